@@ -1,0 +1,1 @@
+"""What users write: the resource models, their validation, manifest reading and the generated CRDs."""

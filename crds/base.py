@@ -1,0 +1,162 @@
+"""The base of every resource model, and rules that hold both here and in the API server."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationError,
+    WithJsonSchema,
+    model_validator,
+)
+from pydantic.alias_generators import to_camel
+from pydantic_core import InitErrorDetails, PydanticCustomError
+
+API_VERSION = "fleetscale.dev/v1"
+INT32_MAX = 2**31 - 1
+INT64_MAX = 2**63 - 1
+LABEL_PATTERN = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+NAME_PATTERN = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"
+
+FieldPath = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A check across fields, once for the API server (`cel`) and once for us (`holds`).
+
+    The two stand side by side so that they change together; a test on a real API server compares them.
+    """
+
+    field: str
+    message: str
+    cel: str
+    holds: Callable[[Any], bool]
+
+    def for_block(self, block: str, type_name: str) -> "Rule":
+        """This rule as checked by the parent of `block`, only while the parent's `type` selects that block."""
+        inner = re.sub(r"\bself\b", f"self.{block}", self.cel)
+        return Rule(
+            f"{block}.{self.field}",
+            self.message,
+            f"self.type != '{type_name}' || !has(self.{block}) || ({inner})",
+            lambda parent: parent.type != type_name or parent.block is None or self.holds(parent.block),
+        )
+
+
+def ordered(low: str, high: str) -> Rule:
+    """Where both optional fields are set, `low` is at most `high`."""
+
+    def holds(model: "Model") -> bool:
+        smaller, larger = model.written(low), model.written(high)
+        return smaller is None or larger is None or bool(smaller <= larger)
+
+    return Rule(
+        low,
+        f"{low} must not be above {high}",
+        f"!has(self.{low}) || !has(self.{high}) || self.{low} <= self.{high}",
+        holds,
+    )
+
+
+def _add_rules(schema: dict[str, Any], model: type["Model"]) -> None:
+    if model.rules:
+        schema["x-kubernetes-validations"] = [
+            {"rule": rule.cel, "message": rule.message, "fieldPath": f".{rule.field}"} for rule in model.rules
+        ]
+
+
+class Model(BaseModel):
+    """Part of one of our resources. As strict as `kubectl apply`: no unknown fields, no "5" for 5."""
+
+    model_config = ConfigDict(
+        strict=True,
+        frozen=True,
+        extra="forbid",
+        alias_generator=to_camel,
+        serialize_by_alias=True,
+        json_schema_extra=_add_rules,
+        defer_build=True,
+    )
+    rules: ClassVar[tuple[Rule, ...]] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_nulls(cls, data: object) -> object:
+        """The API server reads a null as an absent field."""
+        if isinstance(data, dict):
+            return {key: value for key, value in data.items() if value is not None}
+        return data
+
+    @model_validator(mode="after")
+    def _check_rules(self) -> Self:
+        refuse((tuple(rule.field.split(".")), rule.message) for rule in self.rules if not rule.holds(self))
+        return self
+
+    def written(self, field: str) -> Any:
+        """The value of a field, by the name that it has in a manifest."""
+        fields = type(self).model_fields
+        return getattr(self, next(name for name, info in fields.items() if info.alias == field))
+
+    def cautions(self) -> Iterable[tuple[str, str]]:
+        """Fields of this model that are valid but probably not what the author meant, and why."""
+        return ()
+
+    def walk(self, path: FieldPath = ()) -> Iterator[tuple[FieldPath, "Model"]]:
+        """This model and every model within it."""
+        yield path, self
+        for name, info in type(self).model_fields.items():
+            value, here = getattr(self, name), (*path, info.alias or name)
+            if isinstance(value, Model):
+                yield from value.walk(here)
+            elif isinstance(value, list):
+                for index, item in enumerate(value):
+                    if isinstance(item, Model):
+                        yield from item.walk((*here, index))
+
+
+class Foreign(Model):
+    """Part of somebody else's resource, of which we read only some fields."""
+
+    model_config = ConfigDict(extra="ignore")
+
+
+def refuse(faults: Iterable[tuple[FieldPath, str]]) -> None:
+    """From within a validator, fail with every fault at its own field. Does nothing without faults."""
+    errors = [
+        InitErrorDetails(type=PydanticCustomError("rule", "{text}", {"text": text}), loc=path, input=None)
+        for path, text in faults
+    ]
+    if errors:
+        raise ValidationError.from_exception_data("rules", errors)
+
+
+class Metadata(Foreign):
+    name: str = Field(max_length=253, pattern=NAME_PATTERN)
+    namespace: str = Field("default", max_length=63, pattern=LABEL_PATTERN)
+    uid: str = ""
+    resource_version: str = ""
+    generation: int = 0
+    creation_timestamp: datetime | None = Field(None, strict=False)
+    deletion_timestamp: datetime | None = Field(None, strict=False)
+
+
+def _int_or_string(value: object) -> int | str:
+    if type(value) is int and abs(value) > INT32_MAX:
+        raise PydanticCustomError("less_than_equal", "too large", {"le": INT32_MAX})
+    if isinstance(value, int | str) and not isinstance(value, bool):
+        return value
+    raise PydanticCustomError("int_or_percent_type", "must be a whole number or a percentage")
+
+
+IntOrPercent = Annotated[
+    int | str,
+    PlainValidator(_int_or_string),
+    WithJsonSchema({"x-kubernetes-int-or-string": True, "maxLength": 16, "maximum": INT32_MAX}),
+]

@@ -1,0 +1,75 @@
+"""The parts of an Agones Fleet that sizing depends on."""
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field
+
+from crds.base import INT32_MAX, Foreign, Metadata
+
+API_VERSION = "agones.dev/v1"
+# What Agones's CRDs give a counter or list that sets no capacity.
+DEFAULT_CAPACITY = 1000
+
+
+class Priority(Foreign):
+    type: Literal["Counter", "List"] | None = None
+    key: str = ""
+    order: Literal["Ascending", "Descending"] = "Ascending"
+
+
+class TemplateCounter(Foreign):
+    count: int = Field(0, ge=0)
+    capacity: int = Field(DEFAULT_CAPACITY, ge=0)
+
+
+class TemplateList(Foreign):
+    values: list[Any] = Field(default_factory=list)
+    capacity: int = Field(DEFAULT_CAPACITY, ge=0)
+
+
+class ServerSpec(Foreign):
+    counters: dict[str, TemplateCounter | None] = Field(default_factory=dict)
+    lists: dict[str, TemplateList | None] = Field(default_factory=dict)
+
+
+class ServerTemplate(Foreign):
+    spec: ServerSpec = Field(default_factory=ServerSpec)
+
+
+class FleetSpec(Foreign):
+    # A newer Agones may add fields, so unknown ones are kept only to look for typing mistakes.
+    model_config = ConfigDict(extra="allow")
+
+    replicas: int | None = Field(None, ge=0, le=INT32_MAX)
+    scheduling: Literal["Packed", "Distributed"] = "Packed"
+    priorities: list[Priority] = Field(default_factory=list)
+    template: ServerTemplate = Field(default_factory=ServerTemplate)
+
+    def cautions(self) -> Iterator[tuple[str, str]]:
+        for field in self.model_extra or ():
+            for meant in get_close_matches(field.lower(), type(self).model_fields, n=1, cutoff=0.8):
+                yield field, f"is ignored; did you mean {meant}?"
+
+
+class Aggregate(Foreign):
+    count: int = Field(0, ge=0)
+    capacity: int = Field(0, ge=0)
+    allocated_count: int = Field(0, ge=0)
+    allocated_capacity: int = Field(0, ge=0)
+
+
+class FleetStatus(Foreign):
+    replicas: int = Field(0, ge=0)
+    ready_replicas: int = Field(0, ge=0)
+    reserved_replicas: int = Field(0, ge=0)
+    allocated_replicas: int = Field(0, ge=0)
+    counters: dict[str, Aggregate] = Field(default_factory=dict)
+    lists: dict[str, Aggregate] = Field(default_factory=dict)
+
+
+class Fleet(Foreign):
+    metadata: Metadata
+    spec: FleetSpec
+    status: FleetStatus | None = None

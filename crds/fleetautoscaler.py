@@ -1,0 +1,137 @@
+"""The FleetAutoscaler resource, in our API group or in Agones's."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+from pydantic import Field
+
+from crds.base import INT32_MAX, NAME_PATTERN, FieldPath, Foreign, Metadata, Model, Rule, ordered
+from crds.conditions import Conditions, Timestamp
+from crds.policy import Policy
+
+AGONES_API_VERSION = "autoscaling.agones.dev/v1"
+DEFAULT_SYNC_SECONDS = 30
+
+
+class TargetId(NamedTuple):
+    """Names something that has servers and a replica count."""
+
+    group: str
+    kind: str
+    namespace: str
+    name: str
+
+    @classmethod
+    def fleet(cls, namespace: str, name: str) -> "TargetId":
+        return cls("agones.dev", "Fleet", namespace, name)
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}"
+
+
+class ScaleTargetRef(Model):
+    api_version: str = Field(min_length=1, max_length=317, description="Such as agones.dev/v1.")
+    kind: str = Field(min_length=1, max_length=63, description="Such as Fleet.")
+    name: str = Field(max_length=253, pattern=NAME_PATTERN, description="Its name in this namespace.")
+
+
+class FixedInterval(Model):
+    seconds: int = Field(
+        DEFAULT_SYNC_SECONDS, ge=0, le=INT32_MAX, description="Seconds between ticks. 0 means the default."
+    )
+
+
+class Sync(Model):
+    type: Literal["FixedInterval"] = Field("FixedInterval", description="How ticks are timed.")
+    fixed_interval: FixedInterval = Field(default_factory=FixedInterval, description="The tick's period.")
+
+
+class ScaleDown(Model):
+    protect_occupied: bool = Field(
+        True,
+        description="Spare servers that are not Allocated, but on which a counter or list named in the policy "
+        "stands above its value in the template.",
+    )
+
+
+class FleetAutoscalerSpec(Model):
+    fleet_name: str | None = Field(
+        None, max_length=63, pattern=NAME_PATTERN, description="The Agones Fleet to scale, in this namespace."
+    )
+    scale_target_ref: ScaleTargetRef | None = Field(None, description="What to scale, in place of fleetName.")
+    mode: Literal["Apply", "Advise"] = Field(
+        "Apply", description="Advise decides and reports, but never writes to the target."
+    )
+    policy: Policy = Field(description="How the size is decided.")
+    sync: Sync = Field(default_factory=Sync, description="When to shrink. Growth never waits for a tick.")
+    min_replicas: int | None = Field(None, ge=0, le=INT32_MAX, description="A floor on any policy's answer.")
+    max_replicas: int | None = Field(None, ge=0, le=INT32_MAX, description="A cap on any policy's answer.")
+    scale_down: ScaleDown = Field(default_factory=ScaleDown, description="Which servers are spared.")
+
+    rules = (
+        Rule(
+            "fleetName",
+            "set exactly one of fleetName and scaleTargetRef",
+            "has(self.fleetName) != has(self.scaleTargetRef)",
+            lambda spec: (spec.fleet_name is None) != (spec.scale_target_ref is None),
+        ),
+        ordered("minReplicas", "maxReplicas"),
+    )
+
+
+class FleetAutoscalerStatus(Foreign):
+    observed_generation: int | None = Field(None, description="The generation that this status describes.")
+    target: str | None = Field(None, description="What is scaled, as kind/name.")
+    current_replicas: int | None = Field(None, description="Servers that exist and are not shutting down.")
+    desired_replicas: int | None = Field(None, description="The last decision.")
+    unclamped_replicas: int | None = Field(None, description="What it would be with no minimum or maximum.")
+    last_scale_time: Timestamp | None = Field(None, description="When the target was last resized.")
+    able_to_scale: bool | None = Field(None, description="False while something blocks the autoscaler.")
+    scaling_limited: bool | None = Field(None, description="True while a minimum or maximum binds.")
+    last_applied_policy: str | None = Field(None, description="The policy that made the last decision.")
+    reason: str | None = Field(None, description="The arithmetic of the last decision.")
+    conditions: Conditions | None = Field(None, description="AbleToScale, AtMinimum, AtMaximum and Conflict.")
+
+
+# Agones's API server would drop these, so they mean nothing there.
+_OUR_SPEC_FIELDS = {"scale_target_ref", "mode", "min_replicas", "max_replicas", "scale_down"}
+_OUR_POLICY_FIELDS = {"min_buffer", "max_buffer"}
+
+
+class FleetAutoscaler(Model):
+    """Keeps enough game servers warm that players never wait, and no more."""
+
+    api_version: Literal["fleetscale.dev/v1", "autoscaling.agones.dev/v1"]
+    kind: Literal["FleetAutoscaler"]
+    metadata: Metadata
+    spec: FleetAutoscalerSpec = Field(description="What to scale, and how.")
+    status: Any = None
+
+    @property
+    def is_agones_kind(self) -> bool:
+        return self.api_version == AGONES_API_VERSION
+
+    @property
+    def target(self) -> TargetId:
+        namespace, ref = self.metadata.namespace, self.spec.scale_target_ref
+        if ref is None:
+            return TargetId.fleet(namespace, self.spec.fleet_name or "")
+        return TargetId(ref.api_version.rpartition("/")[0], ref.kind, namespace, ref.name)
+
+    @property
+    def protects_occupied(self) -> bool:
+        """Agones has no such protection, so one of its autoscalers has it only if asked, as a preview."""
+        asked = "protect_occupied" in self.spec.scale_down.model_fields_set
+        return self.spec.scale_down.protect_occupied and (asked or not self.is_agones_kind)
+
+    @property
+    def sync_seconds(self) -> int:
+        return self.spec.sync.fixed_interval.seconds or DEFAULT_SYNC_SECONDS
+
+    def fields_unknown_to_its_group(self) -> Iterator[FieldPath]:
+        if not self.is_agones_kind:
+            return
+        for path, model in self.spec.walk(("spec",)):
+            ours = _OUR_SPEC_FIELDS if model is self.spec else _OUR_POLICY_FIELDS
+            for name in sorted(model.model_fields_set & ours):
+                yield *path, type(model).model_fields[name].alias or name

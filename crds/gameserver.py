@@ -1,0 +1,81 @@
+"""The parts of an Agones GameServer that we read.
+
+These are msgspec structs, not pydantic models, because a cluster has tens of thousands of servers and msgspec
+skips the pod template without building it.
+"""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from crds.fleet import DEFAULT_CAPACITY
+
+FLEET_LABEL = "agones.dev/fleet"
+AGONES_SET_LABEL = "agones.dev/gameserverset"
+OUR_SET_LABEL = "fleetscale.dev/gameserverset"
+
+State = Literal[
+    "", "PortAllocation", "Creating", "Starting", "Scheduled", "RequestReady", "Ready", "Reserved", "Allocated",
+    "Shutdown", "Unhealthy", "Error",
+]  # fmt: skip
+_Amount = Annotated[int, msgspec.Meta(ge=0)]
+
+
+class _Part(msgspec.Struct, rename="camel", gc=False):
+    pass
+
+
+class Labels(_Part):
+    fleet: str | None = msgspec.field(default=None, name=FLEET_LABEL)
+    agones_set: str | None = msgspec.field(default=None, name=AGONES_SET_LABEL)
+    our_set: str | None = msgspec.field(default=None, name=OUR_SET_LABEL)
+
+
+class ServerMetadata(_Part):
+    name: str = ""
+    namespace: str | None = None
+    resource_version: str = ""
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+    labels: Labels | None = None
+
+
+class CounterStatus(_Part):
+    count: _Amount = 0
+    capacity: _Amount = DEFAULT_CAPACITY
+
+
+class ListStatus(_Part):
+    values: list[Any] | None = None
+    capacity: _Amount = DEFAULT_CAPACITY
+
+
+class ServerStatus(_Part):
+    state: State = ""
+    node_name: str | None = None
+    counters: dict[str, CounterStatus] | None = None
+    lists: dict[str, ListStatus] | None = None
+
+
+class GameServer(_Part):
+    metadata: ServerMetadata
+    api_version: str = ""
+    kind: str = ""
+    status: ServerStatus | None = None
+
+
+def salvage_metadata(body: object) -> ServerMetadata:
+    """Name and fleet of a server that can't be read whole, so that its fleet knows not to shrink."""
+
+    def text(holder: object, key: str) -> str | None:
+        value = holder.get(key) if isinstance(holder, dict) else None
+        return None if value is None or isinstance(value, dict | list) else str(value)
+
+    metadata = body.get("metadata") if isinstance(body, dict) else None
+    labels = metadata.get("labels") if isinstance(metadata, dict) else None
+    return ServerMetadata(
+        name=text(metadata, "name") or "",
+        namespace=text(metadata, "namespace"),
+        labels=Labels(fleet=text(labels, FLEET_LABEL), our_set=text(labels, OUR_SET_LABEL)),
+    )

@@ -1,0 +1,1 @@
+"""Reads manifests: files to documents (`sources`), and documents to resources (`resources`)."""

@@ -1,0 +1,83 @@
+"""One object as it was written, and the limits on what is read."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from crds.base import FieldPath
+from crds.problems import Problem, dotted
+
+MAX_BYTES = 2**30
+MAX_DEPTH = 100
+MAX_ALIASED_VALUES = 2_000_000
+TOO_DEEP = f"nesting is deeper than the limit of {MAX_DEPTH} levels"
+
+
+class Fields(dict[str, Any]):
+    """A mapping that knows the line of each of its keys."""
+
+    __slots__ = ("line", "lines")
+    line: int
+    lines: dict[str, int]
+
+
+class Unreadable(Exception):
+    """A document that can't be parsed, so nothing is known about the object in it."""
+
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+@dataclass(frozen=True)
+class Document:
+    body: Any
+    file: str | None = None
+    line: int | None = None
+    # Faults that parsing found but could read past, as (path, line, message).
+    flaws: list[tuple[FieldPath, int | None, str]] = field(default_factory=list)
+    # For a body without line numbers: builds one with them. Called only when there is something to report.
+    with_lines: Callable[[], Any] | None = None
+
+    def problem(self, path: FieldPath, message: str) -> Problem:
+        """A problem at `path`, on the line of the deepest part of it that was written."""
+        node, line = self.with_lines() if self.with_lines else self.body, self.line
+        for part in path:
+            if isinstance(node, Fields) and isinstance(part, str) and part in node:
+                node, line = node[part], node.lines.get(part, line)
+            elif isinstance(node, list) and isinstance(part, int) and part < len(node):
+                node = node[part]
+                line = getattr(node, "line", line)
+            else:
+                break
+        return Problem(message, dotted(path), self.file, line)
+
+    def parse_problems(self) -> list[Problem]:
+        return [Problem(message, dotted(path), self.file, line) for path, line, message in self.flaws]
+
+    def members(self) -> Iterator["Document"]:
+        """The objects in this document: itself, or the items if it is a list."""
+        body = self.body
+        if isinstance(body, list):
+            items, prefix = body, ()
+        elif isinstance(body, dict) and is_list_kind(body.get("kind")) and "items" in body:
+            items, prefix = body["items"] or [], ("items",)
+        else:
+            items = None
+        if not isinstance(items, list):
+            yield self
+            return
+        depth = len(prefix) + 1
+        by_item: dict[FieldPath, list[tuple[FieldPath, int | None, str]]] = {}
+        for path, line, message in self.flaws:
+            if len(path) > depth and path[: depth - 1] == prefix:
+                by_item.setdefault(path[:depth], []).append((path[depth:], line, message))
+            else:  # A fault of the list itself, such as a second `items` that hides the first.
+                yield Document(None, self.file, self.line, [(path, line, message)])
+        for index, item in enumerate(items):
+            line, flaws = getattr(item, "line", self.line), by_item.get((*prefix, index), [])
+            yield from replace(self, body=item, line=line, flaws=flaws, with_lines=None).members()
+
+
+def is_list_kind(kind: object) -> bool:
+    return isinstance(kind, str) and kind.endswith("List")

@@ -1,0 +1,151 @@
+"""Turns documents into validated resources, and passes over kinds that are not our business."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+import msgspec
+from pydantic import ValidationError
+
+from crds import fleet
+from crds.base import API_VERSION, Model
+from crds.fleet import Fleet
+from crds.fleetautoscaler import AGONES_API_VERSION, FleetAutoscaler
+from crds.gameserver import GameServer, ServerMetadata, salvage_metadata
+from crds.manifests.document import Document
+from crds.manifests.sources import Item
+from crds.problems import Problem, closest, faults, shown, undotted
+
+M = TypeVar("M", bound=Model)
+_API_VERSIONS = {
+    "FleetAutoscaler": (API_VERSION, AGONES_API_VERSION),
+    "Fleet": (fleet.API_VERSION,),
+    "GameServer": (fleet.API_VERSION,),
+}
+_OTHER_AGONES_KINDS = ("GameServerSet", "GameServerAllocation", "GameServerAllocationPolicy")
+
+
+@dataclass(frozen=True)
+class Parsed(Generic[M]):
+    """An object as far as it could be read. `model` is None exactly when there are errors."""
+
+    api_version: str
+    kind: str
+    namespace: str
+    name: str
+    document: Document
+    model: M | None
+    errors: list[Problem]
+    warnings: list[Problem]
+
+
+@dataclass
+class Manifests:
+    autoscalers: list[Parsed[FleetAutoscaler]] = field(default_factory=list)
+    fleets: list[Parsed[Fleet]] = field(default_factory=list)
+    servers: list[GameServer] = field(default_factory=list)
+    unreadable_servers: list[ServerMetadata] = field(default_factory=list)
+    # Faults that belong to none of the rows above.
+    problems: list[Problem] = field(default_factory=list)
+    objects_read: int = 0
+
+
+def collect(items: Iterable[Item], default_namespace: str = "default") -> Manifests:
+    found = Manifests()
+    for item in items:
+        if isinstance(item, GameServer):
+            found.objects_read += 1
+            found.servers.append(item)
+        elif isinstance(item, Problem):
+            found.problems.append(item)
+        elif isinstance(item.body, dict):
+            found.objects_read += 1
+            _add(found, item, default_namespace)
+        elif item.body is None:
+            found.problems += item.parse_problems()
+        else:
+            found.problems.append(item.problem((), f"expected a Kubernetes object, not {shown(item.body)}"))
+    return found
+
+
+def _add(found: Manifests, document: Document, default_namespace: str) -> None:
+    kind = _intended_kind(document.body)
+    if kind == "FleetAutoscaler":
+        found.autoscalers.append(parse(document, FleetAutoscaler, default_namespace))
+    elif kind == "Fleet":
+        found.fleets.append(parse(document, Fleet, default_namespace))
+    elif kind == "GameServer":
+        _add_server(found, document)
+    else:
+        # Two objects with no `---` between them read as one with duplicate keys, and the first is lost.
+        found.problems += [each for each in document.parse_problems() if each.field == "kind"]
+
+
+def _intended_kind(body: dict[str, Any]) -> str | None:
+    """Which of our kinds the author meant, even where `kind` or `apiVersion` is wrong."""
+    kind, api_version, spec = body.get("kind"), body.get("apiVersion"), body.get("spec")
+    if not isinstance(kind, str):
+        return "FleetAutoscaler" if isinstance(spec, dict) and "fleetName" in spec else None
+    ours = not isinstance(api_version, str) or re.search("agones|fleetscale", api_version)
+    if kind == "FleetAutoscaler" or (ours and kind not in _OTHER_AGONES_KINDS):
+        return closest(kind, _API_VERSIONS)
+    return None
+
+
+def _header_problems(document: Document, kind: str) -> list[Problem]:
+    problems = document.parse_problems()
+    if any(problem.field == "kind" for problem in problems):
+        problems.append(document.problem((), "if these are two objects, put a line with --- between them"))
+    api_version, wanted = document.body.get("apiVersion"), " or ".join(_API_VERSIONS[kind])
+    if api_version == "stable.agones.dev/v1alpha1":
+        problems.append(document.problem(("apiVersion",), f"{api_version} is retired; use {wanted}"))
+    elif api_version not in _API_VERSIONS[kind]:
+        problems.append(document.problem(("apiVersion",), f"must be {wanted}, not {shown(api_version)}"))
+    if document.body.get("kind") != kind:
+        problems.append(document.problem(("kind",), f"must be {kind}, not {shown(document.body.get('kind'))}"))
+    return problems
+
+
+def parse(document: Document, model_type: type[M], default_namespace: str = "default") -> Parsed[M]:
+    """Validate one document, whose body is a mapping, as `model_type`."""
+    kind, body = model_type.__name__, document.body
+    metadata = salvage_metadata(body)
+    namespace = metadata.namespace or default_namespace
+    if isinstance(body.get("metadata"), dict) and not metadata.namespace:
+        body = body | {"metadata": body["metadata"] | {"namespace": namespace}}
+    errors, model = _header_problems(document, kind), None
+    try:
+        model = model_type.model_validate(body)
+    except ValidationError as error:
+        found = faults(error, model_type)
+        errors += [document.problem(*fault) for fault in found if fault[0] not in (("apiVersion",), ("kind",))]
+    api_version = body["apiVersion"] if isinstance(body.get("apiVersion"), str) else ""
+    warnings = _warnings(document, model) if model else []
+    return Parsed(api_version, kind, namespace, metadata.name, document, None if errors else model, errors, warnings)
+
+
+def _warnings(document: Document, resource: Model) -> list[Problem]:
+    warnings = [
+        document.problem((*path, name), message)
+        for path, model in resource.walk()
+        for name, message in model.cautions()
+    ]
+    if isinstance(resource, FleetAutoscaler):
+        message = f"Agones does not have this field; it takes effect only with apiVersion {API_VERSION}"
+        warnings += [document.problem(path, message) for path in resource.fields_unknown_to_its_group()]
+    return warnings
+
+
+def _add_server(found: Manifests, document: Document) -> None:
+    problems = _header_problems(document, "GameServer")
+    try:
+        server = msgspec.convert(document.body, GameServer)
+    except msgspec.ValidationError as error:
+        message, _, path = str(error).partition(" - at `$")
+        problems.append(document.problem(undotted(path.rstrip("`")), message))
+    if problems:
+        found.problems += problems
+        found.unreadable_servers.append(salvage_metadata(document.body))
+    elif server.metadata.name:  # With only a generateName it is a template for a server, not a server.
+        found.servers.append(server)
