@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint generate bench
 
 demo: .venv/sandbox.installed
-	@$(BIN)/fleetscale demo
+	@$(BIN)/fleetscale demo $(addprefix --agones-crds ,$(wildcard ../shared/crds/agones))
 
 test: .venv/dev.installed
 	$(BIN)/pytest $(ARGS)

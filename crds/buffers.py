@@ -61,12 +61,8 @@ class Buffered(Block):
     buffer_size: IntOrPercent = Field(
         description="How much to keep spare: a number, or a percentage (1% to 99%) of spare plus allocated."
     )
-    min_buffer: int | None = Field(
-        None, ge=0, le=INT32_MAX, description="The least that a percent buffer keeps spare."
-    )
-    max_buffer: int | None = Field(
-        None, ge=1, le=INT32_MAX, description="The most that a percent buffer keeps spare."
-    )
+    min_buffer: int | None = Field(None, ge=0, le=INT32_MAX, description="The least that a percent buffer keeps spare.")
+    max_buffer: int | None = Field(None, ge=1, le=INT32_MAX, description="The most that a percent buffer keeps spare.")
 
     @property
     def is_percent(self) -> bool:

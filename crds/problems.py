@@ -74,9 +74,7 @@ def faults(error: ValidationError, model: type[Model]) -> Iterator[tuple[FieldPa
     details = error.errors()
     # A misspelt field is also reported as missing; saying so twice would only confuse.
     misspelt = {
-        (*detail["loc"][:-1], _meant(model, detail["loc"]))
-        for detail in details
-        if detail["type"] == "extra_forbidden"
+        (*detail["loc"][:-1], _meant(model, detail["loc"])) for detail in details if detail["type"] == "extra_forbidden"
     }
     for detail in details:
         if not (detail["type"] == "missing" and detail["loc"] in misspelt):

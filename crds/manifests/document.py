@@ -58,6 +58,7 @@ class Document:
     def members(self) -> Iterator["Document"]:
         """The objects in this document: itself, or the items if it is a list."""
         body = self.body
+        prefix: FieldPath
         if isinstance(body, list):
             items, prefix = body, ()
         elif isinstance(body, dict) and is_list_kind(body.get("kind")) and "items" in body:

@@ -61,9 +61,7 @@ def _values(data: bytes) -> Iterator[bytes]:
         yield text[space.end() : end].encode()
 
 
-def _read_objects(
-    objects: list[msgspec.Raw], data: bytes, file: str
-) -> Iterator[Document | GameServer | Problem]:
+def _read_objects(objects: list[msgspec.Raw], data: bytes, file: str) -> Iterator[Document | GameServer | Problem]:
     offset, line = 0, 1
     for raw in objects:
         with suppress(msgspec.ValidationError):

@@ -22,7 +22,7 @@ _RETRY_AS_YAML_BYTES = 2**20
 
 def read_paths(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Item]:
     """Everything in the given files and folders; `-` is standard input."""
-    for path in map(os.fspath, paths):
+    for path in (os.fspath(each) for each in paths):
         if path == "-":
             yield from _read_stream(sys.stdin.buffer, "<stdin>")
         elif not os.path.isdir(path):

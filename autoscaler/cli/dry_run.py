@@ -1,0 +1,146 @@
+"""The commands that only read: what-if, order and validate."""
+
+import gc
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Annotated, NoReturn, TypeVar
+
+import msgspec
+import typer
+
+import autoscaler
+from autoscaler import InputError, Inventory, OrderReport, ValidationReport, ValidationRow, WhatIfReport
+from autoscaler.cli.options import Context, Files, Format, Kubeconfig, Name, Namespace, Output
+from autoscaler.cli.tables import show_order, show_validation, show_what_if
+from autoscaler.cli.terminal import complain
+from crds.manifests.document import Unreadable
+from crds.manifests.yaml_builder import build
+from crds.problems import Problem
+
+Report = TypeVar("Report", WhatIfReport, OrderReport, ValidationReport)
+
+
+def what_if(
+    name: Name = None,
+    files: Files = None,
+    changes: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="PATH=VALUE", help="Change the spec, as in policy.buffer.bufferSize=10."),
+    ] = None,
+    allocated: Annotated[int | None, typer.Option(min=0, help="Suppose this many servers are Allocated.")] = None,
+    count: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=N", help="Suppose this total in a counter or list of the Allocated servers."),
+    ] = None,
+    capacity: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KEY=N", help="Suppose this capacity in a counter or list of each server."),
+    ] = None,
+    output: Output = Format.table,
+    namespace: Namespace = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Show the size that each autoscaler would choose, why, and which servers would go. Writes nothing."""
+    with reading(output, lambda problems: WhatIfReport([], errors=problems)):
+        values = {path: _value(path, text) for path, text in pairs("--set", "PATH=VALUE", changes)}
+        counts, capacities = _numbers("--count", count), _numbers("--capacity", capacity)
+        inventory = load(files, namespace, kubeconfig, context)
+        report = autoscaler.what_if(
+            inventory, name, changes=values, allocated=allocated, counts=counts, capacities=capacities
+        )
+    _finish(report, output, show_what_if, report.errors)
+
+
+def order(
+    name: Name = None,
+    files: Files = None,
+    output: Output = Format.table,
+    namespace: Namespace = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Show the order in which a scale-down takes each fleet's servers."""
+    with reading(output, lambda problems: OrderReport([], problems)):
+        report = autoscaler.order(load(files, namespace, kubeconfig, context), name)
+    _finish(report, output, show_order, report.errors)
+
+
+def validate(
+    name: Name = None,
+    files: Files = None,
+    output: Output = Format.table,
+    namespace: Namespace = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Check autoscalers, and warn about likely mistakes."""
+    with reading(output, lambda problems: ValidationReport([ValidationRow("", "", "", "", False, problems)])):
+        report = autoscaler.validate(load(files, namespace, kubeconfig, context), name)
+    _finish(report, output, show_validation, [])
+
+
+def load(files: list[str] | None, namespace: str | None, kubeconfig: str | None, context: str | None) -> Inventory:
+    if files:
+        return autoscaler.load_files(*files, namespace=namespace)
+    return autoscaler.load_cluster(kubeconfig=kubeconfig, context=context, namespace=namespace)
+
+
+@contextmanager
+def reading(output: Format, failure: Callable[[list[Problem]], object]) -> Iterator[None]:
+    """Exit with 2 on an InputError. A program that asked for JSON still gets some."""
+    # A large dump is millions of small objects with no cycles, which the collector would walk again and again.
+    gc.disable()
+    try:
+        yield
+    except InputError as error:
+        for problem in error.problems:
+            complain(problem)
+        if output is Format.json:
+            print_json(failure(error.problems))
+        raise typer.Exit(2) from None
+    finally:
+        gc.enable()
+
+
+def print_json(report: object) -> None:
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(report)) + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def _finish(report: Report, output: Format, show: Callable[[Report], None], errors: list[Problem]) -> NoReturn:
+    if output is Format.json:
+        print_json(report)
+    else:
+        show(report)
+    for problem in errors:
+        complain(problem)
+    raise typer.Exit(0 if report.ok else 1)
+
+
+def pairs(flag: str, form: str, arguments: Iterable[str] | None) -> Iterator[tuple[str, str]]:
+    for argument in arguments or ():
+        key, equals, value = argument.partition("=")
+        if not (key.strip() and equals):
+            raise InputError(f"{flag} takes {form}, not {argument!r}")
+        yield key.strip(), value.strip()
+
+
+def _value(path: str, text: str) -> object:
+    try:
+        documents = build(text.encode(errors="replace"))
+    except Unreadable as error:
+        raise InputError(f"--set {path}: {error}; quote the value as you would in YAML") from None
+    if not documents:
+        raise InputError(f"--set {path} has no value; to remove the field, set it to null")
+    return documents[0].body
+
+
+def _numbers(flag: str, arguments: Iterable[str] | None) -> dict[str, int]:
+    numbers = {}
+    for key, text in pairs(flag, "KEY=N", arguments):
+        if not text.isdecimal() or len(text) > 18:
+            raise InputError(f"{flag} {key} takes a whole number that is not negative, not {text!r}")
+        numbers[key] = int(text)
+    return numbers

@@ -1,0 +1,29 @@
+"""Options that several commands share."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+
+class Format(StrEnum):
+    table = "table"
+    json = "json"
+
+
+Files = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--filename", "-f", help="A file, a folder or - for standard input. Repeatable. Default: the cluster."
+    ),
+]
+Output = Annotated[Format, typer.Option("--output", "-o", help="A table for people, or JSON for programs.")]
+Namespace = Annotated[
+    str | None,
+    typer.Option("--namespace", "-n", help="Only this namespace, which is also given to manifests without one."),
+]
+Kubeconfig = Annotated[
+    str | None, typer.Option(help="Default: $KUBECONFIG, the pod's service account, or ~/.kube/config.")
+]
+Context = Annotated[str | None, typer.Option(help="The kubeconfig context. Default: the current one.")]
+Name = Annotated[str | None, typer.Argument(metavar="[NAME]", help="Only this one: NAME or NAMESPACE/NAME.")]

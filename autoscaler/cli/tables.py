@@ -1,0 +1,84 @@
+"""The dry run's reports, for people."""
+
+from collections.abc import Sequence
+
+from autoscaler.cli.terminal import aligned, labelled, say, table
+from autoscaler.dryrun.reports import DecisionRow, OrderReport, Removal, ValidationReport, WhatIfReport
+from policies.wording import counted, listed
+
+_MOST_REMOVALS_SHOWN = 20
+
+
+def _outcome(row: DecisionRow) -> str:
+    if row.error:
+        return "error"
+    change = row.desired_replicas - row.current_replicas
+    limit = f", at {row.limit.lower()}" if row.limit else ""
+    return f"{row.desired_replicas} ({f'{change:+}' if change else 'no change'}{limit})"
+
+
+def show_what_if(report: WhatIfReport) -> None:
+    if not report.decisions:
+        say("Found no FleetAutoscaler.")
+        return
+    compared = any(row.before for row in report.decisions)
+    table(
+        ["AUTOSCALER", "TARGET", "POLICY", "CURRENT", *(["BEFORE", "AFTER"] if compared else ["DESIRED"])],
+        (
+            [
+                f"{row.namespace}/{row.name}",
+                row.target or "-",
+                row.applied_policy or "-",
+                row.current_replicas,
+                *(_outcome(each) for each in (row.before, row) if each),
+            ]
+            for row in report.decisions
+        ),
+    )
+    for row in report.decisions:
+        if row.before:
+            _explain(row.before, ", before")
+        _explain(row, ", after" if row.before else "")
+        labelled("Note", row.warnings, colour="yellow")
+
+
+def _explain(row: DecisionRow, when: str) -> None:
+    say()
+    say(f"{row.namespace}/{row.name}{when}", bold=True)
+    labelled("Error", [row.error] if row.error else [], colour="red")
+    labelled("Why", row.reasons)
+    labelled("Removes", _removal_lines(row.removals))
+    labelled("Frees", [listed(row.freed_nodes, _MOST_REMOVALS_SHOWN)] if row.freed_nodes else [])
+
+
+def _removal_lines(removals: Sequence[Removal]) -> list[str]:
+    shown = removals[:_MOST_REMOVALS_SHOWN]
+    lines = aligned([each.name, each.state, each.node or "-", each.reason] for each in shown)
+    if len(removals) > len(shown):
+        lines.append(f"and {len(removals) - len(shown)} more; -o json lists them all")
+    return lines
+
+
+def show_order(report: OrderReport) -> None:
+    if not report.orders:
+        say("Found no Fleet.")
+    for index, row in enumerate(report.orders):
+        if index:
+            say()
+        say(f"{row.kind} {row.namespace}/{row.name}: {counted(len(row.order), 'candidate')}", bold=True)
+        if row.order:
+            places = enumerate(row.order, 1)
+            rows = ([place, name, row.nodes[name] or "-", row.reasons[name]] for place, name in places)
+            table(["#", "SERVER", "NODE", "WHY"], rows, indent="  ")
+        labelled("Error", [row.error] if row.error else [], colour="red")
+        labelled("Note", row.warnings, colour="yellow")
+
+
+def show_validation(report: ValidationReport) -> None:
+    if not report.results:
+        say("Found no FleetAutoscaler.")
+    for row in report.results:
+        subject = f"{row.kind} {row.namespace}/{row.name}" if row.kind else "Input"
+        say(f"{subject}: {'valid' if row.valid else 'not valid'}", bold=True)
+        labelled("Error", map(str, row.errors), colour="red")
+        labelled("Warning", row.warnings, colour="yellow")

@@ -1,0 +1,49 @@
+"""Plain-text output in which a user's text stays text."""
+
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Sequence
+
+import typer
+
+
+def printable(text: object) -> str:
+    """With control characters spelled out, so that a name can't move the cursor or forge a line."""
+    text = str(text)
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def say(text: object = "", *, colour: str | None = None, bold: bool = False, err: bool = False) -> None:
+    line = printable(text)
+    typer.echo(typer.style(line, fg=colour, bold=bold or None) if colour or bold else line, err=err)
+
+
+def complain(text: object) -> None:
+    say(f"error: {text}", colour="red", err=True)
+
+
+def aligned(rows: Iterable[Sequence[object]]) -> list[str]:
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> None:
+    first, *rest = aligned([header, *rows])
+    say(indent + first, bold=True)
+    for line in rest:
+        say(indent + line)
+
+
+def labelled(label: str, lines: Iterable[str], *, colour: str | None = None) -> None:
+    """Lines under one label. They are wrapped on a terminal only, so that output can be searched."""
+    margin = " " * 11
+    width = max(60, shutil.get_terminal_size().columns) - len(margin) if sys.stdout.isatty() else None
+    prefix = f"  {label}".ljust(len(margin))
+    for line in map(printable, lines):
+        for part in textwrap.wrap(line, width, subsequent_indent="  ") if width else [line]:
+            say(prefix + part, colour=colour)
+            prefix = margin

@@ -1,0 +1,1 @@
+"""The controllers: they keep caches, call the pure decisions, and write the results."""

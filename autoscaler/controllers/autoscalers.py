@@ -1,0 +1,139 @@
+"""The FleetAutoscaler controller: it grows a target on the event, and shrinks it on the tick."""
+
+import asyncio
+from dataclasses import replace
+
+from autoscaler.controllers.autoscaler_status import Outcome, status_of
+from autoscaler.controllers.conditions import changed_conditions, timestamp, with_transition_times
+from autoscaler.controllers.recheck import read_again
+from autoscaler.controllers.records import AutoscalerRecord, TargetRecord
+from autoscaler.controllers.replicas import Replicas
+from autoscaler.controllers.reporter import Reporter
+from autoscaler.controllers.ticks import Ticks
+from autoscaler.controllers.view import ClusterView
+from autoscaler.kube.client import Client
+from autoscaler.kube.queue import WorkQueue
+from autoscaler.kube.resources import AUTOSCALERS, ApiError, ObjectKey, Outdated
+from autoscaler.platforms.agones import unsupported
+from crds.fleetautoscaler import DEFAULT_SYNC_SECONDS, TargetId
+from policies.conflicts import conflict_for
+from policies.decision import Decision
+from policies.engine import decide
+
+# The conditions that are worth a Warning Event, with the status at which they are.
+_ALARMING = {("AbleToScale", "False"), ("AtMaximum", "True"), ("Conflict", "True")}
+
+
+class AutoscalerController:
+    def __init__(self, client: Client, view: ClusterView) -> None:
+        self._client = client
+        self._view = view
+        self._queue = WorkQueue(self._reconcile)
+        self._ticks = Ticks(self._queue.add)
+        self._replicas = Replicas(client, view)
+        self._reporter = Reporter(client, AUTOSCALERS, "FleetAutoscaler")
+        view.on_autoscaler.append(self._autoscaler_changed)
+        view.on_stirred.append(self._wake_autoscalers_of)
+        view.on_fresh.append(self._wake_all)
+
+    async def run(self) -> None:
+        with self._ticks.running():
+            await asyncio.gather(self._queue.run(), self._reporter.run())
+
+    def _wake_all(self) -> None:
+        for key in self._view.autoscalers.records:
+            self._queue.add(key)
+
+    def _wake_autoscalers_of(self, target: TargetId) -> None:
+        for key in self._view.autoscalers_of(target):
+            self._queue.add(key)
+
+    def _autoscaler_changed(self, old: AutoscalerRecord | None, new: AutoscalerRecord | None) -> None:
+        if old and not new:
+            self._ticks.stop(old.key)
+            self._reporter.forget(old.key)
+        if not new:
+            return
+        if old is None or old.uid != new.uid:
+            self._reporter.track(new.key, new.uid, new.status)
+        if new.target and new.claim and (old is None or old.claim is None or old.target != new.target):
+            # Until now the count was somebody else's to set.
+            self._replicas.forget_other_writer(new.target)
+        self._ticks.restart(new.key, new.model.sync_seconds if new.model else DEFAULT_SYNC_SECONDS)
+
+    async def _reconcile(self, key: ObjectKey) -> None:
+        record = self._view.autoscalers.records.get(key)
+        if record is None or record.deleting or not self._view.fresh:
+            return
+        with self._ticks.take(key) as tick:
+            outcome, target = self._assess(record)
+            decision = outcome.decision
+            if not (target and decision and record.claim and outcome.blocker is None):
+                # Nothing to write. Advice follows the timing that Apply would have.
+                advised = self._reporter.status(key).get("desiredReplicas", 0)
+                self._report(record, outcome, always=tick or bool(decision and decision.desired > advised))
+                return
+            try:
+                if decision.desired < decision.current and tick:
+                    decision = await self._confirm_shrink(record, target, decision)
+                scale = decision.desired > decision.current or (decision.desired < decision.current and tick)
+                if scale:
+                    await self._replicas.write(target, decision.desired)
+            except ApiError as error:
+                self._report(record, replace(outcome, blocker=("ScaleFailed", str(error))), always=True)
+                raise
+            self._report(record, replace(outcome, decision=decision), always=tick or scale, scaled=scale)
+
+    def _assess(self, record: AutoscalerRecord) -> tuple[Outcome, TargetRecord | None]:
+        """Decide from the caches."""
+        if record.model is None or record.target is None:
+            return Outcome(blocker=("InvalidSpec", record.error)), None
+        if why := unsupported(record.target):
+            return Outcome(blocker=("UnsupportedTarget", why)), None
+        target = self._replicas.target(record.target)
+        if target is None:
+            return Outcome(blocker=("TargetNotFound", f"{record.target} does not exist.")), None
+        if target.target is None:
+            return Outcome(blocker=("TargetUnreadable", f"{record.target}: {target.error}")), None
+        snapshot = self._view.snapshot(target.target)
+        decision = decide(record.model, snapshot)
+        conflict = record.claim and conflict_for(record.claim, self._view.claims_on(record.target))
+        blocker = None
+        if target.target.deleting:
+            blocker = "TargetDeleting", f"{record.target} is being deleted."
+        elif decision.error:
+            blocker = "PolicyFailed", decision.error
+        elif conflict and conflict.yields:
+            blocker = "Yielding", conflict.message
+        other_writer = record.claim and self._replicas.other_writer(record.target)
+        return Outcome(decision, snapshot.members.size, blocker, conflict, other_writer), target
+
+    async def _confirm_shrink(self, record: AutoscalerRecord, target: TargetRecord, cached: Decision) -> Decision:
+        """The largest of the answers from before, during and after a direct read."""
+        assert record.model is not None
+        assert target.target is not None
+        direct = decide(record.model, await read_again(self._client, record, self._view.snapshot(target.target)))
+        outcome, _ = self._assess(record)
+        unchanged = self._view.fresh and self._view.autoscalers.records.get(record.key) == record
+        if not unchanged or outcome.blocker or outcome.decision is None:
+            raise Outdated
+        return max(direct, cached, outcome.decision, key=lambda decision: decision.desired)
+
+    def _report(self, record: AutoscalerRecord, outcome: Outcome, *, always: bool, scaled: bool = False) -> None:
+        """Between ticks, status changes only with a scale or a condition; else each player would cost a write."""
+        key, decision, now = record.key, outcome.decision, timestamp()
+        old = self._reporter.status(key)
+        new = status_of(record, outcome, now if scaled else old.get("lastScaleTime"))
+        changed = changed_conditions(new, old)
+        if not (always or changed):
+            return
+        self._reporter.set_status(key, with_transition_times(new, old, now))
+        if scaled and decision:
+            reason = "ScaledUp" if decision.desired > decision.current else "ScaledDown"
+            message = f"Scaled {record.target} from {decision.current} to {decision.desired}. {new['reason']}"
+            self._reporter.event(key, reason, message)
+            for warning in decision.warnings:
+                self._reporter.event(key, "ScaleWarning", warning, warning=True)
+        for each in changed:
+            if (each["type"], each["status"]) in _ALARMING:
+                self._reporter.event(key, each["reason"], each["message"], warning=True)

@@ -1,0 +1,38 @@
+"""Building status conditions, and comparing them with the ones already stored."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from crds.conditions import Condition
+
+Status = dict[str, Any]
+
+
+def timestamp() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def condition(kind: str, holds: bool, reason: str, message: str = "") -> Condition:
+    return Condition.model_construct(type=kind, status="True" if holds else "False", reason=reason, message=message)
+
+
+def _by_type(status: Status) -> dict[str, Status]:
+    return {each["type"]: each for each in status.get("conditions", ())}
+
+
+def with_transition_times(new: Status, old: Status, now: str) -> Status:
+    """A condition keeps its time for as long as its status stays the same."""
+    before = _by_type(old)
+
+    def stamped(current: Status) -> Status:
+        last = before.get(current["type"], {})
+        since = last.get("lastTransitionTime") if last.get("status") == current["status"] else None
+        return current | {"lastTransitionTime": since or now}
+
+    return new | {"conditions": [stamped(each) for each in new["conditions"]]}
+
+
+def changed_conditions(new: Status, old: Status) -> list[Status]:
+    """Those with another status or reason. A new message alone is no news."""
+    before = {kind: (each["status"], each["reason"]) for kind, each in _by_type(old).items()}
+    return [each for each in new["conditions"] if before.get(each["type"]) != (each["status"], each["reason"])]

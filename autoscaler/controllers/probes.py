@@ -1,0 +1,28 @@
+"""The liveness and readiness endpoints."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+
+from autoscaler.controllers.view import ClusterView
+
+
+@asynccontextmanager
+async def serve_probes(view: ClusterView, host: str, port: int) -> AsyncIterator[None]:
+    async def healthz(_: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def readyz(_: web.Request) -> web.Response:
+        stale = [str(cache.resource) for cache in view.caches if not cache.fresh]
+        return web.Response(status=503, text=f"not synced: {', '.join(stale)}\n") if stale else await healthz(_)
+
+    app = web.Application()
+    app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz)])
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, host or None, port).start()
+        yield
+    finally:
+        await runner.cleanup()

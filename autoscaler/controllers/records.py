@@ -1,0 +1,114 @@
+"""What the caches keep of each kind. A decoder never raises: an object that it can't read is a record too."""
+
+from dataclasses import dataclass, field
+from sys import intern
+from typing import Any
+
+import msgspec
+
+from autoscaler.kube.cache import Decoded, with_header
+from autoscaler.kube.resources import ObjectKey
+from autoscaler.platforms.agones import read_fleet, read_server, unreadable_server
+from crds.fleet import Fleet
+from crds.fleetautoscaler import FleetAutoscaler, TargetId
+from crds.gameserver import GameServer, salvage_metadata
+from crds.manifests.document import Document
+from crds.manifests.resources import parse
+from policies.conflicts import Claim, claim_of
+from policies.servers import Server
+from policies.snapshot import Target
+
+_decode_gameserver = msgspec.json.Decoder(GameServer).decode
+
+
+def decode_server(raw: msgspec.Raw) -> Decoded[Server]:
+    try:
+        gameserver = _decode_gameserver(raw)
+    except msgspec.ValidationError:
+        return with_header(raw, unreadable_server(salvage_metadata(msgspec.json.decode(raw))))
+    metadata = gameserver.metadata
+    key = ObjectKey(intern(metadata.namespace or ""), metadata.name)
+    return Decoded(key, metadata.resource_version, read_server(gameserver))
+
+
+@dataclass(frozen=True)
+class TargetRecord:
+    id: TargetId
+    uid: str
+    generation: int
+    # None if it can't be read; then `error` says why.
+    target: Target | None
+    error: str = ""
+    replicas_set: bool = True
+    # The field managers of spec.replicas. Whoever changes a field becomes its only manager.
+    replica_writers: tuple[str, ...] = field(default=(), compare=False)
+    version: str = field(default="", compare=False)
+
+
+def fleet_record(body: dict[str, Any]) -> TargetRecord:
+    parsed, metadata = parse(Document(body), Fleet), body["metadata"]
+    return TargetRecord(
+        id=TargetId.fleet(parsed.namespace, parsed.name),
+        uid=metadata["uid"],
+        generation=metadata["generation"],
+        target=read_fleet(parsed.model) if parsed.model else None,
+        error="; ".join(map(str, parsed.errors)),
+        replicas_set=parsed.model is not None and parsed.model.spec.replicas is not None,
+        replica_writers=tuple(
+            entry.get("manager", "")
+            for entry in metadata.get("managedFields", ())
+            if "f:replicas" in entry.get("fieldsV1", {}).get("f:spec", {})
+        ),
+        version=metadata["resourceVersion"],
+    )
+
+
+def decode_fleet(raw: msgspec.Raw) -> Decoded[TargetRecord]:
+    return with_header(raw, fleet_record(msgspec.json.decode(raw)))
+
+
+@dataclass(frozen=True)
+class Claimant:
+    """An autoscaler, as far as a conflict between autoscalers is concerned."""
+
+    target: TargetId | None
+    claim: Claim | None
+
+
+@dataclass(frozen=True)
+class AutoscalerRecord(Claimant):
+    key: ObjectKey
+    uid: str
+    generation: int
+    deleting: bool
+    # None if the spec is not valid; then `error` says why. The generation stands for both in comparisons.
+    model: FleetAutoscaler | None = field(compare=False)
+    error: str = field(compare=False)
+    status: dict[str, Any] = field(compare=False)
+
+
+def autoscaler_record(body: dict[str, Any]) -> AutoscalerRecord:
+    parsed, metadata = parse(Document(body), FleetAutoscaler), body["metadata"]
+    return AutoscalerRecord(
+        target=parsed.model.target if parsed.model else None,
+        claim=claim_of(parsed.model) if parsed.model else None,
+        key=ObjectKey(parsed.namespace, parsed.name),
+        uid=metadata["uid"],
+        generation=metadata["generation"],
+        deleting="deletionTimestamp" in metadata,
+        model=parsed.model,
+        error="; ".join(map(str, parsed.errors)),
+        status=body.get("status") or {},
+    )
+
+
+def decode_autoscaler(raw: msgspec.Raw) -> Decoded[AutoscalerRecord]:
+    return with_header(raw, autoscaler_record(msgspec.json.decode(raw)))
+
+
+def decode_agones_autoscaler(raw: msgspec.Raw) -> Decoded[Claimant]:
+    """Agones acts on it whether or not we would find it valid, so only its target is read."""
+    body = msgspec.json.decode(raw)
+    metadata, spec = body["metadata"], body.get("spec") or {}
+    target = TargetId.fleet(metadata["namespace"], str(spec.get("fleetName")))
+    return with_header(raw, Claimant(target, Claim(ours=False, created=0, name=metadata["name"])))

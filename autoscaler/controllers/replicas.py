@@ -1,0 +1,69 @@
+"""Writes targets' replica counts, remembers each write until the cache shows it, and notices other writers."""
+
+import time
+from dataclasses import replace
+
+from autoscaler.controllers.records import TargetRecord
+from autoscaler.controllers.view import ClusterView
+from autoscaler.kube.client import Client
+from autoscaler.kube.resources import Outdated
+from autoscaler.kube.scale import set_replicas
+from autoscaler.platforms.agones import FLEETS
+from crds.fleetautoscaler import TargetId
+
+# The API server derives this from our User-Agent.
+OUR_MANAGER = "fleetscale"
+# Longer than the default sync of Argo CD, so that a fight shows as one steady condition.
+OTHER_WRITER_SECONDS = 600
+
+
+class Replicas:
+    def __init__(self, client: Client, view: ClusterView) -> None:
+        self._client = client
+        self._view = view
+        self._unseen: dict[TargetId, TargetRecord] = {}
+        self._other_writers: dict[TargetId, tuple[float, str]] = {}
+        view.on_target.append(self._target_changed)
+
+    def target(self, target: TargetId) -> TargetRecord | None:
+        """The cached target, or what our last write made of it."""
+        return self._unseen.get(target) or self._view.target(target)
+
+    def other_writer(self, target: TargetId) -> str | None:
+        """Who else has changed the count lately, in words."""
+        noticed, message = self._other_writers.get(target, (0, None))
+        return message if time.monotonic() - noticed < OTHER_WRITER_SECONDS else None
+
+    def forget_other_writer(self, target: TargetId) -> None:
+        self._other_writers.pop(target, None)
+
+    async def write(self, judged: TargetRecord, replicas: int) -> None:
+        assert judged.target is not None
+        path = FLEETS.path(judged.id.namespace, judged.id.name)
+        was = judged.target.replicas if judged.replicas_set else None
+        try:
+            await set_replicas(self._client, path, uid=judged.uid, version=judged.version, was=was, to=replicas)
+        except Outdated:
+            self._unseen.pop(judged.id, None)
+            raise
+        target = replace(judged.target, replicas=replicas)
+        self._unseen[judged.id] = replace(judged, generation=judged.generation + 1, target=target, replicas_set=True)
+        self._drop_if_seen(judged.id)
+
+    def _drop_if_seen(self, target: TargetId) -> None:
+        written, cached = self._unseen.get(target), self._view.target(target)
+        if written and (cached is None or cached.uid != written.uid or cached.generation >= written.generation):
+            del self._unseen[target]
+
+    def _target_changed(self, old: TargetRecord | None, new: TargetRecord | None) -> None:
+        if old is None:
+            return
+        self._drop_if_seen(old.id)
+        if new is None or new.uid != old.uid:
+            self.forget_other_writer(old.id)
+        elif old.target and new.target:
+            before, after = old.target.replicas, new.target.replicas
+            if before != after and OUR_MANAGER not in new.replica_writers:
+                who = ", ".join(new.replica_writers) or "Something else"
+                message = f"{who} changed replicas from {before} to {after}. Let only the autoscaler set it."
+                self._other_writers[new.id] = time.monotonic(), message

@@ -1,0 +1,1 @@
+"""The read-only questions: what-if, order and validate."""

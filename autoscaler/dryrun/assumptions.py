@@ -1,0 +1,169 @@
+"""Fills in the servers that the input leaves out, and says what it assumed."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+import msgspec
+
+from crds.fleet import Aggregate, FleetStatus
+from policies.buffer import divide_up
+from policies.census import Members
+from policies.ordering import agones_order
+from policies.servers import ABSENT, ALLOCATED, READY, RESERVED, Key, Server, Usage
+from policies.snapshot import Snapshot, Target
+from policies.wording import counted, listed
+
+MOST_ASSUMED_SERVERS = 200_000
+# No real name can start like this.
+_ASSUMED = "(assumed)"
+
+
+class CannotAssume(Exception):
+    """What is missing, or what was supposed, leaves no sensible fleet."""
+
+
+@dataclass(frozen=True)
+class Supposition:
+    """What the user asks us to suppose about the target."""
+
+    allocated: int | None = None
+    counts: Mapping[str, int] = field(default_factory=dict)
+    capacities: Mapping[str, int] = field(default_factory=dict)
+
+
+def is_assumed(server: Server) -> bool:
+    return server.name.startswith(_ASSUMED)
+
+
+def _invent(state: str, number: int, usage: Mapping[Key, Usage], batch: str = "") -> list[Server]:
+    if number > MOST_ASSUMED_SERVERS:
+        raise CannotAssume(f"that takes {number:,} assumed servers, and the limit is {MOST_ASSUMED_SERVERS:,}")
+    return [Server(f"{_ASSUMED} {batch}{state} {index:06}", state, usage=usage) for index in range(number)]
+
+
+def _shares(total: int, parts: int) -> Iterator[int]:
+    """As even as whole numbers can be, the larger ones last."""
+    return ((total + index) // parts for index in range(parts))
+
+
+def _spread(servers: list[Server], totals: Mapping[Key, Usage]) -> list[Server]:
+    usages: list[dict[Key, Usage]] = [dict(server.usage) for server in servers]
+    for key, total in totals.items():
+        shares = zip(_shares(total.used, len(servers)), _shares(total.capacity, len(servers)), strict=True)
+        for usage, share in zip(usages, shares, strict=True):
+            usage[key] = Usage(*share)
+    return [msgspec.structs.replace(server, usage=usage) for server, usage in zip(servers, usages, strict=True)]
+
+
+def from_status(target: Target, status: FleetStatus) -> tuple[Snapshot, str]:
+    """Servers that add up to a Fleet's status."""
+    aggregates: dict[Key, Aggregate] = {Key("Counter", name): each for name, each in status.counters.items()}
+    aggregates |= {Key("List", name): each for name, each in status.lists.items()}
+    reserved, ready = status.reserved_replicas, status.ready_replicas
+    idle = max(ready, status.replicas - status.allocated_replicas - reserved)
+    allocated = _spread(
+        _invent(ALLOCATED, status.allocated_replicas, target.template),
+        {key: Usage(each.allocated_count, each.allocated_capacity) for key, each in aggregates.items()},
+    )
+    others = _spread(
+        _invent(RESERVED, reserved, target.template) + _invent(READY, idle, target.template),
+        {
+            key: Usage(max(0, each.count - each.allocated_count), max(0, each.capacity - each.allocated_capacity))
+            for key, each in aggregates.items()
+        },
+    )
+    evenly = ", with counts spread evenly" if aggregates else ""
+    return Snapshot(target, Members(allocated + others)), (
+        f"Assumed from the Fleet's status: {len(allocated)} Allocated, {reserved} Reserved and {idle} idle"
+        f"{evenly}. Add its GameServers to the input to see which would go."
+    )
+
+
+def from_manifest(target: Target) -> tuple[Snapshot, str]:
+    return Snapshot(target, Members(_invent(READY, target.replicas, target.template))), (
+        f"Assumed {counted(target.replicas, 'Ready server')} like the template, as the Fleet has no status and "
+        "the input has none of its GameServers."
+    )
+
+
+def resolve_key(name: str, target: Target, preferred: list[Key]) -> Key:
+    """A counter and a list may share a name; then the one that the policy looks at is meant."""
+    for key in (*preferred, *target.template):
+        if key.name == name:
+            return key
+    known = listed([str(key) for key in target.template]) or "none"
+    raise CannotAssume(f'the server template has no counter or list "{name}"; it has {known}')
+
+
+def suppose(snapshot: Snapshot, supposition: Supposition, keys: list[Key]) -> tuple[Snapshot, list[str]]:
+    """The snapshot as it would be. `keys` are those that the policy looks at."""
+    notes = []
+    for name, capacity in supposition.capacities.items():
+        key = resolve_key(name, snapshot.target, keys)
+        snapshot = _with_capacity(snapshot, key, capacity)
+        notes.append(f"Assumed a capacity of {capacity} in the {key} of every server.")
+    counts = {resolve_key(name, snapshot.target, keys): count for name, count in supposition.counts.items()}
+    allocated = supposition.allocated
+    if allocated is None and counts:
+        allocated = max(_servers_to_hold(snapshot, key, count) for key, count in counts.items())
+    if allocated is not None:
+        snapshot = _with_allocated(snapshot, allocated)
+        notes.append(f"Assumed {counted(allocated, 'Allocated server')}.")
+    for key, count in counts.items():
+        snapshot = _with_count(snapshot, key, count)
+        notes.append(f"Assumed a total of {count} in the {key} of the Allocated servers.")
+    if supposition.allocated:
+        notes += [
+            f"Assumed that allocating leaves the {key} as it is; set it with --count {key.name}=N."
+            for key in keys
+            if key not in counts
+        ]
+    return snapshot, notes
+
+
+def _changed(snapshot: Snapshot, servers: list[Server]) -> Snapshot:
+    """Node totals stay right, since Ready and Allocated count alike there and invented servers have no node."""
+    everyone = {server.name: server for server in (*snapshot.members.live(), *servers)}
+    return replace(snapshot, members=Members(everyone.values()))
+
+
+def _allocated(snapshot: Snapshot) -> list[Server]:
+    return sorted((s for s in snapshot.members.pinned.values() if s.state == ALLOCATED), key=lambda s: s.name)
+
+
+def _with_capacity(snapshot: Snapshot, key: Key, capacity: int) -> Snapshot:
+    def resized(usage: Mapping[Key, Usage]) -> dict[Key, Usage]:
+        return {**usage, key: Usage(min(usage.get(key, ABSENT).used, capacity), capacity)}
+
+    servers = [msgspec.structs.replace(s, usage=resized(s.usage)) for s in snapshot.members.live()]
+    target = replace(snapshot.target, template=resized(snapshot.target.template))
+    return replace(_changed(snapshot, servers), target=target)
+
+
+def _servers_to_hold(snapshot: Snapshot, key: Key, count: int) -> int:
+    shortfall = max(0, count - snapshot.members.allocated_capacity[key])
+    each = snapshot.target.template.get(key, ABSENT).capacity
+    return snapshot.members.states[ALLOCATED] + (divide_up(shortfall, each) if each else 0)
+
+
+def _with_allocated(snapshot: Snapshot, wanted: int) -> Snapshot:
+    allocated, template = _allocated(snapshot), snapshot.target.template
+    released = [msgspec.structs.replace(s, state=READY, usage=template) for s in allocated[wanted:]]
+    # Packed allocation fills the fullest nodes, which are the last to be emptied.
+    idle = [server for server in reversed(agones_order(snapshot)) if not server.broken]
+    missing = max(0, wanted - len(allocated))
+    taken = [msgspec.structs.replace(server, state=ALLOCATED) for server in idle[:missing]]
+    return _changed(snapshot, released + taken + _invent(ALLOCATED, missing - len(taken), template, "new "))
+
+
+def _with_count(snapshot: Snapshot, key: Key, count: int) -> Snapshot:
+    room = snapshot.members.allocated_capacity[key]
+    if count > room:
+        raise CannotAssume(f"the Allocated servers have room for {room} in the {key}, not {count}; raise --allocated")
+    filled = []
+    for server in _allocated(snapshot):
+        capacity = server.usage.get(key, ABSENT).capacity
+        used = min(capacity, count)
+        count -= used
+        filled.append(msgspec.structs.replace(server, usage={**server.usage, key: Usage(used, capacity)}))
+    return _changed(snapshot, filled)

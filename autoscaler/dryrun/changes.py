@@ -1,0 +1,42 @@
+"""Applies `--set PATH=VALUE` to an autoscaler's spec."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from crds.base import FieldPath
+from crds.fleetautoscaler import FleetAutoscaler
+from crds.manifests.document import MAX_DEPTH, TOO_DEEP, Document
+from crds.manifests.resources import Parsed, parse
+from crds.problems import Problem, dotted, undotted
+
+
+def with_changes(original: Parsed[FleetAutoscaler], changes: Mapping[str, object]) -> Parsed[FleetAutoscaler]:
+    """The autoscaler validated again, with each path under `spec` set. None removes a field."""
+    body = original.document.body
+    for text, value in changes.items():
+        path = ("spec", *undotted(text.removeprefix(".").removeprefix("spec.")))
+        try:
+            if len(path) > MAX_DEPTH:
+                raise LookupError(TOO_DEEP)
+            body = _replaced(body, path, value)
+        except LookupError as error:
+            return replace(original, model=None, errors=[Problem(error.args[0], dotted(path), "with --set")])
+    changed = Document(body, "with --set", flaws=original.document.flaws)
+    return parse(changed, FleetAutoscaler, original.namespace)
+
+
+def _replaced(node: Any, path: FieldPath, value: object) -> Any:
+    """A copy: YAML anchors may share the original with other objects."""
+    if not path:
+        return value
+    step, rest = path[0], path[1:]
+    if isinstance(node, list):
+        if not str(step).isdecimal() or int(step) >= len(node):
+            raise LookupError(f"there is no entry {step} in a list of {len(node)}")
+        index = int(step)
+        return [*node[:index], _replaced(node[index], rest, value), *node[index + 1 :]]
+    if node is not None and not isinstance(node, dict):
+        raise LookupError(f"there is no field {step} inside a plain value")
+    fields = dict(node or {})
+    return fields | {str(step): _replaced(fields.get(str(step)), rest, value)}

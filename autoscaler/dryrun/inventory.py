@@ -1,0 +1,136 @@
+"""The objects that a dry run looks at, from files, from Python values or from a cluster."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+from autoscaler.platforms.agones import read_server, unreadable_server
+from crds.base import Model
+from crds.fleet import Fleet
+from crds.fleetautoscaler import FleetAutoscaler, TargetId
+from crds.manifests.document import Document
+from crds.manifests.resources import Manifests, Parsed, collect
+from crds.manifests.sources import read_paths
+from crds.problems import Problem, closest
+from policies.census import Census
+from policies.conflicts import Claim, Conflict, claim_of, conflict_for
+
+M = TypeVar("M", bound=Model)
+
+
+class InputError(Exception):
+    """There is nothing to work on: the input can't be read at all, or an argument makes no sense."""
+
+    def __init__(self, *problems: Problem | str) -> None:
+        self.problems = [Problem(each) if isinstance(each, str) else each for each in problems]
+        super().__init__("\n".join(map(str, self.problems)))
+
+
+class Inventory:
+    """Make one with `load_files`, `load_objects` or `load_cluster`. Of two copies of an object, the later counts."""
+
+    def __init__(
+        self,
+        manifests: Manifests,
+        namespace: str | None = None,
+        *,
+        live: bool = False,
+        sees_all_namespaces: bool = True,
+    ) -> None:
+        self.manifests = manifests
+        self.namespace = namespace
+        self.live = live
+        self.sees_all_namespaces = sees_all_namespaces
+        self.autoscalers = _latest(manifests.autoscalers)
+        self.fleets: dict[TargetId, Parsed[Fleet]] = {
+            TargetId.fleet(fleet.namespace, fleet.name): fleet for fleet in _latest(manifests.fleets)
+        }
+        default = namespace or "default"
+        servers = {
+            (each.metadata.namespace or default, each.metadata.name): read_server(each, default)
+            for each in manifests.servers
+        } | {
+            (each.namespace or default, each.name): unreadable_server(each, default)
+            for each in manifests.unreadable_servers
+        }
+        self.census = Census(servers.values())
+        self.targets_with_servers = {server.owner for server in servers.values()}
+        self._claims: dict[TargetId, list[Claim]] = defaultdict(list)
+        for parsed in self.autoscalers:
+            if parsed.model and (claim := claim_of(parsed.model)):
+                self._claims[parsed.model.target].append(claim)
+
+    def select(self, objects: Iterable[Parsed[M]], name: str | None, what: str) -> list[Parsed[M]]:
+        """Those in our namespace, if we have one, that are called NAME or NAMESPACE/NAME."""
+        visible = [each for each in objects if self.namespace in (None, each.namespace)]
+        if name is None:
+            return visible
+        chosen = [each for each in visible if name in (each.name, f"{each.namespace}/{each.name}")]
+        if not chosen:
+            meant = closest(name, (each.name for each in visible))
+            hint = f"; did you mean {meant}?" if meant else ""
+            raise InputError(*self.manifests.problems, f"there is no {what} named {name}{hint}")
+        return chosen
+
+    def conflict(self, autoscaler: FleetAutoscaler) -> Conflict | None:
+        claim = claim_of(autoscaler)
+        return claim and conflict_for(claim, self._claims.get(autoscaler.target, ()))
+
+    def namesakes(self, target: TargetId) -> str | None:
+        """For a target that is missing: where its name does occur, in words."""
+        if elsewhere := sorted(other.namespace for other in self.fleets if other.name == target.name):
+            return (
+                f"there is one in namespace {', '.join(elsewhere[:5])}, but an autoscaler can't reach into another "
+                f"namespace; set its metadata.namespace to {elsewhere[0]}"
+            )
+        meant = closest(target.name, (other.name for other in self.fleets if other.namespace == target.namespace))
+        return f"did you mean {meant}?" if meant else None
+
+
+def _latest(objects: list[Parsed[M]]) -> list[Parsed[M]]:
+    by_identity: dict[object, Parsed[M]] = {}
+    for each in objects:
+        identity = (each.api_version, each.namespace, each.name or id(each))
+        if earlier := by_identity.get(identity):
+            place = str(earlier.document.problem((), "")) or "an earlier place"
+            each.warnings.append(each.document.problem((), f"replaces the {each.kind} of the same name at {place}"))
+        by_identity[identity] = each
+    return list(by_identity.values())
+
+
+def _checked(manifests: Manifests, namespace: str | None) -> Inventory:
+    if not manifests.objects_read:
+        raise InputError(*manifests.problems or [Problem("the input is empty")])
+    return Inventory(manifests, namespace)
+
+
+def load_files(*paths: str | os.PathLike[str], namespace: str | None = None) -> Inventory:
+    """Read files, folders, or `-` for standard input. Raises InputError if they hold no readable object.
+
+    `namespace` is given to objects that have none, and limits the answers to that namespace.
+    """
+    return _checked(collect(read_paths(paths), namespace or "default"), namespace)
+
+
+def load_objects(objects: Iterable[Mapping[str, Any]], *, namespace: str | None = None) -> Inventory:
+    """Like `load_files`, for manifests that are already dicts."""
+    documents = (member for each in objects for member in Document(dict(each)).members())
+    return _checked(collect(documents, namespace or "default"), namespace)
+
+
+def load_cluster(
+    *,
+    kubeconfig: str | os.PathLike[str] | None = None,
+    context: str | None = None,
+    namespace: str | None = None,
+) -> Inventory:
+    """Read a live cluster, and write nothing. Blocks; raises InputError if the cluster can't be read."""
+    # The Kubernetes client takes longer to import than a whole what-if on files takes to run.
+    from autoscaler.dryrun.cluster import ClusterError, read_cluster
+
+    try:
+        manifests, sees_all = read_cluster(kubeconfig, context, namespace)
+    except ClusterError as error:
+        raise InputError(f"{error}; to read manifests instead, use -f") from None
+    return Inventory(manifests, namespace, live=True, sees_all_namespaces=sees_all)

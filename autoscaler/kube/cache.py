@@ -1,0 +1,143 @@
+"""A list-then-watch cache that keeps a slim record of each object."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from typing import Generic, NamedTuple, TypeVar
+
+import msgspec
+
+from autoscaler.kube.backoff import backoff
+from autoscaler.kube.client import Client, WatchEvent
+from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey, Resource
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+_MOST_BACKOFF_SECONDS = 5.0
+
+
+class Decoded(NamedTuple, Generic[T]):
+    key: ObjectKey
+    version: str
+    record: T
+
+
+class _Metadata(msgspec.Struct, rename="camel"):
+    name: str = ""
+    namespace: str = ""
+    resource_version: str = ""
+
+
+class _Header(msgspec.Struct):
+    metadata: _Metadata
+
+
+def with_header(raw: msgspec.Raw, record: T) -> Decoded[T]:
+    """For decoders that don't read an object's name and version themselves."""
+    metadata = msgspec.json.decode(raw, type=_Header).metadata
+    return Decoded(ObjectKey(metadata.namespace, metadata.name), metadata.resource_version, record)
+
+
+class WatchCache(Generic[T]):
+    """`decode` must return a record for any object that the server may hold, even a nonsensical one.
+
+    `on_change(old, new)` is called when a record differs, and `on_fresh()` when the cache can be trusted again.
+    If an `optional` resource is not installed, its cache is empty and fresh, and fills once it is.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        resource: Resource,
+        decode: Callable[[msgspec.Raw], Decoded[T]],
+        *,
+        on_change: Callable[[T | None, T | None], object],
+        on_fresh: Callable[[], object] = lambda: None,
+        namespace: str | None = None,
+        optional: bool = False,
+    ) -> None:
+        self.resource = resource
+        self.records: dict[ObjectKey, T] = {}
+        self.fresh = False
+        self._client = client
+        self._path = resource.path(namespace)
+        self._decode = decode
+        self._on_change = on_change
+        self._on_fresh = on_fresh
+        self._optional = optional
+        self._version = ""
+        self._last_complaint = ""
+
+    async def run(self) -> None:
+        failures = 0
+        while True:
+            started = time.monotonic()
+            try:
+                if not self._version:
+                    await self._list()
+                await self._client.watch(self._path, self._version, on_open=self._opened, on_event=self._apply)
+                failures = 0
+                # A server that ends each watch at once must not make us spin.
+                await asyncio.sleep(started + 0.2 - time.monotonic())
+            except ClusterError as error:
+                failures = 1 if time.monotonic() - started > 10 else failures + 1
+                self._failed(error)
+                await asyncio.sleep(backoff(failures, error, first=0.05, most=_MOST_BACKOFF_SECONDS))
+
+    async def _list(self) -> None:
+        gone = set(self.records)
+
+        def keep(raw: msgspec.Raw) -> None:
+            key, _, record = self._decode(raw)
+            gone.discard(key)
+            self._store(key, record)
+
+        self.fresh = self.fresh and not self.records  # An absent optional resource stays fresh between polls.
+        version = await self._client.scan(self._path, keep)
+        for key in gone:
+            self._store(key, None)
+        self._version = version
+
+    def _apply(self, event: WatchEvent) -> None:
+        if event.type == "BOOKMARK":
+            self._version = with_header(event.object, None).version
+            return
+        key, self._version, record = self._decode(event.object)
+        self._store(key, None if event.type == "DELETED" else record)
+
+    def _store(self, key: ObjectKey, record: T | None) -> None:
+        old = self.records.get(key)
+        if record is None:
+            self.records.pop(key, None)
+        else:
+            self.records[key] = record
+        if record != old:
+            self._on_change(old, record)
+
+    def _opened(self) -> None:
+        if self._last_complaint:
+            log.info("Watching %s", self.resource)
+            self._last_complaint = ""
+        self._become_fresh()
+
+    def _become_fresh(self) -> None:
+        if not self.fresh:
+            self.fresh = True
+            self._on_fresh()
+
+    def _failed(self, error: ClusterError) -> None:
+        status = error.status if isinstance(error, ApiError) else None
+        # 410: our version has expired, which is routine. 504: it is from the future, as after an etcd restore.
+        if status in (404, 410, 504):
+            self._version = ""
+        if status == 404 and self._optional:
+            for key in list(self.records):
+                self._store(key, None)
+            self._become_fresh()
+            return
+        self.fresh = False
+        complaint = "its CRD is not installed" if status == 404 else str(error)
+        if status != 410 and complaint != self._last_complaint:
+            log.warning("Can't watch %s, so nothing is scaled until that mends: %s", self.resource, complaint)
+            self._last_complaint = complaint

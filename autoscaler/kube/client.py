@@ -1,0 +1,150 @@
+"""The few API verbs that we use, on raw JSON, so that callers decode only what they need."""
+
+import random
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from typing import Any
+from urllib.parse import urlencode
+
+import aiohttp
+import msgspec
+
+from autoscaler.kube.connection import Connection, Credentials
+from autoscaler.kube.resources import ApiError, ClusterError
+
+Json = dict[str, Any]
+PAGE_SIZE = 500
+WATCH_SECONDS = 45
+_TIMEOUT = aiohttp.ClientTimeout(total=60, sock_connect=5)
+
+
+class _ListMetadata(msgspec.Struct, rename="camel"):
+    resource_version: str = ""
+    next_page: str = msgspec.field(default="", name="continue")
+
+
+class _Page(msgspec.Struct):
+    metadata: _ListMetadata
+    items: list[msgspec.Raw] | None = None
+
+
+class WatchEvent(msgspec.Struct, gc=False):
+    type: str
+    object: msgspec.Raw
+
+
+class _Failure(msgspec.Struct):
+    code: int = 500
+    message: str = ""
+
+
+_decode_event = msgspec.json.Decoder(WatchEvent).decode
+
+
+class Client:
+    """Every method raises ClusterError, or ApiError when the server itself refused."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self.host = connection.host
+
+    async def get(self, path: str) -> Json:
+        return await self._json("GET", path)
+
+    async def create(self, path: str, body: Json) -> Json:
+        return await self._json("POST", path, body)
+
+    async def delete(self, path: str, options: Json | None = None) -> Json:
+        return await self._json("DELETE", path, options)
+
+    async def patch(self, path: str, patch: Json | list[Json]) -> Json:
+        """A mapping is a merge patch, and a list is a JSON Patch."""
+        kind = "json-patch" if isinstance(patch, list) else "merge-patch"
+        return await self._json("PATCH", path, patch, f"application/{kind}+json")
+
+    async def scan(self, path: str, each: Callable[[msgspec.Raw], object], *, selector: str = "") -> str:
+        """Pass each object to `each`, a page at a time. Returns the version to watch from."""
+        query = {"limit": str(PAGE_SIZE), "labelSelector": selector}
+        while True:
+            async with self._request("GET", path, query=query) as response:
+                page = msgspec.json.decode(await response.read(), type=_Page)
+            for item in page.items or ():
+                each(item)
+            if not page.metadata.next_page:
+                return page.metadata.resource_version
+            query["continue"] = page.metadata.next_page
+
+    async def items(self, path: str, *, selector: str = "") -> list[Json]:
+        found: list[Json] = []
+        await self.scan(path, lambda raw: found.append(msgspec.json.decode(raw)), selector=selector)
+        return found
+
+    async def watch(
+        self,
+        path: str,
+        version: str,
+        *,
+        on_open: Callable[[], object],
+        on_event: Callable[[WatchEvent], object],
+    ) -> None:
+        """Deliver changes after `version`, until the server ends the watch."""
+        seconds = round(WATCH_SECONDS * random.uniform(1, 1.25))
+        query = {"watch": "1", "resourceVersion": version, "allowWatchBookmarks": "true"}
+        # An idle watch may be wholly silent, so only silence beyond its end shows a dead connection.
+        timeout = aiohttp.ClientTimeout(sock_connect=5, sock_read=seconds * 1.2)
+        async with self._request(
+            "GET", path, query=query | {"timeoutSeconds": str(seconds)}, timeout=timeout
+        ) as response:
+            on_open()
+            partial = b""
+            # aiohttp's own readline refuses the long lines that large objects make.
+            async for chunk in response.content.iter_any():
+                *lines, partial = (partial + chunk).split(b"\n")
+                for event in map(_decode_event, filter(None, lines)):
+                    if event.type == "ERROR":
+                        failure = msgspec.json.decode(event.object, type=_Failure)
+                        raise ApiError(failure.code, failure.message)
+                    on_event(event)
+
+    async def _json(self, method: str, path: str, body: Any = None, content_type: str = "application/json") -> Json:
+        async with self._request(method, path, body=body, content_type=content_type) as response:
+            return msgspec.json.decode(await response.read(), type=Json)
+
+    @asynccontextmanager
+    async def _request(
+        self,
+        method: str,
+        path: str,
+        *,
+        query: Mapping[str, str] | None = None,
+        body: Any = None,
+        content_type: str = "application/json",
+        timeout: aiohttp.ClientTimeout = _TIMEOUT,
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        url = f"{path}?{urlencode(query)}" if query else path
+        try:
+            sent = self._connection.send(method, url, body=body, content_type=content_type, timeout=timeout)
+            async with await sent as response:
+                if response.status >= 300:
+                    raise await _refusal(response)
+                yield response
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise ClusterError(f"can't reach {self.host}: {str(error) or 'no answer in time'}") from None
+        except msgspec.DecodeError as error:
+            raise ClusterError(f"{self.host} did not answer as a Kubernetes API server does: {error}") from None
+
+
+async def _refusal(response: aiohttp.ClientResponse) -> ApiError:
+    body = await response.read()
+    try:
+        message = msgspec.json.decode(body, type=_Failure).message
+    except msgspec.DecodeError:
+        message = body[:200].decode(errors="replace").strip()
+    wait = response.headers.get("Retry-After", "")
+    return ApiError(response.status, message, min(float(wait), 300) if wait.isdecimal() else 0.0)
+
+
+@asynccontextmanager
+async def connect(credentials: Credentials) -> AsyncIterator[Client]:
+    async with Connection(credentials) as connection:
+        yield Client(connection)

@@ -1,0 +1,119 @@
+"""A real etcd and kube-apiserver, on loopback, in a temporary folder. There is no kubelet: no pod ever runs."""
+
+import json
+import secrets
+import signal
+import ssl
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+
+from autoscaler.sandbox.binaries import install
+from autoscaler.sandbox.process import LOOPBACK, Process, free_ports
+
+
+async def answers(url: str, *, authority: Path | None = None) -> bool:
+    """Whether a GET of a health endpoint succeeds."""
+    context = ssl.create_default_context(cafile=authority)
+    try:
+        async with (
+            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=5)) as session,
+            session.get(url, ssl=context) as response,
+        ):
+            return response.status == 200
+    except (aiohttp.ClientError, TimeoutError):
+        return False
+
+
+class ControlPlane:
+    def __init__(self, programs: Path, folder: Path, processes: ExitStack) -> None:
+        self.programs = programs
+        self.folder = folder
+        self.port, self._etcd_port, self._etcd_peer_port = free_ports(3)
+        self.url = f"https://{LOOPBACK}:{self.port}"
+        self.authority = folder / "ca.crt"
+        # Good for any server on loopback, such as an admission webhook.
+        self.certificate, self.private_key = folder / "server.crt", folder / "server.key"
+        self.token = secrets.token_hex(16)
+        self.kubeconfig = self.write_kubeconfig(folder / "kubeconfig", {"token": self.token})
+        self._processes = processes
+        self._write_secrets()
+
+    def write_kubeconfig(self, path: Path, user: dict[str, Any], *, url: str | None = None) -> Path:
+        cluster = {"server": url or self.url, "certificate-authority": str(self.authority)}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "sandbox",
+            "clusters": [{"name": "sandbox", "cluster": cluster}],
+            "users": [{"name": "sandbox", "user": user}],
+            "contexts": [{"name": "sandbox", "context": {"cluster": "sandbox", "user": "sandbox"}}],
+        }
+        path.write_text(json.dumps(config))
+        return path
+
+    def _write_secrets(self) -> None:
+        import trustme
+
+        authority = trustme.CA()
+        authority.cert_pem.write_to_path(self.authority)
+        server = authority.issue_cert(LOOPBACK, "localhost")
+        server.cert_chain_pems[0].write_to_path(self.certificate)
+        server.private_key_pem.write_to_path(self.private_key)
+        (self.folder / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
+
+    def _start(self, program: str, flags: dict[str, object]) -> Process:
+        command = [str(self.programs / program), *(f"--{flag}={value}" for flag, value in flags.items())]
+        # etcd 3.4 refuses to start on Arm without this.
+        env = {"ETCD_UNSUPPORTED_ARCH": "arm64"}
+        return self._processes.enter_context(Process(command, self.folder / f"{program}.log", env))
+
+    async def start_etcd(self) -> None:
+        clients, peers = (f"http://{LOOPBACK}:{port}" for port in (self._etcd_port, self._etcd_peer_port))
+        flags = {
+            "data-dir": self.folder / "etcd",
+            "listen-client-urls": clients,
+            "advertise-client-urls": clients,
+            "listen-peer-urls": peers,
+            "initial-advertise-peer-urls": peers,
+            "initial-cluster": f"default={peers}",
+        }
+        await self._start("etcd", flags).wait_until(lambda: answers(f"{clients}/health"))
+
+    async def start_api_server(self) -> None:
+        flags = {
+            "etcd-servers": f"http://{LOOPBACK}:{self._etcd_port}",
+            "bind-address": LOOPBACK,
+            "advertise-address": LOOPBACK,
+            "endpoint-reconciler-type": "none",
+            "secure-port": self.port,
+            "tls-cert-file": self.certificate,
+            "tls-private-key-file": self.private_key,
+            "token-auth-file": self.folder / "tokens.csv",
+            "authorization-mode": "RBAC",
+            "service-account-issuer": self.url,
+            "service-account-key-file": self.private_key,
+            "service-account-signing-key-file": self.private_key,
+            "service-cluster-ip-range": "10.0.0.0/24",
+            # No controller is here to make the default service account, or to lift a new node's taint.
+            "disable-admission-plugins": "ServiceAccount,TaintNodesByCondition",
+        }
+        self._api_server = self._start("kube-apiserver", flags)
+        await self._api_server.wait_until(lambda: answers(f"{self.url}/readyz", authority=self.authority))
+
+    def kill_api_server(self) -> None:
+        self._api_server.stop(signal.SIGKILL)
+
+
+@asynccontextmanager
+async def control_plane() -> AsyncIterator[ControlPlane]:
+    programs = await install()
+    with tempfile.TemporaryDirectory(prefix="fleetscale-") as folder, ExitStack() as processes:
+        plane = ControlPlane(programs, Path(folder), processes)
+        await plane.start_etcd()
+        await plane.start_api_server()
+        yield plane

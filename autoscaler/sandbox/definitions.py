@@ -1,0 +1,74 @@
+"""Installs CRDs in the sandbox: ours, and either Agones's own or minimal ones written to stand in for them."""
+
+import asyncio
+from pathlib import Path
+
+from autoscaler.kube.client import Client, Json
+from autoscaler.kube.resources import CRDS, ApiError, Resource
+from autoscaler.sandbox.binaries import SandboxError
+from crds.definitions import GENERATED
+from crds.manifests.document import Document
+from crds.manifests.sources import read_paths
+
+
+def _minimal(group: str, kind: str, subresources: Json) -> Json:
+    """Takes any fields, and checks none."""
+    plural = f"{kind.lower()}s"
+    version = {
+        "name": "v1",
+        "served": True,
+        "storage": True,
+        "subresources": subresources,
+        "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}},
+    }
+    return {
+        "apiVersion": CRDS.api_version,
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{plural}.{group}"},
+        "spec": {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural},
+            "versions": [version],
+        },
+    }
+
+
+def minimal_agones_crds() -> list[Json]:
+    scale = {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}
+    return [
+        _minimal("agones.dev", "Fleet", {"status": {}, "scale": scale}),
+        # As in Agones, a GameServer's status is part of the main resource.
+        _minimal("agones.dev", "GameServer", {}),
+        _minimal("autoscaling.agones.dev", "FleetAutoscaler", {"status": {}}),
+    ]
+
+
+def crds_in(folder: Path) -> list[Json]:
+    found = []
+    for item in read_paths([folder]):
+        if not isinstance(item, Document):
+            raise SandboxError(f"can't read CRDs: {item}")
+        if isinstance(item.body, dict) and item.body.get("kind") == "CustomResourceDefinition":
+            found.append(item.body)
+    return found
+
+
+async def create_crds(client: Client, crds: list[Json]) -> None:
+    """Returns once each can be used."""
+    for crd in crds:
+        await client.create(CRDS.path(), crd)
+    for spec in (crd["spec"] for crd in crds):
+        resource = Resource(f"{spec['group']}/{spec['versions'][0]['name']}", spec["names"]["plural"])
+        for _ in range(600):
+            try:
+                await client.items(resource.path())
+                break
+            except ApiError:
+                await asyncio.sleep(0.05)
+        else:
+            raise SandboxError(f"the API server does not serve {resource}")
+
+
+async def install_crds(client: Client, agones_crds: Path | None = None) -> None:
+    await create_crds(client, crds_in(GENERATED) + (crds_in(agones_crds) if agones_crds else minimal_agones_crds()))

@@ -1,0 +1,119 @@
+"""The demo's scenario: a wave of players against the real controller."""
+
+import asyncio
+import math
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from autoscaler.kube.client import Client, Json, connect
+from autoscaler.kube.connection import Credentials
+from autoscaler.kube.resources import AUTOSCALERS
+from autoscaler.platforms.agones import FLEETS, GAMESERVERS
+from autoscaler.sandbox.agones_stand_in import AgonesStandIn, state_of
+from autoscaler.sandbox.binaries import SandboxError
+from autoscaler.sandbox.control_plane import control_plane
+from autoscaler.sandbox.controller import running_controller
+from autoscaler.sandbox.definitions import install_crds
+from autoscaler.sandbox.demo_manifests import AUTOSCALER, BUFFER, FLEET, NAME
+from autoscaler.sandbox.players_stand_in import PlayersStandIn
+from policies.servers import ALLOCATED, READY, SHUTDOWN
+
+_NAMESPACE = "default"
+STARTUP_SECONDS = 1.0
+MATCH_SECONDS = 7.0
+_PEAK_MATCHES_PER_SECOND = 3.0
+_FRAME_SECONDS = 0.25
+_SETTLE_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Frame:
+    seconds: float
+    desired: int
+    allocated: int
+    ready: int
+    starting: int
+    reason: str
+
+    @property
+    def at_rest(self) -> bool:
+        return (self.desired, self.ready, self.allocated, self.starting) == (BUFFER, BUFFER, 0, 0)
+
+
+@dataclass(frozen=True)
+class Summary:
+    served: int
+    turned_away: int
+    interrupted: int
+    frames: list[Frame]
+
+
+def arrival_times(seconds: float) -> list[float]:
+    """A rate that rises and falls as half a sine wave."""
+    matches = round(2 * _PEAK_MATCHES_PER_SECOND * seconds / math.pi)
+    return [seconds * math.acos(1 - 2 * (index + 0.5) / matches) / math.pi for index in range(matches)]
+
+
+async def run_demo(
+    wave_seconds: float,
+    agones_crds: Path | None,
+    on_step: Callable[[str], None],
+    on_frame: Callable[[Frame], None],
+) -> Summary:
+    on_step("Starting a real etcd and kube-apiserver on loopback ...")
+    async with control_plane() as plane, connect(Credentials(plane.kubeconfig)) as client:
+        await install_crds(client, agones_crds)
+        on_step("Starting the real controller, and stand-ins for Agones and for players ...")
+        async with running_controller(plane.kubeconfig, plane.folder / "fleetscale.log"):
+            stand_in = asyncio.create_task(AgonesStandIn(client, _NAMESPACE, startup_seconds=STARTUP_SECONDS).run())
+            try:
+                await client.create(FLEETS.path(_NAMESPACE), FLEET)
+                await client.create(AUTOSCALERS.path(_NAMESPACE), AUTOSCALER)
+                await _film(client, lambda frame: frame.at_rest, lambda _: None, _SETTLE_SECONDS)
+                return await _wave(client, wave_seconds, on_frame)
+            finally:
+                stand_in.cancel()
+
+
+async def _wave(client: Client, seconds: float, on_frame: Callable[[Frame], None]) -> Summary:
+    players = PlayersStandIn(client, _NAMESPACE, NAME)
+
+    async def arrive(after: float) -> None:
+        await asyncio.sleep(after)
+        await players.play(MATCH_SECONDS)
+
+    matches = asyncio.gather(*map(arrive, arrival_times(seconds)))
+    try:
+        limit = seconds + MATCH_SECONDS + _SETTLE_SECONDS
+        frames = await _film(client, lambda frame: matches.done() and frame.at_rest, on_frame, limit)
+        await matches
+    finally:
+        matches.cancel()
+        await asyncio.gather(matches, return_exceptions=True)
+    return Summary(players.served, players.turned_away, players.interrupted, frames)
+
+
+async def _film(
+    client: Client, until: Callable[[Frame], bool], on_frame: Callable[[Frame], None], limit: float
+) -> list[Frame]:
+    started, frames = time.monotonic(), []
+    while True:
+        frames.append(frame := await _look(client, time.monotonic() - started))
+        on_frame(frame)
+        if until(frame):
+            return frames
+        if frame.seconds > limit:
+            raise SandboxError(f"the fleet did not come to rest at its buffer: {frame}")
+        await asyncio.sleep(_FRAME_SECONDS)
+
+
+async def _look(client: Client, seconds: float) -> Frame:
+    states = Counter(map(state_of, await client.items(GAMESERVERS.path(_NAMESPACE))))
+    target: Json = await client.get(FLEETS.path(_NAMESPACE, NAME))
+    autoscaler = await client.get(AUTOSCALERS.path(_NAMESPACE, NAME))
+    starting = states.total() - states[ALLOCATED] - states[READY] - states[SHUTDOWN]
+    reason = autoscaler.get("status", {}).get("reason", "")
+    return Frame(seconds, target["spec"].get("replicas", 0), states[ALLOCATED], states[READY], starting, reason)

@@ -1,0 +1,63 @@
+"""Child processes that log to a file and do not outlive their owner."""
+
+import asyncio
+import os
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+from autoscaler.sandbox.binaries import SandboxError
+
+LOOPBACK = "127.0.0.1"
+
+
+def free_ports(count: int) -> list[int]:
+    sockets = [socket.create_server((LOOPBACK, 0)) for _ in range(count)]
+    ports = [each.getsockname()[1] for each in sockets]
+    for each in sockets:
+        each.close()
+    return ports
+
+
+class Process:
+    def __init__(self, command: Sequence[str | Path], log: Path, env: Mapping[str, str] | None = None) -> None:
+        self.log = log
+        with log.open("ab") as output:
+            # In a session of its own, so that Ctrl-C reaches only the owner, which stops things in order.
+            self._child = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                env={**os.environ, **(env or {})},
+                start_new_session=True,
+            )
+        self.pid = self._child.pid
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop(signal.SIGKILL)
+
+    def stop(self, number: int = signal.SIGTERM) -> int:
+        """Signal it, wait for it, and return its exit status."""
+        self._child.send_signal(number)
+        try:
+            return self._child.wait(10)
+        except subprocess.TimeoutExpired:
+            self._child.kill()
+            return self._child.wait()
+
+    async def wait_until(self, ready: Callable[[], Awaitable[bool]], seconds: float = 90) -> None:
+        deadline = time.monotonic() + seconds
+        while not await ready():
+            exited = self._child.poll() is not None
+            if exited or time.monotonic() > deadline:
+                tail = " | ".join(self.log.read_text(errors="replace").splitlines()[-5:])
+                raise SandboxError(f"{self.log.stem} {'exited' if exited else 'did not become ready'}: {tail}")
+            await asyncio.sleep(0.1)
