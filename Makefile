@@ -1,13 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint generate bench
+# A folder with Agones's `controller` and `extensions` binaries, and one with its CRDs.
+export AGONES ?=
+export AGONES_CRDS ?= $(wildcard ../shared/crds/agones)
+ISOLATED := $(if $(AGONES),$(BIN)/python -m benchmarks.peer.isolated)
+
+.PHONY: demo test test-agones lint generate bench
 
 demo: .venv/sandbox.installed
-	@$(BIN)/fleetscale demo $(addprefix --agones-crds ,$(wildcard ../shared/crds/agones))
+	@$(BIN)/fleetscale demo $(addprefix --agones-crds ,$(AGONES_CRDS))
 
 test: .venv/dev.installed
-	$(BIN)/pytest $(ARGS)
+	AGONES= $(BIN)/pytest $(ARGS)
+
+test-agones: .venv/dev.installed
+	@test -n "$(AGONES)" || { echo "Name the folder with Agones's binaries: make test-agones AGONES=..."; exit 2; }
+	$(ISOLATED) $(BIN)/pytest tests/agones $(ARGS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .
@@ -19,7 +28,7 @@ generate: .venv/dev.installed
 	$(BIN)/python -m crds.definitions
 
 bench: .venv/dev.installed
-	$(BIN)/python -m benchmarks $(ARGS)
+	$(ISOLATED) $(BIN)/python -m benchmarks $(ARGS)
 
 .venv/%.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "fleetscale needs Python 3.11 or later: make PYTHON=python3.11")'

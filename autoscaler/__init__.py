@@ -6,34 +6,16 @@
 14
 """
 
-from autoscaler.dryrun.inventory import InputError, Inventory, load_cluster, load_files, load_objects
-from autoscaler.dryrun.order import order
-from autoscaler.dryrun.reports import (
-    DecisionRow,
-    OrderReport,
-    OrderRow,
-    ValidationReport,
-    ValidationRow,
-    WhatIfReport,
-)
-from autoscaler.dryrun.validate import validate
-from autoscaler.dryrun.what_if import what_if
-from crds.problems import Problem
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "DecisionRow",
-    "InputError",
-    "Inventory",
-    "OrderReport",
-    "OrderRow",
-    "Problem",
-    "ValidationReport",
-    "ValidationRow",
-    "WhatIfReport",
-    "load_cluster",
-    "load_files",
-    "load_objects",
-    "order",
-    "validate",
-    "what_if",
-]
+if TYPE_CHECKING:
+    from autoscaler.api import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> object:
+        """Loaded on first use, so that the command line can prepare the interpreter before the heavy imports."""
+        api = import_module("autoscaler.api")
+        if name in ("__all__", *api.__all__):
+            return getattr(api, name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -101,6 +101,7 @@ def reading(output: Format, failure: Callable[[list[Problem]], object]) -> Itera
             print_json(failure(error.problems))
         raise typer.Exit(2) from None
     finally:
+        gc.freeze()
         gc.enable()
 
 

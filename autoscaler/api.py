@@ -1,0 +1,33 @@
+"""The names that the `autoscaler` package exports."""
+
+from autoscaler.dryrun.inventory import InputError, Inventory, load_cluster, load_files, load_objects
+from autoscaler.dryrun.order import order
+from autoscaler.dryrun.reports import (
+    DecisionRow,
+    OrderReport,
+    OrderRow,
+    ValidationReport,
+    ValidationRow,
+    WhatIfReport,
+)
+from autoscaler.dryrun.validate import validate
+from autoscaler.dryrun.what_if import what_if
+from crds.problems import Problem
+
+__all__ = [
+    "DecisionRow",
+    "InputError",
+    "Inventory",
+    "OrderReport",
+    "OrderRow",
+    "Problem",
+    "ValidationReport",
+    "ValidationRow",
+    "WhatIfReport",
+    "load_cluster",
+    "load_files",
+    "load_objects",
+    "order",
+    "validate",
+    "what_if",
+]

@@ -1,0 +1,34 @@
+"""Runs the benchmarks. Those beside Agones need its binaries."""
+
+import argparse
+import asyncio
+import os
+import platform
+from pathlib import Path
+
+from benchmarks import reaction, what_if
+from benchmarks.peer.agones import real_agones
+
+
+async def _reaction(binaries, crds):
+    async with real_agones(binaries, crds, nodes=40) as agones:
+        await reaction.measure(agones, samples=31)
+
+
+ALONE = {"what-if": what_if.measure}
+BESIDE_AGONES = {"reaction": _reaction}
+
+parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
+parser.add_argument("names", nargs="*", help=f"any of {', '.join(ALONE | BESIDE_AGONES)}; default: all")
+names = parser.parse_args().names or [*ALONE, *BESIDE_AGONES]
+if unknown := set(names) - {*ALONE, *BESIDE_AGONES}:
+    parser.error(f"no benchmark named {', '.join(sorted(unknown))}")
+
+print(f"Python {platform.python_version()} on {platform.machine()}, {os.cpu_count()} cores")
+for name in names:
+    if name in ALONE:
+        ALONE[name]()
+    elif binaries := os.environ.get("AGONES"):
+        asyncio.run(BESIDE_AGONES[name](Path(binaries).resolve(), Path(os.environ["AGONES_CRDS"]).resolve()))
+    else:
+        print(f"{name}: not run; it needs AGONES=<folder with Agones's controller and extensions binaries>")

@@ -1,0 +1,108 @@
+"""The real Agones controller, admission webhooks and allocator, on a sandbox of their own."""
+
+import asyncio
+import base64
+import shutil
+import ssl
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import aiohttp
+
+from autoscaler.kube.client import Client, connect
+from autoscaler.kube.connection import Credentials
+from autoscaler.kube.resources import Resource
+from autoscaler.sandbox.control_plane import ControlPlane, answers, control_plane
+from autoscaler.sandbox.definitions import install_crds
+from autoscaler.sandbox.process import LOOPBACK, Process, free_ports
+from benchmarks.peer.isolated import require_isolation
+from benchmarks.peer.kubelet_stand_in import KubeletStandIn
+
+# Without the first, Agones probes a cloud metadata address. The rates are those of its Helm chart.
+_SHARED_FLAGS = ["--cloud-product=generic", "--api-server-qps=400", "--api-server-qps-burst=500"]
+
+
+@dataclass
+class Agones:
+    plane: ControlPlane
+    client: Client
+    controller: Process
+    url: str
+    session: aiohttp.ClientSession
+
+    async def allocate(self, namespace, fleet, **spec):
+        """Post a GameServerAllocation. Returns the server's name, or None if none was free."""
+        selectors = [{"matchLabels": {"agones.dev/fleet": fleet}}]
+        body = {"apiVersion": "allocation.agones.dev/v1", "kind": "GameServerAllocation"}
+        path = Resource(body["apiVersion"], "gameserverallocations").path(namespace)
+        async with self.session.post(self.url + path, json=body | {"spec": {"selectors": selectors} | spec}) as reply:
+            reply.raise_for_status()
+            status = (await reply.json())["status"]
+        return status["gameServerName"] if status["state"] == "Allocated" else None
+
+
+def _start_extensions(binaries, plane, port):
+    """They insist on a folder /certs, so they run with a root folder of their own."""
+    root = plane.folder / "extensions-root"
+    for source, place in (
+        (binaries / "extensions", "extensions"),
+        (plane.certificate, "certs/server.crt"),
+        (plane.private_key, "certs/server.key"),
+        (plane.kubeconfig, "kubeconfig"),
+        (plane.authority, plane.authority.relative_to("/")),
+    ):
+        (root / place).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, root / place)
+    (root / "proc/self").mkdir(parents=True)
+    (root / "proc/self/exe").symlink_to("/extensions")  # Go looks here for its own path.
+    flags = ["--kubeconfig=/kubeconfig", f"--webhook-port={port}", f"--http-port={free_ports(1)[0]}"]
+    command = ["unshare", f"--root={root}", "/extensions", *_SHARED_FLAGS, *flags]
+    return Process(command, plane.folder / "agones-extensions.log")
+
+
+async def _register_webhooks(client, url, authority):
+    def rule(group, resources, *operations):
+        return {"apiGroups": [group], "apiVersions": ["v1"], "resources": resources, "operations": list(operations)}
+
+    autoscalers = rule("autoscaling.agones.dev", ["fleetautoscalers"], "CREATE", "UPDATE")
+    created = rule("agones.dev", ["gameservers", "fleets"], "CREATE")
+    changed = rule("agones.dev", ["fleets", "gameserversets"], "CREATE", "UPDATE")
+    for kind, path, rules in (("mutating", "mutate", [created]), ("validating", "validate", [created, changed])):
+        webhook = {
+            "name": f"{path}.agones.dev",
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+            "clientConfig": {"url": f"{url}/{path}", "caBundle": base64.b64encode(authority.read_bytes()).decode()},
+            "rules": [*rules, autoscalers],
+        }
+        resource = Resource("admissionregistration.k8s.io/v1", f"{kind}webhookconfigurations")
+        await client.create(resource.path(), {"metadata": {"name": "agones"}, "webhooks": [webhook]})
+
+
+@asynccontextmanager
+async def real_agones(binaries: Path, crds: Path, *, nodes=20, pods_per_node=4):
+    """`binaries` holds Agones's statically linked `controller` and `extensions`, and `crds` its five CRDs."""
+    require_isolation()
+    async with AsyncExitStack() as stack:
+        plane = await stack.enter_async_context(control_plane())
+        client = await stack.enter_async_context(connect(Credentials(plane.kubeconfig)))
+        await install_crds(client, crds)
+        kubelet = KubeletStandIn(client, nodes=nodes, pods_per_node=pods_per_node)
+        await kubelet.create_nodes()
+        stack.callback(asyncio.create_task(kubelet.run()).cancel)
+
+        (port,) = free_ports(1)
+        url = f"https://{LOOPBACK}:{port}"
+        extensions = stack.enter_context(_start_extensions(binaries, plane, port))
+        await extensions.wait_until(lambda: answers(url, authority=plane.authority))
+        await _register_webhooks(client, url, plane.authority)
+
+        flags = [f"--kubeconfig={plane.kubeconfig}", "--min-port=7000", "--max-port=8000"]
+        command = [binaries / "controller", *_SHARED_FLAGS, *flags]
+        controller = stack.enter_context(Process(command, plane.folder / "agones-controller.log"))
+        await controller.wait_until(lambda: answers(f"http://{LOOPBACK}:8080/live"))
+
+        connector = aiohttp.TCPConnector(ssl=ssl.create_default_context(cafile=plane.authority))
+        session = await stack.enter_async_context(aiohttp.ClientSession(connector=connector))
+        yield Agones(plane, client, controller, url, session)

@@ -1,0 +1,22 @@
+"""Runs a command in a network namespace that has only loopback: `python -m benchmarks.peer.isolated COMMAND`.
+
+Agones listens on every interface and has no flag to stop that, so it is given no other interface to listen on.
+"""
+
+import asyncio
+import os
+import socket
+import sys
+
+from autoscaler.sandbox.binaries import SandboxError, install
+
+
+def require_isolation():
+    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+        raise SandboxError("Agones may start only where there is nothing but loopback; use make test-agones or bench")
+
+
+if __name__ == "__main__":
+    asyncio.run(install())  # While there still is a network.
+    inside = 'ip link set lo up && exec "$@"'
+    os.execvp("unshare", ["unshare", "--net", "--map-root-user", "sh", "-c", inside, "sh", *sys.argv[1:]])

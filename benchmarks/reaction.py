@@ -1,0 +1,84 @@
+"""How long a fleet takes to be asked for one more server, after one is allocated."""
+
+import asyncio
+import random
+import statistics
+import time
+
+import msgspec
+
+from autoscaler.kube.cache import WatchCache, with_header
+from autoscaler.platforms.agones import FLEETS, GAMESERVERS
+from autoscaler.sandbox.agones_stand_in import state_of
+from autoscaler.sandbox.controller import running_controller
+from tests.support.cluster import eventually, new_space
+from tests.support.manifests import AGONES_KIND, autoscaler, buffer, every, fleet
+
+BUFFER = 5
+CONTENDERS = ("Agones, 1 s sync", "fleetscale", "bare watch-and-patch loop")
+
+
+def follow(client, resource, namespace, on_object):
+    def decode(raw):
+        return with_header(raw, msgspec.json.decode(raw))
+
+    cache = WatchCache(client, resource, decode, on_change=lambda _, new: new and on_object(new), namespace=namespace)
+    return asyncio.create_task(cache.run())
+
+
+async def bare_loop(space):
+    """The floor: the least that any controller must do."""
+    allocated, arrivals = set(), asyncio.Queue()
+    watch = follow(space.client, GAMESERVERS, space.name, arrivals.put_nowait)
+    try:
+        while server := await arrivals.get():
+            name = server["metadata"]["name"]
+            if state_of(server) == "Allocated" and name not in allocated:
+                allocated.add(name)
+                await space.patch(fleet(), {"spec": {"replicas": BUFFER + len(allocated)}}, "scale")
+    finally:
+        watch.cancel()
+
+
+async def one_reaction(space, allocated):
+    """From sending the write that allocates, to seeing the new size on a watch."""
+    await eventually(space.states, {"Ready": BUFFER} | ({"Allocated": allocated} if allocated else {}))
+    name, risen = min(await space.names("Ready")), asyncio.get_running_loop().create_future()
+
+    def on_fleet(seen):
+        if seen["spec"]["replicas"] > BUFFER + allocated and not risen.done():
+            risen.set_result(time.perf_counter())
+
+    watch = follow(space.client, FLEETS, space.name, on_fleet)
+    await asyncio.sleep(0.3 + random.random())  # Any moment of Agones's tick is as likely as any other.
+    started = time.perf_counter()
+    await space.set_status(name, state="Allocated")
+    try:
+        return await asyncio.wait_for(risen, 30) - started
+    finally:
+        watch.cancel()
+
+
+async def measure(agones, samples):
+    random.seed(1)
+    plane, client = agones.plane, agones.client
+    async with (
+        running_controller(plane.kubeconfig, plane.folder / "fleetscale.log"),
+        new_space(client) as theirs,
+        new_space(client) as ours,
+        new_space(client) as bare,
+    ):
+        await theirs.create(fleet(BUFFER), autoscaler(buffer(BUFFER), api_version=AGONES_KIND, sync=every(1)))
+        await ours.create(fleet(BUFFER), autoscaler(buffer(BUFFER)))
+        await bare.create(fleet(BUFFER))
+        loop = asyncio.create_task(bare_loop(bare))
+        times = {name: [] for name in CONTENDERS}
+        for allocated in range(samples):  # In turn, so that each meets the same noise.
+            for name, space in zip(CONTENDERS, (theirs, ours, bare), strict=True):
+                times[name].append(await one_reaction(space, allocated))
+        loop.cancel()
+    print(f"Allocation to spec.replicas rising, {samples} allocations each")
+    for name, seconds in times.items():
+        print(f"  {name:28} median {statistics.median(seconds):.3f} s, worst {max(seconds):.3f} s")
+    ratio = statistics.median(times[CONTENDERS[1]]) / statistics.median(times[CONTENDERS[0]])
+    print(f"  fleetscale takes {ratio:.3f} of Agones's time")

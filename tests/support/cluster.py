@@ -1,0 +1,109 @@
+"""One namespace of a real API server, as tests and benchmarks use it."""
+
+import asyncio
+import inspect
+import secrets
+import time
+from collections import Counter
+from contextlib import asynccontextmanager
+
+from autoscaler.kube.resources import EVENTS, NAMESPACES, Resource
+from autoscaler.platforms.agones import FLEETS, GAMESERVERS
+from autoscaler.sandbox.agones_stand_in import state_of
+
+
+async def eventually(read, expected=True, seconds=30):
+    """Wait until `read()` gives `expected`."""
+    deadline = time.monotonic() + seconds
+    while True:
+        value = read()
+        value = await value if inspect.isawaitable(value) else value
+        if value == expected or time.monotonic() > deadline:
+            break
+        await asyncio.sleep(0.05)
+    assert value == expected, f"still {value!r} after {seconds} s, not {expected!r}"
+
+
+async def steadily(read, expected, seconds=1.0):
+    """Check that `read()` gives `expected` throughout."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        value = await read()
+        assert value == expected, f"became {value!r}, and should have stayed {expected!r}"
+        await asyncio.sleep(0.05)
+
+
+def resource_of(manifest):
+    return Resource(manifest["apiVersion"], manifest["kind"].lower() + "s")
+
+
+class Space:
+    def __init__(self, client, name):
+        self.client = client
+        self.name = name
+        self.resources = {GAMESERVERS: None}
+
+    async def create(self, *manifests):
+        for manifest in manifests:
+            self.resources[resource_of(manifest)] = None
+            await self.client.create(resource_of(manifest).path(self.name), manifest)
+
+    def path(self, manifest, subresource=None):
+        return resource_of(manifest).path(self.name, manifest["metadata"]["name"], subresource)
+
+    async def get(self, manifest):
+        return await self.client.get(self.path(manifest))
+
+    async def patch(self, manifest, patch, subresource=None):
+        return await self.client.patch(self.path(manifest, subresource), patch)
+
+    async def delete(self, manifest):
+        await self.client.delete(self.path(manifest))
+
+    async def set_status(self, server_name, **status):
+        await self.client.patch(GAMESERVERS.path(self.name, server_name), {"status": status})
+
+    async def replicas(self, name="game", resource=FLEETS):
+        return (await self.client.get(resource.path(self.name, name)))["spec"].get("replicas")
+
+    async def servers(self):
+        """The live ones, by name."""
+        found = await self.client.items(GAMESERVERS.path(self.name))
+        live = [s for s in found if state_of(s) != "Shutdown" and "deletionTimestamp" not in s["metadata"]]
+        return {server["metadata"]["name"]: server for server in live}
+
+    async def names(self, state=None):
+        return {name for name, server in (await self.servers()).items() if state in (None, state_of(server))}
+
+    async def states(self):
+        return dict(Counter(map(state_of, (await self.servers()).values())))
+
+    async def status(self, manifest, field=None):
+        status = (await self.get(manifest)).get("status", {})
+        return status.get(field) if field else status
+
+    async def condition(self, manifest, kind):
+        return next((each for each in await self.status(manifest, "conditions") or () if each["type"] == kind), {})
+
+    async def reason(self, manifest, kind="AbleToScale"):
+        return (await self.condition(manifest, kind)).get("reason")
+
+    async def events(self, reason):
+        """The messages of our Events with this reason."""
+        events = await self.client.items(EVENTS.path(self.name))
+        return [each["message"] for each in events if each["reason"] == reason and "fleetscale" in str(each["source"])]
+
+    async def event_count(self, reason):
+        return len(await self.events(reason))
+
+
+@asynccontextmanager
+async def new_space(client):
+    space = Space(client, f"test-{secrets.token_hex(4)}")
+    await client.create(NAMESPACES.path(), {"metadata": {"name": space.name}})
+    try:
+        yield space
+    finally:
+        # No namespace controller or garbage collector runs here. Owners go first, or they would make more.
+        for resource in reversed(space.resources):
+            await client.delete(resource.path(space.name))
