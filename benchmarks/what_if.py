@@ -1,6 +1,7 @@
 """How long the what-if command takes, from starting the process to its exit."""
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from policies.wording import counted
 from tests.support.manifests import autoscaler, counter, fleet, server
 
 EXAMPLE = Path(__file__).parent.parent / "examples" / "lobby"
@@ -65,4 +67,5 @@ def measure():
         path = Path(folder) / "dump.json"
         for fleets in (1, 500):
             path.write_text(dump(fleets))
-            _time(f"{SERVERS:,} servers in {fleets} fleets, {path.stat().st_size / 1e6:.0f} MB", path, 5)
+            os.sync()  # Or writing it back would compete with what is measured.
+            _time(f"{SERVERS:,} servers in {counted(fleets, 'fleet')}, {path.stat().st_size / 1e6:.0f} MB", path, 5)

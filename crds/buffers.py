@@ -44,8 +44,9 @@ def _buffer_rules(low: str, high: str) -> tuple[Rule, ...]:
         Rule(
             low,
             f"a percentage of nothing is nothing, so set {low} or minBuffer to at least 1",
-            f"{_IS_INT} || self.{low} >= 1 || (has(self.minBuffer) && self.minBuffer >= 1)",
-            lambda p: not p.is_percent or p.written(low) >= 1 or bool(p.min_buffer),
+            f"{_IS_INT} || !self.bufferSize.endsWith('%') || self.{low} >= 1 "
+            "|| (has(self.minBuffer) && self.minBuffer >= 1)",
+            lambda p: not str(p.buffer_size).endswith("%") or p.written(low) >= 1 or bool(p.min_buffer),
         ),
     )
 

@@ -69,7 +69,7 @@ def shown(value: object) -> str:
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
-def faults(error: ValidationError, model: type[Model]) -> Iterator[tuple[FieldPath, str]]:
+def faults(error: ValidationError, model: type[Model], body: object) -> Iterator[tuple[FieldPath, str]]:
     """pydantic's findings, reworded for someone who is looking at YAML."""
     details = error.errors()
     # A misspelt field is also reported as missing; saying so twice would only confuse.
@@ -78,11 +78,20 @@ def faults(error: ValidationError, model: type[Model]) -> Iterator[tuple[FieldPa
     }
     for detail in details:
         if not (detail["type"] == "missing" and detail["loc"] in misspelt):
-            yield detail["loc"], _reword(detail, model)
+            yield detail["loc"], _reword(detail, model, _value_at(body, detail["loc"]))
 
 
-def _reword(detail: ErrorDetails, model: type[Model]) -> str:
-    kind, value, context = detail["type"], detail["input"], detail.get("ctx", {})
+def _value_at(node: Any, path: FieldPath) -> object:
+    for part in path:
+        try:
+            node = node[part]
+        except (LookupError, TypeError):
+            return None
+    return node
+
+
+def _reword(detail: ErrorDetails, model: type[Model], value: object) -> str:
+    kind, context = detail["type"], detail.get("ctx", {})
     if kind == "extra_forbidden":
         return _unknown_field(model, detail["loc"])
     if kind == "missing":
@@ -113,14 +122,14 @@ def _wrong_type(kind: str, value: object) -> str:
 
 
 def _unknown_field(root: type[Model], path: FieldPath) -> str:
-    if meant := _meant(root, path):
-        return f"unknown field; did you mean {meant}?"
-    fields = _fields_at(root, path[:-1])
+    fields, meant = _fields_at(root, path[:-1]), _meant(root, path)
     for name, child in fields.items():
         if child and path[-1] in _fields_at(child, ()):
             return f"unknown field here; it belongs inside {name}, so check its indentation"
     if len(path) > 1 and path[-1] in _fields_at(root, path[:-2]):
         return f"unknown field here; it belongs beside {path[-2]}, so check its indentation"
+    if meant:
+        return f"unknown field; did you mean {meant}?"
     return f"unknown field; the fields here are {', '.join(fields)}"
 
 

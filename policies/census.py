@@ -51,11 +51,11 @@ class Members:
         _bump(self.states, server.state, sign)
         _bump(self.revisions, server.revision, sign)
         for key, (used, capacity) in server.usage.items():
-            _bump(self.used, key, sign * used)
-            _bump(self.capacity, key, sign * capacity)
+            self.used[key] += sign * used
+            self.capacity[key] += sign * capacity
             if server.state == ALLOCATED:
-                _bump(self.allocated_used, key, sign * used)
-                _bump(self.allocated_capacity, key, sign * capacity)
+                self.allocated_used[key] += sign * used
+                self.allocated_capacity[key] += sign * capacity
 
 
 class Nodes:

@@ -1,6 +1,7 @@
 """Writes targets' replica counts, remembers each write until the cache shows it, and notices other writers."""
 
 import time
+from collections import deque
 from dataclasses import replace
 
 from autoscaler.controllers.records import TargetRecord
@@ -23,6 +24,7 @@ class Replicas:
         self._view = view
         self._unseen: dict[TargetId, TargetRecord] = {}
         self._other_writers: dict[TargetId, tuple[float, str]] = {}
+        self._sent: dict[TargetId, deque[int]] = {}
         view.on_target.append(self._target_changed)
 
     def target(self, target: TargetId) -> TargetRecord | None:
@@ -41,6 +43,7 @@ class Replicas:
         assert judged.target is not None
         path = FLEETS.path(judged.id.namespace, judged.id.name)
         was = judged.target.replicas if judged.replicas_set else None
+        self._sent.setdefault(judged.id, deque(maxlen=8)).append(replicas)
         try:
             await set_replicas(self._client, path, uid=judged.uid, version=judged.version, was=was, to=replicas)
         except Outdated:
@@ -61,9 +64,13 @@ class Replicas:
         self._drop_if_seen(old.id)
         if new is None or new.uid != old.uid:
             self.forget_other_writer(old.id)
+            self._sent.pop(old.id, None)
         elif old.target and new.target:
             before, after = old.target.replicas, new.target.replicas
-            if before != after and OUR_MANAGER not in new.replica_writers:
-                who = ", ".join(new.replica_writers) or "Something else"
+            # If the target was created without replicas, the scale subresource never records a manager.
+            writers = new.replica_writers
+            ours = OUR_MANAGER in writers if writers else after in self._sent.get(new.id, ())
+            if before != after and not ours:
+                who = ", ".join(writers) or "Something else"
                 message = f"{who} changed replicas from {before} to {after}. Let only the autoscaler set it."
                 self._other_writers[new.id] = time.monotonic(), message

@@ -11,7 +11,7 @@ from crds.manifests.document import Document
 from crds.manifests.sources import read_paths
 
 
-def _minimal(group: str, kind: str, subresources: Json) -> Json:
+def minimal_crd(group: str, kind: str, subresources: Json) -> Json:
     """Takes any fields, and checks none."""
     plural = f"{kind.lower()}s"
     version = {
@@ -37,10 +37,10 @@ def _minimal(group: str, kind: str, subresources: Json) -> Json:
 def minimal_agones_crds() -> list[Json]:
     scale = {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}
     return [
-        _minimal("agones.dev", "Fleet", {"status": {}, "scale": scale}),
+        minimal_crd("agones.dev", "Fleet", {"status": {}, "scale": scale}),
         # As in Agones, a GameServer's status is part of the main resource.
-        _minimal("agones.dev", "GameServer", {}),
-        _minimal("autoscaling.agones.dev", "FleetAutoscaler", {"status": {}}),
+        minimal_crd("agones.dev", "GameServer", {}),
+        minimal_crd("autoscaling.agones.dev", "FleetAutoscaler", {"status": {}}),
     ]
 
 

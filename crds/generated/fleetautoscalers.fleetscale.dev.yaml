@@ -249,8 +249,8 @@ spec:
                     self.buffer.minReplicas == 0 || self.buffer.minReplicas >= self.buffer.bufferSize)
                 - fieldPath: .buffer.minReplicas
                   message: a percentage of nothing is nothing, so set minReplicas or minBuffer to at least 1
-                  rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize) == int || self.buffer.minReplicas
-                    >= 1 || (has(self.buffer.minBuffer) && self.buffer.minBuffer >= 1))
+                  rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize) == int || !self.buffer.bufferSize.endsWith('%')
+                    || self.buffer.minReplicas >= 1 || (has(self.buffer.minBuffer) && self.buffer.minBuffer >= 1))
                 - fieldPath: .counter
                   message: type Counter needs a counter block
                   rule: self.type != 'Counter' || has(self.counter)
@@ -282,7 +282,8 @@ spec:
                 - fieldPath: .counter.minCapacity
                   message: a percentage of nothing is nothing, so set minCapacity or minBuffer to at least 1
                   rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize) == int ||
-                    self.counter.minCapacity >= 1 || (has(self.counter.minBuffer) && self.counter.minBuffer >= 1))
+                    !self.counter.bufferSize.endsWith('%') || self.counter.minCapacity >= 1 || (has(self.counter.minBuffer)
+                    && self.counter.minBuffer >= 1))
                 - fieldPath: .list
                   message: type List needs a list block
                   rule: self.type != 'List' || has(self.list)
@@ -312,8 +313,8 @@ spec:
                     == 0 || self.list.minCapacity >= self.list.bufferSize)
                 - fieldPath: .list.minCapacity
                   message: a percentage of nothing is nothing, so set minCapacity or minBuffer to at least 1
-                  rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int || self.list.minCapacity
-                    >= 1 || (has(self.list.minBuffer) && self.list.minBuffer >= 1))
+                  rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int || !self.list.bufferSize.endsWith('%')
+                    || self.list.minCapacity >= 1 || (has(self.list.minBuffer) && self.list.minBuffer >= 1))
               sync:
                 description: When to shrink. Growth never waits for a tick.
                 type: object

@@ -12,7 +12,7 @@ import msgspec
 from crds.base import FieldPath
 from crds.fleet import API_VERSION
 from crds.gameserver import GameServer
-from crds.manifests.document import MAX_DEPTH, TOO_DEEP, Document, Unreadable, is_list_kind
+from crds.manifests.document import HAND_WRITTEN_BYTES, MAX_DEPTH, TOO_DEEP, Document, Unreadable, is_list_kind
 from crds.manifests.yaml_builder import build, whole_if_possible
 from crds.problems import Problem, shown
 
@@ -45,8 +45,16 @@ def _objects(value: bytes) -> list[msgspec.Raw]:
         if isinstance(top, list):
             return top
         if is_list_kind(top.kind):
+            if len(value) <= HAND_WRITTEN_BYTES:
+                json.loads(value, object_pairs_hook=_refuse_second_items)
             return top.items or []
     return [msgspec.json.decode(value, type=msgspec.Raw)]
+
+
+def _refuse_second_items(pairs: list[tuple[str, object]]) -> None:
+    """It would hide every object of the first."""
+    if sum(key == "items" for key, _ in pairs) > 1:
+        raise Unreadable('duplicate key "items"; keep one')
 
 
 def _values(data: bytes) -> Iterator[bytes]:

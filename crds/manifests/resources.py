@@ -78,7 +78,7 @@ def _add(found: Manifests, document: Document, default_namespace: str) -> None:
     elif kind == "GameServer":
         _add_server(found, document)
     else:
-        # Two objects with no `---` between them read as one with duplicate keys, and the first is lost.
+        # An object that this one has overwritten may have been ours.
         found.problems += [each for each in document.parse_problems() if each.field == "kind"]
 
 
@@ -95,8 +95,6 @@ def _intended_kind(body: dict[str, Any]) -> str | None:
 
 def _header_problems(document: Document, kind: str) -> list[Problem]:
     problems = document.parse_problems()
-    if any(problem.field == "kind" for problem in problems):
-        problems.append(document.problem((), "if these are two objects, put a line with --- between them"))
     api_version, wanted = document.body.get("apiVersion"), " or ".join(_API_VERSIONS[kind])
     if api_version == "stable.agones.dev/v1alpha1":
         problems.append(document.problem(("apiVersion",), f"{api_version} is retired; use {wanted}"))
@@ -118,7 +116,7 @@ def parse(document: Document, model_type: type[M], default_namespace: str = "def
     try:
         model = model_type.model_validate(body)
     except ValidationError as error:
-        found = faults(error, model_type)
+        found = faults(error, model_type, body)
         errors += [document.problem(*fault) for fault in found if fault[0] not in (("apiVersion",), ("kind",))]
     api_version = body["apiVersion"] if isinstance(body.get("apiVersion"), str) else ""
     warnings = _warnings(document, model) if model else []

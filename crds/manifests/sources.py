@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from crds.gameserver import GameServer
-from crds.manifests.document import MAX_BYTES, Document, Unreadable
+from crds.manifests.document import HAND_WRITTEN_BYTES, MAX_BYTES, Document, Unreadable
 from crds.manifests.json_stream import read_json
 from crds.manifests.yaml_stream import read_yaml
 from crds.problems import Problem
@@ -17,7 +17,6 @@ from crds.problems import Problem
 Item = Document | GameServer | Problem
 _SUFFIXES = (".yaml", ".yml", ".json")
 _LOOKS_LIKE_JSON = re.compile(rb'\s*(\[\s*)?(\{\s*["}]|[\[\]])')
-_RETRY_AS_YAML_BYTES = 2**20
 
 
 def read_paths(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Item]:
@@ -77,7 +76,7 @@ def read_bytes(data: bytes, file: str) -> Iterable[Item]:
         return read_json(data, file)
     except Unreadable as error:
         # YAML in flow style, and JSON documents between `---` lines, start like JSON too.
-        if len(data) <= _RETRY_AS_YAML_BYTES or b"\n---" in data:
+        if len(data) <= HAND_WRITTEN_BYTES or b"\n---" in data:
             items = list(read_yaml(data, file))
             if any(isinstance(item, Document) for item in items):
                 return items

@@ -132,6 +132,8 @@ class _Builder:
                 continue
             if key in fields:
                 message = f"duplicate key {shown(key)}, first set on line {fields.lines[key]}; keep one"
+                if self._path == ["kind"]:
+                    message += ", or if these are two objects, put a line with --- between them"
                 self._flaws.append((tuple(self._path), line, message))
             fields[key], fields.lines[key] = value, line
         for source in merged:
@@ -157,6 +159,8 @@ def build(text: bytes, file: str | None = None, first_line: int = 1) -> list[Doc
         return _Builder(text, first_line).documents(file)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + first_line if error.problem_mark else first_line
+        if "nesting depth" in str(error.problem):  # libyaml reads ahead, and may meet its own limit first.
+            raise Unreadable(TOO_DEEP, line) from None
         context = f" {error.context}" if error.context else ""
         if error.context_mark and error.context_mark.line + first_line != line:
             context += f" that starts on line {error.context_mark.line + first_line}"

@@ -1,0 +1,31 @@
+"""Tests against the real Agones: `make test-agones AGONES=<folder with its binaries>`."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from autoscaler.sandbox.controller import running_controller
+from benchmarks.peer.agones import real_agones
+from tests.support.cluster import new_space
+
+
+@pytest.fixture(scope="session")
+async def agones():
+    if not os.environ.get("AGONES"):
+        pytest.skip("needs Agones's binaries: make test-agones AGONES=...")
+    async with real_agones(Path(os.environ["AGONES"]).resolve(), Path(os.environ["AGONES_CRDS"]).resolve()) as agones:
+        yield agones
+
+
+@pytest.fixture
+async def controller(agones, tmp_path):
+    async with running_controller(agones.plane.kubeconfig, tmp_path / "fleetscale.log") as controller:
+        yield controller
+    assert "Traceback" not in controller.log.read_text()
+
+
+@pytest.fixture
+async def space(agones, controller):
+    async with new_space(agones.client) as space:
+        yield space

@@ -1,0 +1,69 @@
+"""The dry run on a real API server."""
+
+import asyncio
+
+from autoscaler import load_cluster, order, validate, what_if
+from autoscaler.kube.resources import Resource
+from autoscaler.sandbox.process import free_ports
+from tests.support.manifests import autoscaler, buffer, counter, fleet, server, servers
+from tests.support.proxy import proxy_to
+
+RBAC = "rbac.authorization.k8s.io/v1"
+
+
+async def test_all_three_read_the_cluster_and_write_nothing(plane, space, tmp_path):
+    await space.create(autoscaler(buffer(1)), fleet(3), server("a", node="live-a"), *servers(2, node="live-b"))
+    async with proxy_to(plane, tmp_path / "kubeconfig") as proxy:
+        inventory = await asyncio.to_thread(load_cluster, kubeconfig=proxy.kubeconfig, namespace=space.name)
+    (row,) = what_if(inventory).decisions
+    assert (row.desired_replicas, row.remove, row.freed_nodes) == (1, ["a", "ready-live-b-000"], ["live-a"])
+    assert order(inventory).orders[0].order == ["a", "ready-live-b-000", "ready-live-b-001"]
+    assert [(row.valid, row.warnings) for row in validate(inventory).results] == [(True, [])]
+    assert proxy.requests
+    assert proxy.writes == []
+
+
+async def test_the_command_uses_the_current_kubeconfig(plane, space, cli, monkeypatch):
+    await space.create(autoscaler(buffer(4)), fleet())
+    monkeypatch.setenv("KUBECONFIG", str(plane.kubeconfig))
+    result = cli("what-if", f"{space.name}/scaler", "-o", "json")
+    assert (result.exit_code, result.json["decisions"][0]["desiredReplicas"]) == (0, 4)
+
+
+async def test_with_access_to_one_namespace_the_order_is_only_approximate(plane, space, cli, tmp_path):
+    rules = [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["list"]}]
+    binding = {
+        "roleRef": {"kind": "Role", "name": "reader"},
+        "subjects": [{"kind": "ServiceAccount", "name": "reader"}],
+    }
+    named = {"metadata": {"name": "reader"}}
+    await space.create(
+        named | {"apiVersion": "v1", "kind": "ServiceAccount"},
+        named | {"apiVersion": RBAC, "kind": "Role", "rules": rules},
+        named | {"apiVersion": RBAC, "kind": "RoleBinding"} | binding,
+        autoscaler(counter(5)),
+        fleet(3, capacity=10),
+        *servers(2, capacity=10),
+        server("z", count=1, capacity=10),
+    )
+    token = await space.client.create(Resource("v1", "serviceaccounts").path(space.name, "reader", "token"), {})
+    kubeconfig = plane.write_kubeconfig(tmp_path / "kubeconfig", {"token": token["status"]["token"]})
+    refused = cli("what-if", "--kubeconfig", kubeconfig)
+    assert (refused.exit_code, "use -n" in refused.stderr) == (2, True)
+    (row,) = cli("what-if", "--kubeconfig", kubeconfig, "-n", space.name, "-o", "json").json["decisions"]
+    assert row["desiredReplicas"] == 3
+    assert "other namespaces can't be seen" in row["reasons"][-1]
+
+
+def test_a_cluster_that_cannot_be_used_is_exit_2_with_the_cause(plane, cli, tmp_path, write):
+    closed = plane.write_kubeconfig(tmp_path / "closed", {"token": "x"}, url=f"https://127.0.0.1:{free_ports(1)[0]}")
+    for kubeconfig, cause in (
+        (tmp_path / "missing", "no kubeconfig at"),
+        (write("users: [{token: s3cret\n", "garbled"), "can't load credentials"),
+        (closed, "can't reach"),
+        (plane.write_kubeconfig(tmp_path / "wrong", {"token": "s3cret"}), "Unauthorized"),
+    ):
+        result = cli("what-if", "--kubeconfig", kubeconfig)
+        assert result.exit_code == 2
+        assert cause in result.stderr
+        assert "s3cret" not in result.output

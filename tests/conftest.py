@@ -1,0 +1,66 @@
+import json
+
+import pytest
+import yaml
+from hypothesis import HealthCheck, settings
+from typer.testing import CliRunner
+
+from autoscaler.cli.app import app
+from autoscaler.kube.client import connect
+from autoscaler.kube.connection import Credentials
+from autoscaler.sandbox.control_plane import control_plane
+from autoscaler.sandbox.definitions import install_crds
+from tests.support.cluster import new_space
+from tests.support.shared import AGONES_CRDS
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=200, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+async def plane():
+    """A real etcd and kube-apiserver, with Agones's real CRDs if they are at hand."""
+    async with control_plane() as plane:
+        async with connect(Credentials(plane.kubeconfig)) as client:
+            await install_crds(client, AGONES_CRDS)
+        yield plane
+
+
+@pytest.fixture(scope="session")
+async def client(plane):
+    async with connect(Credentials(plane.kubeconfig)) as client:
+        yield client
+
+
+@pytest.fixture
+async def space(client):
+    async with new_space(client) as space:
+        yield space
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Saves text, bytes or a list of manifests, and returns the file's path."""
+
+    def write(content, name="input.yaml"):
+        if isinstance(content, list):
+            content = yaml.safe_dump_all(content, sort_keys=False)
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return str(tmp_path / name)
+
+    return write
+
+
+@pytest.fixture
+def cli():
+    """Runs a command. With `-o json`, the result has the parsed output as `.json`."""
+
+    def cli(*arguments, stdin=None):
+        result = CliRunner().invoke(app, [str(each) for each in arguments], input=stdin, catch_exceptions=False)
+        result.json = json.loads(result.stdout) if "json" in arguments else None
+        return result
+
+    return cli

@@ -1,0 +1,118 @@
+"""The generated CRDs, on a real API server."""
+
+import asyncio
+import itertools
+import subprocess
+
+import pytest
+
+from autoscaler import load_objects, validate
+from autoscaler.kube.resources import AUTOSCALERS, ApiError
+from crds.definitions import GENERATED, definitions, rendered
+from tests.support.manifests import autoscaler, buffer, counter, list_policy
+from tests.support.shared import vectors
+
+
+def test_the_checked_in_crds_are_current():
+    on_disk = {file.name: file.read_text() for file in GENERATED.iterdir()}
+    assert on_disk == rendered(), "run make generate"
+
+
+def test_every_field_has_a_description():
+    def undescribed(schema, path):
+        for name, child in schema.get("properties", schema.get("items", {}).get("properties", {})).items():
+            if not child.get("description"):
+                yield f"{path}.{name}"
+            yield from undescribed(child, f"{path}.{name}")
+
+    for crd in definitions():
+        assert list(undescribed(crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"], "")) == []
+
+
+async def accepted(client, manifest):
+    try:
+        await client.create(AUTOSCALERS.path("default") + "?dryRun=All&fieldValidation=Strict", manifest)
+    except ApiError as error:
+        assert error.status in (400, 422), error  # noqa: PT017
+        assert "evaluating rule" not in str(error)  # noqa: PT017
+        return False
+    return True
+
+
+async def disagreements(client, manifests):
+    theirs = [await accepted(client, manifest) for manifest in manifests]
+    ours = [validate(load_objects([manifest])).ok for manifest in manifests]
+    assert set(ours) == {True, False}
+    return [manifest["spec"] for manifest, a, b in zip(manifests, theirs, ours, strict=True) if a != b]
+
+
+async def test_the_api_server_and_validate_agree_on_every_rule(client):
+    sizes = [0, 1, 5, 2**31, "5", "0%", "1%", "+07%", "99%", "100%", "5%\n", True]
+    policies = []
+    for size, least, most, bounds in itertools.product(
+        sizes, [0, 4, 6], [4, 5], [{}, {"minBuffer": 1}, {"minBuffer": 3, "maxBuffer": 2}]
+    ):
+        policies.append(buffer(size, minReplicas=least, maxReplicas=most, **bounds))
+        policies.append(list_policy(size, minCapacity=least, maxCapacity=most, **bounds))
+    policies += [{"type": "Counter"}, counter(5, key=""), counter(5, maxCapacity=2**63 - 1), counter(0) | buffer(1)]
+    target = {"apiVersion": "agones.dev/v1", "kind": "Fleet", "name": "game"}
+    specs = [
+        {"minReplicas": 3, "maxReplicas": 2},
+        {"minReplicas": 2, "maxReplicas": 2},
+        {"scaleTargetRef": target},
+        {"scaleTargetRef": target, "fleetName": "game"},
+        {"fleetName": None},
+        {"fleetName": "Game"},
+        {"mode": "Watch"},
+        {"sync": {"fixedInterval": {"seconds": 0}}},
+        {"sync": None},
+        {"snyc": {}},
+    ]
+    manifests = [autoscaler(policy) for policy in policies] + [autoscaler(buffer(1), **spec) for spec in specs]
+    assert await disagreements(client, manifests) == []
+
+
+async def test_the_api_server_and_validate_agree_on_the_recorded_cases(client):
+    manifests = [
+        case["object"] | {"apiVersion": "fleetscale.dev/v1", "metadata": {"name": case["id"]}}
+        for case in vectors("validation")
+    ]
+    assert await disagreements(client, manifests) == []
+
+
+async def test_defaults_are_filled_in(space):
+    await space.create(scaler := autoscaler(buffer(2)))
+    assert (await space.get(scaler))["spec"] == {
+        "fleetName": "game",
+        "mode": "Apply",
+        "policy": buffer(2, minReplicas=0),
+        "sync": {"type": "FixedInterval", "fixedInterval": {"seconds": 30}},
+        "scaleDown": {"protectOccupied": True},
+    }
+
+
+@pytest.fixture
+def kubectl(plane, space):
+    def kubectl(*arguments):
+        command = [plane.programs / "kubectl", "--kubeconfig", plane.kubeconfig, "--cache-dir", plane.folder]
+        return asyncio.to_thread(
+            subprocess.run, [*command, "-n", space.name, *arguments], capture_output=True, text=True
+        )
+
+    return kubectl
+
+
+async def test_kubectl_refuses_a_bad_one_readably(kubectl, write):
+    result = await kubectl("apply", "-f", write([autoscaler(buffer(5, minReplicas=9, maxReplicas=8))]))
+    assert result.returncode == 1
+    assert "spec.policy.buffer.minReplicas" in result.stderr
+    assert "minReplicas must not be above maxReplicas" in result.stderr
+
+
+async def test_kubectl_shows_the_columns(kubectl, space):
+    await space.create(scaler := autoscaler(buffer(2)))
+    condition = {"type": "AbleToScale", "status": "True", "reason": "Ready"}
+    status = {"target": "Fleet/game", "currentReplicas": 3, "desiredReplicas": 4, "scalingLimited": False}
+    await space.patch(scaler, {"status": status | {"conditions": [condition]}}, "status")
+    row = (await kubectl("get", "fsa")).stdout.splitlines()[1]
+    assert row.split()[:-1] == ["scaler", "Fleet/game", "Buffer", "Apply", "3", "4", "false", "Ready"]

@@ -1,0 +1,165 @@
+"""Properties of every decision, checked by counting on the manifests rather than with the engine's own totals."""
+
+from dataclasses import dataclass, replace
+
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+from policies.census import Census
+from policies.servers import Key, Server, Usage
+from tests.support.decisions import decision
+from tests.support.manifests import autoscaler, buffer, counter, fleet, list_policy, server
+
+STATES = ["Ready"] * 4 + ["Allocated"] * 3 + ["Reserved", "Scheduled", "Shutdown"]
+
+
+@dataclass(frozen=True)
+class World:
+    policy: dict
+    capacity: int
+    scheduling: str
+    priorities: list
+    protect: bool
+    servers: list
+
+    @property
+    def live(self):
+        return [each for each in self.servers if each["status"]["state"] != "Shutdown"]
+
+    @property
+    def block(self):
+        return self.policy[self.policy["type"].lower()]
+
+    def objects(self):
+        target = fleet(len(self.live), capacity=self.capacity, scheduling=self.scheduling, priorities=self.priorities)
+        return [autoscaler(self.policy, scaleDown={"protectOccupied": self.protect}), target, *self.servers]
+
+    def after(self, row):
+        """The fleet once it has done as told. New servers land on a node of their own."""
+        kept = [each for each in self.live if each["metadata"]["name"] not in row.remove]
+        new = range(len(kept), row.desired_replicas)
+        made = "2026-06-01T00:00:00Z"
+        added = [
+            server(f"new-{len(self.servers)}-{n}", node="z", capacity=self.capacity, creationTimestamp=made)
+            for n in new
+        ]
+        return replace(self, servers=kept + added)
+
+    def total(self, field, state=None):
+        return sum(
+            s["status"]["counters"]["players"][field] for s in self.live if state in (None, s["status"]["state"])
+        )
+
+    def meets_buffer(self):
+        if self.policy["type"] == "Buffer":
+            allocated = sum(each["status"]["state"] == "Allocated" for each in self.live)
+            spare = len(self.live) - allocated
+        else:
+            allocated, spare = self.total("count", "Allocated"), self.total("capacity") - self.total("count")
+        size = self.block["bufferSize"]
+        return spare >= size if isinstance(size, int) else spare * 100 >= int(size[:-1]) * (spare + allocated)
+
+    def meets_minimum(self):
+        if self.policy["type"] == "Buffer":
+            return len(self.live) >= self.block["minReplicas"]
+        return self.total("capacity") >= self.block["minCapacity"]
+
+
+@st.composite
+def worlds(draw, protect=None, uniform=False):
+    capacity = draw(st.integers(1, 10))
+    size = draw(st.integers(1, 20) | st.integers(1, 80).map("{}%".format))
+    least = draw(st.integers(1, 30) if isinstance(size, str) else st.just(0) | st.integers(size, 40))
+    most = max(least, size if isinstance(size, int) else 1) + draw(st.integers(0, 20) | st.just(500))
+    limits = {"minCapacity": least, "maxCapacity": most}
+    policies = [buffer(size, minReplicas=least, maxReplicas=most), counter(size, **limits), list_policy(size, **limits)]
+    members = []
+    for index in range(draw(st.integers(0, 12))):
+        state = draw(st.sampled_from(STATES))
+        plain = uniform and state not in ("Allocated", "Reserved")
+        room = capacity if plain else draw(st.just(capacity) | st.integers(0, 10))
+        count = 0 if plain else draw(st.just(0) | st.integers(0, room))
+        node, made = draw(st.sampled_from("abc")), f"2026-01-0{draw(st.integers(1, 9))}T00:00:00Z"
+        members.append(server(f"s{index}", state, node, count=count, capacity=room, creationTimestamp=made))
+    priority = st.sampled_from(["Ascending", "Descending"]).map(
+        lambda o: {"type": "Counter", "key": "players", "order": o}
+    )
+    return World(
+        policy=draw(st.sampled_from(policies)),
+        capacity=capacity,
+        scheduling=draw(st.sampled_from(["Packed", "Distributed"])),
+        priorities=draw(st.lists(priority, max_size=1)),
+        protect=draw(st.booleans()) if protect is None else protect,
+        servers=members,
+    )
+
+
+@given(worlds())
+def test_the_buffer_is_met_unless_a_maximum_binds(world):
+    row = decision(*world.objects())
+    assert row.error is None
+    assert world.after(row).meets_buffer() or row.limit == "Maximum"
+
+
+@given(worlds(protect=False))
+def test_one_server_fewer_would_not_do(world):
+    after = world.after(decision(*world.objects()))
+    squeezed = autoscaler(world.policy, maxReplicas=max(0, len(after.live) - 1), scaleDown={"protectOccupied": False})
+    fewer = world.after(decision(squeezed, *world.objects()[1:]))
+    assume(0 < len(fewer.live) < len(after.live))
+    assert not (fewer.meets_buffer() and fewer.meets_minimum())
+
+
+@given(worlds())
+def test_no_server_in_use_is_a_victim(world):
+    victims = decision(*world.objects()).remove
+    protecting = world.protect and world.policy["type"] != "Buffer"
+    for status in (each["status"] for each in world.servers if each["metadata"]["name"] in victims):
+        assert status["state"] in ("Ready", "Scheduled")
+        assert not (protecting and status["counters"]["players"]["count"])
+
+
+@given(worlds(), st.randoms(use_true_random=False))
+def test_input_order_does_not_matter(world, random):
+    shuffled = world.objects()
+    random.shuffle(shuffled)
+    assert decision(*shuffled) == decision(*world.objects())
+
+
+@given(worlds())
+def test_repeated_evaluation_settles(world):
+    for _ in range(15):
+        after = world.after(decision(*world.objects()))
+        if after.live == world.live:
+            break
+        world = after
+    assert after.live == world.live
+    assert decision(*after.objects()).remove == []
+
+
+@given(worlds(uniform=True))
+def test_it_settles_in_one_step_when_idle_servers_are_like_the_template(world):
+    after = world.after(decision(*world.objects()))
+    assert after.after(decision(*after.objects())).live == after.live
+
+
+records = st.builds(
+    Server,
+    name=st.sampled_from("abcd"),
+    state=st.sampled_from(STATES),
+    owner=st.sampled_from(["x", "y", None]),
+    node=st.sampled_from(["", "n1", "n2"]),
+    created=st.just(0),
+    usage=st.dictionaries(st.just(Key("Counter", "k")), st.builds(Usage, st.integers(0, 3), st.integers(3, 5))),
+    terminating=st.booleans(),
+)
+
+
+@given(st.lists(st.tuples(records, st.booleans()), max_size=20))
+def test_running_totals_equal_a_fresh_count(changes):
+    running, present = Census(), {}
+    for record, delete in changes:
+        running.replace(present.pop(record.name, None), None if delete else present.setdefault(record.name, record))
+    fresh = Census(present.values())
+    assert vars(running.nodes) == vars(fresh.nodes)
+    assert [vars(running.members(owner)) for owner in "xy"] == [vars(fresh.members(owner)) for owner in "xy"]

@@ -1,0 +1,68 @@
+"""A proxy on loopback in front of the real API server, to watch and to disturb a client's requests."""
+
+import ssl
+from contextlib import asynccontextmanager, suppress
+
+import aiohttp
+from aiohttp import web
+
+from autoscaler.sandbox.process import LOOPBACK, free_ports
+
+
+class Proxy:
+    def __init__(self, plane, session, kubeconfig):
+        self._plane = plane
+        self._session = session
+        self._watches = set()
+        self.port = free_ports(1)[0]
+        self.kubeconfig = plane.write_kubeconfig(
+            kubeconfig, {"token": plane.token}, url=f"http://{LOOPBACK}:{self.port}"
+        )
+        self.requests = []
+        # Watches of these resources stay open, but deliver nothing.
+        self.silenced = set()
+        # Given a request, may return a response to send in the API server's place.
+        self.interfere = lambda request: None
+
+    @property
+    def writes(self):
+        return [(method, path) for method, path in self.requests if method != "GET"]
+
+    def cut_watches(self):
+        for transport in list(self._watches):
+            transport.abort()
+
+    async def handle(self, request):
+        self.requests.append((request.method, request.path))
+        if (response := self.interfere(request)) is not None:
+            return response
+        headers = {name: request.headers[name] for name in ("Authorization", "Content-Type", "User-Agent")}
+        url, transport, watch = self._plane.url + request.path_qs, request.transport, "watch" in request.query
+        async with self._session.request(request.method, url, headers=headers, data=await request.read()) as reply:
+            response = web.StreamResponse(status=reply.status)
+            if watch:
+                self._watches.add(transport)
+            with suppress(ConnectionError):
+                await response.prepare(request)
+                async for chunk in reply.content.iter_any():
+                    if not (watch and request.path.rpartition("/")[2] in self.silenced):
+                        await response.write(chunk)
+            return response
+
+
+def refusal(status, message="refused by the test", **headers):
+    return web.json_response({"kind": "Status", "code": status, "message": message}, status=status, headers=headers)
+
+
+@asynccontextmanager
+async def proxy_to(plane, kubeconfig):
+    connector = aiohttp.TCPConnector(ssl=ssl.create_default_context(cafile=plane.authority), limit=0)
+    async with aiohttp.ClientSession(connector=connector) as session:
+        proxy = Proxy(plane, session, kubeconfig)
+        runner = web.ServerRunner(web.Server(proxy.handle, handler_cancellation=True), shutdown_timeout=0.01)
+        await runner.setup()
+        await web.TCPSite(runner, LOOPBACK, proxy.port).start()
+        try:
+            yield proxy
+        finally:
+            await runner.cleanup()

@@ -1,0 +1,46 @@
+"""Answers recorded from Agones, read from one joined dump as a user's would be."""
+
+import json
+
+import pytest
+
+from autoscaler import load_files, load_objects, order, validate, what_if
+from tests.support.shared import expected, vectors
+
+
+def joined(cases, write):
+    items = [each for case in cases for each in case["objects"]]
+    return load_files(write(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}), "dump.json"))
+
+
+@pytest.mark.parametrize("as_ours", [False, True])
+def test_policy(write, as_ours):
+    cases = vectors("policy")
+    for each in (each for case in cases for each in case["objects"]):
+        if as_ours and each["kind"] == "FleetAutoscaler":
+            each["apiVersion"] = "fleetscale.dev/v1"
+            each["spec"]["scaleDown"] = {"protectOccupied": False}
+    rows = {row.namespace: row for row in what_if(joined(cases, write)).decisions}
+    for case in cases:
+        row, answer = rows[case["id"]], expected(case)
+        assert bool(row.error) == answer.get("error", False), (case["id"], row.error)
+        assert row.desired_replicas == answer.get("replicas", row.current_replicas), case["id"]
+        if row.applied_policy == "Buffer":
+            assert row.limited == answer["limited"], case["id"]
+
+
+def test_order(write):
+    cases = vectors("order")
+    orders = {row.namespace: row.order for row in order(joined(cases, write)).orders}
+    assert orders == {case["id"]: case["agones"]["order"] for case in cases}
+
+
+def test_validation():
+    later = ("Schedule", "Chain", "Webhook", "Wasm")
+    cases = [c for c in vectors("validation") if c["object"]["spec"].get("policy", {}).get("type") not in later]
+    assert len(cases) > 50
+    for case in cases:
+        (row,) = validate(load_objects([case["object"]])).results
+        assert row.valid == expected(case)["valid"], (case["id"], row.errors)
+        for error in row.errors if case["agones"].get("fields") else ():
+            assert any(field.startswith(error.field) for field in case["agones"]["fields"]), (case["id"], error)
