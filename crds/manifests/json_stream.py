@@ -115,8 +115,8 @@ def _from_pairs(value: Any, path: FieldPath, duplicates: list[FieldPath]) -> Any
 
 
 def _with_lines(text: bytes, line: int) -> Any:
-    """JSON parsers keep no positions, but nearly all JSON is YAML. For the rest, the first line must do."""
+    """JSON parsers keep no positions, but JSON without surrogate escapes is YAML. Else the first line must do."""
     try:
-        return build(text, first_line=line)[0].body
+        return build(re.sub(rb"(?i)\\ud", rb"\\u0", text), first_line=line)[0].body
     except Unreadable:
         return None

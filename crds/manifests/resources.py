@@ -85,12 +85,15 @@ def _add(found: Manifests, document: Document, default_namespace: str) -> None:
 def _intended_kind(body: dict[str, Any]) -> str | None:
     """Which of our kinds the author meant, even where `kind` or `apiVersion` is wrong."""
     kind, api_version, spec = body.get("kind"), body.get("apiVersion"), body.get("spec")
-    if not isinstance(kind, str):
-        return "FleetAutoscaler" if isinstance(spec, dict) and "fleetName" in spec else None
-    ours = not isinstance(api_version, str) or re.search("agones|fleetscale", api_version)
-    if kind == "FleetAutoscaler" or (ours and kind not in _OTHER_AGONES_KINDS):
-        return closest(kind, _API_VERSIONS)
-    return None
+    in_our_groups = not isinstance(api_version, str) or re.search("agones|fleetscale", api_version)
+    if isinstance(kind, str) and not in_our_groups:
+        return kind if kind == "FleetAutoscaler" else None
+    if kind in _OTHER_AGONES_KINDS:
+        return None
+    names_a_fleet = isinstance(spec, dict) and "fleetName" in spec
+    return closest(kind if isinstance(kind, str) else "", _API_VERSIONS) or (
+        "FleetAutoscaler" if names_a_fleet else None
+    )
 
 
 def _header_problems(document: Document, kind: str) -> list[Problem]:

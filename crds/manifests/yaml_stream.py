@@ -10,10 +10,12 @@ from crds.problems import UNRENDERED_TEMPLATE, Problem
 
 # YAML forbids this at the start of a line everywhere else, even inside a block of text.
 _SEPARATOR = re.compile(rb"^(?:\xef\xbb\xbf)?(?:%YAML.*\n)?---(?=\s|$)", re.MULTILINE)
-_TEMPLATE_ACTION = re.compile(rb"^[^#\n]*?\{\{", re.MULTILINE)
-_BAD_INDENTS = (
-    (re.compile(rb"^ *\t", re.MULTILINE), "a tab"),
-    (re.compile(rb"^ *\xc2\xa0", re.MULTILINE), "a non-breaking space"),
+_LIKELY_CAUSES = (
+    (rb"^[^#\n]*?\{\{", UNRENDERED_TEMPLATE),
+    (rb"^ *\t", "this line is indented with a tab; use spaces"),
+    (rb"^(?: *|[^#\n]*:)\xc2\xa0", "this line has a non-breaking space, as web pages do; use a plain one"),
+    (rb"^```", "this line is a Markdown code fence; remove it"),
+    (rb"^\s*//", "neither JSON nor YAML has // comments; remove this one"),
 )
 
 
@@ -33,14 +35,7 @@ def read_yaml(data: bytes, file: str) -> Iterator[Document | Problem]:
 
 def _diagnose(error: Unreadable, text: bytes, file: str, first_line: int) -> Problem:
     """Name the likely cause, since the parser only knows where it gave up."""
-
-    def line_of(match: re.Match[bytes]) -> int:
-        return first_line + text.count(b"\n", 0, match.start())
-
-    if "limit" not in str(error):
-        if action := _TEMPLATE_ACTION.search(text):
-            return Problem(UNRENDERED_TEMPLATE, file=file, line=line_of(action))
-        for pattern, name in _BAD_INDENTS:
-            for indent in pattern.finditer(text):
-                return Problem(f"this line is indented with {name}; use spaces", file=file, line=line_of(indent))
+    for pattern, cause in () if "limit" in str(error) else _LIKELY_CAUSES:
+        if match := re.search(pattern, text, re.MULTILINE):
+            return Problem(cause, file=file, line=first_line + text.count(b"\n", 0, match.end()))
     return Problem(str(error), file=file, line=error.line)

@@ -100,6 +100,9 @@ BUFFER = "spec.policy.buffer"
         ("kind: FleetAutoscaler", "kind: FleetAutoScaler", 2, "kind", "must be FleetAutoscaler"),
         ("  fleetName", "\tfleetName", 6, "", "indented with a tab"),
         ("  fleetName", "\xa0 fleetName", 6, "", "non-breaking space"),
+        ("fleetName: ", "fleetName:\xa0", 6, "", "non-breaking space"),
+        ("apiVersion", "```yaml\napiVersion", 1, "", "Markdown code fence"),
+        ("kind: FleetAutoscaler", "kind: Scaler", 2, "kind", "must be FleetAutoscaler"),
         ("Size: 2", "Size: *size", 10, "", "*size has no complete anchor"),
         ("Size: 2", "Size: \x00", 10, "", "not valid YAML"),
         ("type: Buffer", "type: Buffer: x", 8, "", "not valid YAML"),
@@ -113,7 +116,9 @@ def test_an_error_names_the_file_the_line_the_field_and_the_cause(write, old, ne
 
 
 def test_json_errors_have_lines_too(write):
-    text = json.dumps({"kind": "List", "items": [*servers(2), autoscaler(buffer(0))]}, indent=2)
+    text = json.dumps(
+        {"kind": "List", "items": [*servers(2), autoscaler(buffer(0)) | {"status": "\U0001f3ae"}]}, indent=2
+    )
     text = text.replace('"type": "Buffer",', '"type": "Buffer", "type": "Buffer",')
     duplicate, too_small = errors_in(write(text, "dump.json"))
     assert "duplicate key" in duplicate.message
