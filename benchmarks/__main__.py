@@ -6,7 +6,7 @@ import os
 import platform
 from pathlib import Path
 
-from benchmarks import reaction, what_if
+from benchmarks import fill, reaction, what_if
 from benchmarks.peer.agones import real_agones
 
 
@@ -16,7 +16,7 @@ async def _reaction(binaries, crds):
 
 
 ALONE = {"what-if": what_if.measure}
-BESIDE_AGONES = {"reaction": _reaction}
+BESIDE_AGONES = {"reaction": _reaction, "fill": fill.measure}
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
 parser.add_argument("names", nargs="*", help=f"any of {', '.join(ALONE | BESIDE_AGONES)}; default: all")

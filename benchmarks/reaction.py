@@ -5,25 +5,14 @@ import random
 import statistics
 import time
 
-import msgspec
-
-from autoscaler.kube.cache import WatchCache, with_header
 from autoscaler.platforms.agones import FLEETS, GAMESERVERS
 from autoscaler.sandbox.agones_stand_in import state_of
 from autoscaler.sandbox.controller import running_controller
-from tests.support.cluster import eventually, new_space
+from tests.support.cluster import eventually, follow, new_space
 from tests.support.manifests import AGONES_KIND, autoscaler, buffer, every, fleet
 
 BUFFER = 5
 CONTENDERS = ("Agones, 1 s sync", "fleetscale", "bare watch-and-patch loop")
-
-
-def follow(client, resource, namespace, on_object):
-    def decode(raw):
-        return with_header(raw, msgspec.json.decode(raw))
-
-    cache = WatchCache(client, resource, decode, on_change=lambda _, new: new and on_object(new), namespace=namespace)
-    return asyncio.create_task(cache.run())
 
 
 async def bare_loop(space):

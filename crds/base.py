@@ -39,6 +39,11 @@ class Rule:
     cel: str
     holds: Callable[[Any], bool]
 
+    def for_schema(self) -> dict[str, str]:
+        # A CRD's schema does not describe metadata, so a rule can't point into it.
+        place = {} if self.field.startswith("metadata") else {"fieldPath": f".{self.field}"}
+        return {"rule": self.cel, "message": self.message} | place
+
     def for_block(self, block: str, type_name: str) -> "Rule":
         """This rule as checked by the parent of `block`, only while the parent's `type` selects that block."""
         inner = re.sub(r"\bself\b", f"self.{block}", self.cel)
@@ -67,9 +72,7 @@ def ordered(low: str, high: str) -> Rule:
 
 def _add_rules(schema: dict[str, Any], model: type["Model"]) -> None:
     if model.rules:
-        schema["x-kubernetes-validations"] = [
-            {"rule": rule.cel, "message": rule.message, "fieldPath": f".{rule.field}"} for rule in model.rules
-        ]
+        schema["x-kubernetes-validations"] = [rule.for_schema() for rule in model.rules]
 
 
 class Model(BaseModel):
@@ -135,6 +138,12 @@ def refuse(faults: Iterable[tuple[FieldPath, str]]) -> None:
     ]
     if errors:
         raise ValidationError.from_exception_data("rules", errors)
+
+
+def without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: without_nulls(item) for key, item in value.items() if item is not None}
+    return [without_nulls(item) for item in value] if isinstance(value, list) else value
 
 
 class Metadata(Foreign):

@@ -1,5 +1,6 @@
-"""The standard Kubernetes status condition."""
+"""The standard Kubernetes status condition, and its times."""
 
+from datetime import UTC, datetime
 from typing import Annotated, Literal
 
 from pydantic import Field, WithJsonSchema
@@ -7,6 +8,19 @@ from pydantic import Field, WithJsonSchema
 from crds.base import Foreign
 
 Timestamp = Annotated[str, WithJsonSchema({"type": "string", "format": "date-time"})]
+
+
+def to_timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def from_timestamp(text: object) -> float | None:
+    """Seconds since 1970, or None if `text` is not a time with an offset."""
+    try:
+        moment = datetime.fromisoformat(str(text))
+    except ValueError:
+        return None
+    return moment.timestamp() if moment.tzinfo else None
 
 
 class Condition(Foreign):

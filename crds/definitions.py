@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from crds.base import API_VERSION, Model
 from crds.fleetautoscaler import FleetAutoscaler, FleetAutoscalerSpec, FleetAutoscalerStatus
+from crds.gameserverset import GameServerSet, GameServerSetSpec, GameServerSetStatus
+from crds.manifests.writer import to_yaml
 
 Schema = dict[str, Any]
 GENERATED = Path(__file__).parent / "generated"
@@ -31,19 +31,20 @@ def _structural(node: Schema, definitions: dict[str, Schema]) -> Schema:
     if node.get("maximum", 0) > 2**53:  # The API server holds bounds as floats, which would round this one.
         del node["maximum"]
         node["format"] = "int64"
-    if node.get("additionalProperties") is False:
-        del node["additionalProperties"]
+    if isinstance(node.get("additionalProperties"), bool) and node.pop("additionalProperties"):
+        node["x-kubernetes-preserve-unknown-fields"] = True
     for key in ("items", "additionalProperties"):
         if key in node:
             node[key] = _structural(node[key], definitions)
     if "properties" in node:
-        required = node.get("required", ())
-        node["properties"] = {
-            # A block with a default factory defaults to {}, which the API server then fills in.
-            name: _structural(child, definitions)
-            | ({"default": {}} if "$ref" in child and name not in required else {})
-            for name, child in node["properties"].items()
-        }
+        written = node["properties"]
+        node["properties"] = {name: _structural(child, definitions) for name, child in written.items()}
+        for name, block in node["properties"].items():
+            # A block with a default factory. Its default must pass its rules as it is, so it is spelled out.
+            if "$ref" in written[name] and name not in node.get("required", ()):
+                block["default"] = {
+                    key: each["default"] for key, each in block["properties"].items() if "default" in each
+                }
     first = {key: node[key] for key in ("description", "type") if key in node}
     return first | node
 
@@ -59,10 +60,11 @@ def _definition(
     *,
     short_name: str,
     columns: list[Schema],
+    scale: Schema | None = None,
 ) -> Schema:
     kind = resource.__name__
     plural = f"{kind.lower()}s"
-    schema = {
+    schema: Schema = {
         "description": resource.__doc__,
         "type": "object",
         "required": ["spec"],
@@ -71,11 +73,13 @@ def _definition(
             "status": structural_schema(status) | {"description": "What the controller last saw and did."},
         },
     }
+    if resource.rules:
+        schema["x-kubernetes-validations"] = [rule.for_schema() for rule in resource.rules]
     version = {
         "name": _VERSION,
         "served": True,
         "storage": True,
-        "subresources": {"status": {}},
+        "subresources": {"status": {}} | ({"scale": scale} if scale else {}),
         "additionalPrinterColumns": [*columns, _column("Age", "date", ".metadata.creationTimestamp")],
         "schema": {"openAPIV3Schema": schema},
     }
@@ -109,22 +113,34 @@ def definitions() -> list[Schema]:
                 _column("State", "string", '.status.conditions[?(@.type=="AbleToScale")].reason'),
                 _column("Reason", "string", ".status.reason", wide=True),
             ],
-        )
+        ),
+        _definition(
+            GameServerSet,
+            GameServerSetSpec,
+            GameServerSetStatus,
+            short_name="fss",
+            scale={
+                "specReplicasPath": ".spec.replicas",
+                "statusReplicasPath": ".status.replicas",
+                "labelSelectorPath": ".status.selector",
+            },
+            columns=[
+                _column("Desired", "integer", ".spec.replicas"),
+                _column("Current", "integer", ".status.replicas"),
+                _column("Allocated", "integer", ".status.allocatedReplicas"),
+                _column("Ready", "integer", ".status.readyReplicas"),
+                _column("Updated", "integer", ".status.updatedReplicas"),
+                _column("Release", "string", ".status.release.phase"),
+                _column("State", "string", '.status.conditions[?(@.type=="AbleToCreate")].reason'),
+            ],
+        ),
     ]
-
-
-class _PlainDumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: object) -> bool:
-        return True
 
 
 def rendered() -> dict[str, str]:
     """The text of each file in `generated/`, by file name."""
     header = "# Generated from the models by `make generate`. Do not edit.\n"
-    return {
-        f"{crd['metadata']['name']}.yaml": header + yaml.dump(crd, Dumper=_PlainDumper, sort_keys=False, width=110)
-        for crd in definitions()
-    }
+    return {f"{crd['metadata']['name']}.yaml": header + to_yaml([crd]) for crd in definitions()}
 
 
 if __name__ == "__main__":

@@ -54,10 +54,10 @@ class FleetSpec(Foreign):
 
 
 class Aggregate(Foreign):
-    count: int = Field(0, ge=0)
-    capacity: int = Field(0, ge=0)
-    allocated_count: int = Field(0, ge=0)
-    allocated_capacity: int = Field(0, ge=0)
+    count: int = Field(0, ge=0, description="In use, on all servers.")
+    capacity: int = Field(0, ge=0, description="Capacity of all servers.")
+    allocated_count: int = Field(0, ge=0, description="In use, on Allocated servers.")
+    allocated_capacity: int = Field(0, ge=0, description="Capacity of Allocated servers.")
 
 
 class FleetStatus(Foreign):

@@ -25,13 +25,17 @@ class TargetId(NamedTuple):
     def fleet(cls, namespace: str, name: str) -> "TargetId":
         return cls("agones.dev", "Fleet", namespace, name)
 
+    @classmethod
+    def our_set(cls, namespace: str, name: str) -> "TargetId":
+        return cls("fleetscale.dev", "GameServerSet", namespace, name)
+
     def __str__(self) -> str:
         return f"{self.kind} {self.namespace}/{self.name}"
 
 
 class ScaleTargetRef(Model):
-    api_version: str = Field(min_length=1, max_length=317, description="Such as agones.dev/v1.")
-    kind: str = Field(min_length=1, max_length=63, description="Such as Fleet.")
+    api_version: str = Field(min_length=1, max_length=317, description="agones.dev/v1 or fleetscale.dev/v1.")
+    kind: str = Field(min_length=1, max_length=63, description="Fleet or GameServerSet.")
     name: str = Field(max_length=253, pattern=NAME_PATTERN, description="Its name in this namespace.")
 
 

@@ -10,10 +10,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from crds.fleet import DEFAULT_CAPACITY
-
-FLEET_LABEL = "agones.dev/fleet"
-AGONES_SET_LABEL = "agones.dev/gameserverset"
-OUR_SET_LABEL = "fleetscale.dev/gameserverset"
+from crds.labels import FLEET_LABEL, OUR_SET_LABEL
 
 State = Literal[
     "", "PortAllocation", "Creating", "Starting", "Scheduled", "RequestReady", "Ready", "Reserved", "Allocated",
@@ -26,10 +23,9 @@ class _Part(msgspec.Struct, rename="camel", gc=False):
     pass
 
 
-class Labels(_Part):
-    fleet: str | None = msgspec.field(default=None, name=FLEET_LABEL)
-    agones_set: str | None = msgspec.field(default=None, name=AGONES_SET_LABEL)
-    our_set: str | None = msgspec.field(default=None, name=OUR_SET_LABEL)
+class OwnerReference(_Part):
+    uid: str = ""
+    controller: bool | None = None
 
 
 class ServerMetadata(_Part):
@@ -38,7 +34,9 @@ class ServerMetadata(_Part):
     resource_version: str = ""
     creation_timestamp: datetime | None = None
     deletion_timestamp: datetime | None = None
-    labels: Labels | None = None
+    labels: dict[str, Any] | None = None
+    annotations: dict[str, Any] | None = None
+    owner_references: list[OwnerReference] | None = None
 
 
 class CounterStatus(_Part):
@@ -51,11 +49,17 @@ class ListStatus(_Part):
     capacity: _Amount = DEFAULT_CAPACITY
 
 
+class PlayerStatus(_Part):
+    count: int = 0
+    capacity: int = 0
+
+
 class ServerStatus(_Part):
     state: State = ""
     node_name: str | None = None
     counters: dict[str, CounterStatus] | None = None
     lists: dict[str, ListStatus] | None = None
+    players: PlayerStatus | None = None
 
 
 class GameServer(_Part):
@@ -77,5 +81,6 @@ def salvage_metadata(body: object) -> ServerMetadata:
     return ServerMetadata(
         name=text(metadata, "name") or "",
         namespace=text(metadata, "namespace"),
-        labels=Labels(fleet=text(labels, FLEET_LABEL), our_set=text(labels, OUR_SET_LABEL)),
+        resource_version=text(metadata, "resourceVersion") or "",
+        labels={label: text(labels, label) for label in (FLEET_LABEL, OUR_SET_LABEL)},
     )

@@ -106,6 +106,8 @@ def _reword(detail: ErrorDetails, model: type[Model], value: object) -> str:
         choices = re.findall(r"'([^']*)'", context["expected"])
         meant = closest(value, choices) if isinstance(value, str) else None
         return f"must be {' or '.join(choices)}, not {shown(value)}" + (f"; did you mean {meant}?" if meant else "")
+    if kind == "string_pattern_mismatch" and "A-Z" in context["pattern"]:
+        return f"{shown(value)} must be letters and digits, with - _ . only in between"
     if kind == "string_pattern_mismatch":
         return f"{shown(value)} is not a valid name: use lower-case letters, digits and inner hyphens"
     return detail["msg"].removeprefix("Value error, ")

@@ -1,11 +1,13 @@
 """Running totals over servers. Each change costs the same however many servers there are."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from crds.fleetautoscaler import TargetId
-from policies.servers import ALLOCATED, READY, Key, Server
+from policies.servers import ABSENT, ALLOCATED, MAINTAINING, NO_CHILD, READY, Key, Server, Usage
 
 K = TypeVar("K", bound=Hashable)
 
@@ -19,11 +21,19 @@ def _bump(counts: Counter[K], key: K, by: int) -> None:
         counts.pop(key, None)
 
 
+def _file(by_name: dict[str, Server], server: Server, sign: int) -> None:
+    if sign > 0:
+        by_name[server.name] = server
+    else:
+        del by_name[server.name]
+
+
 class Members:
-    """The live servers of one target. Dying ones play no part."""
+    """The live servers of one target. Dying ones are only counted."""
 
     def __init__(self, servers: Iterable[Server] = ()) -> None:
         self.size = 0
+        self.dying = 0
         self.deletable: dict[str, Server] = {}
         self.pinned: dict[str, Server] = {}
         self.states: Counter[str] = Counter()
@@ -32,6 +42,11 @@ class Members:
         self.capacity: Counter[Key] = Counter()
         self.allocated_used: Counter[Key] = Counter()
         self.allocated_capacity: Counter[Key] = Counter()
+        # The rest is about children of our own sets.
+        self.steered: dict[str, Server] = {}
+        self.serving: Counter[str] = Counter()  # By revision.
+        self.owner_uids: Counter[str] = Counter()
+        self.players = ABSENT
         for server in servers:
             self.count(server, +1)
 
@@ -41,12 +56,11 @@ class Members:
     def count(self, server: Server, sign: int) -> None:
         """Add (+1) a server, or take away (-1) one that was added."""
         if server.dying:
+            self.dying += sign
             return
-        by_name = self.pinned if server.pinned else self.deletable
-        if sign > 0:
-            by_name[server.name] = server
-        else:
-            del by_name[server.name]
+        _file(self.pinned if server.pinned else self.deletable, server, sign)
+        if server.child is not NO_CHILD:
+            self._count_child(server, sign)
         self.size += sign
         _bump(self.states, server.state, sign)
         _bump(self.revisions, server.revision, sign)
@@ -57,6 +71,33 @@ class Members:
                 self.allocated_used[key] += sign * used
                 self.allocated_capacity[key] += sign * capacity
 
+    def _count_child(self, server: Server, sign: int) -> None:
+        child = server.child
+        _bump(self.owner_uids, child.owner_uid, sign)
+        if child.ops_state or child.draining or child.complaints:
+            _file(self.steered, server, sign)
+        if server.serving:
+            _bump(self.serving, server.revision, sign)
+            if child.players:
+                used, capacity = self.players
+                self.players = Usage(used + sign * child.players.used, capacity + sign * child.players.capacity)
+
+    def with_blanks_as(self, template: Mapping[Key, Usage]) -> "Members":
+        """A server that has no status yet will get the template's counts. Counting it as 0 would order more."""
+        if not (template and self.states[""] and any(not each.usage for each in self.deletable.values())):
+            return self
+        filled = Members(
+            replace(each, usage=each.usage or template) if each.state == "" else each for each in self.live()
+        )
+        filled.dying = self.dying
+        return filled
+
+    def owned_by(self, uid: str) -> "Members":
+        """Without the children of an earlier set of the same name, which are about to be collected."""
+        if not uid or self.owner_uids.keys() <= {uid, ""}:
+            return self
+        return Members(server for server in self.live() if server.child.owner_uid in (uid, ""))
+
 
 class Nodes:
     """What each node holds, of every fleet or none."""
@@ -65,6 +106,9 @@ class Nodes:
         # Agones's measure of how full a node is: Ready plus Allocated, terminating or not.
         self.fullness: Counter[str] = Counter()
         self.live: Counter[str] = Counter()
+        self.busy: Counter[str] = Counter()
+        # The taints of nodes that are cordoned or about to be removed.
+        self.leaving: dict[str, frozenset[str]] = {}
 
     def count(self, server: Server, sign: int) -> None:
         if not server.node:
@@ -73,6 +117,8 @@ class Nodes:
             _bump(self.fullness, server.node, sign)
         if not server.dying:
             _bump(self.live, server.node, sign)
+            if server.pinned or server.child.ops_state == MAINTAINING:
+                _bump(self.busy, server.node, sign)
 
     def freed_by(self, leaving: Iterable[Server]) -> list[str]:
         """The nodes that hold no live game server once these have gone."""
@@ -100,5 +146,5 @@ class Census:
             if server.owner is not None:
                 members = self._members[server.owner] = self.members(server.owner)
                 members.count(server, sign)
-                if not members.size:
+                if not (members.size or members.dying):
                     del self._members[server.owner]

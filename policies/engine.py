@@ -8,7 +8,8 @@ from policies.lineup import Lineup, line_up
 from policies.ordering import agones_victims
 from policies.protection import occupancy, protective_floor
 from policies.servers import UNREADABLE, Key, Server
-from policies.snapshot import Snapshot
+from policies.sets.lineup import line_up_set
+from policies.snapshot import Snapshot, is_set
 from policies.wording import counted, listed
 
 
@@ -17,14 +18,15 @@ def decide(autoscaler: FleetAutoscaler, snapshot: Snapshot) -> Decision:
     spec, current = autoscaler.spec, snapshot.target.replicas
     if snapshot.target.deleting:
         return Decision(current, current, current, reasons=(f"{snapshot.target.id} is being deleted.",))
-    lineup = line_up(snapshot)
+    keys = keys_named(spec.policy)
+    protected = protected_keys(autoscaler)
+    lineup = line_up_set(snapshot, protected) if is_set(snapshot) else line_up(snapshot)
     try:
         answer = evaluate(spec.policy, lineup)
     except PolicyError as error:
         return Decision(current, current, current, error=str(error))
     bounded, bounds = clamp(answer.replicas, spec.min_replicas, spec.max_replicas, prefix="spec.")
-    keys = keys_named(spec.policy)
-    desired, holds = _hold_back(bounded, snapshot, lineup, keys if autoscaler.protects_occupied else [])
+    desired, holds = _hold_back(bounded, snapshot, lineup, protected)
     victims = agones_victims(lineup.order, lineup.size - desired)
     return Decision(
         current=current,
@@ -32,10 +34,14 @@ def decide(autoscaler: FleetAutoscaler, snapshot: Snapshot) -> Decision:
         unclamped=answer.unclamped,
         limit=_limit(bounded, answer.unclamped),
         applied_policy=answer.applied_policy,
-        reasons=(*answer.reasons, *bounds, *holds),
+        reasons=(*lineup.notes, *answer.reasons, *bounds, *holds),
         warnings=_players_dropped(victims, snapshot, keys),
         victims=victims,
     )
+
+
+def protected_keys(autoscaler: FleetAutoscaler) -> list[Key]:
+    return keys_named(autoscaler.spec.policy) if autoscaler.protects_occupied else []
 
 
 def _limit(replicas: int, unclamped: int) -> Limit | None:
@@ -50,7 +56,7 @@ def _hold_back(desired: int, snapshot: Snapshot, lineup: Lineup, protected: list
     if desired < current and (unreadable := snapshot.members.states[UNREADABLE]):
         desired = current
         reasons.append(f"Held at {current}: {counted(unreadable, 'server')} could not be read.")
-    if protected and desired < max(current, lineup.size):
+    if protected and not is_set(snapshot) and desired < max(current, lineup.size):
         floor, why = protective_floor(snapshot, lineup.order, protected)
         if floor > desired:
             desired = floor

@@ -17,6 +17,8 @@ class Lineup:
     used: Mapping[Key, int]
     capacity: Mapping[Key, int]
     allocated_used: Mapping[Key, int]
+    # How these figures differ from a plain count of the servers.
+    notes: tuple[str, ...] = ()
 
     @property
     def pinned(self) -> int:

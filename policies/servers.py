@@ -41,6 +41,32 @@ class Usage(NamedTuple):
 ABSENT = Usage(0, 0)
 
 
+KILL = "Kill"
+WAIT_TO_BE_DELETED = "WaitToBeDeleted"
+MAINTAINING = "Maintaining"
+
+
+class Child(msgspec.Struct, frozen=True, gc=False):
+    """What more we keep about a server of our own GameServerSet."""
+
+    owner_uid: str = ""
+    deletion_cost: int = 0
+    ops_state: str = ""
+    open_gates: frozenset[str] = frozenset()
+    draining: bool = False
+    draining_since: float | None = None
+    errored_at: float | None = None
+    players: Usage | None = None
+    # Annotations that count as unset because they can't be read, in words.
+    complaints: tuple[str, ...] = ()
+    # Kept for Allocated servers only, to match against allocationOverflow.
+    labels: Mapping[str, str] = {}
+    annotations: Mapping[str, str] = {}
+
+
+NO_CHILD = Child()
+
+
 class Server(msgspec.Struct, frozen=True, gc=False):
     name: str
     state: str
@@ -51,6 +77,9 @@ class Server(msgspec.Struct, frozen=True, gc=False):
     terminating: bool = False
     # Servers made from different versions of the template differ in this.
     revision: str = ""
+    # Rises with each change to the server. 0 if it is not known.
+    version: int = 0
+    child: Child = NO_CHILD
 
     @property
     def dying(self) -> bool:
@@ -60,6 +89,10 @@ class Server(msgspec.Struct, frozen=True, gc=False):
     def pinned(self) -> bool:
         """In use, so no scale-down takes it."""
         return self.state in (ALLOCATED, RESERVED, UNREADABLE)
+
+    @property
+    def serving(self) -> bool:
+        return self.state in (READY, ALLOCATED, RESERVED)
 
     @property
     def starting(self) -> bool:

@@ -1,4 +1,6 @@
+import asyncio
 import json
+import subprocess
 
 import pytest
 import yaml
@@ -64,3 +66,14 @@ def cli():
         return result
 
     return cli
+
+
+@pytest.fixture
+def kubectl(plane, space):
+    def kubectl(*arguments):
+        command = [plane.programs / "kubectl", "--kubeconfig", plane.kubeconfig, "--cache-dir", plane.folder]
+        return asyncio.to_thread(
+            subprocess.run, [*command, "-n", space.name, *arguments], capture_output=True, text=True
+        )
+
+    return kubectl

@@ -1,6 +1,7 @@
 """Answers recorded from Agones, read from one joined dump as a user's would be."""
 
 import json
+from datetime import UTC, datetime
 
 import pytest
 
@@ -44,3 +45,21 @@ def test_validation():
         assert row.valid == expected(case)["valid"], (case["id"], row.errors)
         for error in row.errors if case["agones"].get("fields") else ():
             assert any(field.startswith(error.field) for field in case["agones"]["fields"]), (case["id"], error)
+
+
+def test_reconcile(write):
+    cases = vectors("reconcile")
+    for each in (each for case in cases for each in case["objects"]):
+        if each["kind"] == "GameServerSet":
+            each["apiVersion"] = "fleetscale.dev/v1"
+        for owner in each["metadata"].get("ownerReferences", ()):
+            owner["apiVersion"] = "fleetscale.dev/v1"
+            each["metadata"]["labels"]["fleetscale.dev/gameserverset"] = owner["name"]
+    rows = {row.namespace: row for row in what_if(joined(cases, write), at=datetime(2026, 12, 3, tzinfo=UTC)).sets}
+    for case in cases:
+        row, answer = rows[case["id"]], case["agones"]
+        assert (row.create, row.status) == (answer["create"], answer["status"]), case["id"]
+        deferred = case.get("note") == "surplus-deferred"
+        assert len(row.remove) > len(answer["delete"]) if deferred else len(row.remove) == len(answer["delete"]), case[
+            "id"
+        ]

@@ -11,7 +11,7 @@ from autoscaler.cli.tables import show_what_if
 from autoscaler.cli.terminal import complain, say
 from autoscaler.kube.resources import ClusterError
 from autoscaler.sandbox.binaries import SandboxError, UnsupportedPlatform
-from autoscaler.sandbox.demo_manifests import AUTOSCALER, FLEET
+from autoscaler.sandbox.demo_manifests import AUTOSCALER, SET
 
 
 def demo(
@@ -39,7 +39,7 @@ def demo(
     except UnsupportedPlatform as error:
         say(f"The live demo can't run here: {error}. Here is a what-if instead, with 12 matches running.")
         say()
-        show_what_if(what_if(load_objects([FLEET, AUTOSCALER]), allocated=12))
+        show_what_if(what_if(load_objects([SET, AUTOSCALER]), allocated=12))
         return
     except (SandboxError, ClusterError) as error:
         complain(error)

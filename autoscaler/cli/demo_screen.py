@@ -36,7 +36,7 @@ class DemoScreen:
     def draw(self, frame: Frame) -> None:
         if self._seconds_shown < 0:
             say()
-            say(f"The policy keeps {BUFFER} servers spare. It grows at once, and shrinks every {SYNC_SECONDS} s.")
+            say(f"A GameServerSet keeps {BUFFER} servers spare. It grows at once, and shrinks every {SYNC_SECONDS} s.")
             say(f"A server takes {STARTUP_SECONDS:.0f} s to start, and a match lasts {MATCH_SECONDS:.0f} s.")
             say()
             say(" TIME  DESIRED  PLAYING  READY  STARTING  # playing  + ready  . starting", bold=True)

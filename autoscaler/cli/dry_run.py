@@ -4,6 +4,7 @@ import gc
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from typing import Annotated, NoReturn, TypeVar
 
 import msgspec
@@ -14,6 +15,7 @@ from autoscaler import InputError, Inventory, OrderReport, ValidationReport, Val
 from autoscaler.cli.options import Context, Files, Format, Kubeconfig, Name, Namespace, Output
 from autoscaler.cli.tables import show_order, show_validation, show_what_if
 from autoscaler.cli.terminal import complain
+from crds.conditions import from_timestamp
 from crds.manifests.document import Unreadable
 from crds.manifests.yaml_builder import build
 from crds.problems import Problem
@@ -37,6 +39,9 @@ def what_if(
         list[str] | None,
         typer.Option(metavar="KEY=N", help="Suppose this capacity in a counter or list of each server."),
     ] = None,
+    at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Decide as of this time, as in 2027-01-01T17:00:00+01:00.")
+    ] = None,
     output: Output = Format.table,
     namespace: Namespace = None,
     kubeconfig: Kubeconfig = None,
@@ -48,7 +53,7 @@ def what_if(
         counts, capacities = _numbers("--count", count), _numbers("--capacity", capacity)
         inventory = load(files, namespace, kubeconfig, context)
         report = autoscaler.what_if(
-            inventory, name, changes=values, allocated=allocated, counts=counts, capacities=capacities
+            inventory, name, changes=values, allocated=allocated, counts=counts, capacities=capacities, at=_time(at)
         )
     _finish(report, output, show_what_if, report.errors)
 
@@ -145,3 +150,12 @@ def _numbers(flag: str, arguments: Iterable[str] | None) -> dict[str, int]:
             raise InputError(f"{flag} {key} takes a whole number that is not negative, not {text!r}")
         numbers[key] = int(text)
     return numbers
+
+
+def _time(text: str | None) -> datetime | None:
+    if text is None:
+        return None
+    seconds = from_timestamp(text)
+    if seconds is None or not 0 <= seconds < 2**37:
+        raise InputError(f"--at takes a time with an offset, as in 2027-01-01T17:00:00Z, not {text!r}")
+    return datetime.fromtimestamp(seconds, UTC)

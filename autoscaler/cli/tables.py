@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from autoscaler.cli.terminal import aligned, labelled, say, table
-from autoscaler.dryrun.reports import DecisionRow, OrderReport, Removal, ValidationReport, WhatIfReport
+from autoscaler.dryrun.reports import DecisionRow, OrderReport, Removal, SetRow, ValidationReport, WhatIfReport
 from policies.wording import counted, listed
 
 _MOST_REMOVALS_SHOWN = 20
@@ -18,9 +18,34 @@ def _outcome(row: DecisionRow) -> str:
 
 
 def show_what_if(report: WhatIfReport) -> None:
-    if not report.decisions:
-        say("Found no FleetAutoscaler.")
+    if report.decisions:
+        _show_decisions(report)
+    elif not report.sets:
+        say("Found no FleetAutoscaler or GameServerSet.")
+    explained = {(row.namespace, row.target) for row in report.decisions if row.acts}
+    for index, row in enumerate(report.sets):
+        if index or report.decisions:
+            say()
+        _show_set(row, victims_shown=(row.namespace, f"{row.kind}/{row.name}") in explained)
+
+
+def _show_set(row: SetRow, *, victims_shown: bool) -> None:
+    say(f"{row.kind} {row.namespace}/{row.name}", bold=True)
+    if row.error:
+        labelled("Error", [row.error], colour="red")
         return
+    now = f"{counted(row.status['replicas'], 'server')} now, {row.replicas} wanted"
+    labelled("Plan", [f"{now}. The next pass creates {row.create} and removes {len(row.remove)}."])
+    if row.release["phase"] != "Complete":
+        labelled("Release", [f"{row.release['phase']}: {row.release['message']}"])
+    if not victims_shown:
+        _show_removals(row)
+    for label, names in (("Drains", row.drain), ("Undrains", row.undrain), ("Overflow", row.overflow)):
+        labelled(label, [listed(names, _MOST_REMOVALS_SHOWN)] if names else [])
+    labelled("Note", row.warnings, colour="yellow")
+
+
+def _show_decisions(report: WhatIfReport) -> None:
     compared = any(row.before for row in report.decisions)
     table(
         ["AUTOSCALER", "TARGET", "POLICY", "CURRENT", *(["BEFORE", "AFTER"] if compared else ["DESIRED"])],
@@ -47,8 +72,13 @@ def _explain(row: DecisionRow, when: str) -> None:
     say(f"{row.namespace}/{row.name}{when}", bold=True)
     labelled("Error", [row.error] if row.error else [], colour="red")
     labelled("Why", row.reasons)
+    _show_removals(row)
+
+
+def _show_removals(row: DecisionRow | SetRow) -> None:
     labelled("Removes", _removal_lines(row.removals))
     labelled("Frees", [listed(row.freed_nodes, _MOST_REMOVALS_SHOWN)] if row.freed_nodes else [])
+    labelled("Idle", [f"Only idle servers keep alive: {listed(row.idle_nodes)}"] if row.idle_nodes else [])
 
 
 def _removal_lines(removals: Sequence[Removal]) -> list[str]:
@@ -61,7 +91,7 @@ def _removal_lines(removals: Sequence[Removal]) -> list[str]:
 
 def show_order(report: OrderReport) -> None:
     if not report.orders:
-        say("Found no Fleet.")
+        say("Found no Fleet or GameServerSet.")
     for index, row in enumerate(report.orders):
         if index:
             say()
@@ -76,7 +106,7 @@ def show_order(report: OrderReport) -> None:
 
 def show_validation(report: ValidationReport) -> None:
     if not report.results:
-        say("Found no FleetAutoscaler.")
+        say("Found no FleetAutoscaler or GameServerSet.")
     for row in report.results:
         subject = f"{row.kind} {row.namespace}/{row.name}" if row.kind else "Input"
         say(f"{subject}: {'valid' if row.valid else 'not valid'}", bold=True)

@@ -14,7 +14,7 @@ from autoscaler.controllers.view import ClusterView
 from autoscaler.kube.client import Client
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.kube.resources import AUTOSCALERS, ApiError, ObjectKey, Outdated
-from autoscaler.platforms.agones import unsupported
+from autoscaler.platforms.registry import unsupported
 from crds.fleetautoscaler import DEFAULT_SYNC_SECONDS, TargetId
 from policies.conflicts import conflict_for
 from policies.decision import Decision
@@ -112,7 +112,9 @@ class AutoscalerController:
         """The largest of the answers from before, during and after a direct read."""
         assert record.model is not None
         assert target.target is not None
-        direct = decide(record.model, await read_again(self._client, record, self._view.snapshot(target.target)))
+        direct = decide(
+            record.model, await read_again(self._client, record, target, self._view.snapshot(target.target))
+        )
         outcome, _ = self._assess(record)
         unchanged = self._view.fresh and self._view.autoscalers.records.get(record.key) == record
         if not unchanged or outcome.blocker or outcome.decision is None:

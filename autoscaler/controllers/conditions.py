@@ -1,15 +1,15 @@
 """Building status conditions, and comparing them with the ones already stored."""
 
-from datetime import UTC, datetime
+import time
 from typing import Any
 
-from crds.conditions import Condition
+from crds.conditions import Condition, to_timestamp
 
 Status = dict[str, Any]
 
 
 def timestamp() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return to_timestamp(time.time())
 
 
 def condition(kind: str, holds: bool, reason: str, message: str = "") -> Condition:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from autoscaler.controllers.autoscalers import AutoscalerController
 from autoscaler.controllers.probes import serve_probes
+from autoscaler.controllers.sets import SetController
 from autoscaler.controllers.view import ClusterView
 from autoscaler.kube.client import connect
 from autoscaler.kube.connection import Credentials
@@ -27,12 +28,13 @@ async def run_controllers(credentials: Credentials, settings: Settings) -> None:
         log.info("Connecting to %s", client.host)
         view = ClusterView(client, settings.namespace)
         view.on_fresh.append(lambda: log.info("Caches are synced: %d game servers", len(view.servers.records)))
-        controller = AutoscalerController(client, view)
+        controllers = AutoscalerController(client, view), SetController(client, view)
         if settings.listen:
             await stack.enter_async_context(serve_probes(view, *settings.listen))
         try:
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(controller.run())
+                for controller in controllers:
+                    tasks.create_task(controller.run())
                 for cache in view.caches:
                     tasks.create_task(cache.run())
         finally:

@@ -8,12 +8,13 @@ import msgspec
 
 from autoscaler.kube.cache import Decoded, with_header
 from autoscaler.kube.resources import ObjectKey
-from autoscaler.platforms.agones import read_fleet, read_server, unreadable_server
-from crds.fleet import Fleet
+from autoscaler.platforms.agones import read_server, unreadable_server
+from autoscaler.platforms.registry import Platform
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
 from crds.gameserver import GameServer, salvage_metadata
 from crds.manifests.document import Document
 from crds.manifests.resources import parse
+from crds.node import Node
 from policies.conflicts import Claim, claim_of
 from policies.servers import Server
 from policies.snapshot import Target
@@ -43,17 +44,19 @@ class TargetRecord:
     # The field managers of spec.replicas. Whoever changes a field becomes its only manager.
     replica_writers: tuple[str, ...] = field(default=(), compare=False)
     version: str = field(default="", compare=False)
+    status: dict[str, Any] = field(default_factory=dict, compare=False)
 
 
-def fleet_record(body: dict[str, Any]) -> TargetRecord:
-    parsed, metadata = parse(Document(body), Fleet), body["metadata"]
+def target_record(platform: Platform, body: dict[str, Any]) -> TargetRecord:
+    parsed, metadata = parse(Document(body), platform.model), body["metadata"]
     return TargetRecord(
-        id=TargetId.fleet(parsed.namespace, parsed.name),
+        id=platform.target_id(parsed.namespace, parsed.name),
         uid=metadata["uid"],
         generation=metadata["generation"],
-        target=read_fleet(parsed.model) if parsed.model else None,
+        target=platform.read(parsed.model) if parsed.model else None,
         error="; ".join(map(str, parsed.errors)),
-        replicas_set=parsed.model is not None and parsed.model.spec.replicas is not None,
+        replicas_set=parsed.model is not None and body["spec"].get("replicas") is not None,
+        status=body.get("status") or {},
         replica_writers=tuple(
             entry.get("manager", "")
             for entry in metadata.get("managedFields", ())
@@ -63,8 +66,14 @@ def fleet_record(body: dict[str, Any]) -> TargetRecord:
     )
 
 
-def decode_fleet(raw: msgspec.Raw) -> Decoded[TargetRecord]:
-    return with_header(raw, fleet_record(msgspec.json.decode(raw)))
+def decode_target(platform: Platform, raw: msgspec.Raw) -> Decoded[TargetRecord]:
+    return with_header(raw, target_record(platform, msgspec.json.decode(raw)))
+
+
+def decode_node(raw: msgspec.Raw) -> Decoded[tuple[str, frozenset[str]]]:
+    """The API server has checked a Node, so this can't fail."""
+    node = msgspec.json.decode(raw, type=Node)
+    return with_header(raw, (node.metadata.name, node.removal_taints()))
 
 
 @dataclass(frozen=True)

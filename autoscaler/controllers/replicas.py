@@ -9,7 +9,7 @@ from autoscaler.controllers.view import ClusterView
 from autoscaler.kube.client import Client
 from autoscaler.kube.resources import Outdated
 from autoscaler.kube.scale import set_replicas
-from autoscaler.platforms.agones import FLEETS
+from autoscaler.platforms.registry import platform_of
 from crds.fleetautoscaler import TargetId
 
 # The API server derives this from our User-Agent.
@@ -41,7 +41,7 @@ class Replicas:
 
     async def write(self, judged: TargetRecord, replicas: int) -> None:
         assert judged.target is not None
-        path = FLEETS.path(judged.id.namespace, judged.id.name)
+        path = platform_of(judged.id).resource.path(judged.id.namespace, judged.id.name)
         was = judged.target.replicas if judged.replicas_set else None
         self._sent.setdefault(judged.id, deque(maxlen=8)).append(replicas)
         try:

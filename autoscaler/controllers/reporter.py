@@ -26,7 +26,7 @@ class _Subject:
     stored: Status
     wanted: Status
     written_at: float = 0.0
-    events: deque[Json] = field(default_factory=lambda: deque(maxlen=1000))
+    events: deque[Json] = field(default_factory=lambda: deque(maxlen=10_000))
     # By Event reason: how many may be sent, and when that was worked out.
     allowances: dict[str, tuple[float, float]] = field(default_factory=dict)
 
@@ -39,7 +39,7 @@ class Reporter:
         self._resource = resource
         self._kind = kind
         self._subjects: dict[ObjectKey, _Subject] = {}
-        self._statuses = WorkQueue(self._write_status, workers=4, first_backoff=0.2)
+        self._statuses = WorkQueue(self.write_status, workers=4, first_backoff=0.2)
         self._events = WorkQueue(self._write_event, workers=2, first_backoff=1, most_backoff=60)
 
     async def run(self) -> None:
@@ -61,11 +61,11 @@ class Reporter:
             subject.wanted = status
             self._statuses.add(key)
 
-    def event(self, key: ObjectKey, reason: str, message: str, *, warning: bool = False) -> None:
-        """Always logged; sent as an Event unless there have been too many like it."""
+    def event(self, key: ObjectKey, reason: str, message: str, *, warning: bool = False, limited: bool = True) -> None:
+        """Always logged; sent as an Event unless it is `limited` and there have been too many like it."""
         log.log(logging.WARNING if warning else logging.INFO, "%s %s: %s", self._kind, key, message)
         subject = self._subjects.get(key)
-        if subject is None or not _spend_allowance(subject, reason):
+        if subject is None or (limited and not _spend_allowance(subject, reason)):
             return
         about = {"apiVersion": self._resource.api_version, "kind": self._kind, "uid": subject.uid}
         now = timestamp()
@@ -84,7 +84,7 @@ class Reporter:
         )
         self._events.add(key)
 
-    async def _write_status(self, key: ObjectKey) -> float | None:
+    async def write_status(self, key: ObjectKey) -> float | None:
         subject = self._subjects.get(key)
         if subject is None or subject.wanted == subject.stored:
             return None

@@ -10,7 +10,8 @@ from policies.buffer import divide_up
 from policies.census import Members
 from policies.ordering import agones_order
 from policies.servers import ABSENT, ALLOCATED, READY, RESERVED, Key, Server, Usage
-from policies.snapshot import Snapshot, Target
+from policies.sets.lineup import line_up_set
+from policies.snapshot import Snapshot, Target, is_set
 from policies.wording import counted, listed
 
 MOST_ASSUMED_SERVERS = 200_000
@@ -55,8 +56,8 @@ def _spread(servers: list[Server], totals: Mapping[Key, Usage]) -> list[Server]:
     return [msgspec.structs.replace(server, usage=usage) for server, usage in zip(servers, usages, strict=True)]
 
 
-def from_status(target: Target, status: FleetStatus) -> tuple[Snapshot, str]:
-    """Servers that add up to a Fleet's status."""
+def from_status(target: Target, status: FleetStatus) -> tuple[Members, str]:
+    """Servers that add up to a target's status."""
     aggregates: dict[Key, Aggregate] = {Key("Counter", name): each for name, each in status.counters.items()}
     aggregates |= {Key("List", name): each for name, each in status.lists.items()}
     reserved, ready = status.reserved_replicas, status.ready_replicas
@@ -73,14 +74,14 @@ def from_status(target: Target, status: FleetStatus) -> tuple[Snapshot, str]:
         },
     )
     evenly = ", with counts spread evenly" if aggregates else ""
-    return Snapshot(target, Members(allocated + others)), (
-        f"Assumed from the Fleet's status: {len(allocated)} Allocated, {reserved} Reserved and {idle} idle"
+    return Members(allocated + others), (
+        f"Assumed from the {target.id.kind}'s status: {len(allocated)} Allocated, {reserved} Reserved and {idle} idle"
         f"{evenly}. Add its GameServers to the input to see which would go."
     )
 
 
-def from_manifest(target: Target) -> tuple[Snapshot, str]:
-    return Snapshot(target, Members(_invent(READY, target.replicas, target.template))), (
+def from_manifest(target: Target) -> tuple[Members, str]:
+    return Members(_invent(READY, target.replicas, target.template)), (
         f"Assumed {counted(target.replicas, 'Ready server')} like the template, as the Fleet has no status and "
         "the input has none of its GameServers."
     )
@@ -150,7 +151,8 @@ def _with_allocated(snapshot: Snapshot, wanted: int) -> Snapshot:
     allocated, template = _allocated(snapshot), snapshot.target.template
     released = [msgspec.structs.replace(s, state=READY, usage=template) for s in allocated[wanted:]]
     # Packed allocation fills the fullest nodes, which are the last to be emptied.
-    idle = [server for server in reversed(agones_order(snapshot)) if not server.broken]
+    order = line_up_set(snapshot, ()).order if is_set(snapshot) else agones_order(snapshot)
+    idle = [server for server in reversed(order) if not server.broken]
     missing = max(0, wanted - len(allocated))
     taken = [msgspec.structs.replace(server, state=ALLOCATED) for server in idle[:missing]]
     return _changed(snapshot, released + taken + _invent(ALLOCATED, missing - len(taken), template, "new "))

@@ -3,12 +3,13 @@
 import asyncio
 import os
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import msgspec
 
 from autoscaler.kube.client import Client, connect
 from autoscaler.kube.connection import Credentials
-from autoscaler.kube.resources import AUTOSCALERS, ApiError, ClusterError, Resource
+from autoscaler.kube.resources import AUTOSCALERS, NODES, SETS, ApiError, ClusterError, Resource
 from autoscaler.platforms.agones import AGONES_AUTOSCALERS, FLEETS, GAMESERVERS
 from crds.gameserver import GameServer
 from crds.manifests.document import Document
@@ -30,8 +31,11 @@ def read_cluster(
 async def _read(credentials: Credentials, namespace: str | None) -> tuple[Manifests, bool]:
     async with connect(credentials) as client:
         items: list[Item] = []
-        for resource in (AUTOSCALERS, AGONES_AUTOSCALERS, FLEETS):
+        for resource in (AUTOSCALERS, AGONES_AUTOSCALERS, FLEETS, SETS):
             items += await _list(client, resource, namespace)
+        with suppress(ApiError):  # Without access to nodes, none is known to be leaving.
+            for node in await client.items(NODES.path()):
+                items.append(Document(node | {"apiVersion": "v1", "kind": "Node"}))
         try:
             # Other namespaces' servers fill nodes too, and so change the order.
             return collect(items + await _list(client, GAMESERVERS, None)), True

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 from autoscaler.platforms.agones import read_server, unreadable_server
+from autoscaler.platforms.registry import AGONES_FLEET, OUR_SET, platform_of
 from crds.base import Model
-from crds.fleet import Fleet
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
 from crds.manifests.document import Document
 from crds.manifests.resources import Manifests, Parsed, collect
@@ -15,6 +15,7 @@ from crds.manifests.sources import read_paths
 from crds.problems import Problem, closest
 from policies.census import Census
 from policies.conflicts import Claim, Conflict, claim_of, conflict_for
+from policies.snapshot import Snapshot, Target, snapshot_of
 
 M = TypeVar("M", bound=Model)
 
@@ -43,8 +44,11 @@ class Inventory:
         self.live = live
         self.sees_all_namespaces = sees_all_namespaces
         self.autoscalers = _latest(manifests.autoscalers)
-        self.fleets: dict[TargetId, Parsed[Fleet]] = {
-            TargetId.fleet(fleet.namespace, fleet.name): fleet for fleet in _latest(manifests.fleets)
+        self.sets = _latest(manifests.sets)
+        self.targets: dict[TargetId, Parsed[Any]] = {
+            platform.target_id(each.namespace, each.name): each
+            for platform, objects in ((AGONES_FLEET, _latest(manifests.fleets)), (OUR_SET, self.sets))
+            for each in objects
         }
         default = namespace or "default"
         servers = {
@@ -55,11 +59,22 @@ class Inventory:
             for each in manifests.unreadable_servers
         }
         self.census = Census(servers.values())
+        for node in manifests.nodes:
+            if taints := node.removal_taints():
+                self.census.nodes.leaving[node.metadata.name] = taints
         self.targets_with_servers = {server.owner for server in servers.values()}
         self._claims: dict[TargetId, list[Claim]] = defaultdict(list)
         for parsed in self.autoscalers:
             if parsed.model and (claim := claim_of(parsed.model)):
                 self._claims[parsed.model.target].append(claim)
+        self._acting = {
+            each.model.target: each.model
+            for each in self.autoscalers
+            if each.model and (claim := claim_of(each.model)) and claim == min(self._claims[each.model.target])
+        }
+
+    def acting_on(self, target: TargetId) -> FleetAutoscaler | None:
+        return self._acting.get(target)
 
     def select(self, objects: Iterable[Parsed[M]], name: str | None, what: str) -> list[Parsed[M]]:
         """Those in our namespace, if we have one, that are called NAME or NAMESPACE/NAME."""
@@ -73,18 +88,30 @@ class Inventory:
             raise InputError(*self.manifests.problems, f"there is no {what} named {name}{hint}")
         return chosen
 
+    def target(self, target_id: TargetId) -> Target | None:
+        """None if it is missing or not valid."""
+        parsed = self.targets.get(target_id)
+        return platform_of(target_id).read(parsed.model) if parsed and parsed.model else None
+
+    def snapshot(self, target: Target) -> Snapshot:
+        name_taken = TargetId.fleet(target.id.namespace, target.id.name) in self.targets
+        return snapshot_of(target, self.census, sees_all_namespaces=self.sees_all_namespaces, name_taken=name_taken)
+
     def conflict(self, autoscaler: FleetAutoscaler) -> Conflict | None:
         claim = claim_of(autoscaler)
         return claim and conflict_for(claim, self._claims.get(autoscaler.target, ()))
 
     def namesakes(self, target: TargetId) -> str | None:
         """For a target that is missing: where its name does occur, in words."""
-        if elsewhere := sorted(other.namespace for other in self.fleets if other.name == target.name):
+        alike = [other for other in self.targets if other.name == target.name]
+        if other_kind := next((other for other in alike if other.namespace == target.namespace), None):
+            return f"there is a {other_kind.kind} of that name, so name it with scaleTargetRef"
+        if elsewhere := sorted(other.namespace for other in alike):
             return (
                 f"there is one in namespace {', '.join(elsewhere[:5])}, but an autoscaler can't reach into another "
                 f"namespace; set its metadata.namespace to {elsewhere[0]}"
             )
-        meant = closest(target.name, (other.name for other in self.fleets if other.namespace == target.namespace))
+        meant = closest(target.name, (other.name for other in self.targets if other.namespace == target.namespace))
         return f"did you mean {meant}?" if meant else None
 
 

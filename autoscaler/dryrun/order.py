@@ -1,34 +1,54 @@
-"""The order in which each Fleet's servers would go."""
+"""The order in which each Fleet's or set's servers would go."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 from autoscaler.dryrun.inventory import Inventory
 from autoscaler.dryrun.reports import OrderReport, OrderRow
-from autoscaler.dryrun.situation import observed
-from autoscaler.platforms.agones import read_fleet
-from crds.fleet import Fleet
+from crds.fleetautoscaler import TargetId
 from crds.manifests.resources import Parsed
+from policies.engine import protected_keys
 from policies.ordering import agones_order, agones_reason
 from policies.protection import order_doubt
+from policies.servers import Server
+from policies.sets.order import Orderer
+from policies.sets.plan import plan_set, with_release
+from policies.sets.roles import sort_out
+from policies.snapshot import is_set
 
 
 def order(inventory: Inventory, name: str | None = None) -> OrderReport:
-    """For every Fleet, or those called `name`: the servers that a scale-down may take, first to go first."""
-    fleets = inventory.select(inventory.fleets.values(), name, "Fleet")
-    return OrderReport([_row(inventory, fleet) for fleet in fleets], list(inventory.manifests.problems))
+    """For every Fleet and set, or those called `name`: the servers that a scale-down may take, first to go first."""
+    chosen = {id(each) for each in inventory.select(inventory.targets.values(), name, "Fleet or set")}
+    rows = [_row(inventory, target, each) for target, each in inventory.targets.items() if id(each) in chosen]
+    return OrderReport(rows, list(inventory.manifests.problems))
 
 
-def _row(inventory: Inventory, fleet: Parsed[Fleet]) -> OrderRow:
-    row = OrderRow(fleet.api_version, fleet.kind, fleet.namespace, fleet.name)
-    if fleet.model is None:
-        row.error = "; ".join(map(str, fleet.errors))
+def _row(inventory: Inventory, target_id: TargetId, parsed: Parsed[Any]) -> OrderRow:
+    row = OrderRow(parsed.api_version, parsed.kind, parsed.namespace, parsed.name)
+    target = inventory.target(target_id)
+    if target is None:
+        row.error = "; ".join(map(str, parsed.errors))
         return row
-    snapshot = observed(inventory, read_fleet(fleet.model))
-    candidates = [server for server in agones_order(snapshot) if not server.broken]
+    snapshot = inventory.snapshot(target)
+    reason: Callable[[Server], str]
+    if is_set(snapshot):
+        autoscaler = inventory.acting_on(target_id)
+        protected = protected_keys(autoscaler) if autoscaler else []
+        roles, release = sort_out(snapshot, protected), plan_set(snapshot, time.time(), protected=protected).release
+        orderer = Orderer(with_release(snapshot, release), roles.idle, roles.finished)
+        candidates, reason = orderer.order(), orderer.reason
+    else:
+        candidates = [each for each in agones_order(snapshot) if not each.broken]
+        reason = partial(agones_reason, snapshot=snapshot)
     row.order = [server.name for server in candidates]
-    row.reasons = {server.name: agones_reason(server, snapshot) for server in candidates}
+    row.reasons = {server.name: reason(server) for server in candidates}
     row.nodes = {server.name: server.node for server in candidates}
-    row.warnings = [str(warning) for warning in fleet.warnings]
-    if not inventory.live and snapshot.target.id not in inventory.targets_with_servers:
-        row.warnings.append("The input has none of this Fleet's GameServers.")
+    row.warnings = [str(warning) for warning in parsed.warnings]
+    if not inventory.live and target_id not in inventory.targets_with_servers:
+        row.warnings.append(f"The input has none of this {parsed.kind}'s GameServers.")
     if doubt := order_doubt(snapshot):
         row.warnings.append(f"This order is only approximate, because {doubt}.")
     return row

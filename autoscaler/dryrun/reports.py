@@ -1,5 +1,7 @@
 """What the dry run answers. These are the `-o json` documents too, with the names in camelCase."""
 
+from typing import Any
+
 import msgspec
 
 from crds.problems import Problem
@@ -38,6 +40,8 @@ class DecisionRow(_Row):
     remove: list[str] = []
     removals: list[Removal] = []
     freed_nodes: list[str] = []
+    # Nodes that stay, although none of their game servers is in use.
+    idle_nodes: list[str] = []
     reasons: list[str] = []
     warnings: list[str] = []
     error: str | None = None
@@ -45,14 +49,32 @@ class DecisionRow(_Row):
     before: "DecisionRow | None" = None
 
 
+class SetRow(_Row):
+    """One pass over a GameServerSet. `status` is as it stands before the pass."""
+
+    replicas: int = 0
+    create: int = 0
+    remove: list[str] = []
+    removals: list[Removal] = []
+    drain: list[str] = []
+    undrain: list[str] = []
+    overflow: list[str] = []
+    freed_nodes: list[str] = []
+    idle_nodes: list[str] = []
+    status: dict[str, Any] = {}
+    release: dict[str, Any] = {}
+    warnings: list[str] = []
+    error: str | None = None
+
+
 class WhatIfReport(_Struct):
     decisions: list[DecisionRow]
-    sets: list[_Row] = []
+    sets: list[SetRow] = []
     errors: list[Problem] = []
 
     @property
     def ok(self) -> bool:
-        return not self.errors and all(row.error is None for row in self.decisions)
+        return not self.errors and not any([row.error for row in self.decisions] + [row.error for row in self.sets])
 
 
 class OrderRow(_Row):

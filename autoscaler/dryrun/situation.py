@@ -1,22 +1,21 @@
 """Finds an autoscaler's target in the inventory, and makes a snapshot of it from whatever there is."""
 
 from dataclasses import replace
+from typing import Any
+
+from pydantic import ValidationError
 
 from autoscaler.dryrun.assumptions import CannotAssume, Supposition, from_manifest, from_status, suppose
 from autoscaler.dryrun.inventory import Inventory
-from autoscaler.platforms.agones import read_fleet, unsupported
-from crds.fleet import Fleet
+from autoscaler.platforms.registry import unsupported
+from crds.fleet import FleetStatus
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
+from crds.manifests.resources import Parsed
 from policies.census import Members
 from policies.evaluation import keys_named
 from policies.servers import Key, Usage
-from policies.snapshot import Snapshot, Target
+from policies.snapshot import Snapshot, Target, is_set
 from policies.wording import counted
-
-
-def observed(inventory: Inventory, target: Target) -> Snapshot:
-    census = inventory.census
-    return Snapshot(target, census.members(target.id), census.nodes, inventory.sees_all_namespaces)
 
 
 def situation(
@@ -26,28 +25,38 @@ def situation(
     if why := unsupported(autoscaler.target):
         raise CannotAssume(why)
     keys = keys_named(autoscaler.spec.policy)
-    fleet = inventory.fleets.get(autoscaler.target)
-    if fleet is None:
+    parsed, target = inventory.targets.get(autoscaler.target), inventory.target(autoscaler.target)
+    if parsed is None:
         return _without_a_fleet(inventory, autoscaler.target, supposition, keys)
-    if fleet.model is None:
-        raise CannotAssume(f"{autoscaler.target} is not valid: {'; '.join(map(str, fleet.errors))}")
-    snapshot, notes = _of_fleet(inventory, fleet.model)
+    if target is None:
+        raise CannotAssume(f"{autoscaler.target} is not valid: {'; '.join(map(str, parsed.errors))}")
+    snapshot, notes = filled_in(inventory, target)
     snapshot, supposed = suppose(snapshot, supposition, keys)
     return snapshot, notes + supposed
 
 
-def _of_fleet(inventory: Inventory, fleet: Fleet) -> tuple[Snapshot, list[str]]:
-    target, status = read_fleet(fleet), fleet.status
+def _status(parsed: Parsed[Any]) -> FleetStatus | None:
+    """Our set's status has a Fleet's fields."""
+    try:
+        return FleetStatus.model_validate(parsed.document.body.get("status"))
+    except ValidationError:
+        return None
+
+
+def filled_in(inventory: Inventory, target: Target) -> tuple[Snapshot, list[str]]:
+    """The target with its servers, which are assumed if the input has none of them."""
+    snapshot, status = inventory.snapshot(target), _status(inventory.targets[target.id])
     if inventory.live:
-        return observed(inventory, target), []
+        return snapshot, []
     if target.id not in inventory.targets_with_servers:
-        snapshot, note = from_status(target, status) if status else from_manifest(target)
-        return snapshot, [note] if snapshot.members.size or not status else []
-    snapshot = observed(inventory, target)
+        if is_set(snapshot) and not status:  # What matters about a set's manifest is what applying it creates.
+            return snapshot, ["Assumed no servers, as the input has neither the set's status nor its GameServers."]
+        members, note = from_status(target, status) if status else from_manifest(target)
+        return replace(snapshot, members=members), [note] if members.size or not status else []
     if status and status.replicas != snapshot.members.size:
         return snapshot, [
-            f"Counted the {counted(snapshot.members.size, 'live server')} in the input, although the Fleet's "
-            f"status says {status.replicas}. If the input leaves some out, this answer is wrong."
+            f"Counted the {counted(snapshot.members.size, 'live server')} in the input, although the "
+            f"{target.id.kind}'s status says {status.replicas}. If the input leaves some out, this answer is wrong."
         ]
     return snapshot, []
 

@@ -5,19 +5,24 @@ from typing import Any
 
 from autoscaler.dryrun.inventory import Inventory
 from autoscaler.dryrun.reports import ValidationReport, ValidationRow
-from autoscaler.platforms.agones import read_fleet, unsupported
-from crds.fleetautoscaler import FleetAutoscaler
+from autoscaler.platforms.registry import unsupported
+from crds.fleetautoscaler import FleetAutoscaler, TargetId
+from crds.gameserverset import GameServerSet
 from crds.manifests.resources import Parsed
 from crds.problems import Problem
 from policies.evaluation import keys_named
+from policies.sets.plan import NAME_TAKEN
 
 
 def validate(inventory: Inventory, name: str | None = None) -> ValidationReport:
-    """A row for each autoscaler, and one for anything else in the input that could not be read."""
+    """A row for each autoscaler and set, and one for anything else in the input that could not be read."""
     manifests = inventory.manifests
     rows = [
         _row(each, [*warnings_for(inventory, each), *map(str, _target_faults(inventory, each))])
         for each in inventory.select(manifests.autoscalers, name, "FleetAutoscaler")
+    ]
+    rows += [
+        _row(each, _set_warnings(inventory, each)) for each in inventory.select(manifests.sets, None, "set") if not name
     ]
     rows += [_row(each, []) for each in inventory.select(manifests.fleets, None, "Fleet") if each.errors]
     rows += [ValidationRow("", "", "", "", False, [problem]) for problem in manifests.problems]
@@ -29,6 +34,11 @@ def _row(parsed: Parsed[Any], warnings: list[str]) -> ValidationRow:
     return ValidationRow(*identity, not parsed.errors, parsed.errors, warnings)
 
 
+def _set_warnings(inventory: Inventory, parsed: Parsed[GameServerSet]) -> list[str]:
+    clash = TargetId.fleet(parsed.namespace, parsed.name) in inventory.targets
+    return [*map(str, parsed.warnings), *[NAME_TAKEN] * clash]
+
+
 def warnings_for(inventory: Inventory, parsed: Parsed[FleetAutoscaler]) -> list[str]:
     """What `what-if` and `validate` both warn about."""
     warnings = [str(warning) for warning in parsed.warnings]
@@ -37,13 +47,13 @@ def warnings_for(inventory: Inventory, parsed: Parsed[FleetAutoscaler]) -> list[
         return warnings
     if conflict := inventory.conflict(autoscaler):
         warnings.append(conflict.message)
-    fleet = inventory.fleets.get(autoscaler.target)
-    if fleet and fleet.model:
-        warnings += map(str, fleet.warnings)
-        is_manifest = not (fleet.model.metadata.uid or fleet.model.status)
-        if is_manifest and fleet.model.spec.replicas is not None and autoscaler.spec.mode == "Apply":
-            message = "each apply of this Fleet resets the size that its autoscaler chose; leave replicas out"
-            warnings.append(str(fleet.document.problem(("spec", "replicas"), message)))
+    target = inventory.targets.get(autoscaler.target)
+    if target and target.model:
+        warnings += map(str, target.warnings)
+        is_manifest = not target.model.metadata.uid and target.model.status is None
+        if is_manifest and "replicas" in target.model.spec.model_fields_set and autoscaler.spec.mode == "Apply":
+            message = f"each apply of this {target.kind} resets the size that its autoscaler chose; leave replicas out"
+            warnings.append(str(target.document.problem(("spec", "replicas"), message)))
     return warnings
 
 
@@ -54,14 +64,13 @@ def _target_faults(inventory: Inventory, parsed: Parsed[FleetAutoscaler]) -> Ite
         return
     target, problem = autoscaler.target, parsed.document.problem
     field = ("spec", "fleetName" if autoscaler.spec.fleet_name else "scaleTargetRef")
-    fleet = inventory.fleets.get(target)
     if why := unsupported(target):
         yield problem(field, why)
-    elif fleet is None:
+    elif target not in inventory.targets:
         namesakes = inventory.namesakes(target)
         if namesakes or inventory.live:
             yield problem(field, f"{target} was not found" + (f"; {namesakes}" if namesakes else ""))
-    elif fleet.model:
+    elif found := inventory.target(target):
         for key in keys_named(autoscaler.spec.policy):
-            if key not in read_fleet(fleet.model).template:
+            if key not in found.template:
                 yield problem(("spec", "policy"), f"the server template of {target} has no {key}")

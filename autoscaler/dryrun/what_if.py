@@ -1,20 +1,28 @@
 """What each autoscaler would do on its next tick, and why."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Any
 
-from autoscaler.dryrun.assumptions import CannotAssume, Supposition, is_assumed
+import msgspec
+
+from autoscaler.dryrun.assumptions import CannotAssume, Supposition, suppose
 from autoscaler.dryrun.changes import with_changes
 from autoscaler.dryrun.inventory import InputError, Inventory
-from autoscaler.dryrun.reports import DecisionRow, Removal, WhatIfReport
-from autoscaler.dryrun.situation import situation
+from autoscaler.dryrun.removals import describe_removals, set_row
+from autoscaler.dryrun.reports import DecisionRow, SetRow, WhatIfReport
+from autoscaler.dryrun.situation import filled_in, situation
 from autoscaler.dryrun.validate import warnings_for
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
+from crds.gameserverset import GameServerSet
 from crds.manifests.resources import Parsed
 from policies.decision import Decision
-from policies.engine import decide
+from policies.engine import decide, protected_keys
 from policies.ordering import agones_reason
 from policies.protection import order_doubt
-from policies.snapshot import Snapshot
+from policies.sets.plan import Victim, plan_set
+from policies.snapshot import Snapshot, is_set
 
 
 def what_if(
@@ -25,64 +33,99 @@ def what_if(
     allocated: int | None = None,
     counts: Mapping[str, int] | None = None,
     capacities: Mapping[str, int] | None = None,
+    at: datetime | None = None,
 ) -> WhatIfReport:
-    """Decide for every autoscaler, or for those called `name`.
+    """Decide for every autoscaler and plan for every set, or only for those called `name`.
 
     `changes` maps paths in the spec to new values. The rest is supposed of the target: `allocated` servers,
-    `counts` in total on those servers, and `capacities` for each server.
+    `counts` in total on those servers, and `capacities` for each server. `at` is the time, by default now.
     """
     supposition = Supposition(allocated, counts or {}, capacities or {})
     if min(allocated or 0, 0, *supposition.counts.values(), *supposition.capacities.values()) < 0:
         raise InputError("allocated servers, counts and capacities can't be negative")
+    dry_run = _DryRun(inventory, supposition, (at or datetime.now(UTC)).timestamp())
+    chosen: list[Parsed[Any]] = inventory.select(
+        [*inventory.autoscalers, *inventory.sets], name, "FleetAutoscaler or set"
+    )
     rows = []
-    for parsed in inventory.select(inventory.autoscalers, name, "FleetAutoscaler"):
-        row = _row(inventory, parsed, supposition)
+    for parsed in (each for each in chosen if each.kind == "FleetAutoscaler"):
+        row = dry_run.decision(parsed)
         if changes:
-            before, row = row, _row(inventory, with_changes(parsed, changes), supposition)
+            before, row = row, dry_run.decision(with_changes(parsed, changes))
             row.before = before
         rows.append(row)
-    bad_fleets = inventory.select(inventory.fleets.values(), None, "Fleet") if name is None else []
-    errors = [*inventory.manifests.problems, *(error for fleet in bad_fleets for error in fleet.errors)]
-    return WhatIfReport(rows, errors=errors)
+    sets = dry_run.set_rows([each for each in chosen if each.kind == "GameServerSet"])
+    fleets = inventory.select(inventory.manifests.fleets, None, "Fleet") if name is None else []
+    return WhatIfReport(rows, sets, [*inventory.manifests.problems, *(e for fleet in fleets for e in fleet.errors)])
 
 
-def _row(inventory: Inventory, parsed: Parsed[FleetAutoscaler], supposition: Supposition) -> DecisionRow:
-    row = DecisionRow(parsed.api_version, parsed.kind, parsed.namespace, parsed.name)
-    autoscaler = parsed.model
-    if autoscaler is None:
-        return _failed(row, inventory, _target_as_written(parsed), "; ".join(map(str, parsed.errors)))
-    try:
-        snapshot, assumed = situation(inventory, autoscaler, supposition)
-    except CannotAssume as error:
-        return _failed(row, inventory, autoscaler.target, str(error))
-    decision = decide(autoscaler, snapshot)
-    conflict = inventory.conflict(autoscaler)
-    row.acts = autoscaler.spec.mode == "Apply" and not (decision.error or (conflict and conflict.yields))
-    row.warnings = [*assumed, *warnings_for(inventory, parsed)]
-    _describe(row, decision, snapshot)
-    if autoscaler.spec.mode == "Advise":
-        row.warnings.append("In Advise mode this is reported, and never written to the target.")
-    return row
+class _DryRun:
+    def __init__(self, inventory: Inventory, supposition: Supposition, now: float) -> None:
+        self._inventory = inventory
+        self._supposition = supposition
+        self._now = now
+        self._autoscaled_sets: dict[TargetId, SetRow] = {}
+
+    def decision(self, parsed: Parsed[FleetAutoscaler]) -> DecisionRow:
+        inventory, autoscaler = self._inventory, parsed.model
+        row = DecisionRow(parsed.api_version, parsed.kind, parsed.namespace, parsed.name)
+        if autoscaler is None:
+            return _failed(row, inventory, _target_as_written(parsed), "; ".join(map(str, parsed.errors)))
+        try:
+            snapshot, assumed = situation(inventory, autoscaler, self._supposition)
+        except CannotAssume as error:
+            return _failed(row, inventory, autoscaler.target, str(error))
+        decision = decide(autoscaler, snapshot)
+        conflict = inventory.conflict(autoscaler)
+        in_charge = autoscaler.spec.mode == "Apply" and not (conflict and conflict.yields)
+        row.acts = in_charge and not decision.error
+        row.warnings = [*assumed, *warnings_for(inventory, parsed)]
+        _describe(row, decision, snapshot)
+        protected = protected_keys(autoscaler)
+        if is_set(snapshot):
+            resized = replace(snapshot, target=replace(snapshot.target, replicas=decision.desired))
+            plan = plan_set(resized, self._now, protected=protected)
+            victims = plan.victims if not decision.error else ()
+            if in_charge:
+                self._autoscaled_sets[autoscaler.target] = set_row(resized, plan, protected, assumed)
+        else:
+            victims = [Victim(s, "broken" if s.broken else agones_reason(s, snapshot)) for s in decision.victims]
+        describe_removals(row, victims, snapshot, protected)
+        if row.remove and (doubt := order_doubt(snapshot)):
+            row.warnings.append(f"Which servers go is only approximate, because {doubt}.")
+        if autoscaler.spec.mode == "Advise":
+            row.warnings.append("In Advise mode this is reported, and never written to the target.")
+        return row
+
+    def set_rows(self, sets: list[Parsed[GameServerSet]]) -> list[SetRow]:
+        """Those of `sets`, and of any set whose autoscaler has been asked."""
+        rows = dict(self._autoscaled_sets)
+        for parsed in sets:
+            target_id = TargetId.our_set(parsed.namespace, parsed.name)
+            if target_id not in rows:
+                rows[target_id] = self._set_alone(target_id, parsed)
+        return list(rows.values())
+
+    def _set_alone(self, target_id: TargetId, parsed: Parsed[GameServerSet]) -> SetRow:
+        failed = SetRow(parsed.api_version, parsed.kind, parsed.namespace, parsed.name)
+        target = self._inventory.target(target_id)
+        if target is None:
+            return msgspec.structs.replace(failed, error="; ".join(map(str, parsed.errors)))
+        try:
+            snapshot, assumed = filled_in(self._inventory, target)
+            snapshot, supposed = suppose(snapshot, self._supposition, [])
+        except CannotAssume as error:
+            return msgspec.structs.replace(failed, error=str(error))
+        assert is_set(snapshot)
+        return set_row(snapshot, plan_set(snapshot, self._now), [], [*assumed, *supposed, *map(str, parsed.warnings)])
 
 
 def _describe(row: DecisionRow, decision: Decision, snapshot: Snapshot) -> None:
     row.target = f"{snapshot.target.id.kind}/{snapshot.target.id.name}"
     row.current_replicas, row.desired_replicas = decision.current, decision.desired
     row.unclamped_replicas, row.limit, row.limited = decision.unclamped, decision.limit, bool(decision.limit)
-    row.applied_policy, row.reasons, row.error = (
-        decision.applied_policy,
-        list(decision.reasons),
-        decision.error,
-    )
+    row.applied_policy, row.reasons, row.error = decision.applied_policy, list(decision.reasons), decision.error
     row.warnings += decision.warnings
-    named = [server for server in decision.victims if not is_assumed(server)]
-    row.remove = [server.name for server in named]
-    row.removals = [
-        Removal(s.name, s.state, s.node, "goes in any case" if s.broken else agones_reason(s, snapshot)) for s in named
-    ]
-    row.freed_nodes = snapshot.nodes.freed_by(named)
-    if named and (doubt := order_doubt(snapshot)):
-        row.warnings.append(f"Which servers go is only approximate, because {doubt}.")
 
 
 def _target_as_written(parsed: Parsed[FleetAutoscaler]) -> TargetId | None:
@@ -92,8 +135,8 @@ def _target_as_written(parsed: Parsed[FleetAutoscaler]) -> TargetId | None:
 
 
 def _failed(row: DecisionRow, inventory: Inventory, target: TargetId | None, error: str) -> DecisionRow:
-    fleet = inventory.fleets.get(target) if target else None
-    replicas = (fleet.model.spec.replicas or 0) if fleet and fleet.model else 0
+    found = inventory.target(target) if target else None
+    replicas = found.replicas if found else 0
     row.current_replicas = row.desired_replicas = row.unclamped_replicas = replicas
     row.target = f"{target.kind}/{target.name}" if target else ""
     row.error = error

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Generic, NamedTuple, TypeVar
 
 import msgspec
@@ -43,7 +43,8 @@ class WatchCache(Generic[T]):
     """`decode` must return a record for any object that the server may hold, even a nonsensical one.
 
     `on_change(old, new)` is called when a record differs, and `on_fresh()` when the cache can be trusted again.
-    If an `optional` resource is not installed, its cache is empty and fresh, and fills once it is.
+    On an HTTP status in `empty_on`, such as 404 for a kind that need not be installed, the cache is empty and
+    fresh, and fills once that changes.
     """
 
     def __init__(
@@ -55,7 +56,7 @@ class WatchCache(Generic[T]):
         on_change: Callable[[T | None, T | None], object],
         on_fresh: Callable[[], object] = lambda: None,
         namespace: str | None = None,
-        optional: bool = False,
+        empty_on: Collection[int] = (),
     ) -> None:
         self.resource = resource
         self.records: dict[ObjectKey, T] = {}
@@ -65,7 +66,7 @@ class WatchCache(Generic[T]):
         self._decode = decode
         self._on_change = on_change
         self._on_fresh = on_fresh
-        self._optional = optional
+        self._empty_on = empty_on
         self._version = ""
         self._last_complaint = ""
 
@@ -93,7 +94,7 @@ class WatchCache(Generic[T]):
             gone.discard(key)
             self._store(key, record)
 
-        self.fresh = self.fresh and not self.records  # An absent optional resource stays fresh between polls.
+        self.fresh = self.fresh and not self.records  # An absent resource stays fresh between polls.
         version = await self._client.scan(self._path, keep)
         for key in gone:
             self._store(key, None)
@@ -131,7 +132,8 @@ class WatchCache(Generic[T]):
         # 410: our version has expired, which is routine. 504: it is from the future, as after an etcd restore.
         if status in (404, 410, 504):
             self._version = ""
-        if status == 404 and self._optional:
+        if status in self._empty_on:
+            self._version = ""
             for key in list(self.records):
                 self._store(key, None)
             self._become_fresh()

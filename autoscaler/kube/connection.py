@@ -55,6 +55,14 @@ class Credentials:
             raise ClusterError(f"can't load credentials from {source}: {str(error).partition(chr(10))[0]}") from None
         return configuration
 
+    def namespace(self) -> str:
+        """The one that kubectl would use. Call it after `load`."""
+        if self._in_cluster:
+            file = self._service_account / "namespace"
+            return file.read_text().strip() if file.exists() else "default"
+        context = KubeConfigMerger(self._kubeconfig).config["contexts"].get_with_name(self._context)
+        return str(context["context"].safe_get("namespace") or "default")
+
     def _current_context(self) -> str:
         """kubectl takes the first file's current context. The library would take the last one's."""
         if not any(os.path.isfile(os.path.expanduser(each)) for each in self._kubeconfig.split(os.pathsep)):

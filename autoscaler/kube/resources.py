@@ -31,6 +31,8 @@ class Resource:
 
 
 AUTOSCALERS = Resource(API_VERSION, "fleetautoscalers")
+SETS = Resource(API_VERSION, "gameserversets")
+REVISIONS = Resource("apps/v1", "controllerrevisions")
 CRDS = Resource("apiextensions.k8s.io/v1", "customresourcedefinitions")
 EVENTS = Resource("v1", "events")
 NAMESPACES = Resource("v1", "namespaces")

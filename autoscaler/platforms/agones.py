@@ -1,13 +1,18 @@
 """Agones's Fleets and GameServers."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 from sys import intern
 
 from autoscaler.kube.resources import Resource
+from autoscaler.platforms.children import read_child
 from crds.fleet import Fleet, ServerSpec
+from crds.fleet import Priority as FleetPriority
 from crds.fleetautoscaler import TargetId
-from crds.gameserver import GameServer, Labels, ServerMetadata, ServerStatus
-from policies.servers import UNREADABLE, Key, Server, Usage
+from crds.gameserver import GameServer, ServerMetadata, ServerStatus
+from crds.gameserverset import SetPriority
+from crds.labels import AGONES_SET_LABEL, FLEET_LABEL, OUR_SET_LABEL, REVISION_LABEL
+from policies.servers import NO_CHILD, UNREADABLE, Key, Server, Usage
 from policies.snapshot import Priority, Target
 
 FLEETS = Resource("agones.dev/v1", "fleets")
@@ -18,19 +23,14 @@ AGONES_AUTOSCALERS = Resource("autoscaling.agones.dev/v1", "fleetautoscalers")
 _key = lru_cache(maxsize=4096)(Key)
 _usage = lru_cache(maxsize=4096)(Usage)
 _fleet_id = lru_cache(maxsize=4096)(TargetId.fleet)
-_NO_LABELS = Labels()
+_set_id = lru_cache(maxsize=4096)(TargetId.our_set)
 _NO_STATUS = ServerStatus()
-
-
-def unsupported(target: TargetId) -> str | None:
-    """Why this kind of target can't be scaled, or None if it can."""
-    if target == TargetId.fleet(target.namespace, target.name):
-        return None
-    return f"{target.kind} in API group {target.group!r} can't be scaled; the target must be an agones.dev/v1 Fleet"
 
 
 def read_server(gameserver: GameServer, default_namespace: str = "default") -> Server:
     metadata, status = gameserver.metadata, gameserver.status or _NO_STATUS
+    labels = metadata.labels or {}
+    ours = bool(labels.get(OUR_SET_LABEL))
     usage = {}
     for name, counter in (status.counters or {}).items():
         usage[_key("Counter", name)] = _usage(counter.count, counter.capacity)
@@ -44,19 +44,32 @@ def read_server(gameserver: GameServer, default_namespace: str = "default") -> S
         created=metadata.creation_timestamp.timestamp() if metadata.creation_timestamp else 0.0,
         usage=usage,
         terminating=metadata.deletion_timestamp is not None,
-        revision=intern((metadata.labels or _NO_LABELS).agones_set or ""),
+        revision=intern(str(labels.get(REVISION_LABEL if ours else AGONES_SET_LABEL) or "")),
+        # Only our own children are written to, and without this a change that we don't read is no change.
+        version=_version(metadata) if ours else 0,
+        child=read_child(metadata, status) if ours else NO_CHILD,
     )
 
 
 def unreadable_server(metadata: ServerMetadata, default_namespace: str = "default") -> Server:
-    return Server(metadata.name, UNREADABLE, _owner(metadata, default_namespace))
+    return Server(metadata.name, UNREADABLE, _owner(metadata, default_namespace), version=_version(metadata))
+
+
+def _version(metadata: ServerMetadata) -> int:
+    """The resourceVersion of a custom resource is etcd's revision, so one object's versions can be compared."""
+    text = metadata.resource_version
+    return int(text) if text.isdecimal() and len(text) < 30 else 0
 
 
 def _owner(metadata: ServerMetadata, default_namespace: str) -> TargetId | None:
-    labels = metadata.labels or _NO_LABELS
-    if not labels.fleet or labels.our_set:
-        return None
-    return _fleet_id(metadata.namespace or default_namespace, labels.fleet)
+    labels, namespace = metadata.labels or {}, metadata.namespace or default_namespace
+    if name := labels.get(OUR_SET_LABEL):
+        return _set_id(namespace, str(name))
+    return _fleet_id(namespace, str(name)) if (name := labels.get(FLEET_LABEL)) else None
+
+
+def read_priorities(priorities: Iterable[FleetPriority | SetPriority]) -> tuple[Priority, ...]:
+    return tuple(Priority(Key(each.type, each.key), each.order == "Descending") for each in priorities if each.type)
 
 
 def read_template(spec: ServerSpec) -> dict[Key, Usage]:
@@ -72,8 +85,6 @@ def read_fleet(fleet: Fleet) -> Target:
         replicas=spec.replicas or 0,
         template=read_template(spec.template.spec),
         packed=spec.scheduling == "Packed",
-        priorities=tuple(
-            Priority(Key(each.type, each.key), each.order == "Descending") for each in spec.priorities if each.type
-        ),
+        priorities=read_priorities(spec.priorities),
         deleting=fleet.metadata.deletion_timestamp is not None,
     )

@@ -11,13 +11,15 @@ from itertools import count
 
 import msgspec
 
-from autoscaler.controllers.records import fleet_record
+from autoscaler.controllers.records import target_record
 from autoscaler.kube.cache import WatchCache, with_header
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.kube.resources import ApiError
 from autoscaler.platforms.agones import FLEETS, GAMESERVERS, read_server
-from crds.gameserver import FLEET_LABEL, GameServer
+from autoscaler.platforms.registry import AGONES_FLEET
+from crds.gameserver import GameServer
+from crds.labels import FLEET_LABEL
 from policies.census import Census
 from policies.ordering import agones_order
 from policies.servers import ALLOCATED, READY, RESERVED, SHUTDOWN
@@ -26,6 +28,11 @@ from policies.snapshot import Snapshot
 
 def state_of(server: Json) -> str:
     return str(server.get("status", {}).get("state", ""))
+
+
+def never_ready(server: Json) -> bool:
+    """Stands for an image that can't be pulled."""
+    return any(each.get("image") == "never-ready" for each in server["spec"]["template"]["spec"]["containers"])
 
 
 async def update_status(client: Client, server: Json, status: Json) -> bool:
@@ -84,7 +91,7 @@ class AgonesStandIn:
             spec = server["spec"]
             status = {"state": "Scheduled", "nodeName": self._place(load)}
             await update_status(self._client, server, status | {k: spec[k] for k in ("counters", "lists") if k in spec})
-        elif state == "Scheduled":
+        elif state == "Scheduled" and not never_ready(server):
             if time.monotonic() >= self._ready_at.setdefault(name, time.monotonic() + self._startup_seconds):
                 await update_status(self._client, server, {"state": READY})
         else:
@@ -94,14 +101,18 @@ class AgonesStandIn:
                     await self._client.delete(GAMESERVERS.path(self._namespace, name))
 
     def _place(self, load: Counter[str]) -> str:
-        """The fullest node with room, or a new one."""
-        roomy = [node for node, servers in load.most_common() if servers < self._servers_per_node]
+        """The fullest of its own nodes that has room, or a new one."""
+        roomy = [
+            node
+            for node, servers in load.most_common()
+            if servers < self._servers_per_node and node.startswith("node-")
+        ]
         node = roomy[0] if roomy else next(name for n in count(1) if (name := f"node-{n}") not in load)
         load[node] += 1
         return node
 
     async def _resize(self, fleet: Json, census: Census, servers: dict[str, Json]) -> None:
-        target = fleet_record(fleet).target
+        target = target_record(AGONES_FLEET, fleet).target
         if target is None or target.deleting:
             return
         members = census.members(target.id)

@@ -105,6 +105,11 @@ class ControlPlane:
         self._api_server = self._start("kube-apiserver", flags)
         await self._api_server.wait_until(lambda: answers(f"{self.url}/readyz", authority=self.authority))
 
+    def start_controller_manager(self, *controllers: str) -> Process:
+        """Only the named ones of Kubernetes's own controllers, and with no listener."""
+        flags = {"kubeconfig": self.kubeconfig, "controllers": ",".join(controllers), "leader-elect": "false"}
+        return self._start("kube-controller-manager", flags | {"secure-port": 0})
+
     def kill_api_server(self) -> None:
         self._api_server.stop(signal.SIGKILL)
 

@@ -10,14 +10,14 @@ from pathlib import Path
 
 from autoscaler.kube.client import Client, Json, connect
 from autoscaler.kube.connection import Credentials
-from autoscaler.kube.resources import AUTOSCALERS
-from autoscaler.platforms.agones import FLEETS, GAMESERVERS
+from autoscaler.kube.resources import AUTOSCALERS, SETS
+from autoscaler.platforms.agones import GAMESERVERS
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn, state_of
 from autoscaler.sandbox.binaries import SandboxError
 from autoscaler.sandbox.control_plane import control_plane
 from autoscaler.sandbox.controller import running_controller
 from autoscaler.sandbox.definitions import install_crds
-from autoscaler.sandbox.demo_manifests import AUTOSCALER, BUFFER, FLEET, NAME
+from autoscaler.sandbox.demo_manifests import AUTOSCALER, BUFFER, NAME, SET
 from autoscaler.sandbox.players_stand_in import PlayersStandIn
 from policies.servers import ALLOCATED, READY, SHUTDOWN
 
@@ -70,7 +70,7 @@ async def run_demo(
         async with running_controller(plane.kubeconfig, plane.folder / "fleetscale.log"):
             stand_in = asyncio.create_task(AgonesStandIn(client, _NAMESPACE, startup_seconds=STARTUP_SECONDS).run())
             try:
-                await client.create(FLEETS.path(_NAMESPACE), FLEET)
+                await client.create(SETS.path(_NAMESPACE), SET)
                 await client.create(AUTOSCALERS.path(_NAMESPACE), AUTOSCALER)
                 await _film(client, lambda frame: frame.at_rest, lambda _: None, _SETTLE_SECONDS)
                 return await _wave(client, wave_seconds, on_frame)
@@ -112,7 +112,7 @@ async def _film(
 
 async def _look(client: Client, seconds: float) -> Frame:
     states = Counter(map(state_of, await client.items(GAMESERVERS.path(_NAMESPACE))))
-    target: Json = await client.get(FLEETS.path(_NAMESPACE, NAME))
+    target: Json = await client.get(SETS.path(_NAMESPACE, NAME))
     autoscaler = await client.get(AUTOSCALERS.path(_NAMESPACE, NAME))
     starting = states.total() - states[ALLOCATED] - states[READY] - states[SHUTDOWN]
     reason = autoscaler.get("status", {}).get("reason", "")

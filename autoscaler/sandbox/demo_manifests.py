@@ -6,9 +6,9 @@ NAME = "arena"
 BUFFER = 6
 SYNC_SECONDS = 2
 
-FLEET: dict[str, Any] = {
-    "apiVersion": "agones.dev/v1",
-    "kind": "Fleet",
+SET: dict[str, Any] = {
+    "apiVersion": "fleetscale.dev/v1",
+    "kind": "GameServerSet",
     "metadata": {"name": NAME},
     "spec": {"template": {"spec": {"template": {"spec": {"containers": [{"name": "game", "image": "game:1"}]}}}}},
 }
@@ -17,7 +17,7 @@ AUTOSCALER: dict[str, Any] = {
     "kind": "FleetAutoscaler",
     "metadata": {"name": NAME},
     "spec": {
-        "fleetName": NAME,
+        "scaleTargetRef": {"apiVersion": "fleetscale.dev/v1", "kind": "GameServerSet", "name": NAME},
         "policy": {"type": "Buffer", "buffer": {"bufferSize": BUFFER, "maxReplicas": 100}},
         "sync": {"fixedInterval": {"seconds": SYNC_SECONDS}},
     },

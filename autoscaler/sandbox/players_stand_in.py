@@ -6,7 +6,7 @@ from autoscaler.kube.client import Client
 from autoscaler.kube.resources import ApiError
 from autoscaler.platforms.agones import GAMESERVERS
 from autoscaler.sandbox.agones_stand_in import state_of, update_status
-from crds.gameserver import FLEET_LABEL
+from crds.labels import FLEET_LABEL
 from policies.servers import ALLOCATED, READY, SHUTDOWN
 
 

@@ -9,7 +9,7 @@ from autoscaler.kube.cache import WatchCache, with_header
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.kube.resources import NODES, ApiError, ObjectKey, Resource
 from autoscaler.platforms.agones import GAMESERVERS
-from autoscaler.sandbox.agones_stand_in import state_of, update_status
+from autoscaler.sandbox.agones_stand_in import never_ready, state_of, update_status
 
 PODS = Resource("v1", "pods")
 
@@ -63,7 +63,5 @@ class KubeletStandIn:
 
     async def _tend_server(self, key):
         server = self._servers.records.get(key)
-        if server and state_of(server) == "Scheduled":
-            (container,) = server["spec"]["template"]["spec"]["containers"]
-            if container["image"] != "never-ready":
-                await update_status(self._client, server, {"state": "RequestReady"})
+        if server and state_of(server) == "Scheduled" and not never_ready(server):
+            await update_status(self._client, server, {"state": "RequestReady"})

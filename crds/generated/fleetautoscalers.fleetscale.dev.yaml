@@ -67,12 +67,12 @@ spec:
                 type: object
                 properties:
                   apiVersion:
-                    description: Such as agones.dev/v1.
+                    description: agones.dev/v1 or fleetscale.dev/v1.
                     type: string
                     maxLength: 317
                     minLength: 1
                   kind:
-                    description: Such as Fleet.
+                    description: Fleet or GameServerSet.
                     type: string
                     maxLength: 63
                     minLength: 1
@@ -335,8 +335,12 @@ spec:
                         default: 30
                         maximum: 2147483647
                         minimum: 0
-                    default: {}
-                default: {}
+                    default:
+                      seconds: 30
+                default:
+                  type: FixedInterval
+                  fixedInterval:
+                    seconds: 30
               minReplicas:
                 description: A floor on any policy's answer.
                 type: integer
@@ -356,7 +360,8 @@ spec:
                       policy stands above its value in the template.
                     type: boolean
                     default: true
-                default: {}
+                default:
+                  protectOccupied: true
             required:
             - policy
             x-kubernetes-validations:

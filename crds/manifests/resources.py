@@ -13,17 +13,21 @@ from crds.base import API_VERSION, Model
 from crds.fleet import Fleet
 from crds.fleetautoscaler import AGONES_API_VERSION, FleetAutoscaler
 from crds.gameserver import GameServer, ServerMetadata, salvage_metadata
+from crds.gameserverset import GameServerSet
 from crds.manifests.document import Document
 from crds.manifests.sources import Item
+from crds.node import Node
 from crds.problems import Problem, closest, faults, shown, undotted
 
 M = TypeVar("M", bound=Model)
+S = TypeVar("S")
 _API_VERSIONS = {
     "FleetAutoscaler": (API_VERSION, AGONES_API_VERSION),
     "Fleet": (fleet.API_VERSION,),
+    "GameServerSet": (API_VERSION,),
     "GameServer": (fleet.API_VERSION,),
 }
-_OTHER_AGONES_KINDS = ("GameServerSet", "GameServerAllocation", "GameServerAllocationPolicy")
+_OTHER_AGONES_KINDS = ("GameServerAllocation", "GameServerAllocationPolicy")
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,8 @@ class Parsed(Generic[M]):
 class Manifests:
     autoscalers: list[Parsed[FleetAutoscaler]] = field(default_factory=list)
     fleets: list[Parsed[Fleet]] = field(default_factory=list)
+    sets: list[Parsed[GameServerSet]] = field(default_factory=list)
+    nodes: list[Node] = field(default_factory=list)
     servers: list[GameServer] = field(default_factory=list)
     unreadable_servers: list[ServerMetadata] = field(default_factory=list)
     # Faults that belong to none of the rows above.
@@ -75,6 +81,12 @@ def _add(found: Manifests, document: Document, default_namespace: str) -> None:
         found.autoscalers.append(parse(document, FleetAutoscaler, default_namespace))
     elif kind == "Fleet":
         found.fleets.append(parse(document, Fleet, default_namespace))
+    elif kind == "GameServerSet":
+        found.sets.append(parse(document, GameServerSet, default_namespace))
+    elif (document.body.get("apiVersion"), document.body.get("kind")) == ("v1", "Node"):
+        node, problems = _convert(document, Node)
+        found.nodes += [node] if node else []
+        found.problems += problems
     elif kind == "GameServer":
         _add_server(found, document)
     else:
@@ -88,7 +100,7 @@ def _intended_kind(body: dict[str, Any]) -> str | None:
     in_our_groups = not isinstance(api_version, str) or re.search("agones|fleetscale", api_version)
     if isinstance(kind, str) and not in_our_groups:
         return kind if kind == "FleetAutoscaler" else None
-    if kind in _OTHER_AGONES_KINDS:
+    if kind in _OTHER_AGONES_KINDS or (kind == "GameServerSet" and "agones" in str(api_version)):
         return None
     names_a_fleet = isinstance(spec, dict) and "fleetName" in spec
     return closest(kind if isinstance(kind, str) else "", _API_VERSIONS) or (
@@ -138,15 +150,21 @@ def _warnings(document: Document, resource: Model) -> list[Problem]:
     return warnings
 
 
-def _add_server(found: Manifests, document: Document) -> None:
-    problems = _header_problems(document, "GameServer")
+def _convert(document: Document, struct: type[S]) -> tuple[S | None, list[Problem]]:
     try:
-        server = msgspec.convert(document.body, GameServer)
+        return msgspec.convert(document.body, struct), []
     except msgspec.ValidationError as error:
         message, _, path = str(error).partition(" - at `$")
-        problems.append(document.problem(undotted(path.rstrip("`")), message))
+        return None, [document.problem(undotted(path.rstrip("`")), message)]
+    except UnicodeError:
+        return None, [document.problem((), "holds half of a surrogate pair, which is not text")]
+
+
+def _add_server(found: Manifests, document: Document) -> None:
+    server, problems = _convert(document, GameServer)
+    problems += _header_problems(document, "GameServer")
     if problems:
         found.problems += problems
         found.unreadable_servers.append(salvage_metadata(document.body))
-    elif server.metadata.name:  # With only a generateName it is a template for a server, not a server.
+    elif server and server.metadata.name:  # With only a generateName it is a template for a server, not a server.
         found.servers.append(server)

@@ -14,8 +14,16 @@ from tests.support.cluster import new_space
 async def agones():
     if not os.environ.get("AGONES"):
         pytest.skip("needs Agones's binaries: make test-agones AGONES=...")
-    async with real_agones(Path(os.environ["AGONES"]).resolve(), Path(os.environ["AGONES_CRDS"]).resolve()) as agones:
-        yield agones
+    async with real_agones(
+        Path(os.environ["AGONES"]).resolve(), Path(os.environ["AGONES_CRDS"]).resolve(), nodes=60
+    ) as agones:
+        with agones.plane.start_controller_manager("garbage-collector-controller"):
+            yield agones
+
+
+@pytest.fixture(scope="session")
+def plane(agones):
+    return agones.plane
 
 
 @pytest.fixture

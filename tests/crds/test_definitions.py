@@ -1,15 +1,12 @@
 """The generated CRDs, on a real API server."""
 
-import asyncio
 import itertools
-import subprocess
-
-import pytest
 
 from autoscaler import load_objects, validate
-from autoscaler.kube.resources import AUTOSCALERS, ApiError
+from autoscaler.kube.resources import ApiError
 from crds.definitions import GENERATED, definitions, rendered
-from tests.support.manifests import autoscaler, buffer, counter, list_policy
+from tests.support.cluster import resource_of
+from tests.support.manifests import autoscaler, buffer, counter, game_set, list_policy
 from tests.support.shared import vectors
 
 
@@ -31,7 +28,7 @@ def test_every_field_has_a_description():
 
 async def accepted(client, manifest):
     try:
-        await client.create(AUTOSCALERS.path("default") + "?dryRun=All&fieldValidation=Strict", manifest)
+        await client.create(resource_of(manifest).path("default") + "?dryRun=All&fieldValidation=Strict", manifest)
     except ApiError as error:
         assert error.status in (400, 422), error  # noqa: PT017
         assert "evaluating rule" not in str(error)  # noqa: PT017
@@ -80,6 +77,43 @@ async def test_the_api_server_and_validate_agree_on_the_recorded_cases(client):
     assert await disagreements(client, manifests) == []
 
 
+async def test_the_api_server_and_validate_agree_on_sets(client):
+    def labelled(**metadata):
+        manifest = game_set(1)
+        manifest["spec"]["template"]["metadata"] = metadata
+        return manifest
+
+    def batches(*sizes):
+        return game_set(strategy={"batches": [{"replicas": size} for size in sizes]})
+
+    good = [
+        game_set(name="a" * 63),
+        labelled(labels={"a.b/c_d": "", "x": "Y.z"}, annotations={"Example.com/a": "any text"}, finalizers=["a/b"]),
+        batches(2, "10%", 5, "100%"),
+        game_set(strategy={"rollingUpdate": {"maxSurge": 0}, "failureThreshold": "10%"}),
+        game_set(scaleDown={"order": []}, drain={"gates": ["saved"]}),
+    ]
+    bad = [
+        game_set(name="a" * 64),
+        game_set(-1),
+        *(labelled(labels={key: "v"}) for key in ("a b", "a/b/c", "A.b/c", "-a", "", "k" * 64)),
+        *(labelled(labels={"k": value}) for value in ("a b", "v" * 64, "a-", 5)),
+        labelled(annotations={"a b": "v"}),
+        game_set(allocationOverflow={"labels": {"a b": "v"}}),
+        game_set(priorities=[{"type": "Counter"}]),
+        game_set(priorities=[{"type": "Gauge", "key": "k"}]),
+        game_set(priorities=[{"type": "List", "key": "k", "order": "Up"}]),
+        *(batches(*sizes) for sizes in ([0], ["0%"], ["101%"], ["5"], [5, 4], ["50%", 1, "9%"])),
+        game_set(strategy={"rollingUpdate": {"maxSurge": "0%", "maxUnavailable": 0}}),
+        game_set(strategy={"failureThreshold": -1}),
+        game_set(scaleDown={"order": ["Packing", "Packing"]}),
+        game_set(drain={"gates": []}),
+        game_set(drain={"gates": ["a b"]}),
+    ]
+    assert [validate(load_objects([each])).ok for each in good + bad] == [True] * len(good) + [False] * len(bad)
+    assert await disagreements(client, good + bad) == []
+
+
 async def test_defaults_are_filled_in(space):
     await space.create(scaler := autoscaler(buffer(2)))
     assert (await space.get(scaler))["spec"] == {
@@ -89,17 +123,6 @@ async def test_defaults_are_filled_in(space):
         "sync": {"type": "FixedInterval", "fixedInterval": {"seconds": 30}},
         "scaleDown": {"protectOccupied": True},
     }
-
-
-@pytest.fixture
-def kubectl(plane, space):
-    def kubectl(*arguments):
-        command = [plane.programs / "kubectl", "--kubeconfig", plane.kubeconfig, "--cache-dir", plane.folder]
-        return asyncio.to_thread(
-            subprocess.run, [*command, "-n", space.name, *arguments], capture_output=True, text=True
-        )
-
-    return kubectl
 
 
 async def test_kubectl_refuses_a_bad_one_readably(kubectl, write):

@@ -6,15 +6,28 @@ import os
 
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from autoscaler import InputError, Inventory, load_files, order, validate, what_if
+from autoscaler.dryrun.migrate import migrate
 from crds.manifests.document import MAX_BYTES
 from crds.manifests.resources import collect
 from crds.manifests.sources import read_bytes
+from crds.manifests.writer import to_yaml
 from crds.manifests.yaml_builder import plain_scalar
-from tests.support.manifests import AGONES_KIND, autoscaler, buffer, counter, fleet, server, servers
+from tests.support.manifests import (
+    AGONES_KIND,
+    autoscaler,
+    buffer,
+    child,
+    counter,
+    fleet,
+    game_set,
+    node,
+    server,
+    servers,
+)
 
 SCALER = """\
 apiVersion: fleetscale.dev/v1
@@ -236,20 +249,27 @@ def test_replicas_in_a_dump_or_under_advice_is_no_mistake(write):
 
 def places(node, path=()):
     yield path
-    for key, child in node.items() if isinstance(node, dict) else enumerate(node) if isinstance(node, list) else ():
-        yield from places(child, (*path, key))
+    for key, inner in node.items() if isinstance(node, dict) else enumerate(node) if isinstance(node, list) else ():
+        yield from places(inner, (*path, key))
 
 
 RICH = [autoscaler(counter(5)), fleet(2, capacity=4, status={"replicas": 1}), server("a", count=1, capacity=4)]
+RICH += [
+    game_set(1, "other", capacity=4, drain={"gates": ["a"]}, status={"release": {"batch": 2}}),
+    child("b", steer={"deletion-cost": "1"}, labels={"fleetscale.dev/gameserverset": "other"}),
+    node("n1", taints=[{"key": "k"}]),
+]
 junk = st.sampled_from([None, True, -1, 10**30, 1.5, "", "x", "\ud800", "{{", [], [[]], {}, {"a": {}}, {"": None}])
 
 
+@settings(max_examples=600)
 @given(st.sampled_from(list(places(RICH))[1:]), junk, st.sampled_from([json.dumps, yaml.safe_dump_all]))
 def test_no_value_in_any_place_causes_a_traceback(path, value, dump):
-    objects = node = json.loads(json.dumps(RICH))
+    objects = parent = json.loads(json.dumps(RICH))
     for key in path[:-1]:
-        node = node[key]
-    node[path[-1]] = value
+        parent = parent[key]
+    parent[path[-1]] = value
     inventory = Inventory(collect(read_bytes(dump(objects).encode(), "junk")))
     order(inventory)
-    assert validate(inventory).ok or not what_if(inventory).ok
+    to_yaml(migrate(inventory, fleets=True).manifests)
+    assert what_if(inventory).ok <= validate(inventory).ok

@@ -88,3 +88,8 @@ def test_an_unreadable_server_stops_shrinking_but_not_growth():
     held = decision(autoscaler(buffer(2)), fleet(5), *members)
     assert (held.desired_replicas, held.reasons[-1]) == (5, "Held at 5: 1 server could not be read.")
     assert decision(autoscaler(buffer(7)), fleet(5), *members).desired_replicas == 7
+
+
+def test_a_server_with_no_status_yet_counts_as_the_template():
+    blank = {key: value for key, value in server("blank").items() if key != "status"}
+    assert decision(autoscaler(counter(10)), fleet(1, capacity=10), blank).desired_replicas == 1

@@ -1,12 +1,7 @@
 import pytest
 
-from autoscaler import load_objects, order
+from tests.support.decisions import order_of
 from tests.support.manifests import fleet, server
-
-
-def order_of(*objects):
-    (row,) = order(load_objects(objects)).orders
-    return row
 
 
 def test_packed_goes_by_node_fullness_then_node_then_readiness_then_name():

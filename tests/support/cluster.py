@@ -7,6 +7,9 @@ import time
 from collections import Counter
 from contextlib import asynccontextmanager
 
+import msgspec
+
+from autoscaler.kube.cache import WatchCache, with_header
 from autoscaler.kube.resources import EVENTS, NAMESPACES, Resource
 from autoscaler.platforms.agones import FLEETS, GAMESERVERS
 from autoscaler.sandbox.agones_stand_in import state_of
@@ -75,6 +78,16 @@ class Space:
     async def names(self, state=None):
         return {name for name, server in (await self.servers()).items() if state in (None, state_of(server))}
 
+    async def images(self):
+        """Live servers, counted by state and image."""
+        servers = (await self.servers()).values()
+        return dict(
+            Counter(f"{state_of(s)} {s['spec']['template']['spec']['containers'][0]['image']}" for s in servers)
+        )
+
+    async def annotate(self, server_name, annotations):
+        await self.client.patch(GAMESERVERS.path(self.name, server_name), {"metadata": {"annotations": annotations}})
+
     async def states(self):
         return dict(Counter(map(state_of, (await self.servers()).values())))
 
@@ -104,6 +117,28 @@ async def new_space(client):
     try:
         yield space
     finally:
-        # No namespace controller or garbage collector runs here. Owners go first, or they would make more.
+        # No namespace controller runs here. Owners go first, or they would make more.
         for resource in reversed(space.resources):
             await client.delete(resource.path(space.name))
+
+
+def follow(client, resource, namespace, on_object):
+    """Starts a task that passes on each new or changed object."""
+
+    def decode(raw):
+        return with_header(raw, msgspec.json.decode(raw))
+
+    cache = WatchCache(client, resource, decode, on_change=lambda _, new: new and on_object(new), namespace=namespace)
+    return asyncio.create_task(cache.run())
+
+
+@asynccontextmanager
+async def new_servers(space):
+    """Collects the names of servers that are created within the block, however briefly they live."""
+    before, seen = {each["metadata"]["name"] for each in await space.client.items(GAMESERVERS.path(space.name))}, set()
+    watch = follow(space.client, GAMESERVERS, space.name, lambda s: seen.update({s["metadata"]["name"]} - before))
+    try:
+        await asyncio.sleep(0.2)
+        yield seen
+    finally:
+        watch.cancel()

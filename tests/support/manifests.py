@@ -67,3 +67,38 @@ def server(name, state="Ready", node="n1", *, count=0, capacity=None, owner="gam
 
 def servers(number, state="Ready", node="n1", **settings):
     return [server(f"{state.lower()}-{node}-{index:03}", state, node, **settings) for index in range(number)]
+
+
+SET_REF = {"apiVersion": "fleetscale.dev/v1", "kind": "GameServerSet", "name": "game"}
+
+
+def template(image="game:1", capacity=None):
+    return {"spec": {"template": {"spec": {"containers": [{"name": "game", "image": image}]}}} | slots(0, capacity)}
+
+
+def game_set(replicas=None, name="game", *, image="game:1", capacity=None, **spec):
+    manifest = fleet(replicas, name, **spec) | {"apiVersion": "fleetscale.dev/v1", "kind": "GameServerSet"}
+    manifest["spec"]["template"] = template(image, capacity)
+    return manifest
+
+
+def set_autoscaler(policy, **spec):
+    return autoscaler(policy, scaleTargetRef=SET_REF, **spec)
+
+
+def child(name, state="Ready", node="n1", *, revision=None, labels=None, steer=None, **settings):
+    """`steer` holds annotations, by their names under fleetscale.dev/."""
+    ours = {"fleetscale.dev/gameserverset": "game"} | ({"fleetscale.dev/revision": revision} if revision else {})
+    annotations = {f"fleetscale.dev/{key}": value for key, value in (steer or {}).items()} | settings.pop(
+        "annotations", {}
+    )
+    return server(name, state, node, labels=ours | (labels or {}), annotations=annotations, **settings)
+
+
+def children(number, state="Ready", node="n1", *, revision=None, **settings):
+    prefix = f"{revision or 'game'}-{state.lower()}-{node}"
+    return [child(f"{prefix}-{index:03}", state, node, revision=revision, **settings) for index in range(number)]
+
+
+def node(name, **spec):
+    return {"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}, "spec": spec}

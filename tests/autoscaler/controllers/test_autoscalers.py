@@ -4,20 +4,12 @@ import asyncio
 
 import pytest
 
-from autoscaler.sandbox.agones_stand_in import AgonesStandIn
-from autoscaler.sandbox.controller import running_controller
 from autoscaler.sandbox.players_stand_in import PlayersStandIn
 from tests.support.cluster import eventually, steadily
 from tests.support.manifests import AGONES_KIND, autoscaler, buffer, counter, every, fleet, list_policy, server, servers
 
 NEVER = every(3600)
-
-
-@pytest.fixture(scope="module", autouse=True)
-async def controller(plane, tmp_path_factory):
-    async with running_controller(plane.kubeconfig, tmp_path_factory.mktemp("logs") / "controller.log") as controller:
-        yield controller
-    assert "Traceback" not in controller.log.read_text()
+pytestmark = pytest.mark.usefixtures("controller")
 
 
 async def test_it_grows_on_the_event_and_shrinks_only_on_a_tick(space):
@@ -31,21 +23,17 @@ async def test_it_grows_on_the_event_and_shrinks_only_on_a_tick(space):
     await eventually(space.replicas, 3)
 
 
-async def test_a_fleet_follows_players_up_and_down(space):
-    stand_in = asyncio.create_task(AgonesStandIn(space.client, space.name).run())
+async def test_a_fleet_follows_players_up_and_down(space, agones_stand_in):
     players = PlayersStandIn(space.client, space.name, "game")
-    try:
-        await space.create(fleet(), autoscaler(buffer(4), sync=every(1)))
-        await eventually(space.states, {"Ready": 4})
-        matches = await asyncio.gather(*(players.start_match() for _ in range(4)))
-        await eventually(space.states, {"Ready": 4, "Allocated": 4})
-        await asyncio.gather(*map(players.end_match, matches[1:]))
-        await eventually(space.replicas, 5)
-        await eventually(space.states, {"Ready": 4, "Allocated": 1})
-        assert await space.names("Allocated") == {matches[0]}
-        assert await space.reason(autoscaler({}), "Conflict") == "NoConflict"
-    finally:
-        stand_in.cancel()
+    await space.create(fleet(), autoscaler(buffer(4), sync=every(1)))
+    await eventually(space.states, {"Ready": 4})
+    matches = await asyncio.gather(*(players.start_match() for _ in range(4)))
+    await eventually(space.states, {"Ready": 4, "Allocated": 4})
+    await asyncio.gather(*map(players.end_match, matches[1:]))
+    await eventually(space.replicas, 5)
+    await eventually(space.states, {"Ready": 4, "Allocated": 1})
+    assert await space.names("Allocated") == {matches[0]}
+    assert await space.reason(autoscaler({}), "Conflict") == "NoConflict"
 
 
 @pytest.mark.parametrize(

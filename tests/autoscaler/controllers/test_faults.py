@@ -1,31 +1,10 @@
 """The real controller process, behind a proxy that records and disturbs what it sends to a real API server."""
 
 import signal
-from contextlib import asynccontextmanager
 
-import pytest
-
-from autoscaler.sandbox.controller import running_controller
 from tests.support.cluster import eventually, steadily
 from tests.support.manifests import autoscaler, buffer, every, fleet, servers
-from tests.support.proxy import proxy_to, refusal
-
-
-@pytest.fixture
-async def proxy(plane, tmp_path):
-    async with proxy_to(plane, tmp_path / "kubeconfig") as proxy:
-        yield proxy
-
-
-@pytest.fixture
-def start(proxy, space, tmp_path):
-    @asynccontextmanager
-    async def start():
-        async with running_controller(proxy.kubeconfig, tmp_path / "log", "-n", space.name) as controller:
-            yield controller
-        assert "Traceback" not in controller.log.read_text()
-
-    return start
+from tests.support.proxy import refusal
 
 
 async def test_at_rest_it_writes_nothing_even_after_a_restart_and_it_exits_cleanly(space, proxy, start):

@@ -3,7 +3,8 @@
 import msgspec
 
 from autoscaler.controllers.autoscaler_status import Outcome, status_of
-from autoscaler.controllers.records import decode_autoscaler, decode_fleet, decode_server
+from autoscaler.controllers.records import decode_autoscaler, decode_server, decode_target
+from autoscaler.platforms.registry import AGONES_FLEET
 from tests.support.manifests import autoscaler, buffer, fleet, server
 
 
@@ -18,7 +19,7 @@ def test_an_undecodable_server_stays_a_member_that_is_never_a_victim():
 
 
 def test_an_undecodable_fleet_names_the_field():
-    record = decode_fleet(stored(fleet("many"))).record
+    record = decode_target(AGONES_FLEET, stored(fleet("many"))).record
     assert (record.target, record.error) == (None, 'spec.replicas: must be a whole number, not "many"')
 
 

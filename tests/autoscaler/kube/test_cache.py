@@ -65,7 +65,7 @@ async def test_after_an_expired_version_it_lists_again_and_finds_what_it_missed(
 
 
 async def test_an_optional_kind_is_empty_until_it_is_installed(space):
-    with caching(space.client, space, Resource("example.com/v1", "widgets"), optional=True) as (cache, changes):
+    with caching(space.client, space, Resource("example.com/v1", "widgets"), empty_on=[404]) as (cache, changes):
         await eventually(lambda: cache.fresh)
         await create_crds(space.client, [minimal_crd("example.com", "Widget", {})])
         await space.create(config_map("a") | {"apiVersion": "example.com/v1", "kind": "Widget"})

@@ -22,7 +22,7 @@ def test_the_fleet_follows_the_wave_and_nothing_is_left(tmp_path):
         output = demo.stdout.read()
     assert demo.returncode == 0
     assert "6 served, 0 turned away, 0 interrupted" in output
-    assert re.search(r"6 servers, up to 1[2-9], and back to 6", output)
+    assert re.search(r"6 servers, up to 12, and back to 6", output)
     assert "\x1b" not in output
     assert leftovers(tmp_path) == []
 

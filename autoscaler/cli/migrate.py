@@ -1,0 +1,40 @@
+"""`fleetscale migrate`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from autoscaler.cli.dry_run import load, print_json, reading
+from autoscaler.cli.options import Context, Files, Format, Kubeconfig, Name, Namespace
+from autoscaler.cli.terminal import complain, say
+from autoscaler.dryrun import migrate as migration
+from crds.manifests.writer import to_yaml
+
+
+class ManifestFormat(StrEnum):
+    yaml = "yaml"
+    json = "json"
+
+
+def migrate(
+    name: Name = None,
+    files: Files = None,
+    fleets: Annotated[bool, typer.Option("--fleets", help="Turn Fleets into GameServerSets too.")] = False,
+    output: Annotated[ManifestFormat, typer.Option("--output", "-o")] = ManifestFormat.yaml,
+    namespace: Namespace = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Print Agones's autoscalers as fleetscale manifests. Writes nothing to the cluster."""
+    with reading(Format.table, list):
+        result = migration.migrate(load(files, namespace, kubeconfig, context), name, fleets=fleets)
+    if output is ManifestFormat.json:
+        print_json({"apiVersion": "v1", "kind": "List", "items": result.manifests})
+    else:
+        typer.echo(to_yaml(result.manifests), nl=False)
+    for note in result.notes if result.manifests else ["Found nothing to migrate."]:
+        say(note, err=True)
+    for problem in result.errors:
+        complain(problem)
+    raise typer.Exit(1 if result.errors else 0)

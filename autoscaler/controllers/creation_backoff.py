@@ -1,0 +1,30 @@
+"""Slows the creation of servers from a revision that keeps failing."""
+
+from dataclasses import dataclass
+
+MOST_DELAY_SECONDS = 60
+
+
+@dataclass
+class CreationBackoff:
+    """Counts rounds, not servers: 64 that fail together are one failure. The first is retried at once."""
+
+    rounds: int = 0
+    not_before: float = 0.0
+    reason: str = ""
+    message: str = ""
+    _tried_since: bool = True
+
+    def trying(self) -> None:
+        self._tried_since = True
+
+    def failed(self, now: float, reason: str, message: str) -> None:
+        self.reason, self.message = reason, message
+        if self._tried_since:
+            self._tried_since = False
+            self.rounds += 1
+            self.not_before = now + (min(MOST_DELAY_SECONDS, 2 ** min(self.rounds - 2, 10)) if self.rounds > 1 else 0)
+
+    @property
+    def keeps_failing(self) -> bool:
+        return self.rounds > 1

@@ -1,0 +1,224 @@
+"""The GameServerSet controller: it carries out `plan_set`."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Callable, Coroutine, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from autoscaler.controllers.child_writer import ChildWriter
+from autoscaler.controllers.conditions import Status, changed_conditions, with_transition_times
+from autoscaler.controllers.creation_backoff import CreationBackoff
+from autoscaler.controllers.records import TargetRecord
+from autoscaler.controllers.reporter import Reporter
+from autoscaler.controllers.revisions import store_revision
+from autoscaler.controllers.set_status import blocked_status, set_status
+from autoscaler.controllers.view import ClusterView
+from autoscaler.kube.client import Client, Json
+from autoscaler.kube.queue import WorkQueue
+from autoscaler.kube.resources import SETS, ApiError, ClusterError, ObjectKey
+from autoscaler.platforms.children import drain_patch, marks_patch, shutdown_patch
+from crds.conditions import to_timestamp
+from crds.fleetautoscaler import TargetId
+from crds.release import Release
+from policies.engine import decide, protected_keys
+from policies.servers import Server
+from policies.sets.plan import SetPlan, Victim, plan_set, with_release
+from policies.snapshot import SetSnapshot, SetTarget, is_set
+
+_ALARMING = ("NameTakenByFleet", "CreationRefused", "ServersFailing", "InvalidSpec", "RevisionNotStored", "Stalled")
+
+
+@dataclass
+class _Memory:
+    """What we hold about one set between passes. Only `release` matters after a restart, and it is in status."""
+
+    uid: str
+    release: Release | None = None
+    stored_revision: str = ""
+    templates: dict[str, Json] = field(default_factory=dict)
+    backoffs: dict[str, CreationBackoff] = field(default_factory=lambda: defaultdict(CreationBackoff))
+    complaints: set[str] = field(default_factory=set)
+
+
+async def _failures(writes: Iterable[Coroutine[Any, Any, None]]) -> list[BaseException]:
+    return [error for error in await asyncio.gather(*writes, return_exceptions=True) if error]
+
+
+class SetController:
+    def __init__(self, client: Client, view: ClusterView, clock: Callable[[], float] = time.time) -> None:
+        self._client = client
+        self._view = view
+        self._clock = clock
+        self._queue = WorkQueue(self.reconcile, most_backoff=5)
+        self._writer = ChildWriter(client, view.ledger, clock)
+        self.reporter = Reporter(client, SETS, "GameServerSet")
+        self._memories: dict[ObjectKey, _Memory] = {}
+        view.on_target.append(self._target_changed)
+        view.on_child.append(self._child_changed)
+        view.on_stirred.append(self._wake)
+        view.on_fresh.append(self._wake_all)
+        view.on_nodes.append(self._wake_all)
+
+    async def run(self) -> None:
+        await asyncio.gather(self._queue.run(), self.reporter.run())
+
+    def _wake(self, target: TargetId) -> None:
+        """Also for a Fleet, since one of the same name holds the set back."""
+        if (key := ObjectKey(target.namespace, target.name)) in self._memories:
+            self._queue.add(key)
+
+    def _wake_all(self) -> None:
+        for key in self._memories:
+            self._queue.add(key)
+
+    def _target_changed(self, old: TargetRecord | None, new: TargetRecord | None) -> None:
+        record = new or old
+        if record is None or record.id != TargetId.our_set(record.id.namespace, record.id.name):
+            return
+        key = ObjectKey(record.id.namespace, record.id.name)
+        if new is None:
+            del self._memories[key]
+            self.reporter.forget(key)
+            self._queue.add(key)  # To clear the ledger.
+        elif old is None or old.uid != new.uid:
+            self._memories[key] = _Memory(new.uid)
+            self.reporter.track(key, new.uid, new.status)
+
+    def _child_changed(self, old: Server, new: Server | None) -> None:
+        """How a start ends tells whether its revision works."""
+        memory = self._memories.get(ObjectKey(old.owner.namespace, old.owner.name)) if old.owner else None
+        if memory is None or old.dying or not old.starting:
+            return
+        if new and new.serving:
+            memory.backoffs.pop(old.revision, None)
+        elif new is None or new.broken or new.dying:
+            ending = new.state if new and not new.terminating else "deleted"
+            message = f"Servers of revision {old.revision} keep ending before they are Ready; the last was {ending}."
+            memory.backoffs[old.revision].failed(self._clock(), "ServersFailing", message)
+
+    async def reconcile(self, key: ObjectKey) -> float | None:
+        if not self._view.fresh:
+            return None
+        target_id = TargetId.our_set(*key)
+        doubtful, _ = self._view.ledger.to_check(target_id, self._clock())
+        for error in await _failures(map(self._writer.check, doubtful)):
+            raise error
+        await self._store_revision(key)
+        record, memory = self._view.target(target_id), self._memories.get(key)
+        wake_at = None
+        if record and memory and self._view.fresh:
+            if record.target is None:
+                self._publish(
+                    key, blocked_status(self.reporter.status(key), record.generation, "InvalidSpec", record.error)
+                )
+            elif isinstance(record.target, SetTarget) and record.target.revision == memory.stored_revision:
+                wake_at = await self._pass(key, record, memory)
+        times = [each for each in (wake_at, self._view.ledger.to_check(target_id, 0)[1]) if each is not None]
+        return max(0.0, min(times) - self._clock()) if times else None
+
+    async def _store_revision(self, key: ObjectKey) -> None:
+        """Before any server is made from it, or an undo could not find it."""
+        record, memory = self._view.target(TargetId.our_set(*key)), self._memories.get(key)
+        target = record.target if record else None
+        if not (record and memory and isinstance(target, SetTarget)) or target.revision == memory.stored_revision:
+            return
+        release = memory.release or target.release
+        keep = {release.revision, release.last_good_revision, release.previous_revision}
+        try:
+            memory.templates = await store_revision(self._client, target, keep)
+        except ApiError as error:
+            self._publish(
+                key, blocked_status(self.reporter.status(key), record.generation, "RevisionNotStored", str(error))
+            )
+            raise
+        memory.stored_revision = target.revision
+
+    def _plan(self, target: SetTarget, memory: _Memory) -> tuple[SetSnapshot, SetPlan]:
+        snapshot = self._view.snapshot(target)
+        assert is_set(snapshot)
+        snapshot = with_release(snapshot, memory.release or target.release)
+        autoscaler = self._view.acting_on(target.id)
+        if autoscaler is None:
+            return snapshot, plan_set(snapshot, self._clock())
+        autoscaled_to = decide(autoscaler, snapshot).desired
+        return snapshot, plan_set(
+            snapshot, self._clock(), protected=protected_keys(autoscaler), autoscaled_to=autoscaled_to
+        )
+
+    async def _pass(self, key: ObjectKey, record: TargetRecord, memory: _Memory) -> float | None:
+        """Returns when to look again. Each of our own writes also brings another pass."""
+        assert isinstance(record.target, SetTarget)
+        snapshot, plan = self._plan(record.target, memory)
+        target, release = snapshot.target, plan.release
+        memory.release = release
+        in_use = (release.revision, release.from_revision)
+        memory.backoffs = defaultdict(CreationBackoff, {k: v for k, v in memory.backoffs.items() if k in in_use})
+        failing = next((each for each in memory.backoffs.values() if each.keeps_failing), None)
+        self._publish(key, set_status(snapshot, record.generation, release, failing))
+        self._complain(key, snapshot, memory)
+
+        # Removals first: the room for creations counts on them, and one that fails may now be in use.
+        errors = await _failures(self._remove(key, victim) for victim in plan.remove)
+        marks = target.spec.allocation_overflow
+        errors += await _failures(
+            [
+                *([] if errors else (self._create(target, memory, release, *each) for each in plan.create.items())),
+                *(self._drain(key, victim) for victim in plan.drain),
+                *(self._writer.change(server, drain_patch(None)) for server in plan.undrain),
+                *(self._writer.change(server, marks_patch(marks)) for server in plan.overflow if marks),
+            ]
+        )
+        if errors:
+            raise errors[0]
+        retries = [memory.backoffs[each].not_before for each in plan.create if each in memory.backoffs]
+        return min([*retries, *filter(None, [plan.wake_at])], default=None)
+
+    async def _remove(self, key: ObjectKey, victim: Victim) -> None:
+        await self._writer.change(victim.server, shutdown_patch())
+        self.reporter.event(key, "Removed", f"Removed {victim.server.name}, {victim.reason}.", limited=False)
+
+    async def _drain(self, key: ObjectKey, victim: Victim) -> None:
+        await self._writer.change(victim.server, drain_patch(self._clock()))
+        self.reporter.event(key, "Draining", f"Draining {victim.server.name}, {victim.reason}.", limited=False)
+
+    async def _create(self, target: SetTarget, memory: _Memory, release: Release, revision: str, number: int) -> None:
+        backoff = memory.backoffs[revision]
+        if self._clock() < backoff.not_before:
+            return
+        backoff.trying()
+        template = memory.templates.get(revision)
+        if template is None:
+            backoff.failed(self._clock(), "RevisionNotStored", f"The ControllerRevision of {revision} is gone.")
+            return
+        refused_before = backoff.reason == "CreationRefused"
+        # After a refusal, one request finds out as much as 64 would.
+        writes = (
+            self._writer.create(target, template, revision, release) for _ in range(1 if refused_before else number)
+        )
+        errors = await _failures(writes)
+        if errors and not isinstance(errors[0], ClusterError):
+            raise errors[0]
+        if errors:
+            backoff.failed(
+                self._clock(), "CreationRefused", f"Can't create a server of revision {revision}: {errors[0]}"
+            )
+        elif refused_before or not backoff.rounds:
+            memory.backoffs.pop(revision, None)
+
+    def _publish(self, key: ObjectKey, status: Status) -> None:
+        old = self.reporter.status(key)
+        self.reporter.set_status(key, with_transition_times(status, old, to_timestamp(self._clock())))
+        for each in changed_conditions(status, old):
+            if each["reason"] in _ALARMING:
+                self.reporter.event(key, each["reason"], each["message"], warning=True)
+            elif each["type"] == "Released" and status["release"]["number"] > 1:
+                self.reporter.event(key, f"Release{each['reason']}", each["message"])
+
+    def _complain(self, key: ObjectKey, snapshot: SetSnapshot, memory: _Memory) -> None:
+        steered = snapshot.members.steered.values()
+        complaints = {f"{server.name}: {each}." for server in steered for each in server.child.complaints}
+        for complaint in sorted(complaints - memory.complaints):
+            self.reporter.event(key, "UnreadableAnnotation", complaint, warning=True)
+        memory.complaints = complaints

@@ -1,0 +1,46 @@
+"""Describes victims, and what their going does to nodes."""
+
+from collections.abc import Collection, Sequence
+
+from autoscaler.dryrun.assumptions import is_assumed
+from autoscaler.dryrun.reports import DecisionRow, Removal, SetRow
+from crds.base import API_VERSION
+from policies.protection import occupancy
+from policies.servers import Key
+from policies.sets.plan import NAME_TAKEN, SetPlan, Victim
+from policies.sets.totals import totals
+from policies.snapshot import SetSnapshot, Snapshot
+
+
+def describe_removals(
+    row: DecisionRow | SetRow, victims: Sequence[Victim], snapshot: Snapshot, protected: Collection[Key]
+) -> None:
+    named = [victim for victim in victims if not is_assumed(victim.server)]
+    row.remove = [server.name for server, _ in named]
+    row.removals = [Removal(server.name, server.state, server.node, reason) for server, reason in named]
+    row.freed_nodes = snapshot.nodes.freed_by(server for server, _ in named)
+    going = set(row.remove)
+    staying = [server for server in snapshot.members.live() if server.node and server.name not in going]
+    in_use = {s.node for s in staying if s.pinned or occupancy(s, snapshot.target, protected)}
+    row.idle_nodes = sorted({s.node for s in staying if not snapshot.nodes.busy[s.node]} - in_use)
+
+
+def set_row(snapshot: SetSnapshot, plan: SetPlan, protected: Collection[Key], notes: list[str]) -> SetRow:
+    target = snapshot.target
+    complaints = [f"{s.name}: {each}" for s in snapshot.members.steered.values() for each in s.child.complaints]
+    row = SetRow(
+        API_VERSION,
+        target.id.kind,
+        target.id.namespace,
+        target.id.name,
+        replicas=target.replicas,
+        create=sum(plan.create.values()),
+        drain=[server.name for server, _ in plan.drain if not is_assumed(server)],
+        undrain=sorted(server.name for server in plan.undrain),
+        overflow=[server.name for server in plan.overflow if not is_assumed(server)],
+        status=totals(snapshot),
+        release=plan.release.model_dump(include={"revision", "phase", "message", "batch", "batches"}),
+        warnings=[*notes, *[NAME_TAKEN] * target.name_taken, *sorted(complaints)],
+    )
+    describe_removals(row, plan.remove, snapshot, protected)
+    return row

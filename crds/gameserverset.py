@@ -1,0 +1,154 @@
+"""The GameServerSet resource: an Agones Fleet's fields, and control over which servers go."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field, ValidationError, WithJsonSchema
+
+from crds.base import INT32_MAX, Foreign, Metadata, Model, Rule, without_nulls
+from crds.conditions import Conditions
+from crds.fleet import Aggregate, ServerSpec
+from crds.labels import Marks
+from crds.problems import dotted, faults
+from crds.release import Release, Strategy
+
+Criterion = Literal["DeletionCost", "Packing", "Priorities"]
+Opaque = Annotated[dict[str, Any], WithJsonSchema({"type": "object", "x-kubernetes-preserve-unknown-fields": True})]
+
+
+class SetPriority(Model):
+    type: Literal["Counter", "List"] = Field(description="Whether key names a counter or a list.")
+    key: str = Field(min_length=1, max_length=317, description="Its name.")
+    order: Literal["Ascending", "Descending"] = Field(
+        "Ascending", description="Ascending removes the server with the least free capacity first."
+    )
+
+
+class TemplateMetadata(Marks):
+    # As in a Fleet, this may hold any other field of object metadata, such as finalizers.
+    model_config = ConfigDict(extra="allow")
+
+
+class Template(Model):
+    metadata: TemplateMetadata | None = Field(None, description="Each server's labels and annotations.")
+    spec: Opaque = Field(description="An Agones GameServer's spec. Agones checks it when a server is created.")
+
+    @cached_property
+    def content(self) -> dict[str, Any]:
+        """In one form, however it was written: Go programs add nulls and empty metadata."""
+        metadata = without_nulls(self.metadata.model_dump()) if self.metadata else {}
+        return ({"metadata": metadata} if metadata else {}) | {"spec": without_nulls(self.spec)}
+
+    @cached_property
+    def revision(self) -> str:
+        """Stored on every server, so a change to this hash would replace them all."""
+        return hashlib.sha256(json.dumps(self.content, sort_keys=True, default=str).encode()).hexdigest()[:10]
+
+    def server_spec(self) -> ServerSpec:
+        """A spec that Agones will refuse must not stop the set from tending the servers that it has."""
+        try:
+            return ServerSpec.model_validate(self.spec)
+        except ValidationError:
+            return ServerSpec()
+
+    def cautions(self) -> Iterator[tuple[str, str]]:
+        if "template" not in self.spec:
+            yield "spec", "has no pod template, so Agones will refuse the servers"
+        try:
+            ServerSpec.model_validate(self.spec)
+        except ValidationError as error:
+            for path, message in faults(error, ServerSpec, self.spec):
+                yield "spec", f"Agones will refuse the servers: {dotted(path)} {message}"
+
+
+class SetScaleDown(Model):
+    order: list[Criterion] = Field(
+        ["DeletionCost", "Packing", "Priorities"],
+        max_length=3,
+        description="What ranks Ready servers, most important first. What is left out plays no part.",
+    )
+
+    rules = (
+        Rule(
+            "order",
+            "order must not name a criterion twice",
+            "self.order.all(a, self.order.exists_one(b, a == b))",
+            lambda scale_down: len(set(scale_down.order)) == len(scale_down.order),
+        ),
+    )
+
+
+class Drain(Model):
+    # With "sdk-gate-" before it, a name must fit in the 63 characters of an annotation's name.
+    gates: list[Annotated[str, Field(max_length=54, pattern=r"^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$")]] = Field(
+        min_length=1, max_length=20, description='A server opens NAME with the annotation gate-NAME: "true".'
+    )
+    timeout_seconds: int = Field(300, ge=0, le=INT32_MAX, description="It goes after this, open or not.")
+
+
+class GameServerSetSpec(Model):
+    replicas: int = Field(0, ge=0, le=INT32_MAX, description="How many servers. Leave it out under an autoscaler.")
+    scheduling: Literal["Packed", "Distributed"] = Field(
+        "Packed", description="Packed fills nodes, and empties them one at a time."
+    )
+    priorities: list[SetPriority] | None = Field(None, max_length=100, description="Ranks servers by free capacity.")
+    allocation_overflow: Marks | None = Field(None, description="Marks for Allocated servers beyond replicas.")
+    strategy: Strategy = Field(default_factory=Strategy, description="How a new template is released.")
+    template: Template = Field(description="What each server is made from.")
+    scale_down: SetScaleDown = Field(default_factory=SetScaleDown, description="Which servers go first.")
+    drain: Drain | None = Field(None, description="Lets a Ready server prepare before it is removed.")
+    burst: int = Field(64, ge=1, le=1000, description="The most creations, and the most removals, in one pass.")
+
+
+class Players(Foreign):
+    count: int = Field(description="Players connected.")
+    capacity: int = Field(description="Room for players.")
+
+
+class GameServerSetStatus(Foreign):
+    observed_generation: int | None = Field(None, description="The generation that this status describes.")
+    replicas: int | None = Field(None, description="Servers that exist and are not shutting down.")
+    ready_replicas: int | None = Field(None, description="Ready servers.")
+    reserved_replicas: int | None = Field(None, description="Reserved servers.")
+    allocated_replicas: int | None = Field(None, description="Allocated servers.")
+    shutdown_replicas: int | None = Field(None, description="Servers that are shutting down.")
+    updated_replicas: int | None = Field(None, description="Servers made from today's template.")
+    updated_ready_replicas: int | None = Field(None, description="Of those, the Ready, Reserved and Allocated.")
+    counters: dict[str, Aggregate] | None = Field(None, description="Totals of each counter.")
+    lists: dict[str, Aggregate] | None = Field(None, description="Totals of each list.")
+    players: Players | None = Field(None, description="Totals of Agones's player tracking.")
+    selector: str | None = Field(None, description="A label selector for the set's GameServers.")
+    release: Release | None = Field(None, description="The release of today's template.")
+    conditions: Conditions | None = Field(None, description="AbleToCreate and Released.")
+
+
+class SetMetadata(Metadata):
+    annotations: dict[str, Any] = Field(default_factory=dict)
+
+
+class GameServerSet(Model):
+    """A fleet of Agones GameServers that are removed in an order of your choosing, and released in batches."""
+
+    api_version: Literal["fleetscale.dev/v1"]
+    kind: Literal["GameServerSet"]
+    metadata: SetMetadata
+    spec: GameServerSetSpec = Field(description="The servers wanted.")
+    status: Any = None
+
+    rules = (
+        Rule(
+            "metadata.name",
+            "the name must be at most 63 characters long, because it becomes a label's value",
+            "size(self.metadata.name) <= 63",
+            lambda resource: len(resource.metadata.name) <= 63,
+        ),
+    )
+
+    def stored_release(self) -> Release:
+        try:
+            return Release.model_validate(self.status["release"])
+        except (ValidationError, LookupError, TypeError):
+            return Release()

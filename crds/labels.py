@@ -1,0 +1,47 @@
+"""Labels and annotations: those that we read and write, and the rules for those that users give us."""
+
+import re
+from typing import Annotated
+
+from pydantic import Field
+
+from crds.base import Model, Rule
+
+FLEET_LABEL = "agones.dev/fleet"
+AGONES_SET_LABEL = "agones.dev/gameserverset"
+OUR_SET_LABEL = "fleetscale.dev/gameserverset"
+REVISION_LABEL = "fleetscale.dev/revision"
+RELEASE_LABEL = "fleetscale.dev/release"
+BATCH_LABEL = "fleetscale.dev/batch"
+DRAINING_LABEL = "fleetscale.dev/draining"
+
+DRAINING_SINCE = "fleetscale.dev/draining-since"
+ERRORED_AT = "agones.dev/errored-at"
+APPROVED = "fleetscale.dev/approved"
+UNDO = "fleetscale.dev/undo"
+# A server steers its own fate under either prefix. The Agones SDK forces the second on game code; the first wins.
+STEERING_PREFIXES = ("fleetscale.dev/", "agones.dev/sdk-")
+
+_SEGMENT = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+_HOST_PART = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+_KEY = f"^({_HOST_PART}([.]{_HOST_PART})*/)?{_SEGMENT}$"
+LABEL_VALUE_PATTERN = f"^({_SEGMENT})?$"
+
+
+def _key_rule(field: str, *, any_case: bool = False) -> Rule:
+    pattern = f"(?i){_KEY}" if any_case else _KEY
+    return Rule(
+        field,
+        f"each key of {field} must be [prefix/]name, with a name of at most 63 letters, digits and inner - _ .",
+        f"!has(self.{field}) || self.{field}.all(key, size(key) <= 317 && key.matches('{pattern}'))",
+        lambda marks: all(len(key) <= 317 and re.fullmatch(pattern, key) for key in getattr(marks, field) or ()),
+    )
+
+
+class Marks(Model):
+    labels: dict[str, Annotated[str, Field(max_length=63, pattern=LABEL_VALUE_PATTERN)]] | None = Field(
+        None, max_length=200, description="Labels to put on the server."
+    )
+    annotations: dict[str, str] | None = Field(None, max_length=200, description="Annotations to put on the server.")
+
+    rules = (_key_rule("labels"), _key_rule("annotations", any_case=True))

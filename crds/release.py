@@ -1,0 +1,127 @@
+"""How a GameServerSet moves to a new template, and how far it has come."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from pydantic import Field
+
+from crds.base import INT32_MAX, Foreign, IntOrPercent, Model, Rule
+from crds.conditions import Timestamp
+
+_PERCENT = "^(100|[1-9]?[0-9])%$"
+
+
+def _amount_rule(field: str, least: int) -> Rule:
+    def holds(model: Model) -> bool:
+        value = model.written(field)
+        if isinstance(value, str):
+            return re.fullmatch(_PERCENT, value) is not None and int(value[:-1]) >= least
+        return value is None or value >= least
+
+    not_zero = f" && self.{field} != '0%'" if least else ""
+    return Rule(
+        field,
+        f"{field} must be a percentage from {least}% to 100%, or a number of at least {least} that is not quoted",
+        f"!has(self.{field}) || (type(self.{field}) == int ? self.{field} >= {least} : "
+        f"self.{field}.matches('{_PERCENT}'){not_zero})",
+        holds,
+    )
+
+
+class RollingUpdate(Model):
+    max_surge: IntOrPercent = Field(
+        "25%", description="Servers allowed above replicas. A percentage is of replicas, rounded up."
+    )
+    max_unavailable: IntOrPercent = Field(
+        "25%", description="How far Ready servers may fall short. A percentage is of Ready servers, rounded down."
+    )
+
+    rules = (
+        _amount_rule("maxSurge", 0),
+        _amount_rule("maxUnavailable", 0),
+        Rule(
+            "maxSurge",
+            "maxSurge and maxUnavailable can't both be 0",
+            "!(string(self.maxSurge) in ['0', '0%'] && string(self.maxUnavailable) in ['0', '0%'])",
+            lambda rolling: not {rolling.max_surge, rolling.max_unavailable} <= {0, "0%"},
+        ),
+    )
+
+
+class Pause(Model):
+    seconds: int | None = Field(None, ge=0, le=INT32_MAX, description="How long. If absent, until approved.")
+
+
+class Batch(Model):
+    replicas: IntOrPercent = Field(description="Servers on the new template by the end of this batch, in total.")
+    pause: Pause | None = Field(None, description="A wait once this batch is ready. {} waits for approval.")
+
+    rules = (_amount_rule("replicas", 1),)
+
+
+def _never_shrinks(strategy: Any) -> bool:
+    sizes = [batch.replicas for batch in strategy.batches or ()]
+    numbers = [size for size in sizes if isinstance(size, int)]
+    percents = [int(size[:-1]) for size in sizes if isinstance(size, str)]
+    return numbers == sorted(numbers) and percents == sorted(percents)
+
+
+class Strategy(Model):
+    type: Literal["RollingUpdate", "Recreate"] = Field(
+        "RollingUpdate", description="Recreate removes the old idle servers before it starts new ones."
+    )
+    rolling_update: RollingUpdate = Field(default_factory=RollingUpdate, description="The pace of a RollingUpdate.")
+    batches: list[Batch] | None = Field(None, max_length=20, description="Stages. A last one of 100% is implied.")
+    failure_threshold: IntOrPercent = Field(
+        0, description="New servers that a batch may leave not Ready. A percentage is of new servers, rounded up."
+    )
+    progress_deadline_seconds: int = Field(
+        600, ge=1, le=INT32_MAX, description="A new template with no Ready server after this is reported as stalled."
+    )
+
+    rules = (
+        _amount_rule("failureThreshold", 0),
+        Rule(
+            "batches",
+            "batches are cumulative, so none may be smaller than an earlier one",
+            "!has(self.batches) || "
+            # filter() would lose the bounds on length, without which the API server finds the rule too costly.
+            "(self.batches.map(b, type(b.replicas) == int, int(b.replicas)).isSorted() && "
+            f"self.batches.map(b, type(b.replicas) == string && b.replicas.matches('{_PERCENT}'), "
+            "int(b.replicas.replace('%', ''))).isSorted())",
+            _never_shrinks,
+        ),
+    )
+
+    def cautions(self) -> Iterator[tuple[str, str]]:
+        if any(batch.replicas == "100%" and batch.pause for batch in self.batches or ()):
+            yield "batches", "a pause after 100% has no effect: nothing is left to hold back"
+
+
+Phase = Literal["Complete", "Verifying", "Stalled", "Progressing", "Paused", "Finishing"]
+
+
+class Release(Foreign):
+    number: int = Field(0, description="Counts changes of the template.")
+    revision: str = Field("", description="The hash of the template being released.")
+    from_revision: str = Field("", description="What servers outside the release's share are made from.")
+    last_good_revision: str = Field("", description="The last revision that was released in full.")
+    previous_revision: str = Field("", description="The one before that.")
+    proven: bool = Field(False, description="Whether the revision has produced a Ready server.")
+    skip_batches: bool = Field(True, description="Whether this release goes straight to 100%.")
+    already_updated: int = Field(0, description="In an undo in batches, servers that needed no change.")
+    batch: int = Field(1, description="The batch in progress, from 1.")
+    batches: int = Field(1, description="How many batches there are.")
+    started_at: Timestamp | None = Field(None, description="When the template changed.")
+    batch_ready_at: Timestamp | None = Field(None, description="When this batch first became ready.")
+    phase: Phase = Field("Complete", description="Where the release stands.")
+    message: str = Field("", description="The same, for people.")
+
+    def approval(self) -> str:
+        """The value of the approval annotation that ends this batch's pause, and no other."""
+        return f"{self.number}/{self.revision}/{self.batch}"
+
+    def undo_request(self, revision: str, *, in_batches: bool) -> str:
+        """The value of the undo annotation that applies to the next release, if that is of `revision`."""
+        return f"{self.number}/{revision}/{'in-batches' if in_batches else 'at-once'}"

@@ -1,0 +1,1 @@
+"""Decisions for our own GameServerSet. `plan.plan_set` puts them together."""
