@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import (
     BaseModel,
@@ -44,14 +44,19 @@ class Rule:
         place = {} if self.field.startswith("metadata") else {"fieldPath": f".{self.field}"}
         return {"rule": self.cel, "message": self.message} | place
 
+    def within(self, path: str, reach: Callable[[Any], Any]) -> "Rule":
+        """This rule as checked by a model further up, from which `path` and `reach` lead to its own."""
+        cel = re.sub(r"\bself\b", f"self.{path}", self.cel)
+        return Rule(f"{path}.{self.field}", self.message, cel, lambda parent: self.holds(reach(parent)))
+
     def for_block(self, block: str, type_name: str) -> "Rule":
         """This rule as checked by the parent of `block`, only while the parent's `type` selects that block."""
-        inner = re.sub(r"\bself\b", f"self.{block}", self.cel)
+        inner = self.within(block, lambda parent: parent.block)
         return Rule(
-            f"{block}.{self.field}",
+            inner.field,
             self.message,
-            f"self.type != '{type_name}' || !has(self.{block}) || ({inner})",
-            lambda parent: parent.type != type_name or parent.block is None or self.holds(parent.block),
+            f"self.type != '{type_name}' || !has(self.{block}) || ({inner.cel})",
+            lambda parent: parent.type != type_name or parent.block is None or inner.holds(parent),
         )
 
 
@@ -107,6 +112,10 @@ class Model(BaseModel):
         fields = type(self).model_fields
         return getattr(self, next(name for name, info in fields.items() if info.alias == field))
 
+    def faults(self) -> Iterable[tuple[str, str]]:
+        """Fields that are wrong in ways that the API server can't see, such as a bad cron line, and why."""
+        return ()
+
     def cautions(self) -> Iterable[tuple[str, str]]:
         """Fields of this model that are valid but probably not what the author meant, and why."""
         return ()
@@ -152,6 +161,8 @@ class Metadata(Foreign):
     uid: str = ""
     resource_version: str = ""
     generation: int = 0
+    labels: dict[str, Any] = Field(default_factory=dict)
+    annotations: dict[str, Any] = Field(default_factory=dict)
     creation_timestamp: datetime | None = Field(None, strict=False)
     deletion_timestamp: datetime | None = Field(None, strict=False)
 
@@ -164,8 +175,7 @@ def _int_or_string(value: object) -> int | str:
     raise PydanticCustomError("int_or_percent_type", "must be a whole number or a percentage")
 
 
-IntOrPercent = Annotated[
-    int | str,
-    PlainValidator(_int_or_string),
-    WithJsonSchema({"x-kubernetes-int-or-string": True, "maxLength": 16, "maximum": INT32_MAX}),
-]
+def int_or_percent(pattern: str) -> tuple[PlainValidator, WithJsonSchema]:
+    """The schema checks the pattern, not CEL: before Kubernetes 1.34, CEL prices such a field as megabytes long."""
+    schema = {"x-kubernetes-int-or-string": True, "pattern": pattern, "maximum": INT32_MAX}
+    return PlainValidator(_int_or_string), WithJsonSchema(schema)

@@ -2,31 +2,37 @@
 
 import re
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from crds.base import INT32_MAX, INT64_MAX, IntOrPercent, Model, Rule, ordered
+from crds.base import INT32_MAX, INT64_MAX, Model, Rule, int_or_percent, ordered
 
 # Go's integer parser, and so Agones, takes a plus sign and leading zeros.
 _PERCENT = "^[+]?0{0,8}[1-9][0-9]?%$"
 _IS_INT = "type(self.bufferSize) == int"
+BufferSize = Annotated[int | str, *int_or_percent(_PERCENT)]
+
+
+def percent_rule() -> Rule:
+    """The schema's pattern is the exact check. This gives the common mistakes a message that can be read."""
+    return Rule(
+        "bufferSize",
+        'bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted (5, not "5")',
+        f"{_IS_INT} || self.bufferSize.endsWith('%') && !(self.bufferSize in ['0%', '100%'])",
+        lambda p: not p.is_percent or re.fullmatch(_PERCENT, p.buffer_size) is not None,
+    )
 
 
 def _buffer_rules(low: str, high: str) -> tuple[Rule, ...]:
     return (
         Rule(
             "bufferSize",
-            "bufferSize must be at least 1",
+            "bufferSize must be at least 1; for no servers when idle, set scaleToZero",
             f"!({_IS_INT}) || self.bufferSize >= 1",
             lambda p: p.is_percent or p.buffer_size >= 1,
         ),
-        Rule(
-            "bufferSize",
-            'bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted (5, not "5")',
-            f"{_IS_INT} || self.bufferSize.matches('{_PERCENT}')",
-            lambda p: not p.is_percent or re.fullmatch(_PERCENT, p.buffer_size) is not None,
-        ),
+        percent_rule(),
         ordered(low, high),
         ordered("minBuffer", "maxBuffer"),
         Rule(
@@ -59,7 +65,7 @@ class Block(Model):
 
 
 class Buffered(Block):
-    buffer_size: IntOrPercent = Field(
+    buffer_size: BufferSize = Field(
         description="How much to keep spare: a number, or a percentage (1% to 99%) of spare plus allocated."
     )
     min_buffer: int | None = Field(None, ge=0, le=INT32_MAX, description="The least that a percent buffer keeps spare.")

@@ -8,6 +8,8 @@ from pydantic import Field, WithJsonSchema
 from crds.base import Foreign
 
 Timestamp = Annotated[str, WithJsonSchema({"type": "string", "format": "date-time"})]
+# The last time that can be written: the end of the year 9999.
+LAST_TIME = 253402300799
 
 
 def to_timestamp(seconds: float) -> str:

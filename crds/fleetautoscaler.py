@@ -6,8 +6,11 @@ from typing import Any, Literal, NamedTuple
 from pydantic import Field
 
 from crds.base import INT32_MAX, NAME_PATTERN, FieldPath, Foreign, Metadata, Model, Rule, ordered
+from crds.behavior import Behavior, ScaleToZero
 from crds.conditions import Conditions, Timestamp
+from crds.labels import PAUSED, WAKE
 from crds.policy import Policy
+from crds.problems import dotted
 
 AGONES_API_VERSION = "autoscaling.agones.dev/v1"
 DEFAULT_SYNC_SECONDS = 30
@@ -71,8 +74,19 @@ class FleetAutoscalerSpec(Model):
     min_replicas: int | None = Field(None, ge=0, le=INT32_MAX, description="A floor on any policy's answer.")
     max_replicas: int | None = Field(None, ge=0, le=INT32_MAX, description="A cap on any policy's answer.")
     scale_down: ScaleDown = Field(default_factory=ScaleDown, description="Which servers are spared.")
+    behavior: Behavior | None = Field(None, description="Windows and rate limits. What is absent has no limit.")
+    failure_threshold: int = Field(
+        3, ge=0, le=INT32_MAX, description="Ticks for which a failing callout keeps a Chain from a smaller answer."
+    )
+    scale_to_zero: ScaleToZero | None = Field(None, description="Lets an idle target go to no servers.")
 
     rules = (
+        Rule(
+            "scaleToZero",
+            "scaleToZero can't go with a minReplicas above 0; the policy's own minimum applies while it is awake",
+            "!has(self.scaleToZero) || !has(self.minReplicas) || self.minReplicas == 0",
+            lambda spec: not (spec.scale_to_zero and spec.min_replicas),
+        ),
         Rule(
             "fleetName",
             "set exactly one of fleetName and scaleTargetRef",
@@ -94,12 +108,24 @@ class FleetAutoscalerStatus(Foreign):
     scaling_limited: bool | None = Field(None, description="True while a minimum or maximum binds.")
     last_applied_policy: str | None = Field(None, description="The policy that made the last decision.")
     reason: str | None = Field(None, description="The arithmetic of the last decision.")
-    conditions: Conditions | None = Field(None, description="AbleToScale, AtMinimum, AtMaximum and Conflict.")
+    asleep: bool | None = Field(None, description="True while scaleToZero applies.")
+    observed_wake: str | None = Field(None, description="The last value seen in the wake annotation.")
+    conditions: Conditions | None = Field(None, description="AbleToScale, AtMinimum, AtMaximum, Conflict, Degraded.")
 
 
 # Agones's API server would drop these, so they mean nothing there.
-_OUR_SPEC_FIELDS = {"scale_target_ref", "mode", "min_replicas", "max_replicas", "scale_down"}
-_OUR_POLICY_FIELDS = {"min_buffer", "max_buffer"}
+_OUR_SPEC_FIELDS = {
+    "scale_target_ref",
+    "mode",
+    "min_replicas",
+    "max_replicas",
+    "scale_down",
+    "behavior",
+    "failure_threshold",
+    "scale_to_zero",
+}
+_OUR_POLICY_FIELDS = {"min_buffer", "max_buffer", "lead_time", "timeout_seconds", "prometheus", "max_"}
+_PAUSES = {"true": ("scale-up", "scale-down"), "scale-up": ("scale-up",), "scale-down": ("scale-down",), "false": ()}
 
 
 class FleetAutoscaler(Model):
@@ -131,6 +157,34 @@ class FleetAutoscaler(Model):
     @property
     def sync_seconds(self) -> int:
         return self.spec.sync.fixed_interval.seconds or DEFAULT_SYNC_SECONDS
+
+    @property
+    def paused_directions(self) -> tuple[str, ...]:
+        """A value that can't be read was meant as some pause, and not shrinking is the safe one."""
+        return _PAUSES.get(self._pause, ("scale-down",))
+
+    @property
+    def _pause(self) -> str:
+        return str(self.metadata.annotations.get(PAUSED, "false")).lower()
+
+    @property
+    def wake_request(self) -> str:
+        return str(self.metadata.annotations.get(WAKE, ""))
+
+    @property
+    def was_asleep(self) -> bool:
+        """By its stored status, and with no request to wake since."""
+        status = self.status if isinstance(self.status, dict) else {}
+        return status.get("asleep") is True and status.get("observedWake", "") == self.wake_request
+
+    def faults(self) -> Iterator[tuple[str, str]]:
+        for path, _, policy in self.spec.policy.nodes:
+            for field, message in policy.block.faults() if isinstance(policy.block, Model) else ():
+                yield dotted(("spec", "policy", *path, policy.type.lower(), field)), message
+
+    def cautions(self) -> Iterator[tuple[str, str]]:
+        if self._pause not in _PAUSES:
+            yield "metadata.annotations", f"{PAUSED} must be one of {', '.join(_PAUSES)}; read as scale-down"
 
     def fields_unknown_to_its_group(self) -> Iterator[FieldPath]:
         if not self.is_agones_kind:

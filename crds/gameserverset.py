@@ -125,16 +125,12 @@ class GameServerSetStatus(Foreign):
     conditions: Conditions | None = Field(None, description="AbleToCreate and Released.")
 
 
-class SetMetadata(Metadata):
-    annotations: dict[str, Any] = Field(default_factory=dict)
-
-
 class GameServerSet(Model):
     """A fleet of Agones GameServers that are removed in an order of your choosing, and released in batches."""
 
     api_version: Literal["fleetscale.dev/v1"]
     kind: Literal["GameServerSet"]
-    metadata: SetMetadata
+    metadata: Metadata
     spec: GameServerSetSpec = Field(description="The servers wanted.")
     status: Any = None
 

@@ -13,11 +13,14 @@ OUR_SET_LABEL = "fleetscale.dev/gameserverset"
 REVISION_LABEL = "fleetscale.dev/revision"
 RELEASE_LABEL = "fleetscale.dev/release"
 BATCH_LABEL = "fleetscale.dev/batch"
+CREDENTIALS_LABEL = "fleetscale.dev/credentials"
 DRAINING_LABEL = "fleetscale.dev/draining"
 
 DRAINING_SINCE = "fleetscale.dev/draining-since"
 ERRORED_AT = "agones.dev/errored-at"
 APPROVED = "fleetscale.dev/approved"
+PAUSED = "fleetscale.dev/paused"
+WAKE = "fleetscale.dev/wake"
 UNDO = "fleetscale.dev/undo"
 # A server steers its own fate under either prefix. The Agones SDK forces the second on game code; the first wins.
 STEERING_PREFIXES = ("fleetscale.dev/", "agones.dev/sdk-")

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from crds.base import INT32_MAX, Foreign, IntOrPercent, Model, Rule
+from crds.base import INT32_MAX, Foreign, Model, Rule, int_or_percent
 from crds.conditions import Timestamp
 
 _PERCENT = "^(100|[1-9]?[0-9])%$"
+IntOrPercent = Annotated[int | str, *int_or_percent(_PERCENT)]
 
 
 def _amount_rule(field: str, least: int) -> Rule:
@@ -24,7 +25,7 @@ def _amount_rule(field: str, least: int) -> Rule:
         field,
         f"{field} must be a percentage from {least}% to 100%, or a number of at least {least} that is not quoted",
         f"!has(self.{field}) || (type(self.{field}) == int ? self.{field} >= {least} : "
-        f"self.{field}.matches('{_PERCENT}'){not_zero})",
+        f"self.{field}.endsWith('%'){not_zero})",
         holds,
     )
 
@@ -86,10 +87,11 @@ class Strategy(Model):
             "batches",
             "batches are cumulative, so none may be smaller than an earlier one",
             "!has(self.batches) || "
-            # filter() would lose the bounds on length, without which the API server finds the rule too costly.
+            # The percentages are compared as text, by length first: reading them as numbers would cost too much.
             "(self.batches.map(b, type(b.replicas) == int, int(b.replicas)).isSorted() && "
-            f"self.batches.map(b, type(b.replicas) == string && b.replicas.matches('{_PERCENT}'), "
-            "int(b.replicas.replace('%', ''))).isSorted())",
+            "self.batches.map(b, type(b.replicas) == string, size(b.replicas)).isSorted() && "
+            "[2, 3].all(n, self.batches.map(b, type(b.replicas) == string && size(b.replicas) == n, "
+            "b.replicas).isSorted()))",
             _never_shrinks,
         ),
     )

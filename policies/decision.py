@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from crds.policy import Node
 from policies.servers import Server
 
 Limit = Literal["Minimum", "Maximum"]
@@ -20,6 +21,8 @@ class Answer:
     unclamped: int
     applied_policy: str
     reasons: tuple[str, ...]
+    # A schedule is behind it.
+    scheduled: bool = False
 
 
 @dataclass(frozen=True)
@@ -35,3 +38,13 @@ class Decision:
     victims: tuple[Server, ...] = ()
     # With an error, `desired` is `current`.
     error: str | None = None
+    # False when no schedule applies, which is no error. `desired` is `current` then too.
+    active: bool = True
+    # The answer before `behavior`, for the history. None if there was none.
+    recommended: int | None = None
+    # Whether the target has a reason to stay awake, and whether it has been without one for long enough.
+    in_use: bool = True
+    asleep: bool = False
+    # Callouts that it needed and had no reply from, and every policy that gave no answer.
+    unanswered: tuple[Node, ...] = ()
+    faults: tuple[str, ...] = ()

@@ -1,43 +1,91 @@
 """From an autoscaler and a snapshot to a decision. The controller and `what-if` both come through here."""
 
-from crds.fleetautoscaler import FleetAutoscaler
+from collections.abc import Mapping
+from dataclasses import replace
+
+from crds.base import FieldPath
+from crds.fleetautoscaler import FleetAutoscaler, FleetAutoscalerSpec
+from policies.behavior import behave
 from policies.buffer import clamp
-from policies.decision import Decision, Limit, PolicyError
-from policies.evaluation import evaluate, keys_named
+from policies.decision import Answer, Decision, Limit
+from policies.evaluation import Evaluation, keys_named
+from policies.history import History
 from policies.lineup import Lineup, line_up
 from policies.ordering import agones_victims
 from policies.protection import occupancy, protective_floor
+from policies.replies import Reply
 from policies.servers import UNREADABLE, Key, Server
 from policies.sets.lineup import line_up_set
 from policies.snapshot import Snapshot, is_set
 from policies.wording import counted, listed
 
 
-def decide(autoscaler: FleetAutoscaler, snapshot: Snapshot) -> Decision:
+def decide(
+    autoscaler: FleetAutoscaler,
+    snapshot: Snapshot,
+    now: float,
+    replies: Mapping[FieldPath, Reply] | None = None,
+    history: History | None = None,
+) -> Decision:
     """The size that a tick would give the target, why, and which servers that removes."""
     spec, current = autoscaler.spec, snapshot.target.replicas
     if snapshot.target.deleting:
         return Decision(current, current, current, reasons=(f"{snapshot.target.id} is being deleted.",))
-    keys = keys_named(spec.policy)
-    protected = protected_keys(autoscaler)
+    keys, protected = keys_named(spec.policy), protected_keys(autoscaler)
     lineup = line_up_set(snapshot, protected) if is_set(snapshot) else line_up(snapshot)
-    try:
-        answer = evaluate(spec.policy, lineup)
-    except PolicyError as error:
-        return Decision(current, current, current, error=str(error))
+    evaluation = Evaluation(lineup, current, now, replies or {}, spec.failure_threshold)
+    result = evaluation.of(spec.policy.nodes[0])
+    unchanged = Decision(
+        current, current, current, unanswered=tuple(evaluation.unanswered), faults=tuple(evaluation.faults)
+    )
+    answer = result.answer
+    if answer is None and result.fault:
+        return replace(unchanged, error=result.fault)
+    if answer is None and spec.scale_to_zero is None:
+        return replace(unchanged, active=False, reasons=("No schedule applies, so the size stays as it is.",))
+    answer = answer or Answer(current, current, "", ("No schedule applies.",))
+
     bounded, bounds = clamp(answer.replicas, spec.min_replicas, spec.max_replicas, prefix="spec.")
-    desired, holds = _hold_back(bounded, snapshot, lineup, protected)
+    in_use = answer.scheduled or bool(lineup.pinned) or any(occupancy(s, snapshot.target, keys) for s in lineup.order)
+    asleep, sleep = _asleep(spec, in_use, history, now)
+    recommended, waits = 0 if asleep else bounded, []
+    if result.fault and recommended < current:
+        recommended, waits = current, [f"Held at {current}, because {result.fault}."]
+    paced, pace = behave(spec.behavior, recommended, current, history, now)
+    paced, bounds_again = clamp(paced, spec.min_replicas, spec.max_replicas, prefix="spec.")
+    safe, holds = _hold_back(paced, snapshot, lineup, protected)
+    desired, pause = _paused(autoscaler, safe, current)
     victims = agones_victims(lineup.order, lineup.size - desired)
-    return Decision(
-        current=current,
+    return replace(
+        unchanged,
         desired=desired,
         unclamped=answer.unclamped,
-        limit=_limit(bounded, answer.unclamped),
+        limit=None if asleep else _limit(bounded, answer.unclamped),
         applied_policy=answer.applied_policy,
-        reasons=(*lineup.notes, *answer.reasons, *bounds, *holds),
+        reasons=(*lineup.notes, *answer.reasons, *bounds, *sleep, *waits, *pace, *bounds_again, *holds, *pause),
         warnings=_players_dropped(victims, snapshot, keys),
         victims=victims,
+        active=result.answer is not None,
+        recommended=recommended,
+        in_use=in_use,
+        asleep=asleep,
     )
+
+
+def _asleep(spec: FleetAutoscalerSpec, in_use: bool, history: History | None, now: float) -> tuple[bool, list[str]]:
+    if spec.scale_to_zero is None or in_use:
+        return False, []
+    seconds = spec.scale_to_zero.idle_seconds
+    if history and history.idle_since is not None and now - history.idle_since >= seconds:
+        return True, [f"Nothing has been in use for {seconds} s, so scaleToZero makes that 0."]
+    return False, [f"Nothing is in use; after {seconds} s of that, scaleToZero makes it 0."]
+
+
+def _paused(autoscaler: FleetAutoscaler, desired: int, current: int) -> tuple[int, list[str]]:
+    direction = "scale-up" if desired > current else "scale-down"
+    if desired != current and direction in autoscaler.paused_directions:
+        return current, [f"It would go to {desired}, but {direction} is paused."]
+    return desired, []
 
 
 def protected_keys(autoscaler: FleetAutoscaler) -> list[Key]:

@@ -1,25 +1,136 @@
-"""Sends a policy to the arithmetic for its type."""
+"""Walks a policy from the top, and sends each leaf to the arithmetic for its type."""
 
-from crds.buffers import BufferPolicy, CapacityPolicy
-from crds.policy import Policy
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from math import inf
+
+from crds.base import FieldPath
+from crds.buffers import CapacityPolicy
+from crds.conditions import LAST_TIME, to_timestamp
+from crds.policy import CALLOUT_TYPES, Node, Policy, SchedulePolicy
 from policies.buffer import buffer_answer
 from policies.capacity import capacity_answer
-from policies.decision import Answer
+from policies.decision import Answer, PolicyError
 from policies.lineup import Lineup
+from policies.replies import Failure, Reply, callout_answer
 from policies.servers import Key
+from policies.windows import applies, next_edge
 
 
-def evaluate(policy: Policy, lineup: Lineup) -> Answer:
-    """Raises PolicyError if the policy has no answer."""
-    match policy.block:
-        case BufferPolicy() as block:
-            return buffer_answer(block, lineup)
-        case CapacityPolicy() as block:
-            return capacity_answer(block, Key(policy.type, block.key), lineup)
-    raise AssertionError(f"no arithmetic for {policy.type}")
+@dataclass(frozen=True)
+class Result:
+    """With neither an answer nor a fault, no schedule applies. With both, the answer is only a floor."""
+
+    answer: Answer | None = None
+    fault: str | None = None
+    # The fault may soon pass, so a Chain must not shrink on its account yet.
+    holds: bool = False
+
+
+@dataclass
+class Evaluation:
+    lineup: Lineup
+    current: int
+    now: float
+    replies: Mapping[FieldPath, Reply]
+    failure_threshold: int
+    # What the walk met.
+    unanswered: list[Node] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+
+    def of(self, node: Node) -> Result:
+        kind = node.policy.type
+        if kind == "Chain":
+            return self._chain(node)
+        if kind == "Max":
+            return self._max(node)
+        if kind == "Schedule":
+            return self._schedule(node)
+        result = self._callout(node) if kind in CALLOUT_TYPES else self._arithmetic(node)
+        if result.fault:
+            self.faults.append(result.fault)
+        return result
+
+    def _arithmetic(self, node: Node) -> Result:
+        block = node.policy.block
+        try:
+            if isinstance(block, CapacityPolicy):
+                return Result(capacity_answer(block, Key(node.policy.type, block.key), self.lineup))
+            return Result(buffer_answer(block, self.lineup))
+        except PolicyError as error:
+            return Result(fault=f"{node.label}: {error}" if node.name else str(error))
+
+    def _callout(self, node: Node) -> Result:
+        if node.path not in self.replies:
+            self.unanswered.append(node)
+            return Result(fault=f"{node.label} has not been asked", holds=True)
+        reply = self.replies[node.path]
+        if isinstance(reply, Failure):
+            return Result(fault=f"{node.label} failed: {reply.message}", holds=reply.ticks <= self.failure_threshold)
+        return Result(callout_answer(node, reply, self.current))
+
+    def _schedule(self, node: Node) -> Result:
+        if not applies(node.policy.block, self.now):
+            return Result()
+        result = self.of(node.children()[0])
+        if result.answer is None:
+            return result
+        edge = next_edge(node.policy.block, self.now)
+        reason = f"{node.label} applies" + (f" until {to_timestamp(edge)}." if edge < LAST_TIME else ".")
+        return Result(
+            replace(result.answer, applied_policy="Schedule", reasons=(reason, *result.answer.reasons), scheduled=True)
+        )
+
+    def _max(self, node: Node) -> Result:
+        results = [(child, self.of(child)) for child in node.children()]
+        answers = [(child, result.answer) for child, result in results if result.answer]
+        failed = [result for _, result in results if result.fault]
+        answer = None
+        if answers:
+            child, best = max(answers, key=lambda pair: pair[1].replicas)
+            figures = ", ".join(f"{each.label} {its.replicas}" for each, its in answers)
+            answer = replace(
+                _through(node, child, best, f"The largest wins: {figures}."),
+                unclamped=max(its.unclamped for _, its in answers),
+                scheduled=any(its.scheduled for _, its in answers),
+            )
+        return Result(answer, failed[0].fault if failed else None, any(each.holds for each in failed))
+
+    def _chain(self, node: Node) -> Result:
+        """A larger fallback applies at once. A smaller one waits until the fault has lasted."""
+        best, fault, holds = None, None, False
+        for child in node.children():
+            result = self.of(child)
+            if result.answer and (best is None or result.answer.replicas > best.replicas):
+                best = _through(node, child, result.answer, f"The chain uses {child.label}.")
+            if result.fault:
+                fault, holds = fault or result.fault, holds or result.holds
+            elif result.answer:
+                return Result(best, fault if holds else None)
+        return Result(best, fault)
+
+
+def _through(parent: Node, child: Node, answer: Answer, reason: str) -> Answer:
+    entry_id = child.name.removeprefix(f"{parent.name}/") if parent.name else child.name
+    applied = f"{parent.policy.type}:{entry_id}:{child.policy.type}"
+    return replace(answer, applied_policy=applied, reasons=(reason, *answer.reasons))
 
 
 def keys_named(policy: Policy) -> list[Key]:
-    """The counters and lists that the policy in use looks at."""
-    block = policy.block
-    return [Key(policy.type, block.key)] if isinstance(block, CapacityPolicy) else []
+    """The counters and lists that any policy in use looks at, whether or not it applies now."""
+    named = (Key(each.type, each.block.key) for _, _, each in policy.nodes if isinstance(each.block, CapacityPolicy))
+    return list(dict.fromkeys(named))
+
+
+def callouts_in(policy: Policy) -> list[Node]:
+    return [node for node in policy.nodes if node.policy.type in CALLOUT_TYPES]
+
+
+def schedules_in(policy: Policy) -> list[tuple[Node, SchedulePolicy]]:
+    return [(node, node.policy.block) for node in policy.nodes if node.policy.type == "Schedule"]
+
+
+def next_change(policy: Policy, now: float) -> float | None:
+    """When a window of any schedule next opens or closes."""
+    edge = min((next_edge(schedule, now) for _, schedule in schedules_in(policy)), default=inf)
+    return edge if edge < LAST_TIME else None

@@ -26,6 +26,8 @@ class Target:
     packed: bool = True
     priorities: tuple[Priority, ...] = ()
     deleting: bool = False
+    labels: Mapping[str, object] = field(default_factory=dict)
+    annotations: Mapping[str, object] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,8 +12,14 @@ from autoscaler.kube.client import connect
 from autoscaler.kube.connection import Credentials
 from autoscaler.sandbox.control_plane import control_plane
 from autoscaler.sandbox.definitions import install_crds
+from crds.policy import Policy
 from tests.support.cluster import new_space
+from tests.support.responder import responding
 from tests.support.shared import AGONES_CRDS
+from webhooks import ScaleRequest
+from webhooks.callouts import Caller
+from webhooks.hosts import HostRules
+from webhooks.http import Http
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=200, suppress_health_check=list(HealthCheck)
@@ -77,3 +83,27 @@ def kubectl(plane, space):
         )
 
     return kubectl
+
+
+@pytest.fixture
+async def responder():
+    async with responding() as responder:
+        yield responder
+
+
+@pytest.fixture
+async def ask():
+    """Makes the callout of a policy, given as in a manifest, with one client for the whole test."""
+    secrets = {}
+
+    async def read_secret(name):
+        return secrets[name]
+
+    async with Http(HostRules()) as http:
+        caller = Caller(http, read_secret)
+
+        def ask(policy):
+            return caller.ask(Policy.model_validate(policy).nodes[0], ScaleRequest("the-uid", "game", "ns"))
+
+        ask.secrets = secrets
+        yield ask

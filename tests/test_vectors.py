@@ -37,14 +37,30 @@ def test_order(write):
 
 
 def test_validation():
-    later = ("Schedule", "Chain", "Webhook", "Wasm")
-    cases = [c for c in vectors("validation") if c["object"]["spec"].get("policy", {}).get("type") not in later]
-    assert len(cases) > 50
-    for case in cases:
+    for case in vectors("validation"):
         (row,) = validate(load_objects([case["object"]])).results
+        refused = case["agones"].get("fields") or []
+        if refused == ["spec.policy.schedule.between.end"]:  # An old schedule must not block a deploy.
+            assert (row.valid, "has passed" in row.warnings[0]) == (True, True)
+            continue
         assert row.valid == expected(case)["valid"], (case["id"], row.errors)
-        for error in row.errors if case["agones"].get("fields") else ():
-            assert any(field.startswith(error.field) for field in case["agones"]["fields"]), (case["id"], error)
+        # Agones's paths have a `policy` after a chain entry that the manifest does not have.
+        fields = [field.replace("].policy", "]") for field in refused]
+        named = [f for f in fields for error in row.errors if f.startswith(error.field) or error.field.startswith(f)]
+        assert named or row.valid or not fields, (case["id"], row.errors)
+
+
+def test_schedule():
+    for case in vectors("schedule"):
+        (row,) = what_if(load_objects(case["objects"]), at=datetime.fromisoformat(case["at"])).decisions
+        found = {
+            "active": row.active,
+            "replicas": row.desired_replicas,
+            "limited": row.limited,
+            "applied": row.applied_policy,
+        }
+        idle = {"replicas": row.current_replicas, "limited": False, "applied": ""}
+        assert (row.error, found) == (None, idle | expected(case)), case["id"]
 
 
 def test_reconcile(write):

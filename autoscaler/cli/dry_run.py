@@ -5,19 +5,20 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import Annotated, NoReturn, TypeVar
+from typing import Annotated, Any, NoReturn, TypeVar
 
 import msgspec
 import typer
 
 import autoscaler
 from autoscaler import InputError, Inventory, OrderReport, ValidationReport, ValidationRow, WhatIfReport
-from autoscaler.cli.options import Context, Files, Format, Kubeconfig, Name, Namespace, Output
+from autoscaler.cli.options import CalloutHosts, Context, Files, Format, Kubeconfig, Name, Namespace, Output
 from autoscaler.cli.tables import show_order, show_validation, show_what_if
 from autoscaler.cli.terminal import complain
+from autoscaler.dryrun.answers import EVERY_CALLOUT
 from crds.conditions import from_timestamp
 from crds.manifests.document import Unreadable
-from crds.manifests.yaml_builder import build
+from crds.manifests.yaml_builder import build, plain_scalar
 from crds.problems import Problem
 
 Report = TypeVar("Report", WhatIfReport, OrderReport, ValidationReport)
@@ -42,6 +43,12 @@ def what_if(
     at: Annotated[
         str | None, typer.Option(metavar="TIME", help="Decide as of this time, as in 2027-01-01T17:00:00+01:00.")
     ] = None,
+    answer: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[ID=]N", help="Assume that a callout answers N, keep or fail. ID is its entry's id."),
+    ] = None,
+    call: Annotated[bool, typer.Option("--call", help="Really make the callouts that have no --answer.")] = False,
+    callout_hosts: CalloutHosts = None,
     output: Output = Format.table,
     namespace: Namespace = None,
     kubeconfig: Kubeconfig = None,
@@ -53,7 +60,16 @@ def what_if(
         counts, capacities = _numbers("--count", count), _numbers("--capacity", capacity)
         inventory = load(files, namespace, kubeconfig, context)
         report = autoscaler.what_if(
-            inventory, name, changes=values, allocated=allocated, counts=counts, capacities=capacities, at=_time(at)
+            inventory,
+            name,
+            changes=values,
+            allocated=allocated,
+            counts=counts,
+            capacities=capacities,
+            at=_time(at),
+            answers=_answers(answer),
+            call=call,
+            allowed_hosts=callout_hosts or (),
         )
     _finish(report, output, show_what_if, report.errors)
 
@@ -159,3 +175,8 @@ def _time(text: str | None) -> datetime | None:
     if seconds is None or not 0 <= seconds < 2**37:
         raise InputError(f"--at takes a time with an offset, as in 2027-01-01T17:00:00Z, not {text!r}")
     return datetime.fromtimestamp(seconds, UTC)
+
+
+def _answers(arguments: Iterable[str] | None) -> dict[str, Any]:
+    parts = (argument.rpartition("=") for argument in arguments or ())
+    return {name or EVERY_CALLOUT: plain_scalar(value) for name, _, value in parts}

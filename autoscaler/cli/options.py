@@ -27,3 +27,11 @@ Kubeconfig = Annotated[
 ]
 Context = Annotated[str | None, typer.Option(help="The kubeconfig context. Default: the current one.")]
 Name = Annotated[str | None, typer.Argument(metavar="[NAME]", help="Only this one: NAME or NAMESPACE/NAME.")]
+CalloutHosts = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--allow-callout-host",
+        metavar="PATTERN",
+        help="Let callouts reach only this: a name with wildcards, an address or a network. Repeatable.",
+    ),
+]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from autoscaler.cli.options import Context, Kubeconfig
+from autoscaler.cli.options import CalloutHosts, Context, Kubeconfig
 from autoscaler.cli.terminal import complain, printable
 from autoscaler.kube.resources import ClusterError
 
@@ -32,11 +32,21 @@ def run(
         str | None,
         typer.Option(metavar="HOST:PORT", help="Serve /healthz and /readyz here. Default: nowhere."),
     ] = None,
+    webhook_listen: Annotated[
+        str | None,
+        typer.Option(metavar="HOST:PORT", help="Answer Agones's callouts at POST /scale here. Default: nowhere."),
+    ] = None,
+    webhook_cert: Annotated[str | None, typer.Option(metavar="FILE", help="Serve those with TLS, with this.")] = None,
+    webhook_key: Annotated[str | None, typer.Option(metavar="FILE", help="The certificate's key.")] = None,
+    callout_hosts: CalloutHosts = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
     """Run the controller until SIGTERM or Ctrl-C."""
-    address = _address("--listen", listen)
+    address, webhook_address = _address("--listen", listen), _address("--webhook-listen", webhook_listen)
+    tls = (webhook_cert, webhook_key) if webhook_cert and webhook_key else None
+    if (webhook_cert or webhook_key) and not (tls and webhook_address):
+        raise typer.BadParameter("--webhook-cert and --webhook-key need each other, and --webhook-listen")
     handler = logging.StreamHandler()
     handler.setFormatter(_PrintableFormatter("%(asctime)s %(levelname)s %(message)s"))
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
@@ -49,7 +59,8 @@ def run(
         from autoscaler.controllers.manager import Settings, run_controllers
         from autoscaler.kube.connection import Credentials
 
-        await run_controllers(Credentials(kubeconfig, context), Settings(namespace=namespace, listen=address))
+        settings = Settings(namespace, address, webhook_address, tls, tuple(callout_hosts or ()))
+        await run_controllers(Credentials(kubeconfig, context), settings)
 
     try:
         run_until_signalled(start)

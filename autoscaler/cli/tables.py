@@ -12,6 +12,8 @@ _MOST_REMOVALS_SHOWN = 20
 def _outcome(row: DecisionRow) -> str:
     if row.error:
         return "error"
+    if not row.active and row.desired_replicas == row.current_replicas:
+        return f"{row.desired_replicas} (inactive)"
     change = row.desired_replicas - row.current_replicas
     limit = f", at {row.limit.lower()}" if row.limit else ""
     return f"{row.desired_replicas} ({f'{change:+}' if change else 'no change'}{limit})"
@@ -64,6 +66,7 @@ def _show_decisions(report: WhatIfReport) -> None:
         if row.before:
             _explain(row.before, ", before")
         _explain(row, ", after" if row.before else "")
+        labelled("Windows", aligned([w.schedule, w.start or "always", "to", w.end or "no end"] for w in row.windows))
         labelled("Note", row.warnings, colour="yellow")
 
 

@@ -34,11 +34,14 @@ def status_of(record: AutoscalerRecord, outcome: Outcome, last_scale_time: str |
         scaling_limited=bool(decision and decision.limit),
         last_applied_policy=decision.applied_policy if decision else "",
         reason=" ".join(decision.reasons) if decision and decision.reasons else (outcome.blocker or ("", ""))[1],
+        asleep=True if decision and decision.asleep else None,
+        observed_wake=record.wake_request or None,
         conditions=[
             _able_to_scale(record, outcome),
             _at_limit("Minimum", decision),
             _at_limit("Maximum", decision),
             _conflict(outcome),
+            _degraded(decision),
         ],
     )
     return status.model_dump(exclude_none=True)
@@ -49,7 +52,18 @@ def _able_to_scale(record: AutoscalerRecord, outcome: Outcome) -> Condition:
         return condition("AbleToScale", False, *outcome.blocker)
     if record.claim is None:
         return condition("AbleToScale", True, "Advising", "Decisions are reported, and never written.")
+    if record.paused:
+        return condition("AbleToScale", True, "Paused", f"Paused by annotation: {' and '.join(record.paused)}.")
+    if outcome.decision and not outcome.decision.active:
+        return condition("AbleToScale", True, "Inactive", "No schedule applies.")
     return condition("AbleToScale", True, "Ready")
+
+
+def _degraded(decision: Decision | None) -> Condition:
+    """Part of the policy has no answer, and another part stands in for it."""
+    if decision and decision.faults and not (decision.error or decision.unanswered):
+        return condition("Degraded", True, "EntryFailed", "; ".join(decision.faults))
+    return condition("Degraded", False, "AsExpected")
 
 
 def _at_limit(limit: Limit, decision: Decision | None) -> Condition:

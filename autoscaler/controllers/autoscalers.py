@@ -1,10 +1,12 @@
 """The FleetAutoscaler controller: it grows a target on the event, and shrinks it on the tick."""
 
 import asyncio
+import time
 from dataclasses import replace
 
 from autoscaler.controllers.autoscaler_status import Outcome, status_of
 from autoscaler.controllers.conditions import changed_conditions, timestamp, with_transition_times
+from autoscaler.controllers.deciders import Deciders
 from autoscaler.controllers.recheck import read_again
 from autoscaler.controllers.records import AutoscalerRecord, TargetRecord
 from autoscaler.controllers.replicas import Replicas
@@ -18,16 +20,19 @@ from autoscaler.platforms.registry import unsupported
 from crds.fleetautoscaler import DEFAULT_SYNC_SECONDS, TargetId
 from policies.conflicts import conflict_for
 from policies.decision import Decision
-from policies.engine import decide
+from policies.evaluation import callouts_in, next_change
 
 # The conditions that are worth a Warning Event, with the status at which they are.
-_ALARMING = {("AbleToScale", "False"), ("AtMaximum", "True"), ("Conflict", "True")}
+_ALARMING = {("AbleToScale", "False"), ("AtMaximum", "True"), ("Conflict", "True"), ("Degraded", "True")}
 
 
 class AutoscalerController:
-    def __init__(self, client: Client, view: ClusterView) -> None:
+    def __init__(self, client: Client, view: ClusterView, deciders: Deciders) -> None:
         self._client = client
         self._view = view
+        self._deciders = deciders
+        # Those whose callouts have answered, so that their tick can go ahead.
+        self._answered: set[ObjectKey] = set()
         self._queue = WorkQueue(self._reconcile)
         self._ticks = Ticks(self._queue.add)
         self._replicas = Replicas(client, view)
@@ -49,6 +54,8 @@ class AutoscalerController:
             self._queue.add(key)
 
     def _autoscaler_changed(self, old: AutoscalerRecord | None, new: AutoscalerRecord | None) -> None:
+        if old:
+            self._answered.discard(old.key)
         if old and not new:
             self._ticks.stop(old.key)
             self._reporter.forget(old.key)
@@ -56,7 +63,7 @@ class AutoscalerController:
             return
         if old is None or old.uid != new.uid:
             self._reporter.track(new.key, new.uid, new.status)
-        if new.target and new.claim and (old is None or old.claim is None or old.target != new.target):
+        if new.target and (old is None or old.claim is None or old.paused or old.target != new.target):
             # Until now the count was somebody else's to set.
             self._replicas.forget_other_writer(new.target)
         self._ticks.restart(new.key, new.model.sync_seconds if new.model else DEFAULT_SYNC_SECONDS)
@@ -65,24 +72,53 @@ class AutoscalerController:
         record = self._view.autoscalers.records.get(key)
         if record is None or record.deleting or not self._view.fresh:
             return
-        with self._ticks.take(key) as tick:
+        with self._ticks.take(key) as due:
             outcome, target = self._assess(record)
+            if due and record.model and (edge := next_change(record.model.spec.policy, time.time())):
+                self._ticks.also_at(key, edge)
+            tick = self._tick_may_go_ahead(record, outcome, target, due=due)
             decision = outcome.decision
-            if not (target and decision and record.claim and outcome.blocker is None):
+            if decision and decision.unanswered and decision.desired <= decision.current:
+                return  # The first replies are on their way, and there is nothing to say until then.
+            if target and decision and record.claim and outcome.blocker is None:
+                await self._act(record, target, outcome, tick=tick)
+            else:
                 # Nothing to write. Advice follows the timing that Apply would have.
                 advised = self._reporter.status(key).get("desiredReplicas", 0)
                 self._report(record, outcome, always=tick or bool(decision and decision.desired > advised))
-                return
-            try:
-                if decision.desired < decision.current and tick:
-                    decision = await self._confirm_shrink(record, target, decision)
-                scale = decision.desired > decision.current or (decision.desired < decision.current and tick)
-                if scale:
-                    await self._replicas.write(target, decision.desired)
-            except ApiError as error:
-                self._report(record, replace(outcome, blocker=("ScaleFailed", str(error))), always=True)
-                raise
-            self._report(record, replace(outcome, decision=decision), always=tick or scale, scaled=scale)
+            if tick:
+                self._answered.discard(key)
+
+    def _tick_may_go_ahead(
+        self, record: AutoscalerRecord, outcome: Outcome, target: TargetRecord | None, *, due: bool
+    ) -> bool:
+        """A tick with callouts starts them, and comes again when they have answered. Growth does not wait."""
+        if not (record.model and target and outcome.decision and callouts_in(record.model.spec.policy)):
+            return due
+        if not outcome.decision.unanswered and (record.key in self._answered or not due):
+            return due
+
+        def answered() -> None:
+            self._answered.add(record.key)
+            self._ticks.make_due(record.key)
+            self._view.stir({record.target})  # A set creates only what the answer allows.
+
+        self._deciders.ask(record, target, answered)
+        return False
+
+    async def _act(self, record: AutoscalerRecord, target: TargetRecord, outcome: Outcome, *, tick: bool) -> None:
+        decision = outcome.decision
+        assert decision is not None
+        try:
+            if decision.desired < decision.current and tick:
+                decision = await self._confirm_shrink(record, target, decision)
+            scale = decision.desired > decision.current or (decision.desired < decision.current and tick)
+            if scale:
+                await self._replicas.write(target, decision.desired)
+        except ApiError as error:
+            self._report(record, replace(outcome, blocker=("ScaleFailed", str(error))), always=True)
+            raise
+        self._report(record, replace(outcome, decision=decision), always=tick or scale, scaled=scale)
 
     def _assess(self, record: AutoscalerRecord) -> tuple[Outcome, TargetRecord | None]:
         """Decide from the caches."""
@@ -96,7 +132,7 @@ class AutoscalerController:
         if target.target is None:
             return Outcome(blocker=("TargetUnreadable", f"{record.target}: {target.error}")), None
         snapshot = self._view.snapshot(target.target)
-        decision = decide(record.model, snapshot)
+        decision = self._deciders.decide(record, snapshot, remember=True)
         conflict = record.claim and conflict_for(record.claim, self._view.claims_on(record.target))
         blocker = None
         if target.target.deleting:
@@ -105,19 +141,17 @@ class AutoscalerController:
             blocker = "PolicyFailed", decision.error
         elif conflict and conflict.yields:
             blocker = "Yielding", conflict.message
-        other_writer = record.claim and self._replicas.other_writer(record.target)
+        other_writer = self._replicas.other_writer(record.target) if record.claim and not record.paused else None
         return Outcome(decision, snapshot.members.size, blocker, conflict, other_writer), target
 
     async def _confirm_shrink(self, record: AutoscalerRecord, target: TargetRecord, cached: Decision) -> Decision:
         """The largest of the answers from before, during and after a direct read."""
-        assert record.model is not None
         assert target.target is not None
-        direct = decide(
-            record.model, await read_again(self._client, record, target, self._view.snapshot(target.target))
-        )
-        outcome, _ = self._assess(record)
-        unchanged = self._view.fresh and self._view.autoscalers.records.get(record.key) == record
-        if not unchanged or outcome.blocker or outcome.decision is None:
+        snapshot = await read_again(self._client, record, target, self._view.snapshot(target.target))
+        if not self._view.fresh or self._view.autoscalers.records.get(record.key) != record:
+            raise Outdated
+        direct, (outcome, _) = self._deciders.decide(record, snapshot), self._assess(record)
+        if outcome.blocker or outcome.decision is None:
             raise Outdated
         return max(direct, cached, outcome.decision, key=lambda decision: decision.desired)
 
@@ -127,7 +161,7 @@ class AutoscalerController:
         old = self._reporter.status(key)
         new = status_of(record, outcome, now if scaled else old.get("lastScaleTime"))
         changed = changed_conditions(new, old)
-        if not (always or changed):
+        if not (always or changed or new["lastAppliedPolicy"] != old.get("lastAppliedPolicy")):
             return
         self._reporter.set_status(key, with_transition_times(new, old, now))
         if scaled and decision:

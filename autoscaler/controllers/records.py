@@ -16,7 +16,8 @@ from crds.manifests.document import Document
 from crds.manifests.resources import parse
 from crds.node import Node
 from policies.conflicts import Claim, claim_of
-from policies.servers import Server
+from policies.engine import protected_keys
+from policies.servers import Key, Server
 from policies.snapshot import Target
 
 _decode_gameserver = msgspec.json.Decoder(GameServer).decode
@@ -90,6 +91,10 @@ class AutoscalerRecord(Claimant):
     uid: str
     generation: int
     deleting: bool
+    # Annotations, which change no generation.
+    paused: tuple[str, ...]
+    wake_request: str
+    protected: tuple[Key, ...]
     # None if the spec is not valid; then `error` says why. The generation stands for both in comparisons.
     model: FleetAutoscaler | None = field(compare=False)
     error: str = field(compare=False)
@@ -98,9 +103,14 @@ class AutoscalerRecord(Claimant):
 
 def autoscaler_record(body: dict[str, Any]) -> AutoscalerRecord:
     parsed, metadata = parse(Document(body), FleetAutoscaler), body["metadata"]
+    shape = parsed.shape
     return AutoscalerRecord(
-        target=parsed.model.target if parsed.model else None,
-        claim=claim_of(parsed.model) if parsed.model else None,
+        # One with a bad cron line still claims its target and still protects its players.
+        target=shape.target if shape else None,
+        claim=claim_of(shape) if shape else None,
+        paused=shape.paused_directions if shape else (),
+        wake_request=shape.wake_request if shape else "",
+        protected=tuple(protected_keys(shape)) if shape else (),
         key=ObjectKey(parsed.namespace, parsed.name),
         uid=metadata["uid"],
         generation=metadata["generation"],

@@ -70,7 +70,9 @@ class Replicas:
             # If the target was created without replicas, the scale subresource never records a manager.
             writers = new.replica_writers
             ours = OUR_MANAGER in writers if writers else after in self._sent.get(new.id, ())
-            if before != after and not ours:
+            acting = self._view.acting_on(new.id)
+            is_a_wake_up = before == 0 and acting and acting.model and acting.model.spec.scale_to_zero
+            if before != after and not (ours or is_a_wake_up):
                 who = ", ".join(writers) or "Something else"
                 message = f"{who} changed replicas from {before} to {after}. Let only the autoscaler set it."
                 self._other_writers[new.id] = time.monotonic(), message

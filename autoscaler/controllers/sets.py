@@ -10,6 +10,7 @@ from typing import Any
 from autoscaler.controllers.child_writer import ChildWriter
 from autoscaler.controllers.conditions import Status, changed_conditions, with_transition_times
 from autoscaler.controllers.creation_backoff import CreationBackoff
+from autoscaler.controllers.deciders import Deciders
 from autoscaler.controllers.records import TargetRecord
 from autoscaler.controllers.reporter import Reporter
 from autoscaler.controllers.revisions import store_revision
@@ -22,7 +23,6 @@ from autoscaler.platforms.children import drain_patch, marks_patch, shutdown_pat
 from crds.conditions import to_timestamp
 from crds.fleetautoscaler import TargetId
 from crds.release import Release
-from policies.engine import decide, protected_keys
 from policies.servers import Server
 from policies.sets.plan import SetPlan, Victim, plan_set, with_release
 from policies.snapshot import SetSnapshot, SetTarget, is_set
@@ -47,9 +47,12 @@ async def _failures(writes: Iterable[Coroutine[Any, Any, None]]) -> list[BaseExc
 
 
 class SetController:
-    def __init__(self, client: Client, view: ClusterView, clock: Callable[[], float] = time.time) -> None:
+    def __init__(
+        self, client: Client, view: ClusterView, deciders: Deciders, clock: Callable[[], float] = time.time
+    ) -> None:
         self._client = client
         self._view = view
+        self._deciders = deciders
         self._clock = clock
         self._queue = WorkQueue(self.reconcile, most_backoff=5)
         self._writer = ChildWriter(client, view.ledger, clock)
@@ -142,10 +145,8 @@ class SetController:
         autoscaler = self._view.acting_on(target.id)
         if autoscaler is None:
             return snapshot, plan_set(snapshot, self._clock())
-        autoscaled_to = decide(autoscaler, snapshot).desired
-        return snapshot, plan_set(
-            snapshot, self._clock(), protected=protected_keys(autoscaler), autoscaled_to=autoscaled_to
-        )
+        autoscaled_to = self._deciders.decide(autoscaler, snapshot).desired if autoscaler.model else None
+        return snapshot, plan_set(snapshot, self._clock(), protected=autoscaler.protected, autoscaled_to=autoscaled_to)
 
     async def _pass(self, key: ObjectKey, record: TargetRecord, memory: _Memory) -> float | None:
         """Returns when to look again. Each of our own writes also brings another pass."""

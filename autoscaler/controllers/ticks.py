@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC
+from datetime import UTC, datetime
 
 from apscheduler.jobstores.base import JobLookupError
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
@@ -30,13 +30,22 @@ class Ticks:
         """Tick now, and every `seconds` from now."""
         self.stop(key)
         self._scheduler.add_job(self._tick, "interval", (key,), id=str(key), seconds=seconds)
+        self.make_due(key)
+
+    def make_due(self, key: ObjectKey) -> None:
         self._due.add(key)
         self._wake(key)
 
+    def also_at(self, key: ObjectKey, moment: float) -> None:
+        """One tick out of turn, in place of any such that is still to come."""
+        run_date = datetime.fromtimestamp(moment, UTC)
+        self._scheduler.add_job(self._tick, "date", (key,), id=f"{key} edge", run_date=run_date, replace_existing=True)
+
     def stop(self, key: ObjectKey) -> None:
         self._due.discard(key)
-        with suppress(JobLookupError):
-            self._scheduler.remove_job(str(key))
+        for job in (str(key), f"{key} edge"):
+            with suppress(JobLookupError):
+                self._scheduler.remove_job(job)
 
     @contextmanager
     def take(self, key: ObjectKey) -> Iterator[bool]:
@@ -52,5 +61,4 @@ class Ticks:
 
     async def _tick(self, key: ObjectKey) -> None:
         """A coroutine, because APScheduler would run a plain function on another thread."""
-        self._due.add(key)
-        self._wake(key)
+        self.make_due(key)

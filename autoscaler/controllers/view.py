@@ -22,7 +22,7 @@ from autoscaler.kube.client import Client
 from autoscaler.kube.resources import AUTOSCALERS, NODES, ObjectKey, Resource
 from autoscaler.platforms.agones import AGONES_AUTOSCALERS, GAMESERVERS
 from autoscaler.platforms.registry import PLATFORMS
-from crds.fleetautoscaler import FleetAutoscaler, TargetId
+from crds.fleetautoscaler import TargetId
 from policies.census import Census
 from policies.conflicts import Claim
 from policies.servers import NO_CHILD, Server
@@ -91,11 +91,11 @@ class ClusterView:
         name_taken = self.target(TargetId.fleet(target.id.namespace, target.id.name)) is not None
         return snapshot_of(target, self.census, sees_all_namespaces=self._sees_all_namespaces, name_taken=name_taken)
 
-    def acting_on(self, target: TargetId) -> FleetAutoscaler | None:
+    def acting_on(self, target: TargetId) -> AutoscalerRecord | None:
         """Our autoscaler that has the right of way on a target."""
         first = min(self.claims_on(target), default=None)
         ours = (each for each in self._claimants.get(target, ()) if isinstance(each, AutoscalerRecord))
-        return next((each.model for each in ours if first and each.claim == first), None)
+        return next((each for each in ours if first and each.claim == first), None)
 
     def claims_on(self, target: TargetId) -> list[Claim]:
         return [each.claim for each in self._claimants.get(target, ()) if each.claim]
@@ -103,7 +103,7 @@ class ClusterView:
     def autoscalers_of(self, target: TargetId) -> list[ObjectKey]:
         return [each.key for each in self._claimants.get(target, ()) if isinstance(each, AutoscalerRecord)]
 
-    def _stir(self, targets: set[TargetId | None]) -> None:
+    def stir(self, targets: set[TargetId | None]) -> None:
         for target in targets:
             if target is not None:
                 for listener in self.on_stirred:
@@ -128,12 +128,12 @@ class ClusterView:
         if old and old.child is not NO_CHILD and not ours:
             for listener in self.on_child:
                 listener(old, new)
-        self._stir({each.owner for each in (old, new) if each})
+        self.stir({each.owner for each in (old, new) if each})
 
     def _target(self, old: TargetRecord | None, new: TargetRecord | None) -> None:
         for listener in self.on_target:
             listener(old, new)
-        self._stir({each.id for each in (old, new) if each})
+        self.stir({each.id for each in (old, new) if each})
 
     def _claimant(self, old: Claimant | None, new: Claimant | None) -> None:
         if old and old.target:
@@ -142,7 +142,7 @@ class ClusterView:
                 del self._claimants[old.target]
         if new and new.target:
             self._claimants.setdefault(new.target, set()).add(new)
-        self._stir({each.target for each in (old, new) if each})
+        self.stir({each.target for each in (old, new) if each})
 
     def _autoscaler(self, old: AutoscalerRecord | None, new: AutoscalerRecord | None) -> None:
         self._claimant(old, new)

@@ -36,12 +36,14 @@ class Inventory:
         manifests: Manifests,
         namespace: str | None = None,
         *,
-        live: bool = False,
+        cluster: tuple[str | os.PathLike[str] | None, str | None] | None = None,
         sees_all_namespaces: bool = True,
     ) -> None:
         self.manifests = manifests
         self.namespace = namespace
-        self.live = live
+        # The kubeconfig and the context, if the objects came from a cluster.
+        self.cluster = cluster
+        self.live = cluster is not None
         self.sees_all_namespaces = sees_all_namespaces
         self.autoscalers = _latest(manifests.autoscalers)
         self.sets = _latest(manifests.sets)
@@ -160,4 +162,4 @@ def load_cluster(
         manifests, sees_all = read_cluster(kubeconfig, context, namespace)
     except ClusterError as error:
         raise InputError(f"{error}; to read manifests instead, use -f") from None
-    return Inventory(manifests, namespace, live=True, sees_all_namespaces=sees_all)
+    return Inventory(manifests, namespace, cluster=(kubeconfig, context), sees_all_namespaces=sees_all)

@@ -26,6 +26,14 @@ class Removal(_Struct):
     reason: str
 
 
+class UpcomingWindow(_Struct):
+    """`start` and `end` are None where there is none."""
+
+    schedule: str
+    start: str | None
+    end: str | None
+
+
 class DecisionRow(_Row):
     target: str = ""
     current_replicas: int = 0
@@ -42,6 +50,7 @@ class DecisionRow(_Row):
     freed_nodes: list[str] = []
     # Nodes that stay, although none of their game servers is in use.
     idle_nodes: list[str] = []
+    windows: list[UpcomingWindow] = []
     reasons: list[str] = []
     warnings: list[str] = []
     error: str | None = None

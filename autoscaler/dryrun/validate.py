@@ -1,16 +1,19 @@
 """Whether each autoscaler is valid, and what in or around it is likely to be a mistake."""
 
+import time
 from collections.abc import Iterator
 from typing import Any
 
 from autoscaler.dryrun.inventory import Inventory
 from autoscaler.dryrun.reports import ValidationReport, ValidationRow
 from autoscaler.platforms.registry import unsupported
+from crds.buffers import BufferPolicy
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
 from crds.gameserverset import GameServerSet
 from crds.manifests.resources import Parsed
 from crds.problems import Problem
-from policies.evaluation import keys_named
+from crds.schedule import parse_time
+from policies.evaluation import keys_named, schedules_in
 from policies.sets.plan import NAME_TAKEN
 
 
@@ -18,7 +21,7 @@ def validate(inventory: Inventory, name: str | None = None) -> ValidationReport:
     """A row for each autoscaler and set, and one for anything else in the input that could not be read."""
     manifests = inventory.manifests
     rows = [
-        _row(each, [*warnings_for(inventory, each), *map(str, _target_faults(inventory, each))])
+        _row(each, [*warnings_for(inventory, each, time.time()), *map(str, _target_faults(inventory, each))])
         for each in inventory.select(manifests.autoscalers, name, "FleetAutoscaler")
     ]
     rows += [
@@ -39,12 +42,13 @@ def _set_warnings(inventory: Inventory, parsed: Parsed[GameServerSet]) -> list[s
     return [*map(str, parsed.warnings), *[NAME_TAKEN] * clash]
 
 
-def warnings_for(inventory: Inventory, parsed: Parsed[FleetAutoscaler]) -> list[str]:
+def warnings_for(inventory: Inventory, parsed: Parsed[FleetAutoscaler], now: float) -> list[str]:
     """What `what-if` and `validate` both warn about."""
     warnings = [str(warning) for warning in parsed.warnings]
     autoscaler = parsed.model
     if autoscaler is None:
         return warnings
+    warnings += map(str, _spec_cautions(parsed, autoscaler, now))
     if conflict := inventory.conflict(autoscaler):
         warnings.append(conflict.message)
     target = inventory.targets.get(autoscaler.target)
@@ -55,6 +59,22 @@ def warnings_for(inventory: Inventory, parsed: Parsed[FleetAutoscaler]) -> list[
             message = f"each apply of this {target.kind} resets the size that its autoscaler chose; leave replicas out"
             warnings.append(str(target.document.problem(("spec", "replicas"), message)))
     return warnings
+
+
+def _spec_cautions(parsed: Parsed[FleetAutoscaler], autoscaler: FleetAutoscaler, now: float) -> Iterator[Problem]:
+    spec = autoscaler.spec
+    # Only a warning, so that an old schedule can't block a deploy.
+    for node, schedule in schedules_in(spec.policy):
+        if schedule.between.end and parse_time(schedule.between.end) < now:
+            path = ("spec", "policy", *node.path, "schedule", "between", "end")
+            yield parsed.document.problem(path, "has passed, so this schedule never applies again")
+    buffer, written_by_hand = spec.policy.block, not autoscaler.metadata.uid
+    asks_for_zero = (
+        isinstance(buffer, BufferPolicy) and buffer.min_replicas == 0 and "min_replicas" in buffer.model_fields_set
+    )
+    if asks_for_zero and written_by_hand and spec.scale_to_zero is None:
+        message = "0 does not mean that the fleet empties, since the buffer always stays; for that, set scaleToZero"
+        yield parsed.document.problem(("spec", "policy", "buffer", "minReplicas"), message)
 
 
 def _target_faults(inventory: Inventory, parsed: Parsed[FleetAutoscaler]) -> Iterator[Problem]:

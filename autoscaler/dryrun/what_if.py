@@ -1,28 +1,37 @@
 """What each autoscaler would do on its next tick, and why."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
 
+from autoscaler.dryrun.answers import Assumed, assumed_replies, check_answers
 from autoscaler.dryrun.assumptions import CannotAssume, Supposition, suppose
 from autoscaler.dryrun.changes import with_changes
 from autoscaler.dryrun.inventory import InputError, Inventory
 from autoscaler.dryrun.removals import describe_removals, set_row
-from autoscaler.dryrun.reports import DecisionRow, SetRow, WhatIfReport
+from autoscaler.dryrun.reports import DecisionRow, SetRow, UpcomingWindow, WhatIfReport
 from autoscaler.dryrun.situation import filled_in, situation
 from autoscaler.dryrun.validate import warnings_for
+from crds.base import FieldPath
+from crds.conditions import LAST_TIME, to_timestamp
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
 from crds.gameserverset import GameServerSet
 from crds.manifests.resources import Parsed
 from policies.decision import Decision
 from policies.engine import decide, protected_keys
+from policies.evaluation import schedules_in
+from policies.history import History
 from policies.ordering import agones_reason
 from policies.protection import order_doubt
+from policies.replies import Reply
 from policies.sets.plan import Victim, plan_set
 from policies.snapshot import Snapshot, is_set
+from policies.windows import upcoming
+
+_WINDOWS_SHOWN = 3
 
 
 def what_if(
@@ -34,19 +43,28 @@ def what_if(
     counts: Mapping[str, int] | None = None,
     capacities: Mapping[str, int] | None = None,
     at: datetime | None = None,
+    answers: Mapping[str, Assumed] | None = None,
+    call: bool = False,
+    allowed_hosts: Sequence[str] = (),
 ) -> WhatIfReport:
     """Decide for every autoscaler and plan for every set, or only for those called `name`.
 
     `changes` maps paths in the spec to new values. The rest is supposed of the target: `allocated` servers,
     `counts` in total on those servers, and `capacities` for each server. `at` is the time, by default now.
+
+    `answers` stand in for callouts, by the id of their entry or "*" for all. Only with `call` are the others made,
+    and then only to `allowed_hosts`, if there are any.
     """
     supposition = Supposition(allocated, counts or {}, capacities or {})
     if min(allocated or 0, 0, *supposition.counts.values(), *supposition.capacities.values()) < 0:
         raise InputError("allocated servers, counts and capacities can't be negative")
-    dry_run = _DryRun(inventory, supposition, (at or datetime.now(UTC)).timestamp())
+    dry_run = _DryRun(inventory, supposition, (at or datetime.now(UTC)).timestamp(), answers or {}, call, allowed_hosts)
     chosen: list[Parsed[Any]] = inventory.select(
         [*inventory.autoscalers, *inventory.sets], name, "FleetAutoscaler or set"
     )
+    if answers:
+        variants = (*inventory.autoscalers, *(with_changes(each, changes or {}) for each in inventory.autoscalers))
+        check_answers(answers, [each.model.spec.policy for each in variants if each.model])
     rows = []
     for parsed in (each for each in chosen if each.kind == "FleetAutoscaler"):
         row = dry_run.decision(parsed)
@@ -59,12 +77,37 @@ def what_if(
     return WhatIfReport(rows, sets, [*inventory.manifests.problems, *(e for fleet in fleets for e in fleet.errors)])
 
 
+@dataclass
 class _DryRun:
-    def __init__(self, inventory: Inventory, supposition: Supposition, now: float) -> None:
-        self._inventory = inventory
-        self._supposition = supposition
-        self._now = now
-        self._autoscaled_sets: dict[TargetId, SetRow] = {}
+    _inventory: Inventory
+    _supposition: Supposition
+    _now: float
+    _answers: Mapping[str, Assumed]
+    _call: bool
+    _allowed_hosts: Sequence[str]
+    _autoscaled_sets: dict[TargetId, SetRow] = field(default_factory=dict)
+
+    def _decide(self, autoscaler: FleetAutoscaler, snapshot: Snapshot) -> tuple[Decision, list[str]]:
+        assumed, notes = assumed_replies(autoscaler.spec.policy, self._answers)
+        history = None
+        if autoscaler.was_asleep and not snapshot.target.replicas:
+            history = History(0, asleep=True)
+
+        def with_replies(replies: Mapping[FieldPath, Reply]) -> Decision:
+            return decide(autoscaler, snapshot, self._now, {**replies, **assumed}, history)
+
+        decision = with_replies({})
+        if decision.unanswered and self._call:
+            from autoscaler.dryrun.calls import call_out
+
+            replies = call_out(
+                self._inventory, snapshot, lambda so_far: with_replies(so_far).unanswered, self._allowed_hosts
+            )
+            decision = with_replies(replies)
+        for node in decision.unanswered:
+            flag = f"--answer {node.name}=N" if node.name else "--answer N"
+            notes.append(f"The answer of {node.label} is missing: assume one with {flag}, or ask it with --call.")
+        return decision, notes + [fault for fault in decision.faults if not (decision.unanswered or decision.error)]
 
     def decision(self, parsed: Parsed[FleetAutoscaler]) -> DecisionRow:
         inventory, autoscaler = self._inventory, parsed.model
@@ -75,11 +118,12 @@ class _DryRun:
             snapshot, assumed = situation(inventory, autoscaler, self._supposition)
         except CannotAssume as error:
             return _failed(row, inventory, autoscaler.target, str(error))
-        decision = decide(autoscaler, snapshot)
+        decision, notes = self._decide(autoscaler, snapshot)
         conflict = inventory.conflict(autoscaler)
         in_charge = autoscaler.spec.mode == "Apply" and not (conflict and conflict.yields)
         row.acts = in_charge and not decision.error
-        row.warnings = [*assumed, *warnings_for(inventory, parsed)]
+        row.warnings = [*assumed, *notes, *warnings_for(inventory, parsed, self._now)]
+        row.windows = _windows(autoscaler, self._now)
         _describe(row, decision, snapshot)
         protected = protected_keys(autoscaler)
         if is_set(snapshot):
@@ -125,7 +169,16 @@ def _describe(row: DecisionRow, decision: Decision, snapshot: Snapshot) -> None:
     row.current_replicas, row.desired_replicas = decision.current, decision.desired
     row.unclamped_replicas, row.limit, row.limited = decision.unclamped, decision.limit, bool(decision.limit)
     row.applied_policy, row.reasons, row.error = decision.applied_policy, list(decision.reasons), decision.error
+    row.active = decision.active
     row.warnings += decision.warnings
+
+
+def _windows(autoscaler: FleetAutoscaler, now: float) -> list[UpcomingWindow]:
+    return [
+        UpcomingWindow(node.label, *(to_timestamp(edge) if 0 <= edge <= LAST_TIME else None for edge in window))
+        for node, schedule in schedules_in(autoscaler.spec.policy)
+        for window in upcoming(schedule, now, _WINDOWS_SHOWN)
+    ]
 
 
 def _target_as_written(parsed: Parsed[FleetAutoscaler]) -> TargetId | None:

@@ -36,6 +36,7 @@ REVISIONS = Resource("apps/v1", "controllerrevisions")
 CRDS = Resource("apiextensions.k8s.io/v1", "customresourcedefinitions")
 EVENTS = Resource("v1", "events")
 NAMESPACES = Resource("v1", "namespaces")
+SECRETS = Resource("v1", "secrets")
 NODES = Resource("v1", "nodes")
 
 

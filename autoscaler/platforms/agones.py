@@ -86,5 +86,7 @@ def read_fleet(fleet: Fleet) -> Target:
         template=read_template(spec.template.spec),
         packed=spec.scheduling == "Packed",
         priorities=read_priorities(spec.priorities),
+        labels=fleet.metadata.labels,
+        annotations=fleet.metadata.annotations,
         deleting=fleet.metadata.deletion_timestamp is not None,
     )

@@ -27,6 +27,8 @@ def read_set(resource: GameServerSet) -> SetTarget:
         packed=spec.scheduling == "Packed",
         priorities=read_priorities(spec.priorities or ()),
         deleting=metadata.deletion_timestamp is not None,
+        labels=metadata.labels,
+        annotations=metadata.annotations,
         uid=metadata.uid,
         spec=spec,
         release=resource.stored_release(),

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 CONTROL_PLANE = ("kubernetes-server=1.34", "kubernetes-client=1.34", "etcd=3.4")
+PROMETHEUS = ("prometheus>=2.34",)
 _PLATFORMS = {("Linux", "x86_64"), ("Linux", "aarch64"), ("Darwin", "arm64")}
 
 

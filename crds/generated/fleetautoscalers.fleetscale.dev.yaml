@@ -103,6 +103,12 @@ spec:
                     - Buffer
                     - Counter
                     - List
+                    - Webhook
+                    - Wasm
+                    - Prometheus
+                    - Schedule
+                    - Max
+                    - Chain
                   buffer:
                     description: Keeps whole servers spare.
                     type: object
@@ -110,8 +116,8 @@ spec:
                       bufferSize:
                         description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare plus
                           allocated.'
-                        maxLength: 16
                         maximum: 2147483647
+                        pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                         x-kubernetes-int-or-string: true
                       minBuffer:
                         description: The least that a percent buffer keeps spare.
@@ -144,8 +150,8 @@ spec:
                       bufferSize:
                         description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare plus
                           allocated.'
-                        maxLength: 16
                         maximum: 2147483647
+                        pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                         x-kubernetes-int-or-string: true
                       minBuffer:
                         description: The least that a percent buffer keeps spare.
@@ -184,8 +190,8 @@ spec:
                       bufferSize:
                         description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare plus
                           allocated.'
-                        maxLength: 16
                         maximum: 2147483647
+                        pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                         x-kubernetes-int-or-string: true
                       minBuffer:
                         description: The least that a percent buffer keeps spare.
@@ -217,6 +223,3766 @@ spec:
                     - bufferSize
                     - key
                     - maxCapacity
+                  webhook:
+                    description: Asks a server, with Agones's FleetAutoscaleReview.
+                    type: object
+                    properties:
+                      url:
+                        description: An http or https address.
+                        type: string
+                        maxLength: 4096
+                      service:
+                        description: A Service, in place of url. With caBundle, it is https.
+                        type: object
+                        properties:
+                          name:
+                            description: The Service's name.
+                            type: string
+                            maxLength: 63
+                            minLength: 1
+                          namespace:
+                            description: Its namespace.
+                            type: string
+                            maxLength: 63
+                          path:
+                            description: The path to ask for.
+                            type: string
+                            maxLength: 2048
+                          port:
+                            description: Its port.
+                            type: integer
+                            default: 8000
+                            maximum: 65535
+                            minimum: 1
+                        required:
+                        - name
+                        - namespace
+                      caBundle:
+                        description: The certificates to trust, as PEM in base64.
+                        type: string
+                      timeoutSeconds:
+                        description: The deadline for the whole reply.
+                        type: integer
+                        default: 15
+                        maximum: 60
+                        minimum: 1
+                  wasm:
+                    description: Asks a WebAssembly plugin the same.
+                    type: object
+                    properties:
+                      from:
+                        description: Where the module comes from.
+                        type: object
+                        properties:
+                          url:
+                            description: Where to fetch the module.
+                            type: object
+                            properties:
+                              url:
+                                description: An http or https address.
+                                type: string
+                                maxLength: 4096
+                              service:
+                                description: A Service, in place of url. With caBundle, it is https.
+                                type: object
+                                properties:
+                                  name:
+                                    description: The Service's name.
+                                    type: string
+                                    maxLength: 63
+                                    minLength: 1
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                    maxLength: 63
+                                  path:
+                                    description: The path to ask for.
+                                    type: string
+                                    maxLength: 2048
+                                  port:
+                                    description: Its port.
+                                    type: integer
+                                    default: 8000
+                                    maximum: 65535
+                                    minimum: 1
+                                required:
+                                - name
+                                - namespace
+                              caBundle:
+                                description: The certificates to trust, as PEM in base64.
+                                type: string
+                        required:
+                        - url
+                      function:
+                        description: The exported function to call.
+                        type: string
+                        default: scale
+                        maxLength: 256
+                      config:
+                        description: Passed to the plugin as its configuration.
+                        type: object
+                        additionalProperties:
+                          type: string
+                      hash:
+                        description: The module's SHA-256, in hex.
+                        type: string
+                        pattern: ^([a-fA-F0-9]{64})?$
+                      timeoutSeconds:
+                        description: The longest that one call may run.
+                        type: integer
+                        default: 5
+                        maximum: 60
+                        minimum: 1
+                    required:
+                    - from
+                  prometheus:
+                    description: Sizes the target from a query.
+                    type: object
+                    properties:
+                      bufferSize:
+                        description: 'Servers on top of those needed: a number or a percentage.'
+                        default: 0
+                        maximum: 2147483647
+                        pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                        x-kubernetes-int-or-string: true
+                      minBuffer:
+                        description: The least that a percent buffer keeps spare.
+                        type: integer
+                        maximum: 2147483647
+                        minimum: 0
+                      maxBuffer:
+                        description: The most that a percent buffer keeps spare.
+                        type: integer
+                        maximum: 2147483647
+                        minimum: 1
+                      url:
+                        description: An http or https address.
+                        type: string
+                        maxLength: 4096
+                      service:
+                        description: A Service, in place of url. With caBundle, it is https.
+                        type: object
+                        properties:
+                          name:
+                            description: The Service's name.
+                            type: string
+                            maxLength: 63
+                            minLength: 1
+                          namespace:
+                            description: Its namespace.
+                            type: string
+                            maxLength: 63
+                          path:
+                            description: The path to ask for.
+                            type: string
+                            maxLength: 2048
+                          port:
+                            description: Its port.
+                            type: integer
+                            default: 8000
+                            maximum: 65535
+                            minimum: 1
+                        required:
+                        - name
+                        - namespace
+                      caBundle:
+                        description: The certificates to trust, as PEM in base64.
+                        type: string
+                      timeoutSeconds:
+                        description: The deadline for the whole reply.
+                        type: integer
+                        default: 15
+                        maximum: 60
+                        minimum: 1
+                      query:
+                        description: PromQL that gives exactly one number.
+                        type: string
+                        maxLength: 8192
+                        minLength: 1
+                      targetPerServer:
+                        description: How much of that number one server takes.
+                        type: integer
+                        minimum: 1
+                      minReplicas:
+                        description: The fewest servers.
+                        type: integer
+                        default: 0
+                        maximum: 2147483647
+                        minimum: 0
+                      maxReplicas:
+                        description: The most servers.
+                        type: integer
+                        maximum: 2147483647
+                        minimum: 1
+                      secretName:
+                        description: 'A Secret in this namespace with a token, or a username and a password. It
+                          must have the label fleetscale.dev/credentials: "true".'
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    required:
+                    - query
+                    - targetPerServer
+                    - maxReplicas
+                  schedule:
+                    description: Applies a policy at certain times.
+                    type: object
+                    properties:
+                      between:
+                        description: The span of time in which it can apply.
+                        type: object
+                        properties:
+                          start:
+                            description: Not before this time, such as 2027-01-01T17:00:00Z.
+                            type: string
+                            default: ''
+                            maxLength: 64
+                          end:
+                            description: Not after this time.
+                            type: string
+                            default: ''
+                            maxLength: 64
+                        default:
+                          start: ''
+                          end: ''
+                      activePeriod:
+                        description: Windows within that span.
+                        type: object
+                        properties:
+                          timezone:
+                            description: The zone of startCron, such as Europe/Berlin. By default UTC.
+                            type: string
+                            default: ''
+                            maxLength: 64
+                          startCron:
+                            description: When each window opens.
+                            type: string
+                            default: ''
+                            maxLength: 512
+                          duration:
+                            description: How long each stays open, such as 1h30m.
+                            type: string
+                            default: ''
+                            maxLength: 64
+                        default:
+                          timezone: ''
+                          startCron: ''
+                          duration: ''
+                      leadTime:
+                        description: Applies this much early, such as 2m, so that servers are Ready on time.
+                        type: string
+                        maxLength: 64
+                      policy:
+                        description: What applies meanwhile.
+                        type: object
+                        properties:
+                          type:
+                            description: Which of the blocks beside it decides.
+                            type: string
+                            enum:
+                            - Buffer
+                            - Counter
+                            - List
+                            - Webhook
+                            - Wasm
+                            - Prometheus
+                          buffer:
+                            description: Keeps whole servers spare.
+                            type: object
+                            properties:
+                              bufferSize:
+                                description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
+                                  plus allocated.'
+                                maximum: 2147483647
+                                pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                x-kubernetes-int-or-string: true
+                              minBuffer:
+                                description: The least that a percent buffer keeps spare.
+                                type: integer
+                                maximum: 2147483647
+                                minimum: 0
+                              maxBuffer:
+                                description: The most that a percent buffer keeps spare.
+                                type: integer
+                                maximum: 2147483647
+                                minimum: 1
+                              minReplicas:
+                                description: The fewest servers.
+                                type: integer
+                                default: 0
+                                maximum: 2147483647
+                                minimum: 0
+                              maxReplicas:
+                                description: The most servers.
+                                type: integer
+                                maximum: 2147483647
+                                minimum: 1
+                            required:
+                            - bufferSize
+                            - maxReplicas
+                          counter:
+                            description: Keeps room spare in a counter.
+                            type: object
+                            properties:
+                              bufferSize:
+                                description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
+                                  plus allocated.'
+                                maximum: 2147483647
+                                pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                x-kubernetes-int-or-string: true
+                              minBuffer:
+                                description: The least that a percent buffer keeps spare.
+                                type: integer
+                                maximum: 2147483647
+                                minimum: 0
+                              maxBuffer:
+                                description: The most that a percent buffer keeps spare.
+                                type: integer
+                                maximum: 2147483647
+                                minimum: 1
+                              key:
+                                description: Its name in the server template.
+                                type: string
+                                maxLength: 317
+                                minLength: 1
+                              minCapacity:
+                                description: The least total capacity of the fleet.
+                                type: integer
+                                default: 0
+                                minimum: 0
+                                format: int64
+                              maxCapacity:
+                                description: The most total capacity. Outranks the buffer and minCapacity.
+                                type: integer
+                                minimum: 1
+                                format: int64
+                            required:
+                            - bufferSize
+                            - key
+                            - maxCapacity
+                          list:
+                            description: Keeps room spare in a list.
+                            type: object
+                            properties:
+                              bufferSize:
+                                description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
+                                  plus allocated.'
+                                maximum: 2147483647
+                                pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                x-kubernetes-int-or-string: true
+                              minBuffer:
+                                description: The least that a percent buffer keeps spare.
+                                type: integer
+                                maximum: 2147483647
+                                minimum: 0
+                              maxBuffer:
+                                description: The most that a percent buffer keeps spare.
+                                type: integer
+                                maximum: 2147483647
+                                minimum: 1
+                              key:
+                                description: Its name in the server template.
+                                type: string
+                                maxLength: 317
+                                minLength: 1
+                              minCapacity:
+                                description: The least total capacity of the fleet.
+                                type: integer
+                                default: 0
+                                minimum: 0
+                                format: int64
+                              maxCapacity:
+                                description: The most total capacity. Outranks the buffer and minCapacity.
+                                type: integer
+                                minimum: 1
+                                format: int64
+                            required:
+                            - bufferSize
+                            - key
+                            - maxCapacity
+                          webhook:
+                            description: Asks a server, with Agones's FleetAutoscaleReview.
+                            type: object
+                            properties:
+                              url:
+                                description: An http or https address.
+                                type: string
+                                maxLength: 4096
+                              service:
+                                description: A Service, in place of url. With caBundle, it is https.
+                                type: object
+                                properties:
+                                  name:
+                                    description: The Service's name.
+                                    type: string
+                                    maxLength: 63
+                                    minLength: 1
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                    maxLength: 63
+                                  path:
+                                    description: The path to ask for.
+                                    type: string
+                                    maxLength: 2048
+                                  port:
+                                    description: Its port.
+                                    type: integer
+                                    default: 8000
+                                    maximum: 65535
+                                    minimum: 1
+                                required:
+                                - name
+                                - namespace
+                              caBundle:
+                                description: The certificates to trust, as PEM in base64.
+                                type: string
+                              timeoutSeconds:
+                                description: The deadline for the whole reply.
+                                type: integer
+                                default: 15
+                                maximum: 60
+                                minimum: 1
+                          wasm:
+                            description: Asks a WebAssembly plugin the same.
+                            type: object
+                            properties:
+                              from:
+                                description: Where the module comes from.
+                                type: object
+                                properties:
+                                  url:
+                                    description: Where to fetch the module.
+                                    type: object
+                                    properties:
+                                      url:
+                                        description: An http or https address.
+                                        type: string
+                                        maxLength: 4096
+                                      service:
+                                        description: A Service, in place of url. With caBundle, it is https.
+                                        type: object
+                                        properties:
+                                          name:
+                                            description: The Service's name.
+                                            type: string
+                                            maxLength: 63
+                                            minLength: 1
+                                          namespace:
+                                            description: Its namespace.
+                                            type: string
+                                            maxLength: 63
+                                          path:
+                                            description: The path to ask for.
+                                            type: string
+                                            maxLength: 2048
+                                          port:
+                                            description: Its port.
+                                            type: integer
+                                            default: 8000
+                                            maximum: 65535
+                                            minimum: 1
+                                        required:
+                                        - name
+                                        - namespace
+                                      caBundle:
+                                        description: The certificates to trust, as PEM in base64.
+                                        type: string
+                                required:
+                                - url
+                              function:
+                                description: The exported function to call.
+                                type: string
+                                default: scale
+                                maxLength: 256
+                              config:
+                                description: Passed to the plugin as its configuration.
+                                type: object
+                                additionalProperties:
+                                  type: string
+                              hash:
+                                description: The module's SHA-256, in hex.
+                                type: string
+                                pattern: ^([a-fA-F0-9]{64})?$
+                              timeoutSeconds:
+                                description: The longest that one call may run.
+                                type: integer
+                                default: 5
+                                maximum: 60
+                                minimum: 1
+                            required:
+                            - from
+                          prometheus:
+                            description: Sizes the target from a query.
+                            type: object
+                            properties:
+                              bufferSize:
+                                description: 'Servers on top of those needed: a number or a percentage.'
+                                default: 0
+                                maximum: 2147483647
+                                pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                x-kubernetes-int-or-string: true
+                              minBuffer:
+                                description: The least that a percent buffer keeps spare.
+                                type: integer
+                                maximum: 2147483647
+                                minimum: 0
+                              maxBuffer:
+                                description: The most that a percent buffer keeps spare.
+                                type: integer
+                                maximum: 2147483647
+                                minimum: 1
+                              url:
+                                description: An http or https address.
+                                type: string
+                                maxLength: 4096
+                              service:
+                                description: A Service, in place of url. With caBundle, it is https.
+                                type: object
+                                properties:
+                                  name:
+                                    description: The Service's name.
+                                    type: string
+                                    maxLength: 63
+                                    minLength: 1
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                    maxLength: 63
+                                  path:
+                                    description: The path to ask for.
+                                    type: string
+                                    maxLength: 2048
+                                  port:
+                                    description: Its port.
+                                    type: integer
+                                    default: 8000
+                                    maximum: 65535
+                                    minimum: 1
+                                required:
+                                - name
+                                - namespace
+                              caBundle:
+                                description: The certificates to trust, as PEM in base64.
+                                type: string
+                              timeoutSeconds:
+                                description: The deadline for the whole reply.
+                                type: integer
+                                default: 15
+                                maximum: 60
+                                minimum: 1
+                              query:
+                                description: PromQL that gives exactly one number.
+                                type: string
+                                maxLength: 8192
+                                minLength: 1
+                              targetPerServer:
+                                description: How much of that number one server takes.
+                                type: integer
+                                minimum: 1
+                              minReplicas:
+                                description: The fewest servers.
+                                type: integer
+                                default: 0
+                                maximum: 2147483647
+                                minimum: 0
+                              maxReplicas:
+                                description: The most servers.
+                                type: integer
+                                maximum: 2147483647
+                                minimum: 1
+                              secretName:
+                                description: 'A Secret in this namespace with a token, or a username and a password.
+                                  It must have the label fleetscale.dev/credentials: "true".'
+                                type: string
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            required:
+                            - query
+                            - targetPerServer
+                            - maxReplicas
+                        required:
+                        - type
+                        x-kubernetes-validations:
+                        - fieldPath: .buffer
+                          message: type Buffer needs a buffer block
+                          rule: self.type != 'Buffer' || has(self.buffer)
+                        - fieldPath: .buffer.bufferSize
+                          message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                          rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize) ==
+                            int) || self.buffer.bufferSize >= 1)
+                        - fieldPath: .buffer.bufferSize
+                          message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not
+                            quoted (5, not "5")
+                          rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize) == int
+                            || self.buffer.bufferSize.endsWith('%') && !(self.buffer.bufferSize in ['0%', '100%']))
+                        - fieldPath: .buffer.minReplicas
+                          message: minReplicas must not be above maxReplicas
+                          rule: self.type != 'Buffer' || !has(self.buffer) || (!has(self.buffer.minReplicas) ||
+                            !has(self.buffer.maxReplicas) || self.buffer.minReplicas <= self.buffer.maxReplicas)
+                        - fieldPath: .buffer.minBuffer
+                          message: minBuffer must not be above maxBuffer
+                          rule: self.type != 'Buffer' || !has(self.buffer) || (!has(self.buffer.minBuffer) || !has(self.buffer.maxBuffer)
+                            || self.buffer.minBuffer <= self.buffer.maxBuffer)
+                        - fieldPath: .buffer.maxReplicas
+                          message: maxReplicas must be at least bufferSize
+                          rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize) ==
+                            int) || self.buffer.maxReplicas >= self.buffer.bufferSize)
+                        - fieldPath: .buffer.minReplicas
+                          message: minReplicas must be 0 or at least bufferSize
+                          rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize) ==
+                            int) || self.buffer.minReplicas == 0 || self.buffer.minReplicas >= self.buffer.bufferSize)
+                        - fieldPath: .buffer.minReplicas
+                          message: a percentage of nothing is nothing, so set minReplicas or minBuffer to at least
+                            1
+                          rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize) == int
+                            || !self.buffer.bufferSize.endsWith('%') || self.buffer.minReplicas >= 1 || (has(self.buffer.minBuffer)
+                            && self.buffer.minBuffer >= 1))
+                        - fieldPath: .counter
+                          message: type Counter needs a counter block
+                          rule: self.type != 'Counter' || has(self.counter)
+                        - fieldPath: .counter.bufferSize
+                          message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                          rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
+                            == int) || self.counter.bufferSize >= 1)
+                        - fieldPath: .counter.bufferSize
+                          message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not
+                            quoted (5, not "5")
+                          rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize) ==
+                            int || self.counter.bufferSize.endsWith('%') && !(self.counter.bufferSize in ['0%',
+                            '100%']))
+                        - fieldPath: .counter.minCapacity
+                          message: minCapacity must not be above maxCapacity
+                          rule: self.type != 'Counter' || !has(self.counter) || (!has(self.counter.minCapacity)
+                            || !has(self.counter.maxCapacity) || self.counter.minCapacity <= self.counter.maxCapacity)
+                        - fieldPath: .counter.minBuffer
+                          message: minBuffer must not be above maxBuffer
+                          rule: self.type != 'Counter' || !has(self.counter) || (!has(self.counter.minBuffer) ||
+                            !has(self.counter.maxBuffer) || self.counter.minBuffer <= self.counter.maxBuffer)
+                        - fieldPath: .counter.maxCapacity
+                          message: maxCapacity must be at least bufferSize
+                          rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
+                            == int) || self.counter.maxCapacity >= self.counter.bufferSize)
+                        - fieldPath: .counter.minCapacity
+                          message: minCapacity must be 0 or at least bufferSize
+                          rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
+                            == int) || self.counter.minCapacity == 0 || self.counter.minCapacity >= self.counter.bufferSize)
+                        - fieldPath: .counter.minCapacity
+                          message: a percentage of nothing is nothing, so set minCapacity or minBuffer to at least
+                            1
+                          rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize) ==
+                            int || !self.counter.bufferSize.endsWith('%') || self.counter.minCapacity >= 1 || (has(self.counter.minBuffer)
+                            && self.counter.minBuffer >= 1))
+                        - fieldPath: .list
+                          message: type List needs a list block
+                          rule: self.type != 'List' || has(self.list)
+                        - fieldPath: .list.bufferSize
+                          message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                          rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int)
+                            || self.list.bufferSize >= 1)
+                        - fieldPath: .list.bufferSize
+                          message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not
+                            quoted (5, not "5")
+                          rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int ||
+                            self.list.bufferSize.endsWith('%') && !(self.list.bufferSize in ['0%', '100%']))
+                        - fieldPath: .list.minCapacity
+                          message: minCapacity must not be above maxCapacity
+                          rule: self.type != 'List' || !has(self.list) || (!has(self.list.minCapacity) || !has(self.list.maxCapacity)
+                            || self.list.minCapacity <= self.list.maxCapacity)
+                        - fieldPath: .list.minBuffer
+                          message: minBuffer must not be above maxBuffer
+                          rule: self.type != 'List' || !has(self.list) || (!has(self.list.minBuffer) || !has(self.list.maxBuffer)
+                            || self.list.minBuffer <= self.list.maxBuffer)
+                        - fieldPath: .list.maxCapacity
+                          message: maxCapacity must be at least bufferSize
+                          rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int)
+                            || self.list.maxCapacity >= self.list.bufferSize)
+                        - fieldPath: .list.minCapacity
+                          message: minCapacity must be 0 or at least bufferSize
+                          rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int)
+                            || self.list.minCapacity == 0 || self.list.minCapacity >= self.list.bufferSize)
+                        - fieldPath: .list.minCapacity
+                          message: a percentage of nothing is nothing, so set minCapacity or minBuffer to at least
+                            1
+                          rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int ||
+                            !self.list.bufferSize.endsWith('%') || self.list.minCapacity >= 1 || (has(self.list.minBuffer)
+                            && self.list.minBuffer >= 1))
+                        - fieldPath: .webhook
+                          message: type Webhook needs a webhook block
+                          rule: self.type != 'Webhook' || has(self.webhook)
+                        - fieldPath: .webhook.url
+                          message: set exactly one of url and service
+                          rule: self.type != 'Webhook' || !has(self.webhook) || (has(self.webhook.url) != has(self.webhook.service))
+                        - fieldPath: .wasm
+                          message: type Wasm needs a wasm block
+                          rule: self.type != 'Wasm' || has(self.wasm)
+                        - fieldPath: .wasm.from.url.url
+                          message: set exactly one of url and service
+                          rule: self.type != 'Wasm' || !has(self.wasm) || (has(self.wasm.from.url.url) != has(self.wasm.from.url.service))
+                        - fieldPath: .prometheus
+                          message: type Prometheus needs a prometheus block
+                          rule: self.type != 'Prometheus' || has(self.prometheus)
+                        - fieldPath: .prometheus.url
+                          message: set exactly one of url and service
+                          rule: self.type != 'Prometheus' || !has(self.prometheus) || (has(self.prometheus.url)
+                            != has(self.prometheus.service))
+                        - fieldPath: .prometheus.bufferSize
+                          message: bufferSize must not be negative
+                          rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                            != int || self.prometheus.bufferSize >= 0)
+                        - fieldPath: .prometheus.bufferSize
+                          message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not
+                            quoted (5, not "5")
+                          rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                            == int || self.prometheus.bufferSize.endsWith('%') && !(self.prometheus.bufferSize in
+                            ['0%', '100%']))
+                        - fieldPath: .prometheus.minReplicas
+                          message: minReplicas must not be above maxReplicas
+                          rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minReplicas)
+                            || !has(self.prometheus.maxReplicas) || self.prometheus.minReplicas <= self.prometheus.maxReplicas)
+                        - fieldPath: .prometheus.minBuffer
+                          message: minBuffer must not be above maxBuffer
+                          rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minBuffer)
+                            || !has(self.prometheus.maxBuffer) || self.prometheus.minBuffer <= self.prometheus.maxBuffer)
+                    required:
+                    - policy
+                  max:
+                    description: The largest answer wins.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        type:
+                          description: Which of the blocks beside it decides.
+                          type: string
+                          enum:
+                          - Buffer
+                          - Counter
+                          - List
+                          - Webhook
+                          - Wasm
+                          - Prometheus
+                          - Schedule
+                        buffer:
+                          description: Keeps whole servers spare.
+                          type: object
+                          properties:
+                            bufferSize:
+                              description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
+                                plus allocated.'
+                              maximum: 2147483647
+                              pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                              x-kubernetes-int-or-string: true
+                            minBuffer:
+                              description: The least that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 0
+                            maxBuffer:
+                              description: The most that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                            minReplicas:
+                              description: The fewest servers.
+                              type: integer
+                              default: 0
+                              maximum: 2147483647
+                              minimum: 0
+                            maxReplicas:
+                              description: The most servers.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                          required:
+                          - bufferSize
+                          - maxReplicas
+                        counter:
+                          description: Keeps room spare in a counter.
+                          type: object
+                          properties:
+                            bufferSize:
+                              description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
+                                plus allocated.'
+                              maximum: 2147483647
+                              pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                              x-kubernetes-int-or-string: true
+                            minBuffer:
+                              description: The least that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 0
+                            maxBuffer:
+                              description: The most that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                            key:
+                              description: Its name in the server template.
+                              type: string
+                              maxLength: 317
+                              minLength: 1
+                            minCapacity:
+                              description: The least total capacity of the fleet.
+                              type: integer
+                              default: 0
+                              minimum: 0
+                              format: int64
+                            maxCapacity:
+                              description: The most total capacity. Outranks the buffer and minCapacity.
+                              type: integer
+                              minimum: 1
+                              format: int64
+                          required:
+                          - bufferSize
+                          - key
+                          - maxCapacity
+                        list:
+                          description: Keeps room spare in a list.
+                          type: object
+                          properties:
+                            bufferSize:
+                              description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
+                                plus allocated.'
+                              maximum: 2147483647
+                              pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                              x-kubernetes-int-or-string: true
+                            minBuffer:
+                              description: The least that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 0
+                            maxBuffer:
+                              description: The most that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                            key:
+                              description: Its name in the server template.
+                              type: string
+                              maxLength: 317
+                              minLength: 1
+                            minCapacity:
+                              description: The least total capacity of the fleet.
+                              type: integer
+                              default: 0
+                              minimum: 0
+                              format: int64
+                            maxCapacity:
+                              description: The most total capacity. Outranks the buffer and minCapacity.
+                              type: integer
+                              minimum: 1
+                              format: int64
+                          required:
+                          - bufferSize
+                          - key
+                          - maxCapacity
+                        webhook:
+                          description: Asks a server, with Agones's FleetAutoscaleReview.
+                          type: object
+                          properties:
+                            url:
+                              description: An http or https address.
+                              type: string
+                              maxLength: 4096
+                            service:
+                              description: A Service, in place of url. With caBundle, it is https.
+                              type: object
+                              properties:
+                                name:
+                                  description: The Service's name.
+                                  type: string
+                                  maxLength: 63
+                                  minLength: 1
+                                namespace:
+                                  description: Its namespace.
+                                  type: string
+                                  maxLength: 63
+                                path:
+                                  description: The path to ask for.
+                                  type: string
+                                  maxLength: 2048
+                                port:
+                                  description: Its port.
+                                  type: integer
+                                  default: 8000
+                                  maximum: 65535
+                                  minimum: 1
+                              required:
+                              - name
+                              - namespace
+                            caBundle:
+                              description: The certificates to trust, as PEM in base64.
+                              type: string
+                            timeoutSeconds:
+                              description: The deadline for the whole reply.
+                              type: integer
+                              default: 15
+                              maximum: 60
+                              minimum: 1
+                        wasm:
+                          description: Asks a WebAssembly plugin the same.
+                          type: object
+                          properties:
+                            from:
+                              description: Where the module comes from.
+                              type: object
+                              properties:
+                                url:
+                                  description: Where to fetch the module.
+                                  type: object
+                                  properties:
+                                    url:
+                                      description: An http or https address.
+                                      type: string
+                                      maxLength: 4096
+                                    service:
+                                      description: A Service, in place of url. With caBundle, it is https.
+                                      type: object
+                                      properties:
+                                        name:
+                                          description: The Service's name.
+                                          type: string
+                                          maxLength: 63
+                                          minLength: 1
+                                        namespace:
+                                          description: Its namespace.
+                                          type: string
+                                          maxLength: 63
+                                        path:
+                                          description: The path to ask for.
+                                          type: string
+                                          maxLength: 2048
+                                        port:
+                                          description: Its port.
+                                          type: integer
+                                          default: 8000
+                                          maximum: 65535
+                                          minimum: 1
+                                      required:
+                                      - name
+                                      - namespace
+                                    caBundle:
+                                      description: The certificates to trust, as PEM in base64.
+                                      type: string
+                              required:
+                              - url
+                            function:
+                              description: The exported function to call.
+                              type: string
+                              default: scale
+                              maxLength: 256
+                            config:
+                              description: Passed to the plugin as its configuration.
+                              type: object
+                              additionalProperties:
+                                type: string
+                            hash:
+                              description: The module's SHA-256, in hex.
+                              type: string
+                              pattern: ^([a-fA-F0-9]{64})?$
+                            timeoutSeconds:
+                              description: The longest that one call may run.
+                              type: integer
+                              default: 5
+                              maximum: 60
+                              minimum: 1
+                          required:
+                          - from
+                        prometheus:
+                          description: Sizes the target from a query.
+                          type: object
+                          properties:
+                            bufferSize:
+                              description: 'Servers on top of those needed: a number or a percentage.'
+                              default: 0
+                              maximum: 2147483647
+                              pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                              x-kubernetes-int-or-string: true
+                            minBuffer:
+                              description: The least that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 0
+                            maxBuffer:
+                              description: The most that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                            url:
+                              description: An http or https address.
+                              type: string
+                              maxLength: 4096
+                            service:
+                              description: A Service, in place of url. With caBundle, it is https.
+                              type: object
+                              properties:
+                                name:
+                                  description: The Service's name.
+                                  type: string
+                                  maxLength: 63
+                                  minLength: 1
+                                namespace:
+                                  description: Its namespace.
+                                  type: string
+                                  maxLength: 63
+                                path:
+                                  description: The path to ask for.
+                                  type: string
+                                  maxLength: 2048
+                                port:
+                                  description: Its port.
+                                  type: integer
+                                  default: 8000
+                                  maximum: 65535
+                                  minimum: 1
+                              required:
+                              - name
+                              - namespace
+                            caBundle:
+                              description: The certificates to trust, as PEM in base64.
+                              type: string
+                            timeoutSeconds:
+                              description: The deadline for the whole reply.
+                              type: integer
+                              default: 15
+                              maximum: 60
+                              minimum: 1
+                            query:
+                              description: PromQL that gives exactly one number.
+                              type: string
+                              maxLength: 8192
+                              minLength: 1
+                            targetPerServer:
+                              description: How much of that number one server takes.
+                              type: integer
+                              minimum: 1
+                            minReplicas:
+                              description: The fewest servers.
+                              type: integer
+                              default: 0
+                              maximum: 2147483647
+                              minimum: 0
+                            maxReplicas:
+                              description: The most servers.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                            secretName:
+                              description: 'A Secret in this namespace with a token, or a username and a password.
+                                It must have the label fleetscale.dev/credentials: "true".'
+                              type: string
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          required:
+                          - query
+                          - targetPerServer
+                          - maxReplicas
+                        schedule:
+                          description: Applies a policy at certain times.
+                          type: object
+                          properties:
+                            between:
+                              description: The span of time in which it can apply.
+                              type: object
+                              properties:
+                                start:
+                                  description: Not before this time, such as 2027-01-01T17:00:00Z.
+                                  type: string
+                                  default: ''
+                                  maxLength: 64
+                                end:
+                                  description: Not after this time.
+                                  type: string
+                                  default: ''
+                                  maxLength: 64
+                              default:
+                                start: ''
+                                end: ''
+                            activePeriod:
+                              description: Windows within that span.
+                              type: object
+                              properties:
+                                timezone:
+                                  description: The zone of startCron, such as Europe/Berlin. By default UTC.
+                                  type: string
+                                  default: ''
+                                  maxLength: 64
+                                startCron:
+                                  description: When each window opens.
+                                  type: string
+                                  default: ''
+                                  maxLength: 512
+                                duration:
+                                  description: How long each stays open, such as 1h30m.
+                                  type: string
+                                  default: ''
+                                  maxLength: 64
+                              default:
+                                timezone: ''
+                                startCron: ''
+                                duration: ''
+                            leadTime:
+                              description: Applies this much early, such as 2m, so that servers are Ready on time.
+                              type: string
+                              maxLength: 64
+                            policy:
+                              description: What applies meanwhile.
+                              type: object
+                              properties:
+                                type:
+                                  description: Which of the blocks beside it decides.
+                                  type: string
+                                  enum:
+                                  - Buffer
+                                  - Counter
+                                  - List
+                                  - Webhook
+                                  - Wasm
+                                  - Prometheus
+                                buffer:
+                                  description: Keeps whole servers spare.
+                                  type: object
+                                  properties:
+                                    bufferSize:
+                                      description: 'How much to keep spare: a number, or a percentage (1% to 99%)
+                                        of spare plus allocated.'
+                                      maximum: 2147483647
+                                      pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                      x-kubernetes-int-or-string: true
+                                    minBuffer:
+                                      description: The least that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 0
+                                    maxBuffer:
+                                      description: The most that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 1
+                                    minReplicas:
+                                      description: The fewest servers.
+                                      type: integer
+                                      default: 0
+                                      maximum: 2147483647
+                                      minimum: 0
+                                    maxReplicas:
+                                      description: The most servers.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 1
+                                  required:
+                                  - bufferSize
+                                  - maxReplicas
+                                counter:
+                                  description: Keeps room spare in a counter.
+                                  type: object
+                                  properties:
+                                    bufferSize:
+                                      description: 'How much to keep spare: a number, or a percentage (1% to 99%)
+                                        of spare plus allocated.'
+                                      maximum: 2147483647
+                                      pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                      x-kubernetes-int-or-string: true
+                                    minBuffer:
+                                      description: The least that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 0
+                                    maxBuffer:
+                                      description: The most that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 1
+                                    key:
+                                      description: Its name in the server template.
+                                      type: string
+                                      maxLength: 317
+                                      minLength: 1
+                                    minCapacity:
+                                      description: The least total capacity of the fleet.
+                                      type: integer
+                                      default: 0
+                                      minimum: 0
+                                      format: int64
+                                    maxCapacity:
+                                      description: The most total capacity. Outranks the buffer and minCapacity.
+                                      type: integer
+                                      minimum: 1
+                                      format: int64
+                                  required:
+                                  - bufferSize
+                                  - key
+                                  - maxCapacity
+                                list:
+                                  description: Keeps room spare in a list.
+                                  type: object
+                                  properties:
+                                    bufferSize:
+                                      description: 'How much to keep spare: a number, or a percentage (1% to 99%)
+                                        of spare plus allocated.'
+                                      maximum: 2147483647
+                                      pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                      x-kubernetes-int-or-string: true
+                                    minBuffer:
+                                      description: The least that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 0
+                                    maxBuffer:
+                                      description: The most that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 1
+                                    key:
+                                      description: Its name in the server template.
+                                      type: string
+                                      maxLength: 317
+                                      minLength: 1
+                                    minCapacity:
+                                      description: The least total capacity of the fleet.
+                                      type: integer
+                                      default: 0
+                                      minimum: 0
+                                      format: int64
+                                    maxCapacity:
+                                      description: The most total capacity. Outranks the buffer and minCapacity.
+                                      type: integer
+                                      minimum: 1
+                                      format: int64
+                                  required:
+                                  - bufferSize
+                                  - key
+                                  - maxCapacity
+                                webhook:
+                                  description: Asks a server, with Agones's FleetAutoscaleReview.
+                                  type: object
+                                  properties:
+                                    url:
+                                      description: An http or https address.
+                                      type: string
+                                      maxLength: 4096
+                                    service:
+                                      description: A Service, in place of url. With caBundle, it is https.
+                                      type: object
+                                      properties:
+                                        name:
+                                          description: The Service's name.
+                                          type: string
+                                          maxLength: 63
+                                          minLength: 1
+                                        namespace:
+                                          description: Its namespace.
+                                          type: string
+                                          maxLength: 63
+                                        path:
+                                          description: The path to ask for.
+                                          type: string
+                                          maxLength: 2048
+                                        port:
+                                          description: Its port.
+                                          type: integer
+                                          default: 8000
+                                          maximum: 65535
+                                          minimum: 1
+                                      required:
+                                      - name
+                                      - namespace
+                                    caBundle:
+                                      description: The certificates to trust, as PEM in base64.
+                                      type: string
+                                    timeoutSeconds:
+                                      description: The deadline for the whole reply.
+                                      type: integer
+                                      default: 15
+                                      maximum: 60
+                                      minimum: 1
+                                wasm:
+                                  description: Asks a WebAssembly plugin the same.
+                                  type: object
+                                  properties:
+                                    from:
+                                      description: Where the module comes from.
+                                      type: object
+                                      properties:
+                                        url:
+                                          description: Where to fetch the module.
+                                          type: object
+                                          properties:
+                                            url:
+                                              description: An http or https address.
+                                              type: string
+                                              maxLength: 4096
+                                            service:
+                                              description: A Service, in place of url. With caBundle, it is https.
+                                              type: object
+                                              properties:
+                                                name:
+                                                  description: The Service's name.
+                                                  type: string
+                                                  maxLength: 63
+                                                  minLength: 1
+                                                namespace:
+                                                  description: Its namespace.
+                                                  type: string
+                                                  maxLength: 63
+                                                path:
+                                                  description: The path to ask for.
+                                                  type: string
+                                                  maxLength: 2048
+                                                port:
+                                                  description: Its port.
+                                                  type: integer
+                                                  default: 8000
+                                                  maximum: 65535
+                                                  minimum: 1
+                                              required:
+                                              - name
+                                              - namespace
+                                            caBundle:
+                                              description: The certificates to trust, as PEM in base64.
+                                              type: string
+                                      required:
+                                      - url
+                                    function:
+                                      description: The exported function to call.
+                                      type: string
+                                      default: scale
+                                      maxLength: 256
+                                    config:
+                                      description: Passed to the plugin as its configuration.
+                                      type: object
+                                      additionalProperties:
+                                        type: string
+                                    hash:
+                                      description: The module's SHA-256, in hex.
+                                      type: string
+                                      pattern: ^([a-fA-F0-9]{64})?$
+                                    timeoutSeconds:
+                                      description: The longest that one call may run.
+                                      type: integer
+                                      default: 5
+                                      maximum: 60
+                                      minimum: 1
+                                  required:
+                                  - from
+                                prometheus:
+                                  description: Sizes the target from a query.
+                                  type: object
+                                  properties:
+                                    bufferSize:
+                                      description: 'Servers on top of those needed: a number or a percentage.'
+                                      default: 0
+                                      maximum: 2147483647
+                                      pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                      x-kubernetes-int-or-string: true
+                                    minBuffer:
+                                      description: The least that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 0
+                                    maxBuffer:
+                                      description: The most that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 1
+                                    url:
+                                      description: An http or https address.
+                                      type: string
+                                      maxLength: 4096
+                                    service:
+                                      description: A Service, in place of url. With caBundle, it is https.
+                                      type: object
+                                      properties:
+                                        name:
+                                          description: The Service's name.
+                                          type: string
+                                          maxLength: 63
+                                          minLength: 1
+                                        namespace:
+                                          description: Its namespace.
+                                          type: string
+                                          maxLength: 63
+                                        path:
+                                          description: The path to ask for.
+                                          type: string
+                                          maxLength: 2048
+                                        port:
+                                          description: Its port.
+                                          type: integer
+                                          default: 8000
+                                          maximum: 65535
+                                          minimum: 1
+                                      required:
+                                      - name
+                                      - namespace
+                                    caBundle:
+                                      description: The certificates to trust, as PEM in base64.
+                                      type: string
+                                    timeoutSeconds:
+                                      description: The deadline for the whole reply.
+                                      type: integer
+                                      default: 15
+                                      maximum: 60
+                                      minimum: 1
+                                    query:
+                                      description: PromQL that gives exactly one number.
+                                      type: string
+                                      maxLength: 8192
+                                      minLength: 1
+                                    targetPerServer:
+                                      description: How much of that number one server takes.
+                                      type: integer
+                                      minimum: 1
+                                    minReplicas:
+                                      description: The fewest servers.
+                                      type: integer
+                                      default: 0
+                                      maximum: 2147483647
+                                      minimum: 0
+                                    maxReplicas:
+                                      description: The most servers.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 1
+                                    secretName:
+                                      description: 'A Secret in this namespace with a token, or a username and a
+                                        password. It must have the label fleetscale.dev/credentials: "true".'
+                                      type: string
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  required:
+                                  - query
+                                  - targetPerServer
+                                  - maxReplicas
+                              required:
+                              - type
+                              x-kubernetes-validations:
+                              - fieldPath: .buffer
+                                message: type Buffer needs a buffer block
+                                rule: self.type != 'Buffer' || has(self.buffer)
+                              - fieldPath: .buffer.bufferSize
+                                message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
+                                  == int) || self.buffer.bufferSize >= 1)
+                              - fieldPath: .buffer.bufferSize
+                                message: bufferSize must be a whole percentage from 1% to 99%, or a number that
+                                  is not quoted (5, not "5")
+                                rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize)
+                                  == int || self.buffer.bufferSize.endsWith('%') && !(self.buffer.bufferSize in
+                                  ['0%', '100%']))
+                              - fieldPath: .buffer.minReplicas
+                                message: minReplicas must not be above maxReplicas
+                                rule: self.type != 'Buffer' || !has(self.buffer) || (!has(self.buffer.minReplicas)
+                                  || !has(self.buffer.maxReplicas) || self.buffer.minReplicas <= self.buffer.maxReplicas)
+                              - fieldPath: .buffer.minBuffer
+                                message: minBuffer must not be above maxBuffer
+                                rule: self.type != 'Buffer' || !has(self.buffer) || (!has(self.buffer.minBuffer)
+                                  || !has(self.buffer.maxBuffer) || self.buffer.minBuffer <= self.buffer.maxBuffer)
+                              - fieldPath: .buffer.maxReplicas
+                                message: maxReplicas must be at least bufferSize
+                                rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
+                                  == int) || self.buffer.maxReplicas >= self.buffer.bufferSize)
+                              - fieldPath: .buffer.minReplicas
+                                message: minReplicas must be 0 or at least bufferSize
+                                rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
+                                  == int) || self.buffer.minReplicas == 0 || self.buffer.minReplicas >= self.buffer.bufferSize)
+                              - fieldPath: .buffer.minReplicas
+                                message: a percentage of nothing is nothing, so set minReplicas or minBuffer to
+                                  at least 1
+                                rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize)
+                                  == int || !self.buffer.bufferSize.endsWith('%') || self.buffer.minReplicas >=
+                                  1 || (has(self.buffer.minBuffer) && self.buffer.minBuffer >= 1))
+                              - fieldPath: .counter
+                                message: type Counter needs a counter block
+                                rule: self.type != 'Counter' || has(self.counter)
+                              - fieldPath: .counter.bufferSize
+                                message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
+                                  == int) || self.counter.bufferSize >= 1)
+                              - fieldPath: .counter.bufferSize
+                                message: bufferSize must be a whole percentage from 1% to 99%, or a number that
+                                  is not quoted (5, not "5")
+                                rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize)
+                                  == int || self.counter.bufferSize.endsWith('%') && !(self.counter.bufferSize in
+                                  ['0%', '100%']))
+                              - fieldPath: .counter.minCapacity
+                                message: minCapacity must not be above maxCapacity
+                                rule: self.type != 'Counter' || !has(self.counter) || (!has(self.counter.minCapacity)
+                                  || !has(self.counter.maxCapacity) || self.counter.minCapacity <= self.counter.maxCapacity)
+                              - fieldPath: .counter.minBuffer
+                                message: minBuffer must not be above maxBuffer
+                                rule: self.type != 'Counter' || !has(self.counter) || (!has(self.counter.minBuffer)
+                                  || !has(self.counter.maxBuffer) || self.counter.minBuffer <= self.counter.maxBuffer)
+                              - fieldPath: .counter.maxCapacity
+                                message: maxCapacity must be at least bufferSize
+                                rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
+                                  == int) || self.counter.maxCapacity >= self.counter.bufferSize)
+                              - fieldPath: .counter.minCapacity
+                                message: minCapacity must be 0 or at least bufferSize
+                                rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
+                                  == int) || self.counter.minCapacity == 0 || self.counter.minCapacity >= self.counter.bufferSize)
+                              - fieldPath: .counter.minCapacity
+                                message: a percentage of nothing is nothing, so set minCapacity or minBuffer to
+                                  at least 1
+                                rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize)
+                                  == int || !self.counter.bufferSize.endsWith('%') || self.counter.minCapacity >=
+                                  1 || (has(self.counter.minBuffer) && self.counter.minBuffer >= 1))
+                              - fieldPath: .list
+                                message: type List needs a list block
+                                rule: self.type != 'List' || has(self.list)
+                              - fieldPath: .list.bufferSize
+                                message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) ==
+                                  int) || self.list.bufferSize >= 1)
+                              - fieldPath: .list.bufferSize
+                                message: bufferSize must be a whole percentage from 1% to 99%, or a number that
+                                  is not quoted (5, not "5")
+                                rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int
+                                  || self.list.bufferSize.endsWith('%') && !(self.list.bufferSize in ['0%', '100%']))
+                              - fieldPath: .list.minCapacity
+                                message: minCapacity must not be above maxCapacity
+                                rule: self.type != 'List' || !has(self.list) || (!has(self.list.minCapacity) ||
+                                  !has(self.list.maxCapacity) || self.list.minCapacity <= self.list.maxCapacity)
+                              - fieldPath: .list.minBuffer
+                                message: minBuffer must not be above maxBuffer
+                                rule: self.type != 'List' || !has(self.list) || (!has(self.list.minBuffer) || !has(self.list.maxBuffer)
+                                  || self.list.minBuffer <= self.list.maxBuffer)
+                              - fieldPath: .list.maxCapacity
+                                message: maxCapacity must be at least bufferSize
+                                rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) ==
+                                  int) || self.list.maxCapacity >= self.list.bufferSize)
+                              - fieldPath: .list.minCapacity
+                                message: minCapacity must be 0 or at least bufferSize
+                                rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) ==
+                                  int) || self.list.minCapacity == 0 || self.list.minCapacity >= self.list.bufferSize)
+                              - fieldPath: .list.minCapacity
+                                message: a percentage of nothing is nothing, so set minCapacity or minBuffer to
+                                  at least 1
+                                rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int
+                                  || !self.list.bufferSize.endsWith('%') || self.list.minCapacity >= 1 || (has(self.list.minBuffer)
+                                  && self.list.minBuffer >= 1))
+                              - fieldPath: .webhook
+                                message: type Webhook needs a webhook block
+                                rule: self.type != 'Webhook' || has(self.webhook)
+                              - fieldPath: .webhook.url
+                                message: set exactly one of url and service
+                                rule: self.type != 'Webhook' || !has(self.webhook) || (has(self.webhook.url) !=
+                                  has(self.webhook.service))
+                              - fieldPath: .wasm
+                                message: type Wasm needs a wasm block
+                                rule: self.type != 'Wasm' || has(self.wasm)
+                              - fieldPath: .wasm.from.url.url
+                                message: set exactly one of url and service
+                                rule: self.type != 'Wasm' || !has(self.wasm) || (has(self.wasm.from.url.url) !=
+                                  has(self.wasm.from.url.service))
+                              - fieldPath: .prometheus
+                                message: type Prometheus needs a prometheus block
+                                rule: self.type != 'Prometheus' || has(self.prometheus)
+                              - fieldPath: .prometheus.url
+                                message: set exactly one of url and service
+                                rule: self.type != 'Prometheus' || !has(self.prometheus) || (has(self.prometheus.url)
+                                  != has(self.prometheus.service))
+                              - fieldPath: .prometheus.bufferSize
+                                message: bufferSize must not be negative
+                                rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                                  != int || self.prometheus.bufferSize >= 0)
+                              - fieldPath: .prometheus.bufferSize
+                                message: bufferSize must be a whole percentage from 1% to 99%, or a number that
+                                  is not quoted (5, not "5")
+                                rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                                  == int || self.prometheus.bufferSize.endsWith('%') && !(self.prometheus.bufferSize
+                                  in ['0%', '100%']))
+                              - fieldPath: .prometheus.minReplicas
+                                message: minReplicas must not be above maxReplicas
+                                rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minReplicas)
+                                  || !has(self.prometheus.maxReplicas) || self.prometheus.minReplicas <= self.prometheus.maxReplicas)
+                              - fieldPath: .prometheus.minBuffer
+                                message: minBuffer must not be above maxBuffer
+                                rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minBuffer)
+                                  || !has(self.prometheus.maxBuffer) || self.prometheus.minBuffer <= self.prometheus.maxBuffer)
+                          required:
+                          - policy
+                        id:
+                          description: Names the entry in status. By default, its index.
+                          type: string
+                          default: ''
+                          maxLength: 253
+                      required:
+                      - type
+                      x-kubernetes-validations:
+                      - fieldPath: .buffer
+                        message: type Buffer needs a buffer block
+                        rule: self.type != 'Buffer' || has(self.buffer)
+                      - fieldPath: .buffer.bufferSize
+                        message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                        rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize) == int)
+                          || self.buffer.bufferSize >= 1)
+                      - fieldPath: .buffer.bufferSize
+                        message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
+                          (5, not "5")
+                        rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize) == int
+                          || self.buffer.bufferSize.endsWith('%') && !(self.buffer.bufferSize in ['0%', '100%']))
+                      - fieldPath: .buffer.minReplicas
+                        message: minReplicas must not be above maxReplicas
+                        rule: self.type != 'Buffer' || !has(self.buffer) || (!has(self.buffer.minReplicas) || !has(self.buffer.maxReplicas)
+                          || self.buffer.minReplicas <= self.buffer.maxReplicas)
+                      - fieldPath: .buffer.minBuffer
+                        message: minBuffer must not be above maxBuffer
+                        rule: self.type != 'Buffer' || !has(self.buffer) || (!has(self.buffer.minBuffer) || !has(self.buffer.maxBuffer)
+                          || self.buffer.minBuffer <= self.buffer.maxBuffer)
+                      - fieldPath: .buffer.maxReplicas
+                        message: maxReplicas must be at least bufferSize
+                        rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize) == int)
+                          || self.buffer.maxReplicas >= self.buffer.bufferSize)
+                      - fieldPath: .buffer.minReplicas
+                        message: minReplicas must be 0 or at least bufferSize
+                        rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize) == int)
+                          || self.buffer.minReplicas == 0 || self.buffer.minReplicas >= self.buffer.bufferSize)
+                      - fieldPath: .buffer.minReplicas
+                        message: a percentage of nothing is nothing, so set minReplicas or minBuffer to at least
+                          1
+                        rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize) == int
+                          || !self.buffer.bufferSize.endsWith('%') || self.buffer.minReplicas >= 1 || (has(self.buffer.minBuffer)
+                          && self.buffer.minBuffer >= 1))
+                      - fieldPath: .counter
+                        message: type Counter needs a counter block
+                        rule: self.type != 'Counter' || has(self.counter)
+                      - fieldPath: .counter.bufferSize
+                        message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                        rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize) ==
+                          int) || self.counter.bufferSize >= 1)
+                      - fieldPath: .counter.bufferSize
+                        message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
+                          (5, not "5")
+                        rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize) ==
+                          int || self.counter.bufferSize.endsWith('%') && !(self.counter.bufferSize in ['0%', '100%']))
+                      - fieldPath: .counter.minCapacity
+                        message: minCapacity must not be above maxCapacity
+                        rule: self.type != 'Counter' || !has(self.counter) || (!has(self.counter.minCapacity) ||
+                          !has(self.counter.maxCapacity) || self.counter.minCapacity <= self.counter.maxCapacity)
+                      - fieldPath: .counter.minBuffer
+                        message: minBuffer must not be above maxBuffer
+                        rule: self.type != 'Counter' || !has(self.counter) || (!has(self.counter.minBuffer) || !has(self.counter.maxBuffer)
+                          || self.counter.minBuffer <= self.counter.maxBuffer)
+                      - fieldPath: .counter.maxCapacity
+                        message: maxCapacity must be at least bufferSize
+                        rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize) ==
+                          int) || self.counter.maxCapacity >= self.counter.bufferSize)
+                      - fieldPath: .counter.minCapacity
+                        message: minCapacity must be 0 or at least bufferSize
+                        rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize) ==
+                          int) || self.counter.minCapacity == 0 || self.counter.minCapacity >= self.counter.bufferSize)
+                      - fieldPath: .counter.minCapacity
+                        message: a percentage of nothing is nothing, so set minCapacity or minBuffer to at least
+                          1
+                        rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize) ==
+                          int || !self.counter.bufferSize.endsWith('%') || self.counter.minCapacity >= 1 || (has(self.counter.minBuffer)
+                          && self.counter.minBuffer >= 1))
+                      - fieldPath: .list
+                        message: type List needs a list block
+                        rule: self.type != 'List' || has(self.list)
+                      - fieldPath: .list.bufferSize
+                        message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                        rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int) ||
+                          self.list.bufferSize >= 1)
+                      - fieldPath: .list.bufferSize
+                        message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
+                          (5, not "5")
+                        rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int || self.list.bufferSize.endsWith('%')
+                          && !(self.list.bufferSize in ['0%', '100%']))
+                      - fieldPath: .list.minCapacity
+                        message: minCapacity must not be above maxCapacity
+                        rule: self.type != 'List' || !has(self.list) || (!has(self.list.minCapacity) || !has(self.list.maxCapacity)
+                          || self.list.minCapacity <= self.list.maxCapacity)
+                      - fieldPath: .list.minBuffer
+                        message: minBuffer must not be above maxBuffer
+                        rule: self.type != 'List' || !has(self.list) || (!has(self.list.minBuffer) || !has(self.list.maxBuffer)
+                          || self.list.minBuffer <= self.list.maxBuffer)
+                      - fieldPath: .list.maxCapacity
+                        message: maxCapacity must be at least bufferSize
+                        rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int) ||
+                          self.list.maxCapacity >= self.list.bufferSize)
+                      - fieldPath: .list.minCapacity
+                        message: minCapacity must be 0 or at least bufferSize
+                        rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int) ||
+                          self.list.minCapacity == 0 || self.list.minCapacity >= self.list.bufferSize)
+                      - fieldPath: .list.minCapacity
+                        message: a percentage of nothing is nothing, so set minCapacity or minBuffer to at least
+                          1
+                        rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int || !self.list.bufferSize.endsWith('%')
+                          || self.list.minCapacity >= 1 || (has(self.list.minBuffer) && self.list.minBuffer >= 1))
+                      - fieldPath: .webhook
+                        message: type Webhook needs a webhook block
+                        rule: self.type != 'Webhook' || has(self.webhook)
+                      - fieldPath: .webhook.url
+                        message: set exactly one of url and service
+                        rule: self.type != 'Webhook' || !has(self.webhook) || (has(self.webhook.url) != has(self.webhook.service))
+                      - fieldPath: .wasm
+                        message: type Wasm needs a wasm block
+                        rule: self.type != 'Wasm' || has(self.wasm)
+                      - fieldPath: .wasm.from.url.url
+                        message: set exactly one of url and service
+                        rule: self.type != 'Wasm' || !has(self.wasm) || (has(self.wasm.from.url.url) != has(self.wasm.from.url.service))
+                      - fieldPath: .prometheus
+                        message: type Prometheus needs a prometheus block
+                        rule: self.type != 'Prometheus' || has(self.prometheus)
+                      - fieldPath: .prometheus.url
+                        message: set exactly one of url and service
+                        rule: self.type != 'Prometheus' || !has(self.prometheus) || (has(self.prometheus.url) !=
+                          has(self.prometheus.service))
+                      - fieldPath: .prometheus.bufferSize
+                        message: bufferSize must not be negative
+                        rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                          != int || self.prometheus.bufferSize >= 0)
+                      - fieldPath: .prometheus.bufferSize
+                        message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
+                          (5, not "5")
+                        rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                          == int || self.prometheus.bufferSize.endsWith('%') && !(self.prometheus.bufferSize in
+                          ['0%', '100%']))
+                      - fieldPath: .prometheus.minReplicas
+                        message: minReplicas must not be above maxReplicas
+                        rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minReplicas)
+                          || !has(self.prometheus.maxReplicas) || self.prometheus.minReplicas <= self.prometheus.maxReplicas)
+                      - fieldPath: .prometheus.minBuffer
+                        message: minBuffer must not be above maxBuffer
+                        rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minBuffer)
+                          || !has(self.prometheus.maxBuffer) || self.prometheus.minBuffer <= self.prometheus.maxBuffer)
+                      - fieldPath: .schedule
+                        message: type Schedule needs a schedule block
+                        rule: self.type != 'Schedule' || has(self.schedule)
+                    maxItems: 16
+                  chain:
+                    description: The first entry with an answer wins.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        type:
+                          description: Which of the blocks beside it decides.
+                          type: string
+                          enum:
+                          - Buffer
+                          - Counter
+                          - List
+                          - Webhook
+                          - Wasm
+                          - Prometheus
+                          - Schedule
+                          - Max
+                        buffer:
+                          description: Keeps whole servers spare.
+                          type: object
+                          properties:
+                            bufferSize:
+                              description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
+                                plus allocated.'
+                              maximum: 2147483647
+                              pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                              x-kubernetes-int-or-string: true
+                            minBuffer:
+                              description: The least that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 0
+                            maxBuffer:
+                              description: The most that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                            minReplicas:
+                              description: The fewest servers.
+                              type: integer
+                              default: 0
+                              maximum: 2147483647
+                              minimum: 0
+                            maxReplicas:
+                              description: The most servers.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                          required:
+                          - bufferSize
+                          - maxReplicas
+                        counter:
+                          description: Keeps room spare in a counter.
+                          type: object
+                          properties:
+                            bufferSize:
+                              description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
+                                plus allocated.'
+                              maximum: 2147483647
+                              pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                              x-kubernetes-int-or-string: true
+                            minBuffer:
+                              description: The least that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 0
+                            maxBuffer:
+                              description: The most that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                            key:
+                              description: Its name in the server template.
+                              type: string
+                              maxLength: 317
+                              minLength: 1
+                            minCapacity:
+                              description: The least total capacity of the fleet.
+                              type: integer
+                              default: 0
+                              minimum: 0
+                              format: int64
+                            maxCapacity:
+                              description: The most total capacity. Outranks the buffer and minCapacity.
+                              type: integer
+                              minimum: 1
+                              format: int64
+                          required:
+                          - bufferSize
+                          - key
+                          - maxCapacity
+                        list:
+                          description: Keeps room spare in a list.
+                          type: object
+                          properties:
+                            bufferSize:
+                              description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
+                                plus allocated.'
+                              maximum: 2147483647
+                              pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                              x-kubernetes-int-or-string: true
+                            minBuffer:
+                              description: The least that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 0
+                            maxBuffer:
+                              description: The most that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                            key:
+                              description: Its name in the server template.
+                              type: string
+                              maxLength: 317
+                              minLength: 1
+                            minCapacity:
+                              description: The least total capacity of the fleet.
+                              type: integer
+                              default: 0
+                              minimum: 0
+                              format: int64
+                            maxCapacity:
+                              description: The most total capacity. Outranks the buffer and minCapacity.
+                              type: integer
+                              minimum: 1
+                              format: int64
+                          required:
+                          - bufferSize
+                          - key
+                          - maxCapacity
+                        webhook:
+                          description: Asks a server, with Agones's FleetAutoscaleReview.
+                          type: object
+                          properties:
+                            url:
+                              description: An http or https address.
+                              type: string
+                              maxLength: 4096
+                            service:
+                              description: A Service, in place of url. With caBundle, it is https.
+                              type: object
+                              properties:
+                                name:
+                                  description: The Service's name.
+                                  type: string
+                                  maxLength: 63
+                                  minLength: 1
+                                namespace:
+                                  description: Its namespace.
+                                  type: string
+                                  maxLength: 63
+                                path:
+                                  description: The path to ask for.
+                                  type: string
+                                  maxLength: 2048
+                                port:
+                                  description: Its port.
+                                  type: integer
+                                  default: 8000
+                                  maximum: 65535
+                                  minimum: 1
+                              required:
+                              - name
+                              - namespace
+                            caBundle:
+                              description: The certificates to trust, as PEM in base64.
+                              type: string
+                            timeoutSeconds:
+                              description: The deadline for the whole reply.
+                              type: integer
+                              default: 15
+                              maximum: 60
+                              minimum: 1
+                        wasm:
+                          description: Asks a WebAssembly plugin the same.
+                          type: object
+                          properties:
+                            from:
+                              description: Where the module comes from.
+                              type: object
+                              properties:
+                                url:
+                                  description: Where to fetch the module.
+                                  type: object
+                                  properties:
+                                    url:
+                                      description: An http or https address.
+                                      type: string
+                                      maxLength: 4096
+                                    service:
+                                      description: A Service, in place of url. With caBundle, it is https.
+                                      type: object
+                                      properties:
+                                        name:
+                                          description: The Service's name.
+                                          type: string
+                                          maxLength: 63
+                                          minLength: 1
+                                        namespace:
+                                          description: Its namespace.
+                                          type: string
+                                          maxLength: 63
+                                        path:
+                                          description: The path to ask for.
+                                          type: string
+                                          maxLength: 2048
+                                        port:
+                                          description: Its port.
+                                          type: integer
+                                          default: 8000
+                                          maximum: 65535
+                                          minimum: 1
+                                      required:
+                                      - name
+                                      - namespace
+                                    caBundle:
+                                      description: The certificates to trust, as PEM in base64.
+                                      type: string
+                              required:
+                              - url
+                            function:
+                              description: The exported function to call.
+                              type: string
+                              default: scale
+                              maxLength: 256
+                            config:
+                              description: Passed to the plugin as its configuration.
+                              type: object
+                              additionalProperties:
+                                type: string
+                            hash:
+                              description: The module's SHA-256, in hex.
+                              type: string
+                              pattern: ^([a-fA-F0-9]{64})?$
+                            timeoutSeconds:
+                              description: The longest that one call may run.
+                              type: integer
+                              default: 5
+                              maximum: 60
+                              minimum: 1
+                          required:
+                          - from
+                        prometheus:
+                          description: Sizes the target from a query.
+                          type: object
+                          properties:
+                            bufferSize:
+                              description: 'Servers on top of those needed: a number or a percentage.'
+                              default: 0
+                              maximum: 2147483647
+                              pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                              x-kubernetes-int-or-string: true
+                            minBuffer:
+                              description: The least that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 0
+                            maxBuffer:
+                              description: The most that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                            url:
+                              description: An http or https address.
+                              type: string
+                              maxLength: 4096
+                            service:
+                              description: A Service, in place of url. With caBundle, it is https.
+                              type: object
+                              properties:
+                                name:
+                                  description: The Service's name.
+                                  type: string
+                                  maxLength: 63
+                                  minLength: 1
+                                namespace:
+                                  description: Its namespace.
+                                  type: string
+                                  maxLength: 63
+                                path:
+                                  description: The path to ask for.
+                                  type: string
+                                  maxLength: 2048
+                                port:
+                                  description: Its port.
+                                  type: integer
+                                  default: 8000
+                                  maximum: 65535
+                                  minimum: 1
+                              required:
+                              - name
+                              - namespace
+                            caBundle:
+                              description: The certificates to trust, as PEM in base64.
+                              type: string
+                            timeoutSeconds:
+                              description: The deadline for the whole reply.
+                              type: integer
+                              default: 15
+                              maximum: 60
+                              minimum: 1
+                            query:
+                              description: PromQL that gives exactly one number.
+                              type: string
+                              maxLength: 8192
+                              minLength: 1
+                            targetPerServer:
+                              description: How much of that number one server takes.
+                              type: integer
+                              minimum: 1
+                            minReplicas:
+                              description: The fewest servers.
+                              type: integer
+                              default: 0
+                              maximum: 2147483647
+                              minimum: 0
+                            maxReplicas:
+                              description: The most servers.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                            secretName:
+                              description: 'A Secret in this namespace with a token, or a username and a password.
+                                It must have the label fleetscale.dev/credentials: "true".'
+                              type: string
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          required:
+                          - query
+                          - targetPerServer
+                          - maxReplicas
+                        schedule:
+                          description: Applies a policy at certain times.
+                          type: object
+                          properties:
+                            between:
+                              description: The span of time in which it can apply.
+                              type: object
+                              properties:
+                                start:
+                                  description: Not before this time, such as 2027-01-01T17:00:00Z.
+                                  type: string
+                                  default: ''
+                                  maxLength: 64
+                                end:
+                                  description: Not after this time.
+                                  type: string
+                                  default: ''
+                                  maxLength: 64
+                              default:
+                                start: ''
+                                end: ''
+                            activePeriod:
+                              description: Windows within that span.
+                              type: object
+                              properties:
+                                timezone:
+                                  description: The zone of startCron, such as Europe/Berlin. By default UTC.
+                                  type: string
+                                  default: ''
+                                  maxLength: 64
+                                startCron:
+                                  description: When each window opens.
+                                  type: string
+                                  default: ''
+                                  maxLength: 512
+                                duration:
+                                  description: How long each stays open, such as 1h30m.
+                                  type: string
+                                  default: ''
+                                  maxLength: 64
+                              default:
+                                timezone: ''
+                                startCron: ''
+                                duration: ''
+                            leadTime:
+                              description: Applies this much early, such as 2m, so that servers are Ready on time.
+                              type: string
+                              maxLength: 64
+                            policy:
+                              description: What applies meanwhile.
+                              type: object
+                              properties:
+                                type:
+                                  description: Which of the blocks beside it decides.
+                                  type: string
+                                  enum:
+                                  - Buffer
+                                  - Counter
+                                  - List
+                                  - Webhook
+                                  - Wasm
+                                  - Prometheus
+                                buffer:
+                                  description: Keeps whole servers spare.
+                                  type: object
+                                  properties:
+                                    bufferSize:
+                                      description: 'How much to keep spare: a number, or a percentage (1% to 99%)
+                                        of spare plus allocated.'
+                                      maximum: 2147483647
+                                      pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                      x-kubernetes-int-or-string: true
+                                    minBuffer:
+                                      description: The least that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 0
+                                    maxBuffer:
+                                      description: The most that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 1
+                                    minReplicas:
+                                      description: The fewest servers.
+                                      type: integer
+                                      default: 0
+                                      maximum: 2147483647
+                                      minimum: 0
+                                    maxReplicas:
+                                      description: The most servers.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 1
+                                  required:
+                                  - bufferSize
+                                  - maxReplicas
+                                counter:
+                                  description: Keeps room spare in a counter.
+                                  type: object
+                                  properties:
+                                    bufferSize:
+                                      description: 'How much to keep spare: a number, or a percentage (1% to 99%)
+                                        of spare plus allocated.'
+                                      maximum: 2147483647
+                                      pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                      x-kubernetes-int-or-string: true
+                                    minBuffer:
+                                      description: The least that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 0
+                                    maxBuffer:
+                                      description: The most that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 1
+                                    key:
+                                      description: Its name in the server template.
+                                      type: string
+                                      maxLength: 317
+                                      minLength: 1
+                                    minCapacity:
+                                      description: The least total capacity of the fleet.
+                                      type: integer
+                                      default: 0
+                                      minimum: 0
+                                      format: int64
+                                    maxCapacity:
+                                      description: The most total capacity. Outranks the buffer and minCapacity.
+                                      type: integer
+                                      minimum: 1
+                                      format: int64
+                                  required:
+                                  - bufferSize
+                                  - key
+                                  - maxCapacity
+                                list:
+                                  description: Keeps room spare in a list.
+                                  type: object
+                                  properties:
+                                    bufferSize:
+                                      description: 'How much to keep spare: a number, or a percentage (1% to 99%)
+                                        of spare plus allocated.'
+                                      maximum: 2147483647
+                                      pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                      x-kubernetes-int-or-string: true
+                                    minBuffer:
+                                      description: The least that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 0
+                                    maxBuffer:
+                                      description: The most that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 1
+                                    key:
+                                      description: Its name in the server template.
+                                      type: string
+                                      maxLength: 317
+                                      minLength: 1
+                                    minCapacity:
+                                      description: The least total capacity of the fleet.
+                                      type: integer
+                                      default: 0
+                                      minimum: 0
+                                      format: int64
+                                    maxCapacity:
+                                      description: The most total capacity. Outranks the buffer and minCapacity.
+                                      type: integer
+                                      minimum: 1
+                                      format: int64
+                                  required:
+                                  - bufferSize
+                                  - key
+                                  - maxCapacity
+                                webhook:
+                                  description: Asks a server, with Agones's FleetAutoscaleReview.
+                                  type: object
+                                  properties:
+                                    url:
+                                      description: An http or https address.
+                                      type: string
+                                      maxLength: 4096
+                                    service:
+                                      description: A Service, in place of url. With caBundle, it is https.
+                                      type: object
+                                      properties:
+                                        name:
+                                          description: The Service's name.
+                                          type: string
+                                          maxLength: 63
+                                          minLength: 1
+                                        namespace:
+                                          description: Its namespace.
+                                          type: string
+                                          maxLength: 63
+                                        path:
+                                          description: The path to ask for.
+                                          type: string
+                                          maxLength: 2048
+                                        port:
+                                          description: Its port.
+                                          type: integer
+                                          default: 8000
+                                          maximum: 65535
+                                          minimum: 1
+                                      required:
+                                      - name
+                                      - namespace
+                                    caBundle:
+                                      description: The certificates to trust, as PEM in base64.
+                                      type: string
+                                    timeoutSeconds:
+                                      description: The deadline for the whole reply.
+                                      type: integer
+                                      default: 15
+                                      maximum: 60
+                                      minimum: 1
+                                wasm:
+                                  description: Asks a WebAssembly plugin the same.
+                                  type: object
+                                  properties:
+                                    from:
+                                      description: Where the module comes from.
+                                      type: object
+                                      properties:
+                                        url:
+                                          description: Where to fetch the module.
+                                          type: object
+                                          properties:
+                                            url:
+                                              description: An http or https address.
+                                              type: string
+                                              maxLength: 4096
+                                            service:
+                                              description: A Service, in place of url. With caBundle, it is https.
+                                              type: object
+                                              properties:
+                                                name:
+                                                  description: The Service's name.
+                                                  type: string
+                                                  maxLength: 63
+                                                  minLength: 1
+                                                namespace:
+                                                  description: Its namespace.
+                                                  type: string
+                                                  maxLength: 63
+                                                path:
+                                                  description: The path to ask for.
+                                                  type: string
+                                                  maxLength: 2048
+                                                port:
+                                                  description: Its port.
+                                                  type: integer
+                                                  default: 8000
+                                                  maximum: 65535
+                                                  minimum: 1
+                                              required:
+                                              - name
+                                              - namespace
+                                            caBundle:
+                                              description: The certificates to trust, as PEM in base64.
+                                              type: string
+                                      required:
+                                      - url
+                                    function:
+                                      description: The exported function to call.
+                                      type: string
+                                      default: scale
+                                      maxLength: 256
+                                    config:
+                                      description: Passed to the plugin as its configuration.
+                                      type: object
+                                      additionalProperties:
+                                        type: string
+                                    hash:
+                                      description: The module's SHA-256, in hex.
+                                      type: string
+                                      pattern: ^([a-fA-F0-9]{64})?$
+                                    timeoutSeconds:
+                                      description: The longest that one call may run.
+                                      type: integer
+                                      default: 5
+                                      maximum: 60
+                                      minimum: 1
+                                  required:
+                                  - from
+                                prometheus:
+                                  description: Sizes the target from a query.
+                                  type: object
+                                  properties:
+                                    bufferSize:
+                                      description: 'Servers on top of those needed: a number or a percentage.'
+                                      default: 0
+                                      maximum: 2147483647
+                                      pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                      x-kubernetes-int-or-string: true
+                                    minBuffer:
+                                      description: The least that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 0
+                                    maxBuffer:
+                                      description: The most that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 1
+                                    url:
+                                      description: An http or https address.
+                                      type: string
+                                      maxLength: 4096
+                                    service:
+                                      description: A Service, in place of url. With caBundle, it is https.
+                                      type: object
+                                      properties:
+                                        name:
+                                          description: The Service's name.
+                                          type: string
+                                          maxLength: 63
+                                          minLength: 1
+                                        namespace:
+                                          description: Its namespace.
+                                          type: string
+                                          maxLength: 63
+                                        path:
+                                          description: The path to ask for.
+                                          type: string
+                                          maxLength: 2048
+                                        port:
+                                          description: Its port.
+                                          type: integer
+                                          default: 8000
+                                          maximum: 65535
+                                          minimum: 1
+                                      required:
+                                      - name
+                                      - namespace
+                                    caBundle:
+                                      description: The certificates to trust, as PEM in base64.
+                                      type: string
+                                    timeoutSeconds:
+                                      description: The deadline for the whole reply.
+                                      type: integer
+                                      default: 15
+                                      maximum: 60
+                                      minimum: 1
+                                    query:
+                                      description: PromQL that gives exactly one number.
+                                      type: string
+                                      maxLength: 8192
+                                      minLength: 1
+                                    targetPerServer:
+                                      description: How much of that number one server takes.
+                                      type: integer
+                                      minimum: 1
+                                    minReplicas:
+                                      description: The fewest servers.
+                                      type: integer
+                                      default: 0
+                                      maximum: 2147483647
+                                      minimum: 0
+                                    maxReplicas:
+                                      description: The most servers.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 1
+                                    secretName:
+                                      description: 'A Secret in this namespace with a token, or a username and a
+                                        password. It must have the label fleetscale.dev/credentials: "true".'
+                                      type: string
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  required:
+                                  - query
+                                  - targetPerServer
+                                  - maxReplicas
+                              required:
+                              - type
+                              x-kubernetes-validations:
+                              - fieldPath: .buffer
+                                message: type Buffer needs a buffer block
+                                rule: self.type != 'Buffer' || has(self.buffer)
+                              - fieldPath: .buffer.bufferSize
+                                message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
+                                  == int) || self.buffer.bufferSize >= 1)
+                              - fieldPath: .buffer.bufferSize
+                                message: bufferSize must be a whole percentage from 1% to 99%, or a number that
+                                  is not quoted (5, not "5")
+                                rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize)
+                                  == int || self.buffer.bufferSize.endsWith('%') && !(self.buffer.bufferSize in
+                                  ['0%', '100%']))
+                              - fieldPath: .buffer.minReplicas
+                                message: minReplicas must not be above maxReplicas
+                                rule: self.type != 'Buffer' || !has(self.buffer) || (!has(self.buffer.minReplicas)
+                                  || !has(self.buffer.maxReplicas) || self.buffer.minReplicas <= self.buffer.maxReplicas)
+                              - fieldPath: .buffer.minBuffer
+                                message: minBuffer must not be above maxBuffer
+                                rule: self.type != 'Buffer' || !has(self.buffer) || (!has(self.buffer.minBuffer)
+                                  || !has(self.buffer.maxBuffer) || self.buffer.minBuffer <= self.buffer.maxBuffer)
+                              - fieldPath: .buffer.maxReplicas
+                                message: maxReplicas must be at least bufferSize
+                                rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
+                                  == int) || self.buffer.maxReplicas >= self.buffer.bufferSize)
+                              - fieldPath: .buffer.minReplicas
+                                message: minReplicas must be 0 or at least bufferSize
+                                rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
+                                  == int) || self.buffer.minReplicas == 0 || self.buffer.minReplicas >= self.buffer.bufferSize)
+                              - fieldPath: .buffer.minReplicas
+                                message: a percentage of nothing is nothing, so set minReplicas or minBuffer to
+                                  at least 1
+                                rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize)
+                                  == int || !self.buffer.bufferSize.endsWith('%') || self.buffer.minReplicas >=
+                                  1 || (has(self.buffer.minBuffer) && self.buffer.minBuffer >= 1))
+                              - fieldPath: .counter
+                                message: type Counter needs a counter block
+                                rule: self.type != 'Counter' || has(self.counter)
+                              - fieldPath: .counter.bufferSize
+                                message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
+                                  == int) || self.counter.bufferSize >= 1)
+                              - fieldPath: .counter.bufferSize
+                                message: bufferSize must be a whole percentage from 1% to 99%, or a number that
+                                  is not quoted (5, not "5")
+                                rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize)
+                                  == int || self.counter.bufferSize.endsWith('%') && !(self.counter.bufferSize in
+                                  ['0%', '100%']))
+                              - fieldPath: .counter.minCapacity
+                                message: minCapacity must not be above maxCapacity
+                                rule: self.type != 'Counter' || !has(self.counter) || (!has(self.counter.minCapacity)
+                                  || !has(self.counter.maxCapacity) || self.counter.minCapacity <= self.counter.maxCapacity)
+                              - fieldPath: .counter.minBuffer
+                                message: minBuffer must not be above maxBuffer
+                                rule: self.type != 'Counter' || !has(self.counter) || (!has(self.counter.minBuffer)
+                                  || !has(self.counter.maxBuffer) || self.counter.minBuffer <= self.counter.maxBuffer)
+                              - fieldPath: .counter.maxCapacity
+                                message: maxCapacity must be at least bufferSize
+                                rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
+                                  == int) || self.counter.maxCapacity >= self.counter.bufferSize)
+                              - fieldPath: .counter.minCapacity
+                                message: minCapacity must be 0 or at least bufferSize
+                                rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
+                                  == int) || self.counter.minCapacity == 0 || self.counter.minCapacity >= self.counter.bufferSize)
+                              - fieldPath: .counter.minCapacity
+                                message: a percentage of nothing is nothing, so set minCapacity or minBuffer to
+                                  at least 1
+                                rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize)
+                                  == int || !self.counter.bufferSize.endsWith('%') || self.counter.minCapacity >=
+                                  1 || (has(self.counter.minBuffer) && self.counter.minBuffer >= 1))
+                              - fieldPath: .list
+                                message: type List needs a list block
+                                rule: self.type != 'List' || has(self.list)
+                              - fieldPath: .list.bufferSize
+                                message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) ==
+                                  int) || self.list.bufferSize >= 1)
+                              - fieldPath: .list.bufferSize
+                                message: bufferSize must be a whole percentage from 1% to 99%, or a number that
+                                  is not quoted (5, not "5")
+                                rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int
+                                  || self.list.bufferSize.endsWith('%') && !(self.list.bufferSize in ['0%', '100%']))
+                              - fieldPath: .list.minCapacity
+                                message: minCapacity must not be above maxCapacity
+                                rule: self.type != 'List' || !has(self.list) || (!has(self.list.minCapacity) ||
+                                  !has(self.list.maxCapacity) || self.list.minCapacity <= self.list.maxCapacity)
+                              - fieldPath: .list.minBuffer
+                                message: minBuffer must not be above maxBuffer
+                                rule: self.type != 'List' || !has(self.list) || (!has(self.list.minBuffer) || !has(self.list.maxBuffer)
+                                  || self.list.minBuffer <= self.list.maxBuffer)
+                              - fieldPath: .list.maxCapacity
+                                message: maxCapacity must be at least bufferSize
+                                rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) ==
+                                  int) || self.list.maxCapacity >= self.list.bufferSize)
+                              - fieldPath: .list.minCapacity
+                                message: minCapacity must be 0 or at least bufferSize
+                                rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) ==
+                                  int) || self.list.minCapacity == 0 || self.list.minCapacity >= self.list.bufferSize)
+                              - fieldPath: .list.minCapacity
+                                message: a percentage of nothing is nothing, so set minCapacity or minBuffer to
+                                  at least 1
+                                rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int
+                                  || !self.list.bufferSize.endsWith('%') || self.list.minCapacity >= 1 || (has(self.list.minBuffer)
+                                  && self.list.minBuffer >= 1))
+                              - fieldPath: .webhook
+                                message: type Webhook needs a webhook block
+                                rule: self.type != 'Webhook' || has(self.webhook)
+                              - fieldPath: .webhook.url
+                                message: set exactly one of url and service
+                                rule: self.type != 'Webhook' || !has(self.webhook) || (has(self.webhook.url) !=
+                                  has(self.webhook.service))
+                              - fieldPath: .wasm
+                                message: type Wasm needs a wasm block
+                                rule: self.type != 'Wasm' || has(self.wasm)
+                              - fieldPath: .wasm.from.url.url
+                                message: set exactly one of url and service
+                                rule: self.type != 'Wasm' || !has(self.wasm) || (has(self.wasm.from.url.url) !=
+                                  has(self.wasm.from.url.service))
+                              - fieldPath: .prometheus
+                                message: type Prometheus needs a prometheus block
+                                rule: self.type != 'Prometheus' || has(self.prometheus)
+                              - fieldPath: .prometheus.url
+                                message: set exactly one of url and service
+                                rule: self.type != 'Prometheus' || !has(self.prometheus) || (has(self.prometheus.url)
+                                  != has(self.prometheus.service))
+                              - fieldPath: .prometheus.bufferSize
+                                message: bufferSize must not be negative
+                                rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                                  != int || self.prometheus.bufferSize >= 0)
+                              - fieldPath: .prometheus.bufferSize
+                                message: bufferSize must be a whole percentage from 1% to 99%, or a number that
+                                  is not quoted (5, not "5")
+                                rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                                  == int || self.prometheus.bufferSize.endsWith('%') && !(self.prometheus.bufferSize
+                                  in ['0%', '100%']))
+                              - fieldPath: .prometheus.minReplicas
+                                message: minReplicas must not be above maxReplicas
+                                rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minReplicas)
+                                  || !has(self.prometheus.maxReplicas) || self.prometheus.minReplicas <= self.prometheus.maxReplicas)
+                              - fieldPath: .prometheus.minBuffer
+                                message: minBuffer must not be above maxBuffer
+                                rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minBuffer)
+                                  || !has(self.prometheus.maxBuffer) || self.prometheus.minBuffer <= self.prometheus.maxBuffer)
+                          required:
+                          - policy
+                        max:
+                          description: The largest answer wins.
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              type:
+                                description: Which of the blocks beside it decides.
+                                type: string
+                                enum:
+                                - Buffer
+                                - Counter
+                                - List
+                                - Webhook
+                                - Wasm
+                                - Prometheus
+                                - Schedule
+                              buffer:
+                                description: Keeps whole servers spare.
+                                type: object
+                                properties:
+                                  bufferSize:
+                                    description: 'How much to keep spare: a number, or a percentage (1% to 99%)
+                                      of spare plus allocated.'
+                                    maximum: 2147483647
+                                    pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                    x-kubernetes-int-or-string: true
+                                  minBuffer:
+                                    description: The least that a percent buffer keeps spare.
+                                    type: integer
+                                    maximum: 2147483647
+                                    minimum: 0
+                                  maxBuffer:
+                                    description: The most that a percent buffer keeps spare.
+                                    type: integer
+                                    maximum: 2147483647
+                                    minimum: 1
+                                  minReplicas:
+                                    description: The fewest servers.
+                                    type: integer
+                                    default: 0
+                                    maximum: 2147483647
+                                    minimum: 0
+                                  maxReplicas:
+                                    description: The most servers.
+                                    type: integer
+                                    maximum: 2147483647
+                                    minimum: 1
+                                required:
+                                - bufferSize
+                                - maxReplicas
+                              counter:
+                                description: Keeps room spare in a counter.
+                                type: object
+                                properties:
+                                  bufferSize:
+                                    description: 'How much to keep spare: a number, or a percentage (1% to 99%)
+                                      of spare plus allocated.'
+                                    maximum: 2147483647
+                                    pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                    x-kubernetes-int-or-string: true
+                                  minBuffer:
+                                    description: The least that a percent buffer keeps spare.
+                                    type: integer
+                                    maximum: 2147483647
+                                    minimum: 0
+                                  maxBuffer:
+                                    description: The most that a percent buffer keeps spare.
+                                    type: integer
+                                    maximum: 2147483647
+                                    minimum: 1
+                                  key:
+                                    description: Its name in the server template.
+                                    type: string
+                                    maxLength: 317
+                                    minLength: 1
+                                  minCapacity:
+                                    description: The least total capacity of the fleet.
+                                    type: integer
+                                    default: 0
+                                    minimum: 0
+                                    format: int64
+                                  maxCapacity:
+                                    description: The most total capacity. Outranks the buffer and minCapacity.
+                                    type: integer
+                                    minimum: 1
+                                    format: int64
+                                required:
+                                - bufferSize
+                                - key
+                                - maxCapacity
+                              list:
+                                description: Keeps room spare in a list.
+                                type: object
+                                properties:
+                                  bufferSize:
+                                    description: 'How much to keep spare: a number, or a percentage (1% to 99%)
+                                      of spare plus allocated.'
+                                    maximum: 2147483647
+                                    pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                    x-kubernetes-int-or-string: true
+                                  minBuffer:
+                                    description: The least that a percent buffer keeps spare.
+                                    type: integer
+                                    maximum: 2147483647
+                                    minimum: 0
+                                  maxBuffer:
+                                    description: The most that a percent buffer keeps spare.
+                                    type: integer
+                                    maximum: 2147483647
+                                    minimum: 1
+                                  key:
+                                    description: Its name in the server template.
+                                    type: string
+                                    maxLength: 317
+                                    minLength: 1
+                                  minCapacity:
+                                    description: The least total capacity of the fleet.
+                                    type: integer
+                                    default: 0
+                                    minimum: 0
+                                    format: int64
+                                  maxCapacity:
+                                    description: The most total capacity. Outranks the buffer and minCapacity.
+                                    type: integer
+                                    minimum: 1
+                                    format: int64
+                                required:
+                                - bufferSize
+                                - key
+                                - maxCapacity
+                              webhook:
+                                description: Asks a server, with Agones's FleetAutoscaleReview.
+                                type: object
+                                properties:
+                                  url:
+                                    description: An http or https address.
+                                    type: string
+                                    maxLength: 4096
+                                  service:
+                                    description: A Service, in place of url. With caBundle, it is https.
+                                    type: object
+                                    properties:
+                                      name:
+                                        description: The Service's name.
+                                        type: string
+                                        maxLength: 63
+                                        minLength: 1
+                                      namespace:
+                                        description: Its namespace.
+                                        type: string
+                                        maxLength: 63
+                                      path:
+                                        description: The path to ask for.
+                                        type: string
+                                        maxLength: 2048
+                                      port:
+                                        description: Its port.
+                                        type: integer
+                                        default: 8000
+                                        maximum: 65535
+                                        minimum: 1
+                                    required:
+                                    - name
+                                    - namespace
+                                  caBundle:
+                                    description: The certificates to trust, as PEM in base64.
+                                    type: string
+                                  timeoutSeconds:
+                                    description: The deadline for the whole reply.
+                                    type: integer
+                                    default: 15
+                                    maximum: 60
+                                    minimum: 1
+                              wasm:
+                                description: Asks a WebAssembly plugin the same.
+                                type: object
+                                properties:
+                                  from:
+                                    description: Where the module comes from.
+                                    type: object
+                                    properties:
+                                      url:
+                                        description: Where to fetch the module.
+                                        type: object
+                                        properties:
+                                          url:
+                                            description: An http or https address.
+                                            type: string
+                                            maxLength: 4096
+                                          service:
+                                            description: A Service, in place of url. With caBundle, it is https.
+                                            type: object
+                                            properties:
+                                              name:
+                                                description: The Service's name.
+                                                type: string
+                                                maxLength: 63
+                                                minLength: 1
+                                              namespace:
+                                                description: Its namespace.
+                                                type: string
+                                                maxLength: 63
+                                              path:
+                                                description: The path to ask for.
+                                                type: string
+                                                maxLength: 2048
+                                              port:
+                                                description: Its port.
+                                                type: integer
+                                                default: 8000
+                                                maximum: 65535
+                                                minimum: 1
+                                            required:
+                                            - name
+                                            - namespace
+                                          caBundle:
+                                            description: The certificates to trust, as PEM in base64.
+                                            type: string
+                                    required:
+                                    - url
+                                  function:
+                                    description: The exported function to call.
+                                    type: string
+                                    default: scale
+                                    maxLength: 256
+                                  config:
+                                    description: Passed to the plugin as its configuration.
+                                    type: object
+                                    additionalProperties:
+                                      type: string
+                                  hash:
+                                    description: The module's SHA-256, in hex.
+                                    type: string
+                                    pattern: ^([a-fA-F0-9]{64})?$
+                                  timeoutSeconds:
+                                    description: The longest that one call may run.
+                                    type: integer
+                                    default: 5
+                                    maximum: 60
+                                    minimum: 1
+                                required:
+                                - from
+                              prometheus:
+                                description: Sizes the target from a query.
+                                type: object
+                                properties:
+                                  bufferSize:
+                                    description: 'Servers on top of those needed: a number or a percentage.'
+                                    default: 0
+                                    maximum: 2147483647
+                                    pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                    x-kubernetes-int-or-string: true
+                                  minBuffer:
+                                    description: The least that a percent buffer keeps spare.
+                                    type: integer
+                                    maximum: 2147483647
+                                    minimum: 0
+                                  maxBuffer:
+                                    description: The most that a percent buffer keeps spare.
+                                    type: integer
+                                    maximum: 2147483647
+                                    minimum: 1
+                                  url:
+                                    description: An http or https address.
+                                    type: string
+                                    maxLength: 4096
+                                  service:
+                                    description: A Service, in place of url. With caBundle, it is https.
+                                    type: object
+                                    properties:
+                                      name:
+                                        description: The Service's name.
+                                        type: string
+                                        maxLength: 63
+                                        minLength: 1
+                                      namespace:
+                                        description: Its namespace.
+                                        type: string
+                                        maxLength: 63
+                                      path:
+                                        description: The path to ask for.
+                                        type: string
+                                        maxLength: 2048
+                                      port:
+                                        description: Its port.
+                                        type: integer
+                                        default: 8000
+                                        maximum: 65535
+                                        minimum: 1
+                                    required:
+                                    - name
+                                    - namespace
+                                  caBundle:
+                                    description: The certificates to trust, as PEM in base64.
+                                    type: string
+                                  timeoutSeconds:
+                                    description: The deadline for the whole reply.
+                                    type: integer
+                                    default: 15
+                                    maximum: 60
+                                    minimum: 1
+                                  query:
+                                    description: PromQL that gives exactly one number.
+                                    type: string
+                                    maxLength: 8192
+                                    minLength: 1
+                                  targetPerServer:
+                                    description: How much of that number one server takes.
+                                    type: integer
+                                    minimum: 1
+                                  minReplicas:
+                                    description: The fewest servers.
+                                    type: integer
+                                    default: 0
+                                    maximum: 2147483647
+                                    minimum: 0
+                                  maxReplicas:
+                                    description: The most servers.
+                                    type: integer
+                                    maximum: 2147483647
+                                    minimum: 1
+                                  secretName:
+                                    description: 'A Secret in this namespace with a token, or a username and a password.
+                                      It must have the label fleetscale.dev/credentials: "true".'
+                                    type: string
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                required:
+                                - query
+                                - targetPerServer
+                                - maxReplicas
+                              schedule:
+                                description: Applies a policy at certain times.
+                                type: object
+                                properties:
+                                  between:
+                                    description: The span of time in which it can apply.
+                                    type: object
+                                    properties:
+                                      start:
+                                        description: Not before this time, such as 2027-01-01T17:00:00Z.
+                                        type: string
+                                        default: ''
+                                        maxLength: 64
+                                      end:
+                                        description: Not after this time.
+                                        type: string
+                                        default: ''
+                                        maxLength: 64
+                                    default:
+                                      start: ''
+                                      end: ''
+                                  activePeriod:
+                                    description: Windows within that span.
+                                    type: object
+                                    properties:
+                                      timezone:
+                                        description: The zone of startCron, such as Europe/Berlin. By default UTC.
+                                        type: string
+                                        default: ''
+                                        maxLength: 64
+                                      startCron:
+                                        description: When each window opens.
+                                        type: string
+                                        default: ''
+                                        maxLength: 512
+                                      duration:
+                                        description: How long each stays open, such as 1h30m.
+                                        type: string
+                                        default: ''
+                                        maxLength: 64
+                                    default:
+                                      timezone: ''
+                                      startCron: ''
+                                      duration: ''
+                                  leadTime:
+                                    description: Applies this much early, such as 2m, so that servers are Ready
+                                      on time.
+                                    type: string
+                                    maxLength: 64
+                                  policy:
+                                    description: What applies meanwhile.
+                                    type: object
+                                    properties:
+                                      type:
+                                        description: Which of the blocks beside it decides.
+                                        type: string
+                                        enum:
+                                        - Buffer
+                                        - Counter
+                                        - List
+                                        - Webhook
+                                        - Wasm
+                                        - Prometheus
+                                      buffer:
+                                        description: Keeps whole servers spare.
+                                        type: object
+                                        properties:
+                                          bufferSize:
+                                            description: 'How much to keep spare: a number, or a percentage (1%
+                                              to 99%) of spare plus allocated.'
+                                            maximum: 2147483647
+                                            pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                            x-kubernetes-int-or-string: true
+                                          minBuffer:
+                                            description: The least that a percent buffer keeps spare.
+                                            type: integer
+                                            maximum: 2147483647
+                                            minimum: 0
+                                          maxBuffer:
+                                            description: The most that a percent buffer keeps spare.
+                                            type: integer
+                                            maximum: 2147483647
+                                            minimum: 1
+                                          minReplicas:
+                                            description: The fewest servers.
+                                            type: integer
+                                            default: 0
+                                            maximum: 2147483647
+                                            minimum: 0
+                                          maxReplicas:
+                                            description: The most servers.
+                                            type: integer
+                                            maximum: 2147483647
+                                            minimum: 1
+                                        required:
+                                        - bufferSize
+                                        - maxReplicas
+                                      counter:
+                                        description: Keeps room spare in a counter.
+                                        type: object
+                                        properties:
+                                          bufferSize:
+                                            description: 'How much to keep spare: a number, or a percentage (1%
+                                              to 99%) of spare plus allocated.'
+                                            maximum: 2147483647
+                                            pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                            x-kubernetes-int-or-string: true
+                                          minBuffer:
+                                            description: The least that a percent buffer keeps spare.
+                                            type: integer
+                                            maximum: 2147483647
+                                            minimum: 0
+                                          maxBuffer:
+                                            description: The most that a percent buffer keeps spare.
+                                            type: integer
+                                            maximum: 2147483647
+                                            minimum: 1
+                                          key:
+                                            description: Its name in the server template.
+                                            type: string
+                                            maxLength: 317
+                                            minLength: 1
+                                          minCapacity:
+                                            description: The least total capacity of the fleet.
+                                            type: integer
+                                            default: 0
+                                            minimum: 0
+                                            format: int64
+                                          maxCapacity:
+                                            description: The most total capacity. Outranks the buffer and minCapacity.
+                                            type: integer
+                                            minimum: 1
+                                            format: int64
+                                        required:
+                                        - bufferSize
+                                        - key
+                                        - maxCapacity
+                                      list:
+                                        description: Keeps room spare in a list.
+                                        type: object
+                                        properties:
+                                          bufferSize:
+                                            description: 'How much to keep spare: a number, or a percentage (1%
+                                              to 99%) of spare plus allocated.'
+                                            maximum: 2147483647
+                                            pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                            x-kubernetes-int-or-string: true
+                                          minBuffer:
+                                            description: The least that a percent buffer keeps spare.
+                                            type: integer
+                                            maximum: 2147483647
+                                            minimum: 0
+                                          maxBuffer:
+                                            description: The most that a percent buffer keeps spare.
+                                            type: integer
+                                            maximum: 2147483647
+                                            minimum: 1
+                                          key:
+                                            description: Its name in the server template.
+                                            type: string
+                                            maxLength: 317
+                                            minLength: 1
+                                          minCapacity:
+                                            description: The least total capacity of the fleet.
+                                            type: integer
+                                            default: 0
+                                            minimum: 0
+                                            format: int64
+                                          maxCapacity:
+                                            description: The most total capacity. Outranks the buffer and minCapacity.
+                                            type: integer
+                                            minimum: 1
+                                            format: int64
+                                        required:
+                                        - bufferSize
+                                        - key
+                                        - maxCapacity
+                                      webhook:
+                                        description: Asks a server, with Agones's FleetAutoscaleReview.
+                                        type: object
+                                        properties:
+                                          url:
+                                            description: An http or https address.
+                                            type: string
+                                            maxLength: 4096
+                                          service:
+                                            description: A Service, in place of url. With caBundle, it is https.
+                                            type: object
+                                            properties:
+                                              name:
+                                                description: The Service's name.
+                                                type: string
+                                                maxLength: 63
+                                                minLength: 1
+                                              namespace:
+                                                description: Its namespace.
+                                                type: string
+                                                maxLength: 63
+                                              path:
+                                                description: The path to ask for.
+                                                type: string
+                                                maxLength: 2048
+                                              port:
+                                                description: Its port.
+                                                type: integer
+                                                default: 8000
+                                                maximum: 65535
+                                                minimum: 1
+                                            required:
+                                            - name
+                                            - namespace
+                                          caBundle:
+                                            description: The certificates to trust, as PEM in base64.
+                                            type: string
+                                          timeoutSeconds:
+                                            description: The deadline for the whole reply.
+                                            type: integer
+                                            default: 15
+                                            maximum: 60
+                                            minimum: 1
+                                      wasm:
+                                        description: Asks a WebAssembly plugin the same.
+                                        type: object
+                                        properties:
+                                          from:
+                                            description: Where the module comes from.
+                                            type: object
+                                            properties:
+                                              url:
+                                                description: Where to fetch the module.
+                                                type: object
+                                                properties:
+                                                  url:
+                                                    description: An http or https address.
+                                                    type: string
+                                                    maxLength: 4096
+                                                  service:
+                                                    description: A Service, in place of url. With caBundle, it is
+                                                      https.
+                                                    type: object
+                                                    properties:
+                                                      name:
+                                                        description: The Service's name.
+                                                        type: string
+                                                        maxLength: 63
+                                                        minLength: 1
+                                                      namespace:
+                                                        description: Its namespace.
+                                                        type: string
+                                                        maxLength: 63
+                                                      path:
+                                                        description: The path to ask for.
+                                                        type: string
+                                                        maxLength: 2048
+                                                      port:
+                                                        description: Its port.
+                                                        type: integer
+                                                        default: 8000
+                                                        maximum: 65535
+                                                        minimum: 1
+                                                    required:
+                                                    - name
+                                                    - namespace
+                                                  caBundle:
+                                                    description: The certificates to trust, as PEM in base64.
+                                                    type: string
+                                            required:
+                                            - url
+                                          function:
+                                            description: The exported function to call.
+                                            type: string
+                                            default: scale
+                                            maxLength: 256
+                                          config:
+                                            description: Passed to the plugin as its configuration.
+                                            type: object
+                                            additionalProperties:
+                                              type: string
+                                          hash:
+                                            description: The module's SHA-256, in hex.
+                                            type: string
+                                            pattern: ^([a-fA-F0-9]{64})?$
+                                          timeoutSeconds:
+                                            description: The longest that one call may run.
+                                            type: integer
+                                            default: 5
+                                            maximum: 60
+                                            minimum: 1
+                                        required:
+                                        - from
+                                      prometheus:
+                                        description: Sizes the target from a query.
+                                        type: object
+                                        properties:
+                                          bufferSize:
+                                            description: 'Servers on top of those needed: a number or a percentage.'
+                                            default: 0
+                                            maximum: 2147483647
+                                            pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                            x-kubernetes-int-or-string: true
+                                          minBuffer:
+                                            description: The least that a percent buffer keeps spare.
+                                            type: integer
+                                            maximum: 2147483647
+                                            minimum: 0
+                                          maxBuffer:
+                                            description: The most that a percent buffer keeps spare.
+                                            type: integer
+                                            maximum: 2147483647
+                                            minimum: 1
+                                          url:
+                                            description: An http or https address.
+                                            type: string
+                                            maxLength: 4096
+                                          service:
+                                            description: A Service, in place of url. With caBundle, it is https.
+                                            type: object
+                                            properties:
+                                              name:
+                                                description: The Service's name.
+                                                type: string
+                                                maxLength: 63
+                                                minLength: 1
+                                              namespace:
+                                                description: Its namespace.
+                                                type: string
+                                                maxLength: 63
+                                              path:
+                                                description: The path to ask for.
+                                                type: string
+                                                maxLength: 2048
+                                              port:
+                                                description: Its port.
+                                                type: integer
+                                                default: 8000
+                                                maximum: 65535
+                                                minimum: 1
+                                            required:
+                                            - name
+                                            - namespace
+                                          caBundle:
+                                            description: The certificates to trust, as PEM in base64.
+                                            type: string
+                                          timeoutSeconds:
+                                            description: The deadline for the whole reply.
+                                            type: integer
+                                            default: 15
+                                            maximum: 60
+                                            minimum: 1
+                                          query:
+                                            description: PromQL that gives exactly one number.
+                                            type: string
+                                            maxLength: 8192
+                                            minLength: 1
+                                          targetPerServer:
+                                            description: How much of that number one server takes.
+                                            type: integer
+                                            minimum: 1
+                                          minReplicas:
+                                            description: The fewest servers.
+                                            type: integer
+                                            default: 0
+                                            maximum: 2147483647
+                                            minimum: 0
+                                          maxReplicas:
+                                            description: The most servers.
+                                            type: integer
+                                            maximum: 2147483647
+                                            minimum: 1
+                                          secretName:
+                                            description: 'A Secret in this namespace with a token, or a username
+                                              and a password. It must have the label fleetscale.dev/credentials:
+                                              "true".'
+                                            type: string
+                                            maxLength: 253
+                                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                        required:
+                                        - query
+                                        - targetPerServer
+                                        - maxReplicas
+                                    required:
+                                    - type
+                                    x-kubernetes-validations:
+                                    - fieldPath: .buffer
+                                      message: type Buffer needs a buffer block
+                                      rule: self.type != 'Buffer' || has(self.buffer)
+                                    - fieldPath: .buffer.bufferSize
+                                      message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                      rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
+                                        == int) || self.buffer.bufferSize >= 1)
+                                    - fieldPath: .buffer.bufferSize
+                                      message: bufferSize must be a whole percentage from 1% to 99%, or a number
+                                        that is not quoted (5, not "5")
+                                      rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize)
+                                        == int || self.buffer.bufferSize.endsWith('%') && !(self.buffer.bufferSize
+                                        in ['0%', '100%']))
+                                    - fieldPath: .buffer.minReplicas
+                                      message: minReplicas must not be above maxReplicas
+                                      rule: self.type != 'Buffer' || !has(self.buffer) || (!has(self.buffer.minReplicas)
+                                        || !has(self.buffer.maxReplicas) || self.buffer.minReplicas <= self.buffer.maxReplicas)
+                                    - fieldPath: .buffer.minBuffer
+                                      message: minBuffer must not be above maxBuffer
+                                      rule: self.type != 'Buffer' || !has(self.buffer) || (!has(self.buffer.minBuffer)
+                                        || !has(self.buffer.maxBuffer) || self.buffer.minBuffer <= self.buffer.maxBuffer)
+                                    - fieldPath: .buffer.maxReplicas
+                                      message: maxReplicas must be at least bufferSize
+                                      rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
+                                        == int) || self.buffer.maxReplicas >= self.buffer.bufferSize)
+                                    - fieldPath: .buffer.minReplicas
+                                      message: minReplicas must be 0 or at least bufferSize
+                                      rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
+                                        == int) || self.buffer.minReplicas == 0 || self.buffer.minReplicas >= self.buffer.bufferSize)
+                                    - fieldPath: .buffer.minReplicas
+                                      message: a percentage of nothing is nothing, so set minReplicas or minBuffer
+                                        to at least 1
+                                      rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize)
+                                        == int || !self.buffer.bufferSize.endsWith('%') || self.buffer.minReplicas
+                                        >= 1 || (has(self.buffer.minBuffer) && self.buffer.minBuffer >= 1))
+                                    - fieldPath: .counter
+                                      message: type Counter needs a counter block
+                                      rule: self.type != 'Counter' || has(self.counter)
+                                    - fieldPath: .counter.bufferSize
+                                      message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                      rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
+                                        == int) || self.counter.bufferSize >= 1)
+                                    - fieldPath: .counter.bufferSize
+                                      message: bufferSize must be a whole percentage from 1% to 99%, or a number
+                                        that is not quoted (5, not "5")
+                                      rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize)
+                                        == int || self.counter.bufferSize.endsWith('%') && !(self.counter.bufferSize
+                                        in ['0%', '100%']))
+                                    - fieldPath: .counter.minCapacity
+                                      message: minCapacity must not be above maxCapacity
+                                      rule: self.type != 'Counter' || !has(self.counter) || (!has(self.counter.minCapacity)
+                                        || !has(self.counter.maxCapacity) || self.counter.minCapacity <= self.counter.maxCapacity)
+                                    - fieldPath: .counter.minBuffer
+                                      message: minBuffer must not be above maxBuffer
+                                      rule: self.type != 'Counter' || !has(self.counter) || (!has(self.counter.minBuffer)
+                                        || !has(self.counter.maxBuffer) || self.counter.minBuffer <= self.counter.maxBuffer)
+                                    - fieldPath: .counter.maxCapacity
+                                      message: maxCapacity must be at least bufferSize
+                                      rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
+                                        == int) || self.counter.maxCapacity >= self.counter.bufferSize)
+                                    - fieldPath: .counter.minCapacity
+                                      message: minCapacity must be 0 or at least bufferSize
+                                      rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
+                                        == int) || self.counter.minCapacity == 0 || self.counter.minCapacity >=
+                                        self.counter.bufferSize)
+                                    - fieldPath: .counter.minCapacity
+                                      message: a percentage of nothing is nothing, so set minCapacity or minBuffer
+                                        to at least 1
+                                      rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize)
+                                        == int || !self.counter.bufferSize.endsWith('%') || self.counter.minCapacity
+                                        >= 1 || (has(self.counter.minBuffer) && self.counter.minBuffer >= 1))
+                                    - fieldPath: .list
+                                      message: type List needs a list block
+                                      rule: self.type != 'List' || has(self.list)
+                                    - fieldPath: .list.bufferSize
+                                      message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                      rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize)
+                                        == int) || self.list.bufferSize >= 1)
+                                    - fieldPath: .list.bufferSize
+                                      message: bufferSize must be a whole percentage from 1% to 99%, or a number
+                                        that is not quoted (5, not "5")
+                                      rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize)
+                                        == int || self.list.bufferSize.endsWith('%') && !(self.list.bufferSize in
+                                        ['0%', '100%']))
+                                    - fieldPath: .list.minCapacity
+                                      message: minCapacity must not be above maxCapacity
+                                      rule: self.type != 'List' || !has(self.list) || (!has(self.list.minCapacity)
+                                        || !has(self.list.maxCapacity) || self.list.minCapacity <= self.list.maxCapacity)
+                                    - fieldPath: .list.minBuffer
+                                      message: minBuffer must not be above maxBuffer
+                                      rule: self.type != 'List' || !has(self.list) || (!has(self.list.minBuffer)
+                                        || !has(self.list.maxBuffer) || self.list.minBuffer <= self.list.maxBuffer)
+                                    - fieldPath: .list.maxCapacity
+                                      message: maxCapacity must be at least bufferSize
+                                      rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize)
+                                        == int) || self.list.maxCapacity >= self.list.bufferSize)
+                                    - fieldPath: .list.minCapacity
+                                      message: minCapacity must be 0 or at least bufferSize
+                                      rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize)
+                                        == int) || self.list.minCapacity == 0 || self.list.minCapacity >= self.list.bufferSize)
+                                    - fieldPath: .list.minCapacity
+                                      message: a percentage of nothing is nothing, so set minCapacity or minBuffer
+                                        to at least 1
+                                      rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize)
+                                        == int || !self.list.bufferSize.endsWith('%') || self.list.minCapacity >=
+                                        1 || (has(self.list.minBuffer) && self.list.minBuffer >= 1))
+                                    - fieldPath: .webhook
+                                      message: type Webhook needs a webhook block
+                                      rule: self.type != 'Webhook' || has(self.webhook)
+                                    - fieldPath: .webhook.url
+                                      message: set exactly one of url and service
+                                      rule: self.type != 'Webhook' || !has(self.webhook) || (has(self.webhook.url)
+                                        != has(self.webhook.service))
+                                    - fieldPath: .wasm
+                                      message: type Wasm needs a wasm block
+                                      rule: self.type != 'Wasm' || has(self.wasm)
+                                    - fieldPath: .wasm.from.url.url
+                                      message: set exactly one of url and service
+                                      rule: self.type != 'Wasm' || !has(self.wasm) || (has(self.wasm.from.url.url)
+                                        != has(self.wasm.from.url.service))
+                                    - fieldPath: .prometheus
+                                      message: type Prometheus needs a prometheus block
+                                      rule: self.type != 'Prometheus' || has(self.prometheus)
+                                    - fieldPath: .prometheus.url
+                                      message: set exactly one of url and service
+                                      rule: self.type != 'Prometheus' || !has(self.prometheus) || (has(self.prometheus.url)
+                                        != has(self.prometheus.service))
+                                    - fieldPath: .prometheus.bufferSize
+                                      message: bufferSize must not be negative
+                                      rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                                        != int || self.prometheus.bufferSize >= 0)
+                                    - fieldPath: .prometheus.bufferSize
+                                      message: bufferSize must be a whole percentage from 1% to 99%, or a number
+                                        that is not quoted (5, not "5")
+                                      rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                                        == int || self.prometheus.bufferSize.endsWith('%') && !(self.prometheus.bufferSize
+                                        in ['0%', '100%']))
+                                    - fieldPath: .prometheus.minReplicas
+                                      message: minReplicas must not be above maxReplicas
+                                      rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minReplicas)
+                                        || !has(self.prometheus.maxReplicas) || self.prometheus.minReplicas <= self.prometheus.maxReplicas)
+                                    - fieldPath: .prometheus.minBuffer
+                                      message: minBuffer must not be above maxBuffer
+                                      rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minBuffer)
+                                        || !has(self.prometheus.maxBuffer) || self.prometheus.minBuffer <= self.prometheus.maxBuffer)
+                                required:
+                                - policy
+                              id:
+                                description: Names the entry in status. By default, its index.
+                                type: string
+                                default: ''
+                                maxLength: 253
+                            required:
+                            - type
+                            x-kubernetes-validations:
+                            - fieldPath: .buffer
+                              message: type Buffer needs a buffer block
+                              rule: self.type != 'Buffer' || has(self.buffer)
+                            - fieldPath: .buffer.bufferSize
+                              message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                              rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
+                                == int) || self.buffer.bufferSize >= 1)
+                            - fieldPath: .buffer.bufferSize
+                              message: bufferSize must be a whole percentage from 1% to 99%, or a number that is
+                                not quoted (5, not "5")
+                              rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize)
+                                == int || self.buffer.bufferSize.endsWith('%') && !(self.buffer.bufferSize in ['0%',
+                                '100%']))
+                            - fieldPath: .buffer.minReplicas
+                              message: minReplicas must not be above maxReplicas
+                              rule: self.type != 'Buffer' || !has(self.buffer) || (!has(self.buffer.minReplicas)
+                                || !has(self.buffer.maxReplicas) || self.buffer.minReplicas <= self.buffer.maxReplicas)
+                            - fieldPath: .buffer.minBuffer
+                              message: minBuffer must not be above maxBuffer
+                              rule: self.type != 'Buffer' || !has(self.buffer) || (!has(self.buffer.minBuffer) ||
+                                !has(self.buffer.maxBuffer) || self.buffer.minBuffer <= self.buffer.maxBuffer)
+                            - fieldPath: .buffer.maxReplicas
+                              message: maxReplicas must be at least bufferSize
+                              rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
+                                == int) || self.buffer.maxReplicas >= self.buffer.bufferSize)
+                            - fieldPath: .buffer.minReplicas
+                              message: minReplicas must be 0 or at least bufferSize
+                              rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
+                                == int) || self.buffer.minReplicas == 0 || self.buffer.minReplicas >= self.buffer.bufferSize)
+                            - fieldPath: .buffer.minReplicas
+                              message: a percentage of nothing is nothing, so set minReplicas or minBuffer to at
+                                least 1
+                              rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize)
+                                == int || !self.buffer.bufferSize.endsWith('%') || self.buffer.minReplicas >= 1
+                                || (has(self.buffer.minBuffer) && self.buffer.minBuffer >= 1))
+                            - fieldPath: .counter
+                              message: type Counter needs a counter block
+                              rule: self.type != 'Counter' || has(self.counter)
+                            - fieldPath: .counter.bufferSize
+                              message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                              rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
+                                == int) || self.counter.bufferSize >= 1)
+                            - fieldPath: .counter.bufferSize
+                              message: bufferSize must be a whole percentage from 1% to 99%, or a number that is
+                                not quoted (5, not "5")
+                              rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize)
+                                == int || self.counter.bufferSize.endsWith('%') && !(self.counter.bufferSize in
+                                ['0%', '100%']))
+                            - fieldPath: .counter.minCapacity
+                              message: minCapacity must not be above maxCapacity
+                              rule: self.type != 'Counter' || !has(self.counter) || (!has(self.counter.minCapacity)
+                                || !has(self.counter.maxCapacity) || self.counter.minCapacity <= self.counter.maxCapacity)
+                            - fieldPath: .counter.minBuffer
+                              message: minBuffer must not be above maxBuffer
+                              rule: self.type != 'Counter' || !has(self.counter) || (!has(self.counter.minBuffer)
+                                || !has(self.counter.maxBuffer) || self.counter.minBuffer <= self.counter.maxBuffer)
+                            - fieldPath: .counter.maxCapacity
+                              message: maxCapacity must be at least bufferSize
+                              rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
+                                == int) || self.counter.maxCapacity >= self.counter.bufferSize)
+                            - fieldPath: .counter.minCapacity
+                              message: minCapacity must be 0 or at least bufferSize
+                              rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
+                                == int) || self.counter.minCapacity == 0 || self.counter.minCapacity >= self.counter.bufferSize)
+                            - fieldPath: .counter.minCapacity
+                              message: a percentage of nothing is nothing, so set minCapacity or minBuffer to at
+                                least 1
+                              rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize)
+                                == int || !self.counter.bufferSize.endsWith('%') || self.counter.minCapacity >=
+                                1 || (has(self.counter.minBuffer) && self.counter.minBuffer >= 1))
+                            - fieldPath: .list
+                              message: type List needs a list block
+                              rule: self.type != 'List' || has(self.list)
+                            - fieldPath: .list.bufferSize
+                              message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                              rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int)
+                                || self.list.bufferSize >= 1)
+                            - fieldPath: .list.bufferSize
+                              message: bufferSize must be a whole percentage from 1% to 99%, or a number that is
+                                not quoted (5, not "5")
+                              rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int
+                                || self.list.bufferSize.endsWith('%') && !(self.list.bufferSize in ['0%', '100%']))
+                            - fieldPath: .list.minCapacity
+                              message: minCapacity must not be above maxCapacity
+                              rule: self.type != 'List' || !has(self.list) || (!has(self.list.minCapacity) || !has(self.list.maxCapacity)
+                                || self.list.minCapacity <= self.list.maxCapacity)
+                            - fieldPath: .list.minBuffer
+                              message: minBuffer must not be above maxBuffer
+                              rule: self.type != 'List' || !has(self.list) || (!has(self.list.minBuffer) || !has(self.list.maxBuffer)
+                                || self.list.minBuffer <= self.list.maxBuffer)
+                            - fieldPath: .list.maxCapacity
+                              message: maxCapacity must be at least bufferSize
+                              rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int)
+                                || self.list.maxCapacity >= self.list.bufferSize)
+                            - fieldPath: .list.minCapacity
+                              message: minCapacity must be 0 or at least bufferSize
+                              rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int)
+                                || self.list.minCapacity == 0 || self.list.minCapacity >= self.list.bufferSize)
+                            - fieldPath: .list.minCapacity
+                              message: a percentage of nothing is nothing, so set minCapacity or minBuffer to at
+                                least 1
+                              rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int
+                                || !self.list.bufferSize.endsWith('%') || self.list.minCapacity >= 1 || (has(self.list.minBuffer)
+                                && self.list.minBuffer >= 1))
+                            - fieldPath: .webhook
+                              message: type Webhook needs a webhook block
+                              rule: self.type != 'Webhook' || has(self.webhook)
+                            - fieldPath: .webhook.url
+                              message: set exactly one of url and service
+                              rule: self.type != 'Webhook' || !has(self.webhook) || (has(self.webhook.url) != has(self.webhook.service))
+                            - fieldPath: .wasm
+                              message: type Wasm needs a wasm block
+                              rule: self.type != 'Wasm' || has(self.wasm)
+                            - fieldPath: .wasm.from.url.url
+                              message: set exactly one of url and service
+                              rule: self.type != 'Wasm' || !has(self.wasm) || (has(self.wasm.from.url.url) != has(self.wasm.from.url.service))
+                            - fieldPath: .prometheus
+                              message: type Prometheus needs a prometheus block
+                              rule: self.type != 'Prometheus' || has(self.prometheus)
+                            - fieldPath: .prometheus.url
+                              message: set exactly one of url and service
+                              rule: self.type != 'Prometheus' || !has(self.prometheus) || (has(self.prometheus.url)
+                                != has(self.prometheus.service))
+                            - fieldPath: .prometheus.bufferSize
+                              message: bufferSize must not be negative
+                              rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                                != int || self.prometheus.bufferSize >= 0)
+                            - fieldPath: .prometheus.bufferSize
+                              message: bufferSize must be a whole percentage from 1% to 99%, or a number that is
+                                not quoted (5, not "5")
+                              rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                                == int || self.prometheus.bufferSize.endsWith('%') && !(self.prometheus.bufferSize
+                                in ['0%', '100%']))
+                            - fieldPath: .prometheus.minReplicas
+                              message: minReplicas must not be above maxReplicas
+                              rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minReplicas)
+                                || !has(self.prometheus.maxReplicas) || self.prometheus.minReplicas <= self.prometheus.maxReplicas)
+                            - fieldPath: .prometheus.minBuffer
+                              message: minBuffer must not be above maxBuffer
+                              rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minBuffer)
+                                || !has(self.prometheus.maxBuffer) || self.prometheus.minBuffer <= self.prometheus.maxBuffer)
+                            - fieldPath: .schedule
+                              message: type Schedule needs a schedule block
+                              rule: self.type != 'Schedule' || has(self.schedule)
+                          maxItems: 16
+                        id:
+                          description: Names the entry in status. By default, its index.
+                          type: string
+                          default: ''
+                          maxLength: 253
+                      required:
+                      - type
+                      x-kubernetes-validations:
+                      - fieldPath: .buffer
+                        message: type Buffer needs a buffer block
+                        rule: self.type != 'Buffer' || has(self.buffer)
+                      - fieldPath: .buffer.bufferSize
+                        message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                        rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize) == int)
+                          || self.buffer.bufferSize >= 1)
+                      - fieldPath: .buffer.bufferSize
+                        message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
+                          (5, not "5")
+                        rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize) == int
+                          || self.buffer.bufferSize.endsWith('%') && !(self.buffer.bufferSize in ['0%', '100%']))
+                      - fieldPath: .buffer.minReplicas
+                        message: minReplicas must not be above maxReplicas
+                        rule: self.type != 'Buffer' || !has(self.buffer) || (!has(self.buffer.minReplicas) || !has(self.buffer.maxReplicas)
+                          || self.buffer.minReplicas <= self.buffer.maxReplicas)
+                      - fieldPath: .buffer.minBuffer
+                        message: minBuffer must not be above maxBuffer
+                        rule: self.type != 'Buffer' || !has(self.buffer) || (!has(self.buffer.minBuffer) || !has(self.buffer.maxBuffer)
+                          || self.buffer.minBuffer <= self.buffer.maxBuffer)
+                      - fieldPath: .buffer.maxReplicas
+                        message: maxReplicas must be at least bufferSize
+                        rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize) == int)
+                          || self.buffer.maxReplicas >= self.buffer.bufferSize)
+                      - fieldPath: .buffer.minReplicas
+                        message: minReplicas must be 0 or at least bufferSize
+                        rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize) == int)
+                          || self.buffer.minReplicas == 0 || self.buffer.minReplicas >= self.buffer.bufferSize)
+                      - fieldPath: .buffer.minReplicas
+                        message: a percentage of nothing is nothing, so set minReplicas or minBuffer to at least
+                          1
+                        rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize) == int
+                          || !self.buffer.bufferSize.endsWith('%') || self.buffer.minReplicas >= 1 || (has(self.buffer.minBuffer)
+                          && self.buffer.minBuffer >= 1))
+                      - fieldPath: .counter
+                        message: type Counter needs a counter block
+                        rule: self.type != 'Counter' || has(self.counter)
+                      - fieldPath: .counter.bufferSize
+                        message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                        rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize) ==
+                          int) || self.counter.bufferSize >= 1)
+                      - fieldPath: .counter.bufferSize
+                        message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
+                          (5, not "5")
+                        rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize) ==
+                          int || self.counter.bufferSize.endsWith('%') && !(self.counter.bufferSize in ['0%', '100%']))
+                      - fieldPath: .counter.minCapacity
+                        message: minCapacity must not be above maxCapacity
+                        rule: self.type != 'Counter' || !has(self.counter) || (!has(self.counter.minCapacity) ||
+                          !has(self.counter.maxCapacity) || self.counter.minCapacity <= self.counter.maxCapacity)
+                      - fieldPath: .counter.minBuffer
+                        message: minBuffer must not be above maxBuffer
+                        rule: self.type != 'Counter' || !has(self.counter) || (!has(self.counter.minBuffer) || !has(self.counter.maxBuffer)
+                          || self.counter.minBuffer <= self.counter.maxBuffer)
+                      - fieldPath: .counter.maxCapacity
+                        message: maxCapacity must be at least bufferSize
+                        rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize) ==
+                          int) || self.counter.maxCapacity >= self.counter.bufferSize)
+                      - fieldPath: .counter.minCapacity
+                        message: minCapacity must be 0 or at least bufferSize
+                        rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize) ==
+                          int) || self.counter.minCapacity == 0 || self.counter.minCapacity >= self.counter.bufferSize)
+                      - fieldPath: .counter.minCapacity
+                        message: a percentage of nothing is nothing, so set minCapacity or minBuffer to at least
+                          1
+                        rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize) ==
+                          int || !self.counter.bufferSize.endsWith('%') || self.counter.minCapacity >= 1 || (has(self.counter.minBuffer)
+                          && self.counter.minBuffer >= 1))
+                      - fieldPath: .list
+                        message: type List needs a list block
+                        rule: self.type != 'List' || has(self.list)
+                      - fieldPath: .list.bufferSize
+                        message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                        rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int) ||
+                          self.list.bufferSize >= 1)
+                      - fieldPath: .list.bufferSize
+                        message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
+                          (5, not "5")
+                        rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int || self.list.bufferSize.endsWith('%')
+                          && !(self.list.bufferSize in ['0%', '100%']))
+                      - fieldPath: .list.minCapacity
+                        message: minCapacity must not be above maxCapacity
+                        rule: self.type != 'List' || !has(self.list) || (!has(self.list.minCapacity) || !has(self.list.maxCapacity)
+                          || self.list.minCapacity <= self.list.maxCapacity)
+                      - fieldPath: .list.minBuffer
+                        message: minBuffer must not be above maxBuffer
+                        rule: self.type != 'List' || !has(self.list) || (!has(self.list.minBuffer) || !has(self.list.maxBuffer)
+                          || self.list.minBuffer <= self.list.maxBuffer)
+                      - fieldPath: .list.maxCapacity
+                        message: maxCapacity must be at least bufferSize
+                        rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int) ||
+                          self.list.maxCapacity >= self.list.bufferSize)
+                      - fieldPath: .list.minCapacity
+                        message: minCapacity must be 0 or at least bufferSize
+                        rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int) ||
+                          self.list.minCapacity == 0 || self.list.minCapacity >= self.list.bufferSize)
+                      - fieldPath: .list.minCapacity
+                        message: a percentage of nothing is nothing, so set minCapacity or minBuffer to at least
+                          1
+                        rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int || !self.list.bufferSize.endsWith('%')
+                          || self.list.minCapacity >= 1 || (has(self.list.minBuffer) && self.list.minBuffer >= 1))
+                      - fieldPath: .webhook
+                        message: type Webhook needs a webhook block
+                        rule: self.type != 'Webhook' || has(self.webhook)
+                      - fieldPath: .webhook.url
+                        message: set exactly one of url and service
+                        rule: self.type != 'Webhook' || !has(self.webhook) || (has(self.webhook.url) != has(self.webhook.service))
+                      - fieldPath: .wasm
+                        message: type Wasm needs a wasm block
+                        rule: self.type != 'Wasm' || has(self.wasm)
+                      - fieldPath: .wasm.from.url.url
+                        message: set exactly one of url and service
+                        rule: self.type != 'Wasm' || !has(self.wasm) || (has(self.wasm.from.url.url) != has(self.wasm.from.url.service))
+                      - fieldPath: .prometheus
+                        message: type Prometheus needs a prometheus block
+                        rule: self.type != 'Prometheus' || has(self.prometheus)
+                      - fieldPath: .prometheus.url
+                        message: set exactly one of url and service
+                        rule: self.type != 'Prometheus' || !has(self.prometheus) || (has(self.prometheus.url) !=
+                          has(self.prometheus.service))
+                      - fieldPath: .prometheus.bufferSize
+                        message: bufferSize must not be negative
+                        rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                          != int || self.prometheus.bufferSize >= 0)
+                      - fieldPath: .prometheus.bufferSize
+                        message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
+                          (5, not "5")
+                        rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                          == int || self.prometheus.bufferSize.endsWith('%') && !(self.prometheus.bufferSize in
+                          ['0%', '100%']))
+                      - fieldPath: .prometheus.minReplicas
+                        message: minReplicas must not be above maxReplicas
+                        rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minReplicas)
+                          || !has(self.prometheus.maxReplicas) || self.prometheus.minReplicas <= self.prometheus.maxReplicas)
+                      - fieldPath: .prometheus.minBuffer
+                        message: minBuffer must not be above maxBuffer
+                        rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minBuffer)
+                          || !has(self.prometheus.maxBuffer) || self.prometheus.minBuffer <= self.prometheus.maxBuffer)
+                      - fieldPath: .schedule
+                        message: type Schedule needs a schedule block
+                        rule: self.type != 'Schedule' || has(self.schedule)
+                      - fieldPath: .max
+                        message: type Max needs a max with at least one entry
+                        rule: self.type != 'Max' || has(self.max) && size(self.max) > 0
+                      - fieldPath: .max
+                        message: no two entries may have the same id
+                        rule: '!has(self.max) || self.max.all(a, a.id == '''' || self.max.exists_one(b, a.id ==
+                          b.id))'
+                    maxItems: 64
                 required:
                 - type
                 x-kubernetes-validations:
@@ -224,13 +3990,14 @@ spec:
                   message: type Buffer needs a buffer block
                   rule: self.type != 'Buffer' || has(self.buffer)
                 - fieldPath: .buffer.bufferSize
-                  message: bufferSize must be at least 1
+                  message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
                   rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize) == int) ||
                     self.buffer.bufferSize >= 1)
                 - fieldPath: .buffer.bufferSize
                   message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
                     (5, not "5")
-                  rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize) == int || self.buffer.bufferSize.matches('^[+]?0{0,8}[1-9][0-9]?%$'))
+                  rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize) == int || self.buffer.bufferSize.endsWith('%')
+                    && !(self.buffer.bufferSize in ['0%', '100%']))
                 - fieldPath: .buffer.minReplicas
                   message: minReplicas must not be above maxReplicas
                   rule: self.type != 'Buffer' || !has(self.buffer) || (!has(self.buffer.minReplicas) || !has(self.buffer.maxReplicas)
@@ -255,14 +4022,14 @@ spec:
                   message: type Counter needs a counter block
                   rule: self.type != 'Counter' || has(self.counter)
                 - fieldPath: .counter.bufferSize
-                  message: bufferSize must be at least 1
+                  message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
                   rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize) == int)
                     || self.counter.bufferSize >= 1)
                 - fieldPath: .counter.bufferSize
                   message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
                     (5, not "5")
                   rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize) == int ||
-                    self.counter.bufferSize.matches('^[+]?0{0,8}[1-9][0-9]?%$'))
+                    self.counter.bufferSize.endsWith('%') && !(self.counter.bufferSize in ['0%', '100%']))
                 - fieldPath: .counter.minCapacity
                   message: minCapacity must not be above maxCapacity
                   rule: self.type != 'Counter' || !has(self.counter) || (!has(self.counter.minCapacity) || !has(self.counter.maxCapacity)
@@ -288,13 +4055,14 @@ spec:
                   message: type List needs a list block
                   rule: self.type != 'List' || has(self.list)
                 - fieldPath: .list.bufferSize
-                  message: bufferSize must be at least 1
+                  message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
                   rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int) || self.list.bufferSize
                     >= 1)
                 - fieldPath: .list.bufferSize
                   message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
                     (5, not "5")
-                  rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int || self.list.bufferSize.matches('^[+]?0{0,8}[1-9][0-9]?%$'))
+                  rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int || self.list.bufferSize.endsWith('%')
+                    && !(self.list.bufferSize in ['0%', '100%']))
                 - fieldPath: .list.minCapacity
                   message: minCapacity must not be above maxCapacity
                   rule: self.type != 'List' || !has(self.list) || (!has(self.list.minCapacity) || !has(self.list.maxCapacity)
@@ -315,6 +4083,58 @@ spec:
                   message: a percentage of nothing is nothing, so set minCapacity or minBuffer to at least 1
                   rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int || !self.list.bufferSize.endsWith('%')
                     || self.list.minCapacity >= 1 || (has(self.list.minBuffer) && self.list.minBuffer >= 1))
+                - fieldPath: .webhook
+                  message: type Webhook needs a webhook block
+                  rule: self.type != 'Webhook' || has(self.webhook)
+                - fieldPath: .webhook.url
+                  message: set exactly one of url and service
+                  rule: self.type != 'Webhook' || !has(self.webhook) || (has(self.webhook.url) != has(self.webhook.service))
+                - fieldPath: .wasm
+                  message: type Wasm needs a wasm block
+                  rule: self.type != 'Wasm' || has(self.wasm)
+                - fieldPath: .wasm.from.url.url
+                  message: set exactly one of url and service
+                  rule: self.type != 'Wasm' || !has(self.wasm) || (has(self.wasm.from.url.url) != has(self.wasm.from.url.service))
+                - fieldPath: .prometheus
+                  message: type Prometheus needs a prometheus block
+                  rule: self.type != 'Prometheus' || has(self.prometheus)
+                - fieldPath: .prometheus.url
+                  message: set exactly one of url and service
+                  rule: self.type != 'Prometheus' || !has(self.prometheus) || (has(self.prometheus.url) != has(self.prometheus.service))
+                - fieldPath: .prometheus.bufferSize
+                  message: bufferSize must not be negative
+                  rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                    != int || self.prometheus.bufferSize >= 0)
+                - fieldPath: .prometheus.bufferSize
+                  message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
+                    (5, not "5")
+                  rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                    == int || self.prometheus.bufferSize.endsWith('%') && !(self.prometheus.bufferSize in ['0%',
+                    '100%']))
+                - fieldPath: .prometheus.minReplicas
+                  message: minReplicas must not be above maxReplicas
+                  rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minReplicas)
+                    || !has(self.prometheus.maxReplicas) || self.prometheus.minReplicas <= self.prometheus.maxReplicas)
+                - fieldPath: .prometheus.minBuffer
+                  message: minBuffer must not be above maxBuffer
+                  rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minBuffer) ||
+                    !has(self.prometheus.maxBuffer) || self.prometheus.minBuffer <= self.prometheus.maxBuffer)
+                - fieldPath: .schedule
+                  message: type Schedule needs a schedule block
+                  rule: self.type != 'Schedule' || has(self.schedule)
+                - fieldPath: .max
+                  message: type Max needs a max with at least one entry
+                  rule: self.type != 'Max' || has(self.max) && size(self.max) > 0
+                - fieldPath: .max
+                  message: no two entries may have the same id
+                  rule: '!has(self.max) || self.max.all(a, a.id == '''' || self.max.exists_one(b, a.id == b.id))'
+                - fieldPath: .chain
+                  message: type Chain needs a chain with at least one entry
+                  rule: self.type != 'Chain' || has(self.chain) && size(self.chain) > 0
+                - fieldPath: .chain
+                  message: no two entries may have the same id
+                  rule: '!has(self.chain) || self.chain.all(a, a.id == '''' || self.chain.exists_one(b, a.id ==
+                    b.id))'
               sync:
                 description: When to shrink. Growth never waits for a tick.
                 type: object
@@ -362,9 +4182,126 @@ spec:
                     default: true
                 default:
                   protectOccupied: true
+              behavior:
+                description: Windows and rate limits. What is absent has no limit.
+                type: object
+                properties:
+                  scaleUp:
+                    description: Limits on growth.
+                    type: object
+                    properties:
+                      stabilizationWindowSeconds:
+                        description: Go only as far as every answer of the last so many seconds would.
+                        type: integer
+                        default: 0
+                        maximum: 86400
+                        minimum: 0
+                      selectPolicy:
+                        description: Whether the policy that allows the most or the least change binds, or none
+                          is allowed.
+                        type: string
+                        default: Max
+                        enum:
+                        - Max
+                        - Min
+                        - Disabled
+                      policies:
+                        description: Limits on the rate of change.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            type:
+                              description: Whether value is servers, or a percentage of the size.
+                              type: string
+                              enum:
+                              - Pods
+                              - Percent
+                            value:
+                              description: The largest change in one period.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                            periodSeconds:
+                              description: The period.
+                              type: integer
+                              maximum: 86400
+                              minimum: 1
+                          required:
+                          - type
+                          - value
+                          - periodSeconds
+                        maxItems: 16
+                  scaleDown:
+                    description: Limits on shrinking.
+                    type: object
+                    properties:
+                      stabilizationWindowSeconds:
+                        description: Go only as far as every answer of the last so many seconds would.
+                        type: integer
+                        default: 0
+                        maximum: 86400
+                        minimum: 0
+                      selectPolicy:
+                        description: Whether the policy that allows the most or the least change binds, or none
+                          is allowed.
+                        type: string
+                        default: Max
+                        enum:
+                        - Max
+                        - Min
+                        - Disabled
+                      policies:
+                        description: Limits on the rate of change.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            type:
+                              description: Whether value is servers, or a percentage of the size.
+                              type: string
+                              enum:
+                              - Pods
+                              - Percent
+                            value:
+                              description: The largest change in one period.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                            periodSeconds:
+                              description: The period.
+                              type: integer
+                              maximum: 86400
+                              minimum: 1
+                          required:
+                          - type
+                          - value
+                          - periodSeconds
+                        maxItems: 16
+              failureThreshold:
+                description: Ticks for which a failing callout keeps a Chain from a smaller answer.
+                type: integer
+                default: 3
+                maximum: 2147483647
+                minimum: 0
+              scaleToZero:
+                description: Lets an idle target go to no servers.
+                type: object
+                properties:
+                  idleSeconds:
+                    description: Go to no servers after this long with none in use.
+                    type: integer
+                    maximum: 2147483647
+                    minimum: 1
+                required:
+                - idleSeconds
             required:
             - policy
             x-kubernetes-validations:
+            - fieldPath: .scaleToZero
+              message: scaleToZero can't go with a minReplicas above 0; the policy's own minimum applies while it
+                is awake
+              rule: '!has(self.scaleToZero) || !has(self.minReplicas) || self.minReplicas == 0'
             - fieldPath: .fleetName
               message: set exactly one of fleetName and scaleTargetRef
               rule: has(self.fleetName) != has(self.scaleTargetRef)
@@ -406,8 +4343,14 @@ spec:
               reason:
                 description: The arithmetic of the last decision.
                 type: string
+              asleep:
+                description: True while scaleToZero applies.
+                type: boolean
+              observedWake:
+                description: The last value seen in the wake annotation.
+                type: string
               conditions:
-                description: AbleToScale, AtMinimum, AtMaximum and Conflict.
+                description: AbleToScale, AtMinimum, AtMaximum, Conflict, Degraded.
                 type: array
                 items:
                   type: object

@@ -144,26 +144,26 @@ spec:
                       maxSurge:
                         description: Servers allowed above replicas. A percentage is of replicas, rounded up.
                         default: 25%
-                        maxLength: 16
                         maximum: 2147483647
+                        pattern: ^(100|[1-9]?[0-9])%$
                         x-kubernetes-int-or-string: true
                       maxUnavailable:
                         description: How far Ready servers may fall short. A percentage is of Ready servers, rounded
                           down.
                         default: 25%
-                        maxLength: 16
                         maximum: 2147483647
+                        pattern: ^(100|[1-9]?[0-9])%$
                         x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - fieldPath: .maxSurge
                       message: maxSurge must be a percentage from 0% to 100%, or a number of at least 0 that is
                         not quoted
-                      rule: '!has(self.maxSurge) || (type(self.maxSurge) == int ? self.maxSurge >= 0 : self.maxSurge.matches(''^(100|[1-9]?[0-9])%$''))'
+                      rule: '!has(self.maxSurge) || (type(self.maxSurge) == int ? self.maxSurge >= 0 : self.maxSurge.endsWith(''%''))'
                     - fieldPath: .maxUnavailable
                       message: maxUnavailable must be a percentage from 0% to 100%, or a number of at least 0 that
                         is not quoted
                       rule: '!has(self.maxUnavailable) || (type(self.maxUnavailable) == int ? self.maxUnavailable
-                        >= 0 : self.maxUnavailable.matches(''^(100|[1-9]?[0-9])%$''))'
+                        >= 0 : self.maxUnavailable.endsWith(''%''))'
                     - fieldPath: .maxSurge
                       message: maxSurge and maxUnavailable can't both be 0
                       rule: '!(string(self.maxSurge) in [''0'', ''0%''] && string(self.maxUnavailable) in [''0'',
@@ -179,8 +179,8 @@ spec:
                       properties:
                         replicas:
                           description: Servers on the new template by the end of this batch, in total.
-                          maxLength: 16
                           maximum: 2147483647
+                          pattern: ^(100|[1-9]?[0-9])%$
                           x-kubernetes-int-or-string: true
                         pause:
                           description: A wait once this batch is ready. {} waits for approval.
@@ -197,15 +197,15 @@ spec:
                       - fieldPath: .replicas
                         message: replicas must be a percentage from 1% to 100%, or a number of at least 1 that is
                           not quoted
-                        rule: '!has(self.replicas) || (type(self.replicas) == int ? self.replicas >= 1 : self.replicas.matches(''^(100|[1-9]?[0-9])%$'')
+                        rule: '!has(self.replicas) || (type(self.replicas) == int ? self.replicas >= 1 : self.replicas.endsWith(''%'')
                           && self.replicas != ''0%'')'
                     maxItems: 20
                   failureThreshold:
                     description: New servers that a batch may leave not Ready. A percentage is of new servers, rounded
                       up.
                     default: 0
-                    maxLength: 16
                     maximum: 2147483647
+                    pattern: ^(100|[1-9]?[0-9])%$
                     x-kubernetes-int-or-string: true
                   progressDeadlineSeconds:
                     description: A new template with no Ready server after this is reported as stalled.
@@ -218,12 +218,12 @@ spec:
                   message: failureThreshold must be a percentage from 0% to 100%, or a number of at least 0 that
                     is not quoted
                   rule: '!has(self.failureThreshold) || (type(self.failureThreshold) == int ? self.failureThreshold
-                    >= 0 : self.failureThreshold.matches(''^(100|[1-9]?[0-9])%$''))'
+                    >= 0 : self.failureThreshold.endsWith(''%''))'
                 - fieldPath: .batches
                   message: batches are cumulative, so none may be smaller than an earlier one
                   rule: '!has(self.batches) || (self.batches.map(b, type(b.replicas) == int, int(b.replicas)).isSorted()
-                    && self.batches.map(b, type(b.replicas) == string && b.replicas.matches(''^(100|[1-9]?[0-9])%$''),
-                    int(b.replicas.replace(''%'', ''''))).isSorted())'
+                    && self.batches.map(b, type(b.replicas) == string, size(b.replicas)).isSorted() && [2, 3].all(n,
+                    self.batches.map(b, type(b.replicas) == string && size(b.replicas) == n, b.replicas).isSorted()))'
                 default:
                   type: RollingUpdate
                   rollingUpdate:

@@ -42,6 +42,8 @@ class Parsed(Generic[M]):
     model: M | None
     errors: list[Problem]
     warnings: list[Problem]
+    # The model also where its only faults are those that the API server lets through.
+    shape: M | None = None
 
 
 @dataclass
@@ -133,14 +135,18 @@ def parse(document: Document, model_type: type[M], default_namespace: str = "def
     except ValidationError as error:
         found = faults(error, model_type, body)
         errors += [document.problem(*fault) for fault in found if fault[0] not in (("apiVersion",), ("kind",))]
+    shape = None if errors else model
+    errors += [document.problem(undotted(field), message) for field, message in (model.faults() if model else ())]
     api_version = body["apiVersion"] if isinstance(body.get("apiVersion"), str) else ""
     warnings = _warnings(document, model) if model else []
-    return Parsed(api_version, kind, namespace, metadata.name, document, None if errors else model, errors, warnings)
+    return Parsed(
+        api_version, kind, namespace, metadata.name, document, None if errors else model, errors, warnings, shape
+    )
 
 
 def _warnings(document: Document, resource: Model) -> list[Problem]:
     warnings = [
-        document.problem((*path, name), message)
+        document.problem((*path, *undotted(name)), message)
         for path, model in resource.walk()
         for name, message in model.cautions()
     ]

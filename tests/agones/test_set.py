@@ -72,7 +72,10 @@ async def test_a_template_that_agones_refuses_is_a_condition_and_costs_no_server
     await space.create(game_set(2))
     await eventually(lambda: space.status(game_set(), "readyReplicas"), 2)
     warm = await space.names()
-    await space.patch(game_set(), {"spec": {"template": {"spec": {"ports": [{"portPolicy": "Dynamic", "containerPort": 7, "hostPort": 7}]}}}})
+    await space.patch(
+        game_set(),
+        {"spec": {"template": {"spec": {"ports": [{"portPolicy": "Dynamic", "containerPort": 7, "hostPort": 7}]}}}},
+    )
     await eventually(lambda: space.reason(game_set(), "AbleToCreate"), "CreationRefused")
     assert "hostPort" in (await space.condition(game_set(), "AbleToCreate"))["message"]
     assert await space.names() == warm

@@ -1,18 +1,29 @@
 """The generated CRDs, on a real API server."""
 
 import itertools
+import json
 
 from autoscaler import load_objects, validate
 from autoscaler.kube.resources import ApiError
 from crds.definitions import GENERATED, definitions, rendered
+from crds.fleetautoscaler import FleetAutoscaler
+from crds.gameserverset import GameServerSet
+from crds.manifests.document import Document
+from crds.manifests.resources import parse
 from tests.support.cluster import resource_of
 from tests.support.manifests import autoscaler, buffer, counter, game_set, list_policy
 from tests.support.shared import vectors
+
+MODELS = {"FleetAutoscaler": FleetAutoscaler, "GameServerSet": GameServerSet}
 
 
 def test_the_checked_in_crds_are_current():
     on_disk = {file.name: file.read_text() for file in GENERATED.iterdir()}
     assert on_disk == rendered(), "run make generate"
+
+
+def test_a_crd_fits_in_the_annotation_that_a_plain_kubectl_apply_writes():
+    assert max(len(json.dumps(crd)) for crd in definitions()) < 240_000
 
 
 def test_every_field_has_a_description():
@@ -38,7 +49,8 @@ async def accepted(client, manifest):
 
 async def disagreements(client, manifests):
     theirs = [await accepted(client, manifest) for manifest in manifests]
-    ours = [validate(load_objects([manifest])).ok for manifest in manifests]
+    # Cron lines, zones and certificates are beyond a schema, so what must agree is the shape.
+    ours = [parse(Document(each), MODELS[each["kind"]]).shape is not None for each in manifests]
     assert set(ours) == {True, False}
     return [manifest["spec"] for manifest, a, b in zip(manifests, theirs, ours, strict=True) if a != b]
 
@@ -52,6 +64,21 @@ async def test_the_api_server_and_validate_agree_on_every_rule(client):
         policies.append(buffer(size, minReplicas=least, maxReplicas=most, **bounds))
         policies.append(list_policy(size, minCapacity=least, maxCapacity=most, **bounds))
     policies += [{"type": "Counter"}, counter(5, key=""), counter(5, maxCapacity=2**63 - 1), counter(0) | buffer(1)]
+    service, source = {"name": "a", "namespace": "b"}, {"url": "http://127.0.0.1/"}
+    query = source | {"query": "up", "targetPerServer": 1, "maxReplicas": 5}
+    leaves = [buffer(1), buffer(0), {"type": "Webhook"}]
+    leaves += [{"type": "Webhook", "webhook": each} for each in (source, {}, source | {"service": service})]
+    leaves += [{"type": "Wasm", "wasm": {"from": {"url": each}}} for each in ({"service": service}, {})]
+    leaves += [
+        {"type": "Prometheus", "prometheus": query | each}
+        for each in ({}, {"bufferSize": -1}, {"bufferSize": "5"}, {"minReplicas": 6})
+    ]
+    for leaf in leaves:
+        scheduled = {"type": "Schedule", "schedule": {"policy": leaf}}
+        policies += [leaf, scheduled, {"type": "Chain", "chain": [{"type": "Max", "max": [scheduled]}]}]
+    policies += [
+        {"type": "Max", "max": [buffer(1) | {"id": each} for each in ids]} for ids in ("", "aa", "ab", ["", ""])
+    ]
     target = {"apiVersion": "agones.dev/v1", "kind": "Fleet", "name": "game"}
     specs = [
         {"minReplicas": 3, "maxReplicas": 2},
@@ -64,6 +91,7 @@ async def test_the_api_server_and_validate_agree_on_every_rule(client):
         {"sync": {"fixedInterval": {"seconds": 0}}},
         {"sync": None},
         {"snyc": {}},
+        {"scaleToZero": {"idleSeconds": 5}, "minReplicas": 1},
     ]
     manifests = [autoscaler(policy) for policy in policies] + [autoscaler(buffer(1), **spec) for spec in specs]
     assert await disagreements(client, manifests) == []
@@ -103,7 +131,10 @@ async def test_the_api_server_and_validate_agree_on_sets(client):
         game_set(priorities=[{"type": "Counter"}]),
         game_set(priorities=[{"type": "Gauge", "key": "k"}]),
         game_set(priorities=[{"type": "List", "key": "k", "order": "Up"}]),
-        *(batches(*sizes) for sizes in ([0], ["0%"], ["101%"], ["5"], [5, 4], ["50%", 1, "9%"])),
+        *(
+            batches(*sizes)
+            for sizes in ([0], ["0%"], ["101%"], ["5"], [5, 4], ["50%", 1, "9%"], ["20%", "10%"], ["1.5%"])
+        ),
         game_set(strategy={"rollingUpdate": {"maxSurge": "0%", "maxUnavailable": 0}}),
         game_set(strategy={"failureThreshold": -1}),
         game_set(scaleDown={"order": ["Packing", "Packing"]}),
@@ -122,6 +153,7 @@ async def test_defaults_are_filled_in(space):
         "policy": buffer(2, minReplicas=0),
         "sync": {"type": "FixedInterval", "fixedInterval": {"seconds": 30}},
         "scaleDown": {"protectOccupied": True},
+        "failureThreshold": 3,
     }
 
 

@@ -20,13 +20,17 @@ from tests.support.manifests import (
     AGONES_KIND,
     autoscaler,
     buffer,
+    chain,
     child,
     counter,
     fleet,
     game_set,
+    largest,
     node,
+    schedule,
     server,
     servers,
+    webhook,
 )
 
 SCALER = """\
@@ -233,6 +237,10 @@ def warnings_in(path):
         ([autoscaler(buffer(2)), fleet(namespace="prod")], "there is one in namespace prod"),
         ([autoscaler(buffer(2)), fleet(name="games")], "did you mean games?"),
         ([autoscaler(buffer(2)), fleet(priorites=[])], "did you mean priorities?"),
+        ([autoscaler(chain(a=buffer(1), b=buffer(2)))], "spec.policy.chain[1]: this entry can never be reached"),
+        ([autoscaler(schedule(buffer(1), "0 0 30 2 *", "1h"))], "never comes"),
+        ([autoscaler(schedule(buffer(1), "0 9 * * *"))], "no effect without a duration"),
+        ([autoscaler(schedule(buffer(1), "@every 1h", "2h"))], "@every has no start"),
         ([autoscaler(counter(2)), fleet()], 'has no counter "players"'),
     ],
 )
@@ -255,6 +263,11 @@ def places(node, path=()):
 
 RICH = [autoscaler(counter(5)), fleet(2, capacity=4, status={"replicas": 1}), server("a", count=1, capacity=4)]
 RICH += [
+    autoscaler(
+        chain(a=largest(b=schedule(webhook(), "0 9 * * *", "1h", "UTC", between={"end": "2099-01-01T00:00:00Z"}))),
+        "chained",
+        behavior={"scaleUp": {"policies": [{"type": "Pods", "value": 1, "periodSeconds": 1}]}},
+    ),
     game_set(1, "other", capacity=4, drain={"gates": ["a"]}, status={"release": {"batch": 2}}),
     child("b", steer={"deletion-cost": "1"}, labels={"fleetscale.dev/gameserverset": "other"}),
     node("n1", taints=[{"key": "k"}]),

@@ -102,3 +102,29 @@ def children(number, state="Ready", node="n1", *, revision=None, **settings):
 
 def node(name, **spec):
     return {"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}, "spec": spec}
+
+
+def webhook(url="http://127.0.0.1:1/scale", **settings):
+    return {"type": "Webhook", "webhook": {"url": url} | settings}
+
+
+def prometheus(query, url="http://127.0.0.1:1", **settings):
+    block = {"url": url, "query": query, "targetPerServer": 4, "maxReplicas": 1000}
+    return {"type": "Prometheus", "prometheus": block | settings}
+
+
+def wasm(url, **settings):
+    return {"type": "Wasm", "wasm": {"from": {"url": {"url": url}}} | settings}
+
+
+def schedule(policy, cron="", duration="", zone="", **settings):
+    period = {"startCron": cron, "duration": duration, "timezone": zone}
+    return {"type": "Schedule", "schedule": {"activePeriod": period, "policy": policy} | settings}
+
+
+def chain(**entries):
+    return {"type": "Chain", "chain": [{"id": name} | entry for name, entry in entries.items()]}
+
+
+def largest(**entries):
+    return {"type": "Max", "max": chain(**entries)["chain"]}

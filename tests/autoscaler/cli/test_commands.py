@@ -37,7 +37,7 @@ def test_order_and_validate_json(cli, write):
     result = cli("validate", "-f", path := write([autoscaler(buffer(0))]), "-o", "json")
     error = {
         "field": "spec.policy.buffer.bufferSize",
-        "message": "bufferSize must be at least 1",
+        "message": "bufferSize must be at least 1; for no servers when idle, set scaleToZero",
         "file": path,
         "line": 10,
     }

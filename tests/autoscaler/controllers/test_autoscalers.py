@@ -70,6 +70,7 @@ async def test_status_and_events_say_what_happened(space):
         ("AtMinimum", "False"),
         ("AtMaximum", "False"),
         ("Conflict", "False"),
+        ("Degraded", "False"),
     ]
     assert status == {
         "observedGeneration": 1,

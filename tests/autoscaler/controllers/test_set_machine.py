@@ -1,7 +1,6 @@
 """The real set controller, caches and ledger against a stand-in API server that lags, fails and conflicts."""
 
 import asyncio
-import os
 import random
 from contextlib import suppress
 
@@ -9,6 +8,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
+from autoscaler.controllers.deciders import Deciders
 from autoscaler.controllers.sets import SetController
 from autoscaler.controllers.view import ClusterView
 from autoscaler.kube.resources import ClusterError, ObjectKey, Outdated
@@ -96,7 +96,7 @@ class SetMachine(RuleBasedStateMachine):
     @rule()
     def restart(self):
         self.view = ClusterView(self.api, None)
-        self.controller = SetController(self.api, self.view, lambda: self.now)
+        self.controller = SetController(self.api, self.view, Deciders(self.api, self.view, None), lambda: self.now)
         self.caches = {
             c.resource.plural: c for c in self.view.caches if "autoscaling.agones.dev" not in str(c.resource)
         }
@@ -227,6 +227,4 @@ class SetMachine(RuleBasedStateMachine):
 
 def test_the_set_converges_never_overshoots_and_never_removes_a_server_in_use(monkeypatch):
     monkeypatch.setattr("autoscaler.controllers.reporter._STATUS_GAP_SECONDS", 0)
-    run_state_machine_as_test(
-        SetMachine, settings=settings(max_examples=int(os.environ.get("EXAMPLES", 120)), stateful_step_count=40)
-    )
+    run_state_machine_as_test(SetMachine, settings=settings(max_examples=200, stateful_step_count=40))

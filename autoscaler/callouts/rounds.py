@@ -1,0 +1,57 @@
+"""One tick's callouts, for the controller and for `what-if --call`."""
+
+import asyncio
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from crds.base import FieldPath
+from crds.policy import Node
+from policies.replies import Failure, Reply
+from policies.sets.totals import totals
+from policies.snapshot import Snapshot
+from webhooks.callouts import Caller
+from webhooks.errors import CalloutError
+from webhooks.review import FleetStatus, ScaleRequest
+
+Replies = Mapping[FieldPath, Reply]
+
+
+def scale_request(snapshot: Snapshot, stored_status: Any) -> ScaleRequest:
+    """The status is counted from the servers. Only the running total of allocations is the stored one."""
+    target = snapshot.target
+    allocations = stored_status.get("allocations") if isinstance(stored_status, dict) else None
+    return ScaleRequest(
+        uid="",
+        name=target.id.name,
+        namespace=target.id.namespace,
+        status=msgspec.convert(
+            totals(snapshot) | {"allocations": allocations if type(allocations) is int else 0}, FleetStatus
+        ),
+        labels={key: str(value) for key, value in target.labels.items()},
+        annotations={key: str(value) for key, value in target.annotations.items()},
+    )
+
+
+async def one_round(
+    caller: Caller, request: ScaleRequest, unanswered: Callable[[Replies], Sequence[Node]], last: Replies
+) -> Replies:
+    """Ask until `unanswered` needs nothing more. A Chain's entry is asked only if those before it had no answer."""
+
+    async def ask(node: Node) -> Reply:
+        try:
+            return await caller.ask(node, msgspec.structs.replace(request, uid=str(uuid.uuid4())))
+        except CalloutError as error:
+            message = str(error)
+        except Exception as error:  # Whatever a reply provokes must stay with this autoscaler.
+            message = f"unexpected {type(error).__name__}"
+        before = last.get(node.path)
+        return Failure(message, before.ticks + 1 if isinstance(before, Failure) else 1)
+
+    replies: dict[FieldPath, Reply] = {}
+    while nodes := unanswered(replies):
+        together = [node for node in nodes if node.path[:1] != ("chain",) or node.path[:2] == nodes[0].path[:2]]
+        replies |= zip((node.path for node in together), await asyncio.gather(*map(ask, together)), strict=True)
+    return replies

@@ -1,0 +1,20 @@
+"""Reads a callout's credentials from a Secret."""
+
+import base64
+from collections.abc import Mapping
+
+from autoscaler.kube.client import Client
+from autoscaler.kube.resources import SECRETS, ClusterError
+from crds.labels import CREDENTIALS_LABEL
+from webhooks.errors import CalloutError
+
+
+async def read_secret(client: Client, namespace: str, name: str) -> Mapping[str, str]:
+    """Only one that is labelled for it, or whoever can write an autoscaler could have any Secret sent to them."""
+    try:
+        secret = await client.get(SECRETS.path(namespace, name))
+    except ClusterError as error:
+        raise CalloutError(f"can't read Secret {name}: {error}") from None
+    if secret["metadata"].get("labels", {}).get(CREDENTIALS_LABEL) != "true":
+        raise CalloutError(f'Secret {name} needs the label {CREDENTIALS_LABEL}: "true"')
+    return {key: base64.b64decode(value).decode(errors="replace") for key, value in (secret.get("data") or {}).items()}

@@ -1,0 +1,101 @@
+"""Decides for each autoscaler with what only a running controller has: its history and its callouts' last replies."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from autoscaler.callouts.rounds import Replies, one_round, scale_request
+from autoscaler.callouts.secrets import read_secret
+from autoscaler.controllers.records import AutoscalerRecord, TargetRecord
+from autoscaler.controllers.view import ClusterView
+from autoscaler.kube.client import Client
+from autoscaler.kube.resources import ObjectKey
+from crds.conditions import from_timestamp
+from policies.decision import Decision
+from policies.engine import decide
+from policies.history import History
+from policies.snapshot import Snapshot
+from webhooks.callouts import Caller
+from webhooks.http import Http
+
+
+@dataclass
+class _State:
+    caller: Caller
+    history: History | None = None
+    replies: Replies = field(default_factory=dict)
+    round: asyncio.Task[None] | None = None
+
+    def drop_replies(self) -> None:
+        """Also the one on its way: it answers a spec that no longer stands, perhaps about another target."""
+        if self.round:
+            self.round.cancel()
+        self.replies, self.round = {}, None
+
+
+class Deciders:
+    def __init__(self, client: Client, view: ClusterView, http: Http, clock: Callable[[], float] = time.time) -> None:
+        self._client = client
+        self._view = view
+        self._http = http
+        self._clock = clock
+        self._states: dict[ObjectKey, _State] = {}
+        view.on_autoscaler.append(self._autoscaler_changed)
+
+    def _autoscaler_changed(self, old: AutoscalerRecord | None, new: AutoscalerRecord | None) -> None:
+        if old and (new is None or new.uid != old.uid):
+            self._states.pop(old.key).drop_replies()
+            old = None
+        if new is None:
+            return
+        if old is None:
+            self._states[new.key] = _State(Caller(self._http, partial(read_secret, self._client, new.key.namespace)))
+            return
+        state = self._states[new.key]
+        if new.generation != old.generation:
+            state.drop_replies()
+            if new.model:
+                state.caller.keep_plugins_of(new.model.spec.policy)
+        if new.target != old.target:
+            state.history = None
+        elif state.history and new.wake_request != old.wake_request:
+            state.history.wake()
+
+    def decide(self, record: AutoscalerRecord, snapshot: Snapshot, *, remember: bool = False) -> Decision:
+        """Only the autoscaler's own pass should `remember`, so that the history has one view of the size."""
+        model, state, now = record.model, self._states[record.key], self._clock()
+        assert model is not None
+        size = snapshot.target.replicas
+        history = state.history = state.history or History(
+            size, last_scaled=from_timestamp(record.status.get("lastScaleTime")), asleep=model.was_asleep
+        )
+        if remember:
+            history.note_size(size, now)
+        decision = decide(model, snapshot, now, state.replies, history)
+        if remember:
+            history.note_decision(decision, model.spec.behavior, now)
+        return decision
+
+    def ask(self, record: AutoscalerRecord, target: TargetRecord, then: Callable[[], object]) -> None:
+        """Make the callouts in the background, unless that is under way. Until `then`, the last replies stand."""
+        model, state, judged = record.model, self._states[record.key], target.target
+        assert model is not None
+        assert judged is not None
+
+        async def run() -> None:
+            state.replies = await one_round(
+                state.caller,
+                scale_request(self._view.snapshot(judged), target.status),
+                lambda replies: decide(model, self._view.snapshot(judged), self._clock(), replies).unanswered,
+                state.replies,
+            )
+            then()
+
+        if state.round is None or state.round.done():
+            state.round = asyncio.create_task(run())
+
+    def close(self) -> None:
+        for state in self._states.values():
+            state.drop_replies()

@@ -1,0 +1,41 @@
+"""Makes a dry run's callouts, when it is asked to. Slow to import, so nothing imports it otherwise."""
+
+import asyncio
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack
+from functools import partial
+from typing import Any
+
+from autoscaler.callouts.rounds import Replies, one_round, scale_request
+from autoscaler.dryrun.inventory import Inventory
+from crds.policy import Node
+from policies.snapshot import Snapshot
+from webhooks.callouts import Caller, ReadSecret, no_secrets
+from webhooks.hosts import HostRules
+from webhooks.http import Http
+
+
+def call_out(
+    inventory: Inventory,
+    snapshot: Snapshot,
+    unanswered: Callable[[Replies], Sequence[Node]],
+    allowed_hosts: Iterable[str],
+) -> Replies:
+    async def run() -> Replies:
+        async with AsyncExitStack() as stack:
+            secrets: ReadSecret = no_secrets
+            if inventory.cluster:
+                from autoscaler.callouts.secrets import read_secret
+                from autoscaler.kube.client import connect
+                from autoscaler.kube.connection import Credentials
+
+                client = await stack.enter_async_context(connect(Credentials(*inventory.cluster)))
+                secrets = partial(read_secret, client, snapshot.target.id.namespace)
+            http = await stack.enter_async_context(Http(HostRules(allowed_hosts)))
+            return await one_round(Caller(http, secrets), scale_request(snapshot, stored_status), unanswered, {})
+
+    parsed = inventory.targets.get(snapshot.target.id)
+    stored_status: Any = parsed.document.body.get("status") if parsed else None
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, run()).result()

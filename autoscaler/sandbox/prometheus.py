@@ -1,0 +1,35 @@
+"""A real Prometheus on loopback."""
+
+import json
+import tempfile
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from autoscaler.sandbox.binaries import PROMETHEUS, install
+from autoscaler.sandbox.control_plane import answers
+from autoscaler.sandbox.process import LOOPBACK, Process, free_ports
+
+
+@asynccontextmanager
+async def running_prometheus(
+    scrape: Sequence[str] = (), bcrypt_by_user: Mapping[str, str] | None = None, login: str = ""
+) -> AsyncIterator[str]:
+    """Yields its address. It scrapes each HOST:PORT every second. With users, `login` is one as USER:PASSWORD."""
+    programs = await install(PROMETHEUS)
+    address = f"{LOOPBACK}:{free_ports(1)[0]}"
+    job = {"job_name": "sandbox", "scrape_interval": "1s", "static_configs": [{"targets": list(scrape)}]}
+    with tempfile.TemporaryDirectory(prefix="fleetscale-") as name:
+        folder = Path(name)
+        (folder / "prometheus.yaml").write_text(json.dumps({"scrape_configs": [job]}))
+        (folder / "web.yaml").write_text(json.dumps({"basic_auth_users": bcrypt_by_user or {}}))
+        command = [
+            str(programs / "prometheus"),
+            f"--config.file={folder}/prometheus.yaml",
+            f"--web.config.file={folder}/web.yaml",
+            f"--storage.tsdb.path={folder}/data",
+            f"--web.listen-address={address}",
+        ]
+        with Process(command, folder / "prometheus.log") as prometheus:
+            await prometheus.wait_until(lambda: answers(f"http://{login and login + '@'}{address}/-/ready"))
+            yield f"http://{address}"

@@ -1,0 +1,51 @@
+"""What an autoscaler remembers of the recent past."""
+
+from collections import deque
+
+from crds.behavior import Behavior
+from policies.decision import Decision
+
+
+class History:
+    """It starts as if the size found had been the answer until now, so that a restart cuts no window short."""
+
+    def __init__(self, size: int, *, last_scaled: float | None = None, asleep: bool = False) -> None:
+        self.size = size
+        self._standing = size
+        # Each earlier answer, and when it stopped being the answer.
+        self._ended: dict[int, float] = {}
+        self._changes: deque[tuple[float, int]] = deque()
+        # When an earlier process last resized the target, by an amount that we don't know.
+        self.last_scaled = last_scaled
+        self.idle_since: float | None = 0.0 if asleep and size == 0 else None
+
+    def answers_since(self, moment: float) -> list[int]:
+        return [self._standing, *(answer for answer, ended in self._ended.items() if ended > moment)]
+
+    def size_at(self, moment: float) -> int:
+        return self.size - sum(change for at, change in self._changes if at > moment)
+
+    def wake(self) -> None:
+        self.idle_since = None
+
+    def note_size(self, size: int, now: float) -> None:
+        """Before deciding. Whoever changed the size, it counts against the rate limits."""
+        if size != self.size:
+            if self.size == 0:
+                self.wake()
+            self._changes.append((now, size - self.size))
+            self.size = size
+
+    def note_decision(self, decision: Decision, behavior: Behavior | None, now: float) -> None:
+        if decision.in_use:
+            self.idle_since = None
+        elif self.idle_since is None:
+            self.idle_since = now
+        if decision.recommended is not None and decision.recommended != self._standing:
+            self._ended[self._standing], self._standing = now, decision.recommended
+        directions = [each for each in (behavior.scale_up, behavior.scale_down) if each] if behavior else []
+        window = max((each.stabilization_window_seconds for each in directions), default=0)
+        period = max((policy.period_seconds for each in directions for policy in each.policies or ()), default=0)
+        self._ended = {answer: ended for answer, ended in self._ended.items() if ended > now - window}
+        while self._changes and self._changes[0][0] <= now - period:
+            self._changes.popleft()

@@ -1,0 +1,39 @@
+"""What callouts said, as data, and the answers that follow from it."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from math import ceil
+
+from crds.callouts import PrometheusPolicy
+from crds.policy import Node
+from policies.buffer import clamp, spare_wanted
+from policies.decision import Answer
+
+
+@dataclass(frozen=True)
+class Failure:
+    message: str
+    # For how many ticks in a row.
+    ticks: int = 1
+
+
+# A number is a size, or for Prometheus the query's result. None is "keep the size".
+Reply = int | Fraction | Failure | None
+
+
+def callout_answer(node: Node, value: int | Fraction | None, current: int) -> Answer:
+    if value is None:
+        return Answer(current, current, node.policy.type, (f"{node.label} says to keep the size.",))
+    block = node.policy.block
+    if not isinstance(block, PrometheusPolicy):
+        return Answer(ceil(value), ceil(value), node.policy.type, (f"{node.label} answers {value}.",))
+    needed = ceil(Fraction(value) / block.target_per_server)
+    spare, arithmetic = spare_wanted(block, needed)
+    replicas, limits = clamp(needed + spare, block.min_replicas, block.max_replicas)
+    reasons = (
+        f"The query gives {float(value):.10g}, which at {block.target_per_server} a server takes {needed}.",
+        *arithmetic,
+        *([f"{needed} + a buffer of {spare} = {needed + spare}."] if spare else []),
+        *limits,
+    )
+    return Answer(replicas, needed + spare, node.policy.type, reasons)

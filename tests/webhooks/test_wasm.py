@@ -1,0 +1,57 @@
+"""Real extism, with small plugins in WebAssembly's text format."""
+
+import hashlib
+
+import pytest
+
+from tests.support.manifests import wasm
+from webhooks.errors import CalloutError
+
+
+def plugin(output, prelude=""):
+    stores = "".join(
+        f"(call $store (i64.add (local.get $at) (i64.const {index})) (i32.const {byte}))"
+        for index, byte in enumerate(output)
+    )
+    return f"""(module
+      (import "extism:host/env" "alloc" (func $alloc (param i64) (result i64)))
+      (import "extism:host/env" "store_u8" (func $store (param i64 i32)))
+      (import "extism:host/env" "output_set" (func $output (param i64 i64)))
+      (memory 1)
+      (func (export "scale") (result i32) (local $at i64)
+        {prelude}
+        (local.set $at (call $alloc (i64.const {len(output)})))
+        {stores}
+        (call $output (local.get $at) (i64.const {len(output)}))
+        (i32.const 0)))""".encode()
+
+
+SEVEN = plugin(b'{"response": {"scale": true, "replicas": 7}}')
+
+
+async def test_a_module_is_fetched_once_and_checked_against_its_hash(ask, responder):
+    responder.reply = SEVEN
+    policy = wasm(responder.url, hash=hashlib.sha256(SEVEN).hexdigest().upper())
+    assert [await ask(policy) for _ in range(3)] == [7, 7, 7]
+    assert len(responder.reviews) == 1
+
+
+@pytest.mark.parametrize(
+    ("module", "settings", "cause"),
+    [
+        (SEVEN, {"hash": "0" * 64}, "SHA-256 is"),
+        (SEVEN, {"function": "absent"}, "absent"),
+        (plugin(b"{}"), {}, 'no "response"'),
+        (plugin(b"{}", "(loop $spin (br $spin))"), {"timeoutSeconds": 1}, "ran for longer than 1 s"),
+        (plugin(b"{}", "(drop (memory.grow (i32.const 4096)))"), {}, "more than 128 MiB"),
+        (plugin(b"{}", "(unreachable)"), {}, "the plugin failed"),
+        (b"<html>s3cret</html>", {}, "the plugin failed"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+async def test_a_bad_plugin_is_an_error_each_time(ask, responder, module, settings, cause):
+    responder.reply = module
+    for _ in range(2):
+        with pytest.raises(CalloutError, match=cause) as raised:
+            await ask(wasm(responder.url, **settings))
+        assert "s3cret" not in str(raised.value)

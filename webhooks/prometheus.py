@@ -1,0 +1,92 @@
+"""Asks Prometheus for one number."""
+
+import asyncio
+import base64
+from collections.abc import Mapping
+from contextlib import suppress
+from fractions import Fraction
+from math import isfinite
+from typing import Any
+
+import msgspec
+import requests
+from prometheus_api_client.prometheus_connect import PrometheusConnect
+
+from crds.callouts import PrometheusPolicy
+from webhooks.errors import CalloutError
+from webhooks.http import Http, Reply
+from webhooks.threads import in_own_thread
+
+
+class _GuardedSession(requests.Session):
+    """Sends the library's requests through our own client, which has the host rules, the deadline and the limits."""
+
+    def __init__(self, http: Http, policy: PrometheusPolicy, headers: dict[str, str], secrets: list[str]) -> None:
+        super().__init__()
+        self.trust_env = False
+        self._loop = asyncio.get_running_loop()
+        self._http, self._policy, self._headers, self._secrets = http, policy, headers, secrets
+
+    def send(self, request: requests.PreparedRequest, **_: Any) -> requests.Response:
+        policy = self._policy
+        sending = self._http.send(
+            "GET",
+            str(request.url),
+            seconds=policy.timeout_seconds,
+            certificates=policy.certificates,
+            headers=self._headers,
+        )
+        reply = asyncio.run_coroutine_threadsafe(sending, self._loop).result()
+        self._explain_bad_query(reply)
+        response = requests.Response()
+        response.status_code, response._content = reply.status, reply.ok()
+        return response
+
+    def _explain_bad_query(self, reply: Reply) -> None:
+        if reply.status in (400, 422):
+            with suppress(msgspec.DecodeError, LookupError, TypeError, RecursionError):
+                message = str(msgspec.json.decode(reply.body)["error"])
+                for secret in filter(None, self._secrets):
+                    message = message.replace(secret, "***")
+                raise CalloutError(f"the query was refused: {message[:200]}")
+
+
+def _authorization(credentials: Mapping[str, str]) -> str:
+    if token := credentials.get("token", "").strip():
+        if not (token.isascii() and token.isprintable()):
+            raise CalloutError("the Secret's token has characters that can't go in a header")
+        return f"Bearer {token}"
+    if "username" in credentials and "password" in credentials:
+        pair = ":".join(credentials[key].rstrip("\r\n") for key in ("username", "password"))
+        return f"Basic {base64.b64encode(pair.encode()).decode()}"
+    raise CalloutError('the Secret needs the key "token", or "username" and "password"')
+
+
+async def query(http: Http, policy: PrometheusPolicy, credentials: Mapping[str, str] | None) -> Fraction:
+    """Raises CalloutError unless the result is exactly one number that is not negative."""
+    headers = {} if credentials is None else {"Authorization": _authorization(credentials)}
+    secrets = [header.partition(" ")[2] for header in headers.values()]
+    session = _GuardedSession(
+        http, policy, headers, [*secrets, *(each.strip() for each in (credentials or {}).values())]
+    )
+    prometheus = PrometheusConnect(policy.address.rstrip("/"), session=session)
+    try:
+        return _one_number(await in_own_thread(lambda: prometheus.custom_query(policy.query)))
+    except (LookupError, TypeError, ValueError, RecursionError):
+        raise CalloutError("the reply is not that of a Prometheus query for a number") from None
+
+
+def _one_number(result: Any) -> Fraction:
+    is_scalar = len(result) == 2 and isinstance(result[1], str)
+    if not is_scalar:
+        if not result:
+            raise CalloutError("the query gives no result; if that means zero, end it with `or vector(0)`")
+        if len(result) > 1:
+            raise CalloutError(f"the query gives {len(result)} series, not one; wrap it in sum() or max()")
+        if "values" in result[0]:
+            raise CalloutError("the query gives a range, not one number")
+        result = result[0]["value"]
+    number = float(result[1])
+    if not isfinite(number) or not 0 <= number < 2**63:
+        raise CalloutError(f"the query gives {number}, which can't be a load")
+    return Fraction(repr(number))
