@@ -1,0 +1,29 @@
+"""Demand over time."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+class TraceError(Exception):
+    """The trace can't be used. The message names the cause and, if there is one, the flag that settles it."""
+
+
+@dataclass(frozen=True)
+class Trace:
+    """At least two samples, joined by straight lines. Times rise strictly, and values are finite and not negative."""
+
+    times: Sequence[float]  # Seconds since 1970.
+    values: Sequence[float]  # Players, or servers in use.
+    # What was assumed or passed over in reading it.
+    notes: tuple[str, ...] = ()
+
+    def at(self, moment: float) -> float:
+        after = min(max(1, bisect_right(self.times, moment)), len(self.times) - 1)
+        share = (moment - self.times[after - 1]) / (self.times[after] - self.times[after - 1])
+        return self.values[after - 1] + share * (self.values[after] - self.values[after - 1])
+
+    def between(self, start: float, end: float) -> "Trace":
+        start, end = max(start, self.times[0]), min(end, self.times[-1])
+        times = [start, *(each for each in self.times if start < each < end), end]
+        return Trace(times, [self.at(each) for each in times], self.notes)
