@@ -4,6 +4,8 @@ BIN := .venv/bin
 # A folder with Agones's `controller` and `extensions` binaries, and one with its CRDs.
 export AGONES ?=
 export AGONES_CRDS ?= $(wildcard ../shared/crds/agones)
+# A folder of real player counts, for the Adaptive benchmark.
+export TRACES ?= $(wildcard ../shared/traces)
 ISOLATED := $(if $(AGONES),$(BIN)/python -m benchmarks.peer.isolated)
 
 .PHONY: demo test test-agones lint generate bench

@@ -6,7 +6,7 @@ import os
 import platform
 from pathlib import Path
 
-from benchmarks import fill, reaction, what_if
+from benchmarks import fill, reaction, simulation, what_if
 from benchmarks.peer.agones import real_agones
 
 
@@ -15,7 +15,7 @@ async def _reaction(binaries, crds):
         await reaction.measure(agones, samples=31)
 
 
-ALONE = {"what-if": what_if.measure}
+ALONE = {"what-if": what_if.measure, "simulate": simulation.speed, "adaptive": simulation.savings}
 BESIDE_AGONES = {"reaction": _reaction, "fill": fill.measure}
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)

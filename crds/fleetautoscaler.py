@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
+from crds.adaptive import Learned
 from crds.base import INT32_MAX, NAME_PATTERN, FieldPath, Foreign, Metadata, Model, Rule, ordered
 from crds.behavior import Behavior, ScaleToZero
 from crds.conditions import Conditions, Timestamp
@@ -109,6 +110,7 @@ class FleetAutoscalerStatus(Foreign):
     last_applied_policy: str | None = Field(None, description="The policy that made the last decision.")
     reason: str | None = Field(None, description="The arithmetic of the last decision.")
     asleep: bool | None = Field(None, description="True while scaleToZero applies.")
+    adaptive: list[Learned] | None = Field(None, description="What Adaptive policies have learned.")
     observed_wake: str | None = Field(None, description="The last value seen in the wake annotation.")
     conditions: Conditions | None = Field(None, description="AbleToScale, AtMinimum, AtMaximum, Conflict, Degraded.")
 
@@ -124,7 +126,7 @@ _OUR_SPEC_FIELDS = {
     "failure_threshold",
     "scale_to_zero",
 }
-_OUR_POLICY_FIELDS = {"min_buffer", "max_buffer", "lead_time", "timeout_seconds", "prometheus", "max_"}
+_OUR_POLICY_FIELDS = {"min_buffer", "max_buffer", "lead_time", "timeout_seconds", "prometheus", "max_", "adaptive"}
 _PAUSES = {"true": ("scale-up", "scale-down"), "scale-up": ("scale-up",), "scale-down": ("scale-down",), "false": ()}
 
 
@@ -176,6 +178,13 @@ class FleetAutoscaler(Model):
         """By its stored status, and with no request to wake since."""
         status = self.status if isinstance(self.status, dict) else {}
         return status.get("asleep") is True and status.get("observedWake", "") == self.wake_request
+
+    def learned(self) -> list[Learned]:
+        """From its stored status. What can't be read is learned again."""
+        try:
+            return [Learned.model_validate(each) for each in self.status["adaptive"]]
+        except (ValidationError, LookupError, TypeError):
+            return []
 
     def faults(self) -> Iterator[tuple[str, str]]:
         for path, _, policy in self.spec.policy.nodes:

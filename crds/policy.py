@@ -9,12 +9,13 @@ from typing import Any, Literal, NamedTuple, get_args
 
 from pydantic import Field
 
+from crds.adaptive import AdaptivePolicy
 from crds.base import FieldPath, Model, Rule
 from crds.buffers import Block, BufferPolicy, CapacityPolicy
 from crds.callouts import PrometheusPolicy, WasmPolicy, WebhookPolicy
 from crds.schedule import Timetable
 
-LeafType = Literal["Buffer", "Counter", "List", "Webhook", "Wasm", "Prometheus"]
+LeafType = Literal["Buffer", "Counter", "List", "Adaptive", "Webhook", "Wasm", "Prometheus"]
 ScheduledType = Literal[LeafType, "Schedule"]
 CombinedType = Literal[ScheduledType, "Max"]
 PolicyType = Literal[CombinedType, "Chain"]
@@ -24,6 +25,7 @@ _BLOCKS: dict[str, type[Block]] = {
     "Buffer": BufferPolicy,
     "Counter": CapacityPolicy,
     "List": CapacityPolicy,
+    "Adaptive": AdaptivePolicy,
     "Webhook": WebhookPolicy,
     "Wasm": WasmPolicy,
     "Prometheus": PrometheusPolicy,
@@ -84,6 +86,7 @@ class AnyPolicy(Model):
     buffer: BufferPolicy | None = Field(None, description="Keeps whole servers spare.")
     counter: CapacityPolicy | None = Field(None, description="Keeps room spare in a counter.")
     list_: CapacityPolicy | None = Field(None, alias="list", description="Keeps room spare in a list.")
+    adaptive: AdaptivePolicy | None = Field(None, description="Works out its own buffer from the demand.")
     webhook: WebhookPolicy | None = Field(None, description="Asks a server, with Agones's FleetAutoscaleReview.")
     wasm: WasmPolicy | None = Field(None, description="Asks a WebAssembly plugin the same.")
     prometheus: PrometheusPolicy | None = Field(None, description="Sizes the target from a query.")

@@ -106,6 +106,8 @@ def _reword(detail: ErrorDetails, model: type[Model], value: object) -> str:
         choices = re.findall(r"'([^']*)'", context["expected"])
         meant = closest(value, choices) if isinstance(value, str) else None
         return f"must be {' or '.join(choices)}, not {shown(value)}" + (f"; did you mean {meant}?" if meant else "")
+    if kind == "string_pattern_mismatch" and context["pattern"].endswith("%$"):
+        return f"must be a percentage from 50% to 99.9999%, not {shown(value)}"
     if kind == "string_pattern_mismatch" and "{64}" in context["pattern"]:
         return "must be a SHA-256: 64 hexadecimal digits"
     if kind == "string_pattern_mismatch" and "A-Z" in context["pattern"]:

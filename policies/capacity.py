@@ -81,6 +81,13 @@ def capacity_answer(policy: CapacityPolicy, key: Key, lineup: Lineup) -> Answer:
     return Answer(replicas, reported(wish, 0), key.kind, tuple(reasons))
 
 
+def servers_for_free(lineup: Lineup, key: Key, free: int) -> tuple[int, str]:
+    """The fewest servers that leave `free`, and why. The template must have room in `key`."""
+    sizes = _Sizes(lineup, key)
+    size = sizes.smallest(free)
+    return size, _explain_wish(sizes, size, free)
+
+
 def _check_reachable(sizes: _Sizes, key: Key, buffer: int, least: int, most: int) -> None:
     today, template = sizes.at(sizes.now), sizes.template
     if sizes.stuck(buffer) and least <= today.capacity <= most:

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 from crds.base import FieldPath
 from crds.fleetautoscaler import FleetAutoscaler, FleetAutoscalerSpec
 from policies.behavior import behave
 from policies.buffer import clamp
 from policies.decision import Answer, Decision, Limit
+from policies.demand import Demand
 from policies.evaluation import Evaluation, keys_named
 from policies.history import History
 from policies.lineup import Lineup, line_up
@@ -26,14 +28,20 @@ def decide(
     now: float,
     replies: Mapping[FieldPath, Reply] | None = None,
     history: History | None = None,
+    demands: Mapping[str, Demand] | None = None,
 ) -> Decision:
-    """The size that a tick would give the target, why, and which servers that removes."""
+    """The size that a tick would give the target, why, and which servers that removes.
+
+    `demands` is what Adaptive policies have learned, where there is no `history` to hold it.
+    """
     spec, current = autoscaler.spec, snapshot.target.replicas
     if snapshot.target.deleting:
         return Decision(current, current, current, reasons=(f"{snapshot.target.id} is being deleted.",))
     keys, protected = keys_named(spec.policy), protected_keys(autoscaler)
     lineup = line_up_set(snapshot, protected) if is_set(snapshot) else line_up(snapshot)
-    evaluation = Evaluation(lineup, current, now, replies or {}, spec.failure_threshold)
+    evaluation = Evaluation(
+        lineup, current, now, replies or {}, spec.failure_threshold, demands or (history.demands if history else {})
+    )
     result = evaluation.of(spec.policy.nodes[0])
     unchanged = Decision(
         current, current, current, unanswered=tuple(evaluation.unanswered), faults=tuple(evaluation.faults)
@@ -47,29 +55,52 @@ def decide(
 
     bounded, bounds = clamp(answer.replicas, spec.min_replicas, spec.max_replicas, prefix="spec.")
     in_use = answer.scheduled or bool(lineup.pinned) or any(occupancy(s, snapshot.target, keys) for s in lineup.order)
-    asleep, sleep = _asleep(spec, in_use, history, now)
-    recommended, waits = 0 if asleep else bounded, []
-    if result.fault and recommended < current:
-        recommended, waits = current, [f"Held at {current}, because {result.fault}."]
-    paced, pace = behave(spec.behavior, recommended, current, history, now)
-    paced, bounds_again = clamp(paced, spec.min_replicas, spec.max_replicas, prefix="spec.")
-    safe, holds = _hold_back(paced, snapshot, lineup, protected)
+    paced = pace(spec, bounded, current, history, now, in_use=in_use, fault=result.fault)
+    safe, holds = _hold_back(paced.size, snapshot, lineup, protected)
     desired, pause = _paused(autoscaler, safe, current)
     victims = agones_victims(lineup.order, lineup.size - desired)
     return replace(
         unchanged,
         desired=desired,
         unclamped=answer.unclamped,
-        limit=None if asleep else _limit(bounded, answer.unclamped),
+        limit=None if paced.asleep else _limit(bounded, answer.unclamped),
         applied_policy=answer.applied_policy,
-        reasons=(*lineup.notes, *answer.reasons, *bounds, *sleep, *waits, *pace, *bounds_again, *holds, *pause),
+        reasons=(*lineup.notes, *answer.reasons, *bounds, *paced.reasons, *holds, *pause),
         warnings=_players_dropped(victims, snapshot, keys),
         victims=victims,
         active=result.answer is not None,
-        recommended=recommended,
+        recommended=paced.recommended,
         in_use=in_use,
-        asleep=asleep,
+        asleep=paced.asleep,
     )
+
+
+class Paced(NamedTuple):
+    size: int
+    recommended: int
+    asleep: bool
+    reasons: tuple[str, ...]
+
+
+def pace(
+    spec: FleetAutoscalerSpec,
+    answer: int,
+    current: int,
+    history: History | None,
+    now: float,
+    *,
+    in_use: bool,
+    fault: str | None = None,
+) -> Paced:
+    """The part of a decision that depends on the past."""
+    asleep, reasons = _asleep(spec, in_use, history, now)
+    recommended = 0 if asleep else answer
+    if fault and recommended < current:
+        recommended = current
+        reasons.append(f"Held at {current}, because {fault}.")
+    size, limits = behave(spec.behavior, recommended, current, history, now)
+    size, bounds = clamp(size, spec.min_replicas, spec.max_replicas, prefix="spec.")
+    return Paced(size, recommended, asleep, (*reasons, *limits, *bounds))
 
 
 def _asleep(spec: FleetAutoscalerSpec, in_use: bool, history: History | None, now: float) -> tuple[bool, list[str]]:

@@ -4,16 +4,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from math import inf
 
+from crds.adaptive import AdaptivePolicy
 from crds.base import FieldPath
 from crds.buffers import CapacityPolicy
 from crds.conditions import LAST_TIME, to_timestamp
 from crds.policy import CALLOUT_TYPES, Node, Policy, SchedulePolicy
+from policies.adaptive import adaptive_answer, key_in
 from policies.buffer import buffer_answer
 from policies.capacity import capacity_answer
 from policies.decision import Answer, PolicyError
+from policies.demand import Demand
 from policies.lineup import Lineup
 from policies.replies import Failure, Reply, callout_answer
-from policies.servers import Key
+from policies.servers import Key, Usage
 from policies.windows import applies, next_edge
 
 
@@ -34,6 +37,7 @@ class Evaluation:
     now: float
     replies: Mapping[FieldPath, Reply]
     failure_threshold: int
+    demands: Mapping[str, Demand]
     # What the walk met.
     unanswered: list[Node] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
@@ -56,6 +60,8 @@ class Evaluation:
         try:
             if isinstance(block, CapacityPolicy):
                 return Result(capacity_answer(block, Key(node.policy.type, block.key), self.lineup))
+            if isinstance(block, AdaptivePolicy):
+                return Result(adaptive_answer(block, self.lineup, self.demands))
             return Result(buffer_answer(block, self.lineup))
         except PolicyError as error:
             return Result(fault=f"{node.label}: {error}" if node.name else str(error))
@@ -116,10 +122,20 @@ def _through(parent: Node, child: Node, answer: Answer, reason: str) -> Answer:
     return replace(answer, applied_policy=applied, reasons=(reason, *answer.reasons))
 
 
-def keys_named(policy: Policy) -> list[Key]:
-    """The counters and lists that any policy in use looks at, whether or not it applies now."""
-    named = (Key(each.type, each.block.key) for _, _, each in policy.nodes if isinstance(each.block, CapacityPolicy))
+def keys_named(policy: Policy, template: Mapping[Key, Usage] | None = None) -> list[Key]:
+    """The counters and lists that any policy in use looks at, whether or not it applies now.
+
+    An Adaptive policy does not say which of the two its key is. Without a template to tell, it names both.
+    """
+    named = [Key(each.type, each.block.key) for _, _, each in policy.nodes if isinstance(each.block, CapacityPolicy)]
+    for block in adaptive_in(policy):
+        if key := key_in(block, template or {}):
+            named += [key, Key("List", key.name)] if template is None else [key]
     return list(dict.fromkeys(named))
+
+
+def adaptive_in(policy: Policy) -> list[AdaptivePolicy]:
+    return [node.policy.block for node in policy.nodes if node.policy.type == "Adaptive"]
 
 
 def callouts_in(policy: Policy) -> list[Node]:

@@ -3,7 +3,7 @@
 from collections import deque
 
 from crds.behavior import Behavior
-from policies.decision import Decision
+from policies.demand import Demand
 
 
 class History:
@@ -11,6 +11,8 @@ class History:
 
     def __init__(self, size: int, *, last_scaled: float | None = None, asleep: bool = False) -> None:
         self.size = size
+        # What Adaptive policies have learned, by their key.
+        self.demands: dict[str, Demand] = {}
         self._standing = size
         # Each earlier answer, and when it stopped being the answer.
         self._ended: dict[int, float] = {}
@@ -36,13 +38,14 @@ class History:
             self._changes.append((now, size - self.size))
             self.size = size
 
-    def note_decision(self, decision: Decision, behavior: Behavior | None, now: float) -> None:
-        if decision.in_use:
+    def note(self, recommended: int | None, behavior: Behavior | None, now: float, *, in_use: bool) -> None:
+        """After deciding."""
+        if in_use:
             self.idle_since = None
         elif self.idle_since is None:
             self.idle_since = now
-        if decision.recommended is not None and decision.recommended != self._standing:
-            self._ended[self._standing], self._standing = now, decision.recommended
+        if recommended is not None and recommended != self._standing:
+            self._ended[self._standing], self._standing = now, recommended
         directions = [each for each in (behavior.scale_up, behavior.scale_down) if each] if behavior else []
         window = max((each.stabilization_window_seconds for each in directions), default=0)
         period = max((policy.period_seconds for each in directions for policy in each.policies or ()), default=0)

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from autoscaler.cli import demo, dry_run, migrate, release, run
+from autoscaler.cli import demo, dry_run, migrate, release, run, simulate
 from crds.definitions import GENERATED
 
 app = typer.Typer(
@@ -38,6 +38,16 @@ def crds() -> None:
     typer.echo("---\n".join(file.read_text(encoding="utf-8") for file in files), nl=False)
 
 
-for command in (dry_run.what_if, dry_run.order, dry_run.validate, run.run, crds, demo.demo, migrate.migrate):
+for command in (
+    dry_run.what_if,
+    dry_run.order,
+    dry_run.validate,
+    run.run,
+    crds,
+    demo.demo,
+    migrate.migrate,
+    simulate.simulate,
+    simulate.tune,
+):
     app.command()(command)
 app.add_typer(release.app, name="release")

@@ -160,6 +160,9 @@ class AutoscalerController:
         key, decision, now = record.key, outcome.decision, timestamp()
         old = self._reporter.status(key)
         new = status_of(record, outcome, now if scaled else old.get("lastScaleTime"))
+        learned = self._deciders.learned(key)
+        if adaptive := old.get("adaptive") if learned is None else [each.model_dump() for each in learned]:
+            new["adaptive"] = adaptive
         changed = changed_conditions(new, old)
         if not (always or changed or new["lastAppliedPolicy"] != old.get("lastAppliedPolicy")):
             return

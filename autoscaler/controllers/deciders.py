@@ -8,14 +8,17 @@ from functools import partial
 
 from autoscaler.callouts.rounds import Replies, one_round, scale_request
 from autoscaler.callouts.secrets import read_secret
+from autoscaler.controllers.learning import bring_up_to_date, learn_from
 from autoscaler.controllers.records import AutoscalerRecord, TargetRecord
 from autoscaler.controllers.view import ClusterView
 from autoscaler.kube.client import Client
 from autoscaler.kube.resources import ObjectKey
+from crds.adaptive import Learned
 from crds.conditions import from_timestamp
 from policies.decision import Decision
 from policies.engine import decide
 from policies.history import History
+from policies.servers import Key, Server
 from policies.snapshot import Snapshot
 from webhooks.callouts import Caller
 from webhooks.http import Http
@@ -26,6 +29,8 @@ class _State:
     caller: Caller
     history: History | None = None
     replies: Replies = field(default_factory=dict)
+    # What its Adaptive policies learn about, by key.
+    learning: dict[str, Key | None] = field(default_factory=dict)
     round: asyncio.Task[None] | None = None
 
     def drop_replies(self) -> None:
@@ -43,6 +48,25 @@ class Deciders:
         self._clock = clock
         self._states: dict[ObjectKey, _State] = {}
         view.on_autoscaler.append(self._autoscaler_changed)
+        view.on_server.append(self._server_changed)
+        view.on_fresh.append(self._skip_the_outage)
+
+    def _server_changed(self, old: Server, new: Server | None) -> None:
+        """What a fresh list brings happened at unknown times, and would look like a surge."""
+        for key in self._view.autoscalers_of(old.owner) if old.owner else ():
+            state = self._states.get(key)
+            if new and state and state.history and state.learning and self._view.fresh:
+                learn_from(state.history, state.learning, old, new, self._clock())
+
+    def _skip_the_outage(self) -> None:
+        for state in self._states.values():
+            for demand in state.history.demands.values() if state.history else ():
+                demand.skip_time()
+
+    def learned(self, key: ObjectKey) -> list[Learned] | None:
+        """None until it has decided once, when what is stored still stands."""
+        history = self._states[key].history if key in self._states else None
+        return [demand.learned(name) for name, demand in history.demands.items()] if history else None
 
     def _autoscaler_changed(self, old: AutoscalerRecord | None, new: AutoscalerRecord | None) -> None:
         if old and (new is None or new.uid != old.uid):
@@ -71,11 +95,12 @@ class Deciders:
         history = state.history = state.history or History(
             size, last_scaled=from_timestamp(record.status.get("lastScaleTime")), asleep=model.was_asleep
         )
+        state.learning = bring_up_to_date(history, model, snapshot, now)
         if remember:
             history.note_size(size, now)
         decision = decide(model, snapshot, now, state.replies, history)
         if remember:
-            history.note_decision(decision, model.spec.behavior, now)
+            history.note(decision.recommended, model.spec.behavior, now, in_use=decision.in_use)
         return decision
 
     def ask(self, record: AutoscalerRecord, target: TargetRecord, then: Callable[[], object]) -> None:

@@ -23,7 +23,7 @@ from autoscaler.platforms.children import drain_patch, marks_patch, shutdown_pat
 from crds.conditions import to_timestamp
 from crds.fleetautoscaler import TargetId
 from crds.release import Release
-from policies.servers import Server
+from policies.servers import NO_CHILD, Server
 from policies.sets.plan import SetPlan, Victim, plan_set, with_release
 from policies.snapshot import SetSnapshot, SetTarget, is_set
 
@@ -59,7 +59,7 @@ class SetController:
         self.reporter = Reporter(client, SETS, "GameServerSet")
         self._memories: dict[ObjectKey, _Memory] = {}
         view.on_target.append(self._target_changed)
-        view.on_child.append(self._child_changed)
+        view.on_server.append(self._child_changed)
         view.on_stirred.append(self._wake)
         view.on_fresh.append(self._wake_all)
         view.on_nodes.append(self._wake_all)
@@ -92,7 +92,7 @@ class SetController:
     def _child_changed(self, old: Server, new: Server | None) -> None:
         """How a start ends tells whether its revision works."""
         memory = self._memories.get(ObjectKey(old.owner.namespace, old.owner.name)) if old.owner else None
-        if memory is None or old.dying or not old.starting:
+        if memory is None or old.child is NO_CHILD or old.dying or not old.starting:
             return
         if new and new.serving:
             memory.backoffs.pop(old.revision, None)

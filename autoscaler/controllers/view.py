@@ -25,7 +25,7 @@ from autoscaler.platforms.registry import PLATFORMS
 from crds.fleetautoscaler import TargetId
 from policies.census import Census
 from policies.conflicts import Claim
-from policies.servers import NO_CHILD, Server
+from policies.servers import Server
 from policies.snapshot import Snapshot, Target, snapshot_of
 
 T = TypeVar("T")
@@ -41,7 +41,7 @@ class ClusterView:
         # Something that a decision about this target depends on has changed.
         self.on_stirred: list[Callable[[TargetId], object]] = []
         # Something other than our own write has changed a server.
-        self.on_child: list[Callable[[Server, Server | None], object]] = []
+        self.on_server: list[Callable[[Server, Server | None], object]] = []
         self.on_nodes: list[Callable[[], object]] = []
 
         self.census = Census()
@@ -125,8 +125,8 @@ class ClusterView:
 
     def _server(self, old: Server | None, new: Server | None, ours: bool) -> None:
         self.census.replace(old, new)
-        if old and old.child is not NO_CHILD and not ours:
-            for listener in self.on_child:
+        if old and old.owner and not ours:
+            for listener in self.on_server:
                 listener(old, new)
         self.stir({each.owner for each in (old, new) if each})
 

@@ -24,8 +24,8 @@ def situation(
     """The snapshot, and what was assumed for it. Raises CannotAssume."""
     if why := unsupported(autoscaler.target):
         raise CannotAssume(why)
-    keys = keys_named(autoscaler.spec.policy)
     parsed, target = inventory.targets.get(autoscaler.target), inventory.target(autoscaler.target)
+    keys = keys_named(autoscaler.spec.policy, target.template if target else {})
     if parsed is None:
         return _without_a_fleet(inventory, autoscaler.target, supposition, keys)
     if target is None:

@@ -91,6 +91,6 @@ def _target_faults(inventory: Inventory, parsed: Parsed[FleetAutoscaler]) -> Ite
         if namesakes or inventory.live:
             yield problem(field, f"{target} was not found" + (f"; {namesakes}" if namesakes else ""))
     elif found := inventory.target(target):
-        for key in keys_named(autoscaler.spec.policy):
+        for key in keys_named(autoscaler.spec.policy, found.template):
             if key not in found.template:
                 yield problem(("spec", "policy"), f"the server template of {target} has no {key}")

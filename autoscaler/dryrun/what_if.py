@@ -21,6 +21,7 @@ from crds.fleetautoscaler import FleetAutoscaler, TargetId
 from crds.gameserverset import GameServerSet
 from crds.manifests.resources import Parsed
 from policies.decision import Decision
+from policies.demand import Demand
 from policies.engine import decide, protected_keys
 from policies.evaluation import schedules_in
 from policies.history import History
@@ -92,9 +93,10 @@ class _DryRun:
         history = None
         if autoscaler.was_asleep and not snapshot.target.replicas:
             history = History(0, asleep=True)
+        demands = {each.key: Demand(each) for each in autoscaler.learned()}
 
         def with_replies(replies: Mapping[FieldPath, Reply]) -> Decision:
-            return decide(autoscaler, snapshot, self._now, {**replies, **assumed}, history)
+            return decide(autoscaler, snapshot, self._now, {**replies, **assumed}, history, demands)
 
         decision = with_replies({})
         if decision.unanswered and self._call:

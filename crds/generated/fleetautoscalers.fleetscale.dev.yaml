@@ -103,6 +103,7 @@ spec:
                     - Buffer
                     - Counter
                     - List
+                    - Adaptive
                     - Webhook
                     - Wasm
                     - Prometheus
@@ -223,6 +224,33 @@ spec:
                     - bufferSize
                     - key
                     - maxCapacity
+                  adaptive:
+                    description: Works out its own buffer from the demand.
+                    type: object
+                    properties:
+                      targetSuccess:
+                        description: The share of requests to serve, from 50% to 99.9999%.
+                        type: string
+                        default: 99.9%
+                        pattern: ^[5-9][0-9](\.[0-9]{1,4})?%$
+                      minReplicas:
+                        description: The fewest servers.
+                        type: integer
+                        default: 0
+                        maximum: 2147483647
+                        minimum: 0
+                      maxReplicas:
+                        description: The most servers.
+                        type: integer
+                        maximum: 2147483647
+                        minimum: 1
+                      key:
+                        description: A counter or list, to keep its slots spare, not servers.
+                        type: string
+                        maxLength: 317
+                        minLength: 1
+                    required:
+                    - maxReplicas
                   webhook:
                     description: Asks a server, with Agones's FleetAutoscaleReview.
                     type: object
@@ -483,6 +511,7 @@ spec:
                             - Buffer
                             - Counter
                             - List
+                            - Adaptive
                             - Webhook
                             - Wasm
                             - Prometheus
@@ -600,6 +629,33 @@ spec:
                             - bufferSize
                             - key
                             - maxCapacity
+                          adaptive:
+                            description: Works out its own buffer from the demand.
+                            type: object
+                            properties:
+                              targetSuccess:
+                                description: The share of requests to serve, from 50% to 99.9999%.
+                                type: string
+                                default: 99.9%
+                                pattern: ^[5-9][0-9](\.[0-9]{1,4})?%$
+                              minReplicas:
+                                description: The fewest servers.
+                                type: integer
+                                default: 0
+                                maximum: 2147483647
+                                minimum: 0
+                              maxReplicas:
+                                description: The most servers.
+                                type: integer
+                                maximum: 2147483647
+                                minimum: 1
+                              key:
+                                description: A counter or list, to keep its slots spare, not servers.
+                                type: string
+                                maxLength: 317
+                                minLength: 1
+                            required:
+                            - maxReplicas
                           webhook:
                             description: Asks a server, with Agones's FleetAutoscaleReview.
                             type: object
@@ -907,6 +963,13 @@ spec:
                           rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int ||
                             !self.list.bufferSize.endsWith('%') || self.list.minCapacity >= 1 || (has(self.list.minBuffer)
                             && self.list.minBuffer >= 1))
+                        - fieldPath: .adaptive
+                          message: type Adaptive needs a adaptive block
+                          rule: self.type != 'Adaptive' || has(self.adaptive)
+                        - fieldPath: .adaptive.minReplicas
+                          message: minReplicas must not be above maxReplicas
+                          rule: self.type != 'Adaptive' || !has(self.adaptive) || (!has(self.adaptive.minReplicas)
+                            || !has(self.adaptive.maxReplicas) || self.adaptive.minReplicas <= self.adaptive.maxReplicas)
                         - fieldPath: .webhook
                           message: type Webhook needs a webhook block
                           rule: self.type != 'Webhook' || has(self.webhook)
@@ -959,6 +1022,7 @@ spec:
                           - Buffer
                           - Counter
                           - List
+                          - Adaptive
                           - Webhook
                           - Wasm
                           - Prometheus
@@ -1077,6 +1141,33 @@ spec:
                           - bufferSize
                           - key
                           - maxCapacity
+                        adaptive:
+                          description: Works out its own buffer from the demand.
+                          type: object
+                          properties:
+                            targetSuccess:
+                              description: The share of requests to serve, from 50% to 99.9999%.
+                              type: string
+                              default: 99.9%
+                              pattern: ^[5-9][0-9](\.[0-9]{1,4})?%$
+                            minReplicas:
+                              description: The fewest servers.
+                              type: integer
+                              default: 0
+                              maximum: 2147483647
+                              minimum: 0
+                            maxReplicas:
+                              description: The most servers.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                            key:
+                              description: A counter or list, to keep its slots spare, not servers.
+                              type: string
+                              maxLength: 317
+                              minLength: 1
+                          required:
+                          - maxReplicas
                         webhook:
                           description: Asks a server, with Agones's FleetAutoscaleReview.
                           type: object
@@ -1337,6 +1428,7 @@ spec:
                                   - Buffer
                                   - Counter
                                   - List
+                                  - Adaptive
                                   - Webhook
                                   - Wasm
                                   - Prometheus
@@ -1454,6 +1546,33 @@ spec:
                                   - bufferSize
                                   - key
                                   - maxCapacity
+                                adaptive:
+                                  description: Works out its own buffer from the demand.
+                                  type: object
+                                  properties:
+                                    targetSuccess:
+                                      description: The share of requests to serve, from 50% to 99.9999%.
+                                      type: string
+                                      default: 99.9%
+                                      pattern: ^[5-9][0-9](\.[0-9]{1,4})?%$
+                                    minReplicas:
+                                      description: The fewest servers.
+                                      type: integer
+                                      default: 0
+                                      maximum: 2147483647
+                                      minimum: 0
+                                    maxReplicas:
+                                      description: The most servers.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 1
+                                    key:
+                                      description: A counter or list, to keep its slots spare, not servers.
+                                      type: string
+                                      maxLength: 317
+                                      minLength: 1
+                                  required:
+                                  - maxReplicas
                                 webhook:
                                   description: Asks a server, with Agones's FleetAutoscaleReview.
                                   type: object
@@ -1762,6 +1881,13 @@ spec:
                                 rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int
                                   || !self.list.bufferSize.endsWith('%') || self.list.minCapacity >= 1 || (has(self.list.minBuffer)
                                   && self.list.minBuffer >= 1))
+                              - fieldPath: .adaptive
+                                message: type Adaptive needs a adaptive block
+                                rule: self.type != 'Adaptive' || has(self.adaptive)
+                              - fieldPath: .adaptive.minReplicas
+                                message: minReplicas must not be above maxReplicas
+                                rule: self.type != 'Adaptive' || !has(self.adaptive) || (!has(self.adaptive.minReplicas)
+                                  || !has(self.adaptive.maxReplicas) || self.adaptive.minReplicas <= self.adaptive.maxReplicas)
                               - fieldPath: .webhook
                                 message: type Webhook needs a webhook block
                                 rule: self.type != 'Webhook' || has(self.webhook)
@@ -1912,6 +2038,13 @@ spec:
                           1
                         rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int || !self.list.bufferSize.endsWith('%')
                           || self.list.minCapacity >= 1 || (has(self.list.minBuffer) && self.list.minBuffer >= 1))
+                      - fieldPath: .adaptive
+                        message: type Adaptive needs a adaptive block
+                        rule: self.type != 'Adaptive' || has(self.adaptive)
+                      - fieldPath: .adaptive.minReplicas
+                        message: minReplicas must not be above maxReplicas
+                        rule: self.type != 'Adaptive' || !has(self.adaptive) || (!has(self.adaptive.minReplicas)
+                          || !has(self.adaptive.maxReplicas) || self.adaptive.minReplicas <= self.adaptive.maxReplicas)
                       - fieldPath: .webhook
                         message: type Webhook needs a webhook block
                         rule: self.type != 'Webhook' || has(self.webhook)
@@ -1966,6 +2099,7 @@ spec:
                           - Buffer
                           - Counter
                           - List
+                          - Adaptive
                           - Webhook
                           - Wasm
                           - Prometheus
@@ -2085,6 +2219,33 @@ spec:
                           - bufferSize
                           - key
                           - maxCapacity
+                        adaptive:
+                          description: Works out its own buffer from the demand.
+                          type: object
+                          properties:
+                            targetSuccess:
+                              description: The share of requests to serve, from 50% to 99.9999%.
+                              type: string
+                              default: 99.9%
+                              pattern: ^[5-9][0-9](\.[0-9]{1,4})?%$
+                            minReplicas:
+                              description: The fewest servers.
+                              type: integer
+                              default: 0
+                              maximum: 2147483647
+                              minimum: 0
+                            maxReplicas:
+                              description: The most servers.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                            key:
+                              description: A counter or list, to keep its slots spare, not servers.
+                              type: string
+                              maxLength: 317
+                              minLength: 1
+                          required:
+                          - maxReplicas
                         webhook:
                           description: Asks a server, with Agones's FleetAutoscaleReview.
                           type: object
@@ -2345,6 +2506,7 @@ spec:
                                   - Buffer
                                   - Counter
                                   - List
+                                  - Adaptive
                                   - Webhook
                                   - Wasm
                                   - Prometheus
@@ -2462,6 +2624,33 @@ spec:
                                   - bufferSize
                                   - key
                                   - maxCapacity
+                                adaptive:
+                                  description: Works out its own buffer from the demand.
+                                  type: object
+                                  properties:
+                                    targetSuccess:
+                                      description: The share of requests to serve, from 50% to 99.9999%.
+                                      type: string
+                                      default: 99.9%
+                                      pattern: ^[5-9][0-9](\.[0-9]{1,4})?%$
+                                    minReplicas:
+                                      description: The fewest servers.
+                                      type: integer
+                                      default: 0
+                                      maximum: 2147483647
+                                      minimum: 0
+                                    maxReplicas:
+                                      description: The most servers.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 1
+                                    key:
+                                      description: A counter or list, to keep its slots spare, not servers.
+                                      type: string
+                                      maxLength: 317
+                                      minLength: 1
+                                  required:
+                                  - maxReplicas
                                 webhook:
                                   description: Asks a server, with Agones's FleetAutoscaleReview.
                                   type: object
@@ -2770,6 +2959,13 @@ spec:
                                 rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int
                                   || !self.list.bufferSize.endsWith('%') || self.list.minCapacity >= 1 || (has(self.list.minBuffer)
                                   && self.list.minBuffer >= 1))
+                              - fieldPath: .adaptive
+                                message: type Adaptive needs a adaptive block
+                                rule: self.type != 'Adaptive' || has(self.adaptive)
+                              - fieldPath: .adaptive.minReplicas
+                                message: minReplicas must not be above maxReplicas
+                                rule: self.type != 'Adaptive' || !has(self.adaptive) || (!has(self.adaptive.minReplicas)
+                                  || !has(self.adaptive.maxReplicas) || self.adaptive.minReplicas <= self.adaptive.maxReplicas)
                               - fieldPath: .webhook
                                 message: type Webhook needs a webhook block
                                 rule: self.type != 'Webhook' || has(self.webhook)
@@ -2824,6 +3020,7 @@ spec:
                                 - Buffer
                                 - Counter
                                 - List
+                                - Adaptive
                                 - Webhook
                                 - Wasm
                                 - Prometheus
@@ -2942,6 +3139,33 @@ spec:
                                 - bufferSize
                                 - key
                                 - maxCapacity
+                              adaptive:
+                                description: Works out its own buffer from the demand.
+                                type: object
+                                properties:
+                                  targetSuccess:
+                                    description: The share of requests to serve, from 50% to 99.9999%.
+                                    type: string
+                                    default: 99.9%
+                                    pattern: ^[5-9][0-9](\.[0-9]{1,4})?%$
+                                  minReplicas:
+                                    description: The fewest servers.
+                                    type: integer
+                                    default: 0
+                                    maximum: 2147483647
+                                    minimum: 0
+                                  maxReplicas:
+                                    description: The most servers.
+                                    type: integer
+                                    maximum: 2147483647
+                                    minimum: 1
+                                  key:
+                                    description: A counter or list, to keep its slots spare, not servers.
+                                    type: string
+                                    maxLength: 317
+                                    minLength: 1
+                                required:
+                                - maxReplicas
                               webhook:
                                 description: Asks a server, with Agones's FleetAutoscaleReview.
                                 type: object
@@ -3203,6 +3427,7 @@ spec:
                                         - Buffer
                                         - Counter
                                         - List
+                                        - Adaptive
                                         - Webhook
                                         - Wasm
                                         - Prometheus
@@ -3320,6 +3545,33 @@ spec:
                                         - bufferSize
                                         - key
                                         - maxCapacity
+                                      adaptive:
+                                        description: Works out its own buffer from the demand.
+                                        type: object
+                                        properties:
+                                          targetSuccess:
+                                            description: The share of requests to serve, from 50% to 99.9999%.
+                                            type: string
+                                            default: 99.9%
+                                            pattern: ^[5-9][0-9](\.[0-9]{1,4})?%$
+                                          minReplicas:
+                                            description: The fewest servers.
+                                            type: integer
+                                            default: 0
+                                            maximum: 2147483647
+                                            minimum: 0
+                                          maxReplicas:
+                                            description: The most servers.
+                                            type: integer
+                                            maximum: 2147483647
+                                            minimum: 1
+                                          key:
+                                            description: A counter or list, to keep its slots spare, not servers.
+                                            type: string
+                                            maxLength: 317
+                                            minLength: 1
+                                        required:
+                                        - maxReplicas
                                       webhook:
                                         description: Asks a server, with Agones's FleetAutoscaleReview.
                                         type: object
@@ -3632,6 +3884,13 @@ spec:
                                       rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize)
                                         == int || !self.list.bufferSize.endsWith('%') || self.list.minCapacity >=
                                         1 || (has(self.list.minBuffer) && self.list.minBuffer >= 1))
+                                    - fieldPath: .adaptive
+                                      message: type Adaptive needs a adaptive block
+                                      rule: self.type != 'Adaptive' || has(self.adaptive)
+                                    - fieldPath: .adaptive.minReplicas
+                                      message: minReplicas must not be above maxReplicas
+                                      rule: self.type != 'Adaptive' || !has(self.adaptive) || (!has(self.adaptive.minReplicas)
+                                        || !has(self.adaptive.maxReplicas) || self.adaptive.minReplicas <= self.adaptive.maxReplicas)
                                     - fieldPath: .webhook
                                       message: type Webhook needs a webhook block
                                       rule: self.type != 'Webhook' || has(self.webhook)
@@ -3785,6 +4044,13 @@ spec:
                               rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int
                                 || !self.list.bufferSize.endsWith('%') || self.list.minCapacity >= 1 || (has(self.list.minBuffer)
                                 && self.list.minBuffer >= 1))
+                            - fieldPath: .adaptive
+                              message: type Adaptive needs a adaptive block
+                              rule: self.type != 'Adaptive' || has(self.adaptive)
+                            - fieldPath: .adaptive.minReplicas
+                              message: minReplicas must not be above maxReplicas
+                              rule: self.type != 'Adaptive' || !has(self.adaptive) || (!has(self.adaptive.minReplicas)
+                                || !has(self.adaptive.maxReplicas) || self.adaptive.minReplicas <= self.adaptive.maxReplicas)
                             - fieldPath: .webhook
                               message: type Webhook needs a webhook block
                               rule: self.type != 'Webhook' || has(self.webhook)
@@ -3935,6 +4201,13 @@ spec:
                           1
                         rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int || !self.list.bufferSize.endsWith('%')
                           || self.list.minCapacity >= 1 || (has(self.list.minBuffer) && self.list.minBuffer >= 1))
+                      - fieldPath: .adaptive
+                        message: type Adaptive needs a adaptive block
+                        rule: self.type != 'Adaptive' || has(self.adaptive)
+                      - fieldPath: .adaptive.minReplicas
+                        message: minReplicas must not be above maxReplicas
+                        rule: self.type != 'Adaptive' || !has(self.adaptive) || (!has(self.adaptive.minReplicas)
+                          || !has(self.adaptive.maxReplicas) || self.adaptive.minReplicas <= self.adaptive.maxReplicas)
                       - fieldPath: .webhook
                         message: type Webhook needs a webhook block
                         rule: self.type != 'Webhook' || has(self.webhook)
@@ -4083,6 +4356,13 @@ spec:
                   message: a percentage of nothing is nothing, so set minCapacity or minBuffer to at least 1
                   rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int || !self.list.bufferSize.endsWith('%')
                     || self.list.minCapacity >= 1 || (has(self.list.minBuffer) && self.list.minBuffer >= 1))
+                - fieldPath: .adaptive
+                  message: type Adaptive needs a adaptive block
+                  rule: self.type != 'Adaptive' || has(self.adaptive)
+                - fieldPath: .adaptive.minReplicas
+                  message: minReplicas must not be above maxReplicas
+                  rule: self.type != 'Adaptive' || !has(self.adaptive) || (!has(self.adaptive.minReplicas) || !has(self.adaptive.maxReplicas)
+                    || self.adaptive.minReplicas <= self.adaptive.maxReplicas)
                 - fieldPath: .webhook
                   message: type Webhook needs a webhook block
                   rule: self.type != 'Webhook' || has(self.webhook)
@@ -4346,6 +4626,52 @@ spec:
               asleep:
                 description: True while scaleToZero applies.
                 type: boolean
+              adaptive:
+                description: What Adaptive policies have learned.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    key:
+                      description: The counter or list. Empty for whole servers.
+                      type: string
+                      default: ''
+                    requestsPerMinute:
+                      description: The rate of requests.
+                      type: number
+                      maximum: 1000000000.0
+                      minimum: 0
+                    observedSeconds:
+                      description: How much time that figure rests on.
+                      type: number
+                      maximum: 1000000000.0
+                      minimum: 1
+                    startupSeconds:
+                      description: How long a server takes to become Ready.
+                      type: number
+                      maximum: 1000000000.0
+                      minimum: 0
+                    startups:
+                      description: How many starts that figure rests on, up to 20.
+                      type: integer
+                      default: 0
+                      minimum: 0
+                    requests:
+                      description: Recent requests served.
+                      type: number
+                      default: 0
+                      maximum: 1000000000000.0
+                      minimum: 0
+                    missed:
+                      description: Recent requests that probably found nothing free.
+                      type: number
+                      default: 0
+                      maximum: 1000000000000.0
+                      minimum: 0
+                  required:
+                  - requestsPerMinute
+                  - observedSeconds
+                  - startupSeconds
               observedWake:
                 description: The last value seen in the wake annotation.
                 type: string

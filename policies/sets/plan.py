@@ -42,6 +42,10 @@ def with_release(snapshot: SetSnapshot, release: Release) -> SetSnapshot:
     return replace(snapshot, target=replace(snapshot.target, release=release))
 
 
+def size_to_create(replicas: int, autoscaled_to: int | None) -> int:
+    return replicas if autoscaled_to is None else min(replicas, autoscaled_to)
+
+
 def plan_set(
     snapshot: SetSnapshot, now: float, *, protected: Collection[Key] = (), autoscaled_to: int | None = None
 ) -> SetPlan:
@@ -49,7 +53,7 @@ def plan_set(
     target, members = snapshot.target, snapshot.members
     if target.deleting:
         return SetPlan(target.release)
-    wanted = target.replicas if autoscaled_to is None else min(target.replicas, autoscaled_to)
+    wanted = size_to_create(target.replicas, autoscaled_to)
     roles = sort_out(snapshot, protected)
     error_ends = _linger_errors(roles, now)
     release, release_wake = advance(snapshot, wanted, sum(map(target.outdated, roles.idle)), now)

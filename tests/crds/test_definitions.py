@@ -11,7 +11,7 @@ from crds.gameserverset import GameServerSet
 from crds.manifests.document import Document
 from crds.manifests.resources import parse
 from tests.support.cluster import resource_of
-from tests.support.manifests import autoscaler, buffer, counter, game_set, list_policy
+from tests.support.manifests import adaptive, autoscaler, buffer, counter, game_set, list_policy
 from tests.support.shared import vectors
 
 MODELS = {"FleetAutoscaler": FleetAutoscaler, "GameServerSet": GameServerSet}
@@ -66,7 +66,14 @@ async def test_the_api_server_and_validate_agree_on_every_rule(client):
     policies += [{"type": "Counter"}, counter(5, key=""), counter(5, maxCapacity=2**63 - 1), counter(0) | buffer(1)]
     service, source = {"name": "a", "namespace": "b"}, {"url": "http://127.0.0.1/"}
     query = source | {"query": "up", "targetPerServer": 1, "maxReplicas": 5}
-    leaves = [buffer(1), buffer(0), {"type": "Webhook"}]
+    leaves = [
+        adaptive(),
+        adaptive(targetSuccess="100%"),
+        adaptive(minReplicas=2000),
+        buffer(1),
+        buffer(0),
+        {"type": "Webhook"},
+    ]
     leaves += [{"type": "Webhook", "webhook": each} for each in (source, {}, source | {"service": service})]
     leaves += [{"type": "Wasm", "wasm": {"from": {"url": each}}} for each in ({"service": service}, {})]
     leaves += [

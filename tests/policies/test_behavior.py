@@ -21,7 +21,7 @@ def sizes(manifest, size, allocated_by_time, replies=None, **past):
         members = Members(Server(str(index), "Allocated") for index in range(allocated))
         history.note_size(size, now)
         made = decide(model, Snapshot(Target(TargetId.fleet("ns", "game"), size), members), now, replies, history)
-        history.note_decision(made, model.spec.behavior, now)
+        history.note(made.recommended, model.spec.behavior, now, in_use=made.in_use)
         history.note_size(size := made.desired, now)
         result.append(size)
     return result

@@ -128,3 +128,7 @@ def chain(**entries):
 
 def largest(**entries):
     return {"type": "Max", "max": chain(**entries)["chain"]}
+
+
+def adaptive(**settings):
+    return {"type": "Adaptive", "adaptive": {"maxReplicas": 1000} | settings}

@@ -1,0 +1,142 @@
+"""Servers and nodes in virtual time. Servers are plain numbers here, and become records only for a decision."""
+
+from collections import Counter, deque
+from heapq import heappop, heappush
+from math import inf
+
+from policies.census import Members, Nodes
+from policies.servers import ALLOCATED, READY, Server
+from policies.snapshot import Snapshot, SnapshotOf, Target
+
+_FIRST_NAME = 9_999_999_999
+
+
+class VirtualFleet:
+    """New servers go to the first node with room, and requests to the first node with a server, which packs both."""
+
+    def __init__(self, *, slots: int, startup_seconds: float, servers_per_node: int) -> None:
+        self._slots = slots
+        self._startup_seconds = startup_seconds
+        self._servers_per_node = servers_per_node
+        self.size = self.ready = self.allocated = self.playing = self.nodes = self.created = self.removed = 0
+        self._node_of: dict[int, int] = {}
+        self._on_node: list[int] = []
+        self._nodes_with_room: list[int] = []
+        self._idle: dict[int, float] = {}  # When each was created.
+        self._starting: set[int] = set()
+        self._due: deque[tuple[float, int]] = deque()
+        self._ready_by_node: list[tuple[int, int]] = []
+        self._players: dict[int, int] = {}
+        self._with_room: list[int] = []
+
+    @property
+    def dry(self) -> bool:
+        return not self.ready and self.playing == self.allocated * self._slots
+
+    @property
+    def next_ready_at(self) -> float:
+        return self._due[0][0] if self._due else inf
+
+    def create(self, now: float) -> None:
+        if not self._nodes_with_room:
+            self._nodes_with_room.append(len(self._on_node))
+            self._on_node.append(0)
+        node = self._nodes_with_room[0]
+        self.nodes += not self._on_node[node]
+        self._on_node[node] += 1
+        if self._on_node[node] == self._servers_per_node:
+            heappop(self._nodes_with_room)
+        self.size += 1
+        self.created += 1
+        server = self.created
+        self._node_of[server], self._idle[server] = node, now
+        self._starting.add(server)
+        self._due.append((now + self._startup_seconds, server))
+
+    def finish_start(self) -> bool:
+        """The next one that is due. False if it was removed meanwhile."""
+        _, server = self._due.popleft()
+        if server not in self._starting:
+            return False
+        self._starting.remove(server)
+        self.ready += 1
+        heappush(self._ready_by_node, (self._node_of[server], server))
+        return True
+
+    def join(self) -> int | None:
+        """The server that takes the request: one in use that has room, or else a Ready one."""
+        while self._with_room and self._with_room[0] not in self._players:
+            heappop(self._with_room)
+        if self._with_room:
+            server = heappop(self._with_room)
+        elif self.ready:
+            while (server := heappop(self._ready_by_node)[1]) not in self._idle:
+                pass
+            del self._idle[server]
+            self.ready -= 1
+            self.allocated += 1
+        else:
+            return None
+        self.playing += 1
+        players = self._players[server] = self._players.get(server, 0) + 1
+        if players < self._slots:
+            heappush(self._with_room, server)
+        return server
+
+    def leave(self, server: int) -> None:
+        """A server ends with its last player."""
+        self.playing -= 1
+        players = self._players[server] = self._players[server] - 1
+        if not players:
+            del self._players[server]
+            self.allocated -= 1
+            self._vacate(server)
+        elif players == self._slots - 1:
+            heappush(self._with_room, server)
+
+    def remove(self, victim: Server) -> None:
+        server = _FIRST_NAME - int(victim.name)
+        del self._idle[server]
+        self.ready -= server not in self._starting
+        self._starting.discard(server)
+        self.removed += 1
+        self._vacate(server)
+
+    def _vacate(self, server: int) -> None:
+        node = self._node_of.pop(server)
+        if self._on_node[node] == self._servers_per_node:
+            heappush(self._nodes_with_room, node)
+        self._on_node[node] -= 1
+        self.nodes -= not self._on_node[node]
+        self.size -= 1
+
+    def in_use_only(self, target: Target) -> Snapshot:
+        """Enough for a policy: idle servers are all like the template here, so they don't change its answer."""
+        members = Members()
+        members.size = members.states[ALLOCATED] = members.revisions[""] = members.serving[""] = self.allocated
+        for key, usage in target.template.items():
+            played = min(self.playing, self.allocated * usage.free)
+            members.used[key] = members.allocated_used[key] = self.allocated * usage.used + played
+            members.capacity[key] = members.allocated_capacity[key] = self.allocated * usage.capacity
+        return SnapshotOf(target, members)
+
+    def snapshot(self, target: Target) -> Snapshot:
+        """Enough to choose victims: the idle servers, and the nodes that they are on.
+
+        A starting server is shown as not yet scheduled, and later servers get names that sort earlier. So both
+        orders give up the servers that are furthest from Ready first, which is the best case for Agones's.
+        """
+        members, nodes = self.in_use_only(target).members, Nodes()
+        starting = Counter(self._node_of[server] for server in self._starting)
+        for server, created in self._idle.items():
+            name = str(_FIRST_NAME - server)
+            if server in self._starting:
+                members.deletable[name] = Server(name, "Starting", None, "", created, target.template)
+            else:
+                node = f"node-{(index := self._node_of[server]):05}"
+                members.deletable[name] = Server(name, READY, None, node, created, target.template)
+                nodes.live[node] = self._on_node[index]
+                nodes.fullness[node] = self._on_node[index] - starting[index]
+        members.size = members.revisions[""] = self.size
+        members.serving[""] += self.ready
+        return SnapshotOf(target, members, nodes)

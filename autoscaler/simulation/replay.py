@@ -1,0 +1,134 @@
+"""Plays one workload against one autoscaler, event by event."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from heapq import heappop, heappush
+from math import inf
+
+from autoscaler.simulation.fleet import VirtualFleet
+from autoscaler.simulation.results import Run, Series
+from autoscaler.simulation.scaler import VirtualScaler
+from autoscaler.simulation.workload import Workload
+from crds.fleetautoscaler import FleetAutoscaler
+from policies.snapshot import Target
+
+MOST_INTERVALS = 720
+
+
+@dataclass(frozen=True)
+class World:
+    startup_seconds: float = 60.0
+    servers_per_node: int = 16
+
+
+def interval_edges(workload: Workload) -> list[float]:
+    span = workload.end - workload.start
+    count = max(1, min(MOST_INTERVALS, int(span)))
+    return [workload.start + span * index / count for index in range(count)] + [workload.end]
+
+
+class Replay:
+    """Raises PolicyError if the policy has no answer for this target."""
+
+    def __init__(self, autoscaler: FleetAutoscaler, target: Target, workload: Workload, world: World) -> None:
+        self._autoscaler, self._workload, self._world = autoscaler, workload, world
+        self._fleet = VirtualFleet(
+            slots=workload.slots, startup_seconds=world.startup_seconds, servers_per_node=world.servers_per_node
+        )
+        self._scaler = VirtualScaler(autoscaler, target, self._fleet, workload.start)
+        self._departures: list[tuple[float, int]] = [(inf, 0)]
+        self._now, self._arrived = workload.start, 0
+
+    def run(self, on_interval: Callable[[], object] = lambda: None) -> Run:
+        fleet, metadata, series = self._fleet, self._autoscaler.metadata, Series()
+        self._start_warm()
+        warm, edges = fleet.created, interval_edges(self._workload)
+        ready = size = nodes = 0.0
+        for edge in edges[1:]:
+            length = edge - self._now
+            ready_seconds, server_seconds, node_seconds, missed = self._play_until(edge)
+            ready, size, nodes = ready + ready_seconds, size + server_seconds, nodes + node_seconds
+            series.spare.append(round(ready_seconds / length, 2))
+            series.size.append(round(server_seconds / length, 2))
+            series.missed.append(missed)
+            on_interval()
+        return Run(
+            self._autoscaler.api_version,
+            self._autoscaler.kind,
+            metadata.namespace,
+            metadata.name,
+            policy=self._autoscaler.spec.policy.type,
+            requests=self._arrived,
+            missed=sum(series.missed),
+            idle_server_hours=round(ready / 3600, 3),
+            server_hours=round(size / 3600, 3),
+            node_hours=round(nodes / 3600, 3),
+            created=fleet.created - warm,
+            removed=fleet.removed,
+            series=series,
+        )
+
+    def _start_warm(self) -> None:
+        fleet = self._fleet
+
+        def add_ready_server() -> None:
+            fleet.create(self._now)
+            fleet.finish_start()
+
+        for leaves_at in self._workload.running:
+            if fleet.dry:
+                add_ready_server()
+            heappush(self._departures, (leaves_at, fleet.join() or 0))
+        self._scaler.warm_up(self._now, self._world.startup_seconds)
+        while fleet.size < self._scaler.replicas:
+            add_ready_server()
+
+    def _play_until(self, edge: float) -> tuple[float, float, float, int]:
+        fleet, scaler, departures, arrivals = self._fleet, self._scaler, self._departures, self._workload.arrivals
+        demands, last_arrival = scaler.demands, len(arrivals)
+        ready_seconds = server_seconds = node_seconds = 0.0
+        missed, before, tick = 0, self._now, scaler.next_tick
+        while True:
+            arrival = arrivals[self._arrived] if self._arrived < last_arrival else inf
+            departure, started = departures[0][0], fleet.next_ready_at
+            now = min(arrival, departure, started, tick, edge)
+            elapsed, before = now - before, now
+            ready_seconds += elapsed * fleet.ready
+            server_seconds += elapsed * fleet.size
+            node_seconds += elapsed * fleet.nodes
+            if now == edge:
+                self._now = now
+                return ready_seconds, server_seconds, node_seconds, missed
+            if now == arrival and fleet.dry:  # Nobody sees a refused request, so nothing reacts to it.
+                missed += 1
+                self._arrived += 1
+                continue
+            for demand, _ in demands:
+                demand.pass_time(now)
+            if now == arrival:
+                self._arrive(now)
+            elif now == departure:
+                fleet.leave(heappop(departures)[1])
+            elif now == started:
+                self._finish_start()
+            else:
+                scaler.tick(now)
+                tick = scaler.next_tick
+            for demand, of_players in demands:
+                demand.dry = fleet.dry if of_players else not fleet.ready
+            if now != started:
+                scaler.react(now)
+
+    def _arrive(self, now: float) -> None:
+        fleet = self._fleet
+        allocated = fleet.allocated
+        heappush(self._departures, (now + self._workload.stays[self._arrived], fleet.join() or 0))
+        self._arrived += 1
+        for demand, of_players in self._scaler.demands:
+            if of_players or fleet.allocated > allocated:
+                demand.requested()
+
+    def _finish_start(self) -> None:
+        if self._fleet.finish_start():
+            for demand, _ in self._scaler.demands:
+                demand.started(self._world.startup_seconds)

@@ -1,0 +1,149 @@
+"""Runs each autoscaler of an inventory on the same demand."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+from autoscaler.dryrun.inventory import InputError, Inventory
+from autoscaler.platforms.registry import platform_of, unsupported
+from autoscaler.simulation.replay import Replay, World, interval_edges
+from autoscaler.simulation.results import Run, SimulationReport
+from autoscaler.simulation.trace import Trace, TraceError
+from autoscaler.simulation.workload import Workload, make_workload
+from crds.conditions import to_timestamp
+from crds.fleetautoscaler import FleetAutoscaler
+from crds.manifests.resources import Parsed
+from policies.decision import PolicyError
+from policies.evaluation import callouts_in, keys_named
+from policies.servers import Usage
+from policies.snapshot import Target
+
+_PLAIN_CAPACITY = 10
+# Told the share of the work that is done, from 0 to 1.
+Progress = Callable[[float], object]
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """A trace's values are servers in use, unless `peak_servers` or `players_per_server` scales them."""
+
+    last_seconds: float | None = None
+    peak_servers: int | None = None
+    players_per_server: int | None = None
+    match_seconds: float = 1200.0
+    seed: int = 0
+    world: World = field(default_factory=World)
+    server_hour_price: float | None = None
+    node_hour_price: float | None = None
+
+    def cost(self, run: Run) -> float | None:
+        if self.server_hour_price is None and self.node_hour_price is None:
+            return None
+        return round(run.server_hours * (self.server_hour_price or 0) + run.node_hours * (self.node_hour_price or 0), 2)
+
+
+def in_servers(trace: Trace, scenario: Scenario) -> Trace:
+    if scenario.peak_servers and scenario.players_per_server:
+        raise InputError("--peak-servers and --players-per-server both scale the trace; give one")
+    if scenario.last_seconds:
+        trace = trace.between(trace.times[-1] - scenario.last_seconds, trace.times[-1])
+    peak = max(trace.values)
+    scale = scenario.peak_servers / peak if scenario.peak_servers and peak else 1 / (scenario.players_per_server or 1)
+    return Trace(trace.times, [value * scale for value in trace.values], trace.notes)
+
+
+def target_for(inventory: Inventory, autoscaler: FleetAutoscaler, scenario: Scenario) -> tuple[Target, list[str]]:
+    """Its own, or a plain one. Raises PolicyError if the autoscaler can't be simulated."""
+    target_id = autoscaler.target
+    if why := unsupported(target_id):
+        raise PolicyError(why)
+    if callouts := callouts_in(autoscaler.spec.policy):
+        raise PolicyError(f"{callouts[0].label} asks something outside, which can't be asked about virtual time")
+    if target := inventory.target(target_id):
+        return target, []
+    if parsed := inventory.targets.get(target_id):
+        raise PolicyError(f"{target_id} is not valid: {'; '.join(map(str, parsed.errors))}")
+    platform, capacity = platform_of(target_id), scenario.players_per_server or _PLAIN_CAPACITY
+    header = {"apiVersion": platform.resource.api_version, "kind": target_id.kind, "metadata": {"name": "plain"}}
+    plain = platform.read(platform.model.model_validate(header | {"spec": {"template": {"spec": {}}}}))
+    template = dict.fromkeys(keys_named(autoscaler.spec.policy, {}), Usage(0, capacity))
+    room = f", with room for {capacity} on each server" if template else ""
+    return replace(plain, id=target_id, template=template), [f"Assumed a plain Packed {target_id.kind}{room}."]
+
+
+def workload_for(trace: Trace, pairs: list[tuple[FleetAutoscaler, Target]], scenario: Scenario) -> Workload:
+    """If any policy looks at a counter or list, requests are players who join it, for every autoscaler alike."""
+    rooms = {
+        target.template[key].free
+        for autoscaler, target in pairs
+        for key in keys_named(autoscaler.spec.policy, target.template)
+        if key in target.template and target.template[key].free > 0
+    }
+    if len(rooms) > 1:
+        raise InputError(
+            f"the counters and lists have room for {sorted(rooms)}, so no one demand fits; pick one by NAME"
+        )
+    try:
+        return make_workload(
+            trace, slots=max(rooms, default=1), match_seconds=scenario.match_seconds, seed=scenario.seed
+        )
+    except TraceError as error:
+        raise InputError(str(error)) from None
+
+
+def describe(workload: Workload, scenario: Scenario) -> list[str]:
+    what = "match" if workload.slots == 1 else f"player, {workload.slots} of whom fit on a server,"
+    unscaled = not (scenario.peak_servers or scenario.players_per_server)
+    return [
+        f"From {to_timestamp(workload.start)} to {to_timestamp(workload.end)}, with a peak of "
+        f"{max(workload.servers.values):,.0f} servers in use and seed {scenario.seed}.",
+        f"A request is a {what} that stays {scenario.match_seconds:g} s on average. A server starts in "
+        f"{scenario.world.startup_seconds:g} s, and a node holds {scenario.world.servers_per_node}.",
+        *["The trace is read as servers in use; for players, give --peak-servers or --players-per-server."] * unscaled,
+        *workload.servers.notes,
+    ]
+
+
+def _failed(parsed: Parsed[FleetAutoscaler], error: str) -> Run:
+    return Run(parsed.api_version, parsed.kind, parsed.namespace, parsed.name, error=error)
+
+
+def simulate(
+    inventory: Inventory,
+    trace: Trace,
+    scenario: Scenario | None = None,
+    name: str | None = None,
+    *,
+    progress: Progress = lambda _: None,
+) -> SimulationReport:
+    """One run for each autoscaler, or for those called `name`. Raises InputError."""
+    scenario = scenario or Scenario()
+    chosen = inventory.select(inventory.autoscalers, name, "FleetAutoscaler")
+    if not chosen:
+        raise InputError(*inventory.manifests.problems, "there is no FleetAutoscaler to simulate")
+    runs: dict[int, Run] = {}
+    playable: dict[int, tuple[FleetAutoscaler, Target, list[str]]] = {}
+    for index, parsed in enumerate(chosen):
+        try:
+            if parsed.model is None:
+                raise PolicyError("; ".join(map(str, parsed.errors)))
+            playable[index] = parsed.model, *target_for(inventory, parsed.model, scenario)
+        except PolicyError as error:
+            runs[index] = _failed(parsed, str(error))
+    workload = workload_for(in_servers(trace, scenario), [each[:2] for each in playable.values()], scenario)
+    edges = interval_edges(workload)
+    steps = iter(range(1, len(edges) * len(playable)))
+    for index, (autoscaler, target, notes) in playable.items():
+        try:
+            replay = Replay(autoscaler, target, workload, scenario.world)
+            run = runs[index] = replay.run(lambda: progress(next(steps) / (len(edges) - 1) / len(playable)))
+            run.warnings, run.cost = [*notes, *map(str, chosen[index].warnings)], scenario.cost(run)
+        except PolicyError as error:
+            runs[index] = _failed(chosen[index], str(error))
+    return SimulationReport(
+        [runs[index] for index in sorted(runs)],
+        describe(workload, scenario),
+        edges[:-1],
+        [round(workload.servers.at((start + end) / 2), 2) for start, end in pairwise(edges)],
+        list(inventory.manifests.problems),
+    )
