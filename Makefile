@@ -14,6 +14,7 @@ demo: .venv/sandbox.installed
 	@$(BIN)/fleetscale demo $(addprefix --agones-crds ,$(AGONES_CRDS))
 
 test: .venv/dev.installed
+	@bash .ci/browser
 	AGONES= $(BIN)/pytest $(ARGS)
 
 test-agones: .venv/dev.installed
@@ -37,4 +38,5 @@ bench: .venv/dev.installed
 	@echo "Installing fleetscale[$*] into .venv ..."
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[$*]'
+	@$(BIN)/python -m compileall -q autoscaler crds policies webhooks
 	@touch $@

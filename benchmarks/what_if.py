@@ -1,5 +1,6 @@
 """How long the what-if command takes, from starting the process to its exit."""
 
+import compileall
 import json
 import os
 import statistics
@@ -62,6 +63,8 @@ def _time(label, path, runs):
 
 def measure():
     print("what-if")
+    for package in ("autoscaler", "crds", "policies"):  # As pip does when it installs them.
+        compileall.compile_dir(EXAMPLE.parents[1] / package, quiet=1)
     _time("examples/lobby", EXAMPLE, 11)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "dump.json"

@@ -7,7 +7,7 @@ import yaml
 from hypothesis import HealthCheck, settings
 from typer.testing import CliRunner
 
-from autoscaler.cli.app import app
+from autoscaler.cli.app import make_app
 from autoscaler.kube.client import connect
 from autoscaler.kube.connection import Credentials
 from autoscaler.sandbox.control_plane import control_plane
@@ -67,7 +67,7 @@ def cli():
     """Runs a command. With `-o json`, the result has the parsed output as `.json`."""
 
     def cli(*arguments, stdin=None):
-        result = CliRunner().invoke(app, [str(each) for each in arguments], input=stdin, catch_exceptions=False)
+        result = CliRunner().invoke(make_app(), [str(each) for each in arguments], input=stdin, catch_exceptions=False)
         result.json = json.loads(result.stdout) if "json" in arguments else None
         return result
 

@@ -1,20 +1,23 @@
 """The commands, put together."""
 
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from autoscaler.cli import demo, dry_run, migrate, release, run, simulate
-from crds.definitions import GENERATED
-
-app = typer.Typer(
-    help="A Kubernetes autoscaler for game-server fleets that says what it will do, and why.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+# Each command's module. Its function has the command's name, or for a group it is called `app`.
+_MODULES = {
+    "what-if": "dry_run",
+    "order": "dry_run",
+    "validate": "dry_run",
+    "run": "run",
+    "crds": "definitions",
+    "demo": "demo",
+    "migrate": "migrate",
+    "simulate": "simulate",
+    "tune": "simulate",
+    "release": "release",
+}
 
 
 def _show_version(asked: bool) -> None:
@@ -25,29 +28,27 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
 ) -> None:
     pass
 
 
-def crds() -> None:
-    """Print the CustomResourceDefinitions, for `kubectl apply --server-side -f -`."""
-    files = sorted(GENERATED.glob("*.yaml"))
-    typer.echo("---\n".join(file.read_text(encoding="utf-8") for file in files), nl=False)
-
-
-for command in (
-    dry_run.what_if,
-    dry_run.order,
-    dry_run.validate,
-    run.run,
-    crds,
-    demo.demo,
-    migrate.migrate,
-    simulate.simulate,
-    simulate.tune,
-):
-    app.command()(command)
-app.add_typer(release.app, name="release")
+def make_app(wanted: str | None = None) -> typer.Typer:
+    """With only the `wanted` command, if that is one: loading the others would slow every start."""
+    app = typer.Typer(
+        help="A Kubernetes autoscaler for game-server fleets that says what it will do, and why.",
+        callback=_options,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in [wanted] if wanted and wanted in _MODULES else _MODULES:
+        module = import_module(f"autoscaler.cli.{_MODULES[name]}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=name)
+        else:
+            app.command(name)(getattr(module, name.replace("-", "_")))
+    return app

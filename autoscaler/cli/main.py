@@ -10,8 +10,9 @@ def main() -> None:
     # Start-up is most of a small what-if. Imports make no garbage, and we use no pydantic plugin.
     gc.disable()
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
-    from autoscaler.cli.app import app
+    from autoscaler.cli.app import make_app
 
+    app = make_app(sys.argv[1] if len(sys.argv) > 1 else None)
     gc.freeze()
     gc.enable()
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -31,7 +31,7 @@ def _rows(candidates: list[Candidate], best: Run) -> list[str]:
 
 def show_tuning(tuning: Tuning) -> None:
     if not (tuning.manifest and tuning.check):
-        complain(f"no setting serves {tuning.target_success} of this trace; a maximum or rate limit may be in the way")
+        complain(f"no setting serves {tuning.target_success}; a maximum or a rate limit may be in the way")
         return
     best = tuning.candidates[0]
     verdict = "so it holds" if tuning.holds else "which MISSES the target; consider the next nine"
@@ -39,7 +39,7 @@ def show_tuning(tuning: Tuning) -> None:
         f"The cheapest of each kind for {tuning.target_success}, on the first {TUNED_SHARE:.0%} of the trace:",
         *_rows(tuning.candidates, best.tuned),
         "",
-        f"On the rest, {best.summary} serves {_success(tuning.check)} of {tuning.check.requests:,} requests, {verdict}.",
+        f"On the rest, {best.summary} serves {_success(tuning.check)} of {tuning.check.requests:,}, {verdict}.",
         *(["", "Each further nine:", *_rows(tuning.nines, best.tuned)] if tuning.nines else []),
         "",
         *tuning.notes,
