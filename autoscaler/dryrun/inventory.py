@@ -15,6 +15,8 @@ from crds.manifests.sources import read_paths
 from crds.problems import Problem, closest
 from policies.census import Census
 from policies.conflicts import Claim, Conflict, claim_of, conflict_for
+from policies.engine import protected_keys
+from policies.servers import Key
 from policies.snapshot import Snapshot, Target, snapshot_of
 
 M = TypeVar("M", bound=Model)
@@ -66,17 +68,23 @@ class Inventory:
                 self.census.nodes.leaving[node.metadata.name] = taints
         self.targets_with_servers = {server.owner for server in servers.values()}
         self._claims: dict[TargetId, list[Claim]] = defaultdict(list)
-        for parsed in self.autoscalers:
-            if parsed.model and (claim := claim_of(parsed.model)):
-                self._claims[parsed.model.target].append(claim)
-        self._acting = {
-            each.model.target: each.model
+        # As in the controller, one with a bad cron line still claims its target and still protects its players.
+        claimants = [
+            (each.shape.target, claim, each)
             for each in self.autoscalers
-            if each.model and (claim := claim_of(each.model)) and claim == min(self._claims[each.model.target])
-        }
+            if each.shape and (claim := claim_of(each.shape))
+        ]
+        for target, claim, _ in claimants:
+            self._claims[target].append(claim)
+        self._acting = {target: each for target, claim, each in claimants if claim == min(self._claims[target])}
 
-    def acting_on(self, target: TargetId) -> FleetAutoscaler | None:
+    def acting_on(self, target: TargetId) -> Parsed[FleetAutoscaler] | None:
+        """The autoscaler that has the right of way."""
         return self._acting.get(target)
+
+    def protected_on(self, target: TargetId) -> list[Key]:
+        acting = self.acting_on(target)
+        return protected_keys(acting.shape) if acting and acting.shape else []
 
     def select(self, objects: Iterable[Parsed[M]], name: str | None, what: str) -> list[Parsed[M]]:
         """Those in our namespace, if we have one, that are called NAME or NAMESPACE/NAME."""

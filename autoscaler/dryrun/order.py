@@ -9,7 +9,6 @@ from autoscaler.dryrun.inventory import Inventory
 from autoscaler.dryrun.reports import OrderReport, OrderRow
 from crds.fleetautoscaler import TargetId
 from crds.manifests.resources import Parsed
-from policies.engine import protected_keys
 from policies.ordering import agones_order, agones_reason
 from policies.protection import order_doubt
 from policies.servers import Server
@@ -35,8 +34,7 @@ def _row(inventory: Inventory, target_id: TargetId, parsed: Parsed[Any]) -> Orde
     snapshot = inventory.snapshot(target)
     reason: Callable[[Server], str]
     if is_set(snapshot):
-        autoscaler = inventory.acting_on(target_id)
-        protected = protected_keys(autoscaler) if autoscaler else []
+        protected = inventory.protected_on(target_id)
         roles, release = sort_out(snapshot, protected), plan_set(snapshot, time.time(), protected=protected).release
         orderer = Orderer(with_release(snapshot, release), roles.idle, roles.finished)
         candidates, reason = orderer.order(), orderer.reason

@@ -145,12 +145,13 @@ class _DryRun:
 
     def set_rows(self, sets: list[Parsed[GameServerSet]]) -> list[SetRow]:
         """Those of `sets`, and of any set whose autoscaler has been asked."""
-        rows = dict(self._autoscaled_sets)
+        rows = {}
         for parsed in sets:
             target_id = TargetId.our_set(parsed.namespace, parsed.name)
-            if target_id not in rows:
-                rows[target_id] = self._set_alone(target_id, parsed)
-        return list(rows.values())
+            if target_id not in self._autoscaled_sets and (acting := self._inventory.acting_on(target_id)):
+                self.decision(acting)  # NAME picked the set alone.
+            rows[target_id] = self._autoscaled_sets.get(target_id) or self._set_alone(target_id, parsed)
+        return list((rows | self._autoscaled_sets).values())
 
     def _set_alone(self, target_id: TargetId, parsed: Parsed[GameServerSet]) -> SetRow:
         failed = SetRow(parsed.api_version, parsed.kind, parsed.namespace, parsed.name)
@@ -163,7 +164,9 @@ class _DryRun:
         except CannotAssume as error:
             return msgspec.structs.replace(failed, error=str(error))
         assert is_set(snapshot)
-        return set_row(snapshot, plan_set(snapshot, self._now), [], [*assumed, *supposed, *map(str, parsed.warnings)])
+        protected = self._inventory.protected_on(target_id)
+        plan = plan_set(snapshot, self._now, protected=protected)
+        return set_row(snapshot, plan, protected, [*assumed, *supposed, *map(str, parsed.warnings)])
 
 
 def _describe(row: DecisionRow, decision: Decision, snapshot: Snapshot) -> None:

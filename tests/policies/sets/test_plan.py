@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from tests.support.decisions import decision, set_pass
-from tests.support.manifests import buffer, child, children, counter, fleet, game_set, set_autoscaler
+from tests.support.manifests import buffer, child, children, counter, fleet, game_set, schedule, set_autoscaler
 
 NOON = datetime(2027, 1, 1, 12, tzinfo=UTC)
 
@@ -119,3 +119,13 @@ def test_status_adds_up_players_and_saturates_counters():
     status = set_pass(game_set(3), *members).status
     assert status["players"] == {"count": 2, "capacity": 8}
     assert status["counters"]["players"]["capacity"] == 2**63 - 1
+
+
+def test_naming_a_set_still_plans_at_its_autoscalers_answer():
+    assert set_pass(set_autoscaler(buffer(4)), game_set(1), name="game").create == 4
+
+
+def test_an_autoscaler_with_a_bad_cron_line_still_protects_players():
+    scaler = set_autoscaler(schedule(counter(5), "never", "1h"))
+    members = child("a", count=2, capacity=10), child("b", capacity=10)
+    assert set_pass(scaler, game_set(0, capacity=10), *members).remove == ["b"]
