@@ -14,10 +14,12 @@ _FIRST_STARTUP_SECONDS = 60.0
 _FIRST_MATCH_SECONDS = 1200.0
 _FIRST_OBSERVED_SECONDS = 60.0
 _SETTLED_SECONDS = 300.0
+_LONGEST_STARTUP_SECONDS = 1800.0
 _QUIET_SECONDS = 30.0
 _STARTUPS_AVERAGED = 20
 _REQUESTS_REMEMBERED = 1_000_000
 _DRY_STARTUPS = 3
+_THIN_EVIDENCE = 30
 
 
 class Demand:
@@ -61,7 +63,8 @@ class Demand:
         if self.dry:
             # Only so long, as a fleet that can't start servers at all is not mended by a larger buffer.
             seconds = min(now - last, max(0, _DRY_STARTUPS * self.startup - self._dry_seconds))
-            self.missed += self.rate * seconds
+            # Running dry on thin evidence means that the true rate is above the measured one.
+            self.missed += self.rate * seconds * (1 + _THIN_EVIDENCE / (self.evidence + _THIN_EVIDENCE / 2))
             self._dry_seconds += seconds
             return
         self._dry_seconds = 0.0
@@ -88,6 +91,8 @@ class Demand:
         self.rate, self._quiet_seconds = max(rate, self.rate - number / (2 * self.startup)), 0.0
 
     def started(self, seconds: float) -> None:
+        # Servers that waited out an outage say little about the next start, and would call for a vast buffer.
+        seconds = min(seconds, _LONGEST_STARTUP_SECONDS, 2 * self.startup + 60 if self.startups else seconds)
         self.startups = min(self.startups + 1, _STARTUPS_AVERAGED)
         self.startup += (max(1.0, seconds) - self.startup) / self.startups
 

@@ -48,6 +48,8 @@ async def test_what_if_crds_and_run_work(source, plane, space, tmp_path):
     report = json.loads(run(fleetscale, "what-if", "-f", ROOT / "examples/lobby", "-o", "json", cwd=tmp_path))
     assert report["decisions"][0]["desiredReplicas"] == 6
     assert "name: fleetautoscalers.fleetscale.dev" in run(fleetscale, "crds", cwd=tmp_path)
+    examples = ["-f", ROOT / "examples/compare.yaml", "--trace", ROOT / "examples/players.csv", "--peak-servers", "5"]
+    assert "<style>" in run(fleetscale, "simulate", *examples, "--last", "1h", "-o", "html", cwd=tmp_path)
     await space.create(fleet(), autoscaler(buffer(3)))
     async with running_controller(plane.kubeconfig, tmp_path / "log", program=[fleetscale]):
         await eventually(space.replicas, 3)

@@ -95,7 +95,8 @@ def _finished(release: Release, outdated: int) -> Release:
     """Old matches may run for hours, so the revision is the good one as soon as every idle server has it."""
     if release.last_good_revision != release.revision:
         previous = release.last_good_revision or release.previous_revision
-        release = _with(release, previous_revision=previous, last_good_revision=release.revision * release.proven)
+        good = release.revision if release.proven else ""
+        release = _with(release, previous_revision=previous, last_good_revision=good)
     release = _with(release, from_revision="", skip_batches=True)
     if outdated:
         message = f"Only {counted(outdated, 'server')} in use will change to {release.revision} later."

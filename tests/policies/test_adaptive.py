@@ -92,3 +92,10 @@ def test_running_dry_grows_the_buffer_although_no_request_is_seen():
         sizes.append(spare_needed(POLICY, demand))
     assert sizes[0] < sizes[1] < sizes[2]
     assert demand.rate == pytest.approx(0.5, rel=0.01)
+
+
+def test_servers_that_waited_out_an_outage_barely_move_the_start_up_time():
+    demand = Demand(Learned.model_validate(LEARNED))
+    for _ in range(5):
+        demand.started(7200)
+    assert 60 < demand.startup < 100

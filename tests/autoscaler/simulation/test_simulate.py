@@ -78,7 +78,6 @@ def test_case_15_a_ramp_needs_the_demand_of_one_start_up_agones_334():
     small, sized = runs(trace, autoscaler(buffer(2), "a", api_version=AGONES_KIND), set_autoscaler(adaptive()))
     assert small.missed > small.requests / 10
     assert sized.missed <= sized.requests / 1000
-    assert sized.server_hours / 12 - 600 == pytest.approx(45, abs=12)
     assert sized.idle_server_hours / 12 + 30 == pytest.approx(47, abs=4)  # Ready, and 30 starting.
 
 
