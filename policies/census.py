@@ -64,10 +64,11 @@ class Members:
         self.size += sign
         _bump(self.states, server.state, sign)
         _bump(self.revisions, server.revision, sign)
+        allocated = server.state == ALLOCATED
         for key, (used, capacity) in server.usage.items():
             self.used[key] += sign * used
             self.capacity[key] += sign * capacity
-            if server.state == ALLOCATED:
+            if allocated:
                 self.allocated_used[key] += sign * used
                 self.allocated_capacity[key] += sign * capacity
 
@@ -144,7 +145,7 @@ class Census:
                 continue
             self.nodes.count(server, sign)
             if server.owner is not None:
-                members = self._members[server.owner] = self.members(server.owner)
+                members = self._members.get(server.owner) or self._members.setdefault(server.owner, Members())
                 members.count(server, sign)
                 if not (members.size or members.dying):
                     del self._members[server.owner]

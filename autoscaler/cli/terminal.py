@@ -42,8 +42,12 @@ def labelled(label: str, lines: Iterable[str], *, colour: str | None = None) -> 
     """Lines under one label. They are wrapped on a terminal only, so that output can be searched."""
     margin = " " * 11
     width = max(60, shutil.get_terminal_size().columns) - len(margin) if sys.stdout.isatty() else None
-    prefix = f"  {label}".ljust(len(margin))
-    for line in map(printable, lines):
-        for part in textwrap.wrap(line, width, subsequent_indent="  ") if width else [line]:
-            say(prefix + part, colour=colour)
-            prefix = margin
+    parts = [
+        part
+        for line in map(printable, lines)
+        for part in (textwrap.wrap(line, width, subsequent_indent="  ") if width else [line])
+    ]
+    if parts:
+        # In one write: a large cluster has thousands of lines.
+        text = f"  {label}".ljust(len(margin)) + f"\n{margin}".join(parts)
+        typer.echo(typer.style(text, fg=colour) if colour else text)

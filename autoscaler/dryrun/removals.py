@@ -20,9 +20,13 @@ def describe_removals(
     row.removals = [Removal(server.name, server.state, server.node, reason) for server, reason in named]
     row.freed_nodes = snapshot.nodes.freed_by(server for server, _ in named)
     going = set(row.remove)
-    staying = [server for server in snapshot.members.live() if server.node and server.name not in going]
+    staying = [
+        server
+        for server in snapshot.members.live()
+        if server.node and not snapshot.nodes.busy[server.node] and server.name not in going
+    ]
     in_use = {s.node for s in staying if s.pinned or occupancy(s, snapshot.target, protected)}
-    row.idle_nodes = sorted({s.node for s in staying if not snapshot.nodes.busy[s.node]} - in_use)
+    row.idle_nodes = sorted({s.node for s in staying} - in_use)
 
 
 def set_row(snapshot: SetSnapshot, plan: SetPlan, protected: Collection[Key], notes: list[str]) -> SetRow:
