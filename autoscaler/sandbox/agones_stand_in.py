@@ -72,7 +72,9 @@ class AgonesStandIn:
             )
             for resource in (FLEETS, GAMESERVERS)
         ]
-        await asyncio.gather(queue.run(), *(cache.run() for cache in caches))
+        async with asyncio.TaskGroup() as tasks:
+            for work in (queue.run(), *(cache.run() for cache in caches)):
+                tasks.create_task(work)
 
     async def _pass(self, namespace: str) -> float | None:
         fleets = await self._client.items(FLEETS.path(namespace))

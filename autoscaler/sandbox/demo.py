@@ -13,6 +13,7 @@ from autoscaler.kube.connection import Credentials
 from autoscaler.kube.resources import AUTOSCALERS, SETS
 from autoscaler.platforms.agones import GAMESERVERS
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn, state_of
+from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.binaries import SandboxError
 from autoscaler.sandbox.control_plane import control_plane
 from autoscaler.sandbox.controller import running_controller
@@ -67,15 +68,12 @@ async def run_demo(
     async with control_plane() as plane, connect(Credentials(plane.kubeconfig)) as client:
         await install_crds(client, agones_crds)
         on_step("Starting the real controller, and stand-ins for Agones and for players ...")
-        async with running_controller(plane.kubeconfig, plane.folder / "fleetscale.log"):
-            stand_in = asyncio.create_task(AgonesStandIn(client, _NAMESPACE, startup_seconds=STARTUP_SECONDS).run())
-            try:
-                await client.create(SETS.path(_NAMESPACE), SET)
-                await client.create(AUTOSCALERS.path(_NAMESPACE), AUTOSCALER)
-                await _film(client, lambda frame: frame.at_rest, lambda _: None, _SETTLE_SECONDS)
-                return await _wave(client, wave_seconds, on_frame)
-            finally:
-                stand_in.cancel()
+        stand_in = AgonesStandIn(client, _NAMESPACE, startup_seconds=STARTUP_SECONDS)
+        async with running_controller(plane.kubeconfig, plane.folder / "fleetscale.log"), in_background(stand_in.run()):
+            await client.create(SETS.path(_NAMESPACE), SET)
+            await client.create(AUTOSCALERS.path(_NAMESPACE), AUTOSCALER)
+            await _film(client, lambda frame: frame.at_rest, lambda _: None, _SETTLE_SECONDS)
+            return await _wave(client, wave_seconds, on_frame)
 
 
 async def _wave(client: Client, seconds: float, on_frame: Callable[[Frame], None]) -> Summary:

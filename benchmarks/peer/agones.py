@@ -1,6 +1,5 @@
 """The real Agones controller, admission webhooks and allocator, on a sandbox of their own."""
 
-import asyncio
 import base64
 import shutil
 import ssl
@@ -13,6 +12,7 @@ import aiohttp
 from autoscaler.kube.client import Client, connect
 from autoscaler.kube.connection import Credentials
 from autoscaler.kube.resources import Resource
+from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.control_plane import ControlPlane, answers, control_plane
 from autoscaler.sandbox.definitions import install_crds
 from autoscaler.sandbox.process import LOOPBACK, Process, free_ports
@@ -90,7 +90,7 @@ async def real_agones(binaries: Path, crds: Path, *, nodes=20, pods_per_node=4):
         await install_crds(client, crds)
         kubelet = KubeletStandIn(client, nodes=nodes, pods_per_node=pods_per_node)
         await kubelet.create_nodes()
-        stack.callback(asyncio.create_task(kubelet.run()).cancel)
+        await stack.enter_async_context(in_background(kubelet.run()))
 
         (port,) = free_ports(1)
         url = f"https://{LOOPBACK}:{port}"

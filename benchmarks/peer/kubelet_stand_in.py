@@ -43,7 +43,9 @@ class KubeletStandIn:
             await self._client.create(NODES.path(), {"metadata": {"name": name}, "status": status})
 
     async def run(self):
-        await asyncio.gather(*(each.run() for each in (*self._queues, self._pods, self._servers)))
+        async with asyncio.TaskGroup() as tasks:
+            for each in (*self._queues, self._pods, self._servers):
+                tasks.create_task(each.run())
 
     async def _tend_pod(self, key):
         pod = self._pods.records.get(key)
