@@ -2,7 +2,6 @@
 
 import json
 import secrets
-import signal
 import ssl
 import tempfile
 from collections.abc import AsyncIterator
@@ -102,16 +101,13 @@ class ControlPlane:
             # No controller is here to make the default service account, or to lift a new node's taint.
             "disable-admission-plugins": "ServiceAccount,TaintNodesByCondition",
         }
-        self._api_server = self._start("kube-apiserver", flags)
-        await self._api_server.wait_until(lambda: answers(f"{self.url}/readyz", authority=self.authority))
+        api_server = self._start("kube-apiserver", flags)
+        await api_server.wait_until(lambda: answers(f"{self.url}/readyz", authority=self.authority))
 
     def start_controller_manager(self, *controllers: str) -> Process:
         """Only the named ones of Kubernetes's own controllers, and with no listener."""
         flags = {"kubeconfig": self.kubeconfig, "controllers": ",".join(controllers), "leader-elect": "false"}
         return self._start("kube-controller-manager", flags | {"secure-port": 0})
-
-    def kill_api_server(self) -> None:
-        self._api_server.stop(signal.SIGKILL)
 
 
 @asynccontextmanager
