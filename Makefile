@@ -7,6 +7,8 @@ export AGONES_CRDS ?= $(wildcard ../shared/crds/agones)
 # A folder of real player counts, for the Adaptive benchmark.
 export TRACES ?= $(wildcard ../shared/traces)
 ISOLATED := $(if $(AGONES),$(BIN)/python -m benchmarks.peer.isolated)
+# Each has an API server of its own. The tests mostly wait, so more than one for each core pays.
+JOBS ?= 3
 
 .PHONY: demo test test-agones lint generate bench
 
@@ -15,7 +17,7 @@ demo: .venv/sandbox.installed
 
 test: .venv/dev.installed
 	@bash .ci/browser
-	AGONES= $(BIN)/pytest $(ARGS)
+	AGONES= $(BIN)/pytest --numprocesses $(JOBS) --dist loadfile $(ARGS)
 
 test-agones: .venv/dev.installed
 	@test -n "$(AGONES)" || { echo "Name the folder with Agones's binaries: make test-agones AGONES=..."; exit 2; }

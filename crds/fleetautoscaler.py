@@ -12,6 +12,7 @@ from crds.conditions import Conditions, Timestamp
 from crds.labels import PAUSED, WAKE
 from crds.policy import Policy
 from crds.problems import dotted
+from crds.scale_down import InUse, ScaleDown
 
 AGONES_API_VERSION = "autoscaling.agones.dev/v1"
 DEFAULT_SYNC_SECONDS = 30
@@ -38,8 +39,8 @@ class TargetId(NamedTuple):
 
 
 class ScaleTargetRef(Model):
-    api_version: str = Field(min_length=1, max_length=317, description="agones.dev/v1 or fleetscale.dev/v1.")
-    kind: str = Field(min_length=1, max_length=63, description="Fleet or GameServerSet.")
+    api_version: str = Field(min_length=1, max_length=317, description="Such as fleetscale.dev/v1 or apps/v1.")
+    kind: str = Field(min_length=1, max_length=63, description="Fleet, GameServerSet, Squad, Deployment or CloneSet.")
     name: str = Field(max_length=253, pattern=NAME_PATTERN, description="Its name in this namespace.")
 
 
@@ -54,14 +55,6 @@ class Sync(Model):
     fixed_interval: FixedInterval = Field(default_factory=FixedInterval, description="The tick's period.")
 
 
-class ScaleDown(Model):
-    protect_occupied: bool = Field(
-        True,
-        description="Spare servers that are not Allocated, but on which a counter or list named in the policy "
-        "stands above its value in the template.",
-    )
-
-
 class FleetAutoscalerSpec(Model):
     fleet_name: str | None = Field(
         None, max_length=63, pattern=NAME_PATTERN, description="The Agones Fleet to scale, in this namespace."
@@ -74,7 +67,8 @@ class FleetAutoscalerSpec(Model):
     sync: Sync = Field(default_factory=Sync, description="When to shrink. Growth never waits for a tick.")
     min_replicas: int | None = Field(None, ge=0, le=INT32_MAX, description="A floor on any policy's answer.")
     max_replicas: int | None = Field(None, ge=0, le=INT32_MAX, description="A cap on any policy's answer.")
-    scale_down: ScaleDown = Field(default_factory=ScaleDown, description="Which servers are spared.")
+    scale_down: ScaleDown = Field(default_factory=ScaleDown, description="Which servers go, and which are spared.")
+    in_use: InUse | None = Field(None, description="What shows that a Carrier server is in use.")
     behavior: Behavior | None = Field(None, description="Windows and rate limits. What is absent has no limit.")
     failure_threshold: int = Field(
         3, ge=0, le=INT32_MAX, description="Ticks for which a failing callout keeps a Chain from a smaller answer."
@@ -95,6 +89,15 @@ class FleetAutoscalerSpec(Model):
             lambda spec: (spec.fleet_name is None) != (spec.scale_target_ref is None),
         ),
         ordered("minReplicas", "maxReplicas"),
+        Rule(
+            "inUse",
+            "inUse is for Carrier targets only; every other platform has its own sign of use",
+            "!has(self.inUse) || (has(self.scaleTargetRef) && self.scaleTargetRef.apiVersion.startsWith('carrier.'))",
+            lambda spec: (
+                spec.in_use is None
+                or bool(spec.scale_target_ref and spec.scale_target_ref.api_version.startswith("carrier."))
+            ),
+        ),
     )
 
 
@@ -122,6 +125,7 @@ _OUR_SPEC_FIELDS = {
     "min_replicas",
     "max_replicas",
     "scale_down",
+    "in_use",
     "behavior",
     "failure_threshold",
     "scale_to_zero",
@@ -194,6 +198,11 @@ class FleetAutoscaler(Model):
     def cautions(self) -> Iterator[tuple[str, str]]:
         if self._pause not in _PAUSES:
             yield "metadata.annotations", f"{PAUSED} must be one of {', '.join(_PAUSES)}; read as scale-down"
+        scale_down = self.spec.scale_down
+        if self.target.group in ("agones.dev", "fleetscale.dev") and (scale_down.order or scale_down.priorities):
+            yield "spec.scaleDown", f"order and priorities are ignored here: a {self.target.kind} has its own"
+        elif scale_down.priorities and scale_down.order is not None and "Priorities" not in scale_down.order:
+            yield "spec.scaleDown.priorities", "are ignored, because order leaves out Priorities"
 
     def fields_unknown_to_its_group(self) -> Iterator[FieldPath]:
         if not self.is_agones_kind:

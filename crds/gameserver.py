@@ -10,7 +10,6 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from crds.fleet import DEFAULT_CAPACITY
-from crds.labels import FLEET_LABEL, OUR_SET_LABEL
 
 State = Literal[
     "", "PortAllocation", "Creating", "Starting", "Scheduled", "RequestReady", "Ready", "Reserved", "Allocated",
@@ -24,8 +23,11 @@ class _Part(msgspec.Struct, rename="camel", gc=False):
 
 
 class OwnerReference(_Part):
-    uid: str = ""
     controller: bool | None = None
+    uid: str = ""
+    api_version: str = ""
+    kind: str = ""
+    name: str = ""
 
 
 class ServerMetadata(_Part):
@@ -37,6 +39,20 @@ class ServerMetadata(_Part):
     labels: dict[str, Any] | None = None
     annotations: dict[str, Any] | None = None
     owner_references: list[OwnerReference] | None = None
+
+    @property
+    def controller(self) -> OwnerReference | None:
+        return next((owner for owner in self.owner_references or () if owner.controller), None)
+
+    @property
+    def created(self) -> float:
+        return self.creation_timestamp.timestamp() if self.creation_timestamp else 0.0
+
+    @property
+    def version(self) -> int:
+        """A resourceVersion is etcd's revision, so one object's versions can be compared. 0 if there is none."""
+        text = self.resource_version
+        return int(text) if text.isdecimal() and len(text) < 30 else 0
 
 
 class CounterStatus(_Part):
@@ -78,9 +94,15 @@ def salvage_metadata(body: object) -> ServerMetadata:
 
     metadata = body.get("metadata") if isinstance(body, dict) else None
     labels = metadata.get("labels") if isinstance(metadata, dict) else None
+    owners = metadata.get("ownerReferences") if isinstance(metadata, dict) else None
     return ServerMetadata(
         name=text(metadata, "name") or "",
         namespace=text(metadata, "namespace"),
         resource_version=text(metadata, "resourceVersion") or "",
-        labels={label: text(labels, label) for label in (FLEET_LABEL, OUR_SET_LABEL)},
+        labels={label: text(labels, label) for label in labels} if isinstance(labels, dict) else {},
+        owner_references=[
+            OwnerReference(True, *(text(each, key) or "" for key in ("uid", "apiVersion", "kind", "name")))
+            for each in (owners if isinstance(owners, list) else ())
+            if isinstance(each, dict) and each.get("controller")
+        ],
     )

@@ -14,17 +14,11 @@ from crds.fleet import Aggregate, ServerSpec
 from crds.labels import Marks
 from crds.problems import dotted, faults
 from crds.release import Release, Strategy
+from crds.scale_down import DEFAULT_ORDER, NO_CRITERION_TWICE, Criterion, SetPriority
+from crds.usage_annotations import usage_faults
 
-Criterion = Literal["DeletionCost", "Packing", "Priorities"]
+_IMMUTABLE: Any = [{"rule": "self == oldSelf", "message": "serverKind can't be changed; create another set"}]
 Opaque = Annotated[dict[str, Any], WithJsonSchema({"type": "object", "x-kubernetes-preserve-unknown-fields": True})]
-
-
-class SetPriority(Model):
-    type: Literal["Counter", "List"] = Field(description="Whether key names a counter or a list.")
-    key: str = Field(min_length=1, max_length=317, description="Its name.")
-    order: Literal["Ascending", "Descending"] = Field(
-        "Ascending", description="Ascending removes the server with the least free capacity first."
-    )
 
 
 class TemplateMetadata(Marks):
@@ -34,7 +28,7 @@ class TemplateMetadata(Marks):
 
 class Template(Model):
     metadata: TemplateMetadata | None = Field(None, description="Each server's labels and annotations.")
-    spec: Opaque = Field(description="An Agones GameServer's spec. Agones checks it when a server is created.")
+    spec: Opaque = Field(description="An Agones GameServer's spec, or a pod's. It is checked when a server is created.")
 
     @cached_property
     def content(self) -> dict[str, Any]:
@@ -54,7 +48,7 @@ class Template(Model):
         except ValidationError:
             return ServerSpec()
 
-    def cautions(self) -> Iterator[tuple[str, str]]:
+    def agones_cautions(self) -> Iterator[tuple[str, str]]:
         if "template" not in self.spec:
             yield "spec", "has no pod template, so Agones will refuse the servers"
         try:
@@ -63,22 +57,21 @@ class Template(Model):
             for path, message in faults(error, ServerSpec, self.spec):
                 yield "spec", f"Agones will refuse the servers: {dotted(path)} {message}"
 
+    def pod_cautions(self) -> Iterator[tuple[str, str]]:
+        if not self.spec.get("containers"):
+            yield "spec", "has no containers; with serverKind Pod, this is a pod's spec"
+        for message in usage_faults(self.metadata.annotations or {}) if self.metadata else ():
+            yield "metadata.annotations", message
+
 
 class SetScaleDown(Model):
     order: list[Criterion] = Field(
-        ["DeletionCost", "Packing", "Priorities"],
+        list(DEFAULT_ORDER),
         max_length=3,
         description="What ranks Ready servers, most important first. What is left out plays no part.",
     )
 
-    rules = (
-        Rule(
-            "order",
-            "order must not name a criterion twice",
-            "self.order.all(a, self.order.exists_one(b, a == b))",
-            lambda scale_down: len(set(scale_down.order)) == len(scale_down.order),
-        ),
-    )
+    rules = (NO_CRITERION_TWICE,)
 
 
 class Drain(Model):
@@ -91,6 +84,11 @@ class Drain(Model):
 
 class GameServerSetSpec(Model):
     replicas: int = Field(0, ge=0, le=INT32_MAX, description="How many servers. Leave it out under an autoscaler.")
+    server_kind: Literal["GameServer", "Pod"] = Field(
+        "GameServer",
+        description="Agones GameServers, or plain pods. It can't be changed.",
+        json_schema_extra={"x-kubernetes-validations": _IMMUTABLE},
+    )
     scheduling: Literal["Packed", "Distributed"] = Field(
         "Packed", description="Packed fills nodes, and empties them one at a time."
     )
@@ -101,6 +99,22 @@ class GameServerSetSpec(Model):
     scale_down: SetScaleDown = Field(default_factory=SetScaleDown, description="Which servers go first.")
     drain: Drain | None = Field(None, description="Lets a Ready server prepare before it is removed.")
     burst: int = Field(64, ge=1, le=1000, description="The most creations, and the most removals, in one pass.")
+
+    rules = (
+        Rule(
+            "strategy.type",
+            "InPlace needs serverKind Pod: Agones marks a server Unhealthy when its container restarts",
+            "self.strategy.type != 'InPlace' || self.serverKind == 'Pod'",
+            lambda spec: spec.strategy.type != "InPlace" or spec.server_kind == "Pod",
+        ),
+    )
+
+    def cautions(self) -> Iterator[tuple[str, str]]:
+        pods = self.server_kind == "Pod"
+        for field, message in self.template.pod_cautions() if pods else self.template.agones_cautions():
+            yield f"template.{field}", message
+        if self.strategy.type == "InPlace" and self.template.spec.get("restartPolicy") not in (None, "Always"):
+            yield "strategy.type", "these pods end with their containers, so InPlace replaces them; see restartPolicy"
 
 
 class Players(Foreign):
@@ -120,13 +134,13 @@ class GameServerSetStatus(Foreign):
     counters: dict[str, Aggregate] | None = Field(None, description="Totals of each counter.")
     lists: dict[str, Aggregate] | None = Field(None, description="Totals of each list.")
     players: Players | None = Field(None, description="Totals of Agones's player tracking.")
-    selector: str | None = Field(None, description="A label selector for the set's GameServers.")
+    selector: str | None = Field(None, description="A label selector for the set's servers.")
     release: Release | None = Field(None, description="The release of today's template.")
     conditions: Conditions | None = Field(None, description="AbleToCreate and Released.")
 
 
 class GameServerSet(Model):
-    """A fleet of Agones GameServers that are removed in an order of your choosing, and released in batches."""
+    """A fleet of Agones GameServers or pods that are removed in an order of your choosing, and released in batches."""
 
     api_version: Literal["fleetscale.dev/v1"]
     kind: Literal["GameServerSet"]

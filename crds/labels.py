@@ -15,6 +15,7 @@ RELEASE_LABEL = "fleetscale.dev/release"
 BATCH_LABEL = "fleetscale.dev/batch"
 CREDENTIALS_LABEL = "fleetscale.dev/credentials"
 DRAINING_LABEL = "fleetscale.dev/draining"
+STATE_LABEL = "fleetscale.dev/state"
 
 DRAINING_SINCE = "fleetscale.dev/draining-since"
 ERRORED_AT = "agones.dev/errored-at"
@@ -22,6 +23,15 @@ APPROVED = "fleetscale.dev/approved"
 PAUSED = "fleetscale.dev/paused"
 WAKE = "fleetscale.dev/wake"
 UNDO = "fleetscale.dev/undo"
+# On a server that is being handed over: what we overwrote, as JSON.
+RESTORE = "fleetscale.dev/restore"
+# On an OpenKruiseGame set: which of its reserved ids are ours.
+RESERVED_IDS = "fleetscale.dev/reserved-ids"
+# On a pod of our set: a hash of its spec apart from the images, and the containers that an update has to replace.
+SHAPE = "fleetscale.dev/shape"
+REPLACING = "fleetscale.dev/replacing"
+COUNTER_PREFIX = "counters.fleetscale.dev/"
+LIST_PREFIX = "lists.fleetscale.dev/"
 # A server steers its own fate under either prefix. The Agones SDK forces the second on game code; the first wins.
 STEERING_PREFIXES = ("fleetscale.dev/", "agones.dev/sdk-")
 

@@ -69,8 +69,9 @@ def _never_shrinks(strategy: Any) -> bool:
 
 
 class Strategy(Model):
-    type: Literal["RollingUpdate", "Recreate"] = Field(
-        "RollingUpdate", description="Recreate removes the old idle servers before it starts new ones."
+    type: Literal["RollingUpdate", "Recreate", "InPlace"] = Field(
+        "RollingUpdate",
+        description="Recreate removes the old idle servers before it starts new ones. InPlace swaps a pod's images.",
     )
     rolling_update: RollingUpdate = Field(default_factory=RollingUpdate, description="The pace of a RollingUpdate.")
     batches: list[Batch] | None = Field(None, max_length=20, description="Stages. A last one of 100% is implied.")

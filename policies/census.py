@@ -42,7 +42,7 @@ class Members:
         self.capacity: Counter[Key] = Counter()
         self.allocated_used: Counter[Key] = Counter()
         self.allocated_capacity: Counter[Key] = Counter()
-        # The rest is about children of our own sets.
+        # The rest is about servers of which we choose the victims.
         self.steered: dict[str, Server] = {}
         self.serving: Counter[str] = Counter()  # By revision.
         self.owner_uids: Counter[str] = Counter()
@@ -75,7 +75,7 @@ class Members:
     def _count_child(self, server: Server, sign: int) -> None:
         child = server.child
         _bump(self.owner_uids, child.owner_uid, sign)
-        if child.ops_state or child.draining or child.complaints:
+        if child.ops_state or child.draining or child.complaints or server.standing.fenced:
             _file(self.steered, server, sign)
         if server.serving:
             _bump(self.serving, server.revision, sign)

@@ -1,11 +1,12 @@
 """From an autoscaler and a snapshot to a decision. The controller and `what-if` both come through here."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 from crds.base import FieldPath
 from crds.fleetautoscaler import FleetAutoscaler, FleetAutoscalerSpec
+from crds.scale_down import ScaleDown
 from policies.behavior import behave
 from policies.buffer import clamp
 from policies.decision import Answer, Decision, Limit
@@ -18,8 +19,11 @@ from policies.protection import occupancy, protective_floor
 from policies.replies import Reply
 from policies.servers import UNREADABLE, Key, Server
 from policies.sets.lineup import line_up_set
-from policies.snapshot import Snapshot, is_set
+from policies.snapshot import Snapshot, is_set, is_workload
 from policies.wording import counted, listed
+from policies.workloads.hand_off import hand_off_floor, victims_at
+from policies.workloads.order import WorkloadOrderer
+from policies.workloads.use import refusal
 
 
 def decide(
@@ -37,8 +41,10 @@ def decide(
     spec, current = autoscaler.spec, snapshot.target.replicas
     if snapshot.target.deleting:
         return Decision(current, current, current, reasons=(f"{snapshot.target.id} is being deleted.",))
+    if refused := refusal(spec, snapshot.target):
+        return Decision(current, current, current, error=refused[1])
     keys, protected = keys_named(spec.policy), protected_keys(autoscaler)
-    lineup = line_up_set(snapshot, protected) if is_set(snapshot) else line_up(snapshot)
+    lineup = line_up_any(snapshot, protected, spec.scale_down)
     evaluation = Evaluation(
         lineup, current, now, replies or {}, spec.failure_threshold, demands or (history.demands if history else {})
     )
@@ -58,7 +64,10 @@ def decide(
     paced = pace(spec, bounded, current, history, now, in_use=in_use, fault=result.fault)
     safe, holds = _hold_back(paced.size, snapshot, lineup, protected)
     desired, pause = _paused(autoscaler, safe, current)
-    victims = agones_victims(lineup.order, lineup.size - desired)
+    if is_workload(snapshot):
+        victims = victims_at(lineup, desired) if desired < current else ()
+    else:
+        victims = agones_victims(lineup.order, lineup.size - desired)
     return replace(
         unchanged,
         desired=desired,
@@ -73,6 +82,12 @@ def decide(
         in_use=in_use,
         asleep=paced.asleep,
     )
+
+
+def line_up_any(snapshot: Snapshot, protected: Collection[Key], settings: ScaleDown) -> Lineup:
+    if is_workload(snapshot):
+        return WorkloadOrderer(snapshot, protected, settings).line_up()
+    return line_up_set(snapshot, protected) if is_set(snapshot) else line_up(snapshot)
 
 
 class Paced(NamedTuple):
@@ -135,7 +150,12 @@ def _hold_back(desired: int, snapshot: Snapshot, lineup: Lineup, protected: list
     if desired < current and (unreadable := snapshot.members.states[UNREADABLE]):
         desired = current
         reasons.append(f"Held at {current}: {counted(unreadable, 'server')} could not be read.")
-    if protected and not is_set(snapshot) and desired < max(current, lineup.size):
+    if is_workload(snapshot):
+        floor, why = hand_off_floor(snapshot, lineup, desired) if desired < current else (desired, "")
+        if floor > desired:
+            desired = floor
+            reasons.append(f"Held at {floor}: {why}.")
+    elif protected and not is_set(snapshot) and desired < max(current, lineup.size):
         floor, why = protective_floor(snapshot, lineup.order, protected)
         if floor > desired:
             desired = floor

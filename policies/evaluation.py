@@ -59,10 +59,12 @@ class Evaluation:
         block = node.policy.block
         try:
             if isinstance(block, CapacityPolicy):
-                return Result(capacity_answer(block, Key(node.policy.type, block.key), self.lineup))
-            if isinstance(block, AdaptivePolicy):
-                return Result(adaptive_answer(block, self.lineup, self.demands))
-            return Result(buffer_answer(block, self.lineup))
+                answer = capacity_answer(block, Key(node.policy.type, block.key), self.lineup)
+            elif isinstance(block, AdaptivePolicy):
+                answer = adaptive_answer(block, self.lineup, self.demands)
+            else:
+                answer = buffer_answer(block, self.lineup)
+            return Result(_with_room(answer, self.lineup))
         except PolicyError as error:
             return Result(fault=f"{node.label}: {error}" if node.name else str(error))
 
@@ -114,6 +116,23 @@ class Evaluation:
             elif result.answer:
                 return Result(best, fault if holds else None)
         return Result(best, fault)
+
+
+def _with_room(answer: Answer, lineup: Lineup) -> Answer:
+    """To get more servers, replicas must also cover those that take up a place and serve nobody new.
+
+    Spent ones are covered only up to the answer. If every new server were soon spent, there would be no end to it.
+    """
+    places = len(lineup.draining) + (len(lineup.spent) if len(lineup.spent) <= answer.replicas else 0)
+    if not places or answer.replicas <= lineup.size:
+        return answer
+    reason = f"Those left out still take up {places} of the replicas, which makes {answer.replicas + places}."
+    return replace(
+        answer,
+        replicas=answer.replicas + places,
+        unclamped=answer.unclamped + places,
+        reasons=(*answer.reasons, reason),
+    )
 
 
 def _through(parent: Node, child: Node, answer: Answer, reason: str) -> Answer:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from policies.ordering import agones_rank
 from policies.servers import ABSENT, UNHEALTHY, Key, Server
-from policies.snapshot import Snapshot, Target, is_set
+from policies.snapshot import Snapshot, Target, is_set, is_workload
 
 
 def occupancy(server: Server, target: Target, keys: Collection[Key]) -> str | None:
@@ -18,7 +18,7 @@ def occupancy(server: Server, target: Target, keys: Collection[Key]) -> str | No
 
 def order_doubt(snapshot: Snapshot) -> str | None:
     """Why Agones may not follow the order that we predict, or None if it will."""
-    if is_set(snapshot):
+    if is_set(snapshot) or is_workload(snapshot):
         return None
     if len(snapshot.members.revisions) > 1:
         return "the Fleet is mid-rollout"

@@ -13,6 +13,10 @@ RESERVED = "Reserved"
 SHUTDOWN = "Shutdown"
 UNHEALTHY = "Unhealthy"
 ERROR = "Error"
+# Of pods: one that has run to its end, and one whose containers are being swapped.
+EXITED = "Exited"
+UPDATING = "Updating"
+STARTING = "Starting"
 # Ours, for a server that exists but could not be decoded. It may be in use.
 UNREADABLE = "Unreadable"
 
@@ -47,7 +51,7 @@ MAINTAINING = "Maintaining"
 
 
 class Child(msgspec.Struct, frozen=True, gc=False):
-    """What more we keep about a server of our own GameServerSet."""
+    """What more we keep about a server where we choose the victims."""
 
     owner_uid: str = ""
     deletion_cost: int = 0
@@ -59,9 +63,33 @@ class Child(msgspec.Struct, frozen=True, gc=False):
     players: Usage | None = None
     # Annotations that count as unset because they can't be read, in words.
     complaints: tuple[str, ...] = ()
-    # Kept for Allocated servers only, to match against allocationOverflow.
+    # Kept only to match against allocationOverflow, which is for Allocated servers, and against inUse.
     labels: Mapping[str, str] = {}
     annotations: Mapping[str, str] = {}
+    # For a pod of our set: pods of one shape differ only in their images.
+    shape: str = ""
+
+
+class Standing(msgspec.Struct, frozen=True, gc=False):
+    """Where a server stands with the controller of another platform's workload."""
+
+    # It removes a lower tier first, whatever the costs.
+    tier: int = 0
+    # Whether, within the tier, a cost that we write would put another server before this one.
+    heeds_cost: bool = True
+    ordinal: int = 0
+    # We have marked it as a victim. The record shows the server as it was before that.
+    fenced: bool = False
+    # Nobody has written over that mark since.
+    fence_holds: bool = False
+    # The field that a fence overwrites, as its owner wrote it.
+    original: str | None = None
+    # What about it keeps the whole workload from shrinking.
+    obstacle: str = ""
+    conditions: Mapping[str, str] = {}
+
+
+NO_STANDING = Standing()
 
 
 NO_CHILD = Child()
@@ -80,6 +108,7 @@ class Server(msgspec.Struct, frozen=True, gc=False):
     # Rises with each change to the server. 0 if it is not known.
     version: int = 0
     child: Child = NO_CHILD
+    standing: Standing = NO_STANDING
 
     @property
     def dying(self) -> bool:
@@ -96,8 +125,8 @@ class Server(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def starting(self) -> bool:
-        return self.state in ("", "PortAllocation", "Creating", "Starting", "Scheduled", "RequestReady")
+        return self.state in ("", "PortAllocation", "Creating", STARTING, "Scheduled", "RequestReady", UPDATING)
 
     @property
     def broken(self) -> bool:
-        return self.state in (UNHEALTHY, ERROR)
+        return self.state in (UNHEALTHY, ERROR, EXITED)

@@ -1,12 +1,14 @@
 """Everything that a decision about one target may depend on."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Generic, NamedTuple, TypeAlias, TypeGuard, TypeVar
 
+from crds.fleet import Priority as FleetPriority
 from crds.fleetautoscaler import TargetId
 from crds.gameserverset import GameServerSetSpec
 from crds.release import Release
+from crds.scale_down import Criterion, SetPriority
 from policies.census import Census, Members, Nodes
 from policies.servers import Key, Server, Usage
 
@@ -14,6 +16,10 @@ from policies.servers import Key, Server, Usage
 class Priority(NamedTuple):
     key: Key
     descending: bool = False
+
+
+def read_priorities(priorities: Iterable[FleetPriority | SetPriority]) -> tuple[Priority, ...]:
+    return tuple(Priority(Key(each.type, each.key), each.order == "Descending") for each in priorities if each.type)
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,8 @@ class SetTarget(Target):
     undo_request: str = ""
     # Taints that its servers would be scheduled onto regardless; "" stands for all.
     tolerated: frozenset[str] = frozenset()
+    # Pods of this shape can be updated in place. Empty if none can.
+    shape: str = ""
     # An Agones Fleet has the same name.
     name_taken: bool = False
 
@@ -50,6 +58,31 @@ class SetTarget(Target):
 
     def outdated(self, server: Server) -> bool:
         return server.revision not in (self.revision, "")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Workload(Target):
+    """Another controller's set of servers. We choose the victims, and hand them over."""
+
+    selector: str
+    # Whether it can be told which servers to remove. If not, its choice has to be predicted.
+    exact: bool = False
+    # Servers that its spec already says must go.
+    named: frozenset[str] = frozenset()
+    reserved: tuple[range, ...] = ()
+    # Its servers are numbered, and readiness plays no part in its order.
+    numbered: bool = False
+    default_order: tuple[Criterion, ...] = ()
+    counts_draining: bool = True
+    shows_use: bool = True
+    # Why it can't be scaled at all.
+    refusal: str = ""
+    # From its status: how many servers its controller sees, and whether that has seen today's spec.
+    reported: int = 0
+    observed: bool = True
+
+    def has_given_up(self, server: Server) -> bool:
+        return server.name in self.named or any(server.standing.ordinal in each for each in self.reserved)
 
 
 T_co = TypeVar("T_co", bound=Target, covariant=True)
@@ -67,15 +100,22 @@ class SnapshotOf(Generic[T_co]):
 
 Snapshot: TypeAlias = SnapshotOf[Target]
 SetSnapshot: TypeAlias = SnapshotOf[SetTarget]
+WorkloadSnapshot: TypeAlias = SnapshotOf[Workload]
 
 
 def is_set(snapshot: Snapshot) -> TypeGuard[SetSnapshot]:
     return isinstance(snapshot.target, SetTarget)
 
 
+def is_workload(snapshot: Snapshot) -> TypeGuard[WorkloadSnapshot]:
+    return isinstance(snapshot.target, Workload)
+
+
 def snapshot_of(target: Target, census: Census, *, sees_all_namespaces: bool, name_taken: bool) -> Snapshot:
     """`name_taken`: whether there is a Fleet of the target's name, which matters only to a set."""
     members = census.members(target.id).with_blanks_as(target.template)
     if isinstance(target, SetTarget):
-        target, members = replace(target, name_taken=name_taken), members.owned_by(target.uid)
+        members = members.owned_by(target.uid)
+        if (name_taken and target.spec.server_kind == "GameServer") != target.name_taken:
+            target = replace(target, name_taken=not target.name_taken)
     return SnapshotOf(target, members, census.nodes, sees_all_namespaces)

@@ -11,9 +11,10 @@ from autoscaler.cli.app import make_app
 from autoscaler.kube.client import connect
 from autoscaler.kube.connection import Credentials
 from autoscaler.sandbox.control_plane import control_plane
-from autoscaler.sandbox.definitions import install_crds
+from autoscaler.sandbox.definitions import create_crds, install_crds
 from crds.policy import Policy
 from tests.support.cluster import new_space
+from tests.support.platforms import other_crds
 from tests.support.responder import responding
 from tests.support.shared import AGONES_CRDS
 from webhooks import ScaleRequest
@@ -40,6 +41,13 @@ async def plane():
 async def client(plane):
     async with connect(Credentials(plane.kubeconfig)) as client:
         yield client
+
+
+@pytest.fixture(scope="session")
+async def other_platforms(plane, client):
+    """Their CRDs, and Kubernetes's real controllers for Deployments and ReplicaSets."""
+    await create_crds(client, other_crds())
+    plane.start_controller_manager("deployment", "replicaset")
 
 
 @pytest.fixture

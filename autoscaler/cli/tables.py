@@ -42,7 +42,12 @@ def _show_set(row: SetRow, *, victims_shown: bool) -> None:
         labelled("Release", [f"{row.release['phase']}: {row.release['message']}"])
     if not victims_shown:
         _show_removals(row)
-    for label, names in (("Drains", row.drain), ("Undrains", row.undrain), ("Overflow", row.overflow)):
+    for label, names in (
+        ("Updates", row.update),
+        ("Drains", row.drain),
+        ("Undrains", row.undrain),
+        ("Overflow", row.overflow),
+    ):
         labelled(label, [listed(names, _MOST_REMOVALS_SHOWN)] if names else [])
     labelled("Note", row.warnings, colour="yellow")
 

@@ -11,18 +11,20 @@ from webhooks import NoAnswer, ScaleRequest
 
 async def advise(client: Client, view: ClusterView, deciders: Deciders, request: ScaleRequest) -> int:
     """Raises NoAnswer rather than guess, so that the caller's Chain falls back."""
-    if not view.fresh:
-        raise NoAnswer("the caches are not in sync")
     target_id = TargetId.fleet(request.namespace, request.name)
+    if not (view.fresh_for(target_id) if view.autoscalers_of(target_id) else view.fresh):
+        raise NoAnswer("the caches are not in sync")
     records = (view.autoscalers.records[key] for key in sorted(view.autoscalers_of(target_id)))
     record = next((each for each in records if each.model and each.model.spec.mode == "Advise"), None)
     target = view.target(target_id)
     if record is None or target is None or target.target is None:
         raise NoAnswer(f"there is no valid autoscaler in Advise mode for {target_id}", status=404)
+    if why := view.unavailable(target_id):
+        raise NoAnswer(why)
     decision = deciders.decide(record, view.snapshot(target.target))
     if decision.desired < decision.current:
         try:
-            direct = await read_again(client, record, target, view.snapshot(target.target))
+            direct = (await read_again(client, view, record, target)).snapshot
         except (Outdated, ClusterError):
             raise NoAnswer("the caches could not be confirmed") from None
         if view.autoscalers.records.get(record.key) != record:

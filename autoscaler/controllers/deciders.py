@@ -55,7 +55,7 @@ class Deciders:
         """What a fresh list brings happened at unknown times, and would look like a surge."""
         for key in self._view.autoscalers_of(old.owner) if old.owner else ():
             state = self._states.get(key)
-            if new and state and state.history and state.learning and self._view.fresh:
+            if new and state and state.history and state.learning and self._view.fresh_for(old.owner):
                 learn_from(state.history, state.learning, old, new, self._clock())
 
     def _skip_the_outage(self) -> None:

@@ -5,8 +5,10 @@ from policies.adaptive import key_in
 from policies.demand import Demand
 from policies.evaluation import adaptive_in
 from policies.history import History
-from policies.servers import ABSENT, ALLOCATED, READY, RESERVED, Key, Server
+from policies.servers import ABSENT, ALLOCATED, READY, RESERVED, UPDATING, Key, Server
 from policies.snapshot import Snapshot
+
+_LONGEST_START_SECONDS = 3600
 
 
 def _keys(autoscaler: FleetAutoscaler, snapshot: Snapshot) -> dict[str, Key | None]:
@@ -37,7 +39,8 @@ def learn_from(history: History, keys: dict[str, Key | None], old: Server, new: 
     for name, key in keys.items():
         demand = history.demands[name]
         demand.pass_time(now)
-        if old.starting and new.serving:
+        # A pod that is Ready again, after an update or a failed probe, says nothing about start-up.
+        if old.starting and new.serving and old.state != UPDATING and now - new.created < _LONGEST_START_SECONDS:
             demand.started(now - new.created)
         if requests := _requests(old, new, key):
             demand.requested(requests)

@@ -36,10 +36,13 @@ async def run_controllers(credentials: Credentials, settings: Settings) -> None:
         client = await stack.enter_async_context(connect(credentials))
         log.info("Connecting to %s", client.host)
         view = ClusterView(client, settings.namespace)
-        view.on_fresh.append(lambda: log.info("Caches are synced: %d game servers", len(view.servers.records)))
+        view.on_fresh.append(lambda: log.info("Caches are synced") if view.fresh else None)
         deciders = Deciders(client, view, await stack.enter_async_context(Http(HostRules(settings.callout_hosts))))
         stack.callback(deciders.close)
-        controllers = AutoscalerController(client, view, deciders), SetController(client, view, deciders)
+        controllers = (
+            AutoscalerController(client, view, deciders, settings.namespace),
+            SetController(client, view, deciders),
+        )
         if settings.webhook_listen:
             answer = partial(advise, client, view, deciders)
             await stack.enter_async_context(serving(answer, *settings.webhook_listen, settings.webhook_tls))
@@ -49,7 +52,6 @@ async def run_controllers(credentials: Credentials, settings: Settings) -> None:
             async with asyncio.TaskGroup() as tasks:
                 for controller in controllers:
                     tasks.create_task(controller.run())
-                for cache in view.caches:
-                    tasks.create_task(cache.run())
+                tasks.create_task(view.run())
         finally:
             log.info("Stopped")

@@ -1,10 +1,11 @@
-"""Decides again from a direct read, before anything shrinks.
+"""Reads a target and its servers directly, before anything shrinks.
 
 A watch can die in silence, and then its cache is stale for about a minute without knowing. Growing on such a
 cache costs a little money. Shrinking on it could turn players away, so that never rests on the cache alone.
 """
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 from autoscaler.controllers.records import (
     AutoscalerRecord,
@@ -13,32 +14,65 @@ from autoscaler.controllers.records import (
     decode_server,
     target_record,
 )
-from autoscaler.kube.client import Client
+from autoscaler.controllers.view import ClusterView
+from autoscaler.kube.client import Client, Json
 from autoscaler.kube.resources import AUTOSCALERS, ApiError, Outdated
-from autoscaler.platforms.agones import GAMESERVERS
-from autoscaler.platforms.registry import platform_of
+from autoscaler.platforms.adapter import ServerKind
+from autoscaler.platforms.registry import member_selector, platform_of, servers_of
+from crds.fleetautoscaler import TargetId
 from policies.census import Members
 from policies.servers import Server
-from policies.snapshot import Snapshot
+from policies.snapshot import Snapshot, is_workload
 
 
-async def read_again(client: Client, autoscaler: AutoscalerRecord, judged: TargetRecord, cached: Snapshot) -> Snapshot:
-    """The target's servers as they are now. Raises Outdated if the autoscaler or the target has changed."""
-    target, platform = cached.target.id, platform_of(cached.target.id)
+@dataclass(frozen=True)
+class Reading:
+    body: Json
+    record: TargetRecord
+    snapshot: Snapshot
+
+
+async def get_if_there(client: Client, path: str) -> Json | None:
     try:
-        autoscaler_now = autoscaler_record(await client.get(AUTOSCALERS.path(*autoscaler.key)))
-        target_now = target_record(platform, await client.get(platform.resource.path(target.namespace, target.name)))
+        return await client.get(path)
     except ApiError as error:
-        if error.status == 404:
-            raise Outdated from error
-        raise
-    if autoscaler_now != autoscaler or (target_now.uid, target_now.generation) != (judged.uid, judged.generation):
-        raise Outdated
-    servers: list[Server] = []
+        if error.status != 404:
+            raise
+        return None
+
+
+async def list_servers(client: Client, kind: ServerKind, namespace: str | None, selector: str) -> list[Server]:
+    found: list[Server | None] = []
     await client.scan(
-        GAMESERVERS.path(target.namespace),
-        lambda raw: servers.append(decode_server(raw).record),
-        selector=f"{platform.member_label}={target.name}",
+        kind.resource.path(namespace), lambda raw: found.append(decode_server(raw, kind).record), selector=selector
     )
-    members = Members(server for server in servers if server.owner == target)
-    return replace(cached, members=members.owned_by(judged.uid).with_blanks_as(cached.target.template))
+    return [server for server in found if server]
+
+
+async def read_target(
+    client: Client, view: ClusterView, target_id: TargetId, admit: Callable[[Server], Server | None] = lambda each: each
+) -> Reading | None:
+    """None if the target is gone, or can't be read."""
+    platform = platform_of(target_id)
+    body = await get_if_there(client, platform.resource.path(target_id.namespace, target_id.name))
+    record = target_record(platform, body) if body else None
+    if body is None or record is None or (target := record.target) is None:
+        return None
+    servers = await list_servers(client, servers_of(target), target_id.namespace, member_selector(target))
+    members = Members(filter(None, (admit(server) for server in servers if server.owner == target_id)))
+    snapshot = view.snapshot(target)
+    if not is_workload(snapshot):
+        members = members.owned_by(record.uid).with_blanks_as(target.template)
+    return Reading(body, record, replace(snapshot, members=members))
+
+
+async def read_again(client: Client, view: ClusterView, autoscaler: AutoscalerRecord, judged: TargetRecord) -> Reading:
+    """Raises Outdated if the autoscaler or the target has changed."""
+    body = await get_if_there(client, AUTOSCALERS.path(*autoscaler.key))
+    if body is None or autoscaler_record(body) != autoscaler:
+        raise Outdated
+    admit = view.admissions.admitted if platform_of(judged.id).hand_off else lambda each: each
+    reading = await read_target(client, view, judged.id, admit)
+    if reading is None or (reading.record.uid, reading.record.generation) != (judged.uid, judged.generation):
+        raise Outdated
+    return reading

@@ -1,6 +1,7 @@
 """What the caches keep of each kind. A decoder never raises: an object that it can't read is a record too."""
 
 from dataclasses import dataclass, field
+from functools import cache
 from sys import intern
 from typing import Any
 
@@ -8,29 +9,33 @@ import msgspec
 
 from autoscaler.kube.cache import Decoded, with_header
 from autoscaler.kube.resources import ObjectKey
-from autoscaler.platforms.agones import read_server, unreadable_server
-from autoscaler.platforms.registry import Platform
+from autoscaler.platforms.adapter import Platform, ServerKind
+from autoscaler.platforms.agones import AGONES_SERVERS
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
-from crds.gameserver import GameServer, salvage_metadata
+from crds.gameserver import salvage_metadata
 from crds.manifests.document import Document
 from crds.manifests.resources import parse
 from crds.node import Node
+from crds.scale_down import InUse
 from policies.conflicts import Claim, claim_of
 from policies.engine import protected_keys
 from policies.servers import Key, Server
 from policies.snapshot import Target
 
-_decode_gameserver = msgspec.json.Decoder(GameServer).decode
+
+@cache
+def _decoder(kind: ServerKind) -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(kind.struct)
 
 
-def decode_server(raw: msgspec.Raw) -> Decoded[Server]:
+def decode_server(raw: msgspec.Raw, kind: ServerKind = AGONES_SERVERS) -> Decoded[Server]:
     try:
-        gameserver = _decode_gameserver(raw)
+        found = _decoder(kind).decode(raw)
     except msgspec.ValidationError:
-        return with_header(raw, unreadable_server(salvage_metadata(msgspec.json.decode(raw))))
-    metadata = gameserver.metadata
+        return with_header(raw, kind.unreadable(salvage_metadata(msgspec.json.decode(raw))))
+    metadata = found.metadata
     key = ObjectKey(intern(metadata.namespace or ""), metadata.name)
-    return Decoded(key, metadata.resource_version, read_server(gameserver))
+    return Decoded(key, metadata.resource_version, kind.read(found, "default"))
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,9 @@ class TargetRecord:
 
 
 def target_record(platform: Platform, body: dict[str, Any]) -> TargetRecord:
-    parsed, metadata = parse(Document(body), platform.model), body["metadata"]
+    # The items of a list of a built-in kind have no header.
+    header = {"apiVersion": platform.resource.api_version, "kind": platform.kind}
+    parsed, metadata = parse(Document(header | body), platform.model), body["metadata"]
     return TargetRecord(
         id=platform.target_id(parsed.namespace, parsed.name),
         uid=metadata["uid"],
@@ -95,6 +102,7 @@ class AutoscalerRecord(Claimant):
     paused: tuple[str, ...]
     wake_request: str
     protected: tuple[Key, ...]
+    in_use: InUse | None
     # None if the spec is not valid; then `error` says why. The generation stands for both in comparisons.
     model: FleetAutoscaler | None = field(compare=False)
     error: str = field(compare=False)
@@ -111,6 +119,7 @@ def autoscaler_record(body: dict[str, Any]) -> AutoscalerRecord:
         paused=shape.paused_directions if shape else (),
         wake_request=shape.wake_request if shape else "",
         protected=tuple(protected_keys(shape)) if shape else (),
+        in_use=shape.spec.in_use if shape else None,
         key=ObjectKey(parsed.namespace, parsed.name),
         uid=metadata["uid"],
         generation=metadata["generation"],

@@ -6,11 +6,14 @@ from dataclasses import replace
 
 from autoscaler.controllers.records import TargetRecord
 from autoscaler.controllers.view import ClusterView
-from autoscaler.kube.client import Client
+from autoscaler.kube.client import Client, Json
+from autoscaler.kube.conditional import patch_version
 from autoscaler.kube.resources import Outdated
 from autoscaler.kube.scale import set_replicas
 from autoscaler.platforms.registry import platform_of
 from crds.fleetautoscaler import TargetId
+from policies.servers import KILL
+from policies.snapshot import Workload
 
 # The API server derives this from our User-Agent.
 OUR_MANAGER = "fleetscale"
@@ -39,17 +42,23 @@ class Replicas:
     def forget_other_writer(self, target: TargetId) -> None:
         self._other_writers.pop(target, None)
 
-    async def write(self, judged: TargetRecord, replicas: int) -> None:
+    async def write(self, judged: TargetRecord, replicas: int, patch: Json | None = None) -> None:
+        """Through the scale subresource, unless a `patch` of the target itself does that and more."""
         assert judged.target is not None
         path = platform_of(judged.id).resource.path(judged.id.namespace, judged.id.name)
         was = judged.target.replicas if judged.replicas_set else None
         self._sent.setdefault(judged.id, deque(maxlen=8)).append(replicas)
         try:
-            await set_replicas(self._client, path, uid=judged.uid, version=judged.version, was=was, to=replicas)
+            if patch:
+                await patch_version(self._client, path, judged.version, patch)
+            else:
+                await set_replicas(self._client, path, uid=judged.uid, version=judged.version, was=was, to=replicas)
         except Outdated:
             self._unseen.pop(judged.id, None)
             raise
         target = replace(judged.target, replicas=replicas)
+        if isinstance(target, Workload):
+            target = replace(target, observed=False)
         self._unseen[judged.id] = replace(judged, generation=judged.generation + 1, target=target, replicas_set=True)
         self._drop_if_seen(judged.id)
 
@@ -72,7 +81,14 @@ class Replicas:
             ours = OUR_MANAGER in writers if writers else after in self._sent.get(new.id, ())
             acting = self._view.acting_on(new.id)
             is_a_wake_up = before == 0 and acting and acting.model and acting.model.spec.scale_to_zero
-            if before != after and not (ours or is_a_wake_up):
+            if before != after and not (ours or is_a_wake_up or self._lowered_for_a_kill(new, before)):
                 who = ", ".join(writers) or "Something else"
                 message = f"{who} changed replicas from {before} to {after}. Let only the autoscaler set it."
                 self._other_writers[new.id] = time.monotonic(), message
+
+    def _lowered_for_a_kill(self, record: TargetRecord, before: int) -> bool:
+        """OpenKruiseGame's own controller does that, and is no rival."""
+        target, steered = record.target, self._view.census.members(record.id).steered.values()
+        if not (isinstance(target, Workload) and target.numbered):
+            return False
+        return target.replicas < before and any(each.child.ops_state == KILL for each in steered)

@@ -19,7 +19,8 @@ from autoscaler.controllers.view import ClusterView
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.kube.resources import SETS, ApiError, ClusterError, ObjectKey
-from autoscaler.platforms.children import drain_patch, marks_patch, shutdown_patch
+from autoscaler.platforms.children import drain_patch, marks_patch
+from autoscaler.platforms.registry import servers_of
 from crds.conditions import to_timestamp
 from crds.fleetautoscaler import TargetId
 from crds.release import Release
@@ -27,7 +28,15 @@ from policies.servers import NO_CHILD, Server
 from policies.sets.plan import SetPlan, Victim, plan_set, with_release
 from policies.snapshot import SetSnapshot, SetTarget, is_set
 
-_ALARMING = ("NameTakenByFleet", "CreationRefused", "ServersFailing", "InvalidSpec", "RevisionNotStored", "Stalled")
+_ALARMING = (
+    "NameTakenByFleet",
+    "CreationRefused",
+    "ServersFailing",
+    "InvalidSpec",
+    "RevisionNotStored",
+    "Stalled",
+    "PlatformUnavailable",
+)
 
 
 @dataclass
@@ -55,7 +64,7 @@ class SetController:
         self._deciders = deciders
         self._clock = clock
         self._queue = WorkQueue(self.reconcile, most_backoff=5)
-        self._writer = ChildWriter(client, view.ledger, clock)
+        self._writers = {kind: ChildWriter(client, kind, ledger, clock) for kind, ledger in view.ledgers.items()}
         self.reporter = Reporter(client, SETS, "GameServerSet")
         self._memories: dict[ObjectKey, _Memory] = {}
         view.on_target.append(self._target_changed)
@@ -102,24 +111,29 @@ class SetController:
             memory.backoffs[old.revision].failed(self._clock(), "ServersFailing", message)
 
     async def reconcile(self, key: ObjectKey) -> float | None:
-        if not self._view.fresh:
-            return None
         target_id = TargetId.our_set(*key)
-        doubtful, _ = self._view.ledger.to_check(target_id, self._clock())
-        for error in await _failures(map(self._writer.check, doubtful)):
-            raise error
+        if not self._view.fresh_for(target_id):
+            return None
+        for kind, ledger in self._view.ledgers.items():
+            doubtful, _ = ledger.to_check(target_id, self._clock())
+            for error in await _failures(map(self._writers[kind].check, doubtful)):
+                raise error
         await self._store_revision(key)
         record, memory = self._view.target(target_id), self._memories.get(key)
         wake_at = None
-        if record and memory and self._view.fresh:
+        if record and memory and self._view.fresh_for(target_id):
             if record.target is None:
-                self._publish(
-                    key, blocked_status(self.reporter.status(key), record.generation, "InvalidSpec", record.error)
-                )
+                self._block(key, record, "InvalidSpec", record.error)
+            elif why := self._view.unavailable(target_id):
+                self._block(key, record, "PlatformUnavailable", why)
             elif isinstance(record.target, SetTarget) and record.target.revision == memory.stored_revision:
                 wake_at = await self._pass(key, record, memory)
-        times = [each for each in (wake_at, self._view.ledger.to_check(target_id, 0)[1]) if each is not None]
+        checks = (ledger.to_check(target_id, 0)[1] for ledger in self._view.ledgers.values())
+        times = [each for each in (wake_at, *checks) if each is not None]
         return max(0.0, min(times) - self._clock()) if times else None
+
+    def _block(self, key: ObjectKey, record: TargetRecord, reason: str, message: str) -> None:
+        self._publish(key, blocked_status(self.reporter.status(key), record.generation, reason, message))
 
     async def _store_revision(self, key: ObjectKey) -> None:
         """Before any server is made from it, or an undo could not find it."""
@@ -132,9 +146,7 @@ class SetController:
         try:
             memory.templates = await store_revision(self._client, target, keep)
         except ApiError as error:
-            self._publish(
-                key, blocked_status(self.reporter.status(key), record.generation, "RevisionNotStored", str(error))
-            )
+            self._block(key, record, "RevisionNotStored", str(error))
             raise
         memory.stored_revision = target.revision
 
@@ -161,14 +173,26 @@ class SetController:
         self._complain(key, snapshot, memory)
 
         # Removals first: the room for creations counts on them, and one that fails may now be in use.
-        errors = await _failures(self._remove(key, victim) for victim in plan.remove)
+        writer = self._writers[servers_of(target)]
+        errors = await _failures(
+            [
+                *(self._tell(key, "Removed", each, writer.remove(each.server)) for each in plan.remove),
+                *(
+                    self._tell(key, "Updating", each, writer.update_in_place(each.server, memory.templates, release))
+                    for each in plan.update
+                ),
+            ]
+        )
         marks = target.spec.allocation_overflow
         errors += await _failures(
             [
                 *([] if errors else (self._create(target, memory, release, *each) for each in plan.create.items())),
-                *(self._drain(key, victim) for victim in plan.drain),
-                *(self._writer.change(server, drain_patch(None)) for server in plan.undrain),
-                *(self._writer.change(server, marks_patch(marks)) for server in plan.overflow if marks),
+                *(
+                    self._tell(key, "Draining", each, writer.change(each.server, drain_patch(self._clock())))
+                    for each in plan.drain
+                ),
+                *(writer.change(server, drain_patch(None)) for server in plan.undrain),
+                *(writer.change(server, marks_patch(marks)) for server in plan.overflow if marks),
             ]
         )
         if errors:
@@ -176,13 +200,9 @@ class SetController:
         retries = [memory.backoffs[each].not_before for each in plan.create if each in memory.backoffs]
         return min([*retries, *filter(None, [plan.wake_at])], default=None)
 
-    async def _remove(self, key: ObjectKey, victim: Victim) -> None:
-        await self._writer.change(victim.server, shutdown_patch())
-        self.reporter.event(key, "Removed", f"Removed {victim.server.name}, {victim.reason}.", limited=False)
-
-    async def _drain(self, key: ObjectKey, victim: Victim) -> None:
-        await self._writer.change(victim.server, drain_patch(self._clock()))
-        self.reporter.event(key, "Draining", f"Draining {victim.server.name}, {victim.reason}.", limited=False)
+    async def _tell(self, key: ObjectKey, action: str, victim: Victim, write: Coroutine[Any, Any, None]) -> None:
+        await write
+        self.reporter.event(key, action, f"{action} {victim.server.name}, {victim.reason}.", limited=False)
 
     async def _create(self, target: SetTarget, memory: _Memory, release: Release, revision: str, number: int) -> None:
         backoff = memory.backoffs[revision]
@@ -196,7 +216,8 @@ class SetController:
         refused_before = backoff.reason == "CreationRefused"
         # After a refusal, one request finds out as much as 64 would.
         writes = (
-            self._writer.create(target, template, revision, release) for _ in range(1 if refused_before else number)
+            self._writers[servers_of(target)].create(target, template, revision, release)
+            for _ in range(1 if refused_before else number)
         )
         errors = await _failures(writes)
         if errors and not isinstance(errors[0], ClusterError):

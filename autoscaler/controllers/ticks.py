@@ -33,8 +33,11 @@ class Ticks:
         self.make_due(key)
 
     def make_due(self, key: ObjectKey) -> None:
-        self._due.add(key)
+        self.keep_due(key)
         self._wake(key)
+
+    def keep_due(self, key: ObjectKey) -> None:
+        self._due.add(key)
 
     def also_at(self, key: ObjectKey, moment: float) -> None:
         """One tick out of turn, in place of any such that is still to come."""

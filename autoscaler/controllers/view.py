@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from autoscaler.controllers.admissions import Admissions
+from autoscaler.controllers.feeds import Feeds
 from autoscaler.controllers.ledger import Ledger
 from autoscaler.controllers.records import (
     AutoscalerRecord,
@@ -20,8 +22,18 @@ from autoscaler.controllers.records import (
 from autoscaler.kube.cache import Decoded, WatchCache
 from autoscaler.kube.client import Client
 from autoscaler.kube.resources import AUTOSCALERS, NODES, ObjectKey, Resource
-from autoscaler.platforms.agones import AGONES_AUTOSCALERS, GAMESERVERS
-from autoscaler.platforms.registry import PLATFORMS
+from autoscaler.platforms.adapter import ServerKind
+from autoscaler.platforms.agones import AGONES_AUTOSCALERS, AGONES_SERVERS
+from autoscaler.platforms.pod_children import CHILD_PODS
+from autoscaler.platforms.registry import (
+    AGONES_FLEET,
+    OUR_SET,
+    PLATFORMS,
+    SERVER_KINDS,
+    platform_of,
+    servers_of,
+    unsupported,
+)
 from crds.fleetautoscaler import TargetId
 from policies.census import Census
 from policies.conflicts import Claim
@@ -29,12 +41,14 @@ from policies.servers import Server
 from policies.snapshot import Snapshot, Target, snapshot_of
 
 T = TypeVar("T")
+_CHILD_KINDS = (AGONES_SERVERS, CHILD_PODS)
 
 
 class ClusterView:
     """Controllers subscribe by appending to the `on_...` lists. Indexes are up to date when they are called."""
 
     def __init__(self, client: Client, namespace: str | None) -> None:
+        # One of the caches can be trusted again.
         self.on_fresh: list[Callable[[], object]] = []
         self.on_autoscaler: list[Callable[[AutoscalerRecord | None, AutoscalerRecord | None], object]] = []
         self.on_target: list[Callable[[TargetRecord | None, TargetRecord | None], object]] = []
@@ -47,45 +61,96 @@ class ClusterView:
         self.census = Census()
         self._sees_all_namespaces = namespace is None
         self._claimants: dict[TargetId, set[Claimant]] = {}
-        self.caches: list[WatchCache[Any]] = []
+        self._feeds = Feeds()
+        self.admissions = Admissions(lambda old, new: self._server(old, new, False))
 
         def cache(
             resource: Resource,
             decode: Callable[[msgspec.Raw], Decoded[T]],
             on_change: Callable[[T | None, T | None], object],
-            *empty_on: int,
+            empty_on: tuple[int, ...] = (403, 404),
+            selector: str = "",
         ) -> WatchCache[T]:
-            scope = None if resource == NODES else namespace
-            made = WatchCache(
+            return WatchCache(
                 client,
                 resource,
                 decode,
                 on_change=on_change,
                 on_fresh=self._cache_freshened,
-                namespace=scope,
+                namespace=None if resource == NODES else namespace,
                 empty_on=empty_on,
+                selector=selector,
             )
-            self.caches.append(made)
-            return made
 
-        self.autoscalers = cache(AUTOSCALERS, decode_autoscaler, self._autoscaler)
+        def servers(kind: ServerKind) -> WatchCache[Server]:
+            def through_the_ledger(old: Server | None, new: Server | None) -> None:
+                self.ledgers[kind].cache_changed(old, new)
+
+            on_change = through_the_ledger if kind in _CHILD_KINDS else self.admissions.cache_changed
+            return cache(kind.resource, partial(decode_server, kind=kind), on_change, selector=kind.selector)
+
+        self.autoscalers = cache(AUTOSCALERS, decode_autoscaler, self._autoscaler, ())
         self._targets = {
-            kind: cache(platform.resource, partial(decode_target, platform), self._target, 404)
-            for kind, platform in PLATFORMS.items()
+            platform: cache(platform.resource, partial(decode_target, platform), self._target)
+            for platform in PLATFORMS.values()
         }
-        self.servers = cache(GAMESERVERS, decode_server, lambda old, new: self.ledger.cache_changed(old, new))
-        self.ledger: Ledger = Ledger(self.servers.records, self._server)
-        cache(AGONES_AUTOSCALERS, decode_agones_autoscaler, self._claimant, 404)
+        self._servers = {kind: servers(kind) for kind in SERVER_KINDS}
+        self.ledgers = {kind: Ledger(self._servers[kind].records, self._server) for kind in _CHILD_KINDS}
+        self._rivals = cache(AGONES_AUTOSCALERS, decode_agones_autoscaler, self._claimant)
         # With access to one namespace only, no node is known to be leaving.
-        cache(NODES, decode_node, self._node, 403)
+        self._core: tuple[WatchCache[Any], ...] = (
+            self.autoscalers,
+            self._targets[OUR_SET],
+            cache(NODES, decode_node, self._node, (403,)),
+        )
+        self._feeds.need(self, self._core)
+
+    async def run(self) -> None:
+        await self._feeds.run()
+
+    @property
+    def caches(self) -> list[WatchCache[Any]]:
+        """Those that something depends on at present."""
+        return self._feeds.wanted
 
     @property
     def fresh(self) -> bool:
-        """False until every cache has synced, and while any watch is broken."""
+        """False until each of them has synced, and while any of their watches is broken."""
         return all(cache.fresh for cache in self.caches)
 
+    def fresh_for(self, target: TargetId | None) -> bool:
+        """The same for what one target depends on. Trouble with one platform does not stop the others."""
+        return all(cache.fresh for cache in (*self._core, *self._needed_by(target)))
+
+    def unavailable(self, target: TargetId) -> str | None:
+        """Why the target's platform can't be used, or None if it can."""
+        # A set needs Fleets only to avoid their names, and there is no rival where its kind is not installed.
+        optional = (self._rivals, self._targets[AGONES_FLEET] if platform_of(target) is OUR_SET else None)
+        for cache in self._needed_by(target):
+            if cache.refusal and cache.refusal.status != 404:
+                return f"Can't watch {cache.resource}: {cache.refusal}"
+            if cache.refusal and cache not in optional:
+                return f"{cache.resource} is not installed in this cluster."
+        return None
+
+    def _needed_by(self, target: TargetId | None) -> tuple[WatchCache[Any], ...]:
+        if target is None or unsupported(target):
+            return ()
+        platform = platform_of(target)
+        own = self._targets[platform]
+        if platform is AGONES_FLEET:
+            return own, self._servers[AGONES_SERVERS], self._rivals
+        if platform is not OUR_SET:
+            return own, self._servers[platform.servers]
+        record = self.target(target)
+        if record is None or record.target is None:
+            return (own,)
+        if servers_of(record.target) is CHILD_PODS:
+            return own, self._servers[CHILD_PODS]
+        return own, self._servers[AGONES_SERVERS], self._targets[AGONES_FLEET]
+
     def target(self, target: TargetId) -> TargetRecord | None:
-        return self._targets[target.group, target.kind].records.get(ObjectKey(target.namespace, target.name))
+        return self._targets[platform_of(target)].records.get(ObjectKey(target.namespace, target.name))
 
     def snapshot(self, target: Target) -> Snapshot:
         name_taken = self.target(TargetId.fleet(target.id.namespace, target.id.name)) is not None
@@ -110,9 +175,8 @@ class ClusterView:
                     listener(target)
 
     def _cache_freshened(self) -> None:
-        if self.fresh:
-            for listener in self.on_fresh:
-                listener()
+        for listener in self.on_fresh:
+            listener()
 
     def _node(self, old: tuple[str, frozenset[str]] | None, new: tuple[str, frozenset[str]] | None) -> None:
         leaving = self.census.nodes.leaving
@@ -131,6 +195,8 @@ class ClusterView:
         self.stir({each.owner for each in (old, new) if each})
 
     def _target(self, old: TargetRecord | None, new: TargetRecord | None) -> None:
+        if (record := new or old) and platform_of(record.id) is OUR_SET:
+            self._feeds.need(record.id, self._needed_by(record.id) if new else ())
         for listener in self.on_target:
             listener(old, new)
         self.stir({each.id for each in (old, new) if each})
@@ -145,6 +211,11 @@ class ClusterView:
         self.stir({each.target for each in (old, new) if each})
 
     def _autoscaler(self, old: AutoscalerRecord | None, new: AutoscalerRecord | None) -> None:
+        if record := new or old:
+            self._feeds.need(record.key, self._needed_by(new.target) if new else ())
         self._claimant(old, new)
+        for target in {each.target for each in (old, new) if each and each.target}:
+            ours = [each for each in self._claimants.get(target, ()) if isinstance(each, AutoscalerRecord)]
+            self.admissions.configure(target, frozenset(each.in_use for each in ours if each.in_use) if ours else None)
         for listener in self.on_autoscaler:
             listener(old, new)

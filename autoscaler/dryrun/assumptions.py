@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 import msgspec
 
 from crds.fleet import Aggregate, FleetStatus
+from crds.scale_down import ScaleDown
 from policies.buffer import divide_up
 from policies.census import Members
-from policies.ordering import agones_order
+from policies.engine import line_up_any
 from policies.servers import ABSENT, ALLOCATED, READY, RESERVED, Key, Server, Usage
-from policies.sets.lineup import line_up_set
-from policies.snapshot import Snapshot, Target, is_set
+from policies.snapshot import Snapshot, Target
 from policies.wording import counted, listed
 
 MOST_ASSUMED_SERVERS = 200_000
@@ -151,7 +151,7 @@ def _with_allocated(snapshot: Snapshot, wanted: int) -> Snapshot:
     allocated, template = _allocated(snapshot), snapshot.target.template
     released = [msgspec.structs.replace(s, state=READY, usage=template) for s in allocated[wanted:]]
     # Packed allocation fills the fullest nodes, which are the last to be emptied.
-    order = line_up_set(snapshot, ()).order if is_set(snapshot) else agones_order(snapshot)
+    order = line_up_any(snapshot, (), ScaleDown()).order
     idle = [server for server in reversed(order) if not server.broken]
     missing = max(0, wanted - len(allocated))
     taken = [msgspec.structs.replace(server, state=ALLOCATED) for server in idle[:missing]]

@@ -1,13 +1,12 @@
 """Makes a dry run's callouts, when it is asked to. Slow to import, so nothing imports it otherwise."""
 
-import asyncio
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
 from functools import partial
 from typing import Any
 
 from autoscaler.callouts.rounds import Replies, one_round, scale_request
+from autoscaler.dryrun.blocking import run_blocking
 from autoscaler.dryrun.inventory import Inventory
 from crds.policy import Node
 from policies.snapshot import Snapshot
@@ -37,5 +36,4 @@ def call_out(
 
     parsed = inventory.targets.get(snapshot.target.id)
     stored_status: Any = parsed.document.body.get("status") if parsed else None
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(asyncio.run, run()).result()
+    return run_blocking(run())

@@ -1,16 +1,18 @@
 """Reads, once, what a dry run needs from a live cluster."""
 
-import asyncio
 import os
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import msgspec
 
+from autoscaler.dryrun.blocking import run_blocking
 from autoscaler.kube.client import Client, connect
 from autoscaler.kube.connection import Credentials
 from autoscaler.kube.resources import AUTOSCALERS, NODES, SETS, ApiError, ClusterError, Resource
 from autoscaler.platforms.agones import AGONES_AUTOSCALERS, FLEETS, GAMESERVERS
+from autoscaler.platforms.pod_children import CHILD_PODS
+from autoscaler.platforms.pod_workloads import WORKLOAD_PODS
+from autoscaler.platforms.registry import WORKLOAD_PLATFORMS
 from crds.gameserver import GameServer
 from crds.manifests.document import Document
 from crds.manifests.resources import Manifests, collect
@@ -23,9 +25,7 @@ def read_cluster(
     kubeconfig: str | os.PathLike[str] | None, context: str | None, namespace: str | None
 ) -> tuple[Manifests, bool]:
     """The objects, and whether the servers of every namespace are among them."""
-    # On a thread of its own, so that it also works where a loop is already running, as in a notebook.
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(asyncio.run, _read(Credentials(kubeconfig, context), namespace)).result()
+    return run_blocking(_read(Credentials(kubeconfig, context), namespace))
 
 
 async def _read(credentials: Credentials, namespace: str | None) -> tuple[Manifests, bool]:
@@ -33,6 +33,7 @@ async def _read(credentials: Credentials, namespace: str | None) -> tuple[Manife
         items: list[Item] = []
         for resource in (AUTOSCALERS, AGONES_AUTOSCALERS, FLEETS, SETS):
             items += await _list(client, resource, namespace)
+        items += await _other_platforms(client, collect(items), namespace)
         with suppress(ApiError):  # Without access to nodes, none is known to be leaving.
             for node in await client.items(NODES.path()):
                 items.append(Document(node | {"apiVersion": "v1", "kind": "Node"}))
@@ -45,10 +46,32 @@ async def _read(credentials: Credentials, namespace: str | None) -> tuple[Manife
             return collect(items + await _list(client, GAMESERVERS, namespace)), False
 
 
-async def _list(client: Client, resource: Resource, namespace: str | None) -> list[Item]:
+async def _other_platforms(client: Client, ours: Manifests, namespace: str | None) -> list[Item]:
+    """Those that something of ours scales, and the game platforms that can be read even so."""
+    autoscaled = {each.shape.target[:2] for each in ours.autoscalers if each.shape}
+    items: list[Item] = []
+    kinds = [CHILD_PODS] if any(each.shape and each.shape.spec.server_kind == "Pod" for each in ours.sets) else []
+    for platform in WORKLOAD_PLATFORMS:
+        needed = platform.target_id("", "")[:2] in autoscaled
+        if needed or platform.servers is not WORKLOAD_PODS:
+            with nullcontext() if needed else suppress(ClusterError):
+                if targets := await _list(client, platform.resource, namespace, platform.kind):
+                    items += targets
+                    kinds.append(platform.servers)
+    for kind in dict.fromkeys(kinds):
+        items += await _list(client, kind.resource, namespace, kind.kind, kind.selector)
+    return items
+
+
+async def _list(
+    client: Client, resource: Resource, namespace: str | None, kind: str = "", selector: str = ""
+) -> list[Item]:
+    """`kind` is for the items of a built-in kind, which have no header."""
     items: list[Item] = []
     try:
-        await client.scan(resource.path(namespace), lambda raw: items.append(_item(raw, resource)))
+        await client.scan(
+            resource.path(namespace), lambda raw: items.append(_item(raw, resource, kind)), selector=selector
+        )
     except ApiError as error:
         if error.status == 403 and namespace is None and resource != GAMESERVERS:
             raise ClusterError(f"{error}; to read one namespace only, use -n") from None
@@ -57,10 +80,10 @@ async def _list(client: Client, resource: Resource, namespace: str | None) -> li
     return items
 
 
-def _item(raw: msgspec.Raw, resource: Resource) -> Item:
+def _item(raw: msgspec.Raw, resource: Resource, kind: str) -> Item:
     if resource == GAMESERVERS:
         try:
             return msgspec.json.decode(raw, type=GameServer)
         except msgspec.ValidationError:
             pass  # As a document, it gets an error that names the field.
-    return Document(msgspec.json.decode(raw))
+    return Document({"apiVersion": resource.api_version, "kind": kind} | msgspec.json.decode(raw))

@@ -5,19 +5,22 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
-from autoscaler.platforms.agones import read_server, unreadable_server
-from autoscaler.platforms.registry import AGONES_FLEET, OUR_SET, platform_of
+from autoscaler.dryrun.workloads import find_workloads, is_bystander
+from autoscaler.platforms.agones import AGONES_SERVERS, read_server
+from autoscaler.platforms.registry import AGONES_FLEET, OUR_SET, Platform, platform_of
 from crds.base import Model
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
 from crds.manifests.document import Document
 from crds.manifests.resources import Manifests, Parsed, collect
 from crds.manifests.sources import read_paths
 from crds.problems import Problem, closest
+from crds.scale_down import ScaleDown
 from policies.census import Census
 from policies.conflicts import Claim, Conflict, claim_of, conflict_for
 from policies.engine import protected_keys
 from policies.servers import Key
 from policies.snapshot import Snapshot, Target, snapshot_of
+from policies.workloads.use import with_use
 
 M = TypeVar("M", bound=Model)
 
@@ -49,24 +52,38 @@ class Inventory:
         self.sees_all_namespaces = sees_all_namespaces
         self.autoscalers = _latest(manifests.autoscalers)
         self.sets = _latest(manifests.sets)
+        default = namespace or "default"
+        self.autoscaled = {each.shape.target for each in self.autoscalers if each.shape}
+        found = find_workloads(manifests.others, self.autoscaled, default)
+        workloads = {platform: _latest(objects) for platform, objects in found.targets.items()}
+        self.workloads = [each for objects in workloads.values() for each in objects]
+        self.problems = manifests.problems + found.problems
+        targets: dict[Platform, list[Parsed[Any]]] = {AGONES_FLEET: _latest(manifests.fleets), OUR_SET: self.sets}
         self.targets: dict[TargetId, Parsed[Any]] = {
             platform.target_id(each.namespace, each.name): each
-            for platform, objects in ((AGONES_FLEET, _latest(manifests.fleets)), (OUR_SET, self.sets))
+            for platform, objects in (targets | workloads).items()
             for each in objects
         }
-        default = namespace or "default"
         servers = {
             (each.metadata.namespace or default, each.metadata.name): read_server(each, default)
             for each in manifests.servers
         } | {
-            (each.namespace or default, each.name): unreadable_server(each, default)
+            (each.namespace or default, each.name): AGONES_SERVERS.unreadable(each, default)
             for each in manifests.unreadable_servers
         }
         self.census = Census(servers.values())
+        # The pods of bystanders are counted apart, or they would make every node look busy.
+        self._bystanders = Census()
+        signs = defaultdict(list)
+        for shape in (each.shape for each in self.autoscalers):
+            if shape and shape.spec.in_use:
+                signs[shape.target].append(shape.spec.in_use)
+        for (owner, _), server in found.servers.items():
+            self._census_of(owner).replace(None, with_use(server, signs[owner]))
         for node in manifests.nodes:
             if taints := node.removal_taints():
                 self.census.nodes.leaving[node.metadata.name] = taints
-        self.targets_with_servers = {server.owner for server in servers.values()}
+        self.targets_with_servers = {server.owner for server in (*servers.values(), *found.servers.values())}
         self._claims: dict[TargetId, list[Claim]] = defaultdict(list)
         # As in the controller, one with a bad cron line still claims its target and still protects its players.
         claimants = [
@@ -78,6 +95,9 @@ class Inventory:
             self._claims[target].append(claim)
         self._acting = {target: each for target, claim, each in claimants if claim == min(self._claims[target])}
 
+    def _census_of(self, target: TargetId) -> Census:
+        return self._bystanders if is_bystander(target, self.autoscaled) else self.census
+
     def acting_on(self, target: TargetId) -> Parsed[FleetAutoscaler] | None:
         """The autoscaler that has the right of way."""
         return self._acting.get(target)
@@ -85,6 +105,14 @@ class Inventory:
     def protected_on(self, target: TargetId) -> list[Key]:
         acting = self.acting_on(target)
         return protected_keys(acting.shape) if acting and acting.shape else []
+
+    def scale_down_on(self, target: TargetId) -> ScaleDown:
+        """The settings of the autoscaler that acts, or else of one that advises."""
+        shapes = (each.shape for each in (self.acting_on(target), *self.autoscalers) if each)
+        return next((each.spec.scale_down for each in shapes if each and each.target == target), ScaleDown())
+
+    def names_use(self, target: TargetId) -> bool:
+        return any(each.shape and each.shape.target == target and each.shape.spec.in_use for each in self.autoscalers)
 
     def select(self, objects: Iterable[Parsed[M]], name: str | None, what: str) -> list[Parsed[M]]:
         """Those in our namespace, if we have one, that are called NAME or NAMESPACE/NAME."""
@@ -95,7 +123,7 @@ class Inventory:
         if not chosen:
             meant = closest(name, (each.name for each in visible))
             hint = f"; did you mean {meant}?" if meant else ""
-            raise InputError(*self.manifests.problems, f"there is no {what} named {name}{hint}")
+            raise InputError(*self.problems, f"there is no {what} named {name}{hint}")
         return chosen
 
     def target(self, target_id: TargetId) -> Target | None:
@@ -105,7 +133,9 @@ class Inventory:
 
     def snapshot(self, target: Target) -> Snapshot:
         name_taken = TargetId.fleet(target.id.namespace, target.id.name) in self.targets
-        return snapshot_of(target, self.census, sees_all_namespaces=self.sees_all_namespaces, name_taken=name_taken)
+        return snapshot_of(
+            target, self._census_of(target.id), sees_all_namespaces=self.sees_all_namespaces, name_taken=name_taken
+        )
 
     def conflict(self, autoscaler: FleetAutoscaler) -> Conflict | None:
         claim = claim_of(autoscaler)

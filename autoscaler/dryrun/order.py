@@ -6,7 +6,10 @@ from functools import partial
 from typing import Any
 
 from autoscaler.dryrun.inventory import Inventory
+from autoscaler.dryrun.removals import complaints_of
 from autoscaler.dryrun.reports import OrderReport, OrderRow
+from autoscaler.dryrun.workloads import is_bystander
+from autoscaler.platforms.registry import servers_of
 from crds.fleetautoscaler import TargetId
 from crds.manifests.resources import Parsed
 from policies.ordering import agones_order, agones_reason
@@ -15,14 +18,20 @@ from policies.servers import Server
 from policies.sets.order import Orderer
 from policies.sets.plan import plan_set, with_release
 from policies.sets.roles import sort_out
-from policies.snapshot import is_set
+from policies.snapshot import is_set, is_workload
+from policies.workloads.order import WorkloadOrderer
 
 
 def order(inventory: Inventory, name: str | None = None) -> OrderReport:
     """For every Fleet and set, or those called `name`: the servers that a scale-down may take, first to go first."""
-    chosen = {id(each) for each in inventory.select(inventory.targets.values(), name, "Fleet or set")}
+    worth_a_row = [
+        each
+        for target, each in inventory.targets.items()
+        if name or target in inventory.targets_with_servers or not is_bystander(target, inventory.autoscaled)
+    ]
+    chosen = {id(each) for each in inventory.select(worth_a_row, name, "Fleet or set")}
     rows = [_row(inventory, target, each) for target, each in inventory.targets.items() if id(each) in chosen]
-    return OrderReport(rows, list(inventory.manifests.problems))
+    return OrderReport(rows, list(inventory.problems))
 
 
 def _row(inventory: Inventory, target_id: TargetId, parsed: Parsed[Any]) -> OrderRow:
@@ -38,6 +47,10 @@ def _row(inventory: Inventory, target_id: TargetId, parsed: Parsed[Any]) -> Orde
         roles, release = sort_out(snapshot, protected), plan_set(snapshot, time.time(), protected=protected).release
         orderer = Orderer(with_release(snapshot, release), roles.idle, roles.finished)
         candidates, reason = orderer.order(), orderer.reason
+    elif is_workload(snapshot):
+        ranker = WorkloadOrderer(snapshot, inventory.protected_on(target_id), inventory.scale_down_on(target_id))
+        lineup = ranker.line_up()
+        candidates, reason = [*lineup.spent, *lineup.order], ranker.reason
     else:
         candidates = [each for each in agones_order(snapshot) if not each.broken]
         reason = partial(agones_reason, snapshot=snapshot)
@@ -45,8 +58,11 @@ def _row(inventory: Inventory, target_id: TargetId, parsed: Parsed[Any]) -> Orde
     row.reasons = {server.name: reason(server) for server in candidates}
     row.nodes = {server.name: server.node for server in candidates}
     row.warnings = [str(warning) for warning in parsed.warnings]
+    row.warnings += complaints_of(snapshot)
+    if is_workload(snapshot) and not (snapshot.target.shows_use or inventory.names_use(target_id)):
+        row.warnings.append("No autoscaler sets inUse, so servers that are in use may be among these.")
     if not inventory.live and target_id not in inventory.targets_with_servers:
-        row.warnings.append(f"The input has none of this {parsed.kind}'s GameServers.")
+        row.warnings.append(f"The input has none of this {parsed.kind}'s {servers_of(target).kind}s.")
     if doubt := order_doubt(snapshot):
         row.warnings.append(f"This order is only approximate, because {doubt}.")
     return row

@@ -29,9 +29,12 @@ def describe_removals(
     row.idle_nodes = sorted({s.node for s in staying} - in_use)
 
 
+def complaints_of(snapshot: Snapshot) -> list[str]:
+    return sorted(f"{s.name}: {each}" for s in snapshot.members.steered.values() for each in s.child.complaints)
+
+
 def set_row(snapshot: SetSnapshot, plan: SetPlan, protected: Collection[Key], notes: list[str]) -> SetRow:
     target = snapshot.target
-    complaints = [f"{s.name}: {each}" for s in snapshot.members.steered.values() for each in s.child.complaints]
     row = SetRow(
         API_VERSION,
         target.id.kind,
@@ -39,12 +42,13 @@ def set_row(snapshot: SetSnapshot, plan: SetPlan, protected: Collection[Key], no
         target.id.name,
         replicas=target.replicas,
         create=sum(plan.create.values()),
+        update=[server.name for server, _ in plan.update if not is_assumed(server)],
         drain=[server.name for server, _ in plan.drain if not is_assumed(server)],
         undrain=sorted(server.name for server in plan.undrain),
         overflow=[server.name for server in plan.overflow if not is_assumed(server)],
         status=totals(snapshot),
         release=plan.release.model_dump(include={"revision", "phase", "message", "batch", "batches"}),
-        warnings=[*notes, *[NAME_TAKEN] * target.name_taken, *sorted(complaints)],
+        warnings=[*notes, *[NAME_TAKEN] * target.name_taken, *complaints_of(snapshot)],
     )
     describe_removals(row, plan.remove, snapshot, protected)
     return row

@@ -65,6 +65,8 @@ class SetRow(_Row):
     create: int = 0
     remove: list[str] = []
     removals: list[Removal] = []
+    # Pods that are updated in place.
+    update: list[str] = []
     drain: list[str] = []
     undrain: list[str] = []
     overflow: list[str] = []

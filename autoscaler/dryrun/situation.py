@@ -7,15 +7,16 @@ from pydantic import ValidationError
 
 from autoscaler.dryrun.assumptions import CannotAssume, Supposition, from_manifest, from_status, suppose
 from autoscaler.dryrun.inventory import Inventory
-from autoscaler.platforms.registry import unsupported
+from autoscaler.platforms.registry import servers_of, unsupported
 from crds.fleet import FleetStatus
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
 from crds.manifests.resources import Parsed
 from policies.census import Members
 from policies.evaluation import keys_named
 from policies.servers import Key, Usage
-from policies.snapshot import Snapshot, Target, is_set
+from policies.snapshot import Snapshot, Target, is_set, is_workload
 from policies.wording import counted
+from policies.workloads.use import with_use
 
 
 def situation(
@@ -31,6 +32,10 @@ def situation(
     if target is None:
         raise CannotAssume(f"{autoscaler.target} is not valid: {'; '.join(map(str, parsed.errors))}")
     snapshot, notes = filled_in(inventory, target)
+    if sign := autoscaler.spec.in_use:  # The inventory has not seen one that --set brings.
+        members = Members(with_use(each, [sign]) for each in snapshot.members.live())
+        members.dying = snapshot.members.dying
+        snapshot = replace(snapshot, members=members)
     snapshot, supposed = suppose(snapshot, supposition, keys)
     return snapshot, notes + supposed
 
@@ -48,6 +53,13 @@ def filled_in(inventory: Inventory, target: Target) -> tuple[Snapshot, list[str]
     snapshot, status = inventory.snapshot(target), _status(inventory.targets[target.id])
     if inventory.live:
         return snapshot, []
+    if is_workload(snapshot):  # Its status can't say how many are in use. A hand-off checks it against the servers.
+        if target.id in inventory.targets_with_servers or not target.replicas:
+            return snapshot, []
+        return replace(snapshot, members=from_manifest(target)[0]), [
+            f"Assumed {counted(target.replicas, 'Ready server')} like the template, as the input has none of the "
+            f"{target.id.kind}'s {servers_of(target).kind}s."
+        ]
     if target.id not in inventory.targets_with_servers:
         if is_set(snapshot) and not status:  # What matters about a set's manifest is what applying it creates.
             return snapshot, ["Assumed no servers, as the input has neither the set's status nor its GameServers."]

@@ -15,6 +15,10 @@ from crds.problems import Problem
 from crds.schedule import parse_time
 from policies.evaluation import keys_named, schedules_in
 from policies.sets.plan import NAME_TAKEN
+from policies.workloads.use import refusal
+
+# Their CRDs require the field.
+_NEED_REPLICAS = ("game.kruise.io/", "carrier.ocgi.dev/")
 
 
 def validate(inventory: Inventory, name: str | None = None) -> ValidationReport:
@@ -27,8 +31,10 @@ def validate(inventory: Inventory, name: str | None = None) -> ValidationReport:
     rows += [
         _row(each, _set_warnings(inventory, each)) for each in inventory.select(manifests.sets, None, "set") if not name
     ]
-    rows += [_row(each, []) for each in inventory.select(manifests.fleets, None, "Fleet") if each.errors]
-    rows += [ValidationRow("", "", "", "", False, [problem]) for problem in manifests.problems]
+    rows += [
+        _row(each, []) for each in inventory.select([*manifests.fleets, *inventory.workloads], None, "") if each.errors
+    ]
+    rows += [ValidationRow("", "", "", "", False, [problem]) for problem in inventory.problems]
     return ValidationReport(rows)
 
 
@@ -38,7 +44,8 @@ def _row(parsed: Parsed[Any], warnings: list[str]) -> ValidationRow:
 
 
 def _set_warnings(inventory: Inventory, parsed: Parsed[GameServerSet]) -> list[str]:
-    clash = TargetId.fleet(parsed.namespace, parsed.name) in inventory.targets
+    has_pods = parsed.model is not None and parsed.model.spec.server_kind == "Pod"
+    clash = TargetId.fleet(parsed.namespace, parsed.name) in inventory.targets and not has_pods
     return [*map(str, parsed.warnings), *[NAME_TAKEN] * clash]
 
 
@@ -56,7 +63,12 @@ def warnings_for(inventory: Inventory, parsed: Parsed[FleetAutoscaler], now: flo
         warnings += map(str, target.warnings)
         is_manifest = not target.model.metadata.uid and target.model.status is None
         if is_manifest and "replicas" in target.model.spec.model_fields_set and autoscaler.spec.mode == "Apply":
-            message = f"each apply of this {target.kind} resets the size that its autoscaler chose; leave replicas out"
+            fix = (
+                "have your deploy tool ignore it"
+                if target.api_version.startswith(_NEED_REPLICAS)
+                else "leave replicas out"
+            )
+            message = f"each apply of this {target.kind} resets the size that its autoscaler chose; {fix}"
             warnings.append(str(target.document.problem(("spec", "replicas"), message)))
     return warnings
 
@@ -91,6 +103,8 @@ def _target_faults(inventory: Inventory, parsed: Parsed[FleetAutoscaler]) -> Ite
         if namesakes or inventory.live:
             yield problem(field, f"{target} was not found" + (f"; {namesakes}" if namesakes else ""))
     elif found := inventory.target(target):
+        if refused := refusal(autoscaler.spec, found):
+            yield problem(field, refused[1])
         for key in keys_named(autoscaler.spec.policy, found.template):
             if key not in found.template:
                 yield problem(("spec", "policy"), f"the server template of {target} has no {key}")

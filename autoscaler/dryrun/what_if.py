@@ -11,7 +11,7 @@ from autoscaler.dryrun.answers import Assumed, assumed_replies, check_answers
 from autoscaler.dryrun.assumptions import CannotAssume, Supposition, suppose
 from autoscaler.dryrun.changes import with_changes
 from autoscaler.dryrun.inventory import InputError, Inventory
-from autoscaler.dryrun.removals import describe_removals, set_row
+from autoscaler.dryrun.removals import complaints_of, describe_removals, set_row
 from autoscaler.dryrun.reports import DecisionRow, SetRow, UpcomingWindow, WhatIfReport
 from autoscaler.dryrun.situation import filled_in, situation
 from autoscaler.dryrun.validate import warnings_for
@@ -29,8 +29,9 @@ from policies.ordering import agones_reason
 from policies.protection import order_doubt
 from policies.replies import Reply
 from policies.sets.plan import Victim, plan_set
-from policies.snapshot import Snapshot, is_set
+from policies.snapshot import Snapshot, is_set, is_workload
 from policies.windows import upcoming
+from policies.workloads.order import WorkloadOrderer
 
 _WINDOWS_SHOWN = 3
 
@@ -74,8 +75,8 @@ def what_if(
             row.before = before
         rows.append(row)
     sets = dry_run.set_rows([each for each in chosen if each.kind == "GameServerSet"])
-    fleets = inventory.select(inventory.manifests.fleets, None, "Fleet") if name is None else []
-    return WhatIfReport(rows, sets, [*inventory.manifests.problems, *(e for fleet in fleets for e in fleet.errors)])
+    targets = inventory.select([*inventory.manifests.fleets, *inventory.workloads], None, "") if name is None else []
+    return WhatIfReport(rows, sets, [*inventory.problems, *(error for each in targets for error in each.errors)])
 
 
 @dataclass
@@ -134,6 +135,10 @@ class _DryRun:
             victims = plan.victims if not decision.error else ()
             if in_charge:
                 self._autoscaled_sets[autoscaler.target] = set_row(resized, plan, protected, assumed)
+        elif is_workload(snapshot):
+            reason = WorkloadOrderer(snapshot, protected, autoscaler.spec.scale_down).reason
+            victims = [Victim(server, reason(server)) for server in decision.victims]
+            row.warnings += complaints_of(snapshot)
         else:
             victims = [Victim(s, "broken" if s.broken else agones_reason(s, snapshot)) for s in decision.victims]
         describe_removals(row, victims, snapshot, protected)

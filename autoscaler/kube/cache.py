@@ -20,7 +20,8 @@ _MOST_BACKOFF_SECONDS = 5.0
 class Decoded(NamedTuple, Generic[T]):
     key: ObjectKey
     version: str
-    record: T
+    # None for an object that is not worth keeping.
+    record: T | None
 
 
 class _Metadata(msgspec.Struct, rename="camel"):
@@ -33,7 +34,7 @@ class _Header(msgspec.Struct):
     metadata: _Metadata
 
 
-def with_header(raw: msgspec.Raw, record: T) -> Decoded[T]:
+def with_header(raw: msgspec.Raw, record: T | None) -> Decoded[T]:
     """For decoders that don't read an object's name and version themselves."""
     metadata = msgspec.json.decode(raw, type=_Header).metadata
     return Decoded(ObjectKey(metadata.namespace, metadata.name), metadata.resource_version, record)
@@ -44,7 +45,7 @@ class WatchCache(Generic[T]):
 
     `on_change(old, new)` is called when a record differs, and `on_fresh()` when the cache can be trusted again.
     On an HTTP status in `empty_on`, such as 404 for a kind that need not be installed, the cache is empty and
-    fresh, and fills once that changes.
+    fresh, with that `refusal`, and fills once that changes.
     """
 
     def __init__(
@@ -57,10 +58,13 @@ class WatchCache(Generic[T]):
         on_fresh: Callable[[], object] = lambda: None,
         namespace: str | None = None,
         empty_on: Collection[int] = (),
+        selector: str = "",
     ) -> None:
         self.resource = resource
         self.records: dict[ObjectKey, T] = {}
         self.fresh = False
+        self.refusal: ApiError | None = None
+        self._selector = selector
         self._client = client
         self._path = resource.path(namespace)
         self._decode = decode
@@ -77,7 +81,9 @@ class WatchCache(Generic[T]):
             try:
                 if not self._version:
                     await self._list()
-                await self._client.watch(self._path, self._version, on_open=self._opened, on_event=self._apply)
+                await self._client.watch(
+                    self._path, self._version, on_open=self._opened, on_event=self._apply, selector=self._selector
+                )
                 failures = 0
                 # A server that ends each watch at once must not make us spin.
                 await asyncio.sleep(started + 0.2 - time.monotonic())
@@ -85,6 +91,12 @@ class WatchCache(Generic[T]):
                 failures = 1 if time.monotonic() - started > 10 else failures + 1
                 self._failed(error)
                 await asyncio.sleep(backoff(failures, error, first=0.05, most=_MOST_BACKOFF_SECONDS))
+
+    def reset(self) -> None:
+        """Forget everything, once `run` has been stopped."""
+        self.fresh, self.refusal, self._version = False, None, ""
+        for key in list(self.records):
+            self._store(key, None)
 
     async def _list(self) -> None:
         gone = set(self.records)
@@ -95,7 +107,7 @@ class WatchCache(Generic[T]):
             self._store(key, record)
 
         self.fresh = self.fresh and not self.records  # An absent resource stays fresh between polls.
-        version = await self._client.scan(self._path, keep)
+        version = await self._client.scan(self._path, keep, selector=self._selector)
         for key in gone:
             self._store(key, None)
         self._version = version
@@ -120,11 +132,12 @@ class WatchCache(Generic[T]):
         if self._last_complaint:
             log.info("Watching %s", self.resource)
             self._last_complaint = ""
-        self._become_fresh()
+        self._become_fresh(None)
 
-    def _become_fresh(self) -> None:
-        if not self.fresh:
-            self.fresh = True
+    def _become_fresh(self, refusal: ApiError | None) -> None:
+        news = not self.fresh or str(refusal) != str(self.refusal)
+        self.fresh, self.refusal = True, refusal
+        if news:
             self._on_fresh()
 
     def _failed(self, error: ClusterError) -> None:
@@ -132,14 +145,14 @@ class WatchCache(Generic[T]):
         # 410: our version has expired, which is routine. 504: it is from the future, as after an etcd restore.
         if status in (404, 410, 504):
             self._version = ""
-        if status in self._empty_on:
+        if isinstance(error, ApiError) and status in self._empty_on:
+            if self.records:
+                self.reset()
             self._version = ""
-            for key in list(self.records):
-                self._store(key, None)
-            self._become_fresh()
+            self._become_fresh(error)
             return
         self.fresh = False
         complaint = "its CRD is not installed" if status == 404 else str(error)
         if status != 410 and complaint != self._last_complaint:
-            log.warning("Can't watch %s, so nothing is scaled until that mends: %s", self.resource, complaint)
+            log.warning("Can't watch %s, so what needs it waits: %s", self.resource, complaint)
             self._last_complaint = complaint

@@ -86,10 +86,11 @@ class Client:
         *,
         on_open: Callable[[], object],
         on_event: Callable[[WatchEvent], object],
+        selector: str = "",
     ) -> None:
         """Deliver changes after `version`, until the server ends the watch."""
         seconds = round(WATCH_SECONDS * random.uniform(1, 1.25))
-        query = {"watch": "1", "resourceVersion": version, "allowWatchBookmarks": "true"}
+        query = {"watch": "1", "resourceVersion": version, "allowWatchBookmarks": "true", "labelSelector": selector}
         # An idle watch may be wholly silent, so only silence beyond its end shows a dead connection.
         timeout = aiohttp.ClientTimeout(sock_connect=5, sock_read=seconds * 1.2)
         async with self._request(

@@ -38,6 +38,7 @@ EVENTS = Resource("v1", "events")
 NAMESPACES = Resource("v1", "namespaces")
 SECRETS = Resource("v1", "secrets")
 NODES = Resource("v1", "nodes")
+PODS = Resource("v1", "pods")
 
 
 class ClusterError(Exception):

@@ -1,44 +1,46 @@
 """The kinds that can be scaled."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
-
-from autoscaler.kube.resources import SETS, Resource
-from autoscaler.platforms.agones import FLEETS, read_fleet
-from autoscaler.platforms.gameserverset import read_set
-from crds.base import Model
-from crds.fleet import Fleet
+from autoscaler.platforms.adapter import Platform, ServerKind
+from autoscaler.platforms.agones import AGONES_FLEET
+from autoscaler.platforms.carrier import CARRIER_SET, SQUAD
+from autoscaler.platforms.gameserverset import OUR_SET
+from autoscaler.platforms.kruise_game import KRUISE_SET
+from autoscaler.platforms.pod_children import CHILD_PODS
+from autoscaler.platforms.pod_workloads import CLONE_SET, DEPLOYMENT
 from crds.fleetautoscaler import TargetId
-from crds.gameserverset import GameServerSet
-from crds.labels import FLEET_LABEL, OUR_SET_LABEL
-from policies.snapshot import Target
+from policies.snapshot import SetTarget, Target, Workload
 
+__all__ = [
+    "AGONES_FLEET", "OUR_SET", "PLATFORMS", "SERVER_KINDS", "WORKLOAD_PLATFORMS", "Platform", "member_selector",
+    "platform_of", "servers_of", "unsupported",
+]  # fmt: skip
 
-@dataclass(frozen=True)
-class Platform:
-    resource: Resource
-    model: type[Model]
-    read: Callable[[Any], Target]
-    # Its servers have this label, with the target's name.
-    member_label: str
-
-    def target_id(self, namespace: str, name: str) -> TargetId:
-        return TargetId(self.resource.api_version.partition("/")[0], self.model.__name__, namespace, name)
-
-
-AGONES_FLEET = Platform(FLEETS, Fleet, read_fleet, FLEET_LABEL)
-OUR_SET = Platform(SETS, GameServerSet, read_set, OUR_SET_LABEL)
-PLATFORMS = {platform.target_id("", "")[:2]: platform for platform in (AGONES_FLEET, OUR_SET)}
+PLATFORMS = {
+    platform.target_id("", "")[:2]: platform
+    for platform in (AGONES_FLEET, OUR_SET, KRUISE_SET, SQUAD, CARRIER_SET, DEPLOYMENT, CLONE_SET)
+}
+WORKLOAD_PLATFORMS = [platform for platform in PLATFORMS.values() if platform.hand_off]
+SERVER_KINDS = list(dict.fromkeys([*(platform.servers for platform in PLATFORMS.values()), CHILD_PODS]))
 
 
 def platform_of(target: TargetId) -> Platform:
     return PLATFORMS[target.group, target.kind]
 
 
+def servers_of(target: Target) -> ServerKind:
+    has_pods = isinstance(target, SetTarget) and target.spec.server_kind == "Pod"
+    return CHILD_PODS if has_pods else platform_of(target.id).servers
+
+
+def member_selector(target: Target) -> str:
+    return (
+        target.selector if isinstance(target, Workload) else f"{platform_of(target.id).member_label}={target.id.name}"
+    )
+
+
 def unsupported(target: TargetId) -> str | None:
     """Why this kind of target can't be scaled, or None if it can."""
     if (target.group, target.kind) in PLATFORMS:
         return None
-    known = " or ".join(f"{each.resource.api_version} {each.model.__name__}" for each in PLATFORMS.values())
-    return f"{target.kind} in API group {target.group!r} can't be scaled; the target must be {known}"
+    known = ", ".join(f"{each.resource.api_version} {each.kind}" for each in PLATFORMS.values())
+    return f"{target.kind} in API group {target.group!r} can't be scaled; the target must be one of {known}"

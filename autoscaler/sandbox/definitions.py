@@ -11,11 +11,11 @@ from crds.manifests.document import Document
 from crds.manifests.sources import read_paths
 
 
-def minimal_crd(group: str, kind: str, subresources: Json) -> Json:
+def minimal_crd(group: str, kind: str, subresources: Json, version_name: str = "v1") -> Json:
     """Takes any fields, and checks none."""
     plural = f"{kind.lower()}s"
     version = {
-        "name": "v1",
+        "name": version_name,
         "served": True,
         "storage": True,
         "subresources": subresources,

@@ -59,6 +59,8 @@ def target_for(inventory: Inventory, autoscaler: FleetAutoscaler, scenario: Scen
         raise PolicyError(why)
     if callouts := callouts_in(autoscaler.spec.policy):
         raise PolicyError(f"{callouts[0].label} asks something outside, which can't be asked about virtual time")
+    if platform_of(target_id).hand_off:
+        raise PolicyError(f"only a Fleet or our own GameServerSet can be simulated, not {target_id}")
     if target := inventory.target(target_id):
         return target, []
     if parsed := inventory.targets.get(target_id):

@@ -7,11 +7,9 @@ import msgspec
 
 from autoscaler.kube.cache import WatchCache, with_header
 from autoscaler.kube.queue import WorkQueue
-from autoscaler.kube.resources import NODES, ApiError, ObjectKey, Resource
+from autoscaler.kube.resources import NODES, PODS, ApiError, ObjectKey
 from autoscaler.platforms.agones import GAMESERVERS
 from autoscaler.sandbox.agones_stand_in import never_ready, state_of, update_status
-
-PODS = Resource("v1", "pods")
 
 
 class KubeletStandIn:

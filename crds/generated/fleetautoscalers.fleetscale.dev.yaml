@@ -67,12 +67,12 @@ spec:
                 type: object
                 properties:
                   apiVersion:
-                    description: agones.dev/v1 or fleetscale.dev/v1.
+                    description: Such as fleetscale.dev/v1 or apps/v1.
                     type: string
                     maxLength: 317
                     minLength: 1
                   kind:
-                    description: Fleet or GameServerSet.
+                    description: Fleet, GameServerSet, Squad, Deployment or CloneSet.
                     type: string
                     maxLength: 63
                     minLength: 1
@@ -4452,7 +4452,7 @@ spec:
                 maximum: 2147483647
                 minimum: 0
               scaleDown:
-                description: Which servers are spared.
+                description: Which servers go, and which are spared.
                 type: object
                 properties:
                   protectOccupied:
@@ -4460,8 +4460,77 @@ spec:
                       policy stands above its value in the template.
                     type: boolean
                     default: true
+                  order:
+                    description: What ranks idle servers, where the target is not a Fleet or our own set.
+                    type: array
+                    items:
+                      type: string
+                      enum:
+                      - DeletionCost
+                      - Packing
+                      - Priorities
+                    maxItems: 3
+                  priorities:
+                    description: What Priorities in order means.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        type:
+                          description: Whether key names a counter or a list.
+                          type: string
+                          enum:
+                          - Counter
+                          - List
+                        key:
+                          description: Its name.
+                          type: string
+                          maxLength: 317
+                          minLength: 1
+                        order:
+                          description: Ascending removes the server with the least free capacity first.
+                          type: string
+                          default: Ascending
+                          enum:
+                          - Ascending
+                          - Descending
+                      required:
+                      - type
+                      - key
+                    maxItems: 100
+                x-kubernetes-validations:
+                - fieldPath: .order
+                  message: order must not name a criterion twice
+                  rule: '!has(self.order) || self.order.all(a, self.order.exists_one(b, a == b))'
                 default:
                   protectOccupied: true
+              inUse:
+                description: What shows that a Carrier server is in use.
+                type: object
+                properties:
+                  label:
+                    description: The key of a GameServer's label.
+                    type: string
+                    maxLength: 317
+                    minLength: 1
+                  annotation:
+                    description: The key of its annotation.
+                    type: string
+                    maxLength: 317
+                    minLength: 1
+                  condition:
+                    description: The type of its condition.
+                    type: string
+                    maxLength: 317
+                    minLength: 1
+                  value:
+                    description: 'The value that means in use. Default: any but empty, false and 0.'
+                    type: string
+                    maxLength: 317
+                x-kubernetes-validations:
+                - fieldPath: .label
+                  message: set exactly one of label, annotation and condition
+                  rule: '[has(self.label), has(self.annotation), has(self.condition)].exists_one(given, given)'
               behavior:
                 description: Windows and rate limits. What is absent has no limit.
                 type: object
@@ -4588,6 +4657,9 @@ spec:
             - fieldPath: .minReplicas
               message: minReplicas must not be above maxReplicas
               rule: '!has(self.minReplicas) || !has(self.maxReplicas) || self.minReplicas <= self.maxReplicas'
+            - fieldPath: .inUse
+              message: inUse is for Carrier targets only; every other platform has its own sign of use
+              rule: '!has(self.inUse) || (has(self.scaleTargetRef) && self.scaleTargetRef.apiVersion.startsWith(''carrier.''))'
             description: What to scale, and how.
           status:
             type: object

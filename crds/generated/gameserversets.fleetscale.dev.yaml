@@ -49,8 +49,8 @@ spec:
       jsonPath: .metadata.creationTimestamp
     schema:
       openAPIV3Schema:
-        description: A fleet of Agones GameServers that are removed in an order of your choosing, and released in
-          batches.
+        description: A fleet of Agones GameServers or pods that are removed in an order of your choosing, and released
+          in batches.
         type: object
         required:
         - spec
@@ -64,6 +64,16 @@ spec:
                 default: 0
                 maximum: 2147483647
                 minimum: 0
+              serverKind:
+                description: Agones GameServers, or plain pods. It can't be changed.
+                type: string
+                default: GameServer
+                enum:
+                - GameServer
+                - Pod
+                x-kubernetes-validations:
+                - message: serverKind can't be changed; create another set
+                  rule: self == oldSelf
               scheduling:
                 description: Packed fills nodes, and empties them one at a time.
                 type: string
@@ -131,12 +141,14 @@ spec:
                 type: object
                 properties:
                   type:
-                    description: Recreate removes the old idle servers before it starts new ones.
+                    description: Recreate removes the old idle servers before it starts new ones. InPlace swaps
+                      a pod's images.
                     type: string
                     default: RollingUpdate
                     enum:
                     - RollingUpdate
                     - Recreate
+                    - InPlace
                   rollingUpdate:
                     description: The pace of a RollingUpdate.
                     type: object
@@ -264,7 +276,7 @@ spec:
                       rule: '!has(self.annotations) || self.annotations.all(key, size(key) <= 317 && key.matches(''(?i)^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$''))'
                     x-kubernetes-preserve-unknown-fields: true
                   spec:
-                    description: An Agones GameServer's spec. Agones checks it when a server is created.
+                    description: An Agones GameServer's spec, or a pod's. It is checked when a server is created.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                 required:
@@ -290,7 +302,7 @@ spec:
                 x-kubernetes-validations:
                 - fieldPath: .order
                   message: order must not name a criterion twice
-                  rule: self.order.all(a, self.order.exists_one(b, a == b))
+                  rule: '!has(self.order) || self.order.all(a, self.order.exists_one(b, a == b))'
                 default:
                   order:
                   - DeletionCost
@@ -325,6 +337,10 @@ spec:
                 minimum: 1
             required:
             - template
+            x-kubernetes-validations:
+            - fieldPath: .strategy.type
+              message: 'InPlace needs serverKind Pod: Agones marks a server Unhealthy when its container restarts'
+              rule: self.strategy.type != 'InPlace' || self.serverKind == 'Pod'
             description: The servers wanted.
           status:
             type: object
@@ -419,7 +435,7 @@ spec:
                 - count
                 - capacity
               selector:
-                description: A label selector for the set's GameServers.
+                description: A label selector for the set's servers.
                 type: string
               release:
                 description: The release of today's template.

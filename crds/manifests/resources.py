@@ -54,6 +54,8 @@ class Manifests:
     nodes: list[Node] = field(default_factory=list)
     servers: list[GameServer] = field(default_factory=list)
     unreadable_servers: list[ServerMetadata] = field(default_factory=list)
+    # Objects of any other kind, among which a platform's adapter may find its own.
+    others: list[Document] = field(default_factory=list)
     # Faults that belong to none of the rows above.
     problems: list[Problem] = field(default_factory=list)
     objects_read: int = 0
@@ -86,12 +88,13 @@ def _add(found: Manifests, document: Document, default_namespace: str) -> None:
     elif kind == "GameServerSet":
         found.sets.append(parse(document, GameServerSet, default_namespace))
     elif (document.body.get("apiVersion"), document.body.get("kind")) == ("v1", "Node"):
-        node, problems = _convert(document, Node)
+        node, problems = convert(document, Node)
         found.nodes += [node] if node else []
         found.problems += problems
     elif kind == "GameServer":
         _add_server(found, document)
     else:
+        found.others.append(document)
         # An object that this one has overwritten may have been ours.
         found.problems += [each for each in document.parse_problems() if each.field == "kind"]
 
@@ -110,26 +113,34 @@ def _intended_kind(body: dict[str, Any]) -> str | None:
     )
 
 
-def _header_problems(document: Document, kind: str) -> list[Problem]:
+def _header_problems(document: Document, kind: str, api_versions: tuple[str, ...]) -> list[Problem]:
     problems = document.parse_problems()
-    api_version, wanted = document.body.get("apiVersion"), " or ".join(_API_VERSIONS[kind])
+    api_version, wanted = document.body.get("apiVersion"), " or ".join(api_versions)
     if api_version == "stable.agones.dev/v1alpha1":
         problems.append(document.problem(("apiVersion",), f"{api_version} is retired; use {wanted}"))
-    elif api_version not in _API_VERSIONS[kind]:
+    elif api_version not in api_versions:
         problems.append(document.problem(("apiVersion",), f"must be {wanted}, not {shown(api_version)}"))
     if document.body.get("kind") != kind:
         problems.append(document.problem(("kind",), f"must be {kind}, not {shown(document.body.get('kind'))}"))
     return problems
 
 
+def kind_of(model_type: type[Model]) -> str:
+    """Several platforms use one kind's name, so not every class can have it."""
+    return getattr(model_type, "KIND", model_type.__name__)
+
+
 def parse(document: Document, model_type: type[M], default_namespace: str = "default") -> Parsed[M]:
     """Validate one document, whose body is a mapping, as `model_type`."""
-    kind, body = model_type.__name__, document.body
+    kind, body = kind_of(model_type), document.body
     metadata = salvage_metadata(body)
     namespace = metadata.namespace or default_namespace
     if isinstance(body.get("metadata"), dict) and not metadata.namespace:
         body = body | {"metadata": body["metadata"] | {"namespace": namespace}}
-    errors, model = _header_problems(document, kind), None
+    errors, model = (
+        _header_problems(document, kind, getattr(model_type, "API_VERSIONS", None) or _API_VERSIONS[kind]),
+        None,
+    )
     try:
         model = model_type.model_validate(body)
     except ValidationError as error:
@@ -156,7 +167,7 @@ def _warnings(document: Document, resource: Model) -> list[Problem]:
     return warnings
 
 
-def _convert(document: Document, struct: type[S]) -> tuple[S | None, list[Problem]]:
+def convert(document: Document, struct: type[S]) -> tuple[S | None, list[Problem]]:
     try:
         return msgspec.convert(document.body, struct), []
     except msgspec.ValidationError as error:
@@ -167,8 +178,8 @@ def _convert(document: Document, struct: type[S]) -> tuple[S | None, list[Proble
 
 
 def _add_server(found: Manifests, document: Document) -> None:
-    server, problems = _convert(document, GameServer)
-    problems += _header_problems(document, "GameServer")
+    server, problems = convert(document, GameServer)
+    problems += _header_problems(document, "GameServer", _API_VERSIONS["GameServer"])
     if problems:
         found.problems += problems
         found.unreadable_servers.append(salvage_metadata(document.body))

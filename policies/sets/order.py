@@ -1,15 +1,15 @@
 """The order in which our set removes its servers. It does not depend on how many will go."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from policies.ordering import Rank, priority_rank, priority_reasons
+from policies.ordering import Rank
+from policies.ranking import Ranking
 from policies.servers import READY, Server
 from policies.sets.batches import updated_share
 from policies.sets.release import updated_counts
 from policies.snapshot import SetSnapshot
-from policies.wording import counted
 
 _CLASSES = ("already draining", "not scheduled yet", "not yet Ready", "its node is cordoned or being removed", "")
 
@@ -27,9 +27,9 @@ class Orderer:
         self._snapshot = snapshot
         self._candidates = candidates
         self._finished = finished
-        self._ours_on = Counter(server.node for server in (*candidates, *finished))
         target = snapshot.target
-        self._criteria = [each for each in target.spec.scale_down.order if each != "Packing" or target.packed]
+        criteria = (each for each in target.spec.scale_down.order if each != "Packing" or target.packed)
+        self._ranking = Ranking(criteria, target.priorities, snapshot.nodes, (*candidates, *finished))
 
     def order(self) -> list[Server]:
         ranked = sorted(self._candidates, key=lambda server: (self._class(server), self.rank(server)))
@@ -39,21 +39,15 @@ class Orderer:
 
     def rank(self, server: Server) -> Rank:
         """By the configured criteria, then age and name."""
-        return *(self._criterion(server, each) for each in self._criteria), server.created, server.name
+        return *self._ranking.rank(server), server.created, server.name
 
     def reason(self, server: Server) -> str:
         """The facts that gave a server its place, most important first."""
         facts = [_CLASSES[self._class(server)]]
         if self._snapshot.target.outdated(server):
             facts.append(f"on the old revision {server.revision}")
-        for criterion in self._criteria:
-            if criterion == "DeletionCost" and server.child.deletion_cost:
-                facts.append(f"deletion cost {server.child.deletion_cost} (lowest first)")
-            elif criterion == "Packing" and server.node:
-                live = counted(self._snapshot.nodes.live[server.node], "server")
-                facts.append(f"its node has {live}{' and can be freed' if self._freeable(server.node) else ''}")
-            elif criterion == "Priorities":
-                facts += priority_reasons(server, self._snapshot.target.priorities)
+        cost = server.child.deletion_cost
+        facts += self._ranking.facts(server, f"deletion cost {cost} (lowest first)" if cost else "")
         return "; ".join(filter(None, facts)) or "oldest first"
 
     def _class(self, server: Server) -> int:
@@ -62,16 +56,6 @@ class Orderer:
         if server.state != READY:
             return 2 if server.node else 1
         return 3 if on_leaving_node(server, self._snapshot) else 4
-
-    def _freeable(self, node: str) -> bool:
-        return self._ours_on[node] >= self._snapshot.nodes.live[node]
-
-    def _criterion(self, server: Server, criterion: str) -> object:
-        if criterion == "DeletionCost":
-            return server.child.deletion_cost
-        if criterion == "Packing":
-            return not self._freeable(server.node), self._snapshot.nodes.live[server.node], server.node
-        return priority_rank(server, self._snapshot.target.priorities)
 
     def _by_share(self, classes: Iterable[tuple[int, Iterable[Server]]]) -> list[Server]:
         """Within each class, take from the revision that would be over its share, counted again after each pick."""

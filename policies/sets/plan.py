@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from crds.gameserverset import Drain
 from crds.release import Release
-from policies.servers import ALLOCATED, READY, Key, Server
-from policies.sets.order import Orderer
+from policies.servers import ALLOCATED, EXITED, READY, Key, Server
+from policies.sets.order import Orderer, on_leaving_node
 from policies.sets.release import advance, updated_counts
 from policies.sets.roles import Roles, sort_out
 from policies.sets.turnover import Turnover
@@ -31,6 +31,8 @@ class SetPlan:
     victims: Sequence[Victim] = ()
     create: Mapping[str, int] = field(default_factory=dict)  # By revision.
     remove: Sequence[Victim] = ()
+    # Pods that get today's images, each in place of a removal and a creation.
+    update: Sequence[Victim] = ()
     drain: Sequence[Victim] = ()
     undrain: Sequence[Server] = ()
     overflow: Sequence[Server] = ()
@@ -68,7 +70,7 @@ def plan_set(
         pinned_updated=updated_counts(target, members)[0] - sum(not target.outdated(each) for each in not_pinned),
     )
     chosen = [Victim(server, f"{cause}: {orderer.reason(server)}") for server, cause in turnover.victims]
-    at_once = _named(roles.killed, "marked Kill") + _named(roles.unhealthy + roles.errored, "broken")
+    at_once = _named(roles.killed, "marked Kill") + _named(roles.unhealthy + roles.errored, "")
     victims = _named(roles.spent, "marked WaitToBeDeleted, and not in use") + chosen
     go, drain, drain_ends = _through_gates(victims, target.spec.drain, now)
 
@@ -76,12 +78,17 @@ def plan_set(
     remove = (at_once + go)[:burst]
     counted_names = {each.server.name for each in chosen}
     create = turnover.creations(removed=sum(each.server.name in counted_names for each in remove))
+    update = [each for each in remove if _can_update(each.server, snapshot)][: create.get(target.revision, 0)]
+    if update:
+        create[target.revision] -= len(update)
+        remove = [each for each in remove if each not in update]
     going = {each.server.name for each in (*at_once, *victims)}
     return SetPlan(
         release=release,
         victims=at_once + victims,
         create=_capped(create, min(burst, MOST_STARTING - sum(each.starting for each in roles.idle))),
         remove=remove,
+        update=update,
         drain=drain[:burst],
         undrain=[each for each in members.steered.values() if each.child.draining and each.name not in going][:burst],
         overflow=_overflow(snapshot, going)[:burst],
@@ -98,7 +105,18 @@ def _linger_errors(roles: Roles, now: float) -> list[float]:
 
 
 def _named(servers: list[Server], reason: str) -> list[Victim]:
-    return [Victim(server, reason) for server in sorted(servers, key=lambda server: server.name)]
+    """With no reason, the server's state is the reason."""
+    return [
+        Victim(server, reason or ("it has ended" if server.state == EXITED else "broken"))
+        for server in sorted(servers, key=lambda server: server.name)
+    ]
+
+
+def _can_update(server: Server, snapshot: SetSnapshot) -> bool:
+    """One that is not Ready may be starting its old image at this moment, so that we could not tell the two apart."""
+    target = snapshot.target
+    fits = bool(target.shape) and server.child.shape == target.shape and target.outdated(server)
+    return fits and server.state == READY and not (server.child.ops_state or on_leaving_node(server, snapshot))
 
 
 def _through_gates(
@@ -124,7 +142,7 @@ def _through_gates(
 def _capped(create: Mapping[str, int], most: int) -> dict[str, int]:
     capped = {}
     for revision, number in create.items():
-        if most > 0:
+        if most > 0 and number:
             capped[revision] = min(number, most)
             most -= number
     return capped

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from policies.protection import occupancy
-from policies.servers import ERROR, KILL, MAINTAINING, UNHEALTHY, WAIT_TO_BE_DELETED, Key, Server
+from policies.servers import ERROR, EXITED, KILL, MAINTAINING, UNHEALTHY, WAIT_TO_BE_DELETED, Key, Server
 from policies.snapshot import SetSnapshot
 
 
@@ -35,7 +35,7 @@ def sort_out(snapshot: SetSnapshot, protected: Collection[Key]) -> Roles:
             roles.killed.append(server)
         elif ops_state == MAINTAINING:
             roles.withdrawn.append(server)
-        elif server.state == UNHEALTHY:
+        elif server.state in (UNHEALTHY, EXITED):
             roles.unhealthy.append(server)
         elif server.state == ERROR:
             roles.errored.append(server)

@@ -22,7 +22,7 @@ class Turnover:
         self._target = target = snapshot.target
         strategy, release = target.spec.strategy, target.release
         self._recreate = strategy.type == "Recreate"
-        self._surge = 0 if self._recreate else scaled(strategy.rolling_update.max_surge, wanted)
+        self._surge = scaled(strategy.rolling_update.max_surge, wanted) if strategy.type == "RollingUpdate" else 0
         self._unproven = bool(release.from_revision) and not (release.proven or self._recreate)
         self._room = wanted - pinned - len(order)
 

@@ -83,7 +83,7 @@ class ApiStandIn:
     async def items(self, path, selector=""):
         return copy.deepcopy(list(self.objects[_parts(path)[0]].values()))
 
-    async def scan(self, path, each):
+    async def scan(self, path, each, selector=""):
         self.undelivered[_parts(path)[0]].clear()
         for body in await self.items(path):
             each(_raw(body))

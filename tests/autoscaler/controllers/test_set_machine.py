@@ -97,13 +97,12 @@ class SetMachine(RuleBasedStateMachine):
     def restart(self):
         self.view = ClusterView(self.api, None)
         self.controller = SetController(self.api, self.view, Deciders(self.api, self.view, None), lambda: self.now)
-        self.caches = {
-            c.resource.plural: c for c in self.view.caches if "autoscaling.agones.dev" not in str(c.resource)
-        }
-        for plural in self.caches:
-            self.list_again(plural)
-        for cache in self.view.caches:
-            cache.fresh = True
+        self.caches = {}
+        # What is listed first decides which other caches are needed.
+        while new := [c for c in self.view.caches if c.resource.plural not in self.caches]:
+            for cache in new:
+                self.caches[cache.resource.plural] = cache
+                self.list_again(cache.resource.plural)
 
     @rule(plural=st.sampled_from(["gameservers", "gameserversets"]))
     def list_again(self, plural):

@@ -1,0 +1,53 @@
+"""Runs a platform's watches only while something is scaled on it, so that the others cost nothing."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from autoscaler.kube.cache import WatchCache
+
+# An autoscaler that is deleted and applied again should not cost a list of every server.
+LINGER_SECONDS = 60.0
+
+
+class Feeds:
+    def __init__(self) -> None:
+        self._needs: dict[Hashable, Sequence[WatchCache[Any]]] = {}
+        self._users: Counter[WatchCache[Any]] = Counter()
+        self._unwanted_since: dict[WatchCache[Any], float] = {}
+        self._changed = asyncio.Event()
+
+    @property
+    def wanted(self) -> list[WatchCache[Any]]:
+        return list(self._users)
+
+    def need(self, user: Hashable, caches: Sequence[WatchCache[Any]]) -> None:
+        """In place of what this user needed before."""
+        before = self._needs.pop(user, ())
+        if caches:
+            self._needs[user] = caches
+        if before != caches:
+            self._users = self._users + Counter(caches) - Counter(before)
+            self._unwanted_since |= dict.fromkeys(before, time.monotonic())
+            self._changed.set()
+
+    async def run(self) -> None:
+        running: dict[WatchCache[Any], asyncio.Task[None]] = {}
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                self._changed.clear()
+                for cache in self._users.keys() - running.keys():
+                    running[cache] = tasks.create_task(cache.run())
+                ends = {
+                    each: self._unwanted_since[each] + LINGER_SECONDS for each in running.keys() - self._users.keys()
+                }
+                for cache in [each for each, end in ends.items() if end <= time.monotonic()]:
+                    del ends[cache]
+                    running.pop(cache).cancel()
+                    cache.reset()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(min(ends.values()) - time.monotonic() if ends else None):
+                        await self._changed.wait()

@@ -1,0 +1,61 @@
+"""Finds other platforms' workloads, and every server that is not Agones's, among the objects of the input."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+from autoscaler.platforms.adapter import Platform, ServerKind
+from autoscaler.platforms.agones import AGONES_SERVERS
+from autoscaler.platforms.pod_workloads import WORKLOAD_PODS
+from autoscaler.platforms.registry import SERVER_KINDS, WORKLOAD_PLATFORMS, platform_of
+from crds.fleetautoscaler import TargetId
+from crds.gameserver import salvage_metadata
+from crds.manifests.document import Document
+from crds.manifests.resources import Parsed, convert, parse
+from crds.problems import Problem
+from policies.servers import Server
+
+
+@dataclass
+class Found:
+    targets: dict[Platform, list[Parsed[Any]]] = field(default_factory=dict)
+    servers: dict[tuple[TargetId, str], Server] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+
+
+def _group(api_version: object) -> str:
+    return str(api_version).rpartition("/")[0]
+
+
+def is_bystander(target: TargetId, autoscaled: Collection[TargetId]) -> bool:
+    """A Deployment or CloneSet with no autoscaler may have nothing to do with games."""
+    return platform_of(target).servers is WORKLOAD_PODS and target not in autoscaled
+
+
+def find_workloads(documents: list[Document], autoscaled: Collection[TargetId], default_namespace: str) -> Found:
+    found = Found()
+    for document in documents:
+        header = _group(document.body.get("apiVersion")), document.body.get("kind")
+        for platform in WORKLOAD_PLATFORMS:
+            if header == platform.target_id("", "")[:2]:
+                parsed = parse(document, platform.model, default_namespace)
+                if parsed.model or not is_bystander(platform.target_id(parsed.namespace, parsed.name), autoscaled):
+                    found.targets.setdefault(platform, []).append(parsed)
+        for kind in SERVER_KINDS:
+            if kind is not AGONES_SERVERS and header == (_group(kind.resource.api_version), kind.kind):
+                _add_server(found, document, kind, autoscaled, default_namespace)
+    return found
+
+
+def _add_server(
+    found: Found, document: Document, kind: ServerKind, autoscaled: Collection[TargetId], default_namespace: str
+) -> None:
+    struct, problems = convert(document, kind.struct)
+    problems += document.parse_problems()
+    if problems:
+        server: Server | None = kind.unreadable(salvage_metadata(document.body), default_namespace)
+    else:
+        server = kind.read(struct, default_namespace)
+    if server and server.owner and (server.name or problems):
+        found.servers[server.owner, server.name] = server
+        found.problems += [] if is_bystander(server.owner, autoscaled) else problems

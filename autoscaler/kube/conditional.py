@@ -1,0 +1,29 @@
+"""Writes that take effect only on the version of an object that was judged."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from autoscaler.kube.client import Client, Json
+from autoscaler.kube.resources import ApiError, Outdated
+
+
+@contextmanager
+def _outdated_if_changed() -> Iterator[None]:
+    try:
+        yield
+    except ApiError as error:
+        if error.status in (404, 409):
+            raise Outdated from error
+        raise
+
+
+async def patch_version(client: Client, path: str, version: str, patch: Json) -> Json:
+    """A merge patch. Raises Outdated."""
+    with _outdated_if_changed():
+        return await client.patch(path, patch | {"metadata": patch.get("metadata", {}) | {"resourceVersion": version}})
+
+
+async def delete_version(client: Client, path: str, version: str) -> Json:
+    """Raises Outdated."""
+    with _outdated_if_changed():
+        return await client.delete(path, {"preconditions": {"resourceVersion": version}})

@@ -1,0 +1,144 @@
+"""Pods as the children of our own set, and their update in place."""
+
+import hashlib
+import json
+from sys import intern
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from autoscaler.kube.resources import PODS
+from autoscaler.platforms.adapter import Json, ServerKind
+from autoscaler.platforms.pods import node_of, state_of, status_of
+from autoscaler.platforms.steering import annotation, read_child, read_usage
+from crds.base import API_VERSION
+from crds.fleetautoscaler import TargetId
+from crds.gameserver import ServerMetadata
+from crds.labels import (
+    BATCH_LABEL,
+    DRAINING_LABEL,
+    DRAINING_SINCE,
+    OUR_SET_LABEL,
+    RELEASE_LABEL,
+    REPLACING,
+    REVISION_LABEL,
+    SHAPE,
+    STEERING_PREFIXES,
+)
+from crds.workload_servers import Pod
+from policies.servers import ALLOCATED, READY, STARTING, UNREADABLE, UPDATING, Server
+from policies.snapshot import SetTarget
+
+
+def _owner(metadata: ServerMetadata, default_namespace: str) -> TargetId | None:
+    """The label is not enough: a Job that was given our labels still owns its pods."""
+    name, controller = (metadata.labels or {}).get(OUR_SET_LABEL), metadata.controller
+    if not name or (controller and controller.api_version != API_VERSION):
+        return None
+    return TargetId.our_set(metadata.namespace or default_namespace, str(name))
+
+
+def _being_replaced(pod: Pod) -> bool:
+    """Until the kubelet has swapped the containers, the pod's readiness is still that of the old ones."""
+    try:
+        old_ids = msgspec.json.decode(annotation(pod.metadata, REPLACING) or "{}", type=dict[str, str])
+    except (msgspec.DecodeError, UnicodeError):
+        return False
+    ready_ids = {each.name: each.container_id for each in status_of(pod).container_statuses or () if each.ready}
+    return any(ready_ids.get(name, old) == old for name, old in old_ids.items())
+
+
+def read_pod_child(pod: Pod, default_namespace: str = "default") -> Server | None:
+    metadata, state = pod.metadata, state_of(pod)
+    owner = _owner(metadata, default_namespace)
+    if owner is None:
+        return None
+    if REPLACING in (metadata.annotations or {}) and (state == STARTING or (state == READY and _being_replaced(pod))):
+        state = UPDATING
+    child = read_child(metadata, keep_marks=state == ALLOCATED)
+    usage, complaints = read_usage(metadata.annotations)
+    return Server(
+        name=metadata.name,
+        state=UNREADABLE if complaints and state in (READY, STARTING, UPDATING) else state,
+        owner=owner,
+        node=intern(node_of(pod)),
+        created=metadata.created,
+        usage=usage,
+        terminating=metadata.deletion_timestamp is not None,
+        revision=intern(str((metadata.labels or {}).get(REVISION_LABEL) or "")),
+        version=metadata.version,
+        child=replace(
+            child,
+            # It keeps the label for matchmakers, but it is on its way in, not out.
+            draining=child.draining and state != UPDATING,
+            complaints=child.complaints + complaints,
+            shape=intern(annotation(metadata, SHAPE) or ""),
+        ),
+    )
+
+
+CHILD_PODS = ServerKind(PODS, "Pod", Pod, _owner, read_pod_child, selector=OUR_SET_LABEL)
+
+
+def _images(spec: Json) -> dict[str, Any]:
+    containers = spec.get("containers")
+    listed = containers if isinstance(containers, list) else ()
+    return {str(each.get("name")): each.get("image") for each in listed if isinstance(each, dict)}
+
+
+def shape_of(template: Json) -> str:
+    """A hash of everything in the spec that an update in place can't change. Empty if no such update can work."""
+    spec = template["spec"]
+    # Under another policy, the end of the old container may end the pod.
+    if spec.get("restartPolicy", "Always") != "Always" or not _images(spec):
+        return ""
+    containers = [each | {"image": ""} if isinstance(each, dict) else each for each in spec["containers"]]
+    text = json.dumps(spec | {"containers": containers}, sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:10]
+
+
+def pod_parts(target: SetTarget, template: Json) -> tuple[Json, Json]:
+    """A new pod's annotations and spec. Packed prefers nodes that hold the pods of any set, as Agones does."""
+    spec = template["spec"]
+    if target.packed and "affinity" not in spec:
+        beside = {"matchExpressions": [{"key": OUR_SET_LABEL, "operator": "Exists"}]}
+        term = {"weight": 100, "podAffinityTerm": {"topologyKey": "kubernetes.io/hostname", "labelSelector": beside}}
+        spec = spec | {"affinity": {"podAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [term]}}}
+    return template.get("metadata", {}).get("annotations", {}) | {SHAPE: shape_of(template)}, spec
+
+
+def update_patch(pod: Json, old_template: Json, template: Json, labels: dict[str, str]) -> Json:
+    """Gives a pod the template's images and marks, and keeps it out of service until its containers are new.
+
+    A merge patch replaces a list, so the containers are the pod's own, with whatever admission has added to them.
+    """
+    before, images = _images(old_template.get("spec") or pod["spec"]), _images(template["spec"])
+    # An image that the templates agree on stays as it is, since admission may have rewritten it.
+    changed = {
+        name: images[name]
+        for name, image in _images(pod["spec"]).items()
+        if name in images and images[name] not in (before.get(name), image)
+    }
+    statuses = pod.get("status", {}).get("containerStatuses") or ()
+    old_ids = dict.fromkeys(changed, "") | {
+        s["name"]: s.get("containerID", "") for s in statuses if s["name"] in changed
+    }
+    gates = tuple(f"{prefix}gate-" for prefix in STEERING_PREFIXES)
+
+    def marks(kind: str) -> Json:
+        dropped = dict.fromkeys(old_template.get("metadata", {}).get(kind, ()))
+        return dropped | dict(template.get("metadata", {}).get(kind, {}))
+
+    closed = {key: None for key in pod["metadata"].get("annotations") or () if key.startswith(gates)}
+    return {
+        "metadata": {
+            "labels": marks("labels") | {RELEASE_LABEL: None, BATCH_LABEL: None, DRAINING_LABEL: "true"} | labels,
+            "annotations": closed | marks("annotations") | {DRAINING_SINCE: None, REPLACING: json.dumps(old_ids)},
+        },
+        "spec": {
+            "containers": [
+                each | {"image": changed.get(each["name"], each["image"])} for each in pod["spec"]["containers"]
+            ]
+        },
+    }

@@ -1,0 +1,112 @@
+"""Deployments and Kruise CloneSets."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from autoscaler.kube.resources import PODS, Resource
+from autoscaler.platforms.adapter import HandOff, Json, Platform, ServerKind
+from autoscaler.platforms.pods import is_ready, node_of, state_of, status_of
+from autoscaler.platforms.steering import annotation, read_child, strict_cost
+from autoscaler.platforms.workloads import workload, workload_server
+from crds.fleetautoscaler import TargetId
+from crds.gameserver import ServerMetadata
+from crds.labels import OUR_SET_LABEL
+from crds.scale_down import DEFAULT_ORDER
+from crds.workload_servers import Pod
+from crds.workloads import CloneSet, Deployment
+from policies.servers import EXITED, SHUTDOWN, UNHEALTHY, Server
+from policies.snapshot import Workload
+
+POD_COST = "controller.kubernetes.io/pod-deletion-cost"
+_LOWEST_COST = -(2**31)
+_TEMPLATE_HASH = "pod-template-hash"
+_PHASES = {"Unknown": 1, "Running": 2}
+
+
+class _ByCost(HandOff):
+    settle_seconds = 1.0
+    mark = str(_LOWEST_COST)
+
+    def field_patch(self, value: str | None) -> Json:
+        return {"metadata": {"annotations": {POD_COST: value}}}
+
+
+class _ByName(HandOff):
+    """The CloneSet's controller takes a name off the list once the pod has gone."""
+
+    def commit(self, body: Json, victims: Sequence[Server], replicas: int) -> Json | None:
+        named = (body["spec"].get("scaleStrategy") or {}).get("podsToDelete") or []
+        names = [*named, *(each.name for each in victims if each.name not in named)]
+        return {"spec": {"replicas": replicas, "scaleStrategy": {"podsToDelete": names}}} if victims else None
+
+
+_BY_COST, _BY_NAME = _ByCost(), _ByName()
+
+
+def _owner(metadata: ServerMetadata, default_namespace: str) -> TargetId | None:
+    """A Deployment names its ReplicaSets after itself and the template's hash, which saves watching them."""
+    controller, namespace = metadata.controller, metadata.namespace or default_namespace
+    if controller is None:
+        return None
+    group, suffix = controller.api_version.partition("/")[0], f"-{(metadata.labels or {}).get(_TEMPLATE_HASH)}"
+    if (group, controller.kind) == ("apps", "ReplicaSet") and controller.name.endswith(suffix):
+        return TargetId("apps", "Deployment", namespace, controller.name.removesuffix(suffix))
+    if (group, controller.kind) == ("apps.kruise.io", "CloneSet"):
+        return TargetId(group, "CloneSet", namespace, controller.name)
+    return None
+
+
+def _tier(pod: Pod) -> int:
+    """A ReplicaSet compares these before any cost: scheduled or not, then the phase, then readiness."""
+    return 6 * bool(node_of(pod)) + 2 * _PHASES.get(status_of(pod).phase, 0) + is_ready(pod)
+
+
+def read_pod(pod: Pod, default_namespace: str = "default") -> Server | None:
+    metadata, state = pod.metadata, state_of(pod)
+    owner, labels = _owner(metadata, default_namespace), metadata.labels or {}
+    if owner is None:
+        return None
+    written = annotation(metadata, POD_COST)
+    if owner.kind == "Deployment":
+        standing = _BY_COST.standing(metadata, written)
+        cost = strict_cost(standing.original, 32) or 0
+        # A stray fence on a pod in use leaves it at the lowest cost, as good a choice as any victim.
+        standing = replace(standing, heeds_cost=strict_cost(written, 32) != _LOWEST_COST)
+    else:
+        standing, cost = _BY_NAME.standing(metadata, None), strict_cost(written, 32) or 0
+        if (
+            labels.get("lifecycle.apps.kruise.io/state") == "PreparingDelete"
+            or "apps.kruise.io/specified-delete" in labels
+        ):
+            state = SHUTDOWN
+    return workload_server(
+        metadata,
+        owner,
+        # Neither controller counts a pod that has ended.
+        SHUTDOWN if state in (EXITED, UNHEALTHY) else state,
+        node_of(pod),
+        labels.get(_TEMPLATE_HASH),
+        replace(read_child(metadata, default_cost=cost), draining=False),
+        replace(standing, tier=_tier(pod)),
+    )
+
+
+def read_pod_workload(model: Deployment | CloneSet) -> Workload:
+    spec = model.spec
+    return workload(
+        model,
+        1 if spec.replicas is None else spec.replicas,
+        spec.template.metadata.annotations,
+        selector=str(spec.selector),
+        default_order=DEFAULT_ORDER,
+        exact=isinstance(model, CloneSet),
+        named=frozenset(model.spec.scale_strategy.pods_to_delete if isinstance(model, CloneSet) else ()),
+    )
+
+
+WORKLOAD_PODS = ServerKind(PODS, "Pod", Pod, _owner, read_pod, selector=f"!{OUR_SET_LABEL}")
+DEPLOYMENT = Platform(Resource("apps/v1", "deployments"), Deployment, read_pod_workload, "", WORKLOAD_PODS, _BY_COST)
+CLONE_SET = Platform(
+    Resource(CloneSet.API_VERSIONS[0], "clonesets"), CloneSet, read_pod_workload, "", WORKLOAD_PODS, _BY_NAME
+)

@@ -1,0 +1,30 @@
+"""Plain pods as game servers: the conventions that Deployments, CloneSets and our own set share."""
+
+from crds.gameserver import ServerMetadata
+from crds.labels import STATE_LABEL
+from crds.workload_servers import Pod, PodStatus
+from policies.servers import ALLOCATED, EXITED, READY, RESERVED, STARTING, UNHEALTHY
+
+_NO_STATUS = PodStatus()
+_ENDINGS = {"Succeeded": EXITED, "Failed": UNHEALTHY}
+
+
+def status_of(pod: Pod) -> PodStatus:
+    return pod.status or _NO_STATUS
+
+
+def node_of(pod: Pod) -> str:
+    return pod.spec.node_name or "" if pod.spec else ""
+
+
+def is_ready(pod: Pod) -> bool:
+    return any(each.type == "Ready" and each.status == "True" for each in status_of(pod).conditions or ())
+
+
+def claimed_as(metadata: ServerMetadata) -> str | None:
+    """In any case of letters: a matchmaker that writes `allocated` must not lose its match for it."""
+    return {"allocated": ALLOCATED, "reserved": RESERVED}.get(str((metadata.labels or {}).get(STATE_LABEL)).lower())
+
+
+def state_of(pod: Pod) -> str:
+    return _ENDINGS.get(status_of(pod).phase) or claimed_as(pod.metadata) or (READY if is_ready(pod) else STARTING)

@@ -1,0 +1,91 @@
+"""Reads the annotations by which a server steers its own fate, and reports its counters and lists."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from sys import intern
+from typing import Any
+
+from crds.conditions import from_timestamp
+from crds.gameserver import ServerMetadata
+from crds.labels import DRAINING_LABEL, DRAINING_SINCE, ERRORED_AT, STEERING_PREFIXES
+from crds.problems import shown
+from crds.usage_annotations import read_usage_annotation
+from policies.servers import KILL, MAINTAINING, WAIT_TO_BE_DELETED, Child, Key, Usage
+
+_OPS_STATES = (KILL, WAIT_TO_BE_DELETED, MAINTAINING, "None", "")
+_NO_GATES: frozenset[str] = frozenset()
+_NO_MARKS: Mapping[str, str] = {}
+
+# Tens of thousands of servers share a few of each of these, so they share the objects too.
+shared_key = lru_cache(maxsize=4096)(Key)
+shared_usage = lru_cache(maxsize=4096)(Usage)
+
+
+def _fault(name: str, value: str) -> str | None:
+    if name == "deletion-cost":
+        fits = re.fullmatch(r"[-+]?[0-9]{1,19}", value) and -(2**63) <= int(value) < 2**63
+        return None if fits else "a whole number of at most 64 bits"
+    if name == "ops-state":
+        return None if value in _OPS_STATES else "Kill, WaitToBeDeleted or Maintaining"
+    return None if value in ("true", "false") else '"true" or "false"'
+
+
+def _steering(annotations: Mapping[str, Any]) -> tuple[dict[str, str], tuple[str, ...]]:
+    """The readable values by their name without a prefix, and a complaint about each of the rest."""
+    values, complaints = {}, []
+    for prefix in reversed(STEERING_PREFIXES):
+        for key, written in annotations.items():
+            name = key.removeprefix(prefix)
+            if name != key and (name in ("deletion-cost", "ops-state") or name.startswith("gate-")):
+                if expected := _fault(name, value := str(written)):
+                    complaints.append(f"{key} is {shown(value)}, not {expected}, so it counts as unset")
+                else:
+                    values[name] = value
+    return values, tuple(complaints)
+
+
+def read_child(
+    metadata: ServerMetadata, *, keep_marks: bool = False, players: Usage | None = None, default_cost: int = 0
+) -> Child:
+    labels, annotations = metadata.labels or {}, metadata.annotations or {}
+    values, complaints = _steering(annotations)
+    gates = [name[5:] for name, value in values.items() if name.startswith("gate-") and value == "true"]
+    ops_state, controller = values.get("ops-state", ""), metadata.controller
+    return Child(
+        owner_uid=intern(controller.uid) if controller else "",
+        deletion_cost=int(values.get("deletion-cost", default_cost)),
+        ops_state="" if ops_state == "None" else ops_state,
+        open_gates=frozenset(gates) if gates else _NO_GATES,
+        draining=DRAINING_LABEL in labels,
+        draining_since=from_timestamp(annotations[DRAINING_SINCE]) if DRAINING_SINCE in annotations else None,
+        errored_at=from_timestamp(annotations[ERRORED_AT]) if ERRORED_AT in annotations else None,
+        players=players,
+        complaints=complaints,
+        labels=labels if keep_marks else _NO_MARKS,
+        annotations=annotations if keep_marks else _NO_MARKS,
+    )
+
+
+def read_usage(annotations: Mapping[str, Any] | None) -> tuple[dict[Key, Usage], tuple[str, ...]]:
+    """The counters and lists, and a complaint about each that can't be read."""
+    usage, complaints = {}, []
+    for key, value in (annotations or {}).items():
+        try:
+            if found := read_usage_annotation(key, value):
+                usage[shared_key(*found[:2])] = shared_usage(*found[2:])
+        except ValueError as error:
+            complaints.append(f"{error}, so the server counts as in use")
+    return usage, tuple(complaints)
+
+
+def strict_cost(written: str | None, bits: int) -> int | None:
+    """A cost as Kubernetes and Carrier read one: no plus sign and no leading zero. None if it is not that."""
+    if written is None or not re.fullmatch(r"0|-[0-9]{1,19}|[1-9][0-9]{0,18}", written):
+        return None
+    return int(written) if -(2 ** (bits - 1)) <= int(written) < 2 ** (bits - 1) else None
+
+
+def annotation(metadata: ServerMetadata, key: str) -> str | None:
+    value = (metadata.annotations or {}).get(key)
+    return None if value is None else str(value)

@@ -1,0 +1,48 @@
+"""What the adapters for other controllers' workloads share."""
+
+from collections.abc import Mapping
+from sys import intern
+from typing import Any
+
+from msgspec.structs import replace
+
+from autoscaler.platforms.steering import read_usage
+from crds.fleetautoscaler import TargetId
+from crds.gameserver import ServerMetadata
+from crds.workloads import WorkloadModel, WorkloadStatus
+from policies.servers import SHUTDOWN, UNREADABLE, Child, Server, Standing
+from policies.snapshot import Workload
+
+
+def workload(model: WorkloadModel, replicas: int, template_annotations: Mapping[str, Any], **rules: Any) -> Workload:
+    metadata, status = model.metadata, model.status or WorkloadStatus()
+    rules.setdefault("reported", status.replicas)
+    return Workload(
+        id=TargetId(model.API_VERSIONS[0].partition("/")[0], model.KIND, metadata.namespace, metadata.name),
+        replicas=replicas,
+        template=read_usage(template_annotations)[0],
+        deleting=metadata.deletion_timestamp is not None,
+        labels=metadata.labels,
+        annotations=metadata.annotations,
+        observed=status.observed_generation >= metadata.generation,
+        **rules,
+    )
+
+
+def workload_server(
+    metadata: ServerMetadata, owner: TargetId, state: str, node: str, revision: object, child: Child, standing: Standing
+) -> Server:
+    usage, complaints = read_usage(metadata.annotations)
+    return Server(
+        name=metadata.name,
+        state=UNREADABLE if complaints and state != SHUTDOWN else state,
+        owner=owner,
+        node=intern(node),
+        created=metadata.created,
+        usage=usage,
+        terminating=metadata.deletion_timestamp is not None,
+        revision=intern(str(revision or "")),
+        version=metadata.version,
+        child=replace(child, complaints=child.complaints + complaints) if complaints else child,
+        standing=standing,
+    )

@@ -1,0 +1,56 @@
+"""How users say which servers go first, and which are in use."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from crds.base import Model, Rule
+
+Criterion = Literal["DeletionCost", "Packing", "Priorities"]
+DEFAULT_ORDER: tuple[Criterion, ...] = ("DeletionCost", "Packing", "Priorities")
+NO_CRITERION_TWICE = Rule(
+    "order",
+    "order must not name a criterion twice",
+    "!has(self.order) || self.order.all(a, self.order.exists_one(b, a == b))",
+    lambda scale_down: len(set(scale_down.order or ())) == len(scale_down.order or ()),
+)
+
+
+class SetPriority(Model):
+    type: Literal["Counter", "List"] = Field(description="Whether key names a counter or a list.")
+    key: str = Field(min_length=1, max_length=317, description="Its name.")
+    order: Literal["Ascending", "Descending"] = Field(
+        "Ascending", description="Ascending removes the server with the least free capacity first."
+    )
+
+
+class ScaleDown(Model):
+    protect_occupied: bool = Field(
+        True,
+        description="Spare servers that are not Allocated, but on which a counter or list named in the policy "
+        "stands above its value in the template.",
+    )
+    order: list[Criterion] | None = Field(
+        None, max_length=3, description="What ranks idle servers, where the target is not a Fleet or our own set."
+    )
+    priorities: list[SetPriority] | None = Field(None, max_length=100, description="What Priorities in order means.")
+
+    rules = (NO_CRITERION_TWICE,)
+
+
+class InUse(Model):
+    label: str | None = Field(None, min_length=1, max_length=317, description="The key of a GameServer's label.")
+    annotation: str | None = Field(None, min_length=1, max_length=317, description="The key of its annotation.")
+    condition: str | None = Field(None, min_length=1, max_length=317, description="The type of its condition.")
+    value: str | None = Field(
+        None, max_length=317, description="The value that means in use. Default: any but empty, false and 0."
+    )
+
+    rules = (
+        Rule(
+            "label",
+            "set exactly one of label, annotation and condition",
+            "[has(self.label), has(self.annotation), has(self.condition)].exists_one(given, given)",
+            lambda sign: sum(each is not None for each in (sign.label, sign.annotation, sign.condition)) == 1,
+        ),
+    )

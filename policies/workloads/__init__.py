@@ -1,0 +1,1 @@
+"""Decisions about workloads that another controller runs, and to which we hand our victims."""

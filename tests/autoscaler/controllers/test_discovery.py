@@ -1,0 +1,51 @@
+"""A cluster of its own, which starts with no platform at all, not even Agones."""
+
+import asyncio
+
+from autoscaler.controllers import feeds
+from autoscaler.controllers.manager import Settings, run_controllers
+from autoscaler.kube.client import connect
+from autoscaler.kube.connection import Credentials
+from autoscaler.sandbox.background import in_background
+from autoscaler.sandbox.control_plane import control_plane
+from autoscaler.sandbox.definitions import GENERATED, crds_in, create_crds
+from tests.support.cluster import eventually, new_space
+from tests.support.manifests import autoscaler, buffer
+from tests.support.platforms import kruise_game_crds, running_game
+from tests.support.proxy import proxy_to
+from tests.support.workloads import kruise_set, scaling
+
+
+async def test_a_platform_costs_nothing_until_it_is_scaled_and_may_be_installed_late(tmp_path, monkeypatch):
+    monkeypatch.setattr(feeds, "LINGER_SECONDS", 0)
+    async with (
+        control_plane() as plane,
+        connect(Credentials(plane.kubeconfig)) as client,
+        proxy_to(plane, tmp_path / "kubeconfig") as proxy,
+    ):
+        await create_crds(client, crds_in(GENERATED))
+
+        async def asked_about():
+            proxy.requests.clear()
+            proxy.cut_watches()
+            await asyncio.sleep(1)
+            return {path.rpartition("/v1")[0] + "/" + path.rpartition("/")[2] for _, path in proxy.requests}
+
+        ours = {"/apis/fleetscale.dev/fleetautoscalers", "/apis/fleetscale.dev/gameserversets", "/api/nodes"}
+        async with in_background(run_controllers(Credentials(proxy.kubeconfig), Settings())):
+            await eventually(asked_about, ours)
+            async with new_space(client) as space:
+                space.resources.clear()
+                await space.create(late := scaling(kruise_set(0), buffer(2)), agones := autoscaler(buffer(1), "agones"))
+                await eventually(lambda: space.reason(late), "PlatformUnavailable")
+                await eventually(lambda: space.reason(agones), "PlatformUnavailable")
+                message = (await space.condition(agones, "AbleToScale"))["message"]
+                assert message == "fleets.agones.dev is not installed in this cluster."
+                async with new_space(client) as other:
+                    other.resources.clear()
+                    async with running_game("our set of pods", other, 2) as game:
+                        await eventually(game.size, (2, 2))
+                await create_crds(client, kruise_game_crds())
+                async with running_game("OpenKruiseGame", space, 0) as game:
+                    await eventually(game.size, (2, 2))
+            await eventually(asked_about, ours)

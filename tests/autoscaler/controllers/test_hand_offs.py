@@ -1,0 +1,156 @@
+"""Hand-offs that are cut short or raced. The controller runs in this process, so that it can die at a chosen write."""
+
+import asyncio
+from contextlib import asynccontextmanager
+from itertools import count
+
+import pytest
+
+from autoscaler.controllers.manager import Settings, run_controllers
+from autoscaler.kube.connection import Credentials
+from autoscaler.sandbox.background import in_background
+from tests.support.cluster import eventually, new_space, steadily
+from tests.support.manifests import buffer, every
+from tests.support.platforms import PLATFORMS, running_game
+from tests.support.proxy import proxy_to, refusal
+from tests.support.workloads import CARRIER_COST, DRAINING, POD_COST, pod_status, scaling
+
+HANDING_OFF = [name for name, platform in PLATFORMS.items() if platform.hands_off]
+# What users had written before we came.
+OWN_RANKING = {
+    "Deployment": {"metadata": {"annotations": {POD_COST: "-7"}}},
+    "CloneSet": {"metadata": {"annotations": {POD_COST: "-7"}}},
+    "OpenKruiseGame": {"spec": {"deletionPriority": 7, "opsState": "Lobby"}},
+    "Carrier Squad": {"metadata": {"annotations": {CARRIER_COST: "-7"}}},
+    "Carrier set": {"metadata": {"annotations": {CARRIER_COST: "-7"}}},
+}
+
+
+@pytest.fixture
+def arena(other_platforms, plane, client, tmp_path):
+    """Five servers, the last one in use, and an autoscaler that wants the first two gone."""
+    numbers = count()
+
+    @asynccontextmanager
+    async def arena(name):
+        spec = {"reserveGameServerIds": [1, "7-9"]} if name == "OpenKruiseGame" else {}
+        async with (
+            new_space(client) as space,
+            proxy_to(plane, tmp_path / f"kubeconfig-{next(numbers)}") as proxy,
+            running_game(name, space, 5, **spec) as game,
+        ):
+            await eventually(game.size, (5, 5))
+            names = sorted(await game.names())
+            game.victims, game.proxy, game.scaler = names[:2], proxy, scaling(game.target, buffer(2), sync=every(1))
+            for each in game.victims:
+                await game.edit(each, OWN_RANKING[name])
+            await game.claim(names[-1])
+            await space.create(game.scaler)
+            game.controller = lambda: in_background(
+                run_controllers(Credentials(proxy.kubeconfig), Settings(space.name))
+            )
+            yield game
+
+    return arena
+
+
+def is_hand_off_write(request):
+    return request.method != "GET" and not request.path.endswith(("/status", "/events"))
+
+
+async def crash_after(game, writes):
+    """Lets that many writes through, and kills the controller when it tries another."""
+    sent, reached = count(1), asyncio.Event()
+
+    def interfere(request):
+        if is_hand_off_write(request) and (number := next(sent)) >= writes:
+            reached.set()
+            return refusal(503) if number > writes else None
+        return None
+
+    game.proxy.interfere = interfere
+    async with game.controller():
+        await asyncio.wait_for(reached.wait(), 30)
+        await asyncio.sleep(0.3)
+    game.proxy.interfere = lambda request: None
+
+
+@pytest.mark.parametrize("name", HANDING_OFF)
+async def test_after_a_crash_at_any_write_it_shrinks_once_or_not_at_all_and_leaves_no_mark(name, arena):
+    async def case(writes, keep_the_autoscaler):
+        async with arena(name) as game:
+            before = await game.as_written()
+            await crash_after(game, writes)
+            # Two fences, and then the commit.
+            await eventually(game.size, (3, 3) if writes == 3 else (5, 5))
+            assert await game.as_written() != before
+            if not keep_the_autoscaler:
+                await game.space.delete(game.scaler)
+            gone = game.victims if keep_the_autoscaler or writes == 3 else []
+            async with game.controller():
+                await eventually(game.as_written, {key: each for key, each in before.items() if key not in gone})
+                await steadily(game.size, (5 - len(gone),) * 2, seconds=1.5)
+
+    await asyncio.gather(*(case(writes, keep) for writes in (1, 2, 3) for keep in (True, False)))
+
+
+@pytest.mark.parametrize("name", HANDING_OFF)
+async def test_a_victim_that_is_claimed_in_spite_of_its_fence_is_spared(name, arena):
+    async with arena(name) as game:
+        await crash_after(game, 2)
+        assert DRAINING in (await game.servers())[game.victims[0]]["metadata"]["labels"]
+        await game.claim(game.victims[0])
+        stayers = await game.names() - {game.victims[1]}
+        async with game.controller():
+            await eventually(game.names, stayers)
+
+            async def marks():
+                return [
+                    name for name, each in (await game.as_written()).items() if "fleetscale.dev/restore" in str(each)
+                ]
+
+            await eventually(marks, [])
+        claimed = (await game.servers())[game.victims[0]]
+        assert claimed["spec"].get("opsState", "Allocated") == "Allocated"
+
+
+async def test_the_real_replica_set_would_take_an_unready_pod_in_use_so_the_scale_down_waits(arena):
+    async with arena("Deployment") as game:
+        in_use = max(await game.names())
+        path = game.platform.servers.path(game.space.name, in_use, "status")
+        await game.space.client.patch(path, {"status": pod_status(ready=False)})
+        async with game.controller():
+            await eventually(lambda: game.space.reason(game.scaler), "Ready")
+            assert f"could take {in_use} next" in await game.space.status(game.scaler, "reason")
+            await steadily(game.size, (5, 5), seconds=1.5)
+            await game.space.client.patch(path, {"status": pod_status()})
+            await eventually(game.size, (3, 3))
+            await game.space.delete(game.scaler)
+
+        # That was no idle fear.
+        await game.space.client.patch(path, {"status": pod_status(ready=False)})
+        await asyncio.sleep(0.5)
+        await game.space.patch(game.target, {"spec": {"replicas": 2}})
+        await eventually(game.size, (2, 2))
+        assert in_use not in await game.names()
+
+
+async def test_under_reserve_ids_the_removed_ordinals_stay_reserved(arena):
+    async with arena("OpenKruiseGame") as game:
+        await game.space.patch(game.target, {"spec": {"scaleStrategy": {"scaleDownStrategyType": "ReserveIds"}}})
+        async with game.controller():
+            await eventually(game.size, (3, 3))
+            await asyncio.sleep(1)
+        spec, annotations = (await game.as_written())[""]
+        assert (spec["reserveGameServerIds"], annotations) == ([1, "7-9", 2, 0], {})
+
+
+async def test_carrier_needs_to_be_told_what_in_use_means(arena):
+    async with arena("Carrier Squad") as game:
+        await game.space.patch(game.scaler, {"spec": {"inUse": None}})
+        async with game.controller():
+            await eventually(lambda: game.space.reason(game.scaler), "InUseUnknown")
+            assert "spec.inUse" in (await game.space.condition(game.scaler, "AbleToScale"))["message"]
+            assert await game.size() == (5, 5)
+            await game.space.patch(game.scaler, {"spec": {"inUse": {"label": "match"}}})
+            await eventually(game.size, (3, 3))
