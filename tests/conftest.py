@@ -1,6 +1,7 @@
 import asyncio
 import json
 import subprocess
+from contextlib import nullcontext
 
 import pytest
 import yaml
@@ -12,9 +13,10 @@ from autoscaler.kube.client import connect
 from autoscaler.kube.connection import Credentials
 from autoscaler.sandbox.control_plane import control_plane
 from autoscaler.sandbox.definitions import create_crds, install_crds
+from autoscaler.sandbox.process import Process
 from crds.policy import Policy
 from tests.support.cluster import new_space
-from tests.support.platforms import other_crds
+from tests.support.platforms import CARRIER, other_crds
 from tests.support.responder import responding
 from tests.support.shared import AGONES_CRDS
 from webhooks import ScaleRequest
@@ -48,6 +50,12 @@ async def other_platforms(plane, client):
     """Their CRDs, and Kubernetes's real controllers for Deployments and ReplicaSets."""
     await create_crds(client, other_crds())
     plane.start_controller_manager("deployment", "replicaset")
+    with (
+        Process([CARRIER, f"--kubeconfig={plane.kubeconfig}"], plane.folder / "carrier.log")
+        if CARRIER
+        else nullcontext()
+    ):
+        yield
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
+from unicodedata import normalize
 
 from autoscaler.platforms.adapter import Platform, ServerKind
 from autoscaler.platforms.agones import AGONES_SERVERS
@@ -12,8 +13,10 @@ from crds.fleetautoscaler import TargetId
 from crds.gameserver import salvage_metadata
 from crds.manifests.document import Document
 from crds.manifests.resources import Parsed, convert, parse
-from crds.problems import Problem
+from crds.problems import Problem, closest, shown
 from policies.servers import Server
+
+_KINDS: list[Platform | ServerKind] = [*WORKLOAD_PLATFORMS, *SERVER_KINDS]
 
 
 @dataclass
@@ -27,6 +30,13 @@ def _group(api_version: object) -> str:
     return str(api_version).rpartition("/")[0]
 
 
+def _header(document: Document) -> tuple[str, str | None]:
+    """The group, and the kind that was meant. A misspelt one is then reported, rather than passed over."""
+    group, kind = _group(document.body.get("apiVersion")), str(document.body.get("kind"))
+    kinds = [each.kind for each in _KINDS if _group(each.resource.api_version) == group]
+    return group, kind if kind in kinds else closest(normalize("NFKC", kind), kinds)
+
+
 def is_bystander(target: TargetId, autoscaled: Collection[TargetId]) -> bool:
     """A Deployment or CloneSet with no autoscaler may have nothing to do with games."""
     return platform_of(target).servers is WORKLOAD_PODS and target not in autoscaled
@@ -35,7 +45,7 @@ def is_bystander(target: TargetId, autoscaled: Collection[TargetId]) -> bool:
 def find_workloads(documents: list[Document], autoscaled: Collection[TargetId], default_namespace: str) -> Found:
     found = Found()
     for document in documents:
-        header = _group(document.body.get("apiVersion")), document.body.get("kind")
+        header = _header(document)
         for platform in WORKLOAD_PLATFORMS:
             if header == platform.target_id("", "")[:2]:
                 parsed = parse(document, platform.model, default_namespace)
@@ -52,6 +62,8 @@ def _add_server(
 ) -> None:
     struct, problems = convert(document, kind.struct)
     problems += document.parse_problems()
+    if (written := document.body.get("kind")) != kind.kind:
+        problems.append(document.problem(("kind",), f"must be {kind.kind}, not {shown(written)}"))
     if problems:
         server: Server | None = kind.unreadable(salvage_metadata(document.body), default_namespace)
     else:

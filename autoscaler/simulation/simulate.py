@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from autoscaler.dryrun.inventory import InputError, Inventory
-from autoscaler.platforms.registry import platform_of, unsupported
+from autoscaler.platforms.registry import AGONES_FLEET, platform_of, unsupported
 from autoscaler.simulation.replay import Replay, World, interval_edges
 from autoscaler.simulation.results import Run, SimulationReport
 from autoscaler.simulation.trace import Trace, TraceError
@@ -13,6 +13,7 @@ from autoscaler.simulation.workload import Workload, make_workload
 from crds.conditions import to_timestamp
 from crds.fleetautoscaler import FleetAutoscaler
 from crds.manifests.resources import Parsed
+from policies import snapshot
 from policies.decision import PolicyError
 from policies.evaluation import callouts_in, keys_named
 from policies.servers import Usage
@@ -59,18 +60,19 @@ def target_for(inventory: Inventory, autoscaler: FleetAutoscaler, scenario: Scen
         raise PolicyError(why)
     if callouts := callouts_in(autoscaler.spec.policy):
         raise PolicyError(f"{callouts[0].label} asks something outside, which can't be asked about virtual time")
-    if platform_of(target_id).hand_off:
-        raise PolicyError(f"only a Fleet or our own GameServerSet can be simulated, not {target_id}")
     if target := inventory.target(target_id):
+        if isinstance(target, snapshot.Workload):
+            return Target(target_id, target.replicas, target.template), [f"Simulated the {target_id.kind} as a Fleet."]
         return target, []
     if parsed := inventory.targets.get(target_id):
         raise PolicyError(f"{target_id} is not valid: {'; '.join(map(str, parsed.errors))}")
     platform, capacity = platform_of(target_id), scenario.players_per_server or _PLAIN_CAPACITY
-    header = {"apiVersion": platform.resource.api_version, "kind": target_id.kind, "metadata": {"name": "plain"}}
+    platform = AGONES_FLEET if platform.hand_off else platform
+    header = {"apiVersion": platform.resource.api_version, "kind": platform.kind, "metadata": {"name": "plain"}}
     plain = platform.read(platform.model.model_validate(header | {"spec": {"template": {"spec": {}}}}))
     template = dict.fromkeys(keys_named(autoscaler.spec.policy, {}), Usage(0, capacity))
     room = f", with room for {capacity} on each server" if template else ""
-    return replace(plain, id=target_id, template=template), [f"Assumed a plain Packed {target_id.kind}{room}."]
+    return replace(plain, id=target_id, template=template), [f"Assumed a plain Packed {platform.kind}{room}."]
 
 
 def workload_for(trace: Trace, pairs: list[tuple[FleetAutoscaler, Target]], scenario: Scenario) -> Workload:

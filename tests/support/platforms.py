@@ -1,8 +1,10 @@
 """Every adapter's platform behind one interface, as a game's operator and matchmaker would use it."""
 
+import os
 from collections.abc import Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from autoscaler.kube.resources import PODS, Resource
 from autoscaler.platforms.agones import GAMESERVERS
@@ -12,9 +14,18 @@ from autoscaler.sandbox.definitions import crds_in, minimal_crd
 from tests.support.cluster import resource_of
 from tests.support.manifests import fleet, game_set, slots
 from tests.support.shared import SHARED
-from tests.support.stand_ins import CarrierController, CloneSetController, KruiseGameController, Kubelet, name_of
+from tests.support.stand_ins import (
+    CarrierController,
+    CarrierGame,
+    CloneSetController,
+    KruiseGameController,
+    Kubelet,
+    name_of,
+)
 from tests.support.workloads import PLAYERS, STATE, clone_set, deployment, kruise_set, pod_set, squad
 
+# A build of Carrier's controller that takes --kubeconfig. It takes the place of the stand-in.
+CARRIER = os.environ.get("CARRIER")
 _SCALABLE = {"status": {}, "scale": {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}}
 
 
@@ -68,7 +79,11 @@ def _custom(target, controller, claim):
     return Platform(target, servers, lambda space, manifest: [controller(space, manifest)], claim, _OCCUPY)
 
 
-_IN_A_MATCH = {"metadata": {"labels": {"match": "m1"}}}
+def _carrier(kind):
+    platform = _custom(partial(squad, kind=kind), CarrierController, {"metadata": {"labels": {"match": "m1"}}})
+    return replace(platform, stand_ins=lambda space, _: [Kubelet(space), CarrierGame(space)]) if CARRIER else platform
+
+
 PLATFORMS = {
     "Agones Fleet": _agones(fleet),
     "our set of GameServers": _agones(game_set),
@@ -76,8 +91,8 @@ PLATFORMS = {
     "Deployment": _pods(deployment),  # Its controller is the real one.
     "CloneSet": _pods(clone_set, CloneSetController),
     "OpenKruiseGame": _custom(kruise_set, KruiseGameController, {"spec": {"opsState": "Allocated"}}),
-    "Carrier Squad": _custom(squad, CarrierController, _IN_A_MATCH),
-    "Carrier set": _custom(lambda replicas: squad(replicas, "GameServerSet"), CarrierController, _IN_A_MATCH),
+    "Carrier Squad": _carrier("Squad"),
+    "Carrier set": _carrier("GameServerSet"),
 }
 
 
@@ -129,6 +144,8 @@ async def running_game(name, space, replicas, **spec):
     space.resources[platform.servers] = None
     if target["kind"] == "Deployment":
         space.resources[Resource("apps/v1", "replicasets")] = None
+    if target["kind"] == "Squad":
+        space.resources[Resource(target["apiVersion"], "gameserversets")] = None
     stand_ins = platform.stand_ins(space, target)
     async with AsyncExitStack() as stack:
         for each in stand_ins:

@@ -10,7 +10,7 @@ from itertools import count
 
 from autoscaler.kube.cache import WatchCache, with_header
 from autoscaler.kube.queue import WorkQueue
-from autoscaler.kube.resources import PODS, ApiError
+from autoscaler.kube.resources import NODES, PODS, ApiError
 from crds.workloads import ordinals
 from tests.support.cluster import resource_of
 from tests.support.workloads import CARRIER_COST, carrier_server, kruise_server, pod, pod_status
@@ -70,6 +70,8 @@ class Kubelet(StandIn):
             await self.client.delete(path, {"gracePeriodSeconds": 0})
         elif not body["spec"].get("nodeName"):
             node = {"kind": "Node", "name": f"{self.space.name}-{next(self._placed) // 3}"}
+            with suppress(ApiError):
+                await self.client.create(NODES.path(), {"metadata": {"name": node["name"]}})
             await self.client.create(f"{path}/binding", {"metadata": {"name": name_of(body)}, "target": node})
         elif ids != [each["containerID"] for each in body["status"].get("containerStatuses", ())]:
             ready = "fake://never-ready" not in ids
@@ -176,3 +178,17 @@ class CarrierController(_Controller):
             node = f"{self.space.name}-{index // 3}"
             await self.add(carrier_server(f"game-{secrets.token_hex(3)}", node=node, of=target["kind"]))
         return {"replicas": len(servers)}
+
+
+class CarrierGame(StandIn):
+    """For the real Carrier: a game that opens its gate as soon as it is out of service, even in a match."""
+
+    def __init__(self, space):
+        super().__init__(space, resource_of(carrier_server("any")))
+
+    async def one_pass(self, servers):
+        for each in servers:
+            if each["spec"].get("constraints") and not each.get("status", {}).get("conditions"):
+                await self.space.patch(
+                    each, {"status": {"conditions": [{"type": "empty", "status": "True"}]}}, "status"
+                )

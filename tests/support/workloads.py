@@ -77,7 +77,12 @@ def kruise_server(ordinal, ops_state="None", node="n1", *, priority=0, state="Re
 
 
 def squad(replicas, kind="Squad", **spec):
-    template = {"metadata": EMPTY, "spec": {"template": POD, "deletableGates": ["empty"]}}
+    # Carrier's controller panics on a pod with one container.
+    containers = [{"name": name, "image": "game:1"} for name in ("server", "sdk")]
+    template = {
+        "metadata": EMPTY,
+        "spec": {"template": {"spec": {"containers": containers}}, "deletableGates": ["empty"]},
+    }
     return _object("carrier.ocgi.dev/v1alpha1", kind, spec={"replicas": replicas, "template": template} | spec)
 
 

@@ -1,10 +1,12 @@
 """What every adapter promises, on a real API server. Only the Deployment's controller is real: see `stand_ins`."""
 
 import asyncio
+from contextlib import suppress
 
 import pytest
 
 from autoscaler import load_cluster, order, what_if
+from autoscaler.kube.resources import ApiError
 from tests.support.cluster import eventually, steadily
 from tests.support.manifests import buffer, counter, every
 from tests.support.platforms import PLATFORMS, running_game
@@ -60,3 +62,20 @@ async def test_a_counter_grows_it_and_no_cap_takes_an_occupied_or_claimed_server
         return set(first_to_go[:2]) <= await game.names()
 
     await steadily(spared, True, seconds=0.5)
+
+
+async def test_a_matchmaker_that_claims_as_the_manual_says_never_loses_a_match_to_a_scale_down(game, space, look):
+    await space.create(scaler := scaling(game.target, buffer(6), sync=every(1)))
+    await eventually(lambda: space.reason(scaler), "Ready")
+    first_to_go, seen, won = (await look(order)).orders[0].order, await game.servers(), set()
+    await space.patch(scaler, {"spec": {"policy": buffer(1)}})
+    for name in first_to_go[:4]:  # From before the controller can act until after it has.
+        metadata = game.platform.claim.get("metadata", {}) | {
+            "resourceVersion": seen[name]["metadata"]["resourceVersion"]
+        }
+        with suppress(ApiError):
+            await game.edit(name, game.platform.claim | {"metadata": metadata})
+            won.add(name)
+        await asyncio.sleep(0.01)
+    await eventually(game.size, (len(won) + 1,) * 2)
+    assert won <= await game.names()

@@ -226,3 +226,11 @@ def test_what_if_plans_a_set_of_pods():
     pods = [pod("a", "Allocated", of="GameServerSet"), pod("b", of="GameServerSet"), pod("c", of="GameServerSet")]
     row = set_pass(pod_set(2), fleet(1), *pods)
     assert (row.remove, row.status["allocatedReplicas"], row.warnings) == (["b"], 1, [])
+
+
+@pytest.mark.parametrize("kind", ["gameserver", "GameServer.", " GameServer", "\uff27ameServer"])
+def test_a_misspelt_kind_is_an_error_and_stops_the_scale_down(kind):
+    dump = [kruise_set(2), scaling(kruise_set(2), buffer(1)), kruise_server(0), kruise_server(1) | {"kind": kind}]
+    report = what_if(load_objects(dump))
+    assert [each.field for each in report.errors] == ["kind"]
+    assert report.decisions[0].desired_replicas == 2
