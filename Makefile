@@ -30,7 +30,7 @@ lint: .venv/dev.installed
 	$(BIN)/lint-imports
 
 generate: .venv/dev.installed
-	$(BIN)/python -m crds.definitions
+	$(BIN)/python -m tools.generate
 
 bench: .venv/dev.installed
 	$(ISOLATED) $(BIN)/python -m benchmarks $(ARGS)

@@ -6,7 +6,7 @@ import os
 import platform
 from pathlib import Path
 
-from benchmarks import fill, reaction, simulation, what_if
+from benchmarks import cost, fill, operation, reaction, scale, simulation, what_if
 from benchmarks.peer.agones import real_agones
 
 
@@ -15,8 +15,15 @@ async def _reaction(binaries, crds):
         await reaction.measure(agones, samples=31)
 
 
-ALONE = {"what-if": what_if.measure, "simulate": simulation.speed, "adaptive": simulation.savings}
-BESIDE_AGONES = {"reaction": _reaction, "fill": fill.measure}
+ALONE = {
+    "what-if": what_if.measure,
+    "simulate": simulation.speed,
+    "adaptive": simulation.savings,
+    "scale": scale.measure,
+    "failover": operation.failover,
+    "soak": operation.soak,
+}
+BESIDE_AGONES = {"reaction": _reaction, "fill": fill.measure, "cost": cost.measure}
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
 parser.add_argument("names", nargs="*", help=f"any of {', '.join(ALONE | BESIDE_AGONES)}; default: all")
@@ -27,7 +34,8 @@ if unknown := set(names) - {*ALONE, *BESIDE_AGONES}:
 print(f"Python {platform.python_version()} on {platform.machine()}, {os.cpu_count()} cores")
 for name in names:
     if name in ALONE:
-        ALONE[name]()
+        if coroutine := ALONE[name]():
+            asyncio.run(coroutine)
     elif binaries := os.environ.get("AGONES"):
         asyncio.run(BESIDE_AGONES[name](Path(binaries).resolve(), Path(os.environ["AGONES_CRDS"]).resolve()))
     else:

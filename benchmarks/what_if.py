@@ -16,7 +16,7 @@ from tests.support.manifests import autoscaler, counter, fleet, server
 EXAMPLE = Path(__file__).parent.parent / "examples" / "lobby"
 SERVERS = 50_000
 # With this, a server is about as large as a real one: 2.8 KB without indentation.
-_POD = {
+POD = {
     "spec": {
         "containers": [
             {
@@ -48,7 +48,7 @@ def dump(fleets):
             owner=owner,
             creationTimestamp=created,
         )
-        items.append(item | {"spec": {"template": _POD}})
+        items.append(item | {"spec": {"template": POD}})
     return json.dumps({"apiVersion": "v1", "items": items, "kind": "List"}, indent=4)
 
 

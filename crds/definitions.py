@@ -1,4 +1,4 @@
-"""Generates our CustomResourceDefinitions from the models. `make generate` runs this module."""
+"""Generates our CustomResourceDefinitions from the models."""
 
 from pathlib import Path
 from typing import Any
@@ -141,8 +141,3 @@ def rendered() -> dict[str, str]:
     """The text of each file in `generated/`, by file name."""
     header = "# Generated from the models by `make generate`. Do not edit.\n"
     return {f"{crd['metadata']['name']}.yaml": header + to_yaml([crd]) for crd in definitions()}
-
-
-if __name__ == "__main__":
-    for file_name, text in rendered().items():
-        (GENERATED / file_name).write_text(text, encoding="utf-8")

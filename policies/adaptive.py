@@ -81,7 +81,7 @@ def adaptive_answer(policy: AdaptivePolicy, lineup: Lineup, demands: Mapping[str
         wish, explanation = servers_for_free(lineup, key, spare)
     else:
         # Unlike a fixed buffer, this one is exactly what requests need, so servers that can't take one are extra.
-        busy = max(lineup.allocated, lineup.pinned)
+        busy = max(lineup.allocated, lineup.pinned - lineup.unranked)
         wish, explanation = busy + spare, f"{busy} in use + a buffer of {spare} = {busy + spare}."
     if demand.only_guessed and wish < lineup.size:
         wish, explanation = lineup.size, f"{explanation} It does not shrink from {lineup.size} on a guess."

@@ -24,6 +24,8 @@ class Lineup:
     # Servers that are not counted above, but still take up one of the target's replicas. They are the first to go.
     draining: Sequence[Server] = ()
     spent: Sequence[Server] = ()
+    # Idle servers that a glance has not put in `order`, and that so count as pinned.
+    unranked: int = 0
 
     @property
     def pinned(self) -> int:
@@ -37,7 +39,7 @@ def line_up(snapshot: Snapshot) -> Lineup:
     return plain_count(snapshot, agones_order(snapshot))
 
 
-def plain_count(snapshot: Snapshot, order: Sequence[Server]) -> Lineup:
+def plain_count(snapshot: Snapshot, order: Sequence[Server], unranked: int = 0) -> Lineup:
     members = snapshot.members
     return Lineup(
         size=members.size,
@@ -47,6 +49,7 @@ def plain_count(snapshot: Snapshot, order: Sequence[Server]) -> Lineup:
         used=members.used,
         capacity=members.capacity,
         allocated_used=members.allocated_used,
+        unranked=unranked,
     )
 
 

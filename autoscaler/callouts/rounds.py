@@ -1,6 +1,7 @@
 """One tick's callouts, for the controller and for `what-if --call`."""
 
 import asyncio
+import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -36,7 +37,11 @@ def scale_request(snapshot: Snapshot, stored_status: Any) -> ScaleRequest:
 
 
 async def one_round(
-    caller: Caller, request: ScaleRequest, unanswered: Callable[[Replies], Sequence[Node]], last: Replies
+    caller: Caller,
+    request: ScaleRequest,
+    unanswered: Callable[[Replies], Sequence[Node]],
+    last: Replies,
+    on_callout: Callable[[str, float, bool], object] = lambda *_: None,
 ) -> Replies:
     """Ask until `unanswered` needs nothing more. A Chain's entry is asked only if those before it had no answer."""
 
@@ -50,8 +55,14 @@ async def one_round(
         before = last.get(node.path)
         return Failure(message, before.ticks + 1 if isinstance(before, Failure) else 1)
 
+    async def timed(node: Node) -> Reply:
+        started = time.monotonic()
+        reply = await ask(node)
+        on_callout(node.policy.type, time.monotonic() - started, not isinstance(reply, Failure))
+        return reply
+
     replies: dict[FieldPath, Reply] = {}
     while nodes := unanswered(replies):
         together = [node for node in nodes if node.path[:1] != ("chain",) or node.path[:2] == nodes[0].path[:2]]
-        replies |= zip((node.path for node in together), await asyncio.gather(*map(ask, together)), strict=True)
+        replies |= zip((node.path for node in together), await asyncio.gather(*map(timed, together)), strict=True)
     return replies

@@ -1,18 +1,15 @@
 """`fleetscale run`."""
 
-import logging
+import re
 from typing import Annotated
 
 import typer
 
+from autoscaler.cli.logs import LogFormat, start_logging
 from autoscaler.cli.options import CalloutHosts, Context, Kubeconfig
 from autoscaler.cli.terminal import complain, printable
 from autoscaler.kube.resources import ClusterError
-
-
-class _PrintableFormatter(logging.Formatter):
-    def formatMessage(self, record: logging.LogRecord) -> str:
-        return printable(super().formatMessage(record))
+from crds.base import NAME_PATTERN
 
 
 def _address(flag: str, text: str | None) -> tuple[str, int] | None:
@@ -30,7 +27,7 @@ def run(
     ] = None,
     listen: Annotated[
         str | None,
-        typer.Option(metavar="HOST:PORT", help="Serve /healthz and /readyz here. Default: nowhere."),
+        typer.Option(metavar="HOST:PORT", help="Serve /healthz, /readyz and /metrics here. Default: nowhere."),
     ] = None,
     webhook_listen: Annotated[
         str | None,
@@ -41,16 +38,35 @@ def run(
     callout_hosts: CalloutHosts = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
+    selector: Annotated[
+        str,
+        typer.Option(
+            "--selector", "-l", help="Act only on autoscalers and sets with these labels.", show_default=False
+        ),
+    ] = "",
+    leader_elect: Annotated[bool, typer.Option("--leader-elect", help="Write only while holding a Lease.")] = False,
+    lease_name: Annotated[
+        str | None, typer.Option(help="Default: fleetscale, with the namespace and a hash of the selector.")
+    ] = None,
+    lease_namespace: Annotated[str | None, typer.Option(help="Default: the pod's, or the context's.")] = None,
+    lease_seconds: Annotated[int, typer.Option(min=3, max=3600, help="How long a dead leader keeps the Lease.")] = 15,
+    watch_seconds: Annotated[
+        int,
+        typer.Option(min=1, max=3600, help="Renew watches about this often, which finds those that died in silence."),
+    ] = 45,
+    log_format: Annotated[LogFormat, typer.Option(help="Text for people, or JSON lines.")] = LogFormat.text,
 ) -> None:
     """Run the controller until SIGTERM or Ctrl-C."""
     address, webhook_address = _address("--listen", listen), _address("--webhook-listen", webhook_listen)
     tls = (webhook_cert, webhook_key) if webhook_cert and webhook_key else None
     if (webhook_cert or webhook_key) and not (tls and webhook_address):
         raise typer.BadParameter("--webhook-cert and --webhook-key need each other, and --webhook-listen")
-    handler = logging.StreamHandler()
-    handler.setFormatter(_PrintableFormatter("%(asctime)s %(levelname)s %(message)s"))
-    logging.basicConfig(level=logging.WARNING, handlers=[handler])
-    logging.getLogger("autoscaler").setLevel(logging.INFO)
+    if (lease_name or lease_namespace) and not leader_elect:
+        raise typer.BadParameter("--lease-name and --lease-namespace need --leader-elect")
+    for flag, name in (("--lease-name", lease_name), ("--lease-namespace", lease_namespace)):
+        if name is not None and not re.fullmatch(NAME_PATTERN, name):
+            raise typer.BadParameter(f"{printable(name)} is not a Kubernetes name", param_hint=flag)
+    start_logging(log_format)
 
     from autoscaler.cli.signals import run_until_signalled
 
@@ -59,7 +75,19 @@ def run(
         from autoscaler.controllers.manager import Settings, run_controllers
         from autoscaler.kube.connection import Credentials
 
-        settings = Settings(namespace, address, webhook_address, tls, tuple(callout_hosts or ()))
+        settings = Settings(
+            namespace,
+            address,
+            webhook_address,
+            tls,
+            tuple(callout_hosts or ()),
+            selector=selector,
+            leader_elect=leader_elect,
+            lease_name=lease_name,
+            lease_namespace=lease_namespace,
+            lease_seconds=lease_seconds,
+            watch_seconds=watch_seconds,
+        )
         await run_controllers(Credentials(kubeconfig, context), settings)
 
     try:

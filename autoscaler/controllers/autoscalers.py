@@ -2,82 +2,167 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from dataclasses import replace
 
-from autoscaler.controllers.autoscaler_status import Outcome, status_of
-from autoscaler.controllers.conditions import changed_conditions, timestamp, with_transition_times
+from autoscaler.controllers.autoscaler_reports import AutoscalerReports
+from autoscaler.controllers.autoscaler_status import Outcome
 from autoscaler.controllers.deciders import Deciders
+from autoscaler.controllers.duty import Duty
 from autoscaler.controllers.hand_offs import HandOffs
 from autoscaler.controllers.recheck import read_again
 from autoscaler.controllers.records import AutoscalerRecord, TargetRecord
 from autoscaler.controllers.replicas import Replicas
-from autoscaler.controllers.reporter import Reporter
 from autoscaler.controllers.ticks import Ticks
 from autoscaler.controllers.view import ClusterView
 from autoscaler.kube.client import Client
+from autoscaler.kube.lease import Leadership
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.kube.resources import AUTOSCALERS, ApiError, ObjectKey, Outdated
-from autoscaler.platforms.registry import platform_of, unsupported
+from autoscaler.platforms.registry import unsupported
 from crds.fleetautoscaler import DEFAULT_SYNC_SECONDS, TargetId
 from policies.conflicts import conflict_for
 from policies.decision import Decision
 from policies.evaluation import callouts_in, next_change
 from policies.snapshot import is_workload
-from policies.wording import listed
 from policies.workloads.use import refusal
 
-# The conditions that are worth a Warning Event, with the status at which they are.
-_ALARMING = {("AbleToScale", "False"), ("AtMaximum", "True"), ("Conflict", "True"), ("Degraded", "True")}
+# While only its servers change and no growth is due, an autoscaler gets a whole pass this often. Its conditions lag by
+# as much. The shorter gap is for those that keep a history of their answers.
+_GAP_SECONDS, _HISTORY_GAP_SECONDS = 5.0, 1.0
 
 
 class AutoscalerController:
-    def __init__(self, client: Client, view: ClusterView, deciders: Deciders, namespace: str | None = None) -> None:
+    """A standby decides too, and writes nothing, so that it takes over with full windows and all that was learned.
+
+    `advises`: whether this process answers webhooks, for which even a standby has to make callouts.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        view: ClusterView,
+        deciders: Deciders,
+        namespace: str | None = None,
+        leadership: Leadership | None = None,
+        *,
+        advises: bool = False,
+    ) -> None:
         self._client = client
         self._view = view
         self._deciders = deciders
+        self._advises = advises
+        self._duty = Duty(view, AUTOSCALERS, leadership)
         # Those whose callouts have answered, so that their tick can go ahead.
         self._answered: set[ObjectKey] = set()
-        self._queue = WorkQueue(self._reconcile)
-        self._ticks = Ticks(self._queue.add)
+        # Until when each may get by on a glance, and when its servers first changed since it last looked.
+        self._glance_until: dict[ObjectKey, float] = {}
+        self._stirred_at: dict[ObjectKey, float] = {}
+        self.queue = WorkQueue(self._reconcile)
+        self.reports = AutoscalerReports(client, deciders)
+        # Told the seconds from a server's event to the API server's accepting the growth.
+        self.on_reaction: Callable[[float], object] = lambda _: None
+        self._ticks = Ticks(self._wake)
         self._replicas = Replicas(client, view)
-        self._hand_offs = HandOffs(client, view, self._replicas, namespace)
-        self._reporter = Reporter(client, AUTOSCALERS, "FleetAutoscaler")
+        self._hand_offs = HandOffs(client, view, self._replicas, self._duty, namespace)
         view.on_autoscaler.append(self._autoscaler_changed)
         view.on_stirred.append(self._wake_autoscalers_of)
+        view.on_servers_of.append(self._servers_changed)
         view.on_fresh.append(self._wake_all)
+        self._duty.on_change(self._wake, self._term_changed)
 
     async def run(self) -> None:
         with self._ticks.running():
+            self._term_changed()
+            await asyncio.gather(self.queue.run(), self.reports.reporter.run(), self._hand_offs.run())
+
+    def _term_changed(self) -> None:
+        self._wake_all()
+        if self._duty.term:
             self._hand_offs.look_for_leftovers()
-            await asyncio.gather(self._queue.run(), self._reporter.run(), self._hand_offs.run())
+
+    def _wake(self, key: ObjectKey) -> None:
+        self._glance_until.pop(key, None)
+        self.queue.add(key)
 
     def _wake_all(self) -> None:
         for key in self._view.autoscalers.records:
-            self._queue.add(key)
+            self._wake(key)
 
     def _wake_autoscalers_of(self, target: TargetId) -> None:
         for key in self._view.autoscalers_of(target):
-            self._queue.add(key)
+            self._wake(key)
+
+    def _servers_changed(self, target: TargetId, _only_counts: bool) -> None:
+        for key in self._view.autoscalers_of(target):
+            self._stirred_at.setdefault(key, time.monotonic())
+            self.queue.add(key)
 
     def _autoscaler_changed(self, old: AutoscalerRecord | None, new: AutoscalerRecord | None) -> None:
         if old:
             self._answered.discard(old.key)
-        if old and not new:
+        if old and (new is None or new.uid != old.uid):
             self._ticks.stop(old.key)
-            self._reporter.forget(old.key)
+            self._let_go(old.key)
+            self._wake(old.key)
         if not new:
             return
-        if old is None or old.uid != new.uid:
-            self._reporter.track(new.key, new.uid, new.status)
         if new.target and (old is None or old.claim is None or old.paused or old.target != new.target):
             # Until now the count was somebody else's to set.
             self._replicas.forget_other_writer(new.target)
         self._ticks.restart(new.key, new.model.sync_seconds if new.model else DEFAULT_SYNC_SECONDS)
 
+    def _let_go(self, key: ObjectKey) -> None:
+        self._duty.drop(key)
+        self.reports.forget(key)
+
     async def _reconcile(self, key: ObjectKey) -> float | None:
-        record = self._view.autoscalers.records.get(key)
+        record, now = self._view.autoscalers.records.get(key), time.monotonic()
+        stirred_at, glance_until = self._stirred_at.pop(key, None), self._glance_until.pop(key, 0.0)
         if record is None or record.deleting or not self._view.fresh_for(record.target):
             return None
+        if now < glance_until and not self._could_grow(record):
+            self._glance_until[key] = glance_until
+            return glance_until - now
+        if not self._follows(record):
+            return None
+        spec = record.model.spec if record.model else None
+        gap = _HISTORY_GAP_SECONDS if spec and (spec.behavior or spec.scale_to_zero) else _GAP_SECONDS
+        # Set first, so that whatever wakes it during the pass takes this away again.
+        self._glance_until[key] = now + gap
+        finished = False
+        try:
+            wait = await self._pass(record, stirred_at)
+            finished = wait is None
+            return wait
+        finally:
+            if not finished:
+                self._glance_until.pop(key, None)
+
+    def _could_grow(self, record: AutoscalerRecord) -> bool:
+        found = self._replicas.target(record.target) if record.target and not unsupported(record.target) else None
+        target = found.target if found else None
+        return target is None or self._deciders.could_exceed(target.replicas, record, self._view.snapshot(target))
+
+    def _follows(self, record: AutoscalerRecord) -> bool:
+        """Whether to make a pass. This is also where an autoscaler is taken over, or let go."""
+        key = record.key
+        if self._duty.acts_on(key):
+            if self._duty.is_new(key):
+                self.reports.track(record)
+                self._ticks.keep_due(key)
+                if record.target:
+                    self._replicas.forget_other_writer(record.target)
+            return True
+        self._let_go(key)
+        calls_out = record.model is not None and callouts_in(record.model.spec.policy)
+        if self._duty.covers(key) and (not calls_out or (self._advises and record.claim is None)):
+            return True
+        self._deciders.start_over(key)
+        return False
+
+    async def _pass(self, record: AutoscalerRecord, stirred_at: float | None) -> float | None:
+        key = record.key
         with self._ticks.take(key) as due:
             outcome, target = self._assess(record)
             if due and record.model and (edge := next_change(record.model.spec.policy, time.time())):
@@ -86,14 +171,17 @@ class AutoscalerController:
             decision = outcome.decision
             if decision and decision.unanswered and decision.desired <= decision.current:
                 return None  # The first replies are on their way, and there is nothing to say until then.
-            if target and decision and record.claim and outcome.blocker is None:
+            acting = self._duty.acts_on(key)
+            if acting and target and decision and record.claim and outcome.blocker is None:
                 if (wait := await self._act(record, target, outcome, tick=tick)) is not None:
                     self._ticks.keep_due(key)
                     return wait
-            else:
+                if stirred_at and decision.desired > decision.current:
+                    self.on_reaction(time.monotonic() - stirred_at)
+            elif acting:
                 # Nothing to write. Advice follows the timing that Apply would have.
-                advised = self._reporter.status(key).get("desiredReplicas", 0)
-                self._report(record, outcome, always=tick or bool(decision and decision.desired > advised))
+                advised = self.reports.reporter.status(key).get("desiredReplicas", 0)
+                self.reports.report(record, outcome, always=tick or bool(decision and decision.desired > advised))
             if tick:
                 self._answered.discard(key)
         return None
@@ -131,11 +219,11 @@ class AutoscalerController:
             elif decision.desired > decision.current:
                 await self._replicas.write(target, decision.desired)
         except ApiError as error:
-            self._report(record, replace(outcome, blocker=("ScaleFailed", str(error))), always=True)
+            self.reports.report(record, replace(outcome, blocker=("ScaleFailed", str(error))), always=True)
             raise
         self._hand_offs.give_up(target.id)
         scaled = decision.desired > decision.current or (decision.desired < decision.current and tick)
-        self._report(record, replace(outcome, decision=decision), always=tick or scaled, scaled=scaled)
+        self.reports.report(record, replace(outcome, decision=decision), always=tick or scaled, scaled=scaled)
         return None
 
     def _assess(self, record: AutoscalerRecord) -> tuple[Outcome, TargetRecord | None]:
@@ -181,27 +269,3 @@ class AutoscalerController:
             if decision.desired != decision.current:
                 await self._replicas.write(target, decision.desired)
             return decision, True
-
-    def _report(self, record: AutoscalerRecord, outcome: Outcome, *, always: bool, scaled: bool = False) -> None:
-        """Between ticks, status changes only with a scale or a condition; else each player would cost a write."""
-        key, decision, now = record.key, outcome.decision, timestamp()
-        old = self._reporter.status(key)
-        new = status_of(record, outcome, now if scaled else old.get("lastScaleTime"))
-        learned = self._deciders.learned(key)
-        if adaptive := old.get("adaptive") if learned is None else [each.model_dump() for each in learned]:
-            new["adaptive"] = adaptive
-        changed = changed_conditions(new, old)
-        if not (always or changed or new["lastAppliedPolicy"] != old.get("lastAppliedPolicy")):
-            return
-        self._reporter.set_status(key, with_transition_times(new, old, now))
-        if scaled and decision:
-            reason = "ScaledUp" if decision.desired > decision.current else "ScaledDown"
-            message = f"Scaled {record.target} from {decision.current} to {decision.desired}. {new['reason']}"
-            if record.target and platform_of(record.target).hand_off and decision.victims:
-                message += f" Handed over {listed([server.name for server in decision.victims], 20)}."
-            self._reporter.event(key, reason, message)
-            for warning in decision.warnings:
-                self._reporter.event(key, "ScaleWarning", warning, warning=True)
-        for each in changed:
-            if (each["type"], each["status"]) in _ALARMING:
-                self._reporter.event(key, each["reason"], each["message"], warning=True)

@@ -8,10 +8,9 @@ from functools import partial
 import msgspec
 
 from autoscaler.controllers.ledger import Ledger
-from autoscaler.controllers.recheck import get_if_there
 from autoscaler.controllers.records import decode_server
 from autoscaler.kube.client import Client, Json
-from autoscaler.kube.conditional import delete_version, patch_version
+from autoscaler.kube.conditional import delete_version, get_if_there, patch_version
 from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey, Outdated
 from autoscaler.platforms.adapter import ServerKind
 from autoscaler.platforms.children import new_child, revision_labels, shutdown_patch

@@ -17,6 +17,7 @@ from crds.adaptive import Learned
 from crds.conditions import from_timestamp
 from policies.decision import Decision
 from policies.engine import decide
+from policies.glance import could_exceed
 from policies.history import History
 from policies.servers import Key, Server
 from policies.snapshot import Snapshot
@@ -46,6 +47,8 @@ class Deciders:
         self._view = view
         self._http = http
         self._clock = clock
+        # Told each callout's type, its seconds, and whether it gave an answer.
+        self.on_callout: Callable[[str, float, bool], object] = lambda *_: None
         self._states: dict[ObjectKey, _State] = {}
         view.on_autoscaler.append(self._autoscaler_changed)
         view.on_server.append(self._server_changed)
@@ -103,6 +106,20 @@ class Deciders:
             history.note(decision.recommended, model.spec.behavior, now, in_use=decision.in_use)
         return decision
 
+    def could_exceed(self, size: int, record: AutoscalerRecord, snapshot: Snapshot) -> bool:
+        state, now = self._states[record.key], self._clock()
+        if record.model is None or state.history is None:
+            return True
+        if state.learning:
+            bring_up_to_date(state.history, record.model, snapshot, now)
+        return could_exceed(size, record.model.spec, snapshot, now, state.replies, state.history.demands)
+
+    def start_over(self, key: ObjectKey) -> None:
+        """For one that we have stopped following, whose history would have a gap."""
+        state = self._states[key]
+        state.drop_replies()
+        state.history = None
+
     def ask(self, record: AutoscalerRecord, target: TargetRecord, then: Callable[[], object]) -> None:
         """Make the callouts in the background, unless that is under way. Until `then`, the last replies stand."""
         model, state, judged = record.model, self._states[record.key], target.target
@@ -115,6 +132,7 @@ class Deciders:
                 scale_request(self._view.snapshot(judged), target.status),
                 lambda replies: decide(model, self._view.snapshot(judged), self._clock(), replies).unanswered,
                 state.replies,
+                self.on_callout,
             )
             then()
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Coroutine, Iterable, Sequence
 from typing import Any
 from weakref import WeakValueDictionary
 
+from autoscaler.controllers.duty import Duty
 from autoscaler.controllers.recheck import Reading, list_servers, read_target
 from autoscaler.controllers.replicas import Replicas
 from autoscaler.controllers.view import ClusterView
@@ -38,10 +39,13 @@ def _hand_off(target: TargetId) -> HandOff:
 
 
 class HandOffs:
-    def __init__(self, client: Client, view: ClusterView, replicas: Replicas, namespace: str | None) -> None:
+    def __init__(
+        self, client: Client, view: ClusterView, replicas: Replicas, duty: Duty, namespace: str | None
+    ) -> None:
         self._client = client
         self._view = view
         self._replicas = replicas
+        self._duty = duty
         self._namespace = namespace
         self._slots = asyncio.Semaphore(_PARALLEL_WRITES)
         # When each hand-off in progress last wrote a fence, and when it last took any step.
@@ -153,7 +157,9 @@ class HandOffs:
                 return patience
             self._active_at.pop(target, None)
             self._fenced_at.pop(target, None)
-            if await self._clear(target):
+            acting = self._view.acting_on(target)
+            somebody_elses = not self._duty.term or (acting is not None and not self._duty.covers(acting.key))
+            if somebody_elses or await self._clear(target):
                 self._waits.pop(target, None)
                 return None
         wait = self._waits.get(target, _FIRST_WAIT_SECONDS)

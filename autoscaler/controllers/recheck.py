@@ -16,7 +16,8 @@ from autoscaler.controllers.records import (
 )
 from autoscaler.controllers.view import ClusterView
 from autoscaler.kube.client import Client, Json
-from autoscaler.kube.resources import AUTOSCALERS, ApiError, Outdated
+from autoscaler.kube.conditional import get_if_there
+from autoscaler.kube.resources import AUTOSCALERS, Outdated
 from autoscaler.platforms.adapter import ServerKind
 from autoscaler.platforms.registry import member_selector, platform_of, servers_of
 from crds.fleetautoscaler import TargetId
@@ -30,15 +31,6 @@ class Reading:
     body: Json
     record: TargetRecord
     snapshot: Snapshot
-
-
-async def get_if_there(client: Client, path: str) -> Json | None:
-    try:
-        return await client.get(path)
-    except ApiError as error:
-        if error.status != 404:
-            raise
-        return None
 
 
 async def list_servers(client: Client, kind: ServerKind, namespace: str | None, selector: str) -> list[Server]:

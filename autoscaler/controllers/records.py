@@ -78,6 +78,11 @@ def decode_target(platform: Platform, raw: msgspec.Raw) -> Decoded[TargetRecord]
     return with_header(raw, target_record(platform, msgspec.json.decode(raw)))
 
 
+def decode_key(raw: msgspec.Raw) -> Decoded[ObjectKey]:
+    key, version, _ = with_header(raw, None)
+    return Decoded(key, version, key)
+
+
 def decode_node(raw: msgspec.Raw) -> Decoded[tuple[str, frozenset[str]]]:
     """The API server has checked a Node, so this can't fail."""
     node = msgspec.json.decode(raw, type=Node)

@@ -39,11 +39,11 @@ class Reporter:
         self._resource = resource
         self._kind = kind
         self._subjects: dict[ObjectKey, _Subject] = {}
-        self._statuses = WorkQueue(self.write_status, workers=4, first_backoff=0.2)
-        self._events = WorkQueue(self._write_event, workers=2, first_backoff=1, most_backoff=60)
+        self.statuses = WorkQueue(self.write_status, workers=4, first_backoff=0.2)
+        self.events = WorkQueue(self._write_event, workers=2, first_backoff=1, most_backoff=60)
 
     async def run(self) -> None:
-        await asyncio.gather(self._statuses.run(), self._events.run())
+        await asyncio.gather(self.statuses.run(), self.events.run())
 
     def track(self, key: ObjectKey, uid: str, stored: Status) -> None:
         self._subjects[key] = _Subject(uid, stored, stored)
@@ -55,15 +55,26 @@ class Reporter:
         """The latest status, whether or not it has been written yet."""
         return self._subjects[key].wanted if key in self._subjects else {}
 
+    def tracked(self) -> list[ObjectKey]:
+        return list(self._subjects)
+
     def set_status(self, key: ObjectKey, status: Status) -> None:
         subject = self._subjects.get(key)
         if subject and status != subject.wanted:
             subject.wanted = status
-            self._statuses.add(key)
+            self.statuses.add(key)
 
     def event(self, key: ObjectKey, reason: str, message: str, *, warning: bool = False, limited: bool = True) -> None:
         """Always logged; sent as an Event unless it is `limited` and there have been too many like it."""
-        log.log(logging.WARNING if warning else logging.INFO, "%s %s: %s", self._kind, key, message)
+        fields = {"kind": self._kind, "reason": reason} | key._asdict()
+        log.log(
+            logging.WARNING if warning else logging.INFO,
+            "%s %s: %s",
+            self._kind,
+            key,
+            message,
+            extra={"fields": fields},
+        )
         subject = self._subjects.get(key)
         if subject is None or (limited and not _spend_allowance(subject, reason)):
             return
@@ -82,7 +93,7 @@ class Reporter:
                 "count": 1,
             }
         )
-        self._events.add(key)
+        self.events.add(key)
 
     async def write_status(self, key: ObjectKey) -> float | None:
         subject = self._subjects.get(key)

@@ -11,16 +11,18 @@ from autoscaler.controllers.child_writer import ChildWriter
 from autoscaler.controllers.conditions import Status, changed_conditions, with_transition_times
 from autoscaler.controllers.creation_backoff import CreationBackoff
 from autoscaler.controllers.deciders import Deciders
+from autoscaler.controllers.duty import Duty
 from autoscaler.controllers.records import TargetRecord
 from autoscaler.controllers.reporter import Reporter
 from autoscaler.controllers.revisions import store_revision
 from autoscaler.controllers.set_status import blocked_status, set_status
 from autoscaler.controllers.view import ClusterView
 from autoscaler.kube.client import Client, Json
+from autoscaler.kube.lease import Leadership
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.kube.resources import SETS, ApiError, ClusterError, ObjectKey
 from autoscaler.platforms.children import drain_patch, marks_patch
-from autoscaler.platforms.registry import servers_of
+from autoscaler.platforms.registry import OUR_SET, platform_of, servers_of
 from crds.conditions import to_timestamp
 from crds.fleetautoscaler import TargetId
 from crds.release import Release
@@ -37,13 +39,14 @@ _ALARMING = (
     "Stalled",
     "PlatformUnavailable",
 )
+# Writes of status, across all sets, for counts alone.
+_TOTALS_PER_SECOND = 20
 
 
 @dataclass
 class _Memory:
     """What we hold about one set between passes. Only `release` matters after a restart, and it is in status."""
 
-    uid: str
     release: Release | None = None
     stored_revision: str = ""
     templates: dict[str, Json] = field(default_factory=dict)
@@ -57,46 +60,88 @@ async def _failures(writes: Iterable[Coroutine[Any, Any, None]]) -> list[BaseExc
 
 class SetController:
     def __init__(
-        self, client: Client, view: ClusterView, deciders: Deciders, clock: Callable[[], float] = time.time
+        self,
+        client: Client,
+        view: ClusterView,
+        deciders: Deciders,
+        clock: Callable[[], float] = time.time,
+        leadership: Leadership | None = None,
     ) -> None:
         self._client = client
         self._view = view
         self._deciders = deciders
         self._clock = clock
-        self._queue = WorkQueue(self.reconcile, most_backoff=5)
+        self.queue = WorkQueue(self.reconcile, most_backoff=5)
         self._writers = {kind: ChildWriter(client, kind, ledger, clock) for kind, ledger in view.ledgers.items()}
         self.reporter = Reporter(client, SETS, "GameServerSet")
+        self._duty = Duty(view, SETS, leadership)
         self._memories: dict[ObjectKey, _Memory] = {}
         view.on_target.append(self._target_changed)
         view.on_server.append(self._child_changed)
         view.on_stirred.append(self._wake)
         view.on_fresh.append(self._wake_all)
         view.on_nodes.append(self._wake_all)
+        view.on_servers_of.append(self._servers_changed)
+        self._duty.on_change(self.queue.add, self._wake_all)
 
     async def run(self) -> None:
-        await asyncio.gather(self._queue.run(), self.reporter.run())
+        await asyncio.gather(self.queue.run(), self.reporter.run())
 
     def _wake(self, target: TargetId) -> None:
         """Also for a Fleet, since one of the same name holds the set back."""
         if (key := ObjectKey(target.namespace, target.name)) in self._memories:
-            self._queue.add(key)
+            self.queue.add(key)
+
+    def _servers_changed(self, target: TargetId, only_counts: bool) -> None:
+        """Players who come and go change only the totals in status, which can wait, unless they call for servers."""
+        if platform_of(target) is not OUR_SET:
+            return
+        key = ObjectKey(target.namespace, target.name)
+        if only_counts and not self._may_be_short(target):
+            self.queue.add_within(key, max(1.0, len(self._memories) / _TOTALS_PER_SECOND))
+        elif key in self._memories:
+            self.queue.add(key)
+
+    def _may_be_short(self, target: TargetId) -> bool:
+        record, autoscaler = self._view.target(target), self._view.acting_on(target)
+        if record is None or record.target is None or autoscaler is None:
+            return False
+        snapshot = self._view.snapshot(record.target)
+        size = snapshot.members.size
+        if snapshot.members.steered or size < record.target.replicas:
+            return self._deciders.could_exceed(size, autoscaler, snapshot)
+        return False
 
     def _wake_all(self) -> None:
         for key in self._memories:
-            self._queue.add(key)
+            self.queue.add(key)
 
     def _target_changed(self, old: TargetRecord | None, new: TargetRecord | None) -> None:
         record = new or old
         if record is None or record.id != TargetId.our_set(record.id.namespace, record.id.name):
             return
         key = ObjectKey(record.id.namespace, record.id.name)
-        if new is None:
-            del self._memories[key]
-            self.reporter.forget(key)
-            self._queue.add(key)  # To clear the ledger.
-        elif old is None or old.uid != new.uid:
-            self._memories[key] = _Memory(new.uid)
-            self.reporter.track(key, new.uid, new.status)
+        if new is None or old is None or old.uid != new.uid:
+            self._let_go(key)
+            self._memories.pop(key, None)
+            if new:
+                self._memories[key] = _Memory()
+            self.queue.add(key)  # Also after a deletion, to clear the ledger.
+
+    def _let_go(self, key: ObjectKey) -> None:
+        self._duty.drop(key)
+        self.reporter.forget(key)
+
+    def _acts_on(self, key: ObjectKey) -> bool:
+        """This is also where a set is taken over, or let go."""
+        record = self._view.target(TargetId.our_set(*key))
+        if record is None or not self._duty.acts_on(key):
+            self._let_go(key)
+            return False
+        if self._duty.is_new(key):
+            self._memories[key] = _Memory()
+            self.reporter.track(key, record.uid, record.status)
+        return True
 
     def _child_changed(self, old: Server, new: Server | None) -> None:
         """How a start ends tells whether its revision works."""
@@ -118,10 +163,12 @@ class SetController:
             doubtful, _ = ledger.to_check(target_id, self._clock())
             for error in await _failures(map(self._writers[kind].check, doubtful)):
                 raise error
-        await self._store_revision(key)
+        if self._acts_on(key):
+            await self._store_revision(key)
+        acting = self._acts_on(key)
         record, memory = self._view.target(target_id), self._memories.get(key)
         wake_at = None
-        if record and memory and self._view.fresh_for(target_id):
+        if acting and record and memory and self._view.fresh_for(target_id):
             if record.target is None:
                 self._block(key, record, "InvalidSpec", record.error)
             elif why := self._view.unavailable(target_id):

@@ -15,13 +15,14 @@ from autoscaler.controllers.records import (
     TargetRecord,
     decode_agones_autoscaler,
     decode_autoscaler,
+    decode_key,
     decode_node,
     decode_server,
     decode_target,
 )
 from autoscaler.kube.cache import Decoded, WatchCache
 from autoscaler.kube.client import Client
-from autoscaler.kube.resources import AUTOSCALERS, NODES, ObjectKey, Resource
+from autoscaler.kube.resources import AUTOSCALERS, NODES, SETS, ObjectKey, Resource
 from autoscaler.platforms.adapter import ServerKind
 from autoscaler.platforms.agones import AGONES_AUTOSCALERS, AGONES_SERVERS
 from autoscaler.platforms.pod_children import CHILD_PODS
@@ -44,16 +45,24 @@ T = TypeVar("T")
 _CHILD_KINDS = (AGONES_SERVERS, CHILD_PODS)
 
 
+def _only_counts_differ(old: Server, new: Server) -> bool:
+    same_standing = (old.state, old.terminating, old.owner) == (new.state, new.terminating, new.owner)
+    return same_standing and old.pinned and old.child.ops_state == new.child.ops_state
+
+
 class ClusterView:
     """Controllers subscribe by appending to the `on_...` lists. Indexes are up to date when they are called."""
 
-    def __init__(self, client: Client, namespace: str | None) -> None:
+    def __init__(self, client: Client, namespace: str | None, selector: str = "") -> None:
         # One of the caches can be trusted again.
         self.on_fresh: list[Callable[[], object]] = []
         self.on_autoscaler: list[Callable[[AutoscalerRecord | None, AutoscalerRecord | None], object]] = []
         self.on_target: list[Callable[[TargetRecord | None, TargetRecord | None], object]] = []
-        # Something that a decision about this target depends on has changed.
+        # Something that a decision about this target depends on has changed, other than its servers.
         self.on_stirred: list[Callable[[TargetId], object]] = []
+        # Its servers have changed, and whether that was only in the counts of one that is in use.
+        self.on_servers_of: list[Callable[[TargetId, bool], object]] = []
+        self.on_shard: list[Callable[[ObjectKey], object]] = []
         # Something other than our own write has changed a server.
         self.on_server: list[Callable[[Server, Server | None], object]] = []
         self.on_nodes: list[Callable[[], object]] = []
@@ -103,6 +112,12 @@ class ClusterView:
             self._targets[OUR_SET],
             cache(NODES, decode_node, self._node, (403,)),
         )
+        # The API server applies the selector. Other shards' objects are watched too, since they can be rivals.
+        self._shard = {
+            resource: cache(resource, decode_key, self._shard_changed, (), selector)
+            for resource in ((AUTOSCALERS, SETS) if selector else ())
+        }
+        self._core += tuple(self._shard.values())
         self._feeds.need(self, self._core)
 
     async def run(self) -> None:
@@ -117,6 +132,9 @@ class ClusterView:
     def fresh(self) -> bool:
         """False until each of them has synced, and while any of their watches is broken."""
         return all(cache.fresh for cache in self.caches)
+
+    def in_shard(self, resource: Resource, key: ObjectKey) -> bool:
+        return not self._shard or key in self._shard[resource].records
 
     def fresh_for(self, target: TargetId | None) -> bool:
         """The same for what one target depends on. Trouble with one platform does not stop the others."""
@@ -192,7 +210,15 @@ class ClusterView:
         if old and old.owner and not ours:
             for listener in self.on_server:
                 listener(old, new)
-        self.stir({each.owner for each in (old, new) if each})
+        only_counts = bool(old and new and _only_counts_differ(old, new))
+        for owner in {each.owner for each in (old, new) if each and each.owner}:
+            for told in self.on_servers_of:
+                told(owner, only_counts)
+
+    def _shard_changed(self, old: ObjectKey | None, new: ObjectKey | None) -> None:
+        for key in filter(None, {old, new}):
+            for listener in self.on_shard:
+                listener(key)
 
     def _target(self, old: TargetRecord | None, new: TargetRecord | None) -> None:
         if (record := new or old) and platform_of(record.id) is OUR_SET:

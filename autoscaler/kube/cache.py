@@ -64,7 +64,9 @@ class WatchCache(Generic[T]):
         self.records: dict[ObjectKey, T] = {}
         self.fresh = False
         self.refusal: ApiError | None = None
-        self._selector = selector
+        self.selector = selector
+        self.events = 0
+        self.failures = 0
         self._client = client
         self._path = resource.path(namespace)
         self._decode = decode
@@ -82,7 +84,7 @@ class WatchCache(Generic[T]):
                 if not self._version:
                     await self._list()
                 await self._client.watch(
-                    self._path, self._version, on_open=self._opened, on_event=self._apply, selector=self._selector
+                    self._path, self._version, on_open=self._opened, on_event=self._apply, selector=self.selector
                 )
                 failures = 0
                 # A server that ends each watch at once must not make us spin.
@@ -107,7 +109,7 @@ class WatchCache(Generic[T]):
             self._store(key, record)
 
         self.fresh = self.fresh and not self.records  # An absent resource stays fresh between polls.
-        version = await self._client.scan(self._path, keep, selector=self._selector)
+        version = await self._client.scan(self._path, keep, selector=self.selector)
         for key in gone:
             self._store(key, None)
         self._version = version
@@ -116,6 +118,7 @@ class WatchCache(Generic[T]):
         if event.type == "BOOKMARK":
             self._version = with_header(event.object, None).version
             return
+        self.events += 1
         key, self._version, record = self._decode(event.object)
         self._store(key, None if event.type == "DELETED" else record)
 
@@ -152,6 +155,7 @@ class WatchCache(Generic[T]):
             self._become_fresh(error)
             return
         self.fresh = False
+        self.failures += 1
         complaint = "its CRD is not installed" if status == 404 else str(error)
         if status != 410 and complaint != self._last_complaint:
             log.warning("Can't watch %s, so what needs it waits: %s", self.resource, complaint)

@@ -1,8 +1,12 @@
 """The few API verbs that we use, on raw JSON, so that callers decode only what they need."""
 
+import asyncio
 import random
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
+from copy import copy
+from math import ceil
 from typing import Any
 from urllib.parse import urlencode
 
@@ -10,7 +14,7 @@ import aiohttp
 import msgspec
 
 from autoscaler.kube.connection import Connection, Credentials
-from autoscaler.kube.resources import ApiError, ClusterError
+from autoscaler.kube.resources import ApiError, ClusterError, NotLeading
 
 Json = dict[str, Any]
 PAGE_SIZE = 500
@@ -44,9 +48,19 @@ _decode_event = msgspec.json.Decoder(WatchEvent).decode
 class Client:
     """Every method raises ClusterError, or ApiError when the server itself refused."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, watch_seconds: int = WATCH_SECONDS) -> None:
         self._connection = connection
+        self._watch_seconds = watch_seconds
+        self._seconds_to_write: Callable[[], float] | None = None
         self.host = connection.host
+        # By method and HTTP status, which is 0 where no answer came.
+        self.requests: Counter[tuple[str, int]] = Counter()
+
+    def writing_while(self, seconds_left: Callable[[], float]) -> "Client":
+        """A twin that sends no write once the time is up, and has the API server drop one that runs over it."""
+        twin = copy(self)
+        twin._seconds_to_write = seconds_left
+        return twin
 
     async def get(self, path: str) -> Json:
         return await self._json("GET", path)
@@ -89,7 +103,7 @@ class Client:
         selector: str = "",
     ) -> None:
         """Deliver changes after `version`, until the server ends the watch."""
-        seconds = round(WATCH_SECONDS * random.uniform(1, 1.25))
+        seconds = round(self._watch_seconds * random.uniform(1, 1.25))
         query = {"watch": "1", "resourceVersion": version, "allowWatchBookmarks": "true", "labelSelector": selector}
         # An idle watch may be wholly silent, so only silence beyond its end shows a dead connection.
         timeout = aiohttp.ClientTimeout(sock_connect=5, sock_read=seconds * 1.2)
@@ -106,6 +120,8 @@ class Client:
                         failure = msgspec.json.decode(event.object, type=_Failure)
                         raise ApiError(failure.code, failure.message)
                     on_event(event)
+                # While data is waiting, reading never suspends, and a flood would keep everything else from running.
+                await asyncio.sleep(0)
 
     async def _json(self, method: str, path: str, body: Any = None, content_type: str = "application/json") -> Json:
         async with self._request(method, path, body=body, content_type=content_type) as response:
@@ -122,11 +138,23 @@ class Client:
         content_type: str = "application/json",
         timeout: aiohttp.ClientTimeout = _TIMEOUT,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        url = f"{path}?{urlencode(query)}" if query else path
+        left = self._seconds_to_write() if self._seconds_to_write and method != "GET" else None
+        if left is not None:
+            if left <= 0:
+                raise NotLeading("this process does not hold the Lease")
+            query = {"timeout": f"{ceil(left * 1000)}ms"}
+        url, status = f"{path}?{urlencode(query)}" if query else path, 0
         try:
-            sent = self._connection.send(method, url, body=body, content_type=content_type, timeout=timeout)
-            async with await sent as response:
-                if response.status >= 300:
+            try:
+                async with asyncio.timeout(left):
+                    response = await self._connection.send(
+                        method, url, body=body, content_type=content_type, timeout=timeout
+                    )
+                status = response.status
+            finally:
+                self.requests[method, status] += 1
+            async with response:
+                if status >= 300:
                     raise await _refusal(response)
                 yield response
         except (aiohttp.ClientError, TimeoutError) as error:
@@ -146,6 +174,6 @@ async def _refusal(response: aiohttp.ClientResponse) -> ApiError:
 
 
 @asynccontextmanager
-async def connect(credentials: Credentials) -> AsyncIterator[Client]:
+async def connect(credentials: Credentials, watch_seconds: int = WATCH_SECONDS) -> AsyncIterator[Client]:
     async with Connection(credentials) as connection:
-        yield Client(connection)
+        yield Client(connection, watch_seconds)

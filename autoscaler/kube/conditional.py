@@ -1,4 +1,4 @@
-"""Writes that take effect only on the version of an object that was judged."""
+"""Requests about an object that may have changed, or gone, since it was judged."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +15,15 @@ def _outdated_if_changed() -> Iterator[None]:
         if error.status in (404, 409):
             raise Outdated from error
         raise
+
+
+async def get_if_there(client: Client, path: str) -> Json | None:
+    try:
+        return await client.get(path)
+    except ApiError as error:
+        if error.status != 404:
+            raise
+        return None
 
 
 async def patch_version(client: Client, path: str, version: str, patch: Json) -> Json:

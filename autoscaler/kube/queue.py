@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Hashable
 from typing import Generic, TypeVar
 
 from autoscaler.kube.backoff import backoff
-from autoscaler.kube.resources import ClusterError, Outdated
+from autoscaler.kube.resources import ClusterError, NotLeading, Outdated
 
 log = logging.getLogger(__name__)
 K = TypeVar("K", bound=Hashable)
@@ -36,12 +36,30 @@ class WorkQueue(Generic[K]):
         self._busy: set[K] = set()
         self._failures: dict[K, int] = {}
         self._timers: dict[K, asyncio.TimerHandle] = {}
+        self.errors = 0
+
+    @property
+    def depth(self) -> int:
+        return self._ready.qsize()
+
+    @property
+    def retrying(self) -> int:
+        return len(self._failures)
 
     def add(self, key: K) -> None:
         if key not in self._wanted:
             self._wanted.add(key)
             if key not in self._busy:
                 self._ready.put_nowait(key)
+
+    def add_within(self, key: K, seconds: float) -> None:
+        """No later than that. Any work on the key that starts sooner does instead."""
+        if key in self._wanted:
+            return
+        loop, timer = asyncio.get_running_loop(), self._timers.get(key)
+        if timer is None or timer.when() > loop.time() + seconds:
+            self._stop_timer(key)
+            self._timers[key] = loop.call_later(seconds, self.add, key)
 
     async def run(self) -> None:
         try:
@@ -58,23 +76,28 @@ class WorkQueue(Generic[K]):
             key = await self._ready.get()
             self._wanted.discard(key)
             self._busy.add(key)
-            if timer := self._timers.pop(key, None):
-                timer.cancel()
+            self._stop_timer(key)
             try:
                 again_in = await self._work(key)
             except Exception as error:
                 failures = self._failures[key] = self._failures.get(key, 0) + 1
                 delay = backoff(failures, error, first=self._first_backoff, most=self._most_backoff)
-                if not isinstance(error, Outdated):
+                if not isinstance(error, Outdated | NotLeading):
+                    self.errors += 1
                     unexpected = not isinstance(error, ClusterError)
                     log.warning("%s: %s; trying again in %.2f s", key, error, delay, exc_info=unexpected)
                 self._wanted.add(key)
+                self._stop_timer(key)
                 self._timers[key] = loop.call_later(delay, self._release, key)
             else:
                 self._failures.pop(key, None)
                 if again_in is not None:
-                    self._timers[key] = loop.call_later(again_in, self.add, key)
+                    self.add_within(key, again_in)
                 self._release(key)
+
+    def _stop_timer(self, key: K) -> None:
+        if timer := self._timers.pop(key, None):
+            timer.cancel()
 
     def _release(self, key: K) -> None:
         self._busy.discard(key)

@@ -39,6 +39,7 @@ NAMESPACES = Resource("v1", "namespaces")
 SECRETS = Resource("v1", "secrets")
 NODES = Resource("v1", "nodes")
 PODS = Resource("v1", "pods")
+LEASES = Resource("coordination.k8s.io/v1", "leases")
 
 
 class ClusterError(Exception):
@@ -52,6 +53,10 @@ class ApiError(ClusterError):
         super().__init__(f"{message} (HTTP {status})")
         self.status = status
         self.retry_after = retry_after
+
+
+class NotLeading(ClusterError):
+    """The write was not sent, because this process does not hold the Lease."""
 
 
 class Outdated(Exception):

@@ -101,8 +101,8 @@ class ControlPlane:
             # No controller is here to make the default service account, or to lift a new node's taint.
             "disable-admission-plugins": "ServiceAccount,TaintNodesByCondition",
         }
-        api_server = self._start("kube-apiserver", flags)
-        await api_server.wait_until(lambda: answers(f"{self.url}/readyz", authority=self.authority))
+        self.api_server = self._start("kube-apiserver", flags)
+        await self.api_server.wait_until(lambda: answers(f"{self.url}/readyz", authority=self.authority))
 
     def start_controller_manager(self, *controllers: str) -> Process:
         """Only the named ones of Kubernetes's own controllers, and with no listener."""

@@ -44,6 +44,9 @@ class Process:
     def __exit__(self, *_: object) -> None:
         self.stop(signal.SIGKILL)
 
+    def send(self, number: int) -> None:
+        self._child.send_signal(number)
+
     def stop(self, number: int = signal.SIGTERM) -> int:
         """Signal it, wait for it, and return its exit status."""
         self._child.send_signal(number)

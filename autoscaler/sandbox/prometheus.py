@@ -13,15 +13,19 @@ from autoscaler.sandbox.process import LOOPBACK, Process, free_ports
 
 @asynccontextmanager
 async def running_prometheus(
-    scrape: Sequence[str] = (), bcrypt_by_user: Mapping[str, str] | None = None, login: str = ""
+    scrape: Sequence[str] = (),
+    bcrypt_by_user: Mapping[str, str] | None = None,
+    login: str = "",
+    rules: Sequence[Path] = (),
 ) -> AsyncIterator[str]:
     """Yields its address. It scrapes each HOST:PORT every second. With users, `login` is one as USER:PASSWORD."""
     programs = await install(PROMETHEUS)
     address = f"{LOOPBACK}:{free_ports(1)[0]}"
     job = {"job_name": "sandbox", "scrape_interval": "1s", "static_configs": [{"targets": list(scrape)}]}
+    config = {"global": {"evaluation_interval": "1s"}, "scrape_configs": [job], "rule_files": list(map(str, rules))}
     with tempfile.TemporaryDirectory(prefix="fleetscale-") as name:
         folder = Path(name)
-        (folder / "prometheus.yaml").write_text(json.dumps({"scrape_configs": [job]}))
+        (folder / "prometheus.yaml").write_text(json.dumps(config))
         (folder / "web.yaml").write_text(json.dumps({"basic_auth_users": bcrypt_by_user or {}}))
         command = [
             str(programs / "prometheus"),

@@ -1,14 +1,30 @@
 """Properties of every decision, checked by counting on the manifests rather than with the engine's own totals."""
 
+from copy import deepcopy
 from dataclasses import dataclass, replace
 
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
+from autoscaler import load_objects
 from policies.census import Census
+from policies.demand import Demand
+from policies.engine import decide
+from policies.glance import could_exceed
 from policies.servers import Key, Server, Usage
 from tests.support.decisions import decision
-from tests.support.manifests import autoscaler, buffer, counter, fleet, list_policy, server
+from tests.support.manifests import (
+    adaptive,
+    autoscaler,
+    buffer,
+    counter,
+    fleet,
+    game_set,
+    largest,
+    list_policy,
+    server,
+    set_autoscaler,
+)
 
 STATES = ["Ready"] * 4 + ["Allocated"] * 3 + ["Reserved", "Scheduled", "Shutdown"]
 
@@ -163,3 +179,21 @@ def test_running_totals_equal_a_fresh_count(changes):
     fresh = Census(present.values())
     assert vars(running.nodes) == vars(fresh.nodes)
     assert [vars(running.members(owner)) for owner in "xy"] == [vars(fresh.members(owner)) for owner in "xy"]
+
+
+@given(worlds(), st.booleans(), st.sampled_from(["alone", "adaptive", "both"]), st.integers(-2, 2))
+def test_a_glance_never_misses_growth(world, on_a_set, mix, offset):
+    policy = {"alone": world.policy, "adaptive": adaptive(), "both": largest(a=world.policy, b=adaptive())}[mix]
+    size = max(0, len(world.live) + offset)
+    target, scaler = (game_set, set_autoscaler) if on_a_set else (fleet, autoscaler)
+    servers = deepcopy(world.servers)
+    for each in servers if on_a_set else ():
+        each["metadata"]["labels"]["fleetscale.dev/gameserverset"] = "game"
+    inventory = load_objects([target(size, capacity=world.capacity), scaler(policy), *servers])
+    model, demands = inventory.autoscalers[0].model, {"": Demand.guessed(1)}
+    snapshot = inventory.snapshot(inventory.target(model.target))
+    grows = decide(model, snapshot, 0, demands=demands).desired > size
+    glance = could_exceed(size, model.spec, snapshot, 0, {}, demands)
+    assert glance or not grows
+    if offset >= 0 and mix != "both" and not on_a_set:
+        assert glance == grows

@@ -1,5 +1,6 @@
 """A proxy on loopback in front of the real API server, to watch and to disturb a client's requests."""
 
+import asyncio
 import ssl
 from contextlib import asynccontextmanager, suppress
 
@@ -14,6 +15,7 @@ class Proxy:
         self._plane = plane
         self._session = session
         self._watches = set()
+        self._frozen = set()
         self.port = free_ports(1)[0]
         self.kubeconfig = plane.write_kubeconfig(
             kubeconfig, {"token": plane.token}, url=f"http://{LOOPBACK}:{self.port}"
@@ -23,6 +25,8 @@ class Proxy:
         self.silenced = set()
         # Given a request, may return a response to send in the API server's place.
         self.interfere = lambda request: None
+        # Given a request, the seconds for which it is held up.
+        self.delay = lambda request: 0
 
     @property
     def writes(self):
@@ -32,10 +36,15 @@ class Proxy:
         for transport in list(self._watches):
             transport.abort()
 
+    def freeze_watches(self):
+        """Those that are open now deliver nothing more, and never end."""
+        self._frozen |= self._watches
+
     async def handle(self, request):
         self.requests.append((request.method, request.path))
         if (response := self.interfere(request)) is not None:
             return response
+        await asyncio.sleep(self.delay(request))
         headers = {name: request.headers[name] for name in ("Authorization", "Content-Type", "User-Agent")}
         url, transport, watch = self._plane.url + request.path_qs, request.transport, "watch" in request.query
         async with self._session.request(request.method, url, headers=headers, data=await request.read()) as reply:
@@ -45,8 +54,10 @@ class Proxy:
             with suppress(ConnectionError):
                 await response.prepare(request)
                 async for chunk in reply.content.iter_any():
-                    if not (watch and request.path.rpartition("/")[2] in self.silenced):
+                    if not (watch and (transport in self._frozen or request.path.rpartition("/")[2] in self.silenced)):
                         await response.write(chunk)
+            if watch and transport in self._frozen:
+                await asyncio.Event().wait()
             return response
 
 

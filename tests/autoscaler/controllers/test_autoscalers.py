@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from autoscaler import load_objects, validate
 from autoscaler.sandbox.players_stand_in import PlayersStandIn
 from tests.support.cluster import eventually, steadily
 from tests.support.manifests import AGONES_KIND, autoscaler, buffer, counter, every, fleet, list_policy, server, servers
@@ -170,8 +171,13 @@ async def test_case_31_conditions_tell_the_minimum_from_the_maximum(space):
     assert await space.replicas() == 4
 
 
-async def test_another_writer_of_replicas_is_named(space):
-    await space.create(fleet(0), scaler := autoscaler(buffer(5), sync=NEVER))
+async def test_case_5_a_second_writer_of_replicas_is_named_and_its_manifest_draws_a_warning_agones_3229(space):
+    scaler = autoscaler(buffer(5), sync=NEVER)
+    (row,) = validate(load_objects([fleet(0), scaler])).results
+    assert row.warnings == [
+        "spec.replicas: each apply of this Fleet resets the size that its autoscaler chose; leave replicas out"
+    ]
+    await space.create(fleet(0), scaler)
     await eventually(space.replicas, 5)
     await space.client.patch(space.path(fleet()) + "?fieldManager=argocd", {"spec": {"replicas": 0}})
     await eventually(lambda: space.reason(scaler, "Conflict"), "AnotherWriter")

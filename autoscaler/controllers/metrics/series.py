@@ -1,0 +1,68 @@
+"""Every series that is read at a scrape, with its labels and its meaning. The reference is generated from this."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+_OBJECT = ("namespace", "name")
+_TARGET = (*_OBJECT, "kind")
+_AGONES_AUTOSCALER = (*_OBJECT, "fleet_name")
+_WATCH = ("resource", "selector")
+
+
+class Series(NamedTuple):
+    labels: tuple[str, ...]
+    meaning: str
+
+
+SERIES = {
+    "fleetscale_leader": Series(("shard",), "1 while this process may write. The shard is the Lease's name."),
+    "fleetscale_decisions_total": Series((*_OBJECT, "result"), "Ticks and resizes: up, down, none or blocked."),
+    "fleetscale_autoscaler_replicas": Series((*_OBJECT, "type"), "As in status: current, desired and unclamped."),
+    "fleetscale_autoscaler_limited": Series((*_OBJECT, "limit"), "1 while the minimum or the maximum binds."),
+    "fleetscale_autoscaler_problem": Series(
+        (*_OBJECT, "condition", "reason"), "1 while AbleToScale is false, or Conflict or Degraded is true."
+    ),
+    "fleetscale_set_problem": Series((*_OBJECT, "reason"), "1 while a set can't create, or its release is stalled."),
+    "fleetscale_servers": Series((*_TARGET, "state"), "A target's servers: spare, starting, allocated and reserved."),
+    "fleetscale_spare_capacity": Series((*_TARGET, "type", "key"), "Free room in a counter or list, on all servers."),
+    "fleetscale_queue_depth": Series(("queue",), "Objects that wait for a worker."),
+    "fleetscale_queue_retrying": Series(("queue",), "Objects whose last pass failed."),
+    "fleetscale_queue_errors_total": Series(("queue",), "Failed passes, not counting conflicts."),
+    "fleetscale_watch_healthy": Series(_WATCH, "1 while a cache that something needs can be trusted."),
+    "fleetscale_watch_objects": Series(_WATCH, "Objects in the cache."),
+    "fleetscale_watch_events_total": Series(_WATCH, "Events received."),
+    "fleetscale_watch_failures_total": Series(_WATCH, "Lists and watches that failed."),
+    "fleetscale_api_requests_total": Series(("method", "code"), "Requests to the API server. Code 0 is no answer."),
+    "agones_fleets_replicas_count": Series((*_OBJECT, "type"), "As Agones's, for our sets."),
+    "agones_fleet_counters": Series((*_OBJECT, "counter", "type"), "As Agones's, for our sets."),
+    "agones_fleet_lists": Series((*_OBJECT, "list", "type"), "As Agones's, for our sets."),
+    "agones_fleet_rollout_percent": Series((*_OBJECT, "type"), "As Agones's, for our sets. It holds counts."),
+    **{
+        f"agones_fleet_autoscalers_{name}": Series(
+            (*_AGONES_AUTOSCALER, *extra), "As Agones's, for our Apply autoscalers."
+        )
+        for name, *extra in (
+            ("current_replicas_count",),
+            ("desired_replicas_count",),
+            ("able_to_scale",),
+            ("limited",),
+            ("buffer_limits", "type"),
+            ("buffer_size", "type"),
+        )
+    },
+}
+
+# A series's name, the values of its labels, and its value.
+Sample = tuple[str, tuple[str, ...], float]
+
+
+def families(samples: Iterable[Sample]) -> list[Metric]:
+    made = {
+        name: (CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily)(name, meaning, labels=labels)
+        for name, (labels, meaning) in SERIES.items()
+    }
+    for name, labels, value in samples:
+        made[name].add_metric(labels, value)
+    return list(made.values())

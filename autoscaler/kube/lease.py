@@ -1,0 +1,139 @@
+"""Leader election on a Lease. The `kubernetes` library's goes on leading while it can't renew."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from autoscaler.kube.client import Client, Json
+from autoscaler.kube.conditional import get_if_there, patch_version
+from autoscaler.kube.resources import LEASES, ApiError, ClusterError, ObjectKey, Outdated
+
+log = logging.getLogger(__name__)
+# A standby polls, as a watch could die in silence just when it matters.
+POLL_SECONDS = 0.5
+# Shares of the Lease's duration. The last third is for writes on their way, and for clocks that differ in speed.
+_RENEW_AFTER, _WRITE_FOR = 1 / 5, 2 / 3
+
+
+def _now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+
+
+def _clock() -> float:
+    """Unlike the monotonic clock, Linux's boot clock runs on while the machine is suspended."""
+    boot_clock = getattr(time, "CLOCK_BOOTTIME", None)
+    return time.monotonic() if boot_clock is None else time.clock_gettime(boot_clock)
+
+
+class Leadership:
+    """No two machines' clocks are compared: a Lease has run out when we have seen it unchanged for its duration."""
+
+    def __init__(self, client: Client, key: ObjectKey, identity: str, seconds: int) -> None:
+        self.on_change: list[Callable[[], object]] = []
+        self._client = client
+        self._key = key
+        self._identity = identity
+        self._seconds = seconds
+        self._write_until = 0.0
+        self._terms = 0
+        self._announced = 0
+        self._seen: Json | None = None
+        self._seen_since = 0.0
+        self._last_complaint = ""
+
+    def seconds_left(self) -> float:
+        """For writing. Worked out anew each time, so it is right even straight after a pause of the process."""
+        return max(0.0, self._write_until - _clock())
+
+    @property
+    def term(self) -> int:
+        """0 on a standby. Otherwise a number that changes whenever another process may have led in between."""
+        return self._terms if self.seconds_left() else 0
+
+    async def run(self, ready: Callable[[], bool]) -> None:
+        """Stands for election only while `ready`, so that a process with warm caches wins."""
+        while True:
+            wait = POLL_SECONDS
+            try:
+                async with asyncio.timeout(self.seconds_left() or self._seconds * _WRITE_FOR):
+                    if await self._hold(ready):
+                        wait = self._seconds * _RENEW_AFTER
+                self._last_complaint = ""
+            except Outdated:
+                pass
+            except (ClusterError, TimeoutError) as error:
+                wait = (
+                    max(wait, min(error.retry_after, self._seconds * _RENEW_AFTER))
+                    if isinstance(error, ApiError)
+                    else wait
+                )
+                if (complaint := str(error) or "no answer in time") != self._last_complaint:
+                    log.warning("Can't use the Lease %s: %s", self._key, complaint)
+                    self._last_complaint = complaint
+            self._announce()
+            await asyncio.sleep(wait)
+
+    async def release(self) -> None:
+        """Call it once nothing is being written any more."""
+        self._write_until = 0.0
+        if not self._terms:
+            return
+        with suppress(ClusterError, Outdated, TimeoutError):
+            async with asyncio.timeout(2):
+                lease = await self._client.get(LEASES.path(*self._key))
+                if _holder(lease) == self._identity:
+                    await self._patch(lease, {"holderIdentity": None})
+                    log.info("Released the Lease %s", self._key)
+
+    async def _hold(self, ready: Callable[[], bool]) -> bool:
+        """Take the Lease or renew it, if we may."""
+        lease = await get_if_there(self._client, LEASES.path(*self._key))
+        # One that was deleted still binds until it would have run out: its holder doesn't know yet.
+        if lease and (self._seen is None or _version(lease) != _version(self._seen)):
+            self._seen, self._seen_since = lease, _clock()
+        spec = self._seen.get("spec", {}) if self._seen else {}
+        ours = _holder(self._seen) == self._identity
+        if not ours:
+            self._write_until = 0.0
+            run_out = _clock() - self._seen_since >= spec.get("leaseDurationSeconds", self._seconds)
+            if not ready() or (_holder(self._seen) and not run_out):
+                return False
+        sent_at = _clock()
+        claim = {"holderIdentity": self._identity, "leaseDurationSeconds": self._seconds, "renewTime": _now()}
+        if not ours:
+            claim |= {"acquireTime": _now(), "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
+        self._seen = await (self._patch(lease, claim) if lease else self._create(claim))
+        self._terms += not self.seconds_left()
+        self._write_until = sent_at + self._seconds * _WRITE_FOR
+        return True
+
+    async def _create(self, spec: Json) -> Json:
+        try:
+            return await self._client.create(
+                LEASES.path(self._key.namespace), {"metadata": {"name": self._key.name}, "spec": spec}
+            )
+        except ApiError as error:
+            if error.status == 409:
+                raise Outdated from error
+            raise
+
+    async def _patch(self, lease: Json, spec: Json) -> Json:
+        return await patch_version(self._client, LEASES.path(*self._key), _version(lease), {"spec": spec})
+
+    def _announce(self) -> None:
+        if self.term != self._announced:
+            self._announced = self.term
+            log.info("%s the Lease %s", "Leading, with" if self._announced else "Standing by, having lost", self._key)
+            for listener in self.on_change:
+                listener()
+
+
+def _holder(lease: Json | None) -> str:
+    return str(lease.get("spec", {}).get("holderIdentity") or "") if lease else ""
+
+
+def _version(lease: Json) -> str:
+    return str(lease["metadata"]["resourceVersion"])

@@ -1,0 +1,101 @@
+"""What a busy fleet costs our controller and Agones's, on the same API server and under the same load."""
+
+import asyncio
+import random
+import time
+from collections import Counter
+from itertools import count
+
+from autoscaler.platforms.agones import GAMESERVERS
+from autoscaler.sandbox.agones_stand_in import state_of
+from autoscaler.sandbox.background import in_background
+from autoscaler.sandbox.controller import running_controller
+from benchmarks import reaction
+from benchmarks.peer.agones import real_agones
+from benchmarks.usage import cpu_seconds, megabytes, scrape
+from tests.support.cluster import eventually, follow, new_space
+from tests.support.manifests import AGONES_KIND, autoscaler, counter, fleet, game_set, set_autoscaler
+
+SERVERS, ALLOCATED, UPDATES_A_SECOND, SECONDS = 2000, 1600, 30, 60
+# Its minimum is the size, so every update has to be judged, and none resizes the fleet.
+POLICY = counter("10%", minCapacity=SERVERS * 10, maxCapacity=SERVERS * 20)
+
+
+class Players:
+    """Writes a new count to a random Allocated server, as its SDK would, at a steady rate."""
+
+    def __init__(self, space, names):
+        self.space, self.names, self.updates = space, names, 0
+        self._counts = dict.fromkeys(names, 5)
+
+    async def run(self):
+        chance, started = random.Random(1), time.monotonic()
+        async with asyncio.TaskGroup() as tasks:
+            for number in count():
+                await asyncio.sleep(started + number / UPDATES_A_SECOND - time.monotonic())
+                name = chance.choice(self.names)
+                self._counts[name] = chance.choice([each for each in range(3, 9) if each != self._counts[name]])
+                tasks.create_task(self._update(name))
+
+    async def _update(self, name):
+        await self.space.set_status(name, counters={"players": {"count": self._counts[name]}})
+        self.updates += 1
+
+
+async def _filled(space, target):
+    states = {}
+    watch = follow(space.client, GAMESERVERS, space.name, lambda s: states.update({s["metadata"]["name"]: state_of(s)}))
+    await space.create(target)
+    await eventually(lambda: Counter(states.values())["Ready"], SERVERS, seconds=900)
+    watch.cancel()
+    names = sorted(name for name, state in states.items() if state == "Ready")[:ALLOCATED]
+    for start in range(0, ALLOCATED, 8):
+        status = {"state": "Allocated", "counters": {"players": {"count": 5}}}
+        await asyncio.gather(*(space.set_status(name, **status) for name in names[start : start + 8]))
+    return Players(space, names)
+
+
+async def _report(label, process, players, each_half_minute=None):
+    """After 20 s in which the work of setting up dies down."""
+    await asyncio.sleep(20)
+    cpu, updates, memory = cpu_seconds(process), players.updates, 0
+    for second in range(SECONDS):
+        await asyncio.sleep(1)
+        memory = max(memory, megabytes(process))
+        if each_half_minute and second % 30 == 0:
+            await each_half_minute(process)
+    updates = players.updates - updates
+    each = 1000 * (cpu_seconds(process) - cpu) / updates
+    print(f"  {label:34} {each:5.2f} ms of CPU for each of {updates} updates, {memory:.0f} MB")
+
+
+def _ours(agones):
+    return running_controller(agones.plane.kubeconfig, agones.plane.folder / "cost.log", "--leader-elect")
+
+
+async def measure(binaries, crds):
+    print(f"{SERVERS:,} servers, {ALLOCATED:,} of them Allocated, and {UPDATES_A_SECOND} counter updates a second")
+    async with real_agones(binaries, crds, nodes=110, pods_per_node=20) as agones, new_space(agones.client) as space:
+        players = await _filled(space, fleet(SERVERS, capacity=10))
+        async with in_background(players.run()):
+            await space.create(theirs := autoscaler(POLICY, api_version=AGONES_KIND))
+            await _report("Agones's controller, a Fleet", agones.controller, players)
+            await space.delete(theirs)
+            await space.create(autoscaler(POLICY))
+            async with _ours(agones) as controller:
+                await _report("fleetscale, that Fleet", controller, players, scrape)
+            await reaction.measure(agones, samples=15)
+        space.resources.clear()  # The whole sandbox is about to go.
+    async with (
+        real_agones(binaries, crds, nodes=110, pods_per_node=20) as agones,
+        new_space(agones.client) as space,
+        _ours(agones) as controller,
+    ):
+        players = await _filled(space, game_set(SERVERS, capacity=10))
+        await space.create(set_autoscaler(POLICY))
+        async with in_background(players.run()):
+            await asyncio.gather(
+                _report("fleetscale, a GameServerSet", controller, players, scrape),
+                _report("Agones's controller, beside that", agones.controller, players),
+            )
+        space.resources.clear()

@@ -1,0 +1,4784 @@
+# Generated from the models by `make generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: fleetautoscalers.fleetscale.dev
+spec:
+  group: fleetscale.dev
+  scope: Namespaced
+  names:
+    kind: FleetAutoscaler
+    plural: fleetautoscalers
+    singular: fleetautoscaler
+    shortNames:
+    - fsa
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Target
+      type: string
+      jsonPath: .status.target
+    - name: Policy
+      type: string
+      jsonPath: .spec.policy.type
+    - name: Mode
+      type: string
+      jsonPath: .spec.mode
+    - name: Current
+      type: integer
+      jsonPath: .status.currentReplicas
+    - name: Desired
+      type: integer
+      jsonPath: .status.desiredReplicas
+    - name: Limited
+      type: boolean
+      jsonPath: .status.scalingLimited
+    - name: State
+      type: string
+      jsonPath: .status.conditions[?(@.type=="AbleToScale")].reason
+    - name: Reason
+      type: string
+      jsonPath: .status.reason
+      priority: 1
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: Keeps enough game servers warm that players never wait, and no more.
+        type: object
+        required:
+        - spec
+        properties:
+          spec:
+            type: object
+            properties:
+              fleetName:
+                description: The Agones Fleet to scale, in this namespace.
+                type: string
+                maxLength: 63
+                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+              scaleTargetRef:
+                description: What to scale, in place of fleetName.
+                type: object
+                properties:
+                  apiVersion:
+                    description: Such as fleetscale.dev/v1 or apps/v1.
+                    type: string
+                    maxLength: 317
+                    minLength: 1
+                  kind:
+                    description: Fleet, GameServerSet, Squad, Deployment or CloneSet.
+                    type: string
+                    maxLength: 63
+                    minLength: 1
+                  name:
+                    description: Its name in this namespace.
+                    type: string
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                required:
+                - apiVersion
+                - kind
+                - name
+              mode:
+                description: Advise decides and reports, but never writes to the target.
+                type: string
+                default: Apply
+                enum:
+                - Apply
+                - Advise
+              policy:
+                description: How the size is decided.
+                type: object
+                properties:
+                  type:
+                    description: Which of the blocks beside it decides.
+                    type: string
+                    enum:
+                    - Buffer
+                    - Counter
+                    - List
+                    - Adaptive
+                    - Webhook
+                    - Wasm
+                    - Prometheus
+                    - Schedule
+                    - Max
+                    - Chain
+                  buffer:
+                    description: Keeps whole servers spare.
+                    type: object
+                    properties:
+                      bufferSize:
+                        description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare plus
+                          allocated.'
+                        maximum: 2147483647
+                        pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                        x-kubernetes-int-or-string: true
+                      minBuffer:
+                        description: The least that a percent buffer keeps spare.
+                        type: integer
+                        maximum: 2147483647
+                        minimum: 0
+                      maxBuffer:
+                        description: The most that a percent buffer keeps spare.
+                        type: integer
+                        maximum: 2147483647
+                        minimum: 1
+                      minReplicas:
+                        description: The fewest servers.
+                        type: integer
+                        default: 0
+                        maximum: 2147483647
+                        minimum: 0
+                      maxReplicas:
+                        description: The most servers.
+                        type: integer
+                        maximum: 2147483647
+                        minimum: 1
+                    required:
+                    - bufferSize
+                    - maxReplicas
+                  counter:
+                    description: Keeps room spare in a counter.
+                    type: object
+                    properties:
+                      bufferSize:
+                        description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare plus
+                          allocated.'
+                        maximum: 2147483647
+                        pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                        x-kubernetes-int-or-string: true
+                      minBuffer:
+                        description: The least that a percent buffer keeps spare.
+                        type: integer
+                        maximum: 2147483647
+                        minimum: 0
+                      maxBuffer:
+                        description: The most that a percent buffer keeps spare.
+                        type: integer
+                        maximum: 2147483647
+                        minimum: 1
+                      key:
+                        description: Its name in the server template.
+                        type: string
+                        maxLength: 317
+                        minLength: 1
+                      minCapacity:
+                        description: The least total capacity of the fleet.
+                        type: integer
+                        default: 0
+                        minimum: 0
+                        format: int64
+                      maxCapacity:
+                        description: The most total capacity. Outranks the buffer and minCapacity.
+                        type: integer
+                        minimum: 1
+                        format: int64
+                    required:
+                    - bufferSize
+                    - key
+                    - maxCapacity
+                  list:
+                    description: Keeps room spare in a list.
+                    type: object
+                    properties:
+                      bufferSize:
+                        description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare plus
+                          allocated.'
+                        maximum: 2147483647
+                        pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                        x-kubernetes-int-or-string: true
+                      minBuffer:
+                        description: The least that a percent buffer keeps spare.
+                        type: integer
+                        maximum: 2147483647
+                        minimum: 0
+                      maxBuffer:
+                        description: The most that a percent buffer keeps spare.
+                        type: integer
+                        maximum: 2147483647
+                        minimum: 1
+                      key:
+                        description: Its name in the server template.
+                        type: string
+                        maxLength: 317
+                        minLength: 1
+                      minCapacity:
+                        description: The least total capacity of the fleet.
+                        type: integer
+                        default: 0
+                        minimum: 0
+                        format: int64
+                      maxCapacity:
+                        description: The most total capacity. Outranks the buffer and minCapacity.
+                        type: integer
+                        minimum: 1
+                        format: int64
+                    required:
+                    - bufferSize
+                    - key
+                    - maxCapacity
+                  adaptive:
+                    description: Works out its own buffer from the demand.
+                    type: object
+                    properties:
+                      targetSuccess:
+                        description: The share of requests to serve, from 50% to 99.9999%.
+                        type: string
+                        default: 99.9%
+                        pattern: ^[5-9][0-9](\.[0-9]{1,4})?%$
+                      minReplicas:
+                        description: The fewest servers.
+                        type: integer
+                        default: 0
+                        maximum: 2147483647
+                        minimum: 0
+                      maxReplicas:
+                        description: The most servers.
+                        type: integer
+                        maximum: 2147483647
+                        minimum: 1
+                      key:
+                        description: A counter or list, to keep its slots spare, not servers.
+                        type: string
+                        maxLength: 317
+                        minLength: 1
+                    required:
+                    - maxReplicas
+                  webhook:
+                    description: Asks a server, with Agones's FleetAutoscaleReview.
+                    type: object
+                    properties:
+                      url:
+                        description: An http or https address.
+                        type: string
+                        maxLength: 4096
+                      service:
+                        description: A Service, in place of url. With caBundle, it is https.
+                        type: object
+                        properties:
+                          name:
+                            description: The Service's name.
+                            type: string
+                            maxLength: 63
+                            minLength: 1
+                          namespace:
+                            description: Its namespace.
+                            type: string
+                            maxLength: 63
+                          path:
+                            description: The path to ask for.
+                            type: string
+                            maxLength: 2048
+                          port:
+                            description: Its port.
+                            type: integer
+                            default: 8000
+                            maximum: 65535
+                            minimum: 1
+                        required:
+                        - name
+                        - namespace
+                      caBundle:
+                        description: The certificates to trust, as PEM in base64.
+                        type: string
+                      timeoutSeconds:
+                        description: The deadline for the whole reply.
+                        type: integer
+                        default: 15
+                        maximum: 60
+                        minimum: 1
+                  wasm:
+                    description: Asks a WebAssembly plugin the same.
+                    type: object
+                    properties:
+                      from:
+                        description: Where the module comes from.
+                        type: object
+                        properties:
+                          url:
+                            description: Where to fetch the module.
+                            type: object
+                            properties:
+                              url:
+                                description: An http or https address.
+                                type: string
+                                maxLength: 4096
+                              service:
+                                description: A Service, in place of url. With caBundle, it is https.
+                                type: object
+                                properties:
+                                  name:
+                                    description: The Service's name.
+                                    type: string
+                                    maxLength: 63
+                                    minLength: 1
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                    maxLength: 63
+                                  path:
+                                    description: The path to ask for.
+                                    type: string
+                                    maxLength: 2048
+                                  port:
+                                    description: Its port.
+                                    type: integer
+                                    default: 8000
+                                    maximum: 65535
+                                    minimum: 1
+                                required:
+                                - name
+                                - namespace
+                              caBundle:
+                                description: The certificates to trust, as PEM in base64.
+                                type: string
+                        required:
+                        - url
+                      function:
+                        description: The exported function to call.
+                        type: string
+                        default: scale
+                        maxLength: 256
+                      config:
+                        description: Passed to the plugin as its configuration.
+                        type: object
+                        additionalProperties:
+                          type: string
+                      hash:
+                        description: The module's SHA-256, in hex.
+                        type: string
+                        pattern: ^([a-fA-F0-9]{64})?$
+                      timeoutSeconds:
+                        description: The longest that one call may run.
+                        type: integer
+                        default: 5
+                        maximum: 60
+                        minimum: 1
+                    required:
+                    - from
+                  prometheus:
+                    description: Sizes the target from a query.
+                    type: object
+                    properties:
+                      bufferSize:
+                        description: 'Servers on top of those needed: a number or a percentage.'
+                        default: 0
+                        maximum: 2147483647
+                        pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                        x-kubernetes-int-or-string: true
+                      minBuffer:
+                        description: The least that a percent buffer keeps spare.
+                        type: integer
+                        maximum: 2147483647
+                        minimum: 0
+                      maxBuffer:
+                        description: The most that a percent buffer keeps spare.
+                        type: integer
+                        maximum: 2147483647
+                        minimum: 1
+                      url:
+                        description: An http or https address.
+                        type: string
+                        maxLength: 4096
+                      service:
+                        description: A Service, in place of url. With caBundle, it is https.
+                        type: object
+                        properties:
+                          name:
+                            description: The Service's name.
+                            type: string
+                            maxLength: 63
+                            minLength: 1
+                          namespace:
+                            description: Its namespace.
+                            type: string
+                            maxLength: 63
+                          path:
+                            description: The path to ask for.
+                            type: string
+                            maxLength: 2048
+                          port:
+                            description: Its port.
+                            type: integer
+                            default: 8000
+                            maximum: 65535
+                            minimum: 1
+                        required:
+                        - name
+                        - namespace
+                      caBundle:
+                        description: The certificates to trust, as PEM in base64.
+                        type: string
+                      timeoutSeconds:
+                        description: The deadline for the whole reply.
+                        type: integer
+                        default: 15
+                        maximum: 60
+                        minimum: 1
+                      query:
+                        description: PromQL that gives exactly one number.
+                        type: string
+                        maxLength: 8192
+                        minLength: 1
+                      targetPerServer:
+                        description: How much of that number one server takes.
+                        type: integer
+                        minimum: 1
+                      minReplicas:
+                        description: The fewest servers.
+                        type: integer
+                        default: 0
+                        maximum: 2147483647
+                        minimum: 0
+                      maxReplicas:
+                        description: The most servers.
+                        type: integer
+                        maximum: 2147483647
+                        minimum: 1
+                      secretName:
+                        description: 'A Secret in this namespace with a token, or a username and a password. It
+                          must have the label fleetscale.dev/credentials: "true".'
+                        type: string
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                    required:
+                    - query
+                    - targetPerServer
+                    - maxReplicas
+                  schedule:
+                    description: Applies a policy at certain times.
+                    type: object
+                    properties:
+                      between:
+                        description: The span of time in which it can apply.
+                        type: object
+                        properties:
+                          start:
+                            description: Not before this time, such as 2027-01-01T17:00:00Z.
+                            type: string
+                            default: ''
+                            maxLength: 64
+                          end:
+                            description: Not after this time.
+                            type: string
+                            default: ''
+                            maxLength: 64
+                        default:
+                          start: ''
+                          end: ''
+                      activePeriod:
+                        description: Windows within that span.
+                        type: object
+                        properties:
+                          timezone:
+                            description: The zone of startCron, such as Europe/Berlin. By default UTC.
+                            type: string
+                            default: ''
+                            maxLength: 64
+                          startCron:
+                            description: When each window opens.
+                            type: string
+                            default: ''
+                            maxLength: 512
+                          duration:
+                            description: How long each stays open, such as 1h30m.
+                            type: string
+                            default: ''
+                            maxLength: 64
+                        default:
+                          timezone: ''
+                          startCron: ''
+                          duration: ''
+                      leadTime:
+                        description: Applies this much early, such as 2m, so that servers are Ready on time.
+                        type: string
+                        maxLength: 64
+                      policy:
+                        description: What applies meanwhile.
+                        type: object
+                        properties:
+                          type:
+                            description: Which of the blocks beside it decides.
+                            type: string
+                            enum:
+                            - Buffer
+                            - Counter
+                            - List
+                            - Adaptive
+                            - Webhook
+                            - Wasm
+                            - Prometheus
+                          buffer:
+                            description: Keeps whole servers spare.
+                            type: object
+                            properties:
+                              bufferSize:
+                                description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
+                                  plus allocated.'
+                                maximum: 2147483647
+                                pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                x-kubernetes-int-or-string: true
+                              minBuffer:
+                                description: The least that a percent buffer keeps spare.
+                                type: integer
+                                maximum: 2147483647
+                                minimum: 0
+                              maxBuffer:
+                                description: The most that a percent buffer keeps spare.
+                                type: integer
+                                maximum: 2147483647
+                                minimum: 1
+                              minReplicas:
+                                description: The fewest servers.
+                                type: integer
+                                default: 0
+                                maximum: 2147483647
+                                minimum: 0
+                              maxReplicas:
+                                description: The most servers.
+                                type: integer
+                                maximum: 2147483647
+                                minimum: 1
+                            required:
+                            - bufferSize
+                            - maxReplicas
+                          counter:
+                            description: Keeps room spare in a counter.
+                            type: object
+                            properties:
+                              bufferSize:
+                                description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
+                                  plus allocated.'
+                                maximum: 2147483647
+                                pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                x-kubernetes-int-or-string: true
+                              minBuffer:
+                                description: The least that a percent buffer keeps spare.
+                                type: integer
+                                maximum: 2147483647
+                                minimum: 0
+                              maxBuffer:
+                                description: The most that a percent buffer keeps spare.
+                                type: integer
+                                maximum: 2147483647
+                                minimum: 1
+                              key:
+                                description: Its name in the server template.
+                                type: string
+                                maxLength: 317
+                                minLength: 1
+                              minCapacity:
+                                description: The least total capacity of the fleet.
+                                type: integer
+                                default: 0
+                                minimum: 0
+                                format: int64
+                              maxCapacity:
+                                description: The most total capacity. Outranks the buffer and minCapacity.
+                                type: integer
+                                minimum: 1
+                                format: int64
+                            required:
+                            - bufferSize
+                            - key
+                            - maxCapacity
+                          list:
+                            description: Keeps room spare in a list.
+                            type: object
+                            properties:
+                              bufferSize:
+                                description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
+                                  plus allocated.'
+                                maximum: 2147483647
+                                pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                x-kubernetes-int-or-string: true
+                              minBuffer:
+                                description: The least that a percent buffer keeps spare.
+                                type: integer
+                                maximum: 2147483647
+                                minimum: 0
+                              maxBuffer:
+                                description: The most that a percent buffer keeps spare.
+                                type: integer
+                                maximum: 2147483647
+                                minimum: 1
+                              key:
+                                description: Its name in the server template.
+                                type: string
+                                maxLength: 317
+                                minLength: 1
+                              minCapacity:
+                                description: The least total capacity of the fleet.
+                                type: integer
+                                default: 0
+                                minimum: 0
+                                format: int64
+                              maxCapacity:
+                                description: The most total capacity. Outranks the buffer and minCapacity.
+                                type: integer
+                                minimum: 1
+                                format: int64
+                            required:
+                            - bufferSize
+                            - key
+                            - maxCapacity
+                          adaptive:
+                            description: Works out its own buffer from the demand.
+                            type: object
+                            properties:
+                              targetSuccess:
+                                description: The share of requests to serve, from 50% to 99.9999%.
+                                type: string
+                                default: 99.9%
+                                pattern: ^[5-9][0-9](\.[0-9]{1,4})?%$
+                              minReplicas:
+                                description: The fewest servers.
+                                type: integer
+                                default: 0
+                                maximum: 2147483647
+                                minimum: 0
+                              maxReplicas:
+                                description: The most servers.
+                                type: integer
+                                maximum: 2147483647
+                                minimum: 1
+                              key:
+                                description: A counter or list, to keep its slots spare, not servers.
+                                type: string
+                                maxLength: 317
+                                minLength: 1
+                            required:
+                            - maxReplicas
+                          webhook:
+                            description: Asks a server, with Agones's FleetAutoscaleReview.
+                            type: object
+                            properties:
+                              url:
+                                description: An http or https address.
+                                type: string
+                                maxLength: 4096
+                              service:
+                                description: A Service, in place of url. With caBundle, it is https.
+                                type: object
+                                properties:
+                                  name:
+                                    description: The Service's name.
+                                    type: string
+                                    maxLength: 63
+                                    minLength: 1
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                    maxLength: 63
+                                  path:
+                                    description: The path to ask for.
+                                    type: string
+                                    maxLength: 2048
+                                  port:
+                                    description: Its port.
+                                    type: integer
+                                    default: 8000
+                                    maximum: 65535
+                                    minimum: 1
+                                required:
+                                - name
+                                - namespace
+                              caBundle:
+                                description: The certificates to trust, as PEM in base64.
+                                type: string
+                              timeoutSeconds:
+                                description: The deadline for the whole reply.
+                                type: integer
+                                default: 15
+                                maximum: 60
+                                minimum: 1
+                          wasm:
+                            description: Asks a WebAssembly plugin the same.
+                            type: object
+                            properties:
+                              from:
+                                description: Where the module comes from.
+                                type: object
+                                properties:
+                                  url:
+                                    description: Where to fetch the module.
+                                    type: object
+                                    properties:
+                                      url:
+                                        description: An http or https address.
+                                        type: string
+                                        maxLength: 4096
+                                      service:
+                                        description: A Service, in place of url. With caBundle, it is https.
+                                        type: object
+                                        properties:
+                                          name:
+                                            description: The Service's name.
+                                            type: string
+                                            maxLength: 63
+                                            minLength: 1
+                                          namespace:
+                                            description: Its namespace.
+                                            type: string
+                                            maxLength: 63
+                                          path:
+                                            description: The path to ask for.
+                                            type: string
+                                            maxLength: 2048
+                                          port:
+                                            description: Its port.
+                                            type: integer
+                                            default: 8000
+                                            maximum: 65535
+                                            minimum: 1
+                                        required:
+                                        - name
+                                        - namespace
+                                      caBundle:
+                                        description: The certificates to trust, as PEM in base64.
+                                        type: string
+                                required:
+                                - url
+                              function:
+                                description: The exported function to call.
+                                type: string
+                                default: scale
+                                maxLength: 256
+                              config:
+                                description: Passed to the plugin as its configuration.
+                                type: object
+                                additionalProperties:
+                                  type: string
+                              hash:
+                                description: The module's SHA-256, in hex.
+                                type: string
+                                pattern: ^([a-fA-F0-9]{64})?$
+                              timeoutSeconds:
+                                description: The longest that one call may run.
+                                type: integer
+                                default: 5
+                                maximum: 60
+                                minimum: 1
+                            required:
+                            - from
+                          prometheus:
+                            description: Sizes the target from a query.
+                            type: object
+                            properties:
+                              bufferSize:
+                                description: 'Servers on top of those needed: a number or a percentage.'
+                                default: 0
+                                maximum: 2147483647
+                                pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                x-kubernetes-int-or-string: true
+                              minBuffer:
+                                description: The least that a percent buffer keeps spare.
+                                type: integer
+                                maximum: 2147483647
+                                minimum: 0
+                              maxBuffer:
+                                description: The most that a percent buffer keeps spare.
+                                type: integer
+                                maximum: 2147483647
+                                minimum: 1
+                              url:
+                                description: An http or https address.
+                                type: string
+                                maxLength: 4096
+                              service:
+                                description: A Service, in place of url. With caBundle, it is https.
+                                type: object
+                                properties:
+                                  name:
+                                    description: The Service's name.
+                                    type: string
+                                    maxLength: 63
+                                    minLength: 1
+                                  namespace:
+                                    description: Its namespace.
+                                    type: string
+                                    maxLength: 63
+                                  path:
+                                    description: The path to ask for.
+                                    type: string
+                                    maxLength: 2048
+                                  port:
+                                    description: Its port.
+                                    type: integer
+                                    default: 8000
+                                    maximum: 65535
+                                    minimum: 1
+                                required:
+                                - name
+                                - namespace
+                              caBundle:
+                                description: The certificates to trust, as PEM in base64.
+                                type: string
+                              timeoutSeconds:
+                                description: The deadline for the whole reply.
+                                type: integer
+                                default: 15
+                                maximum: 60
+                                minimum: 1
+                              query:
+                                description: PromQL that gives exactly one number.
+                                type: string
+                                maxLength: 8192
+                                minLength: 1
+                              targetPerServer:
+                                description: How much of that number one server takes.
+                                type: integer
+                                minimum: 1
+                              minReplicas:
+                                description: The fewest servers.
+                                type: integer
+                                default: 0
+                                maximum: 2147483647
+                                minimum: 0
+                              maxReplicas:
+                                description: The most servers.
+                                type: integer
+                                maximum: 2147483647
+                                minimum: 1
+                              secretName:
+                                description: 'A Secret in this namespace with a token, or a username and a password.
+                                  It must have the label fleetscale.dev/credentials: "true".'
+                                type: string
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            required:
+                            - query
+                            - targetPerServer
+                            - maxReplicas
+                        required:
+                        - type
+                        x-kubernetes-validations:
+                        - fieldPath: .buffer
+                          message: type Buffer needs a buffer block
+                          rule: self.type != 'Buffer' || has(self.buffer)
+                        - fieldPath: .buffer.bufferSize
+                          message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                          rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize) ==
+                            int) || self.buffer.bufferSize >= 1)
+                        - fieldPath: .buffer.bufferSize
+                          message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not
+                            quoted (5, not "5")
+                          rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize) == int
+                            || self.buffer.bufferSize.endsWith('%') && !(self.buffer.bufferSize in ['0%', '100%']))
+                        - fieldPath: .buffer.minReplicas
+                          message: minReplicas must not be above maxReplicas
+                          rule: self.type != 'Buffer' || !has(self.buffer) || (!has(self.buffer.minReplicas) ||
+                            !has(self.buffer.maxReplicas) || self.buffer.minReplicas <= self.buffer.maxReplicas)
+                        - fieldPath: .buffer.minBuffer
+                          message: minBuffer must not be above maxBuffer
+                          rule: self.type != 'Buffer' || !has(self.buffer) || (!has(self.buffer.minBuffer) || !has(self.buffer.maxBuffer)
+                            || self.buffer.minBuffer <= self.buffer.maxBuffer)
+                        - fieldPath: .buffer.maxReplicas
+                          message: maxReplicas must be at least bufferSize
+                          rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize) ==
+                            int) || self.buffer.maxReplicas >= self.buffer.bufferSize)
+                        - fieldPath: .buffer.minReplicas
+                          message: minReplicas must be 0 or at least bufferSize
+                          rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize) ==
+                            int) || self.buffer.minReplicas == 0 || self.buffer.minReplicas >= self.buffer.bufferSize)
+                        - fieldPath: .buffer.minReplicas
+                          message: a percentage of nothing is nothing, so set minReplicas or minBuffer to at least
+                            1
+                          rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize) == int
+                            || !self.buffer.bufferSize.endsWith('%') || self.buffer.minReplicas >= 1 || (has(self.buffer.minBuffer)
+                            && self.buffer.minBuffer >= 1))
+                        - fieldPath: .counter
+                          message: type Counter needs a counter block
+                          rule: self.type != 'Counter' || has(self.counter)
+                        - fieldPath: .counter.bufferSize
+                          message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                          rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
+                            == int) || self.counter.bufferSize >= 1)
+                        - fieldPath: .counter.bufferSize
+                          message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not
+                            quoted (5, not "5")
+                          rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize) ==
+                            int || self.counter.bufferSize.endsWith('%') && !(self.counter.bufferSize in ['0%',
+                            '100%']))
+                        - fieldPath: .counter.minCapacity
+                          message: minCapacity must not be above maxCapacity
+                          rule: self.type != 'Counter' || !has(self.counter) || (!has(self.counter.minCapacity)
+                            || !has(self.counter.maxCapacity) || self.counter.minCapacity <= self.counter.maxCapacity)
+                        - fieldPath: .counter.minBuffer
+                          message: minBuffer must not be above maxBuffer
+                          rule: self.type != 'Counter' || !has(self.counter) || (!has(self.counter.minBuffer) ||
+                            !has(self.counter.maxBuffer) || self.counter.minBuffer <= self.counter.maxBuffer)
+                        - fieldPath: .counter.maxCapacity
+                          message: maxCapacity must be at least bufferSize
+                          rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
+                            == int) || self.counter.maxCapacity >= self.counter.bufferSize)
+                        - fieldPath: .counter.minCapacity
+                          message: minCapacity must be 0 or at least bufferSize
+                          rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
+                            == int) || self.counter.minCapacity == 0 || self.counter.minCapacity >= self.counter.bufferSize)
+                        - fieldPath: .counter.minCapacity
+                          message: a percentage of nothing is nothing, so set minCapacity or minBuffer to at least
+                            1
+                          rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize) ==
+                            int || !self.counter.bufferSize.endsWith('%') || self.counter.minCapacity >= 1 || (has(self.counter.minBuffer)
+                            && self.counter.minBuffer >= 1))
+                        - fieldPath: .list
+                          message: type List needs a list block
+                          rule: self.type != 'List' || has(self.list)
+                        - fieldPath: .list.bufferSize
+                          message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                          rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int)
+                            || self.list.bufferSize >= 1)
+                        - fieldPath: .list.bufferSize
+                          message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not
+                            quoted (5, not "5")
+                          rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int ||
+                            self.list.bufferSize.endsWith('%') && !(self.list.bufferSize in ['0%', '100%']))
+                        - fieldPath: .list.minCapacity
+                          message: minCapacity must not be above maxCapacity
+                          rule: self.type != 'List' || !has(self.list) || (!has(self.list.minCapacity) || !has(self.list.maxCapacity)
+                            || self.list.minCapacity <= self.list.maxCapacity)
+                        - fieldPath: .list.minBuffer
+                          message: minBuffer must not be above maxBuffer
+                          rule: self.type != 'List' || !has(self.list) || (!has(self.list.minBuffer) || !has(self.list.maxBuffer)
+                            || self.list.minBuffer <= self.list.maxBuffer)
+                        - fieldPath: .list.maxCapacity
+                          message: maxCapacity must be at least bufferSize
+                          rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int)
+                            || self.list.maxCapacity >= self.list.bufferSize)
+                        - fieldPath: .list.minCapacity
+                          message: minCapacity must be 0 or at least bufferSize
+                          rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int)
+                            || self.list.minCapacity == 0 || self.list.minCapacity >= self.list.bufferSize)
+                        - fieldPath: .list.minCapacity
+                          message: a percentage of nothing is nothing, so set minCapacity or minBuffer to at least
+                            1
+                          rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int ||
+                            !self.list.bufferSize.endsWith('%') || self.list.minCapacity >= 1 || (has(self.list.minBuffer)
+                            && self.list.minBuffer >= 1))
+                        - fieldPath: .adaptive
+                          message: type Adaptive needs a adaptive block
+                          rule: self.type != 'Adaptive' || has(self.adaptive)
+                        - fieldPath: .adaptive.minReplicas
+                          message: minReplicas must not be above maxReplicas
+                          rule: self.type != 'Adaptive' || !has(self.adaptive) || (!has(self.adaptive.minReplicas)
+                            || !has(self.adaptive.maxReplicas) || self.adaptive.minReplicas <= self.adaptive.maxReplicas)
+                        - fieldPath: .webhook
+                          message: type Webhook needs a webhook block
+                          rule: self.type != 'Webhook' || has(self.webhook)
+                        - fieldPath: .webhook.url
+                          message: set exactly one of url and service
+                          rule: self.type != 'Webhook' || !has(self.webhook) || (has(self.webhook.url) != has(self.webhook.service))
+                        - fieldPath: .wasm
+                          message: type Wasm needs a wasm block
+                          rule: self.type != 'Wasm' || has(self.wasm)
+                        - fieldPath: .wasm.from.url.url
+                          message: set exactly one of url and service
+                          rule: self.type != 'Wasm' || !has(self.wasm) || (has(self.wasm.from.url.url) != has(self.wasm.from.url.service))
+                        - fieldPath: .prometheus
+                          message: type Prometheus needs a prometheus block
+                          rule: self.type != 'Prometheus' || has(self.prometheus)
+                        - fieldPath: .prometheus.url
+                          message: set exactly one of url and service
+                          rule: self.type != 'Prometheus' || !has(self.prometheus) || (has(self.prometheus.url)
+                            != has(self.prometheus.service))
+                        - fieldPath: .prometheus.bufferSize
+                          message: bufferSize must not be negative
+                          rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                            != int || self.prometheus.bufferSize >= 0)
+                        - fieldPath: .prometheus.bufferSize
+                          message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not
+                            quoted (5, not "5")
+                          rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                            == int || self.prometheus.bufferSize.endsWith('%') && !(self.prometheus.bufferSize in
+                            ['0%', '100%']))
+                        - fieldPath: .prometheus.minReplicas
+                          message: minReplicas must not be above maxReplicas
+                          rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minReplicas)
+                            || !has(self.prometheus.maxReplicas) || self.prometheus.minReplicas <= self.prometheus.maxReplicas)
+                        - fieldPath: .prometheus.minBuffer
+                          message: minBuffer must not be above maxBuffer
+                          rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minBuffer)
+                            || !has(self.prometheus.maxBuffer) || self.prometheus.minBuffer <= self.prometheus.maxBuffer)
+                    required:
+                    - policy
+                  max:
+                    description: The largest answer wins.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        type:
+                          description: Which of the blocks beside it decides.
+                          type: string
+                          enum:
+                          - Buffer
+                          - Counter
+                          - List
+                          - Adaptive
+                          - Webhook
+                          - Wasm
+                          - Prometheus
+                          - Schedule
+                        buffer:
+                          description: Keeps whole servers spare.
+                          type: object
+                          properties:
+                            bufferSize:
+                              description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
+                                plus allocated.'
+                              maximum: 2147483647
+                              pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                              x-kubernetes-int-or-string: true
+                            minBuffer:
+                              description: The least that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 0
+                            maxBuffer:
+                              description: The most that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                            minReplicas:
+                              description: The fewest servers.
+                              type: integer
+                              default: 0
+                              maximum: 2147483647
+                              minimum: 0
+                            maxReplicas:
+                              description: The most servers.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                          required:
+                          - bufferSize
+                          - maxReplicas
+                        counter:
+                          description: Keeps room spare in a counter.
+                          type: object
+                          properties:
+                            bufferSize:
+                              description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
+                                plus allocated.'
+                              maximum: 2147483647
+                              pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                              x-kubernetes-int-or-string: true
+                            minBuffer:
+                              description: The least that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 0
+                            maxBuffer:
+                              description: The most that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                            key:
+                              description: Its name in the server template.
+                              type: string
+                              maxLength: 317
+                              minLength: 1
+                            minCapacity:
+                              description: The least total capacity of the fleet.
+                              type: integer
+                              default: 0
+                              minimum: 0
+                              format: int64
+                            maxCapacity:
+                              description: The most total capacity. Outranks the buffer and minCapacity.
+                              type: integer
+                              minimum: 1
+                              format: int64
+                          required:
+                          - bufferSize
+                          - key
+                          - maxCapacity
+                        list:
+                          description: Keeps room spare in a list.
+                          type: object
+                          properties:
+                            bufferSize:
+                              description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
+                                plus allocated.'
+                              maximum: 2147483647
+                              pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                              x-kubernetes-int-or-string: true
+                            minBuffer:
+                              description: The least that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 0
+                            maxBuffer:
+                              description: The most that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                            key:
+                              description: Its name in the server template.
+                              type: string
+                              maxLength: 317
+                              minLength: 1
+                            minCapacity:
+                              description: The least total capacity of the fleet.
+                              type: integer
+                              default: 0
+                              minimum: 0
+                              format: int64
+                            maxCapacity:
+                              description: The most total capacity. Outranks the buffer and minCapacity.
+                              type: integer
+                              minimum: 1
+                              format: int64
+                          required:
+                          - bufferSize
+                          - key
+                          - maxCapacity
+                        adaptive:
+                          description: Works out its own buffer from the demand.
+                          type: object
+                          properties:
+                            targetSuccess:
+                              description: The share of requests to serve, from 50% to 99.9999%.
+                              type: string
+                              default: 99.9%
+                              pattern: ^[5-9][0-9](\.[0-9]{1,4})?%$
+                            minReplicas:
+                              description: The fewest servers.
+                              type: integer
+                              default: 0
+                              maximum: 2147483647
+                              minimum: 0
+                            maxReplicas:
+                              description: The most servers.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                            key:
+                              description: A counter or list, to keep its slots spare, not servers.
+                              type: string
+                              maxLength: 317
+                              minLength: 1
+                          required:
+                          - maxReplicas
+                        webhook:
+                          description: Asks a server, with Agones's FleetAutoscaleReview.
+                          type: object
+                          properties:
+                            url:
+                              description: An http or https address.
+                              type: string
+                              maxLength: 4096
+                            service:
+                              description: A Service, in place of url. With caBundle, it is https.
+                              type: object
+                              properties:
+                                name:
+                                  description: The Service's name.
+                                  type: string
+                                  maxLength: 63
+                                  minLength: 1
+                                namespace:
+                                  description: Its namespace.
+                                  type: string
+                                  maxLength: 63
+                                path:
+                                  description: The path to ask for.
+                                  type: string
+                                  maxLength: 2048
+                                port:
+                                  description: Its port.
+                                  type: integer
+                                  default: 8000
+                                  maximum: 65535
+                                  minimum: 1
+                              required:
+                              - name
+                              - namespace
+                            caBundle:
+                              description: The certificates to trust, as PEM in base64.
+                              type: string
+                            timeoutSeconds:
+                              description: The deadline for the whole reply.
+                              type: integer
+                              default: 15
+                              maximum: 60
+                              minimum: 1
+                        wasm:
+                          description: Asks a WebAssembly plugin the same.
+                          type: object
+                          properties:
+                            from:
+                              description: Where the module comes from.
+                              type: object
+                              properties:
+                                url:
+                                  description: Where to fetch the module.
+                                  type: object
+                                  properties:
+                                    url:
+                                      description: An http or https address.
+                                      type: string
+                                      maxLength: 4096
+                                    service:
+                                      description: A Service, in place of url. With caBundle, it is https.
+                                      type: object
+                                      properties:
+                                        name:
+                                          description: The Service's name.
+                                          type: string
+                                          maxLength: 63
+                                          minLength: 1
+                                        namespace:
+                                          description: Its namespace.
+                                          type: string
+                                          maxLength: 63
+                                        path:
+                                          description: The path to ask for.
+                                          type: string
+                                          maxLength: 2048
+                                        port:
+                                          description: Its port.
+                                          type: integer
+                                          default: 8000
+                                          maximum: 65535
+                                          minimum: 1
+                                      required:
+                                      - name
+                                      - namespace
+                                    caBundle:
+                                      description: The certificates to trust, as PEM in base64.
+                                      type: string
+                              required:
+                              - url
+                            function:
+                              description: The exported function to call.
+                              type: string
+                              default: scale
+                              maxLength: 256
+                            config:
+                              description: Passed to the plugin as its configuration.
+                              type: object
+                              additionalProperties:
+                                type: string
+                            hash:
+                              description: The module's SHA-256, in hex.
+                              type: string
+                              pattern: ^([a-fA-F0-9]{64})?$
+                            timeoutSeconds:
+                              description: The longest that one call may run.
+                              type: integer
+                              default: 5
+                              maximum: 60
+                              minimum: 1
+                          required:
+                          - from
+                        prometheus:
+                          description: Sizes the target from a query.
+                          type: object
+                          properties:
+                            bufferSize:
+                              description: 'Servers on top of those needed: a number or a percentage.'
+                              default: 0
+                              maximum: 2147483647
+                              pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                              x-kubernetes-int-or-string: true
+                            minBuffer:
+                              description: The least that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 0
+                            maxBuffer:
+                              description: The most that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                            url:
+                              description: An http or https address.
+                              type: string
+                              maxLength: 4096
+                            service:
+                              description: A Service, in place of url. With caBundle, it is https.
+                              type: object
+                              properties:
+                                name:
+                                  description: The Service's name.
+                                  type: string
+                                  maxLength: 63
+                                  minLength: 1
+                                namespace:
+                                  description: Its namespace.
+                                  type: string
+                                  maxLength: 63
+                                path:
+                                  description: The path to ask for.
+                                  type: string
+                                  maxLength: 2048
+                                port:
+                                  description: Its port.
+                                  type: integer
+                                  default: 8000
+                                  maximum: 65535
+                                  minimum: 1
+                              required:
+                              - name
+                              - namespace
+                            caBundle:
+                              description: The certificates to trust, as PEM in base64.
+                              type: string
+                            timeoutSeconds:
+                              description: The deadline for the whole reply.
+                              type: integer
+                              default: 15
+                              maximum: 60
+                              minimum: 1
+                            query:
+                              description: PromQL that gives exactly one number.
+                              type: string
+                              maxLength: 8192
+                              minLength: 1
+                            targetPerServer:
+                              description: How much of that number one server takes.
+                              type: integer
+                              minimum: 1
+                            minReplicas:
+                              description: The fewest servers.
+                              type: integer
+                              default: 0
+                              maximum: 2147483647
+                              minimum: 0
+                            maxReplicas:
+                              description: The most servers.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                            secretName:
+                              description: 'A Secret in this namespace with a token, or a username and a password.
+                                It must have the label fleetscale.dev/credentials: "true".'
+                              type: string
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          required:
+                          - query
+                          - targetPerServer
+                          - maxReplicas
+                        schedule:
+                          description: Applies a policy at certain times.
+                          type: object
+                          properties:
+                            between:
+                              description: The span of time in which it can apply.
+                              type: object
+                              properties:
+                                start:
+                                  description: Not before this time, such as 2027-01-01T17:00:00Z.
+                                  type: string
+                                  default: ''
+                                  maxLength: 64
+                                end:
+                                  description: Not after this time.
+                                  type: string
+                                  default: ''
+                                  maxLength: 64
+                              default:
+                                start: ''
+                                end: ''
+                            activePeriod:
+                              description: Windows within that span.
+                              type: object
+                              properties:
+                                timezone:
+                                  description: The zone of startCron, such as Europe/Berlin. By default UTC.
+                                  type: string
+                                  default: ''
+                                  maxLength: 64
+                                startCron:
+                                  description: When each window opens.
+                                  type: string
+                                  default: ''
+                                  maxLength: 512
+                                duration:
+                                  description: How long each stays open, such as 1h30m.
+                                  type: string
+                                  default: ''
+                                  maxLength: 64
+                              default:
+                                timezone: ''
+                                startCron: ''
+                                duration: ''
+                            leadTime:
+                              description: Applies this much early, such as 2m, so that servers are Ready on time.
+                              type: string
+                              maxLength: 64
+                            policy:
+                              description: What applies meanwhile.
+                              type: object
+                              properties:
+                                type:
+                                  description: Which of the blocks beside it decides.
+                                  type: string
+                                  enum:
+                                  - Buffer
+                                  - Counter
+                                  - List
+                                  - Adaptive
+                                  - Webhook
+                                  - Wasm
+                                  - Prometheus
+                                buffer:
+                                  description: Keeps whole servers spare.
+                                  type: object
+                                  properties:
+                                    bufferSize:
+                                      description: 'How much to keep spare: a number, or a percentage (1% to 99%)
+                                        of spare plus allocated.'
+                                      maximum: 2147483647
+                                      pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                      x-kubernetes-int-or-string: true
+                                    minBuffer:
+                                      description: The least that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 0
+                                    maxBuffer:
+                                      description: The most that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 1
+                                    minReplicas:
+                                      description: The fewest servers.
+                                      type: integer
+                                      default: 0
+                                      maximum: 2147483647
+                                      minimum: 0
+                                    maxReplicas:
+                                      description: The most servers.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 1
+                                  required:
+                                  - bufferSize
+                                  - maxReplicas
+                                counter:
+                                  description: Keeps room spare in a counter.
+                                  type: object
+                                  properties:
+                                    bufferSize:
+                                      description: 'How much to keep spare: a number, or a percentage (1% to 99%)
+                                        of spare plus allocated.'
+                                      maximum: 2147483647
+                                      pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                      x-kubernetes-int-or-string: true
+                                    minBuffer:
+                                      description: The least that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 0
+                                    maxBuffer:
+                                      description: The most that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 1
+                                    key:
+                                      description: Its name in the server template.
+                                      type: string
+                                      maxLength: 317
+                                      minLength: 1
+                                    minCapacity:
+                                      description: The least total capacity of the fleet.
+                                      type: integer
+                                      default: 0
+                                      minimum: 0
+                                      format: int64
+                                    maxCapacity:
+                                      description: The most total capacity. Outranks the buffer and minCapacity.
+                                      type: integer
+                                      minimum: 1
+                                      format: int64
+                                  required:
+                                  - bufferSize
+                                  - key
+                                  - maxCapacity
+                                list:
+                                  description: Keeps room spare in a list.
+                                  type: object
+                                  properties:
+                                    bufferSize:
+                                      description: 'How much to keep spare: a number, or a percentage (1% to 99%)
+                                        of spare plus allocated.'
+                                      maximum: 2147483647
+                                      pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                      x-kubernetes-int-or-string: true
+                                    minBuffer:
+                                      description: The least that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 0
+                                    maxBuffer:
+                                      description: The most that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 1
+                                    key:
+                                      description: Its name in the server template.
+                                      type: string
+                                      maxLength: 317
+                                      minLength: 1
+                                    minCapacity:
+                                      description: The least total capacity of the fleet.
+                                      type: integer
+                                      default: 0
+                                      minimum: 0
+                                      format: int64
+                                    maxCapacity:
+                                      description: The most total capacity. Outranks the buffer and minCapacity.
+                                      type: integer
+                                      minimum: 1
+                                      format: int64
+                                  required:
+                                  - bufferSize
+                                  - key
+                                  - maxCapacity
+                                adaptive:
+                                  description: Works out its own buffer from the demand.
+                                  type: object
+                                  properties:
+                                    targetSuccess:
+                                      description: The share of requests to serve, from 50% to 99.9999%.
+                                      type: string
+                                      default: 99.9%
+                                      pattern: ^[5-9][0-9](\.[0-9]{1,4})?%$
+                                    minReplicas:
+                                      description: The fewest servers.
+                                      type: integer
+                                      default: 0
+                                      maximum: 2147483647
+                                      minimum: 0
+                                    maxReplicas:
+                                      description: The most servers.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 1
+                                    key:
+                                      description: A counter or list, to keep its slots spare, not servers.
+                                      type: string
+                                      maxLength: 317
+                                      minLength: 1
+                                  required:
+                                  - maxReplicas
+                                webhook:
+                                  description: Asks a server, with Agones's FleetAutoscaleReview.
+                                  type: object
+                                  properties:
+                                    url:
+                                      description: An http or https address.
+                                      type: string
+                                      maxLength: 4096
+                                    service:
+                                      description: A Service, in place of url. With caBundle, it is https.
+                                      type: object
+                                      properties:
+                                        name:
+                                          description: The Service's name.
+                                          type: string
+                                          maxLength: 63
+                                          minLength: 1
+                                        namespace:
+                                          description: Its namespace.
+                                          type: string
+                                          maxLength: 63
+                                        path:
+                                          description: The path to ask for.
+                                          type: string
+                                          maxLength: 2048
+                                        port:
+                                          description: Its port.
+                                          type: integer
+                                          default: 8000
+                                          maximum: 65535
+                                          minimum: 1
+                                      required:
+                                      - name
+                                      - namespace
+                                    caBundle:
+                                      description: The certificates to trust, as PEM in base64.
+                                      type: string
+                                    timeoutSeconds:
+                                      description: The deadline for the whole reply.
+                                      type: integer
+                                      default: 15
+                                      maximum: 60
+                                      minimum: 1
+                                wasm:
+                                  description: Asks a WebAssembly plugin the same.
+                                  type: object
+                                  properties:
+                                    from:
+                                      description: Where the module comes from.
+                                      type: object
+                                      properties:
+                                        url:
+                                          description: Where to fetch the module.
+                                          type: object
+                                          properties:
+                                            url:
+                                              description: An http or https address.
+                                              type: string
+                                              maxLength: 4096
+                                            service:
+                                              description: A Service, in place of url. With caBundle, it is https.
+                                              type: object
+                                              properties:
+                                                name:
+                                                  description: The Service's name.
+                                                  type: string
+                                                  maxLength: 63
+                                                  minLength: 1
+                                                namespace:
+                                                  description: Its namespace.
+                                                  type: string
+                                                  maxLength: 63
+                                                path:
+                                                  description: The path to ask for.
+                                                  type: string
+                                                  maxLength: 2048
+                                                port:
+                                                  description: Its port.
+                                                  type: integer
+                                                  default: 8000
+                                                  maximum: 65535
+                                                  minimum: 1
+                                              required:
+                                              - name
+                                              - namespace
+                                            caBundle:
+                                              description: The certificates to trust, as PEM in base64.
+                                              type: string
+                                      required:
+                                      - url
+                                    function:
+                                      description: The exported function to call.
+                                      type: string
+                                      default: scale
+                                      maxLength: 256
+                                    config:
+                                      description: Passed to the plugin as its configuration.
+                                      type: object
+                                      additionalProperties:
+                                        type: string
+                                    hash:
+                                      description: The module's SHA-256, in hex.
+                                      type: string
+                                      pattern: ^([a-fA-F0-9]{64})?$
+                                    timeoutSeconds:
+                                      description: The longest that one call may run.
+                                      type: integer
+                                      default: 5
+                                      maximum: 60
+                                      minimum: 1
+                                  required:
+                                  - from
+                                prometheus:
+                                  description: Sizes the target from a query.
+                                  type: object
+                                  properties:
+                                    bufferSize:
+                                      description: 'Servers on top of those needed: a number or a percentage.'
+                                      default: 0
+                                      maximum: 2147483647
+                                      pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                      x-kubernetes-int-or-string: true
+                                    minBuffer:
+                                      description: The least that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 0
+                                    maxBuffer:
+                                      description: The most that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 1
+                                    url:
+                                      description: An http or https address.
+                                      type: string
+                                      maxLength: 4096
+                                    service:
+                                      description: A Service, in place of url. With caBundle, it is https.
+                                      type: object
+                                      properties:
+                                        name:
+                                          description: The Service's name.
+                                          type: string
+                                          maxLength: 63
+                                          minLength: 1
+                                        namespace:
+                                          description: Its namespace.
+                                          type: string
+                                          maxLength: 63
+                                        path:
+                                          description: The path to ask for.
+                                          type: string
+                                          maxLength: 2048
+                                        port:
+                                          description: Its port.
+                                          type: integer
+                                          default: 8000
+                                          maximum: 65535
+                                          minimum: 1
+                                      required:
+                                      - name
+                                      - namespace
+                                    caBundle:
+                                      description: The certificates to trust, as PEM in base64.
+                                      type: string
+                                    timeoutSeconds:
+                                      description: The deadline for the whole reply.
+                                      type: integer
+                                      default: 15
+                                      maximum: 60
+                                      minimum: 1
+                                    query:
+                                      description: PromQL that gives exactly one number.
+                                      type: string
+                                      maxLength: 8192
+                                      minLength: 1
+                                    targetPerServer:
+                                      description: How much of that number one server takes.
+                                      type: integer
+                                      minimum: 1
+                                    minReplicas:
+                                      description: The fewest servers.
+                                      type: integer
+                                      default: 0
+                                      maximum: 2147483647
+                                      minimum: 0
+                                    maxReplicas:
+                                      description: The most servers.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 1
+                                    secretName:
+                                      description: 'A Secret in this namespace with a token, or a username and a
+                                        password. It must have the label fleetscale.dev/credentials: "true".'
+                                      type: string
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  required:
+                                  - query
+                                  - targetPerServer
+                                  - maxReplicas
+                              required:
+                              - type
+                              x-kubernetes-validations:
+                              - fieldPath: .buffer
+                                message: type Buffer needs a buffer block
+                                rule: self.type != 'Buffer' || has(self.buffer)
+                              - fieldPath: .buffer.bufferSize
+                                message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
+                                  == int) || self.buffer.bufferSize >= 1)
+                              - fieldPath: .buffer.bufferSize
+                                message: bufferSize must be a whole percentage from 1% to 99%, or a number that
+                                  is not quoted (5, not "5")
+                                rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize)
+                                  == int || self.buffer.bufferSize.endsWith('%') && !(self.buffer.bufferSize in
+                                  ['0%', '100%']))
+                              - fieldPath: .buffer.minReplicas
+                                message: minReplicas must not be above maxReplicas
+                                rule: self.type != 'Buffer' || !has(self.buffer) || (!has(self.buffer.minReplicas)
+                                  || !has(self.buffer.maxReplicas) || self.buffer.minReplicas <= self.buffer.maxReplicas)
+                              - fieldPath: .buffer.minBuffer
+                                message: minBuffer must not be above maxBuffer
+                                rule: self.type != 'Buffer' || !has(self.buffer) || (!has(self.buffer.minBuffer)
+                                  || !has(self.buffer.maxBuffer) || self.buffer.minBuffer <= self.buffer.maxBuffer)
+                              - fieldPath: .buffer.maxReplicas
+                                message: maxReplicas must be at least bufferSize
+                                rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
+                                  == int) || self.buffer.maxReplicas >= self.buffer.bufferSize)
+                              - fieldPath: .buffer.minReplicas
+                                message: minReplicas must be 0 or at least bufferSize
+                                rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
+                                  == int) || self.buffer.minReplicas == 0 || self.buffer.minReplicas >= self.buffer.bufferSize)
+                              - fieldPath: .buffer.minReplicas
+                                message: a percentage of nothing is nothing, so set minReplicas or minBuffer to
+                                  at least 1
+                                rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize)
+                                  == int || !self.buffer.bufferSize.endsWith('%') || self.buffer.minReplicas >=
+                                  1 || (has(self.buffer.minBuffer) && self.buffer.minBuffer >= 1))
+                              - fieldPath: .counter
+                                message: type Counter needs a counter block
+                                rule: self.type != 'Counter' || has(self.counter)
+                              - fieldPath: .counter.bufferSize
+                                message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
+                                  == int) || self.counter.bufferSize >= 1)
+                              - fieldPath: .counter.bufferSize
+                                message: bufferSize must be a whole percentage from 1% to 99%, or a number that
+                                  is not quoted (5, not "5")
+                                rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize)
+                                  == int || self.counter.bufferSize.endsWith('%') && !(self.counter.bufferSize in
+                                  ['0%', '100%']))
+                              - fieldPath: .counter.minCapacity
+                                message: minCapacity must not be above maxCapacity
+                                rule: self.type != 'Counter' || !has(self.counter) || (!has(self.counter.minCapacity)
+                                  || !has(self.counter.maxCapacity) || self.counter.minCapacity <= self.counter.maxCapacity)
+                              - fieldPath: .counter.minBuffer
+                                message: minBuffer must not be above maxBuffer
+                                rule: self.type != 'Counter' || !has(self.counter) || (!has(self.counter.minBuffer)
+                                  || !has(self.counter.maxBuffer) || self.counter.minBuffer <= self.counter.maxBuffer)
+                              - fieldPath: .counter.maxCapacity
+                                message: maxCapacity must be at least bufferSize
+                                rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
+                                  == int) || self.counter.maxCapacity >= self.counter.bufferSize)
+                              - fieldPath: .counter.minCapacity
+                                message: minCapacity must be 0 or at least bufferSize
+                                rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
+                                  == int) || self.counter.minCapacity == 0 || self.counter.minCapacity >= self.counter.bufferSize)
+                              - fieldPath: .counter.minCapacity
+                                message: a percentage of nothing is nothing, so set minCapacity or minBuffer to
+                                  at least 1
+                                rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize)
+                                  == int || !self.counter.bufferSize.endsWith('%') || self.counter.minCapacity >=
+                                  1 || (has(self.counter.minBuffer) && self.counter.minBuffer >= 1))
+                              - fieldPath: .list
+                                message: type List needs a list block
+                                rule: self.type != 'List' || has(self.list)
+                              - fieldPath: .list.bufferSize
+                                message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) ==
+                                  int) || self.list.bufferSize >= 1)
+                              - fieldPath: .list.bufferSize
+                                message: bufferSize must be a whole percentage from 1% to 99%, or a number that
+                                  is not quoted (5, not "5")
+                                rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int
+                                  || self.list.bufferSize.endsWith('%') && !(self.list.bufferSize in ['0%', '100%']))
+                              - fieldPath: .list.minCapacity
+                                message: minCapacity must not be above maxCapacity
+                                rule: self.type != 'List' || !has(self.list) || (!has(self.list.minCapacity) ||
+                                  !has(self.list.maxCapacity) || self.list.minCapacity <= self.list.maxCapacity)
+                              - fieldPath: .list.minBuffer
+                                message: minBuffer must not be above maxBuffer
+                                rule: self.type != 'List' || !has(self.list) || (!has(self.list.minBuffer) || !has(self.list.maxBuffer)
+                                  || self.list.minBuffer <= self.list.maxBuffer)
+                              - fieldPath: .list.maxCapacity
+                                message: maxCapacity must be at least bufferSize
+                                rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) ==
+                                  int) || self.list.maxCapacity >= self.list.bufferSize)
+                              - fieldPath: .list.minCapacity
+                                message: minCapacity must be 0 or at least bufferSize
+                                rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) ==
+                                  int) || self.list.minCapacity == 0 || self.list.minCapacity >= self.list.bufferSize)
+                              - fieldPath: .list.minCapacity
+                                message: a percentage of nothing is nothing, so set minCapacity or minBuffer to
+                                  at least 1
+                                rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int
+                                  || !self.list.bufferSize.endsWith('%') || self.list.minCapacity >= 1 || (has(self.list.minBuffer)
+                                  && self.list.minBuffer >= 1))
+                              - fieldPath: .adaptive
+                                message: type Adaptive needs a adaptive block
+                                rule: self.type != 'Adaptive' || has(self.adaptive)
+                              - fieldPath: .adaptive.minReplicas
+                                message: minReplicas must not be above maxReplicas
+                                rule: self.type != 'Adaptive' || !has(self.adaptive) || (!has(self.adaptive.minReplicas)
+                                  || !has(self.adaptive.maxReplicas) || self.adaptive.minReplicas <= self.adaptive.maxReplicas)
+                              - fieldPath: .webhook
+                                message: type Webhook needs a webhook block
+                                rule: self.type != 'Webhook' || has(self.webhook)
+                              - fieldPath: .webhook.url
+                                message: set exactly one of url and service
+                                rule: self.type != 'Webhook' || !has(self.webhook) || (has(self.webhook.url) !=
+                                  has(self.webhook.service))
+                              - fieldPath: .wasm
+                                message: type Wasm needs a wasm block
+                                rule: self.type != 'Wasm' || has(self.wasm)
+                              - fieldPath: .wasm.from.url.url
+                                message: set exactly one of url and service
+                                rule: self.type != 'Wasm' || !has(self.wasm) || (has(self.wasm.from.url.url) !=
+                                  has(self.wasm.from.url.service))
+                              - fieldPath: .prometheus
+                                message: type Prometheus needs a prometheus block
+                                rule: self.type != 'Prometheus' || has(self.prometheus)
+                              - fieldPath: .prometheus.url
+                                message: set exactly one of url and service
+                                rule: self.type != 'Prometheus' || !has(self.prometheus) || (has(self.prometheus.url)
+                                  != has(self.prometheus.service))
+                              - fieldPath: .prometheus.bufferSize
+                                message: bufferSize must not be negative
+                                rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                                  != int || self.prometheus.bufferSize >= 0)
+                              - fieldPath: .prometheus.bufferSize
+                                message: bufferSize must be a whole percentage from 1% to 99%, or a number that
+                                  is not quoted (5, not "5")
+                                rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                                  == int || self.prometheus.bufferSize.endsWith('%') && !(self.prometheus.bufferSize
+                                  in ['0%', '100%']))
+                              - fieldPath: .prometheus.minReplicas
+                                message: minReplicas must not be above maxReplicas
+                                rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minReplicas)
+                                  || !has(self.prometheus.maxReplicas) || self.prometheus.minReplicas <= self.prometheus.maxReplicas)
+                              - fieldPath: .prometheus.minBuffer
+                                message: minBuffer must not be above maxBuffer
+                                rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minBuffer)
+                                  || !has(self.prometheus.maxBuffer) || self.prometheus.minBuffer <= self.prometheus.maxBuffer)
+                          required:
+                          - policy
+                        id:
+                          description: Names the entry in status. By default, its index.
+                          type: string
+                          default: ''
+                          maxLength: 253
+                      required:
+                      - type
+                      x-kubernetes-validations:
+                      - fieldPath: .buffer
+                        message: type Buffer needs a buffer block
+                        rule: self.type != 'Buffer' || has(self.buffer)
+                      - fieldPath: .buffer.bufferSize
+                        message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                        rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize) == int)
+                          || self.buffer.bufferSize >= 1)
+                      - fieldPath: .buffer.bufferSize
+                        message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
+                          (5, not "5")
+                        rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize) == int
+                          || self.buffer.bufferSize.endsWith('%') && !(self.buffer.bufferSize in ['0%', '100%']))
+                      - fieldPath: .buffer.minReplicas
+                        message: minReplicas must not be above maxReplicas
+                        rule: self.type != 'Buffer' || !has(self.buffer) || (!has(self.buffer.minReplicas) || !has(self.buffer.maxReplicas)
+                          || self.buffer.minReplicas <= self.buffer.maxReplicas)
+                      - fieldPath: .buffer.minBuffer
+                        message: minBuffer must not be above maxBuffer
+                        rule: self.type != 'Buffer' || !has(self.buffer) || (!has(self.buffer.minBuffer) || !has(self.buffer.maxBuffer)
+                          || self.buffer.minBuffer <= self.buffer.maxBuffer)
+                      - fieldPath: .buffer.maxReplicas
+                        message: maxReplicas must be at least bufferSize
+                        rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize) == int)
+                          || self.buffer.maxReplicas >= self.buffer.bufferSize)
+                      - fieldPath: .buffer.minReplicas
+                        message: minReplicas must be 0 or at least bufferSize
+                        rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize) == int)
+                          || self.buffer.minReplicas == 0 || self.buffer.minReplicas >= self.buffer.bufferSize)
+                      - fieldPath: .buffer.minReplicas
+                        message: a percentage of nothing is nothing, so set minReplicas or minBuffer to at least
+                          1
+                        rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize) == int
+                          || !self.buffer.bufferSize.endsWith('%') || self.buffer.minReplicas >= 1 || (has(self.buffer.minBuffer)
+                          && self.buffer.minBuffer >= 1))
+                      - fieldPath: .counter
+                        message: type Counter needs a counter block
+                        rule: self.type != 'Counter' || has(self.counter)
+                      - fieldPath: .counter.bufferSize
+                        message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                        rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize) ==
+                          int) || self.counter.bufferSize >= 1)
+                      - fieldPath: .counter.bufferSize
+                        message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
+                          (5, not "5")
+                        rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize) ==
+                          int || self.counter.bufferSize.endsWith('%') && !(self.counter.bufferSize in ['0%', '100%']))
+                      - fieldPath: .counter.minCapacity
+                        message: minCapacity must not be above maxCapacity
+                        rule: self.type != 'Counter' || !has(self.counter) || (!has(self.counter.minCapacity) ||
+                          !has(self.counter.maxCapacity) || self.counter.minCapacity <= self.counter.maxCapacity)
+                      - fieldPath: .counter.minBuffer
+                        message: minBuffer must not be above maxBuffer
+                        rule: self.type != 'Counter' || !has(self.counter) || (!has(self.counter.minBuffer) || !has(self.counter.maxBuffer)
+                          || self.counter.minBuffer <= self.counter.maxBuffer)
+                      - fieldPath: .counter.maxCapacity
+                        message: maxCapacity must be at least bufferSize
+                        rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize) ==
+                          int) || self.counter.maxCapacity >= self.counter.bufferSize)
+                      - fieldPath: .counter.minCapacity
+                        message: minCapacity must be 0 or at least bufferSize
+                        rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize) ==
+                          int) || self.counter.minCapacity == 0 || self.counter.minCapacity >= self.counter.bufferSize)
+                      - fieldPath: .counter.minCapacity
+                        message: a percentage of nothing is nothing, so set minCapacity or minBuffer to at least
+                          1
+                        rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize) ==
+                          int || !self.counter.bufferSize.endsWith('%') || self.counter.minCapacity >= 1 || (has(self.counter.minBuffer)
+                          && self.counter.minBuffer >= 1))
+                      - fieldPath: .list
+                        message: type List needs a list block
+                        rule: self.type != 'List' || has(self.list)
+                      - fieldPath: .list.bufferSize
+                        message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                        rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int) ||
+                          self.list.bufferSize >= 1)
+                      - fieldPath: .list.bufferSize
+                        message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
+                          (5, not "5")
+                        rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int || self.list.bufferSize.endsWith('%')
+                          && !(self.list.bufferSize in ['0%', '100%']))
+                      - fieldPath: .list.minCapacity
+                        message: minCapacity must not be above maxCapacity
+                        rule: self.type != 'List' || !has(self.list) || (!has(self.list.minCapacity) || !has(self.list.maxCapacity)
+                          || self.list.minCapacity <= self.list.maxCapacity)
+                      - fieldPath: .list.minBuffer
+                        message: minBuffer must not be above maxBuffer
+                        rule: self.type != 'List' || !has(self.list) || (!has(self.list.minBuffer) || !has(self.list.maxBuffer)
+                          || self.list.minBuffer <= self.list.maxBuffer)
+                      - fieldPath: .list.maxCapacity
+                        message: maxCapacity must be at least bufferSize
+                        rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int) ||
+                          self.list.maxCapacity >= self.list.bufferSize)
+                      - fieldPath: .list.minCapacity
+                        message: minCapacity must be 0 or at least bufferSize
+                        rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int) ||
+                          self.list.minCapacity == 0 || self.list.minCapacity >= self.list.bufferSize)
+                      - fieldPath: .list.minCapacity
+                        message: a percentage of nothing is nothing, so set minCapacity or minBuffer to at least
+                          1
+                        rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int || !self.list.bufferSize.endsWith('%')
+                          || self.list.minCapacity >= 1 || (has(self.list.minBuffer) && self.list.minBuffer >= 1))
+                      - fieldPath: .adaptive
+                        message: type Adaptive needs a adaptive block
+                        rule: self.type != 'Adaptive' || has(self.adaptive)
+                      - fieldPath: .adaptive.minReplicas
+                        message: minReplicas must not be above maxReplicas
+                        rule: self.type != 'Adaptive' || !has(self.adaptive) || (!has(self.adaptive.minReplicas)
+                          || !has(self.adaptive.maxReplicas) || self.adaptive.minReplicas <= self.adaptive.maxReplicas)
+                      - fieldPath: .webhook
+                        message: type Webhook needs a webhook block
+                        rule: self.type != 'Webhook' || has(self.webhook)
+                      - fieldPath: .webhook.url
+                        message: set exactly one of url and service
+                        rule: self.type != 'Webhook' || !has(self.webhook) || (has(self.webhook.url) != has(self.webhook.service))
+                      - fieldPath: .wasm
+                        message: type Wasm needs a wasm block
+                        rule: self.type != 'Wasm' || has(self.wasm)
+                      - fieldPath: .wasm.from.url.url
+                        message: set exactly one of url and service
+                        rule: self.type != 'Wasm' || !has(self.wasm) || (has(self.wasm.from.url.url) != has(self.wasm.from.url.service))
+                      - fieldPath: .prometheus
+                        message: type Prometheus needs a prometheus block
+                        rule: self.type != 'Prometheus' || has(self.prometheus)
+                      - fieldPath: .prometheus.url
+                        message: set exactly one of url and service
+                        rule: self.type != 'Prometheus' || !has(self.prometheus) || (has(self.prometheus.url) !=
+                          has(self.prometheus.service))
+                      - fieldPath: .prometheus.bufferSize
+                        message: bufferSize must not be negative
+                        rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                          != int || self.prometheus.bufferSize >= 0)
+                      - fieldPath: .prometheus.bufferSize
+                        message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
+                          (5, not "5")
+                        rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                          == int || self.prometheus.bufferSize.endsWith('%') && !(self.prometheus.bufferSize in
+                          ['0%', '100%']))
+                      - fieldPath: .prometheus.minReplicas
+                        message: minReplicas must not be above maxReplicas
+                        rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minReplicas)
+                          || !has(self.prometheus.maxReplicas) || self.prometheus.minReplicas <= self.prometheus.maxReplicas)
+                      - fieldPath: .prometheus.minBuffer
+                        message: minBuffer must not be above maxBuffer
+                        rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minBuffer)
+                          || !has(self.prometheus.maxBuffer) || self.prometheus.minBuffer <= self.prometheus.maxBuffer)
+                      - fieldPath: .schedule
+                        message: type Schedule needs a schedule block
+                        rule: self.type != 'Schedule' || has(self.schedule)
+                    maxItems: 16
+                  chain:
+                    description: The first entry with an answer wins.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        type:
+                          description: Which of the blocks beside it decides.
+                          type: string
+                          enum:
+                          - Buffer
+                          - Counter
+                          - List
+                          - Adaptive
+                          - Webhook
+                          - Wasm
+                          - Prometheus
+                          - Schedule
+                          - Max
+                        buffer:
+                          description: Keeps whole servers spare.
+                          type: object
+                          properties:
+                            bufferSize:
+                              description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
+                                plus allocated.'
+                              maximum: 2147483647
+                              pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                              x-kubernetes-int-or-string: true
+                            minBuffer:
+                              description: The least that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 0
+                            maxBuffer:
+                              description: The most that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                            minReplicas:
+                              description: The fewest servers.
+                              type: integer
+                              default: 0
+                              maximum: 2147483647
+                              minimum: 0
+                            maxReplicas:
+                              description: The most servers.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                          required:
+                          - bufferSize
+                          - maxReplicas
+                        counter:
+                          description: Keeps room spare in a counter.
+                          type: object
+                          properties:
+                            bufferSize:
+                              description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
+                                plus allocated.'
+                              maximum: 2147483647
+                              pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                              x-kubernetes-int-or-string: true
+                            minBuffer:
+                              description: The least that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 0
+                            maxBuffer:
+                              description: The most that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                            key:
+                              description: Its name in the server template.
+                              type: string
+                              maxLength: 317
+                              minLength: 1
+                            minCapacity:
+                              description: The least total capacity of the fleet.
+                              type: integer
+                              default: 0
+                              minimum: 0
+                              format: int64
+                            maxCapacity:
+                              description: The most total capacity. Outranks the buffer and minCapacity.
+                              type: integer
+                              minimum: 1
+                              format: int64
+                          required:
+                          - bufferSize
+                          - key
+                          - maxCapacity
+                        list:
+                          description: Keeps room spare in a list.
+                          type: object
+                          properties:
+                            bufferSize:
+                              description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
+                                plus allocated.'
+                              maximum: 2147483647
+                              pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                              x-kubernetes-int-or-string: true
+                            minBuffer:
+                              description: The least that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 0
+                            maxBuffer:
+                              description: The most that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                            key:
+                              description: Its name in the server template.
+                              type: string
+                              maxLength: 317
+                              minLength: 1
+                            minCapacity:
+                              description: The least total capacity of the fleet.
+                              type: integer
+                              default: 0
+                              minimum: 0
+                              format: int64
+                            maxCapacity:
+                              description: The most total capacity. Outranks the buffer and minCapacity.
+                              type: integer
+                              minimum: 1
+                              format: int64
+                          required:
+                          - bufferSize
+                          - key
+                          - maxCapacity
+                        adaptive:
+                          description: Works out its own buffer from the demand.
+                          type: object
+                          properties:
+                            targetSuccess:
+                              description: The share of requests to serve, from 50% to 99.9999%.
+                              type: string
+                              default: 99.9%
+                              pattern: ^[5-9][0-9](\.[0-9]{1,4})?%$
+                            minReplicas:
+                              description: The fewest servers.
+                              type: integer
+                              default: 0
+                              maximum: 2147483647
+                              minimum: 0
+                            maxReplicas:
+                              description: The most servers.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                            key:
+                              description: A counter or list, to keep its slots spare, not servers.
+                              type: string
+                              maxLength: 317
+                              minLength: 1
+                          required:
+                          - maxReplicas
+                        webhook:
+                          description: Asks a server, with Agones's FleetAutoscaleReview.
+                          type: object
+                          properties:
+                            url:
+                              description: An http or https address.
+                              type: string
+                              maxLength: 4096
+                            service:
+                              description: A Service, in place of url. With caBundle, it is https.
+                              type: object
+                              properties:
+                                name:
+                                  description: The Service's name.
+                                  type: string
+                                  maxLength: 63
+                                  minLength: 1
+                                namespace:
+                                  description: Its namespace.
+                                  type: string
+                                  maxLength: 63
+                                path:
+                                  description: The path to ask for.
+                                  type: string
+                                  maxLength: 2048
+                                port:
+                                  description: Its port.
+                                  type: integer
+                                  default: 8000
+                                  maximum: 65535
+                                  minimum: 1
+                              required:
+                              - name
+                              - namespace
+                            caBundle:
+                              description: The certificates to trust, as PEM in base64.
+                              type: string
+                            timeoutSeconds:
+                              description: The deadline for the whole reply.
+                              type: integer
+                              default: 15
+                              maximum: 60
+                              minimum: 1
+                        wasm:
+                          description: Asks a WebAssembly plugin the same.
+                          type: object
+                          properties:
+                            from:
+                              description: Where the module comes from.
+                              type: object
+                              properties:
+                                url:
+                                  description: Where to fetch the module.
+                                  type: object
+                                  properties:
+                                    url:
+                                      description: An http or https address.
+                                      type: string
+                                      maxLength: 4096
+                                    service:
+                                      description: A Service, in place of url. With caBundle, it is https.
+                                      type: object
+                                      properties:
+                                        name:
+                                          description: The Service's name.
+                                          type: string
+                                          maxLength: 63
+                                          minLength: 1
+                                        namespace:
+                                          description: Its namespace.
+                                          type: string
+                                          maxLength: 63
+                                        path:
+                                          description: The path to ask for.
+                                          type: string
+                                          maxLength: 2048
+                                        port:
+                                          description: Its port.
+                                          type: integer
+                                          default: 8000
+                                          maximum: 65535
+                                          minimum: 1
+                                      required:
+                                      - name
+                                      - namespace
+                                    caBundle:
+                                      description: The certificates to trust, as PEM in base64.
+                                      type: string
+                              required:
+                              - url
+                            function:
+                              description: The exported function to call.
+                              type: string
+                              default: scale
+                              maxLength: 256
+                            config:
+                              description: Passed to the plugin as its configuration.
+                              type: object
+                              additionalProperties:
+                                type: string
+                            hash:
+                              description: The module's SHA-256, in hex.
+                              type: string
+                              pattern: ^([a-fA-F0-9]{64})?$
+                            timeoutSeconds:
+                              description: The longest that one call may run.
+                              type: integer
+                              default: 5
+                              maximum: 60
+                              minimum: 1
+                          required:
+                          - from
+                        prometheus:
+                          description: Sizes the target from a query.
+                          type: object
+                          properties:
+                            bufferSize:
+                              description: 'Servers on top of those needed: a number or a percentage.'
+                              default: 0
+                              maximum: 2147483647
+                              pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                              x-kubernetes-int-or-string: true
+                            minBuffer:
+                              description: The least that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 0
+                            maxBuffer:
+                              description: The most that a percent buffer keeps spare.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                            url:
+                              description: An http or https address.
+                              type: string
+                              maxLength: 4096
+                            service:
+                              description: A Service, in place of url. With caBundle, it is https.
+                              type: object
+                              properties:
+                                name:
+                                  description: The Service's name.
+                                  type: string
+                                  maxLength: 63
+                                  minLength: 1
+                                namespace:
+                                  description: Its namespace.
+                                  type: string
+                                  maxLength: 63
+                                path:
+                                  description: The path to ask for.
+                                  type: string
+                                  maxLength: 2048
+                                port:
+                                  description: Its port.
+                                  type: integer
+                                  default: 8000
+                                  maximum: 65535
+                                  minimum: 1
+                              required:
+                              - name
+                              - namespace
+                            caBundle:
+                              description: The certificates to trust, as PEM in base64.
+                              type: string
+                            timeoutSeconds:
+                              description: The deadline for the whole reply.
+                              type: integer
+                              default: 15
+                              maximum: 60
+                              minimum: 1
+                            query:
+                              description: PromQL that gives exactly one number.
+                              type: string
+                              maxLength: 8192
+                              minLength: 1
+                            targetPerServer:
+                              description: How much of that number one server takes.
+                              type: integer
+                              minimum: 1
+                            minReplicas:
+                              description: The fewest servers.
+                              type: integer
+                              default: 0
+                              maximum: 2147483647
+                              minimum: 0
+                            maxReplicas:
+                              description: The most servers.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                            secretName:
+                              description: 'A Secret in this namespace with a token, or a username and a password.
+                                It must have the label fleetscale.dev/credentials: "true".'
+                              type: string
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          required:
+                          - query
+                          - targetPerServer
+                          - maxReplicas
+                        schedule:
+                          description: Applies a policy at certain times.
+                          type: object
+                          properties:
+                            between:
+                              description: The span of time in which it can apply.
+                              type: object
+                              properties:
+                                start:
+                                  description: Not before this time, such as 2027-01-01T17:00:00Z.
+                                  type: string
+                                  default: ''
+                                  maxLength: 64
+                                end:
+                                  description: Not after this time.
+                                  type: string
+                                  default: ''
+                                  maxLength: 64
+                              default:
+                                start: ''
+                                end: ''
+                            activePeriod:
+                              description: Windows within that span.
+                              type: object
+                              properties:
+                                timezone:
+                                  description: The zone of startCron, such as Europe/Berlin. By default UTC.
+                                  type: string
+                                  default: ''
+                                  maxLength: 64
+                                startCron:
+                                  description: When each window opens.
+                                  type: string
+                                  default: ''
+                                  maxLength: 512
+                                duration:
+                                  description: How long each stays open, such as 1h30m.
+                                  type: string
+                                  default: ''
+                                  maxLength: 64
+                              default:
+                                timezone: ''
+                                startCron: ''
+                                duration: ''
+                            leadTime:
+                              description: Applies this much early, such as 2m, so that servers are Ready on time.
+                              type: string
+                              maxLength: 64
+                            policy:
+                              description: What applies meanwhile.
+                              type: object
+                              properties:
+                                type:
+                                  description: Which of the blocks beside it decides.
+                                  type: string
+                                  enum:
+                                  - Buffer
+                                  - Counter
+                                  - List
+                                  - Adaptive
+                                  - Webhook
+                                  - Wasm
+                                  - Prometheus
+                                buffer:
+                                  description: Keeps whole servers spare.
+                                  type: object
+                                  properties:
+                                    bufferSize:
+                                      description: 'How much to keep spare: a number, or a percentage (1% to 99%)
+                                        of spare plus allocated.'
+                                      maximum: 2147483647
+                                      pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                      x-kubernetes-int-or-string: true
+                                    minBuffer:
+                                      description: The least that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 0
+                                    maxBuffer:
+                                      description: The most that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 1
+                                    minReplicas:
+                                      description: The fewest servers.
+                                      type: integer
+                                      default: 0
+                                      maximum: 2147483647
+                                      minimum: 0
+                                    maxReplicas:
+                                      description: The most servers.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 1
+                                  required:
+                                  - bufferSize
+                                  - maxReplicas
+                                counter:
+                                  description: Keeps room spare in a counter.
+                                  type: object
+                                  properties:
+                                    bufferSize:
+                                      description: 'How much to keep spare: a number, or a percentage (1% to 99%)
+                                        of spare plus allocated.'
+                                      maximum: 2147483647
+                                      pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                      x-kubernetes-int-or-string: true
+                                    minBuffer:
+                                      description: The least that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 0
+                                    maxBuffer:
+                                      description: The most that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 1
+                                    key:
+                                      description: Its name in the server template.
+                                      type: string
+                                      maxLength: 317
+                                      minLength: 1
+                                    minCapacity:
+                                      description: The least total capacity of the fleet.
+                                      type: integer
+                                      default: 0
+                                      minimum: 0
+                                      format: int64
+                                    maxCapacity:
+                                      description: The most total capacity. Outranks the buffer and minCapacity.
+                                      type: integer
+                                      minimum: 1
+                                      format: int64
+                                  required:
+                                  - bufferSize
+                                  - key
+                                  - maxCapacity
+                                list:
+                                  description: Keeps room spare in a list.
+                                  type: object
+                                  properties:
+                                    bufferSize:
+                                      description: 'How much to keep spare: a number, or a percentage (1% to 99%)
+                                        of spare plus allocated.'
+                                      maximum: 2147483647
+                                      pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                      x-kubernetes-int-or-string: true
+                                    minBuffer:
+                                      description: The least that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 0
+                                    maxBuffer:
+                                      description: The most that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 1
+                                    key:
+                                      description: Its name in the server template.
+                                      type: string
+                                      maxLength: 317
+                                      minLength: 1
+                                    minCapacity:
+                                      description: The least total capacity of the fleet.
+                                      type: integer
+                                      default: 0
+                                      minimum: 0
+                                      format: int64
+                                    maxCapacity:
+                                      description: The most total capacity. Outranks the buffer and minCapacity.
+                                      type: integer
+                                      minimum: 1
+                                      format: int64
+                                  required:
+                                  - bufferSize
+                                  - key
+                                  - maxCapacity
+                                adaptive:
+                                  description: Works out its own buffer from the demand.
+                                  type: object
+                                  properties:
+                                    targetSuccess:
+                                      description: The share of requests to serve, from 50% to 99.9999%.
+                                      type: string
+                                      default: 99.9%
+                                      pattern: ^[5-9][0-9](\.[0-9]{1,4})?%$
+                                    minReplicas:
+                                      description: The fewest servers.
+                                      type: integer
+                                      default: 0
+                                      maximum: 2147483647
+                                      minimum: 0
+                                    maxReplicas:
+                                      description: The most servers.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 1
+                                    key:
+                                      description: A counter or list, to keep its slots spare, not servers.
+                                      type: string
+                                      maxLength: 317
+                                      minLength: 1
+                                  required:
+                                  - maxReplicas
+                                webhook:
+                                  description: Asks a server, with Agones's FleetAutoscaleReview.
+                                  type: object
+                                  properties:
+                                    url:
+                                      description: An http or https address.
+                                      type: string
+                                      maxLength: 4096
+                                    service:
+                                      description: A Service, in place of url. With caBundle, it is https.
+                                      type: object
+                                      properties:
+                                        name:
+                                          description: The Service's name.
+                                          type: string
+                                          maxLength: 63
+                                          minLength: 1
+                                        namespace:
+                                          description: Its namespace.
+                                          type: string
+                                          maxLength: 63
+                                        path:
+                                          description: The path to ask for.
+                                          type: string
+                                          maxLength: 2048
+                                        port:
+                                          description: Its port.
+                                          type: integer
+                                          default: 8000
+                                          maximum: 65535
+                                          minimum: 1
+                                      required:
+                                      - name
+                                      - namespace
+                                    caBundle:
+                                      description: The certificates to trust, as PEM in base64.
+                                      type: string
+                                    timeoutSeconds:
+                                      description: The deadline for the whole reply.
+                                      type: integer
+                                      default: 15
+                                      maximum: 60
+                                      minimum: 1
+                                wasm:
+                                  description: Asks a WebAssembly plugin the same.
+                                  type: object
+                                  properties:
+                                    from:
+                                      description: Where the module comes from.
+                                      type: object
+                                      properties:
+                                        url:
+                                          description: Where to fetch the module.
+                                          type: object
+                                          properties:
+                                            url:
+                                              description: An http or https address.
+                                              type: string
+                                              maxLength: 4096
+                                            service:
+                                              description: A Service, in place of url. With caBundle, it is https.
+                                              type: object
+                                              properties:
+                                                name:
+                                                  description: The Service's name.
+                                                  type: string
+                                                  maxLength: 63
+                                                  minLength: 1
+                                                namespace:
+                                                  description: Its namespace.
+                                                  type: string
+                                                  maxLength: 63
+                                                path:
+                                                  description: The path to ask for.
+                                                  type: string
+                                                  maxLength: 2048
+                                                port:
+                                                  description: Its port.
+                                                  type: integer
+                                                  default: 8000
+                                                  maximum: 65535
+                                                  minimum: 1
+                                              required:
+                                              - name
+                                              - namespace
+                                            caBundle:
+                                              description: The certificates to trust, as PEM in base64.
+                                              type: string
+                                      required:
+                                      - url
+                                    function:
+                                      description: The exported function to call.
+                                      type: string
+                                      default: scale
+                                      maxLength: 256
+                                    config:
+                                      description: Passed to the plugin as its configuration.
+                                      type: object
+                                      additionalProperties:
+                                        type: string
+                                    hash:
+                                      description: The module's SHA-256, in hex.
+                                      type: string
+                                      pattern: ^([a-fA-F0-9]{64})?$
+                                    timeoutSeconds:
+                                      description: The longest that one call may run.
+                                      type: integer
+                                      default: 5
+                                      maximum: 60
+                                      minimum: 1
+                                  required:
+                                  - from
+                                prometheus:
+                                  description: Sizes the target from a query.
+                                  type: object
+                                  properties:
+                                    bufferSize:
+                                      description: 'Servers on top of those needed: a number or a percentage.'
+                                      default: 0
+                                      maximum: 2147483647
+                                      pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                      x-kubernetes-int-or-string: true
+                                    minBuffer:
+                                      description: The least that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 0
+                                    maxBuffer:
+                                      description: The most that a percent buffer keeps spare.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 1
+                                    url:
+                                      description: An http or https address.
+                                      type: string
+                                      maxLength: 4096
+                                    service:
+                                      description: A Service, in place of url. With caBundle, it is https.
+                                      type: object
+                                      properties:
+                                        name:
+                                          description: The Service's name.
+                                          type: string
+                                          maxLength: 63
+                                          minLength: 1
+                                        namespace:
+                                          description: Its namespace.
+                                          type: string
+                                          maxLength: 63
+                                        path:
+                                          description: The path to ask for.
+                                          type: string
+                                          maxLength: 2048
+                                        port:
+                                          description: Its port.
+                                          type: integer
+                                          default: 8000
+                                          maximum: 65535
+                                          minimum: 1
+                                      required:
+                                      - name
+                                      - namespace
+                                    caBundle:
+                                      description: The certificates to trust, as PEM in base64.
+                                      type: string
+                                    timeoutSeconds:
+                                      description: The deadline for the whole reply.
+                                      type: integer
+                                      default: 15
+                                      maximum: 60
+                                      minimum: 1
+                                    query:
+                                      description: PromQL that gives exactly one number.
+                                      type: string
+                                      maxLength: 8192
+                                      minLength: 1
+                                    targetPerServer:
+                                      description: How much of that number one server takes.
+                                      type: integer
+                                      minimum: 1
+                                    minReplicas:
+                                      description: The fewest servers.
+                                      type: integer
+                                      default: 0
+                                      maximum: 2147483647
+                                      minimum: 0
+                                    maxReplicas:
+                                      description: The most servers.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 1
+                                    secretName:
+                                      description: 'A Secret in this namespace with a token, or a username and a
+                                        password. It must have the label fleetscale.dev/credentials: "true".'
+                                      type: string
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  required:
+                                  - query
+                                  - targetPerServer
+                                  - maxReplicas
+                              required:
+                              - type
+                              x-kubernetes-validations:
+                              - fieldPath: .buffer
+                                message: type Buffer needs a buffer block
+                                rule: self.type != 'Buffer' || has(self.buffer)
+                              - fieldPath: .buffer.bufferSize
+                                message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
+                                  == int) || self.buffer.bufferSize >= 1)
+                              - fieldPath: .buffer.bufferSize
+                                message: bufferSize must be a whole percentage from 1% to 99%, or a number that
+                                  is not quoted (5, not "5")
+                                rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize)
+                                  == int || self.buffer.bufferSize.endsWith('%') && !(self.buffer.bufferSize in
+                                  ['0%', '100%']))
+                              - fieldPath: .buffer.minReplicas
+                                message: minReplicas must not be above maxReplicas
+                                rule: self.type != 'Buffer' || !has(self.buffer) || (!has(self.buffer.minReplicas)
+                                  || !has(self.buffer.maxReplicas) || self.buffer.minReplicas <= self.buffer.maxReplicas)
+                              - fieldPath: .buffer.minBuffer
+                                message: minBuffer must not be above maxBuffer
+                                rule: self.type != 'Buffer' || !has(self.buffer) || (!has(self.buffer.minBuffer)
+                                  || !has(self.buffer.maxBuffer) || self.buffer.minBuffer <= self.buffer.maxBuffer)
+                              - fieldPath: .buffer.maxReplicas
+                                message: maxReplicas must be at least bufferSize
+                                rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
+                                  == int) || self.buffer.maxReplicas >= self.buffer.bufferSize)
+                              - fieldPath: .buffer.minReplicas
+                                message: minReplicas must be 0 or at least bufferSize
+                                rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
+                                  == int) || self.buffer.minReplicas == 0 || self.buffer.minReplicas >= self.buffer.bufferSize)
+                              - fieldPath: .buffer.minReplicas
+                                message: a percentage of nothing is nothing, so set minReplicas or minBuffer to
+                                  at least 1
+                                rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize)
+                                  == int || !self.buffer.bufferSize.endsWith('%') || self.buffer.minReplicas >=
+                                  1 || (has(self.buffer.minBuffer) && self.buffer.minBuffer >= 1))
+                              - fieldPath: .counter
+                                message: type Counter needs a counter block
+                                rule: self.type != 'Counter' || has(self.counter)
+                              - fieldPath: .counter.bufferSize
+                                message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
+                                  == int) || self.counter.bufferSize >= 1)
+                              - fieldPath: .counter.bufferSize
+                                message: bufferSize must be a whole percentage from 1% to 99%, or a number that
+                                  is not quoted (5, not "5")
+                                rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize)
+                                  == int || self.counter.bufferSize.endsWith('%') && !(self.counter.bufferSize in
+                                  ['0%', '100%']))
+                              - fieldPath: .counter.minCapacity
+                                message: minCapacity must not be above maxCapacity
+                                rule: self.type != 'Counter' || !has(self.counter) || (!has(self.counter.minCapacity)
+                                  || !has(self.counter.maxCapacity) || self.counter.minCapacity <= self.counter.maxCapacity)
+                              - fieldPath: .counter.minBuffer
+                                message: minBuffer must not be above maxBuffer
+                                rule: self.type != 'Counter' || !has(self.counter) || (!has(self.counter.minBuffer)
+                                  || !has(self.counter.maxBuffer) || self.counter.minBuffer <= self.counter.maxBuffer)
+                              - fieldPath: .counter.maxCapacity
+                                message: maxCapacity must be at least bufferSize
+                                rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
+                                  == int) || self.counter.maxCapacity >= self.counter.bufferSize)
+                              - fieldPath: .counter.minCapacity
+                                message: minCapacity must be 0 or at least bufferSize
+                                rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
+                                  == int) || self.counter.minCapacity == 0 || self.counter.minCapacity >= self.counter.bufferSize)
+                              - fieldPath: .counter.minCapacity
+                                message: a percentage of nothing is nothing, so set minCapacity or minBuffer to
+                                  at least 1
+                                rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize)
+                                  == int || !self.counter.bufferSize.endsWith('%') || self.counter.minCapacity >=
+                                  1 || (has(self.counter.minBuffer) && self.counter.minBuffer >= 1))
+                              - fieldPath: .list
+                                message: type List needs a list block
+                                rule: self.type != 'List' || has(self.list)
+                              - fieldPath: .list.bufferSize
+                                message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) ==
+                                  int) || self.list.bufferSize >= 1)
+                              - fieldPath: .list.bufferSize
+                                message: bufferSize must be a whole percentage from 1% to 99%, or a number that
+                                  is not quoted (5, not "5")
+                                rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int
+                                  || self.list.bufferSize.endsWith('%') && !(self.list.bufferSize in ['0%', '100%']))
+                              - fieldPath: .list.minCapacity
+                                message: minCapacity must not be above maxCapacity
+                                rule: self.type != 'List' || !has(self.list) || (!has(self.list.minCapacity) ||
+                                  !has(self.list.maxCapacity) || self.list.minCapacity <= self.list.maxCapacity)
+                              - fieldPath: .list.minBuffer
+                                message: minBuffer must not be above maxBuffer
+                                rule: self.type != 'List' || !has(self.list) || (!has(self.list.minBuffer) || !has(self.list.maxBuffer)
+                                  || self.list.minBuffer <= self.list.maxBuffer)
+                              - fieldPath: .list.maxCapacity
+                                message: maxCapacity must be at least bufferSize
+                                rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) ==
+                                  int) || self.list.maxCapacity >= self.list.bufferSize)
+                              - fieldPath: .list.minCapacity
+                                message: minCapacity must be 0 or at least bufferSize
+                                rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) ==
+                                  int) || self.list.minCapacity == 0 || self.list.minCapacity >= self.list.bufferSize)
+                              - fieldPath: .list.minCapacity
+                                message: a percentage of nothing is nothing, so set minCapacity or minBuffer to
+                                  at least 1
+                                rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int
+                                  || !self.list.bufferSize.endsWith('%') || self.list.minCapacity >= 1 || (has(self.list.minBuffer)
+                                  && self.list.minBuffer >= 1))
+                              - fieldPath: .adaptive
+                                message: type Adaptive needs a adaptive block
+                                rule: self.type != 'Adaptive' || has(self.adaptive)
+                              - fieldPath: .adaptive.minReplicas
+                                message: minReplicas must not be above maxReplicas
+                                rule: self.type != 'Adaptive' || !has(self.adaptive) || (!has(self.adaptive.minReplicas)
+                                  || !has(self.adaptive.maxReplicas) || self.adaptive.minReplicas <= self.adaptive.maxReplicas)
+                              - fieldPath: .webhook
+                                message: type Webhook needs a webhook block
+                                rule: self.type != 'Webhook' || has(self.webhook)
+                              - fieldPath: .webhook.url
+                                message: set exactly one of url and service
+                                rule: self.type != 'Webhook' || !has(self.webhook) || (has(self.webhook.url) !=
+                                  has(self.webhook.service))
+                              - fieldPath: .wasm
+                                message: type Wasm needs a wasm block
+                                rule: self.type != 'Wasm' || has(self.wasm)
+                              - fieldPath: .wasm.from.url.url
+                                message: set exactly one of url and service
+                                rule: self.type != 'Wasm' || !has(self.wasm) || (has(self.wasm.from.url.url) !=
+                                  has(self.wasm.from.url.service))
+                              - fieldPath: .prometheus
+                                message: type Prometheus needs a prometheus block
+                                rule: self.type != 'Prometheus' || has(self.prometheus)
+                              - fieldPath: .prometheus.url
+                                message: set exactly one of url and service
+                                rule: self.type != 'Prometheus' || !has(self.prometheus) || (has(self.prometheus.url)
+                                  != has(self.prometheus.service))
+                              - fieldPath: .prometheus.bufferSize
+                                message: bufferSize must not be negative
+                                rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                                  != int || self.prometheus.bufferSize >= 0)
+                              - fieldPath: .prometheus.bufferSize
+                                message: bufferSize must be a whole percentage from 1% to 99%, or a number that
+                                  is not quoted (5, not "5")
+                                rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                                  == int || self.prometheus.bufferSize.endsWith('%') && !(self.prometheus.bufferSize
+                                  in ['0%', '100%']))
+                              - fieldPath: .prometheus.minReplicas
+                                message: minReplicas must not be above maxReplicas
+                                rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minReplicas)
+                                  || !has(self.prometheus.maxReplicas) || self.prometheus.minReplicas <= self.prometheus.maxReplicas)
+                              - fieldPath: .prometheus.minBuffer
+                                message: minBuffer must not be above maxBuffer
+                                rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minBuffer)
+                                  || !has(self.prometheus.maxBuffer) || self.prometheus.minBuffer <= self.prometheus.maxBuffer)
+                          required:
+                          - policy
+                        max:
+                          description: The largest answer wins.
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              type:
+                                description: Which of the blocks beside it decides.
+                                type: string
+                                enum:
+                                - Buffer
+                                - Counter
+                                - List
+                                - Adaptive
+                                - Webhook
+                                - Wasm
+                                - Prometheus
+                                - Schedule
+                              buffer:
+                                description: Keeps whole servers spare.
+                                type: object
+                                properties:
+                                  bufferSize:
+                                    description: 'How much to keep spare: a number, or a percentage (1% to 99%)
+                                      of spare plus allocated.'
+                                    maximum: 2147483647
+                                    pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                    x-kubernetes-int-or-string: true
+                                  minBuffer:
+                                    description: The least that a percent buffer keeps spare.
+                                    type: integer
+                                    maximum: 2147483647
+                                    minimum: 0
+                                  maxBuffer:
+                                    description: The most that a percent buffer keeps spare.
+                                    type: integer
+                                    maximum: 2147483647
+                                    minimum: 1
+                                  minReplicas:
+                                    description: The fewest servers.
+                                    type: integer
+                                    default: 0
+                                    maximum: 2147483647
+                                    minimum: 0
+                                  maxReplicas:
+                                    description: The most servers.
+                                    type: integer
+                                    maximum: 2147483647
+                                    minimum: 1
+                                required:
+                                - bufferSize
+                                - maxReplicas
+                              counter:
+                                description: Keeps room spare in a counter.
+                                type: object
+                                properties:
+                                  bufferSize:
+                                    description: 'How much to keep spare: a number, or a percentage (1% to 99%)
+                                      of spare plus allocated.'
+                                    maximum: 2147483647
+                                    pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                    x-kubernetes-int-or-string: true
+                                  minBuffer:
+                                    description: The least that a percent buffer keeps spare.
+                                    type: integer
+                                    maximum: 2147483647
+                                    minimum: 0
+                                  maxBuffer:
+                                    description: The most that a percent buffer keeps spare.
+                                    type: integer
+                                    maximum: 2147483647
+                                    minimum: 1
+                                  key:
+                                    description: Its name in the server template.
+                                    type: string
+                                    maxLength: 317
+                                    minLength: 1
+                                  minCapacity:
+                                    description: The least total capacity of the fleet.
+                                    type: integer
+                                    default: 0
+                                    minimum: 0
+                                    format: int64
+                                  maxCapacity:
+                                    description: The most total capacity. Outranks the buffer and minCapacity.
+                                    type: integer
+                                    minimum: 1
+                                    format: int64
+                                required:
+                                - bufferSize
+                                - key
+                                - maxCapacity
+                              list:
+                                description: Keeps room spare in a list.
+                                type: object
+                                properties:
+                                  bufferSize:
+                                    description: 'How much to keep spare: a number, or a percentage (1% to 99%)
+                                      of spare plus allocated.'
+                                    maximum: 2147483647
+                                    pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                    x-kubernetes-int-or-string: true
+                                  minBuffer:
+                                    description: The least that a percent buffer keeps spare.
+                                    type: integer
+                                    maximum: 2147483647
+                                    minimum: 0
+                                  maxBuffer:
+                                    description: The most that a percent buffer keeps spare.
+                                    type: integer
+                                    maximum: 2147483647
+                                    minimum: 1
+                                  key:
+                                    description: Its name in the server template.
+                                    type: string
+                                    maxLength: 317
+                                    minLength: 1
+                                  minCapacity:
+                                    description: The least total capacity of the fleet.
+                                    type: integer
+                                    default: 0
+                                    minimum: 0
+                                    format: int64
+                                  maxCapacity:
+                                    description: The most total capacity. Outranks the buffer and minCapacity.
+                                    type: integer
+                                    minimum: 1
+                                    format: int64
+                                required:
+                                - bufferSize
+                                - key
+                                - maxCapacity
+                              adaptive:
+                                description: Works out its own buffer from the demand.
+                                type: object
+                                properties:
+                                  targetSuccess:
+                                    description: The share of requests to serve, from 50% to 99.9999%.
+                                    type: string
+                                    default: 99.9%
+                                    pattern: ^[5-9][0-9](\.[0-9]{1,4})?%$
+                                  minReplicas:
+                                    description: The fewest servers.
+                                    type: integer
+                                    default: 0
+                                    maximum: 2147483647
+                                    minimum: 0
+                                  maxReplicas:
+                                    description: The most servers.
+                                    type: integer
+                                    maximum: 2147483647
+                                    minimum: 1
+                                  key:
+                                    description: A counter or list, to keep its slots spare, not servers.
+                                    type: string
+                                    maxLength: 317
+                                    minLength: 1
+                                required:
+                                - maxReplicas
+                              webhook:
+                                description: Asks a server, with Agones's FleetAutoscaleReview.
+                                type: object
+                                properties:
+                                  url:
+                                    description: An http or https address.
+                                    type: string
+                                    maxLength: 4096
+                                  service:
+                                    description: A Service, in place of url. With caBundle, it is https.
+                                    type: object
+                                    properties:
+                                      name:
+                                        description: The Service's name.
+                                        type: string
+                                        maxLength: 63
+                                        minLength: 1
+                                      namespace:
+                                        description: Its namespace.
+                                        type: string
+                                        maxLength: 63
+                                      path:
+                                        description: The path to ask for.
+                                        type: string
+                                        maxLength: 2048
+                                      port:
+                                        description: Its port.
+                                        type: integer
+                                        default: 8000
+                                        maximum: 65535
+                                        minimum: 1
+                                    required:
+                                    - name
+                                    - namespace
+                                  caBundle:
+                                    description: The certificates to trust, as PEM in base64.
+                                    type: string
+                                  timeoutSeconds:
+                                    description: The deadline for the whole reply.
+                                    type: integer
+                                    default: 15
+                                    maximum: 60
+                                    minimum: 1
+                              wasm:
+                                description: Asks a WebAssembly plugin the same.
+                                type: object
+                                properties:
+                                  from:
+                                    description: Where the module comes from.
+                                    type: object
+                                    properties:
+                                      url:
+                                        description: Where to fetch the module.
+                                        type: object
+                                        properties:
+                                          url:
+                                            description: An http or https address.
+                                            type: string
+                                            maxLength: 4096
+                                          service:
+                                            description: A Service, in place of url. With caBundle, it is https.
+                                            type: object
+                                            properties:
+                                              name:
+                                                description: The Service's name.
+                                                type: string
+                                                maxLength: 63
+                                                minLength: 1
+                                              namespace:
+                                                description: Its namespace.
+                                                type: string
+                                                maxLength: 63
+                                              path:
+                                                description: The path to ask for.
+                                                type: string
+                                                maxLength: 2048
+                                              port:
+                                                description: Its port.
+                                                type: integer
+                                                default: 8000
+                                                maximum: 65535
+                                                minimum: 1
+                                            required:
+                                            - name
+                                            - namespace
+                                          caBundle:
+                                            description: The certificates to trust, as PEM in base64.
+                                            type: string
+                                    required:
+                                    - url
+                                  function:
+                                    description: The exported function to call.
+                                    type: string
+                                    default: scale
+                                    maxLength: 256
+                                  config:
+                                    description: Passed to the plugin as its configuration.
+                                    type: object
+                                    additionalProperties:
+                                      type: string
+                                  hash:
+                                    description: The module's SHA-256, in hex.
+                                    type: string
+                                    pattern: ^([a-fA-F0-9]{64})?$
+                                  timeoutSeconds:
+                                    description: The longest that one call may run.
+                                    type: integer
+                                    default: 5
+                                    maximum: 60
+                                    minimum: 1
+                                required:
+                                - from
+                              prometheus:
+                                description: Sizes the target from a query.
+                                type: object
+                                properties:
+                                  bufferSize:
+                                    description: 'Servers on top of those needed: a number or a percentage.'
+                                    default: 0
+                                    maximum: 2147483647
+                                    pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                    x-kubernetes-int-or-string: true
+                                  minBuffer:
+                                    description: The least that a percent buffer keeps spare.
+                                    type: integer
+                                    maximum: 2147483647
+                                    minimum: 0
+                                  maxBuffer:
+                                    description: The most that a percent buffer keeps spare.
+                                    type: integer
+                                    maximum: 2147483647
+                                    minimum: 1
+                                  url:
+                                    description: An http or https address.
+                                    type: string
+                                    maxLength: 4096
+                                  service:
+                                    description: A Service, in place of url. With caBundle, it is https.
+                                    type: object
+                                    properties:
+                                      name:
+                                        description: The Service's name.
+                                        type: string
+                                        maxLength: 63
+                                        minLength: 1
+                                      namespace:
+                                        description: Its namespace.
+                                        type: string
+                                        maxLength: 63
+                                      path:
+                                        description: The path to ask for.
+                                        type: string
+                                        maxLength: 2048
+                                      port:
+                                        description: Its port.
+                                        type: integer
+                                        default: 8000
+                                        maximum: 65535
+                                        minimum: 1
+                                    required:
+                                    - name
+                                    - namespace
+                                  caBundle:
+                                    description: The certificates to trust, as PEM in base64.
+                                    type: string
+                                  timeoutSeconds:
+                                    description: The deadline for the whole reply.
+                                    type: integer
+                                    default: 15
+                                    maximum: 60
+                                    minimum: 1
+                                  query:
+                                    description: PromQL that gives exactly one number.
+                                    type: string
+                                    maxLength: 8192
+                                    minLength: 1
+                                  targetPerServer:
+                                    description: How much of that number one server takes.
+                                    type: integer
+                                    minimum: 1
+                                  minReplicas:
+                                    description: The fewest servers.
+                                    type: integer
+                                    default: 0
+                                    maximum: 2147483647
+                                    minimum: 0
+                                  maxReplicas:
+                                    description: The most servers.
+                                    type: integer
+                                    maximum: 2147483647
+                                    minimum: 1
+                                  secretName:
+                                    description: 'A Secret in this namespace with a token, or a username and a password.
+                                      It must have the label fleetscale.dev/credentials: "true".'
+                                    type: string
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                required:
+                                - query
+                                - targetPerServer
+                                - maxReplicas
+                              schedule:
+                                description: Applies a policy at certain times.
+                                type: object
+                                properties:
+                                  between:
+                                    description: The span of time in which it can apply.
+                                    type: object
+                                    properties:
+                                      start:
+                                        description: Not before this time, such as 2027-01-01T17:00:00Z.
+                                        type: string
+                                        default: ''
+                                        maxLength: 64
+                                      end:
+                                        description: Not after this time.
+                                        type: string
+                                        default: ''
+                                        maxLength: 64
+                                    default:
+                                      start: ''
+                                      end: ''
+                                  activePeriod:
+                                    description: Windows within that span.
+                                    type: object
+                                    properties:
+                                      timezone:
+                                        description: The zone of startCron, such as Europe/Berlin. By default UTC.
+                                        type: string
+                                        default: ''
+                                        maxLength: 64
+                                      startCron:
+                                        description: When each window opens.
+                                        type: string
+                                        default: ''
+                                        maxLength: 512
+                                      duration:
+                                        description: How long each stays open, such as 1h30m.
+                                        type: string
+                                        default: ''
+                                        maxLength: 64
+                                    default:
+                                      timezone: ''
+                                      startCron: ''
+                                      duration: ''
+                                  leadTime:
+                                    description: Applies this much early, such as 2m, so that servers are Ready
+                                      on time.
+                                    type: string
+                                    maxLength: 64
+                                  policy:
+                                    description: What applies meanwhile.
+                                    type: object
+                                    properties:
+                                      type:
+                                        description: Which of the blocks beside it decides.
+                                        type: string
+                                        enum:
+                                        - Buffer
+                                        - Counter
+                                        - List
+                                        - Adaptive
+                                        - Webhook
+                                        - Wasm
+                                        - Prometheus
+                                      buffer:
+                                        description: Keeps whole servers spare.
+                                        type: object
+                                        properties:
+                                          bufferSize:
+                                            description: 'How much to keep spare: a number, or a percentage (1%
+                                              to 99%) of spare plus allocated.'
+                                            maximum: 2147483647
+                                            pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                            x-kubernetes-int-or-string: true
+                                          minBuffer:
+                                            description: The least that a percent buffer keeps spare.
+                                            type: integer
+                                            maximum: 2147483647
+                                            minimum: 0
+                                          maxBuffer:
+                                            description: The most that a percent buffer keeps spare.
+                                            type: integer
+                                            maximum: 2147483647
+                                            minimum: 1
+                                          minReplicas:
+                                            description: The fewest servers.
+                                            type: integer
+                                            default: 0
+                                            maximum: 2147483647
+                                            minimum: 0
+                                          maxReplicas:
+                                            description: The most servers.
+                                            type: integer
+                                            maximum: 2147483647
+                                            minimum: 1
+                                        required:
+                                        - bufferSize
+                                        - maxReplicas
+                                      counter:
+                                        description: Keeps room spare in a counter.
+                                        type: object
+                                        properties:
+                                          bufferSize:
+                                            description: 'How much to keep spare: a number, or a percentage (1%
+                                              to 99%) of spare plus allocated.'
+                                            maximum: 2147483647
+                                            pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                            x-kubernetes-int-or-string: true
+                                          minBuffer:
+                                            description: The least that a percent buffer keeps spare.
+                                            type: integer
+                                            maximum: 2147483647
+                                            minimum: 0
+                                          maxBuffer:
+                                            description: The most that a percent buffer keeps spare.
+                                            type: integer
+                                            maximum: 2147483647
+                                            minimum: 1
+                                          key:
+                                            description: Its name in the server template.
+                                            type: string
+                                            maxLength: 317
+                                            minLength: 1
+                                          minCapacity:
+                                            description: The least total capacity of the fleet.
+                                            type: integer
+                                            default: 0
+                                            minimum: 0
+                                            format: int64
+                                          maxCapacity:
+                                            description: The most total capacity. Outranks the buffer and minCapacity.
+                                            type: integer
+                                            minimum: 1
+                                            format: int64
+                                        required:
+                                        - bufferSize
+                                        - key
+                                        - maxCapacity
+                                      list:
+                                        description: Keeps room spare in a list.
+                                        type: object
+                                        properties:
+                                          bufferSize:
+                                            description: 'How much to keep spare: a number, or a percentage (1%
+                                              to 99%) of spare plus allocated.'
+                                            maximum: 2147483647
+                                            pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                            x-kubernetes-int-or-string: true
+                                          minBuffer:
+                                            description: The least that a percent buffer keeps spare.
+                                            type: integer
+                                            maximum: 2147483647
+                                            minimum: 0
+                                          maxBuffer:
+                                            description: The most that a percent buffer keeps spare.
+                                            type: integer
+                                            maximum: 2147483647
+                                            minimum: 1
+                                          key:
+                                            description: Its name in the server template.
+                                            type: string
+                                            maxLength: 317
+                                            minLength: 1
+                                          minCapacity:
+                                            description: The least total capacity of the fleet.
+                                            type: integer
+                                            default: 0
+                                            minimum: 0
+                                            format: int64
+                                          maxCapacity:
+                                            description: The most total capacity. Outranks the buffer and minCapacity.
+                                            type: integer
+                                            minimum: 1
+                                            format: int64
+                                        required:
+                                        - bufferSize
+                                        - key
+                                        - maxCapacity
+                                      adaptive:
+                                        description: Works out its own buffer from the demand.
+                                        type: object
+                                        properties:
+                                          targetSuccess:
+                                            description: The share of requests to serve, from 50% to 99.9999%.
+                                            type: string
+                                            default: 99.9%
+                                            pattern: ^[5-9][0-9](\.[0-9]{1,4})?%$
+                                          minReplicas:
+                                            description: The fewest servers.
+                                            type: integer
+                                            default: 0
+                                            maximum: 2147483647
+                                            minimum: 0
+                                          maxReplicas:
+                                            description: The most servers.
+                                            type: integer
+                                            maximum: 2147483647
+                                            minimum: 1
+                                          key:
+                                            description: A counter or list, to keep its slots spare, not servers.
+                                            type: string
+                                            maxLength: 317
+                                            minLength: 1
+                                        required:
+                                        - maxReplicas
+                                      webhook:
+                                        description: Asks a server, with Agones's FleetAutoscaleReview.
+                                        type: object
+                                        properties:
+                                          url:
+                                            description: An http or https address.
+                                            type: string
+                                            maxLength: 4096
+                                          service:
+                                            description: A Service, in place of url. With caBundle, it is https.
+                                            type: object
+                                            properties:
+                                              name:
+                                                description: The Service's name.
+                                                type: string
+                                                maxLength: 63
+                                                minLength: 1
+                                              namespace:
+                                                description: Its namespace.
+                                                type: string
+                                                maxLength: 63
+                                              path:
+                                                description: The path to ask for.
+                                                type: string
+                                                maxLength: 2048
+                                              port:
+                                                description: Its port.
+                                                type: integer
+                                                default: 8000
+                                                maximum: 65535
+                                                minimum: 1
+                                            required:
+                                            - name
+                                            - namespace
+                                          caBundle:
+                                            description: The certificates to trust, as PEM in base64.
+                                            type: string
+                                          timeoutSeconds:
+                                            description: The deadline for the whole reply.
+                                            type: integer
+                                            default: 15
+                                            maximum: 60
+                                            minimum: 1
+                                      wasm:
+                                        description: Asks a WebAssembly plugin the same.
+                                        type: object
+                                        properties:
+                                          from:
+                                            description: Where the module comes from.
+                                            type: object
+                                            properties:
+                                              url:
+                                                description: Where to fetch the module.
+                                                type: object
+                                                properties:
+                                                  url:
+                                                    description: An http or https address.
+                                                    type: string
+                                                    maxLength: 4096
+                                                  service:
+                                                    description: A Service, in place of url. With caBundle, it is
+                                                      https.
+                                                    type: object
+                                                    properties:
+                                                      name:
+                                                        description: The Service's name.
+                                                        type: string
+                                                        maxLength: 63
+                                                        minLength: 1
+                                                      namespace:
+                                                        description: Its namespace.
+                                                        type: string
+                                                        maxLength: 63
+                                                      path:
+                                                        description: The path to ask for.
+                                                        type: string
+                                                        maxLength: 2048
+                                                      port:
+                                                        description: Its port.
+                                                        type: integer
+                                                        default: 8000
+                                                        maximum: 65535
+                                                        minimum: 1
+                                                    required:
+                                                    - name
+                                                    - namespace
+                                                  caBundle:
+                                                    description: The certificates to trust, as PEM in base64.
+                                                    type: string
+                                            required:
+                                            - url
+                                          function:
+                                            description: The exported function to call.
+                                            type: string
+                                            default: scale
+                                            maxLength: 256
+                                          config:
+                                            description: Passed to the plugin as its configuration.
+                                            type: object
+                                            additionalProperties:
+                                              type: string
+                                          hash:
+                                            description: The module's SHA-256, in hex.
+                                            type: string
+                                            pattern: ^([a-fA-F0-9]{64})?$
+                                          timeoutSeconds:
+                                            description: The longest that one call may run.
+                                            type: integer
+                                            default: 5
+                                            maximum: 60
+                                            minimum: 1
+                                        required:
+                                        - from
+                                      prometheus:
+                                        description: Sizes the target from a query.
+                                        type: object
+                                        properties:
+                                          bufferSize:
+                                            description: 'Servers on top of those needed: a number or a percentage.'
+                                            default: 0
+                                            maximum: 2147483647
+                                            pattern: ^[+]?0{0,8}[1-9][0-9]?%$
+                                            x-kubernetes-int-or-string: true
+                                          minBuffer:
+                                            description: The least that a percent buffer keeps spare.
+                                            type: integer
+                                            maximum: 2147483647
+                                            minimum: 0
+                                          maxBuffer:
+                                            description: The most that a percent buffer keeps spare.
+                                            type: integer
+                                            maximum: 2147483647
+                                            minimum: 1
+                                          url:
+                                            description: An http or https address.
+                                            type: string
+                                            maxLength: 4096
+                                          service:
+                                            description: A Service, in place of url. With caBundle, it is https.
+                                            type: object
+                                            properties:
+                                              name:
+                                                description: The Service's name.
+                                                type: string
+                                                maxLength: 63
+                                                minLength: 1
+                                              namespace:
+                                                description: Its namespace.
+                                                type: string
+                                                maxLength: 63
+                                              path:
+                                                description: The path to ask for.
+                                                type: string
+                                                maxLength: 2048
+                                              port:
+                                                description: Its port.
+                                                type: integer
+                                                default: 8000
+                                                maximum: 65535
+                                                minimum: 1
+                                            required:
+                                            - name
+                                            - namespace
+                                          caBundle:
+                                            description: The certificates to trust, as PEM in base64.
+                                            type: string
+                                          timeoutSeconds:
+                                            description: The deadline for the whole reply.
+                                            type: integer
+                                            default: 15
+                                            maximum: 60
+                                            minimum: 1
+                                          query:
+                                            description: PromQL that gives exactly one number.
+                                            type: string
+                                            maxLength: 8192
+                                            minLength: 1
+                                          targetPerServer:
+                                            description: How much of that number one server takes.
+                                            type: integer
+                                            minimum: 1
+                                          minReplicas:
+                                            description: The fewest servers.
+                                            type: integer
+                                            default: 0
+                                            maximum: 2147483647
+                                            minimum: 0
+                                          maxReplicas:
+                                            description: The most servers.
+                                            type: integer
+                                            maximum: 2147483647
+                                            minimum: 1
+                                          secretName:
+                                            description: 'A Secret in this namespace with a token, or a username
+                                              and a password. It must have the label fleetscale.dev/credentials:
+                                              "true".'
+                                            type: string
+                                            maxLength: 253
+                                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                        required:
+                                        - query
+                                        - targetPerServer
+                                        - maxReplicas
+                                    required:
+                                    - type
+                                    x-kubernetes-validations:
+                                    - fieldPath: .buffer
+                                      message: type Buffer needs a buffer block
+                                      rule: self.type != 'Buffer' || has(self.buffer)
+                                    - fieldPath: .buffer.bufferSize
+                                      message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                      rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
+                                        == int) || self.buffer.bufferSize >= 1)
+                                    - fieldPath: .buffer.bufferSize
+                                      message: bufferSize must be a whole percentage from 1% to 99%, or a number
+                                        that is not quoted (5, not "5")
+                                      rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize)
+                                        == int || self.buffer.bufferSize.endsWith('%') && !(self.buffer.bufferSize
+                                        in ['0%', '100%']))
+                                    - fieldPath: .buffer.minReplicas
+                                      message: minReplicas must not be above maxReplicas
+                                      rule: self.type != 'Buffer' || !has(self.buffer) || (!has(self.buffer.minReplicas)
+                                        || !has(self.buffer.maxReplicas) || self.buffer.minReplicas <= self.buffer.maxReplicas)
+                                    - fieldPath: .buffer.minBuffer
+                                      message: minBuffer must not be above maxBuffer
+                                      rule: self.type != 'Buffer' || !has(self.buffer) || (!has(self.buffer.minBuffer)
+                                        || !has(self.buffer.maxBuffer) || self.buffer.minBuffer <= self.buffer.maxBuffer)
+                                    - fieldPath: .buffer.maxReplicas
+                                      message: maxReplicas must be at least bufferSize
+                                      rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
+                                        == int) || self.buffer.maxReplicas >= self.buffer.bufferSize)
+                                    - fieldPath: .buffer.minReplicas
+                                      message: minReplicas must be 0 or at least bufferSize
+                                      rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
+                                        == int) || self.buffer.minReplicas == 0 || self.buffer.minReplicas >= self.buffer.bufferSize)
+                                    - fieldPath: .buffer.minReplicas
+                                      message: a percentage of nothing is nothing, so set minReplicas or minBuffer
+                                        to at least 1
+                                      rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize)
+                                        == int || !self.buffer.bufferSize.endsWith('%') || self.buffer.minReplicas
+                                        >= 1 || (has(self.buffer.minBuffer) && self.buffer.minBuffer >= 1))
+                                    - fieldPath: .counter
+                                      message: type Counter needs a counter block
+                                      rule: self.type != 'Counter' || has(self.counter)
+                                    - fieldPath: .counter.bufferSize
+                                      message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                      rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
+                                        == int) || self.counter.bufferSize >= 1)
+                                    - fieldPath: .counter.bufferSize
+                                      message: bufferSize must be a whole percentage from 1% to 99%, or a number
+                                        that is not quoted (5, not "5")
+                                      rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize)
+                                        == int || self.counter.bufferSize.endsWith('%') && !(self.counter.bufferSize
+                                        in ['0%', '100%']))
+                                    - fieldPath: .counter.minCapacity
+                                      message: minCapacity must not be above maxCapacity
+                                      rule: self.type != 'Counter' || !has(self.counter) || (!has(self.counter.minCapacity)
+                                        || !has(self.counter.maxCapacity) || self.counter.minCapacity <= self.counter.maxCapacity)
+                                    - fieldPath: .counter.minBuffer
+                                      message: minBuffer must not be above maxBuffer
+                                      rule: self.type != 'Counter' || !has(self.counter) || (!has(self.counter.minBuffer)
+                                        || !has(self.counter.maxBuffer) || self.counter.minBuffer <= self.counter.maxBuffer)
+                                    - fieldPath: .counter.maxCapacity
+                                      message: maxCapacity must be at least bufferSize
+                                      rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
+                                        == int) || self.counter.maxCapacity >= self.counter.bufferSize)
+                                    - fieldPath: .counter.minCapacity
+                                      message: minCapacity must be 0 or at least bufferSize
+                                      rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
+                                        == int) || self.counter.minCapacity == 0 || self.counter.minCapacity >=
+                                        self.counter.bufferSize)
+                                    - fieldPath: .counter.minCapacity
+                                      message: a percentage of nothing is nothing, so set minCapacity or minBuffer
+                                        to at least 1
+                                      rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize)
+                                        == int || !self.counter.bufferSize.endsWith('%') || self.counter.minCapacity
+                                        >= 1 || (has(self.counter.minBuffer) && self.counter.minBuffer >= 1))
+                                    - fieldPath: .list
+                                      message: type List needs a list block
+                                      rule: self.type != 'List' || has(self.list)
+                                    - fieldPath: .list.bufferSize
+                                      message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                      rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize)
+                                        == int) || self.list.bufferSize >= 1)
+                                    - fieldPath: .list.bufferSize
+                                      message: bufferSize must be a whole percentage from 1% to 99%, or a number
+                                        that is not quoted (5, not "5")
+                                      rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize)
+                                        == int || self.list.bufferSize.endsWith('%') && !(self.list.bufferSize in
+                                        ['0%', '100%']))
+                                    - fieldPath: .list.minCapacity
+                                      message: minCapacity must not be above maxCapacity
+                                      rule: self.type != 'List' || !has(self.list) || (!has(self.list.minCapacity)
+                                        || !has(self.list.maxCapacity) || self.list.minCapacity <= self.list.maxCapacity)
+                                    - fieldPath: .list.minBuffer
+                                      message: minBuffer must not be above maxBuffer
+                                      rule: self.type != 'List' || !has(self.list) || (!has(self.list.minBuffer)
+                                        || !has(self.list.maxBuffer) || self.list.minBuffer <= self.list.maxBuffer)
+                                    - fieldPath: .list.maxCapacity
+                                      message: maxCapacity must be at least bufferSize
+                                      rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize)
+                                        == int) || self.list.maxCapacity >= self.list.bufferSize)
+                                    - fieldPath: .list.minCapacity
+                                      message: minCapacity must be 0 or at least bufferSize
+                                      rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize)
+                                        == int) || self.list.minCapacity == 0 || self.list.minCapacity >= self.list.bufferSize)
+                                    - fieldPath: .list.minCapacity
+                                      message: a percentage of nothing is nothing, so set minCapacity or minBuffer
+                                        to at least 1
+                                      rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize)
+                                        == int || !self.list.bufferSize.endsWith('%') || self.list.minCapacity >=
+                                        1 || (has(self.list.minBuffer) && self.list.minBuffer >= 1))
+                                    - fieldPath: .adaptive
+                                      message: type Adaptive needs a adaptive block
+                                      rule: self.type != 'Adaptive' || has(self.adaptive)
+                                    - fieldPath: .adaptive.minReplicas
+                                      message: minReplicas must not be above maxReplicas
+                                      rule: self.type != 'Adaptive' || !has(self.adaptive) || (!has(self.adaptive.minReplicas)
+                                        || !has(self.adaptive.maxReplicas) || self.adaptive.minReplicas <= self.adaptive.maxReplicas)
+                                    - fieldPath: .webhook
+                                      message: type Webhook needs a webhook block
+                                      rule: self.type != 'Webhook' || has(self.webhook)
+                                    - fieldPath: .webhook.url
+                                      message: set exactly one of url and service
+                                      rule: self.type != 'Webhook' || !has(self.webhook) || (has(self.webhook.url)
+                                        != has(self.webhook.service))
+                                    - fieldPath: .wasm
+                                      message: type Wasm needs a wasm block
+                                      rule: self.type != 'Wasm' || has(self.wasm)
+                                    - fieldPath: .wasm.from.url.url
+                                      message: set exactly one of url and service
+                                      rule: self.type != 'Wasm' || !has(self.wasm) || (has(self.wasm.from.url.url)
+                                        != has(self.wasm.from.url.service))
+                                    - fieldPath: .prometheus
+                                      message: type Prometheus needs a prometheus block
+                                      rule: self.type != 'Prometheus' || has(self.prometheus)
+                                    - fieldPath: .prometheus.url
+                                      message: set exactly one of url and service
+                                      rule: self.type != 'Prometheus' || !has(self.prometheus) || (has(self.prometheus.url)
+                                        != has(self.prometheus.service))
+                                    - fieldPath: .prometheus.bufferSize
+                                      message: bufferSize must not be negative
+                                      rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                                        != int || self.prometheus.bufferSize >= 0)
+                                    - fieldPath: .prometheus.bufferSize
+                                      message: bufferSize must be a whole percentage from 1% to 99%, or a number
+                                        that is not quoted (5, not "5")
+                                      rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                                        == int || self.prometheus.bufferSize.endsWith('%') && !(self.prometheus.bufferSize
+                                        in ['0%', '100%']))
+                                    - fieldPath: .prometheus.minReplicas
+                                      message: minReplicas must not be above maxReplicas
+                                      rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minReplicas)
+                                        || !has(self.prometheus.maxReplicas) || self.prometheus.minReplicas <= self.prometheus.maxReplicas)
+                                    - fieldPath: .prometheus.minBuffer
+                                      message: minBuffer must not be above maxBuffer
+                                      rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minBuffer)
+                                        || !has(self.prometheus.maxBuffer) || self.prometheus.minBuffer <= self.prometheus.maxBuffer)
+                                required:
+                                - policy
+                              id:
+                                description: Names the entry in status. By default, its index.
+                                type: string
+                                default: ''
+                                maxLength: 253
+                            required:
+                            - type
+                            x-kubernetes-validations:
+                            - fieldPath: .buffer
+                              message: type Buffer needs a buffer block
+                              rule: self.type != 'Buffer' || has(self.buffer)
+                            - fieldPath: .buffer.bufferSize
+                              message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                              rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
+                                == int) || self.buffer.bufferSize >= 1)
+                            - fieldPath: .buffer.bufferSize
+                              message: bufferSize must be a whole percentage from 1% to 99%, or a number that is
+                                not quoted (5, not "5")
+                              rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize)
+                                == int || self.buffer.bufferSize.endsWith('%') && !(self.buffer.bufferSize in ['0%',
+                                '100%']))
+                            - fieldPath: .buffer.minReplicas
+                              message: minReplicas must not be above maxReplicas
+                              rule: self.type != 'Buffer' || !has(self.buffer) || (!has(self.buffer.minReplicas)
+                                || !has(self.buffer.maxReplicas) || self.buffer.minReplicas <= self.buffer.maxReplicas)
+                            - fieldPath: .buffer.minBuffer
+                              message: minBuffer must not be above maxBuffer
+                              rule: self.type != 'Buffer' || !has(self.buffer) || (!has(self.buffer.minBuffer) ||
+                                !has(self.buffer.maxBuffer) || self.buffer.minBuffer <= self.buffer.maxBuffer)
+                            - fieldPath: .buffer.maxReplicas
+                              message: maxReplicas must be at least bufferSize
+                              rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
+                                == int) || self.buffer.maxReplicas >= self.buffer.bufferSize)
+                            - fieldPath: .buffer.minReplicas
+                              message: minReplicas must be 0 or at least bufferSize
+                              rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
+                                == int) || self.buffer.minReplicas == 0 || self.buffer.minReplicas >= self.buffer.bufferSize)
+                            - fieldPath: .buffer.minReplicas
+                              message: a percentage of nothing is nothing, so set minReplicas or minBuffer to at
+                                least 1
+                              rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize)
+                                == int || !self.buffer.bufferSize.endsWith('%') || self.buffer.minReplicas >= 1
+                                || (has(self.buffer.minBuffer) && self.buffer.minBuffer >= 1))
+                            - fieldPath: .counter
+                              message: type Counter needs a counter block
+                              rule: self.type != 'Counter' || has(self.counter)
+                            - fieldPath: .counter.bufferSize
+                              message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                              rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
+                                == int) || self.counter.bufferSize >= 1)
+                            - fieldPath: .counter.bufferSize
+                              message: bufferSize must be a whole percentage from 1% to 99%, or a number that is
+                                not quoted (5, not "5")
+                              rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize)
+                                == int || self.counter.bufferSize.endsWith('%') && !(self.counter.bufferSize in
+                                ['0%', '100%']))
+                            - fieldPath: .counter.minCapacity
+                              message: minCapacity must not be above maxCapacity
+                              rule: self.type != 'Counter' || !has(self.counter) || (!has(self.counter.minCapacity)
+                                || !has(self.counter.maxCapacity) || self.counter.minCapacity <= self.counter.maxCapacity)
+                            - fieldPath: .counter.minBuffer
+                              message: minBuffer must not be above maxBuffer
+                              rule: self.type != 'Counter' || !has(self.counter) || (!has(self.counter.minBuffer)
+                                || !has(self.counter.maxBuffer) || self.counter.minBuffer <= self.counter.maxBuffer)
+                            - fieldPath: .counter.maxCapacity
+                              message: maxCapacity must be at least bufferSize
+                              rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
+                                == int) || self.counter.maxCapacity >= self.counter.bufferSize)
+                            - fieldPath: .counter.minCapacity
+                              message: minCapacity must be 0 or at least bufferSize
+                              rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
+                                == int) || self.counter.minCapacity == 0 || self.counter.minCapacity >= self.counter.bufferSize)
+                            - fieldPath: .counter.minCapacity
+                              message: a percentage of nothing is nothing, so set minCapacity or minBuffer to at
+                                least 1
+                              rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize)
+                                == int || !self.counter.bufferSize.endsWith('%') || self.counter.minCapacity >=
+                                1 || (has(self.counter.minBuffer) && self.counter.minBuffer >= 1))
+                            - fieldPath: .list
+                              message: type List needs a list block
+                              rule: self.type != 'List' || has(self.list)
+                            - fieldPath: .list.bufferSize
+                              message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                              rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int)
+                                || self.list.bufferSize >= 1)
+                            - fieldPath: .list.bufferSize
+                              message: bufferSize must be a whole percentage from 1% to 99%, or a number that is
+                                not quoted (5, not "5")
+                              rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int
+                                || self.list.bufferSize.endsWith('%') && !(self.list.bufferSize in ['0%', '100%']))
+                            - fieldPath: .list.minCapacity
+                              message: minCapacity must not be above maxCapacity
+                              rule: self.type != 'List' || !has(self.list) || (!has(self.list.minCapacity) || !has(self.list.maxCapacity)
+                                || self.list.minCapacity <= self.list.maxCapacity)
+                            - fieldPath: .list.minBuffer
+                              message: minBuffer must not be above maxBuffer
+                              rule: self.type != 'List' || !has(self.list) || (!has(self.list.minBuffer) || !has(self.list.maxBuffer)
+                                || self.list.minBuffer <= self.list.maxBuffer)
+                            - fieldPath: .list.maxCapacity
+                              message: maxCapacity must be at least bufferSize
+                              rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int)
+                                || self.list.maxCapacity >= self.list.bufferSize)
+                            - fieldPath: .list.minCapacity
+                              message: minCapacity must be 0 or at least bufferSize
+                              rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int)
+                                || self.list.minCapacity == 0 || self.list.minCapacity >= self.list.bufferSize)
+                            - fieldPath: .list.minCapacity
+                              message: a percentage of nothing is nothing, so set minCapacity or minBuffer to at
+                                least 1
+                              rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int
+                                || !self.list.bufferSize.endsWith('%') || self.list.minCapacity >= 1 || (has(self.list.minBuffer)
+                                && self.list.minBuffer >= 1))
+                            - fieldPath: .adaptive
+                              message: type Adaptive needs a adaptive block
+                              rule: self.type != 'Adaptive' || has(self.adaptive)
+                            - fieldPath: .adaptive.minReplicas
+                              message: minReplicas must not be above maxReplicas
+                              rule: self.type != 'Adaptive' || !has(self.adaptive) || (!has(self.adaptive.minReplicas)
+                                || !has(self.adaptive.maxReplicas) || self.adaptive.minReplicas <= self.adaptive.maxReplicas)
+                            - fieldPath: .webhook
+                              message: type Webhook needs a webhook block
+                              rule: self.type != 'Webhook' || has(self.webhook)
+                            - fieldPath: .webhook.url
+                              message: set exactly one of url and service
+                              rule: self.type != 'Webhook' || !has(self.webhook) || (has(self.webhook.url) != has(self.webhook.service))
+                            - fieldPath: .wasm
+                              message: type Wasm needs a wasm block
+                              rule: self.type != 'Wasm' || has(self.wasm)
+                            - fieldPath: .wasm.from.url.url
+                              message: set exactly one of url and service
+                              rule: self.type != 'Wasm' || !has(self.wasm) || (has(self.wasm.from.url.url) != has(self.wasm.from.url.service))
+                            - fieldPath: .prometheus
+                              message: type Prometheus needs a prometheus block
+                              rule: self.type != 'Prometheus' || has(self.prometheus)
+                            - fieldPath: .prometheus.url
+                              message: set exactly one of url and service
+                              rule: self.type != 'Prometheus' || !has(self.prometheus) || (has(self.prometheus.url)
+                                != has(self.prometheus.service))
+                            - fieldPath: .prometheus.bufferSize
+                              message: bufferSize must not be negative
+                              rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                                != int || self.prometheus.bufferSize >= 0)
+                            - fieldPath: .prometheus.bufferSize
+                              message: bufferSize must be a whole percentage from 1% to 99%, or a number that is
+                                not quoted (5, not "5")
+                              rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                                == int || self.prometheus.bufferSize.endsWith('%') && !(self.prometheus.bufferSize
+                                in ['0%', '100%']))
+                            - fieldPath: .prometheus.minReplicas
+                              message: minReplicas must not be above maxReplicas
+                              rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minReplicas)
+                                || !has(self.prometheus.maxReplicas) || self.prometheus.minReplicas <= self.prometheus.maxReplicas)
+                            - fieldPath: .prometheus.minBuffer
+                              message: minBuffer must not be above maxBuffer
+                              rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minBuffer)
+                                || !has(self.prometheus.maxBuffer) || self.prometheus.minBuffer <= self.prometheus.maxBuffer)
+                            - fieldPath: .schedule
+                              message: type Schedule needs a schedule block
+                              rule: self.type != 'Schedule' || has(self.schedule)
+                          maxItems: 16
+                        id:
+                          description: Names the entry in status. By default, its index.
+                          type: string
+                          default: ''
+                          maxLength: 253
+                      required:
+                      - type
+                      x-kubernetes-validations:
+                      - fieldPath: .buffer
+                        message: type Buffer needs a buffer block
+                        rule: self.type != 'Buffer' || has(self.buffer)
+                      - fieldPath: .buffer.bufferSize
+                        message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                        rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize) == int)
+                          || self.buffer.bufferSize >= 1)
+                      - fieldPath: .buffer.bufferSize
+                        message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
+                          (5, not "5")
+                        rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize) == int
+                          || self.buffer.bufferSize.endsWith('%') && !(self.buffer.bufferSize in ['0%', '100%']))
+                      - fieldPath: .buffer.minReplicas
+                        message: minReplicas must not be above maxReplicas
+                        rule: self.type != 'Buffer' || !has(self.buffer) || (!has(self.buffer.minReplicas) || !has(self.buffer.maxReplicas)
+                          || self.buffer.minReplicas <= self.buffer.maxReplicas)
+                      - fieldPath: .buffer.minBuffer
+                        message: minBuffer must not be above maxBuffer
+                        rule: self.type != 'Buffer' || !has(self.buffer) || (!has(self.buffer.minBuffer) || !has(self.buffer.maxBuffer)
+                          || self.buffer.minBuffer <= self.buffer.maxBuffer)
+                      - fieldPath: .buffer.maxReplicas
+                        message: maxReplicas must be at least bufferSize
+                        rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize) == int)
+                          || self.buffer.maxReplicas >= self.buffer.bufferSize)
+                      - fieldPath: .buffer.minReplicas
+                        message: minReplicas must be 0 or at least bufferSize
+                        rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize) == int)
+                          || self.buffer.minReplicas == 0 || self.buffer.minReplicas >= self.buffer.bufferSize)
+                      - fieldPath: .buffer.minReplicas
+                        message: a percentage of nothing is nothing, so set minReplicas or minBuffer to at least
+                          1
+                        rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize) == int
+                          || !self.buffer.bufferSize.endsWith('%') || self.buffer.minReplicas >= 1 || (has(self.buffer.minBuffer)
+                          && self.buffer.minBuffer >= 1))
+                      - fieldPath: .counter
+                        message: type Counter needs a counter block
+                        rule: self.type != 'Counter' || has(self.counter)
+                      - fieldPath: .counter.bufferSize
+                        message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                        rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize) ==
+                          int) || self.counter.bufferSize >= 1)
+                      - fieldPath: .counter.bufferSize
+                        message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
+                          (5, not "5")
+                        rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize) ==
+                          int || self.counter.bufferSize.endsWith('%') && !(self.counter.bufferSize in ['0%', '100%']))
+                      - fieldPath: .counter.minCapacity
+                        message: minCapacity must not be above maxCapacity
+                        rule: self.type != 'Counter' || !has(self.counter) || (!has(self.counter.minCapacity) ||
+                          !has(self.counter.maxCapacity) || self.counter.minCapacity <= self.counter.maxCapacity)
+                      - fieldPath: .counter.minBuffer
+                        message: minBuffer must not be above maxBuffer
+                        rule: self.type != 'Counter' || !has(self.counter) || (!has(self.counter.minBuffer) || !has(self.counter.maxBuffer)
+                          || self.counter.minBuffer <= self.counter.maxBuffer)
+                      - fieldPath: .counter.maxCapacity
+                        message: maxCapacity must be at least bufferSize
+                        rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize) ==
+                          int) || self.counter.maxCapacity >= self.counter.bufferSize)
+                      - fieldPath: .counter.minCapacity
+                        message: minCapacity must be 0 or at least bufferSize
+                        rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize) ==
+                          int) || self.counter.minCapacity == 0 || self.counter.minCapacity >= self.counter.bufferSize)
+                      - fieldPath: .counter.minCapacity
+                        message: a percentage of nothing is nothing, so set minCapacity or minBuffer to at least
+                          1
+                        rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize) ==
+                          int || !self.counter.bufferSize.endsWith('%') || self.counter.minCapacity >= 1 || (has(self.counter.minBuffer)
+                          && self.counter.minBuffer >= 1))
+                      - fieldPath: .list
+                        message: type List needs a list block
+                        rule: self.type != 'List' || has(self.list)
+                      - fieldPath: .list.bufferSize
+                        message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                        rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int) ||
+                          self.list.bufferSize >= 1)
+                      - fieldPath: .list.bufferSize
+                        message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
+                          (5, not "5")
+                        rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int || self.list.bufferSize.endsWith('%')
+                          && !(self.list.bufferSize in ['0%', '100%']))
+                      - fieldPath: .list.minCapacity
+                        message: minCapacity must not be above maxCapacity
+                        rule: self.type != 'List' || !has(self.list) || (!has(self.list.minCapacity) || !has(self.list.maxCapacity)
+                          || self.list.minCapacity <= self.list.maxCapacity)
+                      - fieldPath: .list.minBuffer
+                        message: minBuffer must not be above maxBuffer
+                        rule: self.type != 'List' || !has(self.list) || (!has(self.list.minBuffer) || !has(self.list.maxBuffer)
+                          || self.list.minBuffer <= self.list.maxBuffer)
+                      - fieldPath: .list.maxCapacity
+                        message: maxCapacity must be at least bufferSize
+                        rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int) ||
+                          self.list.maxCapacity >= self.list.bufferSize)
+                      - fieldPath: .list.minCapacity
+                        message: minCapacity must be 0 or at least bufferSize
+                        rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int) ||
+                          self.list.minCapacity == 0 || self.list.minCapacity >= self.list.bufferSize)
+                      - fieldPath: .list.minCapacity
+                        message: a percentage of nothing is nothing, so set minCapacity or minBuffer to at least
+                          1
+                        rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int || !self.list.bufferSize.endsWith('%')
+                          || self.list.minCapacity >= 1 || (has(self.list.minBuffer) && self.list.minBuffer >= 1))
+                      - fieldPath: .adaptive
+                        message: type Adaptive needs a adaptive block
+                        rule: self.type != 'Adaptive' || has(self.adaptive)
+                      - fieldPath: .adaptive.minReplicas
+                        message: minReplicas must not be above maxReplicas
+                        rule: self.type != 'Adaptive' || !has(self.adaptive) || (!has(self.adaptive.minReplicas)
+                          || !has(self.adaptive.maxReplicas) || self.adaptive.minReplicas <= self.adaptive.maxReplicas)
+                      - fieldPath: .webhook
+                        message: type Webhook needs a webhook block
+                        rule: self.type != 'Webhook' || has(self.webhook)
+                      - fieldPath: .webhook.url
+                        message: set exactly one of url and service
+                        rule: self.type != 'Webhook' || !has(self.webhook) || (has(self.webhook.url) != has(self.webhook.service))
+                      - fieldPath: .wasm
+                        message: type Wasm needs a wasm block
+                        rule: self.type != 'Wasm' || has(self.wasm)
+                      - fieldPath: .wasm.from.url.url
+                        message: set exactly one of url and service
+                        rule: self.type != 'Wasm' || !has(self.wasm) || (has(self.wasm.from.url.url) != has(self.wasm.from.url.service))
+                      - fieldPath: .prometheus
+                        message: type Prometheus needs a prometheus block
+                        rule: self.type != 'Prometheus' || has(self.prometheus)
+                      - fieldPath: .prometheus.url
+                        message: set exactly one of url and service
+                        rule: self.type != 'Prometheus' || !has(self.prometheus) || (has(self.prometheus.url) !=
+                          has(self.prometheus.service))
+                      - fieldPath: .prometheus.bufferSize
+                        message: bufferSize must not be negative
+                        rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                          != int || self.prometheus.bufferSize >= 0)
+                      - fieldPath: .prometheus.bufferSize
+                        message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
+                          (5, not "5")
+                        rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                          == int || self.prometheus.bufferSize.endsWith('%') && !(self.prometheus.bufferSize in
+                          ['0%', '100%']))
+                      - fieldPath: .prometheus.minReplicas
+                        message: minReplicas must not be above maxReplicas
+                        rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minReplicas)
+                          || !has(self.prometheus.maxReplicas) || self.prometheus.minReplicas <= self.prometheus.maxReplicas)
+                      - fieldPath: .prometheus.minBuffer
+                        message: minBuffer must not be above maxBuffer
+                        rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minBuffer)
+                          || !has(self.prometheus.maxBuffer) || self.prometheus.minBuffer <= self.prometheus.maxBuffer)
+                      - fieldPath: .schedule
+                        message: type Schedule needs a schedule block
+                        rule: self.type != 'Schedule' || has(self.schedule)
+                      - fieldPath: .max
+                        message: type Max needs a max with at least one entry
+                        rule: self.type != 'Max' || has(self.max) && size(self.max) > 0
+                      - fieldPath: .max
+                        message: no two entries may have the same id
+                        rule: '!has(self.max) || self.max.all(a, a.id == '''' || self.max.exists_one(b, a.id ==
+                          b.id))'
+                    maxItems: 64
+                required:
+                - type
+                x-kubernetes-validations:
+                - fieldPath: .buffer
+                  message: type Buffer needs a buffer block
+                  rule: self.type != 'Buffer' || has(self.buffer)
+                - fieldPath: .buffer.bufferSize
+                  message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                  rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize) == int) ||
+                    self.buffer.bufferSize >= 1)
+                - fieldPath: .buffer.bufferSize
+                  message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
+                    (5, not "5")
+                  rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize) == int || self.buffer.bufferSize.endsWith('%')
+                    && !(self.buffer.bufferSize in ['0%', '100%']))
+                - fieldPath: .buffer.minReplicas
+                  message: minReplicas must not be above maxReplicas
+                  rule: self.type != 'Buffer' || !has(self.buffer) || (!has(self.buffer.minReplicas) || !has(self.buffer.maxReplicas)
+                    || self.buffer.minReplicas <= self.buffer.maxReplicas)
+                - fieldPath: .buffer.minBuffer
+                  message: minBuffer must not be above maxBuffer
+                  rule: self.type != 'Buffer' || !has(self.buffer) || (!has(self.buffer.minBuffer) || !has(self.buffer.maxBuffer)
+                    || self.buffer.minBuffer <= self.buffer.maxBuffer)
+                - fieldPath: .buffer.maxReplicas
+                  message: maxReplicas must be at least bufferSize
+                  rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize) == int) ||
+                    self.buffer.maxReplicas >= self.buffer.bufferSize)
+                - fieldPath: .buffer.minReplicas
+                  message: minReplicas must be 0 or at least bufferSize
+                  rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize) == int) ||
+                    self.buffer.minReplicas == 0 || self.buffer.minReplicas >= self.buffer.bufferSize)
+                - fieldPath: .buffer.minReplicas
+                  message: a percentage of nothing is nothing, so set minReplicas or minBuffer to at least 1
+                  rule: self.type != 'Buffer' || !has(self.buffer) || (type(self.buffer.bufferSize) == int || !self.buffer.bufferSize.endsWith('%')
+                    || self.buffer.minReplicas >= 1 || (has(self.buffer.minBuffer) && self.buffer.minBuffer >= 1))
+                - fieldPath: .counter
+                  message: type Counter needs a counter block
+                  rule: self.type != 'Counter' || has(self.counter)
+                - fieldPath: .counter.bufferSize
+                  message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                  rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize) == int)
+                    || self.counter.bufferSize >= 1)
+                - fieldPath: .counter.bufferSize
+                  message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
+                    (5, not "5")
+                  rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize) == int ||
+                    self.counter.bufferSize.endsWith('%') && !(self.counter.bufferSize in ['0%', '100%']))
+                - fieldPath: .counter.minCapacity
+                  message: minCapacity must not be above maxCapacity
+                  rule: self.type != 'Counter' || !has(self.counter) || (!has(self.counter.minCapacity) || !has(self.counter.maxCapacity)
+                    || self.counter.minCapacity <= self.counter.maxCapacity)
+                - fieldPath: .counter.minBuffer
+                  message: minBuffer must not be above maxBuffer
+                  rule: self.type != 'Counter' || !has(self.counter) || (!has(self.counter.minBuffer) || !has(self.counter.maxBuffer)
+                    || self.counter.minBuffer <= self.counter.maxBuffer)
+                - fieldPath: .counter.maxCapacity
+                  message: maxCapacity must be at least bufferSize
+                  rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize) == int)
+                    || self.counter.maxCapacity >= self.counter.bufferSize)
+                - fieldPath: .counter.minCapacity
+                  message: minCapacity must be 0 or at least bufferSize
+                  rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize) == int)
+                    || self.counter.minCapacity == 0 || self.counter.minCapacity >= self.counter.bufferSize)
+                - fieldPath: .counter.minCapacity
+                  message: a percentage of nothing is nothing, so set minCapacity or minBuffer to at least 1
+                  rule: self.type != 'Counter' || !has(self.counter) || (type(self.counter.bufferSize) == int ||
+                    !self.counter.bufferSize.endsWith('%') || self.counter.minCapacity >= 1 || (has(self.counter.minBuffer)
+                    && self.counter.minBuffer >= 1))
+                - fieldPath: .list
+                  message: type List needs a list block
+                  rule: self.type != 'List' || has(self.list)
+                - fieldPath: .list.bufferSize
+                  message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                  rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int) || self.list.bufferSize
+                    >= 1)
+                - fieldPath: .list.bufferSize
+                  message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
+                    (5, not "5")
+                  rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int || self.list.bufferSize.endsWith('%')
+                    && !(self.list.bufferSize in ['0%', '100%']))
+                - fieldPath: .list.minCapacity
+                  message: minCapacity must not be above maxCapacity
+                  rule: self.type != 'List' || !has(self.list) || (!has(self.list.minCapacity) || !has(self.list.maxCapacity)
+                    || self.list.minCapacity <= self.list.maxCapacity)
+                - fieldPath: .list.minBuffer
+                  message: minBuffer must not be above maxBuffer
+                  rule: self.type != 'List' || !has(self.list) || (!has(self.list.minBuffer) || !has(self.list.maxBuffer)
+                    || self.list.minBuffer <= self.list.maxBuffer)
+                - fieldPath: .list.maxCapacity
+                  message: maxCapacity must be at least bufferSize
+                  rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int) || self.list.maxCapacity
+                    >= self.list.bufferSize)
+                - fieldPath: .list.minCapacity
+                  message: minCapacity must be 0 or at least bufferSize
+                  rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int) || self.list.minCapacity
+                    == 0 || self.list.minCapacity >= self.list.bufferSize)
+                - fieldPath: .list.minCapacity
+                  message: a percentage of nothing is nothing, so set minCapacity or minBuffer to at least 1
+                  rule: self.type != 'List' || !has(self.list) || (type(self.list.bufferSize) == int || !self.list.bufferSize.endsWith('%')
+                    || self.list.minCapacity >= 1 || (has(self.list.minBuffer) && self.list.minBuffer >= 1))
+                - fieldPath: .adaptive
+                  message: type Adaptive needs a adaptive block
+                  rule: self.type != 'Adaptive' || has(self.adaptive)
+                - fieldPath: .adaptive.minReplicas
+                  message: minReplicas must not be above maxReplicas
+                  rule: self.type != 'Adaptive' || !has(self.adaptive) || (!has(self.adaptive.minReplicas) || !has(self.adaptive.maxReplicas)
+                    || self.adaptive.minReplicas <= self.adaptive.maxReplicas)
+                - fieldPath: .webhook
+                  message: type Webhook needs a webhook block
+                  rule: self.type != 'Webhook' || has(self.webhook)
+                - fieldPath: .webhook.url
+                  message: set exactly one of url and service
+                  rule: self.type != 'Webhook' || !has(self.webhook) || (has(self.webhook.url) != has(self.webhook.service))
+                - fieldPath: .wasm
+                  message: type Wasm needs a wasm block
+                  rule: self.type != 'Wasm' || has(self.wasm)
+                - fieldPath: .wasm.from.url.url
+                  message: set exactly one of url and service
+                  rule: self.type != 'Wasm' || !has(self.wasm) || (has(self.wasm.from.url.url) != has(self.wasm.from.url.service))
+                - fieldPath: .prometheus
+                  message: type Prometheus needs a prometheus block
+                  rule: self.type != 'Prometheus' || has(self.prometheus)
+                - fieldPath: .prometheus.url
+                  message: set exactly one of url and service
+                  rule: self.type != 'Prometheus' || !has(self.prometheus) || (has(self.prometheus.url) != has(self.prometheus.service))
+                - fieldPath: .prometheus.bufferSize
+                  message: bufferSize must not be negative
+                  rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                    != int || self.prometheus.bufferSize >= 0)
+                - fieldPath: .prometheus.bufferSize
+                  message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
+                    (5, not "5")
+                  rule: self.type != 'Prometheus' || !has(self.prometheus) || (type(self.prometheus.bufferSize)
+                    == int || self.prometheus.bufferSize.endsWith('%') && !(self.prometheus.bufferSize in ['0%',
+                    '100%']))
+                - fieldPath: .prometheus.minReplicas
+                  message: minReplicas must not be above maxReplicas
+                  rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minReplicas)
+                    || !has(self.prometheus.maxReplicas) || self.prometheus.minReplicas <= self.prometheus.maxReplicas)
+                - fieldPath: .prometheus.minBuffer
+                  message: minBuffer must not be above maxBuffer
+                  rule: self.type != 'Prometheus' || !has(self.prometheus) || (!has(self.prometheus.minBuffer) ||
+                    !has(self.prometheus.maxBuffer) || self.prometheus.minBuffer <= self.prometheus.maxBuffer)
+                - fieldPath: .schedule
+                  message: type Schedule needs a schedule block
+                  rule: self.type != 'Schedule' || has(self.schedule)
+                - fieldPath: .max
+                  message: type Max needs a max with at least one entry
+                  rule: self.type != 'Max' || has(self.max) && size(self.max) > 0
+                - fieldPath: .max
+                  message: no two entries may have the same id
+                  rule: '!has(self.max) || self.max.all(a, a.id == '''' || self.max.exists_one(b, a.id == b.id))'
+                - fieldPath: .chain
+                  message: type Chain needs a chain with at least one entry
+                  rule: self.type != 'Chain' || has(self.chain) && size(self.chain) > 0
+                - fieldPath: .chain
+                  message: no two entries may have the same id
+                  rule: '!has(self.chain) || self.chain.all(a, a.id == '''' || self.chain.exists_one(b, a.id ==
+                    b.id))'
+              sync:
+                description: When to shrink. Growth never waits for a tick.
+                type: object
+                properties:
+                  type:
+                    description: How ticks are timed.
+                    type: string
+                    default: FixedInterval
+                    enum:
+                    - FixedInterval
+                  fixedInterval:
+                    description: The tick's period.
+                    type: object
+                    properties:
+                      seconds:
+                        description: Seconds between ticks. 0 means the default.
+                        type: integer
+                        default: 30
+                        maximum: 2147483647
+                        minimum: 0
+                    default:
+                      seconds: 30
+                default:
+                  type: FixedInterval
+                  fixedInterval:
+                    seconds: 30
+              minReplicas:
+                description: A floor on any policy's answer.
+                type: integer
+                maximum: 2147483647
+                minimum: 0
+              maxReplicas:
+                description: A cap on any policy's answer.
+                type: integer
+                maximum: 2147483647
+                minimum: 0
+              scaleDown:
+                description: Which servers go, and which are spared.
+                type: object
+                properties:
+                  protectOccupied:
+                    description: Spare servers that are not Allocated, but on which a counter or list named in the
+                      policy stands above its value in the template.
+                    type: boolean
+                    default: true
+                  order:
+                    description: What ranks idle servers, where the target is not a Fleet or our own set.
+                    type: array
+                    items:
+                      type: string
+                      enum:
+                      - DeletionCost
+                      - Packing
+                      - Priorities
+                    maxItems: 3
+                  priorities:
+                    description: What Priorities in order means.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        type:
+                          description: Whether key names a counter or a list.
+                          type: string
+                          enum:
+                          - Counter
+                          - List
+                        key:
+                          description: Its name.
+                          type: string
+                          maxLength: 317
+                          minLength: 1
+                        order:
+                          description: Ascending removes the server with the least free capacity first.
+                          type: string
+                          default: Ascending
+                          enum:
+                          - Ascending
+                          - Descending
+                      required:
+                      - type
+                      - key
+                    maxItems: 100
+                x-kubernetes-validations:
+                - fieldPath: .order
+                  message: order must not name a criterion twice
+                  rule: '!has(self.order) || self.order.all(a, self.order.exists_one(b, a == b))'
+                default:
+                  protectOccupied: true
+              inUse:
+                description: What shows that a Carrier server is in use.
+                type: object
+                properties:
+                  label:
+                    description: The key of a GameServer's label.
+                    type: string
+                    maxLength: 317
+                    minLength: 1
+                  annotation:
+                    description: The key of its annotation.
+                    type: string
+                    maxLength: 317
+                    minLength: 1
+                  condition:
+                    description: The type of its condition.
+                    type: string
+                    maxLength: 317
+                    minLength: 1
+                  value:
+                    description: 'The value that means in use. Default: any but empty, false and 0.'
+                    type: string
+                    maxLength: 317
+                x-kubernetes-validations:
+                - fieldPath: .label
+                  message: set exactly one of label, annotation and condition
+                  rule: '[has(self.label), has(self.annotation), has(self.condition)].exists_one(given, given)'
+              behavior:
+                description: Windows and rate limits. What is absent has no limit.
+                type: object
+                properties:
+                  scaleUp:
+                    description: Limits on growth.
+                    type: object
+                    properties:
+                      stabilizationWindowSeconds:
+                        description: Go only as far as every answer of the last so many seconds would.
+                        type: integer
+                        default: 0
+                        maximum: 86400
+                        minimum: 0
+                      selectPolicy:
+                        description: Whether the policy that allows the most or the least change binds, or none
+                          is allowed.
+                        type: string
+                        default: Max
+                        enum:
+                        - Max
+                        - Min
+                        - Disabled
+                      policies:
+                        description: Limits on the rate of change.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            type:
+                              description: Whether value is servers, or a percentage of the size.
+                              type: string
+                              enum:
+                              - Pods
+                              - Percent
+                            value:
+                              description: The largest change in one period.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                            periodSeconds:
+                              description: The period.
+                              type: integer
+                              maximum: 86400
+                              minimum: 1
+                          required:
+                          - type
+                          - value
+                          - periodSeconds
+                        maxItems: 16
+                  scaleDown:
+                    description: Limits on shrinking.
+                    type: object
+                    properties:
+                      stabilizationWindowSeconds:
+                        description: Go only as far as every answer of the last so many seconds would.
+                        type: integer
+                        default: 0
+                        maximum: 86400
+                        minimum: 0
+                      selectPolicy:
+                        description: Whether the policy that allows the most or the least change binds, or none
+                          is allowed.
+                        type: string
+                        default: Max
+                        enum:
+                        - Max
+                        - Min
+                        - Disabled
+                      policies:
+                        description: Limits on the rate of change.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            type:
+                              description: Whether value is servers, or a percentage of the size.
+                              type: string
+                              enum:
+                              - Pods
+                              - Percent
+                            value:
+                              description: The largest change in one period.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
+                            periodSeconds:
+                              description: The period.
+                              type: integer
+                              maximum: 86400
+                              minimum: 1
+                          required:
+                          - type
+                          - value
+                          - periodSeconds
+                        maxItems: 16
+              failureThreshold:
+                description: Ticks for which a failing callout keeps a Chain from a smaller answer.
+                type: integer
+                default: 3
+                maximum: 2147483647
+                minimum: 0
+              scaleToZero:
+                description: Lets an idle target go to no servers.
+                type: object
+                properties:
+                  idleSeconds:
+                    description: Go to no servers after this long with none in use.
+                    type: integer
+                    maximum: 2147483647
+                    minimum: 1
+                required:
+                - idleSeconds
+            required:
+            - policy
+            x-kubernetes-validations:
+            - fieldPath: .scaleToZero
+              message: scaleToZero can't go with a minReplicas above 0; the policy's own minimum applies while it
+                is awake
+              rule: '!has(self.scaleToZero) || !has(self.minReplicas) || self.minReplicas == 0'
+            - fieldPath: .fleetName
+              message: set exactly one of fleetName and scaleTargetRef
+              rule: has(self.fleetName) != has(self.scaleTargetRef)
+            - fieldPath: .minReplicas
+              message: minReplicas must not be above maxReplicas
+              rule: '!has(self.minReplicas) || !has(self.maxReplicas) || self.minReplicas <= self.maxReplicas'
+            - fieldPath: .inUse
+              message: inUse is for Carrier targets only; every other platform has its own sign of use
+              rule: '!has(self.inUse) || (has(self.scaleTargetRef) && self.scaleTargetRef.apiVersion.startsWith(''carrier.''))'
+            description: What to scale, and how.
+          status:
+            type: object
+            properties:
+              observedGeneration:
+                description: The generation that this status describes.
+                type: integer
+              target:
+                description: What is scaled, as kind/name.
+                type: string
+              currentReplicas:
+                description: Servers that exist and are not shutting down.
+                type: integer
+              desiredReplicas:
+                description: The last decision.
+                type: integer
+              unclampedReplicas:
+                description: What it would be with no minimum or maximum.
+                type: integer
+              lastScaleTime:
+                description: When the target was last resized.
+                type: string
+                format: date-time
+              ableToScale:
+                description: False while something blocks the autoscaler.
+                type: boolean
+              scalingLimited:
+                description: True while a minimum or maximum binds.
+                type: boolean
+              lastAppliedPolicy:
+                description: The policy that made the last decision.
+                type: string
+              reason:
+                description: The arithmetic of the last decision.
+                type: string
+              asleep:
+                description: True while scaleToZero applies.
+                type: boolean
+              adaptive:
+                description: What Adaptive policies have learned.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    key:
+                      description: The counter or list. Empty for whole servers.
+                      type: string
+                      default: ''
+                    requestsPerMinute:
+                      description: The rate of requests.
+                      type: number
+                      maximum: 1000000000.0
+                      minimum: 0
+                    observedSeconds:
+                      description: How much time that figure rests on.
+                      type: number
+                      maximum: 1000000000.0
+                      minimum: 1
+                    startupSeconds:
+                      description: How long a server takes to become Ready.
+                      type: number
+                      maximum: 1000000000.0
+                      minimum: 0
+                    startups:
+                      description: How many starts that figure rests on, up to 20.
+                      type: integer
+                      default: 0
+                      minimum: 0
+                    requests:
+                      description: Recent requests served.
+                      type: number
+                      default: 0
+                      maximum: 1000000000000.0
+                      minimum: 0
+                    missed:
+                      description: Recent requests that probably found nothing free.
+                      type: number
+                      default: 0
+                      maximum: 1000000000000.0
+                      minimum: 0
+                  required:
+                  - requestsPerMinute
+                  - observedSeconds
+                  - startupSeconds
+              observedWake:
+                description: The last value seen in the wake annotation.
+                type: string
+              conditions:
+                description: AbleToScale, AtMinimum, AtMaximum, Conflict, Degraded.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    type:
+                      description: What the condition is about.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      type: string
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                    reason:
+                      description: Why, in one word that programs can rely on.
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                      default: ''
+                    lastTransitionTime:
+                      description: When status last changed.
+                      type: string
+                      format: date-time
+                  required:
+                  - type
+                  - status
+                  - reason
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            description: What the controller last saw and did.

@@ -1,0 +1,544 @@
+# Generated from the models by `make generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: gameserversets.fleetscale.dev
+spec:
+  group: fleetscale.dev
+  scope: Namespaced
+  names:
+    kind: GameServerSet
+    plural: gameserversets
+    singular: gameserverset
+    shortNames:
+    - fss
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+      scale:
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.replicas
+        labelSelectorPath: .status.selector
+    additionalPrinterColumns:
+    - name: Desired
+      type: integer
+      jsonPath: .spec.replicas
+    - name: Current
+      type: integer
+      jsonPath: .status.replicas
+    - name: Allocated
+      type: integer
+      jsonPath: .status.allocatedReplicas
+    - name: Ready
+      type: integer
+      jsonPath: .status.readyReplicas
+    - name: Updated
+      type: integer
+      jsonPath: .status.updatedReplicas
+    - name: Release
+      type: string
+      jsonPath: .status.release.phase
+    - name: State
+      type: string
+      jsonPath: .status.conditions[?(@.type=="AbleToCreate")].reason
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: A fleet of Agones GameServers or pods that are removed in an order of your choosing, and released
+          in batches.
+        type: object
+        required:
+        - spec
+        properties:
+          spec:
+            type: object
+            properties:
+              replicas:
+                description: How many servers. Leave it out under an autoscaler.
+                type: integer
+                default: 0
+                maximum: 2147483647
+                minimum: 0
+              serverKind:
+                description: Agones GameServers, or plain pods. It can't be changed.
+                type: string
+                default: GameServer
+                enum:
+                - GameServer
+                - Pod
+                x-kubernetes-validations:
+                - message: serverKind can't be changed; create another set
+                  rule: self == oldSelf
+              scheduling:
+                description: Packed fills nodes, and empties them one at a time.
+                type: string
+                default: Packed
+                enum:
+                - Packed
+                - Distributed
+              priorities:
+                description: Ranks servers by free capacity.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    type:
+                      description: Whether key names a counter or a list.
+                      type: string
+                      enum:
+                      - Counter
+                      - List
+                    key:
+                      description: Its name.
+                      type: string
+                      maxLength: 317
+                      minLength: 1
+                    order:
+                      description: Ascending removes the server with the least free capacity first.
+                      type: string
+                      default: Ascending
+                      enum:
+                      - Ascending
+                      - Descending
+                  required:
+                  - type
+                  - key
+                maxItems: 100
+              allocationOverflow:
+                description: Marks for Allocated servers beyond replicas.
+                type: object
+                properties:
+                  labels:
+                    description: Labels to put on the server.
+                    type: object
+                    additionalProperties:
+                      type: string
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                    maxProperties: 200
+                  annotations:
+                    description: Annotations to put on the server.
+                    type: object
+                    additionalProperties:
+                      type: string
+                    maxProperties: 200
+                x-kubernetes-validations:
+                - fieldPath: .labels
+                  message: each key of labels must be [prefix/]name, with a name of at most 63 letters, digits and
+                    inner - _ .
+                  rule: '!has(self.labels) || self.labels.all(key, size(key) <= 317 && key.matches(''^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$''))'
+                - fieldPath: .annotations
+                  message: each key of annotations must be [prefix/]name, with a name of at most 63 letters, digits
+                    and inner - _ .
+                  rule: '!has(self.annotations) || self.annotations.all(key, size(key) <= 317 && key.matches(''(?i)^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$''))'
+              strategy:
+                description: How a new template is released.
+                type: object
+                properties:
+                  type:
+                    description: Recreate removes the old idle servers before it starts new ones. InPlace swaps
+                      a pod's images.
+                    type: string
+                    default: RollingUpdate
+                    enum:
+                    - RollingUpdate
+                    - Recreate
+                    - InPlace
+                  rollingUpdate:
+                    description: The pace of a RollingUpdate.
+                    type: object
+                    properties:
+                      maxSurge:
+                        description: Servers allowed above replicas. A percentage is of replicas, rounded up.
+                        default: 25%
+                        maximum: 2147483647
+                        pattern: ^(100|[1-9]?[0-9])%$
+                        x-kubernetes-int-or-string: true
+                      maxUnavailable:
+                        description: How far Ready servers may fall short. A percentage is of Ready servers, rounded
+                          down.
+                        default: 25%
+                        maximum: 2147483647
+                        pattern: ^(100|[1-9]?[0-9])%$
+                        x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - fieldPath: .maxSurge
+                      message: maxSurge must be a percentage from 0% to 100%, or a number of at least 0 that is
+                        not quoted
+                      rule: '!has(self.maxSurge) || (type(self.maxSurge) == int ? self.maxSurge >= 0 : self.maxSurge.endsWith(''%''))'
+                    - fieldPath: .maxUnavailable
+                      message: maxUnavailable must be a percentage from 0% to 100%, or a number of at least 0 that
+                        is not quoted
+                      rule: '!has(self.maxUnavailable) || (type(self.maxUnavailable) == int ? self.maxUnavailable
+                        >= 0 : self.maxUnavailable.endsWith(''%''))'
+                    - fieldPath: .maxSurge
+                      message: maxSurge and maxUnavailable can't both be 0
+                      rule: '!(string(self.maxSurge) in [''0'', ''0%''] && string(self.maxUnavailable) in [''0'',
+                        ''0%''])'
+                    default:
+                      maxSurge: 25%
+                      maxUnavailable: 25%
+                  batches:
+                    description: Stages. A last one of 100% is implied.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        replicas:
+                          description: Servers on the new template by the end of this batch, in total.
+                          maximum: 2147483647
+                          pattern: ^(100|[1-9]?[0-9])%$
+                          x-kubernetes-int-or-string: true
+                        pause:
+                          description: A wait once this batch is ready. {} waits for approval.
+                          type: object
+                          properties:
+                            seconds:
+                              description: How long. If absent, until approved.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 0
+                      required:
+                      - replicas
+                      x-kubernetes-validations:
+                      - fieldPath: .replicas
+                        message: replicas must be a percentage from 1% to 100%, or a number of at least 1 that is
+                          not quoted
+                        rule: '!has(self.replicas) || (type(self.replicas) == int ? self.replicas >= 1 : self.replicas.endsWith(''%'')
+                          && self.replicas != ''0%'')'
+                    maxItems: 20
+                  failureThreshold:
+                    description: New servers that a batch may leave not Ready. A percentage is of new servers, rounded
+                      up.
+                    default: 0
+                    maximum: 2147483647
+                    pattern: ^(100|[1-9]?[0-9])%$
+                    x-kubernetes-int-or-string: true
+                  progressDeadlineSeconds:
+                    description: A new template with no Ready server after this is reported as stalled.
+                    type: integer
+                    default: 600
+                    maximum: 2147483647
+                    minimum: 1
+                x-kubernetes-validations:
+                - fieldPath: .failureThreshold
+                  message: failureThreshold must be a percentage from 0% to 100%, or a number of at least 0 that
+                    is not quoted
+                  rule: '!has(self.failureThreshold) || (type(self.failureThreshold) == int ? self.failureThreshold
+                    >= 0 : self.failureThreshold.endsWith(''%''))'
+                - fieldPath: .batches
+                  message: batches are cumulative, so none may be smaller than an earlier one
+                  rule: '!has(self.batches) || (self.batches.map(b, type(b.replicas) == int, int(b.replicas)).isSorted()
+                    && self.batches.map(b, type(b.replicas) == string, size(b.replicas)).isSorted() && [2, 3].all(n,
+                    self.batches.map(b, type(b.replicas) == string && size(b.replicas) == n, b.replicas).isSorted()))'
+                default:
+                  type: RollingUpdate
+                  rollingUpdate:
+                    maxSurge: 25%
+                    maxUnavailable: 25%
+                  failureThreshold: 0
+                  progressDeadlineSeconds: 600
+              template:
+                description: What each server is made from.
+                type: object
+                properties:
+                  metadata:
+                    description: Each server's labels and annotations.
+                    type: object
+                    properties:
+                      labels:
+                        description: Labels to put on the server.
+                        type: object
+                        additionalProperties:
+                          type: string
+                          maxLength: 63
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                        maxProperties: 200
+                      annotations:
+                        description: Annotations to put on the server.
+                        type: object
+                        additionalProperties:
+                          type: string
+                        maxProperties: 200
+                    x-kubernetes-validations:
+                    - fieldPath: .labels
+                      message: each key of labels must be [prefix/]name, with a name of at most 63 letters, digits
+                        and inner - _ .
+                      rule: '!has(self.labels) || self.labels.all(key, size(key) <= 317 && key.matches(''^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$''))'
+                    - fieldPath: .annotations
+                      message: each key of annotations must be [prefix/]name, with a name of at most 63 letters,
+                        digits and inner - _ .
+                      rule: '!has(self.annotations) || self.annotations.all(key, size(key) <= 317 && key.matches(''(?i)^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$''))'
+                    x-kubernetes-preserve-unknown-fields: true
+                  spec:
+                    description: An Agones GameServer's spec, or a pod's. It is checked when a server is created.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                required:
+                - spec
+              scaleDown:
+                description: Which servers go first.
+                type: object
+                properties:
+                  order:
+                    description: What ranks Ready servers, most important first. What is left out plays no part.
+                    type: array
+                    default:
+                    - DeletionCost
+                    - Packing
+                    - Priorities
+                    items:
+                      type: string
+                      enum:
+                      - DeletionCost
+                      - Packing
+                      - Priorities
+                    maxItems: 3
+                x-kubernetes-validations:
+                - fieldPath: .order
+                  message: order must not name a criterion twice
+                  rule: '!has(self.order) || self.order.all(a, self.order.exists_one(b, a == b))'
+                default:
+                  order:
+                  - DeletionCost
+                  - Packing
+                  - Priorities
+              drain:
+                description: Lets a Ready server prepare before it is removed.
+                type: object
+                properties:
+                  gates:
+                    description: 'A server opens NAME with the annotation gate-NAME: "true".'
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 54
+                      pattern: ^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$
+                    maxItems: 20
+                    minItems: 1
+                  timeoutSeconds:
+                    description: It goes after this, open or not.
+                    type: integer
+                    default: 300
+                    maximum: 2147483647
+                    minimum: 0
+                required:
+                - gates
+              burst:
+                description: The most creations, and the most removals, in one pass.
+                type: integer
+                default: 64
+                maximum: 1000
+                minimum: 1
+            required:
+            - template
+            x-kubernetes-validations:
+            - fieldPath: .strategy.type
+              message: 'InPlace needs serverKind Pod: Agones marks a server Unhealthy when its container restarts'
+              rule: self.strategy.type != 'InPlace' || self.serverKind == 'Pod'
+            description: The servers wanted.
+          status:
+            type: object
+            properties:
+              observedGeneration:
+                description: The generation that this status describes.
+                type: integer
+              replicas:
+                description: Servers that exist and are not shutting down.
+                type: integer
+              readyReplicas:
+                description: Ready servers.
+                type: integer
+              reservedReplicas:
+                description: Reserved servers.
+                type: integer
+              allocatedReplicas:
+                description: Allocated servers.
+                type: integer
+              shutdownReplicas:
+                description: Servers that are shutting down.
+                type: integer
+              updatedReplicas:
+                description: Servers made from today's template.
+                type: integer
+              updatedReadyReplicas:
+                description: Of those, the Ready, Reserved and Allocated.
+                type: integer
+              counters:
+                description: Totals of each counter.
+                type: object
+                additionalProperties:
+                  type: object
+                  properties:
+                    count:
+                      description: In use, on all servers.
+                      type: integer
+                      default: 0
+                      minimum: 0
+                    capacity:
+                      description: Capacity of all servers.
+                      type: integer
+                      default: 0
+                      minimum: 0
+                    allocatedCount:
+                      description: In use, on Allocated servers.
+                      type: integer
+                      default: 0
+                      minimum: 0
+                    allocatedCapacity:
+                      description: Capacity of Allocated servers.
+                      type: integer
+                      default: 0
+                      minimum: 0
+              lists:
+                description: Totals of each list.
+                type: object
+                additionalProperties:
+                  type: object
+                  properties:
+                    count:
+                      description: In use, on all servers.
+                      type: integer
+                      default: 0
+                      minimum: 0
+                    capacity:
+                      description: Capacity of all servers.
+                      type: integer
+                      default: 0
+                      minimum: 0
+                    allocatedCount:
+                      description: In use, on Allocated servers.
+                      type: integer
+                      default: 0
+                      minimum: 0
+                    allocatedCapacity:
+                      description: Capacity of Allocated servers.
+                      type: integer
+                      default: 0
+                      minimum: 0
+              players:
+                description: Totals of Agones's player tracking.
+                type: object
+                properties:
+                  count:
+                    description: Players connected.
+                    type: integer
+                  capacity:
+                    description: Room for players.
+                    type: integer
+                required:
+                - count
+                - capacity
+              selector:
+                description: A label selector for the set's servers.
+                type: string
+              release:
+                description: The release of today's template.
+                type: object
+                properties:
+                  number:
+                    description: Counts changes of the template.
+                    type: integer
+                    default: 0
+                  revision:
+                    description: The hash of the template being released.
+                    type: string
+                    default: ''
+                  fromRevision:
+                    description: What servers outside the release's share are made from.
+                    type: string
+                    default: ''
+                  lastGoodRevision:
+                    description: The last revision that was released in full.
+                    type: string
+                    default: ''
+                  previousRevision:
+                    description: The one before that.
+                    type: string
+                    default: ''
+                  proven:
+                    description: Whether the revision has produced a Ready server.
+                    type: boolean
+                    default: false
+                  skipBatches:
+                    description: Whether this release goes straight to 100%.
+                    type: boolean
+                    default: true
+                  alreadyUpdated:
+                    description: In an undo in batches, servers that needed no change.
+                    type: integer
+                    default: 0
+                  batch:
+                    description: The batch in progress, from 1.
+                    type: integer
+                    default: 1
+                  batches:
+                    description: How many batches there are.
+                    type: integer
+                    default: 1
+                  startedAt:
+                    description: When the template changed.
+                    type: string
+                    format: date-time
+                  batchReadyAt:
+                    description: When this batch first became ready.
+                    type: string
+                    format: date-time
+                  phase:
+                    description: Where the release stands.
+                    type: string
+                    default: Complete
+                    enum:
+                    - Complete
+                    - Verifying
+                    - Stalled
+                    - Progressing
+                    - Paused
+                    - Finishing
+                  message:
+                    description: The same, for people.
+                    type: string
+                    default: ''
+              conditions:
+                description: AbleToCreate and Released.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    type:
+                      description: What the condition is about.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      type: string
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                    reason:
+                      description: Why, in one word that programs can rely on.
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                      default: ''
+                    lastTransitionTime:
+                      description: When status last changed.
+                      type: string
+                      format: date-time
+                  required:
+                  - type
+                  - status
+                  - reason
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            description: What the controller last saw and did.
+        x-kubernetes-validations:
+        - rule: size(self.metadata.name) <= 63
+          message: the name must be at most 63 characters long, because it becomes a label's value

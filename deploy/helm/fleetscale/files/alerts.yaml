@@ -1,0 +1,69 @@
+groups:
+- name: fleetscale
+  rules:
+  - alert: FleetscaleAbsent
+    expr: absent(fleetscale_leader)
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: "No fleetscale controller is being scraped."
+  - alert: FleetscaleNoLeader
+    expr: max by (shard) (fleetscale_leader) == 0
+    for: 1m
+    labels: {severity: critical}
+    annotations:
+      summary: "Nothing holds the Lease {{ $labels.shard }}, so nothing is scaled."
+  - alert: FleetscaleWatchBroken
+    expr: fleetscale_watch_healthy == 0
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: "{{ $labels.instance }} can't watch {{ $labels.resource }}, so what needs it is not scaled."
+  - alert: FleetscaleNoSpareServer
+    expr: fleetscale_servers{state="spare"} == 0 and ignoring (state) fleetscale_servers{state="allocated"} > 0 unless on (namespace, name, kind) fleetscale_spare_capacity > 0
+    for: 2m
+    labels: {severity: critical}
+    annotations:
+      summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} has no room for another match."
+  - alert: FleetscaleAtMaximum
+    expr: fleetscale_autoscaler_limited{limit="maximum"} == 1
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.namespace }}/{{ $labels.name }} wants more servers than its maximum allows."
+  - alert: FleetscaleCannotScale
+    expr: fleetscale_autoscaler_problem{condition="AbleToScale", reason!="Yielding"}
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: "{{ $labels.namespace }}/{{ $labels.name }} can't scale: {{ $labels.reason }}."
+  - alert: FleetscaleConflict
+    expr: fleetscale_autoscaler_problem{condition="Conflict"}
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: "Something else scales the target of {{ $labels.namespace }}/{{ $labels.name }}: {{ $labels.reason }}."
+  - alert: FleetscaleDegraded
+    expr: fleetscale_autoscaler_problem{condition="Degraded"}
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: "Part of the policy of {{ $labels.namespace }}/{{ $labels.name }} fails, and a fallback stands in."
+  - alert: FleetscaleSetProblem
+    expr: fleetscale_set_problem
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: "The set {{ $labels.namespace }}/{{ $labels.name }} reports {{ $labels.reason }}."
+  - alert: FleetscaleRetrying
+    expr: fleetscale_queue_retrying > 0
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: "Work in the queue {{ $labels.queue }} keeps failing; see the log of {{ $labels.instance }}."
+  - alert: FleetscaleSlowReaction
+    expr: histogram_quantile(0.9, sum by (le) (rate(fleetscale_reaction_seconds_bucket[5m]))) > 1
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: "Growth takes over a second to reach the API server."

@@ -1,0 +1,47 @@
+{{- define "fleetscale.name" -}}
+{{- if contains "fleetscale" .Release.Name }}{{ .Release.Name }}{{ else }}{{ printf "%s-fleetscale" .Release.Name | trunc 53 | trimSuffix "-" }}{{ end -}}
+{{- end }}
+
+{{- /* Cluster-wide names must also tell apart releases of one name in different namespaces. */}}
+{{- define "fleetscale.globalName" -}}
+{{ printf "%s:%s" .Release.Namespace (include "fleetscale.name" .) }}
+{{- end }}
+
+{{- define "fleetscale.selectorLabels" -}}
+app.kubernetes.io/name: fleetscale
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "fleetscale.labels" -}}
+{{ include "fleetscale.selectorLabels" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+{{- end }}
+
+{{- define "fleetscale.metadata" -}}
+name: {{ include "fleetscale.name" . | quote }}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "fleetscale.labels" . | nindent 2 }}
+{{- end }}
+
+{{- /* A role and its binding to our account. Without a namespace, they are cluster-wide. */}}
+{{- define "fleetscale.grant" -}}
+{{- $kind := ternary "Role" "ClusterRole" (ne .namespace "") }}
+{{- $metadata := dict "name" .name "labels" (include "fleetscale.labels" .root | fromYaml) }}
+{{- if .namespace }}{{ $_ := set $metadata "namespace" .namespace }}{{ end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+rules:
+{{ .rules | trim }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ .name | quote }}}
+subjects:
+- {kind: ServiceAccount, name: {{ include "fleetscale.name" .root | quote }}, namespace: {{ .root.Release.Namespace | quote }}}
+{{- end }}

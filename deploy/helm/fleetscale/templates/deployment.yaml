@@ -1,0 +1,106 @@
+{{- $tls := and .Values.webhook.enabled .Values.webhook.tlsSecret -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "fleetscale.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  selector:
+    matchLabels:
+      {{- include "fleetscale.selectorLabels" . | nindent 6 }}
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  template:
+    metadata:
+      labels:
+        {{- include "fleetscale.labels" . | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{ toJson . }}
+      {{- end }}
+    spec:
+      serviceAccountName: {{ include "fleetscale.name" . | quote }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+      - name: controller
+        image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+        imagePullPolicy: {{ .Values.image.pullPolicy }}
+        args:
+        - run
+        - --listen=:8080
+        - --leader-elect
+        - --lease-name={{ include "fleetscale.name" . }}
+        - --lease-namespace={{ .Release.Namespace }}
+        - --log-format={{ .Values.logFormat }}
+        {{- with .Values.watchNamespace }}
+        - --namespace={{ . }}
+        {{- end }}
+        {{- with .Values.selector }}
+        - {{ print "--selector=" . | quote }}
+        {{- end }}
+        {{- range .Values.callouts.allowedHosts }}
+        - {{ print "--allow-callout-host=" . | quote }}
+        {{- end }}
+        {{- if .Values.webhook.enabled }}
+        - --webhook-listen=:8000
+        {{- end }}
+        {{- if $tls }}
+        - --webhook-cert=/tls/tls.crt
+        - --webhook-key=/tls/tls.key
+        {{- end }}
+        {{- range .Values.extraArgs }}
+        - {{ quote . }}
+        {{- end }}
+        ports:
+        - {name: metrics, containerPort: 8080}
+        {{- if .Values.webhook.enabled }}
+        - {name: webhook, containerPort: 8000}
+        {{- end }}
+        startupProbe:
+          httpGet: {path: /healthz, port: metrics}
+          periodSeconds: 2
+          failureThreshold: 60
+        livenessProbe:
+          httpGet: {path: /healthz, port: metrics}
+          timeoutSeconds: 5
+        readinessProbe:
+          httpGet: {path: /readyz, port: metrics}
+          periodSeconds: 5
+          timeoutSeconds: 3
+        resources: {{ toJson .Values.resources }}
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+        {{- if $tls }}
+        volumeMounts:
+        - {name: tls, mountPath: /tls, readOnly: true}
+      volumes:
+      - name: tls
+        secret: {secretName: {{ .Values.webhook.tlsSecret | quote }}}
+        {{- end }}
+      topologySpreadConstraints:
+      - maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
+        labelSelector:
+          matchLabels:
+            {{- include "fleetscale.selectorLabels" . | nindent 12 }}
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets:
+      {{- range . }}
+      - name: {{ quote . }}
+      {{- end }}
+      {{- end }}
+      {{- with .Values.priorityClassName }}
+      priorityClassName: {{ quote . }}
+      {{- end }}
+      {{- with .Values.nodeSelector }}
+      nodeSelector: {{ toJson . }}
+      {{- end }}
+      {{- with .Values.tolerations }}
+      tolerations: {{ toJson . }}
+      {{- end }}

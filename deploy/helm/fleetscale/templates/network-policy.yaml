@@ -1,0 +1,23 @@
+{{- with .Values.networkPolicy }}
+{{- if .enabled }}
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "fleetscale.metadata" $ | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "fleetscale.selectorLabels" $ | nindent 6 }}
+  policyTypes: [Ingress, Egress]
+  ingress:
+  - {ports: [{port: 8080}], from: {{ toJson .metricsFrom }}}
+  {{- if $.Values.webhook.enabled }}
+  - {ports: [{port: 8000}], from: {{ toJson .webhookFrom }}}
+  {{- end }}
+  egress:
+  - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}, {port: 443}, {port: 6443}]
+  {{- range .extraEgress }}
+  - {{ toJson . }}
+  {{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,61 @@
+{{- define "fleetscale.scalingRules" -}}
+{{- $on := .Values.platforms -}}
+- {apiGroups: [fleetscale.dev], resources: [fleetautoscalers, gameserversets], verbs: [get, list, watch]}
+- {apiGroups: [fleetscale.dev], resources: [fleetautoscalers/status, gameserversets/status], verbs: [patch]}
+- {apiGroups: [""], resources: [events], verbs: [create]}
+{{- if or $on.agones $on.pods }}
+- {apiGroups: [fleetscale.dev], resources: [gameserversets/scale], verbs: [patch]}
+# Where owner references are checked, blockOwnerDeletion on a set's servers takes this.
+- {apiGroups: [fleetscale.dev], resources: [gameserversets/finalizers], verbs: [update]}
+- {apiGroups: [apps], resources: [controllerrevisions], verbs: [list, create, delete]}
+{{- end }}
+{{- if $on.agones }}
+- {apiGroups: [agones.dev], resources: [fleets], verbs: [get, list, watch]}
+- {apiGroups: [agones.dev], resources: [fleets/scale], verbs: [patch]}
+- {apiGroups: [agones.dev], resources: [gameservers], verbs: [get, list, watch, create, patch]}
+- {apiGroups: [autoscaling.agones.dev], resources: [fleetautoscalers], verbs: [list, watch]}
+{{- end }}
+{{- if $on.pods }}
+- {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
+{{- else if or $on.deployments $on.cloneSets }}
+- {apiGroups: [""], resources: [pods], verbs: [list, watch, patch]}
+{{- end }}
+{{- if $on.deployments }}
+- {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch]}
+- {apiGroups: [apps], resources: [deployments/scale], verbs: [patch]}
+{{- end }}
+{{- if $on.cloneSets }}
+- {apiGroups: [apps.kruise.io], resources: [clonesets], verbs: [get, list, watch, patch]}
+- {apiGroups: [apps.kruise.io], resources: [clonesets/scale], verbs: [patch]}
+{{- end }}
+{{- if $on.kruiseGame }}
+- {apiGroups: [game.kruise.io], resources: [gameserversets], verbs: [get, list, watch, patch]}
+- {apiGroups: [game.kruise.io], resources: [gameserversets/scale], verbs: [patch]}
+- {apiGroups: [game.kruise.io], resources: [gameservers], verbs: [list, watch, patch]}
+{{- end }}
+{{- if $on.carrier }}
+- {apiGroups: [carrier.ocgi.dev], resources: [squads, gameserversets], verbs: [get, list, watch]}
+- {apiGroups: [carrier.ocgi.dev], resources: [squads/scale, gameserversets/scale], verbs: [patch]}
+- {apiGroups: [carrier.ocgi.dev], resources: [gameservers], verbs: [list, watch, patch]}
+{{- end }}
+{{- with .Values.callouts.secrets }}
+- {apiGroups: [""], resources: [secrets], resourceNames: {{ toJson . }}, verbs: [get]}
+{{- end }}
+{{- end }}
+
+{{- define "fleetscale.leaseRules" -}}
+- {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ include "fleetscale.name" . | quote }}], verbs: [get, patch]}
+{{- end -}}
+
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "fleetscale.metadata" . | nindent 2 }}
+{{- $name := include "fleetscale.globalName" . }}
+{{- include "fleetscale.grant" (dict "root" . "name" $name "namespace" .Values.watchNamespace "rules" (include "fleetscale.scalingRules" .)) }}
+{{- include "fleetscale.grant" (dict "root" . "name" (print $name ":lease") "namespace" .Release.Namespace "rules" (include "fleetscale.leaseRules" .)) }}
+{{- if .Values.readNodes }}
+{{- $rules := `- {apiGroups: [""], resources: [nodes], verbs: [list, watch]}` }}
+{{- include "fleetscale.grant" (dict "root" . "name" (print $name ":nodes") "namespace" "" "rules" $rules) }}
+{{- end }}

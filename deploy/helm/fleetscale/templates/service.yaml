@@ -1,0 +1,27 @@
+{{- if .Values.webhook.enabled }}
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "fleetscale.metadata" . | nindent 2 }}
+spec:
+  selector:
+    {{- include "fleetscale.selectorLabels" . | nindent 4 }}
+  ports:
+  - {name: webhook, port: 8000, targetPort: webhook}
+---
+{{- end }}
+# Metrics matter most on a pod that is not ready.
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ include "fleetscale.name" . }}-metrics
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "fleetscale.labels" . | nindent 4 }}
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector:
+    {{- include "fleetscale.selectorLabels" . | nindent 4 }}
+  ports:
+  - {name: metrics, port: 8080, targetPort: metrics}

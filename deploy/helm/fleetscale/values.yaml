@@ -1,0 +1,75 @@
+image:
+  # Build it from deploy/Dockerfile, and push it where your nodes can pull it.
+  repository: fleetscale
+  # Empty means the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# One leads, and the others stand by.
+replicas: 2
+
+# What may be scaled. Each brings its own permissions, and no others are granted.
+platforms:
+  # Fleets, and our sets of Agones GameServers.
+  agones: true
+  # Our sets of plain pods.
+  pods: false
+  deployments: false
+  cloneSets: false
+  kruiseGame: false
+  carrier: false
+
+# One namespace, with a Role in it. Empty means the whole cluster.
+watchNamespace: ""
+# Act only on the autoscalers and sets that match this label selector.
+selector: ""
+# Lets sets move idle servers off nodes that are leaving. It takes a ClusterRole, even with watchNamespace.
+readNodes: true
+
+callouts:
+  # If there are any, callouts may reach only these: names with wildcards, addresses or networks.
+  allowedHosts: []
+  # The names of the Secrets that Prometheus policies may read.
+  secrets: []
+
+# Answers Agones's autoscalers at POST /scale, on port 8000 of the Service.
+webhook:
+  enabled: false
+  # A kubernetes.io/tls Secret. Empty means plain HTTP.
+  tlsSecret: ""
+
+logFormat: json
+extraArgs: []
+
+resources:
+  requests: {cpu: 100m, memory: 192Mi}
+  limits: {memory: 512Mi}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+podAnnotations: {}
+
+podDisruptionBudget:
+  enabled: true
+
+# These two need the Prometheus Operator.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# A ConfigMap that Grafana's sidecar picks up.
+dashboard:
+  enabled: false
+
+networkPolicy:
+  enabled: false
+  # NetworkPolicy peers that may scrape metrics, and that may call the webhook. An empty list lets in anyone.
+  metricsFrom: []
+  webhookFrom: []
+  # Egress rules for callouts, beside DNS and the API server's ports 443 and 6443.
+  extraEgress: []

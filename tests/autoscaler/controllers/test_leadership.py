@@ -1,0 +1,139 @@
+"""Two controller processes and a Lease, on a real API server. `make bench ARGS=failover` measures the times."""
+
+import asyncio
+import signal
+from contextlib import asynccontextmanager
+
+import pytest
+
+from autoscaler.kube.client import connect
+from autoscaler.kube.connection import Credentials
+from autoscaler.kube.lease import Leadership
+from autoscaler.kube.resources import LEASES, NotLeading, ObjectKey
+from autoscaler.sandbox.background import in_background
+from autoscaler.sandbox.binaries import SandboxError
+from autoscaler.sandbox.controller import running_controller
+from tests.support.cluster import eventually, steadily
+from tests.support.manifests import autoscaler, buffer, every, fleet, game_set
+from tests.support.proxy import refusal
+from tests.support.stakes import at_stake
+
+
+def electing(space, seconds):
+    return "--leader-elect", "--lease-namespace", space.name, "--lease-seconds", str(seconds)
+
+
+def leads(controller):
+    return controller.log.read_text().count("Leading") > controller.log.read_text().count("Standing by")
+
+
+def writes_but_the_lease(proxy):
+    return [each for each in proxy.writes if "/leases" not in each[1]]
+
+
+@pytest.fixture
+def pair(plane, space, start, tmp_path):
+    """The leader is behind the proxy, and the standby is not."""
+
+    @asynccontextmanager
+    async def pair(seconds=3):
+        async with start(*electing(space, seconds)) as leader:
+            await eventually(lambda: leads(leader))
+            arguments = "-n", space.name, *electing(space, seconds)
+            async with running_controller(plane.kubeconfig, tmp_path / "standby", *arguments) as standby:
+                yield leader, standby
+            assert "Traceback" not in standby.log.read_text()
+
+    return pair
+
+
+@pytest.mark.parametrize(
+    ("number", "seconds"), [(signal.SIGTERM, 600), (signal.SIGKILL, 3)], ids=["SIGTERM", "SIGKILL"]
+)
+async def test_the_standby_takes_over_and_after_sigterm_without_waiting_for_the_lease(pair, space, number, seconds):
+    async with pair(seconds) as (leader, standby), at_stake(space) as stakes:
+        assert await standby.ready()
+        assert not leads(standby)
+        await asyncio.to_thread(leader.stop, number)  # The proxy runs on this loop.
+        await stakes.demand_rises()
+        await stakes.has_recovered()
+        assert leads(standby)
+
+
+async def test_a_paused_leader_that_wakes_without_its_lease_writes_nothing_and_can_lead_again(pair, space, proxy):
+    async with pair() as (sleeper, standby), at_stake(space) as stakes:
+        await asyncio.sleep(0.5)
+        sleeper.send(signal.SIGSTOP)
+        await stakes.demand_rises()
+        await stakes.has_recovered()
+        proxy.requests.clear()
+        sleeper.send(signal.SIGCONT)
+        await eventually(lambda: leads(sleeper), False)
+        await steadily(stakes.sizes, [(6, 2), (6, 2)], seconds=1.5)
+        assert writes_but_the_lease(proxy) == []
+        standby.stop()
+        await stakes.allocate_two()
+        await eventually(stakes.sizes, [(8, 2), (8, 2)])
+
+
+async def test_an_idle_leader_writes_only_its_lease_and_a_standby_nothing(plane, space, proxy, start, tmp_path):
+    arguments = "-n", space.name, *electing(space, 600)
+    async with running_controller(plane.kubeconfig, tmp_path / "first", *arguments) as first:
+        await eventually(lambda: leads(first))
+        async with start(*electing(space, 3)) as second, at_stake(space) as stakes:
+            await asyncio.sleep(1.5)  # For a tick, which brings status up to date.
+            assert proxy.writes == []
+            first.stop()
+            await eventually(lambda: leads(second))
+            await steadily(stakes.sizes, [(5, 3), (5, 3)], seconds=2.5)
+            assert {path.rpartition("/")[2] for _, path in proxy.writes} == {f"fleetscale.{space.name}"}
+            assert len(proxy.writes) > 2
+
+
+async def test_a_leader_that_cannot_renew_stops_before_another_starts(client, space, proxy):
+    key = ObjectKey(space.name, "lease")
+    async with connect(Credentials(proxy.kubeconfig)) as cut_off:
+        first, second = Leadership(cut_off, key, "first", 3), Leadership(client, key, "second", 3)
+        async with in_background(first.run(lambda: True)):
+            await eventually(lambda: first.term, 1)
+            async with in_background(second.run(lambda: True)):
+                await asyncio.sleep(0.6)
+                proxy.interfere = lambda request: refusal(503)
+                await client.delete(LEASES.path(*key))  # Not even that lets the second one start early.
+                states = []
+                while not second.term:
+                    states.append(first.term)
+                    await asyncio.sleep(0.02)
+                assert (states[0], states[-1], first.term) == (1, 0, 0)
+                with pytest.raises(NotLeading):
+                    await cut_off.writing_while(first.seconds_left).patch(LEASES.path(*key), {})
+
+
+def labelled(manifest, shard):
+    manifest["metadata"]["labels"] = {"shard": shard}
+    return manifest
+
+
+async def test_each_shard_has_a_lease_of_its_own_and_acts_on_its_own_objects(plane, space, start, tmp_path):
+    a, b = (labelled(autoscaler(buffer(2), name, fleetName=name, sync=every(3600)), name) for name in "ab")
+    await space.create(fleet(0, "a"), fleet(0, "b"), a, b, arena := labelled(game_set(1, "arena"), "b"))
+
+    async def sizes():
+        return await space.replicas("a"), await space.replicas("b"), len(await space.names())
+
+    async with start(*electing(space, 600), "-l", "shard=a"):
+        await eventually(sizes, (2, 0, 0))
+        await steadily(sizes, (2, 0, 0))
+        assert await space.status(b) == {}
+        await space.patch(arena, {"metadata": {"labels": {"shard": "a"}}})
+        await eventually(sizes, (2, 0, 1))
+        arguments = "-n", space.name, *electing(space, 600), "-l", "shard in (b, c)"
+        async with running_controller(plane.kubeconfig, tmp_path / "b", *arguments):
+            await eventually(sizes, (2, 2, 1))
+            assert len(await space.client.items(LEASES.path(space.name))) == 2
+
+
+async def test_a_bad_selector_is_an_error_at_the_start(plane, tmp_path):
+    with pytest.raises(SandboxError, match=r"exited: .*--selector is not a label selector"):
+        async with running_controller(plane.kubeconfig, tmp_path / "log", "-l", "shard in a"):
+            pass

@@ -1,0 +1,189 @@
+"""The chart, rendered by the real helm and applied to a real API server. No pod runs: its arguments run a process."""
+
+import json
+import subprocess
+import tomllib
+from contextlib import asynccontextmanager
+
+import pytest
+import yaml
+
+from autoscaler.kube.client import connect
+from autoscaler.kube.connection import Credentials
+from autoscaler.kube.resources import LEASES, NAMESPACES, Resource
+from autoscaler.sandbox.controller import running_controller
+from autoscaler.sandbox.definitions import create_crds, minimal_crd
+from tests.support.accounts import token_of
+from tests.support.cluster import eventually, new_space
+from tests.support.manifests import buffer, every
+from tests.support.platforms import PLATFORMS, running_game
+from tests.support.workloads import deployment, scaling
+from tools.chart import CHART, ROOT, helm, render
+from tools.generate import MANIFEST, manifest
+
+SWITCHES = {
+    "agones": ["Agones Fleet", "our set of GameServers"],
+    "pods": ["our set of pods"],
+    "deployments": ["Deployment"],
+    "cloneSets": ["CloneSet"],
+    "kruiseGame": ["OpenKruiseGame"],
+    "carrier": ["Carrier Squad", "Carrier set"],
+}
+EVERYTHING = {
+    "platforms": dict.fromkeys(SWITCHES, True),
+    "selector": "tier notin (a, b)",
+    "image": {"pullSecrets": ["pull"], "tag": "1"},
+    "callouts": {"allowedHosts": ["*.svc"], "secrets": ["prometheus"]},
+    "webhook": {"enabled": True, "tlsSecret": "tls"},
+    "nodeSelector": {"pool": "system"},
+    "tolerations": [{"operator": "Exists"}],
+    "podAnnotations": {"note": "a: b"},
+    "priorityClassName": "system-cluster-critical",
+    "serviceMonitor": {"enabled": True, "labels": {"release": "monitoring"}},
+    "prometheusRule": {"enabled": True, "labels": {"release": "monitoring"}},
+    "dashboard": {"enabled": True},
+    "networkPolicy": {
+        "enabled": True,
+        "metricsFrom": [{"podSelector": {}}],
+        "extraEgress": [{"ports": [{"port": 9090}]}],
+    },
+}
+
+
+def objects(text):
+    return [each for each in yaml.load_all(text, yaml.CSafeLoader) if each]
+
+
+def container_of(text):
+    return next(each for each in objects(text) if each["kind"] == "Deployment")["spec"]["template"]["spec"][
+        "containers"
+    ][0]
+
+
+@pytest.fixture
+def apply(plane, write):
+    def apply(text, *flags):
+        command = [plane.programs / "kubectl", "--kubeconfig", plane.kubeconfig, "--cache-dir", plane.folder, "apply"]
+        done = subprocess.run([*command, "--server-side", *flags, "-f", write(text)], capture_output=True, text=True)
+        assert (done.returncode, done.stderr) == (0, "")
+
+    return apply
+
+
+@pytest.fixture
+def installed(plane, client, apply, tmp_path):
+    """A controller with the rendered arguments, and no credentials but the chart's ServiceAccount."""
+
+    @asynccontextmanager
+    async def installed(values):
+        async with new_space(client) as home:
+            text = await render(home.name, {"replicas": 0} | values)
+            apply(text)
+            token = await token_of(client, home.name, "fleetscale")
+            kubeconfig = plane.write_kubeconfig(tmp_path / home.name, {"token": token})
+            command, *arguments = container_of(text)["args"]
+            assert command == "run"
+            arguments.remove("--listen=:8080")  # For one on loopback.
+            async with running_controller(kubeconfig, tmp_path / f"{home.name}.log", *arguments) as controller:
+                controller.kubeconfig = kubeconfig
+                yield controller
+                assert controller.stop() == 0
+            assert "holderIdentity" not in (await client.get(LEASES.path(home.name, "fleetscale")))["spec"]
+
+    return installed
+
+
+async def grows_and_shrinks(name, space):
+    scaled_down = await space.event_count("ScaledDown")
+    async with running_game(name, space, 1) as game:
+        await space.create(scaler := scaling(game.target, buffer(3), sync=every(1)))
+        await eventually(game.size, (3, 3))
+        await game.claim(playing := min(await game.names()))
+        await eventually(game.size, (4, 4))
+        await space.patch(scaler, {"spec": {"policy": buffer(1)}})
+        await eventually(game.size, (2, 2))
+        await eventually(lambda: space.event_count("ScaledDown"), scaled_down + 1)
+        await eventually(lambda: space.status(scaler, "desiredReplicas"), 2)
+        assert playing in await game.names()
+
+
+def complaints(controller):
+    return [line for line in map(json.loads, controller.log.read_text().splitlines()) if line["level"] != "info"]
+
+
+@pytest.mark.parametrize("switch", SWITCHES)
+async def test_each_platform_works_in_one_namespace_with_only_its_own_permissions(
+    switch, other_platforms, client, installed
+):
+    assert {name for names in SWITCHES.values() for name in names} == PLATFORMS.keys()
+    only = dict.fromkeys(SWITCHES, False) | {switch: True}
+    async with (
+        new_space(client) as space,
+        installed({"platforms": only, "watchNamespace": space.name, "readNodes": False}) as controller,
+    ):
+        for name in SWITCHES[switch]:
+            await grows_and_shrinks(name, space)
+            for resource in reversed(space.resources):
+                await client.delete(resource.path(space.name))
+        assert [each for each in complaints(controller) if "forbidden" in each["message"]] == []
+
+
+async def test_the_defaults_scale_agones_anywhere_and_allow_nothing_else(other_platforms, space, installed):
+    async with installed({}) as controller:
+        await grows_and_shrinks("our set of GameServers", space)
+        await space.create(off := scaling(deployment(1), buffer(1), name="off"))
+        await eventually(lambda: space.reason(off), "PlatformUnavailable")
+        assert 'cannot list resource "deployments"' in (await space.condition(off, "AbleToScale"))["message"]
+        assert await controller.ready()
+        (line,) = [each for each in complaints(controller) if each.get("namespace") == space.name]
+        assert (line["kind"], line["name"], line["reason"]) == ("FleetAutoscaler", "off", "PlatformUnavailable")
+
+        reviews = Resource("authorization.k8s.io/v1", "selfsubjectaccessreviews")
+        async with connect(Credentials(controller.kubeconfig)) as account:
+            for verb, group, resource, allowed in [
+                ("patch", "agones.dev", "gameservers", True),
+                ("delete", "agones.dev", "gameservers", False),
+                ("patch", "agones.dev", "fleets", False),
+                ("patch", "autoscaling.agones.dev", "fleetautoscalers", False),
+                ("get", "", "secrets", False),
+                ("list", "", "pods", False),
+                ("create", "coordination.k8s.io", "leases", False),
+            ]:
+                asked = {"verb": verb, "group": group, "resource": resource, "namespace": space.name}
+                review = await account.create(reviews.path(), {"spec": {"resourceAttributes": asked}})
+                assert review["status"]["allowed"] == allowed, asked
+
+
+async def test_with_everything_on_it_applies_under_the_restricted_pod_security_standard(client, space, apply):
+    """The Prometheus Operator's CRDs are minimal stand-ins."""
+    await create_crds(
+        client, [minimal_crd("monitoring.coreos.com", kind, {}) for kind in ("ServiceMonitor", "PrometheusRule")]
+    )
+    await client.patch(
+        NAMESPACES.path(None, space.name), {"metadata": {"labels": {"pod-security.kubernetes.io/warn": "restricted"}}}
+    )
+    apply(text := await render(space.name, EVERYTHING), "--dry-run=server")
+    by_kind = {each["kind"]: each for each in objects(text)}
+    assert {"PodDisruptionBudget", "NetworkPolicy", "ServiceMonitor"} <= by_kind.keys()
+    assert by_kind["PrometheusRule"]["spec"] == yaml.safe_load((CHART / "files/alerts.yaml").read_text())
+    assert json.loads(by_kind["ConfigMap"]["data"]["fleetscale.json"])["uid"] == "fleetscale"
+    assert "--selector=tier notin (a, b)" in container_of(text)["args"]
+    assert container_of(text)["securityContext"]["readOnlyRootFilesystem"]
+
+
+async def test_the_plain_manifest_is_the_charts_and_applies(apply):
+    assert objects(MANIFEST.read_text()) == objects(await manifest()), "run make generate"
+    apply(MANIFEST.read_text(), "--force-conflicts")
+
+
+@pytest.mark.parametrize("values", [{"platforms": {"agnes": True}}, {"replicas": "two"}, {"watchNamespace": "Games"}])
+async def test_the_schema_refuses_a_mistake_by_name(values):
+    with pytest.raises(subprocess.CalledProcessError) as refusal:
+        await render("any", values)
+    assert next(iter(values)) in refusal.value.stderr
+
+
+async def test_it_passes_helms_lint_and_has_the_packages_version():
+    assert "0 chart(s) failed" in await helm("lint", "--strict", "--kube-version", "1.34.0", CHART, values=EVERYTHING)
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == version

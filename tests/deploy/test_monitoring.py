@@ -1,0 +1,104 @@
+"""The alerts and the dashboard, on a real Prometheus that scrapes the real controller."""
+
+import asyncio
+import json
+from contextlib import AsyncExitStack
+
+import aiohttp
+import yaml
+
+from autoscaler.controllers.metrics.exporter import HISTOGRAMS
+from autoscaler.controllers.metrics.series import SERIES
+from autoscaler.kube.resources import SETS
+from autoscaler.sandbox.agones_stand_in import AgonesStandIn
+from autoscaler.sandbox.background import in_background
+from autoscaler.sandbox.controller import running_controller
+from autoscaler.sandbox.prometheus import running_prometheus
+from tests.support.cluster import eventually
+from tests.support.manifests import SET_REF, autoscaler, buffer, chain, every, fleet, game_set, slots, webhook
+from tests.support.proxy import proxy_to, refusal
+from tools.chart import CHART
+
+ALERTS = CHART / "files/alerts.yaml"
+DASHBOARD = json.loads((CHART / "files/dashboard.json").read_text())
+
+
+class Prometheus:
+    def __init__(self, session):
+        self._session = session
+
+    async def get(self, path, **query):
+        async with self._session.get(f"/api/v1/{path}", params=query) as response:
+            body = await response.json()
+        assert body["status"] == "success", (query, body)
+        return body["data"]
+
+    async def values(self, query):
+        return sorted(float(each["value"][1]) for each in (await self.get("query", query=query))["result"])
+
+    async def alerts(self):
+        """Pending ones too: the test does not wait out their minutes."""
+        alerts = (await self.get("alerts"))["alerts"]
+        assert not any("<no value>" in each["annotations"]["summary"] for each in alerts)
+        return {each["labels"]["alertname"].removeprefix("Fleetscale") for each in alerts}
+
+
+async def test_every_series_panel_and_alert_works(plane, space, tmp_path):
+    async with AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+        proxy = await enter(proxy_to(plane, tmp_path / "kubeconfig"))
+        await enter(in_background(AgonesStandIn(space.client, space.name).run()))
+        arguments = "-n", space.name, "--leader-elect", "--lease-namespace", space.name, "--lease-seconds", "6"
+        controller = await enter(running_controller(proxy.kubeconfig, tmp_path / "log", *arguments))
+        url = await enter(running_prometheus([controller.url.removeprefix("http://")], rules=[ALERTS]))
+        prometheus, seen = Prometheus(await enter(aiohttp.ClientSession(url))), set()
+
+        async def alerted(*names):
+            async def missing():
+                seen.update(await prometheus.alerts())
+                return set(names) - seen
+
+            await eventually(missing, set())
+
+        # A healthy set with one match raises nothing.
+        on_the_set = autoscaler(buffer(2), "arena", scaleTargetRef=SET_REF | {"name": "arena"}, sync=every(1))
+        await space.create(game_set(0, "arena", capacity=10), on_the_set)
+        await eventually(space.states, {"Ready": 2})
+        await space.set_status(min(await space.names()), state="Allocated", **slots(4, 10))
+        for query, expected in {
+            'agones_fleets_replicas_count{name="arena", type=~"ready|allocated|desired"}': [1, 2, 3],
+            'agones_fleet_counters{counter="players", type=~"allocated_count|total_capacity"}': [4, 30],
+            'agones_fleet_autoscalers_desired_replicas_count{fleet_name="arena"}': [3],
+            'fleetscale_spare_capacity{type="List", key="players"}': [26],
+            'fleetscale_decisions_total{result="up"}': [2],
+            "fleetscale_reaction_seconds_count": [1],
+        }.items():
+            await eventually(lambda query=query: prometheus.values(query), expected)
+        await eventually(prometheus.alerts, set())
+
+        failing = chain(hook=webhook(), fallback=buffer(1, maxReplicas=1))
+        await space.create(fleet(0), autoscaler(failing, sync=every(1)), autoscaler(buffer(1), "second"))
+        await space.create(autoscaler(buffer(1), "lost", fleetName="nowhere"), game_set(1))
+        await eventually(space.states, {"Ready": 3, "Allocated": 1})
+        await space.set_status(next(n for n in await space.names() if n.startswith("game")), state="Allocated")
+        await alerted("AtMaximum", "NoSpareServer", "CannotScale", "Conflict", "Degraded", "SetProblem")
+        for name in (*SERIES, *(f"{each}_count" for each in HISTOGRAMS)):
+            assert await prometheus.values(name), name
+        for target in (target for panel in DASHBOARD["panels"] for target in panel["targets"]):
+            query = target["expr"].replace("$namespace", ".*").replace("$__rate_interval", "1m")
+            assert await prometheus.values(query), query
+
+        proxy.delay = lambda request: 3 * request.path.endswith("/scale")
+        await space.set_status(min(await space.names("Ready")), state="Allocated")
+        await eventually(lambda: space.replicas("arena", SETS), 4)
+        await alerted("SlowReaction")
+        proxy.interfere = lambda request: refusal(500) if request.path.endswith("/status") else None
+        await space.patch(on_the_set, {"spec": {"sync": every(2)}})
+        await alerted("Retrying")
+        proxy.interfere = lambda request: refusal(503)
+        proxy.cut_watches()
+        await alerted("WatchBroken", "NoLeader")
+        await asyncio.to_thread(controller.stop)
+        await alerted("Absent")
+    rules = yaml.safe_load(ALERTS.read_text())["groups"][0]["rules"]
+    assert seen == {each["alert"].removeprefix("Fleetscale") for each in rules}

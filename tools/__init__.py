@@ -1,0 +1,1 @@
+"""Generates the files that follow from others. `make generate` runs it."""

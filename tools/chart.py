@@ -1,0 +1,28 @@
+"""Renders the Helm chart, with the real helm."""
+
+import asyncio
+import json
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from autoscaler.sandbox.binaries import HELM, install
+
+ROOT = Path(__file__).parents[1]
+CHART = ROOT / "deploy/helm/fleetscale"
+
+
+async def helm(*arguments: str | Path, values: dict[str, Any] | None = None) -> str:
+    """Raises CalledProcessError, with helm's complaint as its `stderr`."""
+    command = [await install(HELM) / "helm", *arguments, "--values", "-"]
+    done = await asyncio.to_thread(
+        subprocess.run, command, input=json.dumps(values or {}), capture_output=True, text=True, check=True
+    )
+    return done.stdout
+
+
+async def render(namespace: str, values: dict[str, Any] | None = None) -> str:
+    """Everything but the CRDs."""
+    return await helm(
+        "template", "fleetscale", CHART, "--namespace", namespace, "--kube-version", "1.34.0", values=values
+    )
