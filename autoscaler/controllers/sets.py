@@ -94,7 +94,7 @@ class SetController:
 
     def _servers_changed(self, target: TargetId, only_counts: bool) -> None:
         """Players who come and go change only the totals in status, which can wait, unless they call for servers."""
-        if platform_of(target) is not OUR_SET:
+        if not self._memories or platform_of(target) is not OUR_SET:
             return
         key = ObjectKey(target.namespace, target.name)
         if only_counts and not self._may_be_short(target):

@@ -149,6 +149,8 @@ class WatchCache(Generic[T]):
         if status in (404, 410, 504):
             self._version = ""
         if isinstance(error, ApiError) and status in self._empty_on:
+            if self.refusal is None:
+                log.info("Going on without %s: %s", self.resource, error)
             if self.records:
                 self.reset()
             self._version = ""

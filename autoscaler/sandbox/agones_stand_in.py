@@ -11,14 +11,13 @@ from itertools import count
 
 import msgspec
 
-from autoscaler.controllers.records import target_record
+from autoscaler.controllers.records import decode_server, target_record
 from autoscaler.kube.cache import WatchCache, with_header
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.kube.resources import ApiError
-from autoscaler.platforms.agones import FLEETS, GAMESERVERS, read_server
+from autoscaler.platforms.agones import FLEETS, GAMESERVERS
 from autoscaler.platforms.registry import AGONES_FLEET
-from crds.gameserver import GameServer
 from crds.labels import FLEET_LABEL
 from policies.census import Census
 from policies.ordering import agones_order
@@ -80,7 +79,9 @@ class AgonesStandIn:
         fleets = await self._client.items(FLEETS.path(namespace))
         servers = await self._client.items(GAMESERVERS.path(namespace))
         by_name = {server["metadata"]["name"]: server for server in servers}
-        census = Census(read_server(msgspec.convert(server, GameServer)) for server in servers)
+        census = Census(
+            filter(None, (decode_server(msgspec.Raw(msgspec.json.encode(each))).record for each in servers))
+        )
         load = Counter(census.nodes.live)
         await asyncio.gather(*(self._advance(server, load) for server in servers))
         await asyncio.gather(*(self._resize(fleet, census, by_name) for fleet in fleets))
