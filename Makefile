@@ -17,7 +17,12 @@ demo: .venv/sandbox.installed
 
 test: .venv/dev.installed
 	@bash .ci/browser
-	AGONES= $(BIN)/pytest --numprocesses $(JOBS) --dist loadfile $(ARGS)
+ifdef ARGS
+	AGONES= $(BIN)/pytest $(ARGS)
+else
+	AGONES= $(BIN)/pytest --numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder -m "not alone"
+	AGONES= $(BIN)/pytest -m alone
+endif
 
 test-agones: .venv/dev.installed
 	@test -n "$(AGONES)" || { echo "Name the folder with Agones's binaries: make test-agones AGONES=..."; exit 2; }

@@ -66,7 +66,7 @@ async def failover():
             started = time.monotonic()
             await asyncio.to_thread(leader.stop, number)
             await space.patch(scaler, {"spec": {"policy": buffer(size := size + 1)}})
-            await eventually(space.replicas, size)
+            await eventually(space.replicas, size, longest_pause=0.05)
             times[number].append(time.monotonic() - started)
             leader = standby
     print("Failover, 5 times each")

@@ -138,6 +138,8 @@ class AutoscalerController:
         finally:
             if not finished:
                 self._glance_until.pop(key, None)
+                if stirred_at:  # A growth that has to be tried again has kept players waiting since then.
+                    self._stirred_at[key] = stirred_at
 
     def _could_grow(self, record: AutoscalerRecord) -> bool:
         found = self._replicas.target(record.target) if record.target and not unsupported(record.target) else None

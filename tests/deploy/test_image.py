@@ -14,6 +14,9 @@ from tests.support.cluster import eventually
 from tests.support.manifests import autoscaler, buffer, fleet
 from tools.chart import ROOT
 
+# Compiling every module of the dependencies would take half a minute more.
+_NO_BYTECODE = {"PIP_COMPILE": "false"}
+
 
 def follow_the_dockerfile(image):
     """Returns the entry point."""
@@ -27,7 +30,7 @@ def follow_the_dockerfile(image):
             for source in sources:
                 (shutil.copytree if (ROOT / source).is_dir() else shutil.copy)(ROOT / source, target)
         elif instruction == "RUN":
-            subprocess.run(rest, shell=True, cwd=folder, check=True, env=os.environ | {"PATH": path})
+            subprocess.run(rest, shell=True, cwd=folder, check=True, env=os.environ | {"PATH": path} | _NO_BYTECODE)
         elif instruction == "ENTRYPOINT":
             entry_point = json.loads(rest)
     shutil.rmtree(folder)  # The last stage has only the environment.

@@ -88,7 +88,7 @@ async def test_every_series_panel_and_alert_works(plane, space, tmp_path):
             query = target["expr"].replace("$namespace", ".*").replace("$__rate_interval", "1m")
             assert await prometheus.values(query), query
 
-        proxy.delay = lambda request: 3 * request.path.endswith("/scale")
+        proxy.delay = lambda request: 1.5 * request.path.endswith("/scale")
         await space.set_status(min(await space.names("Ready")), state="Allocated")
         await eventually(lambda: space.replicas("arena", SETS), 4)
         await alerted("SlowReaction")

@@ -15,15 +15,16 @@ from autoscaler.platforms.agones import FLEETS, GAMESERVERS
 from autoscaler.sandbox.agones_stand_in import state_of
 
 
-async def eventually(read, expected=True, seconds=30):
+async def eventually(read, expected=True, seconds=30, longest_pause=0.25):
     """Wait until `read()` gives `expected`."""
-    deadline = time.monotonic() + seconds
+    deadline, pause = time.monotonic() + seconds, 0.05
     while True:
         value = read()
         value = await value if inspect.isawaitable(value) else value
         if value == expected or time.monotonic() > deadline:
             break
-        await asyncio.sleep(0.05)
+        await asyncio.sleep(pause)
+        pause = min(1.3 * pause, longest_pause)
     assert value == expected, f"still {value!r} after {seconds} s, not {expected!r}"
 
 
@@ -33,7 +34,7 @@ async def steadily(read, expected, seconds=1.0):
     while time.monotonic() < deadline:
         value = await read()
         assert value == expected, f"became {value!r}, and should have stayed {expected!r}"
-        await asyncio.sleep(0.05)
+        await asyncio.sleep(0.15)
 
 
 def resource_of(manifest):

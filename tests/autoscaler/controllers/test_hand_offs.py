@@ -15,14 +15,14 @@ from tests.support.platforms import PLATFORMS, running_game
 from tests.support.proxy import proxy_to, refusal
 from tests.support.workloads import CARRIER_COST, DRAINING, POD_COST, pod_status, scaling
 
-HANDING_OFF = [name for name, platform in PLATFORMS.items() if platform.hands_off]
+# A Carrier set has the very hand-off of a Squad.
+HANDING_OFF = [name for name, platform in PLATFORMS.items() if platform.hands_off and name != "Carrier set"]
 # What users had written before we came.
 OWN_RANKING = {
     "Deployment": {"metadata": {"annotations": {POD_COST: "-7"}}},
     "CloneSet": {"metadata": {"annotations": {POD_COST: "-7"}}},
     "OpenKruiseGame": {"spec": {"deletionPriority": 7, "opsState": "Lobby"}},
     "Carrier Squad": {"metadata": {"annotations": {CARRIER_COST: "-7"}}},
-    "Carrier set": {"metadata": {"annotations": {CARRIER_COST: "-7"}}},
 }
 
 

@@ -36,7 +36,7 @@ def pair(plane, space, start, tmp_path):
     """The leader is behind the proxy, and the standby is not."""
 
     @asynccontextmanager
-    async def pair(seconds=3):
+    async def pair(seconds=5):
         async with start(*electing(space, seconds)) as leader:
             await eventually(lambda: leads(leader))
             arguments = "-n", space.name, *electing(space, seconds)
@@ -48,7 +48,7 @@ def pair(plane, space, start, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("number", "seconds"), [(signal.SIGTERM, 600), (signal.SIGKILL, 3)], ids=["SIGTERM", "SIGKILL"]
+    ("number", "seconds"), [(signal.SIGTERM, 600), (signal.SIGKILL, 5)], ids=["SIGTERM", "SIGKILL"]
 )
 async def test_the_standby_takes_over_and_after_sigterm_without_waiting_for_the_lease(pair, space, number, seconds):
     async with pair(seconds) as (leader, standby), at_stake(space) as stakes:

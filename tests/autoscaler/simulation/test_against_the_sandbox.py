@@ -27,6 +27,7 @@ async def agones_stand_in(space):
     task.cancel()
 
 
+@pytest.mark.alone
 async def test_fleet_sizes_agree_within_one_server_on_average_and_three_at_worst(
     plane, space, tmp_path, agones_stand_in
 ):
