@@ -44,6 +44,7 @@ bench: .venv/dev.installed
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "fleetscale needs Python 3.11 or later: make PYTHON=python3.11")'
 	@echo "Installing fleetscale[$*] into .venv ..."
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	@$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[$*]'
-	@$(BIN)/python -m compileall -q autoscaler crds policies webhooks
+	@$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt --editable '.[$*]'
+	@# On every core, and without the thousands of generated Kubernetes modules that are never imported.
+	@$(BIN)/python -m compileall -qq -j 0 -x 'kubernetes/.*client/(api|models)/[^_]' .venv/lib autoscaler crds policies webhooks || true
 	@touch $@

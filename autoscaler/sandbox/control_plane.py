@@ -67,8 +67,8 @@ class ControlPlane:
 
     def _start(self, program: str, flags: dict[str, object]) -> Process:
         command = [str(self.programs / program), *(f"--{flag}={value}" for flag, value in flags.items())]
-        # etcd 3.4 refuses to start on Arm without this.
-        env = {"ETCD_UNSUPPORTED_ARCH": "arm64"}
+        # etcd 3.4 refuses to start on Arm without the first. The second trades memory for a faster start.
+        env = {"ETCD_UNSUPPORTED_ARCH": "arm64", "GOGC": "250"}
         return self._processes.enter_context(Process(command, self.folder / f"{program}.log", env))
 
     async def start_etcd(self) -> None:
