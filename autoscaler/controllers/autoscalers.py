@@ -267,7 +267,8 @@ class AutoscalerController:
             if decision.desired < decision.current and is_workload(reading.snapshot):
                 if decision is not direct:  # Only the direct answer is known to be safe for these servers.
                     raise Outdated
-                return decision, await self._hand_offs.advance(reading, decision.victims, decision.desired)
+                committed = await self._hand_offs.advance(reading, decision)
+                return committed or decision, committed is not None
             if decision.desired != decision.current:
                 await self._replicas.write(target, decision.desired)
             return decision, True

@@ -6,8 +6,8 @@ remembered in between: a fence that no commit follows is found by its label, and
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine, Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from math import inf
 from weakref import WeakValueDictionary
 
 from autoscaler.controllers.duty import Duty
@@ -22,9 +22,10 @@ from autoscaler.platforms.adapter import HandOff, Platform
 from autoscaler.platforms.registry import WORKLOAD_PLATFORMS, platform_of
 from crds.fleetautoscaler import TargetId
 from crds.labels import DRAINING_LABEL
+from policies.decision import Decision
 from policies.servers import Server
 from policies.snapshot import is_workload
-from policies.workloads.hand_off import stray_fences
+from policies.workloads.hand_off import fenced_part, stray_fences
 
 _PARALLEL_WRITES = 16
 # A hand-off that its autoscaler has not come back to by then is given up.
@@ -70,59 +71,50 @@ class HandOffs:
 
     def settling(self, target: TargetId) -> float:
         """Seconds until the platform's own cache can be taken to show our fences."""
-        return (
-            max(0.0, self._fenced_at[target] + _hand_off(target).settle_seconds - time.monotonic())
-            if target in self._fenced_at
-            else 0.0
-        )
+        if target not in self._fenced_at:
+            return 0.0
+        return max(0.0, self._fenced_at[target] + _hand_off(target).settle_seconds - time.monotonic())
 
     def give_up(self, target: TargetId) -> None:
         self._fenced_at.pop(target, None)
         if self._active_at.pop(target, None) is not None:
             self._tidy_soon(target)
 
-    async def advance(self, reading: Reading, victims: Sequence[Server], replicas: int) -> bool:
-        """Take the next step, and return whether that was the commit. Raises Outdated.
+    async def advance(self, reading: Reading, decision: Decision) -> Decision | None:
+        """Take the next step. If that was the commit, returns what it carried out. Raises Outdated.
 
-        The commit rests on a reading that already shows every fence, so it misses no claim that came before them.
+        The commit rests on a reading that already shows its fences, so it misses no claim that came before them.
         """
-        target = reading.record.id
-        hand_off, names = _hand_off(target), {server.name for server in victims}
+        target, hand_off = reading.record.id, _hand_off(reading.record.id)
         self._active_at[target] = time.monotonic()
         self._tidy_soon(target)
-        # A fence on any other server would make it as good a choice as a victim.
-        others = [each for each in self._strays(reading) if each.name not in names]
-        unfenced = [server for server in victims if not server.standing.fence_holds]
-        if others or unfenced or (victims and target not in self._fenced_at):
+        part = fenced_part(decision)
+        if decision.victims and not (part.victims and target in self._fenced_at):
+            unfenced = [server for server in decision.victims if not server.standing.fence_holds]
             try:
-                await self._write_all(target, [(others, hand_off.unfence), (unfenced, hand_off.fence)])
+                await self._write_all(target, unfenced, hand_off.fence)
             finally:
                 self._fenced_at[target] = self._active_at[target] = time.monotonic()
-            return False
-        await self._replicas.write(reading.record, replicas, hand_off.commit(reading.body, victims, replicas))
+            return None
+        await self._replicas.write(
+            reading.record, part.desired, hand_off.commit(reading.body, part.victims, part.desired)
+        )
         self.give_up(target)
-        return True
+        return part
 
     def _tidy_soon(self, target: TargetId) -> None:
         self._waits[target] = _FIRST_WAIT_SECONDS
         self._tidying.add(target)
 
-    def _strays(self, reading: Reading) -> list[Server]:
-        assert is_workload(reading.snapshot)
-        return stray_fences(reading.snapshot)
-
     async def _write_all(
-        self, target: TargetId, changes: Iterable[tuple[Sequence[Server], Callable[[Server], Json]]]
+        self, target: TargetId, servers: Sequence[Server], patch_for: Callable[[Server], Json]
     ) -> None:
-        async def write(server: Server, patch: Json) -> None:
+        async def write(server: Server) -> None:
             async with self._slots:
                 path = platform_of(target).servers.resource.path(target.namespace, server.name)
-                await patch_version(self._client, path, str(server.version), patch)
+                await patch_version(self._client, path, str(server.version), patch_for(server))
 
-        writes: list[Coroutine[Any, Any, None]] = [
-            write(each, patch(each)) for servers, patch in changes for each in servers
-        ]
-        for error in await asyncio.gather(*writes, return_exceptions=True):
+        for error in await asyncio.gather(*map(write, servers), return_exceptions=True):
             if error:
                 raise error
 
@@ -130,12 +122,10 @@ class HandOffs:
         assert platform.hand_off is not None
         try:
             found = [server.owner for server in await self._fenced(platform, self._namespace)]
-            for body in (
-                await self._client.items(platform.resource.path(self._namespace))
-                if platform.hand_off.leaves_traces
-                else ()
-            ):
-                if platform.hand_off.unfinished(body):
+            if platform.hand_off.leaves_traces:
+                for body in filter(
+                    platform.hand_off.unfinished, await self._client.items(platform.resource.path(self._namespace))
+                ):
                     found.append(platform.target_id(body["metadata"]["namespace"], body["metadata"]["name"]))
         except ApiError as error:
             if error.status not in (403, 404):  # The platform is not switched on, or not installed.
@@ -152,8 +142,7 @@ class HandOffs:
     async def _tidy(self, target: TargetId) -> float | None:
         """Comes back, less and less often, until nothing of ours is left on the target."""
         async with self.lock(target):
-            patience = self._active_at.get(target, -_PATIENCE_SECONDS) + _PATIENCE_SECONDS - time.monotonic()
-            if target in self._active_at and patience > 0:
+            if (patience := self._active_at.get(target, -inf) + _PATIENCE_SECONDS - time.monotonic()) > 0:
                 return patience
             self._active_at.pop(target, None)
             self._fenced_at.pop(target, None)
@@ -172,11 +161,11 @@ class HandOffs:
         reading = await read_target(self._client, self._view, target)
         if reading is None:
             orphans = [each for each in await self._fenced(platform, target.namespace) if each.owner == target]
-            await self._write_all(target, [(orphans, hand_off.unfence)])
+            await self._write_all(target, orphans, hand_off.unfence)
             return True
         assert is_workload(reading.snapshot)
-        strays = self._strays(reading)
-        await self._write_all(target, [(strays, hand_off.unfence)])
+        strays = stray_fences(reading.snapshot)
+        await self._write_all(target, strays, hand_off.unfence)
         unfinished = hand_off.unfinished(reading.body)
         if unfinished and (patch := hand_off.finish(reading.body, reading.snapshot)):
             path = platform.resource.path(target.namespace, target.name)

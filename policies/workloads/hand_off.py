@@ -1,8 +1,10 @@
 """How far a workload can shrink so that its controller removes our victims, and no server in use."""
 
+from dataclasses import replace
 from itertools import accumulate
 from math import inf
 
+from policies.decision import Decision
 from policies.lineup import Lineup
 from policies.servers import Server
 from policies.snapshot import WorkloadSnapshot
@@ -21,6 +23,18 @@ def _places(lineup: Lineup) -> int:
 def victims_at(lineup: Lineup, replicas: int) -> tuple[Server, ...]:
     """Those that drain already make up part of the surplus, and need no hand-off."""
     return tuple(_queue(lineup)[len(lineup.draining) : max(0, _places(lineup) - replicas)])
+
+
+def fenced_part(decision: Decision) -> Decision:
+    """As much of a scale-down as its fences cover. On a busy target, waiting for all would never end.
+
+    That is as safe as the whole: the platform takes from the same tiers, and in the last one, only fenced servers.
+    """
+    fenced = tuple(server for server in decision.victims if server.standing.fence_holds)
+    if not (later := len(decision.victims) - len(fenced)):
+        return decision
+    reason = f"The other {counted(later, 'removal')} can wait for the next tick."
+    return replace(decision, desired=decision.desired + later, victims=fenced, reasons=(*decision.reasons, reason))
 
 
 def hand_off_floor(snapshot: WorkloadSnapshot, lineup: Lineup, desired: int) -> tuple[int, str]:

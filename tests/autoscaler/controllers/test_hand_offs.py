@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import asynccontextmanager
-from itertools import count
+from itertools import count, cycle
 
 import pytest
 
@@ -13,7 +13,7 @@ from tests.support.cluster import eventually, new_space, steadily
 from tests.support.manifests import buffer, every
 from tests.support.platforms import PLATFORMS, running_game
 from tests.support.proxy import proxy_to, refusal
-from tests.support.workloads import CARRIER_COST, DRAINING, POD_COST, pod_status, scaling
+from tests.support.workloads import CARRIER_COST, DRAINING, POD_COST, STATE, pod_status, scaling
 
 # A Carrier set has the very hand-off of a Squad.
 HANDING_OFF = [name for name, platform in PLATFORMS.items() if platform.hands_off and name != "Carrier set"]
@@ -154,3 +154,23 @@ async def test_carrier_needs_to_be_told_what_in_use_means(arena):
             assert await game.size() == (5, 5)
             await game.space.patch(game.scaler, {"spec": {"inUse": {"label": "match"}}})
             await eventually(game.size, (3, 3))
+
+
+async def test_a_target_whose_victims_never_stop_changing_still_shrinks(arena):
+    async with arena("Deployment") as game:
+
+        async def answer_each_round_with_a_change(name):
+            """A match starts or ends while each round of fences settles, so the surplus is never what it was."""
+            for state in cycle(["Allocated", None]):
+                game.proxy.requests.clear()
+                await eventually(lambda: any("/pods/" in path for _, path in game.proxy.writes), longest_pause=0.05)
+                await asyncio.sleep(0.3)
+                await game.edit(name, {"metadata": {"labels": {STATE: state}}})
+
+        async def has_shrunk():
+            return (await game.size())[0] < 5
+
+        *idle, in_use = sorted(await game.names())
+        async with in_background(answer_each_round_with_a_change(idle[-1])), game.controller():
+            await eventually(has_shrunk)
+        assert in_use in await game.names()

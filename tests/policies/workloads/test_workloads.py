@@ -5,9 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from autoscaler import load_objects, validate, what_if
+from policies.engine import decide
+from policies.workloads.hand_off import fenced_part
 from tests.support.decisions import decision, order_of, set_pass
 from tests.support.manifests import autoscaler, buffer, counter, fleet, list_policy, webhook
 from tests.support.workloads import (
+    DRAINING,
     PLAYERS,
     POD_COST,
     carrier_server,
@@ -234,3 +237,15 @@ def test_a_misspelt_kind_is_an_error_and_stops_the_scale_down(kind):
     report = what_if(load_objects(dump))
     assert [each.field for each in report.errors] == ["kind"]
     assert report.decisions[0].desired_replicas == 2
+
+
+def test_a_commit_covers_only_the_victims_whose_fences_hold():
+    fenced = pod("b", labels={DRAINING: "true"}, annotations={POD_COST: "-2147483648", "fleetscale.dev/restore": '"9"'})
+    overwritten = pod("c", labels={DRAINING: "true"}, annotations={POD_COST: "4", "fleetscale.dev/restore": "null"})
+    inventory = load_objects(
+        [deployment(4), scaling(deployment(4), buffer(1)), pod("a"), fenced, overwritten, pod("d")]
+    )
+    scaler = inventory.autoscalers[0].model
+    whole = decide(scaler, inventory.snapshot(inventory.target(scaler.target)), 0)
+    assert [(each.name, each.standing.original) for each in whole.victims] == [("c", "4"), ("b", "9"), ("a", None)]
+    assert (fenced_part(whole).desired, [each.name for each in fenced_part(whole).victims]) == (3, ["b"])
