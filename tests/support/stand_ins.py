@@ -132,7 +132,8 @@ class CloneSetController(_Controller):
         if named and len(rest) == len(pods):
             version = {"resourceVersion": target["metadata"]["resourceVersion"]}
             await self.space.patch(target, {"metadata": version, "spec": {"scaleStrategy": {"podsToDelete": None}}})
-        return {"replicas": len(pods)}
+        counts = ("replicas", "readyReplicas", "availableReplicas", "updatedReplicas", "updatedReadyReplicas")
+        return dict.fromkeys(counts, len(pods))
 
 
 class KruiseGameController(_Controller):
