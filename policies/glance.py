@@ -4,6 +4,7 @@ Between ticks only growth is acted on, and most events call for none. This tells
 """
 
 from collections.abc import Mapping
+from enum import Enum, auto
 
 from crds.base import FieldPath
 from crds.fleetautoscaler import FleetAutoscalerSpec
@@ -12,7 +13,7 @@ from policies.demand import Demand
 from policies.evaluation import Evaluation, keys_named
 from policies.lineup import plain_count
 from policies.replies import Reply
-from policies.servers import ERROR, EXITED, UNHEALTHY
+from policies.servers import ERROR, EXITED, UNHEALTHY, Server
 from policies.snapshot import Snapshot
 
 
@@ -35,3 +36,25 @@ def could_exceed(
     evaluation = Evaluation(lineup, snapshot.target.replicas, now, replies, spec.failure_threshold, demands)
     answer = evaluation.of(spec.policy.nodes[0]).answer
     return clamp(answer.replicas if answer else size, spec.min_replicas, spec.max_replicas)[0] > size
+
+
+class Change(Enum):
+    """What a change to one server can mean for its target."""
+
+    EASED = auto()  # Only the counts of a server in use differ, and no policy wants more servers for it.
+    COUNTS = auto()  # The same, but a policy might.
+    OTHER = auto()
+
+
+def change_between(old: Server | None, new: Server | None) -> Change:
+    if old is None or new is None or not old.pinned or old.child.ops_state != new.child.ops_state:
+        return Change.OTHER
+    if (old.state, old.terminating, old.owner) != (new.state, new.terminating, new.owner):
+        return Change.OTHER
+    for key, (used, capacity) in old.usage.items():
+        now = new.usage.get(key)
+        if now is None or now.used > used or now.capacity != capacity:
+            return Change.COUNTS
+    return (
+        Change.EASED if len(old.usage) == len(new.usage) and old.child.draining == new.child.draining else Change.COUNTS
+    )

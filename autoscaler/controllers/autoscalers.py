@@ -24,6 +24,7 @@ from crds.fleetautoscaler import DEFAULT_SYNC_SECONDS, TargetId
 from policies.conflicts import conflict_for
 from policies.decision import Decision
 from policies.evaluation import callouts_in, next_change
+from policies.glance import Change
 from policies.snapshot import is_workload
 from policies.workloads.use import refusal
 
@@ -93,10 +94,14 @@ class AutoscalerController:
         for key in self._view.autoscalers_of(target):
             self._wake(key)
 
-    def _servers_changed(self, target: TargetId, _only_counts: bool) -> None:
+    def _servers_changed(self, target: TargetId, change: Change) -> None:
+        now = time.monotonic()
         for key in self._view.autoscalers_of(target):
-            self._stirred_at.setdefault(key, time.monotonic())
-            self.queue.add(key)
+            if change is Change.EASED:
+                self.queue.add_within(key, self._glance_until.get(key, now) - now)
+            else:
+                self._stirred_at.setdefault(key, now)
+                self.queue.add(key)
 
     def _autoscaler_changed(self, old: AutoscalerRecord | None, new: AutoscalerRecord | None) -> None:
         if old:

@@ -26,6 +26,7 @@ from autoscaler.platforms.registry import OUR_SET, platform_of, servers_of
 from crds.conditions import to_timestamp
 from crds.fleetautoscaler import TargetId
 from crds.release import Release
+from policies.glance import Change
 from policies.servers import NO_CHILD, Server
 from policies.sets.plan import SetPlan, Victim, plan_set, with_release
 from policies.snapshot import SetSnapshot, SetTarget, is_set
@@ -92,12 +93,12 @@ class SetController:
         if (key := ObjectKey(target.namespace, target.name)) in self._memories:
             self.queue.add(key)
 
-    def _servers_changed(self, target: TargetId, only_counts: bool) -> None:
+    def _servers_changed(self, target: TargetId, change: Change) -> None:
         """Players who come and go change only the totals in status, which can wait, unless they call for servers."""
         if not self._memories or platform_of(target) is not OUR_SET:
             return
         key = ObjectKey(target.namespace, target.name)
-        if only_counts and not self._may_be_short(target):
+        if change is Change.EASED or (change is Change.COUNTS and not self._may_be_short(target)):
             self.queue.add_within(key, max(1.0, len(self._memories) / _TOTALS_PER_SECOND))
         elif key in self._memories:
             self.queue.add(key)

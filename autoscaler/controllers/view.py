@@ -38,16 +38,12 @@ from autoscaler.platforms.registry import (
 from crds.fleetautoscaler import TargetId
 from policies.census import Census
 from policies.conflicts import Claim
+from policies.glance import Change, change_between
 from policies.servers import Server
 from policies.snapshot import Snapshot, Target, snapshot_of
 
 T = TypeVar("T")
 _CHILD_KINDS = (AGONES_SERVERS, CHILD_PODS)
-
-
-def _only_counts_differ(old: Server, new: Server) -> bool:
-    same_standing = (old.state, old.terminating, old.owner) == (new.state, new.terminating, new.owner)
-    return same_standing and old.pinned and old.child.ops_state == new.child.ops_state
 
 
 class ClusterView:
@@ -60,8 +56,8 @@ class ClusterView:
         self.on_target: list[Callable[[TargetRecord | None, TargetRecord | None], object]] = []
         # Something that a decision about this target depends on has changed, other than its servers.
         self.on_stirred: list[Callable[[TargetId], object]] = []
-        # Its servers have changed, and whether that was only in the counts of one that is in use.
-        self.on_servers_of: list[Callable[[TargetId, bool], object]] = []
+        # One of its servers has changed, in this way.
+        self.on_servers_of: list[Callable[[TargetId, Change], object]] = []
         self.on_shard: list[Callable[[ObjectKey], object]] = []
         # Something other than our own write has changed a server.
         self.on_server: list[Callable[[Server, Server | None], object]] = []
@@ -210,10 +206,10 @@ class ClusterView:
         if old and old.owner and not ours:
             for listener in self.on_server:
                 listener(old, new)
-        only_counts = bool(old and new and _only_counts_differ(old, new))
+        change = change_between(old, new)
         for owner in {each.owner for each in (old, new) if each and each.owner}:
             for told in self.on_servers_of:
-                told(owner, only_counts)
+                told(owner, change)
 
     def _shard_changed(self, old: ObjectKey | None, new: ObjectKey | None) -> None:
         for key in filter(None, {old, new}):

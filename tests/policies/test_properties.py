@@ -3,14 +3,17 @@
 from copy import deepcopy
 from dataclasses import dataclass, replace
 
-from hypothesis import assume, given
+import msgspec
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from autoscaler import load_objects
+from autoscaler.platforms.agones import read_server
+from crds.gameserver import GameServer
 from policies.census import Census
 from policies.demand import Demand
 from policies.engine import decide
-from policies.glance import could_exceed
+from policies.glance import Change, change_between, could_exceed
 from policies.servers import Key, Server, Usage
 from tests.support.decisions import decision
 from tests.support.manifests import (
@@ -24,6 +27,7 @@ from tests.support.manifests import (
     list_policy,
     server,
     set_autoscaler,
+    slots,
 )
 
 STATES = ["Ready"] * 4 + ["Allocated"] * 3 + ["Reserved", "Scheduled", "Shutdown"]
@@ -197,3 +201,17 @@ def test_a_glance_never_misses_growth(world, on_a_set, mix, offset):
     assert glance or not grows
     if offset >= 0 and mix != "both" and not on_a_set:
         assert glance == grows
+
+
+@settings(max_examples=80)
+@given(worlds(), st.data())
+def test_a_change_that_counts_as_eased_never_brings_growth(world, data):
+    pinned = [each for each in world.servers if each["status"]["state"] in ("Allocated", "Reserved")]
+    assume(pinned)
+    old = data.draw(st.sampled_from(pinned))
+    capacity = old["status"]["counters"]["players"]["capacity"]
+    new = old | {"status": old["status"] | slots(data.draw(st.integers(0, capacity)), capacity)}
+    assume(change_between(*(read_server(msgspec.convert(each, GameServer)) for each in (old, new))) is Change.EASED)
+    before = decision(*world.objects())
+    after = decision(*replace(world, servers=[new if each is old else each for each in world.servers]).objects())
+    assert after.desired_replicas <= max(before.desired_replicas, before.current_replicas)

@@ -105,7 +105,9 @@ class Space:
     async def events(self, reason):
         """The messages of our Events with this reason."""
         events = await self.client.items(EVENTS.path(self.name))
-        return [each["message"] for each in events if each["reason"] == reason and "fleetscale" in str(each["source"])]
+        return [
+            each["message"] for each in events if each.get("reason") == reason and "fleetscale" in str(each["source"])
+        ]
 
     async def event_count(self, reason):
         return len(await self.events(reason))
