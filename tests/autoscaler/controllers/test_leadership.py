@@ -14,7 +14,7 @@ from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.binaries import SandboxError
 from autoscaler.sandbox.controller import running_controller
 from tests.support.cluster import eventually, steadily
-from tests.support.manifests import autoscaler, buffer, every, fleet, game_set
+from tests.support.manifests import adaptive, autoscaler, buffer, every, fleet, game_set, servers
 from tests.support.proxy import refusal
 from tests.support.stakes import at_stake
 
@@ -58,6 +58,25 @@ async def test_the_standby_takes_over_and_after_sigterm_without_waiting_for_the_
         await stakes.demand_rises()
         await stakes.has_recovered()
         assert leads(standby)
+
+
+async def test_the_standby_is_warm_and_knows_what_the_leader_never_stored(pair, space):
+    async def requests():
+        return (await space.status(scaler, "adaptive") or [{}])[0].get("requests")
+
+    await space.create(fleet(9), *servers(9))
+    await space.create(scaler := autoscaler(adaptive(minReplicas=9, maxReplicas=9), sync=every(3600)))
+    async with pair(600) as (leader, _):
+        await eventually(requests, 0)
+        await asyncio.sleep(0.5)  # For the standby's first pass.
+        await space.set_status("ready-n1-000", state="Allocated")
+        leader.send(signal.SIGSTOP)
+        await space.set_status("ready-n1-001", state="Allocated")
+        await asyncio.sleep(0.5)
+        await space.client.patch(
+            LEASES.path(space.name, f"fleetscale.{space.name}"), {"spec": {"holderIdentity": None}}
+        )
+        await eventually(requests, 2)
 
 
 async def test_a_paused_leader_that_wakes_without_its_lease_writes_nothing_and_can_lead_again(pair, space, proxy):
