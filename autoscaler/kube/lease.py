@@ -65,11 +65,8 @@ class Leadership:
             except Outdated:
                 pass
             except (ClusterError, TimeoutError) as error:
-                wait = (
-                    max(wait, min(error.retry_after, self._seconds * _RENEW_AFTER))
-                    if isinstance(error, ApiError)
-                    else wait
-                )
+                if isinstance(error, ApiError):
+                    wait = max(wait, min(error.retry_after, self._seconds * _RENEW_AFTER))
                 if (complaint := str(error) or "no answer in time") != self._last_complaint:
                     log.warning("Can't use the Lease %s: %s", self._key, complaint)
                     self._last_complaint = complaint

@@ -87,6 +87,19 @@ class HandOff:
         return patch | {"metadata": {"labels": {DRAINING_LABEL: label}, "annotations": annotations}}
 
 
+class ByCost(HandOff):
+    """Gives the victims the lowest cost that the platform's annotation can hold."""
+
+    settle_seconds = 1.0
+
+    def __init__(self, annotation: str, lowest: int) -> None:
+        self._annotation = annotation
+        self.mark = str(lowest)
+
+    def field_patch(self, value: str | None) -> Json:
+        return {"metadata": {"annotations": {self._annotation: value}}}
+
+
 @dataclass(frozen=True, eq=False)
 class Platform:
     resource: Resource

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from autoscaler.kube.resources import Resource
-from autoscaler.platforms.adapter import HandOff, Json, Platform, ServerKind
+from autoscaler.platforms.adapter import ByCost, Platform, ServerKind
 from autoscaler.platforms.steering import annotation, read_child, strict_cost
 from autoscaler.platforms.workloads import workload, workload_server
 from crds.base import INT64_MAX
@@ -21,17 +21,7 @@ _LABELS = {"Squad": "carrier.ocgi.dev/squad", "GameServerSet": "carrier.ocgi.dev
 _LOWEST_COST = -INT64_MAX - 1
 # Carrier's classes, first to go first. Costs count in the last alone.
 _NOT_RUNNING, _DRAINING, _IN_SERVICE = range(3)
-
-
-class _ByCost(HandOff):
-    settle_seconds = 1.0
-    mark = str(_LOWEST_COST)
-
-    def field_patch(self, value: str | None) -> Json:
-        return {"metadata": {"annotations": {COST: value}}}
-
-
-_HAND_OFF = _ByCost()
+_HAND_OFF = ByCost(COST, _LOWEST_COST)
 
 
 def _owner(metadata: ServerMetadata, default_namespace: str) -> TargetId | None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from autoscaler.kube.resources import PODS, Resource
-from autoscaler.platforms.adapter import HandOff, Json, Platform, ServerKind
+from autoscaler.platforms.adapter import ByCost, HandOff, Json, Platform, ServerKind
 from autoscaler.platforms.pods import is_ready, node_of, state_of, status_of
 from autoscaler.platforms.steering import annotation, read_child, strict_cost
 from autoscaler.platforms.workloads import workload, workload_server
@@ -24,14 +24,6 @@ _TEMPLATE_HASH = "pod-template-hash"
 _PHASES = {"Unknown": 1, "Running": 2}
 
 
-class _ByCost(HandOff):
-    settle_seconds = 1.0
-    mark = str(_LOWEST_COST)
-
-    def field_patch(self, value: str | None) -> Json:
-        return {"metadata": {"annotations": {POD_COST: value}}}
-
-
 class _ByName(HandOff):
     """The CloneSet's controller takes a name off the list once the pod has gone."""
 
@@ -41,7 +33,7 @@ class _ByName(HandOff):
         return {"spec": {"replicas": replicas, "scaleStrategy": {"podsToDelete": names}}} if victims else None
 
 
-_BY_COST, _BY_NAME = _ByCost(), _ByName()
+_BY_COST, _BY_NAME = ByCost(POD_COST, _LOWEST_COST), _ByName()
 
 
 def _owner(metadata: ServerMetadata, default_namespace: str) -> TargetId | None:
