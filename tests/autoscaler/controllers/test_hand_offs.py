@@ -77,7 +77,7 @@ async def crash_after(game, writes):
 
 @pytest.mark.parametrize("name", HANDING_OFF)
 async def test_after_a_crash_at_any_write_it_shrinks_once_or_not_at_all_and_leaves_no_mark(name, arena):
-    async def case(writes, keep_the_autoscaler):
+    async def case(writes, keep_the_autoscaler, again_while_undoing=False):
         async with arena(name) as game:
             before = await game.as_written()
             await crash_after(game, writes)
@@ -86,12 +86,16 @@ async def test_after_a_crash_at_any_write_it_shrinks_once_or_not_at_all_and_leav
             assert await game.as_written() != before
             if not keep_the_autoscaler:
                 await game.space.delete(game.scaler)
+            if again_while_undoing:
+                await crash_after(game, 1)
+                assert await game.as_written() != before
             gone = game.victims if keep_the_autoscaler or writes == 3 else []
             async with game.controller():
                 await eventually(game.as_written, {key: each for key, each in before.items() if key not in gone})
                 await steadily(game.size, (5 - len(gone),) * 2, seconds=1.5)
 
-    await asyncio.gather(*(case(writes, keep) for writes in (1, 2, 3) for keep in (True, False)))
+    cases = [case(writes, keep) for writes in (1, 2, 3) for keep in (True, False)]
+    await asyncio.gather(*cases, case(2, False, again_while_undoing=True))
 
 
 @pytest.mark.parametrize("name", HANDING_OFF)
