@@ -17,11 +17,22 @@ class Failure:
     ticks: int = 1
 
 
+@dataclass(frozen=True)
+class QueryResult:
+    """A Prometheus query's result with what is known about its data. A result on whole data may be a bare Fraction."""
+
+    value: Fraction
+    # Why the data behind the value is incomplete, as a sentence. It is empty if the data is whole.
+    partial: str = ""
+
+
 # A number is a size, or for Prometheus the query's result. None is "keep the size".
-Reply = int | Fraction | Failure | None
+Reply = int | Fraction | QueryResult | Failure | None
 
 
-def callout_answer(node: Node, value: int | Fraction | None, current: int) -> Answer:
+def callout_answer(node: Node, value: int | Fraction | QueryResult | None, current: int) -> Answer:
+    if isinstance(value, QueryResult):
+        value = value.value
     if value is None:
         return Answer(current, current, node.policy.type, (f"{node.label} says to keep the size.",))
     block = node.policy.block

@@ -13,8 +13,10 @@ import requests
 from prometheus_api_client.prometheus_connect import PrometheusConnect
 
 from crds.callouts import PrometheusPolicy
+from crds.text import excerpt
 from webhooks.errors import CalloutError
 from webhooks.http import Http, Reply
+from webhooks.partial import PartialNumber, partial_reason
 from webhooks.threads import in_own_thread
 
 
@@ -26,6 +28,8 @@ class _GuardedSession(requests.Session):
         self.trust_env = False
         self._loop = asyncio.get_running_loop()
         self._http, self._policy, self._headers, self._secrets = http, policy, headers, secrets
+        # The library returns only the result, and drops the rest of the reply.
+        self.partial = ""
 
     def send(self, request: requests.PreparedRequest, **_: Any) -> requests.Response:
         policy = self._policy
@@ -40,15 +44,14 @@ class _GuardedSession(requests.Session):
         self._explain_bad_query(reply)
         response = requests.Response()
         response.status_code, response._content = reply.status, reply.ok()
+        self.partial = partial_reason(response.json(), self._secrets)
         return response
 
     def _explain_bad_query(self, reply: Reply) -> None:
         if reply.status in (400, 422):
             with suppress(msgspec.DecodeError, LookupError, TypeError, RecursionError):
-                message = str(msgspec.json.decode(reply.body)["error"])
-                for secret in filter(None, self._secrets):
-                    message = message.replace(secret, "***")
-                raise CalloutError(f"the query was refused: {message[:200]}")
+                message = excerpt(msgspec.json.decode(reply.body)["error"], self._secrets)
+                raise CalloutError(f"the query was refused: {message}")
 
 
 def _authorization(credentials: Mapping[str, str]) -> str:
@@ -63,7 +66,10 @@ def _authorization(credentials: Mapping[str, str]) -> str:
 
 
 async def query(http: Http, policy: PrometheusPolicy, credentials: Mapping[str, str] | None) -> Fraction:
-    """Raises CalloutError unless the result is exactly one number that is not negative."""
+    """Return the query's result, as a PartialNumber if the server says that some data is missing.
+
+    Raises CalloutError unless the result is exactly one number that is not negative.
+    """
     headers = {} if credentials is None else {"Authorization": _authorization(credentials)}
     secrets = [header.partition(" ")[2] for header in headers.values()]
     session = _GuardedSession(
@@ -71,9 +77,13 @@ async def query(http: Http, policy: PrometheusPolicy, credentials: Mapping[str, 
     )
     prometheus = PrometheusConnect(policy.address.rstrip("/"), session=session)
     try:
-        return _one_number(await in_own_thread(lambda: prometheus.custom_query(policy.query)))
+        number = _one_number(await in_own_thread(lambda: prometheus.custom_query(policy.query)))
     except (LookupError, TypeError, ValueError, RecursionError):
         raise CalloutError("the reply is not that of a Prometheus query for a number") from None
+    if session.partial:
+        number = PartialNumber(number)
+        number.partial = session.partial
+    return number
 
 
 def _one_number(result: Any) -> Fraction:

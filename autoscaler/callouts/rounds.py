@@ -4,17 +4,19 @@ import asyncio
 import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
+from fractions import Fraction
 from typing import Any
 
 import msgspec
 
 from crds.base import FieldPath
 from crds.policy import Node
-from policies.replies import Failure, Reply
+from policies.replies import Failure, QueryResult, Reply
 from policies.sets.totals import totals
 from policies.snapshot import Snapshot
 from webhooks.callouts import Caller
 from webhooks.errors import CalloutError
+from webhooks.partial import PartialNumber
 from webhooks.review import FleetStatus, ScaleRequest
 
 Replies = Mapping[FieldPath, Reply]
@@ -47,7 +49,8 @@ async def one_round(
 
     async def ask(node: Node) -> Reply:
         try:
-            return await caller.ask(node, msgspec.structs.replace(request, uid=str(uuid.uuid4())))
+            reply = await caller.ask(node, msgspec.structs.replace(request, uid=str(uuid.uuid4())))
+            return QueryResult(Fraction(reply), reply.partial) if isinstance(reply, PartialNumber) else reply
         except CalloutError as error:
             message = str(error)
         except Exception as error:  # Whatever a reply provokes must stay with this autoscaler.

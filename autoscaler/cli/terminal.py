@@ -7,13 +7,7 @@ from collections.abc import Iterable, Sequence
 
 import typer
 
-
-def printable(text: object) -> str:
-    """With control characters spelled out, so that a name can't move the cursor or forge a line."""
-    text = str(text)
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+from crds.text import printable as printable
 
 
 def say(text: object = "", *, colour: str | None = None, bold: bool = False, err: bool = False) -> None:
