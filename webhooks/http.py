@@ -12,6 +12,7 @@ from yarl import URL
 
 from webhooks.errors import CalloutError
 from webhooks.hosts import HostRules
+from webhooks.tls import verify_as_go_does
 
 MOST_REPLY_BYTES = 2**20
 
@@ -30,9 +31,7 @@ class Reply(NamedTuple):
 @lru_cache(maxsize=256)
 def _trusting(certificates: str | None) -> ssl.SSLContext:
     """Cached, since connections are pooled by context and a new one each time would never reuse any."""
-    context = ssl.create_default_context(cadata=certificates)
-    context.verify_flags &= ~ssl.VERIFY_X509_STRICT  # Python 3.13 turns it on, and refuses what Go accepts.
-    return context
+    return verify_as_go_does(ssl.create_default_context(cadata=certificates))
 
 
 class Http:

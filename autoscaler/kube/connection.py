@@ -1,108 +1,74 @@
-"""Credentials and transport. The only module that knows the `kubernetes` library, which is slow to import."""
+"""Sends requests to the API server through the `kubernetes` library's transport, and keeps the credentials fresh."""
 
 import asyncio
 import logging
-import os
 import time
-from pathlib import Path
 from typing import Any, Self
 
 import aiohttp
-from kubernetes.aio.client.configuration import Configuration
 from kubernetes.aio.client.rest import RESTClientObject
-from kubernetes.aio.config.incluster_config import InClusterConfigLoader
-from kubernetes.aio.config.kube_config import KubeConfigMerger, load_kube_config
+from multidict import CIMultiDict
+from yarl import URL
 
+from autoscaler.kube.backoff import backoff
+from autoscaler.kube.credentials import SERVICE_ACCOUNT, ClusterConfig, Credentials
 from autoscaler.kube.resources import ClusterError
+from webhooks.tls import verify_as_go_does
+
+__all__ = ["REFRESH_SECONDS", "SERVICE_ACCOUNT", "Connection", "Credentials"]
 
 log = logging.getLogger(__name__)
-SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 REFRESH_SECONDS = 60.0
 # A burst of 401s shares one refresh, since an exec plugin may be slow or prompt for a login.
 _MIN_REFRESH_GAP_SECONDS = 1.0
-
-
-class Credentials:
-    """Where credentials come from: --kubeconfig, $KUBECONFIG, the pod's service account, or ~/.kube/config."""
-
-    def __init__(
-        self,
-        kubeconfig: str | os.PathLike[str] | None = None,
-        context: str | None = None,
-        service_account: Path = SERVICE_ACCOUNT,
-    ) -> None:
-        named = os.fspath(kubeconfig or os.environ.get("KUBECONFIG", ""))
-        self._in_cluster = not (named or context) and "KUBERNETES_SERVICE_HOST" in os.environ
-        self._kubeconfig = named or "~/.kube/config"
-        self._context = context
-        self._service_account = service_account
-
-    async def load(self) -> Configuration:
-        configuration = Configuration()
-        try:
-            if self._in_cluster:
-                token, authority = self._service_account / "token", self._service_account / "ca.crt"
-                InClusterConfigLoader(str(token), str(authority), False).load_and_set(configuration)
-            else:
-                # Pinned, so that `kubectl config use-context` can't move a running controller.
-                self._context = self._context or self._current_context()
-                await load_kube_config(self._kubeconfig, self._context, configuration, persist_config=False)
-        except ClusterError:
-            raise
-        except Exception as error:  # A malformed file makes the library raise nearly anything.
-            source = "the pod's service account" if self._in_cluster else self._kubeconfig
-            # A YAML error quotes the lines around it, which may hold a token.
-            raise ClusterError(f"can't load credentials from {source}: {str(error).partition(chr(10))[0]}") from None
-        return configuration
-
-    def namespace(self) -> str:
-        """The one that kubectl would use. Call it after `load`."""
-        if self._in_cluster:
-            file = self._service_account / "namespace"
-            return file.read_text().strip() if file.exists() else "default"
-        context = KubeConfigMerger(self._kubeconfig).config["contexts"].get_with_name(self._context)
-        return str(context["context"].safe_get("namespace") or "default")
-
-    def _current_context(self) -> str:
-        """kubectl takes the first file's current context. The library would take the last one's."""
-        if not any(os.path.isfile(os.path.expanduser(each)) for each in self._kubeconfig.split(os.pathsep)):
-            raise ClusterError(f"no kubeconfig at {self._kubeconfig}; name one with --kubeconfig or KUBECONFIG")
-        for config in KubeConfigMerger(self._kubeconfig).config_files.values():
-            if config.get("current-context"):
-                return str(config["current-context"])
-        raise ClusterError(f"{self._kubeconfig} has no current context; name one with --context")
+# An exec plugin that hangs is stopped after this long, so that it can be tried again.
+_REFRESH_TIMEOUT_SECONDS = 30.0
 
 
 class Connection:
-    """Sends requests with credentials that are read again every minute, and whenever one is refused."""
+    """Sends requests with credentials that are read again every minute, and whenever one is refused.
+
+    If reading them fails, the old ones stay in use, and it is tried again after a second, then less and less often.
+    """
 
     def __init__(self, credentials: Credentials) -> None:
         self._credentials = credentials
-        self._refreshing = asyncio.Lock()
+        self._refreshing: asyncio.Task[None] | None = None
         self._refreshed_at = 0.0
+        self._failures = 0
 
     async def __aenter__(self) -> Self:
-        self._configuration = await self._credentials.load()
-        self.host = str(self._configuration.host)
+        self._config = await self._credentials.load()
+        self.host = str(self._config.host)
+        # The proxy is already chosen. Left to itself, aiohttp would choose by other rules, and log in from ~/.netrc.
+        self._config.client_session_kwargs = {"trust_env": False}
         try:
-            self._transport = RESTClientObject(self._configuration)
+            self._transport = RESTClientObject(self._config)
         except OSError as error:
             raise ClusterError(f"can't load the certificates for {self.host}: {error}") from None
+        verify_as_go_does(self._transport.ssl_context)
         self._refresher = asyncio.create_task(self._refresh_periodically())
         return self
 
     async def __aexit__(self, *_: object) -> None:
         self._refresher.cancel()
+        if self._refreshing:
+            self._refreshing.cancel()
         await self._transport.close()
 
     async def send(
         self, method: str, path: str, *, body: Any, content_type: str, timeout: aiohttp.ClientTimeout
     ) -> aiohttp.ClientResponse:
         async def attempt() -> aiohttp.ClientResponse:
-            headers = {"Accept": "application/json", "Content-Type": content_type, "User-Agent": "fleetscale"}
-            if token := self._configuration.api_key.get("BearerToken"):
-                headers["Authorization"] = token.strip()
-            reply = await self._transport.request(method, self.host + path, headers, body, None, timeout)
+            headers = CIMultiDict(self._config.impersonation)
+            headers.update({"Accept": "application/json", "Content-Type": content_type, "User-Agent": "fleetscale"})
+            if authorization := self._config.authorization:
+                headers["Authorization"] = authorization
+            try:
+                reply = await self._transport.request(method, self.host + path, headers, body, None, timeout)
+            except aiohttp.ClientHttpProxyError as error:  # Its text may quote the proxy's password.
+                proxy = URL(self._transport.proxy or "").host_port_subcomponent
+                raise ClusterError(f"can't reach {self.host}: the proxy {proxy} answers HTTP {error.status}") from None
             response: aiohttp.ClientResponse = reply.response
             return response
 
@@ -115,20 +81,33 @@ class Connection:
 
     async def _refresh_periodically(self) -> None:
         while True:
-            await asyncio.sleep(REFRESH_SECONDS)
+            retry = backoff(self._failures, first=1, most=REFRESH_SECONDS / 4)
+            await asyncio.sleep(retry if self._failures else REFRESH_SECONDS)
             await self._refresh()
 
     async def _refresh(self) -> None:
-        async with self._refreshing:
+        """Wait for the refresh that is under way, or start one. It goes on even if the caller gives up."""
+        if self._refreshing is None or self._refreshing.done():
             if time.monotonic() - self._refreshed_at < _MIN_REFRESH_GAP_SECONDS:
                 return
-            try:
-                fresh = await self._credentials.load()
-                if fresh.host != self.host:
-                    raise ClusterError(f"the context now names another server, {fresh.host}")
-                if fresh.cert_file:
-                    self._transport.ssl_context.load_cert_chain(fresh.cert_file, fresh.key_file)
-                self._configuration.api_key = fresh.api_key
-            except (ClusterError, OSError) as error:
-                log.warning("Keeping the old credentials: %s", error)
-            self._refreshed_at = time.monotonic()
+            self._refreshing = asyncio.create_task(self._reload())
+        await asyncio.shield(self._refreshing)
+
+    async def _reload(self) -> None:
+        try:
+            async with asyncio.timeout(_REFRESH_TIMEOUT_SECONDS):
+                self._adopt(await self._credentials.load())
+            self._failures = 0
+        except (ClusterError, OSError) as error:
+            self._failures += 1
+            log.warning("Keeping the old credentials: %s", str(error) or "the exec plugin gave no answer in time")
+        self._refreshed_at = time.monotonic()
+
+    def _adopt(self, fresh: ClusterConfig) -> None:
+        if fresh.host != self.host:
+            raise ClusterError(f"the context now names another server, {fresh.host}")
+        if self._config.authorization and not (fresh.authorization or fresh.cert_file):
+            raise ClusterError("the new ones have no token")
+        if fresh.cert_file:
+            self._transport.ssl_context.load_cert_chain(fresh.cert_file, fresh.key_file)
+        self._config.api_key, self._config.impersonation = fresh.api_key, fresh.impersonation

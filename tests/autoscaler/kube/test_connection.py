@@ -1,5 +1,6 @@
 """Credentials that change under a running client, on a real API server."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -60,6 +61,38 @@ async def test_a_token_is_also_read_again_before_it_is_refused(plane, tmp_path, 
             return sent[-1]
 
         await eventually(token_sent, "Bearer next")
+
+
+async def test_a_failed_refresh_keeps_the_token(credentials, plane, tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(connection, "REFRESH_SECONDS", 0.05)
+    monkeypatch.setattr(connection, "_MIN_REFRESH_GAP_SECONDS", 0)
+    (tmp_path / "token").write_text(plane.token)
+    async with connect(credentials) as client:
+        for spoil in (lambda file: file.write_text(""), lambda file: file.unlink()):
+            spoil(tmp_path / "token")
+            caplog.clear()
+            await eventually(lambda: "Keeping the old credentials" in caplog.text, seconds=5)
+            assert (await client.get(NAMESPACES.path()))["kind"] == "NamespaceList"
+
+
+@pytest.mark.parametrize("trouble", ["exit 1", "exec sleep 60"], ids=["fails", "hangs"])
+async def test_a_plugin_in_trouble_once_is_soon_run_again(plane, tmp_path, monkeypatch, trouble):
+    monkeypatch.setattr(connection, "REFRESH_SECONDS", 0.05)
+    monkeypatch.setattr(connection, "_REFRESH_TIMEOUT_SECONDS", 0.5, raising=False)
+    version, runs = "client.authentication.k8s.io/v1", tmp_path / "runs"
+    output = json.dumps({"apiVersion": version, "kind": "ExecCredential", "status": {"token": plane.token}})
+    script = f"echo >> {runs}; if [ $(wc -l < {runs}) = 2 ]; then {trouble}; fi; echo '{output}'"
+    user = {"exec": {"apiVersion": version, "command": "sh", "args": ["-c", script]}}
+    async with connect(Credentials(plane.write_kubeconfig(tmp_path / "kubeconfig", user))) as client:
+        await asyncio.sleep(0)
+        # The first refresh is now due. The next regular one is an hour away, so a third run is a retry.
+        monkeypatch.setattr(connection, "REFRESH_SECONDS", 3600)
+
+        async def runs_while_the_token_works():
+            await client.get(NAMESPACES.path(None, "default"))
+            return runs.read_text().count("\n")
+
+        await eventually(runs_while_the_token_works, 3, seconds=10)
 
 
 async def test_the_first_file_names_the_context_and_it_then_stays(plane, tmp_path):
