@@ -9,6 +9,7 @@ from pydantic import Field
 
 from crds.base import INT32_MAX, NAME_PATTERN, Model, Rule, ordered
 from crds.buffers import Block, Buffered, BufferSize, percent_rule
+from crds.headers import Header
 
 
 class Service(Model):
@@ -93,9 +94,10 @@ class PrometheusPolicy(WebhookPolicy, Buffered):
         None,
         max_length=253,
         pattern=NAME_PATTERN,
-        description="A Secret in this namespace with a token, or a username and a password. "
+        description="A Secret in this namespace with a token, a username and a password, or the keys of headers. "
         'It must have the label fleetscale.dev/credentials: "true".',
     )
+    headers: list[Header] | None = Field(None, max_length=16, description="Headers to send, such as a tenant's.")
 
     rules_in_use = (
         *Endpoint.rules_in_use,
@@ -109,3 +111,14 @@ class PrometheusPolicy(WebhookPolicy, Buffered):
         ordered("minReplicas", "maxReplicas"),
         ordered("minBuffer", "maxBuffer"),
     )
+
+    def faults(self) -> Iterator[tuple[str, str]]:
+        yield from super().faults()
+        names = set()
+        for index, header in enumerate(self.headers or ()):
+            yield from ((f"headers[{index}].{field}", message) for field, message in header.faults())
+            if header.secret_key and not self.secret_name:
+                yield f"headers[{index}].secretKey", "needs secretName"
+            if header.name.lower() in names:
+                yield f"headers[{index}].name", "is given twice"
+            names.add(header.name.lower())

@@ -13,6 +13,7 @@ import requests
 from prometheus_api_client.prometheus_connect import PrometheusConnect
 
 from crds.callouts import PrometheusPolicy
+from crds.headers import header_fault
 from crds.text import excerpt
 from webhooks.errors import CalloutError
 from webhooks.http import Http, Reply
@@ -54,7 +55,7 @@ class _GuardedSession(requests.Session):
                 raise CalloutError(f"the query was refused: {message}")
 
 
-def _authorization(credentials: Mapping[str, str]) -> str:
+def _authorization(credentials: Mapping[str, str]) -> str | None:
     if token := credentials.get("token", "").strip():
         if not (token.isascii() and token.isprintable()):
             raise CalloutError("the Secret's token has characters that can't go in a header")
@@ -62,7 +63,20 @@ def _authorization(credentials: Mapping[str, str]) -> str:
     if "username" in credentials and "password" in credentials:
         pair = ":".join(credentials[key].rstrip("\r\n") for key in ("username", "password"))
         return f"Basic {base64.b64encode(pair.encode()).decode()}"
-    raise CalloutError('the Secret needs the key "token", or "username" and "password"')
+    return None
+
+
+def _secret_headers(policy: PrometheusPolicy, credentials: Mapping[str, str]) -> dict[str, str]:
+    """Return the headers whose values come from the Secret. A key that a header names is used for nothing else."""
+    keys = {header.name.lower(): header.secret_key for header in policy.headers or () if header.secret_key}
+    if missing := [key for key in keys.values() if key not in credentials]:
+        raise CalloutError(f'the Secret has no key "{missing[0]}"')
+    headers = {name: credentials[key].strip() for name, key in keys.items()}
+    if login := _authorization({key: value for key, value in credentials.items() if key not in keys.values()}):
+        headers.setdefault("authorization", login)
+    if not headers:
+        raise CalloutError('the Secret needs the key "token", or "username" and "password"')
+    return headers
 
 
 async def query(http: Http, policy: PrometheusPolicy, credentials: Mapping[str, str] | None) -> Fraction:
@@ -70,11 +84,15 @@ async def query(http: Http, policy: PrometheusPolicy, credentials: Mapping[str, 
 
     Raises CalloutError unless the result is exactly one number that is not negative.
     """
-    headers = {} if credentials is None else {"Authorization": _authorization(credentials)}
-    secrets = [header.partition(" ")[2] for header in headers.values()]
-    session = _GuardedSession(
-        http, policy, headers, [*secrets, *(each.strip() for each in (credentials or {}).values())]
-    )
+    private = {} if credentials is None else _secret_headers(policy, credentials)
+    headers = {header.name: header.value for header in policy.headers or () if header.value is not None} | private
+    for name, value in headers.items():
+        if fault := header_fault(name, value):
+            raise CalloutError(fault)
+    # A server may repeat a credential without the scheme in front of it.
+    secrets = [value.rpartition(" ")[2] for value in private.values()]
+    secrets += [value.strip() for value in (credentials or {}).values()]
+    session = _GuardedSession(http, policy, headers, secrets)
     prometheus = PrometheusConnect(policy.address.rstrip("/"), session=session)
     try:
         number = _one_number(await in_own_thread(lambda: prometheus.custom_query(policy.query)))

@@ -47,6 +47,7 @@ def simulate(
     namespace: Namespace = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
+    prometheus_header: given.PrometheusHeaders = None,
 ) -> None:
     """Replay a trace of players against each autoscaler, and compare what they miss and what they cost."""
     parameters = dict(locals())
@@ -98,6 +99,7 @@ def tune(
     timezone: given.Timezone = None,
     output: Output = Format.table,
     namespace: Namespace = None,
+    prometheus_header: given.PrometheusHeaders = None,
 ) -> None:
     """Find the cheapest settings that meet a success target on a trace, and print them as a manifest."""
     parameters = dict(locals())

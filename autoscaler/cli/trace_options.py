@@ -32,6 +32,10 @@ def _text(help: str, metavar: str = "TEXT") -> Any:
 
 TraceFile = Annotated[str | None, _text("A CSV of times and players.", "FILE")]
 Prometheus = Annotated[str | None, _text("Fetch the trace from here. A token goes in $PROMETHEUS_TOKEN.", "URL")]
+PrometheusHeaders = Annotated[
+    list[str] | None,
+    _text("Send this header. Repeatable. Secret ones go in $PROMETHEUS_HEADERS, one a line.", "'NAME: VALUE'"),
+]
 Query = Annotated[str | None, _text("Its query. Default: Agones's count of the target's Allocated servers.", "PROMQL")]
 Last = Annotated[str | None, _text("Only the end of the trace, as in 3d. From Prometheus, by default 7d.", "DURATION")]
 PeakServers = Annotated[int | None, typer.Option(min=1, max=10**6, help="Scale the trace to this many servers in use.")]
@@ -84,6 +88,8 @@ def trace_from(given: dict[str, Any], inventory: Inventory, last_seconds: float 
 
     if bool(given["trace"]) == bool(given["prometheus"]):
         raise InputError("give one of --trace FILE and --prometheus URL")
+    if given["trace"] and given.get("prometheus_header"):
+        raise InputError("--prometheus-header needs --prometheus")
     try:
         if given["trace"]:
             names = ("time_column", "value_column", "date_order", "decimal", "timezone")
@@ -102,7 +108,21 @@ def _fetch(given: dict[str, Any], inventory: Inventory, last_seconds: float) -> 
         raise InputError(f"the autoscalers have {len(fleets)} targets; pick one by NAME, or give --query")
     query, now = given["query"] or default_query(*fleets.pop()), time.time()
     step, token = max(1, min(60, int(last_seconds / 10))), os.environ.get("PROMETHEUS_TOKEN")
-    return fetch_trace(given["prometheus"], query, start=now - last_seconds, end=now, step=step, token=token)
+    headers = _headers(given.get("prometheus_header") or [])
+    return fetch_trace(
+        given["prometheus"], query, start=now - last_seconds, end=now, step=step, token=token, headers=headers
+    )
+
+
+def _headers(flags: list[str]) -> dict[str, str]:
+    """Return the headers of $PROMETHEUS_HEADERS and of the flags, which outrank it."""
+    headers = {}
+    for line in [*filter(str.strip, os.environ.get("PROMETHEUS_HEADERS", "").split("\n")), *flags]:
+        name, colon, value = line.partition(":")
+        if not colon:
+            raise InputError("--prometheus-header and each line of PROMETHEUS_HEADERS take the form 'NAME: VALUE'")
+        headers[name.strip().lower()] = value.strip()
+    return headers
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import base64
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -12,9 +12,13 @@ from urllib.parse import unquote, urlsplit
 import msgspec
 import requests
 from prometheus_api_client.prometheus_connect import PrometheusConnect
-from urllib3.util.retry import Retry
 
+from autoscaler.kube.proxies import ProxyError
+from autoscaler.simulation.prometheus_session import PrometheusSession
 from autoscaler.simulation.trace import Trace, TraceError
+from crds.headers import header_fault
+from crds.text import excerpt
+from webhooks.partial import partial_reason
 
 _POINTS_PER_REQUEST = 10_000  # Prometheus refuses more than 11,000.
 _MAX_POINTS = 2_000_000
@@ -27,26 +31,49 @@ class _Series(msgspec.Struct):
 
 
 def default_query(namespace: str, fleet: str) -> str:
+    """Return the query for a fleet's allocated servers.
+
+    A scrape without honor_labels, such as that of Agones's own ServiceMonitor, puts the exporter's namespace in
+    `namespace` and moves the fleet's to `exported_namespace`. Either form is found.
+    """
     # JSON's escapes are all valid in PromQL. Every replica of an exporter reports the whole fleet, hence max, not sum.
     name, space = (json.dumps(each, ensure_ascii=False) for each in (fleet, namespace))
-    return f'max(agones_fleets_replicas_count{{type="allocated",name={name},namespace={space}}})'
+    series = f'agones_fleets_replicas_count{{type="allocated",name={name}'
+    return f'max({series},namespace={space},exported_namespace=""}} or {series},exported_namespace={space}}})'
 
 
-def fetch_trace(url: str, query: str, *, start: float, end: float, step: int = 60, token: str | None = None) -> Trace:
-    """Blocks. Raises only TraceError, whose message holds no credentials."""
+def fetch_trace(
+    url: str,
+    query: str,
+    *,
+    start: float,
+    end: float,
+    step: int = 60,
+    token: str | None = None,
+    headers: Mapping[str, str] | None = None,
+) -> Trace:
+    """Blocks. Raises only TraceError, whose message holds no credentials and no header's value."""
     if step < 1 or not 0 <= start < end < math.inf:
         raise TraceError("the period must start after 1970 and end after it starts, in steps of at least a second")
     if (end - start) / step > _MAX_POINTS:
         raise TraceError(f"the period has more than {_MAX_POINTS:,} steps of {step} s; shorten --last")
-    address, headers, secrets = _login(url, token)
+    address, login, secrets = _login(url, token)
+    headers = dict(headers or {})
+    for name, value in headers.items():
+        if fault := header_fault(name, value):
+            raise TraceError(fault)
+        if login and name.lower() == "authorization":
+            raise TraceError("give either an Authorization header, or a login in the URL or PROMETHEUS_TOKEN")
+        secrets += [value, value.rpartition(" ")[2]]
+    replies = _Replies(secrets)
     try:
-        return _trace(_fetch(address, headers, query, math.floor(start), math.floor(end), step), query, step)
+        pieces = _fetch(address, headers | login, replies, query, range(math.floor(start), math.floor(end) + 1, step))
+        trace = _trace(pieces, query, step)
     except TraceError as error:
-        cause = str(error)
-        # A proxy may repeat the request's headers in its answer. Cut only afterwards, so no half of a secret is left.
-        for secret in sorted(filter(None, secrets), key=len, reverse=True):
-            cause = cause.replace(secret, "***")
-        raise TraceError(f"Prometheus at {address}: {cause[:600]}") from None
+        cause = f"{excerpt(error, most=800)}. {replies.partial}".removesuffix(". ")
+        raise TraceError(f"Prometheus at {address}: {cause}") from None
+    warnings = [f"{replies.partial} Demand may have been higher than this trace shows."] if replies.partial else []
+    return Trace(trace.times, trace.values, (*warnings, *trace.notes))
 
 
 def _login(url: str, token: str | None) -> tuple[str, dict[str, str], list[str]]:
@@ -75,32 +102,47 @@ def _login(url: str, token: str | None) -> tuple[str, dict[str, str], list[str]]
     return address, {}, []
 
 
-def _fetch(address: str, headers: dict[str, str], query: str, start: int, end: int, step: int) -> Iterator[_Series]:
-    with requests.Session() as session:
-        session.hooks["response"].append(_explain_refusal)
-        client = PrometheusConnect(address, headers, retry=Retry(total=0), session=session, timeout=_TIMEOUT_SECONDS)
-        for first in range(start, end + 1, _POINTS_PER_REQUEST * step):
-            last = min(end, first + (_POINTS_PER_REQUEST - 1) * step)
+class _Replies:
+    """Looks at each reply before the client library does, which keeps only a result and garbles a refusal."""
+
+    def __init__(self, secrets: Iterable[str]) -> None:
+        # A proxy may repeat the request's headers in its answer.
+        self.secrets = list(secrets)
+        self.partial = ""
+
+    def inspect(self, response: requests.Response, **_: Any) -> None:
+        if response.is_redirect:
+            return
+        if response.status_code == 200:
+            self.partial = self.partial or partial_reason(response.json(), self.secrets)
+            return
+        if response.status_code in (401, 403):
+            raise TraceError(
+                f"access was refused (HTTP {response.status_code}); "
+                "check PROMETHEUS_TOKEN or the URL's login, and whether it needs a --prometheus-header"
+            )
+        try:
+            cause = f"the query was refused: {excerpt(response.json()['error'], self.secrets, 500)}"
+        except (ValueError, KeyError, TypeError):
+            cause = f"the answer was HTTP {response.status_code}; check the URL"
+        raise TraceError(cause)
+
+
+def _fetch(address: str, headers: dict[str, str], replies: _Replies, query: str, times: range) -> Iterator[_Series]:
+    with PrometheusSession(private=headers) as session:
+        session.hooks["response"].append(replies.inspect)
+        client = PrometheusConnect(address, headers, session=session, timeout=_TIMEOUT_SECONDS)
+        for index in range(0, len(times), _POINTS_PER_REQUEST):
+            part = times[index : index + _POINTS_PER_REQUEST]
             try:
-                period = datetime.fromtimestamp(first, UTC), datetime.fromtimestamp(last, UTC)
-                yield from msgspec.convert(client.custom_query_range(query, *period, str(step)), list[_Series])
+                period = datetime.fromtimestamp(part[0], UTC), datetime.fromtimestamp(part[-1], UTC)
+                yield from msgspec.convert(client.custom_query_range(query, *period, str(times.step)), list[_Series])
             except (requests.JSONDecodeError, msgspec.ValidationError, KeyError, TypeError):
                 raise TraceError("the answer is not that of a Prometheus query for numbers; check the URL") from None
-            except (requests.RequestException, ValueError, OverflowError) as error:
-                raise TraceError(f"the request failed: {_first_cause(error)}") from None
-
-
-def _explain_refusal(response: requests.Response, **_: Any) -> None:
-    # The client library would reduce the answer to the repr of its bytes.
-    if response.status_code == 200 or response.is_redirect:
-        return
-    if response.status_code in (401, 403):
-        raise TraceError(f"access was refused (HTTP {response.status_code}); check PROMETHEUS_TOKEN or the URL's login")
-    try:
-        cause = f"the query was refused: {response.json()['error']}"
-    except (ValueError, KeyError, TypeError):
-        cause = f"the answer was HTTP {response.status_code}; check the URL"
-    raise TraceError(cause)
+            except ProxyError as error:
+                raise TraceError(str(error)) from None
+            except (OSError, ValueError, OverflowError) as error:
+                raise TraceError(f"the request failed: {excerpt(_first_cause(error), replies.secrets)}") from None
 
 
 def _first_cause(error: BaseException) -> BaseException:
