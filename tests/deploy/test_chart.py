@@ -14,6 +14,7 @@ from autoscaler.kube.resources import LEASES, NAMESPACES, Resource
 from autoscaler.sandbox.controller import running_controller
 from autoscaler.sandbox.definitions import create_crds, minimal_crd
 from tests.support.accounts import token_of
+from tests.support.chart import objects, pod_of
 from tests.support.cluster import eventually, new_space
 from tests.support.manifests import buffer, every
 from tests.support.platforms import PLATFORMS, running_game
@@ -35,6 +36,10 @@ EVERYTHING = {
     "image": {"pullSecrets": ["pull"], "tag": "1"},
     "callouts": {"allowedHosts": ["*.svc"], "secrets": ["prometheus"]},
     "webhook": {"enabled": True, "tlsSecret": "tls"},
+    "env": [{"name": "NO_PROXY", "value": "a, b"}],
+    "envFrom": [{"secretRef": {"name": "proxy"}}],
+    "extraVolumes": [{"name": "ca", "configMap": {"name": "ca"}}],
+    "extraVolumeMounts": [{"name": "ca", "mountPath": "/ca"}],
     "nodeSelector": {"pool": "system"},
     "tolerations": [{"operator": "Exists"}],
     "podAnnotations": {"note": "a: b"},
@@ -50,24 +55,8 @@ EVERYTHING = {
 }
 
 
-def objects(text):
-    return [each for each in yaml.load_all(text, yaml.CSafeLoader) if each]
-
-
 def container_of(text):
-    return next(each for each in objects(text) if each["kind"] == "Deployment")["spec"]["template"]["spec"][
-        "containers"
-    ][0]
-
-
-@pytest.fixture
-def apply(plane, write):
-    def apply(text, *flags):
-        command = [plane.programs / "kubectl", "--kubeconfig", plane.kubeconfig, "--cache-dir", plane.folder, "apply"]
-        done = subprocess.run([*command, "--server-side", *flags, "-f", write(text)], capture_output=True, text=True)
-        assert (done.returncode, done.stderr) == (0, "")
-
-    return apply
+    return pod_of(text)["containers"][0]
 
 
 @pytest.fixture
@@ -171,12 +160,47 @@ async def test_with_everything_on_it_applies_under_the_restricted_pod_security_s
     assert container_of(text)["securityContext"]["readOnlyRootFilesystem"]
 
 
+async def test_the_environment_and_volumes_reach_the_container():
+    text = await render("any", EVERYTHING)
+    container = container_of(text)
+    assert (container["env"], container["envFrom"]) == (EVERYTHING["env"], EVERYTHING["envFrom"])
+    for mounted in (container["volumeMounts"], pod_of(text)["volumes"]):
+        assert [each["name"] for each in mounted] == ["tls", "ca"]
+
+
+@pytest.mark.parametrize("user", [1000680000, None])
+async def test_the_user_can_be_changed_or_left_to_the_cluster(user):
+    text = await render("any", {"podSecurityContext": {"runAsUser": user, "runAsGroup": user}})
+    chosen = {"runAsUser": user, "runAsGroup": user} if user else {}
+    rest = {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
+    assert pod_of(text)["securityContext"] == rest | chosen
+
+
+async def test_values_kept_from_an_older_release_give_the_default_pod():
+    """Nulls remove the values, as `helm upgrade --reuse-values` does with those that a release never had."""
+    newer = "podSecurityContext", "securityContext", "env", "envFrom", "extraVolumes", "extraVolumeMounts"
+    assert pod_of(await render("any", dict.fromkeys(newer))) == pod_of(await render("any"))
+
+
+async def test_any_release_name_gives_services_of_its_own_that_the_api_server_accepts(space, apply):
+    services = []
+    for release in ("eu-1", "eu.1", "1eu", "fleetscale.eu", "a" * 51 + ".b", "a" * 51 + ".c"):
+        flags = "--namespace", space.name, "--kube-version", "1.34.0", "--show-only", "templates/service.yaml"
+        services += objects(await helm("template", release, CHART, *flags, values={"webhook": {"enabled": True}}))
+    apply(services, "--dry-run=server")
+    names = [each["metadata"]["name"] for each in services]
+    assert len(set(names)) == 12
+    assert names[:2] == ["eu-1-fleetscale", "eu-1-fleetscale-metrics"]
+
+
 async def test_the_plain_manifest_is_the_charts_and_applies(apply):
     assert objects(MANIFEST.read_text()) == objects(await manifest()), "run make generate"
     apply(MANIFEST.read_text(), "--force-conflicts")
 
 
-@pytest.mark.parametrize("values", [{"platforms": {"agnes": True}}, {"replicas": "two"}, {"watchNamespace": "Games"}])
+@pytest.mark.parametrize(
+    "values", [{"platforms": {"agnes": True}}, {"replicas": "two"}, {"watchNamespace": "Games"}, {"env": {"A": "b"}}]
+)
 async def test_the_schema_refuses_a_mistake_by_name(values):
     with pytest.raises(subprocess.CalledProcessError) as refusal:
         await render("any", values)

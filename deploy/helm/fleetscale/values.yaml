@@ -41,6 +41,22 @@ webhook:
 
 logFormat: json
 extraArgs: []
+# These four are as in a pod: for a proxy, say, or for SSL_CERT_FILE and the volume that holds it.
+env: []
+envFrom: []
+extraVolumes: []
+extraVolumeMounts: []
+
+# Any user will do. Where the cluster picks one, as OpenShift does, set runAsUser and runAsGroup to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
 
 resources:
   requests: {cpu: 100m, memory: 192Mi}

@@ -2,6 +2,17 @@
 {{- if contains "fleetscale" .Release.Name }}{{ .Release.Name }}{{ else }}{{ printf "%s-fleetscale" .Release.Name | trunc 53 | trimSuffix "-" }}{{ end -}}
 {{- end }}
 
+{{- /*
+A Service's name may not hold a dot or start with a digit, though a release's may. Where it has to differ, a hash keeps
+releases such as a.b and a-b apart. There is room left for "-metrics".
+*/}}
+{{- define "fleetscale.serviceName" -}}
+{{- $name := include "fleetscale.name" . }}
+{{- if regexMatch "^[a-z][-a-z0-9]*$" $name }}{{ $name }}{{ else }}
+{{- printf "fleetscale-%s-%s" (.Release.Name | replace "." "-" | trunc 35) (sha256sum .Release.Name | trunc 6) }}
+{{- end }}
+{{- end }}
+
 {{- /* Cluster-wide names must also tell apart releases of one name in different namespaces. */}}
 {{- define "fleetscale.globalName" -}}
 {{ printf "%s:%s" .Release.Namespace (include "fleetscale.name" .) }}

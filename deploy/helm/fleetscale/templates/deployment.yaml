@@ -1,4 +1,13 @@
 {{- $tls := and .Values.webhook.enabled .Values.webhook.tlsSecret -}}
+{{- /* An upgrade with --reuse-values from a chart without these two values must not lose its hardening. */ -}}
+{{- $restrictedPod := fromYaml "{runAsNonRoot: true, runAsUser: 65532, runAsGroup: 65532, seccompProfile: {type: RuntimeDefault}}" -}}
+{{- $restrictedContainer := fromYaml "{allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}" -}}
+{{- $volumes := .Values.extraVolumes | default list -}}
+{{- $mounts := .Values.extraVolumeMounts | default list -}}
+{{- if $tls -}}
+{{- $volumes = prepend $volumes (dict "name" "tls" "secret" (dict "secretName" .Values.webhook.tlsSecret)) -}}
+{{- $mounts = prepend $mounts (dict "name" "tls" "mountPath" "/tls" "readOnly" true) -}}
+{{- end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -19,11 +28,7 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ include "fleetscale.name" . | quote }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+      securityContext: {{ toJson (.Values.podSecurityContext | default $restrictedPod) }}
       containers:
       - name: controller
         image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
@@ -71,17 +76,19 @@ spec:
           periodSeconds: 5
           timeoutSeconds: 3
         resources: {{ toJson .Values.resources }}
-        securityContext:
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
-          capabilities: {drop: [ALL]}
-        {{- if $tls }}
-        volumeMounts:
-        - {name: tls, mountPath: /tls, readOnly: true}
-      volumes:
-      - name: tls
-        secret: {secretName: {{ .Values.webhook.tlsSecret | quote }}}
+        securityContext: {{ toJson (.Values.securityContext | default $restrictedContainer) }}
+        {{- with .Values.env }}
+        env: {{ toJson . }}
         {{- end }}
+        {{- with .Values.envFrom }}
+        envFrom: {{ toJson . }}
+        {{- end }}
+        {{- with $mounts }}
+        volumeMounts: {{ toJson . }}
+        {{- end }}
+      {{- with $volumes }}
+      volumes: {{ toJson . }}
+      {{- end }}
       topologySpreadConstraints:
       - maxSkew: 1
         topologyKey: kubernetes.io/hostname

@@ -2,7 +2,10 @@
 apiVersion: v1
 kind: Service
 metadata:
-  {{- include "fleetscale.metadata" . | nindent 2 }}
+  name: {{ include "fleetscale.serviceName" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "fleetscale.labels" . | nindent 4 }}
 spec:
   selector:
     {{- include "fleetscale.selectorLabels" . | nindent 4 }}
@@ -14,7 +17,7 @@ spec:
 apiVersion: v1
 kind: Service
 metadata:
-  name: {{ include "fleetscale.name" . }}-metrics
+  name: {{ include "fleetscale.serviceName" . }}-metrics
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "fleetscale.labels" . | nindent 4 }}
