@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import os
 from threading import Lock
 from typing import Any
 
@@ -15,6 +16,10 @@ MOST_MEMORY_BYTES = 128 * 2**20
 _PAGE_BYTES = 2**16
 _FETCH_SECONDS = 15
 _COMPILE_SECONDS = 120
+
+# By default extism caches compiled modules in the home folder, and fails where that can't be written, as in our image.
+# The empty value turns the cache off. It is set on import, since changing the environment from a thread is unsafe.
+os.environ.setdefault("EXTISM_CACHE_CONFIG", "")
 
 
 class WasmPlugin:

@@ -10,6 +10,9 @@ def main() -> None:
     # Start-up is most of a small what-if. Imports make no garbage, and we use no pydantic plugin.
     gc.disable()
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    # The kubernetes library can't be imported by a user who has neither $HOME nor an entry in /etc/passwd.
+    if os.path.expanduser("~") == "~":
+        os.environ["HOME"] = "/"
     from autoscaler.cli.app import make_app
 
     app = make_app(sys.argv[1] if len(sys.argv) > 1 else None)

@@ -11,6 +11,7 @@ from pathlib import Path
 CONTROL_PLANE = ("kubernetes-server=1.34", "kubernetes-client=1.34", "etcd=3.4")
 PROMETHEUS = ("prometheus>=2.34",)
 HELM = ("kubernetes-helm>=3.14",)
+BUBBLEWRAP = ("bubblewrap>=0.8",)
 _PLATFORMS = {("Linux", "x86_64"), ("Linux", "aarch64"), ("Darwin", "arm64")}
 
 
