@@ -16,7 +16,7 @@ demo: .venv/sandbox.installed
 	@$(BIN)/fleetscale demo $(addprefix --agones-crds ,$(AGONES_CRDS))
 
 test: .venv/dev.installed
-	@bash .ci/browser
+	@sh .ci/browser >/dev/null
 ifdef ARGS
 	AGONES= $(BIN)/pytest $(ARGS)
 else

@@ -4,7 +4,6 @@ import asyncio
 import base64
 import itertools
 import os
-import shutil
 import subprocess
 import tempfile
 from collections.abc import AsyncIterator
@@ -14,13 +13,9 @@ from typing import Any
 
 import aiohttp
 
-_PROGRAMS = (
-    "chromium",
-    "chromium-browser",
-    "google-chrome",
-    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
-    "/Applications/Chromium.app/Contents/MacOS/Chromium",
-)
+from tests.support.ci import IN_CI
+from tests.support.shared import ROOT
+
 _FLAGS = (
     "--headless",
     "--disable-gpu",
@@ -36,14 +31,24 @@ _FLAGS = (
     "--remote-debugging-port=0",
 )
 _PATIENCE_SECONDS = 30
+NO_BROWSER = "Found no browser for the page's tests. Install Chromium or Chrome, or set CHROMIUM to its path."
+
+
+def installed_browser() -> str | None:
+    """Returns the path of the browser that `make test` found or unpacked, if there is one."""
+    found = subprocess.run(["sh", ROOT / ".ci/browser", "--find"], capture_output=True, text=True, check=True)
+    return found.stdout.strip() or None
 
 
 def find_browser() -> str:
-    names = [os.environ["CHROMIUM"]] if os.environ.get("CHROMIUM") else _PROGRAMS
-    for name in names:
-        if path := shutil.which(name):
-            return path
-    raise RuntimeError(f"Found no browser (tried {', '.join(names)}). Install Chromium, or set CHROMIUM to its path.")
+    if path := installed_browser():
+        return path
+    raise RuntimeError(NO_BROWSER)
+
+
+def may_skip() -> bool:
+    """Says whether there is no browser and none is required. One is required in CI, and where CHROMIUM names one."""
+    return not (IN_CI or os.environ.get("CHROMIUM") or installed_browser())
 
 
 class Tab:

@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from datetime import UTC, datetime
 
 import pytest
@@ -6,7 +7,7 @@ from autoscaler.simulation.page import render_page, run_figures, run_labels
 from autoscaler.simulation.page_charts import time_ticks, value_ticks
 from autoscaler.simulation.results import Run, Series, SimulationReport
 from crds.problems import Problem
-from tests.support.browser import browser_tab
+from tests.support.browser import NO_BROWSER, browser_tab, may_skip
 
 START = datetime(2026, 3, 2, tzinfo=UTC).timestamp()
 YEAR = 365 * 86_400
@@ -26,13 +27,15 @@ def report(runs, count=10, span=600, scale=1, **fields):
 
 @pytest.fixture(scope="module")
 async def tab():
-    async with browser_tab() as tab:
+    async with nullcontext() if may_skip() else browser_tab() as tab:
         yield tab
 
 
 @pytest.fixture
 def show(tab, tmp_path):
     async def show(report, width=1200):
+        if tab is None:
+            pytest.skip(NO_BROWSER)  # Here and not in a fixture, so that pytest sums up all the skips in one line.
         path = tmp_path / f"{width}.html"
         path.write_text(render_page(report), "utf-8")
         await tab.open(path, width)
