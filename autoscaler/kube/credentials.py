@@ -6,9 +6,9 @@ from pathlib import Path
 
 from kubernetes.aio.client.configuration import Configuration
 from kubernetes.aio.config.incluster_config import InClusterConfigLoader
-from kubernetes.aio.config.kube_config import KubeConfigMerger, load_kube_config_from_dict
+from kubernetes.aio.config.kube_config import load_kube_config_from_dict
 
-from autoscaler.kube.kubeconfig import Entry, check_cluster, impersonation, resolved, with_login
+from autoscaler.kube.kubeconfig import Entry, check_cluster, impersonation, read_file, resolved, with_login
 from autoscaler.kube.proxies import proxy_for
 from autoscaler.kube.resources import ClusterError
 
@@ -57,7 +57,6 @@ class Credentials:
             raise
         except Exception as error:  # A malformed file makes the library raise nearly anything.
             source = "the pod's service account" if self._in_cluster else self._kubeconfig
-            # A YAML error quotes the lines around it, which may hold a token.
             raise ClusterError(f"can't load credentials from {source}: {str(error).partition(chr(10))[0]}") from None
         return config
 
@@ -89,7 +88,7 @@ class Credentials:
         paths = map(os.path.expanduser, self._kubeconfig.split(os.pathsep))
         if not (present := [each for each in paths if os.path.isfile(each) and os.path.getsize(each)]):
             raise ClusterError(f"no kubeconfig at {self._kubeconfig}; name one with --kubeconfig or KUBECONFIG")
-        return dict(KubeConfigMerger(os.pathsep.join(present)).config_files)
+        return {path: read_file(path) for path in present}
 
     def _current_context(self, files: dict[str, Entry]) -> str:
         """kubectl takes the first file's current context. The library would take the last one's."""

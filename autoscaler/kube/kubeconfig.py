@@ -13,6 +13,7 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 import msgspec
+import yaml
 
 from autoscaler.kube.exec_plugin import run_plugin
 
@@ -20,6 +21,17 @@ Entry = dict[str, Any]
 _PATHS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 _STATIC_LOGINS = ("token", "tokenFile", "username", "client-certificate", "client-certificate-data")
 _EXEC_EXTENSION = "client.authentication.k8s.io/exec"
+
+
+def read_file(path: str) -> Entry:
+    try:
+        content = yaml.safe_load(Path(path).read_bytes()) or {}
+    except yaml.MarkedYAMLError as error:  # Its own text quotes the lines around it, which may hold a token.
+        place = f"line {error.problem_mark.line + 1} of " if error.problem_mark else ""
+        raise ValueError(f"{place}{os.path.basename(path)} is not YAML: {error.problem}") from None
+    if not isinstance(content, dict):
+        raise ValueError(f"{os.path.basename(path)} is not a kubeconfig")
+    return content
 
 
 def resolved(entry: Entry | None, file: str) -> Entry:

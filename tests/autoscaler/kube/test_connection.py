@@ -78,7 +78,7 @@ async def test_a_failed_refresh_keeps_the_token(credentials, plane, tmp_path, mo
 @pytest.mark.parametrize("trouble", ["exit 1", "exec sleep 60"], ids=["fails", "hangs"])
 async def test_a_plugin_in_trouble_once_is_soon_run_again(plane, tmp_path, monkeypatch, trouble):
     monkeypatch.setattr(connection, "REFRESH_SECONDS", 0.05)
-    monkeypatch.setattr(connection, "_REFRESH_TIMEOUT_SECONDS", 0.5, raising=False)
+    monkeypatch.setattr(connection, "_REFRESH_TIMEOUT_SECONDS", 0.5)
     version, runs = "client.authentication.k8s.io/v1", tmp_path / "runs"
     output = json.dumps({"apiVersion": version, "kind": "ExecCredential", "status": {"token": plane.token}})
     script = f"echo >> {runs}; if [ $(wc -l < {runs}) = 2 ]; then {trouble}; fi; echo '{output}'"
