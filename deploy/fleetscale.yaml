@@ -448,11 +448,35 @@ spec:
                         maximum: 2147483647
                         minimum: 1
                       secretName:
-                        description: 'A Secret in this namespace with a token, or a username and a password. It
-                          must have the label fleetscale.dev/credentials: "true".'
+                        description: 'A Secret in this namespace with a token, a username and a password, or the
+                          keys of headers. It must have the label fleetscale.dev/credentials: "true".'
                         type: string
                         maxLength: 253
                         pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                      headers:
+                        description: Headers to send, such as a tenant's.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            name:
+                              description: The header's name, such as X-Scope-OrgID.
+                              type: string
+                              maxLength: 128
+                              pattern: ^[-A-Za-z0-9_.]+$
+                            value:
+                              description: Its value, if that is no secret.
+                              type: string
+                              maxLength: 4096
+                              pattern: ^[ -~]*$
+                            secretKey:
+                              description: In place of value, the key that holds it in the Secret of secretName.
+                              type: string
+                              maxLength: 253
+                              pattern: ^[-A-Za-z0-9_.]+$
+                          required:
+                          - name
+                        maxItems: 16
                     required:
                     - query
                     - targetPerServer
@@ -853,11 +877,35 @@ spec:
                                 maximum: 2147483647
                                 minimum: 1
                               secretName:
-                                description: 'A Secret in this namespace with a token, or a username and a password.
-                                  It must have the label fleetscale.dev/credentials: "true".'
+                                description: 'A Secret in this namespace with a token, a username and a password,
+                                  or the keys of headers. It must have the label fleetscale.dev/credentials: "true".'
                                 type: string
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              headers:
+                                description: Headers to send, such as a tenant's.
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    name:
+                                      description: The header's name, such as X-Scope-OrgID.
+                                      type: string
+                                      maxLength: 128
+                                      pattern: ^[-A-Za-z0-9_.]+$
+                                    value:
+                                      description: Its value, if that is no secret.
+                                      type: string
+                                      maxLength: 4096
+                                      pattern: ^[ -~]*$
+                                    secretKey:
+                                      description: In place of value, the key that holds it in the Secret of secretName.
+                                      type: string
+                                      maxLength: 253
+                                      pattern: ^[-A-Za-z0-9_.]+$
+                                  required:
+                                  - name
+                                maxItems: 16
                             required:
                             - query
                             - targetPerServer
@@ -1365,11 +1413,35 @@ spec:
                               maximum: 2147483647
                               minimum: 1
                             secretName:
-                              description: 'A Secret in this namespace with a token, or a username and a password.
-                                It must have the label fleetscale.dev/credentials: "true".'
+                              description: 'A Secret in this namespace with a token, a username and a password,
+                                or the keys of headers. It must have the label fleetscale.dev/credentials: "true".'
                               type: string
                               maxLength: 253
                               pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            headers:
+                              description: Headers to send, such as a tenant's.
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  name:
+                                    description: The header's name, such as X-Scope-OrgID.
+                                    type: string
+                                    maxLength: 128
+                                    pattern: ^[-A-Za-z0-9_.]+$
+                                  value:
+                                    description: Its value, if that is no secret.
+                                    type: string
+                                    maxLength: 4096
+                                    pattern: ^[ -~]*$
+                                  secretKey:
+                                    description: In place of value, the key that holds it in the Secret of secretName.
+                                    type: string
+                                    maxLength: 253
+                                    pattern: ^[-A-Za-z0-9_.]+$
+                                required:
+                                - name
+                              maxItems: 16
                           required:
                           - query
                           - targetPerServer
@@ -1770,11 +1842,37 @@ spec:
                                       maximum: 2147483647
                                       minimum: 1
                                     secretName:
-                                      description: 'A Secret in this namespace with a token, or a username and a
-                                        password. It must have the label fleetscale.dev/credentials: "true".'
+                                      description: 'A Secret in this namespace with a token, a username and a password,
+                                        or the keys of headers. It must have the label fleetscale.dev/credentials:
+                                        "true".'
                                       type: string
                                       maxLength: 253
                                       pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    headers:
+                                      description: Headers to send, such as a tenant's.
+                                      type: array
+                                      items:
+                                        type: object
+                                        properties:
+                                          name:
+                                            description: The header's name, such as X-Scope-OrgID.
+                                            type: string
+                                            maxLength: 128
+                                            pattern: ^[-A-Za-z0-9_.]+$
+                                          value:
+                                            description: Its value, if that is no secret.
+                                            type: string
+                                            maxLength: 4096
+                                            pattern: ^[ -~]*$
+                                          secretKey:
+                                            description: In place of value, the key that holds it in the Secret
+                                              of secretName.
+                                            type: string
+                                            maxLength: 253
+                                            pattern: ^[-A-Za-z0-9_.]+$
+                                        required:
+                                        - name
+                                      maxItems: 16
                                   required:
                                   - query
                                   - targetPerServer
@@ -2443,11 +2541,35 @@ spec:
                               maximum: 2147483647
                               minimum: 1
                             secretName:
-                              description: 'A Secret in this namespace with a token, or a username and a password.
-                                It must have the label fleetscale.dev/credentials: "true".'
+                              description: 'A Secret in this namespace with a token, a username and a password,
+                                or the keys of headers. It must have the label fleetscale.dev/credentials: "true".'
                               type: string
                               maxLength: 253
                               pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            headers:
+                              description: Headers to send, such as a tenant's.
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  name:
+                                    description: The header's name, such as X-Scope-OrgID.
+                                    type: string
+                                    maxLength: 128
+                                    pattern: ^[-A-Za-z0-9_.]+$
+                                  value:
+                                    description: Its value, if that is no secret.
+                                    type: string
+                                    maxLength: 4096
+                                    pattern: ^[ -~]*$
+                                  secretKey:
+                                    description: In place of value, the key that holds it in the Secret of secretName.
+                                    type: string
+                                    maxLength: 253
+                                    pattern: ^[-A-Za-z0-9_.]+$
+                                required:
+                                - name
+                              maxItems: 16
                           required:
                           - query
                           - targetPerServer
@@ -2848,11 +2970,37 @@ spec:
                                       maximum: 2147483647
                                       minimum: 1
                                     secretName:
-                                      description: 'A Secret in this namespace with a token, or a username and a
-                                        password. It must have the label fleetscale.dev/credentials: "true".'
+                                      description: 'A Secret in this namespace with a token, a username and a password,
+                                        or the keys of headers. It must have the label fleetscale.dev/credentials:
+                                        "true".'
                                       type: string
                                       maxLength: 253
                                       pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    headers:
+                                      description: Headers to send, such as a tenant's.
+                                      type: array
+                                      items:
+                                        type: object
+                                        properties:
+                                          name:
+                                            description: The header's name, such as X-Scope-OrgID.
+                                            type: string
+                                            maxLength: 128
+                                            pattern: ^[-A-Za-z0-9_.]+$
+                                          value:
+                                            description: Its value, if that is no secret.
+                                            type: string
+                                            maxLength: 4096
+                                            pattern: ^[ -~]*$
+                                          secretKey:
+                                            description: In place of value, the key that holds it in the Secret
+                                              of secretName.
+                                            type: string
+                                            maxLength: 253
+                                            pattern: ^[-A-Za-z0-9_.]+$
+                                        required:
+                                        - name
+                                      maxItems: 16
                                   required:
                                   - query
                                   - targetPerServer
@@ -3363,11 +3511,37 @@ spec:
                                     maximum: 2147483647
                                     minimum: 1
                                   secretName:
-                                    description: 'A Secret in this namespace with a token, or a username and a password.
-                                      It must have the label fleetscale.dev/credentials: "true".'
+                                    description: 'A Secret in this namespace with a token, a username and a password,
+                                      or the keys of headers. It must have the label fleetscale.dev/credentials:
+                                      "true".'
                                     type: string
                                     maxLength: 253
                                     pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  headers:
+                                    description: Headers to send, such as a tenant's.
+                                    type: array
+                                    items:
+                                      type: object
+                                      properties:
+                                        name:
+                                          description: The header's name, such as X-Scope-OrgID.
+                                          type: string
+                                          maxLength: 128
+                                          pattern: ^[-A-Za-z0-9_.]+$
+                                        value:
+                                          description: Its value, if that is no secret.
+                                          type: string
+                                          maxLength: 4096
+                                          pattern: ^[ -~]*$
+                                        secretKey:
+                                          description: In place of value, the key that holds it in the Secret of
+                                            secretName.
+                                          type: string
+                                          maxLength: 253
+                                          pattern: ^[-A-Za-z0-9_.]+$
+                                      required:
+                                      - name
+                                    maxItems: 16
                                 required:
                                 - query
                                 - targetPerServer
@@ -3770,12 +3944,37 @@ spec:
                                             maximum: 2147483647
                                             minimum: 1
                                           secretName:
-                                            description: 'A Secret in this namespace with a token, or a username
-                                              and a password. It must have the label fleetscale.dev/credentials:
+                                            description: 'A Secret in this namespace with a token, a username and
+                                              a password, or the keys of headers. It must have the label fleetscale.dev/credentials:
                                               "true".'
                                             type: string
                                             maxLength: 253
                                             pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                          headers:
+                                            description: Headers to send, such as a tenant's.
+                                            type: array
+                                            items:
+                                              type: object
+                                              properties:
+                                                name:
+                                                  description: The header's name, such as X-Scope-OrgID.
+                                                  type: string
+                                                  maxLength: 128
+                                                  pattern: ^[-A-Za-z0-9_.]+$
+                                                value:
+                                                  description: Its value, if that is no secret.
+                                                  type: string
+                                                  maxLength: 4096
+                                                  pattern: ^[ -~]*$
+                                                secretKey:
+                                                  description: In place of value, the key that holds it in the Secret
+                                                    of secretName.
+                                                  type: string
+                                                  maxLength: 253
+                                                  pattern: ^[-A-Za-z0-9_.]+$
+                                              required:
+                                              - name
+                                            maxItems: 16
                                         required:
                                         - query
                                         - targetPerServer
@@ -5499,11 +5698,7 @@ spec:
         app.kubernetes.io/version: "0.1.0"
     spec:
       serviceAccountName: "fleetscale"
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+      securityContext: {"runAsGroup":65532,"runAsNonRoot":true,"runAsUser":65532,"seccompProfile":{"type":"RuntimeDefault"}}
       containers:
       - name: controller
         image: "fleetscale:0.1.0"
@@ -5529,10 +5724,7 @@ spec:
           periodSeconds: 5
           timeoutSeconds: 3
         resources: {"limits":{"memory":"512Mi"},"requests":{"cpu":"100m","memory":"192Mi"}}
-        securityContext:
-          allowPrivilegeEscalation: false
-          readOnlyRootFilesystem: true
-          capabilities: {drop: [ALL]}
+        securityContext: {"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]},"readOnlyRootFilesystem":true}
       topologySpreadConstraints:
       - maxSkew: 1
         topologyKey: kubernetes.io/hostname

@@ -443,11 +443,35 @@ spec:
                         maximum: 2147483647
                         minimum: 1
                       secretName:
-                        description: 'A Secret in this namespace with a token, or a username and a password. It
-                          must have the label fleetscale.dev/credentials: "true".'
+                        description: 'A Secret in this namespace with a token, a username and a password, or the
+                          keys of headers. It must have the label fleetscale.dev/credentials: "true".'
                         type: string
                         maxLength: 253
                         pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                      headers:
+                        description: Headers to send, such as a tenant's.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            name:
+                              description: The header's name, such as X-Scope-OrgID.
+                              type: string
+                              maxLength: 128
+                              pattern: ^[-A-Za-z0-9_.]+$
+                            value:
+                              description: Its value, if that is no secret.
+                              type: string
+                              maxLength: 4096
+                              pattern: ^[ -~]*$
+                            secretKey:
+                              description: In place of value, the key that holds it in the Secret of secretName.
+                              type: string
+                              maxLength: 253
+                              pattern: ^[-A-Za-z0-9_.]+$
+                          required:
+                          - name
+                        maxItems: 16
                     required:
                     - query
                     - targetPerServer
@@ -848,11 +872,35 @@ spec:
                                 maximum: 2147483647
                                 minimum: 1
                               secretName:
-                                description: 'A Secret in this namespace with a token, or a username and a password.
-                                  It must have the label fleetscale.dev/credentials: "true".'
+                                description: 'A Secret in this namespace with a token, a username and a password,
+                                  or the keys of headers. It must have the label fleetscale.dev/credentials: "true".'
                                 type: string
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                              headers:
+                                description: Headers to send, such as a tenant's.
+                                type: array
+                                items:
+                                  type: object
+                                  properties:
+                                    name:
+                                      description: The header's name, such as X-Scope-OrgID.
+                                      type: string
+                                      maxLength: 128
+                                      pattern: ^[-A-Za-z0-9_.]+$
+                                    value:
+                                      description: Its value, if that is no secret.
+                                      type: string
+                                      maxLength: 4096
+                                      pattern: ^[ -~]*$
+                                    secretKey:
+                                      description: In place of value, the key that holds it in the Secret of secretName.
+                                      type: string
+                                      maxLength: 253
+                                      pattern: ^[-A-Za-z0-9_.]+$
+                                  required:
+                                  - name
+                                maxItems: 16
                             required:
                             - query
                             - targetPerServer
@@ -1360,11 +1408,35 @@ spec:
                               maximum: 2147483647
                               minimum: 1
                             secretName:
-                              description: 'A Secret in this namespace with a token, or a username and a password.
-                                It must have the label fleetscale.dev/credentials: "true".'
+                              description: 'A Secret in this namespace with a token, a username and a password,
+                                or the keys of headers. It must have the label fleetscale.dev/credentials: "true".'
                               type: string
                               maxLength: 253
                               pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            headers:
+                              description: Headers to send, such as a tenant's.
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  name:
+                                    description: The header's name, such as X-Scope-OrgID.
+                                    type: string
+                                    maxLength: 128
+                                    pattern: ^[-A-Za-z0-9_.]+$
+                                  value:
+                                    description: Its value, if that is no secret.
+                                    type: string
+                                    maxLength: 4096
+                                    pattern: ^[ -~]*$
+                                  secretKey:
+                                    description: In place of value, the key that holds it in the Secret of secretName.
+                                    type: string
+                                    maxLength: 253
+                                    pattern: ^[-A-Za-z0-9_.]+$
+                                required:
+                                - name
+                              maxItems: 16
                           required:
                           - query
                           - targetPerServer
@@ -1765,11 +1837,37 @@ spec:
                                       maximum: 2147483647
                                       minimum: 1
                                     secretName:
-                                      description: 'A Secret in this namespace with a token, or a username and a
-                                        password. It must have the label fleetscale.dev/credentials: "true".'
+                                      description: 'A Secret in this namespace with a token, a username and a password,
+                                        or the keys of headers. It must have the label fleetscale.dev/credentials:
+                                        "true".'
                                       type: string
                                       maxLength: 253
                                       pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    headers:
+                                      description: Headers to send, such as a tenant's.
+                                      type: array
+                                      items:
+                                        type: object
+                                        properties:
+                                          name:
+                                            description: The header's name, such as X-Scope-OrgID.
+                                            type: string
+                                            maxLength: 128
+                                            pattern: ^[-A-Za-z0-9_.]+$
+                                          value:
+                                            description: Its value, if that is no secret.
+                                            type: string
+                                            maxLength: 4096
+                                            pattern: ^[ -~]*$
+                                          secretKey:
+                                            description: In place of value, the key that holds it in the Secret
+                                              of secretName.
+                                            type: string
+                                            maxLength: 253
+                                            pattern: ^[-A-Za-z0-9_.]+$
+                                        required:
+                                        - name
+                                      maxItems: 16
                                   required:
                                   - query
                                   - targetPerServer
@@ -2438,11 +2536,35 @@ spec:
                               maximum: 2147483647
                               minimum: 1
                             secretName:
-                              description: 'A Secret in this namespace with a token, or a username and a password.
-                                It must have the label fleetscale.dev/credentials: "true".'
+                              description: 'A Secret in this namespace with a token, a username and a password,
+                                or the keys of headers. It must have the label fleetscale.dev/credentials: "true".'
                               type: string
                               maxLength: 253
                               pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            headers:
+                              description: Headers to send, such as a tenant's.
+                              type: array
+                              items:
+                                type: object
+                                properties:
+                                  name:
+                                    description: The header's name, such as X-Scope-OrgID.
+                                    type: string
+                                    maxLength: 128
+                                    pattern: ^[-A-Za-z0-9_.]+$
+                                  value:
+                                    description: Its value, if that is no secret.
+                                    type: string
+                                    maxLength: 4096
+                                    pattern: ^[ -~]*$
+                                  secretKey:
+                                    description: In place of value, the key that holds it in the Secret of secretName.
+                                    type: string
+                                    maxLength: 253
+                                    pattern: ^[-A-Za-z0-9_.]+$
+                                required:
+                                - name
+                              maxItems: 16
                           required:
                           - query
                           - targetPerServer
@@ -2843,11 +2965,37 @@ spec:
                                       maximum: 2147483647
                                       minimum: 1
                                     secretName:
-                                      description: 'A Secret in this namespace with a token, or a username and a
-                                        password. It must have the label fleetscale.dev/credentials: "true".'
+                                      description: 'A Secret in this namespace with a token, a username and a password,
+                                        or the keys of headers. It must have the label fleetscale.dev/credentials:
+                                        "true".'
                                       type: string
                                       maxLength: 253
                                       pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                    headers:
+                                      description: Headers to send, such as a tenant's.
+                                      type: array
+                                      items:
+                                        type: object
+                                        properties:
+                                          name:
+                                            description: The header's name, such as X-Scope-OrgID.
+                                            type: string
+                                            maxLength: 128
+                                            pattern: ^[-A-Za-z0-9_.]+$
+                                          value:
+                                            description: Its value, if that is no secret.
+                                            type: string
+                                            maxLength: 4096
+                                            pattern: ^[ -~]*$
+                                          secretKey:
+                                            description: In place of value, the key that holds it in the Secret
+                                              of secretName.
+                                            type: string
+                                            maxLength: 253
+                                            pattern: ^[-A-Za-z0-9_.]+$
+                                        required:
+                                        - name
+                                      maxItems: 16
                                   required:
                                   - query
                                   - targetPerServer
@@ -3358,11 +3506,37 @@ spec:
                                     maximum: 2147483647
                                     minimum: 1
                                   secretName:
-                                    description: 'A Secret in this namespace with a token, or a username and a password.
-                                      It must have the label fleetscale.dev/credentials: "true".'
+                                    description: 'A Secret in this namespace with a token, a username and a password,
+                                      or the keys of headers. It must have the label fleetscale.dev/credentials:
+                                      "true".'
                                     type: string
                                     maxLength: 253
                                     pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                  headers:
+                                    description: Headers to send, such as a tenant's.
+                                    type: array
+                                    items:
+                                      type: object
+                                      properties:
+                                        name:
+                                          description: The header's name, such as X-Scope-OrgID.
+                                          type: string
+                                          maxLength: 128
+                                          pattern: ^[-A-Za-z0-9_.]+$
+                                        value:
+                                          description: Its value, if that is no secret.
+                                          type: string
+                                          maxLength: 4096
+                                          pattern: ^[ -~]*$
+                                        secretKey:
+                                          description: In place of value, the key that holds it in the Secret of
+                                            secretName.
+                                          type: string
+                                          maxLength: 253
+                                          pattern: ^[-A-Za-z0-9_.]+$
+                                      required:
+                                      - name
+                                    maxItems: 16
                                 required:
                                 - query
                                 - targetPerServer
@@ -3765,12 +3939,37 @@ spec:
                                             maximum: 2147483647
                                             minimum: 1
                                           secretName:
-                                            description: 'A Secret in this namespace with a token, or a username
-                                              and a password. It must have the label fleetscale.dev/credentials:
+                                            description: 'A Secret in this namespace with a token, a username and
+                                              a password, or the keys of headers. It must have the label fleetscale.dev/credentials:
                                               "true".'
                                             type: string
                                             maxLength: 253
                                             pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                          headers:
+                                            description: Headers to send, such as a tenant's.
+                                            type: array
+                                            items:
+                                              type: object
+                                              properties:
+                                                name:
+                                                  description: The header's name, such as X-Scope-OrgID.
+                                                  type: string
+                                                  maxLength: 128
+                                                  pattern: ^[-A-Za-z0-9_.]+$
+                                                value:
+                                                  description: Its value, if that is no secret.
+                                                  type: string
+                                                  maxLength: 4096
+                                                  pattern: ^[ -~]*$
+                                                secretKey:
+                                                  description: In place of value, the key that holds it in the Secret
+                                                    of secretName.
+                                                  type: string
+                                                  maxLength: 253
+                                                  pattern: ^[-A-Za-z0-9_.]+$
+                                              required:
+                                              - name
+                                            maxItems: 16
                                         required:
                                         - query
                                         - targetPerServer
