@@ -1,7 +1,7 @@
 import asyncio
 import json
 import subprocess
-from contextlib import nullcontext
+import sys
 
 import pytest
 import yaml
@@ -12,11 +12,12 @@ from autoscaler.cli.app import make_app
 from autoscaler.kube.client import connect
 from autoscaler.kube.connection import Credentials
 from autoscaler.sandbox.control_plane import control_plane
-from autoscaler.sandbox.definitions import create_crds, install_crds
-from autoscaler.sandbox.process import Process
+from autoscaler.sandbox.definitions import install_crds
+from benchmarks.peer.isolated import is_isolated
 from crds.policy import Policy
 from tests.support.cluster import new_space
-from tests.support.platforms import CARRIER, other_crds
+from tests.support.platforms import platforms_installed
+from tests.support.real_controllers import PROGRAMS
 from tests.support.responder import responding
 from tests.support.shared import AGONES_CRDS
 from webhooks import ScaleRequest
@@ -28,6 +29,15 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=200, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_cmdline_main(config):
+    """A platform's real controller may listen anywhere, so a run with one starts anew where there is only loopback."""
+    if any(PROGRAMS.values()) and not is_isolated():
+        again = [sys.executable, "-m", "pytest", *config.invocation_params.args]
+        return subprocess.call([sys.executable, "-m", "benchmarks.peer.isolated", *again])
+    return None
 
 
 @pytest.fixture(scope="session")
@@ -47,14 +57,8 @@ async def client(plane):
 
 @pytest.fixture(scope="session")
 async def other_platforms(plane, client):
-    """Their CRDs, and Kubernetes's real controllers for Deployments and ReplicaSets."""
-    await create_crds(client, other_crds())
-    plane.start_controller_manager("deployment", "replicaset")
-    with (
-        Process([CARRIER, f"--kubeconfig={plane.kubeconfig}"], plane.folder / "carrier.log")
-        if CARRIER
-        else nullcontext()
-    ):
+    """Their CRDs, Kubernetes's real controllers for Deployments and ReplicaSets, and any others that are at hand."""
+    async with platforms_installed(plane, client):
         yield
 
 

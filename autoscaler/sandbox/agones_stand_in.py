@@ -1,28 +1,23 @@
 """A STAND-IN for Agones's controllers. It moves objects through Agones's states, and runs no game server.
 
-It lists everything on each pass, which is simple and always right, and suits a few hundred servers at most.
+It ranks servers by its own reading of Agones's rules, so that it can disagree with fleetscale's prediction.
+A Fleet holds its servers directly: there are no GameServerSets, and so no rolling updates.
 """
 
 import asyncio
-import time
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterable
 from itertools import count
 
-import msgspec
-
-from autoscaler.controllers.records import decode_server, target_record
-from autoscaler.kube.cache import WatchCache, with_header
 from autoscaler.kube.client import Client, Json
-from autoscaler.kube.queue import WorkQueue
-from autoscaler.kube.resources import ApiError
-from autoscaler.platforms.agones import FLEETS, GAMESERVERS
-from autoscaler.platforms.registry import AGONES_FLEET
-from crds.labels import FLEET_LABEL
-from policies.census import Census
-from policies.ordering import agones_order
-from policies.servers import ALLOCATED, READY, RESERVED, SHUTDOWN
-from policies.snapshot import Snapshot
+from autoscaler.kube.resources import ApiError, Resource
+from autoscaler.sandbox.stand_in import QUICK, Key, Pace, StandIn, all_of, is_terminating, name_of
+
+FLEETS = Resource("agones.dev/v1", "fleets")
+GAMESERVERS = Resource("agones.dev/v1", "gameservers")
+FLEET_LABEL = "agones.dev/fleet"
+_MOST_IN_ONE_PASS = 64
+_BEFORE_READY = ("", "PortAllocation", "Creating", "Starting", "Scheduled", "RequestReady")
 
 
 def state_of(server: Json) -> str:
@@ -47,99 +42,114 @@ async def update_status(client: Client, server: Json, status: Json) -> bool:
     return True
 
 
-class AgonesStandIn:
+def _node_of(server: Json) -> str:
+    return str(server.get("status", {}).get("nodeName") or "")
+
+
+def _is_live(server: Json) -> bool:
+    return state_of(server) != "Shutdown" and not is_terminating(server)
+
+
+def _room(server: Json, priority: Json) -> float:
+    """The server's place under one of a Fleet's priorities. Without that counter or list, it comes last."""
+    field = "counters" if priority["type"] == "Counter" else "lists"
+    slots = (server.get("status", {}).get(field) or {}).get(priority["key"])
+    if slots is None:
+        return float("inf")
+    room: int = slots.get("capacity", 0) - slots.get("count", len(slots.get("values") or ()))
+    return -room if priority.get("order") == "Descending" else room
+
+
+def removal_order(fleet: Json, candidates: list[Json], everyone: Iterable[Json]) -> list[Json]:
+    """A Packed Fleet empties the node with the fewest working servers first. A Distributed one takes the oldest."""
+    working = Counter(_node_of(each) for each in everyone if state_of(each) in ("Ready", "Allocated"))
+
+    def rank(server: Json) -> tuple[object, ...]:
+        rooms = [_room(server, each) for each in fleet["spec"].get("priorities") or ()]
+        if fleet["spec"].get("scheduling") == "Distributed":
+            return rooms, server["metadata"]["creationTimestamp"], name_of(server)
+        node = _node_of(server)
+        return working[node] if node else -1, node, state_of(server) not in _BEFORE_READY, rooms, name_of(server)
+
+    return sorted(candidates, key=rank)
+
+
+class AgonesStandIn(StandIn):
     """Keeps each Fleet of one namespace at its size, starts servers, and deletes those that shut down."""
 
     def __init__(
-        self, client: Client, namespace: str, *, startup_seconds: float = 0.0, servers_per_node: int = 8
+        self,
+        client: Client,
+        namespace: str,
+        *,
+        startup_seconds: float = 0.0,
+        servers_per_node: int = 8,
+        pace: Pace = QUICK,
     ) -> None:
-        self._client = client
-        self._namespace = namespace
+        super().__init__(client, namespace, FLEETS, GAMESERVERS, pace=pace)
         self._startup_seconds = startup_seconds
         self._servers_per_node = servers_per_node
-        self._ready_at: dict[str, float] = {}
+        self._placed: dict[str, str] = {}
 
-    async def run(self) -> None:
-        queue = WorkQueue(self._pass, workers=1)
-        caches = [
-            WatchCache(
-                self._client,
-                resource,
-                lambda raw: with_header(raw, bytes(raw)),
-                on_change=lambda *_: queue.add(self._namespace),
-                namespace=self._namespace,
-            )
-            for resource in (FLEETS, GAMESERVERS)
-        ]
-        async with asyncio.TaskGroup() as tasks:
-            for work in (queue.run(), *(cache.run() for cache in caches)):
-                tasks.create_task(work)
+    def work_for(self, resource: Resource, name: str) -> Iterable[Key]:
+        return {(resource, name), *((FLEETS, fleet) for fleet in self.cached(FLEETS))}
 
-    async def _pass(self, namespace: str) -> float | None:
-        fleets = await self._client.items(FLEETS.path(namespace))
-        servers = await self._client.items(GAMESERVERS.path(namespace))
-        by_name = {server["metadata"]["name"]: server for server in servers}
-        census = Census(
-            filter(None, (decode_server(msgspec.Raw(msgspec.json.encode(each))).record for each in servers))
-        )
-        load = Counter(census.nodes.live)
-        await asyncio.gather(*(self._advance(server, load) for server in servers))
-        await asyncio.gather(*(self._resize(fleet, census, by_name) for fleet in fleets))
-        self._ready_at = {name: at for name, at in self._ready_at.items() if name in by_name}
-        return max(0.01, min(self._ready_at.values()) - time.monotonic()) if self._ready_at else None
-
-    async def _advance(self, server: Json, load: Counter[str]) -> None:
-        name, state = server["metadata"]["name"], state_of(server)
-        if state == "":
-            spec = server["spec"]
-            status = {"state": "Scheduled", "nodeName": self._place(load)}
-            await update_status(self._client, server, status | {k: spec[k] for k in ("counters", "lists") if k in spec})
-        elif state == "Scheduled" and not never_ready(server):
-            if time.monotonic() >= self._ready_at.setdefault(name, time.monotonic() + self._startup_seconds):
-                await update_status(self._client, server, {"state": READY})
+    async def reconcile(self, resource: Resource, name: str) -> None:
+        if resource == GAMESERVERS:
+            await self._advance(name)
         else:
-            self._ready_at.pop(name, None)
-            if state == SHUTDOWN:
-                with suppress(ApiError):
-                    await self._client.delete(GAMESERVERS.path(self._namespace, name))
+            await self.catch_up(GAMESERVERS)
+            if (fleet := self.cached(FLEETS).get(name)) and not is_terminating(fleet):
+                await self._resize(fleet)
 
-    def _place(self, load: Counter[str]) -> str:
+    async def _advance(self, name: str) -> None:
+        servers = self.cached(GAMESERVERS)
+        server = servers.get(name)
+        if server is None:
+            self._placed.pop(name, None)
+        elif state_of(server) == "":
+            status = {key: server["spec"][key] for key in ("counters", "lists") if key in server["spec"]}
+            status |= {"state": "Scheduled", "nodeName": self._place(name)}
+            await self.update(GAMESERVERS, server, {"status": status})
+        elif state_of(server) == "Scheduled" and not never_ready(server):
+            await asyncio.sleep(self._startup_seconds or self.pace.startup)
+            if state_of(servers.get(name, {})) == "Scheduled":
+                await self.update(GAMESERVERS, servers[name], {"status": {"state": "Ready"}})
+        elif state_of(server) == "Shutdown" and not is_terminating(server):
+            await asyncio.sleep(self.pace.termination)
+            await all_of([self.delete(GAMESERVERS, server)])
+
+    def _place(self, name: str) -> str:
         """The fullest of its own nodes that has room, or a new one."""
-        roomy = [
-            node
-            for node, servers in load.most_common()
-            if servers < self._servers_per_node and node.startswith("node-")
-        ]
-        node = roomy[0] if roomy else next(name for n in count(1) if (name := f"node-{n}") not in load)
-        load[node] += 1
-        return node
+        if name not in self._placed:
+            live = (each for each in self.cached(GAMESERVERS).values() if _is_live(each))
+            load = Counter(_node_of(each) or self._placed.get(name_of(each), "") for each in live)
+            roomy = (node for node, n in load.most_common() if n < self._servers_per_node and node.startswith("node-"))
+            self._placed[name] = next(roomy, None) or next(new for n in count(1) if (new := f"node-{n}") not in load)
+        return self._placed[name]
 
-    async def _resize(self, fleet: Json, census: Census, servers: dict[str, Json]) -> None:
-        target = target_record(AGONES_FLEET, fleet).target
-        if target is None or target.deleting:
-            return
-        members = census.members(target.id)
-        order = agones_order(Snapshot(target, members, census.nodes))
-        broken = [server for server in order if server.broken]
-        surplus = members.size - len(broken) - target.replicas
-        victims = broken + [server for server in order if not server.broken][: max(0, surplus)]
+    async def _resize(self, fleet: Json) -> None:
+        everyone = list(self.cached(GAMESERVERS).values())
+        ours = [each for each in everyone if each["metadata"].get("labels", {}).get(FLEET_LABEL) == name_of(fleet)]
+        live = [each for each in ours if _is_live(each)]
+        victims = [each for each in live if state_of(each) in ("Unhealthy", "Error")]
+        surplus = len(live) - len(victims) - fleet["spec"].get("replicas", 0)
+        if surplus > 0:
+            idle = [each for each in live if state_of(each) in (*_BEFORE_READY, "Ready")]
+            victims += removal_order(fleet, idle, everyone)[:surplus]
         template = fleet["spec"]["template"]
-        labels = template.get("metadata", {}).get("labels", {}) | {FLEET_LABEL: target.id.name}
+        labels = template.get("metadata", {}).get("labels", {}) | {FLEET_LABEL: name_of(fleet)}
         new = {
             "apiVersion": GAMESERVERS.api_version,
             "kind": "GameServer",
-            "metadata": {"generateName": f"{target.id.name}-", "labels": labels},
+            "metadata": {"generateName": f"{name_of(fleet)}-", "labels": labels},
             "spec": template["spec"],
         }
-        await asyncio.gather(
-            *(update_status(self._client, servers[each.name], {"state": SHUTDOWN}) for each in victims),
-            *(self._client.create(GAMESERVERS.path(self._namespace), new) for _ in range(min(-surplus, 64))),
-        )
-        status = {
-            "replicas": members.size,
-            "readyReplicas": members.states[READY],
-            "reservedReplicas": members.states[RESERVED],
-            "allocatedReplicas": members.states[ALLOCATED],
-        }
-        if status != fleet.get("status"):
-            await self._client.patch(FLEETS.path(self._namespace, target.id.name, "status"), {"status": status})
+        await all_of(self.create(GAMESERVERS, new) for _ in range(min(-surplus, _MOST_IN_ONE_PASS)))
+        # Agones shuts a server down on the version that it judged, so one that was allocated meanwhile stays.
+        shutdown = {"status": {"state": "Shutdown"}}
+        await all_of(self.update(GAMESERVERS, each, shutdown) for each in victims[:_MOST_IN_ONE_PASS])
+        states = Counter(map(state_of, live))
+        status = {f"{state.lower()}Replicas": states[state] for state in ("Ready", "Reserved", "Allocated")}
+        if (status := status | {"replicas": len(live)}) != fleet.get("status"):
+            await self.patch(FLEETS, fleet, {"status": status}, "status")

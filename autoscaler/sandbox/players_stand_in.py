@@ -4,10 +4,7 @@ import asyncio
 
 from autoscaler.kube.client import Client
 from autoscaler.kube.resources import ApiError
-from autoscaler.platforms.agones import GAMESERVERS
-from autoscaler.sandbox.agones_stand_in import state_of, update_status
-from crds.labels import FLEET_LABEL
-from policies.servers import ALLOCATED, READY, SHUTDOWN
+from autoscaler.sandbox.agones_stand_in import FLEET_LABEL, GAMESERVERS, state_of, update_status
 
 
 class PlayersStandIn:
@@ -22,9 +19,9 @@ class PlayersStandIn:
     async def start_match(self) -> str | None:
         """Allocate a Ready server, as Agones's allocator does: with one conditional write."""
         path, selector = GAMESERVERS.path(self._namespace), f"{FLEET_LABEL}={self._fleet}"
-        while ready := [s for s in await self._client.items(path, selector=selector) if state_of(s) == READY]:
+        while ready := [s for s in await self._client.items(path, selector=selector) if state_of(s) == "Ready"]:
             server = min(ready, key=lambda each: each["status"].get("nodeName", ""))
-            if await update_status(self._client, server, {"state": ALLOCATED}):
+            if await update_status(self._client, server, {"state": "Allocated"}):
                 self.served += 1
                 return str(server["metadata"]["name"])
         self.turned_away += 1
@@ -39,10 +36,10 @@ class PlayersStandIn:
                 if error.status != 404:
                     raise
                 server = {}
-            if state_of(server) != ALLOCATED:
+            if state_of(server) != "Allocated":
                 self.interrupted += 1
                 return
-            if await update_status(self._client, server, {"state": SHUTDOWN}):
+            if await update_status(self._client, server, {"state": "Shutdown"}):
                 return
 
     async def play(self, seconds: float) -> None:

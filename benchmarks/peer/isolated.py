@@ -1,6 +1,7 @@
 """Runs a command in a network namespace that has only loopback: `python -m benchmarks.peer.isolated COMMAND`.
 
 Agones listens on every interface and has no flag to stop that, so it is given no other interface to listen on.
+The other platforms' real controllers get the same treatment.
 """
 
 import asyncio
@@ -11,9 +12,13 @@ import sys
 from autoscaler.sandbox.binaries import SandboxError, install
 
 
+def is_isolated():
+    return [name for _, name in socket.if_nameindex()] == ["lo"]
+
+
 def require_isolation():
-    if [name for _, name in socket.if_nameindex()] != ["lo"]:
-        raise SandboxError("Agones may start only where there is nothing but loopback; use make test-agones or bench")
+    if not is_isolated():
+        raise SandboxError("a peer may start only where there is nothing but loopback; start it through make")
 
 
 if __name__ == "__main__":

@@ -1,31 +1,37 @@
 """Every adapter's platform behind one interface, as a game's operator and matchmaker would use it."""
 
-import os
+import asyncio
 from collections.abc import Callable
-from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, replace
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
-from autoscaler.kube.resources import PODS, Resource
-from autoscaler.platforms.agones import GAMESERVERS
-from autoscaler.sandbox.agones_stand_in import AgonesStandIn
-from autoscaler.sandbox.background import in_background
-from autoscaler.sandbox.definitions import crds_in, minimal_crd
+from autoscaler.kube.resources import PODS, ApiError, Resource
+from autoscaler.sandbox.agones_stand_in import GAMESERVERS, AgonesStandIn
+from autoscaler.sandbox.definitions import crds_in, create_crds, minimal_crd
+from autoscaler.sandbox.stand_in import QUICK
 from tests.support.cluster import resource_of
 from tests.support.manifests import fleet, game_set, slots
+from tests.support.real_controllers import CARRIER, KRUISE, KRUISE_CRDS, KRUISE_GAME, check_settings, real_controllers
 from tests.support.shared import SHARED
 from tests.support.stand_ins import (
     CarrierController,
     CarrierGame,
     CloneSetController,
     KruiseGameController,
+    KruiseGameServers,
     Kubelet,
+    SquadController,
+    StatefulSetController,
     name_of,
 )
-from tests.support.workloads import PLAYERS, STATE, clone_set, deployment, kruise_set, pod_set, squad
+from tests.support.stand_ins.carrier_stand_in import CARRIER_SERVERS, CARRIER_SETS, is_out_of_service
+from tests.support.stand_ins.kruise_game_stand_in import KRUISE_SERVERS
+from tests.support.stand_ins.kruise_stand_in import STATEFUL_SETS
+from tests.support.stand_ins.workload_stand_in import is_ready
+from tests.support.workloads import DRAINING, PLAYERS, STATE, clone_set, deployment, kruise_set, pod_set, squad
 
-# A build of Carrier's controller that takes --kubeconfig. It takes the place of the stand-in.
-CARRIER = os.environ.get("CARRIER")
 _SCALABLE = {"status": {}, "scale": {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}}
 
 
@@ -37,13 +43,24 @@ def platform_crds(folder, group, *scalable):
     return [*servers, *(minimal_crd(group, kind, _SCALABLE, "v1alpha1") for kind in scalable)]
 
 
+def _kruise_crds():
+    if KRUISE:
+        return crds_in(Path(KRUISE_CRDS))
+    stateful_set = minimal_crd("apps.kruise.io", "StatefulSet", _SCALABLE, "v1beta1")
+    return [stateful_set, *platform_crds(None, "apps.kruise.io", "CloneSet")]
+
+
 def kruise_game_crds():
-    return platform_crds("kruise-game", "game.kruise.io", "GameServerSet")
+    """OpenKruiseGame's CRDs, and those of Kruise, on which it runs."""
+    return platform_crds("kruise-game", "game.kruise.io", "GameServerSet") + _kruise_crds()
+
+
+def _carrier_crds():
+    return platform_crds("carrier", "carrier.ocgi.dev", "Squad", "GameServerSet")
 
 
 def other_crds():
-    carrier = platform_crds("carrier", "carrier.ocgi.dev", "Squad", "GameServerSet")
-    return kruise_game_crds() + carrier + platform_crds(None, "apps.kruise.io", "CloneSet")
+    return kruise_game_crds() + _carrier_crds()
 
 
 @dataclass(frozen=True)
@@ -51,49 +68,93 @@ class Platform:
     target: Callable[[int], dict]
     servers: Resource
     stand_ins: Callable
+    # Patches that start a match on a server, put players on it, and end the match.
     claim: dict
     occupy: dict
     hands_off: bool = True
+    release: dict | None = None
+    # The real controllers that it uses where they are at hand, by their names in `real_controllers`.
+    controllers: tuple[str, ...] = ()
+    # What its controllers create besides servers, with owners last.
+    helpers: tuple[Resource, ...] = ()
+
+
+def _starting(*classes):
+    return lambda space, _: [each(space) for each in classes]
 
 
 def _agones(target):
-    def stand_ins(space, _):
-        return [AgonesStandIn(space.client, space.name, servers_per_node=3)]
-
-    claim, occupy = {"status": {"state": "Allocated"}}, {"status": slots(3, 10)}
-    return Platform(lambda replicas: target(replicas, capacity=10), GAMESERVERS, stand_ins, claim, occupy, False)
+    return Platform(
+        lambda replicas: target(replicas, capacity=10),
+        GAMESERVERS,
+        lambda space, _: [AgonesStandIn(space.client, space.name, servers_per_node=3)],
+        claim={"status": {"state": "Allocated"}},
+        occupy={"status": slots(3, 10)},
+        hands_off=False,
+        release={"status": {"state": "Ready"}},
+        controllers=("agones",),
+    )
 
 
 _OCCUPY = {"metadata": {"annotations": {PLAYERS: "3/10"}}}
 
 
-def _pods(target, *controllers, hands_off=True):
-    def stand_ins(space, manifest):
-        return [Kubelet(space), *(each(space, manifest) for each in controllers)]
-
-    return Platform(target, PODS, stand_ins, {"metadata": {"labels": {STATE: "Allocated"}}}, _OCCUPY, hands_off)
+def _by_label(key, value):
+    claim, release = ({"metadata": {"labels": {key: each}}} for each in (value, None))
+    return {"claim": claim, "release": release, "occupy": _OCCUPY}
 
 
-def _custom(target, controller, claim):
-    servers = Resource(target(0)["apiVersion"], "gameservers")
-    return Platform(target, servers, lambda space, manifest: [controller(space, manifest)], claim, _OCCUPY)
+def _pods(target, *stand_ins, **settings):
+    return Platform(target, PODS, _starting(Kubelet, *stand_ins), **_by_label(STATE, "Allocated"), **settings)
 
 
-def _carrier(kind):
-    platform = _custom(partial(squad, kind=kind), CarrierController, {"metadata": {"labels": {"match": "m1"}}})
-    return replace(platform, stand_ins=lambda space, _: [Kubelet(space), CarrierGame(space)]) if CARRIER else platform
+def _kruise_game():
+    own = [] if KRUISE_GAME else [KruiseGameController, KruiseGameServers]
+    return Platform(
+        kruise_set,
+        KRUISE_SERVERS,
+        _starting(Kubelet, *own, *([] if KRUISE else [StatefulSetController])),
+        claim={"spec": {"opsState": "Allocated"}},
+        occupy=_OCCUPY,
+        release={"spec": {"opsState": "None"}},
+        controllers=("kruise", "kruise-game"),
+        helpers=(PODS, STATEFUL_SETS),
+    )
+
+
+def _carrier(kind, *stand_ins):
+    beneath = [Kubelet] if CARRIER else [CarrierController, *stand_ins]
+    return Platform(
+        partial(squad, kind=kind),
+        CARRIER_SERVERS,
+        _starting(*beneath, CarrierGame),
+        **_by_label("match", "m1"),
+        controllers=("carrier",),
+        helpers=(CARRIER_SETS,),
+    )
 
 
 PLATFORMS = {
     "Agones Fleet": _agones(fleet),
     "our set of GameServers": _agones(game_set),
     "our set of pods": _pods(pod_set, hands_off=False),
-    "Deployment": _pods(deployment),  # Its controller is the real one.
-    "CloneSet": _pods(clone_set, CloneSetController),
-    "OpenKruiseGame": _custom(kruise_set, KruiseGameController, {"spec": {"opsState": "Allocated"}}),
-    "Carrier Squad": _carrier("Squad"),
+    "Deployment": _pods(deployment, controllers=("kubernetes",), helpers=(Resource("apps/v1", "replicasets"),)),
+    "CloneSet": _pods(clone_set, *([] if KRUISE else [CloneSetController]), controllers=("kruise",)),
+    "OpenKruiseGame": _kruise_game(),
+    "Carrier Squad": _carrier("Squad", SquadController),
     "Carrier set": _carrier("GameServerSet"),
 }
+
+
+@asynccontextmanager
+async def platforms_installed(plane, client, names=PLATFORMS):
+    """Creates the CRDs of these platforms, other than Agones's, and runs their real controllers where there are any."""
+    check_settings(SHARED / "crds/kruise-game")
+    wanted = {each for name in names for each in PLATFORMS[name].controllers}
+    kruise = kruise_game_crds if "kruise-game" in wanted else _kruise_crds if "kruise" in wanted else list
+    await create_crds(client, kruise() + (_carrier_crds() if "carrier" in wanted else []))
+    async with real_controllers(plane, wanted) as processes:
+        yield processes
 
 
 def _is_up(server):
@@ -102,9 +163,30 @@ def _is_up(server):
     return bool(up) and "deletionTimestamp" not in server["metadata"]
 
 
+def is_free(server):
+    """Whether a matchmaker that follows the manual may claim it, on any platform."""
+    labels, status = server["metadata"].get("labels", {}), server.get("status", {})
+    if labels.keys() & {STATE, DRAINING, "match"} or "deletionTimestamp" in server["metadata"]:
+        return False
+    if "phase" in status:
+        return is_ready(server)
+    if "currentState" in status:
+        return (status["currentState"], server["spec"].get("opsState")) == ("Ready", "None")
+    return status.get("state") in ("Ready", "Running") and not is_out_of_service(server)
+
+
+def on_version(server, patch):
+    """The patch, made to fail if the server has changed since it was read."""
+    return patch | {"metadata": patch.get("metadata", {}) | {"resourceVersion": server["metadata"]["resourceVersion"]}}
+
+
 class Game:
     def __init__(self, platform, space, target, stand_ins):
         self.platform, self.space, self.target, self.stand_ins = platform, space, target, stand_ins
+
+    def stand_in(self, kind):
+        """Its stand-in of this class, to slow or pause. There is none where the real controller runs."""
+        return next((each for each in self.stand_ins if isinstance(each, kind)), None)
 
     async def servers(self):
         """Those that are up, by name."""
@@ -125,6 +207,16 @@ class Game:
         for name in names:
             await self.edit(name, self.platform.claim)
 
+    async def try_to_claim(self, server):
+        """Claims it on the version that was read, and returns whether that won."""
+        try:
+            await self.edit(name_of(server), on_version(server, self.platform.claim))
+        except ApiError as error:
+            if error.status not in (404, 409):
+                raise
+            return False
+        return True
+
     async def as_written(self):
         """All that a hand-off could leave changed, on the target and on each server."""
         target = await self.space.get(self.target)
@@ -137,18 +229,29 @@ class Game:
 
 
 @asynccontextmanager
-async def running_game(name, space, replicas, **spec):
+async def _running(stand_ins):
+    """A stand-in that crashes fails the block, rather than leaving it to time out with no cause."""
+    tasks = [asyncio.create_task(each.run()) for each in stand_ins]
+    try:
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+        for result in await asyncio.gather(*tasks, return_exceptions=True):
+            if isinstance(result, Exception):
+                raise result
+
+
+@asynccontextmanager
+async def running_game(name, space, replicas, *, pace=QUICK, stand_ins=None, **spec):
+    """Creates a target with `spec` added to its own. `stand_ins` replaces the platform's usual ones."""
     platform = PLATFORMS[name]
     target = platform.target(replicas)
     target["spec"] |= spec
-    space.resources[platform.servers] = None
-    if target["kind"] == "Deployment":
-        space.resources[Resource("apps/v1", "replicasets")] = None
-    if target["kind"] == "Squad":
-        space.resources[Resource(target["apiVersion"], "gameserversets")] = None
-    stand_ins = platform.stand_ins(space, target)
-    async with AsyncExitStack() as stack:
-        for each in stand_ins:
-            await stack.enter_async_context(in_background(each.run()))
+    space.resources |= dict.fromkeys((platform.servers, *platform.helpers))
+    stand_ins = platform.stand_ins(space, target) if stand_ins is None else stand_ins
+    for each in stand_ins:
+        each.pace = pace
+    async with _running(stand_ins):
         await space.create(target)
         yield Game(platform, space, target, stand_ins)

@@ -1,15 +1,17 @@
-"""What every adapter promises, on a real API server. Only the Deployment's controller is real: see `stand_ins`."""
+"""What every adapter promises, on a real API server.
+
+The Deployment's controller is real. The others are stand-ins, unless `real_controllers` finds the real ones.
+"""
 
 import asyncio
-from contextlib import suppress
 
 import pytest
 
 from autoscaler import load_cluster, order, what_if
-from autoscaler.kube.resources import ApiError
 from tests.support.cluster import eventually, steadily
 from tests.support.manifests import buffer, counter, every
-from tests.support.platforms import PLATFORMS, running_game
+from tests.support.platforms import PLATFORMS, is_free, running_game
+from tests.support.stand_ins.kruise_stand_in import expand
 from tests.support.workloads import scaling
 
 
@@ -29,6 +31,22 @@ def look(plane, space):
     return look
 
 
+async def as_written_but_for_reserved_ids(game):
+    """Returns what is written, less the ordinals reserved in the spec and those noted as ours, and then those two."""
+    written = await game.as_written()
+    spec, annotations = written[""]
+    reserved, noted = spec.pop("reserveGameServerIds", []), annotations.pop("fleetscale.dev/reserved-ids", "")
+    return written, expand(reserved), expand(noted)
+
+
+def holes(game, removed, left):
+    """The ordinals that have to stay reserved on OpenKruiseGame: those that were removed below one that is alive."""
+    if game.platform is not PLATFORMS["OpenKruiseGame"]:
+        return set()
+    removed, left = ({int(name.rpartition("-")[2]) for name in names if name} for names in (removed, left))
+    return {ordinal for ordinal in removed if ordinal < max(left)}
+
+
 async def test_it_grows_on_the_claim_and_shrinks_by_exactly_the_victims_that_what_if_names(game, space, look):
     await space.create(scaler := scaling(game.target, buffer(6), sync=every(3600)))
     await eventually(lambda: space.reason(scaler), "Ready")
@@ -41,7 +59,9 @@ async def test_it_grows_on_the_claim_and_shrinks_by_exactly_the_victims_that_wha
     assert (decision.desired_replicas, len(decision.remove)) == (4, 4)
     assert not set(claimed) & set(decision.remove)
     await space.patch(scaler, {"spec": {"policy": buffer(2)}})
-    await eventually(game.as_written, {name: each for name, each in before.items() if name not in decision.remove})
+    left = {name: each for name, each in before.items() if name not in decision.remove}
+    reserved = holes(game, decision.remove, left)
+    await eventually(lambda: as_written_but_for_reserved_ids(game), (left, reserved, reserved))
     assert await game.size() == (4, 4)
     assert await space.reason(scaler, "Conflict") == "NoConflict"
 
@@ -67,15 +87,27 @@ async def test_a_counter_grows_it_and_no_cap_takes_an_occupied_or_claimed_server
 async def test_a_matchmaker_that_claims_as_the_manual_says_never_loses_a_match_to_a_scale_down(game, space, look):
     await space.create(scaler := scaling(game.target, buffer(6), sync=every(1)))
     await eventually(lambda: space.reason(scaler), "Ready")
-    first_to_go, seen, won = (await look(order)).orders[0].order, await game.servers(), set()
+    first_to_go, seen, won = (await look(order)).orders[0].order, await game.servers(), {}
+
+    async def claim(server):
+        if await game.try_to_claim(server):
+            won[server["metadata"]["name"]] = server["metadata"]["uid"]
+
+    async def claim_a_free_one():
+        if len(won) < 3 and (free := [each for each in (await game.servers()).values() if is_free(each)]):
+            await claim(free[0])
+        return len(won)
+
+    async def still_there():
+        return {name: each["metadata"]["uid"] for name, each in (await game.servers()).items() if name in won}
+
+    # The first to go is claimed as the scale-down is asked for, and the next two while it gets under way.
+    await claim(seen[first_to_go[0]])
     await space.patch(scaler, {"spec": {"policy": buffer(1)}})
-    for name in first_to_go[:4]:  # From before the controller can act until after it has.
-        metadata = game.platform.claim.get("metadata", {}) | {
-            "resourceVersion": seen[name]["metadata"]["resourceVersion"]
-        }
-        with suppress(ApiError):
-            await game.edit(name, game.platform.claim | {"metadata": metadata})
-            won.add(name)
-        await asyncio.sleep(0.01)
-    await eventually(game.size, (len(won) + 1,) * 2)
-    assert won <= await game.names()
+    assert first_to_go[0] in won
+    for name in first_to_go[1:3]:
+        await claim(seen[name])
+        await asyncio.sleep(0.02)
+    await eventually(claim_a_free_one, 3)
+    await eventually(game.size, (4, 4))
+    await steadily(still_there, won, seconds=0.3)

@@ -1,0 +1,168 @@
+"""What every STAND-IN for a controller is built on: it is late and rate-limited, as a real controller is.
+
+A pass decides from caches that lag. Its writes then wait their turn in a rate limiter, and are all sent even if the
+reason for them has gone meanwhile. A pass that fails, as during a restart of the API server, is made again.
+"""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+
+from autoscaler.kube.client import Client, Json
+from autoscaler.kube.resources import ApiError, ClusterError, Resource
+from autoscaler.sandbox.stand_in_cache import LaggingCache, version_of
+
+# One object to reconcile: its resource and its name.
+Key = tuple[Resource, str]
+_PARALLEL_REQUESTS = 8
+
+
+@dataclass(frozen=True)
+class Pace:
+    """How slow a stand-in is. Times are in seconds, and the defaults are quick enough for ordinary tests."""
+
+    lag: float = 0.02
+    # Writes a second, for each verb and resource, once `burst` of them have gone at once.
+    rate: float = 300
+    burst: int = 30
+    # How long a server takes to start, and to terminate.
+    startup: float = 0.03
+    termination: float = 0.03
+
+
+QUICK = Pace()
+
+
+def name_of(body: Json) -> str:
+    return str(body["metadata"]["name"])
+
+
+def is_terminating(body: Json) -> bool:
+    return "deletionTimestamp" in body["metadata"]
+
+
+async def all_of(writes: Iterable[Awaitable[object]]) -> None:
+    """Carry out every write, and only then raise the first failure. An object that has gone is no failure."""
+    for result in await asyncio.gather(*writes, return_exceptions=True):
+        if isinstance(result, BaseException) and not (isinstance(result, ApiError) and result.status == 404):
+            raise result
+
+
+class _TokenBucket:
+    def __init__(self) -> None:
+        self._turn = asyncio.Lock()
+        self._tokens, self._counted_at = float("inf"), time.monotonic()
+
+    async def take(self, pace: Callable[[], Pace]) -> None:
+        async with self._turn:
+            while True:
+                now, rate = time.monotonic(), pace().rate
+                self._tokens = min(pace().burst, self._tokens + (now - self._counted_at) * rate)
+                self._counted_at = now
+                if self._tokens >= 1:
+                    self._tokens -= 1
+                    return
+                await asyncio.sleep(min((1 - self._tokens) / rate, 0.05))
+
+
+class StandIn:
+    """Watches some resources of one namespace, and reconciles objects of the first.
+
+    These can be changed while it runs: `pace`, `lags` to give the cache of one resource a lag of its own, and
+    `paused`, which also halts a pass between two writes.
+    """
+
+    def __init__(self, client: Client, namespace: str, *resources: Resource, pace: Pace = QUICK) -> None:
+        self.client, self.namespace, self.resources = client, namespace, resources
+        self.pace, self.paused = pace, False
+        self.lags: dict[Resource, float] = {}
+        self._caches = {
+            each: LaggingCache(client, each.path(namespace), partial(self._changed, each), partial(self._lag, each))
+            for each in resources
+        }
+        self._buckets: dict[object, _TokenBucket] = defaultdict(_TokenBucket)
+        self._requests = asyncio.Semaphore(_PARALLEL_REQUESTS)
+        self._written: dict[Resource, int] = defaultdict(int)
+        self._wanted: set[Key] = set()
+        self._busy: set[Key] = set()
+        self._new_work: asyncio.Queue[Key] = asyncio.Queue()
+
+    def work_for(self, resource: Resource, name: str) -> Iterable[Key]:
+        """What to reconcile when this object changes. By default, it is the object of the same name."""
+        return [(self.resources[0], name)]
+
+    async def reconcile(self, resource: Resource, name: str) -> None:
+        """Make one pass. The object may have gone."""
+        raise NotImplementedError
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            for cache in self._caches.values():
+                tasks.create_task(cache.run())
+            for cache in self._caches.values():
+                await cache.reaches()
+            while True:
+                tasks.create_task(self._serve(await self._new_work.get()))
+
+    def cached(self, resource: Resource) -> dict[str, Json]:
+        return self._caches[resource].objects
+
+    async def catch_up(self, resource: Resource) -> None:
+        """Wait until the cache shows our own writes, as a controller with expectations does."""
+        await self._caches[resource].reaches(self._written[resource])
+
+    async def create(self, resource: Resource, body: Json, *, under: str | None = None, sub: str | None = None) -> None:
+        """Create an object, or the subresource `sub` of the object named `under`."""
+        path = resource.path(self.namespace, under, sub)
+        await self._write(resource, ("create", sub), lambda: self.client.create(path, body))
+
+    async def patch(self, resource: Resource, body: Json, patch: Json, sub: str | None = None) -> None:
+        """Patch whatever has this object's name now."""
+        path = resource.path(self.namespace, name_of(body), sub)
+        await self._write(resource, ("patch", sub), lambda: self.client.patch(path, patch))
+
+    async def update(self, resource: Resource, body: Json, patch: Json, sub: str | None = None) -> None:
+        """Patch an object only if it is still at the version of `body`."""
+        metadata = patch.get("metadata", {}) | {"resourceVersion": body["metadata"]["resourceVersion"]}
+        await self.patch(resource, body, patch | {"metadata": metadata}, sub)
+
+    async def delete(self, resource: Resource, body: Json, options: Json | None = None) -> None:
+        """Delete whatever has this object's name now, unless `options` has preconditions."""
+        path = resource.path(self.namespace, name_of(body))
+        await self._write(resource, ("delete", None), lambda: self.client.delete(path, options))
+
+    async def _write(self, resource: Resource, verb: object, send: Callable[[], Awaitable[Json]]) -> None:
+        await self._buckets[resource, verb].take(lambda: self.pace)
+        async with self._requests:
+            await self._unpaused()
+            self._written[resource] = max(version_of(await send()), self._written[resource])
+
+    def _lag(self, resource: Resource) -> float:
+        return self.lags.get(resource, self.pace.lag)
+
+    def _changed(self, resource: Resource, name: str) -> None:
+        for key in self.work_for(resource, name):
+            self._wanted.add(key)
+            if key not in self._busy:
+                self._busy.add(key)
+                self._new_work.put_nowait(key)
+
+    async def _serve(self, key: Key) -> None:
+        while key in self._wanted:
+            await self._unpaused()
+            self._wanted.discard(key)
+            try:
+                await self.reconcile(*key)
+            except ClusterError as error:
+                if isinstance(error, ApiError) and error.status in (400, 422):
+                    raise  # The stand-in wrote nonsense, and would do so again.
+                self._wanted.add(key)
+                await asyncio.sleep(0.02 + self.pace.lag)
+        self._busy.discard(key)
+
+    async def _unpaused(self) -> None:
+        while self.paused:
+            await asyncio.sleep(0.02)

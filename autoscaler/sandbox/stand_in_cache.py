@@ -1,0 +1,94 @@
+"""The watch cache of a STAND-IN. It shows each change late, as the informer of a busy controller does."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+import msgspec
+
+from autoscaler.kube.client import Client, Json, WatchEvent
+from autoscaler.kube.resources import ApiError, ClusterError
+
+_RETRY_SECONDS = 0.25
+_LONGEST_NAP = 0.05
+
+
+def version_of(body: Json) -> int:
+    """In the sandbox a resourceVersion is etcd's revision, so versions can be compared."""
+    return int(body["metadata"].get("resourceVersion") or 0)
+
+
+class LaggingCache:
+    """Holds the objects under one path, as they were `lag()` seconds ago.
+
+    `key` names an object in `objects`, and `on_change` gets that name whenever one is added, changed or removed.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        path: str,
+        on_change: Callable[[str], object],
+        lag: Callable[[], float] = lambda: 0.0,
+        key: Callable[[Json], str] = lambda body: str(body["metadata"]["name"]),
+    ) -> None:
+        self.objects: dict[str, Json] = {}
+        self._client, self._path, self._on_change, self._lag, self._key = client, path, on_change, lag, key
+        self._received = self._shown = 0
+        self._advanced = asyncio.Event()
+        # Each entry has the time of arrival, the version, the type of event and its objects.
+        self._backlog: asyncio.Queue[tuple[float, int, str, list[Json]]] = asyncio.Queue()
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._receive())
+            tasks.create_task(self._show())
+
+    async def reaches(self, version: int = 1) -> None:
+        """Wait until the cache shows this version. By default, wait for its first list."""
+        while self._shown < version:
+            self._advanced.clear()
+            await self._advanced.wait()
+
+    async def _receive(self) -> None:
+        while True:
+            with suppress(ClusterError):
+                if not self._received:
+                    await self._list()
+                await self._watch()
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _list(self) -> None:
+        found: list[Json] = []
+        self._received = int(await self._client.scan(self._path, lambda raw: found.append(msgspec.json.decode(raw))))
+        self._backlog.put_nowait((time.monotonic(), self._received, "LISTED", found))
+
+    async def _watch(self) -> None:
+        def note(event: WatchEvent) -> None:
+            body = msgspec.json.decode(event.object)
+            self._received = version_of(body)
+            bodies = [] if event.type == "BOOKMARK" else [body]
+            self._backlog.put_nowait((time.monotonic(), self._received, event.type, bodies))
+
+        try:
+            await self._client.watch(self._path, str(self._received), on_open=lambda: None, on_event=note)
+        except ApiError:
+            self._received = 0  # After a restart, the API server no longer knows our version.
+            raise
+
+    async def _show(self) -> None:
+        while True:
+            arrived, version, kind, bodies = await self._backlog.get()
+            # Naps are short, so that a change of the lag also applies to what is waiting.
+            while (wait := arrived + self._lag() - time.monotonic()) > 0:
+                await asyncio.sleep(min(wait, _LONGEST_NAP))
+            news = {self._key(body): body for body in bodies}
+            gone = self.objects.keys() - news if kind == "LISTED" else set(news) if kind == "DELETED" else set()
+            self.objects.update(news)
+            for name in gone:
+                del self.objects[name]
+            self._shown = version
+            self._advanced.set()
+            for name in dict.fromkeys([*news, *gone]):
+                self._on_change(name)
