@@ -6,11 +6,16 @@ export AGONES ?=
 export AGONES_CRDS ?= $(wildcard ../shared/crds/agones)
 # A folder of real player counts, for the Adaptive benchmark.
 export TRACES ?= $(wildcard ../shared/traces)
-ISOLATED := $(if $(AGONES),$(BIN)/python -m benchmarks.peer.isolated)
+# The other platforms' real controllers, each a program that takes --kubeconfig, and a folder with Kruise's CRDs.
+export CARRIER ?=
+export KRUISE ?=
+export KRUISE_CRDS ?=
+export KRUISE_GAME ?=
+ISOLATED := $(if $(AGONES)$(CARRIER)$(KRUISE),$(BIN)/python -m benchmarks.peer.isolated)
 # Each has an API server of its own. The tests mostly wait, so more than one for each core pays.
 JOBS ?= 3
 
-.PHONY: demo test test-agones lint generate bench
+.PHONY: demo test test-agones chaos lint generate bench
 
 demo: .venv/sandbox.installed
 	@$(BIN)/fleetscale demo $(addprefix --agones-crds ,$(AGONES_CRDS))
@@ -27,6 +32,9 @@ endif
 test-agones: .venv/dev.installed
 	@test -n "$(AGONES)" || { echo "Name the folder with Agones's binaries: make test-agones AGONES=..."; exit 2; }
 	$(ISOLATED) $(BIN)/pytest tests/agones $(ARGS)
+
+chaos: .venv/dev.installed
+	@$(ISOLATED) $(BIN)/python -m tests.chaos $(ARGS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

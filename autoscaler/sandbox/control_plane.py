@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import signal
 import ssl
 import tempfile
 from collections.abc import AsyncIterator
@@ -103,6 +104,11 @@ class ControlPlane:
         }
         self.api_server = self._start("kube-apiserver", flags)
         await self.api_server.wait_until(lambda: answers(f"{self.url}/readyz", authority=self.authority))
+
+    async def restart_api_server(self) -> None:
+        """Kill it, as a crash would, and return once it serves again."""
+        self.api_server.stop(signal.SIGKILL)
+        await self.start_api_server()
 
     def start_controller_manager(self, *controllers: str) -> Process:
         """Only the named ones of Kubernetes's own controllers, and with no listener."""

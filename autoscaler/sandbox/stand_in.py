@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from autoscaler.kube.client import Client, Json
-from autoscaler.kube.resources import ApiError, ClusterError, Resource
+from autoscaler.kube.resources import PODS, ApiError, ClusterError, Resource
 from autoscaler.sandbox.stand_in_cache import LaggingCache, version_of
 
 # One object to reconcile: its resource and its name.
@@ -44,6 +44,10 @@ def is_terminating(body: Json) -> bool:
     return "deletionTimestamp" in body["metadata"]
 
 
+def _path(resource: Resource, body: Json, sub: str | None = None) -> str:
+    return resource.path(body["metadata"]["namespace"], name_of(body), sub)
+
+
 async def all_of(writes: Iterable[Awaitable[object]]) -> None:
     """Carry out every write, and only then raise the first failure. An object that has gone is no failure."""
     for result in await asyncio.gather(*writes, return_exceptions=True):
@@ -69,13 +73,13 @@ class _TokenBucket:
 
 
 class StandIn:
-    """Watches some resources of one namespace, and reconciles objects of the first.
+    """Watches some resources of one namespace or of all, and reconciles objects of the first.
 
     These can be changed while it runs: `pace`, `lags` to give the cache of one resource a lag of its own, and
     `paused`, which also halts a pass between two writes.
     """
 
-    def __init__(self, client: Client, namespace: str, *resources: Resource, pace: Pace = QUICK) -> None:
+    def __init__(self, client: Client, namespace: str | None, *resources: Resource, pace: Pace = QUICK) -> None:
         self.client, self.namespace, self.resources = client, namespace, resources
         self.pace, self.paused = pace, False
         self.lags: dict[Resource, float] = {}
@@ -114,14 +118,16 @@ class StandIn:
         """Wait until the cache shows our own writes, as a controller with expectations does."""
         await self._caches[resource].reaches(self._written[resource])
 
-    async def create(self, resource: Resource, body: Json, *, under: str | None = None, sub: str | None = None) -> None:
-        """Create an object, or the subresource `sub` of the object named `under`."""
-        path = resource.path(self.namespace, under, sub)
-        await self._write(resource, ("create", sub), lambda: self.client.create(path, body))
+    async def create(self, resource: Resource, body: Json) -> None:
+        await self._write(resource, ("create", None), lambda: self.client.create(resource.path(self.namespace), body))
+
+    async def bind(self, pod: Json, node: str) -> None:
+        binding = {"metadata": {"name": name_of(pod)}, "target": {"kind": "Node", "name": node}}
+        await self._write(PODS, ("create", "binding"), lambda: self.client.create(_path(PODS, pod, "binding"), binding))
 
     async def patch(self, resource: Resource, body: Json, patch: Json, sub: str | None = None) -> None:
         """Patch whatever has this object's name now."""
-        path = resource.path(self.namespace, name_of(body), sub)
+        path = _path(resource, body, sub)
         await self._write(resource, ("patch", sub), lambda: self.client.patch(path, patch))
 
     async def update(self, resource: Resource, body: Json, patch: Json, sub: str | None = None) -> None:
@@ -131,7 +137,7 @@ class StandIn:
 
     async def delete(self, resource: Resource, body: Json, options: Json | None = None) -> None:
         """Delete whatever has this object's name now, unless `options` has preconditions."""
-        path = resource.path(self.namespace, name_of(body))
+        path = _path(resource, body)
         await self._write(resource, ("delete", None), lambda: self.client.delete(path, options))
 
     async def _write(self, resource: Resource, verb: object, send: Callable[[], Awaitable[Json]]) -> None:

@@ -22,7 +22,8 @@ def version_of(body: Json) -> int:
 class LaggingCache:
     """Holds the objects under one path, as they were `lag()` seconds ago.
 
-    `key` names an object in `objects`, and `on_change` gets that name whenever one is added, changed or removed.
+    `objects` has them by name, or by `namespace/name` if the path spans namespaces. `on_change` gets that key
+    whenever one is added, changed or removed.
     """
 
     def __init__(
@@ -31,10 +32,9 @@ class LaggingCache:
         path: str,
         on_change: Callable[[str], object],
         lag: Callable[[], float] = lambda: 0.0,
-        key: Callable[[Json], str] = lambda body: str(body["metadata"]["name"]),
     ) -> None:
         self.objects: dict[str, Json] = {}
-        self._client, self._path, self._on_change, self._lag, self._key = client, path, on_change, lag, key
+        self._client, self._path, self._on_change, self._lag = client, path, on_change, lag
         self._received = self._shown = 0
         self._advanced = asyncio.Event()
         # Each entry has the time of arrival, the version, the type of event and its objects.
@@ -50,6 +50,10 @@ class LaggingCache:
         while self._shown < version:
             self._advanced.clear()
             await self._advanced.wait()
+
+    def _key(self, body: Json) -> str:
+        metadata = body["metadata"]
+        return str(metadata["name"]) if "/namespaces/" in self._path else f"{metadata['namespace']}/{metadata['name']}"
 
     async def _receive(self) -> None:
         while True:

@@ -17,7 +17,7 @@ from autoscaler.sandbox.control_plane import ControlPlane, answers, control_plan
 from autoscaler.sandbox.definitions import install_crds
 from autoscaler.sandbox.process import LOOPBACK, Process, free_ports
 from benchmarks.peer.isolated import require_isolation
-from benchmarks.peer.kubelet_stand_in import KubeletStandIn
+from benchmarks.peer.kubelet_stand_in import PROMPT, KubeletStandIn
 
 # Without the first, Agones probes a cloud metadata address. The rates are those of its Helm chart.
 _SHARED_FLAGS = ["--cloud-product=generic", "--api-server-qps=400", "--api-server-qps-burst=500"]
@@ -81,14 +81,17 @@ async def _register_webhooks(client, url, authority):
 
 
 @asynccontextmanager
-async def real_agones(binaries: Path, crds: Path, *, nodes=20, pods_per_node=4):
-    """`binaries` holds Agones's statically linked `controller` and `extensions`, and `crds` its five CRDs."""
+async def real_agones(binaries: Path, crds: Path, *, nodes=20, pods_per_node=4, pace=PROMPT):
+    """`binaries` holds Agones's statically linked `controller` and `extensions`, and `crds` its five CRDs.
+
+    `pace` is that of the stand-in for the kubelet.
+    """
     require_isolation()
     async with AsyncExitStack() as stack:
         plane = await stack.enter_async_context(control_plane())
         client = await stack.enter_async_context(connect(Credentials(plane.kubeconfig)))
         await install_crds(client, crds)
-        kubelet = KubeletStandIn(client, nodes=nodes, pods_per_node=pods_per_node)
+        kubelet = KubeletStandIn(client, nodes=nodes, pods_per_node=pods_per_node, pace=pace)
         await kubelet.create_nodes()
         await stack.enter_async_context(in_background(kubelet.run()))
 

@@ -9,12 +9,14 @@ from aiohttp import web
 
 from autoscaler.sandbox.process import LOOPBACK, free_ports
 
+_PASSED_ON = ("Authorization", "Content-Type", "User-Agent")
+
 
 class Proxy:
     def __init__(self, plane, session, kubeconfig):
         self._plane = plane
         self._session = session
-        self._watches = set()
+        self._watches = {}
         self._frozen = set()
         self.port = free_ports(1)[0]
         self.kubeconfig = plane.write_kubeconfig(
@@ -27,6 +29,8 @@ class Proxy:
         self.interfere = lambda request: None
         # Given a request, the seconds for which it is held up.
         self.delay = lambda request: 0
+        # Given a request that the API server has carried out, may return a response to send in place of its answer.
+        self.replace_answer = lambda request: None
 
     @property
     def writes(self):
@@ -36,25 +40,45 @@ class Proxy:
         for transport in list(self._watches):
             transport.abort()
 
-    def freeze_watches(self):
-        """Those that are open now deliver nothing more, and never end."""
-        self._frozen |= self._watches
+    def freeze_watches(self, plural=None):
+        """Those that are open now, on one resource or on all, deliver nothing more and never end. Returns them."""
+        frozen = {transport for transport, watched in self._watches.items() if plural in (None, watched)}
+        self._frozen |= frozen
+        return frozen
 
     async def handle(self, request):
         self.requests.append((request.method, request.path))
         if (response := self.interfere(request)) is not None:
             return response
         await asyncio.sleep(self.delay(request))
-        headers = {name: request.headers[name] for name in ("Authorization", "Content-Type", "User-Agent")}
+        transport = request.transport
+        try:
+            return await self._forward(request)
+        except (aiohttp.ClientError, ConnectionError):
+            # The API server is down, and the client must find that out as it would without a proxy.
+            if transport:
+                transport.abort()
+            return refusal(502)
+        finally:
+            self._watches.pop(transport, None)
+            self._frozen.discard(transport)
+
+    async def _forward(self, request):
+        # A Go client sends no token over plain HTTP.
+        headers = {"Authorization": f"Bearer {self._plane.token}"}
+        headers |= {name: request.headers[name] for name in _PASSED_ON if name in request.headers}
         url, transport, watch = self._plane.url + request.path_qs, request.transport, "watch" in request.query
         async with self._session.request(request.method, url, headers=headers, data=await request.read()) as reply:
-            response = web.StreamResponse(status=reply.status)
-            if watch:
-                self._watches.add(transport)
+            if (response := self.replace_answer(request)) is not None:
+                return response
+            response, plural = web.StreamResponse(status=reply.status), request.path.rpartition("/")[2]
+            response.content_type = reply.content_type
+            if watch and transport:
+                self._watches[transport] = plural
             with suppress(ConnectionError):
                 await response.prepare(request)
                 async for chunk in reply.content.iter_any():
-                    if not (watch and (transport in self._frozen or request.path.rpartition("/")[2] in self.silenced)):
+                    if not (watch and (transport in self._frozen or plural in self.silenced)):
                         await response.write(chunk)
             if watch and transport in self._frozen:
                 await asyncio.Event().wait()
@@ -68,7 +92,7 @@ def refusal(status, message="refused by the test", **headers):
 @asynccontextmanager
 async def proxy_to(plane, kubeconfig):
     connector = aiohttp.TCPConnector(ssl=ssl.create_default_context(cafile=plane.authority), limit=0)
-    async with aiohttp.ClientSession(connector=connector) as session:
+    async with aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout()) as session:
         proxy = Proxy(plane, session, kubeconfig)
         runner = web.ServerRunner(web.Server(proxy.handle, handler_cancellation=True), shutdown_timeout=0.01)
         await runner.setup()

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from itertools import count
 
 from autoscaler.kube.resources import NODES, PODS, ApiError
-from autoscaler.sandbox.stand_in import StandIn, all_of, is_terminating
+from autoscaler.sandbox.stand_in import StandIn, all_of, is_terminating, name_of
 
 PODS_PER_NODE = 3
 POD_IP = "127.0.0.1"
@@ -65,15 +65,15 @@ class Kubelet(StandIn):
             options = {"gracePeriodSeconds": 0, "preconditions": {"uid": pod["metadata"]["uid"]}}
             await all_of([self.delete(PODS, pod, options)])
         elif not pod["spec"].get("nodeName"):
-            await self._bind(name)
+            await self._schedule(pod)
         elif _needs_start(pod):
             await asyncio.sleep(self.pace.startup)
             pod = self.cached(PODS).get(name)
             if pod and pod["spec"].get("nodeName") and not is_terminating(pod):
                 await self.update(PODS, pod, {"status": _running(pod)}, "status")
 
-    async def _bind(self, name):
-        node = self._placement.node_for(name)
+    async def _schedule(self, pod):
+        node = self._placement.node_for(name_of(pod))
         if node not in self._registered:
             try:
                 await self.client.create(NODES.path(), {"metadata": {"name": node}})
@@ -81,5 +81,4 @@ class Kubelet(StandIn):
                 if error.status != 409:
                     raise
             self._registered.add(node)
-        binding = {"metadata": {"name": name}, "target": {"kind": "Node", "name": node}}
-        await self.create(PODS, binding, under=name, sub="binding")
+        await self.bind(pod, node)

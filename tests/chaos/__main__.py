@@ -1,0 +1,84 @@
+"""The command line of `make chaos`."""
+
+import argparse
+import asyncio
+import secrets
+import shlex
+import shutil
+import signal
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from autoscaler.sandbox.binaries import SandboxError
+from tests.chaos.run import on_real_agones, run_chaos
+from tests.chaos.settings import Settings
+from tests.support.platforms import PLATFORMS
+
+_NAMES = {name.lower().replace(" ", "-"): name for name in PLATFORMS}
+
+
+def _arguments(argv):
+    parser = argparse.ArgumentParser(prog="make chaos ARGS=", description="Checks that no claimed server is lost.")
+    add = parser.add_argument
+    add("--platforms", nargs="+", choices=_NAMES, default=list(_NAMES), metavar="NAME", help=", ".join(_NAMES))
+    add("--seeds", nargs="+", type=int, default=[secrets.randbelow(10**6)], help="default: a random one")
+    add("--seconds", type=float, default=Settings.seconds, help="the length of each run")
+    add("--servers", type=int, default=Settings.servers, help="the largest buffer")
+    add("--claims", type=int, default=Settings.claims, help="the fewest claims that each run must win")
+    add("--controller", type=shlex.split, default=Settings.program, help="the command that stands for `fleetscale`")
+    add("--together", action="store_true", help="run the platforms at once, on one control plane")
+    add("--logs", type=Path, help="keep every run's logs here; default: those of failed runs, in a temporary folder")
+    arguments = parser.parse_args(argv)
+    if arguments.seconds <= 0 or arguments.claims < 1 or not 20 <= arguments.servers <= 500:
+        parser.error("--seconds and --claims must be positive, and --servers from 20 to 500")
+    return arguments
+
+
+def _groups(names, together):
+    """The real Agones needs a control plane of its own."""
+    if not together:
+        return [[name] for name in names]
+    return list(filter(None, ([name for name in names if on_real_agones(name) == real] for real in (True, False))))
+
+
+async def main(argv=None):
+    """Returns the exit status."""
+    given = _arguments(argv)
+    settings = Settings(given.seconds, given.servers, given.claims, tuple(given.controller))
+    if given.logs:
+        given.logs.mkdir(parents=True, exist_ok=True)
+    reports = []
+    for seed in given.seeds:
+        for names in _groups([_NAMES[each] for each in dict.fromkeys(given.platforms)], given.together):
+            print(f"Running {' and '.join(names)} with seed {seed} ...", flush=True)
+            logs = Path(tempfile.mkdtemp(prefix=f"chaos-{names[0].lower().replace(' ', '-')}-{seed}-", dir=given.logs))
+            reports += (latest := await run_chaos(names, seed, settings, logs))
+            print(*latest, sep="\n", flush=True)
+            if given.logs or not all(each.passed for each in latest):
+                print(f"  logs:   {logs}", flush=True)
+            else:
+                shutil.rmtree(logs)
+    print()
+    for name in dict.fromkeys(each.platform for each in reports):
+        runs = [each for each in reports if each.platform == name]
+        lost, won = sum(len(each.losses) for each in runs), sum(each.counts["claims won"] for each in runs)
+        print(f"{name}: lost {lost} of {won} claims; {sum(each.passed for each in runs)} of {len(runs)} runs passed")
+    return 0 if all(each.passed for each in reports) else 1
+
+
+async def _until_terminated():
+    """SIGTERM unwinds the run as Ctrl-C does, so that no process outlives it."""
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, asyncio.current_task().cancel)
+    return await main()
+
+
+if __name__ == "__main__":
+    status = 130
+    with suppress(KeyboardInterrupt, asyncio.CancelledError):
+        try:
+            status = asyncio.run(_until_terminated())
+        except SandboxError as error:
+            status = f"The run could not be set up: {error}"
+    sys.exit(status)

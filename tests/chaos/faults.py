@@ -1,0 +1,120 @@
+"""The faults of a run. The seed gives their order, times and lengths, and each kind happens at least once."""
+
+import asyncio
+from collections import Counter
+from contextlib import suppress
+from random import Random
+
+from tests.support.cluster import resource_of
+from tests.support.proxy import refusal
+
+
+class Faults:
+    def __init__(self, plane, proxy, controllers, games, settings, seed, note):
+        self._plane, self._proxy, self._controllers, self._games = plane, proxy, controllers, games
+        self._settings, self._note = settings, note
+        self._random, self._dice = Random(f"{seed} faults"), Random(f"{seed} writes")
+        self.counts, self.problems = Counter(), []
+        self._shrinking = asyncio.Event()
+        self._restarting, self._killing = asyncio.Lock(), asyncio.Lock()
+        # The faults of writes that are in force.
+        self._failing = Counter()
+        self._targets = {game.space.path(game.target) for game in games}
+        proxy.interfere, proxy.replace_answer = self._refusal, self._lost_answer
+
+    def on_shrink(self):
+        self._shrinking.set()
+
+    async def run(self):
+        """Returns when the last fault is over."""
+        twice = [self._silence_watches, self._break_watches, self._refuse_writes, self._lose_answers, self._lag]
+        each_minute = [*twice, *twice, self._kill_leader, self._kill_leader, self._restart_api_server]
+        deck = list(dict.fromkeys(each_minute))
+        if self._settings.seconds >= 30:
+            deck = each_minute * round(max(1, self._settings.seconds / 60))
+        await asyncio.gather(*(self._in_time(fault, Random(self._random.random())) for fault in deck))
+
+    async def _in_time(self, fault, random):
+        await asyncio.sleep(random.uniform(0.05, 0.8) * self._settings.seconds)
+        if random.random() < 0.6:  # Most are aimed at the next hand-off, which is over in a few seconds.
+            self._shrinking.clear()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._shrinking.wait(), 0.15 * self._settings.seconds)
+            await asyncio.sleep(random.uniform(0, 2))
+        name = fault.__name__.strip("_").replace("_", " ")
+        self._note(f"fault begins: {name}")
+        await fault(random)
+        self._note(f"fault ends: {name}")
+
+    def _for_a_while(self, random):
+        return asyncio.sleep(self._settings.shortened(random.uniform(2, 6)))
+
+    async def _silence_watches(self, random):
+        """The watches of servers, of targets or of everything stay open and deliver nothing, and then break."""
+        game = random.choice(self._games)
+        plural = random.choice([game.platform.servers.plural] * 2 + [resource_of(game.target).plural, None])
+        frozen = self._proxy.freeze_watches(plural)
+        self.counts["silent watches"] += len(frozen)
+        await self._for_a_while(random)
+        for transport in frozen:
+            transport.abort()
+
+    async def _break_watches(self, random):
+        for _ in range(3):
+            self._proxy.cut_watches()
+            self.counts["breaks of every watch"] += 1
+            await asyncio.sleep(random.uniform(0.1, 0.7))
+
+    async def _refuse_writes(self, random):
+        await self._fail_writes("writes refused", random)
+
+    async def _lose_answers(self, random):
+        await self._fail_writes("answers to writes lost", random)
+
+    async def _fail_writes(self, how, random):
+        self._failing[how] += 1
+        await self._for_a_while(random)
+        self._failing[how] -= 1
+
+    def _strikes(self, how, request):
+        """A write to a target is rare and decisive, so it is the likeliest to fail."""
+        chance = 0.6 if request.path.removesuffix("/scale") in self._targets else 0.2
+        if not self._failing[how] or request.method == "GET" or self._dice.random() > chance:
+            return False
+        self.counts[how] += 1
+        self._note(f"{how}: {request.method} {request.path}")
+        return True
+
+    def _refusal(self, request):
+        return refusal(self._dice.choice([429, 500, 503])) if self._strikes("writes refused", request) else None
+
+    def _lost_answer(self, request):
+        if not self._strikes("answers to writes lost", request):
+            return None
+        if request.transport and self._dice.random() < 0.5:
+            request.transport.abort()
+        return refusal(504)
+
+    async def _lag(self, random):
+        """Each stand-in has one of its caches fall further behind than its others."""
+        lagging = [(each, random.choice(each.resources)) for game in self._games for each in game.stand_ins]
+        for stand_in, resource in lagging:
+            stand_in.lags[resource] = random.uniform(0.5, 2)
+            self._note(f"{type(stand_in).__name__} sees {resource} {stand_in.lags[resource]:.1f} s late")
+            self.counts["lagging caches in stand-ins"] += 1
+        await self._for_a_while(random)
+        for stand_in, resource in lagging:
+            stand_in.lags.pop(resource, None)
+
+    async def _kill_leader(self, _):
+        async with self._killing:
+            try:
+                await asyncio.wait_for(self._controllers.kill_leader(), self._settings.patience)
+                self.counts["leader kills"] += 1
+            except TimeoutError:
+                self.problems.append("no controller took the Lease")
+
+    async def _restart_api_server(self, _):
+        async with self._restarting:
+            await self._plane.restart_api_server()
+            self.counts["API server restarts"] += 1

@@ -1,0 +1,67 @@
+"""What a run did on one platform, what it lost, and why it failed, if it did."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+
+_MOST_LOSSES_SHOWN = 5
+
+
+class Timeline:
+    """Everything that happened in a run, with its time, to read beside the controllers' logs."""
+
+    def __init__(self):
+        self.lines = []
+
+    def note(self, text):
+        now = time.time()
+        self.lines.append(f"{time.strftime('%H:%M:%S', time.localtime(now))}.{int(now % 1 * 1000):03} {text}")
+
+
+@dataclass(frozen=True)
+class Loss:
+    server: str
+    # What became of the server, such as `deleted` or `replaced`.
+    how: str
+
+
+@dataclass
+class Report:
+    platform: str
+    seed: int
+    # Whether the platform's controller was the real one or a stand-in.
+    ran_on: str
+    seconds: float = 0
+    counts: Counter = field(default_factory=Counter)
+    faults: Counter = field(default_factory=Counter)
+    losses: list[Loss] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+    @property
+    def passed(self):
+        return not self.losses and not self.problems
+
+    def require_enough(self, settings):
+        """A run in which little happened proves nothing, so it fails."""
+        if (won := self.counts["claims won"]) < settings.claims:
+            self.problems.append(f"only {won} claims were won, of the {settings.claims} that are needed")
+        if not self.counts["scale-downs"] or self.counts["servers removed"] < settings.servers / 2:
+            self.problems.append("too little was scaled down")
+
+    def __str__(self):
+        ways = Counter(each.how for each in self.losses)
+        lines = [
+            f"{self.platform}, seed {self.seed}, on {self.ran_on}, {self.seconds:.0f} s: "
+            + ("passed" if self.passed else "FAILED"),
+            f"  did:    {_listed(self.counts)}",
+            f"  faults: {_listed(self.faults)}",
+            f"  lost:   {len(self.losses)} of {self.counts['claims won']} claims"
+            + (f": {_listed(ways)}" if ways else ""),
+            *(f"          {each.server}: {each.how}" for each in self.losses[:_MOST_LOSSES_SHOWN]),
+            *(f"  failed: {each}" for each in self.problems),
+        ]
+        return "\n".join(lines)
+
+
+def _listed(counts):
+    return ", ".join(f"{what} {number}" for what, number in sorted(counts.items())) or "none"
