@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import secrets
 import shlex
 import shutil
@@ -75,6 +76,7 @@ async def _until_terminated():
 
 
 if __name__ == "__main__":
+    gc.set_threshold(50_000)  # The caches hold many objects, which are costly to scan often.
     status = 130
     with suppress(KeyboardInterrupt, asyncio.CancelledError):
         try:

@@ -53,7 +53,11 @@ class Faults:
         """The watches of servers, of targets or of everything stay open and deliver nothing, and then break."""
         game = random.choice(self._games)
         plural = random.choice([game.platform.servers.plural] * 2 + [resource_of(game.target).plural, None])
-        frozen = self._proxy.freeze_watches(plural)
+        frozen = set()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(self._settings.patience):
+                while not (frozen := self._proxy.freeze_watches(plural)):
+                    await asyncio.sleep(0.2)  # None is open while the API server restarts.
         self.counts["silent watches"] += len(frozen)
         await self._for_a_while(random)
         for transport in frozen:

@@ -9,6 +9,7 @@ import aiohttp
 from autoscaler.kube.resources import PODS, ApiError, ClusterError
 from autoscaler.sandbox.agones_stand_in import GAMESERVERS
 from autoscaler.sandbox.stand_in import name_of
+from autoscaler.sandbox.stand_in_cache import version_of
 from tests.chaos.ledger import MATCH, annotation, until_answered, way_out
 from tests.support.platforms import on_version
 
@@ -30,6 +31,8 @@ class Matchmaker:
         self._numbers = count(1)
         # Claims that have been sent, and are not known to have won or lost.
         self._sent = set()
+        # The versions of servers on which a claim has been sent. A second claim on one could only be refused.
+        self._tried = set()
         self._matches = set()
         self._searching = True
         # While this is clear, no match ends.
@@ -40,7 +43,7 @@ class Matchmaker:
     async def arrive_steadily(self):
         while self._searching:
             self._tasks.create_task(self._search())
-            await asyncio.sleep(self._random.expovariate(0.75 * self._settings.claims / self._settings.seconds))
+            await asyncio.sleep(self._random.expovariate(0.9 * self._settings.claims / self._settings.seconds))
 
     async def burst(self, claims, seconds):
         self._counts["bursts of claims"] += 1
@@ -69,12 +72,13 @@ class Matchmaker:
             if server:
                 self._won(match, server)
                 return
-            await asyncio.sleep(0.1)
+            await asyncio.sleep(0.25)
 
     async def _claim(self, match):
-        if not (free := self._view.free()):
+        if not (free := [each for each in self._view.free() if version_of(each) not in self._tried]):
             return None
         server, platform, space = self._random.choice(free), self._game.platform, self._game.space
+        self._tried.add(version_of(server))
         try:
             patch = on_version(server, _tagged(platform.claim, match))
             return await space.client.patch(platform.servers.path(space.name, name_of(server)), patch)

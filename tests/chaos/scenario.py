@@ -10,6 +10,8 @@ from tests.support.workloads import scaling
 
 # The target counts as at rest once nothing has changed for this long.
 _QUIET_SECONDS = 2
+# The sizes of the buffer, each as a range of shares of the largest.
+_SMALL, _MIDDLING, _LARGE = (0.03, 0.08), (0.12, 0.22), (0.65, 0.8)
 
 
 async def _within(seconds, condition):
@@ -37,10 +39,11 @@ class Scenario:
             self._report.problems.append(f"it did not fill: {self._view.unrest(self._buffer)}")
 
     async def play(self):
-        """Plays rounds until it is cancelled. The first has the growth that is hardest to get right."""
-        others = [self._claim_meanwhile, self._grow_a_little, self._grow_at_any_moment]
+        """Plays rounds until it is cancelled. Even a slow platform has time for the first two."""
+        first = [self._grow_after_half_a_second, self._claim_and_waver]
+        later = [self._grow_a_little, self._grow_at_any_moment]
         while True:
-            for interruption in (self._grow_after_half_a_second, *self._random.sample(others, len(others))):
+            for interruption in (*first, *self._random.sample(later, len(later))):
                 if await self._shrink():
                     await interruption()
                 await self._grow()
@@ -48,7 +51,7 @@ class Scenario:
     async def finish(self):
         """Keep the last matches going until the platform can do them no more harm. Then end them, and converge."""
         self._matchmaker.hold()
-        await self._set_buffer(0.05, 0.1)
+        await self._set_buffer(*_SMALL)
         await self._come_to_rest("with the last matches still going")
         await self._matchmaker.end_all()
         if not self._report.problems:
@@ -57,7 +60,7 @@ class Scenario:
     async def _shrink(self):
         """Returns whether replicas dropped by much, as soon as they have."""
         before = self._view.replicas
-        await self._set_buffer(0.03, 0.1)
+        await self._set_buffer(*_SMALL)
         self._on_shrink()
         with suppress(TimeoutError):
             async with asyncio.timeout(20):
@@ -70,35 +73,39 @@ class Scenario:
         return False
 
     async def _grow(self):
-        if self._buffer < 0.75 * self._settings.servers:
-            await self._set_buffer(0.75, 1)
+        if self._buffer < 0.5 * self._settings.servers:
+            await self._set_buffer(*_LARGE)
         await _within(25, self._is_nearly_full)
 
     async def _grow_after_half_a_second(self):
-        await self._grow_meanwhile(0.5, 0.75, 1)
+        await self._grow_meanwhile(0.5, _LARGE)
 
     async def _grow_at_any_moment(self):
-        await self._grow_meanwhile(self._random.uniform(0, 3), 0.75, 1)
+        await self._grow_meanwhile(self._random.uniform(0, 3), _LARGE)
 
     async def _grow_a_little(self):
-        await self._grow_meanwhile(self._random.uniform(0, 3), 0.15, 0.3)
+        await self._grow_meanwhile(self._random.uniform(0, 3), _MIDDLING)
 
-    async def _grow_meanwhile(self, after, least, most):
+    async def _grow_meanwhile(self, after, shares):
         await asyncio.sleep(after)
-        await self._set_buffer(least, most)
+        await self._set_buffer(*shares)
         self._report.counts["growths during a scale-down"] += 1
         await asyncio.sleep(self._random.uniform(0.2, 1))
         await self._burst()
 
-    async def _claim_meanwhile(self):
+    async def _claim_and_waver(self):
+        """Small moves are cheap, and grow the target over the holes that a scale-down has left among busy servers."""
         await self._burst()
-        await _within(10, lambda: len(self._view.servers) <= self._view.replicas)
+        for shares in (_MIDDLING, _SMALL, _MIDDLING, _SMALL):
+            await _within(8, lambda: len(self._view.servers) <= self._view.replicas)
+            await self._set_buffer(*shares)
+            await asyncio.sleep(self._settings.shortened(self._random.uniform(1, 3)))
 
     async def _burst(self):
         await self._matchmaker.burst(round(self._settings.servers * self._random.uniform(0.2, 0.35)), seconds=2)
 
     def _is_nearly_full(self):
-        return len(self._view.free()) >= 0.85 * self._buffer
+        return len(self._view.free()) >= 0.8 * self._buffer
 
     async def _set_buffer(self, least, most):
         self._buffer = max(2, round(self._settings.servers * self._random.uniform(least, most)))

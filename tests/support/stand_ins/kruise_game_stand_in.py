@@ -1,5 +1,6 @@
 """STAND-INS for OpenKruiseGame's controllers. Its GameServerSet drives an Advanced StatefulSet of the same name."""
 
+import asyncio
 from itertools import groupby
 
 from autoscaler.kube.resources import PODS, Resource
@@ -65,7 +66,7 @@ class KruiseGameController(WorkloadStandIn):
     """The GameServerSet controller. It judges pods by their labels, which trail the GameServers' specs."""
 
     def __init__(self, space, target=None):
-        super().__init__(space, KRUISE_SETS, STATEFUL_SETS, PODS, KRUISE_SERVERS)
+        super().__init__(space, KRUISE_SETS, STATEFUL_SETS, PODS)
 
     async def sync(self, game_set):
         spec, workload = game_set["spec"], self.cached(STATEFUL_SETS).get(name_of(game_set))
@@ -115,11 +116,13 @@ class KruiseGameController(WorkloadStandIn):
 
     async def _mark_servers(self, name, before, after):
         """Label the GameServers that are to go with their pods, and clear that label on those that come back."""
-        servers = filter(None, (self.cached(KRUISE_SERVERS).get(f"{name}-{n}") for n in before ^ after))
+        servers = await self.client.items(KRUISE_SERVERS.path(self.namespace), selector=f"{OWNER}={name}")
+        changing = before ^ after
         await all_of(
             self.patch(KRUISE_SERVERS, each, {"metadata": {"labels": {_DELETING: str(going).lower()}}})
             for each in servers
-            if (going := ordinal_of(each) in before) != (labels_of(each).get(_DELETING) == "true")
+            if ordinal_of(each) in changing
+            and (going := ordinal_of(each) in before) != (labels_of(each).get(_DELETING) == "true")
         )
 
 
@@ -151,6 +154,7 @@ class KruiseGameServers(StandIn):
             await all_of([self.delete(KRUISE_SERVERS, server, {"preconditions": {"uid": server["metadata"]["uid"]}})])
         elif pod:
             await self._copy_between(server, pod)
+        await asyncio.sleep(self.pace.lag)  # Most events that come meanwhile are echoes of these writes.
 
     @staticmethod
     def _is_garbage(server, pod):

@@ -1,5 +1,7 @@
 """What the STAND-INS for workload controllers share: owned objects, and a status that follows each pass."""
 
+import asyncio
+
 from autoscaler.sandbox.stand_in import StandIn, is_terminating, name_of
 
 
@@ -51,6 +53,7 @@ class WorkloadStandIn(StandIn):
         workload = self.cached(resource).get(name)
         if workload and not is_terminating(workload):
             await self.sync(workload)
+        await asyncio.sleep(self.pace.lag)  # A pass reads every server, so one for each event would be costly.
 
     async def before_pass(self):
         """A controller that waits to see its own writes does so here."""
