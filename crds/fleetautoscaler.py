@@ -68,7 +68,7 @@ class FleetAutoscalerSpec(Model):
     min_replicas: int | None = Field(None, ge=0, le=INT32_MAX, description="A floor on any policy's answer.")
     max_replicas: int | None = Field(None, ge=0, le=INT32_MAX, description="A cap on any policy's answer.")
     scale_down: ScaleDown = Field(default_factory=ScaleDown, description="Which servers go, and which are spared.")
-    in_use: InUse | None = Field(None, description="What shows that a Carrier server is in use.")
+    in_use: InUse | None = Field(None, description="What shows that a Carrier or OpenKruiseGame server is in use.")
     behavior: Behavior | None = Field(None, description="Windows and rate limits. What is absent has no limit.")
     failure_threshold: int = Field(
         3, ge=0, le=INT32_MAX, description="Ticks for which a failing callout keeps a Chain from a smaller answer."
@@ -91,14 +91,18 @@ class FleetAutoscalerSpec(Model):
         ordered("minReplicas", "maxReplicas"),
         Rule(
             "inUse",
-            "inUse is for Carrier targets only; every other platform has its own sign of use",
-            "!has(self.inUse) || (has(self.scaleTargetRef) && self.scaleTargetRef.apiVersion.startsWith('carrier.'))",
-            lambda spec: (
-                spec.in_use is None
-                or bool(spec.scale_target_ref and spec.scale_target_ref.api_version.startswith("carrier."))
-            ),
+            "inUse is for Carrier and OpenKruiseGame targets only, and its opsState for OpenKruiseGame only",
+            "!has(self.inUse) || (has(self.scaleTargetRef)"
+            " && (self.scaleTargetRef.apiVersion.startsWith('game.kruise.')"
+            " || (self.scaleTargetRef.apiVersion.startsWith('carrier.') && !has(self.inUse.opsState))))",
+            lambda spec: spec.in_use is None or spec.takes_sign(spec.in_use),
         ),
     )
+
+    def takes_sign(self, sign: InUse) -> bool:
+        """Whether the target's platform can show use in this way."""
+        api_version = self.scale_target_ref.api_version if self.scale_target_ref else ""
+        return api_version.startswith("game.kruise." if sign.ops_state else ("game.kruise.", "carrier."))
 
 
 class FleetAutoscalerStatus(Foreign):

@@ -1,6 +1,6 @@
 """How users say which servers go first, and which are in use."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -30,6 +30,12 @@ class ScaleDown(Model):
         description="Spare servers that are not Allocated, but on which a counter or list named in the policy "
         "stands above its value in the template.",
     )
+    occupied_keys: list[Annotated[str, Field(min_length=1, max_length=317)]] | None = Field(
+        None,
+        max_length=100,
+        description="Counters and lists that spare a server in the same way, under any policy and whatever "
+        "protectOccupied says.",
+    )
     order: list[Criterion] | None = Field(
         None, max_length=3, description="What ranks idle servers, where the target is not a Fleet or our own set."
     )
@@ -42,6 +48,12 @@ class InUse(Model):
     label: str | None = Field(None, min_length=1, max_length=317, description="The key of a GameServer's label.")
     annotation: str | None = Field(None, min_length=1, max_length=317, description="The key of its annotation.")
     condition: str | None = Field(None, min_length=1, max_length=317, description="The type of its condition.")
+    ops_state: str | None = Field(
+        None,
+        min_length=1,
+        max_length=317,
+        description="On OpenKruiseGame, the opsState. With None, servers marked WaitToBeDeleted are the spare ones.",
+    )
     value: str | None = Field(
         None, max_length=317, description="The value that means in use. Default: any but empty, false and 0."
     )
@@ -49,8 +61,8 @@ class InUse(Model):
     rules = (
         Rule(
             "label",
-            "set exactly one of label, annotation and condition",
-            "[has(self.label), has(self.annotation), has(self.condition)].exists_one(given, given)",
-            lambda sign: sum(each is not None for each in (sign.label, sign.annotation, sign.condition)) == 1,
+            "set exactly one of label, annotation, condition and opsState",
+            "[has(self.label), has(self.annotation), has(self.condition), has(self.opsState)].exists_one(given, given)",
+            lambda sign: [sign.label, sign.annotation, sign.condition, sign.ops_state].count(None) == 3,
         ),
     )

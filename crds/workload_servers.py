@@ -45,8 +45,15 @@ class _Host(_Part):
     host_ip: str = msgspec.field(default="", name="hostIP")
 
 
+class _ProbeResult(_Part):
+    name: str = ""
+    # Empty until the probe has run.
+    status: str = ""
+
+
 class KruiseStatus(_Part):
     current_state: str = ""
+    service_qualities_conditions: list[_ProbeResult] | None = None
     pod_status: _Host | None = None
 
 
@@ -69,6 +76,7 @@ class CarrierSpec(_Part):
 
 class CarrierStatus(_Part):
     state: str = ""
+    address: str | None = None
     node_name: str | None = None
     conditions: list[_Condition] | None = None
 

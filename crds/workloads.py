@@ -55,10 +55,16 @@ class _Spec(Foreign):
     replicas: int | None = Field(None, ge=0, le=INT32_MAX)
 
 
+class _Condition(Foreign):
+    type: str = ""
+    status: str = ""
+
+
 class WorkloadStatus(Foreign):
     observed_generation: int = 0
     replicas: int = 0
     current_replicas: int = 0
+    conditions: list[_Condition] = Field(default_factory=list)
 
 
 class WorkloadModel(Foreign):
@@ -83,6 +89,7 @@ class Deployment(WorkloadModel):
 
 class _CloneSetScaling(Foreign):
     pods_to_delete: list[str] = Field(default_factory=list)
+    exclude_preparing_delete: bool = False
 
 
 class _CloneSetSpec(_PodsSpec):
@@ -112,7 +119,17 @@ class _KruiseScaling(Foreign):
     scale_down_strategy_type: str = "General"
 
 
+class _QualityAction(Foreign):
+    ops_state: str = ""
+
+
+class ServiceQuality(Foreign):
+    name: str = ""
+    service_quality_action: list[_QualityAction] = Field(default_factory=list)
+
+
 class _KruiseSetSpec(_Spec):
+    service_qualities: list[ServiceQuality] = Field(default_factory=list)
     game_server_template: _Template = Field(default_factory=_Template)
     reserve_game_server_ids: list[Annotated[Any, AfterValidator(_is_ordinals)]] = Field(default_factory=list)
     scale_strategy: _KruiseScaling = Field(default_factory=_KruiseScaling)

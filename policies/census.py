@@ -53,6 +53,9 @@ class Members:
     def live(self) -> list[Server]:
         return [*self.pinned.values(), *self.deletable.values()]
 
+    def named(self, name: str) -> Server | None:
+        return self.pinned.get(name) or self.deletable.get(name)
+
     def count(self, server: Server, sign: int) -> None:
         """Add (+1) a server, or take away (-1) one that was added."""
         if server.dying:

@@ -1,6 +1,6 @@
 """What policies answer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from crds.policy import Node
@@ -48,3 +48,8 @@ class Decision:
     # Callouts that it needed and had no reply from, and every policy that gave no answer.
     unanswered: tuple[Node, ...] = ()
     faults: tuple[str, ...] = ()
+
+    def held(self, why: str) -> "Decision":
+        """The same decision with its scale-down called off."""
+        reasons = (*self.reasons, f"Held at {self.current}: {why}.")
+        return replace(self, desired=self.current, victims=(), warnings=(), reasons=reasons)

@@ -11,18 +11,19 @@ from policies.behavior import behave
 from policies.buffer import clamp
 from policies.decision import Answer, Decision, Limit
 from policies.demand import Demand
-from policies.evaluation import Evaluation, keys_named
+from policies.evaluation import Evaluation, adaptive_in, keys_named
 from policies.history import History
 from policies.lineup import Lineup, line_up
 from policies.ordering import agones_victims
-from policies.protection import occupancy, protective_floor
+from policies.protection import occupancy, players_dropped, protective_floor
 from policies.replies import Reply
-from policies.servers import UNREADABLE, Key, Server
+from policies.servers import UNREADABLE, Key
 from policies.sets.lineup import line_up_set
 from policies.snapshot import Snapshot, is_set, is_workload
-from policies.wording import counted, listed
-from policies.workloads.hand_off import hand_off_floor, victims_at
+from policies.wording import counted
+from policies.workloads.hand_off import hand_off_floor, still_to_come, victims_at
 from policies.workloads.order import WorkloadOrderer
+from policies.workloads.reservations import safe_growth
 from policies.workloads.use import refusal
 
 
@@ -33,17 +34,21 @@ def decide(
     replies: Mapping[FieldPath, Reply] | None = None,
     history: History | None = None,
     demands: Mapping[str, Demand] | None = None,
+    *,
+    at_least: int = 0,
 ) -> Decision:
     """The size that a tick would give the target, why, and which servers that removes.
 
-    `demands` is what Adaptive policies have learned, where there is no `history` to hold it.
+    `demands` is what Adaptive policies have learned, where there is no `history` to hold it. A scale-down stops at
+    `at_least`, which is for a caller that has seen the target busier than this snapshot shows.
     """
     spec, current = autoscaler.spec, snapshot.target.replicas
     if snapshot.target.deleting:
         return Decision(current, current, current, reasons=(f"{snapshot.target.id} is being deleted.",))
     if refused := refusal(spec, snapshot.target):
         return Decision(current, current, current, error=refused[1])
-    keys, protected = keys_named(spec.policy), protected_keys(autoscaler)
+    protected = protected_keys(autoscaler)
+    keys = [*keys_named(spec.policy), *protected]
     lineup = line_up_any(snapshot, protected, spec.scale_down)
     evaluation = Evaluation(
         lineup, current, now, replies or {}, spec.failure_threshold, demands or (history.demands if history else {})
@@ -62,10 +67,16 @@ def decide(
     bounded, bounds = clamp(answer.replicas, spec.min_replicas, spec.max_replicas, prefix="spec.")
     in_use = answer.scheduled or bool(lineup.pinned) or any(occupancy(s, snapshot.target, keys) for s in lineup.order)
     paced = pace(spec, bounded, current, history, now, in_use=in_use, fault=result.fault)
-    safe, holds = _hold_back(paced.size, snapshot, lineup, protected)
+    if is_workload(snapshot) and paced.size > current:
+        safe, holds = safe_growth(snapshot, paced.size, spec.max_replicas)
+    else:
+        safe, holds = _hold_back(paced.size, snapshot, lineup, protected)
+    if safe < (floor := min(at_least, current)):
+        safe, holds = _hold_back(floor, snapshot, lineup, protected)
+        holds.insert(0, f"Held at {floor}: its servers changed while this was decided.")
     desired, pause = _paused(autoscaler, safe, current)
     if is_workload(snapshot):
-        victims = victims_at(lineup, desired) if desired < current else ()
+        victims = victims_at(lineup, desired - still_to_come(snapshot.target, lineup)) if desired < current else ()
     else:
         victims = agones_victims(lineup.order, lineup.size - desired)
     return replace(
@@ -75,7 +86,7 @@ def decide(
         limit=None if paced.asleep else _limit(bounded, answer.unclamped),
         applied_policy=answer.applied_policy,
         reasons=(*lineup.notes, *answer.reasons, *bounds, *paced.reasons, *holds, *pause),
-        warnings=_players_dropped(victims, snapshot, keys),
+        warnings=players_dropped(victims, snapshot.target, keys),
         victims=victims,
         active=result.answer is not None,
         recommended=paced.recommended,
@@ -135,7 +146,16 @@ def _paused(autoscaler: FleetAutoscaler, desired: int, current: int) -> tuple[in
 
 
 def protected_keys(autoscaler: FleetAutoscaler) -> list[Key]:
-    return keys_named(autoscaler.spec.policy) if autoscaler.protects_occupied else []
+    """The counters and lists whose use spares a server. A name in `occupiedKeys` stands for both kinds."""
+    spec = autoscaler.spec
+    listed_keys = [Key(kind, name) for name in spec.scale_down.occupied_keys or () for kind in ("Counter", "List")]
+    return list(dict.fromkeys([*(keys_named(spec.policy) if autoscaler.protects_occupied else ()), *listed_keys]))
+
+
+def shrinks_by_history(spec: FleetAutoscalerSpec) -> bool:
+    """Whether a scale-down rests on what was seen over time, which no direct read can confirm."""
+    rules = spec.behavior.scale_down if spec.behavior else None
+    return bool((rules and rules.stabilization_window_seconds) or spec.scale_to_zero or adaptive_in(spec.policy))
 
 
 def _limit(replicas: int, unclamped: int) -> Limit | None:
@@ -161,13 +181,3 @@ def _hold_back(desired: int, snapshot: Snapshot, lineup: Lineup, protected: list
             desired = floor
             reasons.append(f"protectOccupied holds it at {floor}: {why}.")
     return desired, reasons
-
-
-def _players_dropped(victims: tuple[Server, ...], snapshot: Snapshot, keys: list[Key]) -> tuple[str, ...]:
-    occupied = [f"{s.name} ({held})" for s in victims if (held := occupancy(s, snapshot.target, keys))]
-    if not occupied:
-        return ()
-    return (
-        f"This drops the players on {counted(len(occupied), 'occupied server')}: {listed(occupied)}. "
-        "A fleetscale.dev/v1 autoscaler spares them, unless protectOccupied is false.",
-    )

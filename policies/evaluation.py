@@ -15,7 +15,7 @@ from policies.capacity import capacity_answer
 from policies.decision import Answer, PolicyError
 from policies.demand import Demand
 from policies.lineup import Lineup
-from policies.replies import Failure, Reply, callout_answer
+from policies.replies import Failure, QueryResult, Reply, callout_answer
 from policies.servers import Key, Usage
 from policies.windows import applies, next_edge
 
@@ -75,7 +75,12 @@ class Evaluation:
         reply = self.replies[node.path]
         if isinstance(reply, Failure):
             return Result(fault=f"{node.label} failed: {reply.message}", holds=reply.ticks <= self.failure_threshold)
-        return Result(callout_answer(node, reply, self.current))
+        answer = callout_answer(node, reply, self.current)
+        if reply is not None:
+            answer = _with_room(answer, self.lineup)
+        if isinstance(reply, QueryResult) and reply.partial:
+            return Result(answer, f"{node.label} has partial data: {reply.partial.removesuffix('.')}", holds=True)
+        return Result(answer)
 
     def _schedule(self, node: Node) -> Result:
         if not applies(node.policy.block, self.now):
@@ -85,9 +90,9 @@ class Evaluation:
             return result
         edge = next_edge(node.policy.block, self.now)
         reason = f"{node.label} applies" + (f" until {to_timestamp(edge)}." if edge < LAST_TIME else ".")
-        return Result(
-            replace(result.answer, applied_policy="Schedule", reasons=(reason, *result.answer.reasons), scheduled=True)
-        )
+        reasons = (reason, *result.answer.reasons)
+        answer = replace(result.answer, applied_policy="Schedule", reasons=reasons, scheduled=True)
+        return replace(result, answer=answer)
 
     def _max(self, node: Node) -> Result:
         results = [(child, self.of(child)) for child in node.children()]

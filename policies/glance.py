@@ -31,7 +31,8 @@ def could_exceed(
         return True
     # With no server to remove, a policy's answer is the true one if that is growth, and otherwise today's size.
     # Adaptive counts occupied servers as busy, and only a look at each could tell which those are.
-    surely_idle = len(members.deletable) if demands and not keys_named(spec.policy) else 0
+    may_be_occupied = demands and (spec.scale_down.occupied_keys or keys_named(spec.policy))
+    surely_idle = len(members.deletable) if demands and not may_be_occupied else 0
     lineup = plain_count(snapshot, (), surely_idle)
     evaluation = Evaluation(lineup, snapshot.target.replicas, now, replies, spec.failure_threshold, demands)
     answer = evaluation.of(spec.policy.nodes[0]).answer

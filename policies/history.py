@@ -30,6 +30,12 @@ class History:
     def wake(self) -> None:
         self.idle_since = None
 
+    def note_gap(self, now: float) -> None:
+        """Starts the scale-down window and the idle time anew, since demand may have come and gone unseen."""
+        self._ended[self.size] = now
+        if self.size and self.idle_since is not None:
+            self.idle_since = now
+
     def note_size(self, size: int, now: float) -> None:
         """Before deciding. Whoever changed the size, it counts against the rate limits."""
         if size != self.size:

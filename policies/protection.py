@@ -1,10 +1,11 @@
-"""Keeps a scale-down of an Agones Fleet away from servers that hold players without being Allocated."""
+"""Finds the servers that hold players without being Allocated, and keeps a Fleet's scale-down away from them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from policies.ordering import agones_rank
-from policies.servers import ABSENT, UNHEALTHY, Key, Server
+from policies.servers import ABSENT, KILL, UNHEALTHY, Key, Server
 from policies.snapshot import Snapshot, Target, is_set, is_workload
+from policies.wording import counted, listed
 
 
 def occupancy(server: Server, target: Target, keys: Collection[Key]) -> str | None:
@@ -14,6 +15,25 @@ def occupancy(server: Server, target: Target, keys: Collection[Key]) -> str | No
         if used > target.template.get(key, ABSENT).used:
             return f"{key} at {used}"
     return None
+
+
+def players_dropped(victims: Iterable[Server], target: Target, named: Collection[Key]) -> tuple[str, ...]:
+    """Warns of victims with any counter or list in use. `named` are the keys that the autoscaler knows of."""
+    known, unknown = [], []
+    for server in victims:
+        if held := occupancy(server, target, named):
+            known.append(f"{server.name} ({held})")
+        elif server.child.ops_state != KILL and (held := occupancy(server, target, server.usage)):
+            unknown.append(f"{server.name} ({held})")
+    advice = (
+        (known, "drops", "A fleetscale.dev/v1 autoscaler spares them, unless protectOccupied is false."),
+        (unknown, "may drop", "To spare them, name the counter or list in scaleDown.occupiedKeys."),
+    )
+    return tuple(
+        f"This {verb} the players on {counted(len(servers), 'occupied server')}: {listed(servers)}. {remedy}"
+        for servers, verb, remedy in advice
+        if servers
+    )
 
 
 def order_doubt(snapshot: Snapshot) -> str | None:

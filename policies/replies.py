@@ -1,13 +1,16 @@
 """What callouts said, as data, and the answers that follow from it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from math import ceil
 
 from crds.callouts import PrometheusPolicy
 from crds.policy import Node
-from policies.buffer import clamp, spare_wanted
+from policies.buffer import clamp, divide_up, spare_wanted
 from policies.decision import Answer
+from policies.servers import Key
+from policies.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,28 @@ class QueryResult:
 
 # A number is a size, or for Prometheus the query's result. None is "keep the size".
 Reply = int | Fraction | QueryResult | Failure | None
+
+
+@dataclass(frozen=True)
+class Load:
+    """How busy a target was when a callout was told about it."""
+
+    in_use: int
+    used: Mapping[Key, int]
+
+    @classmethod
+    def of(cls, snapshot: Snapshot) -> "Load":
+        return cls(len(snapshot.members.pinned), dict(snapshot.members.used))
+
+    def rise(self, snapshot: Snapshot) -> int:
+        """How many servers' worth of demand has come since."""
+        members = snapshot.members
+        by_key = (
+            divide_up(members.used[key] - self.used.get(key, 0), usage.capacity)
+            for key, usage in snapshot.target.template.items()
+            if usage.capacity
+        )
+        return max(0, len(members.pinned) - self.in_use, *by_key)
 
 
 def callout_answer(node: Node, value: int | Fraction | QueryResult | None, current: int) -> Answer:

@@ -77,6 +77,10 @@ class Standing(msgspec.Struct, frozen=True, gc=False):
     tier: int = 0
     # Whether, within the tier, a cost that we write would put another server before this one.
     heeds_cost: bool = True
+    # It is below the top tier, so the controller would take it before any server that we have given a low cost.
+    goes_first: bool = False
+    # The field that the controller puts back if it is cleared is in place.
+    can_probe: bool = False
     ordinal: int = 0
     # We have marked it as a victim. The record shows the server as it was before that.
     fenced: bool = False

@@ -10,6 +10,7 @@ from crds.gameserverset import GameServerSetSpec
 from crds.release import Release
 from crds.scale_down import Criterion, SetPriority
 from policies.census import Census, Members, Nodes
+from policies.ordinals import Ordinals
 from policies.servers import Key, Server, Usage
 
 
@@ -61,6 +62,23 @@ class SetTarget(Target):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ChildSet:
+    """The object through which a workload's controller runs its servers, such as a Deployment's ReplicaSet."""
+
+    name: str
+    owner: TargetId
+    owner_uid: str = ""
+    replicas: int
+    reserved: Ordinals = field(default_factory=Ordinals)
+    counts_draining: bool = True
+    created: float = 0.0
+    generation: int = 0
+    # From its status: the last generation that its controller has finished a pass on, and the servers that it saw.
+    observed_generation: int = 0
+    reported: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
 class Workload(Target):
     """Another controller's set of servers. We choose the victims, and hand them over."""
 
@@ -69,20 +87,39 @@ class Workload(Target):
     exact: bool = False
     # Servers that its spec already says must go.
     named: frozenset[str] = frozenset()
-    reserved: tuple[range, ...] = ()
+    reserved: Ordinals = field(default_factory=Ordinals)
     # Its servers are numbered, and readiness plays no part in its order.
     numbered: bool = False
     default_order: tuple[Criterion, ...] = ()
     counts_draining: bool = True
     shows_use: bool = True
+    # An OpenKruiseGame probe that may use the opsState None to mean that players are on.
+    idle_probe: str = ""
     # Why it can't be scaled at all.
     refusal: str = ""
     # From its status: how many servers its controller sees, and whether that has seen today's spec.
     reported: int = 0
     observed: bool = True
+    has_status: bool = True
+    generation: int = 0
+    observed_generation: int = 0
+    # Its controller says that it tries to create servers, and is refused.
+    creation_refused: bool = False
+    uid: str = ""
+    # Newest first. Empty where the platform has none, or they can't be seen.
+    child_sets: tuple[ChildSet, ...] = ()
 
     def has_given_up(self, server: Server) -> bool:
-        return server.name in self.named or any(server.standing.ordinal in each for each in self.reserved)
+        return server.name in self.named or self.reserved.has(server.standing.ordinal)
+
+    def with_child_sets(self, child_sets: Iterable[ChildSet]) -> "Workload":
+        """Carrier copies `excludeConstraints` to a set only when it creates one, so the set's value is what counts."""
+        ours = (each for each in child_sets if not self.uid or each.owner_uid in (self.uid, ""))
+        newest_first = tuple(sorted(ours, key=lambda each: (each.created, each.name), reverse=True))
+        if not newest_first:
+            return self
+        active = next((each for each in newest_first if each.replicas), newest_first[0])
+        return replace(self, child_sets=newest_first, counts_draining=active.counts_draining)
 
 
 T_co = TypeVar("T_co", bound=Target, covariant=True)
@@ -111,9 +148,18 @@ def is_workload(snapshot: Snapshot) -> TypeGuard[WorkloadSnapshot]:
     return isinstance(snapshot.target, Workload)
 
 
-def snapshot_of(target: Target, census: Census, *, sees_all_namespaces: bool, name_taken: bool) -> Snapshot:
+def snapshot_of(
+    target: Target,
+    census: Census,
+    *,
+    sees_all_namespaces: bool,
+    name_taken: bool,
+    child_sets: Iterable[ChildSet] = (),
+) -> Snapshot:
     """`name_taken`: whether there is a Fleet of the target's name, which matters only to a set."""
     members = census.members(target.id).with_blanks_as(target.template)
+    if isinstance(target, Workload):
+        target = target.with_child_sets(child_sets)
     if isinstance(target, SetTarget):
         members = members.owned_by(target.uid)
         if (name_taken and target.spec.server_kind == "GameServer") != target.name_taken:

@@ -9,17 +9,13 @@ from hypothesis import HealthCheck, settings
 from typer.testing import CliRunner
 
 from autoscaler.cli.app import make_app
-from autoscaler.kube.client import connect
-from autoscaler.kube.connection import Credentials
-from autoscaler.sandbox.control_plane import control_plane
-from autoscaler.sandbox.definitions import install_crds
 from benchmarks.peer.isolated import is_isolated
 from crds.policy import Policy
 from tests.support.cluster import new_space
+from tests.support.planes import plane_and_client
 from tests.support.platforms import platforms_installed
 from tests.support.real_controllers import PROGRAMS
 from tests.support.responder import responding
-from tests.support.shared import AGONES_CRDS
 from webhooks import ScaleRequest
 from webhooks.callouts import Caller
 from webhooks.hosts import HostRules
@@ -40,19 +36,7 @@ def pytest_cmdline_main(config):
     return None
 
 
-@pytest.fixture(scope="session")
-async def plane():
-    """A real etcd and kube-apiserver, with Agones's real CRDs if they are at hand."""
-    async with control_plane() as plane:
-        async with connect(Credentials(plane.kubeconfig)) as client:
-            await install_crds(client, AGONES_CRDS)
-        yield plane
-
-
-@pytest.fixture(scope="session")
-async def client(plane):
-    async with connect(Credentials(plane.kubeconfig)) as client:
-        yield client
+plane, client = plane_and_client("session")
 
 
 @pytest.fixture(scope="session")

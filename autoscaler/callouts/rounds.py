@@ -13,7 +13,8 @@ from crds.base import FieldPath
 from crds.policy import Node
 from policies.replies import Failure, QueryResult, Reply
 from policies.sets.totals import totals
-from policies.snapshot import Snapshot
+from policies.snapshot import Snapshot, is_workload
+from policies.workloads.order import without_leavers
 from webhooks.callouts import Caller
 from webhooks.errors import CalloutError
 from webhooks.partial import PartialNumber
@@ -25,6 +26,7 @@ Replies = Mapping[FieldPath, Reply]
 def scale_request(snapshot: Snapshot, stored_status: Any) -> ScaleRequest:
     """The status is counted from the servers. Only the running total of allocations is the stored one."""
     target = snapshot.target
+    snapshot = without_leavers(snapshot) if is_workload(snapshot) else snapshot
     allocations = stored_status.get("allocations") if isinstance(stored_status, dict) else None
     return ScaleRequest(
         uid="",

@@ -1,11 +1,13 @@
 """Answers an Agones autoscaler's webhook callout with the decision of our Advise autoscaler for that Fleet."""
 
+from autoscaler.controllers.confirm import confirm
 from autoscaler.controllers.deciders import Deciders
-from autoscaler.controllers.recheck import read_again
+from autoscaler.controllers.records import AutoscalerRecord, TargetRecord
 from autoscaler.controllers.view import ClusterView
 from autoscaler.kube.client import Client
 from autoscaler.kube.resources import ClusterError, Outdated
 from crds.fleetautoscaler import TargetId
+from policies.decision import Decision
 from webhooks import NoAnswer, ScaleRequest
 
 
@@ -22,14 +24,30 @@ async def advise(client: Client, view: ClusterView, deciders: Deciders, request:
     if why := view.unavailable(target_id):
         raise NoAnswer(why)
     decision = deciders.decide(record, view.snapshot(target.target))
-    if decision.desired < decision.current:
+    # Our copy of the Fleet may be the stale one, so the caller's count tells too whether this would shrink it.
+    if decision.desired < max(decision.current, request.status.replicas):
         try:
-            direct = (await read_again(client, view, record, target)).snapshot
+            decision = await _confirmed(client, view, deciders, record, target, decision)
         except (Outdated, ClusterError):
             raise NoAnswer("the caches could not be confirmed") from None
-        if view.autoscalers.records.get(record.key) != record:
-            raise NoAnswer("the autoscaler has just changed")
-        decision = max(decision, deciders.decide(record, direct), key=lambda each: each.desired)
     if decision.error or not (decision.active or decision.asleep):
         raise NoAnswer(decision.error or "no schedule applies")
     return decision.desired
+
+
+async def _confirmed(
+    client: Client,
+    view: ClusterView,
+    deciders: Deciders,
+    record: AutoscalerRecord,
+    target: TargetRecord,
+    cached: Decision,
+) -> Decision:
+    """The first round of callouts that it waits for may be a tick's, which asks about the cache."""
+    for _ in range(3):
+        reading, decision = await confirm(client, view, deciders, record, target, cached)
+        if decision:
+            return decision
+        deciders.ask(record, reading.record, lambda: None, reading.snapshot)
+        await deciders.replied(record.key)
+    raise Outdated

@@ -4,28 +4,27 @@ import asyncio
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from autoscaler.controllers.autoscaler_reports import AutoscalerReports
 from autoscaler.controllers.autoscaler_status import Outcome
 from autoscaler.controllers.deciders import Deciders
 from autoscaler.controllers.duty import Duty
 from autoscaler.controllers.hand_offs import HandOffs
-from autoscaler.controllers.recheck import read_again
 from autoscaler.controllers.records import AutoscalerRecord, TargetRecord
 from autoscaler.controllers.replicas import Replicas
+from autoscaler.controllers.shrinker import Shrinker
 from autoscaler.controllers.ticks import Ticks
 from autoscaler.controllers.view import ClusterView
 from autoscaler.kube.client import Client
 from autoscaler.kube.lease import Leadership
 from autoscaler.kube.queue import WorkQueue
-from autoscaler.kube.resources import AUTOSCALERS, ApiError, ObjectKey, Outdated
-from autoscaler.platforms.registry import unsupported
+from autoscaler.kube.resources import AUTOSCALERS, ApiError, ClusterError, ObjectKey, Outdated
+from autoscaler.platforms.registry import platform_of, unsupported
 from crds.fleetautoscaler import DEFAULT_SYNC_SECONDS, TargetId
 from policies.conflicts import conflict_for
-from policies.decision import Decision
 from policies.evaluation import callouts_in, next_change
 from policies.glance import Change
-from policies.snapshot import is_workload
 from policies.workloads.use import refusal
 
 # While only its servers change and no growth is due, an autoscaler gets a whole pass this often. Its conditions lag by
@@ -63,9 +62,10 @@ class AutoscalerController:
         self.reports = AutoscalerReports(client, deciders)
         # Told the seconds from a server's event to the API server's accepting the growth.
         self.on_reaction: Callable[[float], object] = lambda _: None
-        self._ticks = Ticks(self._wake)
+        self._ticks = Ticks(self._wake, self._ask_if_stuck)
         self._replicas = Replicas(client, view)
         self._hand_offs = HandOffs(client, view, self._replicas, self._duty, namespace)
+        self._shrinker = Shrinker(client, view, deciders, self._replicas, self._hand_offs)
         view.on_autoscaler.append(self._autoscaler_changed)
         view.on_stirred.append(self._wake_autoscalers_of)
         view.on_servers_of.append(self._servers_changed)
@@ -106,6 +106,10 @@ class AutoscalerController:
     def _autoscaler_changed(self, old: AutoscalerRecord | None, new: AutoscalerRecord | None) -> None:
         if old:
             self._answered.discard(old.key)
+            self._shrinker.forget(old.key)
+        left = old.target if old and old.claim and not (new and new.claim and new.target == old.target) else None
+        if left and not unsupported(left) and platform_of(left).hand_off:
+            self._hand_offs.autoscaler_left(left)
         if old and (new is None or new.uid != old.uid):
             self._ticks.stop(old.key)
             self._let_go(old.key)
@@ -202,32 +206,48 @@ class AutoscalerController:
         if not outcome.decision.unanswered and (record.key in self._answered or not due):
             return due
 
-        def answered() -> None:
-            self._answered.add(record.key)
-            self._ticks.make_due(record.key)
-            self._view.stir({record.target})  # A set creates only what the answer allows.
-
-        self._deciders.ask(record, target, answered)
+        self._deciders.ask(record, target, partial(self._callouts_answered, record))
         return False
+
+    def _callouts_answered(self, record: AutoscalerRecord) -> None:
+        self._answered.add(record.key)
+        self._ticks.make_due(record.key)
+        self._view.stir({record.target})  # A set creates only what the answer allows.
+
+    def _ask_if_stuck(self, key: ObjectKey) -> None:
+        """Keeps the callouts going while a write fails, which keeps the last tick from ending."""
+        record = self._view.autoscalers.records.get(key)
+        stuck = key in self._answered and (self.queue.has_failed(key) or self._shrinker.has_failed(key))
+        if stuck and record and record.model and record.target and self._view.fresh_for(record.target):
+            target = self._replicas.target(record.target)
+            if target and target.target:
+                self._deciders.ask(record, target, partial(self._callouts_answered, record))
 
     async def _act(
         self, record: AutoscalerRecord, target: TargetRecord, outcome: Outcome, *, tick: bool
     ) -> float | None:
-        """Returns None, or the seconds after which a hand-off can go on. Its tick is not over until then."""
-        decision = outcome.decision
+        """Returns None, or the seconds after which a scale-down can go on. Its tick is not over until then."""
+        key, decision = record.key, outcome.decision
         assert decision is not None
+        shrinking = tick and decision.desired < decision.current
         try:
-            if decision.desired < decision.current and tick:
-                if wait := self._hand_offs.settling(target.id):
+            if shrinking:
+                if wait := self._shrinker.wait(key, target):
                     return wait
-                decision, done = await self._shrink(record, target, decision)
-                if not done:
-                    return self._hand_offs.settling(target.id)
+                decision = await self._shrinker.step(record, target, decision, partial(self._callouts_answered, record))
+                if decision is None:
+                    return self._shrinker.wait(key, target)
             elif decision.desired > decision.current:
-                await self._replicas.write(target, decision.desired)
-        except ApiError as error:
-            self.reports.report(record, replace(outcome, blocker=("ScaleFailed", str(error))), always=True)
-            raise
+                await self._hand_offs.grow(target, decision.desired)
+        except (ClusterError, Outdated) as error:
+            if isinstance(error, ApiError):
+                self.reports.report(record, replace(outcome, blocker=("ScaleFailed", str(error))), always=True)
+            if not shrinking:
+                raise
+            wait = self._shrinker.wait(key, target)
+            self.queue.log_failure(key, error, wait)
+            return wait
+        self._shrinker.forget(key)
         self._hand_offs.give_up(target.id)
         scaled = decision.desired > decision.current or (decision.desired < decision.current and tick)
         self.reports.report(record, replace(outcome, decision=decision), always=tick or scaled, scaled=scaled)
@@ -258,22 +278,3 @@ class AutoscalerController:
             blocker = "Yielding", conflict.message
         other_writer = self._replicas.other_writer(record.target) if record.claim and not record.paused else None
         return Outcome(decision, snapshot.members.size, blocker, conflict, other_writer), target
-
-    async def _shrink(self, record: AutoscalerRecord, target: TargetRecord, cached: Decision) -> tuple[Decision, bool]:
-        """To the largest of the answers from before, during and after a direct read. Also says if it is done."""
-        async with self._hand_offs.lock(target.id):
-            reading = await read_again(self._client, self._view, record, target)
-            if not self._view.fresh_for(target.id) or self._view.autoscalers.records.get(record.key) != record:
-                raise Outdated
-            direct, (outcome, _) = self._deciders.decide(record, reading.snapshot), self._assess(record)
-            if outcome.blocker or outcome.decision is None:
-                raise Outdated
-            decision = max(direct, cached, outcome.decision, key=lambda each: each.desired)
-            if decision.desired < decision.current and is_workload(reading.snapshot):
-                if decision is not direct:  # Only the direct answer is known to be safe for these servers.
-                    raise Outdated
-                committed = await self._hand_offs.advance(reading, decision)
-                return committed or decision, committed is not None
-            if decision.desired != decision.current:
-                await self._replicas.write(target, decision.desired)
-            return decision, True

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
+import msgspec
+
 from autoscaler.callouts.rounds import Replies, one_round, scale_request
 from autoscaler.callouts.secrets import read_secret
 from autoscaler.controllers.learning import bring_up_to_date, learn_from
@@ -15,14 +17,32 @@ from autoscaler.kube.client import Client
 from autoscaler.kube.resources import ObjectKey
 from crds.adaptive import Learned
 from crds.conditions import from_timestamp
+from crds.fleetautoscaler import TargetId
 from policies.decision import Decision
 from policies.engine import decide
+from policies.evaluation import callouts_in
 from policies.glance import could_exceed
 from policies.history import History
+from policies.replies import Failure, Load
 from policies.servers import Key, Server
 from policies.snapshot import Snapshot
 from webhooks.callouts import Caller
 from webhooks.http import Http
+from webhooks.review import FleetStatus
+
+# An older reply can hold or grow a target, but not shrink it.
+_REPLY_SECONDS = 10.0
+
+
+@dataclass
+class _Question:
+    """What the callouts were told when they gave their last replies."""
+
+    status: FleetStatus
+    load: Load
+    # Whether that came from a direct read, and not from the cache.
+    direct: bool
+    expires: float
 
 
 @dataclass
@@ -30,6 +50,7 @@ class _State:
     caller: Caller
     history: History | None = None
     replies: Replies = field(default_factory=dict)
+    question: _Question | None = None
     # What its Adaptive policies learn about, by key.
     learning: dict[str, Key | None] = field(default_factory=dict)
     round: asyncio.Task[None] | None = None
@@ -38,7 +59,7 @@ class _State:
         """Also the one on its way: it answers a spec that no longer stands, perhaps about another target."""
         if self.round:
             self.round.cancel()
-        self.replies, self.round = {}, None
+        self.replies, self.question, self.round = {}, None, None
 
 
 class Deciders:
@@ -53,6 +74,7 @@ class Deciders:
         view.on_autoscaler.append(self._autoscaler_changed)
         view.on_server.append(self._server_changed)
         view.on_fresh.append(self._skip_the_outage)
+        view.on_gap.append(self.note_gap)
 
     def _server_changed(self, old: Server, new: Server | None) -> None:
         """What a fresh list brings happened at unknown times, and would look like a surge."""
@@ -90,7 +112,9 @@ class Deciders:
         elif state.history and new.wake_request != old.wake_request:
             state.history.wake()
 
-    def decide(self, record: AutoscalerRecord, snapshot: Snapshot, *, remember: bool = False) -> Decision:
+    def decide(
+        self, record: AutoscalerRecord, snapshot: Snapshot, *, remember: bool = False, at_least: int = 0
+    ) -> Decision:
         """Only the autoscaler's own pass should `remember`, so that the history has one view of the size."""
         model, state, now = record.model, self._states[record.key], self._clock()
         assert model is not None
@@ -101,7 +125,7 @@ class Deciders:
         state.learning = bring_up_to_date(history, model, snapshot, now)
         if remember:
             history.note_size(size, now)
-        decision = decide(model, snapshot, now, state.replies, history)
+        decision = decide(model, snapshot, now, state.replies, history, at_least=at_least)
         if remember:
             history.note(decision.recommended, model.spec.behavior, now, in_use=decision.in_use)
         return decision
@@ -120,23 +144,70 @@ class Deciders:
         state.drop_replies()
         state.history = None
 
-    def ask(self, record: AutoscalerRecord, target: TargetRecord, then: Callable[[], object]) -> None:
-        """Make the callouts in the background, unless that is under way. Until `then`, the last replies stand."""
+    def note_gap(self, target: TargetId) -> None:
+        for key in self._view.autoscalers_of(target):
+            if history := self._states[key].history:
+                history.note_gap(self._clock())
+
+    def reply_margin(self, record: AutoscalerRecord, direct: Snapshot) -> int | None:
+        """How many servers a scale-down must keep beyond the replies, for demand that came after they were asked.
+
+        None if the replies can't be used to shrink at all: they are old, or answer a cache that has proved wrong.
+        """
+        state, model = self._states[record.key], record.model
+        question = state.question
+        if question is None or model is None:
+            return 0
+        if self._clock() >= question.expires:
+            return None
+        # Prometheus is told nothing about the servers.
+        told = (node.path for node in callouts_in(model.spec.policy) if node.policy.type != "Prometheus")
+        if all(path not in state.replies or isinstance(state.replies[path], Failure) for path in told):
+            return 0
+        if not question.direct and question.status != scale_request(direct, None).status:
+            return None
+        return question.load.rise(direct)
+
+    def expire_replies(self, key: ObjectKey) -> None:
+        """After a failed scale-down, since the callouts may have changed their minds by the next try."""
+        if (state := self._states.get(key)) and state.question:
+            state.question.expires = 0.0
+
+    def is_asking(self, key: ObjectKey) -> bool:
+        state = self._states.get(key)
+        return bool(state and state.round and not state.round.done())
+
+    async def replied(self, key: ObjectKey) -> None:
+        """Waits for the callouts that are under way."""
+        if (state := self._states.get(key)) and state.round:
+            await asyncio.wait([state.round])
+
+    def ask(
+        self, record: AutoscalerRecord, target: TargetRecord, then: Callable[[], object], direct: Snapshot | None = None
+    ) -> None:
+        """Make the callouts in the background, unless that is under way. Until `then`, the last replies stand.
+
+        They are told what the cache shows, unless a `direct` read is given.
+        """
         model, state, judged = record.model, self._states[record.key], target.target
         assert model is not None
         assert judged is not None
 
         async def run() -> None:
+            snapshot = direct or self._view.snapshot(judged)
+            request, load = scale_request(snapshot, target.status), Load.of(snapshot)
             state.replies = await one_round(
                 state.caller,
-                scale_request(self._view.snapshot(judged), target.status),
+                request,
                 lambda replies: decide(model, self._view.snapshot(judged), self._clock(), replies).unanswered,
                 state.replies,
                 self.on_callout,
             )
+            status = msgspec.structs.replace(request.status, allocations=0)
+            state.question = _Question(status, load, direct is not None, self._clock() + _REPLY_SECONDS)
             then()
 
-        if state.round is None or state.round.done():
+        if not self.is_asking(record.key):
             state.round = asyncio.create_task(run())
 
     def close(self) -> None:

@@ -11,6 +11,8 @@ from autoscaler.kube.cache import Decoded, with_header
 from autoscaler.kube.resources import ObjectKey
 from autoscaler.platforms.adapter import Platform, ServerKind
 from autoscaler.platforms.agones import AGONES_SERVERS
+from autoscaler.platforms.child_sets import read_child_set
+from crds.child_sets import ChildSetObject
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
 from crds.gameserver import salvage_metadata
 from crds.manifests.document import Document
@@ -20,7 +22,7 @@ from crds.scale_down import InUse
 from policies.conflicts import Claim, claim_of
 from policies.engine import protected_keys
 from policies.servers import Key, Server
-from policies.snapshot import Target
+from policies.snapshot import ChildSet, Target
 
 
 @cache
@@ -76,6 +78,13 @@ def target_record(platform: Platform, body: dict[str, Any]) -> TargetRecord:
 
 def decode_target(platform: Platform, raw: msgspec.Raw) -> Decoded[TargetRecord]:
     return with_header(raw, target_record(platform, msgspec.json.decode(raw)))
+
+
+def decode_child_set(raw: msgspec.Raw) -> Decoded[ChildSet]:
+    try:
+        return with_header(raw, read_child_set(msgspec.json.decode(raw, type=ChildSetObject)))
+    except msgspec.ValidationError:
+        return with_header(raw, None)  # Its controller can't read it either.
 
 
 def decode_key(raw: msgspec.Raw) -> Decoded[ObjectKey]:

@@ -4,7 +4,7 @@ import time
 from collections import deque
 from dataclasses import replace
 
-from autoscaler.controllers.records import TargetRecord
+from autoscaler.controllers.records import TargetRecord, target_record
 from autoscaler.controllers.view import ClusterView
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.conditional import patch_version
@@ -45,12 +45,13 @@ class Replicas:
     async def write(self, judged: TargetRecord, replicas: int, patch: Json | None = None) -> None:
         """Through the scale subresource, unless a `patch` of the target itself does that and more."""
         assert judged.target is not None
-        path = platform_of(judged.id).resource.path(judged.id.namespace, judged.id.name)
+        platform, written = platform_of(judged.id), None
+        path = platform.resource.path(judged.id.namespace, judged.id.name)
         was = judged.target.replicas if judged.replicas_set else None
         self._sent.setdefault(judged.id, deque(maxlen=8)).append(replicas)
         try:
             if patch:
-                await patch_version(self._client, path, judged.version, patch)
+                written = target_record(platform, await patch_version(self._client, path, judged.version, patch))
             else:
                 await set_replicas(self._client, path, uid=judged.uid, version=judged.version, was=was, to=replicas)
         except Outdated:
@@ -59,7 +60,8 @@ class Replicas:
         target = replace(judged.target, replicas=replicas)
         if isinstance(target, Workload):
             target = replace(target, observed=False)
-        self._unseen[judged.id] = replace(judged, generation=judged.generation + 1, target=target, replicas_set=True)
+        expected = replace(judged, generation=judged.generation + 1, target=target, replicas_set=True)
+        self._unseen[judged.id] = written or expected
         self._drop_if_seen(judged.id)
 
     def _drop_if_seen(self, target: TargetId) -> None:

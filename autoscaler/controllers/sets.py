@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Collection, Coroutine, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,6 +12,7 @@ from autoscaler.controllers.conditions import Status, changed_conditions, with_t
 from autoscaler.controllers.creation_backoff import CreationBackoff
 from autoscaler.controllers.deciders import Deciders
 from autoscaler.controllers.duty import Duty
+from autoscaler.controllers.recheck import read_protected, read_target
 from autoscaler.controllers.records import TargetRecord
 from autoscaler.controllers.reporter import Reporter
 from autoscaler.controllers.revisions import store_revision
@@ -20,16 +21,16 @@ from autoscaler.controllers.view import ClusterView
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.lease import Leadership
 from autoscaler.kube.queue import WorkQueue
-from autoscaler.kube.resources import SETS, ApiError, ClusterError, ObjectKey
+from autoscaler.kube.resources import SETS, ApiError, ClusterError, ObjectKey, Outdated
 from autoscaler.platforms.children import drain_patch, marks_patch
 from autoscaler.platforms.registry import OUR_SET, platform_of, servers_of
 from crds.conditions import to_timestamp
 from crds.fleetautoscaler import TargetId
 from crds.release import Release
 from policies.glance import Change
-from policies.servers import NO_CHILD, Server
+from policies.servers import NO_CHILD, Key, Server
 from policies.sets.plan import SetPlan, Victim, plan_set, with_release
-from policies.snapshot import SetSnapshot, SetTarget, is_set
+from policies.snapshot import SetSnapshot, SetTarget, Snapshot, is_set
 
 _ALARMING = (
     "NameTakenByFleet",
@@ -42,6 +43,7 @@ _ALARMING = (
 )
 # Writes of status, across all sets, for counts alone.
 _TOTALS_PER_SECOND = 20
+_STALE_SECONDS = 2.0
 
 
 @dataclass
@@ -198,20 +200,35 @@ class SetController:
             raise
         memory.stored_revision = target.revision
 
-    def _plan(self, target: SetTarget, memory: _Memory) -> tuple[SetSnapshot, SetPlan]:
-        snapshot = self._view.snapshot(target)
+    def _plan(
+        self, snapshot: Snapshot, memory: _Memory, protected: Collection[Key] = ()
+    ) -> tuple[SetSnapshot, SetPlan]:
         assert is_set(snapshot)
-        snapshot = with_release(snapshot, memory.release or target.release)
-        autoscaler = self._view.acting_on(target.id)
-        if autoscaler is None:
-            return snapshot, plan_set(snapshot, self._clock())
-        autoscaled_to = self._deciders.decide(autoscaler, snapshot).desired if autoscaler.model else None
-        return snapshot, plan_set(snapshot, self._clock(), protected=autoscaler.protected, autoscaled_to=autoscaled_to)
+        snapshot = with_release(snapshot, memory.release or snapshot.target.release)
+        autoscaler = self._view.acting_on(snapshot.target.id)
+        protected = {*protected, *(autoscaler.protected if autoscaler else ())}
+        autoscaled_to = self._deciders.decide(autoscaler, snapshot).desired if autoscaler and autoscaler.model else None
+        return snapshot, plan_set(snapshot, self._clock(), protected=protected, autoscaled_to=autoscaled_to)
+
+    async def _plan_directly(self, judged: SetTarget, memory: _Memory) -> tuple[TargetRecord, SetSnapshot, SetPlan]:
+        """Plans again from a direct read. A removal is conditional on its own server, which confirms no other."""
+        protected = await read_protected(self._client, judged.id)
+        reading = await read_target(self._client, self._view, judged.id)
+        if reading is None or not is_set(reading.snapshot) or not self._view.fresh_for(judged.id):
+            raise Outdated
+        if (reading.snapshot.target.uid, reading.snapshot.target.revision) != (judged.uid, judged.revision):
+            raise Outdated
+        return reading.record, *self._plan(reading.snapshot, memory, protected)
 
     async def _pass(self, key: ObjectKey, record: TargetRecord, memory: _Memory) -> float | None:
         """Returns when to look again. Each of our own writes also brings another pass."""
         assert isinstance(record.target, SetTarget)
-        snapshot, plan = self._plan(record.target, memory)
+        snapshot, plan = self._plan(self._view.snapshot(record.target), memory)
+        look_again = None
+        if plan.takes_working_servers:
+            record, snapshot, plan = await self._plan_directly(record.target, memory)
+            # If the cache is behind, no event may come to bring the next pass.
+            look_again = self._clock() + _STALE_SECONDS
         target, release = snapshot.target, plan.release
         memory.release = release
         in_use = (release.revision, release.from_revision)
@@ -246,7 +263,7 @@ class SetController:
         if errors:
             raise errors[0]
         retries = [memory.backoffs[each].not_before for each in plan.create if each in memory.backoffs]
-        return min([*retries, *filter(None, [plan.wake_at])], default=None)
+        return min([*retries, *filter(None, [plan.wake_at, look_again])], default=None)
 
     async def _tell(self, key: ObjectKey, action: str, victim: Victim, write: Coroutine[Any, Any, None]) -> None:
         await write

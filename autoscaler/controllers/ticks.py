@@ -13,8 +13,12 @@ from autoscaler.kube.resources import ObjectKey
 class Ticks:
     """A tick stays due until it is taken, so one that falls in an outage is not lost."""
 
-    def __init__(self, wake: Callable[[ObjectKey], object]) -> None:
+    def __init__(
+        self, wake: Callable[[ObjectKey], object], on_time: Callable[[ObjectKey], object] = lambda _: None
+    ) -> None:
+        """`wake` is called whenever a tick is made due, and `on_time` when that is by the clock."""
         self._wake = wake
+        self._on_time = on_time
         self._due: set[ObjectKey] = set()
         self._scheduler = AsyncIOScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None})
 
@@ -64,4 +68,5 @@ class Ticks:
 
     async def _tick(self, key: ObjectKey) -> None:
         """A coroutine, because APScheduler would run a plain function on another thread."""
+        self._on_time(key)
         self.make_due(key)

@@ -15,6 +15,7 @@ from autoscaler.controllers.records import (
     TargetRecord,
     decode_agones_autoscaler,
     decode_autoscaler,
+    decode_child_set,
     decode_key,
     decode_node,
     decode_server,
@@ -40,7 +41,7 @@ from policies.census import Census
 from policies.conflicts import Claim
 from policies.glance import Change, change_between
 from policies.servers import Server
-from policies.snapshot import Snapshot, Target, snapshot_of
+from policies.snapshot import ChildSet, Snapshot, Target, snapshot_of
 
 T = TypeVar("T")
 _CHILD_KINDS = (AGONES_SERVERS, CHILD_PODS)
@@ -62,10 +63,13 @@ class ClusterView:
         # Something other than our own write has changed a server.
         self.on_server: list[Callable[[Server, Server | None], object]] = []
         self.on_nodes: list[Callable[[], object]] = []
+        # A change to one of its servers comes late, so what was seen of it over time is incomplete.
+        self.on_gap: list[Callable[[TargetId], object]] = []
 
         self.census = Census()
         self._sees_all_namespaces = namespace is None
         self._claimants: dict[TargetId, set[Claimant]] = {}
+        self._child_sets: dict[TargetId, dict[str, ChildSet]] = {}
         self._feeds = Feeds()
         self.admissions = Admissions(lambda old, new: self._server(old, new, False))
 
@@ -88,16 +92,24 @@ class ClusterView:
             )
 
         def servers(kind: ServerKind) -> WatchCache[Server]:
-            def through_the_ledger(old: Server | None, new: Server | None) -> None:
-                self.ledgers[kind].cache_changed(old, new)
+            def changed(old: Server | None, new: Server | None) -> None:
+                if own.late and (server := new or old) and server.owner:
+                    for listener in self.on_gap:
+                        listener(server.owner)
+                self.ledgers.get(kind, self.admissions).cache_changed(old, new)
 
-            on_change = through_the_ledger if kind in _CHILD_KINDS else self.admissions.cache_changed
-            return cache(kind.resource, partial(decode_server, kind=kind), on_change, selector=kind.selector)
+            own = cache(kind.resource, partial(decode_server, kind=kind), changed, selector=kind.selector)
+            return own
 
         self.autoscalers = cache(AUTOSCALERS, decode_autoscaler, self._autoscaler, ())
         self._targets = {
             platform: cache(platform.resource, partial(decode_target, platform), self._target)
             for platform in PLATFORMS.values()
+        }
+        self._children = {
+            platform: cache(platform.child_sets.resource, decode_child_set, self._child_set)
+            for platform in PLATFORMS.values()
+            if platform.child_sets
         }
         self._servers = {kind: servers(kind) for kind in SERVER_KINDS}
         self.ledgers = {kind: Ledger(self._servers[kind].records, self._server) for kind in _CHILD_KINDS}
@@ -140,7 +152,9 @@ class ClusterView:
         """Why the target's platform can't be used, or None if it can."""
         # A set needs Fleets only to avoid their names, and there is no rival where its kind is not installed.
         optional = (self._rivals, self._targets[AGONES_FLEET] if platform_of(target) is OUR_SET else None)
-        for cache in self._needed_by(target):
+        # Growth can do without child sets. A scale-down reads them directly, and reports a refusal then.
+        children = self._children.get(platform_of(target))
+        for cache in (each for each in self._needed_by(target) if each is not children):
             if cache.refusal and cache.refusal.status != 404:
                 return f"Can't watch {cache.resource}: {cache.refusal}"
             if cache.refusal and cache not in optional:
@@ -154,6 +168,8 @@ class ClusterView:
         own = self._targets[platform]
         if platform is AGONES_FLEET:
             return own, self._servers[AGONES_SERVERS], self._rivals
+        if platform in self._children:
+            return own, self._servers[platform.servers], self._children[platform]
         if platform is not OUR_SET:
             return own, self._servers[platform.servers]
         record = self.target(target)
@@ -168,7 +184,18 @@ class ClusterView:
 
     def snapshot(self, target: Target) -> Snapshot:
         name_taken = self.target(TargetId.fleet(target.id.namespace, target.id.name)) is not None
-        return snapshot_of(target, self.census, sees_all_namespaces=self._sees_all_namespaces, name_taken=name_taken)
+        children = self._child_sets.get(target.id)
+        return snapshot_of(
+            target,
+            self.census,
+            sees_all_namespaces=self._sees_all_namespaces,
+            name_taken=name_taken,
+            child_sets=children.values() if children else (),
+        )
+
+    def has_reached(self, target: Target, version: int) -> bool:
+        """Whether the cache of this target's servers has seen every change up to this resourceVersion."""
+        return self._servers[servers_of(target)].has_reached(version)
 
     def acting_on(self, target: TargetId) -> AutoscalerRecord | None:
         """Our autoscaler that has the right of way on a target."""
@@ -222,6 +249,17 @@ class ClusterView:
         for listener in self.on_target:
             listener(old, new)
         self.stir({each.id for each in (old, new) if each})
+
+    def _child_set(self, old: ChildSet | None, new: ChildSet | None) -> None:
+        if old:
+            del self._child_sets[old.owner][old.name]
+            if not self._child_sets[old.owner]:
+                del self._child_sets[old.owner]
+        if new:
+            self._child_sets.setdefault(new.owner, {})[new.name] = new
+        # Nothing else about it can call for growth.
+        if not (old and new and old.counts_draining == new.counts_draining):
+            self.stir({each.owner for each in (old, new) if each})
 
     def _claimant(self, old: Claimant | None, new: Claimant | None) -> None:
         if old and old.target:

@@ -12,7 +12,7 @@ from autoscaler.kube.resources import AUTOSCALERS, NODES, SETS, ApiError, Cluste
 from autoscaler.platforms.agones import AGONES_AUTOSCALERS, FLEETS, GAMESERVERS
 from autoscaler.platforms.pod_children import CHILD_PODS
 from autoscaler.platforms.pod_workloads import WORKLOAD_PODS
-from autoscaler.platforms.registry import WORKLOAD_PLATFORMS
+from autoscaler.platforms.registry import WORKLOAD_PLATFORMS, Platform
 from crds.gameserver import GameServer
 from crds.manifests.document import Document
 from crds.manifests.resources import Manifests, collect
@@ -58,9 +58,19 @@ async def _other_platforms(client: Client, ours: Manifests, namespace: str | Non
                 if targets := await _list(client, platform.resource, namespace, platform.kind):
                     items += targets
                     kinds.append(platform.servers)
+                    items += await _child_sets(client, platform, namespace)
     for kind in dict.fromkeys(kinds):
         items += await _list(client, kind.resource, namespace, kind.kind, kind.selector)
     return items
+
+
+async def _child_sets(client: Client, platform: Platform, namespace: str | None) -> list[Item]:
+    """Carrier's are targets too, and are listed as such. A user who may not read the others gets an answer without."""
+    kind = platform.child_sets
+    if kind and all(kind.resource != each.resource for each in WORKLOAD_PLATFORMS):
+        with suppress(ClusterError):
+            return await _list(client, kind.resource, namespace, kind.kind)
+    return []
 
 
 async def _list(

@@ -58,6 +58,7 @@ class Inventory:
         workloads = {platform: _latest(objects) for platform, objects in found.targets.items()}
         self.workloads = [each for objects in workloads.values() for each in objects]
         self.problems = manifests.problems + found.problems
+        self._child_sets = found.child_sets
         targets: dict[Platform, list[Parsed[Any]]] = {AGONES_FLEET: _latest(manifests.fleets), OUR_SET: self.sets}
         self.targets: dict[TargetId, Parsed[Any]] = {
             platform.target_id(each.namespace, each.name): each
@@ -134,7 +135,11 @@ class Inventory:
     def snapshot(self, target: Target) -> Snapshot:
         name_taken = TargetId.fleet(target.id.namespace, target.id.name) in self.targets
         return snapshot_of(
-            target, self._census_of(target.id), sees_all_namespaces=self.sees_all_namespaces, name_taken=name_taken
+            target,
+            self._census_of(target.id),
+            sees_all_namespaces=self.sees_all_namespaces,
+            name_taken=name_taken,
+            child_sets=self._child_sets.get(target.id, {}).values(),
         )
 
     def conflict(self, autoscaler: FleetAutoscaler) -> Conflict | None:

@@ -59,7 +59,8 @@ def _row(inventory: Inventory, target_id: TargetId, parsed: Parsed[Any]) -> Orde
     row.nodes = {server.name: server.node for server in candidates}
     row.warnings = [str(warning) for warning in parsed.warnings]
     row.warnings += complaints_of(snapshot)
-    if is_workload(snapshot) and not (snapshot.target.shows_use or inventory.names_use(target_id)):
+    hides_use = is_workload(snapshot) and (snapshot.target.idle_probe or not snapshot.target.shows_use)
+    if hides_use and not inventory.names_use(target_id):
         row.warnings.append("No autoscaler sets inUse, so servers that are in use may be among these.")
     if not inventory.live and target_id not in inventory.targets_with_servers:
         row.warnings.append(f"The input has none of this {parsed.kind}'s {servers_of(target).kind}s.")

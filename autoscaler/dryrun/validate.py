@@ -11,7 +11,7 @@ from crds.buffers import BufferPolicy
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
 from crds.gameserverset import GameServerSet
 from crds.manifests.resources import Parsed
-from crds.problems import Problem
+from crds.problems import Problem, shown
 from crds.schedule import parse_time
 from policies.evaluation import keys_named, schedules_in
 from policies.sets.plan import NAME_TAKEN
@@ -108,3 +108,8 @@ def _target_faults(inventory: Inventory, parsed: Parsed[FleetAutoscaler]) -> Ite
         for key in keys_named(autoscaler.spec.policy, found.template):
             if key not in found.template:
                 yield problem(("spec", "policy"), f"the server template of {target} has no {key}")
+        present = {key.name for key in found.template}
+        for name in autoscaler.spec.scale_down.occupied_keys or ():
+            if name not in present:
+                message = f"the server template of {target} has no counter or list {shown(name)}"
+                yield problem(("spec", "scaleDown", "occupiedKeys"), message)

@@ -26,7 +26,7 @@ from policies.engine import decide, protected_keys
 from policies.evaluation import schedules_in
 from policies.history import History
 from policies.ordering import agones_reason
-from policies.protection import order_doubt
+from policies.protection import order_doubt, players_dropped
 from policies.replies import Reply
 from policies.sets.plan import Victim, plan_set
 from policies.snapshot import Snapshot, is_set, is_workload
@@ -171,7 +171,8 @@ class _DryRun:
         assert is_set(snapshot)
         protected = self._inventory.protected_on(target_id)
         plan = plan_set(snapshot, self._now, protected=protected)
-        return set_row(snapshot, plan, protected, [*assumed, *supposed, *map(str, parsed.warnings)])
+        dropped = players_dropped((each.server for each in plan.victims), target, protected)
+        return set_row(snapshot, plan, protected, [*assumed, *supposed, *map(str, parsed.warnings), *dropped])
 
 
 def _describe(row: DecisionRow, decision: Decision, snapshot: Snapshot) -> None:

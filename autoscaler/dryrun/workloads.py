@@ -5,16 +5,19 @@ from dataclasses import dataclass, field
 from typing import Any
 from unicodedata import normalize
 
-from autoscaler.platforms.adapter import Platform, ServerKind
+from autoscaler.platforms.adapter import ChildSetKind, Platform, ServerKind
 from autoscaler.platforms.agones import AGONES_SERVERS
+from autoscaler.platforms.child_sets import read_child_set
 from autoscaler.platforms.pod_workloads import WORKLOAD_PODS
 from autoscaler.platforms.registry import SERVER_KINDS, WORKLOAD_PLATFORMS, platform_of
+from crds.child_sets import ChildSetObject
 from crds.fleetautoscaler import TargetId
 from crds.gameserver import salvage_metadata
 from crds.manifests.document import Document
 from crds.manifests.resources import Parsed, convert, parse
 from crds.problems import Problem, closest, shown
 from policies.servers import Server
+from policies.snapshot import ChildSet
 
 _KINDS: list[Platform | ServerKind] = [*WORKLOAD_PLATFORMS, *SERVER_KINDS]
 
@@ -23,6 +26,7 @@ _KINDS: list[Platform | ServerKind] = [*WORKLOAD_PLATFORMS, *SERVER_KINDS]
 class Found:
     targets: dict[Platform, list[Parsed[Any]]] = field(default_factory=dict)
     servers: dict[tuple[TargetId, str], Server] = field(default_factory=dict)
+    child_sets: dict[TargetId, dict[str, ChildSet]] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
 
 
@@ -51,10 +55,25 @@ def find_workloads(documents: list[Document], autoscaled: Collection[TargetId], 
                 parsed = parse(document, platform.model, default_namespace)
                 if parsed.model or not is_bystander(platform.target_id(parsed.namespace, parsed.name), autoscaled):
                     found.targets.setdefault(platform, []).append(parsed)
+            if (child := platform.child_sets) and _is_a(document, child):
+                _add_child_set(found, document, autoscaled, default_namespace)
         for kind in SERVER_KINDS:
             if kind is not AGONES_SERVERS and header == (_group(kind.resource.api_version), kind.kind):
                 _add_server(found, document, kind, autoscaled, default_namespace)
     return found
+
+
+def _is_a(document: Document, kind: ChildSetKind) -> bool:
+    body = document.body
+    return (_group(body.get("apiVersion")), body.get("kind")) == (_group(kind.resource.api_version), kind.kind)
+
+
+def _add_child_set(found: Found, document: Document, autoscaled: Collection[TargetId], default_namespace: str) -> None:
+    struct, problems = convert(document, ChildSetObject)
+    if struct and (child := read_child_set(struct, default_namespace)):
+        found.child_sets.setdefault(child.owner, {})[child.name] = child
+    elif controller := salvage_metadata(document.body).controller:
+        found.problems += problems if any(each.name == controller.name for each in autoscaled) else []
 
 
 def _add_server(

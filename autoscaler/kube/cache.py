@@ -15,6 +15,8 @@ from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey, Resourc
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 _MOST_BACKOFF_SECONDS = 5.0
+# A watch that is reopened after this much silence may have missed something.
+_SILENCE_SECONDS = 2.0
 
 
 class Decoded(NamedTuple, Generic[T]):
@@ -44,6 +46,7 @@ class WatchCache(Generic[T]):
     """`decode` must return a record for any object that the server may hold, even a nonsensical one.
 
     `on_change(old, new)` is called when a record differs, and `on_fresh()` when the cache can be trusted again.
+    `late` is true during a call of `on_change` for a change that a broken or silent watch had missed.
     On an HTTP status in `empty_on`, such as 404 for a kind that need not be installed, the cache is empty and
     fresh, with that `refusal`, and fills once that changes.
     """
@@ -63,6 +66,7 @@ class WatchCache(Generic[T]):
         self.resource = resource
         self.records: dict[ObjectKey, T] = {}
         self.fresh = False
+        self.late = False
         self.refusal: ApiError | None = None
         self.selector = selector
         self.events = 0
@@ -75,6 +79,9 @@ class WatchCache(Generic[T]):
         self._empty_on = empty_on
         self._version = ""
         self._last_complaint = ""
+        self._heard_at = 0.0
+        # Changes up to this version happened before the present watch was opened.
+        self._missed_until = 0
 
     async def run(self) -> None:
         failures = 0
@@ -94,6 +101,10 @@ class WatchCache(Generic[T]):
                 self._failed(error)
                 await asyncio.sleep(backoff(failures, error, first=0.05, most=_MOST_BACKOFF_SECONDS))
 
+    def has_reached(self, version: int) -> bool:
+        """Whether it has seen every change up to this resourceVersion."""
+        return self._version.isdecimal() and int(self._version) >= version
+
     def reset(self) -> None:
         """Forget everything, once `run` has been stopped."""
         self.fresh, self.refusal, self._version = False, None, ""
@@ -109,10 +120,11 @@ class WatchCache(Generic[T]):
             self._store(key, record)
 
         self.fresh = self.fresh and not self.records  # An absent resource stays fresh between polls.
+        self.late = bool(self.records)
         version = await self._client.scan(self._path, keep, selector=self.selector)
         for key in gone:
             self._store(key, None)
-        self._version = version
+        self._version, self._heard_at, self.late = version, time.monotonic(), False
 
     def _apply(self, event: WatchEvent) -> None:
         if event.type == "BOOKMARK":
@@ -120,6 +132,10 @@ class WatchCache(Generic[T]):
             return
         self.events += 1
         key, self._version, record = self._decode(event.object)
+        self._heard_at = time.monotonic()
+        if self._missed_until and self.has_reached(self._missed_until + 1):
+            self._missed_until = 0
+        self.late = bool(self._missed_until)
         self._store(key, None if event.type == "DELETED" else record)
 
     def _store(self, key: ObjectKey, record: T | None) -> None:
@@ -131,7 +147,10 @@ class WatchCache(Generic[T]):
         if record != old:
             self._on_change(old, record)
 
-    def _opened(self) -> None:
+    async def _opened(self) -> None:
+        if time.monotonic() - self._heard_at > _SILENCE_SECONDS:
+            version = await self._client.current_version(self._path)
+            self._missed_until = int(version) if version.isdecimal() else 0
         if self._last_complaint:
             log.info("Watching %s", self.resource)
             self._last_complaint = ""

@@ -1,6 +1,7 @@
 """The few API verbs that we use, on raw JSON, so that callers decode only what they need."""
 
 import asyncio
+import inspect
 import random
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping
@@ -71,9 +72,9 @@ class Client:
     async def delete(self, path: str, options: Json | None = None) -> Json:
         return await self._json("DELETE", path, options)
 
-    async def patch(self, path: str, patch: Json | list[Json]) -> Json:
-        """A mapping is a merge patch, and a list is a JSON Patch."""
-        kind = "json-patch" if isinstance(patch, list) else "merge-patch"
+    async def patch(self, path: str, patch: Json | list[Json], *, strategic: bool = False) -> Json:
+        """A mapping is a merge patch, and a list is a JSON Patch. Only built-in kinds take a `strategic` one."""
+        kind = "json-patch" if isinstance(patch, list) else "strategic-merge-patch" if strategic else "merge-patch"
         return await self._json("PATCH", path, patch, f"application/{kind}+json")
 
     async def scan(self, path: str, each: Callable[[msgspec.Raw], object], *, selector: str = "") -> str:
@@ -93,6 +94,11 @@ class Client:
         await self.scan(path, lambda raw: found.append(msgspec.json.decode(raw)), selector=selector)
         return found
 
+    async def current_version(self, path: str) -> str:
+        """The resourceVersion that the cluster has reached by now."""
+        async with self._request("GET", path, query={"limit": "1"}) as response:
+            return msgspec.json.decode(await response.read(), type=_Page).metadata.resource_version
+
     async def watch(
         self,
         path: str,
@@ -102,7 +108,7 @@ class Client:
         on_event: Callable[[WatchEvent], object],
         selector: str = "",
     ) -> None:
-        """Deliver changes after `version`, until the server ends the watch."""
+        """Deliver changes after `version`, until the server ends the watch. `on_open` may be a coroutine."""
         seconds = round(self._watch_seconds * random.uniform(1, 1.25))
         query = {"watch": "1", "resourceVersion": version, "allowWatchBookmarks": "true", "labelSelector": selector}
         # An idle watch may be wholly silent, so only silence beyond its end shows a dead connection.
@@ -110,7 +116,8 @@ class Client:
         async with self._request(
             "GET", path, query=query | {"timeoutSeconds": str(seconds)}, timeout=timeout
         ) as response:
-            on_open()
+            if inspect.isawaitable(opening := on_open()):
+                await opening
             partial = b""
             # aiohttp's own readline refuses the long lines that large objects make.
             async for chunk in response.content.iter_any():

@@ -26,10 +26,11 @@ async def get_if_there(client: Client, path: str) -> Json | None:
         return None
 
 
-async def patch_version(client: Client, path: str, version: str, patch: Json) -> Json:
+async def patch_version(client: Client, path: str, version: str, patch: Json, *, strategic: bool = False) -> Json:
     """A merge patch. Raises Outdated."""
+    patch = patch | {"metadata": patch.get("metadata", {}) | {"resourceVersion": version}}
     with _outdated_if_changed():
-        return await client.patch(path, patch | {"metadata": patch.get("metadata", {}) | {"resourceVersion": version}})
+        return await (client.patch(path, patch, strategic=True) if strategic else client.patch(path, patch))
 
 
 async def delete_version(client: Client, path: str, version: str) -> Json:

@@ -46,6 +46,16 @@ class WorkQueue(Generic[K]):
     def retrying(self) -> int:
         return len(self._failures)
 
+    def has_failed(self, key: K) -> bool:
+        return key in self._failures
+
+    def log_failure(self, key: K, error: Exception, delay: float) -> None:
+        """Counts and logs an error, unless it is routine. Also for work that handles an error itself."""
+        if not isinstance(error, Outdated | NotLeading):
+            self.errors += 1
+            unexpected = not isinstance(error, ClusterError)
+            log.warning("%s: %s; trying again in %.2f s", key, error, delay, exc_info=unexpected)
+
     def add(self, key: K) -> None:
         if key not in self._wanted:
             self._wanted.add(key)
@@ -82,10 +92,7 @@ class WorkQueue(Generic[K]):
             except Exception as error:
                 failures = self._failures[key] = self._failures.get(key, 0) + 1
                 delay = backoff(failures, error, first=self._first_backoff, most=self._most_backoff)
-                if not isinstance(error, Outdated | NotLeading):
-                    self.errors += 1
-                    unexpected = not isinstance(error, ClusterError)
-                    log.warning("%s: %s; trying again in %.2f s", key, error, delay, exc_info=unexpected)
+                self.log_failure(key, error, delay)
                 self._wanted.add(key)
                 self._stop_timer(key)
                 self._timers[key] = loop.call_later(delay, self._release, key)

@@ -1,8 +1,8 @@
 """What an adapter consists of."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -34,13 +34,30 @@ class ServerKind:
         return Server(metadata.name, UNREADABLE, self.owner(metadata, default_namespace), version=metadata.version)
 
 
+class ChildSetKind(NamedTuple):
+    """The objects through which a platform's workloads run their servers."""
+
+    resource: Resource
+    kind: str
+    # It has its workload's name. Otherwise it has the labels that select the workload's servers.
+    namesake: bool = False
+
+
+class Write(NamedTuple):
+    """One patch of a server."""
+
+    patch: Json
+    subresource: str | None = None
+    strategic: bool = False
+
+
 class HandOff:
     """The writes that make another controller remove our victims. Each is a merge patch.
 
     A fence takes a server out of matchmaking, and carries what it overwrote. So whoever finds one can undo it.
     """
 
-    # Between the last fence and the commit, for a controller whose cache must show the fences first.
+    # Between the last fence and the commit, where the controller's cache must show the fences and can't be probed.
     settle_seconds = 0.0
     # What a fence writes to the platform's own field, if it has one.
     mark: str | None = None
@@ -53,19 +70,30 @@ class HandOff:
     def fence(self, server: Server) -> Json:
         return self._patch("true", msgspec.json.encode(server.standing.original).decode(), self.mark)
 
+    def fence_and_probe(self, server: Server) -> list[Write]:
+        """Fences the last victim, and clears a field of it that the controller puts back.
+
+        The controller sees changes in order. So when the field is back, its cache shows every fence.
+        """
+        raise NotImplementedError
+
     def unfence(self, server: Server) -> Json:
         return self._patch(None, None, server.standing.original)
 
-    def commit(self, body: Json, victims: Sequence[Server], replicas: int) -> Json | None:
+    def commit(self, body: Json, victims: Sequence[Server], replicas: int, holes: Collection[int] = ()) -> Json | None:
         """One patch that names the victims and lowers replicas. None if there is only replicas to lower."""
+        return None
+
+    def grow(self, body: Json, replicas: int, holes: Collection[int], fenced: Collection[int]) -> Json | None:
+        """The patch that raises replicas, if more than that has to change. `holes` and `fenced` are ordinals."""
         return None
 
     def unfinished(self, body: Json) -> bool:
         """Whether the target still holds something of ours."""
         return False
 
-    def finish(self, body: Json, snapshot: WorkloadSnapshot) -> Json | None:
-        """The patch that takes that away, once it is time to."""
+    def finish(self, body: Json, snapshot: WorkloadSnapshot, *, for_good: bool = True) -> Json | None:
+        """The patch that takes away what can go now. `for_good` means that no autoscaler will resize it again."""
         return None
 
     def standing(self, metadata: ServerMetadata, written: str | None) -> Standing:
@@ -110,6 +138,7 @@ class Platform:
     servers: ServerKind
     # None where no other controller takes our victims.
     hand_off: HandOff | None = None
+    child_sets: ChildSetKind | None = None
 
     @property
     def kind(self) -> str:

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from autoscaler.kube.resources import Resource
-from autoscaler.platforms.adapter import ByCost, Platform, ServerKind
+from autoscaler.platforms.adapter import ByCost, ChildSetKind, Platform, ServerKind, Write
 from autoscaler.platforms.steering import annotation, read_child, strict_cost
 from autoscaler.platforms.workloads import workload, workload_server
 from crds.base import INT64_MAX
@@ -21,7 +21,15 @@ _LABELS = {"Squad": "carrier.ocgi.dev/squad", "GameServerSet": "carrier.ocgi.dev
 _LOWEST_COST = -INT64_MAX - 1
 # Carrier's classes, first to go first. Costs count in the last alone.
 _NOT_RUNNING, _DRAINING, _IN_SERVICE = range(3)
-_HAND_OFF = ByCost(COST, _LOWEST_COST)
+
+
+class _ByCarrierCost(ByCost):
+    def fence_and_probe(self, server: Server) -> list[Write]:
+        """Carrier fills in an empty address from the server's pod."""
+        return [Write(self.fence(server)), Write({"status": {"address": None}}, "status")]
+
+
+_HAND_OFF = _ByCarrierCost(COST, _LOWEST_COST)
 
 
 def _owner(metadata: ServerMetadata, default_namespace: str) -> TargetId | None:
@@ -65,6 +73,8 @@ def read_carrier_server(server: CarrierServer, default_namespace: str = "default
         standing,
         tier=_DRAINING if draining else _IN_SERVICE if running else _NOT_RUNNING,
         heeds_cost=running and strict_cost(written, 64) != _LOWEST_COST,
+        goes_first=not running,
+        can_probe=running and bool(status.address),
         obstacle=_obstacle(metadata, spec, written),
         conditions=conditions,
     )
@@ -92,12 +102,8 @@ def read_carrier(model: Squad) -> Workload:
 CARRIER_SERVERS = ServerKind(
     Resource(API_VERSION, "gameservers"), "GameServer", CarrierServer, _owner, read_carrier_server
 )
-SQUAD = Platform(Resource(API_VERSION, "squads"), Squad, read_carrier, _LABELS["Squad"], CARRIER_SERVERS, _HAND_OFF)
-CARRIER_SET = Platform(
-    Resource(API_VERSION, "gameserversets"),
-    CarrierSet,
-    read_carrier,
-    _LABELS["GameServerSet"],
-    CARRIER_SERVERS,
-    _HAND_OFF,
+_SETS = ChildSetKind(Resource(API_VERSION, "gameserversets"), "GameServerSet")
+SQUAD = Platform(
+    Resource(API_VERSION, "squads"), Squad, read_carrier, _LABELS["Squad"], CARRIER_SERVERS, _HAND_OFF, _SETS
 )
+CARRIER_SET = Platform(_SETS.resource, CarrierSet, read_carrier, _LABELS["GameServerSet"], CARRIER_SERVERS, _HAND_OFF)

@@ -1,18 +1,20 @@
 """OpenKruiseGame's GameServerSets and GameServers."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
 from autoscaler.kube.resources import Resource
-from autoscaler.platforms.adapter import HandOff, Json, Platform, ServerKind
+from autoscaler.platforms.adapter import ChildSetKind, HandOff, Json, Platform, ServerKind
 from autoscaler.platforms.workloads import workload, workload_server
 from crds.fleetautoscaler import TargetId
 from crds.gameserver import ServerMetadata
 from crds.labels import RESERVED_IDS
 from crds.workload_servers import KruiseServer, KruiseSpec, KruiseStatus
-from crds.workloads import KruiseGameSet, ordinals
+from crds.workloads import KruiseGameSet, ServiceQuality, ordinals
+from policies.ordinals import Ordinals
 from policies.servers import (
     ALLOCATED,
     KILL,
@@ -26,6 +28,8 @@ from policies.servers import (
     Server,
 )
 from policies.snapshot import Workload, WorkloadSnapshot
+from policies.workloads.progress import lagging
+from policies.workloads.reservations import has_every_pod, needless, released
 
 API_VERSION = KruiseGameSet.API_VERSIONS[0]
 OWNER_LABEL = "game.kruise.io/owner-gss"
@@ -33,13 +37,37 @@ _NODE_LABEL = "game.kruise.io/node-name"
 _STATES = {"Ready": READY, "Updating": UPDATING, "PreUpdate": UPDATING, "Deleting": SHUTDOWN, "PreDelete": SHUTDOWN}
 
 
-def _ours(body: Json) -> list[int]:
+def _reserved(body: Json) -> list[Any]:
+    return body["spec"].get("reserveGameServerIds") or []
+
+
+def _ours(body: Json) -> set[int]:
+    """The reserved ids that we put there. Somebody else, such as a GitOps tool, may have taken some out since."""
     written = (body["metadata"].get("annotations") or {}).get(RESERVED_IDS, "")
-    return [int(each) for each in re.findall("[0-9]{1,10}", written)]
+    return {int(each) for each in re.findall("[0-9]{1,10}", written)}.intersection(_reserved(body))
+
+
+def _keeps_ids(body: Json) -> bool:
+    """Under ReserveIds the user wants removed ordinals to stay reserved, and the controller would write them back."""
+    return bool((body["spec"].get("scaleStrategy") or {}).get("scaleDownStrategyType") == "ReserveIds")
+
+
+def _reserving(body: Json, added: Collection[int], removed: Collection[int], **spec: int) -> Json:
+    """The patch that changes the reserved ids, and our note of which are ours."""
+    removed = set(removed)
+    ids = [each for each in (*_reserved(body), *added) if each not in removed]
+    ours = sorted(_ours(body).union(() if _keeps_ids(body) else added) - removed)
+    return {
+        "metadata": {"annotations": {RESERVED_IDS: ",".join(map(str, ours)) or None}},
+        "spec": spec | {"reserveGameServerIds": ids or None},
+    }
 
 
 class _ByReservedId(HandOff):
-    """Reserving an ordinal removes its pod with no ranking, so it doesn't matter how far the pods' labels lag."""
+    """Reserving an ordinal removes its pod with no ranking, so it doesn't matter how far the pods' labels lag.
+
+    `policies.workloads.reservations` explains why an ordinal then stays reserved until the set grows.
+    """
 
     mark = WAIT_TO_BE_DELETED
     leaves_traces = True
@@ -47,27 +75,25 @@ class _ByReservedId(HandOff):
     def field_patch(self, value: str | None) -> Json:
         return {"spec": {"opsState": value}}
 
-    def commit(self, body: Json, victims: Sequence[Server], replicas: int) -> Json | None:
-        spec, ids = body["spec"], [each.standing.ordinal for each in victims]
-        patch: Json = {
-            "spec": {"replicas": replicas, "reserveGameServerIds": [*spec.get("reserveGameServerIds", ()), *ids]}
-        }
-        # Under ReserveIds the user wants removed ordinals to stay reserved, and the controller would write them back.
-        if spec.get("scaleStrategy", {}).get("scaleDownStrategyType") != "ReserveIds":
-            patch["metadata"] = {"annotations": {RESERVED_IDS: ",".join(map(str, [*_ours(body), *ids]))}}
-        return patch
+    def commit(self, body: Json, victims: Sequence[Server], replicas: int, holes: Collection[int] = ()) -> Json | None:
+        return _reserving(body, [*holes, *(each.standing.ordinal for each in victims)], (), replicas=replicas)
+
+    def grow(self, body: Json, replicas: int, holes: Collection[int], fenced: Collection[int]) -> Json | None:
+        ours = () if _keeps_ids(body) else (*_ours(body), *holes)
+        opened = released(ours, replicas - body["spec"]["replicas"], fenced)
+        return _reserving(body, holes, opened, replicas=replicas) if holes or opened else None
 
     def unfinished(self, body: Json) -> bool:
         return RESERVED_IDS in (body["metadata"].get("annotations") or {})
 
-    def finish(self, body: Json, snapshot: WorkloadSnapshot) -> Json | None:
-        """Any change to the list makes the controller choose ordinals anew, which is harmless only at rest."""
-        target, members, ours = snapshot.target, snapshot.members, _ours(body)
-        at_rest = target.observed and not members.dying and members.size == target.replicas == target.reported
-        if not at_rest or any(map(target.has_given_up, members.live())):
+    def finish(self, body: Json, snapshot: WorkloadSnapshot, *, for_good: bool = True) -> Json | None:
+        """A hole below a server is opened only when we leave, and then only while every pod is there."""
+        ours, target = _ours(body), snapshot.target
+        if any(map(target.has_given_up, snapshot.members.live())):
             return None
-        theirs = [each for each in body["spec"].get("reserveGameServerIds", ()) if each not in ours]
-        return {"metadata": {"annotations": {RESERVED_IDS: None}}, "spec": {"reserveGameServerIds": theirs or None}}
+        at_rest = not lagging(target) and has_every_pod(snapshot)
+        removed = ours if for_good and at_rest else needless(snapshot, ours)
+        return _reserving(body, (), removed) if removed or not ours else None
 
 
 _HAND_OFF = _ByReservedId()
@@ -98,7 +124,10 @@ def read_kruise_server(server: KruiseServer, default_namespace: str = "default")
         deletion_cost=-(_whole(spec.deletion_priority) or 0),
         # Any other value ranks as None does.
         ops_state=ops_state if ops_state in (KILL, WAIT_TO_BE_DELETED, MAINTAINING) else "",
+        labels=metadata.labels or {},
+        annotations=metadata.annotations or {},
     )
+    results = {each.name: each.status for each in status.service_qualities_conditions or ()}
     obstacle = "is marked Kill, for which OpenKruiseGame lowers replicas itself" if ops_state == KILL else ""
     return workload_server(
         metadata,
@@ -107,8 +136,15 @@ def read_kruise_server(server: KruiseServer, default_namespace: str = "default")
         str(node),
         "",
         child,
-        replace(standing, ordinal=ordinal, obstacle=obstacle),
+        replace(standing, ordinal=ordinal, obstacle=obstacle, conditions=results),
     )
+
+
+def _may_tell_use(probe: ServiceQuality) -> bool:
+    """Whether it is like OpenKruiseGame's documented idle probe, which takes WaitToBeDeleted off when players come."""
+    states = {each.ops_state for each in probe.service_quality_action} - {"", KILL, MAINTAINING}
+    from_the_script = any("{{" in each for each in states)
+    return ALLOCATED not in states and (from_the_script or (WAIT_TO_BE_DELETED in states and len(states) > 1))
 
 
 def read_kruise_set(model: KruiseGameSet) -> Workload:
@@ -120,7 +156,8 @@ def read_kruise_set(model: KruiseGameSet) -> Workload:
         selector=f"{OWNER_LABEL}={model.metadata.name}",
         exact=True,
         numbered=True,
-        reserved=tuple(map(ordinals, spec.reserve_game_server_ids)),
+        reserved=Ordinals.of(map(ordinals, spec.reserve_game_server_ids)),
+        idle_probe=next((each.name or "unnamed" for each in spec.service_qualities if _may_tell_use(each)), ""),
         reported=model.status.current_replicas if model.status else 0,
     )
 
@@ -128,6 +165,13 @@ def read_kruise_set(model: KruiseGameSet) -> Workload:
 KRUISE_SERVERS = ServerKind(
     Resource(API_VERSION, "gameservers"), "GameServer", KruiseServer, _owner, read_kruise_server
 )
+STATEFUL_SETS = ChildSetKind(Resource("apps.kruise.io/v1beta1", "statefulsets"), "StatefulSet", namesake=True)
 KRUISE_SET = Platform(
-    Resource(API_VERSION, "gameserversets"), KruiseGameSet, read_kruise_set, OWNER_LABEL, KRUISE_SERVERS, _HAND_OFF
+    Resource(API_VERSION, "gameserversets"),
+    KruiseGameSet,
+    read_kruise_set,
+    OWNER_LABEL,
+    KRUISE_SERVERS,
+    _HAND_OFF,
+    STATEFUL_SETS,
 )

@@ -1,11 +1,12 @@
 """Deployments and Kruise CloneSets."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from math import inf
 
 from msgspec.structs import replace
 
 from autoscaler.kube.resources import PODS, Resource
-from autoscaler.platforms.adapter import ByCost, HandOff, Json, Platform, ServerKind
+from autoscaler.platforms.adapter import ByCost, ChildSetKind, HandOff, Json, Platform, ServerKind, Write
 from autoscaler.platforms.pods import is_ready, node_of, state_of, status_of
 from autoscaler.platforms.steering import annotation, read_child, strict_cost
 from autoscaler.platforms.workloads import workload, workload_server
@@ -22,23 +23,37 @@ POD_COST = "controller.kubernetes.io/pod-deletion-cost"
 _LOWEST_COST = -(2**31)
 _TEMPLATE_HASH = "pod-template-hash"
 _PHASES = {"Unknown": 1, "Running": 2}
+_TOP_TIER = 11
+_EXCLUDE_PREPARING_DELETE = "apps.kruise.io/cloneset-scaling-exclude-preparing-delete"
 
 
 class _ByName(HandOff):
     """The CloneSet's controller takes a name off the list once the pod has gone."""
 
-    def commit(self, body: Json, victims: Sequence[Server], replicas: int) -> Json | None:
+    def commit(self, body: Json, victims: Sequence[Server], replicas: int, holes: Collection[int] = ()) -> Json | None:
         named = (body["spec"].get("scaleStrategy") or {}).get("podsToDelete") or []
         names = [*named, *(each.name for each in victims if each.name not in named)]
         return {"spec": {"replicas": replicas, "scaleStrategy": {"podsToDelete": names}}} if victims else None
 
 
-_BY_COST, _BY_NAME = ByCost(POD_COST, _LOWEST_COST), _ByName()
+class _ByPodCost(ByCost):
+    settle_seconds = inf  # Any pod can be probed, so no wait takes the place of an answer.
+
+    def fence_and_probe(self, server: Server) -> list[Write]:
+        """A ReplicaSet adopts any pod of its selector that has no controller. It stays the pod's owner meanwhile."""
+        patch = self.fence(server)
+        patch["metadata"]["ownerReferences"] = [{"uid": server.child.owner_uid, "controller": False}]
+        return [Write(patch, strategic=True)]
+
+
+_BY_COST, _BY_NAME = _ByPodCost(POD_COST, _LOWEST_COST), _ByName()
 
 
 def _owner(metadata: ServerMetadata, default_namespace: str) -> TargetId | None:
     """A Deployment names its ReplicaSets after itself and the template's hash, which saves watching them."""
-    controller, namespace = metadata.controller, metadata.namespace or default_namespace
+    # A pod that is being probed has no controller, only an owner.
+    owners = (each for each in metadata.owner_references or () if each.kind == "ReplicaSet")
+    controller, namespace = metadata.controller or next(owners, None), metadata.namespace or default_namespace
     if controller is None:
         return None
     group, suffix = controller.api_version.partition("/")[0], f"-{(metadata.labels or {}).get(_TEMPLATE_HASH)}"
@@ -59,18 +74,18 @@ def read_pod(pod: Pod, default_namespace: str = "default") -> Server | None:
     owner, labels = _owner(metadata, default_namespace), metadata.labels or {}
     if owner is None:
         return None
-    written = annotation(metadata, POD_COST)
+    written, draining = annotation(metadata, POD_COST), False
     if owner.kind == "Deployment":
         standing = _BY_COST.standing(metadata, written)
         cost = strict_cost(standing.original, 32) or 0
         # A stray fence on a pod in use leaves it at the lowest cost, as good a choice as any victim.
-        standing = replace(standing, heeds_cost=strict_cost(written, 32) != _LOWEST_COST)
+        heeds_cost = strict_cost(written, 32) != _LOWEST_COST
+        standing = replace(standing, heeds_cost=heeds_cost, can_probe=metadata.controller is not None)
     else:
         standing, cost = _BY_NAME.standing(metadata, None), strict_cost(written, 32) or 0
-        if (
-            labels.get("lifecycle.apps.kruise.io/state") == "PreparingDelete"
-            or "apps.kruise.io/specified-delete" in labels
-        ):
+        # Kruise goes on counting a pod that waits for its pre-delete hook, which can take as long as a match.
+        draining = labels.get("lifecycle.apps.kruise.io/state") == "PreparingDelete"
+        if "apps.kruise.io/specified-delete" in labels and not draining:
             state = SHUTDOWN
     return workload_server(
         metadata,
@@ -79,26 +94,32 @@ def read_pod(pod: Pod, default_namespace: str = "default") -> Server | None:
         SHUTDOWN if state in (EXITED, UNHEALTHY) else state,
         node_of(pod),
         labels.get(_TEMPLATE_HASH),
-        replace(read_child(metadata, default_cost=cost), draining=False),
-        replace(standing, tier=_tier(pod)),
+        replace(read_child(metadata, default_cost=cost), draining=draining),
+        replace(standing, tier=(tier := _tier(pod)), goes_first=tier < _TOP_TIER),
     )
 
 
 def read_pod_workload(model: Deployment | CloneSet) -> Workload:
-    spec = model.spec
+    spec, rules = model.spec, {}
+    if isinstance(model, CloneSet):
+        scaling = model.spec.scale_strategy
+        excludes = scaling.exclude_preparing_delete or model.metadata.labels.get(_EXCLUDE_PREPARING_DELETE) == "true"
+        rules = {"exact": True, "named": frozenset(scaling.pods_to_delete), "counts_draining": not excludes}
     return workload(
         model,
         1 if spec.replicas is None else spec.replicas,
         spec.template.metadata.annotations,
         selector=str(spec.selector),
         default_order=DEFAULT_ORDER,
-        exact=isinstance(model, CloneSet),
-        named=frozenset(model.spec.scale_strategy.pods_to_delete if isinstance(model, CloneSet) else ()),
+        **rules,
     )
 
 
 WORKLOAD_PODS = ServerKind(PODS, "Pod", Pod, _owner, read_pod, selector=f"!{OUR_SET_LABEL}")
-DEPLOYMENT = Platform(Resource("apps/v1", "deployments"), Deployment, read_pod_workload, "", WORKLOAD_PODS, _BY_COST)
+REPLICA_SETS = ChildSetKind(Resource("apps/v1", "replicasets"), "ReplicaSet")
+DEPLOYMENT = Platform(
+    Resource("apps/v1", "deployments"), Deployment, read_pod_workload, "", WORKLOAD_PODS, _BY_COST, REPLICA_SETS
+)
 CLONE_SET = Platform(
     Resource(CloneSet.API_VERSIONS[0], "clonesets"), CloneSet, read_pod_workload, "", WORKLOAD_PODS, _BY_NAME
 )

@@ -13,6 +13,9 @@ from crds.workloads import WorkloadModel, WorkloadStatus
 from policies.servers import SHUTDOWN, UNREADABLE, Child, Server, Standing
 from policies.snapshot import Workload
 
+# The conditions by which a Deployment and a CloneSet say that they can't create or delete a pod.
+_REFUSALS = ("ReplicaFailure", "FailedScale")
+
 
 def workload(model: WorkloadModel, replicas: int, template_annotations: Mapping[str, Any], **rules: Any) -> Workload:
     metadata, status = model.metadata, model.status or WorkloadStatus()
@@ -25,6 +28,11 @@ def workload(model: WorkloadModel, replicas: int, template_annotations: Mapping[
         labels=metadata.labels,
         annotations=metadata.annotations,
         observed=status.observed_generation >= metadata.generation,
+        has_status=model.status is not None,
+        generation=metadata.generation,
+        observed_generation=status.observed_generation,
+        creation_refused=any(each.type in _REFUSALS and each.status == "True" for each in status.conditions),
+        uid=metadata.uid,
         **rules,
     )
 

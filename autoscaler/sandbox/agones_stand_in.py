@@ -101,6 +101,7 @@ class AgonesStandIn(StandIn):
             await self.catch_up(GAMESERVERS)
             if (fleet := self.cached(FLEETS).get(name)) and not is_terminating(fleet):
                 await self._resize(fleet)
+            await asyncio.sleep(self.pace.lag)  # A pass reads every server, so one for each event would be costly.
 
     async def _advance(self, name: str) -> None:
         servers = self.cached(GAMESERVERS)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from crds.gameserverset import Drain
 from crds.release import Release
-from policies.servers import ALLOCATED, EXITED, READY, Key, Server
+from policies.servers import ALLOCATED, EXITED, KILL, READY, Key, Server
 from policies.sets.order import Orderer, on_leaving_node
 from policies.sets.release import advance, updated_counts
 from policies.sets.roles import Roles, sort_out
@@ -38,6 +38,12 @@ class SetPlan:
     overflow: Sequence[Server] = ()
     # When time alone will change the plan.
     wake_at: float | None = None
+
+    @property
+    def takes_working_servers(self) -> bool:
+        """Whether it removes, updates or drains any server but those that are broken or marked Kill."""
+        taken = (each.server for each in (*self.remove, *self.update, *self.drain))
+        return any(not (each.broken or each.child.ops_state == KILL) for each in taken)
 
 
 def with_release(snapshot: SetSnapshot, release: Release) -> SetSnapshot:

@@ -1,5 +1,6 @@
 """How far a workload can shrink so that its controller removes our victims, and no server in use."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import accumulate
 from math import inf
@@ -7,8 +8,10 @@ from math import inf
 from policies.decision import Decision
 from policies.lineup import Lineup
 from policies.servers import Server
-from policies.snapshot import WorkloadSnapshot
+from policies.snapshot import Workload, WorkloadSnapshot
 from policies.wording import counted
+from policies.workloads.progress import has_passed, has_surplus, is_going, lagging, next_barrier
+from policies.workloads.reservations import has_every_pod, holes
 
 
 def _queue(lineup: Lineup) -> list[Server]:
@@ -20,15 +23,50 @@ def _places(lineup: Lineup) -> int:
     return lineup.size + len(lineup.draining) + len(lineup.spent)
 
 
+def still_to_come(target: Workload, lineup: Lineup) -> int:
+    """Servers that the controller may be creating at this moment.
+
+    If replicas no longer covered them, each would be one too many, and the controller would pick a victim itself.
+    """
+    return 0 if target.creation_refused else max(0, target.replicas - _places(lineup))
+
+
 def victims_at(lineup: Lineup, replicas: int) -> tuple[Server, ...]:
     """Those that drain already make up part of the surplus, and need no hand-off."""
     return tuple(_queue(lineup)[len(lineup.draining) : max(0, _places(lineup) - replicas)])
 
 
+def exposed_idle(snapshot: WorkloadSnapshot) -> list[Server]:
+    """The unfenced idle servers that the controller would take before our victims, since they are not Ready.
+
+    One of these could get Ready, and be claimed, between being picked and being removed.
+    """
+    idle = () if snapshot.target.exact else snapshot.members.deletable.values()
+    return [
+        each for each in idle if each.standing.goes_first and not (each.standing.fence_holds or each.child.draining)
+    ]
+
+
+def latecomers(snapshot: WorkloadSnapshot, known: Collection[str] | None, *, just_committed: bool) -> list[Server]:
+    """Idle servers that the controller may have picked after the commit, and that have no fence yet.
+
+    One that was created after our last read, to replace another, is not Ready when the controller picks, and so goes
+    first. `known` names the servers of that read. A controller with a surplus creates nothing, so this never holds up
+    servers that were ordered later.
+    """
+    members, target = snapshot.members, snapshot.target
+    serving = sum(not each.child.draining for each in members.live())
+    if target.exact or not (just_committed or serving > target.replicas) or len(members.revisions) > 1:
+        return []
+    new = (each for each in members.deletable.values() if known is not None and each.name not in known)
+    unfenced = (each for each in new if not (each.standing.fenced or each.child.draining))
+    return list({each.name: each for each in (*exposed_idle(snapshot), *unfenced)}.values())
+
+
 def fenced_part(decision: Decision) -> Decision:
     """As much of a scale-down as its fences cover. On a busy target, waiting for all would never end.
 
-    That is as safe as the whole: the platform takes from the same tiers, and in the last one, only fenced servers.
+    That is as safe as the whole, as long as the servers that `exposed_idle` names are fenced too.
     """
     fenced = tuple(server for server in decision.victims if server.standing.fence_holds)
     if not (later := len(decision.victims) - len(fenced)):
@@ -46,22 +84,26 @@ def hand_off_floor(snapshot: WorkloadSnapshot, lineup: Lineup, desired: int) -> 
     number, why = min(len(queue), max(0, places - desired)), "the rest are in use"
     if not snapshot.target.exact:
         number, why = _as_predicted(snapshot, queue, number) or (number, why)
-    return (desired if desired >= places else min(current, places - number)), why
+    floor = desired if desired >= places else places - number
+    if coming := still_to_come(snapshot.target, lineup):
+        why = why if floor > desired else f"its controller has yet to create {counted(coming, 'server')}"
+        floor = places + coming - number
+    return min(current, floor), why
 
 
 def unsettled(snapshot: WorkloadSnapshot, lineup: Lineup) -> str | None:
     """Why the platform might not do what we ask just now."""
     target, members = snapshot.target, snapshot.members
-    if not target.observed:
-        return "its controller has not yet seen its latest spec"
-    if target.reported > members.size + members.dying:
-        return f"its status counts {counted(target.reported, 'server')}, and only {members.size} can be seen"
-    if _places(lineup) - len(lineup.draining) > target.replicas:
+    if why := lagging(target):
+        return why
+    reported = max(target.reported, sum(each.reported for each in target.child_sets))
+    if reported > members.size + members.dying:
+        return f"its status counts {counted(reported, 'server')}, and only {members.size} can be seen"
+    if _places(lineup) - len(lineup.draining) > target.replicas or has_surplus(snapshot):
         return "it has more servers than replicas, so a scale-down or a rollout is under way"
     if not target.exact and len(members.revisions) > 1:
         return "it is mid-rollout, and costs are not compared between revisions"
-    # OpenKruiseGame would fill the gap with the lowest free ordinal, and that pushes out the highest, used or not.
-    if target.numbered and (members.dying or members.size != target.replicas):
+    if target.numbered and not (has_every_pod(snapshot) and holes(snapshot) is not None):
         return "its servers do not yet match its replicas"
     return next((f"{each.name} {each.standing.obstacle}" for each in members.live() if each.standing.obstacle), None)
 
@@ -85,11 +127,15 @@ def _as_predicted(snapshot: WorkloadSnapshot, queue: list[Server], wanted: int) 
     return safe, f"the {kind}'s controller would take a server that is still starting in place of one of ours"
 
 
-def stray_fences(snapshot: WorkloadSnapshot) -> list[Server]:
-    """Marked servers that the platform is not about to remove. Ask only while no hand-off is in progress."""
-    target, live = snapshot.target, snapshot.members.live()
-    serving = sum(not each.child.draining for each in live)
-    if not target.exact and not target.deleting and (serving > target.replicas or not target.observed):
+def stray_fences(snapshot: WorkloadSnapshot, *, settled: bool | None = None) -> list[Server]:
+    """Fenced servers that the platform is not about to remove. Ask only while no hand-off is in progress.
+
+    `settled` says whether the controller is done with every earlier scale-down. By default, this snapshot must show it.
+    """
+    target = snapshot.target
+    if settled is None:
+        settled = has_passed(next_barrier(None, snapshot), snapshot)
+    if not (settled or target.deleting):
         return []
     # One that drains is going whatever its cost, and its label still tells matchmakers the truth.
-    return [each for each in live if each.standing.fenced and not (each.child.draining or target.has_given_up(each))]
+    return [each for each in snapshot.members.live() if each.standing.fenced and not is_going(each, target)]

@@ -5,12 +5,26 @@ from dataclasses import replace
 
 from crds.base import INT64_MAX
 from crds.scale_down import ScaleDown
+from policies.census import Members
 from policies.lineup import Lineup, adjusted_count
 from policies.ordering import Rank
 from policies.protection import occupancy
 from policies.ranking import Ranking
 from policies.servers import KILL, MAINTAINING, READY, WAIT_TO_BE_DELETED, Key, Server
 from policies.snapshot import WorkloadSnapshot, read_priorities
+
+
+def without_leavers(snapshot: WorkloadSnapshot) -> WorkloadSnapshot:
+    """Leaves out the servers that are on their way out, as the policies' arithmetic does.
+
+    A callout's answer gets room for them added. If it were told of them too, one that answers with the present size
+    would be raised again on every tick.
+    """
+    lineup = WorkloadOrderer(snapshot, (), ScaleDown()).line_up()
+    leavers = {each.name for each in (*lineup.draining, *lineup.spent)}
+    if not leavers:
+        return snapshot
+    return replace(snapshot, members=Members(each for each in snapshot.members.live() if each.name not in leavers))
 
 
 class WorkloadOrderer:
@@ -58,10 +72,10 @@ class WorkloadOrderer:
 
     def _role(self, server: Server, protected: Collection[Key]) -> str:
         target, ops_state = self._snapshot.target, server.child.ops_state
-        if target.has_given_up(server):
-            return "gone"
         if server.child.draining:
             return "draining" if target.counts_draining else "gone"
+        if target.has_given_up(server):
+            return "gone"
         if ops_state == KILL:
             return "spent"
         in_use = server.pinned or occupancy(server, target, protected) is not None

@@ -1,5 +1,18 @@
-from tests.support.decisions import decision
-from tests.support.manifests import AGONES_KIND, autoscaler, counter, fleet, server
+import pytest
+
+from autoscaler import load_objects, validate
+from tests.support.decisions import decision, set_pass
+from tests.support.manifests import (
+    AGONES_KIND,
+    autoscaler,
+    buffer,
+    child,
+    counter,
+    fleet,
+    game_set,
+    server,
+    set_autoscaler,
+)
 
 
 def lobby(*counts, state="Ready", **settings):
@@ -55,3 +68,30 @@ def test_a_broken_server_is_not_protected_and_does_not_shield_an_occupied_one():
     broken = server("a", "Unhealthy", count=5, capacity=10)
     row = decision(autoscaler(counter(5)), fleet(5, capacity=10), broken, *lobby(0, 3, 0, 0))
     assert (row.desired_replicas, row.remove) == (3, ["a", "s0"])
+
+
+@pytest.mark.parametrize(
+    ("target", "scaling", "member"), [(fleet, autoscaler, server), (game_set, set_autoscaler, child)]
+)
+def test_under_a_buffer_an_occupied_server_draws_a_warning_and_occupied_keys_spares_it(target, scaling, member):
+    objects = [
+        target(3, capacity=10),
+        *(member(n, count=c, capacity=10) for n, c in zip("abc", (0, 7, 0), strict=True)),
+    ]
+    row = decision(scaling(buffer(1)), *objects)
+    assert row.remove == ["a", "b"]
+    assert 'b (counter "players" at 7)' in row.warnings[-1]
+    assert "scaleDown.occupiedKeys" in row.warnings[-1]
+    row = decision(scaling(buffer(1), scaleDown={"occupiedKeys": ["players"], "protectOccupied": False}), *objects)
+    assert row.remove == (["a"] if target is fleet else ["a", "c"])
+    assert "players" not in str(row.warnings)
+
+
+def test_a_set_with_no_autoscaler_warns_of_the_players_that_it_would_drop():
+    assert "a (counter" in set_pass(game_set(0, capacity=10), child("a", count=7, capacity=10)).warnings[-1]
+
+
+def test_an_occupied_key_that_the_template_lacks_is_named():
+    scaler = autoscaler(buffer(1), scaleDown={"occupiedKeys": ["player"]})
+    (row,) = validate(load_objects([scaler, fleet(capacity=10)])).results
+    assert 'no counter or list "player"' in row.warnings[-1]

@@ -84,7 +84,8 @@ class ApiStandIn:
         return copy.deepcopy(list(self.objects[_parts(path)[0]].values()))
 
     async def scan(self, path, each, selector=""):
-        self.undelivered[_parts(path)[0]].clear()
+        if not selector:  # A cache lists everything, and then watches from there. A direct read selects.
+            self.undelivered[_parts(path)[0]].clear()
         for body in await self.items(path):
             each(_raw(body))
         return str(self._version)

@@ -6,39 +6,23 @@ import signal
 import time
 from itertools import pairwise
 
-import pytest
 from aiohttp import web
 
-from autoscaler.kube.client import connect
-from autoscaler.kube.connection import Credentials
 from autoscaler.kube.resources import AUTOSCALERS, CRDS, SECRETS, ApiError, Resource
 from autoscaler.platforms.agones import GAMESERVERS
-from autoscaler.sandbox.control_plane import control_plane
 from autoscaler.sandbox.controller import running_controller
-from autoscaler.sandbox.definitions import create_crds, install_crds
+from autoscaler.sandbox.definitions import create_crds
 from tests.support.accounts import ACCOUNTS, token_of
 from tests.support.cluster import eventually, new_space, steadily
 from tests.support.manifests import autoscaler, buffer, every, fleet, servers
+from tests.support.planes import plane_and_client
 from tests.support.proxy import refusal
 from tests.support.shared import AGONES_CRDS
 from tests.support.stakes import at_stake, scalers
 
 HELD = [(5, 1), (5, 1)]
-
-
-@pytest.fixture(scope="module")
-async def plane():
-    """Its own, since these tests restart it and take its CRDs away."""
-    async with control_plane() as plane:
-        async with connect(Credentials(plane.kubeconfig)) as client:
-            await install_crds(client, AGONES_CRDS)
-        yield plane
-
-
-@pytest.fixture(scope="module")
-async def client(plane):
-    async with connect(Credentials(plane.kubeconfig)) as client:
-        yield client
+# These tests restart the API server and take its CRDs away.
+plane, client = plane_and_client()
 
 
 def about_servers(request):

@@ -8,11 +8,16 @@ import pytest
 
 from autoscaler.controllers.manager import Settings, run_controllers
 from autoscaler.kube.connection import Credentials
+from autoscaler.kube.resources import PODS
 from autoscaler.sandbox.background import in_background
+from crds.labels import RESERVED_IDS
 from tests.support.cluster import eventually, new_space, steadily
 from tests.support.manifests import buffer, every
 from tests.support.platforms import PLATFORMS, running_game
 from tests.support.proxy import proxy_to, refusal
+from tests.support.real_controllers import CARRIER
+from tests.support.stand_ins import CarrierController, name_of
+from tests.support.stand_ins.carrier_stand_in import CARRIER_SERVERS
 from tests.support.workloads import CARRIER_COST, DRAINING, POD_COST, STATE, pod_status, scaling
 
 # A Carrier set has the very hand-off of a Squad.
@@ -75,6 +80,11 @@ async def crash_after(game, writes):
     game.proxy.interfere = lambda request: None
 
 
+async def reserved_ids(game):
+    spec, annotations = (await game.as_written())[""]
+    return spec.get("reserveGameServerIds"), annotations
+
+
 @pytest.mark.parametrize("name", HANDING_OFF)
 async def test_after_a_crash_at_any_write_it_shrinks_once_or_not_at_all_and_leaves_no_mark(name, arena):
     async def case(writes, keep_the_autoscaler, again_while_undoing=False):
@@ -91,6 +101,9 @@ async def test_after_a_crash_at_any_write_it_shrinks_once_or_not_at_all_and_leav
                 assert await game.as_written() != before
             gone = game.victims if keep_the_autoscaler or writes == 3 else []
             async with game.controller():
+                if keep_the_autoscaler and name == "OpenKruiseGame":  # Its holes stay reserved until we leave.
+                    await eventually(lambda: reserved_ids(game), ([1, "7-9", 2, 0], {RESERVED_IDS: "0,2"}))
+                    await game.space.delete(game.scaler)
                 await eventually(game.as_written, {key: each for key, each in before.items() if key not in gone})
                 await steadily(game.size, (5 - len(gone),) * 2, seconds=1.5)
 
@@ -145,8 +158,55 @@ async def test_under_reserve_ids_the_removed_ordinals_stay_reserved(arena):
         async with game.controller():
             await eventually(game.size, (3, 3))
             await asyncio.sleep(1)
-        spec, annotations = (await game.as_written())[""]
-        assert (spec["reserveGameServerIds"], annotations) == ([1, "7-9", 2, 0], {})
+        assert await reserved_ids(game) == ([1, "7-9", 2, 0], {})
+
+
+@pytest.mark.parametrize(("spare", "size"), [(4, 5), (1, 2)], ids=["growing", "shrinking"])
+async def test_resizing_over_a_hole_while_a_pod_is_missing_keeps_the_highest_ordinal(arena, spare, size):
+    async with arena("OpenKruiseGame") as game:
+        lowest, restarting, *_, in_use = sorted(await game.names())
+        client, slow_pod = game.space.client, PODS.path(game.space.name, restarting)
+
+        async def pod(name):
+            return next((each for each in await client.items(PODS.path(game.space.name)) if name_of(each) == name), {})
+
+        async def marked():
+            return (await pod(lowest))["metadata"]["labels"].get("game.kruise.io/gs-opsState")
+
+        async def match():
+            metadata = (await pod(in_use)).get("metadata", {})
+            return metadata.get("uid"), metadata.get("deletionTimestamp")
+
+        # The user's own scale-down leaves a hole that only the StatefulSet knows of.
+        await game.edit(lowest, {"spec": {"opsState": "WaitToBeDeleted"}})
+        await eventually(marked, "WaitToBeDeleted")
+        await game.space.patch(game.target, {"spec": {"replicas": 4}})
+        await eventually(lambda: pod(lowest), {})
+        await client.patch(slow_pod, {"metadata": {"finalizers": ["example.com/slow"]}})
+        await client.delete(slow_pod)
+        playing = await match()
+
+        await game.space.patch(game.scaler, {"spec": {"policy": buffer(spare)}})
+        async with game.controller():
+            await eventually(lambda: game.space.reason(game.scaler), "Ready")
+            await steadily(match, playing, seconds=2)
+            assert (await game.size())[0] == max(size, 4)
+            await client.patch(slow_pod, {"metadata": {"finalizers": None}})
+            await eventually(game.size, (size, size))
+        assert await match() == playing
+
+
+@pytest.mark.skipif(bool(CARRIER), reason="only the stand-in's cache can be made to lag")
+async def test_nothing_is_handed_to_carrier_while_its_cache_lacks_the_costs(arena):
+    async with arena("Carrier Squad") as game:
+        in_use = max(await game.names())
+        await game.edit(in_use, {"metadata": {"annotations": {CARRIER_COST: "-100"}}})
+        await asyncio.sleep(0.3)
+        game.stand_in(CarrierController).lags[CARRIER_SERVERS] = 3
+        async with game.controller():
+            await eventually(lambda: game.space.reason(game.scaler), "Ready")
+            await eventually(game.size, (3, 3))
+        assert in_use in await game.names()
 
 
 async def test_carrier_needs_to_be_told_what_in_use_means(arena):

@@ -4659,6 +4659,15 @@ spec:
                       policy stands above its value in the template.
                     type: boolean
                     default: true
+                  occupiedKeys:
+                    description: Counters and lists that spare a server in the same way, under any policy and whatever
+                      protectOccupied says.
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 317
+                      minLength: 1
+                    maxItems: 100
                   order:
                     description: What ranks idle servers, where the target is not a Fleet or our own set.
                     type: array
@@ -4704,7 +4713,7 @@ spec:
                 default:
                   protectOccupied: true
               inUse:
-                description: What shows that a Carrier server is in use.
+                description: What shows that a Carrier or OpenKruiseGame server is in use.
                 type: object
                 properties:
                   label:
@@ -4722,14 +4731,21 @@ spec:
                     type: string
                     maxLength: 317
                     minLength: 1
+                  opsState:
+                    description: On OpenKruiseGame, the opsState. With None, servers marked WaitToBeDeleted are
+                      the spare ones.
+                    type: string
+                    maxLength: 317
+                    minLength: 1
                   value:
                     description: 'The value that means in use. Default: any but empty, false and 0.'
                     type: string
                     maxLength: 317
                 x-kubernetes-validations:
                 - fieldPath: .label
-                  message: set exactly one of label, annotation and condition
-                  rule: '[has(self.label), has(self.annotation), has(self.condition)].exists_one(given, given)'
+                  message: set exactly one of label, annotation, condition and opsState
+                  rule: '[has(self.label), has(self.annotation), has(self.condition), has(self.opsState)].exists_one(given,
+                    given)'
               behavior:
                 description: Windows and rate limits. What is absent has no limit.
                 type: object
@@ -4857,8 +4873,10 @@ spec:
               message: minReplicas must not be above maxReplicas
               rule: '!has(self.minReplicas) || !has(self.maxReplicas) || self.minReplicas <= self.maxReplicas'
             - fieldPath: .inUse
-              message: inUse is for Carrier targets only; every other platform has its own sign of use
-              rule: '!has(self.inUse) || (has(self.scaleTargetRef) && self.scaleTargetRef.apiVersion.startsWith(''carrier.''))'
+              message: inUse is for Carrier and OpenKruiseGame targets only, and its opsState for OpenKruiseGame
+                only
+              rule: '!has(self.inUse) || (has(self.scaleTargetRef) && (self.scaleTargetRef.apiVersion.startsWith(''game.kruise.'')
+                || (self.scaleTargetRef.apiVersion.startsWith(''carrier.'') && !has(self.inUse.opsState))))'
             description: What to scale, and how.
           status:
             type: object

@@ -23,6 +23,11 @@
 {{- if $on.deployments }}
 - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch]}
 - {apiGroups: [apps], resources: [deployments/scale], verbs: [patch]}
+- {apiGroups: [apps], resources: [replicasets], verbs: [list, watch]}
+{{- if not $on.pods }}
+# Never used to delete. Where owner references are checked, the probe of a ReplicaSet's cache takes this.
+- {apiGroups: [""], resources: [pods], verbs: [delete]}
+{{- end }}
 {{- end }}
 {{- if $on.cloneSets }}
 - {apiGroups: [apps.kruise.io], resources: [clonesets], verbs: [get, list, watch, patch]}
@@ -32,11 +37,13 @@
 - {apiGroups: [game.kruise.io], resources: [gameserversets], verbs: [get, list, watch, patch]}
 - {apiGroups: [game.kruise.io], resources: [gameserversets/scale], verbs: [patch]}
 - {apiGroups: [game.kruise.io], resources: [gameservers], verbs: [list, watch, patch]}
+- {apiGroups: [apps.kruise.io], resources: [statefulsets], verbs: [get, list, watch]}
 {{- end }}
 {{- if $on.carrier }}
 - {apiGroups: [carrier.ocgi.dev], resources: [squads, gameserversets], verbs: [get, list, watch]}
 - {apiGroups: [carrier.ocgi.dev], resources: [squads/scale, gameserversets/scale], verbs: [patch]}
 - {apiGroups: [carrier.ocgi.dev], resources: [gameservers], verbs: [list, watch, patch]}
+- {apiGroups: [carrier.ocgi.dev], resources: [gameservers/status], verbs: [patch]}
 {{- end }}
 {{- with .Values.callouts.secrets }}
 - {apiGroups: [""], resources: [secrets], resourceNames: {{ toJson . }}, verbs: [get]}

@@ -1,0 +1,33 @@
+"""Reads the child sets of workloads: ReplicaSets, Carrier's GameServerSets and Kruise's StatefulSets."""
+
+from contextlib import suppress
+
+from crds.child_sets import ChildSetObject
+from crds.fleetautoscaler import TargetId
+from crds.workloads import ordinals
+from policies.ordinals import Ordinals
+from policies.snapshot import ChildSet
+
+
+def read_child_set(found: ChildSetObject, default_namespace: str = "default") -> ChildSet | None:
+    """None for one that no workload controls."""
+    metadata, controller = found.metadata, found.metadata.controller
+    if controller is None:
+        return None
+    reserved = []
+    for written in found.spec.reserve_ordinals or ():
+        with suppress(ValueError):  # Kruise passes over such an entry too.
+            reserved.append(ordinals(written))
+    group = controller.api_version.partition("/")[0]
+    return ChildSet(
+        name=metadata.name,
+        owner=TargetId(group, controller.kind, metadata.namespace or default_namespace, controller.name),
+        owner_uid=controller.uid,
+        replicas=found.spec.replicas,
+        reserved=Ordinals.of(reserved),
+        counts_draining=not found.spec.exclude_constraints,
+        created=metadata.created,
+        generation=metadata.generation,
+        observed_generation=found.status.observed_generation,
+        reported=found.status.replicas,
+    )

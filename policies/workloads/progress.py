@@ -1,0 +1,87 @@
+"""Tells when a platform's controllers can no longer act on an earlier, lower replica count.
+
+A controller picks its victims once, and then removes them at its own pace, whatever happens to the spec meanwhile. It
+writes `observedGeneration` only after that, and makes one pass at a time. So every earlier pass is over once it has
+observed a spec that asks for no removal.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from policies.servers import Server
+from policies.snapshot import ChildSet, Workload, WorkloadSnapshot
+
+
+@dataclass(frozen=True)
+class Barrier:
+    """The generations that have to be observed. They stay fixed, so that steady growth can't put that off for ever."""
+
+    generation: int
+    # By child set. None until the target's controller has passed its spec on, and that leaves no surplus.
+    child_generations: Mapping[str, int] | None = None
+
+
+def _runners(target: Workload) -> tuple[ChildSet, ...]:
+    """The sets whose controller removes the servers. A workload without a child set is its own."""
+    return target.child_sets or (
+        ChildSet(
+            name=target.id.name,
+            owner=target.id,
+            replicas=target.replicas,
+            reserved=target.reserved,
+            generation=target.generation,
+            observed_generation=target.observed_generation,
+            reported=target.reported,
+        ),
+    )
+
+
+def has_surplus(snapshot: WorkloadSnapshot) -> bool:
+    """Whether a controller that picks by cost has, or may believe that it has, servers to pick."""
+    target, runners = snapshot.target, _runners(snapshot.target)
+    if target.exact:
+        return False
+    draining = sum(each.child.draining for each in snapshot.members.steered.values())
+    asked = sum(each.replicas for each in runners)
+    rolling_out = sum(each.replicas > 0 for each in runners) > 1
+    seen = max(snapshot.members.size, sum(each.reported for each in runners))
+    return seen - draining > asked or (asked > target.replicas and not rolling_out)
+
+
+def next_barrier(barrier: Barrier | None, snapshot: WorkloadSnapshot) -> Barrier:
+    """Takes in one more direct reading. Start with None after each scale-down."""
+    target = snapshot.target
+    barrier = barrier or Barrier(target.generation)
+    passed_on = target.observed_generation >= barrier.generation or not target.child_sets
+    if barrier.child_generations is None and passed_on and not has_surplus(snapshot):
+        return Barrier(barrier.generation, {each.name: each.generation for each in _runners(target)})
+    return barrier
+
+
+def has_passed(barrier: Barrier, snapshot: WorkloadSnapshot) -> bool:
+    wanted = barrier.child_generations
+    if wanted is None or has_surplus(snapshot):
+        return False
+    return all(each.observed_generation >= wanted.get(each.name, 0) for each in _runners(snapshot.target))
+
+
+def is_going(server: Server, target: Workload) -> bool:
+    """Whether a spec says that this very server must go."""
+    if server.child.draining or target.has_given_up(server):
+        return True
+    ordinal = server.standing.ordinal
+    return target.numbered and any(
+        each.reserved.has(ordinal) or ordinal >= each.reserved.end_of_free(each.replicas) for each in target.child_sets
+    )
+
+
+def lagging(target: Workload) -> str | None:
+    """Which controller has yet to finish with the latest spec, in words."""
+    if not target.observed:
+        return "its controller has not yet seen its latest spec"
+    runners = target.child_sets
+    if behind := next((each for each in runners if each.observed_generation < each.generation), None):
+        return f"its controller is still carrying out an earlier change, in {behind.name}"
+    if runners and sum(each.replicas for each in runners) != target.replicas:
+        return "its controller has not yet passed its replicas on, or a rollout is under way"
+    return None
