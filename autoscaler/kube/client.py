@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from copy import copy
+from functools import partial
 from math import ceil
 from typing import Any
 from urllib.parse import urlencode
@@ -15,7 +16,7 @@ import aiohttp
 import msgspec
 
 from autoscaler.kube.connection import Connection, Credentials
-from autoscaler.kube.resources import ApiError, ClusterError, NotLeading
+from autoscaler.kube.resources import ApiError, ClusterError, NotLeading, older_path
 
 Json = dict[str, Any]
 PAGE_SIZE = 500
@@ -118,10 +119,10 @@ class Client:
         ) as response:
             if inspect.isawaitable(opening := on_open()):
                 await opening
-            partial = b""
+            rest = b""
             # aiohttp's own readline refuses the long lines that large objects make.
             async for chunk in response.content.iter_any():
-                *lines, partial = (partial + chunk).split(b"\n")
+                *lines, rest = (rest + chunk).split(b"\n")
                 for event in map(_decode_event, filter(None, lines)):
                     if event.type == "ERROR":
                         failure = msgspec.json.decode(event.object, type=_Failure)
@@ -150,13 +151,15 @@ class Client:
             if left <= 0:
                 raise NotLeading("this process does not hold the Lease")
             query = {"timeout": f"{ceil(left * 1000)}ms"}
-        url, status = f"{path}?{urlencode(query)}" if query else path, 0
+        parameters, status = f"?{urlencode(query)}" if query else "", 0
+        send = partial(self._connection.send, method, body=body, content_type=content_type, timeout=timeout)
         try:
             try:
                 async with asyncio.timeout(left):
-                    response = await self._connection.send(
-                        method, url, body=body, content_type=content_type, timeout=timeout
-                    )
+                    response = await send(path + parameters)
+                    if response.status == 404 and (older := older_path(path)):
+                        response.release()
+                        response = await send(older + parameters)
                 status = response.status
             finally:
                 self.requests[method, status] += 1

@@ -1,5 +1,6 @@
 """Where things live in the API, and how requests for them fail. Cheap to import, unlike the client."""
 
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import quote
@@ -40,6 +41,15 @@ SECRETS = Resource("v1", "secrets")
 NODES = Resource("v1", "nodes")
 PODS = Resource("v1", "pods")
 LEASES = Resource("coordination.k8s.io/v1", "leases")
+# A write through v1alpha1 drops the fields that only this version has.
+CLONE_SETS = Resource("apps.kruise.io/v1beta1", "clonesets")
+_CLONE_SET_PATH = re.compile(f"/apis/{CLONE_SETS.api_version}/((?:namespaces/[^/]+/)?{CLONE_SETS.plural}(?:/.*)?)")
+
+
+def older_path(path: str) -> str | None:
+    """Where to ask if this path is not found. Older releases of Kruise serve CloneSets as v1alpha1 alone."""
+    found = _CLONE_SET_PATH.fullmatch(path)
+    return f"/apis/apps.kruise.io/v1alpha1/{found[1]}" if found else None
 
 
 class ClusterError(Exception):

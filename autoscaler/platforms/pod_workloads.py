@@ -5,7 +5,7 @@ from math import inf
 
 from msgspec.structs import replace
 
-from autoscaler.kube.resources import PODS, Resource
+from autoscaler.kube.resources import CLONE_SETS, PODS, Resource
 from autoscaler.platforms.adapter import ByCost, ChildSetKind, HandOff, Json, Platform, ServerKind, Write
 from autoscaler.platforms.pods import is_ready, node_of, state_of, status_of
 from autoscaler.platforms.steering import annotation, read_child, strict_cost
@@ -120,6 +120,4 @@ REPLICA_SETS = ChildSetKind(Resource("apps/v1", "replicasets"), "ReplicaSet")
 DEPLOYMENT = Platform(
     Resource("apps/v1", "deployments"), Deployment, read_pod_workload, "", WORKLOAD_PODS, _BY_COST, REPLICA_SETS
 )
-CLONE_SET = Platform(
-    Resource(CloneSet.API_VERSIONS[0], "clonesets"), CloneSet, read_pod_workload, "", WORKLOAD_PODS, _BY_NAME
-)
+CLONE_SET = Platform(CLONE_SETS, CloneSet, read_pod_workload, "", WORKLOAD_PODS, _BY_NAME)

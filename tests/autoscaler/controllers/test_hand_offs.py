@@ -8,14 +8,14 @@ import pytest
 
 from autoscaler.controllers.manager import Settings, run_controllers
 from autoscaler.kube.connection import Credentials
-from autoscaler.kube.resources import PODS
+from autoscaler.kube.resources import CLONE_SETS, PODS
 from autoscaler.sandbox.background import in_background
 from crds.labels import RESERVED_IDS
 from tests.support.cluster import eventually, new_space, steadily
 from tests.support.manifests import buffer, every
 from tests.support.platforms import PLATFORMS, running_game
 from tests.support.proxy import proxy_to, refusal
-from tests.support.real_controllers import CARRIER
+from tests.support.real_controllers import CARRIER, KRUISE
 from tests.support.stand_ins import CarrierController, name_of
 from tests.support.stand_ins.carrier_stand_in import CARRIER_SERVERS
 from tests.support.workloads import CARRIER_COST, DRAINING, POD_COST, STATE, pod_status, scaling
@@ -207,6 +207,20 @@ async def test_nothing_is_handed_to_carrier_while_its_cache_lacks_the_costs(aren
             await eventually(lambda: game.space.reason(game.scaler), "Ready")
             await eventually(game.size, (3, 3))
         assert in_use in await game.names()
+
+
+async def test_a_clone_set_is_written_as_v1beta1_where_that_is_served_and_keeps_its_newer_fields(arena):
+    async with arena("CloneSet") as game:
+        client, path = game.space.client, CLONE_SETS.path(game.space.name, "game")
+        await client.patch(path, {"spec": {"scaleStrategy": {"excludePreparingDelete": True}}})
+        async with game.controller():
+            await eventually(game.size, (3, 3))
+            await game.space.patch(game.scaler, {"spec": {"policy": buffer(3)}})
+            await eventually(game.size, (4, 4))
+        assert (await client.get(path))["spec"]["scaleStrategy"]["excludePreparingDelete"]
+        # The stand-in's CRD has v1alpha1 alone, as an older Kruise does.
+        versions = [each.split("/")[3] for _, each in game.proxy.writes if "/clonesets/" in each]
+        assert versions[:2] == ["v1beta1", "v1beta1" if KRUISE else "v1alpha1"]
 
 
 async def test_carrier_needs_to_be_told_what_in_use_means(arena):
