@@ -1,6 +1,6 @@
 """The names that the `autoscaler` package exports."""
 
-from autoscaler.dryrun.inventory import InputError, Inventory, load_cluster, load_files, load_objects
+from autoscaler.dryrun.inputs.inventory import InputError, Inventory, load_cluster, load_files, load_objects
 from autoscaler.dryrun.order import order
 from autoscaler.dryrun.reports import (
     DecisionRow,
@@ -13,7 +13,7 @@ from autoscaler.dryrun.reports import (
 )
 from autoscaler.dryrun.validate import validate
 from autoscaler.dryrun.what_if import what_if
-from crds.problems import Problem
+from crds.parsing.problems import Problem
 
 __all__ = [
     "DecisionRow",

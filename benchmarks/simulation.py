@@ -6,10 +6,10 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from autoscaler import load_objects
-from autoscaler.simulation.csv_trace import read_csv
 from autoscaler.simulation.replay import World
 from autoscaler.simulation.simulate import Scenario, simulate
-from autoscaler.simulation.trace import Trace
+from autoscaler.traces.csv_trace import read_csv
+from autoscaler.traces.trace import Trace
 from tests.support.manifests import AGONES_KIND, adaptive, autoscaler, buffer, set_autoscaler
 
 EXAMPLE = Path(__file__).parent.parent / "examples/players.csv"

@@ -10,8 +10,8 @@ from crds.base import INT32_MAX, NAME_PATTERN, FieldPath, Foreign, Metadata, Mod
 from crds.behavior import Behavior, ScaleToZero
 from crds.conditions import Conditions, Timestamp
 from crds.labels import PAUSED, WAKE
+from crds.parsing.problems import dotted
 from crds.policy import Policy
-from crds.problems import dotted
 from crds.scale_down import InUse, ScaleDown
 
 AGONES_API_VERSION = "autoscaling.agones.dev/v1"

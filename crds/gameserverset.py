@@ -10,12 +10,12 @@ from pydantic import ConfigDict, Field, ValidationError, WithJsonSchema
 
 from crds.base import INT32_MAX, Foreign, Metadata, Model, Rule, without_nulls
 from crds.conditions import Conditions
-from crds.fleet import Aggregate, ServerSpec
+from crds.external.fleet import Aggregate, ServerSpec
 from crds.labels import Marks
-from crds.problems import dotted, faults
+from crds.parsing.problems import dotted, faults
+from crds.parsing.usage_annotations import usage_faults
 from crds.release import Release, Strategy
 from crds.scale_down import DEFAULT_ORDER, NO_CRITERION_TWICE, Criterion, SetPriority
-from crds.usage_annotations import usage_faults
 
 _IMMUTABLE: Any = [{"rule": "self == oldSelf", "message": "serverKind can't be changed; create another set"}]
 Opaque = Annotated[dict[str, Any], WithJsonSchema({"type": "object", "x-kubernetes-preserve-unknown-fields": True})]

@@ -8,8 +8,8 @@ from pydantic import Field
 from crds.base import Model
 from crds.buffers import Block
 from crds.conditions import from_timestamp
-from crds.cron import Every, parse_cron, parse_zone
-from crds.durations import parse_duration
+from crds.parsing.cron import Every, parse_cron, parse_zone
+from crds.parsing.durations import parse_duration
 
 
 def parse_time(text: str) -> float:

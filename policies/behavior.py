@@ -1,8 +1,8 @@
 """Stabilization windows and rate limits, as the HorizontalPodAutoscaler defines them."""
 
 from crds.behavior import Behavior, RatePolicy, ScalingRules
-from policies.buffer import divide_up
 from policies.history import History
+from policies.rules.buffer import divide_up
 
 
 def behave(

@@ -8,23 +8,23 @@ from crds.base import FieldPath
 from crds.fleetautoscaler import FleetAutoscaler, FleetAutoscalerSpec
 from crds.scale_down import ScaleDown
 from policies.behavior import behave
-from policies.buffer import clamp
 from policies.decision import Answer, Decision, Limit
 from policies.demand import Demand
-from policies.evaluation import Evaluation, adaptive_in, keys_named
+from policies.handoff.in_use import refusal
+from policies.handoff.reservations import safe_growth
+from policies.handoff.victims import hand_off_floor, still_to_come, victims_at
 from policies.history import History
-from policies.lineup import Lineup, line_up
-from policies.ordering import agones_victims
-from policies.protection import occupancy, players_dropped, protective_floor
 from policies.replies import Reply
+from policies.rules.buffer import clamp
+from policies.rules.evaluation import Evaluation, adaptive_in, keys_named
+from policies.scale_down.agones import agones_victims
+from policies.scale_down.gameserverset import line_up_set
+from policies.scale_down.protection import occupancy, players_dropped, protective_floor
+from policies.scale_down.workload import WorkloadOrderer
 from policies.servers import UNREADABLE, Key
-from policies.sets.lineup import line_up_set
 from policies.snapshot import Snapshot, is_set, is_workload
+from policies.state.capacity_view import Lineup, line_up
 from policies.wording import counted
-from policies.workloads.hand_off import hand_off_floor, still_to_come, victims_at
-from policies.workloads.order import WorkloadOrderer
-from policies.workloads.reservations import safe_growth
-from policies.workloads.use import refusal
 
 
 def decide(

@@ -7,8 +7,8 @@ from math import ceil
 
 from crds.callouts import PrometheusPolicy
 from crds.policy import Node
-from policies.buffer import clamp, divide_up, spare_wanted
 from policies.decision import Answer
+from policies.rules.buffer import clamp, divide_up, spare_wanted
 from policies.servers import Key
 from policies.snapshot import Snapshot
 

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Generic, NamedTuple, TypeAlias, TypeGuard, TypeVar
 
-from crds.fleet import Priority as FleetPriority
+from crds.external.fleet import Priority as FleetPriority
 from crds.fleetautoscaler import TargetId
 from crds.gameserverset import GameServerSetSpec
 from crds.release import Release
 from crds.scale_down import Criterion, SetPriority
-from policies.census import Census, Members, Nodes
-from policies.ordinals import Ordinals
 from policies.servers import Key, Server, Usage
+from policies.state.index import Census, Members, Nodes
+from policies.state.ordinals import Ordinals
 
 
 class Priority(NamedTuple):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any
 
-from crds.text import excerpt
+from crds.parsing.text import excerpt
 
 
 class PartialNumber(Fraction):

@@ -14,7 +14,7 @@ from prometheus_api_client.prometheus_connect import PrometheusConnect
 
 from crds.callouts import PrometheusPolicy
 from crds.headers import header_fault
-from crds.text import excerpt
+from crds.parsing.text import excerpt
 from webhooks.errors import CalloutError
 from webhooks.http import Http, Reply
 from webhooks.partial import PartialNumber, partial_reason

@@ -12,9 +12,9 @@ import msgspec
 from crds.base import FieldPath
 from crds.policy import Node
 from policies.replies import Failure, QueryResult, Reply
-from policies.sets.totals import totals
+from policies.scale_down.workload import without_leavers
 from policies.snapshot import Snapshot, is_workload
-from policies.workloads.order import without_leavers
+from policies.state.totals import totals
 from webhooks.callouts import Caller
 from webhooks.errors import CalloutError
 from webhooks.partial import PartialNumber

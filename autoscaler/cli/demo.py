@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from autoscaler import load_objects, what_if
-from autoscaler.cli.tables import show_what_if
-from autoscaler.cli.terminal import complain, say
+from autoscaler.cli.output.tables import show_what_if
+from autoscaler.cli.output.terminal import complain, say
 from autoscaler.kube.resources import ClusterError
 from autoscaler.sandbox.binaries import SandboxError, UnsupportedPlatform
 from autoscaler.sandbox.demo_manifests import AUTOSCALER, SET
@@ -22,7 +22,7 @@ def demo(
     ] = None,
 ) -> None:
     """Watch the controller follow a wave of players, on a throwaway API server on this machine."""
-    from autoscaler.cli.demo_screen import DemoScreen
+    from autoscaler.cli.output.demo_screen import DemoScreen
     from autoscaler.cli.signals import run_until_signalled
     from autoscaler.sandbox.demo import run_demo
 

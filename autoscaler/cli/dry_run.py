@@ -13,13 +13,13 @@ import typer
 import autoscaler
 from autoscaler import InputError, Inventory, OrderReport, ValidationReport, ValidationRow, WhatIfReport
 from autoscaler.cli.options import CalloutHosts, Context, Files, Format, Kubeconfig, Name, Namespace, Output
-from autoscaler.cli.tables import show_order, show_validation, show_what_if
-from autoscaler.cli.terminal import complain
+from autoscaler.cli.output.tables import show_order, show_validation, show_what_if
+from autoscaler.cli.output.terminal import complain
 from autoscaler.dryrun.answers import EVERY_CALLOUT
 from crds.conditions import from_timestamp
 from crds.manifests.document import Unreadable
 from crds.manifests.yaml_builder import build, plain_scalar
-from crds.problems import Problem
+from crds.parsing.problems import Problem
 
 Report = TypeVar("Report", WhatIfReport, OrderReport, ValidationReport)
 

@@ -8,7 +8,7 @@ import typer
 
 from autoscaler.cli.dry_run import print_json
 from autoscaler.cli.options import Context, Format, Kubeconfig, Output
-from autoscaler.cli.terminal import complain, labelled, say, table
+from autoscaler.cli.output.terminal import complain, labelled, say, table
 from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def _ask(
 ) -> T:
     import asyncio
 
-    from autoscaler.controllers.release_requests import Refused
+    from autoscaler.controllers.gameserverset.release_requests import Refused
     from autoscaler.kube.client import connect
     from autoscaler.kube.connection import Credentials
 
@@ -54,7 +54,7 @@ def status(
     context: Context = None,
 ) -> None:
     """Show where the release stands, and the revisions to go back to."""
-    from autoscaler.controllers.release_requests import read_release
+    from autoscaler.controllers.gameserverset.release_requests import read_release
 
     state = _ask(read_release, name, namespace, kubeconfig, context)
     release, stored = state.target.release, state.body.get("status", {})
@@ -91,7 +91,7 @@ def status(
 @app.command()
 def approve(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = None, context: Context = None) -> None:
     """End the pause that the release is in."""
-    from autoscaler.controllers import release_requests
+    from autoscaler.controllers.gameserverset import release_requests
 
     say(_ask(release_requests.approve, name, namespace, kubeconfig, context))
 
@@ -106,7 +106,7 @@ def undo(
     context: Context = None,
 ) -> None:
     """Put an earlier template back. Servers that already have it are left alone."""
-    from autoscaler.controllers import release_requests
+    from autoscaler.controllers.gameserverset import release_requests
 
     say(
         _ask(

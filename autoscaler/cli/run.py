@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from autoscaler.cli.logs import LogFormat, start_logging
 from autoscaler.cli.options import CalloutHosts, Context, Kubeconfig
-from autoscaler.cli.terminal import complain, printable
+from autoscaler.cli.output.logs import LogFormat, start_logging
+from autoscaler.cli.output.terminal import complain, printable
 from autoscaler.kube.resources import ClusterError
 from crds.base import NAME_PATTERN
 
@@ -72,8 +72,8 @@ def run(
 
     async def start() -> None:
         # Imported here, where a signal that comes meanwhile is already a clean exit.
-        from autoscaler.controllers.manager import Settings, run_controllers
         from autoscaler.kube.connection import Credentials
+        from autoscaler.manager import Settings, run_controllers
 
         settings = Settings(
             namespace,

@@ -11,7 +11,7 @@ from autoscaler import load_objects
 from autoscaler.cli import trace_options as given
 from autoscaler.cli.dry_run import load, print_json, reading
 from autoscaler.cli.options import Context, Files, Format, Kubeconfig, Name, Namespace, Output
-from autoscaler.cli.terminal import complain
+from autoscaler.cli.output.terminal import complain
 from crds.base import API_VERSION
 
 
@@ -51,7 +51,7 @@ def simulate(
 ) -> None:
     """Replay a trace of players against each autoscaler, and compare what they miss and what they cost."""
     parameters = dict(locals())
-    from autoscaler.cli.simulation_tables import show_simulation
+    from autoscaler.cli.output.simulation_tables import show_simulation
     from autoscaler.simulation import simulate as simulation
     from autoscaler.simulation.page import render_page
     from autoscaler.simulation.results import SimulationReport
@@ -103,7 +103,7 @@ def tune(
 ) -> None:
     """Find the cheapest settings that meet a success target on a trace, and print them as a manifest."""
     parameters = dict(locals())
-    from autoscaler.cli.tuning_text import show_tuning
+    from autoscaler.cli.output.tuning_text import show_tuning
     from autoscaler.simulation import tune as tuner
 
     with reading(output, lambda problems: {"errors": problems}):

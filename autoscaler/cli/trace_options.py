@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from autoscaler import InputError, Inventory
-from crds.durations import parse_duration
+from crds.parsing.durations import parse_duration
 
 if TYPE_CHECKING:
     from autoscaler.simulation.simulate import Scenario
-    from autoscaler.simulation.trace import Trace
+    from autoscaler.traces.trace import Trace
 
 _PROMETHEUS_SECONDS = 7 * 86400
 
@@ -83,8 +83,8 @@ def scenario_from(given: dict[str, Any]) -> "Scenario":
 
 
 def trace_from(given: dict[str, Any], inventory: Inventory, last_seconds: float | None) -> "Trace":
-    from autoscaler.simulation.csv_trace import CsvOptions, read_csv
-    from autoscaler.simulation.trace import TraceError
+    from autoscaler.traces.csv_trace import CsvOptions, read_csv
+    from autoscaler.traces.trace import TraceError
 
     if bool(given["trace"]) == bool(given["prometheus"]):
         raise InputError("give one of --trace FILE and --prometheus URL")
@@ -100,7 +100,7 @@ def trace_from(given: dict[str, Any], inventory: Inventory, last_seconds: float 
 
 
 def _fetch(given: dict[str, Any], inventory: Inventory, last_seconds: float) -> "Trace":
-    from autoscaler.simulation.prometheus_trace import default_query, fetch_trace
+    from autoscaler.traces.prometheus_trace import default_query, fetch_trace
 
     chosen = inventory.select(inventory.autoscalers, given["name"], "FleetAutoscaler")
     fleets = {(each.model.target.namespace, each.model.target.name) for each in chosen if each.model}

@@ -5,11 +5,11 @@ from fractions import Fraction
 from math import isfinite
 from typing import Literal
 
-from autoscaler.dryrun.inventory import InputError
+from autoscaler.dryrun.inputs.inventory import InputError
 from crds.base import FieldPath
 from crds.policy import Policy
-from policies.evaluation import callouts_in
 from policies.replies import Failure, Reply
+from policies.rules.evaluation import callouts_in
 
 # A size, or for Prometheus the query's result.
 Assumed = int | float | Literal["keep", "fail"]

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 
 import msgspec
 
-from crds.fleet import Aggregate, FleetStatus
+from crds.external.fleet import Aggregate, FleetStatus
 from crds.scale_down import ScaleDown
-from policies.buffer import divide_up
-from policies.census import Members
 from policies.engine import line_up_any
+from policies.rules.buffer import divide_up
 from policies.servers import ABSENT, ALLOCATED, READY, RESERVED, Key, Server, Usage
 from policies.snapshot import Snapshot, Target
+from policies.state.index import Members
 from policies.wording import counted, listed
 
 MOST_ASSUMED_SERVERS = 200_000

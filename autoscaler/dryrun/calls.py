@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from autoscaler.callouts.rounds import Replies, one_round, scale_request
-from autoscaler.dryrun.blocking import run_blocking
-from autoscaler.dryrun.inventory import Inventory
+from autoscaler.dryrun.inputs.blocking import run_blocking
+from autoscaler.dryrun.inputs.inventory import Inventory
 from crds.policy import Node
 from policies.snapshot import Snapshot
 from webhooks.callouts import Caller, ReadSecret, no_secrets

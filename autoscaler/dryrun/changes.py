@@ -8,7 +8,7 @@ from crds.base import FieldPath
 from crds.fleetautoscaler import FleetAutoscaler
 from crds.manifests.document import MAX_DEPTH, TOO_DEEP, Document
 from crds.manifests.resources import Parsed, parse
-from crds.problems import Problem, dotted, undotted
+from crds.parsing.problems import Problem, dotted, undotted
 
 
 def with_changes(original: Parsed[FleetAutoscaler], changes: Mapping[str, object]) -> Parsed[FleetAutoscaler]:

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from autoscaler.dryrun.inventory import Inventory
+from autoscaler.dryrun.inputs.inventory import Inventory
 from crds.base import API_VERSION, Model, without_nulls
 from crds.fleetautoscaler import AGONES_API_VERSION, FleetAutoscaler, TargetId
 from crds.gameserverset import GameServerSet
 from crds.manifests.document import Document
 from crds.manifests.resources import Parsed, parse
-from crds.problems import Problem
+from crds.parsing.problems import Problem
 
 Json = dict[str, Any]
 # These describe the old object, and would mislead kubectl, Helm or a reader about the new one.

@@ -5,21 +5,21 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from autoscaler.dryrun.inventory import Inventory
+from autoscaler.dryrun.inputs.inventory import Inventory
+from autoscaler.dryrun.inputs.workloads import is_bystander
 from autoscaler.dryrun.removals import complaints_of
 from autoscaler.dryrun.reports import OrderReport, OrderRow
-from autoscaler.dryrun.workloads import is_bystander
 from autoscaler.platforms.registry import servers_of
 from crds.fleetautoscaler import TargetId
 from crds.manifests.resources import Parsed
-from policies.ordering import agones_order, agones_reason
-from policies.protection import order_doubt
+from policies.rollout.plan import plan_set, with_release
+from policies.rollout.roles import sort_out
+from policies.scale_down.agones import agones_order, agones_reason
+from policies.scale_down.protection import order_doubt
+from policies.scale_down.set_order import Orderer
+from policies.scale_down.workload import WorkloadOrderer
 from policies.servers import Server
-from policies.sets.order import Orderer
-from policies.sets.plan import plan_set, with_release
-from policies.sets.roles import sort_out
 from policies.snapshot import is_set, is_workload
-from policies.workloads.order import WorkloadOrderer
 
 
 def order(inventory: Inventory, name: str | None = None) -> OrderReport:

@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 from autoscaler.dryrun.assumptions import is_assumed
 from autoscaler.dryrun.reports import DecisionRow, Removal, SetRow
 from crds.base import API_VERSION
-from policies.protection import occupancy
+from policies.rollout.plan import NAME_TAKEN, SetPlan, Victim
+from policies.scale_down.protection import occupancy
 from policies.servers import Key
-from policies.sets.plan import NAME_TAKEN, SetPlan, Victim
-from policies.sets.totals import totals
 from policies.snapshot import SetSnapshot, Snapshot
+from policies.state.totals import totals
 
 
 def describe_removals(

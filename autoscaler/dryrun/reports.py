@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from crds.problems import Problem
+from crds.parsing.problems import Problem
 from policies.decision import Limit
 
 

@@ -6,17 +6,17 @@ from typing import Any
 from pydantic import ValidationError
 
 from autoscaler.dryrun.assumptions import CannotAssume, Supposition, from_manifest, from_status, suppose
-from autoscaler.dryrun.inventory import Inventory
+from autoscaler.dryrun.inputs.inventory import Inventory
 from autoscaler.platforms.registry import servers_of, unsupported
-from crds.fleet import FleetStatus
+from crds.external.fleet import FleetStatus
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
 from crds.manifests.resources import Parsed
-from policies.census import Members
-from policies.evaluation import keys_named
+from policies.handoff.in_use import with_use
+from policies.rules.evaluation import keys_named
 from policies.servers import Key, Usage
 from policies.snapshot import Snapshot, Target, is_set, is_workload
+from policies.state.index import Members
 from policies.wording import counted
-from policies.workloads.use import with_use
 
 
 def situation(

@@ -4,18 +4,18 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from autoscaler.dryrun.inventory import Inventory
+from autoscaler.dryrun.inputs.inventory import Inventory
 from autoscaler.dryrun.reports import ValidationReport, ValidationRow
 from autoscaler.platforms.registry import unsupported
 from crds.buffers import BufferPolicy
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
 from crds.gameserverset import GameServerSet
 from crds.manifests.resources import Parsed
-from crds.problems import Problem, shown
+from crds.parsing.problems import Problem, shown
 from crds.schedule import parse_time
-from policies.evaluation import keys_named, schedules_in
-from policies.sets.plan import NAME_TAKEN
-from policies.workloads.use import refusal
+from policies.handoff.in_use import refusal
+from policies.rollout.plan import NAME_TAKEN
+from policies.rules.evaluation import keys_named, schedules_in
 
 # Their CRDs require the field.
 _NEED_REPLICAS = ("game.kruise.io/", "carrier.ocgi.dev/")

@@ -10,7 +10,7 @@ import msgspec
 from autoscaler.dryrun.answers import Assumed, assumed_replies, check_answers
 from autoscaler.dryrun.assumptions import CannotAssume, Supposition, suppose
 from autoscaler.dryrun.changes import with_changes
-from autoscaler.dryrun.inventory import InputError, Inventory
+from autoscaler.dryrun.inputs.inventory import InputError, Inventory
 from autoscaler.dryrun.removals import complaints_of, describe_removals, set_row
 from autoscaler.dryrun.reports import DecisionRow, SetRow, UpcomingWindow, WhatIfReport
 from autoscaler.dryrun.situation import filled_in, situation
@@ -23,15 +23,15 @@ from crds.manifests.resources import Parsed
 from policies.decision import Decision
 from policies.demand import Demand
 from policies.engine import decide, protected_keys
-from policies.evaluation import schedules_in
 from policies.history import History
-from policies.ordering import agones_reason
-from policies.protection import order_doubt, players_dropped
 from policies.replies import Reply
-from policies.sets.plan import Victim, plan_set
+from policies.rollout.plan import Victim, plan_set
+from policies.rules.evaluation import schedules_in
+from policies.rules.schedule import upcoming
+from policies.scale_down.agones import agones_reason
+from policies.scale_down.protection import order_doubt, players_dropped
+from policies.scale_down.workload import WorkloadOrderer
 from policies.snapshot import Snapshot, is_set, is_workload
-from policies.windows import upcoming
-from policies.workloads.order import WorkloadOrderer
 
 _WINDOWS_SHOWN = 3
 

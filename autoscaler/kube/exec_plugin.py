@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from crds.text import excerpt
+from crds.parsing.text import excerpt
 
 
 class ExecError(Exception):

@@ -8,8 +8,8 @@ import msgspec
 
 from autoscaler.kube.resources import Resource
 from crds.base import Model
+from crds.external.gameserver import ServerMetadata
 from crds.fleetautoscaler import TargetId
-from crds.gameserver import ServerMetadata
 from crds.labels import DRAINING_LABEL, RESTORE
 from crds.manifests.resources import kind_of
 from policies.servers import UNREADABLE, Server, Standing

@@ -6,9 +6,9 @@ from sys import intern
 from autoscaler.kube.resources import Resource
 from autoscaler.platforms.adapter import Platform, ServerKind
 from autoscaler.platforms.steering import read_child, shared_key, shared_usage
-from crds.fleet import Fleet, ServerSpec
+from crds.external.fleet import Fleet, ServerSpec
+from crds.external.gameserver import GameServer, ServerMetadata, ServerStatus
 from crds.fleetautoscaler import TargetId
-from crds.gameserver import GameServer, ServerMetadata, ServerStatus
 from crds.labels import AGONES_SET_LABEL, FLEET_LABEL, OUR_SET_LABEL, REVISION_LABEL
 from policies.servers import ALLOCATED, NO_CHILD, Key, Server, Usage
 from policies.snapshot import Target, read_priorities

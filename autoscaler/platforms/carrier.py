@@ -7,11 +7,11 @@ from autoscaler.platforms.adapter import ByCost, ChildSetKind, Platform, ServerK
 from autoscaler.platforms.steering import annotation, read_child, strict_cost
 from autoscaler.platforms.workloads import workload, workload_server
 from crds.base import INT64_MAX
+from crds.external.gameserver import ServerMetadata
+from crds.external.workload_servers import CarrierServer, CarrierSpec, CarrierStatus
+from crds.external.workloads import CarrierSet, Squad
 from crds.fleetautoscaler import TargetId
-from crds.gameserver import ServerMetadata
-from crds.problems import shown
-from crds.workload_servers import CarrierServer, CarrierSpec, CarrierStatus
-from crds.workloads import CarrierSet, Squad
+from crds.parsing.problems import shown
 from policies.servers import READY, SHUTDOWN, STARTING, Server
 from policies.snapshot import Workload
 

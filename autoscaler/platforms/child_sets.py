@@ -2,11 +2,11 @@
 
 from contextlib import suppress
 
-from crds.child_sets import ChildSetObject
+from crds.external.child_sets import ChildSetObject
+from crds.external.workloads import ordinals
 from crds.fleetautoscaler import TargetId
-from crds.workloads import ordinals
-from policies.ordinals import Ordinals
 from policies.snapshot import ChildSet
+from policies.state.ordinals import Ordinals
 
 
 def read_child_set(found: ChildSetObject, default_namespace: str = "default") -> ChildSet | None:

@@ -9,12 +9,13 @@ from msgspec.structs import replace
 from autoscaler.kube.resources import Resource
 from autoscaler.platforms.adapter import ChildSetKind, HandOff, Json, Platform, ServerKind
 from autoscaler.platforms.workloads import workload, workload_server
+from crds.external.gameserver import ServerMetadata
+from crds.external.workload_servers import KruiseServer, KruiseSpec, KruiseStatus
+from crds.external.workloads import KruiseGameSet, ServiceQuality, ordinals
 from crds.fleetautoscaler import TargetId
-from crds.gameserver import ServerMetadata
 from crds.labels import RESERVED_IDS
-from crds.workload_servers import KruiseServer, KruiseSpec, KruiseStatus
-from crds.workloads import KruiseGameSet, ServiceQuality, ordinals
-from policies.ordinals import Ordinals
+from policies.handoff.progress import lagging
+from policies.handoff.reservations import has_every_pod, needless, released
 from policies.servers import (
     ALLOCATED,
     KILL,
@@ -28,8 +29,7 @@ from policies.servers import (
     Server,
 )
 from policies.snapshot import Workload, WorkloadSnapshot
-from policies.workloads.progress import lagging
-from policies.workloads.reservations import has_every_pod, needless, released
+from policies.state.ordinals import Ordinals
 
 API_VERSION = KruiseGameSet.API_VERSIONS[0]
 OWNER_LABEL = "game.kruise.io/owner-gss"
@@ -66,7 +66,7 @@ def _reserving(body: Json, added: Collection[int], removed: Collection[int], **s
 class _ByReservedId(HandOff):
     """Reserving an ordinal removes its pod with no ranking, so it doesn't matter how far the pods' labels lag.
 
-    `policies.workloads.reservations` explains why an ordinal then stays reserved until the set grows.
+    `policies.handoff.reservations` explains why an ordinal then stays reserved until the set grows.
     """
 
     mark = WAIT_TO_BE_DELETED

@@ -13,8 +13,9 @@ from autoscaler.platforms.adapter import Json, ServerKind
 from autoscaler.platforms.pods import node_of, state_of, status_of
 from autoscaler.platforms.steering import annotation, read_child, read_usage
 from crds.base import API_VERSION
+from crds.external.gameserver import ServerMetadata
+from crds.external.workload_servers import Pod
 from crds.fleetautoscaler import TargetId
-from crds.gameserver import ServerMetadata
 from crds.labels import (
     BATCH_LABEL,
     DRAINING_LABEL,
@@ -26,7 +27,6 @@ from crds.labels import (
     SHAPE,
     STEERING_PREFIXES,
 )
-from crds.workload_servers import Pod
 from policies.servers import ALLOCATED, READY, STARTING, UNREADABLE, UPDATING, Server
 from policies.snapshot import SetTarget
 

@@ -10,12 +10,12 @@ from autoscaler.platforms.adapter import ByCost, ChildSetKind, HandOff, Json, Pl
 from autoscaler.platforms.pods import is_ready, node_of, state_of, status_of
 from autoscaler.platforms.steering import annotation, read_child, strict_cost
 from autoscaler.platforms.workloads import workload, workload_server
+from crds.external.gameserver import ServerMetadata
+from crds.external.workload_servers import Pod
+from crds.external.workloads import CloneSet, Deployment
 from crds.fleetautoscaler import TargetId
-from crds.gameserver import ServerMetadata
 from crds.labels import OUR_SET_LABEL
 from crds.scale_down import DEFAULT_ORDER
-from crds.workload_servers import Pod
-from crds.workloads import CloneSet, Deployment
 from policies.servers import EXITED, SHUTDOWN, UNHEALTHY, Server
 from policies.snapshot import Workload
 

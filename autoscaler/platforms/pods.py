@@ -1,8 +1,8 @@
 """Plain pods as game servers: the conventions that Deployments, CloneSets and our own set share."""
 
-from crds.gameserver import ServerMetadata
+from crds.external.gameserver import ServerMetadata
+from crds.external.workload_servers import Pod, PodStatus
 from crds.labels import STATE_LABEL
-from crds.workload_servers import Pod, PodStatus
 from policies.servers import ALLOCATED, EXITED, READY, RESERVED, STARTING, UNHEALTHY
 
 _NO_STATUS = PodStatus()

@@ -7,10 +7,10 @@ from sys import intern
 from typing import Any
 
 from crds.conditions import from_timestamp
-from crds.gameserver import ServerMetadata
+from crds.external.gameserver import ServerMetadata
 from crds.labels import DRAINING_LABEL, DRAINING_SINCE, ERRORED_AT, STEERING_PREFIXES
-from crds.problems import shown
-from crds.usage_annotations import read_usage_annotation
+from crds.parsing.problems import shown
+from crds.parsing.usage_annotations import read_usage_annotation
 from policies.servers import KILL, MAINTAINING, WAIT_TO_BE_DELETED, Child, Key, Usage
 
 _OPS_STATES = (KILL, WAIT_TO_BE_DELETED, MAINTAINING, "None", "")

@@ -7,9 +7,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from autoscaler.platforms.steering import read_usage
+from crds.external.gameserver import ServerMetadata
+from crds.external.workloads import WorkloadModel, WorkloadStatus
 from crds.fleetautoscaler import TargetId
-from crds.gameserver import ServerMetadata
-from crds.workloads import WorkloadModel, WorkloadStatus
 from policies.servers import SHUTDOWN, UNREADABLE, Child, Server, Standing
 from policies.snapshot import Workload
 

@@ -4,9 +4,9 @@ from collections import Counter, deque
 from heapq import heappop, heappush
 from math import inf
 
-from policies.census import Members, Nodes
 from policies.servers import ALLOCATED, READY, Server
 from policies.snapshot import Snapshot, SnapshotOf, Target
+from policies.state.index import Members, Nodes
 
 _FIRST_NAME = 9_999_999_999
 

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from crds.problems import Problem
+from crds.parsing.problems import Problem
 
 
 class _Struct(msgspec.Struct, rename="camel"):

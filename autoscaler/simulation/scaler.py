@@ -5,14 +5,14 @@ from math import inf
 
 from autoscaler.simulation.fleet import VirtualFleet
 from crds.fleetautoscaler import FleetAutoscaler
-from policies.adaptive import spare_needed
 from policies.decision import Decision, PolicyError
 from policies.demand import Demand
 from policies.engine import decide, pace
-from policies.evaluation import adaptive_in, next_change
 from policies.history import History
-from policies.ordering import agones_order
-from policies.sets.plan import plan_set, size_to_create
+from policies.rollout.plan import plan_set, size_to_create
+from policies.rules.adaptive import spare_needed
+from policies.rules.evaluation import adaptive_in, next_change
+from policies.scale_down.agones import agones_order
 from policies.snapshot import SetTarget, Target, is_set
 
 

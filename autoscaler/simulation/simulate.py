@@ -4,18 +4,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
-from autoscaler.dryrun.inventory import InputError, Inventory
+from autoscaler.dryrun.inputs.inventory import InputError, Inventory
 from autoscaler.platforms.registry import AGONES_FLEET, platform_of, unsupported
 from autoscaler.simulation.replay import Replay, World, interval_edges
 from autoscaler.simulation.results import Run, SimulationReport
-from autoscaler.simulation.trace import Trace, TraceError
 from autoscaler.simulation.workload import Workload, make_workload
+from autoscaler.traces.trace import Trace, TraceError
 from crds.conditions import to_timestamp
 from crds.fleetautoscaler import FleetAutoscaler
 from crds.manifests.resources import Parsed
 from policies import snapshot
 from policies.decision import PolicyError
-from policies.evaluation import callouts_in, keys_named
+from policies.rules.evaluation import callouts_in, keys_named
 from policies.servers import Usage
 from policies.snapshot import Target
 

@@ -9,17 +9,17 @@ from typing import Any
 
 import msgspec
 
-from autoscaler.dryrun.inventory import InputError, Inventory
+from autoscaler.dryrun.inputs.inventory import InputError, Inventory
 from autoscaler.simulation.replay import Replay
 from autoscaler.simulation.results import Run
 from autoscaler.simulation.simulate import Scenario, describe, in_servers, target_for, workload_for
-from autoscaler.simulation.trace import Trace
 from autoscaler.simulation.workload import Workload
+from autoscaler.traces.trace import Trace
 from crds.adaptive import SUCCESS_PATTERN, allowed_misses
 from crds.base import without_nulls
 from crds.fleetautoscaler import FleetAutoscaler
 from policies.decision import PolicyError
-from policies.evaluation import keys_named
+from policies.rules.evaluation import keys_named
 from policies.snapshot import Target
 
 Json = dict[str, Any]

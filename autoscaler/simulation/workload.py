@@ -5,7 +5,7 @@ from array import array
 from dataclasses import dataclass
 from itertools import pairwise
 
-from autoscaler.simulation.trace import Trace, TraceError
+from autoscaler.traces.trace import Trace, TraceError
 
 MOST_REQUESTS = 30_000_000
 

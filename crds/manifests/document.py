@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from crds.base import FieldPath
-from crds.problems import Problem, dotted
+from crds.parsing.problems import Problem, dotted
 
 MAX_BYTES = 2**30
 MAX_DEPTH = 100

@@ -10,11 +10,11 @@ from typing import Any
 import msgspec
 
 from crds.base import FieldPath
-from crds.fleet import API_VERSION
-from crds.gameserver import GameServer
+from crds.external.fleet import API_VERSION
+from crds.external.gameserver import GameServer
 from crds.manifests.document import HAND_WRITTEN_BYTES, MAX_DEPTH, TOO_DEEP, Document, Unreadable, is_list_kind
 from crds.manifests.yaml_builder import build, whole_if_possible
-from crds.problems import Problem, shown
+from crds.parsing.problems import Problem, shown
 
 _SPACE = re.compile(r"\s*")
 _decode_server = msgspec.json.Decoder(GameServer).decode

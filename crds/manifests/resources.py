@@ -8,16 +8,16 @@ from typing import Any, Generic, TypeVar
 import msgspec
 from pydantic import ValidationError
 
-from crds import fleet
 from crds.base import API_VERSION, Model
-from crds.fleet import Fleet
+from crds.external import fleet
+from crds.external.fleet import Fleet
+from crds.external.gameserver import GameServer, ServerMetadata, salvage_metadata
+from crds.external.node import Node
 from crds.fleetautoscaler import AGONES_API_VERSION, FleetAutoscaler
-from crds.gameserver import GameServer, ServerMetadata, salvage_metadata
 from crds.gameserverset import GameServerSet
 from crds.manifests.document import Document
 from crds.manifests.sources import Item
-from crds.node import Node
-from crds.problems import Problem, closest, faults, shown, undotted
+from crds.parsing.problems import Problem, closest, faults, shown, undotted
 
 M = TypeVar("M", bound=Model)
 S = TypeVar("S")

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from crds.gameserver import GameServer
+from crds.external.gameserver import GameServer
 from crds.manifests.document import HAND_WRITTEN_BYTES, MAX_BYTES, Document, Unreadable
 from crds.manifests.json_stream import read_json
 from crds.manifests.yaml_stream import read_yaml
-from crds.problems import Problem
+from crds.parsing.problems import Problem
 
 Item = Document | GameServer | Problem
 _SUFFIXES = (".yaml", ".yml", ".json")

@@ -12,7 +12,7 @@ import yaml
 
 from crds.base import FieldPath
 from crds.manifests.document import MAX_ALIASED_VALUES, MAX_DEPTH, TOO_DEEP, Document, Fields, Unreadable
-from crds.problems import shown
+from crds.parsing.problems import shown
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS: dict[str, bool | None] = {

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from crds.manifests.document import Document, Unreadable
 from crds.manifests.yaml_builder import build
-from crds.problems import UNRENDERED_TEMPLATE, Problem
+from crds.parsing.problems import UNRENDERED_TEMPLATE, Problem
 
 # YAML forbids this at the start of a line everywhere else, even inside a block of text.
 _SEPARATOR = re.compile(rb"^(?:\xef\xbb\xbf)?(?:%YAML.*\n)?---(?=\s|$)", re.MULTILINE)

@@ -7,13 +7,13 @@ from contextlib import AsyncExitStack
 import aiohttp
 import yaml
 
-from autoscaler.controllers.metrics.exporter import HISTOGRAMS
-from autoscaler.controllers.metrics.series import SERIES
 from autoscaler.kube.resources import SETS
+from autoscaler.reporting.series import SERIES
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
 from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.controller import running_controller
 from autoscaler.sandbox.prometheus import running_prometheus
+from autoscaler.server.metrics import HISTOGRAMS
 from tests.support.cluster import eventually
 from tests.support.manifests import SET_REF, autoscaler, buffer, chain, every, fleet, game_set, slots, webhook
 from tests.support.proxy import proxy_to, refusal

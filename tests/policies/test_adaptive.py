@@ -3,8 +3,8 @@ from math import factorial
 import pytest
 
 from crds.adaptive import AdaptivePolicy, Learned
-from policies.adaptive import _erlang_lines, spare_needed
 from policies.demand import Demand
+from policies.rules.adaptive import _erlang_lines, spare_needed
 from tests.support.decisions import decision
 from tests.support.manifests import adaptive, autoscaler, fleet, servers
 

@@ -4,12 +4,12 @@ import pytest
 
 from autoscaler import load_objects, validate
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
-from policies.census import Members
 from policies.engine import decide
 from policies.history import History
 from policies.replies import Failure
 from policies.servers import Server
 from policies.snapshot import Snapshot, Target
+from policies.state.index import Members
 from tests.support.decisions import decision
 from tests.support.manifests import autoscaler, buffer, chain, fleet, schedule, webhook
 

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from autoscaler import InputError, load_objects, validate
-from crds.cron import parse_cron, parse_zone
-from crds.durations import parse_duration
+from crds.parsing.cron import parse_cron, parse_zone
+from crds.parsing.durations import parse_duration
 from crds.schedule import Timetable
-from policies.windows import applies, next_edge
+from policies.rules.schedule import applies, next_edge
 from tests.support.decisions import decision
 from tests.support.manifests import (
     autoscaler,

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 
 from autoscaler import load_objects
 from autoscaler.platforms.agones import read_server
-from crds.gameserver import GameServer
-from policies.census import Census
+from crds.external.gameserver import GameServer
 from policies.demand import Demand
 from policies.engine import decide
-from policies.glance import Change, change_between, could_exceed
 from policies.servers import Key, Server, Usage
+from policies.state.changes import Change, change_between, could_exceed
+from policies.state.index import Census
 from tests.support.decisions import decision
 from tests.support.manifests import (
     adaptive,

@@ -10,8 +10,8 @@ import trustme
 from autoscaler.kube.client import connect
 from autoscaler.kube.connection import Credentials
 from autoscaler.kube.resources import ClusterError
-from autoscaler.simulation.prometheus_trace import fetch_trace
-from autoscaler.simulation.trace import TraceError
+from autoscaler.traces.prometheus_trace import fetch_trace
+from autoscaler.traces.trace import TraceError
 from tests.support.certificates import be_as_strict_as_python_3_13, intermediate_only, without_key_identifiers
 from tests.support.manifests import prometheus, webhook
 from tests.support.responder import responding

@@ -1,9 +1,9 @@
 import io
 import sys
 
-from autoscaler.cli.simulation_tables import show_simulation
+from autoscaler.cli.output.simulation_tables import show_simulation
 from autoscaler.simulation.results import Run, Series, SimulationReport
-from crds.problems import Problem
+from crds.parsing.problems import Problem
 
 COUNT = 720
 

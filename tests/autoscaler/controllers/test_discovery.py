@@ -2,13 +2,13 @@
 
 import asyncio
 
-from autoscaler.controllers import feeds
-from autoscaler.controllers.manager import Settings, run_controllers
 from autoscaler.kube.client import connect
 from autoscaler.kube.connection import Credentials
+from autoscaler.manager import Settings, run_controllers
 from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.control_plane import control_plane
 from autoscaler.sandbox.definitions import GENERATED, crds_in, create_crds
+from autoscaler.state import informers
 from tests.support.cluster import eventually, new_space
 from tests.support.manifests import autoscaler, buffer
 from tests.support.platforms import kruise_game_crds, running_game
@@ -17,7 +17,7 @@ from tests.support.workloads import kruise_set, scaling
 
 
 async def test_a_platform_costs_nothing_until_it_is_scaled_and_may_be_installed_late(tmp_path, monkeypatch):
-    monkeypatch.setattr(feeds, "LINGER_SECONDS", 0)
+    monkeypatch.setattr(informers, "LINGER_SECONDS", 0)
     async with (
         control_plane() as plane,
         connect(Credentials(plane.kubeconfig)) as client,

@@ -6,9 +6,9 @@ from itertools import count, cycle
 
 import pytest
 
-from autoscaler.controllers.manager import Settings, run_controllers
 from autoscaler.kube.connection import Credentials
 from autoscaler.kube.resources import CLONE_SETS, PODS
+from autoscaler.manager import Settings, run_controllers
 from autoscaler.sandbox.background import in_background
 from crds.labels import RESERVED_IDS
 from tests.support.cluster import eventually, new_space, steadily

@@ -2,9 +2,9 @@
 
 import msgspec
 
-from autoscaler.controllers.autoscaler_status import Outcome, status_of
-from autoscaler.controllers.records import decode_autoscaler, decode_server, decode_target
+from autoscaler.controllers.fleetautoscaler.status import Outcome, status_of
 from autoscaler.platforms.registry import AGONES_FLEET
+from autoscaler.state.records import decode_autoscaler, decode_server, decode_target
 from tests.support.manifests import autoscaler, buffer, fleet, server
 
 

@@ -8,13 +8,13 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
-from autoscaler.controllers.deciders import Deciders
-from autoscaler.controllers.sets import SetController
-from autoscaler.controllers.view import ClusterView
+from autoscaler.controllers.fleetautoscaler.recommender import Deciders
+from autoscaler.controllers.gameserverset.controller import SetController
 from autoscaler.kube.resources import ClusterError, ObjectKey, Outdated
 from autoscaler.sandbox.agones_stand_in import never_ready, state_of
+from autoscaler.state.cluster import ClusterView
 from crds.release import Release
-from policies.sets.batches import scaled
+from policies.rollout.batches import scaled
 from tests.support.api_stand_in import ApiStandIn
 from tests.support.manifests import counter, game_set, node, set_autoscaler, slots, template
 
@@ -225,5 +225,5 @@ class SetMachine(RuleBasedStateMachine):
 
 
 def test_the_set_converges_never_overshoots_and_never_removes_a_server_in_use(monkeypatch):
-    monkeypatch.setattr("autoscaler.controllers.reporter._STATUS_GAP_SECONDS", 0)
+    monkeypatch.setattr("autoscaler.reporting.reporter._STATUS_GAP_SECONDS", 0)
     run_state_machine_as_test(SetMachine, settings=settings(max_examples=200, stateful_step_count=40))

@@ -12,8 +12,8 @@ from autoscaler.sandbox.agones_stand_in import AgonesStandIn
 from autoscaler.sandbox.controller import running_controller
 from autoscaler.sandbox.players_stand_in import PlayersStandIn
 from autoscaler.simulation.replay import Replay, World
-from autoscaler.simulation.trace import Trace
 from autoscaler.simulation.workload import make_workload
+from autoscaler.traces.trace import Trace
 from tests.support.cluster import eventually
 from tests.support.manifests import adaptive, buffer, every, game_set, set_autoscaler
 

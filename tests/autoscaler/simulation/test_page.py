@@ -6,7 +6,7 @@ import pytest
 from autoscaler.simulation.page import render_page, run_figures, run_labels
 from autoscaler.simulation.page_charts import time_ticks, value_ticks
 from autoscaler.simulation.results import Run, Series, SimulationReport
-from crds.problems import Problem
+from crds.parsing.problems import Problem
 from tests.support.browser import NO_BROWSER, browser_tab, may_skip
 
 START = datetime(2026, 3, 2, tzinfo=UTC).timestamp()

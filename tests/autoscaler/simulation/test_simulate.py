@@ -5,13 +5,13 @@ import pytest
 import yaml
 
 from autoscaler import load_objects
-from autoscaler.simulation.csv_trace import read_csv
 from autoscaler.simulation.replay import World
 from autoscaler.simulation.scaler import VirtualScaler
 from autoscaler.simulation.simulate import Scenario, simulate
-from autoscaler.simulation.trace import Trace
 from autoscaler.simulation.tune import first_that
 from autoscaler.simulation.workload import make_workload
+from autoscaler.traces.csv_trace import read_csv
+from autoscaler.traces.trace import Trace
 from tests.support.manifests import (
     AGONES_KIND,
     adaptive,

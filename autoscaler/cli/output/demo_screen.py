@@ -1,0 +1,62 @@
+"""Draws the demo: a line a second, under which a terminal also shows the fleet as it is right now."""
+
+from typing import Self
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.text import Text
+
+from autoscaler.cli.output.terminal import labelled, say
+from autoscaler.sandbox.demo import MATCH_SECONDS, STARTUP_SECONDS, Frame, Summary
+from autoscaler.sandbox.demo_manifests import BUFFER, SYNC_SECONDS
+
+
+def _line(frame: Frame) -> Text:
+    figures = f"{frame.seconds:3.0f} s {frame.desired:8} {frame.allocated:8} {frame.ready:6} {frame.starting:9}  "
+    return Text.assemble(
+        figures,
+        ("#" * frame.allocated, "cyan"),
+        ("+" * frame.ready, "green"),
+        ("." * frame.starting, "yellow"),
+    )
+
+
+class DemoScreen:
+    def __init__(self) -> None:
+        self._console = Console(highlight=False)
+        self._live = Live(console=self._console, transient=True, auto_refresh=False)
+        self._seconds_shown = -1
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()
+
+    def draw(self, frame: Frame) -> None:
+        if self._seconds_shown < 0:
+            say()
+            say(f"A GameServerSet keeps {BUFFER} servers spare. It grows at once, and shrinks every {SYNC_SECONDS} s.")
+            say(f"A server takes {STARTUP_SECONDS:.0f} s to start, and a match lasts {MATCH_SECONDS:.0f} s.")
+            say()
+            say(" TIME  DESIRED  PLAYING  READY  STARTING  # playing  + ready  . starting", bold=True)
+            if self._console.is_terminal:
+                self._live.start()
+        if int(frame.seconds) > self._seconds_shown:
+            self._seconds_shown = int(frame.seconds)
+            self._console.print(_line(frame), soft_wrap=True)
+        self._live.update(Group(_line(frame), Text(f"      why: {frame.reason}", "dim")), refresh=True)
+
+    def sum_up(self, summary: Summary) -> None:
+        frames = summary.frames
+        sizes = [frame.allocated + frame.ready + frame.starting for frame in frames]
+        saving = 1 - sum(sizes) / (max(sizes) * len(sizes))
+        say()
+        say("Summary", bold=True)
+        labelled(
+            "Matches",
+            [f"{summary.served} served, {summary.turned_away} turned away, {summary.interrupted} interrupted"],
+        )
+        labelled("Fleet", [f"{sizes[0]} servers, up to {max(sizes)}, and back to {sizes[-1]}"])
+        labelled("Cost", [f"{saving:.0%} fewer server-seconds than a fleet fixed at that peak"])
+        say()

@@ -1,0 +1,40 @@
+"""The controller's log, for people or for a collector."""
+
+import json
+import logging
+from datetime import UTC, datetime
+from enum import StrEnum
+
+from autoscaler.cli.output.terminal import printable
+
+
+class LogFormat(StrEnum):
+    text = "text"
+    json = "json"
+
+
+class _Text(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:
+        return printable(super().formatMessage(record))
+
+
+class _Json(logging.Formatter):
+    """One object to a line. A record's `fields` say what it is about."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname.lower(),
+            "logger": record.name,
+            "message": record.getMessage(),
+        }
+        trace = {"exception": self.formatException(record.exc_info)} if record.exc_info else {}
+        return json.dumps(line | getattr(record, "fields", {}) | trace)
+
+
+def start_logging(log_format: LogFormat) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Json() if log_format is LogFormat.json else _Text("%(asctime)s %(levelname)s %(message)s"))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    logging.captureWarnings(True)
+    logging.getLogger("autoscaler").setLevel(logging.INFO)

@@ -1,0 +1,93 @@
+"""A simulation's report, for a terminal."""
+
+import math
+import sys
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from statistics import fmean
+
+from autoscaler.cli.output.terminal import complain, labelled, say, table
+from autoscaler.simulation.page import run_figures, run_labels
+from autoscaler.simulation.page_charts import interval_seconds, moment
+from autoscaler.simulation.results import Run, SimulationReport
+
+_FIGURES = ["REQUESTS", "MISSED", "SUCCESS", "IDLE-H", "SERVER-H", "NODE-H", "CREATED", "REMOVED"]
+_MOST_COLUMNS = 60
+# The first mark is for zero alone, so that the smallest miss still shows.
+_BLOCK_MARKS = "·▁▂▃▄▅▆▇█"
+_ASCII_MARKS = "_.:-=+*#@"
+
+
+def show_simulation(report: SimulationReport) -> None:
+    runs = list(zip(run_labels(report.runs), report.runs, strict=True))
+    if runs:
+        _show_comparison(runs)
+    else:
+        say("Nothing was simulated.")
+    if report.times and any(run.series for run in report.runs):
+        _show_charts(report, runs)
+    warnings = [f"{label}: {warning}" for label, run in runs for warning in run.warnings]
+    failures = [f"{label}: {run.error}" for label, run in runs if run.error is not None]
+    if report.notes or warnings or failures:
+        say()
+    labelled("Note", report.notes)
+    labelled("Warning", warnings, colour="yellow")
+    labelled("Error", failures, colour="red")
+    for problem in report.errors:
+        complain(problem)
+
+
+def _show_comparison(runs: Sequence[tuple[str, Run]]) -> None:
+    priced = any(run.cost is not None for _, run in runs)
+    titles = [*_FIGURES, "COST"] if priced else _FIGURES
+    failed = ["error", *["-"] * (len(titles) - 1)]
+    figures = [titles, *(run_figures(run, priced=priced) if run.error is None else failed for _, run in runs)]
+    widths = [max(map(len, column)) for column in zip(*figures, strict=True)]
+    header, *rows = (list(map(str.rjust, row, widths)) for row in figures)
+    table(
+        ["NAME", "POLICY", *header],
+        ([label, run.policy or "-", *row] for (label, run), row in zip(runs, rows, strict=True)),
+    )
+
+
+def _show_charts(report: SimulationReport, runs: Sequence[tuple[str, Run]]) -> None:
+    drawn = [(label, run.series) for label, run in runs if run.series]
+    # Like is drawn to one scale, so that runs can be compared by eye.
+    most_servers = max([*report.demand, *(size for _, series in drawn for size in series.size)], default=0)
+    most_spare = max((spare for _, series in drawn for spare in series.spare), default=0)
+    most_missed = max((total for _, series in drawn for total in _columns(series.missed, sum)), default=0)
+    say()
+    say(f"{moment(report.times[0])} to {moment(report.times[-1] + interval_seconds(report.times))} UTC", bold=True)
+    _show_line("demand", _columns(report.demand, fmean), most_servers, _range(report.demand))
+    for label, series in drawn:
+        say(label, bold=True)
+        _show_line("size", _columns(series.size, fmean), most_servers, _range(series.size))
+        _show_line("spare", _columns(series.spare, fmean), most_spare, _range(series.spare))
+        missed = _columns(series.missed, sum)
+        _show_line("missed", missed, most_missed, f"{_range(missed)} each, {sum(series.missed):,} in all")
+
+
+def _columns(values: Sequence[float], merge: Callable[[Sequence[float]], float]) -> list[float]:
+    count = min(len(values), _MOST_COLUMNS)
+    edges = [index * len(values) // count for index in range(count + 1)] if count else []
+    return [merge(values[first:last]) for first, last in pairwise(edges)]
+
+
+def _range(values: Sequence[float]) -> str:
+    ends = (min(values, default=0), max(values, default=0))
+    return " to ".join(f"{value:,.{1 if value < 10 else 0}f}".removesuffix(".0") for value in ends)
+
+
+def _marks() -> str:
+    try:
+        _BLOCK_MARKS.encode(sys.stdout.encoding or "ascii")
+    except UnicodeEncodeError:
+        return _ASCII_MARKS
+    return _BLOCK_MARKS
+
+
+def _show_line(label: str, columns: Sequence[float], top: float, summary: str) -> None:
+    marks = _marks()
+    tallest = len(marks) - 1
+    line = "".join(marks[min(tallest, math.ceil(value / top * tallest)) if value > 0 else 0] for value in columns)
+    say(f"  {label:<8} {line}  {summary}")

@@ -1,0 +1,122 @@
+"""The dry run's reports, for people."""
+
+from collections.abc import Sequence
+
+from autoscaler.cli.output.terminal import aligned, labelled, say, table
+from autoscaler.dryrun.reports import DecisionRow, OrderReport, Removal, SetRow, ValidationReport, WhatIfReport
+from policies.wording import counted, listed
+
+_MOST_REMOVALS_SHOWN = 20
+
+
+def _outcome(row: DecisionRow) -> str:
+    if row.error:
+        return "error"
+    if not row.active and row.desired_replicas == row.current_replicas:
+        return f"{row.desired_replicas} (inactive)"
+    change = row.desired_replicas - row.current_replicas
+    limit = f", at {row.limit.lower()}" if row.limit else ""
+    return f"{row.desired_replicas} ({f'{change:+}' if change else 'no change'}{limit})"
+
+
+def show_what_if(report: WhatIfReport) -> None:
+    if report.decisions:
+        _show_decisions(report)
+    elif not report.sets:
+        say("Found no FleetAutoscaler or GameServerSet.")
+    explained = {(row.namespace, row.target) for row in report.decisions if row.acts}
+    for index, row in enumerate(report.sets):
+        if index or report.decisions:
+            say()
+        _show_set(row, victims_shown=(row.namespace, f"{row.kind}/{row.name}") in explained)
+
+
+def _show_set(row: SetRow, *, victims_shown: bool) -> None:
+    say(f"{row.kind} {row.namespace}/{row.name}", bold=True)
+    if row.error:
+        labelled("Error", [row.error], colour="red")
+        return
+    now = f"{counted(row.status['replicas'], 'server')} now, {row.replicas} wanted"
+    labelled("Plan", [f"{now}. The next pass creates {row.create} and removes {len(row.remove)}."])
+    if row.release["phase"] != "Complete":
+        labelled("Release", [f"{row.release['phase']}: {row.release['message']}"])
+    if not victims_shown:
+        _show_removals(row)
+    for label, names in (
+        ("Updates", row.update),
+        ("Drains", row.drain),
+        ("Undrains", row.undrain),
+        ("Overflow", row.overflow),
+    ):
+        labelled(label, [listed(names, _MOST_REMOVALS_SHOWN)] if names else [])
+    labelled("Note", row.warnings, colour="yellow")
+
+
+def _show_decisions(report: WhatIfReport) -> None:
+    compared = any(row.before for row in report.decisions)
+    table(
+        ["AUTOSCALER", "TARGET", "POLICY", "CURRENT", *(["BEFORE", "AFTER"] if compared else ["DESIRED"])],
+        (
+            [
+                f"{row.namespace}/{row.name}",
+                row.target or "-",
+                row.applied_policy or "-",
+                row.current_replicas,
+                *(_outcome(each) for each in (row.before, row) if each),
+            ]
+            for row in report.decisions
+        ),
+    )
+    for row in report.decisions:
+        if row.before:
+            _explain(row.before, ", before")
+        _explain(row, ", after" if row.before else "")
+        labelled("Windows", aligned([w.schedule, w.start or "always", "to", w.end or "no end"] for w in row.windows))
+        labelled("Note", row.warnings, colour="yellow")
+
+
+def _explain(row: DecisionRow, when: str) -> None:
+    say()
+    say(f"{row.namespace}/{row.name}{when}", bold=True)
+    labelled("Error", [row.error] if row.error else [], colour="red")
+    labelled("Why", row.reasons)
+    _show_removals(row)
+
+
+def _show_removals(row: DecisionRow | SetRow) -> None:
+    labelled("Removes", _removal_lines(row.removals))
+    labelled("Frees", [listed(row.freed_nodes, _MOST_REMOVALS_SHOWN)] if row.freed_nodes else [])
+    labelled("Idle", [f"Only idle servers keep alive: {listed(row.idle_nodes)}"] if row.idle_nodes else [])
+
+
+def _removal_lines(removals: Sequence[Removal]) -> list[str]:
+    shown = removals[:_MOST_REMOVALS_SHOWN]
+    lines = aligned([each.name, each.state, each.node or "-", each.reason] for each in shown)
+    if len(removals) > len(shown):
+        lines.append(f"and {len(removals) - len(shown)} more; -o json lists them all")
+    return lines
+
+
+def show_order(report: OrderReport) -> None:
+    if not report.orders:
+        say("Found no Fleet or GameServerSet.")
+    for index, row in enumerate(report.orders):
+        if index:
+            say()
+        say(f"{row.kind} {row.namespace}/{row.name}: {counted(len(row.order), 'candidate')}", bold=True)
+        if row.order:
+            places = enumerate(row.order, 1)
+            rows = ([place, name, row.nodes[name] or "-", row.reasons[name]] for place, name in places)
+            table(["#", "SERVER", "NODE", "WHY"], rows, indent="  ")
+        labelled("Error", [row.error] if row.error else [], colour="red")
+        labelled("Note", row.warnings, colour="yellow")
+
+
+def show_validation(report: ValidationReport) -> None:
+    if not report.results:
+        say("Found no FleetAutoscaler or GameServerSet.")
+    for row in report.results:
+        subject = f"{row.kind} {row.namespace}/{row.name}" if row.kind else "Input"
+        say(f"{subject}: {'valid' if row.valid else 'not valid'}", bold=True)
+        labelled("Error", map(str, row.errors), colour="red")
+        labelled("Warning", row.warnings, colour="yellow")

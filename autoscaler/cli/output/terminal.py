@@ -1,0 +1,47 @@
+"""Plain-text output in which a user's text stays text."""
+
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Sequence
+
+import typer
+
+from crds.parsing.text import printable as printable
+
+
+def say(text: object = "", *, colour: str | None = None, bold: bool = False, err: bool = False) -> None:
+    line = printable(text)
+    typer.echo(typer.style(line, fg=colour, bold=bold or None) if colour or bold else line, err=err)
+
+
+def complain(text: object) -> None:
+    say(f"error: {text}", colour="red", err=True)
+
+
+def aligned(rows: Iterable[Sequence[object]]) -> list[str]:
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> None:
+    first, *rest = aligned([header, *rows])
+    say(indent + first, bold=True)
+    for line in rest:
+        say(indent + line)
+
+
+def labelled(label: str, lines: Iterable[str], *, colour: str | None = None) -> None:
+    """Lines under one label. They are wrapped on a terminal only, so that output can be searched."""
+    margin = " " * 11
+    width = max(60, shutil.get_terminal_size().columns) - len(margin) if sys.stdout.isatty() else None
+    parts = [
+        part
+        for line in map(printable, lines)
+        for part in (textwrap.wrap(line, width, subsequent_indent="  ") if width else [line])
+    ]
+    if parts:
+        # In one write: a large cluster has thousands of lines.
+        text = f"  {label}".ljust(len(margin)) + f"\n{margin}".join(parts)
+        typer.echo(typer.style(text, fg=colour) if colour else text)

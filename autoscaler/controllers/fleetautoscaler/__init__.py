@@ -1,0 +1,1 @@
+"""The FleetAutoscaler controller, which sets each target's replica count."""

@@ -1,0 +1,96 @@
+"""Writes targets' replica counts, remembers each write until the cache shows it, and notices other writers."""
+
+import time
+from collections import deque
+from dataclasses import replace
+
+from autoscaler.kube.client import Client, Json
+from autoscaler.kube.conditional import patch_version
+from autoscaler.kube.resources import Outdated
+from autoscaler.kube.scale import set_replicas
+from autoscaler.platforms.registry import platform_of
+from autoscaler.state.cluster import ClusterView
+from autoscaler.state.records import TargetRecord, target_record
+from crds.fleetautoscaler import TargetId
+from policies.servers import KILL
+from policies.snapshot import Workload
+
+# The API server derives this from our User-Agent.
+OUR_MANAGER = "fleetscale"
+# Longer than the default sync of Argo CD, so that a fight shows as one steady condition.
+OTHER_WRITER_SECONDS = 600
+
+
+class Replicas:
+    def __init__(self, client: Client, view: ClusterView) -> None:
+        self._client = client
+        self._view = view
+        self._unseen: dict[TargetId, TargetRecord] = {}
+        self._other_writers: dict[TargetId, tuple[float, str]] = {}
+        self._sent: dict[TargetId, deque[int]] = {}
+        view.on_target.append(self._target_changed)
+
+    def target(self, target: TargetId) -> TargetRecord | None:
+        """The cached target, or what our last write made of it."""
+        return self._unseen.get(target) or self._view.target(target)
+
+    def other_writer(self, target: TargetId) -> str | None:
+        """Who else has changed the count lately, in words."""
+        noticed, message = self._other_writers.get(target, (0, None))
+        return message if time.monotonic() - noticed < OTHER_WRITER_SECONDS else None
+
+    def forget_other_writer(self, target: TargetId) -> None:
+        self._other_writers.pop(target, None)
+
+    async def write(self, judged: TargetRecord, replicas: int, patch: Json | None = None) -> None:
+        """Through the scale subresource, unless a `patch` of the target itself does that and more."""
+        assert judged.target is not None
+        platform, written = platform_of(judged.id), None
+        path = platform.resource.path(judged.id.namespace, judged.id.name)
+        was = judged.target.replicas if judged.replicas_set else None
+        self._sent.setdefault(judged.id, deque(maxlen=8)).append(replicas)
+        try:
+            if patch:
+                written = target_record(platform, await patch_version(self._client, path, judged.version, patch))
+            else:
+                await set_replicas(self._client, path, uid=judged.uid, version=judged.version, was=was, to=replicas)
+        except Outdated:
+            self._unseen.pop(judged.id, None)
+            raise
+        target = replace(judged.target, replicas=replicas)
+        if isinstance(target, Workload):
+            target = replace(target, observed=False)
+        expected = replace(judged, generation=judged.generation + 1, target=target, replicas_set=True)
+        self._unseen[judged.id] = written or expected
+        self._drop_if_seen(judged.id)
+
+    def _drop_if_seen(self, target: TargetId) -> None:
+        written, cached = self._unseen.get(target), self._view.target(target)
+        if written and (cached is None or cached.uid != written.uid or cached.generation >= written.generation):
+            del self._unseen[target]
+
+    def _target_changed(self, old: TargetRecord | None, new: TargetRecord | None) -> None:
+        if old is None:
+            return
+        self._drop_if_seen(old.id)
+        if new is None or new.uid != old.uid:
+            self.forget_other_writer(old.id)
+            self._sent.pop(old.id, None)
+        elif old.target and new.target:
+            before, after = old.target.replicas, new.target.replicas
+            # If the target was created without replicas, the scale subresource never records a manager.
+            writers = new.replica_writers
+            ours = OUR_MANAGER in writers if writers else after in self._sent.get(new.id, ())
+            acting = self._view.acting_on(new.id)
+            is_a_wake_up = before == 0 and acting and acting.model and acting.model.spec.scale_to_zero
+            if before != after and not (ours or is_a_wake_up or self._lowered_for_a_kill(new, before)):
+                who = ", ".join(writers) or "Something else"
+                message = f"{who} changed replicas from {before} to {after}. Let only the autoscaler set it."
+                self._other_writers[new.id] = time.monotonic(), message
+
+    def _lowered_for_a_kill(self, record: TargetRecord, before: int) -> bool:
+        """OpenKruiseGame's own controller does that, and is no rival."""
+        target, steered = record.target, self._view.census.members(record.id).steered.values()
+        if not (isinstance(target, Workload) and target.numbered):
+            return False
+        return target.replicas < before and any(each.child.ops_state == KILL for each in steered)

@@ -1,0 +1,64 @@
+"""What is told about each pass of an autoscaler: its status, its Events and its counts of decisions."""
+
+from collections import Counter
+
+from autoscaler.controllers.fleetautoscaler.recommender import Deciders
+from autoscaler.controllers.fleetautoscaler.status import Outcome, status_of
+from autoscaler.kube.client import Client
+from autoscaler.kube.resources import AUTOSCALERS, ObjectKey
+from autoscaler.platforms.registry import platform_of
+from autoscaler.reporting.conditions import changed_conditions, timestamp, with_transition_times
+from autoscaler.reporting.reporter import Reporter
+from autoscaler.state.records import AutoscalerRecord
+from policies.decision import Decision
+from policies.wording import listed
+
+# The conditions that are worth a Warning Event, with the status at which they are.
+_ALARMING = {("AbleToScale", "False"), ("AtMaximum", "True"), ("Conflict", "True"), ("Degraded", "True")}
+RESULTS = ("up", "down", "none", "blocked")
+
+
+class AutoscalerReports:
+    def __init__(self, client: Client, deciders: Deciders) -> None:
+        self.reporter = Reporter(client, AUTOSCALERS, "FleetAutoscaler")
+        # Ticks and resizes, by their result.
+        self.decisions: dict[ObjectKey, Counter[str]] = {}
+        self._deciders = deciders
+
+    def track(self, record: AutoscalerRecord) -> None:
+        self.reporter.track(record.key, record.uid, record.status)
+        self.decisions[record.key] = Counter()
+
+    def forget(self, key: ObjectKey) -> None:
+        self.reporter.forget(key)
+        self.decisions.pop(key, None)
+
+    def report(self, record: AutoscalerRecord, outcome: Outcome, *, always: bool, scaled: bool = False) -> None:
+        """Between ticks, status changes only with a scale or a condition; else each player would cost a write."""
+        key, decision, now = record.key, outcome.decision, timestamp()
+        old = self.reporter.status(key)
+        new = status_of(record, outcome, now if scaled else old.get("lastScaleTime"))
+        learned = self._deciders.learned(key)
+        if adaptive := old.get("adaptive") if learned is None else [each.model_dump() for each in learned]:
+            new["adaptive"] = adaptive
+        changed = changed_conditions(new, old)
+        if not (always or changed or new["lastAppliedPolicy"] != old.get("lastAppliedPolicy")):
+            return
+        self.reporter.set_status(key, with_transition_times(new, old, now))
+        result = "blocked" if outcome.blocker else "none"
+        if scaled and decision:
+            result = "up" if decision.desired > decision.current else "down"
+            self._tell_of_scale(record, decision, result, new["reason"])
+        if always and key in self.decisions:
+            self.decisions[key][result] += 1
+        for each in changed:
+            if (each["type"], each["status"]) in _ALARMING:
+                self.reporter.event(key, each["reason"], each["message"], warning=True)
+
+    def _tell_of_scale(self, record: AutoscalerRecord, decision: Decision, direction: str, why: str) -> None:
+        message = f"Scaled {record.target} from {decision.current} to {decision.desired}. {why}"
+        if record.target and platform_of(record.target).hand_off and decision.victims:
+            message += f" Handed over {listed([server.name for server in decision.victims], 20)}."
+        self.reporter.event(record.key, f"Scaled{direction.title()}", message)
+        for warning in decision.warnings:
+            self.reporter.event(record.key, "ScaleWarning", warning, warning=True)

@@ -1,0 +1,81 @@
+"""A FleetAutoscaler's status, from the outcome of one pass."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from autoscaler.reporting.conditions import condition
+from autoscaler.state.records import AutoscalerRecord
+from crds.conditions import Condition
+from crds.fleetautoscaler import FleetAutoscalerStatus
+from policies.decision import Decision, Limit
+from policies.state.conflicts import Conflict
+
+
+@dataclass(frozen=True)
+class Outcome:
+    decision: Decision | None = None
+    servers: int = 0
+    # What keeps the autoscaler from acting, as a condition's reason and message.
+    blocker: tuple[str, str] | None = None
+    conflict: Conflict | None = None
+    other_writer: str | None = None
+
+
+def status_of(record: AutoscalerRecord, outcome: Outcome, last_scale_time: str | None) -> dict[str, Any]:
+    decision = outcome.decision
+    status = FleetAutoscalerStatus.model_construct(
+        observed_generation=record.generation,
+        target=f"{record.target.kind}/{record.target.name}" if record.target else None,
+        current_replicas=outcome.servers,
+        desired_replicas=decision.desired if decision else 0,
+        unclamped_replicas=decision.unclamped if decision else 0,
+        last_scale_time=last_scale_time,
+        able_to_scale=outcome.blocker is None,
+        scaling_limited=bool(decision and decision.limit),
+        last_applied_policy=decision.applied_policy if decision else "",
+        reason=" ".join(decision.reasons) if decision and decision.reasons else (outcome.blocker or ("", ""))[1],
+        asleep=True if decision and decision.asleep else None,
+        observed_wake=record.wake_request or None,
+        conditions=[
+            _able_to_scale(record, outcome),
+            _at_limit("Minimum", decision),
+            _at_limit("Maximum", decision),
+            _conflict(outcome),
+            _degraded(decision),
+        ],
+    )
+    return status.model_dump(exclude_none=True)
+
+
+def _able_to_scale(record: AutoscalerRecord, outcome: Outcome) -> Condition:
+    if outcome.blocker:
+        return condition("AbleToScale", False, *outcome.blocker)
+    if record.claim is None:
+        return condition("AbleToScale", True, "Advising", "Decisions are reported, and never written.")
+    if record.paused:
+        return condition("AbleToScale", True, "Paused", f"Paused by annotation: {' and '.join(record.paused)}.")
+    if outcome.decision and not outcome.decision.active:
+        return condition("AbleToScale", True, "Inactive", "No schedule applies.")
+    return condition("AbleToScale", True, "Ready")
+
+
+def _degraded(decision: Decision | None) -> Condition:
+    """Part of the policy has no answer, and another part stands in for it."""
+    if decision and decision.faults and not (decision.error or decision.unanswered):
+        return condition("Degraded", True, "EntryFailed", "; ".join(decision.faults))
+    return condition("Degraded", False, "AsExpected")
+
+
+def _at_limit(limit: Limit, decision: Decision | None) -> Condition:
+    if decision is None or decision.limit != limit:
+        return condition(f"At{limit}", False, "NotLimited")
+    message = f"The policy asks for {decision.unclamped}, and the {limit.lower()} makes that {decision.desired}."
+    return condition(f"At{limit}", True, f"{limit}Reached", message)
+
+
+def _conflict(outcome: Outcome) -> Condition:
+    if outcome.conflict:
+        return condition("Conflict", True, "SecondAutoscaler", outcome.conflict.message)
+    if outcome.other_writer:
+        return condition("Conflict", True, "AnotherWriter", outcome.other_writer)
+    return condition("Conflict", False, "NoConflict")

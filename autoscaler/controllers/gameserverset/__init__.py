@@ -1,0 +1,1 @@
+"""The GameServerSet controller, which creates and removes a set's servers."""

@@ -1,0 +1,119 @@
+"""Creates and changes a set's servers, and keeps the ledger in step."""
+
+import asyncio
+import random
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
+
+import msgspec
+
+from autoscaler.kube.client import Client, Json
+from autoscaler.kube.conditional import delete_version, get_if_there, patch_version
+from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey, Outdated
+from autoscaler.platforms.adapter import ServerKind
+from autoscaler.platforms.children import new_child, revision_labels, shutdown_patch
+from autoscaler.platforms.pod_children import CHILD_PODS, update_patch
+from autoscaler.state.expectations import Ledger
+from autoscaler.state.records import decode_server
+from crds.release import Release
+from policies.servers import Child, Server
+from policies.snapshot import SetTarget
+
+# Across all sets, so that one large set can't take every connection from the autoscalers' own writes.
+PARALLEL_WRITES = 32
+# A write that the cache has not shown after this long may have been undone during a gap in the watch.
+CHECK_AFTER_SECONDS = 30
+# The API server's own alphabet for generated names: no vowels, so no words.
+_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
+
+
+def _surely_failed(error: ClusterError) -> bool:
+    return isinstance(error, ApiError) and error.status < 500
+
+
+class ChildWriter:
+    """For one kind of server."""
+
+    def __init__(self, client: Client, kind: ServerKind, ledger: Ledger, clock: Callable[[], float]) -> None:
+        self._client = client
+        self._kind = kind
+        self._ledger = ledger
+        self._clock = clock
+        self._slots = asyncio.Semaphore(PARALLEL_WRITES)
+
+    async def create(self, target: SetTarget, template: Json, revision: str, release: Release) -> None:
+        """We choose the name, so that we can ask about a creation that got no answer."""
+        async with self._slots:
+            name = self._unused_name(target)
+            server = Server(
+                name,
+                "",
+                target.id,
+                created=self._clock(),
+                usage=target.template,
+                revision=revision,
+                child=Child(target.uid),
+            )
+            self._ledger.intend(server)
+            try:
+                body = new_child(target, name, template, revision, release)
+                self._learn(server, await self._client.create(self._kind.resource.path(target.id.namespace), body))
+            except ClusterError as error:
+                if _surely_failed(error):
+                    self._learn(server, None)
+                raise
+
+    async def change(self, server: Server, patch: Json) -> None:
+        await self._if_unchanged(server, partial(patch_version, self._client, patch=patch))
+
+    async def remove(self, server: Server) -> None:
+        if self._kind is CHILD_PODS:
+            await self._if_unchanged(server, self._delete)
+        else:
+            await self.change(server, shutdown_patch())
+
+    async def update_in_place(self, server: Server, templates: Mapping[str, Json], release: Release) -> None:
+        async def update(path: str, version: str) -> Json:
+            pod = await get_if_there(self._client, path)
+            if pod is None:
+                raise Outdated
+            labels = revision_labels(release.revision, release)
+            patch = update_patch(pod, templates.get(server.revision, {}), templates[release.revision], labels)
+            return await patch_version(self._client, path, version, patch)
+
+        await self._if_unchanged(server, update)
+
+    async def _delete(self, path: str, version: str) -> Json | None:
+        """The pod while it terminates, or None if it has gone at once."""
+        body = await delete_version(self._client, path, version)
+        return body if body["metadata"].get("deletionTimestamp") else None
+
+    async def _if_unchanged(self, server: Server, write: Callable[[str, str], Awaitable[Json | None]]) -> None:
+        """Only if the server is still as it was judged: since then it may have been allocated. Raises Outdated."""
+        if not server.version:
+            raise Outdated
+        try:
+            async with self._slots:
+                self._learn(server, await write(self._path(server), str(server.version)))
+        except (ClusterError, Outdated) as error:
+            if isinstance(error, Outdated) or not _surely_failed(error):
+                self._ledger.doubt(server)
+            raise
+
+    async def check(self, server: Server) -> None:
+        async with self._slots:
+            self._learn(server, await get_if_there(self._client, self._path(server)))
+
+    def _learn(self, server: Server, body: Json | None) -> None:
+        record = decode_server(msgspec.Raw(msgspec.json.encode(body)), self._kind).record if body else None
+        self._ledger.learn(server, record, self._clock() + CHECK_AFTER_SECONDS)
+
+    def _unused_name(self, target: SetTarget) -> str:
+        while True:
+            name = f"{target.id.name[:57].rstrip('.')}-{''.join(random.choices(_ALPHABET, k=5))}"
+            if not self._ledger.knows(ObjectKey(target.id.namespace, name)):
+                return name
+
+    def _path(self, server: Server) -> str:
+        assert server.owner is not None
+        return self._kind.resource.path(server.owner.namespace, server.name)

@@ -1,0 +1,311 @@
+"""The GameServerSet controller: it carries out `plan_set`."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection, Coroutine, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from autoscaler.controllers.fleetautoscaler.recommender import Deciders
+from autoscaler.controllers.gameserverset.child_writer import ChildWriter
+from autoscaler.controllers.gameserverset.creation_backoff import CreationBackoff
+from autoscaler.controllers.gameserverset.revisions import store_revision
+from autoscaler.controllers.gameserverset.status import blocked_status, set_status
+from autoscaler.kube.client import Client, Json
+from autoscaler.kube.lease import Leadership
+from autoscaler.kube.queue import WorkQueue
+from autoscaler.kube.resources import SETS, ApiError, ClusterError, ObjectKey, Outdated
+from autoscaler.platforms.children import drain_patch, marks_patch
+from autoscaler.platforms.registry import OUR_SET, platform_of, servers_of
+from autoscaler.reporting.conditions import Status, changed_conditions, with_transition_times
+from autoscaler.reporting.reporter import Reporter
+from autoscaler.state.cluster import ClusterView
+from autoscaler.state.live_read import read_protected, read_target
+from autoscaler.state.ownership import Duty
+from autoscaler.state.records import TargetRecord
+from crds.conditions import to_timestamp
+from crds.fleetautoscaler import TargetId
+from crds.release import Release
+from policies.rollout.plan import SetPlan, Victim, plan_set, with_release
+from policies.servers import NO_CHILD, Key, Server
+from policies.snapshot import SetSnapshot, SetTarget, Snapshot, is_set
+from policies.state.changes import Change
+
+_ALARMING = (
+    "NameTakenByFleet",
+    "CreationRefused",
+    "ServersFailing",
+    "InvalidSpec",
+    "RevisionNotStored",
+    "Stalled",
+    "PlatformUnavailable",
+)
+# Writes of status, across all sets, for counts alone.
+_TOTALS_PER_SECOND = 20
+_STALE_SECONDS = 2.0
+
+
+@dataclass
+class _Memory:
+    """What we hold about one set between passes. Only `release` matters after a restart, and it is in status."""
+
+    release: Release | None = None
+    stored_revision: str = ""
+    templates: dict[str, Json] = field(default_factory=dict)
+    backoffs: dict[str, CreationBackoff] = field(default_factory=lambda: defaultdict(CreationBackoff))
+    complaints: set[str] = field(default_factory=set)
+
+
+async def _failures(writes: Iterable[Coroutine[Any, Any, None]]) -> list[BaseException]:
+    return [error for error in await asyncio.gather(*writes, return_exceptions=True) if error]
+
+
+class SetController:
+    def __init__(
+        self,
+        client: Client,
+        view: ClusterView,
+        deciders: Deciders,
+        clock: Callable[[], float] = time.time,
+        leadership: Leadership | None = None,
+    ) -> None:
+        self._client = client
+        self._view = view
+        self._deciders = deciders
+        self._clock = clock
+        self.queue = WorkQueue(self.reconcile, most_backoff=5)
+        self._writers = {kind: ChildWriter(client, kind, ledger, clock) for kind, ledger in view.ledgers.items()}
+        self.reporter = Reporter(client, SETS, "GameServerSet")
+        self._duty = Duty(view, SETS, leadership)
+        self._memories: dict[ObjectKey, _Memory] = {}
+        view.on_target.append(self._target_changed)
+        view.on_server.append(self._child_changed)
+        view.on_stirred.append(self._wake)
+        view.on_fresh.append(self._wake_all)
+        view.on_nodes.append(self._wake_all)
+        view.on_servers_of.append(self._servers_changed)
+        self._duty.on_change(self.queue.add, self._wake_all)
+
+    async def run(self) -> None:
+        await asyncio.gather(self.queue.run(), self.reporter.run())
+
+    def _wake(self, target: TargetId) -> None:
+        """Also for a Fleet, since one of the same name holds the set back."""
+        if (key := ObjectKey(target.namespace, target.name)) in self._memories:
+            self.queue.add(key)
+
+    def _servers_changed(self, target: TargetId, change: Change) -> None:
+        """Players who come and go change only the totals in status, which can wait, unless they call for servers."""
+        if not self._memories or platform_of(target) is not OUR_SET:
+            return
+        key = ObjectKey(target.namespace, target.name)
+        if change is Change.EASED or (change is Change.COUNTS and not self._may_be_short(target)):
+            self.queue.add_within(key, max(1.0, len(self._memories) / _TOTALS_PER_SECOND))
+        elif key in self._memories:
+            self.queue.add(key)
+
+    def _may_be_short(self, target: TargetId) -> bool:
+        record, autoscaler = self._view.target(target), self._view.acting_on(target)
+        if record is None or record.target is None or autoscaler is None:
+            return False
+        snapshot = self._view.snapshot(record.target)
+        size = snapshot.members.size
+        if snapshot.members.steered or size < record.target.replicas:
+            return self._deciders.could_exceed(size, autoscaler, snapshot)
+        return False
+
+    def _wake_all(self) -> None:
+        for key in self._memories:
+            self.queue.add(key)
+
+    def _target_changed(self, old: TargetRecord | None, new: TargetRecord | None) -> None:
+        record = new or old
+        if record is None or record.id != TargetId.our_set(record.id.namespace, record.id.name):
+            return
+        key = ObjectKey(record.id.namespace, record.id.name)
+        if new is None or old is None or old.uid != new.uid:
+            self._let_go(key)
+            self._memories.pop(key, None)
+            if new:
+                self._memories[key] = _Memory()
+            self.queue.add(key)  # Also after a deletion, to clear the ledger.
+
+    def _let_go(self, key: ObjectKey) -> None:
+        self._duty.drop(key)
+        self.reporter.forget(key)
+
+    def _acts_on(self, key: ObjectKey) -> bool:
+        """This is also where a set is taken over, or let go."""
+        record = self._view.target(TargetId.our_set(*key))
+        if record is None or not self._duty.acts_on(key):
+            self._let_go(key)
+            return False
+        if self._duty.is_new(key):
+            self._memories[key] = _Memory()
+            self.reporter.track(key, record.uid, record.status)
+        return True
+
+    def _child_changed(self, old: Server, new: Server | None) -> None:
+        """How a start ends tells whether its revision works."""
+        memory = self._memories.get(ObjectKey(old.owner.namespace, old.owner.name)) if old.owner else None
+        if memory is None or old.child is NO_CHILD or old.dying or not old.starting:
+            return
+        if new and new.serving:
+            memory.backoffs.pop(old.revision, None)
+        elif new is None or new.broken or new.dying:
+            ending = new.state if new and not new.terminating else "deleted"
+            message = f"Servers of revision {old.revision} keep ending before they are Ready; the last was {ending}."
+            memory.backoffs[old.revision].failed(self._clock(), "ServersFailing", message)
+
+    async def reconcile(self, key: ObjectKey) -> float | None:
+        target_id = TargetId.our_set(*key)
+        if not self._view.fresh_for(target_id):
+            return None
+        for kind, ledger in self._view.ledgers.items():
+            doubtful, _ = ledger.to_check(target_id, self._clock())
+            for error in await _failures(map(self._writers[kind].check, doubtful)):
+                raise error
+        if self._acts_on(key):
+            await self._store_revision(key)
+        acting = self._acts_on(key)
+        record, memory = self._view.target(target_id), self._memories.get(key)
+        wake_at = None
+        if acting and record and memory and self._view.fresh_for(target_id):
+            if record.target is None:
+                self._block(key, record, "InvalidSpec", record.error)
+            elif why := self._view.unavailable(target_id):
+                self._block(key, record, "PlatformUnavailable", why)
+            elif isinstance(record.target, SetTarget) and record.target.revision == memory.stored_revision:
+                wake_at = await self._pass(key, record, memory)
+        checks = (ledger.to_check(target_id, 0)[1] for ledger in self._view.ledgers.values())
+        times = [each for each in (wake_at, *checks) if each is not None]
+        return max(0.0, min(times) - self._clock()) if times else None
+
+    def _block(self, key: ObjectKey, record: TargetRecord, reason: str, message: str) -> None:
+        self._publish(key, blocked_status(self.reporter.status(key), record.generation, reason, message))
+
+    async def _store_revision(self, key: ObjectKey) -> None:
+        """Before any server is made from it, or an undo could not find it."""
+        record, memory = self._view.target(TargetId.our_set(*key)), self._memories.get(key)
+        target = record.target if record else None
+        if not (record and memory and isinstance(target, SetTarget)) or target.revision == memory.stored_revision:
+            return
+        release = memory.release or target.release
+        keep = {release.revision, release.last_good_revision, release.previous_revision}
+        try:
+            memory.templates = await store_revision(self._client, target, keep)
+        except ApiError as error:
+            self._block(key, record, "RevisionNotStored", str(error))
+            raise
+        memory.stored_revision = target.revision
+
+    def _plan(
+        self, snapshot: Snapshot, memory: _Memory, protected: Collection[Key] = ()
+    ) -> tuple[SetSnapshot, SetPlan]:
+        assert is_set(snapshot)
+        snapshot = with_release(snapshot, memory.release or snapshot.target.release)
+        autoscaler = self._view.acting_on(snapshot.target.id)
+        protected = {*protected, *(autoscaler.protected if autoscaler else ())}
+        autoscaled_to = self._deciders.decide(autoscaler, snapshot).desired if autoscaler and autoscaler.model else None
+        return snapshot, plan_set(snapshot, self._clock(), protected=protected, autoscaled_to=autoscaled_to)
+
+    async def _plan_directly(self, judged: SetTarget, memory: _Memory) -> tuple[TargetRecord, SetSnapshot, SetPlan]:
+        """Plans again from a direct read. A removal is conditional on its own server, which confirms no other."""
+        protected = await read_protected(self._client, judged.id)
+        reading = await read_target(self._client, self._view, judged.id)
+        if reading is None or not is_set(reading.snapshot) or not self._view.fresh_for(judged.id):
+            raise Outdated
+        if (reading.snapshot.target.uid, reading.snapshot.target.revision) != (judged.uid, judged.revision):
+            raise Outdated
+        return reading.record, *self._plan(reading.snapshot, memory, protected)
+
+    async def _pass(self, key: ObjectKey, record: TargetRecord, memory: _Memory) -> float | None:
+        """Returns when to look again. Each of our own writes also brings another pass."""
+        assert isinstance(record.target, SetTarget)
+        snapshot, plan = self._plan(self._view.snapshot(record.target), memory)
+        look_again = None
+        if plan.takes_working_servers:
+            record, snapshot, plan = await self._plan_directly(record.target, memory)
+            # If the cache is behind, no event may come to bring the next pass.
+            look_again = self._clock() + _STALE_SECONDS
+        target, release = snapshot.target, plan.release
+        memory.release = release
+        in_use = (release.revision, release.from_revision)
+        memory.backoffs = defaultdict(CreationBackoff, {k: v for k, v in memory.backoffs.items() if k in in_use})
+        failing = next((each for each in memory.backoffs.values() if each.keeps_failing), None)
+        self._publish(key, set_status(snapshot, record.generation, release, failing))
+        self._complain(key, snapshot, memory)
+
+        # Removals first: the room for creations counts on them, and one that fails may now be in use.
+        writer = self._writers[servers_of(target)]
+        errors = await _failures(
+            [
+                *(self._tell(key, "Removed", each, writer.remove(each.server)) for each in plan.remove),
+                *(
+                    self._tell(key, "Updating", each, writer.update_in_place(each.server, memory.templates, release))
+                    for each in plan.update
+                ),
+            ]
+        )
+        marks = target.spec.allocation_overflow
+        errors += await _failures(
+            [
+                *([] if errors else (self._create(target, memory, release, *each) for each in plan.create.items())),
+                *(
+                    self._tell(key, "Draining", each, writer.change(each.server, drain_patch(self._clock())))
+                    for each in plan.drain
+                ),
+                *(writer.change(server, drain_patch(None)) for server in plan.undrain),
+                *(writer.change(server, marks_patch(marks)) for server in plan.overflow if marks),
+            ]
+        )
+        if errors:
+            raise errors[0]
+        retries = [memory.backoffs[each].not_before for each in plan.create if each in memory.backoffs]
+        return min([*retries, *filter(None, [plan.wake_at, look_again])], default=None)
+
+    async def _tell(self, key: ObjectKey, action: str, victim: Victim, write: Coroutine[Any, Any, None]) -> None:
+        await write
+        self.reporter.event(key, action, f"{action} {victim.server.name}, {victim.reason}.", limited=False)
+
+    async def _create(self, target: SetTarget, memory: _Memory, release: Release, revision: str, number: int) -> None:
+        backoff = memory.backoffs[revision]
+        if self._clock() < backoff.not_before:
+            return
+        backoff.trying()
+        template = memory.templates.get(revision)
+        if template is None:
+            backoff.failed(self._clock(), "RevisionNotStored", f"The ControllerRevision of {revision} is gone.")
+            return
+        refused_before = backoff.reason == "CreationRefused"
+        # After a refusal, one request finds out as much as 64 would.
+        writes = (
+            self._writers[servers_of(target)].create(target, template, revision, release)
+            for _ in range(1 if refused_before else number)
+        )
+        errors = await _failures(writes)
+        if errors and not isinstance(errors[0], ClusterError):
+            raise errors[0]
+        if errors:
+            backoff.failed(
+                self._clock(), "CreationRefused", f"Can't create a server of revision {revision}: {errors[0]}"
+            )
+        elif refused_before or not backoff.rounds:
+            memory.backoffs.pop(revision, None)
+
+    def _publish(self, key: ObjectKey, status: Status) -> None:
+        old = self.reporter.status(key)
+        self.reporter.set_status(key, with_transition_times(status, old, to_timestamp(self._clock())))
+        for each in changed_conditions(status, old):
+            if each["reason"] in _ALARMING:
+                self.reporter.event(key, each["reason"], each["message"], warning=True)
+            elif each["type"] == "Released" and status["release"]["number"] > 1:
+                self.reporter.event(key, f"Release{each['reason']}", each["message"])
+
+    def _complain(self, key: ObjectKey, snapshot: SetSnapshot, memory: _Memory) -> None:
+        steered = snapshot.members.steered.values()
+        complaints = {f"{server.name}: {each}." for server in steered for each in server.child.complaints}
+        for complaint in sorted(complaints - memory.complaints):
+            self.reporter.event(key, "UnreadableAnnotation", complaint, warning=True)
+        memory.complaints = complaints

@@ -1,0 +1,1 @@
+"""Hands our victims over to another platform's controller, and cleans up afterwards."""

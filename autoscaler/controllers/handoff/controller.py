@@ -1,0 +1,154 @@
+"""Resizes another controller's workload, so that it removes our victims and no other server.
+
+The fences come first, each on the version that was judged. Where the controller picks by cost, a probe then shows
+that its cache has them. Last, one write to the target commits. `cleanup` undoes whatever is left over.
+"""
+
+import asyncio
+import time
+
+from autoscaler.controllers.fleetautoscaler.replicas import Replicas
+from autoscaler.controllers.handoff.cleanup import Cleanup
+from autoscaler.controllers.handoff.fences import Fences, Progress, hand_off_of
+from autoscaler.kube.client import Client
+from autoscaler.kube.resources import ApiError, NotLeading, Outdated
+from autoscaler.state.cluster import ClusterView
+from autoscaler.state.live_read import Reading, read_target
+from autoscaler.state.ownership import Duty
+from autoscaler.state.records import TargetRecord
+from crds.fleetautoscaler import TargetId
+from policies.decision import Decision
+from policies.handoff.reservations import holes, size_without_holes
+from policies.handoff.victims import exposed_idle, fenced_part
+from policies.snapshot import Workload, WorkloadSnapshot, is_workload
+
+# How long a controller gets to answer a probe, and the shortest pause between looks.
+_PROBE_SECONDS, _LOOK_SECONDS = 8.0, 0.2
+# The API server gives up on a request after this long.
+_REQUEST_SECONDS = 60.0
+
+
+class HandOffs:
+    def __init__(
+        self, client: Client, view: ClusterView, replicas: Replicas, duty: Duty, namespace: str | None
+    ) -> None:
+        self._client = client
+        self._view = view
+        self._replicas = replicas
+        self._fences = Fences(client)
+        self._cleanup = Cleanup(client, view, self._fences, duty, namespace)
+        self._next_look: dict[TargetId, float] = {}
+
+    async def run(self) -> None:
+        await self._cleanup.run()
+
+    def look_for_leftovers(self) -> None:
+        """Queues a search for fences left by a previous leader, which may also have committed ours."""
+        self._fences.progress.clear()
+        self._cleanup.sweep()
+
+    def autoscaler_left(self, target: TargetId) -> None:
+        if hand_off_of(target).leaves_traces:
+            self._cleanup.soon(target)
+
+    def lock(self, target: TargetId) -> asyncio.Lock:
+        return self._fences.lock(target)
+
+    def settling(self, target: TargetId) -> float:
+        """Seconds until it is worth looking whether the platform's own cache shows our fences."""
+        return max(0.0, self._next_look.get(target, 0.0) - time.monotonic())
+
+    def give_up(self, target: TargetId) -> None:
+        self._next_look.pop(target, None)
+        if (progress := self._fences.progress.get(target)) and progress.active_at is not None:
+            progress.active_at = progress.fenced_at = None
+            self._cleanup.soon(target)
+
+    async def grow(self, judged: TargetRecord, replicas: int) -> None:
+        """Raises replicas. On a numbered set that can remove a server, so there it rests on a direct read."""
+        if not (isinstance(judged.target, Workload) and judged.target.numbered):
+            return await self._replicas.write(judged, replicas)
+        reading = await read_target(self._client, self._view, judged.id, to_grow=True)
+        if reading is None or not is_workload(snapshot := reading.snapshot):
+            raise Outdated
+        if (reading.record.uid, snapshot.target.replicas) != (judged.uid, judged.target.replicas):
+            raise Outdated
+        patch = None
+        if (found := holes(snapshot)) is not None:
+            fenced = {each.standing.ordinal for each in reading.servers if each.standing.fenced}
+            patch = hand_off_of(judged.id).grow(reading.body, replicas, found, fenced)
+        elif size_without_holes(snapshot) > replicas:
+            raise Outdated
+        return await self._replicas.write(reading.record, replicas, patch)
+
+    async def advance(self, reading: Reading, decision: Decision) -> Decision | None:
+        """Takes the next step. If that was the last, returns what was carried out. Raises Outdated.
+
+        The commit rests on a reading that already shows its fences, so it misses no claim that came before them.
+        """
+        target, snapshot = reading.record.id, reading.snapshot
+        assert is_workload(snapshot)
+        progress = self._fences.progress.setdefault(target, Progress())
+        if progress.active_at is None and progress.in_doubt is None:
+            progress.lowered = False  # The decision would have been held if any scale-down were still under way.
+        progress.active_at = time.monotonic()
+        self._cleanup.soon(target)
+        part = fenced_part(decision)
+        if decision.victims:
+            probed = snapshot.members.named(progress.probed) if progress.probed else None
+            if progress.fenced_at is None or not part.victims or (progress.probed and not probed):
+                await self._fence(target, progress, decision)
+                return None
+            waited = time.monotonic() - progress.fenced_at
+            if not (probed.standing.can_probe if probed else waited >= hand_off_of(target).settle_seconds):
+                return self._keep_waiting(target, decision, waited)
+            await self._fence_exposed(snapshot, progress)
+        await self._commit(reading, progress, part)
+        self.give_up(target)
+        return part
+
+    async def _fence(self, target: TargetId, progress: Progress, decision: Decision) -> None:
+        hand_off, progress.fenced_at = hand_off_of(target), None
+        # The last is the most likely to be Ready, and so to stay unchanged until we get to it.
+        last = next((each for each in reversed(decision.victims) if each.standing.can_probe), None)
+        unfenced = [each for each in decision.victims if not each.standing.fence_holds and each is not last]
+        if await self._fences.write_all(target, unfenced, hand_off.fence) == len(decision.victims):
+            raise Outdated
+        if last:
+            progress.unanswered.add(last.name)
+            await self._fences.write(target, last, hand_off.fence_and_probe(last))
+        progress.probed = last.name if last else None
+        progress.fenced_at = progress.active_at = time.monotonic()
+        self._next_look[target] = progress.fenced_at + min(hand_off.settle_seconds, _LOOK_SECONDS)
+
+    def _keep_waiting(self, target: TargetId, decision: Decision, waited: float) -> Decision | None:
+        if waited < _PROBE_SECONDS:
+            self._next_look[target] = time.monotonic() + max(_LOOK_SECONDS, waited / 3)
+            return None
+        self.give_up(target)
+        return decision.held(f"its controller did not show within {_PROBE_SECONDS:.0f} s that it sees our costs")
+
+    async def _fence_exposed(self, snapshot: WorkloadSnapshot, progress: Progress) -> None:
+        """These fences are for matchmakers alone, so the commit need not wait for the controller to see them."""
+        target = snapshot.target.id
+        if exposed := exposed_idle(snapshot):
+            progress.fenced_at = None  # Should the commit fail, the next try would count them as victims.
+            if await self._fences.write_all(target, exposed, hand_off_of(target).fence):
+                raise Outdated
+
+    async def _commit(self, reading: Reading, progress: Progress, part: Decision) -> None:
+        snapshot = reading.snapshot
+        assert is_workload(snapshot)
+        found = holes(snapshot) if snapshot.target.numbered else None
+        patch = hand_off_of(reading.record.id).commit(reading.body, part.victims, part.desired, found or ())
+        before = progress.lowered, progress.in_doubt
+        progress.lowered, progress.barrier, progress.looked = True, None, False
+        progress.known = frozenset(each.name for each in reading.servers)
+        progress.in_doubt = reading.record.generation, time.monotonic() + _REQUEST_SECONDS
+        try:
+            await self._replicas.write(reading.record, part.desired, patch)
+        except (Outdated, NotLeading, ApiError) as error:
+            if not isinstance(error, ApiError) or error.status < 500:
+                progress.lowered, progress.in_doubt = before
+            raise
+        progress.in_doubt = None

@@ -1,0 +1,77 @@
+"""Writes fences, and remembers for each target how far its hand-off has come."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from weakref import WeakValueDictionary
+
+from autoscaler.kube.client import Client, Json
+from autoscaler.kube.conditional import patch_version
+from autoscaler.kube.resources import Outdated
+from autoscaler.platforms.adapter import HandOff, Write
+from autoscaler.platforms.registry import platform_of
+from crds.fleetautoscaler import TargetId
+from policies.handoff.progress import Barrier
+from policies.servers import Server
+
+_PARALLEL_WRITES = 16
+
+
+def hand_off_of(target: TargetId) -> HandOff:
+    hand_off = platform_of(target).hand_off
+    assert hand_off is not None
+    return hand_off
+
+
+@dataclass
+class Progress:
+    """None of this has to outlive the process: the defaults assume the worst about fences that are found."""
+
+    # When the hand-off last took a step. None unless it is between its first fence and its commit.
+    active_at: float | None = None
+    # When its victims were fenced, and which of them was probed.
+    fenced_at: float | None = None
+    probed: str | None = None
+    # Probed servers that the controller has not mended yet.
+    unanswered: set[str] = field(default_factory=set)
+    # Whether replicas may have been lowered since the controller was last seen at rest.
+    lowered: bool = True
+    # For a commit that got no answer: the generation that it would change, and until when it could still land.
+    in_doubt: tuple[int, float] | None = None
+    # The servers that the commit took into account, and whether we have looked for later ones since.
+    known: frozenset[str] | None = None
+    looked: bool = True
+    barrier: Barrier | None = None
+    # When the clearing up began.
+    since: float = field(default_factory=time.monotonic)
+
+
+class Fences:
+    def __init__(self, client: Client) -> None:
+        self.progress: dict[TargetId, Progress] = {}
+        self._client = client
+        self._slots = asyncio.Semaphore(_PARALLEL_WRITES)
+        self._locks: WeakValueDictionary[TargetId, asyncio.Lock] = WeakValueDictionary()
+
+    def lock(self, target: TargetId) -> asyncio.Lock:
+        """Held from a direct read to the last write that rests on it."""
+        return self._locks.setdefault(target, asyncio.Lock())
+
+    async def write(self, target: TargetId, server: Server, writes: Iterable[Write]) -> None:
+        """Sends the patches in turn, the first on the version that was judged. Raises Outdated."""
+        version = str(server.version)
+        async with self._slots:
+            for patch, subresource, strategic in writes:
+                path = platform_of(target).servers.resource.path(target.namespace, server.name, subresource)
+                body = await patch_version(self._client, path, version, patch, strategic=strategic)
+                version = body["metadata"]["resourceVersion"]
+
+    async def write_all(self, target: TargetId, servers: Sequence[Server], patch_for: Callable[[Server], Json]) -> int:
+        """Passes over a server that has changed since it was judged, and returns how many of those there were."""
+        writes = (self.write(target, each, [Write(patch_for(each))]) for each in servers)
+        errors = [error for error in await asyncio.gather(*writes, return_exceptions=True) if error]
+        for error in errors:
+            if not isinstance(error, Outdated):
+                raise error
+        return len(errors)

@@ -1,0 +1,1 @@
+"""Loads a dry run's objects from files or from a cluster."""

@@ -1,0 +1,99 @@
+"""Reads, once, what a dry run needs from a live cluster."""
+
+import os
+from contextlib import nullcontext, suppress
+
+import msgspec
+
+from autoscaler.dryrun.inputs.blocking import run_blocking
+from autoscaler.kube.client import Client, connect
+from autoscaler.kube.connection import Credentials
+from autoscaler.kube.resources import AUTOSCALERS, NODES, SETS, ApiError, ClusterError, Resource
+from autoscaler.platforms.agones import AGONES_AUTOSCALERS, FLEETS, GAMESERVERS
+from autoscaler.platforms.pod_children import CHILD_PODS
+from autoscaler.platforms.pod_workloads import WORKLOAD_PODS
+from autoscaler.platforms.registry import WORKLOAD_PLATFORMS, Platform
+from crds.external.gameserver import GameServer
+from crds.manifests.document import Document
+from crds.manifests.resources import Manifests, collect
+from crds.manifests.sources import Item
+
+__all__ = ["ClusterError", "read_cluster"]
+
+
+def read_cluster(
+    kubeconfig: str | os.PathLike[str] | None, context: str | None, namespace: str | None
+) -> tuple[Manifests, bool]:
+    """The objects, and whether the servers of every namespace are among them."""
+    return run_blocking(_read(Credentials(kubeconfig, context), namespace))
+
+
+async def _read(credentials: Credentials, namespace: str | None) -> tuple[Manifests, bool]:
+    async with connect(credentials) as client:
+        items: list[Item] = []
+        for resource in (AUTOSCALERS, AGONES_AUTOSCALERS, FLEETS, SETS):
+            items += await _list(client, resource, namespace)
+        items += await _other_platforms(client, collect(items), namespace)
+        with suppress(ApiError):  # Without access to nodes, none is known to be leaving.
+            for node in await client.items(NODES.path()):
+                items.append(Document(node | {"apiVersion": "v1", "kind": "Node"}))
+        try:
+            # Other namespaces' servers fill nodes too, and so change the order.
+            return collect(items + await _list(client, GAMESERVERS, None)), True
+        except ApiError as error:
+            if error.status != 403 or namespace is None:
+                raise
+            return collect(items + await _list(client, GAMESERVERS, namespace)), False
+
+
+async def _other_platforms(client: Client, ours: Manifests, namespace: str | None) -> list[Item]:
+    """Those that something of ours scales, and the game platforms that can be read even so."""
+    autoscaled = {each.shape.target[:2] for each in ours.autoscalers if each.shape}
+    items: list[Item] = []
+    kinds = [CHILD_PODS] if any(each.shape and each.shape.spec.server_kind == "Pod" for each in ours.sets) else []
+    for platform in WORKLOAD_PLATFORMS:
+        needed = platform.target_id("", "")[:2] in autoscaled
+        if needed or platform.servers is not WORKLOAD_PODS:
+            with nullcontext() if needed else suppress(ClusterError):
+                if targets := await _list(client, platform.resource, namespace, platform.kind):
+                    items += targets
+                    kinds.append(platform.servers)
+                    items += await _child_sets(client, platform, namespace)
+    for kind in dict.fromkeys(kinds):
+        items += await _list(client, kind.resource, namespace, kind.kind, kind.selector)
+    return items
+
+
+async def _child_sets(client: Client, platform: Platform, namespace: str | None) -> list[Item]:
+    """Carrier's are targets too, and are listed as such. A user who may not read the others gets an answer without."""
+    kind = platform.child_sets
+    if kind and all(kind.resource != each.resource for each in WORKLOAD_PLATFORMS):
+        with suppress(ClusterError):
+            return await _list(client, kind.resource, namespace, kind.kind)
+    return []
+
+
+async def _list(
+    client: Client, resource: Resource, namespace: str | None, kind: str = "", selector: str = ""
+) -> list[Item]:
+    """`kind` is for the items of a built-in kind, which have no header."""
+    items: list[Item] = []
+    try:
+        await client.scan(
+            resource.path(namespace), lambda raw: items.append(_item(raw, resource, kind)), selector=selector
+        )
+    except ApiError as error:
+        if error.status == 403 and namespace is None and resource != GAMESERVERS:
+            raise ClusterError(f"{error}; to read one namespace only, use -n") from None
+        if error.status != 404:  # A kind that is not installed has no objects.
+            raise
+    return items
+
+
+def _item(raw: msgspec.Raw, resource: Resource, kind: str) -> Item:
+    if resource == GAMESERVERS:
+        try:
+            return msgspec.json.decode(raw, type=GameServer)
+        except msgspec.ValidationError:
+            pass  # As a document, it gets an error that names the field.
+    return Document({"apiVersion": resource.api_version, "kind": kind} | msgspec.json.decode(raw))

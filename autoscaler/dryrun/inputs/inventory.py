@@ -1,0 +1,208 @@
+"""The objects that a dry run looks at, from files, from Python values or from a cluster."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+from autoscaler.dryrun.inputs.workloads import find_workloads, is_bystander
+from autoscaler.platforms.agones import AGONES_SERVERS, read_server
+from autoscaler.platforms.registry import AGONES_FLEET, OUR_SET, Platform, platform_of
+from crds.base import Model
+from crds.fleetautoscaler import FleetAutoscaler, TargetId
+from crds.manifests.document import Document
+from crds.manifests.resources import Manifests, Parsed, collect
+from crds.manifests.sources import read_paths
+from crds.parsing.problems import Problem, closest
+from crds.scale_down import ScaleDown
+from policies.engine import protected_keys
+from policies.handoff.in_use import with_use
+from policies.servers import Key
+from policies.snapshot import Snapshot, Target, snapshot_of
+from policies.state.conflicts import Claim, Conflict, claim_of, conflict_for
+from policies.state.index import Census
+
+M = TypeVar("M", bound=Model)
+
+
+class InputError(Exception):
+    """There is nothing to work on: the input can't be read at all, or an argument makes no sense."""
+
+    def __init__(self, *problems: Problem | str) -> None:
+        self.problems = [Problem(each) if isinstance(each, str) else each for each in problems]
+        super().__init__("\n".join(map(str, self.problems)))
+
+
+class Inventory:
+    """Make one with `load_files`, `load_objects` or `load_cluster`. Of two copies of an object, the later counts."""
+
+    def __init__(
+        self,
+        manifests: Manifests,
+        namespace: str | None = None,
+        *,
+        cluster: tuple[str | os.PathLike[str] | None, str | None] | None = None,
+        sees_all_namespaces: bool = True,
+    ) -> None:
+        self.manifests = manifests
+        self.namespace = namespace
+        # The kubeconfig and the context, if the objects came from a cluster.
+        self.cluster = cluster
+        self.live = cluster is not None
+        self.sees_all_namespaces = sees_all_namespaces
+        self.autoscalers = _latest(manifests.autoscalers)
+        self.sets = _latest(manifests.sets)
+        default = namespace or "default"
+        self.autoscaled = {each.shape.target for each in self.autoscalers if each.shape}
+        found = find_workloads(manifests.others, self.autoscaled, default)
+        workloads = {platform: _latest(objects) for platform, objects in found.targets.items()}
+        self.workloads = [each for objects in workloads.values() for each in objects]
+        self.problems = manifests.problems + found.problems
+        self._child_sets = found.child_sets
+        targets: dict[Platform, list[Parsed[Any]]] = {AGONES_FLEET: _latest(manifests.fleets), OUR_SET: self.sets}
+        self.targets: dict[TargetId, Parsed[Any]] = {
+            platform.target_id(each.namespace, each.name): each
+            for platform, objects in (targets | workloads).items()
+            for each in objects
+        }
+        servers = {
+            (each.metadata.namespace or default, each.metadata.name): read_server(each, default)
+            for each in manifests.servers
+        } | {
+            (each.namespace or default, each.name): AGONES_SERVERS.unreadable(each, default)
+            for each in manifests.unreadable_servers
+        }
+        self.census = Census(servers.values())
+        # The pods of bystanders are counted apart, or they would make every node look busy.
+        self._bystanders = Census()
+        signs = defaultdict(list)
+        for shape in (each.shape for each in self.autoscalers):
+            if shape and shape.spec.in_use:
+                signs[shape.target].append(shape.spec.in_use)
+        for (owner, _), server in found.servers.items():
+            self._census_of(owner).replace(None, with_use(server, signs[owner]))
+        for node in manifests.nodes:
+            if taints := node.removal_taints():
+                self.census.nodes.leaving[node.metadata.name] = taints
+        self.targets_with_servers = {server.owner for server in (*servers.values(), *found.servers.values())}
+        self._claims: dict[TargetId, list[Claim]] = defaultdict(list)
+        # As in the controller, one with a bad cron line still claims its target and still protects its players.
+        claimants = [
+            (each.shape.target, claim, each)
+            for each in self.autoscalers
+            if each.shape and (claim := claim_of(each.shape))
+        ]
+        for target, claim, _ in claimants:
+            self._claims[target].append(claim)
+        self._acting = {target: each for target, claim, each in claimants if claim == min(self._claims[target])}
+
+    def _census_of(self, target: TargetId) -> Census:
+        return self._bystanders if is_bystander(target, self.autoscaled) else self.census
+
+    def acting_on(self, target: TargetId) -> Parsed[FleetAutoscaler] | None:
+        """The autoscaler that has the right of way."""
+        return self._acting.get(target)
+
+    def protected_on(self, target: TargetId) -> list[Key]:
+        acting = self.acting_on(target)
+        return protected_keys(acting.shape) if acting and acting.shape else []
+
+    def scale_down_on(self, target: TargetId) -> ScaleDown:
+        """The settings of the autoscaler that acts, or else of one that advises."""
+        shapes = (each.shape for each in (self.acting_on(target), *self.autoscalers) if each)
+        return next((each.spec.scale_down for each in shapes if each and each.target == target), ScaleDown())
+
+    def names_use(self, target: TargetId) -> bool:
+        return any(each.shape and each.shape.target == target and each.shape.spec.in_use for each in self.autoscalers)
+
+    def select(self, objects: Iterable[Parsed[M]], name: str | None, what: str) -> list[Parsed[M]]:
+        """Those in our namespace, if we have one, that are called NAME or NAMESPACE/NAME."""
+        visible = [each for each in objects if self.namespace in (None, each.namespace)]
+        if name is None:
+            return visible
+        chosen = [each for each in visible if name in (each.name, f"{each.namespace}/{each.name}")]
+        if not chosen:
+            meant = closest(name, (each.name for each in visible))
+            hint = f"; did you mean {meant}?" if meant else ""
+            raise InputError(*self.problems, f"there is no {what} named {name}{hint}")
+        return chosen
+
+    def target(self, target_id: TargetId) -> Target | None:
+        """None if it is missing or not valid."""
+        parsed = self.targets.get(target_id)
+        return platform_of(target_id).read(parsed.model) if parsed and parsed.model else None
+
+    def snapshot(self, target: Target) -> Snapshot:
+        name_taken = TargetId.fleet(target.id.namespace, target.id.name) in self.targets
+        return snapshot_of(
+            target,
+            self._census_of(target.id),
+            sees_all_namespaces=self.sees_all_namespaces,
+            name_taken=name_taken,
+            child_sets=self._child_sets.get(target.id, {}).values(),
+        )
+
+    def conflict(self, autoscaler: FleetAutoscaler) -> Conflict | None:
+        claim = claim_of(autoscaler)
+        return claim and conflict_for(claim, self._claims.get(autoscaler.target, ()))
+
+    def namesakes(self, target: TargetId) -> str | None:
+        """For a target that is missing: where its name does occur, in words."""
+        alike = [other for other in self.targets if other.name == target.name]
+        if other_kind := next((other for other in alike if other.namespace == target.namespace), None):
+            return f"there is a {other_kind.kind} of that name, so name it with scaleTargetRef"
+        if elsewhere := sorted(other.namespace for other in alike):
+            return (
+                f"there is one in namespace {', '.join(elsewhere[:5])}, but an autoscaler can't reach into another "
+                f"namespace; set its metadata.namespace to {elsewhere[0]}"
+            )
+        meant = closest(target.name, (other.name for other in self.targets if other.namespace == target.namespace))
+        return f"did you mean {meant}?" if meant else None
+
+
+def _latest(objects: list[Parsed[M]]) -> list[Parsed[M]]:
+    by_identity: dict[object, Parsed[M]] = {}
+    for each in objects:
+        identity = (each.api_version, each.namespace, each.name or id(each))
+        if earlier := by_identity.get(identity):
+            place = str(earlier.document.problem((), "")) or "an earlier place"
+            each.warnings.append(each.document.problem((), f"replaces the {each.kind} of the same name at {place}"))
+        by_identity[identity] = each
+    return list(by_identity.values())
+
+
+def _checked(manifests: Manifests, namespace: str | None) -> Inventory:
+    if not manifests.objects_read:
+        raise InputError(*manifests.problems or [Problem("the input is empty")])
+    return Inventory(manifests, namespace)
+
+
+def load_files(*paths: str | os.PathLike[str], namespace: str | None = None) -> Inventory:
+    """Read files, folders, or `-` for standard input. Raises InputError if they hold no readable object.
+
+    `namespace` is given to objects that have none, and limits the answers to that namespace.
+    """
+    return _checked(collect(read_paths(paths), namespace or "default"), namespace)
+
+
+def load_objects(objects: Iterable[Mapping[str, Any]], *, namespace: str | None = None) -> Inventory:
+    """Like `load_files`, for manifests that are already dicts."""
+    documents = (member for each in objects for member in Document(dict(each)).members())
+    return _checked(collect(documents, namespace or "default"), namespace)
+
+
+def load_cluster(
+    *,
+    kubeconfig: str | os.PathLike[str] | None = None,
+    context: str | None = None,
+    namespace: str | None = None,
+) -> Inventory:
+    """Read a live cluster, and write nothing. Blocks; raises InputError if the cluster can't be read."""
+    # The Kubernetes client takes longer to import than a whole what-if on files takes to run.
+    from autoscaler.dryrun.inputs.cluster import ClusterError, read_cluster
+
+    try:
+        manifests, sees_all = read_cluster(kubeconfig, context, namespace)
+    except ClusterError as error:
+        raise InputError(f"{error}; to read manifests instead, use -f") from None
+    return Inventory(manifests, namespace, cluster=(kubeconfig, context), sees_all_namespaces=sees_all)

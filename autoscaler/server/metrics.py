@@ -1,0 +1,105 @@
+"""Gathers the samples of a running controller."""
+
+import asyncio
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
+from prometheus_client.core import Metric
+from prometheus_client.registry import Collector
+
+from autoscaler.controllers.fleetautoscaler.controller import AutoscalerController
+from autoscaler.controllers.fleetautoscaler.recommender import Deciders
+from autoscaler.controllers.gameserverset.controller import SetController
+from autoscaler.kube.client import Client
+from autoscaler.kube.lease import Leadership
+from autoscaler.kube.queue import WorkQueue
+from autoscaler.platforms.registry import unsupported
+from autoscaler.reporting.series import Sample, Series, families
+from autoscaler.server.samples import autoscaler_samples, set_samples, target_samples
+from autoscaler.state.cluster import ClusterView
+from crds.fleetautoscaler import TargetId
+
+HISTOGRAMS = {
+    "fleetscale_reaction_seconds": Series((), "From a server's event to the API server's accepting the growth."),
+    "fleetscale_callout_seconds": Series(("type", "result"), "Callouts by policy type, and by result: ok or failed."),
+}
+_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+
+
+class _Scrape(Collector):
+    def __init__(self, samples: list[Sample], registry: CollectorRegistry) -> None:
+        self._samples = samples
+        self._registry = registry
+
+    def collect(self) -> Iterable[Metric]:
+        return [*families(self._samples), *self._registry.collect()]
+
+
+class Exporter:
+    def __init__(
+        self,
+        client: Client,
+        view: ClusterView,
+        deciders: Deciders,
+        controllers: tuple[AutoscalerController, SetController],
+        leadership: Leadership | None,
+        shard: str,
+    ) -> None:
+        self._client = client
+        self._view = view
+        self._autoscalers, self._sets = controllers
+        self._leadership = leadership
+        self._shard = shard
+        self._registry = CollectorRegistry()
+        ProcessCollector(registry=self._registry)
+        reactions, callouts = (
+            Histogram(name, meaning, labels, buckets=_BUCKETS, registry=self._registry)
+            for name, (labels, meaning) in HISTOGRAMS.items()
+        )
+        self._autoscalers.on_reaction = reactions.observe
+        deciders.on_callout = lambda kind, seconds, ok: callouts.labels(kind, "ok" if ok else "failed").observe(seconds)
+
+    async def page(self) -> bytes:
+        """Formatting takes a tenth of a second for a few hundred fleets, so it is kept off the event loop."""
+        leading = self._leadership is None or bool(self._leadership.term)
+        samples: list[Sample] = [("fleetscale_leader", (self._shard,), leading), *self._health()]
+        if leading:  # Or a sum over the replicas would count each fleet twice.
+            samples += self._objects()
+        return await asyncio.to_thread(generate_latest, _Scrape(samples, self._registry))
+
+    def _health(self) -> Iterator[Sample]:
+        queues: dict[str, WorkQueue[Any]] = {
+            "autoscalers": self._autoscalers.queue,
+            "autoscaler-status": self._autoscalers.reports.reporter.statuses,
+            "sets": self._sets.queue,
+            "set-status": self._sets.reporter.statuses,
+        }
+        for name, queue in queues.items():
+            yield "fleetscale_queue_depth", (name,), queue.depth
+            yield "fleetscale_queue_retrying", (name,), queue.retrying
+            yield "fleetscale_queue_errors_total", (name,), queue.errors
+        for cache in self._view.caches:
+            labels = str(cache.resource), cache.selector
+            yield "fleetscale_watch_healthy", labels, cache.fresh
+            yield "fleetscale_watch_objects", labels, len(cache.records)
+            yield "fleetscale_watch_events_total", labels, cache.events
+            yield "fleetscale_watch_failures_total", labels, cache.failures
+        for (method, code), count in self._client.requests.items():
+            yield "fleetscale_api_requests_total", (method, str(code)), count
+
+    def _objects(self) -> Iterator[Sample]:
+        reports, targets = self._autoscalers.reports, set()
+        for key, decisions in reports.decisions.items():
+            record = self._view.autoscalers.records[key]
+            yield from autoscaler_samples(record, reports.reporter.status(key), decisions)
+            if record.target and not unsupported(record.target):
+                targets.add(record.target)
+        for key in self._sets.reporter.tracked():
+            targets.add(target_id := TargetId.our_set(*key))
+            if (found := self._view.target(target_id)) and found.target:
+                yield from set_samples(key, found.target.replicas, self._sets.reporter.status(key))
+        # Two platforms' targets may share a kind and a name, and a page with a series twice is refused whole.
+        for target_id in {each[1:]: each for each in sorted(targets)}.values():
+            if (found := self._view.target(target_id)) and found.target and self._view.fresh_for(target_id):
+                yield from target_samples(self._view.snapshot(found.target))

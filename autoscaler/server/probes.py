@@ -1,0 +1,34 @@
+"""The liveness, readiness and metrics endpoints."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from autoscaler.state.cluster import ClusterView
+
+
+@asynccontextmanager
+async def serve_probes(
+    view: ClusterView, host: str, port: int, metrics: Callable[[], Awaitable[bytes]]
+) -> AsyncIterator[None]:
+    async def healthz(_: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def readyz(_: web.Request) -> web.Response:
+        stale = [str(cache.resource) for cache in view.caches if not cache.fresh]
+        return web.Response(status=503, text=f"not synced: {', '.join(stale)}\n") if stale else await healthz(_)
+
+    async def scrape(_: web.Request) -> web.Response:
+        return web.Response(body=await metrics(), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})
+
+    app = web.Application()
+    app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", scrape)])
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, host or None, port).start()
+        yield
+    finally:
+        await runner.cleanup()

@@ -1,0 +1,48 @@
+"""Decides which servers of other controllers' workloads count, and in what state."""
+
+from collections.abc import Callable
+
+from crds.fleetautoscaler import TargetId
+from crds.scale_down import InUse
+from policies.handoff.in_use import with_use
+from policies.servers import Server
+
+Signs = frozenset[InUse]
+
+
+class Admissions:
+    """Only those of a target that has an autoscaler count. Any other pod would make its node look busy."""
+
+    def __init__(self, on_change: Callable[[Server | None, Server | None], object]) -> None:
+        self._on_change = on_change
+        self._servers: dict[TargetId, dict[str, Server]] = {}
+        self._signs: dict[TargetId, Signs] = {}
+
+    def cache_changed(self, old: Server | None, new: Server | None) -> None:
+        if old and old.owner:
+            del self._servers[old.owner][old.name]
+            if not self._servers[old.owner]:
+                del self._servers[old.owner]
+        if new and new.owner:
+            self._servers.setdefault(new.owner, {})[new.name] = new
+        before, after = self.admitted(old), self.admitted(new)
+        if before or after:
+            self._on_change(before, after)
+
+    def admitted(self, server: Server | None) -> Server | None:
+        signs = self._signs.get(server.owner) if server and server.owner else None
+        return None if server is None or signs is None else with_use(server, signs)
+
+    def configure(self, target: TargetId, signs: Signs | None) -> None:
+        """`signs` are those of use that its autoscalers name, or None if it has no autoscaler."""
+        if signs == self._signs.get(target):
+            return
+        servers = list(self._servers.get(target, {}).values())
+        for before in filter(None, map(self.admitted, servers)):
+            self._on_change(before, None)
+        if signs is None:
+            del self._signs[target]
+            return
+        self._signs[target] = signs
+        for server in servers:
+            self._on_change(None, self.admitted(server))

@@ -1,0 +1,1 @@
+"""Reads demand over time from CSV files and from Prometheus."""

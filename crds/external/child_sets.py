@@ -1,0 +1,38 @@
+"""The parts that we read of the object through which a workload runs its servers.
+
+That is a Deployment's ReplicaSet, a Squad's GameServerSet, or the StatefulSet of an OpenKruiseGame set. One struct
+serves for all three, since they give these fields the same names.
+"""
+
+from typing import Annotated
+
+import msgspec
+
+from crds.external.gameserver import ServerMetadata
+
+_Count = Annotated[int, msgspec.Meta(ge=0)]
+
+
+class _Part(msgspec.Struct, rename="camel", gc=False):
+    pass
+
+
+class _Metadata(ServerMetadata):
+    generation: int = 0
+
+
+class _Spec(_Part):
+    replicas: _Count = 0
+    reserve_ordinals: list[int | str] | None = None
+    exclude_constraints: bool | None = None
+
+
+class _Status(_Part):
+    replicas: _Count = 0
+    observed_generation: int = 0
+
+
+class ChildSetObject(_Part):
+    metadata: _Metadata
+    spec: _Spec = msgspec.field(default_factory=_Spec)
+    status: _Status = msgspec.field(default_factory=_Status)

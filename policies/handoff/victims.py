@@ -1,0 +1,141 @@
+"""How far a workload can shrink so that its controller removes our victims, and no server in use."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from itertools import accumulate
+from math import inf
+
+from policies.decision import Decision
+from policies.handoff.progress import has_passed, has_surplus, is_going, lagging, next_barrier
+from policies.handoff.reservations import has_every_pod, holes
+from policies.servers import Server
+from policies.snapshot import Workload, WorkloadSnapshot
+from policies.state.capacity_view import Lineup
+from policies.wording import counted
+
+
+def _queue(lineup: Lineup) -> list[Server]:
+    return [*lineup.draining, *lineup.spent, *lineup.order]
+
+
+def _places(lineup: Lineup) -> int:
+    """The servers that the platform counts towards replicas."""
+    return lineup.size + len(lineup.draining) + len(lineup.spent)
+
+
+def still_to_come(target: Workload, lineup: Lineup) -> int:
+    """Servers that the controller may be creating at this moment.
+
+    If replicas no longer covered them, each would be one too many, and the controller would pick a victim itself.
+    """
+    return 0 if target.creation_refused else max(0, target.replicas - _places(lineup))
+
+
+def victims_at(lineup: Lineup, replicas: int) -> tuple[Server, ...]:
+    """Those that drain already make up part of the surplus, and need no hand-off."""
+    return tuple(_queue(lineup)[len(lineup.draining) : max(0, _places(lineup) - replicas)])
+
+
+def exposed_idle(snapshot: WorkloadSnapshot) -> list[Server]:
+    """The unfenced idle servers that the controller would take before our victims, since they are not Ready.
+
+    One of these could get Ready, and be claimed, between being picked and being removed.
+    """
+    idle = () if snapshot.target.exact else snapshot.members.deletable.values()
+    return [
+        each for each in idle if each.standing.goes_first and not (each.standing.fence_holds or each.child.draining)
+    ]
+
+
+def latecomers(snapshot: WorkloadSnapshot, known: Collection[str] | None, *, just_committed: bool) -> list[Server]:
+    """Idle servers that the controller may have picked after the commit, and that have no fence yet.
+
+    One that was created after our last read, to replace another, is not Ready when the controller picks, and so goes
+    first. `known` names the servers of that read. A controller with a surplus creates nothing, so this never holds up
+    servers that were ordered later.
+    """
+    members, target = snapshot.members, snapshot.target
+    serving = sum(not each.child.draining for each in members.live())
+    if target.exact or not (just_committed or serving > target.replicas) or len(members.revisions) > 1:
+        return []
+    new = (each for each in members.deletable.values() if known is not None and each.name not in known)
+    unfenced = (each for each in new if not (each.standing.fenced or each.child.draining))
+    return list({each.name: each for each in (*exposed_idle(snapshot), *unfenced)}.values())
+
+
+def fenced_part(decision: Decision) -> Decision:
+    """As much of a scale-down as its fences cover. On a busy target, waiting for all would never end.
+
+    That is as safe as the whole, as long as the servers that `exposed_idle` names are fenced too.
+    """
+    fenced = tuple(server for server in decision.victims if server.standing.fence_holds)
+    if not (later := len(decision.victims) - len(fenced)):
+        return decision
+    reason = f"The other {counted(later, 'removal')} can wait for the next tick."
+    return replace(decision, desired=decision.desired + later, victims=fenced, reasons=(*decision.reasons, reason))
+
+
+def hand_off_floor(snapshot: WorkloadSnapshot, lineup: Lineup, desired: int) -> tuple[int, str]:
+    """The lowest safe replica count that is at least `desired`, and why it is no lower."""
+    current = snapshot.target.replicas
+    if why := unsettled(snapshot, lineup):
+        return current, why
+    queue, places = _queue(lineup), _places(lineup)
+    number, why = min(len(queue), max(0, places - desired)), "the rest are in use"
+    if not snapshot.target.exact:
+        number, why = _as_predicted(snapshot, queue, number) or (number, why)
+    floor = desired if desired >= places else places - number
+    if coming := still_to_come(snapshot.target, lineup):
+        why = why if floor > desired else f"its controller has yet to create {counted(coming, 'server')}"
+        floor = places + coming - number
+    return min(current, floor), why
+
+
+def unsettled(snapshot: WorkloadSnapshot, lineup: Lineup) -> str | None:
+    """Why the platform might not do what we ask just now."""
+    target, members = snapshot.target, snapshot.members
+    if why := lagging(target):
+        return why
+    reported = max(target.reported, sum(each.reported for each in target.child_sets))
+    if reported > members.size + members.dying:
+        return f"its status counts {counted(reported, 'server')}, and only {members.size} can be seen"
+    if _places(lineup) - len(lineup.draining) > target.replicas or has_surplus(snapshot):
+        return "it has more servers than replicas, so a scale-down or a rollout is under way"
+    if not target.exact and len(members.revisions) > 1:
+        return "it is mid-rollout, and costs are not compared between revisions"
+    if target.numbered and not (has_every_pod(snapshot) and holes(snapshot) is not None):
+        return "its servers do not yet match its replicas"
+    return next((f"{each.name} {each.standing.obstacle}" for each in members.live() if each.standing.obstacle), None)
+
+
+def _as_predicted(snapshot: WorkloadSnapshot, queue: list[Server], wanted: int) -> tuple[int, str] | None:
+    """If the platform would not take the first `wanted` of the queue: the most that it would, and why no more."""
+    queued = {server.name for server in queue}
+    in_use = [each for each in snapshot.members.live() if each.name not in queued and not each.child.draining]
+    # A tie with an idle server is harmless. One with a server in use has to be broken by cost.
+    exposed = min(in_use, key=lambda each: (each.standing.tier, each.standing.heeds_cost), default=None)
+    limit = exposed.standing.tier - (not exposed.standing.heeds_cost) if exposed else inf
+    tiers = [server.standing.tier for server in queue]
+    highest_of_first = [-inf, *accumulate(tiers, max)]
+    lowest_of_rest = [*reversed(list(accumulate(reversed(tiers), min))), inf]
+    safe = next(n for n in range(wanted, -1, -1) if highest_of_first[n] <= min(limit, lowest_of_rest[n]))
+    if safe == wanted:
+        return None
+    kind = snapshot.target.id.kind
+    if exposed and highest_of_first[wanted] > limit:
+        return safe, f"the {kind}'s controller could take {exposed.name} next, which is in use"
+    return safe, f"the {kind}'s controller would take a server that is still starting in place of one of ours"
+
+
+def stray_fences(snapshot: WorkloadSnapshot, *, settled: bool | None = None) -> list[Server]:
+    """Fenced servers that the platform is not about to remove. Ask only while no hand-off is in progress.
+
+    `settled` says whether the controller is done with every earlier scale-down. By default, this snapshot must show it.
+    """
+    target = snapshot.target
+    if settled is None:
+        settled = has_passed(next_barrier(None, snapshot), snapshot)
+    if not (settled or target.deleting):
+        return []
+    # One that drains is going whatever its cost, and its label still tells matchmakers the truth.
+    return [each for each in snapshot.members.live() if each.standing.fenced and not is_going(each, target)]

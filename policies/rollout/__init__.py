@@ -1,0 +1,1 @@
+"""Plans for our own GameServerSet: what to create, drain, update and remove."""

@@ -1,0 +1,44 @@
+"""The arithmetic of a release in batches."""
+
+from collections.abc import Sequence
+
+from crds.release import Batch, Release, Strategy
+from policies.rules.buffer import divide_up
+
+
+def scaled(amount: int | str, total: int, *, round_up: bool = True) -> int:
+    """A number as it is, or a percentage of `total`."""
+    if isinstance(amount, int):
+        return amount
+    hundredths = int(amount.removesuffix("%")) * total
+    return divide_up(hundredths, 100) if round_up else hundredths // 100
+
+
+def batch_goal(amount: int | str, replicas: int, already_updated: int = 0) -> int:
+    """Servers on the new revision by the end of a batch. Those that needed no update come on top of the batch.
+
+    20% of 20 servers, 10 of which need no update, is 10 + 2.
+    """
+    rest = max(0, replicas - already_updated)
+    return replicas - rest + min(rest, scaled(amount, rest))
+
+
+def batch_ready(goal: int, updated: int, updated_ready: int, failure_threshold: int | str) -> bool:
+    tolerance = scaled(failure_threshold, updated)
+    return goal == 0 or (updated >= goal and updated_ready + tolerance >= goal and updated_ready > 0)
+
+
+def partial_batches(strategy: Strategy, release: Release) -> Sequence[Batch]:
+    """The batches before the last, which is always 100% and never pauses."""
+    return [] if release.skip_batches else [batch for batch in strategy.batches or () if batch.replicas != "100%"]
+
+
+def updated_share(strategy: Strategy, release: Release, replicas: int) -> int:
+    """How many of `replicas` servers should be on the new revision now."""
+    batches = partial_batches(strategy, release)
+    if release.batch > len(batches):
+        return replicas
+    # Where numbers and percentages are mixed, a later batch can work out smaller. Nothing is rolled back for that.
+    return max(
+        batch_goal(each.replicas, replicas, release.already_updated) for each in batches[: max(1, release.batch)]
+    )

@@ -1,0 +1,172 @@
+"""One pass over a GameServerSet. The controller carries this plan out, and `what-if` shows it."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from crds.gameserverset import Drain
+from crds.release import Release
+from policies.rollout.planner import Turnover
+from policies.rollout.release import advance, updated_counts
+from policies.rollout.roles import Roles, sort_out
+from policies.scale_down.set_order import Orderer, on_leaving_node
+from policies.servers import ALLOCATED, EXITED, KILL, READY, Key, Server
+from policies.snapshot import SetSnapshot
+
+# Both as in Agones. An Error server stays a while, so that people can look at it and a bad template can't spin.
+ERROR_LINGER_SECONDS = 30
+MOST_STARTING = 5000
+NAME_TAKEN = "An Agones Fleet has the same name, and would count our servers as its own, so none is created."
+
+
+class Victim(NamedTuple):
+    server: Server
+    reason: str
+
+
+@dataclass(frozen=True)
+class SetPlan:
+    release: Release
+    # Everything that should go, in order, however many passes or drains that takes.
+    victims: Sequence[Victim] = ()
+    create: Mapping[str, int] = field(default_factory=dict)  # By revision.
+    remove: Sequence[Victim] = ()
+    # Pods that get today's images, each in place of a removal and a creation.
+    update: Sequence[Victim] = ()
+    drain: Sequence[Victim] = ()
+    undrain: Sequence[Server] = ()
+    overflow: Sequence[Server] = ()
+    # When time alone will change the plan.
+    wake_at: float | None = None
+
+    @property
+    def takes_working_servers(self) -> bool:
+        """Whether it removes, updates or drains any server but those that are broken or marked Kill."""
+        taken = (each.server for each in (*self.remove, *self.update, *self.drain))
+        return any(not (each.broken or each.child.ops_state == KILL) for each in taken)
+
+
+def with_release(snapshot: SetSnapshot, release: Release) -> SetSnapshot:
+    return replace(snapshot, target=replace(snapshot.target, release=release))
+
+
+def size_to_create(replicas: int, autoscaled_to: int | None) -> int:
+    return replicas if autoscaled_to is None else min(replicas, autoscaled_to)
+
+
+def plan_set(
+    snapshot: SetSnapshot, now: float, *, protected: Collection[Key] = (), autoscaled_to: int | None = None
+) -> SetPlan:
+    """`autoscaled_to` is the autoscaler's answer on this snapshot. Nothing is created that it would not want."""
+    target, members = snapshot.target, snapshot.members
+    if target.deleting:
+        return SetPlan(target.release)
+    wanted = size_to_create(target.replicas, autoscaled_to)
+    roles = sort_out(snapshot, protected)
+    error_ends = _linger_errors(roles, now)
+    release, release_wake = advance(snapshot, wanted, sum(map(target.outdated, roles.idle)), now)
+    snapshot = with_release(snapshot, release)
+
+    orderer, not_pinned = Orderer(snapshot, roles.idle, roles.finished), [*roles.idle, *roles.finished]
+    turnover = Turnover(
+        snapshot,
+        orderer.order(),
+        wanted=wanted,
+        pinned=members.size - len(not_pinned),
+        pinned_updated=updated_counts(target, members)[0] - sum(not target.outdated(each) for each in not_pinned),
+    )
+    chosen = [Victim(server, f"{cause}: {orderer.reason(server)}") for server, cause in turnover.victims]
+    at_once = _named(roles.killed, "marked Kill") + _named(roles.unhealthy + roles.errored, "")
+    victims = _named(roles.spent, "marked WaitToBeDeleted, and not in use") + chosen
+    go, drain, drain_ends = _through_gates(victims, target.spec.drain, now)
+
+    burst = target.spec.burst
+    remove = (at_once + go)[:burst]
+    counted_names = {each.server.name for each in chosen}
+    create = turnover.creations(removed=sum(each.server.name in counted_names for each in remove))
+    update = [each for each in remove if _can_update(each.server, snapshot)][: create.get(target.revision, 0)]
+    if update:
+        create[target.revision] -= len(update)
+        remove = [each for each in remove if each not in update]
+    going = {each.server.name for each in (*at_once, *victims)}
+    return SetPlan(
+        release=release,
+        victims=at_once + victims,
+        create=_capped(create, min(burst, MOST_STARTING - sum(each.starting for each in roles.idle))),
+        remove=remove,
+        update=update,
+        drain=drain[:burst],
+        undrain=[each for each in members.steered.values() if each.child.draining and each.name not in going][:burst],
+        overflow=_overflow(snapshot, going)[:burst],
+        wake_at=min(filter(None, [release_wake, *error_ends, *drain_ends]), default=None),
+    )
+
+
+def _linger_errors(roles: Roles, now: float) -> list[float]:
+    """Move recent Error servers among the idle, where they count towards the size. Returns when each stops."""
+    ends = {each.name: (each.child.errored_at or 0) + ERROR_LINGER_SECONDS for each in roles.errored}
+    roles.idle += [each for each in roles.errored if ends[each.name] > now]
+    roles.errored = [each for each in roles.errored if ends[each.name] <= now]
+    return [end for end in ends.values() if end > now]
+
+
+def _named(servers: list[Server], reason: str) -> list[Victim]:
+    """With no reason, the server's state is the reason."""
+    return [
+        Victim(server, reason or ("it has ended" if server.state == EXITED else "broken"))
+        for server in sorted(servers, key=lambda server: server.name)
+    ]
+
+
+def _can_update(server: Server, snapshot: SetSnapshot) -> bool:
+    """One that is not Ready may be starting its old image at this moment, so that we could not tell the two apart."""
+    target = snapshot.target
+    fits = bool(target.shape) and server.child.shape == target.shape and target.outdated(server)
+    return fits and server.state == READY and not (server.child.ops_state or on_leaving_node(server, snapshot))
+
+
+def _through_gates(
+    victims: list[Victim], drain: Drain | None, now: float
+) -> tuple[list[Victim], list[Victim], list[float]]:
+    """Those that may go now, those that must start to drain, and when the drains under way time out."""
+    go, start, ends = [], [], []
+    for server, reason in victims:
+        child = server.child
+        if drain is None or server.state != READY:
+            go.append(Victim(server, reason))
+        elif child.open_gates.issuperset(drain.gates):
+            go.append(Victim(server, f"{reason}; its gates are open"))
+        elif not child.draining or child.draining_since is None:
+            start.append(Victim(server, reason))
+        elif now >= child.draining_since + drain.timeout_seconds:
+            go.append(Victim(server, f"{reason}; its drain timed out after {drain.timeout_seconds} s"))
+        else:
+            ends.append(child.draining_since + drain.timeout_seconds)
+    return go, start, ends
+
+
+def _capped(create: Mapping[str, int], most: int) -> dict[str, int]:
+    capped = {}
+    for revision, number in create.items():
+        if most > 0 and number:
+            capped[revision] = min(number, most)
+            most -= number
+    return capped
+
+
+def _overflow(snapshot: SetSnapshot, going: Collection[str]) -> list[Server]:
+    """The Allocated servers beyond `replicas` that do not have the overflow marks yet."""
+    target, members = snapshot.target, snapshot.members
+    marks = target.spec.allocation_overflow
+    if marks is None or members.states[ALLOCATED] <= target.replicas:
+        return []
+    allocated = [each for each in members.pinned.values() if each.state == ALLOCATED and each.name not in going]
+    unmarked = [
+        each
+        for each in allocated
+        if not (marks.labels or {}).items() <= each.child.labels.items()
+        or not (marks.annotations or {}).items() <= each.child.annotations.items()
+    ]
+    rank = Orderer(snapshot, allocated).rank
+    unmarked.sort(key=lambda each: (not target.outdated(each), rank(each)))
+    return unmarked[: max(0, len(unmarked) - target.replicas)]

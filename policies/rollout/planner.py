@@ -1,0 +1,136 @@
+"""Which idle servers go and how many are made: to reach the size, to release a revision, and to leave a node."""
+
+from collections.abc import Sequence
+
+from policies.rollout.batches import scaled, updated_share
+from policies.scale_down.set_order import on_leaving_node
+from policies.servers import READY, UNREADABLE, Server
+from policies.snapshot import SetSnapshot
+
+
+class Turnover:
+    """Everything is reckoned in slots: the idle servers wanted, once those in use are taken off the size.
+
+    `wanted` is the size to create up to. It may be below `replicas`, the size to remove down to.
+    `order` holds every idle server, and `pinned_updated` of the `pinned` others are on today's template.
+    """
+
+    def __init__(
+        self, snapshot: SetSnapshot, order: Sequence[Server], *, wanted: int, pinned: int, pinned_updated: int
+    ) -> None:
+        self._snapshot = snapshot
+        self._target = target = snapshot.target
+        strategy, release = target.spec.strategy, target.release
+        self._recreate = strategy.type == "Recreate"
+        self._surge = scaled(strategy.rolling_update.max_surge, wanted) if strategy.type == "RollingUpdate" else 0
+        self._unproven = bool(release.from_revision) and not (release.proven or self._recreate)
+        self._room = wanted - pinned - len(order)
+
+        share = updated_share(strategy, release, wanted)
+        self._slots = max(0, wanted - pinned)
+        self._new_slots = max(0, min(share - pinned_updated, self._slots))
+        # With every server in use there is no slot for a release to start in, so it starts in the surge.
+        head_start = 0 if self._slots or pinned_updated else max(0, min(wanted + self._surge - pinned, share))
+        self._most_idle = max(0, target.replicas - pinned)
+        self._trial_slots = 0
+        if target.name_taken:
+            self._new_slots = 0
+        elif self._unproven:
+            self._trial_slots = min(max(self._surge, 1), self._new_slots + head_start)
+            self._new_slots = 0
+            if not self._surge:  # Then the trial has to borrow a slot.
+                self._slots -= self._trial_slots
+                self._most_idle -= self._trial_slots
+        elif head_start:
+            self._slots = self._new_slots = head_start
+            self._most_idle = max(self._most_idle, head_start)
+
+        # Each victim, and the cause of its going.
+        self.victims: list[tuple[Server, str]] = []
+        self._idle = list(order)
+        self._trial = [each for each in order if self._unproven and each.revision == target.revision]
+        self._set_aside(self._trial)
+        self._take(self._trial[: max(0, len(self._trial) - self._trial_slots)], "surplus")
+        self._take([each for each in self._idle if self._abandoned(each)], "its release was abandoned")
+        if not snapshot.members.states[UNREADABLE]:
+            self._take(self._surplus(), "surplus")
+        unwanted = self._unwanted()
+        self._evacuating = any(on_leaving_node(each, snapshot) for each in unwanted)
+        self._take(self._replaceable(unwanted), "replaced")
+        self._set_aside(unwanted)
+
+    def creations(self, removed: int) -> dict[str, int]:
+        """Servers to make, by revision, if `removed` of the victims go in this pass and the rest linger."""
+        target = self._target
+        if target.name_taken:
+            return {}
+        room = self._room + removed + max(self._surge, self._evacuating)
+        total = max(0, min(self._slots - len(self._idle), room))
+        if self._unproven:
+            new, old = max(0, min(self._trial_slots - len(self._trial), room - total)), total
+        else:
+            missing = self._new_slots - sum(not target.outdated(each) for each in self._idle)
+            new = max(0, min(missing, total)) if target.release.from_revision else total
+            old = total - new
+        by_revision = ((target.release.from_revision, old), (target.revision, new))
+        return {revision: number for revision, number in by_revision if number}
+
+    def _set_aside(self, servers: Sequence[Server]) -> None:
+        names = {server.name for server in servers}
+        self._idle = [server for server in self._idle if server.name not in names]
+
+    def _take(self, servers: Sequence[Server], cause: str) -> None:
+        self.victims += [(server, cause) for server in servers]
+        self._set_aside(servers)
+
+    def _abandoned(self, server: Server) -> bool:
+        """It may never start, and would use up the surge for good."""
+        return (
+            server.state != READY
+            and self._target.outdated(server)
+            and server.revision != self._target.release.from_revision
+        )
+
+    def _unwanted(self) -> list[Server]:
+        """The idle servers that should give way to others."""
+        if self._target.name_taken:
+            return []
+        leaving = {each.name: each for each in self._idle if on_leaving_node(each, self._snapshot)}
+        old = [each for each in self._idle if self._target.outdated(each) and each.name not in leaving]
+        excess = len(old) - (self._slots - self._new_slots) if self._new_slots else 0
+        return [*leaving.values(), *old[: max(0, excess)]]
+
+    def _surplus(self) -> list[Server]:
+        """Servers that are starting in order to replace others are surge, not surplus."""
+        unwanted = self._unwanted()
+        names = {each.name for each in unwanted}
+        warming = [each for each in self._idle if each.state != READY and each.name not in names]
+        warming.sort(key=lambda each: not self._target.outdated(each))
+        limit = max(self._surge, any(on_leaving_node(each, self._snapshot) for each in unwanted))
+        trial = min(len(self._trial), self._trial_slots) if self._surge else 0
+        surge = {each.name for each in warming[::-1][: max(0, min(limit - trial, len(unwanted)))]}
+        rest = [each for each in self._idle if each.name not in surge]
+        return rest[: max(0, len(rest) - self._most_idle)]
+
+    def _replaceable(self, unwanted: list[Server]) -> list[Server]:
+        """As many of them as can go without leaving too few Ready."""
+        ready = sum(each.state == READY and not each.child.draining for each in self._idle)
+        # An unwanted server that is still starting will be Ready sooner than its replacement.
+        nearly_ready = sum(each.state != READY for each in unwanted)
+        budget = scaled(
+            self._target.spec.strategy.rolling_update.max_unavailable, min(ready, self._slots), round_up=False
+        )
+        budget = self._slots if self._recreate else max(budget, not self._surge)
+        going = []
+        for server in unwanted:
+            # Leaving a node is never urgent enough to cost a Ready server.
+            floor = self._slots - (0 if on_leaving_node(server, self._snapshot) else budget)
+            if server.child.draining:
+                going.append(server)
+            elif server.state == READY and ready > floor:
+                ready -= 1
+                going.append(server)
+            elif server.state != READY and ready + nearly_ready > floor:
+                nearly_ready -= 1
+                going.append(server)
+        return going

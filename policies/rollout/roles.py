@@ -1,0 +1,46 @@
+"""Sorts a set's servers by what may be done with them."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from policies.scale_down.protection import occupancy
+from policies.servers import ERROR, EXITED, KILL, MAINTAINING, UNHEALTHY, WAIT_TO_BE_DELETED, Key, Server
+from policies.snapshot import SetSnapshot
+
+
+@dataclass
+class Roles:
+    """Plain Allocated and Reserved servers are in none of these, so sorting costs nothing for them."""
+
+    idle: list[Server] = field(default_factory=list)  # The candidates, draining ones too.
+    killed: list[Server] = field(default_factory=list)
+    unhealthy: list[Server] = field(default_factory=list)
+    errored: list[Server] = field(default_factory=list)
+    spent: list[Server] = field(default_factory=list)  # WaitToBeDeleted, and no longer in use.
+    withdrawn: list[Server] = field(default_factory=list)  # Stay, but take nobody new.
+    protected: list[Server] = field(default_factory=list)
+
+    @property
+    def finished(self) -> list[Server]:
+        """Those that go whatever the size, and do not count towards it."""
+        return [*self.killed, *self.unhealthy, *self.errored, *self.spent]
+
+
+def sort_out(snapshot: SetSnapshot, protected: Collection[Key]) -> Roles:
+    roles, members = Roles(), snapshot.members
+    for server in (members.deletable | members.steered).values():
+        ops_state = server.child.ops_state
+        in_use = server.pinned or occupancy(server, snapshot.target, protected) is not None
+        if ops_state == KILL:
+            roles.killed.append(server)
+        elif ops_state == MAINTAINING:
+            roles.withdrawn.append(server)
+        elif server.state in (UNHEALTHY, EXITED):
+            roles.unhealthy.append(server)
+        elif server.state == ERROR:
+            roles.errored.append(server)
+        elif ops_state == WAIT_TO_BE_DELETED:
+            (roles.withdrawn if in_use else roles.spent).append(server)
+        elif not server.pinned:
+            (roles.protected if in_use else roles.idle).append(server)
+    return roles

@@ -1,0 +1,1 @@
+"""The arithmetic of each policy type, and the walk over a policy's tree."""

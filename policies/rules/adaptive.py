@@ -1,0 +1,89 @@
+"""The Adaptive policy: the buffer that the demand arriving during one start-up calls for.
+
+Each request takes a spare and orders a replacement, which comes one start-up later. So the spares behave as the
+lines of a telephone exchange, and Erlang's loss formula gives the share of requests that find none.
+"""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from math import ceil, exp, log, sqrt
+
+from crds.adaptive import AdaptivePolicy
+from policies.decision import Answer, PolicyError
+from policies.demand import Demand
+from policies.rules.buffer import clamp
+from policies.rules.capacity import servers_for_free
+from policies.servers import Key, Usage
+from policies.state.capacity_view import Lineup
+
+# Of the misses that the target allows, the share that is planned for. The rest is the margin for bad luck.
+_SPENT = 0.85
+# The aim changes by a factor of e for so many misses saved or owed.
+_MISSES_PER_FACTOR = 20.0
+# How far the true rate may stray from the measured one: more, the further ahead we have to look.
+_DRIFT, _DRIFT_PER_SECOND = 0.01, 0.01 / 60
+
+
+@lru_cache(maxsize=2**16)
+def _erlang_lines(load_step: int, aim_step: int) -> float:
+    """Lines, to a fraction, at which the loss is the aim. Both come in steps, so that answers can be kept."""
+    load, aim = (load_step / 40) ** 2, exp(aim_step / 10)
+    # The recurrence forgets where it started, so a large load need not count up from nothing.
+    lines = max(0, int(min(load * (1 - 2 * aim), load) - 10 * sqrt(load)))
+    loss = 1 - lines / load
+    while (after := load * loss / (lines + 1 + load * loss)) > aim:
+        lines, loss = lines + 1, after
+    return lines + log(loss / aim) / log(loss / after)
+
+
+def _aim(policy: AdaptivePolicy, demand: Demand) -> float:
+    """Stricter than the target until misses have been saved up, and after a surge has cost more than its share."""
+    allowance = policy.allowed_misses * demand.requests
+    # While the allowance is a handful, one unlucky moment would overspend it.
+    caution = (allowance + 2) / (allowance + 16)
+    saved = _SPENT * allowance - demand.missed
+    return min(0.5, policy.allowed_misses * _SPENT * caution * exp(max(-10, min(1, saved / _MISSES_PER_FACTOR))))
+
+
+def spare_needed(policy: AdaptivePolicy, demand: Demand) -> int:
+    load = demand.rate * demand.startup
+    # Doubt about the rate acts as burstier demand, which Hayward's approximation scales the formula for.
+    drift = _DRIFT + _DRIFT_PER_SECOND * min(demand.startup, 900)
+    burstiness = 1 + load / (2 * demand.evidence) + load * drift**2
+    lines = _erlang_lines(max(1, ceil(40 * sqrt(load / burstiness))), round(10 * log(_aim(policy, demand))))
+    return ceil(burstiness * lines) + demand.dry
+
+
+def key_in(policy: AdaptivePolicy, template: Mapping[Key, Usage]) -> Key | None:
+    """The counter of that name, or else the list. None for whole servers."""
+    if policy.key is None:
+        return None
+    return (
+        Key("List", policy.key)
+        if Key("Counter", policy.key) not in template and Key("List", policy.key) in template
+        else Key("Counter", policy.key)
+    )
+
+
+def adaptive_answer(policy: AdaptivePolicy, lineup: Lineup, demands: Mapping[str, Demand]) -> Answer:
+    key = key_in(policy, lineup.template)
+    if key and lineup.template.get(key, Usage(0, 0)).free <= 0:
+        raise PolicyError(f'the server template has no counter or list "{key.name}" with room in it')
+    demand = demands.get(policy.key or "") or Demand.guessed(lineup.total(key).used if key else lineup.allocated)
+    spare = spare_needed(policy, demand)
+    reasons = [
+        f"Requests come at {60 * demand.rate:.1f} a minute{'' if demand.requests else ' (a guess so far)'}, and a "
+        f"server starts in {demand.startup:.0f} s{'' if demand.startups else ' (a guess so far)'}: "
+        f"{demand.rate * demand.startup:.1f} arrive meanwhile.",
+        f"Serving {policy.target_success} of them takes {spare} spare" + (", as none is free." if demand.dry else "."),
+    ]
+    if key:
+        wish, explanation = servers_for_free(lineup, key, spare)
+    else:
+        # Unlike a fixed buffer, this one is exactly what requests need, so servers that can't take one are extra.
+        busy = max(lineup.allocated, lineup.pinned - lineup.unranked)
+        wish, explanation = busy + spare, f"{busy} in use + a buffer of {spare} = {busy + spare}."
+    if demand.only_guessed and wish < lineup.size:
+        wish, explanation = lineup.size, f"{explanation} It does not shrink from {lineup.size} on a guess."
+    replicas, limits = clamp(wish, policy.min_replicas, policy.max_replicas)
+    return Answer(replicas, wish, "Adaptive", (*reasons, explanation, *limits))

@@ -1,0 +1,176 @@
+"""Walks a policy from the top, and sends each leaf to the arithmetic for its type."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from math import inf
+
+from crds.adaptive import AdaptivePolicy
+from crds.base import FieldPath
+from crds.buffers import CapacityPolicy
+from crds.conditions import LAST_TIME, to_timestamp
+from crds.policy import CALLOUT_TYPES, Node, Policy, SchedulePolicy
+from policies.decision import Answer, PolicyError
+from policies.demand import Demand
+from policies.replies import Failure, QueryResult, Reply, callout_answer
+from policies.rules.adaptive import adaptive_answer, key_in
+from policies.rules.buffer import buffer_answer
+from policies.rules.capacity import capacity_answer
+from policies.rules.schedule import applies, next_edge
+from policies.servers import Key, Usage
+from policies.state.capacity_view import Lineup
+
+
+@dataclass(frozen=True)
+class Result:
+    """With neither an answer nor a fault, no schedule applies. With both, the answer is only a floor."""
+
+    answer: Answer | None = None
+    fault: str | None = None
+    # The fault may soon pass, so a Chain must not shrink on its account yet.
+    holds: bool = False
+
+
+@dataclass
+class Evaluation:
+    lineup: Lineup
+    current: int
+    now: float
+    replies: Mapping[FieldPath, Reply]
+    failure_threshold: int
+    demands: Mapping[str, Demand]
+    # What the walk met.
+    unanswered: list[Node] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+
+    def of(self, node: Node) -> Result:
+        kind = node.policy.type
+        if kind == "Chain":
+            return self._chain(node)
+        if kind == "Max":
+            return self._max(node)
+        if kind == "Schedule":
+            return self._schedule(node)
+        result = self._callout(node) if kind in CALLOUT_TYPES else self._arithmetic(node)
+        if result.fault:
+            self.faults.append(result.fault)
+        return result
+
+    def _arithmetic(self, node: Node) -> Result:
+        block = node.policy.block
+        try:
+            if isinstance(block, CapacityPolicy):
+                answer = capacity_answer(block, Key(node.policy.type, block.key), self.lineup)
+            elif isinstance(block, AdaptivePolicy):
+                answer = adaptive_answer(block, self.lineup, self.demands)
+            else:
+                answer = buffer_answer(block, self.lineup)
+            return Result(_with_room(answer, self.lineup))
+        except PolicyError as error:
+            return Result(fault=f"{node.label}: {error}" if node.name else str(error))
+
+    def _callout(self, node: Node) -> Result:
+        if node.path not in self.replies:
+            self.unanswered.append(node)
+            return Result(fault=f"{node.label} has not been asked", holds=True)
+        reply = self.replies[node.path]
+        if isinstance(reply, Failure):
+            return Result(fault=f"{node.label} failed: {reply.message}", holds=reply.ticks <= self.failure_threshold)
+        answer = callout_answer(node, reply, self.current)
+        if reply is not None:
+            answer = _with_room(answer, self.lineup)
+        if isinstance(reply, QueryResult) and reply.partial:
+            return Result(answer, f"{node.label} has partial data: {reply.partial.removesuffix('.')}", holds=True)
+        return Result(answer)
+
+    def _schedule(self, node: Node) -> Result:
+        if not applies(node.policy.block, self.now):
+            return Result()
+        result = self.of(node.children()[0])
+        if result.answer is None:
+            return result
+        edge = next_edge(node.policy.block, self.now)
+        reason = f"{node.label} applies" + (f" until {to_timestamp(edge)}." if edge < LAST_TIME else ".")
+        reasons = (reason, *result.answer.reasons)
+        answer = replace(result.answer, applied_policy="Schedule", reasons=reasons, scheduled=True)
+        return replace(result, answer=answer)
+
+    def _max(self, node: Node) -> Result:
+        results = [(child, self.of(child)) for child in node.children()]
+        answers = [(child, result.answer) for child, result in results if result.answer]
+        failed = [result for _, result in results if result.fault]
+        answer = None
+        if answers:
+            child, best = max(answers, key=lambda pair: pair[1].replicas)
+            figures = ", ".join(f"{each.label} {its.replicas}" for each, its in answers)
+            answer = replace(
+                _through(node, child, best, f"The largest wins: {figures}."),
+                unclamped=max(its.unclamped for _, its in answers),
+                scheduled=any(its.scheduled for _, its in answers),
+            )
+        return Result(answer, failed[0].fault if failed else None, any(each.holds for each in failed))
+
+    def _chain(self, node: Node) -> Result:
+        """A larger fallback applies at once. A smaller one waits until the fault has lasted."""
+        best, fault, holds = None, None, False
+        for child in node.children():
+            result = self.of(child)
+            if result.answer and (best is None or result.answer.replicas > best.replicas):
+                best = _through(node, child, result.answer, f"The chain uses {child.label}.")
+            if result.fault:
+                fault, holds = fault or result.fault, holds or result.holds
+            elif result.answer:
+                return Result(best, fault if holds else None)
+        return Result(best, fault)
+
+
+def _with_room(answer: Answer, lineup: Lineup) -> Answer:
+    """To get more servers, replicas must also cover those that take up a place and serve nobody new.
+
+    Spent ones are covered only up to the answer. If every new server were soon spent, there would be no end to it.
+    """
+    places = len(lineup.draining) + (len(lineup.spent) if len(lineup.spent) <= answer.replicas else 0)
+    if not places or answer.replicas <= lineup.size:
+        return answer
+    reason = f"Those left out still take up {places} of the replicas, which makes {answer.replicas + places}."
+    return replace(
+        answer,
+        replicas=answer.replicas + places,
+        unclamped=answer.unclamped + places,
+        reasons=(*answer.reasons, reason),
+    )
+
+
+def _through(parent: Node, child: Node, answer: Answer, reason: str) -> Answer:
+    entry_id = child.name.removeprefix(f"{parent.name}/") if parent.name else child.name
+    applied = f"{parent.policy.type}:{entry_id}:{child.policy.type}"
+    return replace(answer, applied_policy=applied, reasons=(reason, *answer.reasons))
+
+
+def keys_named(policy: Policy, template: Mapping[Key, Usage] | None = None) -> list[Key]:
+    """The counters and lists that any policy in use looks at, whether or not it applies now.
+
+    An Adaptive policy does not say which of the two its key is. Without a template to tell, it names both.
+    """
+    named = [Key(each.type, each.block.key) for _, _, each in policy.nodes if isinstance(each.block, CapacityPolicy)]
+    for block in adaptive_in(policy):
+        if key := key_in(block, template or {}):
+            named += [key, Key("List", key.name)] if template is None else [key]
+    return list(dict.fromkeys(named))
+
+
+def adaptive_in(policy: Policy) -> list[AdaptivePolicy]:
+    return [node.policy.block for node in policy.nodes if node.policy.type == "Adaptive"]
+
+
+def callouts_in(policy: Policy) -> list[Node]:
+    return [node for node in policy.nodes if node.policy.type in CALLOUT_TYPES]
+
+
+def schedules_in(policy: Policy) -> list[tuple[Node, SchedulePolicy]]:
+    return [(node, node.policy.block) for node in policy.nodes if node.policy.type == "Schedule"]
+
+
+def next_change(policy: Policy, now: float) -> float | None:
+    """When a window of any schedule next opens or closes."""
+    edge = min((next_edge(schedule, now) for _, schedule in schedules_in(policy)), default=inf)
+    return edge if edge < LAST_TIME else None

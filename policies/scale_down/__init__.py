@@ -1,0 +1,1 @@
+"""How each platform classifies its servers, and which of them a scale-down removes."""

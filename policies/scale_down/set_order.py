@@ -1,0 +1,78 @@
+"""The order in which our set removes its servers. It does not depend on how many will go."""
+
+from collections import deque
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+from policies.rollout.batches import updated_share
+from policies.rollout.release import updated_counts
+from policies.scale_down.agones import Rank
+from policies.scale_down.ranking import Ranking
+from policies.servers import READY, Server
+from policies.snapshot import SetSnapshot
+
+_CLASSES = ("already draining", "not scheduled yet", "not yet Ready", "its node is cordoned or being removed", "")
+
+
+def on_leaving_node(server: Server, snapshot: SetSnapshot) -> bool:
+    """False where the set tolerates the taint, as a replacement could land there too, again and again."""
+    taints, tolerated = snapshot.nodes.leaving.get(server.node), snapshot.target.tolerated
+    return taints is not None and "" not in tolerated and bool(taints - tolerated)
+
+
+class Orderer:
+    """`finished` are the set's servers that go in any case, and so keep no node alive."""
+
+    def __init__(self, snapshot: SetSnapshot, candidates: Sequence[Server], finished: Sequence[Server] = ()) -> None:
+        self._snapshot = snapshot
+        self._candidates = candidates
+        self._finished = finished
+        target = snapshot.target
+        criteria = (each for each in target.spec.scale_down.order if each != "Packing" or target.packed)
+        self._ranking = Ranking(criteria, target.priorities, snapshot.nodes, (*candidates, *finished))
+
+    def order(self) -> list[Server]:
+        ranked = sorted(self._candidates, key=lambda server: (self._class(server), self.rank(server)))
+        if not any(map(self._snapshot.target.outdated, self._snapshot.members.deletable.values())):
+            return ranked
+        return self._by_share(groupby(ranked, self._class))
+
+    def rank(self, server: Server) -> Rank:
+        """By the configured criteria, then age and name."""
+        return *self._ranking.rank(server), server.created, server.name
+
+    def reason(self, server: Server) -> str:
+        """The facts that gave a server its place, most important first."""
+        facts = [_CLASSES[self._class(server)]]
+        if self._snapshot.target.outdated(server):
+            facts.append(f"on the old revision {server.revision}")
+        cost = server.child.deletion_cost
+        facts += self._ranking.facts(server, f"deletion cost {cost} (lowest first)" if cost else "")
+        return "; ".join(filter(None, facts)) or "oldest first"
+
+    def _class(self, server: Server) -> int:
+        if server.child.draining:
+            return 0
+        if server.state != READY:
+            return 2 if server.node else 1
+        return 3 if on_leaving_node(server, self._snapshot) else 4
+
+    def _by_share(self, classes: Iterable[tuple[int, Iterable[Server]]]) -> list[Server]:
+        """Within each class, take from the revision that would be over its share, counted again after each pick."""
+        target, members = self._snapshot.target, self._snapshot.members
+        total = members.size - len(self._finished)
+        updated = updated_counts(target, members)[0] - sum(not target.outdated(each) for each in self._finished)
+        order = []
+        for _, servers in classes:
+            old: deque[Server] = deque()
+            new: deque[Server] = deque()
+            for server in servers:
+                (old if target.outdated(server) else new).append(server)
+            while old or new:
+                total -= 1
+                take_new = not old or (
+                    bool(new) and updated > updated_share(target.spec.strategy, target.release, total)
+                )
+                updated -= take_new
+                order.append((new if take_new else old).popleft())
+        return order

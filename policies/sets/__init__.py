@@ -1,1 +1,0 @@
-"""Decisions for our own GameServerSet. `plan.plan_set` puts them together."""

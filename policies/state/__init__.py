@@ -1,0 +1,1 @@
+"""Indexes and totals over servers, from which decisions are made."""

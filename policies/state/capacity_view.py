@@ -1,0 +1,92 @@
+"""A target's servers as the arithmetic sees them: some that stay, and the rest in the order that they go."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from policies.scale_down.agones import agones_order
+from policies.servers import ALLOCATED, Key, Server, Usage
+from policies.snapshot import Snapshot
+from policies.wording import counted
+
+
+@dataclass(frozen=True)
+class Lineup:
+    size: int
+    allocated: int
+    order: Sequence[Server]
+    template: Mapping[Key, Usage]
+    used: Mapping[Key, int]
+    capacity: Mapping[Key, int]
+    allocated_used: Mapping[Key, int]
+    # How these figures differ from a plain count of the servers.
+    notes: tuple[str, ...] = ()
+    # Servers that are not counted above, but still take up one of the target's replicas. They are the first to go.
+    draining: Sequence[Server] = ()
+    spent: Sequence[Server] = ()
+    # Idle servers that a glance has not put in `order`, and that so count as pinned.
+    unranked: int = 0
+
+    @property
+    def pinned(self) -> int:
+        return self.size - len(self.order)
+
+    def total(self, key: Key) -> Usage:
+        return Usage(self.used.get(key, 0), self.capacity.get(key, 0))
+
+
+def line_up(snapshot: Snapshot) -> Lineup:
+    return plain_count(snapshot, agones_order(snapshot))
+
+
+def plain_count(snapshot: Snapshot, order: Sequence[Server], unranked: int = 0) -> Lineup:
+    members = snapshot.members
+    return Lineup(
+        size=members.size,
+        allocated=members.states[ALLOCATED],
+        order=order,
+        template=snapshot.target.template,
+        used=members.used,
+        capacity=members.capacity,
+        allocated_used=members.allocated_used,
+        unranked=unranked,
+    )
+
+
+def adjusted_count(
+    snapshot: Snapshot,
+    order: Sequence[Server],
+    *,
+    gone: Sequence[Server],
+    withdrawn: Sequence[Server],
+    protected: Sequence[Server],
+) -> Lineup:
+    """`gone` are left out, and `withdrawn` stay but take nobody new."""
+    members = snapshot.members
+    used, capacity, allocated_used = Counter(members.used), Counter(members.capacity), Counter(members.allocated_used)
+    allocated = members.states[ALLOCATED]
+    for server in gone:
+        allocated -= server.state == ALLOCATED
+        for key, usage in server.usage.items():
+            used[key] -= usage.used
+            capacity[key] -= usage.capacity
+            allocated_used[key] -= usage.used if server.state == ALLOCATED else 0
+    for server in withdrawn:
+        allocated += server.state != ALLOCATED
+        for key, usage in server.usage.items():
+            used[key] += usage.free
+    notes = (
+        (gone, "Left out: {} broken, draining or marked for removal."),
+        (withdrawn, "Counted as Allocated and full: {} marked Maintaining or WaitToBeDeleted."),
+        (protected, "protectOccupied spares {}."),
+    )
+    return Lineup(
+        size=members.size - len(gone),
+        allocated=allocated,
+        order=order,
+        template=snapshot.target.template,
+        used=used,
+        capacity=capacity,
+        allocated_used=allocated_used,
+        notes=tuple(text.format(counted(len(servers), "server")) for servers, text in notes if servers),
+    )
