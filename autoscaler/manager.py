@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from autoscaler.controllers.fleetautoscaler.controller import AutoscalerController
-from autoscaler.controllers.fleetautoscaler.recommender import Deciders
+from autoscaler.controllers.fleetautoscaler.recommender import Recommender
 from autoscaler.controllers.gameserverset.controller import SetController
 from autoscaler.kube.client import WATCH_SECONDS, Client, connect
 from autoscaler.kube.connection import Credentials
@@ -22,7 +22,7 @@ from autoscaler.kube.resources import AUTOSCALERS, ApiError, ClusterError, Objec
 from autoscaler.server.advice import advise
 from autoscaler.server.metrics import Exporter
 from autoscaler.server.probes import serve_probes
-from autoscaler.state.cluster import ClusterView
+from autoscaler.state.cluster import ClusterState
 from webhooks.hosts import HostRules
 from webhooks.http import Http
 from webhooks.server import KeyPair, serving
@@ -65,37 +65,39 @@ async def run_controllers(credentials: Credentials, settings: Settings) -> None:
             identity = f"{socket.gethostname()}_{os.getpid()}_{secrets.token_hex(4)}"
             leadership = Leadership(client, lease, identity, settings.lease_seconds)
             client = client.writing_while(leadership.seconds_left)
-        view = ClusterView(client, settings.namespace, settings.selector)
-        view.on_fresh.append(lambda: log.info("Caches are synced") if view.fresh else None)
-        deciders = Deciders(client, view, await stack.enter_async_context(Http(HostRules(settings.callout_hosts))))
-        stack.callback(deciders.close)
+        cluster = ClusterState(client, settings.namespace, settings.selector)
+        cluster.on_fresh.append(lambda: log.info("Caches are synced") if cluster.fresh else None)
+        recommender = Recommender(
+            client, cluster, await stack.enter_async_context(Http(HostRules(settings.callout_hosts)))
+        )
+        stack.callback(recommender.close)
         advises = settings.webhook_listen is not None
         controllers = (
-            AutoscalerController(client, view, deciders, settings.namespace, leadership, advises=advises),
-            SetController(client, view, deciders, leadership=leadership),
+            AutoscalerController(client, cluster, recommender, settings.namespace, leadership, advises=advises),
+            SetController(client, cluster, recommender, leadership=leadership),
         )
         if settings.webhook_listen:
-            answer = partial(advise, client, view, deciders)
+            answer = partial(advise, client, cluster, recommender)
             await stack.enter_async_context(serving(answer, *settings.webhook_listen, settings.webhook_tls))
         if settings.listen:
-            exporter = Exporter(client, view, deciders, controllers, leadership, settings.shard)
-            await stack.enter_async_context(serve_probes(view, *settings.listen, exporter.page))
+            exporter = Exporter(client, cluster, recommender, controllers, leadership, settings.shard)
+            await stack.enter_async_context(serve_probes(cluster, *settings.listen, exporter.page))
         try:
             async with asyncio.TaskGroup() as tasks:
-                for part in (view, *controllers):
+                for part in (cluster, *controllers):
                     tasks.create_task(part.run())
                 if leadership:
-                    tasks.create_task(leadership.run(_fit_to_lead(view)))
+                    tasks.create_task(leadership.run(_fit_to_lead(cluster)))
         finally:
             if leadership:
                 await leadership.release()
             log.info("Stopped")
 
 
-def _fit_to_lead(view: ClusterView) -> Callable[[], bool]:
+def _fit_to_lead(cluster: ClusterState) -> Callable[[], bool]:
     """Once synced. One platform whose watch stays broken must not leave all the others without a leader."""
     patience_ends = time.monotonic() + _PATIENCE_SECONDS
-    return lambda: view.fresh or (view.fresh_for(None) and time.monotonic() > patience_ends)
+    return lambda: cluster.fresh or (cluster.fresh_for(None) and time.monotonic() > patience_ends)
 
 
 async def _check_selector(client: Client, settings: Settings) -> None:

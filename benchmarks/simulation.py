@@ -6,7 +6,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from autoscaler import load_objects
-from autoscaler.simulation.replay import World
+from autoscaler.simulation.replay import SimulationConfig
 from autoscaler.simulation.simulate import Scenario, simulate
 from autoscaler.traces.csv_trace import read_csv
 from autoscaler.traces.trace import Trace
@@ -37,7 +37,7 @@ def speed():
 
 def _one(case):
     trace, scaler, peak, startup, seed = case
-    scenario = Scenario(TRACES[trace][0] * 3600, peak, seed=seed, world=World(startup))
+    scenario = Scenario(TRACES[trace][0] * 3600, peak, seed=seed, config=SimulationConfig(startup))
     return simulate(load_objects([scaler]), read_csv(f"{os.environ['TRACES']}/{trace}.csv"), scenario).runs[0]
 
 

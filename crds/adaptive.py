@@ -5,7 +5,7 @@ from functools import cached_property
 
 from pydantic import ConfigDict, Field
 
-from crds.base import INT32_MAX, Foreign, ordered
+from crds.base import INT32_MAX, ExternalModel, ordered
 from crds.buffers import Block
 
 SUCCESS_PATTERN = r"^[5-9][0-9](\.[0-9]{1,4})?%$"
@@ -33,7 +33,7 @@ class AdaptivePolicy(Block):
         return allowed_misses(self.target_success)
 
 
-class Learned(Foreign):
+class Learned(ExternalModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
     key: str = Field("", description="The counter or list. Empty for whole servers.")

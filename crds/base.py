@@ -133,7 +133,7 @@ class Model(BaseModel):
                         yield from item.walk((*here, index))
 
 
-class Foreign(Model):
+class ExternalModel(Model):
     """Part of somebody else's resource, of which we read only some fields."""
 
     model_config = ConfigDict(extra="ignore")
@@ -155,7 +155,7 @@ def without_nulls(value: Any) -> Any:
     return [without_nulls(item) for item in value] if isinstance(value, list) else value
 
 
-class Metadata(Foreign):
+class Metadata(ExternalModel):
     name: str = Field(max_length=253, pattern=NAME_PATTERN)
     namespace: str = Field("default", max_length=63, pattern=LABEL_PATTERN)
     uid: str = ""

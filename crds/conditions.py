@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, WithJsonSchema
 
-from crds.base import Foreign
+from crds.base import ExternalModel
 
 Timestamp = Annotated[str, WithJsonSchema({"type": "string", "format": "date-time"})]
 # The last time that can be written: the end of the year 9999.
@@ -25,7 +25,7 @@ def from_timestamp(text: object) -> float | None:
     return moment.timestamp() if moment.tzinfo else None
 
 
-class Condition(Foreign):
+class Condition(ExternalModel):
     type: str = Field(description="What the condition is about.")
     status: Literal["True", "False", "Unknown"] = Field(description="Whether it holds.")
     reason: str = Field(description="Why, in one word that programs can rely on.")

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import Field, ValidationError
 
 from crds.adaptive import Learned
-from crds.base import INT32_MAX, NAME_PATTERN, FieldPath, Foreign, Metadata, Model, Rule, ordered
+from crds.base import INT32_MAX, NAME_PATTERN, ExternalModel, FieldPath, Metadata, Model, Rule, ordered
 from crds.behavior import Behavior, ScaleToZero
 from crds.conditions import Conditions, Timestamp
 from crds.labels import PAUSED, WAKE
@@ -105,7 +105,7 @@ class FleetAutoscalerSpec(Model):
         return api_version.startswith("game.kruise." if sign.ops_state else ("game.kruise.", "carrier."))
 
 
-class FleetAutoscalerStatus(Foreign):
+class FleetAutoscalerStatus(ExternalModel):
     observed_generation: int | None = Field(None, description="The generation that this status describes.")
     target: str | None = Field(None, description="What is scaled, as kind/name.")
     current_replicas: int | None = Field(None, description="Servers that exist and are not shutting down.")

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, ValidationError, WithJsonSchema
 
-from crds.base import INT32_MAX, Foreign, Metadata, Model, Rule, without_nulls
+from crds.base import INT32_MAX, ExternalModel, Metadata, Model, Rule, without_nulls
 from crds.conditions import Conditions
 from crds.external.fleet import Aggregate, ServerSpec
 from crds.labels import Marks
@@ -117,12 +117,12 @@ class GameServerSetSpec(Model):
             yield "strategy.type", "these pods end with their containers, so InPlace replaces them; see restartPolicy"
 
 
-class Players(Foreign):
+class Players(ExternalModel):
     count: int = Field(description="Players connected.")
     capacity: int = Field(description="Room for players.")
 
 
-class GameServerSetStatus(Foreign):
+class GameServerSetStatus(ExternalModel):
     observed_generation: int | None = Field(None, description="The generation that this status describes.")
     replicas: int | None = Field(None, description="Servers that exist and are not shutting down.")
     ready_replicas: int | None = Field(None, description="Ready servers.")

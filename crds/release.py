@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from crds.base import INT32_MAX, Foreign, Model, Rule, int_or_percent
+from crds.base import INT32_MAX, ExternalModel, Model, Rule, int_or_percent
 from crds.conditions import Timestamp
 
 _PERCENT = "^(100|[1-9]?[0-9])%$"
@@ -105,7 +105,7 @@ class Strategy(Model):
 Phase = Literal["Complete", "Verifying", "Stalled", "Progressing", "Paused", "Finishing"]
 
 
-class Release(Foreign):
+class Release(ExternalModel):
     number: int = Field(0, description="Counts changes of the template.")
     revision: str = Field("", description="The hash of the template being released.")
     from_revision: str = Field("", description="What servers outside the release's share are made from.")

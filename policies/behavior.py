@@ -5,7 +5,7 @@ from policies.history import History
 from policies.rules.buffer import divide_up
 
 
-def behave(
+def apply_behavior(
     behavior: Behavior | None, wanted: int, current: int, history: History | None, now: float
 ) -> tuple[int, list[str]]:
     """How far towards `wanted` the size may go now, and why no further."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from crds.base import FieldPath
 from crds.fleetautoscaler import FleetAutoscaler, FleetAutoscalerSpec
 from crds.scale_down import ScaleDown
-from policies.behavior import behave
+from policies.behavior import apply_behavior
 from policies.decision import Answer, Decision, Limit
 from policies.demand import Demand
 from policies.handoff.in_use import refusal
@@ -23,7 +23,7 @@ from policies.scale_down.protection import occupancy, players_dropped, protectiv
 from policies.scale_down.workload import WorkloadOrderer
 from policies.servers import UNREADABLE, Key
 from policies.snapshot import Snapshot, is_set, is_workload
-from policies.state.capacity_view import Lineup, line_up
+from policies.state.capacity_view import CapacityView, capacity_view
 from policies.wording import counted
 
 
@@ -49,9 +49,9 @@ def decide(
         return Decision(current, current, current, error=refused[1])
     protected = protected_keys(autoscaler)
     keys = [*keys_named(spec.policy), *protected]
-    lineup = line_up_any(snapshot, protected, spec.scale_down)
+    view = line_up_any(snapshot, protected, spec.scale_down)
     evaluation = Evaluation(
-        lineup, current, now, replies or {}, spec.failure_threshold, demands or (history.demands if history else {})
+        view, current, now, replies or {}, spec.failure_threshold, demands or (history.demands if history else {})
     )
     result = evaluation.of(spec.policy.nodes[0])
     unchanged = Decision(
@@ -65,27 +65,27 @@ def decide(
     answer = answer or Answer(current, current, "", ("No schedule applies.",))
 
     bounded, bounds = clamp(answer.replicas, spec.min_replicas, spec.max_replicas, prefix="spec.")
-    in_use = answer.scheduled or bool(lineup.pinned) or any(occupancy(s, snapshot.target, keys) for s in lineup.order)
+    in_use = answer.scheduled or bool(view.pinned) or any(occupancy(s, snapshot.target, keys) for s in view.order)
     paced = pace(spec, bounded, current, history, now, in_use=in_use, fault=result.fault)
     if is_workload(snapshot) and paced.size > current:
         safe, holds = safe_growth(snapshot, paced.size, spec.max_replicas)
     else:
-        safe, holds = _hold_back(paced.size, snapshot, lineup, protected)
+        safe, holds = _hold_back(paced.size, snapshot, view, protected)
     if safe < (floor := min(at_least, current)):
-        safe, holds = _hold_back(floor, snapshot, lineup, protected)
+        safe, holds = _hold_back(floor, snapshot, view, protected)
         holds.insert(0, f"Held at {floor}: its servers changed while this was decided.")
     desired, pause = _paused(autoscaler, safe, current)
     if is_workload(snapshot):
-        victims = victims_at(lineup, desired - still_to_come(snapshot.target, lineup)) if desired < current else ()
+        victims = victims_at(view, desired - still_to_come(snapshot.target, view)) if desired < current else ()
     else:
-        victims = agones_victims(lineup.order, lineup.size - desired)
+        victims = agones_victims(view.order, view.size - desired)
     return replace(
         unchanged,
         desired=desired,
         unclamped=answer.unclamped,
         limit=None if paced.asleep else _limit(bounded, answer.unclamped),
         applied_policy=answer.applied_policy,
-        reasons=(*lineup.notes, *answer.reasons, *bounds, *paced.reasons, *holds, *pause),
+        reasons=(*view.notes, *answer.reasons, *bounds, *paced.reasons, *holds, *pause),
         warnings=players_dropped(victims, snapshot.target, keys),
         victims=victims,
         active=result.answer is not None,
@@ -95,10 +95,10 @@ def decide(
     )
 
 
-def line_up_any(snapshot: Snapshot, protected: Collection[Key], settings: ScaleDown) -> Lineup:
+def line_up_any(snapshot: Snapshot, protected: Collection[Key], settings: ScaleDown) -> CapacityView:
     if is_workload(snapshot):
-        return WorkloadOrderer(snapshot, protected, settings).line_up()
-    return line_up_set(snapshot, protected) if is_set(snapshot) else line_up(snapshot)
+        return WorkloadOrderer(snapshot, protected, settings).capacity_view()
+    return line_up_set(snapshot, protected) if is_set(snapshot) else capacity_view(snapshot)
 
 
 class Paced(NamedTuple):
@@ -124,7 +124,7 @@ def pace(
     if fault and recommended < current:
         recommended = current
         reasons.append(f"Held at {current}, because {fault}.")
-    size, limits = behave(spec.behavior, recommended, current, history, now)
+    size, limits = apply_behavior(spec.behavior, recommended, current, history, now)
     size, bounds = clamp(size, spec.min_replicas, spec.max_replicas, prefix="spec.")
     return Paced(size, recommended, asleep, (*reasons, *limits, *bounds))
 
@@ -164,19 +164,19 @@ def _limit(replicas: int, unclamped: int) -> Limit | None:
     return "Minimum" if replicas > unclamped else "Maximum"
 
 
-def _hold_back(desired: int, snapshot: Snapshot, lineup: Lineup, protected: list[Key]) -> tuple[int, list[str]]:
+def _hold_back(desired: int, snapshot: Snapshot, view: CapacityView, protected: list[Key]) -> tuple[int, list[str]]:
     """Stop a scale-down short of where it could do harm."""
     current, reasons = snapshot.target.replicas, []
     if desired < current and (unreadable := snapshot.members.states[UNREADABLE]):
         desired = current
         reasons.append(f"Held at {current}: {counted(unreadable, 'server')} could not be read.")
     if is_workload(snapshot):
-        floor, why = hand_off_floor(snapshot, lineup, desired) if desired < current else (desired, "")
+        floor, why = hand_off_floor(snapshot, view, desired) if desired < current else (desired, "")
         if floor > desired:
             desired = floor
             reasons.append(f"Held at {floor}: {why}.")
-    elif protected and not is_set(snapshot) and desired < max(current, lineup.size):
-        floor, why = protective_floor(snapshot, lineup.order, protected)
+    elif protected and not is_set(snapshot) and desired < max(current, view.size):
+        floor, why = protective_floor(snapshot, view.order, protected)
         if floor > desired:
             desired = floor
             reasons.append(f"protectOccupied holds it at {floor}: {why}.")

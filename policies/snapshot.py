@@ -10,7 +10,7 @@ from crds.gameserverset import GameServerSetSpec
 from crds.release import Release
 from crds.scale_down import Criterion, SetPriority
 from policies.servers import Key, Server, Usage
-from policies.state.index import Census, Members, Nodes
+from policies.state.index import Nodes, ServerIndex, TargetServers
 from policies.state.ordinals import Ordinals
 
 
@@ -130,7 +130,7 @@ class SnapshotOf(Generic[T_co]):
     """`members` and `nodes` may be the cache's own, so use a snapshot at once and do not keep it."""
 
     target: T_co
-    members: Members
+    members: TargetServers
     nodes: Nodes = field(default_factory=Nodes)
     sees_all_namespaces: bool = True
 
@@ -150,18 +150,18 @@ def is_workload(snapshot: Snapshot) -> TypeGuard[WorkloadSnapshot]:
 
 def snapshot_of(
     target: Target,
-    census: Census,
+    server_index: ServerIndex,
     *,
     sees_all_namespaces: bool,
     name_taken: bool,
     child_sets: Iterable[ChildSet] = (),
 ) -> Snapshot:
     """`name_taken`: whether there is a Fleet of the target's name, which matters only to a set."""
-    members = census.members(target.id).with_blanks_as(target.template)
+    members = server_index.members(target.id).with_blanks_as(target.template)
     if isinstance(target, Workload):
         target = target.with_child_sets(child_sets)
     if isinstance(target, SetTarget):
         members = members.owned_by(target.uid)
         if (name_taken and target.spec.server_kind == "GameServer") != target.name_taken:
             target = replace(target, name_taken=not target.name_taken)
-    return SnapshotOf(target, members, census.nodes, sees_all_namespaces)
+    return SnapshotOf(target, members, server_index.nodes, sees_all_namespaces)

@@ -67,7 +67,7 @@ def seconds(flag: str, text: str, least: float = 1) -> float:
 
 def scenario_from(given: dict[str, Any]) -> "Scenario":
     """`given` holds the command's parameters by name."""
-    from autoscaler.simulation.replay import World
+    from autoscaler.simulation.replay import SimulationConfig
     from autoscaler.simulation.simulate import Scenario
 
     return Scenario(
@@ -76,7 +76,7 @@ def scenario_from(given: dict[str, Any]) -> "Scenario":
         players_per_server=given["players_per_server"],
         match_seconds=seconds("--match", given["match"]),
         seed=given["seed"],
-        world=World(seconds("--startup", given["startup"], least=0), given["servers_per_node"]),
+        config=SimulationConfig(seconds("--startup", given["startup"], least=0), given["servers_per_node"]),
         server_hour_price=given["price"],
         node_hour_price=given["node_price"],
     )

@@ -11,7 +11,7 @@ from policies.engine import line_up_any
 from policies.rules.buffer import divide_up
 from policies.servers import ABSENT, ALLOCATED, READY, RESERVED, Key, Server, Usage
 from policies.snapshot import Snapshot, Target
-from policies.state.index import Members
+from policies.state.index import TargetServers
 from policies.wording import counted, listed
 
 MOST_ASSUMED_SERVERS = 200_000
@@ -24,7 +24,7 @@ class CannotAssume(Exception):
 
 
 @dataclass(frozen=True)
-class Supposition:
+class Overrides:
     """What the user asks us to suppose about the target."""
 
     allocated: int | None = None
@@ -56,7 +56,7 @@ def _spread(servers: list[Server], totals: Mapping[Key, Usage]) -> list[Server]:
     return [msgspec.structs.replace(server, usage=usage) for server, usage in zip(servers, usages, strict=True)]
 
 
-def from_status(target: Target, status: FleetStatus) -> tuple[Members, str]:
+def from_status(target: Target, status: FleetStatus) -> tuple[TargetServers, str]:
     """Servers that add up to a target's status."""
     aggregates: dict[Key, Aggregate] = {Key("Counter", name): each for name, each in status.counters.items()}
     aggregates |= {Key("List", name): each for name, each in status.lists.items()}
@@ -74,14 +74,14 @@ def from_status(target: Target, status: FleetStatus) -> tuple[Members, str]:
         },
     )
     evenly = ", with counts spread evenly" if aggregates else ""
-    return Members(allocated + others), (
+    return TargetServers(allocated + others), (
         f"Assumed from the {target.id.kind}'s status: {len(allocated)} Allocated, {reserved} Reserved and {idle} idle"
         f"{evenly}. Add its GameServers to the input to see which would go."
     )
 
 
-def from_manifest(target: Target) -> tuple[Members, str]:
-    return Members(_invent(READY, target.replicas, target.template)), (
+def from_manifest(target: Target) -> tuple[TargetServers, str]:
+    return TargetServers(_invent(READY, target.replicas, target.template)), (
         f"Assumed {counted(target.replicas, 'Ready server')} like the template, as the Fleet has no status and "
         "the input has none of its GameServers."
     )
@@ -96,15 +96,15 @@ def resolve_key(name: str, target: Target, preferred: list[Key]) -> Key:
     raise CannotAssume(f'the server template has no counter or list "{name}"; it has {known}')
 
 
-def suppose(snapshot: Snapshot, supposition: Supposition, keys: list[Key]) -> tuple[Snapshot, list[str]]:
+def apply_overrides(snapshot: Snapshot, overrides: Overrides, keys: list[Key]) -> tuple[Snapshot, list[str]]:
     """The snapshot as it would be. `keys` are those that the policy looks at."""
     notes = []
-    for name, capacity in supposition.capacities.items():
+    for name, capacity in overrides.capacities.items():
         key = resolve_key(name, snapshot.target, keys)
         snapshot = _with_capacity(snapshot, key, capacity)
         notes.append(f"Assumed a capacity of {capacity} in the {key} of every server.")
-    counts = {resolve_key(name, snapshot.target, keys): count for name, count in supposition.counts.items()}
-    allocated = supposition.allocated
+    counts = {resolve_key(name, snapshot.target, keys): count for name, count in overrides.counts.items()}
+    allocated = overrides.allocated
     if allocated is None and counts:
         allocated = max(_servers_to_hold(snapshot, key, count) for key, count in counts.items())
     if allocated is not None:
@@ -113,7 +113,7 @@ def suppose(snapshot: Snapshot, supposition: Supposition, keys: list[Key]) -> tu
     for key, count in counts.items():
         snapshot = _with_count(snapshot, key, count)
         notes.append(f"Assumed a total of {count} in the {key} of the Allocated servers.")
-    if supposition.allocated:
+    if overrides.allocated:
         notes += [
             f"Assumed that allocating leaves the {key} as it is; set it with --count {key.name}=N."
             for key in keys
@@ -125,7 +125,7 @@ def suppose(snapshot: Snapshot, supposition: Supposition, keys: list[Key]) -> tu
 def _changed(snapshot: Snapshot, servers: list[Server]) -> Snapshot:
     """Node totals stay right, since Ready and Allocated count alike there and invented servers have no node."""
     everyone = {server.name: server for server in (*snapshot.members.live(), *servers)}
-    return replace(snapshot, members=Members(everyone.values()))
+    return replace(snapshot, members=TargetServers(everyone.values()))
 
 
 def _allocated(snapshot: Snapshot) -> list[Server]:

@@ -13,7 +13,7 @@ from autoscaler.platforms.registry import servers_of
 from crds.fleetautoscaler import TargetId
 from crds.manifests.resources import Parsed
 from policies.rollout.plan import plan_set, with_release
-from policies.rollout.roles import sort_out
+from policies.rollout.roles import classify
 from policies.scale_down.agones import agones_order, agones_reason
 from policies.scale_down.protection import order_doubt
 from policies.scale_down.set_order import Orderer
@@ -44,13 +44,13 @@ def _row(inventory: Inventory, target_id: TargetId, parsed: Parsed[Any]) -> Orde
     reason: Callable[[Server], str]
     if is_set(snapshot):
         protected = inventory.protected_on(target_id)
-        roles, release = sort_out(snapshot, protected), plan_set(snapshot, time.time(), protected=protected).release
+        roles, release = classify(snapshot, protected), plan_set(snapshot, time.time(), protected=protected).release
         orderer = Orderer(with_release(snapshot, release), roles.idle, roles.finished)
         candidates, reason = orderer.order(), orderer.reason
     elif is_workload(snapshot):
         ranker = WorkloadOrderer(snapshot, inventory.protected_on(target_id), inventory.scale_down_on(target_id))
-        lineup = ranker.line_up()
-        candidates, reason = [*lineup.spent, *lineup.order], ranker.reason
+        view = ranker.capacity_view()
+        candidates, reason = [*view.pending_delete, *view.order], ranker.reason
     else:
         candidates = [each for each in agones_order(snapshot) if not each.broken]
         reason = partial(agones_reason, snapshot=snapshot)

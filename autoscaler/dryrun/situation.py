@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from autoscaler.dryrun.assumptions import CannotAssume, Supposition, from_manifest, from_status, suppose
+from autoscaler.dryrun.assumptions import CannotAssume, Overrides, apply_overrides, from_manifest, from_status
 from autoscaler.dryrun.inputs.inventory import Inventory
 from autoscaler.platforms.registry import servers_of, unsupported
 from crds.external.fleet import FleetStatus
@@ -15,29 +15,27 @@ from policies.handoff.in_use import with_use
 from policies.rules.evaluation import keys_named
 from policies.servers import Key, Usage
 from policies.snapshot import Snapshot, Target, is_set, is_workload
-from policies.state.index import Members
+from policies.state.index import TargetServers
 from policies.wording import counted
 
 
-def situation(
-    inventory: Inventory, autoscaler: FleetAutoscaler, supposition: Supposition
-) -> tuple[Snapshot, list[str]]:
+def situation(inventory: Inventory, autoscaler: FleetAutoscaler, overrides: Overrides) -> tuple[Snapshot, list[str]]:
     """The snapshot, and what was assumed for it. Raises CannotAssume."""
     if why := unsupported(autoscaler.target):
         raise CannotAssume(why)
     parsed, target = inventory.targets.get(autoscaler.target), inventory.target(autoscaler.target)
     keys = keys_named(autoscaler.spec.policy, target.template if target else {})
     if parsed is None:
-        return _without_a_fleet(inventory, autoscaler.target, supposition, keys)
+        return _without_a_fleet(inventory, autoscaler.target, overrides, keys)
     if target is None:
         raise CannotAssume(f"{autoscaler.target} is not valid: {'; '.join(map(str, parsed.errors))}")
     snapshot, notes = filled_in(inventory, target)
     if sign := autoscaler.spec.in_use:  # The inventory has not seen one that --set brings.
-        members = Members(with_use(each, [sign]) for each in snapshot.members.live())
+        members = TargetServers(with_use(each, [sign]) for each in snapshot.members.live())
         members.dying = snapshot.members.dying
         snapshot = replace(snapshot, members=members)
-    snapshot, supposed = suppose(snapshot, supposition, keys)
-    return snapshot, notes + supposed
+    snapshot, overridden = apply_overrides(snapshot, overrides, keys)
+    return snapshot, notes + overridden
 
 
 def _status(parsed: Parsed[Any]) -> FleetStatus | None:
@@ -74,19 +72,19 @@ def filled_in(inventory: Inventory, target: Target) -> tuple[Snapshot, list[str]
 
 
 def _without_a_fleet(
-    inventory: Inventory, target: TargetId, supposition: Supposition, keys: list[Key]
+    inventory: Inventory, target: TargetId, overrides: Overrides, keys: list[Key]
 ) -> tuple[Snapshot, list[str]]:
     missing = f"{target} is not in the {'cluster' if inventory.live else 'input'}"
     namesakes = inventory.namesakes(target)
-    if supposition.allocated is None and not supposition.counts:
+    if overrides.allocated is None and not overrides.counts:
         raise CannotAssume(f"{missing}; {namesakes or 'add it, or suppose one with --allocated N'}")
     for key in keys:
-        if key.name not in supposition.capacities:
+        if key.name not in overrides.capacities:
             raise CannotAssume(
                 f"{missing}, so one server's capacity in the {key} is unknown; add the Fleet, or give it with "
                 f"--capacity {key.name}=N"
             )
-    empty = Snapshot(Target(target, 0, dict.fromkeys(keys, Usage(0, 0))), Members())
-    snapshot, notes = suppose(empty, supposition, keys)
+    empty = Snapshot(Target(target, 0, dict.fromkeys(keys, Usage(0, 0))), TargetServers())
+    snapshot, notes = apply_overrides(empty, overrides, keys)
     note = f"Assumed a Fleet with no idle servers, as {missing}" + (f"; {namesakes}" if namesakes else ".")
     return replace(snapshot, target=replace(snapshot.target, replicas=snapshot.members.size)), [note, *notes]

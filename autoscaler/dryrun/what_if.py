@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from autoscaler.dryrun.answers import Assumed, assumed_replies, check_answers
-from autoscaler.dryrun.assumptions import CannotAssume, Supposition, suppose
+from autoscaler.dryrun.assumptions import CannotAssume, Overrides, apply_overrides
 from autoscaler.dryrun.changes import with_changes
 from autoscaler.dryrun.inputs.inventory import InputError, Inventory
 from autoscaler.dryrun.removals import complaints_of, describe_removals, set_row
@@ -57,10 +57,10 @@ def what_if(
     `answers` stand in for callouts, by the id of their entry or "*" for all. Only with `call` are the others made,
     and then only to `allowed_hosts`, if there are any.
     """
-    supposition = Supposition(allocated, counts or {}, capacities or {})
-    if min(allocated or 0, 0, *supposition.counts.values(), *supposition.capacities.values()) < 0:
+    overrides = Overrides(allocated, counts or {}, capacities or {})
+    if min(allocated or 0, 0, *overrides.counts.values(), *overrides.capacities.values()) < 0:
         raise InputError("allocated servers, counts and capacities can't be negative")
-    dry_run = _DryRun(inventory, supposition, (at or datetime.now(UTC)).timestamp(), answers or {}, call, allowed_hosts)
+    dry_run = _DryRun(inventory, overrides, (at or datetime.now(UTC)).timestamp(), answers or {}, call, allowed_hosts)
     chosen: list[Parsed[Any]] = inventory.select(
         [*inventory.autoscalers, *inventory.sets], name, "FleetAutoscaler or set"
     )
@@ -82,7 +82,7 @@ def what_if(
 @dataclass
 class _DryRun:
     _inventory: Inventory
-    _supposition: Supposition
+    _overrides: Overrides
     _now: float
     _answers: Mapping[str, Assumed]
     _call: bool
@@ -118,7 +118,7 @@ class _DryRun:
         if autoscaler is None:
             return _failed(row, inventory, _target_as_written(parsed), "; ".join(map(str, parsed.errors)))
         try:
-            snapshot, assumed = situation(inventory, autoscaler, self._supposition)
+            snapshot, assumed = situation(inventory, autoscaler, self._overrides)
         except CannotAssume as error:
             return _failed(row, inventory, autoscaler.target, str(error))
         decision, notes = self._decide(autoscaler, snapshot)
@@ -165,14 +165,14 @@ class _DryRun:
             return msgspec.structs.replace(failed, error="; ".join(map(str, parsed.errors)))
         try:
             snapshot, assumed = filled_in(self._inventory, target)
-            snapshot, supposed = suppose(snapshot, self._supposition, [])
+            snapshot, overridden = apply_overrides(snapshot, self._overrides, [])
         except CannotAssume as error:
             return msgspec.structs.replace(failed, error=str(error))
         assert is_set(snapshot)
         protected = self._inventory.protected_on(target_id)
         plan = plan_set(snapshot, self._now, protected=protected)
         dropped = players_dropped((each.server for each in plan.victims), target, protected)
-        return set_row(snapshot, plan, protected, [*assumed, *supposed, *map(str, parsed.warnings), *dropped])
+        return set_row(snapshot, plan, protected, [*assumed, *overridden, *map(str, parsed.warnings), *dropped])
 
 
 def _describe(row: DecisionRow, decision: Decision, snapshot: Snapshot) -> None:

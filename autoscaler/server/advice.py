@@ -1,33 +1,33 @@
 """Answers an Agones autoscaler's webhook callout with the decision of our Advise autoscaler for that Fleet."""
 
 from autoscaler.controllers.fleetautoscaler.confirm import confirm
-from autoscaler.controllers.fleetautoscaler.recommender import Deciders
+from autoscaler.controllers.fleetautoscaler.recommender import Recommender
 from autoscaler.kube.client import Client
 from autoscaler.kube.resources import ClusterError, Outdated
-from autoscaler.state.cluster import ClusterView
+from autoscaler.state.cluster import ClusterState
 from autoscaler.state.records import AutoscalerRecord, TargetRecord
 from crds.fleetautoscaler import TargetId
 from policies.decision import Decision
 from webhooks import NoAnswer, ScaleRequest
 
 
-async def advise(client: Client, view: ClusterView, deciders: Deciders, request: ScaleRequest) -> int:
+async def advise(client: Client, cluster: ClusterState, recommender: Recommender, request: ScaleRequest) -> int:
     """Raises NoAnswer rather than guess, so that the caller's Chain falls back."""
     target_id = TargetId.fleet(request.namespace, request.name)
-    if not (view.fresh_for(target_id) if view.autoscalers_of(target_id) else view.fresh):
+    if not (cluster.fresh_for(target_id) if cluster.autoscalers_of(target_id) else cluster.fresh):
         raise NoAnswer("the caches are not in sync")
-    records = (view.autoscalers.records[key] for key in sorted(view.autoscalers_of(target_id)))
+    records = (cluster.autoscalers.records[key] for key in sorted(cluster.autoscalers_of(target_id)))
     record = next((each for each in records if each.model and each.model.spec.mode == "Advise"), None)
-    target = view.target(target_id)
+    target = cluster.target(target_id)
     if record is None or target is None or target.target is None:
         raise NoAnswer(f"there is no valid autoscaler in Advise mode for {target_id}", status=404)
-    if why := view.unavailable(target_id):
+    if why := cluster.unavailable(target_id):
         raise NoAnswer(why)
-    decision = deciders.decide(record, view.snapshot(target.target))
+    decision = recommender.decide(record, cluster.snapshot(target.target))
     # Our copy of the Fleet may be the stale one, so the caller's count tells too whether this would shrink it.
     if decision.desired < max(decision.current, request.status.replicas):
         try:
-            decision = await _confirmed(client, view, deciders, record, target, decision)
+            decision = await _confirmed(client, cluster, recommender, record, target, decision)
         except (Outdated, ClusterError):
             raise NoAnswer("the caches could not be confirmed") from None
     if decision.error or not (decision.active or decision.asleep):
@@ -37,17 +37,17 @@ async def advise(client: Client, view: ClusterView, deciders: Deciders, request:
 
 async def _confirmed(
     client: Client,
-    view: ClusterView,
-    deciders: Deciders,
+    cluster: ClusterState,
+    recommender: Recommender,
     record: AutoscalerRecord,
     target: TargetRecord,
     cached: Decision,
 ) -> Decision:
     """The first round of callouts that it waits for may be a tick's, which asks about the cache."""
     for _ in range(3):
-        reading, decision = await confirm(client, view, deciders, record, target, cached)
+        live, decision = await confirm(client, cluster, recommender, record, target, cached)
         if decision:
             return decision
-        deciders.ask(record, reading.record, lambda: None, reading.snapshot)
-        await deciders.replied(record.key)
+        recommender.ask(record, live.record, lambda: None, live.snapshot)
+        await recommender.replied(record.key)
     raise Outdated

@@ -9,7 +9,7 @@ from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
 from autoscaler.controllers.fleetautoscaler.controller import AutoscalerController
-from autoscaler.controllers.fleetautoscaler.recommender import Deciders
+from autoscaler.controllers.fleetautoscaler.recommender import Recommender
 from autoscaler.controllers.gameserverset.controller import SetController
 from autoscaler.kube.client import Client
 from autoscaler.kube.lease import Leadership
@@ -17,7 +17,7 @@ from autoscaler.kube.queue import WorkQueue
 from autoscaler.platforms.registry import unsupported
 from autoscaler.reporting.series import Sample, Series, families
 from autoscaler.server.samples import autoscaler_samples, set_samples, target_samples
-from autoscaler.state.cluster import ClusterView
+from autoscaler.state.cluster import ClusterState
 from crds.fleetautoscaler import TargetId
 
 HISTOGRAMS = {
@@ -40,14 +40,14 @@ class Exporter:
     def __init__(
         self,
         client: Client,
-        view: ClusterView,
-        deciders: Deciders,
+        cluster: ClusterState,
+        recommender: Recommender,
         controllers: tuple[AutoscalerController, SetController],
         leadership: Leadership | None,
         shard: str,
     ) -> None:
         self._client = client
-        self._view = view
+        self._cluster = cluster
         self._autoscalers, self._sets = controllers
         self._leadership = leadership
         self._shard = shard
@@ -58,7 +58,9 @@ class Exporter:
             for name, (labels, meaning) in HISTOGRAMS.items()
         )
         self._autoscalers.on_reaction = reactions.observe
-        deciders.on_callout = lambda kind, seconds, ok: callouts.labels(kind, "ok" if ok else "failed").observe(seconds)
+        recommender.on_callout = lambda kind, seconds, ok: callouts.labels(kind, "ok" if ok else "failed").observe(
+            seconds
+        )
 
     async def page(self) -> bytes:
         """Formatting takes a tenth of a second for a few hundred fleets, so it is kept off the event loop."""
@@ -79,7 +81,7 @@ class Exporter:
             yield "fleetscale_queue_depth", (name,), queue.depth
             yield "fleetscale_queue_retrying", (name,), queue.retrying
             yield "fleetscale_queue_errors_total", (name,), queue.errors
-        for cache in self._view.caches:
+        for cache in self._cluster.caches:
             labels = str(cache.resource), cache.selector
             yield "fleetscale_watch_healthy", labels, cache.fresh
             yield "fleetscale_watch_objects", labels, len(cache.records)
@@ -91,15 +93,15 @@ class Exporter:
     def _objects(self) -> Iterator[Sample]:
         reports, targets = self._autoscalers.reports, set()
         for key, decisions in reports.decisions.items():
-            record = self._view.autoscalers.records[key]
+            record = self._cluster.autoscalers.records[key]
             yield from autoscaler_samples(record, reports.reporter.status(key), decisions)
             if record.target and not unsupported(record.target):
                 targets.add(record.target)
         for key in self._sets.reporter.tracked():
             targets.add(target_id := TargetId.our_set(*key))
-            if (found := self._view.target(target_id)) and found.target:
+            if (found := self._cluster.target(target_id)) and found.target:
                 yield from set_samples(key, found.target.replicas, self._sets.reporter.status(key))
         # Two platforms' targets may share a kind and a name, and a page with a series twice is refused whole.
         for target_id in {each[1:]: each for each in sorted(targets)}.values():
-            if (found := self._view.target(target_id)) and found.target and self._view.fresh_for(target_id):
-                yield from target_samples(self._view.snapshot(found.target))
+            if (found := self._cluster.target(target_id)) and found.target and self._cluster.fresh_for(target_id):
+                yield from target_samples(self._cluster.snapshot(found.target))

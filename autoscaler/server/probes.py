@@ -6,18 +6,18 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from autoscaler.state.cluster import ClusterView
+from autoscaler.state.cluster import ClusterState
 
 
 @asynccontextmanager
 async def serve_probes(
-    view: ClusterView, host: str, port: int, metrics: Callable[[], Awaitable[bytes]]
+    cluster: ClusterState, host: str, port: int, metrics: Callable[[], Awaitable[bytes]]
 ) -> AsyncIterator[None]:
     async def healthz(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
     async def readyz(_: web.Request) -> web.Response:
-        stale = [str(cache.resource) for cache in view.caches if not cache.fresh]
+        stale = [str(cache.resource) for cache in cluster.caches if not cache.fresh]
         return web.Response(status=503, text=f"not synced: {', '.join(stale)}\n") if stale else await healthz(_)
 
     async def scrape(_: web.Request) -> web.Response:

@@ -6,7 +6,7 @@ from math import inf
 
 from policies.servers import ALLOCATED, READY, Server
 from policies.snapshot import Snapshot, SnapshotOf, Target
-from policies.state.index import Members, Nodes
+from policies.state.index import Nodes, TargetServers
 
 _FIRST_NAME = 9_999_999_999
 
@@ -30,7 +30,7 @@ class VirtualFleet:
         self._with_room: list[int] = []
 
     @property
-    def dry(self) -> bool:
+    def exhausted(self) -> bool:
         return not self.ready and self.playing == self.allocated * self._slots
 
     @property
@@ -112,7 +112,7 @@ class VirtualFleet:
 
     def in_use_only(self, target: Target) -> Snapshot:
         """Enough for a policy: idle servers are all like the template here, so they don't change its answer."""
-        members = Members()
+        members = TargetServers()
         members.size = members.states[ALLOCATED] = members.revisions[""] = members.serving[""] = self.allocated
         for key, usage in target.template.items():
             played = min(self.playing, self.allocated * usage.free)

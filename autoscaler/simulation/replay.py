@@ -16,7 +16,7 @@ MOST_INTERVALS = 720
 
 
 @dataclass(frozen=True)
-class World:
+class SimulationConfig:
     startup_seconds: float = 60.0
     servers_per_node: int = 16
 
@@ -30,10 +30,12 @@ def interval_edges(workload: Workload) -> list[float]:
 class Replay:
     """Raises PolicyError if the policy has no answer for this target."""
 
-    def __init__(self, autoscaler: FleetAutoscaler, target: Target, workload: Workload, world: World) -> None:
-        self._autoscaler, self._workload, self._world = autoscaler, workload, world
+    def __init__(
+        self, autoscaler: FleetAutoscaler, target: Target, workload: Workload, config: SimulationConfig
+    ) -> None:
+        self._autoscaler, self._workload, self._config = autoscaler, workload, config
         self._fleet = VirtualFleet(
-            slots=workload.slots, startup_seconds=world.startup_seconds, servers_per_node=world.servers_per_node
+            slots=workload.slots, startup_seconds=config.startup_seconds, servers_per_node=config.servers_per_node
         )
         self._scaler = VirtualScaler(autoscaler, target, self._fleet, workload.start)
         self._departures: list[tuple[float, int]] = [(inf, 0)]
@@ -76,10 +78,10 @@ class Replay:
             fleet.finish_start()
 
         for leaves_at in self._workload.running:
-            if fleet.dry:
+            if fleet.exhausted:
                 add_ready_server()
             heappush(self._departures, (leaves_at, fleet.join() or 0))
-        self._scaler.warm_up(self._now, self._world.startup_seconds)
+        self._scaler.warm_up(self._now, self._config.startup_seconds)
         while fleet.size < self._scaler.replicas:
             add_ready_server()
 
@@ -99,7 +101,7 @@ class Replay:
             if now == edge:
                 self._now = now
                 return ready_seconds, server_seconds, node_seconds, missed
-            if now == arrival and fleet.dry:  # Nobody sees a refused request, so nothing reacts to it.
+            if now == arrival and fleet.exhausted:  # Nobody sees a refused request, so nothing reacts to it.
                 missed += 1
                 self._arrived += 1
                 continue
@@ -115,7 +117,7 @@ class Replay:
                 scaler.tick(now)
                 tick = scaler.next_tick
             for demand, of_players in demands:
-                demand.dry = fleet.dry if of_players else not fleet.ready
+                demand.exhausted = fleet.exhausted if of_players else not fleet.ready
             if now != started:
                 scaler.react(now)
 
@@ -131,4 +133,4 @@ class Replay:
     def _finish_start(self) -> None:
         if self._fleet.finish_start():
             for demand, _ in self._scaler.demands:
-                demand.started(self._world.startup_seconds)
+                demand.started(self._config.startup_seconds)

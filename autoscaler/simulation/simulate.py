@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from autoscaler.dryrun.inputs.inventory import InputError, Inventory
 from autoscaler.platforms.registry import AGONES_FLEET, platform_of, unsupported
-from autoscaler.simulation.replay import Replay, World, interval_edges
+from autoscaler.simulation.replay import Replay, SimulationConfig, interval_edges
 from autoscaler.simulation.results import Run, SimulationReport
 from autoscaler.simulation.workload import Workload, make_workload
 from autoscaler.traces.trace import Trace, TraceError
@@ -33,7 +33,7 @@ class Scenario:
     players_per_server: int | None = None
     match_seconds: float = 1200.0
     seed: int = 0
-    world: World = field(default_factory=World)
+    config: SimulationConfig = field(default_factory=SimulationConfig)
     server_hour_price: float | None = None
     node_hour_price: float | None = None
 
@@ -102,7 +102,7 @@ def describe(workload: Workload, scenario: Scenario) -> list[str]:
         f"From {to_timestamp(workload.start)} to {to_timestamp(workload.end)}, with a peak of "
         f"{max(workload.servers.values):,.0f} servers in use and seed {scenario.seed}.",
         f"A request is a {what} that stays {scenario.match_seconds:g} s on average. A server starts in "
-        f"{scenario.world.startup_seconds:g} s, and a node holds {scenario.world.servers_per_node}.",
+        f"{scenario.config.startup_seconds:g} s, and a node holds {scenario.config.servers_per_node}.",
         *["The trace is read as servers in use; for players, give --peak-servers or --players-per-server."] * unscaled,
         *workload.servers.notes,
     ]
@@ -139,7 +139,7 @@ def simulate(
     steps = iter(range(1, len(edges) * len(playable)))
     for index, (autoscaler, target, notes) in playable.items():
         try:
-            replay = Replay(autoscaler, target, workload, scenario.world)
+            replay = Replay(autoscaler, target, workload, scenario.config)
             run = runs[index] = replay.run(lambda: progress(next(steps) / (len(edges) - 1) / len(playable)))
             run.warnings, run.cost = [*notes, *map(str, chosen[index].warnings)], scenario.cost(run)
         except PolicyError as error:

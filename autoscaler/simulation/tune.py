@@ -69,7 +69,7 @@ def _families(autoscaler: FleetAutoscaler, target: Target, workload: Workload, s
     most = autoscaler.spec.max_replicas or 2 * peak + 20
     key = next(iter(keys_named(autoscaler.spec.policy, target.template)), None)
     slots = workload.slots
-    load = slots * peak * scenario.world.startup_seconds / scenario.match_seconds
+    load = slots * peak * scenario.config.startup_seconds / scenario.match_seconds
     likely = min(most * slots, ceil(load + 3 * load**0.5 + 1))
 
     def buffered(size: int | str, least: int) -> Json:
@@ -133,7 +133,7 @@ class _Search:
     def run(self, policy: Json, workload: Workload) -> Run:
         if (key := (id(workload), repr(policy))) not in self._runs:
             model = FleetAutoscaler.model_validate(self.manifest(policy))
-            run = self._runs[key] = Replay(model, self._target, workload, self._scenario.world).run(self._on_try)
+            run = self._runs[key] = Replay(model, self._target, workload, self._scenario.config).run(self._on_try)
             run.series, run.cost = None, self._scenario.cost(run)
         return self._runs[key]
 

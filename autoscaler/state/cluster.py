@@ -21,9 +21,9 @@ from autoscaler.platforms.registry import (
     servers_of,
     unsupported,
 )
-from autoscaler.state.expectations import Ledger
-from autoscaler.state.informers import Feeds
-from autoscaler.state.managed_servers import Admissions
+from autoscaler.state.expectations import Expectations
+from autoscaler.state.informers import InformerManager
+from autoscaler.state.managed_servers import ManagedServerFilter
 from autoscaler.state.records import (
     AutoscalerRecord,
     Claimant,
@@ -41,13 +41,13 @@ from policies.servers import Server
 from policies.snapshot import ChildSet, Snapshot, Target, snapshot_of
 from policies.state.changes import Change, change_between
 from policies.state.conflicts import Claim
-from policies.state.index import Census
+from policies.state.index import ServerIndex
 
 T = TypeVar("T")
 _CHILD_KINDS = (AGONES_SERVERS, CHILD_PODS)
 
 
-class ClusterView:
+class ClusterState:
     """Controllers subscribe by appending to the `on_...` lists. Indexes are up to date when they are called."""
 
     def __init__(self, client: Client, namespace: str | None, selector: str = "") -> None:
@@ -56,7 +56,7 @@ class ClusterView:
         self.on_autoscaler: list[Callable[[AutoscalerRecord | None, AutoscalerRecord | None], object]] = []
         self.on_target: list[Callable[[TargetRecord | None, TargetRecord | None], object]] = []
         # Something that a decision about this target depends on has changed, other than its servers.
-        self.on_stirred: list[Callable[[TargetId], object]] = []
+        self.on_enqueue_target: list[Callable[[TargetId], object]] = []
         # One of its servers has changed, in this way.
         self.on_servers_of: list[Callable[[TargetId, Change], object]] = []
         self.on_shard: list[Callable[[ObjectKey], object]] = []
@@ -66,12 +66,12 @@ class ClusterView:
         # A change to one of its servers comes late, so what was seen of it over time is incomplete.
         self.on_gap: list[Callable[[TargetId], object]] = []
 
-        self.census = Census()
+        self.server_index = ServerIndex()
         self._sees_all_namespaces = namespace is None
         self._claimants: dict[TargetId, set[Claimant]] = {}
         self._child_sets: dict[TargetId, dict[str, ChildSet]] = {}
-        self._feeds = Feeds()
-        self.admissions = Admissions(lambda old, new: self._server(old, new, False))
+        self._informers = InformerManager()
+        self.managed_servers = ManagedServerFilter(lambda old, new: self._server(old, new, False))
 
         def cache(
             resource: Resource,
@@ -96,7 +96,7 @@ class ClusterView:
                 if own.late and (server := new or old) and server.owner:
                     for listener in self.on_gap:
                         listener(server.owner)
-                self.ledgers.get(kind, self.admissions).cache_changed(old, new)
+                self.expectations.get(kind, self.managed_servers).cache_changed(old, new)
 
             own = cache(kind.resource, partial(decode_server, kind=kind), changed, selector=kind.selector)
             return own
@@ -112,7 +112,7 @@ class ClusterView:
             if platform.child_sets
         }
         self._servers = {kind: servers(kind) for kind in SERVER_KINDS}
-        self.ledgers = {kind: Ledger(self._servers[kind].records, self._server) for kind in _CHILD_KINDS}
+        self.expectations = {kind: Expectations(self._servers[kind].records, self._server) for kind in _CHILD_KINDS}
         self._rivals = cache(AGONES_AUTOSCALERS, decode_agones_autoscaler, self._claimant)
         # With access to one namespace only, no node is known to be leaving.
         self._core: tuple[WatchCache[Any], ...] = (
@@ -126,15 +126,15 @@ class ClusterView:
             for resource in ((AUTOSCALERS, SETS) if selector else ())
         }
         self._core += tuple(self._shard.values())
-        self._feeds.need(self, self._core)
+        self._informers.need(self, self._core)
 
     async def run(self) -> None:
-        await self._feeds.run()
+        await self._informers.run()
 
     @property
     def caches(self) -> list[WatchCache[Any]]:
         """Those that something depends on at present."""
-        return self._feeds.wanted
+        return self._informers.wanted
 
     @property
     def fresh(self) -> bool:
@@ -187,7 +187,7 @@ class ClusterView:
         children = self._child_sets.get(target.id)
         return snapshot_of(
             target,
-            self.census,
+            self.server_index,
             sees_all_namespaces=self._sees_all_namespaces,
             name_taken=name_taken,
             child_sets=children.values() if children else (),
@@ -209,10 +209,10 @@ class ClusterView:
     def autoscalers_of(self, target: TargetId) -> list[ObjectKey]:
         return [each.key for each in self._claimants.get(target, ()) if isinstance(each, AutoscalerRecord)]
 
-    def stir(self, targets: set[TargetId | None]) -> None:
+    def enqueue_target(self, targets: set[TargetId | None]) -> None:
         for target in targets:
             if target is not None:
-                for listener in self.on_stirred:
+                for listener in self.on_enqueue_target:
                     listener(target)
 
     def _cache_freshened(self) -> None:
@@ -220,7 +220,7 @@ class ClusterView:
             listener()
 
     def _node(self, old: tuple[str, frozenset[str]] | None, new: tuple[str, frozenset[str]] | None) -> None:
-        leaving = self.census.nodes.leaving
+        leaving = self.server_index.nodes.leaving
         was_leaving = old and leaving.pop(old[0], None)
         if new and new[1]:
             leaving[new[0]] = new[1]
@@ -229,7 +229,7 @@ class ClusterView:
                 listener()
 
     def _server(self, old: Server | None, new: Server | None, ours: bool) -> None:
-        self.census.replace(old, new)
+        self.server_index.replace(old, new)
         if old and old.owner and not ours:
             for listener in self.on_server:
                 listener(old, new)
@@ -245,10 +245,10 @@ class ClusterView:
 
     def _target(self, old: TargetRecord | None, new: TargetRecord | None) -> None:
         if (record := new or old) and platform_of(record.id) is OUR_SET:
-            self._feeds.need(record.id, self._needed_by(record.id) if new else ())
+            self._informers.need(record.id, self._needed_by(record.id) if new else ())
         for listener in self.on_target:
             listener(old, new)
-        self.stir({each.id for each in (old, new) if each})
+        self.enqueue_target({each.id for each in (old, new) if each})
 
     def _child_set(self, old: ChildSet | None, new: ChildSet | None) -> None:
         if old:
@@ -259,7 +259,7 @@ class ClusterView:
             self._child_sets.setdefault(new.owner, {})[new.name] = new
         # Nothing else about it can call for growth.
         if not (old and new and old.counts_draining == new.counts_draining):
-            self.stir({each.owner for each in (old, new) if each})
+            self.enqueue_target({each.owner for each in (old, new) if each})
 
     def _claimant(self, old: Claimant | None, new: Claimant | None) -> None:
         if old and old.target:
@@ -268,14 +268,16 @@ class ClusterView:
                 del self._claimants[old.target]
         if new and new.target:
             self._claimants.setdefault(new.target, set()).add(new)
-        self.stir({each.target for each in (old, new) if each})
+        self.enqueue_target({each.target for each in (old, new) if each})
 
     def _autoscaler(self, old: AutoscalerRecord | None, new: AutoscalerRecord | None) -> None:
         if record := new or old:
-            self._feeds.need(record.key, self._needed_by(new.target) if new else ())
+            self._informers.need(record.key, self._needed_by(new.target) if new else ())
         self._claimant(old, new)
         for target in {each.target for each in (old, new) if each and each.target}:
             ours = [each for each in self._claimants.get(target, ()) if isinstance(each, AutoscalerRecord)]
-            self.admissions.configure(target, frozenset(each.in_use for each in ours if each.in_use) if ours else None)
+            self.managed_servers.configure(
+                target, frozenset(each.in_use for each in ours if each.in_use) if ours else None
+            )
         for listener in self.on_autoscaler:
             listener(old, new)

@@ -19,7 +19,7 @@ class _Entry:
     check_at: float
 
 
-class Ledger:
+class Expectations:
     """Sits between the server cache and its readers. `on_change(old, new, ours)` reports what they should see."""
 
     def __init__(
@@ -38,13 +38,13 @@ class Ledger:
             del self._entries[key]
             self._on_change(entry.record, new, False)
 
-    def intend(self, placeholder: Server) -> None:
+    def expect(self, placeholder: Server) -> None:
         """Count a server from before it is asked for. Until `learn` is told the outcome, it is in doubt."""
         key = _key(placeholder)
         assert key is not None
         self._put(key, placeholder, placeholder, check_at=0)
 
-    def doubt(self, server: Server) -> None:
+    def mark_unknown(self, server: Server) -> None:
         """A write to it got no answer, so it may or may not have happened."""
         key = _key(server)
         assert key is not None

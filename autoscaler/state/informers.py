@@ -13,7 +13,7 @@ from autoscaler.kube.cache import WatchCache
 LINGER_SECONDS = 60.0
 
 
-class Feeds:
+class InformerManager:
     def __init__(self) -> None:
         self._needs: dict[Hashable, Sequence[WatchCache[Any]]] = {}
         self._users: Counter[WatchCache[Any]] = Counter()

@@ -15,7 +15,7 @@ from autoscaler.kube.conditional import get_if_there
 from autoscaler.kube.resources import AUTOSCALERS, ApiError, Outdated
 from autoscaler.platforms.adapter import ServerKind
 from autoscaler.platforms.registry import AGONES_FLEET, member_selector, platform_of, servers_of
-from autoscaler.state.cluster import ClusterView
+from autoscaler.state.cluster import ClusterState
 from autoscaler.state.records import (
     AutoscalerRecord,
     TargetRecord,
@@ -29,11 +29,11 @@ from crds.labels import DRAINING_LABEL
 from policies.scale_down.protection import occupancy
 from policies.servers import Key, Server
 from policies.snapshot import ChildSet, Snapshot, Target, Workload
-from policies.state.index import Census, Members
+from policies.state.index import ServerIndex, TargetServers
 
 
 @dataclass(frozen=True)
-class Reading:
+class LiveState:
     body: Json
     record: TargetRecord
     snapshot: Snapshot
@@ -75,12 +75,12 @@ async def _child_sets(client: Client, target: Target, passed_over: Collection[in
 
 async def read_target(
     client: Client,
-    view: ClusterView,
+    cluster: ClusterState,
     target_id: TargetId,
-    admit: Callable[[Server], Server | None] = lambda each: each,
+    as_managed: Callable[[Server], Server | None] = lambda each: each,
     *,
     to_grow: bool = False,
-) -> Reading | None:
+) -> LiveState | None:
     """None if the target is gone, or can't be read.
 
     Owners are read before what they own, so the servers show everything that a controller has reported as done.
@@ -98,33 +98,35 @@ async def read_target(
         selector += f",{DRAINING_LABEL}" if to_grow and target.child_sets else ""
     found = await _scan(client, servers_of(target), target_id.namespace, selector)
     owned = (each.record for each in found if each.record and each.record.owner == target_id)
-    servers = list(filter(None, map(admit, owned)))
-    snapshot = replace(view.snapshot(target), members=Members(servers).with_blanks_as(target.template))
+    servers = list(filter(None, map(as_managed, owned)))
+    snapshot = replace(cluster.snapshot(target), members=TargetServers(servers).with_blanks_as(target.template))
     if isinstance(target, Workload):
         snapshot = replace(snapshot, target=target)
     else:
         snapshot = replace(snapshot, members=snapshot.members.owned_by(record.uid))
     newest = max((int(each.version) for each in found if each.version.isdecimal()), default=0)
-    return Reading(body, record, snapshot, servers, newest)
+    return LiveState(body, record, snapshot, servers, newest)
 
 
-async def read_again(client: Client, view: ClusterView, autoscaler: AutoscalerRecord, judged: TargetRecord) -> Reading:
+async def read_again(
+    client: Client, cluster: ClusterState, autoscaler: AutoscalerRecord, judged: TargetRecord
+) -> LiveState:
     """Raises Outdated if the autoscaler or the target has changed."""
     body = await get_if_there(client, AUTOSCALERS.path(*autoscaler.key))
     if body is None or autoscaler_record(body) != autoscaler:
         raise Outdated
     platform = platform_of(judged.id)
-    admit = view.admissions.admitted if platform.hand_off else lambda each: each
-    reading = await read_target(client, view, judged.id, admit)
-    if reading is None or (reading.record.uid, reading.record.generation) != (judged.uid, judged.generation):
+    as_managed = cluster.managed_servers.as_managed if platform.hand_off else lambda each: each
+    live = await read_target(client, cluster, judged.id, as_managed)
+    if live is None or (live.record.uid, live.record.generation) != (judged.uid, judged.generation):
         raise Outdated
-    snapshot, target = reading.snapshot, reading.snapshot.target
+    snapshot, target = live.snapshot, live.snapshot.target
     occupied = (occupancy(each, target, autoscaler.protected) for each in snapshot.members.deletable.values())
     if platform is AGONES_FLEET and target.packed and snapshot.sees_all_namespaces and any(occupied):
         # Whether Agones reaches an occupied server depends on how full the nodes are, with servers of any fleet.
-        nodes = Census(await list_servers(client, platform.servers, None, "")).nodes
-        reading = replace(reading, snapshot=replace(snapshot, nodes=nodes))
-    return reading
+        nodes = ServerIndex(await list_servers(client, platform.servers, None, "")).nodes
+        live = replace(live, snapshot=replace(snapshot, nodes=nodes))
+    return live
 
 
 async def read_protected(client: Client, target: TargetId) -> set[Key]:

@@ -10,7 +10,7 @@ from policies.servers import Server
 Signs = frozenset[InUse]
 
 
-class Admissions:
+class ManagedServerFilter:
     """Only those of a target that has an autoscaler count. Any other pod would make its node look busy."""
 
     def __init__(self, on_change: Callable[[Server | None, Server | None], object]) -> None:
@@ -25,11 +25,11 @@ class Admissions:
                 del self._servers[old.owner]
         if new and new.owner:
             self._servers.setdefault(new.owner, {})[new.name] = new
-        before, after = self.admitted(old), self.admitted(new)
+        before, after = self.as_managed(old), self.as_managed(new)
         if before or after:
             self._on_change(before, after)
 
-    def admitted(self, server: Server | None) -> Server | None:
+    def as_managed(self, server: Server | None) -> Server | None:
         signs = self._signs.get(server.owner) if server and server.owner else None
         return None if server is None or signs is None else with_use(server, signs)
 
@@ -38,11 +38,11 @@ class Admissions:
         if signs == self._signs.get(target):
             return
         servers = list(self._servers.get(target, {}).values())
-        for before in filter(None, map(self.admitted, servers)):
+        for before in filter(None, map(self.as_managed, servers)):
             self._on_change(before, None)
         if signs is None:
             del self._signs[target]
             return
         self._signs[target] = signs
         for server in servers:
-            self._on_change(None, self.admitted(server))
+            self._on_change(None, self.as_managed(server))

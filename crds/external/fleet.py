@@ -6,39 +6,39 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from crds.base import INT32_MAX, Foreign, Metadata
+from crds.base import INT32_MAX, ExternalModel, Metadata
 
 API_VERSION = "agones.dev/v1"
 # What Agones's CRDs give a counter or list that sets no capacity.
 DEFAULT_CAPACITY = 1000
 
 
-class Priority(Foreign):
+class Priority(ExternalModel):
     type: Literal["Counter", "List"] | None = None
     key: str = ""
     order: Literal["Ascending", "Descending"] = "Ascending"
 
 
-class TemplateCounter(Foreign):
+class TemplateCounter(ExternalModel):
     count: int = Field(0, ge=0)
     capacity: int = Field(DEFAULT_CAPACITY, ge=0)
 
 
-class TemplateList(Foreign):
+class TemplateList(ExternalModel):
     values: list[Any] = Field(default_factory=list)
     capacity: int = Field(DEFAULT_CAPACITY, ge=0)
 
 
-class ServerSpec(Foreign):
+class ServerSpec(ExternalModel):
     counters: dict[str, TemplateCounter | None] = Field(default_factory=dict)
     lists: dict[str, TemplateList | None] = Field(default_factory=dict)
 
 
-class ServerTemplate(Foreign):
+class ServerTemplate(ExternalModel):
     spec: ServerSpec = Field(default_factory=ServerSpec)
 
 
-class FleetSpec(Foreign):
+class FleetSpec(ExternalModel):
     # A newer Agones may add fields, so unknown ones are kept only to look for typing mistakes.
     model_config = ConfigDict(extra="allow")
 
@@ -53,14 +53,14 @@ class FleetSpec(Foreign):
                 yield field, f"is ignored; did you mean {meant}?"
 
 
-class Aggregate(Foreign):
+class Aggregate(ExternalModel):
     count: int = Field(0, ge=0, description="In use, on all servers.")
     capacity: int = Field(0, ge=0, description="Capacity of all servers.")
     allocated_count: int = Field(0, ge=0, description="In use, on Allocated servers.")
     allocated_capacity: int = Field(0, ge=0, description="Capacity of Allocated servers.")
 
 
-class FleetStatus(Foreign):
+class FleetStatus(ExternalModel):
     replicas: int = Field(0, ge=0)
     ready_replicas: int = Field(0, ge=0)
     reserved_replicas: int = Field(0, ge=0)
@@ -69,7 +69,7 @@ class FleetStatus(Foreign):
     lists: dict[str, Aggregate] = Field(default_factory=dict)
 
 
-class Fleet(Foreign):
+class Fleet(ExternalModel):
     metadata: Metadata
     spec: FleetSpec
     status: FleetStatus | None = None

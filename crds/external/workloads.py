@@ -6,11 +6,11 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
-from crds.base import INT32_MAX, Foreign, Metadata
+from crds.base import INT32_MAX, ExternalModel, Metadata
 from crds.parsing.usage_annotations import usage_faults
 
 
-class _Owner(Foreign):
+class _Owner(ExternalModel):
     kind: str = ""
     name: str = ""
     controller: bool = False
@@ -20,18 +20,18 @@ class WorkloadMetadata(Metadata):
     owner_references: list[_Owner] = Field(default_factory=list)
 
 
-class _TemplateMetadata(Foreign):
+class _TemplateMetadata(ExternalModel):
     annotations: dict[str, Any] = Field(default_factory=dict)
 
     def cautions(self) -> Iterator[tuple[str, str]]:
         return (("annotations", message) for message in usage_faults(self.annotations))
 
 
-class _Template(Foreign):
+class _Template(ExternalModel):
     metadata: _TemplateMetadata = Field(default_factory=_TemplateMetadata)
 
 
-class _Requirement(Foreign):
+class _Requirement(ExternalModel):
     key: str
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
     values: list[str] = Field(default_factory=list)
@@ -42,7 +42,7 @@ class _Requirement(Foreign):
         return self.key if self.operator == "Exists" else f"!{self.key}"
 
 
-class Selector(Foreign):
+class Selector(ExternalModel):
     match_labels: dict[str, str] = Field(default_factory=dict)
     match_expressions: list[_Requirement] = Field(default_factory=list)
 
@@ -51,23 +51,23 @@ class Selector(Foreign):
         return ",".join([*(f"{k}={v}" for k, v in self.match_labels.items()), *map(str, self.match_expressions)])
 
 
-class _Spec(Foreign):
+class _Spec(ExternalModel):
     replicas: int | None = Field(None, ge=0, le=INT32_MAX)
 
 
-class _Condition(Foreign):
+class _Condition(ExternalModel):
     type: str = ""
     status: str = ""
 
 
-class WorkloadStatus(Foreign):
+class WorkloadStatus(ExternalModel):
     observed_generation: int = 0
     replicas: int = 0
     current_replicas: int = 0
     conditions: list[_Condition] = Field(default_factory=list)
 
 
-class WorkloadModel(Foreign):
+class WorkloadModel(ExternalModel):
     KIND: ClassVar[str]
     # The first is the one that we ask for.
     API_VERSIONS: ClassVar[tuple[str, ...]]
@@ -87,7 +87,7 @@ class Deployment(WorkloadModel):
     spec: _PodsSpec
 
 
-class _CloneSetScaling(Foreign):
+class _CloneSetScaling(ExternalModel):
     pods_to_delete: list[str] = Field(default_factory=list)
     exclude_preparing_delete: bool = False
 
@@ -115,15 +115,15 @@ def _is_ordinals(written: object) -> object:
     return written
 
 
-class _KruiseScaling(Foreign):
+class _KruiseScaling(ExternalModel):
     scale_down_strategy_type: str = "General"
 
 
-class _QualityAction(Foreign):
+class _QualityAction(ExternalModel):
     ops_state: str = ""
 
 
-class ServiceQuality(Foreign):
+class ServiceQuality(ExternalModel):
     name: str = ""
     service_quality_action: list[_QualityAction] = Field(default_factory=list)
 

@@ -18,7 +18,7 @@ _LONGEST_STARTUP_SECONDS = 1800.0
 _QUIET_SECONDS = 30.0
 _STARTUPS_AVERAGED = 20
 _REQUESTS_REMEMBERED = 1_000_000
-_DRY_STARTUPS = 3
+_EXHAUSTED_STARTUPS = 3
 _THIN_EVIDENCE = 30
 
 
@@ -30,11 +30,11 @@ class Demand:
         self.startups = learned.startups
         self.requests = learned.requests
         self.missed = learned.missed
-        self.dry = False
+        self.exhausted = False
         self._at: float | None = None
         self._open = [min(span, learned.observed_seconds) for span in _SPANS]
         self._seen = [seconds * learned.requests_per_minute / 60 for seconds in self._open]
-        self._quiet_seconds = self._dry_seconds = 0.0
+        self._quiet_seconds = self._exhausted_seconds = 0.0
         # Requests a second, and how many requests that figure rests on.
         self.rate, self.evidence = self._estimate()
 
@@ -60,14 +60,14 @@ class Demand:
         last, self._at = self._at, now
         if last is None or now <= last:
             return
-        if self.dry:
+        if self.exhausted:
             # Only so long, as a fleet that can't start servers at all is not mended by a larger buffer.
-            seconds = min(now - last, max(0, _DRY_STARTUPS * self.startup - self._dry_seconds))
+            seconds = min(now - last, max(0, _EXHAUSTED_STARTUPS * self.startup - self._exhausted_seconds))
             # Running dry on thin evidence means that the true rate is above the measured one.
             self.missed += self.rate * seconds * (1 + _THIN_EVIDENCE / (self.evidence + _THIN_EVIDENCE / 2))
-            self._dry_seconds += seconds
+            self._exhausted_seconds += seconds
             return
-        self._dry_seconds = 0.0
+        self._exhausted_seconds = 0.0
         seen, open_seconds = self._seen, self._open
         for index, span in enumerate(_SPANS):
             kept = exp((last - now) / span)

@@ -31,7 +31,7 @@ def bring_up_to_date(
         demand.pass_time(now)
         room_in_use = key is not None and members.allocated_capacity[key] > members.allocated_used[key]
         # With none in use either, the fleet is starting or asleep, and nobody has been turned away by the buffer.
-        demand.dry = not (members.states[READY] or room_in_use) and members.states[ALLOCATED] > 0
+        demand.exhausted = not (members.states[READY] or room_in_use) and members.states[ALLOCATED] > 0
     return keys
 
 

@@ -10,30 +10,30 @@ from policies.handoff.progress import has_passed, has_surplus, is_going, lagging
 from policies.handoff.reservations import has_every_pod, holes
 from policies.servers import Server
 from policies.snapshot import Workload, WorkloadSnapshot
-from policies.state.capacity_view import Lineup
+from policies.state.capacity_view import CapacityView
 from policies.wording import counted
 
 
-def _queue(lineup: Lineup) -> list[Server]:
-    return [*lineup.draining, *lineup.spent, *lineup.order]
+def _queue(view: CapacityView) -> list[Server]:
+    return [*view.draining, *view.pending_delete, *view.order]
 
 
-def _places(lineup: Lineup) -> int:
+def _places(view: CapacityView) -> int:
     """The servers that the platform counts towards replicas."""
-    return lineup.size + len(lineup.draining) + len(lineup.spent)
+    return view.size + len(view.draining) + len(view.pending_delete)
 
 
-def still_to_come(target: Workload, lineup: Lineup) -> int:
+def still_to_come(target: Workload, view: CapacityView) -> int:
     """Servers that the controller may be creating at this moment.
 
     If replicas no longer covered them, each would be one too many, and the controller would pick a victim itself.
     """
-    return 0 if target.creation_refused else max(0, target.replicas - _places(lineup))
+    return 0 if target.creation_refused else max(0, target.replicas - _places(view))
 
 
-def victims_at(lineup: Lineup, replicas: int) -> tuple[Server, ...]:
+def victims_at(view: CapacityView, replicas: int) -> tuple[Server, ...]:
     """Those that drain already make up part of the surplus, and need no hand-off."""
-    return tuple(_queue(lineup)[len(lineup.draining) : max(0, _places(lineup) - replicas)])
+    return tuple(_queue(view)[len(view.draining) : max(0, _places(view) - replicas)])
 
 
 def exposed_idle(snapshot: WorkloadSnapshot) -> list[Server]:
@@ -75,23 +75,23 @@ def fenced_part(decision: Decision) -> Decision:
     return replace(decision, desired=decision.desired + later, victims=fenced, reasons=(*decision.reasons, reason))
 
 
-def hand_off_floor(snapshot: WorkloadSnapshot, lineup: Lineup, desired: int) -> tuple[int, str]:
+def hand_off_floor(snapshot: WorkloadSnapshot, view: CapacityView, desired: int) -> tuple[int, str]:
     """The lowest safe replica count that is at least `desired`, and why it is no lower."""
     current = snapshot.target.replicas
-    if why := unsettled(snapshot, lineup):
+    if why := unsettled(snapshot, view):
         return current, why
-    queue, places = _queue(lineup), _places(lineup)
+    queue, places = _queue(view), _places(view)
     number, why = min(len(queue), max(0, places - desired)), "the rest are in use"
     if not snapshot.target.exact:
         number, why = _as_predicted(snapshot, queue, number) or (number, why)
     floor = desired if desired >= places else places - number
-    if coming := still_to_come(snapshot.target, lineup):
+    if coming := still_to_come(snapshot.target, view):
         why = why if floor > desired else f"its controller has yet to create {counted(coming, 'server')}"
         floor = places + coming - number
     return min(current, floor), why
 
 
-def unsettled(snapshot: WorkloadSnapshot, lineup: Lineup) -> str | None:
+def unsettled(snapshot: WorkloadSnapshot, view: CapacityView) -> str | None:
     """Why the platform might not do what we ask just now."""
     target, members = snapshot.target, snapshot.members
     if why := lagging(target):
@@ -99,7 +99,7 @@ def unsettled(snapshot: WorkloadSnapshot, lineup: Lineup) -> str | None:
     reported = max(target.reported, sum(each.reported for each in target.child_sets))
     if reported > members.size + members.dying:
         return f"its status counts {counted(reported, 'server')}, and only {members.size} can be seen"
-    if _places(lineup) - len(lineup.draining) > target.replicas or has_surplus(snapshot):
+    if _places(view) - len(view.draining) > target.replicas or has_surplus(snapshot):
         return "it has more servers than replicas, so a scale-down or a rollout is under way"
     if not target.exact and len(members.revisions) > 1:
         return "it is mid-rollout, and costs are not compared between revisions"

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from crds.gameserverset import Drain
 from crds.release import Release
-from policies.rollout.planner import Turnover
+from policies.rollout.planner import RolloutPlanner
 from policies.rollout.release import advance, updated_counts
-from policies.rollout.roles import Roles, sort_out
+from policies.rollout.roles import Roles, classify
 from policies.scale_down.set_order import Orderer, on_leaving_node
 from policies.servers import ALLOCATED, EXITED, KILL, READY, Key, Server
 from policies.snapshot import SetSnapshot
@@ -62,28 +62,28 @@ def plan_set(
     if target.deleting:
         return SetPlan(target.release)
     wanted = size_to_create(target.replicas, autoscaled_to)
-    roles = sort_out(snapshot, protected)
+    roles = classify(snapshot, protected)
     error_ends = _linger_errors(roles, now)
     release, release_wake = advance(snapshot, wanted, sum(map(target.outdated, roles.idle)), now)
     snapshot = with_release(snapshot, release)
 
     orderer, not_pinned = Orderer(snapshot, roles.idle, roles.finished), [*roles.idle, *roles.finished]
-    turnover = Turnover(
+    planner = RolloutPlanner(
         snapshot,
         orderer.order(),
         wanted=wanted,
         pinned=members.size - len(not_pinned),
         pinned_updated=updated_counts(target, members)[0] - sum(not target.outdated(each) for each in not_pinned),
     )
-    chosen = [Victim(server, f"{cause}: {orderer.reason(server)}") for server, cause in turnover.victims]
+    chosen = [Victim(server, f"{cause}: {orderer.reason(server)}") for server, cause in planner.victims]
     at_once = _named(roles.killed, "marked Kill") + _named(roles.unhealthy + roles.errored, "")
-    victims = _named(roles.spent, "marked WaitToBeDeleted, and not in use") + chosen
+    victims = _named(roles.pending_delete, "marked WaitToBeDeleted, and not in use") + chosen
     go, drain, drain_ends = _through_gates(victims, target.spec.drain, now)
 
     burst = target.spec.burst
     remove = (at_once + go)[:burst]
     counted_names = {each.server.name for each in chosen}
-    create = turnover.creations(removed=sum(each.server.name in counted_names for each in remove))
+    create = planner.creations(removed=sum(each.server.name in counted_names for each in remove))
     update = [each for each in remove if _can_update(each.server, snapshot)][: create.get(target.revision, 0)]
     if update:
         create[target.revision] -= len(update)

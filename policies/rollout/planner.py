@@ -8,7 +8,7 @@ from policies.servers import READY, UNREADABLE, Server
 from policies.snapshot import SetSnapshot
 
 
-class Turnover:
+class RolloutPlanner:
     """Everything is reckoned in slots: the idle servers wanted, once those in use are taken off the size.
 
     `wanted` is the size to create up to. It may be below `replicas`, the size to remove down to.

@@ -6,11 +6,11 @@ from crds.conditions import from_timestamp, to_timestamp
 from crds.release import Batch, Phase, Release
 from policies.rollout.batches import batch_ready, partial_batches, updated_share
 from policies.snapshot import SetSnapshot, SetTarget
-from policies.state.index import Members
+from policies.state.index import TargetServers
 from policies.wording import counted
 
 
-def updated_counts(target: SetTarget, members: Members) -> tuple[int, int]:
+def updated_counts(target: SetTarget, members: TargetServers) -> tuple[int, int]:
     """Servers on today's template, and how many of them are Ready, Reserved or Allocated."""
     revisions = (target.revision, "")
     return sum(members.revisions[each] for each in revisions), sum(members.serving[each] for each in revisions)
@@ -44,7 +44,7 @@ def advance(snapshot: SetSnapshot, replicas: int, outdated_idle: int, now: float
     return _finished(release, members.size - counts[0]), None
 
 
-def _start(target: SetTarget, members: Members, now: float) -> Release:
+def _start(target: SetTarget, members: TargetServers, now: float) -> Release:
     last, revision = target.release, target.revision
     # With no record of a good revision, as after a restore without status, servers that work are the evidence.
     working = [each for each, _ in members.serving.most_common() if each not in (revision, "")]

@@ -16,17 +16,17 @@ class Roles:
     killed: list[Server] = field(default_factory=list)
     unhealthy: list[Server] = field(default_factory=list)
     errored: list[Server] = field(default_factory=list)
-    spent: list[Server] = field(default_factory=list)  # WaitToBeDeleted, and no longer in use.
-    withdrawn: list[Server] = field(default_factory=list)  # Stay, but take nobody new.
+    pending_delete: list[Server] = field(default_factory=list)  # WaitToBeDeleted, and no longer in use.
+    unallocatable: list[Server] = field(default_factory=list)  # Stay, but take nobody new.
     protected: list[Server] = field(default_factory=list)
 
     @property
     def finished(self) -> list[Server]:
         """Those that go whatever the size, and do not count towards it."""
-        return [*self.killed, *self.unhealthy, *self.errored, *self.spent]
+        return [*self.killed, *self.unhealthy, *self.errored, *self.pending_delete]
 
 
-def sort_out(snapshot: SetSnapshot, protected: Collection[Key]) -> Roles:
+def classify(snapshot: SetSnapshot, protected: Collection[Key]) -> Roles:
     roles, members = Roles(), snapshot.members
     for server in (members.deletable | members.steered).values():
         ops_state = server.child.ops_state
@@ -34,13 +34,13 @@ def sort_out(snapshot: SetSnapshot, protected: Collection[Key]) -> Roles:
         if ops_state == KILL:
             roles.killed.append(server)
         elif ops_state == MAINTAINING:
-            roles.withdrawn.append(server)
+            roles.unallocatable.append(server)
         elif server.state in (UNHEALTHY, EXITED):
             roles.unhealthy.append(server)
         elif server.state == ERROR:
             roles.errored.append(server)
         elif ops_state == WAIT_TO_BE_DELETED:
-            (roles.withdrawn if in_use else roles.spent).append(server)
+            (roles.unallocatable if in_use else roles.pending_delete).append(server)
         elif not server.pinned:
             (roles.protected if in_use else roles.idle).append(server)
     return roles

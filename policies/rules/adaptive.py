@@ -14,7 +14,7 @@ from policies.demand import Demand
 from policies.rules.buffer import clamp
 from policies.rules.capacity import servers_for_free
 from policies.servers import Key, Usage
-from policies.state.capacity_view import Lineup
+from policies.state.capacity_view import CapacityView
 
 # Of the misses that the target allows, the share that is planned for. The rest is the margin for bad luck.
 _SPENT = 0.85
@@ -51,7 +51,7 @@ def spare_needed(policy: AdaptivePolicy, demand: Demand) -> int:
     drift = _DRIFT + _DRIFT_PER_SECOND * min(demand.startup, 900)
     burstiness = 1 + load / (2 * demand.evidence) + load * drift**2
     lines = _erlang_lines(max(1, ceil(40 * sqrt(load / burstiness))), round(10 * log(_aim(policy, demand))))
-    return ceil(burstiness * lines) + demand.dry
+    return ceil(burstiness * lines) + demand.exhausted
 
 
 def key_in(policy: AdaptivePolicy, template: Mapping[Key, Usage]) -> Key | None:
@@ -65,25 +65,26 @@ def key_in(policy: AdaptivePolicy, template: Mapping[Key, Usage]) -> Key | None:
     )
 
 
-def adaptive_answer(policy: AdaptivePolicy, lineup: Lineup, demands: Mapping[str, Demand]) -> Answer:
-    key = key_in(policy, lineup.template)
-    if key and lineup.template.get(key, Usage(0, 0)).free <= 0:
+def adaptive_answer(policy: AdaptivePolicy, view: CapacityView, demands: Mapping[str, Demand]) -> Answer:
+    key = key_in(policy, view.template)
+    if key and view.template.get(key, Usage(0, 0)).free <= 0:
         raise PolicyError(f'the server template has no counter or list "{key.name}" with room in it')
-    demand = demands.get(policy.key or "") or Demand.guessed(lineup.total(key).used if key else lineup.allocated)
+    demand = demands.get(policy.key or "") or Demand.guessed(view.total(key).used if key else view.allocated)
     spare = spare_needed(policy, demand)
     reasons = [
         f"Requests come at {60 * demand.rate:.1f} a minute{'' if demand.requests else ' (a guess so far)'}, and a "
         f"server starts in {demand.startup:.0f} s{'' if demand.startups else ' (a guess so far)'}: "
         f"{demand.rate * demand.startup:.1f} arrive meanwhile.",
-        f"Serving {policy.target_success} of them takes {spare} spare" + (", as none is free." if demand.dry else "."),
+        f"Serving {policy.target_success} of them takes {spare} spare"
+        + (", as none is free." if demand.exhausted else "."),
     ]
     if key:
-        wish, explanation = servers_for_free(lineup, key, spare)
+        wish, explanation = servers_for_free(view, key, spare)
     else:
         # Unlike a fixed buffer, this one is exactly what requests need, so servers that can't take one are extra.
-        busy = max(lineup.allocated, lineup.pinned - lineup.unranked)
+        busy = max(view.allocated, view.pinned - view.unranked)
         wish, explanation = busy + spare, f"{busy} in use + a buffer of {spare} = {busy + spare}."
-    if demand.only_guessed and wish < lineup.size:
-        wish, explanation = lineup.size, f"{explanation} It does not shrink from {lineup.size} on a guess."
+    if demand.only_guessed and wish < view.size:
+        wish, explanation = view.size, f"{explanation} It does not shrink from {view.size} on a guess."
     replicas, limits = clamp(wish, policy.min_replicas, policy.max_replicas)
     return Answer(replicas, wish, "Adaptive", (*reasons, explanation, *limits))

@@ -2,7 +2,7 @@
 
 from crds.buffers import Buffered, BufferPolicy
 from policies.decision import Answer
-from policies.state.capacity_view import Lineup
+from policies.state.capacity_view import CapacityView
 
 
 def divide_up(numerator: int, denominator: int) -> int:
@@ -37,10 +37,10 @@ def clamp(replicas: int, low: int | None, high: int | None, *, prefix: str = "")
     return replicas, []
 
 
-def buffer_answer(policy: BufferPolicy, lineup: Lineup) -> Answer:
+def buffer_answer(policy: BufferPolicy, view: CapacityView) -> Answer:
     """Reserved servers are part of the buffer, as Agones documents."""
-    spare, reasons = spare_wanted(policy, lineup.allocated)
-    wish = lineup.allocated + spare
-    reasons.append(f"{lineup.allocated} Allocated + a buffer of {spare} = {wish}.")
+    spare, reasons = spare_wanted(policy, view.allocated)
+    wish = view.allocated + spare
+    reasons.append(f"{view.allocated} Allocated + a buffer of {spare} = {wish}.")
     replicas, limits = clamp(wish, policy.min_replicas, policy.max_replicas)
     return Answer(replicas, wish, "Buffer", (*reasons, *limits))

@@ -5,19 +5,19 @@ from crds.buffers import CapacityPolicy
 from policies.decision import Answer, PolicyError
 from policies.rules.buffer import divide_up, spare_wanted
 from policies.servers import ABSENT, Key, Usage
-from policies.state.capacity_view import Lineup
+from policies.state.capacity_view import CapacityView
 from policies.wording import counted, listed
 
 
 class _Sizes:
     """The fleet at any size: today's servers less the first to go, or plus copies of the template."""
 
-    def __init__(self, lineup: Lineup, key: Key) -> None:
-        self.now = lineup.size
-        self.pinned = lineup.pinned
-        self.template = lineup.template[key]
-        self._shrunk = [lineup.total(key)]
-        for server in lineup.order:
+    def __init__(self, view: CapacityView, key: Key) -> None:
+        self.now = view.size
+        self.pinned = view.pinned
+        self.template = view.template[key]
+        self._shrunk = [view.total(key)]
+        for server in view.order:
             last, gone = self._shrunk[-1], server.usage.get(key, ABSENT)
             self._shrunk.append(Usage(last.used - gone.used, last.capacity - gone.capacity))
 
@@ -53,12 +53,12 @@ class _Sizes:
         return max(floor, self.now + added)
 
 
-def capacity_answer(policy: CapacityPolicy, key: Key, lineup: Lineup) -> Answer:
-    if key not in lineup.template:
-        present = listed([str(other) for other in lineup.template]) or "no counters or lists"
+def capacity_answer(policy: CapacityPolicy, key: Key, view: CapacityView) -> Answer:
+    if key not in view.template:
+        present = listed([str(other) for other in view.template]) or "no counters or lists"
         raise PolicyError(f"the server template has no {key}; it has {present}")
-    sizes = _Sizes(lineup, key)
-    allocated = lineup.allocated_used.get(key, 0)
+    sizes = _Sizes(view, key)
+    allocated = view.allocated_used.get(key, 0)
     buffer, arithmetic = spare_wanted(policy, allocated)
     least, most = policy.min_capacity, policy.max_capacity
     _check_reachable(sizes, key, buffer, least, most)
@@ -81,9 +81,9 @@ def capacity_answer(policy: CapacityPolicy, key: Key, lineup: Lineup) -> Answer:
     return Answer(replicas, reported(wish, 0), key.kind, tuple(reasons))
 
 
-def servers_for_free(lineup: Lineup, key: Key, free: int) -> tuple[int, str]:
+def servers_for_free(view: CapacityView, key: Key, free: int) -> tuple[int, str]:
     """The fewest servers that leave `free`, and why. The template must have room in `key`."""
-    sizes = _Sizes(lineup, key)
+    sizes = _Sizes(view, key)
     size = sizes.smallest(free)
     return size, _explain_wish(sizes, size, free)
 

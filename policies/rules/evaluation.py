@@ -17,7 +17,7 @@ from policies.rules.buffer import buffer_answer
 from policies.rules.capacity import capacity_answer
 from policies.rules.schedule import applies, next_edge
 from policies.servers import Key, Usage
-from policies.state.capacity_view import Lineup
+from policies.state.capacity_view import CapacityView
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Result:
 
 @dataclass
 class Evaluation:
-    lineup: Lineup
+    view: CapacityView
     current: int
     now: float
     replies: Mapping[FieldPath, Reply]
@@ -59,12 +59,12 @@ class Evaluation:
         block = node.policy.block
         try:
             if isinstance(block, CapacityPolicy):
-                answer = capacity_answer(block, Key(node.policy.type, block.key), self.lineup)
+                answer = capacity_answer(block, Key(node.policy.type, block.key), self.view)
             elif isinstance(block, AdaptivePolicy):
-                answer = adaptive_answer(block, self.lineup, self.demands)
+                answer = adaptive_answer(block, self.view, self.demands)
             else:
-                answer = buffer_answer(block, self.lineup)
-            return Result(_with_room(answer, self.lineup))
+                answer = buffer_answer(block, self.view)
+            return Result(_with_room(answer, self.view))
         except PolicyError as error:
             return Result(fault=f"{node.label}: {error}" if node.name else str(error))
 
@@ -77,7 +77,7 @@ class Evaluation:
             return Result(fault=f"{node.label} failed: {reply.message}", holds=reply.ticks <= self.failure_threshold)
         answer = callout_answer(node, reply, self.current)
         if reply is not None:
-            answer = _with_room(answer, self.lineup)
+            answer = _with_room(answer, self.view)
         if isinstance(reply, QueryResult) and reply.partial:
             return Result(answer, f"{node.label} has partial data: {reply.partial.removesuffix('.')}", holds=True)
         return Result(answer)
@@ -123,13 +123,13 @@ class Evaluation:
         return Result(best, fault)
 
 
-def _with_room(answer: Answer, lineup: Lineup) -> Answer:
+def _with_room(answer: Answer, view: CapacityView) -> Answer:
     """To get more servers, replicas must also cover those that take up a place and serve nobody new.
 
     Spent ones are covered only up to the answer. If every new server were soon spent, there would be no end to it.
     """
-    places = len(lineup.draining) + (len(lineup.spent) if len(lineup.spent) <= answer.replicas else 0)
-    if not places or answer.replicas <= lineup.size:
+    places = len(view.draining) + (len(view.pending_delete) if len(view.pending_delete) <= answer.replicas else 0)
+    if not places or answer.replicas <= view.size:
         return answer
     reason = f"Those left out still take up {places} of the replicas, which makes {answer.replicas + places}."
     return replace(

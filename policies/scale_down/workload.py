@@ -10,8 +10,8 @@ from policies.scale_down.protection import occupancy
 from policies.scale_down.ranking import Ranking
 from policies.servers import KILL, MAINTAINING, READY, WAIT_TO_BE_DELETED, Key, Server
 from policies.snapshot import WorkloadSnapshot, read_priorities
-from policies.state.capacity_view import Lineup, adjusted_count
-from policies.state.index import Members
+from policies.state.capacity_view import CapacityView, adjusted_view
+from policies.state.index import TargetServers
 
 
 def without_leavers(snapshot: WorkloadSnapshot) -> WorkloadSnapshot:
@@ -20,11 +20,13 @@ def without_leavers(snapshot: WorkloadSnapshot) -> WorkloadSnapshot:
     A callout's answer gets room for them added. If it were told of them too, one that answers with the present size
     would be raised again on every tick.
     """
-    lineup = WorkloadOrderer(snapshot, (), ScaleDown()).line_up()
-    leavers = {each.name for each in (*lineup.draining, *lineup.spent)}
+    view = WorkloadOrderer(snapshot, (), ScaleDown()).capacity_view()
+    leavers = {each.name for each in (*view.draining, *view.pending_delete)}
     if not leavers:
         return snapshot
-    return replace(snapshot, members=Members(each for each in snapshot.members.live() if each.name not in leavers))
+    return replace(
+        snapshot, members=TargetServers(each for each in snapshot.members.live() if each.name not in leavers)
+    )
 
 
 class WorkloadOrderer:
@@ -32,7 +34,7 @@ class WorkloadOrderer:
         self._snapshot = snapshot
         target = snapshot.target
         self._by_role: dict[str, list[Server]] = {
-            role: [] for role in ("gone", "draining", "spent", "withdrawn", "protected", "pinned", "idle")
+            role: [] for role in ("gone", "draining", "pending_delete", "unallocatable", "protected", "pinned", "idle")
         }
         for server in snapshot.members.live():
             self._by_role[self._role(server, protected)].append(server)
@@ -41,19 +43,19 @@ class WorkloadOrderer:
             criteria.append("Priorities")
         if target.numbered and "DeletionCost" not in criteria:
             criteria.insert(0, "DeletionCost")
-        removable = (each for role in ("gone", "draining", "spent", "idle") for each in self._by_role[role])
+        removable = (each for role in ("gone", "draining", "pending_delete", "idle") for each in self._by_role[role])
         self._ranking = Ranking(criteria, read_priorities(settings.priorities or ()), snapshot.nodes, removable)
 
-    def line_up(self) -> Lineup:
+    def capacity_view(self) -> CapacityView:
         roles = self._by_role
-        lineup = adjusted_count(
+        view = adjusted_view(
             self._snapshot,
             sorted(roles["idle"], key=self._rank),
-            gone=roles["gone"] + roles["draining"] + roles["spent"],
-            withdrawn=roles["withdrawn"],
+            gone=roles["gone"] + roles["draining"] + roles["pending_delete"],
+            unallocatable=roles["unallocatable"],
             protected=roles["protected"],
         )
-        return replace(lineup, draining=roles["draining"], spent=sorted(roles["spent"], key=self._rank))
+        return replace(view, draining=roles["draining"], pending_delete=sorted(roles["pending_delete"], key=self._rank))
 
     def reason(self, server: Server) -> str:
         """The facts that gave a server its place, most important first."""
@@ -77,13 +79,13 @@ class WorkloadOrderer:
         if target.has_given_up(server):
             return "gone"
         if ops_state == KILL:
-            return "spent"
+            return "pending_delete"
         in_use = server.pinned or occupancy(server, target, protected) is not None
         if ops_state == MAINTAINING or (ops_state == WAIT_TO_BE_DELETED and in_use):
-            return "withdrawn"
+            return "unallocatable"
         if in_use:
             return "pinned" if server.pinned else "protected"
-        return "spent" if ops_state == WAIT_TO_BE_DELETED else "idle"
+        return "pending_delete" if ops_state == WAIT_TO_BE_DELETED else "idle"
 
     def _on_leaving_node(self, server: Server) -> bool:
         return not self._snapshot.target.numbered and server.node in self._snapshot.nodes.leaving

@@ -11,7 +11,7 @@ from policies.wording import counted
 
 
 @dataclass(frozen=True)
-class Lineup:
+class CapacityView:
     size: int
     allocated: int
     order: Sequence[Server]
@@ -23,7 +23,7 @@ class Lineup:
     notes: tuple[str, ...] = ()
     # Servers that are not counted above, but still take up one of the target's replicas. They are the first to go.
     draining: Sequence[Server] = ()
-    spent: Sequence[Server] = ()
+    pending_delete: Sequence[Server] = ()
     # Idle servers that a glance has not put in `order`, and that so count as pinned.
     unranked: int = 0
 
@@ -35,13 +35,13 @@ class Lineup:
         return Usage(self.used.get(key, 0), self.capacity.get(key, 0))
 
 
-def line_up(snapshot: Snapshot) -> Lineup:
-    return plain_count(snapshot, agones_order(snapshot))
+def capacity_view(snapshot: Snapshot) -> CapacityView:
+    return plain_view(snapshot, agones_order(snapshot))
 
 
-def plain_count(snapshot: Snapshot, order: Sequence[Server], unranked: int = 0) -> Lineup:
+def plain_view(snapshot: Snapshot, order: Sequence[Server], unranked: int = 0) -> CapacityView:
     members = snapshot.members
-    return Lineup(
+    return CapacityView(
         size=members.size,
         allocated=members.states[ALLOCATED],
         order=order,
@@ -53,15 +53,15 @@ def plain_count(snapshot: Snapshot, order: Sequence[Server], unranked: int = 0) 
     )
 
 
-def adjusted_count(
+def adjusted_view(
     snapshot: Snapshot,
     order: Sequence[Server],
     *,
     gone: Sequence[Server],
-    withdrawn: Sequence[Server],
+    unallocatable: Sequence[Server],
     protected: Sequence[Server],
-) -> Lineup:
-    """`gone` are left out, and `withdrawn` stay but take nobody new."""
+) -> CapacityView:
+    """`gone` are left out, and `unallocatable` stay but take nobody new."""
     members = snapshot.members
     used, capacity, allocated_used = Counter(members.used), Counter(members.capacity), Counter(members.allocated_used)
     allocated = members.states[ALLOCATED]
@@ -71,16 +71,16 @@ def adjusted_count(
             used[key] -= usage.used
             capacity[key] -= usage.capacity
             allocated_used[key] -= usage.used if server.state == ALLOCATED else 0
-    for server in withdrawn:
+    for server in unallocatable:
         allocated += server.state != ALLOCATED
         for key, usage in server.usage.items():
             used[key] += usage.free
     notes = (
         (gone, "Left out: {} broken, draining or marked for removal."),
-        (withdrawn, "Counted as Allocated and full: {} marked Maintaining or WaitToBeDeleted."),
+        (unallocatable, "Counted as Allocated and full: {} marked Maintaining or WaitToBeDeleted."),
         (protected, "protectOccupied spares {}."),
     )
-    return Lineup(
+    return CapacityView(
         size=members.size - len(gone),
         allocated=allocated,
         order=order,

@@ -14,10 +14,10 @@ from policies.rules.buffer import clamp
 from policies.rules.evaluation import Evaluation, keys_named
 from policies.servers import ERROR, EXITED, UNHEALTHY, Server
 from policies.snapshot import Snapshot
-from policies.state.capacity_view import plain_count
+from policies.state.capacity_view import plain_view
 
 
-def could_exceed(
+def may_need_scale_up(
     size: int,
     spec: FleetAutoscalerSpec,
     snapshot: Snapshot,
@@ -33,8 +33,8 @@ def could_exceed(
     # Adaptive counts occupied servers as busy, and only a look at each could tell which those are.
     may_be_occupied = demands and (spec.scale_down.occupied_keys or keys_named(spec.policy))
     surely_idle = len(members.deletable) if demands and not may_be_occupied else 0
-    lineup = plain_count(snapshot, (), surely_idle)
-    evaluation = Evaluation(lineup, snapshot.target.replicas, now, replies, spec.failure_threshold, demands)
+    view = plain_view(snapshot, (), surely_idle)
+    evaluation = Evaluation(view, snapshot.target.replicas, now, replies, spec.failure_threshold, demands)
     answer = evaluation.of(spec.policy.nodes[0]).answer
     return clamp(answer.replicas if answer else size, spec.min_replicas, spec.max_replicas)[0] > size
 

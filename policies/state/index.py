@@ -28,7 +28,7 @@ def _file(by_name: dict[str, Server], server: Server, sign: int) -> None:
         del by_name[server.name]
 
 
-class Members:
+class TargetServers:
     """The live servers of one target. Dying ones are only counted."""
 
     def __init__(self, servers: Iterable[Server] = ()) -> None:
@@ -86,21 +86,21 @@ class Members:
                 used, capacity = self.players
                 self.players = Usage(used + sign * child.players.used, capacity + sign * child.players.capacity)
 
-    def with_blanks_as(self, template: Mapping[Key, Usage]) -> "Members":
+    def with_blanks_as(self, template: Mapping[Key, Usage]) -> "TargetServers":
         """A server that has no status yet will get the template's counts. Counting it as 0 would order more."""
         if not (template and self.states[""] and any(not each.usage for each in self.deletable.values())):
             return self
-        filled = Members(
+        filled = TargetServers(
             replace(each, usage=each.usage or template) if each.state == "" else each for each in self.live()
         )
         filled.dying = self.dying
         return filled
 
-    def owned_by(self, uid: str) -> "Members":
+    def owned_by(self, uid: str) -> "TargetServers":
         """Without the children of an earlier set of the same name, which are about to be collected."""
         if not uid or self.owner_uids.keys() <= {uid, ""}:
             return self
-        return Members(server for server in self.live() if server.child.owner_uid in (uid, ""))
+        return TargetServers(server for server in self.live() if server.child.owner_uid in (uid, ""))
 
 
 class Nodes:
@@ -130,17 +130,17 @@ class Nodes:
         return sorted(node for node, count in counts.items() if count == self.live[node])
 
 
-class Census:
+class ServerIndex:
     """Every server that we can see, by owner and by node."""
 
     def __init__(self, servers: Iterable[Server] = ()) -> None:
         self.nodes = Nodes()
-        self._members: dict[TargetId, Members] = {}
+        self._members: dict[TargetId, TargetServers] = {}
         for server in servers:
             self.replace(None, server)
 
-    def members(self, owner: TargetId) -> Members:
-        return self._members.get(owner) or Members()
+    def members(self, owner: TargetId) -> TargetServers:
+        return self._members.get(owner) or TargetServers()
 
     def replace(self, old: Server | None, new: Server | None) -> None:
         for server, sign in ((old, -1), (new, +1)):
@@ -148,7 +148,7 @@ class Census:
                 continue
             self.nodes.count(server, sign)
             if server.owner is not None:
-                members = self._members.get(server.owner) or self._members.setdefault(server.owner, Members())
+                members = self._members.get(server.owner) or self._members.setdefault(server.owner, TargetServers())
                 members.count(server, sign)
                 if not (members.size or members.dying):
                     del self._members[server.owner]

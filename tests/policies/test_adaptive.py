@@ -86,7 +86,7 @@ def test_it_follows_a_surge_within_seconds_and_lets_go_in_the_quiet():
 def test_running_dry_grows_the_buffer_although_no_request_is_seen():
     demand = Demand(Learned.model_validate(LEARNED))
     sizes = [spare_needed(POLICY, demand)]
-    demand.dry = True
+    demand.exhausted = True
     for now in (0, 120):
         demand.pass_time(now)
         sizes.append(spare_needed(POLICY, demand))

@@ -9,7 +9,7 @@ from policies.history import History
 from policies.replies import Failure
 from policies.servers import Server
 from policies.snapshot import Snapshot, Target
-from policies.state.index import Members
+from policies.state.index import TargetServers
 from tests.support.decisions import decision
 from tests.support.manifests import autoscaler, buffer, chain, fleet, schedule, webhook
 
@@ -18,7 +18,7 @@ def sizes(manifest, size, allocated_by_time, replies=None, **past):
     """The size after a tick at each time."""
     model, history, result = FleetAutoscaler.model_validate(manifest), History(size, **past), []
     for now, allocated in allocated_by_time.items():
-        members = Members(Server(str(index), "Allocated") for index in range(allocated))
+        members = TargetServers(Server(str(index), "Allocated") for index in range(allocated))
         history.note_size(size, now)
         made = decide(model, Snapshot(Target(TargetId.fleet("ns", "game"), size), members), now, replies, history)
         history.note(made.recommended, model.spec.behavior, now, in_use=made.in_use)

@@ -13,8 +13,8 @@ from crds.external.gameserver import GameServer
 from policies.demand import Demand
 from policies.engine import decide
 from policies.servers import Key, Server, Usage
-from policies.state.changes import Change, change_between, could_exceed
-from policies.state.index import Census
+from policies.state.changes import Change, change_between, may_need_scale_up
+from policies.state.index import ServerIndex
 from tests.support.decisions import decision
 from tests.support.manifests import (
     adaptive,
@@ -34,7 +34,7 @@ STATES = ["Ready"] * 4 + ["Allocated"] * 3 + ["Reserved", "Scheduled", "Shutdown
 
 
 @dataclass(frozen=True)
-class World:
+class SimulationConfig:
     policy: dict
     capacity: int
     scheduling: str
@@ -104,7 +104,7 @@ def worlds(draw, protect=None, uniform=False):
     priority = st.sampled_from(["Ascending", "Descending"]).map(
         lambda o: {"type": "Counter", "key": "players", "order": o}
     )
-    return World(
+    return SimulationConfig(
         policy=draw(st.sampled_from(policies)),
         capacity=capacity,
         scheduling=draw(st.sampled_from(["Packed", "Distributed"])),
@@ -115,51 +115,51 @@ def worlds(draw, protect=None, uniform=False):
 
 
 @given(worlds())
-def test_the_buffer_is_met_unless_a_maximum_binds(world):
-    row = decision(*world.objects())
+def test_the_buffer_is_met_unless_a_maximum_binds(config):
+    row = decision(*config.objects())
     assert row.error is None
-    assert world.after(row).meets_buffer() or row.limit == "Maximum"
+    assert config.after(row).meets_buffer() or row.limit == "Maximum"
 
 
 @given(worlds(protect=False))
-def test_one_server_fewer_would_not_do(world):
-    after = world.after(decision(*world.objects()))
-    squeezed = autoscaler(world.policy, maxReplicas=max(0, len(after.live) - 1), scaleDown={"protectOccupied": False})
-    fewer = world.after(decision(squeezed, *world.objects()[1:]))
+def test_one_server_fewer_would_not_do(config):
+    after = config.after(decision(*config.objects()))
+    squeezed = autoscaler(config.policy, maxReplicas=max(0, len(after.live) - 1), scaleDown={"protectOccupied": False})
+    fewer = config.after(decision(squeezed, *config.objects()[1:]))
     assume(0 < len(fewer.live) < len(after.live))
     assert not (fewer.meets_buffer() and fewer.meets_minimum())
 
 
 @given(worlds())
-def test_no_server_in_use_is_a_victim(world):
-    victims = decision(*world.objects()).remove
-    protecting = world.protect and world.policy["type"] != "Buffer"
-    for status in (each["status"] for each in world.servers if each["metadata"]["name"] in victims):
+def test_no_server_in_use_is_a_victim(config):
+    victims = decision(*config.objects()).remove
+    protecting = config.protect and config.policy["type"] != "Buffer"
+    for status in (each["status"] for each in config.servers if each["metadata"]["name"] in victims):
         assert status["state"] in ("Ready", "Scheduled")
         assert not (protecting and status["counters"]["players"]["count"])
 
 
 @given(worlds(), st.randoms(use_true_random=False))
-def test_input_order_does_not_matter(world, random):
-    shuffled = world.objects()
+def test_input_order_does_not_matter(config, random):
+    shuffled = config.objects()
     random.shuffle(shuffled)
-    assert decision(*shuffled) == decision(*world.objects())
+    assert decision(*shuffled) == decision(*config.objects())
 
 
 @given(worlds())
-def test_repeated_evaluation_settles(world):
+def test_repeated_evaluation_settles(config):
     for _ in range(15):
-        after = world.after(decision(*world.objects()))
-        if after.live == world.live:
+        after = config.after(decision(*config.objects()))
+        if after.live == config.live:
             break
-        world = after
-    assert after.live == world.live
+        config = after
+    assert after.live == config.live
     assert decision(*after.objects()).remove == []
 
 
 @given(worlds(uniform=True))
-def test_it_settles_in_one_step_when_idle_servers_are_like_the_template(world):
-    after = world.after(decision(*world.objects()))
+def test_it_settles_in_one_step_when_idle_servers_are_like_the_template(config):
+    after = config.after(decision(*config.objects()))
     assert after.after(decision(*after.objects())).live == after.live
 
 
@@ -177,27 +177,27 @@ records = st.builds(
 
 @given(st.lists(st.tuples(records, st.booleans()), max_size=20))
 def test_running_totals_equal_a_fresh_count(changes):
-    running, present = Census(), {}
+    running, present = ServerIndex(), {}
     for record, delete in changes:
         running.replace(present.pop(record.name, None), None if delete else present.setdefault(record.name, record))
-    fresh = Census(present.values())
+    fresh = ServerIndex(present.values())
     assert vars(running.nodes) == vars(fresh.nodes)
     assert [vars(running.members(owner)) for owner in "xy"] == [vars(fresh.members(owner)) for owner in "xy"]
 
 
 @given(worlds(), st.booleans(), st.sampled_from(["alone", "adaptive", "both"]), st.integers(-2, 2))
-def test_a_glance_never_misses_growth(world, on_a_set, mix, offset):
-    policy = {"alone": world.policy, "adaptive": adaptive(), "both": largest(a=world.policy, b=adaptive())}[mix]
-    size = max(0, len(world.live) + offset)
+def test_a_glance_never_misses_growth(config, on_a_set, mix, offset):
+    policy = {"alone": config.policy, "adaptive": adaptive(), "both": largest(a=config.policy, b=adaptive())}[mix]
+    size = max(0, len(config.live) + offset)
     target, scaler = (game_set, set_autoscaler) if on_a_set else (fleet, autoscaler)
-    servers = deepcopy(world.servers)
+    servers = deepcopy(config.servers)
     for each in servers if on_a_set else ():
         each["metadata"]["labels"]["fleetscale.dev/gameserverset"] = "game"
-    inventory = load_objects([target(size, capacity=world.capacity), scaler(policy), *servers])
+    inventory = load_objects([target(size, capacity=config.capacity), scaler(policy), *servers])
     model, demands = inventory.autoscalers[0].model, {"": Demand.guessed(1)}
     snapshot = inventory.snapshot(inventory.target(model.target))
     grows = decide(model, snapshot, 0, demands=demands).desired > size
-    glance = could_exceed(size, model.spec, snapshot, 0, {}, demands)
+    glance = may_need_scale_up(size, model.spec, snapshot, 0, {}, demands)
     assert glance or not grows
     if offset >= 0 and mix != "both" and not on_a_set:
         assert glance == grows
@@ -205,13 +205,13 @@ def test_a_glance_never_misses_growth(world, on_a_set, mix, offset):
 
 @settings(max_examples=80)
 @given(worlds(), st.data())
-def test_a_change_that_counts_as_eased_never_brings_growth(world, data):
-    pinned = [each for each in world.servers if each["status"]["state"] in ("Allocated", "Reserved")]
+def test_a_change_that_counts_as_eased_never_brings_growth(config, data):
+    pinned = [each for each in config.servers if each["status"]["state"] in ("Allocated", "Reserved")]
     assume(pinned)
     old = data.draw(st.sampled_from(pinned))
     capacity = old["status"]["counters"]["players"]["capacity"]
     new = old | {"status": old["status"] | slots(data.draw(st.integers(0, capacity)), capacity)}
     assume(change_between(*(read_server(msgspec.convert(each, GameServer)) for each in (old, new))) is Change.EASED)
-    before = decision(*world.objects())
-    after = decision(*replace(world, servers=[new if each is old else each for each in world.servers]).objects())
+    before = decision(*config.objects())
+    after = decision(*replace(config, servers=[new if each is old else each for each in config.servers]).objects())
     assert after.desired_replicas <= max(before.desired_replicas, before.current_replicas)

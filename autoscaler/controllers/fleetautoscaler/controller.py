@@ -6,10 +6,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from autoscaler.controllers.fleetautoscaler.recommender import Deciders
+from autoscaler.controllers.fleetautoscaler.recommender import Recommender
 from autoscaler.controllers.fleetautoscaler.replicas import Replicas
 from autoscaler.controllers.fleetautoscaler.reports import AutoscalerReports
-from autoscaler.controllers.fleetautoscaler.scale_down import Shrinker
+from autoscaler.controllers.fleetautoscaler.scale_down import ScaleDowns
 from autoscaler.controllers.fleetautoscaler.status import Outcome
 from autoscaler.controllers.fleetautoscaler.ticks import Ticks
 from autoscaler.controllers.handoff.controller import HandOffs
@@ -18,8 +18,8 @@ from autoscaler.kube.lease import Leadership
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.kube.resources import AUTOSCALERS, ApiError, ClusterError, ObjectKey, Outdated
 from autoscaler.platforms.registry import platform_of, unsupported
-from autoscaler.state.cluster import ClusterView
-from autoscaler.state.ownership import Duty
+from autoscaler.state.cluster import ClusterState
+from autoscaler.state.ownership import Ownership
 from autoscaler.state.records import AutoscalerRecord, TargetRecord
 from crds.fleetautoscaler import DEFAULT_SYNC_SECONDS, TargetId
 from policies.handoff.in_use import refusal
@@ -41,36 +41,36 @@ class AutoscalerController:
     def __init__(
         self,
         client: Client,
-        view: ClusterView,
-        deciders: Deciders,
+        cluster: ClusterState,
+        recommender: Recommender,
         namespace: str | None = None,
         leadership: Leadership | None = None,
         *,
         advises: bool = False,
     ) -> None:
         self._client = client
-        self._view = view
-        self._deciders = deciders
+        self._cluster = cluster
+        self._recommender = recommender
         self._advises = advises
-        self._duty = Duty(view, AUTOSCALERS, leadership)
+        self._ownership = Ownership(cluster, AUTOSCALERS, leadership)
         # Those whose callouts have answered, so that their tick can go ahead.
         self._answered: set[ObjectKey] = set()
         # Until when each may get by on a glance, and when its servers first changed since it last looked.
         self._glance_until: dict[ObjectKey, float] = {}
-        self._stirred_at: dict[ObjectKey, float] = {}
+        self._changed_at: dict[ObjectKey, float] = {}
         self.queue = WorkQueue(self._reconcile)
-        self.reports = AutoscalerReports(client, deciders)
+        self.reports = AutoscalerReports(client, recommender)
         # Told the seconds from a server's event to the API server's accepting the growth.
         self.on_reaction: Callable[[float], object] = lambda _: None
         self._ticks = Ticks(self._wake, self._ask_if_stuck)
-        self._replicas = Replicas(client, view)
-        self._hand_offs = HandOffs(client, view, self._replicas, self._duty, namespace)
-        self._shrinker = Shrinker(client, view, deciders, self._replicas, self._hand_offs)
-        view.on_autoscaler.append(self._autoscaler_changed)
-        view.on_stirred.append(self._wake_autoscalers_of)
-        view.on_servers_of.append(self._servers_changed)
-        view.on_fresh.append(self._wake_all)
-        self._duty.on_change(self._wake, self._term_changed)
+        self._replicas = Replicas(client, cluster)
+        self._hand_offs = HandOffs(client, cluster, self._replicas, self._ownership, namespace)
+        self._scale_downs = ScaleDowns(client, cluster, recommender, self._replicas, self._hand_offs)
+        cluster.on_autoscaler.append(self._autoscaler_changed)
+        cluster.on_enqueue_target.append(self._wake_autoscalers_of)
+        cluster.on_servers_of.append(self._servers_changed)
+        cluster.on_fresh.append(self._wake_all)
+        self._ownership.on_change(self._wake, self._term_changed)
 
     async def run(self) -> None:
         with self._ticks.running():
@@ -79,7 +79,7 @@ class AutoscalerController:
 
     def _term_changed(self) -> None:
         self._wake_all()
-        if self._duty.term:
+        if self._ownership.term:
             self._hand_offs.look_for_leftovers()
 
     def _wake(self, key: ObjectKey) -> None:
@@ -87,26 +87,26 @@ class AutoscalerController:
         self.queue.add(key)
 
     def _wake_all(self) -> None:
-        for key in self._view.autoscalers.records:
+        for key in self._cluster.autoscalers.records:
             self._wake(key)
 
     def _wake_autoscalers_of(self, target: TargetId) -> None:
-        for key in self._view.autoscalers_of(target):
+        for key in self._cluster.autoscalers_of(target):
             self._wake(key)
 
     def _servers_changed(self, target: TargetId, change: Change) -> None:
         now = time.monotonic()
-        for key in self._view.autoscalers_of(target):
+        for key in self._cluster.autoscalers_of(target):
             if change is Change.EASED:
                 self.queue.add_within(key, self._glance_until.get(key, now) - now)
             else:
-                self._stirred_at.setdefault(key, now)
+                self._changed_at.setdefault(key, now)
                 self.queue.add(key)
 
     def _autoscaler_changed(self, old: AutoscalerRecord | None, new: AutoscalerRecord | None) -> None:
         if old:
             self._answered.discard(old.key)
-            self._shrinker.forget(old.key)
+            self._scale_downs.forget(old.key)
         left = old.target if old and old.claim and not (new and new.claim and new.target == old.target) else None
         if left and not unsupported(left) and platform_of(left).hand_off:
             self._hand_offs.autoscaler_left(left)
@@ -122,13 +122,13 @@ class AutoscalerController:
         self._ticks.restart(new.key, new.model.sync_seconds if new.model else DEFAULT_SYNC_SECONDS)
 
     def _let_go(self, key: ObjectKey) -> None:
-        self._duty.drop(key)
+        self._ownership.drop(key)
         self.reports.forget(key)
 
     async def _reconcile(self, key: ObjectKey) -> float | None:
-        record, now = self._view.autoscalers.records.get(key), time.monotonic()
-        stirred_at, glance_until = self._stirred_at.pop(key, None), self._glance_until.pop(key, 0.0)
-        if record is None or record.deleting or not self._view.fresh_for(record.target):
+        record, now = self._cluster.autoscalers.records.get(key), time.monotonic()
+        changed_at, glance_until = self._changed_at.pop(key, None), self._glance_until.pop(key, 0.0)
+        if record is None or record.deleting or not self._cluster.fresh_for(record.target):
             return None
         if now < glance_until and not self._could_grow(record):
             self._glance_until[key] = glance_until
@@ -141,25 +141,27 @@ class AutoscalerController:
         self._glance_until[key] = now + gap
         finished = False
         try:
-            wait = await self._pass(record, stirred_at)
+            wait = await self._pass(record, changed_at)
             finished = wait is None
             return wait
         finally:
             if not finished:
                 self._glance_until.pop(key, None)
-                if stirred_at:  # A growth that has to be tried again has kept players waiting since then.
-                    self._stirred_at[key] = stirred_at
+                if changed_at:  # A growth that has to be tried again has kept players waiting since then.
+                    self._changed_at[key] = changed_at
 
     def _could_grow(self, record: AutoscalerRecord) -> bool:
         found = self._replicas.target(record.target) if record.target and not unsupported(record.target) else None
         target = found.target if found else None
-        return target is None or self._deciders.could_exceed(target.replicas, record, self._view.snapshot(target))
+        return target is None or self._recommender.may_need_scale_up(
+            target.replicas, record, self._cluster.snapshot(target)
+        )
 
     def _follows(self, record: AutoscalerRecord) -> bool:
         """Whether to make a pass. This is also where an autoscaler is taken over, or let go."""
         key = record.key
-        if self._duty.acts_on(key):
-            if self._duty.is_new(key):
+        if self._ownership.acts_on(key):
+            if self._ownership.acquire(key):
                 self.reports.track(record)
                 self._ticks.keep_due(key)
                 if record.target:
@@ -167,12 +169,12 @@ class AutoscalerController:
             return True
         self._let_go(key)
         calls_out = record.model is not None and callouts_in(record.model.spec.policy)
-        if self._duty.covers(key) and (not calls_out or (self._advises and record.claim is None)):
+        if self._ownership.covers(key) and (not calls_out or (self._advises and record.claim is None)):
             return True
-        self._deciders.start_over(key)
+        self._recommender.start_over(key)
         return False
 
-    async def _pass(self, record: AutoscalerRecord, stirred_at: float | None) -> float | None:
+    async def _pass(self, record: AutoscalerRecord, changed_at: float | None) -> float | None:
         key = record.key
         with self._ticks.take(key) as due:
             outcome, target = self._assess(record)
@@ -182,13 +184,13 @@ class AutoscalerController:
             decision = outcome.decision
             if decision and decision.unanswered and decision.desired <= decision.current:
                 return None  # The first replies are on their way, and there is nothing to say until then.
-            acting = self._duty.acts_on(key)
+            acting = self._ownership.acts_on(key)
             if acting and target and decision and record.claim and outcome.blocker is None:
                 if (wait := await self._act(record, target, outcome, tick=tick)) is not None:
                     self._ticks.keep_due(key)
                     return wait
-                if stirred_at and decision.desired > decision.current:
-                    self.on_reaction(time.monotonic() - stirred_at)
+                if changed_at and decision.desired > decision.current:
+                    self.on_reaction(time.monotonic() - changed_at)
             elif acting:
                 # Nothing to write. Advice follows the timing that Apply would have.
                 advised = self.reports.reporter.status(key).get("desiredReplicas", 0)
@@ -206,22 +208,22 @@ class AutoscalerController:
         if not outcome.decision.unanswered and (record.key in self._answered or not due):
             return due
 
-        self._deciders.ask(record, target, partial(self._callouts_answered, record))
+        self._recommender.ask(record, target, partial(self._callouts_answered, record))
         return False
 
     def _callouts_answered(self, record: AutoscalerRecord) -> None:
         self._answered.add(record.key)
         self._ticks.make_due(record.key)
-        self._view.stir({record.target})  # A set creates only what the answer allows.
+        self._cluster.enqueue_target({record.target})  # A set creates only what the answer allows.
 
     def _ask_if_stuck(self, key: ObjectKey) -> None:
         """Keeps the callouts going while a write fails, which keeps the last tick from ending."""
-        record = self._view.autoscalers.records.get(key)
-        stuck = key in self._answered and (self.queue.has_failed(key) or self._shrinker.has_failed(key))
-        if stuck and record and record.model and record.target and self._view.fresh_for(record.target):
+        record = self._cluster.autoscalers.records.get(key)
+        stuck = key in self._answered and (self.queue.has_failed(key) or self._scale_downs.has_failed(key))
+        if stuck and record and record.model and record.target and self._cluster.fresh_for(record.target):
             target = self._replicas.target(record.target)
             if target and target.target:
-                self._deciders.ask(record, target, partial(self._callouts_answered, record))
+                self._recommender.ask(record, target, partial(self._callouts_answered, record))
 
     async def _act(
         self, record: AutoscalerRecord, target: TargetRecord, outcome: Outcome, *, tick: bool
@@ -232,11 +234,13 @@ class AutoscalerController:
         shrinking = tick and decision.desired < decision.current
         try:
             if shrinking:
-                if wait := self._shrinker.wait(key, target):
+                if wait := self._scale_downs.wait(key, target):
                     return wait
-                decision = await self._shrinker.step(record, target, decision, partial(self._callouts_answered, record))
+                decision = await self._scale_downs.step(
+                    record, target, decision, partial(self._callouts_answered, record)
+                )
                 if decision is None:
-                    return self._shrinker.wait(key, target)
+                    return self._scale_downs.wait(key, target)
             elif decision.desired > decision.current:
                 await self._hand_offs.grow(target, decision.desired)
         except (ClusterError, Outdated) as error:
@@ -244,10 +248,10 @@ class AutoscalerController:
                 self.reports.report(record, replace(outcome, blocker=("ScaleFailed", str(error))), always=True)
             if not shrinking:
                 raise
-            wait = self._shrinker.wait(key, target)
+            wait = self._scale_downs.wait(key, target)
             self.queue.log_failure(key, error, wait)
             return wait
-        self._shrinker.forget(key)
+        self._scale_downs.forget(key)
         self._hand_offs.give_up(target.id)
         scaled = decision.desired > decision.current or (decision.desired < decision.current and tick)
         self.reports.report(record, replace(outcome, decision=decision), always=tick or scaled, scaled=scaled)
@@ -259,16 +263,16 @@ class AutoscalerController:
             return Outcome(blocker=("InvalidSpec", record.error)), None
         if why := unsupported(record.target):
             return Outcome(blocker=("UnsupportedTarget", why)), None
-        if why := self._view.unavailable(record.target):
+        if why := self._cluster.unavailable(record.target):
             return Outcome(blocker=("PlatformUnavailable", why)), None
         target = self._replicas.target(record.target)
         if target is None:
             return Outcome(blocker=("TargetNotFound", f"{record.target} does not exist.")), None
         if target.target is None:
             return Outcome(blocker=("TargetUnreadable", f"{record.target}: {target.error}")), None
-        snapshot = self._view.snapshot(target.target)
-        decision = self._deciders.decide(record, snapshot, remember=True)
-        conflict = record.claim and conflict_for(record.claim, self._view.claims_on(record.target))
+        snapshot = self._cluster.snapshot(target.target)
+        decision = self._recommender.decide(record, snapshot, remember=True)
+        conflict = record.claim and conflict_for(record.claim, self._cluster.claims_on(record.target))
         blocker = None
         if target.target.deleting:
             blocker = "TargetDeleting", f"{record.target} is being deleted."

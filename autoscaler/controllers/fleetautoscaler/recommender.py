@@ -12,7 +12,7 @@ from autoscaler.callouts.rounds import Replies, one_round, scale_request
 from autoscaler.callouts.secrets import read_secret
 from autoscaler.kube.client import Client
 from autoscaler.kube.resources import ObjectKey
-from autoscaler.state.cluster import ClusterView
+from autoscaler.state.cluster import ClusterState
 from autoscaler.state.records import AutoscalerRecord, TargetRecord
 from crds.adaptive import Learned
 from crds.conditions import from_timestamp
@@ -25,7 +25,7 @@ from policies.replies import Failure, Load
 from policies.rules.evaluation import callouts_in
 from policies.servers import Key, Server
 from policies.snapshot import Snapshot
-from policies.state.changes import could_exceed
+from policies.state.changes import may_need_scale_up
 from webhooks.callouts import Caller
 from webhooks.http import Http
 from webhooks.review import FleetStatus
@@ -62,25 +62,27 @@ class _State:
         self.replies, self.question, self.round = {}, None, None
 
 
-class Deciders:
-    def __init__(self, client: Client, view: ClusterView, http: Http, clock: Callable[[], float] = time.time) -> None:
+class Recommender:
+    def __init__(
+        self, client: Client, cluster: ClusterState, http: Http, clock: Callable[[], float] = time.time
+    ) -> None:
         self._client = client
-        self._view = view
+        self._cluster = cluster
         self._http = http
         self._clock = clock
         # Told each callout's type, its seconds, and whether it gave an answer.
         self.on_callout: Callable[[str, float, bool], object] = lambda *_: None
         self._states: dict[ObjectKey, _State] = {}
-        view.on_autoscaler.append(self._autoscaler_changed)
-        view.on_server.append(self._server_changed)
-        view.on_fresh.append(self._skip_the_outage)
-        view.on_gap.append(self.note_gap)
+        cluster.on_autoscaler.append(self._autoscaler_changed)
+        cluster.on_server.append(self._server_changed)
+        cluster.on_fresh.append(self._skip_the_outage)
+        cluster.on_gap.append(self.note_gap)
 
     def _server_changed(self, old: Server, new: Server | None) -> None:
         """What a fresh list brings happened at unknown times, and would look like a surge."""
-        for key in self._view.autoscalers_of(old.owner) if old.owner else ():
+        for key in self._cluster.autoscalers_of(old.owner) if old.owner else ():
             state = self._states.get(key)
-            if new and state and state.history and state.learning and self._view.fresh_for(old.owner):
+            if new and state and state.history and state.learning and self._cluster.fresh_for(old.owner):
                 learn_from(state.history, state.learning, old, new, self._clock())
 
     def _skip_the_outage(self) -> None:
@@ -130,13 +132,13 @@ class Deciders:
             history.note(decision.recommended, model.spec.behavior, now, in_use=decision.in_use)
         return decision
 
-    def could_exceed(self, size: int, record: AutoscalerRecord, snapshot: Snapshot) -> bool:
+    def may_need_scale_up(self, size: int, record: AutoscalerRecord, snapshot: Snapshot) -> bool:
         state, now = self._states[record.key], self._clock()
         if record.model is None or state.history is None:
             return True
         if state.learning:
             bring_up_to_date(state.history, record.model, snapshot, now)
-        return could_exceed(size, record.model.spec, snapshot, now, state.replies, state.history.demands)
+        return may_need_scale_up(size, record.model.spec, snapshot, now, state.replies, state.history.demands)
 
     def start_over(self, key: ObjectKey) -> None:
         """For one that we have stopped following, whose history would have a gap."""
@@ -145,7 +147,7 @@ class Deciders:
         state.history = None
 
     def note_gap(self, target: TargetId) -> None:
-        for key in self._view.autoscalers_of(target):
+        for key in self._cluster.autoscalers_of(target):
             if history := self._states[key].history:
                 history.note_gap(self._clock())
 
@@ -194,12 +196,12 @@ class Deciders:
         assert judged is not None
 
         async def run() -> None:
-            snapshot = direct or self._view.snapshot(judged)
+            snapshot = direct or self._cluster.snapshot(judged)
             request, load = scale_request(snapshot, target.status), Load.of(snapshot)
             state.replies = await one_round(
                 state.caller,
                 request,
-                lambda replies: decide(model, self._view.snapshot(judged), self._clock(), replies).unanswered,
+                lambda replies: decide(model, self._cluster.snapshot(judged), self._clock(), replies).unanswered,
                 state.replies,
                 self.on_callout,
             )

@@ -9,7 +9,7 @@ from autoscaler.kube.conditional import patch_version
 from autoscaler.kube.resources import Outdated
 from autoscaler.kube.scale import set_replicas
 from autoscaler.platforms.registry import platform_of
-from autoscaler.state.cluster import ClusterView
+from autoscaler.state.cluster import ClusterState
 from autoscaler.state.records import TargetRecord, target_record
 from crds.fleetautoscaler import TargetId
 from policies.servers import KILL
@@ -22,17 +22,17 @@ OTHER_WRITER_SECONDS = 600
 
 
 class Replicas:
-    def __init__(self, client: Client, view: ClusterView) -> None:
+    def __init__(self, client: Client, cluster: ClusterState) -> None:
         self._client = client
-        self._view = view
+        self._cluster = cluster
         self._unseen: dict[TargetId, TargetRecord] = {}
         self._other_writers: dict[TargetId, tuple[float, str]] = {}
         self._sent: dict[TargetId, deque[int]] = {}
-        view.on_target.append(self._target_changed)
+        cluster.on_target.append(self._target_changed)
 
     def target(self, target: TargetId) -> TargetRecord | None:
         """The cached target, or what our last write made of it."""
-        return self._unseen.get(target) or self._view.target(target)
+        return self._unseen.get(target) or self._cluster.target(target)
 
     def other_writer(self, target: TargetId) -> str | None:
         """Who else has changed the count lately, in words."""
@@ -65,7 +65,7 @@ class Replicas:
         self._drop_if_seen(judged.id)
 
     def _drop_if_seen(self, target: TargetId) -> None:
-        written, cached = self._unseen.get(target), self._view.target(target)
+        written, cached = self._unseen.get(target), self._cluster.target(target)
         if written and (cached is None or cached.uid != written.uid or cached.generation >= written.generation):
             del self._unseen[target]
 
@@ -81,7 +81,7 @@ class Replicas:
             # If the target was created without replicas, the scale subresource never records a manager.
             writers = new.replica_writers
             ours = OUR_MANAGER in writers if writers else after in self._sent.get(new.id, ())
-            acting = self._view.acting_on(new.id)
+            acting = self._cluster.acting_on(new.id)
             is_a_wake_up = before == 0 and acting and acting.model and acting.model.spec.scale_to_zero
             if before != after and not (ours or is_a_wake_up or self._lowered_for_a_kill(new, before)):
                 who = ", ".join(writers) or "Something else"
@@ -90,7 +90,7 @@ class Replicas:
 
     def _lowered_for_a_kill(self, record: TargetRecord, before: int) -> bool:
         """OpenKruiseGame's own controller does that, and is no rival."""
-        target, steered = record.target, self._view.census.members(record.id).steered.values()
+        target, steered = record.target, self._cluster.server_index.members(record.id).steered.values()
         if not (isinstance(target, Workload) and target.numbered):
             return False
         return target.replicas < before and any(each.child.ops_state == KILL for each in steered)

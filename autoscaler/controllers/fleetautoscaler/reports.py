@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from autoscaler.controllers.fleetautoscaler.recommender import Deciders
+from autoscaler.controllers.fleetautoscaler.recommender import Recommender
 from autoscaler.controllers.fleetautoscaler.status import Outcome, status_of
 from autoscaler.kube.client import Client
 from autoscaler.kube.resources import AUTOSCALERS, ObjectKey
@@ -19,11 +19,11 @@ RESULTS = ("up", "down", "none", "blocked")
 
 
 class AutoscalerReports:
-    def __init__(self, client: Client, deciders: Deciders) -> None:
+    def __init__(self, client: Client, recommender: Recommender) -> None:
         self.reporter = Reporter(client, AUTOSCALERS, "FleetAutoscaler")
         # Ticks and resizes, by their result.
         self.decisions: dict[ObjectKey, Counter[str]] = {}
-        self._deciders = deciders
+        self._recommender = recommender
 
     def track(self, record: AutoscalerRecord) -> None:
         self.reporter.track(record.key, record.uid, record.status)
@@ -38,7 +38,7 @@ class AutoscalerReports:
         key, decision, now = record.key, outcome.decision, timestamp()
         old = self.reporter.status(key)
         new = status_of(record, outcome, now if scaled else old.get("lastScaleTime"))
-        learned = self._deciders.learned(key)
+        learned = self._recommender.learned(key)
         if adaptive := old.get("adaptive") if learned is None else [each.model_dump() for each in learned]:
             new["adaptive"] = adaptive
         changed = changed_conditions(new, old)

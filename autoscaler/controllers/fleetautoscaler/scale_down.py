@@ -5,13 +5,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from autoscaler.controllers.fleetautoscaler.confirm import confirm
-from autoscaler.controllers.fleetautoscaler.recommender import Deciders
+from autoscaler.controllers.fleetautoscaler.recommender import Recommender
 from autoscaler.controllers.fleetautoscaler.replicas import Replicas
 from autoscaler.controllers.handoff.controller import HandOffs
 from autoscaler.kube.backoff import backoff
 from autoscaler.kube.client import Client
 from autoscaler.kube.resources import ClusterError, ObjectKey, Outdated
-from autoscaler.state.cluster import ClusterView
+from autoscaler.state.cluster import ClusterState
 from autoscaler.state.records import AutoscalerRecord, TargetRecord
 from policies.decision import Decision
 from policies.snapshot import is_workload
@@ -25,15 +25,15 @@ class _Retry(NamedTuple):
     not_before: float
 
 
-class Shrinker:
+class ScaleDowns:
     """It keeps its own delays after failures. The work queue's would hold back that autoscaler's growth too."""
 
     def __init__(
-        self, client: Client, view: ClusterView, deciders: Deciders, replicas: Replicas, hand_offs: HandOffs
+        self, client: Client, cluster: ClusterState, recommender: Recommender, replicas: Replicas, hand_offs: HandOffs
     ) -> None:
         self._client = client
-        self._view = view
-        self._deciders = deciders
+        self._cluster = cluster
+        self._recommender = recommender
         self._replicas = replicas
         self._hand_offs = hand_offs
         self._retries: dict[ObjectKey, _Retry] = {}
@@ -50,7 +50,7 @@ class Shrinker:
         return max(
             self._hand_offs.settling(target.id),
             retry.not_before - time.monotonic() if retry else 0.0,
-            _REPLY_WAIT_SECONDS if self._deciders.is_asking(key) else 0.0,
+            _REPLY_WAIT_SECONDS if self._recommender.is_asking(key) else 0.0,
         )
 
     async def step(
@@ -68,21 +68,21 @@ class Shrinker:
             delay = backoff(failures, error, first=0.02, most=10.0)
             self._retries[record.key] = _Retry(failures, time.monotonic() + delay)
             if isinstance(error, ClusterError):
-                self._deciders.expire_replies(record.key)
+                self._recommender.expire_replies(record.key)
             raise
 
     async def _step(
         self, record: AutoscalerRecord, target: TargetRecord, cached: Decision, answered: Callable[[], object]
     ) -> Decision | None:
-        reading, decision = await confirm(self._client, self._view, self._deciders, record, target, cached)
-        if self._view.acting_on(target.id) != record or self._view.unavailable(target.id):
+        live, decision = await confirm(self._client, self._cluster, self._recommender, record, target, cached)
+        if self._cluster.acting_on(target.id) != record or self._cluster.unavailable(target.id):
             raise Outdated
         if decision is None:
-            self._deciders.ask(record, reading.record, answered, reading.snapshot)
+            self._recommender.ask(record, live.record, answered, live.snapshot)
         elif decision.desired > decision.current:
             await self._hand_offs.grow(target, decision.desired)
-        elif decision.desired < decision.current and is_workload(reading.snapshot):
-            return await self._hand_offs.advance(reading, decision)
+        elif decision.desired < decision.current and is_workload(live.snapshot):
+            return await self._hand_offs.advance(live, decision)
         elif decision.desired < decision.current:
             await self._replicas.write(target, decision.desired)
         return decision

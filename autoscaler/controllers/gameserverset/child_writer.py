@@ -13,7 +13,7 @@ from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey, Outdate
 from autoscaler.platforms.adapter import ServerKind
 from autoscaler.platforms.children import new_child, revision_labels, shutdown_patch
 from autoscaler.platforms.pod_children import CHILD_PODS, update_patch
-from autoscaler.state.expectations import Ledger
+from autoscaler.state.expectations import Expectations
 from autoscaler.state.records import decode_server
 from crds.release import Release
 from policies.servers import Child, Server
@@ -34,10 +34,12 @@ def _surely_failed(error: ClusterError) -> bool:
 class ChildWriter:
     """For one kind of server."""
 
-    def __init__(self, client: Client, kind: ServerKind, ledger: Ledger, clock: Callable[[], float]) -> None:
+    def __init__(
+        self, client: Client, kind: ServerKind, expectations: Expectations, clock: Callable[[], float]
+    ) -> None:
         self._client = client
         self._kind = kind
-        self._ledger = ledger
+        self._expectations = expectations
         self._clock = clock
         self._slots = asyncio.Semaphore(PARALLEL_WRITES)
 
@@ -54,7 +56,7 @@ class ChildWriter:
                 revision=revision,
                 child=Child(target.uid),
             )
-            self._ledger.intend(server)
+            self._expectations.expect(server)
             try:
                 body = new_child(target, name, template, revision, release)
                 self._learn(server, await self._client.create(self._kind.resource.path(target.id.namespace), body))
@@ -97,7 +99,7 @@ class ChildWriter:
                 self._learn(server, await write(self._path(server), str(server.version)))
         except (ClusterError, Outdated) as error:
             if isinstance(error, Outdated) or not _surely_failed(error):
-                self._ledger.doubt(server)
+                self._expectations.mark_unknown(server)
             raise
 
     async def check(self, server: Server) -> None:
@@ -106,12 +108,12 @@ class ChildWriter:
 
     def _learn(self, server: Server, body: Json | None) -> None:
         record = decode_server(msgspec.Raw(msgspec.json.encode(body)), self._kind).record if body else None
-        self._ledger.learn(server, record, self._clock() + CHECK_AFTER_SECONDS)
+        self._expectations.learn(server, record, self._clock() + CHECK_AFTER_SECONDS)
 
     def _unused_name(self, target: SetTarget) -> str:
         while True:
             name = f"{target.id.name[:57].rstrip('.')}-{''.join(random.choices(_ALPHABET, k=5))}"
-            if not self._ledger.knows(ObjectKey(target.id.namespace, name)):
+            if not self._expectations.knows(ObjectKey(target.id.namespace, name)):
                 return name
 
     def _path(self, server: Server) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Coroutine, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from autoscaler.controllers.fleetautoscaler.recommender import Deciders
+from autoscaler.controllers.fleetautoscaler.recommender import Recommender
 from autoscaler.controllers.gameserverset.child_writer import ChildWriter
 from autoscaler.controllers.gameserverset.creation_backoff import CreationBackoff
 from autoscaler.controllers.gameserverset.revisions import store_revision
@@ -20,9 +20,9 @@ from autoscaler.platforms.children import drain_patch, marks_patch
 from autoscaler.platforms.registry import OUR_SET, platform_of, servers_of
 from autoscaler.reporting.conditions import Status, changed_conditions, with_transition_times
 from autoscaler.reporting.reporter import Reporter
-from autoscaler.state.cluster import ClusterView
+from autoscaler.state.cluster import ClusterState
 from autoscaler.state.live_read import read_protected, read_target
-from autoscaler.state.ownership import Duty
+from autoscaler.state.ownership import Ownership
 from autoscaler.state.records import TargetRecord
 from crds.conditions import to_timestamp
 from crds.fleetautoscaler import TargetId
@@ -65,27 +65,29 @@ class SetController:
     def __init__(
         self,
         client: Client,
-        view: ClusterView,
-        deciders: Deciders,
+        cluster: ClusterState,
+        recommender: Recommender,
         clock: Callable[[], float] = time.time,
         leadership: Leadership | None = None,
     ) -> None:
         self._client = client
-        self._view = view
-        self._deciders = deciders
+        self._cluster = cluster
+        self._recommender = recommender
         self._clock = clock
         self.queue = WorkQueue(self.reconcile, most_backoff=5)
-        self._writers = {kind: ChildWriter(client, kind, ledger, clock) for kind, ledger in view.ledgers.items()}
+        self._writers = {
+            kind: ChildWriter(client, kind, expectations, clock) for kind, expectations in cluster.expectations.items()
+        }
         self.reporter = Reporter(client, SETS, "GameServerSet")
-        self._duty = Duty(view, SETS, leadership)
+        self._ownership = Ownership(cluster, SETS, leadership)
         self._memories: dict[ObjectKey, _Memory] = {}
-        view.on_target.append(self._target_changed)
-        view.on_server.append(self._child_changed)
-        view.on_stirred.append(self._wake)
-        view.on_fresh.append(self._wake_all)
-        view.on_nodes.append(self._wake_all)
-        view.on_servers_of.append(self._servers_changed)
-        self._duty.on_change(self.queue.add, self._wake_all)
+        cluster.on_target.append(self._target_changed)
+        cluster.on_server.append(self._child_changed)
+        cluster.on_enqueue_target.append(self._wake)
+        cluster.on_fresh.append(self._wake_all)
+        cluster.on_nodes.append(self._wake_all)
+        cluster.on_servers_of.append(self._servers_changed)
+        self._ownership.on_change(self.queue.add, self._wake_all)
 
     async def run(self) -> None:
         await asyncio.gather(self.queue.run(), self.reporter.run())
@@ -106,13 +108,13 @@ class SetController:
             self.queue.add(key)
 
     def _may_be_short(self, target: TargetId) -> bool:
-        record, autoscaler = self._view.target(target), self._view.acting_on(target)
+        record, autoscaler = self._cluster.target(target), self._cluster.acting_on(target)
         if record is None or record.target is None or autoscaler is None:
             return False
-        snapshot = self._view.snapshot(record.target)
+        snapshot = self._cluster.snapshot(record.target)
         size = snapshot.members.size
         if snapshot.members.steered or size < record.target.replicas:
-            return self._deciders.could_exceed(size, autoscaler, snapshot)
+            return self._recommender.may_need_scale_up(size, autoscaler, snapshot)
         return False
 
     def _wake_all(self) -> None:
@@ -132,16 +134,16 @@ class SetController:
             self.queue.add(key)  # Also after a deletion, to clear the ledger.
 
     def _let_go(self, key: ObjectKey) -> None:
-        self._duty.drop(key)
+        self._ownership.drop(key)
         self.reporter.forget(key)
 
     def _acts_on(self, key: ObjectKey) -> bool:
         """This is also where a set is taken over, or let go."""
-        record = self._view.target(TargetId.our_set(*key))
-        if record is None or not self._duty.acts_on(key):
+        record = self._cluster.target(TargetId.our_set(*key))
+        if record is None or not self._ownership.acts_on(key):
             self._let_go(key)
             return False
-        if self._duty.is_new(key):
+        if self._ownership.acquire(key):
             self._memories[key] = _Memory()
             self.reporter.track(key, record.uid, record.status)
         return True
@@ -160,25 +162,25 @@ class SetController:
 
     async def reconcile(self, key: ObjectKey) -> float | None:
         target_id = TargetId.our_set(*key)
-        if not self._view.fresh_for(target_id):
+        if not self._cluster.fresh_for(target_id):
             return None
-        for kind, ledger in self._view.ledgers.items():
-            doubtful, _ = ledger.to_check(target_id, self._clock())
+        for kind, expectations in self._cluster.expectations.items():
+            doubtful, _ = expectations.to_check(target_id, self._clock())
             for error in await _failures(map(self._writers[kind].check, doubtful)):
                 raise error
         if self._acts_on(key):
             await self._store_revision(key)
         acting = self._acts_on(key)
-        record, memory = self._view.target(target_id), self._memories.get(key)
+        record, memory = self._cluster.target(target_id), self._memories.get(key)
         wake_at = None
-        if acting and record and memory and self._view.fresh_for(target_id):
+        if acting and record and memory and self._cluster.fresh_for(target_id):
             if record.target is None:
                 self._block(key, record, "InvalidSpec", record.error)
-            elif why := self._view.unavailable(target_id):
+            elif why := self._cluster.unavailable(target_id):
                 self._block(key, record, "PlatformUnavailable", why)
             elif isinstance(record.target, SetTarget) and record.target.revision == memory.stored_revision:
                 wake_at = await self._pass(key, record, memory)
-        checks = (ledger.to_check(target_id, 0)[1] for ledger in self._view.ledgers.values())
+        checks = (expectations.to_check(target_id, 0)[1] for expectations in self._cluster.expectations.values())
         times = [each for each in (wake_at, *checks) if each is not None]
         return max(0.0, min(times) - self._clock()) if times else None
 
@@ -187,7 +189,7 @@ class SetController:
 
     async def _store_revision(self, key: ObjectKey) -> None:
         """Before any server is made from it, or an undo could not find it."""
-        record, memory = self._view.target(TargetId.our_set(*key)), self._memories.get(key)
+        record, memory = self._cluster.target(TargetId.our_set(*key)), self._memories.get(key)
         target = record.target if record else None
         if not (record and memory and isinstance(target, SetTarget)) or target.revision == memory.stored_revision:
             return
@@ -205,25 +207,27 @@ class SetController:
     ) -> tuple[SetSnapshot, SetPlan]:
         assert is_set(snapshot)
         snapshot = with_release(snapshot, memory.release or snapshot.target.release)
-        autoscaler = self._view.acting_on(snapshot.target.id)
+        autoscaler = self._cluster.acting_on(snapshot.target.id)
         protected = {*protected, *(autoscaler.protected if autoscaler else ())}
-        autoscaled_to = self._deciders.decide(autoscaler, snapshot).desired if autoscaler and autoscaler.model else None
+        autoscaled_to = (
+            self._recommender.decide(autoscaler, snapshot).desired if autoscaler and autoscaler.model else None
+        )
         return snapshot, plan_set(snapshot, self._clock(), protected=protected, autoscaled_to=autoscaled_to)
 
     async def _plan_directly(self, judged: SetTarget, memory: _Memory) -> tuple[TargetRecord, SetSnapshot, SetPlan]:
         """Plans again from a direct read. A removal is conditional on its own server, which confirms no other."""
         protected = await read_protected(self._client, judged.id)
-        reading = await read_target(self._client, self._view, judged.id)
-        if reading is None or not is_set(reading.snapshot) or not self._view.fresh_for(judged.id):
+        live = await read_target(self._client, self._cluster, judged.id)
+        if live is None or not is_set(live.snapshot) or not self._cluster.fresh_for(judged.id):
             raise Outdated
-        if (reading.snapshot.target.uid, reading.snapshot.target.revision) != (judged.uid, judged.revision):
+        if (live.snapshot.target.uid, live.snapshot.target.revision) != (judged.uid, judged.revision):
             raise Outdated
-        return reading.record, *self._plan(reading.snapshot, memory, protected)
+        return live.record, *self._plan(live.snapshot, memory, protected)
 
     async def _pass(self, key: ObjectKey, record: TargetRecord, memory: _Memory) -> float | None:
         """Returns when to look again. Each of our own writes also brings another pass."""
         assert isinstance(record.target, SetTarget)
-        snapshot, plan = self._plan(self._view.snapshot(record.target), memory)
+        snapshot, plan = self._plan(self._cluster.snapshot(record.target), memory)
         look_again = None
         if plan.takes_working_servers:
             record, snapshot, plan = await self._plan_directly(record.target, memory)

@@ -14,9 +14,9 @@ from autoscaler.kube.queue import WorkQueue
 from autoscaler.kube.resources import ApiError
 from autoscaler.platforms.adapter import Platform
 from autoscaler.platforms.registry import WORKLOAD_PLATFORMS, platform_of
-from autoscaler.state.cluster import ClusterView
-from autoscaler.state.live_read import Reading, list_servers, read_target
-from autoscaler.state.ownership import Duty
+from autoscaler.state.cluster import ClusterState
+from autoscaler.state.live_read import LiveState, list_servers, read_target
+from autoscaler.state.ownership import Ownership
 from crds.fleetautoscaler import TargetId
 from crds.labels import DRAINING_LABEL
 from policies.handoff.progress import has_passed, has_surplus, next_barrier
@@ -30,11 +30,13 @@ _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 0.25, 30.0
 
 
 class Cleanup:
-    def __init__(self, client: Client, view: ClusterView, fences: Fences, duty: Duty, namespace: str | None) -> None:
+    def __init__(
+        self, client: Client, cluster: ClusterState, fences: Fences, ownership: Ownership, namespace: str | None
+    ) -> None:
         self._client = client
-        self._view = view
+        self._cluster = cluster
         self._fences = fences
-        self._duty = duty
+        self._ownership = ownership
         self._namespace = namespace
         self._targets = WorkQueue(self._tidy, workers=4, first_backoff=0.2, most_backoff=2)
         self._sweeps = WorkQueue(self._sweep, workers=1, first_backoff=1, most_backoff=60)
@@ -80,8 +82,8 @@ class Cleanup:
                 if (patience := progress.active_at + _PATIENCE_SECONDS - time.monotonic()) > 0:
                     return patience
                 progress.active_at = progress.fenced_at = None
-            acting = self._view.acting_on(target)
-            somebody_elses = not self._duty.term or (acting is not None and not self._duty.covers(acting.key))
+            acting = self._cluster.acting_on(target)
+            somebody_elses = not self._ownership.term or (acting is not None and not self._ownership.covers(acting.key))
             if somebody_elses or await self._clear(target, progress):
                 self._fences.progress.pop(target, None)
                 return None
@@ -91,16 +93,18 @@ class Cleanup:
         """Undoes what can be undone now. Returns whether that was everything."""
         hand_off = hand_off_of(target)
         # A fence on a server in use would write over its owner's marks, so the signs of use have to be known.
-        admissions = self._view.admissions
-        reading = await read_target(self._client, self._view, target, lambda each: admissions.admitted(each) or each)
-        if reading is None:
+        managed_servers = self._cluster.managed_servers
+        live = await read_target(
+            self._client, self._cluster, target, lambda each: managed_servers.as_managed(each) or each
+        )
+        if live is None:
             fenced = await self._fenced(platform_of(target), target.namespace)
             orphans = [each for each in fenced if each.owner == target]
             return not await self._fences.write_all(target, orphans, hand_off.unfence)
-        snapshot = reading.snapshot
+        snapshot = live.snapshot
         assert is_workload(snapshot)
         fenced = [each for each in snapshot.members.live() if each.standing.fenced and not each.child.draining]
-        settled = _is_settled(reading.record.generation, snapshot, progress)
+        settled = _is_settled(live.record.generation, snapshot, progress)
         under_way = not settled and bool(fenced or progress.known or progress.in_doubt)
         if under_way and progress.lowered:
             late = latecomers(snapshot, progress.known, just_committed=not progress.looked)
@@ -108,22 +112,22 @@ class Cleanup:
         progress.unanswered &= {each.name for each in fenced if not each.standing.can_probe}
         strays = [each for each in stray_fences(snapshot, settled=settled) if each.name not in progress.unanswered]
         undone = not await self._fences.write_all(target, strays, hand_off.unfence)
-        finished = await self._finish(reading)
+        finished = await self._finish(live)
         return finished and undone and len(fenced) == len(strays) and not under_way
 
-    async def _finish(self, reading: Reading) -> bool:
+    async def _finish(self, live: LiveState) -> bool:
         """Takes our traces off the target itself. Returns False if some have to wait."""
-        target, snapshot = reading.record.id, reading.snapshot
+        target, snapshot = live.record.id, live.snapshot
         assert is_workload(snapshot)
-        hand_off, body = hand_off_of(target), reading.body
+        hand_off, body = hand_off_of(target), live.body
         if not hand_off.unfinished(body):
             return True
-        if not self._view.fresh_for(None):
+        if not self._cluster.fresh_for(None):
             return False
-        for_good = self._view.acting_on(target) is None
+        for_good = self._cluster.acting_on(target) is None
         if patch := hand_off.finish(body, snapshot, for_good=for_good):
             path = platform_of(target).resource.path(target.namespace, target.name)
-            body = await patch_version(self._client, path, reading.record.version, patch)
+            body = await patch_version(self._client, path, live.record.version, patch)
         return not (for_good and hand_off.unfinished(body))
 
 

@@ -12,9 +12,9 @@ from autoscaler.controllers.handoff.cleanup import Cleanup
 from autoscaler.controllers.handoff.fences import Fences, Progress, hand_off_of
 from autoscaler.kube.client import Client
 from autoscaler.kube.resources import ApiError, NotLeading, Outdated
-from autoscaler.state.cluster import ClusterView
-from autoscaler.state.live_read import Reading, read_target
-from autoscaler.state.ownership import Duty
+from autoscaler.state.cluster import ClusterState
+from autoscaler.state.live_read import LiveState, read_target
+from autoscaler.state.ownership import Ownership
 from autoscaler.state.records import TargetRecord
 from crds.fleetautoscaler import TargetId
 from policies.decision import Decision
@@ -30,13 +30,13 @@ _REQUEST_SECONDS = 60.0
 
 class HandOffs:
     def __init__(
-        self, client: Client, view: ClusterView, replicas: Replicas, duty: Duty, namespace: str | None
+        self, client: Client, cluster: ClusterState, replicas: Replicas, ownership: Ownership, namespace: str | None
     ) -> None:
         self._client = client
-        self._view = view
+        self._cluster = cluster
         self._replicas = replicas
         self._fences = Fences(client)
-        self._cleanup = Cleanup(client, view, self._fences, duty, namespace)
+        self._cleanup = Cleanup(client, cluster, self._fences, ownership, namespace)
         self._next_look: dict[TargetId, float] = {}
 
     async def run(self) -> None:
@@ -68,25 +68,25 @@ class HandOffs:
         """Raises replicas. On a numbered set that can remove a server, so there it rests on a direct read."""
         if not (isinstance(judged.target, Workload) and judged.target.numbered):
             return await self._replicas.write(judged, replicas)
-        reading = await read_target(self._client, self._view, judged.id, to_grow=True)
-        if reading is None or not is_workload(snapshot := reading.snapshot):
+        live = await read_target(self._client, self._cluster, judged.id, to_grow=True)
+        if live is None or not is_workload(snapshot := live.snapshot):
             raise Outdated
-        if (reading.record.uid, snapshot.target.replicas) != (judged.uid, judged.target.replicas):
+        if (live.record.uid, snapshot.target.replicas) != (judged.uid, judged.target.replicas):
             raise Outdated
         patch = None
         if (found := holes(snapshot)) is not None:
-            fenced = {each.standing.ordinal for each in reading.servers if each.standing.fenced}
-            patch = hand_off_of(judged.id).grow(reading.body, replicas, found, fenced)
+            fenced = {each.standing.ordinal for each in live.servers if each.standing.fenced}
+            patch = hand_off_of(judged.id).grow(live.body, replicas, found, fenced)
         elif size_without_holes(snapshot) > replicas:
             raise Outdated
-        return await self._replicas.write(reading.record, replicas, patch)
+        return await self._replicas.write(live.record, replicas, patch)
 
-    async def advance(self, reading: Reading, decision: Decision) -> Decision | None:
+    async def advance(self, live: LiveState, decision: Decision) -> Decision | None:
         """Takes the next step. If that was the last, returns what was carried out. Raises Outdated.
 
         The commit rests on a reading that already shows its fences, so it misses no claim that came before them.
         """
-        target, snapshot = reading.record.id, reading.snapshot
+        target, snapshot = live.record.id, live.snapshot
         assert is_workload(snapshot)
         progress = self._fences.progress.setdefault(target, Progress())
         if progress.active_at is None and progress.in_doubt is None:
@@ -103,7 +103,7 @@ class HandOffs:
             if not (probed.standing.can_probe if probed else waited >= hand_off_of(target).settle_seconds):
                 return self._keep_waiting(target, decision, waited)
             await self._fence_exposed(snapshot, progress)
-        await self._commit(reading, progress, part)
+        await self._commit(live, progress, part)
         self.give_up(target)
         return part
 
@@ -136,17 +136,17 @@ class HandOffs:
             if await self._fences.write_all(target, exposed, hand_off_of(target).fence):
                 raise Outdated
 
-    async def _commit(self, reading: Reading, progress: Progress, part: Decision) -> None:
-        snapshot = reading.snapshot
+    async def _commit(self, live: LiveState, progress: Progress, part: Decision) -> None:
+        snapshot = live.snapshot
         assert is_workload(snapshot)
         found = holes(snapshot) if snapshot.target.numbered else None
-        patch = hand_off_of(reading.record.id).commit(reading.body, part.victims, part.desired, found or ())
+        patch = hand_off_of(live.record.id).commit(live.body, part.victims, part.desired, found or ())
         before = progress.lowered, progress.in_doubt
         progress.lowered, progress.barrier, progress.looked = True, None, False
-        progress.known = frozenset(each.name for each in reading.servers)
-        progress.in_doubt = reading.record.generation, time.monotonic() + _REQUEST_SECONDS
+        progress.known = frozenset(each.name for each in live.servers)
+        progress.in_doubt = live.record.generation, time.monotonic() + _REQUEST_SECONDS
         try:
-            await self._replicas.write(reading.record, part.desired, patch)
+            await self._replicas.write(live.record, part.desired, patch)
         except (Outdated, NotLeading, ApiError) as error:
             if not isinstance(error, ApiError) or error.status < 500:
                 progress.lowered, progress.in_doubt = before

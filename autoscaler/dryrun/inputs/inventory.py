@@ -20,7 +20,7 @@ from policies.handoff.in_use import with_use
 from policies.servers import Key
 from policies.snapshot import Snapshot, Target, snapshot_of
 from policies.state.conflicts import Claim, Conflict, claim_of, conflict_for
-from policies.state.index import Census
+from policies.state.index import ServerIndex
 
 M = TypeVar("M", bound=Model)
 
@@ -72,9 +72,9 @@ class Inventory:
             (each.namespace or default, each.name): AGONES_SERVERS.unreadable(each, default)
             for each in manifests.unreadable_servers
         }
-        self.census = Census(servers.values())
+        self.server_index = ServerIndex(servers.values())
         # The pods of bystanders are counted apart, or they would make every node look busy.
-        self._bystanders = Census()
+        self._bystanders = ServerIndex()
         signs = defaultdict(list)
         for shape in (each.shape for each in self.autoscalers):
             if shape and shape.spec.in_use:
@@ -83,7 +83,7 @@ class Inventory:
             self._census_of(owner).replace(None, with_use(server, signs[owner]))
         for node in manifests.nodes:
             if taints := node.removal_taints():
-                self.census.nodes.leaving[node.metadata.name] = taints
+                self.server_index.nodes.leaving[node.metadata.name] = taints
         self.targets_with_servers = {server.owner for server in (*servers.values(), *found.servers.values())}
         self._claims: dict[TargetId, list[Claim]] = defaultdict(list)
         # As in the controller, one with a bad cron line still claims its target and still protects its players.
@@ -96,8 +96,8 @@ class Inventory:
             self._claims[target].append(claim)
         self._acting = {target: each for target, claim, each in claimants if claim == min(self._claims[target])}
 
-    def _census_of(self, target: TargetId) -> Census:
-        return self._bystanders if is_bystander(target, self.autoscaled) else self.census
+    def _census_of(self, target: TargetId) -> ServerIndex:
+        return self._bystanders if is_bystander(target, self.autoscaled) else self.server_index
 
     def acting_on(self, target: TargetId) -> Parsed[FleetAutoscaler] | None:
         """The autoscaler that has the right of way."""

@@ -8,11 +8,11 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
-from autoscaler.controllers.fleetautoscaler.recommender import Deciders
+from autoscaler.controllers.fleetautoscaler.recommender import Recommender
 from autoscaler.controllers.gameserverset.controller import SetController
 from autoscaler.kube.resources import ClusterError, ObjectKey, Outdated
 from autoscaler.sandbox.agones_stand_in import never_ready, state_of
-from autoscaler.state.cluster import ClusterView
+from autoscaler.state.cluster import ClusterState
 from crds.release import Release
 from policies.rollout.batches import scaled
 from tests.support.api_stand_in import ApiStandIn
@@ -83,7 +83,7 @@ class SetMachine(RuleBasedStateMachine):
             up = [s for s in self.servers.values() if state_of(s) not in ("Shutdown", "Unhealthy")]
             count = 1 + sum(ops_state(s) not in ("Kill", "WaitToBeDeleted") for s in up)
             replicas = self.caches["gameserversets"].records[KEY].target.replicas
-            if count > replicas + max(self.surge(replicas), bool(self.view.census.nodes.leaving)):
+            if count > replicas + max(self.surge(replicas), bool(self.cluster.server_index.nodes.leaving)):
                 self.violations.append(f"overshot: {count} servers for {replicas} replicas")
         elif state_of(new) == "Shutdown" != state_of(old) and self.in_use(old) and ops_state(old) != "Kill":
             self.violations.append(f"removed a server in use: {old}")
@@ -95,11 +95,13 @@ class SetMachine(RuleBasedStateMachine):
 
     @rule()
     def restart(self):
-        self.view = ClusterView(self.api, None)
-        self.controller = SetController(self.api, self.view, Deciders(self.api, self.view, None), lambda: self.now)
+        self.cluster = ClusterState(self.api, None)
+        self.controller = SetController(
+            self.api, self.cluster, Recommender(self.api, self.cluster, None), lambda: self.now
+        )
         self.caches = {}
         # What is listed first decides which other caches are needed.
-        while new := [c for c in self.view.caches if c.resource.plural not in self.caches]:
+        while new := [c for c in self.cluster.caches if c.resource.plural not in self.caches]:
             for cache in new:
                 self.caches[cache.resource.plural] = cache
                 self.list_again(cache.resource.plural)
@@ -219,7 +221,9 @@ class SetMachine(RuleBasedStateMachine):
         # A batch can't finish while old servers in use fill the places that it needs.
         if release["batch"] == release["batches"]:
             assert {image(server) for server in idle} <= {todays}
-            assert not {server["status"]["nodeName"] for server in idle} & self.view.census.nodes.leaving.keys()
+            assert (
+                not {server["status"]["nodeName"] for server in idle} & self.cluster.server_index.nodes.leaving.keys()
+            )
         else:
             assert any(image(server) != todays for server in busy)
 

@@ -11,7 +11,7 @@ from autoscaler import load_cluster, load_objects, what_if
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
 from autoscaler.sandbox.controller import running_controller
 from autoscaler.sandbox.players_stand_in import PlayersStandIn
-from autoscaler.simulation.replay import Replay, World
+from autoscaler.simulation.replay import Replay, SimulationConfig
 from autoscaler.simulation.workload import make_workload
 from autoscaler.traces.trace import Trace
 from tests.support.cluster import eventually
@@ -35,7 +35,7 @@ async def test_fleet_sizes_agree_within_one_server_on_average_and_three_at_worst
     workload = make_workload(Trace([0, 6, SECONDS], [0, 10, 0]), slots=1, match_seconds=6, seed=1)
     inventory = load_objects(objects)
     scaler = inventory.autoscalers[0].model
-    simulated = Replay(scaler, inventory.target(scaler.target), workload, World(startup_seconds=1)).run()
+    simulated = Replay(scaler, inventory.target(scaler.target), workload, SimulationConfig(startup_seconds=1)).run()
 
     players, samples = PlayersStandIn(space.client, space.name, "game"), [[] for _ in range(SECONDS)]
 

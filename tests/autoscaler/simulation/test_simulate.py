@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from autoscaler import load_objects
-from autoscaler.simulation.replay import World
+from autoscaler.simulation.replay import SimulationConfig
 from autoscaler.simulation.scaler import VirtualScaler
 from autoscaler.simulation.simulate import Scenario, simulate
 from autoscaler.simulation.tune import first_that
@@ -131,7 +131,7 @@ def test_schedules_behavior_and_zero_apply_in_virtual_time():
     scaler = autoscaler(
         policy, scaleToZero={"idleSeconds": 600}, behavior={"scaleDown": {"stabilizationWindowSeconds": 300}}
     )
-    (run,) = runs(Trace([0, 3 * HOUR], [0, 0]), scaler, world=replace(World(), startup_seconds=45))
+    (run,) = runs(Trace([0, 3 * HOUR], [0, 0]), scaler, config=replace(SimulationConfig(), startup_seconds=45))
     assert [run.series.spare[minute * 4] for minute in (14, 16, 60, 124, 126, 136)] == [2, 0, 30, 30, 2, 0]
 
 

@@ -34,9 +34,9 @@ def test_case_28_unhealthy_servers_are_replaced_in_the_same_pass_agones_423():
 
 
 def test_case_29_spent_servers_go_and_fresh_ones_come_in_the_same_pass_kruise_game_302():
-    spent = children(8, steer={"ops-state": "WaitToBeDeleted"})
-    row = set_pass(set_autoscaler(buffer(5, maxReplicas=10)), game_set(10), *spent, *children(2, node="n2"))
-    assert (row.create, row.remove) == (3, [each["metadata"]["name"] for each in spent])
+    pending_delete = children(8, steer={"ops-state": "WaitToBeDeleted"})
+    row = set_pass(set_autoscaler(buffer(5, maxReplicas=10)), game_set(10), *pending_delete, *children(2, node="n2"))
+    assert (row.create, row.remove) == (3, [each["metadata"]["name"] for each in pending_delete])
 
 
 def test_only_kill_removes_a_server_in_use():
