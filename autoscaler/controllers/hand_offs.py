@@ -79,7 +79,7 @@ class HandOffs:
             patch = hand_off_of(judged.id).grow(reading.body, replicas, found, fenced)
         elif size_without_holes(snapshot) > replicas:
             raise Outdated
-        return await self._replicas.write(reading.record, replicas, patch)
+        return await self._replicas.write(reading.record, replicas, patch, reading.body)
 
     async def advance(self, reading: Reading, decision: Decision) -> Decision | None:
         """Takes the next step. If that was the last, returns what was carried out. Raises Outdated.
@@ -146,7 +146,7 @@ class HandOffs:
         progress.known = frozenset(each.name for each in reading.servers)
         progress.in_doubt = reading.record.generation, time.monotonic() + _REQUEST_SECONDS
         try:
-            await self._replicas.write(reading.record, part.desired, patch)
+            await self._replicas.write(reading.record, part.desired, patch, reading.body)
         except (Outdated, NotLeading, ApiError) as error:
             if not isinstance(error, ApiError) or error.status < 500:
                 progress.lowered, progress.in_doubt = before

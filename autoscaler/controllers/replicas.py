@@ -7,7 +7,7 @@ from dataclasses import replace
 from autoscaler.controllers.records import TargetRecord, target_record
 from autoscaler.controllers.view import ClusterView
 from autoscaler.kube.client import Client, Json
-from autoscaler.kube.conditional import patch_version
+from autoscaler.kube.conditional import patch_generation
 from autoscaler.kube.resources import Outdated
 from autoscaler.kube.scale import set_replicas
 from autoscaler.platforms.registry import platform_of
@@ -42,16 +42,18 @@ class Replicas:
     def forget_other_writer(self, target: TargetId) -> None:
         self._other_writers.pop(target, None)
 
-    async def write(self, judged: TargetRecord, replicas: int, patch: Json | None = None) -> None:
-        """Through the scale subresource, unless a `patch` of the target itself does that and more."""
+    async def write(
+        self, judged: TargetRecord, replicas: int, patch: Json | None = None, body: Json | None = None
+    ) -> None:
+        """Writes through the scale subresource, unless a `patch` of the target's `body` does that and more."""
         assert judged.target is not None
         platform, written = platform_of(judged.id), None
         path = platform.resource.path(judged.id.namespace, judged.id.name)
         was = judged.target.replicas if judged.replicas_set else None
         self._sent.setdefault(judged.id, deque(maxlen=8)).append(replicas)
         try:
-            if patch:
-                written = target_record(platform, await patch_version(self._client, path, judged.version, patch))
+            if patch and body:
+                written = target_record(platform, await patch_generation(self._client, path, body, patch))
             else:
                 await set_replicas(self._client, path, uid=judged.uid, version=judged.version, was=was, to=replicas)
         except Outdated:

@@ -1,7 +1,7 @@
 """Writes a replica count through the scale subresource."""
 
 from autoscaler.kube.client import Client, Json
-from autoscaler.kube.resources import ApiError, Outdated
+from autoscaler.kube.conditional import outdated_if_changed
 
 
 async def set_replicas(client: Client, path: str, *, uid: str, version: str, was: int | None, to: int) -> None:
@@ -17,10 +17,5 @@ async def set_replicas(client: Client, path: str, *, uid: str, version: str, was
             {"op": "test", "path": "/spec", "value": {"replicas": was} if was else {}},
             {"op": "replace", "path": "/spec", "value": {"replicas": to}},
         ]
-    try:
+    with outdated_if_changed():
         await client.patch(f"{path}/scale", patch)
-    except ApiError as error:
-        # A failed test is a 422 that names no cause; an admission check's 422 names one.
-        if error.status in (404, 409) or (error.status == 422 and "rejected our request" in str(error)):
-            raise Outdated from error
-        raise

@@ -31,6 +31,13 @@ OWN_RANKING = {
 }
 
 
+async def is_at_rest(game):
+    """A real controller goes on writing to a server for a while, which would turn one of our fences into a conflict."""
+    before = await game.servers()
+    await asyncio.sleep(2 if KRUISE or CARRIER else 0.1)
+    return before == await game.servers()
+
+
 @pytest.fixture
 def arena(other_platforms, plane, client, tmp_path):
     """Five servers, the last one in use, and an autoscaler that wants the first two gone."""
@@ -50,6 +57,7 @@ def arena(other_platforms, plane, client, tmp_path):
             for each in game.victims:
                 await game.edit(each, OWN_RANKING[name])
             await game.claim(names[-1])
+            await eventually(lambda: is_at_rest(game))
             await space.create(game.scaler)
             game.controller = lambda: in_background(
                 run_controllers(Credentials(proxy.kubeconfig), Settings(space.name))
@@ -221,6 +229,22 @@ async def test_a_clone_set_is_written_as_v1beta1_where_that_is_served_and_keeps_
         # The stand-in's CRD has v1alpha1 alone, as an older Kruise does.
         versions = [each.split("/")[3] for _, each in game.proxy.writes if "/clonesets/" in each]
         assert versions[:2] == ["v1beta1", "v1beta1" if KRUISE else "v1alpha1"]
+
+
+@pytest.mark.parametrize("name", ["CloneSet", "OpenKruiseGame"])
+async def test_a_target_that_is_written_to_all_the_time_still_shrinks_and_grows(name, arena):
+    async with arena(name) as game:
+
+        async def keep_changing():
+            for number in count():
+                await game.space.patch(game.target, {"metadata": {"annotations": {"example.com/n": str(number)}}})
+                await asyncio.sleep(0.05)
+
+        game.proxy.delay = lambda request: 0.3 if "sets/game" in request.path and request.method == "PATCH" else 0
+        async with in_background(keep_changing()), game.controller():
+            await eventually(game.size, (3, 3))
+            await game.space.patch(game.scaler, {"spec": {"policy": buffer(4)}})
+            await eventually(game.size, (5, 5))
 
 
 async def test_carrier_needs_to_be_told_what_in_use_means(arena):
