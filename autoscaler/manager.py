@@ -1,4 +1,4 @@
-"""Starts the caches and the controllers, and stops them together."""
+"""Builds every part of the running controller, wires the parts together, and runs them."""
 
 import asyncio
 import hashlib
@@ -6,23 +6,36 @@ import logging
 import os
 import secrets
 import socket
-import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import partial
 
+from autoscaler.callouts.secrets import read_secret
+from autoscaler.controllers.fleetautoscaler.callouts import Callouts
+from autoscaler.controllers.fleetautoscaler.confirm import Confirmer
 from autoscaler.controllers.fleetautoscaler.controller import AutoscalerController
 from autoscaler.controllers.fleetautoscaler.recommender import Recommender
+from autoscaler.controllers.fleetautoscaler.replicas import Replicas
+from autoscaler.controllers.fleetautoscaler.reports import AutoscalerReports
+from autoscaler.controllers.fleetautoscaler.scale_down import ScaleDowns
 from autoscaler.controllers.gameserverset.controller import SetController
+from autoscaler.controllers.handoff.cleanup import Cleanup
+from autoscaler.controllers.handoff.controller import HandOffs
+from autoscaler.controllers.handoff.fences import Fences
 from autoscaler.kube.client import WATCH_SECONDS, Client, connect
+from autoscaler.kube.clock import Clock, monotonic
 from autoscaler.kube.connection import Credentials
 from autoscaler.kube.lease import Leadership
-from autoscaler.kube.resources import AUTOSCALERS, ApiError, ClusterError, ObjectKey
-from autoscaler.server.advice import advise
-from autoscaler.server.metrics import Exporter
+from autoscaler.kube.resources import AUTOSCALERS, SETS, ApiError, ClusterError, ObjectKey
+from autoscaler.reporting.reporter import Reporter
+from autoscaler.server.advice import Adviser
+from autoscaler.server.metrics import Exporter, Timings
 from autoscaler.server.probes import serve_probes
 from autoscaler.state.cluster import ClusterState
+from autoscaler.state.live_read import LiveReader
+from autoscaler.state.ownership import Ownership
+from webhooks.callouts import Caller
 from webhooks.hosts import HostRules
 from webhooks.http import Http
 from webhooks.server import KeyPair, serving
@@ -48,13 +61,107 @@ class Settings:
 
     @property
     def shard(self) -> str:
-        """Processes that act on the same objects come to the same name, and others to another."""
+        """The name of the Lease, which is the same for all processes that act on the same objects."""
         digest = hashlib.sha256(self.selector.encode()).hexdigest()[:8] if self.selector else ""
         return self.lease_name or ".".join(filter(None, ["fleetscale", self.namespace, digest]))
 
 
+class Manager:
+    """Holds the parts. `caller_for` makes what asks an autoscaler's callouts, given its namespace."""
+
+    def __init__(
+        self,
+        client: Client,
+        settings: Settings,
+        clock: Clock,
+        caller_for: Callable[[str], Caller],
+        leadership: Leadership | None = None,
+    ) -> None:
+        self._clock, self._leadership = clock, leadership
+        self.cluster = cluster = ClusterState(client, settings.namespace, settings.selector)
+        reader, replicas, timings = LiveReader(client, cluster), Replicas(client, cluster), Timings()
+        ownership = Ownership(cluster, AUTOSCALERS, leadership)
+        recommender = Recommender(cluster, replicas, clock)
+        callouts = Callouts(cluster, recommender, clock, caller_for, timings.callout)
+        confirmer = Confirmer(cluster, reader, recommender, clock)
+        fences = Fences(client)
+        self._cleanup = Cleanup(client, cluster, reader, fences, ownership)
+        hand_offs = HandOffs(reader, replicas, fences, self._cleanup)
+        reports = AutoscalerReports(Reporter(client, AUTOSCALERS, "FleetAutoscaler", clock), recommender, clock)
+        self.autoscalers = AutoscalerController(
+            cluster=cluster,
+            ownership=ownership,
+            clock=clock,
+            recommender=recommender,
+            callouts=callouts,
+            replicas=replicas,
+            hand_offs=hand_offs,
+            scale_downs=ScaleDowns(cluster, ownership, recommender, callouts, confirmer, hand_offs, reports),
+            reports=reports,
+            on_reaction=timings.reaction,
+            advises=settings.webhook_listen is not None,
+        )
+        set_ownership, set_reporter = (
+            Ownership(cluster, SETS, leadership),
+            Reporter(client, SETS, "GameServerSet", clock),
+        )
+        self.sets = SetController(client, cluster, set_ownership, clock, recommender, reader, set_reporter)
+        self.adviser = Adviser(cluster, recommender, callouts, confirmer)
+        self.exporter = Exporter(client, self.autoscalers, self.sets, timings, settings.shard)
+        self._wire()
+
+    def _wire(self) -> None:
+        """Lists who is told of each kind of change, in order: first what records it, then what enqueues work."""
+        on, autoscalers, sets = self.cluster.handlers, self.autoscalers, self.sets
+        recommender, callouts = autoscalers.recommender, autoscalers.callouts
+        on.fresh += [self._log_if_synced, recommender.watch_resumed, autoscalers.enqueue_all, sets.enqueue_all]
+        on.autoscaler += [recommender.autoscaler_changed, callouts.autoscaler_changed, autoscalers.autoscaler_changed]
+        on.target += [autoscalers.replicas.target_changed, sets.target_changed]
+        on.enqueue_target += [autoscalers.enqueue_target, sets.enqueue_target]
+        on.server += [recommender.server_changed, sets.server_changed]
+        on.servers_of += [autoscalers.servers_changed, sets.servers_changed]
+        on.gap += [recommender.events_missed]
+        on.shard += [autoscalers.enqueue, sets.queue.add]
+        on.nodes += [sets.enqueue_all]
+        on.error += [autoscalers.handler_failed, sets.handler_failed]
+        if self._leadership:
+            self._leadership.on_change.append(self._term_changed)
+
+    async def run(self) -> None:
+        """Runs until cancelled. If any part fails unexpectedly they all stop, so that none runs on a dead cache."""
+        autoscalers, sets = self.autoscalers, self.sets
+        queues = (autoscalers.queue, autoscalers.scale_downs.queue, sets.queue)
+        try:
+            with self._clock.running():
+                self._term_changed()
+                async with asyncio.TaskGroup() as tasks:
+                    for part in (self.cluster, *queues, self._cleanup, autoscalers.reports.reporter, sets.reporter):
+                        tasks.create_task(part.run())
+                    if self._leadership:
+                        tasks.create_task(self._leadership.run(partial(self._may_lead, monotonic())))
+        finally:
+            autoscalers.callouts.close()
+
+    def _term_changed(self) -> None:
+        self.autoscalers.enqueue_all()
+        self.sets.enqueue_all()
+        if self.autoscalers.ownership.term:
+            self.autoscalers.hand_offs.look_for_leftovers()
+
+    def _may_lead(self, started: float) -> bool:
+        """Joins the election when all caches are synced, or after 30 s if the core ones are.
+
+        One platform whose watch stays broken must not leave all the others without a leader.
+        """
+        return self.cluster.fresh or (self.cluster.fresh_for(None) and monotonic() > started + _PATIENCE_SECONDS)
+
+    def _log_if_synced(self) -> None:
+        if self.cluster.fresh:
+            log.info("Caches are synced")
+
+
 async def run_controllers(credentials: Credentials, settings: Settings) -> None:
-    """Runs until cancelled. If any part fails unexpectedly they all stop, so that none runs on a dead cache."""
+    """Connects to the cluster, starts the servers that the settings ask for, and runs until cancelled."""
     async with AsyncExitStack() as stack:
         client = await stack.enter_async_context(connect(credentials, settings.watch_seconds))
         log.info("Connecting to %s", client.host)
@@ -65,43 +172,28 @@ async def run_controllers(credentials: Credentials, settings: Settings) -> None:
             identity = f"{socket.gethostname()}_{os.getpid()}_{secrets.token_hex(4)}"
             leadership = Leadership(client, lease, identity, settings.lease_seconds)
             client = client.writing_while(leadership.seconds_left)
-        cluster = ClusterState(client, settings.namespace, settings.selector)
-        cluster.on_fresh.append(lambda: log.info("Caches are synced") if cluster.fresh else None)
-        recommender = Recommender(
-            client, cluster, await stack.enter_async_context(Http(HostRules(settings.callout_hosts)))
-        )
-        stack.callback(recommender.close)
-        advises = settings.webhook_listen is not None
-        controllers = (
-            AutoscalerController(client, cluster, recommender, settings.namespace, leadership, advises=advises),
-            SetController(client, cluster, recommender, leadership=leadership),
-        )
+        http = await stack.enter_async_context(Http(HostRules(settings.callout_hosts)))
+
+        def caller_for(namespace: str) -> Caller:
+            return Caller(http, partial(read_secret, client, namespace))
+
+        manager = Manager(client, settings, Clock(), caller_for, leadership)
         if settings.webhook_listen:
-            answer = partial(advise, client, cluster, recommender)
-            await stack.enter_async_context(serving(answer, *settings.webhook_listen, settings.webhook_tls))
+            await stack.enter_async_context(
+                serving(manager.adviser.advise, *settings.webhook_listen, settings.webhook_tls)
+            )
         if settings.listen:
-            exporter = Exporter(client, cluster, recommender, controllers, leadership, settings.shard)
-            await stack.enter_async_context(serve_probes(cluster, *settings.listen, exporter.page))
+            await stack.enter_async_context(serve_probes(manager.cluster, *settings.listen, manager.exporter.page))
         try:
-            async with asyncio.TaskGroup() as tasks:
-                for part in (cluster, *controllers):
-                    tasks.create_task(part.run())
-                if leadership:
-                    tasks.create_task(leadership.run(_fit_to_lead(cluster)))
+            await manager.run()
         finally:
             if leadership:
                 await leadership.release()
             log.info("Stopped")
 
 
-def _fit_to_lead(cluster: ClusterState) -> Callable[[], bool]:
-    """Once synced. One platform whose watch stays broken must not leave all the others without a leader."""
-    patience_ends = time.monotonic() + _PATIENCE_SECONDS
-    return lambda: cluster.fresh or (cluster.fresh_for(None) and time.monotonic() > patience_ends)
-
-
 async def _check_selector(client: Client, settings: Settings) -> None:
-    """Any other failure may pass, and the watches will report it."""
+    """Refuses a selector that the API server can't read. Any other failure may pass, and the watches report it."""
     if not settings.selector:
         return
     try:

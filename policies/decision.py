@@ -1,7 +1,7 @@
-"""What policies answer."""
+"""What a policy answers, and what an autoscaler decides."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from crds.policy import Node
 from policies.servers import Server
@@ -11,6 +11,11 @@ Limit = Literal["Minimum", "Maximum"]
 
 class PolicyError(Exception):
     """The policy has no answer for this target as it stands."""
+
+
+class Victim(NamedTuple):
+    server: Server
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,8 @@ class Answer:
 
 @dataclass(frozen=True)
 class Decision:
+    """The size that a target should have, why, and which servers that removes."""
+
     current: int
     desired: int
     # The answer with no minimum or maximum, and which of the two changed it.
@@ -50,6 +57,6 @@ class Decision:
     faults: tuple[str, ...] = ()
 
     def held(self, why: str) -> "Decision":
-        """The same decision with its scale-down called off."""
+        """Returns the same decision with its scale-down called off."""
         reasons = (*self.reasons, f"Held at {self.current}: {why}.")
         return replace(self, desired=self.current, victims=(), warnings=(), reasons=reasons)

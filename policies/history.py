@@ -7,7 +7,10 @@ from policies.demand import Demand
 
 
 class History:
-    """It starts as if the size found had been the answer until now, so that a restart cuts no window short."""
+    """Holds the recent answers and resizes, for `behavior` and `scaleToZero`.
+
+    It starts as if the size found had been the answer until now, so that a restart cuts no window short.
+    """
 
     def __init__(self, size: int, *, last_scaled: float | None = None, asleep: bool = False) -> None:
         self.size = size
@@ -37,7 +40,7 @@ class History:
             self.idle_since = now
 
     def note_size(self, size: int, now: float) -> None:
-        """Before deciding. Whoever changed the size, it counts against the rate limits."""
+        """Records the size before a decision. Whoever changed it, it counts against the rate limits."""
         if size != self.size:
             if self.size == 0:
                 self.wake()
@@ -45,7 +48,7 @@ class History:
             self.size = size
 
     def note(self, recommended: int | None, behavior: Behavior | None, now: float, *, in_use: bool) -> None:
-        """After deciding."""
+        """Records a decision's answer, and forgets what no window or rate limit still needs."""
         if in_use:
             self.idle_since = None
         elif self.idle_since is None:

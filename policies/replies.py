@@ -1,14 +1,13 @@
-"""What callouts said, as data, and the answers that follow from it."""
+"""What callouts were asked and what they said, as data."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from math import ceil
+from typing import Any
 
-from crds.callouts import PrometheusPolicy
-from crds.policy import Node
-from policies.decision import Answer
-from policies.rules.buffer import clamp, divide_up, spare_wanted
+from crds.base import FieldPath
+from policies.rules.buffer import divide_up
+from policies.scale_down.strategies import strategy_for
 from policies.servers import Key
 from policies.snapshot import Snapshot
 
@@ -33,19 +32,28 @@ class QueryResult:
 Reply = int | Fraction | QueryResult | Failure | None
 
 
-@dataclass(frozen=True)
-class Load:
-    """How busy a target was when a callout was told about it."""
+Replies = Mapping[FieldPath, Reply]
 
+
+@dataclass(frozen=True)
+class Question:
+    """The state of a target that its callouts were asked about."""
+
+    # The totals that they were told.
+    status: Mapping[str, Any]
     in_use: int
     used: Mapping[Key, int]
+    # Whether that came from a live read, and not from the cache.
+    live: bool = False
 
     @classmethod
-    def of(cls, snapshot: Snapshot) -> "Load":
-        return cls(len(snapshot.members.pinned), dict(snapshot.members.used))
+    def about(cls, snapshot: Snapshot, *, live: bool = False) -> "Question":
+        status = strategy_for(snapshot).status()
+        del status["shutdownReplicas"]  # A callout is not told of those.
+        return cls(status, len(snapshot.members.pinned), dict(snapshot.members.used), live)
 
     def rise(self, snapshot: Snapshot) -> int:
-        """How many servers' worth of demand has come since."""
+        """Returns how many servers' worth of demand has come since."""
         members = snapshot.members
         by_key = (
             divide_up(members.used[key] - self.used.get(key, 0), usage.capacity)
@@ -53,23 +61,3 @@ class Load:
             if usage.capacity
         )
         return max(0, len(members.pinned) - self.in_use, *by_key)
-
-
-def callout_answer(node: Node, value: int | Fraction | QueryResult | None, current: int) -> Answer:
-    if isinstance(value, QueryResult):
-        value = value.value
-    if value is None:
-        return Answer(current, current, node.policy.type, (f"{node.label} says to keep the size.",))
-    block = node.policy.block
-    if not isinstance(block, PrometheusPolicy):
-        return Answer(ceil(value), ceil(value), node.policy.type, (f"{node.label} answers {value}.",))
-    needed = ceil(Fraction(value) / block.target_per_server)
-    spare, arithmetic = spare_wanted(block, needed)
-    replicas, limits = clamp(needed + spare, block.min_replicas, block.max_replicas)
-    reasons = (
-        f"The query gives {float(value):.10g}, which at {block.target_per_server} a server takes {needed}.",
-        *arithmetic,
-        *([f"{needed} + a buffer of {spare} = {needed + spare}."] if spare else []),
-        *limits,
-    )
-    return Answer(replicas, needed + spare, node.policy.type, reasons)

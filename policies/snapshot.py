@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Generic, NamedTuple, TypeAlias, TypeGuard, TypeVar
+from typing import Generic, NamedTuple, Self, TypeAlias, TypeGuard, TypeVar
 
 from crds.external.fleet import Priority as FleetPriority
 from crds.fleetautoscaler import TargetId
@@ -36,6 +36,19 @@ class Target:
     labels: Mapping[str, object] = field(default_factory=dict)
     annotations: Mapping[str, object] = field(default_factory=dict)
 
+    @property
+    def tracks_players(self) -> bool:
+        """Whether its status reports Agones's player tracking, even with no player."""
+        return False
+
+    def own_servers(self, servers: TargetServers) -> TargetServers:
+        """Returns those that count as its own, among the servers that bear its name."""
+        return servers.with_blanks_as(self.template)
+
+    def with_surroundings(self, *, name_taken: bool, child_sets: Iterable["ChildSet"]) -> Self:
+        """Returns the target with what it needs to know of other objects."""
+        return self
+
 
 @dataclass(frozen=True, kw_only=True)
 class SetTarget(Target):
@@ -56,6 +69,17 @@ class SetTarget(Target):
     @property
     def revision(self) -> str:
         return self.spec.template.revision
+
+    @property
+    def tracks_players(self) -> bool:
+        return self.spec.template.spec.get("players") is not None
+
+    def own_servers(self, servers: TargetServers) -> TargetServers:
+        return super().own_servers(servers).owned_by(self.uid)
+
+    def with_surroundings(self, *, name_taken: bool, child_sets: Iterable["ChildSet"]) -> Self:
+        name_taken = name_taken and self.spec.server_kind == "GameServer"
+        return self if name_taken == self.name_taken else replace(self, name_taken=name_taken)
 
     def outdated(self, server: Server) -> bool:
         return server.revision not in (self.revision, "")
@@ -112,7 +136,7 @@ class Workload(Target):
     def has_given_up(self, server: Server) -> bool:
         return server.name in self.named or self.reserved.has(server.standing.ordinal)
 
-    def with_child_sets(self, child_sets: Iterable[ChildSet]) -> "Workload":
+    def with_surroundings(self, *, name_taken: bool, child_sets: Iterable[ChildSet]) -> Self:
         """Carrier copies `excludeConstraints` to a set only when it creates one, so the set's value is what counts."""
         ours = (each for each in child_sets if not self.uid or each.owner_uid in (self.uid, ""))
         newest_first = tuple(sorted(ours, key=lambda each: (each.created, each.name), reverse=True))
@@ -127,7 +151,7 @@ T_co = TypeVar("T_co", bound=Target, covariant=True)
 
 @dataclass(frozen=True)
 class SnapshotOf(Generic[T_co]):
-    """`members` and `nodes` may be the cache's own, so use a snapshot at once and do not keep it."""
+    """A target and its servers at one moment. It may share them with the cache, so use it at once, and drop it."""
 
     target: T_co
     members: TargetServers
@@ -156,12 +180,7 @@ def snapshot_of(
     name_taken: bool,
     child_sets: Iterable[ChildSet] = (),
 ) -> Snapshot:
-    """`name_taken`: whether there is a Fleet of the target's name, which matters only to a set."""
-    members = server_index.members(target.id).with_blanks_as(target.template)
-    if isinstance(target, Workload):
-        target = target.with_child_sets(child_sets)
-    if isinstance(target, SetTarget):
-        members = members.owned_by(target.uid)
-        if (name_taken and target.spec.server_kind == "GameServer") != target.name_taken:
-            target = replace(target, name_taken=not target.name_taken)
+    """Builds a snapshot from an index. `name_taken` says whether there is a Fleet of the target's name."""
+    members = target.own_servers(server_index.members(target.id))
+    target = target.with_surroundings(name_taken=name_taken, child_sets=child_sets)
     return SnapshotOf(target, members, server_index.nodes, sees_all_namespaces)

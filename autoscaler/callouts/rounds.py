@@ -3,7 +3,7 @@
 import asyncio
 import time
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -11,29 +11,26 @@ import msgspec
 
 from crds.base import FieldPath
 from crds.policy import Node
-from policies.replies import Failure, QueryResult, Reply
-from policies.scale_down.workload import without_leavers
-from policies.snapshot import Snapshot, is_workload
-from policies.state.totals import totals
+from policies.replies import Failure, QueryResult, Question, Replies, Reply
+from policies.snapshot import Target
 from webhooks.callouts import Caller
 from webhooks.errors import CalloutError
 from webhooks.partial import PartialNumber
 from webhooks.review import FleetStatus, ScaleRequest
 
-Replies = Mapping[FieldPath, Reply]
+# Is told each callout's type, its seconds, and whether it gave an answer.
+OnCallout = Callable[[str, float, bool], object]
 
 
-def scale_request(snapshot: Snapshot, stored_status: Any) -> ScaleRequest:
-    """The status is counted from the servers. Only the running total of allocations is the stored one."""
-    target = snapshot.target
-    snapshot = without_leavers(snapshot) if is_workload(snapshot) else snapshot
+def scale_request(target: Target, question: Question, stored_status: Any) -> ScaleRequest:
+    """Builds what a webhook is sent. Only the running total of allocations comes from the stored status."""
     allocations = stored_status.get("allocations") if isinstance(stored_status, dict) else None
     return ScaleRequest(
         uid="",
         name=target.id.name,
         namespace=target.id.namespace,
         status=msgspec.convert(
-            totals(snapshot) | {"allocations": allocations if type(allocations) is int else 0}, FleetStatus
+            {**question.status, "allocations": allocations if type(allocations) is int else 0}, FleetStatus
         ),
         labels={key: str(value) for key, value in target.labels.items()},
         annotations={key: str(value) for key, value in target.annotations.items()},
@@ -45,9 +42,9 @@ async def one_round(
     request: ScaleRequest,
     unanswered: Callable[[Replies], Sequence[Node]],
     last: Replies,
-    on_callout: Callable[[str, float, bool], object] = lambda *_: None,
+    on_callout: OnCallout = lambda *_: None,
 ) -> Replies:
-    """Ask until `unanswered` needs nothing more. A Chain's entry is asked only if those before it had no answer."""
+    """Asks until `unanswered` needs nothing more. A Chain's entry is asked only if those before it had no answer."""
 
     async def ask(node: Node) -> Reply:
         try:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from autoscaler.cli.options import CalloutHosts, Context, Kubeconfig
-from autoscaler.cli.output.logs import LogFormat, start_logging
+from autoscaler.cli.output.logs import LogFormat, LogLevel, start_logging
 from autoscaler.cli.output.terminal import complain, printable
 from autoscaler.kube.resources import ClusterError
 from crds.base import NAME_PATTERN
@@ -55,6 +55,9 @@ def run(
         typer.Option(min=1, max=3600, help="Renew watches about this often, which finds those that died in silence."),
     ] = 45,
     log_format: Annotated[LogFormat, typer.Option(help="Text for people, or JSON lines.")] = LogFormat.text,
+    log_level: Annotated[
+        LogLevel, typer.Option(help="debug follows each autoscaler from a server's event to the write.")
+    ] = LogLevel.info,
 ) -> None:
     """Run the controller until SIGTERM or Ctrl-C."""
     address, webhook_address = _address("--listen", listen), _address("--webhook-listen", webhook_listen)
@@ -66,7 +69,7 @@ def run(
     for flag, name in (("--lease-name", lease_name), ("--lease-namespace", lease_namespace)):
         if name is not None and not re.fullmatch(NAME_PATTERN, name):
             raise typer.BadParameter(f"{printable(name)} is not a Kubernetes name", param_hint=flag)
-    start_logging(log_format)
+    start_logging(log_format, log_level)
 
     from autoscaler.cli.signals import run_until_signalled
 

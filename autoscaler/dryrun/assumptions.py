@@ -6,9 +6,8 @@ from dataclasses import dataclass, field, replace
 import msgspec
 
 from crds.external.fleet import Aggregate, FleetStatus
-from crds.scale_down import ScaleDown
-from policies.engine import line_up_any
 from policies.rules.buffer import divide_up
+from policies.scale_down.strategies import strategy_for
 from policies.servers import ABSENT, ALLOCATED, READY, RESERVED, Key, Server, Usage
 from policies.snapshot import Snapshot, Target
 from policies.state.index import TargetServers
@@ -151,7 +150,7 @@ def _with_allocated(snapshot: Snapshot, wanted: int) -> Snapshot:
     allocated, template = _allocated(snapshot), snapshot.target.template
     released = [msgspec.structs.replace(s, state=READY, usage=template) for s in allocated[wanted:]]
     # Packed allocation fills the fullest nodes, which are the last to be emptied.
-    order = line_up_any(snapshot, (), ScaleDown()).order
+    order = strategy_for(snapshot).view.order
     idle = [server for server in reversed(order) if not server.broken]
     missing = max(0, wanted - len(allocated))
     taken = [msgspec.structs.replace(server, state=ALLOCATED) for server in idle[:missing]]

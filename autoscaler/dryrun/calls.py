@@ -5,10 +5,11 @@ from contextlib import AsyncExitStack
 from functools import partial
 from typing import Any
 
-from autoscaler.callouts.rounds import Replies, one_round, scale_request
+from autoscaler.callouts.rounds import one_round, scale_request
 from autoscaler.dryrun.inputs.blocking import run_blocking
 from autoscaler.dryrun.inputs.inventory import Inventory
 from crds.policy import Node
+from policies.replies import Question, Replies
 from policies.snapshot import Snapshot
 from webhooks.callouts import Caller, ReadSecret, no_secrets
 from webhooks.hosts import HostRules
@@ -32,7 +33,12 @@ def call_out(
                 client = await stack.enter_async_context(connect(Credentials(*inventory.cluster)))
                 secrets = partial(read_secret, client, snapshot.target.id.namespace)
             http = await stack.enter_async_context(Http(HostRules(allowed_hosts)))
-            return await one_round(Caller(http, secrets), scale_request(snapshot, stored_status), unanswered, {})
+            return await one_round(
+                Caller(http, secrets),
+                scale_request(snapshot.target, Question.about(snapshot), stored_status),
+                unanswered,
+                {},
+            )
 
     parsed = inventory.targets.get(snapshot.target.id)
     stored_status: Any = parsed.document.body.get("status") if parsed else None

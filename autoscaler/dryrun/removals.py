@@ -5,7 +5,8 @@ from collections.abc import Collection, Sequence
 from autoscaler.dryrun.assumptions import is_assumed
 from autoscaler.dryrun.reports import DecisionRow, Removal, SetRow
 from crds.base import API_VERSION
-from policies.rollout.plan import NAME_TAKEN, SetPlan, Victim
+from policies.decision import Victim
+from policies.rollout.plan import NAME_TAKEN, SetPlan
 from policies.scale_down.protection import occupancy
 from policies.servers import Key
 from policies.snapshot import SetSnapshot, Snapshot

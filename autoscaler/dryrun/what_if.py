@@ -15,23 +15,21 @@ from autoscaler.dryrun.removals import complaints_of, describe_removals, set_row
 from autoscaler.dryrun.reports import DecisionRow, SetRow, UpcomingWindow, WhatIfReport
 from autoscaler.dryrun.situation import filled_in, situation
 from autoscaler.dryrun.validate import warnings_for
-from crds.base import FieldPath
 from crds.conditions import LAST_TIME, to_timestamp
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
 from crds.gameserverset import GameServerSet
 from crds.manifests.resources import Parsed
+from crds.policy import Node
 from policies.decision import Decision
-from policies.demand import Demand
-from policies.engine import decide, protected_keys
-from policies.history import History
-from policies.replies import Reply
-from policies.rollout.plan import Victim, plan_set
+from policies.recommendation import protected_keys
+from policies.replies import Question, Replies
+from policies.rollout.plan import plan_set
 from policies.rules.evaluation import schedules_in
 from policies.rules.schedule import upcoming
-from policies.scale_down.agones import agones_reason
-from policies.scale_down.protection import order_doubt, players_dropped
-from policies.scale_down.workload import WorkloadOrderer
-from policies.snapshot import Snapshot, is_set, is_workload
+from policies.scale_down.protection import players_dropped
+from policies.scale_down.strategies import strategy_for
+from policies.scaler import Scaler, events
+from policies.snapshot import Snapshot, is_set
 
 _WINDOWS_SHOWN = 3
 
@@ -49,7 +47,7 @@ def what_if(
     call: bool = False,
     allowed_hosts: Sequence[str] = (),
 ) -> WhatIfReport:
-    """Decide for every autoscaler and plan for every set, or only for those called `name`.
+    """Decides for every autoscaler and plans for every set, or only for those called `name`.
 
     `changes` maps paths in the spec to new values. The rest is supposed of the target: `allocated` servers,
     `counts` in total on those servers, and `capacities` for each server. `at` is the time, by default now.
@@ -90,23 +88,20 @@ class _DryRun:
     _autoscaled_sets: dict[TargetId, SetRow] = field(default_factory=dict)
 
     def _decide(self, autoscaler: FleetAutoscaler, snapshot: Snapshot) -> tuple[Decision, list[str]]:
-        assumed, notes = assumed_replies(autoscaler.spec.policy, self._answers)
-        history = None
-        if autoscaler.was_asleep and not snapshot.target.replicas:
-            history = History(0, asleep=True)
-        demands = {each.key: Demand(each) for each in autoscaler.learned()}
-
-        def with_replies(replies: Mapping[FieldPath, Reply]) -> Decision:
-            return decide(autoscaler, snapshot, self._now, {**replies, **assumed}, history, demands)
-
-        decision = with_replies({})
-        if decision.unanswered and self._call:
+        """Makes the first tick of a new Scaler, as a controller that has just started does."""
+        replies, notes = assumed_replies(autoscaler.spec.policy, self._answers)
+        scaler, now = Scaler(autoscaler, self._now), self._now
+        if self._call and scaler.unanswered(snapshot, now, replies):
             from autoscaler.dryrun.calls import call_out
 
-            replies = call_out(
-                self._inventory, snapshot, lambda so_far: with_replies(so_far).unanswered, self._allowed_hosts
-            )
-            decision = with_replies(replies)
+            def unanswered(so_far: Replies) -> Sequence[Node]:
+                return scaler.unanswered(snapshot, now, {**so_far, **replies})
+
+            replies = {**call_out(self._inventory, snapshot, unanswered, self._allowed_hosts), **replies}
+        if scaler.calls_out:
+            scaler.observe(events.Replied(now, replies, Question.about(snapshot)))
+        decision = scaler.step(snapshot, now).decision
+        assert decision is not None
         for node in decision.unanswered:
             flag = f"--answer {node.name}=N" if node.name else "--answer N"
             notes.append(f"The answer of {node.label} is missing: assume one with {flag}, or ask it with --call.")
@@ -129,27 +124,24 @@ class _DryRun:
         row.windows = _windows(autoscaler, self._now)
         _describe(row, decision, snapshot)
         protected = protected_keys(autoscaler)
-        if is_set(snapshot):
+        strategy = strategy_for(snapshot, protected, autoscaler.spec.scale_down)
+        if is_set(snapshot):  # It gets a row of its own, for the whole plan at the new size.
             resized = replace(snapshot, target=replace(snapshot.target, replicas=decision.desired))
-            plan = plan_set(resized, self._now, protected=protected)
-            victims = plan.victims if not decision.error else ()
             if in_charge:
+                plan = plan_set(resized, self._now, protected=protected)
                 self._autoscaled_sets[autoscaler.target] = set_row(resized, plan, protected, assumed)
-        elif is_workload(snapshot):
-            reason = WorkloadOrderer(snapshot, protected, autoscaler.spec.scale_down).reason
-            victims = [Victim(server, reason(server)) for server in decision.victims]
-            row.warnings += complaints_of(snapshot)
         else:
-            victims = [Victim(s, "broken" if s.broken else agones_reason(s, snapshot)) for s in decision.victims]
+            row.warnings += complaints_of(snapshot)
+        victims = () if decision.error else strategy.removals(decision.desired, self._now)
         describe_removals(row, victims, snapshot, protected)
-        if row.remove and (doubt := order_doubt(snapshot)):
+        if row.remove and (doubt := strategy.order_doubt()):
             row.warnings.append(f"Which servers go is only approximate, because {doubt}.")
         if autoscaler.spec.mode == "Advise":
             row.warnings.append("In Advise mode this is reported, and never written to the target.")
         return row
 
     def set_rows(self, sets: list[Parsed[GameServerSet]]) -> list[SetRow]:
-        """Those of `sets`, and of any set whose autoscaler has been asked."""
+        """Returns the rows of `sets`, and of any set whose autoscaler has been asked."""
         rows = {}
         for parsed in sets:
             target_id = TargetId.our_set(parsed.namespace, parsed.name)

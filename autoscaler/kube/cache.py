@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Callable, Collection
 from typing import Generic, NamedTuple, TypeVar
 
@@ -10,6 +9,7 @@ import msgspec
 
 from autoscaler.kube.backoff import backoff
 from autoscaler.kube.client import Client, WatchEvent
+from autoscaler.kube.clock import monotonic
 from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey, Resource
 
 log = logging.getLogger(__name__)
@@ -86,7 +86,7 @@ class WatchCache(Generic[T]):
     async def run(self) -> None:
         failures = 0
         while True:
-            started = time.monotonic()
+            started = monotonic()
             try:
                 if not self._version:
                     await self._list()
@@ -95,9 +95,9 @@ class WatchCache(Generic[T]):
                 )
                 failures = 0
                 # A server that ends each watch at once must not make us spin.
-                await asyncio.sleep(started + 0.2 - time.monotonic())
+                await asyncio.sleep(started + 0.2 - monotonic())
             except ClusterError as error:
-                failures = 1 if time.monotonic() - started > 10 else failures + 1
+                failures = 1 if monotonic() - started > 10 else failures + 1
                 self._failed(error)
                 await asyncio.sleep(backoff(failures, error, first=0.05, most=_MOST_BACKOFF_SECONDS))
 
@@ -106,7 +106,7 @@ class WatchCache(Generic[T]):
         return self._version.isdecimal() and int(self._version) >= version
 
     def reset(self) -> None:
-        """Forget everything, once `run` has been stopped."""
+        """Forgets everything, once `run` has been stopped."""
         self.fresh, self.refusal, self._version = False, None, ""
         for key in list(self.records):
             self._store(key, None)
@@ -124,7 +124,7 @@ class WatchCache(Generic[T]):
         version = await self._client.scan(self._path, keep, selector=self.selector)
         for key in gone:
             self._store(key, None)
-        self._version, self._heard_at, self.late = version, time.monotonic(), False
+        self._version, self._heard_at, self.late = version, monotonic(), False
 
     def _apply(self, event: WatchEvent) -> None:
         if event.type == "BOOKMARK":
@@ -132,7 +132,7 @@ class WatchCache(Generic[T]):
             return
         self.events += 1
         key, self._version, record = self._decode(event.object)
-        self._heard_at = time.monotonic()
+        self._heard_at = monotonic()
         if self._missed_until and self.has_reached(self._missed_until + 1):
             self._missed_until = 0
         self.late = bool(self._missed_until)
@@ -145,10 +145,13 @@ class WatchCache(Generic[T]):
         else:
             self.records[key] = record
         if record != old:
-            self._on_change(old, record)
+            try:
+                self._on_change(old, record)
+            except Exception:  # One object must not end the watch of all the others.
+                log.exception("Can't handle a change to %s %s", self.resource, key)
 
     async def _opened(self) -> None:
-        if time.monotonic() - self._heard_at > _SILENCE_SECONDS:
+        if monotonic() - self._heard_at > _SILENCE_SECONDS:
             version = await self._client.current_version(self._path)
             self._missed_until = int(version) if version.isdecimal() else 0
         if self._last_complaint:

@@ -42,6 +42,8 @@ class Connection:
         self.host = str(self._config.host)
         # The proxy is already chosen. Left to itself, aiohttp would choose by other rules, and log in from ~/.netrc.
         self._config.client_session_kwargs = {"trust_env": False}
+        # Callers limit their requests for each namespace. A limit here would let slow namespaces hold up the rest.
+        self._config.connection_pool_maxsize = 0
         try:
             self._transport = RESTClientObject(self._config)
         except OSError as error:

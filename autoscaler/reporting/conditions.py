@@ -1,15 +1,10 @@
-"""Building status conditions, and comparing them with the ones already stored."""
+"""Builds status conditions, and compares them with the ones already stored."""
 
-import time
 from typing import Any
 
-from crds.conditions import Condition, to_timestamp
+from crds.conditions import Condition
 
 Status = dict[str, Any]
-
-
-def timestamp() -> str:
-    return to_timestamp(time.time())
 
 
 def condition(kind: str, holds: bool, reason: str, message: str = "") -> Condition:
@@ -21,7 +16,7 @@ def _by_type(status: Status) -> dict[str, Status]:
 
 
 def with_transition_times(new: Status, old: Status, now: str) -> Status:
-    """A condition keeps its time for as long as its status stays the same."""
+    """Stamps each condition. It keeps its time for as long as its status stays the same."""
     before = _by_type(old)
 
     def stamped(current: Status) -> Status:
@@ -33,6 +28,6 @@ def with_transition_times(new: Status, old: Status, now: str) -> Status:
 
 
 def changed_conditions(new: Status, old: Status) -> list[Status]:
-    """Those with another status or reason. A new message alone is no news."""
+    """Returns the conditions with another status or reason. A new message alone is no news."""
     before = {kind: (each["status"], each["reason"]) for kind, each in _by_type(old).items()}
     return [each for each in new["conditions"] if before.get(each["type"]) != (each["status"], each["reason"])]

@@ -2,14 +2,16 @@
 
 import asyncio
 import logging
-import time
 from collections import deque
 from dataclasses import dataclass, field
+from math import inf
 
 from autoscaler.kube.client import Client, Json
+from autoscaler.kube.clock import Clock, monotonic
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.kube.resources import EVENTS, ApiError, ObjectKey, Resource
-from autoscaler.reporting.conditions import Status, timestamp
+from autoscaler.reporting.conditions import Status
+from crds.conditions import to_timestamp
 
 log = logging.getLogger(__name__)
 # One object's status is written at most this often; what comes in between is merged.
@@ -25,7 +27,7 @@ class _Subject:
     uid: str
     stored: Status
     wanted: Status
-    written_at: float = 0.0
+    written_at: float = -inf
     events: deque[Json] = field(default_factory=lambda: deque(maxlen=10_000))
     # By Event reason: how many may be sent, and when that was worked out.
     allowances: dict[str, tuple[float, float]] = field(default_factory=dict)
@@ -34,13 +36,14 @@ class _Subject:
 class Reporter:
     """Reports on the objects of one kind."""
 
-    def __init__(self, client: Client, resource: Resource, kind: str) -> None:
+    def __init__(self, client: Client, resource: Resource, kind: str, clock: Clock) -> None:
+        self._clock = clock
         self._client = client
         self._resource = resource
         self._kind = kind
         self._subjects: dict[ObjectKey, _Subject] = {}
-        self.statuses = WorkQueue(self.write_status, workers=4, first_backoff=0.2)
-        self.events = WorkQueue(self._write_event, workers=2, first_backoff=1, most_backoff=60)
+        self.statuses = WorkQueue(self.write_status, workers=4, total_workers=8, first_backoff=0.2)
+        self.events = WorkQueue(self._write_event, workers=2, total_workers=4, first_backoff=1, most_backoff=60)
 
     async def run(self) -> None:
         await asyncio.gather(self.statuses.run(), self.events.run())
@@ -52,7 +55,7 @@ class Reporter:
         self._subjects.pop(key, None)
 
     def status(self, key: ObjectKey) -> Status:
-        """The latest status, whether or not it has been written yet."""
+        """Returns the latest status, whether or not it has been written yet."""
         return self._subjects[key].wanted if key in self._subjects else {}
 
     def tracked(self) -> list[ObjectKey]:
@@ -65,7 +68,7 @@ class Reporter:
             self.statuses.add(key)
 
     def event(self, key: ObjectKey, reason: str, message: str, *, warning: bool = False, limited: bool = True) -> None:
-        """Always logged; sent as an Event unless it is `limited` and there have been too many like it."""
+        """Logs a message, and sends it as an Event unless it is `limited` and there have been too many like it."""
         fields = {"kind": self._kind, "reason": reason} | key._asdict()
         log.log(
             logging.WARNING if warning else logging.INFO,
@@ -79,7 +82,7 @@ class Reporter:
         if subject is None or (limited and not _spend_allowance(subject, reason)):
             return
         about = {"apiVersion": self._resource.api_version, "kind": self._kind, "uid": subject.uid}
-        now = timestamp()
+        now = to_timestamp(self._clock.now())
         subject.events.append(
             {
                 "metadata": {"generateName": f"{key.name[:57].rstrip('.-')}-"},
@@ -99,7 +102,7 @@ class Reporter:
         subject = self._subjects.get(key)
         if subject is None or subject.wanted == subject.stored:
             return None
-        if (wait := subject.written_at + _STATUS_GAP_SECONDS - time.monotonic()) > 0:
+        if (wait := subject.written_at + _STATUS_GAP_SECONDS - monotonic()) > 0:
             return wait
         status = subject.wanted
         patch: list[Json] = [
@@ -111,11 +114,11 @@ class Reporter:
         except ApiError as error:
             if error.status != 404:
                 raise
-        subject.stored, subject.written_at = status, time.monotonic()
+        subject.stored, subject.written_at = status, monotonic()
         return None
 
     async def _write_event(self, key: ObjectKey) -> float | None:
-        """An Event that fails is dropped: it is in the log, and what it says is in the status."""
+        """Sends the oldest Event. One that fails is dropped: it is in the log, and what it says is in the status."""
         subject = self._subjects.get(key)
         if subject is None or not subject.events:
             return None
@@ -124,7 +127,7 @@ class Reporter:
 
 
 def _spend_allowance(subject: _Subject, reason: str) -> bool:
-    now = time.monotonic()
+    now = monotonic()
     left, since = subject.allowances.get(reason, (_EVENT_BURST, now))
     left = min(_EVENT_BURST, left + (now - since) / _EVENT_REFILL_SECONDS)
     subject.allowances[reason] = (left - 1 if left >= 1 else left), now

@@ -1,8 +1,10 @@
 """Answers an Agones autoscaler's webhook callout with the decision of our Advise autoscaler for that Fleet."""
 
-from autoscaler.controllers.fleetautoscaler.confirm import confirm
+import asyncio
+
+from autoscaler.controllers.fleetautoscaler.callouts import Callouts
+from autoscaler.controllers.fleetautoscaler.confirm import Confirmer
 from autoscaler.controllers.fleetautoscaler.recommender import Recommender
-from autoscaler.kube.client import Client
 from autoscaler.kube.resources import ClusterError, Outdated
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.records import AutoscalerRecord, TargetRecord
@@ -11,43 +13,45 @@ from policies.decision import Decision
 from webhooks import NoAnswer, ScaleRequest
 
 
-async def advise(client: Client, cluster: ClusterState, recommender: Recommender, request: ScaleRequest) -> int:
-    """Raises NoAnswer rather than guess, so that the caller's Chain falls back."""
-    target_id = TargetId.fleet(request.namespace, request.name)
-    if not (cluster.fresh_for(target_id) if cluster.autoscalers_of(target_id) else cluster.fresh):
-        raise NoAnswer("the caches are not in sync")
-    records = (cluster.autoscalers.records[key] for key in sorted(cluster.autoscalers_of(target_id)))
-    record = next((each for each in records if each.model and each.model.spec.mode == "Advise"), None)
-    target = cluster.target(target_id)
-    if record is None or target is None or target.target is None:
-        raise NoAnswer(f"there is no valid autoscaler in Advise mode for {target_id}", status=404)
-    if why := cluster.unavailable(target_id):
-        raise NoAnswer(why)
-    decision = recommender.decide(record, cluster.snapshot(target.target))
-    # Our copy of the Fleet may be the stale one, so the caller's count tells too whether this would shrink it.
-    if decision.desired < max(decision.current, request.status.replicas):
-        try:
-            decision = await _confirmed(client, cluster, recommender, record, target, decision)
-        except (Outdated, ClusterError):
-            raise NoAnswer("the caches could not be confirmed") from None
-    if decision.error or not (decision.active or decision.asleep):
-        raise NoAnswer(decision.error or "no schedule applies")
-    return decision.desired
+class Adviser:
+    def __init__(
+        self, cluster: ClusterState, recommender: Recommender, callouts: Callouts, confirmer: Confirmer
+    ) -> None:
+        self._cluster = cluster
+        self._recommender = recommender
+        self._callouts = callouts
+        self._confirmer = confirmer
 
+    async def advise(self, request: ScaleRequest) -> int:
+        """Returns the Fleet's size. Raises NoAnswer, so that Agones goes on to the next entry of its Chain."""
+        cluster = self._cluster
+        target_id = TargetId.fleet(request.namespace, request.name)
+        if not (cluster.fresh_for(target_id) if cluster.autoscalers_of(target_id) else cluster.fresh):
+            raise NoAnswer("the caches are not in sync")
+        records = (cluster.autoscalers.records[key] for key in sorted(cluster.autoscalers_of(target_id)))
+        record = next((each for each in records if each.model and each.model.spec.mode == "Advise"), None)
+        target = cluster.target(target_id)
+        if record is None or target is None or target.target is None:
+            raise NoAnswer(f"there is no valid autoscaler in Advise mode for {target_id}", status=404)
+        if why := cluster.unavailable(target_id):
+            raise NoAnswer(why)
+        decision = self._recommender.preview(record, cluster.snapshot(target.target))
+        # Our copy of the Fleet may be the stale one, so the caller's count tells too whether this would shrink it.
+        if decision.desired < max(decision.current, request.status.replicas):
+            try:
+                decision = await self._confirmed(record, target, decision)
+            except (Outdated, ClusterError):
+                raise NoAnswer("the caches could not be confirmed") from None
+        if decision.error or not (decision.active or decision.asleep):
+            raise NoAnswer(decision.error or "no schedule applies")
+        return decision.desired
 
-async def _confirmed(
-    client: Client,
-    cluster: ClusterState,
-    recommender: Recommender,
-    record: AutoscalerRecord,
-    target: TargetRecord,
-    cached: Decision,
-) -> Decision:
-    """The first round of callouts that it waits for may be a tick's, which asks about the cache."""
-    for _ in range(3):
-        live, decision = await confirm(client, cluster, recommender, record, target, cached)
-        if decision:
-            return decision
-        recommender.ask(record, live.record, lambda: None, live.snapshot)
-        await recommender.replied(record.key)
-    raise Outdated
+    async def _confirmed(self, record: AutoscalerRecord, target: TargetRecord, cached: Decision) -> Decision:
+        """Confirms a scale-down. If replies are too old for that, it waits for new ones, and reads again."""
+        for _ in range(3):
+            servers = await self._confirmer.list_servers(target)
+            live, decision = await self._confirmer.confirm(record, target, cached, servers)
+            if decision:
+                return decision
+            await asyncio.wait([self._callouts.ask(record, live.record, live.snapshot)])
+        raise Outdated

@@ -9,15 +9,12 @@ from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
 from autoscaler.controllers.fleetautoscaler.controller import AutoscalerController
-from autoscaler.controllers.fleetautoscaler.recommender import Recommender
 from autoscaler.controllers.gameserverset.controller import SetController
 from autoscaler.kube.client import Client
-from autoscaler.kube.lease import Leadership
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.platforms.registry import unsupported
 from autoscaler.reporting.series import Sample, Series, families
 from autoscaler.server.samples import autoscaler_samples, set_samples, target_samples
-from autoscaler.state.cluster import ClusterState
 from crds.fleetautoscaler import TargetId
 
 HISTOGRAMS = {
@@ -36,35 +33,37 @@ class _Scrape(Collector):
         return [*families(self._samples), *self._registry.collect()]
 
 
-class Exporter:
-    def __init__(
-        self,
-        client: Client,
-        cluster: ClusterState,
-        recommender: Recommender,
-        controllers: tuple[AutoscalerController, SetController],
-        leadership: Leadership | None,
-        shard: str,
-    ) -> None:
-        self._client = client
-        self._cluster = cluster
-        self._autoscalers, self._sets = controllers
-        self._leadership = leadership
-        self._shard = shard
-        self._registry = CollectorRegistry()
-        ProcessCollector(registry=self._registry)
-        reactions, callouts = (
-            Histogram(name, meaning, labels, buckets=_BUCKETS, registry=self._registry)
+class Timings:
+    """The histograms, which the controllers fill in as they work."""
+
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        self._reactions, self._callouts = (
+            Histogram(name, meaning, labels, buckets=_BUCKETS, registry=self.registry)
             for name, (labels, meaning) in HISTOGRAMS.items()
         )
-        self._autoscalers.on_reaction = reactions.observe
-        recommender.on_callout = lambda kind, seconds, ok: callouts.labels(kind, "ok" if ok else "failed").observe(
-            seconds
-        )
+
+    def reaction(self, seconds: float) -> None:
+        self._reactions.observe(seconds)
+
+    def callout(self, kind: str, seconds: float, answered: bool) -> None:
+        self._callouts.labels(kind, "ok" if answered else "failed").observe(seconds)
+
+
+class Exporter:
+    def __init__(
+        self, client: Client, autoscalers: AutoscalerController, sets: SetController, timings: Timings, shard: str
+    ) -> None:
+        self._client = client
+        self._cluster = autoscalers.cluster
+        self._autoscalers, self._sets = autoscalers, sets
+        self._registry = timings.registry
+        self._shard = shard
 
     async def page(self) -> bytes:
-        """Formatting takes a tenth of a second for a few hundred fleets, so it is kept off the event loop."""
-        leading = self._leadership is None or bool(self._leadership.term)
+        """Returns the page. Formatting a few hundred fleets takes a tenth of a second, so a thread does it."""
+        leading = bool(self._autoscalers.ownership.term)
         samples: list[Sample] = [("fleetscale_leader", (self._shard,), leading), *self._health()]
         if leading:  # Or a sum over the replicas would count each fleet twice.
             samples += self._objects()
@@ -73,6 +72,7 @@ class Exporter:
     def _health(self) -> Iterator[Sample]:
         queues: dict[str, WorkQueue[Any]] = {
             "autoscalers": self._autoscalers.queue,
+            "scale-downs": self._autoscalers.scale_downs.queue,
             "autoscaler-status": self._autoscalers.reports.reporter.statuses,
             "sets": self._sets.queue,
             "set-status": self._sets.reporter.statuses,

@@ -1,7 +1,7 @@
 """Plays one workload against one autoscaler, event by event."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from heapq import heappop, heappush
 from math import inf
 
@@ -28,7 +28,7 @@ def interval_edges(workload: Workload) -> list[float]:
 
 
 class Replay:
-    """Raises PolicyError if the policy has no answer for this target."""
+    """Plays one run. It raises PolicyError if the policy has no answer for this target."""
 
     def __init__(
         self, autoscaler: FleetAutoscaler, target: Target, workload: Workload, config: SimulationConfig
@@ -37,13 +37,12 @@ class Replay:
         self._fleet = VirtualFleet(
             slots=workload.slots, startup_seconds=config.startup_seconds, servers_per_node=config.servers_per_node
         )
-        self._scaler = VirtualScaler(autoscaler, target, self._fleet, workload.start)
         self._departures: list[tuple[float, int]] = [(inf, 0)]
         self._now, self._arrived = workload.start, 0
+        self._scaler = self._start_warm(target)
 
     def run(self, on_interval: Callable[[], object] = lambda: None) -> Run:
         fleet, metadata, series = self._fleet, self._autoscaler.metadata, Series()
-        self._start_warm()
         warm, edges = fleet.created, interval_edges(self._workload)
         ready = size = nodes = 0.0
         for edge in edges[1:]:
@@ -70,8 +69,17 @@ class Replay:
             series=series,
         )
 
-    def _start_warm(self) -> None:
-        fleet = self._fleet
+    def _start_warm(self, target: Target) -> VirtualScaler:
+        """Seats those who are already playing, and adds the spare servers that the policy wants for them."""
+        fleet, now = self._fleet, self._now
+        # Neither a pause nor the stored status of a live autoscaler has any place in a replay.
+        metadata = self._autoscaler.metadata.model_copy(update={"annotations": {}})
+        autoscaler = self._autoscaler.model_copy(update={"metadata": metadata, "status": None})
+
+        def started_at(replicas: int) -> VirtualScaler:
+            scaler = VirtualScaler(autoscaler, replace(target, replicas=replicas), fleet, now)
+            scaler.observe(now, started=self._config.startup_seconds)  # It would have seen the warm servers start.
+            return scaler
 
         def add_ready_server() -> None:
             fleet.create(self._now)
@@ -81,19 +89,20 @@ class Replay:
             if fleet.exhausted:
                 add_ready_server()
             heappush(self._departures, (leaves_at, fleet.join() or 0))
-        self._scaler.warm_up(self._now, self._config.startup_seconds)
-        while fleet.size < self._scaler.replicas:
+        wanted = started_at(target.replicas).wanted(now)
+        while fleet.size < wanted:
             add_ready_server()
+        return started_at(wanted)
 
     def _play_until(self, edge: float) -> tuple[float, float, float, int]:
         fleet, scaler, departures, arrivals = self._fleet, self._scaler, self._departures, self._workload.arrivals
-        demands, last_arrival = scaler.demands, len(arrivals)
+        last_arrival, sees_events = len(arrivals), scaler.sees_events
         ready_seconds = server_seconds = node_seconds = 0.0
-        missed, before, tick = 0, self._now, scaler.next_tick
+        missed, before = 0, self._now
         while True:
             arrival = arrivals[self._arrived] if self._arrived < last_arrival else inf
             departure, started = departures[0][0], fleet.next_ready_at
-            now = min(arrival, departure, started, tick, edge)
+            now = min(arrival, departure, started, edge, max(before, scaler.scaler.wake_at))
             elapsed, before = now - before, now
             ready_seconds += elapsed * fleet.ready
             server_seconds += elapsed * fleet.size
@@ -105,32 +114,18 @@ class Replay:
                 missed += 1
                 self._arrived += 1
                 continue
-            for demand, _ in demands:
-                demand.pass_time(now)
             if now == arrival:
-                self._arrive(now)
+                allocated = fleet.allocated
+                heappush(departures, (now + self._workload.stays[self._arrived], fleet.join() or 0))
+                self._arrived += 1
+                if sees_events:
+                    scaler.observe(now, joined=True, allocated=fleet.allocated > allocated)
             elif now == departure:
                 fleet.leave(heappop(departures)[1])
+                if sees_events:
+                    scaler.observe(now)
             elif now == started:
-                self._finish_start()
-            else:
-                scaler.tick(now)
-                tick = scaler.next_tick
-            for demand, of_players in demands:
-                demand.exhausted = fleet.exhausted if of_players else not fleet.ready
-            if now != started:
-                scaler.react(now)
-
-    def _arrive(self, now: float) -> None:
-        fleet = self._fleet
-        allocated = fleet.allocated
-        heappush(self._departures, (now + self._workload.stays[self._arrived], fleet.join() or 0))
-        self._arrived += 1
-        for demand, of_players in self._scaler.demands:
-            if of_players or fleet.allocated > allocated:
-                demand.requested()
-
-    def _finish_start(self) -> None:
-        if self._fleet.finish_start():
-            for demand, _ in self._scaler.demands:
-                demand.started(self._config.startup_seconds)
+                if not (fleet.finish_start() and sees_events):
+                    continue  # Only what is learned from it can change a decision.
+                scaler.observe(now, started=self._config.startup_seconds)
+            scaler.step(now)

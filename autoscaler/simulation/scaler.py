@@ -1,118 +1,101 @@
-"""An autoscaler and its target's reconciler, acting on a virtual fleet through the real decision code."""
+"""Drives a Scaler in virtual time, and plays the part of its target's own controller."""
 
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from math import inf
 
 from autoscaler.simulation.fleet import VirtualFleet
 from crds.fleetautoscaler import FleetAutoscaler
-from policies.decision import Decision, PolicyError
-from policies.demand import Demand
-from policies.engine import decide, pace
-from policies.history import History
-from policies.rollout.plan import plan_set, size_to_create
-from policies.rules.adaptive import spare_needed
-from policies.rules.evaluation import adaptive_in, next_change
-from policies.scale_down.agones import agones_order
-from policies.snapshot import SetTarget, Target, is_set
+from policies.decision import PolicyError
+from policies.recommendation import Recommendation
+from policies.rules.buffer import clamp
+from policies.scale_down.strategies import strategy_for
+from policies.scaler import Scaler, events
+from policies.servers import Key
+from policies.snapshot import Target
+
+_MOST_RECOMMENDATIONS = 200_000
+_NO_REQUESTS: Mapping[Key | None, int] = {}
 
 
 class VirtualScaler:
-    """A week is half a million events but only a few thousand situations, so each one's answer is kept."""
+    """A week is half a million events but only a few thousand situations, so each one's recommendation is kept."""
 
-    def __init__(self, autoscaler: FleetAutoscaler, target: Target, fleet: VirtualFleet, start: float) -> None:
-        self._spec = spec = autoscaler.spec
-        self._paced = bool(spec.behavior or spec.scale_to_zero)
-        unpaced = spec.model_copy(update={"behavior": None, "scale_to_zero": None})
-        metadata = autoscaler.metadata.model_copy(update={"annotations": {}})
-        self._autoscaler = autoscaler.model_copy(update={"spec": unpaced, "metadata": metadata})
-        self._target = replace(target, replicas=0, deleting=False)
-        self._fleet = fleet
-        self._is_set = isinstance(target, SetTarget)
-        self._ticks_only = autoscaler.is_agones_kind
-        self._sync_seconds = autoscaler.sync_seconds
-        self._adaptive = adaptive_in(spec.policy)
-        self._answers: dict[tuple[int, ...], Decision] = {}
-        self._history = History(0)
-        self.demands: list[tuple[Demand, bool]] = []  # Each with whether it counts players, not servers.
+    def __init__(
+        self, autoscaler: FleetAutoscaler, target: Target, fleet: VirtualFleet, now: float, spread: float = 0.0
+    ) -> None:
         self.replicas = target.replicas
-        self._next_sync = start
-        self._next_edge = next_change(spec.policy, start) or inf
+        self._target = replace(target, deleting=False)
+        self._fleet, self._spec = fleet, autoscaler.spec
+        self._recommendations: dict[Hashable, Recommendation] = {}
+        # Agones's own autoscaler acts on its ticks alone.
+        self._ticks_only = autoscaler.is_agones_kind
+        self.scaler = Scaler(autoscaler, now, spread=spread, on_edges=not self._ticks_only)
+        self.scaler.prepare(fleet.in_use_only(self._target), now)
+        keys = list(self.scaler.learner.keys.values())
+        self.sees_events = bool(keys) or self.scaler.keeps_history
+        self._keys, self._slot_keys = keys, [key for key in keys if key]
+        self._requests_for_a_server = dict.fromkeys(keys, 1)
+        self._requests_for_a_slot = dict.fromkeys(self._slot_keys, 1)
+        self.observe(now)
 
-    @property
-    def next_tick(self) -> float:
-        return self._next_sync if self._ticks_only else min(self._next_sync, self._next_edge)
+    def wanted(self, now: float) -> int:
+        """Returns the size that the policy asks for, as if no window or rate limit held it back."""
+        recommendation, spec = self._recommend(now), self._spec
+        if recommendation.answer is None:
+            return max(self.replicas, self._fleet.size)
+        return clamp(recommendation.answer.replicas, spec.min_replicas, spec.max_replicas)[0]
 
-    def warm_up(self, now: float, startup_seconds: float) -> None:
-        """Take up the policy's answer for those who are playing, as if it had been running before."""
-        fleet = self._fleet
-        for key in dict.fromkeys(policy.key or "" for policy in self._adaptive):
-            demand = self._history.demands[key] = Demand.guessed(fleet.playing if key else fleet.allocated)
-            demand.started(startup_seconds)  # It would have seen the warm servers start.
-            self.demands.append((demand, bool(key)))
-        decision = self._answer(now)
-        self.replicas = decision.desired if decision.active else max(self.replicas, fleet.size)
-        demands, self._history = self._history.demands, History(self.replicas)
-        self._history.demands = demands
+    def observe(
+        self, now: float, *, joined: bool = False, allocated: bool = False, started: float | None = None
+    ) -> None:
+        """Tells the Scaler of a change: a player `joined` a server, which that `allocated`, or a server `started`."""
+        fleet, scaler = self._fleet, self.scaler
+        if self._keys:
+            requests = (
+                self._requests_for_a_server if allocated else self._requests_for_a_slot if joined else _NO_REQUESTS
+            )
+            exhausted = () if fleet.ready or not fleet.allocated else self._keys if fleet.exhausted else (None,)
+            scaler.learner.observe(now, requests, exhausted, started)
+        if scaler.keeps_history:
+            scaler.observe(events.ServersChanged(now))
 
-    def tick(self, now: float) -> None:
-        if now >= self._next_sync:
-            self._next_sync += self._sync_seconds
-        if now >= self._next_edge:
-            self._answers.clear()
-            self._next_edge = next_change(self._spec.policy, now) or inf
-        self.replicas = self._desired(now)
-        if self._fleet.size > max(self.replicas, self._fleet.allocated):
-            self._shrink(now)
-        self._fill(self.replicas, now)
-
-    def react(self, now: float) -> None:
-        """To a change in the fleet."""
-        if self._ticks_only:
+    def step(self, now: float) -> bool:
+        """Resizes the fleet, after a change or at the Scaler's `wake_at`. Returns whether callouts are due."""
+        scaler, fleet = self.scaler, self._fleet
+        due = scaler.take_tick(now)
+        if self._ticks_only and not due:
             self._fill(self.replicas, now)
-            return
-        desired = self._desired(now)
-        if desired > self.replicas:
+            return False
+        recommendation = self._recommend(now)
+        desired = scaler.resize(recommendation, self.replicas, now).size
+        tick, callouts_due = scaler.tick_or_callouts(recommendation, due=due)
+        if desired > self.replicas or (tick and desired != self.replicas):
             self.replicas = desired
-        self._fill(size_to_create(self.replicas, desired if self._is_set else None), now)
+            if scaler.keeps_history:  # The controller also steps again, when it sees its own write.
+                scaler.resize(self._recommend(now), desired, now)
+        if tick and fleet.size > max(self.replicas, fleet.allocated):
+            snapshot = fleet.snapshot(replace(self._target, replicas=self.replicas))
+            for victim in strategy_for(snapshot).victims(self.replicas):
+                fleet.remove(victim)
+            self.observe(now)
+        if fleet.size < self.replicas:
+            self._fill(recommendation.strategy.size_to_create(self.replicas, desired), now)
+        return callouts_due
 
     def _fill(self, size: int, now: float) -> None:
         while self._fleet.size < size:
             self._fleet.create(now)
 
-    def _shrink(self, now: float) -> None:
-        snapshot = self._fleet.snapshot(replace(self._target, replicas=self.replicas))
-        if is_set(snapshot):
-            victims = [victim.server for victim in plan_set(snapshot, now).victims]
-        else:
-            victims = agones_order(snapshot)[: self._fleet.size - self.replicas]
-        for victim in victims:
-            self._fleet.remove(victim)
-
-    def _desired(self, now: float) -> int:
-        decision = self._answer(now)
-        wanted = decision.desired if decision.active else self.replicas
-        if not self._paced:
-            return wanted
-        history = self._history
-        history.note_size(self.replicas, now)
-        in_use = decision.in_use if decision.active else bool(self._fleet.allocated)
-        paced = pace(self._spec, wanted, self.replicas, history, now, in_use=in_use)
-        history.note(paced.recommended, self._spec.behavior, now, in_use=in_use)
-        return paced.size
-
-    def _answer(self, now: float) -> Decision:
-        fleet, demands = self._fleet, self._history.demands
-        situation = (
-            fleet.allocated,
-            fleet.playing,
-            *[spare_needed(each, demands[each.key or ""]) for each in self._adaptive],
-        )
-        decision = self._answers.get(situation)
-        if decision is None:
-            decision = decide(self._autoscaler, fleet.in_use_only(self._target), now, history=self._history)
-            if decision.faults:
-                raise PolicyError(decision.faults[0])
-            if len(self._answers) > 200_000:
-                self._answers.clear()
-            self._answers[situation] = decision
-        return decision
+    def _recommend(self, now: float) -> Recommendation:
+        fleet, scaler = self._fleet, self.scaler
+        # Only a callout's answer can depend on the replica count.
+        situation = fleet.allocated, fleet.playing, scaler.calls_out and self.replicas, scaler.fingerprint()
+        recommendation = self._recommendations.get(situation)
+        if recommendation is None:
+            recommendation = scaler.recommend(fleet.in_use_only(replace(self._target, replicas=self.replicas)), now)
+            if recommendation.faults and not scaler.calls_out:
+                raise PolicyError(recommendation.faults[0])
+            if len(self._recommendations) > _MOST_RECOMMENDATIONS:
+                self._recommendations.clear()
+            self._recommendations[situation] = recommendation
+        return recommendation

@@ -1,6 +1,6 @@
 """The cluster as the controllers see it: the watch caches, and the indexes over them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, TypeVar
 
@@ -22,6 +22,7 @@ from autoscaler.platforms.registry import (
     unsupported,
 )
 from autoscaler.state.expectations import Expectations
+from autoscaler.state.handlers import Handlers
 from autoscaler.state.informers import InformerManager
 from autoscaler.state.managed_servers import ManagedServerFilter
 from autoscaler.state.records import (
@@ -39,7 +40,7 @@ from autoscaler.state.records import (
 from crds.fleetautoscaler import TargetId
 from policies.servers import Server
 from policies.snapshot import ChildSet, Snapshot, Target, snapshot_of
-from policies.state.changes import Change, change_between
+from policies.state.changes import change_between
 from policies.state.conflicts import Claim
 from policies.state.index import ServerIndex
 
@@ -48,26 +49,15 @@ _CHILD_KINDS = (AGONES_SERVERS, CHILD_PODS)
 
 
 class ClusterState:
-    """Controllers subscribe by appending to the `on_...` lists. Indexes are up to date when they are called."""
+    """Runs the informers, keeps the indexes up to date, and then calls the `handlers`."""
 
     def __init__(self, client: Client, namespace: str | None, selector: str = "") -> None:
-        # One of the caches can be trusted again.
-        self.on_fresh: list[Callable[[], object]] = []
-        self.on_autoscaler: list[Callable[[AutoscalerRecord | None, AutoscalerRecord | None], object]] = []
-        self.on_target: list[Callable[[TargetRecord | None, TargetRecord | None], object]] = []
-        # Something that a decision about this target depends on has changed, other than its servers.
-        self.on_enqueue_target: list[Callable[[TargetId], object]] = []
-        # One of its servers has changed, in this way.
-        self.on_servers_of: list[Callable[[TargetId, Change], object]] = []
-        self.on_shard: list[Callable[[ObjectKey], object]] = []
-        # Something other than our own write has changed a server.
-        self.on_server: list[Callable[[Server, Server | None], object]] = []
-        self.on_nodes: list[Callable[[], object]] = []
-        # A change to one of its servers comes late, so what was seen of it over time is incomplete.
-        self.on_gap: list[Callable[[TargetId], object]] = []
-
+        self.namespace = namespace
+        self.handlers = Handlers()
+        self._notify = self.handlers.notify
+        # Whether the change to a server that is being handled was missed by a broken or silent watch.
+        self._late = False
         self.server_index = ServerIndex()
-        self._sees_all_namespaces = namespace is None
         self._claimants: dict[TargetId, set[Claimant]] = {}
         self._child_sets: dict[TargetId, dict[str, ChildSet]] = {}
         self._informers = InformerManager()
@@ -93,9 +83,9 @@ class ClusterState:
 
         def servers(kind: ServerKind) -> WatchCache[Server]:
             def changed(old: Server | None, new: Server | None) -> None:
+                self._late = own.late
                 if own.late and (server := new or old) and server.owner:
-                    for listener in self.on_gap:
-                        listener(server.owner)
+                    self._notify(self.handlers.gap, server.owner, server.owner)
                 self.expectations.get(kind, self.managed_servers).cache_changed(old, new)
 
             own = cache(kind.resource, partial(decode_server, kind=kind), changed, selector=kind.selector)
@@ -133,23 +123,23 @@ class ClusterState:
 
     @property
     def caches(self) -> list[WatchCache[Any]]:
-        """Those that something depends on at present."""
+        """The caches that something depends on at present."""
         return self._informers.wanted
 
     @property
     def fresh(self) -> bool:
-        """False until each of them has synced, and while any of their watches is broken."""
+        """Whether every cache that is needed has synced, and has a working watch."""
         return all(cache.fresh for cache in self.caches)
 
     def in_shard(self, resource: Resource, key: ObjectKey) -> bool:
         return not self._shard or key in self._shard[resource].records
 
     def fresh_for(self, target: TargetId | None) -> bool:
-        """The same for what one target depends on. Trouble with one platform does not stop the others."""
+        """Whether the caches that one target needs are fresh. Trouble with one platform does not stop the others."""
         return all(cache.fresh for cache in (*self._core, *self._needed_by(target)))
 
     def unavailable(self, target: TargetId) -> str | None:
-        """Why the target's platform can't be used, or None if it can."""
+        """Says why the target's platform can't be used, or None if it can."""
         # A set needs Fleets only to avoid their names, and there is no rival where its kind is not installed.
         optional = (self._rivals, self._targets[AGONES_FLEET] if platform_of(target) is OUR_SET else None)
         # Growth can do without child sets. A scale-down reads them directly, and reports a refusal then.
@@ -182,15 +172,15 @@ class ClusterState:
     def target(self, target: TargetId) -> TargetRecord | None:
         return self._targets[platform_of(target)].records.get(ObjectKey(target.namespace, target.name))
 
-    def snapshot(self, target: Target) -> Snapshot:
+    def snapshot(self, target: Target, child_sets: Iterable[ChildSet] | None = None) -> Snapshot:
+        """Returns the target with its cached servers, and with its cached child sets unless others are given."""
         name_taken = self.target(TargetId.fleet(target.id.namespace, target.id.name)) is not None
-        children = self._child_sets.get(target.id)
         return snapshot_of(
             target,
             self.server_index,
-            sees_all_namespaces=self._sees_all_namespaces,
+            sees_all_namespaces=self.namespace is None,
             name_taken=name_taken,
-            child_sets=children.values() if children else (),
+            child_sets=self._child_sets.get(target.id, {}).values() if child_sets is None else child_sets,
         )
 
     def has_reached(self, target: Target, version: int) -> bool:
@@ -198,7 +188,7 @@ class ClusterState:
         return self._servers[servers_of(target)].has_reached(version)
 
     def acting_on(self, target: TargetId) -> AutoscalerRecord | None:
-        """Our autoscaler that has the right of way on a target."""
+        """Returns our autoscaler that has the right of way on a target."""
         first = min(self.claims_on(target), default=None)
         ours = (each for each in self._claimants.get(target, ()) if isinstance(each, AutoscalerRecord))
         return next((each for each in ours if first and each.claim == first), None)
@@ -212,12 +202,10 @@ class ClusterState:
     def enqueue_target(self, targets: set[TargetId | None]) -> None:
         for target in targets:
             if target is not None:
-                for listener in self.on_enqueue_target:
-                    listener(target)
+                self._notify(self.handlers.enqueue_target, target, target)
 
     def _cache_freshened(self) -> None:
-        for listener in self.on_fresh:
-            listener()
+        self._notify(self.handlers.fresh, None)
 
     def _node(self, old: tuple[str, frozenset[str]] | None, new: tuple[str, frozenset[str]] | None) -> None:
         leaving = self.server_index.nodes.leaving
@@ -225,29 +213,24 @@ class ClusterState:
         if new and new[1]:
             leaving[new[0]] = new[1]
         if was_leaving or (new and new[1]):
-            for listener in self.on_nodes:
-                listener()
+            self._notify(self.handlers.nodes, None)
 
     def _server(self, old: Server | None, new: Server | None, ours: bool) -> None:
         self.server_index.replace(old, new)
         if old and old.owner and not ours:
-            for listener in self.on_server:
-                listener(old, new)
+            self._notify(self.handlers.server, old.owner, old, new, self._late)
         change = change_between(old, new)
         for owner in {each.owner for each in (old, new) if each and each.owner}:
-            for told in self.on_servers_of:
-                told(owner, change)
+            self._notify(self.handlers.servers_of, owner, owner, change)
 
     def _shard_changed(self, old: ObjectKey | None, new: ObjectKey | None) -> None:
         for key in filter(None, {old, new}):
-            for listener in self.on_shard:
-                listener(key)
+            self._notify(self.handlers.shard, None, key)
 
     def _target(self, old: TargetRecord | None, new: TargetRecord | None) -> None:
         if (record := new or old) and platform_of(record.id) is OUR_SET:
             self._informers.need(record.id, self._needed_by(record.id) if new else ())
-        for listener in self.on_target:
-            listener(old, new)
+        self._notify(self.handlers.target, record.id if record else None, old, new)
         self.enqueue_target({each.id for each in (old, new) if each})
 
     def _child_set(self, old: ChildSet | None, new: ChildSet | None) -> None:
@@ -279,5 +262,4 @@ class ClusterState:
             self.managed_servers.configure(
                 target, frozenset(each.in_use for each in ours if each.in_use) if ours else None
             )
-        for listener in self.on_autoscaler:
-            listener(old, new)
+        self._notify(self.handlers.autoscaler, record.target if record else None, old, new)

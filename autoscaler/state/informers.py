@@ -1,13 +1,13 @@
 """Runs a platform's watches only while something is scaled on it, so that the others cost nothing."""
 
 import asyncio
-import time
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from typing import Any
 
 from autoscaler.kube.cache import WatchCache
+from autoscaler.kube.clock import monotonic
 
 # An autoscaler that is deleted and applied again should not cost a list of every server.
 LINGER_SECONDS = 60.0
@@ -31,7 +31,7 @@ class InformerManager:
             self._needs[user] = caches
         if before != caches:
             self._users = self._users + Counter(caches) - Counter(before)
-            self._unwanted_since |= dict.fromkeys(before, time.monotonic())
+            self._unwanted_since |= dict.fromkeys(before, monotonic())
             self._changed.set()
 
     async def run(self) -> None:
@@ -44,10 +44,10 @@ class InformerManager:
                 ends = {
                     each: self._unwanted_since[each] + LINGER_SECONDS for each in running.keys() - self._users.keys()
                 }
-                for cache in [each for each, end in ends.items() if end <= time.monotonic()]:
+                for cache in [each for each, end in ends.items() if end <= monotonic()]:
                     del ends[cache]
                     running.pop(cache).cancel()
                     cache.reset()
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(min(ends.values()) - time.monotonic() if ends else None):
+                    async with asyncio.timeout(min(ends.values()) - monotonic() if ends else None):
                         await self._changed.wait()

@@ -19,7 +19,7 @@ from crds.fleetautoscaler import FleetAutoscaler, TargetId
 from crds.manifests.document import Document
 from crds.manifests.resources import parse
 from crds.scale_down import InUse
-from policies.engine import protected_keys
+from policies.recommendation import protected_keys
 from policies.servers import Key, Server
 from policies.snapshot import ChildSet, Target
 from policies.state.conflicts import Claim, claim_of

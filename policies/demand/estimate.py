@@ -23,7 +23,10 @@ _THIN_EVIDENCE = 30
 
 
 class Demand:
-    """A refused request can't be seen, so time with nothing free is left out: the rate is requests per open second."""
+    """Estimates the rate of requests, and the start-up time.
+
+    A refused request can't be seen, so time with nothing free is left out: the rate is requests per open second.
+    """
 
     def __init__(self, learned: Learned) -> None:
         self.startup = max(1.0, learned.startup_seconds)
@@ -40,7 +43,7 @@ class Demand:
 
     @classmethod
     def guessed(cls, in_use: int) -> "Demand":
-        """A weak first guess: what is in use now came at the rate that typical matches end."""
+        """Makes a weak first guess: what is in use now came at the rate that typical matches end."""
         rate = in_use / _FIRST_MATCH_SECONDS
         return cls(
             Learned(
@@ -52,18 +55,18 @@ class Demand:
 
     @property
     def only_guessed(self) -> bool:
-        """Until a server has started, or some minutes have shown that none needs to."""
+        """True until a server has started, or some minutes have shown that none needs to."""
         return not self.startups and self._open[-1] < _SETTLED_SECONDS
 
     def pass_time(self, now: float) -> None:
-        """Call it before each change, and before each decision."""
+        """Counts the time since the last call as observed. Call it before each change, and on each tick."""
         last, self._at = self._at, now
         if last is None or now <= last:
             return
         if self.exhausted:
             # Only so long, as a fleet that can't start servers at all is not mended by a larger buffer.
             seconds = min(now - last, max(0, _EXHAUSTED_STARTUPS * self.startup - self._exhausted_seconds))
-            # Running dry on thin evidence means that the true rate is above the measured one.
+            # Running out on thin evidence means that the true rate is above the measured one.
             self.missed += self.rate * seconds * (1 + _THIN_EVIDENCE / (self.evidence + _THIN_EVIDENCE / 2))
             self._exhausted_seconds += seconds
             return
@@ -77,8 +80,13 @@ class Demand:
         if self._quiet_seconds > _QUIET_SECONDS:
             self.rate, self.evidence = self._estimate()
 
+    def copy(self) -> "Demand":
+        twin = Demand.__new__(Demand)
+        twin.__dict__.update(self.__dict__, _seen=list(self._seen), _open=list(self._open))
+        return twin
+
     def skip_time(self) -> None:
-        """Nothing was seen for a while, which is not the same as seeing nothing."""
+        """Leaves the time since the last call of `pass_time` out of the rate, as it was not observed."""
         self._at = None
 
     def requested(self, number: int = 1) -> None:
@@ -97,7 +105,7 @@ class Demand:
         self.startup += (max(1.0, seconds) - self.startup) / self.startups
 
     def _estimate(self) -> tuple[float, float]:
-        """The half request keeps a quiet spell from reading as proof that none will come."""
+        """Returns the rate and its evidence. An extra half request keeps a quiet spell from reading as a rate of 0."""
         seen, open_seconds = self._seen, self._open
         rate = steady = (seen[-1] + 0.5) / open_seconds[-1]
         for index in (2, 1, 0):
@@ -113,7 +121,7 @@ class Demand:
         return rate, seen[-1] + 0.5
 
     def learned(self, key: str) -> Learned:
-        """Rounded, so that the status of a fleet at rest comes to rest too."""
+        """Returns what to store. It is rounded, so that the status of a fleet at rest comes to rest too."""
         return Learned(
             key=key,
             requestsPerMinute=round(60 * self._seen[-1] / self._open[-1], 2),

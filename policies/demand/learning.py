@@ -1,49 +1,89 @@
-"""Feeds Adaptive policies from the watch stream."""
+"""Keeps the demand of each of an autoscaler's Adaptive policies up to date."""
 
+from collections.abc import Collection, Iterable, Mapping
+
+from crds.adaptive import Learned
 from crds.fleetautoscaler import FleetAutoscaler
 from policies.demand.estimate import Demand
-from policies.history import History
 from policies.rules.adaptive import key_in
 from policies.rules.evaluation import adaptive_in
 from policies.servers import ABSENT, ALLOCATED, READY, RESERVED, UPDATING, Key, Server
 from policies.snapshot import Snapshot
+from policies.state.index import TargetServers
 
 _LONGEST_START_SECONDS = 3600
 
 
-def _keys(autoscaler: FleetAutoscaler, snapshot: Snapshot) -> dict[str, Key | None]:
-    return {each.key or "": key_in(each, snapshot.target.template) for each in adaptive_in(autoscaler.spec.policy)}
+class Learner:
+    """Time passes for it only at events and ticks, so what it learns does not depend on how often it is asked."""
+
+    def __init__(self) -> None:
+        # Both are by the name in the policy, which is empty for whole servers.
+        self.demands: dict[str, Demand] = {}
+        self.keys: dict[str, Key | None] = {}
+        # The demands as of the last event, once a tick has counted the silence since as a time without requests.
+        self._before_silence: dict[str, Demand] | None = None
+
+    def follow(self, autoscaler: FleetAutoscaler, snapshot: Snapshot, now: float) -> None:
+        """Matches the demands to the policies. A new one starts from the stored status, or else from a guess."""
+        members, template = snapshot.members, snapshot.target.template
+        keys = {each.key or "": key_in(each, template) for each in adaptive_in(autoscaler.spec.policy)}
+        if keys != self.keys:
+            for name in self.demands.keys() - keys.keys():
+                del self.demands[name]
+            for name in (each for each in keys if each not in self.demands):
+                stored, key = next((each for each in autoscaler.learned() if each.key == name), None), keys[name]
+                in_use = members.used[key] if key else members.states[ALLOCATED]
+                self.demands[name] = Demand(stored) if stored else Demand.guessed(in_use)
+                self.demands[name].pass_time(now)
+            self.keys, self._before_silence = keys, None
+        exhausted = exhausted_keys(members, keys.values())
+        for name, key in keys.items():
+            self.demands[name].exhausted = key in exhausted
+
+    def observe(
+        self, now: float, requests: Mapping[Key | None, int], exhausted: Collection[Key | None], startup: float | None
+    ) -> None:
+        self._before_silence = None
+        for name, key in self.keys.items():
+            demand = self.demands[name]
+            demand.pass_time(now)
+            if startup is not None:
+                demand.started(startup)
+            if number := requests.get(key):
+                demand.requested(number)
+            demand.exhausted = key in exhausted
+
+    def tick(self, now: float) -> None:
+        if self._before_silence is None:
+            self._before_silence = {name: demand.copy() for name, demand in self.demands.items()}
+        for demand in self.demands.values():
+            demand.pass_time(now)
+
+    def skip_time(self) -> None:
+        """Leaves the time since the last event or tick out of the rates, as it was not observed."""
+        for demand in self.demands.values():
+            demand.skip_time()
+
+    def forget_silence(self) -> None:
+        """Leaves out all the time since the last event, in which there turn out to have been requests."""
+        self.demands.update(self._before_silence or {})
+        self._before_silence = None
+        self.skip_time()
+
+    def learned(self) -> list[Learned]:
+        return [demand.learned(name) for name, demand in self.demands.items()]
 
 
-def bring_up_to_date(
-    history: History, autoscaler: FleetAutoscaler, snapshot: Snapshot, now: float
-) -> dict[str, Key | None]:
-    """Before a decision. Picks up from the stored status where there is one. Returns the keys being learned."""
-    keys, members = _keys(autoscaler, snapshot), snapshot.members
-    for name in history.demands.keys() - keys.keys():
-        del history.demands[name]
-    for name, key in keys.items():
-        if name not in history.demands:
-            stored = next((each for each in autoscaler.learned() if each.key == name), None)
-            in_use = members.used[key] if key else members.states[ALLOCATED]
-            history.demands[name] = Demand(stored) if stored else Demand.guessed(in_use)
-        demand = history.demands[name]
-        demand.pass_time(now)
-        room_in_use = key is not None and members.allocated_capacity[key] > members.allocated_used[key]
-        # With none in use either, the fleet is starting or asleep, and nobody has been turned away by the buffer.
-        demand.exhausted = not (members.states[READY] or room_in_use) and members.states[ALLOCATED] > 0
-    return keys
+def exhausted_keys(members: TargetServers, keys: Iterable[Key | None]) -> list[Key | None]:
+    """Returns the keys with nothing free. With no server in use either, the buffer has turned nobody away."""
+    if members.states[READY] or not members.states[ALLOCATED]:
+        return []
+    return [key for key in keys if key is None or members.allocated_capacity[key] <= members.allocated_used[key]]
 
 
-def learn_from(history: History, keys: dict[str, Key | None], old: Server, new: Server, now: float) -> None:
-    for name, key in keys.items():
-        demand = history.demands[name]
-        demand.pass_time(now)
-        # A pod that is Ready again, after an update or a failed probe, says nothing about start-up.
-        if old.starting and new.serving and old.state != UPDATING and now - new.created < _LONGEST_START_SECONDS:
-            demand.started(now - new.created)
-        if requests := _requests(old, new, key):
-            demand.requested(requests)
+def requests_between(old: Server, new: Server | None, keys: Iterable[Key | None]) -> dict[Key | None, int]:
+    return {key: _requests(old, new, key) for key in keys} if new else {}
 
 
 def _requests(old: Server, new: Server, key: Key | None) -> int:
@@ -51,3 +91,10 @@ def _requests(old: Server, new: Server, key: Key | None) -> int:
         return int(new.state in (ALLOCATED, RESERVED) and not old.pinned)
     # A first count comes from the template, not from a player.
     return max(0, new.usage.get(key, ABSENT).used - old.usage[key].used) if key in old.usage else 0
+
+
+def startup_seconds(old: Server, new: Server | None, now: float) -> float | None:
+    """Returns how long a server took, if this change ends its start. Being Ready again after an update does not."""
+    if new and old.starting and new.serving and old.state != UPDATING and now - new.created < _LONGEST_START_SECONDS:
+        return now - new.created
+    return None

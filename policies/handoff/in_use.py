@@ -9,7 +9,7 @@ from crds.parsing.problems import shown
 from crds.policy import CALLOUT_TYPES
 from crds.scale_down import InUse
 from policies.servers import ALLOCATED, READY, RESERVED, UNREADABLE, WAIT_TO_BE_DELETED, Server
-from policies.snapshot import Target, Workload
+from policies.snapshot import Workload
 
 _SELF_SUFFICIENT = (*CALLOUT_TYPES, "Chain", "Max", "Schedule")
 _NO_OPS_STATE = "None"
@@ -53,10 +53,8 @@ def _as_probed(server: Server, unmarked: bool) -> Server:
     return replace(server, state=ALLOCATED if any(results) or not results else RESERVED)
 
 
-def refusal(spec: FleetAutoscalerSpec, target: Target) -> tuple[str, str] | None:
-    """Why this autoscaler can't size this target, as a condition's reason and message."""
-    if not isinstance(target, Workload):
-        return None
+def refusal(spec: FleetAutoscalerSpec, target: Workload) -> tuple[str, str] | None:
+    """Says why this autoscaler can't size this target, as a condition's reason and message."""
     if target.refusal:
         return "UnsupportedTarget", target.refusal
     if target.idle_probe and not spec.in_use:

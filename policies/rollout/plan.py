@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 from crds.gameserverset import Drain
 from crds.release import Release
+from policies.decision import Victim
 from policies.rollout.planner import RolloutPlanner
 from policies.rollout.release import advance, updated_counts
 from policies.rollout.roles import Roles, classify
@@ -17,11 +17,6 @@ from policies.snapshot import SetSnapshot
 ERROR_LINGER_SECONDS = 30
 MOST_STARTING = 5000
 NAME_TAKEN = "An Agones Fleet has the same name, and would count our servers as its own, so none is created."
-
-
-class Victim(NamedTuple):
-    server: Server
-    reason: str
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,10 @@ from crds.conditions import LAST_TIME, to_timestamp
 from crds.policy import CALLOUT_TYPES, Node, Policy, SchedulePolicy
 from policies.decision import Answer, PolicyError
 from policies.demand import Demand
-from policies.replies import Failure, QueryResult, Reply, callout_answer
+from policies.replies import Failure, QueryResult, Reply
 from policies.rules.adaptive import adaptive_answer, key_in
 from policies.rules.buffer import buffer_answer
+from policies.rules.callout import callout_answer
 from policies.rules.capacity import capacity_answer
 from policies.rules.schedule import applies, next_edge
 from policies.servers import Key, Usage

@@ -1,17 +1,35 @@
-"""Ranks candidates by deletion cost, packing and priorities, wherever we choose the victims."""
+"""Ranks candidates by deletion cost, packing and priorities."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from policies.scale_down.agones import Rank, priority_rank, priority_reasons
 from policies.servers import Server
 from policies.snapshot import Priority
 from policies.state.index import Nodes
 from policies.wording import counted
 
+Rank = tuple[object, ...]
+
+
+def priority_rank(server: Server, priorities: Iterable[Priority]) -> Rank:
+    """Ranks by the free capacity of each key. A server without the key goes last, in either direction."""
+    return tuple(
+        (1, 0) if (usage := server.usage.get(key)) is None else (0, -usage.free if descending else usage.free)
+        for key, descending in priorities
+    )
+
+
+def priority_reasons(server: Server, priorities: Iterable[Priority]) -> list[str]:
+    return [
+        f"has no {key}"
+        if key not in server.usage
+        else f"{server.usage[key].free} free in {key} ({'most' if descending else 'least'} first)"
+        for key, descending in priorities
+    ]
+
 
 class Ranking:
-    """`removable` are the target's servers that may go or are going, and so keep no node alive."""
+    """Applies the configured criteria. `removable` are the servers that may go, and so keep no node alive."""
 
     def __init__(
         self, criteria: Iterable[str], priorities: Sequence[Priority], nodes: Nodes, removable: Iterable[Server]
@@ -25,7 +43,7 @@ class Ranking:
         return tuple(self._criterion(server, each) for each in self._criteria)
 
     def facts(self, server: Server, cost_in_words: str) -> list[str]:
-        """What gave a server its rank, most important first."""
+        """Returns what gave a server its rank, most important first."""
         facts = []
         for criterion in self._criteria:
             if criterion == "DeletionCost":

@@ -6,8 +6,7 @@ from itertools import groupby
 
 from policies.rollout.batches import updated_share
 from policies.rollout.release import updated_counts
-from policies.scale_down.agones import Rank
-from policies.scale_down.ranking import Ranking
+from policies.scale_down.ranking import Rank, Ranking
 from policies.servers import READY, Server
 from policies.snapshot import SetSnapshot
 

@@ -1,55 +1,86 @@
-"""A workload's servers as the arithmetic sees them, and the order in which we would hand them over."""
+"""Scale-down of another controller's workload. We choose the victims, and `policies.handoff` says how many can go."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
 from crds.base import INT64_MAX
-from crds.scale_down import ScaleDown
-from policies.scale_down.agones import Rank
+from crds.fleetautoscaler import FleetAutoscalerSpec
+from policies.decision import Victim
+from policies.handoff.in_use import refusal
+from policies.handoff.reservations import safe_growth
+from policies.handoff.victims import hand_off_floor, still_to_come, victims_at
 from policies.scale_down.protection import occupancy
-from policies.scale_down.ranking import Ranking
+from policies.scale_down.ranking import Rank, Ranking
+from policies.scale_down.strategy import ScaleDownStrategy
 from policies.servers import KILL, MAINTAINING, READY, WAIT_TO_BE_DELETED, Key, Server
-from policies.snapshot import WorkloadSnapshot, read_priorities
+from policies.snapshot import Workload, read_priorities
 from policies.state.capacity_view import CapacityView, adjusted_view
 from policies.state.index import TargetServers
+from policies.state.totals import totals
+
+_ROLES = ("gone", "draining", "pending_delete", "unallocatable", "protected", "pinned", "idle")
 
 
-def without_leavers(snapshot: WorkloadSnapshot) -> WorkloadSnapshot:
-    """Leaves out the servers that are on their way out, as the policies' arithmetic does.
+class WorkloadStrategy(ScaleDownStrategy[Workload]):
+    def refusal(self, spec: FleetAutoscalerSpec) -> tuple[str, str] | None:
+        return refusal(spec, self.snapshot.target)
 
-    A callout's answer gets room for them added. If it were told of them too, one that answers with the present size
-    would be raised again on every tick.
-    """
-    view = WorkloadOrderer(snapshot, (), ScaleDown()).capacity_view()
-    leavers = {each.name for each in (*view.draining, *view.pending_delete)}
-    if not leavers:
-        return snapshot
-    return replace(
-        snapshot, members=TargetServers(each for each in snapshot.members.live() if each.name not in leavers)
-    )
+    def victims(self, desired: int) -> tuple[Server, ...]:
+        target = self.snapshot.target
+        return victims_at(self.view, desired - still_to_come(target, self.view)) if desired < target.replicas else ()
 
+    def removals(self, desired: int, now: float) -> Sequence[Victim]:
+        return [Victim(server, self._reason(server)) for server in self.victims(desired)]
 
-class WorkloadOrderer:
-    def __init__(self, snapshot: WorkloadSnapshot, protected: Collection[Key], settings: ScaleDown) -> None:
-        self._snapshot = snapshot
-        target = snapshot.target
-        self._by_role: dict[str, list[Server]] = {
-            role: [] for role in ("gone", "draining", "pending_delete", "unallocatable", "protected", "pinned", "idle")
-        }
-        for server in snapshot.members.live():
-            self._by_role[self._role(server, protected)].append(server)
+    def candidates(self, now: float) -> Sequence[Victim]:
+        return [Victim(server, self._reason(server)) for server in (*self.view.pending_delete, *self.view.order)]
+
+    def hides_use(self) -> bool:
+        return bool(self.snapshot.target.idle_probe) or not self.snapshot.target.shows_use
+
+    def status(self) -> dict[str, Any]:
+        """Leaves out the servers that are on their way out, as the policies' arithmetic does.
+
+        A callout's answer gets room for them added. If it were told of them too, one that answers with the present
+        size would be raised again on every tick.
+        """
+        leavers = {each.name for role in ("draining", "pending_delete") for each in self._by_role[role]}
+        if not leavers:
+            return totals(self.snapshot)
+        staying = TargetServers(each for each in self.snapshot.members.live() if each.name not in leavers)
+        return totals(replace(self.snapshot, members=staying))
+
+    def _safe_size(self, desired: int, most: int | None) -> tuple[int, list[str]]:
+        current = self.snapshot.target.replicas
+        if desired > current:
+            return safe_growth(self.snapshot, desired, most)
+        floor, why = hand_off_floor(self.snapshot, self.view, desired) if desired < current else (desired, "")
+        return (floor, [f"Held at {floor}: {why}."]) if floor > desired else (desired, [])
+
+    @cached_property
+    def _by_role(self) -> dict[str, list[Server]]:
+        by_role: dict[str, list[Server]] = {role: [] for role in _ROLES}
+        for server in self.snapshot.members.live():
+            by_role[self._role(server, self.protected)].append(server)
+        return by_role
+
+    @cached_property
+    def _ranking(self) -> Ranking:
+        target, settings = self.snapshot.target, self.settings
         criteria = list(target.default_order if settings.order is None else settings.order)
         if settings.order is None and settings.priorities and "Priorities" not in criteria:
             criteria.append("Priorities")
         if target.numbered and "DeletionCost" not in criteria:
             criteria.insert(0, "DeletionCost")
         removable = (each for role in ("gone", "draining", "pending_delete", "idle") for each in self._by_role[role])
-        self._ranking = Ranking(criteria, read_priorities(settings.priorities or ()), snapshot.nodes, removable)
+        return Ranking(criteria, read_priorities(settings.priorities or ()), self.snapshot.nodes, removable)
 
-    def capacity_view(self) -> CapacityView:
+    def _classify(self) -> CapacityView:
         roles = self._by_role
         view = adjusted_view(
-            self._snapshot,
+            self.snapshot,
             sorted(roles["idle"], key=self._rank),
             gone=roles["gone"] + roles["draining"] + roles["pending_delete"],
             unallocatable=roles["unallocatable"],
@@ -57,9 +88,9 @@ class WorkloadOrderer:
         )
         return replace(view, draining=roles["draining"], pending_delete=sorted(roles["pending_delete"], key=self._rank))
 
-    def reason(self, server: Server) -> str:
-        """The facts that gave a server its place, most important first."""
-        numbered, cost = self._snapshot.target.numbered, server.child.deletion_cost
+    def _reason(self, server: Server) -> str:
+        """Returns the facts that gave a server its place, most important first."""
+        numbered, cost = self.snapshot.target.numbered, server.child.deletion_cost
         cost_in_words = (
             f"deletion priority {-cost} (highest first)" if numbered else f"deletion cost {cost} (lowest first)"
         )
@@ -73,7 +104,7 @@ class WorkloadOrderer:
         return "; ".join(filter(None, facts)) or ("highest ordinal first" if numbered else "oldest first")
 
     def _role(self, server: Server, protected: Collection[Key]) -> str:
-        target, ops_state = self._snapshot.target, server.child.ops_state
+        target, ops_state = self.snapshot.target, server.child.ops_state
         if server.child.draining:
             return "draining" if target.counts_draining else "gone"
         if target.has_given_up(server):
@@ -88,12 +119,12 @@ class WorkloadOrderer:
         return "pending_delete" if ops_state == WAIT_TO_BE_DELETED else "idle"
 
     def _on_leaving_node(self, server: Server) -> bool:
-        return not self._snapshot.target.numbered and server.node in self._snapshot.nodes.leaving
+        return not self.snapshot.target.numbered and server.node in self.snapshot.nodes.leaving
 
     def _rank(self, server: Server) -> Rank:
         """The platform's tiers come first, since no hand-off can overrule them."""
         standing = server.standing
-        if self._snapshot.target.numbered:
+        if self.snapshot.target.numbered:
             return server.child.ops_state != KILL, not standing.fenced, self._ranking.rank(server), -standing.ordinal
         first = standing.tier, not standing.fenced, server.state == READY, not self._on_leaving_node(server)
         return *first, self._ranking.rank(server), server.created, server.name

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from policies.scale_down.agones import agones_order
 from policies.servers import ALLOCATED, Key, Server, Usage
 from policies.snapshot import Snapshot
 from policies.wording import counted
@@ -24,7 +23,7 @@ class CapacityView:
     # Servers that are not counted above, but still take up one of the target's replicas. They are the first to go.
     draining: Sequence[Server] = ()
     pending_delete: Sequence[Server] = ()
-    # Idle servers that a glance has not put in `order`, and that so count as pinned.
+    # Idle servers that `may_need_scale_up` has not put in `order`, and that so count as pinned.
     unranked: int = 0
 
     @property
@@ -33,10 +32,6 @@ class CapacityView:
 
     def total(self, key: Key) -> Usage:
         return Usage(self.used.get(key, 0), self.capacity.get(key, 0))
-
-
-def capacity_view(snapshot: Snapshot) -> CapacityView:
-    return plain_view(snapshot, agones_order(snapshot))
 
 
 def plain_view(snapshot: Snapshot, order: Sequence[Server], unranked: int = 0) -> CapacityView:
@@ -61,7 +56,7 @@ def adjusted_view(
     unallocatable: Sequence[Server],
     protected: Sequence[Server],
 ) -> CapacityView:
-    """`gone` are left out, and `unallocatable` stay but take nobody new."""
+    """Returns a view in which `gone` are left out, and `unallocatable` stay but take nobody new."""
     members = snapshot.members
     used, capacity, allocated_used = Counter(members.used), Counter(members.capacity), Counter(members.allocated_used)
     allocated = members.states[ALLOCATED]

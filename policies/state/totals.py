@@ -4,7 +4,7 @@ from typing import Any
 
 from crds.base import INT64_MAX
 from policies.servers import ALLOCATED, READY, RESERVED
-from policies.snapshot import Snapshot, is_set
+from policies.snapshot import Snapshot
 
 
 def totals(snapshot: Snapshot) -> dict[str, Any]:
@@ -25,6 +25,6 @@ def totals(snapshot: Snapshot) -> dict[str, Any]:
     for key in sorted({*snapshot.target.template, *members.capacity}):
         by_name = status.setdefault("counters" if key.kind == "Counter" else "lists", {})
         by_name[key.name] = {name: min(by_key[key], INT64_MAX) for name, by_key in sums.items()}
-    if any(members.players) or (is_set(snapshot) and snapshot.target.spec.template.spec.get("players") is not None):
+    if any(members.players) or snapshot.target.tracks_players:
         status["players"] = {"count": members.players.used, "capacity": members.players.capacity}
     return status

@@ -13,13 +13,20 @@ class LogFormat(StrEnum):
     json = "json"
 
 
+class LogLevel(StrEnum):
+    debug = "debug"
+    info = "info"
+    warning = "warning"
+    error = "error"
+
+
 class _Text(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
         return printable(super().formatMessage(record))
 
 
 class _Json(logging.Formatter):
-    """One object to a line. A record's `fields` say what it is about."""
+    """Writes one object to a line. A record's `fields` say what it is about."""
 
     def format(self, record: logging.LogRecord) -> str:
         line = {
@@ -32,9 +39,9 @@ class _Json(logging.Formatter):
         return json.dumps(line | getattr(record, "fields", {}) | trace)
 
 
-def start_logging(log_format: LogFormat) -> None:
+def start_logging(log_format: LogFormat, level: LogLevel = LogLevel.info) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Json() if log_format is LogFormat.json else _Text("%(asctime)s %(levelname)s %(message)s"))
-    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    logging.basicConfig(level=logging.ERROR if level is LogLevel.error else logging.WARNING, handlers=[handler])
     logging.captureWarnings(True)
-    logging.getLogger("autoscaler").setLevel(logging.INFO)
+    logging.getLogger("autoscaler").setLevel(level.upper())

@@ -1,57 +1,83 @@
-"""Checks a scale-down that was decided from the caches against a direct read. Apply and Advise both come here."""
+"""Checks a scale-down that was decided from the caches against a live read. Apply and Advise both come here."""
 
 import asyncio
-import time
+from dataclasses import replace
 
 from autoscaler.controllers.fleetautoscaler.recommender import Recommender
-from autoscaler.kube.client import Client
+from autoscaler.kube.clock import Clock, monotonic
 from autoscaler.kube.resources import Outdated
+from autoscaler.platforms.registry import servers_of
+from autoscaler.reporting.debug import debug
 from autoscaler.state.cluster import ClusterState
-from autoscaler.state.live_read import LiveState, read_again
+from autoscaler.state.live_read import LiveReader, LiveState, ServerList
 from autoscaler.state.records import AutoscalerRecord, TargetRecord
 from policies.decision import Decision
-from policies.engine import shrinks_by_history
+from policies.scale_down.strategies import strategy_for
 
 # A working watch delivers a change well within this.
 _CATCH_UP_SECONDS = 1.0
+# A shared list that has waited longer than this for its turn is no better than the cache.
+_LIST_SECONDS = 5.0
 
 
-async def confirm(
-    client: Client,
-    cluster: ClusterState,
-    recommender: Recommender,
-    record: AutoscalerRecord,
-    target: TargetRecord,
-    cached: Decision,
-) -> tuple[LiveState, Decision | None]:
-    """Returns the largest of the answers from before, during and after the read. Raises Outdated.
+class Confirmer:
+    def __init__(self, cluster: ClusterState, reader: LiveReader, recommender: Recommender, clock: Clock) -> None:
+        self._cluster = cluster
+        self._reader = reader
+        self._recommender = recommender
+        self._clock = clock
 
-    There is no decision if the callouts have to be asked again first, about the servers that were read.
-    """
-    assert record.model is not None
-    live = await read_again(client, cluster, record, target)
-    missed_events = shrinks_by_history(record.model.spec) and not await _catches_up(cluster, live)
-    if not cluster.fresh_for(target.id) or cluster.autoscalers.records.get(record.key) != record:
-        raise Outdated
-    if missed_events:
-        recommender.note_gap(target.id)
-    margin = recommender.reply_margin(record, live.snapshot)
-    if margin is None:
-        return live, None
-    latest = recommender.decide(record, cluster.snapshot(live.snapshot.target))
-    cached = max(cached, latest, key=lambda each: each.desired)
-    direct = recommender.decide(record, live.snapshot, at_least=cached.desired + margin)
-    if cached.desired >= max(cached.current, direct.desired):
-        return live, cached
-    if missed_events and direct.desired < direct.current:
-        return live, direct.held("the watch of its servers is behind, so their recent history is not known")
-    return live, direct
+    async def list_servers(self, judged: TargetRecord) -> ServerList | None:
+        """Makes the part of the read that can be shared with other targets. Pass the result to `confirm`."""
+        assert judged.target is not None
+        return await self._reader.shared_servers(judged.target)
 
+    async def confirm(
+        self, record: AutoscalerRecord, judged: TargetRecord, cached: Decision, servers: ServerList | None
+    ) -> tuple[LiveState, Decision | None]:
+        """Returns the largest of the answers from before, during and after the read. Raises Outdated.
 
-async def _catches_up(cluster: ClusterState, live: LiveState) -> bool:
-    deadline = time.monotonic() + _CATCH_UP_SECONDS
-    while not cluster.has_reached(live.snapshot.target, live.newest):
-        if time.monotonic() > deadline:
-            return False
-        await asyncio.sleep(0.02)
-    return True
+        There is no decision if the callouts have to be asked again first, about the servers that were read.
+        """
+        cluster, recommender, scaler = self._cluster, self._recommender, self._recommender.scaler(record)
+        if servers and monotonic() - servers.read_at > _LIST_SECONDS:
+            raise Outdated
+        live = await self._read(record, judged, servers)
+        if cluster.autoscalers.records.get(record.key) != record:
+            raise Outdated
+        missed_events = scaler.shrinks_by_history and not await self._catches_up(live)
+        if not cluster.fresh_for(judged.id) or cluster.autoscalers.records.get(record.key) != record:
+            raise Outdated
+        if missed_events:
+            recommender.events_missed(judged.id)
+        margin = scaler.reply_margin(live.snapshot, self._clock.now())
+        if margin is None:
+            return live, None
+        latest = recommender.preview(record, cluster.snapshot(live.record.target or live.snapshot.target))
+        cached = max(cached, latest, key=lambda each: each.desired)
+        direct = recommender.preview(record, live.snapshot, at_least=cached.desired + margin)
+        debug(record.key, "a live read has %d servers, and gives %d", live.snapshot.members.size, direct.desired)
+        if cached.desired >= max(cached.current, direct.desired):
+            return live, cached
+        if missed_events and direct.desired < direct.current:
+            return live, direct.held("the watch of its servers is behind, so their recent history is not known")
+        return live, direct
+
+    async def _read(self, record: AutoscalerRecord, judged: TargetRecord, servers: ServerList | None) -> LiveState:
+        if not await self._reader.autoscaler_is_unchanged(record):
+            raise Outdated
+        live = await self._reader.target(judged.id, servers)
+        if live is None or (live.record.uid, live.record.generation) != (judged.uid, judged.generation):
+            raise Outdated
+        if strategy_for(live.snapshot, record.protected).depends_on_other_targets():
+            nodes = await self._reader.nodes(servers_of(live.snapshot.target))
+            return replace(live, snapshot=replace(live.snapshot, nodes=nodes))
+        return live
+
+    async def _catches_up(self, live: LiveState) -> bool:
+        deadline = monotonic() + _CATCH_UP_SECONDS
+        while not self._cluster.has_reached(live.snapshot.target, live.newest):
+            if monotonic() > deadline:
+                return False
+            await asyncio.sleep(0.02)
+        return True

@@ -1,284 +1,215 @@
-"""The FleetAutoscaler controller: it grows a target on the event, and shrinks it on the tick."""
+"""The FleetAutoscaler controller: it steps each autoscaler's Scaler, grows the target at once, and shrinks it on a tick.
 
-import asyncio
-import time
+A watch event puts the autoscaler's key in the queue. If the Scaler needs no step and can rule growth out from the
+running totals, that is all. Otherwise `_step` decides, and either writes the growth or passes the tick to `ScaleDowns`.
+"""
+
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
+from autoscaler.controllers.fleetautoscaler.callouts import Callouts
 from autoscaler.controllers.fleetautoscaler.recommender import Recommender
 from autoscaler.controllers.fleetautoscaler.replicas import Replicas
 from autoscaler.controllers.fleetautoscaler.reports import AutoscalerReports
 from autoscaler.controllers.fleetautoscaler.scale_down import ScaleDowns
 from autoscaler.controllers.fleetautoscaler.status import Outcome
-from autoscaler.controllers.fleetautoscaler.ticks import Ticks
 from autoscaler.controllers.handoff.controller import HandOffs
-from autoscaler.kube.client import Client
-from autoscaler.kube.lease import Leadership
+from autoscaler.kube.clock import Clock, monotonic
 from autoscaler.kube.queue import WorkQueue
-from autoscaler.kube.resources import AUTOSCALERS, ApiError, ClusterError, ObjectKey, Outdated
-from autoscaler.platforms.registry import platform_of, unsupported
+from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey, Outdated
+from autoscaler.platforms.registry import unsupported
+from autoscaler.reporting.debug import debug, debugging
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.ownership import Ownership
 from autoscaler.state.records import AutoscalerRecord, TargetRecord
-from crds.fleetautoscaler import DEFAULT_SYNC_SECONDS, TargetId
-from policies.handoff.in_use import refusal
-from policies.rules.evaluation import callouts_in, next_change
+from crds.fleetautoscaler import TargetId
+from policies.rules.evaluation import callouts_in
+from policies.scaler import Scaler, events
 from policies.state.changes import Change
-from policies.state.conflicts import conflict_for
-
-# While only its servers change and no growth is due, an autoscaler gets a whole pass this often. Its conditions lag by
-# as much. The shorter gap is for those that keep a history of their answers.
-_GAP_SECONDS, _HISTORY_GAP_SECONDS = 5.0, 1.0
 
 
+@dataclass(eq=False)
 class AutoscalerController:
-    """A standby decides too, and writes nothing, so that it takes over with full windows and all that was learned.
+    """A standby decides too, and writes nothing, so that it takes over with full windows and all that was learned."""
 
-    `advises`: whether this process answers webhooks, for which even a standby has to make callouts.
-    """
+    cluster: ClusterState
+    ownership: Ownership
+    clock: Clock
+    recommender: Recommender
+    callouts: Callouts
+    replicas: Replicas
+    hand_offs: HandOffs
+    scale_downs: ScaleDowns
+    reports: AutoscalerReports
+    # Told the seconds from a server's event to the API server's accepting the growth.
+    on_reaction: Callable[[float], object]
+    # Whether this process answers webhooks, for which even a standby has to make callouts.
+    advises: bool
 
-    def __init__(
-        self,
-        client: Client,
-        cluster: ClusterState,
-        recommender: Recommender,
-        namespace: str | None = None,
-        leadership: Leadership | None = None,
-        *,
-        advises: bool = False,
-    ) -> None:
-        self._client = client
-        self._cluster = cluster
-        self._recommender = recommender
-        self._advises = advises
-        self._ownership = Ownership(cluster, AUTOSCALERS, leadership)
-        # Those whose callouts have answered, so that their tick can go ahead.
-        self._answered: set[ObjectKey] = set()
-        # Until when each may get by on a glance, and when its servers first changed since it last looked.
-        self._glance_until: dict[ObjectKey, float] = {}
-        self._changed_at: dict[ObjectKey, float] = {}
+    def __post_init__(self) -> None:
         self.queue = WorkQueue(self._reconcile)
-        self.reports = AutoscalerReports(client, recommender)
-        # Told the seconds from a server's event to the API server's accepting the growth.
-        self.on_reaction: Callable[[float], object] = lambda _: None
-        self._ticks = Ticks(self._wake, self._ask_if_stuck)
-        self._replicas = Replicas(client, cluster)
-        self._hand_offs = HandOffs(client, cluster, self._replicas, self._ownership, namespace)
-        self._scale_downs = ScaleDowns(client, cluster, recommender, self._replicas, self._hand_offs)
-        cluster.on_autoscaler.append(self._autoscaler_changed)
-        cluster.on_enqueue_target.append(self._wake_autoscalers_of)
-        cluster.on_servers_of.append(self._servers_changed)
-        cluster.on_fresh.append(self._wake_all)
-        self._ownership.on_change(self._wake, self._term_changed)
+        # When each one's servers first changed since it last looked, and the tick that its alarm is set for.
+        self._changed_at: dict[ObjectKey, float] = {}
+        self._alarms: dict[ObjectKey, float] = {}
 
-    async def run(self) -> None:
-        with self._ticks.running():
-            self._term_changed()
-            await asyncio.gather(self.queue.run(), self.reports.reporter.run(), self._hand_offs.run())
+    def enqueue(self, key: ObjectKey, *, background: bool = False) -> None:
+        self.recommender.observe(key, events.StepWanted())
+        self.queue.add(key, background=background)
 
-    def _term_changed(self) -> None:
-        self._wake_all()
-        if self._ownership.term:
-            self._hand_offs.look_for_leftovers()
+    def enqueue_all(self) -> None:
+        for key in self.cluster.autoscalers.records:
+            self.enqueue(key, background=True)
 
-    def _wake(self, key: ObjectKey) -> None:
-        self._glance_until.pop(key, None)
-        self.queue.add(key)
+    def enqueue_target(self, target: TargetId) -> None:
+        for key in self.cluster.autoscalers_of(target):
+            self.enqueue(key, background=True)
 
-    def _wake_all(self) -> None:
-        for key in self._cluster.autoscalers.records:
-            self._wake(key)
-
-    def _wake_autoscalers_of(self, target: TargetId) -> None:
-        for key in self._cluster.autoscalers_of(target):
-            self._wake(key)
-
-    def _servers_changed(self, target: TargetId, change: Change) -> None:
-        now = time.monotonic()
-        for key in self._cluster.autoscalers_of(target):
-            if change is Change.EASED:
-                self.queue.add_within(key, self._glance_until.get(key, now) - now)
-            else:
-                self._changed_at.setdefault(key, now)
+    def servers_changed(self, target: TargetId, change: Change) -> None:
+        now = self.clock.now()
+        for key in self.cluster.autoscalers_of(target):
+            scaler = self.recommender.scalers.get(key)
+            if scaler:
+                scaler.observe(events.ServersChanged(now))
+            if change is not Change.EASED:
+                self._changed_at.setdefault(key, monotonic())
                 self.queue.add(key)
+            elif scaler and (wait := _seconds_to_wake(scaler, now)) is not None:
+                self.queue.add_within(key, wait)
 
-    def _autoscaler_changed(self, old: AutoscalerRecord | None, new: AutoscalerRecord | None) -> None:
+    def autoscaler_changed(self, old: AutoscalerRecord | None, new: AutoscalerRecord | None) -> None:
         if old:
-            self._answered.discard(old.key)
-            self._scale_downs.forget(old.key)
-        left = old.target if old and old.claim and not (new and new.claim and new.target == old.target) else None
-        if left and not unsupported(left) and platform_of(left).hand_off:
-            self._hand_offs.autoscaler_left(left)
+            self.scale_downs.cancel(old.key)
+        if old and old.target and old.claim and not (new and new.claim and new.target == old.target):
+            self.hand_offs.autoscaler_left(old.target)
         if old and (new is None or new.uid != old.uid):
-            self._ticks.stop(old.key)
             self._let_go(old.key)
-            self._wake(old.key)
-        if not new:
-            return
-        if new.target and (old is None or old.claim is None or old.paused or old.target != new.target):
-            # Until now the count was somebody else's to set.
-            self._replicas.forget_other_writer(new.target)
-        self._ticks.restart(new.key, new.model.sync_seconds if new.model else DEFAULT_SYNC_SECONDS)
+            self._alarms.pop(old.key, None)
+            self.clock.clear_alarm(str(old.key))
+        if new and new.target and (old is None or old.claim is None or old.paused or old.target != new.target):
+            self.replicas.forget_other_writer(new.target)  # Until now the count was somebody else's to set.
+        if record := new or old:
+            debug(record.key, "it has changed" if new else "it is gone")
+            self.enqueue(record.key, background=True)
 
-    def _let_go(self, key: ObjectKey) -> None:
-        self._ownership.drop(key)
-        self.reports.forget(key)
+    def handler_failed(self, target: TargetId, error: Exception) -> None:
+        for key in self.cluster.autoscalers_of(target):
+            self.reports.note_internal_error(key, error)
+            self.enqueue(key, background=True)
 
     async def _reconcile(self, key: ObjectKey) -> float | None:
-        record, now = self._cluster.autoscalers.records.get(key), time.monotonic()
-        changed_at, glance_until = self._changed_at.pop(key, None), self._glance_until.pop(key, 0.0)
-        if record is None or record.deleting or not self._cluster.fresh_for(record.target):
+        record, changed_at = self.cluster.autoscalers.records.get(key), self._changed_at.pop(key, None)
+        if record is None or record.deleting:
             return None
-        if now < glance_until and not self._could_grow(record):
-            self._glance_until[key] = glance_until
-            return glance_until - now
+        if not self.cluster.fresh_for(record.target):
+            debug(key, "it waits for a watch that is not working")
+            return None
         if not self._follows(record):
             return None
-        spec = record.model.spec if record.model else None
-        gap = _HISTORY_GAP_SECONDS if spec and (spec.behavior or spec.scale_to_zero) else _GAP_SECONDS
-        # Set first, so that whatever wakes it during the pass takes this away again.
-        self._glance_until[key] = now + gap
-        finished = False
+        scaler = self.recommender.scaler(record)
         try:
-            wait = await self._pass(record, changed_at)
-            finished = wait is None
-            return wait
+            if self.clock.now() >= scaler.wake_at or self._may_need_scale_up(record):
+                await self._step(record, scaler, changed_at)
+            else:
+                debug(key, "its totals call for no growth")
+        except Exception as error:
+            if changed_at:  # A growth that has to be tried again has kept players waiting since then.
+                self._changed_at[key] = changed_at
+            scaler.observe(events.StepWanted())
+            if not isinstance(error, ClusterError | Outdated):
+                self.reports.report(record, Outcome(blocker=("InternalError", repr(error))), always=False)
+            raise
         finally:
-            if not finished:
-                self._glance_until.pop(key, None)
-                if changed_at:  # A growth that has to be tried again has kept players waiting since then.
-                    self._changed_at[key] = changed_at
-
-    def _could_grow(self, record: AutoscalerRecord) -> bool:
-        found = self._replicas.target(record.target) if record.target and not unsupported(record.target) else None
-        target = found.target if found else None
-        return target is None or self._recommender.may_need_scale_up(
-            target.replicas, record, self._cluster.snapshot(target)
-        )
+            self._set_alarm(key, scaler)
+        return _seconds_to_wake(scaler, self.clock.now())
 
     def _follows(self, record: AutoscalerRecord) -> bool:
-        """Whether to make a pass. This is also where an autoscaler is taken over, or let go."""
+        """Takes an autoscaler over or lets it go, as needed. Returns whether this process decides for it."""
         key = record.key
-        if self._ownership.acts_on(key):
-            if self._ownership.acquire(key):
+        if self.ownership.acts_on(key):
+            if self.ownership.acquire(key):
                 self.reports.track(record)
-                self._ticks.keep_due(key)
+                self.recommender.observe(key, events.TickWanted())
                 if record.target:
-                    self._replicas.forget_other_writer(record.target)
+                    self.replicas.forget_other_writer(record.target)
             return True
         self._let_go(key)
         calls_out = record.model is not None and callouts_in(record.model.spec.policy)
-        if self._ownership.covers(key) and (not calls_out or (self._advises and record.claim is None)):
+        if self.ownership.covers(key) and (not calls_out or (self.advises and record.claim is None)):
             return True
-        self._recommender.start_over(key)
+        self.recommender.forget(key)  # Its history would have a gap.
+        self.callouts.forget(key)
         return False
 
-    async def _pass(self, record: AutoscalerRecord, changed_at: float | None) -> float | None:
-        key = record.key
-        with self._ticks.take(key) as due:
-            outcome, target = self._assess(record)
-            if due and record.model and (edge := next_change(record.model.spec.policy, time.time())):
-                self._ticks.also_at(key, edge)
-            tick = self._tick_may_go_ahead(record, outcome, target, due=due)
-            decision = outcome.decision
-            if decision and decision.unanswered and decision.desired <= decision.current:
-                return None  # The first replies are on their way, and there is nothing to say until then.
-            acting = self._ownership.acts_on(key)
-            if acting and target and decision and record.claim and outcome.blocker is None:
-                if (wait := await self._act(record, target, outcome, tick=tick)) is not None:
-                    self._ticks.keep_due(key)
-                    return wait
-                if changed_at and decision.desired > decision.current:
-                    self.on_reaction(time.monotonic() - changed_at)
-            elif acting:
-                # Nothing to write. Advice follows the timing that Apply would have.
-                advised = self.reports.reporter.status(key).get("desiredReplicas", 0)
-                self.reports.report(record, outcome, always=tick or bool(decision and decision.desired > advised))
-            if tick:
-                self._answered.discard(key)
-        return None
+    def _let_go(self, key: ObjectKey) -> None:
+        self.ownership.release(key)
+        self.reports.forget(key)
+        self.scale_downs.cancel(key)
 
-    def _tick_may_go_ahead(
-        self, record: AutoscalerRecord, outcome: Outcome, target: TargetRecord | None, *, due: bool
-    ) -> bool:
-        """A tick with callouts starts them, and comes again when they have answered. Growth does not wait."""
-        if not (record.model and target and outcome.decision and callouts_in(record.model.spec.policy)):
-            return due
-        if not outcome.decision.unanswered and (record.key in self._answered or not due):
-            return due
+    def _may_need_scale_up(self, record: AutoscalerRecord) -> bool:
+        found = self.replicas.target(record.target) if record.target and not unsupported(record.target) else None
+        target = found.target if found else None
+        return target is None or self.recommender.may_need_scale_up(
+            target.replicas, record, self.cluster.snapshot(target)
+        )
 
-        self._recommender.ask(record, target, partial(self._callouts_answered, record))
-        return False
+    async def _step(self, record: AutoscalerRecord, scaler: Scaler, changed_at: float | None) -> None:
+        key, subject = record.key, self.recommender.subject(record)
+        decision, tick, callouts_due = scaler.step(subject.snapshot, self.clock.now())
+        outcome, target = self.recommender.outcome(record, subject, decision), subject.target
+        if debugging():
+            debug(key, "%s: %s", "a tick" if tick else "a step between ticks", outcome.in_words())
+        if callouts_due and target:
+            self.callouts.ask(record, target)
+        growing = decision is not None and decision.desired > decision.current
+        if not self.ownership.acts_on(key) or (decision and decision.unanswered and not growing):
+            return  # While the first replies are on their way, there is nothing to say.
+        pending = self.scale_downs.is_pending(key)
+        if not (target and decision and record.claim and outcome.blocker is None):
+            # There is nothing to write. Advice follows the timing that Apply would have.
+            advised = self.reports.reporter.status(key).get("desiredReplicas", 0)
+            self.reports.report(record, outcome, always=tick or bool(decision and decision.desired > advised))
+        elif growing:
+            await self._grow(record, target, outcome, tick=tick)
+            if changed_at:
+                self.on_reaction(monotonic() - changed_at)
+        elif decision.desired < decision.current and (tick or pending):
+            pending = tick
+        elif not pending:
+            self.hand_offs.give_up(target.id)
+            self.reports.report(record, outcome, always=tick)
+        if pending and self.cluster.autoscalers.records.get(key) == record:
+            self.scale_downs.start(record)
 
-    def _callouts_answered(self, record: AutoscalerRecord) -> None:
-        self._answered.add(record.key)
-        self._ticks.make_due(record.key)
-        self._cluster.enqueue_target({record.target})  # A set creates only what the answer allows.
-
-    def _ask_if_stuck(self, key: ObjectKey) -> None:
-        """Keeps the callouts going while a write fails, which keeps the last tick from ending."""
-        record = self._cluster.autoscalers.records.get(key)
-        stuck = key in self._answered and (self.queue.has_failed(key) or self._scale_downs.has_failed(key))
-        if stuck and record and record.model and record.target and self._cluster.fresh_for(record.target):
-            target = self._replicas.target(record.target)
-            if target and target.target:
-                self._recommender.ask(record, target, partial(self._callouts_answered, record))
-
-    async def _act(
-        self, record: AutoscalerRecord, target: TargetRecord, outcome: Outcome, *, tick: bool
-    ) -> float | None:
-        """Returns None, or the seconds after which a scale-down can go on. Its tick is not over until then."""
-        key, decision = record.key, outcome.decision
-        assert decision is not None
-        shrinking = tick and decision.desired < decision.current
+    async def _grow(self, record: AutoscalerRecord, target: TargetRecord, outcome: Outcome, *, tick: bool) -> None:
+        assert outcome.decision is not None
         try:
-            if shrinking:
-                if wait := self._scale_downs.wait(key, target):
-                    return wait
-                decision = await self._scale_downs.step(
-                    record, target, decision, partial(self._callouts_answered, record)
-                )
-                if decision is None:
-                    return self._scale_downs.wait(key, target)
-            elif decision.desired > decision.current:
-                await self._hand_offs.grow(target, decision.desired)
+            await self.hand_offs.grow(target, outcome.decision.desired)
         except (ClusterError, Outdated) as error:
             if isinstance(error, ApiError):
                 self.reports.report(record, replace(outcome, blocker=("ScaleFailed", str(error))), always=True)
-            if not shrinking:
-                raise
-            wait = self._scale_downs.wait(key, target)
-            self.queue.log_failure(key, error, wait)
-            return wait
-        self._scale_downs.forget(key)
-        self._hand_offs.give_up(target.id)
-        scaled = decision.desired > decision.current or (decision.desired < decision.current and tick)
-        self.reports.report(record, replace(outcome, decision=decision), always=tick or scaled, scaled=scaled)
-        return None
+            if tick:
+                self.recommender.observe(record.key, events.TickWanted())
+            raise
+        self.reports.report(record, outcome, always=True, scaled=True)
 
-    def _assess(self, record: AutoscalerRecord) -> tuple[Outcome, TargetRecord | None]:
-        """Decide from the caches."""
-        if record.model is None or record.target is None:
-            return Outcome(blocker=("InvalidSpec", record.error)), None
-        if why := unsupported(record.target):
-            return Outcome(blocker=("UnsupportedTarget", why)), None
-        if why := self._cluster.unavailable(record.target):
-            return Outcome(blocker=("PlatformUnavailable", why)), None
-        target = self._replicas.target(record.target)
-        if target is None:
-            return Outcome(blocker=("TargetNotFound", f"{record.target} does not exist.")), None
-        if target.target is None:
-            return Outcome(blocker=("TargetUnreadable", f"{record.target}: {target.error}")), None
-        snapshot = self._cluster.snapshot(target.target)
-        decision = self._recommender.decide(record, snapshot, remember=True)
-        conflict = record.claim and conflict_for(record.claim, self._cluster.claims_on(record.target))
-        blocker = None
-        if target.target.deleting:
-            blocker = "TargetDeleting", f"{record.target} is being deleted."
-        elif decision.error:
-            blocker = refusal(record.model.spec, target.target) or ("PolicyFailed", decision.error)
-        elif conflict and conflict.yields:
-            blocker = "Yielding", conflict.message
-        other_writer = self._replicas.other_writer(record.target) if record.claim and not record.paused else None
-        return Outcome(decision, snapshot.members.size, blocker, conflict, other_writer), target
+    def _set_alarm(self, key: ObjectKey, scaler: Scaler) -> None:
+        if self._alarms.get(key) != scaler.ticks.next_at and self.recommender.scalers.get(key) is scaler:
+            self._alarms[key] = scaler.ticks.next_at
+            self.clock.set_alarm(str(key), scaler.ticks.next_at, partial(self._alarm_rang, key))
+
+    def _alarm_rang(self, key: ObjectKey) -> None:
+        self._alarms.pop(key, None)
+        self.queue.add(key, background=True)
+        record, scaler = self.cluster.autoscalers.records.get(key), self.recommender.scalers.get(key)
+        if record and scaler and scaler.calls_out and self.queue.has_failed(key):
+            # The queue holds the step back after a failed write, but the callouts have to go on.
+            scaler.ticks.advance(self.clock.now())
+            self._set_alarm(key, scaler)
+            if self.cluster.fresh_for(record.target) and (target := self.recommender.subject(record).target):
+                self.callouts.ask(record, target)
+
+
+def _seconds_to_wake(scaler: Scaler, now: float) -> float | None:
+    """Returns the time until the Scaler's next step, unless that is a tick, which its alarm brings."""
+    return max(0.001, scaler.wake_at - now) if scaler.wake_at < scaler.ticks.next_at else None

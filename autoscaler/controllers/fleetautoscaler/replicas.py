@@ -1,14 +1,15 @@
 """Writes targets' replica counts, remembers each write until the cache shows it, and notices other writers."""
 
-import time
 from collections import deque
 from dataclasses import replace
 
 from autoscaler.kube.client import Client, Json
+from autoscaler.kube.clock import monotonic
 from autoscaler.kube.conditional import patch_generation
 from autoscaler.kube.resources import Outdated
 from autoscaler.kube.scale import set_replicas
 from autoscaler.platforms.registry import platform_of
+from autoscaler.reporting.debug import debug
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.records import TargetRecord, target_record
 from crds.fleetautoscaler import TargetId
@@ -28,16 +29,15 @@ class Replicas:
         self._unseen: dict[TargetId, TargetRecord] = {}
         self._other_writers: dict[TargetId, tuple[float, str]] = {}
         self._sent: dict[TargetId, deque[int]] = {}
-        cluster.on_target.append(self._target_changed)
 
     def target(self, target: TargetId) -> TargetRecord | None:
-        """The cached target, or what our last write made of it."""
+        """Returns the cached target, or what our last write made of it."""
         return self._unseen.get(target) or self._cluster.target(target)
 
     def other_writer(self, target: TargetId) -> str | None:
-        """Who else has changed the count lately, in words."""
-        noticed, message = self._other_writers.get(target, (0, None))
-        return message if time.monotonic() - noticed < OTHER_WRITER_SECONDS else None
+        """Says who else has changed the count lately, if anybody has."""
+        noticed, message = self._other_writers.get(target, (0.0, None))
+        return message if monotonic() - noticed < OTHER_WRITER_SECONDS else None
 
     def forget_other_writer(self, target: TargetId) -> None:
         self._other_writers.pop(target, None)
@@ -63,7 +63,11 @@ class Replicas:
         if isinstance(target, Workload):
             target = replace(target, observed=False)
         expected = replace(judged, generation=judged.generation + 1, target=target, replicas_set=True)
-        self._unseen[judged.id] = written or expected
+        newer = self._unseen.get(judged.id)  # A growth may have overtaken the answer to a scale-down.
+        if not (newer and newer.uid == judged.uid and newer.generation > expected.generation):
+            self._unseen[judged.id] = written or expected
+        for key in self._cluster.autoscalers_of(judged.id):
+            debug(key, "%s went from %s to %d replicas", judged.id, was, replicas)
         self._drop_if_seen(judged.id)
 
     def _drop_if_seen(self, target: TargetId) -> None:
@@ -71,7 +75,7 @@ class Replicas:
         if written and (cached is None or cached.uid != written.uid or cached.generation >= written.generation):
             del self._unseen[target]
 
-    def _target_changed(self, old: TargetRecord | None, new: TargetRecord | None) -> None:
+    def target_changed(self, old: TargetRecord | None, new: TargetRecord | None) -> None:
         if old is None:
             return
         self._drop_if_seen(old.id)
@@ -88,10 +92,10 @@ class Replicas:
             if before != after and not (ours or is_a_wake_up or self._lowered_for_a_kill(new, before)):
                 who = ", ".join(writers) or "Something else"
                 message = f"{who} changed replicas from {before} to {after}. Let only the autoscaler set it."
-                self._other_writers[new.id] = time.monotonic(), message
+                self._other_writers[new.id] = monotonic(), message
 
     def _lowered_for_a_kill(self, record: TargetRecord, before: int) -> bool:
-        """OpenKruiseGame's own controller does that, and is no rival."""
+        """Whether OpenKruiseGame's own controller lowered replicas for a server marked Kill. That is no rival."""
         target, steered = record.target, self._cluster.server_index.members(record.id).steered.values()
         if not (isinstance(target, Workload) and target.numbered):
             return False

@@ -1,26 +1,32 @@
-"""What is told about each pass of an autoscaler: its status, its Events and its counts of decisions."""
+"""Reports each step of an autoscaler: in its status, in Events and in its counts of decisions."""
 
 from collections import Counter
+from dataclasses import replace
 
 from autoscaler.controllers.fleetautoscaler.recommender import Recommender
 from autoscaler.controllers.fleetautoscaler.status import Outcome, status_of
-from autoscaler.kube.client import Client
-from autoscaler.kube.resources import AUTOSCALERS, ObjectKey
+from autoscaler.kube.clock import Clock
+from autoscaler.kube.resources import ObjectKey
 from autoscaler.platforms.registry import platform_of
-from autoscaler.reporting.conditions import changed_conditions, timestamp, with_transition_times
+from autoscaler.reporting.conditions import changed_conditions, with_transition_times
 from autoscaler.reporting.reporter import Reporter
 from autoscaler.state.records import AutoscalerRecord
+from crds.conditions import to_timestamp
 from policies.decision import Decision
 from policies.wording import listed
 
 # The conditions that are worth a Warning Event, with the status at which they are.
 _ALARMING = {("AbleToScale", "False"), ("AtMaximum", "True"), ("Conflict", "True"), ("Degraded", "True")}
+_ERROR_SHOWN_SECONDS = 300
 RESULTS = ("up", "down", "none", "blocked")
 
 
 class AutoscalerReports:
-    def __init__(self, client: Client, recommender: Recommender) -> None:
-        self.reporter = Reporter(client, AUTOSCALERS, "FleetAutoscaler")
+    def __init__(self, reporter: Reporter, recommender: Recommender, clock: Clock) -> None:
+        self.reporter = reporter
+        self._clock = clock
+        # Each one's last internal error, and until when it is shown.
+        self._internal_errors: dict[ObjectKey, tuple[str, float]] = {}
         # Ticks and resizes, by their result.
         self.decisions: dict[ObjectKey, Counter[str]] = {}
         self._recommender = recommender
@@ -32,13 +38,22 @@ class AutoscalerReports:
     def forget(self, key: ObjectKey) -> None:
         self.reporter.forget(key)
         self.decisions.pop(key, None)
+        self._internal_errors.pop(key, None)
+
+    def note_internal_error(self, key: ObjectKey, error: Exception) -> None:
+        self._internal_errors[key] = repr(error), self._clock.now() + _ERROR_SHOWN_SECONDS
 
     def report(self, record: AutoscalerRecord, outcome: Outcome, *, always: bool, scaled: bool = False) -> None:
-        """Between ticks, status changes only with a scale or a condition; else each player would cost a write."""
-        key, decision, now = record.key, outcome.decision, timestamp()
+        """Updates the status. Unless `always`, it does so only for a new condition, or each player would cost a write."""
+        key, decision, now = record.key, outcome.decision, to_timestamp(self._clock.now())
+        error, until = self._internal_errors.get(key, (None, 0.0))
+        if error and self._clock.now() < until:
+            outcome = replace(outcome, internal_error=error)
         old = self.reporter.status(key)
         new = status_of(record, outcome, now if scaled else old.get("lastScaleTime"))
-        learned = self._recommender.learned(key)
+        scaler = self._recommender.scalers.get(key)
+        # Until it has decided once, what is stored still stands.
+        learned = scaler.learner.learned() if scaler and scaler.last_decision else None
         if adaptive := old.get("adaptive") if learned is None else [each.model_dump() for each in learned]:
             new["adaptive"] = adaptive
         changed = changed_conditions(new, old)

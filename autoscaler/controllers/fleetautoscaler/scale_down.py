@@ -1,88 +1,132 @@
-"""Carries out an autoscaler's scale-down, one short step at a time, so that growth never has to wait for it."""
+"""Carries out scale-downs, in a queue of their own, so that no growth waits for their live reads and hand-offs.
 
-import time
-from collections.abc import Callable
-from typing import NamedTuple
+Growth of the same target may happen at any point of one. Each write is conditional on the replica count that was
+judged, so whichever comes second is decided again.
+"""
 
-from autoscaler.controllers.fleetautoscaler.confirm import confirm
+from dataclasses import dataclass, replace
+
+from autoscaler.controllers.fleetautoscaler.callouts import Callouts
+from autoscaler.controllers.fleetautoscaler.confirm import Confirmer
 from autoscaler.controllers.fleetautoscaler.recommender import Recommender
-from autoscaler.controllers.fleetautoscaler.replicas import Replicas
+from autoscaler.controllers.fleetautoscaler.reports import AutoscalerReports
 from autoscaler.controllers.handoff.controller import HandOffs
 from autoscaler.kube.backoff import backoff
-from autoscaler.kube.client import Client
-from autoscaler.kube.resources import ClusterError, ObjectKey, Outdated
+from autoscaler.kube.clock import monotonic
+from autoscaler.kube.queue import WorkQueue
+from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey, Outdated
+from autoscaler.kube.slots import Slots
+from autoscaler.reporting.debug import debug
 from autoscaler.state.cluster import ClusterState
+from autoscaler.state.ownership import Ownership
 from autoscaler.state.records import AutoscalerRecord, TargetRecord
 from policies.decision import Decision
-from policies.snapshot import is_workload
+from policies.scaler import events
 
-# Replies wake the autoscaler themselves, so this is only a fallback.
+# A reply brings the next step itself, so this is only a fallback.
 _REPLY_WAIT_SECONDS = 1.0
 
 
-class _Retry(NamedTuple):
-    failures: int
-    not_before: float
+@dataclass
+class _Pending:
+    record: AutoscalerRecord
+    # Kept here and not in the queue, which would forget them at each step that does not fail.
+    failures: int = 0
+    not_before: float = 0.0
 
 
 class ScaleDowns:
-    """It keeps its own delays after failures. The work queue's would hold back that autoscaler's growth too."""
-
     def __init__(
-        self, client: Client, cluster: ClusterState, recommender: Recommender, replicas: Replicas, hand_offs: HandOffs
+        self,
+        cluster: ClusterState,
+        ownership: Ownership,
+        recommender: Recommender,
+        callouts: Callouts,
+        confirmer: Confirmer,
+        hand_offs: HandOffs,
+        reports: AutoscalerReports,
     ) -> None:
-        self._client = client
         self._cluster = cluster
+        self._ownership = ownership
         self._recommender = recommender
-        self._replicas = replicas
+        self._callouts = callouts
+        self._confirmer = confirmer
         self._hand_offs = hand_offs
-        self._retries: dict[ObjectKey, _Retry] = {}
+        self._reports = reports
+        self._pending: dict[ObjectKey, _Pending] = {}
+        # Many wait for one shared list. Few then make requests at once, which leaves the API server free for growth.
+        self.queue = WorkQueue(self._reconcile, workers=64, total_workers=512)
+        self._slots = Slots(per_namespace=4, total=8)
 
-    def has_failed(self, key: ObjectKey) -> bool:
-        return key in self._retries
+    def is_pending(self, key: ObjectKey) -> bool:
+        return key in self._pending
 
-    def forget(self, key: ObjectKey) -> None:
-        self._retries.pop(key, None)
+    def start(self, record: AutoscalerRecord) -> None:
+        """Starts the scale-down of a tick. One that is under way looks at once whether it is still wanted."""
+        self._pending.setdefault(record.key, _Pending(record))
+        self.queue.add(record.key, background=True)
 
-    def wait(self, key: ObjectKey, target: TargetRecord) -> float:
-        """Seconds until the next step is due."""
-        retry = self._retries.get(key)
-        return max(
-            self._hand_offs.settling(target.id),
-            retry.not_before - time.monotonic() if retry else 0.0,
-            _REPLY_WAIT_SECONDS if self._recommender.is_asking(key) else 0.0,
-        )
+    def cancel(self, key: ObjectKey) -> None:
+        self._pending.pop(key, None)
 
-    async def step(
-        self, record: AutoscalerRecord, target: TargetRecord, cached: Decision, answered: Callable[[], object]
-    ) -> Decision | None:
-        """Returns what was carried out, or None if another step has to follow. Raises ClusterError or Outdated.
-
-        `answered` is called when callouts that had to be made again have replied.
-        """
+    async def _reconcile(self, key: ObjectKey) -> float | None:
+        """Takes one step. Returns the seconds until the next, or None once the scale-down is over."""
+        if (pending := self._pending.get(key)) is None:
+            return None
+        record, subject = pending.record, self._recommender.subject(pending.record)
+        may_act = self._ownership.acts_on(key) and self._cluster.fresh_for(record.target)
+        cached = self._recommender.preview(record, subject.snapshot) if subject.snapshot and may_act else None
+        outcome, target = self._recommender.outcome(record, subject, cached), subject.target
+        if target is None or cached is None or outcome.blocker or cached.desired >= cached.current:
+            return self._call_off(record, target)
+        if (wait := max(self._hand_offs.settling(target.id), pending.not_before - monotonic())) > 0:
+            return wait
         try:
-            async with self._hand_offs.lock(target.id):
-                return await self._step(record, target, cached, answered)
+            done = await self._step(record, target, cached)
         except (ClusterError, Outdated) as error:
-            failures = self._retries[record.key].failures + 1 if record.key in self._retries else 1
-            delay = backoff(failures, error, first=0.02, most=10.0)
-            self._retries[record.key] = _Retry(failures, time.monotonic() + delay)
-            if isinstance(error, ClusterError):
-                self._recommender.expire_replies(record.key)
-            raise
+            if isinstance(error, ApiError) and self._pending.get(key) is pending:
+                self._reports.report(record, replace(outcome, blocker=("ScaleFailed", str(error))), always=True)
+            return self._retry_later(pending, error)
+        if isinstance(done, float):
+            return done
+        self._hand_offs.give_up(target.id)
+        if self._pending.get(key) is pending:
+            del self._pending[key]
+        self._reports.report(record, replace(outcome, decision=done), always=True, scaled=done.desired != done.current)
+        return None
 
-    async def _step(
-        self, record: AutoscalerRecord, target: TargetRecord, cached: Decision, answered: Callable[[], object]
-    ) -> Decision | None:
-        live, decision = await confirm(self._client, self._cluster, self._recommender, record, target, cached)
-        if self._cluster.acting_on(target.id) != record or self._cluster.unavailable(target.id):
-            raise Outdated
-        if decision is None:
-            self._recommender.ask(record, live.record, answered, live.snapshot)
-        elif decision.desired > decision.current:
-            await self._hand_offs.grow(target, decision.desired)
-        elif decision.desired < decision.current and is_workload(live.snapshot):
-            return await self._hand_offs.advance(live, decision)
-        elif decision.desired < decision.current:
-            await self._replicas.write(target, decision.desired)
-        return decision
+    async def _step(self, record: AutoscalerRecord, target: TargetRecord, cached: Decision) -> Decision | float:
+        """Returns what was carried out, or the seconds until the next step."""
+        servers = await self._confirmer.list_servers(target)
+        async with self._slots.take(record.key.namespace), self._hand_offs.lock(target.id):
+            live, decision = await self._confirmer.confirm(record, target, cached, servers)
+            if self._cluster.acting_on(target.id) != record or self._cluster.unavailable(target.id):
+                raise Outdated
+            if decision is None:
+                self._callouts.ask(record, live.record, live.snapshot)
+                return _REPLY_WAIT_SECONDS
+            if decision.desired > decision.current:
+                await self._hand_offs.grow(target, decision.desired)
+            elif decision.desired < decision.current:
+                decision = await self._hand_offs.shrink(live, decision)
+        return decision or self._hand_offs.settling(target.id)
+
+    def _call_off(self, record: AutoscalerRecord, target: TargetRecord | None) -> None:
+        """Gives the tick back, so that the autoscaler's own pass reports whatever has changed."""
+        debug(record.key, "its scale-down is called off")
+        self.cancel(record.key)
+        if target:
+            self._hand_offs.give_up(target.id)
+        self._recommender.observe(record.key, events.TickWanted())
+        self._cluster.enqueue_target({record.target})
+
+    def _retry_later(self, pending: _Pending, error: Exception) -> float:
+        key = pending.record.key
+        pending.failures += 1
+        delay = backoff(pending.failures, error, first=0.02, most=10.0)
+        pending.not_before = monotonic() + delay
+        if isinstance(error, ClusterError):
+            self._recommender.observe(key, events.ScaleDownFailed())
+        debug(key, "its scale-down is decided again in %.2f s: %s", delay, str(error) or "something has changed")
+        self.queue.log_failure(key, error, delay)
+        return delay

@@ -19,6 +19,13 @@ class Outcome:
     blocker: tuple[str, str] | None = None
     conflict: Conflict | None = None
     other_writer: str | None = None
+    # An error that came up lately while a watch event of its target was handled.
+    internal_error: str | None = None
+
+    def in_words(self) -> str:
+        decision = self.decision
+        decided = [f"{decision.current} to {decision.desired}.", *decision.reasons] if decision else []
+        return " ".join([*decided, *([": ".join(self.blocker)] if self.blocker else [])])
 
 
 def status_of(record: AutoscalerRecord, outcome: Outcome, last_scale_time: str | None) -> dict[str, Any]:
@@ -41,7 +48,7 @@ def status_of(record: AutoscalerRecord, outcome: Outcome, last_scale_time: str |
             _at_limit("Minimum", decision),
             _at_limit("Maximum", decision),
             _conflict(outcome),
-            _degraded(decision),
+            _degraded(outcome),
         ],
     )
     return status.model_dump(exclude_none=True)
@@ -59,8 +66,11 @@ def _able_to_scale(record: AutoscalerRecord, outcome: Outcome) -> Condition:
     return condition("AbleToScale", True, "Ready")
 
 
-def _degraded(decision: Decision | None) -> Condition:
-    """Part of the policy has no answer, and another part stands in for it."""
+def _degraded(outcome: Outcome) -> Condition:
+    """An autoscaler is degraded while it works without part of its policy, or has missed an event by our fault."""
+    decision = outcome.decision
+    if outcome.internal_error:
+        return condition("Degraded", True, "InternalError", f"An event was not handled: {outcome.internal_error}")
     if decision and decision.faults and not (decision.error or decision.unanswered):
         return condition("Degraded", True, "EntryFailed", "; ".join(decision.faults))
     return condition("Degraded", False, "AsExpected")

@@ -1,6 +1,5 @@
-"""Creates and changes a set's servers, and keeps the ledger in step."""
+"""Creates and changes a set's servers, and keeps the expectations in step."""
 
-import asyncio
 import random
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
@@ -10,6 +9,7 @@ import msgspec
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.conditional import delete_version, get_if_there, patch_version
 from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey, Outdated
+from autoscaler.kube.slots import Slots
 from autoscaler.platforms.adapter import ServerKind
 from autoscaler.platforms.children import new_child, revision_labels, shutdown_patch
 from autoscaler.platforms.pod_children import CHILD_PODS, update_patch
@@ -19,8 +19,6 @@ from crds.release import Release
 from policies.servers import Child, Server
 from policies.snapshot import SetTarget
 
-# Across all sets, so that one large set can't take every connection from the autoscalers' own writes.
-PARALLEL_WRITES = 32
 # A write that the cache has not shown after this long may have been undone during a gap in the watch.
 CHECK_AFTER_SECONDS = 30
 # The API server's own alphabet for generated names: no vowels, so no words.
@@ -32,7 +30,7 @@ def _surely_failed(error: ClusterError) -> bool:
 
 
 class ChildWriter:
-    """For one kind of server."""
+    """Writes one kind of server."""
 
     def __init__(
         self, client: Client, kind: ServerKind, expectations: Expectations, clock: Callable[[], float]
@@ -41,11 +39,11 @@ class ChildWriter:
         self._kind = kind
         self._expectations = expectations
         self._clock = clock
-        self._slots = asyncio.Semaphore(PARALLEL_WRITES)
+        self._slots = Slots(per_namespace=32, total=256)
 
     async def create(self, target: SetTarget, template: Json, revision: str, release: Release) -> None:
-        """We choose the name, so that we can ask about a creation that got no answer."""
-        async with self._slots:
+        """Creates a server. We choose the name, so that we can ask about a creation that got no answer."""
+        async with self._slots.take(target.id.namespace):
             name = self._unused_name(target)
             server = Server(
                 name,
@@ -86,16 +84,16 @@ class ChildWriter:
         await self._if_unchanged(server, update)
 
     async def _delete(self, path: str, version: str) -> Json | None:
-        """The pod while it terminates, or None if it has gone at once."""
+        """Deletes a pod. Returns it while it terminates, or None if it has gone at once."""
         body = await delete_version(self._client, path, version)
         return body if body["metadata"].get("deletionTimestamp") else None
 
     async def _if_unchanged(self, server: Server, write: Callable[[str, str], Awaitable[Json | None]]) -> None:
-        """Only if the server is still as it was judged: since then it may have been allocated. Raises Outdated."""
+        """Writes only if the server is as it was judged, since it may have been allocated. Raises Outdated."""
         if not server.version:
             raise Outdated
         try:
-            async with self._slots:
+            async with self._slots.take(_namespace(server)):
                 self._learn(server, await write(self._path(server), str(server.version)))
         except (ClusterError, Outdated) as error:
             if isinstance(error, Outdated) or not _surely_failed(error):
@@ -103,7 +101,7 @@ class ChildWriter:
             raise
 
     async def check(self, server: Server) -> None:
-        async with self._slots:
+        async with self._slots.take(_namespace(server)):
             self._learn(server, await get_if_there(self._client, self._path(server)))
 
     def _learn(self, server: Server, body: Json | None) -> None:
@@ -117,5 +115,9 @@ class ChildWriter:
                 return name
 
     def _path(self, server: Server) -> str:
-        assert server.owner is not None
-        return self._kind.resource.path(server.owner.namespace, server.name)
+        return self._kind.resource.path(_namespace(server), server.name)
+
+
+def _namespace(server: Server) -> str:
+    assert server.owner is not None
+    return server.owner.namespace

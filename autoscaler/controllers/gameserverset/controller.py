@@ -1,9 +1,8 @@
 """The GameServerSet controller: it carries out `plan_set`."""
 
 import asyncio
-import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Coroutine, Iterable
+from collections.abc import Collection, Coroutine, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,15 +12,16 @@ from autoscaler.controllers.gameserverset.creation_backoff import CreationBackof
 from autoscaler.controllers.gameserverset.revisions import store_revision
 from autoscaler.controllers.gameserverset.status import blocked_status, set_status
 from autoscaler.kube.client import Client, Json
-from autoscaler.kube.lease import Leadership
+from autoscaler.kube.clock import Clock
 from autoscaler.kube.queue import WorkQueue
-from autoscaler.kube.resources import SETS, ApiError, ClusterError, ObjectKey, Outdated
+from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey, Outdated
 from autoscaler.platforms.children import drain_patch, marks_patch
 from autoscaler.platforms.registry import OUR_SET, platform_of, servers_of
 from autoscaler.reporting.conditions import Status, changed_conditions, with_transition_times
+from autoscaler.reporting.debug import debug
 from autoscaler.reporting.reporter import Reporter
 from autoscaler.state.cluster import ClusterState
-from autoscaler.state.live_read import read_protected, read_target
+from autoscaler.state.live_read import LiveReader
 from autoscaler.state.ownership import Ownership
 from autoscaler.state.records import TargetRecord
 from crds.conditions import to_timestamp
@@ -66,38 +66,36 @@ class SetController:
         self,
         client: Client,
         cluster: ClusterState,
+        ownership: Ownership,
+        clock: Clock,
         recommender: Recommender,
-        clock: Callable[[], float] = time.time,
-        leadership: Leadership | None = None,
+        reader: LiveReader,
+        reporter: Reporter,
     ) -> None:
         self._client = client
         self._cluster = cluster
+        self._ownership = ownership
+        self._clock = clock.now
         self._recommender = recommender
-        self._clock = clock
-        self.queue = WorkQueue(self.reconcile, most_backoff=5)
+        self._reader = reader
+        self.reporter = reporter
+        self.queue = WorkQueue(self.reconcile, workers=32, total_workers=256, most_backoff=5)
         self._writers = {
-            kind: ChildWriter(client, kind, expectations, clock) for kind, expectations in cluster.expectations.items()
+            kind: ChildWriter(client, kind, each, clock.now) for kind, each in cluster.expectations.items()
         }
-        self.reporter = Reporter(client, SETS, "GameServerSet")
-        self._ownership = Ownership(cluster, SETS, leadership)
         self._memories: dict[ObjectKey, _Memory] = {}
-        cluster.on_target.append(self._target_changed)
-        cluster.on_server.append(self._child_changed)
-        cluster.on_enqueue_target.append(self._wake)
-        cluster.on_fresh.append(self._wake_all)
-        cluster.on_nodes.append(self._wake_all)
-        cluster.on_servers_of.append(self._servers_changed)
-        self._ownership.on_change(self.queue.add, self._wake_all)
 
-    async def run(self) -> None:
-        await asyncio.gather(self.queue.run(), self.reporter.run())
+    def handler_failed(self, target: TargetId, error: Exception) -> None:
+        if target == TargetId.our_set(target.namespace, target.name):
+            message = f"An event was not handled: {error!r}"
+            self.reporter.event(ObjectKey(target.namespace, target.name), "InternalError", message, warning=True)
 
-    def _wake(self, target: TargetId) -> None:
-        """Also for a Fleet, since one of the same name holds the set back."""
+    def enqueue_target(self, target: TargetId) -> None:
+        """Enqueues the set of this name. The target may be a Fleet, since one of the same name holds the set back."""
         if (key := ObjectKey(target.namespace, target.name)) in self._memories:
             self.queue.add(key)
 
-    def _servers_changed(self, target: TargetId, change: Change) -> None:
+    def servers_changed(self, target: TargetId, change: Change) -> None:
         """Players who come and go change only the totals in status, which can wait, unless they call for servers."""
         if not self._memories or platform_of(target) is not OUR_SET:
             return
@@ -117,11 +115,11 @@ class SetController:
             return self._recommender.may_need_scale_up(size, autoscaler, snapshot)
         return False
 
-    def _wake_all(self) -> None:
+    def enqueue_all(self) -> None:
         for key in self._memories:
-            self.queue.add(key)
+            self.queue.add(key, background=True)
 
-    def _target_changed(self, old: TargetRecord | None, new: TargetRecord | None) -> None:
+    def target_changed(self, old: TargetRecord | None, new: TargetRecord | None) -> None:
         record = new or old
         if record is None or record.id != TargetId.our_set(record.id.namespace, record.id.name):
             return
@@ -131,14 +129,14 @@ class SetController:
             self._memories.pop(key, None)
             if new:
                 self._memories[key] = _Memory()
-            self.queue.add(key)  # Also after a deletion, to clear the ledger.
+            self.queue.add(key)  # Also after a deletion, to clear the expectations.
 
     def _let_go(self, key: ObjectKey) -> None:
-        self._ownership.drop(key)
+        self._ownership.release(key)
         self.reporter.forget(key)
 
     def _acts_on(self, key: ObjectKey) -> bool:
-        """This is also where a set is taken over, or let go."""
+        """Takes a set over or lets it go, as needed. Returns whether this process acts on it."""
         record = self._cluster.target(TargetId.our_set(*key))
         if record is None or not self._ownership.acts_on(key):
             self._let_go(key)
@@ -148,8 +146,8 @@ class SetController:
             self.reporter.track(key, record.uid, record.status)
         return True
 
-    def _child_changed(self, old: Server, new: Server | None) -> None:
-        """How a start ends tells whether its revision works."""
+    def server_changed(self, old: Server, new: Server | None, _late: bool) -> None:
+        """Notes how a server's start ends, which tells whether its revision works."""
         memory = self._memories.get(ObjectKey(old.owner.namespace, old.owner.name)) if old.owner else None
         if memory is None or old.child is NO_CHILD or old.dying or not old.starting:
             return
@@ -188,7 +186,7 @@ class SetController:
         self._publish(key, blocked_status(self.reporter.status(key), record.generation, reason, message))
 
     async def _store_revision(self, key: ObjectKey) -> None:
-        """Before any server is made from it, or an undo could not find it."""
+        """Stores the template before any server is made from it, so that an undo can find it."""
         record, memory = self._cluster.target(TargetId.our_set(*key)), self._memories.get(key)
         target = record.target if record else None
         if not (record and memory and isinstance(target, SetTarget)) or target.revision == memory.stored_revision:
@@ -210,14 +208,16 @@ class SetController:
         autoscaler = self._cluster.acting_on(snapshot.target.id)
         protected = {*protected, *(autoscaler.protected if autoscaler else ())}
         autoscaled_to = (
-            self._recommender.decide(autoscaler, snapshot).desired if autoscaler and autoscaler.model else None
+            self._recommender.preview(autoscaler, snapshot).desired if autoscaler and autoscaler.model else None
         )
         return snapshot, plan_set(snapshot, self._clock(), protected=protected, autoscaled_to=autoscaled_to)
 
-    async def _plan_directly(self, judged: SetTarget, memory: _Memory) -> tuple[TargetRecord, SetSnapshot, SetPlan]:
-        """Plans again from a direct read. A removal is conditional on its own server, which confirms no other."""
-        protected = await read_protected(self._client, judged.id)
-        live = await read_target(self._client, self._cluster, judged.id)
+    async def _plan_live(self, judged: SetTarget, memory: _Memory) -> tuple[TargetRecord, SetSnapshot, SetPlan]:
+        """Plans again from a live read. A removal is conditional on its own server, which confirms no other."""
+        servers, protected = await asyncio.gather(
+            self._reader.shared_servers(judged), self._reader.protected_keys(judged.id)
+        )
+        live = await self._reader.target(judged.id, servers)
         if live is None or not is_set(live.snapshot) or not self._cluster.fresh_for(judged.id):
             raise Outdated
         if (live.snapshot.target.uid, live.snapshot.target.revision) != (judged.uid, judged.revision):
@@ -225,16 +225,21 @@ class SetController:
         return live.record, *self._plan(live.snapshot, memory, protected)
 
     async def _pass(self, key: ObjectKey, record: TargetRecord, memory: _Memory) -> float | None:
-        """Returns when to look again. Each of our own writes also brings another pass."""
+        """Plans and writes. Returns when to look again. Each of our own writes also brings another pass."""
         assert isinstance(record.target, SetTarget)
         snapshot, plan = self._plan(self._cluster.snapshot(record.target), memory)
         look_again = None
+        if plan.takes_working_servers and not plan.create and self.queue.is_urgent(key):
+            self.queue.add(key, background=True)  # Sets that have to grow go first.
+            return None
         if plan.takes_working_servers:
-            record, snapshot, plan = await self._plan_directly(record.target, memory)
+            record, snapshot, plan = await self._plan_live(record.target, memory)
             # If the cache is behind, no event may come to bring the next pass.
             look_again = self._clock() + _STALE_SECONDS
         target, release = snapshot.target, plan.release
         memory.release = release
+        counts = sum(plan.create.values()), len(plan.remove), len(plan.update), len(plan.drain)
+        debug(key, "its plan creates %d, removes %d, updates %d and drains %d", *counts, kind="GameServerSet")
         in_use = (release.revision, release.from_revision)
         memory.backoffs = defaultdict(CreationBackoff, {k: v for k, v in memory.backoffs.items() if k in in_use})
         failing = next((each for each in memory.backoffs.values() if each.keeps_failing), None)

@@ -5,17 +5,17 @@ so this also clears up after a process that crashed.
 """
 
 import asyncio
-import time
 
 from autoscaler.controllers.handoff.fences import Fences, Progress, hand_off_of
 from autoscaler.kube.client import Client
+from autoscaler.kube.clock import monotonic
 from autoscaler.kube.conditional import patch_version
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.kube.resources import ApiError
 from autoscaler.platforms.adapter import Platform
 from autoscaler.platforms.registry import WORKLOAD_PLATFORMS, platform_of
 from autoscaler.state.cluster import ClusterState
-from autoscaler.state.live_read import LiveState, list_servers, read_target
+from autoscaler.state.live_read import LiveReader, LiveState
 from autoscaler.state.ownership import Ownership
 from crds.fleetautoscaler import TargetId
 from crds.labels import DRAINING_LABEL
@@ -31,14 +31,15 @@ _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 0.25, 30.0
 
 class Cleanup:
     def __init__(
-        self, client: Client, cluster: ClusterState, fences: Fences, ownership: Ownership, namespace: str | None
+        self, client: Client, cluster: ClusterState, reader: LiveReader, fences: Fences, ownership: Ownership
     ) -> None:
         self._client = client
         self._cluster = cluster
+        self._reader = reader
         self._fences = fences
         self._ownership = ownership
-        self._namespace = namespace
-        self._targets = WorkQueue(self._tidy, workers=4, first_backoff=0.2, most_backoff=2)
+        self._namespace = cluster.namespace
+        self._targets = WorkQueue(self._tidy, workers=4, total_workers=32, first_backoff=0.2, most_backoff=2)
         self._sweeps = WorkQueue(self._sweep, workers=1, first_backoff=1, most_backoff=60)
 
     async def run(self) -> None:
@@ -50,7 +51,7 @@ class Cleanup:
             self._sweeps.add(platform)
 
     def soon(self, target: TargetId) -> None:
-        self._fences.progress.setdefault(target, Progress()).since = time.monotonic()
+        self._fences.progress.setdefault(target, Progress()).since = monotonic()
         self._targets.add(target)
 
     async def _sweep(self, platform: Platform) -> None:
@@ -71,7 +72,7 @@ class Cleanup:
                 self.soon(target)
 
     async def _fenced(self, platform: Platform, namespace: str | None) -> list[Server]:
-        labelled = await list_servers(self._client, platform.servers, namespace, DRAINING_LABEL)
+        labelled = (await self._reader.list_servers(platform.servers, namespace, DRAINING_LABEL)).everyone()
         return [server for server in labelled if server.standing.fenced and not server.dying]
 
     async def _tidy(self, target: TargetId) -> float | None:
@@ -79,7 +80,7 @@ class Cleanup:
         async with self._fences.lock(target):
             progress = self._fences.progress.setdefault(target, Progress())
             if progress.active_at is not None:
-                if (patience := progress.active_at + _PATIENCE_SECONDS - time.monotonic()) > 0:
+                if (patience := progress.active_at + _PATIENCE_SECONDS - monotonic()) > 0:
                     return patience
                 progress.active_at = progress.fenced_at = None
             acting = self._cluster.acting_on(target)
@@ -87,16 +88,12 @@ class Cleanup:
             if somebody_elses or await self._clear(target, progress):
                 self._fences.progress.pop(target, None)
                 return None
-        return min(max(_FIRST_WAIT_SECONDS, (time.monotonic() - progress.since) / 6), _LONGEST_WAIT_SECONDS)
+        return min(max(_FIRST_WAIT_SECONDS, (monotonic() - progress.since) / 6), _LONGEST_WAIT_SECONDS)
 
     async def _clear(self, target: TargetId, progress: Progress) -> bool:
         """Undoes what can be undone now. Returns whether that was everything."""
         hand_off = hand_off_of(target)
-        # A fence on a server in use would write over its owner's marks, so the signs of use have to be known.
-        managed_servers = self._cluster.managed_servers
-        live = await read_target(
-            self._client, self._cluster, target, lambda each: managed_servers.as_managed(each) or each
-        )
+        live = await self._reader.target(target)
         if live is None:
             fenced = await self._fenced(platform_of(target), target.namespace)
             orphans = [each for each in fenced if each.owner == target]
@@ -133,7 +130,7 @@ class Cleanup:
 
 def _is_settled(generation: int, snapshot: WorkloadSnapshot, progress: Progress) -> bool:
     """Whether no scale-down of ours can still remove a server. Takes this reading into `progress`."""
-    if progress.in_doubt and generation == progress.in_doubt[0] and time.monotonic() < progress.in_doubt[1]:
+    if progress.in_doubt and generation == progress.in_doubt[0] and monotonic() < progress.in_doubt[1]:
         return False
     progress.in_doubt = None
     if not progress.lowered:

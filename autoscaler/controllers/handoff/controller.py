@@ -5,16 +5,14 @@ that its cache has them. Last, one write to the target commits. `cleanup` undoes
 """
 
 import asyncio
-import time
 
 from autoscaler.controllers.fleetautoscaler.replicas import Replicas
 from autoscaler.controllers.handoff.cleanup import Cleanup
 from autoscaler.controllers.handoff.fences import Fences, Progress, hand_off_of
-from autoscaler.kube.client import Client
+from autoscaler.kube.clock import monotonic
 from autoscaler.kube.resources import ApiError, NotLeading, Outdated
-from autoscaler.state.cluster import ClusterState
-from autoscaler.state.live_read import LiveState, read_target
-from autoscaler.state.ownership import Ownership
+from autoscaler.platforms.registry import platform_of, unsupported
+from autoscaler.state.live_read import LiveReader, LiveState
 from autoscaler.state.records import TargetRecord
 from crds.fleetautoscaler import TargetId
 from policies.decision import Decision
@@ -29,18 +27,14 @@ _REQUEST_SECONDS = 60.0
 
 
 class HandOffs:
-    def __init__(
-        self, client: Client, cluster: ClusterState, replicas: Replicas, ownership: Ownership, namespace: str | None
-    ) -> None:
-        self._client = client
-        self._cluster = cluster
-        self._replicas = replicas
-        self._fences = Fences(client)
-        self._cleanup = Cleanup(client, cluster, self._fences, ownership, namespace)
-        self._next_look: dict[TargetId, float] = {}
+    """Resizes any target. For one that needs no hand-off, that is a plain write of its replica count."""
 
-    async def run(self) -> None:
-        await self._cleanup.run()
+    def __init__(self, reader: LiveReader, replicas: Replicas, fences: Fences, cleanup: Cleanup) -> None:
+        self._reader = reader
+        self._replicas = replicas
+        self._fences = fences
+        self._cleanup = cleanup
+        self._next_look: dict[TargetId, float] = {}
 
     def look_for_leftovers(self) -> None:
         """Queues a search for fences left by a previous leader, which may also have committed ours."""
@@ -48,15 +42,16 @@ class HandOffs:
         self._cleanup.sweep()
 
     def autoscaler_left(self, target: TargetId) -> None:
-        if hand_off_of(target).leaves_traces:
+        hand_off = None if unsupported(target) else platform_of(target).hand_off
+        if hand_off and hand_off.leaves_traces:
             self._cleanup.soon(target)
 
     def lock(self, target: TargetId) -> asyncio.Lock:
         return self._fences.lock(target)
 
     def settling(self, target: TargetId) -> float:
-        """Seconds until it is worth looking whether the platform's own cache shows our fences."""
-        return max(0.0, self._next_look.get(target, 0.0) - time.monotonic())
+        """Returns the seconds until it is worth looking whether the platform's own cache shows our fences."""
+        return max(0.0, self._next_look.get(target, 0.0) - monotonic())
 
     def give_up(self, target: TargetId) -> None:
         self._next_look.pop(target, None)
@@ -65,10 +60,10 @@ class HandOffs:
             self._cleanup.soon(target)
 
     async def grow(self, judged: TargetRecord, replicas: int) -> None:
-        """Raises replicas. On a numbered set that can remove a server, so there it rests on a direct read."""
+        """Raises replicas. On a numbered set that can remove a server, so there it rests on a live read."""
         if not (isinstance(judged.target, Workload) and judged.target.numbered):
             return await self._replicas.write(judged, replicas)
-        live = await read_target(self._client, self._cluster, judged.id, to_grow=True)
+        live = await self._reader.target(judged.id, to_grow=True)
         if live is None or not is_workload(snapshot := live.snapshot):
             raise Outdated
         if (live.record.uid, snapshot.target.replicas) != (judged.uid, judged.target.replicas):
@@ -81,17 +76,19 @@ class HandOffs:
             raise Outdated
         return await self._replicas.write(live.record, replicas, patch, live.body)
 
-    async def advance(self, live: LiveState, decision: Decision) -> Decision | None:
+    async def shrink(self, live: LiveState, decision: Decision) -> Decision | None:
         """Takes the next step. If that was the last, returns what was carried out. Raises Outdated.
 
-        The commit rests on a reading that already shows its fences, so it misses no claim that came before them.
+        The commit rests on a live read that already shows its fences, so it misses no claim that came before them.
         """
         target, snapshot = live.record.id, live.snapshot
-        assert is_workload(snapshot)
+        if not is_workload(snapshot):
+            await self._replicas.write(live.record, decision.desired)
+            return decision
         progress = self._fences.progress.setdefault(target, Progress())
         if progress.active_at is None and progress.in_doubt is None:
             progress.lowered = False  # The decision would have been held if any scale-down were still under way.
-        progress.active_at = time.monotonic()
+        progress.active_at = monotonic()
         self._cleanup.soon(target)
         part = fenced_part(decision)
         if decision.victims:
@@ -99,7 +96,7 @@ class HandOffs:
             if progress.fenced_at is None or not part.victims or (progress.probed and not probed):
                 await self._fence(target, progress, decision)
                 return None
-            waited = time.monotonic() - progress.fenced_at
+            waited = monotonic() - progress.fenced_at
             if not (probed.standing.can_probe if probed else waited >= hand_off_of(target).settle_seconds):
                 return self._keep_waiting(target, decision, waited)
             await self._fence_exposed(snapshot, progress)
@@ -118,18 +115,18 @@ class HandOffs:
             progress.unanswered.add(last.name)
             await self._fences.write(target, last, hand_off.fence_and_probe(last))
         progress.probed = last.name if last else None
-        progress.fenced_at = progress.active_at = time.monotonic()
+        progress.fenced_at = progress.active_at = monotonic()
         self._next_look[target] = progress.fenced_at + min(hand_off.settle_seconds, _LOOK_SECONDS)
 
     def _keep_waiting(self, target: TargetId, decision: Decision, waited: float) -> Decision | None:
         if waited < _PROBE_SECONDS:
-            self._next_look[target] = time.monotonic() + max(_LOOK_SECONDS, waited / 3)
+            self._next_look[target] = monotonic() + max(_LOOK_SECONDS, waited / 3)
             return None
         self.give_up(target)
         return decision.held(f"its controller did not show within {_PROBE_SECONDS:.0f} s that it sees our costs")
 
     async def _fence_exposed(self, snapshot: WorkloadSnapshot, progress: Progress) -> None:
-        """These fences are for matchmakers alone, so the commit need not wait for the controller to see them."""
+        """Fences the idle servers that are not Ready. That is for matchmakers alone, so it needs no probe."""
         target = snapshot.target.id
         if exposed := exposed_idle(snapshot):
             progress.fenced_at = None  # Should the commit fail, the next try would count them as victims.
@@ -144,7 +141,7 @@ class HandOffs:
         before = progress.lowered, progress.in_doubt
         progress.lowered, progress.barrier, progress.looked = True, None, False
         progress.known = frozenset(each.name for each in live.servers)
-        progress.in_doubt = live.record.generation, time.monotonic() + _REQUEST_SECONDS
+        progress.in_doubt = live.record.generation, monotonic() + _REQUEST_SECONDS
         try:
             await self._replicas.write(live.record, part.desired, patch, live.body)
         except (Outdated, NotLeading, ApiError) as error:

@@ -1,21 +1,20 @@
 """Writes fences, and remembers for each target how far its hand-off has come."""
 
 import asyncio
-import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
 from autoscaler.kube.client import Client, Json
+from autoscaler.kube.clock import monotonic
 from autoscaler.kube.conditional import patch_version
 from autoscaler.kube.resources import Outdated
+from autoscaler.kube.slots import Slots
 from autoscaler.platforms.adapter import HandOff, Write
 from autoscaler.platforms.registry import platform_of
 from crds.fleetautoscaler import TargetId
 from policies.handoff.progress import Barrier
 from policies.servers import Server
-
-_PARALLEL_WRITES = 16
 
 
 def hand_off_of(target: TargetId) -> HandOff:
@@ -26,7 +25,7 @@ def hand_off_of(target: TargetId) -> HandOff:
 
 @dataclass
 class Progress:
-    """None of this has to outlive the process: the defaults assume the worst about fences that are found."""
+    """How far a hand-off has come. It need not outlive the process, since the defaults assume the worst."""
 
     # When the hand-off last took a step. None unless it is between its first fence and its commit.
     active_at: float | None = None
@@ -44,24 +43,24 @@ class Progress:
     looked: bool = True
     barrier: Barrier | None = None
     # When the clearing up began.
-    since: float = field(default_factory=time.monotonic)
+    since: float = field(default_factory=monotonic)
 
 
 class Fences:
     def __init__(self, client: Client) -> None:
         self.progress: dict[TargetId, Progress] = {}
         self._client = client
-        self._slots = asyncio.Semaphore(_PARALLEL_WRITES)
+        self._slots = Slots(per_namespace=16, total=64)
         self._locks: WeakValueDictionary[TargetId, asyncio.Lock] = WeakValueDictionary()
 
     def lock(self, target: TargetId) -> asyncio.Lock:
-        """Held from a direct read to the last write that rests on it."""
+        """Returns the lock that is held from a live read to the last write that rests on it."""
         return self._locks.setdefault(target, asyncio.Lock())
 
     async def write(self, target: TargetId, server: Server, writes: Iterable[Write]) -> None:
         """Sends the patches in turn, the first on the version that was judged. Raises Outdated."""
         version = str(server.version)
-        async with self._slots:
+        async with self._slots.take(target.namespace):
             for patch, subresource, strategic in writes:
                 path = platform_of(target).servers.resource.path(target.namespace, server.name, subresource)
                 body = await patch_version(self._client, path, version, patch, strategic=strategic)

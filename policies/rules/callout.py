@@ -1,0 +1,30 @@
+"""The Webhook, Wasm and Prometheus policies: the answer that follows from a reply."""
+
+from fractions import Fraction
+from math import ceil
+
+from crds.callouts import PrometheusPolicy
+from crds.policy import Node
+from policies.decision import Answer
+from policies.replies import QueryResult
+from policies.rules.buffer import clamp, spare_wanted
+
+
+def callout_answer(node: Node, value: int | Fraction | QueryResult | None, current: int) -> Answer:
+    if isinstance(value, QueryResult):
+        value = value.value
+    if value is None:
+        return Answer(current, current, node.policy.type, (f"{node.label} says to keep the size.",))
+    block = node.policy.block
+    if not isinstance(block, PrometheusPolicy):
+        return Answer(ceil(value), ceil(value), node.policy.type, (f"{node.label} answers {value}.",))
+    needed = ceil(Fraction(value) / block.target_per_server)
+    spare, arithmetic = spare_wanted(block, needed)
+    replicas, limits = clamp(needed + spare, block.min_replicas, block.max_replicas)
+    reasons = (
+        f"The query gives {float(value):.10g}, which at {block.target_per_server} a server takes {needed}.",
+        *arithmetic,
+        *([f"{needed} + a buffer of {spare} = {needed + spare}."] if spare else []),
+        *limits,
+    )
+    return Answer(replicas, needed + spare, node.policy.type, reasons)

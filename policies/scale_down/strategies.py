@@ -1,0 +1,25 @@
+"""Chooses the scale-down strategy for a target. No other decision depends on the kind of target."""
+
+from collections.abc import Collection
+from typing import Any
+
+from crds.scale_down import ScaleDown
+from policies.scale_down.fleet import FleetStrategy
+from policies.scale_down.gameserverset import SetStrategy
+from policies.scale_down.strategy import ScaleDownStrategy
+from policies.scale_down.workload import WorkloadStrategy
+from policies.servers import Key
+from policies.snapshot import SetTarget, Snapshot, Target, Workload
+
+_STRATEGIES: dict[type[Target], type[ScaleDownStrategy[Any]]] = {
+    Target: FleetStrategy,
+    SetTarget: SetStrategy,
+    Workload: WorkloadStrategy,
+}
+_DEFAULTS = ScaleDown()
+
+
+def strategy_for(
+    snapshot: Snapshot, protected: Collection[Key] = (), settings: ScaleDown = _DEFAULTS
+) -> ScaleDownStrategy[Target]:
+    return _STRATEGIES[type(snapshot.target)](snapshot, protected, settings)

@@ -1,0 +1,86 @@
+"""The interface through which general code learns how a platform classifies, orders and removes its servers.
+
+There are three implementations: `fleet` predicts what Agones does, `gameserverset` chooses freely, and `workload`
+chooses and then hands its victims to another controller. `strategies.strategy_for` picks one.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+from crds.fleetautoscaler import FleetAutoscalerSpec
+from crds.scale_down import ScaleDown
+from policies.decision import Victim
+from policies.servers import UNREADABLE, Key, Server
+from policies.snapshot import SnapshotOf, Target
+from policies.state.capacity_view import CapacityView
+from policies.state.totals import totals
+from policies.wording import counted
+
+T_co = TypeVar("T_co", bound=Target, covariant=True)
+
+
+class ScaleDownStrategy(ABC, Generic[T_co]):
+    """Answers questions about one snapshot. `protected` are the counters and lists whose use spares a server."""
+
+    def __init__(self, snapshot: SnapshotOf[T_co], protected: Collection[Key], settings: ScaleDown) -> None:
+        self.snapshot = snapshot
+        self.protected = protected
+        self.settings = settings
+
+    @cached_property
+    def view(self) -> CapacityView:
+        """The servers as the policies count them."""
+        return self._classify()
+
+    def refusal(self, spec: FleetAutoscalerSpec) -> tuple[str, str] | None:
+        """Says why an autoscaler with this spec can't size the target, as a condition's reason and message."""
+        return None
+
+    def safe_size(self, desired: int, most: int | None) -> tuple[int, list[str]]:
+        """Returns the size nearest to `desired` that harms no server in use, and why it differs. `most` is a cap."""
+        current = self.snapshot.target.replicas
+        if desired < current and (unreadable := self.snapshot.members.states.get(UNREADABLE)):
+            size, reasons = self._safe_size(current, most)
+            return size, [f"Held at {current}: {counted(unreadable, 'server')} could not be read.", *reasons]
+        return self._safe_size(desired, most)
+
+    def victims(self, desired: int) -> tuple[Server, ...]:
+        """Returns the servers that are a surplus at this size. Broken ones go wherever they stand in the order."""
+        surplus = self.view.size - desired
+        return tuple(sorted(self.view.order, key=lambda server: not server.broken)[:surplus]) if surplus > 0 else ()
+
+    def size_to_create(self, replicas: int, desired: int) -> int:
+        """Returns the size up to which lost servers are replaced, while the autoscaler wants only `desired`."""
+        return replicas
+
+    def status(self) -> dict[str, Any]:
+        """Returns the totals that a callout is told."""
+        return totals(self.snapshot)
+
+    def order_doubt(self) -> str | None:
+        """Says why the platform may not follow our order, if it may not."""
+        return None
+
+    def depends_on_other_targets(self) -> bool:
+        """Whether a safe size depends on the servers of other targets, which then have to be read live too."""
+        return False
+
+    def hides_use(self) -> bool:
+        """Whether only an autoscaler's `inUse` can tell which servers are in use."""
+        return False
+
+    @abstractmethod
+    def removals(self, desired: int, now: float) -> Sequence[Victim]:
+        """Returns every server that goes once the target has this size, each with its reason."""
+
+    @abstractmethod
+    def candidates(self, now: float) -> Sequence[Victim]:
+        """Returns every server that a scale-down may take, first to go first, each with the reason for its place."""
+
+    @abstractmethod
+    def _classify(self) -> CapacityView: ...
+
+    def _safe_size(self, desired: int, most: int | None) -> tuple[int, list[str]]:
+        return desired, []

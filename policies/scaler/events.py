@@ -1,0 +1,82 @@
+"""What a driver can tell a Scaler. Times are seconds since 1970, by the driver's own clock."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from crds.fleetautoscaler import FleetAutoscaler
+from policies.replies import Question, Replies
+from policies.servers import Key
+
+
+@dataclass(slots=True)
+class SpecChanged:
+    """The autoscaler has a new spec, pause or wake request. It is None while its spec is not valid."""
+
+    at: float
+    autoscaler: FleetAutoscaler | None
+    # False if only annotations changed, so that the callouts' replies still stand.
+    new_generation: bool = True
+
+
+@dataclass(slots=True)
+class ServersChanged:
+    """A server of the target has changed."""
+
+    at: float
+
+
+@dataclass(slots=True)
+class DemandSeen:
+    """What a change to a server tells Adaptive policies. The key None stands for whole servers."""
+
+    at: float
+    requests: Mapping[Key | None, int]
+    # The keys in which nothing is free from now on.
+    exhausted: Collection[Key | None]
+    # How long the server took to start, if it has just become Ready.
+    startup_seconds: float | None = None
+
+
+@dataclass(slots=True)
+class Replied:
+    """A round of callouts has ended."""
+
+    at: float
+    replies: Replies
+    question: Question
+
+
+@dataclass(slots=True)
+class EventsMissed:
+    """Changes to the servers have come late or not at all, so the recent past is not known."""
+
+    at: float
+
+
+class Resumed:
+    """The servers can be watched again, after a time in which they could not."""
+
+
+class StepWanted:
+    """Something other than a server has changed that a decision depends on, such as the target."""
+
+
+class TickWanted:
+    """A tick has to be made again, because it failed or another process has led since."""
+
+
+class ScaleDownFailed:
+    """A write failed. The callouts may have changed their minds by the next try."""
+
+
+Event = (
+    SpecChanged
+    | ServersChanged
+    | DemandSeen
+    | Replied
+    | EventsMissed
+    | Resumed
+    | StepWanted
+    | TickWanted
+    | ScaleDownFailed
+)

@@ -1,0 +1,237 @@
+"""The state of one autoscaler, and the two operations on it: `observe` and `step`."""
+
+from collections.abc import Hashable, Sequence
+from math import floor, inf
+from typing import NamedTuple
+
+from crds.conditions import from_timestamp
+from crds.fleetautoscaler import FleetAutoscaler
+from crds.policy import Node
+from policies.decision import Decision
+from policies.demand.learning import Learner
+from policies.engine import run_stages, to_decision
+from policies.history import History
+from policies.recommendation import Recommendation, recommend
+from policies.replies import Failure, Question, Replies
+from policies.rules.adaptive import spare_needed
+from policies.rules.evaluation import adaptive_in, callouts_in
+from policies.scaler import events
+from policies.scaler.ticks import Ticks
+from policies.snapshot import Snapshot
+from policies.stages import Draft, stages_for
+from policies.state.changes import may_need_scale_up
+
+# An older reply can hold or grow a target, but not shrink it.
+REPLY_SECONDS = 10.0
+# A change that calls for no growth is still decided on within this time, so that conditions follow it.
+REFRESH_SECONDS = 5.0
+
+
+class Step(NamedTuple):
+    # None if there was no valid spec or no snapshot.
+    decision: Decision | None
+    # Only a tick may shrink the target. Any step may grow it.
+    tick: bool
+    # The driver should make the callouts, and report them with `Replied`, which brings the tick.
+    callouts_due: bool
+
+
+class Scaler:
+    """Holds everything that an autoscaler remembers: its ticks, history, learned demand and callouts' replies.
+
+    `spread` is a number from 0 to 1 that sets its timing apart from other autoscalers'. Without `on_edges`, a
+    schedule that opens or closes waits for the next tick.
+    """
+
+    def __init__(
+        self, autoscaler: FleetAutoscaler | None, now: float, *, spread: float = 0.0, on_edges: bool = True
+    ) -> None:
+        self._spread, self._on_edges = spread, on_edges
+        self.autoscaler: FleetAutoscaler | None = None
+        self._last_valid: FleetAutoscaler | None = None
+        self.history: History | None = None
+        self.learner = Learner()
+        self.replies: Replies = {}
+        self.last_decision: Decision | None = None
+        self._question: Question | None = None
+        self._replies_expire = 0.0
+        # The callouts have answered, so the tick that asked them can go ahead.
+        self._answered = False
+        # Counts the changes of spec and of replies.
+        self._epoch = 0
+        # When the next step is needed for a change that has been seen, and for time alone.
+        self._step_by = self._timer = inf
+        self._spec_changed(events.SpecChanged(now, autoscaler))
+
+    def observe(self, event: events.Event) -> None:
+        match event:
+            case events.DemandSeen():
+                self.learner.observe(event.at, event.requests, event.exhausted, event.startup_seconds)
+            case events.ServersChanged():
+                if self._step_by == inf:
+                    self._step_by = self._next_second(event.at) if self.keeps_history else event.at + REFRESH_SECONDS
+            case events.SpecChanged():
+                self._spec_changed(event)
+            case events.Replied():
+                self.replies, self._question = event.replies, event.question
+                self._replies_expire, self._answered = event.at + REPLY_SECONDS, True
+                self._epoch += 1
+            case events.EventsMissed():
+                self.learner.forget_silence()
+                if self.history:
+                    self.history.note_gap(event.at)
+            case events.Resumed():
+                self.learner.skip_time()
+            case events.StepWanted():
+                self._timer = -inf
+            case events.TickWanted():
+                self.ticks.due = True
+            case events.ScaleDownFailed():
+                self._replies_expire = 0.0
+
+    @property
+    def wake_at(self) -> float:
+        """When the next step is needed, if nothing more happens."""
+        return -inf if self.ticks.due or self._answered else min(self.ticks.next_at, self._step_by, self._timer)
+
+    def step(self, snapshot: Snapshot | None, now: float) -> Step:
+        """Decides, and remembers the answer. Pass no snapshot while the target can't be read."""
+        if snapshot is None or self.autoscaler is None:
+            self.ticks.advance(now)
+            tick, self.ticks.due, self._answered = self.ticks.due or self._answered, False, False
+            self._step_by = self._timer = inf
+            return Step(None, tick, False)
+        self.prepare(snapshot, now)
+        due = self.take_tick(now)
+        recommendation = self.recommend(snapshot, now)
+        self.last_decision = to_decision(self.resize(recommendation, snapshot.target.replicas, now))
+        return Step(self.last_decision, *self.tick_or_callouts(recommendation, due=due))
+
+    # The parts of a step. The simulator calls them itself, so that it can reuse recommendations and skip the words.
+
+    def prepare(self, snapshot: Snapshot, now: float) -> None:
+        """Starts the history and the learning from the stored status, unless they are under way."""
+        autoscaler = self._valid()
+        if self.history is None:
+            status = autoscaler.status if isinstance(autoscaler.status, dict) else {}
+            last_scaled = from_timestamp(status.get("lastScaleTime"))
+            self.history = History(snapshot.target.replicas, last_scaled=last_scaled, asleep=autoscaler.was_asleep)
+        if self._adaptive or self.learner.keys:
+            self.learner.follow(autoscaler, snapshot, now)
+
+    def take_tick(self, now: float) -> bool:
+        self.ticks.advance(now)
+        due, self.ticks.due = self.ticks.due, False
+        if due and self._adaptive:
+            self.learner.tick(now)
+        return due
+
+    def recommend(self, snapshot: Snapshot, now: float) -> Recommendation:
+        return recommend(self._valid(), snapshot, now, self.replies, self.learner.demands)
+
+    def fingerprint(self) -> Hashable:
+        """Returns a value that is the same for as long as `recommend` gives the same size for the same snapshot."""
+        if not self._adaptive:
+            return self._epoch, self.ticks.next_edge
+        demands = self.learner.demands
+        spares = [spare_needed(each, demands[each.key or ""]) for each in self._adaptive]
+        return self._epoch, self.ticks.next_edge, *spares
+
+    def resize(self, recommendation: Recommendation, current: int, now: float) -> Draft:
+        """Takes a recommendation through the stages, and remembers the result."""
+        autoscaler, history, seen_at = self.autoscaler, self.history, self._step_by
+        assert autoscaler is not None
+        assert history is not None
+        self._step_by = self._timer = inf
+        if not self.keeps_history:
+            return run_stages(self._stages, autoscaler, recommendation, current, now, history)
+        history.note_size(current, now)
+        draft = run_stages(self._stages, autoscaler, recommendation, current, now, history)
+        # A change is dated to the end of its second, so it makes no difference how promptly a driver steps.
+        noted_at = now if seen_at == inf else max(now, seen_at)
+        history.note(draft.recommended, autoscaler.spec.behavior, noted_at, in_use=recommendation.in_use)
+        if draft.recommended is not None and draft.size < draft.recommended:
+            self._timer = self._next_second(now)  # Growth that is held back must not wait for a tick.
+        elif autoscaler.spec.scale_to_zero and history.idle_since is not None and not draft.asleep:
+            self._timer = max(history.idle_since + autoscaler.spec.scale_to_zero.idle_seconds, self._next_second(now))
+        return draft
+
+    def tick_or_callouts(self, recommendation: Recommendation, *, due: bool) -> tuple[bool, bool]:
+        """Returns whether this step is a tick, and whether callouts are due. A tick with callouts waits for them."""
+        answered, self._answered = self._answered, False
+        if not self.calls_out:
+            return due, False
+        return answered and not recommendation.unanswered, due or bool(recommendation.unanswered)
+
+    # Questions that leave the history as it is.
+
+    def preview(self, snapshot: Snapshot, now: float, *, at_least: int = 0) -> Decision:
+        """Returns what a step would decide. A scale-down stops at `at_least`."""
+        self.prepare(snapshot, now)
+        recommendation, current = self.recommend(snapshot, now), snapshot.target.replicas
+        return to_decision(
+            run_stages(self._stages, self._valid(), recommendation, current, now, self.history, at_least)
+        )
+
+    def unanswered(self, snapshot: Snapshot, now: float, replies: Replies) -> Sequence[Node]:
+        """Returns the callouts that a round still has to make, once it has these replies."""
+        return recommend(self._valid(), snapshot, now, replies, self.learner.demands).unanswered
+
+    def may_need_scale_up(self, size: int, snapshot: Snapshot, now: float) -> bool:
+        """Tells cheaply whether a step could ask for more than `size`. False is certain, and True is not."""
+        if self.autoscaler is None or self.history is None:
+            return True
+        self.prepare(snapshot, now)
+        return may_need_scale_up(size, self.autoscaler.spec, snapshot, now, self.replies, self.learner.demands)
+
+    def reply_margin(self, live: Snapshot, now: float) -> int | None:
+        """Returns how many servers a scale-down must keep beyond the replies, for demand that came after them.
+
+        Returns None if the replies can't shrink the target at all: they are old, or answer a cache that was wrong.
+        """
+        question = self._question
+        if question is None:
+            return 0
+        if now >= self._replies_expire:
+            return None
+        # Prometheus is told nothing about the servers.
+        told = (node.path for node in callouts_in(self._valid().spec.policy) if node.policy.type != "Prometheus")
+        if all(path not in self.replies or isinstance(self.replies[path], Failure) for path in told):
+            return 0
+        if not question.live and question.status != Question.about(live).status:
+            return None
+        return question.rise(live)
+
+    @property
+    def shrinks_by_history(self) -> bool:
+        """Whether a scale-down rests on what was seen over time, which no live read can confirm."""
+        spec = self._valid().spec
+        rules = spec.behavior.scale_down if spec.behavior else None
+        return bool((rules and rules.stabilization_window_seconds) or spec.scale_to_zero or self._adaptive)
+
+    def _spec_changed(self, event: events.SpecChanged) -> None:
+        old, new = self._last_valid, event.autoscaler
+        self.autoscaler, self._last_valid = new, new or old
+        self.ticks = Ticks(new, event.at, self._spread, on_edges=self._on_edges)
+        self._stages = stages_for(new) if new else []
+        self._adaptive = adaptive_in(new.spec.policy) if new else []
+        self.calls_out = bool(new and callouts_in(new.spec.policy))
+        self.keeps_history = bool(new and (new.spec.behavior or new.spec.scale_to_zero))
+        self._answered = False
+        self._epoch += 1
+        if event.new_generation:
+            self.replies, self._question = {}, None
+        if old and new and old.target != new.target:
+            self.history, self.learner = None, Learner()
+        elif old and not (old.spec.behavior or old.spec.scale_to_zero):
+            self.history = None  # It has not been kept up to date.
+        elif old and new and self.history and old.wake_request != new.wake_request:
+            self.history.wake()
+
+    def _valid(self) -> FleetAutoscaler:
+        assert self.autoscaler is not None
+        return self.autoscaler
+
+    def _next_second(self, now: float) -> float:
+        """Each autoscaler's seconds begin at its own `spread`, so that they don't all step at one moment."""
+        return floor(now - self._spread + 1e-6) + 1 + self._spread

@@ -1,0 +1,42 @@
+"""When an autoscaler ticks: at once, then once in each sync period, and whenever a schedule opens or closes."""
+
+from math import inf
+
+from crds.fleetautoscaler import DEFAULT_SYNC_SECONDS, FleetAutoscaler
+from policies.rules.evaluation import next_change
+
+
+class Ticks:
+    """A tick stays `due` until it is taken, so one that falls in an outage is not lost.
+
+    `spread`, from 0 to 1, brings the ticks forward by that share of a period, half in each of the first two. So
+    autoscalers that start together don't go on ticking together.
+    """
+
+    def __init__(self, autoscaler: FleetAutoscaler | None, now: float, spread: float, *, on_edges: bool) -> None:
+        self.due = True
+        self._policy = autoscaler.spec.policy if autoscaler else None
+        self._period = autoscaler.sync_seconds if autoscaler else DEFAULT_SYNC_SECONDS
+        self._on_edges = on_edges
+        self._head_start = self._period * spread / 2
+        self._next_sync = now + self._period - self._head_start
+        self._plan(now)
+
+    def advance(self, now: float) -> None:
+        """Makes a tick due if its time has come, or the clock has been set back."""
+        if self._last <= now < self._next_change:
+            return
+        if now >= self._next_sync:
+            self._next_sync += self._period * (1 + (now - self._next_sync) // self._period) - self._head_start
+            self._head_start, self.due = 0.0, True
+        elif now < self._last:
+            self._next_sync, self.due = now + self._period, True
+        self.due = self.due or self._on_edges
+        self._plan(now)
+
+    def _plan(self, now: float) -> None:
+        self._last = now
+        # Until then, the same schedules apply.
+        self.next_edge = (next_change(self._policy, now) if self._policy else None) or inf
+        self._next_change = min(self._next_sync, self.next_edge)
+        self.next_at = self._next_change if self._on_edges else self._next_sync

@@ -1,0 +1,107 @@
+"""The stages that turn a policy's recommendation into a size. Each takes the draft, and may change it with a reason.
+
+To add a rule that applies to an autoscaler as a whole, write a stage and list it in `STAGES`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from crds.fleetautoscaler import FleetAutoscaler, FleetAutoscalerSpec
+from policies.behavior import apply_behavior
+from policies.history import History
+from policies.recommendation import Recommendation
+from policies.rules.buffer import clamp
+
+
+@dataclass(slots=True)
+class Draft:
+    """A decision on its way through the stages."""
+
+    autoscaler: FleetAutoscaler
+    recommendation: Recommendation
+    current: int
+    now: float
+    history: History | None
+    # A scale-down stops here, because the caller has seen the target busier than the snapshot shows.
+    at_least: int
+    size: int
+    reasons: list[str]
+    # The policy's answer within the autoscaler's own limits.
+    bounded: int
+    # The answer that the windows of `behavior` look back on. None if the policy gave none.
+    recommended: int | None = None
+    asleep: bool = False
+
+
+Stage = Callable[[Draft], None]
+
+
+def bounds(draft: Draft) -> None:
+    spec = draft.autoscaler.spec
+    draft.size, reasons = clamp(draft.size, spec.min_replicas, spec.max_replicas, prefix="spec.")
+    draft.bounded = draft.size
+    draft.reasons += reasons
+
+
+def scale_to_zero(draft: Draft) -> None:
+    settings, history = draft.autoscaler.spec.scale_to_zero, draft.history
+    if settings is None or draft.recommendation.in_use:
+        return
+    seconds = settings.idle_seconds
+    if history and history.idle_since is not None and draft.now >= history.idle_since + seconds:
+        draft.size, draft.asleep = 0, True
+        draft.reasons.append(f"Nothing has been in use for {seconds} s, so scaleToZero makes that 0.")
+    else:
+        draft.reasons.append(f"Nothing is in use; after {seconds} s of that, scaleToZero makes it 0.")
+
+
+def hold_on_fault(draft: Draft) -> None:
+    """Keeps the size while part of the policy has no answer. What is left then is the recommended size."""
+    if (fault := draft.recommendation.fault) and draft.size < draft.current:
+        draft.size = draft.current
+        draft.reasons.append(f"Held at {draft.current}, because {fault}.")
+    draft.recommended = draft.size
+
+
+def stabilize(draft: Draft) -> None:
+    """Applies the windows and rate limits of `behavior`. The autoscaler's own limits outrank those."""
+    spec = draft.autoscaler.spec
+    size, limits = apply_behavior(spec.behavior, draft.size, draft.current, draft.history, draft.now)
+    draft.size, clamped = clamp(size, spec.min_replicas, spec.max_replicas, prefix="spec.")
+    draft.reasons += limits + clamped
+
+
+def safety(draft: Draft) -> None:
+    """Stops short of any size at which the platform would harm a server in use."""
+    strategy, most = draft.recommendation.strategy, draft.autoscaler.spec.max_replicas
+    draft.size, reasons = strategy.safe_size(draft.size, most)
+    if draft.at_least and draft.size < (floor := min(draft.at_least, draft.current)):
+        draft.size, reasons = strategy.safe_size(floor, most)
+        reasons.insert(0, f"Held at {floor}: its servers changed while this was decided.")
+    draft.reasons += reasons
+
+
+def pause(draft: Draft) -> None:
+    direction = "scale-up" if draft.size > draft.current else "scale-down"
+    if draft.size != draft.current and direction in draft.autoscaler.paused_directions:
+        draft.reasons.append(f"It would go to {draft.size}, but {direction} is paused.")
+        draft.size = draft.current
+
+
+def _has_bounds(spec: FleetAutoscalerSpec) -> bool:
+    return spec.min_replicas is not None or spec.max_replicas is not None
+
+
+# In order, each with a test of whether an autoscaler needs it.
+STAGES: tuple[tuple[Stage, Callable[[FleetAutoscaler], object]], ...] = (
+    (bounds, lambda each: _has_bounds(each.spec)),
+    (scale_to_zero, lambda each: each.spec.scale_to_zero),
+    (hold_on_fault, lambda _: True),
+    (stabilize, lambda each: each.spec.behavior or _has_bounds(each.spec)),
+    (safety, lambda _: True),
+    (pause, lambda each: each.paused_directions),
+)
+
+
+def stages_for(autoscaler: FleetAutoscaler) -> list[Stage]:
+    return [stage for stage, is_needed in STAGES if is_needed(autoscaler)]
