@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -30,27 +31,79 @@ def _text(help: str, metavar: str = "TEXT") -> Any:
     return typer.Option(help=help, metavar=metavar)
 
 
-TraceFile = Annotated[str | None, _text("A CSV of times and players.", "FILE")]
-Prometheus = Annotated[str | None, _text("Fetch the trace from here. A token goes in $PROMETHEUS_TOKEN.", "URL")]
-PrometheusHeaders = Annotated[
-    list[str] | None,
-    _text("Send this header. Repeatable. Secret ones go in $PROMETHEUS_HEADERS, one a line.", "'NAME: VALUE'"),
-]
-Query = Annotated[str | None, _text("Its query. Default: Agones's count of the target's Allocated servers.", "PROMQL")]
-Last = Annotated[str | None, _text("Only the end of the trace, as in 3d. From Prometheus, by default 7d.", "DURATION")]
-PeakServers = Annotated[int | None, typer.Option(min=1, max=10**6, help="Scale the trace to this many servers in use.")]
-PlayersPerServer = Annotated[int | None, typer.Option(min=1, max=10**6, help="Or divide it by this.")]
-Match = Annotated[str, _text("How long a match lasts, on average.", "DURATION")]
-Startup = Annotated[str, _text("How long a server takes to become Ready.", "DURATION")]
-Seed = Annotated[int, typer.Option(help="The same seed gives the same requests.")]
-ServersPerNode = Annotated[int, typer.Option(min=1, help="How many servers a node holds.")]
-Price = Annotated[float | None, typer.Option(min=0, max=1e9, help="The price of a server-hour.")]
-NodePrice = Annotated[float | None, typer.Option(min=0, max=1e9, help="The price of a node-hour.")]
-TimeColumn = Annotated[str | None, _text("The CSV's column of times, by name or number.")]
-ValueColumn = Annotated[str | None, _text("The CSV's column of players, by name or number.")]
-Dates = Annotated[DateOrder | None, typer.Option("--date-order", help="Whether the day or the month comes first.")]
-Decimal = Annotated[str | None, _text("The CSV's decimal mark: . or ,")]
-Timezone = Annotated[str | None, _text("The zone of times that have no offset. Default: UTC.")]
+@dataclass(frozen=True)
+class ScenarioOptions:
+    """Holds the options that say how to turn a trace into requests, and what servers are like."""
+
+    last: Annotated[
+        str | None, _text("Only the end of the trace, as in 3d. From Prometheus, by default 7d.", "DURATION")
+    ] = None
+    peak_servers: Annotated[
+        int | None, typer.Option(min=1, max=10**6, help="Scale the trace to this many servers in use.")
+    ] = None
+    players_per_server: Annotated[int | None, typer.Option(min=1, max=10**6, help="Or divide it by this.")] = None
+    match: Annotated[str, _text("How long a match lasts, on average.", "DURATION")] = "20m"
+    startup: Annotated[str, _text("How long a server takes to become Ready.", "DURATION")] = "60s"
+    seed: Annotated[int, typer.Option(help="The same seed gives the same requests.")] = 0
+    servers_per_node: Annotated[int, typer.Option(min=1, help="How many servers a node holds.")] = 16
+    price: Annotated[float | None, typer.Option(min=0, max=1e9, help="The price of a server-hour.")] = None
+    node_price: Annotated[float | None, typer.Option(min=0, max=1e9, help="The price of a node-hour.")] = None
+
+    def scenario(self) -> "Scenario":
+        """Return the scenario that the options describe. Raises InputError for a duration that can't be read."""
+        from autoscaler.simulation.replay import SimulationConfig
+        from autoscaler.simulation.simulate import Scenario
+
+        return Scenario(
+            last_seconds=seconds("--last", self.last) if self.last else None,
+            peak_servers=self.peak_servers,
+            players_per_server=self.players_per_server,
+            match_seconds=seconds("--match", self.match),
+            seed=self.seed,
+            config=SimulationConfig(seconds("--startup", self.startup, least=0), self.servers_per_node),
+            server_hour_price=self.price,
+            node_hour_price=self.node_price,
+        )
+
+
+@dataclass(frozen=True)
+class TraceOptions:
+    """Holds the options that say where the trace comes from, and how to read it."""
+
+    trace: Annotated[str | None, _text("A CSV of times and players.", "FILE")] = None
+    time_column: Annotated[str | None, _text("The CSV's column of times, by name or number.")] = None
+    value_column: Annotated[str | None, _text("The CSV's column of players, by name or number.")] = None
+    date_order: Annotated[DateOrder | None, typer.Option(help="Whether the day or the month comes first.")] = None
+    decimal: Annotated[str | None, _text("The CSV's decimal mark: . or ,")] = None
+    timezone: Annotated[str | None, _text("The zone of times that have no offset. Default: UTC.")] = None
+    prometheus: Annotated[str | None, _text("Fetch the trace from here. A token goes in $PROMETHEUS_TOKEN.", "URL")] = (
+        None
+    )
+    query: Annotated[
+        str | None, _text("Its query. Default: Agones's count of the target's Allocated servers.", "PROMQL")
+    ] = None
+    prometheus_header: Annotated[
+        list[str] | None,
+        _text("Send this header. Repeatable. Secret ones go in $PROMETHEUS_HEADERS, one a line.", "'NAME: VALUE'"),
+    ] = None
+
+    def read(self, inventory: Inventory, name: str | None, last_seconds: float | None) -> "Trace":
+        """Read the CSV, or query Prometheus about the target of the autoscaler `name`. Raises InputError."""
+        from autoscaler.traces.csv_trace import CsvOptions, read_csv
+        from autoscaler.traces.trace import TraceError
+
+        if self.trace and self.prometheus_header and not self.prometheus:
+            raise InputError("--prometheus-header needs --prometheus")
+        try:
+            if self.trace and not self.prometheus:
+                options = CsvOptions(self.time_column, self.value_column, self.date_order, self.decimal, self.timezone)
+                return read_csv(self.trace, options)
+            if self.prometheus and not self.trace:
+                query = self.query or _default_query(inventory, name)
+                return _fetch(self.prometheus, query, self.prometheus_header or [], last_seconds or _PROMETHEUS_SECONDS)
+        except TraceError as error:
+            raise InputError(str(error)) from None
+        raise InputError("give one of --trace FILE and --prometheus URL")
 
 
 def seconds(flag: str, text: str, least: float = 1) -> float:
@@ -65,53 +118,22 @@ def seconds(flag: str, text: str, least: float = 1) -> float:
     return total
 
 
-def scenario_from(given: dict[str, Any]) -> "Scenario":
-    """`given` holds the command's parameters by name."""
-    from autoscaler.simulation.replay import SimulationConfig
-    from autoscaler.simulation.simulate import Scenario
+def _default_query(inventory: Inventory, name: str | None) -> str:
+    from autoscaler.traces.prometheus_trace import default_query
 
-    return Scenario(
-        last_seconds=seconds("--last", given["last"]) if given["last"] else None,
-        peak_servers=given["peak_servers"],
-        players_per_server=given["players_per_server"],
-        match_seconds=seconds("--match", given["match"]),
-        seed=given["seed"],
-        config=SimulationConfig(seconds("--startup", given["startup"], least=0), given["servers_per_node"]),
-        server_hour_price=given["price"],
-        node_hour_price=given["node_price"],
-    )
-
-
-def trace_from(given: dict[str, Any], inventory: Inventory, last_seconds: float | None) -> "Trace":
-    from autoscaler.traces.csv_trace import CsvOptions, read_csv
-    from autoscaler.traces.trace import TraceError
-
-    if bool(given["trace"]) == bool(given["prometheus"]):
-        raise InputError("give one of --trace FILE and --prometheus URL")
-    if given["trace"] and given.get("prometheus_header"):
-        raise InputError("--prometheus-header needs --prometheus")
-    try:
-        if given["trace"]:
-            names = ("time_column", "value_column", "date_order", "decimal", "timezone")
-            return read_csv(given["trace"], CsvOptions(**{name: given[name] for name in names}))
-        return _fetch(given, inventory, last_seconds or _PROMETHEUS_SECONDS)
-    except TraceError as error:
-        raise InputError(str(error)) from None
-
-
-def _fetch(given: dict[str, Any], inventory: Inventory, last_seconds: float) -> "Trace":
-    from autoscaler.traces.prometheus_trace import default_query, fetch_trace
-
-    chosen = inventory.select(inventory.autoscalers, given["name"], "FleetAutoscaler")
+    chosen = inventory.select(inventory.autoscalers, name, "FleetAutoscaler")
     fleets = {(each.model.target.namespace, each.model.target.name) for each in chosen if each.model}
-    if not given["query"] and len(fleets) != 1:
+    if len(fleets) != 1:
         raise InputError(f"the autoscalers have {len(fleets)} targets; pick one by NAME, or give --query")
-    query, now = given["query"] or default_query(*fleets.pop()), time.time()
-    step, token = max(1, min(60, int(last_seconds / 10))), os.environ.get("PROMETHEUS_TOKEN")
-    headers = _headers(given.get("prometheus_header") or [])
-    return fetch_trace(
-        given["prometheus"], query, start=now - last_seconds, end=now, step=step, token=token, headers=headers
-    )
+    return default_query(*fleets.pop())
+
+
+def _fetch(url: str, query: str, header_flags: list[str], last_seconds: float) -> "Trace":
+    from autoscaler.traces.prometheus_trace import fetch_trace
+
+    now, step = time.time(), max(1, min(60, int(last_seconds / 10)))
+    token, headers = os.environ.get("PROMETHEUS_TOKEN"), _headers(header_flags)
+    return fetch_trace(url, query, start=now - last_seconds, end=now, step=step, token=token, headers=headers)
 
 
 def _headers(flags: list[str]) -> dict[str, str]:
