@@ -6,7 +6,7 @@ import os
 import platform
 from pathlib import Path
 
-from benchmarks import cost, fill, operation, reaction, scale, simulation, what_if
+from benchmarks import cost, fairness, fill, operation, reaction, scale, simulation, what_if
 from benchmarks.peer.agones import real_agones
 
 
@@ -20,6 +20,7 @@ ALONE = {
     "simulate": simulation.speed,
     "adaptive": simulation.savings,
     "scale": scale.measure,
+    "fairness": lambda: fairness.measure(fairness.Options.from_arguments(arguments)),
     "failover": operation.failover,
     "soak": operation.soak,
 }
@@ -27,7 +28,9 @@ BESIDE_AGONES = {"reaction": _reaction, "fill": fill.measure, "cost": cost.measu
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
 parser.add_argument("names", nargs="*", help=f"any of {', '.join(ALONE | BESIDE_AGONES)}; default: all")
-names = parser.parse_args().names or [*ALONE, *BESIDE_AGONES]
+fairness.add_options(parser)
+arguments = parser.parse_args()
+names = arguments.names or [*ALONE, *BESIDE_AGONES]
 if unknown := set(names) - {*ALONE, *BESIDE_AGONES}:
     parser.error(f"no benchmark named {', '.join(sorted(unknown))}")
 

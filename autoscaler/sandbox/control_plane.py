@@ -82,7 +82,8 @@ class ControlPlane:
             "initial-advertise-peer-urls": peers,
             "initial-cluster": f"default={peers}",
         }
-        await self._start("etcd", flags).wait_until(lambda: answers(f"{clients}/health"))
+        self.etcd = self._start("etcd", flags)
+        await self.etcd.wait_until(lambda: answers(f"{clients}/health"))
 
     async def start_api_server(self) -> None:
         flags = {
