@@ -15,7 +15,7 @@ ISOLATED := $(if $(AGONES)$(CARRIER)$(KRUISE),$(BIN)/python -m benchmarks.peer.i
 # Each has an API server of its own. The tests mostly wait, so more than one for each core pays.
 JOBS ?= 3
 
-.PHONY: demo test test-agones chaos lint generate bench
+.PHONY: demo test test-fast test-agones chaos lint generate bench
 
 demo: .venv/sandbox.installed
 	@$(BIN)/fleetscale demo $(addprefix --agones-crds ,$(AGONES_CRDS))
@@ -28,6 +28,9 @@ else
 	AGONES= $(BIN)/pytest --numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder -m "not alone"
 	AGONES= $(BIN)/pytest -m alone
 endif
+
+test-fast: .venv/dev.installed
+	$(BIN)/pytest --fast --numprocesses $(JOBS) --dist worksteal -r fE $(ARGS)
 
 test-agones: .venv/dev.installed
 	@test -n "$(AGONES)" || { echo "Name the folder with Agones's binaries: make test-agones AGONES=..."; exit 2; }

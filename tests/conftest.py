@@ -21,6 +21,8 @@ from webhooks.callouts import Caller
 from webhooks.hosts import HostRules
 from webhooks.http import Http
 
+pytest_plugins = ["tests.support.fast"]
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=200, suppress_health_check=list(HealthCheck)
 )
