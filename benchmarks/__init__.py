@@ -1,1 +1,1 @@
-"""Measurements. `make bench` runs them; docs/performance.md has the results."""
+"""Measures fleetscale's speed and cost. `make bench` runs the benchmarks, and docs/performance.md has the results."""

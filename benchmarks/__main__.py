@@ -1,4 +1,4 @@
-"""Runs the benchmarks. Those beside Agones need its binaries."""
+"""Runs the benchmarks. Those that compare with Agones need its binaries."""
 
 import argparse
 import asyncio

@@ -1,4 +1,4 @@
-"""What a busy fleet costs our controller and Agones's, on the same API server and under the same load."""
+"""Measures what a busy fleet costs our controller and Agones's, on the same API server and under the same load."""
 
 import asyncio
 import random
@@ -17,7 +17,7 @@ from tests.support.cluster import eventually, follow, new_space
 from tests.support.manifests import AGONES_KIND, autoscaler, counter, fleet, game_set, set_autoscaler
 
 SERVERS, ALLOCATED, UPDATES_A_SECOND, SECONDS = 2000, 1600, 30, 60
-# Its minimum is the size, so every update has to be judged, and none resizes the fleet.
+# The minimum equals the fleet's capacity, so every update has to be evaluated, and none resizes the fleet.
 POLICY = counter("10%", minCapacity=SERVERS * 10, maxCapacity=SERVERS * 20)
 
 
@@ -56,7 +56,7 @@ async def _filled(space, target):
 
 
 async def _report(label, process, players, each_half_minute=None):
-    """After 20 s in which the work of setting up dies down."""
+    """Print a process's CPU time for each update and its memory, after 20 s for the work of setting up to end."""
     await asyncio.sleep(20)
     cpu, updates, memory = cpu_seconds(process), players.updates, 0
     for second in range(SECONDS):

@@ -1,4 +1,4 @@
-"""How long it takes to get from no servers to a thousand Ready ones."""
+"""Measures how long it takes to get from no servers to a thousand Ready ones."""
 
 import asyncio
 import time
@@ -37,7 +37,7 @@ async def _fill(agones, manifest):
 
 
 async def measure(binaries, crds):
-    """Each attempt has a new sandbox, so that none pays for another's objects. fleetscale runs during all."""
+    """Fill a Fleet and a set twice each, with fleetscale running. A new sandbox for each attempt keeps them apart."""
     times = {fleet: [], game_set: []}
     for manifest in (fleet, game_set, game_set, fleet):
         async with real_agones(binaries, crds, nodes=20, pods_per_node=60) as agones:

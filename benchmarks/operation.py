@@ -1,4 +1,4 @@
-"""Failover and a soak, on a real API server with the stand-in for Agones."""
+"""Measures failover and a long run, on a real API server with the stand-in for Agones."""
 
 import asyncio
 import random
@@ -47,7 +47,7 @@ async def _cluster():
 
 
 async def failover():
-    """From the signal to the leader, to the standby's first write of replicas."""
+    """Measure the time from signalling the leader to the standby's first write of replicas."""
     random.seed(1)
     times = {signal.SIGTERM: [], signal.SIGKILL: []}
     async with _cluster() as (plane, space), AsyncExitStack() as stack:
@@ -62,7 +62,7 @@ async def failover():
         await eventually(space.replicas, size)
         for number in [*times] * 5:
             standby = await start()
-            await asyncio.sleep(3 * random.random())  # Any moment between two renewals.
+            await asyncio.sleep(3 * random.random())  # Signal at a random moment between two renewals of the Lease.
             started = time.monotonic()
             await asyncio.to_thread(leader.stop, number)
             await space.patch(scaler, {"spec": {"policy": buffer(size := size + 1)}})
@@ -75,7 +75,7 @@ async def failover():
 
 
 async def _churn(space):
-    """Matches start, fill and end. Now and then an autoscaler comes and goes, or the set is released."""
+    """Start, fill and end matches for ever. Now and then, add and delete an autoscaler, or start a release."""
     chance = random.Random(1)
     for step in count(1):
         ready, playing = sorted(await space.names("Ready")), sorted(await space.names("Allocated"))
@@ -119,7 +119,7 @@ async def soak():
                 print(f"  minute {minute:2}: {usage}, {events:,.0f} events")
         await asyncio.sleep(15)
         controller.stop()
-        # A new process behind a proxy, which sees every request that it makes.
+        # Start a new process behind a proxy, which records every request that it makes.
         async with running_controller(proxy.kubeconfig, plane.folder / "log", "--leader-elect"):
             await asyncio.sleep(65)
         leases = sum("/leases" in path for _, path in proxy.writes)

@@ -1,4 +1,4 @@
-"""How long a fleet takes to be asked for one more server, after one is allocated."""
+"""Measures how long a fleet takes to be asked for one more server, after one is allocated."""
 
 import asyncio
 import random
@@ -16,7 +16,7 @@ CONTENDERS = ("Agones, 1 s sync", "fleetscale", "bare watch-and-patch loop")
 
 
 async def bare_loop(space):
-    """The floor: the least that any controller must do."""
+    """Raise replicas on each allocation and do nothing else. No controller can react faster than this."""
     allocated, arrivals = set(), asyncio.Queue()
     watch = follow(space.client, GAMESERVERS, space.name, arrivals.put_nowait)
     try:
@@ -30,7 +30,7 @@ async def bare_loop(space):
 
 
 async def one_reaction(space, allocated):
-    """From sending the write that allocates, to seeing the new size on a watch."""
+    """Return the time from sending the write that allocates a server to seeing the new size on a watch."""
     await eventually(space.states, {"Ready": BUFFER} | ({"Allocated": allocated} if allocated else {}))
     name, risen = min(await space.names("Ready")), asyncio.get_running_loop().create_future()
 
@@ -62,7 +62,7 @@ async def measure(agones, samples):
         await bare.create(fleet(BUFFER))
         loop = asyncio.create_task(bare_loop(bare))
         times = {name: [] for name in CONTENDERS}
-        for allocated in range(samples):  # In turn, so that each meets the same noise.
+        for allocated in range(samples):  # They take turns, so that each meets the same noise.
             for name, space in zip(CONTENDERS, (theirs, ours, bare), strict=True):
                 times[name].append(await one_reaction(space, allocated))
         loop.cancel()

@@ -1,4 +1,4 @@
-"""A STAND-IN for the API server at a size that a real one would take too long to fill: it replays prepared bytes.
+"""This STAND-IN for the API server replays prepared bytes, at a size that a real one would take too long to fill.
 
 `python -m benchmarks.replay_stand_in PORT FLEETS`. Each fleet has 100 servers. POST /replay starts the events.
 """
@@ -48,7 +48,7 @@ class Replay:
         return encode(self._stamped(body | {"spec": {"template": POD}}))
 
     def _event(self):
-        """Each changes its server. One in ten is a match that starts or ends, and the rest are players."""
+        """Return a watch event that changes one server. One in ten starts or ends a match; the rest are players."""
         index, flip = self._chance.randrange(len(self._states)), self._chance.random() < 0.1
         wanted = self._chance.choice(["Ready", "Allocated"]) if flip else "Allocated"
         for _ in range(1000):
@@ -63,7 +63,7 @@ class Replay:
         return b'{"type":"MODIFIED","object":%s}\n' % self._servers[index]
 
     async def _replay(self, request):
-        """At `rate` a second, or with 0 as fast as they are read. They are made first, so that this costs no time."""
+        """Send events at `rate` a second, or with 0 as fast as they are read. They are built before timing starts."""
         events, rate = [self._event() for _ in range(int(request.query["events"]))], int(request.query["rate"])
         stream, started, step = self._streams["agones.dev/v1", "gameservers"], time.monotonic(), 10
         for sent in range(0, len(events), step):

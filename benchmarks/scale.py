@@ -1,4 +1,4 @@
-"""The real controller process, on one core, against a replayed stream of tens of thousands of servers."""
+"""Measures the real controller, on one core, against a replayed stream of tens of thousands of servers."""
 
 import asyncio
 import json
@@ -20,7 +20,10 @@ EVENTS = 100_000
 
 
 async def _replay(session, controller, rate):
-    """Events a second, and microseconds of CPU for each. The scrapes that ask whether it is done count too."""
+    """Replay events, and return how many were handled a second and the microseconds of CPU for each.
+
+    The CPU time includes the scrapes that check whether the controller is done.
+    """
 
     def handled():
         return metric(controller, "fleetscale_watch_events_total", resource="gameservers.agones.dev")

@@ -1,4 +1,4 @@
-"""The simulator's speed, and Adaptive beside Agones's buffers on real player counts."""
+"""Measures the simulator's speed, and compares Adaptive with Agones's buffers on real player counts."""
 
 import os
 import time

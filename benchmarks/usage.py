@@ -1,4 +1,4 @@
-"""What a process uses, and what our controller says of itself."""
+"""Reads a process's CPU time, memory and sockets, and our controller's metrics."""
 
 import aiohttp
 import psutil
@@ -24,7 +24,7 @@ async def scrape(controller):
 
 
 async def metric(controller, name, **labels):
-    """The sum of the series that have these labels."""
+    """Return the sum of the metric's series that have these labels."""
     lines = "\n".join(line for line in (await scrape(controller)).splitlines() if line.startswith(name))
     samples = (sample for family in text_string_to_metric_families(lines + "\n") for sample in family.samples)
     return sum(each.value for each in samples if each.name == name and labels.items() <= each.labels.items())

@@ -1,4 +1,4 @@
-"""How long the what-if command takes, from starting the process to its exit."""
+"""Measures how long the what-if command takes, from starting the process to its exit."""
 
 import compileall
 import json
@@ -30,7 +30,7 @@ POD = {
 
 
 def dump(fleets):
-    """As `kubectl get -o json` prints it. Four servers in five are Allocated."""
+    """Return a cluster's objects as `kubectl get -o json` prints them. Four servers in five are Allocated."""
     items = []
     for number in range(fleets):
         name = f"fleet-{number}"
@@ -63,12 +63,12 @@ def _time(label, path, runs):
 
 def measure():
     print("what-if")
-    for package in ("autoscaler", "crds", "policies"):  # As pip does when it installs them.
+    for package in ("autoscaler", "crds", "policies"):  # pip also compiles them on install.
         compileall.compile_dir(EXAMPLE.parents[1] / package, quiet=1)
     _time("examples/lobby", EXAMPLE, 11)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "dump.json"
         for fleets in (1, 500):
             path.write_text(dump(fleets))
-            os.sync()  # Or writing it back would compete with what is measured.
+            os.sync()  # Flush now, or the disk write would compete with what is measured.
             _time(f"{SERVERS:,} servers in {counted(fleets, 'fleet')}, {path.stat().st_size / 1e6:.0f} MB", path, 5)

@@ -13,7 +13,7 @@ CHART = ROOT / "deploy/helm/fleetscale"
 
 
 async def helm(*arguments: str | Path, values: dict[str, Any] | None = None) -> str:
-    """Raises CalledProcessError, with helm's complaint as its `stderr`."""
+    """Run helm and return its output. Raises CalledProcessError, with helm's message as its `stderr`."""
     command = [await install(HELM) / "helm", *arguments, "--values", "-"]
     done = await asyncio.to_thread(
         subprocess.run, command, input=json.dumps(values or {}), capture_output=True, text=True, check=True
@@ -22,7 +22,7 @@ async def helm(*arguments: str | Path, values: dict[str, Any] | None = None) -> 
 
 
 async def render(namespace: str, values: dict[str, Any] | None = None) -> str:
-    """Everything but the CRDs."""
+    """Return the chart's manifests for these values, without the CRDs."""
     return await helm(
         "template", "fleetscale", CHART, "--namespace", namespace, "--kube-version", "1.34.0", values=values
     )

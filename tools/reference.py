@@ -1,4 +1,4 @@
-"""The manual's references to fields, commands and metrics."""
+"""Generates the manual's reference pages for fields, commands and metrics."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -29,7 +29,7 @@ def _type(schema: Schema) -> str:
 
 
 def _fields(schema: Schema, path: str, seen: dict[bytes, str]) -> Iterator[list[str]]:
-    """A block that has been listed before, as every nested policy has, is only pointed to."""
+    """Yield a table row for each field. A block that was listed before, like a nested policy, is only referred to."""
     for name, field in schema.get("properties", {}).items():
         here, inner = f"{path}.{name}".lstrip("."), field.get("items") or field.get("additionalProperties") or field
         default = "required" if name in schema.get("required", ()) else ""

@@ -1,1 +1,1 @@
-"""The `fleetscale` command. Anything slow to import is imported by the command that needs it."""
+"""Implements the `fleetscale` command. Anything slow to import is imported by the command that needs it."""

@@ -1,11 +1,11 @@
-"""The commands, put together."""
+"""Puts the commands together into one Typer application."""
 
 from importlib import import_module
 from typing import Annotated
 
 import typer
 
-# Each command's module. Its function has the command's name, or for a group it is called `app`.
+# Maps each command to its module. There it is a function of the same name or, for a group, the variable `app`.
 _MODULES = {
     "what-if": "dry_run",
     "order": "dry_run",
@@ -35,7 +35,7 @@ def _options(
 
 
 def make_app(wanted: str | None = None) -> typer.Typer:
-    """With only the `wanted` command, if that is one: loading the others would slow every start."""
+    """Build the application. If `wanted` names a command, load only that one, since each slows the start."""
     app = typer.Typer(
         help="A Kubernetes autoscaler for game-server fleets that says what it will do, and why.",
         callback=_options,

@@ -1,4 +1,4 @@
-"""`fleetscale crds`."""
+"""Implements `fleetscale crds`."""
 
 import typer
 

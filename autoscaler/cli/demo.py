@@ -1,4 +1,4 @@
-"""`fleetscale demo`."""
+"""Implements `fleetscale demo`."""
 
 from importlib.util import find_spec
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The commands that only read: what-if, order and validate."""
+"""Implements the commands that only read: what-if, order and validate."""
 
 import gc
 import sys
@@ -110,8 +110,8 @@ def load(files: list[str] | None, namespace: str | None, kubeconfig: str | None,
 
 @contextmanager
 def reading(output: Format, failure: Callable[[list[Problem]], object]) -> Iterator[None]:
-    """Exit with 2 on an InputError. A program that asked for JSON still gets some."""
-    # A large dump is millions of small objects with no cycles, which the collector would walk again and again.
+    """Report an InputError from the block, and exit with 2. For JSON output, also print `failure(problems)`."""
+    # Pause the collector: a large dump is millions of objects with no cycles, which it would walk again and again.
     gc.disable()
     try:
         yield

@@ -1,4 +1,4 @@
-"""The command's entry point."""
+"""Prepares the interpreter for a quick start, and runs the `fleetscale` command."""
 
 import gc
 import io
@@ -7,7 +7,7 @@ import sys
 
 
 def main() -> None:
-    # Start-up is most of a small what-if. Imports make no garbage, and we use no pydantic plugin.
+    # Start-up is most of a small what-if, so skip garbage collection during imports, and pydantic's plugin search.
     gc.disable()
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     # The kubernetes library can't be imported by a user who has neither $HOME nor an entry in /etc/passwd.

@@ -1,4 +1,4 @@
-"""`fleetscale migrate`."""
+"""Implements `fleetscale migrate`."""
 
 from enum import StrEnum
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`fleetscale release`."""
+"""Implements `fleetscale release`."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial

@@ -10,7 +10,7 @@ _SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGINT", "SIGHUP") if
 
 
 def run_until_signalled(main: Callable[[], Coroutine[Any, Any, object]]) -> bool:
-    """Returns True if `main` finished, and False if a signal stopped it."""
+    """Run `main`, and return True if it finished or False if a signal stopped it."""
 
     async def supervise() -> bool:
         task, loop = asyncio.create_task(main()), asyncio.get_running_loop()
@@ -20,7 +20,8 @@ def run_until_signalled(main: Callable[[], Coroutine[Any, Any, object]]) -> bool
                 loop.call_soon_threadsafe(task.cancel)
 
         for number in _SIGNALS:
-            if signal.getsignal(number) is not signal.SIG_IGN or number == signal.SIGINT:  # Respects nohup.
+            # A signal that was ignored at the start, as under nohup, stays ignored.
+            if signal.getsignal(number) is not signal.SIG_IGN or number == signal.SIGINT:
                 signal.signal(number, stop)
         try:
             await task

@@ -1,4 +1,4 @@
-"""`fleetscale simulate` and `fleetscale tune`."""
+"""Implements `fleetscale simulate` and `fleetscale tune`."""
 
 import sys
 from enum import StrEnum

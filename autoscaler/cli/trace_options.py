@@ -1,4 +1,4 @@
-"""The options that say what demand to simulate."""
+"""Declares the options that `simulate` and `tune` share, and turns them into a trace and a scenario."""
 
 import os
 import re
@@ -107,7 +107,7 @@ class TraceOptions:
 
 
 def seconds(flag: str, text: str, least: float = 1) -> float:
-    """A Go duration, which may also start with days."""
+    """Parse a flag's value as a Go duration, which may also start with days. Raises InputError."""
     days, rest = re.fullmatch(r"(?:(\d{1,5}(?:\.\d+)?)d)?(.*)", text, re.DOTALL).groups()  # type: ignore[union-attr]
     try:
         total = float(days or 0) * 86400 + (parse_duration(rest) if rest or not days else 0)
@@ -137,7 +137,7 @@ def _fetch(url: str, query: str, header_flags: list[str], last_seconds: float) -
 
 
 def _headers(flags: list[str]) -> dict[str, str]:
-    """Return the headers of $PROMETHEUS_HEADERS and of the flags, which outrank it."""
+    """Return the headers from $PROMETHEUS_HEADERS and from the flags. A flag wins where both name a header."""
     headers = {}
     for line in [*filter(str.strip, os.environ.get("PROMETHEUS_HEADERS", "").split("\n")), *flags]:
         name, colon, value = line.partition(":")
@@ -149,7 +149,10 @@ def _headers(flags: list[str]) -> dict[str, str]:
 
 @contextmanager
 def progress_bar(label: str, *, measurable: bool) -> Iterator[Callable[..., None]]:
-    """On standard error, and only on a terminal. Call what it yields with the share done, if that is measurable."""
+    """Show a progress bar on standard error, if that is a terminal.
+
+    Yields a function that updates the bar. If progress is `measurable`, pass it the share that is done.
+    """
     if not sys.stderr.isatty():
         yield lambda *_: None
         return

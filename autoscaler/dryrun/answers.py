@@ -1,4 +1,4 @@
-"""Replies that the user asks a dry run to assume, in place of making the callouts."""
+"""Checks and applies the replies that the user asks a dry run to assume, in place of making the callouts."""
 
 from collections.abc import Mapping
 from fractions import Fraction
@@ -11,7 +11,7 @@ from crds.policy import Policy
 from policies.replies import Failure, Reply
 from policies.rules.evaluation import callouts_in
 
-# A size, or for Prometheus the query's result.
+# A number is a size or, for Prometheus, the query's result.
 Assumed = int | float | Literal["keep", "fail"]
 EVERY_CALLOUT = "*"
 

@@ -20,12 +20,12 @@ _ASSUMED = "(assumed)"
 
 
 class CannotAssume(Exception):
-    """What is missing, or what was supposed, leaves no sensible fleet."""
+    """No sensible fleet fits the input and the user's overrides."""
 
 
 @dataclass(frozen=True)
 class Overrides:
-    """What the user asks us to suppose about the target."""
+    """Holds what the user asks a dry run to assume about the target's servers."""
 
     allocated: int | None = None
     counts: Mapping[str, int] = field(default_factory=dict)
@@ -43,7 +43,7 @@ def _invent(state: str, number: int, usage: Mapping[Key, Usage], batch: str = ""
 
 
 def _shares(total: int, parts: int) -> Iterator[int]:
-    """As even as whole numbers can be, the larger ones last."""
+    """Split `total` into whole parts that are as even as possible, with the larger ones last."""
     return ((total + index) // parts for index in range(parts))
 
 
@@ -57,7 +57,7 @@ def _spread(servers: list[Server], totals: Mapping[Key, Usage]) -> list[Server]:
 
 
 def from_status(target: Target, status: FleetStatus) -> tuple[TargetServers, str]:
-    """Servers that add up to a target's status."""
+    """Return assumed servers that add up to a target's status, and a note that says so."""
     aggregates: dict[Key, Aggregate] = {Key("Counter", name): each for name, each in status.counters.items()}
     aggregates |= {Key("List", name): each for name, each in status.lists.items()}
     reserved, ready = status.reserved_replicas, status.ready_replicas
@@ -88,7 +88,7 @@ def from_manifest(target: Target) -> tuple[TargetServers, str]:
 
 
 def resolve_key(name: str, target: Target, preferred: list[Key]) -> Key:
-    """A counter and a list may share a name; then the one that the policy looks at is meant."""
+    """Return the counter or list of this name. If there are both, the one in `preferred` is meant."""
     for key in (*preferred, *target.template):
         if key.name == name:
             return key
@@ -97,7 +97,7 @@ def resolve_key(name: str, target: Target, preferred: list[Key]) -> Key:
 
 
 def apply_overrides(snapshot: Snapshot, overrides: Overrides, keys: list[Key]) -> tuple[Snapshot, list[str]]:
-    """The snapshot as it would be. `keys` are those that the policy looks at."""
+    """Return the snapshot with the overrides applied, and a note on each. `keys` are those that the policy reads."""
     notes = []
     for name, capacity in overrides.capacities.items():
         key = resolve_key(name, snapshot.target, keys)
@@ -123,7 +123,10 @@ def apply_overrides(snapshot: Snapshot, overrides: Overrides, keys: list[Key]) -
 
 
 def _changed(snapshot: Snapshot, servers: list[Server]) -> Snapshot:
-    """Node totals stay right, since Ready and Allocated count alike there and invented servers have no node."""
+    """Return the snapshot with these servers added or replaced.
+
+    Node totals stay right, since Ready and Allocated count alike there and assumed servers have no node.
+    """
     everyone = {server.name: server for server in (*snapshot.members.live(), *servers)}
     return replace(snapshot, members=TargetServers(everyone.values()))
 

@@ -12,7 +12,7 @@ from crds.parsing.problems import Problem, dotted, undotted
 
 
 def with_changes(original: Parsed[FleetAutoscaler], changes: Mapping[str, object]) -> Parsed[FleetAutoscaler]:
-    """The autoscaler validated again, with each path under `spec` set. None removes a field."""
+    """Return the autoscaler with each path under `spec` set, validated again. A value of None removes the field."""
     body = original.document.body
     for text, value in changes.items():
         path = ("spec", *undotted(text.removeprefix(".").removeprefix("spec.")))
@@ -27,7 +27,7 @@ def with_changes(original: Parsed[FleetAutoscaler], changes: Mapping[str, object
 
 
 def _replaced(node: Any, path: FieldPath, value: object) -> Any:
-    """A copy: YAML anchors may share the original with other objects."""
+    """Return a copy of `node` with the value at `path` set. YAML anchors may share the original with other objects."""
     if not path:
         return value
     step, rest = path[0], path[1:]

@@ -24,7 +24,7 @@ class Migration:
 
 
 def migrate(inventory: Inventory, name: str | None = None, *, fleets: bool = False) -> Migration:
-    """Each Agones autoscaler as ours. With `fleets`, each Fleet as a GameServerSet too, and its autoscaler to suit."""
+    """Convert each Agones autoscaler to ours. With `fleets`, also convert each Fleet and retarget its autoscaler."""
     migration = Migration(errors=list(inventory.manifests.problems))
     all_fleets = [each for each in inventory.targets.values() if each.kind == "Fleet" and fleets]
     chosen: list[Parsed[Any]] = inventory.select([*all_fleets, *inventory.autoscalers], name, "autoscaler or Fleet")

@@ -1,4 +1,4 @@
-"""What the dry run answers. These are the `-o json` documents too, with the names in camelCase."""
+"""Defines the reports of the dry run. They are also the `-o json` documents, with the names in camelCase."""
 
 from typing import Any
 
@@ -27,7 +27,7 @@ class Removal(_Struct):
 
 
 class UpcomingWindow(_Struct):
-    """`start` and `end` are None where there is none."""
+    """Describes a window in which a Schedule applies. `start` or `end` is None if it is open on that side."""
 
     schedule: str
     start: str | None
@@ -54,12 +54,12 @@ class DecisionRow(_Row):
     reasons: list[str] = []
     warnings: list[str] = []
     error: str | None = None
-    # With changes to the spec, the answer without them.
+    # If the spec was changed with --set, this is the answer for the unchanged spec.
     before: "DecisionRow | None" = None
 
 
 class SetRow(_Row):
-    """One pass over a GameServerSet. `status` is as it stands before the pass."""
+    """Describes what the controller would do next to a GameServerSet. `status` is as it stands before that."""
 
     replicas: int = 0
     create: int = 0

@@ -1,4 +1,4 @@
-"""Whether each autoscaler is valid, and what in or around it is likely to be a mistake."""
+"""Checks that autoscalers and sets are valid, and warns about likely mistakes in them and their targets."""
 
 import time
 from collections.abc import Iterator
@@ -17,12 +17,12 @@ from policies.handoff.in_use import refusal
 from policies.rollout.plan import NAME_TAKEN
 from policies.rules.evaluation import keys_named, schedules_in
 
-# Their CRDs require the field.
+# The CRDs of these API groups require `replicas`, so a manifest can't leave it out.
 _NEED_REPLICAS = ("game.kruise.io/", "carrier.ocgi.dev/")
 
 
 def validate(inventory: Inventory, name: str | None = None) -> ValidationReport:
-    """A row for each autoscaler and set, and one for anything else in the input that could not be read."""
+    """Return a row for each autoscaler and set, and one for anything else in the input that could not be read."""
     manifests = inventory.manifests
     rows = [
         _row(each, [*warnings_for(inventory, each, time.time()), *map(str, _target_faults(inventory, each))])
@@ -50,7 +50,7 @@ def _set_warnings(inventory: Inventory, parsed: Parsed[GameServerSet]) -> list[s
 
 
 def warnings_for(inventory: Inventory, parsed: Parsed[FleetAutoscaler], now: float) -> list[str]:
-    """What `what-if` and `validate` both warn about."""
+    """Return the warnings about an autoscaler that both `what-if` and `validate` show."""
     warnings = [str(warning) for warning in parsed.warnings]
     autoscaler = parsed.model
     if autoscaler is None:
@@ -75,7 +75,7 @@ def warnings_for(inventory: Inventory, parsed: Parsed[FleetAutoscaler], now: flo
 
 def _spec_cautions(parsed: Parsed[FleetAutoscaler], autoscaler: FleetAutoscaler, now: float) -> Iterator[Problem]:
     spec = autoscaler.spec
-    # Only a warning, so that an old schedule can't block a deploy.
+    # An ended schedule is only a warning, so that it can't block a deploy.
     for node, schedule in schedules_in(spec.policy):
         if schedule.between.end and parse_time(schedule.between.end) < now:
             path = ("spec", "policy", *node.path, "schedule", "between", "end")
@@ -90,7 +90,10 @@ def _spec_cautions(parsed: Parsed[FleetAutoscaler], autoscaler: FleetAutoscaler,
 
 
 def _target_faults(inventory: Inventory, parsed: Parsed[FleetAutoscaler]) -> Iterator[Problem]:
-    """Errors in `what-if`, but only warnings here: the manifest is sound, and its target may change."""
+    """Yield the ways in which the target does not suit its autoscaler.
+
+    `what-if` treats them as errors. Here they are warnings, since the manifest is valid and its target may change.
+    """
     autoscaler = parsed.model
     if autoscaler is None:
         return

@@ -1,4 +1,4 @@
-"""Requests about an object that may have changed, or gone, since it was judged."""
+"""Sends requests about an object that may have changed, or been deleted, since it was read."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,13 +27,13 @@ async def get_if_there(client: Client, path: str) -> Json | None:
 
 
 async def patch_version(client: Client, path: str, version: str, patch: Json, *, strategic: bool = False) -> Json:
-    """A merge patch. Raises Outdated."""
+    """Apply a merge patch if the object is still at this resourceVersion. Raises Outdated if not."""
     patch = patch | {"metadata": patch.get("metadata", {}) | {"resourceVersion": version}}
     with _outdated_if_changed():
         return await (client.patch(path, patch, strategic=True) if strategic else client.patch(path, patch))
 
 
 async def delete_version(client: Client, path: str, version: str) -> Json:
-    """Raises Outdated."""
+    """Delete the object if it is still at this resourceVersion. Raises Outdated if not."""
     with _outdated_if_changed():
         return await client.delete(path, {"preconditions": {"resourceVersion": version}})

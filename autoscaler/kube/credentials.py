@@ -16,18 +16,18 @@ SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 
 
 class ClusterConfig(Configuration):
-    """The library's configuration, with the headers that say whom to act as."""
+    """Adds the impersonation headers to the library's configuration."""
 
     impersonation: Sequence[tuple[str, str]] = ()
 
     @property
     def authorization(self) -> str:
-        """The value of the Authorization header, or "" if there is none."""
+        """Return the value of the Authorization header, or "" if there is none."""
         return str(self.api_key.get("BearerToken", "")).strip()
 
 
 class Credentials:
-    """Where credentials come from: --kubeconfig, $KUBECONFIG, the pod's service account, or ~/.kube/config."""
+    """Loads credentials from --kubeconfig, $KUBECONFIG, the pod's service account, or ~/.kube/config."""
 
     def __init__(
         self,
@@ -61,7 +61,7 @@ class Credentials:
         return config
 
     def namespace(self) -> str:
-        """The one that kubectl would use. Call it after `load`."""
+        """Return the namespace that kubectl would use. Call it after `load`."""
         if self._in_cluster:
             file = self._service_account / "namespace"
             return file.read_text().strip() if file.exists() else "default"
@@ -69,7 +69,7 @@ class Credentials:
 
     async def _load_kubeconfig(self, config: ClusterConfig) -> None:
         files = self._files()
-        # Pinned, so that `kubectl config use-context` can't move a running controller.
+        # Keep the first context found, so that `kubectl config use-context` can't move a running controller.
         self._context = self._context or self._current_context(files)
         context = _entry(files, "context", self._context)
         cluster = _entry(files, "cluster", context.get("cluster"))
@@ -91,7 +91,7 @@ class Credentials:
         return {path: read_file(path) for path in present}
 
     def _current_context(self, files: dict[str, Entry]) -> str:
-        """kubectl takes the first file's current context. The library would take the last one's."""
+        """Return the first file's current context, as kubectl does. The library would take the last file's."""
         for content in files.values():
             if content.get("current-context"):
                 return str(content["current-context"])

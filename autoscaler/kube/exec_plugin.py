@@ -34,7 +34,7 @@ class _Plugin(msgspec.Struct, rename="camel"):
 
 
 class ExecStatus(msgspec.Struct, rename="camel"):
-    """A token, a certificate with its key in PEM, or both."""
+    """Holds what a plugin returned: a token, a certificate with its key in PEM, or both."""
 
     token: str | None = None
     client_certificate_data: str | None = None
@@ -68,7 +68,7 @@ async def _output(plugin: _Plugin, variables: dict[str, str], interactive: bool)
             plugin.command,
             *plugin.args or (),
             env=os.environ | variables,
-            # Piped input is ours, and may hold manifests. A person at a terminal must see a login prompt at once.
+            # The plugin must not read piped input, which may hold manifests. On a terminal, its prompts must show.
             stdin=None if interactive else DEVNULL,
             stdout=PIPE,
             stderr=None if os.isatty(2) else PIPE,

@@ -1,4 +1,4 @@
-"""Where things live in the API, and how requests for them fail. Cheap to import, unlike the client."""
+"""Defines the API's paths and the errors of requests. Unlike the client, this module is cheap to import."""
 
 import re
 from dataclasses import dataclass
@@ -47,7 +47,7 @@ _CLONE_SET_PATH = re.compile(f"/apis/{CLONE_SETS.api_version}/((?:namespaces/[^/
 
 
 def older_path(path: str) -> str | None:
-    """Where to ask if this path is not found. Older releases of Kruise serve CloneSets as v1alpha1 alone."""
+    """Return the path to try if this one is not found. Older releases of Kruise serve CloneSets only as v1alpha1."""
     found = _CLONE_SET_PATH.fullmatch(path)
     return f"/apis/apps.kruise.io/v1alpha1/{found[1]}" if found else None
 
@@ -70,4 +70,4 @@ class NotLeading(ClusterError):
 
 
 class Outdated(Exception):
-    """An object changed after it was judged. Decide again."""
+    """An object changed after it was read, so the decision has to be made again."""

@@ -1,1 +1,1 @@
-"""One adapter for each platform: it reads the platform's objects into the records that policies use."""
+"""Holds one adapter for each platform, which reads the platform's objects into the records that policies use."""

@@ -1,4 +1,4 @@
-"""What an adapter consists of."""
+"""Defines the parts of a platform's adapter: its kinds of object, and how it hands servers over for removal."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -20,13 +20,13 @@ Json = dict[str, Any]
 
 @dataclass(frozen=True, eq=False)
 class ServerKind:
-    """The objects that stand for a platform's servers. Each function also takes a default namespace."""
+    """Describes the objects that are a platform's servers. `owner` and `read` also take a default namespace."""
 
     resource: Resource
     kind: str
     struct: type[Any]
     owner: Callable[[ServerMetadata, str], TargetId | None]
-    # None for an object that is no server of ours to count, such as a Job's pod.
+    # Returns None for an object that does not count as a server, such as a Job's pod.
     read: Callable[[Any, str], Server | None]
     selector: str = ""
 
@@ -35,16 +35,16 @@ class ServerKind:
 
 
 class ChildSetKind(NamedTuple):
-    """The objects through which a platform's workloads run their servers."""
+    """Describes the objects between a workload and its servers, such as a Deployment's ReplicaSets."""
 
     resource: Resource
     kind: str
-    # It has its workload's name. Otherwise it has the labels that select the workload's servers.
+    # If true, it is found by its workload's name. Otherwise it is found by the labels of the workload's servers.
     namesake: bool = False
 
 
 class Write(NamedTuple):
-    """One patch of a server."""
+    """Describes one patch of a server."""
 
     patch: Json
     subresource: str | None = None
@@ -52,12 +52,13 @@ class Write(NamedTuple):
 
 
 class HandOff:
-    """The writes that make another controller remove our victims. Each is a merge patch.
+    """Builds the merge patches that make another controller remove the servers that we chose, the victims.
 
-    A fence takes a server out of matchmaking, and carries what it overwrote. So whoever finds one can undo it.
+    First each victim gets a fence: a patch that takes it out of matchmaking, and saves the value that it overwrites, so
+    that any process can undo it. Then the commit, a patch of the workload, lowers `replicas`.
     """
 
-    # Between the last fence and the commit, where the controller's cache must show the fences and can't be probed.
+    # How long to wait before the commit for the controller's cache to show the fences, when that can't be probed.
     settle_seconds = 0.0
     # What a fence writes to the platform's own field, if it has one.
     mark: str | None = None
@@ -71,7 +72,7 @@ class HandOff:
         return self._patch("true", msgspec.json.encode(server.standing.original).decode(), self.mark)
 
     def fence_and_probe(self, server: Server) -> list[Write]:
-        """Fences the last victim, and clears a field of it that the controller puts back.
+        """Return the writes that fence the last victim, and clear a field of it that the controller puts back.
 
         The controller sees changes in order. So when the field is back, its cache shows every fence.
         """
@@ -81,23 +82,33 @@ class HandOff:
         return self._patch(None, None, server.standing.original)
 
     def commit(self, body: Json, victims: Sequence[Server], replicas: int, holes: Collection[int] = ()) -> Json | None:
-        """One patch that names the victims and lowers replicas. None if there is only replicas to lower."""
+        """Return one patch that names the victims and lowers replicas, or None if only replicas has to change."""
         return None
 
     def grow(self, body: Json, replicas: int, holes: Collection[int], fenced: Collection[int]) -> Json | None:
-        """The patch that raises replicas, if more than that has to change. `holes` and `fenced` are ordinals."""
+        """Return the patch that raises replicas, or None if only replicas has to change.
+
+        `holes` are unused ordinals that have to be reserved, and `fenced` are the ordinals of fenced servers.
+        """
         return None
 
     def unfinished(self, body: Json) -> bool:
-        """Whether the target still holds something of ours."""
+        """Say whether the target still has something on it that a commit wrote and that we must remove."""
         return False
 
     def finish(self, body: Json, snapshot: WorkloadSnapshot, *, for_good: bool = True) -> Json | None:
-        """The patch that takes away what can go now. `for_good` means that no autoscaler will resize it again."""
+        """Return the patch that removes what commits left on the target, as far as that is safe now.
+
+        `for_good` means that no autoscaler will resize the target again.
+        """
         return None
 
     def standing(self, metadata: ServerMetadata, written: str | None) -> Standing:
-        """From the field as it is `written`. A value that somebody put over our mark is theirs, and stays."""
+        """Read whether a server is fenced, and what the platform's field held before the fence.
+
+        `written` is the field's present value. If somebody has overwritten our mark, their value counts as the
+        original.
+        """
         saved = (metadata.annotations or {}).get(RESTORE)
         if saved is None:
             return Standing(original=written)
@@ -116,7 +127,7 @@ class HandOff:
 
 
 class ByCost(HandOff):
-    """Gives the victims the lowest cost that the platform's annotation can hold."""
+    """Hands victims over by giving them the lowest deletion cost that the platform's annotation can hold."""
 
     settle_seconds = 1.0
 
@@ -133,10 +144,10 @@ class Platform:
     resource: Resource
     model: type[Model]
     read: Callable[[Any], Target]
-    # Its servers have this label, with the target's name. Empty where the target has a selector instead.
+    # The label that holds the target's name on each of its servers. It is empty if the target has a selector instead.
     member_label: str
     servers: ServerKind
-    # None where no other controller takes our victims.
+    # It is None for a platform that can't be told which servers to remove, and for our own set.
     hand_off: HandOff | None = None
     child_sets: ChildSetKind | None = None
 

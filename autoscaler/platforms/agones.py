@@ -1,4 +1,4 @@
-"""Agones's Fleets and GameServers."""
+"""Reads Agones's Fleets and GameServers."""
 
 from functools import lru_cache
 from sys import intern
@@ -41,7 +41,7 @@ def read_server(gameserver: GameServer, default_namespace: str = "default") -> S
         usage=usage,
         terminating=metadata.deletion_timestamp is not None,
         revision=intern(str(labels.get(REVISION_LABEL if ours else AGONES_SET_LABEL) or "")),
-        # Only our own children are written to, and without this a change that we don't read is no change.
+        # We write only to our own set's servers. Others get no version, so that irrelevant changes compare equal.
         version=metadata.version if ours else 0,
         child=read_child(metadata, keep_marks=status.state == ALLOCATED, players=players) if ours else NO_CHILD,
     )

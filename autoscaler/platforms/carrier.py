@@ -1,4 +1,4 @@
-"""Carrier's Squads, GameServerSets and GameServers."""
+"""Reads Carrier's Squads, GameServerSets and GameServers, and hands victims over by deletion cost."""
 
 from msgspec.structs import replace
 
@@ -19,13 +19,13 @@ API_VERSION = Squad.API_VERSIONS[0]
 COST = "carrier.ocgi.dev/gs-deletion-cost"
 _LABELS = {"Squad": "carrier.ocgi.dev/squad", "GameServerSet": "carrier.ocgi.dev/gameserverset"}
 _LOWEST_COST = -INT64_MAX - 1
-# Carrier's classes, first to go first. Costs count in the last alone.
+# Carrier removes servers in the order of these classes. Deletion costs count only within the last.
 _NOT_RUNNING, _DRAINING, _IN_SERVICE = range(3)
 
 
 class _ByCarrierCost(ByCost):
     def fence_and_probe(self, server: Server) -> list[Write]:
-        """Carrier fills in an empty address from the server's pod."""
+        """Fence the server and clear its address, which Carrier fills in again from the server's pod."""
         return [Write(self.fence(server)), Write({"status": {"address": None}}, "status")]
 
 

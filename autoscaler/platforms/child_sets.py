@@ -10,7 +10,7 @@ from policies.state.ordinals import Ordinals
 
 
 def read_child_set(found: ChildSetObject, default_namespace: str = "default") -> ChildSet | None:
-    """None for one that no workload controls."""
+    """Return the record of a child set, or None if no workload controls it."""
     metadata, controller = found.metadata, found.metadata.controller
     if controller is None:
         return None

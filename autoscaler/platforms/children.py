@@ -1,4 +1,4 @@
-"""What we write to the servers of our own set."""
+"""Builds the manifests and patches for the servers of our own GameServerSet."""
 
 from typing import Any
 
@@ -58,12 +58,12 @@ def new_child(target: SetTarget, name: str, template: Json, revision: str, relea
 
 
 def shutdown_patch() -> Json:
-    """Agones deletes a server that is in this state."""
+    """Return the patch that sets a server's state to Shutdown, upon which Agones deletes it."""
     return {"status": {"state": SHUTDOWN}}
 
 
 def drain_patch(since: float | None) -> Json:
-    """Starts a drain. With None it puts the server back in service, after a drain or an update in place."""
+    """Return the patch that starts a drain or, with None, ends a drain or an update in place."""
     label, stamp = (None, None) if since is None else ("true", to_timestamp(since))
     return {"metadata": {"labels": {DRAINING_LABEL: label}, "annotations": {DRAINING_SINCE: stamp, REPLACING: None}}}
 

@@ -1,4 +1,4 @@
-"""Our own GameServerSet as a target."""
+"""Reads our own GameServerSet as a target."""
 
 from autoscaler.kube.resources import SETS
 from autoscaler.platforms.adapter import Platform

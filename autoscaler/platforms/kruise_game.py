@@ -1,4 +1,4 @@
-"""OpenKruiseGame's GameServerSets and GameServers."""
+"""Reads OpenKruiseGame's GameServerSets and GameServers, and hands victims over by reserving their ids."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -42,18 +42,18 @@ def _reserved(body: Json) -> list[Any]:
 
 
 def _ours(body: Json) -> set[int]:
-    """The reserved ids that we put there. Somebody else, such as a GitOps tool, may have taken some out since."""
+    """Return the ids that we reserved and that still are. Somebody else, such as a GitOps tool, may remove some."""
     written = (body["metadata"].get("annotations") or {}).get(RESERVED_IDS, "")
     return {int(each) for each in re.findall("[0-9]{1,10}", written)}.intersection(_reserved(body))
 
 
 def _keeps_ids(body: Json) -> bool:
-    """Under ReserveIds the user wants removed ordinals to stay reserved, and the controller would write them back."""
+    """Say whether the set uses ReserveIds, under which removed ordinals stay reserved and we must not free them."""
     return bool((body["spec"].get("scaleStrategy") or {}).get("scaleDownStrategyType") == "ReserveIds")
 
 
 def _reserving(body: Json, added: Collection[int], removed: Collection[int], **spec: int) -> Json:
-    """The patch that changes the reserved ids, and our note of which are ours."""
+    """Return the patch that changes the reserved ids, and the annotation that lists which of them are ours."""
     removed = set(removed)
     ids = [each for each in (*_reserved(body), *added) if each not in removed]
     ours = sorted(_ours(body).union(() if _keeps_ids(body) else added) - removed)
@@ -64,7 +64,7 @@ def _reserving(body: Json, added: Collection[int], removed: Collection[int], **s
 
 
 class _ByReservedId(HandOff):
-    """Reserving an ordinal removes its pod with no ranking, so it doesn't matter how far the pods' labels lag.
+    """Hands victims over by reserving their ordinals. That involves no ranking, so lagging pod labels do no harm.
 
     `policies.handoff.reservations` explains why an ordinal then stays reserved until the set grows.
     """
@@ -87,7 +87,10 @@ class _ByReservedId(HandOff):
         return RESERVED_IDS in (body["metadata"].get("annotations") or {})
 
     def finish(self, body: Json, snapshot: WorkloadSnapshot, *, for_good: bool = True) -> Json | None:
-        """A hole below a server is opened only when we leave, and then only while every pod is there."""
+        """Return the patch that frees the reserved ids which are no longer needed.
+
+        An id below a running server's is freed only `for_good`, and then only while every pod exists.
+        """
         ours, target = _ours(body), snapshot.target
         if any(map(target.has_given_up, snapshot.members.live())):
             return None
@@ -141,7 +144,7 @@ def read_kruise_server(server: KruiseServer, default_namespace: str = "default")
 
 
 def _may_tell_use(probe: ServiceQuality) -> bool:
-    """Whether it is like OpenKruiseGame's documented idle probe, which takes WaitToBeDeleted off when players come."""
+    """Say whether a probe resembles OpenKruiseGame's idle probe, which clears WaitToBeDeleted when players come."""
     states = {each.ops_state for each in probe.service_quality_action} - {"", KILL, MAINTAINING}
     from_the_script = any("{{" in each for each in states)
     return ALLOCATED not in states and (from_the_script or (WAIT_TO_BE_DELETED in states and len(states) > 1))

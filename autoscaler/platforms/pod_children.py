@@ -1,4 +1,4 @@
-"""Pods as the children of our own set, and their update in place."""
+"""Reads the pods of our own GameServerSet, and builds the patches that update them in place."""
 
 import hashlib
 import json
@@ -32,7 +32,7 @@ from policies.snapshot import SetTarget
 
 
 def _owner(metadata: ServerMetadata, default_namespace: str) -> TargetId | None:
-    """The label is not enough: a Job that was given our labels still owns its pods."""
+    """Return the set that a pod belongs to, if any. A Job that was given our labels still owns its own pods."""
     name, controller = (metadata.labels or {}).get(OUR_SET_LABEL), metadata.controller
     if not name or (controller and controller.api_version != API_VERSION):
         return None
@@ -40,7 +40,7 @@ def _owner(metadata: ServerMetadata, default_namespace: str) -> TargetId | None:
 
 
 def _being_replaced(pod: Pod) -> bool:
-    """Until the kubelet has swapped the containers, the pod's readiness is still that of the old ones."""
+    """Say whether an update in place still waits for new containers. Until then, readiness is that of the old ones."""
     try:
         old_ids = msgspec.json.decode(annotation(pod.metadata, REPLACING) or "{}", type=dict[str, str])
     except (msgspec.DecodeError, UnicodeError):
@@ -70,7 +70,7 @@ def read_pod_child(pod: Pod, default_namespace: str = "default") -> Server | Non
         version=metadata.version,
         child=replace(
             child,
-            # It keeps the label for matchmakers, but it is on its way in, not out.
+            # A pod that is being updated has the label to keep matchmakers away, but is not being removed.
             draining=child.draining and state != UPDATING,
             complaints=child.complaints + complaints,
             shape=intern(annotation(metadata, SHAPE) or ""),
@@ -88,9 +88,9 @@ def _images(spec: Json) -> dict[str, Any]:
 
 
 def shape_of(template: Json) -> str:
-    """A hash of everything in the spec that an update in place can't change. Empty if no such update can work."""
+    """Return a hash of all that an update in place can't change in the spec, or "" if no such update can work."""
     spec = template["spec"]
-    # Under another policy, the end of the old container may end the pod.
+    # Under another restart policy, stopping the old container may end the pod.
     if spec.get("restartPolicy", "Always") != "Always" or not _images(spec):
         return ""
     containers = [each | {"image": ""} if isinstance(each, dict) else each for each in spec["containers"]]
@@ -99,7 +99,7 @@ def shape_of(template: Json) -> str:
 
 
 def pod_parts(target: SetTarget, template: Json) -> tuple[Json, Json]:
-    """A new pod's annotations and spec. Packed prefers nodes that hold the pods of any set, as Agones does."""
+    """Return a new pod's annotations and spec. Packed prefers nodes that hold the pods of any set, as Agones does."""
     spec = template["spec"]
     if target.packed and "affinity" not in spec:
         beside = {"matchExpressions": [{"key": OUR_SET_LABEL, "operator": "Exists"}]}
@@ -109,7 +109,7 @@ def pod_parts(target: SetTarget, template: Json) -> tuple[Json, Json]:
 
 
 def update_patch(pod: Json, old_template: Json, template: Json, labels: dict[str, str]) -> Json:
-    """Gives a pod the template's images and marks, and keeps it out of service until its containers are new.
+    """Return the patch that gives a pod the template's images, labels and annotations, and marks it as draining.
 
     A merge patch replaces a list, so the containers are the pod's own, with whatever admission has added to them.
     """

@@ -1,4 +1,4 @@
-"""Deployments and Kruise CloneSets."""
+"""Reads Deployments, Kruise CloneSets and their pods, and hands victims over by deletion cost or by name."""
 
 from collections.abc import Collection, Sequence
 from math import inf
@@ -28,7 +28,7 @@ _EXCLUDE_PREPARING_DELETE = "apps.kruise.io/cloneset-scaling-exclude-preparing-d
 
 
 class _ByName(HandOff):
-    """The CloneSet's controller takes a name off the list once the pod has gone."""
+    """Hands victims over in a CloneSet's `podsToDelete`. Its controller removes each name once the pod has gone."""
 
     def commit(self, body: Json, victims: Sequence[Server], replicas: int, holes: Collection[int] = ()) -> Json | None:
         named = (body["spec"].get("scaleStrategy") or {}).get("podsToDelete") or []
@@ -37,10 +37,10 @@ class _ByName(HandOff):
 
 
 class _ByPodCost(ByCost):
-    settle_seconds = inf  # Any pod can be probed, so no wait takes the place of an answer.
+    settle_seconds = inf  # Any pod can be probed, so the commit always waits for the probe's answer.
 
     def fence_and_probe(self, server: Server) -> list[Write]:
-        """A ReplicaSet adopts any pod of its selector that has no controller. It stays the pod's owner meanwhile."""
+        """Fence the pod and clear its owner's `controller` flag, which the ReplicaSet sets again by adopting it."""
         patch = self.fence(server)
         patch["metadata"]["ownerReferences"] = [{"uid": server.child.owner_uid, "controller": False}]
         return [Write(patch, strategic=True)]
@@ -50,7 +50,10 @@ _BY_COST, _BY_NAME = _ByPodCost(POD_COST, _LOWEST_COST), _ByName()
 
 
 def _owner(metadata: ServerMetadata, default_namespace: str) -> TargetId | None:
-    """A Deployment names its ReplicaSets after itself and the template's hash, which saves watching them."""
+    """Return the Deployment or CloneSet that a pod belongs to, if any.
+
+    A ReplicaSet is named after its Deployment and the template's hash, so it does not have to be looked up.
+    """
     # A pod that is being probed has no controller, only an owner.
     owners = (each for each in metadata.owner_references or () if each.kind == "ReplicaSet")
     controller, namespace = metadata.controller or next(owners, None), metadata.namespace or default_namespace
@@ -65,7 +68,7 @@ def _owner(metadata: ServerMetadata, default_namespace: str) -> TargetId | None:
 
 
 def _tier(pod: Pod) -> int:
-    """A ReplicaSet compares these before any cost: scheduled or not, then the phase, then readiness."""
+    """Rank a pod as a ReplicaSet does before it compares costs: by being scheduled, then phase, then readiness."""
     return 6 * bool(node_of(pod)) + 2 * _PHASES.get(status_of(pod).phase, 0) + is_ready(pod)
 
 
@@ -78,7 +81,7 @@ def read_pod(pod: Pod, default_namespace: str = "default") -> Server | None:
     if owner.kind == "Deployment":
         standing = _BY_COST.standing(metadata, written)
         cost = strict_cost(standing.original, 32) or 0
-        # A stray fence on a pod in use leaves it at the lowest cost, as good a choice as any victim.
+        # A pod that already has the lowest cost, as from a leftover fence, ties with our victims even if it is in use.
         heeds_cost = strict_cost(written, 32) != _LOWEST_COST
         standing = replace(standing, heeds_cost=heeds_cost, can_probe=metadata.controller is not None)
     else:

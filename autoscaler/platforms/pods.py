@@ -1,4 +1,4 @@
-"""Plain pods as game servers: the conventions that Deployments, CloneSets and our own set share."""
+"""Reads a plain pod as a game server, by the conventions that Deployments, CloneSets and our own set share."""
 
 from crds.external.gameserver import ServerMetadata
 from crds.external.workload_servers import Pod, PodStatus
@@ -22,7 +22,7 @@ def is_ready(pod: Pod) -> bool:
 
 
 def claimed_as(metadata: ServerMetadata) -> str | None:
-    """In any case of letters: a matchmaker that writes `allocated` must not lose its match for it."""
+    """Return Allocated or Reserved if the state label says so. Case is ignored, so `allocated` protects a match too."""
     return {"allocated": ALLOCATED, "reserved": RESERVED}.get(str((metadata.labels or {}).get(STATE_LABEL)).lower())
 
 

@@ -1,4 +1,4 @@
-"""The kinds that can be scaled."""
+"""Lists the kinds that can be scaled, and finds the adapter for a target."""
 
 from autoscaler.platforms.adapter import Platform, ServerKind
 from autoscaler.platforms.agones import AGONES_FLEET
@@ -39,7 +39,7 @@ def member_selector(target: Target) -> str:
 
 
 def unsupported(target: TargetId) -> str | None:
-    """Why this kind of target can't be scaled, or None if it can."""
+    """Return the reason why this kind of target can't be scaled, or None if it can."""
     if (target.group, target.kind) in PLATFORMS:
         return None
     known = ", ".join(f"{each.resource.api_version} {each.kind}" for each in PLATFORMS.values())

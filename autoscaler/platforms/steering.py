@@ -1,4 +1,4 @@
-"""Reads the annotations by which a server steers its own fate, and reports its counters and lists."""
+"""Reads the annotations by which a server influences its own removal, and reports its counters and lists."""
 
 import re
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ _OPS_STATES = (KILL, WAIT_TO_BE_DELETED, MAINTAINING, "None", "")
 _NO_GATES: frozenset[str] = frozenset()
 _NO_MARKS: Mapping[str, str] = {}
 
-# Tens of thousands of servers share a few of each of these, so they share the objects too.
+# Tens of thousands of servers have only a few distinct keys and usages, so sharing the objects saves memory.
 shared_key = lru_cache(maxsize=4096)(Key)
 shared_usage = lru_cache(maxsize=4096)(Usage)
 
@@ -32,7 +32,7 @@ def _fault(name: str, value: str) -> str | None:
 
 
 def _steering(annotations: Mapping[str, Any]) -> tuple[dict[str, str], tuple[str, ...]]:
-    """The readable values by their name without a prefix, and a complaint about each of the rest."""
+    """Return the valid annotations by their name without a prefix, and a warning about each invalid one."""
     values, complaints = {}, []
     for prefix in reversed(STEERING_PREFIXES):
         for key, written in annotations.items():
@@ -68,7 +68,7 @@ def read_child(
 
 
 def read_usage(annotations: Mapping[str, Any] | None) -> tuple[dict[Key, Usage], tuple[str, ...]]:
-    """The counters and lists, and a complaint about each that can't be read."""
+    """Return the counters and lists in the annotations, and a warning about each that can't be read."""
     usage, complaints = {}, []
     for key, value in (annotations or {}).items():
         try:
@@ -80,7 +80,7 @@ def read_usage(annotations: Mapping[str, Any] | None) -> tuple[dict[Key, Usage],
 
 
 def strict_cost(written: str | None, bits: int) -> int | None:
-    """A cost as Kubernetes and Carrier read one: no plus sign and no leading zero. None if it is not that."""
+    """Parse a deletion cost as Kubernetes and Carrier do, with no plus sign or leading zero. Return None if invalid."""
     if written is None or not re.fullmatch(r"0|-[0-9]{1,19}|[1-9][0-9]{0,18}", written):
         return None
     return int(written) if -(2 ** (bits - 1)) <= int(written) < 2 ** (bits - 1) else None

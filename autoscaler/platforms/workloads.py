@@ -1,4 +1,4 @@
-"""What the adapters for other controllers' workloads share."""
+"""Builds the records of a workload and of its servers, for the adapters of other controllers' workloads."""
 
 from collections.abc import Mapping
 from sys import intern

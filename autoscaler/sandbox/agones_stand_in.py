@@ -1,4 +1,4 @@
-"""A STAND-IN for Agones's controllers. It moves objects through Agones's states, and runs no game server.
+"""This STAND-IN for Agones's controllers moves objects through Agones's states, and runs no game server.
 
 It ranks servers by its own reading of Agones's rules, so that it can disagree with fleetscale's prediction.
 A Fleet holds its servers directly: there are no GameServerSets, and so no rolling updates.
@@ -25,7 +25,7 @@ def state_of(server: Json) -> str:
 
 
 def never_ready(server: Json) -> bool:
-    """Stands for an image that can't be pulled."""
+    """Say whether the server has the image `never-ready`, which stands for one that can't be pulled."""
     return any(each.get("image") == "never-ready" for each in server["spec"]["template"]["spec"]["containers"])
 
 
@@ -51,7 +51,7 @@ def _is_live(server: Json) -> bool:
 
 
 def _room(server: Json, priority: Json) -> float:
-    """The server's place under one of a Fleet's priorities. Without that counter or list, it comes last."""
+    """Return the server's sort key under one of a Fleet's priorities. Without that counter or list, it comes last."""
     field = "counters" if priority["type"] == "Counter" else "lists"
     slots = (server.get("status", {}).get(field) or {}).get(priority["key"])
     if slots is None:
@@ -61,7 +61,7 @@ def _room(server: Json, priority: Json) -> float:
 
 
 def removal_order(fleet: Json, candidates: list[Json], everyone: Iterable[Json]) -> list[Json]:
-    """A Packed Fleet empties the node with the fewest working servers first. A Distributed one takes the oldest."""
+    """Sort the candidates for removal: a Packed Fleet starts on the emptiest node, a Distributed one by age."""
     working = Counter(_node_of(each) for each in everyone if state_of(each) in ("Ready", "Allocated"))
 
     def rank(server: Json) -> tuple[object, ...]:
@@ -121,7 +121,7 @@ class AgonesStandIn(StandIn):
             await all_of([self.delete(GAMESERVERS, server)])
 
     def _place(self, name: str) -> str:
-        """The fullest of its own nodes that has room, or a new one."""
+        """Choose a node for the server: the fullest of the stand-in's own that has room, or a new one."""
         if name not in self._placed:
             live = (each for each in self.cached(GAMESERVERS).values() if _is_live(each))
             load = Counter(_node_of(each) or self._placed.get(name_of(each), "") for each in live)
@@ -147,7 +147,7 @@ class AgonesStandIn(StandIn):
             "spec": template["spec"],
         }
         await all_of(self.create(GAMESERVERS, new) for _ in range(min(-surplus, _MOST_IN_ONE_PASS)))
-        # Agones shuts a server down on the version that it judged, so one that was allocated meanwhile stays.
+        # As in Agones, the write is conditional on the version read, so a server that was allocated meanwhile stays.
         shutdown = {"status": {"state": "Shutdown"}}
         await all_of(self.update(GAMESERVERS, each, shutdown) for each in victims[:_MOST_IN_ONE_PASS])
         states = Counter(map(state_of, live))

@@ -8,7 +8,7 @@ from typing import Any
 
 @asynccontextmanager
 async def in_background(work: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
-    """Waits for it to stop, so that it can't go on using a client that is being closed."""
+    """Run `work` during the block. Then cancel it and wait, so that it can't use a client that is being closed."""
     task = asyncio.create_task(work)
     try:
         yield

@@ -29,12 +29,12 @@ def cache_folder() -> Path:
 
 
 async def install(packages: Sequence[str] = CONTROL_PLANE) -> Path:
-    """The folder that holds the packages' programs. Needs the network only the first time."""
+    """Install the packages if they are not cached yet, and return the folder that holds their programs."""
     if (platform.system(), platform.machine()) not in _PLATFORMS:
         raise UnsupportedPlatform(
             f"conda-forge has no etcd and kube-apiserver for {platform.system()} on {platform.machine()}"
         )
-    import fcntl  # Windows has none, and must get as far as the message above.
+    import fcntl  # Windows lacks this module, and must reach the error above.
 
     prefix = cache_folder() / hashlib.sha256(" ".join(packages).encode()).hexdigest()[:12]
     complete = prefix / "complete"
@@ -58,7 +58,7 @@ async def _download(packages: Sequence[str], prefix: Path) -> None:
         raise SandboxError("the sandbox needs its extra: pip install '.[sandbox]' in a checkout") from None
 
     print(f"Installing {', '.join(packages)} from conda-forge into {prefix.parent}, once.", file=sys.stderr)
-    shutil.rmtree(prefix, ignore_errors=True)  # What an interrupted install left.
+    shutil.rmtree(prefix, ignore_errors=True)  # An interrupted install may have left files.
     try:
         records = await rattler.solve(
             ["conda-forge"],

@@ -1,4 +1,4 @@
-"""A real etcd and kube-apiserver, on loopback, in a temporary folder. There is no kubelet: no pod ever runs."""
+"""Runs a real etcd and kube-apiserver on loopback, in a temporary folder. There is no kubelet, so no pod runs."""
 
 import json
 import secrets
@@ -17,7 +17,7 @@ from autoscaler.sandbox.process import LOOPBACK, Process, free_ports
 
 
 async def answers(url: str, *, authority: Path | None = None) -> bool:
-    """Whether a GET of a health endpoint succeeds."""
+    """Say whether a GET of a health endpoint succeeds."""
     context = ssl.create_default_context(cafile=authority)
     try:
         async with (
@@ -36,7 +36,7 @@ class ControlPlane:
         self.port, self._etcd_port, self._etcd_peer_port = free_ports(3)
         self.url = f"https://{LOOPBACK}:{self.port}"
         self.authority = folder / "ca.crt"
-        # Good for any server on loopback, such as an admission webhook.
+        # This certificate is valid for any server on loopback, such as an admission webhook.
         self.certificate, self.private_key = folder / "server.crt", folder / "server.key"
         self.token = secrets.token_hex(16)
         self.kubeconfig = self.write_kubeconfig(folder / "kubeconfig", {"token": self.token})
@@ -107,12 +107,12 @@ class ControlPlane:
         await self.api_server.wait_until(lambda: answers(f"{self.url}/readyz", authority=self.authority))
 
     async def restart_api_server(self) -> None:
-        """Kill it, as a crash would, and return once it serves again."""
+        """Kill the API server, as a crash would, and return once it serves again."""
         self.api_server.stop(signal.SIGKILL)
         await self.start_api_server()
 
     def start_controller_manager(self, *controllers: str) -> Process:
-        """Only the named ones of Kubernetes's own controllers, and with no listener."""
+        """Start kube-controller-manager with only the named controllers, and with no listening port."""
         flags = {"kubeconfig": self.kubeconfig, "controllers": ",".join(controllers), "leader-elect": "false"}
         return self._start("kube-controller-manager", flags | {"secure-port": 0})
 

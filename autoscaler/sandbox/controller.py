@@ -26,7 +26,7 @@ async def running_controller(
     *arguments: str,
     program: Sequence[str] = (sys.executable, "-m", "autoscaler"),
 ) -> AsyncIterator[Controller]:
-    """Yields once its caches have synced."""
+    """Start the controller as a process, yield it once its caches have synced, and kill it afterwards."""
     with Controller(kubeconfig, log, arguments, program) as controller:
         await controller.wait_until(controller.ready)
         yield controller

@@ -12,7 +12,7 @@ from crds.manifests.sources import read_paths
 
 
 def minimal_crd(group: str, kind: str, subresources: Json, version_name: str = "v1") -> Json:
-    """Takes any fields, and checks none."""
+    """Return a CRD that accepts any fields, and checks none."""
     plural = f"{kind.lower()}s"
     version = {
         "name": version_name,
@@ -55,7 +55,7 @@ def crds_in(folder: Path) -> list[Json]:
 
 
 async def create_crds(client: Client, crds: list[Json]) -> None:
-    """Returns once each can be used."""
+    """Create the CRDs, and return once the API server serves each."""
     for crd in crds:
         await client.create(CRDS.path(), crd)
     for spec in (crd["spec"] for crd in crds):

@@ -1,4 +1,4 @@
-"""The demo's scenario: a wave of players against the real controller."""
+"""Runs the demo's scenario, in which the real controller follows a wave of players."""
 
 import asyncio
 import math
@@ -53,7 +53,7 @@ class Summary:
 
 
 def arrival_times(seconds: float) -> list[float]:
-    """A rate that rises and falls as half a sine wave."""
+    """Return the times at which matches arrive. Their rate rises and falls as half a sine wave."""
     matches = round(2 * _PEAK_MATCHES_PER_SECOND * seconds / math.pi)
     return [seconds * math.acos(1 - 2 * (index + 0.5) / matches) / math.pi for index in range(matches)]
 

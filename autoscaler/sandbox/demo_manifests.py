@@ -1,4 +1,4 @@
-"""What the demo applies."""
+"""Holds the GameServerSet and the autoscaler that the demo applies."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""A STAND-IN for players and their matchmaker."""
+"""This STAND-IN for players and their matchmaker allocates servers, and shuts them down after a match."""
 
 import asyncio
 

@@ -1,4 +1,4 @@
-"""Child processes that log to a file and do not outlive their owner."""
+"""Runs child processes that log to a file, and kills each when its `with` block ends."""
 
 import asyncio
 import os
@@ -27,7 +27,7 @@ class Process:
     def __init__(self, command: Sequence[str | Path], log: Path, env: Mapping[str, str] | None = None) -> None:
         self.log = log
         with log.open("ab") as output:
-            # In a session of its own, so that Ctrl-C reaches only the owner, which stops things in order.
+            # The child gets its own session, so that Ctrl-C reaches only the parent, which stops things in order.
             self._child = subprocess.Popen(
                 command,
                 stdin=subprocess.DEVNULL,
@@ -48,7 +48,7 @@ class Process:
         self._child.send_signal(number)
 
     def stop(self, number: int = signal.SIGTERM) -> int:
-        """Signal it, wait for it, and return its exit status."""
+        """Signal the process, wait for it, and return its exit status. It is killed if it takes over 10 s."""
         self._child.send_signal(number)
         try:
             return self._child.wait(10)

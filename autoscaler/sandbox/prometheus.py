@@ -1,4 +1,4 @@
-"""A real Prometheus on loopback."""
+"""Runs a real Prometheus on loopback."""
 
 import json
 import tempfile
@@ -18,7 +18,10 @@ async def running_prometheus(
     login: str = "",
     rules: Sequence[Path] = (),
 ) -> AsyncIterator[str]:
-    """Yields its address. It scrapes each HOST:PORT every second. With users, `login` is one as USER:PASSWORD."""
+    """Start a Prometheus that scrapes each HOST:PORT every second, and yield its URL.
+
+    If there are users, `login` must be one of them, as USER:PASSWORD.
+    """
     programs = await install(PROMETHEUS)
     address = f"{LOOPBACK}:{free_ports(1)[0]}"
     job = {"job_name": "sandbox", "scrape_interval": "1s", "static_configs": [{"targets": list(scrape)}]}

@@ -1,4 +1,4 @@
-"""What every STAND-IN for a controller is built on: it is late and rate-limited, as a real controller is.
+"""Provides the base of every STAND-IN for a controller, which is late and rate-limited as a real controller is.
 
 A pass decides from caches that lag. Its writes then wait their turn in a rate limiter, and are all sent even if the
 reason for them has gone meanwhile. A pass that fails, as during a restart of the API server, is made again.
@@ -15,14 +15,14 @@ from autoscaler.kube.client import Client, Json
 from autoscaler.kube.resources import PODS, ApiError, ClusterError, Resource
 from autoscaler.sandbox.stand_in_cache import LaggingCache, version_of
 
-# One object to reconcile: its resource and its name.
+# Identifies an object to reconcile, by its resource and its name.
 Key = tuple[Resource, str]
 _PARALLEL_REQUESTS = 8
 
 
 @dataclass(frozen=True)
 class Pace:
-    """How slow a stand-in is. Times are in seconds, and the defaults are quick enough for ordinary tests."""
+    """Sets how slow a stand-in is. Times are in seconds, and the defaults are quick enough for ordinary tests."""
 
     lag: float = 0.02
     # Writes a second, for each verb and resource, once `burst` of them have gone at once.
@@ -95,11 +95,11 @@ class StandIn:
         self._new_work: asyncio.Queue[Key] = asyncio.Queue()
 
     def work_for(self, resource: Resource, name: str) -> Iterable[Key]:
-        """What to reconcile when this object changes. By default, it is the object of the same name."""
+        """Return the objects to reconcile when this one changes. By default, that is the object of the same name."""
         return [(self.resources[0], name)]
 
     async def reconcile(self, resource: Resource, name: str) -> None:
-        """Make one pass. The object may have gone."""
+        """Bring one object in line with its spec. The object may have been deleted."""
         raise NotImplementedError
 
     async def run(self) -> None:
@@ -164,7 +164,7 @@ class StandIn:
                 await self.reconcile(*key)
             except ClusterError as error:
                 if isinstance(error, ApiError) and error.status in (400, 422):
-                    raise  # The stand-in wrote nonsense, and would do so again.
+                    raise  # The write was invalid, so a retry would fail too.
                 self._wanted.add(key)
                 await asyncio.sleep(0.02 + self.pace.lag)
         self._busy.discard(key)

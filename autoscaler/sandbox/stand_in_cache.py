@@ -1,4 +1,4 @@
-"""The watch cache of a STAND-IN. It shows each change late, as the informer of a busy controller does."""
+"""Provides the watch cache of a STAND-IN, which shows each change late, as a busy controller's informer does."""
 
 import asyncio
 import time
@@ -15,7 +15,7 @@ _LONGEST_NAP = 0.05
 
 
 def version_of(body: Json) -> int:
-    """In the sandbox a resourceVersion is etcd's revision, so versions can be compared."""
+    """Return the resourceVersion as a number. In the sandbox it is etcd's revision, so versions can be compared."""
     return int(body["metadata"].get("resourceVersion") or 0)
 
 
@@ -84,7 +84,7 @@ class LaggingCache:
     async def _show(self) -> None:
         while True:
             arrived, version, kind, bodies = await self._backlog.get()
-            # Naps are short, so that a change of the lag also applies to what is waiting.
+            # Sleep in short steps, so that a change of the lag also applies to events that are already waiting.
             while (wait := arrived + self._lag() - time.monotonic()) > 0:
                 await asyncio.sleep(min(wait, _LONGEST_NAP))
             news = {self._key(body): body for body in bodies}

@@ -1,4 +1,4 @@
-"""A simulation's report as one HTML page that needs no other file and no network."""
+"""Renders a simulation's report as one HTML page that needs no other file and no network."""
 
 import base64
 import hashlib
@@ -14,7 +14,7 @@ _FIGURES = ["Requests", "Missed", "Success", "Idle server-hours", "Server-hours"
 
 
 def run_labels(runs: Sequence[Run]) -> list[str]:
-    """The shortest names that tell the runs apart."""
+    """Return the shortest names that tell the runs apart."""
     namespaced = len({run.namespace for run in runs}) > 1
     names = [f"{run.namespace}/{run.name}" if namespaced else run.name for run in runs]
     counts = Counter(names)
@@ -22,7 +22,7 @@ def run_labels(runs: Sequence[Run]) -> list[str]:
 
 
 def run_figures(run: Run, *, priced: bool) -> list[str]:
-    """A run's cells in the comparison table, from requests to cost."""
+    """Return a run's cells in the comparison table, from requests to cost."""
     hours = (run.idle_server_hours, run.server_hours, run.node_hours)
     # Small figures keep their decimals, so that a short trace does not read as nothing.
     cells = [f"{run.requests:,}", f"{run.missed:,}", _success(run)]
@@ -34,7 +34,7 @@ def run_figures(run: Run, *, priced: bool) -> list[str]:
 def _success(run: Run) -> str:
     if not run.requests:
         return "-"
-    # Rounded down: a run that missed anything must not read as 100%.
+    # Round down, because a run that missed anything must not read as 100%.
     return f"{(run.requests - run.missed) * 10_000 // run.requests / 100:.2f}%"
 
 
@@ -42,7 +42,7 @@ def render_page(report: SimulationReport) -> str:
     labels = run_labels(report.runs)
     style, script = (files(__package__).joinpath(name).read_text("utf-8") for name in ("page.css", "page.js"))
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    # A second guard behind escaping: the browser runs our script alone and fetches nothing.
+    # In case escaping fails, this policy lets the browser run only our script, and fetch nothing.
     policy = f"default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'sha256-{digest}'"
     warnings = [f"{label}: {text}" for label, run in zip(labels, report.runs, strict=True) for text in run.warnings]
     return f"""<!doctype html>

@@ -1,4 +1,4 @@
-"""The page's charts. The SVG stretches to any width; its labels are HTML, so that they keep their size."""
+"""Draws the page's charts. The SVG stretches to any width; its labels are HTML, so that they keep their size."""
 
 import json
 import math
@@ -28,7 +28,7 @@ class Line(NamedTuple):
 
 
 def interval_seconds(times: Sequence[float]) -> float:
-    """A lone interval has no neighbour to measure it by, and is drawn as a second."""
+    """Return the spacing of evenly spaced times, or one second if there is only one time."""
     return (times[-1] - times[0]) / (len(times) - 1) if times[-1] > times[0] else 1.0
 
 
@@ -37,7 +37,7 @@ def moment(seconds: float) -> str:
 
 
 def value_ticks(highest: float) -> list[int]:
-    """Round whole numbers from 0 to at least `highest`."""
+    """Return the ticks of the value axis: round whole numbers from 0 to at least `highest`."""
     highest = max(highest, 1)
     magnitude = 10 ** max(0, math.floor(math.log10(highest / 5)))
     step = next(factor * magnitude for factor in (1, 2, 5, 10) if factor * magnitude * 5 >= highest)

@@ -1,4 +1,4 @@
-"""What a simulation reports. Without the series, this is its `-o json` document too."""
+"""Defines a simulation's report. Without the series, it is also the `-o json` document."""
 
 import msgspec
 
@@ -10,7 +10,7 @@ class _Struct(msgspec.Struct, rename="camel"):
 
 
 class Series(_Struct):
-    """One value for each of the report's `times`: a mean over that interval, or for `missed` a total."""
+    """Holds one value for each of the report's `times`: a mean over that interval, or for `missed` a total."""
 
     size: list[float] = []
     spare: list[float] = []

@@ -42,12 +42,15 @@ class Candidate(msgspec.Struct, rename="camel"):
 
 
 class Tuning(msgspec.Struct, rename="camel"):
-    """`candidates` has the best of each kind of policy, cheapest first. It is empty if none meets the target."""
+    """Holds the result of `tune`.
+
+    `candidates` has the best setting of each kind of policy, cheapest first. It is empty if none meets the target.
+    """
 
     target_success: str
     notes: list[str]
     candidates: list[Candidate] = []
-    # The cheapest, on the part of the trace that it was not tuned on.
+    # How the cheapest candidate did on the part of the trace that it was not tuned on.
     check: Run | None = None
     holds: bool = False
     nines: list[Candidate] = []
@@ -56,7 +59,7 @@ class Tuning(msgspec.Struct, rename="camel"):
 
 @dataclass(frozen=True)
 class _Family:
-    """Settings from the leanest to the most generous, and where to start looking for a target."""
+    """Lists one kind of policy's settings, from the leanest to the most generous. A search starts at `guess`."""
 
     settings: Sequence[Any]
     policy: Callable[[Any], Json]
@@ -78,7 +81,7 @@ def _families(autoscaler: FleetAutoscaler, target: Target, workload: Workload, s
         limits = {"minCapacity": least * slots, "maxCapacity": most * slots}
         return {"type": key.kind, key.kind.lower(): {"key": key.name, "bufferSize": size} | limits}
 
-    # Steps of about 2%: finer ones would only fit the noise.
+    # Sizes rise in steps of about 2%, since finer ones would only fit the noise.
     sizes = sorted({min(most * slots, ceil(1.02**step)) for step in range(1000)})
     start = next(index for index, size in enumerate(sizes) if size >= likely)
     yield _Family(sizes, lambda size: buffered(size, 0), "a buffer of {}", lambda _: start)
@@ -97,7 +100,10 @@ def _families(autoscaler: FleetAutoscaler, target: Target, workload: Workload, s
 
 
 def first_that(meets: Callable[[int], bool], count: int, start: int) -> int | None:
-    """The lowest index below `count` that meets, if those that do come last. It gallops out from `start`."""
+    """Return the lowest index below `count` for which `meets` is true, given that it is true for all higher ones.
+
+    The search moves out from `start` in doubling steps, and then bisects.
+    """
     fails, passes, step, index = -1, count, 1, min(start, count - 1)
     while passes - fails > 1:
         if meets(index):
@@ -159,7 +165,7 @@ def tune(
     target_success: str = "99.9%",
     on_progress: Callable[[], object] = lambda: None,
 ) -> Tuning:
-    """Replaces the policy of the one autoscaler, and keeps the rest of its spec. Raises InputError."""
+    """Search for the cheapest policy for one autoscaler, and keep the rest of its spec. Raises InputError."""
     scenario = scenario or Scenario()
     if not re.fullmatch(SUCCESS_PATTERN, target_success):
         raise InputError(f"the target must be a percentage from 50% to 99.9999%, not {target_success!r}")

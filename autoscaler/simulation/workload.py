@@ -12,7 +12,7 @@ MOST_REQUESTS = 30_000_000
 
 @dataclass(frozen=True)
 class Workload:
-    """A request is a match that takes a server or, with several `slots` on a server, a player who takes one."""
+    """Holds the requests of a simulation. Each is a match or, if a server has several `slots`, a player."""
 
     servers: Trace  # The servers that the demand would fill.
     slots: int
@@ -30,7 +30,10 @@ class Workload:
 
 
 def make_workload(servers: Trace, *, slots: int, match_seconds: float, seed: int) -> Workload:
-    """Stays are exponential, and arrivals Poisson at the rate N' + N / stay, which makes their number follow N."""
+    """Draw random requests, so that the number being served follows the trace, N.
+
+    Stays are exponential, and arrivals are Poisson at the rate dN/dt + N / stay.
+    """
     server_seconds = sum(
         (b - a) * (x + y) / 2 for (a, x), (b, y) in pairwise(zip(servers.times, servers.values, strict=True))
     )
@@ -44,7 +47,7 @@ def make_workload(servers: Trace, *, slots: int, match_seconds: float, seed: int
     arrivals, wait = array("d"), draw(1)
     for (start, low), (end, high) in pairwise(zip(servers.times, servers.values, strict=True)):
         slope = slots * (high - low) / (end - start)
-        # Pieces short enough for the rate to count as constant within each.
+        # Split the interval into pieces short enough for the rate to count as constant within each.
         pieces = max(1, min(1000, round((end - start) / 20)))
         length = (end - start) / pieces
         for piece in range(pieces):

@@ -1,4 +1,4 @@
-"""The real Agones controller, admission webhooks and allocator, on a sandbox of their own."""
+"""Runs the real Agones controller, admission webhooks and allocator, on a sandbox of their own."""
 
 import base64
 import shutil
@@ -43,7 +43,7 @@ class Agones:
 
 
 def _start_extensions(binaries, plane, port):
-    """They insist on a folder /certs, so they run with a root folder of their own."""
+    """Start Agones's `extensions` in a root folder of its own, because it reads certificates only from /certs."""
     root = plane.folder / "extensions-root"
     for source, place in (
         (binaries / "extensions", "extensions"),
@@ -82,9 +82,10 @@ async def _register_webhooks(client, url, authority):
 
 @asynccontextmanager
 async def real_agones(binaries: Path, crds: Path, *, nodes=20, pods_per_node=4, pace=PROMPT):
-    """`binaries` holds Agones's statically linked `controller` and `extensions`, and `crds` its five CRDs.
+    """Start a sandbox with the real Agones, and yield it.
 
-    `pace` is that of the stand-in for the kubelet.
+    `binaries` holds Agones's statically linked `controller` and `extensions`, and `crds` its five CRDs. `pace` is that
+    of the stand-in for the kubelet.
     """
     require_isolation()
     async with AsyncExitStack() as stack:

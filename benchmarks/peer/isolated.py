@@ -22,6 +22,6 @@ def require_isolation():
 
 
 if __name__ == "__main__":
-    asyncio.run(install())  # While there still is a network.
+    asyncio.run(install())  # Download first, since the new namespace has no network.
     inside = 'ip link set lo up && exec "$@"'
     os.execvp("unshare", ["unshare", "--net", "--map-root-user", "sh", "-c", inside, "sh", *sys.argv[1:]])

@@ -1,4 +1,4 @@
-"""A STAND-IN for the scheduler, the kubelet and the game's SDK: what Agones needs to make a server Ready."""
+"""This STAND-IN for the scheduler, the kubelet and the game's SDK does what Agones needs to make a server Ready."""
 
 import asyncio
 from collections import Counter

@@ -1,1 +1,1 @@
-"""What the commands print."""
+"""Formats and prints the output of the commands."""

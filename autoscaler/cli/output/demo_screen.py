@@ -1,4 +1,4 @@
-"""Draws the demo: a line a second, under which a terminal also shows the fleet as it is right now."""
+"""Prints the demo's progress, one line a second. A terminal also shows the fleet's present state below that."""
 
 from typing import Self
 

@@ -1,4 +1,4 @@
-"""A simulation's report, for a terminal."""
+"""Prints a simulation's report as a table and text charts."""
 
 import math
 import sys
@@ -13,7 +13,7 @@ from autoscaler.simulation.results import Run, SimulationReport
 
 _FIGURES = ["REQUESTS", "MISSED", "SUCCESS", "IDLE-H", "SERVER-H", "NODE-H", "CREATED", "REMOVED"]
 _MOST_COLUMNS = 60
-# The first mark is for zero alone, so that the smallest miss still shows.
+# The first character stands for exactly zero, so that a single missed request still shows.
 _BLOCK_MARKS = "·▁▂▃▄▅▆▇█"
 _ASCII_MARKS = "_.:-=+*#@"
 
@@ -52,7 +52,7 @@ def _show_comparison(runs: Sequence[tuple[str, Run]]) -> None:
 
 def _show_charts(report: SimulationReport, runs: Sequence[tuple[str, Run]]) -> None:
     drawn = [(label, run.series) for label, run in runs if run.series]
-    # Like is drawn to one scale, so that runs can be compared by eye.
+    # Charts of the same quantity share one scale, so that runs can be compared by eye.
     most_servers = max([*report.demand, *(size for _, series in drawn for size in series.size)], default=0)
     most_spare = max((spare for _, series in drawn for spare in series.spare), default=0)
     most_missed = max((total for _, series in drawn for total in _columns(series.missed, sum)), default=0)

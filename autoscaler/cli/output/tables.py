@@ -1,4 +1,4 @@
-"""The dry run's reports, for people."""
+"""Prints the reports of what-if, order and validate as text."""
 
 from collections.abc import Sequence
 

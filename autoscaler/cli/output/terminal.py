@@ -1,4 +1,4 @@
-"""Plain-text output in which a user's text stays text."""
+"""Prints lines and tables, and escapes control characters so that a user's text can't steer the terminal."""
 
 import shutil
 import sys
@@ -33,7 +33,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: str =
 
 
 def labelled(label: str, lines: Iterable[str], *, colour: str | None = None) -> None:
-    """Lines under one label. They are wrapped on a terminal only, so that output can be searched."""
+    """Print lines under one label. They are wrapped only on a terminal, so that piped output can be searched."""
     margin = " " * 11
     width = max(60, shutil.get_terminal_size().columns) - len(margin) if sys.stdout.isatty() else None
     parts = [
@@ -42,6 +42,6 @@ def labelled(label: str, lines: Iterable[str], *, colour: str | None = None) -> 
         for part in (textwrap.wrap(line, width, subsequent_indent="  ") if width else [line])
     ]
     if parts:
-        # In one write: a large cluster has thousands of lines.
+        # One write is much faster than many, and a large cluster has thousands of lines.
         text = f"  {label}".ljust(len(margin)) + f"\n{margin}".join(parts)
         typer.echo(typer.style(text, fg=colour) if colour else text)

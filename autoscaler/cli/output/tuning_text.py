@@ -1,4 +1,4 @@
-"""Prints a tuning as a manifest under comments, so that the whole output can be applied."""
+"""Prints the result of `tune` as comments and a manifest, so that the whole output can be applied."""
 
 from math import floor
 
@@ -11,7 +11,7 @@ from crds.manifests.writer import to_yaml
 
 
 def _success(run: Run) -> str:
-    """Rounded down, so that a miss never shows as 100%."""
+    """Return the share of requests served, rounded down so that a run with a miss never shows 100%."""
     return f"{floor(10**5 * (1 - run.missed / max(1, run.requests))) / 1000:.3f}%"
 
 
