@@ -27,6 +27,9 @@ class Caller:
         blocks = [node.policy.block for node in policy.nodes]
         self._plugins = [plugin for plugin in self._plugins if plugin.policy in blocks]
 
+    def close(self) -> None:
+        pass
+
     async def ask(self, node: Node, request: ScaleRequest) -> int | Fraction | None:
         """A size, None to keep the size, or for Prometheus the query's result. Raises CalloutError."""
         block = node.policy.block

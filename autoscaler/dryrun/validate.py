@@ -1,4 +1,4 @@
-"""Whether each autoscaler is valid, and what in or around it is likely to be a mistake."""
+"""Checks that autoscalers and sets are valid, and warns about likely mistakes in them and their targets."""
 
 import time
 from collections.abc import Iterator
@@ -13,16 +13,18 @@ from crds.gameserverset import GameServerSet
 from crds.manifests.resources import Parsed
 from crds.parsing.problems import Problem, shown
 from crds.schedule import parse_time
-from policies.handoff.in_use import refusal
 from policies.rollout.plan import NAME_TAKEN
 from policies.rules.evaluation import keys_named, schedules_in
+from policies.scale_down.strategies import strategy_for
+from policies.snapshot import SnapshotOf
+from policies.state.index import TargetServers
 
-# Their CRDs require the field.
+# The CRDs of these API groups require `replicas`, so a manifest can't leave it out.
 _NEED_REPLICAS = ("game.kruise.io/", "carrier.ocgi.dev/")
 
 
 def validate(inventory: Inventory, name: str | None = None) -> ValidationReport:
-    """A row for each autoscaler and set, and one for anything else in the input that could not be read."""
+    """Return a row for each autoscaler and set, and one for anything else in the input that could not be read."""
     manifests = inventory.manifests
     rows = [
         _row(each, [*warnings_for(inventory, each, time.time()), *map(str, _target_faults(inventory, each))])
@@ -50,7 +52,7 @@ def _set_warnings(inventory: Inventory, parsed: Parsed[GameServerSet]) -> list[s
 
 
 def warnings_for(inventory: Inventory, parsed: Parsed[FleetAutoscaler], now: float) -> list[str]:
-    """What `what-if` and `validate` both warn about."""
+    """Return the warnings about an autoscaler that both `what-if` and `validate` show."""
     warnings = [str(warning) for warning in parsed.warnings]
     autoscaler = parsed.model
     if autoscaler is None:
@@ -75,7 +77,7 @@ def warnings_for(inventory: Inventory, parsed: Parsed[FleetAutoscaler], now: flo
 
 def _spec_cautions(parsed: Parsed[FleetAutoscaler], autoscaler: FleetAutoscaler, now: float) -> Iterator[Problem]:
     spec = autoscaler.spec
-    # Only a warning, so that an old schedule can't block a deploy.
+    # An ended schedule is only a warning, so that it can't block a deploy.
     for node, schedule in schedules_in(spec.policy):
         if schedule.between.end and parse_time(schedule.between.end) < now:
             path = ("spec", "policy", *node.path, "schedule", "between", "end")
@@ -90,7 +92,10 @@ def _spec_cautions(parsed: Parsed[FleetAutoscaler], autoscaler: FleetAutoscaler,
 
 
 def _target_faults(inventory: Inventory, parsed: Parsed[FleetAutoscaler]) -> Iterator[Problem]:
-    """Errors in `what-if`, but only warnings here: the manifest is sound, and its target may change."""
+    """Yield the ways in which the target does not suit its autoscaler.
+
+    `what-if` treats them as errors. Here they are warnings, since the manifest is valid and its target may change.
+    """
     autoscaler = parsed.model
     if autoscaler is None:
         return
@@ -103,7 +108,7 @@ def _target_faults(inventory: Inventory, parsed: Parsed[FleetAutoscaler]) -> Ite
         if namesakes or inventory.live:
             yield problem(field, f"{target} was not found" + (f"; {namesakes}" if namesakes else ""))
     elif found := inventory.target(target):
-        if refused := refusal(autoscaler.spec, found):
+        if refused := strategy_for(SnapshotOf(found, TargetServers())).refusal(autoscaler.spec):
             yield problem(field, refused[1])
         for key in keys_named(autoscaler.spec.policy, found.template):
             if key not in found.template:

@@ -127,8 +127,10 @@ class WorkQueue(Generic[K]):
             await asyncio.Event().wait()
         finally:
             self._loop = None
-            for each in (*self._timers.values(), *self._tasks):
-                each.cancel()
+            for timer in self._timers.values():
+                timer.cancel()
+            for task in self._tasks:
+                task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
 
     def _dispatch(self) -> None:
@@ -172,7 +174,7 @@ class WorkQueue(Generic[K]):
                 self.add_within(key, again_in)
             self._release(key)
         finally:
-            self._tasks.discard(asyncio.current_task())  # type: ignore[arg-type]
+            self._tasks.discard(asyncio.current_task())
             self._running[namespace] = count = self._running[(namespace := _namespace(key))] - 1
             if not count:
                 del self._running[namespace]

@@ -34,8 +34,8 @@ class VirtualScaler:
         keys = list(self.scaler.learner.keys.values())
         self.sees_events = bool(keys) or self.scaler.keeps_history
         self._keys, self._slot_keys = keys, [key for key in keys if key]
-        self._requests_for_a_server = dict.fromkeys(keys, 1)
-        self._requests_for_a_slot = dict.fromkeys(self._slot_keys, 1)
+        self._requests_for_a_server: Mapping[Key | None, int] = dict.fromkeys(keys, 1)
+        self._requests_for_a_slot: Mapping[Key | None, int] = dict.fromkeys(self._slot_keys, 1)
         self.observe(now)
 
     def wanted(self, now: float) -> int:

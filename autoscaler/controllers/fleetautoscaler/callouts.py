@@ -38,7 +38,7 @@ class Callouts:
         self._rounds: dict[ObjectKey, tuple[asyncio.Task[None], bool]] = {}
 
     def ask(self, record: AutoscalerRecord, target: TargetRecord, live: Snapshot | None = None) -> asyncio.Task[None]:
-        """Starts a round unless one is under way, and returns it. One about a `live` read replaces one about the cache."""
+        """Returns the round under way, or starts one. One about a `live` read replaces one about the cache."""
         task, is_live = self._rounds.get(record.key, (None, False))
         if task is None or task.done() or (live and not is_live):
             self._cancel(record.key)

@@ -1,4 +1,4 @@
-"""The FleetAutoscaler controller: it steps each autoscaler's Scaler, grows the target at once, and shrinks it on a tick.
+"""The FleetAutoscaler controller: it steps each Scaler, grows the target at once, and shrinks it on a tick.
 
 A watch event puts the autoscaler's key in the queue. If the Scaler needs no step and can rule growth out from the
 running totals, that is all. Otherwise `_step` decides, and either writes the growth or passes the tick to `ScaleDowns`.

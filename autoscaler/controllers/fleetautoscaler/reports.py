@@ -44,7 +44,7 @@ class AutoscalerReports:
         self._internal_errors[key] = repr(error), self._clock.now() + _ERROR_SHOWN_SECONDS
 
     def report(self, record: AutoscalerRecord, outcome: Outcome, *, always: bool, scaled: bool = False) -> None:
-        """Updates the status. Unless `always`, it does so only for a new condition, or each player would cost a write."""
+        """Updates the status. Unless `always`, only a new condition does, or each player would cost a write."""
         key, decision, now = record.key, outcome.decision, to_timestamp(self._clock.now())
         error, until = self._internal_errors.get(key, (None, 0.0))
         if error and self._clock.now() < until:

@@ -78,7 +78,8 @@ class ScaleDowns:
         cached = self._recommender.preview(record, subject.snapshot) if subject.snapshot and may_act else None
         outcome, target = self._recommender.outcome(record, subject, cached), subject.target
         if target is None or cached is None or outcome.blocker or cached.desired >= cached.current:
-            return self._call_off(record, target)
+            self._call_off(record, target)
+            return None
         if (wait := max(self._hand_offs.settling(target.id), pending.not_before - monotonic())) > 0:
             return wait
         try:

@@ -27,7 +27,8 @@ from autoscaler.state.records import TargetRecord
 from crds.conditions import to_timestamp
 from crds.fleetautoscaler import TargetId
 from crds.release import Release
-from policies.rollout.plan import SetPlan, Victim, plan_set, with_release
+from policies.decision import Victim
+from policies.rollout.plan import SetPlan, plan_set, with_release
 from policies.servers import NO_CHILD, Key, Server
 from policies.snapshot import SetSnapshot, SetTarget, Snapshot, is_set
 from policies.state.changes import Change
