@@ -5,6 +5,7 @@
 
 import asyncio
 import random
+import re
 import sys
 import time
 from contextlib import suppress
@@ -89,8 +90,8 @@ class Replay:
             return stream
         items = [encode(body) for key, body in self._targets.items() if key[:2] == (version, plural)]
         if plural == "gameservers":
-            chosen = request.query["labelSelector"].rpartition("-")[2]
-            items = self._servers[int(chosen) :: self._fleets] if chosen else self._servers
+            chosen = map(int, re.findall(r"fleet-(\d+)", request.query["labelSelector"]))
+            items = [each for number in chosen for each in self._servers[number :: self._fleets]] or self._servers
         start = int(request.query.get("continue", 0))
         end = start + int(request.query["limit"])
         metadata = {"resourceVersion": str(self._version), "continue": str(end) if end < len(items) else ""}

@@ -5,6 +5,9 @@ from collections import deque
 from crds.behavior import Behavior
 from policies.demand import Demand
 
+# Steps come each second, and a window is whole seconds. So a timer that rang this late must not add a second to one.
+_SLACK_SECONDS = 0.02
+
 
 class History:
     """Holds the recent answers and resizes, for `behavior` and `scaleToZero`.
@@ -25,10 +28,10 @@ class History:
         self.idle_since: float | None = 0.0 if asleep and size == 0 else None
 
     def answers_since(self, moment: float) -> list[int]:
-        return [self._standing, *(answer for answer, ended in self._ended.items() if ended > moment)]
+        return [self._standing, *(answer for answer, ended in self._ended.items() if ended > moment + _SLACK_SECONDS)]
 
     def size_at(self, moment: float) -> int:
-        return self.size - sum(change for at, change in self._changes if at > moment)
+        return self.size - sum(change for at, change in self._changes if at > moment + _SLACK_SECONDS)
 
     def wake(self) -> None:
         self.idle_since = None

@@ -54,7 +54,7 @@ class VirtualFleet:
         self._due.append((now + self._startup_seconds, server))
 
     def finish_start(self) -> bool:
-        """The next one that is due. False if it was removed meanwhile."""
+        """Makes the server that is next due Ready. Returns False if it was removed meanwhile."""
         _, server = self._due.popleft()
         if server not in self._starting:
             return False
@@ -64,7 +64,7 @@ class VirtualFleet:
         return True
 
     def join(self) -> int | None:
-        """The server that takes the request: one in use that has room, or else a Ready one."""
+        """Seats a player, and returns the server: one in use that has room, or else a Ready one."""
         while self._with_room and self._with_room[0] not in self._players:
             heappop(self._with_room)
         if self._with_room:
@@ -84,7 +84,7 @@ class VirtualFleet:
         return server
 
     def leave(self, server: int) -> None:
-        """A server ends with its last player."""
+        """Takes a player off a server, which ends with its last player."""
         self.playing -= 1
         players = self._players[server] = self._players[server] - 1
         if not players:
@@ -111,7 +111,7 @@ class VirtualFleet:
         self.size -= 1
 
     def in_use_only(self, target: Target) -> Snapshot:
-        """Enough for a policy: idle servers are all like the template here, so they don't change its answer."""
+        """Returns the totals of the servers in use. Idle ones are like the template, so a policy needs no more."""
         members = TargetServers()
         members.size = members.states[ALLOCATED] = members.revisions[""] = members.serving[""] = self.allocated
         for key, usage in target.template.items():
@@ -121,7 +121,7 @@ class VirtualFleet:
         return SnapshotOf(target, members)
 
     def snapshot(self, target: Target) -> Snapshot:
-        """Enough to choose victims: the idle servers, and the nodes that they are on.
+        """Returns the totals with the idle servers and their nodes, which is enough to choose victims.
 
         A starting server is shown as not yet scheduled, and later servers get names that sort earlier. So both
         orders give up the servers that are furthest from Ready first, which is the best case for Agones's.
@@ -139,4 +139,9 @@ class VirtualFleet:
                 nodes.fullness[node] = self._on_node[index] - starting[index]
         members.size = members.revisions[""] = self.size
         members.serving[""] += self.ready
+        if self.ready:
+            members.states[READY] = self.ready
+        for key, usage in target.template.items():
+            members.used[key] += len(self._idle) * usage.used
+            members.capacity[key] += len(self._idle) * usage.capacity
         return SnapshotOf(target, members, nodes)

@@ -33,9 +33,9 @@ class VirtualScaler:
         self.scaler.prepare(fleet.in_use_only(self._target), now)
         keys = list(self.scaler.learner.keys.values())
         self.sees_events = bool(keys) or self.scaler.keeps_history
-        self._keys, self._slot_keys = keys, [key for key in keys if key]
+        self._keys, self._guesses = keys, bool(keys)
         self._requests_for_a_server: Mapping[Key | None, int] = dict.fromkeys(keys, 1)
-        self._requests_for_a_slot: Mapping[Key | None, int] = dict.fromkeys(self._slot_keys, 1)
+        self._requests_for_a_slot: Mapping[Key | None, int] = dict.fromkeys(filter(None, keys), 1)
         self.observe(now)
 
     def wanted(self, now: float) -> int:
@@ -88,6 +88,10 @@ class VirtualScaler:
 
     def _recommend(self, now: float) -> Recommendation:
         fleet, scaler = self._fleet, self.scaler
+        if self._guesses:  # Until it has measured something, Adaptive holds the size, which counts idle servers too.
+            self._guesses = any(each.only_guessed for each in scaler.learner.demands.values())
+        if self._guesses:
+            return scaler.recommend(fleet.snapshot(replace(self._target, replicas=self.replicas)), now)
         # Only a callout's answer can depend on the replica count.
         situation = fleet.allocated, fleet.playing, scaler.calls_out and self.replicas, scaler.fingerprint()
         recommendation = self._recommendations.get(situation)

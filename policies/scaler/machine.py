@@ -139,17 +139,22 @@ class Scaler:
 
     def resize(self, recommendation: Recommendation, current: int, now: float) -> Draft:
         """Takes a recommendation through the stages, and remembers the result."""
-        autoscaler, history, seen_at = self.autoscaler, self.history, self._step_by
+        autoscaler, history = self.autoscaler, self.history
         assert autoscaler is not None
         assert history is not None
-        self._step_by = self._timer = inf
+        self._timer = inf
         if not self.keeps_history:
+            self._step_by = inf
             return run_stages(self._stages, autoscaler, recommendation, current, now, history)
+        if now >= self._step_by:
+            self._step_by = inf
         history.note_size(current, now)
         draft = run_stages(self._stages, autoscaler, recommendation, current, now, history)
-        # A change is dated to the end of its second, so it makes no difference how promptly a driver steps.
-        noted_at = now if seen_at == inf else max(now, seen_at)
-        history.note(draft.recommended, autoscaler.spec.behavior, noted_at, in_use=recommendation.in_use)
+        # Short of growth, a change is recorded at the end of its second, however often a driver steps before that.
+        if self._step_by == inf or draft.size > current:
+            history.note(draft.recommended, autoscaler.spec.behavior, now, in_use=recommendation.in_use)
+        elif recommendation.in_use:
+            history.wake()
         if draft.recommended is not None and draft.size < draft.recommended:
             self._timer = self._next_second(now)  # Growth that is held back must not wait for a tick.
         elif autoscaler.spec.scale_to_zero and history.idle_since is not None and not draft.asleep:
@@ -213,6 +218,7 @@ class Scaler:
         old, new = self._last_valid, event.autoscaler
         self.autoscaler, self._last_valid = new, new or old
         self.ticks = Ticks(new, event.at, self._spread, on_edges=self._on_edges)
+        self._step_by = inf
         self._stages = stages_for(new) if new else []
         self._adaptive = adaptive_in(new.spec.policy) if new else []
         self.calls_out = bool(new and callouts_in(new.spec.policy))

@@ -37,7 +37,7 @@ def test_erlang_lines_agree_with_the_formula(load):
 
 def test_what_if_explains_the_answer_from_what_status_holds():
     scaler = autoscaler(adaptive()) | {"status": {"adaptive": [LEARNED]}}
-    row = decision(scaler, fleet(0), *servers(100, "Allocated"))
+    row = decision(scaler, fleet(0), *servers(100, "Allocated"), *servers(1))
     assert row.reasons == [
         "Requests come at 30.0 a minute, and a server starts in 60 s: 30.0 arrive meanwhile.",
         "Serving 99.9% of them takes 49 spare.",

@@ -1,7 +1,9 @@
-"""An in-memory STAND-IN for the API server, for state machines, which need thousands of steps and control of lag."""
+"""An in-memory STAND-IN for the API server, for tests that need thousands of steps, virtual time or control of lag."""
 
+import asyncio
 import copy
-from collections import defaultdict, deque
+import re
+from collections import Counter, defaultdict, deque
 
 import msgspec
 
@@ -26,80 +28,167 @@ def _raw(body):
 
 
 def _parts(path):
-    """The plural and the name."""
-    return (
-        [*path.partition("/namespaces/ns/")[2].split("/"), None][:2]
-        if "/namespaces/" in path
-        else [path.rpartition("/")[2], None]
-    )
+    """Returns the namespace, the plural, the name and the subresource. Agones's autoscalers are `rivals`."""
+    found = re.fullmatch(r"/(?:api|apis/([^/]+))/[^/]+(?:/namespaces/([^/]+))?/([^/]+)(?:/([^/]+))?(?:/(.+))?", path)
+    group, namespace, plural, name, subresource = found.groups()
+    return namespace, "rivals" if group == "autoscaling.agones.dev" else plural, name, subresource
+
+
+def _selects(selector, body):
+    if not selector:
+        return True
+    key, one, several = re.fullmatch(r"([^ =]+)(?:=(.*)| in \((.*)\))?", selector).groups()
+    labels = body["metadata"].get("labels", {})
+    return key in labels and (key == selector or labels[key] in (one or several).split(","))
 
 
 class ApiStandIn:
-    """One namespace, `ns`. `faults` are dealt to the client's next writes; `on_write(old, new)` sees each of them."""
+    """Names are unique across namespaces, of which the default is `ns`. It serves one client at a time.
+
+    `faults` are dealt to the client's next writes, and `on_write(old, new)` sees each of those. A test either takes
+    events from `undelivered` itself, or lets the client watch.
+    """
 
     def __init__(self, on_write):
         self.objects = defaultdict(dict)
         self.undelivered = defaultdict(deque)
         self.faults = deque()
         self.writes = 0
+        # How many lists of each plural have been made.
+        self.lists = Counter()
+        self.requests = Counter()
+        # The seconds that each request takes, by its namespace.
+        self.delays = Counter()
         self._version = 0
         self._on_write = on_write
+        self._news = defaultdict(asyncio.Event)
+        self._broken, self._silent = set(), set()
 
     def put(self, plural, body):
         self._version += 1
-        name = body["metadata"]["name"]
+        name, namespace = body["metadata"]["name"], body["metadata"].get("namespace", "ns")
         old = self.objects[plural].get(name)
         generation = old["metadata"]["generation"] + (old.get("spec") != body.get("spec")) if old else 1
-        stamp = {"namespace": "ns", "uid": name, "resourceVersion": str(self._version), "generation": generation}
+        stamp = {"namespace": namespace, "uid": name, "resourceVersion": str(self._version), "generation": generation}
         self.objects[plural][name] = body = merged(body, {"metadata": stamp})
-        self.undelivered[plural].append(WatchEvent("MODIFIED", _raw(body)))
+        self._announce(plural, "MODIFIED", body)
         return copy.deepcopy(body)
 
     def edit(self, plural, name, patch):
         self.put(plural, merged(self.objects[plural][name], patch))
 
     def remove(self, plural, name):
-        self.undelivered[plural].append(WatchEvent("DELETED", _raw(self.objects[plural].pop(name))))
+        self._version += 1
+        last = merged(self.objects[plural].pop(name), {"metadata": {"resourceVersion": str(self._version)}})
+        self._announce(plural, "DELETED", last)
 
-    def _write(self, plural, old, new):
+    def break_watch(self, plural):
+        """Ends the watch with an error. The next one opens only after `mend_watch`."""
+        self._broken.add(plural)
+        self._news[plural].set()
+
+    def silence_watch(self, plural):
+        """Leaves the watch open, and holds its events back until `mend_watch`."""
+        self._silent.add(plural)
+
+    def mend_watch(self, plural):
+        self._broken.discard(plural)
+        self._silent.discard(plural)
+        self._news[plural].set()
+
+    def _announce(self, plural, change, body):
+        self.undelivered[plural].append(WatchEvent(change, _raw(body)))
+        self._news[plural].set()
+
+    async def _write(self, path, change):
+        """`change` makes the new object from the stored one."""
+        namespace, plural, name, _ = _parts(path)
+        await self._wait(namespace)
+        old = self._stored(plural, name) if name else None
+        new = merged(change(old), {"metadata": {"namespace": namespace}})
         fault = self.faults.popleft() if self.faults else None
         if fault == "refused":
             raise ApiError(429, "refused")
         if fault == "request lost":
             raise ClusterError(fault)
         self.writes += 1
+        new["metadata"].setdefault("name", f"generated-{self.writes}")
         self._on_write(old, new)
         stored = self.put(plural, new)
         if fault == "answer lost":
             raise ClusterError(fault)
         return stored
 
-    async def get(self, path):
-        plural, name = _parts(path)
+    async def _wait(self, namespace):
+        if self.delays[namespace]:
+            await asyncio.sleep(self.delays[namespace])
+
+    async def _next_news(self, plural):
+        self._news[plural].clear()
+        await self._news[plural].wait()
+
+    def _stored(self, plural, name):
         if name not in self.objects[plural]:
             raise ApiError(404, "not found")
-        return copy.deepcopy(self.objects[plural][name])
+        return self.objects[plural][name]
+
+    # From here on, it has the methods of `Client`.
+
+    async def get(self, path):
+        namespace, plural, name, _ = _parts(path)
+        await self._wait(namespace)
+        return copy.deepcopy(self._stored(plural, name))
 
     async def items(self, path, selector=""):
-        return copy.deepcopy(list(self.objects[_parts(path)[0]].values()))
+        found = []
+        await self._list(path, lambda raw: found.append(msgspec.json.decode(raw)), selector)
+        return found
 
     async def scan(self, path, each, selector=""):
-        if not selector:  # A cache lists everything, and then watches from there. A direct read selects.
-            self.undelivered[_parts(path)[0]].clear()
-        for body in await self.items(path):
-            each(_raw(body))
+        namespace, plural, *_ = _parts(path)
+        if not namespace and not selector:  # A cache lists everything, and then watches from there.
+            self.undelivered[plural].clear()
+        return await self._list(path, each, selector)
+
+    async def _list(self, path, each, selector):
+        namespace, plural, *_ = _parts(path)
+        await self._wait(namespace)
+        self.lists[plural] += 1
+        for body in list(self.objects[plural].values()):
+            if namespace in (None, body["metadata"]["namespace"]) and _selects(selector, body):
+                each(_raw(body))
         return str(self._version)
 
+    async def current_version(self, path):
+        return str(self._version)
+
+    async def watch(self, path, version, *, on_open, on_event, selector=""):
+        plural = _parts(path)[1]
+        while plural in self._broken:
+            await self._next_news(plural)
+        await on_open()
+        while plural not in self._broken:
+            while self.undelivered[plural] and plural not in self._silent:
+                on_event(self.undelivered[plural].popleft())
+            await self._next_news(plural)
+        raise ClusterError("the watch broke")
+
     async def create(self, path, body):
-        return self._write(_parts(path)[0], None, body)
+        return await self._write(path, lambda _: body)
 
     async def patch(self, path, patch):
-        old = await self.get(path)
-        if isinstance(patch, list):
-            return self._write(_parts(path)[0], old, old | {"status": patch[-1]["value"]})
-        if patch.get("metadata", {}).get("resourceVersion") not in (None, old["metadata"]["resourceVersion"]):
-            raise ApiError(409, "conflict")
-        return self._write(_parts(path)[0], old, merged(old, patch))
+        def change(old):
+            if isinstance(patch, dict):
+                if patch.get("metadata", {}).get("resourceVersion") not in (None, old["metadata"]["resourceVersion"]):
+                    raise ApiError(409, "conflict")
+                return merged(old, patch)
+            if path.endswith("/status"):
+                return old | {"status": patch[-1]["value"]}
+            if patch[1]["value"].get("replicas", 0) != old["spec"]["replicas"]:
+                raise ApiError(409, "conflict")
+            return merged(old, {"spec": patch[-1]["value"]})
+
+        return await self._write(path, change)
 
     async def delete(self, path):
-        self.remove(*_parts(path))
+        self.remove(*_parts(path)[1:3])

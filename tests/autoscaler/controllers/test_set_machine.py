@@ -1,18 +1,17 @@
-"""The real set controller, caches and ledger against a stand-in API server that lags, fails and conflicts."""
+"""The real set controller, caches and expectations against a stand-in API server that lags, fails and conflicts."""
 
-import asyncio
 import random
 from contextlib import suppress
+from types import SimpleNamespace
 
+import looptime
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
-from autoscaler.controllers.fleetautoscaler.recommender import Recommender
-from autoscaler.controllers.gameserverset.controller import SetController
 from autoscaler.kube.resources import ClusterError, ObjectKey, Outdated
 from autoscaler.sandbox.agones_stand_in import never_ready, state_of
-from autoscaler.state.cluster import ClusterState
+from autoscaler.manager import Manager, Settings
 from crds.release import Release
 from policies.rollout.batches import scaled
 from tests.support.api_stand_in import ApiStandIn
@@ -50,7 +49,7 @@ class SetMachine(RuleBasedStateMachine):
     )
     def create_the_set(self, replicas, strategy, drain, protect, burst):
         random.seed(0)
-        self.loop, self.now, self.protect, self.violations = asyncio.new_event_loop(), 1e9, protect, []
+        self.loop, self.now, self.protect, self.violations = looptime.new_event_loop(noop_cycles=0), 1e9, protect, []
         self.api = ApiStandIn(self.check_write)
         gates = {"drain": {"gates": ["saved"], "timeoutSeconds": 20}} if drain else {}
         self.api.put("gameserversets", game_set(replicas, capacity=10, strategy=strategy, burst=burst, **gates))
@@ -93,12 +92,16 @@ class SetMachine(RuleBasedStateMachine):
         if names:
             self.api.edit("gameservers", names[index % len(names)], patch)
 
+    def in_loop(self, function, *arguments):
+        async def call():
+            return function(*arguments)
+
+        return self.loop.run_until_complete(call())
+
     @rule()
     def restart(self):
-        self.cluster = ClusterState(self.api, None)
-        self.controller = SetController(
-            self.api, self.cluster, Recommender(self.api, self.cluster, None), lambda: self.now
-        )
+        manager = self.in_loop(Manager, self.api, Settings(), SimpleNamespace(now=lambda: self.now), None)
+        self.cluster, self.controller = manager.cluster, manager.sets
         self.caches = {}
         # What is listed first decides which other caches are needed.
         while new := [c for c in self.cluster.caches if c.resource.plural not in self.caches]:
@@ -117,7 +120,7 @@ class SetMachine(RuleBasedStateMachine):
     def deliver(self, plural, events):
         queue = self.api.undelivered[plural]
         for _ in range(min(events, len(queue))):
-            self.caches[plural]._apply(queue.popleft())
+            self.in_loop(self.caches[plural]._apply, queue.popleft())
 
     @rule(
         faults=st.lists(st.sampled_from([None, "refused", "request lost", "answer lost"]), max_size=3),

@@ -103,19 +103,17 @@ MIXED = [
 @pytest.mark.parametrize("scaler", MIXED, ids=lambda each: each["spec"]["policy"]["type"])
 def test_kept_answers_equal_deciding_afresh_with_every_idle_server(scaler, monkeypatch):
     short = WAVE.between(0, HOUR / 2)
-    quick, answer = runs(short, scaler), VirtualScaler._answer
+    quick, answer = runs(short, scaler), VirtualScaler._recommend
 
     def afresh(self, now):
-        self._answers.clear()
+        self._recommendations.clear()
         fleet_ = self._fleet
         with monkeypatch.context() as patched:
             whole = fleet_.snapshot(self._target)
-            for key, usage in self._target.template.items():
-                whole.members.capacity[key] += usage.capacity * len(whole.members.deletable)
             patched.setattr(fleet_, "in_use_only", lambda _: whole)
             return answer(self, now)
 
-    monkeypatch.setattr(VirtualScaler, "_answer", afresh)
+    monkeypatch.setattr(VirtualScaler, "_recommend", afresh)
     assert runs(short, scaler) == quick
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from autoscaler import load_objects
 from autoscaler.callouts.rounds import scale_request
+from policies.replies import Question
 from tests.support.decisions import decision
 from tests.support.manifests import buffer, prometheus, webhook
 from tests.support.workloads import carrier_server, clone_set, deployment, pod, scaling, squad
@@ -47,7 +48,7 @@ def test_a_callouts_answer_gets_room_for_draining_servers(policy, answer, size):
 def test_a_callout_is_not_told_of_the_servers_that_room_is_added_for():
     inventory = load_objects([squad(10), scaling(squad(10), webhook()), *DRAINING])
     snapshot = inventory.snapshot(inventory.target(inventory.autoscalers[0].model.target))
-    assert scale_request(snapshot, None).status.replicas == 5
+    assert scale_request(snapshot.target, Question.about(snapshot), None).status.replicas == 5
 
 
 def child_set(target, kind, name, replicas, *, generation=1, reported=None, **spec):

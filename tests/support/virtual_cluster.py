@@ -1,0 +1,177 @@
+"""The whole controller in virtual time, on STAND-INS for the API server, for Agones and for the callouts."""
+
+import asyncio
+from contextlib import asynccontextmanager, suppress
+from datetime import UTC, datetime
+from itertools import count
+
+from autoscaler.manager import Manager, Settings
+from autoscaler.sandbox.agones_stand_in import state_of
+from tests.support.api_stand_in import ApiStandIn
+from tests.support.manifests import child, server, slots
+from tests.support.virtual_time import START, VirtualClock, settle
+
+_PLURALS = {"Fleet": "fleets", "GameServerSet": "gameserversets", "GameServer": "gameservers"}
+_SET_LABEL, _FLEET_LABEL = "fleetscale.dev/gameserverset", "agones.dev/fleet"
+
+
+class CallerStandIn:
+    """Answers each callout with `await answer(node, request)`."""
+
+    def __init__(self, answer):
+        self.ask = answer
+
+    def keep_plugins_of(self, policy):
+        pass
+
+    def close(self):
+        pass
+
+
+class VirtualCluster:
+    """Its Agones acts at once: it keeps each Fleet at its size, newest idle server out first, and starts servers."""
+
+    def __init__(self, startup_seconds, answer):
+        self.api, self.clock = ApiStandIn(self._on_write), VirtualClock()
+        self.manager = None
+        # Each write of a replica count, as the seconds since the start, the target's name and the count.
+        self.resizes = []
+        self._startup_seconds, self._answer = startup_seconds, answer
+        self._loop, self._numbers, self._task = asyncio.get_running_loop(), count(), None
+        self._starts = asyncio.Queue()
+
+    def add(self, *manifests):
+        """Stores manifests. A target gets as many Ready servers as it has replicas."""
+        for manifest in manifests:
+            body = self.api.put(_PLURALS.get(manifest["kind"], "fleetautoscalers"), manifest)
+            if body["kind"] in ("Fleet", "GameServerSet"):
+                for _ in range(body["spec"]["replicas"]):
+                    self._create(body, "Ready")
+
+    async def start(self, leadership=None):
+        """Starts the controller, in place of any that is running."""
+        await self.stop()
+        self.manager = Manager(self.api, Settings(), self.clock, lambda _: CallerStandIn(self._answer), leadership)
+        self._task = asyncio.create_task(self.manager.run())
+        await settle()
+
+    async def stop(self):
+        if self._task:
+            self._task.cancel()
+            with suppress(asyncio.CancelledError):
+                await self._task
+            self.clock.clear_alarms()
+            self._task = None
+
+    def target(self, name="game"):
+        return self.api.objects["fleets"].get(name) or self.api.objects["gameserversets"][name]
+
+    def replicas(self, name="game"):
+        return self.target(name)["spec"]["replicas"]
+
+    def status(self, name="scaler"):
+        return self.api.objects["fleetautoscalers"][name].get("status", {})
+
+    def condition(self, kind, name="scaler"):
+        return next(each for each in self.status(name)["conditions"] if each["type"] == kind)
+
+    def servers(self, *states, owner="game"):
+        """Returns a target's servers, oldest first."""
+        everyone = self.api.objects["gameservers"].values()
+        return [each for each in everyone if _owner(each) == owner and (not states or state_of(each) in states)]
+
+    def join(self, owner="game"):
+        """Seats a player on the oldest server in use with room, or else a Ready one. Returns its name, if any."""
+        with_room = [each for each in self.servers("Allocated", owner=owner) if _players(each) < _capacity(each)]
+        if not (found := with_room or self.servers("Ready", owner=owner)):
+            return None
+        self._seat(found[0], _players(found[0]) + 1)
+        return found[0]["metadata"]["name"]
+
+    def leave(self, name):
+        """Takes a player off a server, which ends with its last."""
+        body = self.api.objects["gameservers"][name]
+        if _players(body) > 1:
+            self._seat(body, _players(body) - 1)
+        else:
+            self.api.remove("gameservers", name)
+            self._fill(_owner(body))
+
+    async def start_servers(self):
+        """Makes each new server Ready after the start-up time, and lets the controller see them one by one."""
+        while True:
+            ready_at, name = await self._starts.get()
+            await self.clock.until(ready_at)
+            if name in self.api.objects["gameservers"]:
+                self.api.edit("gameservers", name, {"status": {"state": "Ready", "nodeName": "n1"}})
+                await settle()
+
+    def _seat(self, body, players):
+        counts = slots(players, _capacity(body) or None)
+        self.api.edit("gameservers", body["metadata"]["name"], {"status": {"state": "Allocated"} | counts})
+
+    def _create(self, target, state):
+        name, namespace = f"server-{next(self._numbers):06}", target["metadata"]["namespace"]
+        settings = {"capacity": _template_capacity(target), "namespace": namespace}
+        if target["kind"] == "Fleet":
+            body = server(name, state, owner=target["metadata"]["name"], **settings)
+        else:
+            body = child(name, state, owner=None, labels={_SET_LABEL: target["metadata"]["name"]}, **settings)
+        self.api.put("gameservers", self._born(body))
+
+    def _born(self, body):
+        body["metadata"]["creationTimestamp"] = datetime.fromtimestamp(self.clock.now(), UTC).isoformat()
+        if state_of(body) != "Ready":
+            capacity = _template_capacity(self.target(_owner(body)))
+            body["status"] = {"state": "Starting"} | slots(0, capacity)
+            self._starts.put_nowait((self._loop.time() + self._startup_seconds, body["metadata"]["name"]))
+        return body
+
+    def _fill(self, name):
+        if fleet := self.api.objects["fleets"].get(name):
+            missing = fleet["spec"]["replicas"] - len(self.servers(owner=name))
+            for _ in range(missing):
+                self._create(fleet, "Starting")
+            for victim in self.servers("Ready", "Starting", owner=name)[::-1][: max(0, -missing)]:
+                self.api.remove("gameservers", victim["metadata"]["name"])
+
+    def _on_write(self, old, new):
+        kind, name = new.get("kind"), new["metadata"]["name"]
+        if kind == "GameServer" and old is None:
+            self._born(new)
+        elif kind == "GameServer" and state_of(new) == "Shutdown":
+            self._loop.call_soon(self.api.remove, "gameservers", name)
+        elif kind in _PLURALS and old["spec"].get("replicas") != new["spec"].get("replicas"):
+            self.resizes.append((round(self.clock.now() - START, 3), name, new["spec"]["replicas"]))
+            self._loop.call_soon(self._fill, name)
+
+
+def _owner(body):
+    labels = body["metadata"]["labels"]
+    return labels.get(_SET_LABEL) or labels.get(_FLEET_LABEL)
+
+
+def _players(body):
+    return body["status"].get("counters", {}).get("players", {}).get("count", 0)
+
+
+def _capacity(body):
+    return body["status"].get("counters", {}).get("players", {}).get("capacity", 0)
+
+
+def _template_capacity(target):
+    return target["spec"]["template"]["spec"].get("counters", {}).get("players", {}).get("capacity")
+
+
+@asynccontextmanager
+async def virtual_cluster(*manifests, startup_seconds=10.0, answer=None, leadership=None):
+    """Yields a cluster with these manifests, in which the controller has just started."""
+    cluster = VirtualCluster(startup_seconds, answer)
+    cluster.add(*manifests)
+    starts = asyncio.create_task(cluster.start_servers())
+    try:
+        await cluster.start(leadership)
+        yield cluster
+    finally:
+        starts.cancel()
+        await cluster.stop()
