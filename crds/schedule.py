@@ -2,13 +2,18 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from datetime import tzinfo
+from functools import cached_property
+from math import inf
+from typing import NamedTuple
 
 from pydantic import Field
 
 from crds.base import Model
 from crds.buffers import Block
 from crds.conditions import from_timestamp
-from crds.parsing.cron import Every, parse_cron, parse_zone
+from crds.parsing.cron import Cron, Every, parse_cron, parse_zone
 from crds.parsing.durations import parse_duration
 
 
@@ -22,9 +27,31 @@ def parse_time(text: str) -> float:
     return seconds
 
 
-def _parse_lead(text: str) -> None:
-    if parse_duration(text) < 0:
+def _parse_lead(text: str) -> float:
+    if (seconds := parse_duration(text)) < 0:
         raise ValueError("must not be negative")
+    return seconds
+
+
+class Window(NamedTuple):
+    """Spans the time in which a schedule applies, in seconds since 1970."""
+
+    start: float
+    end: float  # This is the first moment that is outside.
+
+
+@dataclass(slots=True)
+class ParsedTimetable:
+    """Holds a timetable's fields as numbers and objects. An absent bound or duration is infinite."""
+
+    start: float
+    end: float
+    zone: tzinfo
+    cron: Cron | Every | None
+    duration: float
+    lead: float
+    # The last search is remembered as (since, until, window). Each timetable has its own, so none can evict another's.
+    last_search: tuple[float, float, Window | None] = field(default=(inf, inf, None), compare=False)
 
 
 # Agones stores an absent field of these as "", so that means absent here too.
@@ -48,8 +75,28 @@ class Timetable(Block):
         None, max_length=64, description="Applies this much early, such as 2m, so that servers are Ready on time."
     )
 
+    @cached_property
+    def parsed(self) -> ParsedTimetable:
+        """Parse the fields, once. Raises ValueError if one is wrong; `faults` says which."""
+        between, period = self.between, self.active_period
+        return ParsedTimetable(
+            start=parse_time(between.start) if between.start else -inf,
+            end=parse_time(between.end) if between.end else inf,
+            zone=parse_zone(period.timezone),
+            cron=parse_cron(period.start_cron) if period.start_cron else None,
+            duration=parse_duration(period.duration) if period.duration else inf,
+            lead=_parse_lead(self.lead_time) if self.lead_time else 0,
+        )
+
     def faults(self) -> Iterator[tuple[str, str]]:
-        between, period, sound = self.between, self.active_period, True
+        try:
+            if self.parsed.end < self.parsed.start:
+                yield "between", "start must be before end"
+        except ValueError:
+            yield from self._unparsable_fields()
+
+    def _unparsable_fields(self) -> Iterator[tuple[str, str]]:
+        between, period = self.between, self.active_period
         checks: tuple[tuple[str, str | None, Callable[[str], object]], ...] = (
             ("between.start", between.start, parse_time),
             ("between.end", between.end, parse_time),
@@ -58,28 +105,23 @@ class Timetable(Block):
             ("activePeriod.duration", period.duration, parse_duration),
             ("leadTime", self.lead_time, _parse_lead),
         )
-        for field, text, parse in checks:
+        for name, text, parse in checks:
             try:
                 if text:
                     parse(text)
             except ValueError as error:
-                sound = False
-                yield field, f'"{text}" {error}'
-        if sound and between.start and between.end and parse_time(between.end) < parse_time(between.start):
-            yield "between", "start must be before end"
+                yield name, f'"{text}" {error}'
 
     def cautions(self) -> Iterator[tuple[str, str]]:
-        period = self.active_period
-        if any(self.faults()) or not period.start_cron:
+        if any(self.faults()) or (cron := self.parsed.cron) is None:
             return
-        cron = parse_cron(period.start_cron)
         if isinstance(cron, Every):
             yield "activePeriod.startCron", "@every has no start: it applies always if duration is longer, else never"
         elif not cron.ever_fires:
             yield "activePeriod.startCron", "never comes, so this schedule never applies"
-        elif not period.duration:
+        elif not self.active_period.duration:
             yield "activePeriod.startCron", "has no effect without a duration"
-        elif parse_duration(period.duration) <= 0:
+        elif self.parsed.duration <= 0:
             yield "activePeriod.duration", "is not positive, so this schedule never applies"
 
     @property

@@ -7,12 +7,13 @@ changes of the clock.
 import re
 from dataclasses import dataclass
 from datetime import UTC, date, tzinfo
-from functools import lru_cache
+from functools import cache
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from crds.parsing.durations import parse_duration
 
+_NUMBER = re.compile(r"\+?[0-9]{1,10}")
 _DESCRIPTORS = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
@@ -28,26 +29,28 @@ class _Field(NamedTuple):
     name: str
     low: int
     high: int
-    words: str = ""
+    words: tuple[str, ...] = ()
 
 
 _FIELDS = (
     _Field("minute", 0, 59),
     _Field("hour", 0, 23),
     _Field("day of the month", 1, 31),
-    _Field("month", 1, 12, "jan feb mar apr may jun jul aug sep oct nov dec"),
-    _Field("day of the week", 0, 6, "sun mon tue wed thu fri sat"),
+    _Field("month", 1, 12, ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")),
+    _Field("day of the week", 0, 6, ("sun", "mon", "tue", "wed", "thu", "fri", "sat")),
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Cron:
-    minutes: frozenset[int]
-    hours: frozenset[int]
-    days: frozenset[int]
-    months: frozenset[int]
-    weekdays: frozenset[int]
-    # Both the day and the weekday are restricted, and then either may match.
+    """Holds the values that each field of a cron line admits, in rising order."""
+
+    minutes: tuple[int, ...]
+    hours: tuple[int, ...]
+    days: tuple[int, ...]
+    months: tuple[int, ...]
+    weekdays: tuple[int, ...]
+    # True if both the day and the weekday are restricted, in which case either may match.
     either_day: bool
 
     def on(self, day: date) -> bool:
@@ -68,7 +71,6 @@ class Every(NamedTuple):
     seconds: float
 
 
-@lru_cache(maxsize=1024)
 def parse_cron(text: str) -> Cron | Every:
     """Raises ValueError."""
     if "TZ" in text:
@@ -85,17 +87,13 @@ def parse_cron(text: str) -> Cron | Every:
     return Cron(minutes, hours, days, months, weekdays, either_day=not (unrestricted[2] or unrestricted[4]))
 
 
-def _values(text: str, field: _Field) -> tuple[frozenset[int], bool]:
+def _values(text: str, field: _Field) -> tuple[tuple[int, ...], bool]:
     values: set[int] = set()
     unrestricted = False
-    for item in filter(None, text.split(",")):
+    for item in filter(None, dict.fromkeys(text.split(","))):
         span, slash, step_text = item.partition("/")
         first, dash, last = span.partition("-")
-        step = (
-            _number(step_text, field._replace(name=f"step of the {field.name}", low=1, high=10**9, words=""))
-            if slash
-            else 1
-        )
+        step = _number(step_text, _Field(f"step of the {field.name}", 1, 10**9)) if slash else 1
         if first in ("*", "?"):
             start, end = field.low, field.high
             unrestricted = unrestricted or step == 1
@@ -105,19 +103,19 @@ def _values(text: str, field: _Field) -> tuple[frozenset[int], bool]:
         if start > end:
             raise ValueError(f"has the range {item}, which runs backwards; write it as two, such as fri-sat,sun-mon")
         values.update(range(start, end + 1, step))
-    return frozenset(values), unrestricted
+    return tuple(sorted(values)), unrestricted
 
 
 def _number(text: str, field: _Field) -> int:
-    if text.lower() in (words := field.words.split()):
+    if text.lower() in (words := field.words):
         return field.low + words.index(text.lower())
-    if re.fullmatch(r"\+?[0-9]{1,10}", text) and field.low <= int(text) <= field.high:
+    if _NUMBER.fullmatch(text) and field.low <= int(text) <= field.high:
         return int(text)
     names = f", or {words[0]} to {words[-1]}" if words else ""
     raise ValueError(f"has {text!r} as its {field.name}, which must be from {field.low} to {field.high}{names}")
 
 
-@lru_cache(maxsize=1024)
+@cache  # Only names in the zone database are kept, so it is bounded and nothing is ever evicted.
 def parse_zone(name: str) -> tzinfo:
     """Raises ValueError. "Local" is UTC, as it is in Agones's container."""
     if name in ("", "UTC", "Local"):
