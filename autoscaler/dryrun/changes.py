@@ -6,8 +6,9 @@ from typing import Any
 
 from crds.base import FieldPath
 from crds.fleetautoscaler import FleetAutoscaler
-from crds.manifests.document import MAX_DEPTH, TOO_DEEP, Document
+from crds.manifests.document import Document
 from crds.manifests.resources import Parsed, parse
+from crds.parsing.nesting import MAX_DEPTH, TOO_DEEP
 from crds.parsing.problems import Problem, dotted, undotted
 
 

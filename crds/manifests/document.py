@@ -8,11 +8,9 @@ from crds.base import FieldPath
 from crds.parsing.problems import Problem, dotted
 
 MAX_BYTES = 2**30
-MAX_DEPTH = 100
 MAX_ALIASED_VALUES = 2_000_000
 # A larger file came from a program, and is not worth a second, slower look for slips.
 HAND_WRITTEN_BYTES = 2**20
-TOO_DEEP = f"nesting is deeper than the limit of {MAX_DEPTH} levels"
 
 
 class Fields(dict[str, Any]):

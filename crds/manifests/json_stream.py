@@ -12,8 +12,9 @@ import msgspec
 from crds.base import FieldPath
 from crds.external.fleet import API_VERSION
 from crds.external.gameserver import GameServer
-from crds.manifests.document import HAND_WRITTEN_BYTES, MAX_DEPTH, TOO_DEEP, Document, Unreadable, is_list_kind
+from crds.manifests.document import HAND_WRITTEN_BYTES, Document, Unreadable, is_list_kind
 from crds.manifests.yaml_builder import build, whole_if_possible
+from crds.parsing.nesting import MAX_DEPTH, TOO_DEEP, cut_deep_parts
 from crds.parsing.problems import Problem, shown
 
 _SPACE = re.compile(r"\s*")
@@ -26,15 +27,23 @@ class _Envelope(msgspec.Struct):
 
 
 def read_json(data: bytes, file: str) -> list[Document | GameServer | Problem]:
-    """One JSON value, or several in a row. Raises Unreadable if `data` is not that."""
+    """Read one JSON value, or several in a row. Raises Unreadable if `data` is not that."""
+    with suppress(RecursionError):
+        return _read(data, file)
+    # Once it is cut, an object that nests too deeply is reported alone, and does not hide the others.
+    try:
+        return _read(cut_deep_parts(data), file)
+    except (Unreadable, RecursionError):
+        raise Unreadable(TOO_DEEP) from None
+
+
+def _read(data: bytes, file: str) -> list[Document | GameServer | Problem]:
     try:
         try:
             objects = _objects(data)
         except msgspec.DecodeError:
             objects = [item for value in _values(data) for item in _objects(value)]
         return list(_read_objects(objects, data, file))
-    except RecursionError:
-        raise Unreadable(TOO_DEEP) from None
     except (msgspec.DecodeError, ValueError) as error:
         raise Unreadable(f"not valid JSON: {error}") from None
 

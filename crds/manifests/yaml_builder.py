@@ -6,12 +6,14 @@ without limit, and disagrees with kubectl about `1:30` and timestamps.
 
 import re
 from dataclasses import dataclass
+from math import isfinite
 from typing import Any
 
 import yaml
 
 from crds.base import FieldPath
-from crds.manifests.document import MAX_ALIASED_VALUES, MAX_DEPTH, TOO_DEEP, Document, Fields, Unreadable
+from crds.manifests.document import MAX_ALIASED_VALUES, Document, Fields, Unreadable
+from crds.parsing.nesting import MAX_DEPTH, TOO_DEEP
 from crds.parsing.problems import shown
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -34,7 +36,8 @@ def plain_scalar(text: str) -> object:
     digits = text.replace("_", "")
     if _INTEGER.fullmatch(digits):
         return int(digits, 8 if re.fullmatch(r"[-+]?0[0-7]+", digits) else 0)
-    return whole_if_possible(digits) if _FLOAT.fullmatch(digits) else text
+    # A number that is too large for a float stays text.
+    return whole_if_possible(digits) if _FLOAT.fullmatch(digits) and isfinite(float(digits)) else text
 
 
 def whole_if_possible(text: str) -> int | float:

@@ -215,7 +215,7 @@ def test_a_folder_is_read_with_its_subfolders_but_not_hidden_ones(write, tmp_pat
 @pytest.mark.parametrize(
     ("text", "value"),
     [("no", False), ("010", 8), ("0x1F", 31), ("1_000", 1000), ("5.0", 5), ("1e3", 1000), ("-.5", -0.5), ("~", None)]
-    + [(text, text) for text in ("1:30", "2026-01-01", "20%", "1.2.3", "-", "nO")],
+    + [(text, text) for text in ("1:30", "2026-01-01", "20%", "1.2.3", "-", "nO", "1e999")],
 )
 def test_plain_values_are_typed_as_kubectl_types_them(text, value):
     assert (plain_scalar(text), type(plain_scalar(text))) == (value, type(value))

@@ -17,6 +17,7 @@ from crds.external.gameserver import GameServer
 from crds.manifests.document import Document
 from crds.manifests.resources import Manifests, collect
 from crds.manifests.sources import Item
+from crds.parsing.nesting import cut_deep_parts
 
 __all__ = ["ClusterError", "read_cluster"]
 
@@ -92,8 +93,8 @@ async def _list(
 
 def _item(raw: msgspec.Raw, resource: Resource, kind: str) -> Item:
     if resource == GAMESERVERS:
-        try:
+        # If this fails, it is read as a document, which gives an error that names the field.
+        with suppress(msgspec.ValidationError, RecursionError):
             return msgspec.json.decode(raw, type=GameServer)
-        except msgspec.ValidationError:
-            pass  # As a document, it gets an error that names the field.
-    return Document({"apiVersion": resource.api_version, "kind": kind} | msgspec.json.decode(raw))
+    body = msgspec.json.decode(cut_deep_parts(bytes(raw)))
+    return Document({"apiVersion": resource.api_version, "kind": kind} | body)

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from autoscaler.dryrun.inputs.workloads import find_workloads, is_bystander
@@ -12,7 +12,8 @@ from crds.base import Model
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
 from crds.manifests.document import Document
 from crds.manifests.resources import Manifests, Parsed, collect
-from crds.manifests.sources import read_paths
+from crds.manifests.sources import Item, read_paths
+from crds.parsing.nesting import MAX_DEPTH, TOO_DEEP, nests_deeper
 from crds.parsing.problems import Problem, closest
 from crds.scale_down import ScaleDown
 from policies.engine import protected_keys
@@ -187,8 +188,15 @@ def load_files(*paths: str | os.PathLike[str], namespace: str | None = None) -> 
 
 def load_objects(objects: Iterable[Mapping[str, Any]], *, namespace: str | None = None) -> Inventory:
     """Like `load_files`, for manifests that are already dicts."""
-    documents = (member for each in objects for member in Document(dict(each)).members())
-    return _checked(collect(documents, namespace or "default"), namespace)
+    return _checked(collect(_items(objects), namespace or "default"), namespace)
+
+
+def _items(objects: Iterable[Mapping[str, Any]]) -> Iterator[Item]:
+    for number, body in enumerate(map(dict, objects), 1):
+        if nests_deeper(body, MAX_DEPTH):
+            yield Problem(f"object {number}: {TOO_DEEP}")
+        else:
+            yield from Document(body).members()
 
 
 def load_cluster(
