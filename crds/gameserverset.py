@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Field, ValidationError, WithJsonSchema
+from pydantic import ConfigDict, Field, ValidationError, WithJsonSchema, model_validator
 
 from crds.base import INT32_MAX, ExternalModel, Metadata, Model, Rule, without_nulls
 from crds.conditions import Conditions
 from crds.external.fleet import Aggregate, ServerSpec
 from crds.labels import Marks
+from crds.parsing.nesting import MAX_DEPTH, TOO_DEEP, nests_deeper
 from crds.parsing.problems import dotted, faults
 from crds.parsing.usage_annotations import usage_faults
 from crds.release import Release, Strategy
@@ -19,6 +20,11 @@ from crds.scale_down import DEFAULT_ORDER, NO_CRITERION_TWICE, Criterion, SetPri
 
 _IMMUTABLE: Any = [{"rule": "self == oldSelf", "message": "serverKind can't be changed; create another set"}]
 Opaque = Annotated[dict[str, Any], WithJsonSchema({"type": "object", "x-kubernetes-preserve-unknown-fields": True})]
+
+
+def is_too_deep(template: object) -> bool:
+    """Return whether a template takes its set over the nesting limit. It lies two levels down, in `spec.template`."""
+    return nests_deeper(template, MAX_DEPTH - 2)
 
 
 class TemplateMetadata(Marks):
@@ -29,6 +35,14 @@ class TemplateMetadata(Marks):
 class Template(Model):
     metadata: TemplateMetadata | None = Field(None, description="Each server's labels and annotations.")
     spec: Opaque = Field(description="An Agones GameServer's spec, or a pod's. It is checked when a server is created.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_depth(cls, data: object) -> object:
+        """Refuse a template that is too deep to hash and to copy into servers. It may already have been cut."""
+        if is_too_deep(data):
+            raise ValueError(TOO_DEEP)
+        return data
 
     @cached_property
     def content(self) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import msgspec
 from autoscaler.kube.backoff import backoff
 from autoscaler.kube.client import Client, WatchEvent
 from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey, Resource
+from crds.parsing.nesting import decode_any_depth
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -36,9 +37,12 @@ class _Header(msgspec.Struct):
     metadata: _Metadata
 
 
+_decode_header = msgspec.json.Decoder(_Header).decode
+
+
 def with_header(raw: msgspec.Raw, record: T | None) -> Decoded[T]:
     """For decoders that don't read an object's name and version themselves."""
-    metadata = msgspec.json.decode(raw, type=_Header).metadata
+    metadata = decode_any_depth(_decode_header, raw).metadata
     return Decoded(ObjectKey(metadata.namespace, metadata.name), metadata.resource_version, record)
 
 

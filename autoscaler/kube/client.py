@@ -3,6 +3,7 @@
 import asyncio
 import inspect
 import random
+import time
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
@@ -17,10 +18,13 @@ import msgspec
 
 from autoscaler.kube.connection import Connection, Credentials
 from autoscaler.kube.resources import ApiError, ClusterError, NotLeading, older_path
+from crds.parsing.nesting import cut_deep_parts, decode_any_depth
 
 Json = dict[str, Any]
 PAGE_SIZE = 500
 WATCH_SECONDS = 45
+# A list lets other tasks run at least this often, however costly its objects are to read.
+_SLICE_SECONDS = 0.05
 _TIMEOUT = aiohttp.ClientTimeout(total=60, sock_connect=5)
 
 
@@ -45,6 +49,9 @@ class _Failure(msgspec.Struct):
 
 
 _decode_event = msgspec.json.Decoder(WatchEvent).decode
+# One object that nests too deeply must not break the answer or the page that it comes in.
+_decode_page = partial(decode_any_depth, msgspec.json.Decoder(_Page).decode)
+_decode_object = partial(decode_any_depth, msgspec.json.Decoder(Json).decode)
 
 
 class Client:
@@ -83,22 +90,26 @@ class Client:
         query = {"limit": str(PAGE_SIZE), "labelSelector": selector}
         while True:
             async with self._request("GET", path, query=query) as response:
-                page = msgspec.json.decode(await response.read(), type=_Page)
+                page = _decode_page(await response.read())
+            pause_at = time.monotonic() + _SLICE_SECONDS
             for item in page.items or ():
                 each(item)
+                if time.monotonic() > pause_at:
+                    await asyncio.sleep(0)
+                    pause_at = time.monotonic() + _SLICE_SECONDS
             if not page.metadata.next_page:
                 return page.metadata.resource_version
             query["continue"] = page.metadata.next_page
 
     async def items(self, path: str, *, selector: str = "") -> list[Json]:
         found: list[Json] = []
-        await self.scan(path, lambda raw: found.append(msgspec.json.decode(raw)), selector=selector)
+        await self.scan(path, lambda raw: found.append(_decode_object(raw)), selector=selector)
         return found
 
     async def current_version(self, path: str) -> str:
         """The resourceVersion that the cluster has reached by now."""
         async with self._request("GET", path, query={"limit": "1"}) as response:
-            return msgspec.json.decode(await response.read(), type=_Page).metadata.resource_version
+            return _decode_page(await response.read()).metadata.resource_version
 
     async def watch(
         self,
@@ -123,7 +134,11 @@ class Client:
             # aiohttp's own readline refuses the long lines that large objects make.
             async for chunk in response.content.iter_any():
                 *lines, rest = (rest + chunk).split(b"\n")
-                for event in map(_decode_event, filter(None, lines)):
+                for line in filter(None, lines):
+                    try:
+                        event = _decode_event(line)
+                    except RecursionError:
+                        event = _decode_event(cut_deep_parts(line))
                     if event.type == "ERROR":
                         failure = msgspec.json.decode(event.object, type=_Failure)
                         raise ApiError(failure.code, failure.message)
@@ -133,7 +148,7 @@ class Client:
 
     async def _json(self, method: str, path: str, body: Any = None, content_type: str = "application/json") -> Json:
         async with self._request(method, path, body=body, content_type=content_type) as response:
-            return msgspec.json.decode(await response.read(), type=Json)
+            return _decode_object(await response.read())
 
     @asynccontextmanager
     async def _request(
@@ -169,7 +184,7 @@ class Client:
                 yield response
         except (aiohttp.ClientError, TimeoutError) as error:
             raise ClusterError(f"can't reach {self.host}: {str(error) or 'no answer in time'}") from None
-        except msgspec.DecodeError as error:
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise ClusterError(f"{self.host} did not answer as a Kubernetes API server does: {error}") from None
 
 
@@ -177,7 +192,7 @@ async def _refusal(response: aiohttp.ClientResponse) -> ApiError:
     body = await response.read()
     try:
         message = msgspec.json.decode(body, type=_Failure).message
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, RecursionError, UnicodeError):
         message = body[:200].decode(errors="replace").strip()
     wait = response.headers.get("Retry-After", "")
     return ApiError(response.status, message, min(float(wait), 300) if wait.isdecimal() else 0.0)

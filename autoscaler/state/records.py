@@ -1,9 +1,13 @@
-"""What the caches keep of each kind. A decoder never raises: an object that it can't read is a record too."""
+"""Decodes each kind into the record that its cache keeps.
+
+A decoder never raises, whatever goes wrong inside it: that would end the watch that all objects of the kind share, and
+again at each restart. An object that can't be read gives a record too.
+"""
 
 from dataclasses import dataclass, field
-from functools import cache
 from sys import intern
 from typing import Any
+from weakref import WeakValueDictionary
 
 import msgspec
 
@@ -12,6 +16,8 @@ from autoscaler.kube.resources import ObjectKey
 from autoscaler.platforms.adapter import Platform, ServerKind
 from autoscaler.platforms.agones import AGONES_SERVERS
 from autoscaler.platforms.child_sets import read_child_set
+from autoscaler.state.decoding import decode_as, decoder_for, identity_only, report_failure, summarize
+from crds.base import Metadata
 from crds.external.child_sets import ChildSetObject
 from crds.external.gameserver import salvage_metadata
 from crds.external.node import Node
@@ -25,19 +31,22 @@ from policies.snapshot import ChildSet, Target
 from policies.state.conflicts import Claim, claim_of
 
 
-@cache
-def _decoder(kind: ServerKind) -> msgspec.json.Decoder[Any]:
-    return msgspec.json.Decoder(kind.struct)
-
-
 def decode_server(raw: msgspec.Raw, kind: ServerKind = AGONES_SERVERS) -> Decoded[Server]:
+    """Decode a server. One that can't be read is UNREADABLE, which counts as in use."""
     try:
-        found = _decoder(kind).decode(raw)
-    except msgspec.ValidationError:
-        return with_header(raw, kind.unreadable(salvage_metadata(msgspec.json.decode(raw))))
-    metadata = found.metadata
-    key = ObjectKey(intern(metadata.namespace or ""), metadata.name)
-    return Decoded(key, metadata.resource_version, kind.read(found, "default"))
+        struct: Any = kind.struct
+        try:
+            found = decoder_for(struct)(raw)
+        except RecursionError:  # `decode_as` alone would do, but would add two calls to every event.
+            found = decode_as(raw, struct)
+        metadata = found.metadata
+        key = ObjectKey(intern(metadata.namespace or ""), metadata.name)
+        return Decoded(key, metadata.resource_version, kind.read(found, "default"))
+    except Exception as error:
+        body = identity_only(raw)
+        if not isinstance(error, msgspec.ValidationError):
+            report_failure(body, error)
+        return with_header(raw, kind.unreadable(salvage_metadata(body)))
 
 
 @dataclass(frozen=True)
@@ -56,6 +65,27 @@ class TargetRecord:
 
 
 def target_record(platform: Platform, body: dict[str, Any]) -> TargetRecord:
+    try:
+        return _read_target(platform, body)
+    except Exception as error:
+        return _unreadable_target(platform, body, error)
+
+
+def _unreadable_target(platform: Platform, body: dict[str, Any], error: Exception) -> TargetRecord:
+    metadata, status = body["metadata"], body.get("status")
+    return TargetRecord(
+        id=platform.target_id(metadata.get("namespace", ""), metadata["name"]),
+        uid=metadata.get("uid", ""),
+        generation=metadata.get("generation", 0),
+        target=None,
+        error=report_failure(body, error),
+        replicas_set=False,
+        version=metadata.get("resourceVersion", ""),
+        status=status if isinstance(status, dict) else {},
+    )
+
+
+def _read_target(platform: Platform, body: dict[str, Any]) -> TargetRecord:
     # The items of a list of a built-in kind have no header.
     header = {"apiVersion": platform.resource.api_version, "kind": platform.kind}
     parsed, metadata = parse(Document(header | body), platform.model), body["metadata"]
@@ -64,7 +94,7 @@ def target_record(platform: Platform, body: dict[str, Any]) -> TargetRecord:
         uid=metadata["uid"],
         generation=metadata["generation"],
         target=platform.read(parsed.model) if parsed.model else None,
-        error="; ".join(map(str, parsed.errors)),
+        error=summarize(parsed.errors),
         replicas_set=parsed.model is not None and body["spec"].get("replicas") is not None,
         status=body.get("status") or {},
         replica_writers=tuple(
@@ -77,14 +107,20 @@ def target_record(platform: Platform, body: dict[str, Any]) -> TargetRecord:
 
 
 def decode_target(platform: Platform, raw: msgspec.Raw) -> Decoded[TargetRecord]:
-    return with_header(raw, target_record(platform, msgspec.json.decode(raw)))
+    try:
+        return with_header(raw, target_record(platform, decode_as(raw)))
+    except Exception as error:
+        return with_header(raw, _unreadable_target(platform, identity_only(raw), error))
 
 
 def decode_child_set(raw: msgspec.Raw) -> Decoded[ChildSet]:
     try:
-        return with_header(raw, read_child_set(msgspec.json.decode(raw, type=ChildSetObject)))
+        return with_header(raw, read_child_set(decode_as(raw, ChildSetObject)))
     except msgspec.ValidationError:
-        return with_header(raw, None)  # Its controller can't read it either.
+        pass  # Its controller can't read it either.
+    except Exception as error:
+        report_failure(identity_only(raw), error)
+    return with_header(raw, None)
 
 
 def decode_key(raw: msgspec.Raw) -> Decoded[ObjectKey]:
@@ -93,9 +129,13 @@ def decode_key(raw: msgspec.Raw) -> Decoded[ObjectKey]:
 
 
 def decode_node(raw: msgspec.Raw) -> Decoded[tuple[str, frozenset[str]]]:
-    """The API server has checked a Node, so this can't fail."""
-    node = msgspec.json.decode(raw, type=Node)
-    return with_header(raw, (node.metadata.name, node.removal_taints()))
+    """Decode a node's name and removal taints. One that can't be read is not known to be leaving."""
+    try:
+        node = decode_as(raw, Node)
+        return with_header(raw, (node.metadata.name, node.removal_taints()))
+    except Exception as error:
+        report_failure(identity_only(raw), error)
+        return with_header(raw, None)
 
 
 @dataclass(frozen=True)
@@ -104,6 +144,30 @@ class Claimant:
 
     target: TargetId | None
     claim: Claim | None
+
+
+@dataclass(frozen=True)
+class _ParsedSpec:
+    """Holds what follows from an autoscaler's spec alone. The metadata and the status in `shape` may be out of date."""
+
+    shape: FleetAutoscaler | None
+    error: str
+    protected: tuple[Key, ...] = ()
+
+
+# Each status write comes back as an event with the same spec, and a large spec takes 200 ms to parse. An entry lives
+# as long as a record refers to it, so nothing is evicted early, and nothing outlives its autoscaler.
+_parsed_specs: WeakValueDictionary[bytes, _ParsedSpec] = WeakValueDictionary()
+
+
+def _parse_spec(body: dict[str, Any]) -> _ParsedSpec:
+    # The generation would not do as a key: after a restore of etcd, the same one can stand for another spec.
+    key = msgspec.json.encode([body["metadata"].get("uid"), body.get("apiVersion"), body.get("kind"), body.get("spec")])
+    if (spec := _parsed_specs.get(key)) is None:
+        parsed = parse(Document(body), FleetAutoscaler)
+        protected = tuple(protected_keys(parsed.shape)) if parsed.shape else ()
+        spec = _parsed_specs[key] = _ParsedSpec(parsed.shape, summarize(parsed.errors), protected)
+    return spec
 
 
 @dataclass(frozen=True)
@@ -121,36 +185,63 @@ class AutoscalerRecord(Claimant):
     model: FleetAutoscaler | None = field(compare=False)
     error: str = field(compare=False)
     status: dict[str, Any] = field(compare=False)
+    # This keeps the spec's entry in `_parsed_specs` alive.
+    parsed_spec: _ParsedSpec | None = field(default=None, compare=False, repr=False)
 
 
 def autoscaler_record(body: dict[str, Any]) -> AutoscalerRecord:
-    parsed, metadata = parse(Document(body), FleetAutoscaler), body["metadata"]
-    shape = parsed.shape
+    try:
+        return _autoscaler_record(body, _parse_spec(body))
+    except Exception as error:
+        return _autoscaler_record(body, _ParsedSpec(None, report_failure(body, error)))
+
+
+def _autoscaler_record(body: dict[str, Any], spec: _ParsedSpec) -> AutoscalerRecord:
+    metadata, status, shape = body["metadata"], body.get("status"), spec.shape
+    if shape:
+        shape = shape.model_copy(update={"metadata": Metadata.model_validate(metadata), "status": status})
     return AutoscalerRecord(
         # One with a bad cron line still claims its target and still protects its players.
         target=shape.target if shape else None,
         claim=claim_of(shape) if shape else None,
         paused=shape.paused_directions if shape else (),
         wake_request=shape.wake_request if shape else "",
-        protected=tuple(protected_keys(shape)) if shape else (),
+        protected=spec.protected,
         in_use=shape.spec.in_use if shape else None,
-        key=ObjectKey(parsed.namespace, parsed.name),
-        uid=metadata["uid"],
-        generation=metadata["generation"],
+        key=ObjectKey(metadata.get("namespace", ""), metadata["name"]),
+        uid=metadata.get("uid", ""),
+        generation=metadata.get("generation", 0),
         deleting="deletionTimestamp" in metadata,
-        model=parsed.model,
-        error="; ".join(map(str, parsed.errors)),
-        status=body.get("status") or {},
+        model=None if spec.error else shape,
+        error=spec.error,
+        status=status if isinstance(status, dict) else {},
+        parsed_spec=spec,
     )
 
 
 def decode_autoscaler(raw: msgspec.Raw) -> Decoded[AutoscalerRecord]:
-    return with_header(raw, autoscaler_record(msgspec.json.decode(raw)))
+    try:
+        return with_header(raw, autoscaler_record(decode_as(raw)))
+    except Exception as error:
+        body = identity_only(raw)
+        return with_header(raw, _autoscaler_record(body, _ParsedSpec(None, report_failure(body, error))))
+
+
+class _AgonesSpec(msgspec.Struct, rename="camel"):
+    fleet_name: str = ""
+
+
+class _AgonesAutoscaler(msgspec.Struct):
+    spec: _AgonesSpec | None = None
 
 
 def decode_agones_autoscaler(raw: msgspec.Raw) -> Decoded[Claimant]:
-    """Agones acts on it whether or not we would find it valid, so only its target is read."""
-    body = msgspec.json.decode(raw)
-    metadata, spec = body["metadata"], body.get("spec") or {}
-    target = TargetId.fleet(metadata["namespace"], str(spec.get("fleetName")))
-    return with_header(raw, Claimant(target, Claim(ours=False, created=0, name=metadata["name"])))
+    """Decode only the target of one of Agones's autoscalers, since Agones acts on it even if we find it invalid."""
+    key, version, _ = with_header(raw, None)
+    try:
+        spec = decode_as(raw, _AgonesAutoscaler).spec or _AgonesSpec()
+    except Exception as error:
+        report_failure(identity_only(raw), error)
+        return Decoded(key, version, None)
+    target = TargetId.fleet(key.namespace, spec.fleet_name)
+    return Decoded(key, version, Claimant(target, Claim(ours=False, created=0, name=key.name)))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -41,9 +42,15 @@ class Parsed(Generic[M]):
     document: Document
     model: M | None
     errors: list[Problem]
-    warnings: list[Problem]
     # The model also where its only faults are those that the API server lets through.
     shape: M | None = None
+    # This is the model whenever its fields have the right types, whatever else is wrong.
+    typed: M | None = None
+
+    @cached_property
+    def warnings(self) -> list[Problem]:
+        """List what is valid but looks like a mistake. It is worked out on demand, as the controller never asks."""
+        return _warnings(self.document, self.typed) if self.typed else []
 
 
 @dataclass
@@ -149,9 +156,8 @@ def parse(document: Document, model_type: type[M], default_namespace: str = "def
     shape = None if errors else model
     errors += [document.problem(undotted(field), message) for field, message in (model.faults() if model else ())]
     api_version = body["apiVersion"] if isinstance(body.get("apiVersion"), str) else ""
-    warnings = _warnings(document, model) if model else []
     return Parsed(
-        api_version, kind, namespace, metadata.name, document, None if errors else model, errors, warnings, shape
+        api_version, kind, namespace, metadata.name, document, None if errors else model, errors, shape, model
     )
 
 

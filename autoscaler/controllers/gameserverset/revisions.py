@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.resources import REVISIONS, ApiError
 from autoscaler.platforms.children import owner_reference
+from crds.gameserverset import is_too_deep
 from crds.labels import OUR_SET_LABEL, REVISION_LABEL
 from policies.snapshot import SetTarget
 
@@ -19,9 +20,19 @@ class Revision:
     template: Json
     path: str
 
+    @property
+    def usable(self) -> bool:
+        """Return whether it holds a template within the nesting limit. The API server takes any object as data."""
+        spec = self.template.get("spec") if isinstance(self.template, dict) else None
+        return isinstance(spec, dict) and not is_too_deep(self.template)
+
 
 async def list_revisions(client: Client, namespace: str, set_name: str) -> list[Revision]:
-    """Oldest first."""
+    """Return the revisions that servers can be made from, oldest first."""
+    return [each for each in await _stored_revisions(client, namespace, set_name) if each.usable]
+
+
+async def _stored_revisions(client: Client, namespace: str, set_name: str) -> list[Revision]:
     revisions = [
         Revision(
             each["metadata"]["labels"].get(REVISION_LABEL, ""),
@@ -36,11 +47,11 @@ async def list_revisions(client: Client, namespace: str, set_name: str) -> list[
 
 async def store_revision(client: Client, target: SetTarget, keep: set[str]) -> dict[str, Json]:
     """Make today's template the newest revision, and drop old ones not in `keep`. Returns templates by hash."""
-    revisions = await list_revisions(client, target.id.namespace, target.id.name)
+    revisions = await _stored_revisions(client, target.id.namespace, target.id.name)
     others = [each for each in revisions if each.hash != target.revision]
     existing = next((each for each in revisions if each.hash == target.revision), None)
     number = others[-1].number + 1 if others else 1
-    if existing and existing.number < number:
+    if existing and (existing.number < number or not existing.usable):
         # A patch would write `data` out again in other bytes, and be refused. Meanwhile the set has the template.
         await client.delete(existing.path)
         existing = None
@@ -56,4 +67,5 @@ async def store_revision(client: Client, target: SetTarget, keep: set[str]) -> d
         if old.hash not in keep:
             with suppress(ApiError):
                 await client.delete(old.path)
-    return {each.hash: each.template for each in others} | {target.revision: target.spec.template.content}
+    templates = {each.hash: each.template for each in others if each.usable}
+    return templates | {target.revision: target.spec.template.content}
