@@ -91,7 +91,7 @@ async def _output(plugin: _Plugin, variables: dict[str, str], interactive: bool)
 def _status(plugin: _Plugin, output: bytes) -> ExecStatus:
     try:
         credential = msgspec.json.decode(output, type=_Output)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, RecursionError) as error:
         raise ExecError(f"exec: {plugin.command} printed no ExecCredential: {error}") from None
     status = credential.status
     if credential.api_version != plugin.api_version:

@@ -29,6 +29,8 @@ def read_file(path: str) -> Entry:
     except yaml.MarkedYAMLError as error:  # Its own text quotes the lines around it, which may hold a token.
         place = f"line {error.problem_mark.line + 1} of " if error.problem_mark else ""
         raise ValueError(f"{place}{os.path.basename(path)} is not YAML: {error.problem}") from None
+    except RecursionError:
+        raise ValueError(f"{os.path.basename(path)} nests too deeply to be a kubeconfig") from None
     if not isinstance(content, dict):
         raise ValueError(f"{os.path.basename(path)} is not a kubeconfig")
     return content
@@ -104,7 +106,7 @@ def _provider_token(provider: Entry) -> str:
     """Return an OIDC ID token that is still valid. The library would renew it without verifying the issuer's TLS."""
     if provider.get("name") != "oidc":
         raise ValueError(f"auth-provider {provider.get('name')} is not supported; use an exec plugin")
-    with suppress(LookupError, TypeError, ValueError):
+    with suppress(LookupError, TypeError, ValueError, RecursionError):
         token: str = provider["config"]["id-token"]
         if msgspec.json.decode(base64.urlsafe_b64decode(token.split(".")[1] + "=="))["exp"] > time.time():
             return token

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from autoscaler.traces.trace import TraceError
 
 _BLANKS = frozenset({"", "-", "--", "\u2013", "\u2014", "n/a", "#n/a", "na", "null", "none", "undefined", "\\n"})
-_NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity|∞)", re.IGNORECASE)
+_NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity|∞)", re.IGNORECASE | re.ASCII)
 # Spaces and apostrophes only ever group digits. U+FFFD is what remains of one saved in a Windows code page.
 _GROUPING = " \u00a0\u202f\u2009'\u2019\ufffd"
 

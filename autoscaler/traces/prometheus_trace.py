@@ -123,7 +123,7 @@ class _Replies:
             )
         try:
             cause = f"the query was refused: {excerpt(response.json()['error'], self.secrets, 500)}"
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, RecursionError):
             cause = f"the answer was HTTP {response.status_code}; check the URL"
         raise TraceError(cause)
 
@@ -137,7 +137,7 @@ def _fetch(address: str, headers: dict[str, str], replies: _Replies, query: str,
             try:
                 period = datetime.fromtimestamp(part[0], UTC), datetime.fromtimestamp(part[-1], UTC)
                 yield from msgspec.convert(client.custom_query_range(query, *period, str(times.step)), list[_Series])
-            except (requests.JSONDecodeError, msgspec.ValidationError, KeyError, TypeError):
+            except (requests.JSONDecodeError, msgspec.ValidationError, KeyError, TypeError, RecursionError):
                 raise TraceError("the answer is not that of a Prometheus query for numbers; check the URL") from None
             except ProxyError as error:
                 raise TraceError(str(error)) from None

@@ -121,7 +121,12 @@ async def test_an_oidc_token_is_used_until_it_expires(kubeconfig):
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [("users:\n\t- token: s3cret\n", "line 2 of config is not YAML"), ("s3cret", "not a kubeconfig")]
+    ("text", "cause"),
+    [
+        ("users:\n\t- token: s3cret\n", "line 2 of config is not YAML"),
+        ("s3cret", "not a kubeconfig"),
+        pytest.param("s3cret: " + "[" * 600 + "]" * 600, "config nests too deeply", id="deep"),
+    ],
 )
 async def test_a_broken_file_is_refused_without_quoting_it(write, text, cause):
     with pytest.raises(ClusterError, match=cause) as refusal:

@@ -141,6 +141,7 @@ def test_notes_tell_what_was_assumed_and_skipped(read):
         (table(values=[1, -2, 3]), {}, "line 3: '-2' is negative"),
         (table(values=[1, "NaN", 3]), {}, "line 3: 'NaN' is not a finite"),
         (table(values=[1, "1e999", 3]), {}, "line 3: '1e999' is not a finite"),
+        (table(values=[1, "\u0131nf", 3]), {}, "line 3: .* is not a number"),  # A dotless i matches "i" in any case.
         (table(values=['"1', 2, 3]), {}, "line 2: .*quote"),
         (table(values=[1, "", ""]), {}, "at least two samples"),
         (table() + "2024-02-30 00:00,4\n", {}, "line 5: '2024-02-30 00:00' can't be read"),

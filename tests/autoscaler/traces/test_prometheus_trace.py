@@ -91,7 +91,9 @@ async def test_a_token_is_sent_once_as_a_bearer_and_never_repeated():
         assert len(server.reviews) == 1
 
 
-@pytest.mark.parametrize("body", [b"<html>", b"[]", b'{"data": {"result": [1]}}'])
+@pytest.mark.parametrize(
+    "body", [b"<html>", b"[]", b'{"data": {"result": [1]}}', pytest.param(b"[" * 5000 + b"]" * 5000, id="deep")]
+)
 async def test_another_kind_of_server(body):
     async with responding() as server:
         server.reply = body
