@@ -15,7 +15,7 @@ ISOLATED := $(if $(AGONES)$(CARRIER)$(KRUISE),$(BIN)/python -m benchmarks.peer.i
 # Each has an API server of its own. The tests mostly wait, so more than one for each core pays.
 JOBS ?= 3
 
-.PHONY: demo test test-agones chaos lint generate bench
+.PHONY: demo test test-agones chaos fuzz lint generate bench
 
 demo: .venv/sandbox.installed
 	@$(BIN)/fleetscale demo $(addprefix --agones-crds ,$(AGONES_CRDS))
@@ -35,6 +35,9 @@ test-agones: .venv/dev.installed
 
 chaos: .venv/dev.installed
 	@$(ISOLATED) $(BIN)/python -m tests.chaos $(ARGS)
+
+fuzz: .venv/fuzz.installed
+	$(BIN)/python -m tests.fuzz $(ARGS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

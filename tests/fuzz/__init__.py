@@ -1,0 +1,1 @@
+"""Fuzzes the parsers that we wrote, with atheris. `make fuzz` runs it; CI does not."""
