@@ -1,1 +1,1 @@
-"""What users write: the resource models, their validation, manifest reading and the generated CRDs."""
+"""Defines the resources that users write, validates them, reads manifests and generates the CRDs."""

@@ -1,4 +1,4 @@
-"""The Adaptive policy, and what it keeps in status."""
+"""Defines the Adaptive policy, and what it keeps in status."""
 
 from fractions import Fraction
 from functools import cached_property
@@ -12,7 +12,7 @@ SUCCESS_PATTERN = r"^[5-9][0-9](\.[0-9]{1,4})?%$"
 
 
 def allowed_misses(target_success: str) -> float:
-    """As a share of requests."""
+    """Returns the share of requests that may find no server."""
     return float(1 - Fraction(target_success.removesuffix("%")) / 100)
 
 

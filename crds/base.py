@@ -1,4 +1,4 @@
-"""The base of every resource model, and rules that hold both here and in the API server."""
+"""Defines the base of every resource model, and rules that hold both here and in the API server."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -29,7 +29,7 @@ FieldPath = tuple[str | int, ...]
 
 @dataclass(frozen=True)
 class Rule:
-    """A check across fields, once for the API server (`cel`) and once for us (`holds`).
+    """Defines a check across fields, once for the API server (`cel`) and once for us (`holds`).
 
     The two stand side by side so that they change together; a test on a real API server compares them.
     """
@@ -45,12 +45,12 @@ class Rule:
         return {"rule": self.cel, "message": self.message} | place
 
     def within(self, path: str, reach: Callable[[Any], Any]) -> "Rule":
-        """This rule as checked by a model further up, from which `path` and `reach` lead to its own."""
+        """Returns this rule as checked by a model further up, from which `path` and `reach` lead to its own."""
         cel = re.sub(r"\bself\b", f"self.{path}", self.cel)
         return Rule(f"{path}.{self.field}", self.message, cel, lambda parent: self.holds(reach(parent)))
 
     def for_block(self, block: str, type_name: str) -> "Rule":
-        """This rule as checked by the parent of `block`, only while the parent's `type` selects that block."""
+        """Returns this rule as checked by the parent of `block`, only while the parent's `type` selects that block."""
         inner = self.within(block, lambda parent: parent.block)
         return Rule(
             inner.field,
@@ -61,7 +61,7 @@ class Rule:
 
 
 def ordered(low: str, high: str) -> Rule:
-    """Where both optional fields are set, `low` is at most `high`."""
+    """Returns a rule that `low` is at most `high` where both optional fields are set."""
 
     def holds(model: "Model") -> bool:
         smaller, larger = model.written(low), model.written(high)
@@ -81,7 +81,7 @@ def _add_rules(schema: dict[str, Any], model: type["Model"]) -> None:
 
 
 class Model(BaseModel):
-    """Part of one of our resources. As strict as `kubectl apply`: no unknown fields, no "5" for 5."""
+    """Models part of one of our resources, as strictly as `kubectl apply`: no unknown fields, and no "5" for 5."""
 
     model_config = ConfigDict(
         strict=True,
@@ -97,7 +97,7 @@ class Model(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _drop_nulls(cls, data: object) -> object:
-        """The API server reads a null as an absent field."""
+        """Drops null fields, which the API server reads as absent."""
         if isinstance(data, dict):
             return {key: value for key, value in data.items() if value is not None}
         return data
@@ -108,20 +108,20 @@ class Model(BaseModel):
         return self
 
     def written(self, field: str) -> Any:
-        """The value of a field, by the name that it has in a manifest."""
+        """Returns the value of a field, by the name that it has in a manifest."""
         fields = type(self).model_fields
         return getattr(self, next(name for name, info in fields.items() if info.alias == field))
 
     def faults(self) -> Iterable[tuple[str, str]]:
-        """Fields that are wrong in ways that the API server can't see, such as a bad cron line, and why."""
+        """Lists each field that is wrong in a way that the API server can't see, such as a bad cron line, and why."""
         return ()
 
     def cautions(self) -> Iterable[tuple[str, str]]:
-        """Fields of this model that are valid but probably not what the author meant, and why."""
+        """Lists each field of this model that is valid but probably not what the author meant, and why."""
         return ()
 
     def walk(self, path: FieldPath = ()) -> Iterator[tuple[FieldPath, "Model"]]:
-        """This model and every model within it."""
+        """Yields this model and every model within it, each with its path."""
         yield path, self
         for name, info in type(self).model_fields.items():
             value, here = getattr(self, name), (*path, info.alias or name)
@@ -134,13 +134,13 @@ class Model(BaseModel):
 
 
 class ExternalModel(Model):
-    """Part of somebody else's resource, of which we read only some fields."""
+    """Models part of another project's resource, of which we read only some fields."""
 
     model_config = ConfigDict(extra="ignore")
 
 
 def refuse(faults: Iterable[tuple[FieldPath, str]]) -> None:
-    """From within a validator, fail with every fault at its own field. Does nothing without faults."""
+    """Fails a validator with every fault at its own field. Does nothing if there are no faults."""
     errors = [
         InitErrorDetails(type=PydanticCustomError("rule", "{text}", {"text": text}), loc=path, input=None)
         for path, text in faults
@@ -176,6 +176,9 @@ def _int_or_string(value: object) -> int | str:
 
 
 def int_or_percent(pattern: str) -> tuple[PlainValidator, WithJsonSchema]:
-    """The schema checks the pattern, not CEL: before Kubernetes 1.34, CEL prices such a field as megabytes long."""
+    """Returns the validator and the schema for a field that is a whole number or a percentage.
+
+    The schema checks the pattern, not CEL: before Kubernetes 1.34, CEL prices such a field as megabytes long.
+    """
     schema = {"x-kubernetes-int-or-string": True, "pattern": pattern, "maximum": INT32_MAX}
     return PlainValidator(_int_or_string), WithJsonSchema(schema)

@@ -1,4 +1,4 @@
-"""How fast an autoscaler may act: the HorizontalPodAutoscaler's `behavior`, with no limit where a field is absent."""
+"""Defines how fast an autoscaler may act, as in a HorizontalPodAutoscaler, but an absent field sets no limit."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""The three policies that keep something spare: Buffer (servers), Counter and List (capacity)."""
+"""Defines the three policies that keep something spare: Buffer (servers), Counter and List (capacity)."""
 
 import re
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ BufferSize = Annotated[int | str, *int_or_percent(_PERCENT)]
 
 
 def percent_rule() -> Rule:
-    """The schema's pattern is the exact check. This gives the common mistakes a message that can be read."""
+    """Returns a rule that explains common mistakes in a percentage. The schema's pattern is the exact check."""
     return Rule(
         "bufferSize",
         'bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted (5, not "5")',
@@ -58,7 +58,7 @@ def _buffer_rules(low: str, high: str) -> tuple[Rule, ...]:
 
 
 class Block(Model):
-    """The settings of one policy type."""
+    """Holds the settings of one policy type."""
 
     # Agones accepts a leftover block that breaks these, so they bind only the block that `type` selects.
     rules_in_use: ClassVar[tuple[Rule, ...]] = ()

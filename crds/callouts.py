@@ -1,4 +1,4 @@
-"""The policies that ask something outside: Webhook, Wasm and Prometheus."""
+"""Defines the policies that ask something outside: Webhook, Wasm and Prometheus."""
 
 import base64
 from collections.abc import Iterator
@@ -46,7 +46,7 @@ class Endpoint(Block):
         return base64.b64decode(self.ca_bundle).decode("ascii", "ignore") if self.ca_bundle else None
 
     def faults(self) -> Iterator[tuple[str, str]]:
-        """An address may hold a password, so no message repeats it."""
+        """Lists what is wrong with the address. No message repeats it, because it may hold a password."""
         try:
             parts = urlsplit(self.address)
             sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0

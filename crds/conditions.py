@@ -1,4 +1,4 @@
-"""The standard Kubernetes status condition, and its times."""
+"""Defines the standard Kubernetes status condition, and converts its times."""
 
 from datetime import UTC, datetime
 from typing import Annotated, Literal
@@ -17,7 +17,7 @@ def to_timestamp(seconds: float) -> str:
 
 
 def from_timestamp(text: object) -> float | None:
-    """Seconds since 1970, or None if `text` is not a time with an offset."""
+    """Returns the seconds since 1970, or None if `text` is not a time with an offset."""
     try:
         moment = datetime.fromisoformat(str(text))
     except ValueError:

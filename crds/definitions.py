@@ -14,7 +14,7 @@ _GROUP, _VERSION = API_VERSION.split("/")
 
 
 def structural_schema(model: type[Model]) -> Schema:
-    """The model's JSON Schema in the subset that Kubernetes calls structural."""
+    """Returns the model's JSON Schema in the subset that Kubernetes calls structural."""
     schema = model.model_json_schema()
     return _structural(schema, schema.pop("$defs", {}))
 
@@ -138,6 +138,6 @@ def definitions() -> list[Schema]:
 
 
 def rendered() -> dict[str, str]:
-    """The text of each file in `generated/`, by file name."""
+    """Returns the text of each file in `generated/`, by file name."""
     header = "# Generated from the models by `make generate`. Do not edit.\n"
     return {f"{crd['metadata']['name']}.yaml": header + to_yaml([crd]) for crd in definitions()}

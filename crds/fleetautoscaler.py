@@ -1,4 +1,4 @@
-"""The FleetAutoscaler resource, in our API group or in Agones's."""
+"""Defines the FleetAutoscaler resource, in our API group or in Agones's."""
 
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
@@ -100,7 +100,7 @@ class FleetAutoscalerSpec(Model):
     )
 
     def takes_sign(self, sign: InUse) -> bool:
-        """Whether the target's platform can show use in this way."""
+        """Returns whether the target's platform can show in this way that a server is in use."""
         api_version = self.scale_target_ref.api_version if self.scale_target_ref else ""
         return api_version.startswith("game.kruise." if sign.ops_state else ("game.kruise.", "carrier."))
 
@@ -160,7 +160,7 @@ class FleetAutoscaler(Model):
 
     @property
     def protects_occupied(self) -> bool:
-        """Agones has no such protection, so one of its autoscalers has it only if asked, as a preview."""
+        """Returns whether occupied servers are spared. Agones has no such protection, so its kind must ask for it."""
         asked = "protect_occupied" in self.spec.scale_down.model_fields_set
         return self.spec.scale_down.protect_occupied and (asked or not self.is_agones_kind)
 
@@ -170,7 +170,7 @@ class FleetAutoscaler(Model):
 
     @property
     def paused_directions(self) -> tuple[str, ...]:
-        """A value that can't be read was meant as some pause, and not shrinking is the safe one."""
+        """Returns the directions that are paused. A value that can't be read pauses shrinking, which is safe."""
         return _PAUSES.get(self._pause, ("scale-down",))
 
     @property
@@ -183,12 +183,12 @@ class FleetAutoscaler(Model):
 
     @property
     def was_asleep(self) -> bool:
-        """By its stored status, and with no request to wake since."""
+        """Returns whether the stored status says asleep, and nobody has asked to wake it since."""
         status = self.status if isinstance(self.status, dict) else {}
         return status.get("asleep") is True and status.get("observedWake", "") == self.wake_request
 
     def learned(self) -> list[Learned]:
-        """From its stored status. What can't be read is learned again."""
+        """Returns what Adaptive policies have learned, from the stored status, or nothing if that can't be read."""
         try:
             return [Learned.model_validate(each) for each in self.status["adaptive"]]
         except (ValidationError, LookupError, TypeError):

@@ -1,4 +1,4 @@
-"""The GameServerSet resource: an Agones Fleet's fields, and control over which servers go."""
+"""Defines the GameServerSet resource, which has an Agones Fleet's fields and control over which servers go."""
 
 import hashlib
 import json
@@ -23,7 +23,7 @@ Opaque = Annotated[dict[str, Any], WithJsonSchema({"type": "object", "x-kubernet
 
 
 def is_too_deep(template: object) -> bool:
-    """Return whether a template takes its set over the nesting limit. It lies two levels down, in `spec.template`."""
+    """Returns whether a template takes its set over the nesting limit. It lies two levels down, in `spec.template`."""
     return nests_deeper(template, MAX_DEPTH - 2)
 
 
@@ -39,24 +39,24 @@ class Template(Model):
     @model_validator(mode="before")
     @classmethod
     def _check_depth(cls, data: object) -> object:
-        """Refuse a template that is too deep to hash and to copy into servers. It may already have been cut."""
+        """Refuses a template that is too deep to hash and to copy into servers. It may already have been cut."""
         if is_too_deep(data):
             raise ValueError(TOO_DEEP)
         return data
 
     @cached_property
     def content(self) -> dict[str, Any]:
-        """In one form, however it was written: Go programs add nulls and empty metadata."""
+        """Returns the template in one form, however it was written: Go programs add nulls and empty metadata."""
         metadata = without_nulls(self.metadata.model_dump()) if self.metadata else {}
         return ({"metadata": metadata} if metadata else {}) | {"spec": without_nulls(self.spec)}
 
     @cached_property
     def revision(self) -> str:
-        """Stored on every server, so a change to this hash would replace them all."""
+        """Returns the template's hash. It is stored on every server, so hashing another way would replace them all."""
         return hashlib.sha256(json.dumps(self.content, sort_keys=True, default=str).encode()).hexdigest()[:10]
 
     def server_spec(self) -> ServerSpec:
-        """A spec that Agones will refuse must not stop the set from tending the servers that it has."""
+        """Returns the server's spec, or an empty one if it is invalid, so that the set still tends its servers."""
         try:
             return ServerSpec.model_validate(self.spec)
         except ValidationError:

@@ -1,4 +1,4 @@
-"""HTTP headers that a user may add to a request, such as the one that names a tenant."""
+"""Checks the HTTP headers that a user may add to a request, such as the one that names a tenant."""
 
 import re
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ _RESERVED = ("host", "connection", "content-length", "expect", "te", "trailer", 
 
 
 def header_fault(name: str, value: str = "") -> str:
-    """Say why a header can't be sent, or return "" if it can. The value, which may be secret, is never quoted."""
+    """Says why a header can't be sent, or returns "" if it can. The value, which may be secret, is never quoted."""
     if not re.fullmatch(_NAME, name):
         return "a header's name may have only letters, digits, dashes, underscores and dots"
     if name.lower() in _RESERVED or name.lower().startswith("proxy-"):

@@ -1,4 +1,4 @@
-"""Labels and annotations: those that we read and write, and the rules for those that users give us."""
+"""Names the labels and annotations that we read and write, and checks those that users give us."""
 
 import re
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""A policy: a `type`, and the block of settings that it selects.
+"""Defines a policy, which has a `type` and the block of settings that the type selects.
 
 A CRD's schema can't recurse, so the levels are spelled out: Chain, then Max, then Schedule, then a leaf.
 """
@@ -57,7 +57,7 @@ def _selection_rules(type_name: str) -> Iterator[Rule]:
 
 
 class Node(NamedTuple):
-    """A policy in use, somewhere within the whole."""
+    """Locates a policy that is in use within the whole tree."""
 
     path: FieldPath
     # The ids of the entries that lead to it, joined with "/". Empty at the top.
@@ -93,7 +93,7 @@ class AnyPolicy(Model):
 
     @cached_property
     def block(self) -> Any:
-        """What `type` selects: a Block, or a list of entries. Never None once the policy is valid."""
+        """Returns what `type` selects: a Block, or a list of entries. It is never None once the policy is valid."""
         return self.written(self.type.lower())
 
     def always_answers(self) -> bool:
@@ -158,5 +158,5 @@ class Policy(_MayBeCombined):
 
     @cached_property
     def nodes(self) -> list[Node]:
-        """Every policy in use, this one first. Leftover blocks are not among them."""
+        """Lists every policy in use, this one first. Blocks that no `type` selects are left out."""
         return list(Node((), "", self).descend())

@@ -1,4 +1,4 @@
-"""How a GameServerSet moves to a new template, and how far it has come."""
+"""Defines how a GameServerSet moves to a new template, and the status that says how far it has come."""
 
 import re
 from collections.abc import Iterator
@@ -122,9 +122,9 @@ class Release(ExternalModel):
     message: str = Field("", description="The same, for people.")
 
     def approval(self) -> str:
-        """The value of the approval annotation that ends this batch's pause, and no other."""
+        """Returns the value of the approval annotation that ends this batch's pause, and no other."""
         return f"{self.number}/{self.revision}/{self.batch}"
 
     def undo_request(self, revision: str, *, in_batches: bool) -> str:
-        """The value of the undo annotation that applies to the next release, if that is of `revision`."""
+        """Returns the value of the undo annotation that applies to the next release, if that is of `revision`."""
         return f"{self.number}/{revision}/{'in-batches' if in_batches else 'at-once'}"

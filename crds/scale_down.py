@@ -1,4 +1,4 @@
-"""How users say which servers go first, and which are in use."""
+"""Defines how users say which servers go first, and which are in use."""
 
 from typing import Annotated, Literal
 

@@ -1,4 +1,4 @@
-"""When a Schedule policy applies."""
+"""Defines when a Schedule policy applies."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -18,7 +18,7 @@ from crds.parsing.durations import parse_duration
 
 
 def parse_time(text: str) -> float:
-    """Raises ValueError."""
+    """Parses a time with an offset into seconds since 1970. Raises ValueError."""
     seconds = (
         from_timestamp(text) if re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:\d\d)", text) else None
     )
@@ -77,7 +77,7 @@ class Timetable(Block):
 
     @cached_property
     def parsed(self) -> ParsedTimetable:
-        """Parse the fields, once. Raises ValueError if one is wrong; `faults` says which."""
+        """Parses the fields, once. Raises ValueError if one is wrong; `faults` says which."""
         between, period = self.between, self.active_period
         return ParsedTimetable(
             start=parse_time(between.start) if between.start else -inf,

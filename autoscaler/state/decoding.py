@@ -42,13 +42,13 @@ class _MetadataOnly(msgspec.Struct):
 
 
 def identity_only(raw: msgspec.Raw) -> dict[str, Any]:
-    """Return a body with only the metadata that says whose the object is. The API server has checked those fields."""
+    """Returns a body with only the metadata that says whose the object is. The API server has checked those fields."""
     written = decode_as(raw, _MetadataOnly).metadata
     return {"metadata": {name: msgspec.json.decode(written[name]) for name in _IDENTITY if name in written}}
 
 
 def report_failure(body: dict[str, Any], error: Exception) -> str:
-    """Log a failure that no check foresaw, and return a message for the object's status."""
+    """Logs a failure that no check foresaw, and returns a message for the object's status."""
     message = f"can't be read: {type(error).__name__}: {excerpt(error)}"
     metadata = salvage_metadata(body)
     log.warning("%s %s", ObjectKey(metadata.namespace or "", metadata.name), message)

@@ -32,7 +32,7 @@ from policies.state.conflicts import Claim, claim_of
 
 
 def decode_server(raw: msgspec.Raw, kind: ServerKind = AGONES_SERVERS) -> Decoded[Server]:
-    """Decode a server. One that can't be read is UNREADABLE, which counts as in use."""
+    """Decodes a server. One that can't be read is UNREADABLE, which counts as in use."""
     try:
         struct: Any = kind.struct
         try:
@@ -129,7 +129,7 @@ def decode_key(raw: msgspec.Raw) -> Decoded[ObjectKey]:
 
 
 def decode_node(raw: msgspec.Raw) -> Decoded[tuple[str, frozenset[str]]]:
-    """Decode a node's name and removal taints. One that can't be read is not known to be leaving."""
+    """Decodes a node's name and removal taints. One that can't be read is not known to be leaving."""
     try:
         node = decode_as(raw, Node)
         return with_header(raw, (node.metadata.name, node.removal_taints()))
@@ -236,7 +236,7 @@ class _AgonesAutoscaler(msgspec.Struct):
 
 
 def decode_agones_autoscaler(raw: msgspec.Raw) -> Decoded[Claimant]:
-    """Decode only the target of one of Agones's autoscalers, since Agones acts on it even if we find it invalid."""
+    """Decodes only the target of one of Agones's autoscalers, since Agones acts on it even if we find it invalid."""
     key, version, _ = with_header(raw, None)
     try:
         spec = decode_as(raw, _AgonesAutoscaler).spec or _AgonesSpec()

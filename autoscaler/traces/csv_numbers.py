@@ -1,4 +1,4 @@
-"""Numbers as spreadsheets write them. The decimal mark is settled once, for a whole column."""
+"""Reads numbers as spreadsheets write them. The decimal mark is settled once, for a whole column."""
 
 import math
 import re
@@ -31,7 +31,7 @@ def looks_like_number(text: str) -> bool:
 
 
 def number(text: str, decimal: str) -> float | None:
-    """None if the text is no number with this decimal mark."""
+    """Returns the number in the text, or None if it is no number with this decimal mark."""
     if text.isdecimal():
         return float(text)
     if match := _FORMS[decimal].fullmatch(text.replace("\u2212", "-")):
@@ -62,7 +62,7 @@ def read_numbers(cells: Sequence[tuple[int, str]], decimal: str | None, notes: l
 
 
 def _decimal_mark(cells: Sequence[tuple[int, str]], notes: list[str]) -> tuple[str, str]:
-    """The mark, and what shows it."""
+    """Returns the column's decimal mark, and the evidence for it to quote in messages."""
     doubtful = None
     for line, text in cells:
         with_point, with_comma = number(text, "."), number(text, ",")

@@ -1,4 +1,4 @@
-"""Times as exports write them. The order of day and month is settled once, for a whole column."""
+"""Reads times as exports write them. The order of day and month is settled once, for a whole column."""
 
 import re
 from collections.abc import Sequence
@@ -38,7 +38,7 @@ def looks_like_clock(text: str) -> bool:
 
 
 def looks_like_date(text: str) -> bool:
-    """With or without a time of day."""
+    """Returns whether the text looks like a date, with or without a time of day."""
     day = _split(text)[0]
     return _date(day, "dmy") is not None or _date(day, "mdy") is not None
 
@@ -48,12 +48,12 @@ def looks_like_time(text: str) -> bool:
 
 
 def looks_like_serial(text: str) -> bool:
-    """Such a number may as well be a count, so only the column's name can make it a time."""
+    """Returns whether the text could be a spreadsheet's day number. Only the column's name tells it from a count."""
     return _serial(text) is not None
 
 
 def bare_date(text: str) -> str | None:
-    """The date, if the text has no time of day but midnight, which spreadsheets add to dates."""
+    """Returns the date if the text has no time of day but midnight, which spreadsheets add to dates."""
     day, clock = _split(text)
     return day if looks_like_date(text) and not (clock and clock[0].strip("0:.")) else None
 
@@ -61,7 +61,7 @@ def bare_date(text: str) -> str | None:
 def read_times(
     cells: Sequence[tuple[int, str]], order: str | None, zone: tzinfo | None, notes: list[str]
 ) -> list[float]:
-    """Seconds since 1970 for each (line, text) cell."""
+    """Returns the seconds since 1970 for each (line, text) cell."""
     parts = [_split(text) for _, text in cells]
     order = order or _date_order(cells, [day for day, _ in parts], notes)
     moments = []
@@ -78,7 +78,7 @@ def read_times(
 
 
 def _split(text: str) -> tuple[str, re.Match[str] | None]:
-    """The text of the date, and the time of day if there is one."""
+    """Splits the text into its date, and its time of day if it has one."""
     if ":" not in text:
         if compact := _COMPACT.fullmatch(text):
             text = "{}-{}-{} {}:{}:{}".format(*compact.groups("00")[:6]) + (compact[7] or "")
@@ -178,7 +178,7 @@ def _serial(text: str) -> datetime | None:
 
 
 def _seconds(moments: Sequence[datetime], zone: tzinfo) -> list[float]:
-    """When the clocks go back an hour is written twice, and only the order of the rows tells which is which."""
+    """Converts times to seconds since 1970, using the order of the rows for an hour that the clocks repeat."""
     step = -1 if moments[0].replace(tzinfo=None) > moments[-1].replace(tzinfo=None) else 1
     seconds: list[float] = []
     for moment in moments[::step]:

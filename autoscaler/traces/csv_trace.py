@@ -47,7 +47,7 @@ class _Row(NamedTuple):
 
 
 class _Table:
-    """The rows from the first dated one on, and the header above them, which has no cells if there is none."""
+    """Holds the rows from the first dated one on, and the header above them, which is empty if there is none."""
 
     def __init__(self, rows: list[_Row]) -> None:
         first = _first_data_row(rows)
@@ -97,7 +97,7 @@ class _Table:
 
 
 def read_csv(path: str, options: CsvOptions = CsvOptions()) -> Trace:  # noqa: B008, RUF100 (the options are frozen)
-    """Reads standard input if the path is "-". Raises only TraceError."""
+    """Reads a trace from a CSV file, or from standard input if the path is "-". Raises only TraceError."""
     if options.date_order not in (None, "dmy", "mdy"):
         raise TraceError(f"--date-order is dmy or mdy, not {options.date_order!r}")
     if options.decimal not in (None, ".", ","):
@@ -187,7 +187,7 @@ def _follows_header(rows: list[_Row], index: int) -> bool:
 
 
 def _header(above: list[_Row]) -> _Row:
-    """The fullest row of words, and the last of those unless it is a row of units under one with known names."""
+    """Picks the header: the last of the fullest rows of words, unless that holds units under a row of known names."""
 
     def likeness(row: _Row) -> tuple[int, bool, int]:
         known = any(_TIME_NAME.search(cell) or _DEMAND_NAME.search(cell) for cell in row.cells)
@@ -198,7 +198,7 @@ def _header(above: list[_Row]) -> _Row:
 
 
 def _time_columns(table: _Table, choice: str | None) -> tuple[int, int | None]:
-    """The column of times, or that of dates and that of the time of day."""
+    """Finds the column of times, or else the column of dates and that of the time of day."""
     clocks = table.columns_of(csv_times.looks_like_clock)
     column = table.chosen(choice, "--time-column") if choice else None
     if column is None or column in clocks:

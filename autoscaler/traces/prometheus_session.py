@@ -1,4 +1,4 @@
-"""The HTTP session of the trace reader, which treats proxies and certificates as the API server's client does."""
+"""Provides the trace reader's HTTP session, which treats proxies and certificates as the cluster's client does."""
 
 import os
 import ssl
@@ -28,7 +28,7 @@ class _Adapter(HTTPAdapter):
 
 
 class PrometheusSession(requests.Session):
-    """Never retries, and keeps the `private` headers from any other host that a redirect leads to."""
+    """Sends each request once, and keeps the `private` headers from any other host that a redirect leads to."""
 
     def __init__(self, private: Iterable[str]) -> None:
         super().__init__()
@@ -41,7 +41,7 @@ class PrometheusSession(requests.Session):
         self._adapter = self.adapters["https://"] = _Adapter(verify_as_go_does(context))
 
     def get_adapter(self, url: str) -> HTTPAdapter:
-        """Return our own adapter, in place of the one that the Prometheus library mounts."""
+        """Returns our own adapter, in place of the one that the Prometheus library mounts."""
         return self._adapter
 
     def rebuild_auth(self, prepared_request: requests.PreparedRequest, response: requests.Response) -> None:

@@ -31,7 +31,7 @@ class _Series(msgspec.Struct):
 
 
 def default_query(namespace: str, fleet: str) -> str:
-    """Return the query for a fleet's allocated servers.
+    """Returns the query for a fleet's allocated servers.
 
     A scrape without honor_labels, such as that of Agones's own ServiceMonitor, puts the exporter's namespace in
     `namespace` and moves the fleet's to `exported_namespace`. Either form is found.
@@ -52,7 +52,7 @@ def fetch_trace(
     token: str | None = None,
     headers: Mapping[str, str] | None = None,
 ) -> Trace:
-    """Blocks. Raises only TraceError, whose message holds no credentials and no header's value."""
+    """Fetches a trace, and blocks meanwhile. Raises only TraceError, which quotes no credentials or header values."""
     if step < 1 or not 0 <= start < end < math.inf:
         raise TraceError("the period must start after 1970 and end after it starts, in steps of at least a second")
     if (end - start) / step > _MAX_POINTS:
@@ -77,7 +77,7 @@ def fetch_trace(
 
 
 def _login(url: str, token: str | None) -> tuple[str, dict[str, str], list[str]]:
-    """The address without credentials, the headers that carry them, and the texts to keep out of messages."""
+    """Returns the address without credentials, the headers that carry them, and the texts to keep out of messages."""
     try:
         parts = urlsplit(url.strip())
         # An unescaped / ? or # in a password moves the rest of it out of the host part.

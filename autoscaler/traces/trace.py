@@ -1,4 +1,4 @@
-"""Demand over time."""
+"""Defines a trace, which records demand over time."""
 
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 
 class TraceError(Exception):
-    """The trace can't be used. The message names the cause and, if there is one, the flag that settles it."""
+    """Says why a trace can't be used, and names the flag that settles it if there is one."""
 
 
 @dataclass(frozen=True)
 class Trace:
-    """At least two samples, joined by straight lines. Times rise strictly, and values are finite and not negative."""
+    """Holds two or more samples, joined by straight lines. Times rise strictly; values are finite and not negative."""
 
     times: Sequence[float]  # Seconds since 1970.
     values: Sequence[float]  # Players, or servers in use.

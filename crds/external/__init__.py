@@ -1,1 +1,1 @@
-"""Models of other projects' resources, as far as we read them."""
+"""Models other projects' resources, as far as we read them."""

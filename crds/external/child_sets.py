@@ -1,4 +1,4 @@
-"""The parts that we read of the object through which a workload runs its servers.
+"""Models the parts that we read of the object through which a workload runs its servers.
 
 That is a Deployment's ReplicaSet, a Squad's GameServerSet, or the StatefulSet of an OpenKruiseGame set. One struct
 serves for all three, since they give these fields the same names.

@@ -1,4 +1,4 @@
-"""The parts of an Agones Fleet that sizing depends on."""
+"""Models the parts of an Agones Fleet that sizing depends on."""
 
 from collections.abc import Iterator
 from difflib import get_close_matches

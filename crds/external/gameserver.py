@@ -1,4 +1,4 @@
-"""The parts of an Agones GameServer that we read.
+"""Models the parts of an Agones GameServer that we read.
 
 These are msgspec structs, not pydantic models, because a cluster has tens of thousands of servers and msgspec
 skips the pod template without building it.
@@ -50,7 +50,7 @@ class ServerMetadata(_Part):
 
     @property
     def version(self) -> int:
-        """A resourceVersion is etcd's revision, so one object's versions can be compared. 0 if there is none."""
+        """Returns the resourceVersion as a number, or 0. It is etcd's revision, so an object's versions are ordered."""
         text = self.resource_version
         return int(text) if text.isdecimal() and len(text) < 30 else 0
 
@@ -86,7 +86,7 @@ class GameServer(_Part):
 
 
 def salvage_metadata(body: object) -> ServerMetadata:
-    """Name and fleet of a server that can't be read whole, so that its fleet knows not to shrink."""
+    """Extracts the name and owner of a server that can't be read whole, so that its fleet knows not to shrink."""
 
     def text(holder: object, key: str) -> str | None:
         value = holder.get(key) if isinstance(holder, dict) else None

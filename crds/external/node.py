@@ -1,4 +1,4 @@
-"""The parts of a Node that say whether it is on its way out."""
+"""Models the parts of a Node that say whether it is being removed."""
 
 import msgspec
 

@@ -1,4 +1,4 @@
-"""The parts that we read of a pod, and of OpenKruiseGame's and Carrier's GameServers. Structs, as Agones's is."""
+"""Models the parts that we read of a pod, and of OpenKruiseGame's and Carrier's GameServers, as msgspec structs."""
 
 import msgspec
 

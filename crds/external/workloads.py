@@ -1,4 +1,4 @@
-"""What sizing depends on in the workloads that another controller runs: Kubernetes's, Kruise's and Carrier's."""
+"""Models what sizing needs of the workloads that another controller runs: Kubernetes's, Kruise's and Carrier's."""
 
 import re
 from collections.abc import Iterator
@@ -47,7 +47,7 @@ class Selector(ExternalModel):
     match_expressions: list[_Requirement] = Field(default_factory=list)
 
     def __str__(self) -> str:
-        """As a labelSelector in a request."""
+        """Formats the selector as the labelSelector of a request."""
         return ",".join([*(f"{k}={v}" for k, v in self.match_labels.items()), *map(str, self.match_expressions)])
 
 
@@ -103,7 +103,7 @@ class CloneSet(WorkloadModel):
 
 
 def ordinals(written: object) -> range:
-    """An entry of reserveGameServerIds. Raises ValueError."""
+    """Parses an entry of reserveGameServerIds into a range of ordinals. Raises ValueError."""
     match = re.fullmatch(r"\s*([0-9]{1,10})\s*(?:-\s*([0-9]{1,10})\s*)?", str(written))
     if not match:
         raise ValueError('must be an ordinal, or a range such as "3-5"')

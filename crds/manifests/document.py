@@ -1,4 +1,4 @@
-"""One object as it was written, and the limits on what is read."""
+"""Holds one object as it was written, and sets the limits on what is read."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -14,7 +14,7 @@ HAND_WRITTEN_BYTES = 2**20
 
 
 class Fields(dict[str, Any]):
-    """A mapping that knows the line of each of its keys."""
+    """Holds a mapping, and the line of each of its keys."""
 
     __slots__ = ("line", "lines")
     line: int
@@ -22,7 +22,7 @@ class Fields(dict[str, Any]):
 
 
 class Unreadable(Exception):
-    """A document that can't be parsed, so nothing is known about the object in it."""
+    """Says that a document can't be parsed, so that nothing is known about the object in it."""
 
     def __init__(self, message: str, line: int | None = None) -> None:
         super().__init__(message)
@@ -40,7 +40,7 @@ class Document:
     with_lines: Callable[[], Any] | None = None
 
     def problem(self, path: FieldPath, message: str) -> Problem:
-        """A problem at `path`, on the line of the deepest part of it that was written."""
+        """Returns a problem at `path`, on the line of the deepest part of it that was written."""
         node, line = self.with_lines() if self.with_lines else self.body, self.line
         for part in path:
             if isinstance(node, Fields) and isinstance(part, str) and part in node:
@@ -56,7 +56,7 @@ class Document:
         return [Problem(message, dotted(path), self.file, line) for path, line, message in self.flaws]
 
     def members(self) -> Iterator["Document"]:
-        """The objects in this document: itself, or the items if it is a list."""
+        """Yields the objects in this document: itself, or the items if it is a list."""
         body = self.body
         prefix: FieldPath
         if isinstance(body, list):

@@ -27,7 +27,7 @@ class _Envelope(msgspec.Struct):
 
 
 def read_json(data: bytes, file: str) -> list[Document | GameServer | Problem]:
-    """Read one JSON value, or several in a row. Raises Unreadable if `data` is not that."""
+    """Reads one JSON value, or several in a row. Raises Unreadable if `data` is not that."""
     with suppress(RecursionError):
         return _read(data, file)
     # Once it is cut, an object that nests too deeply is reported alone, and does not hide the others.
@@ -61,7 +61,7 @@ def _objects(value: bytes) -> list[msgspec.Raw]:
 
 
 def _refuse_second_items(pairs: list[tuple[str, object]]) -> None:
-    """It would hide every object of the first."""
+    """Refuses a second `items` key, which would hide every object of the first."""
     if sum(key == "items" for key, _ in pairs) > 1:
         raise Unreadable('duplicate key "items"; keep one')
 
@@ -124,7 +124,7 @@ def _from_pairs(value: Any, path: FieldPath, duplicates: list[FieldPath]) -> Any
 
 
 def _with_lines(text: bytes, line: int) -> Any:
-    """JSON parsers keep no positions, but JSON without surrogate escapes is YAML. Else the first line must do."""
+    """Parses JSON as YAML to learn the line of each key. Returns None where that fails."""
     try:
         return build(re.sub(rb"(?i)\\ud", rb"\\u0", text), first_line=line)[0].body
     except Unreadable:

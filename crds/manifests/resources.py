@@ -33,7 +33,7 @@ _OTHER_AGONES_KINDS = ("GameServerAllocation", "GameServerAllocationPolicy")
 
 @dataclass(frozen=True)
 class Parsed(Generic[M]):
-    """An object as far as it could be read. `model` is None exactly when there are errors."""
+    """Holds an object as far as it could be read. `model` is None exactly when there are errors."""
 
     api_version: str
     kind: str
@@ -49,7 +49,7 @@ class Parsed(Generic[M]):
 
     @cached_property
     def warnings(self) -> list[Problem]:
-        """List what is valid but looks like a mistake. It is worked out on demand, as the controller never asks."""
+        """Lists what is valid but looks like a mistake. It is worked out on demand, as the controller never asks."""
         return _warnings(self.document, self.typed) if self.typed else []
 
 
@@ -107,7 +107,7 @@ def _add(found: Manifests, document: Document, default_namespace: str) -> None:
 
 
 def _intended_kind(body: dict[str, Any]) -> str | None:
-    """Which of our kinds the author meant, even where `kind` or `apiVersion` is wrong."""
+    """Guesses which of our kinds the author meant, even where `kind` or `apiVersion` is wrong."""
     kind, api_version, spec = body.get("kind"), body.get("apiVersion"), body.get("spec")
     in_our_groups = not isinstance(api_version, str) or re.search("agones|fleetscale", api_version)
     if isinstance(kind, str) and not in_our_groups:
@@ -133,12 +133,12 @@ def _header_problems(document: Document, kind: str, api_versions: tuple[str, ...
 
 
 def kind_of(model_type: type[Model]) -> str:
-    """Several platforms use one kind's name, so not every class can have it."""
+    """Returns the kind that a model stands for. Platforms share kind names, so it is not always the class's name."""
     return getattr(model_type, "KIND", model_type.__name__)
 
 
 def parse(document: Document, model_type: type[M], default_namespace: str = "default") -> Parsed[M]:
-    """Validate one document, whose body is a mapping, as `model_type`."""
+    """Validates one document, whose body is a mapping, as `model_type`."""
     kind, body = kind_of(model_type), document.body
     metadata = salvage_metadata(body)
     namespace = metadata.namespace or default_namespace

@@ -20,7 +20,7 @@ _LOOKS_LIKE_JSON = re.compile(rb'\s*(\[\s*)?(\{\s*["}]|[\[\]])')
 
 
 def read_paths(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Item]:
-    """Everything in the given files and folders; `-` is standard input."""
+    """Yields everything in the given files and folders; `-` is standard input."""
     for path in (os.fspath(each) for each in paths):
         if path == "-":
             yield from _read_stream(sys.stdin.buffer, "<stdin>")
@@ -62,7 +62,7 @@ def _too_large(file: str) -> Problem:
 
 
 def read_bytes(data: bytes, file: str) -> Iterable[Item]:
-    """Everything in the contents of one file."""
+    """Returns everything in the contents of one file."""
     encoding = json.detect_encoding(data)
     if encoding != "utf-8" or not data.isascii():
         try:

@@ -15,7 +15,7 @@ class _Dumper(yaml.SafeDumper):
 
 
 def _text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
-    """PyYAML would leave `1e3`, `08` and `y` unquoted, which kubectl reads as numbers and a boolean."""
+    """Writes a string, with quotes where kubectl would read a number or a boolean, as with `1e3`, `08` and `y`."""
     ambiguous = text.lower() in ("y", "n") or not isinstance(plain_scalar(text), str)
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, style="'" if ambiguous else None)
 

@@ -28,7 +28,7 @@ _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 
 
 def plain_scalar(text: str) -> object:
-    """An unquoted scalar, typed as kubectl types it."""
+    """Gives an unquoted scalar the type that kubectl gives it."""
     if text in _WORDS:
         return _WORDS[text]
     if text[0] not in "0123456789+-.":
@@ -41,7 +41,7 @@ def plain_scalar(text: str) -> object:
 
 
 def whole_if_possible(text: str) -> int | float:
-    """kubectl sends 5.0 as 5."""
+    """Parses a number, and makes it an int if it is whole, because kubectl sends 5.0 as 5."""
     number = float(text)
     return int(number) if number.is_integer() and abs(number) < 2**63 else number
 
@@ -157,7 +157,7 @@ class _Builder:
 
 
 def build(text: bytes, file: str | None = None, first_line: int = 1) -> list[Document]:
-    """The documents in `text`, which starts on `first_line` of `file`. Raises Unreadable."""
+    """Builds the documents in `text`, which starts on `first_line` of `file`. Raises Unreadable."""
     try:
         return _Builder(text, first_line).documents(file)
     except yaml.MarkedYAMLError as error:

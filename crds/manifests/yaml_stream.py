@@ -34,7 +34,7 @@ def read_yaml(data: bytes, file: str) -> Iterator[Document | Problem]:
 
 
 def _diagnose(error: Unreadable, text: bytes, file: str, first_line: int) -> Problem:
-    """Name the likely cause, since the parser only knows where it gave up."""
+    """Names the likely cause, since the parser only knows where it gave up."""
     for pattern, cause in () if "limit" in str(error) else _LIKELY_CAUSES:
         if match := re.search(pattern, text, re.MULTILINE):
             return Problem(cause, file=file, line=first_line + text.count(b"\n", 0, match.end()))

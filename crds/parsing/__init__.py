@@ -1,1 +1,1 @@
-"""Parsers for the text inside fields, and the messages for what they refuse."""
+"""Parses the text inside fields, and words the messages for what is refused."""

@@ -66,13 +66,13 @@ class Cron:
 
 
 class Every(NamedTuple):
-    """`@every 1h`, which has a period but no moment to count it from."""
+    """Holds a line such as `@every 1h`, which has a period but no moment to count it from."""
 
     seconds: float
 
 
 def parse_cron(text: str) -> Cron | Every:
-    """Raises ValueError."""
+    """Parses a cron line of five fields, or a descriptor such as `@daily`. Raises ValueError."""
     if "TZ" in text:
         raise ValueError("can't name a time zone; use activePeriod.timezone")
     if text.startswith("@every "):
@@ -117,7 +117,7 @@ def _number(text: str, field: _Field) -> int:
 
 @cache  # Only names in the zone database are kept, so it is bounded and nothing is ever evicted.
 def parse_zone(name: str) -> tzinfo:
-    """Raises ValueError. "Local" is UTC, as it is in Agones's container."""
+    """Looks up a time zone by name. Raises ValueError. "Local" is UTC, as it is in Agones's container."""
     if name in ("", "UTC", "Local"):
         return UTC
     try:

@@ -24,7 +24,7 @@ _HORIZON_SECONDS = 8 * 366 * _DAY
 
 
 def nearest_start(cron: Cron, zone: tzinfo, second: int, direction: Direction) -> float:
-    """Return the first start from `second` on in that direction, or an infinity if there is none.
+    """Returns the first start from `second` on in that direction, or an infinity if there is none.
 
     A time that a change of the clock skips never starts, and one that it repeats starts twice.
     """
@@ -51,7 +51,7 @@ def _offset(zone: tzinfo, second: int) -> int:
 
 
 def _seconds_to_change(zone: tzinfo, second: int, direction: Direction, reach: int) -> int | None:
-    """Return how far off the zone has another offset than at `second`, or None if that is beyond `reach`."""
+    """Returns how far off the zone has another offset than at `second`, or None if that is beyond `reach`."""
     offset = _offset(zone, second)
 
     def differs(distance: int) -> bool:
@@ -61,7 +61,7 @@ def _seconds_to_change(zone: tzinfo, second: int, direction: Direction, reach: i
 
 
 def _nearest_wall_time(cron: Cron, wall: int, direction: Direction) -> int:
-    """Return the first matching wall time from `wall` on. Raises OverflowError if the calendar ends first."""
+    """Returns the first matching wall time from `wall` on. Raises OverflowError if the calendar ends first."""
     days, minutes = divmod(wall // 60 if direction < 0 else -(-wall // 60), 24 * 60)
     today, (this_hour, this_minute) = date.fromordinal(_EPOCH + days), divmod(minutes, 60)
     for day in _matching_days(cron, today, direction):
@@ -82,7 +82,7 @@ def _matching_days(cron: Cron, today: date, direction: Direction) -> Iterator[da
 
 
 def _onward(values: tuple[int, ...], direction: Direction, first: int | None) -> tuple[int, ...]:
-    """Return sorted `values` in that direction, without those that come before `first`."""
+    """Returns sorted `values` in that direction, without those that come before `first`."""
     if first is not None:
         values = values[bisect_left(values, first) :] if direction > 0 else values[: bisect_right(values, first)]
     return values[::direction]

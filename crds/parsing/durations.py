@@ -1,4 +1,4 @@
-"""Durations as Go writes them, such as 1h30m."""
+"""Parses durations as Go writes them, such as 1h30m."""
 
 import re
 
@@ -9,7 +9,7 @@ _MOST_SECONDS = 2**63 / 1e9
 
 
 def parse_duration(text: str) -> float:
-    """In seconds. Raises ValueError."""
+    """Returns the duration in seconds. Raises ValueError."""
     if not _DURATION.fullmatch(text):
         raise ValueError("is not a duration such as 90s, 45m or 1h30m; the largest unit is h, so a day is 24h")
     seconds = sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_PART, text))

@@ -20,7 +20,7 @@ _TO_BRACKETS = re.compile(rb'(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.)*+")*+(?:([\[{]++)
 
 
 def nests_deeper(value: object, levels: int) -> bool:
-    """Return whether `value` has more than this many levels of dicts and lists."""
+    """Returns whether `value` has more than this many levels of dicts and lists."""
     level = [value] if isinstance(value, dict | list) else []
     for _ in range(levels):
         if not level:
@@ -32,7 +32,7 @@ def nests_deeper(value: object, levels: int) -> bool:
 
 
 def cut_deep_parts(data: bytes) -> bytes:
-    """Return JSON with null in place of whatever nests well over the limit. What remains keeps its line numbers."""
+    """Returns JSON with null in place of whatever nests well over the limit. What remains keeps its line numbers."""
     if data.count(b"[") + data.count(b"{") <= _KEPT_DEPTH:
         return data
     kept: list[bytes] = []
@@ -52,7 +52,7 @@ def cut_deep_parts(data: bytes) -> bytes:
 
 
 def decode_any_depth(decode: Callable[[bytes | msgspec.Raw], T], data: bytes | msgspec.Raw) -> T:
-    """Decode JSON, without its deepest parts if those are too deep for `decode`.
+    """Decodes JSON, without its deepest parts if those are too deep for `decode`.
 
     No field that we read lies that deep. Whoever copies a whole value must check it with `nests_deeper` first.
     """

@@ -1,4 +1,4 @@
-"""Faults in a manifest, in words that name the cause and the fix."""
+"""Describes faults in a manifest, in words that name the cause and the fix."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -34,7 +34,7 @@ _BOUNDS = {
 
 
 class Problem(msgspec.Struct, frozen=True):
-    """One fault, and where it is. `file` and `line` are None for an object that did not come from a file."""
+    """Describes one fault, and where it is. `file` and `line` are None if the object did not come from a file."""
 
     message: str
     field: str = ""
@@ -55,14 +55,14 @@ def undotted(text: str) -> FieldPath:
 
 
 def closest(word: str, choices: Iterable[str]) -> str | None:
-    """The choice that `word` is most likely a misspelling of."""
+    """Returns the choice that `word` is most likely a misspelling of."""
     by_lower = {choice.lower(): choice for choice in choices}
     matches = get_close_matches(word[:100].lower(), by_lower, n=1, cutoff=0.75)
     return by_lower[matches[0]] if matches else None
 
 
 def shown(value: object) -> str:
-    """A user's value for a message. Never large, however large the value."""
+    """Formats a user's value for a message. The result is short, however large the value."""
     if isinstance(value, dict | list):
         return "a list" if isinstance(value, list) else "a block of fields"
     text = msgspec.json.encode(value, enc_hook=str).decode() if not isinstance(value, str) else f'"{value}"'
@@ -70,7 +70,7 @@ def shown(value: object) -> str:
 
 
 def faults(error: ValidationError, model: type[Model], body: object) -> Iterator[tuple[FieldPath, str]]:
-    """pydantic's findings, reworded for someone who is looking at YAML."""
+    """Rewords pydantic's findings for someone who is looking at YAML."""
     details = error.errors()
     # A misspelt field is also reported as missing; saying so twice would only confuse.
     misspelt = {
@@ -144,7 +144,7 @@ def _meant(root: type[Model], path: FieldPath) -> str | None:
 
 
 def _fields_at(model: type[Model], path: FieldPath) -> dict[str, type[Model] | None]:
-    """The fields of the model at `path`, each with its own model if it has one."""
+    """Returns the fields of the model at `path`, each with its own model if it has one."""
     fields = {info.alias or name: _model_in(info.annotation) for name, info in model.model_fields.items()}
     names = [part for part in path if isinstance(part, str)]
     if not names:

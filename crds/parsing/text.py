@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 
 def printable(text: object) -> str:
-    """With control characters spelled out, so that a name can't move the cursor or forge a line."""
+    """Spells out control characters, so that a name can't move the cursor or forge a line."""
     text = str(text)
     if text.isprintable():
         return text
@@ -12,7 +12,7 @@ def printable(text: object) -> str:
 
 
 def excerpt(text: object, secrets: Iterable[str] = (), most: int = 200) -> str:
-    """Return at most `most` printable characters of what another program said, with each secret masked."""
+    """Returns at most `most` printable characters of what another program said, with each secret masked."""
     text = str(text)
     # The longest go first and the cut comes last, so that no part of a secret is left.
     for secret in sorted(filter(None, secrets), key=len, reverse=True):

@@ -1,4 +1,4 @@
-"""Counters and lists on platforms that have none of their own: annotations on the server and its template."""
+"""Reads counters and lists from annotations, on platforms that have none of their own."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -19,7 +19,7 @@ class _List(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def read_usage_annotation(key: str, value: object) -> tuple[str, str, int, int] | None:
-    """Its kind, name, count and capacity; None for any other annotation. Raises ValueError, with the cause."""
+    """Returns a usage annotation's kind, name, count and capacity, or None for any other. Raises ValueError."""
     if key.startswith(COUNTER_PREFIX):
         if match := _COUNTER.fullmatch(str(value)):
             return "Counter", key.removeprefix(COUNTER_PREFIX), int(match[1]), int(match[2])

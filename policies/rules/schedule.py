@@ -11,7 +11,7 @@ _INSTANT = 1e-3
 
 
 def window_from(timetable: Timetable, moment: float) -> Window | None:
-    """Return the window that is open at `moment`, or else the next. Of two that overlap, the later one counts."""
+    """Returns the window that is open at `moment`, or else the next. Of two that overlap, the later one counts."""
     parsed = timetable.parsed
     since, until, window = parsed.last_search
     if not since <= moment < until:
@@ -21,7 +21,7 @@ def window_from(timetable: Timetable, moment: float) -> Window | None:
 
 
 def _search(timetable: ParsedTimetable, moment: float) -> tuple[Window | None, float]:
-    """Return the window for `moment`, and the time until which that stays the answer."""
+    """Returns the window for `moment`, and the time until which that stays the answer."""
     cron, duration = timetable.cron, timetable.duration
     first, last = timetable.start, timetable.end + _INSTANT
     moment = max(moment, first)
@@ -46,7 +46,7 @@ def applies(timetable: Timetable, now: float) -> bool:
 
 
 def next_edge(timetable: Timetable, now: float) -> float:
-    """Return the next moment at which `applies` may change, or inf."""
+    """Returns the next moment at which `applies` may change, or inf."""
     window = window_from(timetable, now)
     if window is None:
         return inf
@@ -55,7 +55,7 @@ def next_edge(timetable: Timetable, now: float) -> float:
 
 
 def upcoming(timetable: Timetable, now: float, count: int) -> list[Window]:
-    """Return the next `count` windows. Those that touch are joined into one, as far as a thousand of them go."""
+    """Returns the next `count` windows. Those that touch are joined into one, as far as a thousand of them go."""
     windows: list[Window] = []
     for _ in range(1000):
         window = window_from(timetable, now) if now < inf else None
