@@ -13,8 +13,8 @@ _GROUPING = " \u00a0\u202f\u2009'\u2019\ufffd"
 
 
 def _form(decimal: str, thousands: str) -> re.Pattern[str]:
-    # Groups of two are Indian: 12,34,567.
-    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands}{_GROUPING}]\d{{2,3}})*[{thousands}{_GROUPING}]\d{{3}}"
+    # Groups of two are Indian: 12,34,567. A number with an exponent, such as 3.447E+03, is never grouped.
+    grouped = rf"(?!.*[eE])[1-9]\d{{0,2}}(?:[{thousands}{_GROUPING}]\d{{2,3}})*[{thousands}{_GROUPING}]\d{{3}}"
     return re.compile(rf"([+-]?)({grouped}|\d+|(?=[{decimal}]\d))(?:[{decimal}](\d*))?([eE][+-]?\d+)?")
 
 

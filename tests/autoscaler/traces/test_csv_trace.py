@@ -90,6 +90,12 @@ def test_number_forms(read, decimal, thousands):
     assert read(table('{t:%F %T},"{v}"', values=[f"{each:,}".translate(marks) for each in VALUES])).values == VALUES
 
 
+@pytest.mark.parametrize("decimal", ".,")
+def test_the_mark_in_a_number_with_an_exponent_is_decimal(read, decimal):
+    values = [f"{each:.3E}".replace(".", decimal) for each in (3447, 950, 12_000)]
+    assert read(table('{t:%F %T},"{v}"', values=values)).values == [3447, 950, 12_000]
+
+
 def test_spreadsheet_days(read):
     assert read("Date,n\n45304,1\n45304.5,2\n").times == [TIMES[1], TIMES[1] + 43_200]
 
