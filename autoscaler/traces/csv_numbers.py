@@ -1,4 +1,4 @@
-"""Numbers as spreadsheets write them. The decimal mark is settled once, for a whole column."""
+"""Reads numbers as spreadsheets write them. The decimal mark is settled once, for a whole column."""
 
 import math
 import re
@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from autoscaler.traces.trace import TraceError
 
 _BLANKS = frozenset({"", "-", "--", "\u2013", "\u2014", "n/a", "#n/a", "na", "null", "none", "undefined", "\\n"})
-_NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity|∞)", re.IGNORECASE)
+_NOT_FINITE = re.compile(r"[+-]?(nan|inf|infinity|∞)", re.IGNORECASE | re.ASCII)
 # Spaces and apostrophes only ever group digits. U+FFFD is what remains of one saved in a Windows code page.
 _GROUPING = " \u00a0\u202f\u2009'\u2019\ufffd"
 
 
 def _form(decimal: str, thousands: str) -> re.Pattern[str]:
-    # Groups of two are Indian: 12,34,567.
-    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands}{_GROUPING}]\d{{2,3}})*[{thousands}{_GROUPING}]\d{{3}}"
+    # Groups of two are Indian: 12,34,567. A number with an exponent, such as 3.447E+03, is never grouped.
+    grouped = rf"(?!.*[eE])[1-9]\d{{0,2}}(?:[{thousands}{_GROUPING}]\d{{2,3}})*[{thousands}{_GROUPING}]\d{{3}}"
     return re.compile(rf"([+-]?)({grouped}|\d+|(?=[{decimal}]\d))(?:[{decimal}](\d*))?([eE][+-]?\d+)?")
 
 
@@ -31,7 +31,7 @@ def looks_like_number(text: str) -> bool:
 
 
 def number(text: str, decimal: str) -> float | None:
-    """None if the text is no number with this decimal mark."""
+    """Returns the number in the text, or None if it is no number with this decimal mark."""
     if text.isdecimal():
         return float(text)
     if match := _FORMS[decimal].fullmatch(text.replace("\u2212", "-")):
@@ -62,7 +62,7 @@ def read_numbers(cells: Sequence[tuple[int, str]], decimal: str | None, notes: l
 
 
 def _decimal_mark(cells: Sequence[tuple[int, str]], notes: list[str]) -> tuple[str, str]:
-    """The mark, and what shows it."""
+    """Returns the column's decimal mark, and the evidence for it to quote in messages."""
     doubtful = None
     for line, text in cells:
         with_point, with_comma = number(text, "."), number(text, ",")

@@ -12,8 +12,9 @@ import msgspec
 from crds.base import FieldPath
 from crds.external.fleet import API_VERSION
 from crds.external.gameserver import GameServer
-from crds.manifests.document import HAND_WRITTEN_BYTES, MAX_DEPTH, TOO_DEEP, Document, Unreadable, is_list_kind
+from crds.manifests.document import HAND_WRITTEN_BYTES, Document, Unreadable, is_list_kind
 from crds.manifests.yaml_builder import build, whole_if_possible
+from crds.parsing.nesting import MAX_DEPTH, TOO_DEEP, cut_deep_parts
 from crds.parsing.problems import Problem, shown
 
 _SPACE = re.compile(r"\s*")
@@ -26,15 +27,23 @@ class _Envelope(msgspec.Struct):
 
 
 def read_json(data: bytes, file: str) -> list[Document | GameServer | Problem]:
-    """One JSON value, or several in a row. Raises Unreadable if `data` is not that."""
+    """Reads one JSON value, or several in a row. Raises Unreadable if `data` is not that."""
+    with suppress(RecursionError):
+        return _read(data, file)
+    # Once it is cut, an object that nests too deeply is reported alone, and does not hide the others.
+    try:
+        return _read(cut_deep_parts(data), file)
+    except (Unreadable, RecursionError):
+        raise Unreadable(TOO_DEEP) from None
+
+
+def _read(data: bytes, file: str) -> list[Document | GameServer | Problem]:
     try:
         try:
             objects = _objects(data)
         except msgspec.DecodeError:
             objects = [item for value in _values(data) for item in _objects(value)]
         return list(_read_objects(objects, data, file))
-    except RecursionError:
-        raise Unreadable(TOO_DEEP) from None
     except (msgspec.DecodeError, ValueError) as error:
         raise Unreadable(f"not valid JSON: {error}") from None
 
@@ -52,7 +61,7 @@ def _objects(value: bytes) -> list[msgspec.Raw]:
 
 
 def _refuse_second_items(pairs: list[tuple[str, object]]) -> None:
-    """It would hide every object of the first."""
+    """Refuses a second `items` key, which would hide every object of the first."""
     if sum(key == "items" for key, _ in pairs) > 1:
         raise Unreadable('duplicate key "items"; keep one')
 
@@ -115,7 +124,7 @@ def _from_pairs(value: Any, path: FieldPath, duplicates: list[FieldPath]) -> Any
 
 
 def _with_lines(text: bytes, line: int) -> Any:
-    """JSON parsers keep no positions, but JSON without surrogate escapes is YAML. Else the first line must do."""
+    """Parses JSON as YAML to learn the line of each key. Returns None where that fails."""
     try:
         return build(re.sub(rb"(?i)\\ud", rb"\\u0", text), first_line=line)[0].body
     except Unreadable:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -32,7 +33,7 @@ _OTHER_AGONES_KINDS = ("GameServerAllocation", "GameServerAllocationPolicy")
 
 @dataclass(frozen=True)
 class Parsed(Generic[M]):
-    """An object as far as it could be read. `model` is None exactly when there are errors."""
+    """Holds an object as far as it could be read. `model` is None exactly when there are errors."""
 
     api_version: str
     kind: str
@@ -41,9 +42,15 @@ class Parsed(Generic[M]):
     document: Document
     model: M | None
     errors: list[Problem]
-    warnings: list[Problem]
     # The model also where its only faults are those that the API server lets through.
     shape: M | None = None
+    # This is the model whenever its fields have the right types, whatever else is wrong.
+    typed: M | None = None
+
+    @cached_property
+    def warnings(self) -> list[Problem]:
+        """Lists what is valid but looks like a mistake. It is worked out on demand, as the controller never asks."""
+        return _warnings(self.document, self.typed) if self.typed else []
 
 
 @dataclass
@@ -100,7 +107,7 @@ def _add(found: Manifests, document: Document, default_namespace: str) -> None:
 
 
 def _intended_kind(body: dict[str, Any]) -> str | None:
-    """Which of our kinds the author meant, even where `kind` or `apiVersion` is wrong."""
+    """Guesses which of our kinds the author meant, even where `kind` or `apiVersion` is wrong."""
     kind, api_version, spec = body.get("kind"), body.get("apiVersion"), body.get("spec")
     in_our_groups = not isinstance(api_version, str) or re.search("agones|fleetscale", api_version)
     if isinstance(kind, str) and not in_our_groups:
@@ -126,12 +133,12 @@ def _header_problems(document: Document, kind: str, api_versions: tuple[str, ...
 
 
 def kind_of(model_type: type[Model]) -> str:
-    """Several platforms use one kind's name, so not every class can have it."""
+    """Returns the kind that a model stands for. Platforms share kind names, so it is not always the class's name."""
     return getattr(model_type, "KIND", model_type.__name__)
 
 
 def parse(document: Document, model_type: type[M], default_namespace: str = "default") -> Parsed[M]:
-    """Validate one document, whose body is a mapping, as `model_type`."""
+    """Validates one document, whose body is a mapping, as `model_type`."""
     kind, body = kind_of(model_type), document.body
     metadata = salvage_metadata(body)
     namespace = metadata.namespace or default_namespace
@@ -149,9 +156,8 @@ def parse(document: Document, model_type: type[M], default_namespace: str = "def
     shape = None if errors else model
     errors += [document.problem(undotted(field), message) for field, message in (model.faults() if model else ())]
     api_version = body["apiVersion"] if isinstance(body.get("apiVersion"), str) else ""
-    warnings = _warnings(document, model) if model else []
     return Parsed(
-        api_version, kind, namespace, metadata.name, document, None if errors else model, errors, warnings, shape
+        api_version, kind, namespace, metadata.name, document, None if errors else model, errors, shape, model
     )
 
 

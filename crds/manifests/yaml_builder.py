@@ -6,12 +6,14 @@ without limit, and disagrees with kubectl about `1:30` and timestamps.
 
 import re
 from dataclasses import dataclass
+from math import isfinite
 from typing import Any
 
 import yaml
 
 from crds.base import FieldPath
-from crds.manifests.document import MAX_ALIASED_VALUES, MAX_DEPTH, TOO_DEEP, Document, Fields, Unreadable
+from crds.manifests.document import MAX_ALIASED_VALUES, Document, Fields, Unreadable
+from crds.parsing.nesting import MAX_DEPTH, TOO_DEEP
 from crds.parsing.problems import shown
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -26,7 +28,7 @@ _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 
 
 def plain_scalar(text: str) -> object:
-    """An unquoted scalar, typed as kubectl types it."""
+    """Gives an unquoted scalar the type that kubectl gives it."""
     if text in _WORDS:
         return _WORDS[text]
     if text[0] not in "0123456789+-.":
@@ -34,11 +36,12 @@ def plain_scalar(text: str) -> object:
     digits = text.replace("_", "")
     if _INTEGER.fullmatch(digits):
         return int(digits, 8 if re.fullmatch(r"[-+]?0[0-7]+", digits) else 0)
-    return whole_if_possible(digits) if _FLOAT.fullmatch(digits) else text
+    # A number that is too large for a float stays text.
+    return whole_if_possible(digits) if _FLOAT.fullmatch(digits) and isfinite(float(digits)) else text
 
 
 def whole_if_possible(text: str) -> int | float:
-    """kubectl sends 5.0 as 5."""
+    """Parses a number, and makes it an int if it is whole, because kubectl sends 5.0 as 5."""
     number = float(text)
     return int(number) if number.is_integer() and abs(number) < 2**63 else number
 
@@ -154,7 +157,7 @@ class _Builder:
 
 
 def build(text: bytes, file: str | None = None, first_line: int = 1) -> list[Document]:
-    """The documents in `text`, which starts on `first_line` of `file`. Raises Unreadable."""
+    """Builds the documents in `text`, which starts on `first_line` of `file`. Raises Unreadable."""
     try:
         return _Builder(text, first_line).documents(file)
     except yaml.MarkedYAMLError as error:

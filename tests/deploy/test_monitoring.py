@@ -1,6 +1,7 @@
 """The alerts and the dashboard, on a real Prometheus that scrapes the real controller."""
 
 import asyncio
+from functools import partial
 import json
 from contextlib import AsyncExitStack
 
@@ -60,6 +61,9 @@ async def test_every_series_panel_and_alert_works(plane, space, tmp_path):
 
             await eventually(missing, set())
 
+        async def has_data(query):
+            return query, bool(await prometheus.values(query))
+
         # A healthy set with one match raises nothing.
         on_the_set = autoscaler(buffer(2), "arena", scaleTargetRef=SET_REF | {"name": "arena"}, sync=every(1))
         await space.create(game_set(0, "arena", capacity=10), on_the_set)
@@ -86,7 +90,7 @@ async def test_every_series_panel_and_alert_works(plane, space, tmp_path):
             assert await prometheus.values(name), name
         for target in (target for panel in DASHBOARD["panels"] for target in panel["targets"]):
             query = target["expr"].replace("$namespace", ".*").replace("$__rate_interval", "1m")
-            assert await prometheus.values(query), query
+            await eventually(partial(has_data, query), (query, True))  # A rate needs two scrapes.
 
         proxy.delay = lambda request: 1.5 * request.path.endswith("/scale")
         await space.set_status(min(await space.names("Ready")), state="Allocated")

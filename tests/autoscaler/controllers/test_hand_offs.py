@@ -73,19 +73,18 @@ def is_hand_off_write(request):
 
 async def crash_after(game, writes):
     """Lets that many writes through, and kills the controller when it tries another."""
-    sent, reached = count(1), asyncio.Event()
+    sent, answered, reached = count(1), count(1), asyncio.Event()
 
-    def interfere(request):
-        if is_hand_off_write(request) and (number := next(sent)) >= writes:
+    def note_answer(request):
+        if is_hand_off_write(request) and next(answered) == writes:
             reached.set()
-            return refusal(503) if number > writes else None
-        return None
 
-    game.proxy.interfere = interfere
+    game.proxy.interfere = lambda request: refusal(503) if is_hand_off_write(request) and next(sent) > writes else None
+    game.proxy.replace_answer = note_answer
     async with game.controller():
         await asyncio.wait_for(reached.wait(), 30)
         await asyncio.sleep(0.3)
-    game.proxy.interfere = lambda request: None
+    game.proxy.interfere = game.proxy.replace_answer = lambda request: None
 
 
 async def reserved_ids(game):

@@ -111,7 +111,7 @@ async def test_callouts_go_on_while_writes_fail_and_an_old_answer_shrinks_nothin
 async def test_a_scale_down_that_keeps_failing_does_not_delay_growth(space, proxy, start):
     await space.create(fleet(4), *servers(4), scaler := autoscaler(buffer(3), sync=every(3600)))
     proxy.interfere = lambda request: (
-        refusal(429, **{"Retry-After": "60"}) if "fleet=game" in request.query.get("labelSelector", "") else None
+        refusal(429, **{"Retry-After": "60"}) if "game" in request.query.get("labelSelector", "") else None
     )
     async with start():
         await eventually(lambda: space.reason(scaler), "ScaleFailed")

@@ -90,6 +90,12 @@ def test_number_forms(read, decimal, thousands):
     assert read(table('{t:%F %T},"{v}"', values=[f"{each:,}".translate(marks) for each in VALUES])).values == VALUES
 
 
+@pytest.mark.parametrize("decimal", ".,")
+def test_the_mark_in_a_number_with_an_exponent_is_decimal(read, decimal):
+    values = [f"{each:.3E}".replace(".", decimal) for each in (3447, 950, 12_000)]
+    assert read(table('{t:%F %T},"{v}"', values=values)).values == [3447, 950, 12_000]
+
+
 def test_spreadsheet_days(read):
     assert read("Date,n\n45304,1\n45304.5,2\n").times == [TIMES[1], TIMES[1] + 43_200]
 
@@ -141,6 +147,7 @@ def test_notes_tell_what_was_assumed_and_skipped(read):
         (table(values=[1, -2, 3]), {}, "line 3: '-2' is negative"),
         (table(values=[1, "NaN", 3]), {}, "line 3: 'NaN' is not a finite"),
         (table(values=[1, "1e999", 3]), {}, "line 3: '1e999' is not a finite"),
+        (table(values=[1, "\u0131nf", 3]), {}, "line 3: .* is not a number"),  # A dotless i matches "i" in any case.
         (table(values=['"1', 2, 3]), {}, "line 2: .*quote"),
         (table(values=[1, "", ""]), {}, "at least two samples"),
         (table() + "2024-02-30 00:00,4\n", {}, "line 5: '2024-02-30 00:00' can't be read"),
