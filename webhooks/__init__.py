@@ -1,4 +1,4 @@
-"""Questions to and from outside: webhook client and server, Wasm and Prometheus.
+"""Asks webhooks, Wasm plugins and Prometheus for a size, and answers webhook calls from Agones.
 
 To serve a function of your own as a Webhook policy:
 

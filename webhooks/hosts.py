@@ -1,4 +1,4 @@
-"""Which hosts a callout may reach. Whoever can write an autoscaler chooses its address, so the operator gets a say."""
+"""Decides which hosts a callout may reach, since whoever can write an autoscaler chooses its address."""
 
 import socket
 from collections.abc import Iterable
@@ -7,12 +7,12 @@ from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_add
 
 from webhooks.errors import CalloutError
 
-# Cloud metadata services that are not link-local.
+# These cloud metadata services are not link-local, so they are refused one by one.
 _METADATA = (ip_address("fd00:ec2::254"), ip_address("fd20:ce::254"), ip_address("100.100.100.200"))
 
 
 def _as_address(host: str) -> IPv4Address | IPv6Address | None:
-    """In any spelling that the system would connect to, such as one long number."""
+    """Parse an IP address in any spelling that the system accepts, such as one long number. A name gives None."""
     try:
         address = ip_address(host.partition("%")[0])
     except ValueError:
@@ -24,7 +24,10 @@ def _as_address(host: str) -> IPv4Address | IPv6Address | None:
 
 
 class HostRules:
-    """Each of `allowed` is a name with wildcards, an address or a network. With none, every host is allowed."""
+    """Checks hosts against the operator's list, and refuses link-local and metadata addresses that it does not name.
+
+    Each of `allowed` is a name with wildcards, an address or a network. An empty list allows every other host.
+    """
 
     def __init__(self, allowed: Iterable[str] = ()) -> None:
         self._names: list[str] = []
@@ -36,7 +39,7 @@ class HostRules:
                 self._names.append(pattern.lower())
 
     def check_host(self, host: str) -> None:
-        """The host as an autoscaler names it."""
+        """Raise CalloutError unless the host, as an autoscaler writes it, is allowed."""
         address = _as_address(host)
         if address is not None:
             self.check_address(host)
@@ -48,7 +51,10 @@ class HostRules:
             raise CalloutError(f"the operator does not allow callouts to {host}")
 
     def check_address(self, host: str) -> None:
-        """The address about to be connected to, so that DNS can't lead a harmless name to a metadata service."""
+        """Raise CalloutError for a link-local or metadata address that the operator has not named.
+
+        It is called just before connecting, so that DNS can't lead a harmless name to a metadata service.
+        """
         address = _as_address(host)
         if address is None:
             raise CalloutError(f"{host} is not an address")

@@ -8,7 +8,7 @@ from crds.parsing.text import excerpt
 
 
 class PartialNumber(Fraction):
-    """A query's result that may be too low, because some of the data was out of reach."""
+    """Holds a query's result that may be too low, because some of the data was out of reach."""
 
     partial: str
 

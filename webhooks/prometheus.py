@@ -29,7 +29,7 @@ class _GuardedSession(requests.Session):
         self.trust_env = False
         self._loop = asyncio.get_running_loop()
         self._http, self._policy, self._headers, self._secrets = http, policy, headers, secrets
-        # The library returns only the result, and drops the rest of the reply.
+        # This says why the reply is partial, if it is. The library returns only the result, and drops the rest.
         self.partial = ""
 
     def send(self, request: requests.PreparedRequest, **_: Any) -> requests.Response:

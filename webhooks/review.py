@@ -1,4 +1,4 @@
-"""Agones's FleetAutoscaleReview, which webhooks and Wasm plugins both speak."""
+"""Encodes and decodes Agones's FleetAutoscaleReview, the message that webhooks and Wasm plugins both use."""
 
 from typing import Annotated, Any
 
@@ -6,7 +6,7 @@ import msgspec
 
 from webhooks.errors import CalloutError
 
-# Several times what a cluster can run. An answer above it is a bug, not a wish.
+# Larger answers are refused as mistakes. This is several times what a cluster can run.
 MOST_REPLICAS = 1_000_000
 _Name = Annotated[str, msgspec.Meta(min_length=1)]
 
@@ -52,7 +52,7 @@ class _Incoming(_Part):
 
 
 def _as_go_writes(request: ScaleRequest) -> dict[str, Any]:
-    """Empty maps and absent players are left out, but zeros are not."""
+    """Return the request's fields as Agones writes them: without empty maps and absent players, but with zeros."""
 
     def trimmed(fields: dict[str, Any]) -> dict[str, Any]:
         return {name: value for name, value in fields.items() if value not in (None, {})}
@@ -66,7 +66,7 @@ def encode_question(request: ScaleRequest) -> bytes:
 
 
 def decode_question(body: bytes) -> ScaleRequest:
-    """Raises ValueError."""
+    """Return the request in a review. Raises ValueError if `body` is not one."""
     try:
         return msgspec.json.decode(body, type=_Incoming).request
     except (msgspec.DecodeError, RecursionError) as error:
@@ -80,12 +80,15 @@ def encode_answer(request: ScaleRequest, replicas: int | None) -> bytes:
 
 
 def _fields(value: object) -> dict[str, Any] | None:
-    """Go matches keys in any case, and some servers rely on that."""
+    """Return a JSON object with its keys in lower case, or None for any other value.
+
+    Go matches keys in any case, and some servers rely on that.
+    """
     return {key.lower(): item for key, item in value.items()} if isinstance(value, dict) else None
 
 
 def decode_answer(body: bytes, request: ScaleRequest) -> int | None:
-    """The size asked for, or None to keep the size. Raises CalloutError."""
+    """Return the size that a reply asks for, or None to keep the size. Raises CalloutError."""
     try:
         review = _fields(msgspec.json.decode(body))
     except (msgspec.DecodeError, RecursionError, UnicodeError):

@@ -10,7 +10,10 @@ T = TypeVar("T")
 
 
 async def in_own_thread(work: Callable[[], T]) -> T:
-    """Not in a pool, where slow callouts would queue the rest; and a daemon, so that none delays our exit."""
+    """Run `work` in a new thread and return its result.
+
+    In a pool, slow callouts would hold up the rest. The thread is a daemon, so that it can't delay our exit.
+    """
     future: Future[T] = Future()
 
     def run() -> None:
