@@ -11,11 +11,11 @@ from contextlib import asynccontextmanager, suppress
 
 from aiohttp import web
 
+from webhooks.listener import CLIENT_SECONDS, listening, log_broken
 from webhooks.review import MOST_REPLICAS, ScaleRequest, decode_question, encode_answer
 
 log = logging.getLogger(__name__)
 MOST_REQUEST_BYTES = 2**20
-_READ_SECONDS = 10
 _RELOAD_SECONDS = 60
 
 Answerer = Callable[[ScaleRequest], Awaitable[int | None]]
@@ -33,9 +33,10 @@ class NoAnswer(Exception):
 def _app(answer: Answerer) -> web.Application:
     async def scale(http_request: web.Request) -> web.Response:
         try:
-            async with asyncio.timeout(_READ_SECONDS):
+            async with asyncio.timeout(CLIENT_SECONDS):
                 request = decode_question(await http_request.read())
-        except TimeoutError:
+        except (TimeoutError, ConnectionError):
+            log_broken(http_request.remote, "its body never finished")
             return web.Response(status=408, text="the request never finished\n")
         except (ValueError, web.RequestPayloadError) as error:
             return web.Response(status=400, text=f"{error}\n")
@@ -53,11 +54,11 @@ def _app(answer: Answerer) -> web.Application:
 
 
 async def _reload(context: ssl.SSLContext, tls: KeyPair) -> None:
-    """Certificates get renewed in place."""
+    """Load the certificate and key again every minute, since their files are replaced when they are renewed."""
     while True:
         await asyncio.sleep(_RELOAD_SECONDS)
         try:
-            # Tried apart first, since half of a new pair would break the context in use.
+            # The pair is tried on a spare context first, since a half-renewed one would break the context in use.
             ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(*tls)
             context.load_cert_chain(*tls)
         except OSError as error:
@@ -66,6 +67,7 @@ async def _reload(context: ssl.SSLContext, tls: KeyPair) -> None:
 
 @asynccontextmanager
 async def serving(answer: Answerer, host: str, port: int, tls: KeyPair | None = None) -> AsyncIterator[None]:
+    """Serve `answer` at POST /scale while the context is open."""
     context, reloader = None, None
     if tls:
         context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
@@ -74,15 +76,12 @@ async def serving(answer: Answerer, host: str, port: int, tls: KeyPair | None = 
         except OSError as error:
             raise OSError(f"can't load the certificate {tls[0]} with the key {tls[1]}: {error}") from None
         reloader = asyncio.create_task(_reload(context, tls))
-    runner = web.AppRunner(_app(answer), access_log=None, shutdown_timeout=1)
-    await runner.setup()
     try:
-        await web.TCPSite(runner, host or None, port, ssl_context=context).start()
-        yield
+        async with listening(_app(answer), host, port, shutdown_seconds=1, tls=context):
+            yield
     finally:
         if reloader:
             reloader.cancel()
-        await runner.cleanup()
 
 
 def serve(

@@ -7,6 +7,7 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from autoscaler.state.cluster import ClusterState
+from webhooks.listener import listening
 
 
 @asynccontextmanager
@@ -25,10 +26,5 @@ async def serve_probes(
 
     app = web.Application()
     app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", scrape)])
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.5)
-    await runner.setup()
-    try:
-        await web.TCPSite(runner, host or None, port).start()
+    async with listening(app, host, port, shutdown_seconds=0.5):
         yield
-    finally:
-        await runner.cleanup()
