@@ -111,3 +111,4 @@ async def ask():
 
         ask.secrets = secrets
         yield ask
+        caller.close()

@@ -32,7 +32,9 @@ def call_out(
                 client = await stack.enter_async_context(connect(Credentials(*inventory.cluster)))
                 secrets = partial(read_secret, client, snapshot.target.id.namespace)
             http = await stack.enter_async_context(Http(HostRules(allowed_hosts)))
-            return await one_round(Caller(http, secrets), scale_request(snapshot, stored_status), unanswered, {})
+            caller = Caller(http, secrets)
+            stack.callback(caller.close)
+            return await one_round(caller, scale_request(snapshot, stored_status), unanswered, {})
 
     parsed = inventory.targets.get(snapshot.target.id)
     stored_status: Any = parsed.document.body.get("status") if parsed else None

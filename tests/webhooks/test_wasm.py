@@ -4,9 +4,21 @@ import hashlib
 
 import pytest
 
+from crds.policy import Policy
 from tests.support.manifests import wasm
 from tests.support.wasm import SEVEN, plugin
 from webhooks.errors import CalloutError
+from webhooks.hosts import HostRules
+from webhooks.http import Http
+from webhooks.wasm import WasmPlugin
+
+
+async def test_a_plugin_can_be_called_without_a_caller_and_outlives_its_client(responder):
+    responder.reply = plugin(b"hello")
+    greeter = WasmPlugin(Policy.model_validate(wasm(responder.url)).nodes[0].policy.block)
+    for _ in range(2):
+        async with Http(HostRules()) as http:
+            assert await greeter.call(http, b"{}") == b"hello"
 
 
 async def test_a_module_is_fetched_once_and_checked_against_its_hash(ask, responder):
