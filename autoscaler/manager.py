@@ -38,6 +38,7 @@ from autoscaler.state.ownership import Ownership
 from webhooks.callouts import Caller
 from webhooks.hosts import HostRules
 from webhooks.http import Http
+from webhooks.plugins.pool import DEFAULT_TOTAL_MIB
 from webhooks.server import KeyPair, serving
 
 log = logging.getLogger(__name__)
@@ -58,6 +59,7 @@ class Settings:
     lease_namespace: str | None = None
     lease_seconds: int = 15
     watch_seconds: int = WATCH_SECONDS
+    wasm_memory_mib: int = DEFAULT_TOTAL_MIB
 
     @property
     def shard(self) -> str:
@@ -172,7 +174,8 @@ async def run_controllers(credentials: Credentials, settings: Settings) -> None:
             identity = f"{socket.gethostname()}_{os.getpid()}_{secrets.token_hex(4)}"
             leadership = Leadership(client, lease, identity, settings.lease_seconds)
             client = client.writing_while(leadership.seconds_left)
-        http = await stack.enter_async_context(Http(HostRules(settings.callout_hosts)))
+        hosts = HostRules(settings.callout_hosts)
+        http = await stack.enter_async_context(Http(hosts, wasm_memory_mib=settings.wasm_memory_mib))
 
         def caller_for(namespace: str) -> Caller:
             return Caller(http, partial(read_secret, client, namespace))

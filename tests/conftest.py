@@ -113,3 +113,4 @@ async def ask():
 
         ask.secrets = secrets
         yield ask
+        caller.close()

@@ -1,4 +1,4 @@
-"""`fleetscale run`."""
+"""Defines `fleetscale run`, which starts the controller."""
 
 import re
 from typing import Annotated
@@ -10,6 +10,7 @@ from autoscaler.cli.output.logs import LogFormat, LogLevel, start_logging
 from autoscaler.cli.output.terminal import complain, printable
 from autoscaler.kube.resources import ClusterError
 from crds.base import NAME_PATTERN
+from webhooks.plugins.pool import DEFAULT_TOTAL_MIB, LEAST_TOTAL_MIB
 
 
 def _address(flag: str, text: str | None) -> tuple[str, int] | None:
@@ -58,6 +59,9 @@ def run(
     log_level: Annotated[
         LogLevel, typer.Option(help="debug follows each autoscaler from a server's event to the write.")
     ] = LogLevel.info,
+    wasm_memory_mib: Annotated[
+        int, typer.Option(min=LEAST_TOTAL_MIB, help="The memory that all Wasm plugins may use together.")
+    ] = DEFAULT_TOTAL_MIB,
 ) -> None:
     """Run the controller until SIGTERM or Ctrl-C."""
     address, webhook_address = _address("--listen", listen), _address("--webhook-listen", webhook_listen)
@@ -90,6 +94,7 @@ def run(
             lease_namespace=lease_namespace,
             lease_seconds=lease_seconds,
             watch_seconds=watch_seconds,
+            wasm_memory_mib=wasm_memory_mib,
         )
         await run_controllers(Credentials(kubeconfig, context), settings)
 

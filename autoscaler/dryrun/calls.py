@@ -33,12 +33,10 @@ def call_out(
                 client = await stack.enter_async_context(connect(Credentials(*inventory.cluster)))
                 secrets = partial(read_secret, client, snapshot.target.id.namespace)
             http = await stack.enter_async_context(Http(HostRules(allowed_hosts)))
-            return await one_round(
-                Caller(http, secrets),
-                scale_request(snapshot.target, Question.about(snapshot), stored_status),
-                unanswered,
-                {},
-            )
+            caller = Caller(http, secrets)
+            stack.callback(caller.close)
+            request = scale_request(snapshot.target, Question.about(snapshot), stored_status)
+            return await one_round(caller, request, unanswered, {})
 
     parsed = inventory.targets.get(snapshot.target.id)
     stored_status: Any = parsed.document.body.get("status") if parsed else None
