@@ -10,8 +10,8 @@ from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
 T = TypeVar("T")
-# How long a request waits for more callers to join it.
-_GATHER_SECONDS = 0.05
+# How long a request waits for more callers to join it, and how much longer after one that had several.
+_GATHER_SECONDS, _BUSY_SECONDS = 0.05, 0.5
 
 
 class SharedReads(Generic[T]):
@@ -32,9 +32,15 @@ class SharedReads(Generic[T]):
         return await asyncio.shield(task)
 
     async def _send(self, key: Hashable, fetch: Callable[[set[str]], Awaitable[T]]) -> T:
-        async with self._turns.setdefault(key, asyncio.Lock()):
+        turn = self._turns.setdefault(key, asyncio.Lock())
+        await turn.acquire()
+        names = self._unsent[key][0]
+        try:
             await asyncio.sleep(_GATHER_SECONDS)
-            return await fetch(self._unsent.pop(key)[0])
+            del self._unsent[key]
+            return await fetch(names)
+        finally:
+            asyncio.get_running_loop().call_later(_BUSY_SECONDS if len(names) > 1 else 0, turn.release)
 
 
 def _retrieve_error(task: asyncio.Task[Any]) -> None:

@@ -1,9 +1,9 @@
 """The alerts and the dashboard, on a real Prometheus that scrapes the real controller."""
 
 import asyncio
-from functools import partial
 import json
 from contextlib import AsyncExitStack
+from functools import partial
 
 import aiohttp
 import yaml

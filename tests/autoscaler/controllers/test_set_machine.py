@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from autoscaler.kube.resources import ClusterError, ObjectKey, Outdated
-from autoscaler.sandbox.agones_stand_in import never_ready, state_of
 from autoscaler.manager import Manager, Settings
+from autoscaler.sandbox.agones_stand_in import never_ready, state_of
 from crds.release import Release
 from policies.rollout.batches import scaled
 from tests.support.api_stand_in import ApiStandIn

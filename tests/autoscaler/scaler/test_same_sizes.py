@@ -1,10 +1,11 @@
 """The controller, the simulator and what-if are three drivers of one Scaler, so they must arrive at the same sizes."""
 
 import asyncio
+import re
 from array import array
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from fractions import Fraction
-from heapq import heappush
 from math import inf
 from types import SimpleNamespace
 
@@ -24,7 +25,7 @@ from policies.replies import Question
 from policies.scaler import events
 from tests.support import manifests as make
 from tests.support.virtual_cluster import CallerStandIn, virtual_cluster
-from tests.support.virtual_time import START, run_virtually, settle
+from tests.support.virtual_time import START, run_virtually
 from webhooks.errors import CalloutError
 
 SECONDS = 150
@@ -100,7 +101,9 @@ def stories(draw):
     chance = draw(st.randoms(use_true_random=True))
     arrivals = sorted(chance.sample(range(1, 110), draw(st.sampled_from([5, 30, 70]))))
     ends = chance.sample(range(1, 60 * SECONDS), len(arrivals))
-    players = [(at + ARRIVES, 1 + end % 60 + LEAVES - ARRIVES + end * 1e-5) for at, end in zip(arrivals, ends)]
+    players = [
+        (at + ARRIVES, 1 + end % 60 + LEAVES - ARRIVES + end * 1e-5) for at, end in zip(arrivals, ends, strict=True)
+    ]
     troubles = {}
     for at in (20, 60, 100):
         match draw(st.sampled_from([None, "gap", "restart"])):
@@ -233,27 +236,36 @@ class TroubledReplay(Replay):
         scaler.observe(events.StepWanted())
 
 
-@settings(max_examples=int(__import__("os").environ.get("N", 60)), phases=["generate"])
+@settings(max_examples=60)
 @given(stories())
 def test_the_controller_and_the_simulator_give_the_same_sizes(story):
     live, statuses = run_virtually(by_the_controller(story))
-    simulated = list(TroubledReplay(story).sizes(statuses))
-    if live != simulated:
-        i = next(i for i, (a, b) in enumerate(zip(live, simulated)) if a != b)
-        print(
-            "DIFF",
-            i,
-            live[max(0, i - 2) : i + 3],
-            simulated[max(0, i - 2) : i + 3],
-            story.scaler["spec"],
-            "status" in story.scaler,
-            story.target["kind"],
-            story.target["spec"]["replicas"],
-            story.slots,
-            story.startup,
-            story.troubles,
-            story.callouts_down,
-        )
-        import pickle
+    assert live == list(TroubledReplay(story).sizes(statuses))
 
-        pickle.dump(story.__dict__, open(f"/tmp/c/story{i}.pk", "wb"))
+
+@settings(max_examples=100)
+@given(stories(), st.integers(0, 40), st.integers(0, 3600))
+def test_what_if_gives_the_controllers_first_tick(story, players, second):
+    async def answer(node, request):
+        return Fraction(7) if node.policy.type == "Prometheus" else 7
+
+    async def both():
+        async with virtual_cluster(story.target, startup_seconds=10**6, answer=answer) as cluster:
+            await cluster.stop()
+            await cluster.clock.until(second)
+            for _ in range(players):
+                cluster.join()
+            cluster.add(story.scaler)
+            objects = [each for kind in cluster.api.objects.values() for each in kind.values() if "kind" in each]
+            at = datetime.fromtimestamp(START + second, UTC)
+            assumed = {"*": 7} if re.search("Webhook|Wasm|Prometheus", str(story.scaler)) else {}
+            (row,) = what_if(load_objects(objects), at=at, answers=assumed).decisions
+            await cluster.start()
+            await asyncio.sleep(0.001)
+            left = {each["metadata"]["name"] for each in cluster.servers()}
+            return row, cluster.replicas(), left
+
+    row, replicas, left = run_virtually(both())
+    assert row.desired_replicas == replicas
+    if story.target["kind"] != "Fleet":  # There the stand-in for Agones picks.
+        assert not left & set(row.remove)

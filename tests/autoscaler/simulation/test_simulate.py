@@ -117,6 +117,14 @@ def test_kept_answers_equal_deciding_afresh_with_every_idle_server(scaler, monke
     assert runs(short, scaler) == quick
 
 
+def test_an_inactive_schedule_holds_the_size_with_behavior_as_without():
+    flat, never = Trace([0, HOUR], [1, 1]), schedule(buffer(5), "0 0 1 7 *", "1h")
+    window = {"behavior": {"scaleDown": {"stabilizationWindowSeconds": 60}}}
+    plain, windowed = (runs(flat, fleet(2), autoscaler(never, minReplicas=30, **extra))[0] for extra in ({}, window))
+    assert windowed.series.size == plain.series.size
+    assert max(plain.series.size) < 10
+
+
 def test_players_fill_a_counter():
     (run,) = runs(WAVE, autoscaler(counter(80, maxCapacity=5000)), fleet(capacity=8))
     (matches,) = runs(WAVE, autoscaler(buffer(10)))
