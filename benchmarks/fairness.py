@@ -43,7 +43,7 @@ class Options:
     controller: Sequence[str] = (sys.executable, "-m", "autoscaler")
     fleets: int = 1000
     samples: int = 200
-    rate: float = 5
+    rate: float = 8
     cap: float = 30
     storm_cap: float = 300
     costly_policy: bool = True

@@ -42,8 +42,8 @@ class Reporter:
         self._resource = resource
         self._kind = kind
         self._subjects: dict[ObjectKey, _Subject] = {}
-        self.statuses = WorkQueue(self.write_status, workers=4, total_workers=8, first_backoff=0.2)
-        self.events = WorkQueue(self._write_event, workers=2, total_workers=4, first_backoff=1, most_backoff=60)
+        self.statuses = WorkQueue(self.write_status, workers=2, total_workers=8, first_backoff=0.2)
+        self.events = WorkQueue(self._write_event, workers=1, total_workers=4, first_backoff=1, most_backoff=60)
 
     async def run(self) -> None:
         await asyncio.gather(self.statuses.run(), self.events.run())

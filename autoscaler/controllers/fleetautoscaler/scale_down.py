@@ -55,8 +55,8 @@ class ScaleDowns:
         self._reports = reports
         self._pending: dict[ObjectKey, _Pending] = {}
         # Many wait for one shared list. Few then make requests at once, which leaves the API server free for growth.
-        self.queue = WorkQueue(self._reconcile, workers=64, total_workers=512)
-        self._slots = Slots(per_namespace=4, total=8)
+        self.queue = WorkQueue(self._reconcile, workers=256, total_workers=1024)
+        self._slots = Slots(per_namespace=2, total=8)
 
     def is_pending(self, key: ObjectKey) -> bool:
         return key in self._pending
