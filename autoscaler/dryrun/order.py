@@ -43,6 +43,6 @@ def _row(inventory: Inventory, target_id: TargetId, parsed: Parsed[Any]) -> Orde
         row.warnings.append("No autoscaler sets inUse, so servers that are in use may be among these.")
     if not inventory.live and target_id not in inventory.targets_with_servers:
         row.warnings.append(f"The input has none of this {parsed.kind}'s {servers_of(target).kind}s.")
-    if doubt := strategy.order_doubt():
-        row.warnings.append(f"This order is only approximate, because {doubt}.")
+    if caveat := strategy.order_caveat():
+        row.warnings.append(f"This order is only approximate, because {caveat}.")
     return row

@@ -134,8 +134,8 @@ class _DryRun:
             row.warnings += complaints_of(snapshot)
         victims = () if decision.error else strategy.removals(decision.desired, self._now)
         describe_removals(row, victims, snapshot, protected)
-        if row.remove and (doubt := strategy.order_doubt()):
-            row.warnings.append(f"Which servers go is only approximate, because {doubt}.")
+        if row.remove and (caveat := strategy.order_caveat()):
+            row.warnings.append(f"Which servers go is only approximate, because {caveat}.")
         if autoscaler.spec.mode == "Advise":
             row.warnings.append("In Advise mode this is reported, and never written to the target.")
         return row

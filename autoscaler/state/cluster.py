@@ -61,7 +61,7 @@ class ClusterState:
         self._claimants: dict[TargetId, set[Claimant]] = {}
         self._child_sets: dict[TargetId, dict[str, ChildSet]] = {}
         self._informers = InformerManager()
-        self.managed_servers = ManagedServerFilter(lambda old, new: self._server(old, new, False))
+        self.managed_servers = ManagedServerFilter(lambda old, new: self._server_changed(old, new, False))
 
         def cache(
             resource: Resource,
@@ -75,7 +75,7 @@ class ClusterState:
                 resource,
                 decode,
                 on_change=on_change,
-                on_fresh=self._cache_freshened,
+                on_fresh=self._cache_synced,
                 namespace=None if resource == NODES else namespace,
                 empty_on=empty_on,
                 selector=selector,
@@ -91,24 +91,26 @@ class ClusterState:
             own = cache(kind.resource, partial(decode_server, kind=kind), changed, selector=kind.selector)
             return own
 
-        self.autoscalers = cache(AUTOSCALERS, decode_autoscaler, self._autoscaler, ())
+        self.autoscalers = cache(AUTOSCALERS, decode_autoscaler, self._autoscaler_changed, ())
         self._targets = {
-            platform: cache(platform.resource, partial(decode_target, platform), self._target)
+            platform: cache(platform.resource, partial(decode_target, platform), self._target_changed)
             for platform in PLATFORMS.values()
         }
         self._children = {
-            platform: cache(platform.child_sets.resource, decode_child_set, self._child_set)
+            platform: cache(platform.child_sets.resource, decode_child_set, self._child_set_changed)
             for platform in PLATFORMS.values()
             if platform.child_sets
         }
         self._servers = {kind: servers(kind) for kind in SERVER_KINDS}
-        self.expectations = {kind: Expectations(self._servers[kind].records, self._server) for kind in _CHILD_KINDS}
-        self._rivals = cache(AGONES_AUTOSCALERS, decode_agones_autoscaler, self._claimant)
+        self.expectations = {
+            kind: Expectations(self._servers[kind].records, self._server_changed) for kind in _CHILD_KINDS
+        }
+        self._rivals = cache(AGONES_AUTOSCALERS, decode_agones_autoscaler, self._claimant_changed)
         # With access to one namespace only, no node is known to be leaving.
         self._core: tuple[WatchCache[Any], ...] = (
             self.autoscalers,
             self._targets[OUR_SET],
-            cache(NODES, decode_node, self._node, (403,)),
+            cache(NODES, decode_node, self._node_changed, (403,)),
         )
         # The API server applies the selector. Other shards' objects are watched too, since they can be rivals.
         self._shard = {
@@ -204,10 +206,10 @@ class ClusterState:
             if target is not None:
                 self._notify(self.handlers.enqueue_target, target, target)
 
-    def _cache_freshened(self) -> None:
+    def _cache_synced(self) -> None:
         self._notify(self.handlers.fresh, None)
 
-    def _node(self, old: tuple[str, frozenset[str]] | None, new: tuple[str, frozenset[str]] | None) -> None:
+    def _node_changed(self, old: tuple[str, frozenset[str]] | None, new: tuple[str, frozenset[str]] | None) -> None:
         leaving = self.server_index.nodes.leaving
         was_leaving = old and leaving.pop(old[0], None)
         if new and new[1]:
@@ -215,7 +217,7 @@ class ClusterState:
         if was_leaving or (new and new[1]):
             self._notify(self.handlers.nodes, None)
 
-    def _server(self, old: Server | None, new: Server | None, ours: bool) -> None:
+    def _server_changed(self, old: Server | None, new: Server | None, ours: bool) -> None:
         self.server_index.replace(old, new)
         if old and old.owner and not ours:
             self._notify(self.handlers.server, old.owner, old, new, self._late)
@@ -227,13 +229,13 @@ class ClusterState:
         for key in filter(None, {old, new}):
             self._notify(self.handlers.shard, None, key)
 
-    def _target(self, old: TargetRecord | None, new: TargetRecord | None) -> None:
+    def _target_changed(self, old: TargetRecord | None, new: TargetRecord | None) -> None:
         if (record := new or old) and platform_of(record.id) is OUR_SET:
             self._informers.need(record.id, self._needed_by(record.id) if new else ())
         self._notify(self.handlers.target, record.id if record else None, old, new)
         self.enqueue_target({each.id for each in (old, new) if each})
 
-    def _child_set(self, old: ChildSet | None, new: ChildSet | None) -> None:
+    def _child_set_changed(self, old: ChildSet | None, new: ChildSet | None) -> None:
         if old:
             del self._child_sets[old.owner][old.name]
             if not self._child_sets[old.owner]:
@@ -244,7 +246,7 @@ class ClusterState:
         if not (old and new and old.counts_draining == new.counts_draining):
             self.enqueue_target({each.owner for each in (old, new) if each})
 
-    def _claimant(self, old: Claimant | None, new: Claimant | None) -> None:
+    def _claimant_changed(self, old: Claimant | None, new: Claimant | None) -> None:
         if old and old.target:
             self._claimants[old.target].discard(old)
             if not self._claimants[old.target]:
@@ -253,10 +255,10 @@ class ClusterState:
             self._claimants.setdefault(new.target, set()).add(new)
         self.enqueue_target({each.target for each in (old, new) if each})
 
-    def _autoscaler(self, old: AutoscalerRecord | None, new: AutoscalerRecord | None) -> None:
+    def _autoscaler_changed(self, old: AutoscalerRecord | None, new: AutoscalerRecord | None) -> None:
         if record := new or old:
             self._informers.need(record.key, self._needed_by(new.target) if new else ())
-        self._claimant(old, new)
+        self._claimant_changed(old, new)
         for target in {each.target for each in (old, new) if each and each.target}:
             ours = [each for each in self._claimants.get(target, ()) if isinstance(each, AutoscalerRecord)]
             self.managed_servers.configure(

@@ -12,7 +12,7 @@ class Ownership:
         self._cluster = cluster
         self._resource = resource
         self._leadership = leadership
-        self._taken_in: dict[ObjectKey, int] = {}
+        self._acquired_in_term: dict[ObjectKey, int] = {}
 
     @property
     def term(self) -> int:
@@ -27,9 +27,9 @@ class Ownership:
 
     def acquire(self, key: ObjectKey) -> bool:
         """Takes an object over. Returns whether it has just become ours, so that what we remember of it may be old."""
-        news = self._taken_in.get(key) != self.term
-        self._taken_in[key] = self.term
-        return news
+        is_new = self._acquired_in_term.get(key) != self.term
+        self._acquired_in_term[key] = self.term
+        return is_new
 
     def release(self, key: ObjectKey) -> None:
-        self._taken_in.pop(key, None)
+        self._acquired_in_term.pop(key, None)

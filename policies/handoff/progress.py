@@ -21,7 +21,7 @@ class Barrier:
     child_generations: Mapping[str, int] | None = None
 
 
-def _runners(target: Workload) -> tuple[ChildSet, ...]:
+def _managing_sets(target: Workload) -> tuple[ChildSet, ...]:
     """The sets whose controller removes the servers. A workload without a child set is its own."""
     return target.child_sets or (
         ChildSet(
@@ -38,13 +38,13 @@ def _runners(target: Workload) -> tuple[ChildSet, ...]:
 
 def has_surplus(snapshot: WorkloadSnapshot) -> bool:
     """Whether a controller that picks by cost has, or may believe that it has, servers to pick."""
-    target, runners = snapshot.target, _runners(snapshot.target)
+    target, sets = snapshot.target, _managing_sets(snapshot.target)
     if target.exact:
         return False
     draining = sum(each.child.draining for each in snapshot.members.steered.values())
-    asked = sum(each.replicas for each in runners)
-    rolling_out = sum(each.replicas > 0 for each in runners) > 1
-    seen = max(snapshot.members.size, sum(each.reported for each in runners))
+    asked = sum(each.replicas for each in sets)
+    rolling_out = sum(each.replicas > 0 for each in sets) > 1
+    seen = max(snapshot.members.size, sum(each.reported for each in sets))
     return seen - draining > asked or (asked > target.replicas and not rolling_out)
 
 
@@ -54,7 +54,7 @@ def next_barrier(barrier: Barrier | None, snapshot: WorkloadSnapshot) -> Barrier
     barrier = barrier or Barrier(target.generation)
     passed_on = target.observed_generation >= barrier.generation or not target.child_sets
     if barrier.child_generations is None and passed_on and not has_surplus(snapshot):
-        return Barrier(barrier.generation, {each.name: each.generation for each in _runners(target)})
+        return Barrier(barrier.generation, {each.name: each.generation for each in _managing_sets(target)})
     return barrier
 
 
@@ -62,7 +62,7 @@ def has_passed(barrier: Barrier, snapshot: WorkloadSnapshot) -> bool:
     wanted = barrier.child_generations
     if wanted is None or has_surplus(snapshot):
         return False
-    return all(each.observed_generation >= wanted.get(each.name, 0) for each in _runners(snapshot.target))
+    return all(each.observed_generation >= wanted.get(each.name, 0) for each in _managing_sets(snapshot.target))
 
 
 def is_going(server: Server, target: Workload) -> bool:
@@ -79,9 +79,9 @@ def lagging(target: Workload) -> str | None:
     """Which controller has yet to finish with the latest spec, in words."""
     if not target.observed:
         return "its controller has not yet seen its latest spec"
-    runners = target.child_sets
-    if behind := next((each for each in runners if each.observed_generation < each.generation), None):
+    sets = target.child_sets
+    if behind := next((each for each in sets if each.observed_generation < each.generation), None):
         return f"its controller is still carrying out an earlier change, in {behind.name}"
-    if runners and sum(each.replicas for each in runners) != target.replicas:
+    if sets and sum(each.replicas for each in sets) != target.replicas:
         return "its controller has not yet passed its replicas on, or a rollout is under way"
     return None

@@ -14,7 +14,7 @@ from policies.state.capacity_view import CapacityView
 from policies.wording import counted
 
 
-def _queue(view: CapacityView) -> list[Server]:
+def _removal_order(view: CapacityView) -> list[Server]:
     return [*view.draining, *view.pending_delete, *view.order]
 
 
@@ -33,7 +33,7 @@ def still_to_come(target: Workload, view: CapacityView) -> int:
 
 def victims_at(view: CapacityView, replicas: int) -> tuple[Server, ...]:
     """Those that drain already make up part of the surplus, and need no hand-off."""
-    return tuple(_queue(view)[len(view.draining) : max(0, _places(view) - replicas)])
+    return tuple(_removal_order(view)[len(view.draining) : max(0, _places(view) - replicas)])
 
 
 def exposed_idle(snapshot: WorkloadSnapshot) -> list[Server]:
@@ -80,7 +80,7 @@ def hand_off_floor(snapshot: WorkloadSnapshot, view: CapacityView, desired: int)
     current = snapshot.target.replicas
     if why := unsettled(snapshot, view):
         return current, why
-    queue, places = _queue(view), _places(view)
+    queue, places = _removal_order(view), _places(view)
     number, why = min(len(queue), max(0, places - desired)), "the rest are in use"
     if not snapshot.target.exact:
         number, why = _as_predicted(snapshot, queue, number) or (number, why)

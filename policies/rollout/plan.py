@@ -71,8 +71,8 @@ def plan_set(
         pinned_updated=updated_counts(target, members)[0] - sum(not target.outdated(each) for each in not_pinned),
     )
     chosen = [Victim(server, f"{cause}: {orderer.reason(server)}") for server, cause in planner.victims]
-    at_once = _named(roles.killed, "marked Kill") + _named(roles.unhealthy + roles.errored, "")
-    victims = _named(roles.pending_delete, "marked WaitToBeDeleted, and not in use") + chosen
+    at_once = _as_victims(roles.killed, "marked Kill") + _as_victims(roles.unhealthy + roles.errored, "")
+    victims = _as_victims(roles.pending_delete, "marked WaitToBeDeleted, and not in use") + chosen
     go, drain, drain_ends = _through_gates(victims, target.spec.drain, now)
 
     burst = target.spec.burst
@@ -105,7 +105,7 @@ def _linger_errors(roles: Roles, now: float) -> list[float]:
     return [end for end in ends.values() if end > now]
 
 
-def _named(servers: list[Server], reason: str) -> list[Victim]:
+def _as_victims(servers: list[Server], reason: str) -> list[Victim]:
     """With no reason, the server's state is the reason."""
     return [
         Victim(server, reason or ("it has ended" if server.state == EXITED else "broken"))

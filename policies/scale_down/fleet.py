@@ -18,7 +18,7 @@ class FleetStrategy(ScaleDownStrategy[Target]):
     def candidates(self, now: float) -> Sequence[Victim]:
         return [Victim(each, self._reason(each)) for each in self.view.order if not each.broken]
 
-    def order_doubt(self) -> str | None:
+    def order_caveat(self) -> str | None:
         if len(self.snapshot.members.revisions) > 1:
             return "the Fleet is mid-rollout"
         if not self.snapshot.sees_all_namespaces:
@@ -50,8 +50,8 @@ class FleetStrategy(ScaleDownStrategy[Target]):
                 break
         else:
             return 0, ""
-        if doubt := self.order_doubt():
-            why = f"{first.name} is occupied ({held}), and Agones's order is only approximate because {doubt}"
+        if caveat := self.order_caveat():
+            why = f"{first.name} is occupied ({held}), and Agones's order is only approximate because {caveat}"
             return target.replicas, why
         # Only these are sure to go before it: a tie may fall either way, and an Error server may linger.
         rank = self._rank(first)

@@ -59,7 +59,7 @@ class ScaleDownStrategy(ABC, Generic[T_co]):
         """Returns the totals that a callout is told."""
         return totals(self.snapshot)
 
-    def order_doubt(self) -> str | None:
+    def order_caveat(self) -> str | None:
         """Says why the platform may not follow our order, if it may not."""
         return None
 

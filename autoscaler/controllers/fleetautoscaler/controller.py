@@ -83,7 +83,7 @@ class AutoscalerController:
         if old and old.target and old.claim and not (new and new.claim and new.target == old.target):
             self.hand_offs.autoscaler_left(old.target)
         if old and (new is None or new.uid != old.uid):
-            self._let_go(old.key)
+            self._release(old.key)
             self._alarms.pop(old.key, None)
             self.clock.clear_alarm(str(old.key))
         if new and new.target and (old is None or old.claim is None or old.paused or old.target != new.target):
@@ -104,7 +104,7 @@ class AutoscalerController:
         if not self.cluster.fresh_for(record.target):
             debug(key, "it waits for a watch that is not working")
             return None
-        if not self._follows(record):
+        if not self._sync_ownership(record):
             return None
         scaler = self.recommender.scaler(record)
         try:
@@ -123,7 +123,7 @@ class AutoscalerController:
             self._set_alarm(key, scaler)
         return _seconds_to_wake(scaler, self.clock.now())
 
-    def _follows(self, record: AutoscalerRecord) -> bool:
+    def _sync_ownership(self, record: AutoscalerRecord) -> bool:
         """Takes an autoscaler over or lets it go, as needed. Returns whether this process decides for it."""
         key = record.key
         if self.ownership.acts_on(key):
@@ -133,7 +133,7 @@ class AutoscalerController:
                 if record.target:
                     self.replicas.forget_other_writer(record.target)
             return True
-        self._let_go(key)
+        self._release(key)
         calls_out = record.model is not None and callouts_in(record.model.spec.policy)
         if self.ownership.covers(key) and (not calls_out or (self.advises and record.claim is None)):
             return True
@@ -141,7 +141,7 @@ class AutoscalerController:
         self.callouts.forget(key)
         return False
 
-    def _let_go(self, key: ObjectKey) -> None:
+    def _release(self, key: ObjectKey) -> None:
         self.ownership.release(key)
         self.reports.forget(key)
         self.scale_downs.cancel(key)

@@ -63,14 +63,14 @@ class AutoscalerReports:
         result = "blocked" if outcome.blocker else "none"
         if scaled and decision:
             result = "up" if decision.desired > decision.current else "down"
-            self._tell_of_scale(record, decision, result, new["reason"])
+            self._report_scale(record, decision, result, new["reason"])
         if always and key in self.decisions:
             self.decisions[key][result] += 1
         for each in changed:
             if (each["type"], each["status"]) in _ALARMING:
                 self.reporter.event(key, each["reason"], each["message"], warning=True)
 
-    def _tell_of_scale(self, record: AutoscalerRecord, decision: Decision, direction: str, why: str) -> None:
+    def _report_scale(self, record: AutoscalerRecord, decision: Decision, direction: str, why: str) -> None:
         message = f"Scaled {record.target} from {decision.current} to {decision.desired}. {why}"
         if record.target and platform_of(record.target).hand_off and decision.victims:
             message += f" Handed over {listed([server.name for server in decision.victims], 20)}."

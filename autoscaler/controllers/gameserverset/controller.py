@@ -126,21 +126,21 @@ class SetController:
             return
         key = ObjectKey(record.id.namespace, record.id.name)
         if new is None or old is None or old.uid != new.uid:
-            self._let_go(key)
+            self._release(key)
             self._memories.pop(key, None)
             if new:
                 self._memories[key] = _Memory()
             self.queue.add(key)  # Also after a deletion, to clear the expectations.
 
-    def _let_go(self, key: ObjectKey) -> None:
+    def _release(self, key: ObjectKey) -> None:
         self._ownership.release(key)
         self.reporter.forget(key)
 
-    def _acts_on(self, key: ObjectKey) -> bool:
+    def _sync_ownership(self, key: ObjectKey) -> bool:
         """Takes a set over or lets it go, as needed. Returns whether this process acts on it."""
         record = self._cluster.target(TargetId.our_set(*key))
         if record is None or not self._ownership.acts_on(key):
-            self._let_go(key)
+            self._release(key)
             return False
         if self._ownership.acquire(key):
             self._memories[key] = _Memory()
@@ -164,12 +164,12 @@ class SetController:
         if not self._cluster.fresh_for(target_id):
             return None
         for kind, expectations in self._cluster.expectations.items():
-            doubtful, _ = expectations.to_check(target_id, self._clock())
-            for error in await _failures(map(self._writers[kind].check, doubtful)):
+            unconfirmed, _ = expectations.to_check(target_id, self._clock())
+            for error in await _failures(map(self._writers[kind].check, unconfirmed)):
                 raise error
-        if self._acts_on(key):
+        if self._sync_ownership(key):
             await self._store_revision(key)
-        acting = self._acts_on(key)
+        acting = self._sync_ownership(key)
         record, memory = self._cluster.target(target_id), self._memories.get(key)
         wake_at = None
         if acting and record and memory and self._cluster.fresh_for(target_id):
@@ -245,15 +245,17 @@ class SetController:
         memory.backoffs = defaultdict(CreationBackoff, {k: v for k, v in memory.backoffs.items() if k in in_use})
         failing = next((each for each in memory.backoffs.values() if each.keeps_failing), None)
         self._publish(key, set_status(snapshot, record.generation, release, failing))
-        self._complain(key, snapshot, memory)
+        self._warn_of_annotations(key, snapshot, memory)
 
         # Removals first: the room for creations counts on them, and one that fails may now be in use.
         writer = self._writers[servers_of(target)]
         errors = await _failures(
             [
-                *(self._tell(key, "Removed", each, writer.remove(each.server)) for each in plan.remove),
+                *(self._report_after(key, "Removed", each, writer.remove(each.server)) for each in plan.remove),
                 *(
-                    self._tell(key, "Updating", each, writer.update_in_place(each.server, memory.templates, release))
+                    self._report_after(
+                        key, "Updating", each, writer.update_in_place(each.server, memory.templates, release)
+                    )
                     for each in plan.update
                 ),
             ]
@@ -263,7 +265,7 @@ class SetController:
             [
                 *([] if errors else (self._create(target, memory, release, *each) for each in plan.create.items())),
                 *(
-                    self._tell(key, "Draining", each, writer.change(each.server, drain_patch(self._clock())))
+                    self._report_after(key, "Draining", each, writer.change(each.server, drain_patch(self._clock())))
                     for each in plan.drain
                 ),
                 *(writer.change(server, drain_patch(None)) for server in plan.undrain),
@@ -275,7 +277,9 @@ class SetController:
         retries = [memory.backoffs[each].not_before for each in plan.create if each in memory.backoffs]
         return min([*retries, *filter(None, [plan.wake_at, look_again])], default=None)
 
-    async def _tell(self, key: ObjectKey, action: str, victim: Victim, write: Coroutine[Any, Any, None]) -> None:
+    async def _report_after(
+        self, key: ObjectKey, action: str, victim: Victim, write: Coroutine[Any, Any, None]
+    ) -> None:
         await write
         self.reporter.event(key, action, f"{action} {victim.server.name}, {victim.reason}.", limited=False)
 
@@ -313,7 +317,7 @@ class SetController:
             elif each["type"] == "Released" and status["release"]["number"] > 1:
                 self.reporter.event(key, f"Release{each['reason']}", each["message"])
 
-    def _complain(self, key: ObjectKey, snapshot: SetSnapshot, memory: _Memory) -> None:
+    def _warn_of_annotations(self, key: ObjectKey, snapshot: SetSnapshot, memory: _Memory) -> None:
         steered = snapshot.members.steered.values()
         complaints = {f"{server.name}: {each}." for server in steered for each in server.child.complaints}
         for complaint in sorted(complaints - memory.complaints):

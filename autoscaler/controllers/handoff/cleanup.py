@@ -39,7 +39,7 @@ class Cleanup:
         self._fences = fences
         self._ownership = ownership
         self._namespace = cluster.namespace
-        self._targets = WorkQueue(self._tidy, workers=4, total_workers=32, first_backoff=0.2, most_backoff=2)
+        self._targets = WorkQueue(self._reconcile, workers=4, total_workers=32, first_backoff=0.2, most_backoff=2)
         self._sweeps = WorkQueue(self._sweep, workers=1, first_backoff=1, most_backoff=60)
 
     async def run(self) -> None:
@@ -75,7 +75,7 @@ class Cleanup:
         labelled = (await self._reader.list_servers(platform.servers, namespace, DRAINING_LABEL)).everyone()
         return [server for server in labelled if server.standing.fenced and not server.dying]
 
-    async def _tidy(self, target: TargetId) -> float | None:
+    async def _reconcile(self, target: TargetId) -> float | None:
         """Comes back, less and less often, until nothing of ours is left on the target."""
         async with self._fences.lock(target):
             progress = self._fences.progress.setdefault(target, Progress())
@@ -101,8 +101,8 @@ class Cleanup:
         snapshot = live.snapshot
         assert is_workload(snapshot)
         fenced = [each for each in snapshot.members.live() if each.standing.fenced and not each.child.draining]
-        settled = _is_settled(live.record.generation, snapshot, progress)
-        under_way = not settled and bool(fenced or progress.known or progress.in_doubt)
+        settled = _update_settling(live.record.generation, snapshot, progress)
+        under_way = not settled and bool(fenced or progress.known or progress.unconfirmed_commit)
         if under_way and progress.lowered:
             late = latecomers(snapshot, progress.known, just_committed=not progress.looked)
             progress.looked = not await self._fences.write_all(target, late, hand_off.fence)
@@ -128,11 +128,15 @@ class Cleanup:
         return not (for_good and hand_off.unfinished(body))
 
 
-def _is_settled(generation: int, snapshot: WorkloadSnapshot, progress: Progress) -> bool:
+def _update_settling(generation: int, snapshot: WorkloadSnapshot, progress: Progress) -> bool:
     """Whether no scale-down of ours can still remove a server. Takes this reading into `progress`."""
-    if progress.in_doubt and generation == progress.in_doubt[0] and monotonic() < progress.in_doubt[1]:
+    if (
+        progress.unconfirmed_commit
+        and generation == progress.unconfirmed_commit[0]
+        and monotonic() < progress.unconfirmed_commit[1]
+    ):
         return False
-    progress.in_doubt = None
+    progress.unconfirmed_commit = None
     if not progress.lowered:
         return not has_surplus(snapshot)
     progress.barrier = next_barrier(progress.barrier, snapshot)

@@ -86,7 +86,7 @@ class HandOffs:
             await self._replicas.write(live.record, decision.desired)
             return decision
         progress = self._fences.progress.setdefault(target, Progress())
-        if progress.active_at is None and progress.in_doubt is None:
+        if progress.active_at is None and progress.unconfirmed_commit is None:
             progress.lowered = False  # The decision would have been held if any scale-down were still under way.
         progress.active_at = monotonic()
         self._cleanup.soon(target)
@@ -138,14 +138,14 @@ class HandOffs:
         assert is_workload(snapshot)
         found = holes(snapshot) if snapshot.target.numbered else None
         patch = hand_off_of(live.record.id).commit(live.body, part.victims, part.desired, found or ())
-        before = progress.lowered, progress.in_doubt
+        before = progress.lowered, progress.unconfirmed_commit
         progress.lowered, progress.barrier, progress.looked = True, None, False
         progress.known = frozenset(each.name for each in live.servers)
-        progress.in_doubt = live.record.generation, monotonic() + _REQUEST_SECONDS
+        progress.unconfirmed_commit = live.record.generation, monotonic() + _REQUEST_SECONDS
         try:
             await self._replicas.write(live.record, part.desired, patch, live.body)
         except (Outdated, NotLeading, ApiError) as error:
             if not isinstance(error, ApiError) or error.status < 500:
-                progress.lowered, progress.in_doubt = before
+                progress.lowered, progress.unconfirmed_commit = before
             raise
-        progress.in_doubt = None
+        progress.unconfirmed_commit = None

@@ -37,7 +37,7 @@ class Progress:
     # Whether replicas may have been lowered since the controller was last seen at rest.
     lowered: bool = True
     # For a commit that got no answer: the generation that it would change, and until when it could still land.
-    in_doubt: tuple[int, float] | None = None
+    unconfirmed_commit: tuple[int, float] | None = None
     # The servers that the commit took into account, and whether we have looked for later ones since.
     known: frozenset[str] | None = None
     looked: bool = True

@@ -81,7 +81,7 @@ class Inventory:
             if shape and shape.spec.in_use:
                 signs[shape.target].append(shape.spec.in_use)
         for (owner, _), server in found.servers.items():
-            self._census_of(owner).replace(None, with_use(server, signs[owner]))
+            self._index_for(owner).replace(None, with_use(server, signs[owner]))
         for node in manifests.nodes:
             if taints := node.removal_taints():
                 self.server_index.nodes.leaving[node.metadata.name] = taints
@@ -97,7 +97,7 @@ class Inventory:
             self._claims[target].append(claim)
         self._acting = {target: each for target, claim, each in claimants if claim == min(self._claims[target])}
 
-    def _census_of(self, target: TargetId) -> ServerIndex:
+    def _index_for(self, target: TargetId) -> ServerIndex:
         return self._bystanders if is_bystander(target, self.autoscaled) else self.server_index
 
     def acting_on(self, target: TargetId) -> Parsed[FleetAutoscaler] | None:
@@ -137,7 +137,7 @@ class Inventory:
         name_taken = TargetId.fleet(target.id.namespace, target.id.name) in self.targets
         return snapshot_of(
             target,
-            self._census_of(target.id),
+            self._index_for(target.id),
             sees_all_namespaces=self.sees_all_namespaces,
             name_taken=name_taken,
             child_sets=self._child_sets.get(target.id, {}).values(),
