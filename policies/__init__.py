@@ -1,1 +1,1 @@
-"""Pure decisions: a Snapshot goes in and a Decision comes out. No I/O, no clock, integer arithmetic."""
+"""Makes the scaling decisions: a Snapshot goes in and a Decision comes out. Nothing here does I/O or reads a clock."""

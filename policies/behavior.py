@@ -1,4 +1,4 @@
-"""Stabilization windows and rate limits, as the HorizontalPodAutoscaler defines them."""
+"""Applies stabilization windows and rate limits, as the HorizontalPodAutoscaler defines them."""
 
 from crds.behavior import Behavior, RatePolicy, ScalingRules
 from policies.history import History
@@ -8,7 +8,7 @@ from policies.rules.buffer import divide_up
 def apply_behavior(
     behavior: Behavior | None, wanted: int, current: int, history: History | None, now: float
 ) -> tuple[int, list[str]]:
-    """How far towards `wanted` the size may go now, and why no further."""
+    """Returns how far towards `wanted` the size may go now, and the reasons why it may go no further."""
     up = wanted > current
     rules = (behavior.scale_up if up else behavior.scale_down) if behavior and wanted != current else None
     if rules is None:
@@ -41,9 +41,10 @@ def _rate_limit(rules: ScalingRules, current: int, history: History | None, now:
 
 
 def _allowed(policy: RatePolicy, current: int, history: History | None, now: float, *, up: bool) -> int:
+    """Returns the furthest size that one rate policy allows in its current period."""
     period_start = now - policy.period_seconds
     if not up and history and history.last_scaled is not None and history.last_scaled > period_start:
-        return current  # Before the restart, this period's allowance may have been spent.
+        return current  # An earlier process may have used up this period's allowance.
     start = history.size_at(period_start) if history else current
     if policy.type == "Pods":
         return start + policy.value if up else start - policy.value

@@ -1,4 +1,4 @@
-"""The names under which the parts of a Snapshot were first released. They now live in `policies.state.index`."""
+"""Keeps the released names of a Snapshot's parts importable. The classes live in `policies.state.index`."""
 
 from policies.state.index import Nodes
 from policies.state.index import ServerIndex as Census

@@ -1,4 +1,4 @@
-"""What a policy answers, and what an autoscaler decides."""
+"""Defines what a policy answers, and what an autoscaler decides."""
 
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
@@ -14,25 +14,27 @@ class PolicyError(Exception):
 
 
 class Victim(NamedTuple):
+    """Names a server that is chosen for removal, and says why."""
+
     server: Server
     reason: str
 
 
 @dataclass(frozen=True)
 class Answer:
-    """One policy's replica count, before anything about the autoscaler as a whole is applied."""
+    """Holds one policy's replica count, before the autoscaler's own limits and `behavior` apply."""
 
     replicas: int
     unclamped: int
     applied_policy: str
     reasons: tuple[str, ...]
-    # A schedule is behind it.
+    # Whether it comes from a Schedule whose window is open.
     scheduled: bool = False
 
 
 @dataclass(frozen=True)
 class Decision:
-    """The size that a target should have, why, and which servers that removes."""
+    """Holds the size that a target should have, the reasons for it, and the servers that it removes."""
 
     current: int
     desired: int

@@ -1,11 +1,11 @@
-"""What an autoscaler remembers of the recent past."""
+"""Keeps an autoscaler's recent answers and resizes."""
 
 from collections import deque
 
 from crds.behavior import Behavior
 from policies.demand import Demand
 
-# Steps come each second, and a window is whole seconds. So a timer that rang this late must not add a second to one.
+# Steps come once a second. Without this slack, a timer that fires slightly late would make a window a second longer.
 _SLACK_SECONDS = 0.02
 
 
@@ -28,6 +28,7 @@ class History:
         self.idle_since: float | None = 0.0 if asleep and size == 0 else None
 
     def answers_since(self, moment: float) -> list[int]:
+        """Returns the current answer, and every earlier one that still stood after `moment`."""
         return [self._standing, *(answer for answer, ended in self._ended.items() if ended > moment + _SLACK_SECONDS)]
 
     def size_at(self, moment: float) -> int:

@@ -1,4 +1,4 @@
-"""The first step of a decision: what the policy asks for, before anything about the autoscaler as a whole applies."""
+"""Evaluates the policy, which is the first step of a decision. The stages then turn the result into a size."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,6 +18,8 @@ from policies.snapshot import Snapshot, Target
 
 @dataclass(frozen=True, slots=True)
 class Recommendation:
+    """Holds what the policy asks for, and what the stages need to know about how it got there."""
+
     strategy: ScaleDownStrategy[Target]
     # Without an answer, the size stays as it is, unless `may_sleep`. Then `note` or `error` says why.
     answer: Answer | None = None

@@ -1,4 +1,4 @@
-"""What callouts were asked and what they said, as data."""
+"""Records what callouts were asked and what they replied, so that a decision needs no I/O."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,14 +14,16 @@ from policies.snapshot import Snapshot
 
 @dataclass(frozen=True)
 class Failure:
+    """Stands in for the reply of a callout that failed."""
+
     message: str
-    # For how many ticks in a row.
+    # How many ticks in a row it has failed.
     ticks: int = 1
 
 
 @dataclass(frozen=True)
 class QueryResult:
-    """A Prometheus query's result with what is known about its data. A result on whole data may be a bare Fraction."""
+    """Holds a Prometheus query's result, and whether its data is partial. A complete one may be a bare Fraction."""
 
     value: Fraction
     # Why the data behind the value is incomplete, as a sentence. It is empty if the data is whole.
@@ -37,7 +39,7 @@ Replies = Mapping[FieldPath, Reply]
 
 @dataclass(frozen=True)
 class Question:
-    """The state of a target that its callouts were asked about."""
+    """Records the state of a target at the time that its callouts were asked."""
 
     # The totals that they were told.
     status: Mapping[str, Any]
@@ -53,7 +55,7 @@ class Question:
         return cls(status, len(snapshot.members.pinned), dict(snapshot.members.used), live)
 
     def rise(self, snapshot: Snapshot) -> int:
-        """Returns how many servers' worth of demand has come since."""
+        """Returns by how many servers' worth the demand has risen since the question was asked."""
         members = snapshot.members
         by_key = (
             divide_up(members.used[key] - self.used.get(key, 0), usage.capacity)

@@ -1,4 +1,4 @@
-"""The slim record of one game server, whatever platform it came from."""
+"""Defines the slim record of one game server, whatever platform it came from."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -32,7 +32,7 @@ class Key(NamedTuple):
 
 
 class Usage(NamedTuple):
-    """A counter or a list. A list's count is its number of values."""
+    """Holds the count and capacity of a counter or a list. A list's count is its number of values."""
 
     used: int
     capacity: int
@@ -51,7 +51,7 @@ MAINTAINING = "Maintaining"
 
 
 class Child(msgspec.Struct, frozen=True, gc=False):
-    """What more we keep about a server where we choose the victims."""
+    """Holds the extra facts that we keep about a server on platforms where we choose the victims."""
 
     owner_uid: str = ""
     deletion_cost: int = 0
@@ -71,15 +71,15 @@ class Child(msgspec.Struct, frozen=True, gc=False):
 
 
 class Standing(msgspec.Struct, frozen=True, gc=False):
-    """Where a server stands with the controller of another platform's workload."""
+    """Holds how another platform's controller would treat a server in a scale-down, and our fence on it."""
 
-    # It removes a lower tier first, whatever the costs.
+    # The controller removes a lower tier first, whatever the costs.
     tier: int = 0
     # Whether, within the tier, a cost that we write would put another server before this one.
     heeds_cost: bool = True
     # It is below the top tier, so the controller would take it before any server that we have given a low cost.
     goes_first: bool = False
-    # The field that the controller puts back if it is cleared is in place.
+    # It has the field that a probe clears. By restoring that, the controller shows that it has seen our fences.
     can_probe: bool = False
     ordinal: int = 0
     # We have marked it as a victim. The record shows the server as it was before that.
@@ -88,7 +88,7 @@ class Standing(msgspec.Struct, frozen=True, gc=False):
     fence_holds: bool = False
     # The field that a fence overwrites, as its owner wrote it.
     original: str | None = None
-    # What about it keeps the whole workload from shrinking.
+    # Why this server keeps the whole workload from shrinking, if it does.
     obstacle: str = ""
     conditions: Mapping[str, str] = {}
 
@@ -120,7 +120,7 @@ class Server(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def pinned(self) -> bool:
-        """In use, so no scale-down takes it."""
+        """Whether it is or may be in use, so that no scale-down takes it."""
         return self.state in (ALLOCATED, RESERVED, UNREADABLE)
 
     @property

@@ -1,4 +1,4 @@
-"""Everything that a decision about one target may depend on."""
+"""Defines the snapshot of a target and its servers, on which a decision is made."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -25,7 +25,7 @@ def read_priorities(priorities: Iterable[FleetPriority | SetPriority]) -> tuple[
 
 @dataclass(frozen=True)
 class Target:
-    """Something with a replica count, and its rules for choosing which servers go."""
+    """Describes something with a replica count, and its rules for which servers go. A plain one is an Agones Fleet."""
 
     id: TargetId
     replicas: int
@@ -42,7 +42,7 @@ class Target:
         return False
 
     def own_servers(self, servers: TargetServers) -> TargetServers:
-        """Returns those that count as its own, among the servers that bear its name."""
+        """Returns the servers that count as its own, among those that name it as their owner."""
         return servers.with_blanks_as(self.template)
 
     def with_surroundings(self, *, name_taken: bool, child_sets: Iterable["ChildSet"]) -> Self:
@@ -52,7 +52,7 @@ class Target:
 
 @dataclass(frozen=True, kw_only=True)
 class SetTarget(Target):
-    """Our own GameServerSet, where we choose the victims."""
+    """Describes one of our GameServerSets, where we choose the victims and remove them."""
 
     uid: str
     spec: GameServerSetSpec
@@ -87,7 +87,7 @@ class SetTarget(Target):
 
 @dataclass(frozen=True, kw_only=True)
 class ChildSet:
-    """The object through which a workload's controller runs its servers, such as a Deployment's ReplicaSet."""
+    """Describes the object through which a workload's controller runs its servers, such as a ReplicaSet."""
 
     name: str
     owner: TargetId
@@ -104,7 +104,7 @@ class ChildSet:
 
 @dataclass(frozen=True, kw_only=True)
 class Workload(Target):
-    """Another controller's set of servers. We choose the victims, and hand them over."""
+    """Describes another controller's set of servers. We choose the victims, and that controller removes them."""
 
     selector: str
     # Whether it can be told which servers to remove. If not, its choice has to be predicted.
@@ -121,7 +121,7 @@ class Workload(Target):
     idle_probe: str = ""
     # Why it can't be scaled at all.
     refusal: str = ""
-    # From its status: how many servers its controller sees, and whether that has seen today's spec.
+    # From its status: how many servers its controller sees, and whether that has seen the current spec.
     reported: int = 0
     observed: bool = True
     has_status: bool = True
@@ -134,10 +134,14 @@ class Workload(Target):
     child_sets: tuple[ChildSet, ...] = ()
 
     def has_given_up(self, server: Server) -> bool:
+        """Whether the workload's spec already says that this server must go."""
         return server.name in self.named or self.reserved.has(server.standing.ordinal)
 
     def with_surroundings(self, *, name_taken: bool, child_sets: Iterable[ChildSet]) -> Self:
-        """Carrier copies `excludeConstraints` to a set only when it creates one, so the set's value is what counts."""
+        """Returns the workload with its child sets, and with the `counts_draining` of the newest that has replicas.
+
+        Carrier copies `excludeConstraints` to a set only when it creates one, so the set's value is what counts.
+        """
         ours = (each for each in child_sets if not self.uid or each.owner_uid in (self.uid, ""))
         newest_first = tuple(sorted(ours, key=lambda each: (each.created, each.name), reverse=True))
         if not newest_first:
@@ -151,7 +155,7 @@ T_co = TypeVar("T_co", bound=Target, covariant=True)
 
 @dataclass(frozen=True)
 class SnapshotOf(Generic[T_co]):
-    """A target and its servers at one moment. It may share them with the cache, so use it at once, and drop it."""
+    """Holds a target and its servers at one moment. It may share them with the cache, so use it at once and drop it."""
 
     target: T_co
     members: TargetServers

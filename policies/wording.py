@@ -1,4 +1,4 @@
-"""Small helpers for the sentences in decisions."""
+"""Formats counts and lists for the sentences in decisions."""
 
 from collections.abc import Sequence
 

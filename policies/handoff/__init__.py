@@ -1,1 +1,5 @@
-"""How far another controller's workload can shrink safely, and when it has finished."""
+"""Works out how far another controller's workload can shrink safely, and when it has finished.
+
+In a hand-off we mark the servers that should go, and then lower `replicas` so that the platform's controller removes
+them. The mark is called a fence, and the write that lowers `replicas` is called the commit.
+"""

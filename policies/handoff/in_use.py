@@ -30,7 +30,10 @@ def _shows(server: Server, sign: InUse) -> bool:
 
 
 def with_use(server: Server, signs: Iterable[InUse]) -> Server:
-    """Allocated if it shows any of the signs, so that of two autoscalers the more careful one counts."""
+    """Returns the server as Allocated if it shows any of the `inUse` signs.
+
+    One sign is enough, so where two autoscalers name different signs, the more careful one counts.
+    """
     if server.dying or server.state == UNREADABLE:
         return server
     signs = list(signs)

@@ -14,7 +14,10 @@ from policies.snapshot import ChildSet, Workload, WorkloadSnapshot
 
 @dataclass(frozen=True)
 class Barrier:
-    """The generations that have to be observed. They stay fixed, so that steady growth can't put that off for ever."""
+    """Holds the generations that the controllers must observe before a scale-down counts as over.
+
+    They stay fixed, so that steady growth can't put that off for ever.
+    """
 
     generation: int
     # By child set. None until the target's controller has passed its spec on, and that leaves no surplus.
@@ -22,7 +25,7 @@ class Barrier:
 
 
 def _managing_sets(target: Workload) -> tuple[ChildSet, ...]:
-    """The sets whose controller removes the servers. A workload without a child set is its own."""
+    """Returns the sets whose controller removes the servers. A workload without a child set stands in for one."""
     return target.child_sets or (
         ChildSet(
             name=target.id.name,
@@ -49,7 +52,7 @@ def has_surplus(snapshot: WorkloadSnapshot) -> bool:
 
 
 def next_barrier(barrier: Barrier | None, snapshot: WorkloadSnapshot) -> Barrier:
-    """Takes in one more direct reading. Start with None after each scale-down."""
+    """Returns the barrier updated with one more live read. Start with None after each scale-down."""
     target = snapshot.target
     barrier = barrier or Barrier(target.generation)
     passed_on = target.observed_generation >= barrier.generation or not target.child_sets
@@ -59,6 +62,7 @@ def next_barrier(barrier: Barrier | None, snapshot: WorkloadSnapshot) -> Barrier
 
 
 def has_passed(barrier: Barrier, snapshot: WorkloadSnapshot) -> bool:
+    """Whether the controllers have observed the barrier's generations, and have no surplus left to remove."""
     wanted = barrier.child_generations
     if wanted is None or has_surplus(snapshot):
         return False
@@ -76,7 +80,7 @@ def is_going(server: Server, target: Workload) -> bool:
 
 
 def lagging(target: Workload) -> str | None:
-    """Which controller has yet to finish with the latest spec, in words."""
+    """Says why the workload's controllers have not finished with its latest spec, or None if they have."""
     if not target.observed:
         return "its controller has not yet seen its latest spec"
     sets = target.child_sets

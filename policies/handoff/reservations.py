@@ -1,4 +1,4 @@
-"""Which ordinals an OpenKruiseGame set must reserve, so that resizing it keeps every server that should stay.
+"""Works out which ordinals an OpenKruiseGame set must reserve, so that a resize keeps every server that should stay.
 
 Its StatefulSet runs the first `replicas` ordinals that are not reserved there. OpenKruiseGame reserves more there than
 the set's spec does: the holes, which are ordinals that it has removed. On any resize it opens one hole, lowest first,
@@ -25,14 +25,14 @@ def _staying(snapshot: WorkloadSnapshot) -> list[Server]:
 
 
 def has_every_pod(snapshot: WorkloadSnapshot) -> bool:
-    """A GameServer can outlive its pod, so the set's own count of pods has to agree."""
+    """Whether each replica has a pod. A GameServer can outlive its pod, so the set's own count has to agree too."""
     target = snapshot.target
     counted = target.reported == target.replicas or not target.has_status
     return counted and not snapshot.members.dying and len(_staying(snapshot)) == target.replicas
 
 
 def _taken(snapshot: WorkloadSnapshot) -> Ordinals:
-    """The ordinals that have a server or will get one. Without the StatefulSet, only those that have one."""
+    """Returns the ordinals that have a server or will get one. Without the StatefulSet, only the former are known."""
     target = snapshot.target
     if not target.child_sets:
         return Ordinals.of(range(each.standing.ordinal, each.standing.ordinal + 1) for each in _staying(snapshot))
@@ -45,12 +45,12 @@ def _end(taken: Ordinals) -> int:
 
 
 def size_without_holes(snapshot: WorkloadSnapshot) -> int:
-    """The lowest replica count that reaches the highest server even if every hole below it is opened."""
+    """Returns the lowest replica count that reaches the highest server even if every hole below it is opened."""
     return snapshot.target.reserved.count_free(_end(_taken(snapshot)))
 
 
 def holes(snapshot: WorkloadSnapshot) -> list[int] | None:
-    """The holes that the spec does not reserve yet, or None while they can't be told from missing pods."""
+    """Returns the holes that the spec does not reserve yet, or None while they can't be told from missing pods."""
     target, taken = snapshot.target, _taken(snapshot)
     if size_without_holes(snapshot) <= target.replicas:
         return []
@@ -61,7 +61,7 @@ def holes(snapshot: WorkloadSnapshot) -> list[int] | None:
 
 
 def safe_growth(snapshot: WorkloadSnapshot, desired: int, most: int | None) -> tuple[int, list[str]]:
-    """The size to grow to in place of `desired`, and why, if that differs. `most` is the autoscaler's cap."""
+    """Returns a size to grow to that removes no server, and why if it is not `desired`. `most` is `maxReplicas`."""
     target = snapshot.target
     if not target.numbered or target.child_sets or holes(snapshot) is not None:
         return desired, []
@@ -75,12 +75,12 @@ def safe_growth(snapshot: WorkloadSnapshot, desired: int, most: int | None) -> t
 
 
 def released(ours: Iterable[int], number: int, occupied: Collection[int]) -> list[int]:
-    """The ordinals to open for `number` more servers. One whose old server is still there would start none."""
+    """Returns the ordinals to open for `number` more servers. An `occupied` one would start none, so it is skipped."""
     return sorted(each for each in ours if each not in occupied)[: max(0, number)]
 
 
 def needless(snapshot: WorkloadSnapshot, ours: Iterable[int]) -> list[int]:
-    """Those of our reserved ordinals that lie above every server, where a hole does no harm."""
+    """Returns those of our reserved ordinals that lie above every server, where a hole does no harm."""
     target = snapshot.target
     if holes(snapshot) != []:
         return []

@@ -1,4 +1,4 @@
-"""How far a workload can shrink so that its controller removes our victims, and no server in use."""
+"""Works out how far a workload can shrink so that its controller removes our victims, and no server in use."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -19,12 +19,12 @@ def _removal_order(view: CapacityView) -> list[Server]:
 
 
 def _places(view: CapacityView) -> int:
-    """The servers that the platform counts towards replicas."""
+    """Returns how many servers the platform counts towards replicas."""
     return view.size + len(view.draining) + len(view.pending_delete)
 
 
 def still_to_come(target: Workload, view: CapacityView) -> int:
-    """Servers that the controller may be creating at this moment.
+    """Returns how many servers the controller may be creating at this moment.
 
     If replicas no longer covered them, each would be one too many, and the controller would pick a victim itself.
     """
@@ -32,12 +32,12 @@ def still_to_come(target: Workload, view: CapacityView) -> int:
 
 
 def victims_at(view: CapacityView, replicas: int) -> tuple[Server, ...]:
-    """Those that drain already make up part of the surplus, and need no hand-off."""
+    """Returns the servers to hand over at this size. Draining ones count towards the surplus, but need no hand-off."""
     return tuple(_removal_order(view)[len(view.draining) : max(0, _places(view) - replicas)])
 
 
 def exposed_idle(snapshot: WorkloadSnapshot) -> list[Server]:
-    """The unfenced idle servers that the controller would take before our victims, since they are not Ready.
+    """Returns the unfenced idle servers that the controller would take before our victims, as they are not Ready.
 
     One of these could get Ready, and be claimed, between being picked and being removed.
     """
@@ -48,7 +48,7 @@ def exposed_idle(snapshot: WorkloadSnapshot) -> list[Server]:
 
 
 def latecomers(snapshot: WorkloadSnapshot, known: Collection[str] | None, *, just_committed: bool) -> list[Server]:
-    """Idle servers that the controller may have picked after the commit, and that have no fence yet.
+    """Returns the idle servers that the controller may have picked after the commit, and that have no fence yet.
 
     One that was created after our last read, to replace another, is not Ready when the controller picks, and so goes
     first. `known` names the servers of that read. A controller with a surplus creates nothing, so this never holds up
@@ -64,7 +64,7 @@ def latecomers(snapshot: WorkloadSnapshot, known: Collection[str] | None, *, jus
 
 
 def fenced_part(decision: Decision) -> Decision:
-    """As much of a scale-down as its fences cover. On a busy target, waiting for all would never end.
+    """Returns the decision cut down to the victims that are fenced. On a busy target, waiting for all may never end.
 
     That is as safe as the whole, as long as the servers that `exposed_idle` names are fenced too.
     """
@@ -76,7 +76,7 @@ def fenced_part(decision: Decision) -> Decision:
 
 
 def hand_off_floor(snapshot: WorkloadSnapshot, view: CapacityView, desired: int) -> tuple[int, str]:
-    """The lowest safe replica count that is at least `desired`, and why it is no lower."""
+    """Returns the lowest safe replica count that is at least `desired`, and why it is no lower."""
     current = snapshot.target.replicas
     if why := unsettled(snapshot, view):
         return current, why
@@ -92,7 +92,7 @@ def hand_off_floor(snapshot: WorkloadSnapshot, view: CapacityView, desired: int)
 
 
 def unsettled(snapshot: WorkloadSnapshot, view: CapacityView) -> str | None:
-    """Why the platform might not do what we ask just now."""
+    """Says why the platform might not remove the servers that we choose just now, or None if it would."""
     target, members = snapshot.target, snapshot.members
     if why := lagging(target):
         return why
@@ -109,7 +109,7 @@ def unsettled(snapshot: WorkloadSnapshot, view: CapacityView) -> str | None:
 
 
 def _as_predicted(snapshot: WorkloadSnapshot, queue: list[Server], wanted: int) -> tuple[int, str] | None:
-    """If the platform would not take the first `wanted` of the queue: the most that it would, and why no more."""
+    """Returns how many of the queue's first servers the platform would take and why no more, or None if `wanted`."""
     queued = {server.name for server in queue}
     in_use = [each for each in snapshot.members.live() if each.name not in queued and not each.child.draining]
     # A tie with an idle server is harmless. One with a server in use has to be broken by cost.
@@ -128,7 +128,7 @@ def _as_predicted(snapshot: WorkloadSnapshot, queue: list[Server], wanted: int) 
 
 
 def stray_fences(snapshot: WorkloadSnapshot, *, settled: bool | None = None) -> list[Server]:
-    """Fenced servers that the platform is not about to remove. Ask only while no hand-off is in progress.
+    """Returns the fenced servers that the platform is not about to remove. Call it only between hand-offs.
 
     `settled` says whether the controller is done with every earlier scale-down. By default, this snapshot must show it.
     """

@@ -1,1 +1,1 @@
-"""Plans for our own GameServerSet: what to create, drain, update and remove."""
+"""Plans what to create, drain, update and remove in one of our GameServerSets."""

@@ -1,4 +1,4 @@
-"""The arithmetic of a release in batches."""
+"""Works out the size of each batch of a release, and when a batch is ready."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from policies.rules.buffer import divide_up
 
 
 def scaled(amount: int | str, total: int, *, round_up: bool = True) -> int:
-    """A number as it is, or a percentage of `total`."""
+    """Returns a number as it is, and a percentage as that share of `total`."""
     if isinstance(amount, int):
         return amount
     hundredths = int(amount.removesuffix("%")) * total
@@ -15,7 +15,7 @@ def scaled(amount: int | str, total: int, *, round_up: bool = True) -> int:
 
 
 def batch_goal(amount: int | str, replicas: int, already_updated: int = 0) -> int:
-    """Servers on the new revision by the end of a batch. Those that needed no update come on top of the batch.
+    """Returns how many servers are on the new revision when a batch ends. Those that needed no update come on top.
 
     20% of 20 servers, 10 of which need no update, is 10 + 2.
     """
@@ -29,12 +29,12 @@ def batch_ready(goal: int, updated: int, updated_ready: int, failure_threshold: 
 
 
 def partial_batches(strategy: Strategy, release: Release) -> Sequence[Batch]:
-    """The batches before the last, which is always 100% and never pauses."""
+    """Returns the batches before the last, which is always 100% and never pauses."""
     return [] if release.skip_batches else [batch for batch in strategy.batches or () if batch.replicas != "100%"]
 
 
 def updated_share(strategy: Strategy, release: Release, replicas: int) -> int:
-    """How many of `replicas` servers should be on the new revision now."""
+    """Returns how many of `replicas` servers should be on the new revision now."""
     batches = partial_batches(strategy, release)
     if release.batch > len(batches):
         return replicas

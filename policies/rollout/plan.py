@@ -1,4 +1,4 @@
-"""One pass over a GameServerSet. The controller carries this plan out, and `what-if` shows it."""
+"""Plans one pass over a GameServerSet. The controller carries the plan out, and `what-if` shows it."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,7 +26,7 @@ class SetPlan:
     victims: Sequence[Victim] = ()
     create: Mapping[str, int] = field(default_factory=dict)  # By revision.
     remove: Sequence[Victim] = ()
-    # Pods that get today's images, each in place of a removal and a creation.
+    # Pods that get the current template's images, each in place of a removal and a creation.
     update: Sequence[Victim] = ()
     drain: Sequence[Victim] = ()
     undrain: Sequence[Server] = ()
@@ -52,7 +52,10 @@ def size_to_create(replicas: int, autoscaled_to: int | None) -> int:
 def plan_set(
     snapshot: SetSnapshot, now: float, *, protected: Collection[Key] = (), autoscaled_to: int | None = None
 ) -> SetPlan:
-    """`autoscaled_to` is the autoscaler's answer on this snapshot. Nothing is created that it would not want."""
+    """Returns what to create, remove, update and drain now, and the release's next state.
+
+    `autoscaled_to` is the autoscaler's answer on this snapshot. No server is created beyond it.
+    """
     target, members = snapshot.target, snapshot.members
     if target.deleting:
         return SetPlan(target.release)
@@ -98,7 +101,7 @@ def plan_set(
 
 
 def _linger_errors(roles: Roles, now: float) -> list[float]:
-    """Move recent Error servers among the idle, where they count towards the size. Returns when each stops."""
+    """Moves recent Error servers among the idle, so that they count towards the size. Returns when each expires."""
     ends = {each.name: (each.child.errored_at or 0) + ERROR_LINGER_SECONDS for each in roles.errored}
     roles.idle += [each for each in roles.errored if ends[each.name] > now]
     roles.errored = [each for each in roles.errored if ends[each.name] <= now]
@@ -106,7 +109,7 @@ def _linger_errors(roles: Roles, now: float) -> list[float]:
 
 
 def _as_victims(servers: list[Server], reason: str) -> list[Victim]:
-    """With no reason, the server's state is the reason."""
+    """Returns the servers as victims, sorted by name. An empty `reason` is filled in from each server's state."""
     return [
         Victim(server, reason or ("it has ended" if server.state == EXITED else "broken"))
         for server in sorted(servers, key=lambda server: server.name)
@@ -114,7 +117,10 @@ def _as_victims(servers: list[Server], reason: str) -> list[Victim]:
 
 
 def _can_update(server: Server, snapshot: SetSnapshot) -> bool:
-    """One that is not Ready may be starting its old image at this moment, so that we could not tell the two apart."""
+    """Whether a pod can be updated in place.
+
+    It has to be Ready. Otherwise its old image may still be starting, and we could not tell that from the new one.
+    """
     target = snapshot.target
     fits = bool(target.shape) and server.child.shape == target.shape and target.outdated(server)
     return fits and server.state == READY and not (server.child.ops_state or on_leaving_node(server, snapshot))
@@ -123,7 +129,7 @@ def _can_update(server: Server, snapshot: SetSnapshot) -> bool:
 def _through_gates(
     victims: list[Victim], drain: Drain | None, now: float
 ) -> tuple[list[Victim], list[Victim], list[float]]:
-    """Those that may go now, those that must start to drain, and when the drains under way time out."""
+    """Returns the victims that may go now, those that must start to drain, and when the drains under way time out."""
     go, start, ends = [], [], []
     for server, reason in victims:
         child = server.child
@@ -150,7 +156,7 @@ def _capped(create: Mapping[str, int], most: int) -> dict[str, int]:
 
 
 def _overflow(snapshot: SetSnapshot, going: Collection[str]) -> list[Server]:
-    """The Allocated servers beyond `replicas` that do not have the overflow marks yet."""
+    """Returns the Allocated servers beyond `replicas` that do not have the overflow marks yet."""
     target, members = snapshot.target, snapshot.members
     marks = target.spec.allocation_overflow
     if marks is None or members.states[ALLOCATED] <= target.replicas:

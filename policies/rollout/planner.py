@@ -1,4 +1,4 @@
-"""Which idle servers go and how many are made: to reach the size, to release a revision, and to leave a node."""
+"""Chooses which idle servers go and how many are created, to reach the size, release a revision or leave a node."""
 
 from collections.abc import Sequence
 
@@ -9,10 +9,13 @@ from policies.snapshot import SetSnapshot
 
 
 class RolloutPlanner:
-    """Everything is reckoned in slots: the idle servers wanted, once those in use are taken off the size.
+    """Chooses a set's `victims`, and counts its `creations`.
 
-    `wanted` is the size to create up to. It may be below `replicas`, the size to remove down to.
-    `order` holds every idle server, and `pinned_updated` of the `pinned` others are on today's template.
+    It counts in slots: the idle servers wanted, once those in use are taken off the size. Until a new revision has had
+    a Ready server, it gets only a few trial slots.
+
+    `wanted` is the size to create up to. It may be below `replicas`, the size to remove down to. `order` holds every
+    idle server, and `pinned_updated` of the `pinned` others are on the current template.
     """
 
     def __init__(
@@ -60,7 +63,7 @@ class RolloutPlanner:
         self._set_aside(unwanted)
 
     def creations(self, removed: int) -> dict[str, int]:
-        """Servers to make, by revision, if `removed` of the victims go in this pass and the rest linger."""
+        """Returns how many servers to create, by revision, if only `removed` of the victims go in this pass."""
         target = self._target
         if target.name_taken:
             return {}
@@ -84,7 +87,7 @@ class RolloutPlanner:
         self._set_aside(servers)
 
     def _abandoned(self, server: Server) -> bool:
-        """It may never start, and would use up the surge for good."""
+        """Whether a server is left from an abandoned release and not Ready. It could use up the surge for good."""
         return (
             server.state != READY
             and self._target.outdated(server)
@@ -92,7 +95,7 @@ class RolloutPlanner:
         )
 
     def _unwanted(self) -> list[Server]:
-        """The idle servers that should give way to others."""
+        """Returns the idle servers to replace: those on a leaving node, and outdated ones beyond their share."""
         if self._target.name_taken:
             return []
         leaving = {each.name: each for each in self._idle if on_leaving_node(each, self._snapshot)}
@@ -101,7 +104,7 @@ class RolloutPlanner:
         return [*leaving.values(), *old[: max(0, excess)]]
 
     def _surplus(self) -> list[Server]:
-        """Servers that are starting in order to replace others are surge, not surplus."""
+        """Returns the idle servers beyond the size. Those that are starting as replacements are surge, and stay."""
         unwanted = self._unwanted()
         names = {each.name for each in unwanted}
         warming = [each for each in self._idle if each.state != READY and each.name not in names]
@@ -113,7 +116,7 @@ class RolloutPlanner:
         return rest[: max(0, len(rest) - self._most_idle)]
 
     def _replaceable(self, unwanted: list[Server]) -> list[Server]:
-        """As many of them as can go without leaving too few Ready."""
+        """Returns as many of the `unwanted` servers as can go without leaving too few Ready."""
         ready = sum(each.state == READY and not each.child.draining for each in self._idle)
         # An unwanted server that is still starting will be Ready sooner than its replacement.
         nearly_ready = sum(each.state != READY for each in unwanted)

@@ -11,7 +11,7 @@ from policies.wording import counted
 
 
 def updated_counts(target: SetTarget, members: TargetServers) -> tuple[int, int]:
-    """Servers on today's template, and how many of them are Ready, Reserved or Allocated."""
+    """Returns how many servers are on the current template, and how many of those are Ready, Reserved or Allocated."""
     revisions = (target.revision, "")
     return sum(members.revisions[each] for each in revisions), sum(members.serving[each] for each in revisions)
 
@@ -21,7 +21,7 @@ def _with(release: Release, **changes: Any) -> Release:
 
 
 def advance(snapshot: SetSnapshot, replicas: int, outdated_idle: int, now: float) -> tuple[Release, float | None]:
-    """The release as it should stand, and when time alone will next change that."""
+    """Returns the release as it should stand now, and when time alone will next change it."""
     target, members = snapshot.target, snapshot.members
     strategy, release = target.spec.strategy, target.release
     if release.revision != target.revision:
@@ -68,6 +68,7 @@ def _start(target: SetTarget, members: TargetServers, now: float) -> Release:
 
 
 def _paused(release: Release, batch: Batch, target: SetTarget, now: float) -> tuple[Release, float | None] | None:
+    """Returns the paused release and the time that the pause ends, or None if the release may go on."""
     if batch.pause is None or target.approval == release.approval():
         return None
     ready = f"Batch {release.batch} of {release.batches} is ready"
@@ -92,7 +93,7 @@ def _in_progress(release: Release, target: SetTarget, replicas: int, now: float)
 
 
 def _finished(release: Release, outdated: int) -> Release:
-    """Old matches may run for hours, so the revision is the good one as soon as every idle server has it."""
+    """Ends the release. Old matches may run for hours, so a revision counts as good once every idle server has it."""
     if release.last_good_revision != release.revision:
         previous = release.last_good_revision or release.previous_revision
         good = release.revision if release.proven else ""

@@ -10,19 +10,19 @@ from policies.snapshot import SetSnapshot
 
 @dataclass
 class Roles:
-    """Plain Allocated and Reserved servers are in none of these, so sorting costs nothing for them."""
+    """Holds a set's servers by role. Plain Allocated and Reserved ones are left out, so they cost nothing to sort."""
 
     idle: list[Server] = field(default_factory=list)  # The candidates, draining ones too.
     killed: list[Server] = field(default_factory=list)
     unhealthy: list[Server] = field(default_factory=list)
     errored: list[Server] = field(default_factory=list)
     pending_delete: list[Server] = field(default_factory=list)  # WaitToBeDeleted, and no longer in use.
-    unallocatable: list[Server] = field(default_factory=list)  # Stay, but take nobody new.
+    unallocatable: list[Server] = field(default_factory=list)  # These stay, but take no new players.
     protected: list[Server] = field(default_factory=list)
 
     @property
     def finished(self) -> list[Server]:
-        """Those that go whatever the size, and do not count towards it."""
+        """The servers that go whatever the size, and do not count towards it."""
         return [*self.killed, *self.unhealthy, *self.errored, *self.pending_delete]
 
 

@@ -1,1 +1,1 @@
-"""The arithmetic of each policy type, and the walk over a policy's tree."""
+"""Computes the answer of each policy type, and walks a policy's tree."""

@@ -1,4 +1,4 @@
-"""The Buffer policy, and the buffer arithmetic that Counter and List share with it."""
+"""Computes the Buffer policy's answer. Other policies share its buffer arithmetic."""
 
 from crds.buffers import Buffered, BufferPolicy
 from policies.decision import Answer
@@ -10,7 +10,7 @@ def divide_up(numerator: int, denominator: int) -> int:
 
 
 def spare_wanted(policy: Buffered, allocated: int) -> tuple[int, list[str]]:
-    """How much to keep spare, and how that was worked out.
+    """Returns how much to keep spare, and how that was worked out.
 
     A percentage is of the whole: 20% with 400 allocated is 100 spare, because 100 is 20% of 500.
     """
@@ -38,7 +38,7 @@ def clamp(replicas: int, low: int | None, high: int | None, *, prefix: str = "")
 
 
 def buffer_answer(policy: BufferPolicy, view: CapacityView) -> Answer:
-    """Reserved servers are part of the buffer, as Agones documents."""
+    """Returns the Allocated servers plus the buffer. Reserved ones are part of the buffer, as Agones documents."""
     spare, reasons = spare_wanted(policy, view.allocated)
     wish = view.allocated + spare
     reasons.append(f"{view.allocated} Allocated + a buffer of {spare} = {wish}.")

@@ -1,4 +1,4 @@
-"""The Webhook, Wasm and Prometheus policies: the answer that follows from a reply."""
+"""Turns the reply to a Webhook, Wasm or Prometheus policy into its answer."""
 
 from fractions import Fraction
 from math import ceil

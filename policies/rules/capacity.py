@@ -1,4 +1,4 @@
-"""The Counter and List policies: the fewest servers that leave enough capacity free."""
+"""Computes the Counter and List policies' answer: the fewest servers that leave enough capacity free."""
 
 from crds.base import INT32_MAX
 from crds.buffers import CapacityPolicy
@@ -10,7 +10,7 @@ from policies.wording import counted, listed
 
 
 class _Sizes:
-    """The fleet at any size: today's servers less the first to go, or plus copies of the template."""
+    """Predicts one key's usage at any size, by removing servers in deletion order or adding copies of the template."""
 
     def __init__(self, view: CapacityView, key: Key) -> None:
         self.now = view.size
@@ -28,11 +28,11 @@ class _Sizes:
         return Usage(today.used + added * self.template.used, today.capacity + added * self.template.capacity)
 
     def stuck(self, buffer: int) -> bool:
-        """Short of free capacity, and more servers would bring none."""
+        """Whether free capacity is short of `buffer`, and more servers would bring none."""
         return self.at(self.now).free < buffer and self.template.free <= 0
 
     def smallest(self, buffer: int, least: int = 0, most: int | None = None) -> int:
-        """The first size that meets `buffer` and `least`, or the last that stays within `most`."""
+        """Returns the first size with `buffer` free and a capacity of `least`, or the last within `most`."""
         stuck = self.stuck(buffer)
         for size in range(max(self.pinned, 1), self.now):
             usage = self.at(size)
@@ -82,7 +82,7 @@ def capacity_answer(policy: CapacityPolicy, key: Key, view: CapacityView) -> Ans
 
 
 def servers_for_free(view: CapacityView, key: Key, free: int) -> tuple[int, str]:
-    """The fewest servers that leave `free`, and why. The template must have room in `key`."""
+    """Returns the fewest servers that leave `free` capacity, and why. The template must have room in `key`."""
     sizes = _Sizes(view, key)
     size = sizes.smallest(free)
     return size, _explain_wish(sizes, size, free)

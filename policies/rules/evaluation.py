@@ -23,7 +23,10 @@ from policies.state.capacity_view import CapacityView
 
 @dataclass(frozen=True)
 class Result:
-    """With neither an answer nor a fault, no schedule applies. With both, the answer is only a floor."""
+    """Holds what one node of a policy gives.
+
+    With neither an answer nor a fault, no schedule applies. With both, the answer is only a floor.
+    """
 
     answer: Answer | None = None
     fault: str | None = None
@@ -33,6 +36,8 @@ class Result:
 
 @dataclass
 class Evaluation:
+    """Evaluates a policy on one view of the servers, and collects the faults and unanswered callouts that it meets."""
+
     view: CapacityView
     current: int
     now: float
@@ -111,7 +116,7 @@ class Evaluation:
         return Result(answer, failed[0].fault if failed else None, any(each.holds for each in failed))
 
     def _chain(self, node: Node) -> Result:
-        """A larger fallback applies at once. A smaller one waits until the fault has lasted."""
+        """Uses the first entry that answers. After a fault, a smaller fallback waits until the fault has lasted."""
         best, fault, holds = None, None, False
         for child in node.children():
             result = self.of(child)
@@ -125,9 +130,10 @@ class Evaluation:
 
 
 def _with_room(answer: Answer, view: CapacityView) -> Answer:
-    """To get more servers, replicas must also cover those that take up a place and serve nobody new.
+    """Raises a growing answer by the draining and pending-delete servers, which use a replica but take nobody new.
 
-    Spent ones are covered only up to the answer. If every new server were soon spent, there would be no end to it.
+    Pending-delete servers are added only while they do not outnumber the answer. Otherwise a target whose new servers
+    were all marked for deletion would grow without end.
     """
     places = len(view.draining) + (len(view.pending_delete) if len(view.pending_delete) <= answer.replicas else 0)
     if not places or answer.replicas <= view.size:
@@ -142,13 +148,14 @@ def _with_room(answer: Answer, view: CapacityView) -> Answer:
 
 
 def _through(parent: Node, child: Node, answer: Answer, reason: str) -> Answer:
+    """Returns a child's answer as its parent's, with the entry named in `applied_policy`."""
     entry_id = child.name.removeprefix(f"{parent.name}/") if parent.name else child.name
     applied = f"{parent.policy.type}:{entry_id}:{child.policy.type}"
     return replace(answer, applied_policy=applied, reasons=(reason, *answer.reasons))
 
 
 def keys_named(policy: Policy, template: Mapping[Key, Usage] | None = None) -> list[Key]:
-    """The counters and lists that any policy in use looks at, whether or not it applies now.
+    """Returns the counters and lists that any part of the policy reads, whether or not that part applies now.
 
     An Adaptive policy does not say which of the two its key is. Without a template to tell, it names both.
     """
@@ -172,6 +179,6 @@ def schedules_in(policy: Policy) -> list[tuple[Node, SchedulePolicy]]:
 
 
 def next_change(policy: Policy, now: float) -> float | None:
-    """When a window of any schedule next opens or closes."""
+    """Returns when a window of any schedule next opens or closes, or None if none ever does."""
     edge = min((next_edge(schedule, now) for _, schedule in schedules_in(policy)), default=inf)
     return edge if edge < LAST_TIME else None

@@ -1,1 +1,1 @@
-"""How each platform classifies its servers, and which of them a scale-down removes."""
+"""Classifies each platform's servers, and works out which of them a scale-down removes."""

@@ -1,4 +1,4 @@
-"""Scale-down of an Agones Fleet. Agones picks the victims, so we predict its order and stop short of players."""
+"""Predicts the order in which Agones shrinks a Fleet, so that a scale-down can stop short of occupied servers."""
 
 from collections.abc import Sequence
 
@@ -26,7 +26,7 @@ class FleetStrategy(ScaleDownStrategy[Target]):
         return None
 
     def depends_on_other_targets(self) -> bool:
-        """It does if a server is occupied: the fullness of nodes then decides whether Agones reaches that one."""
+        """Whether a Packed Fleet has an occupied server. How full the nodes are then decides if Agones reaches it."""
         snapshot = self.snapshot
         occupied = (occupancy(each, snapshot.target, self.protected) for each in snapshot.members.deletable.values())
         return snapshot.target.packed and snapshot.sees_all_namespaces and any(occupied)
@@ -59,7 +59,7 @@ class FleetStrategy(ScaleDownStrategy[Target]):
         return self.view.size - ahead, f"Agones could remove {first.name} next, which is occupied ({held})"
 
     def _rank(self, server: Server) -> Rank:
-        """The lower rank goes first. Between equal ranks, which only Distributed has, Agones's choice is arbitrary."""
+        """Returns Agones's sort key, lowest first. Only Distributed has ties, and Agones breaks them arbitrarily."""
         target = self.snapshot.target
         priorities = priority_rank(server, target.priorities) if target.priorities else ()
         if not target.packed:

@@ -1,4 +1,4 @@
-"""Scale-down of our own GameServerSet, where we choose the victims and remove them ourselves."""
+"""Plans the scale-down of our own GameServerSet, where we choose the victims and remove them ourselves."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,7 +13,7 @@ from policies.state.capacity_view import CapacityView, adjusted_view
 
 
 class SetStrategy(ScaleDownStrategy[SetTarget]):
-    """Every size is safe, since the set passes over the servers that are in use."""
+    """Follows the set's own plan. That passes over the servers in use, so no size harms one."""
 
     def size_to_create(self, replicas: int, desired: int) -> int:
         return size_to_create(replicas, desired)

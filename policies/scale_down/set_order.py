@@ -1,4 +1,4 @@
-"""The order in which our set removes its servers. It does not depend on how many will go."""
+"""Orders a GameServerSet's servers for removal. The order does not depend on how many will go."""
 
 from collections import deque
 from collections.abc import Iterable, Sequence
@@ -14,13 +14,16 @@ _CLASSES = ("already draining", "not scheduled yet", "not yet Ready", "its node 
 
 
 def on_leaving_node(server: Server, snapshot: SetSnapshot) -> bool:
-    """False where the set tolerates the taint, as a replacement could land there too, again and again."""
+    """Whether a server's node is cordoned or being removed.
+
+    A taint that the set tolerates does not count, since each replacement could land on that node again.
+    """
     taints, tolerated = snapshot.nodes.leaving.get(server.node), snapshot.target.tolerated
     return taints is not None and "" not in tolerated and bool(taints - tolerated)
 
 
 class Orderer:
-    """`finished` are the set's servers that go in any case, and so keep no node alive."""
+    """Sorts `candidates` for removal. `finished` are the servers that go in any case, and so keep no node alive."""
 
     def __init__(self, snapshot: SetSnapshot, candidates: Sequence[Server], finished: Sequence[Server] = ()) -> None:
         self._snapshot = snapshot
@@ -37,11 +40,11 @@ class Orderer:
         return self._by_share(groupby(ranked, self._class))
 
     def rank(self, server: Server) -> Rank:
-        """By the configured criteria, then age and name."""
+        """Returns a sort key: the configured criteria, then age and name."""
         return *self._ranking.rank(server), server.created, server.name
 
     def reason(self, server: Server) -> str:
-        """The facts that gave a server its place, most important first."""
+        """Returns the facts that gave a server its place, most important first."""
         facts = [_CLASSES[self._class(server)]]
         if self._snapshot.target.outdated(server):
             facts.append(f"on the old revision {server.revision}")
@@ -50,6 +53,7 @@ class Orderer:
         return "; ".join(filter(None, facts)) or "oldest first"
 
     def _class(self, server: Server) -> int:
+        """Returns a server's index in `_CLASSES`. A lower class goes first, whatever the rank."""
         if server.child.draining:
             return 0
         if server.state != READY:
@@ -57,7 +61,7 @@ class Orderer:
         return 3 if on_leaving_node(server, self._snapshot) else 4
 
     def _by_share(self, classes: Iterable[tuple[int, Iterable[Server]]]) -> list[Server]:
-        """Within each class, take from the revision that would be over its share, counted again after each pick."""
+        """Orders each class so that every pick comes from the revision that would be over its share."""
         target, members = self._snapshot.target, self._snapshot.members
         total = members.size - len(self._finished)
         updated = updated_counts(target, members)[0] - sum(not target.outdated(each) for each in self._finished)

@@ -1,4 +1,4 @@
-"""The interface through which general code learns how a platform classifies, orders and removes its servers.
+"""Defines the interface through which general code learns how a platform classifies, orders and removes its servers.
 
 There are three implementations: `fleet` predicts what Agones does, `gameserverset` chooses freely, and `workload`
 chooses and then hands its victims to another controller. `strategies.strategy_for` picks one.

@@ -1,4 +1,4 @@
-"""Scale-down of another controller's workload. We choose the victims, and `policies.handoff` says how many can go."""
+"""Chooses the victims in another controller's workload. `policies.handoff` says how many of them can go."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -122,7 +122,7 @@ class WorkloadStrategy(ScaleDownStrategy[Workload]):
         return not self.snapshot.target.numbered and server.node in self.snapshot.nodes.leaving
 
     def _rank(self, server: Server) -> Rank:
-        """The platform's tiers come first, since no hand-off can overrule them."""
+        """Returns a sort key, lowest first. The platform's tiers lead it, since no hand-off can overrule them."""
         standing = server.standing
         if self.snapshot.target.numbered:
             return server.child.ops_state != KILL, not standing.fenced, self._ranking.rank(server), -standing.ordinal

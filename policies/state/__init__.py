@@ -1,1 +1,1 @@
-"""Indexes and totals over servers, from which decisions are made."""
+"""Keeps the indexes and totals over servers from which decisions are made."""

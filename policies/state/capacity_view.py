@@ -1,4 +1,4 @@
-"""A target's servers as the arithmetic sees them: some that stay, and the rest in the order that they go."""
+"""Presents a target's servers to the policies: totals over all of them, and the removable ones in deletion order."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -28,6 +28,7 @@ class CapacityView:
 
     @property
     def pinned(self) -> int:
+        """The number of servers that no scale-down may remove."""
         return self.size - len(self.order)
 
     def total(self, key: Key) -> Usage:

@@ -1,4 +1,4 @@
-"""Whether a target might have to grow, from its running totals alone.
+"""Tells from a target's running totals alone whether it might have to grow.
 
 Between ticks only growth is acted on, and most events call for none. This tells so without sorting any server.
 """
@@ -25,7 +25,7 @@ def may_need_scale_up(
     replies: Mapping[FieldPath, Reply],
     demands: Mapping[str, Demand],
 ) -> bool:
-    """False only if the policy's answer is sure to be at most `size`."""
+    """Whether the policy might ask for more than `size`. It is False only if that is ruled out."""
     members, states = snapshot.members, snapshot.members.states
     if members.size > size or members.steered or UNHEALTHY in states or ERROR in states or EXITED in states:
         return True
@@ -40,7 +40,7 @@ def may_need_scale_up(
 
 
 class Change(Enum):
-    """What a change to one server can mean for its target."""
+    """Says what a change to one server can mean for its target."""
 
     EASED = auto()  # Only the counts of a server in use differ, and no policy wants more servers for it.
     COUNTS = auto()  # The same, but a policy might.

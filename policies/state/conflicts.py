@@ -1,4 +1,4 @@
-"""Which of several autoscalers on one target may act."""
+"""Decides which of several autoscalers on one target may act."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from policies.wording import listed
 
 
 class Claim(NamedTuple):
-    """An autoscaler that writes to a target. Claims sort by right of way: Agones's first, then the oldest."""
+    """Stands for an autoscaler that writes to a target. The lowest claim acts: Agones's first, then the oldest."""
 
     ours: bool
     created: float
@@ -21,7 +21,7 @@ class Claim(NamedTuple):
 
 
 def claim_of(autoscaler: FleetAutoscaler) -> Claim | None:
-    """None if it never writes. One that has not been created yet is the newest."""
+    """Returns an autoscaler's claim, or None if it never writes. One that is not created yet counts as the newest."""
     metadata = autoscaler.metadata
     if autoscaler.spec.mode == "Advise" or metadata.deletion_timestamp:
         return None

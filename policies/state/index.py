@@ -1,4 +1,4 @@
-"""Running totals over servers. Each change costs the same however many servers there are."""
+"""Keeps running totals over servers. Each change costs the same however many servers there are."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping
@@ -13,7 +13,7 @@ K = TypeVar("K", bound=Hashable)
 
 
 def _bump(counts: Counter[K], key: K, by: int) -> None:
-    """Drop what reaches zero, or every node and revision ever seen would stay in memory."""
+    """Adds to a count, and drops it at zero. Otherwise every node and revision ever seen would stay in memory."""
     total = counts.get(key, 0) + by
     if total:
         counts[key] = total
@@ -29,7 +29,7 @@ def _file(by_name: dict[str, Server], server: Server, sign: int) -> None:
 
 
 class TargetServers:
-    """The live servers of one target. Dying ones are only counted."""
+    """Holds the live servers of one target, and totals over them. Dying ones are only counted."""
 
     def __init__(self, servers: Iterable[Server] = ()) -> None:
         self.size = 0
@@ -42,7 +42,7 @@ class TargetServers:
         self.capacity: Counter[Key] = Counter()
         self.allocated_used: Counter[Key] = Counter()
         self.allocated_capacity: Counter[Key] = Counter()
-        # The rest is about servers of which we choose the victims.
+        # The rest applies where we choose the victims. `steered` have an opsState, drain, fence or bad annotation.
         self.steered: dict[str, Server] = {}
         self.serving: Counter[str] = Counter()  # By revision.
         self.owner_uids: Counter[str] = Counter()
@@ -57,7 +57,7 @@ class TargetServers:
         return self.pinned.get(name) or self.deletable.get(name)
 
     def count(self, server: Server, sign: int) -> None:
-        """Add (+1) a server, or take away (-1) one that was added."""
+        """Adds a server if `sign` is +1, or takes away one that was added if it is -1."""
         if server.dying:
             self.dying += sign
             return
@@ -87,7 +87,7 @@ class TargetServers:
                 self.players = Usage(used + sign * child.players.used, capacity + sign * child.players.capacity)
 
     def with_blanks_as(self, template: Mapping[Key, Usage]) -> "TargetServers":
-        """A server that has no status yet will get the template's counts. Counting it as 0 would order more."""
+        """Returns the servers with the template's counts on any that has no status yet. Zeros would order more."""
         if not (template and self.states[""] and any(not each.usage for each in self.deletable.values())):
             return self
         filled = TargetServers(
@@ -97,14 +97,14 @@ class TargetServers:
         return filled
 
     def owned_by(self, uid: str) -> "TargetServers":
-        """Without the children of an earlier set of the same name, which are about to be collected."""
+        """Returns the servers without those of an earlier set of the same name, which are about to be collected."""
         if not uid or self.owner_uids.keys() <= {uid, ""}:
             return self
         return TargetServers(server for server in self.live() if server.child.owner_uid in (uid, ""))
 
 
 class Nodes:
-    """What each node holds, of every fleet or none."""
+    """Counts the game servers on each node, whoever owns them."""
 
     def __init__(self) -> None:
         # Agones's measure of how full a node is: Ready plus Allocated, terminating or not.
@@ -125,13 +125,13 @@ class Nodes:
                 _bump(self.busy, server.node, sign)
 
     def freed_by(self, leaving: Iterable[Server]) -> list[str]:
-        """The nodes that hold no live game server once these have gone."""
+        """Returns the nodes that hold no live game server once these have gone."""
         counts = Counter(server.node for server in leaving if server.node)
         return sorted(node for node, count in counts.items() if count == self.live[node])
 
 
 class ServerIndex:
-    """Every server that we can see, by owner and by node."""
+    """Indexes every server that we can see, by owner and by node."""
 
     def __init__(self, servers: Iterable[Server] = ()) -> None:
         self.nodes = Nodes()

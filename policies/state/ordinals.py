@@ -1,4 +1,4 @@
-"""Sets of server numbers, kept as ranges, since one reserved entry can stand for billions."""
+"""Keeps sets of server numbers as ranges, since one reserved entry can stand for billions."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
@@ -7,7 +7,7 @@ from typing import Self
 
 
 class Ordinals(tuple[range, ...]):
-    """Ranges in rising order, of which no two touch."""
+    """Holds ranges in rising order, of which no two touch."""
 
     @classmethod
     def of(cls, ranges: Iterable[range]) -> Self:
@@ -24,7 +24,7 @@ class Ordinals(tuple[range, ...]):
         return index > 0 and ordinal in self[index - 1]
 
     def gaps(self, stop: int) -> Iterator[range]:
-        """The ranges between 0 and `stop` that are not in the set."""
+        """Yields the ranges between 0 and `stop` that are not in the set."""
         start = 0
         for each in chain(self, [range(stop, stop)]):
             if gap := range(start, min(each.start, stop)):
@@ -32,11 +32,11 @@ class Ordinals(tuple[range, ...]):
             start = each.stop
 
     def count_free(self, stop: int) -> int:
-        """How many ordinals below `stop` are not in the set."""
+        """Returns how many ordinals below `stop` are not in the set."""
         return sum(map(len, self.gaps(stop)))
 
     def end_of_free(self, number: int) -> int:
-        """One more than the highest of the first `number` ordinals that are not in the set. 0 for none."""
+        """Returns one more than the highest of the first `number` ordinals that are not in the set, or 0 for none."""
         end = number
         for each in self:
             if each.start < end:

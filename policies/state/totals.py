@@ -1,4 +1,4 @@
-"""A target's status, added up as Agones adds it up."""
+"""Adds up a target's status as Agones does."""
 
 from typing import Any
 
