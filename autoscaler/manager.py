@@ -69,7 +69,7 @@ class Settings:
 
 
 class Manager:
-    """Holds the parts. `caller_for` makes what asks an autoscaler's callouts, given its namespace."""
+    """Builds and runs the controllers. `caller_for` makes the Caller for an autoscaler, given its namespace."""
 
     def __init__(
         self,
@@ -113,7 +113,7 @@ class Manager:
         self._wire()
 
     def _wire(self) -> None:
-        """Lists who is told of each kind of change, in order: first what records it, then what enqueues work."""
+        """Registers the handlers of each kind of change, in order: first what records it, then what enqueues work."""
         on, autoscalers, sets = self.cluster.handlers, self.autoscalers, self.sets
         recommender, callouts = autoscalers.recommender, autoscalers.callouts
         on.fresh += [self._log_if_synced, recommender.watch_resumed, autoscalers.enqueue_all, sets.enqueue_all]
@@ -151,7 +151,7 @@ class Manager:
             self.autoscalers.hand_offs.look_for_leftovers()
 
     def _may_lead(self, started: float) -> bool:
-        """Joins the election when all caches are synced, or after 30 s if the core ones are.
+        """Whether to join the election: when all caches are synced, or after 30 s if the core ones are.
 
         One platform whose watch stays broken must not leave all the others without a leader.
         """

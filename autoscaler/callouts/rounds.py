@@ -1,4 +1,4 @@
-"""One tick's callouts, for the controller and for `what-if --call`."""
+"""Makes one round of an autoscaler's callouts, for the controller and for `what-if --call`."""
 
 import asyncio
 import time
@@ -18,7 +18,7 @@ from webhooks.errors import CalloutError
 from webhooks.partial import PartialNumber
 from webhooks.review import FleetStatus, ScaleRequest
 
-# Is told each callout's type, its seconds, and whether it gave an answer.
+# Called after each callout with its type, its duration in seconds, and whether it gave an answer.
 OnCallout = Callable[[str, float, bool], object]
 
 

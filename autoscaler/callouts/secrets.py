@@ -10,7 +10,10 @@ from webhooks.errors import CalloutError
 
 
 async def read_secret(client: Client, namespace: str, name: str) -> Mapping[str, str]:
-    """Only one that is labelled for it, or whoever can write an autoscaler could have any Secret sent to them."""
+    """Returns a Secret's decoded data. Raises CalloutError unless it has the credentials label.
+
+    Without that check, whoever can write an autoscaler could have any Secret of the namespace sent to them.
+    """
     try:
         secret = await client.get(SECRETS.path(namespace, name))
     except ClusterError as error:

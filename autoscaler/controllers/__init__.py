@@ -1,1 +1,1 @@
-"""The controllers: they keep caches, call the pure decisions, and write the results."""
+"""Holds the controllers, which read the caches, call the pure decisions, and write the results."""

@@ -1,1 +1,1 @@
-"""Talking to the Kubernetes API: credentials, requests and watch caches."""
+"""Talks to the Kubernetes API: credentials, requests, watch caches, work queues and leader election."""

@@ -1,4 +1,4 @@
-"""A list-then-watch cache that keeps a slim record of each object."""
+"""Lists and then watches one resource, and keeps a slim record of each object."""
 
 import asyncio
 import logging
@@ -41,14 +41,15 @@ _decode_header = msgspec.json.Decoder(_Header).decode
 
 
 def with_header(raw: msgspec.Raw, record: T | None) -> Decoded[T]:
-    """For decoders that don't read an object's name and version themselves."""
+    """Returns `record` with the object's key and version, for decoders that don't read those themselves."""
     metadata = decode_any_depth(_decode_header, raw).metadata
     return Decoded(ObjectKey(metadata.namespace, metadata.name), metadata.resource_version, record)
 
 
 class WatchCache(Generic[T]):
-    """`decode` must return a record for any object that the server may hold, even a nonsensical one.
+    """Keeps `records` in step with one resource. It is `fresh` while it has synced and its watch works.
 
+    `decode` must return a record for any object that the server may hold, even a nonsensical one.
     `on_change(old, new)` is called when a record differs, and `on_fresh()` when the cache can be trusted again.
     `late` is true during a call of `on_change` for a change that a broken or silent watch had missed.
     On an HTTP status in `empty_on`, such as 404 for a kind that need not be installed, the cache is empty and

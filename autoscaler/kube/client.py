@@ -1,4 +1,4 @@
-"""The few API verbs that we use, on raw JSON, so that callers decode only what they need."""
+"""Sends the few API verbs that we use. Lists and watches give raw JSON, so that callers decode only what they need."""
 
 import asyncio
 import inspect
@@ -55,7 +55,7 @@ _decode_object = partial(decode_any_depth, msgspec.json.Decoder(Json).decode)
 
 
 class Client:
-    """Every method raises ClusterError, or ApiError when the server itself refused."""
+    """Sends requests to the API server. Each raises ClusterError on failure, or ApiError if the server refused."""
 
     def __init__(self, connection: Connection, watch_seconds: int = WATCH_SECONDS) -> None:
         self._connection = connection
@@ -66,7 +66,7 @@ class Client:
         self.requests: Counter[tuple[str, int]] = Counter()
 
     def writing_while(self, seconds_left: Callable[[], float]) -> "Client":
-        """A twin that sends no write once the time is up, and has the API server drop one that runs over it."""
+        """Return a client that writes only while `seconds_left` is positive, and times each write out by then."""
         twin = copy(self)
         twin._seconds_to_write = seconds_left
         return twin
@@ -81,7 +81,7 @@ class Client:
         return await self._json("DELETE", path, options)
 
     async def patch(self, path: str, patch: Json | list[Json], *, strategic: bool = False) -> Json:
-        """A mapping is a merge patch, and a list is a JSON Patch. Only built-in kinds take a `strategic` one."""
+        """Send a mapping as a merge patch, or a list as a JSON Patch. Only built-in kinds take a `strategic` one."""
         kind = "json-patch" if isinstance(patch, list) else "strategic-merge-patch" if strategic else "merge-patch"
         return await self._json("PATCH", path, patch, f"application/{kind}+json")
 
@@ -107,7 +107,7 @@ class Client:
         return found
 
     async def current_version(self, path: str) -> str:
-        """The resourceVersion that the cluster has reached by now."""
+        """Return the resourceVersion that the cluster has reached by now."""
         async with self._request("GET", path, query={"limit": "1"}) as response:
             return _decode_page(await response.read()).metadata.resource_version
 

@@ -1,4 +1,4 @@
-"""Time, as the controllers know it. A test gives them its own `Clock`, and an event loop whose time is virtual."""
+"""Gives the controllers the time and alarms. A test substitutes its own `Clock`, and an event loop in virtual time."""
 
 import asyncio
 import time
@@ -44,5 +44,5 @@ class Clock:
 
 
 async def _ring(ring: Callable[[], object]) -> None:
-    """This is a coroutine because APScheduler would run a plain function on another thread."""
+    """Calls `ring` on the event loop. APScheduler would run a plain function on another thread."""
     ring()

@@ -1,4 +1,4 @@
-"""Leader election on a Lease. The `kubernetes` library's goes on leading while it can't renew."""
+"""Elects a leader with a Lease. The `kubernetes` library's election keeps leading when it can't renew, so won't do."""
 
 import asyncio
 import logging
@@ -23,13 +23,16 @@ def _now() -> str:
 
 
 def _clock() -> float:
-    """Unlike the monotonic clock, Linux's boot clock runs on while the machine is suspended."""
+    """Returns Linux's boot clock if there is one. Unlike the monotonic clock, it runs on during a suspend."""
     boot_clock = getattr(time, "CLOCK_BOOTTIME", None)
     return time.monotonic() if boot_clock is None else time.clock_gettime(boot_clock)
 
 
 class Leadership:
-    """No two machines' clocks are compared: a Lease has run out when we have seen it unchanged for its duration."""
+    """Takes and renews the Lease, and calls `on_change` when this process starts or stops leading.
+
+    No two machines' clocks are compared: a Lease has run out when we have seen it unchanged for its duration.
+    """
 
     def __init__(self, client: Client, key: ObjectKey, identity: str, seconds: int) -> None:
         self.on_change: list[Callable[[], object]] = []
@@ -45,16 +48,16 @@ class Leadership:
         self._last_complaint = ""
 
     def seconds_left(self) -> float:
-        """For writing. Worked out anew each time, so it is right even straight after a pause of the process."""
+        """Returns how much longer we may write. It reads the clock, so it is right even after a process pause."""
         return max(0.0, self._write_until - _clock())
 
     @property
     def term(self) -> int:
-        """0 on a standby. Otherwise a number that changes whenever another process may have led in between."""
+        """A number that changes whenever another process may have led in between, or 0 on a standby."""
         return self._terms if self.seconds_left() else 0
 
     async def run(self, ready: Callable[[], bool]) -> None:
-        """Stands for election only while `ready`, so that a process with warm caches wins."""
+        """Takes and renews the Lease until cancelled. It takes it only while `ready`, so that warm caches win."""
         while True:
             wait = POLL_SECONDS
             try:
@@ -74,7 +77,7 @@ class Leadership:
             await asyncio.sleep(wait)
 
     async def release(self) -> None:
-        """Call it once nothing is being written any more."""
+        """Gives up the Lease, so that a standby need not wait. Call it once nothing is being written any more."""
         self._write_until = 0.0
         if not self._terms:
             return
@@ -86,9 +89,9 @@ class Leadership:
                     log.info("Released the Lease %s", self._key)
 
     async def _hold(self, ready: Callable[[], bool]) -> bool:
-        """Take the Lease or renew it, if we may."""
+        """Takes the Lease or renews it, if we may. Returns whether we hold it."""
         lease = await get_if_there(self._client, LEASES.path(*self._key))
-        # One that was deleted still binds until it would have run out: its holder doesn't know yet.
+        # A deleted Lease is honoured until it would have run out, since its holder may still be writing.
         if lease and (self._seen is None or _version(lease) != _version(self._seen)):
             self._seen, self._seen_since = lease, _clock()
         spec = self._seen.get("spec", {}) if self._seen else {}

@@ -1,4 +1,4 @@
-"""A work queue of keys. Work follows current state, so any number of requests for one key are one.
+"""Provides a work queue of keys. Work reads the current state, so repeated requests for one key are merged.
 
 Namespaces take turns, and each may occupy only some of the workers. Background work starts only when nothing else
 waits, one key for each turn of the event loop, and leaves half of the workers free.
@@ -90,7 +90,7 @@ class WorkQueue(Generic[K]):
         return key in self._failures
 
     def is_urgent(self, key: K) -> bool:
-        """Whether the work on this key that is under way was asked for as more than background work."""
+        """Whether the work under way on this key was added as urgent, and not as background work."""
         return self._busy.get(key) is self._urgent
 
     def log_failure(self, key: K, error: Exception, delay: float) -> None:
@@ -112,7 +112,7 @@ class WorkQueue(Generic[K]):
             self._dispatch()
 
     def add_within(self, key: K, seconds: float) -> None:
-        """Adds the key no later than that. Any work on it that starts sooner does instead."""
+        """Adds the key after at most `seconds`. Any work on it that starts sooner cancels the timer."""
         if key in self._wanted:
             return
         loop, timer = asyncio.get_running_loop(), self._timers.get(key)

@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary
 
 
 class Slots:
-    """A namespace queues for the shared slots with no more than its own share, so namespaces take turns."""
+    """Allows `total` requests at once, and `per_namespace` for one namespace, so that namespaces take turns."""
 
     def __init__(self, *, per_namespace: int, total: int) -> None:
         self._per_namespace = per_namespace

@@ -1,1 +1,1 @@
-"""Status, Events and metrics."""
+"""Reports what the controllers do, in status, Events, metrics and debug lines."""

@@ -28,6 +28,6 @@ def with_transition_times(new: Status, old: Status, now: str) -> Status:
 
 
 def changed_conditions(new: Status, old: Status) -> list[Status]:
-    """Returns the conditions with another status or reason. A new message alone is no news."""
+    """Returns the conditions whose status or reason has changed. A new message alone does not count."""
     before = {kind: (each["status"], each["reason"]) for kind, each in _by_type(old).items()}
     return [each for each in new["conditions"] if before.get(each["type"]) != (each["status"], each["reason"])]

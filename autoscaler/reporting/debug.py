@@ -1,4 +1,4 @@
-"""Debug lines. Each names its autoscaler or set, so that a search for the name follows it from event to write."""
+"""Logs debug lines. Each names its autoscaler or set, so that a search for the name follows it from event to write."""
 
 import logging
 
@@ -8,7 +8,7 @@ log = logging.getLogger(__name__)
 
 
 def debugging() -> bool:
-    """Whether debug lines are shown. Ask first where the arguments of a line cost something."""
+    """Whether debug lines are shown. Check it first where a line's arguments are costly to build."""
     return log.isEnabledFor(logging.DEBUG)
 
 

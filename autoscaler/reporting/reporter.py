@@ -127,6 +127,7 @@ class Reporter:
 
 
 def _spend_allowance(subject: _Subject, reason: str) -> bool:
+    """Takes a token from this reason's rate limit. Returns whether there was one."""
     now = monotonic()
     left, since = subject.allowances.get(reason, (_EVENT_BURST, now))
     left = min(_EVENT_BURST, left + (now - since) / _EVENT_REFILL_SECONDS)

@@ -1,4 +1,4 @@
-"""Every series that is read at a scrape, with its labels and its meaning. The reference is generated from this."""
+"""Lists every series that is read at a scrape, with its labels and meaning. The reference is generated from this."""
 
 from collections.abc import Iterable
 from typing import NamedTuple

@@ -1,1 +1,1 @@
-"""The controller's HTTP endpoints."""
+"""Serves the controller's HTTP endpoints."""

@@ -23,7 +23,7 @@ class Adviser:
         self._confirmer = confirmer
 
     async def advise(self, request: ScaleRequest) -> int:
-        """Returns the Fleet's size. Raises NoAnswer, so that Agones goes on to the next entry of its Chain."""
+        """Returns the size that the Fleet should have, or raises NoAnswer so that Agones tries its next Chain entry."""
         cluster = self._cluster
         target_id = TargetId.fleet(request.namespace, request.name)
         if not (cluster.fresh_for(target_id) if cluster.autoscalers_of(target_id) else cluster.fresh):
@@ -36,7 +36,7 @@ class Adviser:
         if why := cluster.unavailable(target_id):
             raise NoAnswer(why)
         decision = self._recommender.preview(record, cluster.snapshot(target.target))
-        # Our copy of the Fleet may be the stale one, so the caller's count tells too whether this would shrink it.
+        # Our copy of the Fleet may be the stale one, so a size below the caller's count is a scale-down too.
         if decision.desired < max(decision.current, request.status.replicas):
             try:
                 decision = await self._confirmed(record, target, decision)

@@ -34,7 +34,7 @@ class _Scrape(Collector):
 
 
 class Timings:
-    """The histograms, which the controllers fill in as they work."""
+    """Holds the histograms, which the controllers fill in as they work."""
 
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
@@ -62,10 +62,10 @@ class Exporter:
         self._shard = shard
 
     async def page(self) -> bytes:
-        """Returns the page. Formatting a few hundred fleets takes a tenth of a second, so a thread does it."""
+        """Returns the /metrics page. Formatting a few hundred fleets takes a tenth of a second, so a thread does it."""
         leading = bool(self._autoscalers.ownership.term)
         samples: list[Sample] = [("fleetscale_leader", (self._shard,), leading), *self._health()]
-        if leading:  # Or a sum over the replicas would count each fleet twice.
+        if leading:  # If standbys reported objects too, a sum over processes would count each fleet twice.
             samples += self._objects()
         return await asyncio.to_thread(generate_latest, _Scrape(samples, self._registry))
 

@@ -1,4 +1,4 @@
-"""The liveness, readiness and metrics endpoints."""
+"""Serves the liveness, readiness and metrics endpoints."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager

@@ -1,4 +1,4 @@
-"""The samples that describe one autoscaler or one target."""
+"""Builds the metric samples that describe one autoscaler or one target."""
 
 from collections import Counter
 from collections.abc import Iterator

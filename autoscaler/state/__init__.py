@@ -1,1 +1,1 @@
-"""What the controllers know of the cluster: informers, expectations and live reads."""
+"""Holds what the controllers know of the cluster: informers, expectations and live reads."""

@@ -1,4 +1,4 @@
-"""The cluster as the controllers see it: the watch caches, and the indexes over them."""
+"""Holds the cluster as the controllers see it: the watch caches, and the indexes over them."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -190,7 +190,7 @@ class ClusterState:
         return self._servers[servers_of(target)].has_reached(version)
 
     def acting_on(self, target: TargetId) -> AutoscalerRecord | None:
-        """Returns our autoscaler that has the right of way on a target."""
+        """Returns our autoscaler that may write to a target, or None if there is none or it yields to Agones's."""
         first = min(self.claims_on(target), default=None)
         ours = (each for each in self._claimants.get(target, ()) if isinstance(each, AutoscalerRecord))
         return next((each for each in ours if first and each.claim == first), None)

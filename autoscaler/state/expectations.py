@@ -1,4 +1,4 @@
-"""Our own writes to servers, remembered until the cache shows them.
+"""Remembers our own writes to servers until the cache shows them.
 
 Without this, a pass that runs before the watch has caught up would create, or remove, the same servers again.
 """
@@ -20,7 +20,7 @@ class _Entry:
 
 
 class Expectations:
-    """Sits between the server cache and its readers. `on_change(old, new, ours)` reports what they should see."""
+    """Overlays our writes on the server cache. `on_change(old, new, ours)` reports what readers should see."""
 
     def __init__(
         self, cached: Mapping[ObjectKey, Server], on_change: Callable[[Server | None, Server | None, bool], object]
@@ -39,13 +39,13 @@ class Expectations:
             self._on_change(entry.record, new, False)
 
     def expect(self, placeholder: Server) -> None:
-        """Count a server from before it is asked for. Until `learn` is told the outcome, it is in doubt."""
+        """Counts a server whose creation is about to be sent. It is due for a check until `learn` has the outcome."""
         key = _key(placeholder)
         assert key is not None
         self._put(key, placeholder, placeholder, check_at=0)
 
     def mark_unknown(self, server: Server) -> None:
-        """A write to it got no answer, so it may or may not have happened."""
+        """Makes a server due for a check, after a write to it got no answer or found it changed."""
         key = _key(server)
         assert key is not None
         if key in self._entries:
@@ -54,7 +54,7 @@ class Expectations:
             self._put(key, server, self._cached[key], check_at=0)
 
     def learn(self, server: Server, record: Server | None, check_at: float) -> None:
-        """The API server says that `server` now is `record`, or is gone."""
+        """Records the API server's answer that `server` is now `record`, or gone if that is None."""
         key = _key(server)
         assert key is not None
         cached, entry = self._cached.get(key), self._entries.get(key)
@@ -69,7 +69,7 @@ class Expectations:
         return key in self._cached or key in self._entries
 
     def to_check(self, owner: TargetId, now: float) -> tuple[list[Server], float | None]:
-        """The servers to ask about now, and when the next will be due."""
+        """Returns the owner's servers that are due for a check by `now`, and the earliest time that any is due."""
         entries = [(key, entry) for key, entry in self._entries.items() if entry.owner == owner]
         due = [Server(key.name, "", owner) for key, entry in entries if entry.check_at <= now]
         return due, min((entry.check_at for _, entry in entries), default=None)

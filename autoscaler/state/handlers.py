@@ -1,4 +1,4 @@
-"""The functions that the cluster state calls when something changes. `autoscaler.manager` fills these lists in."""
+"""Lists the functions that the cluster state calls when something changes. `autoscaler.manager` registers them."""
 
 import logging
 from collections.abc import Callable, Iterable
@@ -15,7 +15,10 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Handlers:
-    """A handler only records what it sees and enqueues work. The indexes are up to date when it is called."""
+    """Holds the handlers of each kind of change.
+
+    A handler only records what it sees and enqueues work. The indexes are up to date when it is called.
+    """
 
     # One of the caches can be trusted again.
     fresh: list[Callable[[], object]] = field(default_factory=list)

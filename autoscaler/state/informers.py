@@ -25,7 +25,7 @@ class InformerManager:
         return list(self._users)
 
     def need(self, user: Hashable, caches: Sequence[WatchCache[Any]]) -> None:
-        """In place of what this user needed before."""
+        """Sets the caches that `user` needs, in place of those that it needed before."""
         before = self._needs.pop(user, ())
         if caches:
             self._needs[user] = caches

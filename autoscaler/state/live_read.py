@@ -47,6 +47,8 @@ class ServerList:
 
 @dataclass(frozen=True)
 class LiveState:
+    """Holds a target and its servers as they were read from the API server."""
+
     body: Json
     record: TargetRecord
     snapshot: Snapshot
@@ -95,7 +97,7 @@ class LiveReader:
     ) -> LiveState | None:
         """Reads a target, and its servers unless they are given. Returns None if it is gone, or can't be read.
 
-        Owners are read before what they own, so the servers show everything that a controller has reported as done.
+        Servers that it lists itself are read after their owners, so they show all that a controller reports as done.
         `to_grow` is for a numbered set that players are waiting on: where its child set tells which ordinals are
         taken, only fenced servers are read.
         """
@@ -127,7 +129,7 @@ class LiveReader:
         return await self._node_totals.read(kind, "", fetch)
 
     async def protected_keys(self, target: TargetId) -> set[Key]:
-        """Returns the counters and lists that spare this target's servers, by the autoscaler with the right of way."""
+        """Returns the counters and lists that spare this target's servers, from a live read of its autoscalers."""
         path = AUTOSCALERS.path(target.namespace)
         bodies = await self._autoscaler_lists.read(path, "", lambda _: self._client.items(path))
         # Only those that name it are parsed, since a namespace may have thousands.
@@ -138,7 +140,7 @@ class LiveReader:
         return set(min(claims, key=lambda pair: pair[0])[1].protected) if claims else set()
 
     async def _child_sets(self, target: Target, passed_over: Collection[int]) -> list[ChildSet]:
-        """Returns none if the API server refuses with a status in `passed_over`."""
+        """Reads a target's child sets. Returns none if the API server refuses with a status in `passed_over`."""
         kind, (_, _, namespace, name) = platform_of(target.id).child_sets, target.id
         if kind is None:
             return []

@@ -11,7 +11,7 @@ Signs = frozenset[InUse]
 
 
 class ManagedServerFilter:
-    """Only those of a target that has an autoscaler count. Any other pod would make its node look busy."""
+    """Passes on only the servers of targets that have an autoscaler. Any other pod would make its node look busy."""
 
     def __init__(self, on_change: Callable[[Server | None, Server | None], object]) -> None:
         self._on_change = on_change
@@ -30,11 +30,12 @@ class ManagedServerFilter:
             self._on_change(before, after)
 
     def as_managed(self, server: Server | None) -> Server | None:
+        """Returns the server with its target's `inUse` signs applied, or None if the target has no autoscaler."""
         signs = self._signs.get(server.owner) if server and server.owner else None
         return None if server is None or signs is None else with_use(server, signs)
 
     def configure(self, target: TargetId, signs: Signs | None) -> None:
-        """`signs` are those of use that its autoscalers name, or None if it has no autoscaler."""
+        """Sets a target's `inUse` signs and reports its servers anew. None means that it has no autoscaler."""
         if signs == self._signs.get(target):
             return
         servers = list(self._servers.get(target, {}).values())

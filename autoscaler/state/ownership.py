@@ -1,4 +1,4 @@
-"""Which objects this process acts on just now: those of its shard, while it leads."""
+"""Tracks which objects this process acts on: those of its shard, while it leads."""
 
 from autoscaler.kube.lease import Leadership
 from autoscaler.kube.resources import ObjectKey, Resource
@@ -16,10 +16,11 @@ class Ownership:
 
     @property
     def term(self) -> int:
-        """The number of this spell as the leader, or 0 on a standby."""
+        """The number of the current leadership term, or 0 on a standby."""
         return self._leadership.term if self._leadership else 1
 
     def covers(self, key: ObjectKey) -> bool:
+        """Whether the object is in this process's shard, even on a standby."""
         return self._cluster.in_shard(self._resource, key)
 
     def acts_on(self, key: ObjectKey) -> bool:

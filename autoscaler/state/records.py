@@ -140,7 +140,7 @@ def decode_node(raw: msgspec.Raw) -> Decoded[tuple[str, frozenset[str]]]:
 
 @dataclass(frozen=True)
 class Claimant:
-    """An autoscaler, as far as a conflict between autoscalers is concerned."""
+    """Holds the part of an autoscaler, ours or Agones's, that decides a conflict between autoscalers."""
 
     target: TargetId | None
     claim: Claim | None

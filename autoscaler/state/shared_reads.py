@@ -15,7 +15,7 @@ _GATHER_SECONDS, _BUSY_SECONDS = 0.05, 0.5
 
 
 class SharedReads(Generic[T]):
-    """A caller only ever joins a request that has not been sent, so what it gets is as fresh as a read of its own."""
+    """Merges reads. A caller joins only a request that is not sent yet, so the answer is as fresh as its own read."""
 
     def __init__(self) -> None:
         self._unsent: dict[Hashable, tuple[set[str], asyncio.Task[T]]] = {}

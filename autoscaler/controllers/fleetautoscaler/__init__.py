@@ -1,1 +1,1 @@
-"""The FleetAutoscaler controller, which sets each target's replica count."""
+"""Implements the FleetAutoscaler controller, which sets each target's replica count."""

@@ -17,7 +17,7 @@ from webhooks.callouts import Caller
 
 
 class Callouts:
-    """An autoscaler has one round of callouts under way at most. Until that ends, the last replies stand."""
+    """Runs at most one round of callouts for each autoscaler. Until a round ends, the last replies stand."""
 
     def __init__(
         self,
@@ -34,11 +34,11 @@ class Callouts:
         self._caller_for = caller_for
         self._on_callout = on_callout
         self._callers: dict[ObjectKey, Caller] = {}
-        # Each with whether it asks about a live read.
+        # Each autoscaler's latest round, and whether that asks about a live read.
         self._rounds: dict[ObjectKey, tuple[asyncio.Task[None], bool]] = {}
 
     def ask(self, record: AutoscalerRecord, target: TargetRecord, live: Snapshot | None = None) -> asyncio.Task[None]:
-        """Returns the round under way, or starts one. One about a `live` read replaces one about the cache."""
+        """Returns the round under way, or starts one. A round about a `live` read replaces one about the cache."""
         task, is_live = self._rounds.get(record.key, (None, False))
         if task is None or task.done() or (live and not is_live):
             self._cancel(record.key)
@@ -47,7 +47,7 @@ class Callouts:
         return task
 
     def autoscaler_changed(self, old: AutoscalerRecord | None, new: AutoscalerRecord | None) -> None:
-        """Drops a round that is on its way, since it answers a spec that no longer stands."""
+        """Cancels the round under way if the autoscaler is gone or its spec has changed."""
         if old and (new is None or new.uid != old.uid):
             self.forget(old.key)
         elif old and new and new.generation != old.generation:
@@ -85,4 +85,4 @@ class Callouts:
         )
         debug(key, "its callouts replied %s", list(replies.values()))
         scaler.observe(events.Replied(self._clock.now(), replies, question))
-        self._cluster.enqueue_target({judged.id})  # Its set too, which creates only what the answer allows.
+        self._cluster.enqueue_target({judged.id})  # A set needs a pass too, as the answer limits what it creates.

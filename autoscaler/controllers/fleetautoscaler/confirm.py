@@ -28,14 +28,14 @@ class Confirmer:
         self._clock = clock
 
     async def list_servers(self, judged: TargetRecord) -> ServerList | None:
-        """Makes the part of the read that can be shared with other targets. Pass the result to `confirm`."""
+        """Lists the target's servers in a request shared with others, if it can. Pass the result to `confirm`."""
         assert judged.target is not None
         return await self._reader.shared_servers(judged.target)
 
     async def confirm(
         self, record: AutoscalerRecord, judged: TargetRecord, cached: Decision, servers: ServerList | None
     ) -> tuple[LiveState, Decision | None]:
-        """Returns the largest of the answers from before, during and after the read. Raises Outdated.
+        """Returns a live read, and the largest of the decisions from before, during and after it. Raises Outdated.
 
         There is no decision if the callouts have to be asked again first, about the servers that were read.
         """
@@ -75,6 +75,7 @@ class Confirmer:
         return live
 
     async def _catches_up(self, live: LiveState) -> bool:
+        """Waits briefly for the cache to reach the live read. Returns whether it did."""
         deadline = monotonic() + _CATCH_UP_SECONDS
         while not self._cluster.has_reached(live.snapshot.target, live.newest):
             if monotonic() > deadline:

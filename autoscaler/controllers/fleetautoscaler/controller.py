@@ -1,4 +1,4 @@
-"""The FleetAutoscaler controller: it steps each Scaler, grows the target at once, and shrinks it on a tick.
+"""Reconciles FleetAutoscalers: it steps each Scaler, grows the target at once, and shrinks it on a tick.
 
 A watch event puts the autoscaler's key in the queue. If the Scaler needs no step and can rule growth out from the
 running totals, that is all. Otherwise `_step` decides, and either writes the growth or passes the tick to `ScaleDowns`.
@@ -31,7 +31,10 @@ from policies.state.changes import Change
 
 @dataclass(eq=False)
 class AutoscalerController:
-    """A standby decides too, and writes nothing, so that it takes over with full windows and all that was learned."""
+    """Turns watch events and ticks into decisions, and acts on them while this process leads.
+
+    A standby decides too, but writes nothing, so that it takes over with full windows and all that was learned.
+    """
 
     cluster: ClusterState
     ownership: Ownership
@@ -42,14 +45,14 @@ class AutoscalerController:
     hand_offs: HandOffs
     scale_downs: ScaleDowns
     reports: AutoscalerReports
-    # Told the seconds from a server's event to the API server's accepting the growth.
+    # Called with the seconds from a server's event to the API server's accepting the growth.
     on_reaction: Callable[[float], object]
     # Whether this process answers webhooks, for which even a standby has to make callouts.
     advises: bool
 
     def __post_init__(self) -> None:
         self.queue = WorkQueue(self._reconcile)
-        # When each one's servers first changed since it last looked, and the tick that its alarm is set for.
+        # By autoscaler: when its servers first changed since its last pass, and the tick that its alarm is set for.
         self._changed_at: dict[ObjectKey, float] = {}
         self._alarms: dict[ObjectKey, float] = {}
 
@@ -124,7 +127,7 @@ class AutoscalerController:
         return _seconds_to_wake(scaler, self.clock.now())
 
     def _sync_ownership(self, record: AutoscalerRecord) -> bool:
-        """Takes an autoscaler over or lets it go, as needed. Returns whether this process decides for it."""
+        """Acquires or releases an autoscaler, as needed. Returns whether this process decides for it."""
         key = record.key
         if self.ownership.acts_on(key):
             if self.ownership.acquire(key):
@@ -154,6 +157,7 @@ class AutoscalerController:
         )
 
     async def _step(self, record: AutoscalerRecord, scaler: Scaler, changed_at: float | None) -> None:
+        """Decides once, and then grows the target, starts a scale-down, or only reports."""
         key, subject = record.key, self.recommender.subject(record)
         decision, tick, callouts_due = scaler.step(subject.snapshot, self.clock.now())
         outcome, target = self.recommender.outcome(record, subject, decision), subject.target

@@ -22,7 +22,7 @@ from policies.state.conflicts import conflict_for
 
 
 class Subject(NamedTuple):
-    """An autoscaler's target as the caches show it, or else why there is none, as a condition's reason and message."""
+    """Holds an autoscaler's cached target, or else why there is none, as a condition's reason and message."""
 
     target: TargetRecord | None = None
     snapshot: Snapshot | None = None
@@ -30,7 +30,7 @@ class Subject(NamedTuple):
 
 
 def spread_of(key: ObjectKey) -> float:
-    """Returns a number from 0 to 1 that is the same in every process."""
+    """Returns a number from 0 to 1 that staggers an autoscaler's ticks. It is the same in every process."""
     return crc32(str(key).encode()) / 2**32
 
 
@@ -61,7 +61,7 @@ class Recommender:
             self.forget(old.key)
 
     def server_changed(self, old: Server, new: Server | None, late: bool) -> None:
-        """Feeds Adaptive policies. A change that comes late is left out, since a backlog would look like a surge."""
+        """Reports demand to Adaptive policies. A late change is left out, since a backlog would look like a surge."""
         assert old.owner is not None
         for key in self._cluster.autoscalers_of(old.owner):
             if debugging():

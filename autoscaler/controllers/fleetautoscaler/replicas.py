@@ -95,7 +95,7 @@ class Replicas:
                 self._other_writers[new.id] = monotonic(), message
 
     def _lowered_for_a_kill(self, record: TargetRecord, before: int) -> bool:
-        """Whether OpenKruiseGame's own controller lowered replicas for a server marked Kill. That is no rival."""
+        """Whether OpenKruiseGame's controller lowered replicas for a server marked Kill, which is no conflict."""
         target, steered = record.target, self._cluster.server_index.members(record.id).steered.values()
         if not (isinstance(target, Workload) and target.numbered):
             return False

@@ -25,7 +25,7 @@ class AutoscalerReports:
     def __init__(self, reporter: Reporter, recommender: Recommender, clock: Clock) -> None:
         self.reporter = reporter
         self._clock = clock
-        # Each one's last internal error, and until when it is shown.
+        # Each autoscaler's last internal error, and until when it is shown.
         self._internal_errors: dict[ObjectKey, tuple[str, float]] = {}
         # Ticks and resizes, by their result.
         self.decisions: dict[ObjectKey, Counter[str]] = {}
@@ -44,7 +44,11 @@ class AutoscalerReports:
         self._internal_errors[key] = repr(error), self._clock.now() + _ERROR_SHOWN_SECONDS
 
     def report(self, record: AutoscalerRecord, outcome: Outcome, *, always: bool, scaled: bool = False) -> None:
-        """Updates the status. Unless `always`, only a new condition does, or each player would cost a write."""
+        """Updates an autoscaler's status, and sends Events for a resize and for new problems.
+
+        Unless `always` is set, it does so only if a condition or the applied policy has changed. Otherwise each player
+        would cost a write.
+        """
         key, decision, now = record.key, outcome.decision, to_timestamp(self._clock.now())
         error, until = self._internal_errors.get(key, (None, 0.0))
         if error and self._clock.now() < until:

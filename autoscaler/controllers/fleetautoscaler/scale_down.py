@@ -54,7 +54,7 @@ class ScaleDowns:
         self._hand_offs = hand_offs
         self._reports = reports
         self._pending: dict[ObjectKey, _Pending] = {}
-        # Many wait for one shared list. Few then make requests at once, which leaves the API server free for growth.
+        # Many workers can wait for one shared list. The slots then limit their requests, to leave room for growth.
         self.queue = WorkQueue(self._reconcile, workers=256, total_workers=1024)
         self._slots = Slots(per_namespace=2, total=8)
 
@@ -62,7 +62,7 @@ class ScaleDowns:
         return key in self._pending
 
     def start(self, record: AutoscalerRecord) -> None:
-        """Starts the scale-down of a tick. One that is under way looks at once whether it is still wanted."""
+        """Starts a scale-down. If one is under way, it checks at once whether that is still wanted."""
         self._pending.setdefault(record.key, _Pending(record))
         self.queue.add(record.key, background=True)
 
@@ -97,7 +97,7 @@ class ScaleDowns:
         return None
 
     async def _step(self, record: AutoscalerRecord, target: TargetRecord, cached: Decision) -> Decision | float:
-        """Returns what was carried out, or the seconds until the next step."""
+        """Confirms the decision on a live read and acts on it. Returns what was done, or the seconds to wait."""
         servers = await self._confirmer.list_servers(target)
         async with self._slots.take(record.key.namespace), self._hand_offs.lock(target.id):
             live, decision = await self._confirmer.confirm(record, target, cached, servers)
@@ -113,7 +113,7 @@ class ScaleDowns:
         return decision or self._hand_offs.settling(target.id)
 
     def _call_off(self, record: AutoscalerRecord, target: TargetRecord | None) -> None:
-        """Gives the tick back, so that the autoscaler's own pass reports whatever has changed."""
+        """Cancels the scale-down and asks for a new tick, which reports whatever has changed."""
         debug(record.key, "its scale-down is called off")
         self.cancel(record.key)
         if target:

@@ -1,4 +1,4 @@
-"""A FleetAutoscaler's status, from the outcome of one pass."""
+"""Builds a FleetAutoscaler's status from the outcome of one pass."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -67,7 +67,7 @@ def _able_to_scale(record: AutoscalerRecord, outcome: Outcome) -> Condition:
 
 
 def _degraded(outcome: Outcome) -> Condition:
-    """An autoscaler is degraded while it works without part of its policy, or has missed an event by our fault."""
+    """Returns Degraded, which is true while part of the policy fails, or after an event could not be handled."""
     decision = outcome.decision
     if outcome.internal_error:
         return condition("Degraded", True, "InternalError", f"An event was not handled: {outcome.internal_error}")

@@ -1,1 +1,1 @@
-"""The GameServerSet controller, which creates and removes a set's servers."""
+"""Implements the GameServerSet controller, which creates and removes a set's servers."""

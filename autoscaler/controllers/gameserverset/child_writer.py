@@ -101,6 +101,7 @@ class ChildWriter:
             raise
 
     async def check(self, server: Server) -> None:
+        """Reads a server from the API server, to learn the outcome of a write that the cache has not shown."""
         async with self._slots.take(_namespace(server)):
             self._learn(server, await get_if_there(self._client, self._path(server)))
 

@@ -1,4 +1,4 @@
-"""The GameServerSet controller: it carries out `plan_set`."""
+"""Reconciles GameServerSets: it plans each pass with `plan_set`, and makes the writes that the plan calls for."""
 
 import asyncio
 from collections import defaultdict
@@ -42,14 +42,14 @@ _ALARMING = (
     "Stalled",
     "PlatformUnavailable",
 )
-# Writes of status, across all sets, for counts alone.
+# How many status writes a second, across all sets, may be caused by player counts alone.
 _TOTALS_PER_SECOND = 20
 _STALE_SECONDS = 2.0
 
 
 @dataclass
 class _Memory:
-    """What we hold about one set between passes. Only `release` matters after a restart, and it is in status."""
+    """Holds a set's state between passes. Only `release` has to survive a restart, and it is stored in status."""
 
     release: Release | None = None
     stored_revision: str = ""
@@ -97,7 +97,7 @@ class SetController:
             self.queue.add(key)
 
     def servers_changed(self, target: TargetId, change: Change) -> None:
-        """Players who come and go change only the totals in status, which can wait, unless they call for servers."""
+        """Enqueues the set. A change to player counts that calls for no server affects only status, so it waits."""
         if not self._memories or platform_of(target) is not OUR_SET:
             return
         key = ObjectKey(target.namespace, target.name)
@@ -137,7 +137,7 @@ class SetController:
         self.reporter.forget(key)
 
     def _sync_ownership(self, key: ObjectKey) -> bool:
-        """Takes a set over or lets it go, as needed. Returns whether this process acts on it."""
+        """Acquires or releases a set, as needed. Returns whether this process acts on it."""
         record = self._cluster.target(TargetId.our_set(*key))
         if record is None or not self._ownership.acts_on(key):
             self._release(key)
@@ -214,7 +214,7 @@ class SetController:
         return snapshot, plan_set(snapshot, self._clock(), protected=protected, autoscaled_to=autoscaled_to)
 
     async def _plan_live(self, judged: SetTarget, memory: _Memory) -> tuple[TargetRecord, SetSnapshot, SetPlan]:
-        """Plans again from a live read. A removal is conditional on its own server, which confirms no other."""
+        """Plans again from a live read. A conditional removal guards its own server, but not the count of the rest."""
         servers, protected = await asyncio.gather(
             self._reader.shared_servers(judged), self._reader.protected_keys(judged.id)
         )
@@ -280,6 +280,7 @@ class SetController:
     async def _report_after(
         self, key: ObjectKey, action: str, victim: Victim, write: Coroutine[Any, Any, None]
     ) -> None:
+        """Waits for a write, and sends an Event if it succeeds."""
         await write
         self.reporter.event(key, action, f"{action} {victim.server.name}, {victim.reason}.", limited=False)
 

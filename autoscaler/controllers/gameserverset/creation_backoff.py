@@ -7,7 +7,7 @@ MOST_DELAY_SECONDS = 60
 
 @dataclass
 class CreationBackoff:
-    """Counts rounds, not servers: 64 that fail together are one failure. The first is retried at once."""
+    """Delays creation for longer after each failed round, except the first. Servers that fail together count once."""
 
     rounds: int = 0
     not_before: float = 0.0

@@ -1,4 +1,4 @@
-"""What an operator can ask of a release. Each request is a change to the set, which the controller then follows."""
+"""Approves or undoes a release for an operator. Each request is a change to the set, which the controller follows."""
 
 from dataclasses import dataclass
 
@@ -26,7 +26,7 @@ class ReleaseState:
 
     @property
     def seen(self) -> bool:
-        """Whether the controller has seen today's template, so that the status is about it."""
+        """Whether the controller has seen the current template, so that the status is about it."""
         return self.target.release.revision == self.target.revision
 
 
@@ -54,7 +54,10 @@ async def approve(client: Client, key: ObjectKey) -> str:
 
 
 async def undo(client: Client, key: ObjectKey, *, to: str | None, in_batches: bool) -> str:
-    """Without `to`: back to where an unfinished release came from, or else to the good revision before this one."""
+    """Sets the template back to the revision `to`, and returns a message that says so. Raises Refused.
+
+    Without `to`, it goes back to where an unfinished release came from, or else to the good revision before this one.
+    """
     state = await read_release(client, key)
     _require_seen(state)
     release = state.target.release

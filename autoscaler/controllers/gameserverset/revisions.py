@@ -1,4 +1,4 @@
-"""A set's templates, kept as ControllerRevisions so that a restart loses none."""
+"""Stores a set's templates as ControllerRevisions, so that a restart loses none."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -46,7 +46,7 @@ async def _stored_revisions(client: Client, namespace: str, set_name: str) -> li
 
 
 async def store_revision(client: Client, target: SetTarget, keep: set[str]) -> dict[str, Json]:
-    """Make today's template the newest revision, and drop old ones not in `keep`. Returns templates by hash."""
+    """Make the current template the newest revision, and drop old ones not in `keep`. Returns templates by hash."""
     revisions = await _stored_revisions(client, target.id.namespace, target.id.name)
     others = [each for each in revisions if each.hash != target.revision]
     existing = next((each for each in revisions if each.hash == target.revision), None)

@@ -1,4 +1,4 @@
-"""A GameServerSet's status."""
+"""Builds a GameServerSet's status."""
 
 from autoscaler.controllers.gameserverset.creation_backoff import CreationBackoff
 from autoscaler.reporting.conditions import Status, condition
@@ -28,7 +28,7 @@ def set_status(snapshot: SetSnapshot, generation: int, release: Release, failing
 
 
 def blocked_status(old: Status, generation: int, reason: str, message: str) -> Status:
-    """Keeps the rest, above all the state of the release."""
+    """Returns the old status with AbleToCreate false. The rest is kept, above all the state of the release."""
     others = [each for each in old.get("conditions", ()) if each["type"] != "AbleToCreate"]
     blocked = condition("AbleToCreate", False, reason, message).model_dump(exclude_none=True)
     return old | {"observedGeneration": generation, "conditions": [blocked, *others]}

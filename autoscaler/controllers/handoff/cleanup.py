@@ -46,11 +46,12 @@ class Cleanup:
         await asyncio.gather(self._targets.run(), self._sweeps.run())
 
     def sweep(self) -> None:
-        """Searches every platform directly, since the caches leave out a target whose autoscaler has been deleted."""
+        """Queues a live search of every platform for leftovers. The caches omit targets that have no autoscaler."""
         for platform in WORKLOAD_PLATFORMS:
             self._sweeps.add(platform)
 
     def soon(self, target: TargetId) -> None:
+        """Queues a target for cleanup, and resets its delay between passes."""
         self._fences.progress.setdefault(target, Progress()).since = monotonic()
         self._targets.add(target)
 
@@ -76,7 +77,7 @@ class Cleanup:
         return [server for server in labelled if server.standing.fenced and not server.dying]
 
     async def _reconcile(self, target: TargetId) -> float | None:
-        """Comes back, less and less often, until nothing of ours is left on the target."""
+        """Cleans up a target. Returns a growing delay until the next pass, or None once there is no more to do."""
         async with self._fences.lock(target):
             progress = self._fences.progress.setdefault(target, Progress())
             if progress.active_at is not None:
@@ -113,7 +114,7 @@ class Cleanup:
         return finished and undone and len(fenced) == len(strays) and not under_way
 
     async def _finish(self, live: LiveState) -> bool:
-        """Takes our traces off the target itself. Returns False if some have to wait."""
+        """Removes what hand-offs have written on the target itself. Returns False if some of it has to wait."""
         target, snapshot = live.record.id, live.snapshot
         assert is_workload(snapshot)
         hand_off, body = hand_off_of(target), live.body
@@ -129,7 +130,7 @@ class Cleanup:
 
 
 def _update_settling(generation: int, snapshot: WorkloadSnapshot, progress: Progress) -> bool:
-    """Whether no scale-down of ours can still remove a server. Takes this reading into `progress`."""
+    """Records a live read in `progress`. Returns whether no scale-down of ours can still remove a server."""
     if (
         progress.unconfirmed_commit
         and generation == progress.unconfirmed_commit[0]

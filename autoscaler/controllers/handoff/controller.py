@@ -42,6 +42,7 @@ class HandOffs:
         self._cleanup.sweep()
 
     def autoscaler_left(self, target: TargetId) -> None:
+        """Queues the cleanup of a target that has lost its autoscaler, if hand-offs leave anything on it."""
         hand_off = None if unsupported(target) else platform_of(target).hand_off
         if hand_off and hand_off.leaves_traces:
             self._cleanup.soon(target)
@@ -50,17 +51,18 @@ class HandOffs:
         return self._fences.lock(target)
 
     def settling(self, target: TargetId) -> float:
-        """Returns the seconds until it is worth looking whether the platform's own cache shows our fences."""
+        """Returns the seconds to wait before checking again whether the platform's controller has seen our fences."""
         return max(0.0, self._next_look.get(target, 0.0) - monotonic())
 
     def give_up(self, target: TargetId) -> None:
+        """Ends any hand-off in progress, and leaves its fences to the cleanup."""
         self._next_look.pop(target, None)
         if (progress := self._fences.progress.get(target)) and progress.active_at is not None:
             progress.active_at = progress.fenced_at = None
             self._cleanup.soon(target)
 
     async def grow(self, judged: TargetRecord, replicas: int) -> None:
-        """Raises replicas. On a numbered set that can remove a server, so there it rests on a live read."""
+        """Raises replicas. On a numbered set that can remove a server, so there it makes a live read first."""
         if not (isinstance(judged.target, Workload) and judged.target.numbered):
             return await self._replicas.write(judged, replicas)
         live = await self._reader.target(judged.id, to_grow=True)
@@ -77,7 +79,7 @@ class HandOffs:
         return await self._replicas.write(live.record, replicas, patch, live.body)
 
     async def shrink(self, live: LiveState, decision: Decision) -> Decision | None:
-        """Takes the next step. If that was the last, returns what was carried out. Raises Outdated.
+        """Takes a scale-down's next step. Returns what was done, or None if more steps follow. Raises Outdated.
 
         The commit rests on a live read that already shows its fences, so it misses no claim that came before them.
         """
@@ -105,6 +107,7 @@ class HandOffs:
         return part
 
     async def _fence(self, target: TargetId, progress: Progress, decision: Decision) -> None:
+        """Fences the victims, and probes one of them where the platform allows that."""
         hand_off, progress.fenced_at = hand_off_of(target), None
         # The last is the most likely to be Ready, and so to stay unchanged until we get to it.
         last = next((each for each in reversed(decision.victims) if each.standing.can_probe), None)
@@ -134,6 +137,7 @@ class HandOffs:
                 raise Outdated
 
     async def _commit(self, live: LiveState, progress: Progress, part: Decision) -> None:
+        """Lowers replicas, and records in `progress` what the cleanup needs even if the write gets no answer."""
         snapshot = live.snapshot
         assert is_workload(snapshot)
         found = holes(snapshot) if snapshot.target.numbered else None

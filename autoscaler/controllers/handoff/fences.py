@@ -25,14 +25,14 @@ def hand_off_of(target: TargetId) -> HandOff:
 
 @dataclass
 class Progress:
-    """How far a hand-off has come. It need not outlive the process, since the defaults assume the worst."""
+    """Records how far a hand-off has come. It need not outlive the process, since the defaults assume the worst."""
 
     # When the hand-off last took a step. None unless it is between its first fence and its commit.
     active_at: float | None = None
     # When its victims were fenced, and which of them was probed.
     fenced_at: float | None = None
     probed: str | None = None
-    # Probed servers that the controller has not mended yet.
+    # Probed servers whose cleared field the controller has not restored yet.
     unanswered: set[str] = field(default_factory=set)
     # Whether replicas may have been lowered since the controller was last seen at rest.
     lowered: bool = True
@@ -67,7 +67,7 @@ class Fences:
                 version = body["metadata"]["resourceVersion"]
 
     async def write_all(self, target: TargetId, servers: Sequence[Server], patch_for: Callable[[Server], Json]) -> int:
-        """Passes over a server that has changed since it was judged, and returns how many of those there were."""
+        """Patches the servers in parallel. Returns how many were skipped because they had changed since being read."""
         writes = (self.write(target, each, [Write(patch_for(each))]) for each in servers)
         errors = [error for error in await asyncio.gather(*writes, return_exceptions=True) if error]
         for error in errors:
