@@ -1,1 +1,1 @@
-"""The read-only questions: what-if, order and validate."""
+"""Implements the read-only commands: what-if, order, validate and migrate."""

@@ -1,4 +1,4 @@
-"""The order in which each Fleet's or set's servers would go."""
+"""Reports the order in which a scale-down would remove each target's servers."""
 
 import time
 from typing import Any

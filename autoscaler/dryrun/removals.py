@@ -1,4 +1,4 @@
-"""Describes victims, and what their going does to nodes."""
+"""Describes the servers that would be removed, and the nodes that this would free."""
 
 from collections.abc import Collection, Sequence
 

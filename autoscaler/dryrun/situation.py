@@ -20,7 +20,7 @@ from policies.wording import counted
 
 
 def situation(inventory: Inventory, autoscaler: FleetAutoscaler, overrides: Overrides) -> tuple[Snapshot, list[str]]:
-    """The snapshot, and what was assumed for it. Raises CannotAssume."""
+    """Returns a snapshot of the autoscaler's target, and notes on what was assumed for it. Raises CannotAssume."""
     if why := unsupported(autoscaler.target):
         raise CannotAssume(why)
     parsed, target = inventory.targets.get(autoscaler.target), inventory.target(autoscaler.target)
@@ -39,7 +39,7 @@ def situation(inventory: Inventory, autoscaler: FleetAutoscaler, overrides: Over
 
 
 def _status(parsed: Parsed[Any]) -> FleetStatus | None:
-    """Our set's status has a Fleet's fields."""
+    """Reads a target's status as a Fleet's, or returns None if it is not one. Our set's status has the same fields."""
     try:
         return FleetStatus.model_validate(parsed.document.body.get("status"))
     except ValidationError:
@@ -47,7 +47,7 @@ def _status(parsed: Parsed[Any]) -> FleetStatus | None:
 
 
 def filled_in(inventory: Inventory, target: Target) -> tuple[Snapshot, list[str]]:
-    """The target with its servers, which are assumed if the input has none of them."""
+    """Returns a snapshot of the target, with assumed servers if the input has none, and notes that say so."""
     snapshot, status = inventory.snapshot(target), _status(inventory.targets[target.id])
     if inventory.live:
         return snapshot, []

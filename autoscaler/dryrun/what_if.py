@@ -1,4 +1,4 @@
-"""What each autoscaler would do on its next tick, and why."""
+"""Reports what each autoscaler would do on its next tick, and why."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -49,7 +49,7 @@ def what_if(
 ) -> WhatIfReport:
     """Decides for every autoscaler and plans for every set, or only for those called `name`.
 
-    `changes` maps paths in the spec to new values. The rest is supposed of the target: `allocated` servers,
+    `changes` maps paths in the spec to new values. These are assumed of the target: `allocated` servers,
     `counts` in total on those servers, and `capacities` for each server. `at` is the time, by default now.
 
     `answers` stand in for callouts, by the id of their entry or "*" for all. Only with `call` are the others made,

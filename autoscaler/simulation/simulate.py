@@ -20,13 +20,16 @@ from policies.servers import Usage
 from policies.snapshot import Target
 
 _PLAIN_CAPACITY = 10
-# Told the share of the work that is done, from 0 to 1.
+# Called with the share of the work that is done, from 0 to 1.
 Progress = Callable[[float], object]
 
 
 @dataclass(frozen=True)
 class Scenario:
-    """A trace's values are servers in use, unless `peak_servers` or `players_per_server` scales them."""
+    """Holds the options that `simulate` and `tune` share.
+
+    A trace's values are read as servers in use, unless `peak_servers` or `players_per_server` scales them.
+    """
 
     last_seconds: float | None = None
     peak_servers: int | None = None
@@ -44,6 +47,7 @@ class Scenario:
 
 
 def in_servers(trace: Trace, scenario: Scenario) -> Trace:
+    """Returns the part of the trace that the scenario asks for, scaled to servers in use."""
     if scenario.peak_servers and scenario.players_per_server:
         raise InputError("--peak-servers and --players-per-server both scale the trace; give one")
     if scenario.last_seconds:
@@ -54,7 +58,10 @@ def in_servers(trace: Trace, scenario: Scenario) -> Trace:
 
 
 def target_for(inventory: Inventory, autoscaler: FleetAutoscaler, scenario: Scenario) -> tuple[Target, list[str]]:
-    """Its own, or a plain one. Raises PolicyError if the autoscaler can't be simulated."""
+    """Returns the autoscaler's target, or a plain one if the input has none, with notes on what was assumed.
+
+    Raises PolicyError if the autoscaler can't be simulated.
+    """
     target_id = autoscaler.target
     if why := unsupported(target_id):
         raise PolicyError(why)
@@ -76,7 +83,7 @@ def target_for(inventory: Inventory, autoscaler: FleetAutoscaler, scenario: Scen
 
 
 def workload_for(trace: Trace, pairs: list[tuple[FleetAutoscaler, Target]], scenario: Scenario) -> Workload:
-    """If any policy looks at a counter or list, requests are players who join it, for every autoscaler alike."""
+    """Draws the requests that all the autoscalers meet: players if any policy reads a counter or list, else matches."""
     rooms = {
         target.template[key].free
         for autoscaler, target in pairs
@@ -120,7 +127,7 @@ def simulate(
     *,
     progress: Progress = lambda _: None,
 ) -> SimulationReport:
-    """One run for each autoscaler, or for those called `name`. Raises InputError."""
+    """Replays the trace against each autoscaler, or only those called `name`. Raises InputError."""
     scenario = scenario or Scenario()
     chosen = inventory.select(inventory.autoscalers, name, "FleetAutoscaler")
     if not chosen:

@@ -120,6 +120,7 @@ def _meets(run: Run, target_success: str) -> bool:
 
 
 def _next_nine(target_success: str) -> str:
+    """Return the target that allows a tenth of the misses: 99.9% gives 99.99%."""
     return f"{(100 - (100 - Decimal(target_success[:-1])) / 10).normalize():f}%"
 
 

@@ -9,6 +9,6 @@ T = TypeVar("T")
 
 
 def run_blocking(work: Coroutine[Any, Any, T]) -> T:
-    """On a thread of its own, so that it also works where a loop is already running, as in a notebook."""
+    """Runs `work` on a thread of its own, so that it also works where a loop is already running, as in a notebook."""
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(asyncio.run, work).result()

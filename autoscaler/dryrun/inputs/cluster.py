@@ -25,7 +25,7 @@ __all__ = ["ClusterError", "read_cluster"]
 def read_cluster(
     kubeconfig: str | os.PathLike[str] | None, context: str | None, namespace: str | None
 ) -> tuple[Manifests, bool]:
-    """The objects, and whether the servers of every namespace are among them."""
+    """Returns the cluster's objects, and whether the servers of every namespace are among them."""
     return run_blocking(_read(Credentials(kubeconfig, context), namespace))
 
 
@@ -48,7 +48,7 @@ async def _read(credentials: Credentials, namespace: str | None) -> tuple[Manife
 
 
 async def _other_platforms(client: Client, ours: Manifests, namespace: str | None) -> list[Item]:
-    """Those that something of ours scales, and the game platforms that can be read even so."""
+    """Lists the other platforms' objects that our autoscalers and sets need, and any game platform that is readable."""
     autoscaled = {each.shape.target[:2] for each in ours.autoscalers if each.shape}
     items: list[Item] = []
     kinds = [CHILD_PODS] if any(each.shape and each.shape.spec.server_kind == "Pod" for each in ours.sets) else []
@@ -66,7 +66,7 @@ async def _other_platforms(client: Client, ours: Manifests, namespace: str | Non
 
 
 async def _child_sets(client: Client, platform: Platform, namespace: str | None) -> list[Item]:
-    """Carrier's are targets too, and are listed as such. A user who may not read the others gets an answer without."""
+    """Lists a platform's child sets, if the user may read them. Carrier's are targets too, and already listed."""
     kind = platform.child_sets
     if kind and all(kind.resource != each.resource for each in WORKLOAD_PLATFORMS):
         with suppress(ClusterError):
@@ -77,7 +77,7 @@ async def _child_sets(client: Client, platform: Platform, namespace: str | None)
 async def _list(
     client: Client, resource: Resource, namespace: str | None, kind: str = "", selector: str = ""
 ) -> list[Item]:
-    """`kind` is for the items of a built-in kind, which have no header."""
+    """Lists a resource's objects. `kind` fills in the header that the items of a built-in kind lack."""
     items: list[Item] = []
     try:
         await client.scan(

@@ -1,4 +1,4 @@
-"""The objects that a dry run looks at, from files, from Python values or from a cluster."""
+"""Collects the objects that a dry run looks at, from files, from Python values or from a cluster."""
 
 import os
 from collections import defaultdict
@@ -35,7 +35,10 @@ class InputError(Exception):
 
 
 class Inventory:
-    """Make one with `load_files`, `load_objects` or `load_cluster`. Of two copies of an object, the later counts."""
+    """Holds the objects of a dry run. Make one with `load_files`, `load_objects` or `load_cluster`.
+
+    Of two copies of an object, the later counts.
+    """
 
     def __init__(
         self,
@@ -74,7 +77,7 @@ class Inventory:
             for each in manifests.unreadable_servers
         }
         self.server_index = ServerIndex(servers.values())
-        # The pods of bystanders are counted apart, or they would make every node look busy.
+        # Pods of plain workloads with no autoscaler are indexed apart, or they would make every node look busy.
         self._bystanders = ServerIndex()
         signs = defaultdict(list)
         for shape in (each.shape for each in self.autoscalers):
@@ -101,7 +104,7 @@ class Inventory:
         return self._bystanders if is_bystander(target, self.autoscaled) else self.server_index
 
     def acting_on(self, target: TargetId) -> Parsed[FleetAutoscaler] | None:
-        """The autoscaler that has the right of way."""
+        """Returns the autoscaler that may write to a target, if there is one."""
         return self._acting.get(target)
 
     def protected_on(self, target: TargetId) -> list[Key]:
@@ -109,15 +112,19 @@ class Inventory:
         return protected_keys(acting.shape) if acting and acting.shape else []
 
     def scale_down_on(self, target: TargetId) -> ScaleDown:
-        """The settings of the autoscaler that acts, or else of one that advises."""
+        """Returns the `scaleDown` settings of the autoscaler that acts on a target, or else of one that advises."""
         shapes = (each.shape for each in (self.acting_on(target), *self.autoscalers) if each)
         return next((each.spec.scale_down for each in shapes if each and each.target == target), ScaleDown())
 
     def names_use(self, target: TargetId) -> bool:
+        """Whether any autoscaler of the target sets `inUse`."""
         return any(each.shape and each.shape.target == target and each.shape.spec.in_use for each in self.autoscalers)
 
     def select(self, objects: Iterable[Parsed[M]], name: str | None, what: str) -> list[Parsed[M]]:
-        """Those in our namespace, if we have one, that are called NAME or NAMESPACE/NAME."""
+        """Returns the objects called NAME or NAMESPACE/NAME, or all if `name` is None. Raises InputError on no match.
+
+        If the inventory has a namespace, only the objects in it count.
+        """
         visible = [each for each in objects if self.namespace in (None, each.namespace)]
         if name is None:
             return visible
@@ -129,7 +136,7 @@ class Inventory:
         return chosen
 
     def target(self, target_id: TargetId) -> Target | None:
-        """None if it is missing or not valid."""
+        """Returns a target, or None if it is missing or not valid."""
         parsed = self.targets.get(target_id)
         return platform_of(target_id).read(parsed.model) if parsed and parsed.model else None
 
@@ -148,7 +155,7 @@ class Inventory:
         return claim and conflict_for(claim, self._claims.get(autoscaler.target, ()))
 
     def namesakes(self, target: TargetId) -> str | None:
-        """For a target that is missing: where its name does occur, in words."""
+        """Returns a hint about a missing target: another kind or namespace that has its name, or a similar name."""
         alike = [other for other in self.targets if other.name == target.name]
         if other_kind := next((other for other in alike if other.namespace == target.namespace), None):
             return f"there is a {other_kind.kind} of that name, so name it with scaleTargetRef"
@@ -179,7 +186,7 @@ def _checked(manifests: Manifests, namespace: str | None) -> Inventory:
 
 
 def load_files(*paths: str | os.PathLike[str], namespace: str | None = None) -> Inventory:
-    """Read files, folders, or `-` for standard input. Raises InputError if they hold no readable object.
+    """Reads files, folders, or `-` for standard input. Raises InputError if they hold no readable object.
 
     `namespace` is given to objects that have none, and limits the answers to that namespace.
     """
@@ -187,7 +194,7 @@ def load_files(*paths: str | os.PathLike[str], namespace: str | None = None) -> 
 
 
 def load_objects(objects: Iterable[Mapping[str, Any]], *, namespace: str | None = None) -> Inventory:
-    """Like `load_files`, for manifests that are already dicts."""
+    """Loads manifests that are already dicts, as `load_files` does files."""
     return _checked(collect(_items(objects), namespace or "default"), namespace)
 
 
@@ -205,7 +212,7 @@ def load_cluster(
     context: str | None = None,
     namespace: str | None = None,
 ) -> Inventory:
-    """Read a live cluster, and write nothing. Blocks; raises InputError if the cluster can't be read."""
+    """Reads a live cluster, and writes nothing. It blocks, and raises InputError if the cluster can't be read."""
     # The Kubernetes client takes longer to import than a whole what-if on files takes to run.
     from autoscaler.dryrun.inputs.cluster import ClusterError, read_cluster
 

@@ -35,14 +35,14 @@ def _group(api_version: object) -> str:
 
 
 def _header(document: Document) -> tuple[str, str | None]:
-    """The group, and the kind that was meant. A misspelt one is then reported, rather than passed over."""
+    """Returns a document's group and the kind that was meant, so that a misspelt kind is reported and not skipped."""
     group, kind = _group(document.body.get("apiVersion")), str(document.body.get("kind"))
     kinds = [each.kind for each in _KINDS if _group(each.resource.api_version) == group]
     return group, kind if kind in kinds else closest(normalize("NFKC", kind), kinds)
 
 
 def is_bystander(target: TargetId, autoscaled: Collection[TargetId]) -> bool:
-    """A Deployment or CloneSet with no autoscaler may have nothing to do with games."""
+    """Whether a target is a Deployment or CloneSet with no autoscaler, which may have nothing to do with games."""
     return platform_of(target).servers is WORKLOAD_PODS and target not in autoscaled
 
 
