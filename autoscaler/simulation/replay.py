@@ -96,13 +96,13 @@ class Replay:
 
     def _play_until(self, edge: float) -> tuple[float, float, float, int]:
         fleet, scaler, departures, arrivals = self._fleet, self._scaler, self._departures, self._workload.arrivals
-        last_arrival, sees_events = len(arrivals), scaler.sees_events
+        last_arrival, sees_events, keeps_history = len(arrivals), scaler.sees_events, scaler.scaler.keeps_history
         ready_seconds = server_seconds = node_seconds = 0.0
-        missed, before = 0, self._now
+        missed, before, wake_at = 0, self._now, scaler.scaler.wake_at
         while True:
             arrival = arrivals[self._arrived] if self._arrived < last_arrival else inf
             departure, started = departures[0][0], fleet.next_ready_at
-            now = min(arrival, departure, started, edge, max(before, scaler.scaler.wake_at))
+            now = min(arrival, departure, started, edge, wake_at if wake_at > before else before)
             elapsed, before = now - before, now
             ready_seconds += elapsed * fleet.ready
             server_seconds += elapsed * fleet.size
@@ -128,4 +128,8 @@ class Replay:
                 if not (fleet.finish_start() and sees_events):
                     continue  # Only what is learned from it can change a decision.
                 scaler.observe(now, started=self._config.startup_seconds)
-            scaler.step(now)
+            if now < wake_at and not keeps_history:  # With no history, a change to a server does not move `wake_at`.
+                scaler.step_between_ticks(now)
+            else:
+                scaler.step(now)
+                wake_at = scaler.scaler.wake_at

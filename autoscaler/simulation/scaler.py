@@ -13,7 +13,7 @@ from policies.scaler import Scaler, events
 from policies.servers import Key
 from policies.snapshot import Target
 
-_MOST_RECOMMENDATIONS = 200_000
+_MOST_KEPT = 200_000
 _NO_REQUESTS: Mapping[Key | None, int] = {}
 
 
@@ -27,12 +27,15 @@ class VirtualScaler:
         self._target = replace(target, deleting=False)
         self._fleet, self._spec = fleet, autoscaler.spec
         self._recommendations: dict[Hashable, Recommendation] = {}
+        # The replica count after a step between ticks, and the size up to which servers are then created.
+        self._growth: dict[Hashable, tuple[int, int]] = {}
         # Agones's own autoscaler acts on its ticks alone.
         self._ticks_only = autoscaler.is_agones_kind
         self.scaler = Scaler(autoscaler, now, spread=spread, on_edges=not self._ticks_only)
         self.scaler.prepare(fleet.in_use_only(self._target), now)
         keys = list(self.scaler.learner.keys.values())
         self.sees_events = bool(keys) or self.scaler.keeps_history
+        self._needs_every_step = self._ticks_only or self.scaler.keeps_history or self.scaler.calls_out
         self._keys, self._guesses = keys, bool(keys)
         self._requests_for_a_server: Mapping[Key | None, int] = dict.fromkeys(keys, 1)
         self._requests_for_a_slot: Mapping[Key | None, int] = dict.fromkeys(filter(None, keys), 1)
@@ -82,6 +85,24 @@ class VirtualScaler:
             self._fill(recommendation.strategy.size_to_create(self.replicas, desired), now)
         return callouts_due
 
+    def step_between_ticks(self, now: float) -> None:
+        """Does what `step` does before the Scaler's `wake_at`, but reuses the outcome where nothing is remembered."""
+        if self._guesses or self._needs_every_step:
+            self.step(now)
+            return
+        fleet = self._fleet
+        situation = fleet.allocated, fleet.playing, self.replicas, self.scaler.fingerprint()
+        if (sizes := self._growth.get(situation)) is None:
+            recommendation = self._recommend(now)
+            desired = self.scaler.resize(recommendation, self.replicas, now).size
+            replicas = max(desired, self.replicas)
+            if len(self._growth) > _MOST_KEPT:
+                self._growth.clear()
+            sizes = self._growth[situation] = replicas, recommendation.strategy.size_to_create(replicas, desired)
+        self.replicas, size = sizes
+        while fleet.size < size:
+            fleet.create(now)
+
     def _fill(self, size: int, now: float) -> None:
         while self._fleet.size < size:
             self._fleet.create(now)
@@ -99,7 +120,7 @@ class VirtualScaler:
             recommendation = scaler.recommend(fleet.in_use_only(replace(self._target, replicas=self.replicas)), now)
             if recommendation.faults and not scaler.calls_out:
                 raise PolicyError(recommendation.faults[0])
-            if len(self._recommendations) > _MOST_RECOMMENDATIONS:
+            if len(self._recommendations) > _MOST_KEPT:
                 self._recommendations.clear()
             self._recommendations[situation] = recommendation
         return recommendation

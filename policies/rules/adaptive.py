@@ -26,7 +26,7 @@ _DRIFT, _DRIFT_PER_SECOND = 0.01, 0.01 / 60
 
 @lru_cache(maxsize=2**16)
 def _erlang_lines(load_step: int, aim_step: int) -> float:
-    """Lines, to a fraction, at which the loss is the aim. Both come in steps, so that answers can be kept."""
+    """Returns the lines, to a fraction, at which the loss is the aim. Both come in steps, so answers can be kept."""
     load, aim = (load_step / 40) ** 2, exp(aim_step / 10)
     # The recurrence forgets where it started, so a large load need not count up from nothing.
     lines = max(0, int(min(load * (1 - 2 * aim), load) - 10 * sqrt(load)))
@@ -36,26 +36,39 @@ def _erlang_lines(load_step: int, aim_step: int) -> float:
     return lines + log(loss / aim) / log(loss / after)
 
 
-def _aim(policy: AdaptivePolicy, demand: Demand) -> float:
-    """Stricter than the target until misses have been saved up, and after a surge has cost more than its share."""
-    allowance = policy.allowed_misses * demand.requests
+def _aim(allowed_misses: float, requests: float, missed: float) -> float:
+    """Returns the share of misses to plan for.
+
+    It is stricter than the target until misses have been saved up, and after a surge has cost more than its share.
+    """
+    allowance = allowed_misses * requests
     # While the allowance is a handful, one unlucky moment would overspend it.
     caution = (allowance + 2) / (allowance + 16)
-    saved = _SPENT * allowance - demand.missed
-    return min(0.5, policy.allowed_misses * _SPENT * caution * exp(max(-10, min(1, saved / _MISSES_PER_FACTOR))))
+    saved = _SPENT * allowance - missed
+    return min(0.5, allowed_misses * _SPENT * caution * exp(max(-10, min(1, saved / _MISSES_PER_FACTOR))))
 
 
 def spare_needed(policy: AdaptivePolicy, demand: Demand) -> int:
-    load = demand.rate * demand.startup
+    """Returns how many spare servers, or slots, this demand needs to meet the policy's target."""
+    return demand.exhausted + _spare_needed(
+        policy.allowed_misses, demand.rate, demand.startup, demand.evidence, demand.requests, demand.missed
+    )
+
+
+@lru_cache(maxsize=8)  # Most events are not requests, and change none of these.
+def _spare_needed(
+    allowed_misses: float, rate: float, startup: float, evidence: float, requests: float, missed: float
+) -> int:
+    load = rate * startup
     # Doubt about the rate acts as burstier demand, which Hayward's approximation scales the formula for.
-    drift = _DRIFT + _DRIFT_PER_SECOND * min(demand.startup, 900)
-    burstiness = 1 + load / (2 * demand.evidence) + load * drift**2
-    lines = _erlang_lines(max(1, ceil(40 * sqrt(load / burstiness))), round(10 * log(_aim(policy, demand))))
-    return ceil(burstiness * lines) + demand.exhausted
+    drift = _DRIFT + _DRIFT_PER_SECOND * min(startup, 900)
+    burstiness = 1 + load / (2 * evidence) + load * drift**2
+    aim = _aim(allowed_misses, requests, missed)
+    return ceil(burstiness * _erlang_lines(max(1, ceil(40 * sqrt(load / burstiness))), round(10 * log(aim))))
 
 
 def key_in(policy: AdaptivePolicy, template: Mapping[Key, Usage]) -> Key | None:
-    """The counter of that name, or else the list. None for whole servers."""
+    """Returns the counter that the policy names, or else the list. None stands for whole servers."""
     if policy.key is None:
         return None
     return (

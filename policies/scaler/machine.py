@@ -130,12 +130,11 @@ class Scaler:
         return recommend(self._valid(), snapshot, now, self.replies, self.learner.demands)
 
     def fingerprint(self) -> Hashable:
-        """Returns a value that is the same for as long as `recommend` gives the same size for the same snapshot."""
-        if not self._adaptive:
-            return self._epoch, self.ticks.next_edge
-        demands = self.learner.demands
-        spares = [spare_needed(each, demands[each.key or ""]) for each in self._adaptive]
-        return self._epoch, self.ticks.next_edge, *spares
+        """Returns a value that is the same for as long as the same snapshot gets the same size, history aside."""
+        parts: tuple[float, ...] = self._epoch, self.ticks.next_edge
+        for each in self._adaptive:
+            parts += (spare_needed(each, self.learner.demands[each.key or ""]),)
+        return parts
 
     def resize(self, recommendation: Recommendation, current: int, now: float) -> Draft:
         """Takes a recommendation through the stages, and remembers the result."""
