@@ -113,8 +113,10 @@ class WatchCache(Generic[T]):
     def reset(self) -> None:
         """Forgets everything, once `run` has been stopped."""
         self.fresh, self.refusal, self._version = False, None, ""
+        self.late = True  # These objects have gone out of sight, which says nothing about demand.
         for key in list(self.records):
             self._store(key, None)
+        self.late = False
 
     async def _list(self) -> None:
         gone = set(self.records)

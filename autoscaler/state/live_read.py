@@ -32,6 +32,8 @@ from policies.snapshot import ChildSet, Snapshot, Target
 from policies.state.index import Nodes, ServerIndex, TargetServers
 
 _LONGEST_LABEL_VALUE = 63
+# A list of servers that ended longer ago than this is no better than the cache.
+_LIST_SECONDS = 5.0
 
 
 @dataclass
@@ -40,6 +42,10 @@ class ServerList:
     # The latest resourceVersion among them. A cache that has not reached it is behind.
     newest: int = 0
     read_at: float = 0.0
+
+    @property
+    def is_old(self) -> bool:
+        return monotonic() - self.read_at > _LIST_SECONDS
 
     def everyone(self) -> list[Server]:
         return [server for servers in self.by_owner.values() for server in servers]
@@ -54,7 +60,8 @@ class LiveState:
     snapshot: Snapshot
     # The dying ones too, which a snapshot only counts.
     servers: Sequence[Server] = ()
-    newest: int = 0
+    # The list that they were taken from.
+    source: ServerList = field(default_factory=ServerList)
 
 
 class LiveReader:
@@ -95,7 +102,7 @@ class LiveReader:
     async def target(
         self, target_id: TargetId, servers: ServerList | None = None, *, to_grow: bool = False
     ) -> LiveState | None:
-        """Reads a target, and its servers unless they are given. Returns None if it is gone, or can't be read.
+        """Reads a target, and its servers unless a recent list is given. Returns None if it is gone, or unreadable.
 
         Servers that it lists itself are read after their owners, so they show all that a controller reports as done.
         `to_grow` is for a numbered set that players are waiting on: where its child set tells which ordinals are
@@ -108,13 +115,14 @@ class LiveReader:
             return None
         child_sets = await self._child_sets(record.target, (403, 404) if to_grow else (404,))
         selector = member_selector(record.target) + (f",{DRAINING_LABEL}" if to_grow and child_sets else "")
-        servers = servers or await self.list_servers(servers_of(record.target), target_id.namespace, selector)
+        if servers is None or servers.is_old:
+            servers = await self.list_servers(servers_of(record.target), target_id.namespace, selector)
         # A fence on a server in use would write over its owner's marks, so the signs of use are applied here too.
         managed = self._cluster.managed_servers.as_managed
         owned = [managed(each) or each for each in servers.by_owner.get(target_id, ())]
         snapshot = self._cluster.snapshot(record.target, child_sets)
         snapshot = replace(snapshot, members=snapshot.target.own_servers(TargetServers(owned)))
-        return LiveState(body, record, snapshot, owned, servers.newest)
+        return LiveState(body, record, snapshot, owned, servers)
 
     async def autoscaler_is_unchanged(self, cached: AutoscalerRecord) -> bool:
         body = await get_if_there(self._client, AUTOSCALERS.path(*cached.key))

@@ -16,8 +16,6 @@ from policies.scale_down.strategies import strategy_for
 
 # A working watch delivers a change well within this.
 _CATCH_UP_SECONDS = 1.0
-# A shared list that has waited longer than this for its turn is no better than the cache.
-_LIST_SECONDS = 5.0
 
 
 class Confirmer:
@@ -40,7 +38,7 @@ class Confirmer:
         There is no decision if the callouts have to be asked again first, about the servers that were read.
         """
         cluster, recommender, scaler = self._cluster, self._recommender, self._recommender.scaler(record)
-        if servers and monotonic() - servers.read_at > _LIST_SECONDS:
+        if servers and servers.is_old:  # It has waited for its turn, as have others, which can share a new list.
             raise Outdated
         live = await self._read(record, judged, servers)
         if cluster.autoscalers.records.get(record.key) != record:
@@ -66,18 +64,24 @@ class Confirmer:
     async def _read(self, record: AutoscalerRecord, judged: TargetRecord, servers: ServerList | None) -> LiveState:
         if not await self._reader.autoscaler_is_unchanged(record):
             raise Outdated
+        live = await self._read_target(judged, servers)
+        if strategy_for(live.snapshot, record.protected).depends_on_other_targets():
+            nodes = await self._reader.nodes(servers_of(live.snapshot.target))
+            if live.source.is_old:
+                live = await self._read_target(judged, None)
+            return replace(live, snapshot=replace(live.snapshot, nodes=nodes))
+        return live
+
+    async def _read_target(self, judged: TargetRecord, servers: ServerList | None) -> LiveState:
         live = await self._reader.target(judged.id, servers)
         if live is None or (live.record.uid, live.record.generation) != (judged.uid, judged.generation):
             raise Outdated
-        if strategy_for(live.snapshot, record.protected).depends_on_other_targets():
-            nodes = await self._reader.nodes(servers_of(live.snapshot.target))
-            return replace(live, snapshot=replace(live.snapshot, nodes=nodes))
         return live
 
     async def _catches_up(self, live: LiveState) -> bool:
         """Waits briefly for the cache to reach the live read. Returns whether it did."""
         deadline = monotonic() + _CATCH_UP_SECONDS
-        while not self._cluster.has_reached(live.snapshot.target, live.newest):
+        while not self._cluster.has_reached(live.snapshot.target, live.source.newest):
             if monotonic() > deadline:
                 return False
             await asyncio.sleep(0.02)

@@ -101,7 +101,8 @@ class ScaleDowns:
         servers = await self._confirmer.list_servers(target)
         async with self._slots.take(record.key.namespace), self._hand_offs.lock(target.id):
             live, decision = await self._confirmer.confirm(record, target, cached, servers)
-            if self._cluster.acting_on(target.id) != record or self._cluster.unavailable(target.id):
+            still_ours = self._ownership.acts_on(record.key) and self._cluster.acting_on(target.id) == record
+            if not still_ours or self._cluster.unavailable(target.id):
                 raise Outdated
             if decision is None:
                 self._callouts.ask(record, live.record, live.snapshot)
