@@ -1,0 +1,14 @@
+"""A short `make chaos`, on the two platforms whose controllers have lost servers."""
+
+import pytest
+
+from tests.chaos.run import run_chaos
+from tests.chaos.settings import Settings
+
+
+@pytest.mark.alone
+async def test_no_claim_is_lost_under_every_kind_of_fault(tmp_path):
+    settings = Settings(seconds=20, servers=60, claims=30)
+    reports = await run_chaos(["Deployment", "OpenKruiseGame"], 1, settings, tmp_path)
+    assert [each.passed for each in reports] == [True, True], "\n".join(map(str, reports))
+    assert reports[0].faults["leader kills"] == reports[0].faults["API server restarts"] == 1
