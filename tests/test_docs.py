@@ -25,7 +25,7 @@ def blocks(language):
 def commands(program):
     """The arguments of each use of a program in a shell block, up to any pipe or redirection."""
     lines = [line for block in blocks("sh") for line in block.replace("\\\n", " ").splitlines()]
-    uses = [re.match(rf"(?:.*\| )?{program} (.*?)(?: [|>] .*)?$", line) for line in lines]
+    uses = [re.match(rf"(?:.*\| )?{program} (.*?)(?: (?:2>&1 )?[|>] .*)?$", line) for line in lines]
     return [shlex.split(use[1], comments=True) for use in uses if use]
 
 
@@ -104,6 +104,17 @@ def test_links_lead_somewhere():
     links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!https:)([^)]+)", page.read_text())]
     assert links
     assert [link for page, link in links if not leads_somewhere(page, link)] == []
+
+
+def test_the_readme_lists_every_page():
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in PAGES[0].read_text()] == []
+
+
+def test_every_path_that_a_page_names_exists():
+    folders = "autoscaler|benchmarks|crds|deploy|docs|examples|policies|tests|tools|webhooks"
+    paths = {path for page in PAGES for path in re.findall(rf"`((?:{folders})/[^` ]*)`", page.read_text())}
+    assert "autoscaler/manager.py" in paths
+    assert [path for path in paths if not (ROOT / path).exists()] == []
 
 
 def test_generated_files_are_up_to_date():
