@@ -75,15 +75,25 @@ async def test_counts_that_come_before_a_new_key_is_first_decided_on_do_no_harm(
     await space.create(game_set(2, capacity=10), scaler)
     async with start():
         await eventually(space.states, {"Ready": 2})
-        # While a write is held up, the autoscaler gets no further pass.
-        proxy.delay = lambda request: 3 * request.path.endswith("/scale")
-        await space.patch(scaler, {"spec": {"policy": adaptive(minReplicas=3, maxReplicas=3)}})
-        await eventually(lambda: any(path.endswith("/scale") for _, path in proxy.requests))
-        await space.patch(scaler, {"spec": {"policy": adaptive(key=None, minReplicas=4, maxReplicas=4)}})
-        for count in (1, 2):
-            await space.set_status(min(await space.names()), state="Allocated", **slots(count, 10))
+        busy, marked = sorted(await space.names())
+        await space.set_status(busy, state="Allocated", **slots(1, 10))
+        await space.patch(server(marked), {"metadata": {"annotations": {"fleetscale.dev/ops-state": "Maintaining"}}})
+
+        async def hold_up(size, method, ending):
+            """Grows the set, and stalls a write that this needs. Whoever made it gets no further pass meanwhile."""
+            proxy.requests.clear()
+            proxy.delay = lambda request: 4 * (request.method == method and request.path.endswith(ending))
+            await space.patch(scaler, {"spec": {"policy": adaptive(minReplicas=size, maxReplicas=size)}})
+            await eventually(lambda: any(each == method and path.endswith(ending) for each, path in proxy.requests))
+
+        await hold_up(3, "POST", "/gameservers")
+        await hold_up(4, "PATCH", "/scale")
+        await space.patch(scaler, {"spec": {"policy": adaptive(key=None, minReplicas=5, maxReplicas=5)}})
+        for count in (2, 3):
             await asyncio.sleep(0.2)
-        await eventually(lambda: space.replicas(resource=SETS), 4)
+            await space.set_status(busy, **slots(count, 10))
+        proxy.delay = lambda request: 0
+        await eventually(lambda: space.replicas(resource=SETS), 5)
 
 
 async def test_what_if_and_the_controller_agree_on_a_fleet_with_nothing_free(plane, space, start):
