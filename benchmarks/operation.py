@@ -35,7 +35,7 @@ from tests.support.proxy import proxy_to
 from tests.support.responder import responding
 from tests.support.shared import AGONES_CRDS
 
-SOAK_MINUTES = 10
+SOAK_MINUTES = 60
 
 
 @asynccontextmanager
