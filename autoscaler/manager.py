@@ -23,6 +23,8 @@ from autoscaler.controllers.gameserverset.controller import SetController
 from autoscaler.controllers.handoff.cleanup import Cleanup
 from autoscaler.controllers.handoff.controller import HandOffs
 from autoscaler.controllers.handoff.fences import Fences
+from autoscaler.controllers.retire.controller import RetireController
+from autoscaler.controllers.retire.writer import CordonWriter
 from autoscaler.kube.client import WATCH_SECONDS, Client, connect
 from autoscaler.kube.clock import Clock, monotonic
 from autoscaler.kube.connection import Credentials
@@ -90,6 +92,18 @@ class Manager:
         self._cleanup = Cleanup(client, cluster, reader, fences, ownership)
         hand_offs = HandOffs(reader, replicas, fences, self._cleanup)
         reports = AutoscalerReports(Reporter(client, AUTOSCALERS, "FleetAutoscaler", clock), recommender, clock)
+        set_ownership = Ownership(cluster, SETS, leadership)
+        set_reporter = Reporter(client, SETS, "GameServerSet", clock)
+        retirer = RetireController(
+            cluster=cluster,
+            clock=clock,
+            recommender=recommender,
+            confirmer=confirmer,
+            reader=reader,
+            writer=CordonWriter(client),
+            autoscalers=(ownership, reports.reporter),
+            sets=(set_ownership, set_reporter),
+        )
         self.autoscalers = AutoscalerController(
             cluster=cluster,
             ownership=ownership,
@@ -99,13 +113,10 @@ class Manager:
             replicas=replicas,
             hand_offs=hand_offs,
             scale_downs=ScaleDowns(cluster, ownership, recommender, callouts, confirmer, hand_offs, reports),
+            retirer=retirer,
             reports=reports,
             on_reaction=timings.reaction,
             advises=settings.webhook_listen is not None,
-        )
-        set_ownership, set_reporter = (
-            Ownership(cluster, SETS, leadership),
-            Reporter(client, SETS, "GameServerSet", clock),
         )
         self.sets = SetController(client, cluster, set_ownership, clock, recommender, reader, set_reporter)
         self.adviser = Adviser(cluster, recommender, callouts, confirmer)
@@ -115,16 +126,17 @@ class Manager:
     def _wire(self) -> None:
         """Registers the handlers of each kind of change, in order: first what records it, then what enqueues work."""
         on, autoscalers, sets = self.cluster.handlers, self.autoscalers, self.sets
-        recommender, callouts = autoscalers.recommender, autoscalers.callouts
+        recommender, callouts, retirer = autoscalers.recommender, autoscalers.callouts, autoscalers.retirer
         on.fresh += [self._log_if_synced, recommender.watch_resumed, autoscalers.enqueue_all, sets.enqueue_all]
         on.autoscaler += [recommender.autoscaler_changed, callouts.autoscaler_changed, autoscalers.autoscaler_changed]
+        on.autoscaler += [retirer.autoscaler_changed]
         on.target += [autoscalers.replicas.target_changed, sets.target_changed]
         on.enqueue_target += [autoscalers.enqueue_target, sets.enqueue_target]
-        on.server += [recommender.server_changed, sets.server_changed]
-        on.servers_of += [autoscalers.servers_changed, sets.servers_changed]
+        on.server += [recommender.server_changed, autoscalers.server_changed, sets.server_changed]
+        on.servers_of += [autoscalers.servers_changed, sets.servers_changed, retirer.servers_changed]
         on.gap += [recommender.events_missed]
         on.shard += [autoscalers.enqueue, sets.queue.add]
-        on.nodes += [sets.enqueue_all]
+        on.nodes += [autoscalers.nodes_changed, sets.enqueue_all]
         on.error += [autoscalers.handler_failed, sets.handler_failed]
         if self._leadership:
             self._leadership.on_change.append(self._term_changed)
@@ -132,7 +144,7 @@ class Manager:
     async def run(self) -> None:
         """Runs until cancelled. If any part fails unexpectedly they all stop, so that none runs on a dead cache."""
         autoscalers, sets = self.autoscalers, self.sets
-        queues = (autoscalers.queue, autoscalers.scale_downs.queue, sets.queue)
+        queues = (autoscalers.queue, autoscalers.scale_downs.queue, autoscalers.retirer, sets.queue)
         try:
             with self._clock.running():
                 self._term_changed()
@@ -149,6 +161,7 @@ class Manager:
         self.sets.enqueue_all()
         if self.autoscalers.ownership.term:
             self.autoscalers.hand_offs.look_for_leftovers()
+            self.autoscalers.retirer.sweep()
 
     def _may_lead(self, started: float) -> bool:
         """Whether to join the election: when all caches are synced, or after 30 s if the core ones are.

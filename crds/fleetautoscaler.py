@@ -12,10 +12,12 @@ from crds.conditions import Conditions, Timestamp
 from crds.labels import PAUSED, WAKE
 from crds.parsing.problems import dotted
 from crds.policy import Policy
+from crds.retire import LabelSelector, Retire
 from crds.scale_down import InUse, ScaleDown
 
 AGONES_API_VERSION = "autoscaling.agones.dev/v1"
 DEFAULT_SYNC_SECONDS = 30
+_NOTHING_TO_GO_BY = "emptyTimeout needs a counter or list to go by; name one in the policy or in scaleDown.occupiedKeys"
 
 
 class TargetId(NamedTuple):
@@ -74,8 +76,23 @@ class FleetAutoscalerSpec(Model):
         3, ge=0, le=INT32_MAX, description="Ticks for which a failing callout keeps a Chain from a smaller answer."
     )
     scale_to_zero: ScaleToZero | None = Field(None, description="Lets an idle target go to no servers.")
+    allocatable: LabelSelector | None = Field(
+        None, description="The matchmaker's own selector. A server outside it is not spare."
+    )
+    retire: Retire | None = Field(None, description="When servers are cordoned. Each rule is off unless given.")
 
     rules = (
+        Rule(
+            "retire.emptyTimeout",
+            _NOTHING_TO_GO_BY,
+            "!has(self.retire) || !has(self.retire.emptyTimeout)"
+            " || (has(self.scaleDown) && has(self.scaleDown.occupiedKeys) && size(self.scaleDown.occupiedKeys) > 0)"
+            " || self.policy.type in ['Counter', 'List', 'Adaptive', 'Schedule', 'Chain', 'Max']",
+            lambda spec: (
+                not spec.needs_policy_key
+                or spec.policy.type in ("Counter", "List", "Adaptive", "Schedule", "Chain", "Max")
+            ),
+        ),
         Rule(
             "scaleToZero",
             "scaleToZero can't go with a minReplicas above 0; the policy's own minimum applies while it is awake",
@@ -99,6 +116,16 @@ class FleetAutoscalerSpec(Model):
         ),
     )
 
+    @property
+    def needs_policy_key(self) -> bool:
+        """Whether `emptyTimeout` is set, and only the policy could name its counter or list."""
+        return bool(self.retire and self.retire.empty_timeout and not self.scale_down.occupied_keys)
+
+    @property
+    def has_policy_key(self) -> bool:
+        keyed = (each for _, _, each in self.policy.nodes if each.type in ("Counter", "List", "Adaptive"))
+        return any(each.block.key for each in keyed)
+
     def takes_sign(self, sign: InUse) -> bool:
         """Returns whether the target's platform can show in this way that a server is in use."""
         api_version = self.scale_target_ref.api_version if self.scale_target_ref else ""
@@ -119,7 +146,10 @@ class FleetAutoscalerStatus(ExternalModel):
     asleep: bool | None = Field(None, description="True while scaleToZero applies.")
     adaptive: list[Learned] | None = Field(None, description="What Adaptive policies have learned.")
     observed_wake: str | None = Field(None, description="The last value seen in the wake annotation.")
-    conditions: Conditions | None = Field(None, description="AbleToScale, AtMinimum, AtMaximum, Conflict, Degraded.")
+    cordoned: dict[str, int] | None = Field(None, description="How many servers are cordoned, by reason.")
+    conditions: Conditions | None = Field(
+        None, description="AbleToScale, AtMinimum, AtMaximum, Conflict, Degraded, Retiring, CordonIgnored."
+    )
 
 
 # Agones's API server would drop these, so they mean nothing there.
@@ -133,6 +163,8 @@ _OUR_SPEC_FIELDS = {
     "behavior",
     "failure_threshold",
     "scale_to_zero",
+    "allocatable",
+    "retire",
 }
 _OUR_POLICY_FIELDS = {"min_buffer", "max_buffer", "lead_time", "timeout_seconds", "prometheus", "max_", "adaptive"}
 _PAUSES = {"true": ("scale-up", "scale-down"), "scale-up": ("scale-up",), "scale-down": ("scale-down",), "false": ()}
@@ -198,11 +230,17 @@ class FleetAutoscaler(Model):
         for path, _, policy in self.spec.policy.nodes:
             for field, message in policy.block.faults() if isinstance(policy.block, Model) else ():
                 yield dotted(("spec", "policy", *path, policy.type.lower(), field)), message
+        if self.spec.needs_policy_key and not self.spec.has_policy_key:
+            yield "spec.retire.emptyTimeout", _NOTHING_TO_GO_BY
 
     def cautions(self) -> Iterator[tuple[str, str]]:
         if self._pause not in _PAUSES:
             yield "metadata.annotations", f"{PAUSED} must be one of {', '.join(_PAUSES)}; read as scale-down"
-        scale_down = self.spec.scale_down
+        scale_down, retire = self.spec.scale_down, self.spec.retire
+        if retire and self.spec.mode == "Advise":
+            yield "spec.retire", "does nothing in Advise mode, which writes to no server"
+        if retire and retire.surplus and not self.spec.has_policy_key:
+            yield "spec.retire.surplus", "does nothing, because the policy keeps no buffer in a counter or list"
         if self.target.group in ("agones.dev", "fleetscale.dev") and (scale_down.order or scale_down.priorities):
             yield "spec.scaleDown", f"order and priorities are ignored here: a {self.target.kind} has its own"
         elif scale_down.priorities and scale_down.order is not None and "Priorities" not in scale_down.order:

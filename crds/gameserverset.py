@@ -148,6 +148,7 @@ class GameServerSetStatus(ExternalModel):
     counters: dict[str, Aggregate] | None = Field(None, description="Totals of each counter.")
     lists: dict[str, Aggregate] | None = Field(None, description="Totals of each list.")
     players: Players | None = Field(None, description="Totals of Agones's player tracking.")
+    cordoned: dict[str, int] | None = Field(None, description="How many servers are cordoned, by reason.")
     selector: str | None = Field(None, description="A label selector for the set's servers.")
     release: Release | None = Field(None, description="The release of today's template.")
     conditions: Conditions | None = Field(None, description="AbleToCreate and Released.")

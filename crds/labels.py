@@ -16,9 +16,16 @@ BATCH_LABEL = "fleetscale.dev/batch"
 CREDENTIALS_LABEL = "fleetscale.dev/credentials"
 DRAINING_LABEL = "fleetscale.dev/draining"
 STATE_LABEL = "fleetscale.dev/state"
+# On a server that takes no new players. Its value is the reason.
+CORDONED_LABEL = "fleetscale.dev/cordoned"
 
 DRAINING_SINCE = "fleetscale.dev/draining-since"
 ERRORED_AT = "agones.dev/errored-at"
+LAST_ALLOCATED = "agones.dev/last-allocated"
+# On a cordoned server: since when, "controller" unless an operator did it, and the labels taken off it, as JSON.
+CORDONED_SINCE = "fleetscale.dev/cordoned-since"
+CORDONED_BY = "fleetscale.dev/cordoned-by"
+REMOVED_LABELS = "fleetscale.dev/removed-labels"
 APPROVED = "fleetscale.dev/approved"
 PAUSED = "fleetscale.dev/paused"
 WAKE = "fleetscale.dev/wake"
@@ -37,12 +44,12 @@ STEERING_PREFIXES = ("fleetscale.dev/", "agones.dev/sdk-")
 
 _SEGMENT = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _HOST_PART = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
-_KEY = f"^({_HOST_PART}([.]{_HOST_PART})*/)?{_SEGMENT}$"
+LABEL_KEY_PATTERN = f"^({_HOST_PART}([.]{_HOST_PART})*/)?{_SEGMENT}$"
 LABEL_VALUE_PATTERN = f"^({_SEGMENT})?$"
 
 
 def _key_rule(field: str, *, any_case: bool = False) -> Rule:
-    pattern = f"(?i){_KEY}" if any_case else _KEY
+    pattern = f"(?i){LABEL_KEY_PATTERN}" if any_case else LABEL_KEY_PATTERN
     return Rule(
         field,
         f"each key of {field} must be [prefix/]name, with a name of at most 63 letters, digits and inner - _ .",

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from crds.policy import Node
-from policies.servers import Server
+from policies.servers import Key, Server
 
 Limit = Literal["Minimum", "Maximum"]
 
@@ -20,6 +20,16 @@ class Victim(NamedTuple):
     reason: str
 
 
+class Need(NamedTuple):
+    """Holds one buffer behind an answer: so much `spare` in a counter or list, or in whole servers if `key` is None."""
+
+    key: Key | None
+    spare: int
+    # The fewest and the most servers that the policy allows.
+    least: int = 0
+    most: int | None = None
+
+
 @dataclass(frozen=True)
 class Answer:
     """Holds one policy's replica count, before the autoscaler's own limits and `behavior` apply."""
@@ -30,6 +40,8 @@ class Answer:
     reasons: tuple[str, ...]
     # Whether it comes from a Schedule whose window is open.
     scheduled: bool = False
+    # Empty for a callout, which tells of no buffer.
+    needs: tuple[Need, ...] = ()
 
 
 @dataclass(frozen=True)

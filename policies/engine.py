@@ -68,7 +68,11 @@ def to_decision(draft: Draft) -> Decision:
         answer.unclamped,
         limit=None if draft.asleep else _limit(draft.bounded, answer.unclamped),
         applied_policy=answer.applied_policy,
-        reasons=(*(strategy.view.notes if staged else ()), *answer.reasons, *draft.reasons),
+        reasons=(
+            *((*strategy.view.notes, *recommendation.cordon_notes) if staged else ()),
+            *answer.reasons,
+            *draft.reasons,
+        ),
         warnings=players_dropped(victims, strategy.snapshot.target, recommendation.keys),
         victims=victims,
         error=recommendation.error,

@@ -1,19 +1,23 @@
 """Evaluates the policy, which is the first step of a decision. The stages then turn the result into a size."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from crds.fleetautoscaler import FleetAutoscaler
 from crds.policy import Node
 from policies.decision import Answer
 from policies.demand import Demand
 from policies.replies import Replies
+from policies.retire.causes import Cause, find_causes, outside
+from policies.retire.memory import RetireMemory
+from policies.retire.room import to_reopen
 from policies.rules.evaluation import Evaluation, keys_named
 from policies.scale_down.protection import occupancy
 from policies.scale_down.strategies import strategy_for
 from policies.scale_down.strategy import ScaleDownStrategy
 from policies.servers import Key
 from policies.snapshot import Snapshot, Target
+from policies.wording import counted, listed
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,9 +39,52 @@ class Recommendation:
     keys: Sequence[Key] = ()
     unanswered: tuple[Node, ...] = ()
     faults: tuple[str, ...] = ()
+    # Why the rules of `retire` want servers out of service, by name, and sentences on how that changed the count.
+    causes: Mapping[str, Cause] = field(default_factory=dict)
+    cordon_notes: tuple[str, ...] = ()
 
 
 def recommend(
+    autoscaler: FleetAutoscaler,
+    snapshot: Snapshot,
+    now: float,
+    replies: Replies,
+    demands: Mapping[str, Demand],
+    memory: RetireMemory | None = None,
+) -> Recommendation:
+    """Asks the policy, with the servers that are about to be cordoned as full, and those to be reopened as open."""
+    spec = autoscaler.spec
+    if not (spec.retire or spec.allocatable):
+        return _ask(autoscaler, snapshot, now, replies, demands)
+    memory, causes = memory or RetireMemory(), {}
+    strategy = strategy_for(snapshot, protected_keys(autoscaler), spec.scale_down)
+    rules = spec.retire if strategy.writes_cordons and spec.mode == "Apply" else None
+    if rules:
+        causes = find_causes(rules, strategy, known_keys(autoscaler), memory, now)
+    unreachable = {each.name for each in outside(spec.allocatable, snapshot)} if spec.allocatable else set()
+    snapshot = replace(snapshot, excluded={*causes, *unreachable, *(snapshot.members.marked if rules else ())})
+    recommendation = _ask(autoscaler, snapshot, now, replies, demands)
+    if rules and rules.surplus and now >= memory.cannot_reopen_until:
+        answer = recommendation.answer
+        if reopening := to_reopen(snapshot, answer.needs if answer and not recommendation.fault else None):
+            snapshot = replace(snapshot, reopening={each.name for each in reopening})
+            recommendation = _ask(autoscaler, snapshot, now, replies, demands)
+    return replace(recommendation, causes=causes, cordon_notes=_cordon_notes(snapshot, causes, unreachable))
+
+
+def _cordon_notes(snapshot: Snapshot, causes: Mapping[str, Cause], unreachable: set[str]) -> tuple[str, ...]:
+    cordoned = snapshot.members.cordoned.keys()
+    retiring = causes.keys() - cordoned
+    reasons = listed(sorted({causes[name].reason for name in retiring}))
+    notes = (
+        (retiring, f"Counted as Allocated and full: {{}} to be cordoned ({reasons})."),
+        (unreachable - cordoned - retiring, "Counted as Allocated and full: {} outside allocatable."),
+        (snapshot.reopening, "Counted as open: {} to be uncordoned."),
+    )
+    return tuple(text.format(counted(len(names), "server")) for names, text in notes if names)
+
+
+def _ask(
     autoscaler: FleetAutoscaler, snapshot: Snapshot, now: float, replies: Replies, demands: Mapping[str, Demand]
 ) -> Recommendation:
     spec, target, protected = autoscaler.spec, snapshot.target, protected_keys(autoscaler)
@@ -67,6 +114,11 @@ def recommend(
         unanswered=unanswered,
         faults=faults,
     )
+
+
+def known_keys(autoscaler: FleetAutoscaler) -> list[Key]:
+    """Returns every counter and list that the autoscaler names, whether or not their use spares a server."""
+    return list(dict.fromkeys([*keys_named(autoscaler.spec.policy), *protected_keys(autoscaler)]))
 
 
 def protected_keys(autoscaler: FleetAutoscaler) -> list[Key]:

@@ -49,6 +49,41 @@ KILL = "Kill"
 WAIT_TO_BE_DELETED = "WaitToBeDeleted"
 MAINTAINING = "Maintaining"
 
+# The reasons for a cordon, besides those two.
+MANUAL = "Manual"
+DRAINING = "Draining"
+OLD_REVISION = "OldRevision"
+LEAVING_NODE = "LeavingNode"
+MAX_AGE = "MaxAge"
+EMPTY = "Empty"
+SURPLUS = "Surplus"
+# A server that is cordoned for one of the first stays when it is idle. One of the second is replaced.
+KEPT_REASONS = (MANUAL, MAINTAINING)
+RETIRING_REASONS = (OLD_REVISION, LEAVING_NODE, MAX_AGE, EMPTY)
+CORDON_REASONS = (*KEPT_REASONS, WAIT_TO_BE_DELETED, DRAINING, *RETIRING_REASONS, SURPLUS)
+
+
+class Cordon(msgspec.Struct, frozen=True, gc=False):
+    """Holds why a server takes no new players, and what was done to keep matchmakers away from it."""
+
+    # Empty if somebody has taken the label off, and the rest has still to be undone.
+    reason: str = ""
+    since: float | None = None
+    # An operator asked for it, so only an operator lifts it.
+    by_user: bool = False
+    # The keys of the labels that were taken off.
+    removed: frozenset[str] = frozenset()
+    # It is a pod, and was given the label that claims of pods pass over.
+    shut: bool = False
+
+    @property
+    def ends_when_idle(self) -> bool:
+        """Whether the cordon has the server removed once it is idle. One that follows a mark leaves that to it."""
+        return self.reason in (*RETIRING_REASONS, SURPLUS) or (self.by_user and self.reason not in KEPT_REASONS)
+
+
+NO_CORDON = Cordon()
+
 
 class Child(msgspec.Struct, frozen=True, gc=False):
     """Holds the extra facts that we keep about a server on platforms where we choose the victims."""
@@ -113,6 +148,22 @@ class Server(msgspec.Struct, frozen=True, gc=False):
     version: int = 0
     child: Child = NO_CHILD
     standing: Standing = NO_STANDING
+    cordon: Cordon = NO_CORDON
+    # As they would be without its cordon.
+    labels: Mapping[str, str] = {}
+    # On a Fleet's server, Maintaining or WaitToBeDeleted. There it counts only under `retire`.
+    mark: str = ""
+    # When Agones last allocated it, as written.
+    last_allocated: str = ""
+
+    @property
+    def ops_state(self) -> str:
+        return self.child.ops_state or self.mark
+
+    @property
+    def is_open(self) -> bool:
+        """Whether nothing on the server itself says that it should take no new players."""
+        return self.cordon is NO_CORDON and not (self.child.ops_state or self.child.draining)
 
     @property
     def dying(self) -> bool:

@@ -1,15 +1,17 @@
 """Defines the snapshot of a target and its servers, on which a decision is made."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Generic, NamedTuple, Self, TypeAlias, TypeGuard, TypeVar
 
 from crds.external.fleet import Priority as FleetPriority
 from crds.fleetautoscaler import TargetId
 from crds.gameserverset import GameServerSetSpec
+from crds.labels import FLEET_LABEL, OUR_SET_LABEL, REVISION_LABEL
 from crds.release import Release
 from crds.scale_down import Criterion, SetPriority
-from policies.servers import Key, Server, Usage
+from policies.rollout.templates import closest_template
+from policies.servers import DRAINING, NO_CORDON, Key, Server, Usage
 from policies.state.index import Nodes, ServerIndex, TargetServers
 from policies.state.ordinals import Ordinals
 
@@ -35,6 +37,31 @@ class Target:
     deleting: bool = False
     labels: Mapping[str, object] = field(default_factory=dict)
     annotations: Mapping[str, object] = field(default_factory=dict)
+    # Taints that its servers would be scheduled onto regardless; "" stands for all.
+    tolerated: frozenset[str] = frozenset()
+    # The labels in its template, and those of its allocationOverflow.
+    template_labels: Mapping[str, str] = field(default_factory=dict)
+    overflow_labels: Mapping[str, str] = field(default_factory=dict)
+    # Of a Fleet: its template as written, and the name of the GameServerSet that has it, if that is known.
+    whole_template: object = None
+    active_set: str = ""
+
+    @property
+    def matchmaker_labels(self) -> tuple[str, ...]:
+        """The labels that a cordon takes off, unless `retire.removeLabels` names others."""
+        return (FLEET_LABEL,)
+
+    @property
+    def is_claimed_by_label(self) -> bool:
+        """Whether its matchmakers keep to our convention for pods, and so pass over one labelled as draining."""
+        return False
+
+    def server_labels(self) -> dict[str, str]:
+        """Returns the labels that a new server has, as far as they can be known."""
+        return {**self.template_labels, FLEET_LABEL: self.id.name}
+
+    def outdated(self, server: Server) -> bool:
+        return bool(self.active_set) and server.revision not in (self.active_set, "")
 
     @property
     def tracks_players(self) -> bool:
@@ -47,7 +74,11 @@ class Target:
 
     def with_surroundings(self, *, name_taken: bool, child_sets: Iterable["ChildSet"]) -> Self:
         """Returns the target with what it needs to know of other objects."""
-        return self
+        # Where two are as close, one that has replicas is likelier to be the active one, and then the newest.
+        ranked = sorted(child_sets, key=lambda each: (each.replicas > 0, each.created, each.name), reverse=True)
+        if len(ranked) < 2:
+            return self
+        return replace(self, active_set=closest_template(self.whole_template, {e.name: e.template for e in ranked}))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,8 +90,6 @@ class SetTarget(Target):
     release: Release
     approval: str = ""
     undo_request: str = ""
-    # Taints that its servers would be scheduled onto regardless; "" stands for all.
-    tolerated: frozenset[str] = frozenset()
     # Pods of this shape can be updated in place. Empty if none can.
     shape: str = ""
     # An Agones Fleet has the same name.
@@ -73,6 +102,18 @@ class SetTarget(Target):
     @property
     def tracks_players(self) -> bool:
         return self.spec.template.spec.get("players") is not None
+
+    @property
+    def matchmaker_labels(self) -> tuple[str, ...]:
+        return () if self.is_claimed_by_label else (FLEET_LABEL,)
+
+    @property
+    def is_claimed_by_label(self) -> bool:
+        return self.spec.server_kind == "Pod"
+
+    def server_labels(self) -> dict[str, str]:
+        labels = {**self.template_labels} if self.is_claimed_by_label else super().server_labels()
+        return labels | {OUR_SET_LABEL: self.id.name, REVISION_LABEL: self.revision}
 
     def own_servers(self, servers: TargetServers) -> TargetServers:
         return super().own_servers(servers).owned_by(self.uid)
@@ -100,6 +141,8 @@ class ChildSet:
     # From its status: the last generation that its controller has finished a pass on, and the servers that it saw.
     observed_generation: int = 0
     reported: int = 0
+    # Of a Fleet's set: the digest of its template.
+    template: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,6 +204,32 @@ class SnapshotOf(Generic[T_co]):
     members: TargetServers
     nodes: Nodes = field(default_factory=Nodes)
     sees_all_namespaces: bool = True
+    # What an autoscaler makes of the servers, by name. It counts the first as if they were cordoned: they are about to
+    # be, or are outside `allocatable`. It counts the second as open, since it is about to uncordon them.
+    excluded: Collection[str] = ()
+    reopening: Collection[str] = ()
+
+    def is_closed(self, server: Server) -> bool:
+        """Whether a server's cordon, or its exclusion, keeps it from counting as spare."""
+        if server.cordon is NO_CORDON or (server.cordon.reason == DRAINING and not server.cordon.by_user):
+            return server.name in self.excluded  # That cordon only follows a drain, which may have ended.
+        return server.name not in self.reopening
+
+    def is_open(self, server: Server) -> bool:
+        """Whether a server counts as able to take players, once it is Ready."""
+        return not (self.is_closed(server) or server.child.ops_state or server.child.draining)
+
+    def closed(self) -> list[Server]:
+        excluded = (self.members.named(name) for name in self.excluded if name not in self.members.cordoned)
+        return [each for each in (*self.members.cordoned.values(), *excluded) if each and self.is_closed(each)]
+
+    def leaving_taints(self, server: Server) -> frozenset[str]:
+        """Returns the taints by which a server's node is cordoned, being removed or lost.
+
+        One that the template tolerates does not count, since each replacement could land on that node again.
+        """
+        taints, tolerated = self.nodes.leaving.get(server.node), self.target.tolerated
+        return frozenset() if taints is None or "" in tolerated else taints - tolerated
 
 
 Snapshot: TypeAlias = SnapshotOf[Target]

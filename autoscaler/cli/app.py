@@ -17,6 +17,9 @@ _MODULES = {
     "simulate": "simulate",
     "tune": "simulate",
     "release": "release",
+    "cordon": "cordon",
+    "uncordon": "cordon",
+    "drain": "cordon",
 }
 
 

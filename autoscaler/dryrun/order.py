@@ -37,6 +37,8 @@ def _row(inventory: Inventory, target_id: TargetId, parsed: Parsed[Any]) -> Orde
     row.order = [server.name for server, _ in candidates]
     row.reasons = {server.name: reason for server, reason in candidates}
     row.nodes = {server.name: server.node for server, _ in candidates}
+    cordoned = sorted(snapshot.members.cordoned.items())
+    row.cordoned = {name: server.cordon.reason for name, server in cordoned if server.cordon.reason}
     row.warnings = [str(warning) for warning in parsed.warnings]
     row.warnings += complaints_of(snapshot)
     if strategy.hides_use() and not inventory.names_use(target_id):

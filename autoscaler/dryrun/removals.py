@@ -3,9 +3,11 @@
 from collections.abc import Collection, Sequence
 
 from autoscaler.dryrun.assumptions import is_assumed
+from autoscaler.dryrun.cordons import describe_cordons
 from autoscaler.dryrun.reports import DecisionRow, Removal, SetRow
 from crds.base import API_VERSION
 from policies.decision import Victim
+from policies.retire.plan import RetirePlan
 from policies.rollout.plan import NAME_TAKEN, SetPlan
 from policies.scale_down.protection import occupancy
 from policies.servers import Key
@@ -16,7 +18,8 @@ from policies.state.totals import totals
 def describe_removals(
     row: DecisionRow | SetRow, victims: Sequence[Victim], snapshot: Snapshot, protected: Collection[Key]
 ) -> None:
-    named = [victim for victim in victims if not is_assumed(victim.server)]
+    by_name = {each.server.name: each for each in victims}  # A rule and a scale-down may both want one gone.
+    named = [victim for victim in by_name.values() if not is_assumed(victim.server)]
     row.remove = [server.name for server, _ in named]
     row.removals = [Removal(server.name, server.state, server.node, reason) for server, reason in named]
     row.freed_nodes = snapshot.nodes.freed_by(server for server, _ in named)
@@ -34,7 +37,9 @@ def complaints_of(snapshot: Snapshot) -> list[str]:
     return sorted(f"{s.name}: {each}" for s in snapshot.members.steered.values() for each in s.child.complaints)
 
 
-def set_row(snapshot: SetSnapshot, plan: SetPlan, protected: Collection[Key], notes: list[str]) -> SetRow:
+def set_row(
+    snapshot: SetSnapshot, plan: SetPlan, retirement: RetirePlan, protected: Collection[Key], notes: list[str]
+) -> SetRow:
     target = snapshot.target
     row = SetRow(
         API_VERSION,
@@ -51,5 +56,6 @@ def set_row(snapshot: SetSnapshot, plan: SetPlan, protected: Collection[Key], no
         release=plan.release.model_dump(include={"revision", "phase", "message", "batch", "batches"}),
         warnings=[*notes, *[NAME_TAKEN] * target.name_taken, *complaints_of(snapshot)],
     )
-    describe_removals(row, plan.remove, snapshot, protected)
+    describe_removals(row, [*retirement.remove, *plan.remove], snapshot, protected)
+    describe_cordons(row, retirement)
     return row

@@ -26,6 +26,13 @@ class Removal(_Struct):
     reason: str
 
 
+class CordonChange(_Struct):
+    name: str
+    # The value of the label fleetscale.dev/cordoned, and its cause in words.
+    reason: str
+    why: str
+
+
 class UpcomingWindow(_Struct):
     """Describes a window in which a Schedule applies. `start` or `end` is None if it is open on that side."""
 
@@ -56,6 +63,11 @@ class DecisionRow(_Row):
     error: str | None = None
     # If the spec was changed with --set, this is the answer for the unchanged spec.
     before: "DecisionRow | None" = None
+    # The servers that get a cordon or lose theirs, and the same with the reasons.
+    cordon: list[str] = []
+    uncordon: list[str] = []
+    cordons: list[CordonChange] = []
+    uncordons: list[CordonChange] = []
 
 
 class SetRow(_Row):
@@ -76,6 +88,11 @@ class SetRow(_Row):
     release: dict[str, Any] = {}
     warnings: list[str] = []
     error: str | None = None
+    # The servers that get a cordon or lose theirs, and the same with the reasons.
+    cordon: list[str] = []
+    uncordon: list[str] = []
+    cordons: list[CordonChange] = []
+    uncordons: list[CordonChange] = []
 
 
 class WhatIfReport(_Struct):
@@ -94,6 +111,8 @@ class OrderRow(_Row):
     nodes: dict[str, str] = {}
     warnings: list[str] = []
     error: str | None = None
+    # The reason of each cordoned server, candidate or not.
+    cordoned: dict[str, str] = {}
 
 
 class OrderReport(_Struct):

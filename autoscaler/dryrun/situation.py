@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from autoscaler.dryrun.assumptions import CannotAssume, Overrides, apply_overrides, from_manifest, from_status
+from autoscaler.dryrun.cordons import with_guessed_revision
 from autoscaler.dryrun.inputs.inventory import Inventory
 from autoscaler.platforms.registry import servers_of, unsupported
 from crds.external.fleet import FleetStatus
@@ -34,6 +35,9 @@ def situation(inventory: Inventory, autoscaler: FleetAutoscaler, overrides: Over
         members = TargetServers(with_use(each, [sign]) for each in snapshot.members.live())
         members.dying = snapshot.members.dying
         snapshot = replace(snapshot, members=members)
+    if autoscaler.spec.retire and autoscaler.spec.retire.old_revisions:
+        snapshot, guessed = with_guessed_revision(snapshot)
+        notes += guessed
     snapshot, overridden = apply_overrides(snapshot, overrides, keys)
     return snapshot, notes + overridden
 

@@ -6,10 +6,11 @@ from typing import Any
 
 from autoscaler.dryrun.inputs.inventory import Inventory
 from autoscaler.dryrun.reports import ValidationReport, ValidationRow
-from autoscaler.platforms.registry import unsupported
+from autoscaler.platforms.registry import platform_of, unsupported
 from crds.buffers import BufferPolicy
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
 from crds.gameserverset import GameServerSet
+from crds.labels import CORDONED_LABEL
 from crds.manifests.resources import Parsed
 from crds.parsing.problems import Problem, shown
 from crds.schedule import parse_time
@@ -82,6 +83,13 @@ def _spec_cautions(parsed: Parsed[FleetAutoscaler], autoscaler: FleetAutoscaler,
         if schedule.between.end and parse_time(schedule.between.end) < now:
             path = ("spec", "policy", *node.path, "schedule", "between", "end")
             yield parsed.document.problem(path, "has passed, so this schedule never applies again")
+    if spec.retire and not unsupported(autoscaler.target) and platform_of(autoscaler.target).hand_off:
+        message = (
+            f"does nothing on a {autoscaler.target.kind}, whose servers we can neither hide from its matchmaker nor "
+            f"remove one by one. There, a server is not spare if it is outside allocatable, or if you give "
+            f"it the label {CORDONED_LABEL}"
+        )
+        yield parsed.document.problem(("spec", "retire"), message)
     buffer, written_by_hand = spec.policy.block, not autoscaler.metadata.uid
     asks_for_zero = (
         isinstance(buffer, BufferPolicy) and buffer.min_replicas == 0 and "min_replicas" in buffer.model_fields_set
@@ -113,6 +121,12 @@ def _target_faults(inventory: Inventory, parsed: Parsed[FleetAutoscaler]) -> Ite
         for key in keys_named(autoscaler.spec.policy, found.template):
             if key not in found.template:
                 yield problem(("spec", "policy"), f"the server template of {target} has no {key}")
+        labels = autoscaler.spec.retire.remove_labels if autoscaler.spec.retire else None
+        if labels and not platform_of(target).hand_off and found.server_labels().keys().isdisjoint(labels):
+            message = (
+                f"the server template of {target} has none of these, so a cordon may hide nothing from the matchmaker"
+            )
+            yield problem(("spec", "retire", "removeLabels"), message)
         present = {key.name for key in found.template}
         for name in autoscaler.spec.scale_down.occupied_keys or ():
             if name not in present:

@@ -10,6 +10,7 @@ import msgspec
 from autoscaler.dryrun.answers import Assumed, assumed_replies, check_answers
 from autoscaler.dryrun.assumptions import CannotAssume, Overrides, apply_overrides
 from autoscaler.dryrun.changes import with_changes
+from autoscaler.dryrun.cordons import describe_cordons
 from autoscaler.dryrun.inputs.inventory import InputError, Inventory
 from autoscaler.dryrun.removals import complaints_of, describe_removals, set_row
 from autoscaler.dryrun.reports import DecisionRow, SetRow, UpcomingWindow, WhatIfReport
@@ -23,6 +24,9 @@ from crds.policy import Node
 from policies.decision import Decision
 from policies.recommendation import protected_keys
 from policies.replies import Question, Replies
+from policies.retire.findings import findings
+from policies.retire.memory import RetireMemory
+from policies.retire.plan import Demands, RetirePlan, plan_retirement
 from policies.rollout.plan import plan_set
 from policies.rules.evaluation import schedules_in
 from policies.rules.schedule import upcoming
@@ -87,7 +91,7 @@ class _DryRun:
     _allowed_hosts: Sequence[str]
     _autoscaled_sets: dict[TargetId, SetRow] = field(default_factory=dict)
 
-    def _decide(self, autoscaler: FleetAutoscaler, snapshot: Snapshot) -> tuple[Decision, list[str]]:
+    def _decide(self, autoscaler: FleetAutoscaler, snapshot: Snapshot) -> tuple[Decision, RetirePlan, list[str]]:
         """Makes the first tick of a new Scaler, as a controller that has just started does."""
         replies, notes = assumed_replies(autoscaler.spec.policy, self._answers)
         scaler, now = Scaler(autoscaler, self._now), self._now
@@ -105,7 +109,8 @@ class _DryRun:
         for node in decision.unanswered:
             flag = f"--answer {node.name}=N" if node.name else "--answer N"
             notes.append(f"The answer of {node.label} is missing: assume one with {flag}, or ask it with --call.")
-        return decision, notes + [fault for fault in decision.faults if not (decision.unanswered or decision.error)]
+        notes += [fault for fault in decision.faults if not (decision.unanswered or decision.error)]
+        return decision, scaler.retirement(snapshot, now, tick=True), notes
 
     def decision(self, parsed: Parsed[FleetAutoscaler]) -> DecisionRow:
         inventory, autoscaler = self._inventory, parsed.model
@@ -116,25 +121,29 @@ class _DryRun:
             snapshot, assumed = situation(inventory, autoscaler, self._overrides)
         except CannotAssume as error:
             return _failed(row, inventory, autoscaler.target, str(error))
-        decision, notes = self._decide(autoscaler, snapshot)
+        decision, retirement, notes = self._decide(autoscaler, snapshot)
         conflict = inventory.conflict(autoscaler)
         in_charge = autoscaler.spec.mode == "Apply" and not (conflict and conflict.yields)
         row.acts = in_charge and not decision.error
+        retirement = retirement if in_charge else RetirePlan()
         row.warnings = [*assumed, *notes, *warnings_for(inventory, parsed, self._now)]
         row.windows = _windows(autoscaler, self._now)
         _describe(row, decision, snapshot)
         protected = protected_keys(autoscaler)
         strategy = strategy_for(snapshot, protected, autoscaler.spec.scale_down)
+        row.warnings += [each.message for each in findings(autoscaler.spec, strategy, self._now)]
+        row.reasons += [retirement.holdup[1]] if retirement.holdup else []
+        describe_cordons(row, retirement)
         if is_set(snapshot):  # It gets a row of its own, for the whole plan at the new size.
             resized = replace(snapshot, target=replace(snapshot.target, replicas=decision.desired))
             if in_charge:
                 plan = plan_set(resized, self._now, protected=protected)
-                self._autoscaled_sets[autoscaler.target] = set_row(resized, plan, protected, assumed)
+                self._autoscaled_sets[autoscaler.target] = set_row(resized, plan, retirement, protected, assumed)
         else:
             row.warnings += complaints_of(snapshot)
         victims = () if decision.error else strategy.removals(decision.desired, self._now)
-        describe_removals(row, victims, snapshot, protected)
-        if row.remove and (caveat := strategy.order_caveat()):
+        describe_removals(row, [*victims, *retirement.remove], snapshot, protected)
+        if victims and row.remove and (caveat := strategy.order_caveat()):
             row.warnings.append(f"Which servers go is only approximate, because {caveat}.")
         if autoscaler.spec.mode == "Advise":
             row.warnings.append("In Advise mode this is reported, and never written to the target.")
@@ -164,7 +173,9 @@ class _DryRun:
         protected = self._inventory.protected_on(target_id)
         plan = plan_set(snapshot, self._now, protected=protected)
         dropped = players_dropped((each.server for each in plan.victims), target, protected)
-        return set_row(snapshot, plan, protected, [*assumed, *overridden, *map(str, parsed.warnings), *dropped])
+        retirement = plan_retirement(strategy_for(snapshot), Demands(), RetireMemory(), self._now)
+        notes = [*assumed, *overridden, *map(str, parsed.warnings), *dropped]
+        return set_row(snapshot, plan, retirement, protected, notes)
 
 
 def _describe(row: DecisionRow, decision: Decision, snapshot: Snapshot) -> None:

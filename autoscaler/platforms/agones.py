@@ -5,16 +5,19 @@ from sys import intern
 
 from autoscaler.kube.resources import Resource
 from autoscaler.platforms.adapter import Platform, ServerKind
-from autoscaler.platforms.steering import read_child, shared_key, shared_usage
+from autoscaler.platforms.cordons import read_cordon, removed_labels
+from autoscaler.platforms.steering import read_child, read_mark, shared_key, shared_usage
+from autoscaler.platforms.templates import labels_in, part, tolerated_taints
 from crds.external.fleet import Fleet, ServerSpec
 from crds.external.gameserver import GameServer, ServerMetadata, ServerStatus
 from crds.fleetautoscaler import TargetId
-from crds.labels import AGONES_SET_LABEL, FLEET_LABEL, OUR_SET_LABEL, REVISION_LABEL
+from crds.labels import AGONES_SET_LABEL, FLEET_LABEL, LAST_ALLOCATED, OUR_SET_LABEL, REVISION_LABEL
 from policies.servers import ALLOCATED, NO_CHILD, Key, Server, Usage
 from policies.snapshot import Target, read_priorities
 
 FLEETS = Resource("agones.dev/v1", "fleets")
 GAMESERVERS = Resource("agones.dev/v1", "gameservers")
+FLEET_SETS = Resource("agones.dev/v1", "gameserversets")
 AGONES_AUTOSCALERS = Resource("autoscaling.agones.dev/v1", "fleetautoscalers")
 
 _fleet_id = lru_cache(maxsize=4096)(TargetId.fleet)
@@ -32,6 +35,8 @@ def read_server(gameserver: GameServer, default_namespace: str = "default") -> S
     for name, list_ in (status.lists or {}).items():
         usage[shared_key("List", name)] = shared_usage(len(list_.values or ()), list_.capacity)
     players = Usage(status.players.count, status.players.capacity) if status.players else None
+    cordon, own_labels = read_cordon(metadata)
+    annotations = metadata.annotations or {}
     return Server(
         name=metadata.name,
         state=intern(status.state),
@@ -44,6 +49,10 @@ def read_server(gameserver: GameServer, default_namespace: str = "default") -> S
         # We write only to our own set's servers. Others get no version, so that irrelevant changes compare equal.
         version=metadata.version if ours else 0,
         child=read_child(metadata, keep_marks=status.state == ALLOCATED, players=players) if ours else NO_CHILD,
+        cordon=cordon,
+        labels=own_labels,
+        mark="" if ours else read_mark(annotations),
+        last_allocated=str(annotations.get(LAST_ALLOCATED) or ""),
     )
 
 
@@ -51,7 +60,8 @@ def _owner(metadata: ServerMetadata, default_namespace: str) -> TargetId | None:
     labels, namespace = metadata.labels or {}, metadata.namespace or default_namespace
     if name := labels.get(OUR_SET_LABEL):
         return _set_id(namespace, str(name))
-    return _fleet_id(namespace, str(name)) if (name := labels.get(FLEET_LABEL)) else None
+    name = labels.get(FLEET_LABEL) or removed_labels(metadata.annotations).get(FLEET_LABEL)
+    return _fleet_id(namespace, str(name)) if name else None
 
 
 def read_template(spec: ServerSpec) -> dict[Key, Usage]:
@@ -71,6 +81,10 @@ def read_fleet(fleet: Fleet) -> Target:
         labels=fleet.metadata.labels,
         annotations=fleet.metadata.annotations,
         deleting=fleet.metadata.deletion_timestamp is not None,
+        tolerated=tolerated_taints(part(spec.whole_template, "spec", "template", "spec")),
+        template_labels=labels_in(spec.whole_template, "metadata"),
+        overflow_labels=labels_in(spec.allocation_overflow),
+        whole_template=spec.whole_template,
     )
 
 

@@ -1,10 +1,11 @@
-"""Reads the child sets of workloads: ReplicaSets, Carrier's GameServerSets and Kruise's StatefulSets."""
+"""Reads the child sets of workloads: ReplicaSets, Carrier's and Agones's GameServerSets and Kruise's StatefulSets."""
 
 from contextlib import suppress
 
-from crds.external.child_sets import ChildSetObject
+from crds.external.child_sets import ChildSetObject, FleetSetObject
 from crds.external.workloads import ordinals
 from crds.fleetautoscaler import TargetId
+from policies.rollout.templates import template_digest
 from policies.snapshot import ChildSet
 from policies.state.ordinals import Ordinals
 
@@ -30,4 +31,5 @@ def read_child_set(found: ChildSetObject, default_namespace: str = "default") ->
         generation=metadata.generation,
         observed_generation=found.status.observed_generation,
         reported=found.status.replicas,
+        template=template_digest(found.spec.template) if isinstance(found, FleetSetObject) else frozenset(),
     )

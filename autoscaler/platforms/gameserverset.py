@@ -5,19 +5,11 @@ from autoscaler.platforms.adapter import Platform
 from autoscaler.platforms.agones import AGONES_SERVERS, read_template
 from autoscaler.platforms.pod_children import shape_of
 from autoscaler.platforms.steering import read_usage
+from autoscaler.platforms.templates import part, tolerated_taints
 from crds.fleetautoscaler import TargetId
-from crds.gameserverset import GameServerSet, GameServerSetSpec
+from crds.gameserverset import GameServerSet
 from crds.labels import APPROVED, OUR_SET_LABEL, UNDO
 from policies.snapshot import SetTarget, read_priorities
-
-
-def _tolerated(spec: GameServerSetSpec) -> frozenset[str]:
-    try:
-        pod = spec.template.spec if spec.server_kind == "Pod" else spec.template.spec["template"]["spec"]
-        tolerations = [each for each in pod.get("tolerations") or () if each.get("effect") in (None, "", "NoSchedule")]
-        return frozenset([""] if pod.get("nodeName") else (str(each.get("key") or "") for each in tolerations))
-    except (LookupError, TypeError, AttributeError):  # No server can be made from this template.
-        return frozenset()
 
 
 def read_set(resource: GameServerSet) -> SetTarget:
@@ -37,7 +29,11 @@ def read_set(resource: GameServerSet) -> SetTarget:
         release=resource.stored_release(),
         approval=str(metadata.annotations.get(APPROVED, "")),
         undo_request=str(metadata.annotations.get(UNDO, "")),
-        tolerated=_tolerated(spec),
+        tolerated=tolerated_taints(
+            template.spec if spec.server_kind == "Pod" else part(template.spec, "template", "spec")
+        ),
+        template_labels=(template.metadata and template.metadata.labels) or {},
+        overflow_labels=(spec.allocation_overflow and spec.allocation_overflow.labels) or {},
         shape=shape_of(template.content) if spec.strategy.type == "InPlace" else "",
     )
 

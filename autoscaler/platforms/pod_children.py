@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from autoscaler.kube.resources import PODS
 from autoscaler.platforms.adapter import Json, ServerKind
+from autoscaler.platforms.cordons import read_cordon
 from autoscaler.platforms.pods import node_of, state_of, status_of
 from autoscaler.platforms.steering import annotation, read_child, read_usage
 from crds.base import API_VERSION
@@ -58,6 +59,7 @@ def read_pod_child(pod: Pod, default_namespace: str = "default") -> Server | Non
         state = UPDATING
     child = read_child(metadata, keep_marks=state == ALLOCATED)
     usage, complaints = read_usage(metadata.annotations)
+    cordon, labels = read_cordon(metadata)
     return Server(
         name=metadata.name,
         state=UNREADABLE if complaints and state in (READY, STARTING, UPDATING) else state,
@@ -68,10 +70,12 @@ def read_pod_child(pod: Pod, default_namespace: str = "default") -> Server | Non
         terminating=metadata.deletion_timestamp is not None,
         revision=intern(str((metadata.labels or {}).get(REVISION_LABEL) or "")),
         version=metadata.version,
+        cordon=cordon,
+        labels=labels,
         child=replace(
             child,
-            # A pod that is being updated has the label to keep matchmakers away, but is not being removed.
-            draining=child.draining and state != UPDATING,
+            # A pod that is cordoned or being updated has the label to keep matchmakers away, but is not draining.
+            draining=child.draining and state != UPDATING and not cordon.shut,
             complaints=child.complaints + complaints,
             shape=intern(annotation(metadata, SHAPE) or ""),
         ),

@@ -11,8 +11,8 @@ from crds.fleetautoscaler import TargetId
 from policies.snapshot import SetTarget, Target, Workload
 
 __all__ = [
-    "AGONES_FLEET", "OUR_SET", "PLATFORMS", "SERVER_KINDS", "WORKLOAD_PLATFORMS", "Platform", "member_selector",
-    "platform_of", "servers_of", "unsupported",
+    "AGONES_FLEET", "CORDONED_KINDS", "OUR_SET", "PLATFORMS", "SERVER_KINDS", "WORKLOAD_PLATFORMS", "Platform",
+    "member_selector", "platform_of", "servers_of", "unsupported",
 ]  # fmt: skip
 
 PLATFORMS = {
@@ -21,6 +21,8 @@ PLATFORMS = {
 }
 WORKLOAD_PLATFORMS = [platform for platform in PLATFORMS.values() if platform.hand_off]
 SERVER_KINDS = list(dict.fromkeys([*(platform.servers for platform in PLATFORMS.values()), CHILD_PODS]))
+# The kinds of server that the controller cordons.
+CORDONED_KINDS = (AGONES_FLEET.servers, CHILD_PODS)
 
 
 def platform_of(target: TargetId) -> Platform:

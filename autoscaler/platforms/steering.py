@@ -14,6 +14,7 @@ from crds.parsing.usage_annotations import read_usage_annotation
 from policies.servers import KILL, MAINTAINING, WAIT_TO_BE_DELETED, Child, Key, Usage
 
 _OPS_STATES = (KILL, WAIT_TO_BE_DELETED, MAINTAINING, "None", "")
+_OPS_STATE_KEYS = [f"{prefix}ops-state" for prefix in STEERING_PREFIXES]
 _NO_GATES: frozenset[str] = frozenset()
 _NO_MARKS: Mapping[str, str] = {}
 
@@ -43,6 +44,12 @@ def _steering(annotations: Mapping[str, Any]) -> tuple[dict[str, str], tuple[str
                 else:
                     values[name] = value
     return values, tuple(complaints)
+
+
+def read_mark(annotations: Mapping[str, Any]) -> str:
+    """Return the ops-state of a Fleet's server, if it is one that a cordon can honour."""
+    state = annotations.get(_OPS_STATE_KEYS[0]) or annotations.get(_OPS_STATE_KEYS[1])
+    return state if state in (MAINTAINING, WAIT_TO_BE_DELETED) else ""
 
 
 def read_child(

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from autoscaler.platforms.cordons import read_cordon
 from autoscaler.platforms.steering import read_usage
 from crds.external.gameserver import ServerMetadata
 from crds.external.workloads import WorkloadModel, WorkloadStatus
@@ -41,6 +42,7 @@ def workload_server(
     metadata: ServerMetadata, owner: TargetId, state: str, node: str, revision: object, child: Child, standing: Standing
 ) -> Server:
     usage, complaints = read_usage(metadata.annotations)
+    cordon, labels = read_cordon(metadata)
     return Server(
         name=metadata.name,
         state=UNREADABLE if complaints and state != SHUTDOWN else state,
@@ -53,4 +55,6 @@ def workload_server(
         version=metadata.version,
         child=replace(child, complaints=child.complaints + complaints) if complaints else child,
         standing=standing,
+        cordon=cordon,
+        labels=labels,
     )

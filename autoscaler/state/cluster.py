@@ -10,7 +10,7 @@ from autoscaler.kube.cache import Decoded, WatchCache
 from autoscaler.kube.client import Client
 from autoscaler.kube.resources import AUTOSCALERS, NODES, SETS, ObjectKey, Resource
 from autoscaler.platforms.adapter import ServerKind
-from autoscaler.platforms.agones import AGONES_AUTOSCALERS, AGONES_SERVERS
+from autoscaler.platforms.agones import AGONES_AUTOSCALERS, AGONES_SERVERS, FLEET_SETS
 from autoscaler.platforms.pod_children import CHILD_PODS
 from autoscaler.platforms.registry import (
     AGONES_FLEET,
@@ -37,6 +37,7 @@ from autoscaler.state.records import (
     decode_server,
     decode_target,
 )
+from crds.external.child_sets import FleetSetObject
 from crds.fleetautoscaler import TargetId
 from policies.servers import Server
 from policies.snapshot import ChildSet, Snapshot, Target, snapshot_of
@@ -101,6 +102,9 @@ class ClusterState:
             for platform in PLATFORMS.values()
             if platform.child_sets
         }
+        self._fleet_sets = cache(FLEET_SETS, partial(decode_child_set, struct=FleetSetObject), self._child_set_changed)
+        # The autoscalers that retire a Fleet's old revisions. Only for those are Agones's sets watched.
+        self._retiring_revisions: dict[TargetId, set[ObjectKey]] = {}
         self._servers = {kind: servers(kind) for kind in SERVER_KINDS}
         self.expectations = {
             kind: Expectations(self._servers[kind].records, self._server_changed) for kind in _CHILD_KINDS
@@ -145,7 +149,7 @@ class ClusterState:
         # A set needs Fleets only to avoid their names, and there is no rival where its kind is not installed.
         optional = (self._rivals, self._targets[AGONES_FLEET] if platform_of(target) is OUR_SET else None)
         # Growth can do without child sets. A scale-down reads them directly, and reports a refusal then.
-        children = self._children.get(platform_of(target))
+        children = self._children.get(platform_of(target), self._fleet_sets)
         for cache in (each for each in self._needed_by(target) if each is not children):
             if cache.refusal and cache.refusal.status != 404:
                 return f"Can't watch {cache.resource}: {cache.refusal}"
@@ -153,13 +157,19 @@ class ClusterState:
                 return f"{cache.resource} is not installed in this cluster."
         return None
 
+    def revisions_hidden(self, target: TargetId) -> str | None:
+        """Says why a Fleet's old revisions can't be told from its current one, if they have to be and can't."""
+        refusal = self._fleet_sets.refusal if target in self._retiring_revisions else None
+        return f"oldRevisions does nothing, since {FLEET_SETS} can't be watched: {refusal}" if refusal else None
+
     def _needed_by(self, target: TargetId | None) -> tuple[WatchCache[Any], ...]:
         if target is None or unsupported(target):
             return ()
         platform = platform_of(target)
         own = self._targets[platform]
         if platform is AGONES_FLEET:
-            return own, self._servers[AGONES_SERVERS], self._rivals
+            sets = [self._fleet_sets] if target in self._retiring_revisions else []
+            return own, self._servers[AGONES_SERVERS], self._rivals, *sets
         if platform in self._children:
             return own, self._servers[platform.servers], self._children[platform]
         if platform is not OUR_SET:
@@ -243,7 +253,7 @@ class ClusterState:
         if new:
             self._child_sets.setdefault(new.owner, {})[new.name] = new
         # Nothing else about it can call for growth.
-        if not (old and new and old.counts_draining == new.counts_draining):
+        if not (old and new and (old.counts_draining, old.template) == (new.counts_draining, new.template)):
             self.enqueue_target({each.owner for each in (old, new) if each})
 
     def _claimant_changed(self, old: Claimant | None, new: Claimant | None) -> None:
@@ -256,6 +266,13 @@ class ClusterState:
         self.enqueue_target({each.target for each in (old, new) if each})
 
     def _autoscaler_changed(self, old: AutoscalerRecord | None, new: AutoscalerRecord | None) -> None:
+        if old and old.target in self._retiring_revisions:
+            self._retiring_revisions[old.target].discard(old.key)
+            if not self._retiring_revisions[old.target]:
+                del self._retiring_revisions[old.target]
+        rules = new.model.spec.retire if new and new.model else None
+        if new and new.target and rules and rules.old_revisions and PLATFORMS.get(new.target[:2]) is AGONES_FLEET:
+            self._retiring_revisions.setdefault(new.target, set()).add(new.key)
         if record := new or old:
             self._informers.need(record.key, self._needed_by(new.target) if new else ())
         self._claimant_changed(old, new)

@@ -26,7 +26,7 @@ from autoscaler.state.records import (
 )
 from autoscaler.state.shared_reads import SharedReads
 from crds.fleetautoscaler import TargetId
-from crds.labels import DRAINING_LABEL
+from crds.labels import CORDONED_LABEL, DRAINING_LABEL
 from policies.servers import Key, Server
 from policies.snapshot import ChildSet, Snapshot, Target
 from policies.state.index import Nodes, ServerIndex, TargetServers
@@ -85,6 +85,18 @@ class LiveReader:
         found.read_at = monotonic()
         return found
 
+    async def _list_members(self, target: Target, selector: str) -> ServerList:
+        """Lists a target's servers. A Fleet's cordoned ones may lack its label, and so need a second list."""
+        kind, namespace = servers_of(target), target.id.namespace
+        found = await self.list_servers(kind, namespace, selector)
+        if platform_of(target.id).member_label in target.matchmaker_labels:
+            cordoned = await self.list_servers(kind, namespace, CORDONED_LABEL)
+            for owner, servers in cordoned.by_owner.items():
+                by_name = {each.name: each for each in (*found.by_owner.get(owner, ()), *servers)}
+                found.by_owner[owner] = list(by_name.values())
+            found.newest, found.read_at = max(found.newest, cordoned.newest), cordoned.read_at
+        return found
+
     async def shared_servers(self, target: Target) -> ServerList | None:
         """Lists a target's servers together with those of others that ask at about this time.
 
@@ -95,7 +107,7 @@ class LiveReader:
             return None
 
         def fetch(names: set[str]) -> Awaitable[ServerList]:
-            return self.list_servers(kind, namespace, f"{platform.member_label} in ({','.join(sorted(names))})")
+            return self._list_members(target, f"{platform.member_label} in ({','.join(sorted(names))})")
 
         return await self._server_lists.read((platform, kind, namespace), name, fetch)
 
@@ -116,11 +128,11 @@ class LiveReader:
         child_sets = await self._child_sets(record.target, (403, 404) if to_grow else (404,))
         selector = member_selector(record.target) + (f",{DRAINING_LABEL}" if to_grow and child_sets else "")
         if servers is None or servers.is_old:
-            servers = await self.list_servers(servers_of(record.target), target_id.namespace, selector)
+            servers = await self._list_members(record.target, selector)
         # A fence on a server in use would write over its owner's marks, so the signs of use are applied here too.
         managed = self._cluster.managed_servers.as_managed
         owned = [managed(each) or each for each in servers.by_owner.get(target_id, ())]
-        snapshot = self._cluster.snapshot(record.target, child_sets)
+        snapshot = self._cluster.snapshot(record.target, child_sets if platform.child_sets else None)
         snapshot = replace(snapshot, members=snapshot.target.own_servers(TargetServers(owned)))
         return LiveState(body, record, snapshot, owned, servers)
 

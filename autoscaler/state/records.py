@@ -113,9 +113,9 @@ def decode_target(platform: Platform, raw: msgspec.Raw) -> Decoded[TargetRecord]
         return with_header(raw, _unreadable_target(platform, identity_only(raw), error))
 
 
-def decode_child_set(raw: msgspec.Raw) -> Decoded[ChildSet]:
+def decode_child_set(raw: msgspec.Raw, struct: type[ChildSetObject] = ChildSetObject) -> Decoded[ChildSet]:
     try:
-        return with_header(raw, read_child_set(decode_as(raw, ChildSetObject)))
+        return with_header(raw, read_child_set(decode_as(raw, struct)))
     except msgspec.ValidationError:
         pass  # Its controller can't read it either.
     except Exception as error:

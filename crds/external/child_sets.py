@@ -1,10 +1,10 @@
 """Models the parts that we read of the object through which a workload runs its servers.
 
-That is a Deployment's ReplicaSet, a Squad's GameServerSet, or the StatefulSet of an OpenKruiseGame set. One struct
-serves for all three, since they give these fields the same names.
+That is a Deployment's ReplicaSet, a Squad's or a Fleet's GameServerSet, or the StatefulSet of an OpenKruiseGame set.
+One struct serves for all, since they give these fields the same names.
 """
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 
@@ -36,3 +36,13 @@ class ChildSetObject(_Part):
     metadata: _Metadata
     spec: _Spec = msgspec.field(default_factory=_Spec)
     status: _Status = msgspec.field(default_factory=_Status)
+
+
+class _FleetSetSpec(_Spec):
+    template: Any = None
+
+
+class FleetSetObject(ChildSetObject):
+    """Models one of Agones's GameServerSets, whose template tells whether it is its Fleet's current one."""
+
+    spec: _FleetSetSpec = msgspec.field(default_factory=_FleetSetSpec)

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import AliasPath, ConfigDict, Field
 
 from crds.base import INT32_MAX, ExternalModel, Metadata
 
 API_VERSION = "agones.dev/v1"
 # What Agones's CRDs give a counter or list that sets no capacity.
 DEFAULT_CAPACITY = 1000
+_SIZING_FIELDS = ("replicas", "scheduling", "priorities", "template")
 
 
 class Priority(ExternalModel):
@@ -46,10 +47,12 @@ class FleetSpec(ExternalModel):
     scheduling: Literal["Packed", "Distributed"] = "Packed"
     priorities: list[Priority] = Field(default_factory=list)
     template: ServerTemplate = Field(default_factory=ServerTemplate)
+    whole_template: Any = Field(None, validation_alias=AliasPath("template"), exclude=True)
+    allocation_overflow: Any = None
 
     def cautions(self) -> Iterator[tuple[str, str]]:
         for field in self.model_extra or ():
-            for meant in get_close_matches(field.lower(), type(self).model_fields, n=1, cutoff=0.8):
+            for meant in get_close_matches(field.lower(), _SIZING_FIELDS, n=1, cutoff=0.8):
                 yield field, f"is ignored; did you mean {meant}?"
 
 

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from crds.external.fleet import DEFAULT_CAPACITY
+from crds.labels import REMOVED_LABELS
 
 State = Literal[
     "", "PortAllocation", "Creating", "Starting", "Scheduled", "RequestReady", "Ready", "Reserved", "Allocated",
@@ -94,12 +95,14 @@ def salvage_metadata(body: object) -> ServerMetadata:
 
     metadata = body.get("metadata") if isinstance(body, dict) else None
     labels = metadata.get("labels") if isinstance(metadata, dict) else None
+    annotations = metadata.get("annotations") if isinstance(metadata, dict) else None
     owners = metadata.get("ownerReferences") if isinstance(metadata, dict) else None
     return ServerMetadata(
         name=text(metadata, "name") or "",
         namespace=text(metadata, "namespace"),
         resource_version=text(metadata, "resourceVersion") or "",
         labels={label: text(labels, label) for label in labels} if isinstance(labels, dict) else {},
+        annotations={REMOVED_LABELS: text(annotations, REMOVED_LABELS)},
         owner_references=[
             OwnerReference(True, *(text(each, key) or "" for key in ("uid", "apiVersion", "kind", "name")))
             for each in (owners if isinstance(owners, list) else ())

@@ -4859,9 +4859,124 @@ spec:
                     minimum: 1
                 required:
                 - idleSeconds
+              allocatable:
+                description: The matchmaker's own selector. A server outside it is not spare.
+                type: object
+                properties:
+                  matchLabels:
+                    description: Labels that a server must have.
+                    type: object
+                    additionalProperties:
+                      type: string
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                    maxProperties: 100
+                  matchExpressions:
+                    description: Tests that it must pass.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        key:
+                          description: The key of a label.
+                          type: string
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                        operator:
+                          description: How the label is tested.
+                          type: string
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                        values:
+                          description: For In and NotIn.
+                          type: array
+                          items:
+                            type: string
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          maxItems: 100
+                      required:
+                      - key
+                      - operator
+                      x-kubernetes-validations:
+                      - fieldPath: .values
+                        message: In and NotIn need values, and Exists and DoesNotExist take none
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                    maxItems: 100
+              retire:
+                description: When servers are cordoned. Each rule is off unless given.
+                type: object
+                properties:
+                  oldRevisions:
+                    description: Cordon servers in use that were made from an older template.
+                    type: boolean
+                    default: false
+                  leavingNodes:
+                    description: Cordon servers on nodes that are cordoned, being removed, or lost.
+                    type: boolean
+                    default: false
+                  surplus:
+                    description: Cordon the emptiest servers in use, while the rest keep the buffer.
+                    type: boolean
+                    default: false
+                  maxAge:
+                    description: Cordon a server that is this old, such as 12h.
+                    type: string
+                    maxLength: 40
+                  startTimeout:
+                    description: Replace a server that has been on a node this long without getting Ready.
+                    type: string
+                    maxLength: 40
+                  emptyTimeout:
+                    description: Cordon and then remove an Allocated server that has been empty this long.
+                    type: string
+                    maxLength: 40
+                  deadline:
+                    description: Remove a server this long after its cordon. This drops its players.
+                    type: string
+                    maxLength: 40
+                  removeLabels:
+                    description: 'Labels that the matchmaker selects by. They are taken off a cordoned server, and
+                      put back. Default: agones.dev/fleet on GameServers, and none on pods.'
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 317
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                    maxItems: 20
+                x-kubernetes-validations:
+                - fieldPath: .maxAge
+                  message: maxAge must be a duration of at least 1s, such as 90s, 45m or 1h30m; a day is 24h
+                  rule: '!has(self.maxAge) || (size(self.maxAge) > 0 && self.maxAge.matches(''^([0-9]{1,6}([.][0-9]{1,3})?h)?([0-9]{1,6}([.][0-9]{1,3})?m)?([0-9]{1,6}([.][0-9]{1,3})?s)?$'')
+                    && duration(self.maxAge) >= duration(''1s''))'
+                - fieldPath: .startTimeout
+                  message: startTimeout must be a duration of at least 1s, such as 90s, 45m or 1h30m; a day is 24h
+                  rule: '!has(self.startTimeout) || (size(self.startTimeout) > 0 && self.startTimeout.matches(''^([0-9]{1,6}([.][0-9]{1,3})?h)?([0-9]{1,6}([.][0-9]{1,3})?m)?([0-9]{1,6}([.][0-9]{1,3})?s)?$'')
+                    && duration(self.startTimeout) >= duration(''1s''))'
+                - fieldPath: .emptyTimeout
+                  message: emptyTimeout must be a duration of at least 1s, such as 90s, 45m or 1h30m; a day is 24h
+                  rule: '!has(self.emptyTimeout) || (size(self.emptyTimeout) > 0 && self.emptyTimeout.matches(''^([0-9]{1,6}([.][0-9]{1,3})?h)?([0-9]{1,6}([.][0-9]{1,3})?m)?([0-9]{1,6}([.][0-9]{1,3})?s)?$'')
+                    && duration(self.emptyTimeout) >= duration(''1s''))'
+                - fieldPath: .deadline
+                  message: deadline must be a duration of at least 1s, such as 90s, 45m or 1h30m; a day is 24h
+                  rule: '!has(self.deadline) || (size(self.deadline) > 0 && self.deadline.matches(''^([0-9]{1,6}([.][0-9]{1,3})?h)?([0-9]{1,6}([.][0-9]{1,3})?m)?([0-9]{1,6}([.][0-9]{1,3})?s)?$'')
+                    && duration(self.deadline) >= duration(''1s''))'
+                - fieldPath: .removeLabels
+                  message: removeLabels can't name agones.dev/gameserverset or a label of fleetscale.dev, which
+                    controllers go by
+                  rule: '!has(self.removeLabels) || self.removeLabels.all(key, key != ''agones.dev/gameserverset''
+                    && !key.startsWith(''fleetscale.dev/''))'
             required:
             - policy
             x-kubernetes-validations:
+            - fieldPath: .retire.emptyTimeout
+              message: emptyTimeout needs a counter or list to go by; name one in the policy or in scaleDown.occupiedKeys
+              rule: '!has(self.retire) || !has(self.retire.emptyTimeout) || (has(self.scaleDown) && has(self.scaleDown.occupiedKeys)
+                && size(self.scaleDown.occupiedKeys) > 0) || self.policy.type in [''Counter'', ''List'', ''Adaptive'',
+                ''Schedule'', ''Chain'', ''Max'']'
             - fieldPath: .scaleToZero
               message: scaleToZero can't go with a minReplicas above 0; the policy's own minimum applies while it
                 is awake
@@ -4964,8 +5079,13 @@ spec:
               observedWake:
                 description: The last value seen in the wake annotation.
                 type: string
+              cordoned:
+                description: How many servers are cordoned, by reason.
+                type: object
+                additionalProperties:
+                  type: integer
               conditions:
-                description: AbleToScale, AtMinimum, AtMaximum, Conflict, Degraded.
+                description: AbleToScale, AtMinimum, AtMaximum, Conflict, Degraded, Retiring, CordonIgnored.
                 type: array
                 items:
                   type: object

@@ -434,6 +434,11 @@ spec:
                 required:
                 - count
                 - capacity
+              cordoned:
+                description: How many servers are cordoned, by reason.
+                type: object
+                additionalProperties:
+                  type: integer
               selector:
                 description: A label selector for the set's servers.
                 type: string

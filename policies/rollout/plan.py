@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 from crds.gameserverset import Drain
 from crds.release import Release
 from policies.decision import Victim
+from policies.rollout.batches import updated_share
 from policies.rollout.planner import RolloutPlanner
 from policies.rollout.release import advance, updated_counts
 from policies.rollout.roles import Roles, classify
 from policies.scale_down.set_order import Orderer, on_leaving_node
-from policies.servers import ALLOCATED, EXITED, KILL, READY, Key, Server
+from policies.servers import ALLOCATED, DRAINING, EXITED, KILL, READY, Key, Server
 from policies.snapshot import SetSnapshot
 
 # Both as in Agones. An Error server stays a while, so that people can look at it and a bad template can't spin.
@@ -75,7 +76,8 @@ def plan_set(
     )
     chosen = [Victim(server, f"{cause}: {orderer.reason(server)}") for server, cause in planner.victims]
     at_once = _as_victims(roles.killed, "marked Kill") + _as_victims(roles.unhealthy + roles.errored, "")
-    victims = _as_victims(roles.pending_delete, "marked WaitToBeDeleted, and not in use") + chosen
+    victims = [Victim(each, _why_pending(each)) for each in sorted(roles.pending_delete, key=lambda each: each.name)]
+    victims += chosen
     go, drain, drain_ends = _through_gates(victims, target.spec.drain, now)
 
     burst = target.spec.burst
@@ -116,6 +118,11 @@ def _as_victims(servers: list[Server], reason: str) -> list[Victim]:
     ]
 
 
+def _why_pending(server: Server) -> str:
+    cause = "marked WaitToBeDeleted" if server.child.ops_state else f"cordoned for {server.cordon.reason}"
+    return f"{cause}, and not in use"
+
+
 def _can_update(server: Server, snapshot: SetSnapshot) -> bool:
     """Whether a pod can be updated in place.
 
@@ -123,7 +130,8 @@ def _can_update(server: Server, snapshot: SetSnapshot) -> bool:
     """
     target = snapshot.target
     fits = bool(target.shape) and server.child.shape == target.shape and target.outdated(server)
-    return fits and server.state == READY and not (server.child.ops_state or on_leaving_node(server, snapshot))
+    marked = server.child.ops_state or server.cordon.reason not in ("", DRAINING)
+    return fits and server.state == READY and not (marked or on_leaving_node(server, snapshot))
 
 
 def _through_gates(
@@ -156,18 +164,21 @@ def _capped(create: Mapping[str, int], most: int) -> dict[str, int]:
 
 
 def _overflow(snapshot: SetSnapshot, going: Collection[str]) -> list[Server]:
-    """Returns the Allocated servers beyond `replicas` that do not have the overflow marks yet."""
+    """Returns the Allocated servers that lack the overflow marks, and are beyond `replicas` or their old share."""
     target, members = snapshot.target, snapshot.members
     marks = target.spec.allocation_overflow
-    if marks is None or members.states[ALLOCATED] <= target.replicas:
+    has_outdated = target.release.proven and updated_counts(target, members)[0] < members.size
+    if marks is None or not (has_outdated or members.states[ALLOCATED] > target.replicas):
         return []
     allocated = [each for each in members.pinned.values() if each.state == ALLOCATED and each.name not in going]
     unmarked = [
         each
         for each in allocated
-        if not (marks.labels or {}).items() <= each.child.labels.items()
+        if not (marks.labels or {}).items() <= each.labels.items()
         or not (marks.annotations or {}).items() <= each.child.annotations.items()
     ]
     rank = Orderer(snapshot, allocated).rank
     unmarked.sort(key=lambda each: (not target.outdated(each), rank(each)))
-    return unmarked[: max(0, len(unmarked) - target.replicas)]
+    old_share = target.replicas - updated_share(target.spec.strategy, target.release, target.replicas)
+    old_excess = sum(map(target.outdated, unmarked)) - old_share if has_outdated else 0
+    return unmarked[: max(0, len(unmarked) - target.replicas, old_excess)]

@@ -3,8 +3,19 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from policies.scale_down.protection import occupancy
-from policies.servers import ERROR, EXITED, KILL, MAINTAINING, UNHEALTHY, WAIT_TO_BE_DELETED, Key, Server
+from policies.scale_down.protection import has_players, occupancy
+from policies.servers import (
+    ERROR,
+    EXITED,
+    KEPT_REASONS,
+    KILL,
+    MAINTAINING,
+    NO_CORDON,
+    UNHEALTHY,
+    WAIT_TO_BE_DELETED,
+    Key,
+    Server,
+)
 from policies.snapshot import SetSnapshot
 
 
@@ -16,7 +27,7 @@ class Roles:
     killed: list[Server] = field(default_factory=list)
     unhealthy: list[Server] = field(default_factory=list)
     errored: list[Server] = field(default_factory=list)
-    pending_delete: list[Server] = field(default_factory=list)  # WaitToBeDeleted, and no longer in use.
+    pending_delete: list[Server] = field(default_factory=list)  # WaitToBeDeleted or cordoned, and no longer in use.
     unallocatable: list[Server] = field(default_factory=list)  # These stay, but take no new players.
     protected: list[Server] = field(default_factory=list)
 
@@ -28,12 +39,13 @@ class Roles:
 
 def classify(snapshot: SetSnapshot, protected: Collection[Key]) -> Roles:
     roles, members = Roles(), snapshot.members
-    for server in (members.deletable | members.steered).values():
+    closed = {each.name: each for each in snapshot.closed()}
+    for server in (members.deletable | members.steered | closed).values():
         ops_state = server.child.ops_state
         in_use = server.pinned or occupancy(server, snapshot.target, protected) is not None
         if ops_state == KILL:
             roles.killed.append(server)
-        elif ops_state == MAINTAINING:
+        elif ops_state == MAINTAINING or server.cordon.reason in KEPT_REASONS:
             roles.unallocatable.append(server)
         elif server.state in (UNHEALTHY, EXITED):
             roles.unhealthy.append(server)
@@ -41,6 +53,9 @@ def classify(snapshot: SetSnapshot, protected: Collection[Key]) -> Roles:
             roles.errored.append(server)
         elif ops_state == WAIT_TO_BE_DELETED:
             (roles.unallocatable if in_use else roles.pending_delete).append(server)
+        elif server.name in closed and not (server.child.draining and server.cordon is NO_CORDON):
+            goes = server.cordon.ends_when_idle and not (in_use or has_players(server, snapshot.target, protected))
+            (roles.pending_delete if goes else roles.unallocatable).append(server)
         elif not server.pinned:
             (roles.protected if in_use else roles.idle).append(server)
     return roles

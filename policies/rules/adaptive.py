@@ -9,7 +9,7 @@ from functools import lru_cache
 from math import ceil, exp, log, sqrt
 
 from crds.adaptive import AdaptivePolicy
-from policies.decision import Answer, PolicyError
+from policies.decision import Answer, Need, PolicyError
 from policies.demand import Demand
 from policies.rules.buffer import clamp
 from policies.rules.capacity import servers_for_free
@@ -100,4 +100,5 @@ def adaptive_answer(policy: AdaptivePolicy, view: CapacityView, demands: Mapping
     if demand.only_guessed and wish < view.size:
         wish, explanation = view.size, f"{explanation} It does not shrink from {view.size} on a guess."
     replicas, limits = clamp(wish, policy.min_replicas, policy.max_replicas)
-    return Answer(replicas, wish, "Adaptive", (*reasons, explanation, *limits))
+    need = Need(key, spare, view.size if demand.only_guessed else policy.min_replicas or 0, policy.max_replicas)
+    return Answer(replicas, wish, "Adaptive", (*reasons, explanation, *limits), needs=(need,))

@@ -1,7 +1,7 @@
 """Computes the Buffer policy's answer. Other policies share its buffer arithmetic."""
 
 from crds.buffers import Buffered, BufferPolicy
-from policies.decision import Answer
+from policies.decision import Answer, Need
 from policies.state.capacity_view import CapacityView
 
 
@@ -43,4 +43,5 @@ def buffer_answer(policy: BufferPolicy, view: CapacityView) -> Answer:
     wish = view.allocated + spare
     reasons.append(f"{view.allocated} Allocated + a buffer of {spare} = {wish}.")
     replicas, limits = clamp(wish, policy.min_replicas, policy.max_replicas)
-    return Answer(replicas, wish, "Buffer", (*reasons, *limits))
+    need = Need(None, spare, policy.min_replicas or 0, policy.max_replicas)
+    return Answer(replicas, wish, "Buffer", (*reasons, *limits), needs=(need,))

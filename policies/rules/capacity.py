@@ -2,7 +2,7 @@
 
 from crds.base import INT32_MAX
 from crds.buffers import CapacityPolicy
-from policies.decision import Answer, PolicyError
+from policies.decision import Answer, Need, PolicyError
 from policies.rules.buffer import divide_up, spare_wanted
 from policies.servers import ABSENT, Key, Usage
 from policies.state.capacity_view import CapacityView
@@ -78,7 +78,9 @@ def capacity_answer(policy: CapacityPolicy, key: Key, view: CapacityView) -> Ans
     replicas = min(reported(size, least), INT32_MAX)
     if reported(size, least) != size:
         reasons.append(f"As nothing is in use, the answer is 1; the {size} Allocated or Reserved servers stay.")
-    return Answer(replicas, reported(wish, 0), key.kind, tuple(reasons))
+    each = max(1, sizes.template.capacity)
+    need = Need(key, buffer, divide_up(least, each), most // each)
+    return Answer(replicas, reported(wish, 0), key.kind, tuple(reasons), needs=(need,))
 
 
 def servers_for_free(view: CapacityView, key: Key, free: int) -> tuple[int, str]:

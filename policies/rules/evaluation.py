@@ -9,7 +9,7 @@ from crds.base import FieldPath
 from crds.buffers import CapacityPolicy
 from crds.conditions import LAST_TIME, to_timestamp
 from crds.policy import CALLOUT_TYPES, Node, Policy, SchedulePolicy
-from policies.decision import Answer, PolicyError
+from policies.decision import Answer, Need, PolicyError
 from policies.demand import Demand
 from policies.replies import Failure, QueryResult, Reply
 from policies.rules.adaptive import adaptive_answer, key_in
@@ -81,7 +81,7 @@ class Evaluation:
         reply = self.replies[node.path]
         if isinstance(reply, Failure):
             return Result(fault=f"{node.label} failed: {reply.message}", holds=reply.ticks <= self.failure_threshold)
-        answer = callout_answer(node, reply, self.current)
+        answer = callout_answer(node, reply, self.current, self.view.cordoned)
         if reply is not None:
             answer = _with_room(answer, self.view)
         if isinstance(reply, QueryResult) and reply.partial:
@@ -112,6 +112,7 @@ class Evaluation:
                 _through(node, child, best, f"The largest wins: {figures}."),
                 unclamped=max(its.unclamped for _, its in answers),
                 scheduled=any(its.scheduled for _, its in answers),
+                needs=_all_needs([its for _, its in answers]),
             )
         return Result(answer, failed[0].fault if failed else None, any(each.holds for each in failed))
 
@@ -145,6 +146,15 @@ def _with_room(answer: Answer, view: CapacityView) -> Answer:
         unclamped=answer.unclamped + places,
         reasons=(*answer.reasons, reason),
     )
+
+
+def _all_needs(answers: list[Answer]) -> tuple[Need, ...]:
+    """Returns the buffers of a Max. Its largest maximum is the one that binds, and a callout's answer is a minimum."""
+    needs = [need for answer in answers for need in answer.needs]
+    least = max((each.replicas for each in answers if not each.needs), default=0)
+    maxima = [need.most for need in needs if need.most is not None]
+    most = max([least, *maxima]) if len(maxima) == len(needs) else None
+    return tuple(need._replace(least=max(need.least, least), most=most) for need in needs)
 
 
 def _through(parent: Node, child: Node, answer: Answer, reason: str) -> Answer:

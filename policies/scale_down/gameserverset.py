@@ -4,10 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from policies.decision import Victim
+from policies.rollout.batches import updated_share
 from policies.rollout.plan import plan_set, size_to_create, with_release
+from policies.rollout.release import advance, updated_counts
 from policies.rollout.roles import classify
+from policies.scale_down.protection import occupancy
 from policies.scale_down.set_order import Orderer
 from policies.scale_down.strategy import ScaleDownStrategy
+from policies.servers import OLD_REVISION, Server
 from policies.snapshot import SetTarget
 from policies.state.capacity_view import CapacityView, adjusted_view
 
@@ -15,11 +19,40 @@ from policies.state.capacity_view import CapacityView, adjusted_view
 class SetStrategy(ScaleDownStrategy[SetTarget]):
     """Follows the set's own plan. That passes over the servers in use, so no size harms one."""
 
+    writes_cordons = removes_idle_cordoned = True
+
+    def outdated_in_use(self, now: float) -> Sequence[Server]:
+        """Returns those that are cordoned already, and as many more as the release's batch allows, oldest first."""
+        target, members = self.snapshot.target, self.snapshot.members
+        if updated_counts(target, members)[0] == members.size:
+            return ()
+        outdated = [each for each in members.live() if target.outdated(each)]
+        cordoned = [each for each in outdated if each.cordon.reason == OLD_REVISION]
+        if not self.is_proven():  # The set tries the revision out by itself.
+            return cordoned
+        others = [each for each in outdated if each.cordon.reason != OLD_REVISION and self._is_in_use(each)]
+        others.sort(key=lambda each: (each.created, each.name))
+        # The stored release may still be that of the last template.
+        release, staying = advance(self.snapshot, target.replicas, 1, now)[0], members.size - len(cordoned)
+        kept = staying - updated_share(target.spec.strategy, release, staying)
+        return cordoned + others[: max(0, len(others) - kept)]
+
+    def is_proven(self) -> bool:
+        target = self.snapshot.target
+        was_proven = target.release.revision == target.revision and target.release.proven
+        return was_proven or bool(self.snapshot.members.serving[target.revision])
+
+    def replaces_on_leaving_node(self, server: Server) -> bool:
+        return not self._is_in_use(server)
+
+    def _is_in_use(self, server: Server) -> bool:
+        return server.pinned or occupancy(server, self.snapshot.target, self.protected) is not None
+
     def size_to_create(self, replicas: int, desired: int) -> int:
         return size_to_create(replicas, desired)
 
     def removals(self, desired: int, now: float) -> Sequence[Victim]:
-        snapshot = self.snapshot
+        snapshot = replace(self.snapshot, excluded=())  # The set's own plan knows only of cordons that are written.
         if desired != snapshot.target.replicas:
             snapshot = replace(snapshot, target=replace(snapshot.target, replicas=desired))
         return plan_set(snapshot, now, protected=self.protected).victims

@@ -16,6 +16,22 @@ def occupancy(server: Server, target: Target, keys: Collection[Key]) -> str | No
     return None
 
 
+def has_players(server: Server, target: Target, keys: Collection[Key]) -> bool:
+    """Whether a server is occupied. With no `keys`, as when its autoscaler has just gone, any may show that."""
+    return occupancy(server, target, keys or server.usage) is not None
+
+
+def is_empty(server: Server, target: Target, keys: Collection[Key]) -> bool:
+    """Whether a server shows that nobody is on it. One that has none of the `keys` shows nothing."""
+    shown = False
+    for key in keys:
+        if usage := server.usage.get(key):
+            if usage.used > target.template.get(key, ABSENT).used:
+                return False
+            shown = True
+    return shown
+
+
 def players_dropped(victims: Iterable[Server], target: Target, named: Collection[Key]) -> tuple[str, ...]:
     """Warns of victims with any counter or list in use. `named` are the keys that the autoscaler knows of."""
     known, unknown = [], []

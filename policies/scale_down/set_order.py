@@ -14,12 +14,7 @@ _CLASSES = ("already draining", "not scheduled yet", "not yet Ready", "its node 
 
 
 def on_leaving_node(server: Server, snapshot: SetSnapshot) -> bool:
-    """Whether a server's node is cordoned or being removed.
-
-    A taint that the set tolerates does not count, since each replacement could land on that node again.
-    """
-    taints, tolerated = snapshot.nodes.leaving.get(server.node), snapshot.target.tolerated
-    return taints is not None and "" not in tolerated and bool(taints - tolerated)
+    return server.node in snapshot.nodes.leaving and bool(snapshot.leaving_taints(server))
 
 
 class Orderer:

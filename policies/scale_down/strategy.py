@@ -15,7 +15,7 @@ from policies.decision import Victim
 from policies.servers import UNREADABLE, Key, Server
 from policies.snapshot import SnapshotOf, Target
 from policies.state.capacity_view import CapacityView
-from policies.state.totals import totals
+from policies.state.totals import totals_for_callouts
 from policies.wording import counted
 
 T_co = TypeVar("T_co", bound=Target, covariant=True)
@@ -23,6 +23,10 @@ T_co = TypeVar("T_co", bound=Target, covariant=True)
 
 class ScaleDownStrategy(ABC, Generic[T_co]):
     """Answers questions about one snapshot. `protected` are the counters and lists whose use spares a server."""
+
+    # Whether we cordon this platform's servers, and whether its own controller then removes the idle ones.
+    writes_cordons = False
+    removes_idle_cordoned = False
 
     def __init__(self, snapshot: SnapshotOf[T_co], protected: Collection[Key], settings: ScaleDown) -> None:
         self.snapshot = snapshot
@@ -57,7 +61,7 @@ class ScaleDownStrategy(ABC, Generic[T_co]):
 
     def status(self) -> dict[str, Any]:
         """Returns the totals that a callout is told."""
-        return totals(self.snapshot)
+        return totals_for_callouts(self.snapshot)
 
     def order_caveat(self) -> str | None:
         """Says why the platform may not follow our order, if it may not."""
@@ -65,6 +69,18 @@ class ScaleDownStrategy(ABC, Generic[T_co]):
 
     def depends_on_other_targets(self) -> bool:
         """Whether a safe size depends on the servers of other targets, which then have to be read live too."""
+        return False
+
+    def outdated_in_use(self, now: float) -> Sequence[Server]:
+        """Returns the servers in use that keep a release from finishing. The platform replaces the idle ones."""
+        return ()
+
+    def is_proven(self) -> bool:
+        """Whether the current template has given a server that works."""
+        return True
+
+    def replaces_on_leaving_node(self, server: Server) -> bool:
+        """Whether the platform itself replaces this server when its node is leaving."""
         return False
 
     def hides_use(self) -> bool:

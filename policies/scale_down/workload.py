@@ -18,7 +18,7 @@ from policies.servers import KILL, MAINTAINING, READY, WAIT_TO_BE_DELETED, Key, 
 from policies.snapshot import Workload, read_priorities
 from policies.state.capacity_view import CapacityView, adjusted_view
 from policies.state.index import TargetServers
-from policies.state.totals import totals
+from policies.state.totals import totals_for_callouts
 
 _ROLES = ("gone", "draining", "pending_delete", "unallocatable", "protected", "pinned", "idle")
 
@@ -48,9 +48,9 @@ class WorkloadStrategy(ScaleDownStrategy[Workload]):
         """
         leavers = {each.name for role in ("draining", "pending_delete") for each in self._by_role[role]}
         if not leavers:
-            return totals(self.snapshot)
+            return totals_for_callouts(self.snapshot)
         staying = TargetServers(each for each in self.snapshot.members.live() if each.name not in leavers)
-        return totals(replace(self.snapshot, members=staying))
+        return totals_for_callouts(replace(self.snapshot, members=staying))
 
     def _safe_size(self, desired: int, most: int | None) -> tuple[int, list[str]]:
         current = self.snapshot.target.replicas
@@ -113,6 +113,8 @@ class WorkloadStrategy(ScaleDownStrategy[Workload]):
             return "pending_delete"
         in_use = server.pinned or occupancy(server, target, protected) is not None
         if ops_state == MAINTAINING or (ops_state == WAIT_TO_BE_DELETED and in_use):
+            return "unallocatable"
+        if self.snapshot.is_closed(server) and not (server.broken or server.standing.fenced):
             return "unallocatable"
         if in_use:
             return "pinned" if server.pinned else "protected"

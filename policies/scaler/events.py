@@ -53,6 +53,13 @@ class EventsMissed:
     at: float
 
 
+@dataclass(slots=True)
+class UncordonFailed:
+    """A Surplus server could not be reopened, so new servers have to bring the room."""
+
+    at: float
+
+
 class Resumed:
     """The servers can be watched again, after a time in which they could not."""
 
@@ -75,6 +82,7 @@ Event = (
     | DemandSeen
     | Replied
     | EventsMissed
+    | UncordonFailed
     | Resumed
     | StepWanted
     | TickWanted

@@ -1,6 +1,6 @@
 """The state of one autoscaler, and the two operations on it: `observe` and `step`."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from math import floor, inf
 from typing import NamedTuple
 
@@ -11,8 +11,11 @@ from policies.decision import Decision
 from policies.demand.learning import Learner
 from policies.engine import run_stages, to_decision
 from policies.history import History
-from policies.recommendation import Recommendation, recommend
+from policies.recommendation import Recommendation, known_keys, recommend
 from policies.replies import Failure, Question, Replies
+from policies.retire.demands import demands_of
+from policies.retire.memory import RetireMemory
+from policies.retire.plan import RetirePlan, plan_retirement
 from policies.rules.adaptive import spare_needed
 from policies.rules.evaluation import adaptive_in, callouts_in
 from policies.scaler import events
@@ -25,6 +28,7 @@ from policies.state.changes import may_need_scale_up
 REPLY_SECONDS = 10.0
 # A change that calls for no growth is still decided on within this time, so that conditions follow it.
 REFRESH_SECONDS = 5.0
+_UNCORDON_RETRY_SECONDS = 30.0
 
 
 class Step(NamedTuple):
@@ -34,6 +38,8 @@ class Step(NamedTuple):
     tick: bool
     # The driver should make the callouts, and report them with `Replied`, which brings the tick.
     callouts_due: bool
+    # The cordons to write. None if there was no decision, or nothing about the target could call for one.
+    retirement: RetirePlan | None = None
 
 
 class Scaler:
@@ -51,6 +57,9 @@ class Scaler:
         self._last_valid: FleetAutoscaler | None = None
         self.history: History | None = None
         self.learner = Learner()
+        self.retire_memory = RetireMemory()
+        # The servers that the last step counted as cordoned although they were not.
+        self._excluded: Collection[str] = ()
         self.replies: Replies = {}
         self.last_decision: Decision | None = None
         self._question: Question | None = None
@@ -77,11 +86,11 @@ class Scaler:
                 self._replies_expire, self._answered = event.at + REPLY_SECONDS, True
                 self._epoch += 1
             case events.EventsMissed():
-                self.learner.forget_silence()
-                if self.history:
-                    self.history.note_gap(event.at)
+                self._events_missed(event.at)
             case events.Resumed():
                 self.learner.skip_time()
+            case events.UncordonFailed():
+                self.retire_memory.cannot_reopen_until = event.at + _UNCORDON_RETRY_SECONDS
             case events.StepWanted():
                 self._timer = -inf
             case events.TickWanted():
@@ -104,8 +113,20 @@ class Scaler:
         self.prepare(snapshot, now)
         due = self.take_tick(now)
         recommendation = self.recommend(snapshot, now)
-        self.last_decision = to_decision(self.resize(recommendation, snapshot.target.replicas, now))
-        return Step(self.last_decision, *self.tick_or_callouts(recommendation, due=due))
+        draft = self.resize(recommendation, snapshot.target.replicas, now)
+        self.last_decision = to_decision(draft)
+        tick, callouts_due = self.tick_or_callouts(recommendation, due=due)
+        return Step(self.last_decision, tick, callouts_due, self._plan_cordons(draft, tick=tick))
+
+    def _plan_cordons(self, draft: Draft, *, tick: bool) -> RetirePlan | None:
+        strategy, memory = draft.recommendation.strategy, self.retire_memory
+        members, self._excluded = strategy.snapshot.members, strategy.snapshot.excluded
+        if not (draft.autoscaler.spec.retire or members.cordoned or members.steered):
+            return None
+        memory.note_retiring(draft.recommendation.causes, draft.now)
+        plan = plan_retirement(strategy, demands_of(draft, tick=tick), memory, draft.now)
+        self._timer = min(self._timer, plan.wake_at)
+        return plan
 
     # The parts of a step. The simulator calls them itself, so that it can reuse recommendations and skip the words.
 
@@ -116,6 +137,8 @@ class Scaler:
             status = autoscaler.status if isinstance(autoscaler.status, dict) else {}
             last_scaled = from_timestamp(status.get("lastScaleTime"))
             self.history = History(snapshot.target.replicas, last_scaled=last_scaled, asleep=autoscaler.was_asleep)
+        if self.retire_memory.watching_since == inf:
+            self.retire_memory.watching_since = now
         if self._adaptive or self.learner.keys:
             self.learner.follow(autoscaler, snapshot, now)
 
@@ -127,7 +150,7 @@ class Scaler:
         return due
 
     def recommend(self, snapshot: Snapshot, now: float) -> Recommendation:
-        return recommend(self._valid(), snapshot, now, self.replies, self.learner.demands)
+        return recommend(self._valid(), snapshot, now, self.replies, self.learner.demands, self.retire_memory)
 
     def fingerprint(self) -> Hashable:
         """Returns a value that is the same for as long as the same snapshot gets the same size, history aside."""
@@ -177,6 +200,13 @@ class Scaler:
             run_stages(self._stages, self._valid(), recommendation, current, now, self.history, at_least)
         )
 
+    def retirement(self, snapshot: Snapshot, now: float, *, tick: bool) -> RetirePlan:
+        """Returns the cordons that a step would plan."""
+        self.prepare(snapshot, now)
+        recommendation, current = self.recommend(snapshot, now), snapshot.target.replicas
+        draft = run_stages(self._stages, self._valid(), recommendation, current, now, self.history)
+        return plan_retirement(recommendation.strategy, demands_of(draft, tick=tick), self.retire_memory, now)
+
     def unanswered(self, snapshot: Snapshot, now: float, replies: Replies) -> Sequence[Node]:
         """Returns the callouts that a round still has to make, once it has these replies."""
         return recommend(self._valid(), snapshot, now, replies, self.learner.demands).unanswered
@@ -186,7 +216,8 @@ class Scaler:
         if self.autoscaler is None or self.history is None:
             return True
         self.prepare(snapshot, now)
-        return may_need_scale_up(size, self.autoscaler.spec, snapshot, now, self.replies, self.learner.demands)
+        spec, demands = self.autoscaler.spec, self.learner.demands
+        return may_need_scale_up(size, spec, snapshot, now, self.replies, demands, self._excluded)
 
     def reply_margin(self, live: Snapshot, now: float) -> int | None:
         """Returns how many servers a scale-down must keep beyond the replies, for demand that came after them.
@@ -222,6 +253,9 @@ class Scaler:
         self._adaptive = adaptive_in(new.spec.policy) if new else []
         self.calls_out = bool(new and callouts_in(new.spec.policy))
         self.keeps_history = bool(new and (new.spec.behavior or new.spec.scale_to_zero))
+        self.known_keys = known_keys(new) if new and new.spec.retire else []
+        if not (old and new and old.target == new.target and _watched(old) == _watched(new)):
+            self.retire_memory = RetireMemory()
         self._answered = False
         self._epoch += 1
         if event.new_generation:
@@ -233,6 +267,12 @@ class Scaler:
         elif old and new and self.history and old.wake_request != new.wake_request:
             self.history.wake()
 
+    def _events_missed(self, now: float) -> None:
+        self.learner.forget_silence()
+        self.retire_memory.watching_since = now
+        if self.history:
+            self.history.note_gap(now)
+
     def _valid(self) -> FleetAutoscaler:
         assert self.autoscaler is not None
         return self.autoscaler
@@ -240,3 +280,8 @@ class Scaler:
     def _next_second(self, now: float) -> float:
         """Each autoscaler's seconds begin at its own `spread`, so that they don't all step at one moment."""
         return floor(now - self._spread + 1e-6) + 1 + self._spread
+
+
+def _watched(autoscaler: FleetAutoscaler) -> object:
+    """Returns what decides which changes to servers `retire` keeps times of."""
+    return autoscaler.spec.retire and known_keys(autoscaler)

@@ -1,12 +1,12 @@
 """Presents a target's servers to the policies: totals over all of them, and the removable ones in deletion order."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from policies.servers import ALLOCATED, Key, Server, Usage
 from policies.snapshot import Snapshot
-from policies.wording import counted
+from policies.wording import counted, listed
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class CapacityView:
     pending_delete: Sequence[Server] = ()
     # Idle servers that `may_need_scale_up` has not put in `order`, and that so count as pinned.
     unranked: int = 0
+    # How many of the servers that are counted above have a cordon.
+    cordoned: int = 0
 
     @property
     def pinned(self) -> int:
@@ -46,6 +48,26 @@ def plain_view(snapshot: Snapshot, order: Sequence[Server], unranked: int = 0) -
         capacity=members.capacity,
         allocated_used=members.allocated_used,
         unranked=unranked,
+    )
+
+
+def totals_view(snapshot: Snapshot, unranked: int, excluded: Iterable[Server]) -> CapacityView:
+    """Returns a view with no order, from running totals. Cordoned and `excluded` servers count as full."""
+    members, view = snapshot.members, plain_view(snapshot, (), unranked)
+    if not (members.cordoned or excluded):
+        return view
+    used = {key: total + members.cordoned_free[key] for key, total in members.used.items()}
+    idle = members.cordoned_idle
+    for server in excluded:
+        idle += server.state != ALLOCATED
+        for key, usage in server.usage.items():
+            used[key] += usage.free
+    return replace(
+        view,
+        used=used,
+        allocated=view.allocated + idle,
+        unranked=max(0, unranked - idle),
+        cordoned=len(members.cordoned),
     )
 
 
@@ -71,9 +93,13 @@ def adjusted_view(
         allocated += server.state != ALLOCATED
         for key, usage in server.usage.items():
             used[key] += usage.free
+    marked = [each for each in unallocatable if each.child.ops_state]
+    cordoned = [each for each in unallocatable if each.cordon.reason and not each.child.ops_state]
+    reasons = listed(sorted({each.cordon.reason for each in cordoned}))
     notes = (
         (gone, "Left out: {} broken, draining or marked for removal."),
-        (unallocatable, "Counted as Allocated and full: {} marked Maintaining or WaitToBeDeleted."),
+        (marked, "Counted as Allocated and full: {} marked Maintaining or WaitToBeDeleted."),
+        (cordoned, f"Counted as Allocated and full: {{}} cordoned ({reasons})."),
         (protected, "protectOccupied spares {}."),
     )
     return CapacityView(
@@ -85,4 +111,5 @@ def adjusted_view(
         capacity=capacity,
         allocated_used=allocated_used,
         notes=tuple(text.format(counted(len(servers), "server")) for servers, text in notes if servers),
+        cordoned=sum(bool(each.cordon.reason) for each in unallocatable),
     )

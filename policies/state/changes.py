@@ -3,18 +3,19 @@
 Between ticks only growth is acted on, and most events call for none. This tells so without sorting any server.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from enum import Enum, auto
 
 from crds.base import FieldPath
 from crds.fleetautoscaler import FleetAutoscalerSpec
+from policies.decision import Need
 from policies.demand import Demand
 from policies.replies import Reply
 from policies.rules.buffer import clamp
 from policies.rules.evaluation import Evaluation, keys_named
-from policies.servers import ERROR, EXITED, UNHEALTHY, Server
+from policies.servers import ALLOCATED, ERROR, EXITED, NO_CORDON, READY, RESERVED, SURPLUS, UNHEALTHY, Server
 from policies.snapshot import Snapshot
-from policies.state.capacity_view import plain_view
+from policies.state.capacity_view import CapacityView, totals_view
 
 
 def may_need_scale_up(
@@ -24,8 +25,12 @@ def may_need_scale_up(
     now: float,
     replies: Mapping[FieldPath, Reply],
     demands: Mapping[str, Demand],
+    excluded: Collection[str] = (),
 ) -> bool:
-    """Whether the policy might ask for more than `size`. It is False only if that is ruled out."""
+    """Whether the policy might ask for more than `size`, or for a Surplus server back. False only if that is ruled out.
+
+    `excluded` are the servers that the last decision counted as cordoned although they were not.
+    """
     members, states = snapshot.members, snapshot.members.states
     if members.size > size or members.steered or UNHEALTHY in states or ERROR in states or EXITED in states:
         return True
@@ -33,10 +38,22 @@ def may_need_scale_up(
     # Adaptive counts occupied servers as busy, and only a look at each could tell which those are.
     may_be_occupied = demands and (spec.scale_down.occupied_keys or keys_named(spec.policy))
     surely_idle = len(members.deletable) if demands and not may_be_occupied else 0
-    view = plain_view(snapshot, (), surely_idle)
+    closing = [each for name in excluded if name not in members.cordoned and (each := members.named(name))]
+    view = totals_view(snapshot, surely_idle, closing)
     evaluation = Evaluation(view, snapshot.target.replicas, now, replies, spec.failure_threshold, demands)
     answer = evaluation.of(spec.policy.nodes[0]).answer
+    if answer and SURPLUS in members.cordon_reasons and any(_may_lack(each, view, snapshot) for each in answer.needs):
+        return True
     return clamp(answer.replicas if answer else size, spec.min_replicas, spec.max_replicas)[0] > size
+
+
+def _may_lack(need: Need, view: CapacityView, snapshot: Snapshot) -> bool:
+    """Whether the open servers might be short of a buffer of slots, without those that are still starting."""
+    if need.key is None:
+        return False
+    states = snapshot.members.states
+    starting = view.size - states[READY] - states[ALLOCATED] - states[RESERVED]
+    return view.total(need.key).free - starting * view.template[need.key].free < need.spare
 
 
 class Change(Enum):
@@ -44,11 +61,17 @@ class Change(Enum):
 
     EASED = auto()  # Only the counts of a server in use differ, and no policy wants more servers for it.
     COUNTS = auto()  # The same, but a policy might.
+    CORDON = auto()  # Its cordon or its mark differs, or it has a cordon and may now be idle.
     OTHER = auto()
 
 
 def change_between(old: Server | None, new: Server | None) -> Change:
-    if old is None or new is None or not old.pinned or old.child.ops_state != new.child.ops_state:
+    if new and (new.cordon is not NO_CORDON or new.child.ops_state or new.mark or new.child.draining):
+        if old is None or _marks(old) != _marks(new) or old.state != new.state or not new.pinned:
+            return Change.CORDON
+    elif old and new and (old.cordon is not NO_CORDON or old.child.ops_state or old.mark or old.child.draining):
+        return Change.CORDON
+    if old is None or new is None or not old.pinned:
         return Change.OTHER
     if (old.state, old.terminating, old.owner) != (new.state, new.terminating, new.owner):
         return Change.OTHER
@@ -56,6 +79,8 @@ def change_between(old: Server | None, new: Server | None) -> Change:
         now = new.usage.get(key)
         if now is None or now.used > used or now.capacity != capacity:
             return Change.COUNTS
-    return (
-        Change.EASED if len(old.usage) == len(new.usage) and old.child.draining == new.child.draining else Change.COUNTS
-    )
+    return Change.EASED if len(old.usage) == len(new.usage) else Change.COUNTS
+
+
+def _marks(server: Server) -> tuple[object, ...]:
+    return server.cordon, server.ops_state, server.child.draining

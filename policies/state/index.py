@@ -7,7 +7,18 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from crds.fleetautoscaler import TargetId
-from policies.servers import ABSENT, ALLOCATED, MAINTAINING, NO_CHILD, READY, Key, Server, Usage
+from policies.servers import (
+    ABSENT,
+    ALLOCATED,
+    KEPT_REASONS,
+    MAINTAINING,
+    NO_CHILD,
+    NO_CORDON,
+    READY,
+    Key,
+    Server,
+    Usage,
+)
 
 K = TypeVar("K", bound=Hashable)
 
@@ -42,6 +53,13 @@ class TargetServers:
         self.capacity: Counter[Key] = Counter()
         self.allocated_used: Counter[Key] = Counter()
         self.allocated_capacity: Counter[Key] = Counter()
+        self.cordoned: dict[str, Server] = {}
+        # Of the cordoned: their number by reason, how many are not Allocated, and their free slots.
+        self.cordon_reasons: Counter[str] = Counter()
+        self.cordoned_idle = 0
+        self.cordoned_free: Counter[Key] = Counter()
+        # A Fleet's servers that have an ops-state.
+        self.marked: dict[str, Server] = {}
         # The rest applies where we choose the victims. `steered` have an opsState, drain, fence or bad annotation.
         self.steered: dict[str, Server] = {}
         self.serving: Counter[str] = Counter()  # By revision.
@@ -64,6 +82,10 @@ class TargetServers:
         _file(self.pinned if server.pinned else self.deletable, server, sign)
         if server.child is not NO_CHILD:
             self._count_child(server, sign)
+        if server.cordon is not NO_CORDON:
+            self._count_cordoned(server, sign)
+        if server.mark:
+            _file(self.marked, server, sign)
         self.size += sign
         _bump(self.states, server.state, sign)
         _bump(self.revisions, server.revision, sign)
@@ -74,6 +96,14 @@ class TargetServers:
             if allocated:
                 self.allocated_used[key] += sign * used
                 self.allocated_capacity[key] += sign * capacity
+
+    def _count_cordoned(self, server: Server, sign: int) -> None:
+        _file(self.cordoned, server, sign)
+        if server.cordon.reason:
+            _bump(self.cordon_reasons, server.cordon.reason, sign)
+        self.cordoned_idle += sign * (server.state != ALLOCATED)
+        for key, usage in server.usage.items():
+            self.cordoned_free[key] += sign * usage.free
 
     def _count_child(self, server: Server, sign: int) -> None:
         child = server.child
@@ -111,7 +141,7 @@ class Nodes:
         self.fullness: Counter[str] = Counter()
         self.live: Counter[str] = Counter()
         self.busy: Counter[str] = Counter()
-        # The taints of nodes that are cordoned or about to be removed.
+        # The taints of nodes that are cordoned, about to be removed, or lost.
         self.leaving: dict[str, frozenset[str]] = {}
 
     def count(self, server: Server, sign: int) -> None:
@@ -121,7 +151,7 @@ class Nodes:
             _bump(self.fullness, server.node, sign)
         if not server.dying:
             _bump(self.live, server.node, sign)
-            if server.pinned or server.child.ops_state == MAINTAINING:
+            if server.pinned or server.child.ops_state == MAINTAINING or server.cordon.reason in KEPT_REASONS:
                 _bump(self.busy, server.node, sign)
 
     def freed_by(self, leaving: Iterable[Server]) -> list[str]:
@@ -141,6 +171,10 @@ class ServerIndex:
 
     def members(self, owner: TargetId) -> TargetServers:
         return self._members.get(owner) or TargetServers()
+
+    def with_marks(self) -> list[TargetId]:
+        """Returns the targets that have a server with a cordon, an ops-state or a drain."""
+        return [owner for owner, each in self._members.items() if each.cordoned or each.steered or each.marked]
 
     def replace(self, old: Server | None, new: Server | None) -> None:
         for server, sign in ((old, -1), (new, +1)):

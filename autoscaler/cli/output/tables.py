@@ -3,7 +3,15 @@
 from collections.abc import Sequence
 
 from autoscaler.cli.output.terminal import aligned, labelled, say, table
-from autoscaler.dryrun.reports import DecisionRow, OrderReport, Removal, SetRow, ValidationReport, WhatIfReport
+from autoscaler.dryrun.reports import (
+    CordonChange,
+    DecisionRow,
+    OrderReport,
+    Removal,
+    SetRow,
+    ValidationReport,
+    WhatIfReport,
+)
 from policies.wording import counted, listed
 
 _MOST_REMOVALS_SHOWN = 20
@@ -84,16 +92,25 @@ def _explain(row: DecisionRow, when: str) -> None:
 
 
 def _show_removals(row: DecisionRow | SetRow) -> None:
+    labelled("Cordons", _cordon_lines(row.cordons))
+    labelled("Reopens", _cordon_lines(row.uncordons))
     labelled("Removes", _removal_lines(row.removals))
     labelled("Frees", [listed(row.freed_nodes, _MOST_REMOVALS_SHOWN)] if row.freed_nodes else [])
     labelled("Idle", [f"Only idle servers keep alive: {listed(row.idle_nodes)}"] if row.idle_nodes else [])
 
 
 def _removal_lines(removals: Sequence[Removal]) -> list[str]:
-    shown = removals[:_MOST_REMOVALS_SHOWN]
-    lines = aligned([each.name, each.state, each.node or "-", each.reason] for each in shown)
-    if len(removals) > len(shown):
-        lines.append(f"and {len(removals) - len(shown)} more; -o json lists them all")
+    return _first_lines([[each.name, each.state, each.node or "-", each.reason] for each in removals])
+
+
+def _cordon_lines(changes: Sequence[CordonChange]) -> list[str]:
+    return _first_lines([[each.name, each.reason, each.why] for each in changes])
+
+
+def _first_lines(rows: Sequence[Sequence[str]]) -> list[str]:
+    lines = aligned(rows[:_MOST_REMOVALS_SHOWN])
+    if len(rows) > len(lines):
+        lines.append(f"and {len(rows) - len(lines)} more; -o json lists them all")
     return lines
 
 
@@ -108,6 +125,7 @@ def show_order(report: OrderReport) -> None:
             places = enumerate(row.order, 1)
             rows = ([place, name, row.nodes[name] or "-", row.reasons[name]] for place, name in places)
             table(["#", "SERVER", "NODE", "WHY"], rows, indent="  ")
+        labelled("Cordoned", aligned(row.cordoned.items()))
         labelled("Error", [row.error] if row.error else [], colour="red")
         labelled("Note", row.warnings, colour="yellow")
 

@@ -43,7 +43,7 @@ class Confirmer:
         live = await self._read(record, judged, servers)
         if cluster.autoscalers.records.get(record.key) != record:
             raise Outdated
-        missed_events = scaler.shrinks_by_history and not await self._catches_up(live)
+        missed_events = scaler.shrinks_by_history and not await self.catches_up(live)
         if not cluster.fresh_for(judged.id) or cluster.autoscalers.records.get(record.key) != record:
             raise Outdated
         if missed_events:
@@ -78,7 +78,7 @@ class Confirmer:
             raise Outdated
         return live
 
-    async def _catches_up(self, live: LiveState) -> bool:
+    async def catches_up(self, live: LiveState) -> bool:
         """Waits briefly for the cache to reach the live read. Returns whether it did."""
         deadline = monotonic() + _CATCH_UP_SECONDS
         while not self._cluster.has_reached(live.snapshot.target, live.source.newest):

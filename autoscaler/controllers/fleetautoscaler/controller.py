@@ -9,12 +9,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from autoscaler.controllers.fleetautoscaler.callouts import Callouts
+from autoscaler.controllers.fleetautoscaler.cordon_status import allocation_despite_cordon
 from autoscaler.controllers.fleetautoscaler.recommender import Recommender
 from autoscaler.controllers.fleetautoscaler.replicas import Replicas
 from autoscaler.controllers.fleetautoscaler.reports import AutoscalerReports
 from autoscaler.controllers.fleetautoscaler.scale_down import ScaleDowns
 from autoscaler.controllers.fleetautoscaler.status import Outcome
 from autoscaler.controllers.handoff.controller import HandOffs
+from autoscaler.controllers.retire.controller import RetireController
 from autoscaler.kube.clock import Clock, monotonic
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey, Outdated
@@ -24,8 +26,12 @@ from autoscaler.state.cluster import ClusterState
 from autoscaler.state.ownership import Ownership
 from autoscaler.state.records import AutoscalerRecord, TargetRecord
 from crds.fleetautoscaler import TargetId
+from policies.retire.findings import Finding, findings
 from policies.rules.evaluation import callouts_in
+from policies.scale_down.strategies import strategy_for
 from policies.scaler import Scaler, events
+from policies.servers import Server
+from policies.snapshot import Snapshot
 from policies.state.changes import Change
 
 
@@ -44,6 +50,7 @@ class AutoscalerController:
     replicas: Replicas
     hand_offs: HandOffs
     scale_downs: ScaleDowns
+    retirer: RetireController
     reports: AutoscalerReports
     # Called with the seconds from a server's event to the API server's accepting the growth.
     on_reaction: Callable[[float], object]
@@ -68,12 +75,24 @@ class AutoscalerController:
         for key in self.cluster.autoscalers_of(target):
             self.enqueue(key, background=True)
 
+    def nodes_changed(self) -> None:
+        for record in self.cluster.autoscalers.records.values():
+            if record.model and record.model.spec.retire and record.model.spec.retire.leaving_nodes:
+                self.enqueue(record.key)
+
+    def server_changed(self, old: Server, new: Server | None, _late: bool) -> None:
+        """Reports an allocation of a cordoned server, which means that the matchmaker does not see cordons."""
+        if old.cordon.reason and old.owner and (message := allocation_despite_cordon(old, new, self.clock.now())):
+            for key in filter(self.ownership.acts_on, self.cluster.autoscalers_of(old.owner)):
+                self.reports.note_ignored_cordon(key, message)
+                self.enqueue(key, background=True)
+
     def servers_changed(self, target: TargetId, change: Change) -> None:
         now = self.clock.now()
         for key in self.cluster.autoscalers_of(target):
             scaler = self.recommender.scalers.get(key)
             if scaler:
-                scaler.observe(events.ServersChanged(now))
+                scaler.observe(events.StepWanted() if change is Change.CORDON else events.ServersChanged(now))
             if change is not Change.EASED:
                 self._changed_at.setdefault(key, monotonic())
                 self.queue.add(key)
@@ -159,7 +178,7 @@ class AutoscalerController:
     async def _step(self, record: AutoscalerRecord, scaler: Scaler, changed_at: float | None) -> None:
         """Decides once, and then grows the target, starts a scale-down, or only reports."""
         key, subject = record.key, self.recommender.subject(record)
-        decision, tick, callouts_due = scaler.step(subject.snapshot, self.clock.now())
+        decision, tick, callouts_due, retirement = scaler.step(subject.snapshot, self.clock.now())
         outcome, target = self.recommender.outcome(record, subject, decision), subject.target
         if debugging():
             debug(key, "%s: %s", "a tick" if tick else "a step between ticks", outcome.in_words())
@@ -169,6 +188,11 @@ class AutoscalerController:
         if not self.ownership.acts_on(key) or (decision and decision.unanswered and not growing):
             return  # While the first replies are on their way, there is nothing to say.
         pending = self.scale_downs.is_pending(key)
+        self.reports.note_plan(key, retirement if record.claim else None)
+        if tick and subject.snapshot:
+            self.reports.warn(key, partial(self._findings, record, subject.snapshot))
+        if retirement and target and record.claim and not (outcome.conflict and outcome.conflict.yields):
+            self.retirer.planned(target.id, retirement, tick=tick)
         if not (target and decision and record.claim and outcome.blocker is None):
             # There is nothing to write. Advice follows the timing that Apply would have.
             advised = self.reports.reporter.status(key).get("desiredReplicas", 0)
@@ -184,6 +208,12 @@ class AutoscalerController:
             self.reports.report(record, outcome, always=tick)
         if pending and self.cluster.autoscalers.records.get(key) == record:
             self.scale_downs.start(record)
+
+    def _findings(self, record: AutoscalerRecord, snapshot: Snapshot) -> list[Finding]:
+        assert record.model is not None
+        found = findings(record.model.spec, strategy_for(snapshot, record.protected), self.clock.now())
+        hidden = self.cluster.revisions_hidden(snapshot.target.id)
+        return [*found, Finding("RevisionsUnknown", hidden)] if hidden else found
 
     async def _grow(self, record: AutoscalerRecord, target: TargetRecord, outcome: Outcome, *, tick: bool) -> None:
         assert outcome.decision is not None

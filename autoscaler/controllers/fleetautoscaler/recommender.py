@@ -11,7 +11,7 @@ from autoscaler.platforms.registry import unsupported
 from autoscaler.reporting.debug import debug, debugging
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.records import AutoscalerRecord, TargetRecord
-from crds.fleetautoscaler import TargetId
+from crds.fleetautoscaler import FleetAutoscalerSpec, TargetId
 from policies.decision import Decision
 from policies.demand.learning import exhausted_keys, requests_between, startup_seconds
 from policies.scale_down.strategies import strategy_for
@@ -67,11 +67,20 @@ class Recommender:
             if debugging():
                 debug(key, "server %s was %s, and is %s", old.name, _described(old), _described(new))
             scaler = self.scalers.get(key)
+            if scaler and scaler.autoscaler:
+                self._note_cordon_facts(scaler, scaler.autoscaler.spec, old, new)
             if scaler and (keys := scaler.learner.keys.values()) and not late:
                 now, exhausted = self._clock.now(), exhausted_keys(self._cluster.server_index.members(old.owner), keys)
                 scaler.observe(
                     events.DemandSeen(now, requests_between(old, new, keys), exhausted, startup_seconds(old, new, now))
                 )
+
+    def _note_cordon_facts(self, scaler: Scaler, spec: FleetAutoscalerSpec, old: Server, new: Server | None) -> None:
+        if spec.retire and old.owner and (record := self._cluster.target(old.owner)) and record.target:
+            scaler.retire_memory.server_changed(old, new, record.target, scaler.known_keys, self._clock.now())
+        differs = new and (new.labels is not old.labels or new.state != old.state)
+        if new and differs and spec.allocatable and not spec.allocatable.matches(new.labels):
+            scaler.observe(events.StepWanted())  # The running totals know nothing of labels.
 
     def events_missed(self, target: TargetId) -> None:
         for key in self._cluster.autoscalers_of(target):
@@ -118,11 +127,13 @@ class Recommender:
         elif conflict and conflict.yields:
             blocker = "Yielding", conflict.message
         other_writer = self._replicas.other_writer(target) if record.claim and not record.paused else None
-        return Outcome(decision, snapshot.members.size, blocker, conflict, other_writer)
+        cordoned = dict(snapshot.members.cordon_reasons)
+        return Outcome(decision, snapshot.members.size, blocker, conflict, other_writer, cordoned=cordoned)
 
 
 def _described(server: Server | None) -> str:
     if server is None:
         return "gone"
     counts = (f"{key.name} {used}/{capacity}" for key, (used, capacity) in server.usage.items())
-    return ", ".join(["terminating" if server.terminating else server.state or "new", *counts])
+    cordon = [f"cordoned ({server.cordon.reason})"] if server.cordon.reason else []
+    return ", ".join(["terminating" if server.terminating else server.state or "new", *cordon, *counts])

@@ -1,7 +1,9 @@
 """Reports each step of an autoscaler: in its status, in Events and in its counts of decisions."""
 
 from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from math import inf
 
 from autoscaler.controllers.fleetautoscaler.recommender import Recommender
 from autoscaler.controllers.fleetautoscaler.status import Outcome, status_of
@@ -13,11 +15,21 @@ from autoscaler.reporting.reporter import Reporter
 from autoscaler.state.records import AutoscalerRecord
 from crds.conditions import to_timestamp
 from policies.decision import Decision
+from policies.retire.findings import Finding
+from policies.retire.plan import RetirePlan
 from policies.wording import listed
 
 # The conditions that are worth a Warning Event, with the status at which they are.
-_ALARMING = {("AbleToScale", "False"), ("AtMaximum", "True"), ("Conflict", "True"), ("Degraded", "True")}
+_ALARMING = {
+    ("AbleToScale", "False"),
+    ("AtMaximum", "True"),
+    ("Conflict", "True"),
+    ("Degraded", "True"),
+    ("CordonIgnored", "True"),
+}
 _ERROR_SHOWN_SECONDS = 300
+# How often a target's servers are looked through for warnings, and how soon the same warning is given again.
+_FINDINGS_SECONDS, _REPEAT_SECONDS = 60, 3600
 RESULTS = ("up", "down", "none", "blocked")
 
 
@@ -27,6 +39,11 @@ class AutoscalerReports:
         self._clock = clock
         # Each autoscaler's last internal error, and until when it is shown.
         self._internal_errors: dict[ObjectKey, tuple[str, float]] = {}
+        # The same for the last allocation of a cordoned server.
+        self._ignored_cordons: dict[ObjectKey, tuple[str, float]] = {}
+        # By autoscaler: the last step's plan of cordons, and when each kind of warning was given. "" is the last look.
+        self._plans: dict[ObjectKey, RetirePlan | None] = {}
+        self._warned_at: dict[ObjectKey, dict[str, float]] = {}
         # Ticks and resizes, by their result.
         self.decisions: dict[ObjectKey, Counter[str]] = {}
         self._recommender = recommender
@@ -38,7 +55,25 @@ class AutoscalerReports:
     def forget(self, key: ObjectKey) -> None:
         self.reporter.forget(key)
         self.decisions.pop(key, None)
-        self._internal_errors.pop(key, None)
+        for by_key in (self._internal_errors, self._ignored_cordons, self._plans, self._warned_at):
+            by_key.pop(key, None)
+
+    def note_plan(self, key: ObjectKey, plan: RetirePlan | None) -> None:
+        self._plans[key] = plan
+
+    def note_ignored_cordon(self, key: ObjectKey, message: str) -> None:
+        self._ignored_cordons[key] = message, self._clock.now() + _ERROR_SHOWN_SECONDS
+
+    def warn(self, key: ObjectKey, find: Callable[[], Iterable[Finding]]) -> None:
+        """Sends a Warning Event for each finding that has not had one lately. It calls `find` once a minute at most."""
+        now, warned_at = self._clock.now(), self._warned_at.setdefault(key, {})
+        if now < warned_at.get("", -inf) + _FINDINGS_SECONDS:
+            return
+        warned_at[""] = now
+        for reason, message in find():
+            if now >= warned_at.get(reason, -inf) + _REPEAT_SECONDS:
+                warned_at[reason] = now
+                self.reporter.event(key, reason, message, warning=True)
 
     def note_internal_error(self, key: ObjectKey, error: Exception) -> None:
         self._internal_errors[key] = repr(error), self._clock.now() + _ERROR_SHOWN_SECONDS
@@ -46,13 +81,13 @@ class AutoscalerReports:
     def report(self, record: AutoscalerRecord, outcome: Outcome, *, always: bool, scaled: bool = False) -> None:
         """Updates an autoscaler's status, and sends Events for a resize and for new problems.
 
-        Unless `always` is set, it does so only if a condition or the applied policy has changed. Otherwise each player
-        would cost a write.
+        Unless `always` is set, it does so only if a condition, the applied policy or a cordon has changed.
+        Otherwise each player would cost a write.
         """
         key, decision, now = record.key, outcome.decision, to_timestamp(self._clock.now())
-        error, until = self._internal_errors.get(key, (None, 0.0))
-        if error and self._clock.now() < until:
-            outcome = replace(outcome, internal_error=error)
+        error, ignored = self._recent(self._internal_errors, key), self._recent(self._ignored_cordons, key)
+        if error or ignored or self._plans.get(key) is not None:
+            outcome = replace(outcome, internal_error=error, cordon_ignored=ignored, retirement=self._plans.get(key))
         old = self.reporter.status(key)
         new = status_of(record, outcome, now if scaled else old.get("lastScaleTime"))
         scaler = self._recommender.scalers.get(key)
@@ -61,7 +96,7 @@ class AutoscalerReports:
         if adaptive := old.get("adaptive") if learned is None else [each.model_dump() for each in learned]:
             new["adaptive"] = adaptive
         changed = changed_conditions(new, old)
-        if not (always or changed or new["lastAppliedPolicy"] != old.get("lastAppliedPolicy")):
+        if not (always or changed or any(new.get(each) != old.get(each) for each in ("lastAppliedPolicy", "cordoned"))):
             return
         self.reporter.set_status(key, with_transition_times(new, old, now))
         result = "blocked" if outcome.blocker else "none"
@@ -73,6 +108,10 @@ class AutoscalerReports:
         for each in changed:
             if (each["type"], each["status"]) in _ALARMING:
                 self.reporter.event(key, each["reason"], each["message"], warning=True)
+
+    def _recent(self, messages: dict[ObjectKey, tuple[str, float]], key: ObjectKey) -> str | None:
+        message, until = messages.get(key, (None, 0.0))
+        return message if self._clock.now() < until else None
 
     def _report_scale(self, record: AutoscalerRecord, decision: Decision, direction: str, why: str) -> None:
         message = f"Scaled {record.target} from {decision.current} to {decision.desired}. {why}"

@@ -1,13 +1,16 @@
 """Builds a FleetAutoscaler's status from the outcome of one pass."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
+from autoscaler.controllers.fleetautoscaler.cordon_status import cordon_ignored, retiring
 from autoscaler.reporting.conditions import condition
 from autoscaler.state.records import AutoscalerRecord
 from crds.conditions import Condition
 from crds.fleetautoscaler import FleetAutoscalerStatus
 from policies.decision import Decision, Limit
+from policies.retire.plan import RetirePlan
 from policies.state.conflicts import Conflict
 
 
@@ -21,6 +24,10 @@ class Outcome:
     other_writer: str | None = None
     # An error that came up lately while a watch event of its target was handled.
     internal_error: str | None = None
+    # How many servers are cordoned, by reason, and what to say if one was allocated lately all the same.
+    cordoned: Mapping[str, int] = field(default_factory=dict)
+    cordon_ignored: str | None = None
+    retirement: RetirePlan | None = None
 
     def in_words(self) -> str:
         decision = self.decision
@@ -29,7 +36,7 @@ class Outcome:
 
 
 def status_of(record: AutoscalerRecord, outcome: Outcome, last_scale_time: str | None) -> dict[str, Any]:
-    decision = outcome.decision
+    decision, has_rules = outcome.decision, record.model is not None and record.model.spec.retire is not None
     status = FleetAutoscalerStatus.model_construct(
         observed_generation=record.generation,
         target=f"{record.target.kind}/{record.target.name}" if record.target else None,
@@ -43,12 +50,15 @@ def status_of(record: AutoscalerRecord, outcome: Outcome, last_scale_time: str |
         reason=" ".join(decision.reasons) if decision and decision.reasons else (outcome.blocker or ("", ""))[1],
         asleep=True if decision and decision.asleep else None,
         observed_wake=record.wake_request or None,
+        cordoned=dict(sorted(outcome.cordoned.items())) or None,
         conditions=[
             _able_to_scale(record, outcome),
             _at_limit("Minimum", decision),
             _at_limit("Maximum", decision),
             _conflict(outcome),
             _degraded(outcome),
+            *([retiring(outcome.cordoned, outcome.retirement)] if has_rules else []),
+            *([cordon_ignored(outcome.cordon_ignored)] if has_rules or outcome.cordon_ignored else []),
         ],
     )
     return status.model_dump(exclude_none=True)

@@ -9,7 +9,7 @@ from autoscaler.dryrun.inputs.blocking import run_blocking
 from autoscaler.kube.client import Client, connect
 from autoscaler.kube.connection import Credentials
 from autoscaler.kube.resources import AUTOSCALERS, NODES, SETS, ApiError, ClusterError, Resource
-from autoscaler.platforms.agones import AGONES_AUTOSCALERS, FLEETS, GAMESERVERS
+from autoscaler.platforms.agones import AGONES_AUTOSCALERS, FLEET_SETS, FLEETS, GAMESERVERS
 from autoscaler.platforms.pod_children import CHILD_PODS
 from autoscaler.platforms.pod_workloads import WORKLOAD_PODS
 from autoscaler.platforms.registry import WORKLOAD_PLATFORMS, Platform
@@ -35,6 +35,8 @@ async def _read(credentials: Credentials, namespace: str | None) -> tuple[Manife
         for resource in (AUTOSCALERS, AGONES_AUTOSCALERS, FLEETS, SETS):
             items += await _list(client, resource, namespace)
         items += await _other_platforms(client, collect(items), namespace)
+        with suppress(ClusterError):  # They only tell a Fleet's revisions apart.
+            items += await _list(client, FLEET_SETS, namespace)
         with suppress(ApiError):  # Without access to nodes, none is known to be leaving.
             for node in await client.items(NODES.path()):
                 items.append(Document(node | {"apiVersion": "v1", "kind": "Node"}))

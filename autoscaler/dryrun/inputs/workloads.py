@@ -6,11 +6,11 @@ from typing import Any
 from unicodedata import normalize
 
 from autoscaler.platforms.adapter import ChildSetKind, Platform, ServerKind
-from autoscaler.platforms.agones import AGONES_SERVERS
+from autoscaler.platforms.agones import AGONES_SERVERS, FLEET_SETS
 from autoscaler.platforms.child_sets import read_child_set
 from autoscaler.platforms.pod_workloads import WORKLOAD_PODS
 from autoscaler.platforms.registry import SERVER_KINDS, WORKLOAD_PLATFORMS, platform_of
-from crds.external.child_sets import ChildSetObject
+from crds.external.child_sets import ChildSetObject, FleetSetObject
 from crds.external.gameserver import salvage_metadata
 from crds.fleetautoscaler import TargetId
 from crds.manifests.document import Document
@@ -56,7 +56,9 @@ def find_workloads(documents: list[Document], autoscaled: Collection[TargetId], 
                 if parsed.model or not is_bystander(platform.target_id(parsed.namespace, parsed.name), autoscaled):
                     found.targets.setdefault(platform, []).append(parsed)
             if (child := platform.child_sets) and _is_a(document, child):
-                _add_child_set(found, document, autoscaled, default_namespace)
+                _add_child_set(found, document, ChildSetObject, autoscaled, default_namespace)
+        if _is_a(document, ChildSetKind(FLEET_SETS, "GameServerSet")):
+            _add_child_set(found, document, FleetSetObject, autoscaled, default_namespace)
         for kind in SERVER_KINDS:
             if kind is not AGONES_SERVERS and header == (_group(kind.resource.api_version), kind.kind):
                 _add_server(found, document, kind, autoscaled, default_namespace)
@@ -68,8 +70,14 @@ def _is_a(document: Document, kind: ChildSetKind) -> bool:
     return (_group(body.get("apiVersion")), body.get("kind")) == (_group(kind.resource.api_version), kind.kind)
 
 
-def _add_child_set(found: Found, document: Document, autoscaled: Collection[TargetId], default_namespace: str) -> None:
-    struct, problems = convert(document, ChildSetObject)
+def _add_child_set(
+    found: Found,
+    document: Document,
+    model: type[ChildSetObject],
+    autoscaled: Collection[TargetId],
+    default_namespace: str,
+) -> None:
+    struct, problems = convert(document, model)
     if struct and (child := read_child_set(struct, default_namespace)):
         found.child_sets.setdefault(child.owner, {})[child.name] = child
     elif controller := salvage_metadata(document.body).controller:

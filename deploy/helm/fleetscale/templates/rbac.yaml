@@ -11,6 +11,7 @@
 {{- end }}
 {{- if $on.agones }}
 - {apiGroups: [agones.dev], resources: [fleets], verbs: [get, list, watch]}
+- {apiGroups: [agones.dev], resources: [gameserversets], verbs: [list, watch]}
 - {apiGroups: [agones.dev], resources: [fleets/scale], verbs: [patch]}
 - {apiGroups: [agones.dev], resources: [gameservers], verbs: [get, list, watch, create, patch]}
 - {apiGroups: [autoscaling.agones.dev], resources: [fleetautoscalers], verbs: [list, watch]}

@@ -1,0 +1,1 @@
+"""Cordons, uncordons and removes servers, as `policies.retire` plans it."""

@@ -1,0 +1,26 @@
+"""Takes what the plan of cordons needs from an autoscaler's decision."""
+
+from policies.decision import Need
+from policies.recommendation import known_keys
+from policies.retire.plan import Demands
+from policies.stages import Draft
+
+
+def demands_of(draft: Draft, *, tick: bool) -> Demands:
+    autoscaler, recommendation = draft.autoscaler, draft.recommendation
+    spec, answer, size = autoscaler.spec, recommendation.answer, recommendation.strategy.view.size
+
+    def within_bounds(need: Need) -> Need:
+        most = min((each for each in (need.most, spec.max_replicas) if each is not None), default=None)
+        return need._replace(least=max(need.least, spec.min_replicas or 0), most=most)
+
+    return Demands(
+        rules=spec.retire if spec.mode == "Apply" else None,
+        causes=recommendation.causes,
+        needs=[within_bounds(each) for each in answer.needs] if answer and not recommendation.fault else None,
+        keys=known_keys(autoscaler),
+        at_maximum=answer is not None and draft.bounded < answer.unclamped and draft.bounded <= size,
+        is_filled=draft.bounded <= size,
+        tick=tick,
+        paused=bool(autoscaler.paused_directions) or recommendation.strategy.snapshot.target.deleting,
+    )

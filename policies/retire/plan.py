@@ -1,0 +1,208 @@
+"""Plans which of a target's servers are cordoned, uncordoned and removed now. The controller carries the plan out."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from math import inf
+from typing import NamedTuple
+
+from crds.retire import Retire
+from policies.decision import Need, Victim
+from policies.retire.causes import Cause, empty_since
+from policies.retire.memory import RetireMemory
+from policies.retire.pacing import WAVE_SECONDS, Pacer
+from policies.retire.surplus import surplus_servers
+from policies.scale_down.protection import has_players, is_empty
+from policies.scale_down.strategy import ScaleDownStrategy
+from policies.servers import (
+    ALLOCATED,
+    DRAINING,
+    KEPT_REASONS,
+    KILL,
+    NO_CORDON,
+    OLD_REVISION,
+    RETIRING_REASONS,
+    SURPLUS,
+    UNREADABLE,
+    Key,
+    Server,
+)
+from policies.snapshot import Target
+from policies.wording import counted
+
+# A player who was given a server just before its cordon has this long to show up.
+_LOOK_AGAIN_SECONDS = 30
+
+
+class Cordoning(NamedTuple):
+    """Says which cordon a server gets. It may have one already, for another reason or with its labels still on."""
+
+    server: Server
+    reason: str
+    why: str
+    # The labels to take off. With None, the server only gets the reason's label.
+    remove_labels: Collection[str] | None
+
+
+@dataclass
+class RetirePlan:
+    # Cordons that a rule asks for. Like the removals, they cost room, and so have to rest on a live read.
+    cordon: list[Cordoning] = field(default_factory=list)
+    # Cordons that only follow what a server or its owner has asked for, or that change a reason.
+    mark: list[Cordoning] = field(default_factory=list)
+    uncordon: list[Victim] = field(default_factory=list)
+    remove: list[Victim] = field(default_factory=list)
+    # The names of those removals that are past their deadline, and so go with their players.
+    overdue: set[str] = field(default_factory=set)
+    # The servers that are counted as full but not cordoned yet, and why, as a condition's reason and message.
+    waiting: Mapping[str, Cause] = field(default_factory=dict)
+    holdup: tuple[str, str] | None = None
+    # When time alone will change the plan.
+    wake_at: float = inf
+
+    def __bool__(self) -> bool:
+        return bool(self.cordon or self.mark or self.uncordon or self.remove)
+
+
+@dataclass(frozen=True)
+class Demands:
+    """Holds what an autoscaler brings to the plan. The defaults are for a target that has none."""
+
+    rules: Retire | None = None
+    causes: Mapping[str, Cause] = field(default_factory=dict)
+    # None while the policy has no full answer. Then only an urgent cause gets a cordon.
+    needs: Sequence[Need] | None = None
+    keys: Collection[Key] = ()
+    at_maximum: bool = False
+    is_filled: bool = False
+    # Surplus servers are picked only on a tick, like the victims of a scale-down.
+    tick: bool = False
+    # No rule cordons or removes anything.
+    paused: bool = False
+
+
+def plan_retirement(
+    strategy: ScaleDownStrategy[Target], demands: Demands, memory: RetireMemory, now: float
+) -> RetirePlan:
+    return _Planner(strategy, demands, memory, now).plan() if strategy.writes_cordons else RetirePlan()
+
+
+class _Planner:
+    def __init__(self, strategy: ScaleDownStrategy[Target], demands: Demands, memory: RetireMemory, now: float) -> None:
+        self._strategy, self._demands, self._memory, self._now = strategy, demands, memory, now
+        self._snapshot, self._rules = strategy.snapshot, demands.rules
+        given = self._rules.remove_labels if self._rules else None
+        self._labels = self._snapshot.target.matchmaker_labels if given is None else tuple(given)
+        self._plan = RetirePlan()
+
+    def plan(self) -> RetirePlan:
+        members, demands = self._snapshot.members, self._demands
+        for server in (members.cordoned | members.steered | (members.marked if self._rules else {})).values():
+            if server.ops_state != KILL and server.state != UNREADABLE:
+                self._tend(server)
+        if self._rules and not (demands.paused or members.states[UNREADABLE]):
+            self._cordon_by_rule(self._rules)
+            self._remove_stuck(self._rules)
+        return self._plan
+
+    def _tend(self, server: Server) -> None:
+        """Brings a cordoned or marked server's cordon up to date, or removes the server if it is time."""
+        cordon, wanted = server.cordon, self._wanted(server)
+        if wanted is None:
+            if cordon is not NO_CORDON:
+                needed = server.name in self._snapshot.reopening
+                why = "the buffer needs its room" if needed else f"{cordon.reason or 'its cordon'} no longer applies"
+                self._plan.uncordon.append(Victim(server, why))
+            return
+        labels = self._labels if self._rules or cordon.by_user else None
+        if wanted.reason != cordon.reason or cordon.since is None or not self._has_labels_off(server, labels):
+            self._plan.mark.append(Cordoning(server, wanted.reason, wanted.why, labels))
+        elif wanted.reason not in KEPT_REASONS and not (self._demands.paused or server.broken):
+            self._remove_if_due(server, cordon.since)
+
+    def _wanted(self, server: Server) -> Cause | None:
+        """Returns why a cordoned or marked server should be cordoned, or None if it should be open."""
+        cordon, rules = server.cordon, self._rules
+        if cordon.by_user:
+            return Cause(cordon.reason, "an operator cordoned it")
+        if server.ops_state and (rules or server.child.ops_state):
+            return Cause(server.ops_state, f"it is marked {server.ops_state}")
+        if server.child.draining and server.child.draining_since is not None:
+            return Cause(DRAINING, "it waits for its drain gates")
+        if rules is None or cordon.reason not in (*RETIRING_REASONS, SURPLUS):
+            return None
+        cause = self._demands.causes.get(server.name)
+        if cordon.reason != SURPLUS:
+            return cause
+        if cause and (cause.reason != OLD_REVISION or self._strategy.is_proven()):
+            return cause
+        stays = rules.surplus and server.name not in self._snapshot.reopening
+        return Cause(SURPLUS, "the other servers keep the buffer") if stays else None
+
+    def _has_labels_off(self, server: Server, labels: Collection[str] | None) -> bool:
+        cordon = server.cordon
+        if labels is None:
+            return not (cordon.removed or cordon.shut)
+        is_shut = cordon.shut or server.child.draining or not self._snapshot.target.is_claimed_by_label
+        return is_shut and cordon.removed == {key for key in labels if key in server.labels}
+
+    def _remove_if_due(self, server: Server, since: float) -> None:
+        rules, target, keys = self._rules, self._snapshot.target, self._demands.keys
+        cordoned = f"cordoned for {server.cordon.reason}"
+        if not (server.pinned or has_players(server, target, keys)):
+            if not self._strategy.removes_idle_cordoned:
+                self._plan.remove.append(Victim(server, f"{cordoned}, and not in use"))
+            return
+        if rules is None:
+            return
+        if rules.empty_timeout and server.state == ALLOCATED and is_empty(server, target, keys):
+            watched_empty = max(empty_since(server, self._memory), self._memory.watching_since)
+            looked_again = since + min(rules.empty_seconds, _LOOK_AGAIN_SECONDS)
+            if self._has_come(max(watched_empty + rules.empty_seconds, looked_again)):
+                self._plan.remove.append(Victim(server, f"{cordoned}, and empty for {rules.empty_timeout}"))
+                return
+        if self._has_come(since + rules.deadline_seconds):
+            why = f"{cordoned}, and still in use at its deadline of {rules.deadline}, which drops its players"
+            self._plan.remove.append(Victim(server, why))
+            self._plan.overdue.add(server.name)
+
+    def _cordon_by_rule(self, rules: Retire) -> None:
+        snapshot, demands, plan = self._snapshot, self._demands, self._plan
+        waiting = {
+            name: cause
+            for name, cause in demands.causes.items()
+            if (server := snapshot.members.named(name)) and server.is_open and not server.broken
+        }
+        if waiting:
+            self._pace(waiting)
+        elif rules.surplus and demands.tick and demands.needs and not plan.uncordon:
+            for server in surplus_servers(snapshot, demands.needs, self._memory, self._now):
+                plan.cordon.append(Cordoning(server, SURPLUS, "the other servers keep the buffer", self._labels))
+
+    def _pace(self, waiting: dict[str, Cause]) -> None:
+        demands, plan = self._demands, self._plan
+        facts = demands.at_maximum, demands.is_filled, self._strategy.is_proven()
+        pacer = Pacer(self._snapshot, demands.needs or (), self._memory, self._now, *facts)
+        pace = pacer.pace({name: cause for name, cause in waiting.items() if cause.urgent or demands.needs is not None})
+        for server in pace.cordon:
+            cause = waiting.pop(server.name)
+            plan.cordon.append(Cordoning(server, cause.reason, cause.why, self._labels))
+        if waiting:
+            reason, why = pace.holdup or ("NoAnswer", "the policy has no answer")
+            plan.waiting, plan.holdup = waiting, (reason, f"{counted(len(waiting), 'server')} to cordon later: {why}.")
+            self._has_come(self._now + WAVE_SECONDS / 3)
+
+    def _remove_stuck(self, rules: Retire) -> None:
+        snapshot = self._snapshot
+        for server in snapshot.members.deletable.values() if rules.start_timeout else ():
+            if not (server.starting and server.node and server.is_open):
+                continue
+            since = max(server.created, self._memory.changed_at.get(server.name, 0))
+            is_idle = not has_players(server, snapshot.target, self._demands.keys)
+            if since and is_idle and self._has_come(since + rules.start_seconds):
+                self._plan.remove.append(Victim(server, f"not Ready after {rules.start_timeout} on {server.node}"))
+
+    def _has_come(self, moment: float) -> bool:
+        """Returns whether a moment has come. If not, the plan asks to be made again then."""
+        if self._now < moment:
+            self._plan.wake_at = min(self._plan.wake_at, moment)
+        return self._now >= moment
