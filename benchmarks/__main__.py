@@ -6,7 +6,7 @@ import os
 import platform
 from pathlib import Path
 
-from benchmarks import cost, fairness, fill, operation, reaction, scale, simulation, what_if
+from benchmarks import cost, fairness, fill, lobbies, operation, reaction, scale, simulation, what_if
 from benchmarks.peer.agones import real_agones
 
 
@@ -19,6 +19,7 @@ ALONE = {
     "what-if": what_if.measure,
     "simulate": simulation.speed,
     "adaptive": simulation.savings,
+    "lobbies": lobbies.measure,
     "scale": scale.measure,
     "fairness": lambda: fairness.measure(fairness.Options.from_arguments(arguments)),
     "failover": operation.failover,

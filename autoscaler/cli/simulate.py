@@ -56,7 +56,7 @@ def simulate(
             complain(problem)
     else:
         runs = [msgspec.structs.replace(run, series=None) for run in report.runs]
-        print_json({"runs": runs, "notes": report.notes, "errors": report.errors})
+        print_json({"runs": runs, "matchmaker": report.matchmaker, "notes": report.notes, "errors": report.errors})
     raise typer.Exit(0 if report.ok else 1)
 
 

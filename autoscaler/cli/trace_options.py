@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from autoscaler import InputError, Inventory
+from autoscaler.simulation.matchmaker import Matchmaker
 from crds.parsing.durations import parse_duration
 
 if TYPE_CHECKING:
@@ -44,6 +45,9 @@ class ScenarioOptions:
     players_per_server: Annotated[int | None, typer.Option(min=1, max=10**6, help="Or divide it by this.")] = None
     match: Annotated[str, _text("How long a match lasts, on average.", "DURATION")] = "20m"
     startup: Annotated[str, _text("How long a server takes to become Ready.", "DURATION")] = "60s"
+    matchmaker: Annotated[
+        Matchmaker, typer.Option(help="Whether a player joins the fullest server with room, or the emptiest.")
+    ] = Matchmaker.pack
     seed: Annotated[int, typer.Option(help="The same seed gives the same requests.")] = 0
     servers_per_node: Annotated[int, typer.Option(min=1, help="How many servers a node holds.")] = 16
     price: Annotated[float | None, typer.Option(min=0, max=1e9, help="The price of a server-hour.")] = None
@@ -60,7 +64,9 @@ class ScenarioOptions:
             players_per_server=self.players_per_server,
             match_seconds=seconds("--match", self.match),
             seed=self.seed,
-            config=SimulationConfig(seconds("--startup", self.startup, least=0), self.servers_per_node),
+            config=SimulationConfig(
+                seconds("--startup", self.startup, least=0), self.servers_per_node, self.matchmaker
+            ),
             server_hour_price=self.price,
             node_hour_price=self.node_price,
         )

@@ -4,6 +4,7 @@ from collections import Counter, deque
 from heapq import heappop, heappush
 from math import inf
 
+from autoscaler.simulation.matchmaker import Matchmaker, OpenServers
 from policies.servers import ALLOCATED, READY, Server
 from policies.snapshot import Snapshot, SnapshotOf, Target
 from policies.state.index import Nodes, TargetServers
@@ -12,10 +13,13 @@ _FIRST_NAME = 9_999_999_999
 
 
 class VirtualFleet:
-    """New servers go to the first node with room, and requests to the first node with a server, which packs both."""
+    """New servers go to the first node with room, and Ready ones are taken from the first node, which packs both."""
 
-    def __init__(self, *, slots: int, startup_seconds: float, servers_per_node: int) -> None:
+    def __init__(
+        self, *, slots: int, startup_seconds: float, servers_per_node: int, matchmaker: Matchmaker = Matchmaker.pack
+    ) -> None:
         self._slots = slots
+        self._ready_first = matchmaker == Matchmaker.spread
         self._startup_seconds = startup_seconds
         self._servers_per_node = servers_per_node
         self.size = self.ready = self.allocated = self.playing = self.nodes = self.created = self.removed = 0
@@ -27,7 +31,7 @@ class VirtualFleet:
         self._due: deque[tuple[float, int]] = deque()
         self._ready_by_node: list[tuple[int, int]] = []
         self._players: dict[int, int] = {}
-        self._with_room: list[int] = []
+        self._open = OpenServers(matchmaker)
 
     @property
     def exhausted(self) -> bool:
@@ -64,35 +68,35 @@ class VirtualFleet:
         return True
 
     def join(self) -> int | None:
-        """Seats a player, and returns the server: one in use that has room, or else a Ready one."""
-        while self._with_room and self._with_room[0] not in self._players:
-            heappop(self._with_room)
-        if self._with_room:
-            server = heappop(self._with_room)
-        elif self.ready:
+        """Seats a player on the server that the matchmaker chooses, and returns it."""
+        if self.ready and (self._ready_first or self._slots == 1 or not self._open):
             while (server := heappop(self._ready_by_node)[1]) not in self._idle:
                 pass
             del self._idle[server]
             self.ready -= 1
             self.allocated += 1
+        elif self._open:
+            server = self._open.take()
         else:
             return None
         self.playing += 1
         players = self._players[server] = self._players.get(server, 0) + 1
         if players < self._slots:
-            heappush(self._with_room, server)
+            self._open.add(server, players)
         return server
 
     def leave(self, server: int) -> None:
         """Takes a player off a server, which ends with its last player."""
         self.playing -= 1
         players = self._players[server] = self._players[server] - 1
+        if players + 1 < self._slots:
+            self._open.discard(server, players + 1)
         if not players:
             del self._players[server]
             self.allocated -= 1
             self._vacate(server)
-        elif players == self._slots - 1:
-            heappush(self._with_room, server)
+        else:
+            self._open.add(server, players)
 
     def remove(self, victim: Server) -> None:
         server = _FIRST_NAME - int(victim.name)

@@ -6,6 +6,7 @@ from heapq import heappop, heappush
 from math import inf
 
 from autoscaler.simulation.fleet import VirtualFleet
+from autoscaler.simulation.matchmaker import Matchmaker
 from autoscaler.simulation.results import Run, Series
 from autoscaler.simulation.scaler import VirtualScaler
 from autoscaler.simulation.workload import Workload
@@ -19,6 +20,7 @@ MOST_INTERVALS = 720
 class SimulationConfig:
     startup_seconds: float = 60.0
     servers_per_node: int = 16
+    matchmaker: Matchmaker = Matchmaker.pack
 
 
 def interval_edges(workload: Workload) -> list[float]:
@@ -35,10 +37,15 @@ class Replay:
     ) -> None:
         self._autoscaler, self._workload, self._config = autoscaler, workload, config
         self._fleet = VirtualFleet(
-            slots=workload.slots, startup_seconds=config.startup_seconds, servers_per_node=config.servers_per_node
+            slots=workload.slots,
+            startup_seconds=config.startup_seconds,
+            servers_per_node=config.servers_per_node,
+            matchmaker=config.matchmaker,
         )
         self._departures: list[tuple[float, int]] = [(inf, 0)]
         self._now, self._arrived = workload.start, 0
+        # The whole stays of all who have been seated, in seconds.
+        self._stays = sum(leaves_at - workload.start for leaves_at in workload.running)
         self._scaler = self._start_warm(target)
 
     def run(self, on_interval: Callable[[], object] = lambda: None) -> Run:
@@ -53,6 +60,7 @@ class Replay:
             series.size.append(round(server_seconds / length, 2))
             series.missed.append(missed)
             on_interval()
+        playing = self._stays - sum(leaves_at - self._now for leaves_at, _ in self._departures if leaves_at < inf)
         return Run(
             self._autoscaler.api_version,
             self._autoscaler.kind,
@@ -63,6 +71,7 @@ class Replay:
             missed=sum(series.missed),
             idle_server_hours=round(ready / 3600, 3),
             server_hours=round(size / 3600, 3),
+            floor_server_hours=round(playing / self._workload.slots / 3600, 3),
             node_hours=round(nodes / 3600, 3),
             created=fleet.created - warm,
             removed=fleet.removed,
@@ -115,8 +124,9 @@ class Replay:
                 self._arrived += 1
                 continue
             if now == arrival:
-                allocated = fleet.allocated
-                heappush(departures, (now + self._workload.stays[self._arrived], fleet.join() or 0))
+                allocated, stay = fleet.allocated, self._workload.stays[self._arrived]
+                heappush(departures, (now + stay, fleet.join() or 0))
+                self._stays += stay
                 self._arrived += 1
                 if sees_events:
                     scaler.observe(now, joined=True, allocated=fleet.allocated > allocated)

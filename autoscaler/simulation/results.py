@@ -2,6 +2,7 @@
 
 import msgspec
 
+from autoscaler.simulation.matchmaker import Matchmaker
 from crds.parsing.problems import Problem
 
 
@@ -27,6 +28,8 @@ class Run(_Struct):
     missed: int = 0
     idle_server_hours: float = 0.0
     server_hours: float = 0.0
+    # What the requests that were served would have used, if every server had been full.
+    floor_server_hours: float = 0.0
     node_hours: float = 0.0
     created: int = 0
     removed: int = 0
@@ -47,6 +50,7 @@ class SimulationReport(_Struct):
     # Servers that the trace calls for in each interval.
     demand: list[float] = []
     errors: list[Problem] = []
+    matchmaker: Matchmaker = Matchmaker.pack
 
     @property
     def ok(self) -> bool:

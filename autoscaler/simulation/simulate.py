@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from autoscaler.dryrun.inputs.inventory import InputError, Inventory
 from autoscaler.platforms.registry import AGONES_FLEET, platform_of, unsupported
+from autoscaler.simulation.matchmaker import Matchmaker
 from autoscaler.simulation.replay import Replay, SimulationConfig, interval_edges
 from autoscaler.simulation.results import Run, SimulationReport
 from autoscaler.simulation.workload import Workload, make_workload
@@ -104,12 +105,14 @@ def workload_for(trace: Trace, pairs: list[tuple[FleetAutoscaler, Target]], scen
 
 def describe(workload: Workload, scenario: Scenario) -> list[str]:
     what = "match" if workload.slots == 1 else f"player, {workload.slots} of whom fit on a server,"
+    choice = "fullest server with room" if scenario.config.matchmaker == Matchmaker.pack else "emptiest server"
     unscaled = not (scenario.peak_servers or scenario.players_per_server)
     return [
         f"From {to_timestamp(workload.start)} to {to_timestamp(workload.end)}, with a peak of "
         f"{max(workload.servers.values):,.0f} servers in use and seed {scenario.seed}.",
         f"A request is a {what} that stays {scenario.match_seconds:g} s on average. A server starts in "
         f"{scenario.config.startup_seconds:g} s, and a node holds {scenario.config.servers_per_node}.",
+        *[f"A player joins the {choice}."] * (workload.slots > 1),
         *["The trace is read as servers in use; for players, give --peak-servers or --players-per-server."] * unscaled,
         *workload.servers.notes,
     ]
@@ -157,4 +160,5 @@ def simulate(
         edges[:-1],
         [round(workload.servers.at((start + end) / 2), 2) for start, end in pairwise(edges)],
         list(inventory.manifests.problems),
+        scenario.config.matchmaker,
     )

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from autoscaler.dryrun.inputs.inventory import InputError, Inventory
+from autoscaler.simulation.matchmaker import Matchmaker
 from autoscaler.simulation.replay import Replay
 from autoscaler.simulation.results import Run
 from autoscaler.simulation.simulate import Scenario, describe, in_servers, target_for, workload_for
@@ -55,6 +56,7 @@ class Tuning(msgspec.Struct, rename="camel"):
     holds: bool = False
     nines: list[Candidate] = []
     manifest: Json | None = None
+    matchmaker: Matchmaker = Matchmaker.pack
 
 
 @dataclass(frozen=True)
@@ -183,7 +185,7 @@ def tune(
         tuned, rest = (workload_for(part, [(autoscaler, target)], scenario) for part in parts)
         search = _Search(autoscaler, target, scenario, on_progress)
         families = list(_families(autoscaler, target, tuned, scenario))
-        tuning = Tuning(target_success, [*describe(tuned, scenario), *notes])
+        tuning = Tuning(target_success, [*describe(tuned, scenario), *notes], matchmaker=scenario.config.matchmaker)
         _fill_in(tuning, search, families, tuned, rest)
     except PolicyError as error:
         raise InputError(str(error)) from None

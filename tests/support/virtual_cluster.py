@@ -81,8 +81,9 @@ class VirtualCluster:
         return [each for each in everyone if _owner(each) == owner and (not states or state_of(each) in states)]
 
     def join(self, owner="game"):
-        """Seats a player on the oldest server in use with room, or else a Ready one. Returns its name, if any."""
+        """Seats a player on the fullest server in use with room, or else a Ready one. Returns its name, if any."""
         with_room = [each for each in self.servers("Allocated", owner=owner) if _players(each) < _capacity(each)]
+        with_room.sort(key=_players, reverse=True)
         if not (found := with_room or self.servers("Ready", owner=owner)):
             return None
         self._seat(found[0], _players(found[0]) + 1)

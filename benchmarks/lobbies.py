@@ -1,0 +1,65 @@
+"""Measures what a lobby fleet costs above the floor, which is its players over the slots of a server."""
+
+import os
+from dataclasses import dataclass
+
+from autoscaler import load_objects
+from autoscaler.simulation.matchmaker import Matchmaker
+from autoscaler.simulation.replay import SimulationConfig
+from autoscaler.simulation.results import Run
+from autoscaler.simulation.simulate import Scenario, simulate
+from autoscaler.traces.csv_trace import read_csv
+from tests.support.manifests import counter, game_set, set_autoscaler
+
+# The days used, from the end of each trace.
+TRACES = {"runescape": 3, "marathon": 4, "counter-strike-2": 3}
+
+
+@dataclass(frozen=True)
+class Lobby:
+    """Describes a fleet of lobbies and its players."""
+
+    matchmaker: Matchmaker
+    slots: int = 50
+    peak_players: int = 5000
+    stay_seconds: float = 1800
+    startup_seconds: float = 60
+    seed: int = 0
+
+    def play(self, trace: str, scaler: dict) -> Run:
+        scenario = Scenario(
+            last_seconds=TRACES[trace] * 86400,
+            peak_servers=self.peak_players // self.slots,
+            match_seconds=self.stay_seconds,
+            seed=self.seed,
+            config=SimulationConfig(self.startup_seconds, matchmaker=self.matchmaker),
+        )
+        inventory = load_objects([scaler, game_set(capacity=self.slots)])
+        (run,) = simulate(inventory, read_csv(f"{os.environ['TRACES']}/{trace}.csv"), scenario).runs
+        assert run.error is None, run.error
+        return run
+
+
+def fixed(size: int, **spec: object) -> dict:
+    return set_autoscaler(counter(size, maxCapacity=10**7), **spec)
+
+
+ROWS = {
+    "spread, buffer of 150": (Lobby(Matchmaker.spread), fixed(150)),
+    "pack, buffer of 150": (Lobby(Matchmaker.pack), fixed(150)),
+}
+
+
+def show(trace: str, name: str, run: Run) -> None:
+    over, missed = run.server_hours / run.floor_server_hours - 1, run.missed / run.requests
+    print(f"  {trace:17} {name:28} {run.server_hours:8,.1f} {over:7.2%} {missed:7.3%}", flush=True)
+
+
+def measure() -> None:
+    if not os.environ.get("TRACES"):
+        print(f"lobbies: not run; it needs TRACES=<folder with {', '.join(TRACES)} as CSV>")
+        return
+    print("Server-hours, their excess over the floor, and the share of players missed")
+    for trace in TRACES:
+        for name, (lobby, scaler) in ROWS.items():
+            show(trace, name, lobby.play(trace, scaler))
