@@ -46,13 +46,17 @@ def fixed(size: int, **spec: object) -> dict:
 
 ROWS = {
     "spread, buffer of 150": (Lobby(Matchmaker.spread), fixed(150)),
+    "spread, 150, surplus": (Lobby(Matchmaker.spread), fixed(150, retire={"surplus": True})),
     "pack, buffer of 150": (Lobby(Matchmaker.pack), fixed(150)),
+    "pack, 150, surplus": (Lobby(Matchmaker.pack), fixed(150, retire={"surplus": True})),
 }
 
 
 def show(trace: str, name: str, run: Run) -> None:
     over, missed = run.server_hours / run.floor_server_hours - 1, run.missed / run.requests
-    print(f"  {trace:17} {name:28} {run.server_hours:8,.1f} {over:7.2%} {missed:7.3%}", flush=True)
+    per_minute = (run.cordons + run.uncordons) / (TRACES[trace] * 1440)
+    writes = f"{run.cordons} cordons, {run.uncordons} uncordons: {per_minute:.2f} a minute" if run.cordons else ""
+    print(f"  {trace:17} {name:28} {run.server_hours:8,.1f} {over:7.2%} {missed:7.3%}  {writes}", flush=True)
 
 
 def measure() -> None:

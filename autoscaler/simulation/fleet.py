@@ -12,6 +12,15 @@ from policies.state.index import Nodes, TargetServers
 _FIRST_NAME = 9_999_999_999
 
 
+def name_of(server: int) -> str:
+    """Returns a server's name. Later servers get names that sort earlier."""
+    return str(_FIRST_NAME - server)
+
+
+def number_of(name: str) -> int:
+    return _FIRST_NAME - int(name)
+
+
 class VirtualFleet:
     """New servers go to the first node with room, and Ready ones are taken from the first node, which packs both."""
 
@@ -99,7 +108,7 @@ class VirtualFleet:
             self._open.add(server, players)
 
     def remove(self, victim: Server) -> None:
-        server = _FIRST_NAME - int(victim.name)
+        server = number_of(victim.name)
         del self._idle[server]
         self.ready -= server not in self._starting
         self._starting.discard(server)
@@ -133,7 +142,7 @@ class VirtualFleet:
         members, nodes = self.in_use_only(target).members, Nodes()
         starting = Counter(self._node_of[server] for server in self._starting)
         for server, created in self._idle.items():
-            name = str(_FIRST_NAME - server)
+            name = name_of(server)
             if server in self._starting:
                 members.deletable[name] = Server(name, "Starting", None, "", created, target.template)
             else:

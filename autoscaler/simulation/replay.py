@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from heapq import heappop, heappush
 from math import inf
 
 from autoscaler.simulation.fleet import VirtualFleet
 from autoscaler.simulation.matchmaker import Matchmaker
 from autoscaler.simulation.results import Run, Series
+from autoscaler.simulation.retiring import RecordedFleet, RetiringScaler
 from autoscaler.simulation.scaler import VirtualScaler
 from autoscaler.simulation.workload import Workload
 from crds.fleetautoscaler import FleetAutoscaler
@@ -36,7 +38,8 @@ class Replay:
         self, autoscaler: FleetAutoscaler, target: Target, workload: Workload, config: SimulationConfig
     ) -> None:
         self._autoscaler, self._workload, self._config = autoscaler, workload, config
-        self._fleet = VirtualFleet(
+        self._retires = autoscaler.spec.retire is not None and not autoscaler.is_agones_kind
+        self._fleet = (partial(RecordedFleet, target.template) if self._retires else VirtualFleet)(
             slots=workload.slots,
             startup_seconds=config.startup_seconds,
             servers_per_node=config.servers_per_node,
@@ -61,7 +64,7 @@ class Replay:
             series.missed.append(missed)
             on_interval()
         playing = self._stays - sum(leaves_at - self._now for leaves_at, _ in self._departures if leaves_at < inf)
-        return Run(
+        run = Run(
             self._autoscaler.api_version,
             self._autoscaler.kind,
             metadata.namespace,
@@ -77,16 +80,21 @@ class Replay:
             removed=fleet.removed,
             series=series,
         )
+        if isinstance(fleet, RecordedFleet):
+            run.cordons, run.uncordons, run.dropped = fleet.cordons, fleet.uncordons, fleet.dropped
+        return run
 
     def _start_warm(self, target: Target) -> VirtualScaler:
         """Seats those who are already playing, and adds the spare servers that the policy wants for them."""
         fleet, now = self._fleet, self._now
-        # Neither a pause nor the stored status of a live autoscaler has any place in a replay.
+        # No pause, Advise mode or stored status of a live autoscaler has any place in a replay.
         metadata = self._autoscaler.metadata.model_copy(update={"annotations": {}})
-        autoscaler = self._autoscaler.model_copy(update={"metadata": metadata, "status": None})
+        spec = self._autoscaler.spec.model_copy(update={"mode": "Apply"})
+        autoscaler = self._autoscaler.model_copy(update={"metadata": metadata, "spec": spec, "status": None})
 
         def started_at(replicas: int) -> VirtualScaler:
-            scaler = VirtualScaler(autoscaler, replace(target, replicas=replicas), fleet, now)
+            driver = RetiringScaler if self._retires else VirtualScaler
+            scaler = driver(autoscaler, replace(target, replicas=replicas), fleet, now)
             scaler.observe(now, started=self._config.startup_seconds)  # It would have seen the warm servers start.
             return scaler
 
@@ -105,7 +113,7 @@ class Replay:
 
     def _play_until(self, edge: float) -> tuple[float, float, float, int]:
         fleet, scaler, departures, arrivals = self._fleet, self._scaler, self._departures, self._workload.arrivals
-        last_arrival, sees_events, keeps_history = len(arrivals), scaler.sees_events, scaler.scaler.keeps_history
+        last_arrival, sees_events, moves_wake = len(arrivals), scaler.sees_events, scaler.moves_wake
         ready_seconds = server_seconds = node_seconds = 0.0
         missed, before, wake_at = 0, self._now, scaler.scaler.wake_at
         while True:
@@ -138,7 +146,7 @@ class Replay:
                 if not (fleet.finish_start() and sees_events):
                     continue  # Only what is learned from it can change a decision.
                 scaler.observe(now, started=self._config.startup_seconds)
-            if now < wake_at and not keeps_history:  # With no history, a change to a server does not move `wake_at`.
+            if now < wake_at and not moves_wake:
                 scaler.step_between_ticks(now)
             else:
                 scaler.step(now)

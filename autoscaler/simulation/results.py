@@ -33,6 +33,10 @@ class Run(_Struct):
     node_hours: float = 0.0
     created: int = 0
     removed: int = 0
+    # Under `retire`: the cordons written and lifted, and the players that its deadline dropped.
+    cordons: int = 0
+    uncordons: int = 0
+    dropped: int = 0
     # None unless a price was given.
     cost: float | None = None
     warnings: list[str] = []

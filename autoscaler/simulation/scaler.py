@@ -35,6 +35,8 @@ class VirtualScaler:
         self.scaler.prepare(fleet.in_use_only(self._target), now)
         keys = list(self.scaler.learner.keys.values())
         self.sees_events = bool(keys) or self.scaler.keeps_history
+        # Whether a change to a server can move the Scaler's `wake_at`.
+        self.moves_wake = self.scaler.keeps_history
         self._needs_every_step = self._ticks_only or self.scaler.keeps_history or self.scaler.calls_out
         self._keys, self._guesses = keys, bool(keys)
         self._requests_for_a_server: Mapping[Key | None, int] = dict.fromkeys(keys, 1)

@@ -40,7 +40,7 @@ class SetStrategy(ScaleDownStrategy[SetTarget]):
     def is_proven(self) -> bool:
         target = self.snapshot.target
         was_proven = target.release.revision == target.revision and target.release.proven
-        return was_proven or bool(self.snapshot.members.serving[target.revision])
+        return was_proven or bool(updated_counts(target, self.snapshot.members)[1])
 
     def replaces_on_leaving_node(self, server: Server) -> bool:
         return not self._is_in_use(server)

@@ -28,10 +28,11 @@ def _raw(body):
 
 
 def _parts(path):
-    """Returns the namespace, the plural, the name and the subresource. Agones's autoscalers are `rivals`."""
+    """Returns the namespace, the plural, the name and the subresource. Agones's kinds of our names get others."""
     found = re.fullmatch(r"/(?:api|apis/([^/]+))/[^/]+(?:/namespaces/([^/]+))?/([^/]+)(?:/([^/]+))?(?:/(.+))?", path)
     group, namespace, plural, name, subresource = found.groups()
-    return namespace, "rivals" if group == "autoscaling.agones.dev" else plural, name, subresource
+    renamed = {("autoscaling.agones.dev", "fleetautoscalers"): "rivals", ("agones.dev", "gameserversets"): "fleetsets"}
+    return namespace, renamed.get((group, plural), plural), name, subresource
 
 
 def _selects(selector, body):
@@ -53,6 +54,8 @@ class ApiStandIn:
         self.objects = defaultdict(dict)
         self.undelivered = defaultdict(deque)
         self.faults = deque()
+        # Every write to this plural is refused.
+        self.refused = None
         self.writes = 0
         # How many lists of each plural have been made.
         self.lists = Counter()
@@ -107,7 +110,7 @@ class ApiStandIn:
         old = self._stored(plural, name) if name else None
         new = merged(change(old), {"metadata": {"namespace": namespace}})
         fault = self.faults.popleft() if self.faults else None
-        if fault == "refused":
+        if fault == "refused" or plural == self.refused:
             raise ApiError(429, "refused")
         if fault == "request lost":
             raise ClusterError(fault)

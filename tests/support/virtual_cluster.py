@@ -13,6 +13,8 @@ from tests.support.virtual_time import START, VirtualClock, settle
 
 _PLURALS = {"Fleet": "fleets", "GameServerSet": "gameserversets", "GameServer": "gameservers"}
 _SET_LABEL, _FLEET_LABEL = "fleetscale.dev/gameserverset", "agones.dev/fleet"
+# Stands in for the owner reference, by which Agones counts a server whatever its labels.
+_MADE_FOR = "test/made-for"
 
 
 class CallerStandIn:
@@ -116,8 +118,15 @@ class VirtualCluster:
         settings = {"capacity": _template_capacity(target), "namespace": namespace}
         if target["kind"] == "Fleet":
             body = server(name, state, owner=target["metadata"]["name"], **settings)
+            body["metadata"]["annotations"] = {_MADE_FOR: target["metadata"]["name"]}
         else:
-            body = child(name, state, owner=None, labels={_SET_LABEL: target["metadata"]["name"]}, **settings)
+            body = child(
+                name,
+                state,
+                owner=target["metadata"]["name"],
+                labels={_SET_LABEL: target["metadata"]["name"]},
+                **settings,
+            )
         self.api.put("gameservers", self._born(body))
 
     def _born(self, body):
@@ -149,7 +158,7 @@ class VirtualCluster:
 
 def _owner(body):
     labels = body["metadata"]["labels"]
-    return labels.get(_SET_LABEL) or labels.get(_FLEET_LABEL)
+    return labels.get(_SET_LABEL) or labels.get(_FLEET_LABEL) or body["metadata"]["annotations"][_MADE_FOR]
 
 
 def _players(body):

@@ -172,7 +172,7 @@ class CallingScaler(VirtualScaler):
 class Unwatched:
     """Takes the scaler's place while the watch is broken. A Fleet's own controller still replaces servers."""
 
-    sees_events, scaler = True, SimpleNamespace(wake_at=inf, keeps_history=True)
+    sees_events, moves_wake, scaler = True, True, SimpleNamespace(wake_at=inf)
 
     def __init__(self, held, fleet, refills):
         self.held, self.replicas, self.missed = held, held.replicas, False
