@@ -43,3 +43,6 @@ class Learned(ExternalModel):
     startups: int = Field(0, ge=0, description="How many starts that figure rests on, up to 20.")
     requests: float = Field(0, ge=0, le=1e12, description="Recent requests served.")
     missed: float = Field(0, ge=0, le=1e12, description="Recent requests that probably found nothing free.")
+    freed_per_minute: float = Field(0, ge=0, le=1e9, description="The rate at which players free slots for others.")
+    batch_size: float = Field(1, ge=1, le=1e9, description="How many requests come together.")
+    batch_variance: float = Field(1, ge=1, le=1e9, description="How much more they vary than single requests would.")

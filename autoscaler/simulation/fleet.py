@@ -85,8 +85,8 @@ class VirtualFleet:
             self._open.add(server, players)
         return server
 
-    def leave(self, server: int) -> None:
-        """Takes a player off a server, which ends with its last player."""
+    def leave(self, server: int) -> int:
+        """Takes a player off a server, which ends with its last player. Returns the change in free slots."""
         self.playing -= 1
         players = self._players[server] = self._players[server] - 1
         if players + 1 < self._slots:
@@ -95,8 +95,9 @@ class VirtualFleet:
             del self._players[server]
             self.allocated -= 1
             self._vacate(server)
-        else:
-            self._open.add(server, players)
+            return 1 - self._slots
+        self._open.add(server, players)
+        return 1
 
     def remove(self, victim: Server) -> None:
         server = _FIRST_NAME - int(victim.name)

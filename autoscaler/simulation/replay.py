@@ -111,7 +111,10 @@ class Replay:
         while True:
             arrival = arrivals[self._arrived] if self._arrived < last_arrival else inf
             departure, started = departures[0][0], fleet.next_ready_at
-            now = min(arrival, departure, started, edge, wake_at if wake_at > before else before)
+            now = wake_at if wake_at > before else before
+            for moment in (arrival, departure, started, edge):  # Much quicker than `min`.
+                if moment < now:
+                    now = moment
             elapsed, before = now - before, now
             ready_seconds += elapsed * fleet.ready
             server_seconds += elapsed * fleet.size
@@ -131,9 +134,9 @@ class Replay:
                 if sees_events:
                     scaler.observe(now, joined=True, allocated=fleet.allocated > allocated)
             elif now == departure:
-                fleet.leave(heappop(departures)[1])
+                freed = fleet.leave(heappop(departures)[1])
                 if sees_events:
-                    scaler.observe(now)
+                    scaler.observe(now, freed=freed)
             elif now == started:
                 if not (fleet.finish_start() and sees_events):
                     continue  # Only what is learned from it can change a decision.

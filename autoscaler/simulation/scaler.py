@@ -49,16 +49,17 @@ class VirtualScaler:
         return clamp(recommendation.answer.replicas, spec.min_replicas, spec.max_replicas)[0]
 
     def observe(
-        self, now: float, *, joined: bool = False, allocated: bool = False, started: float | None = None
+        self, now: float, *, joined: bool = False, allocated: bool = False, freed: int = 0, started: float | None = None
     ) -> None:
-        """Tells the Scaler of a change: a player `joined` a server, which that `allocated`, or a server `started`."""
+        """Tells the Scaler of a change: a player `joined` and so `allocated` a server, `freed` slots, or a start."""
         fleet, scaler = self._fleet, self.scaler
         if self._keys:
             requests = (
                 self._requests_for_a_server if allocated else self._requests_for_a_slot if joined else _NO_REQUESTS
             )
             exhausted = () if fleet.ready or not fleet.allocated else self._keys if fleet.exhausted else (None,)
-            scaler.learner.observe(now, requests, exhausted, started)
+            slots = dict.fromkeys(self._requests_for_a_slot, freed) if freed else _NO_REQUESTS
+            scaler.learner.observe(now, requests, exhausted, started, slots)
         if scaler.keeps_history:
             scaler.observe(events.ServersChanged(now))
 

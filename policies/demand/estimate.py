@@ -1,14 +1,13 @@
-"""Learns the rate of requests and a server's start-up time, from the past alone."""
+"""Learns the rate of requests, the rate at which slots are freed, and a server's start-up time, from the past alone."""
 
-from math import exp, log
+from copy import copy
+from math import sqrt
 
 from crds.adaptive import Learned
+from policies.demand.batches import Batches
+from policies.demand.freed import FreedSlots
+from policies.demand.rate import Rate
 
-# Averages over several spans of seconds. The longest is the estimate, and the others are there to notice a change.
-_SPANS = (10.0, 60.0, 240.0, 900.0)
-# How far a shorter span must disagree, as a log-likelihood ratio. At about 3.5 standard deviations, a rise is
-# followed for as long as it lasts. At over five, what came before is forgotten.
-_LIKELY, _CERTAIN = 6.0, 15.0
 # Until they are measured.
 _FIRST_STARTUP_SECONDS = 60.0
 _FIRST_MATCH_SECONDS = 1200.0
@@ -35,19 +34,26 @@ class Demand:
         self.missed = learned.missed
         self.exhausted = False
         self._at: float | None = None
-        self._open = [min(span, learned.observed_seconds) for span in _SPANS]
-        self._seen = [seconds * learned.requests_per_minute / 60 for seconds in self._open]
-        self._quiet_seconds = self._exhausted_seconds = 0.0
-        # Requests a second, and how many requests that figure rests on.
-        self.rate, self.evidence = self._estimate()
+        # How many requests a new server has room for.
+        self.slots = 1
+        self.batches = Batches(learned.batch_size, learned.batch_variance)
+        self._requests = Rate(learned.requests_per_minute, learned.observed_seconds)
+        self._freed = FreedSlots(learned.freed_per_minute, learned.observed_seconds) if learned.key else None
+        self._open_seconds = self._quiet_seconds = self._exhausted_seconds = 0.0
+        # Requests a second, slots freed a second, and how many of each those figures rest on.
+        self.rate = self.evidence = self.freed_rate = self.freed_evidence = 0.0
+        self._together = self.batches.size
+        self._estimate(self._together)
 
     @classmethod
-    def guessed(cls, in_use: int) -> "Demand":
-        """Makes a weak first guess: what is in use now came at the rate that typical matches end."""
+    def guessed(cls, in_use: int, key: str = "") -> "Demand":
+        """Makes a weak first guess: what is in use now comes and goes at the rate that typical matches end."""
         rate = in_use / _FIRST_MATCH_SECONDS
         return cls(
             Learned(
+                key=key,
                 requestsPerMinute=60 * rate,
+                freedPerMinute=60 * rate,
                 observedSeconds=_FIRST_OBSERVED_SECONDS,
                 startupSeconds=_FIRST_STARTUP_SECONDS,
             )
@@ -56,13 +62,23 @@ class Demand:
     @property
     def only_guessed(self) -> bool:
         """True until a server has started, or some minutes have shown that none needs to."""
-        return not self.startups and self._open[-1] < _SETTLED_SECONDS
+        if self.startups:
+            return False
+        self._requests.advance(self._open_seconds)
+        return self._requests.observed_seconds < _SETTLED_SECONDS
+
+    @property
+    def reuses_slots(self) -> bool:
+        """Whether players who leave make room for others."""
+        return self.slots > 1 and self.freed_rate > 0
 
     def pass_time(self, now: float) -> None:
         """Counts the time since the last call as observed. Call it before each change, and on each tick."""
         last, self._at = self._at, now
         if last is None or now <= last:
             return
+        if self._freed:  # Players can be seen to leave a full fleet too.
+            self._freed.pass_time(now - last)
         if self.exhausted:
             # Only so long, as a fleet that can't start servers at all is not mended by a larger buffer.
             seconds = min(now - last, max(0, _EXHAUSTED_STARTUPS * self.startup - self._exhausted_seconds))
@@ -71,18 +87,16 @@ class Demand:
             self._exhausted_seconds += seconds
             return
         self._exhausted_seconds = 0.0
-        seen, open_seconds = self._seen, self._open
-        for index, span in enumerate(_SPANS):
-            kept = exp((last - now) / span)
-            seen[index] *= kept
-            open_seconds[index] = open_seconds[index] * kept + span * (1 - kept)
+        self._open_seconds += now - last
         self._quiet_seconds += now - last
         if self._quiet_seconds > _QUIET_SECONDS:
-            self.rate, self.evidence = self._estimate()
+            self._requests.advance(self._open_seconds)
+            self._estimate(self._together)
 
     def copy(self) -> "Demand":
         twin = Demand.__new__(Demand)
-        twin.__dict__.update(self.__dict__, _seen=list(self._seen), _open=list(self._open))
+        twin.__dict__.update(self.__dict__, batches=copy(self.batches), _requests=self._requests.copy())
+        twin._freed = self._freed and self._freed.copy()
         return twin
 
     def skip_time(self) -> None:
@@ -90,44 +104,52 @@ class Demand:
         self._at = None
 
     def requested(self, number: int = 1) -> None:
-        self._seen = [seen + number for seen in self._seen]
-        kept = 1 - min(1, number / _REQUESTS_REMEMBERED)
+        """Counts requests that were served. Set `exhausted` first, if they took the last of the room."""
+        batches = self.batches
+        self._requests.advance(self._open_seconds)
+        self._together = batches.add(self._open_seconds, number, self._requests, exhausted=self.exhausted)
+        self._requests.count(number)
+        if self.exhausted:
+            # The rest of a batch is refused at once, however soon there is room again.
+            self.missed += min(batches.size - 1, sqrt(batches.variance * self.rate * self.startup)) / 2
+        kept = 1 - number / _REQUESTS_REMEMBERED if number < _REQUESTS_REMEMBERED else 0
         self.requests, self.missed = self.requests * kept + number, self.missed * kept
         # It falls only as requests come, and by less than each takes. So a spare too many is used up, where
         # otherwise a tick would remove it, perhaps just before it is Ready.
-        rate, self.evidence = self._estimate()
-        self.rate, self._quiet_seconds = max(rate, self.rate - number / (2 * self.startup)), 0.0
+        least = self.rate - number / (2 * self.startup)
+        self._estimate(self._together)
+        self.rate, self._quiet_seconds = self.rate if self.rate > least else least, 0.0
+
+    def freed(self, number: int) -> None:
+        """Counts slots that players have freed, or free ones that were lost if `number` is negative."""
+        if self._freed:
+            self._freed.count(number)
 
     def started(self, seconds: float) -> None:
+        if seconds == self.startup and self.startups == _STARTUPS_AVERAGED:
+            return
         # Servers that waited out an outage say little about the next start, and would call for a vast buffer.
         seconds = min(seconds, _LONGEST_STARTUP_SECONDS, 2 * self.startup + 60 if self.startups else seconds)
         self.startups = min(self.startups + 1, _STARTUPS_AVERAGED)
         self.startup += (max(1.0, seconds) - self.startup) / self.startups
 
-    def _estimate(self) -> tuple[float, float]:
-        """Returns the rate and its evidence. An extra half request keeps a quiet spell from reading as a rate of 0."""
-        seen, open_seconds = self._seen, self._open
-        rate = steady = (seen[-1] + 0.5) / open_seconds[-1]
-        for index in (2, 1, 0):
-            count, expected = seen[index] + 1e-9, steady * open_seconds[index]
-            # An exponential average is as steady as a plain count over twice its span.
-            surprise = 2 * (count * log(count / expected) - count + expected)
-            if surprise > _CERTAIN:
-                seen[index:] = [seen[index]] * len(seen[index:])
-                open_seconds[index:] = [open_seconds[index]] * len(open_seconds[index:])
-                rate = steady = (count + 0.5) / open_seconds[index]
-            elif surprise > _LIKELY and index:  # The shortest span is too jumpy to follow on less than certainty.
-                rate = max(rate, count / open_seconds[index])
-        return rate, seen[-1] + 0.5
+    def _estimate(self, batch_size: float) -> None:
+        self.rate, self.evidence = self._requests.estimate(batch_size), self._requests.evidence
+        if self._freed:
+            self.freed_rate, self.freed_evidence = self._freed.estimate(self.batches.size), self._freed.evidence
 
     def learned(self, key: str) -> Learned:
         """Returns what to store. It is rounded, so that the status of a fleet at rest comes to rest too."""
+        self._requests.advance(self._open_seconds)
         return Learned(
             key=key,
-            requestsPerMinute=round(60 * self._seen[-1] / self._open[-1], 2),
-            observedSeconds=max(1, round(self._open[-1])),
+            requestsPerMinute=round(60 * self._requests.mean, 2),
+            observedSeconds=max(1, round(self._requests.observed_seconds)),
             startupSeconds=round(self.startup, 1),
             startups=self.startups,
             requests=round(self.requests),
             missed=round(self.missed, 1),
+            freedPerMinute=round(60 * self._freed.mean, 2) if self._freed else 0,
+            batchSize=round(self.batches.size, 1),
+            batchVariance=round(self.batches.variance, 1),
         )

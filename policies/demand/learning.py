@@ -7,7 +7,18 @@ from crds.fleetautoscaler import FleetAutoscaler
 from policies.demand.estimate import Demand
 from policies.rules.adaptive import key_in
 from policies.rules.evaluation import adaptive_in
-from policies.servers import ABSENT, ALLOCATED, READY, RESERVED, UPDATING, Key, Server
+from policies.servers import (
+    ABSENT,
+    ALLOCATED,
+    KILL,
+    MAINTAINING,
+    READY,
+    RESERVED,
+    UPDATING,
+    WAIT_TO_BE_DELETED,
+    Key,
+    Server,
+)
 from policies.snapshot import Snapshot
 from policies.state.index import TargetServers
 
@@ -34,15 +45,21 @@ class Learner:
             for name in (each for each in keys if each not in self.demands):
                 stored, key = next((each for each in autoscaler.learned() if each.key == name), None), keys[name]
                 in_use = members.used[key] if key else members.states[ALLOCATED]
-                self.demands[name] = Demand(stored) if stored else Demand.guessed(in_use)
+                self.demands[name] = Demand(stored) if stored else Demand.guessed(in_use, name)
                 self.demands[name].pass_time(now)
             self.keys, self._before_silence = keys, None
         exhausted = exhausted_keys(members, keys.values())
         for name, key in keys.items():
             self.demands[name].exhausted = key in exhausted
+            self.demands[name].slots = template.get(key, ABSENT).free if key else 1
 
     def observe(
-        self, now: float, requests: Mapping[Key | None, int], exhausted: Collection[Key | None], startup: float | None
+        self,
+        now: float,
+        requests: Mapping[Key | None, int],
+        exhausted: Collection[Key | None],
+        startup: float | None,
+        freed: Mapping[Key | None, int],
     ) -> None:
         self._before_silence = None
         for name, key in self.keys.items():
@@ -50,9 +67,11 @@ class Learner:
             demand.pass_time(now)
             if startup is not None:
                 demand.started(startup)
+            demand.exhausted = key in exhausted
             if number := requests.get(key):
                 demand.requested(number)
-            demand.exhausted = key in exhausted
+            if key and (number := freed.get(key)):
+                demand.freed(number)
 
     def tick(self, now: float) -> None:
         if self._before_silence is None:
@@ -91,6 +110,28 @@ def _requests(old: Server, new: Server, key: Key | None) -> int:
         return int(new.state in (ALLOCATED, RESERVED) and not old.pinned)
     # A first count comes from the template, not from a player.
     return max(0, new.usage.get(key, ABSENT).used - old.usage[key].used) if key in old.usage else 0
+
+
+def takes_players(server: Server) -> bool:
+    """Whether a new player can be given a free slot of this server."""
+    marked = server.child.ops_state in (KILL, MAINTAINING, WAIT_TO_BE_DELETED) or server.child.draining
+    return server.serving and not (server.dying or marked or server.standing.fenced)
+
+
+def freed_between(old: Server, new: Server | None, keys: Iterable[Key | None]) -> dict[Key | None, int]:
+    """Returns the slots that a change frees for other players, or as a negative number the free ones that it loses."""
+    return {key: _freed(old, new, key) for key in keys if key and key in old.usage} if takes_players(old) else {}
+
+
+def _freed(old: Server, new: Server | None, key: Key) -> int:
+    before = old.usage[key]
+    if new is None or new.dying or not new.serving:
+        # An idle server that goes is a scale-down, which says nothing about demand.
+        return -max(0, before.free) if old.pinned or before.used else 0
+    if key not in new.usage or not takes_players(new):
+        return 0
+    after = new.usage[key]
+    return max(0, min(before.used - after.used, after.free - max(0, before.free)))
 
 
 def startup_seconds(old: Server, new: Server | None, now: float) -> float | None:

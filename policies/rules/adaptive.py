@@ -2,15 +2,17 @@
 
 Each request takes a spare and orders a replacement, which comes one start-up later. So the spares behave as the
 lines of a telephone exchange, and Erlang's loss formula gives the share of requests that find none.
+Slots that players free are used again, which `policies.demand.slots` allows for.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from math import ceil, exp, log, sqrt
 
 from crds.adaptive import AdaptivePolicy
 from policies.decision import Answer, PolicyError
 from policies.demand import Demand
+from policies.demand.slots import slots_needed
 from policies.rules.buffer import clamp
 from policies.rules.capacity import servers_for_free
 from policies.servers import Key, Usage
@@ -20,6 +22,8 @@ from policies.state.capacity_view import CapacityView
 _SPENT = 0.85
 # The aim changes by a factor of e for so many misses saved or owed.
 _MISSES_PER_FACTOR = 20.0
+# Savings loosen it by at most so many factors. A lobby can miss only while it grows, so it has more to spend then.
+_MOST_FACTORS, _MOST_FACTORS_FOR_SLOTS = 1, 3
 # How far the true rate may stray from the measured one: more, the further ahead we have to look.
 _DRIFT, _DRIFT_PER_SECOND = 0.01, 0.01 / 60
 
@@ -36,35 +40,65 @@ def _erlang_lines(load_step: int, aim_step: int) -> float:
     return lines + log(loss / aim) / log(loss / after)
 
 
-def _aim(allowed_misses: float, requests: float, missed: float) -> float:
+def _aim(allowed_misses: float, requests: float, missed: float, batch_size: float, most_factors: int) -> float:
     """Returns the share of misses to plan for.
 
     It is stricter than the target until misses have been saved up, and after a surge has cost more than its share.
     """
     allowance = allowed_misses * requests
-    # While the allowance is a handful, one unlucky moment would overspend it.
-    caution = (allowance + 2) / (allowance + 16)
+    # While the allowance is a handful of batches, one unlucky moment would overspend it.
+    caution = (allowance + 2 * batch_size) / (allowance + 16 * batch_size)
     saved = _SPENT * allowance - missed
-    return min(0.5, allowed_misses * _SPENT * caution * exp(max(-10, min(1, saved / _MISSES_PER_FACTOR))))
+    return min(0.5, allowed_misses * _SPENT * caution * exp(max(-10, min(most_factors, saved / _MISSES_PER_FACTOR))))
 
 
 def spare_needed(policy: AdaptivePolicy, demand: Demand) -> int:
     """Returns how many spare servers, or slots, this demand needs to meet the policy's target."""
+    if policy.key and demand.reuses_slots:
+        return demand.exhausted + _free_slots_needed(policy.allowed_misses, demand)
     return demand.exhausted + _spare_needed(
-        policy.allowed_misses, demand.rate, demand.startup, demand.evidence, demand.requests, demand.missed
+        policy.allowed_misses,
+        demand.rate,
+        demand.startup,
+        demand.evidence,
+        demand.requests,
+        demand.missed,
+        demand.batches.size,
+        demand.batches.variance,
     )
 
 
 @lru_cache(maxsize=8)  # Most events are not requests, and change none of these.
 def _spare_needed(
-    allowed_misses: float, rate: float, startup: float, evidence: float, requests: float, missed: float
+    allowed_misses: float,
+    rate: float,
+    startup: float,
+    evidence: float,
+    requests: float,
+    missed: float,
+    batch_size: float,
+    batch_variance: float,
 ) -> int:
-    load = rate * startup
+    # A start-up may span one round more than its share.
+    load = rate * startup + (batch_size - batch_variance)
     # Doubt about the rate acts as burstier demand, which Hayward's approximation scales the formula for.
     drift = _DRIFT + _DRIFT_PER_SECOND * min(startup, 900)
-    burstiness = 1 + load / (2 * evidence) + load * drift**2
-    aim = _aim(allowed_misses, requests, missed)
+    burstiness = batch_variance * (1 + load / (2 * evidence)) + load * drift**2
+    aim = _aim(allowed_misses, requests, missed, batch_size, _MOST_FACTORS)
     return ceil(burstiness * _erlang_lines(max(1, ceil(40 * sqrt(load / burstiness))), round(10 * log(aim))))
+
+
+def _free_slots_needed(allowed_misses: float, demand: Demand) -> int:
+    startup, batches = demand.startup, demand.batches
+    # A fall in the number of players can end at any moment, so it is not counted on.
+    joins, freed = demand.rate * startup, min(demand.rate, demand.freed_rate) * startup
+    doubt = joins**2 / (2 * demand.evidence) + freed**2 / (2 * demand.freed_evidence)
+    drift = _DRIFT + _DRIFT_PER_SECOND * min(startup, 900)
+    variance = batches.variance * (joins + freed + doubt) + (joins * drift) ** 2
+    # A party can be refused while slots are free, which can't be seen. So savings are less sure with batches.
+    factors = _MOST_FACTORS if batches.size > 1 else _MOST_FACTORS_FOR_SLOTS
+    aim = _aim(allowed_misses, demand.requests, demand.missed, batches.size, factors)
+    return slots_needed(joins, joins - freed, variance, demand.slots, aim) + round(batches.size) - 1
 
 
 def key_in(policy: AdaptivePolicy, template: Mapping[Key, Usage]) -> Key | None:
@@ -78,6 +112,13 @@ def key_in(policy: AdaptivePolicy, template: Mapping[Key, Usage]) -> Key | None:
     )
 
 
+def _turnover_and_batches(demand: Demand) -> Iterator[str]:
+    if demand.reuses_slots:
+        yield f"Players who leave free {demand.freed_rate * demand.startup:.1f} slots in that time."
+    if demand.batches.size > 1:
+        yield f"Requests come in batches of about {demand.batches.size:.0f}."
+
+
 def adaptive_answer(policy: AdaptivePolicy, view: CapacityView, demands: Mapping[str, Demand]) -> Answer:
     key = key_in(policy, view.template)
     if key and view.template.get(key, Usage(0, 0)).free <= 0:
@@ -88,6 +129,7 @@ def adaptive_answer(policy: AdaptivePolicy, view: CapacityView, demands: Mapping
         f"Requests come at {60 * demand.rate:.1f} a minute{'' if demand.requests else ' (a guess so far)'}, and a "
         f"server starts in {demand.startup:.0f} s{'' if demand.startups else ' (a guess so far)'}: "
         f"{demand.rate * demand.startup:.1f} arrive meanwhile.",
+        *_turnover_and_batches(demand),
         f"Serving {policy.target_success} of them takes {spare} spare"
         + (", as none is free." if demand.exhausted else "."),
     ]

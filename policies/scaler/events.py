@@ -1,7 +1,7 @@
 """What a driver can tell a Scaler. Times are seconds since 1970, by the driver's own clock."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from crds.fleetautoscaler import FleetAutoscaler
 from policies.replies import Question, Replies
@@ -35,6 +35,8 @@ class DemandSeen:
     exhausted: Collection[Key | None]
     # How long the server took to start, if it has just become Ready.
     startup_seconds: float | None = None
+    # Slots that players have freed for others. A negative number is of free slots that ended with their server.
+    freed: Mapping[Key | None, int] = field(default_factory=dict)
 
 
 @dataclass(slots=True)

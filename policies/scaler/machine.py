@@ -66,7 +66,7 @@ class Scaler:
     def observe(self, event: events.Event) -> None:
         match event:
             case events.DemandSeen():
-                self.learner.observe(event.at, event.requests, event.exhausted, event.startup_seconds)
+                self.learner.observe(event.at, event.requests, event.exhausted, event.startup_seconds, event.freed)
             case events.ServersChanged():
                 if self._step_by == inf:
                     self._step_by = self._next_second(event.at) if self.keeps_history else event.at + REFRESH_SECONDS

@@ -13,7 +13,7 @@ from autoscaler.state.cluster import ClusterState
 from autoscaler.state.records import AutoscalerRecord, TargetRecord
 from crds.fleetautoscaler import TargetId
 from policies.decision import Decision
-from policies.demand.learning import exhausted_keys, requests_between, startup_seconds
+from policies.demand.learning import exhausted_keys, freed_between, requests_between, startup_seconds
 from policies.scale_down.strategies import strategy_for
 from policies.scaler import Scaler, events
 from policies.servers import Server
@@ -69,9 +69,8 @@ class Recommender:
             scaler = self.scalers.get(key)
             if scaler and (keys := scaler.learner.keys.values()) and not late:
                 now, exhausted = self._clock.now(), exhausted_keys(self._cluster.server_index.members(old.owner), keys)
-                scaler.observe(
-                    events.DemandSeen(now, requests_between(old, new, keys), exhausted, startup_seconds(old, new, now))
-                )
+                requests, freed = requests_between(old, new, keys), freed_between(old, new, keys)
+                scaler.observe(events.DemandSeen(now, requests, exhausted, startup_seconds(old, new, now), freed))
 
     def events_missed(self, target: TargetId) -> None:
         for key in self._cluster.autoscalers_of(target):

@@ -1,0 +1,49 @@
+"""Works out how many free slots a fleet needs, when players who leave make room for those who come.
+
+Free room then moves as a random walk, which falls by the joins and rises by the slots freed. A server is ordered when
+it falls below the buffer, so the buffer has to cover the walk's deepest fall during one start-up. With 170 joins and
+165 slots freed in that time, the fall is 5 on average, give or take 18: far less than the 170 that whole servers would
+need.
+"""
+
+from functools import lru_cache
+from math import ceil, erfc, exp, log, pi, sqrt
+
+
+def slots_needed(joins: float, fall: float, variance: float, slots: int, aim: float) -> int:
+    """Returns the free slots at which the share `aim` of players is refused.
+
+    During one start-up, `joins` players come, and free room drops by `fall` with this `variance`. A new server brings
+    `slots`. The figures are rounded to steps, so that answers can be kept.
+    """
+    deviation = sqrt(variance)
+    deviations = _deviations_needed(
+        round(20 * fall / deviation), round(20 * log(slots / deviation)), round(10 * log(aim * joins / deviation))
+    )
+    return max(1, ceil(fall + deviation * deviations))
+
+
+@lru_cache(maxsize=2**16)
+def _deviations_needed(fall_step: int, server_step: int, refusals_step: int) -> float:
+    """Returns how far the buffer must exceed the mean fall. All lengths are in standard deviations of the fall."""
+    fall, server, allowed = fall_step / 20, exp(server_step / 20), exp(refusals_step / 10)
+    low, high = 0.0, 10.0
+    for _ in range(12):
+        middle = (low + high) / 2
+        # Servers come whole, so free room is anywhere from the buffer to one server above it. A walk that is held
+        # at zero loses half its variance times its density there.
+        refusals = (_falls_past(fall + middle, fall) - _falls_past(fall + middle + server, fall)) / (2 * server)
+        low, high = (middle, high) if refusals > allowed else (low, middle)
+    return high
+
+
+def _falls_past(depth: float, fall: float) -> float:
+    """Returns the chance that a Brownian motion with this mean fall goes below `depth` at some time in a start-up."""
+    ahead, mirrored = depth - fall, depth + fall
+    # Far out, the exact product would overflow.
+    came_back = (
+        exp(2 * fall * depth) * erfc(mirrored / sqrt(2)) / 2
+        if mirrored < 20
+        else exp(-(ahead**2) / 2) / (mirrored * sqrt(2 * pi))
+    )
+    return erfc(ahead / sqrt(2)) / 2 + came_back
