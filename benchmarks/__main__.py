@@ -20,6 +20,7 @@ ALONE = {
     "simulate": simulation.speed,
     "adaptive": simulation.savings,
     "lobbies": lobbies.measure,
+    "adaptive-lobbies": lobbies.adaptive_against_fixed,
     "scale": scale.measure,
     "fairness": lambda: fairness.measure(fairness.Options.from_arguments(arguments)),
     "failover": operation.failover,

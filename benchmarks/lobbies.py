@@ -2,14 +2,17 @@
 
 import os
 from dataclasses import dataclass
+from functools import cache
+from itertools import product
 
 from autoscaler import load_objects
 from autoscaler.simulation.matchmaker import Matchmaker
 from autoscaler.simulation.replay import SimulationConfig
 from autoscaler.simulation.results import Run
 from autoscaler.simulation.simulate import Scenario, simulate
+from autoscaler.simulation.tune import first_that
 from autoscaler.traces.csv_trace import read_csv
-from tests.support.manifests import counter, game_set, set_autoscaler
+from tests.support.manifests import adaptive, counter, game_set, set_autoscaler
 
 # The days used, from the end of each trace.
 TRACES = {"runescape": 3, "marathon": 4, "counter-strike-2": 3}
@@ -55,11 +58,37 @@ def show(trace: str, name: str, run: Run) -> None:
     print(f"  {trace:17} {name:28} {run.server_hours:8,.1f} {over:7.2%} {missed:7.3%}", flush=True)
 
 
+def _has_traces(benchmark: str) -> bool:
+    if os.environ.get("TRACES"):
+        print("Server-hours, their excess over the floor, and the share of players missed")
+        return True
+    print(f"{benchmark}: not run; it needs TRACES=<folder with {', '.join(TRACES)} as CSV>")
+    return False
+
+
 def measure() -> None:
-    if not os.environ.get("TRACES"):
-        print(f"lobbies: not run; it needs TRACES=<folder with {', '.join(TRACES)} as CSV>")
-        return
-    print("Server-hours, their excess over the floor, and the share of players missed")
-    for trace in TRACES:
-        for name, (lobby, scaler) in ROWS.items():
-            show(trace, name, lobby.play(trace, scaler))
+    if _has_traces("lobbies"):
+        for trace in TRACES:
+            for name, (lobby, scaler) in ROWS.items():
+                show(trace, name, lobby.play(trace, scaler))
+
+
+def compare(trace: str, lobby: Lobby) -> None:
+    """Prints Adaptive at its default target, and the smallest fixed buffer that meets that target."""
+    with_buffer = cache(lambda size: lobby.play(trace, fixed(size)))
+
+    def meets(index: int) -> bool:
+        run = with_buffer(index + 1)
+        return run.missed <= run.requests / 1000
+
+    index = first_that(meets, lobby.peak_players, 7 if lobby.matchmaker == Matchmaker.spread else 26)
+    assert index is not None
+    show(trace, f"{lobby.matchmaker}, buffer of {index + 1}", with_buffer(index + 1))
+    ours = set_autoscaler(adaptive(key="players", maxReplicas=10**5))
+    show(trace, f"{lobby.matchmaker}, Adaptive", lobby.play(trace, ours))
+
+
+def adaptive_against_fixed() -> None:
+    if _has_traces("adaptive-lobbies"):
+        for trace, matchmaker in product(TRACES, Matchmaker):
+            compare(trace, Lobby(matchmaker))

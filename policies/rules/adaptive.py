@@ -22,8 +22,8 @@ from policies.state.capacity_view import CapacityView
 _SPENT = 0.85
 # The aim changes by a factor of e for so many misses saved or owed.
 _MISSES_PER_FACTOR = 20.0
-# Savings loosen it by at most so many factors. A lobby can miss only while it grows, so it has more to spend then.
-_MOST_FACTORS, _MOST_FACTORS_FOR_SLOTS = 1, 3
+# Savings loosen it by at most so many factors. A lobby misses hardly anyone while it shrinks, so it can aim looser.
+_MOST_FACTORS, _MOST_FACTORS_FOR_SLOTS, _LOOSER_FOR_SLOTS = 1, 3, 1.75
 # How far the true rate may stray from the measured one: more, the further ahead we have to look.
 _DRIFT, _DRIFT_PER_SECOND = 0.01, 0.01 / 60
 
@@ -95,9 +95,10 @@ def _free_slots_needed(allowed_misses: float, demand: Demand) -> int:
     doubt = joins**2 / (2 * demand.evidence) + freed**2 / (2 * demand.freed_evidence)
     drift = _DRIFT + _DRIFT_PER_SECOND * min(startup, 900)
     variance = batches.variance * (joins + freed + doubt) + (joins * drift) ** 2
-    # A party can be refused while slots are free, which can't be seen. So savings are less sure with batches.
-    factors = _MOST_FACTORS if batches.size > 1 else _MOST_FACTORS_FOR_SLOTS
-    aim = _aim(allowed_misses, demand.requests, demand.missed, batches.size, factors)
+    if batches.size > 1:  # A party can be refused unseen while slots are free, so savings are less sure.
+        aim = _aim(allowed_misses, demand.requests, demand.missed, batches.size, _MOST_FACTORS)
+    else:
+        aim = _LOOSER_FOR_SLOTS * _aim(allowed_misses, demand.requests, demand.missed, 1, _MOST_FACTORS_FOR_SLOTS)
     return slots_needed(joins, joins - freed, variance, demand.slots, aim) + round(batches.size) - 1
 
 
