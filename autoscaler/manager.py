@@ -131,7 +131,7 @@ class Manager:
         on.autoscaler += [recommender.autoscaler_changed, callouts.autoscaler_changed, autoscalers.autoscaler_changed]
         on.autoscaler += [retirer.autoscaler_changed]
         on.target += [autoscalers.replicas.target_changed, sets.target_changed]
-        on.enqueue_target += [autoscalers.enqueue_target, sets.enqueue_target]
+        on.enqueue_target += [autoscalers.enqueue_target, sets.enqueue_target, retirer.enqueue_target]
         on.server += [recommender.server_changed, autoscalers.server_changed, sets.server_changed]
         on.servers_of += [autoscalers.servers_changed, sets.servers_changed, retirer.servers_changed]
         on.gap += [recommender.events_missed]

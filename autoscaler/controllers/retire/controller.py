@@ -70,6 +70,12 @@ class RetireController:
         if change is Change.CORDON and not platform_of(target).hand_off:
             self.queue.add(target)
 
+    def enqueue_target(self, target: TargetId) -> None:
+        """Queues a target that has our cordons and no autoscaler in charge, as when ours yields to Agones's."""
+        cordoned = self.cluster.server_index.members(target).cordoned.values()
+        if any(not each.cordon.by_user for each in cordoned) and not self.cluster.acting_on(target):
+            self.servers_changed(target, Change.CORDON)
+
     def autoscaler_changed(self, old: AutoscalerRecord | None, new: AutoscalerRecord | None) -> None:
         """Queues the target of an autoscaler that may have left cordons behind."""
         if not (old and old.target) or unsupported(old.target) or platform_of(old.target).hand_off:

@@ -72,7 +72,7 @@ async def test_while_an_uncordon_is_refused_a_new_server_brings_the_room():
 
 
 @on_both
-@pytest.mark.parametrize("how", ["rule", "autoscaler", "Advise"])
+@pytest.mark.parametrize("how", ["rule", "autoscaler", "Advise", "rival"])
 @pytest.mark.parametrize("crashed", [False, True])
 @in_virtual_time
 async def test_labels_come_back_when_the_rule_or_the_autoscaler_goes(kind, how, crashed):
@@ -81,7 +81,9 @@ async def test_labels_come_back_when_the_rule_or_the_autoscaler_goes(kind, how, 
         await with_surplus(cluster)
         if crashed:
             await cluster.stop()
-        if how == "autoscaler":
+        if how == "rival" and kind == "Fleet":
+            cluster.api.put("rivals", {"metadata": {"name": "theirs"}, "spec": {"fleetName": "game"}})
+        elif how in ("autoscaler", "rival"):
             cluster.api.remove("fleetautoscalers", "scaler")
         else:
             cluster.api.edit(
