@@ -22,6 +22,7 @@ from autoscaler.platforms.registry import (
     unsupported,
 )
 from autoscaler.state.expectations import Expectations
+from autoscaler.state.fleet_revisions import FleetRevisions
 from autoscaler.state.handlers import Handlers
 from autoscaler.state.informers import InformerManager
 from autoscaler.state.managed_servers import ManagedServerFilter
@@ -103,8 +104,7 @@ class ClusterState:
             if platform.child_sets
         }
         self._fleet_sets = cache(FLEET_SETS, partial(decode_child_set, struct=FleetSetObject), self._child_set_changed)
-        # The autoscalers that retire a Fleet's old revisions. Only for those are Agones's sets watched.
-        self._retiring_revisions: dict[TargetId, set[ObjectKey]] = {}
+        self._revisions = FleetRevisions()
         self._servers = {kind: servers(kind) for kind in SERVER_KINDS}
         self.expectations = {
             kind: Expectations(self._servers[kind].records, self._server_changed) for kind in _CHILD_KINDS
@@ -142,14 +142,15 @@ class ClusterState:
 
     def fresh_for(self, target: TargetId | None) -> bool:
         """Whether the caches that one target needs are fresh. Trouble with one platform does not stop the others."""
-        return all(cache.fresh for cache in (*self._core, *self._needed_by(target)))
+        sets = [self._fleet_sets] if target in self._revisions.watched else []
+        return all(cache.fresh for cache in (*self._core, *self._needed_by(target), *sets))
 
     def unavailable(self, target: TargetId) -> str | None:
         """Says why the target's platform can't be used, or None if it can."""
         # A set needs Fleets only to avoid their names, and there is no rival where its kind is not installed.
         optional = (self._rivals, self._targets[AGONES_FLEET] if platform_of(target) is OUR_SET else None)
         # Growth can do without child sets. A scale-down reads them directly, and reports a refusal then.
-        children = self._children.get(platform_of(target), self._fleet_sets)
+        children = self._children.get(platform_of(target))
         for cache in (each for each in self._needed_by(target) if each is not children):
             if cache.refusal and cache.refusal.status != 404:
                 return f"Can't watch {cache.resource}: {cache.refusal}"
@@ -159,7 +160,7 @@ class ClusterState:
 
     def revisions_hidden(self, target: TargetId) -> str | None:
         """Says why a Fleet's old revisions can't be told from its current one, if they have to be and can't."""
-        refusal = self._fleet_sets.refusal if target in self._retiring_revisions else None
+        refusal = self._fleet_sets.refusal if target in self._revisions.retiring else None
         return f"oldRevisions does nothing, since {FLEET_SETS} can't be watched: {refusal}" if refusal else None
 
     def _needed_by(self, target: TargetId | None) -> tuple[WatchCache[Any], ...]:
@@ -168,8 +169,7 @@ class ClusterState:
         platform = platform_of(target)
         own = self._targets[platform]
         if platform is AGONES_FLEET:
-            sets = [self._fleet_sets] if target in self._retiring_revisions else []
-            return own, self._servers[AGONES_SERVERS], self._rivals, *sets
+            return own, self._servers[AGONES_SERVERS], self._rivals
         if platform in self._children:
             return own, self._servers[platform.servers], self._children[platform]
         if platform is not OUR_SET:
@@ -216,7 +216,17 @@ class ClusterState:
             if target is not None:
                 self._notify(self.handlers.enqueue_target, target, target)
 
+    def _watch_revisions(self, targets: Iterable[TargetId | None]) -> None:
+        """Starts or stops the watch of Agones's sets, as these targets need it."""
+        revisions, listed = self._revisions, self._fleet_sets.fresh and not self._fleet_sets.refusal
+        for fleet in targets:
+            if fleet and (fleet in revisions.retiring or fleet in revisions.watched):
+                sets, kinds = self._child_sets.get(fleet, ()), self.server_index.members(fleet).revisions
+                revisions.update(fleet, listed=listed, sets=len(sets), revisions=len(kinds))
+                self._informers.need((FLEET_SETS, fleet), (self._fleet_sets,) if fleet in revisions.watched else ())
+
     def _cache_synced(self) -> None:
+        self._watch_revisions(list(self._revisions.watched))
         self._notify(self.handlers.fresh, None)
 
     def _node_changed(self, old: tuple[str, frozenset[str]] | None, new: tuple[str, frozenset[str]] | None) -> None:
@@ -229,6 +239,8 @@ class ClusterState:
 
     def _server_changed(self, old: Server | None, new: Server | None, ours: bool) -> None:
         self.server_index.replace(old, new)
+        if new and old is None and self._revisions.retiring:
+            self._watch_revisions([new.owner])
         if old and old.owner and not ours:
             self._notify(self.handlers.server, old.owner, old, new, self._late)
         change = change_between(old, new)
@@ -242,6 +254,9 @@ class ClusterState:
     def _target_changed(self, old: TargetRecord | None, new: TargetRecord | None) -> None:
         if (record := new or old) and platform_of(record.id) is OUR_SET:
             self._informers.need(record.id, self._needed_by(record.id) if new else ())
+        if old and new and old.target and new.target and old.target.whole_template != new.target.whole_template:
+            self._revisions.template_changed(new.id)
+            self._watch_revisions([new.id])
         self._notify(self.handlers.target, record.id if record else None, old, new)
         self.enqueue_target({each.id for each in (old, new) if each})
 
@@ -252,6 +267,7 @@ class ClusterState:
                 del self._child_sets[old.owner]
         if new:
             self._child_sets.setdefault(new.owner, {})[new.name] = new
+        self._watch_revisions(each.owner for each in (old, new) if each)
         # Nothing else about it can call for growth.
         if not (old and new and (old.counts_draining, old.template) == (new.counts_draining, new.template)):
             self.enqueue_target({each.owner for each in (old, new) if each})
@@ -266,13 +282,12 @@ class ClusterState:
         self.enqueue_target({each.target for each in (old, new) if each})
 
     def _autoscaler_changed(self, old: AutoscalerRecord | None, new: AutoscalerRecord | None) -> None:
-        if old and old.target in self._retiring_revisions:
-            self._retiring_revisions[old.target].discard(old.key)
-            if not self._retiring_revisions[old.target]:
-                del self._retiring_revisions[old.target]
+        if old and old.target:
+            self._revisions.discard(old.target, old.key)
         rules = new.model.spec.retire if new and new.model else None
         if new and new.target and rules and rules.old_revisions and PLATFORMS.get(new.target[:2]) is AGONES_FLEET:
-            self._retiring_revisions.setdefault(new.target, set()).add(new.key)
+            self._revisions.add(new.target, new.key)
+        self._watch_revisions(each.target for each in (old, new) if each)
         if record := new or old:
             self._informers.need(record.key, self._needed_by(new.target) if new else ())
         self._claimant_changed(old, new)

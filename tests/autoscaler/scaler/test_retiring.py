@@ -218,3 +218,32 @@ async def test_a_server_that_leaves_allocatable_is_replaced_on_the_event():
         cluster.api.edit("gameservers", names(cluster)[0], {"metadata": {"labels": {"retired": "yes"}}})
         await asyncio.sleep(0.1)
         assert cluster.replicas() == 2
+
+
+@in_virtual_time
+async def test_agoness_sets_are_watched_only_while_a_fleet_has_two_revisions():
+    def put_set(name, template):
+        owner = {"apiVersion": "agones.dev/v1", "kind": "Fleet", "name": "game", "controller": True}
+        cluster.api.put(
+            "fleetsets", {"metadata": {"name": name, "ownerReferences": [owner]}, "spec": {"template": template}}
+        )
+
+    def is_watched():
+        return any(str(each.resource) == "gameserversets.agones.dev" for each in cluster.manager.cluster.caches)
+
+    async with lobby_cluster("Fleet", 1, 5, {"oldRevisions": True}) as cluster:
+        (name,) = names(cluster)
+        seat(cluster, name, 1)
+        cluster.api.edit("gameservers", name, {"metadata": {"labels": {"agones.dev/gameserverset": "first"}}})
+        put_set("first", cluster.target()["spec"]["template"])
+        await asyncio.sleep(300)
+        assert not is_watched()
+        cluster.api.edit("fleets", "game", {"spec": {"template": {"metadata": {"labels": {"version": "2"}}}}})
+        await asyncio.sleep(300)  # Agones is slow to act.
+        put_set("second", cluster.target()["spec"]["template"])
+        await asyncio.sleep(30)
+        assert cordons(cluster) == {name: "OldRevision"}
+        cluster.leave(name)
+        cluster.api.remove("fleetsets", "first")
+        await asyncio.sleep(1)
+        assert not is_watched()
