@@ -27,6 +27,9 @@ SERIES = {
     "fleetscale_set_problem": Series((*_OBJECT, "reason"), "1 while a set can't create, or its release is stalled."),
     "fleetscale_servers": Series((*_TARGET, "state"), "A target's servers: spare, starting, allocated and reserved."),
     "fleetscale_spare_capacity": Series((*_TARGET, "type", "key"), "Free room in a counter or list, on all servers."),
+    "fleetscale_spare_room": Series(
+        (*_TARGET, "type", "key"), "What a request could get now, in the policy's unit: Server, Counter, List or Any."
+    ),
     "fleetscale_queue_depth": Series(("queue",), "Objects that wait for a worker."),
     "fleetscale_queue_retrying": Series(("queue",), "Objects whose last pass failed."),
     "fleetscale_queue_errors_total": Series(("queue",), "Failed passes, not counting conflicts."),

@@ -16,6 +16,7 @@ from autoscaler.platforms.registry import unsupported
 from autoscaler.reporting.series import Sample, Series, families
 from autoscaler.server.samples import autoscaler_samples, set_samples, target_samples
 from crds.fleetautoscaler import TargetId
+from crds.policy import Policy
 
 HISTOGRAMS = {
     "fleetscale_reaction_seconds": Series((), "From a server's event to the API server's accepting the growth."),
@@ -91,7 +92,7 @@ class Exporter:
             yield "fleetscale_api_requests_total", (method, str(code)), count
 
     def _objects(self) -> Iterator[Sample]:
-        reports, targets = self._autoscalers.reports, set()
+        reports, targets, now = self._autoscalers.reports, set(), self._autoscalers.clock.now()
         for key, decisions in reports.decisions.items():
             record = self._cluster.autoscalers.records[key]
             yield from autoscaler_samples(record, reports.reporter.status(key), decisions)
@@ -104,4 +105,10 @@ class Exporter:
         # Two platforms' targets may share a kind and a name, and a page with a series twice is refused whole.
         for target_id in {each[1:]: each for each in sorted(targets)}.values():
             if (found := self._cluster.target(target_id)) and found.target and self._cluster.fresh_for(target_id):
-                yield from target_samples(self._cluster.snapshot(found.target))
+                yield from target_samples(self._cluster.snapshot(found.target), self._policies(target_id), now)
+
+    def _policies(self, target: TargetId) -> list[Policy]:
+        """Returns the policies that size a target, or if there are none, those that advise on it."""
+        records = [self._cluster.autoscalers.records[key] for key in self._cluster.autoscalers_of(target)]
+        applying = [each for each in records if each.claim]
+        return [each.model.spec.policy for each in applying or records if each.model]

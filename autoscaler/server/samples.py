@@ -1,15 +1,17 @@
 """Builds the metric samples that describe one autoscaler or one target."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from autoscaler.controllers.fleetautoscaler.reports import RESULTS
 from autoscaler.kube.resources import ObjectKey
 from autoscaler.reporting.conditions import Status
 from autoscaler.reporting.series import Sample
+from autoscaler.server.spare_room import spare_room, spare_servers
 from autoscaler.state.records import AutoscalerRecord
 from crds.buffers import BufferPolicy
-from policies.servers import ALLOCATED, READY, RESERVED
+from crds.policy import Policy
+from policies.servers import ALLOCATED, RESERVED
 from policies.snapshot import Snapshot
 
 _PROBLEMS = {("AbleToScale", "False"), ("Conflict", "True"), ("Degraded", "True")}
@@ -55,15 +57,11 @@ def _as_agones_has_them(record: AutoscalerRecord, status: Status) -> Iterator[Sa
         )
 
 
-def target_samples(snapshot: Snapshot) -> Iterator[Sample]:
+def target_samples(snapshot: Snapshot, policies: Iterable[Policy], now: float) -> Iterator[Sample]:
     target, members = snapshot.target.id, snapshot.members
     labels = (target.namespace, target.name, target.kind)
-    steered = members.steered.values()
-    withheld = sum(
-        s.state == READY and bool(s.child.ops_state or s.child.draining or s.standing.fenced) for s in steered
-    )
     counts = {
-        "spare": members.states[READY] - withheld,
+        "spare": spare_servers(members),
         "starting": sum(server.starting for server in members.deletable.values()),
         "allocated": members.states[ALLOCATED],
         "reserved": members.states[RESERVED],
@@ -72,6 +70,8 @@ def target_samples(snapshot: Snapshot) -> Iterator[Sample]:
         yield "fleetscale_servers", (*labels, state), count
     for key in snapshot.target.template:
         yield "fleetscale_spare_capacity", (*labels, *key), members.capacity[key] - members.used[key]
+    for unit, room in spare_room(snapshot, policies, now):
+        yield "fleetscale_spare_room", (*labels, *unit), room
 
 
 def set_samples(key: ObjectKey, replicas: int, status: Status) -> Iterator[Sample]:

@@ -7,18 +7,7 @@ from crds.fleetautoscaler import FleetAutoscaler
 from policies.demand.estimate import Demand
 from policies.rules.adaptive import key_in
 from policies.rules.evaluation import adaptive_in
-from policies.servers import (
-    ABSENT,
-    ALLOCATED,
-    KILL,
-    MAINTAINING,
-    READY,
-    RESERVED,
-    UPDATING,
-    WAIT_TO_BE_DELETED,
-    Key,
-    Server,
-)
+from policies.servers import ABSENT, ALLOCATED, READY, RESERVED, UPDATING, Key, Server
 from policies.snapshot import Snapshot
 from policies.state.index import TargetServers
 
@@ -114,7 +103,7 @@ def _requests(old: Server, new: Server, key: Key | None) -> int:
 
 def takes_players(server: Server) -> bool:
     """Whether a new player can be given a free slot of this server."""
-    marked = server.child.ops_state in (KILL, MAINTAINING, WAIT_TO_BE_DELETED) or server.child.draining
+    marked = server.child.ops_state or server.child.draining
     return server.serving and not (server.dying or marked or server.standing.fenced)
 
 

@@ -16,7 +16,7 @@ from autoscaler.sandbox.controller import running_controller
 from autoscaler.sandbox.prometheus import running_prometheus
 from autoscaler.server.metrics import HISTOGRAMS
 from tests.support.cluster import eventually
-from tests.support.manifests import SET_REF, autoscaler, buffer, chain, every, fleet, game_set, slots, webhook
+from tests.support.manifests import SET_REF, autoscaler, buffer, chain, counter, every, fleet, game_set, slots, webhook
 from tests.support.proxy import proxy_to, refusal
 from tools.chart import CHART
 
@@ -106,3 +106,29 @@ async def test_every_series_panel_and_alert_works(plane, space, tmp_path):
         await alerted("Absent")
     rules = yaml.safe_load(ALERTS.read_text())["groups"][0]["rules"]
     assert seen == {each["alert"].removeprefix("Fleetscale") for each in rules}
+
+
+async def test_no_spare_server_goes_by_the_unit_that_the_policy_buffers(plane, space, tmp_path):
+    one_server = buffer(1, maxReplicas=1)
+    ten_slots = counter(1, maxCapacity=10)
+    # Each fleet's one server is Allocated, with this many players of 10 in its counter, and none in its list.
+    fleets = {"matches": (one_server, 4), "lobby": (ten_slots, 4), "full-lobby": (ten_slots, 10)}
+    async with AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+        await enter(in_background(AgonesStandIn(space.client, space.name).run()))
+        controller = await enter(running_controller(plane.kubeconfig, tmp_path / "log", "-n", space.name))
+        url = await enter(running_prometheus([controller.url.removeprefix("http://")], rules=[ALERTS]))
+        prometheus = Prometheus(await enter(aiohttp.ClientSession(url)))
+        for name, (policy, _) in fleets.items():
+            await space.create(fleet(1, name, capacity=10), autoscaler(policy, name, fleetName=name))
+        await eventually(space.states, {"Ready": 3})
+        for name, (_, players) in fleets.items():
+            server = next(each for each in await space.names() if each.startswith(name))
+            await space.set_status(server, state="Allocated", counters=slots(players, 10)["counters"])
+        await eventually(lambda: prometheus.values('fleetscale_servers{state="allocated"}'), [1, 1, 1])
+
+        async def out_of_room():
+            found = await prometheus.get("query", query='ALERTS{alertname="FleetscaleNoSpareServer"}')
+            return {each["metric"]["name"] for each in found["result"]}
+
+        await eventually(out_of_room, {"matches", "full-lobby"})

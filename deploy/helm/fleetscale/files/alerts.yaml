@@ -20,11 +20,11 @@ groups:
     annotations:
       summary: "{{ $labels.instance }} can't watch {{ $labels.resource }}, so what needs it is not scaled."
   - alert: FleetscaleNoSpareServer
-    expr: fleetscale_servers{state="spare"} == 0 and ignoring (state) fleetscale_servers{state="allocated"} > 0 unless on (namespace, name, kind) fleetscale_spare_capacity > 0
+    expr: min without (type, key) (fleetscale_spare_room) == 0 and on (namespace, name, kind) fleetscale_servers{state=~"allocated|spare"} > 0
     for: 2m
     labels: {severity: critical}
     annotations:
-      summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} has no room for another match."
+      summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} has no room for another match or player."
   - alert: FleetscaleAtMaximum
     expr: fleetscale_autoscaler_limited{limit="maximum"} == 1
     for: 5m
