@@ -111,10 +111,12 @@ class Replay:
         while True:
             arrival = arrivals[self._arrived] if self._arrived < last_arrival else inf
             departure, started = departures[0][0], fleet.next_ready_at
+            # The earliest of these comes next. A call of `min` would slow the whole run by several percent.
             now = wake_at if wake_at > before else before
-            for moment in (arrival, departure, started, edge):  # Much quicker than `min`.
-                if moment < now:
-                    now = moment
+            now = arrival if arrival < now else now
+            now = departure if departure < now else now
+            now = started if started < now else now
+            now = edge if edge < now else now
             elapsed, before = now - before, now
             ready_seconds += elapsed * fleet.ready
             server_seconds += elapsed * fleet.size

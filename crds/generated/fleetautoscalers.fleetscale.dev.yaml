@@ -4957,6 +4957,24 @@ spec:
                       default: 0
                       maximum: 1000000000000.0
                       minimum: 0
+                    freedPerMinute:
+                      description: The rate at which players free slots for others.
+                      type: number
+                      default: 0
+                      maximum: 1000000000.0
+                      minimum: 0
+                    batchSize:
+                      description: How many requests come together.
+                      type: number
+                      default: 1
+                      maximum: 1000000000.0
+                      minimum: 1
+                    batchVariance:
+                      description: How much more they vary than single requests would.
+                      type: number
+                      default: 1
+                      maximum: 1000000000.0
+                      minimum: 1
                   required:
                   - requestsPerMinute
                   - observedSeconds

@@ -30,20 +30,16 @@ def _deviations_needed(fall_step: int, server_step: int, refusals_step: int) -> 
     low, high = 0.0, 10.0
     for _ in range(12):
         middle = (low + high) / 2
-        # Servers come whole, so free room is anywhere from the buffer to one server above it. A walk that is held
-        # at zero loses half its variance times its density there.
-        refusals = (_falls_past(fall + middle, fall) - _falls_past(fall + middle + server, fall)) / (2 * server)
+        # Servers come whole, so free room is anywhere from the buffer to one server above it.
+        refusals = (_refusals_above(middle, fall) - _refusals_above(middle + server, fall)) / server
         low, high = (middle, high) if refusals > allowed else (low, middle)
     return high
 
 
-def _falls_past(depth: float, fall: float) -> float:
-    """Returns the chance that a Brownian motion with this mean fall goes below `depth` at some time in a start-up."""
-    ahead, mirrored = depth - fall, depth + fall
-    # Far out, the exact product would overflow.
-    came_back = (
-        exp(2 * fall * depth) * erfc(mirrored / sqrt(2)) / 2
-        if mirrored < 20
-        else exp(-(ahead**2) / 2) / (mirrored * sqrt(2 * pi))
-    )
-    return erfc(ahead / sqrt(2)) / 2 + came_back
+def _refusals_above(margin: float, fall: float) -> float:
+    """Returns the rate of refusals one start-up from now, summed over every margin from this one up.
+
+    For a Brownian motion that is held at zero, the rate at one margin is the normal density plus `fall` times the tail.
+    """
+    density, tail = exp(-(margin**2) / 2) / sqrt(2 * pi), erfc(margin / sqrt(2)) / 2
+    return tail + fall * (density - margin * tail)

@@ -41,6 +41,32 @@ async def test_with_a_key_it_counts_players_and_not_servers():
         assert learned(cluster)["requestsPerMinute"] == pytest.approx(60, rel=0.2)
 
 
+async def turn_over(cluster, seated, seconds):
+    """Has a player leave and another join in each second. No server loses its last."""
+    for _ in range(seconds):
+        cluster.leave(seated.pop(0))
+        await asyncio.sleep(0.5)
+        seated.append(cluster.join())
+        await asyncio.sleep(0.5)
+
+
+@in_virtual_time
+async def test_with_a_key_it_learns_the_slots_that_are_freed_but_not_from_late_events():
+    async with virtual_cluster(fleet(20, capacity=10), scaler(key="players"), startup_seconds=20) as cluster:
+        seated = [cluster.join() for _ in range(100)]
+        await cluster.start()
+        await turn_over(cluster, seated, 400)
+        before = learned(cluster)["freedPerMinute"]
+        assert before == pytest.approx(60, rel=0.2)
+        cluster.api.break_watch("gameservers")
+        for name in seated[::2]:
+            cluster.leave(name)
+        await asyncio.sleep(30)
+        cluster.api.mend_watch("gameservers")
+        await turn_over(cluster, seated[1::2], 11)
+        assert learned(cluster)["freedPerMinute"] == pytest.approx(before, rel=0.03)
+
+
 @pytest.mark.parametrize("trouble", ["break_watch", "restart"])
 @in_virtual_time
 async def test_requests_that_were_not_seen_as_they_came_change_the_rate_neither_way(trouble):
