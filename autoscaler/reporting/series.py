@@ -22,11 +22,16 @@ SERIES = {
     "fleetscale_autoscaler_replicas": Series((*_OBJECT, "type"), "As in status: current, desired and unclamped."),
     "fleetscale_autoscaler_limited": Series((*_OBJECT, "limit"), "1 while the minimum or the maximum binds."),
     "fleetscale_autoscaler_problem": Series(
-        (*_OBJECT, "condition", "reason"), "1 while AbleToScale is false, or Conflict or Degraded is true."
+        (*_OBJECT, "condition", "reason"),
+        "1 while AbleToScale is false, or Conflict, Degraded or CordonIgnored is true.",
     ),
     "fleetscale_set_problem": Series((*_OBJECT, "reason"), "1 while a set can't create, or its release is stalled."),
     "fleetscale_servers": Series((*_TARGET, "state"), "A target's servers: spare, starting, allocated and reserved."),
-    "fleetscale_spare_capacity": Series((*_TARGET, "type", "key"), "Free room in a counter or list, on all servers."),
+    "fleetscale_cordoned_servers": Series((*_TARGET, "reason"), "Cordoned servers. A reason with none has no series."),
+    "fleetscale_cordon_writes_total": Series(("action",), "Servers that were cordoned, uncordoned or removed by rule."),
+    "fleetscale_spare_capacity": Series(
+        (*_TARGET, "type", "key"), "Free room in a counter or list, on all open servers."
+    ),
     "fleetscale_spare_room": Series(
         (*_TARGET, "type", "key"), "What a request could get now, in the policy's unit: Server, Counter, List or Any."
     ),

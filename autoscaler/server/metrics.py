@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
@@ -17,6 +18,7 @@ from autoscaler.reporting.series import Sample, Series, families
 from autoscaler.server.samples import autoscaler_samples, set_samples, target_samples
 from crds.fleetautoscaler import TargetId
 from crds.policy import Policy
+from policies.snapshot import Snapshot, Target
 
 HISTOGRAMS = {
     "fleetscale_reaction_seconds": Series((), "From a server's event to the API server's accepting the growth."),
@@ -74,6 +76,7 @@ class Exporter:
         queues: dict[str, WorkQueue[Any]] = {
             "autoscalers": self._autoscalers.queue,
             "scale-downs": self._autoscalers.scale_downs.queue,
+            "cordons": self._autoscalers.retirer.queue,
             "autoscaler-status": self._autoscalers.reports.reporter.statuses,
             "sets": self._sets.queue,
             "set-status": self._sets.reporter.statuses,
@@ -82,6 +85,8 @@ class Exporter:
             yield "fleetscale_queue_depth", (name,), queue.depth
             yield "fleetscale_queue_retrying", (name,), queue.retrying
             yield "fleetscale_queue_errors_total", (name,), queue.errors
+        for action in ("Cordoned", "Uncordoned", "Removed"):
+            yield "fleetscale_cordon_writes_total", (action.lower(),), self._autoscalers.retirer.writes[action]
         for cache in self._cluster.caches:
             labels = str(cache.resource), cache.selector
             yield "fleetscale_watch_healthy", labels, cache.fresh
@@ -105,7 +110,15 @@ class Exporter:
         # Two platforms' targets may share a kind and a name, and a page with a series twice is refused whole.
         for target_id in {each[1:]: each for each in sorted(targets)}.values():
             if (found := self._cluster.target(target_id)) and found.target and self._cluster.fresh_for(target_id):
-                yield from target_samples(self._cluster.snapshot(found.target), self._policies(target_id), now)
+                yield from target_samples(self._as_reachable(found.target), self._policies(target_id), now)
+
+    def _as_reachable(self, target: Target) -> Snapshot:
+        """Returns a target's snapshot, with the servers outside its autoscaler's `allocatable` as excluded."""
+        snapshot, acting = self._cluster.snapshot(target), self._cluster.acting_on(target.id)
+        if acting and acting.model and (selector := acting.model.spec.allocatable):
+            servers = snapshot.members.live()
+            return replace(snapshot, excluded={each.name for each in servers if not selector.matches(each.labels)})
+        return snapshot
 
     def _policies(self, target: TargetId) -> list[Policy]:
         """Returns the policies that size a target, or if there are none, those that advise on it."""

@@ -14,7 +14,7 @@ from crds.policy import Policy
 from policies.servers import ALLOCATED, RESERVED
 from policies.snapshot import Snapshot
 
-_PROBLEMS = {("AbleToScale", "False"), ("Conflict", "True"), ("Degraded", "True")}
+_PROBLEMS = {("AbleToScale", "False"), ("Conflict", "True"), ("Degraded", "True"), ("CordonIgnored", "True")}
 _AGGREGATES = {
     "allocated_count": "allocatedCount",
     "allocated_capacity": "allocatedCapacity",
@@ -61,15 +61,18 @@ def target_samples(snapshot: Snapshot, policies: Iterable[Policy], now: float) -
     target, members = snapshot.target.id, snapshot.members
     labels = (target.namespace, target.name, target.kind)
     counts = {
-        "spare": spare_servers(members),
+        "spare": spare_servers(snapshot),
         "starting": sum(server.starting for server in members.deletable.values()),
         "allocated": members.states[ALLOCATED],
         "reserved": members.states[RESERVED],
     }
     for state, count in counts.items():
         yield "fleetscale_servers", (*labels, state), count
+    for reason, count in members.cordon_reasons.items():
+        yield "fleetscale_cordoned_servers", (*labels, reason), count
     for key in snapshot.target.template:
-        yield "fleetscale_spare_capacity", (*labels, *key), members.capacity[key] - members.used[key]
+        free = members.capacity[key] - members.used[key] - members.cordoned_free[key]
+        yield "fleetscale_spare_capacity", (*labels, *key), free
     for unit, room in spare_room(snapshot, policies, now):
         yield "fleetscale_spare_room", (*labels, *unit), room
 

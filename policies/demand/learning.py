@@ -85,9 +85,10 @@ class Learner:
 
 def exhausted_keys(members: TargetServers, keys: Iterable[Key | None]) -> list[Key | None]:
     """Returns the keys with nothing free. With no server in use either, the buffer has turned nobody away."""
-    if members.states[READY] or not members.states[ALLOCATED]:
+    if members.states[READY] > members.cordoned_states[READY] or not members.states[ALLOCATED]:
         return []
-    return [key for key in keys if key is None or members.allocated_capacity[key] <= members.allocated_used[key]]
+    capacity, used, closed = members.allocated_capacity, members.allocated_used, members.cordoned_allocated_free
+    return [key for key in keys if key is None or capacity[key] - used[key] <= closed[key]]
 
 
 def requests_between(old: Server, new: Server | None, keys: Iterable[Key | None]) -> dict[Key | None, int]:
@@ -103,8 +104,7 @@ def _requests(old: Server, new: Server, key: Key | None) -> int:
 
 def takes_players(server: Server) -> bool:
     """Whether a new player can be given a free slot of this server."""
-    marked = server.child.ops_state or server.child.draining
-    return server.serving and not (server.dying or marked or server.standing.fenced)
+    return server.serving and server.is_open and not (server.dying or server.standing.fenced)
 
 
 def freed_between(old: Server, new: Server | None, keys: Iterable[Key | None]) -> dict[Key | None, int]:

@@ -57,7 +57,7 @@ def totals_view(snapshot: Snapshot, unranked: int, excluded: Iterable[Server]) -
     if not (members.cordoned or excluded):
         return view
     used = {key: total + members.cordoned_free[key] for key, total in members.used.items()}
-    idle = members.cordoned_idle
+    idle = len(members.cordoned) - members.cordoned_states[ALLOCATED]
     for server in excluded:
         idle += server.state != ALLOCATED
         for key, usage in server.usage.items():

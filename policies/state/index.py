@@ -54,10 +54,11 @@ class TargetServers:
         self.allocated_used: Counter[Key] = Counter()
         self.allocated_capacity: Counter[Key] = Counter()
         self.cordoned: dict[str, Server] = {}
-        # Of the cordoned: their number by reason, how many are not Allocated, and their free slots.
+        # Of the cordoned: their number by reason and by state, and their free slots.
         self.cordon_reasons: Counter[str] = Counter()
-        self.cordoned_idle = 0
+        self.cordoned_states: Counter[str] = Counter()
         self.cordoned_free: Counter[Key] = Counter()
+        self.cordoned_allocated_free: Counter[Key] = Counter()
         # A Fleet's servers that have an ops-state.
         self.marked: dict[str, Server] = {}
         # The rest applies where we choose the victims. `steered` have an opsState, drain, fence or bad annotation.
@@ -101,9 +102,10 @@ class TargetServers:
         _file(self.cordoned, server, sign)
         if server.cordon.reason:
             _bump(self.cordon_reasons, server.cordon.reason, sign)
-        self.cordoned_idle += sign * (server.state != ALLOCATED)
+        _bump(self.cordoned_states, server.state, sign)
         for key, usage in server.usage.items():
             self.cordoned_free[key] += sign * usage.free
+            self.cordoned_allocated_free[key] += sign * usage.free * (server.state == ALLOCATED)
 
     def _count_child(self, server: Server, sign: int) -> None:
         child = server.child

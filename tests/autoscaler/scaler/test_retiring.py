@@ -247,3 +247,15 @@ async def test_agoness_sets_are_watched_only_while_a_fleet_has_two_revisions():
         cluster.api.remove("fleetsets", "first")
         await asyncio.sleep(1)
         assert not is_watched()
+
+
+@in_virtual_time
+async def test_the_metrics_show_no_room_on_servers_that_are_cordoned_or_out_of_reach():
+    selector = {"matchExpressions": [{"key": "retired", "operator": "DoesNotExist"}]}
+    async with lobby_cluster("Fleet", 4, 40, {"surplus": True}, allocatable=selector) as cluster:
+        *_, third, _ = await with_surplus(cluster)
+        cluster.api.edit("gameservers", third, {"metadata": {"labels": {"retired": "yes"}}})
+        await settle()
+        samples = {(name, labels[3:]): value for name, labels, value in cluster.manager.exporter._objects()}
+    assert samples["fleetscale_cordoned_servers", ("Surplus",)] == 2
+    assert samples["fleetscale_spare_room", ("Counter", "players")] == 6

@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from autoscaler import load_objects
+from policies.demand.learning import exhausted_keys, freed_between
 from policies.replies import Question
 from policies.scaler import Scaler
-from policies.servers import CORDON_REASONS
+from policies.servers import CORDON_REASONS, Key
 from tests.support.decisions import decision, order_of, set_pass
 from tests.support.lobbies import NOW, cordoned, lobbies, lobby
 from tests.support.manifests import (
@@ -135,3 +136,15 @@ def test_the_running_totals_never_hide_growth_or_an_uncordon(specs, policy, on_a
     has_slots = policy["type"] != "Buffer"
     if step.decision.desired > len(specs) or (reopens and has_slots):
         assert machine.may_need_scale_up(len(specs), snapshot, now)
+
+
+def test_adaptive_learns_of_no_room_on_cordoned_servers():
+    def members(*servers):
+        inventory = load_objects(lobbies(5, servers, None))
+        return inventory.server_index.members(inventory.autoscalers[0].model.target)
+
+    key = Key("Counter", "players")
+    full, closed = lobby("full", 10), (cordoned(lobby("a", 3), "Manual"), cordoned(lobby("b"), "Manual"))
+    assert exhausted_keys(members(full, *closed), [key]) == [key]
+    before, after = (members(cordoned(lobby("a", players), "Manual")).named("a") for players in (3, 2))
+    assert freed_between(before, after, [key]) == {}
