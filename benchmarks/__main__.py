@@ -25,11 +25,18 @@ ALONE = {
     "failover": operation.failover,
     "soak": operation.soak,
 }
-BESIDE_AGONES = {"reaction": _reaction, "fill": fill.measure, "cost": cost.measure}
+BESIDE_AGONES = {
+    "reaction": _reaction,
+    "fill": fill.measure,
+    "cost": lambda *folders: (cost.measure_rules if arguments.retire else cost.measure)(*folders),
+}
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
 parser.add_argument("names", nargs="*", help=f"any of {', '.join(ALONE | BESIDE_AGONES)}; default: all")
 fairness.add_options(parser)
+parser.add_argument_group("cost").add_argument(
+    "--retire", action="store_true", help="compare fleetscale with and without every rule of retire, not with Agones"
+)
 arguments = parser.parse_args()
 names = arguments.names or [*ALONE, *BESIDE_AGONES]
 if unknown := set(names) - {*ALONE, *BESIDE_AGONES}:

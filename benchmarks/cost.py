@@ -19,6 +19,12 @@ from tests.support.manifests import AGONES_KIND, autoscaler, counter, fleet, gam
 SERVERS, ALLOCATED, UPDATES_A_SECOND, SECONDS = 2000, 1600, 30, 60
 # The minimum equals the fleet's capacity, so every update has to be evaluated, and none resizes the fleet.
 POLICY = counter("10%", minCapacity=SERVERS * 10, maxCapacity=SERVERS * 20)
+# No server meets any of these, so what they cost is the looking.
+EVERY_RULE = {
+    "allocatable": {"matchLabels": {"agones.dev/fleet": "game"}},
+    "retire": dict.fromkeys(("oldRevisions", "leavingNodes", "surplus"), True)
+    | {"maxAge": "12h", "startTimeout": "10m", "emptyTimeout": "15m", "deadline": "2h"},
+}
 
 
 class Players:
@@ -67,6 +73,7 @@ async def _report(label, process, players, each_half_minute=None):
     updates = players.updates - updates
     each = 1000 * (cpu_seconds(process) - cpu) / updates
     print(f"  {label:34} {each:5.2f} ms of CPU for each of {updates} updates, {memory:.0f} MB")
+    return each
 
 
 def _ours(agones):
@@ -99,3 +106,24 @@ async def measure(binaries, crds):
                 _report("Agones's controller, beside that", agones.controller, players),
             )
         space.resources.clear()
+
+
+async def measure_rules(binaries, crds):
+    """Compare one controller's CPU for each update without `retire` and `allocatable`, and then with all of both."""
+    print(f"{SERVERS:,} servers, {ALLOCATED:,} of them Allocated, and {UPDATES_A_SECOND} counter updates a second")
+    for target, scaler in ((fleet, autoscaler(POLICY)), (game_set, set_autoscaler(POLICY))):
+        async with (
+            real_agones(binaries, crds, nodes=110, pods_per_node=20) as agones,
+            new_space(agones.client) as space,
+            _ours(agones) as controller,
+        ):
+            players = await _filled(space, manifest := target(SERVERS, capacity=10))
+            await space.create(scaler)
+            async with in_background(players.run()):
+                without = await _report(f"a {manifest['kind']}, no rule", controller, players, scrape)
+                await space.patch(scaler, {"spec": EVERY_RULE})
+                with_rules = await _report(f"a {manifest['kind']}, every rule", controller, players, scrape)
+            state = await space.reason(scaler), await space.reason(scaler, "Retiring")
+            assert state == ("Ready", "NothingToRetire"), f"the rules were not in force and at rest: {state}"
+            print(f"  {'the rules add':34} {with_rules / without - 1:+.0%}")
+            space.resources.clear()
