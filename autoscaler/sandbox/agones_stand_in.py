@@ -7,15 +7,17 @@ A Fleet holds its servers directly: there are no GameServerSets, and so no rolli
 import asyncio
 from collections import Counter
 from collections.abc import Iterable
-from itertools import count
+from itertools import chain, count
 
 from autoscaler.kube.client import Client, Json
-from autoscaler.kube.resources import ApiError, Resource
+from autoscaler.kube.resources import NODES, ApiError, Resource
 from autoscaler.sandbox.stand_in import QUICK, Key, Pace, StandIn, all_of, is_terminating, name_of
 
 FLEETS = Resource("agones.dev/v1", "fleets")
 GAMESERVERS = Resource("agones.dev/v1", "gameservers")
 FLEET_LABEL = "agones.dev/fleet"
+# Agones finds a Fleet's servers by this label of their GameServerSet. Here, it has the name of the Fleet.
+_SET_LABEL = "agones.dev/gameserverset"
 _MOST_IN_ONE_PASS = 64
 _BEFORE_READY = ("", "PortAllocation", "Creating", "Starting", "Scheduled", "RequestReady")
 
@@ -44,6 +46,12 @@ async def update_status(client: Client, server: Json, status: Json) -> bool:
 
 def _node_of(server: Json) -> str:
     return str(server.get("status", {}).get("nodeName") or "")
+
+
+def _fleet_of(server: Json) -> str | None:
+    """Return the Fleet that counts a server. One that a test has made by hand may have only the Fleet's label."""
+    labels: dict[str, str] = server["metadata"].get("labels", {})
+    return labels.get(_SET_LABEL) or labels.get(FLEET_LABEL)
 
 
 def _is_live(server: Json) -> bool:
@@ -86,12 +94,14 @@ class AgonesStandIn(StandIn):
         servers_per_node: int = 8,
         pace: Pace = QUICK,
     ) -> None:
-        super().__init__(client, namespace, FLEETS, GAMESERVERS, pace=pace)
+        super().__init__(client, namespace, FLEETS, GAMESERVERS, NODES, pace=pace)
         self._startup_seconds = startup_seconds
         self._servers_per_node = servers_per_node
         self._placed: dict[str, str] = {}
 
     def work_for(self, resource: Resource, name: str) -> Iterable[Key]:
+        if resource == NODES:
+            return ()
         return {(resource, name), *((FLEETS, fleet) for fleet in self.cached(FLEETS))}
 
     async def reconcile(self, resource: Resource, name: str) -> None:
@@ -126,12 +136,13 @@ class AgonesStandIn(StandIn):
             live = (each for each in self.cached(GAMESERVERS).values() if _is_live(each))
             load = Counter(_node_of(each) or self._placed.get(name_of(each), "") for each in live)
             roomy = (node for node, n in load.most_common() if n < self._servers_per_node and node.startswith("node-"))
-            self._placed[name] = next(roomy, None) or next(new for n in count(1) if (new := f"node-{n}") not in load)
+            unused = (node for n in count(1) if (node := f"node-{n}") not in load)
+            self._placed[name] = next(filter(self.is_schedulable, chain(roomy, unused)))
         return self._placed[name]
 
     async def _resize(self, fleet: Json) -> None:
         everyone = list(self.cached(GAMESERVERS).values())
-        ours = [each for each in everyone if each["metadata"].get("labels", {}).get(FLEET_LABEL) == name_of(fleet)]
+        ours = [each for each in everyone if _fleet_of(each) == name_of(fleet)]
         live = [each for each in ours if _is_live(each)]
         victims = [each for each in live if state_of(each) in ("Unhealthy", "Error")]
         surplus = len(live) - len(victims) - fleet["spec"].get("replicas", 0)
@@ -139,7 +150,9 @@ class AgonesStandIn(StandIn):
             idle = [each for each in live if state_of(each) in (*_BEFORE_READY, "Ready")]
             victims += removal_order(fleet, idle, everyone)[:surplus]
         template = fleet["spec"]["template"]
-        labels = template.get("metadata", {}).get("labels", {}) | {FLEET_LABEL: name_of(fleet)}
+        labels = template.get("metadata", {}).get("labels", {}) | dict.fromkeys(
+            (FLEET_LABEL, _SET_LABEL), name_of(fleet)
+        )
         new = {
             "apiVersion": GAMESERVERS.api_version,
             "kind": "GameServer",

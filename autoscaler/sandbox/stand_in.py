@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from autoscaler.kube.client import Client, Json
-from autoscaler.kube.resources import PODS, ApiError, ClusterError, Resource
+from autoscaler.kube.resources import NODES, PODS, ApiError, ClusterError, Resource
 from autoscaler.sandbox.stand_in_cache import LaggingCache, version_of
 
 # Identifies an object to reconcile, by its resource and its name.
@@ -83,9 +83,10 @@ class StandIn:
         self.client, self.namespace, self.resources = client, namespace, resources
         self.pace, self.paused = pace, False
         self.lags: dict[Resource, float] = {}
+        paths = {each: each.path(None if each == NODES else namespace) for each in resources}
         self._caches = {
-            each: LaggingCache(client, each.path(namespace), partial(self._changed, each), partial(self._lag, each))
-            for each in resources
+            each: LaggingCache(client, path, partial(self._changed, each), partial(self._lag, each))
+            for each, path in paths.items()
         }
         self._buckets: dict[object, _TokenBucket] = defaultdict(_TokenBucket)
         self._requests = asyncio.Semaphore(_PARALLEL_REQUESTS)
@@ -113,6 +114,11 @@ class StandIn:
 
     def cached(self, resource: Resource) -> dict[str, Json]:
         return self._caches[resource].objects
+
+    def is_schedulable(self, node: str) -> bool:
+        """Say whether a node takes new servers, for a stand-in that watches nodes. One with no object does."""
+        spec = self.cached(NODES).get(node, {}).get("spec", {})
+        return not (spec.get("unschedulable") or spec.get("taints"))
 
     async def catch_up(self, resource: Resource) -> None:
         """Wait until the cache shows our own writes, as a controller with expectations does."""

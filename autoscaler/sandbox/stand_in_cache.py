@@ -53,7 +53,8 @@ class LaggingCache:
 
     def _key(self, body: Json) -> str:
         metadata = body["metadata"]
-        return str(metadata["name"]) if "/namespaces/" in self._path else f"{metadata['namespace']}/{metadata['name']}"
+        spans_namespaces = "namespace" in metadata and "/namespaces/" not in self._path
+        return f"{metadata['namespace']}/{metadata['name']}" if spans_namespaces else str(metadata["name"])
 
     async def _receive(self) -> None:
         while True:

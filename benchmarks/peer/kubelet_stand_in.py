@@ -12,10 +12,10 @@ PROMPT = Pace(lag=0, rate=10**6, burst=10**6, startup=0, termination=0)
 
 
 class KubeletStandIn(StandIn):
-    """Fills nodes in order, for every namespace. A server whose image is `never-ready` stays Scheduled."""
+    """Fills schedulable nodes in order, for every namespace. A server with the image `never-ready` stays Scheduled."""
 
     def __init__(self, client, *, nodes, pods_per_node, pace=PROMPT):
-        super().__init__(client, None, PODS, GAMESERVERS, pace=pace)
+        super().__init__(client, None, PODS, GAMESERVERS, NODES, pace=pace)
         self._nodes = [f"node-{index:03}" for index in range(nodes)]
         self._pods_per_node = pods_per_node
         self._placed = {}
@@ -27,7 +27,7 @@ class KubeletStandIn(StandIn):
             await self.client.create(NODES.path(), {"metadata": {"name": name}, "status": status})
 
     def work_for(self, resource, name):
-        return [(resource, name)]
+        return [] if resource == NODES else [(resource, name)]
 
     async def reconcile(self, resource, name):
         await (self._tend_pod(name) if resource == PODS else self._tend_server(name))
@@ -44,7 +44,8 @@ class KubeletStandIn(StandIn):
 
     def _node_for(self, key):
         if key not in self._placed:
-            node = next((each for each in self._nodes if self._load[each] < self._pods_per_node), None)
+            roomy = (each for each in self._nodes if self._load[each] < self._pods_per_node)
+            node = next(filter(self.is_schedulable, roomy), None)
             if node is None:
                 raise ClusterError("every node is full")
             self._placed[key] = node

@@ -34,15 +34,16 @@ def _running(pod):
 
 
 class Placement:
-    """Puts each server on the first node that has room."""
+    """Puts each server on the first schedulable node that has room."""
 
-    def __init__(self, prefix):
-        self._prefix, self._nodes = prefix, {}
+    def __init__(self, prefix, is_schedulable=lambda node: True):
+        self._prefix, self._is_schedulable, self._nodes = prefix, is_schedulable, {}
 
     def node_for(self, name):
         if name not in self._nodes:
             load = Counter(self._nodes.values())
-            self._nodes[name] = next(node for n in count() if load[node := f"{self._prefix}-{n}"] < PODS_PER_NODE)
+            roomy = (node for n in count() if load[node := f"{self._prefix}-{n}"] < PODS_PER_NODE)
+            self._nodes[name] = next(filter(self._is_schedulable, roomy))
         return self._nodes[name]
 
     def forget(self, name):
@@ -53,8 +54,11 @@ class Kubelet(StandIn):
     """A container gets a new id when its image changes. The image `never-ready` never becomes Ready."""
 
     def __init__(self, space):
-        super().__init__(space.client, space.name, PODS)
-        self._placement, self._registered = Placement(space.name), set()
+        super().__init__(space.client, space.name, PODS, NODES)
+        self._placement, self._registered = Placement(space.name, self.is_schedulable), set()
+
+    def work_for(self, resource, name):
+        return [(PODS, name)] if resource == PODS else []
 
     async def reconcile(self, _, name):
         pod = self.cached(PODS).get(name)
