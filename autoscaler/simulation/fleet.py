@@ -12,6 +12,15 @@ from policies.state.index import Nodes, TargetServers
 _FIRST_NAME = 9_999_999_999
 
 
+def name_of(server: int) -> str:
+    """Returns a server's name. Later servers get names that sort earlier."""
+    return str(_FIRST_NAME - server)
+
+
+def number_of(name: str) -> int:
+    return _FIRST_NAME - int(name)
+
+
 class VirtualFleet:
     """New servers go to the first node with room, and Ready ones are taken from the first node, which packs both."""
 
@@ -85,8 +94,8 @@ class VirtualFleet:
             self._open.add(server, players)
         return server
 
-    def leave(self, server: int) -> None:
-        """Takes a player off a server, which ends with its last player."""
+    def leave(self, server: int) -> int:
+        """Takes a player off a server, which ends with its last player. Returns the change in free slots."""
         self.playing -= 1
         players = self._players[server] = self._players[server] - 1
         if players + 1 < self._slots:
@@ -95,11 +104,12 @@ class VirtualFleet:
             del self._players[server]
             self.allocated -= 1
             self._vacate(server)
-        else:
-            self._open.add(server, players)
+            return 1 - self._slots
+        self._open.add(server, players)
+        return 1
 
     def remove(self, victim: Server) -> None:
-        server = _FIRST_NAME - int(victim.name)
+        server = number_of(victim.name)
         del self._idle[server]
         self.ready -= server not in self._starting
         self._starting.discard(server)
@@ -133,7 +143,7 @@ class VirtualFleet:
         members, nodes = self.in_use_only(target).members, Nodes()
         starting = Counter(self._node_of[server] for server in self._starting)
         for server, created in self._idle.items():
-            name = str(_FIRST_NAME - server)
+            name = name_of(server)
             if server in self._starting:
                 members.deletable[name] = Server(name, "Starting", None, "", created, target.template)
             else:

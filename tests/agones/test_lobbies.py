@@ -8,8 +8,9 @@ import pytest
 from autoscaler.kube.resources import NODES
 from autoscaler.sandbox.agones_stand_in import FLEET_LABEL, GAMESERVERS, state_of
 from tests.support.cluster import eventually, steadily
-from tests.support.lobbies import ALLOCATED_FIRST, READY_FIRST, Players, cordon_of, image_of, join, players_on
+from tests.support.cordons import cordon_of
 from tests.support.manifests import buffer, counter, every, fleet, game_set, template
+from tests.support.players import ALLOCATED_FIRST, READY_FIRST, Players, image_of, join, players_on
 from tests.support.workloads import scaling
 
 SEATS, SPARE_SEATS = 8, 12
