@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -9,6 +10,7 @@ import typer
 from autoscaler.cli.options import Context, Kubeconfig
 from autoscaler.cli.output.terminal import aligned, complain, say
 from autoscaler.kube.resources import ApiError, ClusterError
+from crds.labels import CORDONED_LABEL
 from crds.parsing.durations import parse_duration
 from policies.servers import MANUAL, NO_CORDON
 from policies.wording import counted, lasted, listed
@@ -46,6 +48,21 @@ def _run(work: Callable[["Operator", str], Awaitable[None]], kubeconfig: str | N
         raise typer.Exit(1 if isinstance(error, Refused | ApiError) else 2) from None
 
 
+async def _warn_of_gaps(operator: "Operator", found: list["Found"]) -> None:
+    """Warns where a cordon alone leaves a buffer short, or does not keep a matchmaker away."""
+    unscaled = {each.server.owner for each in found if not await operator.autoscaler_of(each.server)}
+    for target in sorted(filter(None, unscaled)):
+        if target.kind == "Fleet":
+            name = f"{target.namespace}/{target.name}"
+            _warn(f"no autoscaler of ours acts on {name}, so its cordoned servers still count as spare")
+    if visible := [str(each) for each in found if not await operator.can_hide(each)]:
+        _warn(f"no label came off {listed(visible)}, so the matchmaker has to pass over the label {CORDONED_LABEL}")
+
+
+def _warn(text: str) -> None:
+    say(f"warning: {text}", colour="yellow", err=True)
+
+
 def cordon(
     servers: Servers = None,
     node: Node = None,
@@ -65,6 +82,7 @@ def cordon(
             removed = await operator.cordon(each, MANUAL)
             without = f", without {listed(list(removed))}" if removed else ""
             say(f"{each} has gone" if removed is None else f"{each} cordoned{without}")
+        await _warn_of_gaps(operator, found)
         if not found:
             say(f"{node} has no servers.")
 
@@ -116,39 +134,77 @@ def drain(
     context: Context = None,
 ) -> None:
     """Cordon a node and its servers, and wait until none of them is in use. It drops no player."""
-    import asyncio
-
     try:
         seconds = float("inf") if timeout is None else parse_duration(timeout)
     except ValueError as error:
         raise typer.BadParameter(f"{timeout!r} {error}", param_hint="--timeout") from None
+    if seconds < 0:
+        raise typer.BadParameter(f"{timeout!r} is negative", param_hint="--timeout")
 
     async def work(operator: "Operator", _: str) -> None:
-        started, shown = time.monotonic(), None
         found = await operator.on_node(node, namespace)
         if await operator.close_node(node):
             say(f"{node} is unschedulable now")
-        # A server may have landed on the node meanwhile, so it is listed again before it counts as free.
-        while holders := await _holders(operator, found, now) or await _holders(
-            operator, await operator.on_node(node, namespace), now
-        ):
-            lines = aligned([each, each.server.state, why] for each, why in holders)
-            if lines != shown:
-                say(
-                    f"{counted(len(holders), 'server')} on {node} after {lasted(time.monotonic() - started)}:",
-                    bold=True,
-                )
-                for line in (shown := lines):
-                    say(f"  {line}")
-            if time.monotonic() - started >= seconds:
-                complain(f"{node} is still in use after {timeout}. Its cordons stay; `uncordon --node` undoes them")
-                raise typer.Exit(1)
-            await asyncio.sleep(_POLL_SECONDS)
-            found = [fresh for each, _ in holders if (fresh := await operator.again(each))]
-        say(f"{node} has no server in use, and takes no new players.")
+        await _warn_of_gaps(operator, found)
+        if not await _Drain(operator, node, namespace, now).wait(seconds):
+            complain(f"{node} is still in use after {timeout}. Its cordons stay; `uncordon --node` undoes them")
+            raise typer.Exit(1)
 
     _run(work, kubeconfig, context)
 
 
-async def _holders(operator: "Operator", found: list["Found"], now: bool) -> list[tuple["Found", str]]:
-    return [(each, why) for each in found if (why := await operator.drain_step(each, now=now))]
+@dataclass
+class _Drain:
+    operator: "Operator"
+    node: str
+    namespace: str | None
+    now: bool
+    # The servers that held the node at the last look, each with the reason.
+    holders: list[tuple["Found", str]] = field(default_factory=list)
+
+    async def wait(self, seconds: float) -> bool:
+        """Shows the holders whenever they change. Returns whether the node came free in time."""
+        import asyncio
+
+        started, was_failing, shown = time.monotonic(), False, list[str]()
+        while True:
+            try:
+                if await self._is_free():
+                    return True
+                was_failing = False
+            except ClusterError as error:
+                if isinstance(error, ApiError) and error.status < 500 and error.status != 429:
+                    raise
+                if not was_failing:  # A drain can take hours, so it has to outlast a restart of the API server.
+                    _warn(f"{error}; trying again")
+                was_failing = True
+            waited = time.monotonic() - started
+            if (lines := aligned([each, each.server.state, why] for each, why in self.holders)) != shown:
+                say(f"{counted(len(lines), 'server')} on {self.node} after {lasted(waited)}:", bold=True)
+                for line in (shown := lines):
+                    say(f"  {line}")
+            if waited >= seconds:
+                return False
+            await asyncio.sleep(_POLL_SECONDS)
+
+    async def _is_free(self) -> bool:
+        """Takes one look, and says so if the node is free."""
+        operator = self.operator
+        operator.forget_autoscalers()
+        if await self._any_holds([fresh for each, _ in self.holders if (fresh := await operator.again(each))]):
+            return False
+        # A server may have landed on the node meanwhile, so it is listed again before it counts as free.
+        found = [each for each in await operator.everyone(self.namespace) if each.server.node == self.node]
+        if await self._any_holds(found):
+            return False
+        for each in found:
+            if each.server.cordon.reason == MANUAL:
+                say(f"{each} is idle, but stays because it is cordoned ({MANUAL})")
+        within = f"In {self.namespace}, " if self.namespace else ""
+        say(f"{within}{self.node} has no server in use, and takes no new players.")
+        return True
+
+    async def _any_holds(self, found: list["Found"]) -> bool:
+        holders = [(each, why) for each in found if (why := await self.operator.drain_step(each, now=self.now))]
+        self.holders = holders or self.holders
+        return bool(holders)

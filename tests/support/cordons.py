@@ -13,6 +13,11 @@ def cordon_of(server):
     return server["metadata"].get("labels", {}).get(CORDONED)
 
 
+def image_of(server):
+    """The image of a GameServer or a pod."""
+    return server["spec"].get("template", server)["spec"]["containers"][0]["image"]
+
+
 def traces_on(server):
     """The labels and annotations of a cordon that a server has."""
     metadata = server["metadata"]

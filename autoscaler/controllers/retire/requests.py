@@ -1,5 +1,6 @@
 """Cordons, uncordons and drains for an operator. The writes are the controller's own, so they need no controller."""
 
+import re
 import time
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -11,15 +12,16 @@ import msgspec
 from autoscaler.controllers.retire.writer import CordonWriter, Place
 from autoscaler.kube.client import Client
 from autoscaler.kube.conditional import get_if_there
-from autoscaler.kube.resources import AUTOSCALERS, NODES, ApiError, ClusterError, Outdated
+from autoscaler.kube.resources import AUTOSCALERS, NAMESPACES, NODES, ApiError, ClusterError, Outdated
 from autoscaler.platforms.adapter import ServerKind
 from autoscaler.platforms.pod_children import CHILD_PODS
 from autoscaler.platforms.registry import CORDONED_KINDS
 from autoscaler.state.records import autoscaler_record, decode_server
+from crds.base import NAME_PATTERN
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
 from crds.labels import CORDONED_BY, FLEET_LABEL
 from policies.recommendation import known_keys
-from policies.servers import KEPT_REASONS, LEAVING_NODE, NO_CORDON, Server
+from policies.servers import LEAVING_NODE, MAINTAINING, NO_CORDON, Server
 
 _TRIES = 5
 
@@ -48,7 +50,9 @@ class Operator:
         found = []
         for written in dict.fromkeys(names):
             space, _, name = written.rpartition("/")
-            for kind in CORDONED_KINDS if name else ():
+            if not (re.fullmatch(NAME_PATTERN, name) and re.fullmatch(NAME_PATTERN, space or namespace)):
+                raise Refused(f"{space or namespace}/{name} is not the name of a server")
+            for kind in CORDONED_KINDS:
                 if server := await self._writer.read(place := Place(kind, space or namespace), name):
                     found.append(Found(place, server))
                     break
@@ -57,6 +61,7 @@ class Operator:
         return found
 
     async def everyone(self, namespace: str | None) -> list[Found]:
+        """Finds the servers of one namespace or of all. Raises Refused if the namespace does not exist."""
         found: list[Found] = []
 
         def keep(kind: ServerKind, raw: msgspec.Raw) -> None:
@@ -70,12 +75,18 @@ class Operator:
             except ApiError as error:
                 if error.status != 404:  # Agones need not be installed.
                     raise
+        if namespace and not found:
+            with suppress(ApiError):  # A user may have no right to read namespaces.
+                if not await get_if_there(self._client, NAMESPACES.path(None, namespace)):
+                    raise Refused(f"there is no namespace named {namespace}")
         return sorted(found, key=str)
 
     async def on_node(self, node: str, namespace: str | None) -> list[Found]:
         """Finds a node's servers. Raises Refused if it has none and does not exist, so that a typo is no success."""
+        if not re.fullmatch(NAME_PATTERN, node):  # An empty name would select the servers that are on no node yet.
+            raise Refused(f"{node!r} is not the name of a node")
         found = [each for each in await self.everyone(namespace) if each.server.node == node]
-        if not found and not (node and await get_if_there(self._client, NODES.path(None, node))):
+        if not found and not await get_if_there(self._client, NODES.path(None, node)):
             raise Refused(f"there is no node named {node}")
         return found
 
@@ -94,12 +105,25 @@ class Operator:
             self._autoscalers[namespace] = {model.target: model for _, model in reversed(claims) if model}
         return self._autoscalers[namespace].get(server.owner)
 
-    async def cordon(self, found: Found, reason: str) -> Collection[str] | None:
-        """Cordons a server. Returns the labels that are now off it, or None if it has gone."""
+    def forget_autoscalers(self) -> None:
+        """Has them read again when they are next needed."""
+        self._autoscalers.clear()
+
+    async def _labels_to_remove(self, found: Found) -> Collection[str]:
         autoscaler = await self.autoscaler_of(found.server)
         labels = autoscaler.spec.retire.remove_labels if autoscaler and autoscaler.spec.retire else None
         if labels is None:
-            labels = [] if found.place.kind is CHILD_PODS else [FLEET_LABEL]
+            return [] if found.place.kind is CHILD_PODS else [FLEET_LABEL]
+        return labels
+
+    async def can_hide(self, found: Found) -> bool:
+        """Says whether a cordon keeps away a matchmaker that knows nothing of cordons."""
+        labels = await self._labels_to_remove(found)
+        return found.place.kind is CHILD_PODS or any(key in found.server.labels for key in labels)
+
+    async def cordon(self, found: Found, reason: str) -> Collection[str] | None:
+        """Cordons a server. Returns the labels that are now off it, or None if it has gone."""
+        labels = await self._labels_to_remove(found)
         for _ in range(_TRIES):
             with suppress(Outdated):
                 await self._writer.cordon(found.place, found.server, reason, labels, time.time(), by_user=True)
@@ -145,13 +169,19 @@ class Operator:
         server, autoscaler = found.server, await self.autoscaler_of(found.server)
         if server.broken:
             return None
-        if server.cordon.reason in KEPT_REASONS:
-            return f"cordoned ({server.cordon.reason}), and so kept"
-        by_rule = not now and autoscaler and autoscaler.spec.retire and autoscaler.spec.retire.leaving_nodes
-        if not (by_rule or server.cordon.by_user) and await self.cordon(found, LEAVING_NODE) is None:
+        if server.cordon.reason == MAINTAINING:
+            return f"cordoned ({MAINTAINING}), and so kept"
+        rules = autoscaler.spec.retire if autoscaler and not autoscaler.paused_directions else None
+        by_rule = not now and rules and rules.leaving_nodes
+        if server.cordon.by_user:  # With no time on it, it is a label that was put on by hand, and hides nothing yet.
+            reason = server.cordon.reason if server.cordon.since is None else None
+        else:
+            reason = None if by_rule else LEAVING_NODE
+        if reason and await self.cordon(found, reason) is None:
             return None
         keys = (autoscaler and known_keys(autoscaler)) or server.usage
-        counts = [f"{key.name} {usage.used}" for key in keys if (usage := server.usage.get(key)) and usage.used]
+        # A counter and a list may share a name and a count.
+        counts = dict.fromkeys(f"{key.name} {use.used}" for key in keys if (use := server.usage.get(key)) and use.used)
         if by_rule and not server.cordon.reason:
             return ", ".join([*counts, "not cordoned until its replacement is Ready"])
         # A counter that starts above 0 looks like players here. The controller knows better, and removes the server.
