@@ -104,6 +104,31 @@ async def test_the_api_server_and_validate_agree_on_every_rule(client):
     assert await disagreements(client, manifests) == []
 
 
+async def test_the_api_server_and_validate_agree_on_retire_and_allocatable(client):
+    durations = ["90s", "1h30m", "1.5h", "0.999s", "1s", "0s", "0", "", "1d", "-1s", "500ms", "30m1h", "1s\n", 5]
+    durations += ["999999h", "1000000h", "999999h999999m999999s", "0.001h", "0.016m", "0.017m", None]
+    fields = ("maxAge", "startTimeout", "emptyTimeout", "deadline")
+    rules = [{field: each} for field in fields for each in durations]
+    keys = ["a", "a.b/c", "", "a b", "a\n", "agones.dev/gameserverset", "fleetscale.dev/state", "x.fleetscale.dev/a"]
+    rules += [{"removeLabels": [key]} for key in keys] + [{"removeLabels": list("a" * n)} for n in (0, 20, 21)]
+    rules += [{}, {"surplus": True}, {"surplus": "true"}, {"oldRevisions": 1}, {"oldRevision": True}]
+    selectors = [{}, {"labels": {}}, *({"matchLabels": {"a": value}} for value in ("", "b", "b c", "v" * 64, 5))]
+    selectors += [
+        {"matchExpressions": [{"key": key, "operator": operator} | values]}
+        for key in ("a", "a b")
+        for operator in ("In", "NotIn", "Exists", "DoesNotExist", "Gt")
+        for values in ({}, {"values": []}, {"values": ["b"]}, {"values": ["b c"]})
+    ]
+    manifests = [autoscaler(counter(5), retire=each) for each in rules]
+    manifests += [autoscaler(buffer(1), allocatable=each) for each in selectors]
+    manifests += [
+        autoscaler(policy, retire={"emptyTimeout": "15m"}, **scale_down)
+        for policy in (buffer(1), counter(5), list_policy(5), adaptive(), {"type": "Chain", "chain": [buffer(1)]})
+        for scale_down in ({}, *({"scaleDown": {"occupiedKeys": keys}} for keys in ([], ["players"])))
+    ]
+    assert await disagreements(client, manifests) == []
+
+
 async def test_the_api_server_and_validate_agree_on_the_recorded_cases(client):
     manifests = [
         case["object"] | {"apiVersion": "fleetscale.dev/v1", "metadata": {"name": case["id"]}}
