@@ -1,0 +1,218 @@
+"""The controller's cordons on a real API server. Agones's controllers and the kubelet are stand-ins.
+
+Most tests play on a Fleet, a set of GameServers and a set of pods at once, under a controller that has only the
+permissions that the chart gives it.
+"""
+
+import asyncio
+import signal
+import sys
+from contextlib import AsyncExitStack, asynccontextmanager
+
+import pytest
+
+from autoscaler.kube.resources import NODES
+from autoscaler.sandbox.agones_stand_in import GAMESERVERS
+from autoscaler.sandbox.controller import running_controller
+from tests.support.accounts import token_of
+from tests.support.chart import objects
+from tests.support.cluster import eventually, new_space, resource_of, steadily
+from tests.support.cordons import CORDONED, MATCHMAKER_LABELS, cordon_of, labelled_spec, retiring, traces_on
+from tests.support.manifests import AGONES_KIND, autoscaler, buffer, every, node
+from tests.support.planes import plane_and_client
+from tests.support.platforms import is_free, running_game
+from tests.support.workloads import scaling
+from tools.chart import render
+
+# A controller here watches every namespace and every node, so it gets an API server of its own.
+plane, client = plane_and_client()
+on_the_fleet_alone = pytest.mark.parametrize("lobbies", [["Agones Fleet"]], indirect=True, ids=["Fleet"])
+
+
+@pytest.fixture(scope="module")
+async def account(plane, client, tmp_path_factory):
+    """A kubeconfig for the chart's ServiceAccount."""
+    for each in objects(await render("default", {"platforms": {"pods": True}})):
+        if each["kind"] == "ServiceAccount" or each["apiVersion"].startswith("rbac."):
+            await client.create(resource_of(each).path(each["metadata"].get("namespace")), each)
+    token = await token_of(client, "default", "fleetscale")
+    return plane.write_kubeconfig(tmp_path_factory.mktemp("account") / "kubeconfig", {"token": token})
+
+
+@pytest.fixture
+def start(account, tmp_path):
+    @asynccontextmanager
+    async def start():
+        async with running_controller(account, tmp_path / "log") as controller:
+            yield controller
+        log = controller.log.read_text()
+        assert "Traceback" not in log
+        assert "forbidden" not in log
+
+    return start
+
+
+@pytest.fixture
+def command(plane):
+    async def command(*arguments):
+        program = [sys.executable, "-m", "autoscaler", *arguments, "--kubeconfig", plane.kubeconfig]
+        child = await asyncio.create_subprocess_exec(*program, stdout=asyncio.subprocess.PIPE)
+        output, _ = await child.communicate()
+        assert child.returncode == 0, output
+        return output.decode()
+
+    return command
+
+
+class Lobby:
+    """One platform's target with a buffer of two, and one server in use on a node that it has to itself."""
+
+    def __init__(self, platform, game):
+        self.game, self.space, self.label = game, game.space, MATCHMAKER_LABELS[platform]
+        self.scaler = scaling(game.target, buffer(2), sync=every(1), retire=retiring(platform, leavingNodes=True))
+
+    async def begin(self):
+        await self.space.create(self.scaler)
+        await eventually(self.game.size, (2, 2))
+        self.playing, server = min((await self.game.servers()).items())
+        self.node = server["spec"].get("nodeName") or f"{self.space.name}-own"
+        if self.game.platform.servers == GAMESERVERS:
+            await self.space.client.create(NODES.path(), node(self.node))
+            await self.space.set_status(self.playing, nodeName=self.node)
+        await self.game.claim(self.playing)
+        await eventually(self.state, (2, {}))
+        self.before = await self.marks()
+
+    async def close_node(self):
+        await self.space.client.patch(NODES.path(None, self.node), {"spec": {"unschedulable": True}})
+        await eventually(self.state, (2, {self.playing: "LeavingNode"}))
+        assert self.label not in (await self.marks())[0]
+
+    async def state(self):
+        """How many servers a matchmaker could claim, and the cordons."""
+        servers = await self.game.servers()
+        free = sum(is_free(each) and self.label in each["metadata"]["labels"] for each in servers.values())
+        return free, {name: cordon_of(each) for name, each in servers.items() if traces_on(each)}
+
+    async def marks(self):
+        metadata = (await self.game.servers())[self.playing]["metadata"]
+        return metadata["labels"], metadata.get("annotations")
+
+    async def is_restored(self):
+        await eventually(self.marks, self.before, seconds=10)
+
+
+@pytest.fixture
+async def lobbies(client, request):
+    async with AsyncExitStack() as stack:
+        found = []
+        for platform in getattr(request, "param", MATCHMAKER_LABELS):
+            space = await stack.enter_async_context(new_space(client))
+            game = await stack.enter_async_context(running_game(platform, space, 2, **labelled_spec(platform)))
+            found.append(Lobby(platform, game))
+        yield found
+
+
+async def each_of(lobbies, *steps):
+    async def play(lobby):
+        for step in steps:
+            await step(lobby)
+
+    await asyncio.gather(*map(play, lobbies))
+
+
+def delete_autoscaler(lobby):
+    return lobby.space.delete(lobby.scaler)
+
+
+def delete_rule(lobby):
+    return lobby.space.patch(lobby.scaler, {"spec": {"retire": {"leavingNodes": None}}})
+
+
+def delete_retire(lobby):
+    return lobby.space.patch(lobby.scaler, {"spec": {"retire": None}})
+
+
+def advise(lobby):
+    return lobby.space.patch(lobby.scaler, {"spec": {"mode": "Advise"}})
+
+
+async def bring_rule_back(lobby):
+    await lobby.space.patch(lobby.scaler, {"spec": lobby.scaler["spec"] | {"mode": "Apply"}})
+
+
+async def test_labels_come_back_when_the_rule_or_the_autoscaler_goes(start, lobbies):
+    async with start():
+        await each_of(lobbies, Lobby.begin)
+        for undo in (delete_rule, delete_retire, advise):
+            await each_of(lobbies, Lobby.close_node, undo, Lobby.is_restored, bring_rule_back)
+        await each_of(lobbies, Lobby.close_node, delete_autoscaler, Lobby.is_restored)
+
+
+async def test_labels_come_back_when_that_happens_while_the_controller_is_dead(start, lobbies):
+    async with start() as controller:
+        await each_of(lobbies, Lobby.begin, Lobby.close_node)
+        controller.stop(signal.SIGKILL)
+    await each_of(lobbies, delete_rule)
+    async with start() as controller:
+        await each_of(lobbies, Lobby.is_restored, bring_rule_back, Lobby.close_node)
+        controller.stop(signal.SIGKILL)
+    await each_of(lobbies, delete_autoscaler)
+    async with start():
+        await each_of(lobbies, Lobby.is_restored)
+
+
+@on_the_fleet_alone
+async def test_labels_come_back_although_no_autoscaler_is_left_to_have_servers_watched(start, lobbies):
+    async with start():
+        await each_of(lobbies, Lobby.begin, Lobby.close_node, delete_autoscaler, Lobby.is_restored)
+        await each_of(lobbies, lambda lobby: lobby.space.create(lobby.scaler), Lobby.close_node)
+    await each_of(lobbies, delete_autoscaler)
+    async with start():
+        await each_of(lobbies, Lobby.is_restored)
+
+
+@on_the_fleet_alone
+async def test_labels_come_back_when_an_autoscaler_of_agones_takes_over(start, lobbies):
+    (lobby,) = lobbies
+    async with start():
+        await each_of(lobbies, Lobby.begin, Lobby.close_node)
+        await lobby.space.create(autoscaler(buffer(2), api_version=AGONES_KIND))
+        await eventually(lambda: lobby.space.reason(lobby.scaler), "Yielding")
+        await lobby.is_restored()
+
+
+async def test_an_operators_cordon_is_replaced_and_stays_until_its_label_is_taken_off(start, lobbies, command):
+    async def keeps_it(lobby):
+        cordons = dict.fromkeys([lobby.playing, lobby.idle], "Manual")
+        await eventually(lobby.state, (2, cordons))
+        await eventually(lambda: lobby.space.status(lobby.scaler, "cordoned"), {"Manual": 2})
+        await delete_autoscaler(lobby)
+        await steadily(lobby.state, (2, cordons))
+        await lobby.game.edit(lobby.playing, {"metadata": {"labels": {CORDONED: None}}})
+
+    async with start():
+        await each_of(lobbies, Lobby.begin)
+        for lobby in lobbies:
+            lobby.idle = min(await lobby.game.names() - {lobby.playing})
+        await command(
+            "cordon", *(f"{each.space.name}/{name}" for each in lobbies for name in (each.playing, each.idle))
+        )
+        await each_of(lobbies, keeps_it, Lobby.is_restored)
+
+
+async def test_a_drain_under_the_rule_ends_with_the_match_and_leaves_the_node_empty(start, lobbies, command):
+    async def drain(lobby):
+        draining = asyncio.create_task(command("drain", "--node", lobby.node, "--timeout=30s"))
+        await eventually(lobby.state, (2, {lobby.playing: "LeavingNode"}))
+        await eventually(lambda: lobby.space.status(lobby.scaler, "cordoned"), {"LeavingNode": 1})
+        assert not draining.done()
+        await lobby.game.edit(lobby.playing, lobby.game.platform.release)
+        assert f"{lobby.space.name}/{lobby.playing}" in await draining
+        await eventually(lobby.game.size, (2, 2))
+        await eventually(lobby.state, (2, {}))
+        servers = (await lobby.game.servers()).values()
+        assert lobby.node not in {each["spec"].get("nodeName") or each["status"]["nodeName"] for each in servers}
+
+    async with start():
+        await each_of(lobbies, Lobby.begin, drain)
