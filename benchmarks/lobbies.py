@@ -12,10 +12,14 @@ from autoscaler.simulation.results import Run
 from autoscaler.simulation.simulate import Scenario, simulate
 from autoscaler.simulation.tune import first_that
 from autoscaler.traces.csv_trace import read_csv
+from autoscaler.traces.trace import Trace
 from tests.support.manifests import adaptive, counter, game_set, set_autoscaler
 
 # The days used, from the end of each trace.
 TRACES = {"runescape": 3, "marathon": 4, "counter-strike-2": 3}
+# A day at the peak, throughout.
+STEADY = "steady"
+DAYS = TRACES | {STEADY: 1}
 
 
 @dataclass(frozen=True)
@@ -31,14 +35,15 @@ class Lobby:
 
     def play(self, trace: str, scaler: dict) -> Run:
         scenario = Scenario(
-            last_seconds=TRACES[trace] * 86400,
+            last_seconds=DAYS[trace] * 86400,
             peak_servers=self.peak_players // self.slots,
             match_seconds=self.stay_seconds,
             seed=self.seed,
             config=SimulationConfig(self.startup_seconds, matchmaker=self.matchmaker),
         )
         inventory = load_objects([scaler, game_set(capacity=self.slots)])
-        (run,) = simulate(inventory, read_csv(f"{os.environ['TRACES']}/{trace}.csv"), scenario).runs
+        players = Trace([0, 86400], [1, 1]) if trace == STEADY else read_csv(f"{os.environ['TRACES']}/{trace}.csv")
+        (run,) = simulate(inventory, players, scenario).runs
         assert run.error is None, run.error
         return run
 
@@ -57,7 +62,7 @@ ROWS = {
 
 def show(trace: str, name: str, run: Run) -> None:
     over, missed = run.server_hours / run.floor_server_hours - 1, run.missed / run.requests
-    per_minute = (run.cordons + run.uncordons) / (TRACES[trace] * 1440)
+    per_minute = (run.cordons + run.uncordons) / (DAYS[trace] * 1440)
     writes = f"{run.cordons} cordons, {run.uncordons} uncordons: {per_minute:.2f} a minute" if run.cordons else ""
     print(f"  {trace:17} {name:28} {run.server_hours:8,.1f} {over:7.2%} {missed:7.3%}  {writes}", flush=True)
 
@@ -75,6 +80,8 @@ def measure() -> None:
         for trace in TRACES:
             for name, (lobby, scaler) in ROWS.items():
                 show(trace, name, lobby.play(trace, scaler))
+        lobby, scaler = ROWS["spread, 150, surplus"]
+        show(STEADY, "spread, 150, surplus", lobby.play(STEADY, scaler))
 
 
 def compare(trace: str, lobby: Lobby) -> None:

@@ -46,7 +46,7 @@ def _free_slots(snapshot: Snapshot, key: Key) -> int:
     return max(0, in_use) + idle
 
 
-def _units(node: Node, template: Mapping[Key, Server, Usage], now: float) -> list[Key]:
+def _units(node: Node, template: Mapping[Key, Usage], now: float) -> list[Key]:
     """Returns the units of the parts of a policy that apply now. A callout has none, so a Chain's fallback tells."""
     kind, block = node.policy.type, node.policy.block
     if isinstance(block, BufferPolicy):

@@ -39,7 +39,8 @@ class RecordedFleet(VirtualFleet):
 
     def create(self, now: float) -> None:
         super().create(now)
-        self._store(self.created, Server(name_of(self.created), "Starting", created=now, usage=self._usages[0]))
+        created = now or 1e-6  # A trace may begin at 0, which on a record means that the time is not known.
+        self._store(self.created, Server(name_of(self.created), "Starting", created=created, usage=self._usages[0]))
 
     def finish_start(self) -> bool:
         server = self._due[0][1]

@@ -152,6 +152,8 @@ def simulate(
             replay = Replay(autoscaler, target, workload, scenario.config)
             run = runs[index] = replay.run(lambda: progress(next(steps) / (len(edges) - 1) / len(playable)))
             run.warnings, run.cost = [*notes, *map(str, chosen[index].warnings)], scenario.cost(run)
+            if run.dropped:
+                run.warnings.append(f"retire.deadline dropped {run.dropped:,} players. They are not among the missed.")
         except PolicyError as error:
             runs[index] = _failed(chosen[index], str(error))
     return SimulationReport(

@@ -2,7 +2,7 @@
 
 A cordon costs room twice. Its free slots go at once. And whoever leaves it frees nothing, while the next player takes
 a slot elsewhere, so the open servers fill faster until it is empty. The first is checked against the buffer. The second
-shows only over time, so servers with players are cordoned in waves.
+shows only over time, so servers with players are cordoned in waves, and never all at once.
 """
 
 from collections.abc import Mapping, Sequence
@@ -19,6 +19,8 @@ from policies.wording import counted
 
 # One wave has at most this many buffers' worth of players, but at least one server.
 WAVE_SECONDS, _WAVE_BUFFERS = 30, 2
+# All the waves that are still emptying have at most this share of the players, or one wave's worth.
+_EMPTYING_SHARE = 0.5
 # A busy target always has part of its buffer starting. Once the replacements are Ready, this share has to do.
 _BUSY_SHARE = 0.5
 # A server that is created this soon after a replacement was asked for may be that replacement.
@@ -84,6 +86,8 @@ class Pacer:
             return "WaitingForReplacement", "the open servers do not hold the buffer yet"
         if self._wave and not self._fits_wave(server):
             return "NextWave", f"they go in waves, {WAVE_SECONDS} s apart"
+        if under_way and not all(self._fits_share(server, need) for need in needs):
+            return "NextWave", "half of the players are on cordoned servers already"
         return None
 
     def _is_replaced(self, server: Server, room: Room) -> bool:
@@ -97,6 +101,11 @@ class Pacer:
             sum(players_on(each, need) for each in (*self._wave, server)) <= _WAVE_BUFFERS * need.spare
             for need in self.needs
         )
+
+    def _fits_share(self, server: Server, need: Need) -> bool:
+        everyone = self.snapshot.members.used[need.key] if need.key else 0
+        emptying = sum(players_on(each, need) for each in (*self._under_way, server))
+        return not players_on(server, need) or emptying <= max(_EMPTYING_SHARE * everyone, _WAVE_BUFFERS * need.spare)
 
     def _most_at_once(self, need: Need) -> float:
         """A cordoned server keeps its place under the maximum until its last player has left."""

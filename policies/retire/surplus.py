@@ -6,15 +6,18 @@ from math import inf
 from policies.decision import Need
 from policies.retire.memory import RetireMemory
 from policies.retire.room import Room, open_servers, players_on
-from policies.servers import ABSENT, ALLOCATED, Server
+from policies.servers import ABSENT, ALLOCATED, SURPLUS, Server
 from policies.snapshot import Snapshot
 
 # A server that was reopened is left alone for this long.
 REST_SECONDS = 600
+# Of the players on Surplus servers, the share whom others are expected to replace. Steady demand replaces them all,
+# and falling demand fewer. With none, there are three times the writes. With all, a fleet shrinks late.
+_REPLACED_SHARE = 0.5
 
 
 def surplus_servers(snapshot: Snapshot, needs: Sequence[Need], memory: RetireMemory, now: float) -> list[Server]:
-    """Returns the emptiest open servers, as long as the rest keep the buffer and could seat everybody who is playing.
+    """Returns the emptiest open servers, as long as the rest keep the buffer and can take over their players.
 
     Without the second test, steady demand would fill the rest as the cordoned ones emptied, and reopen them.
     """
@@ -23,20 +26,24 @@ def surplus_servers(snapshot: Snapshot, needs: Sequence[Need], memory: RetireMem
         return []  # An idle server is the emptiest of all, and a scale-down is the way to be rid of it.
     room, chosen = Room(needs, servers), list[Server]()
     most = len(servers) - max(1, *(need.least for need in needs))
-    # The capacity that is open beyond all the players and the buffer.
-    excess = {
-        key: sum(each.usage.get(key, ABSENT).capacity for each in servers) - snapshot.members.used[key] - need.spare
-        for need in sorted(slots, key=lambda each: each.spare)
-        if (key := need.key)
-    }
+    excess = {need.key: _excess(snapshot, servers, need) for need in sorted(slots, key=lambda each: each.spare)}
     for server in sorted(
         servers, key=lambda each: ([players_on(each, need) for need in slots], each.created, each.name)
     ):
         if now < memory.reopened_at.get(server.name, -inf) + REST_SECONDS:
             continue
-        excess = {key: left - server.usage.get(key, ABSENT).capacity for key, left in excess.items()}
+        excess = {key: left - server.usage.get(key, ABSENT).capacity for key, left in excess.items() if key}
         if len(chosen) >= most or min(excess.values()) < 0 or not room.holds(without=server):
             break
         room.count(server, -1)
         chosen.append(server)
     return chosen
+
+
+def _excess(snapshot: Snapshot, servers: Sequence[Server], need: Need) -> float:
+    """Returns the capacity of these open servers beyond the buffer and the players that they may have to seat."""
+    assert need.key is not None
+    members = snapshot.members
+    on_surplus = sum(players_on(each, need) for each in members.cordoned.values() if each.cordon.reason == SURPLUS)
+    players = members.used[need.key] - (1 - _REPLACED_SHARE) * on_surplus
+    return sum(each.usage.get(need.key, ABSENT).capacity for each in servers) - players - need.spare
