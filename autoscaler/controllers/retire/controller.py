@@ -7,14 +7,15 @@ Uncordons and marks are written from the cache. Whatever a rule takes out of ser
 import asyncio
 from collections import Counter
 from collections.abc import Collection, Coroutine, Iterable
+from contextlib import closing
 from dataclasses import dataclass
 from math import inf
 from typing import Any
 
 from autoscaler.controllers.fleetautoscaler.confirm import Confirmer
 from autoscaler.controllers.fleetautoscaler.recommender import Recommender
-from autoscaler.controllers.retire.writer import CordonWriter, Place
-from autoscaler.kube.clock import Clock
+from autoscaler.controllers.retire.writer import WRITES_AT_ONCE, CordonWriter, Place
+from autoscaler.kube.clock import Clock, monotonic
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey, Outdated
 from autoscaler.platforms.adapter import ServerKind
@@ -36,6 +37,8 @@ from policies.snapshot import Snapshot, Target
 from policies.state.changes import Change
 
 Write = Coroutine[Any, Any, None]
+# What a plan has not written by then is planned again, so that an uncordon does not wait behind it.
+_PLAN_SECONDS = 5.0
 
 
 @dataclass(eq=False)
@@ -109,7 +112,8 @@ class RetireController:
         self._ticked.discard(target_id)
         acting, is_set = cluster.acting_on(target_id), platform_of(target_id) is OUR_SET
         if not self._tends(target_id, acting):
-            return None
+            # Until the caches have synced, the target may yet turn out to be in this shard.
+            return 1.0 if self.sets[0].term and not cluster.fresh_for(None) else None
         if not cluster.fresh_for(target_id if acting or is_set else None):
             return 1.0
         if not (acting or is_set):
@@ -120,10 +124,13 @@ class RetireController:
             return None
         place = Place(servers_of(record.target), target_id.namespace)
         plan = self._plan(acting, cluster.snapshot(record.target), tick=tick)
-        await self._open_and_mark(target_id, acting, place, plan)
+        # One server that can't be written must not keep the others in service.
+        errors = await _failures([self._open_and_mark(target_id, acting, place, plan)])
         if plan.cordon or plan.remove:
             plan = await self._plan_live(record.target, acting, tick=tick)
-            await _all([*self._cordons(place, plan.cordon), *self._removals(place, plan)])
+            writes = [*self._cordons(place, plan.cordon), *self._removals(place, plan)]
+            errors += await _failures(self._while_valid(target_id, acting, writes))
+        _raise_weightiest(errors)
         return None if plan.wake_at == inf else max(0.05, plan.wake_at - self.clock.now())
 
     def _tends(self, target: TargetId, acting: AutoscalerRecord | None) -> bool:
@@ -147,10 +154,26 @@ class RetireController:
             raise Outdated
         if not await self.confirmer.catches_up(live):  # Then how long a server has been empty is not known.
             self.recommender.events_missed(judged.id)
-        still_ours = self.cluster.acting_on(judged.id) == acting and self._tends(judged.id, acting)
-        if not (still_ours and self.cluster.fresh_for(judged.id)):
+        if not self._is_unchanged(judged.id, acting):
             raise Outdated
         return self._plan(acting, live.snapshot, tick=tick)
+
+    def _is_unchanged(self, target: TargetId, acting: AutoscalerRecord | None) -> bool:
+        still_ours = self.cluster.acting_on(target) == acting and self._tends(target, acting)
+        return still_ours and self.cluster.fresh_for(target)
+
+    def _while_valid(self, target: TargetId, acting: AutoscalerRecord | None, writes: list[Write]) -> list[Write]:
+        """Has a plan's writes take turns. Those left when it is old, or its autoscaler changes, raise Outdated."""
+        turns, until = asyncio.Semaphore(WRITES_AT_ONCE), monotonic() + _PLAN_SECONDS
+
+        async def in_turn(write: Write) -> None:
+            with closing(write):
+                async with turns:
+                    if monotonic() > until or not self._is_unchanged(target, acting):
+                        raise Outdated
+                    await write
+
+        return list(map(in_turn, writes))
 
     async def _open_and_mark(
         self, target: TargetId, acting: AutoscalerRecord | None, place: Place, plan: RetirePlan
@@ -206,8 +229,16 @@ class RetireController:
         reporter.event(key, action, message, warning=warning, limited=action != "Removed")
 
 
-async def _all(writes: Iterable[Write]) -> None:
-    """Waits for every write, and then raises the first error. A refusal matters more than a server that changed."""
-    errors = [error for error in await asyncio.gather(*writes, return_exceptions=True) if error]
+async def _failures(writes: Iterable[Write]) -> list[BaseException]:
+    return [error for error in await asyncio.gather(*writes, return_exceptions=True) if error]
+
+
+def _raise_weightiest(errors: list[BaseException]) -> None:
+    """Raises one of the errors, if there are any. A refusal matters more than a server that changed."""
     if errors:
         raise min(errors, key=lambda error: isinstance(error, Outdated))
+
+
+async def _all(writes: Iterable[Write]) -> None:
+    """Waits for every write, even if one fails."""
+    _raise_weightiest(await _failures(writes))

@@ -19,6 +19,8 @@ from policies.servers import Server
 
 # A busy lobby's counters change all the time, and each change fails a write that was under way.
 _TRIES = 5
+# In one namespace.
+WRITES_AT_ONCE = 8
 
 
 class Place(NamedTuple):
@@ -47,7 +49,7 @@ class CordonWriter:
 
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._slots = Slots(per_namespace=8, total=32)
+        self._slots = Slots(per_namespace=WRITES_AT_ONCE, total=32)
 
     async def read(self, place: Place, name: str) -> Server | None:
         return place.decoded(await get_if_there(self._client, place.path(name)))

@@ -18,9 +18,10 @@ from tests.support.accounts import token_of
 from tests.support.chart import objects
 from tests.support.cluster import eventually, new_space, resource_of, steadily
 from tests.support.cordons import CORDONED, MATCHMAKER_LABELS, cordon_of, labelled_spec, retiring, traces_on
-from tests.support.manifests import AGONES_KIND, autoscaler, buffer, every, node
+from tests.support.manifests import AGONES_KIND, autoscaler, buffer, every, fleet, node, server, servers
 from tests.support.planes import plane_and_client
 from tests.support.platforms import is_free, running_game
+from tests.support.proxy import refusal
 from tests.support.workloads import scaling
 from tools.chart import render
 
@@ -42,8 +43,8 @@ async def account(plane, client, tmp_path_factory):
 @pytest.fixture
 def start(account, tmp_path):
     @asynccontextmanager
-    async def start():
-        async with running_controller(account, tmp_path / "log") as controller:
+    async def start(kubeconfig=account):
+        async with running_controller(kubeconfig, tmp_path / "log") as controller:
             yield controller
         log = controller.log.read_text()
         assert "Traceback" not in log
@@ -216,3 +217,45 @@ async def test_a_drain_under_the_rule_ends_with_the_match_and_leaves_the_node_em
 
     async with start():
         await each_of(lobbies, Lobby.begin, drain)
+
+
+async def cordons(space):
+    return {name: cordon_of(each) for name, each in (await space.servers()).items() if cordon_of(each)}
+
+
+async def going_node(space):
+    taint = {"key": "ToBeDeletedByClusterAutoscaler", "effect": "NoSchedule"}
+    await space.client.create(NODES.path(), node(space.name, taints=[taint]))
+    return space.name
+
+
+async def test_a_server_that_refuses_its_cordon_does_not_hold_up_the_others(start, space, proxy):
+    marked = server("marked", annotations={"fleetscale.dev/ops-state": "Maintaining"})
+    scaler = autoscaler(buffer(1), retire={"leavingNodes": True})
+    await space.create(fleet(2), marked, server("doomed", "Allocated", await going_node(space)), scaler)
+    proxy.interfere = lambda request: refusal(422) if request.method == "PATCH" and "marked" in request.path else None
+    async with start(proxy.kubeconfig):
+        await eventually(lambda: cordons(space), {"doomed": "LeavingNode"}, seconds=10)
+        proxy.interfere = lambda request: None
+        await eventually(lambda: cordons(space), {"doomed": "LeavingNode", "marked": "Maintaining"})
+
+
+async def test_a_pause_stops_a_long_run_of_removals_at_their_deadline(start, space, proxy):
+    """The deadline drops players, so an operator who sees a mistake must be able to stop it."""
+    since = {"fleetscale.dev/cordoned-since": "2020-01-01T00:00:00Z"}
+    overdue = servers(80, "Allocated", labels={CORDONED: "LeavingNode"}, annotations=since)
+    scaler = autoscaler(buffer(1), retire={"deadline": "1h", "removeLabels": []})
+    await space.create(fleet(81), *overdue, scaler)
+
+    def removals():
+        return sum("/gameservers/" in path for _, path in proxy.writes)
+
+    proxy.delay = lambda request: 0.15 if request.method == "PATCH" and "/gameservers/" in request.path else 0
+    async with start(proxy.kubeconfig):
+        await eventually(lambda: removals() > 0, longest_pause=0.02)
+        await space.patch(scaler, {"metadata": {"annotations": {"fleetscale.dev/paused": "true"}}})
+        await asyncio.sleep(1.5)
+        assert removals() < 40
+        proxy.delay = lambda request: 0
+        await space.patch(scaler, {"metadata": {"annotations": None}})
+        await eventually(space.names, set())
