@@ -37,7 +37,9 @@ class Agones:
         body = {"apiVersion": "allocation.agones.dev/v1", "kind": "GameServerAllocation"}
         path = Resource(body["apiVersion"], "gameserverallocations").path(namespace)
         async with self.session.post(self.url + path, json=body | {"spec": {"selectors": selectors} | spec}) as reply:
-            reply.raise_for_status()
+            if not reply.ok:
+                message = await reply.text()
+                raise aiohttp.ClientResponseError(reply.request_info, (), status=reply.status, message=message)
             status = (await reply.json())["status"]
         return status["gameServerName"] if status["state"] == "Allocated" else None
 

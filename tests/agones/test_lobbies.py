@@ -8,9 +8,9 @@ import pytest
 from autoscaler.kube.resources import NODES
 from autoscaler.sandbox.agones_stand_in import FLEET_LABEL, GAMESERVERS, state_of
 from tests.support.cluster import eventually, steadily
-from tests.support.cordons import cordon_of
+from tests.support.cordons import cordon_of, image_of
 from tests.support.manifests import buffer, counter, every, fleet, game_set, template
-from tests.support.players import ALLOCATED_FIRST, READY_FIRST, Players, image_of, join, players_on
+from tests.support.players import ALLOCATED_FIRST, READY_FIRST, Players, join, players_on
 from tests.support.workloads import scaling
 
 SEATS, SPARE_SEATS = 8, 12
@@ -83,6 +83,21 @@ async def test_a_cordoned_node_empties_under_steady_joins(agones, space, kind):
         finally:
             await space.client.patch(NODES.path(None, node), {"spec": {"unschedulable": None}})
     assert players.writes.keys() == {"cordons for LeavingNode"}
+
+
+@on_both
+async def test_surplus_servers_close_and_reopen_before_a_new_one_starts(agones, space, kind):
+    target = kind(capacity=SEATS, scheduling="Distributed")
+    await space.create(target, scaler := scaling(target, counter(9 * SEATS), sync=every(1), retire={"surplus": True}))
+    await eventually(space.states, {"Ready": 9})
+    async with Players(agones, space, READY_FIRST, stay=(600, 600)).playing() as players:
+        await eventually(lambda: len(set(players.joined.values())) >= 9)
+        await space.patch(scaler, {"spec": {"policy": counter(SPARE_SEATS)}})
+        await eventually(lambda: len(cordoned(players)) >= 4)
+        before = set(players.live)
+        await eventually(lambda: players.writes["uncordons"] >= 3)
+        assert players.live.keys() == before
+    assert players.harm() == {}
 
 
 async def joins(agones, space, number, states, labels=None):

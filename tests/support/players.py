@@ -10,22 +10,20 @@ from contextlib import asynccontextmanager
 from itertools import count
 from random import Random
 
+from aiohttp import ClientResponseError
+
 from autoscaler.kube.resources import ApiError
 from autoscaler.sandbox.agones_stand_in import FLEET_LABEL, GAMESERVERS, state_of, update_status
 from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.stand_in import is_terminating
 from autoscaler.sandbox.stand_in_cache import LaggingCache
 from tests.support.cluster import eventually
-from tests.support.cordons import cordon_of
+from tests.support.cordons import cordon_of, image_of
 
 # The allocator writes this together with the join, so the first version that has it shows the server as it was joined.
 _JOIN = "example.com/join"
 # The states that a matchmaker asks for, in order. The first leaves no server Ready for long.
 READY_FIRST, ALLOCATED_FIRST = ("Ready", "Allocated"), ("Allocated", "Ready")
-
-
-def image_of(server):
-    return server["spec"]["template"]["spec"]["containers"][0]["image"]
 
 
 def players_on(server):
@@ -106,9 +104,13 @@ class Players:
             await asyncio.sleep(self._gap)
 
     async def _play(self, number, seconds):
-        name = await join(self._agones, self._space, self._states, metadata={"annotations": {_JOIN: number}})
+        try:
+            name = await join(self._agones, self._space, self._states, metadata={"annotations": {_JOIN: number}})
+            why = "no seat"
+        except ClientResponseError as error:
+            name, why = None, error.message
         if name is None:
-            self.refused.append(f"after {time.monotonic() - self._started:.1f} s: {self._story()}")
+            self.refused.append(f"{why}, after {time.monotonic() - self._started:.1f} s: {self._story()}")
             return
         self.joined[number] = name
         await asyncio.wait([waiting := asyncio.create_task(self._going_home.wait())], timeout=seconds)
