@@ -4,7 +4,10 @@ import time
 from collections import Counter
 from dataclasses import dataclass, field
 
+from tests.support.cordons import MATCHMAKER_LABELS
+
 _MOST_LOSSES_SHOWN = 5
+_BY_RULE = {"LeavingNode", "OldRevision", "MaxAge"}
 
 
 class Timeline:
@@ -34,6 +37,9 @@ class Report:
     seconds: float = 0
     counts: Counter = field(default_factory=Counter)
     faults: Counter = field(default_factory=Counter)
+    # By the cordon's reason.
+    cordons: Counter = field(default_factory=Counter)
+    uncordons: Counter = field(default_factory=Counter)
     losses: list[Loss] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
@@ -47,6 +53,12 @@ class Report:
             self.problems.append(f"only {won} claims were won, of the {settings.claims} that are needed")
         if not self.counts["scale-downs"] or self.counts["servers removed"] < settings.servers / 2:
             self.problems.append("too little was scaled down")
+        for what, seen in self._cordon_counts().items():
+            if _BY_RULE.isdisjoint(seen):
+                self.problems.append(f"the rules of retire made no {what}")
+
+    def _cordon_counts(self):
+        return {"cordons": self.cordons, "uncordons": self.uncordons} if self.platform in MATCHMAKER_LABELS else {}
 
     def __str__(self):
         ways = Counter(each.how for each in self.losses)
@@ -54,6 +66,7 @@ class Report:
             f"{self.platform}, seed {self.seed}, on {self.ran_on}, {self.seconds:.0f} s: "
             + ("passed" if self.passed else "FAILED"),
             f"  did:    {_listed(self.counts)}",
+            *(f"  saw:    {seen.total()} {what}: {_listed(seen)}" for what, seen in self._cordon_counts().items()),
             f"  faults: {_listed(self.faults)}",
             f"  lost:   {len(self.losses)} of {self.counts['claims won']} claims"
             + (f": {_listed(ways)}" if ways else ""),

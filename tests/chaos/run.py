@@ -19,10 +19,12 @@ from tests.chaos.controllers import leader_and_standby
 from tests.chaos.faults import Faults
 from tests.chaos.ledger import Ledger
 from tests.chaos.matchmaker import Matchmaker
+from tests.chaos.operator import BusyOperator
 from tests.chaos.report import Report, Timeline
 from tests.chaos.scenario import Scenario
 from tests.chaos.view import View
 from tests.support.cluster import Space
+from tests.support.cordons import MATCHMAKER_LABELS, labelled_spec
 from tests.support.platforms import PLATFORMS, platforms_installed, running_game
 from tests.support.proxy import proxy_to
 from tests.support.real_controllers import PROGRAMS
@@ -73,11 +75,16 @@ class _Arena:
             timeline.note(f"{game.space.name}: {text}")
 
         self.report = report = Report(name, seed, _ran_on(name), faults=faults.counts)
-        self.view = view = View(game, report.counts, note)
+        self.view = view = View(game, report, note)
         ledger, allocate = Ledger(game, report, note), agones and agones.allocate
         players, script = Random(f"{seed} {name} players"), Random(f"{seed} {name} buffer")
         self.matchmaker = Matchmaker(game, view, ledger, report.counts, settings, players, tasks, allocate)
-        self.scenario = Scenario(game, view, self.matchmaker, report, settings, script, note, faults.on_shrink)
+        self.operator = None
+        if name in MATCHMAKER_LABELS:
+            self.operator = BusyOperator(report, game, view, ledger, settings, f"{seed} {name} operator", note)
+        self.scenario = Scenario(
+            game, view, self.matchmaker, report, settings, script, note, faults.on_shrink, self.operator
+        )
 
 
 async def _play(arenas, faults, settings, tasks):
@@ -86,6 +93,9 @@ async def _play(arenas, faults, settings, tasks):
     started = time.monotonic()
     rounds = [tasks.create_task(each.scenario.play()) for each in arenas]
     rounds += [tasks.create_task(each.matchmaker.arrive_steadily()) for each in arenas]
+    for each in arenas:
+        if each.operator:
+            each.operator.begin(tasks)
     await asyncio.gather(faults.run(), asyncio.sleep(settings.seconds))
     while time.monotonic() < started + 3 * settings.seconds:
         if all(each.report.counts["claims won"] >= settings.claims for each in arenas):
@@ -120,7 +130,9 @@ async def run_chaos(names, seed, settings, logs):
             await client.create(NAMESPACES.path(), {"metadata": {"name": space.name}})
             stand_ins = [] if agones else None
             games[name] = await enter(
-                running_game(name, space, settings.servers, pace=settings.pace, stand_ins=stand_ins)
+                running_game(
+                    name, space, settings.servers, pace=settings.pace, stand_ins=stand_ins, **labelled_spec(name)
+                )
             )
         proxy = await enter(proxy_to(plane, plane.folder / "proxied"))
         async with leader_and_standby(client, proxy.kubeconfig, settings.program, logs) as controllers:

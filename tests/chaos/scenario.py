@@ -25,13 +25,19 @@ async def _within(seconds, condition):
 
 
 class Scenario:
-    """`on_shrink` is called whenever a scale-down is asked for, so that faults can be aimed at it."""
+    """`on_shrink` is called whenever a scale-down is asked for, so that faults can be aimed at it.
 
-    def __init__(self, game, view, matchmaker, report, settings, random, note, on_shrink):
+    `operator` is there on a platform with cordons.
+    """
+
+    def __init__(self, game, view, matchmaker, report, settings, random, note, on_shrink, operator=None):
         self._game, self._view, self._matchmaker, self._report = game, view, matchmaker, report
         self._settings, self._random, self._note, self._on_shrink = settings, random, note, on_shrink
         self._buffer = settings.servers
         self._scaler = scaling(game.target, buffer(self._buffer), sync=every(1))
+        self._operator = operator
+        if operator:
+            self._scaler["spec"]["retire"] = operator.rules
 
     async def fill(self):
         await self._game.space.create(self._scaler)
@@ -51,6 +57,8 @@ class Scenario:
     async def finish(self):
         """Keep the last matches going until the platform can do them no more harm. Then end them, and converge."""
         self._matchmaker.hold()
+        if self._operator:
+            await self._operator.finish()
         await self._set_buffer(*_SMALL)
         await self._come_to_rest("with the last matches still going")
         await self._matchmaker.end_all()
