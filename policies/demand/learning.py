@@ -7,18 +7,7 @@ from crds.fleetautoscaler import FleetAutoscaler
 from policies.demand.estimate import Demand
 from policies.rules.adaptive import key_in
 from policies.rules.evaluation import adaptive_in
-from policies.servers import (
-    ABSENT,
-    ALLOCATED,
-    KILL,
-    MAINTAINING,
-    READY,
-    RESERVED,
-    UPDATING,
-    WAIT_TO_BE_DELETED,
-    Key,
-    Server,
-)
+from policies.servers import ABSENT, ALLOCATED, READY, RESERVED, UPDATING, Key, Server
 from policies.snapshot import Snapshot
 from policies.state.index import TargetServers
 
@@ -96,9 +85,10 @@ class Learner:
 
 def exhausted_keys(members: TargetServers, keys: Iterable[Key | None]) -> list[Key | None]:
     """Returns the keys with nothing free. With no server in use either, the buffer has turned nobody away."""
-    if members.states[READY] or not members.states[ALLOCATED]:
+    if members.states[READY] > members.cordoned_states[READY] or not members.states[ALLOCATED]:
         return []
-    return [key for key in keys if key is None or members.allocated_capacity[key] <= members.allocated_used[key]]
+    capacity, used, closed = members.allocated_capacity, members.allocated_used, members.cordoned_allocated_free
+    return [key for key in keys if key is None or capacity[key] - used[key] <= closed[key]]
 
 
 def requests_between(old: Server, new: Server | None, keys: Iterable[Key | None]) -> dict[Key | None, int]:
@@ -114,8 +104,7 @@ def _requests(old: Server, new: Server, key: Key | None) -> int:
 
 def takes_players(server: Server) -> bool:
     """Whether a new player can be given a free slot of this server."""
-    marked = server.child.ops_state in (KILL, MAINTAINING, WAIT_TO_BE_DELETED) or server.child.draining
-    return server.serving and not (server.dying or marked or server.standing.fenced)
+    return server.serving and server.is_open and not (server.dying or server.standing.fenced)
 
 
 def freed_between(old: Server, new: Server | None, keys: Iterable[Key | None]) -> dict[Key | None, int]:
