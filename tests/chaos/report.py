@@ -40,12 +40,14 @@ class Report:
     # By the cordon's reason.
     cordons: Counter = field(default_factory=Counter)
     uncordons: Counter = field(default_factory=Counter)
+    # The servers that were seen with neither a cordon nor the matchmaker's label.
+    unlabelled: set[str] = field(default_factory=set)
     losses: list[Loss] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
     @property
     def passed(self):
-        return not self.losses and not self.problems
+        return not (self.losses or self.problems or self.unlabelled)
 
     def require_enough(self, settings):
         """A run in which little happened proves nothing, so it fails."""
@@ -72,6 +74,7 @@ class Report:
             + (f": {_listed(ways)}" if ways else ""),
             *(f"          {each.server}: {each.how}" for each in self.losses[:_MOST_LOSSES_SHOWN]),
             *(f"  failed: {each}" for each in self.problems),
+            *(f"  failed: {each} lost its label" for each in sorted(self.unlabelled)[:_MOST_LOSSES_SHOWN]),
         ]
         return "\n".join(lines)
 

@@ -93,6 +93,8 @@ class View:
         if server:
             self._counts["most servers"] = max(self._counts["most servers"], len(self.servers))
             self._count_cordons(uid, cordon_of(server))
+            if not (cordon_of(server) or self._has_label(server)):  # It may be gone before the look at rest.
+                self._report.unlabelled.add(name)
             self.on_server(server)
 
 
