@@ -27,7 +27,7 @@ class Finding(NamedTuple):
 
 def findings(spec: FleetAutoscalerSpec, strategy: ScaleDownStrategy[Target], now: float) -> list[Finding]:
     snapshot = strategy.snapshot
-    servers = sorted((each for each in snapshot.members.live() if each.is_open), key=lambda each: each.name)
+    servers = [each for each in snapshot.members.live() if each.is_open]
     found = list(_unreachable(spec, snapshot, servers))
     if strategy.writes_cordons:
         found += _neglected(spec.retire or _NO_RULES, strategy, servers, now)
@@ -35,7 +35,7 @@ def findings(spec: FleetAutoscalerSpec, strategy: ScaleDownStrategy[Target], now
 
 
 def _named(servers: list[Server]) -> str:
-    return listed([each.name for each in servers])
+    return listed(sorted(each.name for each in servers))
 
 
 def _unreachable(spec: FleetAutoscalerSpec, snapshot: Snapshot, servers: list[Server]) -> Iterator[Finding]:
@@ -86,7 +86,7 @@ def _neglected(
         yield Finding(
             "AllocatedButEmpty",
             f"Allocated but empty, and last allocated {lasted(now - min(unused.values()))} ago: "
-            f"{listed(list(unused))}. To remove such servers, set retire.emptyTimeout.",
+            f"{listed(sorted(unused))}. To remove such servers, set retire.emptyTimeout.",
         )
     old = [each for each in ready if 0 < each.created < now - _OLD_SECONDS]
     if old and not rules.max_age:
