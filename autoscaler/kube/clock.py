@@ -31,6 +31,8 @@ class Clock:
         try:
             yield
         finally:
+            # The shutdown waits for its turn on the loop. It would cancel an alarm that began meanwhile, and log that.
+            self._scheduler.pause()
             self._scheduler.shutdown(wait=False)
 
     def set_alarm(self, name: str, moment: float, ring: Callable[[], object]) -> None:

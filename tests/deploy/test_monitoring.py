@@ -86,6 +86,9 @@ async def test_every_series_panel_and_alert_works(plane, space, tmp_path):
         await eventually(space.states, {"Ready": 3, "Allocated": 1})
         await space.set_status(next(n for n in await space.names() if n.startswith("game")), state="Allocated")
         await alerted("AtMaximum", "NoSpareServer", "CannotScale", "Conflict", "Degraded", "SetProblem")
+        marked = min(name for name in await space.names("Ready") if name.startswith("arena"))
+        await space.annotate(marked, {"fleetscale.dev/ops-state": "Maintaining"})
+        await eventually(lambda: prometheus.values('fleetscale_cordoned_servers{reason="Maintaining"}'), [1])
         for name in (*SERIES, *(f"{each}_count" for each in HISTOGRAMS)):
             assert await prometheus.values(name), name
         for target in (target for panel in DASHBOARD["panels"] for target in panel["targets"]):

@@ -9,6 +9,8 @@ from aiohttp import web
 
 from autoscaler.sandbox.process import LOOPBACK, free_ports
 
+# By the time of `replace_answer`, a request holds the API server's status code under this key.
+STATUS = web.RequestKey("status", int)
 _PASSED_ON = ("Authorization", "Content-Type", "User-Agent")
 
 
@@ -69,6 +71,7 @@ class Proxy:
         headers |= {name: request.headers[name] for name in _PASSED_ON if name in request.headers}
         url, transport, watch = self._plane.url + request.path_qs, request.transport, "watch" in request.query
         async with self._session.request(request.method, url, headers=headers, data=await request.read()) as reply:
+            request[STATUS] = reply.status
             if (response := self.replace_answer(request)) is not None:
                 return response
             response, plural = web.StreamResponse(status=reply.status), request.path.rpartition("/")[2]

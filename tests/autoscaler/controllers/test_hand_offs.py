@@ -14,7 +14,7 @@ from crds.labels import RESERVED_IDS
 from tests.support.cluster import eventually, new_space, steadily
 from tests.support.manifests import buffer, every
 from tests.support.platforms import PLATFORMS, running_game
-from tests.support.proxy import proxy_to, refusal
+from tests.support.proxy import STATUS, proxy_to, refusal
 from tests.support.real_controllers import CARRIER, KRUISE
 from tests.support.stand_ins import CarrierController, name_of
 from tests.support.stand_ins.carrier_stand_in import CARRIER_SERVERS
@@ -73,13 +73,24 @@ def is_hand_off_write(request):
 
 async def crash_after(game, writes):
     """Lets that many writes through, and kills the controller when it tries another."""
-    sent, answered, reached = count(1), count(1), asyncio.Event()
+    left, made, reached = writes, count(1), asyncio.Event()
+
+    def let_through(request):
+        nonlocal left
+        if is_hand_off_write(request):
+            if not left:
+                return refusal(503)
+            left -= 1
+        return None
 
     def note_answer(request):
-        if is_hand_off_write(request) and next(answered) == writes:
+        nonlocal left
+        if is_hand_off_write(request) and request[STATUS] >= 400:  # It met a change by the platform, and wrote nothing.
+            left += 1
+        elif is_hand_off_write(request) and next(made) == writes:
             reached.set()
 
-    game.proxy.interfere = lambda request: refusal(503) if is_hand_off_write(request) and next(sent) > writes else None
+    game.proxy.interfere = let_through
     game.proxy.replace_answer = note_answer
     async with game.controller():
         await asyncio.wait_for(reached.wait(), 30)
