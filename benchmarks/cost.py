@@ -10,6 +10,7 @@ from autoscaler.platforms.agones import GAMESERVERS
 from autoscaler.sandbox.agones_stand_in import state_of
 from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.controller import running_controller
+from autoscaler.state.informers import LINGER_SECONDS
 from benchmarks import reaction
 from benchmarks.peer.agones import real_agones
 from benchmarks.usage import cpu_seconds, megabytes, scrape
@@ -122,6 +123,7 @@ async def measure_rules(binaries, crds):
             async with in_background(players.run()):
                 without = await _report(f"a {manifest['kind']}, no rule", controller, players, scrape)
                 await space.patch(scaler, {"spec": EVERY_RULE})
+                await asyncio.sleep(LINGER_SECONDS)  # Until then, `oldRevisions` keeps its first watch.
                 with_rules = await _report(f"a {manifest['kind']}, every rule", controller, players, scrape)
             state = await space.reason(scaler), await space.reason(scaler, "Retiring")
             assert state == ("Ready", "NothingToRetire"), f"the rules were not in force and at rest: {state}"

@@ -86,7 +86,7 @@ async def test_every_series_panel_and_alert_works(plane, space, tmp_path):
         await eventually(space.states, {"Ready": 3, "Allocated": 1})
         await space.set_status(next(n for n in await space.names() if n.startswith("game")), state="Allocated")
         await alerted("AtMaximum", "NoSpareServer", "CannotScale", "Conflict", "Degraded", "SetProblem")
-        marked = min(name for name in await space.names("Ready") if name.startswith("arena"))
+        marked = min(name for name in await space.names("Allocated") if name.startswith("arena"))
         await space.annotate(marked, {"fleetscale.dev/ops-state": "Maintaining"})
         await eventually(lambda: prometheus.values('fleetscale_cordoned_servers{reason="Maintaining"}'), [1])
         for name in (*SERIES, *(f"{each}_count" for each in HISTOGRAMS)):
