@@ -49,6 +49,11 @@ def decode_server(raw: msgspec.Raw, kind: ServerKind = AGONES_SERVERS) -> Decode
         return with_header(raw, kind.unreadable(salvage_metadata(body)))
 
 
+def server_record(body: dict[str, Any] | None, kind: ServerKind) -> Server | None:
+    """Returns the record of a server that a single request has returned, or None if it is gone."""
+    return decode_server(msgspec.Raw(msgspec.json.encode(body)), kind).record if body else None
+
+
 @dataclass(frozen=True)
 class TargetRecord:
     id: TargetId

@@ -76,11 +76,12 @@ def _neglected(
             f"Counted as spare, but not Ready {_longest(stuck, now)} after creation: {_named(stuck)}. To replace such "
             "servers, set retire.startTimeout.",
         )
+    no_memory = RetireMemory()
     unused = {
         each.name: since
         for each in servers
         if each.state == ALLOCATED and each.last_allocated and is_empty(each, target, target.template)
-        if (since := empty_since(each, RetireMemory())) < now - _EMPTY_SECONDS
+        if (since := empty_since(each, no_memory)) < now - _EMPTY_SECONDS
     }
     if unused and not rules.empty_timeout:
         yield Finding(

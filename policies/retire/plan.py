@@ -53,8 +53,7 @@ class RetirePlan:
     remove: list[Victim] = field(default_factory=list)
     # The names of those removals that are past their deadline, and so go with their players.
     overdue: set[str] = field(default_factory=set)
-    # The servers that are counted as full but not cordoned yet, and why, as a condition's reason and message.
-    waiting: Mapping[str, Cause] = field(default_factory=dict)
+    # Why servers that are counted as full are not cordoned yet, as a condition's reason and message.
     holdup: tuple[str, str] | None = None
     # When time alone will change the plan.
     wake_at: float = inf
@@ -188,7 +187,7 @@ class _Planner:
             plan.cordon.append(Cordoning(server, cause.reason, cause.why, self._labels))
         if waiting:
             reason, why = pace.holdup or ("NoAnswer", "the policy has no answer")
-            plan.waiting, plan.holdup = waiting, (reason, f"{counted(len(waiting), 'server')} to cordon later: {why}.")
+            plan.holdup = reason, f"{counted(len(waiting), 'server')} to cordon later: {why}."
             self._has_come(self._now + WAVE_SECONDS / 3)
 
     def _remove_stuck(self, rules: Retire) -> None:

@@ -4,8 +4,6 @@ import random
 from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 
-import msgspec
-
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.conditional import delete_version, get_if_there, patch_version
 from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey, Outdated
@@ -14,7 +12,7 @@ from autoscaler.platforms.adapter import ServerKind
 from autoscaler.platforms.children import new_child, revision_labels, shutdown_patch
 from autoscaler.platforms.pod_children import CHILD_PODS, update_patch
 from autoscaler.state.expectations import Expectations
-from autoscaler.state.records import decode_server
+from autoscaler.state.records import server_record
 from crds.release import Release
 from policies.servers import Child, Server
 from policies.snapshot import SetTarget
@@ -106,8 +104,7 @@ class ChildWriter:
             self._learn(server, await get_if_there(self._client, self._path(server)))
 
     def _learn(self, server: Server, body: Json | None) -> None:
-        record = decode_server(msgspec.Raw(msgspec.json.encode(body)), self._kind).record if body else None
-        self._expectations.learn(server, record, self._clock() + CHECK_AFTER_SECONDS)
+        self._expectations.learn(server, server_record(body, self._kind), self._clock() + CHECK_AFTER_SECONDS)
 
     def _unused_name(self, target: SetTarget) -> str:
         while True:

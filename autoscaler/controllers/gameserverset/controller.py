@@ -2,15 +2,15 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Collection, Coroutine, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Any
 
 from autoscaler.controllers.fleetautoscaler.recommender import Recommender
 from autoscaler.controllers.gameserverset.child_writer import ChildWriter
 from autoscaler.controllers.gameserverset.creation_backoff import CreationBackoff
 from autoscaler.controllers.gameserverset.revisions import store_revision
 from autoscaler.controllers.gameserverset.status import blocked_status, set_status
+from autoscaler.controllers.writes import Write, failures
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.clock import Clock
 from autoscaler.kube.queue import WorkQueue
@@ -56,10 +56,6 @@ class _Memory:
     templates: dict[str, Json] = field(default_factory=dict)
     backoffs: dict[str, CreationBackoff] = field(default_factory=lambda: defaultdict(CreationBackoff))
     complaints: set[str] = field(default_factory=set)
-
-
-async def _failures(writes: Iterable[Coroutine[Any, Any, None]]) -> list[BaseException]:
-    return [error for error in await asyncio.gather(*writes, return_exceptions=True) if error]
 
 
 class SetController:
@@ -165,7 +161,7 @@ class SetController:
             return None
         for kind, expectations in self._cluster.expectations.items():
             unconfirmed, _ = expectations.to_check(target_id, self._clock())
-            for error in await _failures(map(self._writers[kind].check, unconfirmed)):
+            for error in await failures(map(self._writers[kind].check, unconfirmed)):
                 raise error
         if self._sync_ownership(key):
             await self._store_revision(key)
@@ -249,7 +245,7 @@ class SetController:
 
         # Removals first: the room for creations counts on them, and one that fails may now be in use.
         writer = self._writers[servers_of(target)]
-        errors = await _failures(
+        errors = await failures(
             [
                 *(self._report_after(key, "Removed", each, writer.remove(each.server)) for each in plan.remove),
                 *(
@@ -261,7 +257,7 @@ class SetController:
             ]
         )
         marks = target.spec.allocation_overflow
-        errors += await _failures(
+        errors += await failures(
             [
                 *([] if errors else (self._create(target, memory, release, *each) for each in plan.create.items())),
                 *(
@@ -277,9 +273,7 @@ class SetController:
         retries = [memory.backoffs[each].not_before for each in plan.create if each in memory.backoffs]
         return min([*retries, *filter(None, [plan.wake_at, look_again])], default=None)
 
-    async def _report_after(
-        self, key: ObjectKey, action: str, victim: Victim, write: Coroutine[Any, Any, None]
-    ) -> None:
+    async def _report_after(self, key: ObjectKey, action: str, victim: Victim, write: Write) -> None:
         """Waits for a write, and sends an Event if it succeeds."""
         await write
         self.reporter.event(key, action, f"{action} {victim.server.name}, {victim.reason}.", limited=False)
@@ -299,7 +293,7 @@ class SetController:
             self._writers[servers_of(target)].create(target, template, revision, release)
             for _ in range(1 if refused_before else number)
         )
-        errors = await _failures(writes)
+        errors = await failures(writes)
         if errors and not isinstance(errors[0], ClusterError):
             raise errors[0]
         if errors:

@@ -6,15 +6,15 @@ Uncordons and marks are written from the cache. Whatever a rule takes out of ser
 
 import asyncio
 from collections import Counter
-from collections.abc import Collection, Coroutine, Iterable
+from collections.abc import Collection, Iterable
 from contextlib import closing
 from dataclasses import dataclass
 from math import inf
-from typing import Any
 
 from autoscaler.controllers.fleetautoscaler.confirm import Confirmer
 from autoscaler.controllers.fleetautoscaler.recommender import Recommender
 from autoscaler.controllers.retire.writer import WRITES_AT_ONCE, CordonWriter, Place
+from autoscaler.controllers.writes import Write, failures
 from autoscaler.kube.clock import Clock, monotonic
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey, Outdated
@@ -36,7 +36,6 @@ from policies.servers import Server
 from policies.snapshot import Snapshot, Target
 from policies.state.changes import Change
 
-Write = Coroutine[Any, Any, None]
 # What a plan has not written by then is planned again, so that an uncordon does not wait behind it.
 _PLAN_SECONDS = 5.0
 
@@ -125,11 +124,11 @@ class RetireController:
         place = Place(servers_of(record.target), target_id.namespace)
         plan = self._plan(acting, cluster.snapshot(record.target), tick=tick)
         # One server that can't be written must not keep the others in service.
-        errors = await _failures([self._open_and_mark(target_id, acting, place, plan)])
+        errors = await failures([self._open_and_mark(target_id, acting, place, plan)])
         if plan.cordon or plan.remove:
             plan = await self._plan_live(record.target, acting, tick=tick)
             writes = [*self._cordons(place, plan.cordon), *self._removals(place, plan)]
-            errors += await _failures(self._while_valid(target_id, acting, writes))
+            errors += await failures(self._while_valid(target_id, acting, writes))
         _raise_weightiest(errors)
         return None if plan.wake_at == inf else max(0.05, plan.wake_at - self.clock.now())
 
@@ -229,10 +228,6 @@ class RetireController:
         reporter.event(key, action, message, warning=warning, limited=action != "Removed")
 
 
-async def _failures(writes: Iterable[Write]) -> list[BaseException]:
-    return [error for error in await asyncio.gather(*writes, return_exceptions=True) if error]
-
-
 def _raise_weightiest(errors: list[BaseException]) -> None:
     """Raises one of the errors, if there are any. A refusal matters more than a server that changed."""
     if errors:
@@ -241,4 +236,4 @@ def _raise_weightiest(errors: list[BaseException]) -> None:
 
 async def _all(writes: Iterable[Write]) -> None:
     """Waits for every write, even if one fails."""
-    _raise_weightiest(await _failures(writes))
+    _raise_weightiest(await failures(writes))

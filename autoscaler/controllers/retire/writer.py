@@ -13,7 +13,7 @@ from autoscaler.platforms.adapter import ServerKind
 from autoscaler.platforms.children import shutdown_patch
 from autoscaler.platforms.cordons import cordon_patch, uncordon_patch
 from autoscaler.platforms.pod_children import CHILD_PODS
-from autoscaler.state.records import decode_server
+from autoscaler.state.records import server_record
 from crds.external.gameserver import ServerMetadata
 from policies.servers import Server
 
@@ -32,9 +32,6 @@ class Place(NamedTuple):
     def path(self, name: str) -> str:
         return self.kind.resource.path(self.namespace, name)
 
-    def decoded(self, body: Json | None) -> Server | None:
-        return decode_server(msgspec.Raw(msgspec.json.encode(body)), self.kind).record if body else None
-
 
 def _marks(server: Server) -> tuple[object, ...]:
     return server.owner, server.created, server.cordon, server.ops_state, server.child.draining, server.dying
@@ -52,7 +49,7 @@ class CordonWriter:
         self._slots = Slots(per_namespace=WRITES_AT_ONCE, total=32)
 
     async def read(self, place: Place, name: str) -> Server | None:
-        return place.decoded(await get_if_there(self._client, place.path(name)))
+        return server_record(await get_if_there(self._client, place.path(name)), place.kind)
 
     async def cordon(
         self,
@@ -99,7 +96,7 @@ class CordonWriter:
         async with self._slots.take(place.namespace):
             for tries_left in reversed(range(_TRIES)):
                 body = await get_if_there(self._client, path)
-                found = place.decoded(body)
+                found = server_record(body, place.kind)
                 if not (body and found) or _marks(found) != _marks(judged) or (use_too and _use(found) != _use(judged)):
                     raise Outdated
                 try:
