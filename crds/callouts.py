@@ -84,12 +84,8 @@ class WasmPolicy(Block):
         return ((f"from.url.{field}", message) for field, message in self.from_.url.faults())
 
 
-class PrometheusPolicy(WebhookPolicy, Buffered):
+class PrometheusQuery(WebhookPolicy):
     query: str = Field(min_length=1, max_length=8192, description="PromQL that gives exactly one number.")
-    target_per_server: int = Field(ge=1, description="How much of that number one server takes.")
-    buffer_size: BufferSize = Field(0, description="Servers on top of those needed: a number or a percentage.")
-    min_replicas: int = Field(0, ge=0, le=INT32_MAX, description="The fewest servers.")
-    max_replicas: int = Field(ge=1, le=INT32_MAX, description="The most servers.")
     secret_name: str | None = Field(
         None,
         max_length=253,
@@ -98,6 +94,24 @@ class PrometheusPolicy(WebhookPolicy, Buffered):
         'It must have the label fleetscale.dev/credentials: "true".',
     )
     headers: list[Header] | None = Field(None, max_length=16, description="Headers to send, such as a tenant's.")
+
+    def faults(self) -> Iterator[tuple[str, str]]:
+        yield from super().faults()
+        names = set()
+        for index, header in enumerate(self.headers or ()):
+            yield from ((f"headers[{index}].{field}", message) for field, message in header.faults())
+            if header.secret_key and not self.secret_name:
+                yield f"headers[{index}].secretKey", "needs secretName"
+            if header.name.lower() in names:
+                yield f"headers[{index}].name", "is given twice"
+            names.add(header.name.lower())
+
+
+class PrometheusPolicy(PrometheusQuery, Buffered):
+    target_per_server: int = Field(ge=1, description="How much of that number one server takes.")
+    buffer_size: BufferSize = Field(0, description="Servers on top of those needed: a number or a percentage.")
+    min_replicas: int = Field(0, ge=0, le=INT32_MAX, description="The fewest servers.")
+    max_replicas: int = Field(ge=1, le=INT32_MAX, description="The most servers.")
 
     rules_in_use = (
         *Endpoint.rules_in_use,
@@ -111,14 +125,3 @@ class PrometheusPolicy(WebhookPolicy, Buffered):
         ordered("minReplicas", "maxReplicas"),
         ordered("minBuffer", "maxBuffer"),
     )
-
-    def faults(self) -> Iterator[tuple[str, str]]:
-        yield from super().faults()
-        names = set()
-        for index, header in enumerate(self.headers or ()):
-            yield from ((f"headers[{index}].{field}", message) for field, message in header.faults())
-            if header.secret_key and not self.secret_name:
-                yield f"headers[{index}].secretKey", "needs secretName"
-            if header.name.lower() in names:
-                yield f"headers[{index}].name", "is given twice"
-            names.add(header.name.lower())

@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, ValidationError, WithJsonSchema, model_validator
 
-from crds.base import INT32_MAX, ExternalModel, Metadata, Model, Rule, without_nulls
+from crds.abort_on import Outcomes
+from crds.base import INT32_MAX, NAME_PATTERN, ExternalModel, Metadata, Model, Rule, without_nulls
 from crds.conditions import Conditions
 from crds.external.fleet import Aggregate, ServerSpec
 from crds.labels import Marks
@@ -96,6 +97,10 @@ class Drain(Model):
     timeout_seconds: int = Field(300, ge=0, le=INT32_MAX, description="It goes after this, open or not.")
 
 
+class FleetReference(Model):
+    fleet: str = Field(max_length=63, pattern=NAME_PATTERN, description="An Agones Fleet in the set's namespace.")
+
+
 class GameServerSetSpec(Model):
     replicas: int = Field(0, ge=0, le=INT32_MAX, description="How many servers. Leave it out under an autoscaler.")
     server_kind: Literal["GameServer", "Pod"] = Field(
@@ -113,8 +118,24 @@ class GameServerSetSpec(Model):
     scale_down: SetScaleDown = Field(default_factory=SetScaleDown, description="Which servers go first.")
     drain: Drain | None = Field(None, description="Lets a Ready server prepare before it is removed.")
     burst: int = Field(64, ge=1, le=1000, description="The most creations, and the most removals, in one pass.")
+    adopt_from: FleetReference | None = Field(None, description="Takes a Fleet's live servers, and winds it down.")
+    hand_back_to: FleetReference | None = Field(
+        None, description="Gives the servers to a Fleet, and winds the set down."
+    )
 
     rules = (
+        Rule(
+            "adoptFrom",
+            "adoptFrom and handBackTo can't both be set",
+            "!(has(self.adoptFrom) && has(self.handBackTo))",
+            lambda spec: not (spec.adopt_from and spec.hand_back_to),
+        ),
+        Rule(
+            "serverKind",
+            "adoptFrom and handBackTo need serverKind GameServer, which is what a Fleet has",
+            "!(has(self.adoptFrom) || has(self.handBackTo)) || self.serverKind == 'GameServer'",
+            lambda spec: not spec.fleet or spec.server_kind == "GameServer",
+        ),
         Rule(
             "strategy.type",
             "InPlace needs serverKind Pod: Agones marks a server Unhealthy when its container restarts",
@@ -122,6 +143,12 @@ class GameServerSetSpec(Model):
             lambda spec: spec.strategy.type != "InPlace" or spec.server_kind == "Pod",
         ),
     )
+
+    @property
+    def fleet(self) -> str:
+        """The name of the Fleet that servers come from or go to, or "" if there is none."""
+        reference = self.adopt_from or self.hand_back_to
+        return reference.fleet if reference else ""
 
     def cautions(self) -> Iterator[tuple[str, str]]:
         pods = self.server_kind == "Pod"
@@ -151,7 +178,9 @@ class GameServerSetStatus(ExternalModel):
     cordoned: dict[str, int] | None = Field(None, description="How many servers are cordoned, by reason.")
     selector: str | None = Field(None, description="A label selector for the set's servers.")
     release: Release | None = Field(None, description="The release of today's template.")
-    conditions: Conditions | None = Field(None, description="AbleToCreate and Released.")
+    outcomes: Outcomes | None = Field(None, description="How servers in use have fared, while abortOn applies.")
+    spare_while_moving: int | None = Field(None, description="Idle servers kept while servers change owner.")
+    conditions: Conditions | None = Field(None, description="AbleToCreate, Released, and Adopted or HandedBack.")
 
 
 class GameServerSet(Model):

@@ -30,6 +30,10 @@ APPROVED = "fleetscale.dev/approved"
 PAUSED = "fleetscale.dev/paused"
 WAKE = "fleetscale.dev/wake"
 UNDO = "fleetscale.dev/undo"
+# On a set: requests that each name one release. The last has "pause" or "resume" at its end.
+ABORT = "fleetscale.dev/abort"
+RETRY = "fleetscale.dev/retry"
+PAUSE_RELEASE = "fleetscale.dev/pause-release"
 # On a server that is being handed over: what we overwrote, as JSON.
 RESTORE = "fleetscale.dev/restore"
 # On an OpenKruiseGame set: which of its reserved ids are ours.

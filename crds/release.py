@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from crds.abort_on import AbortOn
 from crds.base import INT32_MAX, ExternalModel, Model, Rule, int_or_percent
 from crds.conditions import Timestamp
 
@@ -81,6 +82,7 @@ class Strategy(Model):
     progress_deadline_seconds: int = Field(
         600, ge=1, le=INT32_MAX, description="A new template with no Ready server after this is reported as stalled."
     )
+    abort_on: AbortOn = Field(default_factory=AbortOn, description="When the set goes back to the last good revision.")
 
     rules = (
         _amount_rule("failureThreshold", 0),
@@ -102,7 +104,8 @@ class Strategy(Model):
             yield "batches", "a pause after 100% has no effect: nothing is left to hold back"
 
 
-Phase = Literal["Complete", "Verifying", "Stalled", "Progressing", "Paused", "Finishing"]
+Phase = Literal["Complete", "Verifying", "Stalled", "Progressing", "Paused", "Finishing", "Aborted"]
+AbortReason = Literal["ServersBroke", "Prometheus", "Requested"]
 
 
 class Release(ExternalModel):
@@ -120,6 +123,26 @@ class Release(ExternalModel):
     batch_ready_at: Timestamp | None = Field(None, description="When this batch first became ready.")
     phase: Phase = Field("Complete", description="Where the release stands.")
     message: str = Field("", description="The same, for people.")
+    # The rest is absent unless it applies.
+    on_trial: bool | None = Field(None, description="Only a few new servers take players, until one has lasted.")
+    paused_by: Literal["Request", "Prometheus"] | None = Field(None, description="What keeps it from going further.")
+    paused_percent: int | None = Field(None, description="The new revision's share of the spare servers until then.")
+    exempt: bool | None = Field(None, description="It returns to an earlier revision, so abortOn does not apply.")
+    watched_until: Timestamp | None = Field(None, description="When abortOn stops applying to a released revision.")
+    aborted_at: Timestamp | None = Field(None, description="When it was aborted.")
+    abort_reason: AbortReason | None = Field(None, description="Why it was aborted.")
+    quarantined: list[str] | None = Field(None, description="Aborted revisions, whose servers take no new players.")
+    awaits_replacements: bool | None = Field(None, description="The aborted servers stay open while good ones start.")
+
+    @property
+    def fallback_revision(self) -> str:
+        """The revision that an abort goes back to, or "" if there is none."""
+        good = self.last_good_revision
+        return good if good and good != self.revision else self.previous_revision
+
+    def request(self, verb: str = "") -> str:
+        """Returns the value of an annotation that asks something of this release, and of no other."""
+        return "/".join(filter(None, [str(self.number), self.revision, verb]))
 
     def approval(self) -> str:
         """Returns the value of the approval annotation that ends this batch's pause, and no other."""

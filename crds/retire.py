@@ -1,6 +1,5 @@
 """Defines when servers are taken out of service, and which ones a matchmaker can reach."""
 
-import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from math import inf
@@ -9,13 +8,12 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from crds.base import Model, Rule
+from crds.durations import duration_rule
 from crds.labels import AGONES_SET_LABEL, LABEL_KEY_PATTERN, LABEL_VALUE_PATTERN
 from crds.parsing.durations import parse_duration
 
 _Key = Annotated[str, Field(max_length=317, pattern=LABEL_KEY_PATTERN)]
 _Value = Annotated[str, Field(max_length=63, pattern=LABEL_VALUE_PATTERN)]
-_NUMBER = "[0-9]{1,6}([.][0-9]{1,3})?"
-_DURATION = f"^({_NUMBER}h)?({_NUMBER}m)?({_NUMBER}s)?$"
 
 
 class Requirement(Model):
@@ -46,20 +44,6 @@ class LabelSelector(Model):
         return has_labels and all(each.holds(labels) for each in self.match_expressions or ())
 
 
-def _duration_rule(field: str) -> Rule:
-    def holds(retire: Model) -> bool:
-        text = retire.written(field)
-        return text is None or bool(text and re.fullmatch(_DURATION, text) and parse_duration(text) >= 1)
-
-    return Rule(
-        field,
-        f"{field} must be a duration of at least 1s, such as 90s, 45m or 1h30m; a day is 24h",
-        f"!has(self.{field}) || (size(self.{field}) > 0 && self.{field}.matches('{_DURATION}')"
-        f" && duration(self.{field}) >= duration('1s'))",
-        holds,
-    )
-
-
 def _seconds(duration: str | None) -> float:
     return parse_duration(duration) if duration else inf
 
@@ -86,7 +70,7 @@ class Retire(Model):
     )
 
     rules = (
-        *map(_duration_rule, ("maxAge", "startTimeout", "emptyTimeout", "deadline")),
+        *map(duration_rule, ("maxAge", "startTimeout", "emptyTimeout", "deadline")),
         Rule(
             "removeLabels",
             f"removeLabels can't name {AGONES_SET_LABEL} or a label of fleetscale.dev, which controllers go by",

@@ -6,7 +6,7 @@ from contextlib import suppress
 from fractions import Fraction
 from importlib import import_module
 
-from crds.callouts import PrometheusPolicy, WasmPolicy
+from crds.callouts import PrometheusPolicy, PrometheusQuery, WasmPolicy
 from crds.policy import Node, Policy
 from webhooks.errors import CalloutError
 from webhooks.http import Http
@@ -51,7 +51,7 @@ class Caller:
         """Return a size, None to keep the size, or for Prometheus the query's result. Raises CalloutError."""
         block = node.policy.block
         if isinstance(block, PrometheusPolicy):
-            return await self._query(block)
+            return await self.query(block)
         question = encode_question(request)
         if isinstance(block, WasmPolicy):
             return decode_answer(await self._plugin(block, request.namespace).call(self._http, question), request)
@@ -65,7 +65,8 @@ class Caller:
         )
         return decode_answer(reply.ok(), request)
 
-    async def _query(self, policy: PrometheusPolicy) -> Fraction:
+    async def query(self, policy: PrometheusQuery) -> Fraction:
+        """Return the result of a Prometheus query. Raises CalloutError."""
         # The library is imported on first use, in a thread, since that is slow enough to stall every autoscaler.
         prometheus = await in_own_thread(lambda: import_module("webhooks.prometheus"))
         credentials = await self._read_secret(policy.secret_name) if policy.secret_name else None

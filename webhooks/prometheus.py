@@ -12,7 +12,7 @@ import msgspec
 import requests
 from prometheus_api_client.prometheus_connect import PrometheusConnect
 
-from crds.callouts import PrometheusPolicy
+from crds.callouts import PrometheusQuery
 from crds.headers import header_fault
 from crds.parsing.text import excerpt
 from webhooks.errors import CalloutError
@@ -24,7 +24,7 @@ from webhooks.threads import in_own_thread
 class _GuardedSession(requests.Session):
     """Sends the library's requests through our own client, which has the host rules, the deadline and the limits."""
 
-    def __init__(self, http: Http, policy: PrometheusPolicy, headers: dict[str, str], secrets: list[str]) -> None:
+    def __init__(self, http: Http, policy: PrometheusQuery, headers: dict[str, str], secrets: list[str]) -> None:
         super().__init__()
         self.trust_env = False
         self._loop = asyncio.get_running_loop()
@@ -66,7 +66,7 @@ def _authorization(credentials: Mapping[str, str]) -> str | None:
     return None
 
 
-def _secret_headers(policy: PrometheusPolicy, credentials: Mapping[str, str]) -> dict[str, str]:
+def _secret_headers(policy: PrometheusQuery, credentials: Mapping[str, str]) -> dict[str, str]:
     """Return the headers whose values come from the Secret. A key that a header names is used for nothing else."""
     keys = {header.name.lower(): header.secret_key for header in policy.headers or () if header.secret_key}
     if missing := [key for key in keys.values() if key not in credentials]:
@@ -79,7 +79,7 @@ def _secret_headers(policy: PrometheusPolicy, credentials: Mapping[str, str]) ->
     return headers
 
 
-async def query(http: Http, policy: PrometheusPolicy, credentials: Mapping[str, str] | None) -> Fraction:
+async def query(http: Http, policy: PrometheusQuery, credentials: Mapping[str, str] | None) -> Fraction:
     """Return the query's result, as a PartialNumber if the server says that some data is missing.
 
     Raises CalloutError unless the result is exactly one number that is not negative.
@@ -116,5 +116,5 @@ def _one_number(result: Any) -> Fraction:
         result = result[0]["value"]
     number = float(result[1])
     if not isfinite(number) or not 0 <= number < 2**63:
-        raise CalloutError(f"the query gives {number}, which can't be a load")
+        raise CalloutError(f"the query gives {number}, not a finite number of 0 or more")
     return Fraction(repr(number))

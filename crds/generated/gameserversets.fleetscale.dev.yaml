@@ -225,6 +225,134 @@ spec:
                     default: 600
                     maximum: 2147483647
                     minimum: 1
+                  abortOn:
+                    description: When the set goes back to the last good revision.
+                    type: object
+                    properties:
+                      enabled:
+                        description: If false, only `fleetscale release abort` aborts a release.
+                        type: boolean
+                        default: true
+                      brokenPercent:
+                        description: Of the new revision's servers that were in use. At least 3 must have broken.
+                        type: integer
+                        default: 25
+                        maximum: 100
+                        minimum: 1
+                      trial:
+                        description: On a busy set, only 4 new servers take players until one has lasted this.
+                        type: string
+                        default: 10s
+                        maxLength: 40
+                      window:
+                        description: How long a revision stays under watch once it is released.
+                        type: string
+                        default: 30m
+                        maxLength: 40
+                      prometheus:
+                        description: A query that must pass. Without a full answer, a release pauses.
+                        type: object
+                        properties:
+                          url:
+                            description: An http or https address.
+                            type: string
+                            maxLength: 4096
+                          service:
+                            description: A Service, in place of url. With caBundle, it is https.
+                            type: object
+                            properties:
+                              name:
+                                description: The Service's name.
+                                type: string
+                                maxLength: 63
+                                minLength: 1
+                              namespace:
+                                description: Its namespace.
+                                type: string
+                                maxLength: 63
+                              path:
+                                description: The path to ask for.
+                                type: string
+                                maxLength: 2048
+                              port:
+                                description: Its port.
+                                type: integer
+                                default: 8000
+                                maximum: 65535
+                                minimum: 1
+                            required:
+                            - name
+                            - namespace
+                          caBundle:
+                            description: The certificates to trust, as PEM in base64.
+                            type: string
+                          timeoutSeconds:
+                            description: The deadline for the whole reply.
+                            type: integer
+                            default: 15
+                            maximum: 60
+                            minimum: 1
+                          query:
+                            description: PromQL that gives exactly one number. $revision stands for the hash of
+                              the new revision.
+                            type: string
+                            maxLength: 8192
+                            minLength: 1
+                          secretName:
+                            description: 'A Secret in this namespace with a token, a username and a password, or
+                              the keys of headers. It must have the label fleetscale.dev/credentials: "true".'
+                            type: string
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          headers:
+                            description: Headers to send, such as a tenant's.
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  description: The header's name, such as X-Scope-OrgID.
+                                  type: string
+                                  maxLength: 128
+                                  pattern: ^[-A-Za-z0-9_.]+$
+                                value:
+                                  description: Its value, if that is no secret.
+                                  type: string
+                                  maxLength: 4096
+                                  pattern: ^[ -~]*$
+                                secretKey:
+                                  description: In place of value, the key that holds it in the Secret of secretName.
+                                  type: string
+                                  maxLength: 253
+                                  pattern: ^[-A-Za-z0-9_.]+$
+                              required:
+                              - name
+                            maxItems: 16
+                          above:
+                            description: A result above this aborts the release.
+                            type: number
+                            minimum: 0
+                        required:
+                        - query
+                        - above
+                        x-kubernetes-validations:
+                        - fieldPath: .url
+                          message: set exactly one of url and service
+                          rule: has(self.url) != has(self.service)
+                    x-kubernetes-validations:
+                    - fieldPath: .trial
+                      message: trial must be a duration of at least 0s, such as 90s, 45m or 1h30m; a day is 24h
+                      rule: '!has(self.trial) || (size(self.trial) > 0 && self.trial.matches(''^([0-9]{1,6}([.][0-9]{1,3})?h)?([0-9]{1,6}([.][0-9]{1,3})?m)?([0-9]{1,6}([.][0-9]{1,3})?s)?$'')
+                        && duration(self.trial) >= duration(''0s''))'
+                    - fieldPath: .window
+                      message: window must be a duration of at least 0s, such as 90s, 45m or 1h30m; a day is 24h
+                      rule: '!has(self.window) || (size(self.window) > 0 && self.window.matches(''^([0-9]{1,6}([.][0-9]{1,3})?h)?([0-9]{1,6}([.][0-9]{1,3})?m)?([0-9]{1,6}([.][0-9]{1,3})?s)?$'')
+                        && duration(self.window) >= duration(''0s''))'
+                    default:
+                      enabled: true
+                      brokenPercent: 25
+                      trial: 10s
+                      window: 30m
                 x-kubernetes-validations:
                 - fieldPath: .failureThreshold
                   message: failureThreshold must be a percentage from 0% to 100%, or a number of at least 0 that
@@ -243,6 +371,11 @@ spec:
                     maxUnavailable: 25%
                   failureThreshold: 0
                   progressDeadlineSeconds: 600
+                  abortOn:
+                    enabled: true
+                    brokenPercent: 25
+                    trial: 10s
+                    window: 30m
               template:
                 description: What each server is made from.
                 type: object
@@ -335,9 +468,37 @@ spec:
                 default: 64
                 maximum: 1000
                 minimum: 1
+              adoptFrom:
+                description: Takes a Fleet's live servers, and winds it down.
+                type: object
+                properties:
+                  fleet:
+                    description: An Agones Fleet in the set's namespace.
+                    type: string
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                required:
+                - fleet
+              handBackTo:
+                description: Gives the servers to a Fleet, and winds the set down.
+                type: object
+                properties:
+                  fleet:
+                    description: An Agones Fleet in the set's namespace.
+                    type: string
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                required:
+                - fleet
             required:
             - template
             x-kubernetes-validations:
+            - fieldPath: .adoptFrom
+              message: adoptFrom and handBackTo can't both be set
+              rule: '!(has(self.adoptFrom) && has(self.handBackTo))'
+            - fieldPath: .serverKind
+              message: adoptFrom and handBackTo need serverKind GameServer, which is what a Fleet has
+              rule: '!(has(self.adoptFrom) || has(self.handBackTo)) || self.serverKind == ''GameServer'''
             - fieldPath: .strategy.type
               message: 'InPlace needs serverKind Pod: Agones marks a server Unhealthy when its container restarts'
               rule: self.strategy.type != 'InPlace' || self.serverKind == 'Pod'
@@ -505,12 +666,102 @@ spec:
                     - Progressing
                     - Paused
                     - Finishing
+                    - Aborted
                   message:
                     description: The same, for people.
                     type: string
                     default: ''
+                  onTrial:
+                    description: Only a few new servers take players, until one has lasted.
+                    type: boolean
+                  pausedBy:
+                    description: What keeps it from going further.
+                    type: string
+                    enum:
+                    - Request
+                    - Prometheus
+                  pausedPercent:
+                    description: The new revision's share of the spare servers until then.
+                    type: integer
+                  exempt:
+                    description: It returns to an earlier revision, so abortOn does not apply.
+                    type: boolean
+                  watchedUntil:
+                    description: When abortOn stops applying to a released revision.
+                    type: string
+                    format: date-time
+                  abortedAt:
+                    description: When it was aborted.
+                    type: string
+                    format: date-time
+                  abortReason:
+                    description: Why it was aborted.
+                    type: string
+                    enum:
+                    - ServersBroke
+                    - Prometheus
+                    - Requested
+                  quarantined:
+                    description: Aborted revisions, whose servers take no new players.
+                    type: array
+                    items:
+                      type: string
+                  awaitsReplacements:
+                    description: The aborted servers stay open while good ones start.
+                    type: boolean
+              outcomes:
+                description: How servers in use have fared, while abortOn applies.
+                type: object
+                properties:
+                  release:
+                    description: The number of the release that they belong to.
+                    type: integer
+                    default: 0
+                  new:
+                    description: Of the revision under watch.
+                    type: object
+                    properties:
+                      inUse:
+                        description: Servers that are in use now.
+                        type: integer
+                        default: 0
+                      ended:
+                        description: Servers whose use ended as it should.
+                        type: integer
+                        default: 0
+                      broken:
+                        description: Servers that broke while in use, other than with their node.
+                        type: integer
+                        default: 0
+                    default:
+                      inUse: 0
+                      ended: 0
+                      broken: 0
+                  old:
+                    description: Of the revision that an abort would go back to.
+                    type: object
+                    properties:
+                      inUse:
+                        description: Servers that are in use now.
+                        type: integer
+                        default: 0
+                      ended:
+                        description: Servers whose use ended as it should.
+                        type: integer
+                        default: 0
+                      broken:
+                        description: Servers that broke while in use, other than with their node.
+                        type: integer
+                        default: 0
+                    default:
+                      inUse: 0
+                      ended: 0
+                      broken: 0
+              spareWhileMoving:
+                description: Idle servers kept while servers change owner.
+                type: integer
               conditions:
-                description: AbleToCreate and Released.
+                description: AbleToCreate, Released, and Adopted or HandedBack.
                 type: array
                 items:
                   type: object

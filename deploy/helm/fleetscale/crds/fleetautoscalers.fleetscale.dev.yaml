@@ -427,21 +427,6 @@ spec:
                         type: string
                         maxLength: 8192
                         minLength: 1
-                      targetPerServer:
-                        description: How much of that number one server takes.
-                        type: integer
-                        minimum: 1
-                      minReplicas:
-                        description: The fewest servers.
-                        type: integer
-                        default: 0
-                        maximum: 2147483647
-                        minimum: 0
-                      maxReplicas:
-                        description: The most servers.
-                        type: integer
-                        maximum: 2147483647
-                        minimum: 1
                       secretName:
                         description: 'A Secret in this namespace with a token, a username and a password, or the
                           keys of headers. It must have the label fleetscale.dev/credentials: "true".'
@@ -472,6 +457,21 @@ spec:
                           required:
                           - name
                         maxItems: 16
+                      targetPerServer:
+                        description: How much of that number one server takes.
+                        type: integer
+                        minimum: 1
+                      minReplicas:
+                        description: The fewest servers.
+                        type: integer
+                        default: 0
+                        maximum: 2147483647
+                        minimum: 0
+                      maxReplicas:
+                        description: The most servers.
+                        type: integer
+                        maximum: 2147483647
+                        minimum: 1
                     required:
                     - query
                     - targetPerServer
@@ -856,21 +856,6 @@ spec:
                                 type: string
                                 maxLength: 8192
                                 minLength: 1
-                              targetPerServer:
-                                description: How much of that number one server takes.
-                                type: integer
-                                minimum: 1
-                              minReplicas:
-                                description: The fewest servers.
-                                type: integer
-                                default: 0
-                                maximum: 2147483647
-                                minimum: 0
-                              maxReplicas:
-                                description: The most servers.
-                                type: integer
-                                maximum: 2147483647
-                                minimum: 1
                               secretName:
                                 description: 'A Secret in this namespace with a token, a username and a password,
                                   or the keys of headers. It must have the label fleetscale.dev/credentials: "true".'
@@ -901,6 +886,21 @@ spec:
                                   required:
                                   - name
                                 maxItems: 16
+                              targetPerServer:
+                                description: How much of that number one server takes.
+                                type: integer
+                                minimum: 1
+                              minReplicas:
+                                description: The fewest servers.
+                                type: integer
+                                default: 0
+                                maximum: 2147483647
+                                minimum: 0
+                              maxReplicas:
+                                description: The most servers.
+                                type: integer
+                                maximum: 2147483647
+                                minimum: 1
                             required:
                             - query
                             - targetPerServer
@@ -1392,21 +1392,6 @@ spec:
                               type: string
                               maxLength: 8192
                               minLength: 1
-                            targetPerServer:
-                              description: How much of that number one server takes.
-                              type: integer
-                              minimum: 1
-                            minReplicas:
-                              description: The fewest servers.
-                              type: integer
-                              default: 0
-                              maximum: 2147483647
-                              minimum: 0
-                            maxReplicas:
-                              description: The most servers.
-                              type: integer
-                              maximum: 2147483647
-                              minimum: 1
                             secretName:
                               description: 'A Secret in this namespace with a token, a username and a password,
                                 or the keys of headers. It must have the label fleetscale.dev/credentials: "true".'
@@ -1437,6 +1422,21 @@ spec:
                                 required:
                                 - name
                               maxItems: 16
+                            targetPerServer:
+                              description: How much of that number one server takes.
+                              type: integer
+                              minimum: 1
+                            minReplicas:
+                              description: The fewest servers.
+                              type: integer
+                              default: 0
+                              maximum: 2147483647
+                              minimum: 0
+                            maxReplicas:
+                              description: The most servers.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
                           required:
                           - query
                           - targetPerServer
@@ -1821,21 +1821,6 @@ spec:
                                       type: string
                                       maxLength: 8192
                                       minLength: 1
-                                    targetPerServer:
-                                      description: How much of that number one server takes.
-                                      type: integer
-                                      minimum: 1
-                                    minReplicas:
-                                      description: The fewest servers.
-                                      type: integer
-                                      default: 0
-                                      maximum: 2147483647
-                                      minimum: 0
-                                    maxReplicas:
-                                      description: The most servers.
-                                      type: integer
-                                      maximum: 2147483647
-                                      minimum: 1
                                     secretName:
                                       description: 'A Secret in this namespace with a token, a username and a password,
                                         or the keys of headers. It must have the label fleetscale.dev/credentials:
@@ -1868,6 +1853,21 @@ spec:
                                         required:
                                         - name
                                       maxItems: 16
+                                    targetPerServer:
+                                      description: How much of that number one server takes.
+                                      type: integer
+                                      minimum: 1
+                                    minReplicas:
+                                      description: The fewest servers.
+                                      type: integer
+                                      default: 0
+                                      maximum: 2147483647
+                                      minimum: 0
+                                    maxReplicas:
+                                      description: The most servers.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 1
                                   required:
                                   - query
                                   - targetPerServer
@@ -2520,21 +2520,6 @@ spec:
                               type: string
                               maxLength: 8192
                               minLength: 1
-                            targetPerServer:
-                              description: How much of that number one server takes.
-                              type: integer
-                              minimum: 1
-                            minReplicas:
-                              description: The fewest servers.
-                              type: integer
-                              default: 0
-                              maximum: 2147483647
-                              minimum: 0
-                            maxReplicas:
-                              description: The most servers.
-                              type: integer
-                              maximum: 2147483647
-                              minimum: 1
                             secretName:
                               description: 'A Secret in this namespace with a token, a username and a password,
                                 or the keys of headers. It must have the label fleetscale.dev/credentials: "true".'
@@ -2565,6 +2550,21 @@ spec:
                                 required:
                                 - name
                               maxItems: 16
+                            targetPerServer:
+                              description: How much of that number one server takes.
+                              type: integer
+                              minimum: 1
+                            minReplicas:
+                              description: The fewest servers.
+                              type: integer
+                              default: 0
+                              maximum: 2147483647
+                              minimum: 0
+                            maxReplicas:
+                              description: The most servers.
+                              type: integer
+                              maximum: 2147483647
+                              minimum: 1
                           required:
                           - query
                           - targetPerServer
@@ -2949,21 +2949,6 @@ spec:
                                       type: string
                                       maxLength: 8192
                                       minLength: 1
-                                    targetPerServer:
-                                      description: How much of that number one server takes.
-                                      type: integer
-                                      minimum: 1
-                                    minReplicas:
-                                      description: The fewest servers.
-                                      type: integer
-                                      default: 0
-                                      maximum: 2147483647
-                                      minimum: 0
-                                    maxReplicas:
-                                      description: The most servers.
-                                      type: integer
-                                      maximum: 2147483647
-                                      minimum: 1
                                     secretName:
                                       description: 'A Secret in this namespace with a token, a username and a password,
                                         or the keys of headers. It must have the label fleetscale.dev/credentials:
@@ -2996,6 +2981,21 @@ spec:
                                         required:
                                         - name
                                       maxItems: 16
+                                    targetPerServer:
+                                      description: How much of that number one server takes.
+                                      type: integer
+                                      minimum: 1
+                                    minReplicas:
+                                      description: The fewest servers.
+                                      type: integer
+                                      default: 0
+                                      maximum: 2147483647
+                                      minimum: 0
+                                    maxReplicas:
+                                      description: The most servers.
+                                      type: integer
+                                      maximum: 2147483647
+                                      minimum: 1
                                   required:
                                   - query
                                   - targetPerServer
@@ -3490,21 +3490,6 @@ spec:
                                     type: string
                                     maxLength: 8192
                                     minLength: 1
-                                  targetPerServer:
-                                    description: How much of that number one server takes.
-                                    type: integer
-                                    minimum: 1
-                                  minReplicas:
-                                    description: The fewest servers.
-                                    type: integer
-                                    default: 0
-                                    maximum: 2147483647
-                                    minimum: 0
-                                  maxReplicas:
-                                    description: The most servers.
-                                    type: integer
-                                    maximum: 2147483647
-                                    minimum: 1
                                   secretName:
                                     description: 'A Secret in this namespace with a token, a username and a password,
                                       or the keys of headers. It must have the label fleetscale.dev/credentials:
@@ -3537,6 +3522,21 @@ spec:
                                       required:
                                       - name
                                     maxItems: 16
+                                  targetPerServer:
+                                    description: How much of that number one server takes.
+                                    type: integer
+                                    minimum: 1
+                                  minReplicas:
+                                    description: The fewest servers.
+                                    type: integer
+                                    default: 0
+                                    maximum: 2147483647
+                                    minimum: 0
+                                  maxReplicas:
+                                    description: The most servers.
+                                    type: integer
+                                    maximum: 2147483647
+                                    minimum: 1
                                 required:
                                 - query
                                 - targetPerServer
@@ -3923,21 +3923,6 @@ spec:
                                             type: string
                                             maxLength: 8192
                                             minLength: 1
-                                          targetPerServer:
-                                            description: How much of that number one server takes.
-                                            type: integer
-                                            minimum: 1
-                                          minReplicas:
-                                            description: The fewest servers.
-                                            type: integer
-                                            default: 0
-                                            maximum: 2147483647
-                                            minimum: 0
-                                          maxReplicas:
-                                            description: The most servers.
-                                            type: integer
-                                            maximum: 2147483647
-                                            minimum: 1
                                           secretName:
                                             description: 'A Secret in this namespace with a token, a username and
                                               a password, or the keys of headers. It must have the label fleetscale.dev/credentials:
@@ -3970,6 +3955,21 @@ spec:
                                               required:
                                               - name
                                             maxItems: 16
+                                          targetPerServer:
+                                            description: How much of that number one server takes.
+                                            type: integer
+                                            minimum: 1
+                                          minReplicas:
+                                            description: The fewest servers.
+                                            type: integer
+                                            default: 0
+                                            maximum: 2147483647
+                                            minimum: 0
+                                          maxReplicas:
+                                            description: The most servers.
+                                            type: integer
+                                            maximum: 2147483647
+                                            minimum: 1
                                         required:
                                         - query
                                         - targetPerServer

@@ -1,0 +1,23 @@
+"""Defines the rule for a field that holds a duration, such as 90s or 1h30m."""
+
+import re
+
+from crds.base import Model, Rule
+from crds.parsing.durations import parse_duration
+
+_NUMBER = "[0-9]{1,6}([.][0-9]{1,3})?"
+_DURATION = f"^({_NUMBER}h)?({_NUMBER}m)?({_NUMBER}s)?$"
+
+
+def duration_rule(field: str, least: int = 1) -> Rule:
+    def holds(model: Model) -> bool:
+        text = model.written(field)
+        return text is None or bool(text and re.fullmatch(_DURATION, text) and parse_duration(text) >= least)
+
+    return Rule(
+        field,
+        f"{field} must be a duration of at least {least}s, such as 90s, 45m or 1h30m; a day is 24h",
+        f"!has(self.{field}) || (size(self.{field}) > 0 && self.{field}.matches('{_DURATION}')"
+        f" && duration(self.{field}) >= duration('{least}s'))",
+        holds,
+    )
