@@ -71,7 +71,7 @@ class Settings:
 
 
 class Manager:
-    """Builds and runs the controllers. `caller_for` makes the Caller for an autoscaler, given its namespace."""
+    """Builds and runs the controllers. `caller_for` makes the Caller for an object, given its namespace."""
 
     def __init__(
         self,
@@ -118,7 +118,7 @@ class Manager:
             on_reaction=timings.reaction,
             advises=settings.webhook_listen is not None,
         )
-        self.sets = SetController(client, cluster, set_ownership, clock, recommender, reader, set_reporter)
+        self.sets = SetController(client, cluster, set_ownership, clock, recommender, reader, set_reporter, caller_for)
         self.adviser = Adviser(cluster, recommender, callouts, confirmer)
         self.exporter = Exporter(client, self.autoscalers, self.sets, timings, settings.shard)
         self._wire()
@@ -155,6 +155,7 @@ class Manager:
                         tasks.create_task(self._leadership.run(partial(self._may_lead, monotonic())))
         finally:
             autoscalers.callouts.close()
+            sets.close()
 
     def _term_changed(self) -> None:
         self.autoscalers.enqueue_all()

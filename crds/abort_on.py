@@ -25,8 +25,11 @@ class Gate(PrometheusQuery):
         """Lists nothing. A fault would stop the whole set, where a gate that can't be asked only pauses a release."""
         yield from ()
 
+    def mistakes(self) -> Iterator[tuple[str, str]]:
+        return super().faults()
+
     def cautions(self) -> Iterator[tuple[str, str]]:
-        return ((field, f"{message}, so every release will pause") for field, message in super().faults())
+        return ((field, f"{message}, so every release will pause") for field, message in self.mistakes())
 
 
 class AbortOn(Model):

@@ -201,6 +201,13 @@ class GameServerSet(Model):
         ),
     )
 
+    def has_condition(self, kind: str) -> bool:
+        """Whether status says that this condition is true."""
+        try:
+            return any((each["type"], each["status"]) == (kind, "True") for each in self.status["conditions"])
+        except (LookupError, TypeError):
+            return False
+
     def stored_release(self) -> Release:
         try:
             return Release.model_validate(self.status["release"])

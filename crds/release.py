@@ -140,6 +140,16 @@ class Release(ExternalModel):
         good = self.last_good_revision
         return good if good and good != self.revision else self.previous_revision
 
+    @property
+    def is_released(self) -> bool:
+        """Whether every idle server has the revision."""
+        return self.phase in ("Finishing", "Complete")
+
+    @property
+    def is_moving(self) -> bool:
+        """Whether servers in use may be told to make way for the revision."""
+        return self.phase == "Aborted" or (self.proven and not (self.on_trial or self.paused_by))
+
     def request(self, verb: str = "") -> str:
         """Returns the value of an annotation that asks something of this release, and of no other."""
         return "/".join(filter(None, [str(self.number), self.revision, verb]))

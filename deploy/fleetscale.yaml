@@ -5993,8 +5993,10 @@ rules:
 - {apiGroups: [apps], resources: [controllerrevisions], verbs: [list, create, delete]}
 - {apiGroups: [agones.dev], resources: [fleets], verbs: [get, list, watch]}
 - {apiGroups: [agones.dev], resources: [gameserversets], verbs: [list, watch]}
-- {apiGroups: [agones.dev], resources: [fleets/scale], verbs: [patch]}
+- {apiGroups: [agones.dev], resources: [fleets/scale, gameserversets/scale], verbs: [patch]}
 - {apiGroups: [agones.dev], resources: [gameservers], verbs: [get, list, watch, create, patch]}
+# Never used to delete. Where owner references are checked, changing a server's owner takes this.
+- {apiGroups: [agones.dev], resources: [gameservers], verbs: [delete]}
 - {apiGroups: [autoscaling.agones.dev], resources: [fleetautoscalers], verbs: [list, watch]}
 ---
 # Source: fleetscale/templates/rbac.yaml

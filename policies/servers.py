@@ -19,6 +19,8 @@ UPDATING = "Updating"
 STARTING = "Starting"
 # Ours, for a server that exists but could not be decoded. It may be in use.
 UNREADABLE = "Unreadable"
+# The revision of an adopted server whose template had gone with its Fleet.
+UNKNOWN_REVISION = "unknown"
 
 
 class Key(NamedTuple):
@@ -57,10 +59,11 @@ LEAVING_NODE = "LeavingNode"
 MAX_AGE = "MaxAge"
 EMPTY = "Empty"
 SURPLUS = "Surplus"
+ABORTED = "Aborted"
 # A server that is cordoned for one of the first stays when it is idle. One of the second is replaced.
 KEPT_REASONS = (MANUAL, MAINTAINING)
 RETIRING_REASONS = (OLD_REVISION, LEAVING_NODE, MAX_AGE, EMPTY)
-CORDON_REASONS = (*KEPT_REASONS, WAIT_TO_BE_DELETED, DRAINING, *RETIRING_REASONS, SURPLUS)
+CORDON_REASONS = (*KEPT_REASONS, WAIT_TO_BE_DELETED, DRAINING, *RETIRING_REASONS, SURPLUS, ABORTED)
 
 
 class Cordon(msgspec.Struct, frozen=True, gc=False):

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Generic, NamedTuple, Self, TypeAlias, TypeGuard, TypeVar
 
 from crds.external.fleet import Priority as FleetPriority
@@ -11,7 +12,7 @@ from crds.labels import FLEET_LABEL, OUR_SET_LABEL, REVISION_LABEL
 from crds.release import Release
 from crds.scale_down import Criterion, SetPriority
 from policies.rollout.templates import closest_template
-from policies.servers import DRAINING, NO_CORDON, Key, Server, Usage
+from policies.servers import ABORTED, ABSENT, DRAINING, NO_CORDON, Key, Server, Usage
 from policies.state.index import Nodes, ServerIndex, TargetServers
 from policies.state.ordinals import Ordinals
 
@@ -64,6 +65,22 @@ class Target:
         return bool(self.active_set) and server.revision not in (self.active_set, "")
 
     @property
+    def quarantined(self) -> Collection[str]:
+        """The revisions whose release was aborted."""
+        return ()
+
+    def quarantines(self, server: Server) -> bool:
+        return server.revision in self.quarantined
+
+    def cordons(self, server: Server) -> bool:
+        """Whether a server has to be cordoned because its revision was aborted."""
+        return False
+
+    def with_capacities_of(self, servers: TargetServers) -> Self:
+        """Returns the target with the counters and lists that its next server will really have."""
+        return self
+
+    @property
     def tracks_players(self) -> bool:
         """Whether its status reports Agones's player tracking, even with no player."""
         return False
@@ -90,6 +107,11 @@ class SetTarget(Target):
     release: Release
     approval: str = ""
     undo_request: str = ""
+    abort_request: str = ""
+    retry_request: str = ""
+    pause_request: str = ""
+    # It has yet to take a Fleet's servers, so those that it has don't show what it needs.
+    adopting: bool = False
     # Pods of this shape can be updated in place. Empty if none can.
     shape: str = ""
     # An Agones Fleet has the same name.
@@ -97,7 +119,43 @@ class SetTarget(Target):
 
     @property
     def revision(self) -> str:
+        """The revision of its template."""
         return self.spec.template.revision
+
+    @property
+    def is_aborted(self) -> bool:
+        return self.release.phase == "Aborted" and self.release.revision == self.revision
+
+    @property
+    def serving_revision(self) -> str:
+        """The revision that its servers should have: its template's, unless that was aborted."""
+        return self.release.last_good_revision if self.is_aborted else self.revision
+
+    @property
+    def fleet_label(self) -> str:
+        """The name by which matchmakers ask for its GameServers."""
+        return self.spec.fleet or self.id.name
+
+    @property
+    def quarantined(self) -> Collection[str]:
+        if not self.release.quarantined:
+            return ()
+        return [each for each in self.release.quarantined if each != self.serving_revision]
+
+    def cordons(self, server: Server) -> bool:
+        is_stopgap = self.release.awaits_replacements and server.revision == self.release.revision
+        return self.quarantines(server) and not is_stopgap
+
+    def with_capacities_of(self, servers: TargetServers) -> Self:
+        """An aborted template says nothing of the servers that are made instead, so this goes by one of those."""
+        if not self.is_aborted:
+            return self
+        everyone = chain(servers.deletable.values(), servers.pinned.values())
+        good = next((each for each in everyone if each.revision == self.serving_revision and each.serving), None)
+        if good is None:
+            return self
+        empty = {key: Usage(self.template.get(key, ABSENT).used, each.capacity) for key, each in good.usage.items()}
+        return replace(self, template=empty)
 
     @property
     def tracks_players(self) -> bool:
@@ -112,18 +170,22 @@ class SetTarget(Target):
         return self.spec.server_kind == "Pod"
 
     def server_labels(self) -> dict[str, str]:
-        labels = {**self.template_labels} if self.is_claimed_by_label else super().server_labels()
-        return labels | {OUR_SET_LABEL: self.id.name, REVISION_LABEL: self.revision}
+        labels = (
+            {**self.template_labels}
+            if self.is_claimed_by_label
+            else {**self.template_labels, FLEET_LABEL: self.fleet_label}
+        )
+        return labels | {OUR_SET_LABEL: self.id.name, REVISION_LABEL: self.serving_revision}
 
     def own_servers(self, servers: TargetServers) -> TargetServers:
         return super().own_servers(servers).owned_by(self.uid)
 
     def with_surroundings(self, *, name_taken: bool, child_sets: Iterable["ChildSet"]) -> Self:
-        name_taken = name_taken and self.spec.server_kind == "GameServer"
+        name_taken = name_taken and self.spec.server_kind == "GameServer" and not self.spec.fleet
         return self if name_taken == self.name_taken else replace(self, name_taken=name_taken)
 
     def outdated(self, server: Server) -> bool:
-        return server.revision not in (self.revision, "")
+        return server.revision not in (self.serving_revision, "")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -211,6 +273,8 @@ class SnapshotOf(Generic[T_co]):
 
     def is_closed(self, server: Server) -> bool:
         """Whether a server's cordon, or its exclusion, keeps it from counting as spare."""
+        if self.target.quarantines(server):
+            return True
         if server.cordon is NO_CORDON or (server.cordon.reason == DRAINING and not server.cordon.by_user):
             return server.name in self.excluded  # That cordon only follows a drain, which may have ended.
         return server.name not in self.reopening
@@ -221,7 +285,15 @@ class SnapshotOf(Generic[T_co]):
 
     def closed(self) -> list[Server]:
         excluded = (self.members.named(name) for name in self.excluded if name not in self.members.cordoned)
-        return [each for each in (*self.members.cordoned.values(), *excluded) if each and self.is_closed(each)]
+        closed = [each for each in (*self.members.cordoned.values(), *excluded) if each and self.is_closed(each)]
+        return closed + [each for each in self.quarantined_but_open() if each.name not in self.excluded]
+
+    def quarantined_but_open(self) -> list[Server]:
+        """Returns the servers of aborted revisions that have no cordon. Usually the totals show that there is none."""
+        members, revisions = self.members, self.target.quarantined
+        if not revisions or sum(members.revisions[each] for each in revisions) == members.cordon_reasons[ABORTED]:
+            return []
+        return [each for each in members.live() if each.revision in revisions and each.cordon is NO_CORDON]
 
     def leaving_taints(self, server: Server) -> frozenset[str]:
         """Returns the taints by which a server's node is cordoned, being removed or lost.
@@ -255,5 +327,5 @@ def snapshot_of(
 ) -> Snapshot:
     """Builds a snapshot from an index. `name_taken` says whether there is a Fleet of the target's name."""
     members = target.own_servers(server_index.members(target.id))
-    target = target.with_surroundings(name_taken=name_taken, child_sets=child_sets)
+    target = target.with_surroundings(name_taken=name_taken, child_sets=child_sets).with_capacities_of(members)
     return SnapshotOf(target, members, server_index.nodes, sees_all_namespaces)

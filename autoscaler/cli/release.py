@@ -2,14 +2,16 @@
 
 from collections.abc import Awaitable, Callable
 from functools import partial
+from math import inf
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
 from autoscaler.cli.dry_run import print_json
 from autoscaler.cli.options import Context, Format, Kubeconfig, Output
-from autoscaler.cli.output.terminal import complain, labelled, say, table
+from autoscaler.cli.output.terminal import complain, say
 from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey
+from crds.parsing.durations import parse_duration
 
 if TYPE_CHECKING:
     from autoscaler.kube.client import Client
@@ -18,7 +20,7 @@ T = TypeVar("T")
 SetName = Annotated[str, typer.Argument(metavar="NAME", help="The GameServerSet.")]
 Namespace = Annotated[str | None, typer.Option("--namespace", "-n", help="Default: the context's.")]
 
-app = typer.Typer(help="Follow, approve or undo the release of a GameServerSet's template.", no_args_is_help=True)
+app = typer.Typer(help="Follow, steer or abort the release of a GameServerSet's template.", no_args_is_help=True)
 
 
 def _ask(
@@ -48,52 +50,84 @@ def _ask(
 @app.command()
 def status(
     name: SetName,
+    wait: Annotated[
+        bool,
+        typer.Option("--wait", help="Wait for the end. Exit 0 if released, 1 if aborted, stalled or superseded."),
+    ] = False,
+    timeout: Annotated[
+        str | None, typer.Option(metavar="DURATION", help="Wait at most this long, such as 10m, and then exit 3.")
+    ] = None,
+    whole_window: Annotated[
+        bool, typer.Option("--whole-window", help="Wait until abortOn.window has passed too.")
+    ] = False,
     output: Output = Format.table,
     namespace: Namespace = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
     """Show where the release stands, and the revisions to go back to."""
+    from autoscaler.cli.output.release import release_json, show_release
     from autoscaler.controllers.gameserverset.release_requests import read_release
+    from autoscaler.controllers.gameserverset.release_wait import Ending, wait_for_release
 
-    state = _ask(read_release, name, namespace, kubeconfig, context)
-    release, stored = state.target.release, state.body.get("status", {})
-    if not state.seen:
-        release = release.model_copy(update={"phase": "Verifying", "message": "The controller has yet to see it."})
-    counts = {key: stored.get(key, 0) for key in ("replicas", "updatedReplicas", "updatedReadyReplicas")}
+    if wait or timeout or whole_window:
+        tell = partial(say, err=True)
+        request = partial(wait_for_release, seconds=_seconds(timeout), whole_window=whole_window, tell=tell)
+        state, ending = _ask(request, name, namespace, kubeconfig, context)
+    else:
+        state, ending = _ask(read_release, name, namespace, kubeconfig, context), Ending.released
     if output is Format.json:
-        revisions = [{"number": each.number, "revision": each.hash} for each in state.revisions]
-        print_json(release.model_dump() | counts | {"revisions": revisions})
-        return
-    say(f"{state.target.id}: {release.phase}", bold=True)
-    labelled("Release", [release.message])
-    labelled(
-        "Servers",
-        ["{updatedReplicas} of {replicas} updated, {updatedReadyReplicas} of them Ready or in use".format(**counts)],
-    )
-    problems = [
-        each["message"]
-        for each in stored.get("conditions", ())
-        if each["type"] == "AbleToCreate" and each["status"] == "False"
-    ]
-    labelled("Problem", problems, colour="red")
-    roles = {
-        release.previous_revision: "previous",
-        release.last_good_revision: "last good",
-        state.target.revision: "current",
-    }
-    say()
-    table(
-        ["REVISION", "HASH", "ROLE"], ([each.number, each.hash, roles.get(each.hash, "")] for each in state.revisions)
-    )
+        print_json(release_json(state))
+    else:
+        show_release(state)
+    raise typer.Exit(int(ending))
+
+
+def _seconds(timeout: str | None) -> float:
+    try:
+        return inf if timeout is None else parse_duration(timeout)
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--timeout") from None
 
 
 @app.command()
 def approve(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = None, context: Context = None) -> None:
-    """End the pause that the release is in."""
+    """End the pause of the batch that the release is in."""
     from autoscaler.controllers.gameserverset import release_requests
 
     say(_ask(release_requests.approve, name, namespace, kubeconfig, context))
+
+
+@app.command()
+def pause(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = None, context: Context = None) -> None:
+    """Keep the release where it is. Both revisions go on serving."""
+    from autoscaler.controllers.gameserverset import release_requests
+
+    say(_ask(release_requests.pause, name, namespace, kubeconfig, context))
+
+
+@app.command()
+def resume(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = None, context: Context = None) -> None:
+    """Let a release go on that `pause` has stopped."""
+    from autoscaler.controllers.gameserverset import release_requests
+
+    say(_ask(release_requests.resume, name, namespace, kubeconfig, context))
+
+
+@app.command()
+def abort(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = None, context: Context = None) -> None:
+    """Serve the last good revision again, and leave the template as it is."""
+    from autoscaler.controllers.gameserverset import release_requests
+
+    say(_ask(release_requests.abort, name, namespace, kubeconfig, context))
+
+
+@app.command()
+def retry(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = None, context: Context = None) -> None:
+    """Release an aborted revision again."""
+    from autoscaler.controllers.gameserverset import release_requests
+
+    say(_ask(release_requests.retry, name, namespace, kubeconfig, context))
 
 
 @app.command()

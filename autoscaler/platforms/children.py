@@ -52,7 +52,7 @@ def new_child(target: SetTarget, name: str, template: Json, revision: str, relea
     return {
         "apiVersion": "agones.dev/v1",
         "kind": "GameServer",
-        "metadata": metadata | {"labels": labels | {FLEET_LABEL: target.id.name}},
+        "metadata": metadata | {"labels": labels | {FLEET_LABEL: target.fleet_label}},
         "spec": template["spec"] | {"scheduling": target.spec.scheduling},
     }
 

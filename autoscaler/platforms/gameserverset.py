@@ -8,7 +8,7 @@ from autoscaler.platforms.steering import read_usage
 from autoscaler.platforms.templates import part, tolerated_taints
 from crds.fleetautoscaler import TargetId
 from crds.gameserverset import GameServerSet
-from crds.labels import APPROVED, OUR_SET_LABEL, UNDO
+from crds.labels import ABORT, APPROVED, OUR_SET_LABEL, PAUSE_RELEASE, RETRY, UNDO
 from policies.snapshot import SetTarget, read_priorities
 
 
@@ -29,6 +29,10 @@ def read_set(resource: GameServerSet) -> SetTarget:
         release=resource.stored_release(),
         approval=str(metadata.annotations.get(APPROVED, "")),
         undo_request=str(metadata.annotations.get(UNDO, "")),
+        abort_request=str(metadata.annotations.get(ABORT, "")),
+        retry_request=str(metadata.annotations.get(RETRY, "")),
+        pause_request=str(metadata.annotations.get(PAUSE_RELEASE, "")),
+        adopting=spec.adopt_from is not None and not resource.has_condition("Adopted"),
         tolerated=tolerated_taints(
             template.spec if spec.server_kind == "Pod" else part(template.spec, "template", "spec")
         ),

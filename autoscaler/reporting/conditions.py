@@ -15,6 +15,11 @@ def _by_type(status: Status) -> dict[str, Status]:
     return {each["type"]: each for each in status.get("conditions", ())}
 
 
+def find_condition(status: Status, kind: str) -> Status:
+    """Returns the condition of this type, or {} if there is none."""
+    return _by_type(status).get(kind, {})
+
+
 def with_transition_times(new: Status, old: Status, now: str) -> Status:
     """Stamps each condition. It keeps its time for as long as its status stays the same."""
     before = _by_type(old)

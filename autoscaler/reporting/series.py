@@ -25,7 +25,10 @@ SERIES = {
         (*_OBJECT, "condition", "reason"),
         "1 while AbleToScale is false, or Conflict, Degraded or CordonIgnored is true.",
     ),
-    "fleetscale_set_problem": Series((*_OBJECT, "reason"), "1 while a set can't create, or its release is stalled."),
+    "fleetscale_set_problem": Series(
+        (*_OBJECT, "reason"),
+        "1 while a set can't create or move servers, or its release is stalled, aborted or held by its gate.",
+    ),
     "fleetscale_servers": Series((*_TARGET, "state"), "A target's servers: spare, starting, allocated and reserved."),
     "fleetscale_cordoned_servers": Series((*_TARGET, "reason"), "Cordoned servers. A reason with none has no series."),
     "fleetscale_cordon_writes_total": Series(("action",), "Servers that were cordoned, uncordoned or removed by rule."),

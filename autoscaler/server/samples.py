@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from autoscaler.controllers.fleetautoscaler.reports import RESULTS
+from autoscaler.controllers.gameserverset.status import is_held_by_gate
 from autoscaler.kube.resources import ObjectKey
 from autoscaler.reporting.conditions import Status
 from autoscaler.reporting.series import Sample
@@ -15,6 +16,7 @@ from policies.servers import ALLOCATED, RESERVED
 from policies.snapshot import Snapshot
 
 _PROBLEMS = {("AbleToScale", "False"), ("Conflict", "True"), ("Degraded", "True"), ("CordonIgnored", "True")}
+_SET_PROBLEMS = ("Stalled", "Aborted", "Refused", "WaitingForAutoscaler", "WaitingForFleet")
 _AGGREGATES = {
     "allocated_count": "allocatedCount",
     "allocated_capacity": "allocatedCapacity",
@@ -94,5 +96,7 @@ def set_samples(key: ObjectKey, replicas: int, status: Status) -> Iterator[Sampl
             for kind, field in _AGGREGATES.items():
                 yield f"agones_fleet_{plural}", (*key, name, kind), totals.get(field, 0)
     for each in status.get("conditions", ()):
-        if (each["type"], each["status"]) == ("AbleToCreate", "False") or each["reason"] == "Stalled":
+        if (each["type"], each["status"]) == ("AbleToCreate", "False") or each["reason"] in _SET_PROBLEMS:
             yield "fleetscale_set_problem", (*key, each["reason"]), 1
+    if is_held_by_gate(status):
+        yield "fleetscale_set_problem", (*key, "GateUnanswered"), 1

@@ -41,7 +41,7 @@ from autoscaler.state.records import (
 from crds.external.child_sets import FleetSetObject
 from crds.fleetautoscaler import TargetId
 from policies.servers import Server
-from policies.snapshot import ChildSet, Snapshot, Target, snapshot_of
+from policies.snapshot import ChildSet, SetTarget, Snapshot, Target, snapshot_of
 from policies.state.changes import change_between
 from policies.state.conflicts import Claim
 from policies.state.index import ServerIndex
@@ -179,7 +179,8 @@ class ClusterState:
             return (own,)
         if servers_of(record.target) is CHILD_PODS:
             return own, self._servers[CHILD_PODS]
-        return own, self._servers[AGONES_SERVERS], self._targets[AGONES_FLEET]
+        rivals = [self._rivals] if isinstance(record.target, SetTarget) and record.target.spec.fleet else []
+        return own, self._servers[AGONES_SERVERS], self._targets[AGONES_FLEET], *rivals
 
     def target(self, target: TargetId) -> TargetRecord | None:
         return self._targets[platform_of(target)].records.get(ObjectKey(target.namespace, target.name))
@@ -230,7 +231,11 @@ class ClusterState:
         self._notify(self.handlers.fresh, None)
 
     def _node_changed(self, old: tuple[str, frozenset[str]] | None, new: tuple[str, frozenset[str]] | None) -> None:
-        leaving = self.server_index.nodes.leaving
+        leaving, deleted = self.server_index.nodes.leaving, self.server_index.nodes.deleted
+        if old and not new:
+            deleted.append(old[0])
+        elif new and not old and new[0] in deleted:
+            deleted.remove(new[0])
         was_leaving = old and leaving.pop(old[0], None)
         if new and new[1]:
             leaving[new[0]] = new[1]

@@ -97,6 +97,10 @@ class LiveReader:
             found.newest, found.read_at = max(found.newest, cordoned.newest), cordoned.read_at
         return found
 
+    async def members(self, target: Target) -> list[Server]:
+        """Lists a target's servers, whether or not the target itself exists."""
+        return (await self._list_members(target, member_selector(target))).by_owner.get(target.id, [])
+
     async def shared_servers(self, target: Target) -> ServerList | None:
         """Lists a target's servers together with those of others that ask at about this time.
 

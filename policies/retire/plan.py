@@ -14,10 +14,12 @@ from policies.retire.surplus import surplus_servers
 from policies.scale_down.protection import has_players, is_empty
 from policies.scale_down.strategy import ScaleDownStrategy
 from policies.servers import (
+    ABORTED,
     ALLOCATED,
     DRAINING,
     KEPT_REASONS,
     KILL,
+    MAINTAINING,
     NO_CORDON,
     OLD_REVISION,
     RETIRING_REASONS,
@@ -95,7 +97,8 @@ class _Planner:
 
     def plan(self) -> RetirePlan:
         members, demands = self._snapshot.members, self._demands
-        for server in (members.cordoned | members.steered | (members.marked if self._rules else {})).values():
+        aborted = {each.name: each for each in self._snapshot.quarantined_but_open() if not each.broken}
+        for server in (members.cordoned | members.steered | aborted | (members.marked if self._rules else {})).values():
             if server.ops_state != KILL and server.state != UNREADABLE:
                 self._tend(server)
         if self._rules and not (demands.paused or members.states[UNREADABLE]):
@@ -112,7 +115,7 @@ class _Planner:
                 why = "the buffer needs its room" if needed else f"{cordon.reason or 'its cordon'} no longer applies"
                 self._plan.uncordon.append(Victim(server, why))
             return
-        labels = self._labels if self._rules or cordon.by_user else None
+        labels = self._labels if self._rules or cordon.by_user or self._snapshot.target.cordons(server) else None
         if wanted.reason != cordon.reason or cordon.since is None or not self._has_labels_off(server, labels):
             self._plan.mark.append(Cordoning(server, wanted.reason, wanted.why, labels))
         elif wanted.reason not in KEPT_REASONS and not (self._demands.paused or server.broken):
@@ -123,6 +126,8 @@ class _Planner:
         cordon, rules = server.cordon, self._rules
         if cordon.by_user:
             return Cause(cordon.reason, "an operator cordoned it")
+        if self._snapshot.target.cordons(server) and server.ops_state != MAINTAINING:
+            return Cause(ABORTED, f"its revision {server.revision} was aborted")
         if server.ops_state and (rules or server.child.ops_state):
             return Cause(server.ops_state, f"it is marked {server.ops_state}")
         if server.child.draining and server.child.draining_since is not None:
@@ -170,6 +175,7 @@ class _Planner:
             name: cause
             for name, cause in demands.causes.items()
             if (server := snapshot.members.named(name)) and server.is_open and not server.broken
+            if not snapshot.target.quarantines(server)
         }
         if waiting:
             self._pace(waiting)

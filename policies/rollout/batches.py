@@ -1,6 +1,7 @@
-"""Works out the size of each batch of a release, and when a batch is ready."""
+"""Works out the size of each batch of a release, its share of the spare servers, and when a batch is ready."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from crds.release import Batch, Release, Strategy
 from policies.rules.buffer import divide_up
@@ -42,3 +43,32 @@ def updated_share(strategy: Strategy, release: Release, replicas: int) -> int:
     return max(
         batch_goal(each.replicas, replicas, release.already_updated) for each in batches[: max(1, release.batch)]
     )
+
+
+class Spare(NamedTuple):
+    """Describes a set's idle servers: how many are wanted, and how many there are of the old and the new revision."""
+
+    slots: int
+    old: int
+    new: int
+    # Of the servers that are not idle, those on the new revision.
+    pinned_updated: int
+
+
+def is_shared(strategy: Strategy, release: Release, replicas: int) -> bool:
+    """Whether the release stops short of 100% for now, so that two revisions serve side by side."""
+    stops_short = release.paused_by is not None or updated_share(strategy, release, replicas) < replicas
+    return bool(release.from_revision) and stops_short
+
+
+def spare_share(strategy: Strategy, release: Release, replicas: int, slots: int) -> int:
+    """Returns how many of the `slots` for idle servers are the new revision's. Each revision has one, if there are two.
+
+    A share of 5 in 10 replicas, 6 of them in use, is 2 of the 4 slots, whichever revision those 6 are on.
+    """
+    if not (slots and is_shared(strategy, release, replicas)):
+        return slots
+    share = updated_share(strategy, release, replicas) / replicas
+    if release.paused_percent is not None:
+        share = min(share, release.paused_percent / 100)
+    return max(1, min(int(slots * share + 0.5), slots - 1))

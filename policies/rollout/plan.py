@@ -6,10 +6,12 @@ from dataclasses import dataclass, field, replace
 from crds.gameserverset import Drain
 from crds.release import Release
 from policies.decision import Victim
-from policies.rollout.batches import updated_share
+from policies.rollout.batches import Spare, updated_share
+from policies.rollout.evidence import Evidence
 from policies.rollout.planner import RolloutPlanner
-from policies.rollout.release import advance, updated_counts
+from policies.rollout.release import advance, direct, updated_counts
 from policies.rollout.roles import Roles, classify
+from policies.rollout.trial import trial_of
 from policies.scale_down.set_order import Orderer, on_leaving_node
 from policies.servers import ALLOCATED, DRAINING, EXITED, KILL, READY, Key, Server
 from policies.snapshot import SetSnapshot
@@ -43,6 +45,8 @@ class SetPlan:
 
 
 def with_release(snapshot: SetSnapshot, release: Release) -> SetSnapshot:
+    if release is snapshot.target.release:
+        return snapshot
     return replace(snapshot, target=replace(snapshot.target, release=release))
 
 
@@ -51,32 +55,52 @@ def size_to_create(replicas: int, autoscaled_to: int | None) -> int:
 
 
 def plan_set(
-    snapshot: SetSnapshot, now: float, *, protected: Collection[Key] = (), autoscaled_to: int | None = None
+    snapshot: SetSnapshot,
+    now: float,
+    *,
+    protected: Collection[Key] = (),
+    autoscaled_to: int | None = None,
+    evidence: Evidence | None = None,
 ) -> SetPlan:
     """Returns what to create, remove, update and drain now, and the release's next state.
 
-    `autoscaled_to` is the autoscaler's answer on this snapshot. No server is created beyond it.
+    `autoscaled_to` is the autoscaler's answer on this snapshot. No server is created beyond it. Without
+    `evidence`, only a request aborts a release, and a trial or a gate's pause stays as it is.
     """
     target, members = snapshot.target, snapshot.members
     if target.deleting:
         return SetPlan(target.release)
     wanted = size_to_create(target.replicas, autoscaled_to)
+    release, abort_wake = direct(snapshot, evidence, now)
+    evidence = evidence and evidence.about(release.number)
+    trial = trial_of(snapshot, release, evidence, now)
+    if release.on_trial and trial is None:
+        release = release.model_copy(update={"on_trial": None})
+    snapshot = with_release(snapshot, release)
+    target = snapshot.target
+
     roles = classify(snapshot, protected)
     error_ends = _linger_errors(roles, now)
-    release, release_wake = advance(snapshot, wanted, sum(map(target.outdated, roles.idle)), now)
+    not_pinned, old_idle = [*roles.idle, *roles.finished], sum(map(target.outdated, roles.idle))
+    pinned = members.size - len(not_pinned)
+    pinned_updated = updated_counts(target, members)[0] - sum(not target.outdated(each) for each in not_pinned)
+    spare = Spare(max(0, wanted - pinned), old_idle, len(roles.idle) - old_idle, pinned_updated)
+    release, release_wake = advance(snapshot, wanted, old_idle, now, spare=spare, evidence=evidence)
     snapshot = with_release(snapshot, release)
 
-    orderer, not_pinned = Orderer(snapshot, roles.idle, roles.finished), [*roles.idle, *roles.finished]
+    orderer = Orderer(snapshot, roles.idle, roles.finished)
     planner = RolloutPlanner(
         snapshot,
         orderer.order(),
         wanted=wanted,
-        pinned=members.size - len(not_pinned),
-        pinned_updated=updated_counts(target, members)[0] - sum(not target.outdated(each) for each in not_pinned),
+        pinned=pinned,
+        pinned_updated=pinned_updated,
+        trial_room=trial.room if trial and release.on_trial else None,
     )
     chosen = [Victim(server, f"{cause}: {orderer.reason(server)}") for server, cause in planner.victims]
     at_once = _as_victims(roles.killed, "marked Kill") + _as_victims(roles.unhealthy + roles.errored, "")
-    victims = [Victim(each, _why_pending(each)) for each in sorted(roles.pending_delete, key=lambda each: each.name)]
+    pending = sorted(roles.pending_delete, key=lambda each: each.name)
+    victims = [Victim(each, _why_pending(each, snapshot)) for each in pending]
     victims += chosen
     go, drain, drain_ends = _through_gates(victims, target.spec.drain, now)
 
@@ -98,7 +122,9 @@ def plan_set(
         drain=drain[:burst],
         undrain=[each for each in members.steered.values() if each.child.draining and each.name not in going][:burst],
         overflow=_overflow(snapshot, going)[:burst],
-        wake_at=min(filter(None, [release_wake, *error_ends, *drain_ends]), default=None),
+        wake_at=min(
+            filter(None, [abort_wake, trial and trial.wake_at, release_wake, *error_ends, *drain_ends]), default=None
+        ),
     )
 
 
@@ -118,7 +144,9 @@ def _as_victims(servers: list[Server], reason: str) -> list[Victim]:
     ]
 
 
-def _why_pending(server: Server) -> str:
+def _why_pending(server: Server, snapshot: SetSnapshot) -> str:
+    if snapshot.target.quarantines(server):
+        return f"its revision {server.revision} was aborted, and it is not in use"
     cause = "marked WaitToBeDeleted" if server.child.ops_state else f"cordoned for {server.cordon.reason}"
     return f"{cause}, and not in use"
 
@@ -130,6 +158,7 @@ def _can_update(server: Server, snapshot: SetSnapshot) -> bool:
     """
     target = snapshot.target
     fits = bool(target.shape) and server.child.shape == target.shape and target.outdated(server)
+    fits = fits and not (target.is_aborted or target.quarantines(server))  # The shape is the aborted template's.
     marked = server.child.ops_state or server.cordon.reason not in ("", DRAINING)
     return fits and server.state == READY and not (marked or on_leaving_node(server, snapshot))
 
@@ -167,7 +196,7 @@ def _overflow(snapshot: SetSnapshot, going: Collection[str]) -> list[Server]:
     """Returns the Allocated servers that lack the overflow marks, and are beyond `replicas` or their old share."""
     target, members = snapshot.target, snapshot.members
     marks = target.spec.allocation_overflow
-    has_outdated = target.release.proven and updated_counts(target, members)[0] < members.size
+    has_outdated = target.release.is_moving and updated_counts(target, members)[0] < members.size
     if marks is None or not (has_outdated or members.states[ALLOCATED] > target.replicas):
         return []
     allocated = [each for each in members.pinned.values() if each.state == ALLOCATED and each.name not in going]

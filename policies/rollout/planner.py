@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from policies.rollout.batches import scaled, updated_share
+from policies.rollout.batches import is_shared, scaled, spare_share, updated_share
+from policies.rollout.trial import MOST_AT_STAKE
 from policies.scale_down.set_order import on_leaving_node
 from policies.servers import READY, UNREADABLE, Server
 from policies.snapshot import SetSnapshot
@@ -15,11 +16,19 @@ class RolloutPlanner:
     a Ready server, it gets only a few trial slots.
 
     `wanted` is the size to create up to. It may be below `replicas`, the size to remove down to. `order` holds every
-    idle server, and `pinned_updated` of the `pinned` others are on the current template.
+    idle server, and `pinned_updated` of the `pinned` others are on the current template. During a trial, the new
+    revision has `trial_room` for more servers.
     """
 
     def __init__(
-        self, snapshot: SetSnapshot, order: Sequence[Server], *, wanted: int, pinned: int, pinned_updated: int
+        self,
+        snapshot: SetSnapshot,
+        order: Sequence[Server],
+        *,
+        wanted: int,
+        pinned: int,
+        pinned_updated: int,
+        trial_room: int | None = None,
     ) -> None:
         self._snapshot = snapshot
         self._target = target = snapshot.target
@@ -31,22 +40,33 @@ class RolloutPlanner:
 
         share = updated_share(strategy, release, wanted)
         self._slots = max(0, wanted - pinned)
-        self._new_slots = max(0, min(share - pinned_updated, self._slots))
+        # Empty slots are filled from the new revision until it has `_new_slots`. Old servers are removed to make room
+        # for it only until it has `_claimed_slots`.
+        self._new_slots = spare_share(strategy, release, wanted, self._slots)
+        self._claimed_slots = 0 if release.paused_by else max(0, min(share - pinned_updated, self._new_slots))
         # With every server in use there is no slot for a release to start in, so it starts in the surge.
         head_start = 0 if self._slots or pinned_updated else max(0, min(wanted + self._surge - pinned, share))
+        if release.paused_by or trial_room is not None:
+            head_start = min(head_start, 1)
         self._most_idle = max(0, target.replicas - pinned)
         self._trial_slots = 0
+        new_idle = sum(not target.outdated(each) for each in order)
         if target.name_taken:
-            self._new_slots = 0
+            self._new_slots = self._claimed_slots = 0
         elif self._unproven:
-            self._trial_slots = min(max(self._surge, 1), self._new_slots + head_start)
-            self._new_slots = 0
+            most = max(self._surge, 1) if trial_room is None else max(min(self._surge, MOST_AT_STAKE // 2), 1)
+            self._trial_slots = min(most, self._new_slots + head_start)
+            self._new_slots = self._claimed_slots = 0
             if not self._surge:  # Then the trial has to borrow a slot.
                 self._slots -= self._trial_slots
                 self._most_idle -= self._trial_slots
         elif head_start:
-            self._slots = self._new_slots = head_start
+            self._slots = self._new_slots = self._claimed_slots = head_start
             self._most_idle = max(self._most_idle, head_start)
+        elif trial_room is not None:
+            self._limit_to_trial(new_idle, trial_room)
+        elif self._slots and is_shared(strategy, release, wanted):
+            self._keep_one_of_each(len(order) - new_idle, new_idle)
 
         # Each victim, and the cause of its going.
         self.victims: list[tuple[Server, str]] = []
@@ -62,6 +82,31 @@ class RolloutPlanner:
         self._take(self._replaceable(unwanted), "replaced")
         self._set_aside(unwanted)
 
+    def _limit_to_trial(self, new_idle: int, room: int) -> None:
+        """Lets new servers take only slots that fall empty, and at most half of them.
+
+        A server that replaces a used one lands on a busy node, where the allocator picks first. A batch of them would
+        land on an empty node, and never be tried.
+        """
+        self._new_slots = min(self._new_slots, new_idle + room, max(1, self._slots // 2))
+        # Where servers are used again and again, no slot falls empty.
+        self._claimed_slots = min(self._claimed_slots, self._new_slots, new_idle + (room == MOST_AT_STAKE))
+
+    def _keep_one_of_each(self, old_idle: int, new_idle: int) -> None:
+        """Where one revision fills every slot, gives the other one slot in the surge."""
+        if not self._surge:
+            if self._slots == 1 and not self._target.release.paused_by:  # Then the two have to take turns.
+                self._new_slots = self._claimed_slots
+            return
+        if new_idle >= self._slots and old_idle <= 1:
+            self._new_slots = self._slots
+        elif old_idle >= self._slots and new_idle <= 1 and not self._claimed_slots:
+            self._new_slots = 1
+        else:
+            return
+        self._slots += 1
+        self._most_idle = max(self._most_idle, self._slots)
+
     def creations(self, removed: int) -> dict[str, int]:
         """Returns how many servers to create, by revision, if only `removed` of the victims go in this pass."""
         target = self._target
@@ -75,7 +120,7 @@ class RolloutPlanner:
             missing = self._new_slots - sum(not target.outdated(each) for each in self._idle)
             new = max(0, min(missing, total)) if target.release.from_revision else total
             old = total - new
-        by_revision = ((target.release.from_revision, old), (target.revision, new))
+        by_revision = ((target.release.from_revision, old), (target.serving_revision, new))
         return {revision: number for revision, number in by_revision if number}
 
     def _set_aside(self, servers: Sequence[Server]) -> None:
@@ -100,7 +145,7 @@ class RolloutPlanner:
             return []
         leaving = {each.name: each for each in self._idle if on_leaving_node(each, self._snapshot)}
         old = [each for each in self._idle if self._target.outdated(each) and each.name not in leaving]
-        excess = len(old) - (self._slots - self._new_slots) if self._new_slots else 0
+        excess = len(old) - (self._slots - self._claimed_slots) if self._claimed_slots else 0
         return [*leaving.values(), *old[: max(0, excess)]]
 
     def _surplus(self) -> list[Server]:

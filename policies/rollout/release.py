@@ -4,15 +4,20 @@ from typing import Any
 
 from crds.conditions import from_timestamp, to_timestamp
 from crds.release import Batch, Phase, Release
-from policies.rollout.batches import batch_ready, partial_batches, updated_share
+from policies.rollout.abort import aborted, replacements_due
+from policies.rollout.batches import Spare, batch_ready, partial_batches, spare_share, updated_share
+from policies.rollout.evidence import Evidence
+from policies.rollout.judge import gate_fault, gate_of, is_watched, verdict
+from policies.rollout.trial import MOST_AT_STAKE
+from policies.servers import UNKNOWN_REVISION
 from policies.snapshot import SetSnapshot, SetTarget
 from policies.state.index import TargetServers
 from policies.wording import counted
 
 
 def updated_counts(target: SetTarget, members: TargetServers) -> tuple[int, int]:
-    """Returns how many servers are on the current template, and how many of those are Ready, Reserved or Allocated."""
-    revisions = (target.revision, "")
+    """Returns how many servers are on the revision that the set serves, and how many of those are Ready or in use."""
+    revisions = (target.serving_revision, "")
     return sum(members.revisions[each] for each in revisions), sum(members.serving[each] for each in revisions)
 
 
@@ -20,40 +25,116 @@ def _with(release: Release, **changes: Any) -> Release:
     return release.model_copy(update=changes)
 
 
-def advance(snapshot: SetSnapshot, replicas: int, outdated_idle: int, now: float) -> tuple[Release, float | None]:
+def direct(snapshot: SetSnapshot, evidence: Evidence | None, now: float) -> tuple[Release, float | None]:
+    """Starts, retries or aborts the release, which settles the revision that the set serves. `advance` does the rest.
+
+    Returns the release, and when time alone will next change it.
+    """
+    target, members = snapshot.target, snapshot.members
+    release = target.release
+    if release.revision != target.revision or (target.is_aborted and target.retry_request == release.request()):
+        release = _start(target, members, now)
+        tries_out = evidence and is_watched(target.spec.strategy.abort_on, release)
+        release = _with(release, on_trial=bool(tries_out and target.spec.strategy.type != "Recreate") or None)
+    if release.quarantined:
+        kept = [each for each in release.quarantined if members.revisions[each] or each == release.revision]
+        release = _with(release, quarantined=kept or None)
+    if release.phase != "Aborted":
+        if members.serving[release.revision]:
+            release = _with(release, proven=True)
+        if found := verdict(target, release, evidence and evidence.about(release.number), now):
+            release = aborted(release, found, now)
+    if not release.awaits_replacements:
+        return release, None
+    due = replacements_due(snapshot, release, now)
+    return _with(release, awaits_replacements=bool(due) or None), due
+
+
+def advance(
+    snapshot: SetSnapshot,
+    replicas: int,
+    outdated_idle: int,
+    now: float,
+    *,
+    spare: Spare | None = None,
+    evidence: Evidence | None = None,
+) -> tuple[Release, float | None]:
     """Returns the release as it should stand now, and when time alone will next change it."""
     target, members = snapshot.target, snapshot.members
     strategy, release = target.spec.strategy, target.release
     if release.revision != target.revision:
-        release = _start(target, members, now)
-    if members.serving[release.revision]:
-        release = _with(release, proven=True)
+        release = direct(snapshot, evidence, now)[0]
+    if release.phase == "Aborted":
+        return release, None
     batches = partial_batches(strategy, release)
     release = _with(release, batches=len(batches) + 1, batch=max(1, min(release.batch, len(batches) + 1)))
+    gate = gate_of(strategy.abort_on, release)
+    fault = gate_fault(gate, evidence, now) if gate and evidence else None
+    if evidence or release.paused_by != "Prometheus" or not gate:
+        release = _with_pause(release, target, spare, gate_holds=fault is not None)
+    if release.paused_by:
+        return _held(release, fault), None
     counts = updated_counts(target, members)
     while release.batch <= len(batches):
-        if not batch_ready(updated_share(strategy, release, replicas), *counts, strategy.failure_threshold):
-            return _in_progress(release, target, replicas, now)
-        release = _with(release, batch_ready_at=release.batch_ready_at or to_timestamp(now))
-        if paused := _paused(release, batches[release.batch - 1], target, now):
+        goal = updated_share(strategy, release, replicas)
+        if spare and spare.slots:  # The new revision gets no more than its share of them.
+            goal = min(goal, spare.pinned_updated + spare_share(strategy, release, replicas, spare.slots))
+        is_ready = batch_ready(goal, *counts, strategy.failure_threshold)
+        if is_ready:
+            release = _with(release, batch_ready_at=release.batch_ready_at or to_timestamp(now))
+        # On a busy set, each allocation leaves a ready batch short for a moment. That does not end its pause.
+        if release.batch_ready_at and (paused := _paused(release, batches[release.batch - 1], target, now)):
             return paused
+        if not is_ready:
+            return _in_progress(release, target, replicas, now)
         release = _with(release, batch=release.batch + 1, batch_ready_at=None)
     nothing_to_protect = not (replicas or members.size)
-    if outdated_idle or not (release.proven or nothing_to_protect or not release.from_revision):
+    is_tried = release.proven and not release.on_trial
+    if outdated_idle or not (is_tried or nothing_to_protect or not release.from_revision):
         return _in_progress(release, target, replicas, now)
-    return _finished(release, members.size - counts[0]), None
+    release = _finished(release, target, members.size - counts[0], now)
+    return _watched(release, fault if evidence or not gate else "", now)
+
+
+def is_pause_requested(target: SetTarget, release: Release) -> bool:
+    """Whether an operator has paused the release. That lasts until `resume`, even if a sync wipes the annotation."""
+    was_paused = release.paused_by == "Request" and target.pause_request != release.request("resume")
+    return was_paused or target.pause_request == release.request("pause")
+
+
+def _with_pause(release: Release, target: SetTarget, spare: Spare | None, *, gate_holds: bool) -> Release:
+    """Applies a pause that an operator or the gate asks for."""
+    is_requested = is_pause_requested(target, release)
+    if not (release.from_revision and (is_requested or gate_holds)):
+        return _with(release, paused_by=None, paused_percent=None) if release.paused_by else release
+    percent = release.paused_percent
+    if percent is None:
+        percent = 100 * spare.new // max(1, spare.old + spare.new) if spare else 0
+    return _with(release, paused_by="Request" if is_requested else "Prometheus", paused_percent=percent)
+
+
+def _held(release: Release, fault: str | None) -> Release:
+    if release.paused_by == "Request":
+        return _with(release, phase="Paused", message="An operator paused it, until `fleetscale release resume`.")
+    if fault:
+        return _with(release, phase="Paused", message=f"It waits for a full answer from the Prometheus gate: {fault}.")
+    if release.phase == "Paused":  # The gate is being asked for the first time since a restart.
+        return release
+    return _with(release, phase="Progressing", message="It waits for the first answer from the Prometheus gate.")
 
 
 def _start(target: SetTarget, members: TargetServers, now: float) -> Release:
     last, revision = target.release, target.revision
     # With no record of a good revision, as after a restore without status, servers that work are the evidence.
-    working = [each for each, _ in members.serving.most_common() if each not in (revision, "")]
+    working = [each for each, _ in members.serving.most_common() if each not in (revision, "", UNKNOWN_REVISION)]
     good = last.last_good_revision or (min(working, key=lambda each: (-members.serving[each], each)) if working else "")
     undo_in_batches = target.undo_request == last.undo_request(revision, in_batches=True)
     undo_at_once = target.undo_request == last.undo_request(revision, in_batches=False)
     from_revision = good
     if revision == good:  # Back to where the unfinished release came from.
-        from_revision = last.revision if undo_in_batches and last.proven else ""
+        from_revision = last.revision if undo_in_batches and last.proven and last.phase != "Aborted" else ""
+    # A way back is taken because something is wrong, so the gate would abort it. Coming forward again is no way back.
+    goes_back = revision == good or (revision == last.previous_revision and not last.exempt)
     return Release(
         number=last.number + 1,
         revision=revision,
@@ -64,6 +145,8 @@ def _start(target: SetTarget, members: TargetServers, now: float) -> Release:
         skipBatches=undo_at_once or not from_revision,
         alreadyUpdated=members.revisions[revision] if undo_in_batches else 0,
         startedAt=to_timestamp(now),
+        exempt=goes_back or undo_in_batches or undo_at_once or None,
+        quarantined=[each for each in last.quarantined or () if each != revision] or None,
     )
 
 
@@ -82,6 +165,9 @@ def _paused(release: Release, batch: Batch, target: SetTarget, now: float) -> tu
 
 def _in_progress(release: Release, target: SetTarget, replicas: int, now: float) -> tuple[Release, float | None]:
     strategy = target.spec.strategy
+    if release.proven and release.on_trial:
+        tried = f"at most {MOST_AT_STAKE} of its servers take players, until one has lasted {strategy.abort_on.trial}"
+        return _with(release, phase="Progressing", message=f"Revision {release.revision} is on trial: {tried}."), None
     if release.proven:
         goal = updated_share(strategy, release, replicas)
         message = f"Batch {release.batch} of {release.batches} moves {goal} of {replicas} to {release.revision}."
@@ -92,14 +178,30 @@ def _in_progress(release: Release, target: SetTarget, replicas: int, now: float)
     return _with(release, phase=phase, message=message), deadline if now < deadline else None
 
 
-def _finished(release: Release, outdated: int) -> Release:
+def _finished(release: Release, target: SetTarget, outdated: int, now: float) -> Release:
     """Ends the release. Old matches may run for hours, so a revision counts as good once every idle server has it."""
     if release.last_good_revision != release.revision:
         previous = release.last_good_revision or release.previous_revision
         good = release.revision if release.proven else ""
         release = _with(release, previous_revision=previous, last_good_revision=good)
-    release = _with(release, from_revision="", skip_batches=True)
+        rules = target.spec.strategy.abort_on
+        if good and previous and rules.enabled and not release.exempt:
+            release = _with(release, watched_until=to_timestamp(now + rules.window_seconds))
+    release = _with(release, from_revision="", skip_batches=True, on_trial=None)
     if outdated:
         message = f"Only {counted(outdated, 'server')} in use will change to {release.revision} later."
         return _with(release, phase="Finishing", message=message)
     return _with(release, phase="Complete", message=f"Every server is on revision {release.revision}.")
+
+
+def _watched(release: Release, gate_fault: str | None, now: float) -> tuple[Release, float | None]:
+    """Ends the watch over a released revision once its window has passed, unless the gate has no answer."""
+    until = from_timestamp(release.watched_until)
+    if until is None:
+        return release, None
+    if gate_fault:
+        silent = f"It stays under watch until the Prometheus gate has a full answer: {gate_fault}."
+        release = _with(release, message=f"{release.message} {silent}")
+    if now < until:
+        return release, until
+    return (_with(release, watched_until=None) if gate_fault is None else release), None

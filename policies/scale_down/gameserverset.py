@@ -26,7 +26,7 @@ class SetStrategy(ScaleDownStrategy[SetTarget]):
         target, members = self.snapshot.target, self.snapshot.members
         if updated_counts(target, members)[0] == members.size:
             return ()
-        outdated = [each for each in members.live() if target.outdated(each)]
+        outdated = [each for each in members.live() if target.outdated(each) and not target.quarantines(each)]
         cordoned = [each for each in outdated if each.cordon.reason == OLD_REVISION]
         if not self.is_proven():  # The set tries the revision out by itself.
             return cordoned
@@ -39,8 +39,10 @@ class SetStrategy(ScaleDownStrategy[SetTarget]):
 
     def is_proven(self) -> bool:
         target = self.snapshot.target
-        was_proven = target.release.revision == target.revision and target.release.proven
-        return was_proven or bool(updated_counts(target, self.snapshot.members)[1])
+        is_current = target.release.revision == target.revision and not target.is_aborted
+        if is_current and (target.release.on_trial or target.release.paused_by):
+            return False
+        return (is_current and target.release.proven) or bool(updated_counts(target, self.snapshot.members)[1])
 
     def replaces_on_leaving_node(self, server: Server) -> bool:
         return not self._is_in_use(server)
@@ -62,6 +64,12 @@ class SetStrategy(ScaleDownStrategy[SetTarget]):
         release = plan_set(self.snapshot, now, protected=self.protected).release
         orderer = Orderer(with_release(self.snapshot, release), roles.idle, roles.finished)
         return [Victim(server, orderer.reason(server)) for server in orderer.order()]
+
+    def _safe_size(self, desired: int, most: int | None) -> tuple[int, list[str]]:
+        target = self.snapshot.target
+        if target.adopting and desired < target.replicas:
+            return target.replicas, [f"Held at {target.replicas} until the Fleet {target.spec.fleet} is adopted."]
+        return desired, []
 
     def _classify(self) -> CapacityView:
         roles = classify(self.snapshot, self.protected)

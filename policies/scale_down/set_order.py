@@ -4,8 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from policies.rollout.batches import updated_share
-from policies.rollout.release import updated_counts
+from policies.rollout.batches import spare_share
 from policies.scale_down.ranking import Rank, Ranking
 from policies.servers import READY, Server
 from policies.snapshot import SetSnapshot
@@ -56,10 +55,10 @@ class Orderer:
         return 3 if on_leaving_node(server, self._snapshot) else 4
 
     def _by_share(self, classes: Iterable[tuple[int, Iterable[Server]]]) -> list[Server]:
-        """Orders each class so that every pick comes from the revision that would be over its share."""
+        """Orders each class so that every pick comes from the revision with too many idle servers."""
         target, members = self._snapshot.target, self._snapshot.members
-        total = members.size - len(self._finished)
-        updated = updated_counts(target, members)[0] - sum(not target.outdated(each) for each in self._finished)
+        total, idle = members.size - len(self._finished), len(self._candidates)
+        updated = sum(not target.outdated(each) for each in self._candidates)
         order = []
         for _, servers in classes:
             old: deque[Server] = deque()
@@ -67,9 +66,9 @@ class Orderer:
             for server in servers:
                 (old if target.outdated(server) else new).append(server)
             while old or new:
-                total -= 1
+                total, idle = total - 1, idle - 1
                 take_new = not old or (
-                    bool(new) and updated > updated_share(target.spec.strategy, target.release, total)
+                    bool(new) and updated > spare_share(target.spec.strategy, target.release, total, idle)
                 )
                 updated -= take_new
                 order.append((new if take_new else old).popleft())

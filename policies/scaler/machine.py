@@ -121,7 +121,9 @@ class Scaler:
     def _plan_cordons(self, draft: Draft, *, tick: bool) -> RetirePlan | None:
         strategy, memory = draft.recommendation.strategy, self.retire_memory
         members, self._excluded = strategy.snapshot.members, strategy.snapshot.excluded
-        if not (draft.autoscaler.spec.retire or members.cordoned or members.steered):
+        if not (
+            draft.autoscaler.spec.retire or members.cordoned or members.steered or strategy.snapshot.target.quarantined
+        ):
             return None
         memory.note_retiring(draft.recommendation.causes, draft.now)
         plan = plan_retirement(strategy, demands_of(draft, tick=tick), memory, draft.now)

@@ -34,6 +34,8 @@ def may_need_scale_up(
     members, states = snapshot.members, snapshot.members.states
     if members.size > size or members.steered or UNHEALTHY in states or ERROR in states or EXITED in states:
         return True
+    if snapshot.quarantined_but_open():
+        return True
     # With no server to remove, a policy's answer is the true one if that is growth, and otherwise today's size.
     # Adaptive counts occupied servers as busy, and only a look at each could tell which those are.
     may_be_occupied = demands and (spec.scale_down.occupied_keys or keys_named(spec.policy))

@@ -1,6 +1,6 @@
 """Keeps running totals over servers. Each change costs the same however many servers there are."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Hashable, Iterable, Mapping
 from typing import TypeVar
 
@@ -145,6 +145,8 @@ class Nodes:
         self.busy: Counter[str] = Counter()
         # The taints of nodes that are cordoned, about to be removed, or lost.
         self.leaving: dict[str, frozenset[str]] = {}
+        # The nodes that were deleted last. Their servers break only afterwards.
+        self.deleted: deque[str] = deque(maxlen=1000)
 
     def count(self, server: Server, sign: int) -> None:
         if not server.node:
@@ -173,6 +175,9 @@ class ServerIndex:
 
     def members(self, owner: TargetId) -> TargetServers:
         return self._members.get(owner) or TargetServers()
+
+    def owners(self) -> list[TargetId]:
+        return list(self._members)
 
     def with_marks(self) -> list[TargetId]:
         """Returns the targets that have a server with a cordon, an ops-state or a drain."""

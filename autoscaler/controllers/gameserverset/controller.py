@@ -2,14 +2,18 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
+from functools import partial
 
 from autoscaler.controllers.fleetautoscaler.recommender import Recommender
 from autoscaler.controllers.gameserverset.child_writer import ChildWriter
 from autoscaler.controllers.gameserverset.creation_backoff import CreationBackoff
+from autoscaler.controllers.gameserverset.moves.mover import Move, MoveMemory
+from autoscaler.controllers.gameserverset.moves.moves import Moves
+from autoscaler.controllers.gameserverset.release_watch import ReleaseWatch
 from autoscaler.controllers.gameserverset.revisions import store_revision
-from autoscaler.controllers.gameserverset.status import blocked_status, set_status
+from autoscaler.controllers.gameserverset.status import blocked_status, is_held_by_gate, set_status
 from autoscaler.controllers.writes import Write, failures
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.clock import Clock
@@ -28,10 +32,12 @@ from crds.conditions import to_timestamp
 from crds.fleetautoscaler import TargetId
 from crds.release import Release
 from policies.decision import Victim
+from policies.rollout.moving import keeping_all, with_spare
 from policies.rollout.plan import SetPlan, plan_set, with_release
 from policies.servers import NO_CHILD, Key, Server
 from policies.snapshot import SetSnapshot, SetTarget, Snapshot, is_set
 from policies.state.changes import Change
+from webhooks.callouts import Caller
 
 _ALARMING = (
     "NameTakenByFleet",
@@ -41,6 +47,7 @@ _ALARMING = (
     "RevisionNotStored",
     "Stalled",
     "PlatformUnavailable",
+    "Refused",
 )
 # How many status writes a second, across all sets, may be caused by player counts alone.
 _TOTALS_PER_SECOND = 20
@@ -49,13 +56,15 @@ _STALE_SECONDS = 2.0
 
 @dataclass
 class _Memory:
-    """Holds a set's state between passes. Only `release` has to survive a restart, and it is stored in status."""
+    """Holds a set's state between passes. What has to survive a restart, above all `release`, is in status."""
 
     release: Release | None = None
     stored_revision: str = ""
     templates: dict[str, Json] = field(default_factory=dict)
     backoffs: dict[str, CreationBackoff] = field(default_factory=lambda: defaultdict(CreationBackoff))
     complaints: set[str] = field(default_factory=set)
+    watch: ReleaseWatch | None = None
+    move: MoveMemory = field(default_factory=MoveMemory)
 
 
 class SetController:
@@ -68,11 +77,14 @@ class SetController:
         recommender: Recommender,
         reader: LiveReader,
         reporter: Reporter,
+        caller_for: Callable[[str], Caller],
     ) -> None:
         self._client = client
         self._cluster = cluster
         self._ownership = ownership
         self._clock = clock.now
+        self._caller_for = caller_for
+        self._moves = Moves(client, cluster, reader)
         self._recommender = recommender
         self._reader = reader
         self.reporter = reporter
@@ -88,13 +100,18 @@ class SetController:
             self.reporter.event(ObjectKey(target.namespace, target.name), "InternalError", message, warning=True)
 
     def enqueue_target(self, target: TargetId) -> None:
-        """Enqueues the set of this name. The target may be a Fleet, since one of the same name holds the set back."""
-        if (key := ObjectKey(target.namespace, target.name)) in self._memories:
-            self.queue.add(key)
+        """Enqueues the set of this name, which a Fleet of that name holds back, and any set that names this Fleet."""
+        for key in {ObjectKey(target.namespace, target.name), *self._moves.sets_naming(target)}:
+            if key in self._memories:
+                self.queue.add(key)
 
     def servers_changed(self, target: TargetId, change: Change) -> None:
         """Enqueues the set. A change to player counts that calls for no server affects only status, so it waits."""
-        if not self._memories or platform_of(target) is not OUR_SET:
+        if not self._memories:
+            return
+        if platform_of(target) is not OUR_SET:
+            for key in self._moves.sets_naming(target) if change in (Change.OTHER, Change.CORDON) else ():
+                self.queue.add(key)
             return
         key = ObjectKey(target.namespace, target.name)
         if change is Change.EASED or (change is Change.COUNTS and not self._may_be_short(target)):
@@ -121,6 +138,7 @@ class SetController:
         if record is None or record.id != TargetId.our_set(record.id.namespace, record.id.name):
             return
         key = ObjectKey(record.id.namespace, record.id.name)
+        self._moves.set_changed(key, old, new)
         if new is None or old is None or old.uid != new.uid:
             self._release(key)
             self._memories.pop(key, None)
@@ -131,6 +149,16 @@ class SetController:
     def _release(self, key: ObjectKey) -> None:
         self._ownership.release(key)
         self.reporter.forget(key)
+        self._stop_watching(key)
+
+    def _stop_watching(self, key: ObjectKey) -> None:
+        if (memory := self._memories.get(key)) and memory.watch:
+            memory.watch.close()
+            memory.watch = None
+
+    def close(self) -> None:
+        for key in self._memories:
+            self._stop_watching(key)
 
     def _sync_ownership(self, key: ObjectKey) -> bool:
         """Acquires or releases a set, as needed. Returns whether this process acts on it."""
@@ -139,14 +167,20 @@ class SetController:
             self._release(key)
             return False
         if self._ownership.acquire(key):
+            self._stop_watching(key)
             self._memories[key] = _Memory()
             self.reporter.track(key, record.uid, record.status)
         return True
 
     def server_changed(self, old: Server, new: Server | None, _late: bool) -> None:
-        """Notes how a server's start ends, which tells whether its revision works."""
-        memory = self._memories.get(ObjectKey(old.owner.namespace, old.owner.name)) if old.owner else None
-        if memory is None or old.child is NO_CHILD or old.dying or not old.starting:
+        """Notes how a server's start and its use end, which tell whether its revision works."""
+        owner = new.owner if new and new.child is not NO_CHILD else old.owner
+        memory = self._memories.get(ObjectKey(owner.namespace, owner.name)) if owner else None
+        if memory is None or owner is None or platform_of(owner) is not OUR_SET:
+            return
+        if memory.watch:
+            memory.watch.uses.observe(old.name, new if new and new.owner == owner else None, self._clock())
+        if old.child is NO_CHILD or old.dying or not old.starting:
             return
         if new and new.serving:
             memory.backoffs.pop(old.revision, None)
@@ -174,7 +208,7 @@ class SetController:
             elif why := self._cluster.unavailable(target_id):
                 self._block(key, record, "PlatformUnavailable", why)
             elif isinstance(record.target, SetTarget) and record.target.revision == memory.stored_revision:
-                wake_at = await self._pass(key, record, memory)
+                wake_at = await self._move_and_pass(key, record.target, memory)
         checks = (expectations.to_check(target_id, 0)[1] for expectations in self._cluster.expectations.values())
         times = [each for each in (wake_at, *checks) if each is not None]
         return max(0.0, min(times) - self._clock()) if times else None
@@ -198,18 +232,28 @@ class SetController:
         memory.stored_revision = target.revision
 
     def _plan(
-        self, snapshot: Snapshot, memory: _Memory, protected: Collection[Key] = ()
+        self, snapshot: Snapshot, memory: _Memory, move: Move | None, protected: Collection[Key] = ()
     ) -> tuple[SetSnapshot, SetPlan]:
         assert is_set(snapshot)
         snapshot = with_release(snapshot, memory.release or snapshot.target.release)
         autoscaler = self._cluster.acting_on(snapshot.target.id)
         protected = {*protected, *(autoscaler.protected if autoscaler else ())}
-        autoscaled_to = (
-            self._recommender.preview(autoscaler, snapshot).desired if autoscaler and autoscaler.model else None
-        )
-        return snapshot, plan_set(snapshot, self._clock(), protected=protected, autoscaled_to=autoscaled_to)
+        autoscaled_to = None
+        if move and move.spare is not None:
+            snapshot = with_spare(snapshot, move.spare)
+            protected |= {*snapshot.target.template}  # The autoscaler that names the players may be gone, or to come.
+        elif autoscaler and autoscaler.model:
+            autoscaled_to = self._recommender.preview(autoscaler, snapshot).desired
+        if memory.watch is None or (move and move.waits):
+            return snapshot, SetPlan(snapshot.target.release)
+        evidence = memory.watch.evidence(snapshot, memory.templates)
+        plan = plan_set(snapshot, self._clock(), protected=protected, autoscaled_to=autoscaled_to, evidence=evidence)
+        is_adopting = move and move.spare is not None and snapshot.target.spec.adopt_from
+        return snapshot, memory.watch.without_unnoted(keeping_all(plan) if is_adopting else plan)
 
-    async def _plan_live(self, judged: SetTarget, memory: _Memory) -> tuple[TargetRecord, SetSnapshot, SetPlan]:
+    async def _plan_live(
+        self, judged: SetTarget, memory: _Memory, move: Move | None
+    ) -> tuple[TargetRecord, SetSnapshot, SetPlan]:
         """Plans again from a live read. A conditional removal guards its own server, but not the count of the rest."""
         servers, protected = await asyncio.gather(
             self._reader.shared_servers(judged), self._reader.protected_keys(judged.id)
@@ -217,30 +261,57 @@ class SetController:
         live = await self._reader.target(judged.id, servers)
         if live is None or not is_set(live.snapshot) or not self._cluster.fresh_for(judged.id):
             raise Outdated
-        if (live.snapshot.target.uid, live.snapshot.target.revision) != (judged.uid, judged.revision):
+        if _identity(live.snapshot.target) != _identity(judged):
             raise Outdated
-        return live.record, *self._plan(live.snapshot, memory, protected)
+        return live.record, *self._plan(live.snapshot, memory, move, protected)
 
-    async def _pass(self, key: ObjectKey, record: TargetRecord, memory: _Memory) -> float | None:
+    async def _move_and_pass(self, key: ObjectKey, target: SetTarget, memory: _Memory) -> float | None:
+        move = None
+        if memory.move.fleet != target.spec.fleet:
+            memory.move = MoveMemory(target.spec.fleet)
+        if target.spec.fleet and not target.deleting:
+            status = self.reporter.status(key)
+            move = await self._moves.round(target, status, memory.move, memory.templates, self._clock())
+        record = self._cluster.target(target.id)
+        if not (record and isinstance(record.target, SetTarget)) or _identity(record.target) != _identity(target):
+            return None
+        if not (self._sync_ownership(key) and self._memories.get(key) is memory and self._cluster.fresh_for(target.id)):
+            return None
+        wake_at = await self._pass(key, record, memory, move)
+        again_at = self._clock() + move.again if move and move.again is not None else None
+        return min(filter(None, [wake_at, again_at]), default=None)
+
+    def _watch(self, key: ObjectKey, cached: SetSnapshot, memory: _Memory) -> ReleaseWatch:
+        if memory.watch is None:
+            caller, on_answer = self._caller_for(key.namespace), partial(self.queue.add, key)
+            memory.watch = ReleaseWatch(cached, self.reporter.status(key), self._clock, caller, on_answer)
+        memory.watch.note_broken(cached)
+        return memory.watch
+
+    async def _pass(self, key: ObjectKey, record: TargetRecord, memory: _Memory, move: Move | None) -> float | None:
         """Plans and writes. Returns when to look again. Each of our own writes also brings another pass."""
         assert isinstance(record.target, SetTarget)
-        snapshot, plan = self._plan(self._cluster.snapshot(record.target), memory)
+        cached = self._cluster.snapshot(record.target)
+        assert is_set(cached)
+        watch = self._watch(key, cached, memory)
+        snapshot, plan = self._plan(cached, memory, move)
         look_again = None
         if plan.takes_working_servers and not plan.create and self.queue.is_urgent(key):
             self.queue.add(key, background=True)  # Sets that have to grow go first.
             return None
         if plan.takes_working_servers:
-            record, snapshot, plan = await self._plan_live(record.target, memory)
+            record, snapshot, plan = await self._plan_live(record.target, memory, move)
             # If the cache is behind, no event may come to bring the next pass.
             look_again = self._clock() + _STALE_SECONDS
-        target, release = snapshot.target, plan.release
-        memory.release = release
+        memory.release = release = plan.release
+        snapshot = with_release(snapshot, release)
+        target, watch_at = snapshot.target, watch.follow(snapshot)
         counts = sum(plan.create.values()), len(plan.remove), len(plan.update), len(plan.drain)
         debug(key, "its plan creates %d, removes %d, updates %d and drains %d", *counts, kind="GameServerSet")
-        in_use = (release.revision, release.from_revision)
+        in_use = (target.serving_revision, release.from_revision)
         memory.backoffs = defaultdict(CreationBackoff, {k: v for k, v in memory.backoffs.items() if k in in_use})
         failing = next((each for each in memory.backoffs.values() if each.keeps_failing), None)
-        self._publish(key, set_status(snapshot, record.generation, release, failing))
+        self._publish(key, set_status(snapshot, record.generation, release, failing, watch.outcomes(snapshot), move))
         self._warn_of_annotations(key, snapshot, memory)
 
         # Removals first: the room for creations counts on them, and one that fails may now be in use.
@@ -271,7 +342,7 @@ class SetController:
         if errors:
             raise errors[0]
         retries = [memory.backoffs[each].not_before for each in plan.create if each in memory.backoffs]
-        return min([*retries, *filter(None, [plan.wake_at, look_again])], default=None)
+        return min([*retries, *filter(None, [plan.wake_at, watch_at, look_again])], default=None)
 
     async def _report_after(self, key: ObjectKey, action: str, victim: Victim, write: Write) -> None:
         """Waits for a write, and sends an Event if it succeeds."""
@@ -309,8 +380,11 @@ class SetController:
         for each in changed_conditions(status, old):
             if each["reason"] in _ALARMING:
                 self.reporter.event(key, each["reason"], each["message"], warning=True)
-            elif each["type"] == "Released" and status["release"]["number"] > 1:
-                self.reporter.event(key, f"Release{each['reason']}", each["message"])
+            elif each["type"] in ("Adopted", "HandedBack"):
+                self.reporter.event(key, each["reason"], each["message"])
+            elif each["type"] == "Released" and (status["release"]["number"] > 1 or each["reason"] == "Aborted"):
+                is_bad = each["reason"] == "Aborted" or is_held_by_gate(status)
+                self.reporter.event(key, f"Release{each['reason']}", each["message"], warning=is_bad)
 
     def _warn_of_annotations(self, key: ObjectKey, snapshot: SetSnapshot, memory: _Memory) -> None:
         steered = snapshot.members.steered.values()
@@ -318,3 +392,8 @@ class SetController:
         for complaint in sorted(complaints - memory.complaints):
             self.reporter.event(key, "UnreadableAnnotation", complaint, warning=True)
         memory.complaints = complaints
+
+
+def _identity(target: SetTarget) -> tuple[object, ...]:
+    """Returns what must stay the same while a pass waits for the API server."""
+    return target.uid, target.revision, target.spec.adopt_from, target.spec.hand_back_to

@@ -1,4 +1,7 @@
-"""Approves or undoes a release for an operator. Each request is a change to the set, which the controller follows."""
+"""Steers a release for an operator. Each request is a change to the set, which the controller follows.
+
+All but `undo` write only an annotation that names one release, so they change no field that a manifest in Git has.
+"""
 
 from dataclasses import dataclass
 
@@ -6,11 +9,14 @@ from autoscaler.controllers.gameserverset.revisions import Revision, list_revisi
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.resources import SETS, ObjectKey
 from autoscaler.platforms.gameserverset import read_set
+from autoscaler.reporting.conditions import find_condition
 from crds.gameserverset import GameServerSet
-from crds.labels import APPROVED, UNDO
+from crds.labels import ABORT, APPROVED, PAUSE_RELEASE, RETRY, UNDO
 from crds.manifests.document import Document
 from crds.manifests.resources import parse
+from crds.release import Release
 from policies.rollout.batches import partial_batches
+from policies.rollout.release import is_pause_requested
 from policies.snapshot import SetTarget
 
 
@@ -29,6 +35,16 @@ class ReleaseState:
         """Whether the controller has seen the current template, so that the status is about it."""
         return self.target.release.revision == self.target.revision
 
+    @property
+    def shown(self) -> Release:
+        """The release to show: the stored one, unless that is about an earlier template."""
+        if self.seen:
+            return self.target.release
+        adopted = find_condition(self.body.get("status", {}), "Adopted")
+        waiting = adopted.get("message") if adopted.get("status") == "False" else None
+        message = waiting or "The controller has yet to see it."
+        return self.target.release.model_copy(update={"phase": "Verifying", "message": message})
+
 
 async def read_release(client: Client, key: ObjectKey) -> ReleaseState:
     body = await client.get(SETS.path(*key))
@@ -40,16 +56,69 @@ async def read_release(client: Client, key: ObjectKey) -> ReleaseState:
 
 def _require_seen(state: ReleaseState) -> None:
     if not state.seen:
+        if not state.target.release.number and state.target.adopting:
+            raise Refused(f"the set has no release yet. {state.shown.message}")
         raise Refused("the controller has not seen this template yet; is `fleetscale run` running?")
 
 
-async def approve(client: Client, key: ObjectKey) -> str:
+async def _read_seen(client: Client, key: ObjectKey) -> tuple[ReleaseState, Release]:
     state = await read_release(client, key)
     _require_seen(state)
-    release = state.target.release
+    return state, state.target.release
+
+
+async def _annotate(client: Client, state: ReleaseState, annotation: str, value: str) -> None:
+    path = SETS.path(state.target.id.namespace, state.target.id.name)
+    await client.patch(path, {"metadata": {"annotations": {annotation: value}}})
+
+
+async def abort(client: Client, key: ObjectKey) -> str:
+    state, release = await _read_seen(client, key)
+    if release.phase == "Aborted":
+        return f"Revision {release.revision} is already aborted."
+    good = release.fallback_revision
+    if not good:
+        raise Refused("there is no earlier good revision to go back to")
+    if good not in (each.hash for each in state.revisions):
+        raise Refused(f"the template of the last good revision, {good}, is no longer stored")
+    await _annotate(client, state, ABORT, release.request())
+    return f"Aborting revision {release.revision}. The set goes back to {good}, and its template stays as it is."
+
+
+async def retry(client: Client, key: ObjectKey) -> str:
+    state, release = await _read_seen(client, key)
+    if release.phase != "Aborted":
+        raise Refused(f"the release is not aborted, but {release.phase}. {release.message}")
+    await _annotate(client, state, RETRY, release.request())
+    return f"Releasing revision {release.revision} again, from the start."
+
+
+async def pause(client: Client, key: ObjectKey) -> str:
+    state, release = await _read_seen(client, key)
+    if not release.from_revision:
+        raise Refused(
+            f"there is no other revision to keep serving from. The release is {release.phase}: {release.message}"
+        )
+    await _annotate(client, state, PAUSE_RELEASE, release.request("pause"))
+    return f"Pausing the release of revision {release.revision}, until `fleetscale release resume`."
+
+
+async def resume(client: Client, key: ObjectKey) -> str:
+    state, release = await _read_seen(client, key)
+    if not (release.from_revision and is_pause_requested(state.target, release)):
+        hint = " To end a batch's pause, use `approve`." * (release.phase == "Paused" and not release.paused_by)
+        raise Refused(f"nobody has paused the release. It is {release.phase}: {release.message}{hint}")
+    await _annotate(client, state, PAUSE_RELEASE, release.request("resume"))
+    return f"Resuming the release of revision {release.revision}."
+
+
+async def approve(client: Client, key: ObjectKey) -> str:
+    state, release = await _read_seen(client, key)
+    if release.paused_by:
+        raise Refused(f"it is no batch that waits. {release.message}")
     if release.phase != "Paused" or not partial_batches(state.target.spec.strategy, release):
         raise Refused(f"the release is not paused, but {release.phase}. {release.message}")
-    await client.patch(SETS.path(*key), {"metadata": {"annotations": {APPROVED: release.approval()}}})
+    await _annotate(client, state, APPROVED, release.approval())
     return f"Approved batch {release.batch} of {release.batches} of revision {release.revision}."
 
 
@@ -58,9 +127,7 @@ async def undo(client: Client, key: ObjectKey, *, to: str | None, in_batches: bo
 
     Without `to`, it goes back to where an unfinished release came from, or else to the good revision before this one.
     """
-    state = await read_release(client, key)
-    _require_seen(state)
-    release = state.target.release
+    state, release = await _read_seen(client, key)
     unfinished = release.last_good_revision != release.revision
     wanted = to or (release.last_good_revision if unfinished else "") or release.previous_revision
     chosen = next((each for each in state.revisions if wanted in (each.hash, str(each.number))), None)

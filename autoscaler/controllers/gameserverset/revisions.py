@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.resources import REVISIONS, ApiError
 from autoscaler.platforms.children import owner_reference
-from crds.gameserverset import is_too_deep
+from crds.gameserverset import Template, is_too_deep
 from crds.labels import OUR_SET_LABEL, REVISION_LABEL
 from policies.snapshot import SetTarget
 
@@ -56,16 +56,30 @@ async def store_revision(client: Client, target: SetTarget, keep: set[str]) -> d
         await client.delete(existing.path)
         existing = None
     if existing is None:
-        metadata = {
-            "name": f"{target.id.name}-{target.revision}",
-            "labels": {OUR_SET_LABEL: target.id.name, REVISION_LABEL: target.revision},
-            "ownerReferences": [owner_reference(target)],
-        }
-        body = {"metadata": metadata, "revision": number, "data": target.spec.template.content}
-        await client.create(REVISIONS.path(target.id.namespace), body)
+        await _create(client, target, target.spec.template, number)
     for old in others[:-HISTORY]:
         if old.hash not in keep:
             with suppress(ApiError):
                 await client.delete(old.path)
     templates = {each.hash: each.template for each in others if each.usable}
     return templates | {target.revision: target.spec.template.content}
+
+
+async def store_earlier_revision(client: Client, target: SetTarget, template: Template) -> None:
+    """Store a template that the set has never had, but that servers it adopts were made from. Its number is 0."""
+    try:
+        await _create(client, target, template, 0)
+    except ApiError as error:
+        if error.status != 409:
+            raise
+
+
+async def _create(client: Client, target: SetTarget, template: Template, number: int) -> None:
+    metadata = {
+        "name": f"{target.id.name}-{template.revision}",
+        "labels": {OUR_SET_LABEL: target.id.name, REVISION_LABEL: template.revision},
+        "ownerReferences": [owner_reference(target)],
+    }
+    await client.create(
+        REVISIONS.path(target.id.namespace), {"metadata": metadata, "revision": number, "data": template.content}
+    )

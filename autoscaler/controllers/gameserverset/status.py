@@ -1,30 +1,43 @@
 """Builds a GameServerSet's status."""
 
 from autoscaler.controllers.gameserverset.creation_backoff import CreationBackoff
+from autoscaler.controllers.gameserverset.moves.mover import Move
 from autoscaler.reporting.conditions import Status, condition
+from crds.abort_on import Outcomes
 from crds.conditions import Condition
 from crds.labels import OUR_SET_LABEL
 from crds.release import Release
 from policies.rollout.plan import NAME_TAKEN
-from policies.rollout.release import updated_counts
 from policies.snapshot import SetSnapshot
 from policies.state.totals import totals
 
 
-def set_status(snapshot: SetSnapshot, generation: int, release: Release, failing: CreationBackoff | None) -> Status:
-    updated, updated_ready = updated_counts(snapshot.target, snapshot.members)
-    conditions = [
-        _able_to_create(snapshot, failing),
-        condition("Released", release.phase in ("Finishing", "Complete"), release.phase, release.message),
-    ]
-    return totals(snapshot) | {
+def set_status(
+    snapshot: SetSnapshot,
+    generation: int,
+    release: Release,
+    failing: CreationBackoff | None,
+    outcomes: Outcomes | None = None,
+    move: Move | None = None,
+) -> Status:
+    target, members = snapshot.target, snapshot.members
+    status = totals(snapshot) | {
         "observedGeneration": generation,
-        "updatedReplicas": updated,
-        "updatedReadyReplicas": updated_ready,
-        "selector": f"{OUR_SET_LABEL}={snapshot.target.id.name}",
-        "release": release.model_dump(exclude_none=True),
-        "conditions": [each.model_dump(exclude_none=True) for each in conditions],
+        "updatedReplicas": members.revisions[target.revision] + members.revisions[""],
+        "updatedReadyReplicas": members.serving[target.revision] + members.serving[""],
+        "selector": f"{OUR_SET_LABEL}={target.id.name}",
     }
+    conditions = [_able_to_create(snapshot, failing)]
+    if release.number:  # A set that waits to adopt has had none yet.
+        status["release"] = release.model_dump(exclude_none=True)
+        conditions.append(condition("Released", release.is_released, release.phase, release.message))
+    if outcomes:
+        status["outcomes"] = outcomes.model_dump()
+    if move:
+        conditions.append(move.condition)
+    if move and move.spare is not None and move.condition.status == "False":
+        status["spareWhileMoving"] = move.spare
+    return status | {"conditions": [each.model_dump(exclude_none=True) for each in conditions]}
 
 
 def blocked_status(old: Status, generation: int, reason: str, message: str) -> Status:
@@ -40,3 +53,8 @@ def _able_to_create(snapshot: SetSnapshot, failing: CreationBackoff | None) -> C
     if failing:
         return condition("AbleToCreate", False, failing.reason, failing.message)
     return condition("AbleToCreate", True, "Ready")
+
+
+def is_held_by_gate(status: Status) -> bool:
+    release = status.get("release", {})
+    return (release.get("phase"), release.get("pausedBy")) == ("Paused", "Prometheus")

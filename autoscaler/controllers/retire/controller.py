@@ -71,9 +71,18 @@ class RetireController:
     def servers_changed(self, target: TargetId, change: Change) -> None:
         if change is Change.CORDON and not platform_of(target).hand_off:
             self.queue.add(target)
+        elif change is Change.OTHER:
+            self._queue_if_quarantining(target)
+
+    def _queue_if_quarantining(self, target: TargetId) -> None:
+        record = self.cluster.target(target) if target == TargetId.our_set(target.namespace, target.name) else None
+        found = record.target if record else None
+        if found and found.quarantined and self.cluster.snapshot(found).quarantined_but_open():
+            self.queue.add(target)
 
     def enqueue_target(self, target: TargetId) -> None:
-        """Queues a target that has our cordons and no autoscaler in charge, as when ours yields to Agones's."""
+        """Queues a target that has our cordons and no autoscaler in charge, or servers of an aborted revision."""
+        self._queue_if_quarantining(target)
         cordoned = self.cluster.server_index.members(target).cordoned.values()
         if any(not each.cordon.by_user for each in cordoned) and not self.cluster.acting_on(target):
             self.servers_changed(target, Change.CORDON)
@@ -89,6 +98,8 @@ class RetireController:
         """Queues every target with cordons or marks. The caches may omit a Fleet whose autoscaler has gone."""
         for target in self.cluster.server_index.with_marks():
             self.servers_changed(target, Change.CORDON)
+        for target in self.cluster.server_index.owners():
+            self._queue_if_quarantining(target)
         for kind in CORDONED_KINDS:
             self._sweeps.add(kind)
 

@@ -1,0 +1,47 @@
+"""Shows how a set's release stands."""
+
+from typing import Any
+
+from autoscaler.cli.output.terminal import labelled, say, table
+from autoscaler.controllers.gameserverset.release_requests import ReleaseState
+from policies.rollout.judge import is_watched
+
+
+def _counts(state: ReleaseState) -> dict[str, int]:
+    stored = state.body.get("status", {})
+    return {key: stored.get(key, 0) for key in ("replicas", "updatedReplicas", "updatedReadyReplicas")}
+
+
+def release_json(state: ReleaseState) -> dict[str, Any]:
+    revisions = [{"number": each.number, "revision": each.hash} for each in state.revisions]
+    outcomes = state.body.get("status", {}).get("outcomes")
+    return state.shown.model_dump() | _counts(state) | {"revisions": revisions, "outcomes": outcomes}
+
+
+def _watch(state: ReleaseState) -> list[str]:
+    release, outcomes = state.shown, state.body.get("status", {}).get("outcomes")
+    if not (state.seen and outcomes and is_watched(state.target.spec.strategy.abort_on, release)):
+        return []
+    new, old = (f"{each['broken']} of {sum(each.values())}" for each in (outcomes["new"], outcomes["old"]))
+    until = [f"abortOn applies until {release.watched_until}."] if release.watched_until else []
+    return [f"{new} servers in use have broken, against {old} on {release.fallback_revision}.", *until]
+
+
+def show_release(state: ReleaseState) -> None:
+    release, conditions = state.shown, state.body.get("status", {}).get("conditions", ())
+    say(f"{state.target.id}: {release.phase}", bold=True)
+    labelled("Release", [release.message])
+    servers = "{updatedReplicas} of {replicas} updated, {updatedReadyReplicas} of them Ready or in use"
+    labelled("Servers", [servers.format(**_counts(state))])
+    labelled("Watch", _watch(state))
+    problems = [each["message"] for each in conditions if (each["type"], each["status"]) == ("AbleToCreate", "False")]
+    labelled("Problem", problems, colour="red")
+    roles = {
+        release.previous_revision: "previous",
+        release.last_good_revision: "last good, serving" if state.target.is_aborted else "last good",
+        **dict.fromkeys(state.target.quarantined, "aborted"),
+        state.target.revision: "current, aborted" if state.target.is_aborted else "current",
+    }
+    say()
+    rows = ([each.number, each.hash, roles.get(each.hash, "")] for each in state.revisions)
+    table(["REVISION", "HASH", "ROLE"], rows)

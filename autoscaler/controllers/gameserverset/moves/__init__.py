@@ -1,0 +1,1 @@
+"""Moves live servers from an Agones Fleet to a set, and back."""

@@ -1,0 +1,163 @@
+"""Follows each use of a set's servers to its end, to tell how often each revision breaks.
+
+Only a server that was seen in use counts. A controller that has been down finds all the broken servers and none of
+those that ended well, and would take any revision for a bad one.
+"""
+
+from collections import Counter, deque
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from crds.abort_on import Outcomes, Tally
+from crds.conditions import from_timestamp
+from policies.rollout.evidence import Evidence, GateAnswer
+from policies.rollout.judge import LEAST_BROKEN
+from policies.scale_down.protection import has_players
+from policies.servers import ALLOCATED, ERROR, UNHEALTHY, UNREADABLE, Server
+from policies.snapshot import SetSnapshot
+from policies.state.index import Nodes
+
+# The servers of a node that fails break within this of each other. A break is judged once it has passed.
+TOGETHER_SECONDS = 0.5
+# So many uses from before a release count for the old revision, which may have few left by the time that it matters.
+_EARLIER_USES = 30
+
+
+@dataclass
+class _Breaks:
+    """Holds the servers that have just broken on one node."""
+
+    settles_at: float
+    revisions: list[str] = field(default_factory=list)  # Of those that were in use.
+    node_is_leaving: bool = False
+    node_is_empty: bool = False
+
+
+class UseLog:
+    """Starts from the servers that are in use in the snapshot, and the counts that were stored in status."""
+
+    def __init__(self, snapshot: SetSnapshot, stored: Outcomes, now: float) -> None:
+        self._target, self._nodes = snapshot.target, snapshot.nodes
+        # The revision of each server that is in use, by its name.
+        self._uses = {each.name: each.revision for each in snapshot.members.live() if self._is_used(each)}
+        self._in_use = Counter(self._uses.values())
+        allocated_at = filter(None, (from_timestamp(each.last_allocated) for each in snapshot.members.pinned.values()))
+        self._last_starts = deque(sorted(allocated_at), maxlen=LEAST_BROKEN)
+        if self._target.release.on_trial:  # It was busy, and only time can show that it no longer is.
+            self._last_starts += [now] * LEAST_BROKEN
+        self._breaks: dict[str, _Breaks] = {}
+        # The latest uses, each as its revision and whether it broke.
+        self._latest: deque[tuple[str, bool]] = deque(maxlen=_EARLIER_USES)
+        self._begin(snapshot, now)
+        if stored.release == self._number:
+            for revision, tally in ((self._new, stored.new), (self._old, stored.old)):
+                self._counts.update({(revision, False): tally.ended, (revision, True): tally.broken})
+
+    def follow(self, snapshot: SetSnapshot, now: float) -> None:
+        """Takes note of the set as it is now. A new release starts its counts afresh."""
+        self._target = snapshot.target
+        if snapshot.target.release.number != self._number:
+            self._begin(snapshot, now)
+        elif not snapshot.target.release.on_trial:
+            self._ready_since.clear()
+            self._tried.clear()
+
+    def _begin(self, snapshot: SetSnapshot, now: float) -> None:
+        release = snapshot.target.release
+        self._number, self._new, self._old = release.number, release.revision, release.fallback_revision
+        self._counts = Counter(each for each in self._latest if each[0] == self._old)
+        self._ready_since: dict[str, float] = {}
+        self._tried: dict[str, float] = {}
+        self._last_ready_at = now
+        for server in snapshot.members.live() if release.on_trial else ():
+            self._note_on_trial(server, now)
+
+    def is_in_use(self, name: str) -> bool:
+        return name in self._uses
+
+    def observe(self, name: str, server: Server | None, now: float) -> None:
+        """Takes note of a server as it is now, or that it has gone. The same news may be given twice."""
+        if server and server.state == UNREADABLE:
+            return
+        used_on, is_used = self._uses.get(name), server is not None and self._is_used(server)
+        if server and is_used and used_on is None:
+            self._uses[name] = server.revision
+            self._in_use[server.revision] += 1
+            self._last_starts.append(now)
+        elif used_on is not None and not is_used:
+            del self._uses[name]
+            self._in_use -= Counter([used_on])
+        if server and server.state in (UNHEALTHY, ERROR):
+            self._note_break(server.node, used_on, now)
+        elif used_on is not None and not is_used:
+            self._count(used_on, broke=False)
+        if server and server.serving and not server.dying:
+            self._note_on_trial(server, now)
+        else:
+            self._ready_since.pop(name, None)
+            self._tried.pop(name, None)
+
+    def _is_used(self, server: Server) -> bool:
+        held = server.state == ALLOCATED or (server.serving and has_players(server, self._target, ()))
+        return held and not server.dying
+
+    def _note_on_trial(self, server: Server, now: float) -> None:
+        if not (self._target.release.on_trial and server.revision == self._new and server.serving):
+            return
+        if server.name in self._uses:
+            self._ready_since.pop(server.name, None)
+            self._tried.setdefault(server.name, now)
+        elif server.name not in self._ready_since:
+            self._tried.pop(server.name, None)
+            self._ready_since[server.name] = self._last_ready_at = now
+
+    def _note_break(self, node: str, used_on: str | None, now: float) -> None:
+        self._settle(now)
+        if used_on is not None:
+            self._breaks.setdefault(node, _Breaks(now + TOGETHER_SECONDS)).revisions.append(used_on)
+        if breaks := self._breaks.get(node):
+            breaks.node_is_leaving |= _is_going(node, self._nodes)
+            breaks.node_is_empty |= bool(node) and not self._nodes.fullness[node]
+
+    def _settle(self, now: float) -> None:
+        """Counts the breaks that are old enough. A node that loses all its servers at once has had one break."""
+        for node, breaks in list(self._breaks.items()):
+            if now >= breaks.settles_at:
+                del self._breaks[node]
+                if not (breaks.node_is_leaving or _is_going(node, self._nodes)):
+                    for revision in set(breaks.revisions) if breaks.node_is_empty else breaks.revisions:
+                        self._count(revision, broke=True)
+
+    def _count(self, revision: str, *, broke: bool) -> None:
+        self._latest.append((revision, broke))
+        if revision in (self._new, self._old):
+            self._counts[revision, broke] += 1
+
+    @property
+    def settles_at(self) -> float | None:
+        return min((each.settles_at for each in self._breaks.values()), default=None)
+
+    def outcomes(self) -> Outcomes:
+        def tally(revision: str) -> Tally:
+            ended, broken = self._counts[revision, False], self._counts[revision, True]
+            return Tally.model_construct(in_use=self._in_use[revision], ended=ended, broken=broken)
+
+        return Outcomes.model_construct(release=self._number, new=tally(self._new), old=tally(self._old))
+
+    def evidence(self, now: float, gate: GateAnswer | None, stored: Collection[str]) -> Evidence:
+        self._settle(now)
+        starts, trial = self._last_starts, self._target.spec.strategy.abort_on.trial_seconds
+        return Evidence(
+            outcomes=self.outcomes(),
+            unsettled=sum(each.revisions.count(self._new) for each in self._breaks.values()),
+            busy_until=starts[0] + trial if len(starts) == starts.maxlen else 0.0,
+            ready_since=self._ready_since,
+            in_use_since=self._tried,
+            last_ready_at=self._last_ready_at,
+            gate=gate,
+            stored=stored,
+        )
+
+
+def _is_going(node: str, nodes: Nodes) -> bool:
+    return node in nodes.leaving or node in nodes.deleted
