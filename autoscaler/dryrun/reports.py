@@ -93,6 +93,9 @@ class SetRow(_Row):
     uncordon: list[str] = []
     cordons: list[CordonChange] = []
     uncordons: list[CordonChange] = []
+    # The servers that it takes over from a Fleet, or gives to one.
+    adopt: list[str] = []
+    hand_back: list[str] = []
 
 
 class WhatIfReport(_Struct):

@@ -12,6 +12,7 @@ from autoscaler.dryrun.assumptions import CannotAssume, Overrides, apply_overrid
 from autoscaler.dryrun.changes import with_changes
 from autoscaler.dryrun.cordons import describe_cordons
 from autoscaler.dryrun.inputs.inventory import InputError, Inventory
+from autoscaler.dryrun.moves import describe_move
 from autoscaler.dryrun.removals import complaints_of, describe_removals, set_row
 from autoscaler.dryrun.reports import DecisionRow, SetRow, UpcomingWindow, WhatIfReport
 from autoscaler.dryrun.situation import filled_in, situation
@@ -138,7 +139,8 @@ class _DryRun:
             resized = replace(snapshot, target=replace(snapshot.target, replicas=decision.desired))
             if in_charge:
                 plan = plan_set(resized, self._now, protected=protected)
-                self._autoscaled_sets[autoscaler.target] = set_row(resized, plan, retirement, protected, assumed)
+                planned = set_row(resized, plan, retirement, protected, assumed)
+                self._autoscaled_sets[autoscaler.target] = describe_move(planned, resized, inventory)
         else:
             row.warnings += complaints_of(snapshot)
         victims = () if decision.error else strategy.removals(decision.desired, self._now)
@@ -175,7 +177,7 @@ class _DryRun:
         dropped = players_dropped((each.server for each in plan.victims), target, protected)
         retirement = plan_retirement(strategy_for(snapshot), Demands(), RetireMemory(), self._now)
         notes = [*assumed, *overridden, *map(str, parsed.warnings), *dropped]
-        return set_row(snapshot, plan, retirement, protected, notes)
+        return describe_move(set_row(snapshot, plan, retirement, protected, notes), snapshot, self._inventory)
 
 
 def _describe(row: DecisionRow, decision: Decision, snapshot: Snapshot) -> None:

@@ -55,6 +55,8 @@ def _show_set(row: SetRow, *, victims_shown: bool) -> None:
         ("Drains", row.drain),
         ("Undrains", row.undrain),
         ("Overflow", row.overflow),
+        ("Adopts", row.adopt),
+        ("Hands back", row.hand_back),
     ):
         labelled(label, [listed(names, _MOST_REMOVALS_SHOWN)] if names else [])
     labelled("Note", row.warnings, colour="yellow")
