@@ -12,6 +12,7 @@ from itertools import chain, count
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.resources import NODES, ApiError, Resource
 from autoscaler.sandbox.stand_in import QUICK, Key, Pace, StandIn, all_of, is_terminating, name_of
+from crds.labels import OUR_SET_LABEL
 
 FLEETS = Resource("agones.dev/v1", "fleets")
 GAMESERVERS = Resource("agones.dev/v1", "gameservers")
@@ -51,7 +52,7 @@ def _node_of(server: Json) -> str:
 def _fleet_of(server: Json) -> str | None:
     """Return the Fleet that counts a server. One that a test has made by hand may have only the Fleet's label."""
     labels: dict[str, str] = server["metadata"].get("labels", {})
-    return labels.get(_SET_LABEL) or labels.get(FLEET_LABEL)
+    return None if OUR_SET_LABEL in labels else labels.get(_SET_LABEL) or labels.get(FLEET_LABEL)
 
 
 def _is_live(server: Json) -> bool:

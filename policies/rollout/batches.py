@@ -57,7 +57,9 @@ class Spare(NamedTuple):
 
 def is_shared(strategy: Strategy, release: Release, replicas: int) -> bool:
     """Whether the release stops short of 100% for now, so that two revisions serve side by side."""
-    stops_short = release.paused_by is not None or updated_share(strategy, release, replicas) < replicas
+    batches = partial_batches(strategy, release)
+    size = batches[max(1, release.batch) - 1].replicas if batches and release.batch <= len(batches) else replicas
+    stops_short = release.paused_by is not None or isinstance(size, str) or size < replicas
     return bool(release.from_revision) and stops_short
 
 

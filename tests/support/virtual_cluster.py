@@ -18,10 +18,10 @@ _MADE_FOR = "test/made-for"
 
 
 class CallerStandIn:
-    """Answers each callout with `await answer(node, request)`."""
+    """Answers each callout with `await answer(node, request)`, and each gate with `await answer(gate)`."""
 
     def __init__(self, answer):
-        self.ask = answer
+        self.ask = self.query = answer
 
     def keep_plugins_of(self, policy):
         pass
@@ -38,6 +38,8 @@ class VirtualCluster:
         self.manager = None
         # Each write of a replica count, as the seconds since the start, the target's name and the count.
         self.resizes = []
+        # Gives the node of a server that becomes Ready.
+        self.place = lambda: "n1"
         self._startup_seconds, self._answer = startup_seconds, answer
         self._loop, self._numbers, self._task = asyncio.get_running_loop(), count(), None
         self._starts = asyncio.Queue()
@@ -106,7 +108,7 @@ class VirtualCluster:
             ready_at, name = await self._starts.get()
             await self.clock.until(ready_at)
             if name in self.api.objects["gameservers"]:
-                self.api.edit("gameservers", name, {"status": {"state": "Ready", "nodeName": "n1"}})
+                self.api.edit("gameservers", name, {"status": {"state": "Ready", "nodeName": self.place()}})
                 await settle()
 
     def _seat(self, body, players):

@@ -24,6 +24,7 @@ from autoscaler.platforms.owners import adoption_patch
 from autoscaler.reporting.conditions import Status, condition, find_condition
 from autoscaler.state.live_read import LiveReader
 from crds.conditions import Condition
+from crds.fleetautoscaler import TargetId
 from policies.rollout.moving import fleet_servers
 from policies.servers import UNKNOWN_REVISION, Server
 from policies.snapshot import SetTarget, Target
@@ -64,6 +65,11 @@ class Adoption:
             and before["message"] == self._finished(before["reason"]).message
         ):
             return Move(self._finished(before["reason"]))
+        namesake = TargetId.fleet(fleet.namespace, self._target.id.name)
+        if not (record or cached or self._own_size()) and cluster.target(namesake):
+            # It is probably a typing mistake, and a sync that saw success would go on to prune the real Fleet.
+            message = f"There is no Fleet {fleet.name}, but there is a Fleet {namesake.name}. Correct adoptFrom."
+            return Move(_adopted(False, "WaitingForFleet", message), waits=True)
         if found and not found.deleting:
             placed = [each for each in cached if each.node or each.serving]  # Agones is busy writing to the rest.
             await self._mover.protect(self._target, placed, owner_reference(self._target), self._memory)
@@ -131,10 +137,10 @@ class Adoption:
     async def _learn_revisions(self, live: LiveFleet) -> None:
         """Finds the revision of each of the Fleet's sets. A template that is not ours is stored, to fall back on."""
         ours = self._target.spec.template
-        for body in live.sets:
-            if (name := body["metadata"]["name"]) in self._memory.revisions:
+        for name, stored in live.templates.items():
+            if name in self._memory.revisions:
                 continue
-            theirs = as_template(body["spec"].get("template"))
+            theirs = as_template(stored)
             if theirs and is_same_template(ours, theirs):
                 theirs = ours
             elif theirs and theirs.revision not in self._templates:

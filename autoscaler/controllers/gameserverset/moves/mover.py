@@ -1,7 +1,7 @@
 """Holds what adoption and handing back share: the reads of a Fleet, and the writes that change a server's owners."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from autoscaler.controllers.writes import failures
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.clock import monotonic
 from autoscaler.kube.conditional import get_if_there, patch_version
-from autoscaler.kube.resources import Outdated, Resource
+from autoscaler.kube.resources import ApiError, Outdated, Resource
 from autoscaler.kube.scale import set_replicas
 from autoscaler.kube.slots import Slots
 from autoscaler.platforms.agones import FLEET_SETS, FLEETS, GAMESERVERS
@@ -57,6 +57,8 @@ class LiveFleet(NamedTuple):
 
     body: Json | None
     sets: list[Json]
+    # The template of each set by its name, those that are being deleted too.
+    templates: Mapping[str, object] = {}
 
     @property
     def replicas(self) -> int:
@@ -80,9 +82,18 @@ class Mover:
     async def read_fleet(self, fleet: TargetId) -> LiveFleet:
         body, sets = await asyncio.gather(
             get_if_there(self.client, FLEETS.path(fleet.namespace, fleet.name)),
-            self.client.items(FLEET_SETS.path(fleet.namespace), selector=f"{FLEET_LABEL}={fleet.name}"),
+            self._read_sets(fleet),
         )
-        return LiveFleet(body if body and _stays(body) else None, list(filter(_stays, sets)))
+        templates = {each["metadata"]["name"]: each["spec"].get("template") for each in sets}
+        return LiveFleet(body if body and _stays(body) else None, list(filter(_stays, sets)), templates)
+
+    async def _read_sets(self, fleet: TargetId) -> list[Json]:
+        try:
+            return await self.client.items(FLEET_SETS.path(fleet.namespace), selector=f"{FLEET_LABEL}={fleet.name}")
+        except ApiError as error:
+            if error.status != 404:  # The sandbox's stand-in for Agones has no such kind.
+                raise
+            return []
 
     async def scale(self, resource: Resource, body: Json, to: int) -> None:
         metadata = body["metadata"]
