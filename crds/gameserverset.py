@@ -15,6 +15,7 @@ from crds.external.fleet import Aggregate, ServerSpec
 from crds.labels import Marks
 from crds.parsing.nesting import MAX_DEPTH, TOO_DEEP, nests_deeper
 from crds.parsing.problems import dotted, faults
+from crds.parsing.unknown_fields import unknown_fields
 from crds.parsing.usage_annotations import usage_faults
 from crds.release import Release, Strategy
 from crds.scale_down import DEFAULT_ORDER, NO_CRITERION_TWICE, Criterion, SetPriority
@@ -71,12 +72,16 @@ class Template(Model):
         except ValidationError as error:
             for path, message in faults(error, ServerSpec, self.spec):
                 yield "spec", f"Agones will refuse the servers: {dotted(path)} {message}"
+        yield from unknown_fields("metadata", self.content.get("metadata"), "Metadata")
+        yield from unknown_fields("spec", self.spec, "GameServer")
 
     def pod_cautions(self) -> Iterator[tuple[str, str]]:
         if not self.spec.get("containers"):
             yield "spec", "has no containers; with serverKind Pod, this is a pod's spec"
         for message in usage_faults(self.metadata.annotations or {}) if self.metadata else ():
             yield "metadata.annotations", message
+        yield from unknown_fields("metadata", self.content.get("metadata"), "Metadata")
+        yield from unknown_fields("spec", self.spec, "Pod")
 
 
 class SetScaleDown(Model):
