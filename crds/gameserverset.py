@@ -12,7 +12,7 @@ from crds.abort_on import Outcomes
 from crds.base import INT32_MAX, NAME_PATTERN, ExternalModel, Metadata, Model, Rule, without_nulls
 from crds.conditions import Conditions
 from crds.external.fleet import Aggregate, ServerSpec
-from crds.labels import Marks
+from crds.labels import FLEET_LABEL, Marks
 from crds.parsing.nesting import MAX_DEPTH, TOO_DEEP, nests_deeper
 from crds.parsing.problems import dotted, faults
 from crds.parsing.unknown_fields import unknown_fields
@@ -205,6 +205,14 @@ class GameServerSet(Model):
             lambda resource: len(resource.metadata.name) <= 63,
         ),
     )
+
+    def cautions(self) -> Iterator[tuple[str, str]]:
+        if (fleet := self.spec.fleet) and fleet != self.metadata.name:
+            yield (
+                f"spec.{'adoptFrom' if self.spec.adopt_from else 'handBackTo'}.fleet",
+                f"is not the set's name: its servers carry {FLEET_LABEL}: {fleet} for as long as the field is there, "
+                "so keep it while matchmakers ask for that name",
+            )
 
     def stored_release(self) -> Release:
         try:

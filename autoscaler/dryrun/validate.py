@@ -48,8 +48,29 @@ def _row(parsed: Parsed[Any], warnings: list[str]) -> ValidationRow:
 
 def _set_warnings(inventory: Inventory, parsed: Parsed[GameServerSet]) -> list[str]:
     has_pods = parsed.model is not None and parsed.model.spec.server_kind == "Pod"
-    clash = TargetId.fleet(parsed.namespace, parsed.name) in inventory.targets and not has_pods
-    return [*map(str, parsed.warnings), *[NAME_TAKEN] * clash]
+    fleet = parsed.typed.spec.fleet if parsed.typed else ""
+    # A set may share its name with the Fleet that it exchanges servers with.
+    clash = TargetId.fleet(parsed.namespace, parsed.name) in inventory.targets and not has_pods and fleet != parsed.name
+    return [*map(str, parsed.warnings), *[NAME_TAKEN] * clash, *map(str, _shared_fleet(inventory, parsed))]
+
+
+def _shared_fleet(inventory: Inventory, parsed: Parsed[GameServerSet]) -> Iterator[Problem]:
+    """Yield a warning if other sets name the Fleet that this one adopts from or hands back to."""
+    if parsed.typed is None or not (fleet := parsed.typed.spec.fleet):
+        return
+    others = [
+        each.name
+        for each in inventory.sets
+        if each.namespace == parsed.namespace and each.name != parsed.name
+        if each.typed and each.typed.spec.fleet == fleet
+    ]
+    if others:
+        field = "adoptFrom" if parsed.typed.spec.adopt_from else "handBackTo"
+        message = (
+            f"{fleet} is also named by the set {', '.join(others[:5])}, so they would compete for the Fleet's size and "
+            "its servers; name it in one set only"
+        )
+        yield parsed.document.problem(("spec", field, "fleet"), message)
 
 
 def warnings_for(inventory: Inventory, parsed: Parsed[FleetAutoscaler], now: float) -> list[str]:
