@@ -20,7 +20,9 @@ class ManifestFormat(StrEnum):
 def migrate(
     name: Name = None,
     files: Files = None,
-    fleets: Annotated[bool, typer.Option("--fleets", help="Turn Fleets into GameServerSets too.")] = False,
+    fleets: Annotated[
+        bool, typer.Option("--fleets", help="Also turn Fleets into GameServerSets that adopt their servers.")
+    ] = False,
     output: Annotated[ManifestFormat, typer.Option("--output", "-o")] = ManifestFormat.yaml,
     namespace: Namespace = None,
     kubeconfig: Kubeconfig = None,
@@ -33,7 +35,9 @@ def migrate(
         print_json({"apiVersion": "v1", "kind": "List", "items": result.manifests})
     else:
         typer.echo(to_yaml(result.manifests), nl=False)
-    for note in result.notes if result.manifests else ["Found nothing to migrate."]:
+    for warning in result.warnings:
+        say(f"warning: {warning}", colour="yellow", err=True)
+    for note in result.notes if result.manifests or result.notes else ["Found nothing to migrate."]:
         say(note, err=True)
     for problem in result.errors:
         complain(problem)
