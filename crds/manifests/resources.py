@@ -114,10 +114,12 @@ def _intended_kind(body: dict[str, Any]) -> str | None:
         return kind if kind == "FleetAutoscaler" else None
     if kind in _OTHER_AGONES_KINDS or (kind == "GameServerSet" and "agones" in str(api_version)):
         return None
-    names_a_fleet = isinstance(spec, dict) and "fleetName" in spec
-    return closest(kind if isinstance(kind, str) else "", _API_VERSIONS) or (
-        "FleetAutoscaler" if names_a_fleet else None
-    )
+    if meant := closest(kind if isinstance(kind, str) else "", _API_VERSIONS):
+        return meant
+    fields = spec if isinstance(spec, dict) else {}
+    if api_version == API_VERSION:  # Our group has no other kinds, so this is one of the two.
+        return "GameServerSet" if "template" in fields else "FleetAutoscaler"
+    return "FleetAutoscaler" if "fleetName" in fields else None
 
 
 def _header_problems(document: Document, kind: str, api_versions: tuple[str, ...]) -> list[Problem]:

@@ -134,3 +134,8 @@ async def test_the_api_server_does_drop_such_a_field_without_an_error(space):
     stored = await space.client.create(GAMESERVERS.path(space.name), manifest)
     assert "prots" not in stored["spec"]
     assert len(warnings_of({"spec": spec})) == 1
+
+
+def test_a_set_whose_kind_is_beyond_guessing_is_not_passed_over():
+    (row,) = validate(load_objects([game_set(1) | {"kind": "Servers"}])).results
+    assert [str(each) for each in row.errors] == ['kind: must be GameServerSet, not "Servers"']
