@@ -2,11 +2,15 @@
 
 import asyncio
 import json
+import signal
+import time
 from contextlib import AsyncExitStack
 from functools import partial
 
 import aiohttp
 import yaml
+from aiohttp import web
+from aiohttp.test_utils import TestServer
 
 from autoscaler.kube.resources import SETS
 from autoscaler.reporting.series import SERIES
@@ -42,6 +46,11 @@ class Prometheus:
         alerts = (await self.get("alerts"))["alerts"]
         assert not any("<no value>" in each["annotations"]["summary"] for each in alerts)
         return {each["labels"]["alertname"].removeprefix("Fleetscale") for each in alerts}
+
+    async def shards(self, alert, state="pending|firing"):
+        """The namespace and the Lease of each shard that an alert is about."""
+        found = await self.get("query", query=f'ALERTS{{alertname="Fleetscale{alert}", alertstate=~"{state}"}}')
+        return {(each["metric"].get("namespace"), each["metric"]["shard"]) for each in found["result"]}
 
 
 async def test_every_series_panel_and_alert_works(plane, space, tmp_path):
@@ -106,8 +115,8 @@ async def test_every_series_panel_and_alert_works(plane, space, tmp_path):
         proxy.cut_watches()
         await alerted("WatchBroken", "NoLeader")
         await asyncio.to_thread(controller.stop)
-        await alerted("Absent")
-    rules = yaml.safe_load(ALERTS.read_text())["groups"][0]["rules"]
+        await alerted("Down", "Absent")
+    rules = [rule for group in yaml.safe_load(ALERTS.read_text())["groups"] for rule in group["rules"]]
     assert seen == {each["alert"].removeprefix("Fleetscale") for each in rules}
 
 
@@ -135,3 +144,55 @@ async def test_no_spare_server_goes_by_the_unit_that_the_policy_buffers(plane, s
             return {each["metric"]["name"] for each in found["result"]}
 
         await eventually(out_of_room, {"matches", "full-lobby"})
+
+
+async def test_a_shard_that_dies_beside_a_live_one_fires_within_a_minute(plane, space, tmp_path):
+    async with AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+
+        def shard(name):
+            lease = "--leader-elect", "--lease-namespace", space.name, "--lease-name", name
+            arguments = "-n", space.name, "--selector", f"shard={name}", *lease
+            return enter(running_controller(plane.kubeconfig, tmp_path / f"{name}.log", *arguments))
+
+        controllers = only_a, _, standby_b = await shard("a"), await shard("b"), await shard("b")
+        url = await enter(
+            running_prometheus([each.url.removeprefix("http://") for each in controllers], rules=[ALERTS])
+        )
+        prometheus = Prometheus(await enter(aiohttp.ClientSession(url)))
+        await eventually(lambda: prometheus.values("fleetscale_leader"), [0, 1, 1])
+        await eventually(prometheus.alerts, set())
+
+        standby_b.stop(signal.SIGKILL)
+        only_a.stop(signal.SIGKILL)
+        await eventually(lambda: prometheus.shards("Down", "firing"), {(None, "a")}, seconds=60)
+        assert await prometheus.shards("Down") == {(None, "a")}
+        (alert,) = (await prometheus.get("alerts"))["alerts"]
+        assert "of a answers. Its sets are not replacing servers" in alert["annotations"]["summary"]
+
+
+async def test_shards_of_one_name_are_told_apart_and_a_lingering_sample_is_not_believed():
+    """The page is like a federated one: its samples have times of their own, so Prometheus never marks them stale."""
+    ages = {"live": 0, "leaderless": 0, "gone": 100}
+
+    async def page(_):
+        lines = [
+            f'fleetscale_leader{{namespace="{namespace}", shard="fleetscale"}} {int(namespace != "leaderless")} '
+            f"{int(1000 * (time.time() - age))}\n"
+            for namespace, age in ages.items()
+        ]
+        return web.Response(text="".join(lines))
+
+    app = web.Application()
+    app.router.add_get("/metrics", page)
+    async with (
+        TestServer(app, host="127.0.0.1") as server,
+        running_prometheus([f"127.0.0.1:{server.port}"], rules=[ALERTS]) as url,
+        aiohttp.ClientSession(url) as session,
+    ):
+        prometheus = Prometheus(session)
+        await eventually(lambda: prometheus.shards("Down"), {("gone", "fleetscale")})
+        await eventually(lambda: prometheus.shards("NoLeader"), {("leaderless", "fleetscale")})
+        assert await prometheus.values('fleetscale_leader{namespace="gone"}') == [1]
+        ages["gone"] = 0
+        await eventually(lambda: prometheus.shards("Down"), set())

@@ -1,4 +1,19 @@
 groups:
+# A set runs out of servers quickly, so this rule does not wait for the usual interval.
+- name: fleetscale-down
+  interval: 5s
+  rules:
+  # Shards that were seen in the last day, less those that are seen now. A failed scrape ends a series at once. One that
+  # is federated or pushed would linger for 5 minutes, so its age is checked too. The wait lets one scrape in 30 s fail.
+  - alert: FleetscaleDown
+    expr: |-
+      group by (namespace, shard) (last_over_time(fleetscale_leader[1d]))
+        unless on (namespace, shard) (time() - timestamp(fleetscale_leader) < 90)
+    for: 40s
+    labels: {severity: critical}
+    annotations:
+      summary: "No controller of {{ $labels.shard }} answers. Its sets are not replacing servers, and its fleets can't grow."
+      description: "The status of sets and autoscalers is stale, and may look healthy. List the servers themselves."
 - name: fleetscale
   rules:
   - alert: FleetscaleAbsent
@@ -6,13 +21,15 @@ groups:
     for: 5m
     labels: {severity: critical}
     annotations:
-      summary: "No fleetscale controller is being scraped."
+      summary: "No fleetscale controller is being scraped. If none runs, sets are not replacing servers."
+      description: "The status of sets and autoscalers is stale, and may look healthy. List the servers themselves."
   - alert: FleetscaleNoLeader
-    expr: max by (shard) (fleetscale_leader) == 0
+    expr: max by (namespace, shard) (fleetscale_leader) == 0
     for: 1m
     labels: {severity: critical}
     annotations:
-      summary: "Nothing holds the Lease {{ $labels.shard }}, so nothing is scaled."
+      summary: "Nothing holds the Lease {{ $labels.shard }}, so nothing is scaled, and sets are not replacing servers."
+      description: "The status of sets and autoscalers is stale, and may look healthy. List the servers themselves."
   - alert: FleetscaleWatchBroken
     expr: fleetscale_watch_healthy == 0
     for: 2m

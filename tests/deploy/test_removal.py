@@ -1,0 +1,172 @@
+"""What the install page says of an outage and of removal, with the real helm, API server and garbage collector."""
+
+import asyncio
+import os
+import re
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from autoscaler.kube.resources import NAMESPACES, PODS
+from autoscaler.sandbox.agones_stand_in import AgonesStandIn
+from autoscaler.sandbox.background import in_background
+from autoscaler.sandbox.binaries import HELM, install
+from autoscaler.sandbox.controller import running_controller
+from autoscaler.sandbox.definitions import create_crds, minimal_crd
+from crds.labels import STATE_LABEL
+from tests.support.cluster import Space, eventually, steadily
+from tests.support.manifests import SET_REF, autoscaler, buffer, fleet, game_set, server
+from tests.support.planes import plane_and_client
+from tests.support.platforms import running_game
+from tests.support.shared import ROOT
+from tools.chart import CHART, helm
+from tools.generate import MANIFEST
+
+# These tests delete the CRDs, so each has an API server of its own.
+plane, client = plane_and_client("function")
+ARENA = game_set(None, "arena")
+SCALERS = autoscaler(buffer(2)), autoscaler(buffer(3), "arena", scaleTargetRef=SET_REF | {"name": "arena"})
+
+
+@pytest.fixture
+async def space(client, shell):
+    await client.create(NAMESPACES.path(), {"metadata": {"name": "games"}})
+    space = Space(client, "games")
+    await shell("kubectl config set-context --current --namespace games")
+    async with in_background(AgonesStandIn(client, space.name).run()):
+        yield space
+
+
+@pytest.fixture
+def shell(plane):
+    """Runs a line of the shell with the sandbox's kubectl and helm, and returns what it prints."""
+
+    async def shell(line):
+        path = os.pathsep.join([str(plane.programs), str(await install(HELM)), os.environ["PATH"]])
+        env = {"PATH": path, "KUBECONFIG": str(plane.kubeconfig), "HOME": str(plane.folder)}
+        done = await asyncio.to_thread(
+            subprocess.run, line, shell=True, cwd=ROOT, env=env, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return shell
+
+
+def from_the_page(start):
+    text = (ROOT / "docs/install.md").read_text().replace("\\\n", "")
+    (line,) = re.findall(rf"^ *({re.escape(start)}.*)", text, re.MULTILINE)
+    return line
+
+
+async def names(space, owner, state=None):
+    return sorted(name for name in await space.names(state) if name.startswith(owner))
+
+
+async def status_of_the_set(space):
+    status = await space.status(ARENA)
+    return status.get("readyReplicas"), status.get("allocatedReplicas")
+
+
+async def start_a_match_on_each(space):
+    await space.create(fleet(0), ARENA, *SCALERS)
+    await eventually(space.states, {"Ready": 5})
+    matches = [(await names(space, owner))[0] for owner in ("game", "arena")]
+    for name in matches:
+        await space.set_status(name, state="Allocated")
+    await eventually(space.states, {"Ready": 5, "Allocated": 2})
+    await eventually(lambda: status_of_the_set(space), (3, 1))
+    return matches
+
+
+async def test_without_the_controller_a_set_dwindles_unseen_and_a_fleet_does_not(plane, space, shell, tmp_path):
+    async with running_controller(plane.kubeconfig, tmp_path / "log") as controller:
+        matches = await start_a_match_on_each(space)
+        controller.stop(signal.SIGKILL)
+    broken, cordoned, _ = await names(space, "arena", "Ready")
+    for name in matches:
+        await space.set_status(name, state="Shutdown")
+    await space.set_status(broken, state="Unhealthy")
+    await shell(f"{sys.executable} -m autoscaler cordon {cordoned} -n {space.name}")
+
+    async def left():
+        lines = (await shell(from_the_page("kubectl get gameservers.agones.dev"))).splitlines()
+        return {" ".join(line.split()) for line in lines}, len(await names(space, "game", "Ready"))
+
+    expected = {"1 Ready <none>", "1 Ready Manual", "1 Unhealthy <none>"}, 3
+    await eventually(left, expected)
+    await steadily(left, expected)
+    assert await status_of_the_set(space) == (3, 1)
+
+    await shell(f"{sys.executable} -m autoscaler uncordon --all")
+    async with running_controller(plane.kubeconfig, tmp_path / "log"):
+        await eventually(space.states, {"Ready": 5})
+
+
+async def test_a_set_of_pods_empties_as_the_page_says_and_ends_no_match(plane, client, space, shell, tmp_path):
+    def command(start):
+        return shell(from_the_page(start).replace("fss/rooms", "fss/game").replace("24h", "30s"))
+
+    async with (
+        running_controller(plane.kubeconfig, tmp_path / "log"),
+        running_game("our set of pods", space, 3) as game,
+    ):
+        await eventually(game.size, (3, 3))
+        await game.claim(playing := min(await game.names()))
+        await command("kubectl scale fss/rooms")
+        emptied = asyncio.create_task(command("kubectl wait fss/rooms"))
+        await eventually(game.names, {playing})
+        await steadily(game.names, {playing})
+        assert not emptied.done()
+        await client.patch(PODS.path(space.name, playing), {"metadata": {"labels": {STATE_LABEL: None}}})
+        await emptied
+        await command("kubectl delete fss/rooms")
+        assert await command("kubectl get fss --all") == ""
+
+
+@pytest.mark.parametrize("plain", [False, True], ids=["the chart", "the plain manifest"])
+async def test_a_sets_servers_outlive_the_chart_but_not_the_crd(plane, space, shell, tmp_path, plain):
+    await shell(from_the_page("kubectl delete -f deploy/helm"))  # So that the install is what makes the CRDs.
+    if plain:
+        await shell(f"kubectl apply --server-side -f {MANIFEST}")
+    else:
+        await shell(f"helm install fleetscale {CHART} -n fleetscale --create-namespace")
+    await shell("kubectl wait crd --all --for=condition=Established")
+    with plane.start_controller_manager("garbagecollector", "namespace"):
+        async with running_controller(plane.kubeconfig, tmp_path / "log"):
+            on_the_fleet, on_the_set = await start_a_match_on_each(space)
+        await collector_is_running(space)
+        if plain:
+            await shell(f"kubectl delete -f {MANIFEST} --wait=false")
+        else:
+            await shell(from_the_page("helm uninstall"))
+            assert await shell("kubectl get deployments -A -o name") == ""
+            assert len((await shell("kubectl get fss,fsa -A -o name")).split()) == 3
+            await shell("kubectl delete crd fleetautoscalers.fleetscale.dev")
+            await steadily(lambda: space.names("Allocated"), {on_the_fleet, on_the_set})
+            await shell("kubectl delete crd gameserversets.fleetscale.dev")
+        await eventually(lambda: names(space, "arena"), [], seconds=90)
+        assert await space.names("Allocated") == {on_the_fleet}
+
+
+async def collector_is_running(space):
+    """Waits until the garbage collector has removed a server whose set does not exist."""
+    owner = SET_REF | {"name": "none", "uid": "00000000-0000-0000-0000-000000000000"}
+    await space.create(server("orphan", owner=None, ownerReferences=[owner]))
+    await eventually(lambda: names(space, "orphan"), [], seconds=60)
+
+
+async def test_the_notes_warn_of_what_applies(plane, client):
+    await create_crds(client, [minimal_crd("monitoring.coreos.com", "PrometheusRule", {})])
+    outage, no_alert, no_standby = warnings = "replaces no server", "alert for that is off", "no standby"
+    for values, said in [
+        ({}, {outage, no_alert}),
+        ({"replicas": 1, "prometheusRule": {"enabled": True}}, {outage, no_standby}),
+        ({"platforms": {"agones": False, "deployments": True}}, set()),
+    ]:
+        flags = "--dry-run=server", "--kubeconfig", plane.kubeconfig
+        notes = (await helm("install", "eu", CHART, *flags, values=values)).partition("\nNOTES:")[2]
+        assert {each for each in warnings if each in notes} == said
+        assert 'follow "Removal" in docs/install.md' in notes
