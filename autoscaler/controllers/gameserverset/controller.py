@@ -3,35 +3,32 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
 from functools import partial
 
 from autoscaler.controllers.fleetautoscaler.recommender import Recommender
 from autoscaler.controllers.gameserverset.child_writer import ChildWriter
 from autoscaler.controllers.gameserverset.creation_backoff import CreationBackoff
+from autoscaler.controllers.gameserverset.memory import SetMemory
 from autoscaler.controllers.gameserverset.moves.mover import Move, MoveMemory
 from autoscaler.controllers.gameserverset.moves.moves import Moves
+from autoscaler.controllers.gameserverset.plan_writer import PlanWriter
 from autoscaler.controllers.gameserverset.release_watch import ReleaseWatch
+from autoscaler.controllers.gameserverset.reports import SetReports
 from autoscaler.controllers.gameserverset.revisions import store_revision
-from autoscaler.controllers.gameserverset.status import blocked_status, is_held_by_gate, set_status
-from autoscaler.controllers.writes import Write, failures
-from autoscaler.kube.client import Client, Json
+from autoscaler.controllers.gameserverset.status import set_status
+from autoscaler.controllers.writes import failures
+from autoscaler.kube.client import Client
 from autoscaler.kube.clock import Clock
 from autoscaler.kube.queue import WorkQueue
-from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey, Outdated
-from autoscaler.platforms.children import drain_patch, marks_patch
-from autoscaler.platforms.registry import OUR_SET, platform_of, servers_of
-from autoscaler.reporting.conditions import Status, changed_conditions, with_transition_times
+from autoscaler.kube.resources import ApiError, ObjectKey, Outdated
+from autoscaler.platforms.registry import OUR_SET, platform_of
 from autoscaler.reporting.debug import debug
 from autoscaler.reporting.reporter import Reporter
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.live_read import LiveReader
 from autoscaler.state.ownership import Ownership
 from autoscaler.state.records import TargetRecord
-from crds.conditions import to_timestamp
 from crds.fleetautoscaler import TargetId
-from crds.release import Release
-from policies.decision import Victim
 from policies.rollout.moving import keeping_all, with_spare
 from policies.rollout.plan import SetPlan, plan_set, with_release
 from policies.servers import NO_CHILD, Key, Server
@@ -39,32 +36,9 @@ from policies.snapshot import SetSnapshot, SetTarget, Snapshot, is_set
 from policies.state.changes import Change
 from webhooks.callouts import Caller
 
-_ALARMING = (
-    "NameTakenByFleet",
-    "CreationRefused",
-    "ServersFailing",
-    "InvalidSpec",
-    "RevisionNotStored",
-    "Stalled",
-    "PlatformUnavailable",
-    "Refused",
-)
 # How many status writes a second, across all sets, may be caused by player counts alone.
 _TOTALS_PER_SECOND = 20
 _STALE_SECONDS = 2.0
-
-
-@dataclass
-class _Memory:
-    """Holds a set's state between passes. What has to survive a restart, above all `release`, is in status."""
-
-    release: Release | None = None
-    stored_revision: str = ""
-    templates: dict[str, Json] = field(default_factory=dict)
-    backoffs: dict[str, CreationBackoff] = field(default_factory=lambda: defaultdict(CreationBackoff))
-    complaints: set[str] = field(default_factory=set)
-    watch: ReleaseWatch | None = None
-    move: MoveMemory = field(default_factory=MoveMemory)
 
 
 class SetController:
@@ -92,7 +66,9 @@ class SetController:
         self._writers = {
             kind: ChildWriter(client, kind, each, clock.now) for kind, each in cluster.expectations.items()
         }
-        self._memories: dict[ObjectKey, _Memory] = {}
+        self._reports = SetReports(reporter, clock.now)
+        self._plan_writer = PlanWriter(self._writers, reporter, clock.now)
+        self._memories: dict[ObjectKey, SetMemory] = {}
 
     def handler_failed(self, target: TargetId, error: Exception) -> None:
         if target == TargetId.our_set(target.namespace, target.name):
@@ -143,7 +119,7 @@ class SetController:
             self._release(key)
             self._memories.pop(key, None)
             if new:
-                self._memories[key] = _Memory()
+                self._memories[key] = SetMemory()
             self.queue.add(key)  # Also after a deletion, to clear the expectations.
 
     def _release(self, key: ObjectKey) -> None:
@@ -168,7 +144,7 @@ class SetController:
             return False
         if self._ownership.acquire(key):
             self._stop_watching(key)
-            self._memories[key] = _Memory()
+            self._memories[key] = SetMemory()
             self.reporter.track(key, record.uid, record.status)
         return True
 
@@ -204,17 +180,14 @@ class SetController:
         wake_at = None
         if acting and record and memory and self._cluster.fresh_for(target_id):
             if record.target is None:
-                self._block(key, record, "InvalidSpec", record.error)
+                self._reports.block(key, record, "InvalidSpec", record.error)
             elif why := self._cluster.unavailable(target_id):
-                self._block(key, record, "PlatformUnavailable", why)
+                self._reports.block(key, record, "PlatformUnavailable", why)
             elif isinstance(record.target, SetTarget) and record.target.revision == memory.stored_revision:
                 wake_at = await self._move_and_pass(key, record.target, memory)
         checks = (expectations.to_check(target_id, 0)[1] for expectations in self._cluster.expectations.values())
         times = [each for each in (wake_at, *checks) if each is not None]
         return max(0.0, min(times) - self._clock()) if times else None
-
-    def _block(self, key: ObjectKey, record: TargetRecord, reason: str, message: str) -> None:
-        self._publish(key, blocked_status(self.reporter.status(key), record.generation, reason, message))
 
     async def _store_revision(self, key: ObjectKey) -> None:
         """Stores the template before any server is made from it, so that an undo can find it."""
@@ -227,12 +200,12 @@ class SetController:
         try:
             memory.templates = await store_revision(self._client, target, keep)
         except ApiError as error:
-            self._block(key, record, "RevisionNotStored", str(error))
+            self._reports.block(key, record, "RevisionNotStored", str(error))
             raise
         memory.stored_revision = target.revision
 
     def _plan(
-        self, snapshot: Snapshot, memory: _Memory, move: Move | None, protected: Collection[Key] = ()
+        self, snapshot: Snapshot, memory: SetMemory, move: Move | None, protected: Collection[Key] = ()
     ) -> tuple[SetSnapshot, SetPlan]:
         assert is_set(snapshot)
         snapshot = with_release(snapshot, memory.release or snapshot.target.release)
@@ -252,7 +225,7 @@ class SetController:
         return snapshot, memory.watch.without_unnoted(keeping_all(plan) if is_adopting else plan)
 
     async def _plan_live(
-        self, judged: SetTarget, memory: _Memory, move: Move | None
+        self, judged: SetTarget, memory: SetMemory, move: Move | None
     ) -> tuple[TargetRecord, SetSnapshot, SetPlan]:
         """Plans again from a live read. A conditional removal guards its own server, but not the count of the rest."""
         servers, protected = await asyncio.gather(
@@ -265,7 +238,7 @@ class SetController:
             raise Outdated
         return live.record, *self._plan(live.snapshot, memory, move, protected)
 
-    async def _move_and_pass(self, key: ObjectKey, target: SetTarget, memory: _Memory) -> float | None:
+    async def _move_and_pass(self, key: ObjectKey, target: SetTarget, memory: SetMemory) -> float | None:
         move = None
         if memory.move.fleet != target.spec.fleet:
             memory.move = MoveMemory(target.spec.fleet)
@@ -281,14 +254,14 @@ class SetController:
         again_at = self._clock() + move.again if move and move.again is not None else None
         return min(filter(None, [wake_at, again_at]), default=None)
 
-    def _watch(self, key: ObjectKey, cached: SetSnapshot, memory: _Memory) -> ReleaseWatch:
+    def _watch(self, key: ObjectKey, cached: SetSnapshot, memory: SetMemory) -> ReleaseWatch:
         if memory.watch is None:
             caller, on_answer = self._caller_for(key.namespace), partial(self.queue.add, key)
             memory.watch = ReleaseWatch(cached, self.reporter.status(key), self._clock, caller, on_answer)
         memory.watch.note_broken(cached)
         return memory.watch
 
-    async def _pass(self, key: ObjectKey, record: TargetRecord, memory: _Memory, move: Move | None) -> float | None:
+    async def _pass(self, key: ObjectKey, record: TargetRecord, memory: SetMemory, move: Move | None) -> float | None:
         """Plans and writes. Returns when to look again. Each of our own writes also brings another pass."""
         assert isinstance(record.target, SetTarget)
         cached = self._cluster.snapshot(record.target)
@@ -311,87 +284,13 @@ class SetController:
         in_use = (target.serving_revision, release.from_revision)
         memory.backoffs = defaultdict(CreationBackoff, {k: v for k, v in memory.backoffs.items() if k in in_use})
         failing = next((each for each in memory.backoffs.values() if each.keeps_failing), None)
-        self._publish(key, set_status(snapshot, record.generation, release, failing, watch.outcomes(snapshot), move))
-        self._warn_of_annotations(key, snapshot, memory)
+        status = set_status(snapshot, record.generation, release, failing, watch.outcomes(snapshot), move)
+        self._reports.publish(key, status)
+        self._reports.warn_of_annotations(key, snapshot, memory)
 
-        # Removals first: the room for creations counts on them, and one that fails may now be in use.
-        writer = self._writers[servers_of(target)]
-        errors = await failures(
-            [
-                *(self._report_after(key, "Removed", each, writer.remove(each.server)) for each in plan.remove),
-                *(
-                    self._report_after(
-                        key, "Updating", each, writer.update_in_place(each.server, memory.templates, release)
-                    )
-                    for each in plan.update
-                ),
-            ]
-        )
-        marks = target.spec.allocation_overflow
-        errors += await failures(
-            [
-                *([] if errors else (self._create(target, memory, release, *each) for each in plan.create.items())),
-                *(
-                    self._report_after(key, "Draining", each, writer.change(each.server, drain_patch(self._clock())))
-                    for each in plan.drain
-                ),
-                *(writer.change(server, drain_patch(None)) for server in plan.undrain),
-                *(writer.change(server, marks_patch(marks)) for server in plan.overflow if marks),
-            ]
-        )
-        if errors:
-            raise errors[0]
+        await self._plan_writer.write(key, target, plan, memory)
         retries = [memory.backoffs[each].not_before for each in plan.create if each in memory.backoffs]
         return min([*retries, *filter(None, [plan.wake_at, watch_at, look_again])], default=None)
-
-    async def _report_after(self, key: ObjectKey, action: str, victim: Victim, write: Write) -> None:
-        """Waits for a write, and sends an Event if it succeeds."""
-        await write
-        self.reporter.event(key, action, f"{action} {victim.server.name}, {victim.reason}.", limited=False)
-
-    async def _create(self, target: SetTarget, memory: _Memory, release: Release, revision: str, number: int) -> None:
-        backoff = memory.backoffs[revision]
-        if self._clock() < backoff.not_before:
-            return
-        backoff.trying()
-        template = memory.templates.get(revision)
-        if template is None:
-            backoff.failed(self._clock(), "RevisionNotStored", f"The ControllerRevision of {revision} is gone.")
-            return
-        refused_before = backoff.reason == "CreationRefused"
-        # After a refusal, one request finds out as much as 64 would.
-        writes = (
-            self._writers[servers_of(target)].create(target, template, revision, release)
-            for _ in range(1 if refused_before else number)
-        )
-        errors = await failures(writes)
-        if errors and not isinstance(errors[0], ClusterError):
-            raise errors[0]
-        if errors:
-            backoff.failed(
-                self._clock(), "CreationRefused", f"Can't create a server of revision {revision}: {errors[0]}"
-            )
-        elif refused_before or not backoff.rounds:
-            memory.backoffs.pop(revision, None)
-
-    def _publish(self, key: ObjectKey, status: Status) -> None:
-        old = self.reporter.status(key)
-        self.reporter.set_status(key, with_transition_times(status, old, to_timestamp(self._clock())))
-        for each in changed_conditions(status, old):
-            if each["reason"] in _ALARMING:
-                self.reporter.event(key, each["reason"], each["message"], warning=True)
-            elif each["type"] in ("Adopted", "HandedBack"):
-                self.reporter.event(key, each["reason"], each["message"])
-            elif each["type"] == "Released" and (status["release"]["number"] > 1 or each["reason"] == "Aborted"):
-                is_bad = each["reason"] == "Aborted" or is_held_by_gate(status)
-                self.reporter.event(key, f"Release{each['reason']}", each["message"], warning=is_bad)
-
-    def _warn_of_annotations(self, key: ObjectKey, snapshot: SetSnapshot, memory: _Memory) -> None:
-        steered = snapshot.members.steered.values()
-        complaints = {f"{server.name}: {each}." for server in steered for each in server.child.complaints}
-        for complaint in sorted(complaints - memory.complaints):
-            self.reporter.event(key, "UnreadableAnnotation", complaint, warning=True)
-        memory.complaints = complaints
 
 
 def _identity(target: SetTarget) -> tuple[object, ...]:
