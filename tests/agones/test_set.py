@@ -89,7 +89,7 @@ async def test_a_release_keeps_matches(agones, space):
 
 
 async def test_cut_over_and_back_with_matches_running(agones, space, cli, write, kubectl):
-    """The steps of docs/migrating.md."""
+    """The route without adoptFrom, which scripts may still take."""
 
     async def run(*arguments):
         result = await kubectl(*arguments)

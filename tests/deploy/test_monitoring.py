@@ -12,7 +12,8 @@ import yaml
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from autoscaler.kube.resources import SETS
+from autoscaler.controllers.gameserverset.release_requests import abort
+from autoscaler.kube.resources import SETS, ObjectKey
 from autoscaler.reporting.series import SERIES
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
 from autoscaler.sandbox.background import in_background
@@ -51,6 +52,10 @@ class Prometheus:
         """The namespace and the Lease of each shard that an alert is about."""
         found = await self.get("query", query=f'ALERTS{{alertname="Fleetscale{alert}", alertstate=~"{state}"}}')
         return {(each["metric"].get("namespace"), each["metric"]["shard"]) for each in found["result"]}
+
+
+async def release_number(space, game_set):
+    return (await space.status(game_set, "release"))["number"]
 
 
 async def test_every_series_panel_and_alert_works(plane, space, tmp_path):
@@ -103,6 +108,13 @@ async def test_every_series_panel_and_alert_works(plane, space, tmp_path):
         for target in (target for panel in DASHBOARD["panels"] for target in panel["targets"]):
             query = target["expr"].replace("$namespace", ".*").replace("$__rate_interval", "1m")
             await eventually(partial(has_data, query), (query, True))  # A rate needs two scrapes.
+
+        await space.create(aborting := game_set(1, "duel"))
+        await eventually(partial(space.reason, aborting, "Released"), "Complete")
+        await space.patch(aborting, {"spec": game_set(1, "duel", image="game:2")["spec"]})
+        await eventually(lambda: release_number(space, aborting), 2)
+        await abort(space.client, ObjectKey(space.name, "duel"))
+        await alerted("ReleaseAborted")
 
         proxy.delay = lambda request: 1.5 * request.path.endswith("/scale")
         await space.set_status(min(await space.names("Ready")), state="Allocated")

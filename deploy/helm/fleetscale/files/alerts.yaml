@@ -66,8 +66,14 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: "Part of the policy of {{ $labels.namespace }}/{{ $labels.name }} fails, and a fallback stands in."
+  - alert: FleetscaleReleaseAborted
+    expr: fleetscale_set_problem{reason="Aborted"}
+    labels: {severity: warning}
+    annotations:
+      summary: "The set {{ $labels.namespace }}/{{ $labels.name }} has aborted its release, and serves the last good revision."
+      description: "`fleetscale release status {{ $labels.name }} -n {{ $labels.namespace }}` says why."
   - alert: FleetscaleSetProblem
-    expr: fleetscale_set_problem
+    expr: fleetscale_set_problem{reason!="Aborted"}
     for: 5m
     labels: {severity: warning}
     annotations:
