@@ -79,10 +79,10 @@ async def test_a_match_fleet_is_adopted_pruned_and_handed_back(agones, space, ma
         assert await space.reason(game_set(), "Released") == "Complete"
         await prune(kubectl, "fleet")
 
-        await space.delete(set_autoscaler(buffer(1)))
-        await space.create(fleet(), THEIRS)
         await space.patch(game_set(), {"spec": HAND_BACK})
+        await space.create(fleet(), THEIRS)
         await eventually(partial(space.reason, game_set(), "HandedBack"), "HandedBack", seconds=150)
+        await space.delete(set_autoscaler(buffer(1)))
         await prune(kubectl, "fss")
         assert await controllers(space) == {"agones.dev/v1"}
         await eventually(lambda: counted_by_fleet(space))
@@ -108,8 +108,8 @@ async def test_a_lobby_fleet_is_counted_from_the_start_and_handed_back(agones, s
         await prune(kubectl, "fleet", "--cascade=foreground")
 
         await space.delete(set_autoscaler(buffer(1)))
-        await space.create(fleet(capacity=10), theirs)
         await space.patch(game_set(), {"spec": HAND_BACK})
+        await space.create(fleet(capacity=10), theirs)
         await eventually(partial(space.reason, game_set(), "HandedBack"), "HandedBack", seconds=150)
         await prune(kubectl, "fss", "--cascade=foreground")
     assert players.harm() == {}

@@ -1,6 +1,8 @@
 import asyncio
 import itertools
 
+import yaml
+
 from autoscaler import load_cluster, what_if
 from tests.support.cluster import eventually, new_servers, steadily
 from tests.support.manifests import AGONES_KIND, autoscaler, buffer, every, fleet, game_set, set_autoscaler, template
@@ -106,6 +108,9 @@ async def test_cut_over_and_back_with_matches_running(agones, space, cli, write,
     await eventually(space.states, {"Ready": 2, "Allocated": 2})
 
     ours = cli("migrate", "game", "--fleets", "-n", space.name, "--kubeconfig", agones.plane.kubeconfig).stdout
+    ours = list(yaml.safe_load_all(ours))
+    for each in ours:
+        each["spec"].pop("adoptFrom", None)
     await run("delete", "fleetautoscalers.autoscaling.agones.dev", "scaler")
     await run("delete", "fleet", "game", "--cascade=orphan")
     await run("apply", "-f", write(ours))
