@@ -52,7 +52,9 @@ async def hand_back(mover: Mover, target: SetTarget, status: Status, memory: Mov
         may_size = stage != "FillingFleet" or not cluster.claims_on(fleet)
         if live.body and may_size and live.replicas < len(theirs.pinned) + spare:
             await mover.scale(FLEETS, live.body, len(theirs.pinned) + spare)
-        memory.filling_since = memory.filling_since or now
+        # It is not cleared once the Fleet is filled: the pass may be put off before it has stored the next stage.
+        if memory.filling_since is None or stage != "FillingFleet":
+            memory.filling_since = now
         # Just after the hand-over, Agones has yet to remove the Ready servers that it no longer has room for.
         waited = now - memory.filling_since
         if waited < _ROUND_SECONDS or not fleet_is_filled(theirs, live.replicas, spare, waited):
@@ -61,7 +63,6 @@ async def hand_back(mover: Mover, target: SetTarget, status: Status, memory: Mov
     elif servers := to_hand_back(ours)[: fleet_can_take(cluster.server_index.members(fleet), live.replicas)]:
         await mover.scale(FLEETS, body, live.replicas + len(servers))
         await give(servers)
-    memory.filling_since = None
     if names := sorted(each.name for each in cluster.snapshot(target).members.live()):
         message = f"Fleet {fleet.name} serves. The set still has {listed(names)}."
         return Move(_handed_back(False, "HandingBack", message), spare=0, again=_ROUND_SECONDS)
