@@ -37,7 +37,7 @@ async def space(agones):
 
 @pytest.fixture
 def matches(agones, space):
-    return Matches(space, partial(agones.allocate, space.name, "game"), crashing_after(0, (20, 40)), a_second=1.5)
+    return Matches(space, partial(agones.allocate, space.name, "game"), crashing_after(0, (20, 40)))
 
 
 async def controllers(space):
@@ -163,11 +163,11 @@ def nth(number, method, ending):
 
 STEPS = {
     "while it becomes a second owner": (4, "PATCH", "/gameservers/"),
-    "while it takes the idle servers": (32, "PATCH", "/gameservers/"),
+    "while it takes the idle servers": (27, "PATCH", "/gameservers/"),
     "having scaled the Fleet": (1, "PATCH", "/fleets/game/scale"),
     "having scaled the Fleet's set": (1, "PATCH", "/agones.dev/v1/namespaces/{}/gameserversets/"),
-    "while it takes the servers in use": (44, "PATCH", "/gameservers/"),
-    "having set its own size": (1, "PATCH", "/gameserversets/game/scale"),
+    "while it takes the servers in use": (37, "PATCH", "/gameservers/"),
+    "having sized the set": (1, "PATCH", "/gameserversets/game/scale"),
 }
 
 

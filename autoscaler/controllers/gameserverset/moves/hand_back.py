@@ -2,7 +2,8 @@
 
 1. The Fleet becomes a second owner of the servers. From then on, deleting the set ends no match.
 2. It gets the servers in use, and the size to start its own spare ones. The set keeps its spare servers meanwhile.
-3. Once the Fleet's are Ready, the set removes its own, and hands over those that were allocated in between.
+3. Once the Fleet's are Ready, the set starts no more, and hands over those that were allocated in between.
+4. It removes its idle servers last, since each hand-over can cost the Fleet a Ready one.
 """
 
 from autoscaler.controllers.gameserverset.moves.mover import LiveFleet, Move, MoveMemory, Mover, fleet_of
@@ -40,7 +41,7 @@ async def hand_back(mover: Mover, target: SetTarget, status: Status, memory: Mov
     async def give(servers: list[Server]) -> None:
         await mover.hand_over(target, servers, lambda _, metadata: hand_back_patch(metadata, owner, fleet.name))
 
-    ours = cluster.snapshot(target).members
+    ours, gave = cluster.snapshot(target).members, list[Server]()
     await mover.protect(target, ours.live(), agones_reference("Fleet", fleet.name, body["metadata"]["uid"]), memory)
     if stage not in ("HandingBack", "HandedBack"):
         spare = status.get("spareWhileMoving", len(ours.deletable))
@@ -60,12 +61,15 @@ async def hand_back(mover: Mover, target: SetTarget, status: Status, memory: Mov
         if waited < _ROUND_SECONDS or not fleet_is_filled(theirs, live.replicas, spare, waited):
             message = f"The set keeps {counted(spare, 'spare server')} until Fleet {fleet.name} has its own."
             return Move(_handed_back(False, "FillingFleet", message), spare, again=_ROUND_SECONDS)
-    elif servers := to_hand_back(ours)[: fleet_can_take(cluster.server_index.members(fleet), live.replicas)]:
-        await mover.scale(FLEETS, body, live.replicas + len(servers))
-        await give(servers)
-    if names := sorted(each.name for each in cluster.snapshot(target).members.live()):
+    elif gave := to_hand_back(ours)[: fleet_can_take(cluster.server_index.members(fleet), live.replicas)]:
+        await mover.scale(FLEETS, body, live.replicas + len(gave))
+        await give(gave)
+    ours, theirs = cluster.snapshot(target).members, cluster.server_index.members(fleet)
+    if names := sorted(each.name for each in ours.live()):
+        is_settled = not (gave or to_hand_back(ours)) and fleet_can_take(theirs, live.replicas)
+        spare = 0 if is_settled else len(ours.deletable)
         message = f"Fleet {fleet.name} serves. The set still has {listed(names)}."
-        return Move(_handed_back(False, "HandingBack", message), spare=0, again=_ROUND_SECONDS)
+        return Move(_handed_back(False, "HandingBack", message), spare, again=_ROUND_SECONDS)
     return Move(done, spare=0)
 
 
