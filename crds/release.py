@@ -154,6 +154,10 @@ class Release(ExternalModel):
         """Returns the value of an annotation that asks something of this release, and of no other."""
         return "/".join(filter(None, [str(self.number), self.revision, verb]))
 
+    def retry_abort_request(self) -> str:
+        """Returns the value of the abort annotation that applies to the release that a retry of this one starts."""
+        return f"{self.number + 1}/{self.revision}"
+
     def approval(self) -> str:
         """Returns the value of the approval annotation that ends this batch's pause, and no other."""
         return f"{self.number}/{self.revision}/{self.batch}"

@@ -44,7 +44,9 @@ def _ask(
         return asyncio.run(ask())
     except (Refused, ClusterError) as error:
         complain(error)
-        raise typer.Exit(1 if isinstance(error, Refused | ApiError) else 2) from None
+        # A pipeline may roll back on 1, so an expired token or an outage must not look like a failed release.
+        is_about_the_set = isinstance(error, ApiError) and error.status in (404, 409, 422)
+        raise typer.Exit(1 if is_about_the_set or isinstance(error, Refused) else 2) from None
 
 
 @app.command()
@@ -70,7 +72,7 @@ def status(
     from autoscaler.controllers.gameserverset.release_requests import read_release
     from autoscaler.controllers.gameserverset.release_wait import Ending, wait_for_release
 
-    if wait or timeout or whole_window:
+    if wait or timeout is not None or whole_window:
         tell = partial(say, err=True)
         request = partial(wait_for_release, seconds=_seconds(timeout), whole_window=whole_window, tell=tell)
         state, ending = _ask(request, name, namespace, kubeconfig, context)
@@ -85,9 +87,12 @@ def status(
 
 def _seconds(timeout: str | None) -> float:
     try:
-        return inf if timeout is None else parse_duration(timeout)
+        seconds = inf if timeout is None else parse_duration(timeout)
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--timeout") from None
+    if seconds < 0:
+        raise typer.BadParameter("must not be negative", param_hint="--timeout")
+    return seconds
 
 
 @app.command()

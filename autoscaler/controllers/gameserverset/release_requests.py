@@ -1,6 +1,6 @@
 """Steers a release for an operator. Each request is a change to the set, which the controller follows.
 
-All but `undo` write only an annotation that names one release, so they change no field that a manifest in Git has.
+All but `undo` write only annotations that name one release, so they change no field that a manifest in Git has.
 """
 
 from dataclasses import dataclass
@@ -67,13 +67,17 @@ async def _read_seen(client: Client, key: ObjectKey) -> tuple[ReleaseState, Rele
     return state, state.target.release
 
 
-async def _annotate(client: Client, state: ReleaseState, annotation: str, value: str) -> None:
+async def _annotate(client: Client, state: ReleaseState, annotations: dict[str, str | None]) -> None:
     path = SETS.path(state.target.id.namespace, state.target.id.name)
-    await client.patch(path, {"metadata": {"annotations": {annotation: value}}})
+    await client.patch(path, {"metadata": {"annotations": annotations}})
 
 
 async def abort(client: Client, key: ObjectKey) -> str:
     state, release = await _read_seen(client, key)
+    if release.phase == "Aborted" and state.target.retry_request == release.request():
+        # Taking the retry back would come too late if the controller has just read it.
+        await _annotate(client, state, {ABORT: release.retry_abort_request()})
+        return f"Aborting the retry of revision {release.revision}, which has yet to start."
     if release.phase == "Aborted":
         return f"Revision {release.revision} is already aborted."
     good = release.fallback_revision
@@ -81,7 +85,7 @@ async def abort(client: Client, key: ObjectKey) -> str:
         raise Refused("there is no earlier good revision to go back to")
     if good not in (each.hash for each in state.revisions):
         raise Refused(f"the template of the last good revision, {good}, is no longer stored")
-    await _annotate(client, state, ABORT, release.request())
+    await _annotate(client, state, {ABORT: release.request()})
     return f"Aborting revision {release.revision}. The set goes back to {good}, and its template stays as it is."
 
 
@@ -89,7 +93,7 @@ async def retry(client: Client, key: ObjectKey) -> str:
     state, release = await _read_seen(client, key)
     if release.phase != "Aborted":
         raise Refused(f"the release is not aborted, but {release.phase}. {release.message}")
-    await _annotate(client, state, RETRY, release.request())
+    await _annotate(client, state, {RETRY: release.request(), ABORT: None})
     return f"Releasing revision {release.revision} again, from the start."
 
 
@@ -99,7 +103,7 @@ async def pause(client: Client, key: ObjectKey) -> str:
         raise Refused(
             f"there is no other revision to keep serving from. The release is {release.phase}: {release.message}"
         )
-    await _annotate(client, state, PAUSE_RELEASE, release.request("pause"))
+    await _annotate(client, state, {PAUSE_RELEASE: release.request("pause")})
     return f"Pausing the release of revision {release.revision}, until `fleetscale release resume`."
 
 
@@ -108,7 +112,7 @@ async def resume(client: Client, key: ObjectKey) -> str:
     if not (release.from_revision and is_pause_requested(state.target, release)):
         hint = " To end a batch's pause, use `approve`." * (release.phase == "Paused" and not release.paused_by)
         raise Refused(f"nobody has paused the release. It is {release.phase}: {release.message}{hint}")
-    await _annotate(client, state, PAUSE_RELEASE, release.request("resume"))
+    await _annotate(client, state, {PAUSE_RELEASE: release.request("resume")})
     return f"Resuming the release of revision {release.revision}."
 
 
@@ -118,7 +122,7 @@ async def approve(client: Client, key: ObjectKey) -> str:
         raise Refused(f"it is no batch that waits. {release.message}")
     if release.phase != "Paused" or not partial_batches(state.target.spec.strategy, release):
         raise Refused(f"the release is not paused, but {release.phase}. {release.message}")
-    await _annotate(client, state, APPROVED, release.approval())
+    await _annotate(client, state, {APPROVED: release.approval()})
     return f"Approved batch {release.batch} of {release.batches} of revision {release.revision}."
 
 

@@ -24,7 +24,19 @@ class Ending(IntEnum):
     timed_out = 3
 
 
-def _ending(state: ReleaseState, *, whole_window: bool) -> Ending | None:
+def _is_untried(state: ReleaseState) -> bool:
+    """Whether the set wants servers, and none has been Ready. With no good revision, a release is Complete at once."""
+    release = state.target.release
+    return state.seen and release.is_released and not release.proven and state.target.replicas > 0
+
+
+def _news(state: ReleaseState) -> str:
+    if _is_untried(state):
+        return f"No server of revision {state.target.revision} has become Ready yet."
+    return f"{state.shown.phase}: {state.shown.message}"
+
+
+def _ending(state: ReleaseState, waited: float, *, whole_window: bool) -> Ending | None:
     target, release = state.target, state.target.release
     # Until the controller has seen a request, status shows what came before it.
     asked = target.retry_request if release.phase == "Aborted" else target.abort_request
@@ -32,6 +44,8 @@ def _ending(state: ReleaseState, *, whole_window: bool) -> Ending | None:
         return None
     if release.phase in ("Aborted", "Stalled"):
         return Ending.failed
+    if _is_untried(state):
+        return Ending.failed if waited >= target.spec.strategy.progress_deadline_seconds else None
     waits = whole_window and is_watched(target.spec.strategy.abort_on, release)
     return Ending.released if release.is_released and not waits else None
 
@@ -40,15 +54,15 @@ async def wait_for_release(
     client: Client, key: ObjectKey, *, seconds: float = inf, whole_window: bool, tell: Callable[[str], object]
 ) -> tuple[ReleaseState, Ending]:
     """Waits for the template that the set has now. `tell` is given each piece of news. Raises ClusterError, Refused."""
-    state, deadline, told = await read_release(client, key), monotonic() + seconds, ""
-    awaited, read_at = state.target.revision, monotonic()
+    state, began, told = await read_release(client, key), monotonic(), ""
+    awaited, deadline, read_at = state.target.revision, began + seconds, began
     while True:
         if state.target.revision != awaited:
             tell(f"The template has changed from {awaited} to {state.target.revision} meanwhile.")
             return state, Ending.failed
-        if (ending := _ending(state, whole_window=whole_window)) is not None:
+        if (ending := _ending(state, monotonic() - began, whole_window=whole_window)) is not None:
             return state, ending
-        if (news := f"{state.shown.phase}: {state.shown.message}") != told:
+        if (news := _news(state)) != told:
             tell(told := news)
         if monotonic() >= deadline:
             tell("The time is up.")
