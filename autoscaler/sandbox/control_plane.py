@@ -5,7 +5,7 @@ import secrets
 import signal
 import ssl
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Any
@@ -30,7 +30,7 @@ async def answers(url: str, *, authority: Path | None = None) -> bool:
 
 
 class ControlPlane:
-    def __init__(self, programs: Path, folder: Path, processes: ExitStack) -> None:
+    def __init__(self, programs: Path, folder: Path, processes: ExitStack, admission_plugins: Sequence[str]) -> None:
         self.programs = programs
         self.folder = folder
         self.port, self._etcd_port, self._etcd_peer_port = free_ports(3)
@@ -41,6 +41,7 @@ class ControlPlane:
         self.token = secrets.token_hex(16)
         self.kubeconfig = self.write_kubeconfig(folder / "kubeconfig", {"token": self.token})
         self._processes = processes
+        self._admission_plugins = admission_plugins
         self._write_secrets()
 
     def write_kubeconfig(self, path: Path, user: dict[str, Any], *, url: str | None = None) -> Path:
@@ -102,6 +103,7 @@ class ControlPlane:
             "service-cluster-ip-range": "10.0.0.0/24",
             # No controller is here to make the default service account, or to lift a new node's taint.
             "disable-admission-plugins": "ServiceAccount,TaintNodesByCondition",
+            "enable-admission-plugins": ",".join(self._admission_plugins),
         }
         self.api_server = self._start("kube-apiserver", flags)
         await self.api_server.wait_until(lambda: answers(f"{self.url}/readyz", authority=self.authority))
@@ -118,10 +120,11 @@ class ControlPlane:
 
 
 @asynccontextmanager
-async def control_plane() -> AsyncIterator[ControlPlane]:
+async def control_plane(*, admission_plugins: Sequence[str] = ()) -> AsyncIterator[ControlPlane]:
+    """Start etcd and an API server, with these admission plugins on top of its default ones."""
     programs = await install()
     with tempfile.TemporaryDirectory(prefix="fleetscale-") as folder, ExitStack() as processes:
-        plane = ControlPlane(programs, Path(folder), processes)
+        plane = ControlPlane(programs, Path(folder), processes, admission_plugins)
         await plane.start_etcd()
         await plane.start_api_server()
         yield plane

@@ -131,7 +131,8 @@ async def test_the_defaults_scale_agones_anywhere_and_allow_nothing_else(other_p
         async with connect(Credentials(controller.kubeconfig)) as account:
             for verb, group, resource, allowed in [
                 ("patch", "agones.dev", "gameservers", True),
-                ("delete", "agones.dev", "gameservers", False),
+                ("delete", "agones.dev", "fleets", False),
+                ("deletecollection", "agones.dev", "gameservers", False),
                 ("patch", "agones.dev", "fleets", False),
                 ("patch", "autoscaling.agones.dev", "fleetautoscalers", False),
                 ("get", "", "secrets", False),

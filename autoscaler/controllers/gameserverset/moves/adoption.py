@@ -32,6 +32,7 @@ from policies.wording import counted
 
 # Between so many servers, the set has a pass to replace those that were allocated meanwhile.
 _IN_ONE_ROUND = 200
+_ROUND_SECONDS, _WAIT_SECONDS = 0.05, 1.0
 
 
 def _adopted(holds: bool, reason: str, message: str) -> Condition:
@@ -87,25 +88,33 @@ class Adoption:
         await self._learn_revisions(live)
         servers = fleet_servers(await self._reader.members(Target(self._fleet, 0)))
         sized_sets = [each for each in live.sets if replicas_of(each)]
+        again = _ROUND_SECONDS
         if live.replicas or sized_sets:
-            if not memory.has_idle:
+            if memory.inherited is None:
                 await self._adopt([each for each in servers if not each.pinned])
-                memory.has_idle = True
+                memory.inherited = {each.name for each in servers}
             if live.body and live.replicas:
                 await self._mover.scale(FLEETS, live.body, 0)
             for each in sized_sets:  # Agones would do this itself, but later, and not for a set that was orphaned.
                 await self._mover.scale(FLEET_SETS, each, 0)
         elif servers:
-            await self._adopt(servers[:_IN_ONE_ROUND] if live.body else servers)
+            wanted = self._without_refills(servers)[:_IN_ONE_ROUND] if live.body else servers
+            await self._adopt(wanted)
+            again = _ROUND_SECONDS if wanted else _WAIT_SECONDS
         elif not (await self._cover_servers() or fleet_servers(self._cluster.server_index.members(self._fleet).live())):
-            memory.has_idle = False
+            memory.inherited = None
             never_seen = live.body is None and before.get("reason") in (None, "NoFleet") and not self._own_size()
             return Move(self._finished("NoFleet" if never_seen else "Adopted"))
         left = counted(len(fleet_servers(self._cluster.server_index.members(self._fleet).live())), "server")
         idle = len(self._cluster.snapshot(target).members.deletable)
         spare = max(idle, self._status.get("spareWhileMoving", 0))
         message = f"Taking over from Fleet {self._fleet.name}, which has {left} left."
-        return Move(_adopted(False, "Adopting", message), spare, again=0.05)
+        return Move(_adopted(False, "Adopting", message), spare, again=again)
+
+    def _without_refills(self, servers: list[Server]) -> list[Server]:
+        """Leaves out the idle servers that Agones is about to remove. With those, the set would outgrow the Fleet."""
+        inherited = self._memory.inherited
+        return [each for each in servers if inherited is None or each.pinned or each.name in inherited]
 
     def _finished(self, reason: str) -> Condition:
         name = self._fleet.name

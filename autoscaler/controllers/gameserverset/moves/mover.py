@@ -47,8 +47,8 @@ class MoveMemory:
     protected: dict[str, set[str]] = field(default_factory=dict)
     # Our revision for each of the Fleet's sets, by its name.
     revisions: dict[str, str] = field(default_factory=dict)
-    # The idle servers have been taken. Should the Fleet refill, its new ones are not.
-    has_idle: bool = False
+    # Once the idle servers have been taken, the names of all that the Fleet had then. Any other is a refill.
+    inherited: set[str] | None = None
     filling_since: float | None = None
 
 
