@@ -10,6 +10,23 @@ from crds.gameserverset import Template
 
 # Agones's CRD adds this to every template.
 _ADDED = "immutableReplicas"
+_COUNTED = (("spec", "counters"), ("spec", "lists"))
+_MAPS = {"labels", "annotations", "nodeSelector", "matchLabels", "requests", "limits"}
+_QUANTITIES = {"resources", "overhead", "sizeLimit", "divisor"}
+# The fields of a pod where false, 0 or "" means something else than leaving the field out.
+_ZERO_IS_NO_DEFAULT = {
+    "allowPrivilegeEscalation",
+    "automountServiceAccountToken",
+    "defaultMode",
+    "enableServiceLinks",
+    "fsGroup",
+    "hostUsers",
+    "runAsGroup",
+    "runAsUser",
+    "storageClassName",
+    "terminationGracePeriodSeconds",
+    "tolerationSeconds",
+}
 
 
 def as_template(stored: Any) -> Template | None:
@@ -26,14 +43,22 @@ def is_same_template(ours: Template, theirs: Template) -> bool:
 
 
 def _is_same(one: Any, other: Any, path: tuple[str, ...]) -> bool:
+    if (one is None) != (other is None) and _differs_from_absent(path):
+        return False
     if isinstance(one, dict) or isinstance(other, dict):
         one, other = one or {}, other or {}
         both = isinstance(one, dict) and isinstance(other, dict)
         return both and all(_is_same(one.get(key), other.get(key), (*path, key)) for key in {*one, *other} - {_ADDED})
     if isinstance(one, list) and isinstance(other, list):
         return len(one) == len(other) and all(_is_same(a, b, path) for a, b in zip(one, other, strict=True))
-    if path[:2] in (("spec", "counters"), ("spec", "lists")) and path[-1] == "capacity":
+    if path[:2] in _COUNTED and path[-1] == "capacity":
         one, other = (DEFAULT_CAPACITY if each is None else each for each in (one, other))
     if one == other or not (one or other):
         return True
-    return "resources" in path and quantity(one) is not None and quantity(one) == quantity(other)
+    amount = quantity(one or 0) if _QUANTITIES.intersection(path) else None
+    return amount is not None and amount == quantity(other or 0)
+
+
+def _differs_from_absent(path: tuple[str, ...]) -> bool:
+    """Whether even an empty value says something here. Go keeps such a value: it is a map's entry, or a pointer."""
+    return len(path) > 1 and (path[:-1] in _COUNTED or path[-2] in _MAPS or path[-1] in _ZERO_IS_NO_DEFAULT)
