@@ -151,10 +151,15 @@ class SetTarget(Target):
         if not self.is_aborted:
             return self
         everyone = chain(servers.deletable.values(), servers.pinned.values())
-        good = next((each for each in everyone if each.revision == self.serving_revision and each.serving), None)
+        known = (each for each in everyone if each.serving or (each.state and each.usage))
+        good = next((each for each in known if each.revision == self.serving_revision), None)
         if good is None:
             return self
-        empty = {key: Usage(self.template.get(key, ABSENT).used, each.capacity) for key, each in good.usage.items()}
+        # The aborted template may start fuller than a good server is, or can be.
+        empty = {
+            key: Usage(min(self.template.get(key, ABSENT).used, each.used), each.capacity)
+            for key, each in good.usage.items()
+        }
         return replace(self, template=empty)
 
     @property
@@ -326,6 +331,6 @@ def snapshot_of(
     child_sets: Iterable[ChildSet] = (),
 ) -> Snapshot:
     """Builds a snapshot from an index. `name_taken` says whether there is a Fleet of the target's name."""
-    members = target.own_servers(server_index.members(target.id))
+    members = server_index.members(target.id)
     target = target.with_surroundings(name_taken=name_taken, child_sets=child_sets).with_capacities_of(members)
-    return SnapshotOf(target, members, server_index.nodes, sees_all_namespaces)
+    return SnapshotOf(target, target.own_servers(members), server_index.nodes, sees_all_namespaces)

@@ -4,8 +4,10 @@ from collections import Counter
 
 import pytest
 
-from autoscaler.kube.resources import PODS, ApiError
+from autoscaler.controllers.gameserverset import release_requests
+from autoscaler.kube.resources import PODS, ApiError, ObjectKey
 from tests.support.cluster import eventually, steadily
+from tests.support.cordons import image_of
 from tests.support.manifests import game_set
 from tests.support.platforms import running_game
 from tests.support.workloads import DRAINING, STATE, pod_set, pod_template
@@ -78,6 +80,58 @@ async def test_a_bad_image_costs_one_pod_and_any_other_change_replaces_pods(spac
         await release(game, "game:3", priorityClassName="system-cluster-critical")
         await eventually(images, {"game:3": 3})
         assert not before & await game.names()
+
+
+async def abort(game):
+    await release_requests.abort(game.space.client, ObjectKey(game.space.name, "game"))
+    await eventually(lambda: game.space.reason(game.target, "Released"), "Aborted")
+
+
+@pytest.mark.parametrize("strategy", [{}, IN_PLACE], ids=["RollingUpdate", "InPlace"])
+async def test_an_abort_replaces_idle_pods_and_closes_one_in_a_match_until_that_ends(space, strategy):
+    strategy = strategy | {"batches": [{"replicas": 2, "pause": {}}]}
+    async with running_game("our set of pods", space, 3, strategy=strategy) as game:
+        images = reader(game)
+        await eventually(images, {"game:1": 3})
+        await release(game, "game:2")
+        await eventually(lambda: space.reason(game.target, "Released"), "Paused")
+        await eventually(images, {"game:1": 1, "game:2": 2})
+        untouched, playing, _ = sorted(pods := await game.servers(), key=lambda name: image_of(pods[name]))
+        await game.claim(playing)
+        await abort(game)
+        await eventually(images, {"game:1": 2, "game:2!": 1})
+        assert {untouched, playing} <= await game.names()
+        await game.edit(playing, {"metadata": {"labels": {STATE: None}}})
+        await eventually(images, {"game:1": 3})
+
+
+async def test_an_abort_replaces_a_pod_that_is_stuck_in_an_update_in_place(space):
+    async with running_game("our set of pods", space, 3, strategy=IN_PLACE) as game:
+        images = reader(game)
+        await eventually(images, {"game:1": 3})
+        await release(game, "never-ready")
+        await eventually(images, {"game:1": 2, "never-ready!": 1})
+        await eventually(lambda: space.reason(game.target, "Released"), "Verifying")
+        await abort(game)
+        await eventually(images, {"game:1": 3})
+
+
+async def test_pods_that_fail_in_their_matches_abort_the_release(space):
+    async def broken():
+        return (await space.status(game_set(), "outcomes"))["new"]["broken"]
+
+    async with running_game("our set of pods", space, 3) as game:
+        images = reader(game)
+        await eventually(lambda: space.status(game.target, "readyReplicas"), 3)
+        await release(game, "game:2")
+        await eventually(images, {"game:2": 3})
+        await game.claim(*(playing := await game.names()))
+        await eventually(lambda: space.status(game.target, "allocatedReplicas"), 3)
+        for count, name in enumerate(playing, 1):
+            await space.client.patch(PODS.path(space.name, name, "status"), {"status": {"phase": "Failed"}})
+            await eventually(broken, count)  # Breaks in one instant would be put down to their node.
+        await eventually(images, {"game:1": 3})
+        assert (await space.status(game.target, "release"))["abortReason"] == "ServersBroke"
 
 
 async def test_a_pod_that_ends_is_removed_and_replaced_even_if_it_is_still_labelled_allocated(space):
