@@ -43,5 +43,5 @@ def labelled(label: str, lines: Iterable[str], *, colour: str | None = None) -> 
     ]
     if parts:
         # One write is much faster than many, and a large cluster has thousands of lines.
-        text = f"  {label}".ljust(len(margin)) + f"\n{margin}".join(parts)
+        text = f"  {label} ".ljust(len(margin)) + f"\n{margin}".join(parts)
         typer.echo(typer.style(text, fg=colour) if colour else text)
