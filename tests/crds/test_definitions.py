@@ -3,6 +3,8 @@
 import itertools
 import json
 
+import pytest
+
 from autoscaler import load_objects, validate
 from autoscaler.kube.resources import ApiError
 from crds.definitions import GENERATED, definitions, rendered
@@ -13,6 +15,7 @@ from crds.manifests.resources import parse
 from tests.support.cluster import resource_of
 from tests.support.manifests import adaptive, autoscaler, buffer, counter, game_set, list_policy
 from tests.support.shared import vectors
+from tests.support.workloads import pod_set
 
 MODELS = {"FleetAutoscaler": FleetAutoscaler, "GameServerSet": GameServerSet}
 
@@ -175,6 +178,53 @@ async def test_the_api_server_and_validate_agree_on_sets(client):
     ]
     assert [validate(load_objects([each])).ok for each in good + bad] == [True] * len(good) + [False] * len(bad)
     assert await disagreements(client, good + bad) == []
+
+
+async def test_the_api_server_and_validate_refuse_the_same_moves_and_abort_rules_in_the_same_words(client):
+    def abort_on(**rules):
+        return game_set(strategy={"abortOn": rules})
+
+    fleet, gate = {"fleet": "game"}, {"url": "http://127.0.0.1/", "query": "up", "above": 0}
+    bad_durations = "", "0", "10", "1d", "-1s", "500ms", "30m1h", "1s\n", "1000000h"
+    good = [
+        *(game_set(**{field: fleet}) for field in ("adoptFrom", "handBackTo")),
+        *(abort_on(trial=each, window=each) for each in ("0s", "1h30m", "0.5s", "999999h999999m999999s")),
+        *(abort_on(brokenPercent=each) for each in (1, 100)),
+        abort_on(prometheus=gate | {"above": 0.02}),
+    ]
+    worded = [
+        (game_set(adoptFrom=fleet, handBackTo=fleet), "adoptFrom and handBackTo can't both be set"),
+        *((pod_set(**{field: fleet}), "need serverKind GameServer") for field in ("adoptFrom", "handBackTo")),
+        *(
+            (abort_on(**{field: each}), f"{field} must be a duration")
+            for field in ("trial", "window")
+            for each in bad_durations
+        ),
+        (abort_on(prometheus=gate | {"service": {"name": "a", "namespace": "b"}}), "exactly one of url and service"),
+        (abort_on(prometheus={"query": "up", "above": 0}), "exactly one of url and service"),
+    ]
+    bad = [
+        *(game_set(adoptFrom=each) for each in ({}, {"fleet": ""}, {"fleet": "Game"}, {"fleet": "a" * 64}, "game")),
+        *(abort_on(brokenPercent=each) for each in (0, 101, "25%", 2.5)),
+        *(abort_on(prometheus=gate | each) for each in ({"above": -1}, {"above": "0.02"}, {"query": ""})),
+        abort_on(prometheus={"url": gate["url"], "query": "up"}),
+        abort_on(window=30),
+    ]
+    assert [validate(load_objects([each])).ok for each in good + bad] == [True] * len(good) + [False] * len(bad)
+    assert await disagreements(client, good + bad) == []
+    for manifest, words in worded:
+        assert words in str(validate(load_objects([manifest])).results[0].errors[0])
+        with pytest.raises(ApiError, match=words):
+            await client.create(resource_of(manifest).path("default") + "?dryRun=All", manifest)
+
+
+def test_a_gate_that_cannot_be_asked_is_only_a_warning():
+    gate = {"url": "prometheus:9090", "query": "up", "above": 0}
+    (row,) = validate(load_objects([game_set(strategy={"abortOn": {"prometheus": gate}})])).results
+    assert (row.errors, row.warnings) == (
+        [],
+        ["spec.strategy.abortOn.prometheus.url: is not an http or https address, so every release will pause"],
+    )
 
 
 async def test_defaults_are_filled_in(space):
