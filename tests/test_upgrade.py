@@ -1,6 +1,7 @@
 """Today's controller takes over from what the released one stored. tests/upgrade/record.py recorded the objects."""
 
 import asyncio
+import time
 from contextlib import asynccontextmanager
 
 import pytest
@@ -9,6 +10,7 @@ from autoscaler.kube.resources import PODS, REVISIONS
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
 from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.controller import running_controller
+from crds.conditions import from_timestamp
 from tests.support.cluster import eventually, new_servers, steadily
 from tests.support.manifests import every, game_set
 from tests.support.planes import plane_and_client
@@ -59,8 +61,8 @@ def names_of(objects):
     return {each["metadata"]["name"] for each in objects}
 
 
-def stored_servers(image):
-    servers = stored("release", "GameServer")
+def stored_servers(image, scene="release"):
+    servers = stored(scene, "GameServer")
     return names_of(each for each in servers if each["spec"]["template"]["spec"]["containers"][0]["image"] == image)
 
 
@@ -90,6 +92,59 @@ async def test_undo_finds_the_stored_revision_and_keeps_its_servers(space, upgra
         assert "revision 1" in await release("undo")
         await eventually(space.images, {"Allocated game:1": 1, "Ready game:1": 4})
         assert stored_servers("game:1") <= await space.names()
+
+
+@pytest.fixture
+def taken_over(space, upgraded):
+    """Restores a release, and checks that today's controller leaves it and its servers as they are."""
+
+    @asynccontextmanager
+    async def taken_over(scene):
+        (before,) = (each["status"]["release"] for each in stored(scene, "GameServerSet"))
+        await restore(space, stored(scene))
+        async with in_background(AgonesStandIn(space.client, space.name).run()), upgraded():
+            await edit_and_wait(space, game_set(), {"burst": 65})
+            await steadily(space.names, names_of(stored(scene, "GameServer")), seconds=0.5)
+            assert await space.status(game_set(), "release") == before
+            yield
+
+    return taken_over
+
+
+async def make_ready(space):
+    """Starts the servers that wait for the image `never-ready`, and returns the states from before."""
+    states = await space.states()
+    for name in await space.names("Scheduled"):
+        await space.set_status(name, state="Ready")
+    return states
+
+
+@pytest.mark.parametrize("scene", ["verifying", "progressing"])
+async def test_a_release_goes_on_with_the_servers_that_were_starting(space, taken_over, scene):
+    async with taken_over(scene):
+        await eventually(lambda: make_ready(space), {"Allocated": 2, "Ready": 4})
+        await eventually(lambda: space.reason(game_set(), "Released"), "Finishing")
+        assert await space.images() == {"Allocated game:1": 2, "Ready never-ready": 4}
+        assert stored_servers("never-ready", scene) <= await space.names()
+
+
+async def test_a_timed_pause_counts_from_when_it_began(space, taken_over):
+    (began,) = (each["status"]["release"]["batchReadyAt"] for each in stored("timed-pause", "GameServerSet"))
+    async with taken_over("timed-pause"):
+        so_far = max(0, int(time.time() - from_timestamp(began)))
+        batches = [{"replicas": "50%", "pause": {"seconds": so_far}}]
+        await space.patch(game_set(), {"spec": {"strategy": {"batches": batches}}})
+        await eventually(space.images, {"Allocated game:1": 2, "Ready game:2": 4})
+        assert stored_servers("game:2", "timed-pause") <= await space.names()
+
+
+async def test_a_finishing_release_completes_when_the_old_matches_end(space, taken_over):
+    async with taken_over("finishing"):
+        for name in await space.names("Allocated"):
+            await space.set_status(name, state="Shutdown")
+        await eventually(space.images, {"Ready game:2": 6})
+        await eventually(lambda: space.reason(game_set(), "Released"), "Complete")
+        assert stored_servers("game:2", "finishing") <= await space.names()
 
 
 async def test_adaptive_uses_and_keeps_what_it_had_learned(space, upgraded):

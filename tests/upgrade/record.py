@@ -8,7 +8,7 @@ import asyncio
 import sys
 from pathlib import Path
 
-from autoscaler.kube.client import connect
+from autoscaler.kube.client import Json, connect
 from autoscaler.kube.connection import Credentials
 from autoscaler.kube.resources import NAMESPACES
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
@@ -34,6 +34,47 @@ async def paused_release(space: Space) -> None:
         await eventually(space.images, {"Allocated game:1": 1, "Ready game:1": 2, "Ready game:2": 2})
         await eventually(lambda: space.reason(game_set(), "Released"), "Paused")
         await asyncio.sleep(3)
+
+
+async def release_in_phase(space: Space, phase: str, image: str, strategy: Json, servers: dict[str, int]) -> None:
+    """Leave a set of 6 with these servers in a release of `image`. Two matches are on game:1."""
+    async with in_background(AgonesStandIn(space.client, space.name).run()):
+        await space.create(game_set(6, strategy=strategy))
+        await eventually(lambda: space.status(game_set(), "readyReplicas"), 6)
+        for name in sorted(await space.names())[:2]:
+            await space.set_status(name, state="Allocated")
+        await space.patch(game_set(), {"spec": {"template": template(image)}})
+        if phase == "Progressing":
+            await eventually(space.states, {"Allocated": 2, "Ready": 4, "Scheduled": 2})
+            await space.set_status(min(await space.names("Scheduled")), state="Ready")
+        await eventually(space.images, {"Allocated game:1": 2} | servers)
+        await eventually(lambda: space.reason(game_set(), "Released"), phase)
+        await asyncio.sleep(3)
+
+
+# A deadline or a pause this long is still running whenever the tests are.
+_DECADES = 2_000_000_000
+_RELEASES = {
+    "verifying": (
+        "Verifying",
+        "never-ready",
+        {"progressDeadlineSeconds": _DECADES},
+        {"Ready game:1": 4, "Scheduled never-ready": 2},
+    ),
+    "progressing": (
+        "Progressing",
+        "never-ready",
+        {"rollingUpdate": {"maxUnavailable": 0}},
+        {"Ready game:1": 3, "Ready never-ready": 1, "Scheduled never-ready": 2},
+    ),
+    "timed-pause": (
+        "Paused",
+        "game:2",
+        {"batches": [{"replicas": "50%", "pause": {"seconds": _DECADES}}]},
+        {"Ready game:1": 1, "Ready game:2": 3},
+    ),
+    "finishing": ("Finishing", "game:2", {}, {"Ready game:2": 4}),
+}
 
 
 async def learned_demand(space: Space) -> None:
@@ -85,14 +126,15 @@ async def record(checkout: Path) -> None:
     program = "env", "-C", str(checkout), f"PYTHONPATH={checkout}", sys.executable, "-m", "autoscaler"
     async with control_plane() as plane, connect(Credentials(plane.kubeconfig)) as client:
         await create_crds(client, crds_in(checkout / "crds/generated") + minimal_agones_crds())
-        *spaces, pods = (Space(client, name) for name in ("release", "adaptive", "sleeper", "fence"))
+        *spaces, pods = (Space(client, name) for name in ("release", "adaptive", "sleeper", *_RELEASES, "fence"))
         for space in (*spaces, pods):
             await client.create(NAMESPACES.path(), {"metadata": {"name": space.name}})
         async with (
             proxy_to(plane, plane.folder / "proxied") as proxy,
             running_controller(proxy.kubeconfig, plane.folder / "controller.log", program=program),
         ):
-            await asyncio.gather(paused_release(spaces[0]), learned_demand(spaces[1]), sleeper(spaces[2]))
+            releases = (release_in_phase(space, *_RELEASES[space.name]) for space in spaces[3:])
+            await asyncio.gather(paused_release(spaces[0]), learned_demand(spaces[1]), sleeper(spaces[2]), *releases)
             lines = [line for space in spaces for line in await dump(space)]
             with plane.start_controller_manager("deployment", "replicaset"):
                 lines += await fenced_pod(pods, proxy)
