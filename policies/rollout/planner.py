@@ -46,11 +46,13 @@ class RolloutPlanner:
         self._claimed_slots = 0 if release.paused_by else max(0, min(share - pinned_updated, self._new_slots))
         # With every server in use there is no slot for a release to start in, so it starts in the surge.
         head_start = 0 if self._slots or pinned_updated else max(0, min(wanted + self._surge - pinned, share))
+        new_idle = sum(not target.outdated(each) for each in order)
         if release.paused_by or trial_room is not None:
             head_start = min(head_start, 1)
+        elif release.phase == "Paused":  # Its batch has been ready, so it needs no more.
+            head_start = min(head_start, max(1, new_idle))
         self._most_idle = max(0, target.replicas - pinned)
         self._trial_slots = 0
-        new_idle = sum(not target.outdated(each) for each in order)
         if target.name_taken:
             self._new_slots = self._claimed_slots = 0
         elif self._unproven:
@@ -105,7 +107,8 @@ class RolloutPlanner:
         else:
             return
         self._slots += 1
-        self._most_idle = max(self._most_idle, self._slots)
+        if old_idle and new_idle:  # Otherwise a server in that slot is of the wrong revision, and has to go.
+            self._most_idle = max(self._most_idle, self._slots)
 
     def creations(self, removed: int) -> dict[str, int]:
         """Returns how many servers to create, by revision, if only `removed` of the victims go in this pass."""

@@ -132,6 +132,22 @@ def test_scaling_down_in_a_pause_keeps_the_shares():
     assert (sorted(kinds(row.remove)), row.create) == (["new"] * 3 + ["old"] * 3, 0)
 
 
+def test_a_revision_that_holds_the_surge_too_gives_it_up_to_the_other():
+    target = releasing(6, release={"proven": True}, batches=[{"replicas": "50%", "pause": {}}])
+    for fills, plays in ((new, old), (old, new)):
+        row = set_pass(target, *plays(5, "Allocated"), *fills(2))
+        assert (kinds(row.remove), row.create) == ([fills.__name__], 1)
+        row = set_pass(target, *plays(5, "Allocated"), *fills(1), *plays(1, "Scheduled"))
+        assert (row.remove, row.create) == ([], 0)
+
+
+def test_a_paused_release_starts_no_more_servers_when_every_old_one_is_in_use():
+    state = {"proven": True, "batchReadyAt": "2027-01-01T00:00:00Z"}
+    target = releasing(5, release=state, batches=[{"replicas": "50%", "pause": {}}])
+    row = set_pass(target, *old(5, "Allocated"), *new(1))
+    assert (row.release["phase"], row.create, row.remove) == ("Paused", 0, [])
+
+
 def test_an_occupied_old_server_outlasts_the_release():
     target = game_set(3, capacity=10, strategy={"type": "Recreate"})
     members = [
