@@ -100,7 +100,7 @@ class SetMachine(RuleBasedStateMachine):
 
     @rule()
     def restart(self):
-        manager = self.in_loop(Manager, self.api, Settings(), SimpleNamespace(now=lambda: self.now), None)
+        manager = self.in_loop(Manager, self.api, Settings(), SimpleNamespace(now=lambda: self.now), lambda _: None)
         self.cluster, self.controller = manager.cluster, manager.sets
         self.caches = {}
         # What is listed first decides which other caches are needed.
