@@ -6,7 +6,7 @@ import os
 import platform
 from pathlib import Path
 
-from benchmarks import cost, fairness, fill, lobbies, operation, reaction, scale, simulation, what_if
+from benchmarks import cost, fairness, fill, lobbies, operation, reaction, releases, scale, simulation, what_if
 from benchmarks.peer.agones import real_agones
 
 
@@ -30,6 +30,7 @@ BESIDE_AGONES = {
     "reaction": _reaction,
     "fill": fill.measure,
     "cost": lambda *folders: (cost.measure_rules if arguments.retire else cost.measure)(*folders),
+    "releases": lambda *folders: releases.measure(*folders, arguments.release_seed, arguments.releases),
 }
 
 parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
@@ -38,6 +39,7 @@ fairness.add_options(parser)
 parser.add_argument_group("cost").add_argument(
     "--retire", action="store_true", help="compare fleetscale with and without every rule of retire, not with Agones"
 )
+releases.add_options(parser)
 arguments = parser.parse_args()
 names = arguments.names or [*ALONE, *BESIDE_AGONES]
 if unknown := set(names) - {*ALONE, *BESIDE_AGONES}:

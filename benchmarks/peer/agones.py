@@ -30,6 +30,7 @@ class Agones:
     controller: Process
     url: str
     session: aiohttp.ClientSession
+    kubelet: KubeletStandIn
 
     async def allocate(self, namespace, fleet, **spec):
         """Post a GameServerAllocation. Returns the server's name, or None if none was free."""
@@ -111,4 +112,4 @@ async def real_agones(binaries: Path, crds: Path, *, nodes=20, pods_per_node=4, 
 
         connector = aiohttp.TCPConnector(ssl=ssl.create_default_context(cafile=plane.authority))
         session = await stack.enter_async_context(aiohttp.ClientSession(connector=connector))
-        yield Agones(plane, client, controller, url, session)
+        yield Agones(plane, client, controller, url, session, kubelet)

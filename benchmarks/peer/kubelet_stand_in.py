@@ -12,7 +12,11 @@ PROMPT = Pace(lag=0, rate=10**6, burst=10**6, startup=0, termination=0)
 
 
 class KubeletStandIn(StandIn):
-    """Fills schedulable nodes in order, for every namespace. A server with the image `never-ready` stays Scheduled."""
+    """Fills schedulable nodes in order, for every namespace. A server with the image `never-ready` stays Scheduled.
+
+    A node that is named in `down` has no kubelet: its pods neither start nor finish terminating. It is still given pods
+    until its Node is tainted or deleted.
+    """
 
     def __init__(self, client, *, nodes, pods_per_node, pace=PROMPT):
         super().__init__(client, None, PODS, GAMESERVERS, NODES, pace=pace)
@@ -20,11 +24,15 @@ class KubeletStandIn(StandIn):
         self._pods_per_node = pods_per_node
         self._placed = {}
         self._load = Counter()
+        self.down = set()
 
     async def create_nodes(self):
         for name in self._nodes:
             status = {"addresses": [{"type": "ExternalIP", "address": "127.0.0.1"}]}
             await self.client.create(NODES.path(), {"metadata": {"name": name}, "status": status})
+
+    def is_schedulable(self, node):
+        return node in self.cached(NODES) and super().is_schedulable(node)
 
     def work_for(self, resource, name):
         return [] if resource == NODES else [(resource, name)]
@@ -36,6 +44,8 @@ class KubeletStandIn(StandIn):
         pod = self.cached(PODS).get(key)
         if pod is None:
             self._load[self._placed.pop(key, None)] -= 1
+        elif pod["spec"].get("nodeName") in self.down:
+            return
         elif is_terminating(pod):
             await asyncio.sleep(self.pace.termination)
             await all_of([self.delete(PODS, pod, {"gracePeriodSeconds": 0})])
@@ -56,5 +66,5 @@ class KubeletStandIn(StandIn):
         servers = self.cached(GAMESERVERS)
         if state_of(servers.get(key, {})) == "Scheduled" and not never_ready(servers[key]):
             await asyncio.sleep(self.pace.startup)
-            if state_of(servers.get(key, {})) == "Scheduled":
+            if state_of(servers.get(key, {})) == "Scheduled" and self._placed.get(key) not in self.down:
                 await self.update(GAMESERVERS, servers[key], {"status": {"state": "RequestReady"}})

@@ -22,15 +22,18 @@ def crashing_after(seconds, length=(15, 25)):
 
 
 class Matches:
-    """`allocate()` gives a server's name or None. `fate(image, random)` gives a match's length and whether it dies."""
+    """`allocate()` gives a server's name or None. `fate(image, random)` gives a match's length and whether it dies.
 
-    def __init__(self, space, allocate, fate, *, a_second=1.0, seed=1):
-        self._space, self._allocate, self._fate = space, allocate, fate
+    `stranded` comes to hold the names of servers whose node has failed. Nothing more is heard from their matches.
+    """
+
+    def __init__(self, space, allocate, fate, *, a_second=1.0, seed=1, stranded=()):
+        self._space, self._allocate, self._fate, self._stranded = space, allocate, fate, stranded
         self._gap, self._random, self._over = 1 / a_second, Random(seed), asyncio.Event()
         self._began = time.monotonic()
-        # By image. A match dies of its image, and is lost if anything else takes its server.
+        # By image. A match dies of its image, and is lost if anything but its node takes its server.
         self.started, self.died = Counter(), Counter()
-        self.lost, self.refused = [], []
+        self.lost, self.refused, self.went_with_node = [], [], []
 
     @asynccontextmanager
     async def playing(self):
@@ -73,8 +76,8 @@ class Matches:
             await asyncio.wait([waiting := asyncio.create_task(self._over.wait())], timeout=seconds)
             dies = dies and not waiting.done()
             waiting.cancel()
-            while server := await self._read(name):
+            while name not in self._stranded and (server := await self._read(name)):
                 if await update_status(self._space.client, server, {"state": "Unhealthy" if dies else "Shutdown"}):
                     self.died[image] += dies
                     return
-        self.lost.append(name)
+        (self.went_with_node if name in self._stranded else self.lost).append(name)
