@@ -19,6 +19,9 @@ from policies.state.index import Nodes
 
 # The servers of a node that fails break within this of each other. A break is judged once it has passed.
 TOGETHER_SECONDS = 0.5
+# Agones can take seconds to mark all the servers of a full node. So a node that has lost so many in that first moment,
+# and not only the set's own in use, gets this much longer to show whether it has failed.
+_MANY_SERVERS, _FAILING_SECONDS = 3, 3.0
 # So many uses from before a release count for the old revision, which may have few left by the time that it matters.
 _EARLIER_USES = 30
 
@@ -28,9 +31,16 @@ class _Breaks:
     """Holds the servers that have just broken on one node."""
 
     settles_at: float
+    # The node's Ready and Allocated servers just before the first break, whoever owns them.
+    held_before: int
     revisions: list[str] = field(default_factory=list)  # Of those that were in use.
     node_is_leaving: bool = False
     node_is_empty: bool = False
+    is_put_off: bool = False
+
+    def may_be_the_nodes(self, held: int) -> bool:
+        lost = self.held_before - held
+        return lost >= _MANY_SERVERS and lost > len(self.revisions)
 
 
 class UseLog:
@@ -114,19 +124,29 @@ class UseLog:
     def _note_break(self, node: str, used_on: str | None, now: float) -> None:
         self._settle(now)
         if used_on is not None:
-            self._breaks.setdefault(node, _Breaks(now + TOGETHER_SECONDS)).revisions.append(used_on)
+            first = _Breaks(now + TOGETHER_SECONDS, held_before=self._nodes.fullness[node] + 1)
+            self._breaks.setdefault(node, first).revisions.append(used_on)
         if breaks := self._breaks.get(node):
-            breaks.node_is_leaving |= _is_going(node, self._nodes)
-            breaks.node_is_empty |= bool(node) and not self._nodes.fullness[node]
+            self._look_at(node, breaks)
+
+    def _look_at(self, node: str, breaks: _Breaks) -> None:
+        breaks.node_is_leaving |= _is_going(node, self._nodes)
+        breaks.node_is_empty |= bool(node) and not self._nodes.fullness[node]
 
     def _settle(self, now: float) -> None:
         """Counts the breaks that are old enough. A node that loses all its servers at once has had one break."""
         for node, breaks in list(self._breaks.items()):
-            if now >= breaks.settles_at:
-                del self._breaks[node]
-                if not (breaks.node_is_leaving or _is_going(node, self._nodes)):
-                    for revision in set(breaks.revisions) if breaks.node_is_empty else breaks.revisions:
-                        self._count(revision, broke=True)
+            if now < breaks.settles_at:
+                continue
+            self._look_at(node, breaks)  # This log is not told when another owner's servers break.
+            is_decided = breaks.is_put_off or breaks.node_is_empty
+            if not is_decided and breaks.may_be_the_nodes(self._nodes.fullness[node]):
+                breaks.settles_at, breaks.is_put_off = now + _FAILING_SECONDS, True
+                continue
+            del self._breaks[node]
+            if not breaks.node_is_leaving:
+                for revision in set(breaks.revisions) if breaks.node_is_empty else breaks.revisions:
+                    self._count(revision, broke=True)
 
     def _count(self, revision: str, *, broke: bool) -> None:
         self._latest.append((revision, broke))
