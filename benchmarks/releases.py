@@ -21,10 +21,11 @@ from tests.support.cluster import eventually, new_space
 from tests.support.manifests import buffer, every, game_set, set_autoscaler, template
 from tests.support.matches import CRASHING, Matches, crashing_after
 
-SETS, SERVERS_ON_A_NODE, STARTUP_SECONDS = 12, 16, 1
+SETS, SERVERS_ON_A_NODE, STARTUP_SECONDS = 10, 16, 1
 BREAKING, SECONDS_BETWEEN_LOSSES = 0.02, 15
-# A good release is followed until it has had so many matches, and so many of them after it was Complete.
-LEAST_MATCHES, LEAST_AFTERWARDS = 16, 5
+# A good release is followed until it is Complete and has had so many matches, so many of them after every idle server
+# had its revision. Chance aborts a release early if at all: 3 breaks are 25% of the first 12 matches, and of no more.
+LEAST_MATCHES, LEAST_AFTERWARDS = 12, 5
 PATIENCE_SECONDS = 180
 STRATEGIES = (
     {},
@@ -34,7 +35,7 @@ STRATEGIES = (
     {"batches": [{"replicas": 1, "pause": {"seconds": 2}}, {"replicas": "60%"}]},
 )
 # Bad releases run side by side, a round for each start-up time.
-CRASH_SECONDS, BAD_AT_ONCE, BAD_STARTUP_SECONDS = 4, 4, (0.2, 1, 3)
+CRASH_SECONDS, BAD_AT_ONCE, BAD_STARTUP_SECONDS = 4, 3, (0.2, 1, 2, 4)
 
 
 def add_options(parser):
@@ -47,14 +48,17 @@ def add_options(parser):
 class GoodRelease:
     image: str
     strategy: dict
-    finished: bool = False
     # Whether the status still had it under watch at the end.
     watched: bool = False
-    # Those that started on its revision while it was the set's latest, and those of them after it finished.
+    # Those that started on its revision while it was the set's latest, and those of them after it was released.
     matches: int = 0
     afterwards: int = 0
     phase: str = ""
     message: str = ""
+
+    @property
+    def is_exposed(self):
+        return self.phase == "Complete" and self.matches >= LEAST_MATCHES and self.afterwards >= LEAST_AFTERWARDS
 
 
 @dataclass
@@ -92,20 +96,18 @@ def _put(field, value):
 
 
 async def _follow(space, matches, release):
-    read, at_finish = await _start_release(space, release.image, release.strategy), 0
+    read, at_release = await _start_release(space, release.image, release.strategy), None
     with suppress(TimeoutError):
         async with asyncio.timeout(PATIENCE_SECONDS):
-            while release.phase != "Aborted" and (
-                release.matches < LEAST_MATCHES or release.afterwards < LEAST_AFTERWARDS
-            ):
+            while not (release.phase == "Aborted" or release.is_exposed):
                 await asyncio.sleep(1)
                 status, release.matches = await read(), matches.started[release.image]
                 release.phase, release.message = status.get("phase", ""), status.get("message", "")
                 release.watched = "watchedUntil" in status
-                if release.finished:
-                    release.afterwards = release.matches - at_finish
-                elif release.phase == "Complete":
-                    release.finished, at_finish = True, release.matches
+                if at_release is not None:
+                    release.afterwards = release.matches - at_release
+                elif release.phase in ("Finishing", "Complete"):
+                    at_release = release.matches
 
 
 def _breaking_now_and_then(mean_seconds):
@@ -124,7 +126,7 @@ class GoodReleases:
         self._releases = [GoodRelease(f"game:{number + 2}", random.choice(STRATEGIES)) for number in range(count)]
         self._waiting = iter(self._releases)
         self._nodes = NodeLossStandIn(agones.kubelet, Random(random.random()))
-        self._ledgers, self._refused_in_a_loss = [], 0
+        self._ledgers, self._followed, self._refused_in_a_loss = [], 0, 0
 
     async def run(self):
         async with asyncio.TaskGroup() as tasks:
@@ -136,9 +138,9 @@ class GoodReleases:
             losses.cancel()
 
     async def _run_set(self, index, random):
-        a_second = 0.25 + 0.75 * index / (SETS - 1)
-        fate = _breaking_now_and_then(random.uniform(4, 20))
-        async with _full_set(self._agones, spare=ceil(4 * a_second) + random.randint(1, 6)) as space:
+        a_second = 0.15 + 0.5 * index / (SETS - 1)
+        fate = _breaking_now_and_then(random.uniform(4, 16))
+        async with _full_set(self._agones, spare=ceil(4 * a_second) + random.randint(1, 5)) as space:
             allocate, stranded = partial(self._allocate, space), self._nodes.stranded
             matches = Matches(space, allocate, fate, a_second=a_second, seed=random.random(), stranded=stranded)
             self._ledgers.append(matches)
@@ -146,6 +148,10 @@ class GoodReleases:
                 await asyncio.sleep(random.uniform(5, 20))
                 for release in self._waiting:
                     await _follow(space, matches, release)
+                    self._followed += 1
+                    if self._followed % 25 == 0 or release.phase == "Aborted":
+                        aborted = sum(each.phase == "Aborted" for each in self._releases)
+                        print(f"... {self._followed} good releases so far, {aborted} aborted", flush=True)
 
     async def _allocate(self, space):
         name = await self._agones.allocate(space.name, "game")
@@ -154,8 +160,8 @@ class GoodReleases:
 
     def report(self):
         releases, ledgers = self._releases, self._ledgers
-        finished, aborted = [r for r in releases if r.finished], [r for r in releases if r.phase == "Aborted"]
-        exposed = [r for r in finished if r.watched and r.matches >= LEAST_MATCHES and r.afterwards >= LEAST_AFTERWARDS]
+        finished, aborted = ([each for each in releases if each.phase == phase] for phase in ("Complete", "Aborted"))
+        exposed = [each for each in finished if each.watched and each.is_exposed]
         started, died = (sum(getattr(each, count).total() for each in ledgers) for count in ("started", "died"))
         lost, refused = [name for each in ledgers for name in each.lost], sum(len(each.refused) for each in ledgers)
         ways = ", ".join(f"{number} {way}" for way, number in self._nodes.lost.items())
@@ -164,7 +170,7 @@ class GoodReleases:
             "finished": f"{len(finished)}, {sum('batches' in each.strategy for each in finished)} of them in batches",
             "finished, and watched to the end": len(exposed),
             "matches on the new revision": _spread([each.matches for each in releases]),
-            "of those, after it finished": _spread([each.afterwards for each in releases]),
+            "of those, once it was released": _spread([each.afterwards for each in releases]),
             "matches in all": f"{started:,}",
             "matches that broke": f"{died} ({died / max(1, started):.1%})",
             "nodes lost": f"{self._nodes.lost.total()} ({ways})",
@@ -184,7 +190,7 @@ def _spread(counts):
 
 
 async def _bad_release(agones, random):
-    spare, seconds = random.randint(6, 20), None
+    spare, seconds = random.randint(8, 20), None
     async with _full_set(agones, spare) as space:
         allocate = partial(agones.allocate, space.name, "game")
         matches = Matches(space, allocate, crashing_after(CRASH_SECONDS), seed=random.random())
@@ -218,16 +224,14 @@ async def _bad_releases(agones, random):
 
 
 async def measure(binaries, crds, seed, count):
-    pace = replace(PROMPT, startup=STARTUP_SECONDS)
-    async with real_agones(
-        binaries, crds, nodes=100 + count // 2, pods_per_node=SERVERS_ON_A_NODE, pace=pace
-    ) as agones:
+    async with real_agones(binaries, crds, nodes=100 + count // 2, pods_per_node=SERVERS_ON_A_NODE) as agones:
         plane = agones.plane
         plane.start_controller_manager("garbage-collector-controller")
         async with running_controller(plane.kubeconfig, plane.folder / "fleetscale.log") as controller:
+            await _bad_releases(agones, Random(seed))
+            agones.kubelet.pace = replace(PROMPT, startup=STARTUP_SECONDS)
             began, good = time.monotonic(), GoodReleases(agones, Random(seed), count)
             await good.run()
             print(f"{count} good releases on {SETS} sets, with seed {seed}, in {time.monotonic() - began:.0f} s")
             good.report()
-            await _bad_releases(agones, Random(seed))
         print(f"Tracebacks in the controller's log: {controller.log.read_text().count('Traceback')}")
