@@ -9,6 +9,7 @@ from crds.adaptive import Learned
 from crds.base import INT32_MAX, NAME_PATTERN, ExternalModel, FieldPath, Metadata, Model, Rule, ordered
 from crds.behavior import Behavior, ScaleToZero
 from crds.conditions import Conditions, Timestamp
+from crds.hold import Hold, HoldSources, in_force
 from crds.labels import PAUSED, WAKE
 from crds.parsing.problems import dotted
 from crds.policy import Policy
@@ -146,6 +147,7 @@ class FleetAutoscalerStatus(ExternalModel):
     asleep: bool | None = Field(None, description="True while scaleToZero applies.")
     adaptive: list[Learned] | None = Field(None, description="What Adaptive policies have learned.")
     observed_wake: str | None = Field(None, description="The last value seen in the wake annotation.")
+    hold: Hold | None = Field(None, description="The floor that `fleetscale hold` has set, while it lasts.")
     cordoned: dict[str, int] | None = Field(None, description="How many servers are cordoned, by reason.")
     conditions: Conditions | None = Field(
         None, description="AbleToScale, AtMinimum, AtMaximum, Conflict, Degraded, Retiring, CordonIgnored."
@@ -210,6 +212,15 @@ class FleetAutoscaler(Model):
         return str(self.metadata.annotations.get(PAUSED, "false")).lower()
 
     @property
+    def hold_sources(self) -> HoldSources:
+        """Returns what the annotation and the status say about a hold. Agones knows of neither."""
+        return HoldSources() if self.is_agones_kind else HoldSources.read(self.metadata.annotations, self.status)
+
+    def hold_at(self, now: float) -> Hold | None:
+        """Returns the hold that is in force at this time, in seconds since 1970, if there is one."""
+        return in_force(self.hold_sources.latest, now)
+
+    @property
     def wake_request(self) -> str:
         return str(self.metadata.annotations.get(WAKE, ""))
 
@@ -236,6 +247,8 @@ class FleetAutoscaler(Model):
     def cautions(self) -> Iterator[tuple[str, str]]:
         if self._pause not in _PAUSES:
             yield "metadata.annotations", f"{PAUSED} must be one of {', '.join(_PAUSES)}; read as scale-down"
+        if error := self.hold_sources.error:
+            yield "metadata.annotations", error
         scale_down, retire = self.spec.scale_down, self.spec.retire
         if retire and self.spec.mode == "Advise":
             yield "spec.retire", "does nothing in Advise mode, which writes to no server"

@@ -28,6 +28,7 @@ CORDONED_BY = "fleetscale.dev/cordoned-by"
 REMOVED_LABELS = "fleetscale.dev/removed-labels"
 APPROVED = "fleetscale.dev/approved"
 PAUSED = "fleetscale.dev/paused"
+HOLD = "fleetscale.dev/hold"
 WAKE = "fleetscale.dev/wake"
 UNDO = "fleetscale.dev/undo"
 # On a set: requests that each name one release. The last has "pause" or "resume" at its end.

@@ -57,9 +57,9 @@ class Decision:
     reasons: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     victims: tuple[Server, ...] = ()
-    # With an error, `desired` is `current`.
+    # With an error, `desired` is `current`, unless a hold raises it.
     error: str | None = None
-    # False when no schedule applies, which is no error. `desired` is `current` then too.
+    # False when no schedule applies, which is no error. The same goes for `desired` then.
     active: bool = True
     # The answer before `behavior`, for the history. None if there was none.
     recommended: int | None = None
@@ -69,6 +69,8 @@ class Decision:
     # Callouts that it needed and had no reply from, and every policy that gave no answer.
     unanswered: tuple[Node, ...] = ()
     faults: tuple[str, ...] = ()
+    # The floor that a hold sets, or 0.
+    floor: int = 0
 
     def held(self, why: str) -> "Decision":
         """Returns the same decision with its scale-down called off."""

@@ -6,6 +6,7 @@
 from collections.abc import Iterable, Mapping
 
 from crds.fleetautoscaler import FleetAutoscaler
+from crds.hold import Hold
 from policies.decision import Answer, Decision, Limit
 from policies.demand import Demand
 from policies.history import History
@@ -13,7 +14,7 @@ from policies.recommendation import Recommendation, protected_keys, recommend
 from policies.replies import Replies
 from policies.scale_down.protection import players_dropped
 from policies.snapshot import Snapshot
-from policies.stages import Draft, Stage, stages_for
+from policies.stages import HOLD_STAGES, Draft, Stage, stages_for
 
 __all__ = ["decide", "protected_keys", "run_stages", "to_decision"]
 
@@ -35,7 +36,8 @@ def decide(
     """
     demands = demands or (history.demands if history else {})
     recommendation, current = recommend(autoscaler, snapshot, now, replies or {}, demands), snapshot.target.replicas
-    return to_decision(run_stages(stages_for(autoscaler), autoscaler, recommendation, current, now, history, at_least))
+    stages, hold = stages_for(autoscaler), autoscaler.hold_at(now)
+    return to_decision(run_stages(stages, autoscaler, recommendation, current, now, history, hold, at_least))
 
 
 def run_stages(
@@ -45,14 +47,18 @@ def run_stages(
     current: int,
     now: float,
     history: History | None,
+    hold: Hold | None,
     at_least: int = 0,
 ) -> Draft:
     answer = recommendation.answer
     size = answer.replicas if answer else current
     draft = Draft(autoscaler, recommendation, current, now, history, at_least, size, [], size)
-    if answer or recommendation.may_sleep:
-        for stage in stages:
-            stage(draft)
+    if hold and recommendation.resizable:
+        draft.hold = hold
+    if not (answer or recommendation.may_sleep):
+        stages = HOLD_STAGES if draft.hold else ()
+    for stage in stages:
+        stage(draft)
     return draft
 
 
@@ -66,7 +72,7 @@ def to_decision(draft: Draft) -> Decision:
         current,
         draft.size,
         answer.unclamped,
-        limit=None if draft.asleep else _limit(draft.bounded, answer.unclamped),
+        limit=None if draft.asleep else _limit(draft, answer.unclamped),
         applied_policy=answer.applied_policy,
         reasons=(
             *((*strategy.view.notes, *recommendation.cordon_notes) if staged else ()),
@@ -78,14 +84,16 @@ def to_decision(draft: Draft) -> Decision:
         error=recommendation.error,
         active=recommendation.active,
         recommended=draft.recommended,
-        in_use=recommendation.in_use,
+        in_use=draft.in_use,
         asleep=draft.asleep,
         unanswered=recommendation.unanswered,
         faults=recommendation.faults,
+        floor=draft.floor,
     )
 
 
-def _limit(replicas: int, unclamped: int) -> Limit | None:
-    if replicas == unclamped:
-        return None
-    return "Minimum" if replicas > unclamped else "Maximum"
+def _limit(draft: Draft, unclamped: int) -> Limit | None:
+    """Returns the limit that binds. None does where a hold gives more than both it and the policy."""
+    if max(draft.bounded, draft.floor) < unclamped:
+        return "Maximum"
+    return "Minimum" if draft.bounded > unclamped and draft.bounded >= draft.floor else None

@@ -29,6 +29,8 @@ class Recommendation:
     answer: Answer | None = None
     note: str = ""
     error: str | None = None
+    # False if the target can't be resized at all, not even for a hold.
+    resizable: bool = True
     # False when no schedule applies. `scaleToZero` may still put the target to sleep then.
     active: bool = True
     may_sleep: bool = False
@@ -90,9 +92,9 @@ def _ask(
     spec, target, protected = autoscaler.spec, snapshot.target, protected_keys(autoscaler)
     strategy = strategy_for(snapshot, protected, spec.scale_down)
     if target.deleting:
-        return Recommendation(strategy, note=f"{target.id} is being deleted.")
+        return Recommendation(strategy, note=f"{target.id} is being deleted.", resizable=False)
     if refused := strategy.refusal(spec):
-        return Recommendation(strategy, error=refused[1])
+        return Recommendation(strategy, error=refused[1], resizable=False)
     view, keys = strategy.view, [*keys_named(spec.policy), *protected]
     evaluation = Evaluation(view, target.replicas, now, replies, spec.failure_threshold, demands)
     result = evaluation.of(spec.policy.nodes[0])

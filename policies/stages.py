@@ -7,8 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from crds.fleetautoscaler import FleetAutoscaler, FleetAutoscalerSpec
+from crds.hold import Hold
 from policies.behavior import apply_behavior
 from policies.history import History
+from policies.hold import cap_on
 from policies.recommendation import Recommendation
 from policies.rules.buffer import clamp
 
@@ -31,6 +33,14 @@ class Draft:
     # The answer that the windows of `behavior` look back on. None if the policy gave none.
     recommended: int | None = None
     asleep: bool = False
+    # The hold in force, and the floor that it sets once the maximum has had its say.
+    hold: Hold | None = None
+    floor: int = 0
+
+    @property
+    def in_use(self) -> bool:
+        """Whether the target has a reason to stay awake."""
+        return self.recommendation.in_use or self.hold is not None
 
 
 Stage = Callable[[Draft], None]
@@ -45,7 +55,7 @@ def bounds(draft: Draft) -> None:
 
 def scale_to_zero(draft: Draft) -> None:
     settings, history = draft.autoscaler.spec.scale_to_zero, draft.history
-    if settings is None or draft.recommendation.in_use:
+    if settings is None or draft.in_use:
         return
     seconds = settings.idle_seconds
     if history and history.idle_since is not None and draft.now >= history.idle_since + seconds:
@@ -55,7 +65,7 @@ def scale_to_zero(draft: Draft) -> None:
         draft.reasons.append(f"Nothing is in use; after {seconds} s of that, scaleToZero makes it 0.")
 
 
-def hold_on_fault(draft: Draft) -> None:
+def keep_on_fault(draft: Draft) -> None:
     """Keeps the size while part of the policy has no answer. What is left then is the recommended size."""
     if (fault := draft.recommendation.fault) and draft.size < draft.current:
         draft.size = draft.current
@@ -71,9 +81,24 @@ def stabilize(draft: Draft) -> None:
     draft.reasons += limits + clamped
 
 
+def hold(draft: Draft) -> None:
+    """Raises the size to a hold's floor. That is no answer of the policy, so no window of `behavior` remembers it."""
+    if draft.hold is None:
+        return
+    cap = cap_on(draft.hold, draft.autoscaler.spec, draft.recommendation.strategy.snapshot.target.template)
+    draft.floor = cap.servers if cap else draft.hold.min
+    effect = f"raises {draft.size} to {draft.floor}" if draft.size < draft.floor else "is met"
+    draft.reasons.append(f"A {draft.hold.in_words()} {effect}.")
+    if cap:
+        draft.reasons.append(f"It is not forced, so {cap.setting} caps it at {cap.servers}.")
+    draft.size = max(draft.size, draft.floor)
+
+
 def safety(draft: Draft) -> None:
     """Stops short of any size at which the platform would harm a server in use."""
     strategy, most = draft.recommendation.strategy, draft.autoscaler.spec.max_replicas
+    if most is not None and draft.floor > most:
+        most = draft.floor
     draft.size, reasons = strategy.safe_size(draft.size, most)
     if draft.at_least and draft.size < (floor := min(draft.at_least, draft.current)):
         draft.size, reasons = strategy.safe_size(floor, most)
@@ -96,11 +121,14 @@ def _has_bounds(spec: FleetAutoscalerSpec) -> bool:
 STAGES: tuple[tuple[Stage, Callable[[FleetAutoscaler], object]], ...] = (
     (bounds, lambda each: _has_bounds(each.spec)),
     (scale_to_zero, lambda each: each.spec.scale_to_zero),
-    (hold_on_fault, lambda _: True),
+    (keep_on_fault, lambda _: True),
     (stabilize, lambda each: each.spec.behavior or _has_bounds(each.spec)),
+    (hold, lambda _: True),
     (safety, lambda _: True),
     (pause, lambda each: each.paused_directions),
 )
+# A hold needs no answer from the policy. These stages are all that apply then.
+HOLD_STAGES: tuple[Stage, ...] = (hold, safety, pause)
 
 
 def stages_for(autoscaler: FleetAutoscaler) -> list[Stage]:

@@ -17,6 +17,7 @@ _MODULES = {
     "simulate": "simulate",
     "tune": "simulate",
     "release": "release",
+    "hold": "hold",
     "cordon": "cordon",
     "uncordon": "cordon",
     "drain": "cordon",

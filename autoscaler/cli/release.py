@@ -1,50 +1,20 @@
 """Implements `fleetscale release`."""
 
-from collections.abc import Awaitable, Callable
 from functools import partial
 from math import inf
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import Annotated
 
 import typer
 
 from autoscaler.cli.dry_run import print_json
 from autoscaler.cli.options import Context, Format, Kubeconfig, Output
-from autoscaler.cli.output.terminal import complain, say
-from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey
+from autoscaler.cli.output.terminal import say
+from autoscaler.cli.requests import Namespace, ask
 from crds.parsing.durations import parse_duration
 
-if TYPE_CHECKING:
-    from autoscaler.kube.client import Client
-
-T = TypeVar("T")
 SetName = Annotated[str, typer.Argument(metavar="NAME", help="The GameServerSet.")]
-Namespace = Annotated[str | None, typer.Option("--namespace", "-n", help="Default: the context's.")]
 
 app = typer.Typer(help="Follow, steer or abort the release of a GameServerSet's template.", no_args_is_help=True)
-
-
-def _ask(
-    request: Callable[["Client", ObjectKey], Awaitable[T]],
-    name: str,
-    namespace: str | None,
-    kubeconfig: str | None,
-    context: str | None,
-) -> T:
-    import asyncio
-
-    from autoscaler.controllers.gameserverset.release_requests import Refused
-    from autoscaler.kube.client import connect
-    from autoscaler.kube.connection import Credentials
-
-    async def ask() -> T:
-        async with connect(credentials := Credentials(kubeconfig, context)) as client:
-            return await request(client, ObjectKey(namespace or credentials.namespace(), name))
-
-    try:
-        return asyncio.run(ask())
-    except (Refused, ClusterError) as error:
-        complain(error)
-        raise typer.Exit(1 if isinstance(error, Refused | ApiError) else 2) from None
 
 
 @app.command()
@@ -73,9 +43,9 @@ def status(
     if wait or timeout or whole_window:
         tell = partial(say, err=True)
         request = partial(wait_for_release, seconds=_seconds(timeout), whole_window=whole_window, tell=tell)
-        state, ending = _ask(request, name, namespace, kubeconfig, context)
+        state, ending = ask(request, name, namespace, kubeconfig, context)
     else:
-        state, ending = _ask(read_release, name, namespace, kubeconfig, context), Ending.released
+        state, ending = ask(read_release, name, namespace, kubeconfig, context), Ending.released
     if output is Format.json:
         print_json(release_json(state))
     else:
@@ -95,7 +65,7 @@ def approve(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig =
     """End the pause of the batch that the release is in."""
     from autoscaler.controllers.gameserverset import release_requests
 
-    say(_ask(release_requests.approve, name, namespace, kubeconfig, context))
+    say(ask(release_requests.approve, name, namespace, kubeconfig, context))
 
 
 @app.command()
@@ -103,7 +73,7 @@ def pause(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = N
     """Keep the release where it is. Both revisions go on serving."""
     from autoscaler.controllers.gameserverset import release_requests
 
-    say(_ask(release_requests.pause, name, namespace, kubeconfig, context))
+    say(ask(release_requests.pause, name, namespace, kubeconfig, context))
 
 
 @app.command()
@@ -111,7 +81,7 @@ def resume(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = 
     """Let a release go on that `pause` has stopped."""
     from autoscaler.controllers.gameserverset import release_requests
 
-    say(_ask(release_requests.resume, name, namespace, kubeconfig, context))
+    say(ask(release_requests.resume, name, namespace, kubeconfig, context))
 
 
 @app.command()
@@ -119,7 +89,7 @@ def abort(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = N
     """Serve the last good revision again, and leave the template as it is."""
     from autoscaler.controllers.gameserverset import release_requests
 
-    say(_ask(release_requests.abort, name, namespace, kubeconfig, context))
+    say(ask(release_requests.abort, name, namespace, kubeconfig, context))
 
 
 @app.command()
@@ -127,7 +97,7 @@ def retry(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = N
     """Release an aborted revision again."""
     from autoscaler.controllers.gameserverset import release_requests
 
-    say(_ask(release_requests.retry, name, namespace, kubeconfig, context))
+    say(ask(release_requests.retry, name, namespace, kubeconfig, context))
 
 
 @app.command()
@@ -143,7 +113,5 @@ def undo(
     from autoscaler.controllers.gameserverset import release_requests
 
     say(
-        _ask(
-            partial(release_requests.undo, to=to_revision, in_batches=in_batches), name, namespace, kubeconfig, context
-        )
+        ask(partial(release_requests.undo, to=to_revision, in_batches=in_batches), name, namespace, kubeconfig, context)
     )

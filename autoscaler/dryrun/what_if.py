@@ -79,7 +79,8 @@ def what_if(
         rows.append(row)
     sets = dry_run.set_rows([each for each in chosen if each.kind == "GameServerSet"])
     targets = inventory.select([*inventory.manifests.fleets, *inventory.workloads], None, "") if name is None else []
-    return WhatIfReport(rows, sets, [*inventory.problems, *(error for each in targets for error in each.errors)])
+    report = WhatIfReport(rows, sets, [*inventory.problems, *(error for each in targets for error in each.errors)])
+    return report
 
 
 @dataclass
@@ -125,7 +126,7 @@ class _DryRun:
         decision, retirement, notes = self._decide(autoscaler, snapshot)
         conflict = inventory.conflict(autoscaler)
         in_charge = autoscaler.spec.mode == "Apply" and not (conflict and conflict.yields)
-        row.acts = in_charge and not decision.error
+        row.acts = in_charge and (not decision.error or decision.desired > decision.current)
         retirement = retirement if in_charge else RetirePlan()
         row.warnings = [*assumed, *notes, *warnings_for(inventory, parsed, self._now)]
         row.windows = _windows(autoscaler, self._now)

@@ -80,10 +80,15 @@ class Client:
     async def delete(self, path: str, options: Json | None = None) -> Json:
         return await self._json("DELETE", path, options)
 
-    async def patch(self, path: str, patch: Json | list[Json], *, strategic: bool = False) -> Json:
-        """Send a mapping as a merge patch, or a list as a JSON Patch. Only built-in kinds take a `strategic` one."""
+    async def patch(self, path: str, patch: Json | list[Json], *, strategic: bool = False, manager: str = "") -> Json:
+        """Send a mapping as a merge patch, or a list as a JSON Patch. Only built-in kinds take a `strategic` one.
+
+        `manager` is the field manager, if that is not to follow from our User-Agent.
+        """
         kind = "json-patch" if isinstance(patch, list) else "strategic-merge-patch" if strategic else "merge-patch"
-        return await self._json("PATCH", path, patch, f"application/{kind}+json")
+        query, content_type = {"fieldManager": manager} if manager else {}, f"application/{kind}+json"
+        async with self._request("PATCH", path, query=query, body=patch, content_type=content_type) as response:
+            return _decode_object(await response.read())
 
     async def scan(self, path: str, each: Callable[[msgspec.Raw], object], *, selector: str = "") -> str:
         """Pass each object to `each`, a page at a time. Returns the version to watch from."""
@@ -146,8 +151,8 @@ class Client:
                 # While data is waiting, reading never suspends, and a flood would keep everything else from running.
                 await asyncio.sleep(0)
 
-    async def _json(self, method: str, path: str, body: Any = None, content_type: str = "application/json") -> Json:
-        async with self._request(method, path, body=body, content_type=content_type) as response:
+    async def _json(self, method: str, path: str, body: Any = None) -> Json:
+        async with self._request(method, path, body=body) as response:
             return _decode_object(await response.read())
 
     @asynccontextmanager
@@ -165,7 +170,7 @@ class Client:
         if left is not None:
             if left <= 0:
                 raise NotLeading("this process does not hold the Lease")
-            query = {"timeout": f"{ceil(left * 1000)}ms"}
+            query = {**(query or {}), "timeout": f"{ceil(left * 1000)}ms"}
         parameters, status = f"?{urlencode(query)}" if query else "", 0
         send = partial(self._connection.send, method, body=body, content_type=content_type, timeout=timeout)
         try:

@@ -58,6 +58,9 @@ class Reporter:
         """Returns the latest status, whether or not it has been written yet."""
         return self._subjects[key].wanted if key in self._subjects else {}
 
+    def tracks(self, key: ObjectKey) -> bool:
+        return key in self._subjects
+
     def tracked(self) -> list[ObjectKey]:
         return list(self._subjects)
 

@@ -25,6 +25,7 @@ SERIES = {
         (*_OBJECT, "condition", "reason"),
         "1 while AbleToScale is false, or Conflict, Degraded or CordonIgnored is true.",
     ),
+    "fleetscale_hold_replicas": Series(_OBJECT, "The floor that a hold asks for, or 0 while there is no hold."),
     "fleetscale_set_problem": Series(
         (*_OBJECT, "reason"),
         "1 while a set can't create or move servers, or its release is stalled, aborted or held by its gate.",

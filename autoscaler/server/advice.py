@@ -42,7 +42,8 @@ class Adviser:
                 decision = await self._confirmed(record, target, decision)
             except (Outdated, ClusterError):
                 raise NoAnswer("the caches could not be confirmed") from None
-        if decision.error or not (decision.active or decision.asleep):
+        # Under a hold there is always an answer, since Agones's next entry knows nothing of the floor.
+        if not decision.floor and (decision.error or not (decision.active or decision.asleep)):
             raise NoAnswer(decision.error or "no schedule applies")
         return decision.desired
 

@@ -31,6 +31,7 @@ def autoscaler_samples(record: AutoscalerRecord, status: Status, decisions: Coun
         yield "fleetscale_decisions_total", (*key, result), decisions[result]
     for kind in ("current", "desired", "unclamped"):
         yield "fleetscale_autoscaler_replicas", (*key, kind), status.get(f"{kind}Replicas", 0)
+    yield "fleetscale_hold_replicas", key, status.get("hold", {}).get("min", 0)
     for each in status.get("conditions", ()):
         if each["type"] in ("AtMinimum", "AtMaximum"):
             yield "fleetscale_autoscaler_limited", (*key, each["type"][2:].lower()), each["status"] == "True"

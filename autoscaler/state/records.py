@@ -22,6 +22,7 @@ from crds.external.child_sets import ChildSetObject
 from crds.external.gameserver import salvage_metadata
 from crds.external.node import Node
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
+from crds.hold import HoldSources
 from crds.manifests.document import Document
 from crds.manifests.resources import parse
 from crds.scale_down import InUse
@@ -184,6 +185,7 @@ class AutoscalerRecord(Claimant):
     # Annotations, which change no generation.
     paused: tuple[str, ...]
     wake_request: str
+    hold: HoldSources
     protected: tuple[Key, ...]
     in_use: InUse | None
     # None if the spec is not valid; then `error` says why. The generation stands for both in comparisons.
@@ -211,6 +213,7 @@ def _autoscaler_record(body: dict[str, Any], spec: _ParsedSpec) -> AutoscalerRec
         claim=claim_of(shape) if shape else None,
         paused=shape.paused_directions if shape else (),
         wake_request=shape.wake_request if shape else "",
+        hold=HoldSources.read(metadata.get("annotations") or {}, status),
         protected=spec.protected,
         in_use=shape.spec.in_use if shape else None,
         key=ObjectKey(metadata.get("namespace", ""), metadata["name"]),

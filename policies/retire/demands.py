@@ -9,17 +9,19 @@ from policies.stages import Draft
 def demands_of(draft: Draft, *, tick: bool) -> Demands:
     autoscaler, recommendation = draft.autoscaler, draft.recommendation
     spec, answer, size = autoscaler.spec, recommendation.answer, recommendation.strategy.view.size
+    allowed = max(draft.bounded, draft.floor)
 
     def within_bounds(need: Need) -> Need:
         most = min((each for each in (need.most, spec.max_replicas) if each is not None), default=None)
-        return need._replace(least=max(need.least, spec.min_replicas or 0), most=most)
+        least = max(need.least, spec.min_replicas or 0, draft.floor)
+        return need._replace(least=least, most=None if most is None else max(most, draft.floor))
 
     return Demands(
         rules=spec.retire if spec.mode == "Apply" else None,
         causes=recommendation.causes,
         needs=[within_bounds(each) for each in answer.needs] if answer and not recommendation.fault else None,
         keys=known_keys(autoscaler),
-        at_maximum=answer is not None and draft.bounded < answer.unclamped and draft.bounded <= size,
+        at_maximum=answer is not None and allowed < answer.unclamped and allowed <= size,
         is_filled=draft.bounded <= size,
         tick=tick,
         paused=bool(autoscaler.paused_directions) or recommendation.strategy.snapshot.target.deleting,

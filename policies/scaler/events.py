@@ -10,7 +10,7 @@ from policies.servers import Key
 
 @dataclass(slots=True)
 class SpecChanged:
-    """The autoscaler has a new spec, pause or wake request. It is None while its spec is not valid."""
+    """The autoscaler has a new spec, pause, hold or wake request. It is None while its spec is not valid."""
 
     at: float
     autoscaler: FleetAutoscaler | None

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from crds.conditions import from_timestamp
 from crds.fleetautoscaler import FleetAutoscaler
+from crds.hold import Hold, in_force
 from crds.policy import Node
 from policies.decision import Decision
 from policies.demand.learning import Learner
 from policies.engine import run_stages, to_decision
 from policies.history import History
+from policies.hold import floor_of
 from policies.recommendation import Recommendation, known_keys, recommend
 from policies.replies import Failure, Question, Replies
 from policies.retire.demands import demands_of
@@ -19,6 +21,7 @@ from policies.retire.plan import RetirePlan, plan_retirement
 from policies.rules.adaptive import spare_needed
 from policies.rules.evaluation import adaptive_in, callouts_in
 from policies.scaler import events
+from policies.scaler.hold_latch import HoldLatch
 from policies.scaler.ticks import Ticks
 from policies.snapshot import Snapshot
 from policies.stages import Draft, stages_for
@@ -56,6 +59,7 @@ class Scaler:
         self.autoscaler: FleetAutoscaler | None = None
         self._last_valid: FleetAutoscaler | None = None
         self.history: History | None = None
+        self._latch = HoldLatch()
         self.learner = Learner()
         self.retire_memory = RetireMemory()
         # The servers that the last step counted as cordoned although they were not.
@@ -166,18 +170,18 @@ class Scaler:
         autoscaler, history = self.autoscaler, self.history
         assert autoscaler is not None
         assert history is not None
-        self._timer = inf
+        self._timer, hold = inf, self.hold_at(now)
         if not self.keeps_history:
             self._step_by = inf
-            return run_stages(self._stages, autoscaler, recommendation, current, now, history)
+            return run_stages(self._stages, autoscaler, recommendation, current, now, history, hold)
         if now >= self._step_by:
             self._step_by = inf
         history.note_size(current, now)
-        draft = run_stages(self._stages, autoscaler, recommendation, current, now, history)
+        draft = run_stages(self._stages, autoscaler, recommendation, current, now, history, hold)
         # Short of growth, a change is recorded at the end of its second, however often a driver steps before that.
         if self._step_by == inf or draft.size > current:
-            history.note(draft.recommended, autoscaler.spec.behavior, now, in_use=recommendation.in_use)
-        elif recommendation.in_use:
+            history.note(draft.recommended, autoscaler.spec.behavior, now, in_use=draft.in_use)
+        elif draft.in_use:
             history.wake()
         if draft.recommended is not None and draft.size < draft.recommended:
             self._timer = self._next_second(now)  # Growth that is held back must not wait for a tick.
@@ -194,19 +198,24 @@ class Scaler:
 
     # Questions that leave the history as it is.
 
+    def hold_at(self, now: float) -> Hold | None:
+        return in_force(self._latch.hold, now)
+
     def preview(self, snapshot: Snapshot, now: float, *, at_least: int = 0) -> Decision:
         """Returns what a step would decide. A scale-down stops at `at_least`."""
         self.prepare(snapshot, now)
         recommendation, current = self.recommend(snapshot, now), snapshot.target.replicas
         return to_decision(
-            run_stages(self._stages, self._valid(), recommendation, current, now, self.history, at_least)
+            run_stages(
+                self._stages, self._valid(), recommendation, current, now, self.history, self.hold_at(now), at_least
+            )
         )
 
     def retirement(self, snapshot: Snapshot, now: float, *, tick: bool) -> RetirePlan:
         """Returns the cordons that a step would plan."""
         self.prepare(snapshot, now)
         recommendation, current = self.recommend(snapshot, now), snapshot.target.replicas
-        draft = run_stages(self._stages, self._valid(), recommendation, current, now, self.history)
+        draft = run_stages(self._stages, self._valid(), recommendation, current, now, self.history, self.hold_at(now))
         return plan_retirement(recommendation.strategy, demands_of(draft, tick=tick), self.retire_memory, now)
 
     def unanswered(self, snapshot: Snapshot, now: float, replies: Replies) -> Sequence[Node]:
@@ -219,6 +228,8 @@ class Scaler:
             return True
         self.prepare(snapshot, now)
         spec, demands = self.autoscaler.spec, self.learner.demands
+        if (hold := self.hold_at(now)) and floor_of(hold, spec, snapshot.target.template) > size:
+            return True
         return may_need_scale_up(size, spec, snapshot, now, self.replies, demands, self._excluded)
 
     def reply_margin(self, live: Snapshot, now: float) -> int | None:
@@ -249,7 +260,10 @@ class Scaler:
     def _spec_changed(self, event: events.SpecChanged) -> None:
         old, new = self._last_valid, event.autoscaler
         self.autoscaler, self._last_valid = new, new or old
-        self.ticks = Ticks(new, event.at, self._spread, on_edges=self._on_edges)
+        if new:
+            self._latch.follow(new.hold_sources)
+        hold_ends_at = self._latch.hold.ends_at if self._latch.hold else inf
+        self.ticks = Ticks(new, event.at, self._spread, on_edges=self._on_edges, hold_ends_at=hold_ends_at)
         self._step_by = inf
         self._stages = stages_for(new) if new else []
         self._adaptive = adaptive_in(new.spec.policy) if new else []

@@ -1,4 +1,4 @@
-"""When an autoscaler ticks: at once, then once in each sync period, and whenever a schedule opens or closes."""
+"""When an autoscaler ticks: at once, once in each sync period, when a schedule opens or closes, and as a hold ends."""
 
 from math import inf
 
@@ -13,8 +13,17 @@ class Ticks:
     autoscalers that start together don't go on ticking together.
     """
 
-    def __init__(self, autoscaler: FleetAutoscaler | None, now: float, spread: float, *, on_edges: bool) -> None:
+    def __init__(
+        self,
+        autoscaler: FleetAutoscaler | None,
+        now: float,
+        spread: float,
+        *,
+        on_edges: bool,
+        hold_ends_at: float = inf,
+    ) -> None:
         self.due = True
+        self._hold_ends_at = hold_ends_at
         self._policy = autoscaler.spec.policy if autoscaler else None
         self._period = autoscaler.sync_seconds if autoscaler else DEFAULT_SYNC_SECONDS
         self._on_edges = on_edges
@@ -36,7 +45,9 @@ class Ticks:
 
     def _plan(self, now: float) -> None:
         self._last = now
-        # Until then, the same schedules apply.
+        # Until then, the same schedules and the same hold apply.
         self.next_edge = (next_change(self._policy, now) if self._policy else None) or inf
+        if now < self._hold_ends_at < self.next_edge:
+            self.next_edge = self._hold_ends_at
         self._next_change = min(self._next_sync, self.next_edge)
         self.next_at = self._next_change if self._on_edges else self._next_sync

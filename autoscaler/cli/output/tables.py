@@ -18,11 +18,11 @@ _MOST_REMOVALS_SHOWN = 20
 
 
 def _outcome(row: DecisionRow) -> str:
-    if row.error:
-        return "error"
-    if not row.active and row.desired_replicas == row.current_replicas:
-        return f"{row.desired_replicas} (inactive)"
     change = row.desired_replicas - row.current_replicas
+    if row.error:
+        return f"{row.desired_replicas} ({change:+}, error)" if change else "error"
+    if not row.active and not change:
+        return f"{row.desired_replicas} (inactive)"
     limit = f", at {row.limit.lower()}" if row.limit else ""
     return f"{row.desired_replicas} ({f'{change:+}' if change else 'no change'}{limit})"
 

@@ -182,6 +182,7 @@ class AutoscalerController:
         outcome, target = self.recommender.outcome(record, subject, decision), subject.target
         if debugging():
             debug(key, "%s: %s", "a tick" if tick else "a step between ticks", outcome.in_words())
+        self.reports.holds.report(record)
         if callouts_due and target:
             self.callouts.ask(record, target)
         growing = decision is not None and decision.desired > decision.current
@@ -193,7 +194,7 @@ class AutoscalerController:
             self.reports.warn(key, partial(self._findings, record, subject.snapshot))
         if retirement and target and record.claim and not (outcome.conflict and outcome.conflict.yields):
             self.retirer.planned(target.id, retirement, tick=tick)
-        if not (target and decision and record.claim and outcome.blocker is None):
+        if not (target and decision and record.claim and outcome.may_write):
             # There is nothing to write. Advice follows the timing that Apply would have.
             advised = self.reports.reporter.status(key).get("desiredReplicas", 0)
             self.reports.report(record, outcome, always=tick or bool(decision and decision.desired > advised))

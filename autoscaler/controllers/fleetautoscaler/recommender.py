@@ -121,7 +121,8 @@ class Recommender:
         blocker = None
         if snapshot.target.deleting:
             blocker = "TargetDeleting", f"{target} is being deleted."
-        elif decision.error:
+        # A hold may grow the target before the first replies are in, and their absence is no failure.
+        elif decision.error and not (decision.unanswered and decision.desired > decision.current):
             blocker = strategy_for(snapshot).refusal(record.model.spec) or ("PolicyFailed", decision.error)
         elif conflict and conflict.yields:
             blocker = "Yielding", conflict.message

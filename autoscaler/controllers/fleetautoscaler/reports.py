@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from math import inf
 
+from autoscaler.controllers.fleetautoscaler.hold_reports import HoldReports
 from autoscaler.controllers.fleetautoscaler.recommender import Recommender
 from autoscaler.controllers.fleetautoscaler.status import Outcome, status_of
 from autoscaler.kube.clock import Clock
@@ -36,6 +37,7 @@ RESULTS = ("up", "down", "none", "blocked")
 class AutoscalerReports:
     def __init__(self, reporter: Reporter, recommender: Recommender, clock: Clock) -> None:
         self.reporter = reporter
+        self.holds = HoldReports(reporter, recommender, clock)
         self._clock = clock
         # Each autoscaler's last internal error, and until when it is shown.
         self._internal_errors: dict[ObjectKey, tuple[str, float]] = {}
@@ -54,6 +56,7 @@ class AutoscalerReports:
 
     def forget(self, key: ObjectKey) -> None:
         self.reporter.forget(key)
+        self.holds.forget(key)
         self.decisions.pop(key, None)
         for by_key in (self._internal_errors, self._ignored_cordons, self._plans, self._warned_at):
             by_key.pop(key, None)
@@ -95,6 +98,8 @@ class AutoscalerReports:
         learned = scaler.learner.learned() if scaler and scaler.last_decision else None
         if adaptive := old.get("adaptive") if learned is None else [each.model_dump() for each in learned]:
             new["adaptive"] = adaptive
+        if "hold" in old:
+            new["hold"] = old["hold"]
         changed = changed_conditions(new, old)
         if not (always or changed or any(new.get(each) != old.get(each) for each in ("lastAppliedPolicy", "cordoned"))):
             return

@@ -29,6 +29,14 @@ class Outcome:
     cordon_ignored: str | None = None
     retirement: RetirePlan | None = None
 
+    @property
+    def may_write(self) -> bool:
+        """Whether the decision may be written. A failing policy does not stop the growth that a hold asks for."""
+        if self.blocker is None:
+            return True
+        grows = self.decision is not None and self.decision.desired > self.decision.current
+        return grows and self.blocker[0] == "PolicyFailed" and not (self.conflict and self.conflict.yields)
+
     def in_words(self) -> str:
         decision = self.decision
         decided = [f"{decision.current} to {decision.desired}.", *decision.reasons] if decision else []

@@ -6,6 +6,7 @@ All but `undo` write only an annotation that names one release, so they change n
 from dataclasses import dataclass
 
 from autoscaler.controllers.gameserverset.revisions import Revision, list_revisions
+from autoscaler.controllers.refusal import Refused
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.resources import SETS, ObjectKey
 from autoscaler.platforms.gameserverset import read_set
@@ -18,10 +19,6 @@ from crds.release import Release
 from policies.rollout.batches import partial_batches
 from policies.rollout.release import is_pause_requested
 from policies.snapshot import SetTarget
-
-
-class Refused(Exception):
-    """The request makes no sense for the release as it stands."""
 
 
 @dataclass(frozen=True)

@@ -5097,6 +5097,35 @@ spec:
               observedWake:
                 description: The last value seen in the wake annotation.
                 type: string
+              hold:
+                description: The floor that `fleetscale hold` has set, while it lasts.
+                type: object
+                properties:
+                  min:
+                    description: The fewest servers while it lasts.
+                    type: integer
+                    maximum: 2147483647
+                    minimum: 1
+                  until:
+                    description: When it expires.
+                    type: string
+                    format: date-time
+                  reason:
+                    description: Why it was asked for.
+                    type: string
+                    default: ''
+                    maxLength: 200
+                  forced:
+                    description: Whether it may pass the maximum.
+                    type: boolean
+                    default: false
+                  since:
+                    description: When it was asked for.
+                    type: string
+                    format: date-time
+                required:
+                - min
+                - until
               cordoned:
                 description: How many servers are cordoned, by reason.
                 type: object

@@ -1,0 +1,79 @@
+"""Implements `fleetscale hold`."""
+
+import re
+import time
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from autoscaler.cli.options import Context, Kubeconfig
+from autoscaler.cli.output.terminal import printable, say
+from autoscaler.cli.requests import Namespace, ask
+from crds.base import INT32_MAX, LABEL_PATTERN, NAME_PATTERN
+from crds.hold import MOST_REASON_CHARACTERS
+from crds.parsing.durations import parse_duration
+
+_MOST_HOURS = 7 * 24
+
+
+def hold(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The autoscaler: NAME or NAMESPACE/NAME.")],
+    servers: Annotated[int | None, typer.Option("--min", metavar="N", help="The fewest servers.")] = None,
+    duration: Annotated[
+        str | None,
+        typer.Option("--for", metavar="DURATION", help=f"How long, such as 90m. At most {_MOST_HOURS}h."),
+    ] = None,
+    reason: Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for status and Events.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Let it pass the autoscaler's maximum.")] = False,
+    release: Annotated[bool, typer.Option("--release", help="End the hold now.")] = False,
+    namespace: Namespace = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Keep at least so many servers for a while, whatever the policy says. It survives a GitOps sync."""
+    from autoscaler.controllers.fleetautoscaler.hold_requests import release_hold, start_hold
+
+    namespace, name = _place(name, namespace)
+    if release:
+        if force or (servers, duration, reason) != (None, None, None):
+            raise typer.BadParameter("--release takes none of --min, --for, --reason and --force")
+        request = partial(release_hold, now=time.time())
+    elif servers is None or duration is None:
+        raise typer.BadParameter("give both --min and --for, or --release")
+    elif not 1 <= servers <= INT32_MAX:
+        raise typer.BadParameter(f"must be from 1 to {INT32_MAX}; to end a hold, use --release", param_hint="--min")
+    else:
+        seconds, reason = _seconds(duration), _reason(reason or "")
+        request = partial(start_hold, servers=servers, seconds=seconds, reason=reason, force=force, now=time.time())
+    message, warnings = ask(request, name, namespace, kubeconfig, context)
+    say(message)
+    for warning in warnings:
+        say(f"warning: {warning}", colour="yellow", err=True)
+
+
+def _place(text: str, given: str | None) -> tuple[str | None, str]:
+    namespace, slash, name = text.rpartition("/")
+    if not re.fullmatch(NAME_PATTERN, name) or (slash and not re.fullmatch(LABEL_PATTERN, namespace)):
+        raise typer.BadParameter(f"{text!r} is not the name of an object", param_hint="NAME")
+    if namespace and given and namespace != given:
+        raise typer.BadParameter(f"is in {namespace}, but --namespace is {given!r}", param_hint="NAME")
+    return namespace or given, name
+
+
+def _seconds(duration: str) -> float:
+    try:
+        seconds = parse_duration(duration)
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint="--for") from None
+    if not 1 <= seconds <= _MOST_HOURS * 3600:
+        message = f"must be from 1s to {_MOST_HOURS}h, which is 7 days; for a lasting floor, set spec.minReplicas"
+        raise typer.BadParameter(message, param_hint="--for")
+    return seconds
+
+
+def _reason(text: str) -> str:
+    if len(text := printable(text)) > MOST_REASON_CHARACTERS:
+        message = f"may have {MOST_REASON_CHARACTERS} characters, and has {len(text)}"
+        raise typer.BadParameter(message, param_hint="--reason")
+    return text

@@ -1,0 +1,39 @@
+"""Runs an operator's request about one object, and turns its failure into a message and an exit status."""
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Annotated, TypeVar
+
+import typer
+
+from autoscaler.cli.output.terminal import complain
+from autoscaler.controllers.refusal import Refused
+from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey
+
+if TYPE_CHECKING:
+    from autoscaler.kube.client import Client
+
+T = TypeVar("T")
+Namespace = Annotated[str | None, typer.Option("--namespace", "-n", help="Default: the context's.")]
+
+
+def ask(
+    request: Callable[["Client", ObjectKey], Awaitable[T]],
+    name: str,
+    namespace: str | None,
+    kubeconfig: str | None,
+    context: str | None,
+) -> T:
+    import asyncio
+
+    from autoscaler.kube.client import connect
+    from autoscaler.kube.connection import Credentials
+
+    async def connected() -> T:
+        async with connect(credentials := Credentials(kubeconfig, context)) as client:
+            return await request(client, ObjectKey(namespace or credentials.namespace(), name))
+
+    try:
+        return asyncio.run(connected())
+    except (Refused, ClusterError) as error:
+        complain(error)
+        raise typer.Exit(1 if isinstance(error, Refused | ApiError) else 2) from None
