@@ -23,6 +23,9 @@ def migrate(
     fleets: Annotated[
         bool, typer.Option("--fleets", help="Also turn Fleets into GameServerSets that adopt their servers.")
     ] = False,
+    advise: Annotated[
+        bool, typer.Option("--advise", help="Print them in Advise mode, to run beside Agones's with no effect.")
+    ] = False,
     output: Annotated[ManifestFormat, typer.Option("--output", "-o")] = ManifestFormat.yaml,
     namespace: Namespace = None,
     kubeconfig: Kubeconfig = None,
@@ -30,7 +33,8 @@ def migrate(
 ) -> None:
     """Print Agones's autoscalers as fleetscale manifests. Writes nothing to the cluster."""
     with reading(Format.table, list):
-        result = migration.migrate(load(files, namespace, kubeconfig, context), name, fleets=fleets)
+        migration.check_route(fleets=fleets, advise=advise)  # Before any wait for a cluster.
+        result = migration.migrate(load(files, namespace, kubeconfig, context), name, fleets=fleets, advise=advise)
     if output is ManifestFormat.json:
         print_json({"apiVersion": "v1", "kind": "List", "items": result.manifests})
     else:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from autoscaler.dryrun.inputs.inventory import Inventory
+from autoscaler.dryrun.inputs.inventory import InputError, Inventory
 from autoscaler.dryrun.migrate.managers import TRACKING, managers
 from autoscaler.dryrun.migrate.set_spec import Json, set_spec
 from autoscaler.dryrun.migrate.steps import Adoption, adoption_steps
@@ -12,12 +12,13 @@ from autoscaler.platforms.templates import part
 from crds.base import API_VERSION, Model, without_nulls
 from crds.fleetautoscaler import AGONES_API_VERSION, FleetAutoscaler, TargetId
 from crds.gameserverset import GameServerSet
+from crds.labels import HOLD
 from crds.manifests.resources import Parsed, parse
 from crds.parsing.problems import Problem
 
 Scaler = Parsed[FleetAutoscaler]
 # These describe the old object, and would mislead kubectl or a reader about the new one.
-_STALE = frozenset({"kubectl.kubernetes.io/last-applied-configuration", "agones.dev/sdk-version"})
+_STALE = frozenset({"kubectl.kubernetes.io/last-applied-configuration", "agones.dev/sdk-version", HOLD})
 
 
 @dataclass
@@ -29,8 +30,12 @@ class Migration:
     warnings: list[str] = field(default_factory=list)
 
 
-def migrate(inventory: Inventory, name: str | None = None, *, fleets: bool = False) -> Migration:
-    """Convert each Agones autoscaler to ours. With `fleets`, also convert each Fleet and retarget its autoscalers."""
+def migrate(inventory: Inventory, name: str | None = None, *, fleets: bool = False, advise: bool = False) -> Migration:
+    """Convert each Agones autoscaler to ours. With `fleets`, also convert each Fleet and retarget its autoscalers.
+
+    With `advise`, ours are in Advise mode, to run beside Agones's. Raises InputError.
+    """
+    check_route(fleets=fleets, advise=advise)
     all_fleets = [each for each in inventory.targets.values() if each.kind == "Fleet" and fleets]
     chosen: list[Parsed[Any]] = inventory.select([*all_fleets, *inventory.autoscalers], name, "autoscaler or Fleet")
     # A Fleet and its autoscalers move together, whichever was named.
@@ -38,12 +43,22 @@ def migrate(inventory: Inventory, name: str | None = None, *, fleets: bool = Fal
     converter = _Converter(inventory)
     moved = {_target(each) for each in all_fleets if _target(each) in targets and converter.move_fleet(each)}
     for scaler in (each for each in chosen if each.kind != "Fleet" and _target(each) not in moved):
-        if _is_agones(scaler) or scaler.errors:
+        if advise and _is_agones(scaler):
+            converter.add_adviser(scaler)
+        elif _is_agones(scaler) or scaler.errors:
             converter.add_autoscaler(scaler)
     migration = converter.migration
     migration.manifests.sort(key=lambda each: each["kind"] != "GameServerSet")
     migration.notes += adoption_steps(converter.adoptions, to_apply=bool(migration.manifests))
     return migration
+
+
+def check_route(*, fleets: bool, advise: bool) -> None:
+    if fleets and advise:
+        raise InputError(
+            "--advise can't go with --fleets: a set takes the Fleet's servers over, and Advise would leave nothing to "
+            "size it. Use --advise to compare, and --fleets later to move"
+        )
 
 
 class _Converter:
@@ -127,7 +142,16 @@ class _Converter:
             self.add_autoscaler(each, to_set=True)
         return any(added)
 
-    def add_autoscaler(self, scaler: Scaler, *, to_set: bool = False, must_apply: bool = False) -> bool:
+    def add_adviser(self, scaler: Scaler) -> None:
+        """Adds a copy of an Agones autoscaler that only reports, unless the copy would change what Agones is told."""
+        if _asks_fleetscale(scaler):
+            self._note(scaler, "is left out, because it asks fleetscale already, and a copy would ask itself.")
+        elif self.add_autoscaler(scaler, advise=True):
+            self._note(scaler, "ours only reports what it would do. Keep the Agones autoscaler, which sizes the Fleet.")
+
+    def add_autoscaler(
+        self, scaler: Scaler, *, to_set: bool = False, must_apply: bool = False, advise: bool = False
+    ) -> bool:
         namesake = self._ours.get((scaler.namespace, scaler.name))
         if scaler.model is None:
             self.migration.errors += scaler.errors
@@ -136,7 +160,7 @@ class _Converter:
             message = "one of our autoscalers has this name and another target, and would be overwritten"
             self.migration.errors.append(scaler.document.problem(("metadata", "name"), message))
             return False
-        spec: Json = without_nulls(scaler.document.body["spec"])
+        spec: Json = without_nulls(scaler.document.body["spec"]) | ({"mode": "Advise"} if advise else {})
         if to_set:
             reference = {"apiVersion": API_VERSION, "kind": "GameServerSet", "name": scaler.model.target.name}
             rest = {key: value for key, value in spec.items() if key not in ("fleetName", "scaleTargetRef")}
@@ -151,6 +175,8 @@ class _Converter:
             return False
         if namesake and namesake is not scaler:
             self._warn(scaler, "has the name of one of our autoscalers, so applying this overwrites that one")
+        if advise:
+            return True
         if _is_agones(scaler) and not to_set:
             self._note(scaler, "ours yields until you delete the Agones autoscaler.")
         self._warn_if_managed(scaler)
