@@ -13,6 +13,7 @@ from autoscaler.dryrun.changes import with_changes
 from autoscaler.dryrun.cordons import describe_cordons
 from autoscaler.dryrun.inputs.inventory import InputError, Inventory
 from autoscaler.dryrun.moves import describe_move
+from autoscaler.dryrun.other_times import note_other_time
 from autoscaler.dryrun.removals import complaints_of, describe_removals, set_row
 from autoscaler.dryrun.reports import DecisionRow, SetRow, UpcomingWindow, WhatIfReport
 from autoscaler.dryrun.situation import filled_in, situation
@@ -80,6 +81,8 @@ def what_if(
     sets = dry_run.set_rows([each for each in chosen if each.kind == "GameServerSet"])
     targets = inventory.select([*inventory.manifests.fleets, *inventory.workloads], None, "") if name is None else []
     report = WhatIfReport(rows, sets, [*inventory.problems, *(error for each in targets for error in each.errors)])
+    if at:
+        note_other_time(report, at.timestamp(), datetime.now(UTC).timestamp(), live=inventory.live)
     return report
 
 
