@@ -9,7 +9,7 @@ from crds.adaptive import Learned
 from crds.base import INT32_MAX, NAME_PATTERN, ExternalModel, FieldPath, Metadata, Model, Rule, ordered
 from crds.behavior import Behavior, ScaleToZero
 from crds.conditions import Conditions, Timestamp
-from crds.hold import Hold, HoldSources, in_force
+from crds.hold import Hold, HoldSources, in_force, stored_hold
 from crds.labels import PAUSED, WAKE
 from crds.parsing.problems import dotted
 from crds.policy import Policy
@@ -249,6 +249,8 @@ class FleetAutoscaler(Model):
             yield "metadata.annotations", f"{PAUSED} must be one of {', '.join(_PAUSES)}; read as scale-down"
         if error := self.hold_sources.error:
             yield "metadata.annotations", error
+        if isinstance(self.status, dict) and self.status.get("hold") and not stored_hold(self.status):
+            yield "status.hold", "can't be read, so it is ignored; it needs a number in min and a time in until"
         scale_down, retire = self.spec.scale_down, self.spec.retire
         if retire and self.spec.mode == "Advise":
             yield "spec.retire", "does nothing in Advise mode, which writes to no server"

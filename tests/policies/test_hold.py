@@ -166,3 +166,8 @@ def test_a_simulation_ignores_it(cli, write):
     with_hold = held(plain, hold(50)) | {"status": {"hold": hold(50)}}
     runs = [cli("simulate", "-f", write([each]), "--trace", trace, "-o", "json") for each in (plain, with_hold)]
     assert (runs[0].exit_code, runs[0].json["runs"]) == (0, runs[1].json["runs"])
+
+
+def test_a_stored_hold_that_cannot_be_read_is_a_warning():
+    (row,) = validate(load_objects([autoscaler(buffer(2)) | {"status": {"hold": hold("20")}}])).results
+    assert ["status.hold: can't be read" in each for each in row.warnings] == [True]
