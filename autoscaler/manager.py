@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from autoscaler.callouts.secrets import read_secret
 from autoscaler.controllers.fleetautoscaler.callouts import Callouts
@@ -23,8 +24,10 @@ from autoscaler.controllers.gameserverset.controller import SetController
 from autoscaler.controllers.handoff.cleanup import Cleanup
 from autoscaler.controllers.handoff.controller import HandOffs
 from autoscaler.controllers.handoff.fences import Fences
+from autoscaler.controllers.recorder.recorder import Recorder
 from autoscaler.controllers.retire.controller import RetireController
 from autoscaler.controllers.retire.writer import CordonWriter
+from autoscaler.history.store import Store
 from autoscaler.kube.client import WATCH_SECONDS, Client, connect
 from autoscaler.kube.clock import Clock, monotonic
 from autoscaler.kube.connection import Credentials
@@ -32,6 +35,7 @@ from autoscaler.kube.lease import Leadership
 from autoscaler.kube.resources import AUTOSCALERS, SETS, ApiError, ClusterError, ObjectKey
 from autoscaler.reporting.reporter import Reporter
 from autoscaler.server.advice import Adviser
+from autoscaler.server.history import HistoryRoutes
 from autoscaler.server.metrics import Exporter, Timings
 from autoscaler.server.probes import serve_probes
 from autoscaler.state.cluster import ClusterState
@@ -62,6 +66,10 @@ class Settings:
     lease_seconds: int = 15
     watch_seconds: int = WATCH_SECONDS
     wasm_memory_mib: int = DEFAULT_TOTAL_MIB
+    # The record's file and its most size. Without a file it is kept in memory.
+    history: Path | None = None
+    history_mib: int | None = None
+    serves_history: bool = True
 
     @property
     def shard(self) -> str:
@@ -80,6 +88,7 @@ class Manager:
         clock: Clock,
         caller_for: Callable[[str], Caller],
         leadership: Leadership | None = None,
+        store: Store | None = None,
     ) -> None:
         self._clock, self._leadership = clock, leadership
         self.cluster = cluster = ClusterState(client, settings.namespace, settings.selector)
@@ -91,7 +100,11 @@ class Manager:
         fences = Fences(client)
         self._cleanup = Cleanup(client, cluster, reader, fences, ownership)
         hand_offs = HandOffs(reader, replicas, fences, self._cleanup)
-        reports = AutoscalerReports(Reporter(client, AUTOSCALERS, "FleetAutoscaler", clock), recommender, clock)
+        self.recorder = Recorder(
+            client, cluster, ownership, clock, store or Store(settings.history, settings.history_mib)
+        )
+        reporter = Reporter(client, AUTOSCALERS, "FleetAutoscaler", clock)
+        reports = AutoscalerReports(reporter, recommender, self.recorder, clock)
         set_ownership = Ownership(cluster, SETS, leadership)
         set_reporter = Reporter(client, SETS, "GameServerSet", clock)
         retirer = RetireController(
@@ -121,6 +134,7 @@ class Manager:
         self.sets = SetController(client, cluster, set_ownership, clock, recommender, reader, set_reporter, caller_for)
         self.adviser = Adviser(cluster, recommender, callouts, confirmer)
         self.exporter = Exporter(client, self.autoscalers, self.sets, timings, settings.shard)
+        self.history_routes = HistoryRoutes(cluster, ownership, self.recorder, clock)
         self._wire()
 
     def _wire(self) -> None:
@@ -138,6 +152,14 @@ class Manager:
         on.shard += [autoscalers.enqueue, sets.queue.add]
         on.nodes += [autoscalers.nodes_changed, sets.enqueue_all]
         on.error += [autoscalers.handler_failed, sets.handler_failed]
+        recorder = self.recorder
+        on.fresh.append(recorder.sync_all)
+        on.autoscaler.append(recorder.autoscaler_changed)
+        on.target.append(recorder.target_changed)
+        on.member.append(recorder.server_changed)
+        on.gap.append(recorder.events_missed)
+        on.shard.append(recorder.sync)
+        recorder.on_news.append(partial(autoscalers.enqueue, background=True))
         if self._leadership:
             self._leadership.on_change.append(self._term_changed)
 
@@ -145,11 +167,12 @@ class Manager:
         """Runs until cancelled. If any part fails unexpectedly they all stop, so that none runs on a dead cache."""
         autoscalers, sets = self.autoscalers, self.sets
         queues = (autoscalers.queue, autoscalers.scale_downs.queue, autoscalers.retirer, sets.queue)
+        reporters = (autoscalers.reports.reporter, sets.reporter, self.recorder)
         try:
             with self._clock.running():
                 self._term_changed()
                 async with asyncio.TaskGroup() as tasks:
-                    for part in (self.cluster, *queues, self._cleanup, autoscalers.reports.reporter, sets.reporter):
+                    for part in (self.cluster, *queues, self._cleanup, *reporters):
                         tasks.create_task(part.run())
                     if self._leadership:
                         tasks.create_task(self._leadership.run(partial(self._may_lead, monotonic())))
@@ -200,12 +223,16 @@ async def run_controllers(credentials: Credentials, settings: Settings) -> None:
                 serving(manager.adviser.advise, *settings.webhook_listen, settings.webhook_tls)
             )
         if settings.listen:
-            await stack.enter_async_context(serve_probes(manager.cluster, *settings.listen, manager.exporter.page))
+            routes = manager.history_routes.routes() if settings.serves_history else []
+            await stack.enter_async_context(
+                serve_probes(manager.cluster, *settings.listen, manager.exporter.page, routes)
+            )
         try:
             await manager.run()
         finally:
             if leadership:
                 await leadership.release()
+            await manager.recorder.close()
             log.info("Stopped")
 
 

@@ -15,6 +15,7 @@ from crds.parsing.problems import dotted
 from crds.policy import Policy
 from crds.retire import LabelSelector, Retire
 from crds.scale_down import InUse, ScaleDown
+from crds.shortage import Shortage
 
 AGONES_API_VERSION = "autoscaling.agones.dev/v1"
 DEFAULT_SYNC_SECONDS = 30
@@ -149,8 +150,9 @@ class FleetAutoscalerStatus(ExternalModel):
     observed_wake: str | None = Field(None, description="The last value seen in the wake annotation.")
     hold: Hold | None = Field(None, description="The floor that `fleetscale hold` has set, while it lasts.")
     cordoned: dict[str, int] | None = Field(None, description="How many servers are cordoned, by reason.")
+    shortages: list[Shortage] | None = Field(None, description="The latest times with nothing free, oldest first.")
     conditions: Conditions | None = Field(
-        None, description="AbleToScale, AtMinimum, AtMaximum, Conflict, Degraded, Retiring, CordonIgnored."
+        None, description="AbleToScale, AtMinimum, AtMaximum, Conflict, Degraded, Starved, Retiring, CordonIgnored."
     )
 
 

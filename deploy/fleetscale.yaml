@@ -5136,8 +5136,45 @@ spec:
                 type: object
                 additionalProperties:
                   type: integer
+              shortages:
+                description: The latest times with nothing free, oldest first.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    start:
+                      description: When the last free server or slot went.
+                      type: string
+                      format: date-time
+                    end:
+                      description: When there was room again, or the last time that it was seen to go on.
+                      type: string
+                      format: date-time
+                    seconds:
+                      description: How much of that time nothing was free.
+                      type: number
+                    estimatedMisses:
+                      description: The requests that it turned away, going by the rate before it.
+                      type: number
+                    cause:
+                      description: Such as AtMaximum, Unschedulable or Surge.
+                      type: string
+                    explanation:
+                      description: What happened, and what would have prevented it.
+                      type: string
+                    ongoing:
+                      description: True if nothing is free still.
+                      type: boolean
+                      default: false
+                  required:
+                  - start
+                  - end
+                  - seconds
+                  - estimatedMisses
+                  - cause
+                  - explanation
               conditions:
-                description: AbleToScale, AtMinimum, AtMaximum, Conflict, Degraded, Retiring, CordonIgnored.
+                description: AbleToScale, AtMinimum, AtMaximum, Conflict, Degraded, Starved, Retiring, CordonIgnored.
                 type: array
                 items:
                   type: object
@@ -6016,6 +6053,9 @@ rules:
 - {apiGroups: [fleetscale.dev], resources: [fleetautoscalers, gameserversets], verbs: [get, list, watch]}
 - {apiGroups: [fleetscale.dev], resources: [fleetautoscalers/status, gameserversets/status], verbs: [patch]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
+# To quote the scheduler or a quota when servers don't come.
+- {apiGroups: [""], resources: [events], verbs: [list]}
+- {apiGroups: [""], resources: [pods], verbs: [get]}
 - {apiGroups: [fleetscale.dev], resources: [gameserversets/scale], verbs: [patch]}
 # Where owner references are checked, blockOwnerDeletion on a set's servers takes this.
 - {apiGroups: [fleetscale.dev], resources: [gameserversets/finalizers], verbs: [update]}

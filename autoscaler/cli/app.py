@@ -10,6 +10,8 @@ _MODULES = {
     "what-if": "dry_run",
     "order": "dry_run",
     "validate": "dry_run",
+    "status": "history",
+    "why": "history",
     "run": "run",
     "crds": "definitions",
     "demo": "demo",

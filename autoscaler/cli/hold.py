@@ -1,6 +1,5 @@
 """Implements `fleetscale hold`."""
 
-import re
 import time
 from functools import partial
 from typing import Annotated
@@ -9,8 +8,8 @@ import typer
 
 from autoscaler.cli.options import Context, Kubeconfig
 from autoscaler.cli.output.terminal import printable, say
-from autoscaler.cli.requests import Namespace, ask
-from crds.base import INT32_MAX, LABEL_PATTERN, NAME_PATTERN
+from autoscaler.cli.requests import Namespace, ask, place
+from crds.base import INT32_MAX
 from crds.hold import MOST_REASON_CHARACTERS
 from crds.parsing.durations import parse_duration
 
@@ -34,7 +33,7 @@ def hold(
     """Keep at least so many servers for a while, whatever the policy says. It survives a GitOps sync."""
     from autoscaler.controllers.fleetautoscaler.hold_requests import release_hold, start_hold
 
-    namespace, name = _place(name, namespace)
+    namespace, name = place(name, namespace)
     if release:
         if force or (servers, duration, reason) != (None, None, None):
             raise typer.BadParameter("--release takes none of --min, --for, --reason and --force")
@@ -50,15 +49,6 @@ def hold(
     say(message)
     for warning in warnings:
         say(f"warning: {warning}", colour="yellow", err=True)
-
-
-def _place(text: str, given: str | None) -> tuple[str | None, str]:
-    namespace, slash, name = text.rpartition("/")
-    if not re.fullmatch(NAME_PATTERN, name) or (slash and not re.fullmatch(LABEL_PATTERN, namespace)):
-        raise typer.BadParameter(f"{text!r} is not the name of an object", param_hint="NAME")
-    if namespace and given and namespace != given:
-        raise typer.BadParameter(f"is in {namespace}, but --namespace is {given!r}", param_hint="NAME")
-    return namespace or given, name
 
 
 def _seconds(duration: str) -> float:

@@ -1,5 +1,6 @@
 """Runs an operator's request about one object, and turns its failure into a message and an exit status."""
 
+import re
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
@@ -8,12 +9,23 @@ import typer
 from autoscaler.cli.output.terminal import complain
 from autoscaler.controllers.refusal import Refused
 from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey
+from crds.base import LABEL_PATTERN, NAME_PATTERN
 
 if TYPE_CHECKING:
     from autoscaler.kube.client import Client
 
 T = TypeVar("T")
 Namespace = Annotated[str | None, typer.Option("--namespace", "-n", help="Default: the context's.")]
+
+
+def place(text: str, given: str | None) -> tuple[str | None, str]:
+    """Splits NAME or NAMESPACE/NAME. `given` is the value of --namespace."""
+    namespace, slash, name = text.rpartition("/")
+    if not re.fullmatch(NAME_PATTERN, name) or (slash and not re.fullmatch(LABEL_PATTERN, namespace)):
+        raise typer.BadParameter(f"{text!r} is not the name of an object", param_hint="NAME")
+    if namespace and given and namespace != given:
+        raise typer.BadParameter(f"is in {namespace}, but --namespace is {given!r}", param_hint="NAME")
+    return namespace or given, name
 
 
 def ask(

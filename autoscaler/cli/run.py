@@ -1,6 +1,7 @@
 """Defines `fleetscale run`, which starts the controller."""
 
 import re
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -28,7 +29,9 @@ def run(
     ] = None,
     listen: Annotated[
         str | None,
-        typer.Option(metavar="HOST:PORT", help="Serve /healthz, /readyz and /metrics here. Default: nowhere."),
+        typer.Option(
+            metavar="HOST:PORT", help="Serve /healthz, /readyz, /metrics and /history here. Default: nowhere."
+        ),
     ] = None,
     webhook_listen: Annotated[
         str | None,
@@ -62,6 +65,13 @@ def run(
     wasm_memory_mib: Annotated[
         int, typer.Option(min=LEAST_TOTAL_MIB, help="The memory that all Wasm plugins may use together.")
     ] = DEFAULT_TOTAL_MIB,
+    history: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Keep the record in this SQLite file. Default: in memory.")
+    ] = None,
+    history_mib: Annotated[
+        int | None, typer.Option(min=1, max=1 << 20, help="The record's most size. Default: 512, or 12 in memory.")
+    ] = None,
+    serve_history: Annotated[bool, typer.Option(help="Let status, why and the rest read it at --listen.")] = True,
 ) -> None:
     """Run the controller until SIGTERM or Ctrl-C."""
     address, webhook_address = _address("--listen", listen), _address("--webhook-listen", webhook_listen)
@@ -95,6 +105,9 @@ def run(
             lease_seconds=lease_seconds,
             watch_seconds=watch_seconds,
             wasm_memory_mib=wasm_memory_mib,
+            history=history,
+            history_mib=history_mib,
+            serves_history=serve_history,
         )
         await run_controllers(Credentials(kubeconfig, context), settings)
 

@@ -1,7 +1,6 @@
 """Declares the options that `simulate` and `tune` share, and turns them into a trace and a scenario."""
 
 import os
-import re
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -14,7 +13,7 @@ import typer
 
 from autoscaler import InputError, Inventory
 from autoscaler.simulation.matchmaker import Matchmaker
-from crds.parsing.durations import parse_duration
+from crds.parsing.durations import parse_with_days
 
 if TYPE_CHECKING:
     from autoscaler.simulation.simulate import Scenario
@@ -114,9 +113,8 @@ class TraceOptions:
 
 def seconds(flag: str, text: str, least: float = 1) -> float:
     """Parse a flag's value as a Go duration, which may also start with days. Raises InputError."""
-    days, rest = re.fullmatch(r"(?:(\d{1,5}(?:\.\d+)?)d)?(.*)", text, re.DOTALL).groups()  # type: ignore[union-attr]
     try:
-        total = float(days or 0) * 86400 + (parse_duration(rest) if rest or not days else 0)
+        total = parse_with_days(text)
     except ValueError:
         total = -1
     if total < least:

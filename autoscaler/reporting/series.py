@@ -23,8 +23,15 @@ SERIES = {
     "fleetscale_autoscaler_limited": Series((*_OBJECT, "limit"), "1 while the minimum or the maximum binds."),
     "fleetscale_autoscaler_problem": Series(
         (*_OBJECT, "condition", "reason"),
-        "1 while AbleToScale is false, or Conflict, Degraded or CordonIgnored is true.",
+        "1 while AbleToScale is false, or Conflict, Degraded, Starved or CordonIgnored is true.",
     ),
+    "fleetscale_exhausted_seconds_total": Series(_OBJECT, "Time with nothing free. No scrape interval can hide it."),
+    "fleetscale_estimated_misses_total": Series(_OBJECT, "Requests that were turned away in that time, by estimate."),
+    "fleetscale_last_shortage_timestamp_seconds": Series(
+        (*_OBJECT, "cause"), "When the latest shortage ended, or was last seen to go on. With none, there is no series."
+    ),
+    "fleetscale_history_healthy": Series((), "1 while this process can write its record."),
+    "fleetscale_history_lost_batches_total": Series((), "Writes of the record that failed, each of about 5 s."),
     "fleetscale_hold_replicas": Series(_OBJECT, "The floor that a hold asks for, or 0 while there is no hold."),
     "fleetscale_set_problem": Series(
         (*_OBJECT, "reason"),

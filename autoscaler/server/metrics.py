@@ -15,7 +15,7 @@ from autoscaler.kube.client import Client
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.platforms.registry import unsupported
 from autoscaler.reporting.series import Sample, Series, families
-from autoscaler.server.samples import autoscaler_samples, set_samples, target_samples
+from autoscaler.server.samples import autoscaler_samples, set_samples, shortage_samples, target_samples
 from crds.fleetautoscaler import TargetId
 from crds.policy import Policy
 from policies.snapshot import Snapshot, Target
@@ -87,6 +87,9 @@ class Exporter:
             yield "fleetscale_queue_errors_total", (name,), queue.errors
         for action in ("Cordoned", "Uncordoned", "Removed"):
             yield "fleetscale_cordon_writes_total", (action.lower(),), self._autoscalers.retirer.writes[action]
+        store = self._autoscalers.reports.recorder.journal.store
+        yield "fleetscale_history_healthy", (), not store.failure
+        yield "fleetscale_history_lost_batches_total", (), store.lost_batches
         for cache in self._cluster.caches:
             labels = str(cache.resource), cache.selector
             yield "fleetscale_watch_healthy", labels, cache.fresh
@@ -101,6 +104,8 @@ class Exporter:
         for key, decisions in reports.decisions.items():
             record = self._cluster.autoscalers.records[key]
             yield from autoscaler_samples(record, reports.reporter.status(key), decisions)
+            watch = reports.recorder.watches.get(key)
+            yield from shortage_samples(key, watch.tracker if watch else None, reports.recorder.status_of(record)[0])
             if record.target and not unsupported(record.target):
                 targets.add(record.target)
         for key in self._sets.reporter.tracked():

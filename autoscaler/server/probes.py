@@ -1,6 +1,6 @@
-"""Serves the liveness, readiness and metrics endpoints."""
+"""Serves the liveness, readiness and metrics endpoints, and any further routes."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager
 
 from aiohttp import web
@@ -12,7 +12,11 @@ from webhooks.listener import listening
 
 @asynccontextmanager
 async def serve_probes(
-    cluster: ClusterState, host: str, port: int, metrics: Callable[[], Awaitable[bytes]]
+    cluster: ClusterState,
+    host: str,
+    port: int,
+    metrics: Callable[[], Awaitable[bytes]],
+    more: Iterable[web.RouteDef] = (),
 ) -> AsyncIterator[None]:
     async def healthz(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
@@ -26,5 +30,6 @@ async def serve_probes(
 
     app = web.Application()
     app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", scrape)])
+    app.add_routes(more)
     async with listening(app, host, port, shutdown_seconds=0.5):
         yield

@@ -5,17 +5,23 @@ from collections.abc import Iterable, Iterator
 
 from autoscaler.controllers.fleetautoscaler.reports import RESULTS
 from autoscaler.controllers.gameserverset.status import is_held_by_gate
+from autoscaler.kube.client import Json
 from autoscaler.kube.resources import ObjectKey
 from autoscaler.reporting.conditions import Status
 from autoscaler.reporting.series import Sample
 from autoscaler.server.spare_room import spare_room, spare_servers
 from autoscaler.state.records import AutoscalerRecord
 from crds.buffers import BufferPolicy
+from crds.conditions import from_timestamp
 from crds.policy import Policy
 from policies.servers import ALLOCATED, RESERVED
+from policies.shortages.tracker import ShortageTracker
 from policies.snapshot import Snapshot
 
-_PROBLEMS = {("AbleToScale", "False"), ("Conflict", "True"), ("Degraded", "True"), ("CordonIgnored", "True")}
+_PROBLEMS = {
+    ("AbleToScale", "False"),
+    *((each, "True") for each in ("Conflict", "Degraded", "Starved", "CordonIgnored")),
+}
 _SET_PROBLEMS = ("Stalled", "Aborted", "Refused", "WaitingForAutoscaler", "WaitingForFleet")
 _AGGREGATES = {
     "allocated_count": "allocatedCount",
@@ -41,6 +47,14 @@ def autoscaler_samples(record: AutoscalerRecord, status: Status, decisions: Coun
     if record.claim and record.target:
         for name, labels, value in _as_agones_has_them(record, status):
             yield f"agones_fleet_autoscalers_{name}", (*key, record.target.name, *labels), value
+
+
+def shortage_samples(key: ObjectKey, tracker: ShortageTracker | None, latest: list[Json]) -> Iterator[Sample]:
+    seconds, misses = tracker.totals if tracker else (0, 0)
+    yield "fleetscale_exhausted_seconds_total", key, seconds
+    yield "fleetscale_estimated_misses_total", key, misses
+    for each in latest[-1:]:
+        yield "fleetscale_last_shortage_timestamp_seconds", (*key, each["cause"]), from_timestamp(each["end"]) or 0
 
 
 def _as_agones_has_them(record: AutoscalerRecord, status: Status) -> Iterator[Sample]:

@@ -251,6 +251,8 @@ class ClusterState:
         change = change_between(old, new)
         for owner in {each.owner for each in (old, new) if each and each.owner}:
             self._notify(self.handlers.servers_of, owner, owner, change)
+            was, is_now = (each if each and each.owner == owner else None for each in (old, new))
+            self._notify(self.handlers.member, None, owner, was, is_now)
 
     def _shard_changed(self, old: ObjectKey | None, new: ObjectKey | None) -> None:
         for key in filter(None, {old, new}):

@@ -30,6 +30,8 @@ class Handlers:
     servers_of: list[Callable[[TargetId, Change], object]] = field(default_factory=list)
     # A server has changed, and not by our own write. The flag says that the change comes late.
     server: list[Callable[[Server, Server | None, bool], object]] = field(default_factory=list)
+    # Any change to one of its servers, our own writes too. The old or the new is None if it has come or gone.
+    member: list[Callable[[TargetId, Server | None, Server | None], object]] = field(default_factory=list)
     # A change to one of its servers comes late, so what was seen of it over time is incomplete.
     gap: list[Callable[[TargetId], object]] = field(default_factory=list)
     # An autoscaler or a set has joined or left this process's shard.

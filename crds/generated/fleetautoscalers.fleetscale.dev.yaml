@@ -5131,8 +5131,45 @@ spec:
                 type: object
                 additionalProperties:
                   type: integer
+              shortages:
+                description: The latest times with nothing free, oldest first.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    start:
+                      description: When the last free server or slot went.
+                      type: string
+                      format: date-time
+                    end:
+                      description: When there was room again, or the last time that it was seen to go on.
+                      type: string
+                      format: date-time
+                    seconds:
+                      description: How much of that time nothing was free.
+                      type: number
+                    estimatedMisses:
+                      description: The requests that it turned away, going by the rate before it.
+                      type: number
+                    cause:
+                      description: Such as AtMaximum, Unschedulable or Surge.
+                      type: string
+                    explanation:
+                      description: What happened, and what would have prevented it.
+                      type: string
+                    ongoing:
+                      description: True if nothing is free still.
+                      type: boolean
+                      default: false
+                  required:
+                  - start
+                  - end
+                  - seconds
+                  - estimatedMisses
+                  - cause
+                  - explanation
               conditions:
-                description: AbleToScale, AtMinimum, AtMaximum, Conflict, Degraded, Retiring, CordonIgnored.
+                description: AbleToScale, AtMinimum, AtMaximum, Conflict, Degraded, Starved, Retiring, CordonIgnored.
                 type: array
                 items:
                   type: object

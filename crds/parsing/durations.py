@@ -16,3 +16,10 @@ def parse_duration(text: str) -> float:
     if seconds > _MOST_SECONDS:
         raise ValueError("is longer than 292 years")
     return -seconds if text.startswith("-") else seconds
+
+
+def parse_with_days(text: str) -> float:
+    """Reads a duration of a flag, which may also start with days, as 3d or 1d12h do. Raises ValueError."""
+    if days := re.match(r"(\d{1,5}(?:\.\d+)?)d", text):
+        return float(days[1]) * 86_400 + parse_duration(text[days.end() :] or "0")
+    return parse_duration(text)

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from itertools import count
 
+from autoscaler.history.store import Store
 from autoscaler.manager import Manager, Settings
 from autoscaler.sandbox.agones_stand_in import state_of
 from tests.support.api_stand_in import ApiStandIn
@@ -36,6 +37,8 @@ class VirtualCluster:
     def __init__(self, startup_seconds, answer):
         self.api, self.clock = ApiStandIn(self._on_write), VirtualClock()
         self.manager = None
+        # The record's file, if it is to outlast a restart.
+        self.history = None
         # Each write of a replica count, as the seconds since the start, the target's name and the count.
         self.resizes = []
         # Gives the node of a server that becomes Ready.
@@ -55,7 +58,10 @@ class VirtualCluster:
     async def start(self, leadership=None):
         """Starts the controller, in place of any that is running."""
         await self.stop()
-        self.manager = Manager(self.api, Settings(), self.clock, lambda _: CallerStandIn(self._answer), leadership)
+        store = Store(self.history, off_loop=_at_once)
+        self.manager = Manager(
+            self.api, Settings(), self.clock, lambda _: CallerStandIn(self._answer), leadership, store
+        )
         self._task = asyncio.create_task(self.manager.run())
         await settle()
 
@@ -64,6 +70,7 @@ class VirtualCluster:
             self._task.cancel()
             with suppress(asyncio.CancelledError):
                 await self._task
+            self.manager.recorder.journal.store.close()
             self.clock.clear_alarms()
             self._task = None
 
@@ -156,6 +163,11 @@ class VirtualCluster:
         elif kind in _PLURALS and old["spec"].get("replicas") != new["spec"].get("replicas"):
             self.resizes.append((round(self.clock.now() - START, 3), name, new["spec"]["replicas"]))
             self._loop.call_soon(self._fill, name)
+
+
+async def _at_once(work):
+    """Virtual time would run ahead of a thread."""
+    return work()
 
 
 def _owner(body):

@@ -180,13 +180,16 @@ class AutoscalerController:
         key, subject = record.key, self.recommender.subject(record)
         decision, tick, callouts_due, retirement = scaler.step(subject.snapshot, self.clock.now())
         outcome, target = self.recommender.outcome(record, subject, decision), subject.target
-        if debugging():
-            debug(key, "%s: %s", "a tick" if tick else "a step between ticks", outcome.in_words())
+        self._trace(key, outcome, tick=tick)
         self.reports.holds.report(record)
         if callouts_due and target:
             self.callouts.ask(record, target)
         growing = decision is not None and decision.desired > decision.current
-        if not self.ownership.acts_on(key) or (decision and decision.unanswered and not growing):
+        is_standby, is_waiting = not self.ownership.acts_on(key), bool(decision and decision.unanswered and not growing)
+        if not is_waiting:
+            final = is_standby and (tick or growing)  # A leader records what it has reported.
+            self.reports.recorder.decided(record, decision, outcome.problem, final=final, applied=False)
+        if is_standby or is_waiting:
             return  # While the first replies are on their way, there is nothing to say.
         pending = self.scale_downs.is_pending(key)
         self.reports.note_plan(key, retirement if record.claim else None)
@@ -209,6 +212,11 @@ class AutoscalerController:
             self.reports.report(record, outcome, always=tick)
         if pending and self.cluster.autoscalers.records.get(key) == record:
             self.scale_downs.start(record)
+
+    @staticmethod
+    def _trace(key: ObjectKey, outcome: Outcome, *, tick: bool) -> None:
+        if debugging():
+            debug(key, "%s: %s", "a tick" if tick else "a step between ticks", outcome.in_words())
 
     def _findings(self, record: AutoscalerRecord, snapshot: Snapshot) -> list[Finding]:
         assert record.model is not None

@@ -8,10 +8,12 @@ from math import inf
 from autoscaler.controllers.fleetautoscaler.hold_reports import HoldReports
 from autoscaler.controllers.fleetautoscaler.recommender import Recommender
 from autoscaler.controllers.fleetautoscaler.status import Outcome, status_of
+from autoscaler.controllers.recorder.recorder import Recorder
+from autoscaler.controllers.recorder.status import gist
 from autoscaler.kube.clock import Clock
 from autoscaler.kube.resources import ObjectKey
 from autoscaler.platforms.registry import platform_of
-from autoscaler.reporting.conditions import changed_conditions, with_transition_times
+from autoscaler.reporting.conditions import Status, changed_conditions, find_condition, with_transition_times
 from autoscaler.reporting.reporter import Reporter
 from autoscaler.state.records import AutoscalerRecord
 from crds.conditions import to_timestamp
@@ -26,6 +28,7 @@ _ALARMING = {
     ("AtMaximum", "True"),
     ("Conflict", "True"),
     ("Degraded", "True"),
+    ("Starved", "True"),
     ("CordonIgnored", "True"),
 }
 _ERROR_SHOWN_SECONDS = 300
@@ -35,8 +38,9 @@ RESULTS = ("up", "down", "none", "blocked")
 
 
 class AutoscalerReports:
-    def __init__(self, reporter: Reporter, recommender: Recommender, clock: Clock) -> None:
+    def __init__(self, reporter: Reporter, recommender: Recommender, recorder: Recorder, clock: Clock) -> None:
         self.reporter = reporter
+        self.recorder = recorder
         self.holds = HoldReports(reporter, recommender, clock)
         self._clock = clock
         # Each autoscaler's last internal error, and until when it is shown.
@@ -84,8 +88,8 @@ class AutoscalerReports:
     def report(self, record: AutoscalerRecord, outcome: Outcome, *, always: bool, scaled: bool = False) -> None:
         """Updates an autoscaler's status, and sends Events for a resize and for new problems.
 
-        Unless `always` is set, it does so only if a condition, the applied policy or a cordon has changed.
-        Otherwise each player would cost a write.
+        Unless `always` is set, it does so only if a condition, the applied policy, a cordon or a shortage has
+        changed. Otherwise each player would cost a write.
         """
         key, decision, now = record.key, outcome.decision, to_timestamp(self._clock.now())
         error, ignored = self._recent(self._internal_errors, key), self._recent(self._ignored_cordons, key)
@@ -100,9 +104,16 @@ class AutoscalerReports:
             new["adaptive"] = adaptive
         if "hold" in old:
             new["hold"] = old["hold"]
+        if always:
+            self.recorder.decided(record, decision, outcome.problem, final=True, applied=scaled)
+        shortages, starved = self.recorder.status_of(record)
+        new["conditions"].append(starved.model_dump(exclude_none=True))
+        if shortages:
+            new["shortages"] = shortages
         changed = changed_conditions(new, old)
-        if not (always or changed or any(new.get(each) != old.get(each) for each in ("lastAppliedPolicy", "cordoned"))):
+        if not (always or changed or _news(new) != _news(old)):
             return
+        self._report_shortages(key, shortages, old.get("shortages", []))
         self.reporter.set_status(key, with_transition_times(new, old, now))
         result = "blocked" if outcome.blocker else "none"
         if scaled and decision:
@@ -113,6 +124,12 @@ class AutoscalerReports:
         for each in changed:
             if (each["type"], each["status"]) in _ALARMING:
                 self.reporter.event(key, each["reason"], each["message"], warning=True)
+
+    def _report_shortages(self, key: ObjectKey, new: list[Status], old: list[Status]) -> None:
+        known = {(each["start"], each["cause"]) for each in old}
+        for each in new:
+            if (each["start"], each["cause"]) not in known:
+                self.reporter.event(key, "RanOut", f"{each['cause']}: {each['explanation']}", warning=True)
 
     def _recent(self, messages: dict[ObjectKey, tuple[str, float]], key: ObjectKey) -> str | None:
         message, until = messages.get(key, (None, 0.0))
@@ -125,3 +142,9 @@ class AutoscalerReports:
         self.reporter.event(record.key, f"Scaled{direction.title()}", message)
         for warning in decision.warnings:
             self.reporter.event(record.key, "ScaleWarning", warning, warning=True)
+
+
+def _news(status: Status) -> tuple[object, ...]:
+    """Returns the parts of a status, other than its conditions' reasons, whose change is worth a write."""
+    starved = find_condition(status, "Starved").get("message")
+    return status.get("lastAppliedPolicy"), status.get("cordoned"), gist(status.get("shortages", [])), starved

@@ -37,6 +37,11 @@ class Outcome:
         grows = self.decision is not None and self.decision.desired > self.decision.current
         return grows and self.blocker[0] == "PolicyFailed" and not (self.conflict and self.conflict.yields)
 
+    @property
+    def problem(self) -> str:
+        """The reason for which AbleToScale is false, if it is."""
+        return self.blocker[0] if self.blocker else ""
+
     def in_words(self) -> str:
         decision = self.decision
         decided = [f"{decision.current} to {decision.desired}.", *decision.reasons] if decision else []

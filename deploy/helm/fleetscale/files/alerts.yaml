@@ -42,6 +42,26 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} has no room for another match or player."
+  # This goes by when the shortage ended, so it fires even for one that fell between two scrapes.
+  - alert: FleetscaleRanOut
+    expr: time() - fleetscale_last_shortage_timestamp_seconds < 300
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.namespace }}/{{ $labels.name }} had nothing free: {{ $labels.cause }}."
+      description: "`fleetscale why {{ $labels.namespace }}/{{ $labels.name }}` says what would have prevented it."
+  - alert: FleetscaleStarved
+    expr: fleetscale_autoscaler_problem{condition="Starved"}
+    for: 5m
+    labels: {severity: critical}
+    annotations:
+      summary: "{{ $labels.namespace }}/{{ $labels.name }} does not get the servers that it asks for: {{ $labels.reason }}."
+      description: "Its condition Starved quotes the scheduler or the quota."
+  - alert: FleetscaleHistoryLost
+    expr: fleetscale_history_healthy == 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: "{{ $labels.instance }} can't write its record. Scaling is not affected."
   - alert: FleetscaleAtMaximum
     expr: fleetscale_autoscaler_limited{limit="maximum"} == 1
     for: 5m

@@ -3,6 +3,9 @@
 - {apiGroups: [fleetscale.dev], resources: [fleetautoscalers, gameserversets], verbs: [get, list, watch]}
 - {apiGroups: [fleetscale.dev], resources: [fleetautoscalers/status, gameserversets/status], verbs: [patch]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
+# To quote the scheduler or a quota when servers don't come.
+- {apiGroups: [""], resources: [events], verbs: [list]}
+- {apiGroups: [""], resources: [pods], verbs: [get]}
 {{- if or $on.agones $on.pods }}
 - {apiGroups: [fleetscale.dev], resources: [gameserversets/scale], verbs: [patch]}
 # Where owner references are checked, blockOwnerDeletion on a set's servers takes this.

@@ -1,0 +1,108 @@
+"""Implements `fleetscale status` and `fleetscale why`."""
+
+import time
+from contextlib import suppress
+from datetime import datetime, timedelta
+from datetime import time as time_of_day
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from autoscaler.cli.history_options import AutoscalerName, Controller, read, since_seconds
+from autoscaler.cli.options import Context, Format, Kubeconfig, Output
+from autoscaler.cli.requests import Namespace, place
+
+if TYPE_CHECKING:
+    from autoscaler.history.answers import Story
+    from autoscaler.history.reader import Reader
+    from autoscaler.kube.resources import ObjectKey
+
+_WATCH_SECONDS = 2.0
+
+
+def status(
+    watch: Annotated[bool, typer.Option("--watch", "-w", help="Keep it up to date, until Ctrl-C.")] = False,
+    output: Output = Format.table,
+    namespace: Annotated[str | None, typer.Option("--namespace", "-n", help="Only this one. Default: all.")] = None,
+    controller: Controller = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Show every fleet as it is now, those in trouble first."""
+    import asyncio
+
+    from autoscaler.cli.dry_run import print_json
+    from autoscaler.cli.output.status import StatusScreen, show_status
+    from autoscaler.history.answers import Overview
+    from autoscaler.history.client import Unreachable
+
+    async def once(reader: "Reader") -> None:
+        (print_json if output is Format.json else show_status)(await reader.overview(namespace))
+
+    async def repeatedly(reader: "Reader") -> None:
+        screen, overview = StatusScreen(as_json=output is Format.json), await reader.overview(namespace)
+        while True:
+            screen.show(overview)
+            await asyncio.sleep(_WATCH_SECONDS)
+            try:
+                overview = await reader.overview(namespace)
+            except Unreachable as error:  # Old figures must not stay on the screen as if they held.
+                overview = Overview(time.time(), [], [f"Nothing can be read: {error}."])
+
+    with suppress(KeyboardInterrupt):
+        read(repeatedly if watch else once, controller, kubeconfig, context)
+
+
+def why(
+    name: AutoscalerName,
+    at: Annotated[
+        str | None,
+        typer.Option(metavar="TIME", help="Such as 02:10, the last time that it was so here, or 2027-01-01T02:10:00Z."),
+    ] = None,
+    since: Annotated[str | None, typer.Option(metavar="DURATION", help="How far back. Default: 12h.")] = None,
+    output: Output = Format.table,
+    namespace: Namespace = None,
+    controller: Controller = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Say when a fleet had nothing free, why, and what would have prevented it."""
+    import msgspec
+
+    from autoscaler.cli.dry_run import print_json
+    from autoscaler.cli.output.why import show_why
+    from autoscaler.history.client import When
+    from autoscaler.history.why import story_at
+
+    if at is not None and since is not None:
+        raise typer.BadParameter("give --at or --since, not both")
+    moment, seconds = None if at is None else _moment(at), since_seconds("12h" if since is None else since)
+    namespace, name = place(name, namespace)
+
+    async def question(reader: "Reader") -> "tuple[ObjectKey, Story, list[dict[str, Any]]]":
+        key = await reader.locate(name, namespace)
+        if moment is None:
+            return key, await reader.story(key, When(seconds)), []
+        return key, *await story_at(reader, key, moment)
+
+    key, story, nearby = read(question, controller, kubeconfig, context)
+    if output is Format.json:
+        print_json(key._asdict() | msgspec.to_builtins(story) | {"nearby": nearby})
+    else:
+        show_why(key, story, nearby, moment, since or "12h")
+
+
+def _moment(text: str) -> float:
+    """Reads --at. A time with no offset is local."""
+    now = datetime.now().astimezone()
+    try:
+        if ":" in text[:3]:
+            moment = datetime.combine(now.date(), time_of_day.fromisoformat("0" * (text.index(":") == 1) + text))
+            seconds = (moment - timedelta(days=moment.timestamp() > now.timestamp())).timestamp()
+        else:
+            seconds = datetime.fromisoformat(text).timestamp()
+    except (ValueError, OverflowError):
+        raise typer.BadParameter("is not a time such as 02:10 or 2027-01-01T02:10:00Z", param_hint="--at") from None
+    if not 86_400 <= seconds <= now.timestamp() + 60:
+        raise typer.BadParameter("must be a time that has passed", param_hint="--at")
+    return seconds

@@ -1,0 +1,91 @@
+"""Follows one autoscaler's target, and puts what it sees into the journal."""
+
+from math import inf
+from zlib import crc32
+
+import msgspec
+
+from autoscaler.controllers.recorder.status import InStatus
+from autoscaler.history.entries import Decided, Happening, Kind, Mark, Sample, Shortages, Span
+from autoscaler.history.journal import Journal
+from autoscaler.kube.resources import ObjectKey
+from crds.fleetautoscaler import TargetId
+from policies.servers import Server
+from policies.shortages.occupancy import Occupancy
+from policies.shortages.tracker import ShortageTracker
+
+
+class Watch:
+    def __init__(self, key: ObjectKey, target: TargetId, occupancy: Occupancy, journal: Journal, now: float) -> None:
+        self.key, self.target, self._name, self._journal = key, target, str(key), journal
+        self.tracker = ShortageTracker(occupancy, now)
+        # None while the target can't be seen.
+        self._span: Span | None = None
+        self.changed_at = now
+        # Those of the last decision.
+        self.reasons: list[str] = []
+        self.in_status = InStatus()
+        self._last_decided: object = None
+
+    @property
+    def is_live(self) -> bool:
+        return self._span is not None
+
+    def resume(self, occupancy: Occupancy, servers: list[Server], now: float) -> None:
+        if self._span:
+            self._journal.batch.spans.append(self._span._replace(end=now))
+        self.tracker.resume(occupancy, servers, now)
+        self.changed_at = now
+        self._begin_span(now)
+
+    def suspend(self, since: float) -> None:
+        if self._span:
+            self._journal.batch.spans.append(self._span._replace(end=max(since, self._span.start)))
+            self._span = None
+            self.tracker.suspend(since)
+
+    def begin_anew(self, now: float) -> None:
+        """Tells the journal again all that it can, after some of it was lost."""
+        self.tracker.changed_from = min((each.start for each in self.tracker.episodes()), default=inf)
+        if self._span:
+            self._begin_span(now)
+
+    def _begin_span(self, now: float) -> None:
+        occupancy = self.tracker.occupancy
+        self._span = Span(self._name, now, None, occupancy.slots, occupancy.key.name if occupancy.key else "")
+        self._journal.batch.spans.append(self._span)
+        self.sample(now)
+
+    def server_changed(self, old: Server | None, new: Server | None, now: float) -> None:
+        demand, startup_seconds, was_removed = self.tracker.observe(old, new, now)
+        self.changed_at, happenings = now, self._journal.piece(self._name).happenings
+        if startup_seconds is not None:
+            happenings.append(Happening(int(now * 1000), Kind.STARTED.value, max(0, int(startup_seconds * 1000)), 0))
+        if demand and (server := new or old):
+            kind, short_name = Kind.JOINED if demand > 0 else Kind.LEFT, crc32(server.name.encode()) & 0xFFFF
+            happenings.append(Happening(int(now * 1000), kind.value, abs(demand), short_name))
+        if was_removed:
+            happenings.append(Happening(int(now * 1000), Kind.REMOVED.value, 1, 0))
+        self.sample(now)
+
+    def sample(self, now: float) -> None:
+        if self._span:
+            it, replicas = self.tracker.occupancy, self.tracker.steering.replicas
+            servers = it.size, it.in_use, it.ready, it.starting, it.cordoned, len(it.nodes), replicas
+            self._journal.sample(self._name, Sample(int(now), *servers, it.demand, it.spare, it.spare))
+
+    def note_decision(self, decided: Decided, gist: object) -> None:
+        """Records a decision that was applied, or whose `gist` is not that of the last one."""
+        if decided.applied or gist != self._last_decided:
+            self._last_decided = gist
+            self._journal.piece(self._name).decisions.append(decided)
+
+    def mark(self, now: float, kind: str, text: str) -> None:
+        self._journal.batch.marks.append(Mark(self._name, now, kind, text))
+
+    def write_shortages(self) -> None:
+        since, self.tracker.changed_from = self.tracker.changed_from, inf
+        if since < inf:
+            changed = [each for each in self.tracker.episodes() if each.start >= since]
+            rows = [(each.start, each.end, msgspec.json.encode(each.as_shortage().model_dump())) for each in changed]
+            self._journal.batch.shortages.append(Shortages(self._name, min([since, *(row[0] for row in rows)]), rows))

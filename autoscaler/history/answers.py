@@ -1,0 +1,167 @@
+"""Defines the JSON that the history routes answer with. Times are seconds since 1970, unless they are strings."""
+
+from typing import Any
+
+import msgspec
+
+from autoscaler.history.entries import Happening
+
+ROOT = "/history/v1/autoscalers"
+MOST_SECONDS = 15 * 86_400
+MOST_POINTS = 720
+MOST_SHORTAGES, MOST_DECISIONS, MOST_MARKS = 500, 200, 200
+# A page of demand ends with the block that takes it past this many happenings.
+PAGE_HAPPENINGS = 100_000
+
+
+class _Struct(msgspec.Struct, rename="camel"):
+    pass
+
+
+class Trouble(_Struct):
+    # 2 while players are turned away or nothing can be scaled, and otherwise 1.
+    severity: int
+    reason: str
+    message: str = ""
+
+
+class ReleaseNow(_Struct):
+    phase: str
+    revision: str
+
+
+class AutoscalerNow(_Struct):
+    """Describes an autoscaler at present. A figure is None where it is not known."""
+
+    namespace: str
+    name: str
+    target: str = ""
+    mode: str = ""
+    policy: str = ""
+    current_replicas: int | None = None
+    desired_replicas: int | None = None
+    in_use: int | None = None
+    # What a request could get now, in `unit`: "servers", or the name of the counter or list whose slots they are.
+    spare: int | None = None
+    unit: str = "servers"
+    starting: int | None = None
+    cordoned: int | None = None
+    # Minimum or Maximum while one binds.
+    limit: str | None = None
+    release: ReleaseNow | None = None
+    # As in status.
+    hold: dict[str, Any] | None = None
+    last_shortage: dict[str, Any] | None = None
+    # Those of the present decision.
+    reasons: list[str] = []
+    # The worst first.
+    troubles: list[Trouble] = []
+    # The figures come from a controller that sees the servers now, and not from status.
+    live: bool = False
+
+
+class Overview(_Struct):
+    now: float
+    # Trouble first.
+    autoscalers: list[AutoscalerNow]
+    # What is missing or wrong with the record, in sentences.
+    notes: list[str] = []
+
+
+class NodeNow(_Struct):
+    # Empty for the servers that have no node.
+    name: str
+    leaving: bool
+    # How many servers are in each state. A cordoned one counts under "Cordoned" alone.
+    states: dict[str, int]
+
+
+class Detail(_Struct):
+    now: float
+    autoscaler: AutoscalerNow
+    # The fullest first.
+    nodes: list[NodeNow] = []
+    notes: list[str] = []
+
+
+class Gap(_Struct):
+    start: str
+    end: str
+
+
+class DecisionThen(_Struct):
+    time: str
+    current_replicas: int
+    desired_replicas: int
+    applied: bool
+    reason: str
+
+
+class MarkThen(_Struct):
+    time: str
+    # Release, Hold or Spec.
+    kind: str
+    text: str
+
+
+class Story(_Struct):
+    """Holds what happened in a range of time, each list oldest first. Where there is too much, the latest is kept."""
+
+    # Each is a `crds.shortage.Shortage`.
+    shortages: list[dict[str, Any]] = []
+    decisions: list[DecisionThen] = []
+    marks: list[MarkThen] = []
+    unobserved: list[Gap] = []
+    notes: list[str] = []
+
+
+class Timeline(_Struct):
+    """Holds a value for each interval of `step` seconds from `start` on: a mean, or None if it was not observed."""
+
+    start: float
+    step: float
+    unit: str = "servers"
+    # In servers.
+    size: list[float | None] = []
+    in_use: list[float | None] = []
+    starting: list[float | None] = []
+    cordoned: list[float | None] = []
+    replicas: list[float | None] = []
+    # In `unit`. The last is the interval's lowest value, not its mean.
+    demand: list[float | None] = []
+    spare: list[float | None] = []
+    least_spare: list[float | None] = []
+    # Totals of the interval.
+    requests: list[float | None] = []
+    estimated_misses: list[float | None] = []
+    notes: list[str] = []
+
+
+class Observed(_Struct):
+    """Holds a time in which every request was seen, and the totals over it."""
+
+    start: float
+    end: float
+    slots: int
+    key: str
+    # The matches or players that were being served at its start, and the servers that there were.
+    demand: int
+    size: int
+    in_use: int
+    ready: int
+    server_seconds: float
+    ready_seconds: float
+    node_seconds: float
+    demand_seconds: float
+
+
+class DemandPage(_Struct):
+    """Holds the requests and start-ups of a range, up to `next`. A span that goes on there is cut in two."""
+
+    observed: list[Observed] = []
+    happenings: list[Happening] = []
+    # Those that overlap the page, as in a Story, with none left out.
+    shortages: list[dict[str, Any]] = []
+    # The `start` to ask for next, or None if this is the last page.
+    next: float | None = None
+    notes: list[str] = []

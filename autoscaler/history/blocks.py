@@ -1,0 +1,51 @@
+"""Packs the record's lists into bytes, and unpacks them. Unpacking raises zlib.error or msgspec.DecodeError."""
+
+import zlib
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+
+from autoscaler.history.entries import Piece
+from autoscaler.history.levels import Stretch
+
+T = TypeVar("T", bound=tuple[Any, ...])
+_encode = msgspec.msgpack.encode
+_decode_batch = msgspec.msgpack.Decoder(dict[str, msgspec.Raw]).decode
+decode_piece = msgspec.msgpack.Decoder(Piece).decode
+_decode_columns = msgspec.msgpack.Decoder(list[list[int | bool | str]]).decode
+
+
+class Summary(NamedTuple):
+    """Stands for a whole block in a chart of many days."""
+
+    stretch: Stretch
+    requests: int
+
+
+decode_summary = msgspec.msgpack.Decoder(Summary).decode
+
+
+def pack_batch(pieces: dict[str, Piece]) -> bytes:
+    return zlib.compress(_encode(pieces), 1)
+
+
+def unpack_batch(packed: bytes) -> dict[str, msgspec.Raw]:
+    """Returns each autoscaler's piece, for `decode_piece`."""
+    return _decode_batch(zlib.decompress(packed))
+
+
+def pack_rows(rows: Sequence[tuple[Any, ...]]) -> bytes | None:
+    """Packs rows that begin with a time. They compress best by column, with the times as differences."""
+    if not rows:
+        return None
+    times, *columns = zip(*rows, strict=True)
+    return zlib.compress(_encode([[b - a for a, b in pairwise((0, *times))], *columns]))
+
+
+def unpack_rows(packed: bytes | None, row: type[T]) -> list[T]:
+    if packed is None:
+        return []
+    steps, *columns = _decode_columns(zlib.decompress(packed))
+    return [row(*each) for each in zip(accumulate(steps), *columns, strict=True)]

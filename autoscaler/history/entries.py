@@ -1,0 +1,102 @@
+"""Defines what goes into the record. These types are also its stored form, so a change needs a new format version."""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import msgspec
+
+
+class Sample(NamedTuple):
+    """Holds a target's totals at the end of one second. They stand until the next sample."""
+
+    second: int
+    # Servers: all live ones, and those that are in use, Ready and empty, starting, and cordoned.
+    size: int
+    in_use: int
+    ready: int
+    starting: int
+    cordoned: int
+    nodes: int
+    replicas: int
+    # In requests: how many are being served, how many more could be, and the least that was during this second.
+    demand: int
+    spare: int
+    least_spare: int
+
+
+class Kind(IntEnum):
+    JOINED = 0
+    LEFT = 1
+    STARTED = 2
+    REMOVED = 3
+
+
+class Happening(NamedTuple):
+    """Holds one change to a server."""
+
+    millisecond: int
+    kind: int
+    # For JOINED and LEFT, how many matches or players. For STARTED, how many milliseconds it took.
+    amount: int
+    # For JOINED and LEFT, a short hash of the server's name.
+    server: int
+
+
+class Decided(NamedTuple):
+    second: int
+    current: int
+    desired: int
+    # This process wrote it. It did not if it only advises, is a standby, or was blocked.
+    applied: bool
+    reason: str
+
+
+class Piece(msgspec.Struct, array_like=True, gc=False):
+    """Holds a stretch of one autoscaler's record, in order of time."""
+
+    samples: list[Sample] = []
+    happenings: list[Happening] = []
+    decisions: list[Decided] = []
+
+
+class Span(NamedTuple):
+    """Holds a time in which an autoscaler was observed."""
+
+    autoscaler: str
+    start: float
+    # None while it goes on.
+    end: float | None
+    # How many requests one server takes, and the name of the counter or list that they fill, if any.
+    slots: int
+    key: str
+
+
+class Mark(NamedTuple):
+    """Holds something rare that a chart should show, such as a release."""
+
+    autoscaler: str
+    at: float
+    kind: str
+    text: str
+
+
+class Shortages(NamedTuple):
+    """Holds an autoscaler's shortages from `since` on, in place of any earlier account of them."""
+
+    autoscaler: str
+    since: float
+    # Each as its start, its end and its JSON.
+    rows: list[tuple[float, float, bytes]]
+
+
+class Batch(msgspec.Struct):
+    """Holds all that is written at once. Autoscalers go by NAMESPACE/NAME."""
+
+    start: float
+    end: float
+    pieces: dict[str, Piece] = {}
+    spans: list[Span] = []
+    marks: list[Mark] = []
+    shortages: list[Shortages] = []
+    # It ends a block. The next batch has a sample of every autoscaler, so that each block can be read alone.
+    ends_block: bool = False

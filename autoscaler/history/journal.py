@@ -1,0 +1,92 @@
+"""Gathers entries on the event loop, and hands them to the store in batches."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+from autoscaler.history.entries import Batch, Piece, Sample
+from autoscaler.history.store import Store
+
+# A kill loses up to the first. The second is how long a block is.
+BATCH_SECONDS, BLOCK_SECONDS = 5.0, 600.0
+# What has waited for the disk for this long is dropped, so that it can't fill the memory.
+_MOST_WAIT_SECONDS = 60.0
+_FRESH_SECONDS, _PATIENCE_SECONDS = 0.5, 2.0
+
+
+class Journal:
+    """`on_block` has to sample every autoscaler. `on_loss` has to do so too, and to begin every span again."""
+
+    def __init__(
+        self,
+        store: Store,
+        clock: Callable[[], float],
+        *,
+        before_write: Callable[[], object],
+        on_block: Callable[[], object],
+        on_loss: Callable[[], object],
+    ) -> None:
+        self.store, self._clock = store, clock
+        self._before_write, self._on_block, self._on_loss = before_write, on_block, on_loss
+        self.batch = Batch(clock(), 0.0)
+        self._block_start = self.batch.start
+        self._writing: asyncio.Task[None] | None = None
+        # The store's `files_begun` at the last write, if that is still there.
+        self._file: int | None = None
+
+    def piece(self, autoscaler: str) -> Piece:
+        pieces = self.batch.pieces
+        return pieces.get(autoscaler) or pieces.setdefault(autoscaler, Piece())
+
+    def sample(self, autoscaler: str, sample: Sample) -> None:
+        """Adds a sample, in place of any for the same second."""
+        samples = self.piece(autoscaler).samples
+        if samples and samples[-1].second >= sample.second:
+            last = samples.pop()
+            sample = Sample(last.second, *sample[1:-1], min(last.least_spare, sample.least_spare))
+        samples.append(sample)
+
+    async def run(self) -> None:
+        self._start_write()  # So that a file that can't be used is reported at once.
+        while True:
+            await asyncio.sleep(BATCH_SECONDS)
+            self._start_write()
+
+    async def catch_up(self, *, wholly: bool = False) -> None:
+        """Writes what has been gathered, for a reader or at the end. It does not wait long for a slow disk."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                if self._writing:
+                    await asyncio.shield(self._writing)
+                if wholly or self._clock() - self.batch.start > _FRESH_SECONDS:
+                    await asyncio.shield(self._start_write())
+
+    def _start_write(self) -> "asyncio.Task[None]":
+        now = self._clock()
+        if self._writing and not self._writing.done():
+            if now - self.batch.start > _MOST_WAIT_SECONDS:
+                self.store.note_failure("its disk does not answer")
+                self._begin_anew()
+            return self._writing
+        if self._file not in (None, self.store.files_begun):  # A reader has found the file corrupt.
+            self._begin_anew()
+        self._before_write()
+        batch, self.batch = self.batch, Batch(now, 0.0)
+        batch.end, batch.ends_block = now, not 0 <= now - self._block_start < BLOCK_SECONDS
+        if batch.ends_block:
+            self._block_start = now
+            self._on_block()
+        self._writing = asyncio.create_task(self._write(batch))
+        return self._writing
+
+    async def _write(self, batch: Batch) -> None:
+        if await self.store.write(batch):
+            self._file = self.store.files_begun
+        else:
+            self._begin_anew()
+
+    def _begin_anew(self) -> None:
+        """Drops what has been gathered. The store sees the gap before the next batch, and ends every span there."""
+        self.batch, self._file = Batch(self._clock(), 0.0), None
+        self._block_start = self.batch.start
+        self._on_loss()

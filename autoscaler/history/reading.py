@@ -1,0 +1,104 @@
+"""Reads one autoscaler's record from the database."""
+
+import sqlite3
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import msgspec
+
+from autoscaler.history.blocks import Summary, decode_piece, decode_summary, unpack_batch, unpack_rows
+from autoscaler.history.entries import Decided, Happening, Piece, Sample, Span
+from autoscaler.history.levels import Interval, overlaps
+
+_decode_json = msgspec.json.Decoder(dict[str, Any]).decode
+_SPANS = """
+SELECT start, coalesce(end, (SELECT written_until FROM progress)), slots, key FROM spans
+WHERE autoscaler = ? AND start < ? AND coalesce(end, ?3) >= ?3 ORDER BY start
+"""
+
+
+def observed_intervals(db: sqlite3.Connection, autoscaler: int, start: float, end: float) -> list[Interval]:
+    return overlaps((row[:2] for row in db.execute(_SPANS, (autoscaler, end, start))), start, end)
+
+
+class Block(NamedTuple):
+    # None for the one that is being written.
+    id: int | None
+    start: float
+    end: float
+
+
+class Record:
+    """Reads the part from `start` to `end`. Blocks are returned whole, so they may reach beyond that."""
+
+    def __init__(self, db: sqlite3.Connection, name: str, start: float, end: float) -> None:
+        self._db, self._name, self.start, self.end = db, name, start, end
+        found = db.execute("SELECT id FROM autoscalers WHERE name = ?", (name,)).fetchone()
+        self._id: int = found[0] if found else 0
+
+    @property
+    def is_known(self) -> bool:
+        return bool(self._id)
+
+    @cached_property
+    def blocks(self) -> list[Block]:
+        query = """
+        SELECT id, start, end FROM (
+            SELECT * FROM blocks UNION ALL SELECT NULL, min(start), max(end) FROM recent
+        ) WHERE end > ? AND start < ? ORDER BY start
+        """
+        return [Block(*row) for row in self._db.execute(query, (self.start, self.end))] if self._id else []
+
+    @cached_property
+    def spans(self) -> list[Span]:
+        """The times that were observed and are still kept."""
+        start = max(self.start, self.blocks[0].start) if self.blocks else self.end
+        rows = self._db.execute(_SPANS, (self._id, self.end, start))
+        return [Span(self._name, *each, *rest) for a, b, *rest in rows for each in overlaps([(a, b)], start, self.end)]
+
+    @cached_property
+    def observed(self) -> list[Interval]:
+        return [(each.start, each.end or each.start) for each in self.spans]
+
+    def samples(self, block: Block) -> list[Sample]:
+        return self._recent.samples if block.id is None else unpack_rows(self._column("samples", block.id), Sample)
+
+    def happenings(self, block: Block) -> list[Happening]:
+        if block.id is None:
+            return self._recent.happenings
+        return unpack_rows(self._column("happenings", block.id), Happening)
+
+    def decisions(self, block: Block) -> list[Decided]:
+        return self._recent.decisions if block.id is None else unpack_rows(self._column("decisions", block.id), Decided)
+
+    def summary(self, block: Block) -> Summary | None:
+        packed = None if block.id is None else self._column("summary", block.id)
+        return decode_summary(packed) if packed else None
+
+    def shortages(self) -> Iterator[tuple[float, float, dict[str, Any]]]:
+        """Yields each with its start and its end, the latest first."""
+        query = (
+            "SELECT start, end, json FROM shortages WHERE autoscaler = ? AND start <= ? AND end >= ? ORDER BY 1 DESC"
+        )
+        for start, end, text in self._db.execute(query, (self._id, self.end, self.start)):
+            yield start, end, _decode_json(text)
+
+    def marks(self, most: int) -> list[tuple[float, str, str]]:
+        query = "SELECT at, kind, text FROM marks WHERE autoscaler = ? AND at BETWEEN ? AND ? ORDER BY at DESC LIMIT ?"
+        return self._db.execute(query, (self._id, self.start, self.end, most)).fetchall()[::-1]
+
+    def _column(self, column: str, block: int) -> bytes | None:
+        found = self._db.execute(f"SELECT {column} FROM pieces WHERE id = ?", (block << 32 | self._id,)).fetchone()
+        return found[0] if found else None
+
+    @cached_property
+    def _recent(self) -> Piece:
+        whole = Piece()
+        for (packed,) in self._db.execute("SELECT pieces FROM recent ORDER BY id"):
+            if raw := unpack_batch(packed).get(self._name):
+                piece = decode_piece(raw)
+                whole.samples += piece.samples
+                whole.happenings += piece.happenings
+                whole.decisions += piece.decisions
+        return whole

@@ -1,0 +1,111 @@
+"""Names what keeps a target without room at one moment. Where nothing does, demand has simply outrun the buffer."""
+
+from dataclasses import dataclass
+from math import inf
+from typing import NamedTuple
+
+from crds.shortage import Cause
+from policies.decision import Decision
+from policies.shortages.occupancy import Occupancy
+from policies.shortages.supply import Supply
+from policies.wording import counted, lasted
+
+# A start is slow once it has taken twice the usual time, and at least this much longer.
+_SLOW_SECONDS = 3.0
+
+
+class Finding(NamedTuple):
+    cause: Cause
+    why: str
+    # The maximum, if that is the cause.
+    replicas: int = 0
+
+
+@dataclass
+class Steering:
+    """Holds what the autoscaler has lately made of its target."""
+
+    replicas: int = 0
+    decision: Decision | None = None
+    # False while something else sets the size: it advises, or yields.
+    acts: bool = True
+    # What keeps it from growing the target, and since when that has been so.
+    brake: Finding | None = None
+    braked_since: float = inf
+    # What keeps the platform from bringing the servers that were asked for.
+    blocker: Finding | None = None
+
+    @property
+    def wanted(self) -> int:
+        """The servers that there should be by now. A set holds back from replacing those that are no longer needed."""
+        return min(self.replicas, self.decision.desired) if self.decision else self.replicas
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether another autoscaler has yet to grow the target as far as this one would have."""
+        return not self.acts and self.decision is not None and self.decision.desired > self.replicas
+
+    def decided(self, decision: Decision | None, now: float, *, acts: bool, is_paused: bool, problem: str) -> None:
+        """Takes note of a decision. `problem` is the reason for which AbleToScale is false, if it is."""
+        self.decision, self.acts = decision, acts
+        brake = self._brake(decision, is_paused=is_paused, problem=problem)
+        if brake is None or self.brake is None or brake.cause != self.brake.cause:
+            self.braked_since = now if brake else inf
+        self.brake = brake
+
+    def _brake(self, decision: Decision | None, *, is_paused: bool, problem: str) -> Finding | None:
+        if self.acts and problem == "ScaleFailed":
+            return Finding(
+                "CreationRefused", "The API server refused to resize it; the condition AbleToScale says why."
+            )
+        if self.acts and (problem or decision is None):
+            return Finding("Paused", f"The autoscaler could not act, because of {problem}; see its conditions.")
+        if decision is None:
+            return None
+        if self.acts and (wanted := decision.recommended or 0) > decision.desired:
+            if is_paused:
+                return Finding(
+                    "Paused", f"Scale-up was paused at {decision.desired}, where the policy wanted {wanted}."
+                )
+            return Finding(
+                "Paused", f"behavior.scaleUp held it at {decision.desired}, where the policy wanted {wanted}."
+            )
+        if self.acts and not decision.active:
+            return Finding("Paused", "No schedule applied, so it kept its size. Give it a policy for those hours.")
+        if decision.limit == "Maximum" and (self.acts or self.replicas == decision.desired):
+            return Finding("AtMaximum", "", decision.desired)
+        return None
+
+
+class Lately(NamedTuple):
+    # From when on things count: one start-up before the room ran out, or less for a long stretch.
+    since: float
+    requests: int
+    seconds_without_room: float
+
+
+def find_cause(steering: Steering, occupancy: Occupancy, supply: Supply, lately: Lately, now: float) -> Finding | None:
+    since, requests, seconds_without_room = lately
+    if steering.blocker:
+        return steering.blocker
+    broken, closed = supply.broken_since(since), supply.closed_since(since)
+    # A loss of room is the cause if it is as large as what the requests took.
+    if broken and sum(broken) >= max(requests, closed):
+        why = f"{counted(len(broken), 'server')} broke or never got Ready; look at the logs of their pods."
+        return Finding("ServersFailing", why)
+    nothing_comes = not occupancy.starting and occupancy.size >= steering.wanted
+    is_content = nothing_comes and seconds_without_room >= _SLOW_SECONDS and not (steering.brake or steering.is_behind)
+    if occupancy.withheld and (closed >= max(1, requests) or is_content):
+        room = counted(occupancy.withheld, "free slot" if occupancy.key else "Ready server")
+        why = f"It had {room} that took no players, being cordoned or outside `allocatable`."
+        return Finding("Cordoned", f"{why} Cordon fewer at a time, or keep that much more spare.")
+    waited, usual = supply.longest_wait(now), supply.startup_seconds
+    if waited > max(2 * usual, usual + _SLOW_SECONDS):
+        against = f", where {lasted(max(1, usual))} is usual" if supply.has_seen_a_start else ""
+        where = "for a node or a pod" if len(supply.unplaced) == len(supply.starting) else "on its node"
+        why = f"Servers were slow to start: one had waited {lasted(waited)} {where}{against}."
+        return Finding("SlowStart", f"{why} Look at the Events of their pods.")
+    # A brake that came on within the last start-up has kept no server from being Ready by now.
+    if steering.brake and (nothing_comes or now - steering.braked_since >= usual):
+        return steering.brake
+    return None

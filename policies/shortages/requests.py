@@ -1,0 +1,99 @@
+"""Keeps the latest requests, to tell a surge from usual demand, and to estimate the requests that went unseen.
+
+A refused request leaves no trace in the cluster. So the time in which nothing was free is "blind", and the rate comes
+from the rest.
+"""
+
+from array import array
+from bisect import bisect_left
+from collections.abc import Sequence
+from itertools import pairwise
+from math import ceil, sqrt
+from typing import NamedTuple
+
+USUAL_SECONDS = 600
+_MOST_KEPT, _MOST_FOR_A_RATE = 2000, 60
+# Agones's allocator serves requests in rounds this far apart, so a shorter time says nothing about their rate.
+_LEAST_SECONDS = 0.5
+# Requests are evenly spaced if the deviation of their gaps is below this share of the mean. At random it is 1.
+_EVEN = 0.55
+
+
+class Rate(NamedTuple):
+    a_second: float = 0.0
+    # The time from one request to the next, if they come like clockwork.
+    period: float | None = None
+
+    def misses(self, seconds: float) -> float:
+        """Estimates the requests in a blind stretch.
+
+        Even requests lose fewer than random ones: a stretch begins with a request, and the next is a period away.
+        """
+        at_random = self.a_second * seconds
+        return at_random if self.period is None else min(at_random, max(0.0, seconds / self.period - 0.5))
+
+
+class Burst(NamedTuple):
+    """Holds the requests of a span, and how many the spans of that length before it had."""
+
+    requests: int
+    usual: float
+    is_surge: bool
+    # When the rate had risen, as far as can be told.
+    since: float
+
+
+class RequestLog:
+    def __init__(self, now: float) -> None:
+        self._since = now
+        # For each request: its time, and all the blind seconds up to it.
+        self._times, self._blind = array("d"), array("d")
+        self.blind_seconds = 0.0
+
+    def add(self, now: float, number: int) -> None:
+        number = min(number, _MOST_KEPT)
+        self._times.extend([now] * number)
+        self._blind.extend([self.blind_seconds] * number)
+        if len(self._times) > 1.25 * _MOST_KEPT or self._times[0] < now - 1.25 * USUAL_SECONDS:
+            old = max(len(self._times) - _MOST_KEPT, bisect_left(self._times, now - USUAL_SECONDS))
+            self._since = self._times[old - 1]
+            del self._times[:old], self._blind[:old]
+
+    def count_since(self, moment: float) -> int:
+        return len(self._times) - bisect_left(self._times, moment)
+
+    def burst(self, now: float, seconds: float) -> Burst:
+        """Judges the last `seconds`. A matchmaker's batch is no surge if the ones before it were as large."""
+        times, first = self._times, bisect_left(self._times, now - seconds)
+        requests, before = len(times) - first, now - seconds - self._since
+        if before < seconds:
+            return Burst(requests, requests, False, now - seconds)
+        usual = first * seconds / max(seconds, before - (self._blind[first - 1] - self._blind[0] if first else 0))
+        stands_out = requests >= 3 and requests > max(2 * usual, usual + 2 * sqrt(usual))
+        earlier = (index + 1 - bisect_left(times, times[index] - seconds) for index in range(first))
+        if stands_out and all(requests > each for each in earlier):
+            return Burst(requests, usual, True, times[min(first + ceil(usual), len(times) - 3)])
+        return Burst(requests, usual, False, now - seconds)
+
+    def rate(self, now: float, startup_seconds: float, since: float = 0.0) -> Rate | None:
+        """Returns the rate of the latest requests from `since` on, or None if there were none."""
+        first = max(len(self._times) - _MOST_FOR_A_RATE, bisect_left(self._times, max(since, now - USUAL_SECONDS)))
+        times, blind = self._times[first:], self._blind[first:]
+        if not times:
+            return None
+        if now - times[0] < _LEAST_SECONDS:  # One batch. The buffer was meant to last for a start-up.
+            return Rate(self.count_since(now - startup_seconds) / startup_seconds)
+        gaps = [b - a for a, b in pairwise(times)]
+        with_room = now - times[0] - (self.blind_seconds - blind[0])
+        period = _period(gaps, [b - a for a, b in pairwise(blind)])
+        return Rate(max(1, len(gaps)) / max(_LEAST_SECONDS, with_room), period)
+
+
+def _period(gaps: Sequence[float], blind: Sequence[float]) -> float | None:
+    """Returns the mean of the gaps that can have hidden no request, if those are about equal."""
+    whole = [gap for gap, unseen in zip(gaps, blind, strict=True) if not unseen]
+    if len(whole) < 2 or not (mean := sum(whole) / len(whole)):
+        return None
+    whole = [gap for gap, unseen in zip(gaps, blind, strict=True) if unseen < mean]
+    mean = sum(whole) / len(whole)
+    return mean if sqrt(sum((gap - mean) ** 2 for gap in whole) / len(whole)) <= _EVEN * mean else None

@@ -1,0 +1,228 @@
+"""Follows one target's servers, and finds its shortages. It is told of each change, so it misses no short one."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from math import inf
+from typing import NamedTuple
+
+from crds.shortage import MOST_IN_STATUS, Cause
+from policies.servers import Server
+from policies.shortages.causes import Finding, Lately, Steering, find_cause
+from policies.shortages.episode import JOIN_SECONDS, Episode
+from policies.shortages.occupancy import Occupancy
+from policies.shortages.requests import USUAL_SECONDS, Burst, Rate, RequestLog
+from policies.shortages.supply import Supply
+
+_LEAST_STARTUP_SECONDS = 1.0
+# With so many requests since a shortage began, those before it no longer count for the rate.
+_ENOUGH_REQUESTS = 5
+# A target that is starting its first servers has a shortage only for one of these.
+_WHILE_COLD = ("Unschedulable", "CreationRefused", "ServersFailing", "SlowStart")
+_FIRST_START_SECONDS = 300.0
+
+
+class Seen(NamedTuple):
+    """Says what a change to one server meant."""
+
+    # Matches or players that came, or as a negative number that left.
+    demand: int
+    # How long it took to start, if it has just become Ready.
+    startup_seconds: float | None
+    # It worked and was idle, and has been removed.
+    was_removed: bool
+
+
+@dataclass
+class _Stretch:
+    """Holds the present time with nothing free."""
+
+    start: float
+    looked_at: float
+    rate: Rate | None
+    burst: Burst
+    startup_seconds: float
+    seconds_by_cause: defaultdict[Cause, float] = field(default_factory=lambda: defaultdict(float))
+    findings: dict[Cause, Finding] = field(default_factory=dict)
+    seconds_behind: float = 0.0
+
+    @property
+    def misses(self) -> float | None:
+        return self.rate.misses(self.looked_at - self.start) if self.rate else None
+
+
+class ShortageTracker:
+    """Call `resume` with the target's servers, then `observe` for each change, and `look` every second or so."""
+
+    def __init__(self, occupancy: Occupancy, now: float) -> None:
+        self.occupancy, self.steering, self.supply = occupancy, Steering(), Supply()
+        self._requests, self._served = RequestLog(now), 0
+        self._ended: deque[Episode] = deque(maxlen=2 * MOST_IN_STATUS)
+        self._stretch: _Stretch | None = None
+        # Since when it has been without servers to play on, if it has had none since it was new or at rest.
+        self._cold_since: float | None = None
+        # The rate of a shortage that was under way before this tracker, or this gap in what it saw.
+        self.earlier_rate: Rate | None = None
+        self._seconds = self._misses = 0.0
+        # The start of the earliest shortage that has changed since a reader last set this to infinity.
+        self.changed_from = inf
+
+    @property
+    def is_short(self) -> bool:
+        return self._stretch is not None
+
+    @property
+    def is_cold(self) -> bool:
+        """Whether it is starting its first servers, which may yet turn out to be a shortage."""
+        return self._cold_since is not None and self.steering.wanted > 0
+
+    @property
+    def totals(self) -> tuple[float, float]:
+        """The seconds with nothing free, and the estimated misses. Neither ever falls."""
+        stretch = self._stretch
+        if stretch is None:
+            return self._seconds, self._misses
+        return self._seconds + (stretch.looked_at - stretch.start), self._misses + (stretch.misses or 0)
+
+    def resume(self, occupancy: Occupancy, servers: Iterable[Server], now: float) -> None:
+        """Counts the servers anew, at the start or when the unit has changed."""
+        if occupancy.key != self.occupancy.key:
+            self._requests = RequestLog(now)
+        self.occupancy, live = occupancy, {each.name: each for each in servers}
+        for name in {*self.supply.starting, *self.supply.errored} - live.keys():
+            self.supply.observe(name, None, now)
+        for server in live.values():
+            occupancy.count(server, +1)
+            self.supply.observe(server.name, server, min(now, server.created or now))
+        if self._stretch is None:
+            self._cold_since = None if occupancy.in_use or occupancy.ready else now
+        self._follow_room(now)
+
+    def suspend(self, now: float) -> None:
+        """Takes note that nothing has been seen since this time."""
+        if self._stretch:
+            self.earlier_rate = self._stretch.rate
+            self._end(max(now, self._stretch.start), is_cut_short=True)
+        self._requests = RequestLog(now)
+
+    def observe(self, old: Server | None, new: Server | None, now: float) -> Seen:
+        occupancy, withheld, spare = self.occupancy, self.occupancy.withheld, self.occupancy.spare
+        if old:
+            occupancy.count(old, -1)
+        if new:
+            occupancy.count(new, +1)
+        server = new or old
+        assert server is not None
+        began = self.supply.observe(server.name, new, now)
+        if began is not None:
+            self.supply.note_start(now - began)
+        demand = occupancy.demand_on(new) - occupancy.demand_on(old)
+        if demand > 0 and old:  # One that appears with players has been adopted.
+            self._requests.add(now, demand)
+            self._served += demand
+        was_working = old is not None and not (old.dying or old.broken)
+        if new and new.broken and was_working:
+            self.supply.note_broken(now, occupancy.slots if old and old.starting else spare - occupancy.spare)
+        elif new and occupancy.withheld > withheld and demand >= 0:
+            self.supply.note_closed(now, occupancy.withheld - withheld)
+        self._follow_room(now)
+        was_removed = bool(old and was_working and (new is None or new.dying) and not (old.pinned or demand))
+        return Seen(demand, None if began is None else now - began, was_removed)
+
+    def look(self, now: float) -> None:
+        """Finds what is wrong now, and counts the time since the last look as that cause's."""
+        self._follow_room(now)
+        if self._cold_since is not None and self.is_cold:
+            finding = self._find(self._cold_since, now)
+            may_be_usual = not self.supply.has_seen_a_start and now < self._cold_since + _FIRST_START_SECONDS
+            if finding and finding.cause in _WHILE_COLD and not (finding.cause == "SlowStart" and may_be_usual):
+                self._begin(self._cold_since)
+                self._cold_since = None
+        if stretch := self._stretch:
+            elapsed = max(0.0, now - stretch.looked_at)
+            if finding := self._find(stretch.start, now):
+                stretch.seconds_by_cause[finding.cause] += elapsed
+                stretch.findings[finding.cause] = finding
+            stretch.seconds_behind += elapsed * self.steering.is_behind
+            stretch.looked_at += elapsed
+            self._note_change(stretch.start)
+
+    def episodes(self) -> list[Episode]:
+        """Returns the latest shortages, oldest first."""
+        episodes = list(self._ended)
+        if self._stretch:
+            _append(episodes, replace(self._episode(self._stretch), ongoing=True))
+        return episodes
+
+    def _find(self, start: float, now: float) -> Finding | None:
+        lead = max(_LEAST_STARTUP_SECONDS, self.supply.startup_seconds)
+        # What happened before a long stretch explains only its beginning.
+        since = max(start, now - max(JOIN_SECONDS, 2 * lead)) - lead
+        lately = Lately(since, self._requests.count_since(since), now - start)
+        return find_cause(self.steering, self.occupancy, self.supply, lately, now)
+
+    def _follow_room(self, now: float) -> None:
+        occupancy, steering = self.occupancy, self.steering
+        is_at_rest = not (occupancy.in_use or steering.wanted or steering.brake)
+        if is_at_rest or not occupancy.is_exhausted:
+            self._cold_since = now if occupancy.is_exhausted else None
+            if self._stretch:
+                self._end(now)
+        elif self._stretch is None and (self._cold_since is None or occupancy.in_use):
+            self._cold_since = None
+            self._begin(now)
+            self.look(now)
+
+    def _begin(self, now: float) -> None:
+        lead = max(_LEAST_STARTUP_SECONDS, self.supply.startup_seconds)
+        last = self._ended[-1] if self._ended and now - self._ended[-1].end <= JOIN_SECONDS else None
+        burst = last.burst if last and last.finding is None else self._burst(now, lead)
+        is_new_level = burst.is_surge or (last and self._requests.count_since(last.start) >= _ENOUGH_REQUESTS)
+        rate = self._requests.rate(now, lead, (last.burst if last else burst).since if is_new_level else 0.0)
+        self._stretch = _Stretch(now, now, rate or self.earlier_rate, burst, lead)
+        self.earlier_rate = None
+
+    def _burst(self, now: float, lead: float) -> Burst:
+        """A burst that emptied the buffer was not seen whole. So one like it, soon afterwards, is no surge."""
+        burst = self._requests.burst(now, lead)
+        earlier = (each.burst.requests for each in self._ended if not each.finding and each.end > now - USUAL_SECONDS)
+        return burst if burst.requests > 2 * max(earlier, default=0) else burst._replace(is_surge=False)
+
+    def _end(self, now: float, *, is_cut_short: bool = False) -> None:
+        stretch = self._stretch
+        assert stretch is not None
+        stretch.looked_at = max(stretch.looked_at, now)
+        self._seconds, self._misses = self.totals
+        if is_cut_short:
+            stretch.looked_at = now
+        self._requests.blind_seconds += stretch.looked_at - stretch.start
+        self._note_change(stretch.start)
+        _append(self._ended, replace(self._episode(stretch), is_cut_short=is_cut_short))
+        self._stretch = None
+
+    def _note_change(self, start: float) -> None:
+        may_join = self._ended and start - self._ended[-1].end <= JOIN_SECONDS
+        self.changed_from = min(self.changed_from, self._ended[-1].start if may_join else start)
+
+    def _episode(self, stretch: _Stretch) -> Episode:
+        cause = max(stretch.seconds_by_cause, key=stretch.seconds_by_cause.__getitem__, default=None)
+        return Episode(
+            start=stretch.start,
+            end=stretch.looked_at,
+            seconds=stretch.looked_at - stretch.start,
+            misses=stretch.misses,
+            finding=stretch.findings[cause] if cause else None,
+            burst=stretch.burst,
+            startup_seconds=stretch.startup_seconds,
+            slots=self.occupancy.slots,
+            served_from=self._served,
+            served_to=self._served,
+            was_behind=stretch.seconds_behind >= _LEAST_STARTUP_SECONDS,
+        )
+
+
+def _append(episodes: list[Episode] | deque[Episode], later: Episode) -> None:
+    if episodes and (both := episodes[-1].joined(later)):
+        episodes[-1] = both
+    else:
+        episodes.append(later)
