@@ -116,6 +116,10 @@ class ControlPlane:
         flags = {"kubeconfig": self.kubeconfig, "controllers": ",".join(controllers), "leader-elect": "false"}
         return self._start("kube-controller-manager", flags | {"secure-port": 0})
 
+    def start_scheduler(self) -> Process:
+        """Start kube-scheduler, with no listening port."""
+        return self._start("kube-scheduler", {"kubeconfig": self.kubeconfig, "leader-elect": "false", "secure-port": 0})
+
 
 @asynccontextmanager
 async def control_plane() -> AsyncIterator[ControlPlane]:

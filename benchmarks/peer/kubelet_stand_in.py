@@ -39,7 +39,7 @@ class KubeletStandIn(StandIn):
         elif is_terminating(pod):
             await asyncio.sleep(self.pace.termination)
             await all_of([self.delete(PODS, pod, {"gracePeriodSeconds": 0})])
-        elif not pod["spec"].get("nodeName"):
+        elif not (pod["spec"].get("nodeName") or pod["spec"].get("nodeSelector")):  # That takes a real scheduler.
             await self.bind(pod, self._node_for(key))
 
     def _node_for(self, key):

@@ -64,6 +64,7 @@ async def test_every_series_panel_and_alert_works(plane, space, tmp_path):
         proxy = await enter(proxy_to(plane, tmp_path / "kubeconfig"))
         await enter(in_background(AgonesStandIn(space.client, space.name).run()))
         arguments = "-n", space.name, "--leader-elect", "--lease-namespace", space.name, "--lease-seconds", "6"
+        arguments += "--history", tmp_path / "volume/history"
         controller = await enter(running_controller(proxy.kubeconfig, tmp_path / "log", *arguments))
         url = await enter(running_prometheus([controller.url.removeprefix("http://")], rules=[ALERTS]))
         prometheus, seen = Prometheus(await enter(aiohttp.ClientSession(url))), set()
@@ -77,6 +78,8 @@ async def test_every_series_panel_and_alert_works(plane, space, tmp_path):
 
         async def has_data(query):
             return query, bool(await prometheus.values(query))
+
+        await alerted("HistoryLost")
 
         # A healthy set with one match raises nothing.
         on_the_set = autoscaler(buffer(2), "arena", scaleTargetRef=SET_REF | {"name": "arena"}, sync=every(1))
@@ -92,6 +95,7 @@ async def test_every_series_panel_and_alert_works(plane, space, tmp_path):
             "fleetscale_reaction_seconds_count": [1],
         }.items():
             await eventually(lambda query=query: prometheus.values(query), expected)
+        (tmp_path / "volume").mkdir()
         await eventually(prometheus.alerts, set())
 
         failing = chain(hook=webhook(), fallback=buffer(1, maxReplicas=1))
@@ -99,7 +103,7 @@ async def test_every_series_panel_and_alert_works(plane, space, tmp_path):
         await space.create(autoscaler(buffer(1), "lost", fleetName="nowhere"), game_set(1))
         await eventually(space.states, {"Ready": 3, "Allocated": 1})
         await space.set_status(next(n for n in await space.names() if n.startswith("game")), state="Allocated")
-        await alerted("AtMaximum", "NoSpareServer", "CannotScale", "Conflict", "Degraded", "SetProblem")
+        await alerted("RanOut", "AtMaximum", "NoSpareServer", "CannotScale", "Conflict", "Degraded", "SetProblem")
         marked = min(name for name in await space.names("Allocated") if name.startswith("arena"))
         await space.annotate(marked, {"fleetscale.dev/ops-state": "Maintaining"})
         await eventually(lambda: prometheus.values('fleetscale_cordoned_servers{reason="Maintaining"}'), [1])
@@ -115,6 +119,10 @@ async def test_every_series_panel_and_alert_works(plane, space, tmp_path):
         await eventually(lambda: release_number(space, aborting), 2)
         await abort(space.client, ObjectKey(space.name, "duel"))
         await alerted("ReleaseAborted")
+        # A Fleet has its name, so this set may create nothing.
+        await space.create(fleet(0, "twin"), game_set(0, "twin"))
+        await space.create(autoscaler(buffer(1), "twin", scaleTargetRef=SET_REF | {"name": "twin"}))
+        await alerted("Starved")
 
         proxy.delay = lambda request: 1.5 * request.path.endswith("/scale")
         await space.set_status(min(await space.names("Ready")), state="Allocated")
