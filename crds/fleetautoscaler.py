@@ -9,11 +9,13 @@ from crds.adaptive import Learned
 from crds.base import INT32_MAX, NAME_PATTERN, ExternalModel, FieldPath, Metadata, Model, Rule, ordered
 from crds.behavior import Behavior, ScaleToZero
 from crds.conditions import Conditions, Timestamp
+from crds.hold import Hold, HoldSources, in_force, stored_hold
 from crds.labels import PAUSED, WAKE
 from crds.parsing.problems import dotted
 from crds.policy import Policy
 from crds.retire import LabelSelector, Retire
 from crds.scale_down import InUse, ScaleDown
+from crds.shortage import Shortage
 
 AGONES_API_VERSION = "autoscaling.agones.dev/v1"
 DEFAULT_SYNC_SECONDS = 30
@@ -146,9 +148,11 @@ class FleetAutoscalerStatus(ExternalModel):
     asleep: bool | None = Field(None, description="True while scaleToZero applies.")
     adaptive: list[Learned] | None = Field(None, description="What Adaptive policies have learned.")
     observed_wake: str | None = Field(None, description="The last value seen in the wake annotation.")
+    hold: Hold | None = Field(None, description="The floor that `fleetscale hold` has set, while it lasts.")
     cordoned: dict[str, int] | None = Field(None, description="How many servers are cordoned, by reason.")
+    shortages: list[Shortage] | None = Field(None, description="The latest times with nothing free, oldest first.")
     conditions: Conditions | None = Field(
-        None, description="AbleToScale, AtMinimum, AtMaximum, Conflict, Degraded, Retiring, CordonIgnored."
+        None, description="AbleToScale, AtMinimum, AtMaximum, Conflict, Degraded, Starved, Retiring, CordonIgnored."
     )
 
 
@@ -210,6 +214,15 @@ class FleetAutoscaler(Model):
         return str(self.metadata.annotations.get(PAUSED, "false")).lower()
 
     @property
+    def hold_sources(self) -> HoldSources:
+        """Returns what the annotation and the status say about a hold. Agones knows of neither."""
+        return HoldSources() if self.is_agones_kind else HoldSources.read(self.metadata.annotations, self.status)
+
+    def hold_at(self, now: float) -> Hold | None:
+        """Returns the hold that is in force at this time, in seconds since 1970, if there is one."""
+        return in_force(self.hold_sources.latest, now)
+
+    @property
     def wake_request(self) -> str:
         return str(self.metadata.annotations.get(WAKE, ""))
 
@@ -236,6 +249,10 @@ class FleetAutoscaler(Model):
     def cautions(self) -> Iterator[tuple[str, str]]:
         if self._pause not in _PAUSES:
             yield "metadata.annotations", f"{PAUSED} must be one of {', '.join(_PAUSES)}; read as scale-down"
+        if error := self.hold_sources.error:
+            yield "metadata.annotations", error
+        if isinstance(self.status, dict) and self.status.get("hold") and not stored_hold(self.status):
+            yield "status.hold", "can't be read, so it is ignored; it needs a number in min and a time in until"
         scale_down, retire = self.spec.scale_down, self.spec.retire
         if retire and self.spec.mode == "Advise":
             yield "spec.retire", "does nothing in Advise mode, which writes to no server"

@@ -13,6 +13,7 @@ from autoscaler.dryrun.changes import with_changes
 from autoscaler.dryrun.cordons import describe_cordons
 from autoscaler.dryrun.inputs.inventory import InputError, Inventory
 from autoscaler.dryrun.moves import describe_move
+from autoscaler.dryrun.other_times import note_other_time
 from autoscaler.dryrun.removals import complaints_of, describe_removals, set_row
 from autoscaler.dryrun.reports import DecisionRow, SetRow, UpcomingWindow, WhatIfReport
 from autoscaler.dryrun.situation import filled_in, situation
@@ -79,7 +80,10 @@ def what_if(
         rows.append(row)
     sets = dry_run.set_rows([each for each in chosen if each.kind == "GameServerSet"])
     targets = inventory.select([*inventory.manifests.fleets, *inventory.workloads], None, "") if name is None else []
-    return WhatIfReport(rows, sets, [*inventory.problems, *(error for each in targets for error in each.errors)])
+    report = WhatIfReport(rows, sets, [*inventory.problems, *(error for each in targets for error in each.errors)])
+    if at:
+        note_other_time(report, at.timestamp(), datetime.now(UTC).timestamp(), live=inventory.live)
+    return report
 
 
 @dataclass
@@ -125,7 +129,7 @@ class _DryRun:
         decision, retirement, notes = self._decide(autoscaler, snapshot)
         conflict = inventory.conflict(autoscaler)
         in_charge = autoscaler.spec.mode == "Apply" and not (conflict and conflict.yields)
-        row.acts = in_charge and not decision.error
+        row.acts = in_charge and (not decision.error or decision.desired > decision.current)
         retirement = retirement if in_charge else RetirePlan()
         row.warnings = [*assumed, *notes, *warnings_for(inventory, parsed, self._now)]
         row.windows = _windows(autoscaler, self._now)

@@ -5097,13 +5097,79 @@ spec:
               observedWake:
                 description: The last value seen in the wake annotation.
                 type: string
+              hold:
+                description: The floor that `fleetscale hold` has set, while it lasts.
+                type: object
+                properties:
+                  min:
+                    description: The fewest servers while it lasts.
+                    type: integer
+                    maximum: 2147483647
+                    minimum: 1
+                  until:
+                    description: When it expires.
+                    type: string
+                    format: date-time
+                  reason:
+                    description: Why it was asked for.
+                    type: string
+                    default: ''
+                    maxLength: 200
+                  forced:
+                    description: Whether it may pass the maximum.
+                    type: boolean
+                    default: false
+                  since:
+                    description: When it was asked for.
+                    type: string
+                    format: date-time
+                required:
+                - min
+                - until
               cordoned:
                 description: How many servers are cordoned, by reason.
                 type: object
                 additionalProperties:
                   type: integer
+              shortages:
+                description: The latest times with nothing free, oldest first.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    start:
+                      description: When the last free server or slot went.
+                      type: string
+                      format: date-time
+                    end:
+                      description: When there was room again, or the last time that it was seen to go on.
+                      type: string
+                      format: date-time
+                    seconds:
+                      description: How much of that time nothing was free.
+                      type: number
+                    estimatedMisses:
+                      description: The requests that it turned away, going by the rate before it.
+                      type: number
+                    cause:
+                      description: Such as AtMaximum, Unschedulable or Surge.
+                      type: string
+                    explanation:
+                      description: What happened, and what would have prevented it.
+                      type: string
+                    ongoing:
+                      description: True if nothing is free still.
+                      type: boolean
+                      default: false
+                  required:
+                  - start
+                  - end
+                  - seconds
+                  - estimatedMisses
+                  - cause
+                  - explanation
               conditions:
-                description: AbleToScale, AtMinimum, AtMaximum, Conflict, Degraded, Retiring, CordonIgnored.
+                description: AbleToScale, AtMinimum, AtMaximum, Conflict, Degraded, Starved, Retiring, CordonIgnored.
                 type: array
                 items:
                   type: object
