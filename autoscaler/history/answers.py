@@ -12,6 +12,7 @@ MOST_POINTS = 720
 MOST_SHORTAGES, MOST_DECISIONS, MOST_MARKS = 500, 200, 200
 # A page of demand ends with the block that takes it past this many happenings.
 PAGE_HAPPENINGS = 100_000
+NOT_OURS = "This controller no longer acts on the autoscaler, so its record has ended."
 
 
 class _Struct(msgspec.Struct, rename="camel"):

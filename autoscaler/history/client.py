@@ -4,14 +4,13 @@ import asyncio
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from functools import partial
 from typing import NamedTuple, TypeVar
 from urllib.parse import quote, urlencode
 
 import aiohttp
 import msgspec
 
-from autoscaler.history.answers import ROOT, DemandPage, Detail, Overview, Story, Timeline
+from autoscaler.history.answers import NOT_OURS, ROOT, DemandPage, Detail, Overview, Story, Timeline
 from autoscaler.history.present import trouble_first
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey, Resource
@@ -19,10 +18,15 @@ from crds.base import LABEL_PATTERN
 
 T = TypeVar("T")
 SERVICES = Resource("v1", "services")
+OTHER_SHARDS = "you may not list Services to find the others; give --controller NAMESPACE/SERVICE"
 _OURS, _PORT = "app.kubernetes.io/name=fleetscale", "metrics"
 # Where the chart puts it by default, for a user who may not list Services.
 _USUAL_SERVICE = ObjectKey("fleetscale", "fleetscale-metrics")
 _SECONDS = 15
+# The proxy picks a replica at random. So many tries find the leader of three in all but one case in 3,000.
+_TRIES = 20
+# A replica on a dead node never answers, so after this long another try begins beside the last.
+_PATIENCE_SECONDS = 1.5
 
 
 class Unreachable(Exception):
@@ -47,6 +51,8 @@ class Source(NamedTuple):
     name: str
     # It raises ClusterError, or ApiError for a refusal.
     get: Callable[[str], Awaitable[Json]]
+    # The user may not list every Service, so there may be other shards.
+    may_have_siblings: bool = False
 
 
 class Controllers:
@@ -54,6 +60,8 @@ class Controllers:
 
     def __init__(self, find: Callable[[], Awaitable[Sequence[Source]]]) -> None:
         self._find = find
+        # As of the last question.
+        self.may_lack_shards = False
 
     async def overview(self, namespace: str | None) -> Overview:
         """A shard that does not answer is named in the notes."""
@@ -82,8 +90,10 @@ class Controllers:
     async def _ask(self, key: ObjectKey, part: str, query: Mapping[str, object], kind: type[T]) -> T:
         path = f"{ROOT}/{quote(key.namespace, safe='')}/{quote(key.name, safe='')}{part}"
         found, failures = await self._ask_all(path, query, kind)
-        if found:
-            return found[0]
+        if found:  # One that has moved to another shard is in both records.
+            return min(found, key=lambda each: NOT_OURS in getattr(each, "notes", ()))
+        if self.may_lack_shards and not failures:
+            raise Unreachable(f"none that was found knows {key}, and {OTHER_SHARDS}")
         raise Unreachable("; ".join(failures)) if failures else Unknown(f"no controller knows an autoscaler {key}")
 
     async def _ask_all(self, path: str, query: Mapping[str, object], kind: type[T]) -> tuple[list[T], list[str]]:
@@ -98,10 +108,11 @@ class Controllers:
             except ClusterError as error:
                 if isinstance(error, ApiError) and error.status == 404 and "knows no autoscaler" in str(error):
                     return None
-                hint = "; it may be too old, or run with --no-serve-history" * str(error).startswith("404")
-                return f"{source.name}: {error}{hint}"
+                return f"{source.name}: {error}{_hint(error)}"
 
-        results = await asyncio.gather(*map(ask, await self._find()))
+        sources = await self._find()
+        self.may_lack_shards = any(each.may_have_siblings for each in sources)
+        results = await asyncio.gather(*map(ask, sources))
         return [each for each in results if isinstance(each, kind)], [each for each in results if isinstance(each, str)]
 
 
@@ -113,29 +124,61 @@ def service_named(address: str) -> ObjectKey | None:
 def through_proxy(client: Client, service: ObjectKey | None = None) -> Controllers:
     """Reaches one Service, or all that the chart has made, with the user's own rights."""
 
-    async def get(key: ObjectKey, path: str) -> Json:
-        return await client.get(f"{SERVICES.path(key.namespace)}/{key.name}:{_PORT}/proxy{path}")
+    def source(key: ObjectKey, may_have_siblings: bool) -> Source:
+        root = f"{SERVICES.path(key.namespace)}/{key.name}:{_PORT}/proxy"
+        return Source(f"the Service {key}", lambda path: _from_leader(client, root + path), may_have_siblings)
 
     async def find() -> list[Source]:
-        return [
-            Source(f"the Service {key}", partial(get, key))
-            for key in ([service] if service else await _services(client))
-        ]
+        keys, are_all = ([service], True) if service else await _services(client)
+        return [source(key, not are_all) for key in keys]
 
     return Controllers(find)
 
 
-async def _services(client: Client) -> list[ObjectKey]:
+async def _from_leader(client: Client, path: str) -> Json:
+    """Asks until the leader answers, since only its decisions were applied. Failing that, any replica will do."""
+    tries: list[asyncio.Task[Json]] = []
     try:
-        services = await client.items(SERVICES.path(), selector=_OURS)
-    except ClusterError as error:
-        if isinstance(error, ApiError) and error.status == 403:
-            return [_USUAL_SERVICE]
-        raise Unreachable(str(error)) from None
-    serving = (each for each in services if any(port.get("name") == _PORT for port in each["spec"].get("ports", ())))
-    if keys := [ObjectKey(each["metadata"]["namespace"], each["metadata"]["name"]) for each in serving]:
-        return keys
-    raise Unreachable("the cluster has no Service of fleetscale's; if it runs elsewhere, give --controller URL")
+        for number in range(2 * _TRIES):
+            tries.append(asyncio.create_task(client.get(path + "&leader=true" * (number < _TRIES))))
+            waiting = [each for each in tries if not each.done()]
+            await asyncio.wait(waiting, timeout=_PATIENCE_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+            for each in tries:
+                if each.done() and not _another_may_answer(each.exception()):
+                    return each.result()
+        return await tries[-1]
+    finally:
+        for each in tries:
+            each.cancel()
+        await asyncio.gather(*tries, return_exceptions=True)
+
+
+def _another_may_answer(error: BaseException | None) -> bool:
+    """Whether a standby was reached, or a replica that is down or not ready."""
+    return isinstance(error, ApiError) and error.status in (409, 502, 503) and "no endpoints" not in str(error)
+
+
+def _hint(error: ClusterError) -> str:
+    if isinstance(error, ApiError) and error.status == 403 and "services/proxy" in str(error):
+        return "; the chart's history.readers gives that right"
+    return "; it may be too old, or run with --no-serve-history" * str(error).startswith("404")
+
+
+async def _services(client: Client) -> tuple[list[ObjectKey], bool]:
+    """Returns the chart's Services, and whether every namespace was searched."""
+    for namespace in (None, _USUAL_SERVICE.namespace):
+        try:
+            services = await client.items(SERVICES.path(namespace), selector=_OURS)
+        except ClusterError as error:
+            if isinstance(error, ApiError) and error.status == 403:
+                continue
+            raise Unreachable(str(error)) from None
+        serving = (e["metadata"] for e in services if any(p.get("name") == _PORT for p in e["spec"].get("ports", ())))
+        if keys := [ObjectKey(each["namespace"], each["name"]) for each in serving]:
+            return keys, namespace is None
+        if namespace is None:
+            raise Unreachable("the cluster has no Service of fleetscale's; if it runs elsewhere, give --controller URL")
+    return [_USUAL_SERVICE], False
 
 
 @asynccontextmanager

@@ -100,3 +100,5 @@ class Batch(msgspec.Struct):
     shortages: list[Shortages] = []
     # It ends a block. The next batch has a sample of every autoscaler, so that each block can be read alone.
     ends_block: bool = False
+    # It builds on the batch before it. Otherwise it begins every span, and has a sample of every autoscaler.
+    follows: bool = False

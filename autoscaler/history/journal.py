@@ -10,7 +10,7 @@ from autoscaler.history.store import Store
 # A kill loses up to the first. The second is how long a block is.
 BATCH_SECONDS, BLOCK_SECONDS = 5.0, 600.0
 # What has waited for the disk for this long is dropped, so that it can't fill the memory.
-_MOST_WAIT_SECONDS = 60.0
+_MOST_WAIT_SECONDS = 20.0
 _FRESH_SECONDS, _PATIENCE_SECONDS = 0.5, 2.0
 
 
@@ -31,8 +31,6 @@ class Journal:
         self.batch = Batch(clock(), 0.0)
         self._block_start = self.batch.start
         self._writing: asyncio.Task[None] | None = None
-        # The store's `files_begun` at the last write, if that is still there.
-        self._file: int | None = None
 
     def piece(self, autoscaler: str) -> Piece:
         pieces = self.batch.pieces
@@ -64,15 +62,13 @@ class Journal:
     def _start_write(self) -> "asyncio.Task[None]":
         now = self._clock()
         if self._writing and not self._writing.done():
-            if now - self.batch.start > _MOST_WAIT_SECONDS:
+            if abs(now - self.batch.start) > _MOST_WAIT_SECONDS:
                 self.store.note_failure("its disk does not answer")
                 self._begin_anew()
             return self._writing
-        if self._file not in (None, self.store.files_begun):  # A reader has found the file corrupt.
-            self._begin_anew()
         self._before_write()
-        batch, self.batch = self.batch, Batch(now, 0.0)
-        batch.end, batch.ends_block = now, not 0 <= now - self._block_start < BLOCK_SECONDS
+        batch, self.batch = self.batch, Batch(now, 0.0, follows=True)
+        batch.end, batch.ends_block = now, self.store.is_block_full or now - self._block_start >= BLOCK_SECONDS
         if batch.ends_block:
             self._block_start = now
             self._on_block()
@@ -80,13 +76,11 @@ class Journal:
         return self._writing
 
     async def _write(self, batch: Batch) -> None:
-        if await self.store.write(batch):
-            self._file = self.store.files_begun
-        else:
+        if not await self.store.write(batch):
             self._begin_anew()
 
     def _begin_anew(self) -> None:
-        """Drops what has been gathered. The store sees the gap before the next batch, and ends every span there."""
-        self.batch, self._file = Batch(self._clock(), 0.0), None
+        """Drops what has been gathered. With the next batch, the store ends every span at the last that it wrote."""
+        self.batch = Batch(self._clock(), 0.0)
         self._block_start = self.batch.start
         self._on_loss()

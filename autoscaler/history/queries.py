@@ -21,7 +21,7 @@ def story(record: Record, now: float) -> Story:
     shortages = [each for _, _, each in islice(record.shortages(), answers.MOST_SHORTAGES + 1)]
     decisions = list(islice(_latest_decisions(record), answers.MOST_DECISIONS + 1))
     lists = (("shortages", shortages, answers.MOST_SHORTAGES), ("decisions", decisions, answers.MOST_DECISIONS))
-    gaps = gaps_between(record.observed, record.start, min(now, record.end))[-answers.MOST_MARKS :]
+    gaps = gaps_between(record.watched, record.start, min(now, record.end))[-answers.MOST_MARKS :]
     return Story(
         shortages[: answers.MOST_SHORTAGES][::-1],
         [DecisionThen(to_timestamp(each.second), *each[1:]) for each in decisions[: answers.MOST_DECISIONS][::-1]],

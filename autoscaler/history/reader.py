@@ -6,7 +6,16 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 from autoscaler.history.answers import AutoscalerNow, Detail, Gap, Overview, Story
-from autoscaler.history.client import Controllers, Unknown, Unreachable, When, at_url, service_named, through_proxy
+from autoscaler.history.client import (
+    OTHER_SHARDS,
+    Controllers,
+    Unknown,
+    Unreachable,
+    When,
+    at_url,
+    service_named,
+    through_proxy,
+)
 from autoscaler.history.present import from_status, trouble_first
 from autoscaler.kube.client import Client, Json, connect
 from autoscaler.kube.conditional import get_if_there
@@ -51,10 +60,14 @@ class Reader:
             async with self._falling_back(error) as client:
                 rows = await _rows(client, namespace)
             return Overview(time.time(), trouble_first(rows), [_cannot_reach(error), _FROM_STATUS, missing])
-        if isinstance(self._cluster, Client) and any(each.startswith("Can't reach") for each in overview.notes):
-            with suppress(ClusterError):  # One shard is down, and its autoscalers must not just vanish.
+        is_one_down = any(each.startswith("Can't reach") for each in overview.notes)
+        if isinstance(self._cluster, Client) and (is_one_down or self.controllers.may_lack_shards):
+            with suppress(ClusterError):  # The autoscalers of a shard that was not reached must not just vanish.
                 both = [*await _rows(self._cluster, namespace), *overview.autoscalers]
-                overview.autoscalers = trouble_first({(each.namespace, each.name): each for each in both}.values())
+                rows = {(each.namespace, each.name): each for each in both}
+                if len(rows) > len(overview.autoscalers) and not is_one_down:
+                    overview.notes.append(f"Some are shown from status: their shard was not found, and {OTHER_SHARDS}.")
+                overview.autoscalers = trouble_first(rows.values())
         return overview
 
     async def detail(self, key: ObjectKey) -> Detail:

@@ -45,14 +45,26 @@ class Record:
     def blocks(self) -> list[Block]:
         query = """
         SELECT id, start, end FROM (
-            SELECT * FROM blocks UNION ALL SELECT NULL, min(start), max(end) FROM recent
+            SELECT id, start, end FROM blocks UNION ALL SELECT NULL, min(start), max(end) FROM recent
         ) WHERE end > ? AND start < ? ORDER BY start
         """
         return [Block(*row) for row in self._db.execute(query, (self.start, self.end))] if self._id else []
 
     @cached_property
+    def watched(self) -> list[Interval]:
+        """The times whose shortages and marks are kept, even if their blocks are not."""
+        (kept_from,) = self._db.execute("SELECT kept_from FROM progress").fetchone()
+        return observed_intervals(self._db, self._id, max(self.start, kept_from), self.end)
+
+    @cached_property
+    def dropped_until(self) -> float | None:
+        """Where the blocks begin, if earlier ones of this range were dropped for room."""
+        (blocks_from,) = self._db.execute("SELECT blocks_from FROM progress").fetchone()
+        return blocks_from if self.watched and self.watched[0][0] < blocks_from else None
+
+    @cached_property
     def spans(self) -> list[Span]:
-        """The times that were observed and are still kept."""
+        """The times that were observed, and whose blocks are still kept."""
         start = max(self.start, self.blocks[0].start) if self.blocks else self.end
         rows = self._db.execute(_SPANS, (self._id, self.end, start))
         return [Span(self._name, *each, *rest) for a, b, *rest in rows for each in overlaps([(a, b)], start, self.end)]

@@ -3,29 +3,42 @@
 import asyncio
 import logging
 import sqlite3
+import time
 import zlib
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
+from math import inf
 from pathlib import Path
 from threading import Lock
 from typing import Any, TypeVar
 
 import msgspec
 
-from autoscaler.history.database import Unusable, is_corrupt, open_database, set_aside
+from autoscaler.history.bounds import KEEP_SECONDS
+from autoscaler.history.database import (
+    IN_USE,
+    Unavailable,
+    Unusable,
+    code_of,
+    corrupt,
+    is_corrupt,
+    open_database,
+    set_aside,
+)
 from autoscaler.history.entries import Batch
 from autoscaler.history.writing import write_batch
+from crds.conditions import to_timestamp
 from webhooks.threads import in_own_thread
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 FILE_MIB, MEMORY_MIB = 512, 12
-# So many readers may wait for the database, for so long.
-_MOST_READERS, _READ_SECONDS = 8, 10.0
-
-
-class Unavailable(Exception):
-    """The record can't be read or written at present."""
+# A reader may take so long, with its wait for the database. It is less than the commands wait for an answer.
+READ_SECONDS = 8.0
+_CLOSE_SECONDS = 1.0
+# A read looks at its deadline after so many of SQLite's instructions, which is about ten blocks.
+_STEPS_BETWEEN_LOOKS = 200
 
 
 class Store:
@@ -40,29 +53,26 @@ class Store:
         self._off_loop = off_loop
         self._path, self._most_bytes = path, (most_mib or (FILE_MIB if path else MEMORY_MIB)) << 20
         self._db: sqlite3.Connection | None = None
-        self._lock, self._readers = Lock(), 0
-        # Why the last write failed, if it did, and what became of a file that could not be used.
+        self._inode = 0
+        self._lock, self._locked_at = Lock(), inf
+        # Why the last write failed, if it did.
         self.failure = ""
-        self._set_aside = ""
-        self.lost_batches = 0
-        # This rises whenever all that was written has been left behind.
-        self.files_begun = 0
+        # What became of the last file that could not be used, and until when that is worth telling.
+        self._set_aside, self._set_aside_until = "", -inf
+        self.lost_batches = self.files_set_aside = 0
+        self.is_block_full = False
 
     @property
     def notes(self) -> list[str]:
         """What a reader should know of the record's state."""
-        return [each for each in (self.failure, self._set_aside) if each]
+        return [each for each in (self.failure, self._set_aside * (time.monotonic() < self._set_aside_until)) if each]
 
     async def write(self, batch: Batch) -> bool:
         """Returns whether the batch was written."""
         try:
-            await self._off_loop(partial(self._use, lambda db: write_batch(db, batch, self._most_bytes)))
+            self.is_block_full = await self._off_loop(partial(self._use, partial(self._write, batch)))
         except Unavailable as error:
             self.note_failure(str(error))
-            return False
-        except Exception as error:  # Not even a fault of ours may stop the controller.
-            log.exception("Can't write history")
-            self.note_failure(repr(error))
             return False
         if self.failure:
             log.info("History is being recorded again")
@@ -77,45 +87,77 @@ class Store:
 
     async def read(self, query: Callable[[sqlite3.Connection], T]) -> T:
         """Raises Unavailable."""
-        if self._readers >= _MOST_READERS:
-            raise Unavailable("too many are reading it")
-        self._readers += 1
-        reading: asyncio.Future[T] = asyncio.ensure_future(self._off_loop(partial(self._use, query)))
-        reading.add_done_callback(self._read_ended)  # A reader that gives up has not freed its thread.
+        deadline = time.monotonic() + READ_SECONDS
+        if self._locked_at < time.monotonic() - READ_SECONDS:
+            raise Unavailable("its disk does not answer")
+        work = partial(self._use, partial(self._read, query, deadline), READ_SECONDS)
         try:
-            return await asyncio.wait_for(asyncio.shield(reading), _READ_SECONDS)
+            answer: T = await asyncio.wait_for(self._off_loop(work), READ_SECONDS)
         except TimeoutError:
-            raise Unavailable(f"its disk has not answered in {_READ_SECONDS:g} s") from None
+            raise Unavailable(_too_slow()) from None
+        return answer
 
-    def _read_ended(self, reading: "asyncio.Future[T]") -> None:
-        self._readers -= 1
-        if not reading.cancelled():
-            reading.exception()
+    async def close(self) -> None:
+        """Frees the file for the next process, unless its disk hangs."""
+        with suppress(TimeoutError, Unavailable):
+            await asyncio.wait_for(self._off_loop(partial(self._use, self._close, _CLOSE_SECONDS)), _CLOSE_SECONDS)
 
-    def close(self) -> None:
-        if self._lock.acquire(blocking=False):
-            self._close()
+    # The rest runs in a thread.
+
+    def _write(self, batch: Batch) -> bool:
+        if self._path and self._db and not (self._path.exists() and self._path.stat().st_ino == self._inode):
+            self._close()  # Someone has deleted it, and what we wrote would be lost at the next start.
+        return write_batch(self._db or self._open(), batch, self._most_bytes)
+
+    def _read(self, query: Callable[[sqlite3.Connection], T], deadline: float) -> T:
+        db = self._db or self._open()
+        # A reader that has given up must not keep the writer waiting.
+        db.set_progress_handler(lambda: time.monotonic() > deadline, _STEPS_BETWEEN_LOOKS)
+        try:
+            return query(db)
+        finally:
+            db.set_progress_handler(None, 0)
+
+    def _use(self, work: Callable[[], T], patience: float = -1) -> T:
+        """Does one piece of work at a time, and turns every failure into Unavailable."""
+        if not self._lock.acquire(timeout=patience):
+            raise Unavailable(_too_slow())
+        self._locked_at = time.monotonic()
+        try:
+            return self._setting_aside(work)
+        except Unavailable:
+            raise
+        except sqlite3.Error as error:
+            raise Unavailable(self._in_words(error)) from None
+        except OSError as error:
+            raise Unavailable(f"its file can't be used ({error.strerror})") from None
+        except Exception as error:  # Not even a fault of ours may stop the controller.
+            log.exception("Can't use the history file")
+            raise Unavailable(f"it met a {type(error).__name__}, which the controller's log has") from None
+        finally:
+            self._locked_at = inf
             self._lock.release()
 
-    def _use(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        with self._lock:
-            try:
-                return work(self._db or self._open())
-            except (zlib.error, msgspec.DecodeError) as error:
-                self._replace(Unusable("corrupt", f"it is corrupt ({error})"))
-            except sqlite3.Error as error:
-                if not is_corrupt(error):
-                    raise Unavailable(self._in_words(error)) from None
-                self._replace(Unusable("corrupt", f"it is corrupt ({error})"))
-            raise Unavailable("its file has just been set aside")
-
-    def _open(self) -> sqlite3.Connection:
+    def _setting_aside(self, work: Callable[[], T]) -> T:
         try:
-            self._db = open_database(self._path)
+            return work()
         except Unusable as error:
             self._replace(error)
-            self._db = open_database(self._path)
-        return self._db
+        except (zlib.error, msgspec.DecodeError, sqlite3.Error) as error:
+            if isinstance(error, sqlite3.Error) and not is_corrupt(error):
+                raise
+            self._replace(corrupt(error))
+        raise Unavailable("its file has just been set aside")
+
+    def _open(self) -> sqlite3.Connection:
+        self._path = self._path and self._path.resolve()  # SQLite keeps the journal beside a link's target.
+        try:
+            db = open_database(self._path)
+        except Unusable as error:
+            self._replace(error)
+            db = open_database(self._path)
+        self._db, self._inode = db, self._path.stat().st_ino if self._path else 0
+        return db
 
     def _close(self) -> None:
         if self._db:
@@ -124,17 +166,26 @@ class Store:
 
     def _replace(self, error: Unusable) -> None:
         self._close()
-        self.files_begun += 1
         try:
-            name = set_aside(self._path, error.kind).name if self._path else "nothing"
+            fate = f"set aside as {set_aside(self._path, error.kind).name}" if self._path else "dropped"
         except OSError as refusal:
             raise Unavailable(f"its file can't be used, since {error}, nor renamed: {refusal.strerror}") from None
-        self._set_aside = f"The history file was set aside as {name}, since {error}. A new one was begun."
+        self.files_set_aside += 1
+        self._set_aside = f"At {to_timestamp(time.time())} the record was {fate}, since {error}. A new one was begun."
+        self._set_aside_until = time.monotonic() + KEEP_SECONDS
         log.warning("%s", self._set_aside)
 
     def _in_words(self, error: sqlite3.Error) -> str:
+        no_access = "its file can't be opened; check that the folder exists and may be written to"
         return {
             sqlite3.SQLITE_FULL: f"its disk is full, or one block does not fit in {self._most_bytes >> 20} MiB",
-            sqlite3.SQLITE_BUSY: "another process has its file open",
-            sqlite3.SQLITE_CANTOPEN: "its file can't be opened; check that the folder exists and may be written to",
-        }.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, str(error))
+            sqlite3.SQLITE_BUSY: IN_USE,
+            sqlite3.SQLITE_CANTOPEN: no_access,
+            sqlite3.SQLITE_READONLY: no_access,
+            sqlite3.SQLITE_IOERR: "its disk fails, or refuses writes",
+            sqlite3.SQLITE_INTERRUPT: _too_slow(),
+        }.get(code_of(error), str(error))
+
+
+def _too_slow() -> str:
+    return f"it has not answered in {READ_SECONDS:g} s"

@@ -1,25 +1,27 @@
-"""Writes batches to the record's database, and keeps it within its age and size."""
+"""Writes batches to the record's database, and sorts them into blocks."""
 
 import sqlite3
 from collections import defaultdict
-from math import inf
 
 import msgspec
 
 from autoscaler.history.blocks import Summary, decode_piece, pack_batch, pack_rows, unpack_batch
+from autoscaler.history.bounds import most_block_bytes, trim
+from autoscaler.history.database import Unavailable, Unusable, corrupt
 from autoscaler.history.entries import Batch, Kind, Piece
 from autoscaler.history.levels import stretches, summary
 from autoscaler.history.reading import observed_intervals
+from crds.conditions import to_timestamp
 
-KEEP_SECONDS = 14 * 86_400
-# The oldest blocks go when the database is this full, which leaves room for the block that is being written.
-_FULL = 0.8
+# If the clock is behind the record by no more than this, recording waits for it to catch up.
+_MOST_WAIT_SECONDS = 600
 
 
-def write_batch(db: sqlite3.Connection, batch: Batch, most_bytes: int) -> None:
-    (written_until,) = db.execute("SELECT written_until FROM progress").fetchone()
-    if batch.start != written_until:  # The process is new, or a batch was lost.
-        _trim(db, batch.end, most_bytes)
+def write_batch(db: sqlite3.Connection, batch: Batch, most_bytes: int) -> bool:
+    """Returns whether the block has grown so large that it should end early. Raises Unavailable and Unusable."""
+    written_until = _check_order(db, batch)
+    trim(db, batch.end, most_bytes)
+    if not batch.follows:
         with db:
             db.execute("UPDATE spans SET end = max(start, ?) WHERE end IS NULL", (written_until,))
             _end_block(db)
@@ -34,11 +36,25 @@ def write_batch(db: sqlite3.Connection, batch: Batch, most_bytes: int) -> None:
             autoscaler = _id(db, name)
             db.execute("DELETE FROM shortages WHERE autoscaler = ? AND start >= ?", (autoscaler, since))
             db.executemany("REPLACE INTO shortages VALUES (?, ?, ?, ?)", [(autoscaler, *row) for row in rows])
-    if batch.ends_block or _used_bytes(db) > _FULL * most_bytes:
-        _trim(db, batch.end, most_bytes)
     if batch.ends_block:
         with db:
             _end_block(db)
+    return bool(db.execute("SELECT total(length(pieces)) FROM recent").fetchone()[0] > most_block_bytes(most_bytes))
+
+
+def _check_order(db: sqlite3.Connection, batch: Batch) -> float:
+    """Returns the end of the last batch, if this one may come next. No time may be in the record twice."""
+    found = db.execute("SELECT written_until FROM progress").fetchone()
+    if not (found and isinstance(written_until := found[0], float)):
+        raise corrupt("it does not say where it ends")
+    behind = written_until - min(batch.start, batch.end)
+    if behind > _MOST_WAIT_SECONDS:
+        raise Unusable("ahead", f"it reaches {to_timestamp(written_until)}, and the clock has gone back")
+    if behind > 0:
+        raise Unavailable(f"the clock has gone back, and has yet to reach {to_timestamp(written_until)} again")
+    if batch.follows and batch.start != written_until:
+        raise Unavailable("its file has been replaced")
+    return written_until
 
 
 def _id(db: sqlite3.Connection, name: str) -> int:
@@ -55,7 +71,7 @@ def _end_block(db: sqlite3.Connection) -> None:
         for name, raw in unpack_batch(packed).items():
             encoded[name].append(raw)
     db.execute("DELETE FROM recent")
-    block = db.execute("INSERT INTO blocks VALUES (NULL, ?, ?)", (start, end)).lastrowid or 0
+    block, size = db.execute("INSERT INTO blocks VALUES (NULL, ?, ?, 0)", (start, end)).lastrowid or 0, 0
     for autoscaler, name in sorted((_id(db, name), name) for name in encoded):
         whole = Piece()
         for piece in map(decode_piece, encoded.pop(name)):
@@ -67,35 +83,5 @@ def _end_block(db: sqlite3.Connection) -> None:
         packed_summary = msgspec.msgpack.encode(Summary(means, requests)) if means else None
         lists = pack_rows(whole.samples), pack_rows(whole.decisions), pack_rows(whole.happenings)
         db.execute("INSERT INTO pieces VALUES (?, ?, ?, ?, ?)", (block << 32 | autoscaler, packed_summary, *lists))
-
-
-def _pragma(db: sqlite3.Connection, name: str) -> int:
-    return int(db.execute(f"PRAGMA {name}").fetchone()[0])
-
-
-def _used_bytes(db: sqlite3.Connection) -> int:
-    return (_pragma(db, "page_count") - _pragma(db, "freelist_count")) * _pragma(db, "page_size")
-
-
-def _trim(db: sqlite3.Connection, now: float, most_bytes: int) -> None:
-    """Drops the oldest blocks, each in a transaction of its own, so that the journal stays small."""
-    while oldest := db.execute("SELECT id, end FROM blocks ORDER BY id LIMIT 1").fetchone():
-        block, end = oldest
-        if end > now - KEEP_SECONDS and _used_bytes(db) <= _FULL * most_bytes:
-            break
-        with db:
-            db.execute("DELETE FROM pieces WHERE id < ?", ((block + 1) << 32,))
-            db.execute("DELETE FROM blocks WHERE id = ?", (block,))
-            _forget_until(db, end)
-    most_pages = most_bytes // _pragma(db, "page_size")
-    if _pragma(db, "page_count") > most_pages:  # The limit has been lowered.
-        db.executescript("PRAGMA incremental_vacuum")
-    db.execute(f"PRAGMA max_page_count = {most_pages}")
-
-
-def _forget_until(db: sqlite3.Connection, end: float) -> None:
-    everyone = "autoscaler IN (SELECT id FROM autoscalers)"  # This lets SQLite use the index.
-    db.execute(f"DELETE FROM shortages WHERE {everyone} AND start <= ?1 AND end <= ?1", (end,))
-    db.execute(f"DELETE FROM marks WHERE {everyone} AND at <= ?", (end,))
-    db.execute(f"DELETE FROM spans WHERE {everyone} AND start <= ?1 AND coalesce(end, ?2) <= ?1", (end, inf))
-    db.execute("DELETE FROM autoscalers WHERE id NOT IN (SELECT autoscaler FROM spans)")
+        size += sum(len(each) for each in (packed_summary, *lists) if each)
+    db.execute("UPDATE blocks SET bytes = ? WHERE id = ?", (size, block))

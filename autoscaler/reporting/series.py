@@ -32,6 +32,7 @@ SERIES = {
     ),
     "fleetscale_history_healthy": Series((), "1 while this process can write its record."),
     "fleetscale_history_lost_batches_total": Series((), "Writes of the record that failed, each of about 5 s."),
+    "fleetscale_history_set_aside_total": Series((), "Records that could not be used, and were begun again."),
     "fleetscale_hold_replicas": Series(_OBJECT, "The floor that a hold asks for, or 0 while there is no hold."),
     "fleetscale_set_problem": Series(
         (*_OBJECT, "reason"),

@@ -1,8 +1,10 @@
 """Serves the record, and each autoscaler's present state. The routes only read, and ask for no credentials."""
 
+import asyncio
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from functools import partial
 from math import isfinite
 from typing import TypeVar
 
@@ -12,9 +14,9 @@ from aiohttp import web
 from autoscaler.controllers.recorder.recorder import Recorder
 from autoscaler.history import answers, queries
 from autoscaler.history.answers import AutoscalerNow, DemandPage, Detail, NodeNow, Overview, Story, Timeline
+from autoscaler.history.database import Unavailable
 from autoscaler.history.present import from_status, trouble_first
 from autoscaler.history.reading import Record
-from autoscaler.history.store import Unavailable
 from autoscaler.kube.clock import Clock
 from autoscaler.kube.resources import ObjectKey
 from autoscaler.platforms.registry import OUR_SET, platform_of, unsupported
@@ -26,6 +28,11 @@ from crds.shortage import Shortage, stored_shortages, with_earlier
 
 A = TypeVar("A", Story, Timeline, DemandPage)
 _MOST_NODES = 500
+# So many requests are answered or wait for their turn. One more is refused.
+MOST_AT_ONCE = 12
+# The overview lets the controller run after so many autoscalers.
+_SLICE = 25
+_RANGE = ("start", "end", "seconds")
 
 
 def _json(body: object) -> web.Response:
@@ -50,18 +57,45 @@ def _number(request: web.Request, name: str, default: float, most: float) -> flo
 class HistoryRoutes:
     def __init__(self, cluster: ClusterState, ownership: Ownership, recorder: Recorder, clock: Clock) -> None:
         self._cluster, self._ownership, self._recorder, self._now = cluster, ownership, recorder, clock.now
-        self._store = recorder.journal.store
+        self._store, self._at_once = recorder.journal.store, 0
+        self._describing = asyncio.Lock()
 
     def routes(self) -> list[web.RouteDef]:
         one = f"{answers.ROOT}/{{namespace}}/{{name}}"
-        parts = {"": self._detail, "/story": self._story, "/timeline": self._timeline, "/demand": self._demand}
-        return [web.get(answers.ROOT, self._overview), *(web.get(one + path, each) for path, each in parts.items())]
+        parts = {
+            answers.ROOT: (self._overview, ("namespace",)),
+            one: (self._detail, ()),
+            f"{one}/story": (self._story, _RANGE),
+            f"{one}/timeline": (self._timeline, (*_RANGE, "points")),
+            f"{one}/demand": (self._demand, _RANGE),
+        }
+        return [web.get(path, partial(self._admit, *each)) for path, each in parts.items()]
+
+    async def _admit(
+        self, answer: Callable[[web.Request], Awaitable[web.Response]], known: tuple[str, ...], request: web.Request
+    ) -> web.Response:
+        if request.query.keys() - {*known, "leader"}:
+            raise _refusal(web.HTTPBadRequest, f"the parameters of this route are {', '.join((*known, 'leader'))}")
+        if request.query.get("leader", "true") != "true":
+            raise _refusal(web.HTTPBadRequest, "leader must be true, or be left out")
+        if "leader" in request.query and not self._ownership.term:
+            raise _refusal(web.HTTPConflict, "this controller is a standby")
+        if self._at_once >= MOST_AT_ONCE:
+            raise _refusal(web.HTTPTooManyRequests, "too many are reading the record; try again")
+        self._at_once += 1
+        try:
+            return await answer(request)
+        finally:
+            self._at_once -= 1
 
     async def _overview(self, request: web.Request) -> web.Response:
         self._require_synced()
-        namespace, records = request.query.get("namespace"), self._cluster.autoscalers.records.values()
-        ours = (each for each in records if self._ownership.covers(each.key))
-        rows = (self._describe(each) for each in ours if namespace in (None, each.key.namespace))
+        namespace, rows = request.query.get("namespace"), []
+        async with self._describing:  # Several at once would take several slices of each turn of the loop.
+            keys = [key for key in self._cluster.autoscalers.records if namespace in (None, key.namespace)]
+            for first in range(0, len(keys), _SLICE):
+                rows += [self._describe(each) for each in map(self._ours, keys[first : first + _SLICE]) if each]
+                await asyncio.sleep(0)
         return _json(Overview(self._now(), trouble_first(rows), self._store.notes))
 
     async def _detail(self, request: web.Request) -> web.Response:
@@ -81,7 +115,7 @@ class HistoryRoutes:
     async def _story(self, request: web.Request) -> web.Response:
         start, end = self._range(request)
         now, empty = self._now(), Story(unobserved=[answers.Gap(to_timestamp(start), to_timestamp(end))])
-        story = await self._read(request, lambda record: queries.story(record, now), empty)
+        story = await self._read(request, start, end, lambda record: queries.story(record, now), empty)
         if record := self._ours(_key(request)):
             first, last = to_timestamp(start), to_timestamp(end)
             latest = [each for each in self._shortages(record) if each.start <= last and each.end >= first]
@@ -91,29 +125,37 @@ class HistoryRoutes:
         return _json(story)
 
     async def _timeline(self, request: web.Request) -> web.Response:
-        (start, end), count = self._range(request), int(_number(request, "points", 240, answers.MOST_POINTS)) or 1
+        (start, end), points = self._range(request), request.query.get("points", "240")
+        count = int(points) if points.isdecimal() and len(points) < 10 else 0
+        if not 1 <= count <= answers.MOST_POINTS:
+            raise _refusal(web.HTTPBadRequest, f"points must be a whole number from 1 to {answers.MOST_POINTS}")
         empty = Timeline(start, (end - start) / count)
-        return _json(await self._read(request, lambda record: queries.timeline(record, count), empty))
+        return _json(await self._read(request, start, end, lambda record: queries.timeline(record, count), empty))
 
     async def _demand(self, request: web.Request) -> web.Response:
-        return _json(await self._read(request, queries.demand, DemandPage()))
+        return _json(await self._read(request, *self._range(request), queries.demand, DemandPage()))
 
     def _range(self, request: web.Request) -> tuple[float, float]:
         """Reads `start` and `end`, or `seconds` up to now. The controller's clock may differ from its reader's."""
-        now = self._now()
-        end = _number(request, "end", now, LAST_TIME)
+        if "start" in request.query and "seconds" in request.query:
+            raise _refusal(web.HTTPBadRequest, "give start or seconds, not both")
+        end = _number(request, "end", self._now(), LAST_TIME)
         start = _number(request, "start", max(0, end - _number(request, "seconds", 3600, LAST_TIME)), LAST_TIME)
-        if not 0 < end - start <= answers.MOST_SECONDS:
+        if not 1e-6 < end - start <= answers.MOST_SECONDS:
             raise _refusal(web.HTTPBadRequest, f"the range must be above 0 and at most {answers.MOST_SECONDS} s")
         return start, end
 
-    async def _read(self, request: web.Request, query: Callable[[Record], A], empty: A) -> A:
-        key, (start, end) = _key(request), self._range(request)
+    async def _read(self, request: web.Request, start: float, end: float, query: Callable[[Record], A], empty: A) -> A:
+        key = _key(request)
         is_ours = self._ours(key) is not None
 
         def read(db: sqlite3.Connection) -> A | None:
             record = Record(db, str(key), start, end)
-            return query(record) if is_ours or record.is_known else None
+            answer = query(record) if is_ours or record.is_known else None
+            if answer and record.dropped_until:
+                since = to_timestamp(record.dropped_until)
+                answer.notes.append(f"Before {since}, only shortages and changes fit in --history-mib.")
+            return answer
 
         await self._recorder.journal.catch_up()
         try:
@@ -125,6 +167,8 @@ class HistoryRoutes:
             self._require_synced()
             raise _unknown(key)
         answer.notes += self._store.notes
+        if not is_ours:
+            answer.notes.append(answers.NOT_OURS)
         if not self._ownership.term:
             answer.notes.append("This is a standby's record. It writes nothing, so its decisions are not applied.")
         return answer

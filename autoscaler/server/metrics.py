@@ -90,6 +90,7 @@ class Exporter:
         store = self._autoscalers.reports.recorder.journal.store
         yield "fleetscale_history_healthy", (), not store.failure
         yield "fleetscale_history_lost_batches_total", (), store.lost_batches
+        yield "fleetscale_history_set_aside_total", (), store.files_set_aside
         for cache in self._cluster.caches:
             labels = str(cache.resource), cache.selector
             yield "fleetscale_watch_healthy", labels, cache.fresh

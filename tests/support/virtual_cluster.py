@@ -70,7 +70,7 @@ class VirtualCluster:
             self._task.cancel()
             with suppress(asyncio.CancelledError):
                 await self._task
-            self.manager.recorder.journal.store.close()
+            await self.manager.recorder.journal.store.close()
             self.clock.clear_alarms()
             self._task = None
 

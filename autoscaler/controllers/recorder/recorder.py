@@ -32,6 +32,8 @@ log = logging.getLogger(__name__)
 _LOOK_SECONDS = 1.0
 # A watch that has died in silence is found within about this time.
 _MOST_SILENCE_SECONDS = 70.0
+# If the clock moves so far between two looks, it has jumped or the process has stood still.
+_JUMP_SECONDS = 10.0
 
 
 @contextmanager
@@ -45,16 +47,16 @@ def _harmless() -> Iterator[None]:
 
 class Recorder:
     def __init__(self, client: Client, cluster: ClusterState, ownership: Ownership, clock: Clock, store: Store) -> None:
-        self._cluster, self._ownership, self._now = cluster, ownership, clock.now
+        self._cluster, self._ownership, self._clock = cluster, ownership, clock.now
+        self._looked_at = self._last_time = clock.now()
         self._starvation = Starvation(client, cluster)
-        self.journal = Journal(
-            store, clock.now, before_write=self._write_shortages, on_block=self._sample_all, on_loss=self._begin_anew
-        )
         self.watches: dict[ObjectKey, Watch] = {}
         self._by_target: dict[TargetId, list[Watch]] = {}
         # Those that need a look every second.
         self._attention: dict[Watch, None] = {}
-        self._looked_at = clock.now()
+        self.journal = Journal(
+            store, self._now, before_write=self._write_shortages, on_block=self._sample_all, on_loss=self._begin_anew
+        )
         # Called when an autoscaler's status has to be written again.
         self.on_news: list[Callable[[ObjectKey], object]] = []
 
@@ -75,7 +77,20 @@ class Recorder:
             watch.tracker.look(self._now())
             watch.suspend(self._now())
         await self.journal.catch_up(wholly=True)
-        self.journal.store.close()
+        await self.journal.store.close()
+
+    def _now(self) -> float:
+        """Returns the time, which stands still through a small step back. A jump ends what was being observed."""
+        now, last = self._clock(), self._last_time
+        if abs(now - last) <= _JUMP_SECONDS:
+            now = max(now, last)
+        else:
+            log.warning("The clock jumped by %+.0f s, or this process stood still. The record has a gap", now - last)
+            for watch in self.watches.values():
+                watch.suspend(last)
+                self._attention[watch] = None
+        self._last_time = now
+        return now
 
     # The handlers.
 
@@ -98,9 +113,10 @@ class Recorder:
                     watch.mark(self._now(), kind, text)
 
     def server_changed(self, target: TargetId, old: Server | None, new: Server | None) -> None:
+        now = self._now()
         for watch in self._by_target.get(target, ()):
             if watch.is_live:
-                watch.server_changed(old, new, self._now())
+                watch.server_changed(old, new, now)
                 self._attention[watch] = None
 
     def events_missed(self, target: TargetId) -> None:
@@ -182,9 +198,13 @@ class Recorder:
         self._attention.pop(watch, None)
 
     def _look(self) -> None:
-        if not self._cluster.fresh:
+        now = self._now()
+        if has_gone_back := now < self._looked_at:  # What the watches remember would lie in the future.
+            for watch in list(self.watches.values()):
+                self._end(watch)
+        if has_gone_back or not self._cluster.fresh:
             self.sync_all()
-        now = self._looked_at = self._now()
+        self._looked_at = now
         for watch in list(self._attention):
             tracker = watch.tracker
             if not watch.is_live:
@@ -199,14 +219,19 @@ class Recorder:
             if not (is_starving or tracker.is_short or tracker.is_cold):
                 self._attention.pop(watch, None)
 
+    @_harmless()
     def _write_shortages(self) -> None:
         for watch in self.watches.values():
             watch.write_shortages()
 
+    @_harmless()
     def _sample_all(self) -> None:
+        now = self._now()
         for watch in self.watches.values():
-            watch.sample(self._now())
+            watch.sample(now)
 
+    @_harmless()
     def _begin_anew(self) -> None:
+        now = self._now()
         for watch in self.watches.values():
-            watch.begin_anew(self._now())
+            watch.begin_anew(now)

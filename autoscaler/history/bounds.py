@@ -1,0 +1,70 @@
+"""Keeps the record within its age and size. Blocks go first, since shortages take little room and matter most."""
+
+import sqlite3
+
+KEEP_SECONDS = 14 * 86_400
+# Once spans, shortages and marks leave the blocks only a third of the room, the oldest of them go too, in these steps.
+_STEP_SECONDS = 3600
+_MIB = 1 << 20
+
+
+def most_block_bytes(most_bytes: int) -> int:
+    """A block is sorted in memory, and needs room in the file meanwhile. So in a flood of events it ends early."""
+    return min(most_bytes // 16, 2 * _MIB)
+
+
+def trim(db: sqlite3.Connection, now: float, most_bytes: int) -> None:
+    """Makes room for the next batch. Each step is a transaction of its own, so that the journal stays small."""
+    expiry, page_bytes = now - KEEP_SECONDS, _pragma(db, "page_size")
+    while _drop_oldest_block(db, ended_by=expiry):
+        pass
+    (kept_from,) = db.execute("SELECT kept_from FROM progress").fetchone()
+    if kept_from < expiry - _STEP_SECONDS:
+        _forget_until(db, expiry)
+    room = most_bytes - 4 * most_block_bytes(most_bytes)
+    while (used := (_pragma(db, "page_count") - _pragma(db, "freelist_count")) * page_bytes) > room:
+        (in_blocks,) = db.execute("SELECT total(bytes) FROM blocks").fetchone()
+        if not ((in_blocks < used / 3 and _forget_oldest(db)) or _drop_oldest_block(db, ended_by=now)):
+            break
+    most_pages = most_bytes // page_bytes
+    while _pragma(db, "page_count") > most_pages and _pragma(db, "freelist_count"):  # The limit has been lowered.
+        pages = _pragma(db, "page_count")
+        db.executescript(f"PRAGMA incremental_vacuum({_MIB // page_bytes})")
+        if pages == _pragma(db, "page_count"):  # Someone has turned auto_vacuum off.
+            break
+    db.execute(f"PRAGMA max_page_count = {most_pages}")
+
+
+def _pragma(db: sqlite3.Connection, name: str) -> int:
+    return int(db.execute(f"PRAGMA {name}").fetchone()[0])
+
+
+def _drop_oldest_block(db: sqlite3.Connection, ended_by: float) -> bool:
+    block, end = db.execute("SELECT id, end FROM blocks ORDER BY id LIMIT 1").fetchone() or (None, None)
+    if block is None or end > ended_by:
+        return False
+    with db:
+        db.execute("DELETE FROM pieces WHERE id < ?", ((block + 1) << 32,))
+        db.execute("DELETE FROM blocks WHERE id = ?", (block,))
+        db.execute("UPDATE progress SET blocks_from = ?", (end,))
+    return True
+
+
+def _forget_oldest(db: sqlite3.Connection) -> bool:
+    """Forgets a step of the time whose blocks have gone already. Returns whether there was any."""
+    kept_from, blocks_from = db.execute("SELECT kept_from, blocks_from FROM progress").fetchone()
+    if kept_from < blocks_from:
+        _forget_until(db, min(blocks_from, kept_from + _STEP_SECONDS))
+    return bool(kept_from < blocks_from)
+
+
+def _forget_until(db: sqlite3.Connection, end: float) -> None:
+    everyone = "autoscaler IN (SELECT id FROM autoscalers)"  # This lets SQLite use the index.
+    tables = "spans", "shortages", "marks"
+    unused = (f"NOT EXISTS (SELECT 1 FROM {each} WHERE autoscaler = autoscalers.id)" for each in tables)
+    with db:
+        db.execute(f"DELETE FROM shortages WHERE {everyone} AND start <= ?1 AND end <= ?1", (end,))
+        db.execute(f"DELETE FROM marks WHERE {everyone} AND at <= ?", (end,))
+        db.execute(f"DELETE FROM spans WHERE {everyone} AND start <= ?1 AND end <= ?1", (end,))
+        db.execute(f"DELETE FROM autoscalers WHERE {' AND '.join(unused)}")
+        db.execute("UPDATE progress SET kept_from = ?", (end,))
