@@ -10,7 +10,7 @@ ROOT = "/history/v1/autoscalers"
 MOST_SECONDS = 15 * 86_400
 MOST_POINTS = 720
 MOST_SHORTAGES, MOST_DECISIONS, MOST_MARKS = 500, 200, 200
-# A page of demand ends with the block that takes it past this many happenings.
+# A page of demand ends with the block that takes it past this many happenings, or samples.
 PAGE_HAPPENINGS = 100_000
 NOT_OURS = "This controller no longer acts on the autoscaler, so its record has ended."
 

@@ -1,7 +1,7 @@
 """Packs the record's lists into bytes, and unpacks them. Unpacking raises zlib.error or msgspec.DecodeError."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple, TypeVar
 
@@ -11,20 +11,30 @@ from autoscaler.history.entries import Piece
 from autoscaler.history.levels import Stretch
 
 T = TypeVar("T", bound=tuple[Any, ...])
+MINUTE = 60.0
 _encode = msgspec.msgpack.encode
 _decode_batch = msgspec.msgpack.Decoder(dict[str, msgspec.Raw]).decode
-decode_piece = msgspec.msgpack.Decoder(Piece).decode
+_decode_piece = msgspec.msgpack.Decoder(Piece).decode
 _decode_columns = msgspec.msgpack.Decoder(list[list[int | bool | str]]).decode
 
 
 class Summary(NamedTuple):
-    """Stands for a whole block in a chart of many days."""
+    """Stands for a whole block in a chart of many days, or for a minute of a busy one in a chart of hours."""
 
     stretch: Stretch
     requests: int
 
 
 decode_summary = msgspec.msgpack.Decoder(Summary).decode
+_decode_minutes = msgspec.msgpack.Decoder(list[Summary]).decode
+
+
+def pack_minutes(minutes: list[Summary]) -> bytes | None:
+    return zlib.compress(_encode(minutes)) if minutes else None
+
+
+def unpack_minutes(packed: bytes | None) -> list[Summary]:
+    return _decode_minutes(zlib.decompress(packed)) if packed else []
 
 
 def pack_batch(pieces: dict[str, Piece]) -> bytes:
@@ -32,8 +42,19 @@ def pack_batch(pieces: dict[str, Piece]) -> bytes:
 
 
 def unpack_batch(packed: bytes) -> dict[str, msgspec.Raw]:
-    """Returns each autoscaler's piece, for `decode_piece`."""
+    """Returns each autoscaler's piece, for `join_pieces`."""
     return _decode_batch(zlib.decompress(packed))
+
+
+def join_pieces(encoded: Iterable[msgspec.Raw]) -> Piece:
+    whole = Piece()
+    for piece in map(_decode_piece, encoded):
+        if piece.samples:
+            whole.add_sample(piece.samples[0])  # A batch may end in the middle of a second.
+            whole.samples += piece.samples[1:]
+        whole.happenings += piece.happenings
+        whole.decisions += piece.decisions
+    return whole
 
 
 def pack_rows(rows: Sequence[tuple[Any, ...]]) -> bytes | None:

@@ -13,6 +13,7 @@ import msgspec
 from autoscaler.history.answers import NOT_OURS, ROOT, DemandPage, Detail, Overview, Story, Timeline
 from autoscaler.history.present import trouble_first
 from autoscaler.kube.client import Client, Json
+from autoscaler.kube.clock import monotonic
 from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey, Resource
 from crds.base import LABEL_PATTERN
 
@@ -138,9 +139,11 @@ def through_proxy(client: Client, service: ObjectKey | None = None) -> Controlle
 async def _from_leader(client: Client, path: str) -> Json:
     """Asks until the leader answers, since only its decisions were applied. Failing that, any replica will do."""
     tries: list[asyncio.Task[Json]] = []
+    insists_until = monotonic() + _SECONDS / 3
     try:
         for number in range(2 * _TRIES):
-            tries.append(asyncio.create_task(client.get(path + "&leader=true" * (number < _TRIES))))
+            insists = number < _TRIES and monotonic() < insists_until
+            tries.append(asyncio.create_task(client.get(path + "&leader=true" * insists)))
             waiting = [each for each in tries if not each.done()]
             await asyncio.wait(waiting, timeout=_PATIENCE_SECONDS, return_when=asyncio.FIRST_COMPLETED)
             for each in tries:

@@ -19,7 +19,7 @@ CREATE TABLE autoscalers (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NU
 CREATE TABLE recent (id INTEGER PRIMARY KEY, start REAL NOT NULL, end REAL NOT NULL, pieces BLOB NOT NULL);
 CREATE TABLE blocks (id INTEGER PRIMARY KEY, start REAL NOT NULL, end REAL NOT NULL, bytes INTEGER NOT NULL);
 -- The id is the block's, shifted left by 32 bits, plus the autoscaler's.
-CREATE TABLE pieces (id INTEGER PRIMARY KEY, summary BLOB, samples BLOB, decisions BLOB, happenings BLOB);
+CREATE TABLE pieces (id INTEGER PRIMARY KEY, summary BLOB, minutes BLOB, samples BLOB, decisions BLOB, happenings BLOB);
 CREATE TABLE spans (
     autoscaler INTEGER, start REAL, end REAL, slots INTEGER NOT NULL, key TEXT NOT NULL, PRIMARY KEY (autoscaler, start)
 ) WITHOUT ROWID;

@@ -58,6 +58,13 @@ class Piece(msgspec.Struct, array_like=True, gc=False):
     happenings: list[Happening] = []
     decisions: list[Decided] = []
 
+    def add_sample(self, sample: Sample) -> None:
+        """Adds a sample, in place of any for the same second."""
+        if self.samples and self.samples[-1].second >= sample.second:
+            last = self.samples.pop()
+            sample = Sample(last.second, *sample[1:-1], min(last.least_spare, sample.least_spare))
+        self.samples.append(sample)
+
 
 class Span(NamedTuple):
     """Holds a time in which an autoscaler was observed."""

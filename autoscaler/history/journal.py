@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
-from autoscaler.history.entries import Batch, Piece, Sample
+from autoscaler.history.entries import Batch, Piece
 from autoscaler.history.store import Store
 
 # A kill loses up to the first. The second is how long a block is.
@@ -35,14 +35,6 @@ class Journal:
     def piece(self, autoscaler: str) -> Piece:
         pieces = self.batch.pieces
         return pieces.get(autoscaler) or pieces.setdefault(autoscaler, Piece())
-
-    def sample(self, autoscaler: str, sample: Sample) -> None:
-        """Adds a sample, in place of any for the same second."""
-        samples = self.piece(autoscaler).samples
-        if samples and samples[-1].second >= sample.second:
-            last = samples.pop()
-            sample = Sample(last.second, *sample[1:-1], min(last.least_spare, sample.least_spare))
-        samples.append(sample)
 
     async def run(self) -> None:
         self._start_write()  # So that a file that can't be used is reported at once.

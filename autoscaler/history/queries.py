@@ -5,6 +5,7 @@ from itertools import islice, takewhile
 
 from autoscaler.history import answers
 from autoscaler.history.answers import DecisionThen, DemandPage, Gap, MarkThen, Observed, Story, Timeline
+from autoscaler.history.blocks import MINUTE, Summary
 from autoscaler.history.entries import Decided, Kind
 from autoscaler.history.levels import LEVELS, Stretch, by_interval, gaps_between, overlaps, spread, stretches, summary
 from autoscaler.history.reading import Block, Record
@@ -40,6 +41,15 @@ def _stretches(record: Record, block: Block) -> Iterator[Stretch]:
     return stretches(record.samples(block), overlaps(record.observed, block.start, block.end))
 
 
+def _summaries(record: Record, block: Block, step: float) -> list[Summary]:
+    """Returns the coarsest account of a block that will do for intervals this long, or none if it takes the samples."""
+    if not (record.start <= block.start and block.end <= record.end):
+        return []
+    if step >= _COARSE * (block.end - block.start) and (whole := record.summary(block)):
+        return [whole]
+    return record.minutes(block) if step >= _COARSE * MINUTE else []
+
+
 def timeline(record: Record, count: int) -> Timeline:
     origin, step = record.start, (record.end - record.start) / count
     parts: list[Stretch] = []
@@ -50,10 +60,10 @@ def timeline(record: Record, count: int) -> Timeline:
             totals[index] += amount * share
 
     for block in record.blocks:
-        is_inside = record.start <= block.start and block.end <= record.end
-        if is_inside and step >= _COARSE * (block.end - block.start) and (whole := record.summary(block)):
-            parts.append(whole.stretch)
-            add(requests, whole.requests, whole.stretch.start, whole.stretch.end)
+        if summaries := _summaries(record, block, step):
+            for stretch, number in summaries:
+                parts.append(stretch)
+                add(requests, number, stretch.start, stretch.end)
             continue
         parts += _stretches(record, block)
         for each in record.happenings(block):
@@ -90,7 +100,7 @@ def demand(record: Record) -> DemandPage:
     page, end = DemandPage(), record.end
     parts: list[Stretch] = []
     for block in record.blocks:
-        if len(page.happenings) >= answers.PAGE_HAPPENINGS:
+        if max(len(page.happenings), len(parts)) >= answers.PAGE_HAPPENINGS:
             page.next = end = block.start
             break
         page.happenings += (e for e in record.happenings(block) if record.start <= e.millisecond / 1000 < record.end)

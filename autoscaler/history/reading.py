@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from autoscaler.history.blocks import Summary, decode_piece, decode_summary, unpack_batch, unpack_rows
+from autoscaler.history.blocks import Summary, decode_summary, join_pieces, unpack_batch, unpack_minutes, unpack_rows
 from autoscaler.history.entries import Decided, Happening, Piece, Sample, Span
 from autoscaler.history.levels import Interval, overlaps
 
@@ -88,6 +88,10 @@ class Record:
         packed = None if block.id is None else self._column("summary", block.id)
         return decode_summary(packed) if packed else None
 
+    def minutes(self, block: Block) -> list[Summary]:
+        """Only a block in which much has happened has any."""
+        return [] if block.id is None else unpack_minutes(self._column("minutes", block.id))
+
     def shortages(self) -> Iterator[tuple[float, float, dict[str, Any]]]:
         """Yields each with its start and its end, the latest first."""
         query = (
@@ -106,11 +110,5 @@ class Record:
 
     @cached_property
     def _recent(self) -> Piece:
-        whole = Piece()
-        for (packed,) in self._db.execute("SELECT pieces FROM recent ORDER BY id"):
-            if raw := unpack_batch(packed).get(self._name):
-                piece = decode_piece(raw)
-                whole.samples += piece.samples
-                whole.happenings += piece.happenings
-                whole.decisions += piece.decisions
-        return whole
+        batches = (unpack_batch(packed) for (packed,) in self._db.execute("SELECT pieces FROM recent ORDER BY id"))
+        return join_pieces(each[self._name] for each in batches if self._name in each)

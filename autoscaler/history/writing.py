@@ -2,19 +2,23 @@
 
 import sqlite3
 from collections import defaultdict
+from itertools import count as counting
+from math import ceil
 
 import msgspec
 
-from autoscaler.history.blocks import Summary, decode_piece, pack_batch, pack_rows, unpack_batch
+from autoscaler.history.blocks import MINUTE, Summary, join_pieces, pack_batch, pack_minutes, pack_rows, unpack_batch
 from autoscaler.history.bounds import most_block_bytes, trim
 from autoscaler.history.database import Unavailable, Unusable, corrupt
-from autoscaler.history.entries import Batch, Kind, Piece
-from autoscaler.history.levels import stretches, summary
+from autoscaler.history.entries import Batch, Happening, Kind, Piece
+from autoscaler.history.levels import Interval, Stretch, by_interval, stretches, summary
 from autoscaler.history.reading import observed_intervals
 from crds.conditions import to_timestamp
 
 # If the clock is behind the record by no more than this, recording waits for it to catch up.
 _MOST_WAIT_SECONDS = 600
+# A piece with more entries than this is summed up by the minute too, unless the clock has jumped within it.
+_BUSY, _MOST_MINUTES = 400, 60
 
 
 def write_batch(db: sqlite3.Connection, batch: Batch, most_bytes: int) -> bool:
@@ -73,15 +77,31 @@ def _end_block(db: sqlite3.Connection) -> None:
     db.execute("DELETE FROM recent")
     block, size = db.execute("INSERT INTO blocks VALUES (NULL, ?, ?, 0)", (start, end)).lastrowid or 0, 0
     for autoscaler, name in sorted((_id(db, name), name) for name in encoded):
-        whole = Piece()
-        for piece in map(decode_piece, encoded.pop(name)):
-            whole.samples += piece.samples
-            whole.happenings += piece.happenings
-            whole.decisions += piece.decisions
-        means = summary(list(stretches(whole.samples, observed_intervals(db, autoscaler, start, end))))
-        requests = sum(each.amount for each in whole.happenings if each.kind == Kind.JOINED)
-        packed_summary = msgspec.msgpack.encode(Summary(means, requests)) if means else None
-        lists = pack_rows(whole.samples), pack_rows(whole.decisions), pack_rows(whole.happenings)
-        db.execute("INSERT INTO pieces VALUES (?, ?, ?, ?, ?)", (block << 32 | autoscaler, packed_summary, *lists))
-        size += sum(len(each) for each in (packed_summary, *lists) if each)
+        columns = columns_of(join_pieces(encoded.pop(name)), observed_intervals(db, autoscaler, start, end))
+        db.execute("INSERT INTO pieces VALUES (?, ?, ?, ?, ?, ?)", (block << 32 | autoscaler, *columns))
+        size += sum(len(each) for each in columns if each)
     db.execute("UPDATE blocks SET bytes = ? WHERE id = ?", (size, block))
+
+
+def columns_of(piece: Piece, observed: list[Interval]) -> list[bytes | None]:
+    """Returns a piece as a row of the table `pieces`, without its id."""
+    parts = list(stretches(piece.samples, observed))
+    requests = [each for each in piece.happenings if each.kind == Kind.JOINED]
+    means, minutes = summary(parts), []
+    if means and len(piece.samples) + len(piece.happenings) > _BUSY:
+        count = ceil((means.end - means.start) / MINUTE)
+        minutes = _minutes(parts, requests, count) if count <= _MOST_MINUTES else []
+    packed = msgspec.msgpack.encode(Summary(means, sum(each.amount for each in requests))) if means else None
+    return [packed, pack_minutes(minutes), *map(pack_rows, (piece.samples, piece.decisions, piece.happenings))]
+
+
+def _minutes(parts: list[Stretch], requests: list[Happening], count: int) -> list[Summary]:
+    origin, totals = parts[0].start, [0] * count
+    for each in requests:
+        totals[min(count - 1, max(0, int((each.millisecond / 1000 - origin) // MINUTE)))] += each.amount
+    minutes = zip(by_interval(parts, origin, MINUTE, count), totals, strict=True)
+    return [
+        Summary(each._replace(start=max(each.start, start), end=min(each.end, start + MINUTE)), total)
+        for start, (each, total) in zip(counting(origin, MINUTE), minutes, strict=False)
+        if each
+    ]

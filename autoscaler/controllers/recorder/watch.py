@@ -26,6 +26,7 @@ class Watch:
         self.reasons: list[str] = []
         self.in_status = InStatus()
         self._last_decided: object = None
+        self._levels: tuple[int, ...] = ()
 
     @property
     def is_live(self) -> bool:
@@ -66,13 +67,16 @@ class Watch:
             happenings.append(Happening(int(now * 1000), kind.value, abs(demand), short_name))
         if was_removed:
             happenings.append(Happening(int(now * 1000), Kind.REMOVED.value, 1, 0))
-        self.sample(now)
+        self.sample(now, if_changed=True)
 
-    def sample(self, now: float) -> None:
+    def sample(self, now: float, *, if_changed: bool = False) -> None:
         if self._span:
             it, replicas = self.tracker.occupancy, self.tracker.steering.replicas
-            servers = it.size, it.in_use, it.ready, it.starting, it.cordoned, len(it.nodes), replicas
-            self._journal.sample(self._name, Sample(int(now), *servers, it.demand, it.spare, it.spare))
+            spare = it.spare
+            levels = it.size, it.in_use, it.ready, it.starting, it.cordoned, len(it.nodes), replicas, it.demand, spare
+            if not (if_changed and levels == self._levels):
+                self._levels = levels
+                self._journal.piece(self._name).add_sample(Sample(int(now), *levels, spare))
 
     def note_decision(self, decided: Decided, gist: object) -> None:
         """Records a decision that was applied, or whose `gist` is not that of the last one."""
