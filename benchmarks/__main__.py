@@ -6,7 +6,7 @@ import os
 import platform
 from pathlib import Path
 
-from benchmarks import cost, fairness, fill, lobbies, operation, reaction, releases, scale, simulation, what_if
+from benchmarks import cost, fairness, fill, lobbies, operation, reaction, record, releases, scale, simulation, what_if
 from benchmarks.peer.agones import real_agones
 
 
@@ -22,6 +22,7 @@ ALONE = {
     "lobbies": lobbies.measure,
     "adaptive-lobbies": lobbies.adaptive_against_fixed,
     "scale": scale.measure,
+    "record": record.measure,
     "fairness": lambda: fairness.measure(fairness.Options.from_arguments(arguments)),
     "failover": operation.failover,
     "soak": operation.soak,

@@ -1,6 +1,6 @@
 """This STAND-IN for the API server replays prepared bytes, at a size that a real one would take too long to fill.
 
-`python -m benchmarks.replay_stand_in PORT FLEETS`. Each fleet has 100 servers. POST /replay starts the events.
+`python -m benchmarks.replay_stand_in PORT FLEETS [SERVERS_IN_EACH]`. POST /replay starts the events.
 """
 
 import asyncio
@@ -21,19 +21,19 @@ encode = msgspec.json.encode
 
 
 class Replay:
-    def __init__(self, fleets):
+    def __init__(self, fleets, each_fleet=EACH_FLEET):
         self._version = 0
         self._chance = random.Random(1)
         self._streams = {}
         self._targets = {}
         for name in (f"fleet-{number}" for number in range(fleets)):
-            policy = counter("10%", minCapacity=EACH_FLEET * 10, maxCapacity=10**6)
-            self._targets["agones.dev/v1", "fleets", name] = self._stamped(fleet(EACH_FLEET, name, capacity=10))
+            policy = counter("10%", minCapacity=each_fleet * 10, maxCapacity=10**6)
+            self._targets["agones.dev/v1", "fleets", name] = self._stamped(fleet(each_fleet, name, capacity=10))
             self._targets["fleetscale.dev/v1", "fleetautoscalers", name] = self._stamped(
                 autoscaler(policy, name, fleetName=name)
             )
         self._fleets = fleets
-        self._states = ["Ready" if index // fleets % 5 == 0 else "Allocated" for index in range(fleets * EACH_FLEET)]
+        self._states = ["Ready" if index // fleets % 5 == 0 else "Allocated" for index in range(fleets * each_fleet)]
         self._counts = [0 if state == "Ready" else 5 for state in self._states]
         self._servers = [self._server(index) for index in range(len(self._states))]
 
@@ -100,5 +100,5 @@ class Replay:
 
 if __name__ == "__main__":
     app = web.Application()
-    app.router.add_route("*", "/{path:.*}", Replay(int(sys.argv[2])).handle)
+    app.router.add_route("*", "/{path:.*}", Replay(*map(int, sys.argv[2:])).handle)
     web.run_app(app, host="127.0.0.1", port=int(sys.argv[1]), print=None, access_log=None)

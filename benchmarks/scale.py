@@ -6,6 +6,7 @@ import os
 import sys
 import tempfile
 import time
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import aiohttp
@@ -37,7 +38,9 @@ async def _replay(session, controller, rate):
     return EVENTS / (time.monotonic() - started), 1e6 * (cpu_seconds(controller) - cpu) / EVENTS
 
 
-async def _one_size(fleets, folder):
+@asynccontextmanager
+async def replaying(folder, *sizes):
+    """Starts the stand-in, and yields its process and URL. `folder` gets a kubeconfig for it."""
     url = f"http://{LOOPBACK}:{(port := free_ports(1)[0])}"
     config = {
         "current-context": "c",
@@ -46,12 +49,16 @@ async def _one_size(fleets, folder):
         "contexts": [{"name": "c", "context": {"cluster": "c", "user": "c"}}],
     }
     (folder / "kubeconfig").write_text(json.dumps(config))
-    cores = sorted(os.sched_getaffinity(0))
-    with Process(
-        [sys.executable, "-m", "benchmarks.replay_stand_in", str(port), str(fleets)], folder / "api.log"
-    ) as api:
-        os.sched_setaffinity(api.pid, cores[-1:])
+    command = [sys.executable, "-m", "benchmarks.replay_stand_in", *map(str, (port, *sizes))]
+    with Process(command, folder / "api.log") as api:
         await api.wait_until(lambda: answers(f"{url}/api/v1/nodes?limit=1"))
+        yield api, url
+
+
+async def _one_size(fleets, folder):
+    cores = sorted(os.sched_getaffinity(0))
+    async with replaying(folder, fleets) as (api, url):
+        os.sched_setaffinity(api.pid, cores[-1:])
         started = time.monotonic()
         program = sys.executable, "-m", "autoscaler"
         with Controller(folder / "kubeconfig", folder / "controller.log", (), program) as controller:

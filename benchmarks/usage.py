@@ -1,5 +1,8 @@
 """Reads a process's CPU time, memory and sockets, and our controller's metrics."""
 
+import re
+from pathlib import Path
+
 import aiohttp
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
@@ -12,6 +15,11 @@ def cpu_seconds(process):
 
 def megabytes(process):
     return psutil.Process(process.pid).memory_info().rss / 1e6
+
+
+def peak_megabytes(process):
+    """Return the most resident memory that it has had. This needs Linux."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) * 1024 / 1e6
 
 
 def sockets(process):
