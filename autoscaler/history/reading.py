@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from autoscaler.history.blocks import Summary, decode_piece, decode_summary, unpack_batch, unpack_rows
+from autoscaler.history.blocks import Summary, decode_summary, join_pieces, unpack_batch, unpack_minutes, unpack_rows
 from autoscaler.history.entries import Decided, Happening, Piece, Sample, Span
 from autoscaler.history.levels import Interval, overlaps
 
@@ -45,14 +45,26 @@ class Record:
     def blocks(self) -> list[Block]:
         query = """
         SELECT id, start, end FROM (
-            SELECT * FROM blocks UNION ALL SELECT NULL, min(start), max(end) FROM recent
+            SELECT id, start, end FROM blocks UNION ALL SELECT NULL, min(start), max(end) FROM recent
         ) WHERE end > ? AND start < ? ORDER BY start
         """
         return [Block(*row) for row in self._db.execute(query, (self.start, self.end))] if self._id else []
 
     @cached_property
+    def watched(self) -> list[Interval]:
+        """The times whose shortages and marks are kept, even if their blocks are not."""
+        (kept_from,) = self._db.execute("SELECT kept_from FROM progress").fetchone()
+        return observed_intervals(self._db, self._id, max(self.start, kept_from), self.end)
+
+    @cached_property
+    def dropped_until(self) -> float | None:
+        """Where the blocks begin, if earlier ones of this range were dropped for room."""
+        (blocks_from,) = self._db.execute("SELECT blocks_from FROM progress").fetchone()
+        return blocks_from if self.watched and self.watched[0][0] < blocks_from else None
+
+    @cached_property
     def spans(self) -> list[Span]:
-        """The times that were observed and are still kept."""
+        """The times that were observed, and whose blocks are still kept."""
         start = max(self.start, self.blocks[0].start) if self.blocks else self.end
         rows = self._db.execute(_SPANS, (self._id, self.end, start))
         return [Span(self._name, *each, *rest) for a, b, *rest in rows for each in overlaps([(a, b)], start, self.end)]
@@ -76,6 +88,10 @@ class Record:
         packed = None if block.id is None else self._column("summary", block.id)
         return decode_summary(packed) if packed else None
 
+    def minutes(self, block: Block) -> list[Summary]:
+        """Only a block in which much has happened has any."""
+        return [] if block.id is None else unpack_minutes(self._column("minutes", block.id))
+
     def shortages(self) -> Iterator[tuple[float, float, dict[str, Any]]]:
         """Yields each with its start and its end, the latest first."""
         query = (
@@ -94,11 +110,5 @@ class Record:
 
     @cached_property
     def _recent(self) -> Piece:
-        whole = Piece()
-        for (packed,) in self._db.execute("SELECT pieces FROM recent ORDER BY id"):
-            if raw := unpack_batch(packed).get(self._name):
-                piece = decode_piece(raw)
-                whole.samples += piece.samples
-                whole.happenings += piece.happenings
-                whole.decisions += piece.decisions
-        return whole
+        batches = (unpack_batch(packed) for (packed,) in self._db.execute("SELECT pieces FROM recent ORDER BY id"))
+        return join_pieces(each[self._name] for each in batches if self._name in each)
