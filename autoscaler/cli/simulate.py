@@ -1,25 +1,29 @@
 """Implements `fleetscale simulate` and `fleetscale tune`."""
 
-import sys
-from enum import StrEnum
-from typing import Annotated
+from dataclasses import fields
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
-import msgspec
 import typer
 
-from autoscaler import load_objects
+from autoscaler import InputError, Inventory, load_objects
+from autoscaler.cli.compare import ReportFormat, ReportOutput, print_page, read_record, report_json
 from autoscaler.cli.dry_run import load, print_json, reading
+from autoscaler.cli.history_options import MOST_DAYS
 from autoscaler.cli.option_groups import with_option_groups
 from autoscaler.cli.options import Context, Files, Format, Kubeconfig, Name, Namespace, Output
-from autoscaler.cli.output.terminal import complain
-from autoscaler.cli.trace_options import ScenarioOptions, TraceOptions, progress_bar
+from autoscaler.cli.trace_options import USUAL_SECONDS, ScenarioOptions, TraceOptions, progress_bar
 from crds.base import API_VERSION
 
+if TYPE_CHECKING:
+    from autoscaler.simulation.simulate import Scenario, Source
+    from autoscaler.traces.trace import Trace
 
-class ReportFormat(StrEnum):
-    table = "table"
-    json = "json"
-    html = "html"
+
+class _Inputs(NamedTuple):
+    inventory: Inventory
+    demand: "Trace | Source"
+    scenario: "Scenario"
+    name: str | None
 
 
 @with_option_groups
@@ -29,9 +33,7 @@ def simulate(
     files: Files = None,
     trace_options: TraceOptions,
     scenario_options: ScenarioOptions,
-    output: Annotated[
-        ReportFormat, typer.Option("--output", "-o", help="html is one whole page.")
-    ] = ReportFormat.table,
+    output: ReportOutput = ReportFormat.table,
     namespace: Namespace = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
@@ -39,24 +41,23 @@ def simulate(
     """Replay a trace of players against each autoscaler, and compare what they miss and what they cost."""
     from autoscaler.cli.output.simulation_tables import show_simulation
     from autoscaler.simulation import simulate as simulation
-    from autoscaler.simulation.page import render_page
     from autoscaler.simulation.results import SimulationReport
 
     as_json = Format.json if output is ReportFormat.json else Format.table
     with reading(as_json, lambda problems: SimulationReport([], errors=problems)):
-        scenario, inventory = scenario_options.scenario(), load(files, namespace, kubeconfig, context)
-        demand = trace_options.read(inventory, name, scenario.last_seconds)
+        scenario = scenario_options.scenario()
+        if trace_options.recorded is not None:
+            inputs = _recorded(name, files, trace_options, scenario_options, namespace, kubeconfig, context)
+        else:
+            inputs = _traced(load(files, namespace, kubeconfig, context), name, trace_options, scenario)
         with progress_bar("Simulating", measurable=True) as progress:
-            report = simulation.simulate(inventory, demand, scenario, name, progress=progress)
+            report = simulation.simulate(*inputs, progress=progress)
     if output is ReportFormat.table:
         show_simulation(report)
     elif output is ReportFormat.html:
-        sys.stdout.buffer.write(render_page(report).encode(errors="replace"))
-        for problem in report.errors:
-            complain(problem)
+        print_page(report)
     else:
-        runs = [msgspec.structs.replace(run, series=None) for run in report.runs]
-        print_json({"runs": runs, "matchmaker": report.matchmaker, "notes": report.notes, "errors": report.errors})
+        print_json(report_json(report))
     raise typer.Exit(0 if report.ok else 1)
 
 
@@ -65,13 +66,16 @@ def tune(
     *,
     name: Name = None,
     files: Annotated[
-        list[str] | None, typer.Option("--filename", "-f", help="The autoscaler to start from. Default: a plain one.")
+        list[str] | None,
+        typer.Option("--filename", "-f", help="The autoscaler to start from. Default: the recorded or a plain one."),
     ] = None,
     target_success: Annotated[str, typer.Option("--target", help="The share of requests to serve.")] = "99.9%",
     trace_options: TraceOptions,
     scenario_options: ScenarioOptions,
     output: Output = Format.table,
     namespace: Namespace = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
 ) -> None:
     """Find the cheapest settings that meet a success target on a trace, and print them as a manifest."""
     from autoscaler.cli.output.tuning_text import show_tuning
@@ -79,15 +83,47 @@ def tune(
 
     with reading(output, lambda problems: {"errors": problems}):
         scenario = scenario_options.scenario()
-        if files:
-            inventory = load(files, namespace, None, None)
+        if trace_options.recorded is not None:
+            inputs = _recorded(name, files, trace_options, scenario_options, namespace, kubeconfig, context)
+        elif files:
+            inputs = _traced(load(files, namespace, None, None), name, trace_options, scenario)
         else:
             spec = {"fleetName": name or "game", "policy": {"type": "Adaptive", "adaptive": {"maxReplicas": 1}}}
             plain = {"apiVersion": API_VERSION, "kind": "FleetAutoscaler", "metadata": {"name": name or "game"}}
             inventory = load_objects([plain | {"spec": spec}], namespace=namespace)
-        demand = trace_options.read(inventory, name, scenario.last_seconds)
+            inputs = _traced(inventory, name, trace_options, scenario)
         with progress_bar("Trying settings", measurable=False) as progress:
             wanted = target_success.removesuffix("%") + "%"
-            tuning = tuner.tune(inventory, demand, scenario, name, target_success=wanted, on_progress=progress)
+            tuning = tuner.tune(*inputs, target_success=wanted, on_progress=progress)
     (print_json if output is Format.json else show_tuning)(tuning)
     raise typer.Exit(0 if tuning.manifest else 1)
+
+
+def _traced(inventory: Inventory, name: str | None, trace: TraceOptions, scenario: "Scenario") -> _Inputs:
+    return _Inputs(inventory, trace.read(inventory, name, scenario.last_seconds), scenario, name)
+
+
+def _recorded(
+    name: str | None,
+    files: list[str] | None,
+    trace: TraceOptions,
+    options: ScenarioOptions,
+    namespace: str | None,
+    kubeconfig: str | None,
+    context: str | None,
+) -> _Inputs:
+    """Reads the record. With no file and no NAME, the autoscaler to play is the recorded one."""
+    given = [each.name for each in fields(trace) if getattr(trace, each.name)]
+    given += [each for each in ("peak_servers", "players_per_server", "match") if getattr(options, each) is not None]
+    if flags := [f"--{each.replace('_', '-')}" for each in given if each not in ("recorded", "controller")]:
+        raise InputError(f"--recorded replays the real requests, so it can't go with {', '.join(flags)}")
+    if (seconds := options.scenario().last_seconds or USUAL_SECONDS) > MOST_DAYS * 86_400:
+        raise InputError(f"--last can be at most {MOST_DAYS}d with --recorded, which is all that is kept")
+    inventory = load(files, namespace, kubeconfig, context) if files or name else None
+    recorded = trace.recorded or ""
+    past, present = read_record(recorded, namespace, seconds, trace.controller, kubeconfig, context, options.seed)
+    if inventory is None and present.autoscaler is None:
+        raise InputError(
+            f"the policy of {past.recording.key} is not known, because {present.missing}; give one with -f"
+        )
+    return _Inputs(inventory or present.alone(), past.recording, options.applied_to(past.recording.scenario()), name)

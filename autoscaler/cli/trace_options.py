@@ -5,13 +5,14 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from autoscaler import InputError, Inventory
+from autoscaler.cli.history_options import Controller
 from autoscaler.simulation.matchmaker import Matchmaker
 from crds.parsing.durations import parse_with_days
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from autoscaler.simulation.simulate import Scenario
     from autoscaler.traces.trace import Trace
 
-_PROMETHEUS_SECONDS = 7 * 86400
+USUAL_SECONDS = 7 * 86400
 
 
 class DateOrder(StrEnum):
@@ -32,43 +33,63 @@ def _text(help: str, metavar: str = "TEXT") -> Any:
 
 
 @dataclass(frozen=True)
-class ScenarioOptions:
-    """Holds the options that say how to turn a trace into requests, and what servers are like."""
+class ServerOptions:
+    """Holds the options that say what servers are like, and what they cost. A record has its own defaults."""
+
+    startup: Annotated[
+        str | None, _text("How long a server takes to become Ready. Default: as recorded, or 60s.", "DURATION")
+    ] = None
+    matchmaker: Annotated[
+        Matchmaker | None,
+        typer.Option(
+            help="Whether a player joins the fullest server with room, or the emptiest. Default: as recorded, or pack."
+        ),
+    ] = None
+    servers_per_node: Annotated[
+        int | None, typer.Option(min=1, help="How many servers a node holds. Default: as recorded, or 16.")
+    ] = None
+    price: Annotated[float | None, typer.Option(min=0, max=1e9, help="The price of a server-hour.")] = None
+    node_price: Annotated[float | None, typer.Option(min=0, max=1e9, help="The price of a node-hour.")] = None
+
+    def applied_to(self, scenario: "Scenario") -> "Scenario":
+        """Returns the scenario with the options that were given. Raises InputError for a bad duration."""
+        config = replace(
+            scenario.config,
+            servers_per_node=self.servers_per_node or scenario.config.servers_per_node,
+            matchmaker=self.matchmaker or scenario.config.matchmaker,
+        )
+        if self.startup is not None:
+            config = replace(config, startup_seconds=seconds("--startup", self.startup, least=0), startup_times=None)
+        return replace(scenario, config=config, server_hour_price=self.price, node_hour_price=self.node_price)
+
+
+@dataclass(frozen=True)
+class ScenarioOptions(ServerOptions):
+    """Adds the options that say how to turn a trace into requests."""
 
     last: Annotated[
-        str | None, _text("Only the end of the trace, as in 3d. From Prometheus, by default 7d.", "DURATION")
+        str | None,
+        _text("Only the end of the trace, as in 3d. From Prometheus or a record, by default 7d.", "DURATION"),
     ] = None
     peak_servers: Annotated[
         int | None, typer.Option(min=1, max=10**6, help="Scale the trace to this many servers in use.")
     ] = None
     players_per_server: Annotated[int | None, typer.Option(min=1, max=10**6, help="Or divide it by this.")] = None
-    match: Annotated[str, _text("How long a match lasts, on average.", "DURATION")] = "20m"
-    startup: Annotated[str, _text("How long a server takes to become Ready.", "DURATION")] = "60s"
-    matchmaker: Annotated[
-        Matchmaker, typer.Option(help="Whether a player joins the fullest server with room, or the emptiest.")
-    ] = Matchmaker.pack
+    match: Annotated[str | None, _text("How long a match lasts, on average. Default: 20m.", "DURATION")] = None
     seed: Annotated[int, typer.Option(help="The same seed gives the same requests.")] = 0
-    servers_per_node: Annotated[int, typer.Option(min=1, help="How many servers a node holds.")] = 16
-    price: Annotated[float | None, typer.Option(min=0, max=1e9, help="The price of a server-hour.")] = None
-    node_price: Annotated[float | None, typer.Option(min=0, max=1e9, help="The price of a node-hour.")] = None
 
     def scenario(self) -> "Scenario":
         """Return the scenario that the options describe. Raises InputError for a duration that can't be read."""
-        from autoscaler.simulation.replay import SimulationConfig
         from autoscaler.simulation.simulate import Scenario
 
-        return Scenario(
+        scenario = Scenario(
             last_seconds=seconds("--last", self.last) if self.last else None,
             peak_servers=self.peak_servers,
             players_per_server=self.players_per_server,
-            match_seconds=seconds("--match", self.match),
+            match_seconds=Scenario.match_seconds if self.match is None else seconds("--match", self.match),
             seed=self.seed,
-            config=SimulationConfig(
-                seconds("--startup", self.startup, least=0), self.servers_per_node, self.matchmaker
-            ),
-            server_hour_price=self.price,
-            node_hour_price=self.node_price,
         )
+        return self.applied_to(scenario)
 
 
 @dataclass(frozen=True)
@@ -91,6 +112,10 @@ class TraceOptions:
         list[str] | None,
         _text("Send this header. Repeatable. Secret ones go in $PROMETHEUS_HEADERS, one a line.", "'NAME: VALUE'"),
     ] = None
+    recorded: Annotated[
+        str | None, _text("In place of a trace, replay this autoscaler's real requests and start-up times.", "NAME")
+    ] = None
+    controller: Controller = None
 
     def read(self, inventory: Inventory, name: str | None, last_seconds: float | None) -> "Trace":
         """Read the CSV, or query Prometheus about the target of the autoscaler `name`. Raises InputError."""
@@ -105,10 +130,10 @@ class TraceOptions:
                 return read_csv(self.trace, options)
             if self.prometheus and not self.trace:
                 query = self.query or _default_query(inventory, name)
-                return _fetch(self.prometheus, query, self.prometheus_header or [], last_seconds or _PROMETHEUS_SECONDS)
+                return _fetch(self.prometheus, query, self.prometheus_header or [], last_seconds or USUAL_SECONDS)
         except TraceError as error:
             raise InputError(str(error)) from None
-        raise InputError("give one of --trace FILE and --prometheus URL")
+        raise InputError("give one of --trace FILE and --prometheus URL, or --recorded NAME")
 
 
 def seconds(flag: str, text: str, least: float = 1) -> float:

@@ -10,7 +10,7 @@ ROOT = "/history/v1/autoscalers"
 MOST_SECONDS = 15 * 86_400
 MOST_POINTS = 720
 MOST_SHORTAGES, MOST_DECISIONS, MOST_MARKS = 500, 200, 200
-# A page of demand ends with the block that takes it past this many happenings.
+# A page of demand ends with the block that takes it past this many happenings or samples.
 PAGE_HAPPENINGS = 100_000
 
 
@@ -138,7 +138,10 @@ class Timeline(_Struct):
 
 
 class Observed(_Struct):
-    """Holds a time in which every request was seen, and the totals over it."""
+    """Holds a time in which every request was seen, and the totals over it.
+
+    The happenings from the millisecond of its start on are its own, and none of them is counted in `demand`.
+    """
 
     start: float
     end: float
@@ -153,6 +156,8 @@ class Observed(_Struct):
     ready_seconds: float
     node_seconds: float
     demand_seconds: float
+    # The most servers that its nodes held on average, or 0 if none had a node.
+    servers_per_node: int = 0
 
 
 class DemandPage(_Struct):

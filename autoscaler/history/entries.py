@@ -28,7 +28,12 @@ class Kind(IntEnum):
     JOINED = 0
     LEFT = 1
     STARTED = 2
+    # An idle server was removed: after it had started, or before.
     REMOVED = 3
+    CANCELLED = 4
+    # The last free server or slot went, and there was one again. One of them also opens each span.
+    RAN_OUT = 5
+    HAS_ROOM = 6
 
 
 class Happening(NamedTuple):
@@ -38,8 +43,9 @@ class Happening(NamedTuple):
     kind: int
     # For JOINED and LEFT, how many matches or players. For STARTED, how many milliseconds it took.
     amount: int
-    # For JOINED and LEFT, a short hash of the server's name.
+    # For JOINED and LEFT, a short hash of the server's name, and the matches or players that it held before.
     server: int
+    held: int = 0
 
 
 class Decided(NamedTuple):
@@ -69,6 +75,10 @@ class Span(NamedTuple):
     # How many requests one server takes, and the name of the counter or list that they fill, if any.
     slots: int
     key: str
+
+
+# The text of the mark before which the record is of another target.
+RETARGETED = "The autoscaler was given another target."
 
 
 class Mark(NamedTuple):

@@ -1,11 +1,13 @@
 """Answers the questions of `why`, `compare` and the dashboard from one autoscaler's record."""
 
+from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import islice, takewhile
+from math import ceil
 
 from autoscaler.history import answers
 from autoscaler.history.answers import DecisionThen, DemandPage, Gap, MarkThen, Observed, Story, Timeline
-from autoscaler.history.entries import Decided, Kind
+from autoscaler.history.entries import Decided, Happening, Kind, Span
 from autoscaler.history.levels import LEVELS, Stretch, by_interval, gaps_between, overlaps, spread, stretches, summary
 from autoscaler.history.reading import Block, Record
 from crds.conditions import to_timestamp
@@ -87,20 +89,53 @@ def timeline(record: Record, count: int) -> Timeline:
 
 
 def demand(record: Record) -> DemandPage:
-    page, end = DemandPage(), record.end
-    parts: list[Stretch] = []
+    page, end, samples = DemandPage(), record.end, 0
+    first, starts = int(record.start * 1000), [each.start for each in record.spans]
+    # By span: its stretches, and the demand at its start.
+    parts: dict[int, list[Stretch]] = {}
+    opening: dict[int, int] = {}
     for block in record.blocks:
-        if len(page.happenings) >= answers.PAGE_HAPPENINGS:
+        if max(len(page.happenings), samples) >= answers.PAGE_HAPPENINGS:
             page.next = end = block.start
             break
-        page.happenings += (e for e in record.happenings(block) if record.start <= e.millisecond / 1000 < record.end)
-        parts += _stretches(record, block)
-    for span in record.spans:
-        inside = [each for each in parts if span.start <= each.start and each.end <= (span.end or 0)]
-        if whole := summary(inside):
-            first, means = (dict(zip(LEVELS, each.levels, strict=True)) for each in (inside[0], whole))
-            at_start = (int(first[each]) for each in ("demand", "size", "in_use", "ready"))
-            totals = (means[each] * whole.seconds for each in ("size", "ready", "nodes", "demand"))
-            page.observed.append(Observed(whole.start, whole.end, span.slots, span.key, *at_start, *totals))
+        happenings = record.happenings(block)
+        page.happenings += (each for each in happenings if first <= each.millisecond < record.end * 1000)
+        for stretch in _stretches(record, block):
+            if (index := bisect_right(starts, stretch.start) - 1) not in parts:
+                parts[index], opening[index] = [], _demand_before(stretch, happenings)
+            parts[index].append(stretch)
+            samples += 1
+    page.observed = [_observed(record.spans[index], inside, opening[index]) for index, inside in parts.items()]
     page.shortages = [each for start, _, each in record.shortages() if start < end][::-1]
     return page
+
+
+def _demand_before(stretch: Stretch, happenings: list[Happening]) -> int:
+    """Returns the demand at a stretch's very start. Its sample also counts what came in the rest of that second."""
+    first, last = int(stretch.start * 1000), (int(stretch.start) + 1) * 1000
+    signs: dict[int, int] = {Kind.JOINED: 1, Kind.LEFT: -1}
+    later = sum(signs.get(each.kind, 0) * each.amount for each in happenings if first <= each.millisecond < last)
+    return max(0, int(stretch.levels[LEVELS.index("demand")]) - later)
+
+
+def _observed(span: Span, inside: list[Stretch], opening: int) -> Observed:
+    whole = summary(inside)
+    assert whole is not None
+    first, means = (dict(zip(LEVELS, each.levels, strict=True)) for each in (inside[0], whole))
+    in_use, ready, nodes = map(LEVELS.index, ("in_use", "ready", "nodes"))
+    density = ((each[in_use] + each[ready]) / each[nodes] for *_, each, _ in inside if each[nodes])
+    return Observed(
+        whole.start,
+        whole.end,
+        span.slots,
+        span.key,
+        demand=opening,
+        size=int(first["size"]),
+        in_use=int(first["in_use"]),
+        ready=int(first["ready"]),
+        server_seconds=means["size"] * whole.seconds,
+        ready_seconds=means["ready"] * whole.seconds,
+        node_seconds=means["nodes"] * whole.seconds,
+        demand_seconds=means["demand"] * whole.seconds,
+        servers_per_node=ceil(max(density, default=0)),
+    )

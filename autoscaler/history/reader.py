@@ -30,6 +30,10 @@ class Reader:
         self.controllers, self._cluster = controllers, cluster
         self._usual_namespace = namespace
 
+    @property
+    def cluster(self) -> Client | ClusterError:
+        return self._cluster
+
     async def locate(self, name: str, namespace: str | None) -> ObjectKey:
         """Without a namespace, it is the context's, unless only one other has an autoscaler of this name."""
         key = ObjectKey(namespace or self._usual_namespace, name)

@@ -1,10 +1,12 @@
 """Servers and nodes in virtual time. Servers are plain numbers here, and become records only for a decision."""
 
+from bisect import insort
 from collections import Counter, deque
 from heapq import heappop, heappush
 from math import inf
 
 from autoscaler.simulation.matchmaker import Matchmaker, OpenServers
+from autoscaler.simulation.workload import StartupTimes
 from policies.servers import ALLOCATED, READY, Server
 from policies.snapshot import Snapshot, SnapshotOf, Target
 from policies.state.index import Nodes, TargetServers
@@ -25,11 +27,19 @@ class VirtualFleet:
     """New servers go to the first node with room, and Ready ones are taken from the first node, which packs both."""
 
     def __init__(
-        self, *, slots: int, startup_seconds: float, servers_per_node: int, matchmaker: Matchmaker = Matchmaker.pack
+        self,
+        *,
+        slots: int,
+        startup_seconds: float,
+        servers_per_node: int,
+        matchmaker: Matchmaker = Matchmaker.pack,
+        startup_times: StartupTimes | None = None,
     ) -> None:
-        self._slots = slots
+        self._slots, self._matchmaker = slots, matchmaker
         self._ready_first = matchmaker == Matchmaker.spread
-        self._startup_seconds = startup_seconds
+        self._startup_seconds, self._startup_times = startup_seconds, startup_times
+        # How long the server that last became Ready took.
+        self.last_startup = startup_seconds
         self._servers_per_node = servers_per_node
         self.size = self.ready = self.allocated = self.playing = self.nodes = self.created = self.removed = 0
         self._node_of: dict[int, int] = {}
@@ -37,7 +47,7 @@ class VirtualFleet:
         self._nodes_with_room: list[int] = []
         self._idle: dict[int, float] = {}  # When each was created.
         self._starting: set[int] = set()
-        self._due: deque[tuple[float, int]] = deque()
+        self._due: deque[tuple[float, int, float]] = deque()
         self._ready_by_node: list[tuple[int, int]] = []
         self._players: dict[int, int] = {}
         self._open = OpenServers(matchmaker)
@@ -64,11 +74,15 @@ class VirtualFleet:
         server = self.created
         self._node_of[server], self._idle[server] = node, now
         self._starting.add(server)
-        self._due.append((now + self._startup_seconds, server))
+        if self._startup_times is None:
+            self._due.append((now + self._startup_seconds, server, self._startup_seconds))
+        else:
+            seconds = self._startup_times(now, server)
+            insort(self._due, (now + seconds, server, seconds))
 
     def finish_start(self) -> bool:
         """Makes the server that is next due Ready. Returns False if it was removed meanwhile."""
-        _, server = self._due.popleft()
+        _, server, self.last_startup = self._due.popleft()
         if server not in self._starting:
             return False
         self._starting.remove(server)
@@ -92,6 +106,15 @@ class VirtualFleet:
         players = self._players[server] = self._players.get(server, 0) + 1
         if players < self._slots:
             self._open.add(server, players)
+        return server
+
+    def seat(self, players: int) -> int:
+        """Seats so many players on the only Ready server, whatever room the others have, and returns it."""
+        others, self._open = self._open, OpenServers(self._matchmaker)
+        (server,) = {self.join() or 0 for _ in range(players)}
+        self._open = others
+        if players < self._slots:
+            others.add(server, players)
         return server
 
     def leave(self, server: int) -> int:

@@ -1,17 +1,19 @@
 """Plays one workload against one autoscaler, event by event."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from heapq import heappop, heappush
+from itertools import islice
 from math import inf
+from typing import Any, NamedTuple
 
 from autoscaler.simulation.fleet import VirtualFleet
 from autoscaler.simulation.matchmaker import Matchmaker
 from autoscaler.simulation.results import Run, Series
 from autoscaler.simulation.retiring import RecordedFleet, RetiringScaler
 from autoscaler.simulation.scaler import VirtualScaler
-from autoscaler.simulation.workload import Workload
+from autoscaler.simulation.workload import Opening, StartupTimes, Workload
 from crds.fleetautoscaler import FleetAutoscaler
 from policies.snapshot import Target
 
@@ -23,27 +25,45 @@ class SimulationConfig:
     startup_seconds: float = 60.0
     servers_per_node: int = 16
     matchmaker: Matchmaker = Matchmaker.pack
+    # Where start-ups vary. Then `startup_seconds` is the usual one.
+    startup_times: StartupTimes | None = None
+    # The decimals of a run's hours.
+    hour_digits: int = 3
 
 
-def interval_edges(workload: Workload) -> list[float]:
-    span = workload.end - workload.start
-    count = max(1, min(MOST_INTERVALS, int(span)))
-    return [workload.start + span * index / count for index in range(count)] + [workload.end]
+class Carried(NamedTuple):
+    """Holds what a replay takes over from the one before a gap: the autoscaler's status, and its idle servers."""
+
+    status: dict[str, Any] | None = None
+    idle: int = 0
+
+
+def interval_edges(*workloads: Workload) -> list[float]:
+    start, end = workloads[0].start, workloads[-1].end
+    count = max(1, min(MOST_INTERVALS, int(end - start)))
+    return [start + (end - start) * index / count for index in range(count)] + [end]
 
 
 class Replay:
     """Plays one run. It raises PolicyError if the policy has no answer for this target."""
 
     def __init__(
-        self, autoscaler: FleetAutoscaler, target: Target, workload: Workload, config: SimulationConfig
+        self,
+        autoscaler: FleetAutoscaler,
+        target: Target,
+        workload: Workload,
+        config: SimulationConfig,
+        carried: Carried | None = None,
     ) -> None:
         self._autoscaler, self._workload, self._config = autoscaler, workload, config
+        self._carried = carried or Carried()
         self._retires = autoscaler.spec.retire is not None and not autoscaler.is_agones_kind
         self._fleet = (partial(RecordedFleet, target.template) if self._retires else VirtualFleet)(
             slots=workload.slots,
             startup_seconds=config.startup_seconds,
             servers_per_node=config.servers_per_node,
             matchmaker=config.matchmaker,
+            startup_times=config.startup_times,
         )
         self._departures: list[tuple[float, int]] = [(inf, 0)]
         self._now, self._arrived = workload.start, 0
@@ -51,9 +71,13 @@ class Replay:
         self._stays = sum(leaves_at - workload.start for leaves_at in workload.running)
         self._scaler = self._start_warm(target)
 
-    def run(self, on_interval: Callable[[], object] = lambda: None) -> Run:
+    def carry_on(self) -> Carried:
+        learned = [each.model_dump() for each in self._scaler.scaler.learner.learned()]
+        return Carried({"adaptive": learned}, self._fleet.size - self._fleet.allocated)
+
+    def run(self, on_interval: Callable[[], object] = lambda: None, edges: Sequence[float] = ()) -> Run:
         fleet, metadata, series = self._fleet, self._autoscaler.metadata, Series()
-        warm, edges = fleet.created, interval_edges(self._workload)
+        warm, edges, digits = fleet.created, edges or interval_edges(self._workload), self._config.hour_digits
         ready = size = nodes = 0.0
         for edge in edges[1:]:
             length = edge - self._now
@@ -72,10 +96,10 @@ class Replay:
             policy=self._autoscaler.spec.policy.type,
             requests=self._arrived,
             missed=sum(series.missed),
-            idle_server_hours=round(ready / 3600, 3),
-            server_hours=round(size / 3600, 3),
-            floor_server_hours=round(playing / self._workload.slots / 3600, 3),
-            node_hours=round(nodes / 3600, 3),
+            idle_server_hours=round(ready / 3600, digits),
+            server_hours=round(size / 3600, digits),
+            floor_server_hours=round(playing / self._workload.slots / 3600, digits),
+            node_hours=round(nodes / 3600, digits),
             created=fleet.created - warm,
             removed=fleet.removed,
             series=series,
@@ -90,7 +114,8 @@ class Replay:
         # No pause, Advise mode or stored status of a live autoscaler has any place in a replay.
         metadata = self._autoscaler.metadata.model_copy(update={"annotations": {}})
         spec = self._autoscaler.spec.model_copy(update={"mode": "Apply"})
-        autoscaler = self._autoscaler.model_copy(update={"metadata": metadata, "spec": spec, "status": None})
+        status, opening = self._carried.status, self._workload.opening or Opening(target.replicas, 0, ())
+        autoscaler = self._autoscaler.model_copy(update={"metadata": metadata, "spec": spec, "status": status})
 
         def started_at(replicas: int) -> VirtualScaler:
             driver = RetiringScaler if self._retires else VirtualScaler
@@ -102,13 +127,26 @@ class Replay:
             fleet.create(self._now)
             fleet.finish_start()
 
-        for leaves_at in self._workload.running:
+        running = iter(self._workload.running)
+        for players in opening.seating:
+            add_ready_server()
+            server = fleet.seat(players)
+            for leaves_at in islice(running, players):
+                heappush(self._departures, (leaves_at, server))
+        for leaves_at in running:
             if fleet.exhausted:
                 add_ready_server()
             heappush(self._departures, (leaves_at, fleet.join() or 0))
-        wanted = started_at(target.replicas).wanted(now)
-        while fleet.size < wanted:
+        wanted = started_at(opening.size).wanted(now)
+        if self._carried.idle:
+            wanted = max(wanted, fleet.size + self._carried.idle)
+        while fleet.size < wanted - opening.starting:
             add_ready_server()
+        # As many are still starting as really were, or every gap in a record would hand the policy a full buffer.
+        for index in range(starting := wanted - fleet.size):
+            fleet.create(now - self._config.startup_seconds * (1 - (index + 0.5) / starting))
+        while fleet.next_ready_at < now:
+            fleet.finish_start()
         return started_at(wanted)
 
     def _play_until(self, edge: float) -> tuple[float, float, float, int]:
@@ -150,7 +188,7 @@ class Replay:
             elif now == started:
                 if not (fleet.finish_start() and sees_events):
                     continue  # Only what is learned from it can change a decision.
-                scaler.observe(now, started=self._config.startup_seconds)
+                scaler.observe(now, started=fleet.last_startup)
             if now < wake_at and not moves_wake:
                 scaler.step_between_ticks(now)
             else:

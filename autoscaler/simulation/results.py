@@ -55,6 +55,8 @@ class SimulationReport(_Struct):
     demand: list[float] = []
     errors: list[Problem] = []
     matchmaker: Matchmaker = Matchmaker.pack
+    # The places in `times` of the intervals that a record says nothing of. Every series has 0 there.
+    unobserved: list[int] = []
 
     @property
     def ok(self) -> bool:

@@ -1,13 +1,15 @@
 """Runs each autoscaler of an inventory on the same demand."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import count, pairwise
+from typing import Protocol
 
 from autoscaler.dryrun.inputs.inventory import InputError, Inventory
 from autoscaler.platforms.registry import AGONES_FLEET, platform_of, unsupported
 from autoscaler.simulation.matchmaker import Matchmaker
-from autoscaler.simulation.replay import Replay, SimulationConfig, interval_edges
+from autoscaler.simulation.periods import Intervals, play
+from autoscaler.simulation.replay import SimulationConfig
 from autoscaler.simulation.results import Run, SimulationReport
 from autoscaler.simulation.workload import Workload, make_workload
 from autoscaler.traces.trace import Trace, TraceError
@@ -23,6 +25,7 @@ from policies.snapshot import Target
 _PLAIN_CAPACITY = 10
 # Called with the share of the work that is done, from 0 to 1.
 Progress = Callable[[float], object]
+Pairs = list[tuple[FleetAutoscaler, Target]]
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,24 @@ class Scenario:
         if self.server_hour_price is None and self.node_hour_price is None:
             return None
         return round(run.server_hours * (self.server_hour_price or 0) + run.node_hours * (self.node_hour_price or 0), 2)
+
+
+class Source(Protocol):
+    """Gives a simulation its requests: a trace from which they are drawn, or a record of real ones."""
+
+    def target_for(
+        self, inventory: Inventory, autoscaler: FleetAutoscaler, scenario: Scenario
+    ) -> tuple[Target, list[str]]:
+        """Returns what the autoscaler sizes, with notes. Raises PolicyError if it can't meet these requests."""
+
+    def workloads(self, pairs: Pairs, scenario: Scenario) -> Sequence[Workload]:
+        """Returns one or more workloads, in order of time, for all these autoscalers. Raises InputError."""
+
+    def split(self, share: float) -> "tuple[Source, Source]":
+        """Returns the first `share` of its time, and the rest."""
+
+    def describe(self, workloads: Sequence[Workload], scenario: Scenario) -> list[str]:
+        """Returns sentences on what was played and assumed."""
 
 
 def in_servers(trace: Trace, scenario: Scenario) -> Trace:
@@ -83,7 +104,7 @@ def target_for(inventory: Inventory, autoscaler: FleetAutoscaler, scenario: Scen
     return replace(plain, id=target_id, template=template), [f"Assumed a plain Packed {platform.kind}{room}."]
 
 
-def workload_for(trace: Trace, pairs: list[tuple[FleetAutoscaler, Target]], scenario: Scenario) -> Workload:
+def workload_for(trace: Trace, pairs: Pairs, scenario: Scenario) -> Workload:
     """Draws the requests that all the autoscalers meet: players if any policy reads a counter or list, else matches."""
     rooms = {
         target.template[key].free
@@ -118,13 +139,40 @@ def describe(workload: Workload, scenario: Scenario) -> list[str]:
     ]
 
 
+@dataclass(frozen=True)
+class _Drawn:
+    """Is the Source that draws random requests to follow a trace of servers in use."""
+
+    servers: Trace
+
+    def target_for(
+        self, inventory: Inventory, autoscaler: FleetAutoscaler, scenario: Scenario
+    ) -> tuple[Target, list[str]]:
+        return target_for(inventory, autoscaler, scenario)
+
+    def workloads(self, pairs: Pairs, scenario: Scenario) -> Sequence[Workload]:
+        return [workload_for(self.servers, pairs, scenario)]
+
+    def split(self, share: float) -> tuple[Source, Source]:
+        start, end = self.servers.times[0], self.servers.times[-1]
+        middle = start + share * (end - start)
+        return _Drawn(self.servers.between(start, middle)), _Drawn(self.servers.between(middle, end))
+
+    def describe(self, workloads: Sequence[Workload], scenario: Scenario) -> list[str]:
+        return describe(workloads[0], scenario)
+
+
+def source_of(demand: Trace | Source, scenario: Scenario) -> Source:
+    return _Drawn(in_servers(demand, scenario)) if isinstance(demand, Trace) else demand
+
+
 def _failed(parsed: Parsed[FleetAutoscaler], error: str) -> Run:
     return Run(parsed.api_version, parsed.kind, parsed.namespace, parsed.name, error=error)
 
 
 def simulate(
     inventory: Inventory,
-    trace: Trace,
+    trace: Trace | Source,
     scenario: Scenario | None = None,
     name: str | None = None,
     *,
@@ -135,32 +183,48 @@ def simulate(
     chosen = inventory.select(inventory.autoscalers, name, "FleetAutoscaler")
     if not chosen:
         raise InputError(*inventory.manifests.problems, "there is no FleetAutoscaler to simulate")
+    return simulate_each(chosen, inventory, source_of(trace, scenario), scenario, progress)
+
+
+def simulate_each(
+    chosen: Sequence[Parsed[FleetAutoscaler]],
+    inventory: Inventory,
+    source: Source,
+    scenario: Scenario,
+    progress: Progress,
+) -> SimulationReport:
+    """Returns a run for each of the chosen, in their order. Their targets are looked up in the inventory."""
     runs: dict[int, Run] = {}
     playable: dict[int, tuple[FleetAutoscaler, Target, list[str]]] = {}
     for index, parsed in enumerate(chosen):
         try:
             if parsed.model is None:
                 raise PolicyError("; ".join(map(str, parsed.errors)))
-            playable[index] = parsed.model, *target_for(inventory, parsed.model, scenario)
+            playable[index] = parsed.model, *source.target_for(inventory, parsed.model, scenario)
         except PolicyError as error:
             runs[index] = _failed(parsed, str(error))
-    workload = workload_for(in_servers(trace, scenario), [each[:2] for each in playable.values()], scenario)
-    edges = interval_edges(workload)
-    steps = iter(range(1, len(edges) * len(playable)))
+    workloads = source.workloads([each[:2] for each in playable.values()], scenario)
+    intervals, done = Intervals(workloads), count(1)
+    steps = len(playable) * sum(len(cuts) - 1 for cuts in intervals.cuts)
     for index, (autoscaler, target, notes) in playable.items():
         try:
-            replay = Replay(autoscaler, target, workload, scenario.config)
-            run = runs[index] = replay.run(lambda: progress(next(steps) / (len(edges) - 1) / len(playable)))
+            run = play(autoscaler, target, workloads, scenario.config, lambda: progress(next(done) / steps))
             run.warnings, run.cost = [*notes, *map(str, chosen[index].warnings)], scenario.cost(run)
             if run.dropped:
                 run.warnings.append(f"retire.deadline dropped {run.dropped:,} players. They are not among the missed.")
+            runs[index] = run
         except PolicyError as error:
             runs[index] = _failed(chosen[index], str(error))
+    demand = [
+        [each.servers.at((start + end) / 2) for start, end in pairwise(cuts)]
+        for each, cuts in zip(workloads, intervals.cuts, strict=True)
+    ]
     return SimulationReport(
         [runs[index] for index in sorted(runs)],
-        describe(workload, scenario),
-        edges[:-1],
-        [round(workload.servers.at((start + end) / 2), 2) for start, end in pairwise(edges)],
+        source.describe(workloads, scenario),
+        intervals.edges[:-1],
+        intervals.means(demand),
         list(inventory.manifests.problems),
         scenario.config.matchmaker,
+        [index for index, seconds in enumerate(intervals.seconds) if not seconds],
     )

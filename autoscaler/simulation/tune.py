@@ -11,9 +11,9 @@ import msgspec
 
 from autoscaler.dryrun.inputs.inventory import InputError, Inventory
 from autoscaler.simulation.matchmaker import Matchmaker
-from autoscaler.simulation.replay import Replay
+from autoscaler.simulation.periods import play
 from autoscaler.simulation.results import Run
-from autoscaler.simulation.simulate import Scenario, describe, in_servers, target_for, workload_for
+from autoscaler.simulation.simulate import Scenario, Source, source_of
 from autoscaler.simulation.workload import Workload
 from autoscaler.traces.trace import Trace
 from crds.adaptive import SUCCESS_PATTERN, allowed_misses
@@ -24,6 +24,7 @@ from policies.rules.evaluation import keys_named
 from policies.snapshot import Target
 
 Json = dict[str, Any]
+Workloads = Sequence[Workload]
 TUNED_SHARE = 0.7
 _FURTHER_NINES = 2
 _ADAPTIVE_TARGETS = [
@@ -69,11 +70,11 @@ class _Family:
     guess: Callable[[str], int]
 
 
-def _families(autoscaler: FleetAutoscaler, target: Target, workload: Workload, scenario: Scenario) -> Iterator[_Family]:
-    peak = max(1, ceil(max(workload.servers.values)))
+def _families(autoscaler: FleetAutoscaler, target: Target, tuned: Workloads, scenario: Scenario) -> Iterator[_Family]:
+    peak = max(1, *(ceil(max(each.servers.values)) for each in tuned))
     most = autoscaler.spec.max_replicas or 2 * peak + 20
     key = next(iter(keys_named(autoscaler.spec.policy, target.template)), None)
-    slots = workload.slots
+    slots = tuned[0].slots
     load = slots * peak * scenario.config.startup_seconds / scenario.match_seconds
     likely = min(most * slots, ceil(load + 3 * load**0.5 + 1))
 
@@ -139,16 +140,16 @@ class _Search:
         spec = autoscaler.spec.model_dump(exclude_unset=True, exclude_none=True) | {"policy": policy}
         return {"apiVersion": autoscaler.api_version, "kind": autoscaler.kind, "metadata": metadata, "spec": spec}
 
-    def run(self, policy: Json, workload: Workload) -> Run:
-        if (key := (id(workload), repr(policy))) not in self._runs:
+    def run(self, policy: Json, workloads: Workloads) -> Run:
+        if (key := (id(workloads), repr(policy))) not in self._runs:
             model = FleetAutoscaler.model_validate(self.manifest(policy))
-            run = self._runs[key] = Replay(model, self._target, workload, self._scenario.config).run(self._on_try)
+            run = self._runs[key] = play(model, self._target, workloads, self._scenario.config, self._on_try)
             run.series, run.cost = None, self._scenario.cost(run)
         return self._runs[key]
 
-    def best(self, family: _Family, workload: Workload, target_success: str) -> Candidate | None:
+    def best(self, family: _Family, workloads: Workloads, target_success: str) -> Candidate | None:
         def run_of(index: int) -> Run:
-            return self.run(family.policy(family.settings[index]), workload)
+            return self.run(family.policy(family.settings[index]), workloads)
 
         index = first_that(
             lambda each: _meets(run_of(each), target_success), len(family.settings), family.guess(target_success)
@@ -161,7 +162,7 @@ class _Search:
 
 def tune(
     inventory: Inventory,
-    trace: Trace,
+    trace: Trace | Source,
     scenario: Scenario | None = None,
     name: str | None = None,
     *,
@@ -177,34 +178,33 @@ def tune(
         raise InputError(f"tune needs one FleetAutoscaler, and there are {len(chosen)}; pick one by NAME")
     if (autoscaler := chosen[0].model) is None:
         raise InputError(*chosen[0].errors)
-    servers = in_servers(trace, scenario)
-    split = servers.times[0] + TUNED_SHARE * (servers.times[-1] - servers.times[0])
+    source = source_of(trace, scenario)
     try:
-        target, notes = target_for(inventory, autoscaler, scenario)
-        parts = servers.between(servers.times[0], split), servers.between(split, servers.times[-1])
-        tuned, rest = (workload_for(part, [(autoscaler, target)], scenario) for part in parts)
+        target, notes = source.target_for(inventory, autoscaler, scenario)
+        tuned, rest = (part.workloads([(autoscaler, target)], scenario) for part in source.split(TUNED_SHARE))
         search = _Search(autoscaler, target, scenario, on_progress)
         families = list(_families(autoscaler, target, tuned, scenario))
-        tuning = Tuning(target_success, [*describe(tuned, scenario), *notes], matchmaker=scenario.config.matchmaker)
+        notes = [*source.describe(tuned, scenario), *notes]
+        tuning = Tuning(target_success, notes, matchmaker=scenario.config.matchmaker)
         _fill_in(tuning, search, families, tuned, rest)
     except PolicyError as error:
         raise InputError(str(error)) from None
     return tuning
 
 
-def _fill_in(tuning: Tuning, search: _Search, families: list[_Family], tuned: Workload, rest: Workload) -> None:
+def _fill_in(tuning: Tuning, search: _Search, families: list[_Family], tuned: Workloads, rest: Workloads) -> None:
+    requests = sum(len(each.arrivals) for each in tuned)
+
     def cheapest_first(target_success: str) -> list[Candidate]:
         found = (search.best(family, tuned, target_success) for family in families)
         return sorted(filter(None, found), key=lambda each: (each.tuned.cost or 0, each.tuned.server_hours))
 
     def resolvable(target_success: str) -> bool:
-        return allowed_misses(target_success) * len(tuned.arrivals) >= 1
+        return allowed_misses(target_success) * requests >= 1
 
     wanted = tuning.target_success
     if not resolvable(wanted):
-        tuning.notes.append(
-            f"With {len(tuned.arrivals):,} requests, {wanted} means no miss at all; use a longer trace."
-        )
+        tuning.notes.append(f"With {requests:,} requests, {wanted} means no miss at all; use a longer trace.")
     tuning.candidates = cheapest_first(wanted)
     if not tuning.candidates:
         return

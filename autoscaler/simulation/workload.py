@@ -2,12 +2,25 @@
 
 import random
 from array import array
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from autoscaler.traces.trace import Trace, TraceError
 
 MOST_REQUESTS = 30_000_000
+# Given when a server is created and its number, this says how many seconds it takes to start.
+StartupTimes = Callable[[float, int], float]
+
+
+class Opening(NamedTuple):
+    """Describes the real servers at the start of a recorded workload."""
+
+    size: int
+    starting: int
+    # How many of the workload's `running` are on each server in use, in their order. The matchmaker seats the rest.
+    seating: Sequence[int]
 
 
 @dataclass(frozen=True)
@@ -19,6 +32,7 @@ class Workload:
     running: list[float]  # When each of those already playing at the start leaves.
     arrivals: "array[float]"
     stays: "array[float]"
+    opening: Opening | None = None
 
     @property
     def start(self) -> float:

@@ -43,6 +43,8 @@ class VirtualCluster:
         self.resizes = []
         # Gives the node of a server that becomes Ready.
         self.place = lambda: "n1"
+        # Gives each new server's start-up time, if they are to vary.
+        self.startups = None
         self._startup_seconds, self._answer = startup_seconds, answer
         self._loop, self._numbers, self._task = asyncio.get_running_loop(), count(), None
         self._starts = asyncio.Queue()
@@ -114,9 +116,13 @@ class VirtualCluster:
         while True:
             ready_at, name = await self._starts.get()
             await self.clock.until(ready_at)
-            if name in self.api.objects["gameservers"]:
-                self.api.edit("gameservers", name, {"status": {"state": "Ready", "nodeName": self.place()}})
+            if self._make_ready(name):
                 await settle()
+
+    def _make_ready(self, name):
+        if exists := name in self.api.objects["gameservers"]:
+            self.api.edit("gameservers", name, {"status": {"state": "Ready", "nodeName": self.place()}})
+        return exists
 
     def _seat(self, body, players):
         counts = slots(players, _capacity(body) or None)
@@ -143,7 +149,10 @@ class VirtualCluster:
         if state_of(body) != "Ready":
             capacity = _template_capacity(self.target(_owner(body)))
             body["status"] = {"state": "Starting"} | slots(0, capacity)
-            self._starts.put_nowait((self._loop.time() + self._startup_seconds, body["metadata"]["name"]))
+            if self.startups:
+                self._loop.call_later(self.startups(), self._make_ready, body["metadata"]["name"])
+            else:
+                self._starts.put_nowait((self._loop.time() + self._startup_seconds, body["metadata"]["name"]))
         return body
 
     def _fill(self, name):

@@ -37,6 +37,12 @@ def show_simulation(report: SimulationReport) -> None:
         complain(problem)
 
 
+def show_answer(sentences: Sequence[str]) -> None:
+    say()
+    for sentence in sentences:
+        say(sentence, bold=True)
+
+
 def _show_comparison(runs: Sequence[tuple[str, Run]]) -> None:
     priced = any(run.cost is not None for _, run in runs)
     titles = [*_FIGURES, "COST"] if priced else _FIGURES
@@ -52,25 +58,37 @@ def _show_comparison(runs: Sequence[tuple[str, Run]]) -> None:
 
 def _show_charts(report: SimulationReport, runs: Sequence[tuple[str, Run]]) -> None:
     drawn = [(label, run.series) for label, run in runs if run.series]
+    gaps = set(report.unobserved)
+
+    def columns(values: Sequence[float], merge: Callable[[Sequence[float]], float] = fmean) -> list[float | None]:
+        return _columns([None if index in gaps else value for index, value in enumerate(values)], merge)
+
+    def extent(values: Sequence[float]) -> str:
+        return _range([value for index, value in enumerate(values) if index not in gaps])
+
     # Charts of the same quantity share one scale, so that runs can be compared by eye.
     most_servers = max([*report.demand, *(size for _, series in drawn for size in series.size)], default=0)
     most_spare = max((spare for _, series in drawn for spare in series.spare), default=0)
-    most_missed = max((total for _, series in drawn for total in _columns(series.missed, sum)), default=0)
+    most_missed = max((total or 0 for _, series in drawn for total in columns(series.missed, sum)), default=0)
     say()
     say(f"{moment(report.times[0])} to {moment(report.times[-1] + interval_seconds(report.times))} UTC", bold=True)
-    _show_line("demand", _columns(report.demand, fmean), most_servers, _range(report.demand))
+    _show_line("demand", columns(report.demand), most_servers, extent(report.demand))
     for label, series in drawn:
         say(label, bold=True)
-        _show_line("size", _columns(series.size, fmean), most_servers, _range(series.size))
-        _show_line("spare", _columns(series.spare, fmean), most_spare, _range(series.spare))
-        missed = _columns(series.missed, sum)
-        _show_line("missed", missed, most_missed, f"{_range(missed)} each, {sum(series.missed):,} in all")
+        _show_line("size", columns(series.size), most_servers, extent(series.size))
+        _show_line("spare", columns(series.spare), most_spare, extent(series.spare))
+        missed = columns(series.missed, sum)
+        _show_line("missed", missed, most_missed, f"{_range(_known(missed))} each, {sum(series.missed):,} in all")
 
 
-def _columns(values: Sequence[float], merge: Callable[[Sequence[float]], float]) -> list[float]:
+def _known(values: Sequence[float | None]) -> list[float]:
+    return [each for each in values if each is not None]
+
+
+def _columns(values: Sequence[float | None], merge: Callable[[Sequence[float]], float]) -> list[float | None]:
     count = min(len(values), _MOST_COLUMNS)
     edges = [index * len(values) // count for index in range(count + 1)] if count else []
-    return [merge(values[first:last]) for first, last in pairwise(edges)]
+    return [merge(known) if (known := _known(values[first:last])) else None for first, last in pairwise(edges)]
 
 
 def _range(values: Sequence[float]) -> str:
@@ -86,8 +104,11 @@ def _marks() -> str:
     return _BLOCK_MARKS
 
 
-def _show_line(label: str, columns: Sequence[float], top: float, summary: str) -> None:
+def _show_line(label: str, columns: Sequence[float | None], top: float, summary: str) -> None:
     marks = _marks()
     tallest = len(marks) - 1
-    line = "".join(marks[min(tallest, math.ceil(value / top * tallest)) if value > 0 else 0] for value in columns)
+    line = "".join(
+        " " if value is None else marks[min(tallest, math.ceil(value / top * tallest)) if value > 0 else 0]
+        for value in columns
+    )
     say(f"  {label:<8} {line}  {summary}")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from autoscaler.history.entries import RETARGETED
 from autoscaler.state.records import AutoscalerRecord
 from policies.decision import Decision
 from policies.snapshot import SetTarget, Target
@@ -20,7 +21,9 @@ def safe_reasons(decision: Decision | None, problem: str) -> list[str]:
 
 
 def autoscaler_marks(old: AutoscalerRecord, new: AutoscalerRecord) -> Iterator[tuple[str, str]]:
-    if (old.uid, old.generation) != (new.uid, new.generation):
+    if old.target and new.target and old.target != new.target:
+        yield "Spec", RETARGETED
+    elif (old.uid, old.generation) != (new.uid, new.generation):
         yield "Spec", "The autoscaler's spec changed."
     if old.paused != new.paused:
         yield "Spec", f"It was paused: {' and '.join(new.paused)}." if new.paused else "Its pause ended."

@@ -26,21 +26,21 @@ class Watch:
         self.reasons: list[str] = []
         self.in_status = InStatus()
         self._last_decided: object = None
+        self._was_exhausted = False
 
     @property
     def is_live(self) -> bool:
         return self._span is not None
 
     def resume(self, occupancy: Occupancy, servers: list[Server], now: float) -> None:
-        if self._span:
-            self._journal.batch.spans.append(self._span._replace(end=now))
+        self._end_span(now)
         self.tracker.resume(occupancy, servers, now)
         self.changed_at = now
         self._begin_span(now)
 
     def suspend(self, since: float) -> None:
         if self._span:
-            self._journal.batch.spans.append(self._span._replace(end=max(since, self._span.start)))
+            self._end_span(since)
             self._span = None
             self.tracker.suspend(since)
 
@@ -54,18 +54,36 @@ class Watch:
         occupancy = self.tracker.occupancy
         self._span = Span(self._name, now, None, occupancy.slots, occupancy.key.name if occupancy.key else "")
         self._journal.batch.spans.append(self._span)
+        self._note_room(now)
         self.sample(now)
+
+    def _end_span(self, at: float) -> None:
+        if self._span:
+            self._journal.batch.spans.append(self._span._replace(end=max(at, self._span.start)))
+
+    def _note_room(self, now: float) -> None:
+        self._was_exhausted = self.tracker.occupancy.is_exhausted
+        kind = Kind.RAN_OUT if self._was_exhausted else Kind.HAS_ROOM
+        self._journal.piece(self._name).happenings.append(Happening(int(now * 1000), kind.value, 0, 0))
 
     def server_changed(self, old: Server | None, new: Server | None, now: float) -> None:
         demand, startup_seconds, was_removed = self.tracker.observe(old, new, now)
         self.changed_at, happenings = now, self._journal.piece(self._name).happenings
         if startup_seconds is not None:
             happenings.append(Happening(int(now * 1000), Kind.STARTED.value, max(0, int(startup_seconds * 1000)), 0))
-        if demand and (server := new or old):
-            kind, short_name = Kind.JOINED if demand > 0 else Kind.LEFT, crc32(server.name.encode()) & 0xFFFF
-            happenings.append(Happening(int(now * 1000), kind.value, abs(demand), short_name))
+        if demand and old:
+            kind, short_name = Kind.JOINED if demand > 0 else Kind.LEFT, crc32(old.name.encode()) & 0xFFFF
+            held = self.tracker.occupancy.demand_on(old)
+            happenings.append(Happening(int(now * 1000), kind.value, abs(demand), short_name, held))
+        elif demand and self._span and int(self._span.start) < int(now):
+            # An adopted server's players made no request. A span opens with all who are there in its first second.
+            self._end_span(now)
+            self._begin_span(now)
         if was_removed:
-            happenings.append(Happening(int(now * 1000), Kind.REMOVED.value, 1, 0))
+            kind = Kind.CANCELLED if old and old.starting else Kind.REMOVED
+            happenings.append(Happening(int(now * 1000), kind.value, 1, 0))
+        if self.tracker.occupancy.is_exhausted != self._was_exhausted:
+            self._note_room(now)
         self.sample(now)
 
     def sample(self, now: float) -> None:

@@ -1,0 +1,122 @@
+"""Fetches what a replay needs: the record from the controller, and the policy and the target from the cluster."""
+
+from bisect import bisect_left
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+from pydantic import ValidationError
+
+from autoscaler.dryrun.inputs.inventory import InputError, Inventory
+from autoscaler.history.answers import DemandPage, MarkThen, Timeline
+from autoscaler.history.client import Controllers, Unreachable, When
+from autoscaler.history.entries import RETARGETED
+from autoscaler.kube.client import Client, Json
+from autoscaler.kube.conditional import get_if_there
+from autoscaler.kube.resources import AUTOSCALERS, ApiError, ClusterError, ObjectKey
+from autoscaler.platforms.agones import AGONES_AUTOSCALERS
+from autoscaler.platforms.registry import platform_of, unsupported
+from autoscaler.simulation.recorded.period import Period
+from autoscaler.simulation.recorded.recording import Recording, make_recording
+from autoscaler.simulation.replay import interval_edges
+from crds.conditions import from_timestamp
+from crds.fleetautoscaler import FleetAutoscaler
+from crds.manifests.document import Document
+from crds.manifests.resources import Parsed, collect
+from crds.shortage import Shortage
+
+MOST_REQUESTS = 5_000_000
+
+
+@dataclass(frozen=True)
+class Past:
+    recording: Recording
+    # What really ran, in the intervals of a report on the recording.
+    timeline: Timeline
+    marks: list[MarkThen]
+
+
+@dataclass(frozen=True)
+class Present:
+    """Holds an autoscaler as the cluster has it now, in an inventory with its target and its namespace's others."""
+
+    inventory: Inventory = field(default_factory=lambda: Inventory(collect([])))
+    # Without it, `missing` says why.
+    autoscaler: Parsed[FleetAutoscaler] | None = None
+    missing: str = ""
+
+    def alone(self) -> Inventory:
+        """Returns the inventory without the other autoscalers."""
+        return Inventory(replace(self.inventory.manifests, autoscalers=[self.autoscaler] if self.autoscaler else []))
+
+
+async def fetch_past(controllers: Controllers, key: ObjectKey, seconds: float, seed: int = 0) -> Past:
+    """Raises Unknown, Unreachable, or InputError if there is too little or too much to replay."""
+    whole = await controllers.timeline(key, When(seconds), 1)  # This also gives the controller's own time.
+    start, end = whole.start, whole.start + whole.step
+    marks, notes = (await controllers.story(key, When(seconds, end))).marks, dict.fromkeys(whole.notes)
+    if moved := [from_timestamp(each.time) or 0 for each in marks if each.text == RETARGETED]:
+        start = min(moved[-1] + 1, end - 1e-3)
+        notes["Before that it had another target, whose record is not used."] = None
+        whole = await controllers.timeline(key, When(end - start, end), 1)
+    if (requests := sum(filter(None, whole.requests + whole.estimated_misses))) > MOST_REQUESTS:
+        raise InputError(
+            f"that is about {requests:,.0f} requests, and the limit is {MOST_REQUESTS:,}; "
+            f"ask for less time, such as {max(1, int((end - start) / 3600 * MOST_REQUESTS / requests / 2))}h"
+        )
+    periods: list[Period] = []
+    shortages: dict[str, Shortage] = {}
+    async for page in controllers.demand(key, start, end):
+        _add_page(periods, page)
+        notes |= dict.fromkeys(page.notes)
+        try:
+            # Of one that two pages tell of, the later account stands.
+            shortages |= {each.start + each.cause: each for each in map(Shortage.model_validate, page.shortages)}
+        except ValidationError:
+            raise Unreachable("a shortage in the controller's answer can't be read") from None
+    try:
+        in_order = sorted(shortages.values(), key=lambda each: each.start)
+        recording = make_recording(key, (end - seconds, end), periods, in_order, seed)
+    except InputError as error:
+        raise InputError(*error.problems, *notes) from None
+    edges = interval_edges(*recording.played)
+    timeline = await controllers.timeline(key, When(edges[-1] - edges[0], edges[-1]), len(edges) - 1)
+    return Past(replace(recording, notes=[*recording.notes, *notes]), timeline, marks)
+
+
+def _add_page(periods: list[Period], page: DemandPage) -> None:
+    times = [each.millisecond for each in page.happenings]
+    firsts = [bisect_left(times, int(each.start * 1000)) for each in page.observed]
+    for span, (first, last) in zip(page.observed, pairwise([*firsts, len(times)]), strict=True):
+        if not (periods and periods[-1].extend(span)):
+            periods.append(Period(span))
+        for each in page.happenings[first:last]:
+            if each.millisecond <= span.end * 1000:
+                periods[-1].add(each)
+
+
+async def fetch_present(cluster: Client | ClusterError, key: ObjectKey) -> Present:
+    """Reads them from the cluster, since the history routes give no spec away. `cluster` is as in a Reader."""
+    try:
+        if isinstance(cluster, ClusterError):
+            raise cluster
+        bodies = await cluster.items(AUTOSCALERS.path(key.namespace))
+        ours = _present(bodies, key)
+        if ours.autoscaler is None or ours.autoscaler.shape is None:
+            return ours
+        target = ours.autoscaler.shape.target
+        with suppress(ApiError):  # Agones may not be installed.
+            bodies = [*bodies, *await cluster.items(AGONES_AUTOSCALERS.path(key.namespace))]
+        if not unsupported(target):
+            body = await get_if_there(cluster, platform_of(target).resource.path(target.namespace, target.name))
+            bodies = [*bodies, body] if body else bodies
+        return _present(bodies, key)
+    except ClusterError as error:
+        return Present(missing=f"the cluster can't be read: {error}")
+
+
+def _present(bodies: list[Json], key: ObjectKey) -> Present:
+    inventory = Inventory(collect(map(Document, bodies), key.namespace))
+    named = (e for e in inventory.autoscalers if (e.api_version, e.name) == (AUTOSCALERS.api_version, key.name))
+    found = next(named, None)
+    return Present(inventory, found, "" if found else "it is no longer in the cluster")

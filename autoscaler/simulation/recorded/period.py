@@ -1,0 +1,126 @@
+"""Reads the happenings of a time with no gap in it, and pairs each request with the end of its stay."""
+
+from array import array
+from collections import Counter, deque
+from math import inf
+
+from autoscaler.history.answers import Observed
+from autoscaler.history.entries import Happening, Kind
+from autoscaler.history.levels import Interval
+
+# Stands in a server's queue for one who was there at the start.
+_EARLIER = -1
+
+
+class Period:
+    """Call `extend` with each observed span that it goes on into, and `add` with the happenings in order.
+
+    The record does not say which of a lobby's players left, so it is taken to be the one who came first.
+    """
+
+    def __init__(self, first: Observed) -> None:
+        self.first, self.spans = first, [first]
+        self.arrivals = array("d")
+        # When each of the arrivals left, or infinity if that was not seen.
+        self.departures = array("d")
+        # When each server that became Ready was created, and how long it took.
+        self.startups: list[tuple[float, float]] = []
+        self.removed = self.cancelled = 0
+        # Of the empty servers that players were sent to: how many in all, and how many while another had room.
+        self.opened = self.opened_early = 0
+        self._demand = self._unseen = first.demand
+        # By the hash of a server's name: the places in `arrivals` of those on it, and when the earlier ones left.
+        self._queues: dict[int, deque[int]] = {}
+        self._earlier: dict[int, list[float]] = {}
+        # How many servers hold each number of players.
+        self._fullness = Counter[int]()
+        self._blind: list[Interval] = []
+        self._has_room: bool | None = None
+
+    @property
+    def start(self) -> float:
+        return self.first.start
+
+    @property
+    def end(self) -> float:
+        return self.spans[-1].end
+
+    @property
+    def unit(self) -> tuple[str, int]:
+        return self.first.key, self.first.slots
+
+    @property
+    def blind(self) -> list[Interval]:
+        """The times in which nothing was free, so that no request could be seen."""
+        return [(start, min(end, self.end)) for start, end in self._blind]
+
+    def extend(self, span: Observed) -> bool:
+        """Takes a span in if it follows with no gap, and nobody has come or gone unseen. Returns whether it did."""
+        follows = abs(span.start - self.end) < 1e-3 and (span.key, span.slots) == self.unit
+        if follows := follows and span.demand == self._demand:
+            self.spans.append(span)
+        return follows
+
+    def add(self, happening: Happening) -> None:
+        millisecond, kind, amount, server, held = happening
+        # The controller's clock may have been set back.
+        at = max(millisecond / 1000, self.arrivals[-1] if self.arrivals else self.start)
+        if kind == Kind.JOINED:
+            self._join(at, amount, server, held)
+        elif kind == Kind.LEFT:
+            self._leave(at, amount, server, held)
+        elif kind == Kind.STARTED:
+            self.startups.append((at - amount / 1000, amount / 1000))
+        elif kind in (Kind.REMOVED, Kind.CANCELLED):
+            self.removed += 1
+            self.cancelled += kind == Kind.CANCELLED
+        elif kind == Kind.RAN_OUT and self._has_room is not False:
+            self._blind.append((at, inf))
+            self._has_room = False
+        elif kind == Kind.HAS_ROOM and not self._has_room:
+            self._blind.append((self._blind.pop()[0] if self._blind else self.start, at))
+            self._has_room = True
+
+    def running(self) -> list[list[float]]:
+        """Returns when those who were there at the start left, server by server."""
+        slots, groups = self.first.slots, []
+        for server, left in self._earlier.items():
+            everyone = [*left, *[inf] * self._queues[server].count(_EARLIER)]
+            groups += [everyone[index : index + slots] for index in range(0, len(everyone), slots)]
+        # The rest stayed throughout, on the servers in use of which nothing was heard.
+        quiet = min(self._unseen, max(self.first.in_use - len(groups), -(-self._unseen // slots)))
+        return groups + [[inf] * ((self._unseen + index) // quiet) for index in range(quiet)]
+
+    def _queue(self, server: int, held: int) -> deque[int]:
+        if (queue := self._queues.get(server)) is None:
+            queue = self._queues[server] = deque()
+            self._fullness[held] += 1
+        # It has more than is known if it is new to us, or has the same hash as another.
+        if (unknown := min(held - len(queue), self._unseen)) > 0:
+            self._unseen -= unknown
+            self._earlier.setdefault(server, [])
+            queue.extendleft([_EARLIER] * unknown)
+        return queue
+
+    def _join(self, at: float, amount: int, server: int, held: int) -> None:
+        self._queue(server, held).extend(range(len(self.arrivals), len(self.arrivals) + amount))
+        self.arrivals.extend([at] * amount)
+        self.departures.extend([inf] * amount)
+        if not held and (most := self.first.slots - amount):
+            self.opened += 1
+            self.opened_early += any(count > 0 for players, count in self._fullness.items() if 0 < players <= most)
+        self._count(held, amount)
+
+    def _leave(self, at: float, amount: int, server: int, held: int) -> None:
+        queue = self._queue(server, held)
+        for _ in range(min(amount, len(queue))):
+            if (index := queue.popleft()) == _EARLIER:
+                self._earlier[server].append(at)
+            else:
+                self.departures[index] = at
+        self._count(held, -amount)
+
+    def _count(self, held: int, change: int) -> None:
+        self._demand += change
+        self._fullness[held] -= 1
+        self._fullness[held + change] += 1

@@ -1,0 +1,159 @@
+"""Defines a Recording: the part of one autoscaler's record that can be replayed, as a simulation's Source."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from autoscaler.dryrun.inputs.inventory import InputError, Inventory
+from autoscaler.history.levels import Interval, gaps_between
+from autoscaler.kube.resources import ObjectKey
+from autoscaler.simulation.matchmaker import Matchmaker
+from autoscaler.simulation.recorded.period import Period
+from autoscaler.simulation.recorded.startups import RecordedStartups
+from autoscaler.simulation.recorded.unseen import Unseen, estimate
+from autoscaler.simulation.recorded.workloads import split, workload_of
+from autoscaler.simulation.replay import MOST_INTERVALS, SimulationConfig
+from autoscaler.simulation.simulate import Pairs, Scenario, Source, target_for
+from autoscaler.simulation.workload import Workload
+from crds.conditions import to_timestamp
+from crds.fleetautoscaler import FleetAutoscaler
+from crds.shortage import Shortage
+from policies.decision import PolicyError
+from policies.rules.evaluation import keys_named
+from policies.servers import Usage
+from policies.snapshot import Target
+from policies.wording import lasted, listed
+
+# In less time than this between two gaps, no policy has done anything yet.
+LEAST_PERIOD_SECONDS = 5
+# No policy would have prevented these, and a replay has none of them.
+_NOT_REPLAYED = "Unschedulable", "CreationRefused", "ServersFailing", "Cordoned", "Paused"
+
+
+def quantity(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+@dataclass(frozen=True)
+class Recording:
+    key: ObjectKey
+    periods: Sequence[Period]
+    unseen: Unseen
+    played: Sequence[Workload]
+    # What was left out, in sentences.
+    notes: Sequence[str]
+
+    @property
+    def seconds(self) -> float:
+        return sum(each.end - each.start for each in self.periods)
+
+    @property
+    def misses_not_replayed(self) -> int:
+        """How many of the estimated misses had a cause that a replay does not have."""
+        return sum(self.unseen.by_cause[cause] for cause in _NOT_REPLAYED)
+
+    def scenario(self) -> Scenario:
+        """Returns the scenario that is most like what was recorded."""
+        periods, plain = self.periods, SimulationConfig()
+        startups = [each for period in periods for each in period.startups]
+        times = RecordedStartups(startups) if startups else None
+        spreads = 2 * sum(each.opened_early for each in periods) > sum(each.opened for each in periods)
+        spans = [span for each in periods for span in each.spans]
+        config = SimulationConfig(
+            startup_seconds=times.usual if times else plain.startup_seconds,
+            servers_per_node=max(each.servers_per_node for each in spans) or plain.servers_per_node,
+            matchmaker=Matchmaker.spread if spreads else Matchmaker.pack,
+            startup_times=times,
+            hour_digits=5,
+        )
+        stay = sum(each.demand_seconds for each in spans) / max(1, sum(len(each.arrivals) for each in periods))
+        return Scenario(match_seconds=max(1.0, stay), config=config)
+
+    def target_for(
+        self, inventory: Inventory, autoscaler: FleetAutoscaler, scenario: Scenario
+    ) -> tuple[Target, list[str]]:
+        name, slots = self.periods[0].unit
+        target, notes = target_for(inventory, autoscaler, replace(scenario, players_per_server=slots))
+        read = {key.name for key in keys_named(autoscaler.spec.policy, target.template)}
+        if read and name not in read:
+            counted = f"the counter or list {name}" if name else "whole servers"
+            raise PolicyError(f"it reads {listed(sorted(read))}, but the record of {self.key} counts {counted}")
+        template = {
+            key: Usage(usage.used, usage.used + slots) if key.name == name else usage
+            for key, usage in target.template.items()
+        }
+        if template != target.template:
+            notes.append(f"Gave each server room for {slots} in {name}, as in the record.")
+        return replace(target, template=template), notes
+
+    def workloads(self, pairs: Pairs, scenario: Scenario) -> Sequence[Workload]:
+        return self.played
+
+    def split(self, share: float) -> tuple[Source, Source]:
+        first, rest = split(self.played, share)
+        return replace(self, played=first), replace(self, played=rest)
+
+    def describe(self, workloads: Sequence[Workload], scenario: Scenario) -> list[str]:
+        (name, slots), config = self.periods[0].unit, scenario.config
+        seen, unseen = sum(len(each.arrivals) for each in self.periods), self.unseen.by_cause.total()
+        what = f"one of a server's {slots} places in {name}" if name else "a server"
+        choice = "fullest server with room" if config.matchmaker == Matchmaker.pack else "emptiest server"
+        notes = [
+            f"The record of {self.key} from {to_timestamp(self.periods[0].start)} to "
+            f"{to_timestamp(self.periods[-1].end)} has {quantity(seen, 'request')} for {what}, with their real stays.",
+            *self.notes,
+        ]
+        if self.unseen.shortages:
+            notes.append(
+                f"Requests can't be seen while nothing is free. For {quantity(self.unseen.shortages, 'shortage')}, "
+                f"{quantity(unseen, 'request')} more {'is' if unseen == 1 else 'are'} estimated from the rate before."
+            )
+        if self.unseen.unknown_seconds:
+            notes.append(
+                f"For {lasted(self.unseen.unknown_seconds)} with nothing free there was no rate to go by, so whoever "
+                "was turned away then is in no run."
+            )
+        if self.misses_not_replayed:
+            causes = ", ".join(cause for cause in _NOT_REPLAYED if self.unseen.by_cause[cause])
+            notes.append(
+                f"Of those, {self.misses_not_replayed:,} were turned away for a cause that no policy would have "
+                f"prevented: {causes}. A replay has no such trouble, and may serve them."
+            )
+        if config.startup_times:
+            notes.append(f"Start-up times are those of {config.startup_times}.")
+        else:
+            given = any(each.startups for each in self.periods)
+            why = "" if given else " No real one was seen to start, so set that with --startup."
+            notes.append(f"A server starts in {config.startup_seconds:g} s.{why}")
+        lobbies = f" A player joins the {choice}." * (slots > 1)
+        return [*notes, f"A node holds {quantity(config.servers_per_node, 'server')}.{lobbies}"]
+
+
+def make_recording(
+    key: ObjectKey, asked: Interval, periods: Sequence[Period], shortages: Sequence[Shortage], seed: int = 0
+) -> Recording:
+    """Keeps the periods that can be replayed together, and says what that leaves out. Raises InputError if none can."""
+    length = lasted(round(asked[1] - asked[0]))
+    if not periods:
+        raise InputError(
+            f"nothing is recorded of {key} in the last {length}; check that `fleetscale status` shows its servers, "
+            "and that the controller keeps its record through a restart, with --history"
+        )
+    if not (usable := [each for each in periods if each.end - each.start >= LEAST_PERIOD_SECONDS]):
+        raise InputError(f"the record of {key} is too short: a replay needs {LEAST_PERIOD_SECONDS} s without a gap")
+    kept = [each for each in usable if each.unit == usable[-1].unit]
+    unseen, step = estimate(kept, shortages, seed), max(1.0, (kept[-1].end - kept[0].start) / MOST_INTERVALS / 2)
+    workloads = [workload_of(*each, step) for each in zip(kept, unseen.requests, strict=True)]
+    notes = []
+    if kept[0].start - asked[0] >= 1:
+        notes.append(f"It goes back only {lasted(round(asked[1] - kept[0].start))}, not {length}.")
+    if other := sum(each.end - each.start for each in usable if each.unit != kept[0].unit):
+        notes.append(f"For {lasted(round(other))} it counted another unit or capacity, so that time is not used.")
+    gaps = gaps_between(((each.start, each.end) for each in kept), kept[0].start, asked[1])
+    if gaps := [(start, end) for start, end in gaps if end - start >= 1]:
+        start, end = max(gaps, key=lambda each: each[1] - each[0])
+        notes.append(
+            f"Left out of every run, and empty in the charts: {lasted(round(sum(b - a for a, b in gaps)))} in "
+            f"{quantity(len(gaps), 'gap')} of the record, {'the longest ' * (len(gaps) > 1)}from {to_timestamp(start)} "
+            f"to {to_timestamp(end)}."
+        )
+    return Recording(key, kept, unseen, workloads, notes)

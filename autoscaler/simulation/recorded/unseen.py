@@ -1,0 +1,78 @@
+"""Estimates the requests that a shortage turned away. A refused request leaves no trace in the cluster."""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from math import inf
+from random import Random
+from typing import NamedTuple
+
+from autoscaler.history.levels import Interval, overlaps
+from autoscaler.simulation.recorded.period import Period
+from crds.conditions import from_timestamp
+from crds.shortage import Shortage
+
+# An estimated request stays as long as one of so many real ones before it.
+_NEIGHBOURS = 200
+_LONG_SECONDS = 30
+
+
+class Unseen(NamedTuple):
+    # For each period: when each estimated request came, and how long it would have stayed.
+    requests: list[list[tuple[float, float]]]
+    by_cause: Counter[str]
+    shortages: int
+    # The length of the long shortages that have no estimate.
+    unknown_seconds: float
+
+
+def estimate(periods: Sequence[Period], shortages: Sequence[Shortage], seed: int) -> Unseen:
+    """Spreads each shortage's estimated misses, the ones that `why` gives, evenly over its moments with nothing free.
+
+    Fractions are carried on to the next shortage, so that many short ones add up to what they should.
+    """
+    requests: list[list[tuple[float, float]]] = [[] for _ in periods]
+    by_cause, owed, met, random = Counter[str](), 0.5, set(), Random(seed)
+    # The times of a shortage are given in whole seconds, rounded down.
+    starts = [from_timestamp(each.start) or 0 for each in shortages]
+    ends = [(from_timestamp(each.end) or 0) + 1 for each in shortages]
+    for period, found in zip(periods, requests, strict=True):
+        blind = period.blind
+        for index in range(bisect_right(ends, period.start), bisect_left(starts, period.end)):
+            shortage = shortages[index]
+            if not (parts := _moments(blind, max(period.start, starts[index]), min(period.end, ends[index]))):
+                continue
+            seconds = sum(end - start for start, end in parts)
+            is_whole = period.start < starts[index] + 1 and ends[index] - 1 <= period.end
+            share = 1 if is_whole else min(1, seconds / max(shortage.seconds, 1e-3))
+            number, owed = divmod(owed + shortage.estimated_misses * share, 1)
+            found += ((at, _stay(period, at, random)) for at in _evenly(parts, seconds, int(number)))
+            by_cause[shortage.cause] += int(number)
+            met.add(index)
+        found.sort()
+    unknown = (shortages[index].seconds for index in met if not shortages[index].estimated_misses)
+    return Unseen(requests, by_cause, len(met), sum(each for each in unknown if each >= _LONG_SECONDS))
+
+
+def _moments(blind: Sequence[Interval], start: float, end: float) -> list[Interval]:
+    """Returns the blind parts of a time. A period that lies wholly within a shortage has no edge to show them."""
+    first, last = bisect_right(blind, start, key=lambda each: each[1]), bisect_left(blind, (end, end))
+    return overlaps(blind[first:last] if blind else [(start, end)], start, end)
+
+
+def _evenly(parts: Sequence[Interval], seconds: float, number: int) -> Iterator[float]:
+    passed, index = 0.0, 0
+    for start, end in parts:
+        while index < number and (offset := (index + 0.5) * seconds / number - passed) <= end - start:
+            yield start + offset
+            index += 1
+        passed += end - start
+
+
+def _stay(period: Period, at: float, random: Random) -> float:
+    """Borrows an earlier request's stay. If that one outlasted the period, then so would this one."""
+    earlier = bisect_right(period.arrivals, at) or min(_NEIGHBOURS, len(period.arrivals))
+    if earlier:
+        index = random.randrange(max(0, earlier - _NEIGHBOURS), earlier)
+        return period.departures[index] - period.arrivals[index]
+    return inf
