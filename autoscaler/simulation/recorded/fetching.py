@@ -12,7 +12,6 @@ from autoscaler.history.answers import DemandPage, MarkThen, Timeline
 from autoscaler.history.client import Controllers, Unreachable, When
 from autoscaler.history.entries import RETARGETED
 from autoscaler.kube.client import Client, Json
-from autoscaler.kube.conditional import get_if_there
 from autoscaler.kube.resources import AUTOSCALERS, ApiError, ClusterError, ObjectKey
 from autoscaler.platforms.agones import AGONES_AUTOSCALERS
 from autoscaler.platforms.registry import platform_of, unsupported
@@ -108,8 +107,8 @@ async def fetch_present(cluster: Client | ClusterError, key: ObjectKey) -> Prese
         with suppress(ApiError):  # Agones may not be installed.
             bodies = [*bodies, *await cluster.items(AGONES_AUTOSCALERS.path(key.namespace))]
         if not unsupported(target):
-            body = await get_if_there(cluster, platform_of(target).resource.path(target.namespace, target.name))
-            bodies = [*bodies, body] if body else bodies
+            with suppress(ApiError):  # Then a plain target is assumed, with a warning.
+                bodies = [*bodies, await cluster.get(platform_of(target).resource.path(target.namespace, target.name))]
         return _present(bodies, key)
     except ClusterError as error:
         return Present(missing=f"the cluster can't be read: {error}")

@@ -1,6 +1,7 @@
 """Answers "would it have done better?". A difference counts only if it is larger than the replay's own error."""
 
 from dataclasses import dataclass
+from math import sqrt
 from typing import Literal
 
 import msgspec
@@ -38,7 +39,8 @@ class Yardstick:
 
     def judge(self, run: Run) -> Verdict:
         misses, hours = self._misses_side(run), self._hours_side(run)
-        sides = {misses, hours} - {0}
+        drops_more = run.dropped > (self.check.dropped if self.check else 0)
+        sides = {misses, hours, int(drops_more)} - {0}
         outcome: Outcome = (
             "NoClearDifference" if not sides else "TradeOff" if len(sides) > 1 else "Worse" if 1 in sides else "Better"
         )
@@ -53,7 +55,7 @@ class Yardstick:
     def _misses_side(self, run: Run) -> int:
         known = [self.actual.missed, self.actual.missed - self.inevitable, *([self.check.missed] if self.check else [])]
         low, high = min(known), max(known)
-        return _side(run.missed, low - max(1, _MISSES_ERROR * low), high + max(1, _MISSES_ERROR * high))
+        return _side(run.missed, low - _doubt(low), high + _doubt(high))
 
     def _hours_side(self, run: Run) -> int:
         error, margin = self.error or 0, _LEAST_ERROR if self.check else USUAL_ERROR
@@ -79,6 +81,11 @@ class Yardstick:
 
 def _share(hours: float, actual: Run) -> float:
     return hours / actual.server_hours - 1 if actual.server_hours else float(hours > 0)
+
+
+def _doubt(misses: int) -> float:
+    """Returns how far off a number of misses may be: by the estimate's error or, for a few, by chance."""
+    return max(_MISSES_ERROR * misses, 2 * sqrt(misses))
 
 
 def _side(value: float, low: float, high: float) -> int:
