@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from html import escape
 from importlib.resources import files
 
-from autoscaler.simulation.page_charts import Line, chart, interval_seconds, moment, swatch
+from autoscaler.charts.figures import asset
+from autoscaler.simulation.page_charts import charts, interval_seconds, moment, swatch
 from autoscaler.simulation.results import Run, SimulationReport
 
 _FIGURES = ["Requests", "Missed", "Success", "Idle server-hours", "Server-hours", "Node-hours", "Created", "Removed"]
@@ -40,7 +41,7 @@ def _success(run: Run) -> str:
 
 def render_page(report: SimulationReport) -> str:
     labels = run_labels(report.runs)
-    style, script = (files(__package__).joinpath(name).read_text("utf-8") for name in ("page.css", "page.js"))
+    style, script = asset("charts.css") + files(__package__).joinpath("page.css").read_text("utf-8"), asset("charts.js")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     # In case escaping fails, this policy lets the browser run only our script, and fetch nothing.
     policy = f"default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'sha256-{digest}'"
@@ -59,7 +60,7 @@ def render_page(report: SimulationReport) -> str:
 <header><h1>fleetscale <span>simulation</span></h1><p>{_period(report.times)}</p></header>
 {_messages("Errors", [str(problem) for problem in report.errors])}
 {_table(report.runs, labels)}
-{_charts(report, labels)}
+{charts(report, labels)}
 {_messages("Warnings", warnings)}
 {_messages("Notes", report.notes)}
 <script>{script}</script>
@@ -97,32 +98,4 @@ def _table(runs: Sequence[Run], labels: Sequence[str]) -> str:
     return (
         f'<section class="comparison"><table><thead><tr>{head}</tr></thead>'
         f"<tbody>{''.join(rows)}</tbody></table></section>"
-    )
-
-
-def _duration(seconds: float) -> str:
-    units = (("days", 86_400), ("h", 3600), ("min", 60))
-    unit, length = next((each for each in units if seconds >= 2 * each[1]), ("s", 1))
-    return f"{seconds / length:.3g} {unit}"
-
-
-def _charts(report: SimulationReport, labels: Sequence[str]) -> str:
-    drawn = [(index, run.series) for index, run in enumerate(report.runs) if run.series]
-    times = report.times
-    if not times or not (drawn or report.demand):
-        return ""
-    demand = Line("Demand", None, report.demand)
-    sizes = [demand, *(Line(labels[index], index, series.size) for index, series in drawn)]
-    step = interval_seconds(times)
-    charts = [chart("size", "Demand and fleet size", "servers", sizes, times)]
-    if drawn:
-        spare = [Line(labels[index], index, series.spare) for index, series in drawn]
-        missed = [Line(labels[index], index, series.missed) for index, series in drawn]
-        charts.append(chart("spare", "Spare servers", f"mean over {_duration(step)}", spare, times))
-        charts.append(chart("missed", "Missed requests", f"total per {_duration(step)}", missed, times, bars=True))
-    legend = "".join(f"<li>{swatch(line.run_index)}<span>{escape(line.label)}</span></li>" for line in sizes)
-    return (
-        f'<section id="charts" data-start="{times[0]}" data-step="{step}" data-count="{len(times)}">'
-        f'<ul class="legend">{legend}</ul>{"".join(charts)}'
-        '<p class="axis-title">Time (UTC)</p><div id="tooltip" role="status" hidden></div></section>'
     )

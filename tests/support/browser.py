@@ -26,10 +26,11 @@ _FLAGS = (
     "--disable-sync",
     "--disable-dev-shm-usage",
     "--hide-scrollbars",
-    # Pages are files, so no name needs looking up.
-    "--host-resolver-rules=MAP * ~NOTFOUND",
+    # Pages are files or on loopback, so no name needs looking up.
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--remote-debugging-port=0",
 )
+_KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27, "End": 35, "Home": 36, "ArrowLeft": 37, "ArrowRight": 39}
 _PATIENCE_SECONDS = 30
 NO_BROWSER = "Found no browser for the page's tests. Install Chromium or Chrome, or set CHROMIUM to its path."
 
@@ -76,12 +77,14 @@ class Tab:
         """Those since the page was opened."""
         return [event["params"] for event in self._events if event["method"] == method]
 
-    async def open(self, html_path: str | Path, width: int = 1200, height: int = 1100) -> None:
+    async def open(self, page: str | Path, width: int = 1200, height: int = 1100) -> None:
+        """`page` is a file, or a URL on loopback."""
+        url = str(page) if str(page).startswith("http://") else Path(page).resolve(strict=True).as_uri()
         await self.call(
             "Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False
         )
         self._events.clear()
-        reply = await self.call("Page.navigate", url=Path(html_path).resolve(strict=True).as_uri())
+        reply = await self.call("Page.navigate", url=url)
         while not any(
             (event["name"], event["loaderId"]) == ("load", reply["loaderId"])
             for event in self.events("Page.lifecycleEvent")
@@ -101,6 +104,14 @@ class Tab:
         box = await self.evaluate(f"{element}.getBoundingClientRect().toJSON()")
         x, y = box["x"] + share * box["width"], box["y"] + box["height"] / 2
         await self.call("Input.dispatchMouseEvent", type="mouseMoved", x=x, y=y)
+
+    async def press(self, *keys: str) -> None:
+        """Each is a character, or a name in `_KEY_CODES`."""
+        for key in keys:
+            text = "\r" if key == "Enter" else key if len(key) == 1 else ""
+            for kind in ("keyDown", "keyUp"):
+                code = _KEY_CODES.get(key, 0)
+                await self.call("Input.dispatchKeyEvent", type=kind, key=key, text=text, windowsVirtualKeyCode=code)
 
     async def save_picture(self, png_path: str | Path) -> None:
         Path(png_path).write_bytes(base64.b64decode((await self.call("Page.captureScreenshot"))["data"]))

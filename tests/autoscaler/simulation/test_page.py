@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 
 import pytest
 
+from autoscaler.charts.axes import time_ticks, value_ticks
 from autoscaler.simulation.page import render_page, run_figures, run_labels
-from autoscaler.simulation.page_charts import time_ticks, value_ticks
 from autoscaler.simulation.results import Run, Series, SimulationReport
 from crds.parsing.problems import Problem
 from tests.support.browser import NO_BROWSER, browser_tab, may_skip

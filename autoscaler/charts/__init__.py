@@ -1,0 +1,1 @@
+"""Draws the charts of the simulation's page and of the dashboard."""
