@@ -2,6 +2,7 @@ import asyncio
 import json
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import pytest
 import yaml
@@ -11,6 +12,7 @@ from typer.testing import CliRunner
 from autoscaler.cli.app import make_app
 from benchmarks.peer.isolated import is_isolated
 from crds.policy import Policy
+from tests.support.browser import browser_tab, may_skip
 from tests.support.cluster import new_space
 from tests.support.planes import plane_and_client
 from tests.support.platforms import platforms_installed
@@ -52,6 +54,12 @@ async def other_platforms(plane, client):
 async def space(client):
     async with new_space(client) as space:
         yield space
+
+
+@pytest.fixture(scope="module")
+async def tab():
+    async with nullcontext() if may_skip() else browser_tab() as tab:
+        yield tab
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """The package as users install it, used from outside the checkout."""
 
 import json
+import re
 import shutil
 import site
 import subprocess
@@ -8,7 +9,9 @@ import sys
 
 import pytest
 
+from autoscaler.sandbox.control_plane import answers
 from autoscaler.sandbox.controller import running_controller
+from autoscaler.sandbox.process import Process
 from tests.support.cluster import eventually
 from tests.support.manifests import autoscaler, buffer, fleet
 from tests.support.shared import ROOT
@@ -35,7 +38,7 @@ def as_git_url(folder):
 
 
 @pytest.mark.parametrize("source", [as_wheel, as_git_url])
-async def test_what_if_crds_and_run_work(source, plane, space, tmp_path):
+async def test_what_if_crds_run_and_the_dashboard_work(source, plane, space, tmp_path):
     run(sys.executable, "-m", "venv", "--without-pip", "env", cwd=tmp_path)
     python, fleetscale = tmp_path / "env/bin/python", tmp_path / "env/bin/fleetscale"
     # The dependencies are borrowed, to save a minute. A borrowed folder's own .pth files are not followed,
@@ -51,5 +54,11 @@ async def test_what_if_crds_and_run_work(source, plane, space, tmp_path):
     examples = ["-f", ROOT / "examples/compare.yaml", "--trace", ROOT / "examples/players.csv", "--peak-servers", "5"]
     assert "<style>" in run(fleetscale, "simulate", *examples, "--last", "1h", "-o", "html", cwd=tmp_path)
     await space.create(fleet(), autoscaler(buffer(3)))
-    async with running_controller(plane.kubeconfig, tmp_path / "log", program=[fleetscale]):
+    async with running_controller(plane.kubeconfig, tmp_path / "log", program=[fleetscale]) as controller:
         await eventually(space.replicas, 3)
+        options = "--port", "0", "--controller", controller.url, "--kubeconfig", plane.kubeconfig
+        with Process([fleetscale, "dashboard", *options], tmp_path / "out") as dashboard:
+            await eventually(lambda: "Ctrl-C" in dashboard.log.read_text())
+            url = re.search(r"http://\S+", dashboard.log.read_text())[0]
+            for path in ("", f"fleets/{space.name}/scaler", "dashboard.css", "dashboard.js"):
+                assert await answers(url + path), path

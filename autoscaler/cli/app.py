@@ -12,6 +12,7 @@ _MODULES = {
     "validate": "dry_run",
     "status": "history",
     "why": "history",
+    "dashboard": "dashboard",
     "run": "run",
     "crds": "definitions",
     "demo": "demo",

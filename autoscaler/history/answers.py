@@ -48,6 +48,9 @@ class AutoscalerNow(_Struct):
     cordoned: int | None = None
     # Minimum or Maximum while one binds.
     limit: str | None = None
+    # The most that its spec allows at any time of day: in servers, and in slots if every policy counts those.
+    max_replicas: int | None = None
+    max_capacity: int | None = None
     release: ReleaseNow | None = None
     # As in status.
     hold: dict[str, Any] | None = None

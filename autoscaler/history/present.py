@@ -6,9 +6,12 @@ from typing import Any
 from autoscaler.history.answers import AutoscalerNow, ReleaseNow, Trouble
 from autoscaler.reporting.conditions import Status, find_condition
 from autoscaler.state.records import AutoscalerRecord
+from crds.buffers import CapacityPolicy
 from crds.conditions import from_timestamp
+from crds.fleetautoscaler import FleetAutoscalerSpec
 from crds.hold import in_force
 from crds.shortage import Shortage
+from policies.hold import maximum_of
 from policies.wording import lasted
 
 # A shortage that ended so recently still counts as trouble.
@@ -47,6 +50,8 @@ def from_status(record: AutoscalerRecord, set_status: Status, shortages: list[Sh
         desired_replicas=status.get("desiredReplicas"),
         cordoned=sum(status.get("cordoned", {}).values()) if status else None,
         limit=limit,
+        max_replicas=maximum.servers if spec and (maximum := maximum_of(spec, {})) else None,
+        max_capacity=_max_capacity(spec) if spec else None,
         release=ReleaseNow(release.get("phase", ""), release.get("revision", "")) if release else None,
         hold=hold.model_dump(exclude_none=True) if hold else None,
         last_shortage=shortages[-1].model_dump() if shortages else None,
@@ -60,6 +65,13 @@ def trouble_first(autoscalers: Iterable[AutoscalerNow]) -> list[AutoscalerNow]:
         return not is_out, -max((trouble.severity for trouble in each.troubles), default=0), each.namespace, each.name
 
     return sorted(autoscalers, key=rank)
+
+
+def _max_capacity(spec: FleetAutoscalerSpec) -> int | None:
+    blocks = [node.policy.block for node in spec.policy.nodes if not node.children()]
+    counting = [each for each in blocks if isinstance(each, CapacityPolicy)]
+    is_one_unit = len(counting) == len(blocks) and len({each.key for each in counting}) == 1
+    return max(each.max_capacity for each in counting) if is_one_unit else None
 
 
 def _holds(status: Status, kind: str) -> bool:

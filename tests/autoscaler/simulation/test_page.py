@@ -1,4 +1,3 @@
-from contextlib import nullcontext
 from datetime import UTC, datetime
 
 import pytest
@@ -7,7 +6,7 @@ from autoscaler.charts.axes import time_ticks, value_ticks
 from autoscaler.simulation.page import render_page, run_figures, run_labels
 from autoscaler.simulation.results import Run, Series, SimulationReport
 from crds.parsing.problems import Problem
-from tests.support.browser import NO_BROWSER, browser_tab, may_skip
+from tests.support.browser import NO_BROWSER
 
 START = datetime(2026, 3, 2, tzinfo=UTC).timestamp()
 YEAR = 365 * 86_400
@@ -23,12 +22,6 @@ def run(name, count=10, scale=1, namespace="default", **fields):
 def report(runs, count=10, span=600, scale=1, **fields):
     times = [START + index * span / count for index in range(count)]
     return SimulationReport(runs, times=times, demand=[scale * index for index in range(count)], **fields)
-
-
-@pytest.fixture(scope="module")
-async def tab():
-    async with nullcontext() if may_skip() else browser_tab() as tab:
-        yield tab
 
 
 @pytest.fixture
