@@ -1,16 +1,17 @@
-"""Runs the demo's scenario, in which the real controller follows a wave of players."""
+"""Runs the demo's scenario, in which the real controller follows a wave of players, and then runs out."""
 
 import asyncio
 import math
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from autoscaler.kube.client import Client, Json, connect
 from autoscaler.kube.connection import Credentials
-from autoscaler.kube.resources import AUTOSCALERS, SETS
+from autoscaler.kube.resources import AUTOSCALERS, SETS, ObjectKey
 from autoscaler.platforms.agones import GAMESERVERS
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn, state_of
 from autoscaler.sandbox.background import in_background
@@ -18,16 +19,24 @@ from autoscaler.sandbox.binaries import SandboxError
 from autoscaler.sandbox.control_plane import control_plane
 from autoscaler.sandbox.controller import running_controller
 from autoscaler.sandbox.definitions import install_crds
-from autoscaler.sandbox.demo_manifests import AUTOSCALER, BUFFER, NAME, SET
+from autoscaler.sandbox.demo_manifests import AUTOSCALER, BUFFER, MAXIMUM, NAME, SET
 from autoscaler.sandbox.players_stand_in import PlayersStandIn
 from policies.servers import ALLOCATED, READY, SHUTDOWN
 
-_NAMESPACE = "default"
+KEY = ObjectKey("default", NAME)
 STARTUP_SECONDS = 1.0
 MATCH_SECONDS = 7.0
+TOURNAMENT_MATCHES = MAXIMUM + 12
 _PEAK_MATCHES_PER_SECOND = 3.0
 _FRAME_SECONDS = 0.25
 _SETTLE_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Stage:
+    client: Client
+    kubeconfig: Path
+    controller_url: str
 
 
 @dataclass(frozen=True)
@@ -58,34 +67,46 @@ def arrival_times(seconds: float) -> list[float]:
     return [seconds * math.acos(1 - 2 * (index + 0.5) / matches) / math.pi for index in range(matches)]
 
 
-async def run_demo(
-    wave_seconds: float,
-    agones_crds: Path | None,
-    on_step: Callable[[str], None],
-    on_frame: Callable[[Frame], None],
-) -> Summary:
+@asynccontextmanager
+async def demo_fleet(agones_crds: Path | None, on_step: Callable[[str], None]) -> AsyncIterator[Stage]:
+    """Start the sandbox, and yield once the fleet stands at its buffer."""
     on_step("Starting a real etcd and kube-apiserver on loopback ...")
     async with control_plane() as plane, connect(Credentials(plane.kubeconfig)) as client:
         await install_crds(client, agones_crds)
         on_step("Starting the real controller, and stand-ins for Agones and for players ...")
-        stand_in = AgonesStandIn(client, _NAMESPACE, startup_seconds=STARTUP_SECONDS)
-        async with running_controller(plane.kubeconfig, plane.folder / "fleetscale.log"), in_background(stand_in.run()):
-            await client.create(SETS.path(_NAMESPACE), SET)
-            await client.create(AUTOSCALERS.path(_NAMESPACE), AUTOSCALER)
+        stand_in = AgonesStandIn(client, KEY.namespace, startup_seconds=STARTUP_SECONDS)
+        async with (
+            running_controller(plane.kubeconfig, plane.folder / "fleetscale.log") as controller,
+            in_background(stand_in.run()),
+        ):
+            await client.create(SETS.path(KEY.namespace), SET)
+            await client.create(AUTOSCALERS.path(KEY.namespace), AUTOSCALER)
             await _film(client, lambda frame: frame.at_rest, lambda _: None, _SETTLE_SECONDS)
-            return await _wave(client, wave_seconds, on_frame)
+            yield Stage(client, plane.kubeconfig, controller.url)
 
 
-async def _wave(client: Client, seconds: float, on_frame: Callable[[Frame], None]) -> Summary:
-    players = PlayersStandIn(client, _NAMESPACE, NAME)
+async def wave(client: Client, seconds: float, on_frame: Callable[[Frame], None]) -> Summary:
+    """Play short matches, which the buffer is large enough for."""
+    return await _play(client, [(at, MATCH_SECONDS) for at in arrival_times(seconds)], on_frame)
 
-    async def arrive(after: float) -> None:
+
+async def tournament(client: Client, on_frame: Callable[[Frame], None]) -> Summary:
+    """Play more matches than the maximum allows. They all end together, just after the last has asked for a server."""
+    arrivals = [index / _PEAK_MATCHES_PER_SECOND for index in range(TOURNAMENT_MATCHES + 1)]
+    return await _play(client, [(at, arrivals[-1] - at) for at in arrivals[:-1]], on_frame)
+
+
+async def _play(client: Client, plan: list[tuple[float, float]], on_frame: Callable[[Frame], None]) -> Summary:
+    """`plan` has each match's arrival and length. This returns once the fleet has come to rest again."""
+    players = PlayersStandIn(client, KEY.namespace, NAME)
+
+    async def arrive(after: float, seconds: float) -> None:
         await asyncio.sleep(after)
-        await players.play(MATCH_SECONDS)
+        await players.play(seconds)
 
-    matches = asyncio.gather(*map(arrive, arrival_times(seconds)))
+    matches = asyncio.gather(*(arrive(*each) for each in plan))
     try:
-        limit = seconds + MATCH_SECONDS + _SETTLE_SECONDS
+        limit = max(map(sum, plan)) + _SETTLE_SECONDS
         frames = await _film(client, lambda frame: matches.done() and frame.at_rest, on_frame, limit)
         await matches
     finally:
@@ -109,9 +130,9 @@ async def _film(
 
 
 async def _look(client: Client, seconds: float) -> Frame:
-    states = Counter(map(state_of, await client.items(GAMESERVERS.path(_NAMESPACE))))
-    target: Json = await client.get(SETS.path(_NAMESPACE, NAME))
-    autoscaler = await client.get(AUTOSCALERS.path(_NAMESPACE, NAME))
+    states = Counter(map(state_of, await client.items(GAMESERVERS.path(KEY.namespace))))
+    target: Json = await client.get(SETS.path(*KEY))
+    autoscaler = await client.get(AUTOSCALERS.path(*KEY))
     starting = states.total() - states[ALLOCATED] - states[READY] - states[SHUTDOWN]
     reason = autoscaler.get("status", {}).get("reason", "")
     return Frame(seconds, target["spec"].get("replicas", 0), states[ALLOCATED], states[READY], starting, reason)

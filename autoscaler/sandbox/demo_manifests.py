@@ -4,6 +4,7 @@ from typing import Any
 
 NAME = "arena"
 BUFFER = 6
+MAXIMUM = 30
 SYNC_SECONDS = 2
 
 SET: dict[str, Any] = {
@@ -18,7 +19,7 @@ AUTOSCALER: dict[str, Any] = {
     "metadata": {"name": NAME},
     "spec": {
         "scaleTargetRef": {"apiVersion": "fleetscale.dev/v1", "kind": "GameServerSet", "name": NAME},
-        "policy": {"type": "Buffer", "buffer": {"bufferSize": BUFFER, "maxReplicas": 100}},
+        "policy": {"type": "Buffer", "buffer": {"bufferSize": BUFFER, "maxReplicas": MAXIMUM}},
         "sync": {"fixedInterval": {"seconds": SYNC_SECONDS}},
     },
 }

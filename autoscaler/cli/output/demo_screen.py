@@ -1,5 +1,6 @@
 """Prints the demo's progress, one line a second. A terminal also shows the fleet's present state below that."""
 
+from collections.abc import Sequence
 from typing import Self
 
 from rich.console import Console, Group
@@ -7,8 +8,16 @@ from rich.live import Live
 from rich.text import Text
 
 from autoscaler.cli.output.terminal import labelled, say
-from autoscaler.sandbox.demo import MATCH_SECONDS, STARTUP_SECONDS, Frame, Summary
-from autoscaler.sandbox.demo_manifests import BUFFER, SYNC_SECONDS
+from autoscaler.cli.output.why import show_why
+from autoscaler.history.answers import Story
+from autoscaler.sandbox.demo import KEY, MATCH_SECONDS, STARTUP_SECONDS, TOURNAMENT_MATCHES, Frame, Summary
+from autoscaler.sandbox.demo_manifests import BUFFER, MAXIMUM, SYNC_SECONDS
+
+WAVE = (
+    f"A GameServerSet keeps {BUFFER} servers spare. It grows at once, and shrinks every {SYNC_SECONDS} s.",
+    f"A server takes {STARTUP_SECONDS:.0f} s to start, and a match lasts {MATCH_SECONDS:.0f} s.",
+)
+TOURNAMENT = (f"Now a tournament needs {TOURNAMENT_MATCHES} servers at once, but maxReplicas is {MAXIMUM}.",)
 
 
 def _line(frame: Frame) -> Text:
@@ -22,7 +31,8 @@ def _line(frame: Frame) -> Text:
 
 
 class DemoScreen:
-    def __init__(self) -> None:
+    def __init__(self, introduction: Sequence[str]) -> None:
+        self._introduction = introduction
         self._console = Console(highlight=False)
         self._live = Live(console=self._console, transient=True, auto_refresh=False)
         self._seconds_shown = -1
@@ -35,10 +45,8 @@ class DemoScreen:
 
     def draw(self, frame: Frame) -> None:
         if self._seconds_shown < 0:
-            say()
-            say(f"A GameServerSet keeps {BUFFER} servers spare. It grows at once, and shrinks every {SYNC_SECONDS} s.")
-            say(f"A server takes {STARTUP_SECONDS:.0f} s to start, and a match lasts {MATCH_SECONDS:.0f} s.")
-            say()
+            for line in ("", *self._introduction, ""):
+                say(line)
             say(" TIME  DESIRED  PLAYING  READY  STARTING  # playing  + ready  . starting", bold=True)
             if self._console.is_terminal:
                 self._live.start()
@@ -47,16 +55,26 @@ class DemoScreen:
             self._console.print(_line(frame), soft_wrap=True)
         self._live.update(Group(_line(frame), Text(f"      why: {frame.reason}", "dim")), refresh=True)
 
-    def sum_up(self, summary: Summary) -> None:
-        frames = summary.frames
-        sizes = [frame.allocated + frame.ready + frame.starting for frame in frames]
-        saving = 1 - sum(sizes) / (max(sizes) * len(sizes))
-        say()
-        say("Summary", bold=True)
-        labelled(
-            "Matches",
-            [f"{summary.served} served, {summary.turned_away} turned away, {summary.interrupted} interrupted"],
-        )
-        labelled("Fleet", [f"{sizes[0]} servers, up to {max(sizes)}, and back to {sizes[-1]}"])
-        labelled("Cost", [f"{saving:.0%} fewer server-seconds than a fleet fixed at that peak"])
-        say()
+
+def _matches(summary: Summary) -> None:
+    say()
+    say("Summary", bold=True)
+    counts = f"{summary.served} served, {summary.turned_away} turned away, {summary.interrupted} interrupted"
+    labelled("Matches", [counts])
+
+
+def sum_up_wave(summary: Summary) -> None:
+    sizes = [frame.allocated + frame.ready + frame.starting for frame in summary.frames]
+    saving = 1 - sum(sizes) / (max(sizes) * len(sizes))
+    _matches(summary)
+    labelled("Fleet", [f"{sizes[0]} servers, up to {max(sizes)}, and back to {sizes[-1]}"])
+    labelled("Cost", [f"{saving:.0%} fewer server-seconds than a fleet fixed at that peak"])
+
+
+def sum_up_tournament(summary: Summary, story: Story, since: str) -> None:
+    _matches(summary)
+    say()
+    say(f"The controller never sees a refused request, but it keeps a record. From `fleetscale why {KEY.name}`:")
+    say()
+    show_why(KEY, Story(story.shortages), [], None, since)
+    say()
