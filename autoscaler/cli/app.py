@@ -13,6 +13,7 @@ _MODULES = {
     "status": "history",
     "why": "history",
     "compare": "compare",
+    "dashboard": "dashboard",
     "run": "run",
     "crds": "definitions",
     "demo": "demo",
