@@ -159,7 +159,7 @@ class Manager:
         on.member.append(recorder.server_changed)
         on.gap.append(recorder.events_missed)
         on.shard.append(recorder.sync)
-        recorder.on_news.append(partial(autoscalers.enqueue, background=True))
+        recorder.on_news.append(autoscalers.reports.shortages_changed)
         if self._leadership:
             self._leadership.on_change.append(self._term_changed)
 

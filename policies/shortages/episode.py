@@ -110,4 +110,6 @@ class Episode:
 
 
 def _span(seconds: float) -> str:
+    if seconds < 0.1:
+        return "under 0.1 s"
     return f"{seconds:.1f} s".replace(".0 ", " ") if seconds < 10 else lasted(round(seconds))

@@ -106,30 +106,44 @@ class AutoscalerReports:
             new["hold"] = old["hold"]
         if always:
             self.recorder.decided(record, decision, outcome.problem, final=True, applied=scaled)
-        shortages, starved = self.recorder.status_of(record)
-        new["conditions"].append(starved.model_dump(exclude_none=True))
-        if shortages:
-            new["shortages"] = shortages
+        new = self._with_shortages(record, new)
         changed = changed_conditions(new, old)
         if not (always or changed or _news(new) != _news(old)):
             return
-        self._report_shortages(key, shortages, old.get("shortages", []))
-        self.reporter.set_status(key, with_transition_times(new, old, now))
+        self._write(key, new, old)
         result = "blocked" if outcome.blocker else "none"
         if scaled and decision:
             result = "up" if decision.desired > decision.current else "down"
             self._report_scale(record, decision, result, new["reason"])
         if always and key in self.decisions:
             self.decisions[key][result] += 1
+        self._warn_of(key, changed)
+
+    def shortages_changed(self, record: AutoscalerRecord) -> None:
+        """Brings the shortages and Starved up to date. It takes no step, which could change a decision."""
+        old = self.reporter.status(record.key)
+        if "conditions" in old:  # Otherwise the first report is yet to come.
+            new = self._with_shortages(record, old)
+            self._write(record.key, new, old)
+            self._warn_of(record.key, changed_conditions(new, old))
+
+    def _with_shortages(self, record: AutoscalerRecord, status: Status) -> Status:
+        shortages, starved = self.recorder.status_of(record)
+        others = (each for each in status["conditions"] if each["type"] != starved.type)
+        conditions = [*others, starved.model_dump(exclude_none=True)]
+        return status | {"conditions": conditions} | ({"shortages": shortages} if shortages else {})
+
+    def _write(self, key: ObjectKey, new: Status, old: Status) -> None:
+        known = {(each["start"], each["cause"]) for each in old.get("shortages", ())}
+        for each in new.get("shortages", ()):
+            if (each["start"], each["cause"]) not in known:
+                self.reporter.event(key, "RanOut", f"{each['cause']}: {each['explanation']}", warning=True)
+        self.reporter.set_status(key, with_transition_times(new, old, to_timestamp(self._clock.now())))
+
+    def _warn_of(self, key: ObjectKey, changed: list[Status]) -> None:
         for each in changed:
             if (each["type"], each["status"]) in _ALARMING:
                 self.reporter.event(key, each["reason"], each["message"], warning=True)
-
-    def _report_shortages(self, key: ObjectKey, new: list[Status], old: list[Status]) -> None:
-        known = {(each["start"], each["cause"]) for each in old}
-        for each in new:
-            if (each["start"], each["cause"]) not in known:
-                self.reporter.event(key, "RanOut", f"{each['cause']}: {each['explanation']}", warning=True)
 
     def _recent(self, messages: dict[ObjectKey, tuple[str, float]], key: ObjectKey) -> str | None:
         message, until = messages.get(key, (None, 0.0))

@@ -58,7 +58,7 @@ class Recorder:
             store, self._now, before_write=self._write_shortages, on_block=self._sample_all, on_loss=self._begin_anew
         )
         # Called when an autoscaler's status has to be written again.
-        self.on_news: list[Callable[[ObjectKey], object]] = []
+        self.on_news: list[Callable[[AutoscalerRecord], object]] = []
 
     async def run(self) -> None:
         writing = asyncio.create_task(self.journal.run())
@@ -215,7 +215,7 @@ class Recorder:
             record = self._cluster.autoscalers.records.get(watch.key)
             if record and watch.in_status.refresh(tracker, record.status):
                 for tell in self.on_news:
-                    tell(watch.key)
+                    tell(record)
             if not (is_starving or tracker.is_short or tracker.is_cold):
                 self._attention.pop(watch, None)
 
