@@ -6194,6 +6194,8 @@ spec:
         - --lease-name=fleetscale
         - --lease-namespace=fleetscale
         - --log-format=json
+        - --history=/history/record.db
+        - --history-mib=512
         ports:
         - {name: metrics, containerPort: 8080}
         startupProbe:
@@ -6209,6 +6211,8 @@ spec:
           timeoutSeconds: 3
         resources: {"limits":{"memory":"512Mi"},"requests":{"cpu":"100m","memory":"192Mi"}}
         securityContext: {"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]},"readOnlyRootFilesystem":true}
+        volumeMounts: [{"mountPath":"/history","name":"history"}]
+      volumes: [{"emptyDir":{},"name":"history"}]
       topologySpreadConstraints:
       - maxSkew: 1
         topologyKey: kubernetes.io/hostname

@@ -40,7 +40,7 @@ def _pragma(db: sqlite3.Connection, name: str) -> int:
 
 
 def _drop_oldest_block(db: sqlite3.Connection, ended_by: float) -> bool:
-    block, end = db.execute("SELECT id, end FROM blocks ORDER BY id LIMIT 1").fetchone() or (None, None)
+    block, end = db.execute("SELECT id, end FROM blocks ORDER BY id LIMIT 1").fetchone() or (None, 0)
     if block is None or end > ended_by:
         return False
     with db:

@@ -68,10 +68,10 @@ class Reader:
         if isinstance(self._cluster, Client) and (is_one_down or self.controllers.may_lack_shards):
             with suppress(ClusterError):  # The autoscalers of a shard that was not reached must not just vanish.
                 both = [*await _rows(self._cluster, namespace), *overview.autoscalers]
-                rows = {(each.namespace, each.name): each for each in both}
-                if len(rows) > len(overview.autoscalers) and not is_one_down:
+                by_name = {(each.namespace, each.name): each for each in both}
+                if len(by_name) > len(overview.autoscalers) and not is_one_down:
                     overview.notes.append(f"Some are shown from status: their shard was not found, and {OTHER_SHARDS}.")
-                overview.autoscalers = trouble_first(rows.values())
+                overview.autoscalers = trouble_first(by_name.values())
         return overview
 
     async def detail(self, key: ObjectKey) -> Detail:

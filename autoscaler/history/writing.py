@@ -92,7 +92,8 @@ def columns_of(piece: Piece, observed: list[Interval]) -> list[bytes | None]:
         count = ceil((means.end - means.start) / MINUTE)
         minutes = _minutes(parts, requests, count) if count <= _MOST_MINUTES else []
     packed = msgspec.msgpack.encode(Summary(means, sum(each.amount for each in requests))) if means else None
-    return [packed, pack_minutes(minutes), *map(pack_rows, (piece.samples, piece.decisions, piece.happenings))]
+    rows = pack_rows(piece.samples), pack_rows(piece.decisions), pack_rows(piece.happenings)
+    return [packed, pack_minutes(minutes), *rows]
 
 
 def _minutes(parts: list[Stretch], requests: list[Happening], count: int) -> list[Summary]:

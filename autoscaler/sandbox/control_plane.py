@@ -42,6 +42,8 @@ class ControlPlane:
         self.kubeconfig = self.write_kubeconfig(folder / "kubeconfig", {"token": self.token})
         self._processes = processes
         self._admission_plugins = admission_plugins
+        # More flags, from the API server's next start on.
+        self.api_server_flags: dict[str, object] = {}
         self._write_secrets()
 
     def write_kubeconfig(self, path: Path, user: dict[str, Any], *, url: str | None = None) -> Path:
@@ -105,7 +107,7 @@ class ControlPlane:
             "disable-admission-plugins": "ServiceAccount,TaintNodesByCondition",
             "enable-admission-plugins": ",".join(self._admission_plugins),
         }
-        self.api_server = self._start("kube-apiserver", flags)
+        self.api_server = self._start("kube-apiserver", flags | self.api_server_flags)
         await self.api_server.wait_until(lambda: answers(f"{self.url}/readyz", authority=self.authority))
 
     async def restart_api_server(self) -> None:

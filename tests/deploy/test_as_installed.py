@@ -32,13 +32,13 @@ print(os.getuid(), os.getgid(), [each for each in places if os.access(each, os.W
 """
 
 
-async def confinement(pod, account):
+async def confinement(pod, account, history):
     """Returns the start of a command that runs the rest as the pod's container, or None if this machine can't."""
     if sys.platform != "linux":
         return None
     user, (container,) = pod["securityContext"], pod["containers"]
     assert container["securityContext"]["readOnlyRootFilesystem"]
-    assert "volumeMounts" not in container
+    assert container["volumeMounts"] == [{"name": "history", "mountPath": "/history"}]
     bubblewrap = [await install(BUBBLEWRAP) / "bwrap", "--unshare-user", "--ro-bind", "/", "/"]
     if subprocess.run([*bubblewrap, "true"], check=False).returncode:
         return None
@@ -48,11 +48,12 @@ async def confinement(pod, account):
         *("--uid", str(user["runAsUser"]), "--gid", str(user["runAsGroup"]), "--cap-drop", "ALL"),
         *("--dev", "/dev", "--remount-ro", "/dev", "--chdir", ROOT, "--die-with-parent"),
         *("--tmpfs", run, "--ro-bind", account, f"{run}/secrets/kubernetes.io/serviceaccount", "--remount-ro", run),
+        *("--bind", history, history),
     ]
 
 
 @pytest.mark.parametrize("home", [["HOME=/"], []], ids=["HOME=/, as a runtime sets it", "no HOME"])
-async def test_a_wasm_policy_scales_as_uid_65532_with_nothing_writable(plane, space, apply, responder, tmp_path, home):
+async def test_a_wasm_policy_scales_as_uid_65532_with_only_its_volume(plane, space, apply, responder, tmp_path, home):
     apply(text := await render(space.name, {"replicas": 0, "watchNamespace": space.name}))
     (account := tmp_path / "account").mkdir()
     (account / "token").write_text(token := await token_of(space.client, space.name, "fleetscale"))
@@ -61,9 +62,11 @@ async def test_a_wasm_policy_scales_as_uid_65532_with_nothing_writable(plane, sp
     pod, address = pod_of(text), f"{LOOPBACK}:{free_ports(1)[0]}"
     arguments = [each.replace("--listen=:8080", f"--listen={address}") for each in pod["containers"][0]["args"]]
     assert f"--listen={address}" in arguments
+    (history := tmp_path / "history").mkdir()  # A read-only root has no place to mount it at.
+    arguments = [each.replace("=/history/", f"={history}/") for each in arguments]
     variables = [f"{each['name']}={each['value']}" for each in pod["containers"][0].get("env", ())]
     variables += [f"KUBERNETES_SERVICE_HOST={LOOPBACK}", f"KUBERNETES_SERVICE_PORT={plane.port}"]
-    if confined := await confinement(pod, account):
+    if confined := await confinement(pod, account, history):
         python = [*confined, "env", "-i", *variables, *home, sys.executable]
         assert subprocess.check_output([*python, "-c", PROBE], text=True) == "65532 65532 []\n"
     else:
@@ -83,3 +86,4 @@ async def test_a_wasm_policy_scales_as_uid_65532_with_nothing_writable(plane, sp
         await eventually(outcome, (7, []))
         await eventually(lambda: space.status(scaler, "desiredReplicas"), 7)
     assert {json.loads(line)["level"] for line in controller.log.read_text().splitlines()} == {"info"}
+    assert (history / "record.db").stat().st_size

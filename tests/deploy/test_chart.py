@@ -73,6 +73,7 @@ def installed(plane, client, apply, tmp_path):
             command, *arguments = container_of(text)["args"]
             assert command == "run"
             arguments.remove("--listen=:8080")  # For one on loopback.
+            arguments.remove("--history=/history/record.db")
             async with running_controller(kubeconfig, tmp_path / f"{home.name}.log", *arguments) as controller:
                 controller.kubeconfig = kubeconfig
                 yield controller
@@ -166,7 +167,17 @@ async def test_the_environment_and_volumes_reach_the_container():
     container = container_of(text)
     assert (container["env"], container["envFrom"]) == (EVERYTHING["env"], EVERYTHING["envFrom"])
     for mounted in (container["volumeMounts"], pod_of(text)["volumes"]):
-        assert [each["name"] for each in mounted] == ["tls", "ca"]
+        assert [each["name"] for each in mounted] == ["tls", "history", "ca"]
+
+
+async def test_a_persistent_record_gives_each_replica_a_volume_that_it_may_write_to(space, apply):
+    history = {"persistence": {"enabled": True, "storageClassName": "fast"}, "sizeMiB": 4096, "serve": False}
+    apply(text := await render(space.name, {"history": history}), "--dry-run=server")
+    (claim,) = next(each for each in objects(text) if each["kind"] == "StatefulSet")["spec"]["volumeClaimTemplates"]
+    assert claim["spec"]["storageClassName"] == "fast"
+    assert container_of(text)["volumeMounts"] == [{"name": claim["metadata"]["name"], "mountPath": "/history"}]
+    assert ("volumes" in pod_of(text), pod_of(text)["securityContext"]["fsGroup"]) == (False, 65532)
+    assert {"--history-mib=4096", "--no-serve-history"} <= set(container_of(text)["args"])
 
 
 @pytest.mark.parametrize("user", [1000680000, None])
@@ -179,7 +190,7 @@ async def test_the_user_can_be_changed_or_left_to_the_cluster(user):
 
 async def test_values_kept_from_an_older_release_give_the_default_pod():
     """Nulls remove the values, as `helm upgrade --reuse-values` does with those that a release never had."""
-    newer = "podSecurityContext", "securityContext", "env", "envFrom", "extraVolumes", "extraVolumeMounts"
+    newer = "podSecurityContext", "securityContext", "env", "envFrom", "extraVolumes", "extraVolumeMounts", "history"
     assert pod_of(await render("any", dict.fromkeys(newer))) == pod_of(await render("any"))
 
 

@@ -8,4 +8,5 @@ def objects(text):
 
 
 def pod_of(text):
-    return next(each for each in objects(text) if each["kind"] == "Deployment")["spec"]["template"]["spec"]
+    workload = next(each for each in objects(text) if each["kind"] in ("Deployment", "StatefulSet"))
+    return workload["spec"]["template"]["spec"]

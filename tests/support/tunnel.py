@@ -1,4 +1,4 @@
-"""A stand-in for a company's HTTP proxy. Whatever host is asked for, it connects to one port on loopback."""
+"""A stand-in for a company's HTTP proxy. Whatever host is asked for, it connects to a port on loopback."""
 
 import asyncio
 from contextlib import asynccontextmanager, suppress
@@ -16,12 +16,16 @@ async def _copy(reader, writer):
 
 @asynccontextmanager
 async def tunnel_to(port):
-    """Yields a record with the proxy's `address`, the `heads` of the requests that it got, and its `status`."""
-    tunnel = SimpleNamespace(heads=[], status=200)
+    """Yields a record with the proxy's `address`, the `heads` of the requests that it got, and its `status`.
+
+    Its `ports` may give a host a port of its own.
+    """
+    tunnel = SimpleNamespace(heads=[], status=200, ports={})
 
     async def serve(reader, writer):
         tunnel.heads.append(head := (await reader.readuntil(b"\r\n\r\n")).decode())
-        from_server, to_server = await asyncio.open_connection(LOOPBACK, port)
+        host = head.split()[1].partition(":")[0]
+        from_server, to_server = await asyncio.open_connection(LOOPBACK, tunnel.ports.get(host, port))
         if head.startswith("CONNECT"):
             writer.write(f"HTTP/1.1 {tunnel.status} Tunnel\r\n\r\n".encode())
         else:

@@ -39,6 +39,22 @@ webhook:
   # A kubernetes.io/tls Secret. Empty means plain HTTP.
   tlsSecret: ""
 
+# What status, why, compare and the dashboard read. Each replica keeps its own record.
+history:
+  # The most that its file may take.
+  sizeMiB: 512
+  # Without this, a record outlasts a restart of its container, but not its pod. With it, the replicas are a StatefulSet.
+  persistence:
+    enabled: false
+    # Leave room for a file that has been set aside, beside the new one.
+    size: 2Gi
+    # Empty means the cluster's default.
+    storageClassName: ""
+  # Whoever can reach port 8080 can read the record. If this is false, nobody can.
+  serve: true
+  # RBAC subjects who may read it through the API server, as in {kind: Group, name: on-call}.
+  readers: []
+
 logFormat: json
 extraArgs: []
 # These four are as in a pod: for a proxy, say, or for SSL_CERT_FILE and the volume that holds it.
@@ -84,7 +100,8 @@ dashboard:
 
 networkPolicy:
   enabled: false
-  # NetworkPolicy peers that may scrape metrics, and that may call the webhook. An empty list lets in anyone.
+  # NetworkPolicy peers that may read metrics and history, and that may call the webhook. An empty list lets in anyone.
+  # The commands come through the API server, so metricsFrom needs its addresses too.
   metricsFrom: []
   webhookFrom: []
   # Egress rules for callouts, beside DNS and the API server's ports 443 and 6443.

@@ -17,7 +17,9 @@ def jump(monkeypatch):
     """Moves the time of day, and leaves the event loop's time as it is."""
     jumps, now, set_alarm = [], VirtualClock.now, VirtualClock.set_alarm
     monkeypatch.setattr(VirtualClock, "now", lambda self: now(self) + sum(jumps))
-    monkeypatch.setattr(VirtualClock, "set_alarm", lambda self, name, at, ring: set_alarm(self, name, at - sum(jumps), ring))
+    monkeypatch.setattr(
+        VirtualClock, "set_alarm", lambda self, name, at, ring: set_alarm(self, name, at - sum(jumps), ring)
+    )
     return jumps.append
 
 

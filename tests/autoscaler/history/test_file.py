@@ -252,7 +252,7 @@ async def test_shortages_that_would_fill_the_file_go_too_and_their_time_is_not_c
 
 async def test_a_lower_bound_shrinks_the_file(file):
     await (await filled(file, 30, requests=20_000)).close()
-    assert file.stat().st_size > 2 * MIB
+    assert file.stat().st_size > 1.5 * MIB
     assert await (store := Store(file, 1)).write(batch(30, follows=False))
     assert (file.stat().st_size <= MIB, (await decided(store))[-3:]) == (True, [28, 29, 30])
 

@@ -14,7 +14,18 @@ from autoscaler.kube.resources import ApiError
 from autoscaler.sandbox.controller import running_controller
 from autoscaler.server.history import MOST_AT_ONCE
 from tests.support.cluster import eventually, new_space
-from tests.support.manifests import autoscaler, buffer, chain, every, fleet, largest, prometheus, template, wasm, webhook
+from tests.support.manifests import (
+    autoscaler,
+    buffer,
+    chain,
+    every,
+    fleet,
+    largest,
+    prometheus,
+    template,
+    wasm,
+    webhook,
+)
 from tests.support.record import KEY, controllers_of, story_of
 from tests.support.virtual_cluster import virtual_cluster
 from tests.support.virtual_time import in_virtual_time, settle
@@ -85,9 +96,11 @@ async def test_no_template_secret_or_callout_address_is_given_away(served, respo
         return web.json_response({"status": "success", "data": result, "warnings": ["hush"]}) if is_query else 5
 
     responder.reply = reply
-    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "hush-secret"}}
+    labels = {"fleetscale.dev/credentials": "true"}
+    secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "hush-secret", "labels": labels}}
     await space.create(secret | {"data": {"token": base64.b64encode(b"hush-token").decode()}})
-    asking = {"targetPerServer": 1, "maxReplicas": 9, "headers": {"X-Scope-OrgID": "hush-tenant"}, SECRETFIELD}
+    asking = {"targetPerServer": 1, "maxReplicas": 9, "secretName": "hush-secret"}
+    asking["headers"] = [{"name": "X-Scope-OrgID", "value": "hush-tenant"}]
     query = prometheus("hush_query", f"http://{responder.address}/hush-path", **asking)
     policies = {
         "hook": webhook(url),

@@ -56,3 +56,8 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ .name
 subjects:
 - {kind: ServiceAccount, name: {{ include "fleetscale.name" .root | quote }}, namespace: {{ .root.Release.Namespace | quote }}}
 {{- end }}
+
+{{- /* An upgrade with --reuse-values from a chart without this value gets its defaults. */}}
+{{- define "fleetscale.history" -}}
+{{ .Values.history | default (fromYaml "{sizeMiB: 512, persistence: {enabled: false}, serve: true}") | toYaml }}
+{{- end }}

@@ -2,14 +2,23 @@
 {{- /* An upgrade with --reuse-values from a chart without these two values must not lose its hardening. */ -}}
 {{- $restrictedPod := fromYaml "{runAsNonRoot: true, runAsUser: 65532, runAsGroup: 65532, seccompProfile: {type: RuntimeDefault}}" -}}
 {{- $restrictedContainer := fromYaml "{allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}" -}}
+{{- $podContext := .Values.podSecurityContext | default $restrictedPod -}}
+{{- $history := include "fleetscale.history" . | fromYaml -}}
+{{- $persistent := $history.persistence.enabled -}}
 {{- $volumes := .Values.extraVolumes | default list -}}
-{{- $mounts := .Values.extraVolumeMounts | default list -}}
+{{- $mounts := prepend (.Values.extraVolumeMounts | default list) (dict "name" "history" "mountPath" "/history") -}}
+{{- if not $persistent -}}
+{{- /* It has no sizeLimit, past which the kubelet would evict the pod. */ -}}
+{{- $volumes = prepend $volumes (dict "name" "history" "emptyDir" dict) -}}
+{{- else if $podContext.runAsGroup -}}
+{{- $podContext = merge (deepCopy $podContext) (dict "fsGroup" $podContext.runAsGroup) -}}
+{{- end -}}
 {{- if $tls -}}
 {{- $volumes = prepend $volumes (dict "name" "tls" "secret" (dict "secretName" .Values.webhook.tlsSecret)) -}}
 {{- $mounts = prepend $mounts (dict "name" "tls" "mountPath" "/tls" "readOnly" true) -}}
 {{- end -}}
 apiVersion: apps/v1
-kind: Deployment
+kind: {{ ternary "StatefulSet" "Deployment" $persistent }}
 metadata:
   {{- include "fleetscale.metadata" . | nindent 2 }}
 spec:
@@ -17,8 +26,22 @@ spec:
   selector:
     matchLabels:
       {{- include "fleetscale.selectorLabels" . | nindent 6 }}
+  {{- if $persistent }}
+  serviceName: {{ include "fleetscale.serviceName" . }}-metrics
+  # A replica whose volume can't be attached must not hold up the others.
+  podManagementPolicy: Parallel
+  volumeClaimTemplates:
+  - metadata: {name: history}
+    spec:
+      accessModes: [ReadWriteOnce]
+      resources: {requests: {storage: {{ quote $history.persistence.size }}}}
+      {{- with $history.persistence.storageClassName }}
+      storageClassName: {{ quote . }}
+      {{- end }}
+  {{- else }}
   strategy:
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  {{- end }}
   template:
     metadata:
       labels:
@@ -28,7 +51,7 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: {{ include "fleetscale.name" . | quote }}
-      securityContext: {{ toJson (.Values.podSecurityContext | default $restrictedPod) }}
+      securityContext: {{ toJson $podContext }}
       containers:
       - name: controller
         image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
@@ -40,6 +63,11 @@ spec:
         - --lease-name={{ include "fleetscale.name" . }}
         - --lease-namespace={{ .Release.Namespace }}
         - --log-format={{ .Values.logFormat }}
+        - --history=/history/record.db
+        - --history-mib={{ int $history.sizeMiB }}
+        {{- if not $history.serve }}
+        - --no-serve-history
+        {{- end }}
         {{- with .Values.watchNamespace }}
         - --namespace={{ . }}
         {{- end }}
@@ -83,9 +111,7 @@ spec:
         {{- with .Values.envFrom }}
         envFrom: {{ toJson . }}
         {{- end }}
-        {{- with $mounts }}
-        volumeMounts: {{ toJson . }}
-        {{- end }}
+        volumeMounts: {{ toJson $mounts }}
       {{- with $volumes }}
       volumes: {{ toJson . }}
       {{- end }}
