@@ -25,8 +25,8 @@ HOME = "fleetscale"
 
 @pytest.fixture
 async def tunnel(plane, tmp_path):
-    async with tunnel_to(1) as tunnel:
-        connection = {"proxyProtocol": "HTTPConnect", "transport": {"tcp": {"url": f"http://{tunnel.address}"}}}
+    async with tunnel_to(1, plane.folder / "tunnel") as tunnel:
+        connection = {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": tunnel.address}}}
         config = {"apiVersion": "apiserver.k8s.io/v1beta1", "kind": "EgressSelectorConfiguration"}
         config["egressSelections"] = [{"name": "cluster", "connection": connection}]
         (file := tmp_path / "egress").write_text(json.dumps(config))
@@ -60,8 +60,8 @@ async def test_a_reader_gets_the_leaders_record_and_a_stranger_is_told_what_is_l
         await client.create(ACCOUNTS.path(space.name), {"metadata": {"name": name}})
         plane.write_kubeconfig(tmp_path / name, {"token": await token_of(client, space.name, name)})
 
-    async def why(user):
-        arguments = "why", "scaler", "-n", space.name, "--kubeconfig", tmp_path / user, "-o", "json"
+    async def why(user, *flags):
+        arguments = "why", "scaler", "-n", space.name, "--kubeconfig", tmp_path / user, *flags
         return await asyncio.to_thread(cli, *arguments)
 
     async with AsyncExitStack() as stack:
@@ -74,7 +74,7 @@ async def test_a_reader_gets_the_leaders_record_and_a_stranger_is_told_what_is_l
         await space.create(fleet(0), autoscaler(buffer(3)))
         await eventually(space.replicas, 3)
         for _ in range(8):  # The proxy picks a replica at random.
-            story = (await why("reader")).json
+            story = (await why("reader", "-o", "json")).json
             assert (story["decisions"][0]["desiredReplicas"], story["decisions"][0]["applied"]) == (3, True)
         refused = await why("stranger")
     assert (refused.exit_code, "history.readers" in refused.stderr) == (2, True)

@@ -15,10 +15,10 @@ async def _copy(reader, writer):
 
 
 @asynccontextmanager
-async def tunnel_to(port):
+async def tunnel_to(port, path=None):
     """Yields a record with the proxy's `address`, the `heads` of the requests that it got, and its `status`.
 
-    Its `ports` may give a host a port of its own.
+    Its `ports` may give a host a port of its own. With a `path`, it listens there on a Unix socket.
     """
     tunnel = SimpleNamespace(heads=[], status=200, ports={})
 
@@ -32,8 +32,8 @@ async def tunnel_to(port):
             to_server.write(head.encode())
         await asyncio.gather(_copy(reader, to_server), _copy(from_server, writer))
 
-    server = await asyncio.start_server(serve, LOOPBACK, 0)
-    tunnel.address = f"{LOOPBACK}:{server.sockets[0].getsockname()[1]}"
+    server = await (asyncio.start_unix_server(serve, path) if path else asyncio.start_server(serve, LOOPBACK, 0))
+    tunnel.address = str(path or f"{LOOPBACK}:{server.sockets[0].getsockname()[1]}")
     try:
         yield tunnel
     finally:

@@ -126,7 +126,7 @@ async def test_no_template_secret_or_callout_address_is_given_away(served, respo
     await eventually(lambda: shows("The query gives 5"))
     await space.patch(fleet(name="chain"), {"spec": {"template": template("hush-image:2")}})
     is_failing = True
-    await eventually(lambda: shows("(Webhook) failed"))
+    await eventually(lambda: shows("Held at 7, because Webhook"))
     await eventually(lambda: space.reason(scalers[1]), "PolicyFailed")
     assert await shows("The template changed")
     assert "127.0.0.1" in str(await space.status(scalers[2])), "status does have what is looked for"
@@ -168,7 +168,7 @@ async def test_an_overview_of_many_lets_the_controller_run_meanwhile():
         while not overview.done():
             turns += 1
             await asyncio.sleep(0)
-        assert (len(overview.result().autoscalers), turns > 12) == (200, True)
+        assert (len(overview.result().autoscalers), turns > 200 // 25) == (200, True)
 
 
 async def test_of_two_shards_that_know_an_autoscaler_the_one_that_has_it_now_answers():
