@@ -19,6 +19,9 @@ def _form(decimal: str, thousands: str) -> re.Pattern[str]:
 
 
 _FORMS = {".": _form(".", ","), ",": _form(",", ".")}
+# As Grafana abbreviates.
+_MULTIPLE = re.compile(r"(?<=\d)\s?(K|k|Mil|M)$")
+_EXPONENTS = {"K": "e3", "k": "e3", "Mil": "e6", "M": "e6"}
 _NOT_DIGIT = re.compile(r"\D")
 
 
@@ -34,7 +37,7 @@ def number(text: str, decimal: str) -> float | None:
     """Returns the number in the text, or None if it is no number with this decimal mark."""
     if text.isdecimal():
         return float(text)
-    if match := _FORMS[decimal].fullmatch(text.replace("\u2212", "-")):
+    if match := _FORMS[decimal].fullmatch(_MULTIPLE.sub(lambda end: _EXPONENTS[end[1]], text).replace("\u2212", "-")):
         sign, whole, fraction, exponent = match.groups("")
         return float(f"{sign}{_NOT_DIGIT.sub('', whole)}.{fraction}{exponent}")
     return float(text.replace("∞", "inf")) if _NOT_FINITE.fullmatch(text) else None
@@ -58,6 +61,8 @@ def read_numbers(cells: Sequence[tuple[int, str]], decimal: str | None, notes: l
         if value < 0:
             raise TraceError(f"line {line}: {text!r} is negative, which demand can't be; leave it blank to skip it")
         values.append(value)
+    if short := next((text for _, text in cells if text[-1] in "KkMl"), None):
+        notes.append(f"Values such as {short!r} are rounded, which hides small changes; export them unformatted.")
     return values
 
 

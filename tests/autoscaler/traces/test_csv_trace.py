@@ -142,7 +142,7 @@ def test_notes_tell_what_was_assumed_and_skipped(read):
         (table('{t:%F %T},"{v}"', values=["1.5", "2,5", "3"]), {}, "line 3: '2,5' .*'1.5' on line 2"),
         (table("{t:%F %T},{v},7", "t,eu,us\n"), {}, "line 2: more than one.*'eu'.*'950'.*'us'.*--value-column"),
         (table("{t:%F %T},{s},7", "start,end_time,n\n"), {}, "more than one.*--time-column"),
-        (table("{t:%F %T},{v}k,7", "t,players,ping\n"), {}, "line 2: '950k' is not a number"),
+        (table("{t:%F %T},{v}ms,7", "t,players,ping\n"), {}, "line 2: '950ms' is not a number"),
         (table(values=["950", "1,234", "7"]), {}, "line 3: .* 3 cells"),
         (table(values=[1, -2, 3]), {}, "line 3: '-2' is negative"),
         (table(values=[1, "NaN", 3]), {}, "line 3: 'NaN' is not a finite"),
