@@ -24,6 +24,8 @@ from autoscaler.controllers.gameserverset.controller import SetController
 from autoscaler.controllers.handoff.cleanup import Cleanup
 from autoscaler.controllers.handoff.controller import HandOffs
 from autoscaler.controllers.handoff.fences import Fences
+from autoscaler.controllers.pool.controller import PoolController
+from autoscaler.controllers.pool.seating import Seating
 from autoscaler.controllers.recorder.recorder import Recorder
 from autoscaler.controllers.retire.controller import RetireController
 from autoscaler.controllers.retire.writer import CordonWriter
@@ -32,7 +34,7 @@ from autoscaler.kube.client import WATCH_SECONDS, Client, connect
 from autoscaler.kube.clock import Clock, monotonic
 from autoscaler.kube.connection import Credentials
 from autoscaler.kube.lease import Leadership
-from autoscaler.kube.resources import AUTOSCALERS, SETS, ApiError, ClusterError, ObjectKey
+from autoscaler.kube.resources import AUTOSCALERS, POOLS, SETS, ApiError, ClusterError, ObjectKey
 from autoscaler.reporting.reporter import Reporter
 from autoscaler.server.advice import Adviser
 from autoscaler.server.history import HistoryRoutes
@@ -41,6 +43,7 @@ from autoscaler.server.probes import serve_probes
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.live_read import LiveReader
 from autoscaler.state.ownership import Ownership
+from crds.fleetpool import DEFAULT_CLASS
 from webhooks.callouts import Caller
 from webhooks.hosts import HostRules
 from webhooks.http import Http
@@ -70,6 +73,7 @@ class Settings:
     history: Path | None = None
     history_mib: int | None = None
     serves_history: bool = True
+    placeholder_class: str = DEFAULT_CLASS
 
     @property
     def shard(self) -> str:
@@ -128,12 +132,23 @@ class Manager:
             scale_downs=ScaleDowns(cluster, ownership, recommender, callouts, confirmer, hand_offs, reports),
             retirer=retirer,
             reports=reports,
+            seating=Seating(cluster, ownership, recommender, replicas),
             on_reaction=timings.reaction,
             advises=settings.webhook_listen is not None,
         )
         self.sets = SetController(client, cluster, set_ownership, clock, recommender, reader, set_reporter, caller_for)
+        self.pools = PoolController(
+            client=client,
+            cluster=cluster,
+            ownership=Ownership(cluster, POOLS, leadership),
+            clock=clock,
+            seating=self.autoscalers.seating,
+            reporter=Reporter(client, POOLS, "FleetPool", clock),
+            step=self.autoscalers.enqueue_for_pool,
+            placeholder_class=settings.placeholder_class,
+        )
         self.adviser = Adviser(cluster, recommender, callouts, confirmer)
-        self.exporter = Exporter(client, self.autoscalers, self.sets, timings, settings.shard)
+        self.exporter = Exporter(client, self.autoscalers, self.sets, self.pools, timings, settings.shard)
         self.history_routes = HistoryRoutes(cluster, ownership, self.recorder, clock)
         self._wire()
 
@@ -152,6 +167,12 @@ class Manager:
         on.shard += [autoscalers.enqueue, sets.queue.add]
         on.nodes += [autoscalers.nodes_changed, sets.enqueue_all]
         on.error += [autoscalers.handler_failed, sets.handler_failed]
+        pools, seating = self.pools, self.pools.seating
+        on.pool += [seating.pool_changed, pools.pool_changed]
+        on.placeholder.append(pools.placeholder_changed)
+        on.autoscaler.append(seating.autoscaler_changed)
+        on.servers_of.append(seating.servers_changed)
+        on.server.append(pools.server_changed)
         recorder = self.recorder
         on.fresh.append(recorder.sync_all)
         on.autoscaler.append(recorder.autoscaler_changed)
@@ -166,8 +187,8 @@ class Manager:
     async def run(self) -> None:
         """Runs until cancelled. If any part fails unexpectedly they all stop, so that none runs on a dead cache."""
         autoscalers, sets = self.autoscalers, self.sets
-        queues = (autoscalers.queue, autoscalers.scale_downs.queue, autoscalers.retirer, sets.queue)
-        reporters = (autoscalers.reports.reporter, sets.reporter, self.recorder)
+        queues = (autoscalers.queue, autoscalers.scale_downs.queue, autoscalers.retirer, sets.queue, self.pools)
+        reporters = (autoscalers.reports.reporter, sets.reporter, self.pools.reporter, self.recorder)
         try:
             with self._clock.running():
                 self._term_changed()

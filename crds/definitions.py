@@ -5,6 +5,7 @@ from typing import Any
 
 from crds.base import API_VERSION, Model
 from crds.fleetautoscaler import FleetAutoscaler, FleetAutoscalerSpec, FleetAutoscalerStatus
+from crds.fleetpool import FleetPool, FleetPoolSpec, FleetPoolStatus
 from crds.gameserverset import GameServerSet, GameServerSetSpec, GameServerSetStatus
 from crds.manifests.writer import to_yaml
 
@@ -132,6 +133,21 @@ def definitions() -> list[Schema]:
                 _column("Updated", "integer", ".status.updatedReplicas"),
                 _column("Release", "string", ".status.release.phase"),
                 _column("State", "string", '.status.conditions[?(@.type=="AbleToCreate")].reason'),
+            ],
+        ),
+        _definition(
+            FleetPool,
+            FleetPoolSpec,
+            FleetPoolStatus,
+            short_name="fsp",
+            columns=[
+                _column("Autoscalers", "integer", ".status.autoscalers"),
+                _column("Servers", "integer", ".status.servers"),
+                _column("Max", "integer", ".spec.maxServers"),
+                _column("Headroom", "integer", ".status.headroom"),
+                _column("Held", "string", '.status.conditions[?(@.type=="HeadroomReady")].reason'),
+                _column("Short", "string", '.status.conditions[?(@.type=="Short")].status'),
+                _column("Reason", "string", ".status.reason", wide=True),
             ],
         ),
     ]

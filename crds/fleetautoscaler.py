@@ -9,6 +9,7 @@ from crds.adaptive import Learned
 from crds.base import INT32_MAX, NAME_PATTERN, ExternalModel, FieldPath, Metadata, Model, Rule, ordered
 from crds.behavior import Behavior, ScaleToZero
 from crds.conditions import Conditions, Timestamp
+from crds.fleetpool import PoolMembership
 from crds.hold import Hold, HoldSources, in_force, stored_hold
 from crds.labels import PAUSED, WAKE
 from crds.parsing.problems import dotted
@@ -149,6 +150,7 @@ class FleetAutoscalerStatus(ExternalModel):
     adaptive: list[Learned] | None = Field(None, description="What Adaptive policies have learned.")
     observed_wake: str | None = Field(None, description="The last value seen in the wake annotation.")
     hold: Hold | None = Field(None, description="The floor that `fleetscale hold` has set, while it lasts.")
+    pool: PoolMembership | None = Field(None, description="The FleetPool that it is in.")
     cordoned: dict[str, int] | None = Field(None, description="How many servers are cordoned, by reason.")
     shortages: list[Shortage] | None = Field(None, description="The latest times with nothing free, oldest first.")
     conditions: Conditions | None = Field(
@@ -182,6 +184,11 @@ class FleetAutoscaler(Model):
     metadata: Metadata
     spec: FleetAutoscalerSpec = Field(description="What to scale, and how.")
     status: Any = None
+
+    @property
+    def pool_in_status(self) -> str | None:
+        pool = self.status.get("pool") if isinstance(self.status, dict) else None
+        return pool.get("name") if isinstance(pool, dict) else None
 
     @property
     def is_agones_kind(self) -> bool:

@@ -16,6 +16,9 @@ BATCH_LABEL = "fleetscale.dev/batch"
 CREDENTIALS_LABEL = "fleetscale.dev/credentials"
 DRAINING_LABEL = "fleetscale.dev/draining"
 STATE_LABEL = "fleetscale.dev/state"
+# On what holds a pool's headroom: the pool, and a digest of the room that it holds.
+POOL_LABEL = "fleetscale.dev/pool"
+POOL_SHAPE_LABEL = "fleetscale.dev/pool-shape"
 # On a server that takes no new players. Its value is the reason.
 CORDONED_LABEL = "fleetscale.dev/cordoned"
 

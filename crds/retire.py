@@ -36,7 +36,7 @@ class Requirement(Model):
 
 
 class LabelSelector(Model):
-    match_labels: dict[str, _Value] | None = Field(None, max_length=100, description="Labels that a server must have.")
+    match_labels: dict[str, _Value] | None = Field(None, max_length=100, description="Labels that it must have.")
     match_expressions: list[Requirement] | None = Field(None, max_length=100, description="Tests that it must pass.")
 
     def matches(self, labels: Mapping[str, str]) -> bool:

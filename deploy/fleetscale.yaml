@@ -4869,7 +4869,7 @@ spec:
                 type: object
                 properties:
                   matchLabels:
-                    description: Labels that a server must have.
+                    description: Labels that it must have.
                     type: object
                     additionalProperties:
                       type: string
@@ -5056,7 +5056,7 @@ spec:
                       maximum: 1000000000.0
                       minimum: 1
                     startupSeconds:
-                      description: How long a server takes to become Ready.
+                      description: How long a server takes to start, on its node.
                       type: number
                       maximum: 1000000000.0
                       minimum: 0
@@ -5064,6 +5064,12 @@ spec:
                       description: How many starts that figure rests on, up to 20.
                       type: integer
                       default: 0
+                      minimum: 0
+                    nodeWaitSeconds:
+                      description: How long the mean server waits for a node.
+                      type: number
+                      default: 0
+                      maximum: 1000000000.0
                       minimum: 0
                     requests:
                       description: Recent requests served.
@@ -5131,6 +5137,24 @@ spec:
                 required:
                 - min
                 - until
+              pool:
+                description: The FleetPool that it is in.
+                type: object
+                properties:
+                  name:
+                    description: The FleetPool.
+                    type: string
+                  protected:
+                    description: Idle servers that the pool leaves alone, such as a hold's.
+                    type: integer
+                    default: 0
+                    minimum: 0
+                  spareWanted:
+                    description: How many spare servers it asks the pool for.
+                    type: integer
+                    minimum: 0
+                required:
+                - name
               cordoned:
                 description: How many servers are cordoned, by reason.
                 type: object
@@ -6010,6 +6034,277 @@ spec:
         - rule: size(self.metadata.name) <= 63
           message: the name must be at most 63 characters long, because it becomes a label's value
 ---
+# Generated from the models by `make generate`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: fleetpools.fleetscale.dev
+spec:
+  group: fleetscale.dev
+  scope: Namespaced
+  names:
+    kind: FleetPool
+    plural: fleetpools
+    singular: fleetpool
+    shortNames:
+    - fsp
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Autoscalers
+      type: integer
+      jsonPath: .status.autoscalers
+    - name: Servers
+      type: integer
+      jsonPath: .status.servers
+    - name: Max
+      type: integer
+      jsonPath: .spec.maxServers
+    - name: Headroom
+      type: integer
+      jsonPath: .status.headroom
+    - name: Held
+      type: string
+      jsonPath: .status.conditions[?(@.type=="HeadroomReady")].reason
+    - name: Short
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Short")].status
+    - name: Reason
+      type: string
+      jsonPath: .status.reason
+      priority: 1
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: Lets fleets share spare room on their nodes, and one budget.
+        type: object
+        required:
+        - spec
+        properties:
+          spec:
+            type: object
+            properties:
+              selector:
+                description: The autoscalers of this namespace whose servers share nodes.
+                type: object
+                properties:
+                  matchLabels:
+                    description: Labels that it must have.
+                    type: object
+                    additionalProperties:
+                      type: string
+                      maxLength: 63
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                    maxProperties: 100
+                  matchExpressions:
+                    description: Tests that it must pass.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        key:
+                          description: The key of a label.
+                          type: string
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                        operator:
+                          description: How the label is tested.
+                          type: string
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                        values:
+                          description: For In and NotIn.
+                          type: array
+                          items:
+                            type: string
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          maxItems: 100
+                      required:
+                      - key
+                      - operator
+                      x-kubernetes-validations:
+                      - fieldPath: .values
+                        message: In and NotIn need values, and Exists and DoesNotExist take none
+                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
+                    maxItems: 100
+              headroom:
+                description: Room that is kept on the nodes for any of them.
+                type: object
+                properties:
+                  servers:
+                    description: 'For how many more servers the nodes keep room: `Auto`, a number, or a percentage.'
+                    default: Auto
+                    maximum: 2147483647
+                    pattern: ^(Auto|([1-9][0-9]?|100)%)$
+                    x-kubernetes-int-or-string: true
+                  method:
+                    description: Pods that any server preempts, or a CapacityBuffer for the node autoscaler.
+                    type: string
+                    default: Placeholders
+                    enum:
+                    - Placeholders
+                    - CapacityBuffer
+                  priorityClassName:
+                    description: 'The placeholders'' class. Default: the chart''s.'
+                    type: string
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                  image:
+                    description: 'An image that only waits. Default: busybox, asleep.'
+                    type: string
+                    maxLength: 500
+                    minLength: 1
+                x-kubernetes-validations:
+                - fieldPath: .servers
+                  message: servers must be Auto, a number from 0 to 5000, or a percentage from 1% to 100%
+                  rule: type(self.servers) != int || self.servers >= 0 && self.servers <= 5000
+              maxServers:
+                description: The most servers of all of them together.
+                type: integer
+                maximum: 2147483647
+                minimum: 1
+              repack:
+                description: Replace the idle servers that alone keep a node alive.
+                type: boolean
+                default: false
+            required:
+            - selector
+            description: Who is in the pool, and what they share.
+          status:
+            type: object
+            properties:
+              observedGeneration:
+                description: The generation that this status describes.
+                type: integer
+              autoscalers:
+                description: How many are in the pool.
+                type: integer
+              servers:
+                description: Their servers, as they count towards maxServers.
+                type: integer
+              inUse:
+                description: Of those, the ones that no scale-down may take.
+                type: integer
+              headroom:
+                description: For how many more servers the nodes should have room.
+                type: integer
+              headroomReady:
+                description: How many placeholders are on a node.
+                type: integer
+              reason:
+                description: The arithmetic of the headroom.
+                type: string
+              short:
+                description: Who has fewer servers than it wants; the worst 20.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      description: The autoscaler.
+                      type: string
+                    lacks:
+                      description: How many servers it has fewer than it wants.
+                      type: integer
+                    reason:
+                      description: MaxServers, or NoRoom if its servers get no node.
+                      type: string
+                  required:
+                  - name
+                  - lacks
+                  - reason
+              learned:
+                description: What Auto has learned.
+                type: object
+                properties:
+                  nodeStartupSeconds:
+                    description: How long a new node takes to come.
+                    type: number
+                    maximum: 1000000000.0
+                    minimum: 1
+                  nodeStartups:
+                    description: How many waits that figure rests on, up to 10.
+                    type: integer
+                    default: 0
+                    minimum: 0
+                  variability:
+                    description: How much the servers in use vary, against pure chance.
+                    type: number
+                    maximum: 1000000000.0
+                    minimum: 0
+                  observedSeconds:
+                    description: How much time that figure rests on.
+                    type: number
+                    maximum: 1000000000.0
+                    minimum: 1
+                required:
+                - nodeStartupSeconds
+                - variability
+                - observedSeconds
+              conditions:
+                description: Active, Short, Conflict, HeadroomReady, Repacking.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    type:
+                      description: What the condition is about.
+                      type: string
+                    status:
+                      description: Whether it holds.
+                      type: string
+                      enum:
+                      - 'True'
+                      - 'False'
+                      - Unknown
+                    reason:
+                      description: Why, in one word that programs can rely on.
+                      type: string
+                    message:
+                      description: Why, for people.
+                      type: string
+                      default: ''
+                    lastTransitionTime:
+                      description: When status last changed.
+                      type: string
+                      format: date-time
+                  required:
+                  - type
+                  - status
+                  - reason
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+            description: What the controller last saw and did.
+        x-kubernetes-validations:
+        - rule: size(self.metadata.name) <= 63
+          message: the name must be at most 63 characters long, because it becomes a label's value
+---
+# Source: fleetscale/templates/priority-class.yaml
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: "fleetscale-placeholder"
+  labels:
+    app.kubernetes.io/name: fleetscale
+    app.kubernetes.io/instance: "fleetscale"
+    app.kubernetes.io/version: "0.1.0"
+description: Holds room on nodes for game servers, which preempt it.
+# The Cluster Autoscaler adds no node for a lower one.
+value: -10
+preemptionPolicy: Never
+
+---
 # Source: fleetscale/templates/disruption-budget.yaml
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -6050,8 +6345,8 @@ metadata:
     app.kubernetes.io/version: 0.1.0
   name: fleetscale:fleetscale
 rules:
-- {apiGroups: [fleetscale.dev], resources: [fleetautoscalers, gameserversets], verbs: [get, list, watch]}
-- {apiGroups: [fleetscale.dev], resources: [fleetautoscalers/status, gameserversets/status], verbs: [patch]}
+- {apiGroups: [fleetscale.dev], resources: [fleetautoscalers, gameserversets, fleetpools], verbs: [get, list, watch]}
+- {apiGroups: [fleetscale.dev], resources: [fleetautoscalers/status, gameserversets/status, fleetpools/status], verbs: [patch]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
 # To quote the scheduler or a quota when servers don't come.
 - {apiGroups: [""], resources: [events], verbs: [list]}
@@ -6067,6 +6362,9 @@ rules:
 # Never used to delete. Where owner references are checked, changing a server's owner takes this.
 - {apiGroups: [agones.dev], resources: [gameservers], verbs: [delete]}
 - {apiGroups: [autoscaling.agones.dev], resources: [fleetautoscalers], verbs: [list, watch]}
+- {apiGroups: [""], resources: [pods], verbs: [list, watch, create, delete]}
+- {apiGroups: [autoscaling.x-k8s.io], resources: [capacitybuffers], verbs: [list, create, patch, delete]}
+- {apiGroups: [""], resources: [podtemplates], verbs: [list, create, delete]}
 ---
 # Source: fleetscale/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -6196,6 +6494,7 @@ spec:
         - --log-format=json
         - --history=/history/record.db
         - --history-mib=512
+        - --placeholder-class=fleetscale-placeholder
         ports:
         - {name: metrics, containerPort: 8080}
         startupProbe:

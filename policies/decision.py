@@ -71,6 +71,8 @@ class Decision:
     faults: tuple[str, ...] = ()
     # The floor that a hold sets, or 0.
     floor: int = 0
+    # Why its FleetPool leaves it fewer servers than it wants, if it does.
+    pool_limit: str = ""
 
     def held(self, why: str) -> "Decision":
         """Returns the same decision with its scale-down called off."""

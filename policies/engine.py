@@ -10,6 +10,7 @@ from crds.hold import Hold
 from policies.decision import Answer, Decision, Limit
 from policies.demand import Demand
 from policies.history import History
+from policies.pools.pool import Seat
 from policies.recommendation import Recommendation, protected_keys, recommend
 from policies.replies import Replies
 from policies.scale_down.protection import players_dropped
@@ -49,10 +50,11 @@ def run_stages(
     history: History | None,
     hold: Hold | None,
     at_least: int = 0,
+    seat: Seat | None = None,
 ) -> Draft:
     answer = recommendation.answer
     size = answer.replicas if answer else current
-    draft = Draft(autoscaler, recommendation, current, now, history, at_least, size, [], size)
+    draft = Draft(autoscaler, recommendation, current, now, history, at_least, size, [], size, seat=seat)
     if hold and recommendation.resizable:
         draft.hold = hold
     if not (answer or recommendation.may_sleep):
@@ -89,6 +91,7 @@ def to_decision(draft: Draft) -> Decision:
         unanswered=recommendation.unanswered,
         faults=recommendation.faults,
         floor=draft.floor,
+        pool_limit=draft.pool_limit,
     )
 
 

@@ -10,9 +10,12 @@ from crds.fleetautoscaler import FleetAutoscaler, FleetAutoscalerSpec
 from crds.hold import Hold
 from policies.behavior import apply_behavior
 from policies.history import History
-from policies.hold import cap_on
+from policies.hold import cap_on, floor_of, maximum_of
+from policies.pools.members import Claim
+from policies.pools.pool import Seat
 from policies.recommendation import Recommendation
 from policies.rules.buffer import clamp
+from policies.servers import ALLOCATED
 
 
 @dataclass(slots=True)
@@ -36,6 +39,10 @@ class Draft:
     # The hold in force, and the floor that it sets once the maximum has had its say.
     hold: Hold | None = None
     floor: int = 0
+    # Its place in a FleetPool, what it asks of that, and why it gets less.
+    seat: Seat | None = None
+    claim: Claim | None = None
+    pool_limit: str = ""
 
     @property
     def in_use(self) -> bool:
@@ -81,6 +88,41 @@ def stabilize(draft: Draft) -> None:
     draft.reasons += limits + clamped
 
 
+def pool(draft: Draft) -> None:
+    """Fits the size to what the autoscaler's FleetPool grants. That outranks the autoscaler's minimum."""
+    if draft.seat is None:
+        return
+    autoscaler, strategy, wanted = draft.autoscaler, draft.recommendation.strategy, draft.size
+    if autoscaler.spec.mode != "Apply" or autoscaler.is_agones_kind or draft.recommendation.fault:
+        return
+    spec, snapshot = autoscaler.spec, strategy.snapshot
+    kept = max(strategy.view.pinned, floor_of(draft.hold, spec, snapshot.target.template) if draft.hold else 0)
+    may_add = _room_to_repack(draft) if draft.seat.pool.model.spec.repack else 0
+    if not autoscaler.paused_directions:
+        in_use = max(len(snapshot.members.pinned), snapshot.members.states[ALLOCATED])
+        draft.claim = Claim(max(0, kept - in_use), max(0, wanted - kept), may_add)
+    size, why = draft.seat.pool.grant(draft.seat.name, kept, wanted, draft.current)
+    draft.size = min(size, wanted + may_add)
+    if draft.size != wanted and why:
+        draft.reasons.append(why)
+    if size < wanted:
+        draft.bounded, draft.pool_limit = min(draft.bounded, size), why
+
+
+def _room_to_repack(draft: Draft) -> int:
+    """Returns how many servers the target may have beyond its size, if it would be rid of as many afterwards."""
+    spec, strategy = draft.autoscaler.spec, draft.recommendation.strategy
+    rules = spec.behavior.scale_down if spec.behavior else None
+    if (
+        not strategy.empties_nodes()
+        or (rules and rules.select_policy == "Disabled")
+        or draft.autoscaler.paused_directions
+    ):
+        return 0
+    most = maximum_of(spec, strategy.snapshot.target.template)
+    return max(0, most.servers - draft.size) if most else draft.size
+
+
 def hold(draft: Draft) -> None:
     """Raises the size to a hold's floor. That is no answer of the policy, so no window of `behavior` remembers it."""
     if draft.hold is None:
@@ -123,6 +165,7 @@ STAGES: tuple[tuple[Stage, Callable[[FleetAutoscaler], object]], ...] = (
     (scale_to_zero, lambda each: each.spec.scale_to_zero),
     (keep_on_fault, lambda _: True),
     (stabilize, lambda each: each.spec.behavior or _has_bounds(each.spec)),
+    (pool, lambda _: True),
     (hold, lambda _: True),
     (safety, lambda _: True),
     (pause, lambda each: each.paused_directions),

@@ -11,6 +11,7 @@ from autoscaler.cli.output.logs import LogFormat, LogLevel, start_logging
 from autoscaler.cli.output.terminal import complain, printable
 from autoscaler.kube.resources import ClusterError
 from crds.base import NAME_PATTERN
+from crds.fleetpool import DEFAULT_CLASS
 from webhooks.plugins.pool import DEFAULT_TOTAL_MIB, LEAST_TOTAL_MIB
 
 
@@ -72,6 +73,9 @@ def run(
         int | None, typer.Option(min=1, max=1 << 20, help="The record's most size. Default: 512, or 12 in memory.")
     ] = None,
     serve_history: Annotated[bool, typer.Option(help="Let status, why and the rest read it at --listen.")] = True,
+    placeholder_class: Annotated[
+        str, typer.Option(metavar="NAME", help="The PriorityClass of placeholders, where a pool names none.")
+    ] = DEFAULT_CLASS,
 ) -> None:
     """Run the controller until SIGTERM or Ctrl-C."""
     address, webhook_address = _address("--listen", listen), _address("--webhook-listen", webhook_listen)
@@ -108,6 +112,7 @@ def run(
             history=history,
             history_mib=history_mib,
             serves_history=serve_history,
+            placeholder_class=placeholder_class,
         )
         await run_controllers(Credentials(kubeconfig, context), settings)
 

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import msgspec
 
+from autoscaler.dryrun.inputs.inventory import InputError
 from crds.external.fleet import Aggregate, FleetStatus
+from crds.fleetautoscaler import TargetId
 from policies.rules.buffer import divide_up
 from policies.scale_down.strategies import strategy_for
 from policies.servers import ABSENT, ALLOCATED, READY, RESERVED, Key, Server, Usage
@@ -13,7 +15,7 @@ from policies.snapshot import Snapshot, Target
 from policies.state.index import TargetServers
 from policies.wording import counted, listed
 
-MOST_ASSUMED_SERVERS = 200_000
+MOST_ASSUMED_SERVERS, MOST_ASSUMED_IN_ALL = 200_000, 300_000
 # No real name can start like this.
 _ASSUMED = "(assumed)"
 
@@ -33,6 +35,22 @@ class Overrides:
 
 def is_assumed(server: Server) -> bool:
     return server.name.startswith(_ASSUMED)
+
+
+class AssumedTotal:
+    """Counts the assumed servers of all of a dry run's targets."""
+
+    def __init__(self) -> None:
+        self._by_target: dict[TargetId, int] = {}
+        self._total = 0
+
+    def add(self, snapshot: Snapshot) -> None:
+        """Raises InputError past the limit."""
+        number = sum(map(is_assumed, snapshot.members.live()))
+        self._total += number - self._by_target.get(snapshot.target.id, 0)
+        self._by_target[snapshot.target.id] = number
+        if self._total > MOST_ASSUMED_IN_ALL:
+            raise InputError(f"that takes over {MOST_ASSUMED_IN_ALL:,} assumed servers in all; pick a fleet by NAME")
 
 
 def _invent(state: str, number: int, usage: Mapping[Key, Usage], batch: str = "") -> list[Server]:

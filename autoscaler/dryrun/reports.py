@@ -98,14 +98,32 @@ class SetRow(_Row):
     hand_back: list[str] = []
 
 
+class PoolRow(_Row):
+    """Describes a FleetPool once each of its autoscalers has made its decision."""
+
+    autoscalers: list[str] = []
+    servers: int = 0
+    max_servers: int | None = None
+    headroom: int = 0
+    # By autoscaler: how many servers it gets fewer than it wants, and how many idle ones it would replace.
+    short: dict[str, int] = {}
+    repack: dict[str, int] = {}
+    emptied_nodes: list[str] = []
+    reasons: list[str] = []
+    warnings: list[str] = []
+    error: str | None = None
+
+
 class WhatIfReport(_Struct):
     decisions: list[DecisionRow]
     sets: list[SetRow] = []
     errors: list[Problem] = []
+    pools: list[PoolRow] = []
 
     @property
     def ok(self) -> bool:
-        return not self.errors and not any([row.error for row in self.decisions] + [row.error for row in self.sets])
+        errors = [row.error for row in self.decisions] + [row.error for row in self.sets]
+        return not self.errors and not any(errors + [row.error for row in self.pools])
 
 
 class OrderRow(_Row):

@@ -80,6 +80,11 @@ def _without_a_fleet(
 ) -> tuple[Snapshot, list[str]]:
     missing = f"{target} is not in the {'cluster' if inventory.live else 'input'}"
     namesakes = inventory.namesakes(target)
+    is_fleet = target == TargetId.fleet(target.namespace, target.name)
+    if is_fleet and not inventory.live and (servers := inventory.server_index.members(target).live()):
+        capacities = {key: Usage(0, usage.capacity) for each in servers for key, usage in each.usage.items()}
+        snapshot, notes = apply_overrides(inventory.snapshot(Target(target, len(servers), capacities)), overrides, keys)
+        return snapshot, [f"Assumed a Packed Fleet of its {counted(len(servers), 'server')}, as {missing}.", *notes]
     if overrides.allocated is None and not overrides.counts:
         raise CannotAssume(f"{missing}; {namesakes or 'add it, or suppose one with --allocated N'}")
     for key in keys:

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from autoscaler.dryrun.inputs.inventory import Inventory
+from autoscaler.dryrun.pools import pool_warnings
 from autoscaler.dryrun.reports import ValidationReport, ValidationRow
 from autoscaler.platforms.registry import platform_of, unsupported
+from autoscaler.platforms.templates import part
 from crds.buffers import BufferPolicy
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
 from crds.gameserverset import GameServerSet
@@ -25,7 +27,7 @@ _NEED_REPLICAS = ("game.kruise.io/", "carrier.ocgi.dev/")
 
 
 def validate(inventory: Inventory, name: str | None = None) -> ValidationReport:
-    """Return a row for each autoscaler and set, and one for anything else in the input that could not be read."""
+    """Return a row for each autoscaler, set and pool, and one for anything else in the input that could not be read."""
     manifests = inventory.manifests
     rows = [
         _row(each, [*warnings_for(inventory, each, time.time()), *map(str, _target_faults(inventory, each))])
@@ -34,6 +36,8 @@ def validate(inventory: Inventory, name: str | None = None) -> ValidationReport:
     rows += [
         _row(each, _set_warnings(inventory, each)) for each in inventory.select(manifests.sets, None, "set") if not name
     ]
+    pools = inventory.select(manifests.pools, None, "") if not name else []
+    rows += [_row(each, list(pool_warnings(inventory, each))) for each in pools]
     rows += [
         _row(each, []) for each in inventory.select([*manifests.fleets, *inventory.workloads], None, "") if each.errors
     ]
@@ -82,6 +86,7 @@ def warnings_for(inventory: Inventory, parsed: Parsed[FleetAutoscaler], now: flo
     warnings += map(str, _spec_cautions(parsed, autoscaler, now))
     if conflict := inventory.conflict(autoscaler):
         warnings.append(conflict.message)
+    warnings += _other_scalers(inventory, autoscaler) if autoscaler.spec.mode == "Apply" else []
     target = inventory.targets.get(autoscaler.target)
     if target and target.model:
         warnings += map(str, target.warnings)
@@ -95,6 +100,22 @@ def warnings_for(inventory: Inventory, parsed: Parsed[FleetAutoscaler], now: flo
             message = f"each apply of this {target.kind} resets the size that its autoscaler chose; {fix}"
             warnings.append(str(target.document.problem(("spec", "replicas"), message)))
     return warnings
+
+
+def _other_scalers(inventory: Inventory, autoscaler: FleetAutoscaler) -> Iterator[str]:
+    """Yield a warning for each object of another kind that scales the same target, such as an HPA or KEDA's."""
+    target = autoscaler.target
+    for body in inventory.scalers_of_other_kinds:
+        ref = body["spec"]["scaleTargetRef"]
+        namespace = part(body, "metadata", "namespace") or inventory.namespace or "default"
+        # KEDA takes a Deployment where none is said.
+        group, kind = (
+            str(ref.get("apiVersion") or f"{target.group}/").rpartition("/")[0],
+            ref.get("kind") or "Deployment",
+        )
+        if (group, kind, namespace, ref.get("name")) == (target.group, target.kind, target.namespace, target.name):
+            other = f"{body.get('kind')} {part(body, 'metadata', 'name')}"
+            yield f"The {other} also scales {target}. The two would conflict; remove one, or use Advise mode."
 
 
 def _spec_cautions(parsed: Parsed[FleetAutoscaler], autoscaler: FleetAutoscaler, now: float) -> Iterator[Problem]:

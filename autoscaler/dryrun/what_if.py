@@ -8,12 +8,13 @@ from typing import Any
 import msgspec
 
 from autoscaler.dryrun.answers import Assumed, assumed_replies, check_answers
-from autoscaler.dryrun.assumptions import CannotAssume, Overrides, apply_overrides
+from autoscaler.dryrun.assumptions import AssumedTotal, CannotAssume, Overrides, apply_overrides
 from autoscaler.dryrun.changes import with_changes
 from autoscaler.dryrun.cordons import describe_cordons
 from autoscaler.dryrun.inputs.inventory import InputError, Inventory
 from autoscaler.dryrun.moves import describe_move
 from autoscaler.dryrun.other_times import note_other_time
+from autoscaler.dryrun.pools import DryPools
 from autoscaler.dryrun.removals import complaints_of, describe_removals, set_row
 from autoscaler.dryrun.reports import DecisionRow, SetRow, UpcomingWindow, WhatIfReport
 from autoscaler.dryrun.situation import filled_in, situation
@@ -24,6 +25,8 @@ from crds.gameserverset import GameServerSet
 from crds.manifests.resources import Parsed
 from crds.policy import Node
 from policies.decision import Decision
+from policies.pools.members import Claim
+from policies.pools.pool import Seat
 from policies.recommendation import protected_keys
 from policies.replies import Question, Replies
 from policies.retire.findings import findings
@@ -68,6 +71,7 @@ def what_if(
     chosen: list[Parsed[Any]] = inventory.select(
         [*inventory.autoscalers, *inventory.sets], name, "FleetAutoscaler or set"
     )
+    dry_run.seat_autoscalers(chosen, changes or {})
     if answers:
         variants = (*inventory.autoscalers, *(with_changes(each, changes or {}) for each in inventory.autoscalers))
         check_answers(answers, [each.model.spec.policy for each in variants if each.model])
@@ -81,6 +85,11 @@ def what_if(
     sets = dry_run.set_rows([each for each in chosen if each.kind == "GameServerSet"])
     targets = inventory.select([*inventory.manifests.fleets, *inventory.workloads], None, "") if name is None else []
     report = WhatIfReport(rows, sets, [*inventory.problems, *(error for each in targets for error in each.errors)])
+    pools = map(dry_run.pools.row, inventory.select(inventory.pools, None, ""))
+    shown = {(each.namespace, each.name) for each in rows}
+    report.pools = [
+        row for row in pools if name is None or any((row.namespace, each) in shown for each in row.autoscalers)
+    ]
     if at:
         note_other_time(report, at.timestamp(), datetime.now(UTC).timestamp(), live=inventory.live)
     return report
@@ -95,12 +104,35 @@ class _DryRun:
     _call: bool
     _allowed_hosts: Sequence[str]
     _autoscaled_sets: dict[TargetId, SetRow] = field(default_factory=dict)
+    _assumed: AssumedTotal = field(default_factory=AssumedTotal)
+    pools: DryPools = field(init=False)
 
-    def _decide(self, autoscaler: FleetAutoscaler, snapshot: Snapshot) -> tuple[Decision, RetirePlan, list[str]]:
-        """Makes the first tick of a new Scaler, as a controller that has just started does."""
+    def seat_autoscalers(self, chosen: Sequence[Parsed[Any]], changes: Mapping[str, object]) -> None:
+        """The assumptions and the changes are of the chosen autoscalers alone."""
+
+        def ask(parsed: Parsed[FleetAutoscaler], seat: Seat) -> tuple[Snapshot, Claim | None] | None:
+            is_chosen = any(each is parsed for each in chosen)
+            if not (model := (with_changes(parsed, changes) if is_chosen and changes else parsed).model):
+                return None
+            try:
+                snapshot, _ = situation(self._inventory, model, self._overrides if is_chosen else Overrides())
+            except CannotAssume:
+                return None
+            scaler, _ = self._scaler(model, snapshot, seat, call=self._call and is_chosen)
+            scaler.step(snapshot, self._now)
+            return snapshot, scaler.claim
+
+        self.pools = DryPools(self._inventory, ask, self._now)
+
+    def _scaler(
+        self, autoscaler: FleetAutoscaler, snapshot: Snapshot, seat: Seat | None, *, call: bool
+    ) -> tuple[Scaler, list[str]]:
+        """Returns a new Scaler that has its replies, as in a controller that has just started."""
+        self._assumed.add(snapshot)
         replies, notes = assumed_replies(autoscaler.spec.policy, self._answers)
         scaler, now = Scaler(autoscaler, self._now), self._now
-        if self._call and scaler.unanswered(snapshot, now, replies):
+        scaler.observe(events.PoolChanged(seat))
+        if call and scaler.unanswered(snapshot, now, replies):
             from autoscaler.dryrun.calls import call_out
 
             def unanswered(so_far: Replies) -> Sequence[Node]:
@@ -109,6 +141,16 @@ class _DryRun:
             replies = {**call_out(self._inventory, snapshot, unanswered, self._allowed_hosts), **replies}
         if scaler.calls_out:
             scaler.observe(events.Replied(now, replies, Question.about(snapshot)))
+        return scaler, notes
+
+    def _decide(self, autoscaler: FleetAutoscaler, snapshot: Snapshot) -> tuple[Decision, RetirePlan, list[str]]:
+        key, now = (autoscaler.metadata.namespace, autoscaler.metadata.name), self._now
+        seat = None if autoscaler.is_agones_kind else self.pools.seats.get(key)
+        scaler, notes = self._scaler(autoscaler, snapshot, seat, call=self._call)
+        if seat is None and (pool := autoscaler.pool_in_status):
+            notes.append(
+                f"Its status puts it in the FleetPool {pool}. None that was read selects it, so none limits it."
+            )
         decision = scaler.step(snapshot, now).decision
         assert decision is not None
         for node in decision.unanswered:
@@ -176,6 +218,7 @@ class _DryRun:
         except CannotAssume as error:
             return msgspec.structs.replace(failed, error=str(error))
         assert is_set(snapshot)
+        self._assumed.add(snapshot)
         protected = self._inventory.protected_on(target_id)
         plan = plan_set(snapshot, self._now, protected=protected)
         dropped = players_dropped((each.server for each in plan.victims), target, protected)

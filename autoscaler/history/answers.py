@@ -62,6 +62,8 @@ class AutoscalerNow(_Struct):
     troubles: list[Trouble] = []
     # The figures come from a controller that sees the servers now, and not from status.
     live: bool = False
+    # Its FleetPool, in sentences.
+    pool: str = ""
 
 
 class Overview(_Struct):

@@ -12,7 +12,7 @@ from crds.fleetautoscaler import FleetAutoscalerSpec
 from crds.hold import in_force
 from crds.shortage import Shortage
 from policies.hold import maximum_of
-from policies.wording import lasted
+from policies.wording import counted, lasted
 
 # A shortage that ended so recently still counts as trouble.
 _RECENT_SECONDS = 3600
@@ -55,8 +55,22 @@ def from_status(record: AutoscalerRecord, set_status: Status, shortages: list[Sh
         release=ReleaseNow(release.get("phase", ""), release.get("revision", "")) if release else None,
         hold=hold.model_dump(exclude_none=True) if hold else None,
         last_shortage=shortages[-1].model_dump() if shortages else None,
+        pool=f"It is in the pool {name}." if (name := status.get("pool", {}).get("name")) else "",
         troubles=sorted(troubles, key=lambda each: -each.severity),
     )
+
+
+def with_pool(row: AutoscalerNow, name: str, status: Status) -> None:
+    """Adds what the status of the autoscaler's pool says."""
+    if "servers" not in status:
+        return
+    held, headroom = find_condition(status, "HeadroomReady"), status.get("reason", "")
+    size = f"{counted(status['servers'], 'server')} in {counted(status['autoscalers'], 'fleet')}"
+    # A refusal may quote the template.
+    state = held.get("message", "") if held.get("reason") != "Refused" else "Its headroom is refused."
+    row.pool = " ".join(filter(None, [f"The pool {name} has {size}.", headroom, state]))
+    if held.get("status") == "False" and held["reason"] != "WaitingForNodes":
+        row.troubles.append(Trouble(1, "NoHeadroom", f"`kubectl describe fleetpool {name}` has more."))
 
 
 def trouble_first(autoscalers: Iterable[AutoscalerNow]) -> list[AutoscalerNow]:

@@ -3,11 +3,13 @@
 from typing import Any
 
 from crds.conditions import Condition
+from crds.parsing.text import printable
 
 Status = dict[str, Any]
 
 
 def condition(kind: str, holds: bool, reason: str, message: str = "") -> Condition:
+    message = printable(message)
     return Condition.model_construct(type=kind, status="True" if holds else "False", reason=reason, message=message)
 
 

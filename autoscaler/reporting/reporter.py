@@ -12,6 +12,7 @@ from autoscaler.kube.queue import WorkQueue
 from autoscaler.kube.resources import EVENTS, ApiError, ObjectKey, Resource
 from autoscaler.reporting.conditions import Status
 from crds.conditions import to_timestamp
+from crds.parsing.text import printable
 
 log = logging.getLogger(__name__)
 # One object's status is written at most this often; what comes in between is merged.
@@ -92,7 +93,7 @@ class Reporter:
                 "involvedObject": about | key._asdict(),
                 "type": "Warning" if warning else "Normal",
                 "reason": reason,
-                "message": message[:_MOST_EVENT_CHARACTERS],
+                "message": printable(message)[:_MOST_EVENT_CHARACTERS],
                 "source": {"component": "fleetscale"},
                 "firstTimestamp": now,
                 "lastTimestamp": now,

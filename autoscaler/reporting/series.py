@@ -38,6 +38,12 @@ SERIES = {
         (*_OBJECT, "reason"),
         "1 while a set can't create or move servers, or its release is stalled, aborted or held by its gate.",
     ),
+    "fleetscale_pool_servers": Series(
+        (*_OBJECT, "type"), "A FleetPool's servers: all, in_use, maximum, headroom and headroom_ready."
+    ),
+    "fleetscale_pool_problem": Series(
+        (*_OBJECT, "condition", "reason"), "1 while Active or HeadroomReady is false, or Short or Conflict is true."
+    ),
     "fleetscale_servers": Series((*_TARGET, "state"), "A target's servers: spare, starting, allocated and reserved."),
     "fleetscale_cordoned_servers": Series((*_TARGET, "reason"), "Cordoned servers. A reason with none has no series."),
     "fleetscale_cordon_writes_total": Series(("action",), "Servers that were cordoned, uncordoned or removed by rule."),

@@ -15,7 +15,7 @@ from autoscaler.controllers.recorder.recorder import Recorder
 from autoscaler.history import answers, queries
 from autoscaler.history.answers import AutoscalerNow, DemandPage, Detail, NodeNow, Overview, Story, Timeline
 from autoscaler.history.database import Unavailable
-from autoscaler.history.present import from_status, trouble_first
+from autoscaler.history.present import from_status, trouble_first, with_pool
 from autoscaler.history.reading import Record
 from autoscaler.kube.clock import Clock
 from autoscaler.kube.resources import ObjectKey
@@ -190,6 +190,9 @@ class HistoryRoutes:
         is_set = target and not unsupported(target) and platform_of(target) is OUR_SET
         found = self._cluster.target(target) if target and is_set else None
         row = from_status(record, found.status if found else {}, self._shortages(record), self._now())
+        name = record.status.get("pool", {}).get("name", "")
+        if pool := self._cluster.pools.records.get(ObjectKey(record.key.namespace, name)):
+            with_pool(row, name, pool.status)
         if watch is None or not watch.is_live:
             return row
         it, decision = watch.tracker.occupancy, watch.tracker.steering.decision

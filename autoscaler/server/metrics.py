@@ -11,9 +11,11 @@ from prometheus_client.registry import Collector
 
 from autoscaler.controllers.fleetautoscaler.controller import AutoscalerController
 from autoscaler.controllers.gameserverset.controller import SetController
+from autoscaler.controllers.pool.controller import PoolController
 from autoscaler.kube.client import Client
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.platforms.registry import unsupported
+from autoscaler.reporting.pool_samples import pool_samples
 from autoscaler.reporting.series import Sample, Series, families
 from autoscaler.server.samples import autoscaler_samples, set_samples, shortage_samples, target_samples
 from crds.fleetautoscaler import TargetId
@@ -56,11 +58,17 @@ class Timings:
 
 class Exporter:
     def __init__(
-        self, client: Client, autoscalers: AutoscalerController, sets: SetController, timings: Timings, shard: str
+        self,
+        client: Client,
+        autoscalers: AutoscalerController,
+        sets: SetController,
+        pools: PoolController,
+        timings: Timings,
+        shard: str,
     ) -> None:
         self._client = client
         self._cluster = autoscalers.cluster
-        self._autoscalers, self._sets = autoscalers, sets
+        self._autoscalers, self._sets, self._pools = autoscalers, sets, pools
         self._registry = timings.registry
         self._shard = shard
 
@@ -80,6 +88,8 @@ class Exporter:
             "autoscaler-status": self._autoscalers.reports.reporter.statuses,
             "sets": self._sets.queue,
             "set-status": self._sets.reporter.statuses,
+            "pools": self._pools.queue,
+            "headroom": self._pools.headroom_queue,
         }
         for name, queue in queues.items():
             yield "fleetscale_queue_depth", (name,), queue.depth
@@ -113,6 +123,8 @@ class Exporter:
             targets.add(target_id := TargetId.our_set(*key))
             if (found := self._cluster.target(target_id)) and found.target:
                 yield from set_samples(key, found.target.replicas, self._sets.reporter.status(key))
+        for key in self._pools.reporter.tracked():
+            yield from pool_samples(key, self._pools.seating.pools.get(key), self._pools.reporter.status(key))
         # Two platforms' targets may share a kind and a name, and a page with a series twice is refused whole.
         for target_id in {each[1:]: each for each in sorted(targets)}.values():
             if (found := self._cluster.target(target_id)) and found.target and self._cluster.fresh_for(target_id):

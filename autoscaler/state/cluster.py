@@ -8,7 +8,7 @@ import msgspec
 
 from autoscaler.kube.cache import Decoded, WatchCache
 from autoscaler.kube.client import Client
-from autoscaler.kube.resources import AUTOSCALERS, NODES, SETS, ObjectKey, Resource
+from autoscaler.kube.resources import AUTOSCALERS, NODES, PODS, POOLS, SETS, ObjectKey, Resource
 from autoscaler.platforms.adapter import ServerKind
 from autoscaler.platforms.agones import AGONES_AUTOSCALERS, AGONES_SERVERS, FLEET_SETS
 from autoscaler.platforms.pod_children import CHILD_PODS
@@ -26,6 +26,7 @@ from autoscaler.state.fleet_revisions import FleetRevisions
 from autoscaler.state.handlers import Handlers
 from autoscaler.state.informers import InformerManager
 from autoscaler.state.managed_servers import ManagedServerFilter
+from autoscaler.state.pool_records import PoolRecord, decode_placeholder, decode_pool
 from autoscaler.state.records import (
     AutoscalerRecord,
     Claimant,
@@ -40,6 +41,7 @@ from autoscaler.state.records import (
 )
 from crds.external.child_sets import FleetSetObject
 from crds.fleetautoscaler import TargetId
+from crds.labels import POOL_LABEL
 from policies.servers import Server
 from policies.snapshot import ChildSet, SetTarget, Snapshot, Target, snapshot_of
 from policies.state.changes import change_between
@@ -123,6 +125,14 @@ class ClusterState:
         }
         self._core += tuple(self._shard.values())
         self._informers.need(self, self._core)
+        # No target needs these to be fresh: trouble with pools must not stop any scaling.
+        self.pools = cache(POOLS, decode_pool, self._pool_changed)
+        placeholder_changed = partial(self._notify, self.handlers.placeholder, None)
+        self.placeholders = cache(PODS, decode_placeholder, placeholder_changed, selector=POOL_LABEL)
+        self._informers.need(POOLS, (self.pools,))
+        if selector:
+            self._shard[POOLS] = cache(POOLS, decode_key, self._shard_changed, selector=selector)
+            self._informers.need(POOLS, (self.pools, self._shard[POOLS]))
 
     async def run(self) -> None:
         await self._informers.run()
@@ -253,6 +263,10 @@ class ClusterState:
             self._notify(self.handlers.servers_of, owner, owner, change)
             was, is_now = (each if each and each.owner == owner else None for each in (old, new))
             self._notify(self.handlers.member, None, owner, was, is_now)
+
+    def _pool_changed(self, old: PoolRecord | None, new: PoolRecord | None) -> None:
+        self._informers.need(POOL_LABEL, (self.placeholders,) if self.pools.records else ())
+        self._notify(self.handlers.pool, None, old, new)
 
     def _shard_changed(self, old: ObjectKey | None, new: ObjectKey | None) -> None:
         for key in filter(None, {old, new}):

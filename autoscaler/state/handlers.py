@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from autoscaler.kube.resources import ObjectKey
+from autoscaler.state.pool_records import Placeholder, PoolRecord
 from autoscaler.state.records import AutoscalerRecord, TargetRecord
 from crds.fleetautoscaler import TargetId
 from policies.servers import Server
@@ -34,10 +35,12 @@ class Handlers:
     member: list[Callable[[TargetId, Server | None, Server | None], object]] = field(default_factory=list)
     # A change to one of its servers comes late, so what was seen of it over time is incomplete.
     gap: list[Callable[[TargetId], object]] = field(default_factory=list)
-    # An autoscaler or a set has joined or left this process's shard.
+    # An autoscaler, a set or a pool has joined or left this process's shard.
     shard: list[Callable[[ObjectKey], object]] = field(default_factory=list)
     # A node has started or stopped leaving.
     nodes: list[Callable[[], object]] = field(default_factory=list)
+    pool: list[Callable[[PoolRecord | None, PoolRecord | None], object]] = field(default_factory=list)
+    placeholder: list[Callable[[Placeholder | None, Placeholder | None], object]] = field(default_factory=list)
     # One of the handlers above has raised this error over a change to this target.
     error: list[Callable[[TargetId, Exception], object]] = field(default_factory=list)
 

@@ -194,6 +194,8 @@ class AutoscalerRecord(Claimant):
     status: dict[str, Any] = field(compare=False)
     # This keeps the spec's entry in `_parsed_specs` alive.
     parsed_spec: _ParsedSpec | None = field(default=None, compare=False, repr=False)
+    # Pools select by these.
+    labels: frozenset[tuple[str, str]] = frozenset()
 
 
 def autoscaler_record(body: dict[str, Any]) -> AutoscalerRecord:
@@ -224,6 +226,7 @@ def _autoscaler_record(body: dict[str, Any], spec: _ParsedSpec) -> AutoscalerRec
         error=spec.error,
         status=status if isinstance(status, dict) else {},
         parsed_spec=spec,
+        labels=frozenset((metadata.get("labels") or {}).items()),
     )
 
 

@@ -4864,7 +4864,7 @@ spec:
                 type: object
                 properties:
                   matchLabels:
-                    description: Labels that a server must have.
+                    description: Labels that it must have.
                     type: object
                     additionalProperties:
                       type: string
@@ -5051,7 +5051,7 @@ spec:
                       maximum: 1000000000.0
                       minimum: 1
                     startupSeconds:
-                      description: How long a server takes to become Ready.
+                      description: How long a server takes to start, on its node.
                       type: number
                       maximum: 1000000000.0
                       minimum: 0
@@ -5059,6 +5059,12 @@ spec:
                       description: How many starts that figure rests on, up to 20.
                       type: integer
                       default: 0
+                      minimum: 0
+                    nodeWaitSeconds:
+                      description: How long the mean server waits for a node.
+                      type: number
+                      default: 0
+                      maximum: 1000000000.0
                       minimum: 0
                     requests:
                       description: Recent requests served.
@@ -5126,6 +5132,24 @@ spec:
                 required:
                 - min
                 - until
+              pool:
+                description: The FleetPool that it is in.
+                type: object
+                properties:
+                  name:
+                    description: The FleetPool.
+                    type: string
+                  protected:
+                    description: Idle servers that the pool leaves alone, such as a hold's.
+                    type: integer
+                    default: 0
+                    minimum: 0
+                  spareWanted:
+                    description: How many spare servers it asks the pool for.
+                    type: integer
+                    minimum: 0
+                required:
+                - name
               cordoned:
                 description: How many servers are cordoned, by reason.
                 type: object

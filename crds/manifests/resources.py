@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Generic, TypeVar
+from zlib import crc32
 
 import msgspec
 from pydantic import ValidationError
@@ -15,6 +16,7 @@ from crds.external.fleet import Fleet
 from crds.external.gameserver import GameServer, ServerMetadata, salvage_metadata
 from crds.external.node import Node
 from crds.fleetautoscaler import AGONES_API_VERSION, FleetAutoscaler
+from crds.fleetpool import FleetPool
 from crds.gameserverset import GameServerSet
 from crds.manifests.document import Document
 from crds.manifests.sources import Item
@@ -26,6 +28,7 @@ _API_VERSIONS = {
     "FleetAutoscaler": (API_VERSION, AGONES_API_VERSION),
     "Fleet": (fleet.API_VERSION,),
     "GameServerSet": (API_VERSION,),
+    "FleetPool": (API_VERSION,),
     "GameServer": (fleet.API_VERSION,),
 }
 _OTHER_AGONES_KINDS = ("GameServerAllocation", "GameServerAllocationPolicy")
@@ -66,6 +69,7 @@ class Manifests:
     # Faults that belong to none of the rows above.
     problems: list[Problem] = field(default_factory=list)
     objects_read: int = 0
+    pools: list[Parsed[FleetPool]] = field(default_factory=list)
 
 
 def collect(items: Iterable[Item], default_namespace: str = "default") -> Manifests:
@@ -94,6 +98,8 @@ def _add(found: Manifests, document: Document, default_namespace: str) -> None:
         found.fleets.append(parse(document, Fleet, default_namespace))
     elif kind == "GameServerSet":
         found.sets.append(parse(document, GameServerSet, default_namespace))
+    elif kind == "FleetPool":
+        found.pools.append(parse(document, FleetPool, default_namespace))
     elif (document.body.get("apiVersion"), document.body.get("kind")) == ("v1", "Node"):
         node, problems = convert(document, Node)
         found.nodes += [node] if node else []
@@ -117,8 +123,8 @@ def _intended_kind(body: dict[str, Any]) -> str | None:
     if meant := closest(kind if isinstance(kind, str) else "", _API_VERSIONS):
         return meant
     fields = spec if isinstance(spec, dict) else {}
-    if api_version == API_VERSION:  # Our group has no other kinds, so this is one of the two.
-        return "GameServerSet" if "template" in fields else "FleetAutoscaler"
+    if api_version == API_VERSION:  # Our group has no other kinds, so this is one of the three.
+        return "GameServerSet" if "template" in fields else "FleetPool" if "selector" in fields else "FleetAutoscaler"
     return "FleetAutoscaler" if "fleetName" in fields else None
 
 
@@ -142,6 +148,7 @@ def kind_of(model_type: type[Model]) -> str:
 def parse(document: Document, model_type: type[M], default_namespace: str = "default") -> Parsed[M]:
     """Validates one document, whose body is a mapping, as `model_type`."""
     kind, body = kind_of(model_type), document.body
+    body = _with_generated_name(body)
     metadata = salvage_metadata(body)
     namespace = metadata.namespace or default_namespace
     if isinstance(body.get("metadata"), dict) and not metadata.namespace:
@@ -161,6 +168,15 @@ def parse(document: Document, model_type: type[M], default_namespace: str = "def
     return Parsed(
         api_version, kind, namespace, metadata.name, document, None if errors else model, errors, shape, model
     )
+
+
+def _with_generated_name(body: dict[str, Any]) -> dict[str, Any]:
+    """Gives an object with only a generateName a name, as `kubectl create` would."""
+    metadata = body.get("metadata")
+    if not isinstance(metadata, dict) or metadata.get("name") or not isinstance(metadata.get("generateName"), str):
+        return body
+    suffix = f"{crc32(ascii(body).encode()):08x}"[:5]
+    return body | {"metadata": metadata | {"name": metadata["generateName"][:58] + suffix}}
 
 
 def _warnings(document: Document, resource: Model) -> list[Problem]:

@@ -16,6 +16,8 @@ _SETTLED_SECONDS = 300.0
 _LONGEST_STARTUP_SECONDS = 1800.0
 _QUIET_SECONDS = 30.0
 _STARTUPS_AVERAGED = 20
+# Waits for a node come in spells, hours apart.
+_WAITS_AVERAGED = 1000
 _REQUESTS_REMEMBERED = 1_000_000
 _EXHAUSTED_STARTUPS = 3
 _THIN_EVIDENCE = 30
@@ -30,6 +32,7 @@ class Demand:
     def __init__(self, learned: Learned) -> None:
         self.startup = max(1.0, learned.startup_seconds)
         self.startups = learned.startups
+        self.node_wait = learned.node_wait_seconds
         self.requests = learned.requests
         self.missed = learned.missed
         self.exhausted = False
@@ -125,7 +128,10 @@ class Demand:
         if self._freed:
             self._freed.count(number)
 
-    def started(self, seconds: float) -> None:
+    def started(self, seconds: float, node_wait: float = 0.0) -> None:
+        """Counts a start: the time on its node, and before that the wait for one."""
+        if node_wait or self.node_wait:
+            self.node_wait += (min(node_wait, _LONGEST_STARTUP_SECONDS) - self.node_wait) / _WAITS_AVERAGED
         if seconds == self.startup and self.startups == _STARTUPS_AVERAGED:
             return
         # Servers that waited out an outage say little about the next start, and would call for a vast buffer.
@@ -147,6 +153,7 @@ class Demand:
             observedSeconds=max(1, round(self._requests.observed_seconds)),
             startupSeconds=round(self.startup, 1),
             startups=self.startups,
+            nodeWaitSeconds=round(self.node_wait, 1),
             requests=round(self.requests),
             missed=round(self.missed, 1),
             freedPerMinute=round(60 * self._freed.mean, 2) if self._freed else 0,

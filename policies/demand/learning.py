@@ -5,13 +5,14 @@ from collections.abc import Collection, Iterable, Mapping
 from crds.adaptive import Learned
 from crds.fleetautoscaler import FleetAutoscaler
 from policies.demand.estimate import Demand
+from policies.demand.starts import Starts, startup_seconds
 from policies.rules.adaptive import key_in
 from policies.rules.evaluation import adaptive_in
-from policies.servers import ABSENT, ALLOCATED, READY, RESERVED, UPDATING, Key, Server
+from policies.servers import ABSENT, ALLOCATED, READY, RESERVED, Key, Server
 from policies.snapshot import Snapshot
 from policies.state.index import TargetServers
 
-_LONGEST_START_SECONDS = 3600
+__all__ = ["Learner", "exhausted_keys", "freed_between", "requests_between", "startup_seconds", "takes_players"]
 
 
 class Learner:
@@ -21,6 +22,7 @@ class Learner:
         # Both are by the name in the policy, which is empty for whole servers.
         self.demands: dict[str, Demand] = {}
         self.keys: dict[str, Key | None] = {}
+        self.starts = Starts()
         # The demands as of the last event, once a tick has counted the silence since as a time without requests.
         self._before_silence: dict[str, Demand] | None = None
 
@@ -49,13 +51,14 @@ class Learner:
         exhausted: Collection[Key | None],
         startup: float | None,
         freed: Mapping[Key | None, int],
+        node_wait: float = 0.0,
     ) -> None:
         self._before_silence = None
         for name, key in self.keys.items():
             demand = self.demands[name]
             demand.pass_time(now)
             if startup is not None:
-                demand.started(startup)
+                demand.started(startup, node_wait)
             demand.exhausted = key in exhausted
             if number := requests.get(key):
                 demand.requested(number)
@@ -121,10 +124,3 @@ def _freed(old: Server, new: Server | None, key: Key) -> int:
         return 0
     after = new.usage[key]
     return max(0, min(before.used - after.used, after.free - max(0, before.free)))
-
-
-def startup_seconds(old: Server, new: Server | None, now: float) -> float | None:
-    """Returns how long a server took, if this change ends its start. Being Ready again after an update does not."""
-    if new and old.starting and new.serving and old.state != UPDATING and now - new.created < _LONGEST_START_SECONDS:
-        return now - new.created
-    return None

@@ -24,5 +24,6 @@ def demands_of(draft: Draft, *, tick: bool) -> Demands:
         at_maximum=answer is not None and allowed < answer.unclamped and allowed <= size,
         is_filled=draft.bounded <= size,
         tick=tick,
+        repacks=draft.seat is not None and draft.seat.pool.model.spec.repack,
         paused=bool(autoscaler.paused_directions) or recommendation.strategy.snapshot.target.deleting,
     )

@@ -77,6 +77,8 @@ class Demands:
     is_filled: bool = False
     # Surplus servers are picked only on a tick, like the victims of a scale-down.
     tick: bool = False
+    # Its pool wants Surplus to empty nodes.
+    repacks: bool = False
     # No rule cordons or removes anything.
     paused: bool = False
 
@@ -180,7 +182,7 @@ class _Planner:
         if waiting:
             self._pace(waiting)
         elif rules.surplus and demands.tick and demands.needs and not plan.uncordon:
-            for server in surplus_servers(snapshot, demands.needs, self._memory, self._now):
+            for server in surplus_servers(snapshot, demands.needs, self._memory, self._now, by_node=demands.repacks):
                 plan.cordon.append(Cordoning(server, SURPLUS, "the other servers keep the buffer", self._labels))
 
     def _pace(self, waiting: dict[str, Cause]) -> None:

@@ -1,5 +1,6 @@
 """Picks the servers in use that the others can do without."""
 
+from collections import Counter
 from collections.abc import Sequence
 from math import inf
 
@@ -16,10 +17,13 @@ REST_SECONDS = 600
 _REPLACED_SHARE = 0.5
 
 
-def surplus_servers(snapshot: Snapshot, needs: Sequence[Need], memory: RetireMemory, now: float) -> list[Server]:
+def surplus_servers(
+    snapshot: Snapshot, needs: Sequence[Need], memory: RetireMemory, now: float, *, by_node: bool = False
+) -> list[Server]:
     """Returns the emptiest open servers, as long as the rest keep the buffer and can take over their players.
 
     Without the second test, steady demand would fill the rest as the cordoned ones emptied, and reopen them.
+    With `by_node`, those on the node with the fewest open servers come first.
     """
     servers, slots = open_servers(snapshot), [need for need in needs if need.key]
     if not slots or any(each.state != ALLOCATED and not any(players_on(each, n) for n in slots) for each in servers):
@@ -27,9 +31,13 @@ def surplus_servers(snapshot: Snapshot, needs: Sequence[Need], memory: RetireMem
     room, chosen = Room(needs, servers), list[Server]()
     most = len(servers) - max(1, *(need.least for need in needs))
     excess = {need.key: _excess(snapshot, servers, need) for need in sorted(slots, key=lambda each: each.spare)}
-    for server in sorted(
-        servers, key=lambda each: ([players_on(each, need) for need in slots], each.created, each.name)
-    ):
+    closed = Counter(each.node for each in snapshot.members.cordoned.values())
+
+    def order(server: Server) -> tuple[object, ...]:
+        node = (snapshot.nodes.live[server.node] - closed[server.node], server.node) if by_node else ()
+        return node, [players_on(server, need) for need in slots], server.created, server.name
+
+    for server in sorted(servers, key=order):
         if now < memory.reopened_at.get(server.name, -inf) + REST_SECONDS:
             continue
         excess = {key: left - server.usage.get(key, ABSENT).capacity for key, left in excess.items() if key}

@@ -26,6 +26,8 @@ _MISSES_PER_FACTOR = 20.0
 _MOST_FACTORS, _MOST_FACTORS_FOR_SLOTS, _LOOSER_FOR_SLOTS = 1, 3, 1.75
 # How far the true rate may stray from the measured one: more, the further ahead we have to look.
 _DRIFT, _DRIFT_PER_SECOND = 0.01, 0.01 / 60
+# Most servers wait for no node, and the others for long and together. So the mean wait counts double.
+_WAIT_WEIGHT = 2
 
 
 @lru_cache(maxsize=2**16)
@@ -59,7 +61,7 @@ def spare_needed(policy: AdaptivePolicy, demand: Demand) -> int:
     return demand.exhausted + _spare_needed(
         policy.allowed_misses,
         demand.rate,
-        demand.startup,
+        demand.startup + _WAIT_WEIGHT * round(demand.node_wait, 1),
         demand.evidence,
         demand.requests,
         demand.missed,
@@ -89,7 +91,7 @@ def _spare_needed(
 
 
 def _free_slots_needed(allowed_misses: float, demand: Demand) -> int:
-    startup, batches = demand.startup, demand.batches
+    startup, batches = demand.startup + _WAIT_WEIGHT * demand.node_wait, demand.batches
     # A fall in the number of players can end at any moment, so it is not counted on.
     joins, freed = demand.rate * startup, min(demand.rate, demand.freed_rate) * startup
     doubt = joins**2 / (2 * demand.evidence) + freed**2 / (2 * demand.freed_evidence)
@@ -116,6 +118,8 @@ def key_in(policy: AdaptivePolicy, template: Mapping[Key, Usage]) -> Key | None:
 def _turnover_and_batches(demand: Demand) -> Iterator[str]:
     if demand.reuses_slots:
         yield f"Players who leave free {demand.freed_rate * demand.startup:.1f} slots in that time."
+    if demand.node_wait >= 1:
+        yield f"Some first wait for a node, which comes to {demand.node_wait:.0f} s for the mean server."
     if demand.batches.size > 1:
         yield f"Requests come in batches of about {demand.batches.size:.0f}."
 

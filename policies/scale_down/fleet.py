@@ -25,6 +25,9 @@ class FleetStrategy(ScaleDownStrategy[Target]):
             return ()
         return [each for each in (members.pinned | members.cordoned).values() if target.outdated(each)]
 
+    def empties_nodes(self) -> bool:
+        return self.snapshot.target.packed and len(self.snapshot.members.revisions) <= 1
+
     def is_proven(self) -> bool:
         target = self.snapshot.target
         return any(each.serving and not target.outdated(each) for each in self.snapshot.members.live())

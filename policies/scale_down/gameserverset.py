@@ -44,6 +44,10 @@ class SetStrategy(ScaleDownStrategy[SetTarget]):
             return False
         return (is_current and target.release.proven) or bool(updated_counts(target, self.snapshot.members)[1])
 
+    def empties_nodes(self) -> bool:
+        target, revisions = self.snapshot.target, self.snapshot.members.revisions
+        return target.packed and "Packing" in target.spec.scale_down.order and len(revisions) <= 1
+
     def replaces_on_leaving_node(self, server: Server) -> bool:
         return not self._is_in_use(server)
 

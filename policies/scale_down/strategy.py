@@ -83,6 +83,10 @@ class ScaleDownStrategy(ABC, Generic[T_co]):
         """Whether the platform itself replaces this server when its node is leaving."""
         return False
 
+    def empties_nodes(self) -> bool:
+        """Whether new servers go to the fullest nodes, and a scale-down takes those on the emptiest."""
+        return False
+
     def hides_use(self) -> bool:
         """Whether only an autoscaler's `inUse` can tell which servers are in use."""
         return False

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from crds.fleetautoscaler import FleetAutoscaler
+from policies.pools.pool import Seat
 from policies.replies import Question, Replies
 from policies.servers import Key
 
@@ -37,6 +38,15 @@ class DemandSeen:
     startup_seconds: float | None = None
     # Slots that players have freed for others. A negative number is of free slots that ended with their server.
     freed: Mapping[Key | None, int] = field(default_factory=dict)
+    # How long it waited for a node, before its start.
+    node_wait_seconds: float = 0.0
+
+
+@dataclass(slots=True)
+class PoolChanged:
+    """The autoscaler has joined a FleetPool, or with None left it."""
+
+    seat: Seat | None
 
 
 @dataclass(slots=True)
@@ -82,6 +92,7 @@ Event = (
     SpecChanged
     | ServersChanged
     | DemandSeen
+    | PoolChanged
     | Replied
     | EventsMissed
     | UncordonFailed

@@ -13,6 +13,8 @@ from policies.demand.learning import Learner
 from policies.engine import run_stages, to_decision
 from policies.history import History
 from policies.hold import floor_of
+from policies.pools.members import Claim
+from policies.pools.pool import Seat
 from policies.recommendation import Recommendation, known_keys, recommend
 from policies.replies import Failure, Question, Replies
 from policies.retire.demands import demands_of
@@ -66,6 +68,10 @@ class Scaler:
         self._excluded: Collection[str] = ()
         self.replies: Replies = {}
         self.last_decision: Decision | None = None
+        # Its place in a FleetPool, and what the last step asked of that.
+        self.seat: Seat | None = None
+        self.claim: Claim | None = None
+        self.is_newly_seated = False
         self._question: Question | None = None
         self._replies_expire = 0.0
         # The callouts have answered, so the tick that asked them can go ahead.
@@ -79,10 +85,12 @@ class Scaler:
     def observe(self, event: events.Event) -> None:
         match event:
             case events.DemandSeen():
-                self.learner.observe(event.at, event.requests, event.exhausted, event.startup_seconds, event.freed)
+                seen = event.requests, event.exhausted, event.startup_seconds, event.freed, event.node_wait_seconds
+                self.learner.observe(event.at, *seen)
+            case events.PoolChanged():
+                self.seat, self.claim, self.is_newly_seated, self._timer = event.seat, None, True, -inf
             case events.ServersChanged():
-                if self._step_by == inf:
-                    self._step_by = self._next_second(event.at) if self.keeps_history else event.at + REFRESH_SECONDS
+                self._servers_changed(event.at)
             case events.SpecChanged():
                 self._spec_changed(event)
             case events.Replied():
@@ -170,14 +178,15 @@ class Scaler:
         autoscaler, history = self.autoscaler, self.history
         assert autoscaler is not None
         assert history is not None
-        self._timer, hold = inf, self.hold_at(now)
+        self._timer = inf
+        if now >= self._step_by or not self.keeps_history:
+            self._step_by = inf
+        if self.keeps_history:
+            history.note_size(current, now)
+        draft = self._staged(recommendation, current, now)
+        self.claim, self.is_newly_seated = draft.claim, False
         if not self.keeps_history:
-            self._step_by = inf
-            return run_stages(self._stages, autoscaler, recommendation, current, now, history, hold)
-        if now >= self._step_by:
-            self._step_by = inf
-        history.note_size(current, now)
-        draft = run_stages(self._stages, autoscaler, recommendation, current, now, history, hold)
+            return draft
         # Short of growth, a change is recorded at the end of its second, however often a driver steps before that.
         if self._step_by == inf or draft.size > current:
             history.note(draft.recommended, autoscaler.spec.behavior, now, in_use=draft.in_use)
@@ -188,6 +197,12 @@ class Scaler:
         elif autoscaler.spec.scale_to_zero and history.idle_since is not None and not draft.asleep:
             self._timer = max(history.idle_since + autoscaler.spec.scale_to_zero.idle_seconds, self._next_second(now))
         return draft
+
+    def _staged(self, recommendation: Recommendation, current: int, now: float, at_least: int = 0) -> Draft:
+        hold, autoscaler = self.hold_at(now), self._valid()
+        return run_stages(
+            self._stages, autoscaler, recommendation, current, now, self.history, hold, at_least, self.seat
+        )
 
     def tick_or_callouts(self, recommendation: Recommendation, *, due: bool) -> tuple[bool, bool]:
         """Returns whether this step is a tick, and whether callouts are due. A tick with callouts waits for them."""
@@ -204,18 +219,13 @@ class Scaler:
     def preview(self, snapshot: Snapshot, now: float, *, at_least: int = 0) -> Decision:
         """Returns what a step would decide. A scale-down stops at `at_least`."""
         self.prepare(snapshot, now)
-        recommendation, current = self.recommend(snapshot, now), snapshot.target.replicas
-        return to_decision(
-            run_stages(
-                self._stages, self._valid(), recommendation, current, now, self.history, self.hold_at(now), at_least
-            )
-        )
+        return to_decision(self._staged(self.recommend(snapshot, now), snapshot.target.replicas, now, at_least))
 
     def retirement(self, snapshot: Snapshot, now: float, *, tick: bool) -> RetirePlan:
         """Returns the cordons that a step would plan."""
         self.prepare(snapshot, now)
         recommendation, current = self.recommend(snapshot, now), snapshot.target.replicas
-        draft = run_stages(self._stages, self._valid(), recommendation, current, now, self.history, self.hold_at(now))
+        draft = self._staged(recommendation, current, now)
         return plan_retirement(recommendation.strategy, demands_of(draft, tick=tick), self.retire_memory, now)
 
     def unanswered(self, snapshot: Snapshot, now: float, replies: Replies) -> Sequence[Node]:
@@ -224,7 +234,7 @@ class Scaler:
 
     def may_need_scale_up(self, size: int, snapshot: Snapshot, now: float) -> bool:
         """Tells cheaply whether a step could ask for more than `size`. False is certain, and True is not."""
-        if self.autoscaler is None or self.history is None:
+        if self.autoscaler is None or self.history is None or (self.seat and self.seat.pool.repacker.spares):
             return True
         self.prepare(snapshot, now)
         spec, demands = self.autoscaler.spec, self.learner.demands
@@ -282,6 +292,10 @@ class Scaler:
             self.history = None  # It has not been kept up to date.
         elif old and new and self.history and old.wake_request != new.wake_request:
             self.history.wake()
+
+    def _servers_changed(self, now: float) -> None:
+        if self._step_by == inf:
+            self._step_by = self._next_second(now) if self.keeps_history else now + REFRESH_SECONDS
 
     def _events_missed(self, now: float) -> None:
         self.learner.forget_silence()

@@ -62,6 +62,8 @@ class Steering:
             return Finding("Paused", f"The autoscaler could not act, because of {problem}; see its conditions.")
         if decision is None:
             return None
+        if self.acts and decision.pool_limit:
+            return Finding("AtMaximum", decision.pool_limit, decision.desired)
         if self.acts and (wanted := decision.recommended or 0) > decision.desired:
             if is_paused:
                 return Finding(

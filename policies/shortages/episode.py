@@ -82,7 +82,7 @@ class Episode:
     def _why(self) -> str:
         if self.finding is None:
             return self._outrun()
-        if self.finding.cause != "AtMaximum":
+        if self.finding.why:
             return self.finding.why
         most, misses = self.finding.replicas, self.misses or 0.0
         # In a long shortage, each further server would have served as many as each that was there.

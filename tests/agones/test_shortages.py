@@ -1,6 +1,7 @@
 """Shortages under the real Agones: its allocator's refusals are counted from outside."""
 
 import asyncio
+from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -29,7 +30,11 @@ async def shortages(controller, space):
         (buffer(4), 2, "BufferTooSmall"),
     ],
 )
-async def test_the_estimate_is_close_to_the_allocators_refusals(agones, controller, space, policy, a_second, cause):
+async def test_the_estimate_is_close_to_the_allocators_refusals(
+    agones, controller, space, monkeypatch, policy, a_second, cause
+):
+    if cause == "BufferTooSmall":
+        monkeypatch.setattr(agones.kubelet, "pace", replace(agones.kubelet.pace, startup=4))
     await space.create(fleet(), autoscaler(policy, sync=every(5)))
     await eventually(space.states, {"Ready": policy["buffer"]["bufferSize"]})
     matches = Matches(

@@ -30,6 +30,7 @@ def _arguments(argv):
     add("--claims", type=int, default=Settings.claims, help="the fewest claims that each run must win")
     add("--controller", type=shlex.split, default=Settings.program, help="the command that stands for `fleetscale`")
     add("--together", action="store_true", help="run the platforms at once, on one control plane")
+    add("--pool", action="store_true", help="put the autoscaler in a FleetPool, whose budget keeps changing")
     add("--logs", type=Path, help="keep every run's logs here; default: those of failed runs, in a temporary folder")
     arguments = parser.parse_args(argv)
     if arguments.seconds <= 0 or arguments.claims < 1 or not 20 <= arguments.servers <= 500:
@@ -47,7 +48,7 @@ def _groups(names, together):
 async def main(argv=None):
     """Returns the exit status."""
     given = _arguments(argv)
-    settings = Settings(given.seconds, given.servers, given.claims, tuple(given.controller))
+    settings = Settings(given.seconds, given.servers, given.claims, tuple(given.controller), pool=given.pool)
     if given.logs:
         given.logs.mkdir(parents=True, exist_ok=True)
     reports = []

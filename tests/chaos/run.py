@@ -20,6 +20,7 @@ from tests.chaos.faults import Faults
 from tests.chaos.ledger import Ledger
 from tests.chaos.matchmaker import Matchmaker
 from tests.chaos.operator import BusyOperator
+from tests.chaos.pool import ChangingPool
 from tests.chaos.report import Report, Timeline
 from tests.chaos.scenario import Scenario
 from tests.chaos.view import View
@@ -82,6 +83,7 @@ class _Arena:
         self.operator = None
         if name in MATCHMAKER_LABELS:
             self.operator = BusyOperator(report, game, view, ledger, settings, f"{seed} {name} operator", note)
+        self.pool = ChangingPool(game.space, report, settings, Random(f"{seed} {name} pool"), note)
         self.scenario = Scenario(
             game, view, self.matchmaker, report, settings, script, note, faults.on_shrink, self.operator
         )
@@ -89,10 +91,13 @@ class _Arena:
 
 async def _play(arenas, faults, settings, tasks):
     watches = [tasks.create_task(each.view.run()) for each in arenas]
+    pools = [each.pool for each in arenas if settings.pool]
+    await asyncio.gather(*(each.create() for each in pools))
     await asyncio.gather(*(each.scenario.fill() for each in arenas))
     started = time.monotonic()
     rounds = [tasks.create_task(each.scenario.play()) for each in arenas]
     rounds += [tasks.create_task(each.matchmaker.arrive_steadily()) for each in arenas]
+    rounds += [tasks.create_task(each.play()) for each in pools]
     for each in arenas:
         if each.operator:
             each.operator.begin(tasks)
@@ -105,6 +110,7 @@ async def _play(arenas, faults, settings, tasks):
         task.cancel()
     for each in arenas:
         each.report.seconds = time.monotonic() - started
+    await asyncio.gather(*(each.finish() for each in pools))
     await asyncio.gather(*(each.scenario.finish() for each in arenas))
     for task in watches:
         task.cancel()

@@ -20,6 +20,8 @@ class Settings:
     pace: Pace = Pace(lag=0.15, rate=40, burst=30, startup=0.5, termination=0.5)  # noqa: RUF009
     # How long the platform may take to fill at the start, and to come to rest at the end.
     patience: float = 120
+    # Whether the autoscaler is in a FleetPool.
+    pool: bool = False
 
     def shortened(self, seconds):
         """The length of a match or a fault that lasts this long in a run of a minute or more."""

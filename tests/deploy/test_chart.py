@@ -30,6 +30,7 @@ SWITCHES = {
     "kruiseGame": ["OpenKruiseGame"],
     "carrier": ["Carrier Squad", "Carrier set"],
 }
+NO_HEADROOM = {"headroom": {"placeholders": False, "capacityBuffers": False}}
 EVERYTHING = {
     "platforms": dict.fromkeys(SWITCHES, True),
     "selector": "tier notin (a, b)",
@@ -109,7 +110,7 @@ async def test_each_platform_works_in_one_namespace_with_only_its_own_permission
     only = dict.fromkeys(SWITCHES, False) | {switch: True}
     async with (
         new_space(client) as space,
-        installed({"platforms": only, "watchNamespace": space.name, "readNodes": False}) as controller,
+        installed({"platforms": only, "watchNamespace": space.name, "readNodes": False} | NO_HEADROOM) as controller,
     ):
         for name in SWITCHES[switch]:
             await grows_and_shrinks(name, space)
@@ -137,7 +138,7 @@ async def test_the_defaults_scale_agones_anywhere_and_allow_nothing_else(other_p
                 ("patch", "agones.dev", "fleets", False),
                 ("patch", "autoscaling.agones.dev", "fleetautoscalers", False),
                 ("get", "", "secrets", False),
-                ("list", "", "pods", False),
+                ("patch", "", "pods", False),
                 ("create", "coordination.k8s.io", "leases", False),
             ]:
                 asked = {"verb": verb, "group": group, "resource": resource, "namespace": space.name}
@@ -190,7 +191,16 @@ async def test_the_user_can_be_changed_or_left_to_the_cluster(user):
 
 async def test_values_kept_from_an_older_release_give_the_default_pod():
     """Nulls remove the values, as `helm upgrade --reuse-values` does with those that a release never had."""
-    newer = "podSecurityContext", "securityContext", "env", "envFrom", "extraVolumes", "extraVolumeMounts", "history"
+    newer = (
+        "podSecurityContext",
+        "securityContext",
+        "env",
+        "envFrom",
+        "extraVolumes",
+        "extraVolumeMounts",
+        "history",
+        "headroom",
+    )
     assert pod_of(await render("any", dict.fromkeys(newer))) == pod_of(await render("any"))
 
 

@@ -21,7 +21,19 @@ from autoscaler.sandbox.controller import running_controller
 from autoscaler.sandbox.prometheus import running_prometheus
 from autoscaler.server.metrics import HISTOGRAMS
 from tests.support.cluster import eventually
-from tests.support.manifests import SET_REF, autoscaler, buffer, chain, counter, every, fleet, game_set, slots, webhook
+from tests.support.manifests import (
+    SET_REF,
+    autoscaler,
+    buffer,
+    chain,
+    counter,
+    every,
+    fleet,
+    game_set,
+    pool,
+    slots,
+    webhook,
+)
 from tests.support.proxy import proxy_to, refusal
 from tools.chart import CHART
 
@@ -107,6 +119,8 @@ async def test_every_series_panel_and_alert_works(plane, space, tmp_path):
         marked = min(name for name in await space.names("Allocated") if name.startswith("arena"))
         await space.annotate(marked, {"fleetscale.dev/ops-state": "Maintaining"})
         await eventually(lambda: prometheus.values('fleetscale_cordoned_servers{reason="Maintaining"}'), [1])
+        await space.create(pool(maxServers=1000, headroom={"method": "CapacityBuffer"}))
+        await alerted("PoolProblem")
         for name in (*SERIES, *(f"{each}_count" for each in HISTOGRAMS)):
             assert await prometheus.values(name), name
         for target in (target for panel in DASHBOARD["panels"] for target in panel["targets"]):

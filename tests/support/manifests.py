@@ -132,3 +132,9 @@ def largest(**entries):
 
 def adaptive(**settings):
     return {"type": "Adaptive", "adaptive": {"maxReplicas": 1000} | settings}
+
+
+def pool(name="eu", *, namespace=None, **spec):
+    """By default it selects every autoscaler of its namespace."""
+    header = {"apiVersion": "fleetscale.dev/v1", "kind": "FleetPool", "metadata": _metadata(name, namespace)}
+    return header | {"spec": {"selector": {}} | spec}

@@ -12,7 +12,12 @@ from tests.support.api_stand_in import ApiStandIn
 from tests.support.manifests import child, server, slots
 from tests.support.virtual_time import START, VirtualClock, settle
 
-_PLURALS = {"Fleet": "fleets", "GameServerSet": "gameserversets", "GameServer": "gameservers"}
+_PLURALS = {
+    "Fleet": "fleets",
+    "GameServerSet": "gameserversets",
+    "GameServer": "gameservers",
+    "FleetPool": "fleetpools",
+}
 _SET_LABEL, _FLEET_LABEL = "fleetscale.dev/gameserverset", "agones.dev/fleet"
 # Stands in for the owner reference, by which Agones counts a server whatever its labels.
 _MADE_FOR = "test/made-for"
@@ -169,7 +174,7 @@ class VirtualCluster:
             self._born(new)
         elif kind == "GameServer" and state_of(new) == "Shutdown":
             self._loop.call_soon(self.api.remove, "gameservers", name)
-        elif kind in _PLURALS and old["spec"].get("replicas") != new["spec"].get("replicas"):
+        elif kind in ("Fleet", "GameServerSet") and old["spec"].get("replicas") != new["spec"].get("replicas"):
             self.resizes.append((round(self.clock.now() - START, 3), name, new["spec"]["replicas"]))
             self._loop.call_soon(self._fill, name)
 

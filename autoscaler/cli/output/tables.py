@@ -7,6 +7,7 @@ from autoscaler.dryrun.reports import (
     CordonChange,
     DecisionRow,
     OrderReport,
+    PoolRow,
     Removal,
     SetRow,
     ValidationReport,
@@ -30,13 +31,29 @@ def _outcome(row: DecisionRow) -> str:
 def show_what_if(report: WhatIfReport) -> None:
     if report.decisions:
         _show_decisions(report)
-    elif not report.sets:
+    elif not (report.sets or report.pools):
         say("Found no FleetAutoscaler or GameServerSet.")
     explained = {(row.namespace, row.target) for row in report.decisions if row.acts}
     for index, row in enumerate(report.sets):
         if index or report.decisions:
             say()
         _show_set(row, victims_shown=(row.namespace, f"{row.kind}/{row.name}") in explained)
+    for pool in report.pools:
+        _show_pool(pool)
+
+
+def _show_pool(row: PoolRow) -> None:
+    say()
+    say(f"{row.kind} {row.namespace}/{row.name}", bold=True)
+    if row.error:
+        labelled("Error", [row.error], colour="red")
+        return
+    most = f" of at most {row.max_servers}" if row.max_servers else ""
+    size = f"{counted(row.servers, 'server')}{most}, and room on the nodes for {row.headroom} more."
+    labelled("Members", [listed(row.autoscalers, _MOST_REMOVALS_SHOWN) or "None"])
+    labelled("Plan", [size, *row.reasons])
+    labelled("Short", [f"{name} lacks {number}" for name, number in row.short.items()][:_MOST_REMOVALS_SHOWN])
+    labelled("Note", row.warnings, colour="yellow")
 
 
 def _show_set(row: SetRow, *, victims_shown: bool) -> None:

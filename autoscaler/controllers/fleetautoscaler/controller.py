@@ -16,6 +16,7 @@ from autoscaler.controllers.fleetautoscaler.reports import AutoscalerReports
 from autoscaler.controllers.fleetautoscaler.scale_down import ScaleDowns
 from autoscaler.controllers.fleetautoscaler.status import Outcome
 from autoscaler.controllers.handoff.controller import HandOffs
+from autoscaler.controllers.pool.seating import Seating
 from autoscaler.controllers.retire.controller import RetireController
 from autoscaler.kube.clock import Clock, monotonic
 from autoscaler.kube.queue import WorkQueue
@@ -33,6 +34,8 @@ from policies.scaler import Scaler, events
 from policies.servers import Server
 from policies.snapshot import Snapshot
 from policies.state.changes import Change
+
+_POOLS_SECONDS = 0.05
 
 
 @dataclass(eq=False)
@@ -52,6 +55,7 @@ class AutoscalerController:
     scale_downs: ScaleDowns
     retirer: RetireController
     reports: AutoscalerReports
+    seating: Seating
     # Called with the seconds from a server's event to the API server's accepting the growth.
     on_reaction: Callable[[float], object]
     # Whether this process answers webhooks, for which even a standby has to make callouts.
@@ -66,6 +70,11 @@ class AutoscalerController:
     def enqueue(self, key: ObjectKey, *, background: bool = False) -> None:
         self.recommender.observe(key, events.StepWanted())
         self.queue.add(key, background=background)
+
+    def enqueue_for_pool(self, key: ObjectKey, tick: bool) -> None:
+        if tick:
+            self.recommender.observe(key, events.TickWanted())
+        self.enqueue(key)
 
     def enqueue_all(self) -> None:
         for key in self.cluster.autoscalers.records:
@@ -128,6 +137,9 @@ class AutoscalerController:
             return None
         if not self._sync_ownership(record):
             return None
+        if self.seating.must_wait(record):
+            return _POOLS_SECONDS
+        self.seating.settle()
         scaler = self.recommender.scaler(record)
         try:
             if self.clock.now() >= scaler.wake_at or self._may_need_scale_up(record):
@@ -179,6 +191,7 @@ class AutoscalerController:
         """Decides once, and then grows the target, starts a scale-down, or only reports."""
         key, subject = record.key, self.recommender.subject(record)
         decision, tick, callouts_due, retirement = scaler.step(subject.snapshot, self.clock.now())
+        self.seating.count(key)
         outcome, target = self.recommender.outcome(record, subject, decision), subject.target
         self._trace(key, outcome, tick=tick)
         self.reports.holds.report(record)

@@ -13,7 +13,8 @@ from autoscaler.state.cluster import ClusterState
 from autoscaler.state.records import AutoscalerRecord, TargetRecord
 from crds.fleetautoscaler import FleetAutoscalerSpec, TargetId
 from policies.decision import Decision
-from policies.demand.learning import exhausted_keys, freed_between, requests_between, startup_seconds
+from policies.demand.learning import exhausted_keys, freed_between, requests_between
+from policies.pools.pool import Seat
 from policies.scale_down.strategies import strategy_for
 from policies.scaler import Scaler, events
 from policies.servers import Server
@@ -40,16 +41,25 @@ class Recommender:
         self._replicas = replicas
         self._clock = clock
         self.scalers: dict[ObjectKey, Scaler] = {}
+        # The autoscalers that are in a pool, in any shard.
+        self.seats: dict[ObjectKey, Seat] = {}
 
     def scaler(self, record: AutoscalerRecord) -> Scaler:
         """Returns the autoscaler's Scaler. A new one starts from the status that is stored."""
         if record.key not in self.scalers:
             self.scalers[record.key] = Scaler(record.model, self._clock.now(), spread=spread_of(record.key))
+            if seat := self.seats.get(record.key):
+                self.observe(record.key, events.PoolChanged(seat))
         return self.scalers[record.key]
 
     def observe(self, key: ObjectKey, event: events.Event) -> None:
         if scaler := self.scalers.get(key):
             scaler.observe(event)
+
+    def seat(self, key: ObjectKey, seat: Seat | None) -> None:
+        self.seats.pop(key, None)
+        self.seats |= {key: seat} if seat else {}
+        self.observe(key, events.PoolChanged(seat))
 
     def forget(self, key: ObjectKey) -> None:
         self.scalers.pop(key, None)
@@ -72,7 +82,8 @@ class Recommender:
             if scaler and (keys := scaler.learner.keys.values()) and not late:
                 now, exhausted = self._clock.now(), exhausted_keys(self._cluster.server_index.members(old.owner), keys)
                 requests, freed = requests_between(old, new, keys), freed_between(old, new, keys)
-                scaler.observe(events.DemandSeen(now, requests, exhausted, startup_seconds(old, new, now), freed))
+                startup, wait = scaler.learner.starts.follow(old, new, now) or (None, 0.0)
+                scaler.observe(events.DemandSeen(now, requests, exhausted, startup, freed, wait))
 
     def _note_cordon_facts(self, scaler: Scaler, spec: FleetAutoscalerSpec, old: Server, new: Server | None) -> None:
         if spec.retire and old.owner and (record := self._cluster.target(old.owner)) and record.target:

@@ -102,6 +102,9 @@ class AutoscalerReports:
         learned = scaler.learner.learned() if scaler and scaler.last_decision else None
         if adaptive := old.get("adaptive") if learned is None else [each.model_dump() for each in learned]:
             new["adaptive"] = adaptive
+        if scaler and scaler.seat:
+            asked = {"protected": scaler.claim.protected, "spareWanted": scaler.claim.need} if scaler.claim else {}
+            new["pool"] = {"name": scaler.seat.pool.model.metadata.name} | asked
         if "hold" in old:
             new["hold"] = old["hold"]
         if always:
@@ -161,4 +164,5 @@ class AutoscalerReports:
 def _news(status: Status) -> tuple[object, ...]:
     """Returns the parts of a status, other than its conditions' reasons, whose change is worth a write."""
     starved = find_condition(status, "Starved").get("message")
-    return status.get("lastAppliedPolicy"), status.get("cordoned"), gist(status.get("shortages", [])), starved
+    pool, shortages = status.get("pool", {}).get("name"), gist(status.get("shortages", []))
+    return status.get("lastAppliedPolicy"), status.get("cordoned"), shortages, starved, pool

@@ -9,6 +9,7 @@ from autoscaler.reporting.conditions import condition
 from autoscaler.state.records import AutoscalerRecord
 from crds.conditions import Condition
 from crds.fleetautoscaler import FleetAutoscalerStatus
+from crds.parsing.text import printable
 from policies.decision import Decision, Limit
 from policies.retire.plan import RetirePlan
 from policies.state.conflicts import Conflict
@@ -59,8 +60,8 @@ def status_of(record: AutoscalerRecord, outcome: Outcome, last_scale_time: str |
         last_scale_time=last_scale_time,
         able_to_scale=outcome.blocker is None,
         scaling_limited=bool(decision and decision.limit),
-        last_applied_policy=decision.applied_policy if decision else "",
-        reason=" ".join(decision.reasons) if decision and decision.reasons else (outcome.blocker or ("", ""))[1],
+        last_applied_policy=printable(decision.applied_policy) if decision else "",
+        reason=printable(" ".join(decision.reasons if decision else ()) or (outcome.blocker or ("", ""))[1]),
         asleep=True if decision and decision.asleep else None,
         observed_wake=record.wake_request or None,
         cordoned=dict(sorted(outcome.cordoned.items())) or None,
@@ -102,6 +103,8 @@ def _degraded(outcome: Outcome) -> Condition:
 def _at_limit(limit: Limit, decision: Decision | None) -> Condition:
     if decision is None or decision.limit != limit:
         return condition(f"At{limit}", False, "NotLimited")
+    if limit == "Maximum" and decision.pool_limit:
+        return condition("AtMaximum", True, "PoolLimit", decision.pool_limit)
     message = f"The policy asks for {decision.unclamped}, and the {limit.lower()} makes that {decision.desired}."
     return condition(f"At{limit}", True, f"{limit}Reached", message)
 

@@ -8,7 +8,7 @@ import msgspec
 from autoscaler.dryrun.inputs.blocking import run_blocking
 from autoscaler.kube.client import Client, connect
 from autoscaler.kube.connection import Credentials
-from autoscaler.kube.resources import AUTOSCALERS, NODES, SETS, ApiError, ClusterError, Resource
+from autoscaler.kube.resources import AUTOSCALERS, NODES, POOLS, SETS, ApiError, ClusterError, Resource
 from autoscaler.platforms.agones import AGONES_AUTOSCALERS, FLEET_SETS, FLEETS, GAMESERVERS
 from autoscaler.platforms.pod_children import CHILD_PODS
 from autoscaler.platforms.pod_workloads import WORKLOAD_PODS
@@ -20,6 +20,7 @@ from crds.manifests.sources import Item
 from crds.parsing.nesting import cut_deep_parts
 
 __all__ = ["ClusterError", "read_cluster"]
+_POD_AUTOSCALERS = Resource("autoscaling/v2", "horizontalpodautoscalers")
 
 
 def read_cluster(
@@ -35,6 +36,10 @@ async def _read(credentials: Credentials, namespace: str | None) -> tuple[Manife
         for resource in (AUTOSCALERS, AGONES_AUTOSCALERS, FLEETS, SETS):
             items += await _list(client, resource, namespace)
         items += await _other_platforms(client, collect(items), namespace)
+        with suppress(ClusterError):  # A user's rights may be older than pools.
+            items += await _list(client, POOLS, namespace)
+        with suppress(ClusterError):  # They only bring a warning.
+            items += await _list(client, _POD_AUTOSCALERS, namespace, "HorizontalPodAutoscaler")
         with suppress(ClusterError):  # They only tell a Fleet's revisions apart.
             items += await _list(client, FLEET_SETS, namespace)
         with suppress(ApiError):  # Without access to nodes, none is known to be leaving.

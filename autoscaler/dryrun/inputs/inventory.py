@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from autoscaler.dryrun.inputs.workloads import find_workloads, is_bystander
 from autoscaler.platforms.agones import AGONES_SERVERS, read_server
 from autoscaler.platforms.registry import AGONES_FLEET, OUR_SET, Platform, platform_of
+from autoscaler.platforms.templates import part
 from crds.base import Model
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
 from crds.manifests.document import Document
@@ -56,6 +57,11 @@ class Inventory:
         self.sees_all_namespaces = sees_all_namespaces
         self.autoscalers = _latest(manifests.autoscalers)
         self.sets = _latest(manifests.sets)
+        self.pools = _latest(manifests.pools)
+        others = (each.body for each in manifests.others)
+        self.scalers_of_other_kinds = [
+            each for each in others if isinstance(part(each, "spec", "scaleTargetRef"), dict)
+        ]
         default = namespace or "default"
         self.autoscaled = {each.shape.target for each in self.autoscalers if each.shape}
         found = find_workloads(manifests.others, self.autoscaled, default)

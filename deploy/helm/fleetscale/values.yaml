@@ -27,6 +27,13 @@ selector: ""
 # Lets sets move idle servers off nodes that are leaving. It takes a ClusterRole, even with watchNamespace.
 readNodes: true
 
+# How a FleetPool may hold headroom.
+headroom:
+  # Lets the controller create and delete pods. It also makes their PriorityClass, unless nothing else of the release is
+  # cluster-wide, as with watchNamespace and without readNodes.
+  placeholders: true
+  capacityBuffers: true
+
 callouts:
   # If there are any, callouts may reach only these: names with wildcards, addresses or networks.
   allowedHosts: []

@@ -15,17 +15,12 @@ from autoscaler.sandbox.controller import running_controller
 from crds.labels import STATE_LABEL
 from tests.support.cluster import eventually, new_space
 from tests.support.manifests import SET_REF, autoscaler, buffer, every, fleet, set_autoscaler
+from tests.support.nodes import KubeletOnly
 from tests.support.planes import plane_and_client
-from tests.support.stand_ins.kubelet_stand_in import Kubelet
 from tests.support.workloads import deployment, pod_set, scaling
 
 plane, client = plane_and_client()
 SCALER = autoscaler(buffer(1))
-
-
-class KubeletOnly(Kubelet):
-    async def _schedule(self, pod):
-        """The real scheduler does this."""
 
 
 async def warm(space, stack, policy, startup=1.5, **spec):

@@ -197,11 +197,20 @@ class TroubledReplay(Replay):
         workload = Workload(trace, story.slots, [], array("d", arrivals), array("d", stays))
         super().__init__(model, self._target, workload, SimulationConfig(story.startup, servers_per_node=10_000))
 
-    def _start_warm(self, target):
+    def _start_warm(self, fleet, target):
+        self._fleet = fleet
         for _ in range(target.replicas):
             self._fleet.create(START)
             self._fleet.finish_start()
         return self._started(self._autoscaler.status, target.replicas)
+
+    @property
+    def _scaler(self):
+        return self._scalers[0]
+
+    @_scaler.setter
+    def _scaler(self, scaler):
+        self._scalers = [scaler]
 
     def _started(self, status, replicas):
         autoscaler, target = (

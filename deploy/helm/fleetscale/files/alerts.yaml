@@ -98,6 +98,12 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: "The set {{ $labels.namespace }}/{{ $labels.name }} reports {{ $labels.reason }}."
+  - alert: FleetscalePoolProblem
+    expr: fleetscale_pool_problem{reason!="NoAutoscaler"}
+    for: 20m
+    labels: {severity: warning}
+    annotations:
+      summary: "The pool {{ $labels.namespace }}/{{ $labels.name }} reports {{ $labels.reason }}, under {{ $labels.condition }}."
   - alert: FleetscaleRetrying
     expr: fleetscale_queue_retrying > 0
     for: 10m

@@ -57,7 +57,18 @@ subjects:
 - {kind: ServiceAccount, name: {{ include "fleetscale.name" .root | quote }}, namespace: {{ .root.Release.Namespace | quote }}}
 {{- end }}
 
-{{- /* An upgrade with --reuse-values from a chart without this value gets its defaults. */}}
+{{- /* An upgrade with --reuse-values from a chart without these values gets their defaults. */}}
 {{- define "fleetscale.history" -}}
 {{ .Values.history | default (fromYaml "{sizeMiB: 512, persistence: {enabled: false}, serve: true}") | toYaml }}
+{{- end }}
+
+{{- define "fleetscale.headroom" -}}
+{{ .Values.headroom | default (dict "placeholders" true "capacityBuffers" true) | toYaml }}
+{{- end }}
+
+{{- /* Its name is cluster-wide, and may hold no colon. */}}
+{{- define "fleetscale.placeholderClass" -}}
+{{- if and (include "fleetscale.headroom" . | fromYaml).placeholders (or .Values.readNodes (not .Values.watchNamespace)) -}}
+{{ if ne .Release.Namespace "fleetscale" }}{{ .Release.Namespace }}.{{ end }}{{ include "fleetscale.name" . }}-placeholder
+{{- end }}
 {{- end }}

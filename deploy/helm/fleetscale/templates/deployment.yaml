@@ -68,6 +68,9 @@ spec:
         {{- if not $history.serve }}
         - --no-serve-history
         {{- end }}
+        {{- with include "fleetscale.placeholderClass" . }}
+        - --placeholder-class={{ . }}
+        {{- end }}
         {{- with .Values.watchNamespace }}
         - --namespace={{ . }}
         {{- end }}

@@ -1,7 +1,7 @@
 {{- define "fleetscale.scalingRules" -}}
 {{- $on := .Values.platforms -}}
-- {apiGroups: [fleetscale.dev], resources: [fleetautoscalers, gameserversets], verbs: [get, list, watch]}
-- {apiGroups: [fleetscale.dev], resources: [fleetautoscalers/status, gameserversets/status], verbs: [patch]}
+- {apiGroups: [fleetscale.dev], resources: [fleetautoscalers, gameserversets, fleetpools], verbs: [get, list, watch]}
+- {apiGroups: [fleetscale.dev], resources: [fleetautoscalers/status, gameserversets/status, fleetpools/status], verbs: [patch]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
 # To quote the scheduler or a quota when servers don't come.
 - {apiGroups: [""], resources: [events], verbs: [list]}
@@ -50,6 +50,14 @@
 - {apiGroups: [carrier.ocgi.dev], resources: [squads/scale, gameserversets/scale], verbs: [patch]}
 - {apiGroups: [carrier.ocgi.dev], resources: [gameservers], verbs: [list, watch, patch]}
 - {apiGroups: [carrier.ocgi.dev], resources: [gameservers/status], verbs: [patch]}
+{{- end }}
+{{- $headroom := include "fleetscale.headroom" . | fromYaml }}
+{{- if $headroom.placeholders }}
+- {apiGroups: [""], resources: [pods], verbs: [list, watch, create, delete]}
+{{- end }}
+{{- if $headroom.capacityBuffers }}
+- {apiGroups: [autoscaling.x-k8s.io], resources: [capacitybuffers], verbs: [list, create, patch, delete]}
+- {apiGroups: [""], resources: [podtemplates], verbs: [list, create, delete]}
 {{- end }}
 {{- with .Values.callouts.secrets }}
 - {apiGroups: [""], resources: [secrets], resourceNames: {{ toJson . }}, verbs: [get]}

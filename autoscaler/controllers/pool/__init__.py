@@ -1,0 +1,1 @@
+"""Runs FleetPools: their budget, their headroom and their status."""

@@ -1,0 +1,81 @@
+"""Builds a FleetPool's status."""
+
+from collections.abc import Mapping
+
+from autoscaler.controllers.pool.holding import Held
+from autoscaler.reporting.conditions import Status, condition
+from autoscaler.state.pool_records import PoolRecord
+from crds.conditions import Condition
+from crds.fleetpool import AUTO, FleetPoolStatus, ShortMember
+from policies.pools.pool import Pool
+from policies.wording import counted, listed
+
+_MOST_SHORT = 20
+
+
+def invalid_status(record: PoolRecord) -> Status:
+    active = condition("Active", False, "InvalidSpec", f"It limits nobody, and its headroom stays: {record.error}")
+    return {"observedGeneration": record.generation, "conditions": [active.model_dump(exclude_none=True)]}
+
+
+def status_of(
+    record: PoolRecord, pool: Pool, lost: Mapping[str, str], held: Held | None, placed: int, now: float
+) -> Status:
+    spec, members, short = pool.model.spec, pool.members.values(), pool.short(now)
+    status = FleetPoolStatus.model_construct(
+        observed_generation=record.generation,
+        autoscalers=len(members),
+        servers=sum(each.holding for each in members),
+        in_use=sum(each.in_use for each in members),
+        headroom=pool.headroom.servers,
+        headroom_ready=placed if spec.headroom and spec.headroom.method == "Placeholders" else None,
+        reason=pool.headroom.why or None,
+        short=short[:_MOST_SHORT] or None,
+        learned=pool.sizer.growth.learned() if spec.headroom and spec.headroom.servers == AUTO else None,
+        conditions=[
+            _active(pool),
+            _short(pool, short),
+            _conflict(lost),
+            *([condition("HeadroomReady", *held)] if spec.headroom and held else []),
+            *([_repacking(pool)] if spec.repack else []),
+        ],
+    )
+    return status.model_dump(exclude_none=True)
+
+
+def _active(pool: Pool) -> Condition:
+    if not pool.members:
+        return condition("Active", False, "NoAutoscaler", "No autoscaler of this namespace is in it.")
+    if unknown := sorted(name for name, each in pool.members.items() if not each.is_known):
+        return condition("Active", False, "MemberUnknown", f"It shrinks nobody until it sees {listed(unknown)}.")
+    return condition("Active", True, "Ready")
+
+
+def _short(pool: Pool, short: list[ShortMember]) -> Condition:
+    if not short:
+        return condition("Short", False, "Supplied")
+    reason = "NoRoom" if any(each.reason == "NoRoom" for each in short) else "MaxServers"
+    sentences = [f"{listed([f'{each.name} lacks {each.lacks}' for each in short])}."]
+    if takers := pool.giving_way.takers:
+        sentences.append(f"Spare servers of {listed(sorted(pool.giving_way.ceilings))} make room for {listed(takers)}.")
+    if in_vain := [each.name for each in short if pool.giving_way.was_in_vain(each.name)]:
+        sentences.append(f"Making room did not help {listed(in_vain)}; the condition Starved may say why.")
+    return condition("Short", True, reason, " ".join(sentences))
+
+
+def _conflict(lost: Mapping[str, str]) -> Condition:
+    if not lost:
+        return condition("Conflict", False, "NoConflict")
+    taken = listed([f"{name} is in {other}" for name, other in sorted(lost.items())])
+    return condition("Conflict", True, "SecondPool", f"It selects autoscalers that another pool has: {taken}.")
+
+
+def _repacking(pool: Pool) -> Condition:
+    if move := pool.repacker.move:
+        servers = counted(sum(move.servers.values()), "idle server")
+        return condition("Repacking", True, "Replacing", f"Replacing {servers}, to empty {listed(move.nodes)}.")
+    if pool.repacker.has_failed:
+        return condition(
+            "Repacking", False, "NoGain", "The last try emptied no node. It waits for the nodes to change."
+        )
+    return condition("Repacking", False, "Idle")

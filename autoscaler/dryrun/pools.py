@@ -1,0 +1,94 @@
+"""Sets up the FleetPools of a dry run, and describes them."""
+
+from collections.abc import Callable, Iterator
+
+from autoscaler.dryrun.inputs.inventory import Inventory
+from autoscaler.dryrun.reports import PoolRow
+from crds.fleetautoscaler import FleetAutoscaler
+from crds.fleetpool import FleetPool
+from crds.manifests.resources import Parsed
+from policies.pools.members import Candidate, Claim, Member, Seated, seat_autoscalers
+from policies.pools.pool import Pool, Seat
+from policies.pools.repack import layout_of, plan_move
+from policies.snapshot import Snapshot
+from policies.wording import counted, listed
+
+# Returns an autoscaler's snapshot and what it asks of this seat, or None if it has no snapshot.
+Ask = Callable[[Parsed[FleetAutoscaler], Seat], tuple[Snapshot, Claim | None] | None]
+
+
+def _ours(inventory: Inventory, namespace: str) -> dict[str, Parsed[FleetAutoscaler]]:
+    found = (each for each in inventory.autoscalers if each.namespace == namespace and each.shape)
+    return {each.name: each for each in found if each.shape and not each.shape.is_agones_kind}
+
+
+def seated_in(inventory: Inventory, pool: FleetPool) -> Seated:
+    namespace = pool.metadata.namespace
+    candidates = [
+        Candidate(name, each.shape.target, each.shape.metadata.labels, inventory.acting_on(each.shape.target) is each)
+        for name, each in _ours(inventory, namespace).items()
+        if each.shape
+    ]
+    pools = [each.model for each in inventory.pools if each.model and each.namespace == namespace]
+    return seat_autoscalers(pools, candidates)[pool.metadata.name]
+
+
+def pool_warnings(inventory: Inventory, parsed: Parsed[FleetPool]) -> Iterator[str]:
+    yield from map(str, parsed.warnings)
+    if parsed.model is None:
+        return
+    members, lost = seated_in(inventory, parsed.model)
+    problem = parsed.document.problem
+    if lost:
+        taken = listed([f"{name} is in {other}" for name, other in lost.items()])
+        yield str(problem(("spec", "selector"), f"selects autoscalers that another pool has: {taken}"))
+    elif not members and (inventory.live or inventory.autoscalers):
+        yield str(problem(("spec", "selector"), "selects no fleetscale.dev autoscaler of its namespace, by its labels"))
+
+
+class DryPools:
+    """Asks each member once what it wants, so that every decision afterwards knows of all the others."""
+
+    def __init__(self, inventory: Inventory, ask: Ask, now: float) -> None:
+        self._inventory, self._now = inventory, now
+        self.seats: dict[tuple[str, str], Seat] = {}
+        self._pools: dict[tuple[str, str], tuple[Pool, dict[str, Snapshot]]] = {}
+        for model in filter(None, (each.model for each in inventory.pools)):
+            namespace, pool, snapshots = model.metadata.namespace, Pool(model), {}
+            autoscalers = _ours(inventory, namespace)
+            for name in seated_in(inventory, model).members:
+                seat = self.seats[namespace, name] = Seat(pool, name)
+                pool.members[name] = Member(is_known=False)
+                if answer := ask(autoscalers[name], seat):
+                    snapshots[name], claim = answer
+                    acts = inventory.acting_on(snapshots[name].target.id) is autoscalers[name]
+                    pool.members[name] = _member(snapshots[name], claim if acts else None)
+            self._pools[namespace, model.metadata.name] = pool, snapshots
+
+    def row(self, parsed: Parsed[FleetPool]) -> PoolRow:
+        row = PoolRow(parsed.api_version, parsed.kind, parsed.namespace, parsed.name)
+        row.warnings = list(pool_warnings(self._inventory, parsed))
+        if parsed.model is None:
+            row.error = "; ".join(map(str, parsed.errors))
+            return row
+        (pool, snapshots), spec = self._pools[parsed.namespace, parsed.name], parsed.model.spec
+        row.headroom, why = pool.sizer.size(parsed.model, pool.members.values(), self._now)
+        row.autoscalers, row.max_servers, row.reasons = sorted(pool.members), spec.max_servers, [why] * bool(why)
+        row.servers = sum(pool.fair_sizes().values())
+        row.short = {each.name: each.lacks for each in pool.short(self._now)}
+        if unknown := [name for name, each in pool.members.items() if not each.is_known]:
+            row.warnings.append(f"It shrinks nobody, since nothing is known of the servers of {listed(unknown)}.")
+        layout = layout_of(snapshots)
+        densest = max((each.servers for each in layout.values()), default=0)
+        if spec.repack and not row.short and (move := plan_move(layout, pool.members, densest, row.headroom)):
+            row.repack, row.emptied_nodes = move.servers, move.nodes
+            servers = counted(sum(move.servers.values()), "idle server")
+            row.reasons.append(f"It would replace {servers}, to empty {listed(move.nodes)} if the others have room.")
+        return row
+
+
+def _member(snapshot: Snapshot, claim: Claim | None) -> Member:
+    servers, replicas = snapshot.members, snapshot.target.replicas
+    member = Member(len(servers.pinned), max(replicas, servers.size), claim)
+    member.count_idle(servers, replicas)
+    return member

@@ -1,0 +1,112 @@
+"""Defines the FleetPool: autoscalers whose servers share nodes, and with them headroom and a budget."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field, ValidationError
+
+from crds.base import INT32_MAX, NAME_PATTERN, ExternalModel, Metadata, Model, Rule, int_or_percent
+from crds.conditions import Conditions
+from crds.retire import LabelSelector
+
+AUTO = "Auto"
+MOST_HEADROOM = 5000
+# The PriorityClass that the chart makes under its usual name.
+DEFAULT_CLASS = "fleetscale-placeholder"
+_SERVERS = "^(Auto|([1-9][0-9]?|100)%)$"
+
+
+def _is_headroom(servers: int | str) -> bool:
+    if isinstance(servers, int):
+        return 0 <= servers <= MOST_HEADROOM
+    return servers == AUTO or servers in {f"{each}%" for each in range(1, 101)}
+
+
+class Headroom(Model):
+    servers: Annotated[int | str, *int_or_percent(_SERVERS)] = Field(
+        AUTO, description="For how many more servers the nodes keep room: `Auto`, a number, or a percentage."
+    )
+    method: Literal["Placeholders", "CapacityBuffer"] = Field(
+        "Placeholders", description="Pods that any server preempts, or a CapacityBuffer for the node autoscaler."
+    )
+    priority_class_name: str | None = Field(
+        None, max_length=253, pattern=NAME_PATTERN, description="The placeholders' class. Default: the chart's."
+    )
+    image: str | None = Field(
+        None, min_length=1, max_length=500, description="An image that only waits. Default: busybox, asleep."
+    )
+
+    rules = (
+        Rule(
+            "servers",
+            f"servers must be Auto, a number from 0 to {MOST_HEADROOM}, or a percentage from 1% to 100%",
+            f"type(self.servers) != int || self.servers >= 0 && self.servers <= {MOST_HEADROOM}",
+            lambda each: _is_headroom(each.servers),
+        ),
+    )
+
+
+class FleetPoolSpec(Model):
+    selector: LabelSelector = Field(description="The autoscalers of this namespace whose servers share nodes.")
+    headroom: Headroom | None = Field(None, description="Room that is kept on the nodes for any of them.")
+    max_servers: int | None = Field(None, ge=1, le=INT32_MAX, description="The most servers of all of them together.")
+    repack: bool = Field(False, description="Replace the idle servers that alone keep a node alive.")
+
+
+class PoolLearned(ExternalModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    node_startup_seconds: float = Field(ge=1, le=1e9, description="How long a new node takes to come.")
+    node_startups: int = Field(0, ge=0, description="How many waits that figure rests on, up to 10.")
+    variability: float = Field(ge=0, le=1e9, description="How much the servers in use vary, against pure chance.")
+    observed_seconds: float = Field(ge=1, le=1e9, description="How much time that figure rests on.")
+
+
+class ShortMember(ExternalModel):
+    name: str = Field(description="The autoscaler.")
+    lacks: int = Field(description="How many servers it has fewer than it wants.")
+    reason: str = Field(description="MaxServers, or NoRoom if its servers get no node.")
+
+
+class FleetPoolStatus(ExternalModel):
+    observed_generation: int | None = Field(None, description="The generation that this status describes.")
+    autoscalers: int | None = Field(None, description="How many are in the pool.")
+    servers: int | None = Field(None, description="Their servers, as they count towards maxServers.")
+    in_use: int | None = Field(None, description="Of those, the ones that no scale-down may take.")
+    headroom: int | None = Field(None, description="For how many more servers the nodes should have room.")
+    headroom_ready: int | None = Field(None, description="How many placeholders are on a node.")
+    reason: str | None = Field(None, description="The arithmetic of the headroom.")
+    short: list[ShortMember] | None = Field(None, description="Who has fewer servers than it wants; the worst 20.")
+    learned: PoolLearned | None = Field(None, description="What Auto has learned.")
+    conditions: Conditions | None = Field(None, description="Active, Short, Conflict, HeadroomReady, Repacking.")
+
+
+class PoolMembership(ExternalModel):
+    name: str = Field(description="The FleetPool.")
+    protected: int = Field(0, ge=0, description="Idle servers that the pool leaves alone, such as a hold's.")
+    spare_wanted: int | None = Field(None, ge=0, description="How many spare servers it asks the pool for.")
+
+
+class FleetPool(Model):
+    """Lets fleets share spare room on their nodes, and one budget."""
+
+    api_version: Literal["fleetscale.dev/v1"]
+    kind: Literal["FleetPool"]
+    metadata: Metadata
+    spec: FleetPoolSpec = Field(description="Who is in the pool, and what they share.")
+    status: Any = None
+
+    rules = (
+        Rule(
+            "metadata.name",
+            "the name must be at most 63 characters long, because it becomes a label's value",
+            "size(self.metadata.name) <= 63",
+            lambda resource: len(resource.metadata.name) <= 63,
+        ),
+    )
+
+    def stored(self) -> FleetPoolStatus:
+        """Returns the stored status, or an empty one if that can't be read."""
+        try:
+            return FleetPoolStatus.model_validate(self.status)
+        except ValidationError:
+            return FleetPoolStatus.model_validate({})

@@ -1,0 +1,1 @@
+"""What the autoscalers of a FleetPool share: a budget, the room on their nodes, and headroom."""

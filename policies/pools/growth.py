@@ -1,0 +1,103 @@
+"""Learns how long a node takes to come, and by how much a pool may grow in that time."""
+
+from collections import deque
+from math import exp, inf, sqrt
+from typing import NamedTuple
+
+from crds.fleetpool import PoolLearned
+from policies.demand.starts import NODE_WAIT_SECONDS
+
+SAMPLE_SECONDS = 10.0
+_FIRST_BOOT_SECONDS, _LONGEST_BOOT_SECONDS = 300.0, 1800.0
+_WAITS_KEPT, _SAME_NODE_SECONDS = 10, 30.0
+# The trend is taken over this time, and the variability over about this.
+_TREND_SECONDS, _VARIABILITY_SECONDS = 1800.0, 12 * 3600.0
+# A variability of 1 is that of independent matches of this length. At first it counts as seen for this long.
+_MATCH_SECONDS, _FIRST_OBSERVED_SECONDS = 1200.0, 3600.0
+# A rise of this many deviations is a surge, which is taken to go on. It says little about ordinary times.
+_SURGE = 3.0
+
+
+class NodeStartups:
+    """A pod that came while a node was booting waits less than the boot takes, so the longer waits count."""
+
+    def __init__(self, seconds: float = _FIRST_BOOT_SECONDS, count: int = 0) -> None:
+        self.seconds = min(seconds, _LONGEST_BOOT_SECONDS)
+        self._waits = deque([self.seconds] * min(count, _WAITS_KEPT), maxlen=_WAITS_KEPT)
+        self._last_at = -inf
+
+    def __len__(self) -> int:
+        return len(self._waits)
+
+    def note(self, waited: float, now: float) -> None:
+        """Takes the time that a pod has waited until it got a node."""
+        if waited < NODE_WAIT_SECONDS:
+            return
+        if now < self._last_at + _SAME_NODE_SECONDS:
+            waited = max(waited, self._waits.pop())
+        else:
+            self._last_at = now
+        self._waits.append(min(waited, _LONGEST_BOOT_SECONDS))
+        self.seconds = sorted(self._waits)[3 * len(self._waits) // 4]
+
+
+class Forecast(NamedTuple):
+    """Says by how many servers a pool grows during one node's boot: the likely number, give or take `deviation`."""
+
+    growth: float
+    deviation: float
+
+
+class Growth:
+    def __init__(self, learned: PoolLearned | None) -> None:
+        self.nodes = NodeStartups(learned.node_startup_seconds, learned.node_startups) if learned else NodeStartups()
+        self._variability = learned.variability if learned else 1.0
+        self._observed = min(learned.observed_seconds, _VARIABILITY_SECONDS) if learned else _FIRST_OBSERVED_SECONDS
+        # The servers in use, one sample apart, and the growth a second that was expected at each.
+        self._samples: deque[tuple[int, float]] = deque(maxlen=round(_LONGEST_BOOT_SECONDS / SAMPLE_SECONDS) + 1)
+        self._next_at = -inf
+        self.forecast = Forecast(0.0, 0.0)
+
+    @property
+    def has_seen_a_boots_time(self) -> bool:
+        return len(self._samples) * SAMPLE_SECONDS > self.nodes.seconds
+
+    def skip(self) -> None:
+        """Forgets the samples, since what happened after them is not known."""
+        self._samples.clear()
+
+    def sample(self, in_use: int, now: float) -> None:
+        if self._next_at - 2 * SAMPLE_SECONDS < now < self._next_at:
+            return
+        if abs(now - self._next_at) > 3 * SAMPLE_SECONDS:
+            self.skip()
+            self._next_at = now
+        self._next_at += SAMPLE_SECONDS
+        samples, boot = self._samples, self.nodes.seconds
+        back = min(len(samples), round(_TREND_SECONDS / SAMPLE_SECONDS))
+        trend = (in_use - samples[-back][0]) / max(back * SAMPLE_SECONDS, boot) if back else 0.0
+        # During a boot, so many matches begin or end.
+        by_chance = 2 * max(1, in_use) * (1 - exp(-boot / _MATCH_SECONDS))
+        deviation, steps = sqrt(self._variability * by_chance), max(1, round(boot / SAMPLE_SECONDS))
+        growth = trend * boot
+        if len(samples) >= steps:
+            then, expected = samples[-steps]
+            surprise = in_use - then - expected * boot
+            self._learn(min(surprise**2, (_SURGE * deviation) ** 2 + 1) / by_chance)
+            if surprise > _SURGE * deviation:
+                growth = max(growth, in_use - then)
+        samples.append((in_use, trend))
+        self.forecast = Forecast(growth, deviation)
+
+    def _learn(self, variability: float) -> None:
+        self._observed = min(self._observed + SAMPLE_SECONDS, _VARIABILITY_SECONDS)
+        self._variability += (variability - self._variability) * SAMPLE_SECONDS / self._observed
+
+    def learned(self) -> PoolLearned:
+        """Returns what to store. It is rounded, so that the status of a pool at rest comes to rest too."""
+        return PoolLearned(
+            nodeStartupSeconds=max(1, round(self.nodes.seconds)),
+            nodeStartups=len(self.nodes),
+            variability=round(self._variability, 1),
+            observedSeconds=max(1, round(self._observed / 3600)) * 3600,
+        )

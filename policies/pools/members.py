@@ -1,0 +1,95 @@
+"""Defines what a pool knows of each of its autoscalers, and decides which pool an autoscaler is in."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from math import inf
+from typing import NamedTuple
+
+from crds.fleetautoscaler import TargetId
+from crds.fleetpool import FleetPool
+from policies.servers import READY
+from policies.state.index import TargetServers
+
+
+class Claim(NamedTuple):
+    """Holds what an autoscaler's last step asked of its pool."""
+
+    # Servers that the pool leaves alone although they are idle: those with players, a cordon or a hold.
+    protected: int
+    # The spare servers that it wants.
+    need: int
+    # How many more its own maximum allows, if a scale-down would take them from the emptiest nodes again. Or else 0.
+    may_add: int = 0
+
+
+@dataclass(slots=True)
+class Member:
+    """Holds one autoscaler's figures. Its driver keeps them up to date."""
+
+    in_use: int = 0
+    # The servers that it has or has asked for, which count towards the budget.
+    holding: int = 0
+    # None if the pool can't steer it: it advises, is paused, or has no answer.
+    claim: Claim | None = None
+    # False while its figures may be out of date. The budget then shrinks nobody.
+    is_known: bool = True
+    # Idle servers that have a node, those of them that are Ready, and how many that it has asked for have none.
+    placed: int = 0
+    ready: int = 0
+    missing: int = 0
+
+    @property
+    def kept(self) -> int:
+        return self.in_use + self.claim.protected if self.claim else max(self.in_use, self.holding)
+
+    @property
+    def need(self) -> int:
+        return self.claim.need if self.claim else 0
+
+    @property
+    def wanted(self) -> int:
+        return self.kept + self.need
+
+    def count_idle(self, servers: TargetServers, asked_for: int) -> None:
+        """Brings `placed`, `ready` and `missing` up to date. A Ready server has a node, whether or not it names one."""
+        placed = sum(bool(each.node or each.serving) and not each.broken for each in servers.deletable.values())
+        self.missing = max(0, asked_for - len(servers.pinned) - placed)
+        self.placed, self.ready = placed, servers.states[READY]
+
+
+def pools_selecting(pools: Iterable[FleetPool], namespace: str, labels: Mapping[str, str]) -> list[FleetPool]:
+    """Returns the pools that select an autoscaler. It is in the first, which is the oldest."""
+
+    def age(pool: FleetPool) -> tuple[float, str]:
+        created = pool.metadata.creation_timestamp
+        return created.timestamp() if created else inf, pool.metadata.name
+
+    present = (each for each in pools if each.metadata.namespace == namespace and not each.metadata.deletion_timestamp)
+    return sorted((each for each in present if each.spec.selector.matches(labels)), key=age)
+
+
+class Candidate(NamedTuple):
+    name: str
+    target: TargetId
+    labels: Mapping[str, str]
+    # It is the one that sizes its target.
+    acts: bool
+
+
+class Seated(NamedTuple):
+    members: list[str]
+    # Autoscalers that the pool selects, and the other pool that each one's target is in.
+    lost: dict[str, str]
+
+
+def seat_autoscalers(pools: Collection[FleetPool], candidates: Iterable[Candidate]) -> dict[str, Seated]:
+    """Returns who is in each pool of one namespace. A target counts once, by the autoscaler that acts if it can."""
+    seated, pool_of = {each.metadata.name: Seated([], {}) for each in pools}, dict[TargetId, str]()
+    for name, target, labels, _ in sorted(candidates, key=lambda each: (not each.acts, each.name)):
+        for pool in (each.metadata.name for each in pools_selecting(pools, target.namespace, labels)):
+            if target not in pool_of:
+                pool_of[target] = pool
+                seated[pool].members.append(name)
+            elif pool_of[target] != pool:
+                seated[pool].lost[name] = pool_of[target]
+    return seated

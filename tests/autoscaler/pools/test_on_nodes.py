@@ -1,0 +1,186 @@
+"""Pools under the real kube-scheduler. The kubelet is a stand-in, and the tests add the nodes."""
+
+from functools import partial
+
+import pytest
+
+from autoscaler.controllers.pool.capacity_buffers import BUFFERS, POD_TEMPLATES
+from autoscaler.kube.resources import NAMESPACES, NODES, PODS
+from autoscaler.sandbox.background import in_background
+from autoscaler.sandbox.controller import running_controller
+from autoscaler.sandbox.definitions import create_crds, minimal_crd
+from crds.labels import OUR_SET_LABEL, POOL_LABEL, STATE_LABEL
+from tests.support.accounts import token_of
+from tests.support.chart import objects, pod_of
+from tests.support.cluster import eventually, new_space, resource_of, steadily
+from tests.support.manifests import SET_REF, autoscaler, buffer, every, pool
+from tests.support.nodes import KubeletOnly, add_node, add_priority_class, by_node, on_own_nodes, placeholders, pods
+from tests.support.planes import plane_and_client
+from tests.support.workloads import pod_set
+from tools.chart import render
+
+plane, client = plane_and_client()
+POOL = pool()
+
+
+@pytest.fixture(scope="module", autouse=True)
+async def controller(plane, client, tmp_path_factory):
+    """It has the chart's arguments, permissions and PriorityClass."""
+    folder = tmp_path_factory.mktemp("pools")
+    await client.create(NAMESPACES.path(), {"metadata": {"name": "home"}})
+    text = await render("home", {"platforms": {"agones": False, "pods": True}})
+    for each in (each for each in objects(text) if each["kind"] != "Deployment"):
+        path = resource_of(each).path(each["metadata"].get("namespace")).replace("classs", "classes")
+        await client.create(path, each)
+    kubeconfig = plane.write_kubeconfig(folder / "kubeconfig", {"token": await token_of(client, "home", "fleetscale")})
+    flags = [each for each in pod_of(text)["containers"][0]["args"] if "placeholder" in each]
+    with plane.start_scheduler(), plane.start_controller_manager("resourcequota"):
+        async with running_controller(kubeconfig, folder / "log", *flags):
+            yield
+    assert "Traceback" not in (folder / "log").read_text()
+
+
+@pytest.fixture
+async def space(client):
+    async with new_space(client) as space, in_background(KubeletOnly(space).run()):
+        yield space
+
+
+def game(space, name, spare, cpu="1"):
+    game_set = pod_set(name=name)
+    game_set["spec"]["template"]["spec"] = on_own_nodes(space, cpu)
+    return game_set, autoscaler(buffer(spare), name, scaleTargetRef=SET_REF | {"name": name}, sync=every(5))
+
+
+async def ready(space, name):
+    found = await pods(space, f"{OUR_SET_LABEL}={name},!{STATE_LABEL}")
+    return sorted(each["metadata"]["name"] for each in found if each["status"]["phase"] == "Running")
+
+
+async def spare(space, *names):
+    return [len(await ready(space, each)) for each in names]
+
+
+async def use(space, name, number=None):
+    taken = (await ready(space, name))[:number]
+    for each in taken:
+        await space.client.patch(PODS.path(space.name, each), {"metadata": {"labels": {STATE_LABEL: "Allocated"}}})
+    return taken
+
+
+async def in_use(space):
+    return sorted(each["metadata"]["name"] for each in await pods(space, STATE_LABEL))
+
+
+async def test_a_surge_takes_the_placeholders_room_and_they_then_wait_for_the_node(space):
+    await add_node(space, "first", 8)
+    await space.create(*game(space, "a", 2), *game(space, "b", 2), pool(headroom={"servers": 4}))
+    await eventually(partial(placeholders, space), {"first": 4})
+    await eventually(partial(space.reason, POOL, "HeadroomReady"), "Held")
+    for name in ("a", "b"):
+        await eventually(partial(spare, space, name), [2])
+        await use(space, name)
+    await eventually(partial(spare, space, "a", "b"), [2, 2])
+    await eventually(partial(placeholders, space), {"": 4})
+    await eventually(partial(space.reason, POOL, "HeadroomReady"), "WaitingForNodes")
+    await add_node(space, "second", 8)
+    await eventually(partial(placeholders, space), {"second": 4})
+    await space.patch(POOL, {"spec": {"headroom": None}})
+    await eventually(partial(placeholders, space), {})
+    assert len(await in_use(space)) == 4
+
+
+async def test_each_size_of_server_gets_its_share_and_a_labelled_server_is_no_placeholder(space):
+    await add_node(space, "only", 64)
+    small, large = game(space, "small", 6, "500m"), game(space, "large", 2, "4")
+    small[0]["spec"]["template"]["metadata"] = {"labels": {POOL_LABEL: "eu"}}
+    await space.create(*small, *large, pool(headroom={"servers": "50%"}))
+
+    async def sizes():
+        found = await pods(space, f"{POOL_LABEL},!{OUR_SET_LABEL}")
+        return sorted(each["spec"]["containers"][0]["resources"]["requests"]["cpu"] for each in found)
+
+    await eventually(sizes, ["4", "500m", "500m", "500m"])
+    await eventually(partial(spare, space, "small"), [6])
+    await steadily(partial(ready, space, "small"), await ready(space, "small"))
+
+
+@pytest.mark.parametrize("value", [-11, 0, None])
+async def test_a_class_that_would_do_harm_or_nothing_makes_no_placeholder(space, value):
+    if value is not None:
+        await add_priority_class(space.client, space.name, value)
+    await space.create(*game(space, "a", 1), pool(headroom={"servers": 2, "priorityClassName": space.name}))
+    await eventually(partial(space.reason, POOL, "HeadroomReady"), "Refused" if value is None else "UnsuitablePriority")
+    assert await placeholders(space) == {}
+
+
+async def test_without_room_a_fleet_that_has_run_out_gets_a_spare_server_of_another(space):
+    await add_node(space, "only", 6)
+    await space.create(*game(space, "busy", 2), *game(space, "idle", 4), POOL)
+    await eventually(partial(spare, space, "busy", "idle"), [2, 4])
+    playing = await use(space, "busy")
+    await eventually(partial(spare, space, "busy", "idle"), [1, 3], seconds=60)
+    await eventually(partial(by_node, space, OUR_SET_LABEL), {"only": 6, "": 2})  # They still ask for a node.
+    assert await in_use(space) == playing
+    assert "busy lacks" in (await space.events("NoRoom"))[0]
+
+
+async def quota_of(space, number):
+    spec = {"hard": {"pods": str(number)}}
+    await space.create(quota := {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "q"}, "spec": spec})
+    await eventually(partial(space.status, quota, "used"), {"pods": "0"}, seconds=60)
+
+
+async def test_placeholders_leave_a_full_quota_to_the_servers(space):
+    await quota_of(space, 5)
+    await add_node(space, "only", 64)
+    await space.create(*game(space, "a", 2), pool(headroom={"servers": 2}))
+    await eventually(partial(placeholders, space), {"only": 2})
+    await eventually(partial(spare, space, "a"), [2])
+    await use(space, "a")
+    await eventually(partial(spare, space, "a"), [2], seconds=60)
+    await eventually(partial(space.reason, POOL, "HeadroomReady"), "QuotaReached")
+
+
+async def test_idle_servers_that_pin_nodes_move_to_the_busy_one(space):
+    await add_node(space, "n0", 4)
+    game_set, scaler = game(space, "a", 4)
+    await space.create(game_set, scaler)
+    await eventually(partial(spare, space, "a"), [4])
+    playing = await use(space, "a")
+    for number in range(1, 5):
+        await add_node(space, f"n{number}", 1)
+    await eventually(partial(by_node, space, OUR_SET_LABEL), {"n0": 4, "n1": 1, "n2": 1, "n3": 1, "n4": 1})
+    await eventually(partial(spare, space, "a"), [4])
+    await space.client.patch(NODES.path(None, f"{space.name}-n0", "status"), {"status": {"allocatable": {"cpu": "8"}}})
+    await space.create(pool(repack=True))
+
+    async def layout():
+        assert (await spare(space, "a"))[0] >= 4
+        return await by_node(space, OUR_SET_LABEL)
+
+    await eventually(layout, {"n0": 8}, seconds=60)
+    await eventually(partial(space.reason, POOL, "Repacking"), "Idle")
+    assert await in_use(space) == playing
+
+
+async def test_a_capacity_buffer_follows_the_pool_and_takes_the_placeholders_place(space):
+    """Its CRD is a minimal stand-in here. tests/agones/test_karpenter.py has the real one."""
+    await add_node(space, "only", 8)
+    await space.create(*game(space, "a", 2), pool(headroom={"servers": 3}))
+    await eventually(partial(placeholders, space), {"only": 3})
+    await space.patch(POOL, {"spec": {"headroom": {"method": "CapacityBuffer"}}})
+    await eventually(partial(space.reason, POOL, "HeadroomReady"), "NotInstalled")
+    await create_crds(space.client, [minimal_crd("autoscaling.x-k8s.io", "CapacityBuffer", {"status": {}}, "v1beta1")])
+
+    async def asked():
+        buffers, templates = [await space.client.items(each.path(space.name)) for each in (BUFFERS[0], POD_TEMPLATES)]
+        replicas = {each["spec"]["podTemplateRef"]["name"]: each["spec"]["replicas"] for each in buffers}
+        return [replicas.get(each["metadata"]["name"]) for each in templates], len(buffers), await placeholders(space)
+
+    await eventually(asked, ([3], 1, {}))
+    await eventually(partial(space.reason, POOL, "HeadroomReady"), "NotRead")
+    await space.patch(POOL, {"spec": {"headroom": {"servers": 5}}})
+    await eventually(asked, ([5], 1, {}))
+    await space.patch(POOL, {"spec": {"headroom": {"method": "Placeholders"}}})
+    await eventually(asked, ([], 0, {"only": 5}))
