@@ -6,7 +6,20 @@ import os
 import platform
 from pathlib import Path
 
-from benchmarks import cost, fairness, fill, lobbies, operation, reaction, record, releases, scale, simulation, what_if
+from benchmarks import (
+    cost,
+    fairness,
+    fill,
+    lobbies,
+    nodes,
+    operation,
+    reaction,
+    record,
+    releases,
+    scale,
+    simulation,
+    what_if,
+)
 from benchmarks.peer.agones import real_agones
 
 
@@ -19,6 +32,7 @@ ALONE = {
     "what-if": what_if.measure,
     "simulate": simulation.speed,
     "adaptive": simulation.savings,
+    "nodes": nodes.measure,
     "lobbies": lobbies.measure,
     "adaptive-lobbies": lobbies.adaptive_against_fixed,
     "scale": scale.measure,

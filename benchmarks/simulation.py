@@ -3,14 +3,16 @@
 import os
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from autoscaler import load_objects
 from autoscaler.simulation.replay import SimulationConfig
 from autoscaler.simulation.simulate import Scenario, simulate
+from autoscaler.simulation.tune import tune
 from autoscaler.traces.csv_trace import read_csv
 from autoscaler.traces.trace import Trace
-from tests.support.manifests import AGONES_KIND, adaptive, autoscaler, buffer, set_autoscaler
+from tests.support.manifests import AGONES_KIND, adaptive, autoscaler, buffer, pool, set_autoscaler
 
 EXAMPLE = Path(__file__).parent.parent / "examples/players.csv"
 UNBOUNDED = {"maxReplicas": 100_000}
@@ -19,20 +21,27 @@ SEEDS = (0, 1, 2)
 TRACES = {"runescape": (72, 40, "10%"), "marathon": (125, 42, "38%"), "counter-strike-2": (168, 39, "10%")}
 
 
+def _timed(label, work):
+    started = time.perf_counter()
+    work()
+    print(f"  {label:56} {time.perf_counter() - started:5.1f} s", flush=True)
+
+
 def speed():
     days = read_csv(str(EXAMPLE))
     times = range(0, 7 * 86400 + 1, 600)
     week = Trace(times, [days.at(days.times[0] + each % (3 * 86400)) for each in times])
-    print("Simulating a week")
-    for peak in (500, 5000):
-        scalers = {
-            "Agones Buffer": autoscaler(buffer(peak // 12, **UNBOUNDED), api_version=AGONES_KIND),
-            "Adaptive on a set": set_autoscaler(adaptive(**UNBOUNDED)),
-        }
-        for name, scaler in scalers.items():
-            started = time.perf_counter()
-            simulate(load_objects([scaler]), week, Scenario(peak_servers=peak))
-            print(f"  {name:20} peak {peak:5}: {time.perf_counter() - started:.1f} s")
+    config = SimulationConfig(30, node_startup_seconds=180, node_idle_seconds=600)
+    ours = set_autoscaler(adaptive(**UNBOUNDED)), pool(headroom={"servers": "Auto"})
+    print("A week, with nodes")
+    for peak, fleets in ((500, 1), (5000, 1), (500, 12)):
+        scenario = Scenario(peak_servers=peak, config=config, match_cv=0.3, fleets=fleets)
+        theirs = (autoscaler(buffer(peak // 16 // fleets + 6, **UNBOUNDED), api_version=AGONES_KIND),)
+        for name, objects in (("Agones's Buffer", theirs), ("Adaptive on a set, in a pool", ours)):
+            _timed(f"{name}, peak {peak}, {fleets} fleets", partial(simulate, load_objects(objects), week, scenario))
+    scenario = Scenario(peak_servers=500, config=config, match_cv=0.3, workers=os.cpu_count())
+    for name, objects in (("no pool", ours[:1]), ("in a pool", ours)):
+        _timed(f"tune, peak 500, {name}", partial(tune, load_objects(objects), week, scenario))
 
 
 def _one(case):

@@ -12,9 +12,10 @@ from autoscaler.cli.dry_run import print_json, reading
 from autoscaler.cli.history_options import AutoscalerName, Controller, read, since_seconds
 from autoscaler.cli.option_groups import with_option_groups
 from autoscaler.cli.options import Context, Format, Kubeconfig
+from autoscaler.cli.output.progress import progress_bar
 from autoscaler.cli.output.terminal import complain
 from autoscaler.cli.requests import Namespace, place
-from autoscaler.cli.trace_options import ServerOptions, progress_bar
+from autoscaler.cli.scenario_options import ServerOptions
 
 if TYPE_CHECKING:
     from autoscaler.history.reader import Reader
@@ -56,7 +57,7 @@ def compare(
         others = load_files(*files) if files else None
         past, present = read_record(name, namespace, seconds, controller, kubeconfig, context)
         scenario = server_options.applied_to(past.recording.scenario())
-        with progress_bar("Replaying", measurable=True) as progress:
+        with progress_bar("Replaying") as progress:
             found = comparing.compare(past, present, others, scenario, progress)
     report = found.report
     if output is ReportFormat.table:
@@ -82,7 +83,8 @@ def compare(
 
 def report_json(report: "SimulationReport") -> dict[str, object]:
     runs = [msgspec.structs.replace(run, series=None) for run in report.runs]
-    return {"runs": runs, "matchmaker": report.matchmaker, "notes": report.notes, "errors": report.errors}
+    yardsticks = {"baseline": report.baseline, "bestBuffer": report.best_buffer}
+    return {"runs": runs, "matchmaker": report.matchmaker, "notes": report.notes, "errors": report.errors, **yardsticks}
 
 
 def print_page(report: "SimulationReport") -> None:

@@ -1,6 +1,6 @@
 """Implements `fleetscale simulate` and `fleetscale tune`."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
@@ -11,8 +11,10 @@ from autoscaler.cli.dry_run import load, print_json, reading
 from autoscaler.cli.history_options import MOST_DAYS
 from autoscaler.cli.option_groups import with_option_groups
 from autoscaler.cli.options import Context, Files, Format, Kubeconfig, Name, Namespace, Output
-from autoscaler.cli.trace_options import USUAL_SECONDS, ScenarioOptions, TraceOptions, progress_bar
-from crds.base import API_VERSION
+from autoscaler.cli.output.progress import progress_bar
+from autoscaler.cli.scenario_options import ScenarioOptions
+from autoscaler.cli.trace_options import USUAL_SECONDS, TraceOptions
+from crds.base import API_VERSION, INT32_MAX
 
 if TYPE_CHECKING:
     from autoscaler.simulation.simulate import Scenario, Source
@@ -33,6 +35,9 @@ def simulate(
     files: Files = None,
     trace_options: TraceOptions,
     scenario_options: ScenarioOptions,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Count savings against this autoscaler. Default: Agones's.")
+    ] = None,
     output: ReportOutput = ReportFormat.table,
     namespace: Namespace = None,
     kubeconfig: Kubeconfig = None,
@@ -50,8 +55,10 @@ def simulate(
             inputs = _recorded(name, files, trace_options, scenario_options, namespace, kubeconfig, context)
         else:
             inputs = _traced(load(files, namespace, kubeconfig, context), name, trace_options, scenario)
-        with progress_bar("Simulating", measurable=True) as progress:
-            report = simulation.simulate(*inputs, progress=progress)
+        if scenario.best_buffer is None and (scenario.server_hour_price, scenario.node_hour_price) != (None, None):
+            inputs = inputs._replace(scenario=replace(inputs.scenario, best_buffer=True))
+        with progress_bar("Simulating") as progress:
+            report = simulation.simulate(*inputs, progress=progress, baseline=baseline)
     if output is ReportFormat.table:
         show_simulation(report)
     elif output is ReportFormat.html:
@@ -88,15 +95,17 @@ def tune(
         elif files:
             inputs = _traced(load(files, namespace, None, None), name, trace_options, scenario)
         else:
-            spec = {"fleetName": name or "game", "policy": {"type": "Adaptive", "adaptive": {"maxReplicas": 1}}}
+            unlimited = {"type": "Adaptive", "adaptive": {"maxReplicas": INT32_MAX}}
+            spec = {"fleetName": name or "game", "policy": unlimited}
             plain = {"apiVersion": API_VERSION, "kind": "FleetAutoscaler", "metadata": {"name": name or "game"}}
             inventory = load_objects([plain | {"spec": spec}], namespace=namespace)
             inputs = _traced(inventory, name, trace_options, scenario)
-        with progress_bar("Trying settings", measurable=False) as progress:
+        with progress_bar("Trying settings") as progress:
             wanted = target_success.removesuffix("%") + "%"
-            tuning = tuner.tune(*inputs, target_success=wanted, on_progress=progress)
+            is_todays = bool(files) or trace_options.recorded is not None
+            tuning = tuner.tune(*inputs, target_success=wanted, progress=progress, is_todays=is_todays)
     (print_json if output is Format.json else show_tuning)(tuning)
-    raise typer.Exit(0 if tuning.manifest else 1)
+    raise typer.Exit(0 if tuning.holds else 1)
 
 
 def _traced(inventory: Inventory, name: str | None, trace: TraceOptions, scenario: "Scenario") -> _Inputs:
@@ -114,7 +123,8 @@ def _recorded(
 ) -> _Inputs:
     """Reads the record. With no file and no NAME, the autoscaler to play is the recorded one."""
     given = [each.name for each in fields(trace) if getattr(trace, each.name)]
-    given += [each for each in ("peak_servers", "players_per_server", "match") if getattr(options, each) is not None]
+    of_traces = "peak_servers", "players_per_server", "match", "match_cv", "batch", "fleets"
+    given += [each for each in of_traces if getattr(options, each) is not None]
     if flags := [f"--{each.replace('_', '-')}" for each in given if each not in ("recorded", "controller")]:
         raise InputError(f"--recorded replays the real requests, so it can't go with {', '.join(flags)}")
     if (seconds := options.scenario().last_seconds or USUAL_SECONDS) > MOST_DAYS * 86_400:

@@ -1,11 +1,9 @@
-"""Servers and nodes in virtual time. Servers are plain numbers here, and become records only for a decision."""
+"""Servers in virtual time. Servers are plain numbers here, and become records only for a decision."""
 
 from bisect import insort
-from collections import Counter, deque
-from heapq import heappop, heappush
-from math import inf
 
 from autoscaler.simulation.matchmaker import Matchmaker, OpenServers
+from autoscaler.simulation.nodes import STEP, VirtualNodes
 from autoscaler.simulation.workload import StartupTimes
 from policies.servers import ALLOCATED, READY, Server
 from policies.snapshot import Snapshot, SnapshotOf, Target
@@ -23,32 +21,38 @@ def number_of(name: str) -> int:
     return _FIRST_NAME - int(name)
 
 
+def node_name(node: int) -> str:
+    return f"node-{node:05}"
+
+
 class VirtualFleet:
-    """New servers go to the first node with room, and Ready ones are taken from the first node, which packs both."""
+    """Holds one fleet's servers. As with Agones, a request takes one on the node with the most Allocated servers."""
 
     def __init__(
         self,
         *,
         slots: int,
         startup_seconds: float,
-        servers_per_node: int,
+        servers_per_node: int = 16,
         matchmaker: Matchmaker = Matchmaker.pack,
         startup_times: StartupTimes | None = None,
+        nodes: VirtualNodes | None = None,
+        packed: bool = True,
     ) -> None:
-        self._slots, self._matchmaker = slots, matchmaker
-        self._ready_first = matchmaker == Matchmaker.spread
+        self._slots, self._matchmaker, self._packed = slots, matchmaker, packed
+        self._ready_first = matchmaker == Matchmaker.spread or slots == 1
         self._startup_seconds, self._startup_times = startup_seconds, startup_times
-        # How long the server that last became Ready took.
-        self.last_startup = startup_seconds
-        self._servers_per_node = servers_per_node
-        self.size = self.ready = self.allocated = self.playing = self.nodes = self.created = self.removed = 0
+        # Of the server that last became Ready: how long it took on its node, and how long it had waited for that.
+        self.last_startup, self.last_wait = startup_seconds, 0.0
+        # Its place among the fleets that share the nodes.
+        self.index = 0
+        self._nodes = nodes or VirtualNodes(servers_per_node)
+        self.size = self.ready = self.allocated = self.playing = self.created = self.removed = self.waiting = 0
         self._node_of: dict[int, int] = {}
-        self._on_node: list[int] = []
-        self._nodes_with_room: list[int] = []
         self._idle: dict[int, float] = {}  # When each was created.
-        self._starting: set[int] = set()
-        self._due: deque[tuple[float, int, float]] = deque()
-        self._ready_by_node: list[tuple[int, int]] = []
+        self._starting: dict[int, float] = {}  # How long each has waited for its node.
+        # The Ready servers by node, oldest first.
+        self.ready_on: dict[int, list[int]] = {}
         self._players: dict[int, int] = {}
         self._open = OpenServers(matchmaker)
 
@@ -56,46 +60,51 @@ class VirtualFleet:
     def exhausted(self) -> bool:
         return not self.ready and self.playing == self.allocated * self._slots
 
-    @property
-    def next_ready_at(self) -> float:
-        return self._due[0][0] if self._due else inf
-
     def create(self, now: float) -> None:
-        if not self._nodes_with_room:
-            self._nodes_with_room.append(len(self._on_node))
-            self._on_node.append(0)
-        node = self._nodes_with_room[0]
-        self.nodes += not self._on_node[node]
-        self._on_node[node] += 1
-        if self._on_node[node] == self._servers_per_node:
-            heappop(self._nodes_with_room)
+        nodes = self._nodes
         self.size += 1
         self.created += 1
-        server = self.created
-        self._node_of[server], self._idle[server] = node, now
-        self._starting.add(server)
+        self.waiting += 1
+        server = nodes.last_server = nodes.last_server + 1
+        self._idle[server] = now
+        if (node := nodes.take_slot(now)) is None:
+            nodes.waiting[server] = self
+        else:
+            self.start(server, node, now)
+
+    def start(self, server: int, node: int, now: float) -> None:
+        self.waiting -= 1
+        self._node_of[server], self._starting[server] = node, now - self._idle[server]
         if self._startup_times is None:
-            self._due.append((now + self._startup_seconds, server, self._startup_seconds))
+            self._nodes.due.append((now + self._startup_seconds, server, self, self._startup_seconds))
         else:
             seconds = self._startup_times(now, server)
-            insort(self._due, (now + seconds, server, seconds))
+            insort(self._nodes.due, (now + seconds, server, self, seconds))
 
     def finish_start(self) -> bool:
-        """Makes the server that is next due Ready. Returns False if it was removed meanwhile."""
-        _, server, self.last_startup = self._due.popleft()
+        """Makes the server that is next due Ready, which must be this fleet's. Returns False if it has been removed."""
+        _, server, _, self.last_startup = self._nodes.due.popleft()
         if server not in self._starting:
             return False
-        self._starting.remove(server)
+        self.last_wait, node = self._starting.pop(server), self._node_of[server]
         self.ready += 1
-        heappush(self._ready_by_node, (self._node_of[server], server))
+        self._nodes.rank[node] += 1
+        if node in self.ready_on:
+            self.ready_on[node].append(server)
+        else:
+            self.ready_on[node] = [server]
         return True
 
     def join(self) -> int | None:
         """Seats a player on the server that the matchmaker chooses, and returns it."""
-        if self.ready and (self._ready_first or self._slots == 1 or not self._open):
-            while (server := heappop(self._ready_by_node)[1]) not in self._idle:
-                pass
+        if self.ready and (self._ready_first or not self._open):
+            ready_on, rank = self.ready_on, self._nodes.rank
+            node = max(ready_on, key=rank.__getitem__) if self._packed else next(iter(ready_on))
+            server = ready_on[node].pop(0)
+            if not ready_on[node]:
+                del ready_on[node]
             del self._idle[server]
+            rank[node] += STEP - 1
             self.ready -= 1
             self.allocated += 1
         elif self._open:
@@ -117,7 +126,7 @@ class VirtualFleet:
             others.add(server, players)
         return server
 
-    def leave(self, server: int) -> int:
+    def leave(self, server: int, now: float = 0.0) -> int:
         """Takes a player off a server, which ends with its last player. Returns the change in free slots."""
         self.playing -= 1
         players = self._players[server] = self._players[server] - 1
@@ -126,26 +135,29 @@ class VirtualFleet:
         if not players:
             del self._players[server]
             self.allocated -= 1
-            self._vacate(server)
+            self.size -= 1
+            self._nodes.rank[node := self._node_of.pop(server)] -= STEP
+            self._nodes.free_slot(node, now)
             return 1 - self._slots
         self._open.add(server, players)
         return 1
 
-    def remove(self, victim: Server) -> None:
+    def remove(self, victim: Server, now: float) -> None:
         server = number_of(victim.name)
         del self._idle[server]
-        self.ready -= server not in self._starting
-        self._starting.discard(server)
-        self.removed += 1
-        self._vacate(server)
-
-    def _vacate(self, server: int) -> None:
-        node = self._node_of.pop(server)
-        if self._on_node[node] == self._servers_per_node:
-            heappush(self._nodes_with_room, node)
-        self._on_node[node] -= 1
-        self.nodes -= not self._on_node[node]
         self.size -= 1
+        self.removed += 1
+        if (node := self._node_of.pop(server, None)) is None:
+            del self._nodes.waiting[server]
+            self.waiting -= 1
+            return
+        if self._starting.pop(server, None) is None:
+            self.ready -= 1
+            self._nodes.rank[node] -= 1
+            self.ready_on[node].remove(server)
+            if not self.ready_on[node]:
+                del self.ready_on[node]
+        self._nodes.free_slot(node, now)
 
     def in_use_only(self, target: Target) -> Snapshot:
         """Returns the totals of the servers in use. Idle ones are like the template, so a policy needs no more."""
@@ -164,16 +176,22 @@ class VirtualFleet:
         orders give up the servers that are furthest from Ready first, which is the best case for Agones's.
         """
         members, nodes = self.in_use_only(target).members, Nodes()
-        starting = Counter(self._node_of[server] for server in self._starting)
+        on_node, rank = self._nodes.servers, self._nodes.rank
         for server, created in self._idle.items():
             name = name_of(server)
-            if server in self._starting:
+            if server not in self._node_of or (server in self._starting and self._nodes.is_instant):
                 members.deletable[name] = Server(name, "Starting", None, "", created, target.template)
             else:
-                node = f"node-{(index := self._node_of[server]):05}"
-                members.deletable[name] = Server(name, READY, None, node, created, target.template)
-                nodes.live[node] = self._on_node[index]
-                nodes.fullness[node] = self._on_node[index] - starting[index]
+                node = node_name(index := self._node_of[server])
+                state = "Scheduled" if server in self._starting else READY
+                members.deletable[name] = Server(name, state, None, node, created, target.template)
+                if node not in nodes.live:
+                    allocated, ready = divmod(rank[index], STEP)
+                    nodes.live[node], nodes.busy[node], nodes.fullness[node] = (
+                        on_node[index],
+                        allocated,
+                        allocated + ready,
+                    )
         members.size = members.revisions[""] = self.size
         members.serving[""] += self.ready
         if self.ready:

@@ -2,41 +2,20 @@
 
 import base64
 import hashlib
-from collections import Counter
 from collections.abc import Sequence
 from html import escape
 from importlib.resources import files
 
 from autoscaler.charts.figures import asset
+from autoscaler.simulation.figures import Column, best_buffer_in_words, bill_columns, run_labels, server_columns
 from autoscaler.simulation.page_charts import charts, interval_seconds, moment, swatch
 from autoscaler.simulation.results import Run, SimulationReport
-
-_FIGURES = ["Requests", "Missed", "Success", "Idle server-hours", "Server-hours", "Node-hours", "Created", "Removed"]
-
-
-def run_labels(runs: Sequence[Run]) -> list[str]:
-    """Return the shortest names that tell the runs apart."""
-    namespaced = len({run.namespace for run in runs}) > 1
-    names = [f"{run.namespace}/{run.name}" if namespaced else run.name for run in runs]
-    counts = Counter(names)
-    return [name if counts[name] == 1 else f"{name} #{place}" for place, name in enumerate(names, 1)]
+from crds.parsing.text import printable
 
 
-def run_figures(run: Run, *, priced: bool) -> list[str]:
-    """Return a run's cells in the comparison table, from requests to cost."""
-    hours = (run.idle_server_hours, run.server_hours, run.node_hours)
-    # Small figures keep their decimals, so that a short trace does not read as nothing.
-    cells = [f"{run.requests:,}", f"{run.missed:,}", _success(run)]
-    cells += [f"{value:,.{0 if value >= 100 or not value else 1 if value >= 1 else 2}f}" for value in hours]
-    cells += [f"{run.created:,}", f"{run.removed:,}"]
-    return [*cells, "-" if run.cost is None else f"{run.cost:,.2f}"] if priced else cells
-
-
-def _success(run: Run) -> str:
-    if not run.requests:
-        return "-"
-    # Round down, because a run that missed anything must not read as 100%.
-    return f"{(run.requests - run.missed) * 10_000 // run.requests / 100:.2f}%"
+def _text(text: object) -> str:
+    """The page may go to a terminal first, so control characters are spelled out too."""
+    return escape(printable(text))
 
 
 def render_page(report: SimulationReport) -> str:
@@ -45,6 +24,7 @@ def render_page(report: SimulationReport) -> str:
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     # In case escaping fails, this policy lets the browser run only our script, and fetch nothing.
     policy = f"default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src 'sha256-{digest}'"
+    best = f"<p>{_text(best_buffer_in_words(report.best_buffer))}</p>" if report.best_buffer else ""
     warnings = [f"{label}: {text}" for label, run in zip(labels, report.runs, strict=True) for text in run.warnings]
     return f"""<!doctype html>
 <html lang="en">
@@ -59,8 +39,9 @@ def render_page(report: SimulationReport) -> str:
 <body>
 <header><h1>fleetscale <span>simulation</span></h1><p>{_period(report.times)}</p></header>
 {_messages("Errors", [str(problem) for problem in report.errors])}
-{_table(report.runs, labels)}
+{_table(report.runs, labels, bill_columns(report.runs, report.baseline), best)}
 {charts(report, labels)}
+{_table(report.runs, labels, server_columns(report.runs)) if report.runs else ""}
 {_messages("Warnings", warnings)}
 {_messages("Notes", report.notes)}
 <script>{script}</script>
@@ -76,26 +57,23 @@ def _period(times: Sequence[float]) -> str:
 
 
 def _messages(title: str, messages: Sequence[str]) -> str:
-    items = "".join(f"<li>{escape(message)}</li>" for message in messages)
+    items = "".join(f"<li>{_text(message)}</li>" for message in messages)
     return f'<section class="{title.lower()}"><h2>{title}</h2><ul>{items}</ul></section>' if items else ""
 
 
-def _table(runs: Sequence[Run], labels: Sequence[str]) -> str:
+def _table(runs: Sequence[Run], labels: Sequence[str], columns: Sequence[Column], below: str = "") -> str:
     if not runs:
         return "<section><p>Nothing was simulated.</p></section>"
-    priced = any(run.cost is not None for run in runs)
-    titles = [*_FIGURES, "Cost"] if priced else _FIGURES
     rows = []
     for index, (run, label) in enumerate(zip(runs, labels, strict=True)):
         if run.error is None:
-            figures = zip(titles, run_figures(run, priced=priced), strict=True)
-            cells = "".join(f'<td data-title="{title}">{figure}</td>' for title, figure in figures)
+            cells = "".join(f'<td data-title="{_text(each.title)}">{each.cells[index]}</td>' for each in columns)
         else:
-            cells = f'<td class="error" colspan="{len(titles)}">{escape(run.error)}</td>'
-        name = f'<th scope="row">{swatch(index) if run.series else ""}{escape(label)}</th>'
-        rows.append(f'<tr>{name}<td class="text">{escape(run.policy or "-")}</td>{cells}</tr>')
-    head = '<th class="text">Name</th><th class="text">Policy</th>' + "".join(f"<th>{title}</th>" for title in titles)
+            cells = f'<td class="error" colspan="{len(columns)}">{_text(run.error)}</td>'
+        name = f'<th scope="row">{swatch(index) if run.series else ""}{_text(label)}</th>'
+        rows.append(f'<tr>{name}<td class="text">{_text(run.policy or "-")}</td>{cells}</tr>')
+    titles = "".join(f"<th>{_text(each.title)}</th>" for each in columns)
     return (
-        f'<section class="comparison"><table><thead><tr>{head}</tr></thead>'
-        f"<tbody>{''.join(rows)}</tbody></table></section>"
+        f'<section class="comparison"><table><thead><tr><th class="text">Name</th><th class="text">Policy</th>{titles}'
+        f"</tr></thead><tbody>{''.join(rows)}</tbody></table>{below}</section>"
     )

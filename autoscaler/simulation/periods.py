@@ -15,7 +15,7 @@ from policies.snapshot import Target
 # Servers that a window of `behavior` was keeping are taken to be still there after a gap as short as this.
 _SHORT_GAP_SECONDS = 300
 _COUNTS = "requests", "missed", "created", "removed", "cordons", "uncordons", "dropped"
-_HOURS = "idle_server_hours", "server_hours", "floor_server_hours", "node_hours"
+_HOURS = "idle_server_hours", "server_hours", "floor_server_hours", "node_hours", "floor_node_hours"
 
 
 class Intervals:
@@ -62,6 +62,8 @@ def play(
             carried = carried._replace(idle=0)
         replay = Replay(autoscaler, target, workload, config, carried)
         runs.append(replay.run(on_interval, cuts))
+        if runs[-1].missed > config.most_missed:
+            return runs[-1]
         carried = replay.carry_on()
     totals = {name: round(sum(getattr(run, name) for run in runs), config.hour_digits) for name in _COUNTS + _HOURS}
     parts = [run.series for run in runs if run.series]
@@ -69,5 +71,6 @@ def play(
         size=intervals.means([each.size for each in parts]),
         spare=intervals.means([each.spare for each in parts]),
         missed=list(map(int, intervals.totals([each.missed for each in parts]))),
+        nodes=intervals.means([each.nodes for each in parts]),
     )
     return msgspec.structs.replace(runs[0], series=series, **totals)

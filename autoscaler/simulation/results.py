@@ -16,6 +16,7 @@ class Series(_Struct):
     size: list[float] = []
     spare: list[float] = []
     missed: list[int] = []
+    nodes: list[float] = []
 
 
 class Run(_Struct):
@@ -43,6 +44,32 @@ class Run(_Struct):
     # With an error there are no figures and no series.
     error: str | None = None
     series: Series | None = None
+    # The floor in nodes, if every node had been full too.
+    floor_node_hours: float = 0.0
+    # The FleetPool that it was played in.
+    pool: str | None = None
+    # At this rate for 730 hours. None unless a price was given.
+    cost_per_month: float | None = None
+    # What it saves against the baseline, and against the best Agones buffer. None where there is none.
+    saving: "Saving | None" = None
+    saving_against_best_buffer: "Saving | None" = None
+
+
+class Saving(_Struct):
+    """Holds how much less a run takes than another. Each figure is negative if it takes more."""
+
+    # Of the cost, or with no price of the node-hours.
+    share: float
+    node_hours_per_month: float
+    per_month: float | None
+
+
+class BestBuffer(_Struct):
+    """Holds the cheapest Agones autoscaler that serves the target share of requests, found with hindsight."""
+
+    target_success: str
+    summary: str
+    run: Run
 
 
 class SimulationReport(_Struct):
@@ -57,6 +84,9 @@ class SimulationReport(_Struct):
     matchmaker: Matchmaker = Matchmaker.pack
     # The places in `times` of the intervals that a record says nothing of. Every series has 0 there.
     unobserved: list[int] = []
+    # The run that savings are counted against.
+    baseline: str | None = None
+    best_buffer: BestBuffer | None = None
 
     @property
     def ok(self) -> bool:

@@ -1,12 +1,13 @@
 """Plays `retire` with the controller's own plan. That takes a record of every server, so other runs do without it."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import msgspec
 
-from autoscaler.simulation.fleet import VirtualFleet, name_of, number_of
+from autoscaler.simulation.fleet import VirtualFleet, name_of, node_name, number_of
 from autoscaler.simulation.scaler import VirtualScaler
 from policies.decision import PolicyError
 from policies.retire.plan import RetirePlan
@@ -14,7 +15,7 @@ from policies.scale_down.strategies import strategy_for
 from policies.scaler import events
 from policies.servers import ALLOCATED, NO_CORDON, READY, Cordon, Key, Server, Usage
 from policies.snapshot import Snapshot, SnapshotOf, Target
-from policies.state.index import TargetServers
+from policies.state.index import Nodes, TargetServers
 
 
 class RecordedFleet(VirtualFleet):
@@ -22,7 +23,7 @@ class RecordedFleet(VirtualFleet):
 
     def __init__(self, template: Mapping[Key, Usage], **settings: Any) -> None:
         super().__init__(**settings)
-        self.members = TargetServers()
+        self.members, self.on_nodes = TargetServers(), Nodes()
         self.cordons = self.uncordons = self.dropped = 0
         # Whether the last change was only a player leaving a server that goes on, which calls for no growth.
         self.eased = False
@@ -40,12 +41,13 @@ class RecordedFleet(VirtualFleet):
     def create(self, now: float) -> None:
         super().create(now)
         created = now or 1e-6  # A trace may begin at 0, which on a record means that the time is not known.
-        self._store(self.created, Server(name_of(self.created), "Starting", created=created, usage=self._usages[0]))
+        server = self._nodes.last_server
+        self._store(server, Server(name_of(server), "Starting", created=created, usage=self._usages[0]))
 
     def finish_start(self) -> bool:
-        server = self._due[0][1]
+        server = self._nodes.due[0][1]
         if started := super().finish_start():
-            self._change(server, state=READY)
+            self._change(server, state=READY, node=node_name(self._node_of[server]))
         return started
 
     def join(self) -> int | None:
@@ -53,11 +55,11 @@ class RecordedFleet(VirtualFleet):
             self._change(server, state=ALLOCATED, usage=self._usages[self._players[server]])
         return server
 
-    def leave(self, server: int) -> int:
+    def leave(self, server: int, now: float = 0.0) -> int:
         """Takes a player off a server. A slot that is freed on a cordoned one is of no use."""
         if server not in self._records:  # The player was dropped.
             return 0
-        is_open, freed = self._records[server].cordon is NO_CORDON, super().leave(server)
+        is_open, freed = self._records[server].cordon is NO_CORDON, super().leave(server, now)
         if server not in self._players:
             self._store(server, None)
         else:
@@ -67,22 +69,22 @@ class RecordedFleet(VirtualFleet):
                 self._open.discard(server, self._players[server])
         return freed if is_open else 0
 
-    def remove(self, victim: Server) -> None:
+    def remove(self, victim: Server, now: float) -> None:
         server = number_of(victim.name)
         if server in self._idle:
-            super().remove(victim)
+            super().remove(victim, now)
             self._store(server, None)
             return
         self.dropped += self._players[server]
         self.removed += 1
         while server in self._players:
-            self.leave(server)
+            self.leave(server, now)
 
     def cordon(self, name: str, reason: str, now: float) -> None:
         server = number_of(name)
         self.cordons += 1
         if server in self._idle:
-            self.remove(self._records[server])
+            self.remove(self._records[server], now)
         else:
             self._open.discard(server, self._players[server])
             self._change(server, cordon=Cordon(reason, now, shut=True))
@@ -93,6 +95,9 @@ class RecordedFleet(VirtualFleet):
         self._change(server, cordon=NO_CORDON)
         if self._players[server] < self._slots:
             self._open.add(server, self._players[server])
+
+    def count_nodes(self) -> None:
+        self.on_nodes.live = Counter({node_name(node): used for node, used in enumerate(self._nodes.servers)})
 
     def _change(self, server: int, **changes: Any) -> None:
         self._store(server, msgspec.structs.replace(self._records[server], **changes))
@@ -131,11 +136,13 @@ class RetiringScaler(VirtualScaler):
     def _resized(self, replicas: int) -> Snapshot:
         self.replicas = replicas
         target: Target = replace(self._target, replicas=replicas)
-        return SnapshotOf(target, self._fleet.members)
+        return SnapshotOf(target, self._fleet.members, self._fleet.on_nodes)
 
     def _decide(self, now: float) -> bool:
         """Makes one step, and carries it out. Returns whether it changed a cordon or removed a server by rule."""
         fleet = self._fleet
+        if self.scaler.seat and self.scaler.seat.pool.model.spec.repack:
+            fleet.count_nodes()
         decision, tick, _, plan = self.scaler.step(self._snapshot, now)
         assert decision is not None
         if decision.faults:
@@ -144,7 +151,7 @@ class RetiringScaler(VirtualScaler):
             self._snapshot = self._resized(decision.desired)
         if tick and fleet.size > max(self.replicas, fleet.allocated):
             for victim in strategy_for(fleet.snapshot(self._snapshot.target)).victims(self.replicas):
-                fleet.remove(victim)
+                fleet.remove(victim, now)
         if plan:
             self._carry_out(plan, now)
         self._fill(self.replicas if self._refills else min(self.replicas, 0 if plan else decision.desired), now)
@@ -161,5 +168,5 @@ class RetiringScaler(VirtualScaler):
             after = members.named(server.name)
             self.scaler.retire_memory.server_changed(server, after, self._target, self.scaler.known_keys, now)
         for server, _ in plan.remove:
-            fleet.remove(server)
+            fleet.remove(server, now)
         self.scaler.observe(events.ServersChanged(now))

@@ -15,6 +15,12 @@ from policies.snapshot import Target
 
 _MOST_KEPT = 200_000
 _NO_REQUESTS: Mapping[Key | None, int] = {}
+MOST_IDLE = 100_000
+
+
+def check_size(idle: int) -> None:
+    if idle > MOST_IDLE:
+        raise PolicyError(f"it asks for {idle:,} spare servers, and a simulation takes at most {MOST_IDLE:,}")
 
 
 class VirtualScaler:
@@ -26,6 +32,8 @@ class VirtualScaler:
         self.replicas = target.replicas
         self._target = replace(target, deleting=False)
         self._fleet, self._spec = fleet, autoscaler.spec
+        # Whether a pool may give it another size than it wants.
+        self.is_steered = False
         self._recommendations: dict[Hashable, Recommendation] = {}
         # The replica count after a step between ticks, and the size up to which servers are then created.
         self._growth: dict[Hashable, tuple[int, int]] = {}
@@ -61,7 +69,7 @@ class VirtualScaler:
             )
             exhausted = () if fleet.ready or not fleet.allocated else self._keys if fleet.exhausted else (None,)
             slots = dict.fromkeys(self._requests_for_a_slot, freed) if freed else _NO_REQUESTS
-            scaler.learner.observe(now, requests, exhausted, started, slots)
+            scaler.learner.observe(now, requests, exhausted, started, slots, fleet.last_wait)
         if scaler.keeps_history:
             scaler.observe(events.ServersChanged(now))
 
@@ -82,7 +90,7 @@ class VirtualScaler:
         if tick and fleet.size > max(self.replicas, fleet.allocated):
             snapshot = fleet.snapshot(replace(self._target, replicas=self.replicas))
             for victim in strategy_for(snapshot).victims(self.replicas):
-                fleet.remove(victim)
+                fleet.remove(victim, now)
             self.observe(now)
         if fleet.size < self.replicas:
             self._fill(recommendation.strategy.size_to_create(self.replicas, desired), now)
@@ -90,7 +98,7 @@ class VirtualScaler:
 
     def step_between_ticks(self, now: float) -> None:
         """Does what `step` does before the Scaler's `wake_at`, but reuses the outcome where nothing is remembered."""
-        if self._guesses or self._needs_every_step:
+        if self._guesses or self._needs_every_step or self.is_steered:
             self.step(now)
             return
         fleet = self._fleet
@@ -103,10 +111,12 @@ class VirtualScaler:
                 self._growth.clear()
             sizes = self._growth[situation] = replicas, recommendation.strategy.size_to_create(replicas, desired)
         self.replicas, size = sizes
-        while fleet.size < size:
-            fleet.create(now)
+        if fleet.size < size:
+            self._fill(size, now)
 
     def _fill(self, size: int, now: float) -> None:
+        if size > MOST_IDLE:
+            check_size(size - self._fleet.allocated)
         while self._fleet.size < size:
             self._fleet.create(now)
 

@@ -1,28 +1,38 @@
 """Runs each autoscaler of an inventory on the same demand."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count, pairwise
-from typing import Protocol
+from statistics import median
+from typing import NamedTuple, Protocol
 
 from autoscaler.dryrun.inputs.inventory import InputError, Inventory
 from autoscaler.platforms.registry import AGONES_FLEET, platform_of, unsupported
+from autoscaler.simulation import best_buffer
+from autoscaler.simulation.bill import Bill
 from autoscaler.simulation.matchmaker import Matchmaker
 from autoscaler.simulation.periods import Intervals, play
 from autoscaler.simulation.replay import SimulationConfig
 from autoscaler.simulation.results import Run, SimulationReport
+from autoscaler.simulation.search import Stage
 from autoscaler.simulation.workload import Workload, make_workload
 from autoscaler.traces.trace import Trace, TraceError
 from crds.conditions import to_timestamp
-from crds.fleetautoscaler import FleetAutoscaler
+from crds.fleetautoscaler import AGONES_API_VERSION, FleetAutoscaler
+from crds.fleetpool import FleetPool
 from crds.manifests.resources import Parsed
 from policies import snapshot
 from policies.decision import PolicyError
+from policies.pools.members import pools_selecting
 from policies.rules.evaluation import callouts_in, keys_named
 from policies.servers import Usage
 from policies.snapshot import Target
+from policies.wording import lasted
 
 _PLAIN_CAPACITY = 10
+MOST_TICKS = 2_000_000
+# Samples that are further apart than this hide the day's peak.
+_COARSE_SECONDS = 6 * 3600
 # Called with the share of the work that is done, from 0 to 1.
 Progress = Callable[[float], object]
 Pairs = list[tuple[FleetAutoscaler, Target]]
@@ -43,6 +53,17 @@ class Scenario:
     config: SimulationConfig = field(default_factory=SimulationConfig)
     server_hour_price: float | None = None
     node_hour_price: float | None = None
+    # The spread of match lengths, the time between the matchmaker's rounds, and how many fleets share the demand.
+    match_cv: float = 1.0
+    batch_seconds: float = 0.0
+    fleets: int = 1
+    # Whether to find the best Agones buffer. With None, `simulate` does not, and `tune` and `compare` do.
+    best_buffer: bool | None = None
+    # The processes that a search may use. More than one needs a main module that can be imported again.
+    workers: int = 1
+
+    def bill(self, workloads: Sequence[Workload]) -> Bill:
+        return Bill.of(workloads, self.server_hour_price, self.node_hour_price)
 
     def cost(self, run: Run) -> float | None:
         if self.server_hour_price is None and self.node_hour_price is None:
@@ -104,8 +125,10 @@ def target_for(inventory: Inventory, autoscaler: FleetAutoscaler, scenario: Scen
     return replace(plain, id=target_id, template=template), [f"Assumed a plain Packed {platform.kind}{room}."]
 
 
-def workload_for(trace: Trace, pairs: Pairs, scenario: Scenario) -> Workload:
-    """Draws the requests that all the autoscalers meet: players if any policy reads a counter or list, else matches."""
+def workload_for(
+    trace: Trace, pairs: Pairs, scenario: Scenario, drawn: Mapping[int, Sequence[Workload]] | None = None
+) -> Workload:
+    """Draws the requests that these autoscalers meet: players if a policy reads a counter or list, else matches."""
     rooms = {
         target.template[key].free
         for autoscaler, target in pairs
@@ -113,15 +136,52 @@ def workload_for(trace: Trace, pairs: Pairs, scenario: Scenario) -> Workload:
         if key in target.template and target.template[key].free > 0
     }
     if len(rooms) > 1:
+        raise PolicyError(f"its counters and lists have room for {sorted(rooms)}, so no one demand fits")
+    seconds = trace.times[-1] - trace.times[0]
+    if (ticks := seconds * scenario.fleets / min((each.sync_seconds for each, _ in pairs), default=30)) > MOST_TICKS:
+        fewer = ", or give fewer --fleets" * (scenario.fleets > 1)
         raise InputError(
-            f"the counters and lists have room for {sorted(rooms)}, so no one demand fits; pick one by NAME"
+            f"{lasted(seconds)} take {ticks:,.0f} ticks of the autoscalers, and the limit is {MOST_TICKS:,}; "
+            f"shorten the trace with --last{fewer}. {_coarseness(trace)}".strip()
         )
+    if drawn and (same := drawn.get(max(rooms, default=1))):
+        return same[0]
     try:
         return make_workload(
-            trace, slots=max(rooms, default=1), match_seconds=scenario.match_seconds, seed=scenario.seed
+            trace,
+            slots=max(rooms, default=1),
+            match_seconds=scenario.match_seconds,
+            seed=scenario.seed,
+            match_cv=scenario.match_cv,
+            batch_seconds=scenario.batch_seconds,
+            fleets=scenario.fleets,
         )
     except TraceError as error:
         raise InputError(str(error)) from None
+
+
+def _coarseness(trace: Trace) -> str:
+    if (step := median(b - a for a, b in pairwise(trace.times))) < _COARSE_SECONDS:
+        return ""
+    return f"The samples are {lasted(step)} apart, which is too coarse to show a day's peak."
+
+
+def pool_of(inventory: Inventory, autoscaler: FleetAutoscaler) -> FleetPool | None:
+    """In a simulation an Agones autoscaler can be in a pool too, for its headroom. Raises InputError."""
+    if problems := [problem for each in inventory.pools for problem in each.errors]:
+        raise InputError(*problems)
+    pools = filter(None, (each.model for each in inventory.pools))
+    return next(iter(pools_selecting(pools, autoscaler.metadata.namespace, autoscaler.metadata.labels)), None)
+
+
+def node_notes(config: SimulationConfig) -> list[str]:
+    if not config.node_startup_seconds:
+        stays = f" An unneeded one stays for {config.node_idle_seconds:g} s." * bool(config.node_idle_seconds)
+        return [f"Nodes are assumed to be instant, which flatters small buffers; give --node-startup.{stays}"]
+    return [
+        f"A new node takes {config.node_startup_seconds:g} s, and is paid for meanwhile. An unneeded one stays for "
+        f"{config.node_idle_seconds:g} s."
+    ]
 
 
 def describe(workload: Workload, scenario: Scenario) -> list[str]:
@@ -134,6 +194,10 @@ def describe(workload: Workload, scenario: Scenario) -> list[str]:
         f"A request is a {what} that stays {scenario.match_seconds:g} s on average. A server starts in "
         f"{scenario.config.startup_seconds:g} s, and a node holds {scenario.config.servers_per_node}.",
         *[f"A player joins the {choice}."] * (workload.slots > 1),
+        *[f"Stays vary by {scenario.match_cv:.0%} of their mean."] * (scenario.match_cv != 1),
+        *[f"Requests come in rounds, every {scenario.batch_seconds:g} s."] * bool(scenario.batch_seconds),
+        *[f"Each run is of {scenario.fleets} copies, which share the demand and the nodes."] * (scenario.fleets > 1),
+        *filter(None, [_coarseness(workload.servers)]),
         *["The trace is read as servers in use; for players, give --peak-servers or --players-per-server."] * unscaled,
         *workload.servers.notes,
     ]
@@ -144,6 +208,8 @@ class _Drawn:
     """Is the Source that draws random requests to follow a trace of servers in use."""
 
     servers: Trace
+    # By the slots of a server, so that autoscalers of one unit meet the very same requests.
+    _drawn: dict[int, list[Workload]] = field(default_factory=dict)
 
     def target_for(
         self, inventory: Inventory, autoscaler: FleetAutoscaler, scenario: Scenario
@@ -151,7 +217,8 @@ class _Drawn:
         return target_for(inventory, autoscaler, scenario)
 
     def workloads(self, pairs: Pairs, scenario: Scenario) -> Sequence[Workload]:
-        return [workload_for(self.servers, pairs, scenario)]
+        workload = workload_for(self.servers, pairs, scenario, self._drawn)
+        return self._drawn.setdefault(workload.slots, [workload])
 
     def split(self, share: float) -> tuple[Source, Source]:
         start, end = self.servers.times[0], self.servers.times[-1]
@@ -177,13 +244,41 @@ def simulate(
     name: str | None = None,
     *,
     progress: Progress = lambda _: None,
+    baseline: str | None = None,
 ) -> SimulationReport:
-    """Replays the trace against each autoscaler, or only those called `name`. Raises InputError."""
+    """Replays the trace against each autoscaler, or only those called `name`. Raises InputError.
+
+    Savings are counted against the one called `baseline`. By default that is Agones's, if there is just one.
+    """
     scenario = scenario or Scenario()
     chosen = inventory.select(inventory.autoscalers, name, "FleetAutoscaler")
     if not chosen:
         raise InputError(*inventory.manifests.problems, "there is no FleetAutoscaler to simulate")
-    return simulate_each(chosen, inventory, source_of(trace, scenario), scenario, progress)
+    todays = [each for each in chosen if each.api_version == AGONES_API_VERSION]
+    if baseline is not None:
+        todays = inventory.select(inventory.autoscalers, baseline, "FleetAutoscaler for --baseline")
+        todays = [each for each in todays if each.api_version == AGONES_API_VERSION and len(todays) > 1] or todays
+        if len(todays) > 1:
+            raise InputError(f"--baseline {baseline} matches {len(todays)} autoscalers; give it as NAMESPACE/NAME")
+        chosen += [each for each in todays if not any(each is other for other in chosen)]
+    place = next(at for at, each in enumerate(chosen) if each is todays[0]) if len(todays) == 1 else None
+    return simulate_each(chosen, inventory, source_of(trace, scenario), scenario, progress, place)
+
+
+class _Entry(NamedTuple):
+    autoscaler: FleetAutoscaler
+    stage: Stage
+    notes: list[str]
+
+
+def _entry(parsed: Parsed[FleetAutoscaler], inventory: Inventory, source: Source, scenario: Scenario) -> _Entry:
+    """Raises PolicyError if the autoscaler can't be played. Nothing here depends on the other autoscalers."""
+    if parsed.model is None:
+        raise PolicyError("; ".join(map(str, parsed.errors)))
+    target, notes = source.target_for(inventory, parsed.model, scenario)
+    config = replace(scenario.config, pool=pool_of(inventory, parsed.model))
+    stage = Stage(target, source.workloads([(parsed.model, target)], scenario), config)
+    return _Entry(parsed.model, stage, [*notes, *map(str, parsed.warnings)])
 
 
 def simulate_each(
@@ -192,39 +287,72 @@ def simulate_each(
     source: Source,
     scenario: Scenario,
     progress: Progress,
+    baseline: int | None = None,
 ) -> SimulationReport:
-    """Returns a run for each of the chosen, in their order. Their targets are looked up in the inventory."""
+    """Returns a run for each of the chosen, in their order. `baseline` is the place of one of them."""
     runs: dict[int, Run] = {}
-    playable: dict[int, tuple[FleetAutoscaler, Target, list[str]]] = {}
+    entries: dict[int, _Entry] = {}
     for index, parsed in enumerate(chosen):
         try:
-            if parsed.model is None:
-                raise PolicyError("; ".join(map(str, parsed.errors)))
-            playable[index] = parsed.model, *source.target_for(inventory, parsed.model, scenario)
+            entries[index] = _entry(parsed, inventory, source, scenario)
         except PolicyError as error:
             runs[index] = _failed(parsed, str(error))
-    workloads = source.workloads([each[:2] for each in playable.values()], scenario)
-    intervals, done = Intervals(workloads), count(1)
-    steps = len(playable) * sum(len(cuts) - 1 for cuts in intervals.cuts)
-    for index, (autoscaler, target, notes) in playable.items():
+    # The charts, the notes and the savings go by the requests of this one.
+    leading = entries.get(baseline or 0) or next(iter(entries.values()), None)
+    workloads = leading.stage.workloads if leading else source.workloads([], scenario)
+    intervals, bill, done = Intervals(workloads), scenario.bill(workloads), count(1)
+    each_run = sum(len(cuts) - 1 for cuts in intervals.cuts)
+    steps = each_run * (len(entries) + bool(scenario.best_buffer) * best_buffer.RUNS // scenario.workers)
+    for index, (autoscaler, stage, notes) in entries.items():
         try:
-            run = play(autoscaler, target, workloads, scenario.config, lambda: progress(next(done) / steps))
-            run.warnings, run.cost = [*notes, *map(str, chosen[index].warnings)], scenario.cost(run)
-            if run.dropped:
-                run.warnings.append(f"retire.deadline dropped {run.dropped:,} players. They are not among the missed.")
-            runs[index] = run
+            run = runs[index] = play(autoscaler, *stage, lambda: progress(next(done) / steps))
+            run.warnings = [*notes, *_warnings(run, stage.workloads[0].slots, workloads[0].slots)]
         except PolicyError as error:
             runs[index] = _failed(chosen[index], str(error))
     demand = [
         [each.servers.at((start + end) / 2) for start, end in pairwise(cuts)]
         for each, cuts in zip(workloads, intervals.cuts, strict=True)
     ]
-    return SimulationReport(
+    report = SimulationReport(
         [runs[index] for index in sorted(runs)],
-        source.describe(workloads, scenario),
+        [*source.describe(workloads, scenario), *node_notes(scenario.config)],
         intervals.edges[:-1],
         intervals.means(demand),
         list(inventory.manifests.problems),
         scenario.config.matchmaker,
         [index for index, seconds in enumerate(intervals.seconds) if not seconds],
     )
+    if leading and scenario.best_buffer:
+        share, tried = each_run * len(entries) / steps, count(1)
+
+        def on_run() -> None:
+            progress(min(1.0, share + (1 - share) * next(tried) / best_buffer.RUNS))
+
+        _add_best_buffer(report, leading, scenario, on_run)
+    today = runs[baseline] if baseline is not None and runs[baseline].error is None else None
+    report.baseline = today.name if today else None
+    for index, entry in entries.items():
+        bill.fill_in(runs[index], *((today, report.best_buffer) if entry.stage.workloads is workloads else ()))
+    return report
+
+
+def _add_best_buffer(report: SimulationReport, like: _Entry, scenario: Scenario, on_run: Callable[[], object]) -> None:
+    bill, why = scenario.bill(like.stage.workloads), f"none serves {best_buffer.USUAL_TARGET} of these requests"
+    try:
+        report.best_buffer = best_buffer.find_best_buffer(
+            like.autoscaler, like.stage, bill, scenario.match_seconds, scenario.workers, on_run
+        )
+    except PolicyError as error:
+        why = str(error)
+    if report.best_buffer is None:
+        report.notes.append(f"There is no best Agones buffer to compare with: {why}.")
+
+
+def _warnings(run: Run, slots: int, usual_slots: int) -> Iterator[str]:
+    if slots != usual_slots:
+        what = f"players, {slots} to a server" if slots > 1 else "whole matches"
+        yield f"Its requests are {what}, so its row can't be compared with those that the notes describe."
+    if run.pool:
+        yield f"Played in the pool {run.pool}."
+    if run.dropped:
+        yield f"retire.deadline dropped {run.dropped:,} players. They are not among the missed."

@@ -1,39 +1,42 @@
 """Finds the cheapest settings that meet a target on one part of a trace, and checks them on the rest."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from decimal import Decimal
-from math import ceil
-from typing import Any
+from itertools import count
 
 import msgspec
 
 from autoscaler.dryrun.inputs.inventory import InputError, Inventory
+from autoscaler.simulation import best_buffer
+from autoscaler.simulation.bill import Bill
+from autoscaler.simulation.families import (
+    AGONES,
+    agones_families,
+    agones_stage,
+    limits_of,
+    manifest_of,
+    own_families,
+    peak_of,
+    tuned_node,
+)
+from autoscaler.simulation.figures import success
 from autoscaler.simulation.matchmaker import Matchmaker
-from autoscaler.simulation.periods import play
-from autoscaler.simulation.results import Run
-from autoscaler.simulation.simulate import Scenario, Source, source_of
-from autoscaler.simulation.workload import Workload
+from autoscaler.simulation.results import BestBuffer, Run
+from autoscaler.simulation.search import Family, Found, Json, Search, Stage, first_that, searching
+from autoscaler.simulation.simulate import Progress, Scenario, Source, node_notes, pool_of, source_of
 from autoscaler.traces.trace import Trace
 from crds.adaptive import SUCCESS_PATTERN, allowed_misses
-from crds.base import without_nulls
 from crds.fleetautoscaler import FleetAutoscaler
 from policies.decision import PolicyError
-from policies.rules.evaluation import keys_named
-from policies.snapshot import Target
 
-Json = dict[str, Any]
-Workloads = Sequence[Workload]
+__all__ = ["TUNED_SHARE", "Candidate", "Tuning", "first_that", "tune"]
+
 TUNED_SHARE = 0.7
 _FURTHER_NINES = 2
-_ADAPTIVE_TARGETS = [
-    "90%",
-    "95%",
-    "98%",
-    *(f"99.{'9' * nines}{last}".rstrip(".") + "%" for nines in range(4) for last in ("", "5", "8")),
-    "99.9999%",
-]
+# About how many runs one kind of policy takes for one target.
+_RUNS_OF_A_SEARCH = 4
 
 
 class Candidate(msgspec.Struct, rename="camel"):
@@ -58,64 +61,11 @@ class Tuning(msgspec.Struct, rename="camel"):
     nines: list[Candidate] = []
     manifest: Json | None = None
     matchmaker: Matchmaker = Matchmaker.pack
-
-
-@dataclass(frozen=True)
-class _Family:
-    """Lists one kind of policy's settings, from the leanest to the most generous. A search starts at `guess`."""
-
-    settings: Sequence[Any]
-    policy: Callable[[Any], Json]
-    summary: str
-    guess: Callable[[str], int]
-
-
-def _families(autoscaler: FleetAutoscaler, target: Target, tuned: Workloads, scenario: Scenario) -> Iterator[_Family]:
-    peak = max(1, *(ceil(max(each.servers.values)) for each in tuned))
-    most = autoscaler.spec.max_replicas or 2 * peak + 20
-    key = next(iter(keys_named(autoscaler.spec.policy, target.template)), None)
-    slots = tuned[0].slots
-    load = slots * peak * scenario.config.startup_seconds / scenario.match_seconds
-    likely = min(most * slots, ceil(load + 3 * load**0.5 + 1))
-
-    def buffered(size: int | str, least: int) -> Json:
-        if key is None:
-            return {"type": "Buffer", "buffer": {"bufferSize": size, "minReplicas": least, "maxReplicas": most}}
-        limits = {"minCapacity": least * slots, "maxCapacity": most * slots}
-        return {"type": key.kind, key.kind.lower(): {"key": key.name, "bufferSize": size} | limits}
-
-    # Sizes rise in steps of about 2%, since finer ones would only fit the noise.
-    sizes = sorted({min(most * slots, ceil(1.02**step)) for step in range(1000)})
-    start = next(index for index, size in enumerate(sizes) if size >= likely)
-    yield _Family(sizes, lambda size: buffered(size, 0), "a buffer of {}", lambda _: start)
-    percents, percent = [f"{each}%" for each in range(1, 81)], ceil(100 * likely / (likely + slots * peak))
-    yield _Family(percents, lambda size: buffered(size, min(5, most)), "a buffer of {}", lambda _: percent)
-    if not autoscaler.is_agones_kind:
-        yield _Family(
-            _ADAPTIVE_TARGETS,
-            lambda aim: {
-                "type": "Adaptive",
-                "adaptive": without_nulls({"targetSuccess": aim, "maxReplicas": most, "key": key and key.name}),
-            },
-            "Adaptive, aiming at {}",
-            lambda wanted: sum(allowed_misses(each) > allowed_misses(wanted) for each in _ADAPTIVE_TARGETS),
-        )
-
-
-def first_that(meets: Callable[[int], bool], count: int, start: int) -> int | None:
-    """Return the lowest index below `count` for which `meets` is true, given that it is true for all higher ones.
-
-    The search moves out from `start` in doubling steps, and then bisects.
-    """
-    fails, passes, step, index = -1, count, 1, min(start, count - 1)
-    while passes - fails > 1:
-        if meets(index):
-            passes = index
-        else:
-            fails = index
-        galloping = index - step if fails < 0 else index + step if passes == count else (fails + passes) // 2
-        index, step = min(max(galloping, fails + 1), passes - 1), step * 2
-    return passes if passes < count else None
+    # On the part that was tuned on: the autoscaler as it is, and the best that Agones's own could do.
+    today: Run | None = None
+    best_buffer: BestBuffer | None = None
+    # The limits that bind, in sentences.
+    warnings: list[str] = []
 
 
 def _meets(run: Run, target_success: str) -> bool:
@@ -127,39 +77,6 @@ def _next_nine(target_success: str) -> str:
     return f"{(100 - (100 - Decimal(target_success[:-1])) / 10).normalize():f}%"
 
 
-class _Search:
-    def __init__(
-        self, autoscaler: FleetAutoscaler, target: Target, scenario: Scenario, on_try: Callable[[], object]
-    ) -> None:
-        self._autoscaler, self._target, self._scenario, self._on_try = autoscaler, target, scenario, on_try
-        self._runs: dict[tuple[int, str], Run] = {}
-
-    def manifest(self, policy: Json) -> Json:
-        autoscaler = self._autoscaler
-        metadata = autoscaler.metadata.model_dump(include={"name", "namespace", "labels"}, exclude_defaults=True)
-        spec = autoscaler.spec.model_dump(exclude_unset=True, exclude_none=True) | {"policy": policy}
-        return {"apiVersion": autoscaler.api_version, "kind": autoscaler.kind, "metadata": metadata, "spec": spec}
-
-    def run(self, policy: Json, workloads: Workloads) -> Run:
-        if (key := (id(workloads), repr(policy))) not in self._runs:
-            model = FleetAutoscaler.model_validate(self.manifest(policy))
-            run = self._runs[key] = play(model, self._target, workloads, self._scenario.config, self._on_try)
-            run.series, run.cost = None, self._scenario.cost(run)
-        return self._runs[key]
-
-    def best(self, family: _Family, workloads: Workloads, target_success: str) -> Candidate | None:
-        def run_of(index: int) -> Run:
-            return self.run(family.policy(family.settings[index]), workloads)
-
-        index = first_that(
-            lambda each: _meets(run_of(each), target_success), len(family.settings), family.guess(target_success)
-        )
-        if index is None:
-            return None
-        setting = family.settings[index]
-        return Candidate(target_success, family.summary.format(setting), family.policy(setting), run_of(index))
-
-
 def tune(
     inventory: Inventory,
     trace: Trace | Source,
@@ -168,8 +85,14 @@ def tune(
     *,
     target_success: str = "99.9%",
     on_progress: Callable[[], object] = lambda: None,
+    progress: Progress = lambda _: None,
+    is_todays: bool = True,
 ) -> Tuning:
-    """Search for the cheapest policy for one autoscaler, and keep the rest of its spec. Raises InputError."""
+    """Search for the cheapest policy for one autoscaler, and keep its limits and the rest of its spec.
+
+    `on_progress` is called after each run, and `progress` with the share that is done. Without `is_todays`, the
+    autoscaler's own policy is only a stand-in, and is not played. Raises InputError.
+    """
     scenario = scenario or Scenario()
     if not re.fullmatch(SUCCESS_PATTERN, target_success):
         raise InputError(f"the target must be a percentage from 50% to 99.9999%, not {target_success!r}")
@@ -178,42 +101,112 @@ def tune(
         raise InputError(f"tune needs one FleetAutoscaler, and there are {len(chosen)}; pick one by NAME")
     if (autoscaler := chosen[0].model) is None:
         raise InputError(*chosen[0].errors)
-    source = source_of(trace, scenario)
+    source, runs = source_of(trace, scenario), count(1)
     try:
         target, notes = source.target_for(inventory, autoscaler, scenario)
-        tuned, rest = (part.workloads([(autoscaler, target)], scenario) for part in source.split(TUNED_SHARE))
-        search = _Search(autoscaler, target, scenario, on_progress)
-        families = list(_families(autoscaler, target, tuned, scenario))
-        notes = [*source.describe(tuned, scenario), *notes]
-        tuning = Tuning(target_success, notes, matchmaker=scenario.config.matchmaker)
-        _fill_in(tuning, search, families, tuned, rest)
+        config = replace(scenario.config, pool=pool_of(inventory, autoscaler))
+        parts = (part.workloads([(autoscaler, target)], scenario) for part in source.split(TUNED_SHARE))
+        tuned, rest = (Stage(target, each, config) for each in parts)
+        families = list(own_families(autoscaler, tuned, "tuned", scenario.match_seconds))
+        notes = [*source.describe(tuned.workloads, scenario), *node_notes(config), *notes]
+        tuning = Tuning(target_success, notes, matchmaker=config.matchmaker)
+        expected = len(families) * (1 + _FURTHER_NINES) * _RUNS_OF_A_SEARCH + best_buffer.RUNS
+
+        def on_run() -> None:
+            on_progress()
+            progress(min(0.99, next(runs) / expected))
+
+        stages = {"tuned": tuned, "rest": rest, AGONES: agones_stage(tuned)}
+        with searching(stages, scenario.workers, on_run) as search:
+            _Tuner(tuning, autoscaler, search, families, stages, scenario).fill_in(is_todays=is_todays)
     except PolicyError as error:
         raise InputError(str(error)) from None
     return tuning
 
 
-def _fill_in(tuning: Tuning, search: _Search, families: list[_Family], tuned: Workloads, rest: Workloads) -> None:
-    requests = sum(len(each.arrivals) for each in tuned)
+@dataclass
+class _Tuner:
+    tuning: Tuning
+    autoscaler: FleetAutoscaler
+    search: Search
+    families: list[Family]
+    stages: dict[str, Stage]
+    scenario: Scenario
 
-    def cheapest_first(target_success: str) -> list[Candidate]:
-        found = (search.best(family, tuned, target_success) for family in families)
-        return sorted(filter(None, found), key=lambda each: (each.tuned.cost or 0, each.tuned.server_hours))
+    def fill_in(self, *, is_todays: bool) -> None:
+        tuning, wanted, tuned, bill = self.tuning, self.tuning.target_success, self.stages["tuned"], self._bill("tuned")
+        if not self._is_resolvable(wanted):
+            tuning.notes.append(f"With {self._requests:,} requests, {wanted} means no miss at all; use a longer trace.")
+        rivals = []
+        if self.scenario.best_buffer is not False:
+            rivals = agones_families(self.autoscaler, self.stages[AGONES], self.scenario.match_seconds)
+        found = self.search.leanest_of_each([*self.families, *rivals], wanted)
+        tuning.best_buffer = best_buffer.cheapest(found[len(self.families) :], tuned, bill, wanted)
+        if is_todays:
+            tuning.today = self._billed(self.search.run("tuned", manifest_of(self.autoscaler)))
+        ours = self._cheapest_first(found[: len(self.families)])
+        tuning.candidates = [self._candidate(each, wanted) for each in ours]
+        if not ours:
+            tuning.warnings = list(self._why_none())
+        else:
+            tuning.warnings = list(self._binding(ours[0].run))
+            check = self.search.run("rest", ours[0].manifest)
+            self._bill("rest").fill_in(check)
+            tuning.check, tuning.manifest = msgspec.structs.replace(check, series=None), ours[0].manifest
+            tuning.holds = _meets(check, wanted)
+            self._add_nines(ours[0].manifest)
 
-    def resolvable(target_success: str) -> bool:
-        return allowed_misses(target_success) * requests >= 1
+    def _add_nines(self, manifest: Json) -> None:
+        wanted = self.tuning.target_success
+        for _ in range(_FURTHER_NINES):
+            wanted = _next_nine(wanted)
+            for best in self._cheapest_first(self.search.leanest_of_each(self.families, wanted))[:1]:
+                if best.manifest != manifest:
+                    self.tuning.nines.append(self._candidate(best, wanted))
+                manifest = best.manifest
+            if not self._is_resolvable(wanted):
+                self.tuning.notes.append(f"The trace is too short to tell {wanted} from anything stricter.")
+                break
 
-    wanted = tuning.target_success
-    if not resolvable(wanted):
-        tuning.notes.append(f"With {requests:,} requests, {wanted} means no miss at all; use a longer trace.")
-    tuning.candidates = cheapest_first(wanted)
-    if not tuning.candidates:
-        return
-    policy = tuning.candidates[0].policy
-    tuning.check, tuning.manifest = search.run(policy, rest), search.manifest(policy)
-    tuning.holds = _meets(tuning.check, wanted)
-    for _ in range(_FURTHER_NINES):
-        wanted = _next_nine(wanted)
-        tuning.nines += cheapest_first(wanted)[:1]
-        if not resolvable(wanted):
-            tuning.notes.append(f"The trace is too short to tell {wanted} from anything stricter.")
-            break
+    def _why_none(self) -> Iterator[str]:
+        buffers = self.families[0]
+        run = self.search.run("tuned", buffers.manifest(buffers.settings[-1]))
+        yield f"The largest buffer serves {success(run, 3)}."
+        yield from self._binding(run)
+
+    def _binding(self, run: Run) -> Iterator[str]:
+        """Says which of the user's limits have a say in the result."""
+        tuned, spec = self.stages["tuned"], self.autoscaler.spec
+        limits, fleets = limits_of(self.autoscaler, tuned), tuned.workloads[0].fleets
+        most, least = min(limits.most, spec.max_replicas or limits.most), max(limits.least, spec.min_replicas or 0)
+        peak = max(peak_of(tuned), peak_of(self.stages["rest"]))
+        sizes = [each / fleets for each in run.series.size] if run.series else []
+        if peak >= most or any(each > most - 0.5 for each in sizes):
+            yield f"The maximum of {most} servers binds: up to {peak} would be in use, before any spare one."
+        if least and (share := sum(each < least + 0.5 for each in sizes) / max(1, len(sizes))) >= 0.01:
+            yield f"The minimum of {least} servers binds for {share:.0%} of the time."
+        if len(spec.policy.nodes) > 1:
+            yield f"Only {tuned_node(self.autoscaler).label} is tuned. The other entries are kept, and played."
+
+    def _cheapest_first(self, found: list[Found | None]) -> list[Found]:
+        for each in filter(None, found):
+            self._bill("tuned").fill_in(each.run)
+        return sorted(filter(None, found), key=lambda each: best_buffer.cheapness(each.run, self.stages["tuned"]))
+
+    def _candidate(self, found: Found, target_success: str) -> Candidate:
+        return Candidate(target_success, found.summary, found.manifest["spec"]["policy"], self._billed(found.run))
+
+    def _billed(self, run: Run) -> Run:
+        run = msgspec.structs.replace(run, series=None)
+        self._bill("tuned").fill_in(run, self.tuning.today, self.tuning.best_buffer)
+        return run
+
+    def _bill(self, stage: str) -> Bill:
+        return self.scenario.bill(self.stages[stage].workloads)
+
+    @property
+    def _requests(self) -> int:
+        return sum(len(each.arrivals) for each in self.stages["tuned"].workloads)
+
+    def _is_resolvable(self, target_success: str) -> bool:
+        return allowed_misses(target_success) * self._requests >= 1

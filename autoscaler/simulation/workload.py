@@ -5,11 +5,13 @@ from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from math import ceil
 from typing import NamedTuple
 
 from autoscaler.traces.trace import Trace, TraceError
 
 MOST_REQUESTS = 30_000_000
+_LEAST_CV = 0.001
 # Given when a server is created and its number, this says how many seconds it takes to start.
 StartupTimes = Callable[[float, int], float]
 
@@ -33,6 +35,9 @@ class Workload:
     arrivals: "array[float]"
     stays: "array[float]"
     opening: Opening | None = None
+    # If several fleets share the demand: the one that each arrival asks. Those who are running take turns.
+    fleets: int = 1
+    asked: "array[int] | None" = None
 
     @property
     def start(self) -> float:
@@ -43,10 +48,20 @@ class Workload:
         return self.servers.times[-1]
 
 
-def make_workload(servers: Trace, *, slots: int, match_seconds: float, seed: int) -> Workload:
+def make_workload(
+    servers: Trace,
+    *,
+    slots: int,
+    match_seconds: float,
+    seed: int,
+    match_cv: float = 1.0,
+    batch_seconds: float = 0.0,
+    fleets: int = 1,
+) -> Workload:
     """Draw random requests, so that the number being served follows the trace, N.
 
-    Stays are exponential, and arrivals are Poisson at the rate dN/dt + N / stay.
+    Stays have a gamma distribution, which for a `match_cv` of 1 is exponential. Arrivals are Poisson at the rate
+    N / stay + dN/dt * (1 + cv²) / 2. With `batch_seconds`, each waits for the next round of its fleet's matchmaker.
     """
     server_seconds = sum(
         (b - a) * (x + y) / 2 for (a, x), (b, y) in pairwise(zip(servers.times, servers.values, strict=True))
@@ -56,18 +71,55 @@ def make_workload(servers: Trace, *, slots: int, match_seconds: float, seed: int
             f"that is about {expected:,.0f} requests, and the limit is {MOST_REQUESTS:,}; "
             "shorten it with --last, or scale it with --peak-servers or --players-per-server"
         )
-    draw = random.Random(seed).expovariate
-    running = [servers.times[0] + draw(1 / match_seconds) for _ in range(round(slots * servers.values[0]))]
-    arrivals, wait = array("d"), draw(1)
+    chance = random.Random(seed)
+    draw, lengths = chance.expovariate, _Lengths(chance, match_seconds, match_cv)
+    running = [servers.times[0] + lengths.rest() for _ in range(round(slots * servers.values[0]))]
+    arrivals, wait, lead = array("d"), draw(1), (1 + match_cv**2) / 2
     for (start, low), (end, high) in pairwise(zip(servers.times, servers.values, strict=True)):
         slope = slots * (high - low) / (end - start)
         # Split the interval into pieces short enough for the rate to count as constant within each.
         pieces = max(1, min(1000, round((end - start) / 20)))
         length = (end - start) / pieces
         for piece in range(pieces):
-            rate = max(0.0, slope + (slots * low + slope * (piece + 0.5) * length) / match_seconds)
+            rate = max(0.0, slope * lead + (slots * low + slope * (piece + 0.5) * length) / match_seconds)
             while wait < rate * length:
                 arrivals.append(start + piece * length + wait / rate)
                 wait += draw(1)
             wait -= rate * length
-    return Workload(servers, slots, running, arrivals, array("d", (draw(1 / match_seconds) for _ in arrivals)))
+    stays = array("d", (lengths.whole() for _ in arrivals))
+    asked = array("H", chance.choices(range(fleets), k=len(arrivals))) if fleets > 1 else None
+    if batch_seconds:
+        arrivals, asked = _in_rounds(arrivals, asked, servers.times[0], batch_seconds, fleets)
+    return Workload(servers, slots, running, arrivals, stays, None, fleets, asked)
+
+
+@dataclass(frozen=True)
+class _Lengths:
+    chance: random.Random
+    mean: float
+    cv: float
+
+    def whole(self, more_shape: int = 0) -> float:
+        if self.cv == 1:
+            return self.chance.expovariate(1 / self.mean)
+        if self.cv < _LEAST_CV:
+            return self.mean
+        return self.chance.gammavariate(self.cv**-2 + more_shape, self.mean * self.cv**2)
+
+    def rest(self) -> float:
+        """Returns what is left of a match that is under way. A long one is likelier to be."""
+        return self.whole() if self.cv == 1 else self.chance.random() * self.whole(more_shape=1)
+
+
+def _in_rounds(
+    arrivals: "array[float]", asked: "array[int] | None", start: float, seconds: float, fleets: int
+) -> "tuple[array[float], array[int] | None]":
+    """Puts each arrival off until its fleet's next round. The fleets' rounds are evenly staggered."""
+
+    def round_of(at: float, fleet: int) -> float:
+        return start + seconds * (ceil((at - start) / seconds - fleet / fleets) + fleet / fleets)
+
+    if asked is None:
+        return array("d", (round_of(at, 0) for at in arrivals)), None
+    both = sorted(zip(map(round_of, arrivals, asked), asked, strict=True))
+    return array("d", (at for at, _ in both)), array("H", (fleet for _, fleet in both))

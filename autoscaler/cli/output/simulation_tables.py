@@ -7,11 +7,10 @@ from itertools import pairwise
 from statistics import fmean
 
 from autoscaler.cli.output.terminal import complain, labelled, say, table
-from autoscaler.simulation.page import run_figures, run_labels
+from autoscaler.simulation.figures import Column, best_buffer_in_words, bill_columns, run_labels, server_columns
 from autoscaler.simulation.page_charts import interval_seconds, moment
 from autoscaler.simulation.results import Run, SimulationReport
 
-_FIGURES = ["REQUESTS", "MISSED", "SUCCESS", "IDLE-H", "SERVER-H", "NODE-H", "CREATED", "REMOVED"]
 _MOST_COLUMNS = 60
 # The first character stands for exactly zero, so that a single missed request still shows.
 _BLOCK_MARKS = "·▁▂▃▄▅▆▇█"
@@ -21,9 +20,14 @@ _ASCII_MARKS = "_.:-=+*#@"
 def show_simulation(report: SimulationReport) -> None:
     runs = list(zip(run_labels(report.runs), report.runs, strict=True))
     if runs:
-        _show_comparison(runs)
+        _show_table(runs, bill_columns(report.runs, report.baseline))
+        if report.best_buffer:
+            say(best_buffer_in_words(report.best_buffer))
     else:
         say("Nothing was simulated.")
+    if played := [(label, run) for label, run in runs if run.error is None]:
+        say()
+        _show_table(played, server_columns([run for _, run in played]))
     if report.times and any(run.series for run in report.runs):
         _show_charts(report, runs)
     warnings = [f"{label}: {warning}" for label, run in runs for warning in run.warnings]
@@ -43,11 +47,10 @@ def show_answer(sentences: Sequence[str]) -> None:
         say(sentence, bold=True)
 
 
-def _show_comparison(runs: Sequence[tuple[str, Run]]) -> None:
-    priced = any(run.cost is not None for _, run in runs)
-    titles = [*_FIGURES, "COST"] if priced else _FIGURES
-    failed = ["error", *["-"] * (len(titles) - 1)]
-    figures = [titles, *(run_figures(run, priced=priced) if run.error is None else failed for _, run in runs)]
+def _show_table(runs: Sequence[tuple[str, Run]], columns: Sequence[Column]) -> None:
+    failed = ["error", *["-"] * (len(columns) - 1)]
+    cells = (failed if run.error else [each.cells[index] for each in columns] for index, (_, run) in enumerate(runs))
+    figures = [[each.short for each in columns], *cells]
     widths = [max(map(len, column)) for column in zip(*figures, strict=True)]
     header, *rows = (list(map(str.rjust, row, widths)) for row in figures)
     table(

@@ -15,6 +15,7 @@ from autoscaler.simulation.results import Run, Series, SimulationReport
 from autoscaler.simulation.simulate import Progress, Scenario, simulate_each
 from crds.conditions import from_timestamp, to_timestamp
 from crds.fleetautoscaler import FleetAutoscaler
+from crds.fleetpool import FleetPool
 from crds.manifests.resources import Parsed
 from policies.wording import lasted
 
@@ -49,6 +50,9 @@ def compare(
     ran, doubt = _what_ran(past, present)
     chosen, hidden = [own, *given] if own else given, [ran] if ran and ran is not own else []
     inventory = present.inventory if own else others or present.inventory
+    if others and others.pools:
+        inventory = Inventory(replace(inventory.manifests, pools=[_beside(each, own) for each in others.pools]))
+    scenario = replace(scenario, best_buffer=scenario.best_buffer is not False)
     report = simulate_each([*chosen, *hidden], inventory, recording, scenario, progress)
     check = report.runs.pop() if hidden else report.runs[0] if ran else None
     if check and check.error:
@@ -56,10 +60,18 @@ def compare(
     actual = _actual(past, report, scenario, ran.model.spec.policy.type if ran and ran.model else "")
     replays, report.errors = report.runs, list(others.manifests.problems) if others else []
     report.runs = [actual, *replays]
+    report.baseline, bill = ACTUAL, scenario.bill(recording.played)
+    for run in report.runs:
+        # A real node may hold other fleets' servers too, so nodes are best compared between replays.
+        bill.fill_in(run, None if run is actual else check or actual, None if run is actual else report.best_buffer)
+    if check:
+        report.notes.append("Savings are counted against the replay of what ran, which has the same model of nodes.")
     _name_apart(report.runs, recording.key.namespace)
     yardstick = Yardstick(actual, check, recording.misses_not_replayed)
+    pool = own.shape.pool_in_status if own and own.shape else None
     report.notes += [
         *[f"Its own policy is not replayed, because {present.missing}."] * (own is None),
+        *[f"Its pool {pool} is not replayed, since this record has none of the other fleets."] * bool(pool),
         *["There was a release, whose extra servers a replay does not have."] * bool(_marks(past, "Release")),
         _of_the_check(yardstick, ran, doubt, is_lobby=recording.played[0].slots > 1),
     ]
@@ -76,6 +88,13 @@ def _aimed_at(other: Autoscaler, own: Autoscaler | None) -> Autoscaler:
     metadata = other.model.metadata.model_copy(update={"namespace": own.namespace})
     spec = other.model.spec.model_copy(update=target)
     return replace(other, model=other.model.model_copy(update={"metadata": metadata, "spec": spec}))
+
+
+def _beside(pool: Parsed[FleetPool], own: Autoscaler | None) -> Parsed[FleetPool]:
+    if not (pool.model and own):
+        return pool
+    metadata = pool.model.metadata.model_copy(update={"namespace": own.namespace})
+    return replace(pool, model=pool.model.model_copy(update={"metadata": metadata}))
 
 
 def _marks(past: Past, *kinds: str) -> list[str]:
@@ -118,7 +137,7 @@ def _actual(past: Past, report: SimulationReport, scenario: Scenario, policy: st
     missed = [0] * len(report.times)
     for at, _ in (each for requests in recording.unseen.requests for each in requests):
         missed[bisect_right(report.times, at) - 1] += 1
-    run = Run(
+    return Run(
         AUTOSCALERS.api_version,
         "FleetAutoscaler",
         recording.key.namespace,
@@ -130,12 +149,11 @@ def _actual(past: Past, report: SimulationReport, scenario: Scenario, policy: st
         server_hours=hours("server_seconds"),
         floor_server_hours=hours("demand_seconds", spans[0].slots),
         node_hours=hours("node_seconds"),
+        floor_node_hours=hours("demand_seconds", spans[0].slots * scenario.config.servers_per_node),
         created=sum(len(each.startups) + each.cancelled for each in periods),
         removed=sum(each.removed for each in periods),
         series=Series(size, spare, missed),
     )
-    run.cost = scenario.cost(run)
-    return run
 
 
 def _name_apart(runs: Sequence[Run], namespace: str) -> None:

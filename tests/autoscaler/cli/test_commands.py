@@ -92,7 +92,8 @@ def test_text_from_manifests_cannot_control_the_terminal(cli, write, command):
 
 
 def test_crds_prints_them_all(cli):
-    assert list(yaml.safe_load_all(cli("crds").stdout)) == definitions()
+    by_name = sorted(definitions(), key=lambda each: each["metadata"]["name"])
+    assert list(yaml.safe_load_all(cli("crds").stdout)) == by_name
 
 
 def test_run_refuses_a_bad_address(cli):

@@ -2,7 +2,7 @@ import io
 import sys
 
 from autoscaler.cli.output.simulation_tables import show_simulation
-from autoscaler.simulation.results import Run, Series, SimulationReport
+from autoscaler.simulation.results import Run, Saving, Series, SimulationReport
 from crds.parsing.problems import Problem
 
 COUNT = 720
@@ -25,14 +25,21 @@ def shown(capsys, report):
 
 def test_the_table_compares_runs_within_100_columns(capsys):
     figures = {"requests": 200_000, "idle_server_hours": 2.5, "server_hours": 14_400, "node_hours": 900}
-    lines = shown(capsys, report(run("buffer-20", {3: 50}, policy="Buffer", created=7, cost=310.5, **figures)))
-    assert lines[0].split()[-1] == "COST"
-    assert " ".join(lines[1].split()) == "buffer-20 Buffer 200,000 50 99.97% 2.5 14,400 900 7 0 310.50"
+    bill = {"floor_node_hours": 750, "cost": 310.5, "cost_per_month": 3148.1, "saving": Saving(-0.05, -9, -150)}
+    runs = report(run("buffer-20", {3: 50}, policy="Buffer", created=7, **figures, **bill), baseline="today")
+    lines = shown(capsys, runs)
+    assert [" ".join(each.split()) for each in lines[:5]] == [
+        "NAME POLICY SUCCESS NODE-H FLOOR OVER A MONTH SAVES vs today",
+        "buffer-20 Buffer 99.97% 900 750 20.0% 3,148 -150 (-5.0%)",
+        "",
+        "NAME POLICY REQUESTS MISSED IDLE-H SERVER-H CREATED REMOVED COST",
+        "buffer-20 Buffer 200,000 50 2.5 14,400 7 0 310.50",
+    ]
     assert max(map(len, lines)) <= 100
 
 
 def test_there_is_no_cost_without_a_price(capsys):
-    assert "COST" not in shown(capsys, report(run("a")))[0]
+    assert [line for line in shown(capsys, report(run("a"))) if "COST" in line or "MONTH" in line] == []
 
 
 def test_one_miss_shows_beside_a_flood(capsys):

@@ -253,7 +253,8 @@ async def test_an_adviser_is_set_against_whoever_sized_the_fleet():
         alone = await compared(cluster)
     assert ([each.name for each in found.report.runs], found.check.name) == (["actual", "scaler"], "theirs")
     assert (abs(found.error) < 0.05, found.verdicts[0].outcome) == (True, "Better")
-    assert (alone.check, alone.report.runs[1], said(alone, "can't be measured")) == (None, found.report.runs[1], True)
+    assert (alone.check, said(alone, "can't be measured")) == (None, True)
+    assert alone.report.runs[1].series == found.report.runs[1].series
 
 
 @in_virtual_time

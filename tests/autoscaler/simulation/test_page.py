@@ -3,7 +3,8 @@ from datetime import UTC, datetime
 import pytest
 
 from autoscaler.charts.axes import time_ticks, value_ticks
-from autoscaler.simulation.page import render_page, run_figures, run_labels
+from autoscaler.simulation.figures import run_labels, success
+from autoscaler.simulation.page import render_page
 from autoscaler.simulation.results import Run, Series, SimulationReport
 from crds.parsing.problems import Problem
 from tests.support.browser import NO_BROWSER
@@ -94,7 +95,7 @@ def test_cost_is_shown_only_with_a_price():
 
 
 def test_one_miss_is_not_full_success():
-    assert run_figures(run("a", requests=10**7, missed=1), priced=False)[2] == "99.99%"
+    assert success(run("a", requests=10**7, missed=1)) == "99.99%"
 
 
 def test_runs_of_one_name_are_told_apart():

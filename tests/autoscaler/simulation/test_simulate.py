@@ -187,7 +187,7 @@ def test_tune_prints_the_cheapest_as_a_manifest_and_checks_it(cli, write):
     result = cli("tune", "-f", path, *EXAMPLE, "--target", "99%", "-o", "json")
     tuning = result.json
     hours = [each["tuned"]["serverHours"] for each in (*tuning["candidates"][:1], *tuning["nines"])]
-    assert (result.exit_code, hours == sorted(hours)) == (0, True)
+    assert (result.exit_code, hours == sorted(hours)) == (0 if tuning["holds"] else 1, True)
     assert [each["targetSuccess"] for each in tuning["nines"]] == ["99.9%", "99.99%"]
     assert all(each["tuned"]["missed"] <= each["tuned"]["requests"] / 100 for each in tuning["candidates"])
     assert tuning["holds"] == (tuning["check"]["missed"] <= tuning["check"]["requests"] / 100)
