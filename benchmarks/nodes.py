@@ -66,7 +66,8 @@ def measure():
     with ProcessPoolExecutor() as processes:
         pending = {(trace, fleets): processes.submit(_rows, trace, fleets) for fleets in CASES for trace in TRACES}
         for (trace, fleets), rows in pending.items():
-            print(f"{trace}, {fleets} fleets, a node takes {CASES[fleets][0]} s")
+            floor = max(run.floor_node_hours for run in rows.result().values())
+            print(f"{trace}, {fleets} fleets, a node takes {CASES[fleets][0]} s; the floor is {floor:,.0f}")
             for name, run in rows.result().items():
                 over, missed = run.node_hours / run.floor_node_hours - 1, run.missed / run.requests
                 print(f"  {name:36} {run.node_hours:7,.0f} {over:7.1%} {missed:7.3%}", flush=True)
