@@ -58,7 +58,9 @@ class PoolLearned(ExternalModel):
     node_startup_seconds: float = Field(ge=1, le=1e9, description="How long a new node takes to come.")
     node_startups: int = Field(0, ge=0, description="How many waits that figure rests on, up to 10.")
     variability: float = Field(ge=0, le=1e9, description="How much the servers in use vary, against pure chance.")
-    observed_seconds: float = Field(ge=1, le=1e9, description="How much time that figure rests on.")
+    observed_seconds: float = Field(
+        ge=1, le=1e9, description="How much time that figure rests on. The first guess counts as an hour."
+    )
 
 
 class ShortMember(ExternalModel):

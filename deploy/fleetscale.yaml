@@ -6243,7 +6243,7 @@ spec:
                     maximum: 1000000000.0
                     minimum: 0
                   observedSeconds:
-                    description: How much time that figure rests on.
+                    description: How much time that figure rests on. The first guess counts as an hour.
                     type: number
                     maximum: 1000000000.0
                     minimum: 1

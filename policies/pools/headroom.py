@@ -59,6 +59,6 @@ class HeadroomSizer:
         why = (
             f"A node takes {lasted(nodes.seconds)}{'' if len(nodes) else ' (a guess so far)'}. In that time the "
             f"servers in use change by {round(growth):+}, give or take {deviation:.0f}. "
-            f"Beside {counted(spare, 'spare server')}, that takes room for {needed}."
+            f"The fleets want {counted(spare, 'spare server')}, so that takes room for {needed}."
         )
         return Wanted(self._servers, why + f" It stays at {self._servers} for now." * (self._servers > needed))
