@@ -8,12 +8,12 @@ import msgspec
 import typer
 
 from autoscaler import InputError, load_files
-from autoscaler.cli.dry_run import print_json, reading
+from autoscaler.cli.dry_run import reading
 from autoscaler.cli.history_options import AutoscalerName, Controller, read, since_seconds
 from autoscaler.cli.option_groups import with_option_groups
 from autoscaler.cli.options import Context, Format, Kubeconfig
 from autoscaler.cli.output.progress import progress_bar
-from autoscaler.cli.output.terminal import complain
+from autoscaler.cli.output.terminal import complain, print_json
 from autoscaler.cli.requests import Namespace, place
 from autoscaler.cli.scenario_options import ServerOptions
 

@@ -1,20 +1,18 @@
 """Implements the commands that only read: what-if, order and validate."""
 
 import gc
-import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Annotated, Any, NoReturn, TypeVar
 
-import msgspec
 import typer
 
 import autoscaler
 from autoscaler import InputError, Inventory, OrderReport, ValidationReport, ValidationRow, WhatIfReport
 from autoscaler.cli.options import CalloutHosts, Context, Files, Format, Kubeconfig, Name, Namespace, Output
 from autoscaler.cli.output.tables import show_order, show_validation, show_what_if
-from autoscaler.cli.output.terminal import complain
+from autoscaler.cli.output.terminal import complain, print_json
 from autoscaler.dryrun.answers import EVERY_CALLOUT
 from crds.conditions import from_timestamp
 from crds.manifests.document import Unreadable
@@ -124,11 +122,6 @@ def reading(output: Format, failure: Callable[[list[Problem]], object]) -> Itera
     finally:
         gc.freeze()
         gc.enable()
-
-
-def print_json(report: object) -> None:
-    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(report)) + b"\n")
-    sys.stdout.buffer.flush()
 
 
 def _finish(report: Report, output: Format, show: Callable[[Report], None], errors: list[Problem]) -> NoReturn:

@@ -10,6 +10,7 @@ import typer
 
 from autoscaler.cli.history_options import AutoscalerName, Controller, read, since_seconds
 from autoscaler.cli.options import Context, Format, Kubeconfig, Output
+from autoscaler.cli.output.terminal import print_json
 from autoscaler.cli.requests import Namespace, place
 
 if TYPE_CHECKING:
@@ -31,7 +32,6 @@ def status(
     """Show every fleet as it is now, those in trouble first."""
     import asyncio
 
-    from autoscaler.cli.dry_run import print_json
     from autoscaler.cli.output.status import StatusScreen, show_status
     from autoscaler.history.answers import Overview
     from autoscaler.history.client import Unreachable
@@ -69,7 +69,6 @@ def why(
     """Say when a fleet had nothing free, why, and what would have prevented it."""
     import msgspec
 
-    from autoscaler.cli.dry_run import print_json
     from autoscaler.cli.output.why import show_why
     from autoscaler.history.client import When
     from autoscaler.history.why import story_at

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from autoscaler.cli.dry_run import load, print_json, reading
+from autoscaler.cli.dry_run import load, reading
 from autoscaler.cli.options import Context, Files, Format, Kubeconfig, Name, Namespace
-from autoscaler.cli.output.terminal import complain, say
+from autoscaler.cli.output.terminal import complain, print_json, say
 from autoscaler.dryrun import migrate as migration
 from crds.manifests.writer import to_yaml
 

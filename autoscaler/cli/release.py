@@ -6,9 +6,8 @@ from typing import Annotated
 
 import typer
 
-from autoscaler.cli.dry_run import print_json
 from autoscaler.cli.options import Context, Format, Kubeconfig, Output
-from autoscaler.cli.output.terminal import say
+from autoscaler.cli.output.terminal import print_json, say
 from autoscaler.cli.requests import Namespace, ask
 from crds.parsing.durations import parse_duration
 

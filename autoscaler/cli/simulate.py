@@ -7,11 +7,12 @@ import typer
 
 from autoscaler import InputError, Inventory, load_objects
 from autoscaler.cli.compare import ReportFormat, ReportOutput, print_page, read_record, report_json
-from autoscaler.cli.dry_run import load, print_json, reading
+from autoscaler.cli.dry_run import load, reading
 from autoscaler.cli.history_options import MOST_DAYS
 from autoscaler.cli.option_groups import with_option_groups
 from autoscaler.cli.options import Context, Files, Format, Kubeconfig, Name, Namespace, Output
 from autoscaler.cli.output.progress import progress_bar
+from autoscaler.cli.output.terminal import print_json
 from autoscaler.cli.scenario_options import ScenarioOptions
 from autoscaler.cli.trace_options import USUAL_SECONDS, TraceOptions
 from crds.base import API_VERSION, INT32_MAX

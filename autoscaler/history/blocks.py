@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterable, Sequence
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, starmap
 from typing import Any, NamedTuple, TypeVar
 
 import msgspec
@@ -69,4 +69,4 @@ def unpack_rows(packed: bytes | None, row: type[T]) -> list[T]:
     if packed is None:
         return []
     steps, *columns = _decode_columns(zlib.decompress(packed))
-    return [row(*each) for each in zip(accumulate(steps), *columns, strict=True)]
+    return list(starmap(row, zip(accumulate(steps), *columns, strict=True)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from math import inf
+from operator import mul
 from typing import NamedTuple
 
 from autoscaler.history.entries import Sample
@@ -58,7 +59,7 @@ def summary(parts: Sequence[Stretch]) -> Stretch | None:
         return None
     weights = [each.seconds for each in parts]
     seconds, columns = sum(weights), zip(*(each.levels for each in parts), strict=True)
-    means = [sum(map(float.__mul__, map(float, weights), map(float, column))) / seconds for column in columns]
+    means = [sum(map(mul, weights, column)) / seconds for column in columns]
     return Stretch(parts[0].start, parts[-1].end, seconds, means, min(each.least_spare for each in parts))
 
 

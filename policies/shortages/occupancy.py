@@ -1,6 +1,5 @@
 """Keeps running totals of what a target's servers hold, and of the room that a request could get on them."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from crds.retire import LabelSelector
@@ -21,7 +20,7 @@ class Occupancy:
         # In the first unit: what is taken, and what is free on servers that the matchmaker can't have.
         self.demand = self.withheld = 0
         self._room = [0] * len(units)
-        self.nodes: Counter[str] = Counter()
+        self.nodes: dict[str, int] = {}
 
     @property
     def spare(self) -> int:
@@ -46,10 +45,10 @@ class Occupancy:
     def is_reachable(self, server: Server) -> bool:
         return takes_players(server) and (self.allocatable is None or self.allocatable.matches(server.labels))
 
-    def count(self, server: Server, sign: int) -> None:
-        """Adds a server if `sign` is +1, or takes away one that was added if it is -1."""
+    def count(self, server: Server, sign: int) -> int:
+        """Adds a server if `sign` is +1, or takes away one that was added if it is -1. Returns the demand on it."""
         if server.dying:
-            return
+            return 0
         demand = self.demand_on(server)
         self.size += sign
         self.demand += sign * demand
@@ -57,15 +56,14 @@ class Occupancy:
         self.ready += sign * (server.state == READY and not demand)
         self.starting += sign * server.starting
         self.cordoned += sign * bool(server.cordon.reason)
-        if server.node:
-            self.nodes[server.node] += sign
-            if not self.nodes[server.node]:
-                del self.nodes[server.node]
+        if server.node and (left := self.nodes.pop(server.node, 0) + sign):
+            self.nodes[server.node] = left
         if self.is_reachable(server):
             for index, unit in enumerate(self.units):
                 self._room[index] += sign * _room_on(server, unit)
         else:
             self.withheld += sign * _room_on(server, self.units[0])
+        return demand
 
 
 def _room_on(server: Server, unit: Key) -> int:

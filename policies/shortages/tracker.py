@@ -107,16 +107,13 @@ class ShortageTracker:
 
     def observe(self, old: Server | None, new: Server | None, now: float) -> Seen:
         occupancy, withheld, spare = self.occupancy, self.occupancy.withheld, self.occupancy.spare
-        if old:
-            occupancy.count(old, -1)
-        if new:
-            occupancy.count(new, +1)
+        held = occupancy.count(old, -1) if old else 0
+        demand = (occupancy.count(new, +1) if new else 0) - held
         server = new or old
         assert server is not None
         began = self.supply.observe(server.name, new, now)
         if began is not None:
             self.supply.note_start(now - began)
-        demand = occupancy.demand_on(new) - occupancy.demand_on(old)
         if demand > 0 and old:  # One that appears with players has been adopted.
             self._requests.add(now, demand)
             self._served += demand

@@ -5,6 +5,7 @@ import sys
 import textwrap
 from collections.abc import Iterable, Sequence
 
+import msgspec
 import typer
 
 from crds.parsing.text import printable as printable
@@ -17,6 +18,11 @@ def say(text: object = "", *, colour: str | None = None, bold: bool = False, err
 
 def complain(text: object) -> None:
     say(f"error: {text}", colour="red", err=True)
+
+
+def print_json(report: object) -> None:
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(report)) + b"\n")
+    sys.stdout.buffer.flush()
 
 
 def aligned(rows: Iterable[Sequence[object]]) -> list[str]:

@@ -130,9 +130,12 @@ class Recorder:
         self, record: AutoscalerRecord, decision: Decision | None, problem: str, *, final: bool, applied: bool
     ) -> None:
         """Takes note of a step. `problem` is why AbleToScale is false. Only a `final` step goes into the record."""
-        self.sync(record.key)  # A schedule may have changed the unit.
-        if (watch := self.watches.get(record.key)) is None:
-            return
+        watch = self.watches.get(record.key)
+        # A schedule changes the unit, and a target can drop out of sight, with no event that would call `sync`.
+        if watch is None or watch.has_schedule or problem or not (decision and watch.is_live):
+            self.sync(record.key)
+            if (watch := self.watches.get(record.key)) is None:
+                return
         now, acts = self._now(), record.claim is not None and problem != "Yielding"
         watch.tracker.steering.decided(decision, now, acts=acts, is_paused="scale-up" in record.paused, problem=problem)
         watch.reasons, self._attention[watch] = safe_reasons(decision, problem), None
@@ -177,6 +180,7 @@ class Recorder:
             watch = self.watches[record.key] = Watch(record.key, target.id, Occupancy(*view), self.journal, now)
             watch.tracker.earlier_rate = stored_rate(record.status, now)
             self._by_target.setdefault(target.id, []).append(watch)
+        watch.has_schedule = spec is not None and any(each.policy.type == "Schedule" for each in spec.policy.nodes)
         steering, occupancy = watch.tracker.steering, watch.tracker.occupancy
         was_resized, steering.replicas = steering.replicas != target.replicas, target.replicas
         if not watch.is_live or view != (occupancy.units, occupancy.template, occupancy.allocatable):

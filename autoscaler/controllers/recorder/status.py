@@ -12,6 +12,7 @@ from policies.shortages.tracker import ShortageTracker
 _SETTLE_SECONDS = 3.0
 # The rate of a shortage that another controller left unfinished is believed for this long.
 _RATE_SECONDS = 600.0
+_SUPPLIED = condition("Starved", False, "Supplied")
 
 
 class InStatus:
@@ -31,12 +32,12 @@ class InStatus:
 
     def refresh(self, tracker: ShortageTracker, stored: Status) -> bool:
         """Returns whether status should be written now, and not wait for a tick."""
-        before = gist(self._shortages), self._blocker
-        if (tracker.totals, tracker.is_short) != (self._totals, self._was_short):
-            self._totals, self._was_short = tracker.totals, tracker.is_short
-            self._prepare(tracker, stored)
-        self._blocker = tracker.steering.blocker
-        return before != (gist(self._shortages), self._blocker)
+        has_news, self._blocker = self._blocker != tracker.steering.blocker, tracker.steering.blocker
+        if (tracker.totals, tracker.is_short) == (self._totals, self._was_short):
+            return has_news
+        before, self._totals, self._was_short = gist(self._shortages), tracker.totals, tracker.is_short
+        self._prepare(tracker, stored)
+        return has_news or before != gist(self._shortages)
 
     def _prepare(self, tracker: ShortageTracker, stored: Status) -> None:
         settled = (each for each in tracker.episodes() if not each.ongoing or each.seconds >= _SETTLE_SECONDS)
@@ -50,9 +51,7 @@ def gist(shortages: list[Json]) -> list[object]:
 
 
 def starved(blocker: Finding | None) -> Condition:
-    return (
-        condition("Starved", True, blocker.cause, blocker.why) if blocker else condition("Starved", False, "Supplied")
-    )
+    return condition("Starved", True, blocker.cause, blocker.why) if blocker else _SUPPLIED
 
 
 def stored_rate(status: Status, now: float) -> Rate | None:

@@ -21,7 +21,7 @@ class Watch:
         self.tracker = ShortageTracker(occupancy, now)
         # None while the target can't be seen.
         self._span: Span | None = None
-        self.changed_at = now
+        self.changed_at, self.has_schedule = now, False
         # Those of the last decision.
         self.reasons: list[str] = []
         self.in_status = InStatus()

@@ -4,7 +4,18 @@ import asyncio
 
 import pytest
 
-from tests.support.manifests import AGONES_KIND, autoscaler, buffer, chain, counter, every, fleet, server, webhook
+from tests.support.manifests import (
+    AGONES_KIND,
+    autoscaler,
+    buffer,
+    chain,
+    counter,
+    every,
+    fleet,
+    schedule,
+    server,
+    webhook,
+)
 from tests.support.record import KEY, controllers_of, play, story_of
 from tests.support.virtual_cluster import virtual_cluster
 from tests.support.virtual_time import in_virtual_time, settle
@@ -331,3 +342,17 @@ async def test_an_error_while_recording_stops_no_scaling(monkeypatch):
         await settle()
         await asyncio.sleep(12)
         assert (cluster.replicas(), cluster.status()["desiredReplicas"]) == (3, 3)
+
+
+@in_virtual_time
+async def test_the_unit_follows_a_schedule_even_if_the_size_stays():
+    async def unit():
+        return (await controllers_of(cluster).overview(None)).autoscalers[0].unit
+
+    policy = chain(evening=schedule(counter(30), "* * * * *", "30s"), otherwise=buffer(3))
+    async with virtual_cluster(fleet(3, capacity=10), autoscaler(policy, sync=every(5))) as cluster:
+        units = set()
+        for _ in range(8):
+            await asyncio.sleep(10)
+            units.add(await unit())
+        assert (units, len(cluster.servers())) == ({"players", "servers"}, 3)
