@@ -55,7 +55,7 @@ async def test_the_api_server_accepts_each_of_our_objects_in_the_manual_and_the_
 
 @pytest.mark.parametrize("values", VALUES, ids=lambda _: "")
 async def test_chart_values_render(values):
-    assert "kind: Deployment" in await render("fleetscale", yaml.safe_load(values))
+    assert re.search("kind: (Deployment|StatefulSet)", await render("fleetscale", yaml.safe_load(values)))
 
 
 async def test_the_helm_install_command_renders(monkeypatch):

@@ -72,6 +72,7 @@ async def test_status_and_events_say_what_happened(space):
         ("AtMaximum", "False"),
         ("Conflict", "False"),
         ("Degraded", "False"),
+        ("Starved", "False"),
     ]
     assert status == {
         "observedGeneration": 1,

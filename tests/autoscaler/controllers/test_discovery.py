@@ -31,7 +31,8 @@ async def test_a_platform_costs_nothing_until_it_is_scaled_and_may_be_installed_
             await asyncio.sleep(1)
             return {path.rpartition("/v1")[0] + "/" + path.rpartition("/")[2] for _, path in proxy.requests}
 
-        ours = {"/apis/fleetscale.dev/fleetautoscalers", "/apis/fleetscale.dev/gameserversets", "/api/nodes"}
+        ours = {f"/apis/fleetscale.dev/{each}" for each in ("fleetautoscalers", "gameserversets", "fleetpools")}
+        ours.add("/api/nodes")
         async with in_background(run_controllers(Credentials(proxy.kubeconfig), Settings())):
             await eventually(asked_about, ours)
             async with new_space(client) as space:
