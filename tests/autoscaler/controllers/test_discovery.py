@@ -7,10 +7,11 @@ from autoscaler.kube.connection import Credentials
 from autoscaler.manager import Settings, run_controllers
 from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.control_plane import control_plane
+from autoscaler.sandbox.controller import running_controller
 from autoscaler.sandbox.definitions import GENERATED, crds_in, create_crds
 from autoscaler.state import informers
 from tests.support.cluster import eventually, new_space
-from tests.support.manifests import autoscaler, buffer
+from tests.support.manifests import autoscaler, buffer, every, pool
 from tests.support.platforms import kruise_game_crds, running_game
 from tests.support.proxy import proxy_to
 from tests.support.workloads import kruise_set, scaling
@@ -50,3 +51,19 @@ async def test_a_platform_costs_nothing_until_it_is_scaled_and_may_be_installed_
                 async with running_game("OpenKruiseGame", space, 0) as game:
                     await eventually(game.size, (2, 2))
             await eventually(asked_about, ours)
+
+
+async def test_an_upgrade_that_leaves_out_the_crd_of_pools_still_scales_and_may_add_it_late(tmp_path):
+    crds = {each["spec"]["names"]["kind"]: each for each in crds_in(GENERATED)}
+    late = crds.pop("FleetPool")
+    async with control_plane() as plane, connect(Credentials(plane.kubeconfig)) as client:
+        await create_crds(client, list(crds.values()))
+        async with running_controller(plane.kubeconfig, tmp_path / "log") as controller, new_space(client) as space:
+            space.resources.clear()
+            async with running_game("our set of pods", space, 0) as game:
+                await space.create(scaling(game.target, buffer(2), sync=every(1)))
+                await eventually(game.size, (2, 2))
+                await create_crds(client, [late])
+                await space.create(pool(maxServers=1))
+                await eventually(game.size, (1, 1))
+        assert "Traceback" not in controller.log.read_text()
