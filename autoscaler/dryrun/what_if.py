@@ -105,13 +105,16 @@ class _DryRun:
     _allowed_hosts: Sequence[str]
     _autoscaled_sets: dict[TargetId, SetRow] = field(default_factory=dict)
     _assumed: AssumedTotal = field(default_factory=AssumedTotal)
+    # By autoscaler and spec. One in a pool is stepped twice, and its callouts are asked once.
+    _called: dict[tuple[str, ...], Replies] = field(default_factory=dict)
     pools: DryPools = field(init=False)
 
     def seat_autoscalers(self, chosen: Sequence[Parsed[Any]], changes: Mapping[str, object]) -> None:
         """The assumptions and the changes are of the chosen autoscalers alone."""
+        chosen_ids = set(map(id, chosen))
 
         def ask(parsed: Parsed[FleetAutoscaler], seat: Seat) -> tuple[Snapshot, Claim | None] | None:
-            is_chosen = any(each is parsed for each in chosen)
+            is_chosen = id(parsed) in chosen_ids
             if not (model := (with_changes(parsed, changes) if is_chosen and changes else parsed).model):
                 return None
             try:
@@ -138,7 +141,11 @@ class _DryRun:
             def unanswered(so_far: Replies) -> Sequence[Node]:
                 return scaler.unanswered(snapshot, now, {**so_far, **replies})
 
-            replies = {**call_out(self._inventory, snapshot, unanswered, self._allowed_hosts), **replies}
+            metadata = autoscaler.metadata
+            key = autoscaler.api_version, metadata.namespace, metadata.name, autoscaler.spec.model_dump_json()
+            if key not in self._called:
+                self._called[key] = call_out(self._inventory, snapshot, unanswered, self._allowed_hosts)
+            replies = {**self._called[key], **replies}
         if scaler.calls_out:
             scaler.observe(events.Replied(now, replies, Question.about(snapshot)))
         return scaler, notes
