@@ -1,5 +1,7 @@
 """Defines the base of every resource model, and rules that hold both here and in the API server."""
 
+import hashlib
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -58,6 +60,14 @@ class Rule:
             f"self.type != '{type_name}' || !has(self.{block}) || ({inner.cel})",
             lambda parent: parent.type != type_name or parent.block is None or inner.holds(parent),
         )
+
+
+NAME_FITS_A_LABEL = Rule(
+    "metadata.name",
+    "the name must be at most 63 characters long, because it becomes a label's value",
+    "size(self.metadata.name) <= 63",
+    lambda resource: len(resource.metadata.name) <= 63,
+)
 
 
 def ordered(low: str, high: str) -> Rule:
@@ -153,6 +163,11 @@ def without_nulls(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: without_nulls(item) for key, item in value.items() if item is not None}
     return [without_nulls(item) for item in value] if isinstance(value, list) else value
+
+
+def digest_of(content: dict[str, Any]) -> str:
+    """Returns a short hash. Such hashes are stored on every server, so hashing another way would replace them all."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).hexdigest()[:10]
 
 
 class Metadata(ExternalModel):

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, ValidationError
 
-from crds.base import INT32_MAX, NAME_PATTERN, ExternalModel, Metadata, Model, Rule, int_or_percent
+from crds.base import INT32_MAX, NAME_FITS_A_LABEL, NAME_PATTERN, ExternalModel, Metadata, Model, Rule, int_or_percent
 from crds.conditions import Conditions
 from crds.retire import LabelSelector
 
@@ -97,14 +97,7 @@ class FleetPool(Model):
     spec: FleetPoolSpec = Field(description="Who is in the pool, and what they share.")
     status: Any = None
 
-    rules = (
-        Rule(
-            "metadata.name",
-            "the name must be at most 63 characters long, because it becomes a label's value",
-            "size(self.metadata.name) <= 63",
-            lambda resource: len(resource.metadata.name) <= 63,
-        ),
-    )
+    rules = (NAME_FITS_A_LABEL,)
 
     def stored(self) -> FleetPoolStatus:
         """Returns the stored status, or an empty one if that can't be read."""

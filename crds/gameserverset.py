@@ -1,7 +1,5 @@
 """Defines the GameServerSet resource, which has an Agones Fleet's fields and control over which servers go."""
 
-import hashlib
-import json
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Annotated, Any, Literal
@@ -9,7 +7,17 @@ from typing import Annotated, Any, Literal
 from pydantic import ConfigDict, Field, ValidationError, WithJsonSchema, model_validator
 
 from crds.abort_on import Outcomes
-from crds.base import INT32_MAX, NAME_PATTERN, ExternalModel, Metadata, Model, Rule, without_nulls
+from crds.base import (
+    INT32_MAX,
+    NAME_FITS_A_LABEL,
+    NAME_PATTERN,
+    ExternalModel,
+    Metadata,
+    Model,
+    Rule,
+    digest_of,
+    without_nulls,
+)
 from crds.conditions import Conditions
 from crds.external.fleet import Aggregate, ServerSpec
 from crds.labels import FLEET_LABEL, Marks
@@ -54,8 +62,7 @@ class Template(Model):
 
     @cached_property
     def revision(self) -> str:
-        """Returns the template's hash. It is stored on every server, so hashing another way would replace them all."""
-        return hashlib.sha256(json.dumps(self.content, sort_keys=True, default=str).encode()).hexdigest()[:10]
+        return digest_of(self.content)
 
     def server_spec(self) -> ServerSpec:
         """Returns the server's spec, or an empty one if it is invalid, so that the set still tends its servers."""
@@ -197,14 +204,7 @@ class GameServerSet(Model):
     spec: GameServerSetSpec = Field(description="The servers wanted.")
     status: Any = None
 
-    rules = (
-        Rule(
-            "metadata.name",
-            "the name must be at most 63 characters long, because it becomes a label's value",
-            "size(self.metadata.name) <= 63",
-            lambda resource: len(resource.metadata.name) <= 63,
-        ),
-    )
+    rules = (NAME_FITS_A_LABEL,)
 
     def has_condition(self, kind: str) -> bool:
         """Whether status says that this condition is true."""

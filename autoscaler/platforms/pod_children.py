@@ -1,6 +1,5 @@
 """Reads the pods of our own GameServerSet, and builds the patches that update them in place."""
 
-import hashlib
 import json
 from sys import intern
 from typing import Any
@@ -13,7 +12,7 @@ from autoscaler.platforms.adapter import Json, ServerKind
 from autoscaler.platforms.cordons import read_cordon
 from autoscaler.platforms.pods import node_of, state_of, status_of
 from autoscaler.platforms.steering import annotation, read_child, read_usage
-from crds.base import API_VERSION
+from crds.base import API_VERSION, digest_of
 from crds.external.gameserver import ServerMetadata
 from crds.external.workload_servers import Pod
 from crds.fleetautoscaler import TargetId
@@ -98,8 +97,7 @@ def shape_of(template: Json) -> str:
     if spec.get("restartPolicy", "Always") != "Always" or not _images(spec):
         return ""
     containers = [each | {"image": ""} if isinstance(each, dict) else each for each in spec["containers"]]
-    text = json.dumps(spec | {"containers": containers}, sort_keys=True, default=str)
-    return hashlib.sha256(text.encode()).hexdigest()[:10]
+    return digest_of(spec | {"containers": containers})
 
 
 def pod_parts(target: SetTarget, template: Json) -> tuple[Json, Json]:

@@ -13,7 +13,7 @@ USUAL_TARGET = "99.9%"
 RUNS = 8
 
 
-def cheapness(run: Run, stage: Stage) -> tuple[float, float]:
+def _cheapness(run: Run, stage: Stage) -> tuple[float, float]:
     """Returns a sort key. Instant nodes cost only what their servers do, so then server-hours count."""
     config = stage.config
     return (
@@ -22,13 +22,20 @@ def cheapness(run: Run, stage: Stage) -> tuple[float, float]:
     )
 
 
-def cheapest(found: Iterable[Found | None], stage: Stage, bill: Bill, target_success: str) -> BestBuffer | None:
+def cheapest_first(found: Iterable[Found | None], stage: Stage, bill: Bill) -> list[Found]:
+    """Fills in the cost of each that was found, too."""
     candidates = list(filter(None, found))
     for each in candidates:
         bill.fill_in(each.run)
-        each.run.series = None
-    best = min(candidates, key=lambda each: cheapness(each.run, stage), default=None)
-    return BestBuffer(target_success, best.summary, best.run) if best else None
+    return sorted(candidates, key=lambda each: _cheapness(each.run, stage))
+
+
+def cheapest(found: Iterable[Found | None], stage: Stage, bill: Bill, target_success: str) -> BestBuffer | None:
+    if not (candidates := cheapest_first(found, stage, bill)):
+        return None
+    best = candidates[0]
+    best.run.series = None
+    return BestBuffer(target_success, best.summary, best.run)
 
 
 def find_best_buffer(

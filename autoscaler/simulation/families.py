@@ -11,6 +11,7 @@ from crds.base import INT32_MAX, without_nulls
 from crds.buffers import CapacityPolicy
 from crds.fleetautoscaler import AGONES_API_VERSION, FleetAutoscaler
 from crds.policy import Node
+from policies.rules.buffer import divide_up
 from policies.rules.evaluation import keys_named, schedules_in
 from policies.servers import ABSENT, Key
 from policies.snapshot import Target
@@ -79,7 +80,7 @@ def limits_of(autoscaler: FleetAutoscaler, stage: Stage) -> Limits:
     each = max(1, template.get(key, ABSENT).capacity) if key else 1
     if isinstance(block, CapacityPolicy):
         most = max(1, block.max_capacity // each)
-        least = min(most, -(-block.min_capacity // each))
+        least = min(most, divide_up(block.min_capacity, each))
     else:
         least, most = block.min_replicas, block.max_replicas
     most = 2 * peak_of(stage) + 20 if most == INT32_MAX else min(most, INT32_MAX)

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from heapq import heappop, heappush
 from typing import TYPE_CHECKING
 
+from policies.rules.buffer import divide_up
+
 if TYPE_CHECKING:
     from autoscaler.simulation.fleet import VirtualFleet
 
@@ -97,7 +99,7 @@ class VirtualNodes:
         to_come = len(self.waiting) + self.headroom - self.free - slots * len(booting)
         if to_come > 0:
             self.pay_until(now)
-            self.count += (number := -(-to_come // slots))
+            self.count += (number := divide_up(to_come, slots))
             booting += [now + self.startup_seconds] * number
         if booting and booting[0] <= now + 1e-6:
             if lacking:

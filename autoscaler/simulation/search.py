@@ -30,6 +30,10 @@ class Stage(NamedTuple):
     workloads: Workloads
     config: SimulationConfig
 
+    @property
+    def requests(self) -> int:
+        return sum(len(each.arrivals) for each in self.workloads)
+
 
 @dataclass(frozen=True)
 class Family:
@@ -103,8 +107,7 @@ class Search:
         return run
 
     def leanest(self, family: Family, target_success: str) -> Found | None:
-        requests = sum(len(each.arrivals) for each in self._stages[family.stage].workloads)
-        allowed = allowed_misses(target_success) * requests
+        allowed = allowed_misses(target_success) * self._stages[family.stage].requests
 
         def run_of(index: int) -> Run:
             return self.run(family.stage, family.manifest(family.settings[index]), allowed)
@@ -126,8 +129,7 @@ class Search:
 
 @contextmanager
 def searching(stages: dict[str, Stage], workers: int, on_run: Callable[[], object]) -> Iterator[Search]:
-    requests = max(sum(len(each.arrivals) for each in stage.workloads) for stage in stages.values())
-    if workers < 2 or requests < _REQUESTS_FOR_PROCESSES:
+    if workers < 2 or max(each.requests for each in stages.values()) < _REQUESTS_FOR_PROCESSES:
         yield Search(stages, None, on_run)
         return
     with ProcessPoolExecutor(workers, get_context("spawn"), _start_worker, (stages,)) as processes:

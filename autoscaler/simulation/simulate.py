@@ -66,9 +66,8 @@ class Scenario:
         return Bill.of(workloads, self.server_hour_price, self.node_hour_price)
 
     def cost(self, run: Run) -> float | None:
-        if self.server_hour_price is None and self.node_hour_price is None:
-            return None
-        return round(run.server_hours * (self.server_hour_price or 0) + run.node_hours * (self.node_hour_price or 0), 2)
+        cost = self.bill(()).cost(run)
+        return None if cost is None else round(cost, 2)
 
 
 class Source(Protocol):

@@ -136,7 +136,7 @@ class _Tuner:
     def fill_in(self, *, is_todays: bool) -> None:
         tuning, wanted, tuned, bill = self.tuning, self.tuning.target_success, self.stages["tuned"], self._bill("tuned")
         if not self._is_resolvable(wanted):
-            tuning.notes.append(f"With {self._requests:,} requests, {wanted} means no miss at all; use a longer trace.")
+            tuning.notes.append(f"With {tuned.requests:,} requests, {wanted} means no miss at all; use a longer trace.")
         rivals = []
         if self.scenario.best_buffer is not False:
             rivals = agones_families(self.autoscaler, self.stages[AGONES], self.scenario.match_seconds)
@@ -189,9 +189,7 @@ class _Tuner:
             yield f"Only {tuned_node(self.autoscaler).label} is tuned. The other entries are kept, and played."
 
     def _cheapest_first(self, found: list[Found | None]) -> list[Found]:
-        for each in filter(None, found):
-            self._bill("tuned").fill_in(each.run)
-        return sorted(filter(None, found), key=lambda each: best_buffer.cheapness(each.run, self.stages["tuned"]))
+        return best_buffer.cheapest_first(found, self.stages["tuned"], self._bill("tuned"))
 
     def _candidate(self, found: Found, target_success: str) -> Candidate:
         return Candidate(target_success, found.summary, found.manifest["spec"]["policy"], self._billed(found.run))
@@ -204,9 +202,5 @@ class _Tuner:
     def _bill(self, stage: str) -> Bill:
         return self.scenario.bill(self.stages[stage].workloads)
 
-    @property
-    def _requests(self) -> int:
-        return sum(len(each.arrivals) for each in self.stages["tuned"].workloads)
-
     def _is_resolvable(self, target_success: str) -> bool:
-        return allowed_misses(target_success) * self._requests >= 1
+        return allowed_misses(target_success) * self.stages["tuned"].requests >= 1

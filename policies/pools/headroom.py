@@ -7,6 +7,7 @@ from typing import NamedTuple
 from crds.fleetpool import AUTO, MOST_HEADROOM, FleetPool
 from policies.pools.growth import Growth
 from policies.pools.members import Member
+from policies.rules.buffer import divide_up
 from policies.wording import counted, lasted
 
 # Auto covers so many deviations of the growth, less this share of the fleets' own spare servers, which can run low
@@ -42,7 +43,7 @@ class HeadroomSizer:
         elif given == AUTO:
             servers, why = self._auto(members, now) if wanted else (0, "It wants no server, and so no headroom.")
         else:
-            servers = -(-wanted * int(given[:-1]) // 100)
+            servers = divide_up(wanted * int(given[:-1]), 100)
             why = f"{given} of {counted(wanted, 'server')} is {servers}."
         if spec.max_servers is not None and servers > (left := max(0, spec.max_servers - wanted)):
             servers, why = left, f"{why} maxServers leaves room for only {left}."

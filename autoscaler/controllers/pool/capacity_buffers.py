@@ -79,8 +79,11 @@ class CapacityBuffers:
             if error.status == 404:
                 return None
             raise
-        owners = {each["metadata"]["name"]: (each, each["metadata"].get("ownerReferences", ())) for each in found}
-        return {name: each for name, (each, refs) in owners.items() if any(r["uid"] == pool.uid for r in refs)}
+        return {
+            each["metadata"]["name"]: each
+            for each in found
+            if any(owner["uid"] == pool.uid for owner in each["metadata"].get("ownerReferences", ()))
+        }
 
 
 def _name(pool: PoolRecord, digest: str) -> str:

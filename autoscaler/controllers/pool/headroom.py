@@ -6,11 +6,12 @@ from autoscaler.controllers.pool.capacity_buffers import CapacityBuffers
 from autoscaler.controllers.pool.holding import Held, Room, Rooms
 from autoscaler.controllers.pool.placeholders import Placeholders
 from autoscaler.controllers.pool.shape_reader import ShapeReader, Source
-from autoscaler.controllers.pool.shapes import Shape, digest_of, placeholder_spec
+from autoscaler.controllers.pool.shapes import Shape, placeholder_spec
 from autoscaler.kube.client import Client
 from autoscaler.kube.resources import ApiError
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.pool_records import PoolRecord
+from crds.base import digest_of
 from crds.fleetpool import Headroom
 from policies.pools.pool import Pool
 from policies.pools.shares import share_out

@@ -1,7 +1,5 @@
 """Works out the room that one of a target's servers takes, and the placeholder that holds as much."""
 
-import hashlib
-import json
 from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -108,7 +106,3 @@ def placeholder_spec(shape: Shape, headroom: Headroom, priority_class: str | Non
         "securityContext": {"runAsNonRoot": True, "runAsUser": _NOBODY, "seccompProfile": {"type": "RuntimeDefault"}},
         "containers": [{"name": "placeholder", **program, "resources": resources, "securityContext": restricted}],
     }
-
-
-def digest_of(spec: Json) -> str:
-    return hashlib.sha256(json.dumps(spec, sort_keys=True, default=str).encode()).hexdigest()[:10]
