@@ -93,7 +93,7 @@ class Pool:
         """Returns the members that should step now, each with whether that has to be a tick, so that it can shrink."""
         members, most, repacker = self.members, self.model.spec.max_servers, self.repacker
         due = {name: False for name, each in members.items() if each.claim and each.holding < each.wanted}
-        due |= dict.fromkeys(repacker.spares.keys() - self._were_repacking, False)
+        due |= dict.fromkeys(sorted(repacker.spares.keys() - self._were_repacking), False)
         if most:
             fair = self.fair_sizes()
             is_full = sum(each.holding for each in members.values()) >= most
@@ -102,7 +102,7 @@ class Pool:
             if is_full and any(each.holding <= each.kept < fair[name] for name, each in members.items()):
                 due |= {name: True for name, each in members.items() if each.holding > fair[name]}
         due |= {name: True for name, size in self.giving_way.ceilings.items() if self._holds_more(name, size)}
-        return due | dict.fromkeys((self._were_repacking - repacker.spares.keys()) & members.keys(), True)
+        return due | dict.fromkeys(sorted((self._were_repacking - repacker.spares.keys()) & members.keys()), True)
 
     def _holds_more(self, name: str, size: int) -> bool:
         member = self.members.get(name)

@@ -13,6 +13,7 @@ from policies.pools.giving_way import GivingWay
 from policies.pools.growth import NodeStartups
 from policies.pools.headroom import HeadroomSizer
 from policies.pools.members import Claim, Member
+from policies.pools.pool import Pool
 from policies.pools.repack import NodeUse, Repacker, plan_move
 from policies.pools.shares import share_out
 from policies.servers import Server
@@ -98,6 +99,15 @@ def test_a_scheduler_that_puts_the_replacements_back_makes_no_loop(busy, most_tr
             next(tries)
         members["a"] = member(4, 2, repacker.spares.get("a", 2), 9)
     assert 1 <= next(tries) <= most_tries
+
+
+def test_members_that_begin_and_end_a_repack_step_in_a_repeatable_order():
+    shared, names = Pool(FleetPool.model_validate(pool())), list("abcdefghijkl")
+    shared.members = {name: member(4, 2, 2) for name in names}
+    shared.repacker.spares = dict.fromkeys(names, 3)
+    assert list(shared.due().items()) == [(name, False) for name in names]
+    shared.look(0, dict)
+    assert list(shared.due().items()) == [(name, True) for name in names]
 
 
 def auto(in_use, seconds=7200, status=None, need=0):
