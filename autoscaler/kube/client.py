@@ -171,7 +171,10 @@ class Client:
             if left <= 0:
                 raise NotLeading("this process does not hold the Lease")
             query = {**(query or {}), "timeout": f"{ceil(left * 1000)}ms"}
-        parameters, status = f"?{urlencode(query)}" if query else "", 0
+        path, _, own_query = path.partition("?")
+        whole_query = "&".join(filter(None, [own_query, urlencode(query or {})]))
+        parameters = f"?{whole_query}" if whole_query else ""
+        status = 0
         send = partial(self._connection.send, method, body=body, content_type=content_type, timeout=timeout)
         try:
             try:
