@@ -14,6 +14,7 @@ from autoscaler.kube.resources import LEASES, ApiError, ClusterError, ObjectKey,
 log = logging.getLogger(__name__)
 # A standby polls, as a watch could die in silence just when it matters.
 POLL_SECONDS = 0.5
+_READY_POLL_SECONDS = 0.02
 # Shares of the Lease's duration. The last third is for writes on their way, and for clocks that differ in speed.
 _RENEW_AFTER, _WRITE_FOR = 1 / 5, 2 / 3
 
@@ -74,7 +75,7 @@ class Leadership:
                     log.warning("Can't use the Lease %s: %s", self._key, complaint)
                     self._last_complaint = complaint
             self._announce()
-            await asyncio.sleep(wait)
+            await _sleep_or_become_ready(wait, ready)
 
     async def release(self) -> None:
         """Gives up the Lease, so that a standby need not wait. Call it once nothing is being written any more."""
@@ -129,6 +130,17 @@ class Leadership:
             log.info("%s the Lease %s", "Leading, with" if self._announced else "Standing by, having lost", self._key)
             for listener in self.on_change:
                 listener()
+
+
+async def _sleep_or_become_ready(seconds: float, ready: Callable[[], bool]) -> None:
+    """Sleeps, but wakes early in a process that was not ready and now is, so that a free Lease is taken at once."""
+    if ready():
+        await asyncio.sleep(seconds)
+        return
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            while not ready():
+                await asyncio.sleep(_READY_POLL_SECONDS)
 
 
 def _holder(lease: Json | None) -> str:
