@@ -21,8 +21,8 @@ async def helm(*arguments: str | Path, values: dict[str, Any] | None = None) -> 
     return done.stdout
 
 
-async def render(namespace: str, values: dict[str, Any] | None = None) -> str:
+async def render(namespace: str, values: dict[str, Any] | None = None, *, chart: Path = CHART) -> str:
     """Return the chart's manifests for these values, without the CRDs."""
     return await helm(
-        "template", "fleetscale", CHART, "--namespace", namespace, "--kube-version", "1.34.0", values=values
+        "template", "fleetscale", chart, "--namespace", namespace, "--kube-version", "1.34.0", values=values
     )

@@ -105,7 +105,8 @@ class ControlPlane:
             "service-cluster-ip-range": "10.0.0.0/24",
             # No controller is here to make the default service account, or to lift a new node's taint.
             "disable-admission-plugins": "ServiceAccount,TaintNodesByCondition",
-            "enable-admission-plugins": ",".join(self._admission_plugins),
+            # OpenShift checks who may set an owner reference, so permissions that do here do there too.
+            "enable-admission-plugins": ",".join(["OwnerReferencesPermissionEnforcement", *self._admission_plugins]),
         }
         self.api_server = self._start("kube-apiserver", flags | self.api_server_flags)
         await self.api_server.wait_until(lambda: answers(f"{self.url}/readyz", authority=self.authority))

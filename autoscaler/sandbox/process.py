@@ -44,6 +44,9 @@ class Process:
     def __exit__(self, *_: object) -> None:
         self.stop(signal.SIGKILL)
 
+    def has_exited(self) -> bool:
+        return self._child.poll() is not None
+
     def send(self, number: int) -> None:
         self._child.send_signal(number)
 
@@ -59,7 +62,7 @@ class Process:
     async def wait_until(self, ready: Callable[[], Awaitable[bool]], seconds: float = 90) -> None:
         deadline = time.monotonic() + seconds
         while not await ready():
-            exited = self._child.poll() is not None
+            exited = self.has_exited()
             if exited or time.monotonic() > deadline:
                 tail = " | ".join(self.log.read_text(errors="replace").splitlines()[-5:])
                 raise SandboxError(f"{self.log.stem} {'exited' if exited else 'did not become ready'}: {tail}")

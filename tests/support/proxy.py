@@ -21,9 +21,8 @@ class Proxy:
         self._watches = {}
         self._frozen = set()
         self.port = free_ports(1)[0]
-        self.kubeconfig = plane.write_kubeconfig(
-            kubeconfig, {"token": plane.token}, url=f"http://{LOOPBACK}:{self.port}"
-        )
+        self.url = f"http://{LOOPBACK}:{self.port}"
+        self.kubeconfig = plane.write_kubeconfig(kubeconfig, {"token": plane.token}, url=self.url)
         self.requests = []
         # Watches of these resources stay open, but deliver nothing.
         self.silenced = set()
@@ -36,7 +35,8 @@ class Proxy:
 
     @property
     def writes(self):
-        return [(method, path) for method, path in self.requests if method != "GET"]
+        """All but those of a Lease, which a leader renews even when it has nothing to do."""
+        return [(method, path) for method, path in self.requests if method != "GET" and "/leases" not in path]
 
     def cut_watches(self):
         for transport in list(self._watches):

@@ -12,37 +12,44 @@ from autoscaler.kube.lease import Leadership
 from autoscaler.kube.resources import LEASES, NotLeading, ObjectKey
 from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.binaries import SandboxError
-from autoscaler.sandbox.controller import running_controller
 from tests.support.cluster import eventually, steadily
+from tests.support.installed import EVERY_PLATFORM, bare_controller, installed_controller
 from tests.support.manifests import adaptive, autoscaler, buffer, every, fleet, game_set, servers
 from tests.support.proxy import refusal
 from tests.support.stakes import at_stake
 
 
-def electing(space, seconds):
-    return "--leader-elect", "--lease-namespace", space.name, "--lease-seconds", str(seconds)
+@pytest.fixture
+def replica(plane, space, tmp_path):
+    """Starts a replica of this test's installation, with a Lease of so many seconds."""
+
+    @asynccontextmanager
+    async def replica(name, seconds, proxy=None):
+        values = {"watchNamespace": space.name, "platforms": EVERY_PLATFORM}
+        log = tmp_path / name
+        async with installed_controller(plane, log, f"--lease-seconds={seconds}", proxy=proxy, **values) as started:
+            yield started
+        assert "Traceback" not in log.read_text()
+
+    return replica
 
 
 def leads(controller):
     return controller.log.read_text().count("Leading") > controller.log.read_text().count("Standing by")
 
 
-def writes_but_the_lease(proxy):
-    return [each for each in proxy.writes if "/leases" not in each[1]]
+def lease_writes(proxy):
+    return [path for method, path in proxy.requests if method != "GET" and "/leases" in path]
 
 
 @pytest.fixture
-def pair(plane, space, start, tmp_path):
+def pair(replica, proxy):
     """The leader is behind the proxy, and the standby is not."""
 
     @asynccontextmanager
     async def pair(seconds=5):
-        async with start(*electing(space, seconds)) as leader:
-            await eventually(lambda: leads(leader))
-            arguments = "-n", space.name, *electing(space, seconds)
-            async with running_controller(plane.kubeconfig, tmp_path / "standby", *arguments) as standby:
-                yield leader, standby
-            assert "Traceback" not in standby.log.read_text()
+        async with replica("leader", seconds, proxy) as leader, replica("standby", seconds) as standby:
+            yield leader, standby
 
     return pair
 
@@ -73,9 +80,7 @@ async def test_the_standby_is_warm_and_knows_what_the_leader_never_stored(pair, 
         leader.send(signal.SIGSTOP)
         await space.set_status("ready-n1-001", state="Allocated")
         await asyncio.sleep(0.5)
-        await space.client.patch(
-            LEASES.path(space.name, f"fleetscale.{space.name}"), {"spec": {"holderIdentity": None}}
-        )
+        await space.client.patch(leader.installation.lease_path, {"spec": {"holderIdentity": None}})
         await eventually(requests, 2)
 
 
@@ -89,24 +94,24 @@ async def test_a_paused_leader_that_wakes_without_its_lease_writes_nothing_and_c
         sleeper.send(signal.SIGCONT)
         await eventually(lambda: leads(sleeper), False)
         await steadily(stakes.sizes, [(6, 2), (6, 2)], seconds=1.5)
-        assert writes_but_the_lease(proxy) == []
+        assert proxy.writes == []
         standby.stop()
         await stakes.allocate_two()
         await eventually(stakes.sizes, [(8, 2), (8, 2)])
 
 
-async def test_an_idle_leader_writes_only_its_lease_and_a_standby_nothing(plane, space, proxy, start, tmp_path):
-    arguments = "-n", space.name, *electing(space, 600)
-    async with running_controller(plane.kubeconfig, tmp_path / "first", *arguments) as first:
+async def test_an_idle_leader_writes_only_its_lease_and_a_standby_nothing(space, proxy, replica):
+    async with replica("first", 600) as first:
         await eventually(lambda: leads(first))
-        async with start(*electing(space, 3)) as second, at_stake(space) as stakes:
+        async with replica("second", 3, proxy) as second, at_stake(space) as stakes:
             await asyncio.sleep(1.5)  # For a tick, which brings status up to date.
-            assert proxy.writes == []
+            assert proxy.writes + lease_writes(proxy) == []
             first.stop()
             await eventually(lambda: leads(second))
             await steadily(stakes.sizes, [(5, 3), (5, 3)], seconds=2.5)
-            assert {path.rpartition("/")[2] for _, path in proxy.writes} == {f"fleetscale.{space.name}"}
-            assert len(proxy.writes) > 2
+            assert proxy.writes == []
+            assert set(lease_writes(proxy)) == {second.installation.lease_path}
+            assert len(lease_writes(proxy)) > 2
 
 
 async def test_a_leader_that_cannot_renew_stops_before_another_starts(client, space, proxy):
@@ -133,26 +138,30 @@ def labelled(manifest, shard):
     return manifest
 
 
-async def test_each_shard_has_a_lease_of_its_own_and_acts_on_its_own_objects(plane, space, start, tmp_path):
+async def test_each_shard_has_a_lease_of_its_own_and_acts_on_its_own_objects(plane, space, tmp_path):
     a, b = (labelled(autoscaler(buffer(2), name, fleetName=name, sync=every(3600)), name) for name in "ab")
     await space.create(fleet(0, "a"), fleet(0, "b"), a, b, arena := labelled(game_set(1, "arena"), "b"))
 
     async def sizes():
         return await space.replicas("a"), await space.replicas("b"), len(await space.names())
 
-    async with start(*electing(space, 600), "-l", "shard=a"):
+    def shard(log, selector):
+        arguments = "-n", space.name, "-l", selector, "--leader-elect", "--lease-namespace", space.name
+        because = "the chart names the Lease, and this is about the names that shards get without it"
+        return bare_controller(plane.kubeconfig, tmp_path / log, *arguments, because=because)
+
+    async with shard("a", "shard=a"):
         await eventually(sizes, (2, 0, 0))
         await steadily(sizes, (2, 0, 0))
         assert await space.status(b) == {}
         await space.patch(arena, {"metadata": {"labels": {"shard": "a"}}})
         await eventually(sizes, (2, 0, 1))
-        arguments = "-n", space.name, *electing(space, 600), "-l", "shard in (b, c)"
-        async with running_controller(plane.kubeconfig, tmp_path / "b", *arguments):
+        async with shard("b", "shard in (b, c)"):
             await eventually(sizes, (2, 2, 1))
             assert len(await space.client.items(LEASES.path(space.name))) == 2
 
 
 async def test_a_bad_selector_is_an_error_at_the_start(plane, tmp_path):
     with pytest.raises(SandboxError, match=r"exited: .*--selector is not a label selector"):
-        async with running_controller(plane.kubeconfig, tmp_path / "log", "-l", "shard in a"):
+        async with installed_controller(plane, tmp_path / "log", selector="shard in a"):
             pass
