@@ -86,6 +86,8 @@ def removal_order(fleet: Json, candidates: list[Json], everyone: Iterable[Json])
 class AgonesStandIn(StandIn):
     """Keeps each Fleet of one namespace at its size, starts servers, and deletes those that shut down."""
 
+    watched: tuple[Resource, ...] = (FLEETS, GAMESERVERS, NODES)
+
     def __init__(
         self,
         client: Client,
@@ -95,7 +97,7 @@ class AgonesStandIn(StandIn):
         servers_per_node: int = 8,
         pace: Pace = QUICK,
     ) -> None:
-        super().__init__(client, namespace, FLEETS, GAMESERVERS, NODES, pace=pace)
+        super().__init__(client, namespace, *self.watched, pace=pace)
         self._startup_seconds = startup_seconds
         self._servers_per_node = servers_per_node
         self._placed: dict[str, str] = {}
