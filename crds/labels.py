@@ -45,6 +45,8 @@ RESERVED_IDS = "fleetscale.dev/reserved-ids"
 # On a pod of our set: a hash of its spec apart from the images, and the containers that an update has to replace.
 SHAPE = "fleetscale.dev/shape"
 REPLACING = "fleetscale.dev/replacing"
+# On a pod of our set: its template's counters and lists, as JSON.
+START = "fleetscale.dev/start"
 COUNTER_PREFIX = "counters.fleetscale.dev/"
 LIST_PREFIX = "lists.fleetscale.dev/"
 # A server steers its own fate under either prefix. The Agones SDK forces the second on game code; the first wins.

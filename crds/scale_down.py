@@ -27,14 +27,14 @@ class SetPriority(Model):
 class ScaleDown(Model):
     protect_occupied: bool = Field(
         True,
-        description="Spare servers that are not Allocated, but on which a counter or list named in the policy "
-        "stands above its value in the template.",
+        description="Spare servers that are not Allocated, but have a tracked player, or a counter or list above "
+        "the value that they started with.",
     )
     occupied_keys: list[Annotated[str, Field(min_length=1, max_length=317)]] | None = Field(
         None,
         max_length=100,
-        description="Counters and lists that spare a server in the same way, under any policy and whatever "
-        "protectOccupied says.",
+        description="Only these counters and lists, and the policy's own, show that a server is occupied. "
+        "Default: all. They spare a server whatever protectOccupied says.",
     )
     order: list[Criterion] | None = Field(
         None, max_length=3, description="What ranks idle servers, where the target is not a Fleet or our own set."

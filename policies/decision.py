@@ -57,7 +57,7 @@ class Decision:
     reasons: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     victims: tuple[Server, ...] = ()
-    # With an error, `desired` is `current`, unless a hold raises it.
+    # With an error, `desired` is `current`, unless a hold raises it or the error only stops shrinking.
     error: str | None = None
     # False when no schedule applies, which is no error. The same goes for `desired` then.
     active: bool = True

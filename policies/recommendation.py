@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from crds.fleetautoscaler import FleetAutoscaler
+from crds.parsing.problems import shown
 from crds.policy import Node
 from policies.decision import Answer
 from policies.demand import Demand
@@ -12,10 +13,10 @@ from policies.retire.causes import Cause, find_causes, outside
 from policies.retire.memory import RetireMemory
 from policies.retire.room import to_reopen
 from policies.rules.evaluation import Evaluation, keys_named
-from policies.scale_down.protection import occupancy
+from policies.scale_down.protection import occupancy, unknown_names
 from policies.scale_down.strategies import strategy_for
 from policies.scale_down.strategy import ScaleDownStrategy
-from policies.servers import Key
+from policies.servers import EVERY_KEY, Key
 from policies.snapshot import Snapshot, Target
 from policies.wording import counted, listed
 
@@ -104,13 +105,15 @@ def _ask(
     if answer is None and spec.scale_to_zero is None:
         return Recommendation(strategy, note="No schedule applies, so the size stays as it is.", active=False)
     in_use = bool((answer and answer.scheduled) or view.pinned) or any(occupancy(s, target, keys) for s in view.order)
+    misnamed = _unknown_keys_error(autoscaler, snapshot)  # It stops shrinking, and lets growth go on.
     return Recommendation(
         strategy,
         answer,
+        error=misnamed,
         note="" if answer else "No schedule applies.",
         active=answer is not None,
         may_sleep=spec.scale_to_zero is not None,
-        fault=result.fault,
+        fault=result.fault or misnamed,
         in_use=in_use,
         keys=keys,
         unanswered=unanswered,
@@ -124,7 +127,24 @@ def known_keys(autoscaler: FleetAutoscaler) -> list[Key]:
 
 
 def protected_keys(autoscaler: FleetAutoscaler) -> list[Key]:
-    """Returns the counters and lists whose use spares a server. A name in `occupiedKeys` stands for both kinds."""
+    """Returns the counters and lists whose use spares a server: any, unless `occupiedKeys` narrows that.
+
+    A name in `occupiedKeys` stands for both kinds.
+    """
     spec = autoscaler.spec
     listed_keys = [Key(kind, name) for name in spec.scale_down.occupied_keys or () for kind in ("Counter", "List")]
-    return list(dict.fromkeys([*(keys_named(spec.policy) if autoscaler.protects_occupied else ()), *listed_keys]))
+    if not autoscaler.protects_occupied:
+        return listed_keys
+    return list(dict.fromkeys([*keys_named(spec.policy), *(listed_keys or EVERY_KEY)]))
+
+
+def _unknown_keys_error(autoscaler: FleetAutoscaler, snapshot: Snapshot) -> str | None:
+    names = autoscaler.spec.scale_down.occupied_keys
+    unknown = unknown_names(names, snapshot) if names else None
+    if not unknown:
+        return None
+    present = listed([str(key) for key in snapshot.target.template]) or "none"
+    return (
+        f"scaleDown.occupiedKeys names {listed([shown(name) for name in unknown])}, which no server has as a counter "
+        f"or list; the template has {present}"
+    )

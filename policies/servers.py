@@ -33,6 +33,11 @@ class Key(NamedTuple):
         return f'{self.kind.lower()} "{self.name}"'
 
 
+# Among the keys that show a server to be occupied, this stands for all of its counters and lists.
+ANY_KEY = Key("Any", "")
+EVERY_KEY = (ANY_KEY,)
+
+
 class Usage(NamedTuple):
     """Holds the count and capacity of a counter or a list. A list's count is its number of values."""
 
@@ -158,6 +163,10 @@ class Server(msgspec.Struct, frozen=True, gc=False):
     mark: str = ""
     # When Agones last allocated it, as written.
     last_allocated: str = ""
+    # The counters and lists that it started with, if it says so itself. `Target.start_of` answers for any server.
+    start: Mapping[Key, Usage] | None = None
+    # Agones's player tracking shows somebody on it.
+    has_tracked_players: bool = False
 
     @property
     def ops_state(self) -> str:

@@ -46,6 +46,20 @@ class Target:
     # Of a Fleet: its template as written, and the name of the GameServerSet that has it, if that is known.
     whole_template: object = None
     active_set: str = ""
+    # By revision, the counters and lists that servers started with, for those that don't say so themselves.
+    starts: Mapping[str, Mapping[Key, Usage]] = field(default_factory=dict)
+
+    def start_of(self, server: Server) -> Mapping[Key, Usage]:
+        """Returns the counters and lists that a server started with. If that is unknown, every count starts at 0."""
+        if server.start is not None:
+            return server.start
+        if server.revision in self.starts:
+            return self.starts[server.revision]
+        return self.template if self.is_from_template(server) else {}
+
+    def is_from_template(self, server: Server) -> bool:
+        """Whether a server can be taken to have started with the counts of the present template."""
+        return server.revision in (self.active_set, "")
 
     @property
     def matchmaker_labels(self) -> tuple[str, ...]:
@@ -142,6 +156,9 @@ class SetTarget(Target):
             return ()
         return [each for each in self.release.quarantined if each != self.serving_revision]
 
+    def is_from_template(self, server: Server) -> bool:
+        return server.revision in (self.revision, "")
+
     def cordons(self, server: Server) -> bool:
         is_stopgap = self.release.awaits_replacements and server.revision == self.release.revision
         return self.quarantines(server) and not is_stopgap
@@ -155,6 +172,8 @@ class SetTarget(Target):
         good = next((each for each in known if each.revision == self.serving_revision), None)
         if good is None:
             return self
+        if good.start is not None:
+            return replace(self, template=good.start)
         # The aborted template may start fuller than a good server is, or can be.
         empty = {
             key: Usage(min(self.template.get(key, ABSENT).used, each.used), each.capacity)
@@ -210,6 +229,9 @@ class ChildSet:
     reported: int = 0
     # Of a Fleet's set: the digest of its template.
     template: frozenset[int] = frozenset()
+    # Of a workload's set: the revision of its servers, and the counters and lists that they start with.
+    revision: str = ""
+    start: Mapping[Key, Usage] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -242,6 +264,11 @@ class Workload(Target):
     uid: str = ""
     # Newest first. Empty where the platform has none, or they can't be seen.
     child_sets: tuple[ChildSet, ...] = ()
+    # Its status says that every server has the present template.
+    rolled_out: bool = False
+
+    def is_from_template(self, server: Server) -> bool:
+        return self.rolled_out
 
     def has_given_up(self, server: Server) -> bool:
         """Whether the workload's spec already says that this server must go."""
@@ -257,7 +284,8 @@ class Workload(Target):
         if not newest_first:
             return self
         active = next((each for each in newest_first if each.replicas), newest_first[0])
-        return replace(self, child_sets=newest_first, counts_draining=active.counts_draining)
+        starts = {child.revision: child.start for child in newest_first if child.revision}
+        return replace(self, child_sets=newest_first, counts_draining=active.counts_draining, starts=starts)
 
 
 T_co = TypeVar("T_co", bound=Target, covariant=True)

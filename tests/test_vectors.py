@@ -75,7 +75,30 @@ def test_reconcile(write):
     for case in cases:
         row, answer = rows[case["id"]], case["agones"]
         assert (row.create, row.status) == (answer["create"], answer["status"]), case["id"]
-        deferred = case.get("note") == "surplus-deferred"
-        assert len(row.remove) > len(answer["delete"]) if deferred else len(row.remove) == len(answer["delete"]), case[
-            "id"
-        ]
+        live = [each for each in case["objects"] if is_live(each)]
+        kept = {each["metadata"]["name"] for each in live if is_in_use(each, case["objects"][0])}
+        assert kept.isdisjoint(row.remove), case["id"]
+        if len(live) - len(row.remove) == len(kept) and not kept.isdisjoint(answer["delete"]):
+            continue  # Agones goes on to delete occupied servers, and we stop at them.
+        if case.get("note") == "surplus-deferred":
+            assert len(row.remove) > len(answer["delete"]) or len(live) - len(row.remove) == len(kept), case["id"]
+        else:
+            assert len(row.remove) == len(answer["delete"]), case["id"]
+
+
+def is_live(manifest):
+    if manifest["kind"] != "GameServer" or "ownerReferences" not in manifest["metadata"]:
+        return False
+    return manifest["status"]["state"] != "Shutdown" and "deletionTimestamp" not in manifest["metadata"]
+
+
+def counts_in(holder):
+    counters = {name: counter.get("count", 0) for name, counter in holder.get("counters", {}).items()}
+    return counters | {name: len(list_.get("values") or ()) for name, list_ in holder.get("lists", {}).items()}
+
+
+def is_in_use(server, game_set):
+    state = server["status"]["state"]
+    start = counts_in(game_set["spec"]["template"]["spec"])
+    is_occupied = any(count > start.get(name, 0) for name, count in counts_in(server["status"]).items())
+    return state in ("Allocated", "Reserved") or (is_occupied and state not in ("Unhealthy", "Error"))

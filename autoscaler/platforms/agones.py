@@ -1,7 +1,10 @@
 """Reads Agones's Fleets and GameServers."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 from sys import intern
+
+import msgspec
 
 from autoscaler.kube.resources import Resource
 from autoscaler.platforms.adapter import Platform, ServerKind
@@ -9,7 +12,7 @@ from autoscaler.platforms.cordons import read_cordon, removed_labels
 from autoscaler.platforms.steering import read_child, read_mark, shared_key, shared_usage
 from autoscaler.platforms.templates import labels_in, part, tolerated_taints
 from crds.external.fleet import Fleet, ServerSpec
-from crds.external.gameserver import GameServer, ServerMetadata, ServerStatus
+from crds.external.gameserver import GameServer, ServerMetadata, ServerStatus, StartingCounts
 from crds.fleetautoscaler import TargetId
 from crds.labels import AGONES_SET_LABEL, FLEET_LABEL, LAST_ALLOCATED, OUR_SET_LABEL, REVISION_LABEL
 from policies.servers import ALLOCATED, NO_CHILD, Key, Server, Usage
@@ -23,17 +26,14 @@ AGONES_AUTOSCALERS = Resource("autoscaling.agones.dev/v1", "fleetautoscalers")
 _fleet_id = lru_cache(maxsize=4096)(TargetId.fleet)
 _set_id = lru_cache(maxsize=4096)(TargetId.our_set)
 _NO_STATUS = ServerStatus()
+_encode = msgspec.json.Encoder().encode
 
 
 def read_server(gameserver: GameServer, default_namespace: str = "default") -> Server:
     metadata, status = gameserver.metadata, gameserver.status or _NO_STATUS
     labels = metadata.labels or {}
     ours = bool(labels.get(OUR_SET_LABEL))
-    usage = {}
-    for name, counter in (status.counters or {}).items():
-        usage[shared_key("Counter", name)] = shared_usage(counter.count, counter.capacity)
-    for name, list_ in (status.lists or {}).items():
-        usage[shared_key("List", name)] = shared_usage(len(list_.values or ()), list_.capacity)
+    spec = gameserver.spec
     players = Usage(status.players.count, status.players.capacity) if status.players else None
     cordon, own_labels = read_cordon(metadata)
     annotations = metadata.annotations or {}
@@ -43,7 +43,7 @@ def read_server(gameserver: GameServer, default_namespace: str = "default") -> S
         owner=_owner(metadata, default_namespace),
         node=intern(status.node_name or ""),
         created=metadata.created,
-        usage=usage,
+        usage=_read_counts(status),
         terminating=metadata.deletion_timestamp is not None,
         revision=intern(str(labels.get(REVISION_LABEL if ours else AGONES_SET_LABEL) or "")),
         # We write only to our own set's servers. Others get no version, so that irrelevant changes compare equal.
@@ -53,7 +53,32 @@ def read_server(gameserver: GameServer, default_namespace: str = "default") -> S
         labels=own_labels,
         mark="" if ours else read_mark(annotations),
         last_allocated=str(annotations.get(LAST_ALLOCATED) or ""),
+        start=_read_start(spec) if spec and (spec.counters or spec.lists) else None,
+        has_tracked_players=players is not None and players.used > 0,
     )
+
+
+def _read_counts(holder: ServerStatus | StartingCounts) -> dict[Key, Usage]:
+    usage = {}
+    if holder.counters:
+        for name, counter in holder.counters.items():
+            if counter is not None:
+                usage[shared_key("Counter", name)] = shared_usage(counter.count, counter.capacity)
+    if holder.lists:
+        for name, list_ in holder.lists.items():
+            if list_ is not None:
+                usage[shared_key("List", name)] = shared_usage(len(list_.values or ()), list_.capacity)
+    return usage
+
+
+def _read_start(spec: StartingCounts) -> Mapping[Key, Usage]:
+    """Returns one mapping for all the servers that started alike. That saves memory, and a comparison."""
+    return _start_from(_encode(spec))
+
+
+@lru_cache(maxsize=1024)
+def _start_from(encoded: bytes) -> Mapping[Key, Usage]:
+    return _read_counts(msgspec.json.decode(encoded, type=StartingCounts))
 
 
 def _owner(metadata: ServerMetadata, default_namespace: str) -> TargetId | None:

@@ -2,10 +2,12 @@
 
 from contextlib import suppress
 
-from crds.external.child_sets import ChildSetObject, FleetSetObject
+from autoscaler.platforms.steering import read_usage
+from crds.external.child_sets import ChildSetObject, FleetSetObject, ServerTemplate
 from crds.external.workloads import ordinals
 from crds.fleetautoscaler import TargetId
 from policies.rollout.templates import template_digest
+from policies.servers import Key, Usage
 from policies.snapshot import ChildSet
 from policies.state.ordinals import Ordinals
 
@@ -20,6 +22,7 @@ def read_child_set(found: ChildSetObject, default_namespace: str = "default") ->
         with suppress(ValueError):  # Kruise passes over such an entry too.
             reserved.append(ordinals(written))
     group = controller.api_version.partition("/")[0]
+    template = found.spec.template
     return ChildSet(
         name=metadata.name,
         owner=TargetId(group, controller.kind, metadata.namespace or default_namespace, controller.name),
@@ -32,4 +35,17 @@ def read_child_set(found: ChildSetObject, default_namespace: str = "default") ->
         observed_generation=found.status.observed_generation,
         reported=found.status.replicas,
         template=template_digest(found.spec.template) if isinstance(found, FleetSetObject) else frozenset(),
+        revision=_revision(metadata.name, controller.kind) if isinstance(template, ServerTemplate) else "",
+        start=_start(template) if isinstance(template, ServerTemplate) else {},
     )
+
+
+def _revision(name: str, owner_kind: str) -> str:
+    """Return the revision of a child set's servers: a ReplicaSet's hash, or the name of a Squad's set."""
+    if owner_kind == "Deployment":
+        return name.rpartition("-")[2]
+    return name if owner_kind == "Squad" else ""
+
+
+def _start(template: ServerTemplate) -> dict[Key, Usage]:
+    return read_usage(template.metadata.annotations)[0] if template.metadata else {}

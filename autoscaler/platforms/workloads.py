@@ -21,14 +21,19 @@ _REFUSALS = ("ReplicaFailure", "FailedScale")
 def workload(model: WorkloadModel, replicas: int, template_annotations: Mapping[str, Any], **rules: Any) -> Workload:
     metadata, status = model.metadata, model.status or WorkloadStatus()
     rules.setdefault("reported", status.replicas)
+    template = read_usage(template_annotations)[0]
+    observed = status.observed_generation >= metadata.generation
+    revision = status.update_revision.rpartition("-")[2]
     return Workload(
         id=TargetId(model.API_VERSIONS[0].partition("/")[0], model.KIND, metadata.namespace, metadata.name),
         replicas=replicas,
-        template=read_usage(template_annotations)[0],
+        template=template,
+        starts={revision: template} if observed and revision else {},
+        rolled_out=observed and status.updated_replicas >= max(1, status.replicas, status.current_replicas),
         deleting=metadata.deletion_timestamp is not None,
         labels=metadata.labels,
         annotations=metadata.annotations,
-        observed=status.observed_generation >= metadata.generation,
+        observed=observed,
         has_status=model.status is not None,
         generation=metadata.generation,
         observed_generation=status.observed_generation,

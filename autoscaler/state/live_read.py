@@ -27,7 +27,7 @@ from autoscaler.state.records import (
 from autoscaler.state.shared_reads import SharedReads
 from crds.fleetautoscaler import TargetId
 from crds.labels import CORDONED_LABEL, DRAINING_LABEL
-from policies.servers import Key, Server
+from policies.servers import EVERY_KEY, Key, Server
 from policies.snapshot import ChildSet, Snapshot, Target
 from policies.state.index import Nodes, ServerIndex, TargetServers
 
@@ -161,7 +161,7 @@ class LiveReader:
             each for each in bodies if (each.get("spec", {}).get("scaleTargetRef") or {}).get("name") == target.name
         )
         claims = [(each.claim, each) for each in map(autoscaler_record, ours) if each.claim and each.target == target]
-        return set(min(claims, key=lambda pair: pair[0])[1].protected) if claims else set()
+        return set(min(claims, key=lambda pair: pair[0])[1].protected) if claims else set(EVERY_KEY)
 
     async def _child_sets(self, target: Target, passed_over: Collection[int]) -> list[ChildSet]:
         """Reads a target's child sets. Returns none if the API server refuses with a status in `passed_over`."""

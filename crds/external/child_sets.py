@@ -21,7 +21,16 @@ class _Metadata(ServerMetadata):
     generation: int = 0
 
 
+class _TemplateMetadata(_Part):
+    annotations: dict[str, Any] | None = None
+
+
+class ServerTemplate(_Part):
+    metadata: _TemplateMetadata | None = None
+
+
 class _Spec(_Part):
+    template: ServerTemplate | None = None
     replicas: _Count = 0
     reserve_ordinals: list[int | str] | None = None
     exclude_constraints: bool | None = None

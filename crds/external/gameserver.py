@@ -79,10 +79,18 @@ class ServerStatus(_Part):
     players: PlayerStatus | None = None
 
 
+class StartingCounts(_Part):
+    """Models the spec, whose counters and lists stay as the server started with them."""
+
+    counters: dict[str, CounterStatus | None] | None = None
+    lists: dict[str, ListStatus | None] | None = None
+
+
 class GameServer(_Part):
     metadata: ServerMetadata
     api_version: str = ""
     kind: str = ""
+    spec: StartingCounts | None = None
     status: ServerStatus | None = None
 
 

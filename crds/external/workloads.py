@@ -64,6 +64,9 @@ class WorkloadStatus(ExternalModel):
     observed_generation: int = 0
     replicas: int = 0
     current_replicas: int = 0
+    updated_replicas: int = 0
+    # Of a CloneSet: its name, and the hash of its template.
+    update_revision: str = ""
     conditions: list[_Condition] = Field(default_factory=list)
 
 

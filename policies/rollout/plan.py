@@ -13,7 +13,7 @@ from policies.rollout.release import advance, direct, updated_counts
 from policies.rollout.roles import Roles, classify
 from policies.rollout.trial import trial_of
 from policies.scale_down.set_order import Orderer, on_leaving_node
-from policies.servers import ALLOCATED, DRAINING, EXITED, KILL, READY, Key, Server
+from policies.servers import ALLOCATED, DRAINING, EVERY_KEY, EXITED, KILL, READY, Key, Server
 from policies.snapshot import SetSnapshot
 
 # Both as in Agones. An Error server stays a while, so that people can look at it and a bad template can't spin.
@@ -58,7 +58,7 @@ def plan_set(
     snapshot: SetSnapshot,
     now: float,
     *,
-    protected: Collection[Key] = (),
+    protected: Collection[Key] = EVERY_KEY,
     autoscaled_to: int | None = None,
     evidence: Evidence | None = None,
 ) -> SetPlan:

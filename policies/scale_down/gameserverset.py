@@ -84,4 +84,5 @@ class SetStrategy(ScaleDownStrategy[SetTarget]):
             gone=[*roles.finished, *(server for server in roles.idle if server.child.draining)],
             unallocatable=roles.unallocatable,
             protected=roles.protected,
+            unranked=self._spared_on_suspicion(roles.protected),
         )

@@ -1,51 +1,62 @@
-"""Finds the servers that hold players without being Allocated."""
+"""Finds the servers that hold players without being Allocated.
+
+A server is occupied when Agones tracks a player on it, or one of its counters or lists stands above the value that it
+started with. The `keys` of these functions say which counters and lists to go by. With `ANY_KEY` among them, all
+count. With no keys at all, protection is off.
+"""
 
 from collections.abc import Collection, Iterable
 
-from policies.servers import ABSENT, KILL, Key, Server
-from policies.snapshot import Target
+from policies.servers import ABSENT, ANY_KEY, EVERY_KEY, KILL, Key, Server
+from policies.snapshot import Snapshot, Target
 from policies.wording import counted, listed
 
 
-def occupancy(server: Server, target: Target, keys: Collection[Key]) -> str | None:
+def occupancy(server: Server, target: Target, keys: Collection[Key] = EVERY_KEY) -> str | None:
     """Says what occupies a server, if anything does. A broken server is lost whatever it holds."""
-    for key in () if server.broken else keys:
-        used = server.usage.get(key, ABSENT).used
-        if used > target.template.get(key, ABSENT).used:
-            return f"{key} at {used}"
-    return None
+    if not keys:
+        return None
+    for key, usage in server.usage.items():
+        if usage.used and usage.used > target.start_of(server).get(key, ABSENT).used and _counts(key, keys, server):
+            return None if server.broken else f"{key} at {usage.used}"
+    return "tracked players" if server.has_tracked_players and not server.broken else None
+
+
+def _counts(key: Key, keys: Collection[Key], server: Server) -> bool:
+    """Whether a key shows players. All do on a server that lacks one of the `keys`, which may be misspelt or new."""
+    if key in keys or ANY_KEY in keys:
+        return True
+    return not {named.name for named in keys} <= {present.name for present in server.usage}
 
 
 def has_players(server: Server, target: Target, keys: Collection[Key]) -> bool:
-    """Whether a server is occupied. With no `keys`, as when its autoscaler has just gone, any may show that."""
-    return occupancy(server, target, keys or server.usage) is not None
+    """Whether a server is occupied. With no `keys`, any may show that."""
+    return occupancy(server, target, keys or EVERY_KEY) is not None
 
 
 def is_empty(server: Server, target: Target, keys: Collection[Key]) -> bool:
-    """Whether a server shows that nobody is on it. One that has none of the `keys` shows nothing."""
-    shown = False
-    for key in keys:
-        if usage := server.usage.get(key):
-            if usage.used > target.template.get(key, ABSENT).used:
-                return False
-            shown = True
-    return shown
+    """Whether a server shows that nobody is on it. One that has none of the named `keys` shows nothing."""
+    return any(key in keys for key in server.usage) and occupancy(server, target, keys) is None
 
 
-def players_dropped(victims: Iterable[Server], target: Target, named: Collection[Key]) -> tuple[str, ...]:
-    """Warns of victims with any counter or list in use. `named` are the keys that the autoscaler knows of."""
-    known, unknown = [], []
-    for server in victims:
-        if held := occupancy(server, target, named):
-            known.append(f"{server.name} ({held})")
-        elif server.child.ops_state != KILL and (held := occupancy(server, target, server.usage)):
-            unknown.append(f"{server.name} ({held})")
-    advice = (
-        (known, "drops", "A fleetscale.dev/v1 autoscaler spares them, unless protectOccupied is false."),
-        (unknown, "may drop", "To spare them, name the counter or list in scaleDown.occupiedKeys."),
-    )
-    return tuple(
-        f"This {verb} the players on {counted(len(servers), 'occupied server')}: {listed(servers)}. {remedy}"
-        for servers, verb, remedy in advice
-        if servers
+def unknown_names(names: Iterable[str], snapshot: Snapshot) -> list[str]:
+    """Returns the names that no server has as a counter or list, and that the template lacks too."""
+    members = snapshot.members
+    on_servers = [key for key, capacity in members.capacity.items() if capacity or members.used[key]]
+    known = {key.name for key in (*snapshot.target.template, *on_servers)}
+    return [name for name in names if name not in known] if members.size else []
+
+
+def players_dropped(victims: Iterable[Server], target: Target, keys: Collection[Key]) -> tuple[str, ...]:
+    """Warns of occupied victims, which there can be only where protection is off."""
+    dropped = [
+        f"{server.name} ({held})"
+        for server in victims
+        if server.child.ops_state != KILL and (held := occupancy(server, target, keys or EVERY_KEY))
+    ]
+    if not dropped:
+        return ()
+    return (
+        f"This drops the players on {counted(len(dropped), 'occupied server')}: {listed(dropped)}. "
+        "A fleetscale.dev/v1 autoscaler spares them, unless protectOccupied is false.",
     )

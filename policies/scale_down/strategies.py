@@ -8,7 +8,7 @@ from policies.scale_down.fleet import FleetStrategy
 from policies.scale_down.gameserverset import SetStrategy
 from policies.scale_down.strategy import ScaleDownStrategy
 from policies.scale_down.workload import WorkloadStrategy
-from policies.servers import Key
+from policies.servers import EVERY_KEY, Key
 from policies.snapshot import SetTarget, Snapshot, Target, Workload
 
 _STRATEGIES: dict[type[Target], type[ScaleDownStrategy[Any]]] = {
@@ -20,6 +20,6 @@ _DEFAULTS = ScaleDown()
 
 
 def strategy_for(
-    snapshot: Snapshot, protected: Collection[Key] = (), settings: ScaleDown = _DEFAULTS
+    snapshot: Snapshot, protected: Collection[Key] = EVERY_KEY, settings: ScaleDown = _DEFAULTS
 ) -> ScaleDownStrategy[Target]:
     return _STRATEGIES[type(snapshot.target)](snapshot, protected, settings)

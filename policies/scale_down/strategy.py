@@ -12,7 +12,8 @@ from typing import Any, Generic, TypeVar
 from crds.fleetautoscaler import FleetAutoscalerSpec
 from crds.scale_down import ScaleDown
 from policies.decision import Victim
-from policies.servers import UNREADABLE, Key, Server
+from policies.scale_down.protection import occupancy
+from policies.servers import ANY_KEY, UNREADABLE, Key, Server
 from policies.snapshot import SnapshotOf, Target
 from policies.state.capacity_view import CapacityView
 from policies.state.totals import totals_for_callouts
@@ -37,6 +38,16 @@ class ScaleDownStrategy(ABC, Generic[T_co]):
     def view(self) -> CapacityView:
         """The servers as the policies count them."""
         return self._classify()
+
+    def _spared_on_suspicion(self, spared: Sequence[Server]) -> int:
+        """Counts the spared servers that only an unnamed counter or list occupies. They may still be spare.
+
+        A counter that every server raises as it starts would otherwise have Adaptive order servers without end.
+        """
+        if ANY_KEY not in self.protected:
+            return 0
+        named = [key for key in self.protected if key != ANY_KEY]
+        return sum(occupancy(server, self.snapshot.target, named) is None for server in spared)
 
     def refusal(self, spec: FleetAutoscalerSpec) -> tuple[str, str] | None:
         """Says why an autoscaler with this spec can't size the target, as a condition's reason and message."""

@@ -85,6 +85,7 @@ class WorkloadStrategy(ScaleDownStrategy[Workload]):
             gone=roles["gone"] + roles["draining"] + roles["pending_delete"],
             unallocatable=roles["unallocatable"],
             protected=roles["protected"],
+            unranked=self._spared_on_suspicion(roles["protected"]),
         )
         return replace(view, draining=roles["draining"], pending_delete=sorted(roles["pending_delete"], key=self._rank))
 

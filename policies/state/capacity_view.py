@@ -23,7 +23,7 @@ class CapacityView:
     # Servers that are not counted above, but still take up one of the target's replicas. They are the first to go.
     draining: Sequence[Server] = ()
     pending_delete: Sequence[Server] = ()
-    # Idle servers that `may_need_scale_up` has not put in `order`, and that so count as pinned.
+    # Servers outside `order`, and so counted as pinned, that are not known to be busy.
     unranked: int = 0
     # How many of the servers that are counted above have a cordon.
     cordoned: int = 0
@@ -78,6 +78,7 @@ def adjusted_view(
     gone: Sequence[Server],
     unallocatable: Sequence[Server],
     protected: Sequence[Server],
+    unranked: int = 0,
 ) -> CapacityView:
     """Returns a view in which `gone` are left out, and `unallocatable` stay but take nobody new."""
     members = snapshot.members
@@ -111,5 +112,6 @@ def adjusted_view(
         capacity=capacity,
         allocated_used=allocated_used,
         notes=tuple(text.format(counted(len(servers), "server")) for servers, text in notes if servers),
+        unranked=unranked,
         cordoned=sum(bool(each.cordon.reason) for each in unallocatable),
     )

@@ -19,7 +19,7 @@ from crds.parsing.problems import Problem, closest
 from crds.scale_down import ScaleDown
 from policies.engine import protected_keys
 from policies.handoff.in_use import with_use
-from policies.servers import Key
+from policies.servers import EVERY_KEY, Key
 from policies.snapshot import Snapshot, Target, snapshot_of
 from policies.state.conflicts import Claim, Conflict, claim_of, conflict_for
 from policies.state.index import ServerIndex
@@ -115,7 +115,7 @@ class Inventory:
 
     def protected_on(self, target: TargetId) -> list[Key]:
         acting = self.acting_on(target)
-        return protected_keys(acting.shape) if acting and acting.shape else []
+        return protected_keys(acting.shape) if acting and acting.shape else list(EVERY_KEY)
 
     def scale_down_on(self, target: TargetId) -> ScaleDown:
         """Returns the `scaleDown` settings of the autoscaler that acts on a target, or else of one that advises."""

@@ -25,7 +25,7 @@ def test_draining_then_unscheduled_then_starting_then_ready_and_nothing_in_use()
 
 @pytest.mark.parametrize(
     ("criteria", "first"),
-    [(None, "cheap"), (["Packing", "DeletionCost"], "alone"), (["Priorities"], "full"), ([], "old")],
+    [(None, "cheap"), (["Packing", "DeletionCost"], "alone"), (["Priorities"], "small"), ([], "old")],
 )
 def test_the_criteria_can_be_reordered(criteria, first):
     spec = {"scaleDown": {"order": criteria}, "priorities": [{"type": "Counter", "key": "players"}]}
@@ -33,7 +33,7 @@ def test_the_criteria_can_be_reordered(criteria, first):
     members = [
         child("cheap", steer={"deletion-cost": "-1"}, **young),
         child("alone", node="n2", **young),
-        child("full", count=9, **young),
+        child("small", **young | {"capacity": 1}),
         child("old", capacity=9, creationTimestamp="2026-01-01T00:00:00Z"),
     ]
     assert order_of(game_set(**spec), *members).order[0] == first
