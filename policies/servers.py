@@ -97,6 +97,8 @@ class Child(msgspec.Struct, frozen=True, gc=False):
     """Holds the extra facts that we keep about a server on platforms where we choose the victims."""
 
     owner_uid: str = ""
+    # Its namespace is one of its owners, so it outlives the one in control.
+    outlives_owner: bool = False
     deletion_cost: int = 0
     ops_state: str = ""
     open_gates: frozenset[str] = frozenset()

@@ -130,6 +130,8 @@ class SetTarget(Target):
     shape: str = ""
     # An Agones Fleet has the same name.
     name_taken: bool = False
+    # The label that its GameServers go by during a move, once that is known. A move that waits must not change it.
+    settled_label: str = ""
 
     @property
     def revision(self) -> str:
@@ -148,7 +150,7 @@ class SetTarget(Target):
     @property
     def fleet_label(self) -> str:
         """The name by which matchmakers ask for its GameServers."""
-        return self.spec.fleet or self.id.name
+        return self.settled_label or self.spec.fleet or self.id.name
 
     @property
     def quarantined(self) -> Collection[str]:
