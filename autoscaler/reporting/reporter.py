@@ -1,33 +1,59 @@
-"""Writes status and Events in the background, so that reporting never delays scaling."""
+"""Writes status and Events in the background, so that reporting never delays scaling.
+
+The controller's own copy of a status is the true one. If the stored one is removed or overwritten, it is written again.
+"""
 
 import asyncio
 import logging
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import inf
+from typing import Protocol
 
+from autoscaler.kube.backoff import backoff
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.clock import Clock, monotonic
+from autoscaler.kube.conditional import get_if_there
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.kube.resources import EVENTS, ApiError, ObjectKey, Resource
 from autoscaler.reporting.conditions import Status
 from crds.conditions import to_timestamp
 from crds.parsing.text import printable
+from policies.wording import listed
 
 log = logging.getLogger(__name__)
 # One object's status is written at most this often; what comes in between is merged.
 _STATUS_GAP_SECONDS = 0.25
+# Stored statuses are compared with ours this often. It costs no request while they agree.
+_AUDIT_SECONDS = 1.0
+# A status that an outdated CRD has cut down is offered again after a wait that doubles, up to this.
+_MAX_PRUNED_SECONDS = 30.0
 # A busy fleet is resized many times a second, and each Event stays in etcd for an hour.
 _EVENT_BURST = 25
 _EVENT_REFILL_SECONDS = 10.0
 _MOST_EVENT_CHARACTERS = 1024
 
 
+class Record(Protocol):
+    @property
+    def status(self) -> Status: ...
+
+
 @dataclass
 class _Subject:
     uid: str
+    # The last status that was written, or None if it has to be written again.
+    sent: Status | None
+    # What the API server made of that.
     stored: Status
     wanted: Status
+    # The cache's copy at the last audit, and whether it differed from `stored`.
+    audited: Status | None = None
+    in_doubt: bool = False
+    # How many writes in a row have lost fields, and when to try again.
+    pruned_writes: int = 0
+    retry_at: float = inf
     written_at: float = -inf
     events: deque[Json] = field(default_factory=lambda: deque(maxlen=10_000))
     # By Event reason: how many may be sent, and when that was worked out.
@@ -35,9 +61,17 @@ class _Subject:
 
 
 class Reporter:
-    """Reports on the objects of one kind."""
+    """Reports on the objects of one kind. `cached` gives an object as the watch has last shown it."""
 
-    def __init__(self, client: Client, resource: Resource, kind: str, clock: Clock) -> None:
+    def __init__(
+        self,
+        client: Client,
+        resource: Resource,
+        kind: str,
+        clock: Clock,
+        cached: Callable[[ObjectKey], Record | None] = lambda _: None,
+    ) -> None:
+        self._cached = cached
         self._clock = clock
         self._client = client
         self._resource = resource
@@ -47,10 +81,10 @@ class Reporter:
         self.events = WorkQueue(self._write_event, workers=1, total_workers=4, first_backoff=1, most_backoff=60)
 
     async def run(self) -> None:
-        await asyncio.gather(self.statuses.run(), self.events.run())
+        await asyncio.gather(self.statuses.run(), self.events.run(), self._audit())
 
     def track(self, key: ObjectKey, uid: str, stored: Status) -> None:
-        self._subjects[key] = _Subject(uid, stored, stored)
+        self._subjects[key] = _Subject(uid, sent=stored, stored=stored, wanted=stored)
 
     def forget(self, key: ObjectKey) -> None:
         self._subjects.pop(key, None)
@@ -104,7 +138,11 @@ class Reporter:
 
     async def write_status(self, key: ObjectKey) -> float | None:
         subject = self._subjects.get(key)
-        if subject is None or subject.wanted == subject.stored:
+        if subject is None:
+            return None
+        if subject.in_doubt and subject.wanted == subject.sent:
+            await self._check_stored(key, subject)
+        if subject.wanted == subject.sent:
             return None
         if (wait := subject.written_at + _STATUS_GAP_SECONDS - monotonic()) > 0:
             return wait
@@ -114,12 +152,57 @@ class Reporter:
             {"op": "add", "path": "/status", "value": status},
         ]
         try:
-            await self._client.patch(self._resource.path(*key, "status"), patch)
+            written = await self._client.patch(self._resource.path(*key, "status"), patch)
+            subject.stored = written.get("status") or {}
+            self._note_pruned(key, subject, status)
         except ApiError as error:
             if error.status != 404:
                 raise
-        subject.stored, subject.written_at = status, monotonic()
+        subject.sent = status
+        subject.written_at = monotonic()
+        subject.in_doubt = False
         return None
+
+    async def _audit(self) -> None:
+        """Queues each object whose stored status may not be ours. A change to status alone brings no other work."""
+        while True:
+            await asyncio.sleep(_AUDIT_SECONDS)
+            now = monotonic()
+            for key, subject in self._subjects.items():
+                if now >= subject.retry_at:
+                    subject.retry_at = inf
+                    subject.sent = None
+                    self.statuses.add(key)
+                elif now >= subject.written_at + _AUDIT_SECONDS:  # By then the watch has usually shown our write.
+                    self._compare_with_cache(key, subject)
+
+    def _compare_with_cache(self, key: ObjectKey, subject: _Subject) -> None:
+        record = self._cached(key)
+        if record is None or record.status is subject.audited:
+            return
+        subject.audited = record.status
+        if subject.wanted and record.status != subject.stored:
+            subject.in_doubt = True
+            self.statuses.add(key)
+
+    async def _check_stored(self, key: ObjectKey, subject: _Subject) -> None:
+        """Reads the status directly, since the cache may only be behind."""
+        body = await get_if_there(self._client, self._resource.path(*key))
+        subject.in_doubt = False
+        if body and body["metadata"]["uid"] == subject.uid and (body.get("status") or {}) != subject.stored:
+            log.warning("%s %s: something else has changed its status, which is written again", self._kind, key)
+            subject.sent = None
+
+    def _note_pruned(self, key: ObjectKey, subject: _Subject, sent: Status) -> None:
+        """Plans another write if the API server has dropped fields. No event tells when the CRD is updated."""
+        pruned = _missing_fields(sent, subject.stored)
+        if pruned and not subject.pruned_writes:
+            message = f"The API server drops {listed(pruned)}, so a restart would lose that. Apply this version's CRDs."
+            self.event(key, "OutdatedCRD", message, warning=True)
+        subject.pruned_writes = subject.pruned_writes + 1 if pruned else 0
+        subject.retry_at = inf
+        if pruned:
+            subject.retry_at = monotonic() + backoff(subject.pruned_writes, first=2, most=_MAX_PRUNED_SECONDS)
 
     async def _write_event(self, key: ObjectKey) -> float | None:
         """Sends the oldest Event. One that fails is dropped: it is in the log, and what it says is in the status."""
@@ -128,6 +211,17 @@ class Reporter:
             return None
         await self._client.create(EVENTS.path(key.namespace), subject.events.popleft())
         return 0.0 if subject.events else None
+
+
+def _missing_fields(sent: Status, stored: Status, path: str = "status") -> list[str]:
+    """Returns the paths of the fields that were sent and not stored. A null is never stored."""
+    missing = []
+    for name, value in sent.items():
+        if value is not None and name not in stored:
+            missing.append(f"{path}.{name}")
+        elif isinstance(value, dict) and value != stored[name] and isinstance(stored[name], dict):
+            missing += _missing_fields(value, stored[name], f"{path}.{name}")
+    return missing
 
 
 def _spend_allowance(subject: _Subject, reason: str) -> bool:
