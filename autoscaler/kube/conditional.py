@@ -18,14 +18,16 @@ def outdated_if_changed() -> Iterator[None]:
         raise
 
 
-def _operations(body: Json, patch: Json, path: str = "") -> Iterator[Json]:
-    """Turns a merge patch of `body` into the operations of a JSON Patch."""
+def as_operations(body: Json, patch: Json, path: str = "") -> Iterator[Json]:
+    """Turns a merge patch of `body` into the operations of a JSON Patch, which leave all other keys alone."""
     for key, value in patch.items():
         place = f"{path}/{key.replace('~', '~0').replace('/', '~1')}"
         if isinstance(value, dict):
             if not isinstance(inner := body.get(key), dict):
+                # Somebody may have made this map since `body` was read. A test for null passes where there is none.
+                yield {"op": "test", "path": place, "value": inner}
                 yield {"op": "add", "path": place, "value": (inner := {})}
-            yield from _operations(inner, value, place)
+            yield from as_operations(inner, value, place)
         elif value is not None:
             yield {"op": "add", "path": place, "value": value}
         elif key in body:
@@ -57,7 +59,7 @@ async def patch_generation(client: Client, path: str, body: Json, patch: Json) -
         {"op": "test", "path": f"/metadata/{key}", "value": body["metadata"][key]} for key in ("uid", "generation")
     ]
     with outdated_if_changed():
-        return await client.patch(path, [*tests, *_operations(body, patch)])
+        return await client.patch(path, [*tests, *as_operations(body, patch)])
 
 
 async def delete_version(client: Client, path: str, version: str) -> Json:

@@ -3,12 +3,14 @@
 All but `undo` write only annotations that name one release, so they change no field that a manifest in Git has.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from autoscaler.controllers.gameserverset.revisions import Revision, list_revisions
 from autoscaler.controllers.refusal import Refused
 from autoscaler.kube.client import Client, Json
-from autoscaler.kube.resources import SETS, ObjectKey
+from autoscaler.kube.conditional import as_operations, outdated_if_changed
+from autoscaler.kube.resources import SETS, ObjectKey, Outdated
 from autoscaler.platforms.gameserverset import read_set
 from autoscaler.reporting.conditions import find_condition
 from crds.gameserverset import GameServerSet
@@ -19,6 +21,8 @@ from crds.release import Release
 from policies.rollout.batches import partial_batches
 from policies.rollout.release import is_pause_requested
 from policies.snapshot import SetTarget
+
+_MAX_TRIES = 3
 
 
 @dataclass(frozen=True)
@@ -139,15 +143,26 @@ async def undo(client: Client, key: ObjectKey, *, to: str | None, in_batches: bo
         raise Refused(f"the set's template is already revision {chosen.number} ({chosen.hash})")
     if in_batches and not state.target.spec.strategy.batches:
         raise Refused("the set has no strategy.batches to undo in")
-    # One patch, so that the controller never sees the template without the request.
-    annotations = state.body["metadata"].get("annotations", {})
     request = release.undo_request(chosen.hash, in_batches=in_batches)
-    await client.patch(
-        SETS.path(*key),
-        [
-            {"op": "test", "path": "/spec/template", "value": state.body["spec"]["template"]},
-            {"op": "add", "path": "/metadata/annotations", "value": annotations | {UNDO: request}},
-            {"op": "replace", "path": "/spec/template", "value": chosen.template},
-        ],
-    )
+    await _replace_template(client, key, state.body, chosen.template, request)
     return f"Going back to revision {chosen.number} ({chosen.hash}), {'in batches' if in_batches else 'at once'}."
+
+
+async def _replace_template(client: Client, key: ObjectKey, body: Json, template: Json, request: str) -> None:
+    """Writes the template and the undo request in one patch, so that the controller never sees one alone."""
+    judged = body["spec"]["template"]
+    for _ in range(_MAX_TRIES):
+        patch = [
+            {"op": "test", "path": "/spec/template", "value": judged},
+            *as_operations(body, {"metadata": {"annotations": {UNDO: request}}}),
+            {"op": "replace", "path": "/spec/template", "value": template},
+        ]
+        with suppress(Outdated), outdated_if_changed():
+            await client.patch(SETS.path(*key), patch)
+            return
+        body = await client.get(SETS.path(*key))
+        if body["metadata"].get("annotations", {}).get(UNDO) == request and body["spec"]["template"] == template:
+            return  # The patch was sent twice, and the first took effect.
+        if body["spec"]["template"] != judged:
+            break
+    raise Refused("the set has changed meanwhile, so nothing was undone; look at `release status`, and try again")
