@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import NamedTuple, TypeVar
 from urllib.parse import quote, urlencode
 
@@ -15,6 +16,7 @@ from autoscaler.history.present import trouble_first
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.clock import monotonic
 from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey, Resource
+from autoscaler.kube.throttle import Throttle
 from crds.base import LABEL_PATTERN
 
 T = TypeVar("T")
@@ -186,11 +188,13 @@ async def _services(client: Client) -> tuple[list[ObjectKey], bool]:
 
 @asynccontextmanager
 async def at_url(url: str) -> AsyncIterator[Controllers]:
+    throttle = Throttle("the controller")
     async with aiohttp.ClientSession() as session:
 
         async def get(path: str) -> Json:
             try:
-                async with session.get(url.rstrip("/") + path, allow_redirects=False) as response:
+                attempt = partial(session.get, url.rstrip("/") + path, allow_redirects=False)
+                async with await throttle.send(attempt) as response:
                     is_json, body = response.content_type == "application/json", await response.read()
                 answer = msgspec.json.decode(body, type=Json) if is_json or response.status == 200 else {}
             except aiohttp.ClientError as error:

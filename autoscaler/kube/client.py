@@ -5,7 +5,7 @@ import inspect
 import random
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from copy import copy
 from functools import partial
@@ -18,6 +18,7 @@ import msgspec
 
 from autoscaler.kube.connection import Connection, Credentials
 from autoscaler.kube.resources import ApiError, ClusterError, NotLeading, older_path
+from autoscaler.kube.throttle import Throttle, retry_after
 from crds.parsing.nesting import cut_deep_parts, decode_any_depth
 
 Json = dict[str, Any]
@@ -57,8 +58,9 @@ _decode_object = partial(decode_any_depth, msgspec.json.Decoder(Json).decode)
 class Client:
     """Sends requests to the API server. Each raises ClusterError on failure, or ApiError if the server refused."""
 
-    def __init__(self, connection: Connection, watch_seconds: int = WATCH_SECONDS) -> None:
+    def __init__(self, connection: Connection, watch_seconds: int = WATCH_SECONDS, *, retry: bool = False) -> None:
         self._connection = connection
+        self._throttle = Throttle(connection.host) if retry else None
         self._watch_seconds = watch_seconds
         self._seconds_to_write: Callable[[], float] | None = None
         self.host = connection.host
@@ -175,7 +177,11 @@ class Client:
         whole_query = "&".join(filter(None, [own_query, urlencode(query or {})]))
         parameters = f"?{whole_query}" if whole_query else ""
         status = 0
-        send = partial(self._connection.send, method, body=body, content_type=content_type, timeout=timeout)
+
+        def send(url: str) -> Awaitable[aiohttp.ClientResponse]:
+            attempt = partial(self._connection.send, method, url, body=body, content_type=content_type, timeout=timeout)
+            return self._throttle.send(attempt) if self._throttle else attempt()
+
         try:
             try:
                 async with asyncio.timeout(left):
@@ -202,11 +208,14 @@ async def _refusal(response: aiohttp.ClientResponse) -> ApiError:
         message = msgspec.json.decode(body, type=_Failure).message
     except (msgspec.DecodeError, RecursionError, UnicodeError):
         message = body[:200].decode(errors="replace").strip()
-    wait = response.headers.get("Retry-After", "")
-    return ApiError(response.status, message, min(float(wait), 300) if wait.isdecimal() else 0.0)
+    wait = retry_after(response.headers.get("Retry-After", "")) or 0.0
+    return ApiError(response.status, message, min(wait, 300))
 
 
 @asynccontextmanager
-async def connect(credentials: Credentials, watch_seconds: int = WATCH_SECONDS) -> AsyncIterator[Client]:
+async def connect(
+    credentials: Credentials, watch_seconds: int = WATCH_SECONDS, *, retry: bool = True
+) -> AsyncIterator[Client]:
+    """With `retry`, a request that a busy server turns away is sent again. The controller decides anew instead."""
     async with Connection(credentials) as connection:
-        yield Client(connection, watch_seconds)
+        yield Client(connection, watch_seconds, retry=retry)

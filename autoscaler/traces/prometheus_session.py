@@ -2,6 +2,7 @@
 
 import os
 import ssl
+import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,6 +10,7 @@ import requests
 from requests.adapters import HTTPAdapter
 
 from autoscaler.kube.proxies import proxy_for
+from autoscaler.kube.throttle import MAX_RETRIES, MAX_WAIT_SECONDS, requested_wait
 from webhooks.tls import verify_as_go_does
 
 
@@ -24,11 +26,19 @@ class _Adapter(HTTPAdapter):
     def send(self, request: requests.PreparedRequest, *arguments: Any, **options: Any) -> requests.Response:
         proxy = proxy_for(str(request.url))
         options["proxies"] = {"all": proxy} if proxy else {}
+        deadline = time.monotonic() + MAX_WAIT_SECONDS
+        for _ in range(MAX_RETRIES):
+            response = super().send(request, *arguments, **options)
+            seconds = requested_wait(response.status_code, response.headers.get("Retry-After", ""))
+            if seconds is None or time.monotonic() + seconds > deadline:
+                return response
+            response.close()
+            time.sleep(seconds)
         return super().send(request, *arguments, **options)
 
 
 class PrometheusSession(requests.Session):
-    """Sends each request once, and keeps the `private` headers from any other host that a redirect leads to."""
+    """Obeys Retry-After, and keeps the `private` headers from any other host that a redirect leads to."""
 
     def __init__(self, private: Iterable[str]) -> None:
         super().__init__()

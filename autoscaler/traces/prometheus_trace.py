@@ -121,6 +121,8 @@ class _Replies:
                 f"access was refused (HTTP {response.status_code}); "
                 "check PROMETHEUS_TOKEN or the URL's login, and whether it needs a --prometheus-header"
             )
+        if response.status_code == 429:
+            raise TraceError("it is still busy (HTTP 429); try again later, or shorten --last")
         try:
             cause = f"the query was refused: {excerpt(response.json()['error'], self.secrets, 500)}"
         except (ValueError, KeyError, TypeError, RecursionError):

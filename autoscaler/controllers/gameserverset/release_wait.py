@@ -12,6 +12,7 @@ from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey
 from policies.rollout.judge import is_watched
 
 _POLL_SECONDS = 1.0
+_LAST_READ_SECONDS = 5.0
 # An API server that is out of reach for this long ends the wait.
 _MOST_OUTAGE_SECONDS = 60
 
@@ -69,7 +70,12 @@ async def wait_for_release(
             return state, Ending.timed_out
         await asyncio.sleep(min(_POLL_SECONDS, deadline - monotonic()))
         try:
-            state, read_at = await read_release(client, key), monotonic()
+            # A busy API server may ask for a longer wait than the time that is left.
+            async with asyncio.timeout(max(_LAST_READ_SECONDS, deadline - monotonic()) if deadline < inf else None):
+                state = await read_release(client, key)
+            read_at = monotonic()
+        except TimeoutError:
+            pass
         except ClusterError as error:
             is_final = isinstance(error, ApiError) and error.status < 500 and error.status != 429
             if is_final or monotonic() > read_at + _MOST_OUTAGE_SECONDS:
