@@ -9,6 +9,7 @@ import typer
 from autoscaler.cli.options import Context, Format, Kubeconfig, Output
 from autoscaler.cli.output.terminal import print_json, say
 from autoscaler.cli.requests import Namespace, ask
+from autoscaler.cli.single_options import SingleOptionsCommand
 from crds.parsing.durations import parse_duration
 
 SetName = Annotated[str, typer.Argument(metavar="NAME", help="The GameServerSet.")]
@@ -16,7 +17,7 @@ SetName = Annotated[str, typer.Argument(metavar="NAME", help="The GameServerSet.
 app = typer.Typer(help="Follow, steer or abort the release of a GameServerSet's template.", no_args_is_help=True)
 
 
-@app.command()
+@app.command(cls=SingleOptionsCommand)
 def status(
     name: SetName,
     wait: Annotated[
@@ -62,7 +63,7 @@ def _seconds(timeout: str | None) -> float:
     return seconds
 
 
-@app.command()
+@app.command(cls=SingleOptionsCommand)
 def approve(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = None, context: Context = None) -> None:
     """End the pause of the batch that the release is in."""
     from autoscaler.controllers.gameserverset import release_requests
@@ -70,7 +71,7 @@ def approve(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig =
     say(ask(release_requests.approve, name, namespace, kubeconfig, context))
 
 
-@app.command()
+@app.command(cls=SingleOptionsCommand)
 def pause(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = None, context: Context = None) -> None:
     """Keep the release where it is. Both revisions go on serving."""
     from autoscaler.controllers.gameserverset import release_requests
@@ -78,7 +79,7 @@ def pause(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = N
     say(ask(release_requests.pause, name, namespace, kubeconfig, context))
 
 
-@app.command()
+@app.command(cls=SingleOptionsCommand)
 def resume(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = None, context: Context = None) -> None:
     """Let a release go on that `pause` has stopped."""
     from autoscaler.controllers.gameserverset import release_requests
@@ -86,7 +87,7 @@ def resume(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = 
     say(ask(release_requests.resume, name, namespace, kubeconfig, context))
 
 
-@app.command()
+@app.command(cls=SingleOptionsCommand)
 def abort(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = None, context: Context = None) -> None:
     """Serve the last good revision again, and leave the template as it is."""
     from autoscaler.controllers.gameserverset import release_requests
@@ -94,7 +95,7 @@ def abort(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = N
     say(ask(release_requests.abort, name, namespace, kubeconfig, context))
 
 
-@app.command()
+@app.command(cls=SingleOptionsCommand)
 def retry(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = None, context: Context = None) -> None:
     """Release an aborted revision again."""
     from autoscaler.controllers.gameserverset import release_requests
@@ -102,7 +103,7 @@ def retry(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = N
     say(ask(release_requests.retry, name, namespace, kubeconfig, context))
 
 
-@app.command()
+@app.command(cls=SingleOptionsCommand)
 def undo(
     name: SetName,
     to_revision: Annotated[str | None, typer.Option(help="Its number or hash. Default: the last good one.")] = None,
