@@ -9,12 +9,12 @@ from itertools import count
 from autoscaler.platforms.agones import GAMESERVERS
 from autoscaler.sandbox.agones_stand_in import state_of
 from autoscaler.sandbox.background import in_background
-from autoscaler.sandbox.controller import running_controller
 from autoscaler.state.informers import LINGER_SECONDS
 from benchmarks import reaction
 from benchmarks.peer.agones import real_agones
 from benchmarks.usage import cpu_seconds, megabytes, scrape
 from tests.support.cluster import eventually, follow, new_space
+from tests.support.installed import installed_controller
 from tests.support.manifests import AGONES_KIND, autoscaler, counter, fleet, game_set, set_autoscaler
 
 SERVERS, ALLOCATED, UPDATES_A_SECOND, SECONDS = 2000, 1600, 30, 60
@@ -78,7 +78,7 @@ async def _report(label, process, players, each_half_minute=None):
 
 
 def _ours(agones):
-    return running_controller(agones.plane.kubeconfig, agones.plane.folder / "cost.log", "--leader-elect")
+    return installed_controller(agones.plane, agones.plane.folder / "cost.log")
 
 
 async def measure(binaries, crds):

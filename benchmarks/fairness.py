@@ -21,13 +21,13 @@ from autoscaler.kube.connection import Credentials
 from autoscaler.kube.resources import NAMESPACES
 from autoscaler.platforms.agones import FLEETS, GAMESERVERS
 from autoscaler.sandbox.control_plane import control_plane
-from autoscaler.sandbox.controller import running_controller
 from autoscaler.sandbox.definitions import install_crds
 from benchmarks.crowd import fleets
 from benchmarks.crowd.api_cost import COUNTS, Cost, cost_so_far
 from benchmarks.crowd.neighbours import ADMISSION_SECONDS, costly_autoscaler, slow_admission
 from benchmarks.crowd.probes import FleetGrowth, Probe, Sample, SetGrowth, Sizes
 from tests.support.cluster import Space, follow
+from tests.support.installed import installed_controller
 from tests.support.manifests import game_set
 from tests.support.shared import AGONES_CRDS
 
@@ -202,7 +202,7 @@ async def measure(options: Options) -> None:
         print(crowd := Crowd(client, options), flush=True)
         await crowd.create(stack)
         controller = await stack.enter_async_context(
-            running_controller(plane.kubeconfig, plane.folder / "controller.log", program=options.controller)
+            installed_controller(plane, plane.folder / "controller.log", program=options.controller)
         )
         await crowd.wait_for_statuses()
         probes, cost = crowd.probes(), partial(cost_so_far, plane, controller)

@@ -5,9 +5,9 @@ import time
 
 from autoscaler.platforms.agones import GAMESERVERS
 from autoscaler.sandbox.agones_stand_in import state_of
-from autoscaler.sandbox.controller import running_controller
 from benchmarks.peer.agones import real_agones
 from tests.support.cluster import follow, new_space
+from tests.support.installed import installed_controller
 from tests.support.manifests import fleet, game_set
 
 SERVERS = 1000
@@ -23,7 +23,7 @@ async def _fill(agones, manifest):
             full.set()
 
     plane = agones.plane
-    async with running_controller(plane.kubeconfig, plane.folder / "fleetscale.log"), new_space(agones.client) as space:
+    async with installed_controller(plane, plane.folder / "fleetscale.log"), new_space(agones.client) as space:
         await space.create(manifest(0))
         watch = follow(agones.client, GAMESERVERS, space.name, count)
         await asyncio.sleep(1)

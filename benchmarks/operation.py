@@ -14,10 +14,10 @@ from autoscaler.kube.resources import ApiError
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
 from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.control_plane import control_plane
-from autoscaler.sandbox.controller import running_controller
 from autoscaler.sandbox.definitions import install_crds
 from benchmarks.usage import megabytes, metric, scrape, sockets
 from tests.support.cluster import eventually, new_space
+from tests.support.installed import installed_controller
 from tests.support.manifests import (
     SET_REF,
     adaptive,
@@ -53,9 +53,7 @@ async def failover():
     async with _cluster() as (plane, space), AsyncExitStack() as stack:
 
         def start():
-            return stack.enter_async_context(
-                running_controller(plane.kubeconfig, plane.folder / "log", "--leader-elect")
-            )
+            return stack.enter_async_context(installed_controller(plane, plane.folder / "log"))
 
         await space.create(fleet(0), scaler := autoscaler(buffer(size := 1)))
         leader = await start()
@@ -100,7 +98,7 @@ async def soak():
         responding() as responder,
         proxy_to(plane, plane.folder / "proxied") as proxy,
         in_background(AgonesStandIn(space.client, space.name).run()),
-        running_controller(plane.kubeconfig, plane.folder / "log", "--leader-elect") as controller,
+        installed_controller(plane, plane.folder / "log") as controller,
     ):
         on_the_set = autoscaler(counter(60), "arena", scaleTargetRef=SET_REF | {"name": "arena"}, sync=every(5))
         calling_out = autoscaler(
@@ -120,7 +118,7 @@ async def soak():
         await asyncio.sleep(15)
         controller.stop()
         # Start a new process behind a proxy, which records every request that it makes.
-        async with running_controller(proxy.kubeconfig, plane.folder / "log", "--leader-elect"):
+        async with installed_controller(plane, plane.folder / "log", proxy=proxy):
             await asyncio.sleep(65)
-        leases = sum("/leases" in path for _, path in proxy.writes)
-        print(f"  then, in an idle minute: {leases} writes to the Lease, and {len(proxy.writes) - leases} others")
+        leases = sum(method != "GET" and "/leases" in path for method, path in proxy.requests)
+        print(f"  then, in an idle minute: {leases} writes to the Lease, and {len(proxy.writes)} others")

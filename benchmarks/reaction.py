@@ -7,8 +7,8 @@ import time
 
 from autoscaler.platforms.agones import FLEETS, GAMESERVERS
 from autoscaler.sandbox.agones_stand_in import state_of
-from autoscaler.sandbox.controller import running_controller
 from tests.support.cluster import eventually, follow, new_space
+from tests.support.installed import installed_controller
 from tests.support.manifests import AGONES_KIND, autoscaler, buffer, every, fleet
 
 BUFFER = 5
@@ -52,7 +52,7 @@ async def measure(agones, samples):
     random.seed(1)
     plane, client = agones.plane, agones.client
     async with (
-        running_controller(plane.kubeconfig, plane.folder / "fleetscale.log"),
+        installed_controller(plane, plane.folder / "fleetscale.log"),
         new_space(client) as theirs,
         new_space(client) as ours,
         new_space(client) as bare,

@@ -14,10 +14,10 @@ import aiohttp
 from autoscaler.history.answers import MOST_POINTS, ROOT
 from autoscaler.history.journal import BLOCK_SECONDS
 from autoscaler.history.store import FILE_MIB
-from autoscaler.sandbox.controller import running_controller
 from benchmarks.fortnight import BUSY, DAYS, USUAL, build_fortnight
 from benchmarks.scale import replaying
 from benchmarks.usage import cpu_seconds, metric, peak_megabytes
+from tests.support.installed import bare_controller
 
 FLEETS, EACH_FLEET, RATE = 1000, 20, 200
 # The replay is long enough for a block to end in it.
@@ -39,9 +39,12 @@ async def _controller(folder, *arguments, program=COMMAND):
     """Yields a controller, and a session with the stand-in API server that it watches."""
     folder.mkdir(exist_ok=True)
     arguments = "--watch-seconds", "3600", *map(str, arguments)
+    because = "the API server is a stand-in, with no accounts and no Leases"
     async with (
         replaying(folder, FLEETS, EACH_FLEET) as (_, url),
-        running_controller(folder / "kubeconfig", folder / "log", *arguments, program=program) as controller,
+        bare_controller(
+            folder / "kubeconfig", folder / "log", *arguments, program=program, because=because
+        ) as controller,
         aiohttp.ClientSession(url, timeout=aiohttp.ClientTimeout()) as api,
     ):
         yield controller, api

@@ -13,11 +13,11 @@ from math import ceil
 from random import Random
 from statistics import median
 
-from autoscaler.sandbox.controller import running_controller
 from benchmarks.peer.agones import real_agones
 from benchmarks.peer.kubelet_stand_in import PROMPT
 from benchmarks.peer.node_loss_stand_in import NodeLossStandIn
 from tests.support.cluster import eventually, new_space
+from tests.support.installed import installed_controller
 from tests.support.manifests import buffer, every, game_set, set_autoscaler, template
 from tests.support.matches import CRASHING, Matches, crashing_after
 
@@ -227,7 +227,7 @@ async def measure(binaries, crds, seed, count):
     async with real_agones(binaries, crds, nodes=100 + count // 2, pods_per_node=SERVERS_ON_A_NODE) as agones:
         plane = agones.plane
         plane.start_controller_manager("garbage-collector-controller")
-        async with running_controller(plane.kubeconfig, plane.folder / "fleetscale.log") as controller:
+        async with installed_controller(plane, plane.folder / "fleetscale.log") as controller:
             await _bad_releases(agones, Random(seed))
             agones.kubelet.pace = replace(PROMPT, startup=STARTUP_SECONDS)
             began, good = time.monotonic(), GoodReleases(agones, Random(seed), count)

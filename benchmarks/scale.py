@@ -12,10 +12,10 @@ from pathlib import Path
 import aiohttp
 
 from autoscaler.sandbox.control_plane import answers
-from autoscaler.sandbox.controller import Controller
 from autoscaler.sandbox.process import LOOPBACK, Process, free_ports
 from benchmarks.replay_stand_in import EACH_FLEET
 from benchmarks.usage import cpu_seconds, megabytes, metric
+from tests.support.installed import bare_controller
 
 EVENTS = 100_000
 
@@ -60,10 +60,11 @@ async def _one_size(fleets, folder):
     async with replaying(folder, fleets) as (api, url):
         os.sched_setaffinity(api.pid, cores[-1:])
         started = time.monotonic()
-        program = sys.executable, "-m", "autoscaler"
-        with Controller(folder / "kubeconfig", folder / "controller.log", (), program) as controller:
-            os.sched_setaffinity(controller.pid, cores[:1])
-            await controller.wait_until(controller.ready)
+        program = "taskset", "--cpu-list", str(cores[0]), sys.executable, "-m", "autoscaler"
+        because = "the API server is a stand-in, with no accounts and no Leases"
+        async with bare_controller(
+            folder / "kubeconfig", folder / "controller.log", program=program, because=because
+        ) as controller:
             synced = time.monotonic() - started
             await asyncio.sleep(5)
             async with aiohttp.ClientSession(url) as session:

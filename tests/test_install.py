@@ -10,9 +10,9 @@ import sys
 import pytest
 
 from autoscaler.sandbox.control_plane import answers
-from autoscaler.sandbox.controller import running_controller
 from autoscaler.sandbox.process import Process
 from tests.support.cluster import eventually
+from tests.support.installed import installed_controller
 from tests.support.manifests import autoscaler, buffer, fleet
 from tests.support.shared import ROOT
 
@@ -54,7 +54,7 @@ async def test_what_if_crds_run_and_the_dashboard_work(source, plane, space, tmp
     examples = ["-f", ROOT / "examples/compare.yaml", "--trace", ROOT / "examples/players.csv", "--peak-servers", "5"]
     assert "<style>" in run(fleetscale, "simulate", *examples, "--last", "1h", "-o", "html", cwd=tmp_path)
     await space.create(fleet(), autoscaler(buffer(3)))
-    async with running_controller(plane.kubeconfig, tmp_path / "log", program=[fleetscale]) as controller:
+    async with installed_controller(plane, tmp_path / "log", program=[fleetscale]) as controller:
         await eventually(space.replicas, 3)
         options = "--port", "0", "--controller", controller.url, "--kubeconfig", plane.kubeconfig
         with Process([fleetscale, "dashboard", *options], tmp_path / "out") as dashboard:

@@ -21,8 +21,8 @@ async def helm(*arguments: str | Path, values: dict[str, Any] | None = None) -> 
     return done.stdout
 
 
-async def render(namespace: str, values: dict[str, Any] | None = None, *, chart: Path = CHART) -> str:
+async def render(
+    namespace: str, values: dict[str, Any] | None = None, *, chart: Path = CHART, release: str = "fleetscale"
+) -> str:
     """Return the chart's manifests for these values, without the CRDs."""
-    return await helm(
-        "template", "fleetscale", chart, "--namespace", namespace, "--kube-version", "1.34.0", values=values
-    )
+    return await helm("template", release, chart, "--namespace", namespace, "--kube-version", "1.34.0", values=values)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from autoscaler.sandbox.controller import running_controller
 from benchmarks.peer.agones import real_agones
 from tests.support.cluster import new_space
+from tests.support.installed import installed_controller
 
 
 @pytest.fixture(scope="session")
@@ -28,7 +28,7 @@ def plane(agones):
 
 @pytest.fixture
 async def controller(agones, tmp_path):
-    async with running_controller(agones.plane.kubeconfig, tmp_path / "fleetscale.log") as controller:
+    async with installed_controller(agones.plane, tmp_path / "fleetscale.log") as controller:
         yield controller
     assert "Traceback" not in controller.log.read_text()
 

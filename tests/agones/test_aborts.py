@@ -6,8 +6,8 @@ from functools import partial
 
 import pytest
 
-from autoscaler.sandbox.controller import running_controller
 from tests.support.cluster import eventually, new_space, steadily
+from tests.support.installed import installed_controller
 from tests.support.manifests import buffer, every, game_set, set_autoscaler
 from tests.support.matches import CRASHING, Matches, crashing_after
 
@@ -25,7 +25,7 @@ async def test_an_image_that_crashes_in_every_match_is_aborted_and_stays_so(agon
         assert result.returncode == 0, result.stderr
 
     phase = partial(space.reason, game_set(), "Released")
-    controller = partial(running_controller, agones.plane.kubeconfig, tmp_path / "log")
+    controller = partial(installed_controller, agones.plane, tmp_path / "log")
     matches = Matches(space, partial(agones.allocate, space.name, "game"), crashing_after(4))
     async with controller() as first:
         await sync("game:1")

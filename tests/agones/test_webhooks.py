@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from autoscaler.sandbox.control_plane import answers
-from autoscaler.sandbox.controller import running_controller
 from autoscaler.sandbox.process import Process, free_ports
 from tests.support.cluster import eventually, new_space
+from tests.support.installed import installed_controller
 from tests.support.manifests import AGONES_KIND, autoscaler, buffer, chain, every, fleet, wasm, webhook
 
 
@@ -22,19 +22,12 @@ def example(name):
 
 
 async def test_agones_scales_through_our_server_and_falls_back_when_we_stop(agones, tmp_path):
-    plane, (port,) = agones.plane, free_ports(1)
-    flags = [
-        "--webhook-listen",
-        f"127.0.0.1:{port}",
-        "--webhook-cert",
-        plane.certificate,
-        "--webhook-key",
-        plane.private_key,
-    ]
-    hook = webhook(f"https://127.0.0.1:{port}/scale", caBundle=base64.b64encode(plane.authority.read_bytes()).decode())
-    theirs = autoscaler(chain(fleetscale=hook, fallback=buffer(7)), api_version=AGONES_KIND, sync=every(1))
+    plane = agones.plane
+    authority = base64.b64encode(plane.authority.read_bytes()).decode()
     async with new_space(agones.client) as space:
-        async with running_controller(plane.kubeconfig, tmp_path / "log", *flags):
+        async with installed_controller(plane, tmp_path / "log", webhook={"enabled": True, "tlsSecret": "tls"}) as ours:
+            hook = webhook(f"https://127.0.0.1:{ours.webhook_port}/scale", caBundle=authority)
+            theirs = autoscaler(chain(fleetscale=hook, fallback=buffer(7)), api_version=AGONES_KIND, sync=every(1))
             await space.create(fleet(), autoscaler(buffer(3), mode="Advise"), theirs)
             await eventually(space.states, {"Ready": 3})
             await agones.allocate(space.name, "game")

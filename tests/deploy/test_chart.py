@@ -10,12 +10,11 @@ import yaml
 
 from autoscaler.kube.client import connect
 from autoscaler.kube.connection import Credentials
-from autoscaler.kube.resources import LEASES, NAMESPACES, Resource
-from autoscaler.sandbox.controller import running_controller
+from autoscaler.kube.resources import NAMESPACES, Resource
 from autoscaler.sandbox.definitions import create_crds, minimal_crd
-from tests.support.accounts import token_of
 from tests.support.chart import objects, pod_of
 from tests.support.cluster import eventually, new_space
+from tests.support.installed import installed_controller
 from tests.support.manifests import buffer, every
 from tests.support.platforms import PLATFORMS, running_game
 from tests.support.workloads import deployment, scaling
@@ -61,25 +60,15 @@ def container_of(text):
 
 
 @pytest.fixture
-def installed(plane, client, apply, tmp_path):
-    """A controller with the rendered arguments, and no credentials but the chart's ServiceAccount."""
+def installed(plane, client, tmp_path):
+    """A controller with these values, which must stop cleanly and give up its Lease."""
 
     @asynccontextmanager
-    async def installed(values):
-        async with new_space(client) as home:
-            text = await render(home.name, {"replicas": 0} | values)
-            apply(text)
-            token = await token_of(client, home.name, "fleetscale")
-            kubeconfig = plane.write_kubeconfig(tmp_path / home.name, {"token": token})
-            command, *arguments = container_of(text)["args"]
-            assert command == "run"
-            arguments.remove("--listen=:8080")  # For one on loopback.
-            arguments.remove("--history=/history/record.db")
-            async with running_controller(kubeconfig, tmp_path / f"{home.name}.log", *arguments) as controller:
-                controller.kubeconfig = kubeconfig
-                yield controller
-                assert controller.stop() == 0
-            assert "holderIdentity" not in (await client.get(LEASES.path(home.name, "fleetscale")))["spec"]
+    async def installed(values, may_be_refused=False):
+        async with installed_controller(plane, tmp_path / "log", may_be_refused=may_be_refused, **values) as controller:
+            yield controller
+            assert controller.stop() == 0
+        assert "holderIdentity" not in (await client.get(controller.installation.lease_path))["spec"]
 
     return installed
 
@@ -120,7 +109,7 @@ async def test_each_platform_works_in_one_namespace_with_only_its_own_permission
 
 
 async def test_the_defaults_scale_agones_anywhere_and_allow_nothing_else(other_platforms, space, installed):
-    async with installed({}) as controller:
+    async with installed({}, may_be_refused=True) as controller:
         await grows_and_shrinks("our set of GameServers", space)
         await space.create(off := scaling(deployment(1), buffer(1), name="off"))
         await eventually(lambda: space.reason(off), "PlatformUnavailable")

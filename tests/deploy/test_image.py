@@ -9,8 +9,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from autoscaler.sandbox.controller import running_controller
 from tests.support.cluster import eventually
+from tests.support.installed import installed_controller
 from tests.support.manifests import autoscaler, buffer, fleet
 from tools.chart import ROOT
 
@@ -43,7 +43,8 @@ async def test_its_install_steps_and_entry_point_give_a_working_controller(plane
     python = Path(entry_point[0]).with_name("python")
     subprocess.run([python, "-c", "import extism, webhooks.prometheus"], cwd=tmp_path, check=True)
     await space.create(fleet(), autoscaler(buffer(3)))
-    arguments = "-n", space.name, "--leader-elect", "--lease-namespace", space.name
-    async with running_controller(plane.kubeconfig, tmp_path / "log", *arguments, program=entry_point) as controller:
+    async with installed_controller(
+        plane, tmp_path / "log", program=entry_point, watchNamespace=space.name
+    ) as controller:
         await eventually(space.replicas, 3)
         assert controller.stop() == 0

@@ -17,10 +17,10 @@ from autoscaler.kube.resources import SETS, ObjectKey
 from autoscaler.reporting.series import SERIES
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
 from autoscaler.sandbox.background import in_background
-from autoscaler.sandbox.controller import running_controller
 from autoscaler.sandbox.prometheus import running_prometheus
 from autoscaler.server.metrics import HISTOGRAMS
 from tests.support.cluster import eventually
+from tests.support.installed import installed_controller
 from tests.support.manifests import (
     SET_REF,
     autoscaler,
@@ -75,9 +75,10 @@ async def test_every_series_panel_and_alert_works(plane, space, tmp_path):
         enter = stack.enter_async_context
         proxy = await enter(proxy_to(plane, tmp_path / "kubeconfig"))
         await enter(in_background(AgonesStandIn(space.client, space.name).run()))
-        arguments = "-n", space.name, "--leader-elect", "--lease-namespace", space.name, "--lease-seconds", "6"
-        arguments += "--history", tmp_path / "volume/history"
-        controller = await enter(running_controller(proxy.kubeconfig, tmp_path / "log", *arguments))
+        arguments = "--lease-seconds", "6", "--history", tmp_path / "volume/history"
+        controller = await enter(
+            installed_controller(plane, tmp_path / "log", *arguments, proxy=proxy, watchNamespace=space.name)
+        )
         url = await enter(running_prometheus([controller.url.removeprefix("http://")], rules=[ALERTS]))
         prometheus, seen = Prometheus(await enter(aiohttp.ClientSession(url))), set()
 
@@ -162,7 +163,7 @@ async def test_no_spare_server_goes_by_the_unit_that_the_policy_buffers(plane, s
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         await enter(in_background(AgonesStandIn(space.client, space.name).run()))
-        controller = await enter(running_controller(plane.kubeconfig, tmp_path / "log", "-n", space.name))
+        controller = await enter(installed_controller(plane, tmp_path / "log", watchNamespace=space.name))
         url = await enter(running_prometheus([controller.url.removeprefix("http://")], rules=[ALERTS]))
         prometheus = Prometheus(await enter(aiohttp.ClientSession(url)))
         for name, (policy, _) in fleets.items():
@@ -185,9 +186,8 @@ async def test_a_shard_that_dies_beside_a_live_one_fires_within_a_minute(plane, 
         enter = stack.enter_async_context
 
         def shard(name):
-            lease = "--leader-elect", "--lease-namespace", space.name, "--lease-name", name
-            arguments = "-n", space.name, "--selector", f"shard={name}", *lease
-            return enter(running_controller(plane.kubeconfig, tmp_path / f"{name}.log", *arguments))
+            values = {"watchNamespace": space.name, "selector": f"shard={name}"}
+            return enter(installed_controller(plane, tmp_path / f"{name}.log", release=name, **values))
 
         controllers = only_a, _, standby_b = await shard("a"), await shard("b"), await shard("b")
         url = await enter(
@@ -199,10 +199,10 @@ async def test_a_shard_that_dies_beside_a_live_one_fires_within_a_minute(plane, 
 
         standby_b.stop(signal.SIGKILL)
         only_a.stop(signal.SIGKILL)
-        await eventually(lambda: prometheus.shards("Down", "firing"), {(None, "a")}, seconds=60)
-        assert await prometheus.shards("Down") == {(None, "a")}
+        await eventually(lambda: prometheus.shards("Down", "firing"), {(None, "a-fleetscale")}, seconds=60)
+        assert await prometheus.shards("Down") == {(None, "a-fleetscale")}
         (alert,) = (await prometheus.get("alerts"))["alerts"]
-        assert "of a answers. Its sets are not replacing servers" in alert["annotations"]["summary"]
+        assert "of a-fleetscale answers. Its sets are not replacing servers" in alert["annotations"]["summary"]
 
 
 async def test_shards_of_one_name_are_told_apart_and_a_lingering_sample_is_not_believed():

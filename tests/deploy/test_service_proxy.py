@@ -11,9 +11,9 @@ from urllib.parse import urlsplit
 import pytest
 
 from autoscaler.kube.resources import NAMESPACES, PODS, Resource
-from autoscaler.sandbox.controller import running_controller
 from tests.support.accounts import ACCOUNTS, token_of
 from tests.support.cluster import eventually
+from tests.support.installed import installed_controller
 from tests.support.manifests import autoscaler, buffer, fleet
 from tests.support.planes import plane_and_client
 from tests.support.tunnel import tunnel_to
@@ -55,7 +55,8 @@ async def test_a_reader_gets_the_leaders_record_and_a_stranger_is_told_what_is_l
 ):
     await client.create(NAMESPACES.path(), {"metadata": {"name": HOME}})
     reader = {"kind": "ServiceAccount", "name": "reader", "namespace": space.name}
-    apply(await render(HOME, {"history": {"readers": [reader]}}))
+    values = {"history": {"readers": [reader]}}
+    apply(await render(HOME, values))
     for name in ("reader", "stranger"):
         await client.create(ACCOUNTS.path(space.name), {"metadata": {"name": name}})
         plane.write_kubeconfig(tmp_path / name, {"token": await token_of(client, space.name, name)})
@@ -65,9 +66,10 @@ async def test_a_reader_gets_the_leaders_record_and_a_stranger_is_told_what_is_l
         return await asyncio.to_thread(cli, *arguments)
 
     async with AsyncExitStack() as stack:
-        flags = "--leader-elect", "--lease-namespace", HOME
         replicas = [
-            await stack.enter_async_context(running_controller(plane.kubeconfig, tmp_path / f"{name}.log", *flags))
+            await stack.enter_async_context(
+                installed_controller(plane, tmp_path / f"{name}.log", namespace=HOME, **values)
+            )
             for name in ("first", "second")
         ]
         await publish(client, tunnel, replicas)

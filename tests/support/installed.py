@@ -24,6 +24,8 @@ from autoscaler.kube.client import connect
 from autoscaler.kube.conditional import get_if_there
 from autoscaler.kube.connection import Credentials
 from autoscaler.kube.resources import LEASES, NAMESPACES, ApiError, Resource
+from autoscaler.manager import Settings, run_controllers
+from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.controller import Controller, running_controller
 from autoscaler.sandbox.process import LOOPBACK, free_ports
 from tests.support.accounts import token_of
@@ -44,15 +46,15 @@ _renders = {}
 _installations = WeakKeyDictionary()
 
 
-async def _rendered(chart, namespace, values):
+async def _rendered(chart, release, namespace, values):
     """Runs helm once for all installations that differ only in their namespaces."""
     watched = values.get("watchNamespace", "")
     general = values | {"watchNamespace": "the-watched-namespace"} if watched else values
     # The chart shortens some names in its usual namespace.
     home = namespace if namespace == "fleetscale" else "the-home-namespace"
-    key = (chart, home, json.dumps(general, sort_keys=True))
+    key = (chart, release, home, json.dumps(general, sort_keys=True))
     if key not in _renders:
-        _renders[key] = await render(home, general, chart=chart)
+        _renders[key] = await render(home, general, chart=chart, release=release)
     return _renders[key].replace(home, namespace).replace("the-watched-namespace", watched)
 
 
@@ -70,6 +72,11 @@ async def _apply(client, resource, manifest):
         if error.status != 409:
             raise
         await client.patch(resource.path(metadata.get("namespace"), metadata["name"]), manifest)
+
+
+def _require_reason(because):
+    if not because.strip():
+        raise ValueError("say why this test can't start the controller as the chart does")
 
 
 class Replica(Controller):
@@ -97,7 +104,7 @@ class Installation:
         self.lease_path = LEASES.path(namespace, self._flag("--lease-name"))
 
     def _flag(self, name):
-        return next(text.partition("=")[2] for text in self._arguments if text.startswith(f"{name}="))
+        return next((text.partition("=")[2] for text in self._arguments if text.startswith(f"{name}=")), None)
 
     def start(self, log, *extra_args, proxy=None, program=PROGRAM):
         """Starts a replica with an empty volume, and returns at once. The caller stops it."""
@@ -147,20 +154,33 @@ class Installation:
                 yield replica
         assert may_be_refused or not replica.refusals(), replica.refusals()[0]
 
+    def in_this_process(self, proxy, *, because):
+        """Runs the controller as a task, with the chart's account, Lease and namespace, but none of its other flags."""
+        _require_reason(because)
+        folder = Path(tempfile.mkdtemp(prefix="task-", dir=self._plane.folder))
+        kubeconfig = self._plane.write_kubeconfig(folder / "kubeconfig", {"token": self.token}, url=proxy.url)
+        settings = Settings(
+            self._flag("--namespace"),
+            leader_elect=True,
+            lease_name=self._flag("--lease-name"),
+            lease_namespace=self.namespace,
+        )
+        return in_background(run_controllers(Credentials(kubeconfig), settings))
 
-async def install_chart(plane, *, namespace=None, chart=CHART, **values):
+
+async def install_chart(plane, *, namespace=None, chart=CHART, release="fleetscale", **values):
     """Installs the chart with these values, or finds the installation that has them.
 
     Each gets a namespace of its own. Naming one that is in use upgrades what is there, and keeps its Lease.
     """
-    wanted = json.dumps([str(chart), values], sort_keys=True)
+    wanted = json.dumps([str(chart), release, values], sort_keys=True)
     namespace = namespace or f"home-{hashlib.sha256(wanted.encode()).hexdigest()[:8]}"
     installed = _installations.setdefault(plane, {})
     had, earlier = installed.get(namespace, (None, None))
     if had == wanted:
         return earlier
 
-    text = await _rendered(chart, namespace, values)
+    text = await _rendered(chart, release, namespace, values)
     pod = pod_of(text)
     async with connect(Credentials(plane.kubeconfig)) as admin:
         await _apply(admin, NAMESPACES, {"metadata": {"name": namespace}})
@@ -190,6 +210,5 @@ async def installed_controller(plane, log, *extra_args, proxy=None, program=PROG
 
 def bare_controller(kubeconfig, log, *arguments, because, program=PROGRAM):
     """Runs the controller with only these flags, as the kubeconfig's user. `because` says why the chart won't do."""
-    if not because.strip():
-        raise ValueError("say why this test can't start the controller as the chart does")
+    _require_reason(because)
     return running_controller(kubeconfig, log, *arguments, program=program)

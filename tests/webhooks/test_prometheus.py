@@ -6,9 +6,9 @@ from fractions import Fraction
 import pytest
 from aiohttp import web
 
-from autoscaler.sandbox.controller import running_controller
 from autoscaler.sandbox.prometheus import running_prometheus
 from tests.support.cluster import eventually
+from tests.support.installed import installed_controller
 from tests.support.manifests import autoscaler, every, fleet, prometheus
 from tests.support.responder import responding
 from webhooks.errors import CalloutError
@@ -86,7 +86,8 @@ async def test_case_33_the_controller_follows_a_query_with_no_dead_band_kubernet
     async def says(text):
         return text in (await space.status(scaler, "reason") or "")
 
-    async with running_controller(plane.kubeconfig, tmp_path / "log", "-n", space.name) as controller:
+    values = {"watchNamespace": space.name, "callouts": {"secrets": ["login"]}}
+    async with installed_controller(plane, tmp_path / "log", **values) as controller:
         await eventually(lambda: says("needs the label fleetscale.dev/credentials"))
         await space.patch(secret, {"metadata": {"labels": {"fleetscale.dev/credentials": "true"}}})
         await eventually(lambda: says("HTTP 401"))

@@ -8,9 +8,9 @@ import yaml
 
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
 from autoscaler.sandbox.background import in_background
-from autoscaler.sandbox.controller import running_controller
 from autoscaler.sandbox.players_stand_in import PlayersStandIn
 from tests.support.cluster import eventually, new_space
+from tests.support.installed import installed_controller
 from tests.support.manifests import autoscaler, buffer, every, fleet, game_set, set_autoscaler
 
 NOBODY = "http://127.0.0.1:1"
@@ -24,7 +24,7 @@ async def evening(plane, client, tmp_path_factory):
         await space.create(game_set(20), set_autoscaler(buffer(20), sync=every(2)))
         await space.create(autoscaler(buffer(1), "lost", fleetName="nowhere"))
         log = tmp_path_factory.mktemp("evening") / "log"
-        async with running_controller(plane.kubeconfig, log, "-n", space.name) as controller:
+        async with installed_controller(plane, log, watchNamespace=space.name) as controller:
             await eventually(space.states, {"Ready": 20})
             players, random = PlayersStandIn(client, space.name, "game"), Random(1)
             async with asyncio.TaskGroup() as matches:

@@ -7,10 +7,10 @@ from functools import partial
 
 import pytest
 
-from autoscaler.sandbox.controller import running_controller
 from crds.conditions import from_timestamp
 from tests.support.cluster import eventually
 from tests.support.holds import HOLD, held
+from tests.support.installed import installed_controller
 from tests.support.manifests import AGONES_KIND, autoscaler, buffer, counter, fleet, webhook
 
 HOUR = ("--for", "1h")
@@ -37,7 +37,7 @@ async def test_a_hold_survives_a_forced_apply_a_replace_and_a_restart(
     run, plane, space, kubectl, write, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("autoscaler.controllers.fleetautoscaler.hold_requests._CONFIRM_SECONDS", 30.0)
-    controller = partial(running_controller, plane.kubeconfig, tmp_path / "log", "-n", space.name)
+    controller = partial(installed_controller, plane, tmp_path / "log", watchNamespace=space.name)
     await space.create(fleet(2), scaler := autoscaler(buffer(2)))
 
     async def sync(size, *command):

@@ -5,8 +5,8 @@ from functools import partial
 
 import yaml
 
-from autoscaler.sandbox.controller import running_controller
 from tests.support.cluster import eventually
+from tests.support.installed import installed_controller
 from tests.support.manifests import AGONES_KIND, autoscaler, buffer, fleet
 
 
@@ -38,7 +38,7 @@ async def test_an_adviser_neither_yields_nor_writes_until_a_plain_migrate(cli, p
     await space.create(target := fleet(2), autoscaler(buffer(5), api_version=AGONES_KIND))
     version = (await space.get(target))["metadata"]["resourceVersion"]
     await apply("--advise")
-    async with running_controller(plane.kubeconfig, tmp_path / "log", "-n", space.name):
+    async with installed_controller(plane, tmp_path / "log", watchNamespace=space.name):
         await eventually(partial(space.status, ours, "desiredReplicas"), 5)
         assert (await space.reason(ours), await space.reason(ours, "Conflict")) == ("Advising", "NoConflict")
         await apply()

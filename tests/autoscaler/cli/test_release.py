@@ -8,11 +8,11 @@ import pytest
 
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
 from autoscaler.sandbox.background import in_background
-from autoscaler.sandbox.controller import running_controller
 from autoscaler.sandbox.process import LOOPBACK, free_ports
 from crds.gameserverset import Template
 from tests.support.accounts import ACCOUNTS, token_of
 from tests.support.cluster import eventually
+from tests.support.installed import installed_controller
 from tests.support.manifests import game_set, template
 
 HALF = {"batches": [{"replicas": "50%", "pause": {}}]}
@@ -22,9 +22,8 @@ OLD, NEW = (Template.model_validate(template(image)).revision for image in ("gam
 @pytest.fixture(scope="module")
 async def controller(plane, tmp_path_factory):
     """One controller for the whole module. It does not see a set with the label `unseen`."""
-    async with running_controller(
-        plane.kubeconfig, log := tmp_path_factory.mktemp("logs") / "log", "--selector=!unseen"
-    ):
+    log = tmp_path_factory.mktemp("logs") / "log"
+    async with installed_controller(plane, log, selector="!unseen"):
         yield
     assert "Traceback" not in log.read_text()
 

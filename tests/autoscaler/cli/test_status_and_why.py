@@ -13,9 +13,9 @@ import pytest
 
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
 from autoscaler.sandbox.background import in_background
-from autoscaler.sandbox.controller import running_controller
 from crds.conditions import to_timestamp
 from tests.support.cluster import eventually, new_space
+from tests.support.installed import installed_controller
 from tests.support.manifests import autoscaler, buffer, every, fleet
 
 NOBODY = "http://127.0.0.1:1"
@@ -28,7 +28,7 @@ async def night(plane, client, tmp_path_factory):
     async with (
         new_space(client) as space,
         in_background(AgonesStandIn(client, space.name).run()),
-        running_controller(plane.kubeconfig, tmp_path_factory.mktemp("night") / "log", "-n", space.name) as controller,
+        installed_controller(plane, tmp_path_factory.mktemp("night") / "log", watchNamespace=space.name) as controller,
     ):
         await space.create(fleet(0), FULL, fleet(0, "calm"), autoscaler(buffer(2), "calm", fleetName="calm"))
         await eventually(space.states, {"Ready": 3})

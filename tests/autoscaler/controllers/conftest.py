@@ -4,14 +4,15 @@ from contextlib import asynccontextmanager
 import pytest
 
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
-from autoscaler.sandbox.controller import running_controller
+from tests.support.installed import EVERY_PLATFORM, installed_controller
 from tests.support.proxy import proxy_to
 
 
 @pytest.fixture(scope="module")
 async def controller(plane, tmp_path_factory):
     """One controller process for a whole module, watching every namespace."""
-    async with running_controller(plane.kubeconfig, tmp_path_factory.mktemp("logs") / "controller.log") as controller:
+    log = tmp_path_factory.mktemp("logs") / "controller.log"
+    async with installed_controller(plane, log, platforms=EVERY_PLATFORM) as controller:
         yield controller
     assert "Traceback" not in controller.log.read_text()
 
@@ -23,12 +24,13 @@ async def proxy(plane, tmp_path):
 
 
 @pytest.fixture
-def start(proxy, space, tmp_path):
-    """Starts a controller process for this test's namespace, behind the proxy."""
+def start(plane, proxy, space, tmp_path):
+    """Starts a controller process for this test's namespace, behind the proxy. Keywords are the chart's values."""
 
     @asynccontextmanager
-    async def start(*arguments):
-        async with running_controller(proxy.kubeconfig, tmp_path / "log", "-n", space.name, *arguments) as controller:
+    async def start(*extra_args, **values):
+        values = {"watchNamespace": space.name, "platforms": EVERY_PLATFORM} | values
+        async with installed_controller(plane, tmp_path / "log", *extra_args, proxy=proxy, **values) as controller:
             yield controller
         assert "Traceback" not in controller.log.read_text()
 

@@ -8,7 +8,6 @@ import aiohttp
 import pytest
 from aiohttp import web
 
-from autoscaler.sandbox.process import free_ports
 from crds.conditions import to_timestamp
 from tests.support.cluster import eventually, steadily
 from tests.support.manifests import (
@@ -109,7 +108,7 @@ async def test_a_set_follows_a_webhook(space, responder, running, agones_stand_i
 
 async def test_the_operator_restricts_hosts(space, responder, start):
     await space.create(fleet(1), scaler := autoscaler(webhook(responder.url)))
-    async with start("--allow-callout-host", "*.games.svc"):
+    async with start(callouts={"allowedHosts": ["*.games.svc"]}):
         await eventually(lambda: space.reason(scaler), "PolicyFailed")
     assert "does not allow callouts to 127.0.0.1" in await space.status(scaler, "reason")
     assert not responder.connections
@@ -170,15 +169,13 @@ async def test_pausing_and_resuming(space, running):
 
 
 async def test_the_server_gives_the_advice_or_an_error_status(space, proxy, start):
-    (port,) = free_ports(1)
-
     async def advice():
         review = {"request": {"uid": "u", "name": "game", "namespace": space.name}}
-        async with aiohttp.request("POST", f"http://127.0.0.1:{port}/scale", json=review) as reply:
+        async with aiohttp.request("POST", f"http://127.0.0.1:{controller.webhook_port}/scale", json=review) as reply:
             return (await reply.json())["response"]["replicas"] if reply.ok else f"HTTP {reply.status}"
 
     await space.create(fleet(9), *servers(2))
-    async with start("--webhook-listen", f"127.0.0.1:{port}"):
+    async with start(webhook={"enabled": True}) as controller:
         assert await advice() == "HTTP 404"
         await space.create(autoscaler(buffer(3), mode="Advise", sync=NEVER))
         await eventually(advice, 3)

@@ -13,38 +13,25 @@ import pytest
 
 from autoscaler.kube.resources import NODES
 from autoscaler.sandbox.agones_stand_in import GAMESERVERS
-from autoscaler.sandbox.controller import running_controller
-from tests.support.accounts import token_of
-from tests.support.chart import objects
-from tests.support.cluster import eventually, new_space, resource_of, steadily
+from tests.support.cluster import eventually, new_space, steadily
 from tests.support.cordons import CORDONED, MATCHMAKER_LABELS, cordon_of, labelled_spec, retiring, traces_on
+from tests.support.installed import installed_controller
 from tests.support.manifests import AGONES_KIND, autoscaler, buffer, every, fleet, node, server, servers
 from tests.support.planes import plane_and_client
 from tests.support.platforms import is_free, running_game
 from tests.support.proxy import refusal
 from tests.support.workloads import scaling
-from tools.chart import render
 
 # A controller here watches every namespace and every node, so it gets an API server of its own.
 plane, client = plane_and_client()
 on_the_fleet_alone = pytest.mark.parametrize("lobbies", [["Agones Fleet"]], indirect=True, ids=["Fleet"])
 
 
-@pytest.fixture(scope="module")
-async def account(plane, client, tmp_path_factory):
-    """A kubeconfig for the chart's ServiceAccount."""
-    for each in objects(await render("default", {"platforms": {"pods": True}})):
-        if each["kind"] == "ServiceAccount" or each["apiVersion"].startswith("rbac."):
-            await client.create(resource_of(each).path(each["metadata"].get("namespace")), each)
-    token = await token_of(client, "default", "fleetscale")
-    return plane.write_kubeconfig(tmp_path_factory.mktemp("account") / "kubeconfig", {"token": token})
-
-
 @pytest.fixture
-def start(account, tmp_path):
+def start(plane, tmp_path):
     @asynccontextmanager
-    async def start(kubeconfig=account):
-        async with running_controller(kubeconfig, tmp_path / "log") as controller:
+    async def start(proxy=None):
+        async with installed_controller(plane, tmp_path / "log", proxy=proxy, platforms={"pods": True}) as controller:
             yield controller
         log = controller.log.read_text()
         assert "Traceback" not in log
@@ -234,7 +221,7 @@ async def test_a_server_that_refuses_its_cordon_does_not_hold_up_the_others(star
     scaler = autoscaler(buffer(1), retire={"leavingNodes": True})
     await space.create(fleet(2), marked, server("doomed", "Allocated", await going_node(space)), scaler)
     proxy.interfere = lambda request: refusal(422) if request.method == "PATCH" and "marked" in request.path else None
-    async with start(proxy.kubeconfig):
+    async with start(proxy):
         await eventually(lambda: cordons(space), {"doomed": "LeavingNode"}, seconds=10)
         proxy.interfere = lambda request: None
         await eventually(lambda: cordons(space), {"doomed": "LeavingNode", "marked": "Maintaining"})
@@ -251,7 +238,7 @@ async def test_a_pause_stops_a_long_run_of_removals_at_their_deadline(start, spa
         return sum("/gameservers/" in path for _, path in proxy.writes)
 
     proxy.delay = lambda request: 0.15 if request.method == "PATCH" and "/gameservers/" in request.path else 0
-    async with start(proxy.kubeconfig):
+    async with start(proxy):
         await eventually(lambda: removals() > 0, longest_pause=0.02)
         await space.patch(scaler, {"metadata": {"annotations": {"fleetscale.dev/paused": "true"}}})
         await asyncio.sleep(1.5)

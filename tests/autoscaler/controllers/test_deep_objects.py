@@ -8,8 +8,8 @@ import pytest
 from autoscaler import load_cluster, validate, what_if
 from autoscaler.controllers.gameserverset.revisions import list_revisions
 from autoscaler.kube.resources import REVISIONS
-from autoscaler.sandbox.controller import running_controller
 from tests.support.cluster import eventually, resource_of
+from tests.support.installed import installed_controller
 from tests.support.manifests import autoscaler, buffer, fleet, game_set, server
 
 TOO_DEEP = "spec.template: nesting is deeper than the limit of 100 levels"
@@ -56,7 +56,7 @@ async def test_the_api_server_takes_nothing_deeper_than_these_tests_try(create_d
 async def test_a_deep_set_is_invalid_whether_it_is_listed_or_watched(plane, space, create_deep, tmp_path):
     listed, watched, sound = deep_set("listed"), deep_set("watched"), game_set(2, "sound")
     await create_deep(listed, DEEPEST)
-    async with running_controller(plane.kubeconfig, tmp_path / "log", "-n", space.name) as controller:
+    async with installed_controller(plane, tmp_path / "log", watchNamespace=space.name) as controller:
         await create_deep(watched, 1100)
         await space.create(sound)
         await eventually(lambda: space.status(sound, "replicas"), 2)
@@ -73,7 +73,7 @@ async def test_a_deep_fleet_with_a_deep_server_grows_and_shrinks(plane, space, c
     for each in deep_fleet_and_server():
         await create_deep(each, 2000)
     await space.create(scaler)
-    async with running_controller(plane.kubeconfig, tmp_path / "log", "-n", space.name) as controller:
+    async with installed_controller(plane, tmp_path / "log", watchNamespace=space.name) as controller:
         await eventually(space.replicas, 4)
         await space.patch(scaler, {"spec": {"policy": buffer(1)}})
         await eventually(space.replicas, 2)
@@ -86,7 +86,7 @@ async def test_a_deep_revision_is_never_offered_as_a_template(plane, space, crea
     revision = {"metadata": {"name": "deep", "labels": labels}, "revision": 1, "data": {"spec": {"extra": "DEEP"}}}
     await create_deep(header | revision, 9900)
     await space.create(game := game_set(1))
-    async with running_controller(plane.kubeconfig, tmp_path / "log", "-n", space.name):
+    async with installed_controller(plane, tmp_path / "log", watchNamespace=space.name):
         await eventually(lambda: space.status(game, "replicas"), 1)
     assert [each.number for each in await list_revisions(space.client, space.name, "game")] == [2]
 

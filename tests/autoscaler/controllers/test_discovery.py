@@ -4,13 +4,11 @@ import asyncio
 
 from autoscaler.kube.client import connect
 from autoscaler.kube.connection import Credentials
-from autoscaler.manager import Settings, run_controllers
-from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.control_plane import control_plane
-from autoscaler.sandbox.controller import running_controller
 from autoscaler.sandbox.definitions import GENERATED, crds_in, create_crds
 from autoscaler.state import informers
 from tests.support.cluster import eventually, new_space
+from tests.support.installed import EVERY_PLATFORM, install_chart, installed_controller
 from tests.support.manifests import autoscaler, buffer, every, pool
 from tests.support.platforms import kruise_game_crds, running_game
 from tests.support.proxy import proxy_to
@@ -30,11 +28,16 @@ async def test_a_platform_costs_nothing_until_it_is_scaled_and_may_be_installed_
             proxy.requests.clear()
             proxy.cut_watches()
             await asyncio.sleep(1)
-            return {path.rpartition("/v1")[0] + "/" + path.rpartition("/")[2] for _, path in proxy.requests}
+            return {
+                path.rpartition("/v1")[0] + "/" + path.rpartition("/")[2]
+                for _, path in proxy.requests
+                if "/leases" not in path
+            }
 
         ours = {f"/apis/fleetscale.dev/{each}" for each in ("fleetautoscalers", "gameserversets", "fleetpools")}
         ours.add("/api/nodes")
-        async with in_background(run_controllers(Credentials(proxy.kubeconfig), Settings())):
+        installation = await install_chart(plane, platforms=EVERY_PLATFORM)
+        async with installation.in_this_process(proxy, because="it shortens how long an unused watch stays open"):
             await eventually(asked_about, ours)
             async with new_space(client) as space:
                 space.resources.clear()
@@ -58,7 +61,10 @@ async def test_an_upgrade_that_leaves_out_the_crd_of_pools_still_scales_and_may_
     late = crds.pop("FleetPool")
     async with control_plane() as plane, connect(Credentials(plane.kubeconfig)) as client:
         await create_crds(client, list(crds.values()))
-        async with running_controller(plane.kubeconfig, tmp_path / "log") as controller, new_space(client) as space:
+        async with (
+            installed_controller(plane, tmp_path / "log", platforms={"pods": True}) as controller,
+            new_space(client) as space,
+        ):
             space.resources.clear()
             async with running_game("our set of pods", space, 0) as game:
                 await space.create(scaling(game.target, buffer(2), sync=every(1)))

@@ -8,12 +8,12 @@ from itertools import pairwise
 
 from aiohttp import web
 
-from autoscaler.kube.resources import AUTOSCALERS, CRDS, SECRETS, ApiError, Resource
+from autoscaler.kube.resources import AUTOSCALERS, CRDS, SECRETS, ApiError
 from autoscaler.platforms.agones import GAMESERVERS
-from autoscaler.sandbox.controller import running_controller
 from autoscaler.sandbox.definitions import create_crds
-from tests.support.accounts import ACCOUNTS, token_of
+from tests.support.accounts import token_of
 from tests.support.cluster import eventually, new_space, steadily
+from tests.support.installed import EVERY_PLATFORM, install_chart, installed_controller
 from tests.support.manifests import autoscaler, buffer, every, fleet, servers
 from tests.support.planes import plane_and_client
 from tests.support.proxy import refusal
@@ -103,31 +103,19 @@ async def test_a_server_that_cannot_be_decoded_stops_shrinking_but_not_growth(cl
 
 async def test_a_token_that_stops_being_valid_is_replaced_from_its_file(plane, client, space, proxy, start):
     """The API server issues no token for under ten minutes, so this one is bound to a Secret, and ends with it."""
-    await client.create(ACCOUNTS.path(space.name), {"metadata": {"name": "scaler"}})
-    binding = {
-        "metadata": {"name": space.name},
-        "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
-        "subjects": [{"kind": "ServiceAccount", "namespace": space.name, "name": "scaler"}],
-    }
-    await client.create(Resource("rbac.authorization.k8s.io/v1", "clusterrolebindings").path(), binding)
-    await client.create(SECRETS.path(space.name), {"metadata": {"name": "life"}})
-
-    def use(token):
-        plane.write_kubeconfig(proxy.kubeconfig, {"token": token}, url=f"http://127.0.0.1:{proxy.port}")
-
-    use(
-        await token_of(
-            client, space.name, "scaler", boundObjectRef={"apiVersion": "v1", "kind": "Secret", "name": "life"}
-        )
-    )
+    installation = await install_chart(plane, watchNamespace=space.name, platforms=EVERY_PLATFORM)
+    home, lasting = installation.namespace, installation.token
+    await client.create(SECRETS.path(home), {"metadata": {"name": "life"}})
+    life = {"apiVersion": "v1", "kind": "Secret", "name": "life"}
+    installation.token = await token_of(client, home, "fleetscale", boundObjectRef=life)
     async with start("--watch-seconds", "1") as controller, at_stake(space) as stakes:
-        await client.delete(SECRETS.path(space.name, "life"))
+        await client.delete(SECRETS.path(home, "life"))
         await eventually(
             lambda: "gameservers.agones.dev, so what needs it waits: Unauthorized" in controller.log.read_text()
         )
         await stakes.demand_rises()
         await steadily(stakes.sizes, HELD)
-        use(await token_of(client, space.name, "scaler"))
+        plane.write_kubeconfig(controller.kubeconfig, {"token": lasting}, url=proxy.url)
         await stakes.has_recovered()
 
 
@@ -174,7 +162,8 @@ async def test_without_agoness_crd_no_server_is_seen_and_that_is_no_reason_to_sh
 async def test_the_api_server_is_killed_and_started_again(plane, client, tmp_path):
     async with (
         new_space(client) as space,
-        running_controller(plane.kubeconfig, tmp_path / "log", "-n", space.name) as controller,
+        # An API server that has just started refuses everyone until it has read the roles.
+        installed_controller(plane, tmp_path / "log", may_be_refused=True, watchNamespace=space.name) as controller,
         at_stake(space) as stakes,
     ):
         plane.api_server.stop(signal.SIGKILL)

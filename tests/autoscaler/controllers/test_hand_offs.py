@@ -6,12 +6,11 @@ from itertools import count, cycle
 
 import pytest
 
-from autoscaler.kube.connection import Credentials
 from autoscaler.kube.resources import CLONE_SETS, PODS
-from autoscaler.manager import Settings, run_controllers
 from autoscaler.sandbox.background import in_background
 from crds.labels import RESERVED_IDS
 from tests.support.cluster import eventually, new_space, steadily
+from tests.support.installed import EVERY_PLATFORM, install_chart
 from tests.support.manifests import buffer, every
 from tests.support.platforms import PLATFORMS, running_game
 from tests.support.proxy import STATUS, proxy_to, refusal
@@ -59,16 +58,18 @@ def arena(other_platforms, plane, client, tmp_path):
             await game.claim(names[-1])
             await eventually(lambda: is_at_rest(game))
             await space.create(game.scaler)
-            game.controller = lambda: in_background(
-                run_controllers(Credentials(proxy.kubeconfig), Settings(space.name))
-            )
+            installation = await install_chart(plane, watchNamespace=space.name, platforms=EVERY_PLATFORM)
+            because = "it is started anew after each write, and a process takes a second to start"
+            game.controller = lambda: installation.in_this_process(proxy, because=because)
             yield game
 
     return arena
 
 
 def is_hand_off_write(request):
-    return request.method != "GET" and not request.path.endswith(("/status", "/events"))
+    return (
+        request.method != "GET" and not request.path.endswith(("/status", "/events")) and "/leases" not in request.path
+    )
 
 
 async def crash_after(game, writes):

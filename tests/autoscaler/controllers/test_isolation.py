@@ -4,8 +4,8 @@ import asyncio
 
 from autoscaler import load_cluster, what_if
 from autoscaler.kube.resources import SETS
-from autoscaler.sandbox.controller import running_controller
 from tests.support.cluster import eventually, new_space, steadily
+from tests.support.installed import installed_controller
 from tests.support.manifests import (
     adaptive,
     autoscaler,
@@ -36,12 +36,12 @@ async def test_growth_does_not_wait_for_other_fleets_live_reads(space, proxy, st
         await eventually(space.replicas, 2, seconds=15)
 
 
-async def test_a_namespace_whose_servers_are_slow_to_admit_holds_up_no_other(client, space, proxy, tmp_path):
+async def test_a_namespace_whose_servers_are_slow_to_admit_holds_up_no_other(plane, client, space, proxy, tmp_path):
     def is_slow(method, path):
         return method == "POST" and path.endswith(f"/{space.name}/gameservers")
 
     proxy.delay = lambda request: FOR_EVER * is_slow(request.method, request.path)
-    async with new_space(client) as other, running_controller(proxy.kubeconfig, tmp_path / "log"):
+    async with new_space(client) as other, installed_controller(plane, tmp_path / "log", proxy=proxy):
         await space.create(*(game_set(100, f"slow-{number}") for number in range(40)))
         await eventually(lambda: sum(is_slow(*each) for each in proxy.requests) >= 16)
         await other.create(game_set(3))

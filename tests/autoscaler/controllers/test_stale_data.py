@@ -9,9 +9,8 @@ from aiohttp import web
 
 from autoscaler.kube.resources import SETS
 from autoscaler.platforms.agones import FLEETS, GAMESERVERS
-from autoscaler.sandbox.controller import running_controller
-from autoscaler.sandbox.process import free_ports
 from tests.support.cluster import eventually, follow, steadily
+from tests.support.installed import installed_controller
 from tests.support.manifests import (
     autoscaler,
     buffer,
@@ -69,16 +68,14 @@ async def test_demand_that_comes_while_a_webhook_thinks_is_added_to_its_answer(s
 async def test_advice_rests_on_a_direct_read_of_the_fleet_and_of_what_the_webhook_was_told(
     space, proxy, responder, start
 ):
-    (port,) = free_ports(1)
-
     async def advice(replicas):
         review = {"request": {"uid": "u", "name": "game", "namespace": space.name, "status": {"replicas": replicas}}}
-        async with aiohttp.request("POST", f"http://127.0.0.1:{port}/scale", json=review) as reply:
+        async with aiohttp.request("POST", f"http://127.0.0.1:{controller.webhook_port}/scale", json=review) as reply:
             return (await reply.json())["response"]["replicas"] if reply.ok else f"HTTP {reply.status}"
 
     scaler = autoscaler(five_over_the_allocated(responder), mode="Advise", sync=every(3600))
     await space.create(fleet(15), *servers(15), scaler)
-    async with start("--webhook-listen", f"127.0.0.1:{port}"):
+    async with start(webhook={"enabled": True}) as controller:
         await eventually(lambda: advice(15), 5)
         await space.patch(fleet(), {"spec": {"replicas": 5}})
         await asyncio.sleep(0.3)
@@ -164,12 +161,12 @@ async def test_a_set_spares_what_its_autoscaler_has_only_just_come_to_protect(sp
         await steadily(space.names, {occupied}, seconds=0.5)
 
 
-async def test_a_fleet_with_an_occupied_server_reads_directly_how_full_the_nodes_are(space, proxy, tmp_path):
+async def test_a_fleet_with_an_occupied_server_reads_directly_how_full_the_nodes_are(plane, space, proxy, tmp_path):
     here, there = f"{space.name}-a", f"{space.name}-b"
     ours = [server("empty", node=here, capacity=10), server("occupied", node=there, count=3, capacity=10)]
     scaler = autoscaler(counter(15), sync=every(1))
     await space.create(fleet(2, capacity=10), *ours, scaler)
-    async with running_controller(proxy.kubeconfig, tmp_path / "log"):
+    async with installed_controller(plane, tmp_path / "log", proxy=proxy):
         await eventually(lambda: space.reason(scaler), "Ready")
         proxy.silenced.add("gameservers")
         await space.create(server("neighbour", node=here, owner="other"))

@@ -11,10 +11,10 @@ import psutil
 
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
 from autoscaler.sandbox.background import in_background
-from autoscaler.sandbox.controller import running_controller
 from autoscaler.sandbox.players_stand_in import PlayersStandIn
 from autoscaler.sandbox.process import Process
 from tests.support.cluster import eventually
+from tests.support.installed import installed_controller
 from tests.support.manifests import autoscaler, buffer, every, fleet
 
 FULL = autoscaler(buffer(1, maxReplicas=1), "full", sync=every(1))
@@ -23,7 +23,7 @@ FULL = autoscaler(buffer(1, maxReplicas=1), "full", sync=every(1))
 async def test_a_shortage_appears_and_outlasts_the_controller(page, plane, client, space, tmp_path):
     async with (
         in_background(AgonesStandIn(client, space.name).run()),
-        running_controller(plane.kubeconfig, tmp_path / "log", "-n", space.name) as controller,
+        installed_controller(plane, tmp_path / "log", watchNamespace=space.name) as controller,
     ):
         await space.create(fleet(0), FULL, fleet(0, "calm"), autoscaler(buffer(2), "calm", fleetName="calm"))
         options = "--port", "0", "-n", space.name, "--controller", controller.url, "--kubeconfig", plane.kubeconfig

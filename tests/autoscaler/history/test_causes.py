@@ -11,9 +11,9 @@ import pytest
 from autoscaler.kube.resources import NODES, PODS
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
 from autoscaler.sandbox.background import in_background
-from autoscaler.sandbox.controller import running_controller
 from crds.labels import STATE_LABEL
 from tests.support.cluster import eventually, new_space
+from tests.support.installed import EVERY_PLATFORM, installed_controller
 from tests.support.manifests import SET_REF, autoscaler, buffer, every, fleet, set_autoscaler
 from tests.support.nodes import KubeletOnly
 from tests.support.planes import plane_and_client
@@ -164,7 +164,7 @@ async def test_why_names_each_cause_and_does_so_after_a_restart(plane, client, w
         spaces = {provoke: await stack.enter_async_context(new_space(client)) for provoke in CAUSES}
         stack.enter_context(plane.start_scheduler())
         stack.enter_context(plane.start_controller_manager("resourcequota", "deployment", "replicaset"))
-        start = partial(running_controller, plane.kubeconfig)
+        start = partial(installed_controller, plane, platforms=EVERY_PLATFORM)
 
         async def first_causes(url):
             found = {each: (await why(space, url, "-o", "json")).json["shortages"] for each, space in spaces.items()}
@@ -203,7 +203,7 @@ async def has_event(space, cause):
 
 
 async def test_a_short_shortage_is_recorded_at_its_true_length(plane, space, why, tmp_path):
-    async with running_controller(plane.kubeconfig, tmp_path / "log") as controller, AsyncExitStack() as stack:
+    async with installed_controller(plane, tmp_path / "log") as controller, AsyncExitStack() as stack:
         await warm(space, stack, buffer(1, maxReplicas=1), startup=0)
         (name,) = await space.names()
         await space.set_status(name, state="Allocated")

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import pytest
 
-from autoscaler.sandbox.controller import running_controller
 from benchmarks.usage import metric
 from tests.support.cluster import eventually
+from tests.support.installed import installed_controller
 from tests.support.manifests import autoscaler, buffer, every, fleet
 
 SCALER = autoscaler(buffer(1), sync=every(1))
@@ -74,8 +74,11 @@ async def start(plane, space, cli, tmp_path):
     @asynccontextmanager
     async def start(file, *arguments, prefix=(), hasty=True):
         log, program = tmp_path / f"{next(logs)}.log", ("-c", HASTY) if hasty else ("-m", "autoscaler")
-        arguments, program = ("-n", space.name, "--history", file, *arguments), (*prefix, sys.executable, *program)
-        async with running_controller(plane.kubeconfig, log, *arguments, program=program) as controller:
+        program = (*prefix, sys.executable, *program)
+        arguments = ("--history", file, *arguments)
+        async with installed_controller(
+            plane, log, *arguments, program=program, watchNamespace=space.name
+        ) as controller:
             yield Operator(space, controller, cli, sizes)
         assert "Traceback" not in log.read_text()
 
@@ -135,7 +138,7 @@ async def test_a_disk_that_hangs_costs_history_alone_and_does_not_delay_a_stop(s
 
 
 async def test_of_two_replicas_on_one_file_the_second_takes_it_over_when_the_first_is_killed(start, tmp_path):
-    async with start(tmp_path / "history") as first:
+    async with start(tmp_path / "history", "--lease-seconds=4") as first:
         before = await first.records()
         async with start(tmp_path / "history") as second:
             await second.loses_history_alone("another process has its file open")
@@ -156,11 +159,10 @@ async def test_a_corrupt_file_and_then_a_newer_one_are_set_aside_and_it_says_so(
         subprocess.run([sys.executable, "-c", upgrade, file], check=True)
 
 
-async def test_a_standby_keeps_its_own_record_and_says_whose_it_is(start, space, tmp_path):
-    electing = "--leader-elect", "--lease-namespace", space.name
-    async with start(tmp_path / "first", *electing) as leader:
+async def test_a_standby_keeps_its_own_record_and_says_whose_it_is(start, tmp_path):
+    async with start(tmp_path / "first") as leader:
         await leader.scales()
-        async with start(tmp_path / "second", *electing) as standby:
+        async with start(tmp_path / "second") as standby:
             before = await standby.records()
             assert "This is a standby's record" in await standby.run("why", "scaler")
             assert leader.controller.stop() == 0

@@ -11,9 +11,9 @@ from aiohttp import web
 from autoscaler.history.answers import NOT_OURS, ROOT
 from autoscaler.history.client import Controllers, Source, When
 from autoscaler.kube.resources import ApiError
-from autoscaler.sandbox.controller import running_controller
 from autoscaler.server.history import MOST_AT_ONCE
 from tests.support.cluster import eventually, new_space
+from tests.support.installed import installed_controller
 from tests.support.manifests import (
     autoscaler,
     buffer,
@@ -38,7 +38,7 @@ async def served(plane, client, tmp_path_factory):
     log = tmp_path_factory.mktemp("routes") / "log"
     async with (
         new_space(client) as space,
-        running_controller(plane.kubeconfig, log, "-n", space.name) as controller,
+        installed_controller(plane, log, watchNamespace=space.name) as controller,
         aiohttp.ClientSession(controller.url) as session,
     ):
         await space.create(fleet(0), autoscaler(buffer(1)))
@@ -134,8 +134,8 @@ async def test_no_template_secret_or_callout_address_is_given_away(served, respo
 
 async def test_the_routes_can_be_turned_off(plane, space, cli, tmp_path):
     await space.create(fleet(0), autoscaler(buffer(1)))
-    arguments = "-n", space.name, "--no-serve-history"
-    async with running_controller(plane.kubeconfig, tmp_path / "log", *arguments) as controller:
+    values = {"watchNamespace": space.name, "history": {"serve": False}}
+    async with installed_controller(plane, tmp_path / "log", **values) as controller:
         result = await asyncio.to_thread(cli, "status", "--controller", controller.url, "--kubeconfig", os.devnull)
     assert (result.exit_code, "--no-serve-history" in result.stderr) == (2, True)
 

@@ -5,37 +5,26 @@ from functools import partial
 import pytest
 
 from autoscaler.controllers.pool.capacity_buffers import BUFFERS, POD_TEMPLATES
-from autoscaler.kube.resources import NAMESPACES, NODES, PODS
+from autoscaler.kube.resources import NODES, PODS
 from autoscaler.sandbox.background import in_background
-from autoscaler.sandbox.controller import running_controller
 from autoscaler.sandbox.definitions import create_crds, minimal_crd
 from crds.labels import OUR_SET_LABEL, POOL_LABEL, STATE_LABEL
-from tests.support.accounts import token_of
-from tests.support.chart import objects, pod_of
-from tests.support.cluster import eventually, new_space, resource_of, steadily
+from tests.support.cluster import eventually, new_space, steadily
+from tests.support.installed import installed_controller
 from tests.support.manifests import SET_REF, autoscaler, buffer, every, pool
 from tests.support.nodes import KubeletOnly, add_node, add_priority_class, by_node, on_own_nodes, placeholders, pods
 from tests.support.planes import plane_and_client
 from tests.support.workloads import pod_set
-from tools.chart import render
 
 plane, client = plane_and_client()
 POOL = pool()
 
 
 @pytest.fixture(scope="module", autouse=True)
-async def controller(plane, client, tmp_path_factory):
-    """It has the chart's arguments, permissions and PriorityClass."""
+async def controller(plane, tmp_path_factory):
     folder = tmp_path_factory.mktemp("pools")
-    await client.create(NAMESPACES.path(), {"metadata": {"name": "home"}})
-    text = await render("home", {"platforms": {"agones": False, "pods": True}})
-    for each in (each for each in objects(text) if each["kind"] != "Deployment"):
-        path = resource_of(each).path(each["metadata"].get("namespace")).replace("classs", "classes")
-        await client.create(path, each)
-    kubeconfig = plane.write_kubeconfig(folder / "kubeconfig", {"token": await token_of(client, "home", "fleetscale")})
-    flags = [each for each in pod_of(text)["containers"][0]["args"] if "placeholder" in each]
     with plane.start_scheduler(), plane.start_controller_manager("resourcequota"):
-        async with running_controller(kubeconfig, folder / "log", *flags):
+        async with installed_controller(plane, folder / "log", platforms={"agones": False, "pods": True}):
             yield
     assert "Traceback" not in (folder / "log").read_text()
 

@@ -2,8 +2,8 @@
 
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
 from autoscaler.sandbox.background import in_background
-from autoscaler.sandbox.controller import running_controller
 from tests.support.cluster import eventually, steadily
+from tests.support.installed import installed_controller
 from tests.support.manifests import autoscaler, buffer, every, fleet, pool
 
 
@@ -15,7 +15,7 @@ async def test_shards_share_a_budget_and_the_one_that_has_the_pool_reports(plane
     await space.create(*manifests)
 
     def shard(name):
-        return running_controller(plane.kubeconfig, tmp_path / name, "-n", space.name, "--selector", f"shard={name}")
+        return installed_controller(plane, tmp_path / name, watchNamespace=space.name, selector=f"shard={name}")
 
     async def sizes():
         return [await space.replicas(each) for each in "ab"]

@@ -9,12 +9,12 @@ import pytest
 
 from autoscaler import load_cluster, load_objects, what_if
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
-from autoscaler.sandbox.controller import running_controller
 from autoscaler.sandbox.players_stand_in import PlayersStandIn
 from autoscaler.simulation.replay import Replay, SimulationConfig
 from autoscaler.simulation.workload import make_workload
 from autoscaler.traces.trace import Trace
 from tests.support.cluster import eventually
+from tests.support.installed import installed_controller
 from tests.support.manifests import adaptive, buffer, every, game_set, set_autoscaler
 
 SECONDS = 16
@@ -44,7 +44,7 @@ async def test_fleet_sizes_agree_within_one_server_on_average_and_three_at_worst
         await players.play(stay)
 
     await space.create(*objects)
-    async with running_controller(plane.kubeconfig, tmp_path / "log", "-n", space.name):
+    async with installed_controller(plane, tmp_path / "log", watchNamespace=space.name):
         await eventually(space.states, {"Ready": 8})
         started, matches = time.monotonic(), asyncio.gather(*map(arrive, workload.arrivals, workload.stays))
         while (second := int(time.monotonic() - started)) < SECONDS:
@@ -70,7 +70,7 @@ async def test_adaptive_learns_from_the_watch_and_keeps_it_through_a_restart(pla
     async def learned(field):
         return (await space.status(scaler, "adaptive") or [{}])[0].get(field)
 
-    async with running_controller(plane.kubeconfig, tmp_path / "log", "-n", space.name) as controller:
+    async with installed_controller(plane, tmp_path / "log", watchNamespace=space.name) as controller:
         await eventually(lambda: learned("startups"), 20)
         assert 1 <= await learned("startupSeconds") < 10
         await asyncio.gather(*(space.set_status(name, state="Allocated") for name in await space.names("Ready")))
@@ -80,6 +80,6 @@ async def test_adaptive_learns_from_the_watch_and_keeps_it_through_a_restart(pla
     (row,) = what_if(load_cluster(kubeconfig=plane.kubeconfig, namespace=space.name)).decisions
     assert "guess" not in row.reasons[0]
     await space.patch(scaler, {"spec": {"minReplicas": 1}})
-    async with running_controller(plane.kubeconfig, tmp_path / "log", "-n", space.name):
+    async with installed_controller(plane, tmp_path / "log", watchNamespace=space.name):
         await eventually(lambda: space.status(scaler, "observedGeneration"), 2)
         assert (await learned("requests"), await learned("startups")) == (20, 20)
