@@ -11,10 +11,14 @@
 # Where owner references are checked, blockOwnerDeletion on a set's servers takes this.
 - {apiGroups: [fleetscale.dev], resources: [gameserversets/finalizers], verbs: [update]}
 - {apiGroups: [apps], resources: [controllerrevisions], verbs: [list, create, delete]}
+# A set's servers name their namespace as a second owner, so that they outlive the set.
+- {apiGroups: [""], resources: [namespaces], verbs: [get]}
 {{- end }}
 {{- if $on.agones }}
 - {apiGroups: [agones.dev], resources: [fleets], verbs: [get, list, watch]}
-- {apiGroups: [agones.dev], resources: [gameserversets], verbs: [list, watch]}
+# A move marks a Fleet's sets, deletes those that it empties, and corrects the Fleet's counts.
+- {apiGroups: [agones.dev], resources: [gameserversets], verbs: [get, list, watch, patch, delete]}
+- {apiGroups: [agones.dev], resources: [fleets/status], verbs: [patch]}
 - {apiGroups: [agones.dev], resources: [fleets/scale, gameserversets/scale], verbs: [patch]}
 - {apiGroups: [agones.dev], resources: [gameservers], verbs: [get, list, watch, create, patch]}
 # Never used to delete. Where owner references are checked, changing a server's owner takes this.
