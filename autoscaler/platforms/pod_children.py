@@ -11,6 +11,7 @@ from autoscaler.kube.resources import PODS
 from autoscaler.platforms.adapter import Json, ServerKind
 from autoscaler.platforms.cordons import read_cordon
 from autoscaler.platforms.pods import node_of, state_of, status_of
+from autoscaler.platforms.starts import read_start, start_annotation
 from autoscaler.platforms.steering import annotation, read_child, read_usage
 from crds.base import API_VERSION, digest_of
 from crds.external.gameserver import ServerMetadata
@@ -25,6 +26,7 @@ from crds.labels import (
     REPLACING,
     REVISION_LABEL,
     SHAPE,
+    START,
     STEERING_PREFIXES,
 )
 from policies.servers import ALLOCATED, READY, STARTING, UNREADABLE, UPDATING, Server
@@ -66,6 +68,7 @@ def read_pod_child(pod: Pod, default_namespace: str = "default") -> Server | Non
         node=intern(node_of(pod)),
         created=metadata.created,
         usage=usage,
+        start=read_start(metadata.annotations),
         terminating=metadata.deletion_timestamp is not None,
         revision=intern(str((metadata.labels or {}).get(REVISION_LABEL) or "")),
         version=metadata.version,
@@ -107,7 +110,8 @@ def pod_parts(target: SetTarget, template: Json) -> tuple[Json, Json]:
         beside = {"matchExpressions": [{"key": OUR_SET_LABEL, "operator": "Exists"}]}
         term = {"weight": 100, "podAffinityTerm": {"topologyKey": "kubernetes.io/hostname", "labelSelector": beside}}
         spec = spec | {"affinity": {"podAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [term]}}}
-    return template.get("metadata", {}).get("annotations", {}) | {SHAPE: shape_of(template)}, spec
+    ours = {SHAPE: shape_of(template)} | start_annotation(template)
+    return template.get("metadata", {}).get("annotations", {}) | ours, spec
 
 
 def update_patch(pod: Json, old_template: Json, template: Json, labels: dict[str, str]) -> Json:
@@ -133,10 +137,11 @@ def update_patch(pod: Json, old_template: Json, template: Json, labels: dict[str
         return dropped | dict(template.get("metadata", {}).get(kind, {}))
 
     closed = {key: None for key in pod["metadata"].get("annotations") or () if key.startswith(gates)}
+    ours = {DRAINING_SINCE: None, REPLACING: json.dumps(old_ids), START: None} | start_annotation(template)
     return {
         "metadata": {
             "labels": marks("labels") | {RELEASE_LABEL: None, BATCH_LABEL: None, DRAINING_LABEL: "true"} | labels,
-            "annotations": closed | marks("annotations") | {DRAINING_SINCE: None, REPLACING: json.dumps(old_ids)},
+            "annotations": closed | marks("annotations") | ours,
         },
         "spec": {
             "containers": [
