@@ -152,6 +152,17 @@ async def test_with_everything_on_it_applies_under_the_restricted_pod_security_s
     assert container_of(text)["securityContext"]["readOnlyRootFilesystem"]
 
 
+async def test_a_flag_in_extra_args_takes_the_place_of_the_charts():
+    extra = ["--log-format=text", "-n", "b", "-ltier=b", "--serve-history", "--allow-callout-host=b.svc"]
+    values = {"watchNamespace": "a", "selector": "tier=a", "history": {"serve": False}, "extraArgs": extra}
+    values["callouts"] = {"allowedHosts": ["a.svc"]}
+    plain = container_of(await render("any", values | {"extraArgs": []}))["args"]
+    replaced = {"--log-format=json", "--namespace=a", "--selector=tier=a", "--no-serve-history"}
+    assert replaced < set(plain)
+    kept = [flag for flag in plain if flag not in replaced]
+    assert container_of(await render("any", values))["args"] == kept + extra
+
+
 async def test_the_environment_and_volumes_reach_the_container():
     text = await render("any", EVERYTHING)
     container = container_of(text)

@@ -88,8 +88,9 @@ class Replica(Controller):
         self.webhook_port = webhook_port
 
     def refusals(self):
-        """The lines of its log that say that the chart lacks a permission."""
-        return _REFUSAL.findall(self.log.read_text(errors="replace"))
+        """The lines of its log that say that the chart lacks a permission. Reading nodes is optional."""
+        lines = _REFUSAL.findall(self.log.read_text(errors="replace"))
+        return [line for line in lines if "Going on without nodes" not in line]
 
 
 class Installation:
@@ -108,7 +109,8 @@ class Installation:
 
     def start(self, log, *extra_args, proxy=None, program=PROGRAM):
         """Starts a replica with an empty volume, and returns at once. The caller stops it."""
-        if taken := _CHART_FLAGS & {str(text).partition("=")[0] for text in extra_args}:
+        extra_flags = {str(text).partition("=")[0] for text in extra_args}
+        if taken := _CHART_FLAGS & extra_flags:
             raise ValueError(f"the chart sets {', '.join(sorted(taken))}: give its values instead")
         plane = self._plane
         volume = Path(tempfile.mkdtemp(prefix="replica-", dir=plane.folder))
@@ -120,7 +122,8 @@ class Installation:
             "--webhook-cert=/tls/tls.crt": f"--webhook-cert={plane.certificate}",
             "--webhook-key=/tls/tls.key": f"--webhook-key={plane.private_key}",
         }
-        arguments = [outside_the_pod.get(text, text) for text in self._arguments]
+        kept = [text for text in self._arguments if text.partition("=")[0] not in extra_flags]
+        arguments = [outside_the_pod.get(text, text) for text in kept]
         arguments.remove("--listen=:8080")  # Controller picks a port on loopback.
         replica = Replica(kubeconfig, log, [*arguments, *extra_args], program, webhook_port)
         self._replicas.append(replica)

@@ -63,6 +63,7 @@ history:
   readers: []
 
 logFormat: json
+# More flags for `fleetscale run`. One that the chart also sets takes its place.
 extraArgs: []
 # These four are as in a pod: for a proxy, say, or for SSL_CERT_FILE and the volume that holds it.
 env: []

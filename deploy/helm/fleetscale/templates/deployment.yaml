@@ -1,3 +1,43 @@
+{{- define "fleetscale.flags" -}}
+{{- $history := include "fleetscale.history" . | fromYaml -}}
+- --listen=:8080
+- --leader-elect
+- --lease-name={{ include "fleetscale.name" . }}
+- --lease-namespace={{ .Release.Namespace }}
+- --log-format={{ .Values.logFormat }}
+- --history=/history/record.db
+- --history-mib={{ int $history.sizeMiB }}
+{{- if not $history.serve }}
+- --no-serve-history
+{{- end }}
+{{- with include "fleetscale.placeholderClass" . }}
+- --placeholder-class={{ . }}
+{{- end }}
+{{- with .Values.watchNamespace }}
+- --namespace={{ . }}
+{{- end }}
+{{- with .Values.selector }}
+- {{ print "--selector=" . | quote }}
+{{- end }}
+{{- range .Values.callouts.allowedHosts }}
+- {{ print "--allow-callout-host=" . | quote }}
+{{- end }}
+{{- if .Values.webhook.enabled }}
+- --webhook-listen=:8000
+{{- end }}
+{{- if and .Values.webhook.enabled .Values.webhook.tlsSecret }}
+- --webhook-cert=/tls/tls.crt
+- --webhook-key=/tls/tls.key
+{{- end }}
+{{- end -}}
+
+{{- /* The controller refuses a flag that is given twice, so one in extraArgs takes the place of ours. */ -}}
+{{- $overridden := list -}}
+{{- range .Values.extraArgs -}}
+{{- $flag := toString . | splitList "=" | first | replace "--no-" "--" -}}
+{{- $flag = get (dict "-n" "--namespace" "-l" "--selector") (trunc 2 $flag) | default $flag -}}
+{{- if ne $flag "--allow-callout-host" }}{{ $overridden = append $overridden $flag }}{{ end -}}
+{{- end -}}
 {{- $tls := and .Values.webhook.enabled .Values.webhook.tlsSecret -}}
 {{- /* An upgrade with --reuse-values from a chart without these two values must not lose its hardening. */ -}}
 {{- $restrictedPod := fromYaml "{runAsNonRoot: true, runAsUser: 65532, runAsGroup: 65532, seccompProfile: {type: RuntimeDefault}}" -}}
@@ -58,34 +98,10 @@ spec:
         imagePullPolicy: {{ .Values.image.pullPolicy }}
         args:
         - run
-        - --listen=:8080
-        - --leader-elect
-        - --lease-name={{ include "fleetscale.name" . }}
-        - --lease-namespace={{ .Release.Namespace }}
-        - --log-format={{ .Values.logFormat }}
-        - --history=/history/record.db
-        - --history-mib={{ int $history.sizeMiB }}
-        {{- if not $history.serve }}
-        - --no-serve-history
+        {{- range include "fleetscale.flags" . | fromYamlArray }}
+        {{- if not (has (. | splitList "=" | first | replace "--no-" "--") $overridden) }}
+        - {{ quote . }}
         {{- end }}
-        {{- with include "fleetscale.placeholderClass" . }}
-        - --placeholder-class={{ . }}
-        {{- end }}
-        {{- with .Values.watchNamespace }}
-        - --namespace={{ . }}
-        {{- end }}
-        {{- with .Values.selector }}
-        - {{ print "--selector=" . | quote }}
-        {{- end }}
-        {{- range .Values.callouts.allowedHosts }}
-        - {{ print "--allow-callout-host=" . | quote }}
-        {{- end }}
-        {{- if .Values.webhook.enabled }}
-        - --webhook-listen=:8000
-        {{- end }}
-        {{- if $tls }}
-        - --webhook-cert=/tls/tls.crt
-        - --webhook-key=/tls/tls.key
         {{- end }}
         {{- range .Values.extraArgs }}
         - {{ quote . }}
