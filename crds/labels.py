@@ -16,6 +16,10 @@ BATCH_LABEL = "fleetscale.dev/batch"
 CREDENTIALS_LABEL = "fleetscale.dev/credentials"
 DRAINING_LABEL = "fleetscale.dev/draining"
 STATE_LABEL = "fleetscale.dev/state"
+# On a pod that is in use in a way that its state label does not show. A disruption budget selects it.
+IN_USE_LABEL = "fleetscale.dev/in-use"
+# On those disruption budgets.
+BUDGET_LABEL = "fleetscale.dev/protects"
 # On what holds a pool's headroom: the pool, and a digest of the room that it holds.
 POOL_LABEL = "fleetscale.dev/pool"
 POOL_SHAPE_LABEL = "fleetscale.dev/pool-shape"
@@ -47,6 +51,8 @@ SHAPE = "fleetscale.dev/shape"
 REPLACING = "fleetscale.dev/replacing"
 # On a pod of our set: its template's counters and lists, as JSON.
 START = "fleetscale.dev/start"
+# On a pod: the name of the container that runs the game.
+GAME_CONTAINER = "fleetscale.dev/game-container"
 COUNTER_PREFIX = "counters.fleetscale.dev/"
 LIST_PREFIX = "lists.fleetscale.dev/"
 # A server steers its own fate under either prefix. The Agones SDK forces the second on game code; the first wins.

@@ -93,6 +93,20 @@ class Cordon(msgspec.Struct, frozen=True, gc=False):
 NO_CORDON = Cordon()
 
 
+class GameExit(msgspec.Struct, frozen=True, gc=False):
+    """Holds the latest exit of the container that runs a pod's game. The kubelet may have restarted it since."""
+
+    # How many exits there have been.
+    number: int
+    crashed: bool = False
+    # Whether it is known to have come after, or before, the pod's claim. If they were close, neither is known.
+    after_claim: bool = False
+    before_claim: bool = False
+    # The same for the last write of a counter or list.
+    after_counts: bool = False
+    before_counts: bool = False
+
+
 class Child(msgspec.Struct, frozen=True, gc=False):
     """Holds the extra facts that we keep about a server on platforms where we choose the victims."""
 
@@ -113,6 +127,7 @@ class Child(msgspec.Struct, frozen=True, gc=False):
     annotations: Mapping[str, str] = {}
     # For a pod of our set: pods of one shape differ only in their images.
     shape: str = ""
+    game_exit: GameExit | None = None
 
 
 class Standing(msgspec.Struct, frozen=True, gc=False):

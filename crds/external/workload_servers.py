@@ -1,8 +1,11 @@
 """Models the parts that we read of a pod, and of OpenKruiseGame's and Carrier's GameServers, as msgspec structs."""
 
+from typing import Any
+
 import msgspec
 
 from crds.external.gameserver import ServerMetadata
+from crds.labels import STATE_LABEL
 
 
 class _Part(msgspec.Struct, rename="camel", gc=False):
@@ -14,24 +17,71 @@ class _Condition(_Part):
     status: str = ""
 
 
+class _PodCondition(_Condition):
+    last_transition_time: Any = None
+
+
+class Termination(_Part):
+    exit_code: int = 0
+    finished_at: Any = None
+
+
+class _ContainerState(_Part):
+    running: _Part | None = None
+    terminated: Termination | None = None
+
+
 class ContainerStatus(_Part):
     name: str = ""
     ready: bool = False
     container_id: str = msgspec.field(default="", name="containerID")
+    restart_count: int = 0
+    state: _ContainerState | None = None
+    last_state: _ContainerState | None = None
 
 
 class PodStatus(_Part):
     phase: str = ""
-    conditions: list[_Condition] | None = None
+    conditions: list[_PodCondition] | None = None
     container_statuses: list[ContainerStatus] | None = None
+
+
+class _Container(_Part):
+    name: str = ""
 
 
 class _PodSpec(_Part):
     node_name: str | None = None
+    containers: list[_Container] | None = None
+
+
+class _WrittenLabels(_Part):
+    state: _Part | None = msgspec.field(default=None, name=f"f:{STATE_LABEL}")
+
+
+class _WrittenMetadata(_Part):
+    labels: _WrittenLabels | None = msgspec.field(default=None, name="f:labels")
+    annotations: dict[str, _Part] | None = msgspec.field(default=None, name="f:annotations")
+
+
+class _WrittenFields(_Part):
+    metadata: _WrittenMetadata | None = msgspec.field(default=None, name="f:metadata")
+
+
+class FieldManager(_Part):
+    """One entry of managedFields: what a client has written, and when, by the API server's clock, it last wrote."""
+
+    time: Any = None
+    subresource: str = ""
+    fields_v1: _WrittenFields | None = None
+
+
+class _PodMetadata(ServerMetadata):
+    managed_fields: list[FieldManager] | None = None
 
 
 class Pod(_Part):
-    metadata: ServerMetadata
+    metadata: _PodMetadata
     spec: _PodSpec | None = None
     status: PodStatus | None = None
 
