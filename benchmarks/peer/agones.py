@@ -2,6 +2,7 @@
 
 import base64
 import shutil
+import signal
 import ssl
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -25,12 +26,19 @@ _SHARED_FLAGS = ["--cloud-product=generic", "--api-server-qps=400", "--api-serve
 
 @dataclass
 class Agones:
+    binaries: Path
     plane: ControlPlane
     client: Client
     controller: Process
+    extensions: Process
     url: str
     session: aiohttp.ClientSession
     kubelet: KubeletStandIn
+
+    def restart_controller(self):
+        """Start the controller anew, as its kubelet would after a crash."""
+        self.controller.stop(signal.SIGKILL)
+        self.controller = _start_controller(self.binaries, self.plane)
 
     async def allocate(self, namespace, fleet, **spec):
         """Post a GameServerAllocation. Returns the server's name, or None if none was free."""
@@ -43,6 +51,11 @@ class Agones:
                 raise aiohttp.ClientResponseError(reply.request_info, (), status=reply.status, message=message)
             status = (await reply.json())["status"]
         return status["gameServerName"] if status["state"] == "Allocated" else None
+
+
+def _start_controller(binaries, plane):
+    flags = [f"--kubeconfig={plane.kubeconfig}", "--min-port=7000", "--max-port=8000"]
+    return Process([binaries / "controller", *_SHARED_FLAGS, *flags], plane.folder / "agones-controller.log")
 
 
 def _start_extensions(binaries, plane, port):
@@ -105,11 +118,11 @@ async def real_agones(binaries: Path, crds: Path, *, nodes=20, pods_per_node=4, 
         await extensions.wait_until(lambda: answers(url, authority=plane.authority))
         await _register_webhooks(client, url, plane.authority)
 
-        flags = [f"--kubeconfig={plane.kubeconfig}", "--min-port=7000", "--max-port=8000"]
-        command = [binaries / "controller", *_SHARED_FLAGS, *flags]
-        controller = stack.enter_context(Process(command, plane.folder / "agones-controller.log"))
+        controller = stack.enter_context(_start_controller(binaries, plane))
         await controller.wait_until(lambda: answers(f"http://{LOOPBACK}:8080/live"))
 
         connector = aiohttp.TCPConnector(ssl=ssl.create_default_context(cafile=plane.authority))
         session = await stack.enter_async_context(aiohttp.ClientSession(connector=connector))
-        yield Agones(plane, client, controller, url, session, kubelet)
+        agones = Agones(binaries, plane, client, controller, extensions, url, session, kubelet)
+        stack.callback(lambda: agones.controller.stop(signal.SIGKILL))
+        yield agones

@@ -4,35 +4,45 @@ import argparse
 import asyncio
 import gc
 import secrets
-import shlex
 import shutil
 import signal
 import sys
 import tempfile
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from autoscaler.sandbox.binaries import SandboxError
+from tests.chaos.mixed.run import MIXED, run_mixed
 from tests.chaos.run import on_real_agones, run_chaos
 from tests.chaos.settings import Settings
 from tests.support.platforms import PLATFORMS
+from tests.support.source import TODAY, Source
 
 _NAMES = {name.lower().replace(" ", "-"): name for name in PLATFORMS}
+_NOT_FOR_MIXED = ("platforms", "servers", "together", "pool")
 
 
 def _arguments(argv):
     parser = argparse.ArgumentParser(prog="make chaos ARGS=", description="Checks that no claimed server is lost.")
     add = parser.add_argument
+    add("--mixed", action="store_true", help="use every feature at once, on several Fleets and sets")
     add("--platforms", nargs="+", choices=_NAMES, default=list(_NAMES), metavar="NAME", help=", ".join(_NAMES))
     add("--seeds", nargs="+", type=int, default=[secrets.randbelow(10**6)], help="default: a random one")
-    add("--seconds", type=float, default=Settings.seconds, help="the length of each run")
+    add("--seconds", type=float, help=f"the length of each run; default: {Settings.seconds}, or {MIXED.seconds} mixed")
     add("--servers", type=int, default=Settings.servers, help="the largest buffer")
     add("--claims", type=int, default=Settings.claims, help="the fewest claims that each run must win")
-    add("--controller", type=shlex.split, default=Settings.program, help="the command that stands for `fleetscale`")
+    add("--source", type=Path, default=TODAY.folder, help="a checkout whose controller, chart and CRDs are tried")
     add("--together", action="store_true", help="run the platforms at once, on one control plane")
     add("--pool", action="store_true", help="put the autoscaler in a FleetPool, whose budget keeps changing")
     add("--logs", type=Path, help="keep every run's logs here; default: those of failed runs, in a temporary folder")
     arguments = parser.parse_args(argv)
+    if arguments.seconds is None:
+        arguments.seconds = MIXED.seconds if arguments.mixed else Settings.seconds
+    if not Source(arguments.source).chart.is_dir():
+        parser.error(f"{arguments.source} is not a checkout of fleetscale")
+    if arguments.mixed and any(getattr(arguments, name) != parser.get_default(name) for name in _NOT_FOR_MIXED):
+        parser.error(f"--mixed takes none of --{', --'.join(_NOT_FOR_MIXED)}")
     if arguments.seconds <= 0 or arguments.claims < 1 or not 20 <= arguments.servers <= 500:
         parser.error("--seconds and --claims must be positive, and --servers from 20 to 500")
     return arguments
@@ -48,15 +58,21 @@ def _groups(names, together):
 async def main(argv=None):
     """Returns the exit status."""
     given = _arguments(argv)
-    settings = Settings(given.seconds, given.servers, given.claims, tuple(given.controller), pool=given.pool)
+    settings = MIXED if given.mixed else Settings(servers=given.servers, pool=given.pool)
+    settings = replace(settings, seconds=given.seconds, claims=given.claims, source=Source(given.source.resolve()))
+    groups = _groups([_NAMES[each] for each in dict.fromkeys(given.platforms)], given.together)
     if given.logs:
         given.logs.mkdir(parents=True, exist_ok=True)
     reports = []
     for seed in given.seeds:
-        for names in _groups([_NAMES[each] for each in dict.fromkeys(given.platforms)], given.together):
+        for names in [["mixed"]] if given.mixed else groups:
             print(f"Running {' and '.join(names)} with seed {seed} ...", flush=True)
             logs = Path(tempfile.mkdtemp(prefix=f"chaos-{names[0].lower().replace(' ', '-')}-{seed}-", dir=given.logs))
-            reports += (latest := await run_chaos(names, seed, settings, logs))
+            if given.mixed:
+                latest = [await run_mixed(seed, settings, logs)]
+            else:
+                latest = await run_chaos(names, seed, settings, logs)
+            reports += latest
             print(*latest, sep="\n", flush=True)
             if given.logs or not all(each.passed for each in latest):
                 print(f"  logs:   {logs}", flush=True)

@@ -1,39 +1,44 @@
-"""A leader and a standby: two real `fleetscale run` processes that share a Lease."""
+"""A leader and a standby: two real `fleetscale run` processes, started as the chart starts them."""
 
 import asyncio
 import signal
 from contextlib import asynccontextmanager
 
-from autoscaler.kube.resources import LEASES
-from autoscaler.sandbox.controller import Controller
 from tests.chaos.ledger import until_answered
 
-_LEASE = "chaos"
-_ARGUMENTS = ("--leader-elect", "--lease-seconds=4", f"--lease-name={_LEASE}", "--lease-namespace=default")
+# With the chart's Lease, a run would spend most of its time waiting for a takeover.
+_SHORT_LEASE = "--lease-seconds=4"
 
 
 class Controllers:
-    def __init__(self, client, kubeconfig, program, logs):
-        self._client, self._kubeconfig, self._program, self._logs = client, kubeconfig, program, logs
+    def __init__(self, client, installation, proxy, program, logs):
+        self._client = client
+        self._installation = installation
+        self._proxy = proxy
+        self._program = program
+        self._logs = logs
         self.running, self._started = [], []
         self._exits = []
 
     def start_one(self):
         log = self._logs / f"fleetscale-{len(self._started) + 1}.log"
-        self._started.append(controller := Controller(self._kubeconfig, log, _ARGUMENTS, self._program))
+        controller = self._installation.start(log, _SHORT_LEASE, proxy=self._proxy, program=self._program)
+        self._started.append(controller)
         self.running.append(controller)
 
-    async def kill_leader(self):
-        """Waits until one leads, kills it with SIGKILL, and starts a new standby."""
+    async def leader(self):
+        """Waits until one that is running leads, and returns it."""
         while True:
-            lease = await until_answered(lambda: self._client.get(LEASES.path("default", _LEASE)))
-            holder = (lease or {}).get("spec", {}).get("holderIdentity") or ""
-            # An identity has the process id between underscores.
-            if leader := next((each for each in self.running if f"_{each.pid}_" in holder), None):
-                self.kill(leader)
-                self.start_one()
-                return
+            leader = await until_answered(lambda: self._installation.leader(self._client))
+            if leader in self.running:
+                return leader
             await asyncio.sleep(0.2)
+
+    async def kill_leader(self):
+        """Kills the leader with SIGKILL, starts a new standby, and waits for the takeover."""
+        self.kill(await self.leader())
+        self.start_one()
+        await self.leader()
 
     def kill(self, controller):
         self.running.remove(controller)
@@ -47,8 +52,8 @@ class Controllers:
 
 
 @asynccontextmanager
-async def leader_and_standby(client, kubeconfig, program, logs):
-    controllers = Controllers(client, kubeconfig, program, logs)
+async def leader_and_standby(client, installation, proxy, program, logs):
+    controllers = Controllers(client, installation, proxy, program, logs)
     try:
         for _ in range(2):
             controllers.start_one()

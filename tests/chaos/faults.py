@@ -1,17 +1,32 @@
 """The faults of a run. The seed gives their order, times and lengths, and each kind happens at least once."""
 
 import asyncio
+import time
 from collections import Counter
 from contextlib import suppress
+from dataclasses import dataclass
 from random import Random
 
-from tests.support.cluster import resource_of
 from tests.support.proxy import refusal
+
+# After a fault, watches have to be opened again, and writes wait for their next try.
+_RECOVERY_SECONDS = 1.5
+
+
+@dataclass(frozen=True)
+class Aim:
+    """What the faults are aimed at."""
+
+    # The plurals of the resources whose watches may fall silent. One that is listed twice is twice as likely.
+    watched: list[str]
+    # The paths of the targets.
+    targets: set[str]
+    stand_ins: list
 
 
 class Faults:
-    def __init__(self, plane, proxy, controllers, games, settings, seed, note):
-        self._plane, self._proxy, self._controllers, self._games = plane, proxy, controllers, games
+    def __init__(self, plane, proxy, controllers, aim, settings, seed, note):
+        self._plane, self._proxy, self._controllers, self._aim = plane, proxy, controllers, aim
         self._settings, self._note = settings, note
         self._random, self._dice = Random(f"{seed} faults"), Random(f"{seed} writes")
         self.counts, self.problems = Counter(), []
@@ -19,19 +34,25 @@ class Faults:
         self._restarting, self._killing = asyncio.Lock(), asyncio.Lock()
         # The faults of writes that are in force.
         self._failing = Counter()
-        self._targets = {game.space.path(game.target) for game in games}
+        self._under_way = 0
+        self._last_ended = float("-inf")
         proxy.interfere, proxy.replace_answer = self._refusal, self._lost_answer
 
     def on_shrink(self):
         self._shrinking.set()
+
+    @property
+    def is_calm(self):
+        """Whether the controller is free to work: no fault is under way, and it has had time to recover."""
+        return not self._under_way and time.monotonic() > self._last_ended + _RECOVERY_SECONDS
 
     async def run(self):
         """Returns when the last fault is over."""
         twice = [self._silence_watches, self._break_watches, self._refuse_writes, self._lose_answers, self._lag]
         each_minute = [*twice, *twice, self._kill_leader, self._kill_leader, self._restart_api_server]
         deck = list(dict.fromkeys(each_minute))
-        if self._settings.seconds >= 30:
-            deck = each_minute * round(max(1, self._settings.seconds / 60))
+        if self._settings.seconds >= 60:
+            deck = each_minute * int(self._settings.seconds // 60)
         await asyncio.gather(*(self._in_time(fault, Random(self._random.random())) for fault in deck))
 
     async def _in_time(self, fault, random):
@@ -43,7 +64,12 @@ class Faults:
             await asyncio.sleep(random.uniform(0, 2))
         name = fault.__name__.strip("_").replace("_", " ")
         self._note(f"fault begins: {name}")
+        hinders_controller = fault != self._lag
+        self._under_way += hinders_controller
         await fault(random)
+        self._under_way -= hinders_controller
+        if hinders_controller:
+            self._last_ended = time.monotonic()
         self._note(f"fault ends: {name}")
 
     def _for_a_while(self, random):
@@ -51,8 +77,7 @@ class Faults:
 
     async def _silence_watches(self, random):
         """The watches of servers, of targets or of everything stay open and deliver nothing, and then break."""
-        game = random.choice(self._games)
-        plural = random.choice([game.platform.servers.plural] * 2 + [resource_of(game.target).plural, None])
+        plural = None if random.random() < 0.25 else random.choice(self._aim.watched)
         frozen = set()
         with suppress(TimeoutError):
             async with asyncio.timeout(self._settings.patience):
@@ -82,7 +107,7 @@ class Faults:
 
     def _strikes(self, how, request):
         """A write to a target is rare and decisive, so it is the likeliest to fail."""
-        chance = 0.6 if request.path.removesuffix("/scale") in self._targets else 0.2
+        chance = 0.6 if request.path.removesuffix("/scale") in self._aim.targets else 0.2
         if not self._failing[how] or request.method == "GET" or self._dice.random() > chance:
             return False
         self.counts[how] += 1
@@ -101,7 +126,7 @@ class Faults:
 
     async def _lag(self, random):
         """Each stand-in has one of its caches fall further behind than its others."""
-        lagging = [(each, random.choice(each.resources)) for game in self._games for each in game.stand_ins]
+        lagging = [(each, random.choice(each.resources)) for each in self._aim.stand_ins]
         for stand_in, resource in lagging:
             stand_in.lags[resource] = random.uniform(0.5, 2)
             self._note(f"{type(stand_in).__name__} sees {resource} {stand_in.lags[resource]:.1f} s late")

@@ -63,8 +63,11 @@ class Claim:
 
 
 class Ledger:
-    def __init__(self, game, report, note):
+    """`circumstances` says what is going on, for the report of a loss."""
+
+    def __init__(self, game, report, note, circumstances=str):
         self._game, self._report, self._note = game, report, note
+        self._circumstances = circumstances
 
     def open(self, match, server):
         """Enter a claim that has been won."""
@@ -79,7 +82,7 @@ class Ledger:
         if not how and claim.pod_uid and (fate := _fate(await self.read(PODS, claim.name), claim.pod_uid)):
             how = f"pod {fate}"
         if how:
-            self._report.losses.append(Loss(claim.name, how))
+            self._report.losses.append(Loss(claim.name, how, self._circumstances()))
             self._note(f"LOST {claim.name} in match {claim.match}: {how}")
         return not how
 

@@ -14,7 +14,6 @@ from tests.chaos.ledger import MATCH, annotation, until_answered, way_out
 from tests.support.platforms import on_version
 
 _MATCH_SECONDS = (2, 10)
-_SHARE_THAT_EXIT = 0.1
 _SEARCH_SECONDS = 2
 
 
@@ -24,6 +23,8 @@ def _tagged(patch, match):
 
 class Matchmaker:
     """`allocate`, if given, is the real Agones's allocator, which then picks and claims the servers."""
+
+    share_that_exit = 0.1
 
     def __init__(self, game, view, ledger, counts, settings, random, tasks, allocate=None):
         self._game, self._view, self._ledger, self._counts = game, view, ledger, counts
@@ -72,7 +73,11 @@ class Matchmaker:
             if server:
                 self._won(match, server)
                 return
+            self._on_refusal()
             await asyncio.sleep(0.25)
+
+    def _on_refusal(self):
+        """Called whenever a request has got no server."""
 
     async def _claim(self, match):
         if not (free := [each for each in self._view.free() if version_of(each) not in self._tried]):
@@ -101,12 +106,15 @@ class Matchmaker:
             task.add_done_callback(self._matches.discard)
 
     async def _play(self, claim):
-        exits = self._random.random() < _SHARE_THAT_EXIT
-        await asyncio.sleep(self._settings.shortened(self._random.uniform(*_MATCH_SECONDS)))
+        exits = self._random.random() < self.share_that_exit
+        await asyncio.sleep(self._settings.shortened(self._match_seconds()))
         await self._may_end.wait()
         if await self._ledger.close(claim):
             self._counts["games that exited"] += exits
             await (self._exit(claim) if exits else self._release(claim))
+
+    def _match_seconds(self):
+        return self._random.uniform(*_MATCH_SECONDS)
 
     async def _release(self, claim):
         await self._change(claim, _tagged(self._game.platform.release, None))

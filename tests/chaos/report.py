@@ -26,6 +26,7 @@ class Loss:
     server: str
     # What became of the server, such as `deleted` or `replaced`.
     how: str
+    circumstances: str = ""
 
 
 @dataclass
@@ -64,6 +65,7 @@ class Report:
 
     def __str__(self):
         ways = Counter(each.how for each in self.losses)
+        circumstances = Counter(loss.circumstances for loss in self.losses)
         lines = [
             f"{self.platform}, seed {self.seed}, on {self.ran_on}, {self.seconds:.0f} s: "
             + ("passed" if self.passed else "FAILED"),
@@ -73,6 +75,7 @@ class Report:
             f"  lost:   {len(self.losses)} of {self.counts['claims won']} claims"
             + (f": {_listed(ways)}" if ways else ""),
             *(f"          {each.server}: {each.how}" for each in self.losses[:_MOST_LOSSES_SHOWN]),
+            *(f"          {number} of {words}" for words, number in circumstances.items() if words),
             *(f"  failed: {each}" for each in self.problems),
             *(f"  failed: {each} lost its label" for each in sorted(self.unlabelled)[:_MOST_LOSSES_SHOWN]),
         ]

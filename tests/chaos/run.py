@@ -16,7 +16,7 @@ from autoscaler.sandbox.control_plane import control_plane
 from autoscaler.sandbox.definitions import install_crds
 from benchmarks.peer.agones import real_agones
 from tests.chaos.controllers import leader_and_standby
-from tests.chaos.faults import Faults
+from tests.chaos.faults import Aim, Faults
 from tests.chaos.ledger import Ledger
 from tests.chaos.matchmaker import Matchmaker
 from tests.chaos.operator import BusyOperator
@@ -24,8 +24,9 @@ from tests.chaos.pool import ChangingPool
 from tests.chaos.report import Report, Timeline
 from tests.chaos.scenario import Scenario
 from tests.chaos.view import View
-from tests.support.cluster import Space
+from tests.support.cluster import Space, resource_of
 from tests.support.cordons import MATCHMAKER_LABELS, labelled_spec
+from tests.support.installed import EVERY_PLATFORM, install_chart
 from tests.support.platforms import PLATFORMS, platforms_installed, running_game
 from tests.support.proxy import proxy_to
 from tests.support.real_controllers import PROGRAMS
@@ -116,7 +117,16 @@ async def _play(arenas, faults, settings, tasks):
         task.cancel()
 
 
-def _keep_logs(plane, timeline, logs):
+def _aim_at(games):
+    servers = [game.platform.servers.plural for game in games]
+    return Aim(
+        watched=servers * 2 + [resource_of(game.target).plural for game in games],
+        targets={game.space.path(game.target) for game in games},
+        stand_ins=[stand_in for game in games for stand_in in game.stand_ins],
+    )
+
+
+def keep_logs(plane, timeline, logs):
     (logs / "timeline.log").write_text("".join(f"{line}\n" for line in timeline.lines))
     for log in plane.folder.glob("*.log"):
         shutil.copy(log, logs)
@@ -128,7 +138,8 @@ async def run_chaos(names, seed, settings, logs):
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         plane, client, agones = await enter(_cluster(names, settings))
-        stack.callback(_keep_logs, plane, timeline, logs)
+        stack.callback(keep_logs, plane, timeline, logs)
+        await settings.source.install_crds(client)
         peers = await enter(platforms_installed(plane, client, names))
         games = {}
         for name in names:
@@ -141,8 +152,11 @@ async def run_chaos(names, seed, settings, logs):
                 )
             )
         proxy = await enter(proxy_to(plane, plane.folder / "proxied"))
-        async with leader_and_standby(client, proxy.kubeconfig, settings.program, logs) as controllers:
-            faults = Faults(plane, proxy, controllers, list(games.values()), settings, seed, timeline.note)
+        installation = await install_chart(
+            plane, chart=settings.source.chart, platforms=EVERY_PLATFORM, logFormat="text"
+        )
+        async with leader_and_standby(client, installation, proxy, settings.source.program, logs) as controllers:
+            faults = Faults(plane, proxy, controllers, _aim_at(games.values()), settings, seed, timeline.note)
             async with asyncio.TaskGroup() as tasks:
                 arenas = [_Arena(*each, seed, settings, timeline, faults, tasks, agones) for each in games.items()]
                 await _play(arenas, faults, settings, tasks)

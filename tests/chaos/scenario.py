@@ -5,6 +5,7 @@ import time
 from contextlib import suppress
 
 from tests.chaos.ledger import until_answered
+from tests.chaos.waiting import within
 from tests.support.manifests import buffer, every
 from tests.support.workloads import scaling
 
@@ -12,16 +13,6 @@ from tests.support.workloads import scaling
 _QUIET_SECONDS = 2
 # The sizes of the buffer, each as a range of shares of the largest.
 _SMALL, _MIDDLING, _LARGE = (0.03, 0.08), (0.12, 0.22), (0.65, 0.8)
-
-
-async def _within(seconds, condition):
-    """Wait for a condition, and return whether it came about in time."""
-    deadline = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() > deadline:
-            return False
-        await asyncio.sleep(0.1)
-    return True
 
 
 class Scenario:
@@ -41,7 +32,7 @@ class Scenario:
 
     async def fill(self):
         await self._game.space.create(self._scaler)
-        if not await _within(self._settings.patience, self._is_nearly_full):
+        if not await within(self._settings.patience, self._is_nearly_full):
             self._report.problems.append(f"it did not fill: {self._view.unrest(self._buffer)}")
 
     async def play(self):
@@ -83,7 +74,7 @@ class Scenario:
     async def _grow(self):
         if self._buffer < 0.5 * self._settings.servers:
             await self._set_buffer(*_LARGE)
-        await _within(25, self._is_nearly_full)
+        await within(25, self._is_nearly_full)
 
     async def _grow_after_half_a_second(self):
         await self._grow_meanwhile(0.5, _LARGE)
@@ -105,7 +96,7 @@ class Scenario:
         """Small moves are cheap, and grow the target over the holes that a scale-down has left among busy servers."""
         await self._burst()
         for shares in (_MIDDLING, _SMALL, _MIDDLING, _SMALL):
-            await _within(8, lambda: len(self._view.servers) <= self._view.replicas)
+            await within(8, lambda: len(self._view.servers) <= self._view.replicas)
             await self._set_buffer(*shares)
             await asyncio.sleep(self._settings.shortened(self._random.uniform(1, 3)))
 
@@ -124,7 +115,7 @@ class Scenario:
         def at_rest():
             return time.monotonic() - self._view.changed_at > _QUIET_SECONDS and not self._view.unrest(self._buffer)
 
-        if not await _within(self._settings.patience, at_rest):
+        if not await within(self._settings.patience, at_rest):
             says = await self._game.space.status(self._scaler, "reason")
             unrest = self._view.unrest(self._buffer) or "it keeps changing"
             self._report.problems.append(f"it did not converge {when}: {unrest}. The autoscaler says: {says}")

@@ -1,9 +1,9 @@
 """The size of a run."""
 
-import sys
 from dataclasses import dataclass
 
 from autoscaler.sandbox.stand_in import Pace
+from tests.support.source import TODAY, Source
 
 
 @dataclass(frozen=True)
@@ -14,8 +14,8 @@ class Settings:
     servers: int = 200
     # The fewest claims that must be won.
     claims: int = 250
-    # What is started with the arguments `run ...`.
-    program: tuple[str, ...] = (sys.executable, "-m", "autoscaler")
+    # The version of fleetscale that is tried.
+    source: Source = TODAY
     # The real controllers default to between 20 and 400 requests a second.
     pace: Pace = Pace(lag=0.15, rate=40, burst=30, startup=0.5, termination=0.5)  # noqa: RUF009
     # How long the platform may take to fill at the start, and to come to rest at the end.

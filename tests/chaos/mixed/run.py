@@ -1,0 +1,261 @@
+"""One mixed run: a fresh control plane with the real garbage collector, Agones or its stand-in, and the games."""
+
+import asyncio
+import os
+import time
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from random import Random
+
+from autoscaler.kube.client import connect
+from autoscaler.kube.connection import Credentials
+from autoscaler.kube.resources import AUTOSCALERS, NAMESPACES, NODES, POOLS, SETS
+from autoscaler.sandbox.agones_stand_in import FLEETS, GAMESERVERS
+from autoscaler.sandbox.background import in_background
+from autoscaler.sandbox.control_plane import ControlPlane, control_plane
+from autoscaler.sandbox.definitions import install_crds
+from autoscaler.sandbox.stand_in import Pace
+from benchmarks.peer.agones import Agones, real_agones
+from tests.chaos.controllers import leader_and_standby
+from tests.chaos.faults import Aim, Faults
+from tests.chaos.ledger import Ledger, until_answered
+from tests.chaos.mixed.checks import Checks
+from tests.chaos.mixed.cluster import Cluster
+from tests.chaos.mixed.errands import CommandLine, Errands
+from tests.chaos.mixed.game import Game
+from tests.chaos.mixed.moves import Decks, Moves, Stuck
+from tests.chaos.mixed.players import Players
+from tests.chaos.mixed.rest import left_behind, unrest
+from tests.chaos.pool import ChangingPool
+from tests.chaos.report import Report, Timeline
+from tests.chaos.run import keep_logs
+from tests.chaos.settings import Settings
+from tests.chaos.waiting import within
+from tests.support.cluster import Space
+from tests.support.installed import install_chart
+from tests.support.manifests import node
+from tests.support.proxy import proxy_to
+from tests.support.shared import AGONES_CRDS
+from tests.support.stand_ins import Kubelet
+from tests.support.stand_ins.agones_autoscaler_stand_in import AGONES_AUTOSCALERS, AgonesAutoscalerStandIn
+from tests.support.stand_ins.fleet_stand_in import FleetStandIn, install_fleet_sets
+
+# Here `servers` only sets the scale of the pool's budgets.
+MIXED = Settings(seconds=90, servers=80, pace=Pace(lag=0.05, rate=100, burst=50, startup=0.5, termination=0.3))
+_NAMESPACE = "games"
+_TITLES = ("arena", "duel", "hub", "raid", "quest")
+_NODES = 30
+# Some requests find no server, so more are made than have to be won.
+_DEMAND = 1.4
+_QUIET_SECONDS = 1.5
+_MAX_SHOWN = 5
+
+
+@dataclass
+class _Peers:
+    plane: ControlPlane
+    space: Space
+    # The real Agones, or else the stand-ins.
+    agones: Agones | None
+    stand_ins: list
+
+
+@asynccontextmanager
+async def _peers(settings, real):
+    async with AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+        if real:
+            binaries, crds = (Path(os.environ[name]).resolve() for name in ("AGONES", "AGONES_CRDS"))
+            agones = await enter(real_agones(binaries, crds, nodes=_NODES, pods_per_node=8, pace=settings.pace))
+            peers = _Peers(agones.plane, Space(agones.client, _NAMESPACE), agones, [])
+        else:
+            plane = await enter(control_plane())
+            client = await enter(connect(Credentials(plane.kubeconfig)))
+            await install_crds(client, AGONES_CRDS)
+            await install_fleet_sets(client)
+            for number in range(1, _NODES + 1):
+                await client.create(NODES.path(), node(f"node-{number}"))
+            space = Space(client, _NAMESPACE)
+            stand_ins = [
+                kind(client, _NAMESPACE, pace=settings.pace) for kind in (FleetStandIn, AgonesAutoscalerStandIn)
+            ]
+            for stand_in in (*stand_ins, Kubelet(space)):
+                await enter(in_background(stand_in.run()))
+            peers = _Peers(plane, space, None, stand_ins)
+        await peers.space.client.create(NAMESPACES.path(), {"metadata": {"name": _NAMESPACE}})
+        await settings.source.install_crds(peers.space.client)
+        yield peers
+
+
+class _Run:
+    def __init__(self, peers, faults, report, settings, note, logs):
+        self._peers = peers
+        self._faults = faults
+        self._report = report
+        self._settings = settings
+        self._note = note
+        self._command_line = CommandLine(settings.source.program, peers.plane.kubeconfig, logs / "commands.log")
+        self._cluster = Cluster(peers.space, note)
+        self._games = [Game(title, peers.space, self._cluster, self._random(title), note) for title in _TITLES]
+        self._complaints = set()
+        self._finishing = asyncio.Event()
+        self._is_stuck = False
+
+    def _random(self, purpose):
+        return Random(f"{self._report.seed} {purpose}")
+
+    def _complain(self, game, kind, sentence):
+        """Reports only the first problem of each kind in each move of a game, since most last for a while."""
+        if (game.title, game.move, kind) not in self._complaints:
+            self._complaints.add((game.title, game.move, kind))
+            self._problem(f"{kind}: {game.title}, during {game.move or 'no move'}: {sentence}")
+
+    def _problem(self, sentence):
+        self._note(f"PROBLEM {sentence}")
+        self._report.problems.append(sentence)
+
+    async def play(self, tasks, collector):
+        settings, counts = self._settings, self._report.counts
+        decks = Decks(self._random("decks"))
+        watches = [tasks.create_task(self._cluster.run()), tasks.create_task(self._watch_peers(collector))]
+        moves, errands, players = [], [], []
+        for game in self._games:
+            checks = Checks(game, self._faults, counts, partial(self._complain, game))
+            watches.append(tasks.create_task(checks.run()))
+            random = self._random(f"{game.title} moves")
+            moves.append(Moves(game, decks, random, settings, counts, self._faults.on_shrink))
+            random = self._random(f"{game.title} errands")
+            errands.append(Errands(game, decks, random, settings, counts, self._command_line))
+            players.append(self._players(game, checks, tasks))
+        pool = ChangingPool(self._peers.space, self._report, settings, self._random("pool"), self._note)
+
+        await pool.create()
+        for mover in moves:
+            await mover.start()
+        if not await within(settings.patience, lambda: all(game.open_servers() for game in self._games)):
+            self._problem("the games did not fill")
+        started = time.monotonic()
+        crowd = [tasks.create_task(matchmaker.arrive_steadily()) for matchmaker in players]
+        budgets = tasks.create_task(pool.play())
+        work = [
+            self._unless_stuck(game, mover.play(self._finishing))
+            for game, mover in zip(self._games, moves, strict=True)
+        ]
+        work += [operator.play(self._finishing) for operator in errands]
+        operators = [tasks.create_task(job) for job in work]
+        await asyncio.gather(self._faults.run(), asyncio.sleep(settings.seconds))
+        await within(settings.seconds, lambda: counts["claims won"] >= settings.claims)
+        self._finishing.set()
+        budgets.cancel()
+        await pool.finish()
+        await asyncio.gather(*operators)
+        self._report.seconds = time.monotonic() - started
+
+        await self._wind_down(moves, players)
+        for task in (*crowd, *watches):
+            task.cancel()
+
+    def _players(self, game, checks, tasks):
+        share = replace(self._settings, claims=_DEMAND * self._settings.claims / len(_TITLES))
+        ledger = Ledger(game, self._report, game.note, lambda: f"{game.title}, in or after {game.last_move}")
+        allocate = self._peers.agones and self._peers.agones.allocate
+        random = self._random(f"{game.title} players")
+        return Players(game, ledger, self._report.counts, share, random, tasks, allocate, on_refusal=checks.on_refusal)
+
+    async def _unless_stuck(self, game, moving):
+        try:
+            await moving
+        except Stuck as error:
+            self._is_stuck = True
+            self._complain(game, "stuck", str(error))
+
+    async def _watch_peers(self, collector):
+        """Reports each peer that exits. Agones's controller is started again, so that the run can go on."""
+        agones = self._peers.agones
+        others = [collector, *([agones.extensions] if agones else [])]
+        while True:
+            await asyncio.sleep(0.2)
+            for process in [process for process in others if process.has_exited()]:
+                others.remove(process)
+                self._problem(f"peer: {process.log.stem} exited")
+            if agones and agones.controller.has_exited():
+                lines = agones.controller.log.read_text(errors="replace").splitlines()
+                panics = [line[:120] for line in lines if line.startswith("panic:")]
+                self._problem(f"peer: Agones's controller exited. {''.join(panics[-1:])}")
+                agones.restart_controller()
+            for stand_in in self._peers.stand_ins:
+                while getattr(stand_in, "panics", None):
+                    self._problem(f"peer: Agones's controller would have exited: {stand_in.panics.pop(0)}")
+
+    async def _wind_down(self, moves, players):
+        """Deletes one set for good, and keeps the last matches going until nothing more can harm them.
+
+        Then it ends them, and last it deletes all that the operators have applied.
+        """
+        for matchmaker in players:
+            matchmaker.hold()
+        with_sets = [(game, mover) for game, mover in zip(self._games, moves, strict=True) if SETS in game.targets]
+        for game, mover in with_sets[:1]:
+            await self._unless_stuck(game, mover.delete_set_for_good())
+        find_unrest = partial(unrest, self._peers.space, self._cluster, self._games)
+        is_well = not self._is_stuck and await self._settles("with the last matches going on", find_unrest)
+        await asyncio.gather(*(matchmaker.end_all() for matchmaker in players))
+        if is_well and await self._settles("after the last match", find_unrest):
+            space = self._peers.space
+            for resource in (AUTOSCALERS, AGONES_AUTOSCALERS, POOLS, SETS, FLEETS):
+                await until_answered(partial(space.client.delete, resource.path(space.name)))
+            await self._settles("with everything deleted", partial(left_behind, space), quiet_seconds=0)
+
+    async def _settles(self, when, find_wrongs, quiet_seconds=_QUIET_SECONDS):
+        self._note(f"waiting for rest {when}")
+        deadline = time.monotonic() + self._settings.patience
+        wrongs = []
+        right_since = None
+        while time.monotonic() < deadline:
+            if found := await until_answered(find_wrongs):
+                wrongs = found
+                right_since = None
+            else:
+                right_since = right_since or time.monotonic()
+                if time.monotonic() - right_since >= quiet_seconds:
+                    return True
+            await asyncio.sleep(0.5)
+        for wrong in wrongs[:_MAX_SHOWN]:
+            self._problem(f"rest: {when}, {wrong}")
+        return False
+
+
+def _require_enough(report, settings):
+    """A run in which little happened proves nothing, so it fails."""
+    if report.counts["claims won"] < settings.claims:
+        report.problems.append(f"only {report.counts['claims won']} claims were won, of {settings.claims} needed")
+    for what in ("adoptions", "hand-backs", "deletes", "good releases"):
+        if not any(key.startswith(what) for key in report.counts):
+            report.problems.append(f"there were no {what}")
+
+
+async def run_mixed(seed, settings, logs):
+    """Returns the run's report. `logs` is a folder to fill. It is on the real Agones if AGONES names one."""
+    real = bool(os.environ.get("AGONES"))
+    timeline = Timeline()
+    report = Report("mixed", seed, "the real Agones" if real else "a stand-in for Agones")
+    async with AsyncExitStack() as stack:
+        peers = await stack.enter_async_context(_peers(settings, real))
+        plane = peers.plane
+        stack.callback(keep_logs, plane, timeline, logs)
+        collector = plane.start_controller_manager("garbage-collector-controller")
+        proxy = await stack.enter_async_context(proxy_to(plane, plane.folder / "proxied"))
+        installation = await install_chart(plane, chart=settings.source.chart, logFormat="text")
+        targets = {resource.path(_NAMESPACE, title) for resource in (SETS, FLEETS) for title in _TITLES}
+        aim = Aim([GAMESERVERS.plural, GAMESERVERS.plural, SETS.plural, FLEETS.plural], targets, peers.stand_ins)
+        program = settings.source.program
+        async with leader_and_standby(peers.space.client, installation, proxy, program, logs) as controllers:
+            faults = Faults(plane, proxy, controllers, aim, settings, seed, timeline.note)
+            report.faults = faults.counts
+            async with asyncio.TaskGroup() as tasks:
+                await _Run(peers, faults, report, settings, timeline.note, logs).play(tasks, collector)
+    report.problems += [*controllers.problems(), *faults.problems]
+    _require_enough(report, settings)
+    return report
