@@ -18,8 +18,9 @@ from autoscaler.platforms.registry import unsupported
 from autoscaler.reporting.pool_samples import pool_samples
 from autoscaler.reporting.series import Sample, Series, families
 from autoscaler.server.samples import autoscaler_samples, set_samples, shortage_samples, target_samples
+from autoscaler.server.spare_room import spare_room
 from crds.fleetautoscaler import TargetId
-from crds.policy import Policy
+from policies.servers import Key
 from policies.snapshot import Snapshot, Target
 
 HISTOGRAMS = {
@@ -128,7 +129,8 @@ class Exporter:
         # Two platforms' targets may share a kind and a name, and a page with a series twice is refused whole.
         for target_id in {each[1:]: each for each in sorted(targets)}.values():
             if (found := self._cluster.target(target_id)) and found.target and self._cluster.fresh_for(target_id):
-                yield from target_samples(self._as_reachable(found.target), self._policies(target_id), now)
+                snapshot = self._as_reachable(found.target)
+                yield from target_samples(snapshot, self._spare_room(snapshot, now))
 
     def _as_reachable(self, target: Target) -> Snapshot:
         """Returns a target's snapshot, with the servers outside its autoscaler's `allocatable` as excluded."""
@@ -138,8 +140,16 @@ class Exporter:
             return replace(snapshot, excluded={each.name for each in servers if not selector.matches(each.labels)})
         return snapshot
 
-    def _policies(self, target: TargetId) -> list[Policy]:
-        """Returns the policies that size a target, or if there are none, those that advise on it."""
-        records = [self._cluster.autoscalers.records[key] for key in self._cluster.autoscalers_of(target)]
-        applying = [each for each in records if each.claim]
-        return [each.model.spec.policy for each in applying or records if each.model]
+    def _spare_room(self, snapshot: Snapshot, now: float) -> Iterable[tuple[Key, int]]:
+        """Returns the room in the units of the autoscalers that size a target, or else of those that advise on it."""
+        records = [self._cluster.autoscalers.records[key] for key in self._cluster.autoscalers_of(snapshot.target.id)]
+        applying = sorted((record for record in records if record.claim), key=lambda record: record.claim or ())
+        room: dict[Key, int] = {}
+        for record in applying or sorted(records, key=lambda record: record.key):
+            watch = self._autoscalers.reports.recorder.watches.get(record.key)
+            if watch and watch.is_live:
+                room = dict(watch.tracker.occupancy.room) | room
+            elif record.model:
+                spec = record.model.spec
+                room = dict(spare_room(snapshot, [spec.policy], now, spec.allocatable)) | room
+        return room.items() or spare_room(snapshot, [], now)

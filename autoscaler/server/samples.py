@@ -9,12 +9,11 @@ from autoscaler.kube.client import Json
 from autoscaler.kube.resources import ObjectKey
 from autoscaler.reporting.conditions import Status
 from autoscaler.reporting.series import Sample
-from autoscaler.server.spare_room import spare_room, spare_servers
+from autoscaler.server.spare_room import spare_servers
 from autoscaler.state.records import AutoscalerRecord
 from crds.buffers import BufferPolicy
 from crds.conditions import from_timestamp
-from crds.policy import Policy
-from policies.servers import ALLOCATED, RESERVED
+from policies.servers import ALLOCATED, RESERVED, Key
 from policies.shortages.tracker import ShortageTracker
 from policies.snapshot import Snapshot
 
@@ -74,7 +73,7 @@ def _as_agones_has_them(record: AutoscalerRecord, status: Status) -> Iterator[Sa
         )
 
 
-def target_samples(snapshot: Snapshot, policies: Iterable[Policy], now: float) -> Iterator[Sample]:
+def target_samples(snapshot: Snapshot, spare_room: Iterable[tuple[Key, int]]) -> Iterator[Sample]:
     target, members = snapshot.target.id, snapshot.members
     labels = (target.namespace, target.name, target.kind)
     counts = {
@@ -90,7 +89,7 @@ def target_samples(snapshot: Snapshot, policies: Iterable[Policy], now: float) -
     for key in snapshot.target.template:
         free = members.capacity[key] - members.used[key] - members.cordoned_free[key]
         yield "fleetscale_spare_capacity", (*labels, *key), free
-    for unit, room in spare_room(snapshot, policies, now):
+    for unit, room in spare_room:
         yield "fleetscale_spare_room", (*labels, *unit), room
 
 

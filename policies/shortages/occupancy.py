@@ -27,6 +27,11 @@ class Occupancy:
         return self._room[0]
 
     @property
+    def room(self) -> list[tuple[Key, int]]:
+        """Each unit, and how much of it a request could get."""
+        return list(zip(self.units, self._room, strict=True))
+
+    @property
     def is_exhausted(self) -> bool:
         return 0 in self._room
 

@@ -29,7 +29,7 @@ def room(policy, *servers):
         (chain(hook=webhook(), fallback=buffer(2)), {"Server": 0}),
         (chain(event=schedule(buffer(2), "0 0 * * *", "1h"), rest=counter(5)), {"Server": 0}),
         (chain(event=schedule(buffer(2), "0 9 * * *", "1h"), rest=counter(5)), {"Counter": 6}),
-        (webhook(), {"Any": 12}),
+        (webhook(), {"Any": 1}),
     ],
 )
 def test_the_policy_that_applies_sets_the_unit(policy, expected):
