@@ -34,6 +34,10 @@ class Steering:
     braked_since: float = inf
     # What keeps the platform from bringing the servers that were asked for.
     blocker: Finding | None = None
+    # Its servers are changing owner or winding down, so `replicas` does not say how many there should be.
+    is_moving: bool = False
+    # Meanwhile it is not the one that has to have room for new players.
+    is_relieved: bool = False
 
     @property
     def wanted(self) -> int:

@@ -1,6 +1,8 @@
 """Follows how a target's servers start, and how it loses room other than to requests."""
 
 from collections import deque
+from collections.abc import Iterator
+from itertools import takewhile
 from math import inf
 from statistics import median
 
@@ -8,6 +10,7 @@ from policies.servers import ERROR, UPDATING, Server
 
 # Until a server has been seen to start.
 ASSUMED_STARTUP_SECONDS = 30.0
+_MIN_OVERDUE_SECONDS = 5.0
 
 
 class Supply:
@@ -16,6 +19,8 @@ class Supply:
         self.starting: dict[str, float] = {}
         self.unplaced: dict[str, None] = {}
         self.errored: dict[str, None] = {}
+        # Since when each of those that have a node has been starting on it, oldest first.
+        self.placed: dict[str, float] = {}
         self.created_at = -inf
         self._startups: deque[float] = deque(maxlen=15)
         # When it lost room to a server that broke and to one that was closed, and how much.
@@ -27,6 +32,10 @@ class Supply:
         is_live = server is not None and not server.dying
         _file(self.errored, name, server is not None and is_live and server.state == ERROR)
         _file(self.unplaced, name, server is not None and is_live and server.starting and not server.node)
+        if server and is_live and server.starting and server.node:
+            self.placed.setdefault(name, since)
+        else:
+            self.placed.pop(name, None)
         if server and is_live and server.starting:
             if name not in self.starting and server.state != UPDATING:
                 self.starting[name] = self.created_at = since
@@ -54,6 +63,13 @@ class Supply:
 
     def longest_wait(self, now: float) -> float:
         return now - min(self.starting.values(), default=now)
+
+    def overdue(self, now: float) -> Iterator[str]:
+        """Yields the servers that have been starting on their nodes for longer than usual, oldest first."""
+        if self.placed:
+            usual = self.startup_seconds if self.has_seen_a_start else 0.0
+            limit = now - max(_MIN_OVERDUE_SECONDS, 1.25 * usual)
+            yield from takewhile(lambda name: self.placed[name] <= limit, self.placed)
 
     def broken_since(self, moment: float) -> list[int]:
         return [room for at, room in self._broken if at >= moment]

@@ -74,7 +74,12 @@ class ShortageTracker:
     @property
     def is_cold(self) -> bool:
         """Whether it is starting its first servers, which may yet turn out to be a shortage."""
-        return self._cold_since is not None and self.steering.wanted > 0
+        return self._cold_since is not None and self.steering.wanted > 0 and not self.steering.is_relieved
+
+    @property
+    def missing(self) -> int:
+        """How many of the servers that were asked for do not exist."""
+        return 0 if self.steering.is_moving else max(0, self.steering.wanted - self.occupancy.size)
 
     @property
     def totals(self) -> tuple[float, float]:
@@ -89,9 +94,9 @@ class ShortageTracker:
         if occupancy.key != self.occupancy.key:
             self._requests = RequestLog(now)
         self.occupancy, live = occupancy, {each.name: each for each in servers}
-        for name in {*self.supply.starting, *self.supply.errored} - live.keys():
+        for name in {*self.supply.starting, *self.supply.placed, *self.supply.errored} - live.keys():
             self.supply.observe(name, None, now)
-        for server in live.values():
+        for server in sorted(live.values(), key=lambda server: server.created):
             occupancy.count(server, +1)
             self.supply.observe(server.name, server, min(now, server.created or now))
         if self._stretch is None:
@@ -160,7 +165,7 @@ class ShortageTracker:
 
     def _follow_room(self, now: float) -> None:
         occupancy, steering = self.occupancy, self.steering
-        is_at_rest = not (occupancy.in_use or steering.wanted or steering.brake)
+        is_at_rest = steering.is_relieved or not (occupancy.in_use or steering.wanted or steering.brake)
         if is_at_rest or not occupancy.is_exhausted:
             self._cold_since = now if occupancy.is_exhausted else None
             if self._stretch:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from autoscaler.controllers.recorder.marks import autoscaler_marks, safe_reasons, target_marks
+from autoscaler.controllers.recorder.moves import Moves
 from autoscaler.controllers.recorder.starvation import Starvation
 from autoscaler.controllers.recorder.status import starved, stored_rate
 from autoscaler.controllers.recorder.watch import Watch
@@ -50,6 +51,7 @@ class Recorder:
         self._cluster, self._ownership, self._clock = cluster, ownership, clock.now
         self._looked_at = self._last_time = clock.now()
         self._starvation = Starvation(client, cluster)
+        self._moves = Moves(cluster)
         self.watches: dict[ObjectKey, Watch] = {}
         self._by_target: dict[TargetId, list[Watch]] = {}
         # Those that need a look every second.
@@ -106,6 +108,9 @@ class Recorder:
                 watch.mark(self._now(), kind, text)
 
     def target_changed(self, old: TargetRecord | None, new: TargetRecord | None) -> None:
+        for fleet in self._moves.target_changed(old, new):
+            for key in self._cluster.autoscalers_of(fleet):
+                self.sync(key)
         for key in self._cluster.autoscalers_of(record.id) if (record := new or old) else ():
             self.sync(key)
             if old and new and old.target and new.target and (watch := self.watches.get(key)):
@@ -182,10 +187,11 @@ class Recorder:
             self._by_target.setdefault(target.id, []).append(watch)
         watch.has_schedule = spec is not None and any(each.policy.type == "Schedule" for each in spec.policy.nodes)
         steering, occupancy = watch.tracker.steering, watch.tracker.occupancy
+        self._moves.update(watch)
         was_resized, steering.replicas = steering.replicas != target.replicas, target.replicas
         if not watch.is_live or view != (occupancy.units, occupancy.template, occupancy.allocatable):
             watch.resume(Occupancy(*view), self._cluster.server_index.members(target.id).live(), now)
-        elif was_resized:
+        elif was_resized or steering.is_moving:
             watch.sample(now)
         else:
             return
@@ -213,6 +219,8 @@ class Recorder:
             tracker = watch.tracker
             if not watch.is_live:
                 self.sync(watch.key)
+            if tracker.steering.is_moving:
+                self._moves.update(watch)
             is_starving = self._starvation.look(watch, now)
             if watch.is_live:
                 tracker.look(now)
@@ -220,7 +228,7 @@ class Recorder:
             if record and watch.in_status.refresh(tracker, record.status):
                 for tell in self.on_news:
                     tell(record)
-            if not (is_starving or tracker.is_short or tracker.is_cold):
+            if not (is_starving or tracker.is_short or tracker.is_cold or tracker.steering.is_moving):
                 self._attention.pop(watch, None)
 
     @_harmless()

@@ -11,6 +11,7 @@ from autoscaler.kube.resources import ClusterError
 from autoscaler.platforms.registry import OUR_SET, platform_of
 from autoscaler.reporting.debug import debug
 from autoscaler.state.cluster import ClusterState
+from policies.shortages.causes import Finding
 
 # The time between lookups for one target doubles from the first to the second.
 _FIRST_GAP_SECONDS, _MOST_GAP_SECONDS = 1.0, 16.0
@@ -37,20 +38,19 @@ class Starvation:
     def look(self, watch: Watch, now: float) -> bool:
         """Sets or clears the target's blocker, or starts a lookup that will. Returns whether to look again."""
         tracker, suspicion = watch.tracker, self._suspicions.get(watch)
-        if not (watch.is_live and is_suspect(tracker)):
+        refusal = self._refusal(watch)
+        if not (watch.is_live and (refusal or is_suspect(tracker, now))):
             blocker = tracker.steering.blocker
             lingers = blocker and blocker.cause == "CreationRefused" and watch.is_live
             if suspicion and lingers and now < suspicion.seen_at + _LINGER_SECONDS:
                 return True
             self.forget(watch)
-            return False
+            return watch.is_live and bool(tracker.supply.placed)  # They may yet become overdue.
         suspicion = suspicion or self._suspicions.setdefault(watch, _Suspicion(now))
         suspicion.seen_at = now
-        is_missing = tracker.occupancy.size < tracker.steering.wanted
-        suspicion.missing_since = min(suspicion.missing_since, now) if is_missing else inf
+        suspicion.missing_since = min(suspicion.missing_since, now) if tracker.missing else inf
         missing_for = now - max(suspicion.missing_since, tracker.supply.created_at)
-        record = self._cluster.target(watch.target) if platform_of(watch.target) is OUR_SET else None
-        if record and is_missing and (refusal := refusal_in(record.status)):
+        if refusal:
             tracker.steering.blocker = refusal
             return True
         is_due = now >= suspicion.next_lookup and len(self._lookups) < _MOST_AT_ONCE
@@ -60,6 +60,13 @@ class Starvation:
             suspicion.lookup.add_done_callback(self._lookups.discard)
             self._lookups.add(suspicion.lookup)
         return True
+
+    def _refusal(self, watch: Watch) -> Finding | None:
+        """Returns what a set that lacks servers, or may lack some, says of their being refused."""
+        steering = watch.tracker.steering
+        may_lack = watch.tracker.missing or (steering.is_moving and not steering.is_relieved)
+        record = self._cluster.target(watch.target) if may_lack and platform_of(watch.target) is OUR_SET else None
+        return refusal_in(record.status) if record else None
 
     def forget(self, watch: Watch) -> None:
         watch.tracker.steering.blocker = None
@@ -73,7 +80,11 @@ class Starvation:
     async def _look_up(self, watch: Watch, suspicion: _Suspicion, missing_for: float, now: float) -> None:
         steering = watch.tracker.steering
         try:
-            found = await find_blocker(self._client, watch.target, watch.tracker, missing_for, now)
+            record = self._cluster.target(watch.target)
+            if record is None or record.target is None:
+                return
+            target = self._cluster.snapshot(record.target).target
+            found = await find_blocker(self._client, target, watch.tracker, missing_for, now)
             if (found and found.cause) != (steering.blocker and steering.blocker.cause):
                 suspicion.gap = _FIRST_GAP_SECONDS
             steering.blocker = found

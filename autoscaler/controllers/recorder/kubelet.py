@@ -1,0 +1,71 @@
+"""Reads from a pod and its Events why the kubelet can't start it.
+
+The kubelet's messages quote images, Secrets and volumes, which the history routes must not give away. So only its
+reason is passed on, and a few known phrases of its message.
+"""
+
+import re
+from collections.abc import Iterable
+
+from autoscaler.kube.client import Json
+
+_PULL = "Check the image's name, and the right to pull it."
+_LOGS = "Look at the pod's logs."
+_DESCRIBE = "`kubectl describe` of the pod has the rest."
+# What to do, by the reason for which a container waits.
+_CONTAINER_REASONS = {
+    "ErrImagePull": _PULL,
+    "ImagePullBackOff": _PULL,
+    "ErrImageNeverPull": _PULL,
+    "InvalidImageName": _PULL,
+    "ImageInspectError": _PULL,
+    "RegistryUnavailable": _PULL,
+    "SignatureValidationFailed": _PULL,
+    "CrashLoopBackOff": _LOGS,
+    "CreateContainerConfigError": _DESCRIBE,
+    "CreateContainerError": _DESCRIBE,
+    "RunContainerError": _DESCRIBE,
+    "PreCreateHookError": _DESCRIBE,
+    "PreStartHookError": _DESCRIBE,
+    "PostStartHookError": _DESCRIBE,
+}
+# These come before any container is created, so only an Event has them.
+_EVENT_REASONS = ("FailedMount", "FailedMapVolume", "FailedAttachVolume", "FailedCreatePodSandBox", "NetworkNotReady")
+_PHRASES = re.compile(
+    "no match for platform|manifest unknown|pull access denied|unauthorized|forbidden|too many requests|no such host"
+    "|i/o timeout|connection refused|no space left on device|permission denied|failed to assign an IP|not found",
+    re.IGNORECASE,
+)
+
+
+def _containers(pod: Json) -> list[Json]:
+    status = pod.get("status", {})
+    return [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
+
+
+def container_failure(pod: Json) -> str | None:
+    for container in _containers(pod):
+        waiting = container.get("state", {}).get("waiting", {})
+        if advice := _CONTAINER_REASONS.get(waiting.get("reason")):
+            return _in_words(waiting, advice)
+    return None
+
+
+def is_being_set_up(pod: Json) -> bool:
+    """Whether the kubelet has taken the pod on, and has run none of its containers."""
+    containers = _containers(pod)
+    return bool(containers) and all("waiting" in container.get("state", {}) for container in containers)
+
+
+def setup_failure(pod: Json, warnings: Iterable[Json]) -> str | None:
+    """`warnings` are the Events about pods of this name, which may include an earlier pod's."""
+    for event in warnings:
+        if event.get("reason") in _EVENT_REASONS and event["involvedObject"].get("uid") == pod["metadata"]["uid"]:
+            return _in_words(event, _DESCRIBE)
+    return None
+
+
+def _in_words(report: Json, advice: str) -> str:
+    phrase = _PHRASES.search(report.get("message", ""))
+    detail = f" ({phrase[0]})" if phrase else ""
+    return f"The kubelet said: {report['reason']}{detail}. {advice}"
