@@ -9,6 +9,7 @@ from autoscaler.dryrun.pools import pool_warnings
 from autoscaler.dryrun.reports import ValidationReport, ValidationRow
 from autoscaler.platforms.registry import platform_of, unsupported
 from autoscaler.platforms.templates import part
+from autoscaler.reporting.messages import NOTHING_SCALES, ZERO_MAXIMUM
 from crds.buffers import BufferPolicy
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
 from crds.gameserverset import GameServerSet
@@ -87,6 +88,8 @@ def warnings_for(inventory: Inventory, parsed: Parsed[FleetAutoscaler], now: flo
     if conflict := inventory.conflict(autoscaler):
         warnings.append(conflict.message)
     warnings += _other_scalers(inventory, autoscaler) if autoscaler.spec.mode == "Apply" else []
+    if _is_unscaled(inventory, autoscaler):
+        warnings.append(NOTHING_SCALES)
     target = inventory.targets.get(autoscaler.target)
     if target and target.model:
         warnings += map(str, target.warnings)
@@ -100,6 +103,16 @@ def warnings_for(inventory: Inventory, parsed: Parsed[FleetAutoscaler], now: flo
             message = f"each apply of this {target.kind} resets the size that its autoscaler chose; {fix}"
             warnings.append(str(target.document.problem(("spec", "replicas"), message)))
     return warnings
+
+
+def _is_unscaled(inventory: Inventory, autoscaler: FleetAutoscaler) -> bool:
+    """Whether nothing sizes the Fleet or set that is advised on. Files may just leave the other autoscaler out."""
+    target = autoscaler.target
+    if not inventory.live or autoscaler.spec.mode != "Advise" or target not in inventory.targets:
+        return False
+    return not (
+        platform_of(target).hand_off or inventory.acting_on(target) or any(_other_scalers(inventory, autoscaler))
+    )
 
 
 def _other_scalers(inventory: Inventory, autoscaler: FleetAutoscaler) -> Iterator[str]:
@@ -132,6 +145,8 @@ def _spec_cautions(parsed: Parsed[FleetAutoscaler], autoscaler: FleetAutoscaler,
             f"it the label {CORDONED_LABEL}"
         )
         yield parsed.document.problem(("spec", "retire"), message)
+    if spec.max_replicas == 0:
+        yield parsed.document.problem(("spec", "maxReplicas"), ZERO_MAXIMUM)
     buffer, written_by_hand = spec.policy.block, not autoscaler.metadata.uid
     asks_for_zero = (
         isinstance(buffer, BufferPolicy) and buffer.min_replicas == 0 and "min_replicas" in buffer.model_fields_set

@@ -18,6 +18,7 @@ from autoscaler.dryrun.pools import DryPools
 from autoscaler.dryrun.removals import complaints_of, describe_removals, set_row
 from autoscaler.dryrun.reports import DecisionRow, SetRow, UpcomingWindow, WhatIfReport
 from autoscaler.dryrun.situation import filled_in, situation
+from autoscaler.dryrun.stuck import stuck_warnings
 from autoscaler.dryrun.validate import warnings_for
 from crds.conditions import LAST_TIME, to_timestamp
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
@@ -181,6 +182,7 @@ class _DryRun:
         row.acts = in_charge and (not decision.error or decision.desired > decision.current)
         retirement = retirement if in_charge else RetirePlan()
         row.warnings = [*assumed, *notes, *warnings_for(inventory, parsed, self._now)]
+        row.warnings += stuck_warnings(snapshot, self._now)
         row.windows = _windows(autoscaler, self._now)
         _describe(row, decision, snapshot)
         protected = protected_keys(autoscaler)
@@ -230,7 +232,7 @@ class _DryRun:
         plan = plan_set(snapshot, self._now, protected=protected)
         dropped = players_dropped((each.server for each in plan.victims), target, protected)
         retirement = plan_retirement(strategy_for(snapshot), Demands(), RetireMemory(), self._now)
-        notes = [*assumed, *overridden, *map(str, parsed.warnings), *dropped]
+        notes = [*assumed, *overridden, *map(str, parsed.warnings), *dropped, *stuck_warnings(snapshot, self._now)]
         return describe_move(set_row(snapshot, plan, retirement, protected, notes), snapshot, self._inventory)
 
 

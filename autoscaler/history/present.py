@@ -25,8 +25,10 @@ _TROUBLES = {
     ("Degraded", "True"): 1,
     ("CordonIgnored", "True"): 1,
     ("AbleToCreate", "False"): 2,
+    ("TemplateValid", "False"): 1,
 }
 _QUOTED = ("Starved", "AtMaximum", "Conflict", "CordonIgnored")
+_QUOTED_REASONS = ("NothingScales", "MaximumIsZero")
 
 
 def from_status(record: AutoscalerRecord, set_status: Status, shortages: list[Shortage], now: float) -> AutoscalerNow:
@@ -105,5 +107,6 @@ def _of_conditions(status: Status) -> Iterator[Trouble]:
     for each in status.get("conditions", ()):
         if severity := _TROUBLES.get((each["type"], each["status"])):
             kind, reason = each["type"], each["reason"]
-            message = each.get("message", "") if kind in _QUOTED else f"`kubectl describe` has more, under {kind}."
+            is_quoted = kind in _QUOTED or reason in _QUOTED_REASONS
+            message = each.get("message", "") if is_quoted else f"`kubectl describe` has more, under {kind}."
             yield Trouble(1 if reason == "Yielding" else severity, kind if kind in _QUOTED else reason, message)

@@ -18,7 +18,7 @@ from policies.pools.pool import Seat
 from policies.scale_down.strategies import strategy_for
 from policies.scaler import Scaler, events
 from policies.servers import Server
-from policies.snapshot import Snapshot
+from policies.snapshot import Snapshot, Workload
 from policies.state.conflicts import conflict_for
 
 
@@ -139,7 +139,14 @@ class Recommender:
             blocker = "Yielding", conflict.message
         other_writer = self._replicas.other_writer(target) if record.claim and not record.paused else None
         cordoned = dict(snapshot.members.cordon_reasons)
-        return Outcome(decision, snapshot.members.size, blocker, conflict, other_writer, cordoned=cordoned)
+        is_unscaled = record.claim is None and subject.target is not None and self._is_unscaled(subject.target)
+        size = snapshot.members.size
+        return Outcome(decision, size, blocker, conflict, other_writer, cordoned=cordoned, is_unscaled=is_unscaled)
+
+    def _is_unscaled(self, record: TargetRecord) -> bool:
+        """Whether nothing sizes a Fleet or our set. Other platforms have autoscalers that we don't watch."""
+        has_hpa = "kube-controller-manager" in record.replica_writers
+        return not (isinstance(record.target, Workload) or has_hpa or self._cluster.claims_on(record.id))
 
 
 def _described(server: Server | None) -> str:

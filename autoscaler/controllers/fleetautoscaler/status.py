@@ -6,6 +6,7 @@ from typing import Any
 
 from autoscaler.controllers.fleetautoscaler.cordon_status import cordon_ignored, retiring
 from autoscaler.reporting.conditions import condition
+from autoscaler.reporting.messages import NOTHING_SCALES, ZERO_MAXIMUM
 from autoscaler.state.records import AutoscalerRecord
 from crds.conditions import Condition
 from crds.fleetautoscaler import FleetAutoscalerStatus
@@ -29,6 +30,8 @@ class Outcome:
     cordoned: Mapping[str, int] = field(default_factory=dict)
     cordon_ignored: str | None = None
     retirement: RetirePlan | None = None
+    # It only advises, and nothing that we can see sizes its target.
+    is_unscaled: bool = False
 
     @property
     def may_write(self) -> bool:
@@ -70,7 +73,7 @@ def status_of(record: AutoscalerRecord, outcome: Outcome, last_scale_time: str |
             _at_limit("Minimum", decision),
             _at_limit("Maximum", decision),
             _conflict(outcome),
-            _degraded(outcome),
+            _degraded(record, outcome),
             *([retiring(outcome.cordoned, outcome.retirement)] if has_rules else []),
             *([cordon_ignored(outcome.cordon_ignored)] if has_rules or outcome.cordon_ignored else []),
         ],
@@ -90,11 +93,15 @@ def _able_to_scale(record: AutoscalerRecord, outcome: Outcome) -> Condition:
     return condition("AbleToScale", True, "Ready")
 
 
-def _degraded(outcome: Outcome) -> Condition:
-    """Returns Degraded, which is true while part of the policy fails, or after an event could not be handled."""
+def _degraded(record: AutoscalerRecord, outcome: Outcome) -> Condition:
+    """Returns Degraded, which is true while the autoscaler works, but the target is not sized as its policy says."""
     decision = outcome.decision
     if outcome.internal_error:
         return condition("Degraded", True, "InternalError", f"An event was not handled: {outcome.internal_error}")
+    if outcome.is_unscaled:
+        return condition("Degraded", True, "NothingScales", NOTHING_SCALES)
+    if record.model and record.model.spec.max_replicas == 0:
+        return condition("Degraded", True, "MaximumIsZero", f"spec.maxReplicas: {ZERO_MAXIMUM}.")
     if decision and decision.faults and not (decision.error or decision.unanswered):
         return condition("Degraded", True, "EntryFailed", "; ".join(decision.faults))
     return condition("Degraded", False, "AsExpected")

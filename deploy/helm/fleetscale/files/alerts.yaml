@@ -55,7 +55,7 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: "{{ $labels.namespace }}/{{ $labels.name }} does not get the servers that it asks for: {{ $labels.reason }}."
-      description: "Its condition Starved quotes the scheduler or the quota."
+      description: "Its condition Starved quotes the scheduler, the quota or the kubelet."
   - alert: FleetscaleHistoryLost
     expr: fleetscale_history_healthy == 0
     for: 5m
@@ -85,7 +85,7 @@ groups:
     for: 10m
     labels: {severity: warning}
     annotations:
-      summary: "Part of the policy of {{ $labels.namespace }}/{{ $labels.name }} fails, and a fallback stands in."
+      summary: "The target of {{ $labels.namespace }}/{{ $labels.name }} is not sized as its policy says: {{ $labels.reason }}."
   - alert: FleetscaleReleaseAborted
     expr: fleetscale_set_problem{reason="Aborted"}
     labels: {severity: warning}
