@@ -43,6 +43,7 @@ from autoscaler.server.probes import serve_probes
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.live_read import LiveReader
 from autoscaler.state.ownership import Ownership
+from crds.fleetautoscaler import TargetId
 from crds.fleetpool import DEFAULT_CLASS
 from webhooks.callouts import Caller
 from webhooks.hosts import HostRules
@@ -107,10 +108,12 @@ class Manager:
         self.recorder = Recorder(
             client, cluster, ownership, clock, store or Store(settings.history, settings.history_mib)
         )
-        reporter = Reporter(client, AUTOSCALERS, "FleetAutoscaler", clock)
+        reporter = Reporter(client, AUTOSCALERS, "FleetAutoscaler", clock, cluster.autoscalers.records.get)
         reports = AutoscalerReports(reporter, recommender, self.recorder, clock)
         set_ownership = Ownership(cluster, SETS, leadership)
-        set_reporter = Reporter(client, SETS, "GameServerSet", clock)
+        set_reporter = Reporter(
+            client, SETS, "GameServerSet", clock, lambda key: cluster.target(TargetId.our_set(*key))
+        )
         retirer = RetireController(
             cluster=cluster,
             clock=clock,
@@ -143,7 +146,7 @@ class Manager:
             ownership=Ownership(cluster, POOLS, leadership),
             clock=clock,
             seating=self.autoscalers.seating,
-            reporter=Reporter(client, POOLS, "FleetPool", clock),
+            reporter=Reporter(client, POOLS, "FleetPool", clock, cluster.pools.records.get),
             step=self.autoscalers.enqueue_for_pool,
             placeholder_class=settings.placeholder_class,
         )
@@ -223,7 +226,7 @@ class Manager:
 async def run_controllers(credentials: Credentials, settings: Settings) -> None:
     """Connects to the cluster, starts the servers that the settings ask for, and runs until cancelled."""
     async with AsyncExitStack() as stack:
-        client = await stack.enter_async_context(connect(credentials, settings.watch_seconds))
+        client = await stack.enter_async_context(connect(credentials, settings.watch_seconds, retry=False))
         log.info("Connecting to %s", client.host)
         await _check_selector(client, settings)
         leadership = None

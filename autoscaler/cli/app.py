@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from autoscaler.cli.single_options import SingleOptionsCommand
+
 # Maps each command to its module. There it is a function of the same name or, for a group, the variable `app`.
 _MODULES = {
     "what-if": "dry_run",
@@ -58,5 +60,5 @@ def make_app(wanted: str | None = None) -> typer.Typer:
         if hasattr(module, "app"):
             app.add_typer(module.app, name=name)
         else:
-            app.command(name)(getattr(module, name.replace("-", "_")))
+            app.command(name, cls=SingleOptionsCommand)(getattr(module, name.replace("-", "_")))
     return app
