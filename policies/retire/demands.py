@@ -6,6 +6,20 @@ from policies.retire.plan import Demands
 from policies.stages import Draft
 
 
+def needs_plan(draft: Draft) -> bool:
+    """Whether anything about the target could call for a cordon, an uncordon or a word on why there is none."""
+    snapshot = draft.recommendation.strategy.snapshot
+    members = snapshot.members
+    return bool(
+        draft.autoscaler.spec.retire
+        or members.cordoned
+        or members.steered
+        or snapshot.excluded
+        or snapshot.nodes.leaving
+        or snapshot.target.quarantined
+    )
+
+
 def demands_of(draft: Draft, *, tick: bool) -> Demands:
     autoscaler, recommendation = draft.autoscaler, draft.recommendation
     spec, answer, size = autoscaler.spec, recommendation.answer, recommendation.strategy.view.size
