@@ -10,13 +10,14 @@ from crds.base import INT32_MAX, NAME_PATTERN, ExternalModel, FieldPath, Metadat
 from crds.behavior import Behavior, ScaleToZero
 from crds.conditions import Conditions, Timestamp
 from crds.fleetpool import PoolMembership
-from crds.hold import Hold, HoldSources, in_force, stored_hold
+from crds.hold import Hold, HoldSources, stored_hold
 from crds.labels import PAUSED, WAKE
 from crds.parsing.problems import dotted
 from crds.policy import Policy
 from crds.retire import LabelSelector, Retire
 from crds.scale_down import InUse, ScaleDown
 from crds.shortage import Shortage
+from crds.wind_down import WindDown
 
 AGONES_API_VERSION = "autoscaling.agones.dev/v1"
 DEFAULT_SYNC_SECONDS = 30
@@ -150,6 +151,7 @@ class FleetAutoscalerStatus(ExternalModel):
     adaptive: list[Learned] | None = Field(None, description="What Adaptive policies have learned.")
     observed_wake: str | None = Field(None, description="The last value seen in the wake annotation.")
     hold: Hold | None = Field(None, description="The floor that `fleetscale hold` has set, while it lasts.")
+    wind_down: WindDown | None = Field(None, description="The size to return to after a schedule or a hold.")
     pool: PoolMembership | None = Field(None, description="The FleetPool that it is in.")
     cordoned: dict[str, int] | None = Field(None, description="How many servers are cordoned, by reason.")
     shortages: list[Shortage] | None = Field(None, description="The latest times with nothing free, oldest first.")
@@ -203,9 +205,17 @@ class FleetAutoscaler(Model):
 
     @property
     def protects_occupied(self) -> bool:
-        """Returns whether occupied servers are spared. Agones has no such protection, so its kind must ask for it."""
+        """Returns whether it goes by what each server shows, and not as Agones does by its state and the template.
+
+        Occupied servers are then spared, and their players counted. An autoscaler of Agones's kind must ask for that.
+        """
         asked = "protect_occupied" in self.spec.scale_down.model_fields_set
         return self.spec.scale_down.protect_occupied and (asked or not self.is_agones_kind)
+
+    @property
+    def winds_down(self) -> bool:
+        """Returns whether it undoes what a schedule or a hold has added. Agones does not, and advice sets no size."""
+        return self.spec.mode == "Apply" and not self.is_agones_kind
 
     @property
     def sync_seconds(self) -> int:
@@ -227,7 +237,7 @@ class FleetAutoscaler(Model):
 
     def hold_at(self, now: float) -> Hold | None:
         """Returns the hold that is in force at this time, in seconds since 1970, if there is one."""
-        return in_force(self.hold_sources.latest, now)
+        return self.hold_sources.in_force_at(now)
 
     @property
     def wake_request(self) -> str:

@@ -19,6 +19,9 @@ from crds.parsing.text import excerpt, printable
 
 RELEASED = "released"
 MOST_REASON_CHARACTERS = 200
+MAX_HOURS = 7 * 24
+# Whoever asks for the longest hold may have a clock that is ahead of ours.
+_CLOCK_SKEW_SECONDS = 300
 _NOT_A_TIME = "must be a time with an offset, such as 2027-01-01T17:00:00Z"
 
 
@@ -48,13 +51,16 @@ class Hold(ExternalModel):
         """`until`, in seconds since 1970."""
         return from_timestamp(self.until) or 0.0
 
+    def is_too_long(self, now: float) -> bool:
+        return self.ends_at > now + MAX_HOURS * 3600 + _CLOCK_SKEW_SECONDS
+
     def in_words(self) -> str:
         reason = f" ({self.reason})" if self.reason else ""
         return f"{'forced ' * self.forced}hold of {self.min} until {self.until}{reason}"
 
 
 def in_force(hold: Hold | None, now: float) -> Hold | None:
-    return hold if hold and now < hold.ends_at else None
+    return hold if hold and now < hold.ends_at and not hold.is_too_long(now) else None
 
 
 class HoldRequest(NamedTuple):
@@ -110,6 +116,22 @@ class HoldSources:
     @property
     def latest(self) -> Hold | None:
         return self.after(self.stored)
+
+    def in_force_at(self, now: float) -> Hold | None:
+        return in_force(self.stored if self.asks_too_much(now) else self.latest, now)
+
+    def asks_too_much(self, now: float) -> bool:
+        """Whether the request is for a hold that ends too far ahead. It then counts as absent."""
+        return bool(self.request and self.request.hold and self.request.hold.is_too_long(now))
+
+    def problem_at(self, now: float) -> str:
+        """Says why the annotation has no effect, if it has none."""
+        if self.asks_too_much(now):
+            return (
+                f"{HOLD} starts no hold while its until is more than {MAX_HOURS}h away; "
+                "for a lasting floor, set spec.minReplicas"
+            )
+        return self.error
 
     def after(self, known: Hold | None) -> Hold | None:
         """Returns the hold that stands once the request is applied to a known one."""

@@ -73,6 +73,8 @@ class Decision:
     floor: int = 0
     # Why its FleetPool leaves it fewer servers than it wants, if it does.
     pool_limit: str = ""
+    # It is on the way back to the size from before a schedule or a hold.
+    winds_down: bool = False
 
     def held(self, why: str) -> "Decision":
         """Returns the same decision with its scale-down called off."""

@@ -7,15 +7,18 @@ from collections.abc import Iterable, Mapping
 
 from crds.fleetautoscaler import FleetAutoscaler
 from crds.hold import Hold
+from crds.wind_down import WindDown, stored_wind_down
 from policies.decision import Answer, Decision, Limit
 from policies.demand import Demand
 from policies.history import History
+from policies.hold import floor_of
 from policies.pools.pool import Seat
 from policies.recommendation import Recommendation, protected_keys, recommend
 from policies.replies import Replies
 from policies.scale_down.protection import players_dropped
 from policies.snapshot import Snapshot
 from policies.stages import HOLD_STAGES, Draft, Stage, stages_for
+from policies.wind_down import with_wind_down
 
 __all__ = ["decide", "protected_keys", "run_stages", "to_decision"]
 
@@ -38,7 +41,9 @@ def decide(
     demands = demands or (history.demands if history else {})
     recommendation, current = recommend(autoscaler, snapshot, now, replies or {}, demands), snapshot.target.replicas
     stages, hold = stages_for(autoscaler), autoscaler.hold_at(now)
-    return to_decision(run_stages(stages, autoscaler, recommendation, current, now, history, hold, at_least))
+    wind_down = stored_wind_down(autoscaler.status)
+    draft = run_stages(stages, autoscaler, recommendation, current, now, history, hold, at_least, wind_down=wind_down)
+    return to_decision(draft)
 
 
 def run_stages(
@@ -51,7 +56,11 @@ def run_stages(
     hold: Hold | None,
     at_least: int = 0,
     seat: Seat | None = None,
+    wind_down: WindDown | None = None,
 ) -> Draft:
+    if wind_down and autoscaler.winds_down:
+        floor = floor_of(hold, autoscaler.spec, recommendation.strategy.snapshot.target.template) if hold else 0
+        recommendation = with_wind_down(recommendation, wind_down, current, floor)
     answer = recommendation.answer
     size = answer.replicas if answer else current
     draft = Draft(autoscaler, recommendation, current, now, history, at_least, size, [], size, seat=seat)
@@ -77,11 +86,11 @@ def to_decision(draft: Draft) -> Decision:
         limit=None if draft.asleep else _limit(draft, answer.unclamped),
         applied_policy=answer.applied_policy,
         reasons=(
-            *((*strategy.view.notes, *recommendation.cordon_notes) if staged else ()),
+            *((*strategy.view.notes, *recommendation.notes) if staged else ()),
             *answer.reasons,
             *draft.reasons,
         ),
-        warnings=players_dropped(victims, strategy.snapshot.target, recommendation.keys),
+        warnings=players_dropped(victims, strategy.snapshot.target, strategy.protected),
         victims=victims,
         error=recommendation.error,
         active=recommendation.active,
@@ -92,6 +101,7 @@ def to_decision(draft: Draft) -> Decision:
         faults=recommendation.faults,
         floor=draft.floor,
         pool_limit=draft.pool_limit,
+        winds_down=recommendation.winds_down,
     )
 
 

@@ -1,11 +1,12 @@
 """Evaluates the policy, which is the first step of a decision. The stages then turn the result into a size."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from crds.fleetautoscaler import FleetAutoscaler
 from crds.parsing.problems import shown
 from crds.policy import Node
+from policies.capacities import agreed_capacities, with_capacities
 from policies.decision import Answer
 from policies.demand import Demand
 from policies.replies import Replies
@@ -16,6 +17,7 @@ from policies.rules.evaluation import Evaluation, keys_named
 from policies.scale_down.protection import occupancy, unknown_names
 from policies.scale_down.strategies import strategy_for
 from policies.scale_down.strategy import ScaleDownStrategy
+from policies.scale_down.workload import long_unreachable
 from policies.servers import EVERY_KEY, Key
 from policies.snapshot import Snapshot, Target
 from policies.wording import counted, listed
@@ -38,13 +40,16 @@ class Recommendation:
     # Why the answer is only a floor.
     fault: str | None = None
     in_use: bool = True
-    # The counters and lists that the autoscaler knows of.
-    keys: Sequence[Key] = ()
+    # The answer is a step back to the size from before a schedule or a hold.
+    winds_down: bool = False
+    # The capacities that the servers agree on, where they are not the template's.
+    capacities: Mapping[Key, int] = field(default_factory=dict)
     unanswered: tuple[Node, ...] = ()
     faults: tuple[str, ...] = ()
-    # Why the rules of `retire` want servers out of service, by name, and sentences on how that changed the count.
+    # Why the rules of `retire` want servers out of service, by name.
     causes: Mapping[str, Cause] = field(default_factory=dict)
-    cordon_notes: tuple[str, ...] = ()
+    # Sentences on how the servers were counted.
+    notes: tuple[str, ...] = ()
 
 
 def recommend(
@@ -54,6 +59,27 @@ def recommend(
     replies: Replies,
     demands: Mapping[str, Demand],
     memory: RetireMemory | None = None,
+) -> Recommendation:
+    """Asks the policy, with new servers at the capacity that they will have, and unreachable ones as not spare."""
+    if snapshot.members.steered and (unreachable := long_unreachable(snapshot, now)):
+        snapshot = replace(snapshot, unreachable=unreachable)
+    keys = keys_named(autoscaler.spec.policy) if autoscaler.protects_occupied else ()
+    capacities = agreed_capacities(snapshot, keys, now)
+    if not capacities:
+        return _ask_with_cordons(autoscaler, snapshot, now, replies, demands, memory)
+    snapshot = with_capacities(snapshot, capacities, now)
+    recommendation = _ask_with_cordons(autoscaler, snapshot, now, replies, demands, memory)
+    notes = (f"Every server sets the capacity of its {key} to {size}." for key, size in capacities.items())
+    return replace(recommendation, capacities=capacities, notes=(*notes, *recommendation.notes))
+
+
+def _ask_with_cordons(
+    autoscaler: FleetAutoscaler,
+    snapshot: Snapshot,
+    now: float,
+    replies: Replies,
+    demands: Mapping[str, Demand],
+    memory: RetireMemory | None,
 ) -> Recommendation:
     """Asks the policy, with the servers that are about to be cordoned as full, and those to be reopened as open."""
     spec = autoscaler.spec
@@ -72,7 +98,7 @@ def recommend(
         if reopening := to_reopen(snapshot, answer.needs if answer and not recommendation.fault else None):
             snapshot = replace(snapshot, reopening={each.name for each in reopening})
             recommendation = _ask(autoscaler, snapshot, now, replies, demands)
-    return replace(recommendation, causes=causes, cordon_notes=_cordon_notes(snapshot, causes, unreachable))
+    return replace(recommendation, causes=causes, notes=_cordon_notes(snapshot, causes, unreachable))
 
 
 def _cordon_notes(snapshot: Snapshot, causes: Mapping[str, Cause], unreachable: set[str]) -> tuple[str, ...]:
@@ -115,9 +141,8 @@ def _ask(
         may_sleep=spec.scale_to_zero is not None,
         fault=result.fault or misnamed,
         in_use=in_use,
-        keys=keys,
         unanswered=unanswered,
-        faults=faults,
+        faults=(*faults, misnamed) if misnamed else faults,
     )
 
 

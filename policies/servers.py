@@ -150,6 +150,8 @@ class Standing(msgspec.Struct, frozen=True, gc=False):
     original: str | None = None
     # Why this server keeps the whole workload from shrinking, if it does.
     obstacle: str = ""
+    # It runs, but has no address at which players could reach it.
+    unreachable: bool = False
     conditions: Mapping[str, str] = {}
 
 

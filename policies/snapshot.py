@@ -305,6 +305,8 @@ class SnapshotOf(Generic[T_co]):
     # be, or are outside `allocatable`. It counts the second as open, since it is about to uncordon them.
     excluded: Collection[str] = ()
     reopening: Collection[str] = ()
+    # The servers, by name, that have had no address for so long that they will get none.
+    unreachable: Collection[str] = ()
 
     def is_closed(self, server: Server) -> bool:
         """Whether a server's cordon, or its exclusion, keeps it from counting as spare."""

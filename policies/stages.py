@@ -16,6 +16,7 @@ from policies.pools.pool import Seat
 from policies.recommendation import Recommendation
 from policies.rules.buffer import clamp
 from policies.servers import ALLOCATED
+from policies.wording import counted
 
 
 @dataclass(slots=True)
@@ -93,15 +94,21 @@ def pool(draft: Draft) -> None:
     if draft.seat is None:
         return
     autoscaler, strategy, wanted = draft.autoscaler, draft.recommendation.strategy, draft.size
-    if autoscaler.spec.mode != "Apply" or autoscaler.is_agones_kind or draft.recommendation.fault:
+    if autoscaler.spec.mode != "Apply" or autoscaler.is_agones_kind:
+        return
+    # The pool takes nothing from one that is paused or failing. It still limits its growth.
+    is_left_alone = bool(autoscaler.paused_directions or draft.recommendation.fault)
+    if is_left_alone and wanted <= draft.current:
         return
     spec, snapshot = autoscaler.spec, strategy.snapshot
     kept = max(strategy.view.pinned, floor_of(draft.hold, spec, snapshot.target.template) if draft.hold else 0)
     may_add = _room_to_repack(draft) if draft.seat.pool.model.spec.repack else 0
-    if not autoscaler.paused_directions:
+    if not is_left_alone:
         in_use = max(len(snapshot.members.pinned), snapshot.members.states[ALLOCATED])
         draft.claim = Claim(max(0, kept - in_use), max(0, wanted - kept), may_add)
     size, why = draft.seat.pool.grant(draft.seat.name, kept, wanted, draft.current)
+    if is_left_alone:
+        size = min(wanted, max(size, draft.current))
     draft.size = min(size, wanted + may_add)
     if draft.size != wanted and why:
         draft.reasons.append(why)
@@ -136,6 +143,25 @@ def hold(draft: Draft) -> None:
     draft.size = max(draft.size, draft.floor)
 
 
+def replace_spent(draft: Draft) -> None:
+    """Shrinks a workload by its spent servers, where a maximum leaves no room to replace them first."""
+    recommendation = draft.recommendation
+    view, answer = recommendation.strategy.view, recommendation.answer
+    if not (answer and view.pending_delete) or recommendation.fault:
+        return
+    if max(draft.bounded, draft.size) >= answer.replicas:
+        return
+    spent = counted(len(view.pending_delete), "spent server")
+    usable = view.size + len(view.draining)
+    is_handed_over = any(server.standing.fence_holds for server in view.pending_delete)
+    if is_handed_over and draft.current < min(draft.size, usable + len(view.pending_delete)):
+        draft.size = draft.current  # Growing before they have gone would call their removal off.
+        draft.reasons.append(f"It waits at {draft.size} for {spent} to go.")
+    elif draft.size <= draft.current and "scale-up" not in draft.autoscaler.paused_directions:
+        draft.size = min(draft.size, max(usable, draft.current - len(view.pending_delete)))
+        draft.reasons.append(f"To replace {spent} within the maximum, it first goes to {draft.size}.")
+
+
 def safety(draft: Draft) -> None:
     """Stops short of any size at which the platform would harm a server in use."""
     strategy, most = draft.recommendation.strategy, draft.autoscaler.spec.max_replicas
@@ -167,6 +193,7 @@ STAGES: tuple[tuple[Stage, Callable[[FleetAutoscaler], object]], ...] = (
     (stabilize, lambda each: each.spec.behavior or _has_bounds(each.spec)),
     (pool, lambda _: True),
     (hold, lambda _: True),
+    (replace_spent, lambda _: True),
     (safety, lambda _: True),
     (pause, lambda each: each.paused_directions),
 )

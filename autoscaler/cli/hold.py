@@ -10,10 +10,8 @@ from autoscaler.cli.options import Context, Kubeconfig
 from autoscaler.cli.output.terminal import printable, say
 from autoscaler.cli.requests import Namespace, ask, place
 from crds.base import INT32_MAX
-from crds.hold import MOST_REASON_CHARACTERS
+from crds.hold import MAX_HOURS, MOST_REASON_CHARACTERS
 from crds.parsing.durations import parse_duration
-
-_MOST_HOURS = 7 * 24
 
 
 def hold(
@@ -21,7 +19,7 @@ def hold(
     servers: Annotated[int | None, typer.Option("--min", metavar="N", help="The fewest servers.")] = None,
     duration: Annotated[
         str | None,
-        typer.Option("--for", metavar="DURATION", help=f"How long, such as 90m. At most {_MOST_HOURS}h."),
+        typer.Option("--for", metavar="DURATION", help=f"How long, such as 90m. At most {MAX_HOURS}h."),
     ] = None,
     reason: Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for status and Events.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Let it pass the autoscaler's maximum.")] = False,
@@ -56,8 +54,8 @@ def _seconds(duration: str) -> float:
         seconds = parse_duration(duration)
     except ValueError as error:
         raise typer.BadParameter(str(error), param_hint="--for") from None
-    if not 1 <= seconds <= _MOST_HOURS * 3600:
-        message = f"must be from 1s to {_MOST_HOURS}h, which is 7 days; for a lasting floor, set spec.minReplicas"
+    if not 1 <= seconds <= MAX_HOURS * 3600:
+        message = f"must be from 1s to {MAX_HOURS}h, which is 7 days; for a lasting floor, set spec.minReplicas"
         raise typer.BadParameter(message, param_hint="--for")
     return seconds
 

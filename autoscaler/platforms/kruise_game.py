@@ -122,6 +122,9 @@ def read_kruise_server(server: KruiseServer, default_namespace: str = "default")
         return None
     standing = _HAND_OFF.standing(metadata, spec.ops_state)
     ops_state, state = standing.original, _STATES.get(status.current_state, STARTING)
+    unreachable = state == READY and status.network_status is not None and status.network_status.is_down
+    if unreachable:
+        state = STARTING
     node = (metadata.labels or {}).get(_NODE_LABEL) or (status.pod_status.host_ip if status.pod_status else "")
     child = Child(
         deletion_cost=-(_whole(spec.deletion_priority) or 0),
@@ -139,7 +142,7 @@ def read_kruise_server(server: KruiseServer, default_namespace: str = "default")
         str(node),
         "",
         child,
-        replace(standing, ordinal=ordinal, obstacle=obstacle, conditions=results),
+        replace(standing, ordinal=ordinal, obstacle=obstacle, conditions=results, unreachable=unreachable),
     )
 
 

@@ -101,7 +101,20 @@ class _ProbeResult(_Part):
     status: str = ""
 
 
+class _Network(_Part):
+    network_type: str = ""
+    desired_network_state: str = ""
+    current_network_state: str = ""
+
+    @property
+    def is_down(self) -> bool:
+        """A server whose set asks for no network has all three empty."""
+        is_used = self.network_type or self.desired_network_state or self.current_network_state
+        return bool(is_used) and self.current_network_state != "Ready"
+
+
 class KruiseStatus(_Part):
+    network_status: _Network | None = None
     current_state: str = ""
     service_qualities_conditions: list[_ProbeResult] | None = None
     pod_status: _Host | None = None

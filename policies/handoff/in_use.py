@@ -51,7 +51,8 @@ def _as_probed(server: Server, unmarked: bool) -> Server:
     if server.child.ops_state == WAIT_TO_BE_DELETED:
         return replace(server, child=replace(server.child, ops_state=""))
     results = server.standing.conditions.values()
-    if not unmarked or (server.state != READY and not any(results)):
+    runs = server.state == READY or server.standing.unreachable
+    if not unmarked or not (runs or any(results)):
         return server
     return replace(server, state=ALLOCATED if any(results) or not results else RESERVED)
 

@@ -58,8 +58,10 @@ def capacity_answer(policy: CapacityPolicy, key: Key, view: CapacityView) -> Ans
         present = listed([str(other) for other in view.template]) or "no counters or lists"
         raise PolicyError(f"the server template has no {key}; it has {present}")
     sizes = _Sizes(view, key)
-    allocated = view.allocated_used.get(key, 0)
-    buffer, arithmetic = spare_wanted(policy, allocated)
+    elsewhere = view.unallocated_used.get(key, 0)
+    buffer, arithmetic = spare_wanted(policy, view.allocated_used.get(key, 0) + elsewhere)
+    if elsewhere and arithmetic:
+        arithmetic.insert(0, f"The {elsewhere} on servers that are not Allocated count as allocated.")
     least, most = policy.min_capacity, policy.max_capacity
     _check_reachable(sizes, key, buffer, least, most)
 

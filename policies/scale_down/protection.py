@@ -7,7 +7,7 @@ count. With no keys at all, protection is off.
 
 from collections.abc import Collection, Iterable
 
-from policies.servers import ABSENT, ANY_KEY, EVERY_KEY, KILL, Key, Server
+from policies.servers import ABSENT, ALLOCATED, ANY_KEY, EVERY_KEY, KILL, RESERVED, Key, Server
 from policies.snapshot import Snapshot, Target
 from policies.wording import counted, listed
 
@@ -37,6 +37,21 @@ def has_players(server: Server, target: Target, keys: Collection[Key]) -> bool:
 def is_empty(server: Server, target: Target, keys: Collection[Key]) -> bool:
     """Whether a server shows that nobody is on it. One that has none of the named `keys` shows nothing."""
     return any(key in keys for key in server.usage) and occupancy(server, target, keys) is None
+
+
+def players_outside_allocated(snapshot: Snapshot, keys: Iterable[Key]) -> dict[Key, int]:
+    """Returns, by key, how far the servers that are not Allocated stand above their start, in total."""
+    members, target = snapshot.members, snapshot.target
+    players = {key: 0 for key in keys if members.used[key] > members.allocated_used[key]}
+    if not players:
+        return players
+    for server in members.live() if members.states[RESERVED] else members.deletable.values():
+        if server.state == ALLOCATED or server.broken:
+            continue
+        start = target.start_of(server)
+        for key in players:
+            players[key] += max(0, server.usage.get(key, ABSENT).used - start.get(key, ABSENT).used)
+    return players
 
 
 def unknown_names(names: Iterable[str], snapshot: Snapshot) -> list[str]:

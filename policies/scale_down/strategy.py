@@ -6,13 +6,14 @@ chooses and then hands its victims to another controller. `strategies.strategy_f
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from crds.fleetautoscaler import FleetAutoscalerSpec
 from crds.scale_down import ScaleDown
 from policies.decision import Victim
-from policies.scale_down.protection import occupancy
+from policies.scale_down.protection import occupancy, players_outside_allocated
 from policies.servers import ANY_KEY, UNREADABLE, Key, Server
 from policies.snapshot import SnapshotOf, Target
 from policies.state.capacity_view import CapacityView
@@ -37,7 +38,9 @@ class ScaleDownStrategy(ABC, Generic[T_co]):
     @cached_property
     def view(self) -> CapacityView:
         """The servers as the policies count them."""
-        return self._classify()
+        view = self._classify()
+        players = players_outside_allocated(self.snapshot, self.protected)
+        return replace(view, unallocated_used=players) if players else view
 
     def _spared_on_suspicion(self, spared: Sequence[Server]) -> int:
         """Counts the spared servers that only an unnamed counter or list occupies. They may still be spare.

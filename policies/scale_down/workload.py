@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
+from math import inf
 from typing import Any
 
 from crds.base import INT64_MAX
@@ -15,12 +16,22 @@ from policies.scale_down.protection import occupancy
 from policies.scale_down.ranking import Rank, Ranking
 from policies.scale_down.strategy import ScaleDownStrategy
 from policies.servers import KILL, MAINTAINING, READY, WAIT_TO_BE_DELETED, Key, Server
-from policies.snapshot import Workload, read_priorities
+from policies.snapshot import Snapshot, Workload, read_priorities
 from policies.state.capacity_view import CapacityView, adjusted_view
 from policies.state.index import TargetServers
 from policies.state.totals import totals_for_callouts
 
 _ROLES = ("gone", "draining", "pending_delete", "unallocatable", "protected", "pinned", "idle")
+# A cloud's load balancer can take minutes to give an address. Until a server is this old, it is still starting.
+_ADDRESS_SECONDS = 600.0
+
+
+def long_unreachable(snapshot: Snapshot, now: float) -> set[str]:
+    """Returns the names of the servers that have no address, and are too old to be waiting for their first."""
+    steered = snapshot.members.steered.values()
+    return {
+        server.name for server in steered if server.standing.unreachable and server.created < now - _ADDRESS_SECONDS
+    }
 
 
 class WorkloadStrategy(ScaleDownStrategy[Workload]):
@@ -97,6 +108,7 @@ class WorkloadStrategy(ScaleDownStrategy[Workload]):
         )
         facts = [
             f"marked {server.child.ops_state}" if server.child.ops_state else "",
+            "it has no address" if server.standing.unreachable else "",
             "" if numbered or server.state == READY else "not Ready",
             "already being handed over" if server.standing.fenced else "",
             "its node is cordoned or being removed" if self._on_leaving_node(server) else "",
@@ -113,13 +125,14 @@ class WorkloadStrategy(ScaleDownStrategy[Workload]):
         if ops_state == KILL:
             return "pending_delete"
         in_use = server.pinned or occupancy(server, target, protected) is not None
-        if ops_state == MAINTAINING or (ops_state == WAIT_TO_BE_DELETED and in_use):
+        is_spent = ops_state == WAIT_TO_BE_DELETED or server.name in self.snapshot.unreachable
+        if ops_state == MAINTAINING or (is_spent and in_use):
             return "unallocatable"
         if self.snapshot.is_closed(server) and not (server.broken or server.standing.fenced):
             return "unallocatable"
         if in_use:
             return "pinned" if server.pinned else "protected"
-        return "pending_delete" if ops_state == WAIT_TO_BE_DELETED else "idle"
+        return "pending_delete" if is_spent else "idle"
 
     def _on_leaving_node(self, server: Server) -> bool:
         return not self.snapshot.target.numbered and server.node in self.snapshot.nodes.leaving
@@ -128,6 +141,8 @@ class WorkloadStrategy(ScaleDownStrategy[Workload]):
         """Returns a sort key, lowest first. The platform's tiers lead it, since no hand-off can overrule them."""
         standing = server.standing
         if self.snapshot.target.numbered:
-            return server.child.ops_state != KILL, not standing.fenced, self._ranking.rank(server), -standing.ordinal
+            waiting_since = server.created if standing.unreachable else inf
+            early = server.child.ops_state != KILL, not standing.fenced, waiting_since
+            return *early, self._ranking.rank(server), -standing.ordinal
         first = standing.tier, not standing.fenced, server.state == READY, not self._on_leaving_node(server)
         return *first, self._ranking.rank(server), server.created, server.name

@@ -1,13 +1,15 @@
 """The state of one autoscaler, and the two operations on it: `observe` and `step`."""
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from math import floor, inf
 from typing import NamedTuple
 
 from crds.conditions import from_timestamp
 from crds.fleetautoscaler import FleetAutoscaler
-from crds.hold import Hold, in_force
+from crds.hold import Hold
 from crds.policy import Node
+from crds.wind_down import WindDown, stored_wind_down
+from policies.capacities import with_template_capacities
 from policies.decision import Decision
 from policies.demand.learning import Learner
 from policies.engine import run_stages, to_decision
@@ -25,9 +27,11 @@ from policies.rules.evaluation import adaptive_in, callouts_in
 from policies.scaler import events
 from policies.scaler.hold_latch import HoldLatch
 from policies.scaler.ticks import Ticks
+from policies.servers import Key
 from policies.snapshot import Snapshot
 from policies.stages import Draft, stages_for
 from policies.state.changes import may_need_scale_up
+from policies.wind_down import after_step
 
 # An older reply can hold or grow a target, but not shrink it.
 REPLY_SECONDS = 10.0
@@ -62,6 +66,9 @@ class Scaler:
         self._last_valid: FleetAutoscaler | None = None
         self.history: History | None = None
         self._latch = HoldLatch()
+        self.wind_down: WindDown | None = None
+        # The capacities that the last step went by, in place of the template's.
+        self._capacities: Mapping[Key, int] = {}
         self.learner = Learner()
         self.retire_memory = RetireMemory()
         # The servers that the last step counted as cordoned although they were not.
@@ -110,6 +117,10 @@ class Scaler:
             case events.ScaleDownFailed():
                 self._replies_expire = 0.0
 
+    def take_over(self, status: object) -> None:
+        """Goes by the stored status from here on. A standby may have missed the size before a window opened."""
+        self.wind_down = stored_wind_down(status) or self.wind_down
+
     @property
     def wake_at(self) -> float:
         """When the next step is needed, if nothing more happens."""
@@ -154,7 +165,10 @@ class Scaler:
         if self.retire_memory.watching_since == inf:
             self.retire_memory.watching_since = now
         if self._adaptive or self.learner.keys:
-            self.learner.follow(autoscaler, snapshot, now)
+            self.learner.follow(autoscaler, self._as_expected(snapshot), now)
+
+    def _as_expected(self, snapshot: Snapshot) -> Snapshot:
+        return with_template_capacities(snapshot, self._capacities) if self._capacities else snapshot
 
     def take_tick(self, now: float) -> bool:
         self.ticks.advance(now)
@@ -169,6 +183,8 @@ class Scaler:
     def fingerprint(self) -> Hashable:
         """Returns a value that is the same for as long as the same snapshot gets the same size, history aside."""
         parts: tuple[float, ...] = self._epoch, self.ticks.next_edge
+        if self.wind_down and (before := self.wind_down.before_schedule):
+            parts += (before.replicas, before.spare)
         for each in self._adaptive:
             parts += (spare_needed(each, self.learner.demands[each.key or ""]),)
         return parts
@@ -185,6 +201,9 @@ class Scaler:
             history.note_size(current, now)
         draft = self._staged(recommendation, current, now)
         self.claim, self.is_newly_seated = draft.claim, False
+        self._capacities = recommendation.capacities
+        if autoscaler.winds_down:
+            self._note_sizes(draft)
         if not self.keeps_history:
             return draft
         # Short of growth, a change is recorded at the end of its second, however often a driver steps before that.
@@ -198,10 +217,29 @@ class Scaler:
             self._timer = max(history.idle_since + autoscaler.spec.scale_to_zero.idle_seconds, self._next_second(now))
         return draft
 
+    def _note_sizes(self, draft: Draft) -> None:
+        self.wind_down = after_step(
+            self.wind_down,
+            draft.recommendation,
+            current=draft.current,
+            unheld=draft.current if draft.recommended is None else draft.recommended,
+            size=draft.size,
+            is_held=draft.hold is not None,
+        )
+
     def _staged(self, recommendation: Recommendation, current: int, now: float, at_least: int = 0) -> Draft:
         hold, autoscaler = self.hold_at(now), self._valid()
         return run_stages(
-            self._stages, autoscaler, recommendation, current, now, self.history, hold, at_least, self.seat
+            self._stages,
+            autoscaler,
+            recommendation,
+            current,
+            now,
+            self.history,
+            hold,
+            at_least,
+            self.seat,
+            self.wind_down,
         )
 
     def tick_or_callouts(self, recommendation: Recommendation, *, due: bool) -> tuple[bool, bool]:
@@ -214,7 +252,7 @@ class Scaler:
     # Questions that leave the history as it is.
 
     def hold_at(self, now: float) -> Hold | None:
-        return in_force(self._latch.hold, now)
+        return self._latch.in_force_at(now)
 
     def preview(self, snapshot: Snapshot, now: float, *, at_least: int = 0) -> Decision:
         """Returns what a step would decide. A scale-down stops at `at_least`."""
@@ -236,11 +274,13 @@ class Scaler:
         """Tells cheaply whether a step could ask for more than `size`. False is certain, and True is not."""
         if self.autoscaler is None or self.history is None or (self.seat and self.seat.pool.repacker.spares):
             return True
+        if self.wind_down and self.last_decision and self.last_decision.winds_down:
+            return True
         self.prepare(snapshot, now)
         spec, demands = self.autoscaler.spec, self.learner.demands
-        if (hold := self.hold_at(now)) and floor_of(hold, spec, snapshot.target.template) > size:
+        if (hold := self.hold_at(now)) and floor_of(hold, spec, self._as_expected(snapshot).target.template) > size:
             return True
-        return may_need_scale_up(size, spec, snapshot, now, self.replies, demands, self._excluded)
+        return may_need_scale_up(size, spec, snapshot, now, self.replies, demands, self._excluded, self._capacities)
 
     def reply_margin(self, live: Snapshot, now: float) -> int | None:
         """Returns how many servers a scale-down must keep beyond the replies, for demand that came after them.
@@ -270,8 +310,10 @@ class Scaler:
     def _spec_changed(self, event: events.SpecChanged) -> None:
         old, new = self._last_valid, event.autoscaler
         self.autoscaler, self._last_valid = new, new or old
+        if new and not (old and old.target == new.target and new.winds_down):
+            self.wind_down = None if old else stored_wind_down(new.status)
         if new:
-            self._latch.follow(new.hold_sources)
+            self._latch.follow(new.hold_sources, event.at)
         hold_ends_at = self._latch.hold.ends_at if self._latch.hold else inf
         self.ticks = Ticks(new, event.at, self._spread, on_edges=self._on_edges, hold_ends_at=hold_ends_at)
         self._step_by = inf

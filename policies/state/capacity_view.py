@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from policies.servers import ALLOCATED, Key, Server, Usage
 from policies.snapshot import Snapshot
@@ -27,6 +27,8 @@ class CapacityView:
     unranked: int = 0
     # How many of the servers that are counted above have a cordon.
     cordoned: int = 0
+    # The players on servers that are not Allocated: how far those stand above their start. Agones counts none.
+    unallocated_used: Mapping[Key, int] = field(default_factory=dict)
 
     @property
     def pinned(self) -> int:
@@ -54,6 +56,8 @@ def plain_view(snapshot: Snapshot, order: Sequence[Server], unranked: int = 0) -
 def totals_view(snapshot: Snapshot, unranked: int, excluded: Iterable[Server]) -> CapacityView:
     """Returns a view with no order, from running totals. Cordoned and `excluded` servers count as full."""
     members, view = snapshot.members, plain_view(snapshot, (), unranked)
+    if members.used.items() != members.allocated_used.items():
+        view = replace(view, unallocated_used=_most_outside_allocated(snapshot))
     if not (members.cordoned or excluded):
         return view
     used = {key: total + members.cordoned_free[key] for key, total in members.used.items()}
@@ -69,6 +73,12 @@ def totals_view(snapshot: Snapshot, unranked: int, excluded: Iterable[Server]) -
         unranked=max(0, unranked - idle),
         cordoned=len(members.cordoned),
     )
+
+
+def _most_outside_allocated(snapshot: Snapshot) -> dict[Key, int]:
+    """Returns the most players that the servers that are not Allocated can hold, going by the totals."""
+    members = snapshot.members
+    return {key: used - members.allocated_used[key] for key, used in members.used.items()}
 
 
 def adjusted_view(
@@ -98,7 +108,7 @@ def adjusted_view(
     cordoned = [each for each in unallocatable if each.cordon.reason and not each.child.ops_state]
     reasons = listed(sorted({each.cordon.reason for each in cordoned}))
     notes = (
-        (gone, "Left out: {} broken, draining or marked for removal."),
+        (gone, "Left out: {} broken, draining, unreachable or marked for removal."),
         (marked, "Counted as Allocated and full: {} marked Maintaining or WaitToBeDeleted."),
         (cordoned, f"Counted as Allocated and full: {{}} cordoned ({reasons})."),
         (protected, "protectOccupied spares {}."),

@@ -8,12 +8,13 @@ from enum import Enum, auto
 
 from crds.base import FieldPath
 from crds.fleetautoscaler import FleetAutoscalerSpec
+from policies.capacities import agreed_capacities, view_with_capacities
 from policies.decision import Need
 from policies.demand import Demand
 from policies.replies import Reply
 from policies.rules.buffer import clamp
 from policies.rules.evaluation import Evaluation, keys_named
-from policies.servers import ALLOCATED, ERROR, EXITED, NO_CORDON, READY, RESERVED, SURPLUS, UNHEALTHY, Server
+from policies.servers import ALLOCATED, ERROR, EXITED, NO_CORDON, READY, RESERVED, SURPLUS, UNHEALTHY, Key, Server
 from policies.snapshot import Snapshot
 from policies.state.capacity_view import CapacityView, totals_view
 
@@ -26,10 +27,12 @@ def may_need_scale_up(
     replies: Mapping[FieldPath, Reply],
     demands: Mapping[str, Demand],
     excluded: Collection[str] = (),
+    capacities: Mapping[Key, int] | None = None,
 ) -> bool:
     """Whether the policy might ask for more than `size`, or for a Surplus server back. False only if that is ruled out.
 
-    `excluded` are the servers that the last decision counted as cordoned although they were not.
+    `excluded` are the servers that the last decision counted as cordoned although they were not. `capacities` are
+    those that it went by in place of the template's. Without them, the servers are looked through.
     """
     members, states = snapshot.members, snapshot.members.states
     if members.size > size or members.steered or UNHEALTHY in states or ERROR in states or EXITED in states:
@@ -42,6 +45,10 @@ def may_need_scale_up(
     surely_idle = len(members.deletable) if demands and not may_be_occupied else 0
     closing = [each for name in excluded if name not in members.cordoned and (each := members.named(name))]
     view = totals_view(snapshot, surely_idle, closing)
+    if capacities is None:
+        capacities = agreed_capacities(snapshot, keys_named(spec.policy), now)
+    if capacities:
+        view = view_with_capacities(view, snapshot, capacities, now)
     evaluation = Evaluation(view, snapshot.target.replicas, now, replies, spec.failure_threshold, demands)
     answer = evaluation.of(spec.policy.nodes[0]).answer
     if answer and SURPLUS in members.cordon_reasons and any(_may_lack(each, view, snapshot) for each in answer.needs):

@@ -61,7 +61,8 @@ class TargetServers:
         self.cordoned_allocated_free: Counter[Key] = Counter()
         # A Fleet's servers that have an ops-state.
         self.marked: dict[str, Server] = {}
-        # The rest applies where we choose the victims. `steered` have an opsState, drain, fence or bad annotation.
+        # The rest applies where we choose the victims. `steered` have an opsState, drain, fence or bad annotation,
+        # or no address.
         self.steered: dict[str, Server] = {}
         self.serving: Counter[str] = Counter()  # By revision.
         self.owner_uids: Counter[str] = Counter()
@@ -110,7 +111,13 @@ class TargetServers:
     def _count_child(self, server: Server, sign: int) -> None:
         child = server.child
         _bump(self.owner_uids, child.owner_uid, sign)
-        if child.ops_state or child.draining or child.complaints or server.standing.fenced:
+        if (
+            child.ops_state
+            or child.draining
+            or child.complaints
+            or server.standing.fenced
+            or server.standing.unreachable
+        ):
             _file(self.steered, server, sign)
         if server.serving:
             _bump(self.serving, server.revision, sign)

@@ -152,7 +152,7 @@ def test_an_unreadable_annotation_is_a_warning_and_leaves_the_stored_hold(value,
 
 def test_a_hold_written_by_hand_is_made_fit_for_a_status():
     value = {"min": 5, "until": "2027-01-01 18:00+01", "reason": "a\x1b[2J\n"}
-    found = FleetAutoscaler.model_validate(held(autoscaler(buffer(2)), value)).hold_at(START)
+    found = FleetAutoscaler.model_validate(held(autoscaler(buffer(2)), value)).hold_sources.latest
     assert (found.until, found.reason) == ("2027-01-01T17:00:00Z", r"a\x1b[2J\n")
 
 

@@ -59,11 +59,23 @@ class SimulationConfig:
         kept = [each for each in self.live if each["metadata"]["name"] not in row.remove]
         new = range(len(kept), row.desired_replicas)
         made = "2026-06-01T00:00:00Z"
+        capacity = self.real_capacity()
         added = [
-            server(f"new-{len(self.servers)}-{n}", node="z", capacity=self.capacity, creationTimestamp=made)
-            for n in new
+            server(f"new-{len(self.servers)}-{n}", node="z", capacity=capacity, creationTimestamp=made) for n in new
         ]
+        kept = deepcopy(kept)
+        for status in (each["status"] for each in kept):
+            players = status["counters"]["players"]
+            if status["state"] == "Scheduled" and players["capacity"] == self.capacity:
+                status |= slots(players["count"], capacity)
         return replace(self, servers=kept + added)
+
+    def real_capacity(self):
+        """Where the running servers agree on a capacity, the game sets that on each new one too."""
+        running = [each["status"] for each in self.live if each["status"]["state"] != "Scheduled"]
+        capacities = {status["counters"]["players"]["capacity"] for status in running}
+        is_agreed = self.protect and self.policy["type"] != "Buffer" and len(capacities) == 1
+        return (is_agreed and capacities.pop()) or self.capacity
 
     def total(self, field, state=None):
         return sum(
@@ -75,7 +87,8 @@ class SimulationConfig:
             allocated = sum(each["status"]["state"] == "Allocated" for each in self.live)
             spare = len(self.live) - allocated
         else:
-            allocated, spare = self.total("count", "Allocated"), self.total("capacity") - self.total("count")
+            allocated = self.total("count", None if self.protect else "Allocated")
+            spare = self.total("capacity") - self.total("count")
         size = self.block["bufferSize"]
         return spare >= size if isinstance(size, int) else spare * 100 >= int(size[:-1]) * (spare + allocated)
 
@@ -133,10 +146,9 @@ def test_one_server_fewer_would_not_do(config):
 @given(worlds())
 def test_no_server_in_use_is_a_victim(config):
     victims = decision(*config.objects()).remove
-    protecting = config.protect and config.policy["type"] != "Buffer"
     for status in (each["status"] for each in config.servers if each["metadata"]["name"] in victims):
         assert status["state"] in ("Ready", "Scheduled")
-        assert not (protecting and status["counters"]["players"]["count"])
+        assert not (config.protect and status["counters"]["players"]["count"])
 
 
 @given(worlds(), st.randoms(use_true_random=False))

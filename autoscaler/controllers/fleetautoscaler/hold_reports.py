@@ -5,7 +5,7 @@ from autoscaler.kube.clock import Clock
 from autoscaler.kube.resources import ObjectKey
 from autoscaler.reporting.reporter import Reporter
 from autoscaler.state.records import AutoscalerRecord
-from crds.hold import Hold, in_force, stored_hold
+from crds.hold import MAX_HOURS, Hold, in_force, stored_hold
 
 
 class HoldReports:
@@ -25,9 +25,9 @@ class HoldReports:
         key, now = record.key, self._clock.now()
         if not self._reporter.tracks(key):
             return
-        self._warn_once(key, record.hold.error)
+        self._warn_once(key, record.hold.problem_at(now))
         # A hold outlasts a spec that is not valid for a while, which a Scaler is told nothing about.
-        hold = self._recommender.scaler(record).hold_at(now) if record.model else in_force(record.hold.latest, now)
+        hold = self._recommender.scaler(record).hold_at(now) if record.model else record.hold.in_force_at(now)
         status = self._reporter.status(key)
         if hold == (old := stored_hold(status)):
             return
@@ -47,6 +47,8 @@ class HoldReports:
 
 
 def _ending(old: Hold, new: Hold | None, now: float) -> str:
+    if old.is_too_long(now):
+        return f"is longer than the {MAX_HOURS}h that a hold may last"
     if not in_force(old, now):
         return "has expired"
     return "was replaced" if new else "was released"

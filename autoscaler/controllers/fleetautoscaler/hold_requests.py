@@ -16,7 +16,7 @@ from autoscaler.reporting.conditions import find_condition
 from autoscaler.state.records import AutoscalerRecord, autoscaler_record, target_record
 from crds.conditions import LAST_TIME, from_timestamp, to_timestamp
 from crds.fleetautoscaler import TargetId
-from crds.hold import Hold, HoldRequest, HoldSources, in_force
+from crds.hold import Hold, HoldRequest, HoldSources
 from crds.labels import HOLD
 from policies.hold import cap_on
 from policies.servers import Key, Usage
@@ -48,7 +48,7 @@ async def start_hold(
     if cap := cap_on(hold, record.model.spec, await _template(client, record.model.target)):
         raise Refused(f"{servers} is above the maximum of {cap.servers} ({cap.setting}); to pass it, add --force")
     message = f"Holding {key} at {counted(servers, 'server')} or more until {until}."
-    if old := in_force(record.hold.latest, now):
+    if old := record.hold.in_force_at(now):
         message += f" That replaces the {old.in_words()}."
     confirmed = await _request(client, key, HoldRequest(hold, at))
     warnings = list(_obstacles(confirmed or record))
@@ -65,7 +65,7 @@ async def start_hold(
 async def release_hold(client: Client, key: ObjectKey, *, now: float) -> Receipt:
     """Ends the hold. It writes even if it sees none, since a controller may be about to store one."""
     record = await _read(client, key)
-    old = in_force(record.hold.latest, now)
+    old = record.hold.in_force_at(now)
     message = f"Released the {old.in_words()} on {key}." if old else f"{key} has no hold."
     if await _request(client, key, HoldRequest(None, _time_of_request(record.hold, now))):
         return Receipt(message, [])

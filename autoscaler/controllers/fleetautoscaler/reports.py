@@ -17,6 +17,7 @@ from autoscaler.reporting.conditions import Status, changed_conditions, find_con
 from autoscaler.reporting.reporter import Reporter
 from autoscaler.state.records import AutoscalerRecord
 from crds.conditions import to_timestamp
+from crds.wind_down import stored_wind_down
 from policies.decision import Decision
 from policies.retire.findings import Finding
 from policies.retire.plan import RetirePlan
@@ -57,6 +58,8 @@ class AutoscalerReports:
     def track(self, record: AutoscalerRecord) -> None:
         self.reporter.track(record.key, record.uid, record.status)
         self.decisions[record.key] = Counter()
+        if scaler := self._recommender.scalers.get(record.key):
+            scaler.take_over(record.status)
 
     def forget(self, key: ObjectKey) -> None:
         self.reporter.forget(key)
@@ -105,6 +108,8 @@ class AutoscalerReports:
         if scaler and scaler.seat:
             asked = {"protected": scaler.claim.protected, "spareWanted": scaler.claim.need} if scaler.claim else {}
             new["pool"] = {"name": scaler.seat.pool.model.metadata.name} | asked
+        if wind_down := scaler.wind_down if scaler and scaler.last_decision else stored_wind_down(old):
+            new["windDown"] = wind_down.model_dump(exclude_none=True)
         if "hold" in old:
             new["hold"] = old["hold"]
         if always:
@@ -165,4 +170,5 @@ def _news(status: Status) -> tuple[object, ...]:
     """Returns the parts of a status, other than its conditions' reasons, whose change is worth a write."""
     starved = find_condition(status, "Starved").get("message")
     pool, shortages = status.get("pool", {}).get("name"), gist(status.get("shortages", []))
-    return status.get("lastAppliedPolicy"), status.get("cordoned"), shortages, starved, pool
+    earlier_sizes = sorted(status.get("windDown", ()))
+    return earlier_sizes, status.get("lastAppliedPolicy"), status.get("cordoned"), shortages, starved, pool
