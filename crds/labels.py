@@ -25,6 +25,8 @@ POOL_LABEL = "fleetscale.dev/pool"
 POOL_SHAPE_LABEL = "fleetscale.dev/pool-shape"
 # On a server that takes no new players. Its value is the reason.
 CORDONED_LABEL = "fleetscale.dev/cordoned"
+# On a server whose node an operator is draining. It is replaced, and then cordoned.
+DRAIN_REQUESTED_LABEL = "fleetscale.dev/drain-requested"
 
 DRAINING_SINCE = "fleetscale.dev/draining-since"
 ERRORED_AT = "agones.dev/errored-at"

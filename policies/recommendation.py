@@ -10,7 +10,8 @@ from policies.capacities import agreed_capacities, with_capacities
 from policies.decision import Answer
 from policies.demand import Demand
 from policies.replies import Replies
-from policies.retire.causes import Cause, find_causes, outside
+from policies.retire.causes import Cause
+from policies.retire.exclusions import find_exclusions, may_exclude
 from policies.retire.memory import RetireMemory
 from policies.retire.room import to_reopen
 from policies.rules.evaluation import Evaluation, keys_named
@@ -20,7 +21,7 @@ from policies.scale_down.strategy import ScaleDownStrategy
 from policies.scale_down.workload import long_unreachable
 from policies.servers import EVERY_KEY, Key
 from policies.snapshot import Snapshot, Target
-from policies.wording import counted, listed
+from policies.wording import listed
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,35 +83,19 @@ def _ask_with_cordons(
     memory: RetireMemory | None,
 ) -> Recommendation:
     """Asks the policy, with the servers that are about to be cordoned as full, and those to be reopened as open."""
-    spec = autoscaler.spec
-    if not (spec.retire or spec.allocatable):
+    if not may_exclude(autoscaler, snapshot, now):
         return _ask(autoscaler, snapshot, now, replies, demands)
-    memory, causes = memory or RetireMemory(), {}
-    strategy = strategy_for(snapshot, protected_keys(autoscaler), spec.scale_down)
-    rules = spec.retire if strategy.writes_cordons and spec.mode == "Apply" else None
-    if rules:
-        causes = find_causes(rules, strategy, known_keys(autoscaler), memory, now)
-    unreachable = {each.name for each in outside(spec.allocatable, snapshot)} if spec.allocatable else set()
-    snapshot = replace(snapshot, excluded={*causes, *unreachable, *(snapshot.members.marked if rules else ())})
+    memory = memory or RetireMemory()
+    strategy = strategy_for(snapshot, protected_keys(autoscaler), autoscaler.spec.scale_down)
+    exclusions = find_exclusions(autoscaler, strategy, known_keys(autoscaler), memory, now)
+    snapshot = replace(snapshot, excluded=exclusions.names)
     recommendation = _ask(autoscaler, snapshot, now, replies, demands)
-    if rules and rules.surplus and now >= memory.cannot_reopen_until:
+    if exclusions.rules and exclusions.rules.surplus and now >= memory.cannot_reopen_until:
         answer = recommendation.answer
         if reopening := to_reopen(snapshot, answer.needs if answer and not recommendation.fault else None):
-            snapshot = replace(snapshot, reopening={each.name for each in reopening})
+            snapshot = replace(snapshot, reopening={server.name for server in reopening})
             recommendation = _ask(autoscaler, snapshot, now, replies, demands)
-    return replace(recommendation, causes=causes, notes=_cordon_notes(snapshot, causes, unreachable))
-
-
-def _cordon_notes(snapshot: Snapshot, causes: Mapping[str, Cause], unreachable: set[str]) -> tuple[str, ...]:
-    cordoned = snapshot.members.cordoned.keys()
-    retiring = causes.keys() - cordoned
-    reasons = listed(sorted({causes[name].reason for name in retiring}))
-    notes = (
-        (retiring, f"Counted as Allocated and full: {{}} to be cordoned ({reasons})."),
-        (unreachable - cordoned - retiring, "Counted as Allocated and full: {} outside allocatable."),
-        (snapshot.reopening, "Counted as open: {} to be uncordoned."),
-    )
-    return tuple(text.format(counted(len(names), "server")) for names, text in notes if names)
+    return replace(recommendation, causes=exclusions.causes, notes=exclusions.notes(snapshot))
 
 
 def _ask(

@@ -333,12 +333,8 @@ class SnapshotOf(Generic[T_co]):
         return [each for each in members.live() if each.revision in revisions and each.cordon is NO_CORDON]
 
     def leaving_taints(self, server: Server) -> frozenset[str]:
-        """Returns the taints by which a server's node is cordoned, being removed or lost.
-
-        One that the template tolerates does not count, since each replacement could land on that node again.
-        """
-        taints, tolerated = self.nodes.leaving.get(server.node), self.target.tolerated
-        return frozenset() if taints is None or "" in tolerated else taints - tolerated
+        """Returns why a server has to leave its node, which is cordoned, being drained or removed, or lost."""
+        return self.nodes.departures.taints_of(server, self.target.id, self.target.tolerated)
 
 
 Snapshot: TypeAlias = SnapshotOf[Target]

@@ -13,7 +13,7 @@ _CLASSES = ("already draining", "not scheduled yet", "not yet Ready", "its node 
 
 
 def on_leaving_node(server: Server, snapshot: SetSnapshot) -> bool:
-    return server.node in snapshot.nodes.leaving and bool(snapshot.leaving_taints(server))
+    return bool(snapshot.leaving_taints(server))
 
 
 class Orderer:

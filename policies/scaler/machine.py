@@ -19,7 +19,7 @@ from policies.pools.members import Claim
 from policies.pools.pool import Seat
 from policies.recommendation import Recommendation, known_keys, recommend
 from policies.replies import Failure, Question, Replies
-from policies.retire.demands import demands_of
+from policies.retire.demands import demands_of, needs_plan
 from policies.retire.memory import RetireMemory
 from policies.retire.plan import RetirePlan, plan_retirement
 from policies.rules.adaptive import spare_needed
@@ -143,10 +143,8 @@ class Scaler:
 
     def _plan_cordons(self, draft: Draft, *, tick: bool) -> RetirePlan | None:
         strategy, memory = draft.recommendation.strategy, self.retire_memory
-        members, self._excluded = strategy.snapshot.members, strategy.snapshot.excluded
-        if not (
-            draft.autoscaler.spec.retire or members.cordoned or members.steered or strategy.snapshot.target.quarantined
-        ):
+        self._excluded = strategy.snapshot.excluded
+        if not needs_plan(draft):
             return None
         memory.note_retiring(draft.recommendation.causes, draft.now)
         plan = plan_retirement(strategy, demands_of(draft, tick=tick), memory, draft.now)

@@ -7,6 +7,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from crds.fleetautoscaler import TargetId
+from crds.labels import DRAIN_REQUESTED_LABEL
 from policies.servers import (
     ABSENT,
     ALLOCATED,
@@ -19,6 +20,7 @@ from policies.servers import (
     Server,
     Usage,
 )
+from policies.state.leaving import Departures
 
 K = TypeVar("K", bound=Hashable)
 
@@ -61,6 +63,8 @@ class TargetServers:
         self.cordoned_allocated_free: Counter[Key] = Counter()
         # A Fleet's servers that have an ops-state.
         self.marked: dict[str, Server] = {}
+        # Those that an operator's drain wants replaced.
+        self.to_drain: dict[str, Server] = {}
         # The rest applies where we choose the victims. `steered` have an opsState, drain, fence or bad annotation,
         # or no address.
         self.steered: dict[str, Server] = {}
@@ -88,6 +92,8 @@ class TargetServers:
             self._count_cordoned(server, sign)
         if server.mark:
             _file(self.marked, server, sign)
+        if DRAIN_REQUESTED_LABEL in server.labels:
+            _file(self.to_drain, server, sign)
         self.size += sign
         _bump(self.states, server.state, sign)
         _bump(self.revisions, server.revision, sign)
@@ -152,6 +158,7 @@ class Nodes:
         self.busy: Counter[str] = Counter()
         # The taints of nodes that are cordoned, about to be removed, or lost.
         self.leaving: dict[str, frozenset[str]] = {}
+        self.departures = Departures(self.leaving)
         # The nodes that were deleted last. Their servers break only afterwards.
         self.deleted: deque[str] = deque(maxlen=1000)
 
@@ -191,6 +198,8 @@ class ServerIndex:
         return [owner for owner, each in self._members.items() if each.cordoned or each.steered or each.marked]
 
     def replace(self, old: Server | None, new: Server | None) -> None:
+        if old is None or not old.node:
+            self.nodes.departures.follow(old, new)
         for server, sign in ((old, -1), (new, +1)):
             if server is None:
                 continue
