@@ -1,7 +1,13 @@
 """A server is judged by the counts that it started with, whatever the template says since."""
 
+import json
+
 import pytest
 
+from autoscaler import load_objects
+from autoscaler.platforms.starts import with_stored_starts
+from crds.fleetautoscaler import TargetId
+from policies.rollout.plan import plan_set
 from tests.support.decisions import decision, set_pass
 from tests.support.manifests import autoscaler, buffer, child, counter, fleet, game_set, server, set_autoscaler, slots
 from tests.support.workloads import (
@@ -12,6 +18,7 @@ from tests.support.workloads import (
     kruise_server,
     kruise_set,
     pod,
+    pod_set,
     scaling,
     squad,
 )
@@ -95,3 +102,23 @@ def test_the_templates_start_applies_once_every_server_is_updated(platform, upda
     for member in members:
         member["metadata"] |= STARTS_AT_2
     assert len(decision(scaling(target, counter(5)), target, *members).remove) == removed
+
+
+def old_pod(name, players, start=None):
+    annotations = {PLAYERS: f"{players}/10"} | ({} if start is None else {"fleetscale.dev/start": start})
+    return pod(name, of="GameServerSet", labels={"fleetscale.dev/revision": "old"}, annotations=annotations)
+
+
+def test_a_pod_of_our_set_says_what_it_started_with_or_else_counts_from_0():
+    target = pod_set(5, strategy={"type": "Recreate"})
+    target["spec"]["template"]["metadata"] = {"annotations": {PLAYERS: "5/10"}}
+    start = json.dumps({PLAYERS: "2/10"})
+    pods = old_pod("a", 2, start), old_pod("b", 3, start), old_pod("c", 2), old_pod("d", 2, "{"), old_pod("e", 0)
+    assert set_pass(scaling(target, counter(30)), target, *pods).remove == ["a", "e"]
+
+
+def test_a_pod_that_does_not_say_started_as_its_stored_revision_does():
+    inventory = load_objects([pod_set(2, strategy={"type": "Recreate"}), old_pod("a", 2), old_pod("b", 3)])
+    snapshot = inventory.snapshot(inventory.target(TargetId.our_set("default", "game")))
+    plan = plan_set(with_stored_starts(snapshot, {"old": {"metadata": STARTS_AT_2}}), now=0)
+    assert [victim.server.name for victim in plan.victims] == ["a"]
