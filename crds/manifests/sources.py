@@ -11,6 +11,7 @@ from typing import BinaryIO
 from crds.external.gameserver import GameServer
 from crds.manifests.document import HAND_WRITTEN_BYTES, MAX_BYTES, Document, Unreadable
 from crds.manifests.json_stream import read_json
+from crds.manifests.unrendered import KUSTOMIZATIONS, needs_rendering
 from crds.manifests.yaml_stream import read_yaml
 from crds.parsing.problems import Problem
 
@@ -25,19 +26,28 @@ def read_paths(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Item]:
         if path == "-":
             yield from _read_stream(sys.stdin.buffer, "<stdin>")
         elif not os.path.isdir(path):
-            yield from _read_file(path)
-        elif files := _manifests_in(Path(path)):
-            for file in files:
-                yield from _read_file(str(file))
+            unrendered = needs_rendering([Path(path)]) if os.path.isfile(path) else None
+            yield from [unrendered] if unrendered else _read_file(path)
         else:
-            yield Problem(f"this folder holds no {', '.join(_SUFFIXES)} file", file=path)
+            yield from _read_folder(path)
+
+
+def _read_folder(folder: str) -> Iterator[Item]:
+    files = _manifests_in(Path(folder))
+    if not files:
+        yield Problem(f"this folder holds no {', '.join(_SUFFIXES)} file", file=folder)
+    elif unrendered := needs_rendering(files):
+        yield unrendered
+    else:
+        for file in files:
+            yield from _read_file(str(file))
 
 
 def _manifests_in(folder: Path) -> list[Path]:
     return sorted(
         path
         for path in folder.rglob("*")
-        if path.suffix.lower() in _SUFFIXES
+        if (path.suffix.lower() in _SUFFIXES or path.name in KUSTOMIZATIONS)
         and path.is_file()
         and not any(part.startswith(".") for part in path.relative_to(folder).parts)
     )
