@@ -31,11 +31,14 @@ class TraceOptions:
     time_column: Annotated[str | None, text_option("The CSV's column of times, by name or number.")] = None
     value_column: Annotated[str | None, text_option("The CSV's column of players, by name or number.")] = None
     series: Annotated[
-        str | None, text_option("In a CSV with a row for each series: the one to use, or sum.", "NAME")
+        str | None, text_option("In a CSV with a row or a column for each series: the one to use, or sum.", "NAME")
     ] = None
     date_order: Annotated[DateOrder | None, typer.Option(help="Whether the day or the month comes first.")] = None
     decimal: Annotated[str | None, text_option("The CSV's decimal mark: . or ,")] = None
     timezone: Annotated[str | None, text_option("The zone of times that have no offset. Default: UTC.")] = None
+    keep_outliers: Annotated[
+        bool, typer.Option("--keep-outliers", help="Take a lone sample that is far from those around it as real.")
+    ] = False
     prometheus: Annotated[
         str | None, text_option("Fetch the trace from here. A token goes in $PROMETHEUS_TOKEN.", "URL")
     ] = None
@@ -71,11 +74,13 @@ class TraceOptions:
                     self.timezone,
                     self.series,
                     last_seconds,
+                    self.keep_outliers,
                 )
                 return read_csv(self.trace, options)
             if self.prometheus and not self.trace:
                 query = self.query or _default_query(inventory, name)
-                return _fetch(self.prometheus, query, self.prometheus_header or [], last_seconds or USUAL_SECONDS)
+                headers = self.prometheus_header or []
+                return _fetch(self.prometheus, query, headers, last_seconds or USUAL_SECONDS, self.keep_outliers)
         except TraceError as error:
             raise InputError(str(error)) from None
         raise InputError("give one of --trace FILE and --prometheus URL, or --recorded NAME")
@@ -91,12 +96,21 @@ def _default_query(inventory: Inventory, name: str | None) -> str:
     return default_query(*fleets.pop())
 
 
-def _fetch(url: str, query: str, header_flags: list[str], last_seconds: float) -> "Trace":
+def _fetch(url: str, query: str, header_flags: list[str], last_seconds: float, keep_outliers: bool) -> "Trace":
     from autoscaler.traces.prometheus_trace import fetch_trace
 
     now, step = time.time(), max(1, min(60, int(last_seconds / 10)))
     token, headers = os.environ.get("PROMETHEUS_TOKEN"), _headers(header_flags)
-    return fetch_trace(url, query, start=now - last_seconds, end=now, step=step, token=token, headers=headers)
+    return fetch_trace(
+        url,
+        query,
+        start=now - last_seconds,
+        end=now,
+        step=step,
+        token=token,
+        headers=headers,
+        keep_outliers=keep_outliers,
+    )
 
 
 def _headers(flags: list[str]) -> dict[str, str]:

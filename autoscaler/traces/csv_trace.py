@@ -3,14 +3,16 @@
 import json
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from autoscaler.traces import csv_times
 from autoscaler.traces.csv_numbers import is_blank, looks_like_number, read_numbers
 from autoscaler.traces.csv_recent import recent_rows
 from autoscaler.traces.csv_table import DEMAND_NAME, SAMPLE_ROWS, TIME_NAME, Row, Table, with_delimiter
+from autoscaler.traces.strays import without_strays
 from autoscaler.traces.trace import Trace, TraceError
 from policies.wording import listed
 
@@ -19,6 +21,7 @@ __all__ = ["CsvOptions", "read_csv"]
 _MAX_BYTES = 64 * 2**20
 _JSON = re.compile(r'\s*(\[\s*[\[{]|\{\s*")')
 _SUM, _MOST_SERIES = "sum", 200
+_TOTAL_NAME = re.compile(r"(?<![a-z])(total|sum|overall)(?![a-z])|^all( |$)", re.IGNORECASE)
 _ROW_NUMBER_NAME = re.compile(r"#|id|index|row|no\.?|nr\.?|unnamed: 0", re.IGNORECASE)
 _DERIVED_NAME = re.compile(
     r"(?<![a-z])(average|avg|mean|median|min|minimum|max|maximum|peak|trend|gain|change|new|unique)|%", re.IGNORECASE
@@ -36,6 +39,7 @@ class CsvOptions:
     series: str | None = None
     # Only so much of the end will be used, so a large file need not be read whole.
     last_seconds: float | None = None
+    keep_outliers: bool = False
 
 
 def read_csv(path: str, options: CsvOptions = CsvOptions()) -> Trace:  # noqa: B008, RUF100 (the options are frozen)
@@ -46,7 +50,7 @@ def read_csv(path: str, options: CsvOptions = CsvOptions()) -> Trace:  # noqa: B
         raise TraceError(f"--decimal is '.' or ',', not {options.decimal!r}")
     try:
         text, delimiter = with_delimiter(_text(path))
-        rows = recent_rows(text, delimiter, options.last_seconds, lambda some: _samples(Table(some), options, []).times)
+        rows = recent_rows(text, delimiter, options.last_seconds, lambda some: _times_by_line(Table(some), options))
         return _trace(Table(rows), options)
     except TraceError as error:
         raise TraceError(f"{'standard input' if path == '-' else path}: {error}") from None
@@ -92,18 +96,68 @@ def _time_columns(table: Table, choice: str | None) -> tuple[int, int | None]:
     return column, None
 
 
-def _value_column(table: Table, time_column: int, notes: list[str]) -> int:
+class _Layout(NamedTuple):
+    time_column: int
+    clock_column: int | None
+    # The columns of words, which may name a series.
+    name_columns: list[int]
+    # Otherwise any series stand side by side, a column for each.
+    has_row_per_series: bool
+
+
+def _layout(table: Table, options: CsvOptions) -> _Layout:
+    time_column, clock_column = _time_columns(table, options.time_column)
+    words = table.columns_of(lambda cell: not (looks_like_number(cell) or csv_times.looks_like_time(cell)))
+    names = [column for column in words if column not in (time_column, clock_column)]
+    # A weekday or a remark changes from row to row too, but never within one moment.
+    seen: dict[tuple[str, ...], tuple[str, ...]] = {}
+    for row in table.rows if names else ():
+        moment = row.cell(time_column), row.cell(time_column if clock_column is None else clock_column)
+        name = tuple(map(row.cell, names))
+        if moment[0] and seen.setdefault(moment, name) != name:
+            return _Layout(time_column, clock_column, names, has_row_per_series=True)
+    return _Layout(time_column, clock_column, names, has_row_per_series=False)
+
+
+def _numeric_columns(table: Table, time_column: int) -> list[int]:
     numeric = set(table.columns_of(looks_like_number))
     # A damaged column of players must be reported, not passed over for a clean column of something else.
     numeric.update(table.named(table.columns_of(lambda cell: cell[0].isdecimal()), DEMAND_NAME))
-    others = sorted(numeric - {time_column, *table.columns_of(csv_times.looks_like_time)})
-    found = [each for each in others if not _numbers_the_rows(table, each)] or others
+    return sorted(numeric - {time_column, *table.columns_of(csv_times.looks_like_time)})
+
+
+def _likeliest(table: Table, numeric: list[int]) -> list[int]:
+    """Returns those of the columns whose names say most plainly that they hold the demand."""
+    found = [column for column in numeric if not _numbers_the_rows(table, column)] or numeric
     demand = table.named(found, DEMAND_NAME)
-    plain = [each for each in demand if each not in table.named(demand, _DERIVED_NAME)]
-    column = table.only(plain or demand or found, "hold the demand", "--value-column")
-    if passed_over := ", ".join(table.label(each) for each in others if each != column):
-        notes.append(f"Read demand from {table.label(column)}, not {passed_over}; --value-column overrides this.")
-    return column
+    plain = [column for column in demand if column not in table.named(demand, _DERIVED_NAME)]
+    return plain or demand or found
+
+
+def _value_columns(table: Table, options: CsvOptions, layout: _Layout, notes: list[str]) -> list[int]:
+    """Returns the column of demand, or all that are to be added up in a file with a column for each series."""
+    if options.value_column:
+        return [table.chosen(options.value_column, "--value-column")]
+    numeric = _numeric_columns(table, layout.time_column)
+    columns = _likeliest(table, numeric)
+    if options.series and not layout.has_row_per_series:
+        columns = _series_columns(table, numeric, options.series) or columns
+    if len(columns) != 1 and (options.series != _SUM or layout.has_row_per_series or not columns):
+        hint = f"--series {_SUM} to add them up, or " if columns and not layout.has_row_per_series else ""
+        table.only(columns, "hold the demand", f"{hint}--value-column")
+    if passed_over := ", ".join(table.label(column) for column in numeric if column not in columns):
+        read = listed([table.label(column) for column in columns], 10)
+        notes.append(f"Read demand from {read}, not {passed_over}; --value-column overrides this.")
+    return columns
+
+
+def _series_columns(table: Table, numeric: list[int], choice: str) -> list[int]:
+    """Returns the columns that `--series` names. A sum leaves out the file's own totals and averages."""
+    if choice != _SUM:
+        return [column for column in numeric if table.header.cell(column).casefold() == choice.casefold()]
+    parts = [column for column in numeric if column not in table.named(numeric, _TOTAL_NAME)]
+    plain = [column for column in parts if column not in table.named(parts, _DERIVED_NAME)]
+    return _likeliest(table, plain or parts)
 
 
 def _numbers_the_rows(table: Table, column: int) -> bool:
@@ -116,49 +170,69 @@ def _numbers_the_rows(table: Table, column: int) -> bool:
 class _Samples(NamedTuple):
     rows: list[Row]
     time_cells: list[tuple[int, str]]
-    # By line.
-    times: dict[int, float]
+    times: list[float]
     values: list[float]
     value_column: int
-    # The columns of words, which may name a series.
     name_columns: list[int]
 
 
-def _samples(table: Table, options: CsvOptions, notes: list[str]) -> _Samples:
+def _columns(table: Table, options: CsvOptions, notes: list[str]) -> Iterator[_Samples]:
+    """Yields the samples of each column of demand."""
     zone = csv_times.zone_named(options.timezone) if options.timezone else None
-    time_column, clock_column = _time_columns(table, options.time_column)
-    if options.value_column:
-        value_column = table.chosen(options.value_column, "--value-column")
-    else:
-        value_column = _value_column(table, time_column, notes)
-    if value_column == time_column:
-        raise TraceError(f"{table.label(time_column)} holds the times; pass another as --value-column")
-    rows = _sample_rows(table, time_column, value_column, notes)
-    time_cells = [(row.line, _time_text(row, time_column, clock_column)) for row in rows]
-    values = read_numbers([(row.line, row.cell(value_column)) for row in rows], options.decimal, notes)
-    times = csv_times.read_times(time_cells, options.date_order, zone, notes) if rows else []
-    words = table.columns_of(lambda cell: not (looks_like_number(cell) or csv_times.looks_like_time(cell)))
-    names = [each for each in words if each not in (time_column, clock_column, value_column)]
-    return _Samples(
-        rows, time_cells, dict(zip((row.line for row in rows), times, strict=True)), values, value_column, names
-    )
+    layout = _layout(table, options)
+    time_column = layout.time_column
+    time_cells: list[tuple[int, str]] = []
+    times: list[float] = []
+    value_columns = _value_columns(table, options, layout, notes)
+    for value_column in value_columns:
+        if value_column == time_column:
+            raise TraceError(f"{table.label(time_column)} holds the times; pass another as --value-column")
+        rows = _sample_rows(table, time_column, value_column, notes)
+        earlier_cells = time_cells
+        time_cells = [(row.line, _time_text(row, time_column, layout.clock_column)) for row in rows]
+        values = read_numbers([(row.line, row.cell(value_column)) for row in rows], options.decimal, notes)
+        if time_cells != earlier_cells:
+            times = csv_times.read_times(time_cells, options.date_order, zone, notes) if rows else []
+        names = [column for column in layout.name_columns if column != value_column and len(value_columns) == 1]
+        yield _Samples(rows, time_cells, times, values, value_column, names)
+
+
+def _times_by_line(table: Table, options: CsvOptions) -> dict[int, float]:
+    columns = _columns(table, options, [])
+    return {row.line: time for samples in columns for row, time in zip(samples.rows, samples.times, strict=True)}
 
 
 def _trace(table: Table, options: CsvOptions) -> Trace:
     notes: list[str] = []
-    samples = _samples(table, options, notes)
-    times, traces = list(samples.times.values()), []
-    for places in _series(samples, options.series, notes):
-        merged = _merge_repeats(samples, times, places, notes)
-        traces += [Trace(sorted(merged), [merged[each] for each in sorted(merged)])] if merged else []
-    moments = sorted({each for trace in traces for each in trace.times})
+    columns = list(_columns(table, options, notes))
+    series = [(samples, places) for samples in columns for places in _series(table, samples, options.series, notes)]
+    if len(series) > _MOST_SERIES:
+        raise TraceError(f"--series would add up {len(series):,} series, and the limit is {_MOST_SERIES}")
+    if len(series) > 1:
+        notes.append(f"Added up {len(series)} series.")
+    traces = []
+    for samples, places in series:
+        merged = _merge_repeats(samples, places, notes)
+        trace = Trace(sorted(merged), [merged[time] for time in sorted(merged)])
+        if not options.keep_outliers:
+            # Without its first or last sample, a series would count as 0 there in a sum.
+            trace = without_strays(trace, partial(_line_of, samples, places), ends_too=len(series) == 1)
+        notes += trace.notes
+        if merged:
+            traces.append(trace)
+    moments = sorted({time for trace in traces for time in trace.times})
     if len(moments) < 2:
-        label = table.label(samples.value_column)
+        label = table.label(columns[0].value_column)
         raise TraceError(f"a trace needs at least two samples at different times, and {label} has {len(moments)}")
-    if times != sorted(times):
+    if any(samples.times != sorted(samples.times) for samples in columns):
         notes.append("Sorted the rows by time.")
-    values = traces[0].values if len(traces) == 1 else [sum(_within(each, at) for each in traces) for at in moments]
+    values = traces[0].values if len(traces) == 1 else [sum(_within(trace, at) for trace in traces) for at in moments]
     return Trace(moments, values, tuple(dict.fromkeys(notes)))
+
+
+def _line_of(samples: _Samples, places: Sequence[int], time: float) -> str:
+    place = max((place for place in places if samples.times[place] == time), key=samples.values.__getitem__)
+    return f"on line {samples.rows[place].line}"
 
 
 def _within(trace: Trace, moment: float) -> float:
@@ -168,20 +242,23 @@ def _within(trace: Trace, moment: float) -> float:
     return trace.at(moment) if len(trace.times) > 1 else trace.values[0]
 
 
-def _series(samples: _Samples, choice: str | None, notes: list[str]) -> list[Sequence[int]]:
-    """Returns the series to add up, each as the places of its rows."""
-    if choice is None:
+def _series(table: Table, samples: _Samples, choice: str | None, notes: list[str]) -> list[Sequence[int]]:
+    """Returns the series in one column that are to be added up, each as the places of its rows."""
+    if choice is None or choice.casefold() == table.header.cell(samples.value_column).casefold() != _SUM:
         return [range(len(samples.rows))]
     by_name: dict[tuple[str, ...], list[int]] = {}
     for place, row in enumerate(samples.rows):
         by_name.setdefault(tuple(map(row.cell, samples.name_columns)), []).append(place)
-    named = [places for name, places in by_name.items() if choice.casefold() in map(str.casefold, name)]
-    if not (chosen := named or (list(by_name.values()) if choice == _SUM and samples.name_columns else [])):
-        raise TraceError(f"--series {choice!r} matches no row; {_choices(samples) or 'no column names a series'}")
-    if len(chosen) > _MOST_SERIES:
-        raise TraceError(f"--series would add up {len(chosen):,} series, and the limit is {_MOST_SERIES}")
-    notes += [f"Added up {len(chosen)} series."] * (len(chosen) > 1)
-    return list(chosen)
+    if named := [places for name, places in by_name.items() if choice.casefold() in map(str.casefold, name)]:
+        return list(named)
+    if choice != _SUM:
+        raise TraceError(
+            f"--series {choice!r} matches no row or column; {_choices(samples) or 'no row names a series'}"
+        )
+    parts = [places for name, places in by_name.items() if not any(map(_TOTAL_NAME.fullmatch, name))]
+    if 0 < len(parts) < len(by_name):
+        notes.append("Left the file's own totals out of the sum.")
+    return list(parts or by_name.values())
 
 
 def _choices(samples: _Samples) -> str:
@@ -220,13 +297,11 @@ def _sample_rows(table: Table, time_column: int, value_column: int, notes: list[
     return rows
 
 
-def _merge_repeats(
-    samples: _Samples, times: Sequence[float], places: Sequence[int], notes: list[str]
-) -> dict[float, float]:
+def _merge_repeats(samples: _Samples, places: Sequence[int], notes: list[str]) -> dict[float, float]:
     merged: dict[float, float] = {}
     disputed: dict[float, tuple[int, str]] = {}
     for place in places:
-        cell, time, value = samples.time_cells[place], times[place], samples.values[place]
+        cell, time, value = samples.time_cells[place], samples.times[place], samples.values[place]
         if merged.setdefault(time, value) != value:
             disputed.setdefault(time, cell)
             # Understating demand would flatter every policy.

@@ -15,6 +15,7 @@ from prometheus_api_client.prometheus_connect import PrometheusConnect
 
 from autoscaler.kube.proxies import ProxyError
 from autoscaler.traces.prometheus_session import PrometheusSession
+from autoscaler.traces.strays import without_strays
 from autoscaler.traces.trace import Trace, TraceError
 from crds.headers import header_fault
 from crds.parsing.text import excerpt
@@ -51,6 +52,7 @@ def fetch_trace(
     step: int = 60,
     token: str | None = None,
     headers: Mapping[str, str] | None = None,
+    keep_outliers: bool = False,
 ) -> Trace:
     """Fetches a trace, and blocks meanwhile. Raises only TraceError, which quotes no credentials or header values."""
     if step < 1 or not 0 <= start < end < math.inf:
@@ -72,6 +74,8 @@ def fetch_trace(
     except TraceError as error:
         cause = f"{excerpt(error, most=800)}. {replies.partial}".removesuffix(". ")
         raise TraceError(f"Prometheus at {address}: {cause}") from None
+    if not keep_outliers:
+        trace = without_strays(trace, lambda time: f"at {_shown(time)}")
     warnings = [f"{replies.partial} Demand may have been higher than this trace shows."] if replies.partial else []
     return Trace(trace.times, trace.values, (*warnings, *trace.notes))
 

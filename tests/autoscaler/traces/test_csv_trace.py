@@ -186,7 +186,7 @@ def test_standard_input(monkeypatch):
 @pytest.mark.parametrize(
     ("name", "samples", "last", "note"),
     [
-        ("runescape", 15_965, 103_436, "as UTC"),
+        ("runescape", 15_963, 103_436, "Left out 2 lone samples far from those around: 4,739 on line"),
         ("marathon", 743, 50_882, "843 rows with a blank value"),
         ("counter-strike-2", 6_605, 1_075_280, "('Players'), not column 3 ('Average Players')"),
         ("hypixel", 30_219, 97_154, "13 rows with a blank value"),
