@@ -1,0 +1,82 @@
+"""A status that is removed or overwritten is written again, for every kind."""
+
+import asyncio
+import copy
+
+import pytest
+
+from autoscaler.kube.resources import CRDS, SETS
+from tests.support.cluster import eventually, new_space
+from tests.support.installed import installed_controller
+from tests.support.manifests import buffer, game_set, pool, set_autoscaler
+from tests.support.planes import plane_and_client
+from tests.support.virtual_cluster import virtual_cluster
+from tests.support.virtual_time import in_virtual_time
+
+# One test changes a CRD, so this module has an API server of its own.
+plane, client = plane_and_client()
+OBJECTS = {"gameserversets": "game", "fleetautoscalers": "scaler", "fleetpools": "eu"}
+DAMAGE = {
+    "removed": lambda status: {},
+    "without its conditions": lambda status: {key: value for key, value in status.items() if key != "conditions"},
+    "overwritten": lambda status: status | {"observedGeneration": 77},
+}
+
+
+def everything():
+    return virtual_cluster(game_set(2), set_autoscaler(buffer(2)), pool(maxServers=10))
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+@pytest.mark.parametrize("plural", OBJECTS)
+@in_virtual_time
+async def test_a_damaged_status_is_repaired(plural, damage):
+    async with everything() as cluster:
+        await asyncio.sleep(20)
+        body = copy.deepcopy(cluster.api.objects[plural][OBJECTS[plural]])
+        assert body["status"]["conditions"]
+
+        cluster.api.put(plural, body | {"status": DAMAGE[damage](body["status"])})
+        await asyncio.sleep(3)
+
+        assert cluster.api.objects[plural][OBJECTS[plural]]["status"] == body["status"]
+
+
+@in_virtual_time
+async def test_a_watch_that_is_behind_brings_no_repair():
+    async with everything() as cluster:
+        await asyncio.sleep(20)
+        cluster.api.silence_watch("fleetautoscalers")
+        cluster.join()
+        await asyncio.sleep(60)
+        writes = cluster.api.writes
+
+        await asyncio.sleep(60)
+
+        assert cluster.api.writes == writes
+
+
+async def test_a_field_that_an_old_crd_drops_is_said_and_comes_back_with_the_new_crd(plane, client, tmp_path):
+    crd = CRDS.path(None, str(SETS))
+    field = "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/release"
+    schema = (await client.get(crd))["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+    await client.patch(crd, [{"op": "remove", "path": field}])
+
+    async with new_space(client) as space, installed_controller(plane, tmp_path / "log"):
+        await space.create(game_set(0))
+
+        async def is_said():
+            return any("drops status.release" in message for message in await space.events("OutdatedCRD"))
+
+        async def phase():
+            return (await space.status(game_set(), "release") or {}).get("phase")
+
+        await eventually(is_said)
+        assert await phase() is None
+
+        release = schema["properties"]["status"]["properties"]["release"]
+        await client.patch(crd, [{"op": "add", "path": field, "value": release}])
+        await eventually(phase, "Complete")
+
+        await client.patch(SETS.path(space.name, "game", "status"), {"status": {"release": None}})
+        await eventually(phase, "Complete")
