@@ -10,12 +10,13 @@ import typer
 from autoscaler.cli.options import Context, Kubeconfig
 from autoscaler.cli.output.terminal import aligned, complain, say
 from autoscaler.kube.resources import ApiError, ClusterError
-from crds.labels import CORDONED_LABEL
+from crds.labels import CORDONED_LABEL, DRAIN_REQUESTED_LABEL
 from crds.parsing.durations import parse_duration
-from policies.servers import MANUAL, NO_CORDON
+from policies.servers import LEAVING_NODE, MANUAL
 from policies.wording import counted, lasted, listed
 
 if TYPE_CHECKING:
+    from autoscaler.controllers.retire.drain import Drainer
     from autoscaler.controllers.retire.requests import Found, Operator
 
 Servers = Annotated[
@@ -27,6 +28,7 @@ Namespace = Annotated[
     str | None, typer.Option("--namespace", "-n", help="Default: the context's for a name, and otherwise all.")
 ]
 _POLL_SECONDS = 1.0
+_HINT_SECONDS = 60
 
 
 def _run(work: Callable[["Operator", str], Awaitable[None]], kubeconfig: str | None, context: str | None) -> None:
@@ -106,17 +108,23 @@ def uncordon(
             found = await operator.named(namespace or default, servers)
         else:
             found = await (operator.everyone(namespace) if node is None else operator.on_node(node, namespace))
-            found = [each for each in found if each.server.cordon is not NO_CORDON]
+            found = [each for each in found if each.can_be_uncordoned]
         if node and await operator.reopen_node(node):
             say(f"{node} is schedulable again")
+        elif node and await operator.is_unschedulable(node):
+            _warn(
+                f"{node} stays unschedulable, as no drain of ours made it so, and its servers go on being replaced. "
+                f"`kubectl uncordon {node}` undoes that"
+            )
         for each in found:
-            was = each.server.cordon
-            if was is NO_CORDON:
+            if not each.can_be_uncordoned:
                 say(f"{each} is not cordoned")
                 continue
             await operator.uncordon(each)
-            returns = "" if was.by_user or not was.reason else f"; {was.reason} will come back while its cause lasts"
-            say(f"{each} uncordoned{returns}")
+            was = each.server.cordon
+            was_drained = was.reason == LEAVING_NODE and DRAIN_REQUESTED_LABEL in each.server.labels
+            is_over = was.by_user or was_drained or not was.reason
+            say(f"{each} uncordoned" + ("" if is_over else f"; {was.reason} will come back while its cause lasts"))
         if not found:
             say("No server is cordoned.")
 
@@ -125,15 +133,14 @@ def uncordon(
 
 def drain(
     node: Annotated[str, typer.Option("--node", help="The node to empty.")],
-    now: Annotated[
-        bool, typer.Option("--now", help="Cordon at once, even where retire.leavingNodes would wait.")
-    ] = False,
+    now: Annotated[bool, typer.Option("--now", help="Cordon at once, without waiting for replacements.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show what would happen, and write nothing.")] = False,
     timeout: Annotated[str | None, typer.Option(help="Give up after this, such as 2h. Default: never.")] = None,
     namespace: Annotated[str | None, typer.Option("--namespace", "-n", help="Only its servers. Default: all.")] = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Cordon a node and its servers, and wait until none of them is in use. It drops no player."""
+    """Cordon a node, replace its servers, and wait until none of them is in use. It drops no player."""
     try:
         seconds = float("inf") if timeout is None else parse_duration(timeout)
     except ValueError as error:
@@ -142,11 +149,19 @@ def drain(
         raise typer.BadParameter(f"{timeout!r} is negative", param_hint="--timeout")
 
     async def work(operator: "Operator", _: str) -> None:
+        from autoscaler.controllers.retire.drain import Drainer
+
+        drainer = Drainer(operator, at_once=now)
         found = await operator.on_node(node, namespace)
-        if await operator.close_node(node):
+        if dry_run:
+            rows, effects = await drainer.preview(found, await operator.everyone(namespace))
+            say(f"{node} would be unschedulable. It has {counted(len(rows), 'server')}.", bold=True)
+            for line in (*(f"  {row}" for row in aligned(rows)), *effects):
+                say(line)
+        elif await operator.close_node(node):
             say(f"{node} is unschedulable now")
         await _warn_of_gaps(operator, found)
-        if not await _Drain(operator, node, namespace, now).wait(seconds):
+        if not dry_run and not await _Drain(operator, drainer, node, namespace).wait(seconds):
             complain(f"{node} is still in use after {timeout}. Its cordons stay; `uncordon --node` undoes them")
             raise typer.Exit(1)
 
@@ -156,17 +171,22 @@ def drain(
 @dataclass
 class _Drain:
     operator: "Operator"
+    drainer: "Drainer"
     node: str
     namespace: str | None
-    now: bool
     # The servers that held the node at the last look, each with the reason.
     holders: list[tuple["Found", str]] = field(default_factory=list)
+    # The servers of the last full list, and how many lists have shown new ones on the node.
+    _known: set[str] | None = None
+    _arrivals: int = 0
 
     async def wait(self, seconds: float) -> bool:
         """Shows the holders whenever they change. Returns whether the node came free in time."""
         import asyncio
 
-        started, was_failing, shown = time.monotonic(), False, list[str]()
+        started = time.monotonic()
+        was_failing = has_hinted = False
+        shown: list[str] = []
         while True:
             try:
                 if await self._is_free():
@@ -183,6 +203,9 @@ class _Drain:
                 say(f"{counted(len(lines), 'server')} on {self.node} after {lasted(waited)}:", bold=True)
                 for line in (shown := lines):
                     say(f"  {line}")
+            if waited >= _HINT_SECONDS and not has_hinted:
+                has_hinted = True
+                self._explain_wait()
             if waited >= seconds:
                 return False
             await asyncio.sleep(_POLL_SECONDS)
@@ -190,11 +213,13 @@ class _Drain:
     async def _is_free(self) -> bool:
         """Takes one look, and says so if the node is free."""
         operator = self.operator
-        operator.forget_autoscalers()
+        self.drainer.begin_round()
         if await self._any_holds([fresh for each, _ in self.holders if (fresh := await operator.again(each))]):
             return False
         # A server may have landed on the node meanwhile, so it is listed again before it counts as free.
-        found = [each for each in await operator.everyone(self.namespace) if each.server.node == self.node]
+        everyone = await operator.everyone(self.namespace)
+        found = [each for each in everyone if each.server.node == self.node]
+        self._refuse_if_refilled(found, everyone)
         if await self._any_holds(found):
             return False
         for each in found:
@@ -204,7 +229,27 @@ class _Drain:
         say(f"{within}{self.node} has no server in use, and takes no new players.")
         return True
 
+    def _refuse_if_refilled(self, on_node: list["Found"], everyone: list["Found"]) -> None:
+        """Ends a drain whose replacements land on the node again. Once may be a race with the scheduler."""
+        from autoscaler.controllers.retire.requests import Refused
+
+        arrived = [] if self._known is None else [str(found) for found in on_node if str(found) not in self._known]
+        self._known = set(map(str, everyone))
+        self._arrivals += bool(arrived)
+        if self._arrivals > 1:
+            raise Refused(
+                f"new servers keep landing on {self.node}, such as {arrived[0]}, so replacing them does not help. "
+                "Check what their pods tolerate. `uncordon --node` undoes the drain"
+            )
+
+    def _explain_wait(self) -> None:
+        if any(not found.server.cordon.reason for found, _ in self.holders):
+            _warn(
+                "some servers still wait for replacements, which takes a running controller. The autoscaler's "
+                "condition Retiring says why; --now cordons without them"
+            )
+
     async def _any_holds(self, found: list["Found"]) -> bool:
-        holders = [(each, why) for each in found if (why := await self.operator.drain_step(each, now=self.now))]
+        holders = [(each, why) for each in found if (why := await self.drainer.step(each))]
         self.holders = holders or self.holders
         return bool(holders)

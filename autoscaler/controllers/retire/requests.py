@@ -1,4 +1,4 @@
-"""Cordons, uncordons and drains for an operator. The writes are the controller's own, so they need no controller."""
+"""Reads and writes servers and nodes for an operator. The writes are the controller's own."""
 
 import re
 import time
@@ -11,29 +11,32 @@ import msgspec
 
 from autoscaler.controllers.retire.writer import CordonWriter, Place
 from autoscaler.kube.client import Client
-from autoscaler.kube.conditional import get_if_there
+from autoscaler.kube.conditional import get_if_there, outdated_if_changed
 from autoscaler.kube.resources import AUTOSCALERS, NAMESPACES, NODES, ApiError, ClusterError, Outdated
 from autoscaler.platforms.adapter import ServerKind
 from autoscaler.platforms.pod_children import CHILD_PODS
-from autoscaler.platforms.registry import CORDONED_KINDS
+from autoscaler.platforms.registry import CORDONED_KINDS, platform_of
 from autoscaler.state.records import autoscaler_record, decode_server
 from crds.base import NAME_PATTERN
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
-from crds.labels import CORDONED_BY, FLEET_LABEL
-from policies.recommendation import known_keys
-from policies.servers import LEAVING_NODE, MAINTAINING, NO_CORDON, Server
+from crds.labels import CORDONED_BY, DRAIN_REQUESTED_LABEL, FLEET_LABEL
+from policies.servers import NO_CORDON, Server
 
 _TRIES = 5
 
 
 class Refused(Exception):
-    """The request names something that does not exist."""
+    """The request names something that does not exist, or can't be carried out."""
 
 
 @dataclass(frozen=True)
 class Found:
     place: Place
     server: Server
+
+    @property
+    def can_be_uncordoned(self) -> bool:
+        return self.server.cordon is not NO_CORDON or DRAIN_REQUESTED_LABEL in self.server.labels
 
     def __str__(self) -> str:
         return f"{self.place.namespace}/{self.server.name}"
@@ -44,6 +47,7 @@ class Operator:
         self._client = client
         self._writer = CordonWriter(client)
         self._autoscalers: dict[str, dict[TargetId, FleetAutoscaler]] = {}
+        self._replicas: dict[TargetId, int | None] = {}
 
     async def named(self, namespace: str, names: Iterable[str]) -> list[Found]:
         """Finds GameServers, or pods of our sets, by NAME or NAMESPACE/NAME. Raises Refused if one is missing."""
@@ -105,9 +109,17 @@ class Operator:
             self._autoscalers[namespace] = {model.target: model for _, model in reversed(claims) if model}
         return self._autoscalers[namespace].get(server.owner)
 
-    def forget_autoscalers(self) -> None:
-        """Has them read again when they are next needed."""
+    async def replicas_of(self, target: TargetId) -> int | None:
+        """Returns the replica count of a Fleet or a set, or None if there is no such object."""
+        if target not in self._replicas:
+            body = await get_if_there(self._client, platform_of(target).resource.path(target.namespace, target.name))
+            self._replicas[target] = body["spec"].get("replicas", 0) if body else None
+        return self._replicas[target]
+
+    def forget_reads(self) -> None:
+        """Has autoscalers and replica counts read again when they are next needed."""
         self._autoscalers.clear()
+        self._replicas.clear()
 
     async def _labels_to_remove(self, found: Found) -> Collection[str]:
         autoscaler = await self.autoscaler_of(found.server)
@@ -134,6 +146,11 @@ class Operator:
         raise ClusterError(f"{found} keeps changing; try again")
 
     async def uncordon(self, found: Found) -> None:
+        """Lifts a server's cordon, and withdraws a drain's request, which would bring it back."""
+        if DRAIN_REQUESTED_LABEL in found.server.labels:
+            await self.request_drain(found, withdraw=True)
+        if found.server.cordon is NO_CORDON:
+            return
         for _ in range(_TRIES):
             with suppress(Outdated):
                 await self._writer.uncordon(found.place, found.server)
@@ -161,28 +178,16 @@ class Operator:
         await self._client.patch(NODES.path(None, name), patch)
         return True
 
-    async def drain_step(self, found: Found, *, now: bool) -> str | None:
-        """Cordons a server on a node that is being drained, if it is time to. Says why it still holds the node.
+    async def is_unschedulable(self, name: str) -> bool:
+        node = await get_if_there(self._client, NODES.path(None, name))
+        return bool(node and node.get("spec", {}).get("unschedulable"))
 
-        Unless `now` is set, that is left to an autoscaler with `leavingNodes`, which starts a replacement first.
-        """
-        server, autoscaler = found.server, await self.autoscaler_of(found.server)
-        if server.broken:
-            return None
-        if server.cordon.reason == MAINTAINING:
-            return f"cordoned ({MAINTAINING}), and so kept"
-        rules = autoscaler.spec.retire if autoscaler and not autoscaler.paused_directions else None
-        by_rule = not now and rules and rules.leaving_nodes
-        if server.cordon.by_user:  # With no time on it, it is a label that was put on by hand, and hides nothing yet.
-            reason = server.cordon.reason if server.cordon.since is None else None
-        else:
-            reason = None if by_rule else LEAVING_NODE
-        if reason and await self.cordon(found, reason) is None:
-            return None
-        keys = (autoscaler and known_keys(autoscaler)) or server.usage
-        # A counter and a list may share a name and a count.
-        counts = dict.fromkeys(f"{key.name} {use.used}" for key in keys if (use := server.usage.get(key)) and use.used)
-        if by_rule and not server.cordon.reason:
-            return ", ".join([*counts, "not cordoned until its replacement is Ready"])
-        # A counter that starts above 0 looks like players here. The controller knows better, and removes the server.
-        return ", ".join(counts or ["in use"]) if server.pinned or counts else None
+    async def request_drain(self, found: Found, *, withdraw: bool = False) -> None:
+        """Asks the controller to replace a server, and then to take it out of service."""
+        patch = {"metadata": {"labels": {DRAIN_REQUESTED_LABEL: None if withdraw else "true"}}}
+        with suppress(Outdated), outdated_if_changed():  # It has gone.
+            await self._client.patch(found.place.path(found.server.name), patch)
+
+    async def remove_idle(self, found: Found) -> None:
+        """Raises Outdated if the server's use is no longer as it was read."""
+        await self._writer.remove(found.place, found.server, whatever_its_use=False)

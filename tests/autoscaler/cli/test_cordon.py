@@ -10,7 +10,7 @@ from autoscaler.sandbox.agones_stand_in import FLEET_LABEL, GAMESERVERS
 from autoscaler.sandbox.process import LOOPBACK, free_ports
 from tests.support.cluster import eventually, new_space, steadily
 from tests.support.cordons import CORDONED, cordon_of, traces_on
-from tests.support.manifests import autoscaler, buffer, counter, node, server
+from tests.support.manifests import autoscaler, buffer, counter, fleet, node, server
 from tests.support.proxy import proxy_to, refusal
 from tests.support.workloads import DRAINING, PLAYERS, STATE, pod
 
@@ -173,28 +173,35 @@ async def test_a_drain_that_times_out_fails_and_keeps_its_cordons(space, run, ho
     assert await space.states() == {"Allocated": 1}
 
 
-async def test_uncordon_leaves_a_node_that_somebody_else_closed(space, run, host):
+async def test_uncordon_says_that_it_leaves_a_node_that_somebody_else_closed(space, run, host):
     await space.client.patch(NODES.path(None, host), {"spec": {"unschedulable": True}})
     assert (await run("drain", "--node", host)).exit_code == 0
-    assert (await run("uncordon", "--node", host)).exit_code == 0
-    assert await is_unschedulable(space, host)
+    result = await run("uncordon", "--node", host)
+    assert (result.exit_code, await is_unschedulable(space, host)) == (0, True)
+    assert f"{host} stays unschedulable" in result.stderr
+    assert f"kubectl uncordon {host}" in result.stderr
 
 
-async def test_a_drain_leaves_the_cordons_to_the_rule_unless_it_is_to_be_now(space, run, host):
-    await create(space, server("a", node=host), autoscaler(buffer(1), retire={"leavingNodes": True}))
+@pytest.mark.parametrize("spec", [{}, {"retire": {"leavingNodes": True}}], ids=["no rule", "leavingNodes"])
+async def test_a_drain_leaves_the_cordons_to_the_autoscaler_unless_it_is_to_be_now(space, run, host, spec):
+    await create(space, server("a", node=host), autoscaler(buffer(1), **spec))
+    before = await marks(space)
     result = await run("drain", "--node", host, "--timeout=0s")
     assert (result.exit_code, await cordons(space)) == (1, {})
     assert "not cordoned until its replacement is Ready" in result.stdout
+    assert await marks(space) != before
+    await run("uncordon", "--node", host)
+    assert await marks(space) == before
     result = await run("drain", "--node", host, "--timeout=0s", "--now")
     assert (result.exit_code, await cordons(space)) == (0, {"a": "LeavingNode"})
 
 
 @pytest.mark.parametrize(
     "change",
-    [{"spec": {"retire": None}}, {"metadata": {"annotations": {"fleetscale.dev/paused": "true"}}}],
-    ids=["deleted", "paused"],
+    [{"spec": {"mode": "Advise"}}, {"metadata": {"annotations": {"fleetscale.dev/paused": "true"}}}],
+    ids=["advises", "paused"],
 )
-async def test_a_drain_does_not_wait_for_a_rule_that_has_stopped(space, run, host, change):
+async def test_a_drain_does_not_wait_for_an_autoscaler_that_has_stopped(space, run, host, change):
     await create(space, server("a", node=host), scaler := autoscaler(buffer(1), retire={"leavingNodes": True}))
     async with draining(run, host) as drain:
         await eventually(lambda: is_unschedulable(space, host))
@@ -218,6 +225,63 @@ async def test_a_drain_after_a_cordon_waits_only_for_the_players(space, run, hos
     assert f"{space.name}/idle is idle, but stays because it is cordoned (Manual)" in result.stdout
     after = await marks(space)
     assert after["idle"][0] == after["by-hand"][0] == {CORDONED: "Manual"}
+
+
+async def test_a_drain_takes_the_spares_of_a_fleet_with_no_autoscaler_of_ours_one_by_one(space, run, host):
+    await create(space, fleet(3), *(server(name, node=host) for name in "abc"))
+
+    async def look():
+        result = await run("drain", "--node", host, "--timeout=0s")
+        assert await cordons(space) == {}
+        return result, set(await space.names("Ready"))
+
+    assert (await look())[1] == {"b", "c"}
+    await create(space, server("new", "Scheduled", "elsewhere"))
+    assert (await look())[1] == {"b", "c"}
+    await space.set_status("new", state="Ready")
+    assert (await look())[1] == {"c", "new"}
+    await space.set_status("new", state="Allocated")
+    await create(space, server("newer", "Allocated", "elsewhere"))
+    result, ready = await look()
+    assert ready == {"c"}
+    assert "only spare server" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("scalers", "flags", "way", "effect"),
+    [
+        ([autoscaler(buffer(3))], [], "replaced first", "would keep as many"),
+        ([autoscaler(buffer(3))], ["--now"], "cordoned at once", "would be left with 1 until"),
+        ([], [], "removed in its turn", "would be left with 2 until"),
+    ],
+    ids=["our autoscaler", "now", "none of ours"],
+)
+async def test_a_dry_run_of_a_drain_shows_the_effect_and_writes_nothing(space, run, host, scalers, flags, way, effect):
+    lobby = server("lobby", "Allocated", host, count=3, capacity=10)
+    await create(space, fleet(4), server("a", node=host), server("b", node=host), server("c"), lobby, *scalers)
+    before = await everyone(space)
+    result = await run("drain", "--node", host, "--dry-run", *flags)
+    assert (result.exit_code, await everyone(space), await is_unschedulable(space, host)) == (0, before, False)
+    lines = [" ".join(line.replace(f"{space.name}/", "").split()) for line in result.stdout.splitlines()]
+    assert lines[0] == f"{host} would be unschedulable. It has 3 servers."
+    assert lines[1].startswith(f"a Ready idle {way}")
+    assert lines[3].startswith("lobby Allocated players 3")
+    assert lines[4].startswith(f"game has 3 Ready servers, 2 on this node, and {effect}")
+
+
+async def test_a_drain_gives_up_when_replacements_land_on_its_node(space, run, host):
+    await create(space, server("s0", node=host), autoscaler(buffer(1)))
+
+    async def is_taken_up(name):
+        return (await marks(space))[name][0] != {FLEET_LABEL: "game"}
+
+    async with draining(run, host) as drain:
+        for old, new in (("s0", "s1"), ("s1", "s2")):
+            await eventually(lambda old=old: is_taken_up(old))
+            await create(space, server(new, node=host))
+            await space.set_status(old, state="Shutdown")
+    assert (drain.result().exit_code, await is_taken_up("s2")) == (1, False)
+    assert f"new servers keep landing on {host}" in drain.result().stderr
 
 
 async def test_a_server_under_maintenance_holds_the_node(space, run, host):
