@@ -1,6 +1,6 @@
 """Defines when servers are taken out of service, and which ones a matchmaker can reach."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
 from math import inf
 from typing import Annotated, Literal
@@ -50,7 +50,11 @@ def _seconds(duration: str | None) -> float:
 
 class Retire(Model):
     old_revisions: bool = Field(False, description="Cordon servers in use that were made from an older template.")
-    leaving_nodes: bool = Field(False, description="Cordon servers on nodes that are cordoned, being removed, or lost.")
+    leaving_nodes: bool = Field(
+        False,
+        description="Cordon every server on a node that is cordoned, being removed, or lost. Without it, only idle "
+        "servers are, and lobbies on a node that is being removed or lost.",
+    )
     surplus: bool = Field(False, description="Cordon the emptiest servers in use, while the rest keep the buffer.")
     max_age: str | None = Field(None, max_length=40, description="Cordon a server that is this old, such as 12h.")
     start_timeout: str | None = Field(
@@ -60,7 +64,9 @@ class Retire(Model):
         None, max_length=40, description="Cordon and then remove an Allocated server that has been empty this long."
     )
     deadline: str | None = Field(
-        None, max_length=40, description="Remove a server this long after its cordon. This drops its players."
+        None,
+        max_length=40,
+        description="Remove a server this long after its cordon, unless it is only surplus. This drops its players.",
     )
     remove_labels: list[_Key] | None = Field(
         None,
@@ -99,10 +105,3 @@ class Retire(Model):
     @cached_property
     def deadline_seconds(self) -> float:
         return _seconds(self.deadline)
-
-    def cautions(self) -> Iterator[tuple[str, str]]:
-        if self.deadline and self.surplus:
-            yield (
-                "deadline",
-                "also applies to surplus, so players will be dropped from servers that are merely not needed",
-            )

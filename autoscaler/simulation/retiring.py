@@ -152,11 +152,12 @@ class RetiringScaler(VirtualScaler):
         if tick and fleet.size > max(self.replicas, fleet.allocated):
             for victim in strategy_for(fleet.snapshot(self._snapshot.target)).victims(self.replicas):
                 fleet.remove(victim, now)
-        if plan:
+        has_writes = plan is not None and plan.has_writes
+        if plan and has_writes:
             self._carry_out(plan, now)
-        self._fill(self.replicas if self._refills else min(self.replicas, 0 if plan else decision.desired), now)
+        self._fill(self.replicas if self._refills else min(self.replicas, 0 if has_writes else decision.desired), now)
         self.observe(now)
-        return bool(plan)
+        return has_writes
 
     def _carry_out(self, plan: RetirePlan, now: float) -> None:
         fleet, members = self._fleet, self._fleet.members

@@ -1,16 +1,17 @@
-"""Finds the servers that a rule of `retire` wants out of service, and those that the matchmaker can't reach."""
+"""Finds the servers that a rule of `retire` wants out of service, and those that can't stay on their node."""
 
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from crds.conditions import from_timestamp
 from crds.external.node import CORDONED, LOST_TAINTS
-from crds.retire import LabelSelector, Retire
+from crds.labels import DRAIN_REQUESTED_LABEL
+from crds.retire import Retire
 from policies.retire.memory import RetireMemory
-from policies.scale_down.protection import is_empty
+from policies.scale_down.protection import is_empty, occupancy
 from policies.scale_down.strategy import ScaleDownStrategy
-from policies.servers import ALLOCATED, EMPTY, LEAVING_NODE, MAX_AGE, OLD_REVISION, READY, Key, Server
-from policies.snapshot import Snapshot, Target
+from policies.servers import ALLOCATED, EMPTY, LEAVING_NODE, MAX_AGE, OLD_REVISION, Key, Server
+from policies.snapshot import Target
 
 # When more nodes than this, and more than half of all, seem lost at once, the fault is likelier ours or the network's.
 _MOST_LOST_NODES = 2
@@ -42,8 +43,8 @@ def find_causes(
     if rules.old_revisions:
         for server in strategy.outdated_in_use(now):
             causes[server.name] = Cause(OLD_REVISION, f"it is on the old revision {server.revision}")
-    if rules.leaving_nodes and snapshot.nodes.leaving:
-        causes |= _on_leaving_nodes(strategy)
+    if snapshot.nodes.leaving or members.to_drain:
+        causes |= _on_leaving_nodes(rules, strategy)
     return causes
 
 
@@ -52,32 +53,37 @@ def empty_since(server: Server, memory: RetireMemory) -> float:
     return max(server.created, from_timestamp(server.last_allocated) or 0, memory.changed_at.get(server.name, 0))
 
 
-def _on_leaving_nodes(strategy: ScaleDownStrategy[Target]) -> Iterator[tuple[str, Cause]]:
+def _on_leaving_nodes(rules: Retire, strategy: ScaleDownStrategy[Target]) -> Iterator[tuple[str, Cause]]:
     snapshot = strategy.snapshot
-    nodes = snapshot.nodes
+    nodes, to_drain = snapshot.nodes, snapshot.members.to_drain
     lost = sum(not taints.isdisjoint(LOST_TAINTS) for node, taints in nodes.leaving.items() if node in nodes.live)
-    patient = {CORDONED, *(LOST_TAINTS if lost > max(_MOST_LOST_NODES, len(nodes.live) / 2) else ())}
+    patient = {CORDONED, DRAIN_REQUESTED_LABEL}
+    if lost > max(_MOST_LOST_NODES, len(nodes.live) / 2):
+        patient |= LOST_TAINTS
     for server in snapshot.members.live():
-        if server.node in nodes.leaving and (taints := snapshot.leaving_taints(server)):
-            urgent = not taints <= patient
-            if urgent or server.cordon.reason or not strategy.replaces_on_leaving_node(server):
-                state = "cordoned" if taints == {CORDONED} else "being removed" if taints - LOST_TAINTS else "lost"
-                yield server.name, Cause(LEAVING_NODE, f"its node {server.node} is {state}", urgent)
+        if server.node not in nodes.leaving and server.name not in to_drain:
+            continue
+        taints = snapshot.leaving_taints(server)
+        pressing = taints - patient
+        if not taints or not (
+            rules.leaving_nodes or server.name in to_drain or _goes_anyway(server, pressing, strategy)
+        ):
+            continue
+        # Unless the rule is asked for, a server that still works is not given up before its replacement is Ready.
+        urgent = bool(pressing if rules.leaving_nodes else pressing & LOST_TAINTS)
+        if urgent or server.cordon.reason or not strategy.replaces_on_leaving_node(server):
+            yield server.name, Cause(LEAVING_NODE, f"its node {server.node} is {_node_state(taints)}", urgent)
 
 
-def outside(selector: LabelSelector, snapshot: Snapshot) -> list[Server]:
-    """Returns the serving servers that the matchmaker's selector leaves out, and that are worth replacing.
+def _goes_anyway(server: Server, pressing: Collection[str], strategy: ScaleDownStrategy[Target]) -> bool:
+    """Whether a server is retired without `leavingNodes`: it is idle, or a lobby on a node that will not last."""
+    in_use = server.pinned or occupancy(server, strategy.snapshot.target, strategy.protected) is not None
+    return not in_use or bool(pressing and (server.usage or not server.pinned))
 
-    Idle ones are not, while nothing shows that a new server would match. The target would grow without end.
-    """
-    verdicts: dict[int, bool] = {}  # Most servers share one mapping of labels.
-    found, any_ready = [], False
-    for server in snapshot.members.live():
-        if (matches := verdicts.get(id(server.labels))) is None:
-            matches = verdicts[id(server.labels)] = selector.matches(server.labels)
-        if matches:
-            any_ready = any_ready or server.state == READY
-        elif server.serving and server.labels:  # A dry run's assumed servers have no labels.
-            found.append(server)
-    new_ones_match = any_ready or selector.matches(snapshot.target.server_labels())
-    return found if new_ones_match else [each for each in found if each.pinned]
+
+def _node_state(taints: frozenset[str]) -> str:
+    if taints & LOST_TAINTS:
+        return "lost"
+    if taints - {CORDONED, DRAIN_REQUESTED_LABEL}:
+        return "being removed"
+    return "being drained" if DRAIN_REQUESTED_LABEL in taints else "cordoned"

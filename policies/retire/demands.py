@@ -2,6 +2,7 @@
 
 from policies.decision import Need
 from policies.recommendation import known_keys
+from policies.retire.exclusions import rules_of
 from policies.retire.plan import Demands
 from policies.stages import Draft
 
@@ -31,7 +32,7 @@ def demands_of(draft: Draft, *, tick: bool) -> Demands:
         return need._replace(least=least, most=None if most is None else max(most, draft.floor))
 
     return Demands(
-        rules=spec.retire if spec.mode == "Apply" else None,
+        rules=rules_of(autoscaler),
         causes=recommendation.causes,
         needs=[within_bounds(each) for each in answer.needs] if answer and not recommendation.fault else None,
         keys=known_keys(autoscaler),

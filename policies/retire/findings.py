@@ -6,15 +6,16 @@ from typing import NamedTuple
 from crds.fleetautoscaler import FleetAutoscalerSpec
 from crds.retire import Retire
 from policies.retire.causes import empty_since
+from policies.retire.exclusions import long_starting
 from policies.retire.memory import RetireMemory
-from policies.rules.evaluation import keys_named
 from policies.scale_down.protection import is_empty
 from policies.scale_down.strategy import ScaleDownStrategy
-from policies.servers import ABSENT, ALLOCATED, READY, Server
+from policies.servers import ALLOCATED, READY, Server
 from policies.snapshot import Snapshot, Target
-from policies.wording import counted, lasted, listed
+from policies.wording import lasted, listed
 
-_STUCK_SECONDS, _EMPTY_SECONDS, _OLD_SECONDS = 900, 6 * 3600, 7 * 86400
+_EMPTY_SECONDS = 6 * 3600
+_OLD_SECONDS = 7 * 86400
 _NO_RULES = Retire()
 
 
@@ -45,16 +46,6 @@ def _unreachable(spec: FleetAutoscalerSpec, snapshot: Snapshot, servers: list[Se
         if ready and not any(map(selector.matches, [target.server_labels(), *(each.labels for each in ready)])):
             message = "No Ready server matches allocatable, and nor does the template, so more servers would not help."
             yield Finding("NothingAllocatable", f"{message} Correct the selector or the template's labels.")
-    elif marks := target.overflow_labels:
-        marked = [each for each in servers if each.state == ALLOCATED and marks.items() <= each.labels.items()]
-        for key in keys_named(spec.policy, target.template):
-            if free := sum(each.usage.get(key, ABSENT).free for each in marked):
-                yield Finding(
-                    "OverflowCounted",
-                    f"{free} free in the {key} count as spare, but are on servers that allocationOverflow has "
-                    f"relabelled: {_named(marked)}. If the matchmaker passes over those, "
-                    "give its selector in allocatable.",
-                )
 
 
 def _neglected(
@@ -62,19 +53,12 @@ def _neglected(
 ) -> Iterator[Finding]:
     snapshot, target = strategy.snapshot, strategy.snapshot.target
     ready = [each for each in servers if each.state == READY]
-    leaving = [each for each in ready if snapshot.leaving_taints(each) and not strategy.replaces_on_leaving_node(each)]
-    if leaving and not rules.leaving_nodes:
-        yield Finding(
-            "SparesOnLeavingNode",
-            f"{counted(len(leaving), 'spare server')} on a node that is cordoned, being removed or lost can still be "
-            f"allocated: {_named(leaving)}. To replace such servers, set retire.leavingNodes.",
-        )
-    stuck = [each for each in servers if each.starting and each.node and 0 < each.created < now - _STUCK_SECONDS]
+    stuck = [server for server in long_starting(snapshot, now) if server.is_open]
     if stuck and not rules.start_timeout:
         yield Finding(
             "StuckStarting",
-            f"Counted as spare, but not Ready {_longest(stuck, now)} after creation: {_named(stuck)}. To replace such "
-            "servers, set retire.startTimeout.",
+            f"Not Ready {_longest(stuck, now)} after creation: {_named(stuck)}. To remove such servers, set "
+            "retire.startTimeout.",
         )
     no_memory = RetireMemory()
     unused = {

@@ -13,7 +13,7 @@ from policies.decision import Need
 from policies.retire.causes import Cause
 from policies.retire.memory import RetireMemory
 from policies.retire.room import Room, open_servers, players_on, room_on, servers_needed
-from policies.servers import OLD_REVISION, RETIRING_REASONS, Server
+from policies.servers import OLD_REVISION, READY, RETIRING_REASONS, Server
 from policies.snapshot import Snapshot
 from policies.wording import counted
 
@@ -25,6 +25,7 @@ _EMPTYING_SHARE = 0.5
 _BUSY_SHARE = 0.5
 # A server that is created this soon after a replacement was asked for may be that replacement.
 _CREATION_SECONDS = 10
+_NOT_PROVEN = "no server of the new revision is Ready yet"
 
 
 @dataclass
@@ -32,6 +33,22 @@ class Pace:
     cordon: list[Server] = field(default_factory=list)
     # Why the others wait, as a condition's reason and message.
     holdup: tuple[str, str] | None = None
+
+
+class _Group:
+    """Counts some cordoned servers, and their players for each of the policy's needs."""
+
+    def __init__(self, needs: Sequence[Need]) -> None:
+        self.size = 0
+        self._players = dict.fromkeys(needs, 0)
+
+    def add(self, server: Server) -> None:
+        self.size += 1
+        for need in self._players:
+            self._players[need] += players_on(server, need)
+
+    def players_with(self, server: Server, need: Need) -> int:
+        return self._players[need] + players_on(server, need)
 
 
 @dataclass
@@ -49,46 +66,69 @@ class Pacer:
 
     def __post_init__(self) -> None:
         members = self.snapshot.members
-        self._under_way = [each for each in members.cordoned.values() if each.cordon.reason in RETIRING_REASONS]
-        self._wave = [each for each in self._under_way if self.now < (each.cordon.since or 0) + WAVE_SECONDS]
-        self._oldest_start = min((each.created for each in members.deletable.values() if each.starting), default=inf)
+        self._under_way = _Group(self.needs)
+        self._wave = _Group(self.needs)
+        for server in members.cordoned.values():
+            if server.cordon.reason in RETIRING_REASONS:
+                self._under_way.add(server)
+                if self.now < (server.cordon.since or 0) + WAVE_SECONDS:
+                    self._wave.add(server)
+        idle = members.deletable.values()
+        self._oldest_start = min((server.created for server in idle if server.starting), default=inf)
+        # At the maximum a server has to go before its replacement can come. That takes a template that works.
+        is_settled = self._oldest_start == inf and not any(server.broken for server in idle)
+        self._must_go_first = self.at_maximum and is_settled and self.is_proven
+        self._at_once = min((self._most_at_once(need) for need in self.needs), default=inf)
 
     def pace(self, waiting: Mapping[str, Cause]) -> Pace:
         """Takes the open servers that have a cause, by name."""
         pace, members = Pace(), self.snapshot.members
         servers = [server for name in waiting if (server := members.named(name))]
         room = Room(self.needs, [*open_servers(self.snapshot), *servers])
-        servers.sort(key=lambda each: (not waiting[each.name].urgent, self._players(each), each.created, each.name))
-        for server in servers:
+
+        def order(server: Server) -> tuple[object, ...]:
+            return not waiting[server.name].urgent, self._players(server), server.created, server.name
+
+        for server in sorted(servers, key=order):
             cause = waiting[server.name]
-            if holdup := None if cause.urgent else self._holdup(server, cause, room):
+            holdup = None if cause.urgent else self._holdup(server, cause, room)
+            if holdup:
                 pace.holdup = pace.holdup or holdup
                 continue
             pace.cordon.append(server)
             room.count(server, -1)
-            self._under_way.append(server)
-            self._wave.append(server)
+            self._under_way.add(server)
+            self._wave.add(server)
         return pace
 
     def _holdup(self, server: Server, cause: Cause, room: Room) -> tuple[str, str] | None:
-        needs, under_way = self.needs, len(self._under_way)
-        stuck = self.at_maximum and self._oldest_start == inf
-        if cause.reason == OLD_REVISION and not (self.is_proven or stuck):
-            return "WaitingForReplacement", "no server of the new revision is Ready yet"
+        needs, under_way = self.needs, self._under_way.size
+        if cause.reason == OLD_REVISION and not self.is_proven:
+            if self.at_maximum and self._oldest_start == inf:
+                return "AtMaximum", f"{_NOT_PROVEN}, and the maximum leaves no room to start one"
+            return "WaitingForReplacement", _NOT_PROVEN
         if needs and not self._players(server) and not any(room_on(server, need) for need in needs):
             return None
-        at_once = min((self._most_at_once(need) for need in needs), default=inf)
-        if (stuck or at_once == 1) and under_way:
+        if (self._must_go_first or self._at_once == 1) and under_way:
             return "OneAtATime", "the maximum leaves no room for replacements, so they go one at a time"
-        if under_way >= at_once:
-            return "AtMaximum", f"the maximum leaves room to replace only {counted(int(at_once), 'server')} at a time"
-        if not (stuck or room.holds(without=server) or self._is_replaced(server, room)):
+        if under_way >= self._at_once:
+            most = counted(int(self._at_once), "server")
+            return "AtMaximum", f"the maximum leaves room to replace only {most} at a time"
+        if not (self._must_go_first or self._can_spare(server, room)):
             return "WaitingForReplacement", "the open servers do not hold the buffer yet"
-        if self._wave and not self._fits_wave(server):
+        if self._wave.size and not self._fits_wave(server):
             return "NextWave", f"they go in waves, {WAVE_SECONDS} s apart"
         if under_way and not all(self._fits_share(server, need) for need in needs):
             return "NextWave", "half of the players are on cordoned servers already"
         return None
+
+    def _can_spare(self, server: Server, room: Room) -> bool:
+        if not self.needs:
+            # A callout tells of no buffer. An idle server is removed at once, and so leaves no wave to wait for.
+            members = self.snapshot.members
+            is_whole = self.is_filled and members.size >= self.snapshot.target.replicas and self._oldest_start == inf
+            return is_whole or server.state != READY
+        return room.holds(without=server) or self._is_replaced(server, room)
 
     def _is_replaced(self, server: Server, room: Room) -> bool:
         asked_by = self.memory.retiring_since.get(server.name, self.now) + _CREATION_SECONDS
@@ -98,14 +138,13 @@ class Pacer:
     def _fits_wave(self, server: Server) -> bool:
         """Whether a server can join this wave. A callout tells of no buffer, so then each server is a wave."""
         return bool(self.needs) and all(
-            sum(players_on(each, need) for each in (*self._wave, server)) <= _WAVE_BUFFERS * need.spare
-            for need in self.needs
+            self._wave.players_with(server, need) <= _WAVE_BUFFERS * need.spare for need in self.needs
         )
 
     def _fits_share(self, server: Server, need: Need) -> bool:
         everyone = self.snapshot.members.used[need.key] if need.key else 0
-        emptying = sum(players_on(each, need) for each in (*self._under_way, server))
-        return not players_on(server, need) or emptying <= max(_EMPTYING_SHARE * everyone, _WAVE_BUFFERS * need.spare)
+        most = max(_EMPTYING_SHARE * everyone, _WAVE_BUFFERS * need.spare)
+        return not players_on(server, need) or self._under_way.players_with(server, need) <= most
 
     def _most_at_once(self, need: Need) -> float:
         """A cordoned server keeps its place under the maximum until its last player has left."""

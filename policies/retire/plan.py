@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import inf
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from policies.servers import (
     DRAINING,
     KEPT_REASONS,
     KILL,
+    LEAVING_NODE,
     MAINTAINING,
     NO_CORDON,
     OLD_REVISION,
@@ -41,8 +43,7 @@ class Cordoning(NamedTuple):
     server: Server
     reason: str
     why: str
-    # The labels to take off. With None, the server only gets the reason's label.
-    remove_labels: Collection[str] | None
+    remove_labels: Collection[str]
 
 
 @dataclass
@@ -57,10 +58,13 @@ class RetirePlan:
     overdue: set[str] = field(default_factory=set)
     # Why servers that are counted as full are not cordoned yet, as a condition's reason and message.
     holdup: tuple[str, str] | None = None
+    # Why servers stay on leaving nodes, where replacing them does not help.
+    stopped: str | None = None
     # When time alone will change the plan.
     wake_at: float = inf
 
-    def __bool__(self) -> bool:
+    @property
+    def has_writes(self) -> bool:
         return bool(self.cordon or self.mark or self.uncordon or self.remove)
 
 
@@ -98,15 +102,20 @@ class _Planner:
         self._plan = RetirePlan()
 
     def plan(self) -> RetirePlan:
-        members, demands = self._snapshot.members, self._demands
+        members = self._snapshot.members
         aborted = {each.name: each for each in self._snapshot.quarantined_but_open() if not each.broken}
         for server in (members.cordoned | members.steered | aborted | (members.marked if self._rules else {})).values():
             if server.ops_state != KILL and server.state != UNREADABLE:
                 self._tend(server)
-        if self._rules and not (demands.paused or members.states[UNREADABLE]):
-            self._cordon_by_rule(self._rules)
-            self._remove_stuck(self._rules)
+        if self._rules:
+            target = self._snapshot.target
+            self._plan.stopped = self._snapshot.nodes.departures.why_stopped(target.id, target.tolerated)
+            self._follow_rules(self._rules)
         return self._plan
+
+    @cached_property
+    def _is_proven(self) -> bool:
+        return self._strategy.is_proven()
 
     def _tend(self, server: Server) -> None:
         """Brings a cordoned or marked server's cordon up to date, or removes the server if it is time."""
@@ -117,9 +126,8 @@ class _Planner:
                 why = "the buffer needs its room" if needed else f"{cordon.reason or 'its cordon'} no longer applies"
                 self._plan.uncordon.append(Victim(server, why))
             return
-        labels = self._labels if self._rules or cordon.by_user or self._snapshot.target.cordons(server) else None
-        if wanted.reason != cordon.reason or cordon.since is None or not self._has_labels_off(server, labels):
-            self._plan.mark.append(Cordoning(server, wanted.reason, wanted.why, labels))
+        if wanted.reason != cordon.reason or cordon.since is None or not self._has_labels_off(server):
+            self._plan.mark.append(Cordoning(server, wanted.reason, wanted.why, self._labels))
         elif wanted.reason not in KEPT_REASONS and not (self._demands.paused or server.broken):
             self._remove_if_due(server, cordon.since)
 
@@ -139,17 +147,15 @@ class _Planner:
         cause = self._demands.causes.get(server.name)
         if cordon.reason != SURPLUS:
             return cause
-        if cause and (cause.reason != OLD_REVISION or self._strategy.is_proven()):
+        if cause and (cause.reason != OLD_REVISION or self._is_proven):
             return cause
         stays = rules.surplus and server.name not in self._snapshot.reopening
         return Cause(SURPLUS, "the other servers keep the buffer") if stays else None
 
-    def _has_labels_off(self, server: Server, labels: Collection[str] | None) -> bool:
+    def _has_labels_off(self, server: Server) -> bool:
         cordon = server.cordon
-        if labels is None:
-            return not (cordon.removed or cordon.shut)
         is_shut = cordon.shut or server.child.draining or not self._snapshot.target.is_claimed_by_label
-        return is_shut and cordon.removed == {key for key in labels if key in server.labels}
+        return is_shut and cordon.removed == {key for key in self._labels if key in server.labels}
 
     def _remove_if_due(self, server: Server, since: float) -> None:
         rules, target, keys = self._rules, self._snapshot.target, self._demands.keys
@@ -166,12 +172,21 @@ class _Planner:
             if self._has_come(max(watched_empty + rules.empty_seconds, looked_again)):
                 self._plan.remove.append(Victim(server, f"{cordoned}, and empty for {rules.empty_timeout}"))
                 return
-        if self._has_come(since + rules.deadline_seconds):
+        if rules.deadline and self._has_deadline(server, rules) and self._has_come(since + rules.deadline_seconds):
             why = f"{cordoned}, and still in use at its deadline of {rules.deadline}, which drops its players"
             self._plan.remove.append(Victim(server, why))
             self._plan.overdue.add(server.name)
 
-    def _cordon_by_rule(self, rules: Retire) -> None:
+    def _has_deadline(self, server: Server, rules: Retire) -> bool:
+        """Whether `deadline` may drop a server's players: its owner wants it gone, and its successor works."""
+        cordon = server.cordon
+        if cordon.reason == OLD_REVISION:
+            return self._is_proven
+        if cordon.reason == LEAVING_NODE:
+            return rules.leaving_nodes or cordon.by_user or server.name in self._snapshot.members.to_drain
+        return cordon.reason != SURPLUS
+
+    def _follow_rules(self, rules: Retire) -> None:
         snapshot, demands, plan = self._snapshot, self._demands, self._plan
         waiting = {
             name: cause
@@ -179,23 +194,37 @@ class _Planner:
             if (server := snapshot.members.named(name)) and server.is_open and not server.broken
             if not snapshot.target.quarantines(server)
         }
+        if demands.paused:
+            self._hold_up(len(waiting), "Paused", "the autoscaler is paused, or its target is being deleted")
+            return
+        if snapshot.members.states[UNREADABLE]:
+            self._hold_up(len(waiting), "ServerUnreadable", "a server could not be read")
+            return
         if waiting:
             self._pace(waiting)
         elif rules.surplus and demands.tick and demands.needs and not plan.uncordon:
             for server in surplus_servers(snapshot, demands.needs, self._memory, self._now, by_node=demands.repacks):
                 plan.cordon.append(Cordoning(server, SURPLUS, "the other servers keep the buffer", self._labels))
+        if rules.old_revisions and not waiting and not self._is_proven:  # A set names no cause until then.
+            old = [server for server in snapshot.members.pinned.values() if snapshot.target.outdated(server)]
+            still_open = sum(server.is_open for server in old)
+            self._hold_up(still_open, "WaitingForReplacement", "the release has yet to prove the new revision")
+        self._remove_stuck(rules)
+
+    def _hold_up(self, servers: int, reason: str, why: str) -> None:
+        if servers:
+            self._plan.holdup = reason, f"{counted(servers, 'server')} to cordon later: {why}."
 
     def _pace(self, waiting: dict[str, Cause]) -> None:
         demands, plan = self._demands, self._plan
-        facts = demands.at_maximum, demands.is_filled, self._strategy.is_proven()
+        facts = demands.at_maximum, demands.is_filled, self._is_proven
         pacer = Pacer(self._snapshot, demands.needs or (), self._memory, self._now, *facts)
         pace = pacer.pace({name: cause for name, cause in waiting.items() if cause.urgent or demands.needs is not None})
         for server in pace.cordon:
             cause = waiting.pop(server.name)
             plan.cordon.append(Cordoning(server, cause.reason, cause.why, self._labels))
         if waiting:
-            reason, why = pace.holdup or ("NoAnswer", "the policy has no answer")
-            plan.holdup = reason, f"{counted(len(waiting), 'server')} to cordon later: {why}."
+            self._hold_up(len(waiting), *(pace.holdup or ("NoAnswer", "the policy has no answer")))
             self._has_come(self._now + WAVE_SECONDS / 3)
 
     def _remove_stuck(self, rules: Retire) -> None:

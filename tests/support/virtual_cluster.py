@@ -174,6 +174,7 @@ class VirtualCluster:
             self._born(new)
         elif kind == "GameServer" and state_of(new) == "Shutdown":
             self._loop.call_soon(self.api.remove, "gameservers", name)
+            self._loop.call_soon(self._fill, _owner(new))
         elif kind in ("Fleet", "GameServerSet") and old["spec"].get("replicas") != new["spec"].get("replicas"):
             self.resizes.append((round(self.clock.now() - START, 3), name, new["spec"]["replicas"]))
             self._loop.call_soon(self._fill, name)

@@ -27,6 +27,7 @@ from autoscaler.state.cluster import ClusterState
 from autoscaler.state.ownership import Ownership
 from autoscaler.state.records import AutoscalerRecord, TargetRecord
 from crds.fleetautoscaler import TargetId
+from crds.labels import DRAIN_REQUESTED_LABEL
 from policies.retire.findings import Finding, findings
 from policies.rules.evaluation import callouts_in
 from policies.scale_down.strategies import strategy_for
@@ -85,12 +86,20 @@ class AutoscalerController:
             self.enqueue(key, background=True)
 
     def nodes_changed(self) -> None:
+        """Steps the autoscalers that may have a server on a leaving node, or on one that was leaving."""
+        index = self.cluster.server_index
         for record in self.cluster.autoscalers.records.values():
-            if record.model and record.model.spec.retire and record.model.spec.retire.leaving_nodes:
+            if not (record.claim and record.target):
+                continue
+            members = index.members(record.target)
+            is_affected = members.cordoned or any(server.node in index.nodes.leaving for server in members.live())
+            if is_affected or (record.model and record.model.spec.retire):
                 self.enqueue(record.key)
 
     def server_changed(self, old: Server, new: Server | None, _late: bool) -> None:
-        """Reports an allocation of a cordoned server, which means that the matchmaker does not see cordons."""
+        """Acts on a drain's request, and reports an allocation that shows that the matchmaker ignores cordons."""
+        if new and new.labels is not old.labels and old.owner and _is_drained(old) != _is_drained(new):
+            self.enqueue_target(old.owner)
         if old.cordon.reason and old.owner and (message := allocation_despite_cordon(old, new, self.clock.now())):
             for key in filter(self.ownership.acts_on, self.cluster.autoscalers_of(old.owner)):
                 self.reports.note_ignored_cordon(key, message)
@@ -208,7 +217,8 @@ class AutoscalerController:
         self.reports.note_plan(key, retirement if record.claim else None)
         if tick and subject.snapshot:
             self.reports.warn(key, partial(self._findings, record, subject.snapshot))
-        if retirement and target and record.claim and not (outcome.conflict and outcome.conflict.yields):
+        is_in_charge = record.claim and not (outcome.conflict and outcome.conflict.yields)
+        if retirement and retirement.has_writes and target and is_in_charge:
             self.retirer.planned(target.id, retirement, tick=tick)
         if not (target and decision and record.claim and outcome.may_write):
             # There is nothing to write. Advice follows the timing that Apply would have.
@@ -264,6 +274,10 @@ class AutoscalerController:
             self._set_alarm(key, scaler)
             if self.cluster.fresh_for(record.target) and (target := self.recommender.subject(record).target):
                 self.callouts.ask(record, target)
+
+
+def _is_drained(server: Server) -> bool:
+    return DRAIN_REQUESTED_LABEL in server.labels
 
 
 def _seconds_to_wake(scaler: Scaler, now: float) -> float | None:

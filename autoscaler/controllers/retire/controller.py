@@ -209,7 +209,7 @@ class RetireController:
             await _all(self._uncordon(place, each, "no autoscaler is in charge of it") for each in ours)
 
     def _cordons(self, place: Place, cordonings: Iterable[Cordoning]) -> list[Write]:
-        async def cordon(server: Server, reason: str, why: str, labels: Collection[str] | None) -> None:
+        async def cordon(server: Server, reason: str, why: str, labels: Collection[str]) -> None:
             await self.writer.cordon(place, server, reason, labels, self.clock.now(), by_user=server.cordon.by_user)
             self._done(server, "Cordoned", f"Cordoned {server.name} ({reason}): {why}.")
 

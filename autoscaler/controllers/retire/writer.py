@@ -56,16 +56,15 @@ class CordonWriter:
         place: Place,
         server: Server,
         reason: str,
-        remove_labels: Collection[str] | None,
+        remove_labels: Collection[str],
         now: float,
         *,
         by_user: bool,
     ) -> None:
-        """With `remove_labels` None, the server only gets the label of the reason."""
-        shut = remove_labels is not None and place.kind is CHILD_PODS
+        shut = place.kind is CHILD_PODS
 
         def write(path: str, metadata: ServerMetadata) -> Awaitable[Json]:
-            patch = cordon_patch(metadata, reason, remove_labels or (), now, shut=shut, by_user=by_user)
+            patch = cordon_patch(metadata, reason, remove_labels, now, shut=shut, by_user=by_user)
             return patch_version(self._client, path, metadata.resource_version, patch)
 
         await self._if_same(place, server, write)

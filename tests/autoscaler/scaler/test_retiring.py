@@ -199,17 +199,6 @@ async def test_an_allocation_of_a_cordoned_server_says_which_selector_is_needed(
 
 
 @in_virtual_time
-async def test_a_mark_on_a_set_gains_the_label_and_loses_none_without_retire():
-    async with virtual_cluster(game_set(1)) as cluster:
-        (name,) = names(cluster)
-        for state in ("Maintaining", None):
-            cluster.api.edit("gameservers", name, {"metadata": {"annotations": {"fleetscale.dev/ops-state": state}}})
-            await settle()
-            labels = cluster.servers()[0]["metadata"]["labels"]
-            assert (labels.get(CORDONED), labels["agones.dev/fleet"]) == (state, "game")
-
-
-@in_virtual_time
 async def test_a_server_that_leaves_allocatable_is_replaced_on_the_event():
     selector = {"matchExpressions": [{"key": "retired", "operator": "DoesNotExist"}]}
     async with lobby_cluster("Fleet", 1, 5, None, allocatable=selector) as cluster:

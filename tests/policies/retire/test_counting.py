@@ -84,11 +84,11 @@ def overflowing(**spec):
     return decision(scaler, target, *servers, at=NOW)
 
 
-def test_slots_that_overflow_has_relabelled_bring_a_warning_and_with_allocatable_a_server():
-    unaware, aware = overflowing(), overflowing(allocatable=LIVE)
-    assert (unaware.desired_replicas, aware.desired_replicas) == (4, 5)
-    assert any("24 free" in each and "allocatable" in each for each in unaware.warnings)
-    assert not any("allocatable" in each for each in aware.warnings)
+def test_slots_that_overflow_has_relabelled_are_not_room_unless_allocatable_takes_them_in():
+    selectors = ({}, {"allocatable": LIVE}, {"allocatable": {}}, {"api_version": "autoscaling.agones.dev/v1"})
+    rows = [overflowing(**spec) for spec in selectors]
+    assert [row.desired_replicas for row in rows] == [5, 5, 4, 4]
+    assert "Counted as Allocated and full: 3 servers relabelled by allocationOverflow." in rows[0].reasons
 
 
 def test_a_selector_that_no_new_server_would_match_does_not_grow_the_fleet_without_end():

@@ -64,12 +64,8 @@ def test_near_a_maximum_it_leaves_places_for_the_players_who_will_have_to_move()
 def test_spares_on_a_node_that_can_no_longer_serve_are_replaced(leaving, at_once):
     objects = fleet(2), lobby("a", node="n2"), lobby("b", node="n2"), leaving
     without, with_rule = plan(autoscaler(buffer(2)), *objects), plan(autoscaler(buffer(2), retire=NODES), *objects)
-    assert (without.desired_replicas, with_rule.desired_replicas) == (2, 4)
+    assert (without.desired_replicas, with_rule.desired_replicas) == (4, 4)
     assert with_rule.cordon == (["a", "b"] if at_once else [])
-    assert [any("retire.leavingNodes" in each for each in row.warnings) for row in (without, with_rule)] == [
-        True,
-        False,
-    ]
     assert set_pass(game_set(1), child("a", node="n2"), leaving).create == 1
 
 
@@ -157,10 +153,10 @@ def test_a_cordon_is_lifted_when_its_rule_or_its_cause_has_gone_but_an_operators
 
 
 @pytest.mark.parametrize("state", ["Maintaining", "WaitToBeDeleted"])
-def test_an_ops_state_is_a_cordon_on_a_set_and_with_retire_on_a_fleet(state):
+@pytest.mark.parametrize("retire", [None, {}])
+def test_an_ops_state_is_a_cordon_on_a_set_and_on_a_fleet(state, retire):
     marked = lobby("a", 1, annotations={"agones.dev/sdk-ops-state": state})
-    assert plan(*lobbies(5, [marked], None)).cordon == []
-    row = plan(*lobbies(5, [marked], {}))
+    row = plan(*lobbies(5, [marked], retire))
     assert (row.cordons[0].reason, row.desired_replicas) == (state, 2)
     assert set_pass(game_set(1), child("a", "Allocated", steer={"ops-state": state})).cordons[0].reason == state
 
