@@ -60,7 +60,8 @@ def _is_stray(times: Sequence[float], values: Sequence[float], index: int) -> bo
     if span > (_MAX_GLARING_SPAN_SECONDS if is_glaring and not is_at_an_end else _MAX_SPAN_SECONDS):
         return False
     others = [*values[max(0, index - _AROUND) : index], *values[index + 1 : index + 1 + _AROUND]]
-    return jump > 10 * median(abs(later - earlier) for earlier, later in pairwise(others))
+    changes = [abs(later - earlier) for earlier, later in pairwise(others)]
+    return jump > 10 * (max(changes) if is_at_an_end else median(changes))
 
 
 def _without_daily_peaks(trace: Trace, suspects: list[int]) -> list[int]:

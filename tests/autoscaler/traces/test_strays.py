@@ -60,6 +60,7 @@ def noisy(level, spread):
         pytest.param([1000] * 20 + [0, 0, 0] + [1000] * 20, 300, id="an outage"),
         pytest.param([0] + [1000] * 20, 300, id="a launch"),
         pytest.param([200] + [5000] * 20, 3600, id="a launch, by the hour"),
+        pytest.param([200, 5000, 7000] + [7500] * 20, 600, id="a launch that goes on"),
         pytest.param([0] * 20 + [60] + [0] * 20, 300, id="a burst on an idle fleet"),
         pytest.param(changed(SMOOTH, {30: 15000}), 3600, id="an event of an hour"),
         pytest.param(([1000] * 11 + [3000]) * 8, 300, id="a tournament each hour"),
