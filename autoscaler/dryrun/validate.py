@@ -145,6 +145,8 @@ def _spec_cautions(parsed: Parsed[FleetAutoscaler], autoscaler: FleetAutoscaler,
             f"it the label {CORDONED_LABEL}"
         )
         yield parsed.document.problem(("spec", "retire"), message)
+    if autoscaler.hold_sources.asks_too_much(now):
+        yield parsed.document.problem(("metadata", "annotations"), autoscaler.hold_sources.problem_at(now))
     if spec.max_replicas == 0:
         yield parsed.document.problem(("spec", "maxReplicas"), ZERO_MAXIMUM)
     buffer, written_by_hand = spec.policy.block, not autoscaler.metadata.uid
@@ -184,7 +186,7 @@ def _target_faults(inventory: Inventory, parsed: Parsed[FleetAutoscaler]) -> Ite
                 f"the server template of {target} has none of these, so a cordon may hide nothing from the matchmaker"
             )
             yield problem(("spec", "retire", "removeLabels"), message)
-        present = {key.name for key in found.template}
+        present = {key.name for key in (*found.template, *inventory.snapshot(found).members.capacity)}
         for name in autoscaler.spec.scale_down.occupied_keys or ():
             if name not in present:
                 message = f"the server template of {target} has no counter or list {shown(name)}"

@@ -9,7 +9,6 @@ from autoscaler.state.records import AutoscalerRecord
 from crds.buffers import CapacityPolicy
 from crds.conditions import from_timestamp
 from crds.fleetautoscaler import FleetAutoscalerSpec
-from crds.hold import in_force
 from crds.shortage import Shortage
 from policies.hold import maximum_of
 from policies.wording import counted, lasted
@@ -33,7 +32,7 @@ _QUOTED_REASONS = ("NothingScales", "MaximumIsZero")
 
 def from_status(record: AutoscalerRecord, set_status: Status, shortages: list[Shortage], now: float) -> AutoscalerNow:
     """`set_status` is that of the target, if it is our set."""
-    status, spec, hold = record.status, record.model and record.model.spec, in_force(record.hold.latest, now)
+    status, spec, hold = record.status, record.model and record.model.spec, record.hold.in_force_at(now)
     limit = next((each for each in ("Minimum", "Maximum") if _holds(status, f"At{each}")), None)
     release: dict[str, Any] = set_status.get("release", {})
     troubles = [*_of_shortages(shortages, now), *_of_conditions(status), *_of_conditions(set_status)]

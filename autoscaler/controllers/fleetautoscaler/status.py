@@ -89,7 +89,8 @@ def _able_to_scale(record: AutoscalerRecord, outcome: Outcome) -> Condition:
     if record.paused:
         return condition("AbleToScale", True, "Paused", f"Paused by annotation: {' and '.join(record.paused)}.")
     if outcome.decision and not outcome.decision.active:
-        return condition("AbleToScale", True, "Inactive", "No schedule applies.")
+        then = ", so it winds down to its earlier size" if outcome.decision.winds_down else ""
+        return condition("AbleToScale", True, "Inactive", f"No schedule applies{then}.")
     return condition("AbleToScale", True, "Ready")
 
 
