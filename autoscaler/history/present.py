@@ -27,7 +27,7 @@ _TROUBLES = {
     ("TemplateValid", "False"): 1,
 }
 _QUOTED = ("Starved", "AtMaximum", "Conflict", "CordonIgnored")
-_QUOTED_REASONS = ("NothingScales", "MaximumIsZero")
+_QUOTED_REASONS = ("NothingScales", "MaximumIsZero", "ReplacementsLeaving")
 
 
 def from_status(record: AutoscalerRecord, set_status: Status, shortages: list[Shortage], now: float) -> AutoscalerNow:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from autoscaler.controllers.fleetautoscaler.cordon_status import cordon_ignored, retiring
+from autoscaler.controllers.fleetautoscaler.cordon_status import REPLACEMENTS_LEAVING, cordon_ignored, retiring
 from autoscaler.reporting.conditions import condition
 from autoscaler.reporting.messages import NOTHING_SCALES, ZERO_MAXIMUM
 from autoscaler.state.records import AutoscalerRecord
@@ -54,6 +54,7 @@ class Outcome:
 
 def status_of(record: AutoscalerRecord, outcome: Outcome, last_scale_time: str | None) -> dict[str, Any]:
     decision, has_rules = outcome.decision, record.model is not None and record.model.spec.retire is not None
+    cordons = retiring(outcome.cordoned, outcome.retirement)
     status = FleetAutoscalerStatus.model_construct(
         observed_generation=record.generation,
         target=f"{record.target.kind}/{record.target.name}" if record.target else None,
@@ -74,7 +75,7 @@ def status_of(record: AutoscalerRecord, outcome: Outcome, last_scale_time: str |
             _at_limit("Maximum", decision),
             _conflict(outcome),
             _degraded(record, outcome),
-            *([retiring(outcome.cordoned, outcome.retirement)] if has_rules else []),
+            *([cordons] if has_rules or cordons.status == "True" else []),
             *([cordon_ignored(outcome.cordon_ignored)] if has_rules or outcome.cordon_ignored else []),
         ],
     )
@@ -105,6 +106,8 @@ def _degraded(record: AutoscalerRecord, outcome: Outcome) -> Condition:
         return condition("Degraded", True, "MaximumIsZero", f"spec.maxReplicas: {ZERO_MAXIMUM}.")
     if decision and decision.faults and not (decision.error or decision.unanswered):
         return condition("Degraded", True, "EntryFailed", "; ".join(decision.faults))
+    if outcome.retirement and outcome.retirement.stopped:
+        return condition("Degraded", True, REPLACEMENTS_LEAVING, outcome.retirement.stopped)
     return condition("Degraded", False, "AsExpected")
 
 
