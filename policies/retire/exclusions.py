@@ -84,8 +84,8 @@ def find_exclusions(
         unusable["outside allocatable"] = outside(spec.allocatable, snapshot)
     elif not autoscaler.is_agones_kind:
         unusable["relabelled by allocationOverflow"] = _overflowed(snapshot)
-    # A server that counts as Allocated would keep an idle target awake.
-    if rules and not rules.start_timeout and (snapshot.members.pinned or not spec.scale_to_zero):
+    may_sleep = spec.scale_to_zero and not snapshot.members.pinned  # One that counts as Allocated would prevent that.
+    if rules and autoscaler.protects_occupied and not (rules.start_timeout or may_sleep):
         unusable["stuck starting"] = overtaken(snapshot, now)
     return Exclusions(
         rules,
