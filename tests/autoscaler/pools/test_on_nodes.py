@@ -74,7 +74,7 @@ async def test_a_surge_takes_the_placeholders_room_and_they_then_wait_for_the_no
     await eventually(partial(space.reason, POOL, "HeadroomReady"), "WaitingForNodes")
     await add_node(space, "second", 8)
     await eventually(partial(placeholders, space), {"second": 4})
-    await space.patch(POOL, {"spec": {"headroom": None}})
+    await space.patch(POOL, {"spec": {"headroom": {"servers": 0}}})
     await eventually(partial(placeholders, space), {})
     assert len(await in_use(space)) == 4
 
