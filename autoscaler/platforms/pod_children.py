@@ -1,6 +1,7 @@
 """Reads the pods of our own GameServerSet, and builds the patches that update them in place."""
 
 import json
+from collections.abc import Mapping
 from sys import intern
 from typing import Any
 
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from autoscaler.kube.resources import PODS
 from autoscaler.platforms.adapter import Json, ServerKind
 from autoscaler.platforms.cordons import read_cordon
+from autoscaler.platforms.game_exits import read_game_exit
 from autoscaler.platforms.pods import node_of, state_of, status_of
 from autoscaler.platforms.starts import read_start, start_annotation
 from autoscaler.platforms.steering import annotation, read_child, read_usage
@@ -21,6 +23,7 @@ from crds.labels import (
     BATCH_LABEL,
     DRAINING_LABEL,
     DRAINING_SINCE,
+    GAME_CONTAINER,
     OUR_SET_LABEL,
     RELEASE_LABEL,
     REPLACING,
@@ -29,7 +32,19 @@ from crds.labels import (
     START,
     STEERING_PREFIXES,
 )
-from policies.servers import ALLOCATED, READY, STARTING, UNREADABLE, UPDATING, Server
+from policies.servers import (
+    ALLOCATED,
+    EXITED,
+    READY,
+    STARTING,
+    UNHEALTHY,
+    UNREADABLE,
+    UPDATING,
+    GameExit,
+    Key,
+    Server,
+    Usage,
+)
 from policies.snapshot import SetTarget
 
 
@@ -51,6 +66,12 @@ def _being_replaced(pod: Pod) -> bool:
     return any(ready_ids.get(name, old) == old for name, old in old_ids.items())
 
 
+def _ends_the_match(game_exit: GameExit, usage: Mapping[Key, Usage]) -> bool:
+    """Say whether the game exited after the claim, and has reported no players since."""
+    has_new_players = game_exit.before_counts and any(count.used for count in usage.values())
+    return game_exit.after_claim and not has_new_players
+
+
 def read_pod_child(pod: Pod, default_namespace: str = "default") -> Server | None:
     metadata, state = pod.metadata, state_of(pod)
     owner = _owner(metadata, default_namespace)
@@ -58,8 +79,11 @@ def read_pod_child(pod: Pod, default_namespace: str = "default") -> Server | Non
         return None
     if REPLACING in (metadata.annotations or {}) and (state == STARTING or (state == READY and _being_replaced(pod))):
         state = UPDATING
-    child = read_child(metadata, keep_marks=state == ALLOCATED)
     usage, complaints = read_usage(metadata.annotations)
+    game_exit, doubts = read_game_exit(pod)
+    if state == ALLOCATED and game_exit and _ends_the_match(game_exit, usage):
+        state = UNHEALTHY if game_exit.crashed else EXITED
+    child = read_child(metadata, keep_marks=state == ALLOCATED)
     cordon, labels = read_cordon(metadata)
     return Server(
         name=metadata.name,
@@ -78,7 +102,8 @@ def read_pod_child(pod: Pod, default_namespace: str = "default") -> Server | Non
             child,
             # A pod that is cordoned or being updated has the label to keep matchmakers away, but is not draining.
             draining=child.draining and state != UPDATING and not cordon.shut,
-            complaints=child.complaints + complaints,
+            complaints=child.complaints + complaints + doubts,
+            game_exit=game_exit,
             shape=intern(annotation(metadata, SHAPE) or ""),
         ),
     )
@@ -103,6 +128,12 @@ def shape_of(template: Json) -> str:
     return digest_of(spec | {"containers": containers})
 
 
+def _sole_container(spec: Json) -> dict[str, str]:
+    """Return the annotation that names a template's only container as the game, before admission adds sidecars."""
+    names = list(_images(spec))
+    return {GAME_CONTAINER: names[0]} if len(names) == 1 else {}
+
+
 def pod_parts(target: SetTarget, template: Json) -> tuple[Json, Json]:
     """Return a new pod's annotations and spec. Packed prefers nodes that hold the pods of any set, as Agones does."""
     spec = template["spec"]
@@ -111,7 +142,7 @@ def pod_parts(target: SetTarget, template: Json) -> tuple[Json, Json]:
         term = {"weight": 100, "podAffinityTerm": {"topologyKey": "kubernetes.io/hostname", "labelSelector": beside}}
         spec = spec | {"affinity": {"podAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [term]}}}
     ours = {SHAPE: shape_of(template)} | start_annotation(template)
-    return template.get("metadata", {}).get("annotations", {}) | ours, spec
+    return _sole_container(spec) | template.get("metadata", {}).get("annotations", {}) | ours, spec
 
 
 def update_patch(pod: Json, old_template: Json, template: Json, labels: dict[str, str]) -> Json:

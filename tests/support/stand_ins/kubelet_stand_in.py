@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import count
 
 from autoscaler.kube.resources import NODES, PODS, ApiError
@@ -20,17 +20,38 @@ def _needs_start(pod):
     return _container_ids(pod) != [each["containerID"] for each in pod["status"].get("containerStatuses", ())]
 
 
-def _running(pod):
-    ready = "fake://never-ready" not in _container_ids(pod)
-    statuses = [
-        {"name": each["name"], "image": each["image"], "imageID": "", "containerID": id_, "ready": ready}
-        | {"restartCount": 0}
-        for each, id_ in zip(pod["spec"]["containers"], _container_ids(pod), strict=True)
-    ]
-    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+def _timestamp(seconds_ahead=0):
+    return (datetime.now(UTC) + timedelta(seconds=seconds_ahead)).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _statuses(pod):
+    return {status["name"]: status for status in pod["status"].get("containerStatuses", ())}
+
+
+def _with_readiness(pod, statuses, now):
     conditions = [each for each in pod["status"].get("conditions", ()) if each["type"] != "Ready"]
+    ready = all(status["ready"] for status in statuses)
     conditions.append({"type": "Ready", "status": str(ready), "lastTransitionTime": now})
     return {"phase": "Running", "podIP": POD_IP, "conditions": conditions, "containerStatuses": statuses}
+
+
+def _restarted(status, now):
+    """The status of a container that has been started again, after being killed if it was running."""
+    ended = status["state"].get("terminated", {"exitCode": 137, "finishedAt": now})
+    running = {"state": {"running": {"startedAt": now}}, "lastState": {"terminated": ended}}
+    return status | running | {"ready": True, "restartCount": status["restartCount"] + 1}
+
+
+def _running(pod):
+    ready = "fake://never-ready" not in _container_ids(pod)
+    now, before, statuses = _timestamp(), _statuses(pod), []
+    for container, id_ in zip(pod["spec"]["containers"], _container_ids(pod), strict=True):
+        first = {"name": container["name"], "restartCount": 0, "state": {"running": {"startedAt": now}}}
+        status = before.get(container["name"], first)
+        if status.get("containerID", id_) != id_:
+            status = _restarted(status, now)
+        statuses.append(status | {"image": container["image"], "imageID": "", "containerID": id_, "ready": ready})
+    return _with_readiness(pod, statuses, now)
 
 
 class Placement:
@@ -51,7 +72,7 @@ class Placement:
 
 
 class Kubelet(StandIn):
-    """A container gets a new id when its image changes. The image `never-ready` never becomes Ready."""
+    """A container restarts with a new id when its image changes. The image `never-ready` never becomes Ready."""
 
     def __init__(self, space):
         super().__init__(space.client, space.name, PODS, NODES)
@@ -75,6 +96,26 @@ class Kubelet(StandIn):
             pod = self.cached(PODS).get(name)
             if pod and pod["spec"].get("nodeName") and not is_terminating(pod):
                 await self.update(PODS, pod, {"status": _running(pod)}, "status")
+
+    async def exit(self, name, container="game", code=0, *, clock_ahead=0):
+        """Has a container exit, and restarts it if the pod's policy says so. A pod that has another one runs on."""
+        path, now = PODS.path(self.namespace, name), _timestamp(clock_ahead)
+        pod = await self.client.get(path)
+        statuses, policy = _statuses(pod), pod["spec"]["restartPolicy"]
+
+        async def report(**changes):
+            status = _with_readiness(pod, list(statuses.values()), now) | changes
+            await all_of([self.client.patch(f"{path}/status", {"status": status}, manager="kubelet")])
+
+        statuses[container] |= {"ready": False, "state": {"terminated": {"exitCode": code, "finishedAt": now}}}
+        if policy == "Always" or (policy == "OnFailure" and code):
+            await report()
+            statuses[container] = _restarted(statuses[container], now)
+            await report()
+        elif len(statuses) > 1:
+            await report()
+        else:
+            await report(phase="Failed" if code else "Succeeded")
 
     async def _schedule(self, pod):
         node = self._placement.node_for(name_of(pod))

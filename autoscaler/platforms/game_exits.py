@@ -1,0 +1,104 @@
+"""Reads whether a pod's game has exited, and whether that came before or after its claim.
+
+Under `restartPolicy: Always`, or beside a sidecar, a pod goes on running when its game exits. The kubelet reports when
+that happened, and managedFields say when the claim was written. So the order is known even if nobody was watching.
+"""
+
+from collections.abc import Iterable
+
+from autoscaler.platforms.pods import claimed_as, status_of
+from autoscaler.platforms.steering import annotation
+from crds.conditions import from_timestamp
+from crds.external.workload_servers import ContainerStatus, FieldManager, Pod, Termination
+from crds.labels import COUNTER_PREFIX, GAME_CONTAINER, LIST_PREFIX
+from policies.servers import GameExit
+
+DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
+_USUAL_NAMES = ("game", "gameserver", "game-server")
+# A write this soon after an exit may have been made before the kubelet had reported that exit.
+_REPORT_SECONDS = 2
+_UNKNOWN_GAME = f"a container has exited, but {GAME_CONTAINER} names none as the game, so the pod stays claimed"
+
+
+def read_game_exit(pod: Pod) -> tuple[GameExit | None, tuple[str, ...]]:
+    """Returns the latest exit of the pod's game, if there has been one, and a warning if the game is not known."""
+    exited = [status for status in status_of(pod).container_statuses or () if _exits(status)]
+    if not exited or annotation(pod.metadata, GAME_CONTAINER) == "":
+        return None, ()
+    game = _game_container(pod)
+    if game is None:
+        return None, (_UNKNOWN_GAME,) if claimed_as(pod.metadata) else ()
+    return next((_read_exit(pod, status) for status in exited if status.name == game), None), ()
+
+
+def _game_container(pod: Pod) -> str | None:
+    """Returns the name of the game's container. It does not guess by position, since a sidecar may come first."""
+    names = [container.name for container in pod.spec.containers or ()] if pod.spec else []
+    named = annotation(pod.metadata, GAME_CONTAINER)
+    if named is not None:
+        return named if named in names else None
+    if len(names) == 1:
+        return names[0]
+    usual = [name for name in names if name in _USUAL_NAMES]
+    if len(usual) == 1:
+        return usual[0]
+    default = annotation(pod.metadata, DEFAULT_CONTAINER)
+    return default if default in names else None
+
+
+def _exits(status: ContainerStatus) -> int:
+    """Counts a container's exits. Its restartCount lacks the last one until it runs again."""
+    is_down = status.state is not None and status.state.running is None and _termination(status) is not None
+    return status.restart_count + is_down
+
+
+def _termination(status: ContainerStatus) -> Termination | None:
+    return next((state.terminated for state in (status.state, status.last_state) if state and state.terminated), None)
+
+
+def _read_exit(pod: Pod, status: ContainerStatus) -> GameExit:
+    termination = _termination(status) or Termination()
+    crashed = termination.exit_code != 0
+    managers = pod.metadata.managed_fields or ()
+    exited_at = _by_the_api_servers_clock(pod, from_timestamp(termination.finished_at))
+    if exited_at is None:
+        return GameExit(_exits(status), crashed)
+    claimed_at = _last_write(filter(_wrote_claim, managers))
+    counted_at = _last_write(filter(_wrote_counts, managers))
+    return GameExit(
+        number=_exits(status),
+        crashed=crashed,
+        after_claim=claimed_at is not None and exited_at > claimed_at,
+        before_claim=claimed_at is not None and exited_at + _REPORT_SECONDS < claimed_at,
+        after_counts=counted_at is not None and exited_at > counted_at,
+        before_counts=counted_at is not None and exited_at < counted_at,
+    )
+
+
+def _by_the_api_servers_clock(pod: Pod, node_time: float | None) -> float | None:
+    """Corrects a time in the pod's status for a node whose clock is ahead, which would put an exit after a claim.
+
+    Nothing in the status can have happened later than the status was written.
+    """
+    written_at = _last_write(entry for entry in pod.metadata.managed_fields or () if entry.subresource == "status")
+    if node_time is None or written_at is None:
+        return None
+    transitions = (from_timestamp(condition.last_transition_time) for condition in status_of(pod).conditions or ())
+    latest = max([node_time, *filter(None, transitions)])
+    return node_time - max(0.0, latest - written_at)
+
+
+def _last_write(managers: Iterable[FieldManager]) -> float | None:
+    """Returns when any of these last wrote to the pod. A field that one of them holds was written no later."""
+    return max(filter(None, (from_timestamp(entry.time) for entry in managers)), default=None)
+
+
+def _wrote_claim(manager: FieldManager) -> bool:
+    metadata = manager.fields_v1 and manager.fields_v1.metadata
+    return bool(metadata and metadata.labels and metadata.labels.state)
+
+
+def _wrote_counts(manager: FieldManager) -> bool:
+    metadata = manager.fields_v1 and manager.fields_v1.metadata
+    keys = metadata.annotations or () if metadata else ()
+    return any(key.removeprefix("f:").startswith((COUNTER_PREFIX, LIST_PREFIX)) for key in keys)

@@ -1,0 +1,45 @@
+"""Decides which pods need a label to be protected from eviction, and which have lost their match to an exit."""
+
+from collections.abc import Collection
+
+from crds.labels import STATE_LABEL
+from policies.scale_down.protection import occupancy
+from policies.servers import ALLOCATED, RESERVED, Key, Server
+from policies.snapshot import Target
+
+# The values of the state label that a disruption budget selects by itself. A selector can't ignore case.
+CLAIMS = tuple(spelling for state in (ALLOCATED, RESERVED) for spelling in (state, state.lower(), state.upper()))
+
+
+def is_in_use(server: Server, target: Target, keys: Collection[Key]) -> bool:
+    return server.pinned or occupancy(server, target, keys) is not None
+
+
+def needs_in_use_label(server: Server, target: Target, keys: Collection[Key]) -> bool:
+    """Whether a pod is in use in a way that its state label does not show, or won't once a claim is taken off."""
+    if occupancy(server, target, keys):
+        return True
+    return server.pinned and server.labels.get(STATE_LABEL) not in CLAIMS
+
+
+def exited_in_use(old: Server, new: Server, target: Target, keys: Collection[Key]) -> bool:
+    """Whether this change, with none missed before it, is an exit of the game of a pod that was in use."""
+    before, after = old.child.game_exit, new.child.game_exit
+    if after is None or after.number <= (before.number if before else 0):
+        return False
+    if old.state == ALLOCATED:
+        return not after.before_claim
+    return occupancy(old, target, keys) is not None
+
+
+def has_ended(server: Server, target: Target, keys: Collection[Key], *, seen_to_exit: bool) -> bool:
+    """Whether a pod looks in use only because of what was written on it before its game exited."""
+    game_exit = server.child.game_exit
+    if game_exit is None or server.dying:
+        return False
+    is_occupied = occupancy(server, target, keys) is not None
+    if is_occupied and game_exit.before_counts:
+        return False  # The restarted game has players.
+    if server.state == ALLOCATED:
+        return seen_to_exit or game_exit.after_claim
+    return is_occupied and not server.pinned and (seen_to_exit or game_exit.after_counts)
