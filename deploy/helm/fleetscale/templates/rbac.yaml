@@ -29,15 +29,18 @@
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
 {{- else if or $on.deployments $on.cloneSets }}
 - {apiGroups: [""], resources: [pods], verbs: [list, watch, patch]}
+# To remove a claimed pod whose game has exited. Where owner references are checked, the probe takes this too.
+- {apiGroups: [""], resources: [pods], verbs: [delete]}
+{{- end }}
+{{- if or $on.pods $on.deployments $on.cloneSets }}
+# To protect pods in use from eviction.
+- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, create]}
+- {apiGroups: [policy], resources: [poddisruptionbudgets], resourceNames: [fleetscale-claimed, fleetscale-in-use], verbs: [patch, delete]}
 {{- end }}
 {{- if $on.deployments }}
 - {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch]}
 - {apiGroups: [apps], resources: [deployments/scale], verbs: [patch]}
 - {apiGroups: [apps], resources: [replicasets], verbs: [list, watch]}
-{{- if not $on.pods }}
-# Never used to delete. Where owner references are checked, the probe of a ReplicaSet's cache takes this.
-- {apiGroups: [""], resources: [pods], verbs: [delete]}
-{{- end }}
 {{- end }}
 {{- if $on.cloneSets }}
 - {apiGroups: [apps.kruise.io], resources: [clonesets], verbs: [get, list, watch, patch]}
