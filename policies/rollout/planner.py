@@ -35,7 +35,9 @@ class RolloutPlanner:
         strategy, release = target.spec.strategy, target.release
         self._recreate = strategy.type == "Recreate"
         self._surge = scaled(strategy.rolling_update.max_surge, wanted) if strategy.type == "RollingUpdate" else 0
-        self._unproven = bool(release.from_revision) and not (release.proven or self._recreate)
+        # Recreate takes a revision untried, until it has stalled. Then the last good one fills the buffer again.
+        is_trusted = release.proven or (self._recreate and release.phase != "Stalled")
+        self._unproven = bool(release.from_revision) and not is_trusted
         self._room = wanted - pinned - len(order)
 
         share = updated_share(strategy, release, wanted)
