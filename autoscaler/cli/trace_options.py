@@ -51,6 +51,9 @@ class TraceOptions:
             "Send this header. Repeatable. Secret ones go in $PROMETHEUS_HEADERS, one a line.", "'NAME: VALUE'"
         ),
     ] = None
+    allow_partial: Annotated[
+        bool, typer.Option("--allow-partial", help="Use a reply that Prometheus marks as partial.")
+    ] = False
     recorded: Annotated[
         str | None,
         text_option("In place of a trace, replay this autoscaler's real requests and start-up times.", "NAME"),
@@ -79,11 +82,26 @@ class TraceOptions:
                 return read_csv(self.trace, options)
             if self.prometheus and not self.trace:
                 query = self.query or _default_query(inventory, name)
-                headers = self.prometheus_header or []
-                return _fetch(self.prometheus, query, headers, last_seconds or USUAL_SECONDS, self.keep_outliers)
+                return self._fetch(self.prometheus, query, last_seconds or USUAL_SECONDS)
         except TraceError as error:
             raise InputError(str(error)) from None
         raise InputError("give one of --trace FILE and --prometheus URL, or --recorded NAME")
+
+    def _fetch(self, url: str, query: str, last_seconds: float) -> "Trace":
+        from autoscaler.traces.prometheus_trace import fetch_trace
+
+        now = time.time()
+        return fetch_trace(
+            url,
+            query,
+            start=now - last_seconds,
+            end=now,
+            step=max(1, min(60, int(last_seconds / 10))),
+            token=os.environ.get("PROMETHEUS_TOKEN"),
+            headers=_headers(self.prometheus_header or []),
+            keep_outliers=self.keep_outliers,
+            allow_partial=self.allow_partial,
+        )
 
 
 def _default_query(inventory: Inventory, name: str | None) -> str:
@@ -94,23 +112,6 @@ def _default_query(inventory: Inventory, name: str | None) -> str:
     if len(fleets) != 1:
         raise InputError(f"the autoscalers have {len(fleets)} targets; pick one by NAME, or give --query")
     return default_query(*fleets.pop())
-
-
-def _fetch(url: str, query: str, header_flags: list[str], last_seconds: float, keep_outliers: bool) -> "Trace":
-    from autoscaler.traces.prometheus_trace import fetch_trace
-
-    now, step = time.time(), max(1, min(60, int(last_seconds / 10)))
-    token, headers = os.environ.get("PROMETHEUS_TOKEN"), _headers(header_flags)
-    return fetch_trace(
-        url,
-        query,
-        start=now - last_seconds,
-        end=now,
-        step=step,
-        token=token,
-        headers=headers,
-        keep_outliers=keep_outliers,
-    )
 
 
 def _headers(flags: list[str]) -> dict[str, str]:

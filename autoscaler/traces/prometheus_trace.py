@@ -53,6 +53,7 @@ def fetch_trace(
     token: str | None = None,
     headers: Mapping[str, str] | None = None,
     keep_outliers: bool = False,
+    allow_partial: bool = False,
 ) -> Trace:
     """Fetches a trace, and blocks meanwhile. Raises only TraceError, which quotes no credentials or header values."""
     if step < 1 or not 0 <= start < end < math.inf:
@@ -74,6 +75,10 @@ def fetch_trace(
     except TraceError as error:
         cause = f"{excerpt(error, most=800)}. {replies.partial}".removesuffix(". ")
         raise TraceError(f"Prometheus at {address}: {cause}") from None
+    if replies.partial and not allow_partial:
+        raise TraceError(
+            f"{replies.partial} A buffer that is sized from it may be too small; try again, or pass --allow-partial"
+        )
     if not keep_outliers:
         trace = without_strays(trace, lambda time: f"at {_shown(time)}")
     warnings = [f"{replies.partial} Demand may have been higher than this trace shows."] if replies.partial else []

@@ -135,9 +135,12 @@ def command(cli, responder):
 
 @pytest.mark.parametrize("name", ["simulate", "tune"])
 @pytest.mark.parametrize("keys", [{"warnings": ["store eu is down"]}, {"isPartial": True}])
-async def test_partial_data_draws_a_warning(command, responder, name, keys):
+async def test_partial_data_is_refused_unless_it_is_allowed(command, responder, name, keys):
     responder.reply = matrix(**keys)
-    assert "Demand may have been higher" in (await command(name)).stdout
+    refused = await command(name)
+    assert (refused.exit_code, refused.stdout) == (2, "")
+    assert "--allow-partial" in refused.stderr
+    assert "Demand may have been higher" in (await command(name, "--allow-partial")).stdout
 
 
 async def test_an_empty_result_on_partial_data_names_the_cause(responder):
