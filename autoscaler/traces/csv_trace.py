@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -21,6 +22,7 @@ __all__ = ["CsvOptions", "read_csv"]
 _MAX_BYTES = 64 * 2**20
 _JSON = re.compile(r'\s*(\[\s*[\[{]|\{\s*")')
 _SUM, _MOST_SERIES = "sum", 200
+_MAX_BLANKS_AT_AN_END = 2
 _TOTAL_NAME = re.compile(r"(?<![a-z])(total|sum|overall)(?![a-z])|^all( |$)", re.IGNORECASE)
 _ROW_NUMBER_NAME = re.compile(r"#|id|index|row|no\.?|nr\.?|unnamed: 0", re.IGNORECASE)
 _DERIVED_NAME = re.compile(
@@ -226,7 +228,7 @@ def _trace(table: Table, options: CsvOptions) -> Trace:
         raise TraceError(f"a trace needs at least two samples at different times, and {label} has {len(moments)}")
     if any(samples.times != sorted(samples.times) for samples in columns):
         notes.append("Sorted the rows by time.")
-    values = traces[0].values if len(traces) == 1 else [sum(_within(trace, at) for trace in traces) for at in moments]
+    values = traces[0].values if len(traces) == 1 else _sum(traces, moments)
     return Trace(moments, values, tuple(dict.fromkeys(notes)))
 
 
@@ -235,11 +237,18 @@ def _line_of(samples: _Samples, places: Sequence[int], time: float) -> str:
     return f"on line {samples.rows[place].line}"
 
 
-def _within(trace: Trace, moment: float) -> float:
-    """A series counts only from its first sample to its last."""
-    if not trace.times[0] <= moment <= trace.times[-1]:
-        return 0.0
-    return trace.at(moment) if len(trace.times) > 1 else trace.values[0]
+def _sum(traces: list[Trace], moments: list[float]) -> list[float]:
+    """Adds up series. One that begins late or ends early counts as 0 there, unless it lacks only a sample or two."""
+    totals = [0.0] * len(moments)
+    for trace in traces:
+        first = bisect_left(moments, trace.times[0])
+        last = bisect_left(moments, trace.times[-1])
+        start = 0 if first <= _MAX_BLANKS_AT_AN_END else first
+        stop = len(moments) if len(moments) - 1 - last <= _MAX_BLANKS_AT_AN_END else last + 1
+        for index in range(start, stop):
+            nearest = moments[min(max(index, first), last)]
+            totals[index] += trace.at(nearest) if first < last else trace.values[0]
+    return totals
 
 
 def _series(table: Table, samples: _Samples, choice: str | None, notes: list[str]) -> list[Sequence[int]]:

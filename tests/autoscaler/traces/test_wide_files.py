@@ -22,6 +22,8 @@ def table(header, *rows):
         (table("eu players,us players,servers", "1,20,5", "2,30,6"), "sum", [21, 32]),
         (table("remark,eu,us", "calm,1,20", "busy,2,30", "calm,3,40"), "sum", [21, 32, 43]),
         pytest.param(table("eu,us", "10,100", ",200", "30,300"), "sum", [110, 220, 330], id="a blank is not zero"),
+        pytest.param(table("eu,us", ",100", "20,200", "30,"), "sum", [120, 220, 230], id="nor at an end"),
+        pytest.param(table("eu,us", ",1", ",1", ",1", "20,1"), "sum", [1, 1, 1, 21], id="a region that opens later"),
         pytest.param(
             "time,mode,players\n"
             + "".join(f"2026-03-01 0{hour}:00,{row}\n" for hour in (0, 1) for row in ("duel,1", "arena,2", "Total,3")),
