@@ -178,7 +178,7 @@ class Server(msgspec.Struct, frozen=True, gc=False):
     cordon: Cordon = NO_CORDON
     # As they would be without its cordon.
     labels: Mapping[str, str] = {}
-    # On a Fleet's server, Maintaining or WaitToBeDeleted. There it counts only under `retire`.
+    # On a Fleet's server, Maintaining or WaitToBeDeleted.
     mark: str = ""
     # When Agones last allocated it, as written.
     last_allocated: str = ""

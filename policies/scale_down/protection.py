@@ -42,7 +42,8 @@ def is_empty(server: Server, target: Target, keys: Collection[Key]) -> bool:
 def players_outside_allocated(snapshot: Snapshot, keys: Iterable[Key]) -> dict[Key, int]:
     """Returns, by key, how far the servers that are not Allocated stand above their start, in total."""
     members, target = snapshot.members, snapshot.target
-    players = {key: 0 for key in keys if members.used[key] > members.allocated_used[key]}
+    allocated, at_start = members.allocated_used, members.unallocated_start
+    players = {key: 0 for key in keys if members.used[key] > allocated[key] + at_start[key]}
     if not players:
         return players
     for server in members.live() if members.states[RESERVED] else members.deletable.values():

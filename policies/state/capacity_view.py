@@ -78,7 +78,8 @@ def totals_view(snapshot: Snapshot, unranked: int, excluded: Iterable[Server]) -
 def _most_outside_allocated(snapshot: Snapshot) -> dict[Key, int]:
     """Returns the most players that the servers that are not Allocated can hold, going by the totals."""
     members = snapshot.members
-    return {key: used - members.allocated_used[key] for key, used in members.used.items()}
+    allocated, start = members.allocated_used, members.unallocated_start
+    return {key: used - allocated[key] - start[key] for key, used in members.used.items()}
 
 
 def adjusted_view(

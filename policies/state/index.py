@@ -55,6 +55,8 @@ class TargetServers:
         self.capacity: Counter[Key] = Counter()
         self.allocated_used: Counter[Key] = Counter()
         self.allocated_capacity: Counter[Key] = Counter()
+        # The part of the other servers' counts that they say they started with, and so is no player.
+        self.unallocated_start: Counter[Key] = Counter()
         self.cordoned: dict[str, Server] = {}
         # Of the cordoned: their number by reason and by state, and their free slots.
         self.cordon_reasons: Counter[str] = Counter()
@@ -104,6 +106,27 @@ class TargetServers:
             if allocated:
                 self.allocated_used[key] += sign * used
                 self.allocated_capacity[key] += sign * capacity
+            elif used and server.start:
+                _bump(self.unallocated_start, key, sign * min(used, server.start.get(key, ABSENT).used))
+
+    def recount(self, old: Server, new: Server) -> bool:
+        """Takes the commonest change cheaply: other counts on a plain Allocated server. Returns whether it was that."""
+        if new.state != ALLOCATED or new.terminating or old.usage.keys() != new.usage.keys():
+            return False
+        name = new.name
+        if name in self.cordoned or name in self.steered or name in self.marked or name in self.to_drain:
+            return False
+        if replace(old, usage=new.usage, version=new.version, last_allocated=new.last_allocated) != new:
+            return False
+        self.pinned[name] = new
+        for key, (used, capacity) in new.usage.items():
+            before = old.usage[key]
+            self.used[key] += used - before.used
+            self.allocated_used[key] += used - before.used
+            if capacity != before.capacity:
+                self.capacity[key] += capacity - before.capacity
+                self.allocated_capacity[key] += capacity - before.capacity
+        return True
 
     def _count_cordoned(self, server: Server, sign: int) -> None:
         _file(self.cordoned, server, sign)
@@ -200,6 +223,8 @@ class ServerIndex:
     def replace(self, old: Server | None, new: Server | None) -> None:
         if old is None or not old.node:
             self.nodes.departures.follow(old, new)
+        elif new and old.owner in self._members and self._members[old.owner].recount(old, new):
+            return
         for server, sign in ((old, -1), (new, +1)):
             if server is None:
                 continue

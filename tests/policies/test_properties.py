@@ -197,6 +197,15 @@ def test_running_totals_equal_a_fresh_count(changes):
     assert [vars(running.members(owner)) for owner in "xy"] == [vars(fresh.members(owner)) for owner in "xy"]
 
 
+@given(records, records)
+def test_other_counts_on_an_allocated_server_give_the_totals_of_a_fresh_count(one, other):
+    old = msgspec.structs.replace(one, state="Allocated")
+    new = msgspec.structs.replace(old, usage=other.usage)
+    running, fresh = ServerIndex([old]), ServerIndex([new])
+    running.replace(old, new)
+    assert [vars(running.members(owner)) for owner in "xy"] == [vars(fresh.members(owner)) for owner in "xy"]
+
+
 @given(worlds(), st.booleans(), st.sampled_from(["alone", "adaptive", "both"]), st.integers(-2, 2))
 def test_a_glance_never_misses_growth(config, on_a_set, mix, offset):
     policy = {"alone": config.policy, "adaptive": adaptive(), "both": largest(a=config.policy, b=adaptive())}[mix]

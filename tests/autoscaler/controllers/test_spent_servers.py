@@ -24,11 +24,11 @@ async def test_at_the_maximum_they_make_room_for_new_ones(platform, spent, other
         await game.claim(first, fourth)
         await game.edit(second, spent)
         await game.edit(third, spent)
-        before = {server["metadata"]["name"]: server["metadata"]["uid"] for server in await game.servers()}
+        before = {server["metadata"]["uid"] for server in (await game.servers()).values()}
 
         async def kept_and_new_spares():
-            servers = await game.servers()
-            old = [server for server in servers if server["metadata"]["uid"] in before.values()]
+            servers = (await game.servers()).values()
+            old = [server for server in servers if server["metadata"]["uid"] in before]
             new_spares = [server for server in servers if server not in old and is_free(server)]
             return {server["metadata"]["name"] for server in old}, len(new_spares)
 
