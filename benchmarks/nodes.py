@@ -12,8 +12,8 @@ from autoscaler.simulation.simulate import Scenario, simulate, source_of
 from autoscaler.traces.csv_trace import read_csv
 from tests.support.manifests import AGONES_KIND, adaptive, autoscaler, buffer, pool, set_autoscaler
 
-# The days used, and the best buffer on twelve fleets according to an independent model. On one fleet it found 30.
-TRACES = {"runescape": (3, 15), "marathon": (4, 14), "counter-strike-2": (3, 16), "hypixel": (3, None)}
+# The days used.
+TRACES = {"runescape": 3, "marathon": 4, "counter-strike-2": 3, "hypixel": 3}
 # By the number of fleets: how long a node takes, and where the search for the best buffer starts.
 CASES = {1: (180, 30), 12: (600, 9)}
 PLACEHOLDERS = (4, 16, 32)
@@ -22,7 +22,7 @@ ALLOWED, UNBOUNDED = 0.001, {"maxReplicas": 5000}
 
 def scenario_of(trace, fleets, most_missed=inf):
     config = SimulationConfig(30, node_startup_seconds=CASES[fleets][0], node_idle_seconds=600, most_missed=most_missed)
-    return Scenario(TRACES[trace][0] * 86400, 500, config=config, match_cv=0.3, fleets=fleets)
+    return Scenario(TRACES[trace] * 86400, 500, config=config, match_cv=0.3, fleets=fleets)
 
 
 def _rows(trace, fleets):
@@ -44,8 +44,6 @@ def _rows(trace, fleets):
 
     size, best = leanest(CASES[fleets][1])
     rows = {"Agones, 20%, at least 5": usual, f"Agones, the best buffer: {size}": best}
-    if reference := TRACES[trace][1] and (TRACES[trace][1] if fleets > 1 else 30):
-        rows[f"Agones, the other model's: {reference}"] = play(agones(reference))
     with_placeholders = {}
     for number in PLACEHOLDERS:
         size, run = leanest(size, pool(headroom={"servers": number}))

@@ -16,10 +16,16 @@ SCAN_SECONDS = 10.0
 STEP = 1 << 24
 
 
+def node_of(key: int) -> int:
+    """Returns the node of an entry in the list of those with room, which is sorted by servers and then by node."""
+    return STEP - 1 - key % STEP
+
+
 class VirtualNodes:
     """A server goes to the fullest node with room, or with `spreads` to the emptiest, or else waits.
 
-    Headroom is room that has to be free on any of the nodes. Call `scan` every `SCAN_SECONDS`, unless `is_instant`.
+    Headroom is room that has to be free on any of the nodes, as with a CapacityBuffer. Call `scan` every
+    `SCAN_SECONDS`, unless `is_instant`.
     """
 
     def __init__(
@@ -71,7 +77,7 @@ class VirtualNodes:
             self.pay_until(now)
             self.count += 1
             self._add()
-        key = self._with_room.pop(self._pick)
+        key = self._take_key()
         used, node = key // STEP, STEP - 1 - key % STEP
         if not used:
             del self._empty[node]
@@ -80,6 +86,14 @@ class VirtualNodes:
         if used + 1 < self._slots:
             insort(self._with_room, key + STEP)
         return node
+
+    def _take_key(self) -> int:
+        """Takes the node for the next server out of the list of those with room."""
+        return self._with_room.pop(self._pick)
+
+    def _removable(self) -> list[int]:
+        """Returns the nodes that the node autoscaler may remove, if the others have room for the headroom."""
+        return list(self._empty)
 
     def free_slot(self, node: int, now: float) -> None:
         used, with_room = self.servers[node], self._with_room
@@ -90,7 +104,8 @@ class VirtualNodes:
         self.servers[node], self.free = used - 1, self.free + 1
         if used == 1:
             self._empty[node] = None
-            if not (self._idle_seconds or self.waiting) and self.free - self._slots >= self.headroom:
+            is_unneeded = not self.waiting and self.free - self._slots >= self.headroom
+            if is_unneeded and not self._idle_seconds and node in self._removable():
                 self._remove(node, now)
 
     def scan(self, now: float) -> None:
@@ -116,7 +131,7 @@ class VirtualNodes:
             self._remove_unneeded(now)
 
     def _remove_unneeded(self, now: float) -> None:
-        unneeded = list(self._empty)[: max(0, (self.free - self.headroom) // self._slots)]
+        unneeded = self._removable()[: max(0, (self.free - self.headroom) // self._slots)]
         self._unneeded_since = {node: self._unneeded_since.get(node, now) for node in unneeded}
         for node in unneeded:
             if now >= self._unneeded_since[node] + self._idle_seconds:

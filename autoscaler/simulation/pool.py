@@ -4,12 +4,20 @@ from collections.abc import Sequence
 
 from autoscaler.simulation.fleet import VirtualFleet, node_name
 from autoscaler.simulation.nodes import VirtualNodes
+from autoscaler.simulation.placeholders import NodesWithPlaceholders
 from autoscaler.simulation.scaler import VirtualScaler
 from crds.fleetpool import FleetPool
 from policies.pools.members import Member
 from policies.pools.pool import Pool, Seat
 from policies.pools.repack import Layout, NodeUse
 from policies.scaler import events
+
+
+def nodes_for(model: FleetPool | None) -> type[VirtualNodes]:
+    """Returns the kind of nodes that holds this pool's headroom as the controller would."""
+    headroom = model.spec.headroom if model else None
+    has_placeholders = headroom and headroom.servers and headroom.method == "Placeholders"
+    return NodesWithPlaceholders if has_placeholders else VirtualNodes
 
 
 class VirtualPool:

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from autoscaler.simulation.fleet import VirtualFleet
 from autoscaler.simulation.matchmaker import Matchmaker
-from autoscaler.simulation.nodes import SCAN_SECONDS, VirtualNodes
-from autoscaler.simulation.pool import VirtualPool
+from autoscaler.simulation.nodes import SCAN_SECONDS
+from autoscaler.simulation.pool import VirtualPool, nodes_for
 from autoscaler.simulation.results import Run, Series
 from autoscaler.simulation.retiring import RecordedFleet, RetiringScaler
 from autoscaler.simulation.scaler import VirtualScaler, check_size
@@ -73,7 +73,7 @@ class Replay:
         self._carried = carried or Carried()
         self._retires = autoscaler.spec.retire is not None and not autoscaler.is_agones_kind
         waits = config.node_startup_seconds, config.node_idle_seconds
-        self._nodes = nodes = VirtualNodes(config.servers_per_node, *waits, spreads=not target.packed)
+        self._nodes = nodes = nodes_for(config.pool)(config.servers_per_node, *waits, spreads=not target.packed)
         self._fleets = [
             (partial(RecordedFleet, target.template) if self._retires else VirtualFleet)(
                 slots=workload.slots,
