@@ -23,7 +23,8 @@ def _is_headroom(servers: int | str) -> bool:
 
 class Headroom(Model):
     servers: Annotated[int | str, *int_or_percent(_SERVERS)] = Field(
-        AUTO, description="For how many more servers the nodes keep room: `Auto`, a number, or a percentage."
+        AUTO,
+        description="For how many more servers the nodes keep room: `Auto`, a percentage, or a number. 0 is none.",
     )
     method: Literal["Placeholders", "CapacityBuffer"] = Field(
         "Placeholders", description="Pods that any server preempts, or a CapacityBuffer for the node autoscaler."
@@ -47,7 +48,10 @@ class Headroom(Model):
 
 class FleetPoolSpec(Model):
     selector: LabelSelector = Field(description="The autoscalers of this namespace whose servers share nodes.")
-    headroom: Headroom | None = Field(None, description="Room that is kept on the nodes for any of them.")
+    headroom: Headroom = Field(
+        default_factory=lambda: Headroom.model_validate({}),
+        description="Room that is kept on the nodes for any of them. Default: `Auto`, held by placeholders.",
+    )
     max_servers: int | None = Field(None, ge=1, le=INT32_MAX, description="The most servers of all of them together.")
     repack: bool = Field(False, description="Replace the idle servers that alone keep a node alive.")
 

@@ -1,13 +1,16 @@
 """Sets up the FleetPools of a dry run, and describes them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from autoscaler.dryrun.inputs.inventory import Inventory
 from autoscaler.dryrun.reports import PoolRow
-from crds.fleetautoscaler import FleetAutoscaler
+from autoscaler.platforms.placement import placement_in_template
+from crds.fleetautoscaler import FleetAutoscaler, TargetId
 from crds.fleetpool import FleetPool
 from crds.manifests.resources import Parsed
 from policies.pools.members import Candidate, Claim, Member, Seated, seat_autoscalers
+from policies.pools.moves import MoveState, fleet_in_move, stage_of, unsteered_size
+from policies.pools.placement import Repulsion, explain_obstacles
 from policies.pools.pool import Pool, Seat
 from policies.pools.repack import layout_of, plan_move
 from policies.snapshot import Snapshot
@@ -54,16 +57,26 @@ class DryPools:
         self.seats: dict[tuple[str, str], Seat] = {}
         self._pools: dict[tuple[str, str], tuple[Pool, dict[str, Snapshot]]] = {}
         for model in filter(None, (each.model for each in inventory.pools)):
-            namespace, pool, snapshots = model.metadata.namespace, Pool(model), {}
-            autoscalers = _ours(inventory, namespace)
-            for name in seated_in(inventory, model).members:
-                seat = self.seats[namespace, name] = Seat(pool, name)
-                pool.members[name] = Member(is_known=False)
-                if answer := ask(autoscalers[name], seat):
-                    snapshots[name], claim = answer
-                    acts = inventory.acting_on(snapshots[name].target.id) is autoscalers[name]
-                    pool.members[name] = _member(snapshots[name], claim if acts else None)
-            self._pools[namespace, model.metadata.name] = pool, snapshots
+            self._add(model, ask)
+
+    def _add(self, model: FleetPool, ask: Ask) -> None:
+        inventory = self._inventory
+        namespace = model.metadata.namespace
+        autoscalers = _ours(inventory, namespace)
+        members = {name: Member(is_known=False) for name in seated_in(inventory, model).members}
+        targets = {shape.target for name in members if (shape := autoscalers[name].shape)}
+        snapshots: dict[str, Snapshot] = {}
+        pool = Pool(model)
+        for name in members:
+            self.seats[namespace, name] = Seat(pool, name)
+            # What an autoscaler wants does not depend on the others, so they join the pool afterwards.
+            if answer := ask(autoscalers[name], self.seats[namespace, name]):
+                snapshots[name], claim = answer
+                acts = inventory.acting_on(snapshots[name].target.id) is autoscalers[name]
+                move = _move_of(inventory, snapshots[name], targets)
+                members[name] = _member(snapshots[name], claim if acts else None, move)
+        pool.members = members
+        self._pools[namespace, model.metadata.name] = pool, snapshots
 
     def row(self, parsed: Parsed[FleetPool]) -> PoolRow:
         row = PoolRow(parsed.api_version, parsed.kind, parsed.namespace, parsed.name)
@@ -78,7 +91,14 @@ class DryPools:
         row.short = {each.name: each.lacks for each in pool.short(self._now)}
         if unknown := [name for name, each in pool.members.items() if not each.is_known]:
             row.warnings.append(f"It shrinks nobody, since nothing is known of the servers of {listed(unknown)}.")
-        layout = layout_of(snapshots)
+        placements = {name: placement_in_template(snapshot.target) for name, snapshot in snapshots.items()}
+        obstacles = Repulsion(placements).obstacles(spec.headroom) if row.headroom else {}
+        if obstacles:
+            row.warnings.append(explain_obstacles(obstacles))
+        alone = [name for name, own in placements.items() if own.conflicts_with(own) and name not in obstacles]
+        if alone and row.headroom:
+            row.reasons.append(f"A node holds only one server of {listed(alone)}, so room for each takes another node.")
+        layout = layout_of(snapshots, placements, {})
         densest = max((each.servers for each in layout.values()), default=0)
         if spec.repack and not row.short and (move := plan_move(layout, pool.members, densest, row.headroom)):
             row.repack, row.emptied_nodes = move.servers, move.nodes
@@ -87,8 +107,24 @@ class DryPools:
         return row
 
 
-def _member(snapshot: Snapshot, claim: Claim | None) -> Member:
+def _move_of(inventory: Inventory, snapshot: Snapshot, members: Collection[TargetId]) -> MoveState | None:
+    target = snapshot.target
+    fleet = fleet_in_move(target)
+    if fleet is None:
+        return None
+    return MoveState(
+        fleet_exists=fleet in inventory.targets,
+        fleet_is_autoscaled=inventory.acting_on(fleet) is not None,
+        fleet_is_member=fleet in members,
+        stage=stage_of(target, inventory.targets[target.id].document.body.get("status")),
+    )
+
+
+def _member(snapshot: Snapshot, claim: Claim | None, move: MoveState | None) -> Member:
     servers, replicas = snapshot.members, snapshot.target.replicas
     member = Member(len(servers.pinned), max(replicas, servers.size), claim)
     member.count_idle(servers, replicas)
+    size = unsteered_size(snapshot.target, servers, move)
+    if size is not None:
+        member.count_only(size)
     return member

@@ -15,8 +15,7 @@ from policies.scaler import events
 
 def nodes_for(model: FleetPool | None) -> type[VirtualNodes]:
     """Returns the kind of nodes that holds this pool's headroom as the controller would."""
-    headroom = model.spec.headroom if model else None
-    has_placeholders = headroom and headroom.servers and headroom.method == "Placeholders"
+    has_placeholders = model and model.spec.headroom.servers and model.spec.headroom.method == "Placeholders"
     return NodesWithPlaceholders if has_placeholders else VirtualNodes
 
 
@@ -41,6 +40,7 @@ class VirtualPool:
         member.in_use, member.holding = fleet.allocated, max(scaler.replicas, fleet.size)
         member.claim, member.ready, member.missing = scaler.scaler.claim, fleet.ready, fleet.waiting
         member.placed = fleet.size - fleet.allocated - fleet.waiting
+        self.pool.member_changed(name)
 
     def look(self, now: float) -> None:
         pool = self.pool

@@ -60,6 +60,10 @@ class Placeholder(NamedTuple):
     terminating: bool
     ended: bool
 
+    @property
+    def holds_room(self) -> bool:
+        return bool(self.node) and not (self.terminating or self.ended)
+
 
 class _Spec(msgspec.Struct, rename="camel"):
     node_name: str = ""

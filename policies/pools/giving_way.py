@@ -4,8 +4,10 @@ Nothing says whether the freed room suits the other's servers. So it is tried wi
 not help, the next try waits ever longer.
 """
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from heapq import heapify, heappop, heappush
 from math import inf
 
 from policies.pools.members import Member
@@ -79,21 +81,37 @@ class GivingWay:
 
     def _begin(self, members: Mapping[str, Member], waiting: list[str], now: float) -> None:
         spare = {name: max(0, each.placed - each.claim.protected) for name, each in members.items() if each.claim}
-        having = [name for name in spare if spare[name]]
+        having = {name for name in spare if spare[name]}
         shares = share_out(sum(spare.values()), {name: members[name].need for name in spare}, having)
         # A server that changes hands is of no use while it starts, so a small gap is left as it is.
         takers = [name for name in waiting if name in spare and 2 * spare[name] < shares[name]]
+        wanted = sum(shares[name] - spare[name] if name in self._helped else 1 for name in takers)
+        given = _take_from_richest({name: spare[name] - max(1, shares[name]) for name in spare}, wanted)
         ceilings = {}
-        for _ in range(sum(shares[name] - spare[name] if name in self._helped else 1 for name in takers)):
-            giver = max(spare, key=lambda name: (spare[name] - max(1, shares[name]), name))
-            if spare[giver] > max(1, shares[giver]):
-                spare[giver] -= 1
-                ceilings[giver] = members[giver].kept + spare[giver]
+        for name, number in given.items():
+            spare[name] -= number
+            ceilings[name] = members[name].kept + spare[name]
         # The scheduler gives a freed slot to the newest pod, so the others must have none that is waiting.
-        rivals = (name for name in spare if takers and name not in takers and members[name].missing)
+        rivals = [name for name in sorted(spare.keys() - takers) if takers and members[name].missing]
         ceilings |= {name: members[name].kept + spare[name] for name in rivals}
         if ceilings:
             self.takers, self.ceilings, self._until = takers, ceilings, now + _TRIAL_SECONDS
+
+
+def _take_from_richest(surplus: Mapping[str, int], total: int) -> Counter[str]:
+    """Takes up to `total` servers, one at a time from whoever has the largest surplus. Returns how many each gives."""
+    names = sorted(surplus, reverse=True)
+    queue = [(-surplus[name], index) for index, name in enumerate(names) if surplus[name] > 0]
+    heapify(queue)
+    given: Counter[str] = Counter()
+    for _ in range(total):
+        if not queue:
+            break
+        negative_surplus, index = heappop(queue)
+        given[names[index]] += 1
+        if negative_surplus < -1:
+            heappush(queue, (negative_surplus + 1, index))
+    return given
 
 
 def _all(wait: _Wait) -> int:

@@ -33,7 +33,7 @@ class HeadroomSizer:
         spec, wanted = pool.spec, sum(each.wanted for each in members)
         if all(each.is_known for each in members):
             self.growth.sample(sum(each.in_use for each in members), now)
-        if spec.headroom is None:
+        if not spec.headroom.servers:
             return Wanted(0, "")
         if not members:
             return Wanted(0, "It has no autoscaler.")

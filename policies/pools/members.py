@@ -37,6 +37,8 @@ class Member:
     placed: int = 0
     ready: int = 0
     missing: int = 0
+    # Its target is in a move or is being deleted, and does not follow the size that its autoscaler writes.
+    ignores_size: bool = False
 
     @property
     def kept(self) -> int:
@@ -49,6 +51,13 @@ class Member:
     @property
     def wanted(self) -> int:
         return self.kept + self.need
+
+    def count_only(self, size: int) -> None:
+        """Makes it count with so many servers, and ask for no more."""
+        self.holding = size
+        self.claim = None
+        self.missing = 0
+        self.ignores_size = True
 
     def count_idle(self, servers: TargetServers, asked_for: int) -> None:
         """Brings `placed`, `ready` and `missing` up to date. A Ready server has a node, whether or not it names one."""

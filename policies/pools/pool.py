@@ -4,11 +4,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from crds.fleetpool import FleetPool, ShortMember
+from policies.pools.budget import Budget, Demand
 from policies.pools.giving_way import GivingWay
 from policies.pools.headroom import HeadroomSizer, Wanted
 from policies.pools.members import Member
 from policies.pools.repack import Layout, Repacker
-from policies.pools.shares import share_out
 from policies.wording import counted, listed
 
 
@@ -19,16 +19,35 @@ class Grant(NamedTuple):
 
 
 class Pool:
-    """Its driver keeps `members` up to date, calls `look` every few seconds, and then steps those that are `due`."""
+    """Its driver calls `look` every few seconds, and then steps the members that are `due`.
+
+    The driver also keeps the members' figures up to date, and calls `member_changed` when it has changed one's.
+    """
 
     def __init__(self, model: FleetPool) -> None:
         self.model = model
-        self.members: dict[str, Member] = {}
+        self._members: dict[str, Member] = {}
+        self._budget = Budget()
         self.sizer, self.giving_way, self.repacker = HeadroomSizer(model), GivingWay(), Repacker()
         self.headroom = Wanted(0, "")
         # False while the model may be out of date.
         self.is_current = True
         self._were_repacking: set[str] = set()
+
+    @property
+    def members(self) -> dict[str, Member]:
+        return self._members
+
+    @members.setter
+    def members(self, members: dict[str, Member]) -> None:
+        self._members = members
+        self._budget = Budget()
+        for name in members:
+            self.member_changed(name)
+
+    def member_changed(self, name: str) -> None:
+        if self.model.spec.max_servers:
+            self._budget.update(name, self._members[name])
 
     @property
     def steers(self) -> bool:
@@ -55,39 +74,28 @@ class Pool:
     def grant(self, name: str, kept: int, wanted: int, current: int) -> Grant:
         """Returns the size for a member that has `current` and asks for `wanted`. It is never below `kept` for that."""
         pool, grant = f"pool {self.model.metadata.name}", Grant(wanted)
+        if name in self._members and self._members[name].ignores_size:
+            return grant
         if (move := self.repacker.move) and wanted < (more := kept + self.repacker.spares.get(name, -kept)):
             grant = Grant(more, f"The {pool} raises that to {more} for a while, to empty {listed(move.nodes)}.")
         if (ceiling := max(self.giving_way.ceilings.get(name, grant.size), kept + 1)) < grant.size:
             takers = listed(self.giving_way.takers)
             grant = Grant(ceiling, f"The {pool} holds it at {ceiling}, to make room on the nodes for {takers}.")
         most = self.model.spec.max_servers
-        if most is not None and (allowed := self._allowed(most, name, kept, wanted, grant.size, current)) < grant.size:
+        if most is None:
+            return grant
+        demand = Demand(kept, max(0, min(grant.size, wanted) - kept), has_spare=current > kept)
+        allowed = self._budget.allowed(most, name, demand, grant.size, current, may_shrink=self.is_current)
+        if allowed < grant.size:
             why = f"The {pool} is at its maxServers of {most}, which leaves it {counted(allowed, 'server')}."
             return Grant(allowed, why if allowed < wanted else "")
         return grant
 
-    def _allowed(self, most: int, name: str, kept: int, wanted: int, size: int, current: int) -> int:
-        others = [each for other, each in self.members.items() if other != name]
-        if size + sum(max(each.wanted, each.holding) for each in others) <= most:
-            return size
-        need = max(0, min(size, wanted) - kept)
-        fair = kept + self._shares(most, name, kept, need, has_spare=current > kept)[name]
-        if not (self.is_current and all(each.is_known for each in others)):
-            fair = max(fair, current)
-        # It grows only into what the others have already given up.
-        return min(size, fair, max(current, most - sum(each.holding for each in others)))
-
-    def _shares(self, most: int, name: str, kept: int, need: int, *, has_spare: bool) -> dict[str, int]:
-        others = {other: each for other, each in self.members.items() if other != name}
-        having = {other for other, each in others.items() if each.holding > each.kept} | {name if has_spare else ""}
-        spare = most - kept - sum(each.kept for each in others.values())
-        return share_out(spare, {other: each.need for other, each in others.items()} | {name: need}, having)
-
     def fair_sizes(self) -> dict[str, int]:
         """Returns the size that each member gets once the budget is shared out."""
-        most, members = self.model.spec.max_servers, self.members
-        shares = self._shares(most, "", 0, 0, has_spare=False) if most else {n: e.need for n, e in members.items()}
-        return {name: each.kept + shares[name] for name, each in members.items()}
+        if most := self.model.spec.max_servers:
+            return self._budget.fair_sizes(most)
+        return {name: member.wanted for name, member in self.members.items()}
 
     def due(self) -> dict[str, bool]:
         """Returns the members that should step now, each with whether that has to be a tick, so that it can shrink."""
@@ -110,7 +118,7 @@ class Pool:
 
     def short(self, now: float) -> list[ShortMember]:
         """Returns the members that have fewer servers than they want, the worst first."""
-        fair, waiting, short = self.fair_sizes(), self.giving_way.waiting(now), []
+        fair, waiting, short = self.fair_sizes(), set(self.giving_way.waiting(now)), []
         for name, member in self.members.items():
             over_budget = member.wanted - fair[name]
             if name in waiting:

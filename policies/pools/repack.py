@@ -4,7 +4,7 @@ The fleets get as many servers again, which the scheduler packs onto fuller node
 scale-down takes the servers on the emptiest nodes. So no spare room is lost, and no server in use is touched.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from math import inf
@@ -12,11 +12,14 @@ from typing import NamedTuple
 
 from policies.pools.giving_way import PATIENCE_SECONDS
 from policies.pools.members import Member
+from policies.pools.placement import Placement
 from policies.servers import READY
 from policies.snapshot import Snapshot
 
 _LOOK_SECONDS, _SETTLE_SECONDS = 5.0, 15.0
 _MOST_AT_ONCE = 16
+# Finding room for a placement takes a pass over the nodes, so one plan tries no more than these.
+_MAX_PLACEMENTS = 32
 _START_SECONDS, _SHRINK_SECONDS = 600.0, 120.0
 _FIRST_REST_SECONDS, _MOST_REST_SECONDS = 300.0, 86_400.0
 
@@ -25,21 +28,39 @@ class NodeUse(NamedTuple):
     # Its game servers, whoever owns them, and by member the Ready ones that a scale-down may take.
     servers: int
     idle: Mapping[str, int]
+    # The members that have a server on it, each with the rules by which those are placed.
+    residents: Mapping[str, Placement] = {}
+    placeholders: int = 0
+
+    @property
+    def pods(self) -> int:
+        return self.servers + self.placeholders
 
 
 # The nodes that have a server of the pool, by name.
 Layout = Mapping[str, NodeUse]
 
 
-def layout_of(snapshots: Mapping[str, Snapshot]) -> Layout:
-    """Takes each member's snapshot. A node that is leaving is left out, since it is being emptied anyway."""
+def layout_of(
+    snapshots: Mapping[str, Snapshot], placements: Mapping[str, Placement], placeholders: Mapping[str, int]
+) -> Layout:
+    """Takes each member's snapshot and placement, and the placeholders by node.
+
+    A node that is leaving is left out, since it is being emptied anyway.
+    """
+    if not any(placement.anti_affinity for placement in placements.values()):
+        # Labels then play no part, and without them most members are placed alike.
+        placements = {name: placement._replace(labels=frozenset()) for name, placement in placements.items()}
     layout: dict[str, NodeUse] = {}
-    idle: dict[str, Counter[str]] = {}
+    idle: dict[str, Counter[str]] = defaultdict(Counter)
+    residents: dict[str, dict[str, Placement]] = defaultdict(dict)
     for name, snapshot in snapshots.items():
         for server in snapshot.members.live():
             if (node := server.node) and node not in snapshot.nodes.leaving:
                 if node not in layout:
-                    layout[node] = NodeUse(snapshot.nodes.live[node], idle.setdefault(node, Counter()))
+                    servers = snapshot.nodes.live[node]
+                    layout[node] = NodeUse(servers, idle[node], residents[node], placeholders.get(node, 0))
+                residents[node][name] = placements[name]
                 template = snapshot.target.template
                 is_empty = all(used <= template[key].used for key, (used, _) in server.usage.items() if key in template)
                 if server.state == READY and server.is_open and is_empty:
@@ -53,27 +74,87 @@ class Move(NamedTuple):
     servers: dict[str, int]
 
 
+class _Destinations:
+    """Works out whether the other nodes can take the servers of a node. Every node is taken to hold `densest` pods."""
+
+    def __init__(self, layout: Layout, densest: int) -> None:
+        self._layout = layout
+        self._densest = densest
+        self._free = sum(self._free_on(node) for node in layout)
+        self._has_placeholders = any(use.placeholders for use in layout.values())
+        # By placement: the nodes that its servers may go to, and for one that needs a node each, how many are taken.
+        self._open: dict[Placement, set[str]] = {}
+        self._taken: Counter[Placement] = Counter()
+
+    def take(self, node: str) -> bool:
+        """Sets room aside for a node's idle servers, and returns whether there was any."""
+        use = self._layout[node]
+        # A server preempts no placeholder while its old node has room, and the node's own placeholders must go too.
+        if self._has_placeholders and self._free - self._free_on(node) < use.pods:
+            return False
+        placements = [use.residents[name] for name in use.idle if name in use.residents]
+        for placement in placements:
+            nodes = self._open_to(placement)
+            if len(nodes) - (node in nodes) <= self._taken[placement]:
+                return False
+        self._taken.update(placement for placement in placements if placement.conflicts_with(placement))
+        return True
+
+    def limit_for(self, placement: Placement | None) -> int:
+        """Returns how many servers of this placement may be added at once."""
+        return self._taken.get(placement, _MOST_AT_ONCE) if placement else _MOST_AT_ONCE
+
+    def _free_on(self, node: str) -> int:
+        return max(0, self._densest - self._layout[node].pods)
+
+    def _open_to(self, placement: Placement) -> set[str]:
+        if placement not in self._open:
+            if placement.obstacle or len(self._open) >= _MAX_PLACEMENTS:
+                return set()
+            nodes = {node for node, use in self._layout.items() if _admits(use, placement)}
+            if placement.conflicts_with(placement):  # Its replacement can't go back, and would call for a new node.
+                nodes = set(filter(self._free_on, nodes))
+            self._open[placement] = nodes
+        return self._open[placement]
+
+
+def _admits(use: NodeUse, placement: Placement) -> bool:
+    residents = use.residents.values()
+    return any(map(placement.can_join, residents)) and not any(map(placement.conflicts_with, residents))
+
+
 def plan_move(layout: Layout, members: Mapping[str, Member], densest: int, headroom: int) -> Move | None:
-    """Returns the servers to replace, so that the emptiest node with only idle ones can go.
+    """Returns the servers to replace, so that the emptiest node with only idle ones that fit elsewhere can go.
 
     Every node is taken to hold `densest` servers. No more are added than then fit, so no new node is called for.
     """
-    may_add = {name: each.claim.may_add for name, each in members.items() if each.claim and each.claim.may_add}
+    may_add = {name: member.claim.may_add for name, member in members.items() if member.claim and member.claim.may_add}
     *others, _ = sorted(layout, key=lambda node: (layout[node].servers, node)) or [""]
-    pinned = [
-        node for node in others if sum(layout[node].idle.get(name, 0) for name in may_add) == layout[node].servers
-    ]
-    if not pinned:
+    destinations = _Destinations(layout, densest)
+    nodes: list[str] = []
+    for node in others:
+        use = layout[node]
+        if nodes and use.servers > layout[nodes[0]].servers:
+            break
+        movable = sum(number for name, number in use.idle.items() if name in may_add)
+        if movable == use.servers and destinations.take(node):
+            nodes.append(node)
+    if not nodes:
         return None
-    level = layout[pinned[0]].servers
-    room = min(_MOST_AT_ONCE, sum(max(0, densest - each.servers) for each in layout.values()) - headroom)
     # A scale-down goes by how full a node is, so it first takes the idle servers of any emptier one.
-    idle = sum((Counter(layout[node].idle) for node in others if layout[node].servers <= level), Counter[str]())
+    idle: Counter[str] = Counter()
+    for node in others:
+        if layout[node].servers <= layout[nodes[0]].servers:
+            idle.update(layout[node].idle)
+    movers = {name: layout[node].residents.get(name) for node in nodes for name in layout[node].idle}
+    room = min(_MOST_AT_ONCE, sum(max(0, densest - use.servers) for use in layout.values()) - headroom)
     servers = {}
-    for name in sorted(may_add):
-        if number := max(0, min(idle[name], may_add[name], room)):
-            servers[name], room = number, room - number
-    return Move([node for node in pinned if layout[node].servers == level], servers) if servers else None
+    for name in sorted(movers):
+        number = min(idle[name], may_add[name], room, destinations.limit_for(movers[name]))
+        if number > 0:
+            servers[name] = number
+            room -= number
+    return Move(nodes, servers) if servers else None
 
 
 def _waste(layout: Layout) -> tuple[int, int]:
@@ -96,7 +177,7 @@ class _Try:
 class Repacker:
     # By member, while replacements start: the idle servers that it is to have.
     spares: dict[str, int] = field(default_factory=dict)
-    # The most servers that any node has been seen with.
+    # The most servers and placeholders that any node has been seen with.
     densest: int = 0
     _try: _Try | None = None
     _next_look: float = -inf
@@ -122,7 +203,7 @@ class Repacker:
 
     def _consider(self, members: Mapping[str, Member], layout: Layout, headroom: int, now: float) -> None:
         fullness = sorted(each.servers for each in layout.values())
-        self.densest = max([self.densest, *fullness])
+        self.densest = max([self.densest, *(use.pods for use in layout.values())])
         move = plan_move(layout, members, self.densest, headroom)
         if move is None or fullness == self._in_vain or not all(each.is_known for each in members.values()):
             self._wanted_since, self._in_vain = inf, self._in_vain if move else None

@@ -77,9 +77,8 @@ async def test_a_surge_waits_for_a_node_only_without_headroom(agones, space, met
 
     await add_node_pool(space)
     target = fleet(template={"spec": {"template": {"spec": on_own_nodes(space)}}})
-    await space.create(
-        target, autoscaler(buffer(3), sync=every(5)), pool(headroom=method and {"servers": 6, "method": method})
-    )
+    headroom = {"servers": 6, "method": method} if method else {"servers": 0}
+    await space.create(target, autoscaler(buffer(3), sync=every(5)), pool(headroom=headroom))
     await eventually(nodes, 3 if method else 1, seconds=3 * BOOT_SECONDS)
     await eventually(space.states, {"Ready": 3})
     if method:

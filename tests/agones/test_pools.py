@@ -83,8 +83,9 @@ async def test_a_placeholder_has_the_requests_that_admission_gave_the_real_pod(a
     await space.create(*game(space, fleet, "arena", 1), pool(headroom={"servers": 1}))
 
     async def requests():
-        return [each["spec"]["containers"][0]["resources"]["requests"] for each in await pods(space, POOL_LABEL)]
+        found = await pods(space, POOL_LABEL)
+        return sorted(part["resources"]["requests"]["cpu"] for pod in found for part in pod["spec"]["containers"])
 
-    await eventually(requests, [{"cpu": "1070m"}])
+    await eventually(requests, ["1", "70m"])
     await space.delete(pool())
     await eventually(requests, [])

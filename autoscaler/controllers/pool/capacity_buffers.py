@@ -15,6 +15,11 @@ from policies.wording import counted
 # The newest first. Older node autoscalers serve only the second.
 BUFFERS = tuple(Resource(f"autoscaling.x-k8s.io/{version}", "capacitybuffers") for version in ("v1beta1", "v1alpha1"))
 POD_TEMPLATES = Resource("v1", "podtemplates")
+_CONTROLLER_FLAG = "--capacity-buffer-controller-enabled"
+_INJECTION_FLAG = "--capacity-buffer-pod-injection-enabled"
+_SWITCHES = (
+    f"The Cluster Autoscaler needs {_CONTROLLER_FLAG} and {_INJECTION_FLAG}, and Karpenter its gate CapacityBuffer."
+)
 _READY_SECONDS, _UNREADY_SECONDS = 30.0, 3.0
 
 
@@ -47,10 +52,10 @@ class CapacityBuffers:
             if (buffers := await self._owned(resource, pool)) is not None:
                 break
         else:
-            return Held(False, "NotInstalled", f"{BUFFERS[0]} is not installed in this cluster.")
+            return Held(False, "NotInstalled", f"{BUFFERS[0]} is not installed in this cluster. {_SWITCHES}")
         templates, names = await self._owned(POD_TEMPLATES, pool) or {}, {_name(pool, each): each for each in rooms}
         for name, digest in names.items():
-            metadata, room = metadata_for(pool, digest) | {"name": name}, rooms[digest]
+            metadata, room = metadata_for(pool, digest, rooms[digest]) | {"name": name}, rooms[digest]
             if name not in templates:
                 template = {"metadata": {"labels": metadata["labels"]}, "spec": room.spec}
                 await client.create(POD_TEMPLATES.path(namespace), {"metadata": metadata, "template": template})
@@ -90,13 +95,40 @@ def _name(pool: PoolRecord, digest: str) -> str:
     return f"{pool.key.name}-{digest}"
 
 
+def _problem_of(buffer: Json) -> Held | None:
+    """Returns why a buffer does not hold the room that it asks for, by what the node autoscaler has written on it."""
+    name, asked, status = buffer["metadata"]["name"], buffer["spec"]["replicas"], buffer.get("status", {})
+    if not asked:
+        return None
+    ready = find_condition(status, "ReadyForProvisioning")
+    if not ready:
+        return Held(False, "NotRead", f"No node autoscaler has read the CapacityBuffer {name}. {_SWITCHES}")
+    if ready["status"] != "True":
+        return Held(False, "Refused", f"The node autoscaler refuses {name}: {_words_of(ready)}")
+    quotas = find_condition(status, "LimitedByQuotas")
+    if quotas.get("status") == "True":
+        return Held(False, "QuotaReached", f"A quota limits the CapacityBuffer {name}: {_words_of(quotas)}")
+    provisioning = find_condition(status, "Provisioning")
+    if provisioning and provisioning["status"] != "True":
+        # Karpenter gives this reason while nodes boot.
+        reason = "WaitingForNodes" if provisioning.get("reason") == "RequiresNewCapacity" else "Refused"
+        return Held(False, reason, f"The CapacityBuffer {name} is not provisioned: {_words_of(provisioning)}")
+    granted = status.get("replicas", 0)
+    if granted < asked:
+        why = f"The node autoscaler has accepted {granted} of the {counted(asked, 'server')} that {name} asks for."
+        return Held(False, "WaitingForNodes", why)
+    if not provisioning:
+        return Held(False, "NotRead", f"The CapacityBuffer {name} is accepted, but nothing provisions it. {_SWITCHES}")
+    return None
+
+
+def _words_of(condition: Json) -> str:
+    return ": ".join(filter(None, [condition.get("reason"), condition.get("message")]))
+
+
 def _held(buffers: list[Json]) -> Held:
-    for buffer in buffers:
-        name, ready = buffer["metadata"]["name"], find_condition(buffer.get("status", {}), "ReadyForProvisioning")
-        if not ready:
-            why = f"No node autoscaler has read the CapacityBuffer {name}; check that its support is switched on."
-            return Held(False, "NotRead", why)
-        if ready["status"] != "True":
-            return Held(False, "Refused", f"The node autoscaler refuses {name}: {ready.get('message', '')}")
+    problems = [problem for buffer in buffers if (problem := _problem_of(buffer))]
+    if problems:  # One that will pass by itself must not hide one that won't.
+        return min(problems, key=lambda problem: problem.reason in ("WaitingForNodes", "NotRead"))
     total = sum(part(each, "spec", "replicas") for each in buffers)
     return Held(True, "Requested", f"The node autoscaler has been asked for room for {counted(total, 'more server')}.")

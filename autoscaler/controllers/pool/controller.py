@@ -4,6 +4,7 @@ Only the process that has the pool writes its status, and in another queue its h
 """
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
@@ -16,6 +17,7 @@ from autoscaler.kube.client import Client
 from autoscaler.kube.clock import Clock
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.kube.resources import ObjectKey
+from autoscaler.platforms.placement import placement_in_template
 from autoscaler.reporting.conditions import Status, changed_conditions, find_condition, with_transition_times
 from autoscaler.reporting.pool_samples import PROBLEMS
 from autoscaler.reporting.reporter import Reporter
@@ -25,7 +27,7 @@ from autoscaler.state.pool_records import Placeholder, PoolRecord
 from crds.conditions import to_timestamp
 from policies.demand.starts import node_wait
 from policies.pools.pool import Pool
-from policies.pools.repack import layout_of
+from policies.pools.repack import Layout, layout_of
 from policies.servers import Server
 
 _LOOK_SECONDS, _SOON_SECONDS, _HEADROOM_SECONDS = 1.0, 0.1, 5.0
@@ -88,7 +90,7 @@ class PoolController:
         self.seating.settle()
         if pool := self.seating.pools.get(key):
             try:
-                self._steer(key, pool)
+                self._steer(key, pool, is_valid=record.model is not None)
             except Exception:
                 pool.stand_down()
                 raise
@@ -98,19 +100,26 @@ class PoolController:
             self._report(record, pool)
         return _LOOK_SECONDS
 
-    def _steer(self, key: ObjectKey, pool: Pool) -> None:
-        pool.is_current, headroom = self.cluster.pools.fresh, pool.headroom.servers
+    def _steer(self, key: ObjectKey, pool: Pool, *, is_valid: bool) -> None:
+        pool.is_current = is_valid and self.cluster.pools.fresh
+        headroom = pool.headroom.servers
         for name in pool.members:
             self.seating.count(ObjectKey(key.namespace, name), idle_too=True)
         if not pool.is_current:
             pool.stand_down()
             return
-        pool.look(self.clock.now(), lambda: layout_of(self.seating.snapshots(key)))
+        pool.look(self.clock.now(), lambda: self._layout(key))
         for name, is_tick in pool.due().items():
             self.step(ObjectKey(key.namespace, name), is_tick)
         if self.ownership.acts_on(key):
             is_new = key not in self._keepers or pool.headroom.servers != headroom
             self.headroom_queue.add_within(key, 0 if is_new else _HEADROOM_SECONDS)
+
+    def _layout(self, key: ObjectKey) -> Layout:
+        snapshots = self.seating.snapshots(key)
+        placements = {name: placement_in_template(snapshot.target) for name, snapshot in snapshots.items()}
+        pods = self.cluster.placeholders.records.values()
+        return layout_of(snapshots, placements, Counter(pod.node for pod in pods if pod.holds_room))
 
     async def _hold_headroom(self, key: ObjectKey) -> float | None:
         record, pool = self.cluster.pools.records.get(key), self.seating.pools.get(key)
@@ -124,10 +133,9 @@ class PoolController:
         # A member that can't be seen has no shape and no size, and its part of the headroom would be deleted.
         if not self.seating.sees_members(key):
             return _LOOK_SECONDS
-        sources = {
-            name: source_of(each) for name, each in self.seating.snapshots(key).items() if pool.model.spec.headroom
-        }
-        await keeper.sync(record, pool, sources)
+        snapshots = self.seating.snapshots(key) if pool.model.spec.headroom.servers else {}
+        sources = {name: source_of(snapshot) for name, snapshot in snapshots.items()}
+        await keeper.sync(record, pool, sources, self.clock.now())
         return _HEADROOM_SECONDS if keeper.held else _LOOK_SECONDS
 
     def _report(self, record: PoolRecord, pool: Pool | None) -> None:
@@ -136,9 +144,13 @@ class PoolController:
             self.reporter.track(key, record.uid, record.status)
         old: Status = self.reporter.status(key)
         held, placed = (keeper.held, keeper.placeholders.placed) if keeper else (None, 0)
-        new = status_of(record, pool, self.seating.lost[key], held, placed, now) if pool else invalid_status(record)
-        if pool and pool.model.spec.headroom and not held and (earlier := find_condition(old, "HeadroomReady")):
-            new["conditions"].append(earlier)
+        if pool and record.model:
+            new = status_of(record, pool, self.seating.lost[key], held, placed, now)
+            earlier = find_condition(old, "HeadroomReady")
+            if earlier and pool.model.spec.headroom.servers and not held:
+                new["conditions"].append(earlier)
+        else:
+            new = invalid_status(record, pool, old)
         changed = changed_conditions(new, old)
         if record.generation != old.get("observedGeneration"):
             self.headroom_queue.add(key)

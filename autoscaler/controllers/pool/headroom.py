@@ -1,20 +1,24 @@
 """Turns one pool's headroom into placeholders or CapacityBuffers, and removes those of the other method."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping
 
 from autoscaler.controllers.pool.capacity_buffers import CapacityBuffers
 from autoscaler.controllers.pool.holding import Held, Room, Rooms
-from autoscaler.controllers.pool.placeholders import Placeholders
+from autoscaler.controllers.pool.placeholders import Placeholders, ServerUse
 from autoscaler.controllers.pool.shape_reader import ShapeReader, Source
-from autoscaler.controllers.pool.shapes import Shape, placeholder_spec
+from autoscaler.controllers.pool.shapes import Shape, placeholder_spec, stand_in_labels
 from autoscaler.kube.client import Client
 from autoscaler.kube.resources import ApiError
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.pool_records import PoolRecord
 from crds.base import digest_of
-from crds.fleetpool import Headroom
+from policies.pools.placement import Repulsion, explain_obstacles
 from policies.pools.pool import Pool
 from policies.pools.shares import share_out
+
+# Stands for a digest, for the part of the headroom that can't be held.
+_NOT_HELD = ""
 
 
 class HeadroomKeeper:
@@ -23,37 +27,60 @@ class HeadroomKeeper:
         self._shapes, self._default_class = ShapeReader(client), default_class
         # None until the first sync.
         self.held: Held | None = None
+        self._held_for_the_rest: Held | None = None
         self._counts: dict[str, int] = {}
 
-    async def sync(self, record: PoolRecord, pool: Pool, sources: Mapping[str, Source]) -> None:
+    async def sync(self, record: PoolRecord, pool: Pool, sources: Mapping[str, Source], now: float) -> None:
         """Raises ClusterError, after which `held` says what was refused."""
-        headroom, is_missing = pool.model.spec.headroom, any(each.missing for each in pool.members.values())
+        by_pods = pool.model.spec.headroom.method == "Placeholders"
+        members = pool.members.values()
+        use = ServerUse(
+            nodes={node for source in sources.values() for node in source.nodes},
+            servers=sum(member.holding for member in members),
+            are_missing=any(member.missing for member in members),
+        )
         try:
-            rooms = self._rooms(pool, headroom, await self._shapes.shapes(sources)) if headroom else {}
-            by_pods = headroom is None or headroom.method == "Placeholders"
-            pods = await self.placeholders.sync(record, rooms if by_pods else {}, servers_are_missing=is_missing)
+            shapes = await self._shapes.shapes(sources)
+            repulsion = Repulsion({name: shape.placement for name, shape in shapes.items()})
+            obstacles = repulsion.obstacles(pool.model.spec.headroom)
+            rooms = self._rooms(pool, shapes, repulsion, obstacles)
+            pods = await self.placeholders.sync(record, rooms if by_pods else {}, use, now)
             buffers = await self._buffers.sync(record, {} if by_pods else rooms)
         except ApiError as error:
             self.held = Held(False, "Refused", str(error))
             raise
-        self.held = (pods if by_pods else buffers) or self.held
+        self._held_for_the_rest = (pods if by_pods else buffers) or self._held_for_the_rest
+        self.held = self._held_for_the_rest
         if pool.headroom.servers and not rooms:
             self.held = Held(False, "NoServer", "No server has shown yet how much room one takes.")
+        elif pool.headroom.servers and obstacles:
+            rest = self.held.message if self.held and any(room.servers for room in rooms.values()) else ""
+            self.held = Held(False, "UnsupportedPlacement", f"{explain_obstacles(obstacles)} {rest}".strip())
 
-    def _rooms(self, pool: Pool, headroom: Headroom, shapes: Mapping[str, Shape]) -> Rooms:
-        """Splits the headroom among the shapes, in proportion to their servers."""
+    def _rooms(
+        self, pool: Pool, shapes: Mapping[str, Shape], repulsion: Repulsion, obstacles: Collection[str]
+    ) -> Rooms:
+        """Splits the headroom among the shapes, in proportion to their servers. A part with an obstacle is not held."""
+        headroom = pool.model.spec.headroom
         is_by_pods = headroom.method == "Placeholders"
         priority_class = (headroom.priority_class_name or self._default_class) if is_by_pods else None
         rooms: dict[str, Room] = {}
+        weights: Counter[str] = Counter()
         for name, shape in shapes.items():
             spec = placeholder_spec(shape, headroom, priority_class)
-            _, weight, classes = rooms.get(digest := digest_of(spec), Room(spec, 0, frozenset()))
-            weight += max(1, pool.members[name].wanted) if name in pool.members else 1
-            rooms[digest] = Room(spec, weight, classes | {shape.priority_class})
-        total = pool.headroom.servers
-        counts = share_out(total, {digest: each.servers * total for digest, each in rooms.items()})
+            labels = stand_in_labels(repulsion.selecting[name])
+            digest = digest_of({"spec": spec, "labels": labels})
+            classes = rooms[digest].classes if digest in rooms else frozenset()
+            rooms[digest] = Room(spec, 0, classes | {shape.priority_class}, labels)
+            weight = max(1, pool.members[name].wanted) if name in pool.members else 1
+            weights[_NOT_HELD if name in obstacles else digest] += weight
+        counts = self._split(pool.headroom.servers, weights)
+        return {digest: room._replace(servers=counts.get(digest, 0)) for digest, room in rooms.items()}
+
+    def _split(self, total: int, weights: Mapping[str, int]) -> dict[str, int]:
+        counts = share_out(total, {digest: weight * total for digest, weight in weights.items()})
         # Otherwise a placeholder would go back and forth between two shapes as matches begin and end.
         is_near = counts.keys() == self._counts.keys() and all(abs(n - self._counts[d]) <= 1 for d, n in counts.items())
         if not (is_near and sum(self._counts.values()) == total):
             self._counts = counts
-        return {digest: each._replace(servers=self._counts[digest]) for digest, each in rooms.items()}
+        return self._counts

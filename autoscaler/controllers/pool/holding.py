@@ -16,6 +16,8 @@ class Room(NamedTuple):
     servers: int
     # The priority classes of the servers that it is for.
     classes: frozenset[str]
+    # Those of its pods, besides the pool's.
+    labels: Mapping[str, str]
 
 
 # By the digest of the spec.
@@ -23,13 +25,14 @@ Rooms = Mapping[str, Room]
 
 
 class Held(NamedTuple):
-    """Is the condition HeadroomReady."""
+    """Says whether the pool's headroom is in place, and if not, why."""
 
     is_ready: bool
     reason: str
     message: str = ""
 
 
-def metadata_for(pool: PoolRecord, digest: str) -> Json:
+def metadata_for(pool: PoolRecord, digest: str, room: Room) -> Json:
     owner = {"apiVersion": API_VERSION, "kind": "FleetPool", "name": pool.key.name, "uid": pool.uid, "controller": True}
-    return {"labels": {POOL_LABEL: pool.key.name, POOL_SHAPE_LABEL: digest}, "ownerReferences": [owner]}
+    labels = {**room.labels, POOL_LABEL: pool.key.name, POOL_SHAPE_LABEL: digest}
+    return {"labels": labels, "ownerReferences": [owner]}

@@ -1,22 +1,44 @@
 """Holds a pool's headroom with pods that any game server preempts."""
 
+from collections import Counter
+from collections.abc import Collection
 from contextlib import suppress
 from math import inf
+from typing import NamedTuple
 
 from autoscaler.controllers.pool.holding import Held, Room, Rooms, metadata_for
 from autoscaler.controllers.writes import failures
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.clock import monotonic
 from autoscaler.kube.resources import PODS, ApiError
+from autoscaler.platforms.placement import HOSTNAME, objects_in
+from autoscaler.platforms.templates import tolerated_taints
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.pool_records import Placeholder, PoolRecord
+from crds.labels import POOL_LABEL
+from policies.pools.packing import NodeLoad, PlaceholderPacker, preferred_nodes
 from policies.wording import counted, lasted
 
 # The Cluster Autoscaler adds no node for a pod below this.
 _LEAST_PRIORITY = -10
 _WRITES_AT_ONCE = 16
-_CACHE_SECONDS, _CHECK_SECONDS, _RECHECK_SECONDS, _QUOTA_SECONDS = 10.0, 300.0, 5.0, 600.0
+_CACHE_SECONDS = 10.0
+_CHECK_SECONDS = 30.0
+_RECHECK_SECONDS = 5.0
+_QUOTA_SECONDS = 600.0
+# A node's taint can come a little after its trouble. Until then, a replacement could land on it again.
+_TAINT_SECONDS = 10.0
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _EVICTABLE = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"}
+
+
+class ServerUse(NamedTuple):
+    """Describes the pool's servers, as far as they matter to its placeholders."""
+
+    nodes: Collection[str]
+    servers: int
+    # Some that were asked for have no node, or no pod.
+    are_missing: bool
 
 
 class Placeholders:
@@ -33,61 +55,104 @@ class Placeholders:
         # Why there must be no placeholder, and until when at least.
         self._harm: Held | None = None
         self._harm_until = -inf
+        # The pool's servers and placeholders at the last check. With each one more, a quota may be full.
+        self._pods_checked = 0
+        self._packer = PlaceholderPacker[str]()
+        # The node whose placeholders are being deleted, to be made again on the others.
+        self._emptying: str | None = None
+        # How many are on a node that servers can use.
+        self.placed = 0
 
-    @property
-    def placed(self) -> int:
-        return sum(bool(each.node) and not (each.terminating or each.ended) for each in self.pods.values())
-
-    async def sync(self, pool: PoolRecord, rooms: Rooms, *, servers_are_missing: bool) -> Held | None:
+    async def sync(self, pool: PoolRecord, rooms: Rooms, use: ServerUse, now: float) -> Held | None:
         """Returns None if nothing new can be said yet. Raises ClusterError."""
-        cache, total = self._cluster.placeholders, sum(each.servers for each in rooms.values())
+        cache = self._cluster.placeholders
+        total = sum(room.servers for room in rooms.values())
         if cache.refusal and total:
-            return Held(False, "Forbidden", f"Can't watch the placeholders: {cache.refusal}")
+            remedy = "Set the chart's headroom.placeholders, or the pool's headroom.servers to 0."
+            return Held(False, "Forbidden", f"Can't watch the placeholders: {cache.refusal}. {remedy}")
         if not cache.fresh or (not cache.has_reached(self._written) and monotonic() < self._waits_until):
             return None
-        await self._check(pool, rooms, _RECHECK_SECONDS if servers_are_missing or self._harm else _CHECK_SECONDS)
+        usable = [pod for pod in self.pods.values() if pod.holds_room and not self._is_stranded(pod, rooms)]
+        self.placed = len(usable)
+        await self._check(pool, rooms, use)
         harm = self._harm if total else None
-        surplus, lacking = self._differences(pool, {} if harm else rooms)
-        writes = [self._delete(each) for each in surplus[:_WRITES_AT_ONCE]]
-        writes += [self._create(pool, digest, rooms[digest]) for digest in lacking[:_WRITES_AT_ONCE]]
+        surplus, lacking = self._differences(pool, {} if harm else rooms, now)
+        loads = self._loads(usable, use)
+        if not (surplus or lacking or self._emptying or use.are_missing) and self.placed == total:
+            self._emptying = self._packer.node_to_empty(loads, now)
+        # All of them go before any is made again, or the new ones would join those that are left.
+        if moving := [pod for pod in usable if pod.node == self._emptying]:
+            surplus, lacking = moving, []
+        else:
+            self._emptying = None
+        writes = [self._delete(pod) for pod in surplus[:_WRITES_AT_ONCE]]
+        nodes = preferred_nodes(loads)
+        writes += [self._create(pool, digest, rooms[digest], nodes) for digest in lacking[:_WRITES_AT_ONCE]]
         for error in await failures(writes):
             if not self._note_quota(error):
                 raise error
-        if harm or self.placed >= total:
-            return harm or Held(True, "Held", f"The nodes have room for {counted(total, 'more server')}.")
-        return Held(False, "WaitingForNodes", f"{self.placed} of {counted(total, 'placeholder')} have a node.")
+        return harm or _held(sum(pod.shape in rooms for pod in usable), total)
 
-    def _differences(self, pool: PoolRecord, rooms: Rooms) -> tuple[list[Placeholder], list[str]]:
+    def _is_stranded(self, pod: Placeholder, rooms: Rooms) -> bool:
+        """Whether its node is cordoned, being removed or lost, so that no server could take its place."""
+        taints = self._cluster.server_index.nodes.leaving.get(pod.node)
+        if not taints or pod.shape not in rooms:
+            return False
+        tolerated = tolerated_taints(rooms[pod.shape].spec)
+        return "" not in tolerated and bool(taints - tolerated)
+
+    def _loads(self, usable: list[Placeholder], use: ServerUse) -> dict[str, NodeLoad]:
+        nodes = self._cluster.server_index.nodes
+        placeholders = Counter(pod.node for pod in usable)
+        staying = {*use.nodes, *placeholders} - nodes.leaving.keys()
+        return {node: NodeLoad(nodes.live[node], placeholders[node]) for node in staying}
+
+    def _differences(self, pool: PoolRecord, rooms: Rooms, now: float) -> tuple[list[Placeholder], list[str]]:
         """Returns the pods to delete, and the shape of each to create. Those on the emptiest nodes go first."""
-        live, left = self._cluster.server_index.nodes.live, {digest: each.servers for digest, each in rooms.items()}
+        servers = self._cluster.server_index.nodes.live
+        pods = [pod for pod in self.pods.values() if not pod.terminating]
+        placeholders = Counter(pod.node for pod in pods)
+        pods.sort(key=lambda pod: (not pod.node, -servers[pod.node], -placeholders[pod.node], pod.node, pod.created))
+        left = {digest: room.servers for digest, room in rooms.items()}
         surplus = []
-        for pod in sorted(
-            self.pods.values(), key=lambda each: (not each.node, -live[each.node], each.node, each.created)
-        ):
-            if pod.terminating:
-                continue
-            if left.get(pod.shape) and pod.pool_uid == pool.uid and not pod.ended:
+        for pod in pods:
+            is_lost = pod.ended or (self._is_stranded(pod, rooms) and now >= pod.created + _TAINT_SECONDS)
+            if left.get(pod.shape) and pod.pool_uid == pool.uid and not is_lost:
                 left[pod.shape] -= 1
             else:
                 surplus.append(pod)
         return surplus[::-1], [digest for digest, number in left.items() for _ in range(number)]
 
-    async def _check(self, pool: PoolRecord, rooms: Rooms, every: float) -> None:
-        """Asks the API server, by dry runs, whether placeholders would stand in the way of servers."""
-        subject = {digest: each.classes for digest, each in rooms.items() if each.servers}
+    async def _check(self, pool: PoolRecord, rooms: Rooms, use: ServerUse) -> None:
+        """Asks the API server, by dry runs, whether placeholders would stand in the way of any member's servers."""
+        is_wanted = any(room.servers for room in rooms.values())
+        subject = {digest: room.classes for digest, room in rooms.items() if is_wanted}
+        pods = use.servers + len(self.pods)
+        is_urgent = use.are_missing or self._harm or pods > self._pods_checked
+        # Many shapes take many requests, so they are checked less often.
+        every = max(_RECHECK_SECONDS if is_urgent else _CHECK_SECONDS, len(subject))
         if monotonic() < self._harm_until or (subject == self._checked and monotonic() < self._checked_at + every):
             return
-        try:
-            harms = [await self._harm_of(pool, digest, rooms[digest]) for digest in subject]
-        except ApiError as error:
-            if not self._note_quota(error):
-                raise
-            return
-        self._harm, self._checked, self._checked_at = next(filter(None, harms), None), subject, monotonic()
+        harms = []
+        refusal = None
+        for digest in subject:
+            try:
+                harms.append(await self._harm_of(pool, digest, rooms[digest]))
+            except ApiError as error:
+                if self._note_quota(error):
+                    return
+                # One shape's refusal must not hide that the quota is full for another.
+                refusal = error if rooms[digest].servers else refusal
+        if refusal:
+            raise refusal
+        self._harm = next(filter(None, harms), None)
+        self._checked = subject
+        self._checked_at = monotonic()
+        self._pods_checked = pods
 
     async def _harm_of(self, pool: PoolRecord, digest: str, room: Room) -> Held | None:
         async def admitted(spec: Json) -> Json:
-            body = _pod(pool, digest, spec)
+            body = _pod(pool, digest, room._replace(spec=spec))
             found: Json = (await self._client.create(f"{PODS.path(pool.key.namespace)}?dryRun=All", body))["spec"]
             return found
 
@@ -110,8 +175,9 @@ class Placeholders:
         self._harm, self._harm_until = Held(False, "QuotaReached", why), monotonic() + _QUOTA_SECONDS
         return True
 
-    async def _create(self, pool: PoolRecord, digest: str, room: Room) -> None:
-        self._note(await self._client.create(PODS.path(pool.key.namespace), _pod(pool, digest, room.spec)))
+    async def _create(self, pool: PoolRecord, digest: str, room: Room, nodes: list[str]) -> None:
+        packed = room._replace(spec=_packed(room.spec, pool.key.name, nodes))
+        self._note(await self._client.create(PODS.path(pool.key.namespace), _pod(pool, digest, packed)))
 
     async def _delete(self, pod: Placeholder) -> None:
         try:
@@ -126,6 +192,29 @@ class Placeholders:
         self._waits_until = monotonic() + _CACHE_SECONDS
 
 
-def _pod(pool: PoolRecord, digest: str, spec: Json) -> Json:
+def _held(placed: int, total: int) -> Held:
+    if placed >= total:
+        return Held(True, "Held", f"The nodes have room for {counted(total, 'more server')}.")
+    return Held(False, "WaitingForNodes", f"{placed} of {counted(total, 'placeholder')} have a node.")
+
+
+def _packed(spec: Json, pool_name: str, nodes: list[str]) -> Json:
+    """Makes a placeholder prefer these nodes and the other placeholders. Left alone, the scheduler spreads them.
+
+    The nodes are named, since an affinity to game servers would also draw those to the placeholders.
+    """
+    affinity = spec.get("affinity", {})
+    together = {"labelSelector": {"matchLabels": {POOL_LABEL: pool_name}}, "topologyKey": HOSTNAME}
+    pod_affinity = affinity.get("podAffinity", {}) | {_PREFERRED: [{"weight": 100, "podAffinityTerm": together}]}
+    # The least weight lets the servers' own preferences come first.
+    preferences = objects_in(affinity, "nodeAffinity", _PREFERRED)
+    for node in nodes:
+        named = {"key": "metadata.name", "operator": "In", "values": [node]}
+        preferences.append({"weight": 1, "preference": {"matchFields": [named]}})
+    node_affinity = affinity.get("nodeAffinity", {}) | {_PREFERRED: preferences}
+    return spec | {"affinity": affinity | {"podAffinity": pod_affinity, "nodeAffinity": node_affinity}}
+
+
+def _pod(pool: PoolRecord, digest: str, room: Room) -> Json:
     named = {"generateName": f"{pool.key.name[:45].rstrip('.-')}-headroom-", "annotations": _EVICTABLE}
-    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata_for(pool, digest) | named, "spec": spec}
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata_for(pool, digest, room) | named, "spec": room.spec}

@@ -12,10 +12,11 @@ from autoscaler.platforms.registry import unsupported
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.ownership import Ownership
 from autoscaler.state.pool_records import PoolRecord
-from autoscaler.state.records import AutoscalerRecord
+from autoscaler.state.records import AutoscalerRecord, TargetRecord
 from crds.fleetautoscaler import TargetId
 from crds.fleetpool import PoolMembership
 from policies.pools.members import Candidate, Claim, Member, seat_autoscalers
+from policies.pools.moves import MoveState, fleet_in_move, stage_of, unsteered_size
 from policies.pools.pool import Pool, Seat
 from policies.snapshot import Snapshot
 from policies.state.changes import Change
@@ -36,17 +37,22 @@ class Seating:
         self._waits_until = monotonic() + _PATIENCE_SECONDS
 
     def pool_changed(self, old: PoolRecord | None, new: PoolRecord | None) -> None:
-        if old and not (new and new.model and new.uid == old.uid and not new.deleting):
+        """A pool whose spec is not valid goes on with its last valid one, which only limits growth."""
+        if old and not (new and new.uid == old.uid and not new.deleting):
             self.pools.pop(old.key, None)
             self.lost.pop(old.key, None)
         if new and new.model and not new.deleting:
             self.pools.setdefault(new.key, Pool(new.model)).model = new.model
+        elif new and new.key in self.pools:
+            self.pools[new.key].stand_down()
         if record := new or old:
             self._changed_namespaces.add(record.key.namespace)
             self.settle()
 
     def autoscaler_changed(self, old: AutoscalerRecord | None, new: AutoscalerRecord | None) -> None:
-        if self.pools and (record := new or old):
+        if old and new and _seated_by(old) == _seated_by(new):
+            self.count(new.key)
+        elif self.pools and (record := new or old):
             self._changed_namespaces.add(record.key.namespace)
 
     def servers_changed(self, target: TargetId, change: Change) -> None:
@@ -112,6 +118,23 @@ class Seating:
         member.in_use, member.holding = len(servers.pinned), max(replicas, servers.size)
         if idle_too:
             member.count_idle(servers, asked_for)
+        member.ignores_size = False
+        if is_fresh and found and found.target:
+            size = unsteered_size(found.target, servers, self._move_of(found, seat.pool))
+            if size is not None:
+                member.count_only(size)
+        seat.pool.member_changed(seat.name)
+
+    def _move_of(self, record: TargetRecord, pool: Pool) -> MoveState | None:
+        fleet = record.target and fleet_in_move(record.target)
+        if not (record.target and fleet):
+            return None
+        return MoveState(
+            fleet_exists=self._cluster.target(fleet) is not None,
+            fleet_is_autoscaled=bool(self._cluster.claims_on(fleet)),
+            fleet_is_member=any(other is pool for _, other in self.pools_of(fleet)),
+            stage=stage_of(record.target, record.status),
+        )
 
     def pools_of(self, target: TargetId) -> list[tuple[ObjectKey, Pool]]:
         seats = filter(None, map(self._recommender.seats.get, self._cluster.autoscalers_of(target)))
@@ -128,6 +151,11 @@ class Seating:
         """Returns those of a pool's members whose target can be read. Use them at once."""
         found = ((each.key.name, self._replicas.target(each.target)) for each in self._records(key) if each.target)
         return {name: self._cluster.snapshot(each.target) for name, each in found if each and each.target}
+
+
+def _seated_by(record: AutoscalerRecord) -> object:
+    """Returns the parts of an autoscaler that decide which pool it, or a rival for its target, is in."""
+    return record.uid, record.target, record.labels, record.claim, record.deleting
 
 
 def _stored_claim(record: AutoscalerRecord, seat: Seat) -> Claim | None:

@@ -1,29 +1,37 @@
 """Learns each target's shape from one of its real pods, which has whatever admission has added to the template."""
 
 from collections.abc import Mapping
+from heapq import nlargest
 from typing import NamedTuple
 
-from autoscaler.controllers.pool.shapes import Shape, pod_spec_in_template, shape_of
+from autoscaler.controllers.pool.shapes import Shape, shape_of
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.clock import monotonic
 from autoscaler.kube.resources import PODS, ApiError
+from autoscaler.platforms.placement import host_ports_of, placement_of, pod_in_template
 from crds.fleetautoscaler import TargetId
 from policies.snapshot import Snapshot
 
 _FRESH_SECONDS = 60.0
+# Nothing gives the pods of these kinds host ports of their own.
+_KINDS_WITH_FIXED_PORTS = "Deployment", "CloneSet"
 
 
 class Source(NamedTuple):
     target: TargetId
     template: Json | None
-    # The newest server of the present template that is on a node. On every platform, its pod has its name.
-    server: str | None
+    # The newest two servers of the present template that are on a node. On every platform, a pod has its server's name.
+    servers: list[str]
+    # The nodes that have any of its servers.
+    nodes: set[str]
 
 
 def source_of(snapshot: Snapshot) -> Source:
-    placed = (each for each in snapshot.members.live() if each.node and not snapshot.target.outdated(each))
-    newest = max(placed, key=lambda each: each.created, default=None)
-    return Source(snapshot.target.id, pod_spec_in_template(snapshot.target), newest.name if newest else None)
+    target = snapshot.target
+    placed = [server for server in snapshot.members.live() if server.node]
+    current = (server for server in placed if not target.outdated(server))
+    newest = [server.name for server in nlargest(2, current, key=lambda server: server.created)]
+    return Source(target.id, pod_in_template(target), newest, {server.node for server in placed})
 
 
 class _Known(NamedTuple):
@@ -46,15 +54,35 @@ class ShapeReader:
             known = self._known.get(name)
             if known is None or known.source[:2] != source[:2]:
                 self._known[name] = _Known(source, monotonic(), await self._read(source, None))
-            elif source.server and (not known.source.server or monotonic() > known.read_at + _FRESH_SECONDS):
+            elif source.servers and (not known.source.servers or monotonic() > known.read_at + _FRESH_SECONDS):
                 self._known[name] = _Known(source, monotonic(), await self._read(source, known.shape))
         return {name: each.shape for name, each in self._known.items() if each.shape}
 
     async def _read(self, source: Source, earlier: Shape | None) -> Shape | None:
+        pod = await self._pod(source, 0)
+        if pod is None:
+            return earlier or (None if source.template is None else shape_of(source.template))
+        # The scheduler has written the pod's nodeName, and only the template tells which of its ports are fixed.
+        shape = shape_of(pod | {"spec": pod["spec"] | {"nodeName": ""}})
+        placement = shape.placement
+        if source.template:
+            written = placement_of(source.template)
+            placement = placement._replace(
+                labels=frozenset((dict(written.labels) | dict(placement.labels)).items()),
+                host_ports=written.host_ports,
+                obstacle=written.obstacle or placement.obstacle,
+            )
+        elif placement.host_ports and source.target.kind not in _KINDS_WITH_FIXED_PORTS:
+            other = await self._pod(source, 1) or {}
+            placement = placement._replace(host_ports=placement.host_ports & host_ports_of(other.get("spec")))
+        return shape._replace(placement=placement)
+
+    async def _pod(self, source: Source, index: int) -> Json | None:
+        if index >= len(source.servers):
+            return None
         try:
-            if source.server:
-                return shape_of((await self._client.get(PODS.path(source.target.namespace, source.server)))["spec"])
+            return await self._client.get(PODS.path(source.target.namespace, source.servers[index]))
         except ApiError as error:
             if error.status not in (403, 404):
                 raise
-        return earlier or (None if source.template is None else shape_of(source.template))
+            return None

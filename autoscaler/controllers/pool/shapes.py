@@ -1,85 +1,109 @@
 """Works out the room that one of a target's servers takes, and the placeholder that holds as much."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from autoscaler.kube.client import Json
 from autoscaler.kube.quantities import quantity
+from autoscaler.platforms.placement import HOSTNAME, REQUIRED, is_sidecar, objects_in, own_tolerations, placement_of
 from autoscaler.platforms.templates import part
 from crds.fleetpool import Headroom
-from policies.snapshot import SetTarget, Target
+from policies.pools.placement import AntiAffinity, Placement
 
-# What Agones's chart gives its sidecar. It counts only until a real pod can be read.
-_AGONES_SIDECAR = {"resources": {"requests": {"cpu": "30m"}}}
-_PLACEMENT = "nodeSelector", "runtimeClassName", "schedulerName"
-# The API server gives these to every pod. Left out, a template and its pods have one shape.
-_DEFAULT_TOLERATIONS = "node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"
+_NODE_FIELDS = "nodeSelector", "runtimeClassName", "schedulerName"
 _DEFAULT_SCHEDULER = "default-scheduler"
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _NOBODY = 65534
+_IMAGE = "busybox:1.37"
+_RESTRICTED = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}, "readOnlyRootFilesystem": True}
 Amounts = dict[str, Decimal]
 
 
 class Shape(NamedTuple):
-    requests: dict[str, str]
-    # The fields of a pod's spec that say where it may run.
-    placement: Json
+    # A pod's spec with only what says how much it takes: the resources of the pod and of each container.
+    size: Json
+    # The fields of a pod's spec that say which nodes suit it.
+    node_fields: Json
+    placement: Placement
     # That of the servers.
     priority_class: str
 
 
-def pod_spec_in_template(target: Target) -> Json | None:
-    """Returns the spec that a new server's pod would have, or None on a platform whose template we don't keep."""
-    if isinstance(target, SetTarget) and target.spec.server_kind == "Pod":
-        return dict(target.spec.template.spec)
-    server = target.spec.template.spec if isinstance(target, SetTarget) else part(target.whole_template, "spec")
-    spec = part(server, "template", "spec")
-    return spec | {"containers": [*_each(spec, "containers"), _AGONES_SIDECAR]} if isinstance(spec, dict) else None
+def shape_of(pod: Json) -> Shape:
+    spec = pod["spec"]
+    return Shape(_size(spec), _node_fields(spec), placement_of(pod), str(spec.get("priorityClassName") or ""))
 
 
-def shape_of(spec: Json) -> Shape:
-    placement = {field: spec[field] for field in _PLACEMENT if spec.get(field) and spec[field] != _DEFAULT_SCHEDULER}
-    if tolerations := [each for each in _each(spec, "tolerations") if part(each, "key") not in _DEFAULT_TOLERATIONS]:
-        placement["tolerations"] = tolerations
-    # A preference for other game servers would fill the very gaps that they are packed into. And anti-affinity works
-    # both ways, so it would keep game servers away from a placeholder.
-    affinity = {
-        "nodeAffinity": part(spec, "affinity", "nodeAffinity"),
-        "podAffinity": (required := part(spec, "affinity", "podAffinity", _REQUIRED)) and {_REQUIRED: required},
-    }
-    if affinity := {kind: rules for kind, rules in affinity.items() if rules}:
-        placement["affinity"] = affinity
-    requests = {name: _written(amount) for name, amount in sorted(_pod_requests(spec).items()) if amount}
-    return Shape(requests, placement, str(spec.get("priorityClassName") or ""))
+def _node_fields(spec: Json) -> Json:
+    fields = {name: spec[name] for name in _NODE_FIELDS if spec.get(name) and spec[name] != _DEFAULT_SCHEDULER}
+    if tolerations := own_tolerations(spec):
+        fields["tolerations"] = tolerations
+    affinity = {}
+    if node_affinity := part(spec, "affinity", "nodeAffinity"):
+        affinity["nodeAffinity"] = node_affinity
+    # A preference for other game servers is left out: it would fill the very gaps that they are packed into.
+    if required := part(spec, "affinity", "podAffinity", REQUIRED):
+        affinity["podAffinity"] = {REQUIRED: required}
+    return fields | {"affinity": affinity} if affinity else fields
 
 
-def _pod_requests(spec: Json) -> Amounts:
-    """Adds up as the scheduler does: sidecars run beside the containers, and each other init container before them."""
+def _size(spec: Json) -> Json:
+    """Keeps each container's requests and limits, so that a quota or a LimitRange treats the two pods alike."""
+    containers = [_resources_of(container) for container in objects_in(spec, "containers")]
+    init_containers = objects_in(spec, "initContainers")
+    sidecars = [_resources_of(container) for container in init_containers if is_sidecar(container)]
+    size: Json = {"containers": sorted([*containers, *sidecars], key=str)}
+    if any(pod_total(size, kind) != pod_total(spec, kind) for kind in ("requests", "limits")):
+        # An init container needs more than the running pod does.
+        size["containers"] = containers
+        size["initContainers"] = [
+            _resources_of(container) | ({"restartPolicy": "Always"} if is_sidecar(container) else {})
+            for container in init_containers
+        ]
+    if part(spec, "resources"):
+        size["resources"] = spec["resources"]
+    return size
+
+
+def _resources_of(container: Json) -> Json:
+    resources = {}
+    for kind in ("requests", "limits"):
+        if amounts := _container_amounts(container, kind):
+            resources[kind] = {name: _written(amount) for name, amount in sorted(amounts.items())}
+    return {"resources": resources}
+
+
+def pod_total(spec: Json, kind: str) -> Amounts:
+    """Adds up the containers' "requests" or "limits" as the scheduler and quotas do.
+
+    Sidecars run beside the containers, and each other init container runs before them.
+    """
     sidecars: Amounts = {}
     peaks = []
-    for container in _each(spec, "initContainers"):
-        peaks.append(_sum([sidecars, _requests(container)]))
-        sidecars = peaks[-1] if part(container, "restartPolicy") == "Always" else sidecars
-    peaks.append(_sum([sidecars, *map(_requests, _each(spec, "containers"))]))
-    most = {name: max(each.get(name, Decimal()) for each in peaks) for peak in peaks for name in peak}
-    return most | _amounts(part(spec, "resources", "requests"))
+    for container in objects_in(spec, "initContainers"):
+        peaks.append(_sum([sidecars, _container_amounts(container, kind)]))
+        if is_sidecar(container):
+            sidecars = peaks[-1]
+    running = [_container_amounts(container, kind) for container in objects_in(spec, "containers")]
+    peaks.append(_sum([sidecars, *running]))
+    names = {name for peak in peaks for name in peak}
+    return {name: max(peak.get(name, Decimal()) for peak in peaks) for name in names}
 
 
-def _requests(container: object) -> Amounts:
+def _container_amounts(container: Json, kind: str) -> Amounts:
     """A limit with no request is the request too."""
-    return _amounts(part(container, "resources", "limits")) | _amounts(part(container, "resources", "requests"))
+    return _amounts(part(container, "resources", "limits")) | _amounts(part(container, "resources", kind))
 
 
 def _amounts(written: object) -> Amounts:
-    amounts = ((name, quantity(each)) for name, each in written.items()) if isinstance(written, dict) else ()
+    amounts = ((name, quantity(text)) for name, text in written.items()) if isinstance(written, dict) else ()
     return {name: amount for name, amount in amounts if amount is not None}
 
 
 def _sum(parts: Iterable[Amounts]) -> Amounts:
     total: Amounts = {}
-    for each in parts:
-        total |= {name: total.get(name, Decimal()) + amount for name, amount in each.items()}
+    for amounts in parts:
+        total |= {name: total.get(name, Decimal()) + amount for name, amount in amounts.items()}
     return total
 
 
@@ -87,22 +111,50 @@ def _written(amount: Decimal) -> str:
     return str(int(amount)) if amount == int(amount) else f"{-int(-amount * 1000 // 1)}m"
 
 
-def _each(spec: Json, field: str) -> list[Any]:
-    return found if isinstance(found := spec.get(field), list) else []
+def stand_in_labels(rules: Iterable[AntiAffinity]) -> dict[str, str]:
+    """Returns the labels of a placeholder whose servers these rules select. It can't have the servers' own labels."""
+    return {f"fleetscale.dev/avoided-{rule.digest}": "true" for rule in rules}
 
 
 def placeholder_spec(shape: Shape, headroom: Headroom, priority_class: str | None) -> Json:
-    """It passes the restricted Pod Security Standard, and is gone the moment that it is preempted."""
-    program = {"image": headroom.image} if headroom.image else {"image": "busybox:1.37", "command": ["sleep", "inf"]}
-    restricted = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}, "readOnlyRootFilesystem": True}
-    # Extended resources must have limits, and so must all under a quota on limits.
-    resources = {"requests": shape.requests, "limits": shape.requests}
-    return {
-        **shape.placement,
+    """It is gone the moment that it is preempted. Host ports aside, it passes the restricted Pod Security Standard."""
+    spec = {
+        **shape.node_fields,
+        **shape.size,
         **({"priorityClassName": priority_class} if priority_class else {}),
         "terminationGracePeriodSeconds": 0,
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
         "securityContext": {"runAsNonRoot": True, "runAsUser": _NOBODY, "seccompProfile": {"type": "RuntimeDefault"}},
-        "containers": [{"name": "placeholder", **program, "resources": resources, "securityContext": restricted}],
     }
+    sizes: list[Json] = shape.size["containers"] or [{}]
+    spec["containers"] = [
+        _container(f"placeholder-{index}", size, headroom, waits=True) for index, size in enumerate(sizes)
+    ]
+    if "initContainers" in spec:
+        spec["initContainers"] = [
+            _container(f"init-{index}", size, headroom, waits=is_sidecar(size))
+            for index, size in enumerate(spec["initContainers"])
+        ]
+    if ports := sorted(shape.placement.host_ports):
+        spec["containers"][0]["ports"] = [
+            {"containerPort": port.number, "hostPort": port.number, "protocol": port.protocol} for port in ports
+        ]
+    if terms := _anti_affinity_terms(shape.placement):
+        spec["affinity"] = spec.get("affinity", {}) | {"podAntiAffinity": {REQUIRED: terms}}
+    return spec
+
+
+def _container(name: str, size: Json, headroom: Headroom, *, waits: bool) -> Json:
+    command = ["sleep", "inf"] if waits else ["true"]
+    program = {"image": headroom.image} if headroom.image else {"image": _IMAGE, "command": command}
+    return {"name": name, **program, **size, "securityContext": _RESTRICTED}
+
+
+def _anti_affinity_terms(placement: Placement) -> list[Mapping[str, object]]:
+    """A CapacityBuffer's pod avoids the pods that its server would, and the buffers' pods that stand for those."""
+    terms: list[Mapping[str, object]] = []
+    for rule in placement.anti_affinity:
+        terms.append(rule.term)
+        terms.append({"labelSelector": {"matchLabels": stand_in_labels([rule])}, "topologyKey": HOSTNAME})
+    return terms

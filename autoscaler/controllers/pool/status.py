@@ -13,30 +13,34 @@ from policies.wording import counted, listed
 _MOST_SHORT = 20
 
 
-def invalid_status(record: PoolRecord) -> Status:
-    active = condition("Active", False, "InvalidSpec", f"It limits nobody, and its headroom stays: {record.error}")
-    return {"observedGeneration": record.generation, "conditions": [active.model_dump(exclude_none=True)]}
+def invalid_status(record: PoolRecord, pool: Pool | None, old: Status) -> Status:
+    """`pool` has the last valid spec, if one was seen. What `Auto` goes on from is kept for when the spec is mended."""
+    effect = "It limits nobody" if pool is None else "Its last valid spec only limits growth"
+    active = condition("Active", False, "InvalidSpec", f"{effect}, and its headroom stays: {record.error}")
+    kept = {field: old[field] for field in ("headroom", "learned") if field in old}
+    return kept | {"observedGeneration": record.generation, "conditions": [active.model_dump(exclude_none=True)]}
 
 
 def status_of(
     record: PoolRecord, pool: Pool, lost: Mapping[str, str], held: Held | None, placed: int, now: float
 ) -> Status:
     spec, members, short = pool.model.spec, pool.members.values(), pool.short(now)
+    has_learned = spec.headroom.servers == AUTO or "learned" in record.status
     status = FleetPoolStatus.model_construct(
         observed_generation=record.generation,
         autoscalers=len(members),
         servers=sum(each.holding for each in members),
         in_use=sum(each.in_use for each in members),
         headroom=pool.headroom.servers,
-        headroom_ready=placed if spec.headroom and spec.headroom.method == "Placeholders" else None,
+        headroom_ready=placed if spec.headroom.servers and spec.headroom.method == "Placeholders" else None,
         reason=pool.headroom.why or None,
         short=short[:_MOST_SHORT] or None,
-        learned=pool.sizer.growth.learned() if spec.headroom and spec.headroom.servers == AUTO else None,
+        learned=pool.sizer.growth.learned() if has_learned else None,
         conditions=[
             _active(pool),
             _short(pool, short),
             _conflict(lost),
-            *([condition("HeadroomReady", *held)] if spec.headroom and held else []),
+            *([condition("HeadroomReady", *held)] if spec.headroom.servers and held else []),
             *([_repacking(pool)] if spec.repack else []),
         ],
     )

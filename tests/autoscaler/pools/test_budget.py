@@ -1,6 +1,7 @@
 """A pool's budget in the whole controller, in virtual time, on stand-ins for the API server and for Agones."""
 
 import asyncio
+import json
 from collections import Counter
 from random import Random
 
@@ -8,10 +9,11 @@ import pytest
 
 from autoscaler import load_objects, validate, what_if
 from autoscaler.kube.resources import ObjectKey
+from crds.conditions import to_timestamp
 from tests.support.manifests import SET_REF, autoscaler, buffer, fleet, game_set, pool, server, webhook
 from tests.support.record import controllers_of, story_of
 from tests.support.virtual_cluster import virtual_cluster
-from tests.support.virtual_time import in_virtual_time, run_virtually
+from tests.support.virtual_time import START, in_virtual_time, run_virtually
 
 
 def game(name, spare, replicas=0, **spec):
@@ -94,7 +96,9 @@ def test_under_any_play_the_budget_holds_and_no_fleet_has_none_while_another_has
 async def test_a_hold_outranks_the_budget_and_a_paused_fleet_is_only_counted():
     held, paused = game("held", 1), game("paused", 1, 4)
     paused[1]["metadata"]["annotations"] = {"fleetscale.dev/paused": "true"}
-    held[1]["metadata"]["annotations"] = {"fleetscale.dev/hold": '{"min": 5, "until": "2999-01-01T00:00:00Z"}'}
+    held[1]["metadata"]["annotations"] = {
+        "fleetscale.dev/hold": json.dumps({"min": 5, "until": to_timestamp(START + 3600)})
+    }
     async with virtual_cluster(pool(maxServers=11), *held, *paused, *game("rest", 8, 8)) as cluster:
         await cluster.clock.until(70)
         assert sizes(cluster, "held", "paused", "rest") == [5, 4, 2]
