@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from autoscaler.kube.resources import CLONE_SETS, PODS, Resource
 from autoscaler.platforms.adapter import ByCost, ChildSetKind, HandOff, Json, Platform, ServerKind, Write
+from autoscaler.platforms.game_exits import read_game_exit
 from autoscaler.platforms.pods import is_ready, node_of, state_of, status_of
 from autoscaler.platforms.steering import annotation, read_child, strict_cost
 from autoscaler.platforms.workloads import workload, workload_server
@@ -90,6 +91,8 @@ def read_pod(pod: Pod, default_namespace: str = "default") -> Server | None:
         draining = labels.get("lifecycle.apps.kruise.io/state") == "PreparingDelete"
         if "apps.kruise.io/specified-delete" in labels and not draining:
             state = SHUTDOWN
+    child = read_child(metadata, default_cost=cost)
+    game_exit, doubts = read_game_exit(pod)
     return workload_server(
         metadata,
         owner,
@@ -97,7 +100,7 @@ def read_pod(pod: Pod, default_namespace: str = "default") -> Server | None:
         SHUTDOWN if state in (EXITED, UNHEALTHY) else state,
         node_of(pod),
         labels.get(_TEMPLATE_HASH),
-        replace(read_child(metadata, default_cost=cost), draining=draining),
+        replace(child, draining=draining, complaints=child.complaints + doubts, game_exit=game_exit),
         replace(standing, tier=(tier := _tier(pod)), goes_first=tier < _TOP_TIER),
     )
 
