@@ -270,7 +270,7 @@ class Workload(Target):
     rolled_out: bool = False
 
     def is_from_template(self, server: Server) -> bool:
-        return self.rolled_out
+        return self.rolled_out or server.owner is None  # An assumed or simulated server has no owner.
 
     def has_given_up(self, server: Server) -> bool:
         """Whether the workload's spec already says that this server must go."""

@@ -51,8 +51,8 @@ def after_step(
     before_hold = earlier.before_hold if earlier else None
     is_sound = _is_sound(recommendation)
     if not is_sound and not recommendation.unanswered:
-        before_schedule = _unless_over(before_schedule, current, is_held=is_held or recommendation.active)
-        before_hold = _unless_over(before_hold, current, is_held=is_held)
+        before_schedule = _unless_over(before_schedule, current, may_be_raised=is_held or recommendation.active)
+        before_hold = _unless_over(before_hold, current, may_be_raised=is_held)
     if is_scheduled:
         before_schedule = before_schedule or before_hold or _noted(recommendation, current, current)
     elif is_sound:
@@ -87,10 +87,11 @@ def _noted(recommendation: Recommendation, replicas: int, peak: int) -> EarlierS
     return EarlierSize.model_construct(replicas=replicas, spare=spare, peak=peak)
 
 
-def _unless_over(before: EarlierSize | None, current: int, *, is_held: bool) -> EarlierSize | None:
+def _unless_over(before: EarlierSize | None, current: int, *, may_be_raised: bool) -> EarlierSize | None:
+    """Forgets a size once the target is back at it for good, or somebody else has scaled it beyond its peak."""
     if before is None or current > before.peak:
         return None
-    return before if is_held or current > before.replicas else None
+    return before if may_be_raised or current > before.replicas else None
 
 
 def _raised_to(before: EarlierSize | None, size: int) -> EarlierSize | None:

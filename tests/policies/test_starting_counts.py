@@ -104,6 +104,12 @@ def test_the_templates_start_applies_once_every_server_is_updated(platform, upda
     assert len(decision(scaling(target, counter(5)), target, *members).remove) == removed
 
 
+def test_assumed_servers_start_as_the_template_does():
+    target = deployment(3)
+    target["spec"]["template"]["metadata"] = STARTS_AT_2
+    assert decision(scaling(target, buffer(1)), target).desired_replicas == 1
+
+
 def old_pod(name, players, start=None):
     annotations = {PLAYERS: f"{players}/10"} | ({} if start is None else {"fleetscale.dev/start": start})
     return pod(name, of="GameServerSet", labels={"fleetscale.dev/revision": "old"}, annotations=annotations)
