@@ -82,7 +82,7 @@ def find_exclusions(
     unusable: dict[str, list[Server]] = {}
     if spec.allocatable:
         unusable["outside allocatable"] = outside(spec.allocatable, snapshot)
-    elif not autoscaler.is_agones_kind:
+    elif snapshot.target.overflow_labels and spec.has_policy_key and not autoscaler.is_agones_kind:
         unusable["relabelled by allocationOverflow"] = _overflowed(snapshot)
     may_sleep = spec.scale_to_zero and not snapshot.members.pinned  # One that counts as Allocated would prevent that.
     if rules and autoscaler.protects_occupied and not (rules.start_timeout or may_sleep):

@@ -47,7 +47,8 @@ class Drainer:
         autoscaler = await self._operator.autoscaler_of(server)
         if autoscaler and not autoscaler.paused_directions:
             return Way.REPLACED_FIRST
-        if await self._use_of(server) or await self._operator.replicas_of(server.owner) is None:
+        must_stay = server.ops_state == MAINTAINING or await self._use_of(server)
+        if must_stay or await self._operator.replicas_of(server.owner) is None:
             return Way.AT_ONCE
         return Way.REPLACED_FIRST if platform_of(server.owner) is OUR_SET else Way.ONE_BY_ONE
 

@@ -284,6 +284,13 @@ async def test_a_drain_gives_up_when_replacements_land_on_its_node(space, run, h
     assert f"new servers keep landing on {host}" in drain.result().stderr
 
 
+async def test_a_drain_never_removes_a_server_that_is_marked_maintaining_or_has_players(space, run, host):
+    marked = server("marked", node=host, annotations={"agones.dev/sdk-ops-state": "Maintaining"})
+    await create(space, fleet(4), marked, server("walk-in", node=host, count=1, capacity=10), server("a"), server("b"))
+    await run("drain", "--node", host, "--timeout=0s")
+    assert (await space.states(), (await cordons(space)).keys()) == ({"Ready": 4}, {"marked", "walk-in"})
+
+
 async def test_a_server_under_maintenance_holds_the_node(space, run, host):
     await create(space, server("a", node=host, labels={CORDONED: "Maintaining"}))
     result = await run("drain", "--node", host, "--timeout=0s")
