@@ -21,9 +21,12 @@ from autoscaler.controllers.fleetautoscaler.replicas import Replicas
 from autoscaler.controllers.fleetautoscaler.reports import AutoscalerReports
 from autoscaler.controllers.fleetautoscaler.scale_down import ScaleDowns
 from autoscaler.controllers.gameserverset.controller import SetController
+from autoscaler.controllers.gameserverset.leftovers import LeftoverController
 from autoscaler.controllers.handoff.cleanup import Cleanup
 from autoscaler.controllers.handoff.controller import HandOffs
 from autoscaler.controllers.handoff.fences import Fences
+from autoscaler.controllers.pods.controller import PodController
+from autoscaler.controllers.pods.targets import PodTargets
 from autoscaler.controllers.pool.controller import PoolController
 from autoscaler.controllers.pool.seating import Seating
 from autoscaler.controllers.recorder.recorder import Recorder
@@ -140,6 +143,7 @@ class Manager:
             advises=settings.webhook_listen is not None,
         )
         self.sets = SetController(client, cluster, set_ownership, clock, recommender, reader, set_reporter, caller_for)
+        self._leftovers = LeftoverController(client, cluster, reader, set_ownership, clock)
         self.pools = PoolController(
             client=client,
             cluster=cluster,
@@ -150,6 +154,8 @@ class Manager:
             step=self.autoscalers.enqueue_for_pool,
             placeholder_class=settings.placeholder_class,
         )
+        pod_targets = PodTargets(cluster, sets=(set_ownership, set_reporter), autoscalers=(ownership, reporter))
+        self._pods = PodController(client, cluster, reader, pod_targets)
         self.adviser = Adviser(cluster, recommender, callouts, confirmer)
         self.exporter = Exporter(client, self.autoscalers, self.sets, self.pools, timings, settings.shard)
         self.history_routes = HistoryRoutes(cluster, ownership, self.recorder, clock)
@@ -162,7 +168,7 @@ class Manager:
         on.fresh += [self._log_if_synced, recommender.watch_resumed, autoscalers.enqueue_all, sets.enqueue_all]
         on.autoscaler += [recommender.autoscaler_changed, callouts.autoscaler_changed, autoscalers.autoscaler_changed]
         on.autoscaler += [retirer.autoscaler_changed]
-        on.target += [autoscalers.replicas.target_changed, sets.target_changed]
+        on.target += [autoscalers.replicas.target_changed, sets.target_changed, self._leftovers.target_changed]
         on.enqueue_target += [autoscalers.enqueue_target, sets.enqueue_target, retirer.enqueue_target]
         on.server += [recommender.server_changed, autoscalers.server_changed, sets.server_changed]
         on.servers_of += [autoscalers.servers_changed, sets.servers_changed, retirer.servers_changed]
@@ -184,6 +190,12 @@ class Manager:
         on.gap.append(recorder.events_missed)
         on.shard.append(recorder.sync)
         recorder.on_news.append(autoscalers.reports.shortages_changed)
+        pods = self._pods
+        on.fresh.append(pods.enqueue_all)
+        on.shard.append(pods.enqueue_all)
+        on.enqueue_target.append(pods.target_changed)
+        on.member.append(pods.server_changed)
+        on.gap.append(pods.events_missed)
         if self._leadership:
             self._leadership.on_change.append(self._term_changed)
 
@@ -196,7 +208,7 @@ class Manager:
             with self._clock.running():
                 self._term_changed()
                 async with asyncio.TaskGroup() as tasks:
-                    for part in (self.cluster, *queues, self._cleanup, *reporters):
+                    for part in (self.cluster, *queues, self._cleanup, self._leftovers, self._pods, *reporters):
                         tasks.create_task(part.run())
                     if self._leadership:
                         tasks.create_task(self._leadership.run(partial(self._may_lead, monotonic())))
@@ -207,16 +219,21 @@ class Manager:
     def _term_changed(self) -> None:
         self.autoscalers.enqueue_all()
         self.sets.enqueue_all()
+        self._pods.term_changed()
         if self.autoscalers.ownership.term:
             self.autoscalers.hand_offs.look_for_leftovers()
             self.autoscalers.retirer.sweep()
+            self._leftovers.search()
 
     def _may_lead(self, started: float) -> bool:
         """Whether to join the election: when all caches are synced, or after 30 s if the core ones are.
 
-        One platform whose watch stays broken must not leave all the others without a leader.
+        One platform whose watch stays broken must not leave all the others without a leader. And once our CRDs
+        have been deleted, the servers of the sets that went with them still need one.
         """
-        return self.cluster.fresh or (self.cluster.fresh_for(None) and monotonic() > started + _PATIENCE_SECONDS)
+        if self.cluster.fresh or self.cluster.lacks_crds:
+            return True
+        return self.cluster.fresh_for(None) and monotonic() > started + _PATIENCE_SECONDS
 
     def _log_if_synced(self) -> None:
         if self.cluster.fresh:

@@ -189,10 +189,15 @@ class GameServerSetStatus(ExternalModel):
     players: Players | None = Field(None, description="Totals of Agones's player tracking.")
     cordoned: dict[str, int] | None = Field(None, description="How many servers are cordoned, by reason.")
     selector: str | None = Field(None, description="A label selector for the set's servers.")
+    fleet_label: str | None = Field(None, description="The value of agones.dev/fleet on the servers that it starts.")
     release: Release | None = Field(None, description="The release of today's template.")
     outcomes: Outcomes | None = Field(None, description="How servers in use have fared, while abortOn applies.")
-    spare_while_moving: int | None = Field(None, description="Idle servers kept while servers change owner.")
-    conditions: Conditions | None = Field(None, description="AbleToCreate, Released, and Adopted or HandedBack.")
+    spare_while_moving: int | None = Field(
+        None, description="In a hand-back, the idle servers to keep until the Fleet has its own."
+    )
+    conditions: Conditions | None = Field(
+        None, description="AbleToCreate, Released, and any of Adopted, HandedBack, SafeToDelete and TemplateValid."
+    )
 
 
 class GameServerSet(Model):
@@ -214,11 +219,19 @@ class GameServerSet(Model):
             return False
 
     def cautions(self) -> Iterator[tuple[str, str]]:
-        if (fleet := self.spec.fleet) and fleet != self.metadata.name:
+        fleet = self.spec.fleet
+        if fleet in ("", self.metadata.name):
+            return
+        if self.spec.adopt_from:
             yield (
-                f"spec.{'adoptFrom' if self.spec.adopt_from else 'handBackTo'}.fleet",
+                "spec.adoptFrom.fleet",
                 f"is not the set's name: its servers carry {FLEET_LABEL}: {fleet} for as long as the field is there, "
                 "so keep it while matchmakers ask for that name",
+            )
+        else:
+            yield (
+                "spec.handBackTo.fleet",
+                f"is not the set's name: once that Fleet serves, matchmakers have to ask for {FLEET_LABEL}: {fleet}",
             )
 
     def stored_release(self) -> Release:

@@ -4660,13 +4660,13 @@ spec:
                 type: object
                 properties:
                   protectOccupied:
-                    description: Spare servers that are not Allocated, but on which a counter or list named in the
-                      policy stands above its value in the template.
+                    description: Spare servers that are not Allocated, but have a tracked player, or a counter or
+                      list above the value that they started with.
                     type: boolean
                     default: true
                   occupiedKeys:
-                    description: Counters and lists that spare a server in the same way, under any policy and whatever
-                      protectOccupied says.
+                    description: 'Only these counters and lists, and the policy''s own, show that a server is occupied.
+                      Default: all. They spare a server whatever protectOccupied says.'
                     type: array
                     items:
                       type: string
@@ -4920,7 +4920,8 @@ spec:
                     type: boolean
                     default: false
                   leavingNodes:
-                    description: Cordon servers on nodes that are cordoned, being removed, or lost.
+                    description: Cordon every server on a node that is cordoned, being removed, or lost. Without
+                      it, only idle servers are, and lobbies on a node that is being removed or lost.
                     type: boolean
                     default: false
                   surplus:
@@ -4940,7 +4941,8 @@ spec:
                     type: string
                     maxLength: 40
                   deadline:
-                    description: Remove a server this long after its cordon. This drops its players.
+                    description: Remove a server this long after its cordon, unless it is only surplus. This drops
+                      its players.
                     type: string
                     maxLength: 40
                   removeLabels:
@@ -5137,6 +5139,56 @@ spec:
                 required:
                 - min
                 - until
+              windDown:
+                description: The size to return to after a schedule or a hold.
+                type: object
+                properties:
+                  beforeSchedule:
+                    description: The size before a schedule's window opened.
+                    type: object
+                    properties:
+                      replicas:
+                        description: The size to return to.
+                        type: integer
+                        maximum: 2147483647
+                        minimum: 0
+                      spare:
+                        description: How many of those servers were not in use.
+                        type: integer
+                        maximum: 2147483647
+                        minimum: 0
+                      peak:
+                        description: The highest size that it has been raised to since.
+                        type: integer
+                        maximum: 2147483647
+                        minimum: 0
+                    required:
+                    - replicas
+                    - spare
+                    - peak
+                  beforeHold:
+                    description: The size without the hold.
+                    type: object
+                    properties:
+                      replicas:
+                        description: The size to return to.
+                        type: integer
+                        maximum: 2147483647
+                        minimum: 0
+                      spare:
+                        description: How many of those servers were not in use.
+                        type: integer
+                        maximum: 2147483647
+                        minimum: 0
+                      peak:
+                        description: The highest size that it has been raised to since.
+                        type: integer
+                        maximum: 2147483647
+                        minimum: 0
+                    required:
+                    - replicas
+                    - spare
+                    - peak
               pool:
                 description: The FleetPool that it is in.
                 type: object
@@ -5838,6 +5890,9 @@ spec:
               selector:
                 description: A label selector for the set's servers.
                 type: string
+              fleetLabel:
+                description: The value of agones.dev/fleet on the servers that it starts.
+                type: string
               release:
                 description: The release of today's template.
                 type: object
@@ -5993,10 +6048,10 @@ spec:
                       ended: 0
                       broken: 0
               spareWhileMoving:
-                description: Idle servers kept while servers change owner.
+                description: In a hand-back, the idle servers to keep until the Fleet has its own.
                 type: integer
               conditions:
-                description: AbleToCreate, Released, and Adopted or HandedBack.
+                description: AbleToCreate, Released, and any of Adopted, HandedBack, SafeToDelete and TemplateValid.
                 type: array
                 items:
                   type: object
@@ -6138,11 +6193,12 @@ spec:
                         rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
                     maxItems: 100
               headroom:
-                description: Room that is kept on the nodes for any of them.
+                description: 'Room that is kept on the nodes for any of them. Default: `Auto`, held by placeholders.'
                 type: object
                 properties:
                   servers:
-                    description: 'For how many more servers the nodes keep room: `Auto`, a number, or a percentage.'
+                    description: 'For how many more servers the nodes keep room: `Auto`, a percentage, or a number.
+                      0 is none.'
                     default: Auto
                     maximum: 2147483647
                     pattern: ^(Auto|([1-9][0-9]?|100)%)$
@@ -6168,6 +6224,9 @@ spec:
                 - fieldPath: .servers
                   message: servers must be Auto, a number from 0 to 5000, or a percentage from 1% to 100%
                   rule: type(self.servers) != int || self.servers >= 0 && self.servers <= 5000
+                default:
+                  servers: Auto
+                  method: Placeholders
               maxServers:
                 description: The most servers of all of them together.
                 type: integer
@@ -6355,8 +6414,12 @@ rules:
 # Where owner references are checked, blockOwnerDeletion on a set's servers takes this.
 - {apiGroups: [fleetscale.dev], resources: [gameserversets/finalizers], verbs: [update]}
 - {apiGroups: [apps], resources: [controllerrevisions], verbs: [list, create, delete]}
+# A set's servers name their namespace as a second owner, so that they outlive the set.
+- {apiGroups: [""], resources: [namespaces], verbs: [get]}
 - {apiGroups: [agones.dev], resources: [fleets], verbs: [get, list, watch]}
-- {apiGroups: [agones.dev], resources: [gameserversets], verbs: [list, watch]}
+# A move marks a Fleet's sets, deletes those that it empties, and corrects the Fleet's counts.
+- {apiGroups: [agones.dev], resources: [gameserversets], verbs: [get, list, watch, patch, delete]}
+- {apiGroups: [agones.dev], resources: [fleets/status], verbs: [patch]}
 - {apiGroups: [agones.dev], resources: [fleets/scale, gameserversets/scale], verbs: [patch]}
 - {apiGroups: [agones.dev], resources: [gameservers], verbs: [get, list, watch, create, patch]}
 # Never used to delete. Where owner references are checked, changing a server's owner takes this.
@@ -6487,14 +6550,14 @@ spec:
         imagePullPolicy: IfNotPresent
         args:
         - run
-        - --listen=:8080
-        - --leader-elect
-        - --lease-name=fleetscale
-        - --lease-namespace=fleetscale
-        - --log-format=json
-        - --history=/history/record.db
-        - --history-mib=512
-        - --placeholder-class=fleetscale-placeholder
+        - "--listen=:8080"
+        - "--leader-elect"
+        - "--lease-name=fleetscale"
+        - "--lease-namespace=fleetscale"
+        - "--log-format=json"
+        - "--history=/history/record.db"
+        - "--history-mib=512"
+        - "--placeholder-class=fleetscale-placeholder"
         ports:
         - {name: metrics, containerPort: 8080}
         startupProbe:

@@ -27,6 +27,7 @@ _MODULES = {
     "cordon": "cordon",
     "uncordon": "cordon",
     "drain": "cordon",
+    "sweep": "sweep",
 }
 
 

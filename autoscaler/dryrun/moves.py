@@ -24,7 +24,7 @@ def describe_move(row: SetRow, snapshot: SetSnapshot, inventory: Inventory) -> S
             f"There is no Fleet {spec.fleet}, but there is a Fleet {row.name}. It waits until adoptFrom is corrected."
         )
     elif spec.hand_back_to and fleet:
-        row.hand_back = [each.name for each in to_hand_back(snapshot.members) if not is_assumed(each)]
+        row.hand_back = [each.name for each in to_hand_back(snapshot) if not is_assumed(each)]
         note = f"It gives Fleet {spec.fleet} its servers in use, and removes the rest once the Fleet's are Ready."
     else:
         missing = spec.hand_back_to or (snapshot.target.adopting and not fleet)

@@ -73,6 +73,8 @@ class WatchCache(Generic[T]):
         self.fresh = False
         self.late = False
         self.refusal: ApiError | None = None
+        # The last request found that there is no such kind.
+        self.is_missing = False
         self.selector = selector
         self.events = 0
         self.failures = 0
@@ -169,6 +171,7 @@ class WatchCache(Generic[T]):
     def _become_fresh(self, refusal: ApiError | None) -> None:
         news = not self.fresh or str(refusal) != str(self.refusal)
         self.fresh, self.refusal = True, refusal
+        self.is_missing = refusal is not None and refusal.status == 404
         if news:
             self._on_fresh()
 
@@ -186,6 +189,7 @@ class WatchCache(Generic[T]):
             self._become_fresh(error)
             return
         self.fresh = False
+        self.is_missing = status == 404
         self.failures += 1
         complaint = "its CRD is not installed" if status == 404 else str(error)
         if status != 410 and complaint != self._last_complaint:

@@ -36,7 +36,20 @@ def revision_labels(revision: str, release: Release) -> dict[str, str]:
     return {REVISION_LABEL: revision} | batch
 
 
-def new_child(target: SetTarget, name: str, template: Json, revision: str, release: Release) -> Json:
+def name_prefix(set_name: str) -> str:
+    """Returns what the name of each server that a set starts begins with. Five random characters follow."""
+    return f"{set_name[:57].rstrip('.')}-"
+
+
+def is_child_name(name: str, set_name: str) -> bool:
+    """Whether the set started this server itself. One from a Fleet has the name of Agones's set in between."""
+    return name[:-5] == name_prefix(set_name)
+
+
+def new_child(
+    target: SetTarget, name: str, template: Json, revision: str, release: Release, namespace: Json | None = None
+) -> Json:
+    """`namespace` is the reference to the second owner, by which the server outlives its set."""
     metadata = {key: value for key, value in template.get("metadata", {}).items() if key not in _IDENTITY}
     labels = metadata.get("labels", {}) | {OUR_SET_LABEL: target.id.name} | revision_labels(revision, release)
     metadata |= {
@@ -44,7 +57,7 @@ def new_child(target: SetTarget, name: str, template: Json, revision: str, relea
         "generateName": f"{target.id.name}-",
         "namespace": target.id.namespace,
         "labels": labels,
-        "ownerReferences": [owner_reference(target)],
+        "ownerReferences": [owner_reference(target), *([namespace] if namespace else [])],
     }
     if target.spec.server_kind == "Pod":
         annotations, spec = pod_parts(target, template)

@@ -1,9 +1,15 @@
-"""Builds the patches by which a GameServer gets a second owner, or passes between a Fleet and one of our sets."""
+"""Builds the patches that set a server's owners. docs/ownership.md has the rule that they follow.
 
-from collections.abc import Mapping
+The garbage collector spares an object while any of its owners exists, and controllers heed only the one in control.
+So each of our servers has its namespace as a second owner: that exists for as long as the server can.
+"""
+
+import json
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from autoscaler.platforms.cordons import removed_labels
+from crds.base import API_VERSION
 from crds.labels import (
     AGONES_SET_LABEL,
     BATCH_LABEL,
@@ -11,56 +17,59 @@ from crds.labels import (
     FLEET_LABEL,
     OUR_SET_LABEL,
     RELEASE_LABEL,
+    REMOVED_LABELS,
     REVISION_LABEL,
 )
 
 Json = dict[str, Any]
 _OUR_LABELS = (OUR_SET_LABEL, REVISION_LABEL, RELEASE_LABEL, BATCH_LABEL, DRAINING_LABEL)
+# The kinds of second owner that we put on servers. Stored servers may have a Fleet or one of our sets as that.
+_OUR_SECOND_OWNERS = {("v1", "Namespace"), ("agones.dev/v1", "Fleet"), (API_VERSION, "GameServerSet")}
 
 
-def agones_reference(kind: str, name: str, uid: str) -> Json:
-    return {"apiVersion": "agones.dev/v1", "kind": kind, "name": name, "uid": uid}
+def reference_to(api_version: str, kind: str, body: Json) -> Json:
+    metadata = body["metadata"]
+    return {"apiVersion": api_version, "kind": kind, "name": metadata["name"], "uid": metadata["uid"]}
 
 
-def second_owner_patch(metadata: Json, owner: Json) -> Json | None:
-    """Returns the patch that adds an owner without control, or None if the server has that owner.
-
-    The garbage collector spares an object while any of its owners exists, and controllers heed only the one in control.
-    """
-    owners = metadata.get("ownerReferences") or []
-    if any(each["uid"] == owner["uid"] for each in owners):
+def own_patch(metadata: Json, owners: list[Json]) -> Json | None:
+    """Returns the patch that gives one of our servers these owners, or None if it has them or has left its set."""
+    present = metadata.get("ownerReferences") or []
+    if not _is_ours(metadata) or all(owner in present for owner in owners):
         return None
-    plain = {key: owner[key] for key in ("apiVersion", "kind", "name", "uid")}
-    return {"metadata": {"ownerReferences": [*owners, plain]}}
+    return _owned_by(metadata, owners, {})
 
 
-def adoption_patch(metadata: Json, owner: Json, revision: str) -> Json | None:
-    """Returns the patch that puts our set in control of a Fleet's server, or None if one of our sets has it already."""
-    if (metadata.get("labels") or {}).get(OUR_SET_LABEL):
+def adoption_patch(metadata: Json, owners: list[Json], set_name: str, revision: str) -> Json | None:
+    """Returns the patch that makes a Fleet's server ours, or None if one of our sets has it already."""
+    if _is_ours(metadata):
         return None
-    labels = {AGONES_SET_LABEL: None, OUR_SET_LABEL: owner["name"], REVISION_LABEL: revision}
-    return _handed_to(metadata, owner, labels)
+    return _owned_by(metadata, owners, {AGONES_SET_LABEL: None, OUR_SET_LABEL: set_name, REVISION_LABEL: revision})
 
 
-def hand_back_patch(metadata: Json, owner: Json, fleet: str) -> Json | None:
+def hand_back_patch(metadata: Json, fleet_set: Json, fleet: str) -> Json | None:
     """Returns the patch that puts a Fleet's set in control of our server, or None if it is no longer ours."""
-    if not (metadata.get("labels") or {}).get(OUR_SET_LABEL):
+    if not _is_ours(metadata):
         return None
-    labels: Json = dict.fromkeys(_OUR_LABELS) | {AGONES_SET_LABEL: owner["name"]}
-    if FLEET_LABEL not in removed_labels(metadata.get("annotations")):
-        labels[FLEET_LABEL] = fleet
-    return _handed_to(metadata, owner | {"controller": True}, labels)
+    labels: Json = dict.fromkeys(_OUR_LABELS) | {AGONES_SET_LABEL: fleet_set["name"]}
+    patch = _owned_by(metadata, [fleet_set | {"controller": True}], labels)
+    taken_off = removed_labels(metadata.get("annotations"))
+    if FLEET_LABEL in taken_off:  # Cordoned. This record is what names its Fleet until the cordon ends.
+        patch["metadata"]["annotations"] = {REMOVED_LABELS: json.dumps(taken_off | {FLEET_LABEL: fleet})}
+    else:
+        patch["metadata"]["labels"][FLEET_LABEL] = fleet
+    return patch
 
 
-def _handed_to(metadata: Json, owner: Json, labels: Mapping[str, str | None]) -> Json:
-    """The owner and the labels change in one patch, so a crash leaves the server wholly on one side."""
-    others = [
-        each
-        for each in metadata.get("ownerReferences") or ()
-        if not each.get("controller") and each["uid"] != owner["uid"] and not _is_fleet(each)
+def _is_ours(metadata: Json) -> bool:
+    return bool((metadata.get("labels") or {}).get(OUR_SET_LABEL))
+
+
+def _owned_by(metadata: Json, owners: Iterable[Json], labels: Mapping[str, str | None]) -> Json:
+    """The owners and the labels change in one patch, so a crash leaves the server wholly on one side."""
+    foreign = [
+        owner
+        for owner in metadata.get("ownerReferences") or ()
+        if not owner.get("controller") and (owner["apiVersion"], owner["kind"]) not in _OUR_SECOND_OWNERS
     ]
-    return {"metadata": {"ownerReferences": [owner, *others], "labels": dict(labels)}}
-
-
-def _is_fleet(owner: Json) -> bool:
-    return (owner["apiVersion"], owner["kind"]) == ("agones.dev/v1", "Fleet")
+    return {"metadata": {"ownerReferences": [*owners, *foreign], "labels": dict(labels)}}

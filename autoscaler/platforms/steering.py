@@ -61,6 +61,7 @@ def read_child(
     ops_state, controller = values.get("ops-state", ""), metadata.controller
     return Child(
         owner_uid=intern(controller.uid) if controller else "",
+        outlives_owner=any(owner.kind == "Namespace" for owner in metadata.owner_references or ()),
         deletion_cost=int(values.get("deletion-cost", default_cost)),
         ops_state="" if ops_state == "None" else ops_state,
         open_gates=frozenset(gates) if gates else _NO_GATES,

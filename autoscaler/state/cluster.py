@@ -147,6 +147,14 @@ class ClusterState:
         """Whether every cache that is needed has synced, and has a working watch."""
         return all(cache.fresh for cache in self.caches)
 
+    @property
+    def lacks_crds(self) -> bool:
+        """Whether the API server says that our kinds are not installed."""
+        return self.autoscalers.is_missing
+
+    def has_cached(self, kind: ServerKind) -> bool:
+        return self._servers[kind].fresh
+
     def in_shard(self, resource: Resource, key: ObjectKey) -> bool:
         return not self._shard or key in self._shard[resource].records
 

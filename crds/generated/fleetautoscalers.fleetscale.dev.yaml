@@ -4655,13 +4655,13 @@ spec:
                 type: object
                 properties:
                   protectOccupied:
-                    description: Spare servers that are not Allocated, but on which a counter or list named in the
-                      policy stands above its value in the template.
+                    description: Spare servers that are not Allocated, but have a tracked player, or a counter or
+                      list above the value that they started with.
                     type: boolean
                     default: true
                   occupiedKeys:
-                    description: Counters and lists that spare a server in the same way, under any policy and whatever
-                      protectOccupied says.
+                    description: 'Only these counters and lists, and the policy''s own, show that a server is occupied.
+                      Default: all. They spare a server whatever protectOccupied says.'
                     type: array
                     items:
                       type: string
@@ -4915,7 +4915,8 @@ spec:
                     type: boolean
                     default: false
                   leavingNodes:
-                    description: Cordon servers on nodes that are cordoned, being removed, or lost.
+                    description: Cordon every server on a node that is cordoned, being removed, or lost. Without
+                      it, only idle servers are, and lobbies on a node that is being removed or lost.
                     type: boolean
                     default: false
                   surplus:
@@ -4935,7 +4936,8 @@ spec:
                     type: string
                     maxLength: 40
                   deadline:
-                    description: Remove a server this long after its cordon. This drops its players.
+                    description: Remove a server this long after its cordon, unless it is only surplus. This drops
+                      its players.
                     type: string
                     maxLength: 40
                   removeLabels:
@@ -5132,6 +5134,56 @@ spec:
                 required:
                 - min
                 - until
+              windDown:
+                description: The size to return to after a schedule or a hold.
+                type: object
+                properties:
+                  beforeSchedule:
+                    description: The size before a schedule's window opened.
+                    type: object
+                    properties:
+                      replicas:
+                        description: The size to return to.
+                        type: integer
+                        maximum: 2147483647
+                        minimum: 0
+                      spare:
+                        description: How many of those servers were not in use.
+                        type: integer
+                        maximum: 2147483647
+                        minimum: 0
+                      peak:
+                        description: The highest size that it has been raised to since.
+                        type: integer
+                        maximum: 2147483647
+                        minimum: 0
+                    required:
+                    - replicas
+                    - spare
+                    - peak
+                  beforeHold:
+                    description: The size without the hold.
+                    type: object
+                    properties:
+                      replicas:
+                        description: The size to return to.
+                        type: integer
+                        maximum: 2147483647
+                        minimum: 0
+                      spare:
+                        description: How many of those servers were not in use.
+                        type: integer
+                        maximum: 2147483647
+                        minimum: 0
+                      peak:
+                        description: The highest size that it has been raised to since.
+                        type: integer
+                        maximum: 2147483647
+                        minimum: 0
+                    required:
+                    - replicas
+                    - spare
+                    - peak
               pool:
                 description: The FleetPool that it is in.
                 type: object

@@ -1,10 +1,14 @@
-"""Decides what a set does while its servers come from an Agones Fleet, or go back to one."""
+"""Decides how large a set is, and which servers it gives away, while they come from an Agones Fleet or go to one."""
 
 from collections.abc import Collection
 from dataclasses import replace
+from typing import NamedTuple
 
-from policies.rollout.plan import SetPlan
-from policies.servers import KILL, READY, UNREADABLE, Server
+from crds.labels import FLEET_LABEL
+from policies.decision import Decision
+from policies.rollout.plan import with_release
+from policies.rollout.release import direct
+from policies.servers import READY, UNREADABLE, Server
 from policies.snapshot import SetSnapshot
 from policies.state.index import TargetServers
 
@@ -12,33 +16,114 @@ from policies.state.index import TargetServers
 FILL_SECONDS = 90
 
 
+class Sizes(NamedTuple):
+    """Holds the two sizes that a set plans with, in place of `replicas`."""
+
+    create_up_to: int
+    remove_down_to: int
+
+
+def usual_sizes(snapshot: SetSnapshot, decision: Decision | None, *, is_unsized: bool) -> Sizes:
+    """A set whose `replicas` may not yet cover the servers that it came by removes none that its autoscaler wants."""
+    replicas = snapshot.target.replicas
+    if decision is None:
+        return Sizes(replicas, replicas)
+    wanted_of_these = min(decision.desired, snapshot.members.size) if is_unsized else 0
+    return Sizes(min(replicas, decision.desired), max(replicas, wanted_of_these))
+
+
+def with_replicas(snapshot: SetSnapshot, replicas: int) -> SetSnapshot:
+    if replicas == snapshot.target.replicas:
+        return snapshot
+    return replace(snapshot, target=replace(snapshot.target, replicas=replicas))
+
+
 def fleet_servers(members: Collection[Server]) -> list[Server]:
     """Returns the live servers that a Fleet has made, those in use first. Others merely carry its label."""
-    made = (each for each in members if each.revision and not each.dying)
-    return sorted(made, key=lambda each: (not each.pinned, not each.serving, each.name))
+    made = (server for server in members if server.revision and not server.dying)
+    return sorted(made, key=lambda server: (not server.pinned, not server.serving, server.name))
 
 
-def with_spare(snapshot: SetSnapshot, spare: int) -> SetSnapshot:
-    """Returns the set at the size that keeps so many idle servers. Its `replicas` also counts servers on the move."""
-    return replace(snapshot, target=replace(snapshot.target, replicas=len(snapshot.members.pinned) + spare))
+def label_in_move(snapshot: SetSnapshot, stored: str, *, fleet_exists: bool) -> str:
+    """Returns the Fleet name by which matchmakers find the set's servers. `stored` is the one in status, if any.
+
+    Naming a Fleet that does not exist must not hide a set that serves from its matchmakers.
+    """
+    target = snapshot.target
+    present = stored
+    if not present and snapshot.members.size:
+        oldest = min(snapshot.members.live(), key=lambda server: server.created)
+        present = oldest.labels.get(FLEET_LABEL, "")
+    if target.spec.hand_back_to:
+        return present or target.id.name
+    if present == target.id.name and not fleet_exists:
+        return present
+    return target.spec.fleet
 
 
-def keeping_all(plan: SetPlan) -> SetPlan:
-    """Returns the plan without the removal of any server that works."""
-    remove = [each for each in plan.remove if each.server.broken or each.server.child.ops_state == KILL]
-    return replace(plan, victims=remove, remove=remove, drain=(), overflow=())
+def sizes_while_adopting(
+    snapshot: SetSnapshot, decision: Decision | None, left: Collection[Server], *, is_stuck: bool
+) -> Sizes:
+    """`replicas` covers the servers that are `left` with the Fleet too. None is removed as surplus meanwhile."""
+    replicas = snapshot.target.replicas
+    if decision:
+        replicas = min(replicas, decision.desired)
+    wanted = replicas - len(left)
+    if is_stuck and decision and decision.limit != "Maximum":
+        # The autoscaler does not see the matches that stay behind, so they must not come out of its buffer.
+        idle_left = sum(not server.pinned for server in left)
+        wanted = max(wanted, min(replicas, decision.unclamped) - idle_left)
+    return Sizes(max(0, wanted), max(wanted, snapshot.members.size))
+
+
+def sizes_while_filling(snapshot: SetSnapshot, decision: Decision | None, spare: int, fleet: TargetServers) -> Sizes:
+    """The set keeps `spare` idle servers until the Fleet has its own, or more if its policy or its size needs more."""
+    members = snapshot.members
+    with_spare = len(members.pinned) + spare
+    if decision:
+        wanted = min(decision.desired, max(with_spare, decision.unclamped))
+    else:
+        replicas = snapshot.target.replicas
+        wanted = max(min(replicas, with_spare), replicas - len(fleet.pinned))
+    return Sizes(wanted, max(wanted, min(members.size, with_spare)))
+
+
+def sizes_while_leaving(snapshot: SetSnapshot, *, keeps_idle: bool) -> Sizes:
+    """The set starts no more servers. Its idle ones go once the Fleet can do without them."""
+    members = snapshot.members
+    size = members.size if keeps_idle else len(members.pinned)
+    return Sizes(0, size)
 
 
 def fleet_is_filled(fleet: TargetServers, replicas: int, spare: int, waited: float) -> bool:
     """Whether a Fleet has the Ready servers to take over from the set's `spare` ones."""
     ready = fleet.states[READY]
-    return ready >= spare or (waited >= FILL_SECONDS and (ready > 0 or replicas <= len(fleet.pinned)))
+    needs_none = replicas <= len(fleet.pinned)
+    if waited >= FILL_SECONDS:
+        return ready > 0 or needs_none
+    return ready >= spare and (ready > 0 or needs_none)
 
 
-def to_hand_back(ours: TargetServers) -> list[Server]:
-    """Returns the servers in use that a Fleet can have. It would reopen one that the controller has cordoned."""
-    movable = (each for each in ours.pinned.values() if each.cordon.by_user or not each.cordon.reason)
-    return sorted((each for each in movable if each.state != UNREADABLE), key=lambda each: each.name)
+def open_servers(snapshot: SetSnapshot) -> list[Server]:
+    """Returns the servers that a Fleet could have once they are in use.
+
+    It would reopen any that the controller has closed, or is about to: an abort counts from the moment it is asked for.
+    """
+    release, _ = direct(snapshot, None, now=0)
+    target = with_release(snapshot, release).target
+    sound = (server for server in snapshot.members.live() if not target.quarantines(server))
+    return [server for server in sound if _stays_as_it_is(server)]
+
+
+def _stays_as_it_is(server: Server) -> bool:
+    if server.state == UNREADABLE:
+        return False
+    return server.cordon.by_user or not (server.cordon.reason or server.ops_state or server.child.draining)
+
+
+def to_hand_back(snapshot: SetSnapshot) -> list[Server]:
+    in_use = (server for server in open_servers(snapshot) if server.pinned)
+    return sorted(in_use, key=lambda server: server.name)
 
 
 def fleet_can_take(fleet: TargetServers, replicas: int) -> int:

@@ -1,15 +1,14 @@
 """The steps of docs/migrating.md, with the real Agones and the real garbage collector, while players play."""
 
 import asyncio
-import signal
 from collections import Counter
 from contextlib import AsyncExitStack
 from functools import partial
 
 import pytest
 
-from autoscaler.sandbox.controller import running_controller
 from tests.support.cluster import eventually, new_space, resource_of
+from tests.support.installed import installed_controller
 from tests.support.manifests import (
     AGONES_KIND,
     SET_REF,
@@ -22,10 +21,11 @@ from tests.support.manifests import (
     set_autoscaler,
 )
 from tests.support.matches import Matches, crashing_after
+from tests.support.move_scenarios import ADOPTION_STEPS, kill_after
+from tests.support.moves import ADOPT, HAND_BACK
 from tests.support.players import ALLOCATED_FIRST, Players
-from tests.support.proxy import proxy_to, refusal
+from tests.support.proxy import proxy_to
 
-ADOPT, HAND_BACK = {"adoptFrom": {"fleet": "game"}}, {"adoptFrom": None, "handBackTo": {"fleet": "game"}}
 THEIRS = autoscaler(buffer(12), api_version=AGONES_KIND, sync=every(1))
 
 
@@ -150,64 +150,23 @@ async def test_servers_that_an_earlier_cut_over_orphaned_are_adopted(agones, spa
     assert before <= await space.names()
 
 
-def nth(number, method, ending):
-    """Returns a test that is true from the `number`th request of this kind on."""
-    seen = []
-
-    def is_reached(request):
-        seen.extend([1] * (request.method == method and ending in request.path))
-        return len(seen) >= number
-
-    return is_reached
-
-
-STEPS = {
-    "while it becomes a second owner": (4, "PATCH", "/gameservers/"),
-    "while it takes the idle servers": (27, "PATCH", "/gameservers/"),
-    "having scaled the Fleet": (1, "PATCH", "/fleets/game/scale"),
-    "having scaled the Fleet's set": (1, "PATCH", "/agones.dev/v1/namespaces/{}/gameserversets/"),
-    "while it takes the servers in use": (37, "PATCH", "/gameservers/"),
-    "having sized the set": (1, "PATCH", "/gameserversets/game/scale"),
-}
-
-
-@pytest.mark.parametrize("step", STEPS)
-async def test_adoption_survives_a_kill(agones, space, matches, kubectl, tmp_path, step):
-    number, method, ending = STEPS[step]
-    is_reached, killed = nth(number, method, ending.format(space.name)), asyncio.Event()
+@pytest.mark.parametrize("step", ADOPTION_STEPS)
+async def test_a_kill_in_an_adoption_refuses_no_player(agones, space, matches, kubectl, tmp_path, step):
     await space.create(fleet(), THEIRS)
     await eventually(space.states, {"Ready": 12})
     async with AsyncExitStack() as stack:
         proxy = await stack.enter_async_context(proxy_to(agones.plane, tmp_path / "kubeconfig"))
-        first = await stack.enter_async_context(running_controller(proxy.kubeconfig, tmp_path / "first"))
-
-        def kill_once_written(request):
-            if is_reached(request):
-                if not killed.is_set():
-                    first.stop(signal.SIGKILL)
-                    killed.set()
-                return refusal(503)
-            return None
-
-        proxy.replace_answer = kill_once_written
+        first = await stack.enter_async_context(installed_controller(agones.plane, tmp_path / "first", proxy=proxy))
+        killed = kill_after(proxy, first, *ADOPTION_STEPS[step])
         async with matches.playing():
             await asyncio.sleep(10)
             await space.delete(THEIRS)
             await space.create(game_set(**ADOPT), set_autoscaler(buffer(12), sync=every(1)))
             await asyncio.wait_for(killed.wait(), 20)
-            print(f"\nKilled with {await owned_by_whom(space)}")
-            await stack.enter_async_context(running_controller(agones.plane.kubeconfig, tmp_path / "second"))
+            await stack.enter_async_context(installed_controller(agones.plane, tmp_path / "second"))
             await eventually(partial(space.reason, game_set(), "Adopted"), "Adopted")
             await prune(kubectl, "fleet")
             assert await controllers(space) == {"fleetscale.dev/v1"}
     print(matches)
     assert matches.harm() == {}
     assert "Traceback" not in (tmp_path / "second").read_text()
-
-
-async def owned_by_whom(space):
-    def row(server):
-        owners = "+".join(each["apiVersion"].partition(".")[0] for each in server["metadata"]["ownerReferences"])
-        return f"{server.get('status', {}).get('state')} {owners}"
-
-    return dict(Counter(map(row, (await space.servers()).values())))

@@ -140,6 +140,8 @@ class ApiStandIn:
     async def get(self, path):
         namespace, plural, name, _ = _parts(path)
         await self._wait(namespace)
+        if plural == "namespaces":
+            return {"metadata": {"name": name, "uid": f"namespace-{name}"}}
         return copy.deepcopy(self._stored(plural, name))
 
     async def items(self, path, selector=""):
@@ -193,5 +195,5 @@ class ApiStandIn:
 
         return await self._write(path, change)
 
-    async def delete(self, path):
+    async def delete(self, path, options=None):
         self.remove(*_parts(path)[1:3])

@@ -9,7 +9,7 @@ from autoscaler.kube.conditional import delete_version, get_if_there, patch_vers
 from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey, Outdated
 from autoscaler.kube.slots import Slots
 from autoscaler.platforms.adapter import ServerKind
-from autoscaler.platforms.children import new_child, revision_labels, shutdown_patch
+from autoscaler.platforms.children import name_prefix, new_child, revision_labels, shutdown_patch
 from autoscaler.platforms.pod_children import CHILD_PODS, update_patch
 from autoscaler.state.expectations import Expectations
 from autoscaler.state.records import server_record
@@ -39,7 +39,9 @@ class ChildWriter:
         self._clock = clock
         self._slots = Slots(per_namespace=32, total=256)
 
-    async def create(self, target: SetTarget, template: Json, revision: str, release: Release) -> None:
+    async def create(
+        self, target: SetTarget, template: Json, revision: str, release: Release, namespace: Json | None
+    ) -> None:
         """Creates a server. We choose the name, so that we can ask about a creation that got no answer."""
         async with self._slots.take(target.id.namespace):
             name = self._unused_name(target)
@@ -54,7 +56,7 @@ class ChildWriter:
             )
             self._expectations.expect(server)
             try:
-                body = new_child(target, name, template, revision, release)
+                body = new_child(target, name, template, revision, release, namespace)
                 self._learn(server, await self._client.create(self._kind.resource.path(target.id.namespace), body))
             except ClusterError as error:
                 if _surely_failed(error):
@@ -108,7 +110,7 @@ class ChildWriter:
 
     def _unused_name(self, target: SetTarget) -> str:
         while True:
-            name = f"{target.id.name[:57].rstrip('.')}-{''.join(random.choices(_ALPHABET, k=5))}"
+            name = name_prefix(target.id.name) + "".join(random.choices(_ALPHABET, k=5))
             if not self._expectations.knows(ObjectKey(target.id.namespace, name)):
                 return name
 

@@ -3,18 +3,22 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import partial
 
 from autoscaler.controllers.fleetautoscaler.recommender import Recommender
 from autoscaler.controllers.gameserverset.child_writer import ChildWriter
 from autoscaler.controllers.gameserverset.creation_backoff import CreationBackoff
 from autoscaler.controllers.gameserverset.memory import SetMemory
-from autoscaler.controllers.gameserverset.moves.mover import Move, MoveMemory
-from autoscaler.controllers.gameserverset.moves.moves import Moves
+from autoscaler.controllers.gameserverset.moves.move import Move, MoveMemory, fleet_of
+from autoscaler.controllers.gameserverset.moves.moves import SetsByFleet, run_round
+from autoscaler.controllers.gameserverset.moves.round import Round
 from autoscaler.controllers.gameserverset.plan_writer import PlanWriter
+from autoscaler.controllers.gameserverset.protection import Protector
 from autoscaler.controllers.gameserverset.release_watch import ReleaseWatch
 from autoscaler.controllers.gameserverset.reports import SetReports
 from autoscaler.controllers.gameserverset.revisions import store_revision
+from autoscaler.controllers.gameserverset.server_owners import OwnerWriter
 from autoscaler.controllers.gameserverset.status import set_status
 from autoscaler.controllers.writes import failures
 from autoscaler.kube.client import Client
@@ -22,6 +26,7 @@ from autoscaler.kube.clock import Clock
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.kube.resources import ApiError, ObjectKey, Outdated
 from autoscaler.platforms.registry import OUR_SET, platform_of
+from autoscaler.platforms.starts import with_stored_starts
 from autoscaler.reporting.debug import debug
 from autoscaler.reporting.reporter import Reporter
 from autoscaler.state.cluster import ClusterState
@@ -29,9 +34,9 @@ from autoscaler.state.live_read import LiveReader
 from autoscaler.state.ownership import Ownership
 from autoscaler.state.records import TargetRecord
 from crds.fleetautoscaler import TargetId
-from policies.rollout.moving import keeping_all, with_spare
+from policies.rollout.moving import label_in_move, usual_sizes, with_replicas
 from policies.rollout.plan import SetPlan, plan_set, with_release
-from policies.servers import NO_CHILD, Key, Server
+from policies.servers import EVERY_KEY, NO_CHILD, Key, Server
 from policies.snapshot import SetSnapshot, SetTarget, Snapshot, is_set
 from policies.state.changes import Change
 from webhooks.callouts import Caller
@@ -58,7 +63,9 @@ class SetController:
         self._ownership = ownership
         self._clock = clock.now
         self._caller_for = caller_for
-        self._moves = Moves(client, cluster, reader)
+        self._by_fleet = SetsByFleet()
+        self._owners = OwnerWriter(client)
+        self._protector = Protector(self._owners, clock.now)
         self._recommender = recommender
         self._reader = reader
         self.reporter = reporter
@@ -77,7 +84,7 @@ class SetController:
 
     def enqueue_target(self, target: TargetId) -> None:
         """Enqueues the set of this name, which a Fleet of that name holds back, and any set that names this Fleet."""
-        for key in {ObjectKey(target.namespace, target.name), *self._moves.sets_naming(target)}:
+        for key in {ObjectKey(target.namespace, target.name), *self._by_fleet.naming(target)}:
             if key in self._memories:
                 self.queue.add(key)
 
@@ -86,7 +93,7 @@ class SetController:
         if not self._memories:
             return
         if platform_of(target) is not OUR_SET:
-            for key in self._moves.sets_naming(target) if change in (Change.OTHER, Change.CORDON) else ():
+            for key in self._by_fleet.naming(target) if change in (Change.OTHER, Change.CORDON) else ():
                 self.queue.add(key)
             return
         key = ObjectKey(target.namespace, target.name)
@@ -114,7 +121,7 @@ class SetController:
         if record is None or record.id != TargetId.our_set(record.id.namespace, record.id.name):
             return
         key = ObjectKey(record.id.namespace, record.id.name)
-        self._moves.set_changed(key, old, new)
+        self._by_fleet.set_changed(key, old, new)
         if new is None or old is None or old.uid != new.uid:
             self._release(key)
             self._memories.pop(key, None)
@@ -160,6 +167,8 @@ class SetController:
             return
         if new and new.serving:
             memory.backoffs.pop(old.revision, None)
+        elif old.cordon.reason or old.node in self._cluster.server_index.nodes.leaving:
+            return  # Its end says nothing of its revision.
         elif new is None or new.broken or new.dying:
             ending = new.state if new and not new.terminating else "deleted"
             message = f"Servers of revision {old.revision} keep ending before they are Ready; the last was {ending}."
@@ -174,6 +183,7 @@ class SetController:
             for error in await failures(map(self._writers[kind].check, unconfirmed)):
                 raise error
         if self._sync_ownership(key):
+            await self._protector.read_namespace(key.namespace, self._memories[key])
             await self._store_revision(key)
         acting = self._sync_ownership(key)
         record, memory = self._cluster.target(target_id), self._memories.get(key)
@@ -209,20 +219,33 @@ class SetController:
     ) -> tuple[SetSnapshot, SetPlan]:
         assert is_set(snapshot)
         snapshot = with_release(snapshot, memory.release or snapshot.target.release)
-        autoscaler = self._cluster.acting_on(snapshot.target.id)
-        protected = {*protected, *(autoscaler.protected if autoscaler else ())}
-        autoscaled_to = None
-        if move and move.spare is not None:
-            snapshot = with_spare(snapshot, move.spare)
-            protected |= {*snapshot.target.template}  # The autoscaler that names the players may be gone, or to come.
-        elif autoscaler and autoscaler.model:
-            autoscaled_to = self._recommender.preview(autoscaler, snapshot).desired
+        snapshot = with_stored_starts(snapshot, memory.templates)
+        if move:
+            snapshot = self._with_label(snapshot)
         if memory.watch is None or (move and move.waits):
             return snapshot, SetPlan(snapshot.target.release)
+        autoscaler = self._cluster.acting_on(snapshot.target.id)
+        protected = {*protected, *(autoscaler.protected if autoscaler else EVERY_KEY)}
+        decision = self._recommender.preview(autoscaler, snapshot) if autoscaler and autoscaler.model else None
+        if move and move.sizes:
+            sizes = move.sizes(snapshot, decision)
+            protected |= {*EVERY_KEY}  # The autoscaler may be the one that is going, or the one that is to come.
+        else:
+            record = self._cluster.target(snapshot.target.id)
+            is_unedited = record is not None and record.generation == 1
+            sizes = usual_sizes(snapshot, decision, is_unsized=is_unedited or move is not None)
+        snapshot = with_replicas(snapshot, sizes.remove_down_to)
         evidence = memory.watch.evidence(snapshot, memory.templates)
-        plan = plan_set(snapshot, self._clock(), protected=protected, autoscaled_to=autoscaled_to, evidence=evidence)
-        is_adopting = move and move.spare is not None and snapshot.target.spec.adopt_from
-        return snapshot, memory.watch.without_unnoted(keeping_all(plan) if is_adopting else plan)
+        plan = plan_set(
+            snapshot, self._clock(), protected=protected, autoscaled_to=sizes.create_up_to, evidence=evidence
+        )
+        return snapshot, memory.watch.without_unnoted(plan)
+
+    def _with_label(self, snapshot: SetSnapshot) -> SetSnapshot:
+        target = snapshot.target
+        stored = self.reporter.status(ObjectKey(target.id.namespace, target.id.name)).get("fleetLabel", "")
+        label = label_in_move(snapshot, stored, fleet_exists=self._cluster.target(fleet_of(target)) is not None)
+        return replace(snapshot, target=replace(target, settled_label=label))
 
     async def _plan_live(
         self, judged: SetTarget, memory: SetMemory, move: Move | None
@@ -240,11 +263,11 @@ class SetController:
 
     async def _move_and_pass(self, key: ObjectKey, target: SetTarget, memory: SetMemory) -> float | None:
         move = None
-        if memory.move.fleet != target.spec.fleet:
-            memory.move = MoveMemory(target.spec.fleet)
+        if memory.move_fields != (target.spec.adopt_from, target.spec.hand_back_to):
+            memory.move_fields = (target.spec.adopt_from, target.spec.hand_back_to)
+            memory.move = MoveMemory()
         if target.spec.fleet and not target.deleting:
-            status = self.reporter.status(key)
-            move = await self._moves.round(target, status, memory.move, memory.templates, self._clock())
+            move = await run_round(self._round(key, target, memory))
         record = self._cluster.target(target.id)
         if not (record and isinstance(record.target, SetTarget)) or _identity(record.target) != _identity(target):
             return None
@@ -252,7 +275,21 @@ class SetController:
             return None
         wake_at = await self._pass(key, record, memory, move)
         again_at = self._clock() + move.again if move and move.again is not None else None
-        return min(filter(None, [wake_at, again_at]), default=None)
+        protect_at = await self._protector.protect(self._cluster.snapshot(record.target), memory)
+        return min(filter(None, [wake_at, again_at, protect_at]), default=None)
+
+    def _round(self, key: ObjectKey, target: SetTarget, memory: SetMemory) -> Round:
+        return Round(
+            client=self._client,
+            cluster=self._cluster,
+            reader=self._reader,
+            owners=self._owners,
+            target=replace(target, release=memory.release or target.release),
+            status=self.reporter.status(key),
+            memory=memory.move,
+            templates=memory.templates,
+            now=self._clock(),
+        )
 
     def _watch(self, key: ObjectKey, cached: SetSnapshot, memory: SetMemory) -> ReleaseWatch:
         if memory.watch is None:
@@ -284,7 +321,8 @@ class SetController:
         in_use = (target.serving_revision, release.from_revision)
         memory.backoffs = defaultdict(CreationBackoff, {k: v for k, v in memory.backoffs.items() if k in in_use})
         failing = next((each for each in memory.backoffs.values() if each.keeps_failing), None)
-        status = set_status(snapshot, record.generation, release, failing, watch.outcomes(snapshot), move)
+        outcomes = watch.outcomes(snapshot)
+        status = set_status(snapshot, record.generation, release, failing, outcomes, move, memory.unprotected)
         self._reports.publish(key, status)
         self._reports.warn_of_annotations(key, snapshot, memory)
 

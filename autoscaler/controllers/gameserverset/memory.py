@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from autoscaler.controllers.gameserverset.creation_backoff import CreationBackoff
-from autoscaler.controllers.gameserverset.moves.mover import MoveMemory
+from autoscaler.controllers.gameserverset.moves.move import MoveMemory
 from autoscaler.controllers.gameserverset.release_watch import ReleaseWatch
 from autoscaler.kube.client import Json
 from crds.release import Release
@@ -21,3 +21,10 @@ class SetMemory:
     complaints: set[str] = field(default_factory=set)
     watch: ReleaseWatch | None = None
     move: MoveMemory = field(default_factory=MoveMemory)
+    # The `adoptFrom` and `handBackTo` that `move` is about.
+    move_fields: tuple[object, object] = (None, None)
+    # The reference to the namespace, which is the second owner of each server.
+    namespace: Json | None = None
+    # Why some servers lack that owner, if they do, and when to try again.
+    unprotected: str = ""
+    protect_at: float = 0.0

@@ -70,7 +70,7 @@ class PlanWriter:
         refused_before = backoff.reason == "CreationRefused"
         # After a refusal, one request finds out as much as 64 would.
         writes = (
-            self._writers[servers_of(target)].create(target, template, revision, release)
+            self._writers[servers_of(target)].create(target, template, revision, release, memory.namespace)
             for _ in range(1 if refused_before else number)
         )
         errors = await failures(writes)

@@ -15,11 +15,14 @@ _ALARMING = (
     "NameTakenByFleet",
     "CreationRefused",
     "ServersFailing",
+    "ReplacementsLeaving",
     "InvalidSpec",
     "RevisionNotStored",
     "Stalled",
     "PlatformUnavailable",
     "Refused",
+    "OwnerRefused",
+    "BadTemplate",
 )
 
 

@@ -1,7 +1,8 @@
 """Builds a GameServerSet's status."""
 
 from autoscaler.controllers.gameserverset.creation_backoff import CreationBackoff
-from autoscaler.controllers.gameserverset.moves.mover import Move
+from autoscaler.controllers.gameserverset.moves.move import Move
+from autoscaler.controllers.gameserverset.template_condition import template_conditions
 from autoscaler.reporting.conditions import Status, condition
 from crds.abort_on import Outcomes
 from crds.conditions import Condition
@@ -19,6 +20,7 @@ def set_status(
     failing: CreationBackoff | None,
     outcomes: Outcomes | None = None,
     move: Move | None = None,
+    unprotected: str = "",
 ) -> Status:
     target, members = snapshot.target, snapshot.members
     status = totals(snapshot) | {
@@ -31,6 +33,14 @@ def set_status(
     if release.number:  # A set that waits to adopt has had none yet.
         status["release"] = release.model_dump(exclude_none=True)
         conditions.append(condition("Released", release.is_released, release.phase, release.message))
+    if target.spec.server_kind == "GameServer":
+        status["fleetLabel"] = target.fleet_label
+    if unprotected:
+        message = f"Deleting the set would end matches, since not every server has its second owner: {unprotected}"
+        conditions.append(condition("SafeToDelete", False, "OwnerRefused", message))
+    conditions += template_conditions(target.spec)
+    if stopped := snapshot.nodes.departures.why_stopped(target.id, target.tolerated):
+        conditions.append(condition("Degraded", True, "ReplacementsLeaving", stopped))
     if outcomes:
         status["outcomes"] = outcomes.model_dump()
     if move:

@@ -1,38 +1,33 @@
-"""Takes a Fleet's live servers over. Each round reads where things stand, so a crash between any two writes is safe.
+"""Takes a Fleet's live servers over.
 
-1. The set becomes a second owner of the servers. From then on, deleting the Fleet ends no match.
-2. Once no autoscaler sizes the Fleet, the set takes the idle servers. Agones would remove them in the next step.
-3. It scales the Fleet to 0, which removes only what Agones has started in place of those.
-4. It takes the servers in use, which Agones now does not replace.
+1. While an autoscaler sizes the Fleet, its sets are only kept, so that they would outlive it.
+2. Our set's `replicas` is raised to cover the Fleet's servers.
+3. The Fleet's sets are emptied into ours. They are being deleted meanwhile, so they replace nothing.
+4. The Fleet is scaled to 0, and its sets go, together with their counts of servers that have left.
 """
 
-from autoscaler.controllers.gameserverset.moves.mover import (
-    LiveFleet,
-    Move,
-    MoveMemory,
-    Mover,
-    fleet_of,
-    replicas_of,
-)
+from autoscaler.controllers.gameserverset.moves.fleet_sets import scale
+from autoscaler.controllers.gameserverset.moves.live_fleet import LiveFleet
+from autoscaler.controllers.gameserverset.moves.move import Move
+from autoscaler.controllers.gameserverset.moves.round import Round
 from autoscaler.controllers.gameserverset.revisions import store_earlier_revision
-from autoscaler.kube.client import Json
 from autoscaler.kube.resources import SETS
-from autoscaler.platforms.agones import FLEET_SETS, FLEETS
-from autoscaler.platforms.children import owner_reference
-from autoscaler.platforms.fleet_templates import as_template, is_same_template
-from autoscaler.platforms.owners import adoption_patch
-from autoscaler.reporting.conditions import Status, condition, find_condition
-from autoscaler.state.live_read import LiveReader
+from autoscaler.platforms.agones import FLEETS
+from autoscaler.platforms.children import is_child_name
+from autoscaler.platforms.fleet_sets import marked_by, replicas_of, template_of
+from autoscaler.reporting.conditions import condition, find_condition
 from crds.conditions import Condition
 from crds.fleetautoscaler import TargetId
-from policies.rollout.moving import fleet_servers
-from policies.servers import UNKNOWN_REVISION, Server
-from policies.snapshot import SetTarget, Target
+from policies.decision import Decision
+from policies.rollout.fleet_sets import Purpose
+from policies.rollout.moving import Sizes, fleet_servers, sizes_while_adopting
+from policies.servers import Server
+from policies.snapshot import SetSnapshot
+from policies.state.conflicts import Claim
 from policies.wording import counted
 
-# Between so many servers, the set has a pass to replace those that were allocated meanwhile.
-_IN_ONE_ROUND = 200
-_ROUND_SECONDS, _WAIT_SECONDS = 0.05, 1.0
+_ROUND_SECONDS = 0.05
+_WAIT_SECONDS = 0.35
 
 
 def _adopted(holds: bool, reason: str, message: str) -> Condition:
@@ -40,81 +35,120 @@ def _adopted(holds: bool, reason: str, message: str) -> Condition:
 
 
 class Adoption:
-    """Carries out one round. `templates` are the set's, by revision; those of adopted servers are added."""
+    """Carries out one round."""
 
-    def __init__(
-        self,
-        mover: Mover,
-        reader: LiveReader,
-        target: SetTarget,
-        status: Status,
-        memory: MoveMemory,
-        templates: dict[str, Json],
-    ) -> None:
-        self._mover, self._cluster, self._reader = mover, mover.cluster, reader
-        self._target, self._fleet = target, fleet_of(target)
-        self._status, self._memory, self._templates = status, memory, templates
+    def __init__(self, this: Round) -> None:
+        self._round = this
+        self._cluster = this.cluster
+        self._fleet = this.fleet
+        self._before = find_condition(this.status, "Adopted")
 
-    async def round(self) -> Move:
-        cluster, fleet, before = self._cluster, self._fleet, find_condition(self._status, "Adopted")
-        record, cached = cluster.target(fleet), fleet_servers(cluster.server_index.members(fleet).live())
+    async def run(self) -> Move:
+        record = self._cluster.target(self._fleet)
         found = record.target if record else None
-        is_empty = not (cached or (found and found.replicas))
-        if (
-            is_empty
-            and before.get("status") == "True"
-            and before["message"] == self._finished(before["reason"]).message
-        ):
-            return Move(self._finished(before["reason"]))
-        namesake = TargetId.fleet(fleet.namespace, self._target.id.name)
-        if not (record or cached or self._own_size()) and cluster.target(namesake):
+        is_empty = not (self._left() or (found and found.replicas))
+        # Each process looks once, since status may be from before the Fleet's sets were last put right.
+        if is_empty and self._is_finished() and self._round.memory.has_covered:
+            return Move(self._finished(self._before["reason"]))
+        namesake = TargetId.fleet(self._fleet.namespace, self._round.target.id.name)
+        if not (record or self._left() or self._own_size() or self._is_finished()) and self._cluster.target(namesake):
             # It is probably a typing mistake, and a sync that saw success would go on to prune the real Fleet.
-            message = f"There is no Fleet {fleet.name}, but there is a Fleet {namesake.name}. Correct adoptFrom."
+            message = f"There is no Fleet {self._fleet.name}, but there is a Fleet {namesake.name}. Correct adoptFrom."
             return Move(_adopted(False, "WaitingForFleet", message), waits=True)
-        if found and not found.deleting:
-            placed = [each for each in cached if each.node or each.serving]  # Agones is busy writing to the rest.
-            await self._mover.protect(self._target, placed, owner_reference(self._target), self._memory)
-            if claim := min(cluster.claims_on(fleet), default=None):
-                if any(each.revision not in self._memory.revisions for each in cached):
-                    await self._learn_revisions(await self._mover.read_fleet(fleet))  # They go with the Fleet.
-                whose, remedy = ("our", "point that at this set") if claim.ours else ("Agones's", "delete that")
-                message = f"Fleet {fleet.name} is still sized by {whose} autoscaler {claim.name}; {remedy}."
-                return Move(_adopted(False, "WaitingForAutoscaler", message), waits=not self._own_size())
-        return await self._take_over(before)
+        claim = min(self._cluster.claims_on(self._fleet), default=None)
+        if claim and found and not found.deleting:
+            return await self._wait_for(claim)
+        live = await self._round.read_fleet()
+        if claim and live.body:  # The cache has yet to show the Fleet.
+            return await self._wait_for(claim)
+        return await self._take_over(live)
 
-    async def _take_over(self, before: Status) -> Move:
-        target, memory = self._target, self._memory
-        live = await self._mover.read_fleet(self._fleet)
-        await self._learn_revisions(live)
-        servers = fleet_servers(await self._reader.members(Target(self._fleet, 0)))
-        sized_sets = [each for each in live.sets if replicas_of(each)]
-        again = _ROUND_SECONDS
-        if live.replicas or sized_sets:
-            if memory.inherited is None:
-                await self._adopt([each for each in servers if not each.pinned])
-                memory.inherited = {each.name for each in servers}
-            if live.body and live.replicas:
-                await self._mover.scale(FLEETS, live.body, 0)
-            for each in sized_sets:  # Agones would do this itself, but later, and not for a set that was orphaned.
-                await self._mover.scale(FLEET_SETS, each, 0)
-        elif servers:
-            wanted = self._without_refills(servers)[:_IN_ONE_ROUND] if live.body else servers
-            await self._adopt(wanted)
-            again = _ROUND_SECONDS if wanted else _WAIT_SECONDS
-        elif not (await self._cover_servers() or fleet_servers(self._cluster.server_index.members(self._fleet).live())):
-            memory.inherited = None
-            never_seen = live.body is None and before.get("reason") in (None, "NoFleet") and not self._own_size()
-            return Move(self._finished("NoFleet" if never_seen else "Adopted"))
-        left = counted(len(fleet_servers(self._cluster.server_index.members(self._fleet).live())), "server")
-        idle = len(self._cluster.snapshot(target).members.deletable)
-        spare = max(idle, self._status.get("spareWhileMoving", 0))
-        message = f"Taking over from Fleet {self._fleet.name}, which has {left} left."
-        return Move(_adopted(False, "Adopting", message), spare, again=again)
+    def under_way(self, stands: Condition, again: float) -> Move:
+        """Returns the move with servers on both sides, or still all with the Fleet."""
 
-    def _without_refills(self, servers: list[Server]) -> list[Server]:
-        """Leaves out the idle servers that Agones is about to remove. With those, the set would outgrow the Fleet."""
-        inherited = self._memory.inherited
-        return [each for each in servers if inherited is None or each.pinned or each.name in inherited]
+        def sizes(snapshot: SetSnapshot, decision: Decision | None) -> Sizes:
+            return sizes_while_adopting(snapshot, decision, self._left(), is_stuck=stands.reason == "Refused")
+
+        return Move(stands, sizes, waits=not self._own_size(), again=again)
+
+    async def _wait_for(self, claim: Claim) -> Move:
+        memory = self._round.memory
+        if memory.kept is None or any(server.revision not in memory.kept for server in self._left()):
+            live = await self._round.read_fleet()
+            await self._store_templates(live)
+            if await self._round.sync(live, Purpose.WAIT):
+                memory.kept = {body["metadata"]["name"] for body in live.sets}
+                memory.kept |= {server.revision for server in live.servers}
+            else:
+                memory.kept = None
+        whose, remedy = ("our", "point that at this set") if claim.ours else ("Agones's", "delete that")
+        message = (
+            f"Fleet {self._fleet.name} is still sized by {whose} autoscaler {claim.name}; {remedy}. "
+            "Delete the Fleet only once this condition is true."
+        )
+        again = _WAIT_SECONDS if memory.kept is None else None
+        return Move(_adopted(False, "WaitingForAutoscaler", message), waits=not self._own_size(), again=again)
+
+    async def _take_over(self, live: LiveFleet) -> Move:
+        self._round.memory.kept = None
+        if self._is_only_resized(live):
+            assert live.body is not None
+            if live.replicas:
+                await scale(self._round.client, FLEETS, live.body, 0)
+            return Move(self._finished("Adopted"))
+        await self._store_templates(live)
+        await self._cover(live)
+        is_done = await self._round.sync(live, Purpose.TAKE)
+        if is_done and not (live.servers or live.replicas or self._left()):
+            await (await self._round.fleet_sets(live)).correct_counts()
+            return Move(self._finished("Adopted" if live.body or self._has_adopted() else "NoFleet"))
+        left = self._left()
+        message = f"Taking over from Fleet {self._fleet.name}, which has {counted(len(left), 'server')} left."
+        has_progressed = len(left) < len(live.servers)
+        return self.under_way(_adopted(False, "Adopting", message), _ROUND_SECONDS if has_progressed else _WAIT_SECONDS)
+
+    def _is_only_resized(self, live: LiveFleet) -> bool:
+        """Whether an emptied Fleet has been given a size again, as by a sync, and has nothing yet that is of use."""
+        if live.body is None or not self._is_finished() or self._before["reason"] != "Adopted":
+            return False
+        is_of_use = any(server.serving for server in live.servers)
+        return bool(live.replicas or live.servers) and not (is_of_use or any(map(marked_by, live.sets)))
+
+    async def _cover(self, live: LiveFleet) -> None:
+        """Raises `replicas` to all that the Fleet had, unless the set's owner has chosen a size.
+
+        Servers that the set has started itself don't count, or each surge would make room for the next.
+        """
+        target = self._round.target
+        names = {server.name for server in live.servers}
+        was_begun_elsewhere = not (live.replicas or self._round.memory.has_covered or self._is_finished())
+        if was_begun_elsewhere:
+            names |= {server.name for server in self._adopted_servers()}
+        is_chosen = target.replicas and not self._cluster.acting_on(target.id)
+        if len(names) > target.replicas and not is_chosen:
+            body = await self._round.client.get(SETS.path(target.id.namespace, target.id.name))
+            if replicas_of(body) < len(names):
+                await scale(self._round.client, SETS, body, len(names))
+        self._round.memory.has_covered = True
+
+    async def _store_templates(self, live: LiveFleet) -> None:
+        """Stores the Fleet's templates as revisions, so that a release can fall back on them."""
+        this = self._round
+        for body in live.sets:
+            template = template_of(body, this.target.spec.template)
+            if template and template.revision not in this.templates:
+                await store_earlier_revision(this.client, this.target, template)
+                this.templates[template.revision] = template.content
+
+    def _has_adopted(self) -> bool:
+        if self._before.get("status") == "True":
+            return self._is_finished() and self._before["reason"] == "Adopted"
+        return bool(self._adopted_servers())
+
+    def _is_finished(self) -> bool:
+        if self._before.get("status") != "True":
+            return False
+        return bool(self._before["message"] == self._finished(self._before["reason"]).message)
 
     def _finished(self, reason: str) -> Condition:
         name = self._fleet.name
@@ -122,37 +156,12 @@ class Adoption:
             return _adopted(True, reason, f"There is no Fleet {name}, so the set starts its own servers.")
         return _adopted(True, "Adopted", f"Fleet {name} has no servers left, and can be deleted.")
 
+    def _left(self) -> list[Server]:
+        return fleet_servers(self._cluster.server_index.members(self._fleet).live())
+
     def _own_size(self) -> int:
-        return self._cluster.snapshot(self._target).members.size
+        return self._round.snapshot().members.size
 
-    async def _cover_servers(self) -> bool:
-        """Raises `replicas` to what the set now has, unless its owner has chosen a size. Returns whether it did."""
-        target, size = self._target, self._own_size()
-        if size <= target.replicas or (target.replicas and not self._cluster.acting_on(target.id)):
-            return False
-        body = await self._mover.client.get(SETS.path(target.id.namespace, target.id.name))
-        if replicas_of(body) < size:
-            await self._mover.scale(SETS, body, size)
-        return True
-
-    async def _adopt(self, servers: list[Server]) -> None:
-        owner, revisions = owner_reference(self._target), self._memory.revisions
-
-        def patch_for(server: Server, metadata: Json) -> Json | None:
-            return adoption_patch(metadata, owner, revisions.get(server.revision, UNKNOWN_REVISION))
-
-        await self._mover.hand_over(self._target, servers, patch_for)
-
-    async def _learn_revisions(self, live: LiveFleet) -> None:
-        """Finds the revision of each of the Fleet's sets. A template that is not ours is stored, to fall back on."""
-        ours = self._target.spec.template
-        for name, stored in live.templates.items():
-            if name in self._memory.revisions:
-                continue
-            theirs = as_template(stored)
-            if theirs and is_same_template(ours, theirs):
-                theirs = ours
-            elif theirs and theirs.revision not in self._templates:
-                await store_earlier_revision(self._mover.client, self._target, theirs)
-                self._templates[theirs.revision] = theirs.content
-            self._memory.revisions[name] = theirs.revision if theirs else UNKNOWN_REVISION
+    def _adopted_servers(self) -> list[Server]:
+        set_name = self._round.target.id.name
+        return [server for server in self._round.snapshot().members.live() if not is_child_name(server.name, set_name)]

@@ -1,90 +1,167 @@
 """Gives a set's servers to a Fleet. The stage is the reason of the condition, and any stage can be done again.
 
-1. The Fleet becomes a second owner of the servers. From then on, deleting the set ends no match.
-2. It gets the servers in use, and the size to start its own spare ones. The set keeps its spare servers meanwhile.
-3. Once the Fleet's are Ready, the set starts no more, and hands over those that were allocated in between.
+1. The Fleet's active set is held, so that nothing can delete it from under the servers that it gets.
+2. It gets the servers in use, and the size to start its own spare ones. Our set keeps its spare servers meanwhile.
+3. Once the Fleet's are Ready, our set starts no more, and hands over those that were allocated in between.
 4. It removes its idle servers last, since each hand-over can cost the Fleet a Ready one.
+5. The Fleet's set is unmarked, once Agones counts what it was given.
 """
 
-from autoscaler.controllers.gameserverset.moves.mover import LiveFleet, Move, MoveMemory, Mover, fleet_of
+from autoscaler.controllers.gameserverset.moves.fleet_sets import scale
+from autoscaler.controllers.gameserverset.moves.live_fleet import LiveFleet
+from autoscaler.controllers.gameserverset.moves.move import Move
+from autoscaler.controllers.gameserverset.moves.round import Round
 from autoscaler.kube.client import Json
-from autoscaler.platforms.agones import FLEETS
-from autoscaler.platforms.owners import agones_reference, hand_back_patch
-from autoscaler.reporting.conditions import Status, condition, find_condition
+from autoscaler.platforms.agones import AGONES_SERVERS, FLEET_SETS, FLEETS
+from autoscaler.platforms.fleet_sets import active_set, has_template_of
+from autoscaler.platforms.owners import hand_back_patch, reference_to
+from autoscaler.reporting.conditions import condition, find_condition
 from crds.conditions import Condition
-from policies.rollout.moving import fleet_can_take, fleet_is_filled, to_hand_back
-from policies.rollout.templates import closest_template, template_digest
+from policies.rollout.fleet_sets import Purpose
+from policies.rollout.moving import (
+    fleet_can_take,
+    fleet_is_filled,
+    open_servers,
+    sizes_while_filling,
+    sizes_while_leaving,
+    to_hand_back,
+)
 from policies.servers import Server
-from policies.snapshot import SetTarget
+from policies.state.index import TargetServers
 from policies.wording import counted, listed
 
 _ROUND_SECONDS = 1.0
+# How long Agones gets to make the set for a new template, before the closest one is taken to be that.
+_NEW_SET_SECONDS = 5.0
 
 
 def _handed_back(holds: bool, reason: str, message: str) -> Condition:
     return condition("HandedBack", holds, reason, message)
 
 
-async def hand_back(mover: Mover, target: SetTarget, status: Status, memory: MoveMemory, now: float) -> Move:
+class HandBack:
     """Carries out one round."""
-    cluster, fleet = mover.cluster, fleet_of(target)
-    stage, record = find_condition(status, "HandedBack").get("reason"), cluster.target(fleet)
-    done = _handed_back(True, "HandedBack", f"Fleet {fleet.name} has every server, and the set can be deleted.")
-    if record and stage == "HandedBack" and not cluster.snapshot(target).members.size:
-        return Move(done, spare=0)
-    live = await mover.read_fleet(fleet) if record else LiveFleet(None, [])
-    owner = _active_set(live)
-    if (body := live.body) is None or owner is None:
-        message = f"There is no Fleet {fleet.name} with a GameServerSet yet, so the set goes on serving."
-        return Move(_handed_back(False, "WaitingForFleet", message), again=_ROUND_SECONDS if record else None)
 
-    async def give(servers: list[Server]) -> None:
-        await mover.hand_over(target, servers, lambda _, metadata: hand_back_patch(metadata, owner, fleet.name))
+    def __init__(self, this: Round) -> None:
+        self._round = this
+        self._memory = this.memory
+        self._fleet = this.fleet
+        self._stage = find_condition(this.status, "HandedBack").get("reason")
+        self._spare: int = this.status.get("spareWhileMoving", len(this.snapshot().members.deletable))
 
-    ours, gave = cluster.snapshot(target).members, list[Server]()
-    await mover.protect(target, ours.live(), agones_reference("Fleet", fleet.name, body["metadata"]["uid"]), memory)
-    if stage not in ("HandingBack", "HandedBack"):
-        spare = status.get("spareWhileMoving", len(ours.deletable))
-        if stage != "FillingFleet":
-            await give(to_hand_back(ours))
-            live = await mover.read_fleet(fleet)
-        theirs = cluster.server_index.members(fleet)
+    async def run(self) -> Move:
+        this = self._round
+        record = this.cluster.target(self._fleet)
+        if record and self._stage == "HandedBack" and not this.snapshot().members.size:
+            return self._done()
+        if not record and self._stage == "WaitingForFleet" and self._memory.is_unmarked:
+            return self._waiting(again=None)
+        live = await this.read_fleet()
+        receiver = self._receiver(live)
+        has_more = bool(open_servers(this.snapshot())) or self._stage not in ("HandingBack", "HandedBack")
+        purpose = Purpose.GIVE if receiver and has_more else Purpose.NONE
+        self._memory.is_unmarked = False
+        is_synced = await this.sync(live, purpose)
+        self._memory.is_unmarked = is_synced and purpose is Purpose.NONE
+        if live.body is None or (receiver is None and self._stage not in ("FillingFleet", "HandingBack")):
+            return self._waiting(again=_ROUND_SECONDS if record or not is_synced else None)
+        if receiver is None:
+            return self.under_way(self._unchanged(), _ROUND_SECONDS)
+        if self._stage not in ("HandingBack", "HandedBack") and not await self._fill(live, receiver):
+            spare = counted(self._spare, "spare server")
+            message = f"The set keeps {spare} until Fleet {self._fleet.name} has its own."
+            return self.under_way(_handed_back(False, "FillingFleet", message), _ROUND_SECONDS)
+        return await self._leave(live, receiver if purpose is Purpose.GIVE else None)
+
+    def under_way(self, stands: Condition, again: float) -> Move:
+        """Returns the move in which the set still keeps its spare servers."""
+        if stands.reason == "WaitingForFleet":
+            return Move(stands, again=again)
+        if stands.reason == "HandingBack":
+            return self._leaving(stands, keeps_idle=True)
+        return Move(
+            stands,
+            lambda snapshot, decision: sizes_while_filling(snapshot, decision, self._spare, self._theirs()),
+            self._spare,
+            again=again,
+        )
+
+    def _receiver(self, live: LiveFleet) -> Json | None:
+        """Returns the Fleet's set that is to get the servers, or None while there is none."""
+        closest = active_set(live.body, live.sets)
+        if live.body is None or closest is None:
+            return None
+        if has_template_of(live.body, closest):
+            return closest
+        generation = str(live.body["metadata"]["generation"])
+        is_receiver = closest["metadata"]["uid"] == self._memory.receiver
+        is_overdue = self._memory.waited("new set", generation, self._round.now) >= _NEW_SET_SECONDS
+        return closest if is_overdue or is_receiver else None
+
+    async def _fill(self, live: LiveFleet, receiver: Json) -> bool:
+        """Gives the Fleet the servers in use, and a size. Returns whether it has its own spare servers."""
+        this = self._round
+        is_new = receiver["metadata"]["uid"] != self._memory.receiver or self._stage != "FillingFleet"
+        if is_new:
+            await self._give(to_hand_back(this.snapshot()), receiver)
+            self._memory.receiver = receiver["metadata"]["uid"]
+            self._memory.stop_waiting("filling", "")
+            live = await this.read_fleet()
+        size = len(self._theirs().pinned) + self._spare
         # After the first time, the size is its autoscaler's to set.
-        may_size = stage != "FillingFleet" or not cluster.claims_on(fleet)
-        if live.body and may_size and live.replicas < len(theirs.pinned) + spare:
-            await mover.scale(FLEETS, live.body, len(theirs.pinned) + spare)
-        # It is not cleared once the Fleet is filled: the pass may be put off before it has stored the next stage.
-        if memory.filling_since is None or stage != "FillingFleet":
-            memory.filling_since = now
+        if live.body and live.replicas < size and (is_new or not this.cluster.claims_on(self._fleet)):
+            await scale(this.client, FLEETS, live.body, size)
         # Just after the hand-over, Agones has yet to remove the Ready servers that it no longer has room for.
-        waited = now - memory.filling_since
-        if waited < _ROUND_SECONDS or not fleet_is_filled(theirs, live.replicas, spare, waited):
-            message = f"The set keeps {counted(spare, 'spare server')} until Fleet {fleet.name} has its own."
-            return Move(_handed_back(False, "FillingFleet", message), spare, again=_ROUND_SECONDS)
-    elif gave := to_hand_back(ours)[: fleet_can_take(cluster.server_index.members(fleet), live.replicas)]:
-        await mover.scale(FLEETS, body, live.replicas + len(gave))
-        await give(gave)
-    ours, theirs = cluster.snapshot(target).members, cluster.server_index.members(fleet)
-    if names := sorted(each.name for each in ours.live()):
-        is_settled = not (gave or to_hand_back(ours)) and fleet_can_take(theirs, live.replicas)
-        spare = 0 if is_settled else len(ours.deletable)
-        message = f"Fleet {fleet.name} serves. The set still has {listed(names)}."
-        return Move(_handed_back(False, "HandingBack", message), spare, again=_ROUND_SECONDS)
-    return Move(done, spare=0)
+        waited = self._memory.waited("filling", "", this.now)
+        return waited >= _ROUND_SECONDS and fleet_is_filled(self._theirs(), live.replicas, self._spare, waited)
 
+    async def _leave(self, live: LiveFleet, receiver: Json | None) -> Move:
+        """Hands over what was allocated meanwhile, if there is a `receiver` that is held."""
+        this = self._round
+        late = to_hand_back(this.snapshot())
+        batch = late[: fleet_can_take(self._theirs(), live.replicas)]
+        if batch and receiver:
+            size = len(self._theirs().pinned) + len(batch) + self._spare
+            if live.body and live.replicas < size:
+                await scale(this.client, FLEETS, live.body, size)
+            await self._give(batch, receiver)
+        names = sorted(server.name for server in this.snapshot().members.live())
+        if self._memory.is_unmarked and not names:
+            return self._done()
+        rest = f"The set still has {listed(names)}." if names else "Agones has yet to count what it was given."
+        stands = _handed_back(False, "HandingBack", f"Fleet {self._fleet.name} serves. {rest}")
+        return self._leaving(stands, keeps_idle=bool(late) or not fleet_can_take(self._theirs(), live.replicas))
 
-def _active_set(live: LiveFleet) -> Json | None:
-    """Returns a reference to the Fleet's set that has its current template."""
-    if live.body is None:
-        return None
-    uid = live.body["metadata"]["uid"]
-    owned = {
-        each["metadata"]["name"]: each
-        for each in live.sets
-        if any(owner["uid"] == uid for owner in each["metadata"].get("ownerReferences", ()))
-    }
-    if not owned:
-        return None
-    digests = {name: template_digest(each["spec"].get("template")) for name, each in owned.items()}
-    name = closest_template(live.body["spec"].get("template"), digests)
-    return agones_reference("GameServerSet", name, owned[name]["metadata"]["uid"])
+    async def _give(self, servers: list[Server], receiver: Json) -> None:
+        owner = reference_to(FLEET_SETS.api_version, "GameServerSet", receiver)
+        self._memory.given |= {server.name: server.revision for server in servers}
+
+        def patch_for(_: Server, metadata: Json) -> Json | None:
+            return hand_back_patch(metadata, owner, self._fleet.name)
+
+        await self._round.catch_up(await self._round.owners.patch_all(AGONES_SERVERS, servers, patch_for))
+
+    def _theirs(self) -> TargetServers:
+        return self._round.cluster.server_index.members(self._fleet)
+
+    def _unchanged(self) -> Condition:
+        last = find_condition(self._round.status, "HandedBack")
+        return _handed_back(False, last["reason"], last.get("message", ""))
+
+    def _waiting(self, again: float | None) -> Move:
+        message = f"There is no Fleet {self._fleet.name} with a GameServerSet yet, so the set goes on serving."
+        return Move(_handed_back(False, "WaitingForFleet", message), again=again)
+
+    def _leaving(self, stands: Condition, *, keeps_idle: bool) -> Move:
+        return Move(
+            stands,
+            lambda snapshot, _: sizes_while_leaving(snapshot, keeps_idle=keeps_idle),
+            self._spare,
+            again=_ROUND_SECONDS,
+        )
+
+    def _done(self) -> Move:
+        self._memory.given.clear()
+        message = f"Fleet {self._fleet.name} has every server, and the set can be deleted."
+        stands = _handed_back(True, "HandedBack", message)
+        return Move(stands, lambda snapshot, _: sizes_while_leaving(snapshot, keeps_idle=False))

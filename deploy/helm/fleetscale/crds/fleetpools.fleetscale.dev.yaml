@@ -102,11 +102,12 @@ spec:
                         rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)
                     maxItems: 100
               headroom:
-                description: Room that is kept on the nodes for any of them.
+                description: 'Room that is kept on the nodes for any of them. Default: `Auto`, held by placeholders.'
                 type: object
                 properties:
                   servers:
-                    description: 'For how many more servers the nodes keep room: `Auto`, a number, or a percentage.'
+                    description: 'For how many more servers the nodes keep room: `Auto`, a percentage, or a number.
+                      0 is none.'
                     default: Auto
                     maximum: 2147483647
                     pattern: ^(Auto|([1-9][0-9]?|100)%)$
@@ -132,6 +133,9 @@ spec:
                 - fieldPath: .servers
                   message: servers must be Auto, a number from 0 to 5000, or a percentage from 1% to 100%
                   rule: type(self.servers) != int || self.servers >= 0 && self.servers <= 5000
+                default:
+                  servers: Auto
+                  method: Placeholders
               maxServers:
                 description: The most servers of all of them together.
                 type: integer

@@ -603,6 +603,9 @@ spec:
               selector:
                 description: A label selector for the set's servers.
                 type: string
+              fleetLabel:
+                description: The value of agones.dev/fleet on the servers that it starts.
+                type: string
               release:
                 description: The release of today's template.
                 type: object
@@ -758,10 +761,10 @@ spec:
                       ended: 0
                       broken: 0
               spareWhileMoving:
-                description: Idle servers kept while servers change owner.
+                description: In a hand-back, the idle servers to keep until the Fleet has its own.
                 type: integer
               conditions:
-                description: AbleToCreate, Released, and Adopted or HandedBack.
+                description: AbleToCreate, Released, and any of Adopted, HandedBack, SafeToDelete and TemplateValid.
                 type: array
                 items:
                   type: object

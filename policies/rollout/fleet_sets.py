@@ -1,0 +1,68 @@
+"""Decides what a move does with each of a Fleet's GameServerSets. This is the table of docs/ownership.md.
+
+A Fleet's servers belong to its sets, so a move protects them by marking those. The marks are all that a move
+remembers: any process can read them, and finish or undo it.
+"""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+
+class Purpose(Enum):
+    """Says what our set wants of a Fleet at present."""
+
+    # To adopt its servers, once no autoscaler sizes it.
+    WAIT = auto()
+    TAKE = auto()
+    GIVE = auto()
+    # The move is over or withdrawn, or our set has gone.
+    NONE = auto()
+
+
+class Mark(Enum):
+    NONE = auto()
+    # The namespace is a second owner of the set, so it outlives its Fleet.
+    KEPT = auto()
+    # It also has our finalizer, so it outlives its own deletion, and it puts no overflow marks on servers.
+    HELD = auto()
+
+
+class Step(Enum):
+    LEAVE = auto()
+    KEEP = auto()
+    HOLD = auto()
+    # Hold and delete it, so that it starts no more servers. Take those that it has, and then let it go.
+    EMPTY = auto()
+    UNMARK = auto()
+
+
+class FleetSet(NamedTuple):
+    """Holds what the table needs to know of one of Agones's GameServerSets."""
+
+    name: str
+    mark: Mark
+    # It is being deleted, or its Fleet is. Its servers would go with it.
+    is_doomed: bool
+    # It has the Fleet's template.
+    is_active: bool
+    # It has no servers, will start none, and adds none to the Fleet's counts.
+    is_blank: bool
+    # Its status and the Fleet's count its servers in use. Until then, Agones may delete it as empty.
+    is_counted: bool
+    # It has more matches than replicas, so Agones would mark some as overflow.
+    is_overflowing: bool
+
+
+def step_for(fleet_set: FleetSet, purpose: Purpose) -> Step:
+    is_marked = fleet_set.mark is not Mark.NONE
+    if purpose is Purpose.TAKE and not fleet_set.is_blank:
+        return Step.EMPTY
+    if fleet_set.is_doomed:
+        return Step.EMPTY if is_marked else Step.LEAVE
+    if purpose is Purpose.GIVE and fleet_set.is_active:
+        return Step.HOLD
+    if fleet_set.mark is Mark.HELD and (fleet_set.is_overflowing or not fleet_set.is_counted):
+        return Step.HOLD
+    if purpose is Purpose.WAIT:
+        return Step.KEEP
+    return Step.UNMARK if is_marked else Step.LEAVE
