@@ -33,6 +33,7 @@ from crds.labels import (
     STEERING_PREFIXES,
 )
 from policies.servers import (
+    ABSENT,
     ALLOCATED,
     EXITED,
     READY,
@@ -66,10 +67,14 @@ def _being_replaced(pod: Pod) -> bool:
     return any(ready_ids.get(name, old) == old for name, old in old_ids.items())
 
 
-def _ends_the_match(game_exit: GameExit, usage: Mapping[Key, Usage]) -> bool:
-    """Say whether the game exited after the claim, and has reported no players since."""
-    has_new_players = game_exit.before_counts and any(count.used for count in usage.values())
-    return game_exit.after_claim and not has_new_players
+def _ends_the_match(
+    game_exit: GameExit, state: str, usage: Mapping[Key, Usage], start: Mapping[Key, Usage] | None
+) -> bool:
+    """Say whether the game exited while the pod was claimed or held players, and has reported none since."""
+    has_players = any(count.used > (start or {}).get(key, ABSENT).used for key, count in usage.items())
+    if state == ALLOCATED:
+        return game_exit.after_claim and not (has_players and game_exit.before_counts)
+    return state in (READY, STARTING) and start is not None and has_players and game_exit.after_counts
 
 
 def read_pod_child(pod: Pod, default_namespace: str = "default") -> Server | None:
@@ -81,7 +86,8 @@ def read_pod_child(pod: Pod, default_namespace: str = "default") -> Server | Non
         state = UPDATING
     usage, complaints = read_usage(metadata.annotations)
     game_exit, doubts = read_game_exit(pod)
-    if state == ALLOCATED and game_exit and _ends_the_match(game_exit, usage):
+    start = read_start(metadata.annotations)
+    if game_exit and _ends_the_match(game_exit, state, usage, start):
         state = UNHEALTHY if game_exit.crashed else EXITED
     child = read_child(metadata, keep_marks=state == ALLOCATED)
     cordon, labels = read_cordon(metadata)
@@ -92,7 +98,7 @@ def read_pod_child(pod: Pod, default_namespace: str = "default") -> Server | Non
         node=intern(node_of(pod)),
         created=metadata.created,
         usage=usage,
-        start=read_start(metadata.annotations),
+        start=start,
         terminating=metadata.deletion_timestamp is not None,
         revision=intern(str((metadata.labels or {}).get(REVISION_LABEL) or "")),
         version=metadata.version,

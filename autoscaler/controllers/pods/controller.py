@@ -9,7 +9,7 @@ from autoscaler.controllers.pods.targets import PodTargets, Rules
 from autoscaler.kube.client import Client
 from autoscaler.kube.conditional import delete_version
 from autoscaler.kube.queue import WorkQueue
-from autoscaler.kube.resources import PODS
+from autoscaler.kube.resources import PODS, ObjectKey
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.live_read import LiveReader
 from crds.fleetautoscaler import TargetId
@@ -48,7 +48,12 @@ class PodController:
         if self._targets.is_leading:
             self._budgets.look_for_leftovers()
 
-    def enqueue_all(self, *_: object) -> None:
+    def enqueue_all(self, changed_shard: ObjectKey | None = None) -> None:
+        """Looks at every target again, or only at those that an object's change of shard may have made ours."""
+        if changed_shard:
+            for target in self._targets.in_namespace(changed_shard.namespace):
+                self.target_changed(target)
+            return
         self._budgets.enqueue_all()
         for target in self._targets.ids:
             self._check_pods_of(target)

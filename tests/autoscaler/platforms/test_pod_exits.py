@@ -3,6 +3,7 @@
 import pytest
 
 from autoscaler.platforms.pod_children import CHILD_PODS, pod_parts
+from autoscaler.platforms.starts import start_annotation
 from autoscaler.state.records import server_record
 from tests.support.workloads import PLAYERS, STATE, pod
 
@@ -25,6 +26,10 @@ def restarted(container="game", *, containers=("game",), claimed=10, exited=20, 
         {"time": at(reported), "subresource": "status", "fieldsV1": {"f:status": {}}},
     ]
     return manifest
+
+
+def counts_written(second):
+    return {"time": at(second), "fieldsV1": {"f:metadata": {"f:annotations": {f"f:{PLAYERS}": {}}}}}
 
 
 def read(manifest):
@@ -73,8 +78,16 @@ def test_without_the_time_of_the_claim_the_pod_stays(managed_fields):
 @pytest.mark.parametrize(("counted", "state"), [(15, "Exited"), (25, "Allocated")])
 def test_players_who_were_reported_after_the_exit_keep_the_pod(counted, state):
     manifest = restarted(annotations={PLAYERS: "3/10"})
-    counts = {"time": at(counted), "fieldsV1": {"f:metadata": {"f:annotations": {f"f:{PLAYERS}": {}}}}}
-    manifest["metadata"]["managedFields"].append(counts)
+    manifest["metadata"]["managedFields"].append(counts_written(counted))
+    assert read(manifest).state == state
+
+
+@pytest.mark.parametrize(("players", "counted", "state"), [(3, 15, "Exited"), (3, 25, "Ready"), (2, 15, "Ready")])
+def test_an_unclaimed_pod_has_ended_if_its_players_were_counted_before_the_exit(players, counted, state):
+    start = start_annotation({"metadata": {"annotations": {PLAYERS: "2/10"}}})
+    manifest = restarted(annotations=start | {PLAYERS: f"{players}/10"})
+    del manifest["metadata"]["labels"][STATE]
+    manifest["metadata"]["managedFields"][0] = counts_written(counted)
     assert read(manifest).state == state
 
 
