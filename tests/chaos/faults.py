@@ -1,6 +1,7 @@
 """The faults of a run. The seed gives their order, times and lengths, and each kind happens at least once."""
 
 import asyncio
+import signal
 import time
 from collections import Counter
 from contextlib import suppress
@@ -49,7 +50,14 @@ class Faults:
     async def run(self):
         """Returns when the last fault is over."""
         twice = [self._silence_watches, self._break_watches, self._refuse_writes, self._lose_answers, self._lag]
-        each_minute = [*twice, *twice, self._kill_leader, self._kill_leader, self._restart_api_server]
+        each_minute = [
+            *twice,
+            *twice,
+            self._kill_leader,
+            self._kill_leader,
+            self._pause_leader,
+            self._restart_api_server,
+        ]
         deck = list(dict.fromkeys(each_minute))
         if self._settings.seconds >= 60:
             deck = each_minute * int(self._settings.seconds // 60)
@@ -136,10 +144,24 @@ class Faults:
             stand_in.lags.pop(resource, None)
 
     async def _kill_leader(self, _):
+        await self._strike_leader("leader kills", self._controllers.kill_leader)
+
+    async def _pause_leader(self, random):
+        """The process stands still, at times for longer than its Lease, and then goes on from where it was."""
+
+        async def pause():
+            leader = await self._controllers.leader()
+            leader.send(signal.SIGSTOP)
+            await self._for_a_while(random)
+            leader.send(signal.SIGCONT)
+
+        await self._strike_leader("leader pauses", pause)
+
+    async def _strike_leader(self, how, strike):
         async with self._killing:
             try:
-                await asyncio.wait_for(self._controllers.kill_leader(), self._settings.patience)
-                self.counts["leader kills"] += 1
+                await asyncio.wait_for(strike(), self._settings.patience)
+                self.counts[how] += 1
             except TimeoutError:
                 self.problems.append("no controller took the Lease")
 
