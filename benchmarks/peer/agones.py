@@ -106,7 +106,7 @@ async def real_agones(binaries: Path, crds: Path, *, nodes=20, pods_per_node=4, 
     require_isolation()
     async with AsyncExitStack() as stack:
         plane = await stack.enter_async_context(control_plane())
-        client = await stack.enter_async_context(connect(Credentials(plane.kubeconfig)))
+        client = await stack.enter_async_context(connect(Credentials(plane.kubeconfig), retry=False))
         await install_crds(client, crds)
         kubelet = KubeletStandIn(client, nodes=nodes, pods_per_node=pods_per_node, pace=pace)
         await kubelet.create_nodes()

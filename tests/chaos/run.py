@@ -64,7 +64,7 @@ async def _cluster(names, settings):
         ) as agones:
             yield agones.plane, agones.client, agones
     else:
-        async with control_plane() as plane, connect(Credentials(plane.kubeconfig)) as client:
+        async with control_plane() as plane, connect(Credentials(plane.kubeconfig), retry=False) as client:
             await install_crds(client, AGONES_CRDS)
             yield plane, client, None
 

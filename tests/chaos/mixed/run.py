@@ -72,7 +72,7 @@ async def _peers(settings, real):
             peers = _Peers(agones.plane, Space(agones.client, _NAMESPACE), agones, [])
         else:
             plane = await enter(control_plane())
-            client = await enter(connect(Credentials(plane.kubeconfig)))
+            client = await enter(connect(Credentials(plane.kubeconfig), retry=False))
             await install_crds(client, AGONES_CRDS)
             await install_fleet_sets(client)
             for number in range(1, _NODES + 1):
