@@ -33,6 +33,7 @@ def _arguments(argv):
     add("--servers", type=int, default=Settings.servers, help="the largest buffer")
     add("--claims", type=int, default=Settings.claims, help="the fewest claims that each run must win")
     add("--source", type=Path, default=TODAY.folder, help="a checkout whose controller, chart and CRDs are tried")
+    add("--lease-seconds", type=int, default=Settings.lease_seconds, help="raise it on a busy machine")
     add("--together", action="store_true", help="run the platforms at once, on one control plane")
     add("--pool", action="store_true", help="put the autoscaler in a FleetPool, whose budget keeps changing")
     add("--logs", type=Path, help="keep every run's logs here; default: those of failed runs, in a temporary folder")
@@ -59,7 +60,8 @@ async def main(argv=None):
     """Returns the exit status."""
     given = _arguments(argv)
     settings = MIXED if given.mixed else Settings(servers=given.servers, pool=given.pool)
-    settings = replace(settings, seconds=given.seconds, claims=given.claims, source=Source(given.source.resolve()))
+    settings = replace(settings, seconds=given.seconds, claims=given.claims, lease_seconds=given.lease_seconds)
+    settings = replace(settings, source=Source(given.source.resolve()))
     groups = _groups([_NAMES[each] for each in dict.fromkeys(given.platforms)], given.together)
     if given.logs:
         given.logs.mkdir(parents=True, exist_ok=True)

@@ -6,23 +6,21 @@ from contextlib import asynccontextmanager
 
 from tests.chaos.ledger import until_answered
 
-# With the chart's Lease, a run would spend most of its time waiting for a takeover.
-_SHORT_LEASE = "--lease-seconds=4"
-
 
 class Controllers:
-    def __init__(self, client, installation, proxy, program, logs):
+    def __init__(self, client, installation, proxy, settings, logs):
         self._client = client
         self._installation = installation
         self._proxy = proxy
-        self._program = program
+        self._settings = settings
         self._logs = logs
         self.running, self._started = [], []
         self._exits = []
 
     def start_one(self):
         log = self._logs / f"fleetscale-{len(self._started) + 1}.log"
-        controller = self._installation.start(log, _SHORT_LEASE, proxy=self._proxy, program=self._program)
+        lease = f"--lease-seconds={self._settings.lease_seconds}"
+        controller = self._installation.start(log, lease, proxy=self._proxy, program=self._settings.source.program)
         self._started.append(controller)
         self.running.append(controller)
 
@@ -52,8 +50,8 @@ class Controllers:
 
 
 @asynccontextmanager
-async def leader_and_standby(client, installation, proxy, program, logs):
-    controllers = Controllers(client, installation, proxy, program, logs)
+async def leader_and_standby(client, installation, proxy, settings, logs):
+    controllers = Controllers(client, installation, proxy, settings, logs)
     try:
         for _ in range(2):
             controllers.start_one()

@@ -155,7 +155,7 @@ async def run_chaos(names, seed, settings, logs):
         installation = await install_chart(
             plane, chart=settings.source.chart, platforms=EVERY_PLATFORM, logFormat="text"
         )
-        async with leader_and_standby(client, installation, proxy, settings.source.program, logs) as controllers:
+        async with leader_and_standby(client, installation, proxy, settings, logs) as controllers:
             faults = Faults(plane, proxy, controllers, _aim_at(games.values()), settings, seed, timeline.note)
             async with asyncio.TaskGroup() as tasks:
                 arenas = [_Arena(*each, seed, settings, timeline, faults, tasks, agones) for each in games.items()]

@@ -16,6 +16,8 @@ class Settings:
     claims: int = 250
     # The version of fleetscale that is tried.
     source: Source = TODAY
+    # With the chart's Lease, a run would spend much of its time waiting for a takeover.
+    lease_seconds: int = 4
     # The real controllers default to between 20 and 400 requests a second.
     pace: Pace = Pace(lag=0.15, rate=40, burst=30, startup=0.5, termination=0.5)  # noqa: RUF009
     # How long the platform may take to fill at the start, and to come to rest at the end.

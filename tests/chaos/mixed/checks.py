@@ -1,7 +1,6 @@
 """Judges one game at every moment of a run: its sizes, its overflow marks, and its refusals against its status."""
 
 import asyncio
-import time
 from collections import deque
 from dataclasses import dataclass
 from math import ceil
@@ -22,7 +21,7 @@ _SURGE = 0.25
 
 @dataclass(frozen=True)
 class _Moment:
-    calm_clock: float
+    calm_seconds: float
     maximum: int
     open: int
     in_use: int
@@ -31,14 +30,13 @@ class _Moment:
 
 
 class Checks:
-    def __init__(self, game, faults, counts, complain):
+    def __init__(self, game, calm, counts, complain):
         self._game = game
-        self._faults = faults
+        self._calm = calm
         self._counts = counts
         self._complain = complain
         # From LAG_SECONDS of calm ago until now.
         self._recent = deque()
-        self._calm_clock = 0.0
         # A lowered maximum counts from when the sizes have come down to it, which a pause or a hold can put off.
         self._maximum = game.maximum
         self._marked = set()
@@ -47,10 +45,7 @@ class Checks:
 
     async def run(self):
         while True:
-            before = time.monotonic()
             await asyncio.sleep(_SAMPLE_SECONDS)
-            if self._faults.is_calm:
-                self._calm_clock += min(time.monotonic() - before, 2 * _SAMPLE_SECONDS)
             self._look()
 
     def on_refusal(self):
@@ -89,8 +84,8 @@ class Checks:
         replicas = [owner["spec"].get("replicas", 0) for owner in owners]
         overflows = not game.move and any(len(in_use(own)) > size for own, size in zip(servers, replicas, strict=True))
         matches = len(in_use(game.servers()))
-        self._recent.append(_Moment(self._calm_clock, game.maximum, len(game.open_servers()), matches, overflows))
-        while self._recent[0].calm_clock < self._calm_clock - LAG_SECONDS:
+        self._recent.append(_Moment(self._calm.seconds, game.maximum, len(game.open_servers()), matches, overflows))
+        while self._recent[0].calm_seconds < self._calm.seconds - LAG_SECONDS:
             self._recent.popleft()
 
         sizes = {}

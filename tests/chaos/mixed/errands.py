@@ -100,8 +100,8 @@ class Errands:
         await self._good_release()
 
     async def _release(self, image, words):
-        await self._game.release(image)
-        self._counts[words] += 1
+        if await self._game.release(image):
+            self._counts[words] += 1
 
     async def _undo(self):
         """Undoes the release, and then changes the source manifests to match, as the manual says."""

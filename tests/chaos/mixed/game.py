@@ -51,6 +51,7 @@ class Game:
         # The Fleet, the set or both, by resource, while they get each new image. And likewise the autoscalers.
         self.targets = {}
         self.autoscalers = {}
+        self._fleet_overflows = False
         # Held while a manifest is applied, so that no edit falls between reading it and creating the object.
         self.applying = asyncio.Lock()
 
@@ -103,11 +104,19 @@ class Game:
             self.superseded.add(image)
 
     async def release(self, image):
+        """Gives the Fleet and the set an image, and returns whether either got it.
+
+        A Fleet with allocationOverflow gets none. Agones's controller can crash by itself when the old matches of such
+        a Fleet end, and the run could not tell that from a crash that fleetscale has caused.
+        """
         async with self.applying:
-            self.note(f"releases {image}")
-            self.take_up(image)
-            for resource, name in list(self.targets.items()):
+            targets = [target for target in self.targets.items() if not (target[0] == FLEETS and self._fleet_overflows)]
+            if targets:
+                self.note(f"releases {image}")
+                self.take_up(image)
+            for resource, name in targets:
                 await self.patch(resource, name, {"spec": {"template": self.template(image)}})
+            return bool(targets)
 
     async def apply_fleet(self, name, *, overflow):
         """Creates the Fleet, or gives the one that is there the latest image."""
@@ -115,6 +124,7 @@ class Game:
             self.targets[FLEETS] = name
             spec = {"template": self.template(self.image)}
             if not await self.patch(FLEETS, name, {"spec": spec}):
+                self._fleet_overflows = overflow
                 await self.create(fleet(0, name, **spec, **(_OVERFLOW if overflow else {})))
 
     async def create_set(self, *, overflow, **spec):

@@ -149,7 +149,7 @@ class Moves:
             await self._wait_for("AbleToCreate", status="True")
 
     async def _apply_fleet(self, name):
-        await self._game.apply_fleet(name, overflow=self._deal("a Fleet's overflow", True, True, True, False))
+        await self._game.apply_fleet(name, overflow=self._deal("a Fleet's overflow", True, True, False))
         await self._game.add_autoscaler(FLEETS, of_agones=self._deal("Agones's autoscaler", True, False))
 
     async def _create_set(self, **spec):

@@ -59,13 +59,14 @@ def _wrong_servers(game):
                 f"{owner['spec'].get('replicas')} replicas, {sizes[0]} idle servers and {sizes[1]} open ones, for "
                 f"{matches} matches, a buffer of {game.buffer} and a maximum of {game.maximum}"
             )
+    images = [image_of(owner["spec"]["template"]) for owner in owners]
     for server in game.servers():
         if state_of(server) == "Allocated":
             continue
         if server not in owned:
             yield f"{name_of(server)} is idle, and has the controller {controller_of(server).get('name')}"
-        elif image_of(server) != game.image:
-            yield f"{name_of(server)} is idle on {image_of(server)}, and not on {game.image}"
+        elif image_of(server) not in images:
+            yield f"{name_of(server)} is idle on {image_of(server)}, and not on {images[0]}"
         elif traces_on(server):
             yield f"{name_of(server)} is idle, and has the traces of a cordon ({cordon_of(server)})"
 

@@ -21,6 +21,7 @@ from benchmarks.peer.agones import Agones, real_agones
 from tests.chaos.controllers import leader_and_standby
 from tests.chaos.faults import Aim, Faults
 from tests.chaos.ledger import Ledger, until_answered
+from tests.chaos.mixed.calm import CalmClock
 from tests.chaos.mixed.checks import Checks
 from tests.chaos.mixed.cluster import Cluster
 from tests.chaos.mixed.errands import CommandLine, Errands
@@ -37,7 +38,6 @@ from tests.support.cluster import Space
 from tests.support.installed import install_chart
 from tests.support.manifests import node
 from tests.support.proxy import proxy_to
-from tests.support.shared import AGONES_CRDS
 from tests.support.stand_ins import Kubelet
 from tests.support.stand_ins.agones_autoscaler_stand_in import AGONES_AUTOSCALERS, AgonesAutoscalerStandIn
 from tests.support.stand_ins.fleet_stand_in import FleetStandIn, install_fleet_sets
@@ -73,7 +73,7 @@ async def _peers(settings, real):
         else:
             plane = await enter(control_plane())
             client = await enter(connect(Credentials(plane.kubeconfig), retry=False))
-            await install_crds(client, AGONES_CRDS)
+            await install_crds(client)  # Agones's own CRDs are far more work for the API server.
             await install_fleet_sets(client)
             for number in range(1, _NODES + 1):
                 await client.create(NODES.path(), node(f"node-{number}"))
@@ -90,9 +90,10 @@ async def _peers(settings, real):
 
 
 class _Run:
-    def __init__(self, peers, faults, report, settings, note, logs):
+    def __init__(self, peers, faults, calm, report, settings, note, logs):
         self._peers = peers
         self._faults = faults
+        self._calm = calm
         self._report = report
         self._settings = settings
         self._note = note
@@ -119,10 +120,11 @@ class _Run:
     async def play(self, tasks, collector):
         settings, counts = self._settings, self._report.counts
         decks = Decks(self._random("decks"))
-        watches = [tasks.create_task(self._cluster.run()), tasks.create_task(self._watch_peers(collector))]
+        watching = self._cluster.run(), self._calm.run(), self._watch_peers(collector)
+        watches = [tasks.create_task(job) for job in watching]
         moves, errands, players = [], [], []
         for game in self._games:
-            checks = Checks(game, self._faults, counts, partial(self._complain, game))
+            checks = Checks(game, self._calm, counts, partial(self._complain, game))
             watches.append(tasks.create_task(checks.run()))
             random = self._random(f"{game.title} moves")
             moves.append(Moves(game, decks, random, settings, counts, self._faults.on_shrink))
@@ -152,6 +154,7 @@ class _Run:
         await pool.finish()
         await asyncio.gather(*operators)
         self._report.seconds = time.monotonic() - started
+        counts["calm seconds"] = round(self._calm.seconds)
 
         await self._wind_down(moves, players)
         for task in (*crowd, *watches):
@@ -250,12 +253,12 @@ async def run_mixed(seed, settings, logs):
         installation = await install_chart(plane, chart=settings.source.chart, logFormat="text")
         targets = {resource.path(_NAMESPACE, title) for resource in (SETS, FLEETS) for title in _TITLES}
         aim = Aim([GAMESERVERS.plural, GAMESERVERS.plural, SETS.plural, FLEETS.plural], targets, peers.stand_ins)
-        program = settings.source.program
-        async with leader_and_standby(peers.space.client, installation, proxy, program, logs) as controllers:
+        async with leader_and_standby(peers.space.client, installation, proxy, settings, logs) as controllers:
             faults = Faults(plane, proxy, controllers, aim, settings, seed, timeline.note)
             report.faults = faults.counts
+            calm = CalmClock(peers.space.client, installation.lease_path, settings.lease_seconds, faults)
             async with asyncio.TaskGroup() as tasks:
-                await _Run(peers, faults, report, settings, timeline.note, logs).play(tasks, collector)
+                await _Run(peers, faults, calm, report, settings, timeline.note, logs).play(tasks, collector)
     report.problems += [*controllers.problems(), *faults.problems]
     _require_enough(report, settings)
     return report
