@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from autoscaler.sandbox.binaries import SandboxError
-from tests.chaos.mixed.run import MIXED, run_mixed
+from tests.chaos.mixed.run import MIXED, TITLES, run_mixed
 from tests.chaos.run import on_real_agones, run_chaos
 from tests.chaos.settings import Settings
 from tests.support.platforms import PLATFORMS
@@ -27,6 +27,7 @@ def _arguments(argv):
     parser = argparse.ArgumentParser(prog="make chaos ARGS=", description="Checks that no claimed server is lost.")
     add = parser.add_argument
     add("--mixed", action="store_true", help="use every feature at once, on several Fleets and sets")
+    add("--games", type=int, default=MIXED.games, choices=range(1, len(TITLES) + 1), help="with --mixed")
     add("--platforms", nargs="+", choices=_NAMES, default=list(_NAMES), metavar="NAME", help=", ".join(_NAMES))
     add("--seeds", nargs="+", type=int, default=[secrets.randbelow(10**6)], help="default: a random one")
     add("--seconds", type=float, help=f"the length of each run; default: {Settings.seconds}, or {MIXED.seconds} mixed")
@@ -59,7 +60,7 @@ def _groups(names, together):
 async def main(argv=None):
     """Returns the exit status."""
     given = _arguments(argv)
-    settings = MIXED if given.mixed else Settings(servers=given.servers, pool=given.pool)
+    settings = replace(MIXED, games=given.games) if given.mixed else Settings(servers=given.servers, pool=given.pool)
     settings = replace(settings, seconds=given.seconds, claims=given.claims, lease_seconds=given.lease_seconds)
     settings = replace(settings, source=Source(given.source.resolve()))
     groups = _groups([_NAMES[each] for each in dict.fromkeys(given.platforms)], given.together)

@@ -24,6 +24,8 @@ class Settings:
     patience: float = 120
     # Whether the autoscaler is in a FleetPool.
     pool: bool = False
+    # How many games a mixed run has.
+    games: int = 5
 
     def shortened(self, seconds):
         """The length of a match or a fault that lasts this long in a run of a minute or more."""

@@ -42,13 +42,15 @@ from tests.support.stand_ins import Kubelet
 from tests.support.stand_ins.agones_autoscaler_stand_in import AGONES_AUTOSCALERS, AgonesAutoscalerStandIn
 from tests.support.stand_ins.fleet_stand_in import FleetStandIn, install_fleet_sets
 
-# Here `servers` only sets the scale of the pool's budgets.
-MIXED = Settings(seconds=90, servers=80, pace=Pace(lag=0.05, rate=100, burst=50, startup=0.5, termination=0.3))
+MIXED = Settings(seconds=90, pace=Pace(lag=0.05, rate=100, burst=50, startup=0.5, termination=0.3))
 _NAMESPACE = "games"
-_TITLES = ("arena", "duel", "hub", "raid", "quest")
+TITLES = ("arena", "duel", "hub", "raid", "quest")
 _NODES = 30
+# For each game. The pool's budgets then range from nothing to a little more than the games want.
+_BUDGET_SCALE = 18
 # Some requests find no server, so more are made than have to be won.
 _DEMAND = 1.4
+_NEEDED = ("adoptions", "hand-backs", "deletes", "good releases")
 _QUIET_SECONDS = 1.5
 _MAX_SHOWN = 5
 
@@ -99,7 +101,8 @@ class _Run:
         self._note = note
         self._command_line = CommandLine(settings.source.program, peers.plane.kubeconfig, logs / "commands.log")
         self._cluster = Cluster(peers.space, note)
-        self._games = [Game(title, peers.space, self._cluster, self._random(title), note) for title in _TITLES]
+        titles = TITLES[: settings.games]
+        self._games = [Game(title, peers.space, self._cluster, self._random(title), note) for title in titles]
         self._complaints = set()
         self._finishing = asyncio.Event()
         self._is_stuck = False
@@ -131,7 +134,8 @@ class _Run:
             random = self._random(f"{game.title} errands")
             errands.append(Errands(game, decks, random, settings, counts, self._command_line))
             players.append(self._players(game, checks, tasks))
-        pool = ChangingPool(self._peers.space, self._report, settings, self._random("pool"), self._note)
+        scale = replace(settings, servers=_BUDGET_SCALE * len(self._games))
+        pool = ChangingPool(self._peers.space, self._report, scale, self._random("pool"), self._note)
 
         await pool.create()
         for mover in moves:
@@ -148,7 +152,7 @@ class _Run:
         work += [operator.play(self._finishing) for operator in errands]
         operators = [tasks.create_task(job) for job in work]
         await asyncio.gather(self._faults.run(), asyncio.sleep(settings.seconds))
-        await within(settings.seconds, lambda: counts["claims won"] >= settings.claims)
+        await within(settings.patience, lambda: not _shortfalls(counts, settings))
         self._finishing.set()
         budgets.cancel()
         await pool.finish()
@@ -161,7 +165,7 @@ class _Run:
             task.cancel()
 
     def _players(self, game, checks, tasks):
-        share = replace(self._settings, claims=_DEMAND * self._settings.claims / len(_TITLES))
+        share = replace(self._settings, claims=_DEMAND * self._settings.claims / len(self._games))
         ledger = Ledger(game, self._report, game.note, lambda: f"{game.title}, in or after {game.last_move}")
         allocate = self._peers.agones and self._peers.agones.allocate
         random = self._random(f"{game.title} players")
@@ -230,13 +234,13 @@ class _Run:
         return False
 
 
-def _require_enough(report, settings):
-    """A run in which little happened proves nothing, so it fails."""
-    if report.counts["claims won"] < settings.claims:
-        report.problems.append(f"only {report.counts['claims won']} claims were won, of {settings.claims} needed")
-    for what in ("adoptions", "hand-backs", "deletes", "good releases"):
-        if not any(key.startswith(what) for key in report.counts):
-            report.problems.append(f"there were no {what}")
+def _shortfalls(counts, settings):
+    """A run in which little has happened proves nothing. So it goes on for a while, and then fails."""
+    lacking = [what for what in _NEEDED if not any(key.startswith(what) for key in counts)]
+    sentences = [f"there were no {what}" for what in lacking]
+    if counts["claims won"] < settings.claims:
+        sentences.append(f"only {counts['claims won']} claims were won, of the {settings.claims} that are needed")
+    return sentences
 
 
 async def run_mixed(seed, settings, logs):
@@ -251,7 +255,7 @@ async def run_mixed(seed, settings, logs):
         collector = plane.start_controller_manager("garbage-collector-controller")
         proxy = await stack.enter_async_context(proxy_to(plane, plane.folder / "proxied"))
         installation = await install_chart(plane, chart=settings.source.chart, logFormat="text")
-        targets = {resource.path(_NAMESPACE, title) for resource in (SETS, FLEETS) for title in _TITLES}
+        targets = {resource.path(_NAMESPACE, title) for resource in (SETS, FLEETS) for title in TITLES}
         aim = Aim([GAMESERVERS.plural, GAMESERVERS.plural, SETS.plural, FLEETS.plural], targets, peers.stand_ins)
         async with leader_and_standby(peers.space.client, installation, proxy, settings, logs) as controllers:
             faults = Faults(plane, proxy, controllers, aim, settings, seed, timeline.note)
@@ -259,6 +263,5 @@ async def run_mixed(seed, settings, logs):
             calm = CalmClock(peers.space.client, installation.lease_path, settings.lease_seconds, faults)
             async with asyncio.TaskGroup() as tasks:
                 await _Run(peers, faults, calm, report, settings, timeline.note, logs).play(tasks, collector)
-    report.problems += [*controllers.problems(), *faults.problems]
-    _require_enough(report, settings)
+    report.problems += [*controllers.problems(), *faults.problems, *_shortfalls(report.counts, settings)]
     return report
