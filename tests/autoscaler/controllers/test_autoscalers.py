@@ -57,7 +57,7 @@ async def test_it_stops_short_of_an_occupied_server(space):
     await eventually(space.replicas, 3)
     await eventually(lambda: space.reason(scaler), "Ready")
     assert "protectOccupied holds it at 3" in await space.status(scaler, "reason")
-    await space.set_status("b", counters={"players": {"count": 0}})
+    await space.set_status("b", counters={"players": {"count": 0}}, lists={"players": {"values": []}})
     await eventually(space.replicas, 1)
 
 

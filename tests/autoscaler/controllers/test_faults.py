@@ -28,7 +28,8 @@ async def test_it_scales_only_through_the_scale_subresource(space, proxy, start)
 
 
 async def test_nothing_is_written_while_a_watch_is_broken_and_it_recovers_unaided(space, proxy, start):
-    await space.create(fleet(5), *servers(3, "Allocated"), scaler := autoscaler(buffer(2), sync=every(1)))
+    members = [*servers(3, "Allocated"), *servers(2)]  # With no spare one, the record would report a shortage.
+    await space.create(fleet(5), *members, scaler := autoscaler(buffer(2), sync=every(1)))
     async with start() as controller:
         await eventually(lambda: space.reason(scaler), "Ready")
         proxy.interfere = lambda request: (
