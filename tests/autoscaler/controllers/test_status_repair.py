@@ -24,7 +24,7 @@ DAMAGE = {
 
 
 def everything():
-    return virtual_cluster(game_set(2), set_autoscaler(buffer(2)), pool(maxServers=10))
+    return virtual_cluster(game_set(2), set_autoscaler(buffer(2)), pool(maxServers=10, headroom={"servers": 0}))
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
