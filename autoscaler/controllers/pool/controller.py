@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from math import inf
 
 from autoscaler.controllers.pool.headroom import HeadroomKeeper
+from autoscaler.controllers.pool.placeholders import MISSING_SECONDS
 from autoscaler.controllers.pool.seating import Seating
 from autoscaler.controllers.pool.shape_reader import source_of
 from autoscaler.controllers.pool.status import invalid_status, status_of
@@ -113,7 +114,9 @@ class PoolController:
             self.step(ObjectKey(key.namespace, name), is_tick)
         if self.ownership.acts_on(key):
             is_new = key not in self._keepers or pool.headroom.servers != headroom
-            self.headroom_queue.add_within(key, 0 if is_new else _HEADROOM_SECONDS)
+            are_missing = any(member.missing for member in pool.members.values())
+            delay = MISSING_SECONDS if are_missing else _HEADROOM_SECONDS
+            self.headroom_queue.add_within(key, 0 if is_new else delay)
 
     def _layout(self, key: ObjectKey) -> Layout:
         snapshots = self.seating.snapshots(key)

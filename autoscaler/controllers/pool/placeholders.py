@@ -25,6 +25,8 @@ _WRITES_AT_ONCE = 16
 _CACHE_SECONDS = 10.0
 _CHECK_SECONDS = 30.0
 _RECHECK_SECONDS = 5.0
+# While servers are missing, placeholders may be keeping a quota from them.
+MISSING_SECONDS = 1.0
 _QUOTA_SECONDS = 600.0
 # A node's taint can come a little after its trouble. Until then, a replacement could land on it again.
 _TAINT_SECONDS = 10.0
@@ -128,9 +130,10 @@ class Placeholders:
         is_wanted = any(room.servers for room in rooms.values())
         subject = {digest: room.classes for digest, room in rooms.items() if is_wanted}
         pods = use.servers + len(self.pods)
-        is_urgent = use.are_missing or self._harm or pods > self._pods_checked
-        # Many shapes take many requests, so they are checked less often.
-        every = max(_RECHECK_SECONDS if is_urgent else _CHECK_SECONDS, len(subject))
+        every = _RECHECK_SECONDS if self._harm or pods > self._pods_checked else _CHECK_SECONDS
+        if use.are_missing and self.pods:
+            every = MISSING_SECONDS
+        every = max(every, len(subject))  # Many shapes take many requests.
         if monotonic() < self._harm_until or (subject == self._checked and monotonic() < self._checked_at + every):
             return
         harms = []

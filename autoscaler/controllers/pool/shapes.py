@@ -97,7 +97,7 @@ def _container_amounts(container: Json, kind: str) -> Amounts:
 
 def _amounts(written: object) -> Amounts:
     amounts = ((name, quantity(text)) for name, text in written.items()) if isinstance(written, dict) else ()
-    return {name: amount for name, amount in amounts if amount is not None}
+    return {name: amount for name, amount in amounts if amount is not None and amount.is_finite()}
 
 
 def _sum(parts: Iterable[Amounts]) -> Amounts:

@@ -98,7 +98,9 @@ async def test_a_small_fleets_placeholders_go_when_the_quota_has_no_room_for_a_l
             return await create(path, body)
 
         cluster.api.create = under_a_quota
-        await asyncio.sleep(45)
+        await asyncio.sleep(1)
+        cluster.join("large")
+        await asyncio.sleep(3)
         assert (cluster.api.objects["pods"], status(cluster)["HeadroomReady"]["reason"]) == ({}, "QuotaReached")
 
 
