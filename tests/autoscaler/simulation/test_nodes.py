@@ -20,7 +20,7 @@ from tests.support.shared import ROOT, SHARED
 HOUR = 3600
 FLAT, WAVE = Trace([0, 4 * HOUR], [100, 100]), Trace([0, HOUR, 2 * HOUR, 4 * HOUR], [20, 200, 30, 30])
 SLOW_NODES = SimulationConfig(30, node_startup_seconds=600, node_idle_seconds=600)
-EXAMPLE = ["--trace", ROOT / "examples/players.csv", "--peak-servers", "40", "--last", "6h"]
+EXAMPLE = ["--trace", ROOT / "examples/players.csv", "--peak-servers", "40"]
 
 
 def run(trace, *objects, **scenario):
@@ -113,7 +113,7 @@ def test_a_row_does_not_depend_on_its_neighbours():
 
 def test_the_bill_is_a_month_at_the_runs_rate_and_savings_have_a_sign(cli, write):
     path = write([autoscaler(buffer(20), "today"), autoscaler(buffer(4), "lean"), autoscaler(buffer(60), "rich")])
-    flags = *EXAMPLE, "--node-startup", "3m", "--node-price", "2", "--baseline", "today"
+    flags = *EXAMPLE, "--last", "6h", "--node-startup", "3m", "--node-price", "2", "--baseline", "today"
     report = cli("simulate", "-f", path, *flags, "-o", "json").json
     (today, lean, rich), best = report["runs"], report["bestBuffer"]["run"]
     assert today["costPerMonth"] == pytest.approx(today["nodeHours"] * 2 * 730 / 6, abs=1)
@@ -129,7 +129,7 @@ def test_the_bill_is_a_month_at_the_runs_rate_and_savings_have_a_sign(cli, write
 @pytest.mark.parametrize(
     ("flags", "says"),
     [
-        (["--baseline", "nobody"], "nobody"),
+        (["--last", "6h", "--baseline", "nobody"], "nobody"),
         (["--node-startup", "soon"], "--node-startup takes a duration"),
         (["--match-cv", "nan"], "--match-cv"),
         (["--last", "3d", "--fleets", "200"], "give fewer --fleets"),
