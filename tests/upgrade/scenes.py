@@ -43,7 +43,11 @@ async def _ours(space):
 async def _await_new_status(space, manifest, spec):
     """Makes an edit that changes nothing here, so that the status read next is one that today's controller wrote."""
     edited = await space.patch(manifest, {"spec": spec})
-    await eventually(lambda: space.status(manifest, "observedGeneration"), edited["metadata"]["generation"])
+
+    async def is_observed():
+        return await space.status(manifest, "observedGeneration") >= edited["metadata"]["generation"]
+
+    await eventually(is_observed)
 
 
 async def _upgrade_changes_no_server(stage, manifest):
