@@ -24,6 +24,7 @@ from webhooks.hosts import HostRules
 from webhooks.http import Http
 
 pytest_plugins = ["tests.support.fast"]
+pytest.register_assert_rewrite("tests.support.move_scenarios", "tests.support.deletion_scenarios")
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=200, suppress_health_check=list(HealthCheck)
