@@ -38,7 +38,9 @@ async def served(plane, client, tmp_path_factory):
     log = tmp_path_factory.mktemp("routes") / "log"
     async with (
         new_space(client) as space,
-        installed_controller(plane, log, watchNamespace=space.name) as controller,
+        installed_controller(
+            plane, log, watchNamespace=space.name, callouts={"secrets": ["hush-secret"]}
+        ) as controller,
         aiohttp.ClientSession(controller.url) as session,
     ):
         await space.create(fleet(0), autoscaler(buffer(1)))
