@@ -6420,7 +6420,7 @@ rules:
 # A move marks a Fleet's sets, deletes those that it empties, and corrects the Fleet's counts.
 - {apiGroups: [agones.dev], resources: [gameserversets], verbs: [get, list, watch, patch, delete]}
 - {apiGroups: [agones.dev], resources: [fleets/status], verbs: [patch]}
-- {apiGroups: [agones.dev], resources: [fleets/scale, gameserversets/scale], verbs: [patch]}
+- {apiGroups: [agones.dev], resources: [fleets/scale], verbs: [patch]}
 - {apiGroups: [agones.dev], resources: [gameservers], verbs: [get, list, watch, create, patch]}
 # Never used to delete. Where owner references are checked, changing a server's owner takes this.
 - {apiGroups: [agones.dev], resources: [gameservers], verbs: [delete]}

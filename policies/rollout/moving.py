@@ -23,12 +23,15 @@ class Sizes(NamedTuple):
     remove_down_to: int
 
 
-def usual_sizes(snapshot: SetSnapshot, decision: Decision | None, *, is_unsized: bool) -> Sizes:
-    """A set whose `replicas` may not yet cover the servers that it came by removes none that its autoscaler wants."""
+def usual_sizes(snapshot: SetSnapshot, decision: Decision | None) -> Sizes:
+    """A set removes no server that its autoscaler wants. `replicas` may be too low until that next writes it.
+
+    A sync can put an old figure back, and a set can come by servers that it did not start.
+    """
     replicas = snapshot.target.replicas
     if decision is None:
         return Sizes(replicas, replicas)
-    wanted_of_these = min(decision.desired, snapshot.members.size) if is_unsized else 0
+    wanted_of_these = min(decision.desired, snapshot.members.size)
     return Sizes(min(replicas, decision.desired), max(replicas, wanted_of_these))
 
 

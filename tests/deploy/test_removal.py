@@ -9,15 +9,18 @@ import sys
 
 import pytest
 
+from autoscaler.controllers.pods.budgets import BUDGETS
 from autoscaler.kube.resources import NAMESPACES, PODS
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
 from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.binaries import HELM, install
-from autoscaler.sandbox.controller import running_controller
 from autoscaler.sandbox.definitions import create_crds, minimal_crd
 from crds.labels import STATE_LABEL
+from tests.support import deletion_scenarios, moves
 from tests.support.cluster import Space, eventually, steadily
-from tests.support.manifests import SET_REF, autoscaler, buffer, fleet, game_set, server
+from tests.support.installed import installed_controller
+from tests.support.manifests import SET_REF, autoscaler, buffer, fleet, game_set
+from tests.support.moves import collector_has_caught_up, left_behind, prune
 from tests.support.planes import plane_and_client
 from tests.support.platforms import running_game
 from tests.support.shared import ROOT
@@ -26,6 +29,7 @@ from tools.generate import MANIFEST
 
 # These tests delete the CRDs, so each has an API server of its own.
 plane, client = plane_and_client("function")
+start = moves.start
 ARENA = game_set(None, "arena")
 SCALERS = autoscaler(buffer(2)), autoscaler(buffer(3), "arena", scaleTargetRef=SET_REF | {"name": "arena"})
 
@@ -82,7 +86,7 @@ async def start_a_match_on_each(space):
 
 
 async def test_without_the_controller_a_set_dwindles_unseen_and_a_fleet_does_not(plane, space, shell, tmp_path):
-    async with running_controller(plane.kubeconfig, tmp_path / "log") as controller:
+    async with installed_controller(plane, tmp_path / "log") as controller:
         matches = await start_a_match_on_each(space)
         controller.stop(signal.SIGKILL)
     broken, cordoned, _ = await names(space, "arena", "Ready")
@@ -101,7 +105,7 @@ async def test_without_the_controller_a_set_dwindles_unseen_and_a_fleet_does_not
     assert await status_of_the_set(space) == (3, 1)
 
     await shell(f"{sys.executable} -m autoscaler uncordon --all")
-    async with running_controller(plane.kubeconfig, tmp_path / "log"):
+    async with installed_controller(plane, tmp_path / "log"):
         await eventually(space.states, {"Ready": 5})
 
 
@@ -110,7 +114,7 @@ async def test_a_set_of_pods_empties_as_the_page_says_and_ends_no_match(plane, c
         return shell(from_the_page(start).replace("fss/rooms", "fss/game").replace("24h", "30s"))
 
     async with (
-        running_controller(plane.kubeconfig, tmp_path / "log"),
+        installed_controller(plane, tmp_path / "log", platforms={"pods": True}),
         running_game("our set of pods", space, 3) as game,
     ):
         await eventually(game.size, (3, 3))
@@ -127,7 +131,7 @@ async def test_a_set_of_pods_empties_as_the_page_says_and_ends_no_match(plane, c
 
 
 @pytest.mark.parametrize("plain", [False, True], ids=["the chart", "the plain manifest"])
-async def test_a_sets_servers_outlive_the_chart_but_not_the_crd(plane, space, shell, tmp_path, plain):
+async def test_matches_outlive_the_whole_installation_and_a_sweep_leaves_nothing(plane, space, shell, tmp_path, plain):
     await shell(from_the_page("kubectl delete -f deploy/helm"))  # So that the install is what makes the CRDs.
     if plain:
         await shell(f"kubectl apply --server-side -f {MANIFEST}")
@@ -135,27 +139,52 @@ async def test_a_sets_servers_outlive_the_chart_but_not_the_crd(plane, space, sh
         await shell(f"helm install fleetscale {CHART} -n fleetscale --create-namespace")
     await shell("kubectl wait crd --all --for=condition=Established")
     with plane.start_controller_manager("garbagecollector", "namespace"):
-        async with running_controller(plane.kubeconfig, tmp_path / "log"):
+        async with installed_controller(plane, tmp_path / "log"):
             on_the_fleet, on_the_set = await start_a_match_on_each(space)
-        await collector_is_running(space)
+        await collector_has_caught_up(space)
         if plain:
             await shell(f"kubectl delete -f {MANIFEST} --wait=false")
         else:
             await shell(from_the_page("helm uninstall"))
             assert await shell("kubectl get deployments -A -o name") == ""
             assert len((await shell("kubectl get fss,fsa -A -o name")).split()) == 3
-            await shell("kubectl delete crd fleetautoscalers.fleetscale.dev")
-            await steadily(lambda: space.names("Allocated"), {on_the_fleet, on_the_set})
-            await shell("kubectl delete crd gameserversets.fleetscale.dev")
-        await eventually(lambda: names(space, "arena"), [], seconds=90)
+            await shell(from_the_page("kubectl delete -f deploy/helm"))
+        await shell("kubectl wait crd gameserversets.fleetscale.dev --for=delete")
+        await collector_has_caught_up(space)
+        assert await space.names("Allocated") == {on_the_fleet, on_the_set}
+
+        sweep = from_the_page("fleetscale sweep").replace("fleetscale", f"{sys.executable} -m autoscaler")
+        sweeping = asyncio.create_task(shell(sweep))
+        await eventually(lambda: names(space, "arena"), [on_the_set])
+        assert not sweeping.done()
+        await space.set_status(on_the_set, state="Ready")
+        assert (await sweeping).splitlines()[-2:] == [
+            f"games/arena: removing 1 idle server: {on_the_set}.",
+            "No deleted set has anything left.",
+        ]
+        assert await left_behind(space) == set(await names(space, "game"))
         assert await space.names("Allocated") == {on_the_fleet}
 
 
-async def collector_is_running(space):
-    """Waits until the garbage collector has removed a server whose set does not exist."""
-    owner = SET_REF | {"name": "none", "uid": "00000000-0000-0000-0000-000000000000"}
-    await space.create(server("orphan", owner=None, ownerReferences=[owner]))
-    await eventually(lambda: names(space, "orphan"), [], seconds=60)
+async def test_with_the_crds_gone_the_next_controller_still_winds_the_sets_down(plane, space, start):
+    with plane.start_controller_manager("garbagecollector"):
+        await deletion_scenarios.crds_are_deleted(space, start, "down")
+
+
+async def test_a_claimed_pod_outlives_its_set_and_then_nothing_is_left(plane, client, space, tmp_path):
+    async with (
+        installed_controller(plane, tmp_path / "log", platforms={"pods": True}),
+        running_game("our set of pods", space, 3) as game,
+    ):
+        with plane.start_controller_manager("garbagecollector"):
+            await eventually(game.size, (3, 3))
+            await game.claim(playing := min(await game.names()))
+            await prune(space, game.target, "Foreground")
+            await eventually(game.names, {playing})
+            await client.patch(PODS.path(space.name, playing), {"metadata": {"labels": {STATE_LABEL: None}}})
+            await eventually(game.names, set())
+            await eventually(lambda: client.items(BUDGETS.path(space.name)), [])
+            assert await left_behind(space) == set()
 
 
 async def test_the_notes_warn_of_what_applies(plane, client):

@@ -81,7 +81,7 @@ async def test_a_deleted_set_loses_no_match_and_leaves_nothing(space, start, con
 
 
 async def test_a_set_that_is_made_again_has_its_servers_back_and_an_orphaning_delete_leaves_them(space, start):
-    scaler = autoscaler(buffer(2), scaleTargetRef=SET_REF | {"name": "forced"})
+    scaler = autoscaler(buffer(2, minReplicas=4), scaleTargetRef=SET_REF | {"name": "forced"})
     async with start():
         await sets_in_play(space, "forced", "late", "orphaned")
         before = {name: await names_of(space, name) for name in ("forced", "late", "orphaned")}

@@ -205,6 +205,8 @@ class SetController:
         target = record.target if record else None
         if not (record and memory and isinstance(target, SetTarget)) or target.revision == memory.stored_revision:
             return
+        if target.deleting:  # Its revisions are going, or are being left to the next set of its name.
+            return
         release = memory.release or target.release
         keep = {release.revision, release.last_good_revision, release.previous_revision}
         try:
@@ -231,9 +233,7 @@ class SetController:
             sizes = move.sizes(snapshot, decision)
             protected |= {*EVERY_KEY}  # The autoscaler may be the one that is going, or the one that is to come.
         else:
-            record = self._cluster.target(snapshot.target.id)
-            is_unedited = record is not None and record.generation == 1
-            sizes = usual_sizes(snapshot, decision, is_unsized=is_unedited or move is not None)
+            sizes = usual_sizes(snapshot, decision)
         snapshot = with_replicas(snapshot, sizes.remove_down_to)
         evidence = memory.watch.evidence(snapshot, memory.templates)
         plan = plan_set(

@@ -11,6 +11,7 @@ from autoscaler.controllers.gameserverset.moves.move import MoveMemory
 from autoscaler.controllers.gameserverset.moves.moves import named_fleet
 from autoscaler.controllers.gameserverset.moves.withdrawal import marked_sets, withdraw
 from autoscaler.controllers.gameserverset.orphans import Orphans, OrphanSweeper
+from autoscaler.controllers.gameserverset.revisions import orphan_revisions
 from autoscaler.controllers.gameserverset.server_owners import OwnerWriter
 from autoscaler.kube.client import Client
 from autoscaler.kube.clock import Clock
@@ -18,7 +19,7 @@ from autoscaler.kube.conditional import get_if_there
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.kube.resources import SETS, ObjectKey
 from autoscaler.platforms.adapter import ServerKind
-from autoscaler.platforms.fleet_sets import marked_by
+from autoscaler.platforms.fleet_sets import is_terminating, marked_by
 from autoscaler.platforms.registry import CORDONED_KINDS, OUR_SET, servers_of
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.live_read import LiveReader
@@ -68,10 +69,11 @@ class LeftoverController:
         self._searches.add("")
 
     def target_changed(self, old: TargetRecord | None, new: TargetRecord | None) -> None:
-        if old is None or old.id != TargetId.our_set(old.id.namespace, old.id.name):
+        record = new or old
+        if record is None or record.id != TargetId.our_set(record.id.namespace, record.id.name):
             return
-        if new is None or _situation(old) != _situation(new):
-            key = ObjectKey(old.id.namespace, old.id.name)
+        if _is_going(new) or (old and (old.uid, named_fleet(old)) != (record.uid, named_fleet(new))):
+            key = ObjectKey(record.id.namespace, record.id.name)
             self._progress.pop(key, None)
             self._queue.add(key)
 
@@ -86,7 +88,7 @@ class LeftoverController:
             if not self._cluster.has_cached(kind):
                 owners |= {server.owner for server in await self._sweeper.labelled(kind, namespace) if server.owner}
         for owner in owners:
-            if owner == TargetId.our_set(owner.namespace, owner.name) and self._cluster.target(owner) is None:
+            if owner == TargetId.our_set(owner.namespace, owner.name) and _is_going(self._cluster.target(owner)):
                 self._queue.add(ObjectKey(owner.namespace, owner.name))
         return _SEARCH_SECONDS
 
@@ -101,6 +103,8 @@ class LeftoverController:
         """Returns the seconds until the next look, or None if nothing is left."""
         waited = self._clock() - progress.since
         body = await get_if_there(self._client, SETS.path(*key))
+        if body and is_terminating(body) and "orphan" in body["metadata"].get("finalizers", ()):
+            await orphan_revisions(self._client, *key)
         record = target_record(OUR_SET, body) if body else None
         target = record.target if record else None
         if record and not (isinstance(target, SetTarget) and self._ownership.covers(key)):
@@ -135,6 +139,5 @@ class LeftoverController:
         return True
 
 
-def _situation(record: TargetRecord) -> tuple[object, ...]:
-    """Returns the facts about a set whose change may leave something behind."""
-    return record.uid, named_fleet(record), bool(record.target and record.target.deleting)
+def _is_going(record: TargetRecord | None) -> bool:
+    return record is None or bool(record.target and record.target.deleting)

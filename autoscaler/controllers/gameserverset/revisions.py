@@ -53,9 +53,11 @@ async def stored_revisions(client: Client, namespace: str, set_name: str) -> lis
 async def store_revision(client: Client, target: SetTarget, keep: set[str]) -> dict[str, Json]:
     """Make the current template the newest revision, and drop old ones not in `keep`. Returns templates by hash."""
     revisions = await stored_revisions(client, target.id.namespace, target.id.name)
-    for revision in revisions:
-        if revision.owner_uid != target.uid and revision.usable:
-            await _take_over(client, target, revision)
+    inherited = [revision for revision in revisions if revision.owner_uid != target.uid and revision.usable]
+    for revision in inherited:
+        await _take_over(client, target, revision)
+    if inherited:
+        revisions = await stored_revisions(client, target.id.namespace, target.id.name)
     others = [each for each in revisions if each.hash != target.revision]
     existing = next((each for each in revisions if each.hash == target.revision), None)
     number = others[-1].number + 1 if others else 1
@@ -64,7 +66,8 @@ async def store_revision(client: Client, target: SetTarget, keep: set[str]) -> d
         await _delete(client, existing)
         existing = None
     if existing is None:
-        await _create(client, target, target.revision, target.spec.template.content, number)
+        body = _owned(target, target.revision, target.spec.template.content, number)
+        await client.create(REVISIONS.path(target.id.namespace), body)
     for old in others[:-HISTORY]:
         if old.hash not in keep:
             with suppress(ApiError):
@@ -75,17 +78,27 @@ async def store_revision(client: Client, target: SetTarget, keep: set[str]) -> d
 
 async def store_earlier_revision(client: Client, target: SetTarget, template: Template) -> None:
     """Store a template that the set has never had, but that servers it adopts were made from. Its number is 0."""
-    try:
-        await _create(client, target, template.revision, template.content, 0)
-    except ApiError as error:
-        if error.status != 409:
-            raise
+    await _create_unless_there(client, target.id.namespace, _owned(target, template.revision, template.content, 0))
+
+
+async def orphan_revisions(client: Client, namespace: str, set_name: str) -> None:
+    """Replaces a set's revisions with copies that have no owner, for a set that is deleted with `--cascade=orphan`.
+
+    The garbage collector would do that with a patch, which is refused, and the set would never go.
+    """
+    for revision in await stored_revisions(client, namespace, set_name):
+        if revision.owner_uid:
+            copy = _body(set_name, revision.hash, revision.template, revision.number)
+            copy["metadata"]["name"] += "-orphaned"
+            await _create_unless_there(client, namespace, copy)
+            await _delete(client, revision)
 
 
 async def _take_over(client: Client, target: SetTarget, revision: Revision) -> None:
     """Stores anew a revision of an earlier set of this name, whose servers may still run."""
     await _delete(client, revision)
-    await _create(client, target, revision.hash, revision.template, revision.number)
+    body = _owned(target, revision.hash, revision.template, revision.number)
+    await _create_unless_there(client, target.id.namespace, body)
 
 
 async def _delete(client: Client, revision: Revision) -> None:
@@ -96,12 +109,20 @@ async def _delete(client: Client, revision: Revision) -> None:
             raise
 
 
-async def _create(client: Client, target: SetTarget, revision: str, content: Json, number: int) -> None:
-    metadata = {
-        "name": f"{target.id.name}-{revision}",
-        "labels": {OUR_SET_LABEL: target.id.name, REVISION_LABEL: revision},
-        "ownerReferences": [owner_reference(target)],
-    }
-    await client.create(
-        REVISIONS.path(target.id.namespace), {"metadata": metadata, "revision": number, "data": content}
-    )
+async def _create_unless_there(client: Client, namespace: str, body: Json) -> None:
+    try:
+        await client.create(REVISIONS.path(namespace), body)
+    except ApiError as error:
+        if error.status != 409:
+            raise
+
+
+def _owned(target: SetTarget, revision: str, content: Json, number: int) -> Json:
+    body = _body(target.id.name, revision, content, number)
+    body["metadata"]["ownerReferences"] = [owner_reference(target)]
+    return body
+
+
+def _body(set_name: str, revision: str, content: Json, number: int) -> Json:
+    metadata = {"name": f"{set_name}-{revision}", "labels": {OUR_SET_LABEL: set_name, REVISION_LABEL: revision}}
+    return {"metadata": metadata, "revision": number, "data": content}

@@ -35,7 +35,7 @@ def adoption_steps(adoptions: Sequence[Adoption], *, to_apply: bool) -> list[str
     steps.append([f"Wait until the set has taken over the Fleet's servers.{unseen}", *waits])
     steps.append(
         [
-            "Only then delete the Fleet, the ordinary way. Deleting or pruning it sooner ends its matches.",
+            "Only then delete the Fleet, the ordinary way. Deleting or pruning it sooner can end its matches.",
             *(each.kubectl("delete", "fleets.agones.dev", each.fleet) for each in adoptions),
         ]
     )

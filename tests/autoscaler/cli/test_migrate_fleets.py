@@ -36,7 +36,7 @@ def test_the_set_adopts_the_fleet_and_the_steps_come_in_order(migrated):
         "     kubectl delete fleetautoscalers.autoscaling.agones.dev scaler -n ns",
         "  3. Wait until the set has taken over the Fleet's servers.",
         "     kubectl wait fss/game --for=condition=Adopted --timeout=10m -n ns",
-        "  4. Only then delete the Fleet, the ordinary way. Deleting or pruning it sooner ends its matches.",
+        "  4. Only then delete the Fleet, the ordinary way. Deleting or pruning it sooner can end its matches.",
         "     kubectl delete fleets.agones.dev game -n ns",
     ]
     rows = validate(load_objects([fleet(namespace="ns"), *result.items])).results

@@ -44,18 +44,20 @@ class SetMachine(RuleBasedStateMachine):
         replicas=st.integers(0, 8),
         strategy=strategies,
         drain=st.booleans(),
-        protect=st.booleans(),
+        with_autoscaler=st.booleans(),
         burst=st.sampled_from([2, 64]),
     )
-    def create_the_set(self, replicas, strategy, drain, protect, burst):
+    def create_the_set(self, replicas, strategy, drain, with_autoscaler, burst):
         random.seed(0)
-        self.loop, self.now, self.protect, self.violations = looptime.new_event_loop(noop_cycles=0), 1e9, protect, []
+        self.loop, self.now, self.violations = looptime.new_event_loop(noop_cycles=0), 1e9, []
         self.api = ApiStandIn(self.check_write)
         gates = {"drain": {"gates": ["saved"], "timeoutSeconds": 20}} if drain else {}
         self.api.put("gameserversets", game_set(replicas, capacity=10, strategy=strategy, burst=burst, **gates))
         self.api.put("nodes", node("n0"))
-        if protect:  # It never lowers the size here, but it names the counter that makes a server occupied.
-            self.api.put("fleetautoscalers", set_autoscaler(counter(1), minReplicas=50))
+        if with_autoscaler:  # Paused, it has no say in the size, but it names the counter that makes a server occupied.
+            scaler = set_autoscaler(counter(1))
+            scaler["metadata"]["annotations"] = {"fleetscale.dev/paused": "true"}
+            self.api.put("fleetautoscalers", scaler)
         self.restart()
         self.settle()
 
@@ -68,7 +70,7 @@ class SetMachine(RuleBasedStateMachine):
         return self.api.objects["gameserversets"]["game"]
 
     def in_use(self, server):
-        occupied = self.protect and state_of(server) == "Ready" and server["status"]["counters"]["players"]["count"]
+        occupied = state_of(server) == "Ready" and server["status"]["counters"]["players"]["count"]
         return state_of(server) in ("Allocated", "Reserved") or ops_state(server) == "Maintaining" or bool(occupied)
 
     def surge(self, replicas):

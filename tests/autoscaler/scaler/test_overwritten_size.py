@@ -1,0 +1,22 @@
+"""A sync that puts back an old `replicas`, or none, in virtual time."""
+
+import pytest
+
+from tests.support.manifests import buffer, game_set, set_autoscaler
+from tests.support.virtual_cluster import virtual_cluster
+from tests.support.virtual_time import in_virtual_time
+
+
+@pytest.mark.parametrize("written", [0, 2])
+@in_virtual_time
+async def test_a_set_keeps_the_servers_that_its_autoscaler_wants(written):
+    async with virtual_cluster(game_set(5), set_autoscaler(buffer(5))) as cluster:
+        await cluster.clock.until(10)
+        before = [server["metadata"]["name"] for server in cluster.servers("Ready")]
+        cluster.api.refused = "gameserversets"  # So that the set's controller is the first to act.
+        cluster.api.edit("gameserversets", "game", {"spec": {"replicas": written}})
+        await cluster.clock.until(12)
+        cluster.api.refused = None
+        await cluster.clock.until(60)
+        assert [server["metadata"]["name"] for server in cluster.servers("Ready")] == before
+        assert (len(before), cluster.replicas()) == (5, 5)

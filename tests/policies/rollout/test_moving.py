@@ -1,0 +1,54 @@
+"""The table of a move, over every state that one of a Fleet's sets can be in."""
+
+from itertools import product
+
+import pytest
+
+from autoscaler.platforms.fleet_sets import mark_patch
+from policies.rollout.fleet_sets import FleetSet, Mark, Purpose, Step, step_for
+from tests.support.api_stand_in import merged
+
+STATES = [FleetSet("game-abcde", mark, *flags) for mark in Mark for flags in product([False, True], repeat=5)]
+NAMESPACE = {"apiVersion": "v1", "kind": "Namespace", "name": "games", "uid": "namespace"}
+
+
+def states_with(step, purposes=tuple(Purpose)):
+    return [state for state in STATES for purpose in purposes if step_for(state, purpose) is step]
+
+
+def test_a_held_set_is_let_go_only_if_it_stays_and_agones_counts_its_matches():
+    let_go = [state for state in states_with(Step.UNMARK) + states_with(Step.KEEP) if state.mark is Mark.HELD]
+    assert let_go
+    assert [state for state in let_go if state.is_doomed or state.is_overflowing or not state.is_counted] == []
+
+
+def test_the_servers_of_a_marked_set_that_is_going_are_taken_whatever_the_purpose():
+    doomed = [state for state in STATES if state.is_doomed and state.mark is not Mark.NONE]
+    assert {step_for(state, purpose) for state in doomed for purpose in Purpose} == {Step.EMPTY}
+
+
+def test_only_an_adoption_deletes_a_set_that_would_stay():
+    others = [purpose for purpose in Purpose if purpose is not Purpose.TAKE]
+    assert {state.is_doomed for state in states_with(Step.EMPTY, others)} == {True}
+
+
+def test_with_no_move_an_unmarked_set_is_never_touched_and_no_mark_is_left_at_rest():
+    unmarked = [state for state in STATES if state.mark is Mark.NONE]
+    assert {step_for(state, Purpose.NONE) for state in unmarked} == {Step.LEAVE}
+    assert {state.mark for state in states_with(Step.LEAVE)} == {Mark.NONE}
+
+
+@pytest.mark.parametrize("marks", list(product([Mark.KEPT, Mark.HELD], repeat=2)))
+def test_unmarking_gives_a_set_back_as_it_was(marks):
+    metadata = {
+        "labels": {"agones.dev/fleet": "game"},
+        "annotations": {"team": "a"},
+        "finalizers": ["example.com/backup"],
+        "ownerReferences": [{"kind": "Fleet", "uid": "fleet", "controller": True}],
+    }
+    body = before = {"metadata": metadata, "spec": {"allocationOverflow": {"labels": {"version": ""}}}}
+    for mark in marks:
+        body = merged(body, mark_patch(body, mark, "arena", NAMESPACE))
+        assert body["metadata"]["ownerReferences"] == [*metadata["ownerReferences"], NAMESPACE]
+        assert ("allocationOverflow" in body["spec"]) == (mark is Mark.KEPT)
+    assert merged(body, mark_patch(body, Mark.NONE, "arena", NAMESPACE)) == before
