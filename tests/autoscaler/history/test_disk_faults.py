@@ -99,13 +99,20 @@ async def test_a_full_disk_costs_history_until_there_is_room(start, tmp_path):
         with suppress(OSError):
             filler.write_bytes(bytes(1 << 20))
 
-        async def overflows():
-            for _ in range(20):  # The file's last pages have room for a few more.
-                await operator.scales()
-            return not await metric(operator.controller, "fleetscale_history_healthy")
+        words, told_by = "History is not being recorded: its disk is full", set()
 
-        await eventually(overflows, seconds=90)
-        await operator.is_told("History is not being recorded: its disk is full")
+        async def overflows():
+            """The file's last pages have room for a small batch, so the fault comes and goes."""
+            for _ in range(20):
+                await operator.scales()
+            if not await metric(operator.controller, "fleetscale_history_healthy"):
+                for command in {("status",), ("why", "scaler")} - told_by:
+                    if words in await operator.run(*command):
+                        told_by.add(command)
+            return len(told_by)
+
+        await eventually(overflows, 2, seconds=90)
+        assert words in operator.controller.log.read_text()
         assert await metric(operator.controller, "fleetscale_history_lost_batches_total") > 0
         await operator.scales()
         assert before in await operator.run("why", "scaler", "-o", "json")
