@@ -67,9 +67,8 @@ def arena(other_platforms, plane, client, tmp_path):
 
 
 def is_hand_off_write(request):
-    return (
-        request.method != "GET" and not request.path.endswith(("/status", "/events")) and "/leases" not in request.path
-    )
+    others = ("/status", "/events", "/poddisruptionbudgets")
+    return request.method != "GET" and not request.path.endswith(others) and "/leases" not in request.path
 
 
 async def crash_after(game, writes):
