@@ -212,7 +212,9 @@ async def adoption(stage, taken, cut=None, *, waiting=False):
     await eventually(lambda: _is_true(space, "Adopted"))
     await eventually(lambda: space.status(fleet(), "replicas"), 0)
     await _delete_and_collect(space, fleet())
-    await eventually(space.names, names)
+    await eventually(space.states, _FOUR)
+    # A Fleet that was left at its size refills itself, and the set may keep those. It has to start none of its own.
+    assert {name.rpartition("-")[0] for name in await space.names()} == {min(names).rpartition("-")[0]}
     assert (await _ours(space), await space.names("Allocated")) == (_FOUR, matches)
     assert await space.replicas(resource=SETS) == 4
 

@@ -8,16 +8,19 @@ from autoscaler.kube.resources import AUTOSCALERS, SETS, ApiError
 from autoscaler.sandbox.agones_stand_in import FLEET_LABEL, FLEETS
 from tests.chaos.ledger import until_answered, way_out
 from tests.chaos.mixed.cluster import OVERFLOW_LABEL, labels_of
+from tests.chaos.waiting import within
 from tests.support.cluster import resource_of
 from tests.support.manifests import AGONES_KIND, autoscaler, buffer, every, fleet, game_set
 from tests.support.platforms import PLATFORMS, is_free
 from tests.support.stand_ins.agones_autoscaler_stand_in import AGONES_AUTOSCALERS
+from tests.support.stand_ins.fleet_rollout import SetCounts
 from tests.support.workloads import scaling
 
 GAME_LABEL = "example.com/game"
 # Servers of the first image never get Ready. Those of the second crash in every match.
 NEVER_READY = "never-ready"
 CRASHING = "crashing"
+_COUNTING_SECONDS = 20
 _OVERFLOW = {"allocationOverflow": {"labels": {OVERFLOW_LABEL: "true"}}}
 
 
@@ -115,8 +118,19 @@ class Game:
                 self.note(f"releases {image}")
                 self.take_up(image)
             for resource, name in targets:
+                if resource == FLEETS:
+                    await within(_COUNTING_SECONDS, self._fleet_counts_its_servers)
                 await self.patch(resource, name, {"spec": {"template": self.template(image)}})
             return bool(targets)
+
+    def _fleet_counts_its_servers(self):
+        """Agones deletes an old set whose status has yet to count a server, with any match that has begun there."""
+        body = self.seen(FLEETS)
+        sets = [SetCounts.of(fleet_set) for fleet_set in self.cluster.sets_of(body)] if body else []
+        is_sized = not body or sum(counts.wanted + counts.allocated for counts in sets) >= body["spec"].get(
+            "replicas", 0
+        )
+        return is_sized and all(counts.replicas or not counts.wanted for counts in sets)
 
     async def apply_fleet(self, name, *, overflow):
         """Creates the Fleet, or gives the one that is there the latest image."""
