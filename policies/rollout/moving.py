@@ -13,6 +13,8 @@ from policies.snapshot import SetSnapshot
 from policies.state.index import TargetServers
 
 # A busy Fleet always has some of its spare servers starting, and its autoscaler may want fewer than the set had.
+# So after the first time half of them will do, and after the second any.
+_HALF_FULL_SECONDS = 5
 FILL_SECONDS = 90
 
 
@@ -101,10 +103,11 @@ def sizes_while_leaving(snapshot: SetSnapshot, *, keeps_idle: bool) -> Sizes:
 def fleet_is_filled(fleet: TargetServers, replicas: int, spare: int, waited: float) -> bool:
     """Whether a Fleet has the Ready servers to take over from the set's `spare` ones."""
     ready = fleet.states[READY]
-    needs_none = replicas <= len(fleet.pinned)
-    if waited >= FILL_SECONDS:
-        return ready > 0 or needs_none
-    return ready >= spare and (ready > 0 or needs_none)
+    wanted = replicas - len(fleet.pinned)
+    if not ready:
+        return wanted <= 0 and (not spare or waited >= FILL_SECONDS)
+    has_half = waited >= _HALF_FULL_SECONDS and 2 * ready >= min(spare, wanted)
+    return ready >= spare or has_half or waited >= FILL_SECONDS
 
 
 def open_servers(snapshot: SetSnapshot) -> list[Server]:

@@ -285,6 +285,7 @@ class SetController:
             reader=self._reader,
             owners=self._owners,
             target=replace(target, release=memory.release or target.release),
+            namespace=memory.namespace,
             status=self.reporter.status(key),
             memory=memory.move,
             templates=memory.templates,

@@ -1,4 +1,4 @@
-"""The table of a move, over every state that one of a Fleet's sets can be in."""
+"""The decisions of a move. The table is tried on every state that one of a Fleet's sets can be in."""
 
 from itertools import product
 
@@ -6,6 +6,9 @@ import pytest
 
 from autoscaler.platforms.fleet_sets import mark_patch
 from policies.rollout.fleet_sets import FleetSet, Mark, Purpose, Step, step_for
+from policies.rollout.moving import fleet_is_filled
+from policies.servers import Server
+from policies.state.index import TargetServers
 from tests.support.api_stand_in import merged
 
 STATES = [FleetSet("game-abcde", mark, *flags) for mark in Mark for flags in product([False, True], repeat=5)]
@@ -52,3 +55,23 @@ def test_unmarking_gives_a_set_back_as_it_was(marks):
         assert body["metadata"]["ownerReferences"] == [*metadata["ownerReferences"], NAMESPACE]
         assert ("allocationOverflow" in body["spec"]) == (mark is Mark.KEPT)
     assert merged(body, mark_patch(body, Mark.NONE, "arena", NAMESPACE)) == before
+
+
+@pytest.mark.parametrize(
+    ("ready", "replicas", "waited", "is_filled"),
+    [
+        (8, 18, 1, True),
+        (4, 18, 4, False),
+        (4, 18, 5, True),
+        (3, 18, 89, False),
+        (1, 12, 5, True),  # Its autoscaler wants fewer than the set had.
+        (1, 18, 90, True),
+        (0, 18, 900, False),
+        (0, 10, 89, False),
+        (0, 10, 90, True),
+    ],
+)
+def test_when_a_fleet_with_ten_matches_can_do_without_a_sets_eight_spare_servers(ready, replicas, waited, is_filled):
+    states = ["Allocated"] * 10 + ["Ready"] * ready
+    fleet = TargetServers(Server(str(number), state) for number, state in enumerate(states))
+    assert fleet_is_filled(fleet, replicas, 8, waited) == is_filled

@@ -28,6 +28,7 @@ class Round:
     owners: OwnerWriter
     # With its release as the controller has it, which status may not show yet.
     target: SetTarget
+    namespace: Json | None
     status: Status
     memory: MoveMemory
     # The set's templates, by revision.
@@ -47,7 +48,8 @@ class Round:
         return await read_fleet(self.client, self.reader, self.fleet)
 
     async def fleet_sets(self, live: LiveFleet) -> FleetSetsRound:
-        namespace = await self.owners.namespace_reference(self.fleet.namespace)
+        # Without the reference, asking again raises the reason why it can't be had.
+        namespace = self.namespace or await self.owners.namespace_reference(self.fleet.namespace)
         return FleetSetsRound(
             self.client, self.owners, live, self.target.id.name, self.target, namespace, self.memory, self.now
         )
