@@ -168,7 +168,7 @@ def test_the_command_is_seeded_and_a_bad_autoscaler_hides_no_other(cli, write):
         (["--trace", "nowhere.csv"], "nowhere.csv"),
         ([*EXAMPLE, "--match", "20"], "--match takes a duration"),
         ([*EXAMPLE, "--players-per-server", "4"], "give one"),
-        ([*EXAMPLE, "--peak-servers", "1000000", "--match", "1s"], "the limit is 30,000,000"),
+        ([*EXAMPLE[:2], "--peak-servers", "1000000", "--match", "1s"], "the limit is 30,000,000"),
     ],
 )
 def test_bad_flags_are_exit_2(cli, write, flags, says):
