@@ -9,9 +9,10 @@ from autoscaler.kube.clock import Clock
 from autoscaler.kube.resources import ObjectKey
 from autoscaler.platforms.registry import unsupported
 from autoscaler.reporting.debug import debug, debugging
+from autoscaler.reporting.reporter import Reporter
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.records import AutoscalerRecord, TargetRecord
-from crds.fleetautoscaler import FleetAutoscalerSpec, TargetId
+from crds.fleetautoscaler import FleetAutoscaler, FleetAutoscalerSpec, TargetId
 from policies.decision import Decision
 from policies.demand.learning import exhausted_keys, freed_between, requests_between
 from policies.pools.pool import Seat
@@ -36,7 +37,10 @@ def spread_of(key: ObjectKey) -> float:
 
 
 class Recommender:
-    def __init__(self, cluster: ClusterState, replicas: Replicas, clock: Clock) -> None:
+    def __init__(
+        self, cluster: ClusterState, replicas: Replicas, clock: Clock, reporter: Reporter | None = None
+    ) -> None:
+        self._reporter = reporter
         self._cluster = cluster
         self._replicas = replicas
         self._clock = clock
@@ -66,9 +70,17 @@ class Recommender:
 
     def autoscaler_changed(self, old: AutoscalerRecord | None, new: AutoscalerRecord | None) -> None:
         if old and new and old.uid == new.uid:
-            self.observe(new.key, events.SpecChanged(self._clock.now(), new.model, new.generation != old.generation))
+            model = self._with_own_hold(new)
+            self.observe(new.key, events.SpecChanged(self._clock.now(), model, new.generation != old.generation))
         elif old:
             self.forget(old.key)
+
+    def _with_own_hold(self, record: AutoscalerRecord) -> FleetAutoscaler | None:
+        """Gives the leader the hold that it has reported. To a standby, one that leaves status has been released."""
+        if not (record.model and self._reporter and self._reporter.tracks(record.key)):
+            return record.model
+        hold = self._reporter.status(record.key).get("hold")
+        return record.model.model_copy(update={"status": record.status | {"hold": hold}})
 
     def server_changed(self, old: Server, new: Server | None, late: bool) -> None:
         """Reports demand to Adaptive policies. A late change is left out, since a backlog would look like a surge."""
