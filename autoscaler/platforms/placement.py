@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from autoscaler.kube.client import Json
+from autoscaler.platforms.adapter import Json
 from autoscaler.platforms.templates import labels_in, part
 from crds.base import digest_of
 from crds.retire import LabelSelector
