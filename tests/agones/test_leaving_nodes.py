@@ -90,30 +90,21 @@ async def test_replacing_stops_when_the_scheduler_ignores_the_taint(agones, spac
         assert await space.event_count("ServersFailing") == 0
 
 
-@on_both
-async def test_a_drain_replaces_the_buffer_before_it_takes_it(agones, space, kind, cli):
-    target = kind()
-    await space.create(target, scaling(target, buffer(4), sync=every(1)))
+@pytest.mark.parametrize(
+    ("kind", "is_autoscaled", "kept"),
+    [(fleet, True, 4), (game_set, True, 4), (game_set, False, 4), (fleet, False, 3)],
+    ids=["Fleet", "set", "set alone", "Fleet alone"],
+)
+async def test_a_drain_keeps_the_buffer(agones, space, cli, kind, is_autoscaled, kept):
+    await space.create(target := kind(4))
+    if is_autoscaled:
+        await space.create(scaling(target, buffer(4), sync=every(1)))
     await eventually(space.states, {"Ready": 4})
     node = min(await nodes_of(space))
-    fewest = 4
     async with drained(cli, agones, node) as drain:
         while not drain.done():
-            fewest = min(fewest, len(await within_reach(space)))
+            assert len(await within_reach(space)) >= kept
         await eventually(space.states, {"Ready": 4})
-        assert (fewest, node in await nodes_of(space)) == (4, False)
-
-
-async def test_a_drain_takes_one_spare_at_a_time_from_a_fleet_with_no_autoscaler(agones, space, cli):
-    await space.create(fleet(4))
-    await eventually(space.states, {"Ready": 4})
-    node = min(await nodes_of(space))
-    fewest = 4
-    async with drained(cli, agones, node) as drain:
-        while not drain.done():
-            fewest = min(fewest, len(await within_reach(space)))
-        await eventually(space.states, {"Ready": 4})
-        assert fewest >= 3
         assert node not in await nodes_of(space)
 
 
