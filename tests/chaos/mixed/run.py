@@ -3,21 +3,14 @@
 import asyncio
 import os
 import time
-from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, replace
+from contextlib import AsyncExitStack
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from random import Random
 
-from autoscaler.kube.client import connect
-from autoscaler.kube.connection import Credentials
-from autoscaler.kube.resources import AUTOSCALERS, NAMESPACES, NODES, POOLS, SETS
+from autoscaler.kube.resources import AUTOSCALERS, POOLS, SETS
 from autoscaler.sandbox.agones_stand_in import FLEETS, GAMESERVERS
-from autoscaler.sandbox.background import in_background
-from autoscaler.sandbox.control_plane import ControlPlane, control_plane
-from autoscaler.sandbox.definitions import install_crds
 from autoscaler.sandbox.stand_in import Pace
-from benchmarks.peer.agones import Agones, real_agones
 from tests.chaos.controllers import leader_and_standby
 from tests.chaos.faults import Aim, Faults
 from tests.chaos.ledger import Ledger, until_answered
@@ -27,6 +20,7 @@ from tests.chaos.mixed.cluster import Cluster
 from tests.chaos.mixed.errands import CommandLine, Errands
 from tests.chaos.mixed.game import Game
 from tests.chaos.mixed.moves import Decks, Moves, Stuck
+from tests.chaos.mixed.peers import NAMESPACE, running_peers
 from tests.chaos.mixed.players import Players
 from tests.chaos.mixed.rest import left_behind, unrest
 from tests.chaos.pool import ChangingPool
@@ -34,18 +28,12 @@ from tests.chaos.report import Report, Timeline
 from tests.chaos.run import keep_logs
 from tests.chaos.settings import Settings
 from tests.chaos.waiting import within
-from tests.support.cluster import Space
 from tests.support.installed import install_chart
-from tests.support.manifests import node
 from tests.support.proxy import proxy_to
-from tests.support.stand_ins import Kubelet
-from tests.support.stand_ins.agones_autoscaler_stand_in import AGONES_AUTOSCALERS, AgonesAutoscalerStandIn
-from tests.support.stand_ins.fleet_stand_in import FleetStandIn, install_fleet_sets
+from tests.support.stand_ins.agones_autoscaler_stand_in import AGONES_AUTOSCALERS
 
 MIXED = Settings(seconds=90, pace=Pace(lag=0.05, rate=100, burst=50, startup=0.5, termination=0.3))
-_NAMESPACE = "games"
 TITLES = ("arena", "duel", "hub", "raid", "quest")
-_NODES = 30
 # For each game. The pool's budgets then range from nothing to a little more than the games want.
 _BUDGET_SCALE = 18
 # Some requests find no server, so more are made than have to be won.
@@ -53,42 +41,6 @@ _DEMAND = 1.4
 _NEEDED = ("adoptions", "hand-backs", "deletes", "good releases")
 _QUIET_SECONDS = 1.5
 _MAX_SHOWN = 5
-
-
-@dataclass
-class _Peers:
-    plane: ControlPlane
-    space: Space
-    # The real Agones, or else the stand-ins.
-    agones: Agones | None
-    stand_ins: list
-
-
-@asynccontextmanager
-async def _peers(settings, real):
-    async with AsyncExitStack() as stack:
-        enter = stack.enter_async_context
-        if real:
-            binaries, crds = (Path(os.environ[name]).resolve() for name in ("AGONES", "AGONES_CRDS"))
-            agones = await enter(real_agones(binaries, crds, nodes=_NODES, pods_per_node=8, pace=settings.pace))
-            peers = _Peers(agones.plane, Space(agones.client, _NAMESPACE), agones, [])
-        else:
-            plane = await enter(control_plane())
-            client = await enter(connect(Credentials(plane.kubeconfig), retry=False))
-            await install_crds(client)  # Agones's own CRDs are far more work for the API server.
-            await install_fleet_sets(client)
-            for number in range(1, _NODES + 1):
-                await client.create(NODES.path(), node(f"node-{number}"))
-            space = Space(client, _NAMESPACE)
-            stand_ins = [
-                kind(client, _NAMESPACE, pace=settings.pace) for kind in (FleetStandIn, AgonesAutoscalerStandIn)
-            ]
-            for stand_in in (*stand_ins, Kubelet(space)):
-                await enter(in_background(stand_in.run()))
-            peers = _Peers(plane, space, None, stand_ins)
-        await peers.space.client.create(NAMESPACES.path(), {"metadata": {"name": _NAMESPACE}})
-        await settings.source.install_crds(peers.space.client)
-        yield peers
 
 
 class _Run:
@@ -120,10 +72,10 @@ class _Run:
         self._note(f"PROBLEM {sentence}")
         self._report.problems.append(sentence)
 
-    async def play(self, tasks, collector):
+    async def play(self, tasks):
         settings, counts = self._settings, self._report.counts
         decks = Decks(self._random("decks"))
-        watching = self._cluster.run(), self._calm.run(), self._watch_peers(collector)
+        watching = self._cluster.run(), self._calm.run(), self._peers.watch(self._problem, counts)
         watches = [tasks.create_task(job) for job in watching]
         moves, errands, players = [], [], []
         for game in self._games:
@@ -178,24 +130,6 @@ class _Run:
             self._is_stuck = True
             self._complain(game, "stuck", str(error))
 
-    async def _watch_peers(self, collector):
-        """Reports each peer that exits. Agones's controller is started again, so that the run can go on."""
-        agones = self._peers.agones
-        others = [collector, *([agones.extensions] if agones else [])]
-        while True:
-            await asyncio.sleep(0.2)
-            for process in [process for process in others if process.has_exited()]:
-                others.remove(process)
-                self._problem(f"peer: {process.log.stem} exited")
-            if agones and agones.controller.has_exited():
-                lines = agones.controller.log.read_text(errors="replace").splitlines()
-                panics = [line[:120] for line in lines if line.startswith("panic:")]
-                self._problem(f"peer: Agones's controller exited. {''.join(panics[-1:])}")
-                agones.restart_controller()
-            for stand_in in self._peers.stand_ins:
-                while getattr(stand_in, "panics", None):
-                    self._problem(f"peer: Agones's controller would have exited: {stand_in.panics.pop(0)}")
-
     async def _wind_down(self, moves, players):
         """Deletes one set for good, and keeps the last matches going until nothing more can harm them.
 
@@ -249,19 +183,18 @@ async def run_mixed(seed, settings, logs):
     timeline = Timeline()
     report = Report("mixed", seed, "the real Agones" if real else "a stand-in for Agones")
     async with AsyncExitStack() as stack:
-        peers = await stack.enter_async_context(_peers(settings, real))
+        peers = await stack.enter_async_context(running_peers(settings, real))
         plane = peers.plane
         stack.callback(keep_logs, plane, timeline, logs)
-        collector = plane.start_controller_manager("garbage-collector-controller")
         proxy = await stack.enter_async_context(proxy_to(plane, plane.folder / "proxied"))
         installation = await install_chart(plane, chart=settings.source.chart, logFormat="text")
-        targets = {resource.path(_NAMESPACE, title) for resource in (SETS, FLEETS) for title in TITLES}
+        targets = {resource.path(NAMESPACE, title) for resource in (SETS, FLEETS) for title in TITLES}
         aim = Aim([GAMESERVERS.plural, GAMESERVERS.plural, SETS.plural, FLEETS.plural], targets, peers.stand_ins)
         async with leader_and_standby(peers.space.client, installation, proxy, settings, logs) as controllers:
             faults = Faults(plane, proxy, controllers, aim, settings, seed, timeline.note)
             report.faults = faults.counts
             calm = CalmClock(peers.space.client, installation.lease_path, settings.lease_seconds, faults)
             async with asyncio.TaskGroup() as tasks:
-                await _Run(peers, faults, calm, report, settings, timeline.note, logs).play(tasks, collector)
+                await _Run(peers, faults, calm, report, settings, timeline.note, logs).play(tasks)
     report.problems += [*controllers.problems(), *faults.problems, *_shortfalls(report.counts, settings)]
     return report
