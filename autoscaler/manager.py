@@ -102,7 +102,8 @@ class Manager:
         self.cluster = cluster = ClusterState(client, settings.namespace, settings.selector)
         reader, replicas, timings = LiveReader(client, cluster), Replicas(client, cluster), Timings()
         ownership = Ownership(cluster, AUTOSCALERS, leadership)
-        recommender = Recommender(cluster, replicas, clock)
+        reporter = Reporter(client, AUTOSCALERS, "FleetAutoscaler", clock, cluster.autoscalers.records.get)
+        recommender = Recommender(cluster, replicas, clock, reporter)
         callouts = Callouts(cluster, recommender, clock, caller_for, timings.callout)
         confirmer = Confirmer(cluster, reader, recommender, clock)
         fences = Fences(client)
@@ -111,7 +112,6 @@ class Manager:
         self.recorder = Recorder(
             client, cluster, ownership, clock, store or Store(settings.history, settings.history_mib)
         )
-        reporter = Reporter(client, AUTOSCALERS, "FleetAutoscaler", clock, cluster.autoscalers.records.get)
         reports = AutoscalerReports(reporter, recommender, self.recorder, clock)
         set_ownership = Ownership(cluster, SETS, leadership)
         set_reporter = Reporter(

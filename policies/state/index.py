@@ -165,10 +165,13 @@ class TargetServers:
         return filled
 
     def owned_by(self, uid: str) -> "TargetServers":
-        """Returns the servers without those of an earlier set of the same name, which are about to be collected."""
+        """Returns the servers without those of an earlier set of the same name that are about to be collected."""
         if not uid or self.owner_uids.keys() <= {uid, ""}:
             return self
-        return TargetServers(server for server in self.live() if server.child.owner_uid in (uid, ""))
+        staying = (
+            server for server in self.live() if server.child.outlives_owner or server.child.owner_uid in (uid, "")
+        )
+        return TargetServers(staying)
 
 
 class Nodes:

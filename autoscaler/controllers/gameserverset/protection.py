@@ -44,7 +44,7 @@ class Protector:
             server
             for server in snapshot.members.live()
             # One with no version is still being created.
-            if server.version and not (server.child.outlives_owner and server.child.owner_uid)
+            if server.version and not (server.child.outlives_owner and server.child.owner_uid == snapshot.target.uid)
         ]
         if snapshot.target.deleting or not lacking:
             was_refused = bool(memory.unprotected)

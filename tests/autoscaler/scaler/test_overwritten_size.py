@@ -1,8 +1,8 @@
-"""A sync that puts back an old `replicas`, or none, in virtual time."""
+"""A sync that puts back an old `replicas`, or makes a set again, in virtual time."""
 
 import pytest
 
-from tests.support.manifests import buffer, game_set, set_autoscaler
+from tests.support.manifests import buffer, children, game_set, set_autoscaler
 from tests.support.virtual_cluster import virtual_cluster
 from tests.support.virtual_time import in_virtual_time
 
@@ -20,3 +20,21 @@ async def test_a_set_keeps_the_servers_that_its_autoscaler_wants(written):
         await cluster.clock.until(60)
         assert [server["metadata"]["name"] for server in cluster.servers("Ready")] == before
         assert (len(before), cluster.replicas()) == (5, 5)
+
+
+@in_virtual_time
+async def test_a_set_that_is_made_again_counts_its_servers_before_the_collector_has_seen_them():
+    owners = [
+        {"apiVersion": "fleetscale.dev/v1", "kind": "GameServerSet", "name": "game", "uid": "old", "controller": True},
+        {"apiVersion": "v1", "kind": "Namespace", "name": "ns", "uid": "namespace-ns"},
+    ]
+    async with virtual_cluster() as cluster:
+        for server in children(3, ownerReferences=owners):
+            cluster.api.put("gameservers", server)
+        cluster.api.put("gameserversets", game_set(3))
+        await cluster.clock.until(30)
+        in_control = [server["metadata"]["ownerReferences"][0]["uid"] for server in cluster.servers()]
+        assert in_control == [cluster.target()["metadata"]["uid"]] * 3
+        assert {server["metadata"]["name"] for server in cluster.servers()} == {
+            f"game-ready-n1-00{n}" for n in range(3)
+        }
