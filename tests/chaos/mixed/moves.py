@@ -18,14 +18,19 @@ class Stuck(Exception):
 
 
 class Decks:
-    """Deals each choice from a shuffled deck that all games share, so that even a short run meets most of them."""
+    """Deals each choice from a shuffled deck that all games share, so that even a short run meets most of them.
+
+    The first card that is listed, which is the most dangerous, is also the first to be dealt.
+    """
 
     def __init__(self, random):
         self._random = random
         self._decks = {}
 
     def deal(self, question, *cards):
-        if not self._decks.get(question):
+        if question not in self._decks:
+            self._decks[question] = [*self._random.sample(cards[1:], len(cards) - 1), cards[0]]
+        elif not self._decks[question]:
             self._decks[question] = self._random.sample(cards, len(cards))
         return self._decks[question].pop()
 
@@ -79,7 +84,7 @@ class Moves:
 
     async def _adopt(self):
         game = self._game
-        way = self._deal("adoption", "plain", *["with a newer image"] * 3, "withdrawn", "repeated")
+        way = self._deal("adoption", *["with a newer image"] * 2, "plain", "withdrawn", "repeated")
         with self._move(f"adoptions ({way})"):
             if way == "withdrawn":
                 await self._create_set(adoptFrom={"fleet": game.name})

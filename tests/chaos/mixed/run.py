@@ -38,7 +38,7 @@ TITLES = ("arena", "duel", "hub", "raid", "quest")
 _BUDGET_SCALE = 18
 # Some requests find no server, so more are made than have to be won.
 _DEMAND = 1.4
-_NEEDED = ("adoptions", "hand-backs", "deletes", "good releases")
+_NEEDED = ("adoptions (with a newer image)", "hand-backs (with a new image)", "deletes", "good releases")
 _QUIET_SECONDS = 1.5
 _MAX_SHOWN = 5
 
