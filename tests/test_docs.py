@@ -14,7 +14,7 @@ from tests.support.shared import ROOT
 from tools.chart import helm, render
 from tools.generate import from_the_source
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks(language):
