@@ -7,6 +7,7 @@ import pytest
 
 from autoscaler.kube.resources import CRDS, SETS
 from tests.support.cluster import eventually, new_space
+from tests.support.holds import annotation, hold
 from tests.support.installed import installed_controller
 from tests.support.manifests import buffer, game_set, pool, set_autoscaler
 from tests.support.planes import plane_and_client
@@ -40,6 +41,22 @@ async def test_a_damaged_status_is_repaired(plural, damage):
         await asyncio.sleep(3)
 
         assert cluster.api.objects[plural][OBJECTS[plural]]["status"] == body["status"]
+
+
+@in_virtual_time
+async def test_a_hold_that_only_status_had_outlasts_its_removal_and_a_restart():
+    async with everything() as cluster:
+        cluster.api.edit("fleetautoscalers", "scaler", annotation(hold(6)))
+        await asyncio.sleep(20)
+        cluster.api.edit("fleetautoscalers", "scaler", annotation(None))
+        await asyncio.sleep(5)
+
+        cluster.api.edit("fleetautoscalers", "scaler", {"status": None})
+        await asyncio.sleep(3)
+        await cluster.start()
+        await asyncio.sleep(60)
+
+        assert (cluster.status()["hold"]["min"], cluster.replicas()) == (6, 6)
 
 
 @in_virtual_time
