@@ -9,9 +9,9 @@ import pytest
 from autoscaler.kube.resources import PODS, REVISIONS
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
 from autoscaler.sandbox.background import in_background
-from autoscaler.sandbox.controller import running_controller
 from crds.conditions import from_timestamp
 from tests.support.cluster import eventually, new_servers, steadily
+from tests.support.installed import EVERY_PLATFORM, installed_controller
 from tests.support.manifests import every, game_set
 from tests.support.planes import plane_and_client
 from tests.support.workloads import DRAINING, POD_COST
@@ -28,7 +28,9 @@ def upgraded(plane, space, tmp_path):
 
     @asynccontextmanager
     async def upgraded():
-        async with running_controller(plane.kubeconfig, tmp_path / "log", "-n", space.name) as controller:
+        async with installed_controller(
+            plane, tmp_path / "log", watchNamespace=space.name, platforms=EVERY_PLATFORM
+        ) as controller:
             yield
         assert "Traceback" not in controller.log.read_text()
 

@@ -14,9 +14,9 @@ from autoscaler.kube.resources import NAMESPACES
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
 from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.control_plane import control_plane
-from autoscaler.sandbox.controller import running_controller
 from autoscaler.sandbox.definitions import crds_in, create_crds, minimal_agones_crds
 from tests.support.cluster import Space, eventually
+from tests.support.installed import bare_controller
 from tests.support.manifests import adaptive, autoscaler, buffer, every, fleet, game_set, template
 from tests.support.platforms import running_game
 from tests.support.proxy import Proxy, proxy_to, refusal
@@ -131,7 +131,12 @@ async def record(checkout: Path) -> None:
             await client.create(NAMESPACES.path(), {"metadata": {"name": space.name}})
         async with (
             proxy_to(plane, plane.folder / "proxied") as proxy,
-            running_controller(proxy.kubeconfig, plane.folder / "controller.log", program=program),
+            bare_controller(
+                proxy.kubeconfig,
+                plane.folder / "controller.log",
+                program=program,
+                because="it runs a release that does not know all of the chart's flags",
+            ),
         ):
             releases = (release_in_phase(space, *_RELEASES[space.name]) for space in spaces[3:])
             await asyncio.gather(paused_release(spaces[0]), learned_demand(spaces[1]), sleeper(spaces[2]), *releases)
