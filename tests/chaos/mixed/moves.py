@@ -120,17 +120,19 @@ class Moves:
             way = self._deal("to no Fleet", "to a late Fleet", "to another late Fleet", "withdrawn")
         name = f"{game.title}-{next(self._fleet_numbers)}" if way == "to another late Fleet" else game.name
         with self._move(f"hand-backs ({way})"):
-            await self._edit_set(adoptFrom=None, handBackTo={"fleet": name})
+            writes = [self._edit_set(adoptFrom=None, handBackTo={"fleet": name})]
             if way == "with a new image":
                 game.take_up(game.new_image())
-                await self._pause(0, 0.3)  # One apply writes its objects one after the other.
-            elif not game.seen(FLEETS):
+                writes.append(self._apply_fleet(name))
+            await asyncio.gather(*map(self._in_one_apply, writes))
+            if not game.seen(FLEETS):
                 await self._pause(4, 10)
             if way == "withdrawn":
                 await self._edit_set(handBackTo=None)
                 return
             game.selected = list(dict.fromkeys([game.name, name]))
-            await self._apply_fleet(name)
+            if way != "with a new image":
+                await self._apply_fleet(name)
             if way == "turned back":
                 await self._pause(0, 3)
                 await self._edit_set(adoptFrom={"fleet": name}, handBackTo=None)
@@ -142,6 +144,11 @@ class Moves:
             await self._delete(SETS)
             game.name = name
             game.selected = [name]
+
+    async def _in_one_apply(self, write):
+        """An apply writes its objects in quick succession, and in any order."""
+        await asyncio.sleep(self._random.uniform(0, 0.1))
+        await write
 
     async def _delete_and_create_set(self):
         game = self._game

@@ -65,10 +65,16 @@ def _wrong_servers(game):
             continue
         if server not in owned:
             yield f"{name_of(server)} is idle, and has the controller {controller_of(server).get('name')}"
-        elif image_of(server) not in images:
+        elif image_of(server) not in images and not _was_handed_back(server):
             yield f"{name_of(server)} is idle on {image_of(server)}, and not on {images[0]}"
         elif traces_on(server):
             yield f"{name_of(server)} is idle, and has the traces of a cordon ({cordon_of(server)})"
+
+
+def _was_handed_back(server):
+    """Agones takes such a server to have its set's template, so it keeps one that is used again on its old image."""
+    owner = controller_of(server)
+    return owner["apiVersion"] == FLEET_SETS.api_version and not name_of(server).startswith(owner["name"])
 
 
 def _right_replicas(game, matches):
