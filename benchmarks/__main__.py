@@ -18,6 +18,7 @@ from benchmarks import (
     releases,
     scale,
     simulation,
+    versus,
     what_if,
 )
 from benchmarks.peer.agones import real_agones
@@ -44,6 +45,7 @@ ALONE = {
 BESIDE_AGONES = {
     "reaction": _reaction,
     "fill": fill.measure,
+    "versus": lambda *folders: versus.measure(*folders, arguments.source),
     "cost": lambda *folders: (cost.measure_rules if arguments.retire else cost.measure)(*folders),
     "releases": lambda *folders: releases.measure(*folders, arguments.release_seed, arguments.releases),
 }
@@ -55,8 +57,11 @@ parser.add_argument_group("cost").add_argument(
     "--retire", action="store_true", help="compare fleetscale with and without every rule of retire, not with Agones"
 )
 releases.add_options(parser)
+parser.add_argument_group("versus").add_argument("--source", type=Path, metavar="DIR", help="the other checkout")
 arguments = parser.parse_args()
-names = arguments.names or [*ALONE, *BESIDE_AGONES]
+names = arguments.names or [name for name in ALONE | BESIDE_AGONES if name != "versus" or arguments.source]
+if "versus" in names and not arguments.source:
+    parser.error("versus needs --source, the folder of another checkout")
 if unknown := set(names) - {*ALONE, *BESIDE_AGONES}:
     parser.error(f"no benchmark named {', '.join(sorted(unknown))}")
 

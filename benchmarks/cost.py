@@ -49,14 +49,15 @@ class Players:
         self.updates += 1
 
 
-async def _filled(space, target):
+async def filled(space, target, *, servers=SERVERS, allocated=ALLOCATED):
+    """Creates the target, allocates some of its servers, and returns their Players."""
     states = {}
     watch = follow(space.client, GAMESERVERS, space.name, lambda s: states.update({s["metadata"]["name"]: state_of(s)}))
     await space.create(target)
-    await eventually(lambda: Counter(states.values())["Ready"], SERVERS, seconds=900)
+    await eventually(lambda: Counter(states.values())["Ready"], servers, seconds=900)
     watch.cancel()
-    names = sorted(name for name, state in states.items() if state == "Ready")[:ALLOCATED]
-    for start in range(0, ALLOCATED, 8):
+    names = sorted(name for name, state in states.items() if state == "Ready")[:allocated]
+    for start in range(0, allocated, 8):
         status = {"state": "Allocated", "counters": {"players": {"count": 5}}}
         await asyncio.gather(*(space.set_status(name, **status) for name in names[start : start + 8]))
     return Players(space, names)
@@ -84,7 +85,7 @@ def _ours(agones):
 async def measure(binaries, crds):
     print(f"{SERVERS:,} servers, {ALLOCATED:,} of them Allocated, and {UPDATES_A_SECOND} counter updates a second")
     async with real_agones(binaries, crds, nodes=110, pods_per_node=20) as agones, new_space(agones.client) as space:
-        players = await _filled(space, fleet(SERVERS, capacity=10))
+        players = await filled(space, fleet(SERVERS, capacity=10))
         async with in_background(players.run()):
             await space.create(theirs := autoscaler(POLICY, api_version=AGONES_KIND))
             await _report("Agones's controller, a Fleet", agones.controller, players)
@@ -99,7 +100,7 @@ async def measure(binaries, crds):
         new_space(agones.client) as space,
         _ours(agones) as controller,
     ):
-        players = await _filled(space, game_set(SERVERS, capacity=10))
+        players = await filled(space, game_set(SERVERS, capacity=10))
         await space.create(set_autoscaler(POLICY))
         async with in_background(players.run()):
             await asyncio.gather(
@@ -118,7 +119,7 @@ async def measure_rules(binaries, crds):
             new_space(agones.client) as space,
             _ours(agones) as controller,
         ):
-            players = await _filled(space, manifest := target(SERVERS, capacity=10))
+            players = await filled(space, manifest := target(SERVERS, capacity=10))
             await space.create(scaler)
             async with in_background(players.run()):
                 without = await _report(f"a {manifest['kind']}, no rule", controller, players, scrape)
