@@ -89,6 +89,10 @@ class WorkQueue(Generic[K]):
     def has_failed(self, key: K) -> bool:
         return key in self._failures
 
+    def is_busy(self, key: K) -> bool:
+        """Whether the key is being worked on, or is waiting out a failure."""
+        return key in self._busy
+
     def is_urgent(self, key: K) -> bool:
         """Whether the work under way on this key was added as urgent, and not as background work."""
         return self._busy.get(key) is self._urgent

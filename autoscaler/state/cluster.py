@@ -39,6 +39,7 @@ from autoscaler.state.records import (
     decode_server,
     decode_target,
 )
+from autoscaler.state.sets_by_fleet import SetsByFleet
 from crds.external.child_sets import FleetSetObject
 from crds.fleetautoscaler import TargetId
 from crds.labels import POOL_LABEL
@@ -62,6 +63,7 @@ class ClusterState:
         # Whether the change to a server that is being handled was missed by a broken or silent watch.
         self._late = False
         self.server_index = ServerIndex()
+        self.sets_by_fleet = SetsByFleet()
         self._claimants: dict[TargetId, set[Claimant]] = {}
         self._child_sets: dict[TargetId, dict[str, ChildSet]] = {}
         self._informers = InformerManager()
@@ -281,6 +283,7 @@ class ClusterState:
             self._notify(self.handlers.shard, None, key)
 
     def _target_changed(self, old: TargetRecord | None, new: TargetRecord | None) -> None:
+        self.sets_by_fleet.target_changed(old, new)
         if (record := new or old) and platform_of(record.id) is OUR_SET:
             self._informers.need(record.id, self._needed_by(record.id) if new else ())
         if old and new and old.target and new.target and old.target.whole_template != new.target.whole_template:

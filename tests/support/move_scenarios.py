@@ -9,8 +9,8 @@ import signal
 import pytest
 
 from autoscaler.kube.resources import SETS
-from autoscaler.platforms.agones import FLEET_SETS
-from tests.support.cluster import eventually, steadily
+from autoscaler.platforms.agones import FLEET_SETS, FLEETS
+from tests.support.cluster import eventually, follow, steadily
 from tests.support.manifests import AGONES_KIND, autoscaler, buffer, every, fleet, game_set, set_autoscaler, template
 from tests.support.moves import (
     ADOPT,
@@ -139,6 +139,43 @@ async def test_a_newer_image_and_a_server_that_cannot_be_taken_add_one_surge_at_
         await moved(space, "Adopted", "Adopted")
     assert await space.names("Allocated") == matches
     assert peak["most"] <= 10 + 3
+
+
+async def test_the_surge_of_a_fleets_own_release_is_no_part_of_the_size_that_is_adopted(space, start):
+    await fleet_in_play(space, 4, 2)
+    await space.patch(fleet(), {"spec": {"template": template("never-ready")}})
+
+    async def size():
+        return len(await space.names())
+
+    await eventually(size, 5)
+    async with start():
+        await space.create(game_set(**ADOPT))
+        await moved(space, "Adopted", "Adopted")
+    assert await space.replicas(resource=SETS) == 4
+
+
+async def test_a_hand_back_sizes_an_autoscaled_fleet_no_higher_than_the_set_was(space, start):
+    sizes = []
+    scaler = autoscaler(buffer(1, maxReplicas=4))
+    async with start():
+        await set_in_play(space, 4, 0)
+        await space.create(fleet_with("never-ready", 0), scaler)
+        watch = follow(space.client, FLEETS, space.name, lambda body: sizes.append(body["spec"]["replicas"]))
+        await eventually(space.replicas, 1)
+        await space.patch(game_set(), {"spec": HAND_BACK})
+        await moved(space, "HandedBack", "FillingFleet")
+        matches = await start_matches(space, 3)
+        await space.patch(fleet(), {"spec": {"template": template("game:1")}})
+        await eventually(lambda: fleet_has(space, matches), seconds=120)
+        watch.cancel()
+        assert await space.reason(scaler, "Conflict") == "NoConflict"
+    assert max(sizes) == 4
+
+
+async def fleet_has(space, names):
+    servers = await space.servers()
+    return all("agones.dev/gameserverset" in servers[name]["metadata"]["labels"] for name in names)
 
 
 async def at_least_ready(space, number):

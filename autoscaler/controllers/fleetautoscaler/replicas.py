@@ -86,7 +86,9 @@ class Replicas:
             before, after = old.target.replicas, new.target.replicas
             # If the target was created without replicas, the scale subresource never records a manager.
             writers = new.replica_writers
-            ours = OUR_MANAGER in writers if writers else after in self._sent.get(new.id, ())
+            # A move sizes its Fleet too.
+            may_be_ours = after in self._sent.get(new.id, ()) or bool(self._cluster.sets_by_fleet.naming(new.id))
+            ours = OUR_MANAGER in writers if writers else may_be_ours
             acting = self._cluster.acting_on(new.id)
             is_a_wake_up = before == 0 and acting and acting.model and acting.model.spec.scale_to_zero
             if before != after and not (ours or is_a_wake_up or self._lowered_for_a_kill(new, before)):

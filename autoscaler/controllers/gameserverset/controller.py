@@ -11,7 +11,7 @@ from autoscaler.controllers.gameserverset.child_writer import ChildWriter
 from autoscaler.controllers.gameserverset.creation_backoff import CreationBackoff
 from autoscaler.controllers.gameserverset.memory import SetMemory
 from autoscaler.controllers.gameserverset.moves.move import Move, MoveMemory, fleet_of
-from autoscaler.controllers.gameserverset.moves.moves import SetsByFleet, run_round
+from autoscaler.controllers.gameserverset.moves.moves import run_round
 from autoscaler.controllers.gameserverset.moves.round import Round
 from autoscaler.controllers.gameserverset.plan_writer import PlanWriter
 from autoscaler.controllers.gameserverset.protection import Protector
@@ -63,7 +63,6 @@ class SetController:
         self._ownership = ownership
         self._clock = clock.now
         self._caller_for = caller_for
-        self._by_fleet = SetsByFleet()
         self._owners = OwnerWriter(client)
         self._protector = Protector(self._owners, clock.now)
         self._recommender = recommender
@@ -84,7 +83,7 @@ class SetController:
 
     def enqueue_target(self, target: TargetId) -> None:
         """Enqueues the set of this name, which a Fleet of that name holds back, and any set that names this Fleet."""
-        for key in {ObjectKey(target.namespace, target.name), *self._by_fleet.naming(target)}:
+        for key in {ObjectKey(target.namespace, target.name), *self._cluster.sets_by_fleet.naming(target)}:
             if key in self._memories:
                 self.queue.add(key)
 
@@ -93,14 +92,22 @@ class SetController:
         if not self._memories:
             return
         if platform_of(target) is not OUR_SET:
-            for key in self._by_fleet.naming(target) if change in (Change.OTHER, Change.CORDON) else ():
+            for key in self._cluster.sets_by_fleet.naming(target) if change in (Change.OTHER, Change.CORDON) else ():
                 self.queue.add(key)
             return
         key = ObjectKey(target.namespace, target.name)
         if change is Change.EASED or (change is Change.COUNTS and not self._may_be_short(target)):
             self.queue.add_within(key, max(1.0, len(self._memories) / _TOTALS_PER_SECOND))
         elif key in self._memories:
+            if self.queue.is_busy(key):
+                self._publish_counts(key)
             self.queue.add(key)
+
+    def _publish_counts(self, key: ObjectKey) -> None:
+        """Keeps status from claiming spare servers that have gone, while a pass waits or is put off."""
+        record = self._cluster.target(TargetId.our_set(*key))
+        if record and record.target and self._memories[key].watch and self._cluster.fresh_for(record.id):
+            self._reports.publish_counts(key, self._cluster.snapshot(record.target))
 
     def _may_be_short(self, target: TargetId) -> bool:
         record, autoscaler = self._cluster.target(target), self._cluster.acting_on(target)
@@ -121,7 +128,6 @@ class SetController:
         if record is None or record.id != TargetId.our_set(record.id.namespace, record.id.name):
             return
         key = ObjectKey(record.id.namespace, record.id.name)
-        self._by_fleet.set_changed(key, old, new)
         if new is None or old is None or old.uid != new.uid:
             self._release(key)
             self._memories.pop(key, None)
@@ -307,7 +313,9 @@ class SetController:
         watch = self._watch(key, cached, memory)
         snapshot, plan = self._plan(cached, memory, move)
         look_again = None
-        if plan.takes_working_servers and not plan.create and self.queue.is_urgent(key):
+        # The round of a move takes so long that an event has nearly always made the next turn urgent too.
+        if plan.takes_working_servers and not (plan.create or move) and self.queue.is_urgent(key):
+            self._publish_counts(key)
             self.queue.add(key, background=True)  # Sets that have to grow go first.
             return None
         if plan.takes_working_servers:

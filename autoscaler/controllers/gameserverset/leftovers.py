@@ -8,7 +8,6 @@ import logging
 from dataclasses import dataclass, field
 
 from autoscaler.controllers.gameserverset.moves.move import MoveMemory
-from autoscaler.controllers.gameserverset.moves.moves import named_fleet
 from autoscaler.controllers.gameserverset.moves.withdrawal import marked_sets, withdraw
 from autoscaler.controllers.gameserverset.orphans import Orphans, OrphanSweeper
 from autoscaler.controllers.gameserverset.revisions import orphan_revisions
@@ -25,6 +24,7 @@ from autoscaler.state.cluster import ClusterState
 from autoscaler.state.live_read import LiveReader
 from autoscaler.state.ownership import Ownership
 from autoscaler.state.records import TargetRecord, target_record
+from autoscaler.state.sets_by_fleet import named_fleet
 from crds.fleetautoscaler import TargetId
 from policies.rollout.moving import FILL_SECONDS
 from policies.snapshot import SetTarget

@@ -9,7 +9,8 @@ from autoscaler.reporting.conditions import Status, changed_conditions, with_tra
 from autoscaler.reporting.reporter import Reporter
 from autoscaler.state.records import TargetRecord
 from crds.conditions import to_timestamp
-from policies.snapshot import SetSnapshot
+from policies.snapshot import SetSnapshot, Snapshot
+from policies.state.totals import totals
 
 _ALARMING = (
     "NameTakenByFleet",
@@ -42,6 +43,13 @@ class SetReports:
             elif each["type"] == "Released" and (status["release"]["number"] > 1 or each["reason"] == "Aborted"):
                 is_bad = each["reason"] == "Aborted" or is_held_by_gate(status)
                 self._reporter.event(key, f"Release{each['reason']}", each["message"], warning=is_bad)
+
+    def publish_counts(self, key: ObjectKey, snapshot: Snapshot) -> None:
+        """Brings the counts of servers up to date, in a status that a pass has made."""
+        old = self._reporter.status(key)
+        if "readyReplicas" in old:
+            rest = {field: value for field, value in old.items() if field != "cordoned"}
+            self._reporter.set_status(key, rest | totals(snapshot))
 
     def block(self, key: ObjectKey, record: TargetRecord, reason: str, message: str) -> None:
         """Reports why the set gets no pass."""

@@ -125,10 +125,12 @@ class Adoption:
         if was_begun_elsewhere:
             names |= {server.name for server in self._adopted_servers()}
         is_chosen = target.replicas and not self._cluster.acting_on(target.id)
-        if len(names) > target.replicas and not is_chosen:
+        # A Fleet in a rolling update has a surge of its own, which is no part of its size.
+        size = min(len(names), live.replicas) if live.replicas else len(names)
+        if size > target.replicas and not is_chosen:
             body = await self._round.client.get(SETS.path(target.id.namespace, target.id.name))
-            if replicas_of(body) < len(names):
-                await scale(self._round.client, SETS, body, len(names))
+            if replicas_of(body) < size:
+                await scale(self._round.client, SETS, body, size)
         self._round.memory.has_covered = True
 
     async def _store_templates(self, live: LiveFleet) -> None:

@@ -19,6 +19,7 @@ from autoscaler.reporting.conditions import condition, find_condition
 from crds.conditions import Condition
 from policies.rollout.fleet_sets import Purpose
 from policies.rollout.moving import (
+    FILL_SECONDS,
     fleet_can_take,
     fleet_is_filled,
     open_servers,
@@ -26,7 +27,7 @@ from policies.rollout.moving import (
     sizes_while_leaving,
     to_hand_back,
 )
-from policies.servers import Server
+from policies.servers import READY, Server
 from policies.state.index import TargetServers
 from policies.wording import counted, listed
 
@@ -51,6 +52,7 @@ class HandBack:
 
     async def run(self) -> Move:
         this = self._round
+        self._memory.largest_size = max(self._memory.largest_size, this.target.replicas)
         record = this.cluster.target(self._fleet)
         if record and self._stage == "HandedBack" and not this.snapshot().members.size:
             return self._done()
@@ -107,7 +109,7 @@ class HandBack:
             self._memory.receiver = receiver["metadata"]["uid"]
             self._memory.stop_waiting("filling", "")
             live = await this.read_fleet()
-        size = len(self._theirs().pinned) + self._spare
+        size = self._within_limits(len(self._theirs().pinned) + self._spare)
         # After the first time, the size is its autoscaler's to set.
         if live.body and live.replicas < size and (is_new or not this.cluster.claims_on(self._fleet)):
             await scale(this.client, FLEETS, live.body, size)
@@ -120,8 +122,11 @@ class HandBack:
         this = self._round
         late = to_hand_back(this.snapshot())
         batch = late[: fleet_can_take(self._theirs(), live.replicas)]
+        wanted = len(self._theirs().pinned) + len(batch) + self._spare
+        size = self._within_limits(wanted)
+        if max(size, live.replicas) < wanted and self._is_low_on_spares():
+            batch = []  # Each would cost it a Ready server, until its autoscaler makes up for them.
         if batch and receiver:
-            size = len(self._theirs().pinned) + len(batch) + self._spare
             if live.body and live.replicas < size:
                 await scale(this.client, FLEETS, live.body, size)
             await self._give(batch, receiver)
@@ -131,6 +136,16 @@ class HandBack:
         rest = f"The set still has {listed(names)}." if names else "Agones has yet to count what it was given."
         stands = _handed_back(False, "HandingBack", f"Fleet {self._fleet.name} serves. {rest}")
         return self._leaving(stands, keeps_idle=bool(late) or not fleet_can_take(self._theirs(), live.replicas))
+
+    def _within_limits(self, size: int) -> int:
+        """The Fleet's autoscaler has a maximum that we can't read. The set's own size is taken to be within it."""
+        if self._round.cluster.claims_on(self._fleet):
+            return min(size, self._memory.largest_size)
+        return size
+
+    def _is_low_on_spares(self) -> bool:
+        waited = self._memory.waited("spares", "", self._round.now)
+        return 2 * self._theirs().states[READY] <= self._spare and waited < FILL_SECONDS
 
     async def _give(self, servers: list[Server], receiver: Json) -> None:
         owner = reference_to(FLEET_SETS.api_version, "GameServerSet", receiver)

@@ -37,6 +37,8 @@ class MoveMemory:
     has_covered: bool = False
     # A hand-back has seen that none of the Fleet's sets is marked.
     is_unmarked: bool = False
+    # The most `replicas` that the set has had during a hand-back.
+    largest_size: int = 0
     # The uid of the Fleet's set that got the servers in use.
     receiver: str = ""
     # When each thing that a move waits for was first seen.

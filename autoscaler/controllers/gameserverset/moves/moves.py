@@ -1,40 +1,16 @@
-"""Runs the round of adoption or of handing back that a set's spec calls for, and knows which sets name which Fleet."""
+"""Runs the round of adoption or of handing back that a set's spec calls for."""
 
 from autoscaler.controllers.gameserverset.moves.adoption import Adoption
 from autoscaler.controllers.gameserverset.moves.hand_back import HandBack
-from autoscaler.controllers.gameserverset.moves.move import Move, fleet_of
+from autoscaler.controllers.gameserverset.moves.move import Move
 from autoscaler.controllers.gameserverset.moves.round import Round
 from autoscaler.controllers.refusal import Refused
-from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey, Outdated
+from autoscaler.kube.resources import ApiError, ClusterError, Outdated
 from autoscaler.reporting.conditions import Status, condition, find_condition
-from autoscaler.state.records import TargetRecord
 from crds.conditions import Condition
-from crds.fleetautoscaler import TargetId
-from policies.snapshot import SetTarget
 
 _RETRY_SECONDS = 0.1
 _REFUSED_SECONDS = 2.0
-
-
-class SetsByFleet:
-    def __init__(self) -> None:
-        self._sets: dict[TargetId, set[ObjectKey]] = {}
-
-    def naming(self, fleet: TargetId) -> set[ObjectKey]:
-        return self._sets.get(fleet, set())
-
-    def set_changed(self, key: ObjectKey, old: TargetRecord | None, new: TargetRecord | None) -> None:
-        if fleet := named_fleet(old):
-            self._sets[fleet].discard(key)
-            if not self._sets[fleet]:
-                del self._sets[fleet]
-        if fleet := named_fleet(new):
-            self._sets.setdefault(fleet, set()).add(key)
-
-
-def named_fleet(record: TargetRecord | None) -> TargetId | None:
-    target = record.target if record else None
-    return fleet_of(target) if isinstance(target, SetTarget) and target.spec.fleet else None
 
 
 async def run_round(this: Round) -> Move:
