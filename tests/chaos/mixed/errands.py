@@ -106,7 +106,12 @@ class Errands:
     async def _undo(self):
         """Undoes the release, and then changes the source manifests to match, as the manual says."""
         game = self._game
-        await self._request(lambda *given: release_requests.undo(*given, to=None, in_batches=False), "undos")
+
+        def undo(client, key):
+            game.superseded.add(game.image)
+            return release_requests.undo(client, key, to=None, in_batches=False)
+
+        await self._request(undo, "undos")
         await self._pause()
         body = game.seen(SETS)
         image = image_of(body["spec"]["template"]) if body else game.image
