@@ -85,7 +85,10 @@ def _by_the_api_servers_clock(pod: Pod, node_time: float | None) -> float | None
         return None
     transitions = (from_timestamp(condition.last_transition_time) for condition in status_of(pod).conditions or ())
     latest = max([node_time, *filter(None, transitions)])
-    return node_time - max(0.0, latest - written_at)
+    if latest <= written_at:
+        return node_time
+    # The status took a while to be written, and the clock is that much further ahead than it seems.
+    return node_time - (latest - written_at) - _REPORT_SECONDS
 
 
 def _last_write(managers: Iterable[FieldManager]) -> float | None:

@@ -44,6 +44,8 @@ def read(manifest):
         ({"exited": 5}, "Allocated"),
         ({"exited": 10}, "Allocated"),
         ({"exited": 40, "reported": 6}, "Allocated"),  # The node's clock is ahead.
+        ({"exited": 40, "reported": 11}, "Allocated"),  # And the report took a moment.
+        ({"exited": 50, "reported": 21}, "Exited"),
         ({"container": "logs", "containers": ["logs", "game"]}, "Allocated"),
         ({"containers": ["logs", "game"]}, "Exited"),
         ({"container": "arena", "containers": ["arena"]}, "Exited"),
