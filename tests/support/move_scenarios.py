@@ -34,7 +34,8 @@ from tests.support.proxy import STATUS, refusal
 
 def their_autoscaler(size):
     """One that keeps the Fleet at this size, whether or not anything acts on it."""
-    return autoscaler(buffer(1, minReplicas=size, maxReplicas=size), api_version=AGONES_KIND, sync=every(1))
+    policy = buffer(1, minReplicas=size, maxReplicas=size)
+    return autoscaler(policy, api_version=AGONES_KIND, sync={"type": "FixedInterval"} | every(1))
 
 
 async def fleet_in_play(space, size, matches, **spec):

@@ -29,11 +29,12 @@ async def test_children_are_ordinary_gameservers_and_status_adds_them_up(space, 
     assert (await kubectl("scale", "fss/game", "--replicas=3")).returncode == 0
     await eventually(space.states, {"Ready": 3})
     name, server = (await space.servers()).popitem()
-    labels, (owner,) = server["metadata"]["labels"], server["metadata"]["ownerReferences"]
+    labels, (owner, namespace) = server["metadata"]["labels"], server["metadata"]["ownerReferences"]
     assert (
         labels.items() >= {"mode": "duel", "agones.dev/fleet": "game", "fleetscale.dev/gameserverset": "game"}.items()
     )
     assert (owner["uid"], owner["controller"]) == ((await space.get(manifest))["metadata"]["uid"], True)
+    assert (namespace["kind"], namespace["name"]) == ("Namespace", space.name)
     assert (server["spec"]["scheduling"], server["metadata"]["annotations"]) == ("Distributed", {"note": "a"})
     await space.set_status(name, state="Allocated", counters={"players": {"count": 4}})
     totals = {"allocatedCount": 4, "allocatedCapacity": 10, "count": 4, "capacity": 30}

@@ -10,11 +10,14 @@ def set_warnings(*manifests):
     return {row.name: row.warnings for row in validate(load_objects(manifests)).results}
 
 
-@pytest.mark.parametrize("field", ["adoptFrom", "handBackTo"])
-def test_it_says_which_label_the_servers_carry_if_the_names_differ(field):
+@pytest.mark.parametrize(
+    ("field", "effect"),
+    [("adoptFrom", "its servers carry"), ("handBackTo", "once that Fleet serves, matchmakers have to ask for")],
+)
+def test_it_says_which_label_the_servers_carry_if_the_names_differ(field, effect):
     assert set_warnings(fleet(), game_set(**{field: {"fleet": "game"}})) == {"game": []}
     (warning,) = set_warnings(game_set(**{field: {"fleet": "old"}}))["game"]
-    assert warning.startswith(f"spec.{field}.fleet: is not the set's name: its servers carry agones.dev/fleet: old ")
+    assert warning.startswith(f"spec.{field}.fleet: is not the set's name: {effect} agones.dev/fleet: old")
 
 
 def test_it_still_warns_about_a_namesake_fleet_that_is_not_the_one_adopted():

@@ -121,7 +121,7 @@ class Adoption:
         """
         target = self._round.target
         names = {server.name for server in live.servers}
-        was_begun_elsewhere = not (live.replicas or self._round.memory.has_covered or self._is_finished())
+        was_begun_elsewhere = not (self._round.memory.has_covered or self._is_finished())
         if was_begun_elsewhere:
             names |= {server.name for server in self._adopted_servers()}
         is_chosen = target.replicas and not self._cluster.acting_on(target.id)
