@@ -25,7 +25,7 @@ class _Moment:
     maximum: int
     open: int
     in_use: int
-    # Outside a move, an owner had more matches than replicas. That is what overflow marks are for.
+    # With no servers on the move, an owner had more matches than replicas. That is what overflow marks are for.
     overflows: bool
 
 
@@ -82,7 +82,10 @@ class Checks:
         owners = list(filter(None, map(game.seen, (SETS, FLEETS))))
         servers = [game.cluster.servers_of(owner) for owner in owners]
         replicas = [owner["spec"].get("replicas", 0) for owner in owners]
-        overflows = not game.move and any(len(in_use(own)) > size for own, size in zip(servers, replicas, strict=True))
+        is_changing_hands = game.move and len(owners) > 1
+        overflows = not is_changing_hands and any(
+            len(in_use(own)) > size for own, size in zip(servers, replicas, strict=True)
+        )
         matches = len(in_use(game.servers()))
         self._recent.append(_Moment(self._calm.seconds, game.maximum, len(game.open_servers()), matches, overflows))
         while self._recent[0].calm_seconds < self._calm.seconds - LAG_SECONDS:

@@ -134,6 +134,13 @@ def _bad_conditions(cluster):
                     yield f"{resource} {name} has {kind} {condition.get('reason')}: {condition.get('message')}"
 
 
+def _lacks_overflow(fleet_set, fleet):
+    """Only the set with the Fleet's image counts. The others go once they are empty."""
+    ours, theirs = fleet_set["spec"], fleet["spec"]
+    is_active = image_of(ours["template"]) == image_of(theirs["template"])
+    return is_active and ours.get("allocationOverflow") != theirs.get("allocationOverflow")
+
+
 def _traces_of_moves(cluster):
     """What is Agones's has one owner, and nothing of ours on it."""
     for name, body in cluster.objects(FLEET_SETS).items():
@@ -143,7 +150,7 @@ def _traces_of_moves(cluster):
         fleet = cluster.objects(FLEETS).get(controller_of(body).get("name"))
         if ours or is_terminating(body) or len(metadata.get("ownerReferences", ())) != 1 or not fleet:
             yield f"Agones's set {name} is not simply its Fleet's: {ours} {metadata.get('ownerReferences')}"
-        elif body["spec"].get("allocationOverflow") != fleet["spec"].get("allocationOverflow"):
+        elif _lacks_overflow(body, fleet):
             yield f"Agones's set {name} lacks its Fleet's allocationOverflow"
         for server in cluster.servers_of(body):
             if len(server["metadata"]["ownerReferences"]) != 1:
