@@ -93,17 +93,21 @@ def read_fleet_set(body: Json, fleet: Json | None, sets: Sequence[Json], servers
         is_active=is_active,
         is_blank=not own and (is_terminating(body) or not (replicas_of(body) or count_of(body, "replicas"))),
         is_counted=not in_use or (_counted_in_use(body) >= in_use and fleet_counts_it),
-        # In an old set, overflow is what a release is meant to bring about.
         is_overflowing=is_active and has_surplus_matches and parked_overflow(body) is not None,
     )
 
 
-def mark_patch(body: Json, mark: Mark, set_name: str, namespace: Json) -> Json:
-    """Returns the patch that gives a set this mark, in place of any other. `namespace` is a reference to that."""
+def mark_patch(body: Json, mark: Mark, set_name: str, namespace: Json, *, is_active: bool = True) -> Json:
+    """Returns the patch that gives a set this mark, in place of any other. `namespace` is a reference to that.
+
+    A set that is no longer active does not get its overflow back, or Agones would mark the matches that it was given.
+    """
     metadata = body["metadata"]
     owners = [owner for owner in _owners(body) if owner["uid"] != namespace["uid"]]
     finalizers = [name for name in metadata.get("finalizers") or () if name != MOVING]
-    overflow = body["spec"].get("allocationOverflow") or parked_overflow(body)
+    overflow = body["spec"].get("allocationOverflow")
+    if not overflow and (is_active or mark is Mark.HELD):
+        overflow = parked_overflow(body)
     # Agones would apply overflow by counts that a move has made wrong, and crashes if they are too high.
     is_parked = mark is Mark.HELD or is_terminating(body)
     if mark is not Mark.NONE:

@@ -56,8 +56,9 @@ async def test_an_adoption_that_is_killed_ends_clean(step, then, space, start, p
     await move_scenarios.adoption_killed_at(step, then, space, start, proxy)
 
 
-async def test_a_hand_back_that_is_killed_and_reverted_ends_clean(space, start, proxy):
-    await move_scenarios.hand_back_killed_at("the Fleet is sized", "the commit is reverted", space, start, proxy)
+@pytest.mark.parametrize("then", ["the commit is reverted", "the Fleet gets a new image"])
+async def test_a_hand_back_that_is_killed_ends_clean(then, space, start, proxy):
+    await move_scenarios.hand_back_killed_at("the Fleet is sized", then, space, start, proxy)
 
 
 @asynccontextmanager

@@ -327,9 +327,7 @@ async def hand_back_killed_at(step, then, space, start, proxy):
             assert await owners(space) == {THEIRS}
         await eventually(lambda: marks_on_fleet_sets(space), [])
         await eventually(lambda: counts_are_true(space))
-    assert await space.names("Allocated") == matches
-    if then != "the Fleet gets a new image":  # A release marks the old matches, as it should.
-        assert await overflow_marked(space) == set()
+    assert (await space.names("Allocated"), await overflow_marked(space)) == (matches, set())
 
 
 async def counts_are_true(space):

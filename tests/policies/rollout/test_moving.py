@@ -75,3 +75,10 @@ def test_when_a_fleet_with_ten_matches_can_do_without_a_sets_eight_spare_servers
     states = ["Allocated"] * 10 + ["Ready"] * ready
     fleet = TargetServers(Server(str(number), state) for number, state in enumerate(states))
     assert fleet_is_filled(fleet, replicas, 8, waited) == is_filled
+
+
+def test_a_set_that_became_an_old_one_while_it_was_held_marks_no_match():
+    body = {"metadata": {}, "spec": {"allocationOverflow": {"labels": {"version": ""}}}}
+    body = merged(body, mark_patch(body, Mark.HELD, "arena", NAMESPACE))
+    body = merged(body, mark_patch(body, Mark.NONE, "arena", NAMESPACE, is_active=False))
+    assert (body["spec"], body["metadata"]["annotations"]) == ({}, {})

@@ -157,8 +157,9 @@ class FleetSetsRound:
     async def _write_mark(self, body: Json, mark: Mark) -> None:
         """Raises Outdated if the set has gone, or has changed in more than its status and its size."""
         judged = _standing(body)
+        is_active = self._read(body).is_active
         for _ in range(_TRIES):
-            patch = mark_patch(body, mark, self.set_name, self.namespace)
+            patch = mark_patch(body, mark, self.set_name, self.namespace, is_active=is_active)
             try:
                 await patch_version(self.client, self._path(body), body["metadata"]["resourceVersion"], patch)
                 return
