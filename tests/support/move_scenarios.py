@@ -143,13 +143,15 @@ async def test_a_newer_image_and_a_server_that_cannot_be_taken_add_one_surge_at_
 
 
 async def test_the_surge_of_a_fleets_own_release_is_no_part_of_the_size_that_is_adopted(space, start):
-    await fleet_in_play(space, 4, 2)
+    strategy = {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 2, "maxUnavailable": 1}}
+    await fleet_in_play(space, 4, 2, strategy=strategy)
+    await eventually(lambda: fleet_counts(space), (4, 2))
     await space.patch(fleet(), {"spec": {"template": template("never-ready")}})
 
-    async def size():
-        return len(await space.names())
+    async def is_surging():
+        return len(await space.names()) > 4
 
-    await eventually(size, 5)
+    await eventually(is_surging)
     async with start():
         await space.create(game_set(**ADOPT))
         await moved(space, "Adopted", "Adopted")
@@ -201,8 +203,13 @@ async def test_servers_of_a_release_that_has_just_been_aborted_stay_closed(space
     async with start():
         await set_in_play(space, 2, 0)
         await space.patch(game_set(), {"spec": {"template": template("game:2")}})
-        await eventually(lambda: ready_on(space, "game:2"))
-        bad = await ready_on(space, "game:2", names=True)
+
+        async def is_releasing():
+            release = await space.status(game_set(), "release") or {}
+            return release.get("number") == 2 and bool(await ready_on(space, "game:2"))
+
+        await eventually(is_releasing)
+        bad = await ready_on(space, "game:2")
         for name in bad:
             await space.set_status(name, state="Allocated")
         await space.create(fleet_with("game:1", 0))
@@ -223,14 +230,13 @@ async def test_servers_of_a_release_that_has_just_been_aborted_stay_closed(space
         await moved(space, "HandedBack", "HandedBack")
 
 
-async def ready_on(space, image, names=False):
-    found = {
+async def ready_on(space, image):
+    return {
         name
         for name, body in (await space.servers()).items()
         if body.get("status", {}).get("state") == "Ready"
         and body["spec"]["template"]["spec"]["containers"][0]["image"] == image
     }
-    return found if names else bool(found)
 
 
 @pytest.mark.parametrize("how", ["the field is removed", "the set is deleted"])

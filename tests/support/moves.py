@@ -1,6 +1,7 @@
 """What tests of moves and deletions do and look at, whether Agones is real or a stand-in."""
 
 import asyncio
+import secrets
 from collections import Counter
 from contextlib import asynccontextmanager
 from itertools import count
@@ -118,10 +119,11 @@ async def left_behind(space):
 async def collector_has_caught_up(space):
     """Waits until the garbage collector has removed a server that is given an owner which does not exist."""
     owner = {"apiVersion": "v1", "kind": "ConfigMap", "name": "none", "uid": "00000000-0000-0000-0000-000000000000"}
-    await space.create(server("witness", owner=None, ownerReferences=[owner]))
+    name = f"witness-{secrets.token_hex(4)}"
+    await space.create(server(name, owner=None, ownerReferences=[owner]))
 
     async def is_there():
-        return "witness" in await space.names()
+        return name in await space.names()
 
     await eventually(is_there, False, seconds=90)
 
