@@ -213,6 +213,7 @@ async def test_servers_of_a_release_that_has_just_been_aborted_stay_closed(space
         for name in bad:
             await space.set_status(name, state="Allocated")
         await space.create(fleet_with("game:1", 0))
+        await eventually(lambda: fleet_set_count(space), 1)
         release = await space.status(game_set(), "release")
         abort = {"fleetscale.dev/abort": f"{release['number']}/{release['revision']}"}
         await space.patch(game_set(), {"metadata": {"annotations": abort}, "spec": HAND_BACK})
