@@ -81,6 +81,12 @@ def sizes_while_adopting(
     return Sizes(max(0, wanted), max(wanted, snapshot.members.size))
 
 
+def sizes_to_make_room(size: int, coming: Collection[Server]) -> Sizes:
+    """A set that already serves gives up an idle server for each that comes with players, or ready for them."""
+    room = max(0, size - sum(server.serving for server in coming))
+    return Sizes(room, room)
+
+
 def sizes_while_filling(snapshot: SetSnapshot, decision: Decision | None, spare: int, fleet: TargetServers) -> Sizes:
     """The set keeps `spare` idle servers until the Fleet has its own, or more if its policy or its size needs more."""
     members = snapshot.members

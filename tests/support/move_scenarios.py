@@ -5,11 +5,12 @@ Each needs a `space` in which Agones and the garbage collector work.
 
 import asyncio
 import signal
+from collections import Counter
 
 import pytest
 
 from autoscaler.kube.resources import SETS
-from autoscaler.platforms.agones import FLEET_SETS, FLEETS
+from autoscaler.platforms.agones import FLEET_SETS, FLEETS, GAMESERVERS
 from tests.support.cluster import eventually, follow, steadily
 from tests.support.manifests import AGONES_KIND, autoscaler, buffer, every, fleet, game_set, set_autoscaler, template
 from tests.support.moves import (
@@ -174,6 +175,28 @@ async def test_a_hand_back_sizes_an_autoscaled_fleet_no_higher_than_the_set_was(
         watch.cancel()
         assert await space.reason(scaler, "Conflict") == "NoConflict"
     assert max(sizes) == 4
+
+
+async def test_a_set_that_serves_makes_room_before_it_adopts(space, start):
+    ours, most = set(), Counter()
+
+    def count(body):
+        is_live = body.get("status", {}).get("state") != "Shutdown" and "deletionTimestamp" not in body["metadata"]
+        is_ours = is_live and "fleetscale.dev/gameserverset" in body["metadata"]["labels"]
+        (ours.add if is_ours else ours.discard)(body["metadata"]["name"])
+        most["ours"] = max(most["ours"], len(ours))
+
+    async with start():
+        matches = await set_in_play(space, 6, 1)
+        await space.create(fleet_with("game:1", 4))
+        await eventually(space.states, {"Allocated": 1, "Ready": 9})
+        watch = follow(space.client, GAMESERVERS, space.name, count)
+        await eventually(lambda: len(ours), 6)
+        await space.patch(game_set(), {"spec": ADOPT})
+        await moved(space, "Adopted", "Adopted")
+        await eventually(space.states, {"Allocated": 1, "Ready": 5})
+        watch.cancel()
+    assert (most["ours"], await space.names("Allocated")) == (6, matches)
 
 
 async def fleet_has(space, names):

@@ -14,13 +14,13 @@ from autoscaler.controllers.gameserverset.revisions import store_earlier_revisio
 from autoscaler.kube.resources import SETS
 from autoscaler.platforms.agones import FLEETS
 from autoscaler.platforms.children import is_child_name
-from autoscaler.platforms.fleet_sets import marked_by, replicas_of, template_of
+from autoscaler.platforms.fleet_sets import is_terminating, marked_by, replicas_of, template_of
 from autoscaler.reporting.conditions import condition, find_condition
 from crds.conditions import Condition
 from crds.fleetautoscaler import TargetId
 from policies.decision import Decision
 from policies.rollout.fleet_sets import Purpose
-from policies.rollout.moving import Sizes, fleet_servers, sizes_while_adopting
+from policies.rollout.moving import Sizes, fleet_servers, sizes_to_make_room, sizes_while_adopting
 from policies.servers import Server
 from policies.snapshot import SetSnapshot
 from policies.state.conflicts import Claim
@@ -28,6 +28,8 @@ from policies.wording import counted
 
 _ROUND_SECONDS = 0.05
 _WAIT_SECONDS = 0.35
+# Idle servers may be slow to go, as behind drain gates, and the Fleet has no autoscaler meanwhile.
+_ROOM_SECONDS = 5.0
 
 
 def _adopted(holds: bool, reason: str, message: str) -> Condition:
@@ -97,15 +99,32 @@ class Adoption:
                 await scale(self._round.client, FLEETS, live.body, 0)
             return Move(self._finished("Adopted"))
         await self._store_templates(live)
-        await self._cover(live)
-        is_done = await self._round.sync(live, Purpose.TAKE)
+        size = await self._cover(live)
+        if self._must_make_room(live, size):
+            await self._round.sync(live, Purpose.WAIT)
+            stands = _adopted(False, "Adopting", f"Making room for the servers of Fleet {self._fleet.name}.")
+            return Move(stands, lambda *_: sizes_to_make_room(size, self._left()), again=_WAIT_SECONDS)
+        is_done = await self._round.sync(live, Purpose.TAKE, room=size - self._own_size())
         if is_done and not (live.servers or live.replicas or self._left()):
             await (await self._round.fleet_sets(live)).correct_counts()
+            self._round.memory.stop_waiting("room", "")
             return Move(self._finished("Adopted" if live.body or self._has_adopted() else "NoFleet"))
         left = self._left()
         message = f"Taking over from Fleet {self._fleet.name}, which has {counted(len(left), 'server')} left."
         has_progressed = len(left) < len(live.servers)
         return self.under_way(_adopted(False, "Adopting", message), _ROUND_SECONDS if has_progressed else _WAIT_SECONDS)
+
+    def _must_make_room(self, live: LiveFleet, size: int) -> bool:
+        """Whether both sides serve, as when a hand-back is turned back, and together have too many servers."""
+        if live.body is None or any(map(is_terminating, live.sets)):
+            return False
+        members = self._round.snapshot().members
+        if (
+            not (live.servers and members.deletable)
+            or members.size <= sizes_to_make_room(size, live.servers).remove_down_to
+        ):
+            return False
+        return self._round.memory.waited("room", "", self._round.now) < _ROOM_SECONDS
 
     def _is_only_resized(self, live: LiveFleet) -> bool:
         """Whether an emptied Fleet has been given a size again, as by a sync, and has nothing yet that is of use."""
@@ -114,8 +133,8 @@ class Adoption:
         is_of_use = any(server.serving for server in live.servers)
         return bool(live.replicas or live.servers) and not (is_of_use or any(map(marked_by, live.sets)))
 
-    async def _cover(self, live: LiveFleet) -> None:
-        """Raises `replicas` to all that the Fleet had, unless the set's owner has chosen a size.
+    async def _cover(self, live: LiveFleet) -> int:
+        """Raises `replicas` to all that the Fleet had, unless the set's owner has chosen a size. Returns the size.
 
         Servers that the set has started itself don't count, or each surge would make room for the next.
         """
@@ -132,6 +151,7 @@ class Adoption:
             if replicas_of(body) < size:
                 await scale(self._round.client, SETS, body, size)
         self._round.memory.has_covered = True
+        return target.replicas if is_chosen else max(size, target.replicas)
 
     async def _store_templates(self, live: LiveFleet) -> None:
         """Stores the Fleet's templates as revisions, so that a release can fall back on them."""

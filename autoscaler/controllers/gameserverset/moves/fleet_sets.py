@@ -37,6 +37,8 @@ from policies.snapshot import SetTarget
 _IN_ONE_ROUND = 200
 # Agones acts on a cache. This is how long it gets to see a write, and to finish what it had begun.
 _SETTLE_SECONDS = 1.0
+# After this, servers that Agones has still not removed are taken after all.
+_SCALE_DOWN_SECONDS = 5.0
 _DRY_RUNS = 3
 # Agones rewrites a set's status for every player, and each time fails a write that was under way.
 _TRIES = 10
@@ -63,7 +65,8 @@ class FleetSetsRound:
     memory: MoveMemory
     now: float
 
-    async def sync(self, purpose: Purpose) -> Synced:
+    async def sync(self, purpose: Purpose, room: int | None = None) -> Synced:
+        """An adoption takes servers that are still starting only while our set has `room`. Agones removes the rest."""
         to_empty, is_done = [], True
         for body in self._our_sets(purpose):
             fleet_set = self._read(body)
@@ -75,7 +78,7 @@ class FleetSetsRound:
                 is_done = is_done and purpose is Purpose.GIVE
             elif step is not Step.LEAVE:
                 await self._mark(body, fleet_set, Mark.KEPT if step is Step.KEEP else Mark.NONE)
-        version = await self._empty(to_empty, purpose)
+        version = await self._empty(to_empty, purpose, room)
         return Synced(is_done and not to_empty, version)
 
     def _our_sets(self, purpose: Purpose) -> list[Json]:
@@ -93,7 +96,7 @@ class FleetSetsRound:
             return fleet_set._replace(is_overflowing=False)  # The Fleet is meant to be that small.
         return fleet_set
 
-    async def _empty(self, sets: list[Json], purpose: Purpose) -> int:
+    async def _empty(self, sets: list[Json], purpose: Purpose, room: int | None) -> int:
         names = {body["metadata"]["name"] for body in sets}
         known = {body["metadata"]["name"] for body in self.live.sets}
         # An adoption also takes the servers whose set has gone already.
@@ -110,13 +113,30 @@ class FleetSetsRound:
             return 0
         for name in {server.revision for server in servers}:
             self.memory.stop_waiting("empty", name)
-        version = await self.owners.patch_all(AGONES_SERVERS, servers[:_IN_ONE_ROUND], self._adoption_patch)
-        if purpose is Purpose.TAKE and self.live.body and self.live.replicas and len(servers) <= _IN_ONE_ROUND:
+        wanted = self._wanted(servers, room)
+        version = await self.owners.patch_all(AGONES_SERVERS, wanted[:_IN_ONE_ROUND], self._adoption_patch)
+        if purpose is Purpose.TAKE and self.live.body and self.live.replicas and len(wanted) <= _IN_ONE_ROUND:
             await scale(self.client, FLEETS, self.live.body, 0)
         if not servers:
             for body in sets:
                 await self._let_go(body)
         return version
+
+    def _wanted(self, servers: list[Server], room: int | None) -> list[Server]:
+        """Leaves out the surplus starting servers of sets that the Fleet is about to scale down, or just has."""
+        if room is None:
+            return servers
+        running = controlled_by(self.live.body, self.live.sets)
+        going_to_zero = {
+            body["metadata"]["name"]
+            for body in running
+            if self.memory.waited("frozen", body["metadata"]["name"], self.now) < _SCALE_DOWN_SECONDS
+        }
+        return [
+            server
+            for place, server in enumerate(servers)
+            if place < room or not server.starting or server.revision not in going_to_zero
+        ]
 
     async def _freeze(self, body: Json) -> bool:
         """Holds and deletes a set. Returns whether its servers can be taken now."""

@@ -54,9 +54,9 @@ class Round:
             self.client, self.owners, live, self.target.id.name, self.target, namespace, self.memory, self.now
         )
 
-    async def sync(self, live: LiveFleet, purpose: Purpose) -> bool:
+    async def sync(self, live: LiveFleet, purpose: Purpose, room: int | None = None) -> bool:
         """Brings the Fleet's sets into line with the table. Returns whether they are."""
-        synced = await (await self.fleet_sets(live)).sync(purpose)
+        synced = await (await self.fleet_sets(live)).sync(purpose, room)
         await self.catch_up(synced.version)
         return synced.is_done
 
