@@ -193,7 +193,7 @@ class _DryRun:
         if is_set(snapshot):  # It gets a row of its own, for the whole plan at the new size.
             resized = replace(snapshot, target=replace(snapshot.target, replicas=decision.desired))
             if in_charge:
-                plan = plan_set(resized, self._now, protected=protected)
+                plan = plan_set(resized, self._now, protected=protected, autoscaler=autoscaler.spec)
                 planned = set_row(resized, plan, retirement, protected, assumed)
                 self._autoscaled_sets[autoscaler.target] = describe_move(planned, resized, inventory)
         else:

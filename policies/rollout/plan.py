@@ -3,10 +3,12 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from crds.fleetautoscaler import FleetAutoscalerSpec
 from crds.gameserverset import Drain
 from crds.release import Release
 from policies.decision import Victim
-from policies.rollout.batches import Spare, updated_share
+from policies.hold import maximum_of
+from policies.rollout.batches import Spare, scaled, updated_share
 from policies.rollout.evidence import Evidence
 from policies.rollout.planner import RolloutPlanner
 from policies.rollout.release import advance, direct, updated_counts
@@ -14,7 +16,7 @@ from policies.rollout.roles import Roles, classify
 from policies.rollout.trial import trial_of
 from policies.scale_down.set_order import Orderer, on_leaving_node
 from policies.servers import ALLOCATED, DRAINING, EVERY_KEY, EXITED, KILL, READY, Key, Server
-from policies.snapshot import SetSnapshot
+from policies.snapshot import SetSnapshot, SetTarget
 
 # Both as in Agones. An Error server stays a while, so that people can look at it and a bad template can't spin.
 ERROR_LINGER_SECONDS = 30
@@ -61,11 +63,13 @@ def plan_set(
     protected: Collection[Key] = EVERY_KEY,
     autoscaled_to: int | None = None,
     evidence: Evidence | None = None,
+    autoscaler: FleetAutoscalerSpec | None = None,
 ) -> SetPlan:
     """Returns what to create, remove, update and drain now, and the release's next state.
 
     `autoscaled_to` is the autoscaler's answer on this snapshot. No server is created beyond it. Without
-    `evidence`, only a request aborts a release, and a trial or a gate's pause stays as it is.
+    `evidence`, only a request aborts a release, and a trial or a gate's pause stays as it is. The `autoscaler` is
+    asked only for its maximum.
     """
     target, members = snapshot.target, snapshot.members
     if target.deleting:
@@ -101,6 +105,8 @@ def plan_set(
     at_once = _as_victims(roles.killed, "marked Kill") + _as_victims(roles.unhealthy + roles.errored, "")
     pending = sorted(roles.pending_delete, key=lambda each: each.name)
     victims = [Victim(each, _why_pending(each, snapshot)) for each in pending]
+    if roles.stopgaps and autoscaler:
+        victims += _stopgaps_past_the_maximum(roles.stopgaps, max(wanted, pinned + len(roles.idle)), target, autoscaler)
     victims += chosen
     go, drain, drain_ends = _through_gates(victims, target.spec.drain, now)
 
@@ -126,6 +132,20 @@ def plan_set(
             filter(None, [abort_wake, trial and trial.wake_at, release_wake, *error_ends, *drain_ends]), default=None
         ),
     )
+
+
+def _stopgaps_past_the_maximum(
+    stopgaps: list[Server], others: int, target: SetTarget, autoscaler: FleetAutoscalerSpec
+) -> list[Victim]:
+    """Returns the aborted servers that can't stay open beside the `others`, within the maximum and one surge."""
+    maximum = maximum_of(autoscaler, target.template)
+    if maximum is None:
+        return []
+    size = max(maximum.servers, target.replicas)  # A forced hold passes the maximum.
+    surge = max(1, scaled(target.spec.strategy.rolling_update.max_surge, size))
+    staying_first = sorted(stopgaps, key=lambda server: (server.child.draining, server.name))
+    reason = "its revision was aborted, and the maximum leaves no room to keep it until its replacement is Ready"
+    return [Victim(server, reason) for server in staying_first[max(0, size + surge - others) :]]
 
 
 def _linger_errors(roles: Roles, now: float) -> list[float]:

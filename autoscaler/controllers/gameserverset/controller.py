@@ -243,7 +243,12 @@ class SetController:
         snapshot = with_replicas(snapshot, sizes.remove_down_to)
         evidence = memory.watch.evidence(snapshot, memory.templates)
         plan = plan_set(
-            snapshot, self._clock(), protected=protected, autoscaled_to=sizes.create_up_to, evidence=evidence
+            snapshot,
+            self._clock(),
+            protected=protected,
+            autoscaled_to=sizes.create_up_to,
+            evidence=evidence,
+            autoscaler=autoscaler.model.spec if autoscaler and autoscaler.model else None,
         )
         return snapshot, memory.watch.without_unnoted(plan)
 

@@ -6,7 +6,7 @@ import pytest
 
 from crds.gameserverset import Template
 from tests.support.decisions import decision, set_pass
-from tests.support.manifests import child, children, counter, game_set, set_autoscaler, slots
+from tests.support.manifests import buffer, child, children, counter, game_set, set_autoscaler, slots
 
 ABORTED_AT = datetime(2027, 1, 1, tzinfo=UTC)
 
@@ -59,3 +59,11 @@ def test_a_server_that_is_not_ready_shows_the_capacity_of_the_good_revision_too(
     target, _ = aborted(1, holds=(0, 100))
     row = decision(set_autoscaler(counter(40)), target, child("old", state, revision="good", count=count, capacity=10))
     assert row.desired_replicas == desired
+
+
+@pytest.mark.parametrize(("maximum", "removed"), [(100, 0), (16, 0), (12, 1), (8, 6)])
+def test_aborted_servers_that_stay_open_keep_a_set_within_its_maximum_and_one_surge(maximum, removed):
+    target, bad = aborted(8, awaitsReplacements=True)
+    scaler = set_autoscaler(buffer(8, maxReplicas=maximum))
+    row = set_pass(scaler, target, *children(8, revision=bad), at=ABORTED_AT)
+    assert (row.create, len(row.remove)) == (8, removed)
