@@ -82,7 +82,9 @@ class Checks:
         owners = list(filter(None, map(game.seen, (SETS, FLEETS))))
         servers = [game.cluster.servers_of(owner) for owner in owners]
         replicas = [owner["spec"].get("replicas", 0) for owner in owners]
-        is_changing_hands = game.move and len(owners) > 1
+        # An adoption takes nothing while the Fleet has its autoscaler, which may size it below its matches.
+        is_waiting = FLEETS in game.autoscalers and any("adoptFrom" in owner["spec"] for owner in owners)
+        is_changing_hands = game.move and len(owners) > 1 and not is_waiting
         overflows = not is_changing_hands and any(
             len(in_use(own)) > size for own, size in zip(servers, replicas, strict=True)
         )
