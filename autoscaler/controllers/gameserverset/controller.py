@@ -106,7 +106,7 @@ class SetController:
     def _publish_counts(self, key: ObjectKey) -> None:
         """Keeps status from claiming spare servers that have gone, while a pass waits or is put off."""
         record = self._cluster.target(TargetId.our_set(*key))
-        if record and record.target and self._memories[key].watch and self._cluster.fresh_for(record.id):
+        if record and record.target and self._ownership.acts_on(key) and self._cluster.fresh_for(record.id):
             self._reports.publish_counts(key, self._cluster.snapshot(record.target))
 
     def _may_be_short(self, target: TargetId) -> bool:
