@@ -9,7 +9,6 @@ import random
 import statistics
 from contextlib import AsyncExitStack
 
-from autoscaler.sandbox.background import in_background
 from benchmarks import cost, reaction
 from benchmarks.peer.agones import real_agones
 from benchmarks.usage import cpu_seconds
@@ -63,13 +62,12 @@ async def _reactions(sides):
 
 
 async def _costs(sides, target, scaler):
-    async with AsyncExitStack() as stack:
+    async with asyncio.TaskGroup() as tasks:
         loads = {}
         for name, (space, _) in sides.items():
             loads[name] = await cost.filled(space, target, servers=SERVERS, allocated=ALLOCATED)
             await space.create(scaler)
-        for load in loads.values():
-            await stack.enter_async_context(in_background(load.run()))
+        playing = [tasks.create_task(load.run()) for load in loads.values()]
         await asyncio.sleep(10)
         rounds = {name: [] for name in sides}
         for _ in range(ROUNDS):
@@ -78,6 +76,8 @@ async def _costs(sides, target, scaler):
             for name, (_, controller) in sides.items():
                 seconds, updates = before[name]
                 rounds[name].append(1000 * (cpu_seconds(controller) - seconds) / (loads[name].updates - updates))
+        for task in playing:
+            task.cancel()
     print(f"CPU for each update of a {target['kind']} of {SERVERS} servers, in {ROUNDS} rounds of {ROUND_SECONDS} s")
     for name, costs in rounds.items():
         print(f"  {name:14} {', '.join(f'{ms:.2f}' for ms in costs)} ms")
