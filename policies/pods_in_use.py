@@ -1,14 +1,16 @@
-"""Decides which pods need a label to be protected from eviction, and which have lost their match to an exit."""
+"""Decides which pods need a label, against eviction or against claims, and which have lost their match to an exit."""
 
 from collections.abc import Collection
 
-from crds.labels import STATE_LABEL
+from crds.labels import DRAINING_LABEL, STATE_LABEL
 from policies.scale_down.protection import occupancy
-from policies.servers import ALLOCATED, RESERVED, Key, Server
+from policies.servers import ALLOCATED, KILL, MAINTAINING, RESERVED, WAIT_TO_BE_DELETED, Key, Server
 from policies.snapshot import Target
 
 # The values of the state label that a disruption budget selects by itself. A selector can't ignore case.
 CLAIMS = tuple(spelling for state in (ALLOCATED, RESERVED) for spelling in (state, state.lower(), state.upper()))
+# The values that the draining label has while an ops-state accounts for it. A hand-off writes another.
+OPS_STATES = (KILL, MAINTAINING, WAIT_TO_BE_DELETED)
 
 
 def is_in_use(server: Server, target: Target, keys: Collection[Key]) -> bool:
@@ -20,6 +22,15 @@ def needs_in_use_label(server: Server, target: Target, keys: Collection[Key]) ->
     if occupancy(server, target, keys):
         return True
     return server.pinned and server.labels.get(STATE_LABEL) not in CLAIMS
+
+
+def draining_label(server: Server) -> str | None:
+    """Returns the draining label that a workload's pod should have, by which claims pass over one with an ops-state."""
+    present = server.labels.get(DRAINING_LABEL)
+    is_somebody_elses = server.cordon.shut or (present is not None and present not in OPS_STATES)
+    if is_somebody_elses or server.dying:
+        return present
+    return server.child.ops_state or None
 
 
 def exited_in_use(old: Server, new: Server, target: Target, keys: Collection[Key]) -> bool:

@@ -3,7 +3,7 @@
 import asyncio
 
 from autoscaler.controllers.pods.budgets import ensure_budgets, namespaces_with_budgets, remove_budgets_if_unused
-from autoscaler.controllers.pods.labels import write_in_use_label
+from autoscaler.controllers.pods.labels import write_draining_label, write_in_use_label
 from autoscaler.controllers.pods.targets import PodTargets
 from autoscaler.kube.client import Client
 from autoscaler.kube.clock import monotonic
@@ -12,8 +12,8 @@ from autoscaler.kube.resources import ApiError
 from autoscaler.platforms.pod_workloads import WORKLOAD_PODS
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.live_read import LiveReader
-from crds.labels import IN_USE_LABEL
-from policies.pods_in_use import needs_in_use_label
+from crds.labels import DRAINING_LABEL, IN_USE_LABEL
+from policies.pods_in_use import OPS_STATES, needs_in_use_label
 from policies.servers import EVERY_KEY
 
 # Budgets are not watched, so one that somebody deletes is back within the longer of these.
@@ -90,6 +90,7 @@ class BudgetKeeper:
     async def _clear_leftovers(self, namespace: str) -> bool:
         """Returns whether nothing is left to clear."""
         try:
+            await self._reopen_strays(namespace)
             has_labels = await self._unlabel_idle_strays(namespace)
             if self._targets.in_namespace(namespace):
                 return not has_labels
@@ -98,6 +99,14 @@ class BudgetKeeper:
             if error.status != 403:  # Its platform was never switched on, so nothing was made.
                 raise
             return True
+
+    async def _reopen_strays(self, namespace: str) -> None:
+        """Takes the label for an ops-state off the pods of workloads that we have stopped scaling."""
+        selector = f"{DRAINING_LABEL} in ({','.join(OPS_STATES)})"
+        labelled = await self._reader.list_servers(WORKLOAD_PODS, namespace, selector)
+        for server in labelled.everyone():
+            if server.owner not in self._targets.ids:
+                await write_draining_label(self._client, namespace, server, None)
 
     async def _unlabel_idle_strays(self, namespace: str) -> bool:
         """Takes our label off idle pods of workloads that we have stopped scaling. Returns whether others keep it."""

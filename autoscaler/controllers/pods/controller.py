@@ -1,10 +1,10 @@
-"""Labels each pod that holds players, and deletes each whose game has exited while it was in use."""
+"""Labels each pod that holds players or has an ops-state, and deletes each whose game has exited in a match."""
 
 import asyncio
 from typing import NamedTuple
 
 from autoscaler.controllers.pods.budget_keeper import BudgetKeeper
-from autoscaler.controllers.pods.labels import write_in_use_label
+from autoscaler.controllers.pods.labels import write_draining_label, write_in_use_label
 from autoscaler.controllers.pods.targets import PodTargets, Rules
 from autoscaler.kube.client import Client
 from autoscaler.kube.conditional import delete_version
@@ -13,9 +13,10 @@ from autoscaler.kube.resources import PODS, ObjectKey
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.live_read import LiveReader
 from crds.fleetautoscaler import TargetId
-from crds.labels import IN_USE_LABEL
-from policies.pods_in_use import exited_in_use, has_ended, is_in_use, needs_in_use_label
+from crds.labels import DRAINING_LABEL, IN_USE_LABEL
+from policies.pods_in_use import draining_label, exited_in_use, has_ended, is_in_use, needs_in_use_label
 from policies.servers import Server
+from policies.snapshot import Workload
 
 
 class _PodKey(NamedTuple):
@@ -101,7 +102,7 @@ class PodController:
                 self._check(target, server, rules)
 
     def _check(self, owner: TargetId, server: Server, rules: Rules) -> None:
-        if self._has_ended(owner, server, rules) or _has_wrong_label(server, rules):
+        if self._has_ended(owner, server, rules) or _has_wrong_label(server, rules) or _misleads_claims(server, rules):
             self._queue.add(_PodKey(owner.namespace, server.name, owner))
 
     def _has_ended(self, owner: TargetId, server: Server, rules: Rules) -> bool:
@@ -120,7 +121,14 @@ class PodController:
             self._targets.event(key.owner, "Removed", f"Removed {key.name}, its game has exited.")
         elif _has_wrong_label(server, rules):
             await write_in_use_label(self._client, key.namespace, server, wanted=IN_USE_LABEL not in server.labels)
+        elif _misleads_claims(server, rules):
+            await write_draining_label(self._client, key.namespace, server, draining_label(server))
 
 
 def _has_wrong_label(server: Server, rules: Rules) -> bool:
     return not server.dying and needs_in_use_label(server, *rules) != (IN_USE_LABEL in server.labels)
+
+
+def _misleads_claims(server: Server, rules: Rules) -> bool:
+    """Only a workload's pod can, since our set cordons its own."""
+    return isinstance(rules.target, Workload) and draining_label(server) != server.labels.get(DRAINING_LABEL)

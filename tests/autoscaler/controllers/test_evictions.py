@@ -136,6 +136,29 @@ async def test_protection_follows_use_and_outlasts_a_deletion_which_leaves_nothi
             assert await labelled(game) == set()
 
 
+@pytest.mark.parametrize("platform", ["Deployment", "CloneSet"])
+async def test_no_claim_finds_a_workloads_pod_while_it_has_an_ops_state(platform, other_platforms, space, start):
+    def ops_state(value):
+        return {"metadata": {"annotations": {"fleetscale.dev/ops-state": value}}}
+
+    async def open_to_claims():
+        pods = await space.client.items(PODS.path(space.name), selector="!fleetscale.dev/draining")
+        return {pod["metadata"]["name"] for pod in pods} & set(names)
+
+    async with running_game(platform, space, 3) as game, start():
+        await space.create(scaler := scaling(game.target, counter(1, minCapacity=30, maxCapacity=30)))
+        await eventually(game.size, (3, 3))
+        spent, maintained, plain = names = sorted(await game.names())
+        await game.edit(spent, players(3))
+        await game.edit(spent, ops_state("WaitToBeDeleted"))
+        await game.edit(maintained, ops_state("Maintaining"))
+        await eventually(open_to_claims, {plain})
+        await game.edit(maintained, ops_state(None))
+        await eventually(open_to_claims, {maintained, plain})
+        await space.delete(scaler)
+        await eventually(open_to_claims, {spent, maintained, plain})
+
+
 async def test_a_changed_budget_is_mended_and_one_that_is_refused_is_reported(space, start, proxy, evictable):
     async def is_told():
         return any("can be evicted" in message for message in await space.events("EvictionNotBlocked"))
