@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from autoscaler.platforms.fleet_templates import as_template, is_same_template
+from autoscaler.platforms.owners import reference_to
 from crds.gameserverset import Template
+from crds.labels import FLEET_LABEL
 from policies.rollout.fleet_sets import FleetSet, Mark
 from policies.rollout.templates import closest_template, template_digest
 from policies.servers import Server
@@ -15,6 +17,8 @@ Json = dict[str, Any]
 MOVING = "fleetscale.dev/moving"
 # While a set is held, this annotation has its `allocationOverflow`, as JSON.
 PARKED_OVERFLOW = "fleetscale.dev/allocation-overflow"
+# An annotation in the template of a set for old servers. With it, the Fleet never takes that set for its active one.
+OLD_SERVERS = "fleetscale.dev/old-servers"
 STATUS_COUNTS = ("replicas", "readyReplicas", "reservedReplicas", "allocatedReplicas")
 
 
@@ -51,21 +55,59 @@ def controlled_by(fleet: Json | None, sets: Sequence[Json]) -> list[Json]:
     return [body for body in sets if any(owner["uid"] == uid for owner in _owners(body))]
 
 
+def is_for_old_servers(body: Json) -> bool:
+    return OLD_SERVERS in _template_annotations(body)
+
+
+def is_attached(body: Json) -> bool:
+    return any(owner.get("controller") for owner in _owners(body))
+
+
+def set_for_old_servers(fleet: Json, set_name: str, namespace: Json) -> Json:
+    """Returns a held set with no replicas, in which Agones removes each server once it is idle.
+
+    The Fleet owns it, but is not in control yet, or it would delete it as empty.
+    """
+    name = fleet["metadata"]["name"]
+    template = fleet["spec"]["template"]
+    annotations = _template_annotations(fleet) | {OLD_SERVERS: "true"}
+    metadata = (template.get("metadata") or {}) | {"annotations": annotations}
+    return {
+        "apiVersion": fleet["apiVersion"],
+        "kind": "GameServerSet",
+        "metadata": {
+            "generateName": f"{name}-",
+            "labels": {FLEET_LABEL: name, MOVING: set_name},
+            "ownerReferences": [reference_to(fleet["apiVersion"], "Fleet", fleet), namespace],
+            "finalizers": [MOVING],
+        },
+        "spec": {
+            "replicas": 0,
+            "scheduling": fleet["spec"].get("scheduling", "Packed"),
+            "template": template | {"metadata": metadata},
+        },
+    }
+
+
 def has_template_of(fleet: Json, body: Json) -> bool:
-    wanted = as_template(fleet["spec"].get("template"))
+    return has_template(body, fleet["spec"].get("template"))
+
+
+def has_template(body: Json, template: Json | None) -> bool:
+    wanted = as_template(template)
     found = as_template(body["spec"].get("template"))
     return bool(wanted and found and is_same_template(wanted, found))
 
 
 def template_of(body: Json, ours: Template) -> Template | None:
     """Returns a set's template: `ours` if it says the same, or None if we could not make servers from it."""
-    theirs = as_template(body["spec"].get("template"))
+    theirs = None if is_for_old_servers(body) else as_template(body["spec"].get("template"))
     return ours if theirs and is_same_template(ours, theirs) else theirs
 
 
 def active_set(fleet: Json | None, sets: Sequence[Json]) -> Json | None:
     """Returns the set that has the Fleet's template or, if none seems to, the one that comes closest."""
-    running = [body for body in controlled_by(fleet, sets) if not is_terminating(body)]
+    running = [body for body in controlled_by(fleet, sets) if not (is_terminating(body) or is_for_old_servers(body))]
     if fleet is None or not running:
         return None
     running.sort(key=lambda body: body["metadata"]["creationTimestamp"])
@@ -94,16 +136,22 @@ def read_fleet_set(body: Json, fleet: Json | None, sets: Sequence[Json], servers
         is_blank=not own and (is_terminating(body) or not (replicas_of(body) or count_of(body, "replicas"))),
         is_counted=not in_use or (_counted_in_use(body) >= in_use and fleet_counts_it),
         is_overflowing=is_active and has_surplus_matches and parked_overflow(body) is not None,
+        is_for_old_servers=is_for_old_servers(body),
+        can_be_attached=not is_attached(body) and 0 < in_use <= _counted_in_use(body),
     )
 
 
-def mark_patch(body: Json, mark: Mark, set_name: str, namespace: Json, *, is_active: bool = True) -> Json:
+def mark_patch(
+    body: Json, mark: Mark, set_name: str, namespace: Json, *, is_active: bool = True, attach: bool = False
+) -> Json:
     """Returns the patch that gives a set this mark, in place of any other. `namespace` is a reference to that.
 
     A set that is no longer active does not get its overflow back, or Agones would mark the matches that it was given.
     """
     metadata = body["metadata"]
     owners = [owner for owner in _owners(body) if owner["uid"] != namespace["uid"]]
+    if attach or mark is not Mark.HELD:
+        owners = [owner | {"controller": True} if owner["kind"] == "Fleet" else owner for owner in owners]
     finalizers = [name for name in metadata.get("finalizers") or () if name != MOVING]
     overflow = body["spec"].get("allocationOverflow")
     if not overflow and (is_active or mark is Mark.HELD):
@@ -130,6 +178,11 @@ def _mark_of(body: Json) -> Mark:
     if MOVING in (body["metadata"].get("finalizers") or ()):
         return Mark.HELD
     return Mark.KEPT if marked_by(body) else Mark.NONE
+
+
+def _template_annotations(body: Json) -> Json:
+    template = body["spec"].get("template") or {}
+    return (template.get("metadata") or {}).get("annotations") or {}
 
 
 def _owners(body: Json) -> list[Json]:

@@ -31,6 +31,8 @@ class Step(Enum):
     LEAVE = auto()
     KEEP = auto()
     HOLD = auto()
+    # Go on holding it, and put the Fleet in control of it.
+    ATTACH = auto()
     # Hold and delete it, so that it starts no more servers. Take those that it has, and then let it go.
     EMPTY = auto()
     UNMARK = auto()
@@ -51,6 +53,10 @@ class FleetSet(NamedTuple):
     is_counted: bool
     # It has more matches than replicas, so Agones would mark some as overflow.
     is_overflowing: bool
+    # A hand-back has made it, for the servers that have another template than the Fleet.
+    is_for_old_servers: bool
+    # The Fleet is not in control of it yet, and would no longer delete it as empty: its status counts its matches.
+    can_be_attached: bool
 
 
 def step_for(fleet_set: FleetSet, purpose: Purpose) -> Step:
@@ -59,7 +65,9 @@ def step_for(fleet_set: FleetSet, purpose: Purpose) -> Step:
         return Step.EMPTY
     if fleet_set.is_doomed:
         return Step.EMPTY if is_marked else Step.LEAVE
-    if purpose is Purpose.GIVE and fleet_set.is_active:
+    if fleet_set.mark is Mark.HELD and fleet_set.can_be_attached:
+        return Step.ATTACH
+    if purpose is Purpose.GIVE and (fleet_set.is_active or fleet_set.is_for_old_servers):
         return Step.HOLD
     if fleet_set.mark is Mark.HELD and (fleet_set.is_overflowing or not fleet_set.is_counted):
         return Step.HOLD

@@ -7,10 +7,11 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from autoscaler.kube.conditional import get_if_there
 from autoscaler.kube.resources import Resource
 from autoscaler.sandbox.background import in_background
 from tests.support import move_scenarios, moves
-from tests.support.cluster import eventually
+from tests.support.cluster import eventually, steadily
 from tests.support.deletion_scenarios import *  # noqa: F403
 from tests.support.manifests import game_set
 from tests.support.move_scenarios import *  # noqa: F403
@@ -26,7 +27,7 @@ from tests.support.moves import (
     owners_frozen,
 )
 from tests.support.planes import plane_and_client
-from tests.support.stand_ins.fleet_stand_in import FleetStandIn, install_fleet_sets
+from tests.support.stand_ins.fleet_stand_in import FLEET_SETS, FleetStandIn, install_fleet_sets
 
 ROLES = Resource("rbac.authorization.k8s.io/v1", "clusterroles")
 plane, client = plane_and_client()
@@ -59,6 +60,25 @@ async def test_an_adoption_that_is_killed_ends_clean(step, then, space, start, p
 @pytest.mark.parametrize("then", ["the commit is reverted", "the Fleet gets a new image"])
 async def test_a_hand_back_that_is_killed_ends_clean(then, space, start, proxy):
     await move_scenarios.hand_back_killed_at("the Fleet is sized", then, space, start, proxy)
+
+
+async def test_an_emptied_set_stays_until_agones_shows_that_it_is_watching(space, start, agones):
+    await move_scenarios.fleet_in_play(space, 3, 1)
+    await eventually(lambda: moves.fleet_counts(space), (3, 1))
+    (emptied,) = await space.client.items(FLEET_SETS.path(space.name))
+    path = FLEET_SETS.path(space.name, emptied["metadata"]["name"])
+
+    async def is_there():
+        return await get_if_there(space.client, path) is not None
+
+    agones.lags[FLEET_SETS] = 6
+    async with start():
+        await space.create(game_set(**ADOPT))
+        await eventually(lambda: owners(space), {OURS})
+        await steadily(is_there, True, seconds=3)
+        del agones.lags[FLEET_SETS]
+        await moved(space, "Adopted", "Adopted")
+    assert not await is_there()
 
 
 @asynccontextmanager

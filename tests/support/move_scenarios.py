@@ -11,7 +11,9 @@ import pytest
 
 from autoscaler.kube.resources import SETS
 from autoscaler.platforms.agones import FLEET_SETS, FLEETS, GAMESERVERS
+from autoscaler.sandbox.agones_stand_in import state_of
 from tests.support.cluster import eventually, follow, steadily
+from tests.support.cordons import image_of
 from tests.support.manifests import AGONES_KIND, autoscaler, buffer, every, fleet, game_set, set_autoscaler, template
 from tests.support.moves import (
     ADOPT,
@@ -102,6 +104,31 @@ async def test_a_hand_back_loses_no_match_when_the_fleet_gets_a_new_image(space,
     assert (await space.names("Allocated"), await owners(space)) == (matches, {THEIRS})
     await eventually(lambda: fleet_counts(space), (8, 6))
     assert await marks_on_fleet_sets(space) == []
+
+
+async def test_a_handed_back_match_of_another_image_is_not_followed_by_a_second(space, start):
+    async with start():
+        old = await set_in_play(space, 4, 2)
+        await space.patch(game_set(), {"spec": {"template": template("game:2")}})
+        await eventually(lambda: states_by_image(space), {("game:1", "Allocated"): 2, ("game:2", "Ready"): 2})
+        new = await start_matches(space, 1)
+        async with peak_size(space) as peak:
+            await space.patch(game_set(), {"spec": HAND_BACK})
+            await space.create(fleet_with("game:2", 0))
+            await moved(space, "HandedBack", "HandedBack")
+        await prune(space, game_set())
+    assert (await space.names("Allocated"), await owners(space), peak["most"]) == (old | new, {THEIRS}, 5)
+    assert await marks_on_fleet_sets(space) == []
+    await eventually(lambda: fleet_counts(space), (4, 3))
+    for name in old | new:
+        await space.set_status(name, state="Ready")
+    await eventually(lambda: states_by_image(space), {("game:2", "Ready"): 4})
+    await eventually(lambda: fleet_set_count(space), 1)
+    assert new < await space.names()
+
+
+async def states_by_image(space):
+    return Counter((image_of(body), state_of(body)) for body in (await space.servers()).values())
 
 
 async def fleet_set_count(space):
@@ -303,13 +330,18 @@ ADOPTION_STEPS = {
     "it is being deleted": (1, "DELETE", "gameserversets"),
     "the first server is taken": (1, "PATCH", "gameservers"),
     "the Fleet is at 0": (1, "PATCH", "fleets"),
-    "its set is let go": (2, "PATCH", "gameserversets"),
+    "Agones is probed": (3, "PATCH", "gameserversets"),
+    "its set is let go": (4, "PATCH", "gameserversets"),
 }
 AFTER_AN_ADOPTION = ["it goes on", "the field is removed", "the Fleet is deleted", "the set is deleted"]
 HAND_BACK_STEPS = {
     "the Fleet's set is held": (1, "PATCH", "gameserversets"),
     "the first server is given": (1, "PATCH", "gameservers"),
     "the Fleet is sized": (1, "PATCH", "fleets"),
+}
+OLD_SERVER_STEPS = {
+    "the first old server is given": (1, "PATCH", "gameservers"),
+    "their set is attached": (2, "PATCH", "gameserversets"),
 }
 AFTER_A_HAND_BACK = ["it goes on", "the commit is reverted", "the Fleet gets a new image"]
 
@@ -338,9 +370,10 @@ async def adoption_killed_at(step, then, space, start, proxy):
 async def hand_back_killed_at(step, then, space, start, proxy):
     async with start(proxy=proxy) as first:
         matches = await set_in_play(space, 4, 2)
-        killed = kill_after(proxy, first, *HAND_BACK_STEPS[step])
+        killed = kill_after(proxy, first, *(HAND_BACK_STEPS | OLD_SERVER_STEPS)[step])
+        image = "game:3" if step in OLD_SERVER_STEPS else "game:1"
         await space.patch(game_set(), {"spec": HAND_BACK})
-        await space.create(fleet_with("game:1", 0, allocationOverflow=OVERFLOW))
+        await space.create(fleet_with(image, 0, allocationOverflow=OVERFLOW))
         await asyncio.wait_for(killed.wait(), 30)
     if then == "the commit is reverted":
         await space.patch(game_set(), {"spec": {"handBackTo": None}})

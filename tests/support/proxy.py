@@ -1,6 +1,7 @@
 """A proxy on loopback in front of the real API server, to watch and to disturb a client's requests."""
 
 import asyncio
+import json
 import ssl
 from contextlib import asynccontextmanager, suppress
 
@@ -32,6 +33,8 @@ class Proxy:
         self.delay = lambda request: 0
         # Given a request that the API server has carried out, may return a response to send in place of its answer.
         self.replace_answer = lambda request: None
+        # Is told of each PATCH that the API server has carried out, and of the object that resulted.
+        self.on_patched = lambda request, body: None
 
     @property
     def writes(self):
@@ -72,8 +75,13 @@ class Proxy:
         url, transport, watch = self._plane.url + request.path_qs, request.transport, "watch" in request.query
         async with self._session.request(request.method, url, headers=headers, data=await request.read()) as reply:
             request[STATUS] = reply.status
+            patched = await reply.read() if request.method == "PATCH" and reply.status == 200 else None
+            if patched:
+                self.on_patched(request, json.loads(patched))
             if (response := self.replace_answer(request)) is not None:
                 return response
+            if patched:
+                return web.Response(body=patched, content_type=reply.content_type)
             response, plural = web.StreamResponse(status=reply.status), request.path.rpartition("/")[2]
             response.content_type = reply.content_type
             if watch and transport:

@@ -9,6 +9,8 @@ from pathlib import Path
 from autoscaler.kube.client import connect
 from autoscaler.kube.connection import Credentials
 from autoscaler.kube.resources import NAMESPACES, NODES
+from autoscaler.platforms.agones import FLEET_SETS
+from autoscaler.platforms.fleet_sets import MOVING
 from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.control_plane import ControlPlane, control_plane
 from autoscaler.sandbox.definitions import install_crds
@@ -22,8 +24,9 @@ from tests.support.stand_ins.fleet_stand_in import FleetStandIn, install_fleet_s
 
 NAMESPACE = "games"
 _NODES = 30
-# Agones panics if any Fleet or set was deleted, by anyone, while the API server's restart had broken its watch.
-_MISSED_DELETION = "cache.DeletedFinalStateUnknown"
+# Agones panics if a Fleet or a set went while the API server's restart had broken its watch.
+_MISSED_FLEET = "cache.DeletedFinalStateUnknown, not *v1.Fleet"
+_MISSED_SET = "cache.DeletedFinalStateUnknown, not *v1.GameServerSet"
 
 
 @dataclass
@@ -34,6 +37,19 @@ class Peers:
     agones: Agones | None
     stand_ins: list
     collector: Process | None = None
+    # The API server's process when fleetscale last let one of Agones's sets go.
+    last_removal_under: Process | None = None
+
+    def on_patched(self, request, body):
+        metadata = body["metadata"]
+        is_removed = "deletionTimestamp" in metadata and MOVING not in metadata.get("labels", {})
+        if request.path == FLEET_SETS.path(NAMESPACE, metadata["name"]) and is_removed:
+            self.last_removal_under = self.plane.api_server
+
+    def _is_none_of_ours(self, panic):
+        """Whether Agones missed a deletion that fleetscale had no part in: its own, or that of a user's Fleet."""
+        has_removed_a_set = self.last_removal_under is self.plane.api_server
+        return _MISSED_FLEET in panic or (_MISSED_SET in panic and not has_removed_a_set)
 
     async def watch(self, problem, counts):
         """Reports each peer that exits. Agones's controller is started again, so that the run can go on."""
@@ -49,8 +65,8 @@ class Peers:
                 lines = agones.controller.log.read_text(errors="replace").splitlines()
                 panic = next((line for line in lines[lines_read:] if line.startswith("panic:")), "")
                 lines_read = len(lines)
-                if _MISSED_DELETION in panic:
-                    counts["crashes of Agones at a deletion that its watch had missed"] += 1
+                if self._is_none_of_ours(panic):
+                    counts["crashes of Agones at a deletion by others that its watch had missed"] += 1
                 else:
                     problem(f"peer: Agones's controller exited. {panic}")
                 agones.restart_controller()

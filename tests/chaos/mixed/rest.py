@@ -3,6 +3,7 @@
 from collections import Counter
 
 from autoscaler.kube.resources import AUTOSCALERS, PODS, POOLS, SETS, Resource
+from autoscaler.platforms.fleet_sets import is_for_old_servers
 from autoscaler.sandbox.agones_stand_in import FLEETS, state_of
 from autoscaler.sandbox.stand_in import is_terminating, name_of
 from crds.labels import POOL_LABEL
@@ -65,16 +66,10 @@ def _wrong_servers(game):
             continue
         if server not in owned:
             yield f"{name_of(server)} is idle, and has the controller {controller_of(server).get('name')}"
-        elif image_of(server) not in images and not _was_handed_back(server):
+        elif image_of(server) not in images:
             yield f"{name_of(server)} is idle on {image_of(server)}, and not on {images[0]}"
         elif traces_on(server):
             yield f"{name_of(server)} is idle, and has the traces of a cordon ({cordon_of(server)})"
-
-
-def _was_handed_back(server):
-    """Agones takes such a server to have its set's template, so it keeps one that is used again on its old image."""
-    owner = controller_of(server)
-    return owner["apiVersion"] == FLEET_SETS.api_version and not name_of(server).startswith(owner["name"])
 
 
 def _right_replicas(game, matches):
@@ -137,7 +132,7 @@ def _bad_conditions(cluster):
 def _lacks_overflow(fleet_set, fleet):
     """Only the set with the Fleet's image counts. The others go once they are empty."""
     ours, theirs = fleet_set["spec"], fleet["spec"]
-    is_active = image_of(ours["template"]) == image_of(theirs["template"])
+    is_active = image_of(ours["template"]) == image_of(theirs["template"]) and not is_for_old_servers(fleet_set)
     return is_active and ours.get("allocationOverflow") != theirs.get("allocationOverflow")
 
 

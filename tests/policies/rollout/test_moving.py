@@ -11,7 +11,7 @@ from policies.servers import Server
 from policies.state.index import TargetServers
 from tests.support.api_stand_in import merged
 
-STATES = [FleetSet("game-abcde", mark, *flags) for mark in Mark for flags in product([False, True], repeat=5)]
+STATES = [FleetSet("game-abcde", mark, *flags) for mark in Mark for flags in product([False, True], repeat=7)]
 NAMESPACE = {"apiVersion": "v1", "kind": "Namespace", "name": "games", "uid": "namespace"}
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from autoscaler.controllers.gameserverset.moves.live_fleet import LiveFleet
 from autoscaler.controllers.gameserverset.moves.move import MoveMemory
+from autoscaler.controllers.gameserverset.moves.probe import agones_answers
 from autoscaler.controllers.gameserverset.server_owners import OwnerWriter
 from autoscaler.controllers.refusal import Refused
 from autoscaler.kube.client import Client, Json
@@ -40,6 +41,9 @@ _SETTLE_SECONDS = 1.0
 # After this, servers that Agones has still not removed are taken after all.
 _SCALE_DOWN_SECONDS = 5.0
 _DRY_RUNS = 3
+_PROBE_SECONDS = 3.0
+# These outlast any broken watch. So Agones is not running, and will list its sets anew when it starts.
+_MAX_PROBES = 30
 # Agones rewrites a set's status for every player, and each time fails a write that was under way.
 _TRIES = 10
 
@@ -75,6 +79,9 @@ class FleetSetsRound:
                 to_empty.append(body)
             elif step is Step.HOLD:
                 await self._mark(body, fleet_set, Mark.HELD)
+                is_done = is_done and purpose is Purpose.GIVE
+            elif step is Step.ATTACH:
+                await self._write_mark(body, Mark.HELD, attach=True)
                 is_done = is_done and purpose is Purpose.GIVE
             elif step is not Step.LEAVE:
                 await self._mark(body, fleet_set, Mark.KEPT if step is Step.KEEP else Mark.NONE)
@@ -156,9 +163,25 @@ class FleetSetsRound:
         """Lets an empty set go, once no server that Agones was still creating can turn up in it."""
         if self.memory.waited("empty", body["metadata"]["name"], self.now) < _SETTLE_SECONDS:
             return
+        if self._read(body).mark is Mark.HELD and not await self._is_watched(body):
+            return
         if marked_by(body) or PARKED_OVERFLOW in body["metadata"].get("annotations", {}):
             await self._write_mark(body, Mark.NONE)
         await self.correct_counts()
+
+    async def _is_watched(self, body: Json) -> bool:
+        """Whether Agones would see the set go. It crashes if it finds out later."""
+        name = body["metadata"]["name"]
+        unanswered = self.memory.unanswered[name]
+        if unanswered >= _MAX_PROBES:
+            return True
+        if not is_terminating(body) or (unanswered and self.memory.waited("probe", name, self.now) < _PROBE_SECONDS):
+            return False
+        if await agones_answers(self.client, body):
+            return True
+        self.memory.unanswered[name] += 1
+        self.memory.stop_waiting("probe", name)
+        return False
 
     async def correct_counts(self) -> None:
         """Agones is not woken by the deletion of a set, so a Fleet would go on counting its servers."""
@@ -174,12 +197,12 @@ class FleetSetsRound:
         if fleet_set.mark is not mark:
             await self._write_mark(body, mark)
 
-    async def _write_mark(self, body: Json, mark: Mark) -> None:
+    async def _write_mark(self, body: Json, mark: Mark, *, attach: bool = False) -> None:
         """Raises Outdated if the set has gone, or has changed in more than its status and its size."""
         judged = _standing(body)
         is_active = self._read(body).is_active
         for _ in range(_TRIES):
-            patch = mark_patch(body, mark, self.set_name, self.namespace, is_active=is_active)
+            patch = mark_patch(body, mark, self.set_name, self.namespace, is_active=is_active, attach=attach)
             try:
                 await patch_version(self.client, self._path(body), body["metadata"]["resourceVersion"], patch)
                 return

@@ -2,19 +2,20 @@
 
 1. The Fleet's active set is held, so that nothing can delete it from under the servers that it gets.
 2. It gets the servers in use, and the size to start its own spare ones. Our set keeps its spare servers meanwhile.
+   Those of another template go to a set of their own, as in one of the Fleet's own updates.
 3. Once the Fleet's are Ready, our set starts no more, and hands over those that were allocated in between.
 4. It removes its idle servers last, since each hand-over can cost the Fleet a Ready one.
 5. The Fleet's set is unmarked, once Agones counts what it was given.
 """
 
 from autoscaler.controllers.gameserverset.moves.fleet_sets import scale
+from autoscaler.controllers.gameserverset.moves.giving import give
 from autoscaler.controllers.gameserverset.moves.live_fleet import LiveFleet
 from autoscaler.controllers.gameserverset.moves.move import Move
 from autoscaler.controllers.gameserverset.moves.round import Round
 from autoscaler.kube.client import Json
-from autoscaler.platforms.agones import AGONES_SERVERS, FLEET_SETS, FLEETS
+from autoscaler.platforms.agones import FLEETS
 from autoscaler.platforms.fleet_sets import active_set, has_template_of
-from autoscaler.platforms.owners import hand_back_patch, reference_to
 from autoscaler.reporting.conditions import condition, find_condition
 from crds.conditions import Condition
 from policies.rollout.fleet_sets import Purpose
@@ -27,7 +28,7 @@ from policies.rollout.moving import (
     sizes_while_leaving,
     to_hand_back,
 )
-from policies.servers import READY, Server
+from policies.servers import READY
 from policies.state.index import TargetServers
 from policies.wording import counted, listed
 
@@ -105,7 +106,7 @@ class HandBack:
         this = self._round
         is_new = receiver["metadata"]["uid"] != self._memory.receiver or self._stage != "FillingFleet"
         if is_new:
-            await self._give(to_hand_back(this.snapshot()), receiver)
+            await give(this, live, to_hand_back(this.snapshot()), receiver)
             self._memory.receiver = receiver["metadata"]["uid"]
             self._memory.stop_waiting("filling", "")
             live = await this.read_fleet()
@@ -129,7 +130,7 @@ class HandBack:
         if batch and receiver:
             if live.body and live.replicas < size:
                 await scale(this.client, FLEETS, live.body, size)
-            await self._give(batch, receiver)
+            await give(this, live, batch, receiver)
         names = sorted(server.name for server in this.snapshot().members.live())
         if self._memory.is_unmarked and not names:
             return self._done()
@@ -146,15 +147,6 @@ class HandBack:
     def _is_low_on_spares(self) -> bool:
         waited = self._memory.waited("spares", "", self._round.now)
         return 2 * self._theirs().states[READY] <= self._spare and waited < FILL_SECONDS
-
-    async def _give(self, servers: list[Server], receiver: Json) -> None:
-        owner = reference_to(FLEET_SETS.api_version, "GameServerSet", receiver)
-        self._memory.given |= {server.name: server.revision for server in servers}
-
-        def patch_for(_: Server, metadata: Json) -> Json | None:
-            return hand_back_patch(metadata, owner, self._fleet.name)
-
-        await self._round.catch_up(await self._round.owners.patch_all(AGONES_SERVERS, servers, patch_for))
 
     def _theirs(self) -> TargetServers:
         return self._round.cluster.server_index.members(self._fleet)

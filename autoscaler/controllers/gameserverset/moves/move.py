@@ -1,5 +1,6 @@
 """Defines what a round of a move tells the set's controller, and what it remembers for the next."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -41,6 +42,8 @@ class MoveMemory:
     largest_size: int = 0
     # The uid of the Fleet's set that got the servers in use.
     receiver: str = ""
+    # For each of the Fleet's sets, how many probes Agones has not answered.
+    unanswered: Counter[str] = field(default_factory=Counter)
     # When each thing that a move waits for was first seen.
     since: dict[tuple[str, str], float] = field(default_factory=dict)
 

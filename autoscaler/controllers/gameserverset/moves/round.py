@@ -47,9 +47,12 @@ class Round:
     async def read_fleet(self) -> LiveFleet:
         return await read_fleet(self.client, self.reader, self.fleet)
 
+    async def namespace_reference(self) -> Json:
+        """Without the reference, asking again raises the reason why it can't be had."""
+        return self.namespace or await self.owners.namespace_reference(self.fleet.namespace)
+
     async def fleet_sets(self, live: LiveFleet) -> FleetSetsRound:
-        # Without the reference, asking again raises the reason why it can't be had.
-        namespace = self.namespace or await self.owners.namespace_reference(self.fleet.namespace)
+        namespace = await self.namespace_reference()
         return FleetSetsRound(
             self.client, self.owners, live, self.target.id.name, self.target, namespace, self.memory, self.now
         )

@@ -16,9 +16,9 @@
 {{- end }}
 {{- if $on.agones }}
 - {apiGroups: [agones.dev], resources: [fleets], verbs: [get, list, watch]}
-# A move marks a Fleet's sets, deletes those that it empties, and corrects the Fleet's counts.
-- {apiGroups: [agones.dev], resources: [gameserversets], verbs: [get, list, watch, patch, delete]}
-- {apiGroups: [agones.dev], resources: [fleets/status], verbs: [patch]}
+# A move marks a Fleet's sets, deletes those that it empties, makes one for an old template, and corrects counts.
+- {apiGroups: [agones.dev], resources: [gameserversets], verbs: [get, list, watch, create, patch, delete]}
+- {apiGroups: [agones.dev], resources: [fleets/status, gameserversets/status], verbs: [patch]}
 - {apiGroups: [agones.dev], resources: [fleets/scale], verbs: [patch]}
 - {apiGroups: [agones.dev], resources: [gameservers], verbs: [get, list, watch, create, patch]}
 # Never used to delete. Where owner references are checked, changing a server's owner takes this.
