@@ -15,7 +15,9 @@ spec:
   - {ports: [{port: 8000}], from: {{ toJson .webhookFrom }}}
   {{- end }}
   egress:
-  - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}, {port: 443}, {port: 6443}]
+  # A policy sees the port of the DNS server's pod, which is 5353 on OpenShift.
+  - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}, {port: 5353, protocol: UDP}, {port: 5353, protocol: TCP}]
+  - ports: [{port: 443}, {port: 6443}]
   {{- range .extraEgress }}
   - {{ toJson . }}
   {{- end }}
