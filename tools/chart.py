@@ -10,6 +10,8 @@ from autoscaler.sandbox.binaries import HELM, install
 
 ROOT = Path(__file__).parents[1]
 CHART = ROOT / "deploy/helm/fleetscale"
+# The chart names no image. This is the name of one that was built on the node itself.
+LOCAL_REPOSITORY = "fleetscale"
 
 
 async def helm(*arguments: str | Path, values: dict[str, Any] | None = None) -> str:
@@ -24,5 +26,7 @@ async def helm(*arguments: str | Path, values: dict[str, Any] | None = None) -> 
 async def render(
     namespace: str, values: dict[str, Any] | None = None, *, chart: Path = CHART, release: str = "fleetscale"
 ) -> str:
-    """Return the chart's manifests for these values, without the CRDs."""
+    """Return the chart's manifests for these values, without the CRDs. Unless they name an image, it is a local one."""
+    values = dict(values or {})
+    values["image"] = {"repository": LOCAL_REPOSITORY} | values.get("image", {})
     return await helm("template", release, chart, "--namespace", namespace, "--kube-version", "1.34.0", values=values)

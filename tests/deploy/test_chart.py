@@ -33,7 +33,7 @@ NO_HEADROOM = {"headroom": {"placeholders": False, "capacityBuffers": False}}
 EVERYTHING = {
     "platforms": dict.fromkeys(SWITCHES, True),
     "selector": "tier notin (a, b)",
-    "image": {"pullSecrets": ["pull"], "tag": "1"},
+    "image": {"repository": "registry.example/fleetscale", "pullSecrets": ["pull"], "tag": "1"},
     "callouts": {"allowedHosts": ["*.svc"], "secrets": ["prometheus"]},
     "webhook": {"enabled": True, "tlsSecret": "tls"},
     "env": [{"name": "NO_PROXY", "value": "a, b"}],
@@ -207,8 +207,8 @@ async def test_values_kept_from_an_older_release_give_the_default_pod():
 async def test_any_release_name_gives_services_of_its_own_that_the_api_server_accepts(space, apply):
     services = []
     for release in ("eu-1", "eu.1", "1eu", "fleetscale.eu", "a" * 51 + ".b", "a" * 51 + ".c"):
-        flags = "--namespace", space.name, "--kube-version", "1.34.0", "--show-only", "templates/service.yaml"
-        services += objects(await helm("template", release, CHART, *flags, values={"webhook": {"enabled": True}}))
+        text = await render(space.name, {"webhook": {"enabled": True}}, release=release)
+        services += [manifest for manifest in objects(text) if manifest["kind"] == "Service"]
     apply(services, "--dry-run=server")
     names = [each["metadata"]["name"] for each in services]
     assert len(set(names)) == 12
@@ -229,7 +229,22 @@ async def test_the_schema_refuses_a_mistake_by_name(values):
     assert next(iter(values)) in refusal.value.stderr
 
 
+async def test_without_an_image_it_says_how_to_build_push_and_name_one():
+    with pytest.raises(subprocess.CalledProcessError) as refusal:
+        await helm("template", "fleetscale", CHART, "--kube-version", "1.34.0", values={"image": {"tag": "7"}})
+    assert "docker build -f deploy/Dockerfile -t REGISTRY/fleetscale:7 .\n" in refusal.value.stderr
+    assert "docker push REGISTRY/fleetscale:7\n" in refusal.value.stderr
+    assert "--set image.repository=REGISTRY/fleetscale" in refusal.value.stderr
+
+
+async def test_the_network_policy_lets_dns_out_on_openshifts_port_too():
+    (policy,) = [found for found in objects(await render("any", EVERYTHING)) if found["kind"] == "NetworkPolicy"]
+    ports = {(port["port"], port.get("protocol")) for rule in policy["spec"]["egress"] for port in rule["ports"]}
+    assert {(53, "UDP"), (53, "TCP"), (5353, "UDP"), (5353, "TCP")} <= ports
+
+
 async def test_it_passes_helms_lint_and_has_the_packages_version():
-    assert "0 chart(s) failed" in await helm("lint", "--strict", "--kube-version", "1.34.0", CHART, values=EVERYTHING)
+    for values in (EVERYTHING, {}):
+        assert "0 chart(s) failed" in await helm("lint", "--strict", "--kube-version", "1.34.0", CHART, values=values)
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == version

@@ -136,7 +136,7 @@ async def test_matches_outlive_the_whole_installation_and_a_sweep_leaves_nothing
     if plain:
         await shell(f"kubectl apply --server-side -f {MANIFEST}")
     else:
-        await shell(f"helm install fleetscale {CHART} -n fleetscale --create-namespace")
+        await shell(f"helm install fleetscale {CHART} -n fleetscale --create-namespace --set image.repository=any")
     await shell("kubectl wait crd --all --for=condition=Established")
     with plane.start_controller_manager("garbagecollector", "namespace"):
         async with installed_controller(plane, tmp_path / "log"):
@@ -195,7 +195,7 @@ async def test_the_notes_warn_of_what_applies(plane, client):
         ({"replicas": 1, "prometheusRule": {"enabled": True}}, {outage, no_standby}),
         ({"platforms": {"agones": False, "deployments": True}}, set()),
     ]:
-        flags = "--dry-run=server", "--kubeconfig", plane.kubeconfig
+        flags = "--dry-run=server", "--kubeconfig", plane.kubeconfig, "--set", "image.repository=any"
         notes = (await helm("install", "eu", CHART, *flags, values=values)).partition("\nNOTES:")[2]
         assert {each for each in warnings if each in notes} == said
         assert 'follow "Removal" in docs/install.md' in notes

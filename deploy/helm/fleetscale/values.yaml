@@ -1,6 +1,6 @@
 image:
-  # Build it from deploy/Dockerfile, and push it where your nodes can pull it.
-  repository: fleetscale
+  # Where your nodes pull it from. If this is empty, build it from deploy/Dockerfile, push it, and name it here.
+  repository: ""
   # Empty means the chart's appVersion.
   tag: ""
   pullPolicy: IfNotPresent

@@ -18,6 +18,19 @@ releases such as a.b and a-b apart. There is room left for "-metrics".
 {{ printf "%s:%s" .Release.Namespace (include "fleetscale.name" .) }}
 {{- end }}
 
+{{- define "fleetscale.image" -}}
+{{- $tag := .Values.image.tag | default .Chart.AppVersion }}
+{{- if not .Values.image.repository }}
+{{- fail (printf `image.repository is not set, and this chart comes with no published image. From the project's root, build one and push it where your nodes can pull it:
+
+  docker build -f deploy/Dockerfile -t REGISTRY/fleetscale:%[1]s .
+  docker push REGISTRY/fleetscale:%[1]s
+
+Then run helm again with --set image.repository=REGISTRY/fleetscale` $tag) }}
+{{- end }}
+{{- printf "%s:%s" .Values.image.repository $tag }}
+{{- end }}
+
 {{- define "fleetscale.selectorLabels" -}}
 app.kubernetes.io/name: fleetscale
 app.kubernetes.io/instance: {{ .Release.Name | quote }}

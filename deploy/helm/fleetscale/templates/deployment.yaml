@@ -94,7 +94,7 @@ spec:
       securityContext: {{ toJson $podContext }}
       containers:
       - name: controller
-        image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+        image: {{ include "fleetscale.image" . | quote }}
         imagePullPolicy: {{ .Values.image.pullPolicy }}
         args:
         - run
