@@ -6416,15 +6416,16 @@ rules:
 - {apiGroups: [apps], resources: [controllerrevisions], verbs: [list, create, delete]}
 # A set's servers name their namespace as a second owner, so that they outlive the set.
 - {apiGroups: [""], resources: [namespaces], verbs: [get]}
-- {apiGroups: [agones.dev], resources: [fleets], verbs: [get, list, watch]}
-# A move marks a Fleet's sets, deletes those that it empties, makes one for an old template, and corrects counts.
-- {apiGroups: [agones.dev], resources: [gameserversets], verbs: [get, list, watch, create, patch, delete]}
-- {apiGroups: [agones.dev], resources: [fleets/status, gameserversets/status], verbs: [patch]}
+- {apiGroups: [agones.dev], resources: [fleets, gameserversets], verbs: [get, list, watch]}
 - {apiGroups: [agones.dev], resources: [fleets/scale], verbs: [patch]}
-- {apiGroups: [agones.dev], resources: [gameservers], verbs: [get, list, watch, create, patch]}
+- {apiGroups: [agones.dev], resources: [gameservers], verbs: [get, list, watch, patch]}
+- {apiGroups: [autoscaling.agones.dev], resources: [fleetautoscalers], verbs: [list, watch]}
+- {apiGroups: [agones.dev], resources: [gameservers], verbs: [create]}
 # Never used to delete. Where owner references are checked, changing a server's owner takes this.
 - {apiGroups: [agones.dev], resources: [gameservers], verbs: [delete]}
-- {apiGroups: [autoscaling.agones.dev], resources: [fleetautoscalers], verbs: [list, watch]}
+# A move marks a Fleet's sets, deletes those that it empties, makes one for an old template, and corrects counts.
+- {apiGroups: [agones.dev], resources: [gameserversets], verbs: [create, patch, delete]}
+- {apiGroups: [agones.dev], resources: [fleets/status, gameserversets/status], verbs: [patch]}
 - {apiGroups: [""], resources: [pods], verbs: [list, watch, create, delete]}
 - {apiGroups: [autoscaling.x-k8s.io], resources: [capacitybuffers], verbs: [list, create, patch, delete]}
 - {apiGroups: [""], resources: [podtemplates], verbs: [list, create, delete]}

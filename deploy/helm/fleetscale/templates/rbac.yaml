@@ -1,12 +1,38 @@
+{{- /*
+Which ways of holding headroom are granted. "auto" keeps a way that a FleetPool already uses, so that an upgrade takes
+no headroom away. It never grants one that a pool has been refused: making a pool must not be enough to get the right.
+*/}}
+{{- define "fleetscale.headroomRights" -}}
+{{- $rights := dict }}
+{{- range $value, $method := dict "placeholders" "Placeholders" "capacityBuffers" "CapacityBuffer" }}
+{{- $granted := get ($.Values.headroom | default dict) $value }}
+{{- if not (kindIs "bool" $granted) }}
+{{- $granted = false }}
+{{- if $.Capabilities.APIVersions.Has "fleetscale.dev/v1/FleetPool" }}
+{{- range (lookup "fleetscale.dev/v1" "FleetPool" $.Values.watchNamespace "").items }}
+{{- $isWanted := ne (dig "spec" "headroom" "servers" "Auto" . | toString) "0" }}
+{{- $isThisMethod := eq (dig "spec" "headroom" "method" "Placeholders" .) $method }}
+{{- range dig "status" "conditions" list . }}
+{{- if and $isWanted $isThisMethod (eq .type "HeadroomReady") (ne .reason "Forbidden") }}{{ $granted = true }}{{ end }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- $_ := set $rights $value $granted }}
+{{- end }}
+{{- toYaml $rights }}
+{{- end }}
+
 {{- define "fleetscale.scalingRules" -}}
 {{- $on := .Values.platforms -}}
+{{- $agonesSets := and $on.agones (not .Values.fleetsOnly) -}}
 - {apiGroups: [fleetscale.dev], resources: [fleetautoscalers, gameserversets, fleetpools], verbs: [get, list, watch]}
 - {apiGroups: [fleetscale.dev], resources: [fleetautoscalers/status, gameserversets/status, fleetpools/status], verbs: [patch]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
 # To quote the scheduler or a quota when servers don't come.
 - {apiGroups: [""], resources: [events], verbs: [list]}
 - {apiGroups: [""], resources: [pods], verbs: [get]}
-{{- if or $on.agones $on.pods }}
+{{- if or $agonesSets $on.pods }}
 - {apiGroups: [fleetscale.dev], resources: [gameserversets/scale], verbs: [patch]}
 # Where owner references are checked, blockOwnerDeletion on a set's servers takes this.
 - {apiGroups: [fleetscale.dev], resources: [gameserversets/finalizers], verbs: [update]}
@@ -15,15 +41,18 @@
 - {apiGroups: [""], resources: [namespaces], verbs: [get]}
 {{- end }}
 {{- if $on.agones }}
-- {apiGroups: [agones.dev], resources: [fleets], verbs: [get, list, watch]}
-# A move marks a Fleet's sets, deletes those that it empties, makes one for an old template, and corrects counts.
-- {apiGroups: [agones.dev], resources: [gameserversets], verbs: [get, list, watch, create, patch, delete]}
-- {apiGroups: [agones.dev], resources: [fleets/status, gameserversets/status], verbs: [patch]}
+- {apiGroups: [agones.dev], resources: [fleets, gameserversets], verbs: [get, list, watch]}
 - {apiGroups: [agones.dev], resources: [fleets/scale], verbs: [patch]}
-- {apiGroups: [agones.dev], resources: [gameservers], verbs: [get, list, watch, create, patch]}
+- {apiGroups: [agones.dev], resources: [gameservers], verbs: [get, list, watch, patch]}
+- {apiGroups: [autoscaling.agones.dev], resources: [fleetautoscalers], verbs: [list, watch]}
+{{- end }}
+{{- if $agonesSets }}
+- {apiGroups: [agones.dev], resources: [gameservers], verbs: [create]}
 # Never used to delete. Where owner references are checked, changing a server's owner takes this.
 - {apiGroups: [agones.dev], resources: [gameservers], verbs: [delete]}
-- {apiGroups: [autoscaling.agones.dev], resources: [fleetautoscalers], verbs: [list, watch]}
+# A move marks a Fleet's sets, deletes those that it empties, makes one for an old template, and corrects counts.
+- {apiGroups: [agones.dev], resources: [gameserversets], verbs: [create, patch, delete]}
+- {apiGroups: [agones.dev], resources: [fleets/status, gameserversets/status], verbs: [patch]}
 {{- end }}
 {{- if $on.pods }}
 - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
@@ -58,7 +87,7 @@
 - {apiGroups: [carrier.ocgi.dev], resources: [gameservers], verbs: [list, watch, patch]}
 - {apiGroups: [carrier.ocgi.dev], resources: [gameservers/status], verbs: [patch]}
 {{- end }}
-{{- $headroom := include "fleetscale.headroom" . | fromYaml }}
+{{- $headroom := include "fleetscale.headroomRights" . | fromYaml }}
 {{- if $headroom.placeholders }}
 - {apiGroups: [""], resources: [pods], verbs: [list, watch, create, delete]}
 {{- end }}
