@@ -6349,21 +6349,6 @@ spec:
         - rule: size(self.metadata.name) <= 63
           message: the name must be at most 63 characters long, because it becomes a label's value
 ---
-# Source: fleetscale/templates/priority-class.yaml
-apiVersion: scheduling.k8s.io/v1
-kind: PriorityClass
-metadata:
-  name: "fleetscale-placeholder"
-  labels:
-    app.kubernetes.io/name: fleetscale
-    app.kubernetes.io/instance: "fleetscale"
-    app.kubernetes.io/version: "0.1.0"
-description: Holds room on nodes for game servers, which preempt it.
-# The Cluster Autoscaler adds no node for a lower one.
-value: -10
-preemptionPolicy: Never
-
----
 # Source: fleetscale/templates/disruption-budget.yaml
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -6426,9 +6411,6 @@ rules:
 # A move marks a Fleet's sets, deletes those that it empties, makes one for an old template, and corrects counts.
 - {apiGroups: [agones.dev], resources: [gameserversets], verbs: [create, patch, delete]}
 - {apiGroups: [agones.dev], resources: [fleets/status, gameserversets/status], verbs: [patch]}
-- {apiGroups: [""], resources: [pods], verbs: [list, watch, create, delete]}
-- {apiGroups: [autoscaling.x-k8s.io], resources: [capacitybuffers], verbs: [list, create, patch, delete]}
-- {apiGroups: [""], resources: [podtemplates], verbs: [list, create, delete]}
 ---
 # Source: fleetscale/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -6558,7 +6540,6 @@ spec:
         - "--log-format=json"
         - "--history=/history/record.db"
         - "--history-mib=512"
-        - "--placeholder-class=fleetscale-placeholder"
         ports:
         - {name: metrics, containerPort: 8080}
         startupProbe:

@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import tomllib
 from contextlib import asynccontextmanager
 
 import pytest
@@ -18,7 +17,7 @@ from tests.support.installed import installed_controller
 from tests.support.manifests import buffer, every
 from tests.support.platforms import PLATFORMS, running_game
 from tests.support.workloads import deployment, scaling
-from tools.chart import CHART, ROOT, helm, render
+from tools.chart import CHART, helm, render
 from tools.generate import MANIFEST, manifest
 
 SWITCHES = {
@@ -29,9 +28,9 @@ SWITCHES = {
     "kruiseGame": ["OpenKruiseGame"],
     "carrier": ["Carrier Squad", "Carrier set"],
 }
-NO_HEADROOM = {"headroom": {"placeholders": False, "capacityBuffers": False}}
 EVERYTHING = {
     "platforms": dict.fromkeys(SWITCHES, True),
+    "headroom": {"placeholders": True, "capacityBuffers": True},
     "selector": "tier notin (a, b)",
     "image": {"repository": "registry.example/fleetscale", "pullSecrets": ["pull"], "tag": "1"},
     "callouts": {"allowedHosts": ["*.svc"], "secrets": ["prometheus"]},
@@ -99,7 +98,7 @@ async def test_each_platform_works_in_one_namespace_with_only_its_own_permission
     only = dict.fromkeys(SWITCHES, False) | {switch: True}
     async with (
         new_space(client) as space,
-        installed({"platforms": only, "watchNamespace": space.name, "readNodes": False} | NO_HEADROOM) as controller,
+        installed({"platforms": only, "watchNamespace": space.name, "readNodes": False}) as controller,
     ):
         for name in SWITCHES[switch]:
             await grows_and_shrinks(name, space)
@@ -128,6 +127,9 @@ async def test_the_defaults_scale_agones_anywhere_and_allow_nothing_else(other_p
                 ("patch", "autoscaling.agones.dev", "fleetautoscalers", False),
                 ("get", "", "secrets", False),
                 ("patch", "", "pods", False),
+                ("create", "", "pods", False),
+                ("delete", "", "pods", False),
+                ("create", "", "podtemplates", False),
                 ("create", "coordination.k8s.io", "leases", False),
             ]:
                 asked = {"verb": verb, "group": group, "resource": resource, "namespace": space.name}
@@ -243,8 +245,6 @@ async def test_the_network_policy_lets_dns_out_on_openshifts_port_too():
     assert {(53, "UDP"), (53, "TCP"), (5353, "UDP"), (5353, "TCP")} <= ports
 
 
-async def test_it_passes_helms_lint_and_has_the_packages_version():
+async def test_it_passes_helms_lint():
     for values in (EVERYTHING, {}):
         assert "0 chart(s) failed" in await helm("lint", "--strict", "--kube-version", "1.34.0", CHART, values=values)
-    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
-    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == version

@@ -191,7 +191,7 @@ async def test_the_notes_warn_of_what_applies(plane, client):
     await create_crds(client, [minimal_crd("monitoring.coreos.com", "PrometheusRule", {})])
     outage, no_alert, no_standby = warnings = "replaces no server", "alert for that is off", "no standby"
     for values, said in [
-        ({}, {outage, no_alert}),
+        ({"prometheusRule": {"enabled": False}}, {outage, no_alert}),
         ({"replicas": 1, "prometheusRule": {"enabled": True}}, {outage, no_standby}),
         ({"platforms": {"agones": False, "deployments": True}}, set()),
     ]:

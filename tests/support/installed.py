@@ -88,9 +88,9 @@ class Replica(Controller):
         self.webhook_port = webhook_port
 
     def refusals(self):
-        """The lines of its log that say that the chart lacks a permission. Reading nodes is optional."""
+        """The lines of its log that say that the chart lacks a permission. Nodes and pods are optional."""
         lines = _REFUSAL.findall(self.log.read_text(errors="replace"))
-        return [line for line in lines if "Going on without nodes" not in line]
+        return [line for line in lines if not re.search("Going on without (nodes|pods)", line)]
 
 
 class Installation:

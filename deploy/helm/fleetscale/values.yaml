@@ -19,6 +19,8 @@ platforms:
   cloneSets: false
   kruiseGame: false
   carrier: false
+# Withholds what our sets of Agones GameServers need: the right to create GameServers, and so, indirectly, pods.
+fleetsOnly: false
 
 # One namespace, with a Role in it. Empty means the whole cluster.
 watchNamespace: ""
@@ -26,13 +28,19 @@ watchNamespace: ""
 selector: ""
 # Lets sets move idle servers off nodes that are leaving. It takes a ClusterRole, even with watchNamespace.
 readNodes: true
+# Lets the controller empty the nodes that Karpenter calls drifted. It may then set one taint of its own on nodes, and an
+# admission policy allows it no other change. It needs readNodes. auto: where Karpenter is installed, unless
+# watchNamespace is set.
+taintDriftedNodes: auto
 
-# How a FleetPool may hold headroom.
+# How a FleetPool may hold headroom: true, false or auto. With auto, a right is granted only if a pool already uses it,
+# as in an upgrade. `helm template` and Argo CD can't look, so there auto means false.
 headroom:
   # Lets the controller create and delete pods. It also makes their PriorityClass, unless nothing else of the release is
   # cluster-wide, as with watchNamespace and without readNodes.
-  placeholders: true
-  capacityBuffers: true
+  placeholders: auto
+  # Lets it create CapacityBuffers and PodTemplates, for which the node autoscaler adds nodes.
+  capacityBuffers: auto
 
 callouts:
   # If there are any, callouts may reach only these: names with wildcards, addresses or networks.
@@ -93,13 +101,14 @@ podAnnotations: {}
 podDisruptionBudget:
   enabled: true
 
-# These two need the Prometheus Operator.
+# For the Prometheus Operator: true, false, or auto, which means wherever it is installed. With no labels, they get those
+# that the cluster's Prometheus selects by. `helm template` and Argo CD can't look those up, so give them there.
 serviceMonitor:
-  enabled: false
+  enabled: auto
   interval: 30s
   labels: {}
 prometheusRule:
-  enabled: false
+  enabled: auto
   labels: {}
 
 # A ConfigMap that Grafana's sidecar picks up.

@@ -75,13 +75,9 @@ subjects:
 {{ .Values.history | default (fromYaml "{sizeMiB: 512, persistence: {enabled: false}, serve: true}") | toYaml }}
 {{- end }}
 
-{{- define "fleetscale.headroom" -}}
-{{ .Values.headroom | default (dict "placeholders" true "capacityBuffers" true) | toYaml }}
-{{- end }}
-
 {{- /* Its name is cluster-wide, and may hold no colon. */}}
 {{- define "fleetscale.placeholderClass" -}}
-{{- if and (include "fleetscale.headroom" . | fromYaml).placeholders (or .Values.readNodes (not .Values.watchNamespace)) -}}
+{{- if and (include "fleetscale.headroomRights" . | fromYaml).placeholders (or .Values.readNodes (not .Values.watchNamespace)) -}}
 {{ if ne .Release.Namespace "fleetscale" }}{{ .Release.Namespace }}.{{ end }}{{ include "fleetscale.name" . }}-placeholder
 {{- end }}
 {{- end }}
