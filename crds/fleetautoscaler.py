@@ -156,7 +156,9 @@ class FleetAutoscalerStatus(ExternalModel):
     cordoned: dict[str, int] | None = Field(None, description="How many servers are cordoned, by reason.")
     shortages: list[Shortage] | None = Field(None, description="The latest times with nothing free, oldest first.")
     conditions: Conditions | None = Field(
-        None, description="AbleToScale, AtMinimum, AtMaximum, Conflict, Degraded, Starved, Retiring, CordonIgnored."
+        None,
+        description="AbleToScale, AtMinimum, AtMaximum, Conflict, Degraded, Starved, Retiring, CordonIgnored, "
+        "MissingPermission.",
     )
 
 

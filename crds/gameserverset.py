@@ -196,7 +196,9 @@ class GameServerSetStatus(ExternalModel):
         None, description="In a hand-back, the idle servers to keep until the Fleet has its own."
     )
     conditions: Conditions | None = Field(
-        None, description="AbleToCreate, Released, and any of Adopted, HandedBack, SafeToDelete and TemplateValid."
+        None,
+        description="AbleToCreate, Released, and any of Adopted, HandedBack, SafeToDelete, TemplateValid, "
+        "Degraded and MissingPermission.",
     )
 
 

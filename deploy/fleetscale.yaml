@@ -5250,7 +5250,8 @@ spec:
                   - cause
                   - explanation
               conditions:
-                description: AbleToScale, AtMinimum, AtMaximum, Conflict, Degraded, Starved, Retiring, CordonIgnored.
+                description: AbleToScale, AtMinimum, AtMaximum, Conflict, Degraded, Starved, Retiring, CordonIgnored,
+                  MissingPermission.
                 type: array
                 items:
                   type: object
@@ -6051,7 +6052,8 @@ spec:
                 description: In a hand-back, the idle servers to keep until the Fleet has its own.
                 type: integer
               conditions:
-                description: AbleToCreate, Released, and any of Adopted, HandedBack, SafeToDelete and TemplateValid.
+                description: AbleToCreate, Released, and any of Adopted, HandedBack, SafeToDelete, TemplateValid,
+                  Degraded and MissingPermission.
                 type: array
                 items:
                   type: object

@@ -23,10 +23,11 @@ _TROUBLES = {
     ("Conflict", "True"): 1,
     ("Degraded", "True"): 1,
     ("CordonIgnored", "True"): 1,
+    ("MissingPermission", "True"): 1,
     ("AbleToCreate", "False"): 2,
     ("TemplateValid", "False"): 1,
 }
-_QUOTED = ("Starved", "AtMaximum", "Conflict", "CordonIgnored")
+_QUOTED = ("Starved", "AtMaximum", "Conflict", "CordonIgnored", "MissingPermission")
 _QUOTED_REASONS = ("NothingScales", "MaximumIsZero", "ReplacementsLeaving")
 
 
@@ -40,8 +41,8 @@ def from_status(record: AutoscalerRecord, set_status: Status, shortages: list[Sh
         troubles.append(Trouble(1, f"Release{release['phase']}", "`fleetscale release status` says why."))
     if "scale-up" in record.paused:
         troubles.append(Trouble(1, "Paused", "Scale-up is paused."))
-    if not status.get("conditions"):
-        troubles.append(Trouble(1, "NoStatus", "No controller has reported on it."))
+    if "observedGeneration" not in status:
+        troubles.append(Trouble(1, "NoStatus", "No controller has reported on it. See watchNamespace and selector."))
     return AutoscalerNow(
         *record.key,
         target=f"{record.target.kind}/{record.target.name}" if record.target else "",
@@ -49,7 +50,7 @@ def from_status(record: AutoscalerRecord, set_status: Status, shortages: list[Sh
         policy=spec.policy.type if spec else "",
         current_replicas=status.get("currentReplicas"),
         desired_replicas=status.get("desiredReplicas"),
-        cordoned=sum(status.get("cordoned", {}).values()) if status else None,
+        cordoned=sum(status.get("cordoned", {}).values()) if "observedGeneration" in status else None,
         limit=limit,
         max_replicas=maximum.servers if spec and (maximum := maximum_of(spec, {})) else None,
         max_capacity=_max_capacity(spec) if spec else None,

@@ -64,6 +64,8 @@ class ClusterState:
         self._late = False
         self.server_index = ServerIndex()
         self.sets_by_fleet = SetsByFleet()
+        # By namespace: why the disruption budgets of its pods can't be made.
+        self.budget_refusals: dict[str, str] = {}
         self._claimants: dict[TargetId, set[Claimant]] = {}
         self._child_sets: dict[TargetId, dict[str, ChildSet]] = {}
         self._informers = InformerManager()
@@ -115,11 +117,8 @@ class ClusterState:
         }
         self._rivals = cache(AGONES_AUTOSCALERS, decode_agones_autoscaler, self._claimant_changed)
         # With access to one namespace only, no node is known to be leaving.
-        self._core: tuple[WatchCache[Any], ...] = (
-            self.autoscalers,
-            self._targets[OUR_SET],
-            cache(NODES, decode_node, self._node_changed, (403,)),
-        )
+        self.nodes = cache(NODES, decode_node, self._node_changed, (403,))
+        self._core: tuple[WatchCache[Any], ...] = (self.autoscalers, self._targets[OUR_SET], self.nodes)
         # The API server applies the selector. Other shards' objects are watched too, since they can be rivals.
         self._shard = {
             resource: cache(resource, decode_key, self._shard_changed, (), selector)

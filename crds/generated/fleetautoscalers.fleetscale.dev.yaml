@@ -5245,7 +5245,8 @@ spec:
                   - cause
                   - explanation
               conditions:
-                description: AbleToScale, AtMinimum, AtMaximum, Conflict, Degraded, Starved, Retiring, CordonIgnored.
+                description: AbleToScale, AtMinimum, AtMaximum, Conflict, Degraded, Starved, Retiring, CordonIgnored,
+                  MissingPermission.
                 type: array
                 items:
                   type: object

@@ -764,7 +764,8 @@ spec:
                 description: In a hand-back, the idle servers to keep until the Fleet has its own.
                 type: integer
               conditions:
-                description: AbleToCreate, Released, and any of Adopted, HandedBack, SafeToDelete and TemplateValid.
+                description: AbleToCreate, Released, and any of Adopted, HandedBack, SafeToDelete, TemplateValid,
+                  Degraded and MissingPermission.
                 type: array
                 items:
                   type: object
