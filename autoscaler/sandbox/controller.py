@@ -13,6 +13,7 @@ class Controller(Process):
     def __init__(self, kubeconfig: Path, log: Path, arguments: Sequence[str], program: Sequence[str]) -> None:
         address = f"{LOOPBACK}:{free_ports(1)[0]}"
         self.url = f"http://{address}"
+        self.history_url = self.url
         super().__init__([*program, "run", "--kubeconfig", kubeconfig, "--listen", address, *arguments], log)
 
     async def ready(self) -> bool:
