@@ -1,0 +1,55 @@
+"""Builds a release's image with buildah: one manifest list, with an image for each platform."""
+
+import json
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from tools.release.plan import Release, ReleaseError
+from tools.release.programs import ask, run
+
+
+@contextmanager
+def manifest_list() -> Iterator[str]:
+    """Give the name of an empty list in buildah's storage, and remove the list afterwards.
+
+    The name is new each time, since buildah adds to a list that exists, and an earlier run's images would be released.
+    """
+    name = f"localhost/fleetscale-release:{uuid.uuid4().hex}"
+    run("create a manifest list", "buildah", "manifest", "create", name)
+    try:
+        yield name
+    finally:
+        ask("buildah", "manifest", "rm", name)
+
+
+def build_image(release: Release, list_name: str, source: Path, flags: Sequence[str]) -> None:
+    labels = {"version": release.version.semver, "revision": release.commit}
+    if release.github:
+        labels["source"] = f"https://github.com/{release.github}"
+    options = [f"--label=org.opencontainers.image.{name}={value}" for name, value in labels.items()]
+    options += ["--file=deploy/Dockerfile", f"--manifest={list_name}", *flags]
+    for platform in release.platforms:
+        run(f"build the image for {platform}", "buildah", "build", f"--platform={platform}", *options, ".", cwd=source)
+    _check_platforms(release, list_name)
+
+
+def _check_platforms(release: Release, list_name: str) -> None:
+    """buildah only warns if the base image is for another platform, and goes on with that one."""
+    done = ask("buildah", "manifest", "inspect", list_name)
+    if done.returncode:
+        raise ReleaseError(f"can't read the manifest list: {done.stderr.strip()}")
+    images = json.loads(done.stdout)["manifests"] or []
+    built = sorted("{os}/{architecture}".format_map(image["platform"]) for image in images)
+    if built != list(release.platforms):
+        raise ReleaseError(
+            f"buildah built {', '.join(built) or 'nothing'} in place of {', '.join(release.platforms)}: "
+            "check that the base image exists for each platform"
+        )
+
+
+def save_image(release: Release, list_name: str, output: Path) -> None:
+    # The path is relative, since a colon in a folder's name would end it.
+    archive = f"oci-archive:{release.image_file}:{release.image}"
+    run("save the image", "buildah", "manifest", "push", "--all", list_name, archive, cwd=output)
