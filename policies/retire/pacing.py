@@ -70,7 +70,7 @@ class Pacer:
         self._wave = _Group(self.needs)
         for server in members.cordoned.values():
             if server.cordon.reason in RETIRING_REASONS:
-                self._under_way.add(server)
+                self._begin(server)
                 if self.now < (server.cordon.since or 0) + WAVE_SECONDS:
                     self._wave.add(server)
         idle = members.deletable.values()
@@ -97,9 +97,18 @@ class Pacer:
                 continue
             pace.cordon.append(server)
             room.count(server, -1)
-            self._under_way.add(server)
+            self._begin(server)
             self._wave.add(server)
         return pace
+
+    def _begin(self, server: Server) -> None:
+        """Counts a cordoned server as under way, unless it is a match that has no replacement to wait for.
+
+        Such a match takes up the same place with its cordon as without. If it counted, then at a maximum the idle
+        servers would have to wait for its end, and be given new matches meanwhile.
+        """
+        if not (server.pinned and self.needs and all(need.key is None for need in self.needs)):
+            self._under_way.add(server)
 
     def _holdup(self, server: Server, cause: Cause, room: Room) -> tuple[str, str] | None:
         needs, under_way = self.needs, self._under_way.size
@@ -128,7 +137,10 @@ class Pacer:
             members = self.snapshot.members
             is_whole = self.is_filled and members.size >= self.snapshot.target.replicas and self._oldest_start == inf
             return is_whole or server.state != READY
-        return room.holds(without=server) or self._is_replaced(server, room)
+        if room.holds(without=server):
+            return True
+        # At the maximum, what is starting is the replacement of the last spare server, and no sign of a busy target.
+        return not (self.at_maximum and server.state == READY) and self._is_replaced(server, room)
 
     def _is_replaced(self, server: Server, room: Room) -> bool:
         asked_by = self.memory.retiring_since.get(server.name, self.now) + _CREATION_SECONDS

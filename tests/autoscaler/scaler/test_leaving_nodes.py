@@ -128,6 +128,19 @@ async def test_without_any_rule_spares_leave_their_node_new_before_old(kind, lea
 
 
 @on_both
+@pytest.mark.parametrize("spec", [{}, {"retire": {"leavingNodes": True}}], ids=["no rule", "leavingNodes"])
+@in_virtual_time
+async def test_at_the_maximum_every_spare_leaves_a_cordoned_node_and_the_match_stays(kind, spec):
+    async with cluster_of(kind, buffer(3, maxReplicas=4), **spec) as cluster:
+        match = cluster.join()
+        cluster.place = lambda: "n2"
+        cluster.api.put("nodes", node("n1", **CORDONED))
+        fewest, _ = await watch(cluster, 120)
+        assert (nodes_of(cluster.servers("Ready")), names(cluster.servers("Allocated"))) == ({"n2"}, {match})
+        assert fewest == (2 if kind == "Fleet" else 3)
+
+
+@on_both
 @in_virtual_time
 async def test_a_drained_lobby_keeps_taking_players_until_its_replacement_is_ready(kind):
     async with cluster_of(kind, counter(5)) as cluster:
