@@ -140,7 +140,7 @@ def drain(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Cordon a node, replace its servers, and wait until none of them is in use. It drops no player."""
+    """Cordon a node, replace its servers, and wait until all of them have gone. It drops no player."""
     try:
         seconds = float("inf") if timeout is None else parse_duration(timeout)
     except ValueError as error:
@@ -222,9 +222,6 @@ class _Drain:
         self._refuse_if_refilled(found, everyone)
         if await self._any_holds(found):
             return False
-        for each in found:
-            if each.server.cordon.reason == MANUAL:
-                say(f"{each} is idle, but stays because it is cordoned ({MANUAL})")
         within = f"In {self.namespace}, " if self.namespace else ""
         say(f"{within}{self.node} has no server in use, and takes no new players.")
         return True

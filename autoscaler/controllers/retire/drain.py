@@ -1,4 +1,8 @@
-"""Takes a node's servers out of service for an operator, without using up their target's buffer."""
+"""Takes a node's servers out of service for an operator, without using up their target's buffer.
+
+Agones's disruption budget lets no server be evicted, not even an idle one. So a server holds the node until it has
+gone, and the idle ones that no controller would remove are removed here.
+"""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -14,6 +18,7 @@ from policies.recommendation import known_keys
 from policies.servers import ABSENT, ANY_KEY, LEAVING_NODE, MAINTAINING, READY, Server
 from policies.wording import counted
 
+_BEING_REMOVED = "being removed"
 _WAITS_FOR_TURN = "waits until its Fleet has started every server"
 
 
@@ -23,7 +28,8 @@ class Way(Enum):
     AS_IT_IS = "left as it is"
     REPLACED_FIRST = "replaced first, and then taken out of service"
     ONE_BY_ONE = "removed in its turn, and replaced before the next, as no autoscaler of ours can start one first"
-    AT_ONCE = "cordoned at once"
+    AT_ONCE = "cordoned at once, and removed when idle"
+    WHEN_IDLE = "removed when idle"
 
 
 class Drainer:
@@ -40,8 +46,13 @@ class Drainer:
         self._turns.clear()
 
     async def way_of(self, server: Server) -> Way:
-        if server.broken or server.cordon.by_user or server.cordon.reason == MAINTAINING:
+        if server.cordon.reason == MAINTAINING:
             return Way.AS_IT_IS
+        if server.broken:  # A Fleet or a set removes its own.
+            is_owned = server.owner is not None and await self._operator.replicas_of(server.owner) is not None
+            return Way.AS_IT_IS if is_owned else Way.WHEN_IDLE
+        if server.cordon.by_user:
+            return Way.WHEN_IDLE
         if self._at_once or server.owner is None:
             return Way.AT_ONCE
         autoscaler = await self._operator.autoscaler_of(server)
@@ -55,10 +66,10 @@ class Drainer:
     async def step(self, found: Found) -> str | None:
         """Does what is due for a server on the node. Says why it still holds the node, if it does."""
         server, way = found.server, await self.way_of(found.server)
-        if server.broken:
-            return None
         if server.cordon.reason == MAINTAINING:
             return f"cordoned ({MAINTAINING}), and so kept"
+        if way is Way.AS_IT_IS:
+            return None
         if way is Way.ONE_BY_ONE:
             return await self._remove_in_turn(found)
         use = await self._use_of(server)
@@ -67,11 +78,31 @@ class Drainer:
                 await self._operator.request_drain(found)
             if not server.cordon.reason:
                 return ", ".join([*use, "not cordoned until its replacement is Ready"])
-        elif way is Way.AT_ONCE or server.cordon.since is None:  # That is a label put on by hand, which hides nothing.
-            reason = LEAVING_NODE if way is Way.AT_ONCE else server.cordon.reason
-            if await self._operator.cordon(found, reason) is None:
-                return None
-        return ", ".join(use) or None
+            return ", ".join(use) or _BEING_REMOVED
+        if way is Way.AT_ONCE or server.cordon.since is None:  # That is a label put on by hand, which hides nothing.
+            reason = LEAVING_NODE if way is Way.AT_ONCE else server.cordon.reason or LEAVING_NODE
+            await self._operator.cordon(found, reason)
+            cordoned = await self._operator.again(found)
+            return await self._remove_if_idle(cordoned) if cordoned else None
+        return await self._remove_if_idle(found)
+
+    async def _remove_if_idle(self, found: Found) -> str | None:
+        """Removes a cordoned server that is idle. Says why it still holds the node, if it does."""
+        server = found.server
+        use = await self._use_of(server)
+        if use and not server.broken:
+            return ", ".join(use)
+        if server.ops_state == MAINTAINING:
+            return f"marked {MAINTAINING}, and so kept"
+        if server.owner and await self._operator.has_drain_gates(server.owner):
+            if not server.cordon.ends_when_idle:
+                await self._operator.cordon(found, LEAVING_NODE)
+            return "left to its set, which has drain gates"
+        try:
+            await self._operator.remove_idle(found)
+        except Outdated:  # It may have been allocated. The next round looks again.
+            return _BEING_REMOVED
+        return None
 
     async def preview(self, on_node: Sequence[Found], everyone: Sequence[Found]) -> tuple[list[list[str]], list[str]]:
         """Returns a row for each server on the node, and a sentence on each target's spare servers. Writes nothing."""
@@ -118,8 +149,6 @@ class Drainer:
         servers = [found.server for found in everyone if found.server.owner == fleet]
         if sum(server.serving for server in servers) < (await self._operator.replicas_of(fleet) or 0):
             return _WAITS_FOR_TURN
-        if sum(map(_is_spare, servers)) < 2:
-            return "its Fleet's only spare server, which stays until it is allocated; --now cordons it"
         return ""
 
 
@@ -128,7 +157,7 @@ def _is_spare(server: Server) -> bool:
 
 
 def _effect_on(target: TargetId, spare: int, ways: Counter[Way]) -> str:
-    lacking = ways[Way.AT_ONCE] + (ways[Way.ONE_BY_ONE] > 0 and spare > 1)
+    lacking = ways[Way.AT_ONCE] + min(ways[Way.ONE_BY_ONE], 1)
     has = f"{target.namespace}/{target.name} has {counted(spare, 'Ready server')}, {ways.total()} on this node"
     if lacking:
         return f"{has}, and would be left with {spare - lacking} until replacements are Ready."

@@ -10,7 +10,7 @@ from functools import partial
 import msgspec
 
 from autoscaler.controllers.retire.writer import CordonWriter, Place
-from autoscaler.kube.client import Client
+from autoscaler.kube.client import Client, Json
 from autoscaler.kube.conditional import get_if_there, outdated_if_changed
 from autoscaler.kube.resources import AUTOSCALERS, NAMESPACES, NODES, ApiError, ClusterError, Outdated
 from autoscaler.platforms.adapter import ServerKind
@@ -47,7 +47,7 @@ class Operator:
         self._client = client
         self._writer = CordonWriter(client)
         self._autoscalers: dict[str, dict[TargetId, FleetAutoscaler]] = {}
-        self._replicas: dict[TargetId, int | None] = {}
+        self._specs: dict[TargetId, Json | None] = {}
 
     async def named(self, namespace: str, names: Iterable[str]) -> list[Found]:
         """Finds GameServers, or pods of our sets, by NAME or NAMESPACE/NAME. Raises Refused if one is missing."""
@@ -111,15 +111,23 @@ class Operator:
 
     async def replicas_of(self, target: TargetId) -> int | None:
         """Returns the replica count of a Fleet or a set, or None if there is no such object."""
-        if target not in self._replicas:
+        spec = await self._spec_of(target)
+        return None if spec is None else spec.get("replicas", 0)
+
+    async def has_drain_gates(self, target: TargetId) -> bool:
+        spec = await self._spec_of(target) or {}
+        return bool(spec.get("drain", {}).get("gates"))
+
+    async def _spec_of(self, target: TargetId) -> Json | None:
+        if target not in self._specs:
             body = await get_if_there(self._client, platform_of(target).resource.path(target.namespace, target.name))
-            self._replicas[target] = body["spec"].get("replicas", 0) if body else None
-        return self._replicas[target]
+            self._specs[target] = body["spec"] if body else None
+        return self._specs[target]
 
     def forget_reads(self) -> None:
-        """Has autoscalers and replica counts read again when they are next needed."""
+        """Has autoscalers and targets read again when they are next needed."""
         self._autoscalers.clear()
-        self._replicas.clear()
+        self._specs.clear()
 
     async def _labels_to_remove(self, found: Found) -> Collection[str]:
         autoscaler = await self.autoscaler_of(found.server)

@@ -10,9 +10,10 @@ from autoscaler.sandbox.agones_stand_in import FLEET_LABEL, GAMESERVERS
 from autoscaler.sandbox.process import LOOPBACK, free_ports
 from tests.support.cluster import eventually, new_space, steadily
 from tests.support.cordons import CORDONED, cordon_of, traces_on
+from tests.support.lobbies import cordoned
 from tests.support.manifests import autoscaler, buffer, counter, fleet, node, server
 from tests.support.proxy import proxy_to, refusal
-from tests.support.workloads import DRAINING, PLAYERS, STATE, pod
+from tests.support.workloads import DRAINING, PLAYERS, STATE, pod, pod_set
 
 
 @pytest.fixture(autouse=True)
@@ -69,6 +70,15 @@ async def cordons(space):
 async def marks(space):
     found = (await everyone(space)).items()
     return {name: (each["metadata"].get("labels"), each["metadata"].get("annotations")) for name, each in found}
+
+
+async def live(space):
+    found = (await everyone(space)).items()
+    return {
+        name
+        for name, body in found
+        if body["status"].get("state") != "Shutdown" and "deletionTimestamp" not in body["metadata"]
+    }
 
 
 async def is_unschedulable(space, host):
@@ -143,7 +153,6 @@ async def test_a_cordon_gets_through_while_the_count_of_players_changes(plane, s
 async def test_a_drain_shows_what_holds_the_node_and_ends_when_nothing_does(space, run, host):
     lobby, match = server("lobby", "Allocated", host, count=3, capacity=10), set_pod("match", host, "Allocated")
     await create(space, lobby, match, server("idle", node=host), server("elsewhere"), set_pod("walk-in", host, None, 2))
-    before = await marks(space)
     async with draining(run, host) as drain:
         await eventually(lambda: cordons(space), dict.fromkeys(["lobby", "match", "idle", "walk-in"], "LeavingNode"))
         assert await is_unschedulable(space, host)
@@ -161,7 +170,7 @@ async def test_a_drain_shows_what_holds_the_node_and_ends_when_nothing_does(spac
 
     await run("uncordon", "--node", host)
     assert not await is_unschedulable(space, host)
-    assert (await marks(space))["idle"] == before["idle"]
+    assert await live(space) == {"elsewhere"}
 
 
 async def test_a_drain_that_times_out_fails_and_keeps_its_cordons(space, run, host):
@@ -221,10 +230,32 @@ async def test_a_drain_after_a_cordon_waits_only_for_the_players(space, run, hos
 
     await space.set_status("lobby", state="Shutdown")
     result = await run("drain", "--node", host, "--timeout=0s")
-    assert result.exit_code == 0
-    assert f"{space.name}/idle is idle, but stays because it is cordoned (Manual)" in result.stdout
-    after = await marks(space)
-    assert after["idle"][0] == after["by-hand"][0] == {CORDONED: "Manual"}
+    assert (result.exit_code, await live(space)) == (0, set())
+
+
+async def test_a_drain_removes_the_idle_servers_that_nothing_else_would(space, run, host):
+    alone = [server(state.lower(), state, host, owner=None) for state in ("Ready", "Unhealthy", "Allocated")]
+    await create(space, *alone, server("orphan", node=host), server("elsewhere"))
+    result = await run("drain", "--node", host, "--timeout=0s")
+    assert (result.exit_code, await live(space)) == (1, {"allocated", "elsewhere"})
+    await space.set_status("allocated", state="Ready")
+    result = await run("drain", "--node", host, "--timeout=0s")
+    assert (result.exit_code, await live(space)) == (0, {"elsewhere"})
+
+
+async def test_a_drain_leaves_a_server_with_drain_gates_to_its_set_and_waits(space, run, host):
+    await create(space, pod_set(1, drain={"gates": ["saved"], "timeoutSeconds": 60}), set_pod("p", host))
+    await run("cordon", "p", "-n", space.name)
+    result = await run("drain", "--node", host, "--timeout=0s")
+    assert (result.exit_code, await live(space), await cordons(space)) == (1, {"p"}, {"p": "LeavingNode"})
+    assert "drain gates" in result.stdout
+
+
+async def test_a_drain_waits_until_the_controller_has_removed_what_it_cordoned(space, run, host):
+    await create(space, cordoned(server("a", node=host), "LeavingNode"), autoscaler(buffer(1)))
+    result = await run("drain", "--node", host, "--timeout=0s")
+    assert (result.exit_code, await live(space)) == (1, {"a"})
+    assert "being removed" in result.stdout
 
 
 async def test_a_drain_takes_the_spares_of_a_fleet_with_no_autoscaler_of_ours_one_by_one(space, run, host):
@@ -242,9 +273,8 @@ async def test_a_drain_takes_the_spares_of_a_fleet_with_no_autoscaler_of_ours_on
     assert (await look())[1] == {"c", "new"}
     await space.set_status("new", state="Allocated")
     await create(space, server("newer", "Allocated", "elsewhere"))
-    result, ready = await look()
-    assert ready == {"c"}
-    assert "only spare server" in result.stdout
+    assert (await look())[1] == set()
+    assert (await look())[0].exit_code == 0
 
 
 @pytest.mark.parametrize(
