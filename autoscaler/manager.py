@@ -31,6 +31,7 @@ from autoscaler.controllers.pool.controller import PoolController
 from autoscaler.controllers.pool.seating import Seating
 from autoscaler.controllers.recorder.recorder import Recorder
 from autoscaler.controllers.retire.controller import RetireController
+from autoscaler.controllers.retire.drift import DriftController
 from autoscaler.controllers.retire.writer import CordonWriter
 from autoscaler.history.store import Store
 from autoscaler.kube.client import WATCH_SECONDS, Client, connect
@@ -156,6 +157,7 @@ class Manager:
         )
         pod_targets = PodTargets(cluster, sets=(set_ownership, set_reporter), autoscalers=(ownership, reporter))
         self._pods = PodController(client, cluster, reader, pod_targets)
+        self._drift = DriftController(client, cluster, clock, autoscalers=ownership, sets=set_ownership)
         self.adviser = Adviser(cluster, recommender, callouts, confirmer)
         self.exporter = Exporter(client, self.autoscalers, self.sets, self.pools, timings, settings.shard)
         self.history_routes = HistoryRoutes(cluster, ownership, self.recorder, clock)
@@ -196,6 +198,9 @@ class Manager:
         on.enqueue_target.append(pods.target_changed)
         on.member.append(pods.server_changed)
         on.gap.append(pods.events_missed)
+        on.drift.append(self._drift.enqueue)
+        on.fresh.append(self._drift.enqueue)
+        on.enqueue_target.append(self._drift.enqueue)
         if self._leadership:
             self._leadership.on_change.append(self._term_changed)
 
@@ -203,12 +208,13 @@ class Manager:
         """Runs until cancelled. If any part fails unexpectedly they all stop, so that none runs on a dead cache."""
         autoscalers, sets = self.autoscalers, self.sets
         queues = (autoscalers.queue, autoscalers.scale_downs.queue, autoscalers.retirer, sets.queue, self.pools)
+        others = (self._cleanup, self._leftovers, self._pods, self._drift)
         reporters = (autoscalers.reports.reporter, sets.reporter, self.pools.reporter, self.recorder)
         try:
             with self._clock.running():
                 self._term_changed()
                 async with asyncio.TaskGroup() as tasks:
-                    for part in (self.cluster, *queues, self._cleanup, self._leftovers, self._pods, *reporters):
+                    for part in (self.cluster, *queues, *others, *reporters):
                         tasks.create_task(part.run())
                     if self._leadership:
                         tasks.create_task(self._leadership.run(partial(self._may_lead, monotonic())))
@@ -220,6 +226,7 @@ class Manager:
         self.autoscalers.enqueue_all()
         self.sets.enqueue_all()
         self._pods.term_changed()
+        self._drift.enqueue()
         if self.autoscalers.ownership.term:
             self.autoscalers.hand_offs.look_for_leftovers()
             self.autoscalers.retirer.sweep()

@@ -12,6 +12,7 @@ from crds.conditions import Conditions, Timestamp
 from crds.fleetpool import PoolMembership
 from crds.hold import Hold, HoldSources, stored_hold
 from crds.labels import PAUSED, WAKE
+from crds.leave_nodes import LeaveNodesWith
 from crds.parsing.problems import dotted
 from crds.policy import Policy
 from crds.retire import LabelSelector, Retire
@@ -84,6 +85,9 @@ class FleetAutoscalerSpec(Model):
         None, description="The matchmaker's own selector. A server outside it is not spare."
     )
     retire: Retire | None = Field(None, description="When servers are cordoned. Each rule is off unless given.")
+    leave_nodes_with: LeaveNodesWith | None = Field(
+        None, description="A node with any of these taints or labels is leaving, so the servers on it are replaced."
+    )
 
     rules = (
         Rule(
@@ -175,6 +179,7 @@ _OUR_SPEC_FIELDS = {
     "scale_to_zero",
     "allocatable",
     "retire",
+    "leave_nodes_with",
 }
 _OUR_POLICY_FIELDS = {"min_buffer", "max_buffer", "lead_time", "timeout_seconds", "prometheus", "max_", "adaptive"}
 _PAUSES = {"true": ("scale-up", "scale-down"), "scale-up": ("scale-up",), "scale-down": ("scale-down",), "false": ()}
@@ -275,6 +280,8 @@ class FleetAutoscaler(Model):
         scale_down, retire = self.spec.scale_down, self.spec.retire
         if retire and self.spec.mode == "Advise":
             yield "spec.retire", "does nothing in Advise mode, which writes to no server"
+        if self.spec.leave_nodes_with and self.spec.mode == "Advise":
+            yield "spec.leaveNodesWith", "does nothing in Advise mode, which replaces no server"
         if retire and retire.surplus and not self.spec.has_policy_key:
             yield "spec.retire.surplus", "does nothing, because the policy keeps no buffer in a counter or list"
         if self.target.group in ("agones.dev", "fleetscale.dev") and (scale_down.order or scale_down.priorities):

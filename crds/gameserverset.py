@@ -21,6 +21,7 @@ from crds.base import (
 from crds.conditions import Conditions
 from crds.external.fleet import Aggregate, ServerSpec
 from crds.labels import FLEET_LABEL, Marks
+from crds.leave_nodes import LeaveNodesWith
 from crds.parsing.nesting import MAX_DEPTH, TOO_DEEP, nests_deeper
 from crds.parsing.problems import dotted, faults
 from crds.parsing.unknown_fields import unknown_fields
@@ -129,6 +130,9 @@ class GameServerSetSpec(Model):
     template: Template = Field(description="What each server is made from.")
     scale_down: SetScaleDown = Field(default_factory=SetScaleDown, description="Which servers go first.")
     drain: Drain | None = Field(None, description="Lets a Ready server prepare before it is removed.")
+    leave_nodes_with: LeaveNodesWith | None = Field(
+        None, description="A node with any of these taints or labels is leaving. Its autoscaler may name more."
+    )
     burst: int = Field(64, ge=1, le=1000, description="The most creations, and the most removals, in one pass.")
     adopt_from: FleetReference | None = Field(None, description="Takes a Fleet's live servers, and winds it down.")
     hand_back_to: FleetReference | None = Field(

@@ -52,8 +52,8 @@ class Retire(Model):
     old_revisions: bool = Field(False, description="Cordon servers in use that were made from an older template.")
     leaving_nodes: bool = Field(
         False,
-        description="Cordon every server on a node that is cordoned, being removed, or lost. Without it, only idle "
-        "servers are, and lobbies on a node that is being removed or lost.",
+        description="Cordon every server on a leaving node. Without it, only idle servers are, and lobbies unless "
+        "the node is merely cordoned.",
     )
     surplus: bool = Field(False, description="Cordon the emptiest servers in use, while the rest keep the buffer.")
     max_age: str | None = Field(None, max_length=40, description="Cordon a server that is this old, such as 12h.")

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Generic, NamedTuple, Self, TypeAlias, TypeGuard, TypeVar
 
 from crds.external.fleet import Priority as FleetPriority
-from crds.fleetautoscaler import TargetId
+from crds.fleetautoscaler import FleetAutoscaler, TargetId
 from crds.gameserverset import GameServerSetSpec
 from crds.labels import FLEET_LABEL, OUR_SET_LABEL, REVISION_LABEL
 from crds.release import Release
@@ -14,6 +14,7 @@ from crds.scale_down import Criterion, SetPriority
 from policies.rollout.templates import closest_template
 from policies.servers import ABORTED, ABSENT, DRAINING, NO_CORDON, Key, Server, Usage
 from policies.state.index import Nodes, ServerIndex, TargetServers
+from policies.state.leaving import NodeTrouble, Taints
 from policies.state.ordinals import Ordinals
 
 
@@ -332,9 +333,18 @@ class SnapshotOf(Generic[T_co]):
             return []
         return [each for each in members.live() if each.revision in revisions and each.cordon is NO_CORDON]
 
-    def leaving_taints(self, server: Server) -> frozenset[str]:
-        """Returns why a server has to leave its node, which is cordoned, being drained or removed, or lost."""
+    @property
+    def leaving_nodes(self) -> Mapping[str, Taints]:
+        return self.nodes.leaving_for(self.target.id)
+
+    def leaving_taints(self, server: Server) -> Taints:
+        """Returns why a server has to leave its node. It is empty if the server may stay."""
         return self.nodes.departures.taints_of(server, self.target.id, self.target.tolerated)
+
+    def node_trouble(self) -> NodeTrouble | None:
+        """Says why servers stay on nodes that they should leave, if any do."""
+        stopped = self.nodes.departures.why_stopped(self.target.id, self.target.tolerated)
+        return stopped or self.nodes.troubles.get(self.target.id)
 
 
 Snapshot: TypeAlias = SnapshotOf[Target]
@@ -348,6 +358,14 @@ def is_set(snapshot: Snapshot) -> TypeGuard[SetSnapshot]:
 
 def is_workload(snapshot: Snapshot) -> TypeGuard[WorkloadSnapshot]:
     return isinstance(snapshot.target, Workload)
+
+
+def named_signs(target: Target | None, autoscaler: FleetAutoscaler | None) -> Taints:
+    """Returns what a set, and the autoscaler that acts on a target, name in leaveNodesWith."""
+    named = [target.spec.leave_nodes_with] if isinstance(target, SetTarget) else []
+    if autoscaler and autoscaler.spec.mode == "Apply" and not autoscaler.is_agones_kind:
+        named.append(autoscaler.spec.leave_nodes_with)
+    return frozenset(sign for block in named if block for sign in block.signs)
 
 
 def snapshot_of(

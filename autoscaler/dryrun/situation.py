@@ -30,7 +30,7 @@ def situation(inventory: Inventory, autoscaler: FleetAutoscaler, overrides: Over
         return _without_a_fleet(inventory, autoscaler.target, overrides, keys)
     if target is None:
         raise CannotAssume(f"{autoscaler.target} is not valid: {'; '.join(map(str, parsed.errors))}")
-    snapshot, notes = filled_in(inventory, target)
+    snapshot, notes = filled_in(inventory, target, autoscaler)
     if sign := autoscaler.spec.in_use:  # The inventory has not seen one that --set brings.
         members = TargetServers(with_use(each, [sign]) for each in snapshot.members.live())
         members.dying = snapshot.members.dying
@@ -44,15 +44,20 @@ def situation(inventory: Inventory, autoscaler: FleetAutoscaler, overrides: Over
 
 def _status(parsed: Parsed[Any]) -> FleetStatus | None:
     """Reads a target's status as a Fleet's, or returns None if it is not one. Our set's status has the same fields."""
+    status = parsed.document.body.get("status")
+    if isinstance(status, dict) and status.keys() == {"conditions"}:  # The CRD's default: no controller has seen it.
+        return None
     try:
-        return FleetStatus.model_validate(parsed.document.body.get("status"))
+        return FleetStatus.model_validate(status)
     except ValidationError:
         return None
 
 
-def filled_in(inventory: Inventory, target: Target) -> tuple[Snapshot, list[str]]:
+def filled_in(
+    inventory: Inventory, target: Target, autoscaler: FleetAutoscaler | None = None
+) -> tuple[Snapshot, list[str]]:
     """Returns a snapshot of the target, with assumed servers if the input has none, and notes that say so."""
-    snapshot, status = inventory.snapshot(target), _status(inventory.targets[target.id])
+    snapshot, status = inventory.snapshot(target, autoscaler), _status(inventory.targets[target.id])
     if inventory.live:
         return snapshot, []
     if is_workload(snapshot):  # Its status can't say how many are in use. A hand-off checks it against the servers.

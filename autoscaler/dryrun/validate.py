@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from autoscaler.dryrun.inputs.inventory import Inventory
+from autoscaler.dryrun.nodes import landing_warnings
 from autoscaler.dryrun.pools import pool_warnings
 from autoscaler.dryrun.reports import ValidationReport, ValidationRow
 from autoscaler.platforms.registry import platform_of, unsupported
@@ -56,7 +57,18 @@ def _set_warnings(inventory: Inventory, parsed: Parsed[GameServerSet]) -> list[s
     fleet = parsed.typed.spec.fleet if parsed.typed else ""
     # A set may share its name with the Fleet that it exchanges servers with.
     clash = TargetId.fleet(parsed.namespace, parsed.name) in inventory.targets and not has_pods and fleet != parsed.name
-    return [*map(str, parsed.warnings), *[NAME_TAKEN] * clash, *map(str, _shared_fleet(inventory, parsed))]
+    warnings = [*map(str, parsed.warnings), *[NAME_TAKEN] * clash, *map(str, _shared_fleet(inventory, parsed))]
+    return warnings + set_landing_warnings(inventory, parsed)
+
+
+def set_landing_warnings(inventory: Inventory, parsed: Parsed[GameServerSet]) -> list[str]:
+    return _landing_warnings(inventory, parsed, TargetId.our_set(parsed.namespace, parsed.name))
+
+
+def _landing_warnings(inventory: Inventory, parsed: Parsed[Any], target: TargetId) -> list[str]:
+    named = parsed.model.spec.leave_nodes_with if parsed.model else None
+    messages = landing_warnings(named, inventory.target(target)) if named else ()
+    return [str(parsed.document.problem(("spec", "leaveNodesWith"), message)) for message in messages]
 
 
 def _shared_fleet(inventory: Inventory, parsed: Parsed[GameServerSet]) -> Iterator[Problem]:
@@ -85,6 +97,7 @@ def warnings_for(inventory: Inventory, parsed: Parsed[FleetAutoscaler], now: flo
     if autoscaler is None:
         return warnings
     warnings += map(str, _spec_cautions(parsed, autoscaler, now))
+    warnings += _landing_warnings(inventory, parsed, autoscaler.target)
     if conflict := inventory.conflict(autoscaler):
         warnings.append(conflict.message)
     warnings += _other_scalers(inventory, autoscaler) if autoscaler.spec.mode == "Apply" else []

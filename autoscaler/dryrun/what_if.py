@@ -13,13 +13,14 @@ from autoscaler.dryrun.changes import with_changes
 from autoscaler.dryrun.cordons import describe_cordons
 from autoscaler.dryrun.inputs.inventory import InputError, Inventory
 from autoscaler.dryrun.moves import describe_move
+from autoscaler.dryrun.nodes import node_notes
 from autoscaler.dryrun.other_times import note_other_time
 from autoscaler.dryrun.pools import DryPools
 from autoscaler.dryrun.removals import complaints_of, describe_removals, set_row
 from autoscaler.dryrun.reports import DecisionRow, SetRow, UpcomingWindow, WhatIfReport
 from autoscaler.dryrun.situation import filled_in, situation
 from autoscaler.dryrun.stuck import stuck_warnings
-from autoscaler.dryrun.validate import warnings_for
+from autoscaler.dryrun.validate import set_landing_warnings, warnings_for
 from crds.conditions import LAST_TIME, to_timestamp
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
 from crds.gameserverset import GameServerSet
@@ -183,6 +184,7 @@ class _DryRun:
         retirement = retirement if in_charge else RetirePlan()
         row.warnings = [*assumed, *notes, *warnings_for(inventory, parsed, self._now)]
         row.warnings += stuck_warnings(snapshot, self._now)
+        row.warnings += node_notes(inventory, snapshot)
         row.windows = _windows(autoscaler, self._now)
         _describe(row, decision, snapshot)
         protected = protected_keys(autoscaler)
@@ -233,6 +235,8 @@ class _DryRun:
         dropped = players_dropped((each.server for each in plan.victims), target, protected)
         retirement = plan_retirement(strategy_for(snapshot), Demands(), RetireMemory(), self._now)
         notes = [*assumed, *overridden, *map(str, parsed.warnings), *dropped, *stuck_warnings(snapshot, self._now)]
+        notes += node_notes(self._inventory, snapshot)
+        notes += set_landing_warnings(self._inventory, parsed)
         return describe_move(set_row(snapshot, plan, retirement, protected, notes), snapshot, self._inventory)
 
 

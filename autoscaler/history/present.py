@@ -28,7 +28,15 @@ _TROUBLES = {
     ("TemplateValid", "False"): 1,
 }
 _QUOTED = ("Starved", "AtMaximum", "Conflict", "CordonIgnored", "MissingPermission")
-_QUOTED_REASONS = ("NothingScales", "MaximumIsZero", "ReplacementsLeaving")
+_QUOTED_REASONS = (
+    "NothingScales",
+    "MaximumIsZero",
+    "ReplacementsLeaving",
+    "CannotSeeNodes",
+    "CannotSeeDrift",
+    "CannotTaintNodes",
+    "NoRoomToMove",
+)
 
 
 def from_status(record: AutoscalerRecord, set_status: Status, shortages: list[Shortage], now: float) -> AutoscalerNow:

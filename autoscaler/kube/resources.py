@@ -6,6 +6,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from crds.base import API_VERSION
+from crds.external import karpenter
 
 
 class ObjectKey(NamedTuple):
@@ -40,6 +41,8 @@ EVENTS = Resource("v1", "events")
 NAMESPACES = Resource("v1", "namespaces")
 SECRETS = Resource("v1", "secrets")
 NODES = Resource("v1", "nodes")
+NODE_CLAIMS = Resource(karpenter.API_VERSION, "nodeclaims")
+NODE_POOLS = Resource(karpenter.API_VERSION, "nodepools")
 PODS = Resource("v1", "pods")
 LEASES = Resource("coordination.k8s.io/v1", "leases")
 # A write through v1alpha1 drops the fields that only this version has.

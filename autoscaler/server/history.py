@@ -108,7 +108,8 @@ class HistoryRoutes:
             state = "Cordoned" if server.cordon.reason else "Starting" if server.starting else server.state
             states[server.node][state] += 1
         fullest = sorted(states, key=lambda node: (-states[node].total(), node))
-        nodes = [NodeNow(node, node in index.nodes.leaving, dict(states[node])) for node in fullest[:_MOST_NODES]]
+        leaving = index.nodes.leaving_for(record.target)
+        nodes = [NodeNow(node, node in leaving, dict(states[node])) for node in fullest[:_MOST_NODES]]
         notes = [f"Only the fullest {_MOST_NODES} of {len(fullest)} nodes are given."] * (len(fullest) > _MOST_NODES)
         return _json(Detail(self._now(), self._describe(record), nodes, [*self._store.notes, *notes]))
 

@@ -8,7 +8,17 @@ import msgspec
 
 from autoscaler.kube.cache import Decoded, WatchCache
 from autoscaler.kube.client import Client
-from autoscaler.kube.resources import AUTOSCALERS, NODES, PODS, POOLS, SETS, ObjectKey, Resource
+from autoscaler.kube.resources import (
+    AUTOSCALERS,
+    NODE_CLAIMS,
+    NODE_POOLS,
+    NODES,
+    PODS,
+    POOLS,
+    SETS,
+    ObjectKey,
+    Resource,
+)
 from autoscaler.platforms.adapter import ServerKind
 from autoscaler.platforms.agones import AGONES_AUTOSCALERS, AGONES_SERVERS, FLEET_SETS
 from autoscaler.platforms.pod_children import CHILD_PODS
@@ -26,6 +36,7 @@ from autoscaler.state.fleet_revisions import FleetRevisions
 from autoscaler.state.handlers import Handlers
 from autoscaler.state.informers import InformerManager
 from autoscaler.state.managed_servers import ManagedServerFilter
+from autoscaler.state.node_records import decode_node, decode_node_claim, decode_node_pool
 from autoscaler.state.pool_records import PoolRecord, decode_placeholder, decode_pool
 from autoscaler.state.records import (
     AutoscalerRecord,
@@ -35,16 +46,16 @@ from autoscaler.state.records import (
     decode_autoscaler,
     decode_child_set,
     decode_key,
-    decode_node,
     decode_server,
     decode_target,
 )
 from autoscaler.state.sets_by_fleet import SetsByFleet
 from crds.external.child_sets import FleetSetObject
+from crds.external.node import NodeState
 from crds.fleetautoscaler import TargetId
 from crds.labels import POOL_LABEL
 from policies.servers import Server
-from policies.snapshot import ChildSet, SetTarget, Snapshot, Target, snapshot_of
+from policies.snapshot import ChildSet, SetTarget, Snapshot, Target, named_signs, snapshot_of
 from policies.state.changes import change_between
 from policies.state.conflicts import Claim
 from policies.state.index import ServerIndex
@@ -84,7 +95,7 @@ class ClusterState:
                 decode,
                 on_change=on_change,
                 on_fresh=self._cache_synced,
-                namespace=None if resource == NODES else namespace,
+                namespace=None if resource in (NODES, NODE_CLAIMS, NODE_POOLS) else namespace,
                 empty_on=empty_on,
                 selector=selector,
             )
@@ -119,6 +130,9 @@ class ClusterState:
         # With access to one namespace only, no node is known to be leaving.
         self.nodes = cache(NODES, decode_node, self._node_changed, (403,))
         self._core: tuple[WatchCache[Any], ...] = (self.autoscalers, self._targets[OUR_SET], self.nodes)
+        # These are watched only while some node is Karpenter's, and no target needs them to be fresh.
+        self.node_claims = cache(NODE_CLAIMS, decode_node_claim, self._drift_changed)
+        self.node_pools = cache(NODE_POOLS, decode_node_pool, self._drift_changed)
         # The API server applies the selector. Other shards' objects are watched too, since they can be rivals.
         self._shard = {
             resource: cache(resource, decode_key, self._shard_changed, (), selector)
@@ -249,17 +263,27 @@ class ClusterState:
         self._watch_revisions(list(self._revisions.watched))
         self._notify(self.handlers.fresh, None)
 
-    def _node_changed(self, old: tuple[str, frozenset[str]] | None, new: tuple[str, frozenset[str]] | None) -> None:
-        leaving, deleted = self.server_index.nodes.leaving, self.server_index.nodes.deleted
+    def _node_changed(self, old: NodeState | None, new: NodeState | None) -> None:
+        nodes = self.server_index.nodes
         if old and not new:
-            deleted.append(old[0])
-        elif new and not old and new[0] in deleted:
-            deleted.remove(new[0])
-        was_leaving = old and leaving.pop(old[0], None)
-        if new and new[1]:
-            leaving[new[0]] = new[1]
-        if was_leaving or (new and new[1]):
+            nodes.deleted.append(old.name)
+        elif new and not old and new.name in nodes.deleted:
+            nodes.deleted.remove(new.name)
+        node = new or old
+        if node and nodes.set_node(node.name, new):
             self._notify(self.handlers.nodes, None)
+        self._informers.need(NODE_CLAIMS, (self.node_claims, self.node_pools) if nodes.has_karpenter else ())
+        self._drift_changed(old, new)
+
+    def _drift_changed(self, _old: object, _new: object) -> None:
+        self._notify(self.handlers.drift, None)
+
+    def _update_named_signs(self, targets: Iterable[TargetId]) -> None:
+        for target in targets:
+            record = None if unsupported(target) else self.target(target)
+            acting = self.acting_on(target)
+            signs = named_signs(record.target if record else None, acting.model if acting else None)
+            self.server_index.nodes.name_signs(target, signs)
 
     def _server_changed(self, old: Server | None, new: Server | None, ours: bool) -> None:
         self.server_index.replace(old, new)
@@ -283,6 +307,7 @@ class ClusterState:
 
     def _target_changed(self, old: TargetRecord | None, new: TargetRecord | None) -> None:
         self.sets_by_fleet.target_changed(old, new)
+        self._update_named_signs({record.id for record in (old, new) if record})
         if (record := new or old) and platform_of(record.id) is OUR_SET:
             self._informers.need(record.id, self._needed_by(record.id) if new else ())
         if old and new and old.target and new.target and old.target.whole_template != new.target.whole_template:
@@ -310,6 +335,7 @@ class ClusterState:
                 del self._claimants[old.target]
         if new and new.target:
             self._claimants.setdefault(new.target, set()).add(new)
+        self._update_named_signs({claimant.target for claimant in (old, new) if claimant and claimant.target})
         self.enqueue_target({each.target for each in (old, new) if each})
 
     def _autoscaler_changed(self, old: AutoscalerRecord | None, new: AutoscalerRecord | None) -> None:

@@ -39,6 +39,8 @@ class Handlers:
     shard: list[Callable[[ObjectKey], object]] = field(default_factory=list)
     # A node has started or stopped leaving.
     nodes: list[Callable[[], object]] = field(default_factory=list)
+    # Any change to a node, or to which of them have drifted, or to a NodePool's budgets.
+    drift: list[Callable[[], object]] = field(default_factory=list)
     pool: list[Callable[[PoolRecord | None, PoolRecord | None], object]] = field(default_factory=list)
     placeholder: list[Callable[[Placeholder | None, Placeholder | None], object]] = field(default_factory=list)
     # One of the handlers above has raised this error over a change to this target.

@@ -20,7 +20,6 @@ from autoscaler.state.decoding import decode_as, decoder_for, identity_only, rep
 from crds.base import Metadata
 from crds.external.child_sets import ChildSetObject
 from crds.external.gameserver import salvage_metadata
-from crds.external.node import Node
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
 from crds.hold import HoldSources
 from crds.manifests.document import Document
@@ -132,16 +131,6 @@ def decode_child_set(raw: msgspec.Raw, struct: type[ChildSetObject] = ChildSetOb
 def decode_key(raw: msgspec.Raw) -> Decoded[ObjectKey]:
     key, version, _ = with_header(raw, None)
     return Decoded(key, version, key)
-
-
-def decode_node(raw: msgspec.Raw) -> Decoded[tuple[str, frozenset[str]]]:
-    """Decodes a node's name and removal taints. One that can't be read is not known to be leaving."""
-    try:
-        node = decode_as(raw, Node)
-        return with_header(raw, (node.metadata.name, node.removal_taints()))
-    except Exception as error:
-        report_failure(identity_only(raw), error)
-        return with_header(raw, None)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ import msgspec
 from pydantic import ValidationError
 
 from crds.base import API_VERSION, Model
-from crds.external import fleet
+from crds.external import fleet, karpenter
 from crds.external.fleet import Fleet
 from crds.external.gameserver import GameServer, ServerMetadata, salvage_metadata
 from crds.external.node import Node
@@ -70,6 +70,8 @@ class Manifests:
     problems: list[Problem] = field(default_factory=list)
     objects_read: int = 0
     pools: list[Parsed[FleetPool]] = field(default_factory=list)
+    node_claims: list[karpenter.NodeClaim] = field(default_factory=list)
+    node_pools: list[karpenter.NodePool] = field(default_factory=list)
 
 
 def collect(items: Iterable[Item], default_namespace: str = "default") -> Manifests:
@@ -92,6 +94,7 @@ def collect(items: Iterable[Item], default_namespace: str = "default") -> Manife
 
 def _add(found: Manifests, document: Document, default_namespace: str) -> None:
     kind = _intended_kind(document.body)
+    header = document.body.get("apiVersion"), document.body.get("kind")
     if kind == "FleetAutoscaler":
         found.autoscalers.append(parse(document, FleetAutoscaler, default_namespace))
     elif kind == "Fleet":
@@ -100,16 +103,28 @@ def _add(found: Manifests, document: Document, default_namespace: str) -> None:
         found.sets.append(parse(document, GameServerSet, default_namespace))
     elif kind == "FleetPool":
         found.pools.append(parse(document, FleetPool, default_namespace))
-    elif (document.body.get("apiVersion"), document.body.get("kind")) == ("v1", "Node"):
-        node, problems = convert(document, Node)
-        found.nodes += [node] if node else []
-        found.problems += problems
+    elif header == ("v1", "Node"):
+        found.nodes += _converted(found, document, Node)
+    elif header == (karpenter.API_VERSION, "NodeClaim"):
+        found.node_claims += _converted(found, document, karpenter.NodeClaim)
+    elif header == (karpenter.API_VERSION, "NodePool"):
+        found.node_pools += _converted(found, document, karpenter.NodePool)
     elif kind == "GameServer":
         _add_server(found, document)
     else:
         found.others.append(document)
         # An object that this one has overwritten may have been ours.
         found.problems += [each for each in document.parse_problems() if each.field == "kind"]
+
+
+def _converted(found: Manifests, document: Document, struct: type[S]) -> list[S]:
+    """Returns the object, or else adds its problems to `found`. One with no name is a template, and is passed over."""
+    metadata = document.body.get("metadata")
+    if isinstance(metadata, dict) and "generateName" in metadata and "name" not in metadata:
+        return []
+    converted, problems = convert(document, struct)
+    found.problems += problems
+    return [converted] if converted else []
 
 
 def _intended_kind(body: dict[str, Any]) -> str | None:

@@ -56,7 +56,7 @@ def layout_of(
     residents: dict[str, dict[str, Placement]] = defaultdict(dict)
     for name, snapshot in snapshots.items():
         for server in snapshot.members.live():
-            if (node := server.node) and node not in snapshot.nodes.leaving:
+            if (node := server.node) and node not in snapshot.leaving_nodes:
                 if node not in layout:
                     servers = snapshot.nodes.live[node]
                     layout[node] = NodeUse(servers, idle[node], residents[node], placeholders.get(node, 0))

@@ -12,6 +12,7 @@ from policies.scale_down.protection import is_empty, occupancy
 from policies.scale_down.strategy import ScaleDownStrategy
 from policies.servers import ALLOCATED, EMPTY, LEAVING_NODE, MAX_AGE, OLD_REVISION, Key, Server
 from policies.snapshot import Target
+from policies.state.leaving import is_planned, why_planned
 
 # When more nodes than this, and more than half of all, seem lost at once, the fault is likelier ours or the network's.
 _MOST_LOST_NODES = 2
@@ -43,7 +44,7 @@ def find_causes(
     if rules.old_revisions:
         for server in strategy.outdated_in_use(now):
             causes[server.name] = Cause(OLD_REVISION, f"it is on the old revision {server.revision}")
-    if snapshot.nodes.leaving or members.to_drain:
+    if snapshot.leaving_nodes or members.to_drain:
         causes |= _on_leaving_nodes(rules, strategy)
     return causes
 
@@ -60,30 +61,30 @@ def _on_leaving_nodes(rules: Retire, strategy: ScaleDownStrategy[Target]) -> Ite
     patient = {CORDONED, DRAIN_REQUESTED_LABEL}
     if lost > max(_MOST_LOST_NODES, len(nodes.live) / 2):
         patient |= LOST_TAINTS
+    leaving = snapshot.leaving_nodes
     for server in snapshot.members.live():
-        if server.node not in nodes.leaving and server.name not in to_drain:
+        if server.node not in leaving and server.name not in to_drain:
             continue
         taints = snapshot.leaving_taints(server)
-        pressing = taints - patient
-        if not taints or not (
-            rules.leaving_nodes or server.name in to_drain or _goes_anyway(server, pressing, strategy)
-        ):
+        ending = taints - patient
+        if not taints or not (rules.leaving_nodes or server.name in to_drain or _goes_anyway(server, ending, strategy)):
             continue
+        pressing = {taint for taint in ending if not is_planned(taint)}
         # Unless the rule is asked for, a server that still works is not given up before its replacement is Ready.
         urgent = bool(pressing if rules.leaving_nodes else pressing & LOST_TAINTS)
         if urgent or server.cordon.reason or not strategy.replaces_on_leaving_node(server):
-            yield server.name, Cause(LEAVING_NODE, f"its node {server.node} is {_node_state(taints)}", urgent)
+            yield server.name, Cause(LEAVING_NODE, f"its node {server.node} {_node_state(taints)}", urgent)
 
 
-def _goes_anyway(server: Server, pressing: Collection[str], strategy: ScaleDownStrategy[Target]) -> bool:
+def _goes_anyway(server: Server, ending: Collection[str], strategy: ScaleDownStrategy[Target]) -> bool:
     """Whether a server is retired without `leavingNodes`: it is idle, or a lobby on a node that will not last."""
     in_use = server.pinned or occupancy(server, strategy.snapshot.target, strategy.protected) is not None
-    return not in_use or bool(pressing and (server.usage or not server.pinned))
+    return not in_use or bool(ending and (server.usage or not server.pinned))
 
 
 def _node_state(taints: frozenset[str]) -> str:
     if taints & LOST_TAINTS:
-        return "lost"
-    if taints - {CORDONED, DRAIN_REQUESTED_LABEL}:
-        return "being removed"
-    return "being drained" if DRAIN_REQUESTED_LABEL in taints else "cordoned"
+        return "is lost"
+    if not all(map(is_planned, taints - {CORDONED, DRAIN_REQUESTED_LABEL})):
+        return "is being removed"
+    return "is being drained" if DRAIN_REQUESTED_LABEL in taints else why_planned(taints) or "is cordoned"

@@ -16,7 +16,8 @@ def needs_plan(draft: Draft) -> bool:
         or members.cordoned
         or members.steered
         or snapshot.excluded
-        or snapshot.nodes.leaving
+        or snapshot.leaving_nodes
+        or snapshot.target.id in snapshot.nodes.troubles
         or snapshot.target.quarantined
     )
 

@@ -64,7 +64,7 @@ def may_exclude(autoscaler: FleetAutoscaler, snapshot: Snapshot, now: float) -> 
         or autoscaler.spec.allocatable
         or members.marked
         or members.to_drain
-        or snapshot.nodes.leaving
+        or snapshot.leaving_nodes
         or snapshot.target.overflow_labels
         or (len(members.deletable) > members.states[READY] and long_starting(snapshot, now))
     )

@@ -31,6 +31,7 @@ from policies.servers import (
     Server,
 )
 from policies.snapshot import Target
+from policies.state.leaving import NodeTrouble
 from policies.wording import counted
 
 # A player who was given a server just before its cordon has this long to show up.
@@ -58,8 +59,8 @@ class RetirePlan:
     overdue: set[str] = field(default_factory=set)
     # Why servers that are counted as full are not cordoned yet, as a condition's reason and message.
     holdup: tuple[str, str] | None = None
-    # Why servers stay on leaving nodes, where replacing them does not help.
-    stopped: str | None = None
+    # Why servers stay on leaving nodes, where replacing them does not help or can't be done.
+    stopped: NodeTrouble | None = None
     # When time alone will change the plan.
     wake_at: float = inf
 
@@ -90,7 +91,10 @@ class Demands:
 def plan_retirement(
     strategy: ScaleDownStrategy[Target], demands: Demands, memory: RetireMemory, now: float
 ) -> RetirePlan:
-    return _Planner(strategy, demands, memory, now).plan() if strategy.writes_cordons else RetirePlan()
+    if not strategy.writes_cordons:
+        snapshot = strategy.snapshot
+        return RetirePlan(stopped=snapshot.nodes.troubles.get(snapshot.target.id))
+    return _Planner(strategy, demands, memory, now).plan()
 
 
 class _Planner:
@@ -108,8 +112,7 @@ class _Planner:
             if server.ops_state != KILL and server.state != UNREADABLE:
                 self._tend(server)
         if self._rules:
-            target = self._snapshot.target
-            self._plan.stopped = self._snapshot.nodes.departures.why_stopped(target.id, target.tolerated)
+            self._plan.stopped = self._snapshot.node_trouble()
             self._follow_rules(self._rules)
         return self._plan
 

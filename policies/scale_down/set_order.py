@@ -8,8 +8,10 @@ from policies.rollout.batches import spare_share
 from policies.scale_down.ranking import Rank, Ranking
 from policies.servers import READY, Server
 from policies.snapshot import SetSnapshot
+from policies.state.leaving import leaving_in_words
 
-_CLASSES = ("already draining", "not scheduled yet", "not yet Ready", "its node is cordoned or being removed", "")
+_CLASSES = ("already draining", "not scheduled yet", "not yet Ready", "on a leaving node", "")
+_LEAVING = 3
 
 
 def on_leaving_node(server: Server, snapshot: SetSnapshot) -> bool:
@@ -39,7 +41,8 @@ class Orderer:
 
     def reason(self, server: Server) -> str:
         """Returns the facts that gave a server its place, most important first."""
-        facts = [_CLASSES[self._class(server)]]
+        place = self._class(server)
+        facts = [leaving_in_words(self._snapshot.leaving_taints(server)) if place == _LEAVING else _CLASSES[place]]
         if self._snapshot.target.outdated(server):
             facts.append(f"on the old revision {server.revision}")
         cost = server.child.deletion_cost
@@ -52,7 +55,7 @@ class Orderer:
             return 0
         if server.state != READY:
             return 2 if server.node else 1
-        return 3 if on_leaving_node(server, self._snapshot) else 4
+        return _LEAVING if on_leaving_node(server, self._snapshot) else 4
 
     def _by_share(self, classes: Iterable[tuple[int, Iterable[Server]]]) -> list[Server]:
         """Orders each class so that every pick comes from the revision with too many idle servers."""

@@ -19,6 +19,7 @@ from policies.servers import KILL, MAINTAINING, READY, WAIT_TO_BE_DELETED, Key, 
 from policies.snapshot import Snapshot, Workload, read_priorities
 from policies.state.capacity_view import CapacityView, adjusted_view
 from policies.state.index import TargetServers
+from policies.state.leaving import leaving_in_words
 from policies.state.totals import totals_for_callouts
 
 _ROLES = ("gone", "draining", "pending_delete", "unallocatable", "protected", "pinned", "idle")
@@ -111,7 +112,7 @@ class WorkloadStrategy(ScaleDownStrategy[Workload]):
             "it has no address" if server.standing.unreachable else "",
             "" if numbered or server.state == READY else "not Ready",
             "already being handed over" if server.standing.fenced else "",
-            "its node is cordoned or being removed" if self._on_leaving_node(server) else "",
+            leaving_in_words(self.snapshot.leaving_nodes[server.node]) if self._on_leaving_node(server) else "",
             *self._ranking.facts(server, "" if cost in (0, INT64_MAX) else cost_in_words),
         ]
         return "; ".join(filter(None, facts)) or ("highest ordinal first" if numbered else "oldest first")
@@ -135,7 +136,7 @@ class WorkloadStrategy(ScaleDownStrategy[Workload]):
         return "pending_delete" if is_spent else "idle"
 
     def _on_leaving_node(self, server: Server) -> bool:
-        return not self.snapshot.target.numbered and server.node in self.snapshot.nodes.leaving
+        return not self.snapshot.target.numbered and server.node in self.snapshot.leaving_nodes
 
     def _rank(self, server: Server) -> Rank:
         """Returns a sort key, lowest first. The platform's tiers lead it, since no hand-off can overrule them."""

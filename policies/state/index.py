@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from crds.external.node import NodeState
 from crds.fleetautoscaler import TargetId
 from crds.labels import DRAIN_REQUESTED_LABEL
 from policies.servers import (
@@ -20,7 +21,7 @@ from policies.servers import (
     Server,
     Usage,
 )
-from policies.state.leaving import Departures
+from policies.state.leaving import Departures, NodeTrouble, Taints, leaving_taints_of, with_node
 
 K = TypeVar("K", bound=Hashable)
 
@@ -175,18 +176,62 @@ class TargetServers:
 
 
 class Nodes:
-    """Counts the game servers on each node, whoever owns them."""
+    """Counts the game servers on each node, whoever owns them, and knows which nodes are leaving."""
 
     def __init__(self) -> None:
         # Agones's measure of how full a node is: Ready plus Allocated, terminating or not.
         self.fullness: Counter[str] = Counter()
         self.live: Counter[str] = Counter()
         self.busy: Counter[str] = Counter()
-        # The taints of nodes that are cordoned, about to be removed, or lost.
-        self.leaving: dict[str, frozenset[str]] = {}
-        self.departures = Departures(self.leaving)
+        self.by_name: dict[str, NodeState] = {}
+        self._of_karpenter = 0
+        # The taints of the nodes that are leaving for every target: cordoned, drifted, about to be removed, or lost.
+        self.leaving: Mapping[str, Taints] = {}
+        # The signs that targets name in leaveNodesWith, and the leaving nodes for each such set of signs.
+        self.named: dict[TargetId, Taints] = {}
+        self._leaving_by_signs: dict[Taints, Mapping[str, Taints]] = {}
+        self.departures = Departures(self.leaving_for)
+        # What keeps the controller from seeing or tainting the nodes that a target should leave.
+        self.troubles: dict[TargetId, NodeTrouble] = {}
         # The nodes that were deleted last. Their servers break only afterwards.
         self.deleted: deque[str] = deque(maxlen=1000)
+
+    @property
+    def has_karpenter(self) -> bool:
+        return self._of_karpenter > 0
+
+    def leaving_for(self, target: TargetId | None) -> Mapping[str, Taints]:
+        """Returns why each node is leaving for this target, whatever its template tolerates."""
+        signs = self.named.get(target) if self.named and target else None
+        return self._leaving_by_signs[signs] if signs else self.leaving
+
+    def set_node(self, name: str, node: NodeState | None) -> bool:
+        """Takes a node's new state, or None if it has gone. Returns whether that changes what is leaving."""
+        old = self.by_name.pop(name, None)
+        if node:
+            self.by_name[name] = node
+        self._of_karpenter += bool(node and node.pool) - bool(old and old.pool)
+        every_kind = [frozenset[str](), *self._leaving_by_signs]
+        if all(leaving_taints_of(old, signs) == leaving_taints_of(node, signs) for signs in every_kind):
+            return False
+        self.leaving = with_node(self.leaving, name, leaving_taints_of(node, ()))
+        for signs, leaving in self._leaving_by_signs.items():
+            self._leaving_by_signs[signs] = with_node(leaving, name, leaving_taints_of(node, signs))
+        self.departures.forget_ended_waivers()
+        return True
+
+    def name_signs(self, target: TargetId, signs: Taints) -> None:
+        """Sets the taints and labels that a target names, in place of any that it named before."""
+        if signs == self.named.get(target, frozenset()):
+            return
+        self.named.pop(target, None)
+        if signs:
+            self.named[target] = signs
+        if signs and signs not in self._leaving_by_signs:
+            found = {name: leaving_taints_of(node, signs) for name, node in self.by_name.items()}
+            self._leaving_by_signs[signs] = {name: taints for name, taints in found.items() if taints}
+        for unused in self._leaving_by_signs.keys() - self.named.values():
+            del self._leaving_by_signs[unused]
 
     def count(self, server: Server, sign: int) -> None:
         if not server.node:

@@ -70,6 +70,8 @@ class ApiStandIn:
     def put(self, plural, body):
         self._version += 1
         name, namespace = body["metadata"]["name"], body["metadata"].get("namespace", "ns")
+        if plural in ("nodes", "nodeclaims", "nodepools"):
+            namespace = ""
         old = self.objects[plural].get(name)
         generation = old["metadata"]["generation"] + (old.get("spec") != body.get("spec")) if old else 1
         stamp = {"namespace": namespace, "uid": name, "resourceVersion": str(self._version), "generation": generation}

@@ -92,7 +92,8 @@ class AutoscalerController:
             if not (record.claim and record.target):
                 continue
             members = index.members(record.target)
-            is_affected = members.cordoned or any(server.node in index.nodes.leaving for server in members.live())
+            leaving = index.nodes.leaving_for(record.target)
+            is_affected = members.cordoned or any(server.node in leaving for server in members.live())
             if is_affected or (record.model and record.model.spec.retire):
                 self.enqueue(record.key)
 

@@ -7,17 +7,17 @@ from crds.conditions import Condition
 from crds.labels import CORDONED_LABEL
 from policies.retire.plan import RetirePlan
 from policies.servers import RETIRING_REASONS, Server
+from policies.state.leaving import REPLACEMENTS_LEAVING
 from policies.wording import counted, listed
 
 # A player who was seated on a pod just before its cordon may be counted this much later.
 _LATE_SECONDS = 60
-REPLACEMENTS_LEAVING = "ReplacementsLeaving"
 
 
 def retiring(cordoned: Mapping[str, int], plan: RetirePlan | None) -> Condition:
     """Returns Retiring, which is true while servers are on their way out of service for any reason but Surplus."""
-    if plan and plan.stopped:
-        return condition("Retiring", True, REPLACEMENTS_LEAVING, plan.stopped)
+    if plan and plan.stopped and plan.stopped.reason == REPLACEMENTS_LEAVING:
+        return condition("Retiring", True, *plan.stopped)
     if plan and plan.holdup:
         return condition("Retiring", True, *plan.holdup)
     if number := sum(cordoned.get(reason, 0) for reason in RETIRING_REASONS) + len(plan.cordon if plan else ()):

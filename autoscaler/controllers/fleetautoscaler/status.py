@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from autoscaler.controllers.fleetautoscaler.cordon_status import REPLACEMENTS_LEAVING, cordon_ignored, retiring
+from autoscaler.controllers.fleetautoscaler.cordon_status import cordon_ignored, retiring
 from autoscaler.reporting.conditions import condition
 from autoscaler.reporting.messages import NOTHING_SCALES, ZERO_MAXIMUM
 from autoscaler.state.records import AutoscalerRecord
@@ -107,7 +107,7 @@ def _degraded(record: AutoscalerRecord, outcome: Outcome) -> Condition:
     if decision and decision.faults and not (decision.error or decision.unanswered):
         return condition("Degraded", True, "EntryFailed", "; ".join(decision.faults))
     if outcome.retirement and outcome.retirement.stopped:
-        return condition("Degraded", True, REPLACEMENTS_LEAVING, outcome.retirement.stopped)
+        return condition("Degraded", True, *outcome.retirement.stopped)
     return condition("Degraded", False, "AsExpected")
 
 

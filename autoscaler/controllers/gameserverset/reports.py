@@ -16,7 +16,6 @@ _ALARMING = (
     "NameTakenByFleet",
     "CreationRefused",
     "ServersFailing",
-    "ReplacementsLeaving",
     "InvalidSpec",
     "RevisionNotStored",
     "Stalled",
@@ -36,7 +35,7 @@ class SetReports:
         old = self._reporter.status(key)
         self._reporter.set_status(key, with_transition_times(status, old, to_timestamp(self._clock())))
         for each in changed_conditions(status, old):
-            if each["reason"] in _ALARMING:
+            if each["reason"] in _ALARMING or (each["type"], each["status"]) == ("Degraded", "True"):
                 self._reporter.event(key, each["reason"], each["message"], warning=True)
             elif each["type"] in ("Adopted", "HandedBack"):
                 self._reporter.event(key, each["reason"], each["message"])

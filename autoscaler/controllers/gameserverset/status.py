@@ -39,8 +39,8 @@ def set_status(
         message = f"Deleting the set would end matches, since not every server has its second owner: {unprotected}"
         conditions.append(condition("SafeToDelete", False, "OwnerRefused", message))
     conditions += template_conditions(target.spec)
-    if stopped := snapshot.nodes.departures.why_stopped(target.id, target.tolerated):
-        conditions.append(condition("Degraded", True, "ReplacementsLeaving", stopped))
+    if stopped := snapshot.node_trouble():
+        conditions.append(condition("Degraded", True, *stopped))
     if outcomes:
         status["outcomes"] = outcomes.model_dump()
     if move:

@@ -8,7 +8,17 @@ import msgspec
 from autoscaler.dryrun.inputs.blocking import run_blocking
 from autoscaler.kube.client import Client, connect
 from autoscaler.kube.connection import Credentials
-from autoscaler.kube.resources import AUTOSCALERS, NODES, POOLS, SETS, ApiError, ClusterError, Resource
+from autoscaler.kube.resources import (
+    AUTOSCALERS,
+    NODE_CLAIMS,
+    NODE_POOLS,
+    NODES,
+    POOLS,
+    SETS,
+    ApiError,
+    ClusterError,
+    Resource,
+)
 from autoscaler.platforms.agones import AGONES_AUTOSCALERS, FLEET_SETS, FLEETS, GAMESERVERS
 from autoscaler.platforms.pod_children import CHILD_PODS
 from autoscaler.platforms.pod_workloads import WORKLOAD_PODS
@@ -45,6 +55,8 @@ async def _read(credentials: Credentials, namespace: str | None) -> tuple[Manife
         with suppress(ApiError):  # Without access to nodes, none is known to be leaving.
             for node in await client.items(NODES.path()):
                 items.append(Document(node | {"apiVersion": "v1", "kind": "Node"}))
+        with suppress(ClusterError):  # Without both, no node is known to have drifted.
+            items += await _list(client, NODE_CLAIMS, None) + await _list(client, NODE_POOLS, None)
         try:
             # Other namespaces' servers fill nodes too, and so change the order.
             return collect(items + await _list(client, GAMESERVERS, None)), True

@@ -1,6 +1,7 @@
 """Collects the objects that a dry run looks at, from files, from Python values or from a cluster."""
 
 import os
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar
@@ -19,8 +20,9 @@ from crds.parsing.problems import Problem, closest
 from crds.scale_down import ScaleDown
 from policies.engine import protected_keys
 from policies.handoff.in_use import with_use
+from policies.retire.drift import DriftPlan, drift_of, follows_drift, plan_drift
 from policies.servers import EVERY_KEY, Key
-from policies.snapshot import Snapshot, Target, snapshot_of
+from policies.snapshot import Snapshot, Target, named_signs, snapshot_of
 from policies.state.conflicts import Claim, Conflict, claim_of, conflict_for
 from policies.state.index import ServerIndex
 
@@ -92,8 +94,7 @@ class Inventory:
         for (owner, _), server in found.servers.items():
             self._index_for(owner).replace(None, with_use(server, signs[owner]))
         for node in manifests.nodes:
-            if taints := node.removal_taints():
-                self.server_index.nodes.leaving[node.metadata.name] = taints
+            self.server_index.nodes.set_node(node.metadata.name, node.state())
         self.targets_with_servers = {server.owner for server in (*servers.values(), *found.servers.values())}
         self._claims: dict[TargetId, list[Claim]] = defaultdict(list)
         # As in the controller, one with a bad cron line still claims its target and still protects its players.
@@ -105,6 +106,30 @@ class Inventory:
         for target, claim, _ in claimants:
             self._claims[target].append(claim)
         self._acting = {target: each for target, claim, each in claimants if claim == min(self._claims[target])}
+        self.drift = self._taint_drifted_nodes()
+
+    def _taint_drifted_nodes(self) -> DriftPlan:
+        """Gives the nodes the taints that the controller would write next, and returns that plan."""
+        if not self.manifests.node_claims:  # Then nothing says that a node which has our taint should lose it.
+            return DriftPlan()
+        index = self.server_index
+        drifts = filter(None, map(drift_of, self.manifests.node_claims))
+        budgets = {pool.metadata.name: pool.budgets() for pool in self.manifests.node_pools}
+        servers = [
+            server for owner in filter(self._follows_drift, index.owners()) for server in index.members(owner).live()
+        ]
+        plan = plan_drift(index.nodes.by_name, drifts, budgets, servers, time.time())
+        for name, taint in plan.taints.items():
+            index.nodes.set_node(name, index.nodes.by_name[name].with_drift_taint(taint))
+        return plan
+
+    def _follows_drift(self, target_id: TargetId) -> bool:
+        target = self.target(target_id)
+        return target is not None and follows_drift(target, self._acting_model(target_id))
+
+    def _acting_model(self, target: TargetId) -> FleetAutoscaler | None:
+        acting = self.acting_on(target)
+        return acting.model if acting else None
 
     def _index_for(self, target: TargetId) -> ServerIndex:
         return self._bystanders if is_bystander(target, self.autoscaled) else self.server_index
@@ -146,7 +171,10 @@ class Inventory:
         parsed = self.targets.get(target_id)
         return platform_of(target_id).read(parsed.model) if parsed and parsed.model else None
 
-    def snapshot(self, target: Target) -> Snapshot:
+    def snapshot(self, target: Target, autoscaler: FleetAutoscaler | None = None) -> Snapshot:
+        """`autoscaler` is the one to go by, if that is not the one that acts on the target as it was read."""
+        signs = named_signs(target, autoscaler or self._acting_model(target.id))
+        self._index_for(target.id).nodes.name_signs(target.id, signs)
         name_taken = TargetId.fleet(target.id.namespace, target.id.name) in self.targets
         return snapshot_of(
             target,

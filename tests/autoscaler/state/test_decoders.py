@@ -11,6 +11,7 @@ import pytest
 from autoscaler.platforms.agones import AGONES_SERVERS
 from autoscaler.platforms.registry import OUR_SET, PLATFORMS, SERVER_KINDS
 from autoscaler.state import records
+from autoscaler.state.node_records import decode_node
 from policies.servers import UNREADABLE
 from tests.support.manifests import autoscaler, buffer, chain, game_set, node, schedule, server
 
@@ -35,7 +36,7 @@ def fail(*_):
         (records.decode_server, server("a")),
         (records.decode_autoscaler, autoscaler(buffer(1))),
         (records.decode_agones_autoscaler, autoscaler(buffer(1))),
-        (records.decode_node, node("a", unschedulable=True)),
+        (decode_node, node("a", unschedulable=True)),
         (records.decode_key, node("a")),
     ],
 )

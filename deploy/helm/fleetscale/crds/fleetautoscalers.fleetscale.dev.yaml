@@ -4915,8 +4915,8 @@ spec:
                     type: boolean
                     default: false
                   leavingNodes:
-                    description: Cordon every server on a node that is cordoned, being removed, or lost. Without
-                      it, only idle servers are, and lobbies on a node that is being removed or lost.
+                    description: Cordon every server on a leaving node. Without it, only idle servers are, and lobbies
+                      unless the node is merely cordoned.
                     type: boolean
                     default: false
                   surplus:
@@ -4971,6 +4971,27 @@ spec:
                     controllers go by
                   rule: '!has(self.removeLabels) || self.removeLabels.all(key, key != ''agones.dev/gameserverset''
                     && !key.startsWith(''fleetscale.dev/''))'
+              leaveNodesWith:
+                description: A node with any of these taints or labels is leaving, so the servers on it are replaced.
+                type: object
+                properties:
+                  taints:
+                    description: Each is KEY, for any value, or KEY=VALUE.
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 381
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?(=([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?)?$
+                    maxItems: 20
+                  labels:
+                    description: Each is KEY or KEY=VALUE. The template's node affinity has to keep new servers
+                      off such nodes.
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 381
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?(=([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?)?$
+                    maxItems: 20
             required:
             - policy
             x-kubernetes-validations:

@@ -462,6 +462,27 @@ spec:
                     minimum: 0
                 required:
                 - gates
+              leaveNodesWith:
+                description: A node with any of these taints or labels is leaving. Its autoscaler may name more.
+                type: object
+                properties:
+                  taints:
+                    description: Each is KEY, for any value, or KEY=VALUE.
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 381
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?(=([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?)?$
+                    maxItems: 20
+                  labels:
+                    description: Each is KEY or KEY=VALUE. The template's node affinity has to keep new servers
+                      off such nodes.
+                    type: array
+                    items:
+                      type: string
+                      maxLength: 381
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?(=([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?)?$
+                    maxItems: 20
               burst:
                 description: The most creations, and the most removals, in one pass.
                 type: integer
