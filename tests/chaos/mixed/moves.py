@@ -9,8 +9,9 @@ from itertools import count
 
 from autoscaler.kube.resources import SETS
 from autoscaler.sandbox.agones_stand_in import FLEETS
-from tests.chaos.mixed.cluster import condition_of
+from tests.chaos.mixed.cluster import condition_of, in_use
 from tests.chaos.waiting import within
+from tests.support.cordons import cordon_of
 
 
 class Stuck(Exception):
@@ -139,11 +140,22 @@ class Moves:
                 await game.delete_autoscaler(FLEETS)
                 await self._finish_adoption()
                 return
-            await self._wait_for("HandedBack", status="True")
+            if not await within(self._settings.patience, self._has_handed_back):
+                raise Stuck(f"HandedBack is {condition_of(game.seen(SETS), 'HandedBack')}")
             await game.delete_autoscaler(SETS)
             await self._delete(SETS)
             game.name = name
             game.selected = [name]
+
+    def _has_handed_back(self):
+        """A set keeps a closed server until its match ends, and the manual says that nobody need wait for that."""
+        body = self._game.seen(SETS)
+        condition = condition_of(body, "HandedBack")
+        left = self._game.cluster.servers_of(body)
+        has_only_closed_matches = left and all(cordon_of(server) and in_use([server]) for server in left)
+        return condition.get("status") == "True" or (
+            condition.get("reason") == "HandingBack" and has_only_closed_matches
+        )
 
     async def _in_one_apply(self, write):
         """An apply writes its objects in quick succession, and in any order."""
