@@ -1,16 +1,22 @@
 # From the project's root: docker build -f deploy/Dockerfile -t fleetscale:0.1.0 .
-FROM python:3.11-slim AS build
+FROM docker.io/library/python:3.11-slim AS build
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md /src/
 COPY autoscaler /src/autoscaler
 COPY crds /src/crds
 COPY policies /src/policies
 COPY webhooks /src/webhooks
-RUN python -m venv /opt/fleetscale
-RUN /opt/fleetscale/bin/pip install --no-cache-dir --constraint constraints.txt ".[wasm]"
+RUN python -m venv --without-pip /opt/fleetscale
+RUN pip --python /opt/fleetscale/bin/python install --no-cache-dir --no-compile --constraint constraints.txt ".[wasm]"
+# Of the kubernetes library we use the configuration and the transport, and none of its thousands of generated modules.
+RUN find /opt/fleetscale/lib -regex '.*/kubernetes/.*client/\(api\|models\)/[^_][^/]*\.py' -delete
+# Nothing can write bytecode later.
+RUN python -m compileall -q -j 0 /opt/fleetscale/lib
 
-FROM python:3.11-slim
+FROM docker.io/library/python:3.11-slim
 COPY --from=build /opt/fleetscale /opt/fleetscale
+# The base image has no bytecode for the standard library. This writes it for the modules that the controller imports.
+RUN /opt/fleetscale/bin/python -c "import autoscaler.cli.main, autoscaler.manager"
 USER 65532:65532
 EXPOSE 8080 8000
 ENTRYPOINT ["/opt/fleetscale/bin/fleetscale"]
