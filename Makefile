@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-# A folder with Agones's `controller` and `extensions` binaries, and one with its CRDs.
+# A folder with Agones's `controller`, `extensions` and `sdk-server` binaries, and one with its CRDs.
 export AGONES ?=
 export AGONES_CRDS ?= $(wildcard ../shared/crds/agones)
 # A folder of real player counts, for the Adaptive benchmark.
@@ -18,7 +18,7 @@ ISOLATED := $(if $(AGONES)$(CARRIER)$(KRUISE),$(BIN)/python -m benchmarks.peer.i
 # Each has an API server of its own. The tests mostly wait, so more than one for each core pays.
 JOBS ?= 3
 
-.PHONY: demo test test-fast test-agones chaos fuzz lint generate bench
+.PHONY: demo test test-fast test-agones test-cluster chaos fuzz lint generate bench release
 
 demo: .venv/sandbox.installed
 	@$(BIN)/fleetscale demo $(addprefix --agones-crds ,$(AGONES_CRDS))
@@ -39,6 +39,9 @@ test-agones: .venv/dev.installed
 	@test -n "$(AGONES)" || { echo "Name the folder with Agones's binaries: make test-agones AGONES=..."; exit 2; }
 	$(ISOLATED) $(BIN)/pytest tests/agones $(ARGS)
 
+test-cluster: .venv/dev.installed
+	@$(BIN)/python -m tests.cluster $(ARGS)
+
 chaos: .venv/dev.installed
 	@$(ISOLATED) $(BIN)/python -m tests.chaos $(ARGS)
 
@@ -56,6 +59,9 @@ generate: .venv/dev.installed
 
 bench: .venv/dev.installed
 	$(ISOLATED) $(BIN)/python -m benchmarks $(ARGS)
+
+release: .venv/dev.installed
+	$(BIN)/python -m tools.release $(ARGS)
 
 .venv/%.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "fleetscale needs Python 3.11 or later: make PYTHON=python3.11")'

@@ -30,7 +30,15 @@ async def answers(url: str, *, authority: Path | None = None) -> bool:
 
 
 class ControlPlane:
-    def __init__(self, programs: Path, folder: Path, processes: ExitStack, admission_plugins: Sequence[str]) -> None:
+    def __init__(
+        self,
+        programs: Path,
+        folder: Path,
+        processes: ExitStack,
+        admission_plugins: Sequence[str],
+        addresses: Sequence[str] = (),
+    ) -> None:
+        """The certificate is valid for loopback, and for any `addresses`."""
         self.programs = programs
         self.folder = folder
         self.port, self._etcd_port, self._etcd_peer_port = free_ports(3)
@@ -44,7 +52,7 @@ class ControlPlane:
         self._admission_plugins = admission_plugins
         # More flags, from the API server's next start on.
         self.api_server_flags: dict[str, object] = {}
-        self._write_secrets()
+        self._write_secrets(addresses)
 
     def write_kubeconfig(self, path: Path, user: dict[str, Any], *, url: str | None = None) -> Path:
         cluster = {"server": url or self.url, "certificate-authority": str(self.authority)}
@@ -59,12 +67,12 @@ class ControlPlane:
         path.write_text(json.dumps(config))
         return path
 
-    def _write_secrets(self) -> None:
+    def _write_secrets(self, addresses: Sequence[str]) -> None:
         import trustme
 
         authority = trustme.CA()
         authority.cert_pem.write_to_path(self.authority)
-        server = authority.issue_cert(LOOPBACK, "localhost")
+        server = authority.issue_cert(LOOPBACK, "localhost", *addresses, common_name="sandbox")
         server.cert_chain_pems[0].write_to_path(self.certificate)
         server.private_key_pem.write_to_path(self.private_key)
         (self.folder / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
@@ -116,10 +124,10 @@ class ControlPlane:
         self.api_server.stop(signal.SIGKILL)
         await self.start_api_server()
 
-    def start_controller_manager(self, *controllers: str) -> Process:
+    def start_controller_manager(self, *controllers: str, flags: dict[str, object] | None = None) -> Process:
         """Start kube-controller-manager with only the named controllers, and with no listening port."""
-        flags = {"kubeconfig": self.kubeconfig, "controllers": ",".join(controllers), "leader-elect": "false"}
-        return self._start("kube-controller-manager", flags | {"secure-port": 0})
+        always = {"kubeconfig": self.kubeconfig, "controllers": ",".join(controllers), "leader-elect": "false"}
+        return self._start("kube-controller-manager", always | {"secure-port": 0} | (flags or {}))
 
     def start_scheduler(self) -> Process:
         """Start kube-scheduler, with no listening port."""

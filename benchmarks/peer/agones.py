@@ -38,7 +38,7 @@ class Agones:
     def restart_controller(self):
         """Start the controller anew, as its kubelet would after a crash."""
         self.controller.stop(signal.SIGKILL)
-        self.controller = _start_controller(self.binaries, self.plane)
+        self.controller = start_controller(self.binaries, self.plane)
 
     async def allocate(self, namespace, fleet, **spec):
         """Post a GameServerAllocation. Returns the server's name, or None if none was free."""
@@ -53,14 +53,14 @@ class Agones:
         return status["gameServerName"] if status["state"] == "Allocated" else None
 
 
-def _start_controller(binaries, plane):
-    flags = [f"--kubeconfig={plane.kubeconfig}", "--min-port=7000", "--max-port=8000"]
+def start_controller(binaries, plane, *more_flags):
+    flags = [f"--kubeconfig={plane.kubeconfig}", "--min-port=7000", "--max-port=8000", *more_flags]
     return Process([binaries / "controller", *_SHARED_FLAGS, *flags], plane.folder / "agones-controller.log")
 
 
-def _start_extensions(binaries, plane, port):
+def start_extensions(binaries, plane, port):
     """Start Agones's `extensions` in a root folder of its own, because it reads certificates only from /certs."""
-    root = plane.folder / "extensions-root"
+    root = plane.folder / f"extensions-{port}"
     for source, place in (
         (binaries / "extensions", "extensions"),
         (plane.certificate, "certs/server.crt"),
@@ -77,7 +77,7 @@ def _start_extensions(binaries, plane, port):
     return Process(command, plane.folder / "agones-extensions.log")
 
 
-async def _register_webhooks(client, url, authority):
+async def register_webhooks(client, url, authority):
     def rule(group, resources, *operations):
         return {"apiGroups": [group], "apiVersions": ["v1"], "resources": resources, "operations": list(operations)}
 
@@ -114,11 +114,11 @@ async def real_agones(binaries: Path, crds: Path, *, nodes=20, pods_per_node=4, 
 
         (port,) = free_ports(1)
         url = f"https://{LOOPBACK}:{port}"
-        extensions = stack.enter_context(_start_extensions(binaries, plane, port))
+        extensions = stack.enter_context(start_extensions(binaries, plane, port))
         await extensions.wait_until(lambda: answers(url, authority=plane.authority))
-        await _register_webhooks(client, url, plane.authority)
+        await register_webhooks(client, url, plane.authority)
 
-        controller = stack.enter_context(_start_controller(binaries, plane))
+        controller = stack.enter_context(start_controller(binaries, plane))
         await controller.wait_until(lambda: answers(f"http://{LOOPBACK}:8080/live"))
 
         connector = aiohttp.TCPConnector(ssl=ssl.create_default_context(cafile=plane.authority))
