@@ -8,7 +8,7 @@ from kubernetes.aio.client.configuration import Configuration
 from kubernetes.aio.config.incluster_config import InClusterConfigLoader
 from kubernetes.aio.config.kube_config import load_kube_config_from_dict
 
-from autoscaler.kube.kubeconfig import Entry, check_cluster, impersonation, read_file, resolved, with_login
+from autoscaler.kube.kubeconfig import Entry, check_cluster, impersonation, read_file, resolved, uses_tls, with_login
 from autoscaler.kube.proxies import proxy_for
 from autoscaler.kube.resources import ClusterError
 
@@ -76,6 +76,9 @@ class Credentials:
         user = _entry(files, "user", context["user"]) if "user" in context else {}
         check_cluster(cluster)
         config.impersonation = impersonation(user)
+        if not uses_tls(cluster):
+            # As in kubectl, no login is read and no plugin is run. Impersonation is no secret, and is still sent.
+            user = {}
         chosen = {
             "contexts": [{"name": "chosen", "context": {"cluster": "chosen", "user": "chosen"}}],
             "clusters": [{"name": "chosen", "cluster": cluster}],

@@ -57,6 +57,10 @@ def check_cluster(cluster: Entry) -> None:
         raise ValueError("insecure-skip-tls-verify can't be combined with certificate-authority")
 
 
+def uses_tls(cluster: Entry) -> bool:
+    return urlsplit(cluster["server"]).scheme == "https"
+
+
 class _Impersonation(msgspec.Struct, rename="kebab"):
     user: str = msgspec.field(default="", name="as")
     as_uid: str = ""

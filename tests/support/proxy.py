@@ -22,7 +22,7 @@ class Proxy:
         self._watches = {}
         self._frozen = set()
         self.port = free_ports(1)[0]
-        self.url = f"http://{LOOPBACK}:{self.port}"
+        self.url = f"https://{LOOPBACK}:{self.port}"
         self.kubeconfig = plane.write_kubeconfig(kubeconfig, {"token": plane.token}, url=self.url)
         self.requests = []
         # Watches of these resources stay open, but deliver nothing.
@@ -69,9 +69,7 @@ class Proxy:
             self._frozen.discard(transport)
 
     async def _forward(self, request):
-        # A Go client sends no token over plain HTTP.
-        headers = {"Authorization": f"Bearer {self._plane.token}"}
-        headers |= {name: request.headers[name] for name in _PASSED_ON if name in request.headers}
+        headers = {name: request.headers[name] for name in _PASSED_ON if name in request.headers}
         url, transport, watch = self._plane.url + request.path_qs, request.transport, "watch" in request.query
         async with self._session.request(request.method, url, headers=headers, data=await request.read()) as reply:
             request[STATUS] = reply.status
@@ -107,7 +105,10 @@ async def proxy_to(plane, kubeconfig):
         proxy = Proxy(plane, session, kubeconfig)
         runner = web.ServerRunner(web.Server(proxy.handle, handler_cancellation=True), shutdown_timeout=0.01)
         await runner.setup()
-        await web.TCPSite(runner, LOOPBACK, proxy.port).start()
+        # A client sends its token only over TLS.
+        tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        tls.load_cert_chain(plane.certificate, plane.private_key)
+        await web.TCPSite(runner, LOOPBACK, proxy.port, ssl_context=tls).start()
         try:
             yield proxy
         finally:

@@ -10,6 +10,8 @@ import time
 
 import pytest
 import trustme
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
 
 from autoscaler.kube.client import connect
 from autoscaler.kube.connection import Credentials
@@ -192,3 +194,31 @@ async def test_a_setting_that_cannot_work_is_refused_by_name(kubeconfig, monkeyp
     with pytest.raises(ClusterError, match=cause) as refusal:
         await Credentials(kubeconfig(user, cluster)).load()
     assert "s3cret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "login",
+    [
+        {"token": "s3cret"},
+        {"tokenFile": "bin/login"},
+        {"username": "me", "password": "s3cret"},
+        {"exec": printing(token="s3cret")},
+        oidc(3600),
+    ],
+    ids=lambda login: next(iter(login)),
+)
+async def test_over_plain_http_no_login_is_sent_as_with_kubectl(plane, kubeconfig, tmp_path, login):
+    seen = []
+
+    async def answer(request):
+        seen.append((request.headers.get("Authorization"), request.headers.get("Impersonate-User")))
+        return web.json_response({})
+
+    async with RawTestServer(answer, host="127.0.0.1") as server:
+        path = kubeconfig(login | {"as": "viewer"}, {"server": f"http://127.0.0.1:{server.port}"})
+        command = [plane.programs / "kubectl", "--kubeconfig", path, "get", "--raw", "/api"]
+        await asyncio.to_thread(subprocess.check_output, command)
+        async with connect(Credentials(path)) as client:
+            await client.get("/api")
+    assert seen == [(None, "viewer")] * 2
+    assert not (tmp_path / "bin/login.told").exists()
