@@ -33,7 +33,7 @@ class Headroom(Model):
         None, max_length=253, pattern=NAME_PATTERN, description="The placeholders' class. Default: the chart's."
     )
     image: str | None = Field(
-        None, min_length=1, max_length=500, description="An image that only waits. Default: busybox, asleep."
+        None, min_length=1, max_length=500, description="An image that only waits, and not as root. Default: pause."
     )
 
     rules = (

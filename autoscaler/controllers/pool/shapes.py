@@ -11,10 +11,10 @@ from autoscaler.platforms.templates import part
 from crds.fleetpool import Headroom
 from policies.pools.placement import AntiAffinity, Placement
 
-_NODE_FIELDS = "nodeSelector", "runtimeClassName", "schedulerName"
+_NODE_FIELDS = "nodeSelector", "runtimeClassName", "schedulerName", "os"
 _DEFAULT_SCHEDULER = "default-scheduler"
-_NOBODY = 65534
-_IMAGE = "busybox:1.37"
+# Kubernetes's pause image, as k3s and RKE2 pull it. It is built for Linux and Windows, and its user is not root.
+_IMAGE = "rancher/mirrored-pause:3.10.2"
 _RESTRICTED = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}, "readOnlyRootFilesystem": True}
 Amounts = dict[str, Decimal]
 
@@ -117,15 +117,18 @@ def stand_in_labels(rules: Iterable[AntiAffinity]) -> dict[str, str]:
 
 
 def placeholder_spec(shape: Shape, headroom: Headroom, priority_class: str | None) -> Json:
-    """It is gone the moment that it is preempted. Host ports aside, it passes the restricted Pod Security Standard."""
-    spec = {
+    """It is gone the moment that it is preempted. Host ports aside, it passes the restricted Pod Security Standard.
+
+    It names no user, since OpenShift accepts only the one that it picks itself.
+    """
+    spec: Json = {
         **shape.node_fields,
         **shape.size,
         **({"priorityClassName": priority_class} if priority_class else {}),
         "terminationGracePeriodSeconds": 0,
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
-        "securityContext": {"runAsNonRoot": True, "runAsUser": _NOBODY, "seccompProfile": {"type": "RuntimeDefault"}},
+        "securityContext": {"runAsNonRoot": True},
     }
     sizes: list[Json] = shape.size["containers"] or [{}]
     spec["containers"] = [
@@ -136,6 +139,11 @@ def placeholder_spec(shape: Shape, headroom: Headroom, priority_class: str | Non
             _container(f"init-{index}", size, headroom, waits=is_sidecar(size))
             for index, size in enumerate(spec["initContainers"])
         ]
+    # The API server refuses these settings in a pod that says it is for Windows.
+    if part(spec, "os", "name") != "windows":
+        spec["securityContext"]["seccompProfile"] = {"type": "RuntimeDefault"}
+        for container in (*spec["containers"], *spec.get("initContainers", ())):
+            container["securityContext"] = _RESTRICTED
     if ports := sorted(shape.placement.host_ports):
         spec["containers"][0]["ports"] = [
             {"containerPort": port.number, "hostPort": port.number, "protocol": port.protocol} for port in ports
@@ -146,9 +154,10 @@ def placeholder_spec(shape: Shape, headroom: Headroom, priority_class: str | Non
 
 
 def _container(name: str, size: Json, headroom: Headroom, *, waits: bool) -> Json:
-    command = ["sleep", "inf"] if waits else ["true"]
-    program = {"image": headroom.image} if headroom.image else {"image": _IMAGE, "command": command}
-    return {"name": name, **program, **size, "securityContext": _RESTRICTED}
+    container = {"name": name, "image": headroom.image or _IMAGE, **size}
+    if not (waits or headroom.image):
+        container["args"] = ["-v"]  # pause prints its version and exits.
+    return container
 
 
 def _anti_affinity_terms(placement: Placement) -> list[Mapping[str, object]]:
