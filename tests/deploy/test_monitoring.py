@@ -76,9 +76,8 @@ async def test_every_series_panel_and_alert_works(plane, space, tmp_path):
         proxy = await enter(proxy_to(plane, tmp_path / "kubeconfig"))
         await enter(in_background(AgonesStandIn(space.client, space.name).run()))
         arguments = "--lease-seconds", "6", "--history", tmp_path / "volume/history"
-        controller = await enter(
-            installed_controller(plane, tmp_path / "log", *arguments, proxy=proxy, watchNamespace=space.name)
-        )
+        values = {"watchNamespace": space.name, "headroom": {"capacityBuffers": True}}
+        controller = await enter(installed_controller(plane, tmp_path / "log", *arguments, proxy=proxy, **values))
         url = await enter(running_prometheus([controller.url.removeprefix("http://")], rules=[ALERTS]))
         prometheus, seen = Prometheus(await enter(aiohttp.ClientSession(url))), set()
 
@@ -230,3 +229,42 @@ async def test_shards_of_one_name_are_told_apart_and_a_lingering_sample_is_not_b
         assert await prometheus.values('fleetscale_leader{namespace="gone"}') == [1]
         ages["gone"] = 0
         await eventually(lambda: prometheus.shards("Down"), set())
+
+
+async def test_an_alert_keeps_its_wait_when_the_reason_or_the_leader_changes():
+    problems = {
+        "Starved": 'fleetscale_autoscaler_problem{condition="Starved",',
+        "CannotScale": 'fleetscale_autoscaler_problem{condition="AbleToScale",',
+        "Conflict": 'fleetscale_autoscaler_problem{condition="Conflict",',
+        "Degraded": 'fleetscale_autoscaler_problem{condition="Degraded",',
+        "SetProblem": "fleetscale_set_problem{",
+        "PoolProblem": 'fleetscale_pool_problem{condition="HeadroomReady",',
+    }
+    reason = "First"
+
+    async def page(_):
+        labels = f'namespace="games",name="eu",reason="{reason}",pod="leader-{reason}"'
+        return web.Response(text="".join(f"{start}{labels}}} 1\n" for start in problems.values()))
+
+    async def waiting_since():
+        """Of the alerts whose summaries give the present reason."""
+        alerts = (await prometheus.get("alerts"))["alerts"]
+        current = [alert for alert in alerts if f" {reason}" in alert["annotations"]["summary"]]
+        return {alert["labels"]["alertname"].removeprefix("Fleetscale"): alert["activeAt"] for alert in current}
+
+    async def names():
+        return set(await waiting_since())
+
+    app = web.Application()
+    app.router.add_get("/metrics", page)
+    async with (
+        TestServer(app, host="127.0.0.1") as server,
+        running_prometheus([f"127.0.0.1:{server.port}"], rules=[ALERTS]) as url,
+        aiohttp.ClientSession(url) as session,
+    ):
+        prometheus = Prometheus(session)
+        await eventually(names, set(problems))
+        before = await waiting_since()
+        reason = "Second"
+        await eventually(names, set(problems))
+        assert await waiting_since() == before

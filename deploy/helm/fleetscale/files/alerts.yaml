@@ -37,7 +37,7 @@ groups:
     annotations:
       summary: "{{ $labels.instance }} can't watch {{ $labels.resource }}, so what needs it is not scaled."
   - alert: FleetscaleNoSpareServer
-    expr: min without (type, key) (fleetscale_spare_room) == 0 and on (namespace, name, kind) fleetscale_servers{state=~"allocated|spare"} > 0
+    expr: min without (type, key, instance, pod) (fleetscale_spare_room) == 0 and on (namespace, name, kind) fleetscale_servers{state=~"allocated|spare"} > 0
     for: 2m
     labels: {severity: critical}
     annotations:
@@ -49,12 +49,16 @@ groups:
     annotations:
       summary: "{{ $labels.namespace }}/{{ $labels.name }} had nothing free: {{ $labels.cause }}."
       description: "`fleetscale why {{ $labels.namespace }}/{{ $labels.name }}` says what would have prevented it."
+  # A label that changes makes a new alert, whose wait starts again. So the alerts about conditions leave out the reason
+  # and the leader's pod, and their summaries look the reason up.
   - alert: FleetscaleStarved
-    expr: fleetscale_autoscaler_problem{condition="Starved"}
+    expr: max without (reason, instance, pod) (fleetscale_autoscaler_problem{condition="Starved"})
     for: 5m
     labels: {severity: critical}
     annotations:
-      summary: "{{ $labels.namespace }}/{{ $labels.name }} does not get the servers that it asks for: {{ $labels.reason }}."
+      summary: >-
+        {{ $labels.namespace }}/{{ $labels.name }} does not get the servers that it asks for:
+        {{ range $i, $found := printf `fleetscale_autoscaler_problem{condition="Starved", namespace=%q, name=%q}` $labels.namespace $labels.name | query }}{{ if $i }}, {{ end }}{{ $found.Labels.reason }}{{ end }}.
       description: "Its condition Starved quotes the scheduler, the quota or the kubelet."
   - alert: FleetscaleHistoryLost
     expr: fleetscale_history_healthy == 0
@@ -63,29 +67,35 @@ groups:
     annotations:
       summary: "{{ $labels.instance }} can't write its record. Scaling is not affected."
   - alert: FleetscaleAtMaximum
-    expr: fleetscale_autoscaler_limited{limit="maximum"} == 1
+    expr: max without (instance, pod) (fleetscale_autoscaler_limited{limit="maximum"}) == 1
     for: 5m
     labels: {severity: warning}
     annotations:
       summary: "{{ $labels.namespace }}/{{ $labels.name }} wants more servers than its maximum allows."
   - alert: FleetscaleCannotScale
-    expr: fleetscale_autoscaler_problem{condition="AbleToScale", reason!="Yielding"}
+    expr: max without (reason, instance, pod) (fleetscale_autoscaler_problem{condition="AbleToScale", reason!="Yielding"})
     for: 5m
     labels: {severity: critical}
     annotations:
-      summary: "{{ $labels.namespace }}/{{ $labels.name }} can't scale: {{ $labels.reason }}."
+      summary: >-
+        {{ $labels.namespace }}/{{ $labels.name }} can't scale:
+        {{ range $i, $found := printf `fleetscale_autoscaler_problem{condition="AbleToScale", reason!="Yielding", namespace=%q, name=%q}` $labels.namespace $labels.name | query }}{{ if $i }}, {{ end }}{{ $found.Labels.reason }}{{ end }}.
   - alert: FleetscaleConflict
-    expr: fleetscale_autoscaler_problem{condition="Conflict"}
+    expr: max without (reason, instance, pod) (fleetscale_autoscaler_problem{condition="Conflict"})
     for: 15m
     labels: {severity: warning}
     annotations:
-      summary: "Something else scales the target of {{ $labels.namespace }}/{{ $labels.name }}: {{ $labels.reason }}."
+      summary: >-
+        Something else scales the target of {{ $labels.namespace }}/{{ $labels.name }}:
+        {{ range $i, $found := printf `fleetscale_autoscaler_problem{condition="Conflict", namespace=%q, name=%q}` $labels.namespace $labels.name | query }}{{ if $i }}, {{ end }}{{ $found.Labels.reason }}{{ end }}.
   - alert: FleetscaleDegraded
-    expr: fleetscale_autoscaler_problem{condition="Degraded"}
+    expr: max without (reason, instance, pod) (fleetscale_autoscaler_problem{condition=~"Degraded|MissingPermission"})
     for: 10m
     labels: {severity: warning}
     annotations:
-      summary: "The target of {{ $labels.namespace }}/{{ $labels.name }} is not sized as its policy says: {{ $labels.reason }}."
+      summary: >-
+        The target of {{ $labels.namespace }}/{{ $labels.name }} is not sized as its policy says:
+        {{ range $i, $found := printf `fleetscale_autoscaler_problem{condition=%q, namespace=%q, name=%q}` $labels.condition $labels.namespace $labels.name | query }}{{ if $i }}, {{ end }}{{ $found.Labels.reason }}{{ end }}.
   - alert: FleetscaleReleaseAborted
     expr: fleetscale_set_problem{reason="Aborted"}
     labels: {severity: warning}
@@ -93,17 +103,21 @@ groups:
       summary: "The set {{ $labels.namespace }}/{{ $labels.name }} has aborted its release, and serves the last good revision."
       description: "`fleetscale release status {{ $labels.name }} -n {{ $labels.namespace }}` says why."
   - alert: FleetscaleSetProblem
-    expr: fleetscale_set_problem{reason!="Aborted"}
+    expr: max without (reason, instance, pod) (fleetscale_set_problem{reason!="Aborted"})
     for: 5m
     labels: {severity: warning}
     annotations:
-      summary: "The set {{ $labels.namespace }}/{{ $labels.name }} reports {{ $labels.reason }}."
+      summary: >-
+        The set {{ $labels.namespace }}/{{ $labels.name }} reports
+        {{ range $i, $found := printf `fleetscale_set_problem{reason!="Aborted", namespace=%q, name=%q}` $labels.namespace $labels.name | query }}{{ if $i }}, {{ end }}{{ $found.Labels.reason }}{{ end }}.
   - alert: FleetscalePoolProblem
-    expr: fleetscale_pool_problem{reason!="NoAutoscaler"}
+    expr: max without (reason, instance, pod) (fleetscale_pool_problem{reason!="NoAutoscaler"})
     for: 20m
     labels: {severity: warning}
     annotations:
-      summary: "The pool {{ $labels.namespace }}/{{ $labels.name }} reports {{ $labels.reason }}, under {{ $labels.condition }}."
+      summary: >-
+        The pool {{ $labels.namespace }}/{{ $labels.name }} reports
+        {{ range $i, $found := printf `fleetscale_pool_problem{reason!="NoAutoscaler", condition=%q, namespace=%q, name=%q}` $labels.condition $labels.namespace $labels.name | query }}{{ if $i }}, {{ end }}{{ $found.Labels.reason }}{{ end }}, under {{ $labels.condition }}.
   - alert: FleetscaleRetrying
     expr: fleetscale_queue_retrying > 0
     for: 10m
