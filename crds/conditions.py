@@ -8,6 +8,8 @@ from pydantic import Field, WithJsonSchema
 from crds.base import ExternalModel
 
 Timestamp = Annotated[str, WithJsonSchema({"type": "string", "format": "date-time"})]
+# The field of every kind's status that says how old it is.
+OBSERVED_TIME = "observedTime"
 # The last time that can be written: the end of the year 9999.
 LAST_TIME = 253402300799
 

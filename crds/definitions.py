@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from crds.base import API_VERSION, Model
+from crds.conditions import OBSERVED_TIME
 from crds.fleetautoscaler import FleetAutoscaler, FleetAutoscalerSpec, FleetAutoscalerStatus
 from crds.fleetpool import FleetPool, FleetPoolSpec, FleetPoolStatus
 from crds.gameserverset import GameServerSet, GameServerSetSpec, GameServerSetStatus
@@ -54,12 +55,26 @@ def _column(name: str, kind: str, path: str, *, wide: bool = False) -> Schema:
     return {"name": name, "type": kind, "jsonPath": path} | ({"priority": 1} if wide else {})
 
 
+def _status_schema(status: type[Model], main_condition: str) -> Schema:
+    """Adds what all our kinds share: the status's age, and a default for an object that no controller can see."""
+    schema: Schema = structural_schema(status) | {"description": "What the controller last saw and did."}
+    schema["properties"][OBSERVED_TIME] = {
+        "description": "When a controller last worked this status out.",
+        "type": "string",
+        "format": "date-time",
+    }
+    message = "No controller has reported on it. If that lasts, check the chart's watchNamespace and selector."
+    unseen = {"type": main_condition, "status": "Unknown", "reason": "NotSeen", "message": message}
+    return schema | {"default": {"conditions": [unseen]}}
+
+
 def _definition(
     resource: type[Model],
     spec: type[Model],
     status: type[Model],
     *,
     short_name: str,
+    main_condition: str,
     columns: list[Schema],
     scale: Schema | None = None,
 ) -> Schema:
@@ -71,7 +86,7 @@ def _definition(
         "required": ["spec"],
         "properties": {
             "spec": structural_schema(spec) | {"description": resource.model_fields["spec"].description},
-            "status": structural_schema(status) | {"description": "What the controller last saw and did."},
+            "status": _status_schema(status, main_condition),
         },
     }
     if resource.rules:
@@ -81,7 +96,11 @@ def _definition(
         "served": True,
         "storage": True,
         "subresources": {"status": {}} | ({"scale": scale} if scale else {}),
-        "additionalPrinterColumns": [*columns, _column("Age", "date", ".metadata.creationTimestamp")],
+        "additionalPrinterColumns": [
+            *columns,
+            _column("Observed", "date", f".status.{OBSERVED_TIME}"),
+            _column("Age", "date", ".metadata.creationTimestamp"),
+        ],
         "schema": {"openAPIV3Schema": schema},
     }
     return {
@@ -104,6 +123,7 @@ def definitions() -> list[Schema]:
             FleetAutoscalerSpec,
             FleetAutoscalerStatus,
             short_name="fsa",
+            main_condition="AbleToScale",
             columns=[
                 _column("Target", "string", ".status.target"),
                 _column("Policy", "string", ".spec.policy.type"),
@@ -120,6 +140,7 @@ def definitions() -> list[Schema]:
             GameServerSetSpec,
             GameServerSetStatus,
             short_name="fss",
+            main_condition="AbleToCreate",
             scale={
                 "specReplicasPath": ".spec.replicas",
                 "statusReplicasPath": ".status.replicas",
@@ -140,6 +161,7 @@ def definitions() -> list[Schema]:
             FleetPoolSpec,
             FleetPoolStatus,
             short_name="fsp",
+            main_condition="Active",
             columns=[
                 _column("Autoscalers", "integer", ".status.autoscalers"),
                 _column("Servers", "integer", ".status.servers"),

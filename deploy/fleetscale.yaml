@@ -49,6 +49,9 @@ spec:
       type: string
       jsonPath: .status.reason
       priority: 1
+    - name: Observed
+      type: date
+      jsonPath: .status.observedTime
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -5305,7 +5308,17 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              observedTime:
+                description: When a controller last worked this status out.
+                type: string
+                format: date-time
             description: What the controller last saw and did.
+            default:
+              conditions:
+              - type: AbleToScale
+                status: Unknown
+                reason: NotSeen
+                message: No controller has reported on it. If that lasts, check the chart's watchNamespace and selector.
 ---
 # Generated from the models by `make generate`. Do not edit.
 apiVersion: apiextensions.k8s.io/v1
@@ -5353,6 +5366,9 @@ spec:
     - name: State
       type: string
       jsonPath: .status.conditions[?(@.type=="AbleToCreate")].reason
+    - name: Observed
+      type: date
+      jsonPath: .status.observedTime
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -6128,7 +6144,17 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              observedTime:
+                description: When a controller last worked this status out.
+                type: string
+                format: date-time
             description: What the controller last saw and did.
+            default:
+              conditions:
+              - type: AbleToCreate
+                status: Unknown
+                reason: NotSeen
+                message: No controller has reported on it. If that lasts, check the chart's watchNamespace and selector.
         x-kubernetes-validations:
         - rule: size(self.metadata.name) <= 63
           message: the name must be at most 63 characters long, because it becomes a label's value
@@ -6176,6 +6202,9 @@ spec:
       type: string
       jsonPath: .status.reason
       priority: 1
+    - name: Observed
+      type: date
+      jsonPath: .status.observedTime
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -6260,7 +6289,7 @@ spec:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                   image:
-                    description: 'An image that only waits. Default: busybox, asleep.'
+                    description: 'An image that only waits, and not as root. Default: pause.'
                     type: string
                     maxLength: 500
                     minLength: 1
@@ -6388,7 +6417,17 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              observedTime:
+                description: When a controller last worked this status out.
+                type: string
+                format: date-time
             description: What the controller last saw and did.
+            default:
+              conditions:
+              - type: Active
+                status: Unknown
+                reason: NotSeen
+                message: No controller has reported on it. If that lasts, check the chart's watchNamespace and selector.
         x-kubernetes-validations:
         - rule: size(self.metadata.name) <= 63
           message: the name must be at most 63 characters long, because it becomes a label's value

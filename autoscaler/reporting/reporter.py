@@ -1,6 +1,7 @@
 """Writes status and Events in the background, so that reporting never delays scaling.
 
 The controller's own copy of a status is the true one. If the stored one is removed or overwritten, it is written again.
+Each write carries the time at which the status was worked out, so that a dead controller's figures show their age.
 """
 
 import asyncio
@@ -18,7 +19,7 @@ from autoscaler.kube.conditional import get_if_there
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.kube.resources import EVENTS, ApiError, ObjectKey, Resource
 from autoscaler.reporting.conditions import Status
-from crds.conditions import to_timestamp
+from crds.conditions import OBSERVED_TIME, from_timestamp, to_timestamp
 from crds.parsing.text import printable
 from policies.wording import listed
 
@@ -29,6 +30,8 @@ _STATUS_GAP_SECONDS = 0.25
 _AUDIT_SECONDS = 1.0
 # A status that an outdated CRD has cut down is offered again after a wait that doubles, up to this.
 _MAX_PRUNED_SECONDS = 30.0
+# A status that stays the same gets a new time this often.
+_REFRESH_SECONDS = 60.0
 # A busy fleet is resized many times a second, and each Event stays in etcd for an hour.
 _EVENT_BURST = 25
 _EVENT_REFILL_SECONDS = 10.0
@@ -48,6 +51,8 @@ class _Subject:
     # What the API server made of that.
     stored: Status
     wanted: Status
+    # When `wanted` was worked out, to within `refresh_seconds`. Only `stored` has it as a field.
+    observed_at: float | None
     # The cache's copy at the last audit, and whether it differed from `stored`.
     audited: Status | None = None
     in_doubt: bool = False
@@ -84,7 +89,14 @@ class Reporter:
         await asyncio.gather(self.statuses.run(), self.events.run(), self._audit())
 
     def track(self, key: ObjectKey, uid: str, stored: Status) -> None:
-        self._subjects[key] = _Subject(uid, sent=stored, stored=stored, wanted=stored)
+        status = {name: value for name, value in stored.items() if name != OBSERVED_TIME}
+        observed_at = from_timestamp(stored.get(OBSERVED_TIME))
+        self._subjects[key] = _Subject(uid, sent=status, stored=stored, wanted=status, observed_at=observed_at)
+
+    @property
+    def refresh_seconds(self) -> float:
+        """How old an unchanged status may get. With many objects it is longer, to cost at most a write a second."""
+        return max(_REFRESH_SECONDS, len(self._subjects))
 
     def forget(self, key: ObjectKey) -> None:
         self._subjects.pop(key, None)
@@ -100,10 +112,19 @@ class Reporter:
         return list(self._subjects)
 
     def set_status(self, key: ObjectKey, status: Status) -> None:
+        """Takes a status that has just been worked out. It is written if it differs, or if its time is old."""
         subject = self._subjects.get(key)
-        if subject and status != subject.wanted:
-            subject.wanted = status
-            self.statuses.add(key)
+        if subject is None:
+            return
+        now = self._clock.now()
+        is_recent = subject.observed_at is not None and abs(now - subject.observed_at) < self.refresh_seconds
+        if status == subject.wanted and is_recent:
+            return
+        if not is_recent:
+            subject.sent = None
+        subject.wanted = status
+        subject.observed_at = now
+        self.statuses.add(key)
 
     def event(self, key: ObjectKey, reason: str, message: str, *, warning: bool = False, limited: bool = True) -> None:
         """Logs a message, and sends it as an Event unless it is `limited` and there have been too many like it."""
@@ -147,9 +168,10 @@ class Reporter:
         if (wait := subject.written_at + _STATUS_GAP_SECONDS - monotonic()) > 0:
             return wait
         status = subject.wanted
+        observed = {} if subject.observed_at is None else {OBSERVED_TIME: to_timestamp(subject.observed_at)}
         patch: list[Json] = [
             {"op": "test", "path": "/metadata/uid", "value": subject.uid},
-            {"op": "add", "path": "/status", "value": status},
+            {"op": "add", "path": "/status", "value": status | observed},
         ]
         try:
             written = await self._client.patch(self._resource.path(*key, "status"), patch)

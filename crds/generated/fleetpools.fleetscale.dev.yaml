@@ -41,6 +41,9 @@ spec:
       type: string
       jsonPath: .status.reason
       priority: 1
+    - name: Observed
+      type: date
+      jsonPath: .status.observedTime
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -125,7 +128,7 @@ spec:
                     maxLength: 253
                     pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                   image:
-                    description: 'An image that only waits. Default: busybox, asleep.'
+                    description: 'An image that only waits, and not as root. Default: pause.'
                     type: string
                     maxLength: 500
                     minLength: 1
@@ -253,7 +256,17 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              observedTime:
+                description: When a controller last worked this status out.
+                type: string
+                format: date-time
             description: What the controller last saw and did.
+            default:
+              conditions:
+              - type: Active
+                status: Unknown
+                reason: NotSeen
+                message: No controller has reported on it. If that lasts, check the chart's watchNamespace and selector.
         x-kubernetes-validations:
         - rule: size(self.metadata.name) <= 63
           message: the name must be at most 63 characters long, because it becomes a label's value

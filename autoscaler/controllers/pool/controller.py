@@ -159,9 +159,10 @@ class PoolController:
             self.headroom_queue.add(key)
         elif not changed and 0 <= now - self._reported_at.get(key, -inf) < _FIGURES_SECONDS:
             return
-        if (new := with_transition_times(new, old, to_timestamp(now))) != old:
+        new = with_transition_times(new, old, to_timestamp(now))
+        if new != old:
             self._reported_at[key] = now
-            self.reporter.set_status(key, new)
+        self.reporter.set_status(key, new)
         for each in changed:
             is_alarming = (each["type"], each["status"]) in PROBLEMS and each["reason"] not in _ROUTINE
             if is_alarming or (each["type"] == "Repacking" and each["message"]):

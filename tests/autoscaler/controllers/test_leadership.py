@@ -153,7 +153,7 @@ async def test_each_shard_has_a_lease_of_its_own_and_acts_on_its_own_objects(pla
     async with shard("a", "shard=a"):
         await eventually(sizes, (2, 0, 0))
         await steadily(sizes, (2, 0, 0))
-        assert await space.status(b) == {}
+        assert await space.reason(b) == "NotSeen"
         await space.patch(arena, {"metadata": {"labels": {"shard": "a"}}})
         await eventually(sizes, (2, 0, 1))
         async with shard("b", "shard in (b, c)"):

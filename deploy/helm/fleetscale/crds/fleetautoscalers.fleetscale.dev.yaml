@@ -44,6 +44,9 @@ spec:
       type: string
       jsonPath: .status.reason
       priority: 1
+    - name: Observed
+      type: date
+      jsonPath: .status.observedTime
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -5300,4 +5303,14 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              observedTime:
+                description: When a controller last worked this status out.
+                type: string
+                format: date-time
             description: What the controller last saw and did.
+            default:
+              conditions:
+              - type: AbleToScale
+                status: Unknown
+                reason: NotSeen
+                message: No controller has reported on it. If that lasts, check the chart's watchNamespace and selector.

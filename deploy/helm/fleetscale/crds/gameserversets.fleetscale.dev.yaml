@@ -44,6 +44,9 @@ spec:
     - name: State
       type: string
       jsonPath: .status.conditions[?(@.type=="AbleToCreate")].reason
+    - name: Observed
+      type: date
+      jsonPath: .status.observedTime
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -819,7 +822,17 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              observedTime:
+                description: When a controller last worked this status out.
+                type: string
+                format: date-time
             description: What the controller last saw and did.
+            default:
+              conditions:
+              - type: AbleToCreate
+                status: Unknown
+                reason: NotSeen
+                message: No controller has reported on it. If that lasts, check the chart's watchNamespace and selector.
         x-kubernetes-validations:
         - rule: size(self.metadata.name) <= 63
           message: the name must be at most 63 characters long, because it becomes a label's value
