@@ -19,9 +19,9 @@ from policies.snapshot import Snapshot
 
 _PROBLEMS = {
     ("AbleToScale", "False"),
-    *((each, "True") for each in ("Conflict", "Degraded", "Starved", "CordonIgnored")),
+    *((each, "True") for each in ("Conflict", "Degraded", "Starved", "CordonIgnored", "MissingPermission")),
 }
-_SET_PROBLEMS = ("Stalled", "Aborted", "Refused", "WaitingForAutoscaler", "WaitingForFleet")
+_SET_PROBLEMS = ("Stalled", "Aborted", "Refused", "WaitingForAutoscaler", "WaitingForFleet", "EvictionNotBlocked")
 _AGGREGATES = {
     "allocated_count": "allocatedCount",
     "allocated_capacity": "allocatedCapacity",

@@ -27,8 +27,14 @@ def plane(agones):
 
 
 @pytest.fixture
-async def controller(agones, tmp_path):
-    async with installed_controller(agones.plane, tmp_path / "fleetscale.log") as controller:
+def chart_values():
+    """A module that needs more than the chart's defaults has a fixture of this name."""
+    return {}
+
+
+@pytest.fixture
+async def controller(agones, tmp_path, chart_values):
+    async with installed_controller(agones.plane, tmp_path / "fleetscale.log", **chart_values) as controller:
         yield controller
     assert "Traceback" not in controller.log.read_text()
 

@@ -60,6 +60,11 @@ async def karpenter(agones):
                 yield
 
 
+@pytest.fixture
+def chart_values():
+    return {"headroom": {"placeholders": True, "capacityBuffers": True}}
+
+
 async def add_node_pool(space):
     """A node has room for three servers."""
     sizes = {"key": "node.kubernetes.io/instance-type", "operator": "In", "values": ["c-4x-amd64-linux"]}

@@ -23,6 +23,11 @@ async def scheduler(agones):
         yield
 
 
+@pytest.fixture
+def chart_values():
+    return {"headroom": {"placeholders": True}}
+
+
 def game(space, kind, name, spare):
     target = kind(name=name)
     target["spec"]["template"] = {"spec": {"template": {"spec": on_own_nodes(space)}}}

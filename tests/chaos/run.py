@@ -152,9 +152,8 @@ async def run_chaos(names, seed, settings, logs):
                 )
             )
         proxy = await enter(proxy_to(plane, plane.folder / "proxied"))
-        installation = await install_chart(
-            plane, chart=settings.source.chart, platforms=EVERY_PLATFORM, logFormat="text"
-        )
+        values = {"platforms": EVERY_PLATFORM, "headroom": {"placeholders": settings.pool}, "logFormat": "text"}
+        installation = await install_chart(plane, chart=settings.source.chart, **values)
         async with leader_and_standby(client, installation, proxy, settings, logs) as controllers:
             faults = Faults(plane, proxy, controllers, _aim_at(games.values()), settings, seed, timeline.note)
             async with asyncio.TaskGroup() as tasks:

@@ -73,7 +73,8 @@ class Stage:
 
     async def story(self, autoscaler):
         """What the running controller's record has on an autoscaler."""
-        url = f"{self._upgrade.controller.url}/history/v1/autoscalers/{self.space.name}/{autoscaler}/story?seconds=3600"
+        root = self._upgrade.controller.history_url
+        url = f"{root}/history/v1/autoscalers/{self.space.name}/{autoscaler}/story?seconds=3600"
         async with aiohttp.ClientSession(raise_for_status=True) as session, session.get(url) as response:
             return await response.json()
 
@@ -115,7 +116,9 @@ class Upgrade:
 
     async def _install(self, log_name, proxy=None):
         await self.source.install_crds(self._client)
-        installation = await install_chart(self.plane, namespace=_HOME, chart=self.source.chart)
+        # `helm template` can't see the pools, so this is the step that the changelog asks of its users.
+        headroom = {"placeholders": True}
+        installation = await install_chart(self.plane, namespace=_HOME, chart=self.source.chart, headroom=headroom)
         record = f"--history={self.folder / 'record.db'}"
         return installation.running(self.folder / log_name, record, proxy=proxy, program=self.source.program)
 

@@ -7,8 +7,11 @@ from autoscaler.controllers.fleetautoscaler.replicas import Replicas
 from autoscaler.controllers.fleetautoscaler.status import Outcome
 from autoscaler.kube.clock import Clock
 from autoscaler.kube.resources import ObjectKey
+from autoscaler.platforms.permissions import setting_for, with_remedy
 from autoscaler.platforms.registry import unsupported
+from autoscaler.reporting.conditions import Status
 from autoscaler.reporting.debug import debug, debugging
+from autoscaler.reporting.permissions import missing_permission
 from autoscaler.reporting.reporter import Reporter
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.records import AutoscalerRecord, TargetRecord
@@ -119,13 +122,21 @@ class Recommender:
         if why := unsupported(record.target):
             return Subject(blocker=("UnsupportedTarget", why))
         if why := self._cluster.unavailable(record.target):
-            return Subject(blocker=("PlatformUnavailable", why))
+            cached = self._cluster.target(record.target)
+            setting = setting_for(record.target, cached.target if cached else None)
+            return Subject(blocker=("PlatformUnavailable", with_remedy(why, setting)))
         target = self._replicas.target(record.target)
         if target is None:
             return Subject(blocker=("TargetNotFound", f"{record.target} does not exist."))
         if target.target is None:
             return Subject(blocker=("TargetUnreadable", f"{record.target}: {target.error}"))
         return Subject(target, self._cluster.snapshot(target.target))
+
+    def missing_permission(self, record: AutoscalerRecord) -> list[Status]:
+        cached = self._cluster.target(record.target) if record.target and not unsupported(record.target) else None
+        if not (record.model and cached and cached.target):
+            return []
+        return missing_permission(self._cluster, cached.target, record.model.spec.retire)
 
     def preview(self, record: AutoscalerRecord, snapshot: Snapshot, *, at_least: int = 0) -> Decision:
         """Returns what a step would decide on this snapshot, and leaves the history as it is."""

@@ -31,6 +31,7 @@ _ALARMING = {
     ("Degraded", "True"),
     ("Starved", "True"),
     ("CordonIgnored", "True"),
+    ("MissingPermission", "True"),
 }
 _ERROR_SHOWN_SECONDS = 300
 # How often a target's servers are looked through for warnings, and how soon the same warning is given again.
@@ -100,6 +101,7 @@ class AutoscalerReports:
             outcome = replace(outcome, internal_error=error, cordon_ignored=ignored, retirement=self._plans.get(key))
         old = self.reporter.status(key)
         new = status_of(record, outcome, now if scaled else old.get("lastScaleTime"))
+        new["conditions"] += self._recommender.missing_permission(record)
         scaler = self._recommender.scalers.get(key)
         # Until it has decided once, what is stored still stands.
         learned = scaler.learner.learned() if scaler and scaler.last_decision else None
@@ -130,7 +132,7 @@ class AutoscalerReports:
     def shortages_changed(self, record: AutoscalerRecord) -> None:
         """Brings the shortages and Starved up to date. It takes no step, which could change a decision."""
         old = self.reporter.status(record.key)
-        if "conditions" in old:  # Otherwise the first report is yet to come.
+        if "observedGeneration" in old:  # Otherwise the first report is yet to come.
             new = self._with_shortages(record, old)
             self._write(record.key, new, old)
             self._warn_of(record.key, changed_conditions(new, old))

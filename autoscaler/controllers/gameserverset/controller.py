@@ -25,9 +25,11 @@ from autoscaler.kube.client import Client
 from autoscaler.kube.clock import Clock
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.kube.resources import ApiError, ObjectKey, Outdated
+from autoscaler.platforms.permissions import setting_for, with_remedy
 from autoscaler.platforms.registry import OUR_SET, platform_of
 from autoscaler.platforms.starts import with_stored_starts
 from autoscaler.reporting.debug import debug
+from autoscaler.reporting.permissions import missing_permission
 from autoscaler.reporting.reporter import Reporter
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.live_read import LiveReader
@@ -198,11 +200,13 @@ class SetController:
             if record.target is None:
                 self._reports.block(key, record, "InvalidSpec", record.error)
             elif why := self._cluster.unavailable(target_id):
-                self._reports.block(key, record, "PlatformUnavailable", why)
+                setting = setting_for(target_id, record.target)
+                self._reports.block(key, record, "PlatformUnavailable", with_remedy(why, setting))
             elif isinstance(record.target, SetTarget) and record.target.revision == memory.stored_revision:
                 wake_at = await self._move_and_pass(key, record.target, memory)
         checks = (expectations.to_check(target_id, 0)[1] for expectations in self._cluster.expectations.values())
-        times = [each for each in (wake_at, *checks) if each is not None]
+        refresh_at = self._clock() + self.reporter.refresh_seconds if acting else None
+        times = [each for each in (wake_at, refresh_at, *checks) if each is not None]
         return max(0.0, min(times) - self._clock()) if times else None
 
     async def _store_revision(self, key: ObjectKey) -> None:
@@ -218,7 +222,9 @@ class SetController:
         try:
             memory.templates = await store_revision(self._client, target, keep)
         except ApiError as error:
-            self._reports.block(key, record, "RevisionNotStored", str(error))
+            self._reports.block(
+                key, record, "RevisionNotStored", with_remedy(str(error), setting_for(target.id, target))
+            )
             raise
         memory.stored_revision = target.revision
 
@@ -337,6 +343,7 @@ class SetController:
         failing = next((each for each in memory.backoffs.values() if each.keeps_failing), None)
         outcomes = watch.outcomes(snapshot)
         status = set_status(snapshot, record.generation, release, failing, outcomes, move, memory.unprotected)
+        status["conditions"] += missing_permission(self._cluster, target)
         self._reports.publish(key, status)
         self._reports.warn_of_annotations(key, snapshot, memory)
 

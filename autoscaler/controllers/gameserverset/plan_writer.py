@@ -8,6 +8,7 @@ from autoscaler.controllers.writes import Write, failures
 from autoscaler.kube.resources import ClusterError, ObjectKey
 from autoscaler.platforms.adapter import ServerKind
 from autoscaler.platforms.children import drain_patch, marks_patch
+from autoscaler.platforms.permissions import setting_for, with_remedy
 from autoscaler.platforms.registry import servers_of
 from autoscaler.reporting.reporter import Reporter
 from crds.release import Release
@@ -77,8 +78,7 @@ class PlanWriter:
         if errors and not isinstance(errors[0], ClusterError):
             raise errors[0]
         if errors:
-            backoff.failed(
-                self._clock(), "CreationRefused", f"Can't create a server of revision {revision}: {errors[0]}"
-            )
+            refusal = f"Can't create a server of revision {revision}: {errors[0]}"
+            backoff.failed(self._clock(), "CreationRefused", with_remedy(refusal, setting_for(target.id, target)))
         elif refused_before or not backoff.rounds:
             memory.backoffs.pop(revision, None)

@@ -77,15 +77,30 @@ class BudgetKeeper:
     async def _ensure(self, namespace: str) -> float | None:
         ours = [target for target in self._targets.in_namespace(namespace) if self._targets.acts_on(target)]
         if not ours:
+            self._note_refusal(namespace, "")
             return None
         try:
             await ensure_budgets(self._client, namespace)
         except ApiError as error:
-            for target in ours:
+            is_news = self._note_refusal(namespace, str(error))
+            for target in ours if is_news else ():
                 message = f"Its pods in use can be evicted, since their disruption budget can't be made: {error}"
                 self._targets.event(target, "EvictionNotBlocked", message, warning=True)
             raise
+        self._note_refusal(namespace, "")
         return _MAX_WAIT_SECONDS
+
+    def _note_refusal(self, namespace: str, refusal: str) -> bool:
+        """Has the status of the namespace's targets brought up to date. Returns whether anything has changed."""
+        refusals = self._cluster.budget_refusals
+        if refusals.get(namespace, "") == refusal:
+            return False
+        if refusal:
+            refusals[namespace] = refusal
+        else:
+            del refusals[namespace]
+        self._cluster.enqueue_target(set(self._targets.in_namespace(namespace)))
+        return True
 
     async def _clear_leftovers(self, namespace: str) -> bool:
         """Returns whether nothing is left to clear."""

@@ -31,16 +31,16 @@ class CapacityBuffers:
         self._synced: object = None
         self._next_at = -inf
 
-    async def sync(self, pool: PoolRecord, rooms: Rooms) -> Held | None:
+    async def sync(self, pool: PoolRecord, rooms: Rooms, *, is_wanted: bool) -> Held | None:
         """Returns None if nothing new can be said yet. Raises ClusterError."""
         counts = {digest: each.servers for digest, each in rooms.items()}
-        if counts == self._synced and (not counts or monotonic() < self._next_at):
+        if counts == self._synced and (not is_wanted or monotonic() < self._next_at):
             return None
         self._synced = None
         try:
             held = await self._sync(pool, rooms)
         except ApiError as error:
-            if rooms or error.status != 403:  # With no right to them, we have made none that is left to delete.
+            if is_wanted or error.status != 403:  # With no right to them, we have made none that is left to delete.
                 raise
             held = None
         self._synced, self._next_at = counts, monotonic() + (_READY_SECONDS if held and held[0] else _UNREADY_SECONDS)

@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 
 from autoscaler.controllers.pool.capacity_buffers import CapacityBuffers
-from autoscaler.controllers.pool.holding import Held, Room, Rooms
+from autoscaler.controllers.pool.holding import FORBIDDEN, Held, Room, Rooms, forbidden
 from autoscaler.controllers.pool.placeholders import Placeholders, ServerUse
 from autoscaler.controllers.pool.shape_reader import ShapeReader, Source
 from autoscaler.controllers.pool.shapes import Shape, placeholder_spec, stand_in_labels
 from autoscaler.kube.client import Client
 from autoscaler.kube.resources import ApiError
+from autoscaler.platforms.permissions import is_not_authorized
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.pool_records import PoolRecord
 from crds.base import digest_of
@@ -25,14 +26,16 @@ class HeadroomKeeper:
     def __init__(self, client: Client, cluster: ClusterState, default_class: str) -> None:
         self.placeholders, self._buffers = Placeholders(client, cluster), CapacityBuffers(client)
         self._shapes, self._default_class = ShapeReader(client), default_class
+        self._cluster = cluster
         # None until the first sync.
         self.held: Held | None = None
         self._held_for_the_rest: Held | None = None
         self._counts: dict[str, int] = {}
 
     async def sync(self, record: PoolRecord, pool: Pool, sources: Mapping[str, Source], now: float) -> None:
-        """Raises ClusterError, after which `held` says what was refused."""
-        by_pods = pool.model.spec.headroom.method == "Placeholders"
+        """Raises ClusterError, after which `held` says what was refused. A missing permission is no error."""
+        headroom = pool.model.spec.headroom
+        by_pods = headroom.method == "Placeholders"
         members = pool.members.values()
         use = ServerUse(
             nodes={node for source in sources.values() for node in source.nodes},
@@ -42,13 +45,19 @@ class HeadroomKeeper:
         try:
             shapes = await self._shapes.shapes(sources)
             repulsion = Repulsion({name: shape.placement for name, shape in shapes.items()})
-            obstacles = repulsion.obstacles(pool.model.spec.headroom)
+            obstacles = repulsion.obstacles(headroom)
             rooms = self._rooms(pool, shapes, repulsion, obstacles)
             pods = await self.placeholders.sync(record, rooms if by_pods else {}, use, now)
-            buffers = await self._buffers.sync(record, {} if by_pods else rooms)
+            wants_buffers = bool(headroom.servers) and not by_pods
+            buffers = await self._buffers.sync(record, {} if by_pods else rooms, is_wanted=wants_buffers)
         except ApiError as error:
-            self.held = Held(False, "Refused", str(error))
-            raise
+            self.held = self._refused(headroom.method, error)
+            if self.held.reason != FORBIDDEN:
+                raise
+            return
+        if by_pods and self._cluster.placeholders.refusal:
+            self.held = forbidden(headroom.method, self._cluster.placeholders.refusal)
+            return
         self._held_for_the_rest = (pods if by_pods else buffers) or self._held_for_the_rest
         self.held = self._held_for_the_rest
         if pool.headroom.servers and not rooms:
@@ -56,6 +65,15 @@ class HeadroomKeeper:
         elif pool.headroom.servers and obstacles:
             rest = self.held.message if self.held and any(room.servers for room in rooms.values()) else ""
             self.held = Held(False, "UnsupportedPlacement", f"{explain_obstacles(obstacles)} {rest}".strip())
+
+    def _refused(self, method: str, error: ApiError) -> Held:
+        if is_not_authorized(error):
+            return forbidden(method, error)
+        # With a platform of pods the permissions are there, but only that value of the chart makes the class.
+        if f"no PriorityClass with name {self._default_class} " in str(error):
+            other_way = "With watchNamespace and without readNodes, make the class yourself."
+            return forbidden(method, f"{error}. {other_way}")
+        return Held(False, "Refused", str(error))
 
     def _rooms(
         self, pool: Pool, shapes: Mapping[str, Shape], repulsion: Repulsion, obstacles: Collection[str]

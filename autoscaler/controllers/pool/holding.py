@@ -8,6 +8,9 @@ from autoscaler.state.pool_records import PoolRecord
 from crds.base import API_VERSION
 from crds.labels import POOL_LABEL, POOL_SHAPE_LABEL
 
+# The chart goes by this reason to tell which pools already have their permission.
+FORBIDDEN = "Forbidden"
+
 
 class Room(NamedTuple):
     """Holds the part of the headroom that has one shape."""
@@ -30,6 +33,13 @@ class Held(NamedTuple):
     is_ready: bool
     reason: str
     message: str = ""
+
+
+def forbidden(method: str, refusal: object) -> Held:
+    """Says which of the chart's values lets the controller hold headroom by this method."""
+    value = "placeholders" if method == "Placeholders" else "capacityBuffers"
+    remedy = f"Set the chart's headroom.{value}: true, or the pool's headroom.servers to 0."
+    return Held(False, FORBIDDEN, f"{remedy} The headroom is not kept: {refusal}")
 
 
 def metadata_for(pool: PoolRecord, digest: str, room: Room) -> Json:

@@ -69,9 +69,8 @@ class Placeholders:
         """Returns None if nothing new can be said yet. Raises ClusterError."""
         cache = self._cluster.placeholders
         total = sum(room.servers for room in rooms.values())
-        if cache.refusal and total:
-            remedy = "Set the chart's headroom.placeholders, or the pool's headroom.servers to 0."
-            return Held(False, "Forbidden", f"Can't watch the placeholders: {cache.refusal}. {remedy}")
+        if cache.refusal:
+            return None
         if not cache.fresh or (not cache.has_reached(self._written) and monotonic() < self._waits_until):
             return None
         usable = [pod for pod in self.pods.values() if pod.holds_room and not self._is_stranded(pod, rooms)]

@@ -16,6 +16,7 @@ from tests.support.nodes import KubeletOnly, add_node, add_priority_class, by_no
 from tests.support.planes import plane_and_client
 from tests.support.workloads import pod_set
 
+HEADROOM = {"placeholders": True, "capacityBuffers": True}
 plane, client = plane_and_client()
 POOL = pool()
 
@@ -24,7 +25,9 @@ POOL = pool()
 async def controller(plane, tmp_path_factory):
     folder = tmp_path_factory.mktemp("pools")
     with plane.start_scheduler(), plane.start_controller_manager("resourcequota"):
-        async with installed_controller(plane, folder / "log", platforms={"agones": False, "pods": True}):
+        async with installed_controller(
+            plane, folder / "log", platforms={"agones": False, "pods": True}, headroom=HEADROOM
+        ):
             yield
     assert "Traceback" not in (folder / "log").read_text()
 

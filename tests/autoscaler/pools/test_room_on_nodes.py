@@ -17,6 +17,7 @@ from tests.support.nodes import KubeletOnly, add_node, by_node, on_own_nodes, pl
 from tests.support.planes import plane_and_client
 from tests.support.workloads import pod_set
 
+HEADROOM = {"placeholders": True, "capacityBuffers": True}
 plane, client = plane_and_client()
 
 
@@ -24,7 +25,7 @@ plane, client = plane_and_client()
 async def controller(plane, tmp_path_factory):
     log = tmp_path_factory.mktemp("pools") / "log"
     with plane.start_scheduler(), plane.start_controller_manager("resourcequota"):
-        async with installed_controller(plane, log, platforms={"agones": False, "pods": True}):
+        async with installed_controller(plane, log, platforms={"agones": False, "pods": True}, headroom=HEADROOM):
             yield
     assert "Traceback" not in log.read_text()
 

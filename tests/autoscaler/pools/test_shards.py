@@ -8,7 +8,7 @@ from tests.support.manifests import autoscaler, buffer, every, fleet, pool
 
 
 async def test_shards_share_a_budget_and_the_one_that_has_the_pool_reports(plane, space, tmp_path):
-    manifests = [eu := pool(maxServers=9), fleet(0, "a"), fleet(0, "b")]
+    manifests = [eu := pool(maxServers=9, headroom={"servers": 0}), fleet(0, "a"), fleet(0, "b")]
     manifests += [autoscaler(buffer(n), name, fleetName=name, sync=every(1)) for name, n in (("a", 12), ("b", 6))]
     for each, shard in zip(manifests, "aabab", strict=True):
         each["metadata"]["labels"] = {"shard": shard}

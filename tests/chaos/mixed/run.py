@@ -188,7 +188,8 @@ async def run_mixed(seed, settings, logs):
         stack.callback(keep_logs, plane, timeline, logs)
         proxy = await stack.enter_async_context(proxy_to(plane, plane.folder / "proxied"))
         proxy.on_patched = peers.on_patched
-        installation = await install_chart(plane, chart=settings.source.chart, logFormat="text")
+        values = {"headroom": {"placeholders": True}, "logFormat": "text"}
+        installation = await install_chart(plane, chart=settings.source.chart, **values)
         targets = {resource.path(NAMESPACE, title) for resource in (SETS, FLEETS) for title in TITLES}
         aim = Aim([GAMESERVERS.plural, GAMESERVERS.plural, SETS.plural, FLEETS.plural], targets, peers.stand_ins)
         async with leader_and_standby(peers.space.client, installation, proxy, settings, logs) as controllers:

@@ -6,7 +6,8 @@ from autoscaler.controllers.gameserverset.moves.move import Move
 from autoscaler.controllers.gameserverset.moves.round import Round
 from autoscaler.controllers.refusal import Refused
 from autoscaler.kube.resources import ApiError, ClusterError, Outdated
-from autoscaler.reporting.conditions import Status, condition, find_condition
+from autoscaler.platforms.permissions import setting_for, with_remedy
+from autoscaler.reporting.conditions import condition, find_condition
 from crds.conditions import Condition
 
 _RETRY_SECONDS = 0.1
@@ -23,13 +24,13 @@ async def run_round(this: Round) -> Move:
         return await direction.run()
     except (ClusterError, Outdated, Refused) as error:
         again = _RETRY_SECONDS if isinstance(error, Outdated) else _REFUSED_SECONDS
-        return direction.under_way(_after_failure(kind, this.status, error), again)
+        return direction.under_way(_after_failure(kind, this, error), again)
 
 
-def _after_failure(kind: str, status: Status, error: Exception) -> Condition:
+def _after_failure(kind: str, this: Round, error: Exception) -> Condition:
     if isinstance(error, Refused) or (isinstance(error, ApiError) and error.status in (400, 403, 422)):
-        return condition(kind, False, "Refused", str(error))
-    last = find_condition(status, kind)
+        return condition(kind, False, "Refused", with_remedy(str(error), setting_for(this.target.id, this.target)))
+    last = find_condition(this.status, kind)
     # A sync takes WaitingForAutoscaler for leave to prune the Fleet, so that stands only while it is known to hold.
     if last.get("status") == "False" and last["reason"] != "WaitingForAutoscaler":
         return condition(kind, False, last["reason"], last.get("message", ""))
