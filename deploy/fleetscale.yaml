@@ -6506,6 +6506,7 @@ metadata:
   name: fleetscale:fleetscale:nodes
 rules:
 - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+- {apiGroups: [karpenter.sh], resources: [nodeclaims, nodepools], verbs: [list, watch]}
 ---
 # Source: fleetscale/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

@@ -113,6 +113,51 @@ metadata:
 {{- include "fleetscale.grant" (dict "root" . "name" $name "namespace" .Values.watchNamespace "rules" (include "fleetscale.scalingRules" .)) }}
 {{- include "fleetscale.grant" (dict "root" . "name" (print $name ":lease") "namespace" .Release.Namespace "rules" (include "fleetscale.leaseRules" .)) }}
 {{- if .Values.readNodes }}
-{{- $rules := `- {apiGroups: [""], resources: [nodes], verbs: [list, watch]}` }}
+{{- $rules := `- {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+- {apiGroups: [karpenter.sh], resources: [nodeclaims, nodepools], verbs: [list, watch]}` }}
 {{- include "fleetscale.grant" (dict "root" . "name" (print $name ":nodes") "namespace" "" "rules" $rules) }}
+{{- $taints := toString .Values.taintDriftedNodes }}
+{{- $hasKarpenter := .Capabilities.APIVersions.Has "karpenter.sh/v1" }}
+{{- if or (eq $taints "true") (and (ne $taints "false") $hasKarpenter (not .Values.watchNamespace)) }}
+{{- $rules := `- {apiGroups: [""], resources: [nodes], verbs: [patch]}` }}
+{{- include "fleetscale.grant" (dict "root" . "name" (print $name ":taints") "namespace" "" "rules" $rules) }}
+{{- $policy := printf "%s.%s-taints" .Release.Namespace (include "fleetscale.name" .) }}
+---
+# RBAC can't grant one field. This narrows the right above to our own taint, with an effect that evicts nothing.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $policy | quote }}
+  labels:
+    {{- include "fleetscale.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [nodes], operations: [UPDATE]}
+  matchConditions:
+  - name: the-controller
+    expression: request.userInfo.username == "system:serviceaccount:{{ $name }}"
+  validations:
+  - message: fleetscale may change nothing on a node but the taint fleetscale.dev/drifted
+    expression: >-
+      {{- range list "labels" "annotations" "finalizers" "ownerReferences" }}
+      object.metadata.?{{ . }} == oldObject.metadata.?{{ . }} &&
+      {{- end }}
+      {{- range list "unschedulable" "providerID" "podCIDR" "podCIDRs" "configSource" "externalID" }}
+      object.spec.?{{ . }} == oldObject.spec.?{{ . }} &&
+      {{- end }}
+      object.spec.?taints.orValue([]).filter(t, t.key != "fleetscale.dev/drifted" || t.effect == "NoExecute") ==
+      oldObject.spec.?taints.orValue([]).filter(t, t.key != "fleetscale.dev/drifted" || t.effect == "NoExecute")
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ $policy | quote }}
+  labels:
+    {{- include "fleetscale.labels" . | nindent 4 }}
+spec:
+  policyName: {{ $policy | quote }}
+  validationActions: [Deny]
+{{- end }}
 {{- end }}
