@@ -8,7 +8,7 @@ import secrets
 import socket
 from collections.abc import Callable
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -38,12 +38,14 @@ from autoscaler.kube.client import WATCH_SECONDS, Client, connect
 from autoscaler.kube.clock import Clock, monotonic
 from autoscaler.kube.connection import Credentials
 from autoscaler.kube.lease import Leadership
+from autoscaler.kube.lease_owner import service_account_owner
 from autoscaler.kube.resources import AUTOSCALERS, POOLS, SETS, ApiError, ClusterError, ObjectKey
 from autoscaler.reporting.reporter import Reporter
 from autoscaler.server.advice import Adviser
 from autoscaler.server.history import HistoryRoutes
 from autoscaler.server.metrics import Exporter, Timings
 from autoscaler.server.probes import serve_probes
+from autoscaler.server.record import RecordServer, Sharing
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.live_read import LiveReader
 from autoscaler.state.ownership import Ownership
@@ -77,7 +79,7 @@ class Settings:
     # The record's file and its most size. Without a file it is kept in memory.
     history: Path | None = None
     history_mib: int | None = None
-    serves_history: bool = True
+    sharing: Sharing = field(default_factory=Sharing)
     placeholder_class: str = DEFAULT_CLASS
 
     @property
@@ -257,7 +259,8 @@ async def run_controllers(credentials: Credentials, settings: Settings) -> None:
         if settings.leader_elect:
             lease = ObjectKey(settings.lease_namespace or credentials.namespace(), settings.shard)
             identity = f"{socket.gethostname()}_{os.getpid()}_{secrets.token_hex(4)}"
-            leadership = Leadership(client, lease, identity, settings.lease_seconds)
+            owner = service_account_owner(client.authorization, lease.namespace)
+            leadership = Leadership(client, lease, identity, settings.lease_seconds, owner)
             client = client.writing_while(leadership.seconds_left)
         hosts = HostRules(settings.callout_hosts)
         http = await stack.enter_async_context(Http(hosts, wasm_memory_mib=settings.wasm_memory_mib))
@@ -266,14 +269,17 @@ async def run_controllers(credentials: Credentials, settings: Settings) -> None:
             return Caller(http, partial(read_secret, client, namespace))
 
         manager = Manager(client, settings, Clock(), caller_for, leadership)
+        routes = manager.history_routes.routes()
+        record = RecordServer(client, settings.sharing, manager.recorder.journal, routes, leadership)
+        await stack.enter_async_context(record.running(is_synced=lambda: manager.cluster.fresh))
         if settings.webhook_listen:
             await stack.enter_async_context(
                 serving(manager.adviser.advise, *settings.webhook_listen, settings.webhook_tls)
             )
         if settings.listen:
-            routes = manager.history_routes.routes() if settings.serves_history else []
+            more = record.routes_beside_probes()
             await stack.enter_async_context(
-                serve_probes(manager.cluster, *settings.listen, manager.exporter.page, routes)
+                serve_probes(manager.cluster, *settings.listen, manager.exporter.page, more, record.holds_up_readiness)
             )
         try:
             await manager.run()

@@ -92,7 +92,14 @@ async def _timed(session, *paths):
 async def _why(controller, name):
     """Returns how long the whole command takes, from the start of Python."""
     started, arguments = time.monotonic(), ("why", f"default/{name}", "--since", f"{DAYS}d")
-    command = *COMMAND, *arguments, "--controller", controller.url, "--kubeconfig", controller.log.parent / "kubeconfig"
+    command = (
+        *COMMAND,
+        *arguments,
+        "--controller",
+        controller.history_url,
+        "--kubeconfig",
+        controller.log.parent / "kubeconfig",
+    )
     process = await asyncio.create_subprocess_exec(*command, stdout=asyncio.subprocess.PIPE)
     assert b"ran out" in (await process.communicate())[0]
     return time.monotonic() - started
@@ -128,7 +135,7 @@ async def _delays(session, paths):
 async def reads(folder, file):
     async with (
         _controller(folder / "reads", "--history", file, "--history-mib", 1 << 14) as (controller, api),
-        aiohttp.ClientSession(controller.url) as session,
+        aiohttp.ClientSession(controller.history_url) as session,
     ):
         replay = asyncio.create_task(api.post("/replay", params={"events": RATE * 180, "rate": RATE}))
         await asyncio.sleep(10)
@@ -146,7 +153,7 @@ async def reads(folder, file):
 async def bound(folder, file):
     async with _controller(folder / "bound", "--history", file) as (controller, _):
         await controller.wait_until(lambda: asyncio.to_thread(lambda: file.stat().st_size <= FILE_MIB << 20), 600)
-        async with aiohttp.ClientSession(controller.url) as session:
+        async with aiohttp.ClientSession(controller.history_url) as session:
             path = f"{ROOT}/default/{USUAL}/timeline?seconds={DAYS * 86_400}&points={24 * DAYS}"
             hours = sum(each is not None for each in (await (await session.get(path)).json())["size"])
     print(f"  at the default bound: {file.stat().st_size / 2**20:.0f} MiB, with charts for {hours} h")

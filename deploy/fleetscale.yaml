@@ -6535,6 +6535,39 @@ subjects:
 - {kind: ServiceAccount, name: "fleetscale", namespace: "fleetscale"}
 
 ---
+# Source: fleetscale/templates/history-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: fleetscale
+    app.kubernetes.io/name: fleetscale
+    app.kubernetes.io/version: 0.1.0
+  name: fleetscale:fleetscale:record
+  namespace: fleetscale
+rules:
+# To copy the record from another replica.
+- {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list]}
+- {apiGroups: [""], resources: [pods/portforward], verbs: [get, create]}
+# Never used to delete. Where owner references are checked, making the account the Lease's owner takes this.
+- {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: ["fleetscale"], verbs: [delete]}
+---
+# Source: fleetscale/templates/history-rbac.yaml
+# For whoever may use status, why, compare and the dashboard.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: fleetscale
+    app.kubernetes.io/name: fleetscale
+    app.kubernetes.io/version: 0.1.0
+  name: fleetscale-history
+  namespace: fleetscale
+rules:
+- {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list]}
+- {apiGroups: [""], resources: [pods/portforward], verbs: [get, create]}
+
+---
 # Source: fleetscale/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -6548,6 +6581,20 @@ metadata:
 rules:
 - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
 - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: ["fleetscale"], verbs: [get, patch]}
+---
+# Source: fleetscale/templates/history-rbac.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: fleetscale
+    app.kubernetes.io/name: fleetscale
+    app.kubernetes.io/version: 0.1.0
+  name: fleetscale:fleetscale:record
+  namespace: fleetscale
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "fleetscale:fleetscale:record"}
+subjects:
+- {kind: ServiceAccount, name: "fleetscale", namespace: "fleetscale"}
 ---
 # Source: fleetscale/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -6582,6 +6629,8 @@ spec:
     app.kubernetes.io/instance: "fleetscale"
   ports:
   - {name: metrics, port: 8080, targetPort: metrics}
+  # It listens on the pod's loopback only. From this entry, the commands learn which port to forward.
+  - {name: history, port: 8081, targetPort: history}
 
 ---
 # Source: fleetscale/templates/deployment.yaml
@@ -6600,6 +6649,7 @@ spec:
     matchLabels:
       app.kubernetes.io/name: fleetscale
       app.kubernetes.io/instance: "fleetscale"
+  # An old pod stays until a new one is ready, which is when that has copied the record.
   strategy:
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   template:
@@ -6608,6 +6658,7 @@ spec:
         app.kubernetes.io/name: fleetscale
         app.kubernetes.io/instance: "fleetscale"
         app.kubernetes.io/version: "0.1.0"
+      annotations: {"cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes":"history"}
     spec:
       serviceAccountName: "fleetscale"
       securityContext: {"runAsGroup":65532,"runAsNonRoot":true,"runAsUser":65532,"seccompProfile":{"type":"RuntimeDefault"}}
@@ -6615,6 +6666,7 @@ spec:
       - name: controller
         image: "fleetscale:0.1.0"
         imagePullPolicy: IfNotPresent
+        securityContext: {"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]},"readOnlyRootFilesystem":true}
         args:
         - run
         - "--listen=:8080"
@@ -6624,8 +6676,11 @@ spec:
         - "--log-format=json"
         - "--history=/history/record.db"
         - "--history-mib=512"
+        - "--history-listen=127.0.0.1:8081"
+        - "--history-peer=fleetscale/fleetscale-metrics"
         ports:
         - {name: metrics, containerPort: 8080}
+        - {name: history, containerPort: 8081}
         startupProbe:
           httpGet: {path: /healthz, port: metrics}
           periodSeconds: 2
@@ -6638,7 +6693,6 @@ spec:
           periodSeconds: 5
           timeoutSeconds: 3
         resources: {"limits":{"memory":"512Mi"},"requests":{"cpu":"100m","memory":"192Mi"}}
-        securityContext: {"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]},"readOnlyRootFilesystem":true}
         volumeMounts: [{"mountPath":"/history","name":"history"}]
       volumes: [{"emptyDir":{},"name":"history"}]
       topologySpreadConstraints:

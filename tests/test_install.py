@@ -56,7 +56,7 @@ async def test_what_if_crds_run_and_the_dashboard_work(source, plane, space, tmp
     await space.create(fleet(), autoscaler(buffer(3)))
     async with installed_controller(plane, tmp_path / "log", program=[fleetscale]) as controller:
         await eventually(space.replicas, 3)
-        options = "--port", "0", "--controller", controller.url, "--kubeconfig", plane.kubeconfig
+        options = "--port", "0", "--controller", controller.history_url, "--kubeconfig", plane.kubeconfig
         with Process([fleetscale, "dashboard", *options], tmp_path / "out") as dashboard:
             await eventually(lambda: "Ctrl-C" in dashboard.log.read_text())
             url = re.search(r"http://\S+", dashboard.log.read_text())[0]

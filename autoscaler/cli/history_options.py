@@ -20,7 +20,7 @@ Controller = Annotated[
     typer.Option(
         metavar="URL",
         envvar="FLEETSCALE_CONTROLLER",
-        help="Its --listen address, or its Service as NAMESPACE/NAME. Default: the chart's, through the API server.",
+        help="Its record's address, or its Service as NAMESPACE/NAME. Default: the chart's, through the API server.",
     ),
 ]
 

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from autoscaler.cli.addresses import address_in, object_in, services_in
 from autoscaler.cli.options import CalloutHosts, Context, Kubeconfig
 from autoscaler.cli.output.logs import LogFormat, LogLevel, start_logging
 from autoscaler.cli.output.terminal import complain, printable
@@ -15,24 +16,13 @@ from crds.fleetpool import DEFAULT_CLASS
 from webhooks.plugins.pool import DEFAULT_TOTAL_MIB, LEAST_TOTAL_MIB
 
 
-def _address(flag: str, text: str | None) -> tuple[str, int] | None:
-    if text is None:
-        return None
-    host, colon, port = text.rpartition(":")
-    if not colon or not port.isdecimal() or int(port) > 65535:
-        raise typer.BadParameter(f"{printable(text)} is not HOST:PORT, as in 127.0.0.1:8080", param_hint=flag)
-    return host.strip("[]"), int(port)
-
-
 def run(
     namespace: Annotated[
         str | None, typer.Option("--namespace", "-n", help="Watch only this namespace. Default: all.")
     ] = None,
     listen: Annotated[
         str | None,
-        typer.Option(
-            metavar="HOST:PORT", help="Serve /healthz, /readyz, /metrics and /history here. Default: nowhere."
-        ),
+        typer.Option(metavar="HOST:PORT", help="Serve /healthz, /readyz and /metrics here. Default: nowhere."),
     ] = None,
     webhook_listen: Annotated[
         str | None,
@@ -72,13 +62,34 @@ def run(
     history_mib: Annotated[
         int | None, typer.Option(min=1, max=1 << 20, help="The record's most size. Default: 512, or 12 in memory.")
     ] = None,
-    serve_history: Annotated[bool, typer.Option(help="Let status, why and the rest read it at --listen.")] = True,
+    serve_history: Annotated[bool, typer.Option(help="Let status, why and the rest read it.")] = True,
+    history_listen: Annotated[
+        str | None,
+        typer.Option(
+            metavar="HOST:PORT", help="Serve it here, to all who can connect. Default: at --listen, over loopback only."
+        ),
+    ] = None,
+    history_peer: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAMESPACE/SERVICE", help="Copy the earlier record from this Service's pods. Repeatable."),
+    ] = None,
+    history_claim: Annotated[
+        str | None, typer.Option(metavar="NAMESPACE/NAME", help="Make this PersistentVolumeClaim, for the keeper.")
+    ] = None,
+    history_claim_size: Annotated[str, typer.Option(metavar="SIZE", help="That claim's size.")] = "2Gi",
+    history_claim_class: Annotated[
+        str, typer.Option(metavar="NAME", help="Its StorageClass. Default: the cluster's.", show_default=False)
+    ] = "",
     placeholder_class: Annotated[
         str, typer.Option(metavar="NAME", help="The PriorityClass of placeholders, where a pool names none.")
     ] = DEFAULT_CLASS,
 ) -> None:
     """Run the controller until SIGTERM or Ctrl-C."""
-    address, webhook_address = _address("--listen", listen), _address("--webhook-listen", webhook_listen)
+    address = None if listen is None else address_in("--listen", listen)
+    webhook_address = None if webhook_listen is None else address_in("--webhook-listen", webhook_listen)
+    history_address = None if history_listen is None else address_in("--history-listen", history_listen)
+    peers = services_in("--history-peer", history_peer or [])
+    claim = None if history_claim is None else object_in("--history-claim", history_claim)
     tls = (webhook_cert, webhook_key) if webhook_cert and webhook_key else None
     if (webhook_cert or webhook_key) and not (tls and webhook_address):
         raise typer.BadParameter("--webhook-cert and --webhook-key need each other, and --webhook-listen")
@@ -93,9 +104,12 @@ def run(
 
     async def start() -> None:
         # Imported here, where a signal that comes meanwhile is already a clean exit.
+        from autoscaler.history.copying.claim import ClaimSettings
         from autoscaler.kube.connection import Credentials
         from autoscaler.manager import Settings, run_controllers
+        from autoscaler.server.record import Sharing
 
+        claim_settings = ClaimSettings(claim, history_claim_size, history_claim_class) if claim else None
         settings = Settings(
             namespace,
             address,
@@ -111,7 +125,7 @@ def run(
             wasm_memory_mib=wasm_memory_mib,
             history=history,
             history_mib=history_mib,
-            serves_history=serve_history,
+            sharing=Sharing(serve_history, history_address, peers, claim_settings),
             placeholder_class=placeholder_class,
         )
         await run_controllers(Credentials(kubeconfig, context), settings)

@@ -49,11 +49,7 @@ def unpack_batch(packed: bytes) -> dict[str, msgspec.Raw]:
 def join_pieces(encoded: Iterable[msgspec.Raw]) -> Piece:
     whole = Piece()
     for piece in map(_decode_piece, encoded):
-        if piece.samples:
-            whole.add_sample(piece.samples[0])  # A batch may end in the middle of a second.
-            whole.samples += piece.samples[1:]
-        whole.happenings += piece.happenings
-        whole.decisions += piece.decisions
+        whole.extend(piece)
     return whole
 
 

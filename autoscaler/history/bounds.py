@@ -40,14 +40,18 @@ def _pragma(db: sqlite3.Connection, name: str) -> int:
 
 
 def _drop_oldest_block(db: sqlite3.Connection, ended_by: float) -> bool:
-    block, end = db.execute("SELECT id, end FROM blocks ORDER BY id LIMIT 1").fetchone() or (None, 0)
+    block, end = db.execute("SELECT id, end FROM blocks ORDER BY start LIMIT 1").fetchone() or (None, 0)
     if block is None or end > ended_by:
         return False
     with db:
-        db.execute("DELETE FROM pieces WHERE id < ?", ((block + 1) << 32,))
-        db.execute("DELETE FROM blocks WHERE id = ?", (block,))
-        db.execute("UPDATE progress SET blocks_from = ?", (end,))
+        delete_block(db, block)
+        db.execute("UPDATE progress SET blocks_from = max(blocks_from, ?)", (end,))
     return True
+
+
+def delete_block(db: sqlite3.Connection, block: int) -> None:
+    db.execute("DELETE FROM pieces WHERE id >= ? AND id < ?", (block << 32, (block + 1) << 32))
+    db.execute("DELETE FROM blocks WHERE id = ?", (block,))
 
 
 def _forget_oldest(db: sqlite3.Connection) -> bool:

@@ -1,4 +1,4 @@
-"""Reaches the controllers' history routes: at a URL, or through the API server's service proxy."""
+"""Reaches the controllers' history routes: at a URL, or in the chart's pods through the API server."""
 
 import asyncio
 import re
@@ -13,23 +13,15 @@ import msgspec
 
 from autoscaler.history.answers import NOT_OURS, ROOT, DemandPage, Detail, Overview, Story, Timeline
 from autoscaler.history.present import trouble_first
+from autoscaler.history.replicas import ask_service, find_services
 from autoscaler.kube.client import Client, Json
-from autoscaler.kube.clock import monotonic
-from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey, Resource
+from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey
 from autoscaler.kube.throttle import Throttle
 from crds.base import LABEL_PATTERN
 
 T = TypeVar("T")
-SERVICES = Resource("v1", "services")
-OTHER_SHARDS = "you may not list Services to find the others; give --controller NAMESPACE/SERVICE"
-_OURS, _PORT = "app.kubernetes.io/name=fleetscale", "metrics"
-# Where the chart puts it by default, for a user who may not list Services.
-_USUAL_SERVICE = ObjectKey("fleetscale", "fleetscale-metrics")
+OTHER_SHARDS = "you may not list EndpointSlices everywhere to find the others; give --controller NAMESPACE/SERVICE"
 _SECONDS = 15
-# The proxy picks a replica at random. So many tries find the leader of three in all but one case in 3,000.
-_TRIES = 20
-# A replica on a dead node never answers, so after this long another try begins beside the last.
-_PATIENCE_SECONDS = 1.5
 
 
 class Unreachable(Exception):
@@ -124,66 +116,26 @@ def service_named(address: str) -> ObjectKey | None:
     return ObjectKey(namespace, name) if all(re.fullmatch(LABEL_PATTERN, each) for each in (namespace, name)) else None
 
 
-def through_proxy(client: Client, service: ObjectKey | None = None) -> Controllers:
-    """Reaches one Service, or all that the chart has made, with the user's own rights."""
-
-    def source(key: ObjectKey, may_have_siblings: bool) -> Source:
-        root = f"{SERVICES.path(key.namespace)}/{key.name}:{_PORT}/proxy"
-        return Source(f"the Service {key}", lambda path: _from_leader(client, root + path), may_have_siblings)
+def in_cluster(client: Client, service: ObjectKey | None = None) -> Controllers:
+    """Reaches the pods of one Service, or of all that the chart has made, with the user's own rights."""
 
     async def find() -> list[Source]:
-        keys, are_all = ([service], True) if service else await _services(client)
-        return [source(key, not are_all) for key in keys]
+        try:
+            services, are_all = await find_services(client, service)
+        except ClusterError as error:
+            raise Unreachable(str(error)) from None
+        return [
+            Source(f"the Service {key}", partial(ask_service, client, endpoints), may_have_siblings=not are_all)
+            for key, endpoints in services.items()
+        ]
 
     return Controllers(find)
 
 
-async def _from_leader(client: Client, path: str) -> Json:
-    """Asks until the leader answers, since only its decisions were applied. Failing that, any replica will do."""
-    tries: list[asyncio.Task[Json]] = []
-    insists_until = monotonic() + _SECONDS / 3
-    try:
-        for number in range(2 * _TRIES):
-            insists = number < _TRIES and monotonic() < insists_until
-            tries.append(asyncio.create_task(client.get(path + "&leader=true" * insists)))
-            waiting = [each for each in tries if not each.done()]
-            await asyncio.wait(waiting, timeout=_PATIENCE_SECONDS, return_when=asyncio.FIRST_COMPLETED)
-            for each in tries:
-                if each.done() and not _another_may_answer(each.exception()):
-                    return each.result()
-        return await tries[-1]
-    finally:
-        for each in tries:
-            each.cancel()
-        await asyncio.gather(*tries, return_exceptions=True)
-
-
-def _another_may_answer(error: BaseException | None) -> bool:
-    """Whether a standby was reached, or a replica that is down or not ready."""
-    return isinstance(error, ApiError) and error.status in (409, 502, 503) and "no endpoints" not in str(error)
-
-
 def _hint(error: ClusterError) -> str:
-    if isinstance(error, ApiError) and error.status == 403 and "services/proxy" in str(error):
-        return "; the chart's history.readers gives that right"
-    return "; it may be too old, or run with --no-serve-history" * str(error).startswith("404")
-
-
-async def _services(client: Client) -> tuple[list[ObjectKey], bool]:
-    """Returns the chart's Services, and whether every namespace was searched."""
-    for namespace in (None, _USUAL_SERVICE.namespace):
-        try:
-            services = await client.items(SERVICES.path(namespace), selector=_OURS)
-        except ClusterError as error:
-            if isinstance(error, ApiError) and error.status == 403:
-                continue
-            raise Unreachable(str(error)) from None
-        serving = (e["metadata"] for e in services if any(p.get("name") == _PORT for p in e["spec"].get("ports", ())))
-        if keys := [ObjectKey(each["namespace"], each["name"]) for each in serving]:
-            return keys, namespace is None
-        if namespace is None:
-            raise Unreachable("the cluster has no Service of fleetscale's; if it runs elsewhere, give --controller URL")
-    return [_USUAL_SERVICE], False
+    if not str(error).startswith("404"):
+        return ""
+    return "; it may serve the record only at its --history-listen address, or run with --no-serve-history"
 
 
 @asynccontextmanager

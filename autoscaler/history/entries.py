@@ -71,6 +71,13 @@ class Piece(msgspec.Struct, array_like=True, gc=False):
             sample = Sample(last.second, *sample[1:-1], min(last.least_spare, sample.least_spare))
         self.samples.append(sample)
 
+    def extend(self, later: "Piece") -> None:
+        if later.samples:
+            self.add_sample(later.samples[0])  # A piece may end in the middle of a second.
+            self.samples += later.samples[1:]
+        self.happenings += later.happenings
+        self.decisions += later.decisions
+
 
 class Span(NamedTuple):
     """Holds a time in which an autoscaler was observed."""

@@ -31,16 +31,29 @@ class Journal:
         self.batch = Batch(clock(), 0.0)
         self._block_start = self.batch.start
         self._writing: asyncio.Task[None] | None = None
+        self._is_paused = False
 
     def piece(self, autoscaler: str) -> Piece:
         pieces = self.batch.pieces
         return pieces.get(autoscaler) or pieces.setdefault(autoscaler, Piece())
 
+    def pause(self) -> None:
+        """Writes nothing more, so that the record does not claim a time that a peer has seen better."""
+        self._is_paused = True
+
+    def resume(self) -> float:
+        """Drops what has been gathered meanwhile. Returns the time at which the record goes on."""
+        self._is_paused = False
+        self._begin_anew()
+        start = self.batch.start
+        self._start_write()
+        return start
+
     async def run(self) -> None:
-        self._start_write()  # So that a file that can't be used is reported at once.
         while True:
+            if not self._is_paused:
+                self._start_write()  # The first comes at once, so that a file that can't be used is reported.
             await asyncio.sleep(BATCH_SECONDS)
-            self._start_write()
 
     async def catch_up(self, *, wholly: bool = False) -> None:
         """Writes what has been gathered, for a reader or at the end. It does not wait long for a slow disk."""
@@ -48,7 +61,7 @@ class Journal:
             async with asyncio.timeout(_PATIENCE_SECONDS):
                 if self._writing:
                     await asyncio.shield(self._writing)
-                if wholly or self._clock() - self.batch.start > _FRESH_SECONDS:
+                if not self._is_paused and (wholly or self._clock() - self.batch.start > _FRESH_SECONDS):
                     await asyncio.shield(self._start_write())
 
     def _start_write(self) -> "asyncio.Task[None]":

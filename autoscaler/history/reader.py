@@ -13,8 +13,8 @@ from autoscaler.history.client import (
     Unreachable,
     When,
     at_url,
+    in_cluster,
     service_named,
-    through_proxy,
 )
 from autoscaler.history.present import from_status, trouble_first
 from autoscaler.kube.client import Client, Json, connect
@@ -149,5 +149,5 @@ async def reading(address: str | None, credentials: Credentials) -> AsyncIterato
             controllers = await stack.enter_async_context(at_url(address if "://" in address else f"http://{address}"))
         else:
             assert isinstance(cluster, Client)
-            controllers = through_proxy(cluster, service)
+            controllers = in_cluster(cluster, service)
         yield Reader(controllers, cluster, namespace)

@@ -61,11 +61,14 @@ class Store:
         self._set_aside, self._set_aside_until = "", -inf
         self.lost_batches = self.files_set_aside = 0
         self.is_block_full = False
+        # More for a reader to know, by subject.
+        self.remarks: dict[str, str] = {}
 
     @property
     def notes(self) -> list[str]:
         """What a reader should know of the record's state."""
-        return [each for each in (self.failure, self._set_aside * (time.monotonic() < self._set_aside_until)) if each]
+        set_aside = self._set_aside if time.monotonic() < self._set_aside_until else ""
+        return [note for note in (self.failure, set_aside, *self.remarks.values()) if note]
 
     async def write(self, batch: Batch) -> bool:
         """Returns whether the batch was written."""
@@ -78,6 +81,10 @@ class Store:
             log.info("History is being recorded again")
             self.failure = ""
         return True
+
+    async def change(self, work: Callable[[sqlite3.Connection, int], object]) -> None:
+        """Runs `work` with the database, and the most bytes that it may take. Raises Unavailable."""
+        await self._off_loop(partial(self._use, lambda: work(self._for_writing(), self._most_bytes)))
 
     def note_failure(self, why: str) -> None:
         self.lost_batches += 1
@@ -105,9 +112,12 @@ class Store:
     # The rest runs in a thread.
 
     def _write(self, batch: Batch) -> bool:
+        return write_batch(self._for_writing(), batch, self._most_bytes)
+
+    def _for_writing(self) -> sqlite3.Connection:
         if self._path and self._db and not (self._path.exists() and self._path.stat().st_ino == self._inode):
             self._close()  # Someone has deleted it, and what we wrote would be lost at the next start.
-        return write_batch(self._db or self._open(), batch, self._most_bytes)
+        return self._db or self._open()
 
     def _read(self, query: Callable[[sqlite3.Connection], T], deadline: float) -> T:
         db = self._db or self._open()

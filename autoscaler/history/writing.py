@@ -23,21 +23,19 @@ _BUSY, _MOST_MINUTES = 400, 60
 
 def write_batch(db: sqlite3.Connection, batch: Batch, most_bytes: int) -> bool:
     """Returns whether the block has grown so large that it should end early. Raises Unavailable and Unusable."""
-    written_until = _check_order(db, batch)
+    _check_order(db, batch)
     trim(db, batch.end, most_bytes)
     if not batch.follows:
-        with db:
-            db.execute("UPDATE spans SET end = max(start, ?) WHERE end IS NULL", (written_until,))
-            _end_block(db)
+        end_last_run(db)
     with db:
         db.execute("UPDATE progress SET written_until = ?", (batch.end,))
         db.execute("INSERT INTO recent VALUES (NULL, ?, ?, ?)", (batch.start, batch.end, pack_batch(batch.pieces)))
         for name, *span in batch.spans:
-            db.execute("REPLACE INTO spans VALUES (?, ?, ?, ?, ?)", (_id(db, str(name)), *span))
+            db.execute("REPLACE INTO spans VALUES (?, ?, ?, ?, ?)", (autoscaler_id(db, str(name)), *span))
         for name, *mark in batch.marks:
-            db.execute("INSERT INTO marks VALUES (?, ?, ?, ?)", (_id(db, str(name)), *mark))
+            db.execute("INSERT INTO marks VALUES (?, ?, ?, ?)", (autoscaler_id(db, str(name)), *mark))
         for name, since, rows in batch.shortages:
-            autoscaler = _id(db, name)
+            autoscaler = autoscaler_id(db, name)
             db.execute("DELETE FROM shortages WHERE autoscaler = ? AND start >= ?", (autoscaler, since))
             db.executemany("REPLACE INTO shortages VALUES (?, ?, ?, ?)", [(autoscaler, *row) for row in rows])
     if batch.ends_block:
@@ -46,8 +44,15 @@ def write_batch(db: sqlite3.Connection, batch: Batch, most_bytes: int) -> bool:
     return bool(db.execute("SELECT total(length(pieces)) FROM recent").fetchone()[0] > most_block_bytes(most_bytes))
 
 
-def _check_order(db: sqlite3.Connection, batch: Batch) -> float:
-    """Returns the end of the last batch, if this one may come next. No time may be in the record twice."""
+def end_last_run(db: sqlite3.Connection) -> None:
+    """Ends the spans and the block that the last batch has left open."""
+    with db:
+        db.execute("UPDATE spans SET end = max(start, (SELECT written_until FROM progress)) WHERE end IS NULL")
+        _end_block(db)
+
+
+def _check_order(db: sqlite3.Connection, batch: Batch) -> None:
+    """Raises an error unless this batch may come next. No time may be in the record twice."""
     found = db.execute("SELECT written_until FROM progress").fetchone()
     if not (found and isinstance(written_until := found[0], float)):
         raise corrupt("it does not say where it ends")
@@ -58,10 +63,9 @@ def _check_order(db: sqlite3.Connection, batch: Batch) -> float:
         raise Unavailable(f"the clock has gone back, and has yet to reach {to_timestamp(written_until)} again")
     if batch.follows and batch.start != written_until:
         raise Unavailable("its file has been replaced")
-    return written_until
 
 
-def _id(db: sqlite3.Connection, name: str) -> int:
+def autoscaler_id(db: sqlite3.Connection, name: str) -> int:
     found = db.execute("SELECT id FROM autoscalers WHERE name = ?", (name,)).fetchone()
     return found[0] if found else db.execute("INSERT INTO autoscalers VALUES (NULL, ?)", (name,)).lastrowid or 0
 
@@ -76,7 +80,7 @@ def _end_block(db: sqlite3.Connection) -> None:
             encoded[name].append(raw)
     db.execute("DELETE FROM recent")
     block, size = db.execute("INSERT INTO blocks VALUES (NULL, ?, ?, 0)", (start, end)).lastrowid or 0, 0
-    for autoscaler, name in sorted((_id(db, name), name) for name in encoded):
+    for autoscaler, name in sorted((autoscaler_id(db, name), name) for name in encoded):
         columns = columns_of(join_pieces(encoded.pop(name)), observed_intervals(db, autoscaler, start, end))
         db.execute("INSERT INTO pieces VALUES (?, ?, ?, ?, ?, ?)", (block << 32 | autoscaler, *columns))
         size += sum(len(each) for each in columns if each)

@@ -6,7 +6,7 @@ import random
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from copy import copy
 from functools import partial
 from math import ceil
@@ -66,6 +66,11 @@ class Client:
         self.host = connection.host
         # By method and HTTP status, which is 0 where no answer came.
         self.requests: Counter[tuple[str, int]] = Counter()
+
+    @property
+    def authorization(self) -> str:
+        """The value of the Authorization header, or "" if there is none."""
+        return self._connection.authorization
 
     def writing_while(self, seconds_left: Callable[[], float]) -> "Client":
         """Return a client that writes only while `seconds_left` is positive, and times each write out by then."""
@@ -152,6 +157,10 @@ class Client:
                     on_event(event)
                 # While data is waiting, reading never suspends, and a flood would keep everything else from running.
                 await asyncio.sleep(0)
+
+    def websocket(self, path: str, protocol: str) -> AbstractAsyncContextManager[aiohttp.ClientWebSocketResponse]:
+        """Unlike the other methods, this raises aiohttp's own errors."""
+        return self._connection.websocket(path, protocol)
 
     async def _json(self, method: str, path: str, body: Any = None) -> Json:
         async with self._request(method, path, body=body) as response:

@@ -3,6 +3,8 @@
 import asyncio
 import logging
 import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any, Self
 
 import aiohttp
@@ -23,6 +25,8 @@ REFRESH_SECONDS = 60.0
 _MIN_REFRESH_GAP_SECONDS = 1.0
 # An exec plugin that hangs is stopped after this long, so that it can be tried again.
 _REFRESH_TIMEOUT_SECONDS = 30.0
+# How long the other end of a WebSocket gets to confirm its closing.
+_CLOSE_SECONDS = 0.2
 
 
 class Connection:
@@ -58,19 +62,20 @@ class Connection:
             self._refreshing.cancel()
         await self._transport.close()
 
+    @property
+    def authorization(self) -> str:
+        return self._config.authorization
+
     async def send(
         self, method: str, path: str, *, body: Any, content_type: str, timeout: aiohttp.ClientTimeout
     ) -> aiohttp.ClientResponse:
         async def attempt() -> aiohttp.ClientResponse:
-            headers = CIMultiDict(self._config.impersonation)
-            headers.update({"Accept": "application/json", "Content-Type": content_type, "User-Agent": "fleetscale"})
-            if authorization := self._config.authorization:
-                headers["Authorization"] = authorization
+            headers = self._headers()
+            headers.update({"Accept": "application/json", "Content-Type": content_type})
             try:
                 reply = await self._transport.request(method, self.host + path, headers, body, None, timeout)
-            except aiohttp.ClientHttpProxyError as error:  # Its text may quote the proxy's password.
-                proxy = URL(self._transport.proxy or "").host_port_subcomponent
-                raise ClusterError(f"can't reach {self.host}: the proxy {proxy} answers HTTP {error.status}") from None
+            except aiohttp.ClientHttpProxyError as error:
+                raise self._proxy_refusal(error) from None
             response: aiohttp.ClientResponse = reply.response
             return response
 
@@ -80,6 +85,47 @@ class Connection:
         response.close()
         await self._refresh()
         return await attempt()
+
+    @asynccontextmanager
+    async def websocket(self, path: str, protocol: str) -> AsyncIterator[aiohttp.ClientWebSocketResponse]:
+        """Opens a WebSocket, which the library's transport can't. Raises aiohttp's errors, as `send` does."""
+        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(sock_connect=5)) as session:
+
+            async def attempt() -> aiohttp.ClientWebSocketResponse:
+                try:
+                    return await session.ws_connect(
+                        self.host + path,
+                        protocols=[protocol],
+                        headers=self._headers(),
+                        proxy=self._transport.proxy,
+                        ssl=self._transport.ssl_context,
+                        server_hostname=self._config.tls_server_name,
+                        timeout=aiohttp.ClientWSTimeout(ws_close=_CLOSE_SECONDS),
+                    )
+                except aiohttp.ClientHttpProxyError as error:
+                    raise self._proxy_refusal(error) from None
+
+            try:
+                socket = await attempt()
+            except aiohttp.WSServerHandshakeError as error:
+                if error.status != 401:
+                    raise
+                await self._refresh()
+                socket = await attempt()
+            async with socket:
+                yield socket
+
+    def _headers(self) -> CIMultiDict[str]:
+        headers = CIMultiDict(self._config.impersonation)
+        headers["User-Agent"] = "fleetscale"
+        if self._config.authorization:
+            headers["Authorization"] = self._config.authorization
+        return headers
+
+    def _proxy_refusal(self, error: aiohttp.ClientHttpProxyError) -> ClusterError:
+        """Leaves out the error's own text, which may quote the proxy's password."""
+        proxy = URL(self._transport.proxy or "").host_port_subcomponent
+        return ClusterError(f"can't reach {self.host}: the proxy {proxy} answers HTTP {error.status}")
 
     async def _refresh_periodically(self) -> None:
         while True:

@@ -33,9 +33,12 @@ class Leadership:
     """Takes and renews the Lease, and calls `on_change` when this process starts or stops leading.
 
     No two machines' clocks are compared: a Lease has run out when we have seen it unchanged for its duration.
+    `owner` is an owner reference for a Lease that has none.
     """
 
-    def __init__(self, client: Client, key: ObjectKey, identity: str, seconds: int) -> None:
+    def __init__(self, client: Client, key: ObjectKey, identity: str, seconds: int, owner: Json | None = None) -> None:
+        self._owners = [owner] if owner else []
+        self._has_tried_to_own = False
         self.on_change: list[Callable[[], object]] = []
         self._client = client
         self._key = key
@@ -75,6 +78,7 @@ class Leadership:
                     log.warning("Can't use the Lease %s: %s", self._key, complaint)
                     self._last_complaint = complaint
             self._announce()
+            await self._set_owner()
             await _sleep_or_become_ready(wait, ready)
 
     async def release(self) -> None:
@@ -112,14 +116,25 @@ class Leadership:
         return True
 
     async def _create(self, spec: Json) -> Json:
+        metadata = {"name": self._key.name, "ownerReferences": self._owners}
         try:
-            return await self._client.create(
-                LEASES.path(self._key.namespace), {"metadata": {"name": self._key.name}, "spec": spec}
-            )
+            return await self._client.create(LEASES.path(self._key.namespace), {"metadata": metadata, "spec": spec})
         except ApiError as error:
             if error.status == 409:
                 raise Outdated from error
             raise
+
+    async def _set_owner(self) -> None:
+        """Gives an owner to a Lease that was made without one. It is a write of its own, since it may be refused."""
+        lease = self._seen
+        if not (lease and self._owners and self.term) or self._has_tried_to_own:
+            return
+        self._has_tried_to_own = True
+        if not lease["metadata"].get("ownerReferences"):
+            patch = {"metadata": {"ownerReferences": self._owners}}
+            with suppress(ClusterError, Outdated, TimeoutError):
+                async with asyncio.timeout(self._seconds * _RENEW_AFTER):
+                    self._seen = await patch_version(self._client, LEASES.path(*self._key), _version(lease), patch)
 
     async def _patch(self, lease: Json, spec: Json) -> Json:
         return await patch_version(self._client, LEASES.path(*self._key), _version(lease), {"spec": spec})

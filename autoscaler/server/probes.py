@@ -17,13 +17,18 @@ async def serve_probes(
     port: int,
     metrics: Callable[[], Awaitable[bytes]],
     more: Iterable[web.RouteDef] = (),
+    is_copying: Callable[[], bool] = lambda: False,
 ) -> AsyncIterator[None]:
     async def healthz(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
     async def readyz(_: web.Request) -> web.Response:
         stale = [str(cache.resource) for cache in cluster.caches if not cache.fresh]
-        return web.Response(status=503, text=f"not synced: {', '.join(stale)}\n") if stale else await healthz(_)
+        if stale:
+            return web.Response(status=503, text=f"not synced: {', '.join(stale)}\n")
+        if is_copying():
+            return web.Response(status=503, text="copying the record from another replica\n")
+        return await healthz(_)
 
     async def scrape(_: web.Request) -> web.Response:
         return web.Response(body=await metrics(), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})

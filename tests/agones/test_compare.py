@@ -35,7 +35,7 @@ async def uneven_start_ups(agones):
 @pytest.fixture
 def compare(cli, plane, controller, space):
     async def compare(*flags):
-        where = "-n", space.name, "--controller", controller.url, "--kubeconfig", plane.kubeconfig
+        where = "-n", space.name, "--controller", controller.history_url, "--kubeconfig", plane.kubeconfig
         result = await asyncio.to_thread(cli, "compare", "scaler", *where, *flags)
         assert result.exit_code == 0, result.output
         return result.json or result.stdout

@@ -17,7 +17,7 @@ PAUSE = {"metadata": {"annotations": {"fleetscale.dev/paused": "true"}}}
 
 
 async def shortages(controller, space):
-    async with at_url(controller.url) as controllers:
+    async with at_url(controller.history_url) as controllers:
         return (await controllers.story(ObjectKey(space.name, "scaler"), When(3600))).shortages
 
 

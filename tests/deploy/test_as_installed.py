@@ -62,6 +62,7 @@ async def test_a_wasm_policy_scales_as_uid_65532_with_only_its_volume(plane, spa
     pod, address = pod_of(text), f"{LOOPBACK}:{free_ports(1)[0]}"
     arguments = [each.replace("--listen=:8080", f"--listen={address}") for each in pod["containers"][0]["args"]]
     assert f"--listen={address}" in arguments
+    arguments = [each.replace(":8081", f":{free_ports(1)[0]}") for each in arguments]
     (history := tmp_path / "history").mkdir()  # A read-only root has no place to mount it at.
     arguments = [each.replace("=/history/", f"={history}/") for each in arguments]
     variables = [f"{each['name']}={each['value']}" for each in pod["containers"][0].get("env", ())]

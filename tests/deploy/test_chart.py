@@ -1,6 +1,7 @@
 """The chart, rendered by the real helm and applied to a real API server. No pod runs: its arguments run a process."""
 
 import json
+import re
 import subprocess
 from contextlib import asynccontextmanager
 
@@ -46,6 +47,7 @@ EVERYTHING = {
     "serviceMonitor": {"enabled": True, "labels": {"release": "monitoring"}},
     "prometheusRule": {"enabled": True, "labels": {"release": "monitoring"}},
     "dashboard": {"enabled": True},
+    "history": {"persistence": {"enabled": True}, "readers": [{"kind": "Group", "name": "on-call"}]},
     "networkPolicy": {
         "enabled": True,
         "metricsFrom": [{"podSelector": {}}],
@@ -173,14 +175,45 @@ async def test_the_environment_and_volumes_reach_the_container():
         assert [each["name"] for each in mounted] == ["tls", "history", "ca"]
 
 
-async def test_a_persistent_record_gives_each_replica_a_volume_that_it_may_write_to(space, apply):
-    history = {"persistence": {"enabled": True, "storageClassName": "fast"}, "sizeMiB": 4096, "serve": False}
+def of_kind(text, kind):
+    return [manifest for manifest in objects(text) if manifest["kind"] == kind]
+
+
+async def test_persistence_adds_a_keeper_with_the_claim_and_leaves_the_controller_without(space, apply):
+    history = {"persistence": {"enabled": True, "storageClassName": "fast"}, "sizeMiB": 4096}
     apply(text := await render(space.name, {"history": history}), "--dry-run=server")
-    (claim,) = next(each for each in objects(text) if each["kind"] == "StatefulSet")["spec"]["volumeClaimTemplates"]
-    assert claim["spec"]["storageClassName"] == "fast"
-    assert container_of(text)["volumeMounts"] == [{"name": claim["metadata"]["name"], "mountPath": "/history"}]
-    assert ("volumes" in pod_of(text), pod_of(text)["securityContext"]["fsGroup"]) == (False, 65532)
-    assert {"--history-mib=4096", "--no-serve-history"} <= set(container_of(text)["args"])
+    assert pod_of(text)["volumes"] == [{"name": "history", "emptyDir": {}}]
+    assert {"--history-mib=4096", "--history-claim-class=fast"} <= set(container_of(text)["args"])
+    assert f"--history-claim={space.name}/history-fleetscale-0" in container_of(text)["args"]
+    (keeper,) = of_kind(text, "StatefulSet")
+    pod = keeper["spec"]["template"]["spec"]
+    assert pod["volumes"] == [{"name": "history", "persistentVolumeClaim": {"claimName": "history-fleetscale-0"}}]
+    assert pod["securityContext"]["fsGroup"] == 65532
+    (service, _) = sorted(of_kind(text, "Service"), key=lambda found: found["metadata"]["name"], reverse=True)
+    assert not service["spec"]["selector"].items() <= keeper["spec"]["template"]["metadata"]["labels"].items()
+
+    (newer,) = of_kind(await render(space.name, {"history": history, "image": {"tag": "2"}}), "StatefulSet")
+    assert newer["metadata"]["name"] != keeper["metadata"]["name"], "or its pod would keep the old image"
+
+
+@pytest.mark.parametrize("release", ["fleetscale" + "a" * 43, "eu.1"])
+async def test_odd_names_and_sizes_give_pods_that_can_start(space, apply, release):
+    history = {"persistence": {"enabled": True, "size": "900Ei"}, "sizeMiB": 10**30}
+    text = await render(space.name, {"history": history}, release=release)
+    # A dot in a Deployment's name gets a warning, and no more.
+    apply([manifest for manifest in objects(text) if manifest["kind"] != "Deployment"], "--dry-run=server")
+    assert "--history-mib=1048576" in container_of(text)["args"]
+    (keeper,) = of_kind(text, "StatefulSet")
+    assert re.fullmatch("[-a-z0-9]{1,52}", keeper["metadata"]["name"])
+
+
+async def test_the_record_listens_on_loopback_and_does_not_keep_a_node_from_being_removed():
+    evictable = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes"
+    for annotations, volumes in [({}, "history"), ({evictable: "cache"}, "history,cache")]:
+        (workload,) = of_kind(text := await render("any", {"podAnnotations": annotations}), "Deployment")
+        assert workload["spec"]["template"]["metadata"]["annotations"] == {evictable: volumes}
+    assert "--history-listen=127.0.0.1:8081" in container_of(text)["args"]
+    assert "fleetscale-history" in [role["metadata"]["name"] for role in of_kind(text, "Role")]
 
 
 @pytest.mark.parametrize("user", [1000680000, None])
@@ -223,7 +256,15 @@ async def test_the_plain_manifest_is_the_charts_and_applies(apply):
 
 
 @pytest.mark.parametrize(
-    "values", [{"platforms": {"agnes": True}}, {"replicas": "two"}, {"watchNamespace": "Games"}, {"env": {"A": "b"}}]
+    "values",
+    [
+        {"platforms": {"agnes": True}},
+        {"replicas": "two"},
+        {"watchNamespace": "Games"},
+        {"env": {"A": "b"}},
+        {"history": {"persistence": {"size": "lots"}}},
+        {"history": {"readers": [{"kind": "Team", "name": "a"}]}},
+    ],
 )
 async def test_the_schema_refuses_a_mistake_by_name(values):
     with pytest.raises(subprocess.CalledProcessError) as refusal:

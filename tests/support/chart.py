@@ -8,5 +8,5 @@ def objects(text):
 
 
 def pod_of(text):
-    workload = next(each for each in objects(text) if each["kind"] in ("Deployment", "StatefulSet"))
+    workload = next(each for each in objects(text) if each["kind"] == "Deployment")
     return workload["spec"]["template"]["spec"]

@@ -80,12 +80,18 @@ def _require_reason(because):
 
 
 class Replica(Controller):
-    """One of the chart's pods. `kubeconfig` is its service account's, and `webhook_port` is None without a webhook."""
+    """One of the chart's pods. `kubeconfig` is its service account's, and `webhook_port` is None without a webhook.
+
+    `url` stands for its port 8080, and `history_url` for the port on its loopback that has the record.
+    """
 
     def __init__(self, kubeconfig, log, arguments, program, webhook_port):
         super().__init__(kubeconfig, log, arguments, program)
         self.kubeconfig = kubeconfig
         self.webhook_port = webhook_port
+        for text in map(str, arguments):
+            if text.startswith("--history-listen="):
+                self.history_url = f"http://{text.partition('=')[2]}"
 
     def refusals(self):
         """The lines of its log that say that the chart lacks a permission. Nodes and pods are optional."""
@@ -118,6 +124,7 @@ class Installation:
         webhook_port = free_ports(1)[0] if "--webhook-listen=:8000" in self._arguments else None
         outside_the_pod = {
             "--history=/history/record.db": f"--history={volume}/record.db",
+            "--history-listen=127.0.0.1:8081": f"--history-listen={LOOPBACK}:{free_ports(1)[0]}",
             "--webhook-listen=:8000": f"--webhook-listen={LOOPBACK}:{webhook_port}",
             "--webhook-cert=/tls/tls.crt": f"--webhook-cert={plane.certificate}",
             "--webhook-key=/tls/tls.key": f"--webhook-key={plane.private_key}",

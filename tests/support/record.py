@@ -13,15 +13,24 @@ from autoscaler.kube.resources import ApiError, ObjectKey
 KEY = ObjectKey("ns", "scaler")
 
 
-def controllers_of(cluster):
+def routes_of(cluster):
+    """Returns a function that gets the body of a path."""
+    app = web.Application()
+    app.add_routes(cluster.manager.history_routes.routes())
+
     async def get(path):
-        app = web.Application()
-        app.add_routes(cluster.manager.history_routes.routes())
         found = await app.router.resolve(make_mocked_request("GET", path))
         try:
-            return json.loads((await found.handler(make_mocked_request("GET", path, match_info=found))).body)
+            return (await found.handler(make_mocked_request("GET", path, match_info=found))).body
         except web.HTTPException as refusal:
             raise ApiError(refusal.status, json.loads(refusal.text)["message"]) from None
+
+    return get
+
+
+def controllers_of(cluster):
+    async def get(path):
+        return json.loads(await routes_of(cluster)(path))
 
     async def find():
         return [Source("the controller", get)]

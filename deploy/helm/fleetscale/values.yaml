@@ -54,20 +54,23 @@ webhook:
   # A kubernetes.io/tls Secret. Empty means plain HTTP.
   tlsSecret: ""
 
-# What status, why, compare and the dashboard read. Each replica keeps its own record.
+# The record, which status, why, compare and the dashboard read. Each replica has its own, and a new one copies it from
+# the others, so it outlasts upgrades and evictions with no volume.
 history:
   # The most that its file may take.
   sizeMiB: 512
-  # Without this, a record outlasts a restart of its container, but not its pod. With it, the replicas are a StatefulSet.
+  # Adds a small pod that keeps a copy on a volume, so that the record outlasts the loss of every replica at once.
+  # The controller never waits for that pod or its volume. Uninstalling leaves the claim.
   persistence:
     enabled: false
-    # Leave room for a file that has been set aside, beside the new one.
+    # Leave room for a file that has been set aside, beside the new one. It can grow if its StorageClass allows that.
     size: 2Gi
     # Empty means the cluster's default.
     storageClassName: ""
-  # Whoever can reach port 8080 can read the record. If this is false, nobody can.
+  # If this is false, the commands get no answer and there is no readers' Role. Replicas still copy from each other.
   serve: true
-  # RBAC subjects who may read it through the API server, as in {kind: Group, name: on-call}.
+  # RBAC subjects who may read it, as in {kind: Group, name: on-call}. That takes the right to forward a port to any pod
+  # in the release's namespace, so give fleetscale a namespace of its own.
   readers: []
 
 logFormat: json
@@ -117,8 +120,7 @@ dashboard:
 
 networkPolicy:
   enabled: false
-  # NetworkPolicy peers that may read metrics and history, and that may call the webhook. An empty list lets in anyone.
-  # The commands come through the API server, so metricsFrom needs its addresses too.
+  # NetworkPolicy peers that may read metrics, and that may call the webhook. An empty list lets in anyone.
   metricsFrom: []
   webhookFrom: []
   # Egress rules for callouts, beside DNS and the API server's ports 443 and 6443.

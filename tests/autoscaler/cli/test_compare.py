@@ -32,7 +32,7 @@ async def evening(plane, client, tmp_path_factory):
                     matches.create_task(players.play(random.uniform(2, 6)))
                     await asyncio.sleep(random.uniform(0, 0.8))
             assert players.served == 24
-            yield space, controller.url
+            yield space, controller.history_url
 
 
 @pytest.fixture

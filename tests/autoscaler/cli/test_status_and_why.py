@@ -38,7 +38,7 @@ async def night(plane, client, tmp_path_factory):
             return bool(await space.status(FULL, "shortages"))
 
         await eventually(is_in_status)
-        yield space, controller.url
+        yield space, controller.history_url
 
 
 @pytest.fixture

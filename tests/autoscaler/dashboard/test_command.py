@@ -26,7 +26,16 @@ async def test_a_shortage_appears_and_outlasts_the_controller(page, plane, clien
         installed_controller(plane, tmp_path / "log", watchNamespace=space.name) as controller,
     ):
         await space.create(fleet(0), FULL, fleet(0, "calm"), autoscaler(buffer(2), "calm", fleetName="calm"))
-        options = "--port", "0", "-n", space.name, "--controller", controller.url, "--kubeconfig", plane.kubeconfig
+        options = (
+            "--port",
+            "0",
+            "-n",
+            space.name,
+            "--controller",
+            controller.history_url,
+            "--kubeconfig",
+            plane.kubeconfig,
+        )
         with Process([sys.executable, "-m", "autoscaler", "dashboard", *options], tmp_path / "out") as dashboard:
             await eventually(lambda: "Ctrl-C" in dashboard.log.read_text())
             url = re.search(r"http://\S+", dashboard.log.read_text())[0]

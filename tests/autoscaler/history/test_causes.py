@@ -177,19 +177,19 @@ async def test_why_names_each_cause_and_does_so_after_a_restart(plane, client, w
         async with start(tmp_path / "first", "--history", tmp_path / "history") as first:
             await asyncio.gather(*(provoke(space, stack) for provoke, space in spaces.items()))
             await eventually(in_status, CAUSES)
-            assert await first_causes(first.url) == CAUSES
+            assert await first_causes(first.history_url) == CAUSES
             for provoke, space in spaces.items():
                 await eventually(partial(has_event, space, CAUSES[provoke]))
             first.stop(signal.SIGKILL)
 
-        text = (await why(spaces[at_maximum], first.url)).stdout
+        text = (await why(spaces[at_maximum], first.history_url)).stdout
         assert "It was at its maximum of 2" in text
         assert "Can't reach the controller" in text
         assert "The decisions, and all but the last 5 shortages, are missing." in text
 
         async with start(tmp_path / "second", "--history", tmp_path / "history") as second:
-            assert await first_causes(second.url) == CAUSES
-            story = (await why(spaces[buffer_too_small], second.url, "-o", "json")).json
+            assert await first_causes(second.history_url) == CAUSES
+            story = (await why(spaces[buffer_too_small], second.history_url, "-o", "json")).json
             assert {"currentReplicas": 1, "desiredReplicas": 2, "applied": True}.items() <= story["decisions"][
                 1
             ].items()
@@ -213,7 +213,7 @@ async def test_a_short_shortage_is_recorded_at_its_true_length(plane, space, why
         true_length = time.monotonic() - began
 
         async def ended():
-            found = (await why(space, controller.url, "-o", "json")).json["shortages"]
+            found = (await why(space, controller.history_url, "-o", "json")).json["shortages"]
             return [each["seconds"] for each in found if not each["ongoing"]]
 
         await eventually(ended, [pytest.approx(true_length, abs=1)])

@@ -32,7 +32,7 @@ class Operator:
         self.space, self.controller, self._cli, self._sizes = space, controller, cli, sizes
 
     async def run(self, *arguments):
-        place = "-n", self.space.name, "--controller", self.controller.url, "--kubeconfig", os.devnull
+        place = "-n", self.space.name, "--controller", self.controller.history_url, "--kubeconfig", os.devnull
         result = await asyncio.to_thread(self._cli, *arguments, *place)
         assert result.exit_code == 0, result.stderr
         return " ".join(result.stdout.split())

@@ -41,7 +41,7 @@ async def served(plane, client, tmp_path_factory):
         installed_controller(
             plane, log, watchNamespace=space.name, callouts={"secrets": ["hush-secret"]}
         ) as controller,
-        aiohttp.ClientSession(controller.url) as session,
+        aiohttp.ClientSession(controller.history_url) as session,
     ):
         await space.create(fleet(0), autoscaler(buffer(1)))
         await eventually(space.replicas, 1)
@@ -138,7 +138,9 @@ async def test_the_routes_can_be_turned_off(plane, space, cli, tmp_path):
     await space.create(fleet(0), autoscaler(buffer(1)))
     values = {"watchNamespace": space.name, "history": {"serve": False}}
     async with installed_controller(plane, tmp_path / "log", **values) as controller:
-        result = await asyncio.to_thread(cli, "status", "--controller", controller.url, "--kubeconfig", os.devnull)
+        result = await asyncio.to_thread(
+            cli, "status", "--controller", controller.history_url, "--kubeconfig", os.devnull
+        )
     assert (result.exit_code, "--no-serve-history" in result.stderr) == (2, True)
 
 

@@ -70,9 +70,42 @@ subjects:
 - {kind: ServiceAccount, name: {{ include "fleetscale.name" .root | quote }}, namespace: {{ .root.Release.Namespace | quote }}}
 {{- end }}
 
-{{- /* An upgrade with --reuse-values from a chart without these values gets their defaults. */}}
-{{- define "fleetscale.history" -}}
-{{ .Values.history | default (fromYaml "{sizeMiB: 512, persistence: {enabled: false}, serve: true}") | toYaml }}
+{{- /* An upgrade with --reuse-values from a chart without the two security contexts must not lose its hardening. */}}
+{{- define "fleetscale.podSecurityContext" -}}
+{{- $restricted := fromYaml "{runAsNonRoot: true, runAsUser: 65532, runAsGroup: 65532, seccompProfile: {type: RuntimeDefault}}" -}}
+{{ .Values.podSecurityContext | default $restricted | toJson }}
+{{- end }}
+
+{{- /* This and the next are what the controller's pods and the keeper's have in common. */}}
+{{- define "fleetscale.containerSettings" -}}
+{{- $restricted := fromYaml "{allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}" -}}
+image: {{ include "fleetscale.image" . | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+securityContext: {{ .Values.securityContext | default $restricted | toJson }}
+{{- with .Values.env }}
+env: {{ toJson . }}
+{{- end }}
+{{- with .Values.envFrom }}
+envFrom: {{ toJson . }}
+{{- end }}
+{{- end }}
+
+{{- define "fleetscale.podSettings" -}}
+{{- with .Values.image.pullSecrets }}
+imagePullSecrets:
+{{- range . }}
+- name: {{ quote . }}
+{{- end }}
+{{- end }}
+{{- with .Values.priorityClassName }}
+priorityClassName: {{ quote . }}
+{{- end }}
+{{- with .Values.nodeSelector }}
+nodeSelector: {{ toJson . }}
+{{- end }}
+{{- with .Values.tolerations }}
+tolerations: {{ toJson . }}
+{{- end }}
 {{- end }}
 
 {{- /* Its name is cluster-wide, and may hold no colon. */}}

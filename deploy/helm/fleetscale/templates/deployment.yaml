@@ -5,8 +5,15 @@
 - --lease-name={{ include "fleetscale.name" . }}
 - --lease-namespace={{ .Release.Namespace }}
 - --log-format={{ .Values.logFormat }}
-- --history=/history/record.db
-- --history-mib={{ int $history.sizeMiB }}
+{{ include "fleetscale.historyFlags" . }}
+{{- if $history.persistence.enabled }}
+- --history-peer={{ .Release.Namespace }}/{{ include "fleetscale.serviceName" . }}-keeper
+- --history-claim={{ .Release.Namespace }}/{{ include "fleetscale.keeperClaim" . }}
+- {{ print "--history-claim-size=" $history.persistence.size | quote }}
+{{- with $history.persistence.storageClassName }}
+- {{ print "--history-claim-class=" . | quote }}
+{{- end }}
+{{- end }}
 {{- if not $history.serve }}
 - --no-serve-history
 {{- end }}
@@ -39,26 +46,19 @@
 {{- if ne $flag "--allow-callout-host" }}{{ $overridden = append $overridden $flag }}{{ end -}}
 {{- end -}}
 {{- $tls := and .Values.webhook.enabled .Values.webhook.tlsSecret -}}
-{{- /* An upgrade with --reuse-values from a chart without these two values must not lose its hardening. */ -}}
-{{- $restrictedPod := fromYaml "{runAsNonRoot: true, runAsUser: 65532, runAsGroup: 65532, seccompProfile: {type: RuntimeDefault}}" -}}
-{{- $restrictedContainer := fromYaml "{allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}" -}}
-{{- $podContext := .Values.podSecurityContext | default $restrictedPod -}}
-{{- $history := include "fleetscale.history" . | fromYaml -}}
-{{- $persistent := $history.persistence.enabled -}}
-{{- $volumes := .Values.extraVolumes | default list -}}
+{{- /* No claim, which could keep the pod from starting, and no sizeLimit, past which the kubelet would evict it. */ -}}
+{{- $volumes := prepend (.Values.extraVolumes | default list) (dict "name" "history" "emptyDir" dict) -}}
 {{- $mounts := prepend (.Values.extraVolumeMounts | default list) (dict "name" "history" "mountPath" "/history") -}}
-{{- if not $persistent -}}
-{{- /* It has no sizeLimit, past which the kubelet would evict the pod. */ -}}
-{{- $volumes = prepend $volumes (dict "name" "history" "emptyDir" dict) -}}
-{{- else if $podContext.runAsGroup -}}
-{{- $podContext = merge (deepCopy $podContext) (dict "fsGroup" $podContext.runAsGroup) -}}
-{{- end -}}
+{{- /* The Cluster Autoscaler removes no node with an emptyDir that is not named here. The next pod copies the record. */ -}}
+{{- $annotations := deepCopy (.Values.podAnnotations | default dict) -}}
+{{- $evictable := "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes" -}}
+{{- $_ := set $annotations $evictable (list "history" (get $annotations $evictable) | compact | join ",") -}}
 {{- if $tls -}}
 {{- $volumes = prepend $volumes (dict "name" "tls" "secret" (dict "secretName" .Values.webhook.tlsSecret)) -}}
 {{- $mounts = prepend $mounts (dict "name" "tls" "mountPath" "/tls" "readOnly" true) -}}
 {{- end -}}
 apiVersion: apps/v1
-kind: {{ ternary "StatefulSet" "Deployment" $persistent }}
+kind: Deployment
 metadata:
   {{- include "fleetscale.metadata" . | nindent 2 }}
 spec:
@@ -66,36 +66,20 @@ spec:
   selector:
     matchLabels:
       {{- include "fleetscale.selectorLabels" . | nindent 6 }}
-  {{- if $persistent }}
-  serviceName: {{ include "fleetscale.serviceName" . }}-metrics
-  # A replica whose volume can't be attached must not hold up the others.
-  podManagementPolicy: Parallel
-  volumeClaimTemplates:
-  - metadata: {name: history}
-    spec:
-      accessModes: [ReadWriteOnce]
-      resources: {requests: {storage: {{ quote $history.persistence.size }}}}
-      {{- with $history.persistence.storageClassName }}
-      storageClassName: {{ quote . }}
-      {{- end }}
-  {{- else }}
+  # An old pod stays until a new one is ready, which is when that has copied the record.
   strategy:
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
-  {{- end }}
   template:
     metadata:
       labels:
         {{- include "fleetscale.labels" . | nindent 8 }}
-      {{- with .Values.podAnnotations }}
-      annotations: {{ toJson . }}
-      {{- end }}
+      annotations: {{ toJson $annotations }}
     spec:
       serviceAccountName: {{ include "fleetscale.name" . | quote }}
-      securityContext: {{ toJson $podContext }}
+      securityContext: {{ include "fleetscale.podSecurityContext" . }}
       containers:
       - name: controller
-        image: {{ include "fleetscale.image" . | quote }}
-        imagePullPolicy: {{ .Values.image.pullPolicy }}
+        {{- include "fleetscale.containerSettings" . | nindent 8 }}
         args:
         - run
         {{- range include "fleetscale.flags" . | fromYamlArray }}
@@ -108,6 +92,7 @@ spec:
         {{- end }}
         ports:
         - {name: metrics, containerPort: 8080}
+        - {name: history, containerPort: 8081}
         {{- if .Values.webhook.enabled }}
         - {name: webhook, containerPort: 8000}
         {{- end }}
@@ -123,17 +108,8 @@ spec:
           periodSeconds: 5
           timeoutSeconds: 3
         resources: {{ toJson .Values.resources }}
-        securityContext: {{ toJson (.Values.securityContext | default $restrictedContainer) }}
-        {{- with .Values.env }}
-        env: {{ toJson . }}
-        {{- end }}
-        {{- with .Values.envFrom }}
-        envFrom: {{ toJson . }}
-        {{- end }}
         volumeMounts: {{ toJson $mounts }}
-      {{- with $volumes }}
-      volumes: {{ toJson . }}
-      {{- end }}
+      volumes: {{ toJson $volumes }}
       topologySpreadConstraints:
       - maxSkew: 1
         topologyKey: kubernetes.io/hostname
@@ -141,18 +117,4 @@ spec:
         labelSelector:
           matchLabels:
             {{- include "fleetscale.selectorLabels" . | nindent 12 }}
-      {{- with .Values.image.pullSecrets }}
-      imagePullSecrets:
-      {{- range . }}
-      - name: {{ quote . }}
-      {{- end }}
-      {{- end }}
-      {{- with .Values.priorityClassName }}
-      priorityClassName: {{ quote . }}
-      {{- end }}
-      {{- with .Values.nodeSelector }}
-      nodeSelector: {{ toJson . }}
-      {{- end }}
-      {{- with .Values.tolerations }}
-      tolerations: {{ toJson . }}
-      {{- end }}
+      {{- with include "fleetscale.podSettings" . | trim }}{{ nindent 6 . }}{{ end }}

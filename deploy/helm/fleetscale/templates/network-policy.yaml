@@ -6,8 +6,9 @@ metadata:
   {{- include "fleetscale.metadata" $ | nindent 2 }}
 spec:
   podSelector:
-    matchLabels:
-      {{- include "fleetscale.selectorLabels" $ | nindent 6 }}
+    matchLabels: {app.kubernetes.io/instance: {{ quote $.Release.Name }}}
+    matchExpressions:
+    - {key: app.kubernetes.io/name, operator: In, values: [fleetscale, fleetscale-keeper]}
   policyTypes: [Ingress, Egress]
   ingress:
   - {ports: [{port: 8080}], from: {{ toJson .metricsFrom }}}

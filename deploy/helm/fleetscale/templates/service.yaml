@@ -28,3 +28,5 @@ spec:
     {{- include "fleetscale.selectorLabels" . | nindent 4 }}
   ports:
   - {name: metrics, port: 8080, targetPort: metrics}
+  # It listens on the pod's loopback only. From this entry, the commands learn which port to forward.
+  - {name: history, port: 8081, targetPort: history}

@@ -1,0 +1,123 @@
+"""Copies from a pod that has the query routes, but none for copies. Its record is stored nowhere else."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from math import ceil, floor
+from typing import TypeVar
+from urllib.parse import urlencode
+
+import msgspec
+
+from autoscaler.history import answers
+from autoscaler.history.answers import DemandPage, Overview, Story, Timeline
+from autoscaler.history.bounds import KEEP_SECONDS
+from autoscaler.history.copying.messages import Excerpt, Offer, PackedBlock
+from autoscaler.history.copying.rebuilding import Answers, add_autoscaler, seconds_of
+from autoscaler.history.journal import BLOCK_SECONDS
+from autoscaler.history.levels import overlaps
+from autoscaler.kube.clock import monotonic
+from autoscaler.kube.resources import ApiError, ClusterError
+from webhooks.threads import in_own_thread
+
+A = TypeVar("A", Story, Timeline, DemandPage)
+Get = Callable[[str], Awaitable[bytes]]
+# Samples by the second take 120 requests for one day of one autoscaler. After this long, the rest comes by the minute.
+BY_THE_SECOND_SECONDS = 30.0
+# With this note, an answer is empty because the pod's disk failed it, and not because nothing happened.
+_UNREAD = "The record can't be read"
+
+
+class QueryPeer:
+    """Both methods raise ClusterError and msgspec.DecodeError."""
+
+    def __init__(self) -> None:
+        self._names: list[str] = []
+        self._by_the_second_until = monotonic() + BY_THE_SECOND_SECONDS
+
+    async def offer(self, get: Get) -> Offer:
+        is_leader = True
+        try:
+            body = await get(f"{answers.ROOT}?leader=true")
+        except ApiError as error:
+            if error.status != 409:
+                raise
+            is_leader = False
+            body = await get(answers.ROOT)
+        overview = msgspec.json.decode(body, type=Overview)
+        self._names = [f"{row.namespace}/{row.name}" for row in overview.autoscalers]
+        began = [await _Questions(get, name).began(overview.now) for name in self._names]
+        held = [(min(began), overview.now)] if began else []
+        return Offer(overview.now, held, held if is_leader else [], has_copied=True)
+
+    async def excerpt(self, get: Get, start: float, end: float) -> Excerpt:
+        """Returns the latest part of this range: as much as five timelines have by the second, or one by the minute."""
+        step, seconds = (1, 3600) if monotonic() < self._by_the_second_until else (60, 12 * 3600)
+        last_edge = int(ceil(end / BLOCK_SECONDS) * BLOCK_SECONDS)
+        edges = range(last_edge - seconds, last_edge, int(BLOCK_SECONDS))
+        excerpt = Excerpt(max(start, edges[0]), end)
+        blocks = overlaps(((edge, edge + BLOCK_SECONDS) for edge in edges), excerpt.start, end)
+        excerpt.blocks = [PackedBlock(*bounds, {}) for bounds in blocks]
+        for name in self._names:
+            try:
+                told = await _Questions(get, name).about(excerpt.start, end, step)
+            except ApiError as error:
+                if error.status != 404:
+                    raise
+            else:
+                await in_own_thread(partial(add_autoscaler, excerpt, name, told))
+        excerpt.blocks = [block for block in excerpt.blocks if block.pieces]
+        return excerpt
+
+
+class _Questions:
+    """Asks the routes of one autoscaler."""
+
+    def __init__(self, get: Get, name: str) -> None:
+        self._get = get
+        self._name = name
+
+    async def began(self, now: float) -> float:
+        """Returns a time before which there is nothing to ask for."""
+        start = floor(now - KEEP_SECONDS)
+        story = await self._ask("story", Story, start=start, end=now)
+        has_opening_gap = story.unobserved and seconds_of(story.unobserved[0].start) == start
+        return seconds_of(story.unobserved[0].end) if has_opening_gap else start
+
+    async def about(self, start: float, end: float, step: int) -> Answers:
+        told = Answers(await self._story(floor(start), ceil(end)))
+        page_start: float | None = start
+        while page_start is not None:
+            page = await self._ask("demand", DemandPage, start=page_start, end=end)
+            told.demand.append(page)
+            page_start = page.next if page.next and page.next > page_start else None
+        observed = [span for page in told.demand for span in page.observed]
+        if observed:
+            last = ceil(observed[-1].end / step) * step
+            for first in range(floor(observed[0].start / step) * step, last, answers.MOST_POINTS * step):
+                points = min(answers.MOST_POINTS, (last - first) // step)
+                timeline = await self._ask("timeline", Timeline, start=first, end=first + points * step, points=points)
+                told.timelines.append(timeline)
+        return told
+
+    async def _story(self, start: int, end: int) -> Story:
+        """Returns the decisions, marks and gaps. A story has only so many, so a full one is asked for in halves."""
+        story = await self._ask("story", Story, start=start, end=end)
+        marks_or_gaps = max(len(story.marks), len(story.unobserved))
+        if end - start > 1 and (len(story.decisions) >= answers.MOST_DECISIONS or marks_or_gaps >= answers.MOST_MARKS):
+            middle = (start + end) // 2
+            first = await self._story(start, middle)
+            second = await self._story(middle, end)
+            return Story(
+                [], first.decisions + second.decisions, first.marks + second.marks, first.unobserved + second.unobserved
+            )
+        story.decisions = [decision for decision in story.decisions if start <= seconds_of(decision.time) < end]
+        story.marks = [mark for mark in story.marks if start <= seconds_of(mark.time) < end]
+        return story
+
+    async def _ask(self, route: str, kind: type[A], **query: float) -> A:
+        body = await self._get(f"{answers.ROOT}/{self._name}/{route}?{urlencode(query)}")
+        answer = msgspec.json.decode(body, type=kind)
+        for note in answer.notes:
+            if note.startswith(_UNREAD):
+                raise ClusterError(note)
+        return answer

@@ -1,0 +1,135 @@
+"""Rebuilds one autoscaler's stored entries from the answers of the query routes.
+
+Requests, start-ups, decisions, shortages and marks come back as they were, and so do the samples if the timeline has
+a point for every second. No route gives the Ready servers or the nodes over time, so those two are worked out.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from math import ceil, floor
+
+import msgspec
+
+from autoscaler.history.answers import DemandPage, Observed, Story, Timeline
+from autoscaler.history.copying.excerpts import cut
+from autoscaler.history.copying.intervals import difference
+from autoscaler.history.copying.messages import Excerpt, ShortageRow
+from autoscaler.history.entries import Decided, Mark, Piece, Sample, Span
+from autoscaler.history.levels import LEVELS, overlaps
+from autoscaler.history.writing import columns_of
+from crds.conditions import from_timestamp
+
+# A story rounds its gaps to seconds, and leaves out the shortest.
+_STORY_SLACK_SECONDS = 3
+_NODES = LEVELS.index("nodes")
+
+
+@dataclass
+class Answers:
+    """Holds what the routes say of one autoscaler in the range of an excerpt. Each list is in order of time."""
+
+    story: Story
+    demand: list[DemandPage] = field(default_factory=list)
+    timelines: list[Timeline] = field(default_factory=list)
+
+
+def add_autoscaler(excerpt: Excerpt, name: str, answers: Answers) -> None:
+    """Adds its entries to an excerpt whose blocks are there already."""
+    observed = [span for page in answers.demand for span in page.observed]
+    excerpt.spans += (Span(name, span.start, span.end, span.slots, span.key) for span in observed)
+    _add_dropped_times(excerpt, name, answers.story, observed)
+    excerpt.marks += (Mark(name, seconds_of(mark.time), mark.kind, mark.text) for mark in answers.story.marks)
+    excerpt.shortages += _shortages(name, answers.demand)
+    piece = Piece(
+        list(_samples(answers.timelines, observed)),
+        [happening for page in answers.demand for happening in page.happenings],
+        [
+            Decided(int(seconds_of(told.time)), told.current_replicas, told.desired_replicas, told.applied, told.reason)
+            for told in answers.story.decisions
+        ],
+    )
+    intervals = [(span.start, span.end) for span in observed]
+    for block in excerpt.blocks:
+        part = cut(piece, floor(block.start), block.end)
+        inside = overlaps(intervals, block.start, block.end)
+        if inside or part.decisions:
+            block.pieces[name] = columns_of(part, inside)
+
+
+def seconds_of(timestamp: str) -> float:
+    return from_timestamp(timestamp) or 0.0
+
+
+def _add_dropped_times(excerpt: Excerpt, name: str, story: Story, observed: Sequence[Observed]) -> None:
+    """Adds the times that were watched, but whose blocks had been dropped for room."""
+    gaps = [(seconds_of(gap.start), seconds_of(gap.end)) for gap in story.unobserved]
+    until = observed[0].start if observed else excerpt.end
+    for start, end in difference([(excerpt.start, until)], gaps):
+        if end - start > _STORY_SLACK_SECONDS:
+            excerpt.spans.append(Span(name, start, end, 1, ""))
+            excerpt.blocks_from = max(excerpt.blocks_from, end)
+
+
+def _shortages(name: str, pages: Sequence[DemandPage]) -> Iterator[ShortageRow]:
+    # Of one that two pages tell of, the later account stands.
+    told = {(shortage["start"], shortage["cause"]): shortage for page in pages for shortage in page.shortages}
+    for _, in_one_second in groupby(told.values(), lambda shortage: shortage["start"]):
+        for number, shortage in enumerate(in_one_second):
+            start = seconds_of(shortage["start"]) + number / 1000  # The start is the row's key.
+            yield ShortageRow(name, start, max(start, seconds_of(shortage["end"])), msgspec.json.encode(shortage))
+
+
+@dataclass
+class _Run:
+    """Holds a time in which the means stay the same."""
+
+    start: int
+    seconds: float
+    # As in LEVELS.
+    means: list[float]
+    least_spare: int
+    # With fewer nodes, one of them would seem to hold more servers than any did.
+    min_nodes: int
+
+
+def _samples(timelines: Sequence[Timeline], observed: Sequence[Observed]) -> Iterator[Sample]:
+    """Makes whole numbers of the means. What rounding takes from one sample goes to the next, so the totals hold."""
+    owed = [0.0] * len(LEVELS)
+    for run in _runs(timelines, observed):
+        levels = []
+        for index, mean in enumerate(run.means):
+            level = min(ceil(mean), max(floor(mean), round(mean + owed[index] / run.seconds)))
+            if index == _NODES:
+                level = max(level, run.min_nodes)
+            owed[index] += (mean - level) * run.seconds
+            levels.append(level)
+        yield Sample._make([run.start, *levels, min(run.least_spare, levels[-1])])
+
+
+def _runs(timelines: Sequence[Timeline], observed: Sequence[Observed]) -> list[_Run]:
+    runs: list[_Run] = []
+    starts = [span.start for span in observed]
+    for line in timelines if observed else ():
+        columns = (line.size, line.in_use, line.starting, line.cordoned, line.replicas, line.demand, line.spare)
+        for index, point in enumerate(zip(*columns, line.least_spare, strict=True)):
+            if point[0] is None:
+                continue
+            start = round(line.start + index * line.step)
+            span = observed[max(0, bisect_right(starts, start + line.step) - 1)]
+            run = _run(start, line.step, [value or 0.0 for value in point], span)
+            if runs and runs[-1].means == run.means and run.least_spare == run.means[-1]:
+                runs[-1].seconds += run.seconds
+            else:
+                runs.append(run)
+    return runs
+
+
+def _run(start: int, seconds: float, point: Sequence[float], span: Observed) -> _Run:
+    size, in_use, starting, cordoned, replicas, demand, spare, least_spare = point
+    ready = max(0.0, size - in_use - starting)
+    nodes = size * span.node_seconds / span.server_seconds if span.server_seconds else 0.0
+    min_nodes = ceil((in_use + ready) / span.servers_per_node) if span.servers_per_node else 0
+    means = [size, in_use, ready, starting, cordoned, round(nodes, 2), replicas, demand, spare]
+    return _Run(start, seconds, means, int(least_spare), min_nodes)
