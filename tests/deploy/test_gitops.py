@@ -200,7 +200,7 @@ async def flux(client):
     for crd in crds:
         await client.create(CRDS.path(), crd)
     for manifest in UNSEEN:
-        await eventually(lambda manifest=manifest: flux(manifest), "Unknown")
+        await eventually(lambda manifest=manifest: flux(manifest), "InProgress")
     yield flux
     for crd in crds:
         await client.delete(CRDS.path(None, crd["metadata"]["name"]))
