@@ -93,6 +93,8 @@ def plan_drift(
         pools[node.pool].append(node)
         if node.drift_taint and node.name not in drifted:
             plan.taints[node.name] = None
+    if not drifted:
+        return plan
     on_node: dict[str, list[Server]] = defaultdict(list)
     for server in servers:
         on_node[server.node].append(server)
