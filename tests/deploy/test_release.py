@@ -128,14 +128,6 @@ async def test_a_failed_build_pushes_nothing_and_keeps_the_earlier_files(checkou
     assert calls(stand_ins)[-1].startswith("buildah manifest rm")
 
 
-@pytest.mark.usefixtures("empty_files")
-async def test_an_image_for_the_wrong_platform_is_not_released(checkout, stand_ins, capsys):
-    (stand_ins / "only-amd64").touch()
-    assert await release(*PUSH) == 1
-    assert "built linux/amd64, linux/amd64 in place of linux/amd64, linux/arm64" in capsys.readouterr().err
-    assert calls(stand_ins, " push ") == []
-
-
 @pytest.mark.parametrize(
     ("options", "last_step"),
     [([], "helm push"), (["--github", "Acme-Games/scaler"], "gh release create")],

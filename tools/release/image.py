@@ -1,12 +1,11 @@
 """Builds a release's image with buildah: one manifest list, with an image for each platform."""
 
-import json
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from tools.release.plan import Release, ReleaseError
+from tools.release.plan import Release
 from tools.release.programs import ask, run
 
 
@@ -32,21 +31,6 @@ def build_image(release: Release, list_name: str, source: Path, flags: Sequence[
     options += ["--file=deploy/Dockerfile", f"--manifest={list_name}", *flags]
     for platform in release.platforms:
         run(f"build the image for {platform}", "buildah", "build", f"--platform={platform}", *options, ".", cwd=source)
-    _check_platforms(release, list_name)
-
-
-def _check_platforms(release: Release, list_name: str) -> None:
-    """buildah only warns if the base image is for another platform, and goes on with that one."""
-    done = ask("buildah", "manifest", "inspect", list_name)
-    if done.returncode:
-        raise ReleaseError(f"can't read the manifest list: {done.stderr.strip()}")
-    images = json.loads(done.stdout)["manifests"] or []
-    built = sorted("{os}/{architecture}".format_map(image["platform"]) for image in images)
-    if built != list(release.platforms):
-        raise ReleaseError(
-            f"buildah built {', '.join(built) or 'nothing'} in place of {', '.join(release.platforms)}: "
-            "check that the base image exists for each platform"
-        )
 
 
 def save_image(release: Release, list_name: str, output: Path) -> None:

@@ -4,7 +4,6 @@ Run as `publisher_stand_in.py FOLDER PROGRAM ARGUMENT...`. Calls are noted in FO
 with the text of FOLDER/fail.
 """
 
-import json
 import sys
 from pathlib import Path
 
@@ -17,14 +16,7 @@ def main(folder, call):
         return 125
     calls.write_text("".join(f"{text}\n" for text in [*earlier, line]))
 
-    if line.startswith("buildah manifest inspect"):
-        builds = [text.split() for text in earlier if f"--manifest={call[-1]}" in text]
-        architectures = [words[2].removeprefix("--platform=linux/") for words in builds]
-        if (folder / "only-amd64").exists():
-            architectures = ["amd64"] * len(builds)
-        images = [{"platform": {"os": "linux", "architecture": name}} for name in architectures]
-        print(json.dumps({"manifests": images}))
-    elif call[-1].startswith("oci-archive:"):
+    if call[-1].startswith("oci-archive:"):
         Path(call[-1].split(":")[1]).write_text(call[-2])
     elif line.startswith("helm show"):
         return 0 if any(text.startswith("helm push") for text in earlier) else 1
