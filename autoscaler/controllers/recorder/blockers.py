@@ -5,7 +5,13 @@ from itertools import islice
 from typing import NamedTuple
 from urllib.parse import urlencode
 
-from autoscaler.controllers.recorder.kubelet import container_failure, is_being_set_up, setup_failure
+from autoscaler.controllers.recorder.kubelet import (
+    container_failure,
+    is_being_set_up,
+    last_exit,
+    pull_failure,
+    setup_failure,
+)
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.resources import EVENTS, PODS, ApiError
 from autoscaler.platforms.registry import platform_of
@@ -152,6 +158,8 @@ async def _not_starting(client: Client, namespace: str, overdue: list[str]) -> F
         why = container_failure(pod)
         if why is None and is_being_set_up(pod):
             why = setup_failure(pod, await _warnings(client, namespace, f"involvedObject.name={name}"))
+        elif ended_at := last_exit(pod):
+            why = pull_failure(pod, await _warnings(client, namespace, f"involvedObject.name={name}"), ended_at) or why
         if why:
             return Finding("ServersFailing", f"The pod {name} can't start. {why}")
     return None

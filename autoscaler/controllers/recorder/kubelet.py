@@ -51,6 +51,24 @@ def container_failure(pod: Json) -> str | None:
     return None
 
 
+def last_exit(pod: Json) -> str:
+    """Returns when a container that waits to be restarted last ended, or an empty string."""
+    for container in _containers(pod):
+        if container.get("state", {}).get("waiting", {}).get("reason") == "CrashLoopBackOff":
+            return str(container.get("lastState", {}).get("terminated", {}).get("finishedAt") or "")
+    return ""
+
+
+def pull_failure(pod: Json, warnings: Iterable[Json], since: str) -> str | None:
+    """After an update in place, the kubelet says CrashLoopBackOff of a container whose new image it can't pull."""
+    for event in warnings:
+        is_about_pod = event["involvedObject"].get("uid") == pod["metadata"]["uid"]
+        is_failed_pull = event.get("reason") == "Failed" and event.get("message", "").startswith("Failed to pull image")
+        if is_about_pod and is_failed_pull and (event.get("lastTimestamp") or "") >= since:
+            return _in_words(event | {"reason": "ErrImagePull"}, _PULL)
+    return None
+
+
 def is_being_set_up(pod: Json) -> bool:
     """Whether the kubelet has taken the pod on, and has run none of its containers."""
     containers = _containers(pod)

@@ -8,9 +8,9 @@ from autoscaler.controllers.gameserverset import release_requests
 from autoscaler.kube.resources import PODS, ApiError, ObjectKey
 from tests.support.cluster import eventually, steadily
 from tests.support.cordons import image_of
-from tests.support.manifests import game_set
+from tests.support.manifests import buffer, game_set
 from tests.support.platforms import running_game
-from tests.support.workloads import DRAINING, STATE, pod_set, pod_template
+from tests.support.workloads import DRAINING, STATE, pod_set, pod_template, scaling
 
 pytestmark = pytest.mark.usefixtures("controller")
 IN_PLACE = {"type": "InPlace", "rollingUpdate": {"maxUnavailable": 1}}
@@ -65,6 +65,17 @@ async def test_in_place_waits_for_the_gates_and_then_for_the_new_container(space
         kubelet.paused = False
         await eventually(images, {"game:1": 1, "game:1!": 1, "game:2": 1})
         assert "fleetscale.dev/gate-saved" not in (await game.servers())[name]["metadata"]["annotations"]
+
+
+async def test_an_image_that_cannot_be_pulled_in_place_is_not_taken_for_a_crash(space):
+    async def blamed():
+        return [message.partition("said: ")[2] for message in await space.events("ServersFailing")]
+
+    async with running_game("our set of pods", space, 2, strategy=IN_PLACE) as game:
+        await space.create(scaling(game.target, buffer(2)))
+        await eventually(reader(game), {"game:1": 2})
+        await release(game, "no-such-image")
+        await eventually(blamed, ["ErrImagePull (not found). Check the image's name, and the right to pull it."])
 
 
 async def test_a_bad_image_costs_one_pod_and_any_other_change_replaces_pods(space):

@@ -5,11 +5,12 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
-from autoscaler.kube.resources import NODES, PODS, ApiError
+from autoscaler.kube.resources import EVENTS, NODES, PODS, ApiError
 from autoscaler.sandbox.stand_in import StandIn, all_of, is_terminating, name_of
 
 PODS_PER_NODE = 3
 POD_IP = "127.0.0.1"
+_NOT_FOUND = "Failed to pull image: not found"
 
 
 def _container_ids(pod):
@@ -17,7 +18,7 @@ def _container_ids(pod):
 
 
 def _needs_start(pod):
-    return _container_ids(pod) != [each["containerID"] for each in pod["status"].get("containerStatuses", ())]
+    return _container_ids(pod) != [each.get("containerID") for each in pod["status"].get("containerStatuses", ())]
 
 
 def _timestamp(seconds_ahead=0):
@@ -54,6 +55,19 @@ def _running(pod):
     return _with_readiness(pod, statuses, now)
 
 
+def _unpulled(pod):
+    """The status of a pod whose first container's image does not exist. One that has run before seems to crash."""
+    container, now = pod["spec"]["containers"][0], _timestamp()
+    status = _statuses(pod).get(container["name"])
+    if status and "containerID" in status:
+        ended = status.get("lastState") or {"terminated": {"exitCode": 0, "finishedAt": now}}
+        status |= {"state": {"waiting": {"reason": "CrashLoopBackOff"}}, "lastState": ended, "ready": False}
+        return _with_readiness(pod, [status], now)
+    status = {"name": container["name"], "image": container["image"], "imageID": "", "restartCount": 0, "ready": False}
+    status["state"] = {"waiting": {"reason": "ErrImagePull", "message": _NOT_FOUND}}
+    return _with_readiness(pod, [status], now) | {"phase": "Pending"}
+
+
 class Placement:
     """Puts each server on the first schedulable node that has room."""
 
@@ -72,7 +86,10 @@ class Placement:
 
 
 class Kubelet(StandIn):
-    """A container restarts with a new id when its image changes. The image `never-ready` never becomes Ready."""
+    """A container restarts with a new id when its image changes.
+
+    The image `never-ready` never becomes Ready, and `no-such-image` can't be pulled.
+    """
 
     def __init__(self, space):
         super().__init__(space.client, space.name, PODS, NODES)
@@ -95,7 +112,17 @@ class Kubelet(StandIn):
             await asyncio.sleep(self.pace.startup)
             pod = self.cached(PODS).get(name)
             if pod and pod["spec"].get("nodeName") and not is_terminating(pod):
-                await self.update(PODS, pod, {"status": _running(pod)}, "status")
+                await self._start(pod)
+
+    async def _start(self, pod):
+        if pod["spec"]["containers"][0]["image"] != "no-such-image":
+            await self.update(PODS, pod, {"status": _running(pod)}, "status")
+        elif not any("waiting" in status["state"] for status in _statuses(pod).values()):
+            await self.update(PODS, pod, {"status": _unpulled(pod)}, "status")
+            about = {"kind": "Pod", "namespace": self.namespace, "name": name_of(pod), "uid": pod["metadata"]["uid"]}
+            event = {"type": "Warning", "reason": "Failed", "message": _NOT_FOUND, "lastTimestamp": _timestamp()}
+            event |= {"metadata": {"generateName": "kubelet-"}, "involvedObject": about, "source": {}}
+            await self.client.create(EVENTS.path(self.namespace), event)
 
     async def exit(self, name, container="game", code=0, *, clock_ahead=0):
         """Has a container exit, and restarts it if the pod's policy says so. A pod that has another one runs on."""
