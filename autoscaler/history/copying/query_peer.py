@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from functools import partial
-from math import ceil, floor
+from math import ceil, floor, inf
 from typing import TypeVar
 from urllib.parse import urlencode
 
@@ -39,6 +39,8 @@ class QueryPeer:
         try:
             body = await get(f"{answers.ROOT}?leader=true")
         except ApiError as error:
+            if error.status == 404:  # It runs with --no-serve-history, so no wait would help.
+                return Offer(inf, [], [], has_copied=True)
             if error.status != 409:
                 raise
             is_leader = False

@@ -18,7 +18,7 @@ from autoscaler.history.copying.query_peer import QueryPeer
 from autoscaler.history.entries import Shortages
 from autoscaler.history.store import Store
 from autoscaler.kube.endpoints import Endpoint
-from autoscaler.kube.resources import ClusterError, ObjectKey
+from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey
 from crds.conditions import to_timestamp
 from crds.shortage import Shortage, with_earlier
 from tests.support.batches import NAME, ask, batch, decided, story
@@ -130,6 +130,13 @@ async def test_a_record_is_rebuilt_from_the_query_routes(monkeypatch):
             assert getattr((await answers(exact, 2400)).timeline, series) == getattr(expected.timeline, series)
         by_minute = (await answers(coarse, 2400, 40)).timeline
         assert by_minute.size == pytest.approx((await answers(original, 2400, 40)).timeline.size, abs=1)
+
+
+async def test_a_pod_that_serves_no_record_holds_up_no_upgrade():
+    async def not_found(_):
+        raise ApiError(404, "404: Not Found")
+
+    assert (await QueryPeer().offer(not_found)).held == []
 
 
 async def test_the_past_goes_in_beside_a_record_that_is_being_written_and_is_the_first_to_go():
