@@ -3,6 +3,8 @@ from functools import partial
 
 from autoscaler.kube.quantities import quantity
 from autoscaler.kube.resources import EVENTS, PODS
+from tests.cluster.harness.downloads import Downloads
+from tests.cluster.harness.images import push_pause
 from tests.cluster.harness.nodes import NODES
 from tests.cluster.harness.shell import apply, get, kubectl
 from tests.cluster.support import chart
@@ -34,6 +36,7 @@ async def test_a_node_that_stops_with_the_leader_on_it_costs_only_its_own_matche
 
 async def test_servers_preempt_a_pools_placeholders_which_come_back_when_there_is_room(agones, games, players):
     space = games[0].space
+    await push_pause(Downloads.from_environment(), "rancher/mirrored-pause:3.10.2")
     await chart.TODAY.install(platforms={"pods": True}, headroom={"placeholders": True})
     # Each node has room for six servers, beside the controller.
     cores = quantity((await get("node", NODES[0].name))["status"]["allocatable"]["cpu"])

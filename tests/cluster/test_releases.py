@@ -74,11 +74,12 @@ async def test_an_image_that_cannot_be_pulled_takes_no_match_and_is_undone(insta
     good = await game_image()
 
     async def release(game):
-        async def names_the_image():
-            return "no-such-image" in await run("fleetscale", "release", "status", game.name, "-n", game.space.name)
+        async def blames_the_image():
+            messages = await game.space.events("ServersFailing")
+            return any(f"pod {game.name}-" in message and "Check the image's name" in message for message in messages)
 
         await game.release(f"{REGISTRY}/no-such-image:1", strategy={"type": strategy})
-        await eventually(names_the_image)
+        await eventually(blames_the_image)
         assert {match.version for match in await players.start_many(game, 3)} == {"1"}
         await run("fleetscale", "release", "abort", game.name, "-n", game.space.name)
         await eventually(partial(game.idle, "image"), {good})

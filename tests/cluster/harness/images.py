@@ -27,9 +27,9 @@ async def build_base(downloads):
     await from_files(BASE, {"/": downloads.base}, "--env=PATH=/usr/local/bin:/usr/bin:/bin", "--env=LANG=C.UTF-8")
 
 
-async def push_pause(downloads):
+async def push_pause(downloads, repository="pause:3.10"):
     """Pushes a STAND-IN for Kubernetes's pause image: a program that only waits."""
-    name = f"{REGISTRY}/pause:3.10"
+    name = f"{REGISTRY}/{repository}"
     files = {"/pause": downloads.debian / "usr/bin/catatonit"}
     await from_files(name, files, '--entrypoint=["/pause", "-P"]', "--user=65535:65535")
     await push(name)

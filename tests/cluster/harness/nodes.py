@@ -22,10 +22,9 @@ disable_apparmor = true
 disable_hugetlb_controller = true
 restrict_oom_score_adj = true
 cni = {{bin_dir = "{plugins}", conf_dir = "/opt/cni"}}
-registry.config_path = "/opt/registries"
+# Every image is looked up in the cluster's own registry, whichever one its name has.
+registry.mirrors."*".endpoint = ["http://{host}"]
 """
-# Names of images in these are looked up in the cluster's own registry.
-_REGISTRIES = (REGISTRY, "registry.k8s.io")
 _KUBELET = {
     "apiVersion": "kubelet.config.k8s.io/v1beta1",
     "kind": "KubeletConfiguration",
@@ -125,15 +124,11 @@ class Node:
         network = ["link set lo up", f"address add {self.address}/24 dev eth0", "link set eth0 up"]
         files = {
             "network": "\n".join([*network, f"route add default via {HOST}", *routes, ""]),
-            "containerd.toml": _CONTAINERD.format(registry=REGISTRY, plugins=plugins),
+            "containerd.toml": _CONTAINERD.format(registry=REGISTRY, host=HOST, plugins=plugins),
             "kubelet.json": json.dumps(_KUBELET),
             "kube-proxy.json": json.dumps(_KUBE_PROXY),
             "cni/pods.conflist": json.dumps(self._pod_network()),
             "kubeconfig": KUBECONFIG.read_text().replace(str(AUTHORITY), "/opt/ca.crt"),
-        }
-        files |= {
-            f"registries/{name}/hosts.toml": f'server = "http://{HOST}"\n[host."http://{HOST}"]\n'
-            for name in _REGISTRIES
         }
         for name, content in files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)

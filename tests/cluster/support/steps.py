@@ -10,7 +10,7 @@ from tests.cluster.support.games import game_image
 from tests.support import cluster
 
 # Real containers take seconds to start, and longer on a busy machine.
-eventually = partial(cluster.eventually, seconds=120, longest_pause=0.7)
+eventually = partial(cluster.eventually, seconds=90, longest_pause=0.7)
 
 
 async def on_each(games, step):
