@@ -15,6 +15,7 @@ from tests.cluster.harness.images import build_base, push_pause
 from tests.cluster.harness.layout import API_SERVICE, BRIDGE, HOST, KUBECONFIG, LOGS, SERVICES, STATE
 from tests.cluster.harness.nodes import NODES, ip
 
+_API_NAMES = (HOST, API_SERVICE, "kubernetes.default.svc")
 _COREFILE = f""". {{
     bind {HOST}
     kubernetes cluster.local {{
@@ -31,7 +32,7 @@ _REGISTRY = {
 
 
 async def start_control_plane(downloads, processes):
-    plane = ControlPlane(downloads.kubernetes, STATE, processes, (), addresses=(HOST, API_SERVICE))
+    plane = ControlPlane(downloads.kubernetes, STATE, processes, (), addresses=_API_NAMES)
     plane.write_kubeconfig(KUBECONFIG, {"token": plane.token}, url=f"https://{HOST}:{plane.port}")
     plane.api_server_flags = {
         "bind-address": "0.0.0.0",
