@@ -9,12 +9,13 @@ import pytest
 
 from autoscaler.history.copying.peers import CopyPeer, Peers
 from autoscaler.kube.resources import ObjectKey
+from autoscaler.sandbox.control_plane import answers
 from autoscaler.sandbox.process import LOOPBACK, Process, free_ports
 from tests.cluster.harness.downloads import Downloads
 from tests.cluster.harness.images import build_fleetscale
 from tests.cluster.harness.layout import KUBECONFIG, LOGS, REGISTRY
 from tests.cluster.harness.nodes import NODES
-from tests.cluster.harness.shell import apply, get, kubectl, run
+from tests.cluster.harness.shell import CommandFailed, apply, get, kubectl, run
 from tests.cluster.support import chart
 from tests.cluster.support.fixtures import VALUES
 from tests.cluster.support.games import PodGame, game_image
@@ -111,6 +112,19 @@ async def prometheus_scrapes_the_replicas(folder):
         await eventually(leaders, [0, 1])
 
 
+async def other_commands_read_it(space, flags):
+    """The user may read no autoscaler, so none of this can come from status."""
+    assert f"{space.name}/rooms" in await run("fleetscale", "status", *flags)
+    (port,) = free_ports(1)
+    with Process(["fleetscale", "dashboard", f"--port={port}", *flags], LOGS / "dashboard.log") as dashboard:
+        await dashboard.wait_until(lambda: answers(f"http://{LOOPBACK}:{port}/"))
+        async with aiohttp.request("GET", f"http://{LOOPBACK}:{port}/fleets/{space.name}/rooms") as response:
+            assert "maximum of 1" in await response.text()
+    # To call it too short, it has to have read the record.
+    with pytest.raises(CommandFailed, match="is too short"):
+        await run("fleetscale", "compare", f"{space.name}/rooms", "--since=5s", *flags)
+
+
 async def kubeconfig_of(space, account, folder):
     await kubectl("create", "serviceaccount", account, "-n", space.name)
     config = json.loads(KUBECONFIG.read_text())
@@ -127,7 +141,9 @@ async def test_by_default_the_record_is_closed_and_outlasts_every_upgrade(not_in
     reader = {"kind": "ServiceAccount", "name": "reader", "namespace": space.name}
     await chart.TODAY.install("--reset-then-reuse-values", history={"readers": [reader]})
     await only_new_replicas_are_left(2)
-    assert await past.lost("--kubeconfig", await kubeconfig_of(space, "reader", tmp_path)) == []
+    as_reader = ("--kubeconfig", await kubeconfig_of(space, "reader", tmp_path))
+    assert await past.lost(*as_reader) == []
+    await other_commands_read_it(space, as_reader)
     # New CRDs break the old controller's watches, which is a true gap. The copy must add none after it.
     containers = [pod["status"]["containerStatuses"][0] for pod in await chart.replicas()]
     first_started = min(container["state"]["running"]["startedAt"] for container in containers)

@@ -2,7 +2,10 @@
 
 import sqlite3
 import zlib
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
+from operator import itemgetter
+from typing import TypeVar
 
 import msgspec
 
@@ -14,6 +17,8 @@ from autoscaler.history.levels import Interval, overlaps
 from autoscaler.history.reading import observed_intervals
 from autoscaler.history.writing import columns_of
 
+E = TypeVar("E", Happening, Decided)
+_time_of = itemgetter(0)
 # An excerpt ends with the block that takes it past either of these.
 _MAX_BYTES = 1 << 20
 _MAX_SECONDS = 6 * 3600
@@ -118,14 +123,16 @@ def _recent_pieces(db: sqlite3.Connection, start: float, end: float) -> dict[str
 
 def cut(piece: Piece, start: float, end: float) -> Piece:
     """Returns the entries of this range, after the sample that stands at its start."""
-    standing = [sample for sample in piece.samples if sample.second <= start][-1:]
-    first = int(start * 1000)
-    last = int(end * 1000)
+    standing = max(0, bisect_right(piece.samples, start, key=_time_of) - 1)
     return Piece(
-        standing + [sample for sample in piece.samples if start < sample.second < end],
-        [happening for happening in piece.happenings if first <= happening.millisecond < last],
-        [decided for decided in piece.decisions if start <= decided.second < end],
+        piece.samples[standing : bisect_left(piece.samples, end, key=_time_of)],
+        _between(piece.happenings, int(start * 1000), int(end * 1000)),
+        _between(piece.decisions, start, end),
     )
+
+
+def _between(entries: list[E], start: float, end: float) -> list[E]:
+    return entries[bisect_left(entries, start, key=_time_of) : bisect_left(entries, end, key=_time_of)]
 
 
 def _add_rows(db: sqlite3.Connection, excerpt: Excerpt) -> None:

@@ -37,7 +37,7 @@ class ShortageRow(msgspec.Struct, array_like=True):
 
 
 class Excerpt(msgspec.Struct):
-    """Holds every autoscaler's record from `start` to `end`. Only shortages may reach beyond those."""
+    """Holds every autoscaler's record from `start` to `end`. Only shortages and marks may reach beyond those."""
 
     start: float
     end: float

@@ -12,7 +12,7 @@ from autoscaler.history import answers
 from autoscaler.history.answers import DemandPage, Overview, Story, Timeline
 from autoscaler.history.bounds import KEEP_SECONDS
 from autoscaler.history.copying.messages import Excerpt, Offer, PackedBlock
-from autoscaler.history.copying.rebuilding import Answers, add_autoscaler, seconds_of
+from autoscaler.history.copying.rebuilding import Answers, add_autoscaler, add_earlier_events, seconds_of
 from autoscaler.history.journal import BLOCK_SECONDS
 from autoscaler.history.levels import overlaps
 from autoscaler.kube.clock import monotonic
@@ -32,6 +32,8 @@ class QueryPeer:
 
     def __init__(self) -> None:
         self._names: list[str] = []
+        # Each autoscaler's whole story. Its shortages and marks go with the first excerpt, as time may run out.
+        self._stories: dict[str, Story] = {}
         self._by_the_second_until = monotonic() + BY_THE_SECOND_SECONDS
 
     async def offer(self, get: Get) -> Offer:
@@ -47,7 +49,9 @@ class QueryPeer:
             body = await get(answers.ROOT)
         overview = msgspec.json.decode(body, type=Overview)
         self._names = [f"{row.namespace}/{row.name}" for row in overview.autoscalers]
-        began = [await _Questions(get, name).began(overview.now) for name in self._names]
+        start = floor(overview.now - KEEP_SECONDS)
+        self._stories = {name: await _Questions(get, name).outline(start, overview.now) for name in self._names}
+        began = [_first_seen(story, start) for story in self._stories.values()]
         held = [(min(began), overview.now)] if began else []
         return Offer(overview.now, held, held if is_leader else [], has_copied=True)
 
@@ -68,7 +72,16 @@ class QueryPeer:
             else:
                 await in_own_thread(partial(add_autoscaler, excerpt, name, told))
         excerpt.blocks = [block for block in excerpt.blocks if block.pieces]
+        for name, story in self._stories.items():
+            add_earlier_events(excerpt, name, story, since=start)
+        self._stories = {}
         return excerpt
+
+
+def _first_seen(story: Story, start: float) -> float:
+    """Returns a time before which there is nothing to ask for."""
+    has_opening_gap = story.unobserved and seconds_of(story.unobserved[0].start) == start
+    return seconds_of(story.unobserved[0].end) if has_opening_gap else start
 
 
 class _Questions:
@@ -78,12 +91,11 @@ class _Questions:
         self._get = get
         self._name = name
 
-    async def began(self, now: float) -> float:
-        """Returns a time before which there is nothing to ask for."""
-        start = floor(now - KEEP_SECONDS)
-        story = await self._ask("story", Story, start=start, end=now)
-        has_opening_gap = story.unobserved and seconds_of(story.unobserved[0].start) == start
-        return seconds_of(story.unobserved[0].end) if has_opening_gap else start
+    async def outline(self, start: float, end: float) -> Story:
+        """Returns the latest shortages, marks and gaps, from one request."""
+        story = await self._ask("story", Story, start=start, end=end)
+        story.decisions = []
+        return story
 
     async def about(self, start: float, end: float, step: int) -> Answers:
         told = Answers(await self._story(floor(start), ceil(end)))

@@ -5,10 +5,11 @@ a point for every second. No route gives the Ready servers or the nodes over tim
 """
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from math import ceil, floor
+from typing import Any
 
 import msgspec
 
@@ -40,8 +41,8 @@ def add_autoscaler(excerpt: Excerpt, name: str, answers: Answers) -> None:
     observed = [span for page in answers.demand for span in page.observed]
     excerpt.spans += (Span(name, span.start, span.end, span.slots, span.key) for span in observed)
     _add_dropped_times(excerpt, name, answers.story, observed)
-    excerpt.marks += (Mark(name, seconds_of(mark.time), mark.kind, mark.text) for mark in answers.story.marks)
-    excerpt.shortages += _shortages(name, answers.demand)
+    excerpt.marks += _marks(name, answers.story)
+    excerpt.shortages += _shortages(name, (shortage for page in answers.demand for shortage in page.shortages))
     piece = Piece(
         list(_samples(answers.timelines, observed)),
         [happening for page in answers.demand for happening in page.happenings],
@@ -58,6 +59,16 @@ def add_autoscaler(excerpt: Excerpt, name: str, answers: Answers) -> None:
             block.pieces[name] = columns_of(part, inside)
 
 
+def add_earlier_events(excerpt: Excerpt, name: str, story: Story, since: float) -> None:
+    """Adds the story's shortages and marks from before the excerpt. That does not make their time a held one."""
+    excerpt.shortages += (row for row in _shortages(name, story.shortages) if since <= row.start < excerpt.start)
+    excerpt.marks += (mark for mark in _marks(name, story) if since <= mark.at < excerpt.start)
+
+
+def _marks(name: str, story: Story) -> Iterator[Mark]:
+    return (Mark(name, seconds_of(mark.time), mark.kind, mark.text) for mark in story.marks)
+
+
 def seconds_of(timestamp: str) -> float:
     return from_timestamp(timestamp) or 0.0
 
@@ -72,9 +83,9 @@ def _add_dropped_times(excerpt: Excerpt, name: str, story: Story, observed: Sequ
             excerpt.blocks_from = max(excerpt.blocks_from, end)
 
 
-def _shortages(name: str, pages: Sequence[DemandPage]) -> Iterator[ShortageRow]:
+def _shortages(name: str, shortages: Iterable[dict[str, Any]]) -> Iterator[ShortageRow]:
     # Of one that two pages tell of, the later account stands.
-    told = {(shortage["start"], shortage["cause"]): shortage for page in pages for shortage in page.shortages}
+    told = {(shortage["start"], shortage["cause"]): shortage for shortage in shortages}
     for _, in_one_second in groupby(told.values(), lambda shortage: shortage["start"]):
         for number, shortage in enumerate(in_one_second):
             start = seconds_of(shortage["start"]) + number / 1000  # The start is the row's key.

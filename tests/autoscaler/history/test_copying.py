@@ -132,6 +132,28 @@ async def test_a_record_is_rebuilt_from_the_query_routes(monkeypatch):
         assert by_minute.size == pytest.approx((await answers(original, 2400, 40)).timeline.size, abs=1)
 
 
+@in_virtual_time
+async def test_shortages_and_changes_come_first_in_case_the_old_pod_goes(monkeypatch):
+    monkeypatch.setattr(query_peer, "in_own_thread", at_once)
+    async with virtual_cluster(fleet(1), autoscaler(buffer(1))) as cluster:
+        assert await play(cluster, 30, stay=20)
+        cluster.api.edit("fleetautoscalers", "scaler", {"spec": {"policy": buffer(2)}})
+        await cluster.clock.until(HOUR + 700)
+        peer = QueryPeer()
+        offer = await peer.offer(get := routes_of(cluster))
+        excerpt = await peer.excerpt(get, START, offer.now)
+        assert excerpt.start > START + 600
+        await (target := new_store()).change(lambda db, most_bytes: merge_excerpt(db, excerpt, offer.now, most_bytes))
+        expected = await story(cluster.manager.recorder.journal.store)
+        assert expected.shortages
+        assert ((await story(target)).shortages, (await story(target)).marks) == (expected.shortages, expected.marks)
+
+        await copy(partial(peer.excerpt, get), target, START, excerpt.start)
+        assert await story(target, START, offer.now) == await story(
+            cluster.manager.recorder.journal.store, START, offer.now
+        )
+
+
 async def test_a_pod_that_serves_no_record_holds_up_no_upgrade():
     async def not_found(_):
         raise ApiError(404, "404: Not Found")
