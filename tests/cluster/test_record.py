@@ -15,7 +15,7 @@ from tests.cluster.harness.downloads import Downloads
 from tests.cluster.harness.images import build_fleetscale
 from tests.cluster.harness.layout import KUBECONFIG, LOGS, REGISTRY
 from tests.cluster.harness.nodes import NODES
-from tests.cluster.harness.shell import CommandFailed, apply, get, kubectl, run
+from tests.cluster.harness.shell import apply, get, kubectl, run
 from tests.cluster.support import chart
 from tests.cluster.support.fixtures import VALUES
 from tests.cluster.support.games import PodGame, game_image
@@ -120,9 +120,12 @@ async def other_commands_read_it(space, flags):
         await dashboard.wait_until(lambda: answers(f"http://{LOOPBACK}:{port}/"))
         async with aiohttp.request("GET", f"http://{LOOPBACK}:{port}/fleets/{space.name}/rooms") as response:
             assert "maximum of 1" in await response.text()
-    # To call it too short, it has to have read the record.
-    with pytest.raises(CommandFailed, match="is too short"):
-        await run("fleetscale", "compare", f"{space.name}/rooms", "--since=5s", *flags)
+
+
+async def seconds_that_compare_replays(space):
+    """It also reads the autoscaler, so it runs as the administrator. Its exit status 1 is a verdict, and no failure."""
+    report = await run("sh", "-c", f"fleetscale compare {space.name}/rooms -o json || test $? = 1")
+    return json.loads(report)["observedSeconds"]
 
 
 async def kubeconfig_of(space, account, folder):
@@ -144,6 +147,7 @@ async def test_by_default_the_record_is_closed_and_outlasts_every_upgrade(not_in
     as_reader = ("--kubeconfig", await kubeconfig_of(space, "reader", tmp_path))
     assert await past.lost(*as_reader) == []
     await other_commands_read_it(space, as_reader)
+    assert await seconds_that_compare_replays(space) > 5
     # New CRDs break the old controller's watches, which is a true gap. The copy must add none after it.
     containers = [pod["status"]["containerStatuses"][0] for pod in await chart.replicas()]
     first_started = min(container["state"]["running"]["startedAt"] for container in containers)
