@@ -42,9 +42,12 @@ class Journal:
         self._is_paused = True
 
     def resume(self) -> float:
-        """Drops what has been gathered meanwhile. Returns the time at which the record goes on."""
+        """Keeps only the decisions of the pause, which no peer has. Returns the time at which the record goes on."""
         self._is_paused = False
+        gathered = self.batch.pieces
         self._begin_anew()
+        for autoscaler, piece in gathered.items():
+            self.piece(autoscaler).decisions += piece.decisions
         start = self.batch.start
         self._start_write()
         return start

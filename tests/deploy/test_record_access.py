@@ -39,6 +39,7 @@ async def release(plane, client, tmp_path_factory):
             await replica.wait_until(replica.ready)
         await space.create(fleet(0), autoscaler(buffer(3)))
         await eventually(space.replicas, 3)
+        await asyncio.sleep(0.6)  # An answer may lack the last half second.
         service = f"{installation.namespace}/fleetscale-metrics"
         yield SimpleNamespace(space=space, folder=folder, replicas=replicas, pods=pods, service=service)
 

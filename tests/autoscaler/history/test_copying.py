@@ -154,6 +154,19 @@ async def test_shortages_and_changes_come_first_in_case_the_old_pod_goes(monkeyp
         )
 
 
+@in_virtual_time
+async def test_a_decision_from_before_the_record_begins_is_kept():
+    async with virtual_cluster(fleet(0)) as cluster:
+        journal = cluster.manager.recorder.journal
+        journal.pause()
+        cluster.add(autoscaler(buffer(2)))
+        await cluster.clock.until(0.5)
+        assert (cluster.replicas(), journal.resume()) == (2, START + 0.5)
+        await cluster.clock.until(6)
+        first, *_ = (await story(journal.store)).decisions
+        assert (first.desired_replicas, first.applied) == (2, True)
+
+
 async def test_a_pod_that_serves_no_record_holds_up_no_upgrade():
     async def not_found(_):
         raise ApiError(404, "404: Not Found")
