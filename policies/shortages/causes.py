@@ -96,6 +96,11 @@ def find_cause(steering: Steering, occupancy: Occupancy, supply: Supply, lately:
         return steering.blocker
     broken, closed = supply.broken_since(since), supply.closed_since(since)
     # A loss of room is the cause if it is as large as what the requests took.
+    lost = supply.lost_since(since)
+    if lost and sum(lost) >= max(requests, closed, sum(broken)):
+        were = "was" if len(lost) == 1 else "were"
+        why = f"{counted(len(lost), 'server')} with room {were} on a node that was lost."
+        return Finding("ServersFailing", f"{why} With `scheduling: Distributed`, one node takes fewer with it.")
     if broken and sum(broken) >= max(requests, closed):
         why = f"{counted(len(broken), 'server')} broke or never got Ready; look at the logs of their pods."
         return Finding("ServersFailing", why)

@@ -26,6 +26,8 @@ class Supply:
         # When it lost room to a server that broke and to one that was closed, and how much.
         self._broken: deque[tuple[float, int]] = deque(maxlen=50)
         self._closed: deque[tuple[float, int]] = deque(maxlen=50)
+        # The same for a server that went with its node. One node can have many.
+        self._lost: deque[tuple[float, int]] = deque(maxlen=500)
 
     def observe(self, name: str, server: Server | None, since: float) -> float | None:
         """Takes note of a server as it is now. Returns since when it was starting, if it has just finished."""
@@ -52,6 +54,9 @@ class Supply:
     def note_closed(self, now: float, room: int) -> None:
         self._closed.append((now, room))
 
+    def note_lost(self, now: float, room: int) -> None:
+        self._lost.append((now, room))
+
     @property
     def startup_seconds(self) -> float:
         """How long a server usually takes."""
@@ -73,6 +78,9 @@ class Supply:
 
     def broken_since(self, moment: float) -> list[int]:
         return [room for at, room in self._broken if at >= moment]
+
+    def lost_since(self, moment: float) -> list[int]:
+        return [room for at, room in self._lost if at >= moment]
 
     def closed_since(self, moment: float) -> int:
         return sum(room for at, room in self._closed if at >= moment)

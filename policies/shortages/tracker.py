@@ -110,7 +110,7 @@ class ShortageTracker:
             self._end(max(now, self._stretch.start), is_cut_short=True)
         self._requests = RequestLog(now)
 
-    def observe(self, old: Server | None, new: Server | None, now: float) -> Seen:
+    def observe(self, old: Server | None, new: Server | None, now: float, *, is_node_lost: bool = False) -> Seen:
         occupancy, withheld, spare = self.occupancy, self.occupancy.withheld, self.occupancy.spare
         held = occupancy.count(old, -1) if old else 0
         demand = (occupancy.count(new, +1) if new else 0) - held
@@ -123,7 +123,9 @@ class ShortageTracker:
             self._requests.add(now, demand)
             self._served += demand
         was_working = old is not None and not (old.dying or old.broken)
-        if new and new.broken and was_working:
+        if is_node_lost and occupancy.spare < spare and demand <= 0:
+            self.supply.note_lost(now, spare - occupancy.spare)
+        elif new and new.broken and was_working:
             self.supply.note_broken(now, occupancy.slots if old and old.starting else spare - occupancy.spare)
         elif new and occupancy.withheld > withheld and demand >= 0:
             self.supply.note_closed(now, occupancy.withheld - withheld)

@@ -21,6 +21,7 @@ from autoscaler.state.cluster import ClusterState
 from autoscaler.state.ownership import Ownership
 from autoscaler.state.records import AutoscalerRecord, TargetRecord
 from crds.conditions import Condition
+from crds.external.node import LOST_TAINTS
 from crds.fleetautoscaler import TargetId
 from crds.shortage import stored_shortages, with_earlier
 from policies.decision import Decision
@@ -119,9 +120,11 @@ class Recorder:
 
     def server_changed(self, target: TargetId, old: Server | None, new: Server | None) -> None:
         now = self._now()
+        taints = self._cluster.server_index.nodes.leaving.get(old.node, ()) if old else ()
+        is_node_lost = not LOST_TAINTS.isdisjoint(taints)
         for watch in self._by_target.get(target, ()):
             if watch.is_live:
-                watch.server_changed(old, new, now)
+                watch.server_changed(old, new, now, is_node_lost=is_node_lost)
                 self._attention[watch] = None
 
     def events_missed(self, target: TargetId) -> None:

@@ -67,8 +67,8 @@ class Watch:
         kind = Kind.RAN_OUT if self._was_exhausted else Kind.HAS_ROOM
         self._journal.piece(self._name).happenings.append(Happening(int(now * 1000), kind.value, 0, 0))
 
-    def server_changed(self, old: Server | None, new: Server | None, now: float) -> None:
-        demand, startup_seconds, was_removed = self.tracker.observe(old, new, now)
+    def server_changed(self, old: Server | None, new: Server | None, now: float, *, is_node_lost: bool) -> None:
+        demand, startup_seconds, was_removed = self.tracker.observe(old, new, now, is_node_lost=is_node_lost)
         self.changed_at, happenings = now, self._journal.piece(self._name).happenings
         if startup_seconds is not None:
             happenings.append(Happening(int(now * 1000), Kind.STARTED.value, max(0, int(startup_seconds * 1000)), 0))

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.cordons import cordon_of
 from tests.support.manifests import autoscaler, buffer, counter, every, fleet, game_set, node, set_autoscaler, webhook
+from tests.support.record import story_of
 from tests.support.virtual_cluster import virtual_cluster
 from tests.support.virtual_time import in_virtual_time
 
@@ -209,3 +210,18 @@ async def test_without_any_rule_a_server_that_waits_for_its_drain_gates_is_out_o
             cluster.api.edit("gameserversets", "game", {"spec": {"replicas": replicas}})
             await asyncio.sleep(5)
             assert (len(cluster.servers("Ready")), len(allocatable(cluster))) == (2, replicas)
+
+
+@on_both
+@in_virtual_time
+async def test_the_shortage_after_a_lost_node_blames_the_node_and_not_the_cordons(kind):
+    async with cluster_of(kind, buffer(4)) as cluster:
+        await asyncio.sleep(60)
+        cluster.join()
+        await asyncio.sleep(60)
+        cluster.place = lambda: "n2"
+        cluster.api.put("nodes", node("n1", **LOST))
+        await asyncio.sleep(120)
+        (shortage,) = (await story_of(cluster)).shortages
+        assert shortage["cause"] == "ServersFailing"
+        assert "4 servers with room were on a node that was lost" in shortage["explanation"]
