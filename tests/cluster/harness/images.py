@@ -1,6 +1,7 @@
 """Builds images with buildah, and pushes them to the cluster's registry."""
 
 import hashlib
+import json
 
 from tests.cluster.harness.layout import REGISTRY
 from tests.cluster.harness.shell import run
@@ -47,6 +48,12 @@ async def build(repository, context, dockerfile, sources, *flags):
 
 async def build_fleetscale(source):
     return await build("fleetscale", source, "deploy/Dockerfile", _SOURCES)
+
+
+async def size_of(tag):
+    """Returns the bytes of one of fleetscale's images, unpacked."""
+    found = await run("buildah", "inspect", "--type=image", "--format={{.Manifest}}", f"{REGISTRY}/fleetscale:{tag}")
+    return sum(layer["size"] for layer in json.loads(found)["layers"])
 
 
 def _digest(paths):

@@ -35,8 +35,8 @@ _KUBELET = {
     "clusterDomain": "cluster.local",
     "resolvConf": "",
     "volumePluginDir": "/var/lib/kubelet/volume-plugins",
-    # A user namespace can't write cgroups, so limits are not enforced.
-    "featureGates": {"KubeletInUserNamespace": True},
+    # A user namespace can't write cgroups, so limits are not enforced. Resizing would crash the kubelet.
+    "featureGates": {"KubeletInUserNamespace": True, "InPlacePodVerticalScaling": False},
     "cgroupDriver": "cgroupfs",
     "cgroupsPerQOS": False,
     "enforceNodeAllocatable": [],
