@@ -6,3 +6,15 @@ collect_ignore_glob = [] if "FLEETSCALE_CLUSTER_BASE" in os.environ else ["*"]
 
 if not collect_ignore_glob:
     from tests.cluster.support.fixtures import *  # noqa: F403
+
+
+def pytest_terminal_summary(terminalreporter):
+    reports = [report for found in terminalreporter.stats.values() for report in found]
+    ledgers = [
+        value for report in reports for name, value in getattr(report, "user_properties", ()) if name == "matches"
+    ]
+    if ledgers:
+        played, lost, unexcused = map(sum, zip(*ledgers, strict=True))
+        terminalreporter.write_line(
+            f"Bots played {played} matches. They lost {lost}, of which {unexcused} had no excuse."
+        )

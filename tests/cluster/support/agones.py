@@ -26,6 +26,7 @@ async def running_agones(client):
     await push(_SIDECAR)
     if not await kubectl("get", "crd", "fleets.agones.dev", "--ignore-not-found"):
         await kubectl("create", "--validate=false", "-f", crds)
+        await kubectl("wait", "--for=condition=Established", "crd", "--all", "--timeout=1m")
     files = {"certificate": STATE / "server.crt", "private_key": STATE / "server.key", "authority": AUTHORITY}
     plane = SimpleNamespace(folder=STATE, kubeconfig=KUBECONFIG, **files)
     for name in ("agones-controller.log", "agones-extensions.log"):
@@ -51,8 +52,12 @@ async def running_agones(client):
 async def set_up_namespace(namespace):
     """Gives a namespace what Agones's chart would: the sidecar's account, and the budget that protects servers."""
     await kubectl("-n", namespace, "create", "serviceaccount", "agones-sdk")
-    rights = ["--verb=list,watch,patch,create", "--resource=gameservers.agones.dev,events"]
-    await kubectl("-n", namespace, "create", "role", "agones-sdk", *rights)
+    rules = [
+        {"apiGroups": ["agones.dev"], "resources": ["gameservers"], "verbs": ["list", "watch", "patch"]},
+        {"apiGroups": [""], "resources": ["events"], "verbs": ["create", "patch"]},
+    ]
+    role = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": {"name": "agones-sdk"}}
+    await apply(role | {"rules": rules}, namespace=namespace)
     account = f"--serviceaccount={namespace}:agones-sdk"
     await kubectl("-n", namespace, "create", "rolebinding", "agones-sdk", "--role=agones-sdk", account)
     spec = {"maxUnavailable": "0%", "selector": {"matchLabels": {"agones.dev/safe-to-evict": "false"}}}

@@ -28,6 +28,7 @@ class Version:
         """Installs or upgrades, the CRDs first. Keywords are the chart's values."""
         image = {"repository": f"{REGISTRY}/fleetscale", "tag": await build_fleetscale(self.source)}
         await kubectl("apply", "--server-side", "--force-conflicts", "-f", self.chart / "crds")
+        await kubectl("wait", "--for=condition=Established", "crd", "--all", "--timeout=1m")
         command = ["helm", "upgrade", "--install", *_RELEASE, self.chart, "--create-namespace", "--values=-"]
         await run(*command, "--wait", "--timeout=3m", *flags, stdin=json.dumps({"image": image} | values))
 

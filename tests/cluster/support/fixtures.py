@@ -86,5 +86,5 @@ async def players(space, record_property):
     players = Players()
     yield players
     await asyncio.gather(*(match.end() for match in players.matches))
-    record_property("matches", (len(players.matches), len(players.lost)))
+    record_property("matches", (len(players.matches), len(players.lost), len(players.unexcused_losses)))
     assert players.unexcused_losses == []
