@@ -3,6 +3,7 @@
 import random
 from contextlib import suppress
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import looptime
 from hypothesis import settings
@@ -11,6 +12,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 
 from autoscaler.kube.resources import ClusterError, ObjectKey, Outdated
 from autoscaler.manager import Manager, Settings
+from autoscaler.reporting.reporter import Reporter
 from autoscaler.sandbox.agones_stand_in import never_ready, state_of
 from crds.release import Release
 from policies.rollout.batches import scaled
@@ -184,6 +186,8 @@ class SetMachine(RuleBasedStateMachine):
         if names:
             self.api.edit("gameservers", names[index % len(names)], {"metadata": {"annotations": {OPS_STATE: ops}}})
 
+    # Otherwise an unchanged status would be written anew, with the time, after each of the minutes below.
+    @patch.object(Reporter, "refresh_seconds", float("inf"))
     def settle(self):
         quiet = 0
         for _ in range(150):
