@@ -1,4 +1,4 @@
-# From the project's root: docker build -f deploy/Dockerfile -t fleetscale:0.1.0 .
+# From the project's root: docker build -f deploy/Dockerfile -t fleetscale:0.2.0 .
 FROM docker.io/library/python:3.11-slim AS build
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md /src/

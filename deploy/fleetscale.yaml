@@ -6441,7 +6441,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fleetscale
     app.kubernetes.io/instance: "fleetscale"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -6460,7 +6460,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fleetscale
     app.kubernetes.io/instance: "fleetscale"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 # Source: fleetscale/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -6469,7 +6469,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: fleetscale
     app.kubernetes.io/name: fleetscale
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: fleetscale:fleetscale
 rules:
 - {apiGroups: [fleetscale.dev], resources: [fleetautoscalers, gameserversets, fleetpools], verbs: [get, list, watch]}
@@ -6502,7 +6502,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: fleetscale
     app.kubernetes.io/name: fleetscale
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: fleetscale:fleetscale:nodes
 rules:
 - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
@@ -6515,7 +6515,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: fleetscale
     app.kubernetes.io/name: fleetscale
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: fleetscale:fleetscale
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "fleetscale:fleetscale"}
 subjects:
@@ -6528,7 +6528,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: fleetscale
     app.kubernetes.io/name: fleetscale
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: fleetscale:fleetscale:nodes
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: "fleetscale:fleetscale:nodes"}
 subjects:
@@ -6542,7 +6542,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: fleetscale
     app.kubernetes.io/name: fleetscale
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: fleetscale:fleetscale:record
   namespace: fleetscale
 rules:
@@ -6560,7 +6560,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: fleetscale
     app.kubernetes.io/name: fleetscale
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: fleetscale-history
   namespace: fleetscale
 rules:
@@ -6575,7 +6575,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: fleetscale
     app.kubernetes.io/name: fleetscale
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: fleetscale:fleetscale:lease
   namespace: fleetscale
 rules:
@@ -6589,7 +6589,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: fleetscale
     app.kubernetes.io/name: fleetscale
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: fleetscale:fleetscale:record
   namespace: fleetscale
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "fleetscale:fleetscale:record"}
@@ -6603,7 +6603,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: fleetscale
     app.kubernetes.io/name: fleetscale
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: fleetscale:fleetscale:lease
   namespace: fleetscale
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: "fleetscale:fleetscale:lease"}
@@ -6620,7 +6620,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fleetscale
     app.kubernetes.io/instance: "fleetscale"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   clusterIP: None
   publishNotReadyAddresses: true
@@ -6642,7 +6642,7 @@ metadata:
   labels:
     app.kubernetes.io/name: fleetscale
     app.kubernetes.io/instance: "fleetscale"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
   selector:
@@ -6657,14 +6657,14 @@ spec:
       labels:
         app.kubernetes.io/name: fleetscale
         app.kubernetes.io/instance: "fleetscale"
-        app.kubernetes.io/version: "0.1.0"
+        app.kubernetes.io/version: "0.2.0"
       annotations: {"cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes":"history"}
     spec:
       serviceAccountName: "fleetscale"
       securityContext: {"runAsGroup":65532,"runAsNonRoot":true,"runAsUser":65532,"seccompProfile":{"type":"RuntimeDefault"}}
       containers:
       - name: controller
-        image: "fleetscale:0.1.0"
+        image: "fleetscale:0.2.0"
         imagePullPolicy: IfNotPresent
         securityContext: {"allowPrivilegeEscalation":false,"capabilities":{"drop":["ALL"]},"readOnlyRootFilesystem":true}
         args:
