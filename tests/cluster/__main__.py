@@ -22,6 +22,19 @@ def command_for(arguments):
     return [sys.executable, "-m", "pytest", "-p", "no:cacheprovider", "-v", *paths, *arguments]
 
 
+def find_agones():
+    """Makes its folders absolute, since a link to one may not exist in the namespaces."""
+    if not os.environ.get("AGONES"):
+        return
+    for name in ("AGONES", "AGONES_CRDS"):
+        if not (os.environ.get(name) and Path(os.environ[name]).is_dir()):
+            raise SandboxError(f"{name} must name a folder, and is {os.environ.get(name, '')!r}")
+        os.environ[name] = str(Path(os.environ[name]).resolve())
+    for program in ("controller", "extensions", "sdk-server"):
+        if not Path(os.environ["AGONES"], program).is_file():
+            raise SandboxError(f"Agones's {program} is not in {os.environ['AGONES']}")
+
+
 def main(arguments):
     try:
         check_machine()
@@ -31,6 +44,7 @@ def main(arguments):
     if arguments == ["--check"]:
         return 0
     try:
+        find_agones()
         downloads = asyncio.run(download_all())
     except SandboxError as error:
         print(error, file=sys.stderr)

@@ -26,7 +26,7 @@ def _bind(fd, target):
 
 def _needed_folders():
     named = [os.environ[name] for name in ("AGONES", "AGONES_CRDS") if os.environ.get(name)]
-    folders = [ROOT, ROOT.parent / "shared", sys.prefix, sys.base_prefix, cache_folder(), *named]
+    folders = [ROOT, sys.prefix, sys.base_prefix, cache_folder(), *named]
     resolved = {Path(folder).resolve() for folder in folders if Path(folder).exists()}
     return sorted(folder for folder in resolved if not resolved.intersection(folder.parents))
 
