@@ -36,7 +36,10 @@ async def test_counter_and_list(agones, space, policy):
 
 async def test_agones_removes_the_servers_that_what_if_named(agones, space):
     priorities = [{"type": "Counter", "key": "players", "order": "Ascending"}]
-    await space.create(fleet(capacity=10, priorities=priorities), scaler := autoscaler(buffer(11)))
+    await space.create(
+        fleet(capacity=10, priorities=priorities),
+        scaler := autoscaler(buffer(11), scaleDown={"protectOccupied": False}),
+    )
     await eventually(space.states, {"Ready": 11})
     for count, name in enumerate(sorted(await space.names())):
         await space.set_status(name, counters={"players": {"count": count % 4}})
