@@ -109,6 +109,8 @@ class Players:
             why = "no seat"
         except ClientResponseError as error:
             name, why = None, error.message
+        if name is None and self._going_home.is_set():  # Every lobby has just emptied, and shut down.
+            return
         if name is None:
             self.refused.append(f"{why}, after {time.monotonic() - self._started:.1f} s: {self._story()}")
             return
