@@ -8,6 +8,7 @@ from tests.cluster.harness.images import push_pause
 from tests.cluster.harness.nodes import NODES
 from tests.cluster.harness.shell import apply, get, kubectl
 from tests.cluster.support import chart
+from tests.cluster.support.games import PodGame
 from tests.cluster.support.steps import eventually, in_play, on_each, settles, spares_are_on
 
 
@@ -38,10 +39,12 @@ async def test_servers_preempt_a_pools_placeholders_which_come_back_when_there_i
     space = games[0].space
     await push_pause(Downloads.from_environment(), "rancher/mirrored-pause:3.10.2")
     await chart.TODAY.install(platforms={"pods": True}, headroom={"placeholders": True})
-    # Each node has room for six servers, beside the controller.
+    # Each node has room for just six servers, with or without the controller's two replicas of 100m.
     cores = quantity((await get("node", NODES[0].name))["status"]["allocatable"]["cpu"])
+    millicores = int((1000 * cores - 200) / 6.1)
     for game in games:
-        game.container = {"resources": {"requests": {"cpu": f"{int((1000 * cores - 200) / 6) - 30}m"}}}
+        sidecar = 0 if isinstance(game, PodGame) else 30
+        game.container = {"resources": {"requests": {"cpu": f"{millicores - sidecar}m"}}}
     await in_play(games, players, matches=1, buffer=1)
     room = 12 - 2 * len(games)
     pool = {"apiVersion": "fleetscale.dev/v1", "kind": "FleetPool", "metadata": {"name": "all"}}
