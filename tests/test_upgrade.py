@@ -123,9 +123,12 @@ async def make_ready(space):
 
 @pytest.mark.parametrize("scene", ["verifying", "progressing"])
 async def test_a_release_goes_on_with_the_servers_that_were_starting(space, taken_over, scene):
+    async def states_and_phase():
+        """Four may be Ready before the last old one has been replaced, so it goes on making them Ready."""
+        return await make_ready(space), await space.reason(game_set(), "Released")
+
     async with taken_over(scene):
-        await eventually(lambda: make_ready(space), {"Allocated": 2, "Ready": 4})
-        await eventually(lambda: space.reason(game_set(), "Released"), "Finishing")
+        await eventually(states_and_phase, ({"Allocated": 2, "Ready": 4}, "Finishing"))
         assert await space.images() == {"Allocated game:1": 2, "Ready never-ready": 4}
         assert stored_servers("never-ready", scene) <= await space.names()
 

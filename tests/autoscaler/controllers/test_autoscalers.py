@@ -74,6 +74,7 @@ async def test_status_and_events_say_what_happened(space):
         ("Degraded", "False"),
         ("Starved", "False"),
     ]
+    assert status.pop("observedTime")
     assert status == {
         "observedGeneration": 1,
         "target": "Fleet/game",

@@ -40,7 +40,7 @@ async def test_children_are_ordinary_gameservers_and_status_adds_them_up(space, 
     totals = {"allocatedCount": 4, "allocatedCapacity": 10, "count": 4, "capacity": 30}
     await eventually(lambda: space.status(manifest, "counters"), {"players": totals})
     row = (await kubectl("get", "fss")).stdout.splitlines()[1]
-    assert row.split()[:-1] == ["game", "3", "3", "1", "2", "3", "Complete", "Ready"]
+    assert row.split()[:-2] == ["game", "3", "3", "1", "2", "3", "Complete", "Ready"]
 
 
 async def test_a_scale_down_removes_what_what_if_named_and_each_event_says_why(space, plane):
