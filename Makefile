@@ -18,7 +18,7 @@ ISOLATED := $(if $(AGONES)$(CARRIER)$(KRUISE),$(BIN)/python -m benchmarks.peer.i
 # Each has an API server of its own. The tests mostly wait, so more than one for each core pays.
 JOBS ?= 3
 
-.PHONY: demo test test-fast test-agones test-cluster chaos fuzz lint generate bench release
+.PHONY: demo test test-alone test-fast test-agones test-cluster test-cluster-short chaos fuzz lint generate bench release
 
 demo: .venv/sandbox.installed
 	@$(BIN)/fleetscale demo $(addprefix --agones-crds ,$(AGONES_CRDS))
@@ -29,8 +29,12 @@ ifdef ARGS
 	AGONES= $(BIN)/pytest $(ARGS)
 else
 	AGONES= $(BIN)/pytest --numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder -m "not alone"
-	AGONES= $(BIN)/pytest -m alone
+	@$(MAKE) --no-print-directory --jobs 2 --keep-going test-alone $(BESIDE)
 endif
+
+# These play in real time. They mostly wait, so BESIDE may name one more target that does too.
+test-alone:
+	AGONES= $(BIN)/pytest -m alone
 
 test-fast: .venv/dev.installed
 	$(BIN)/pytest --fast --numprocesses $(JOBS) --dist worksteal -r fE $(ARGS)
@@ -41,6 +45,9 @@ test-agones: .venv/dev.installed
 
 test-cluster: .venv/dev.installed
 	@$(BIN)/python -m tests.cluster $(ARGS)
+
+test-cluster-short:
+	@AGONES= $(BIN)/python -m tests.cluster tests/cluster/test_short.py
 
 chaos: .venv/dev.installed
 	@$(ISOLATED) $(BIN)/python -m tests.chaos $(ARGS)
