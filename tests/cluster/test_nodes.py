@@ -41,7 +41,7 @@ async def test_servers_preempt_a_pools_placeholders_which_come_back_when_there_i
     await chart.TODAY.install(platforms={"pods": True}, headroom={"placeholders": True})
     # Each node has room for just six servers, with or without the controller's two replicas of 100m.
     cores = quantity((await get("node", NODES[0].name))["status"]["allocatable"]["cpu"])
-    millicores = int((1000 * cores - 200) / 6.1)
+    millicores = int((1000 * float(cores) - 200) / 6.1)
     for game in games:
         sidecar = 0 if isinstance(game, PodGame) else 30
         game.container = {"resources": {"requests": {"cpu": f"{millicores - sidecar}m"}}}
