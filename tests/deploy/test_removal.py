@@ -119,6 +119,8 @@ async def test_a_set_of_pods_empties_as_the_page_says_and_ends_no_match(plane, c
     ):
         await eventually(game.size, (3, 3))
         await game.claim(playing := min(await game.names()))
+        # A new set's first status counts no server yet, which is what the page's command waits for.
+        await shell("kubectl wait fss/game --for=jsonpath={.status.allocatedReplicas}=1")
         await command("kubectl scale fss/rooms")
         emptied = asyncio.create_task(command("kubectl wait fss/rooms"))
         await eventually(game.names, {playing})
