@@ -14,7 +14,7 @@ export KRUISE_GAME ?=
 # Karpenter with its KWOK provider, and a folder with its CRDs.
 export KARPENTER ?=
 export KARPENTER_CRDS ?=
-ISOLATED := $(if $(AGONES)$(CARRIER)$(KRUISE),$(BIN)/python -m benchmarks.peer.isolated)
+ISOLATED := $(if $(AGONES)$(CARRIER)$(KRUISE),$(BIN)/python -m tests.support.peer.isolated)
 # Each has an API server of its own. The tests mostly wait, so more than one for each core pays.
 JOBS ?= 3
 

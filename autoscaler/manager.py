@@ -29,10 +29,12 @@ from autoscaler.controllers.pods.controller import PodController
 from autoscaler.controllers.pods.targets import PodTargets
 from autoscaler.controllers.pool.controller import PoolController
 from autoscaler.controllers.pool.seating import Seating
-from autoscaler.controllers.recorder.recorder import Recorder
 from autoscaler.controllers.retire.controller import RetireController
 from autoscaler.controllers.retire.drift import DriftController
 from autoscaler.controllers.retire.writer import CordonWriter
+from autoscaler.history.recorder.recorder import Recorder
+from autoscaler.history.serving.routes import HistoryRoutes
+from autoscaler.history.serving.server import RecordServer, Sharing
 from autoscaler.history.store import Store
 from autoscaler.kube.client import WATCH_SECONDS, Client, connect
 from autoscaler.kube.clock import Clock, monotonic
@@ -40,20 +42,18 @@ from autoscaler.kube.connection import Credentials
 from autoscaler.kube.lease import Leadership
 from autoscaler.kube.lease_owner import service_account_owner
 from autoscaler.kube.resources import AUTOSCALERS, POOLS, SETS, ApiError, ClusterError, ObjectKey
+from autoscaler.metrics.exporter import Exporter, Timings
 from autoscaler.reporting.reporter import Reporter
 from autoscaler.server.advice import Adviser
-from autoscaler.server.history import HistoryRoutes
-from autoscaler.server.metrics import Exporter, Timings
 from autoscaler.server.probes import serve_probes
-from autoscaler.server.record import RecordServer, Sharing
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.live_read import LiveReader
 from autoscaler.state.ownership import Ownership
 from crds.fleetautoscaler import TargetId
 from crds.fleetpool import DEFAULT_CLASS
-from webhooks.callouts import Caller
-from webhooks.hosts import HostRules
-from webhooks.http import Http
+from webhooks.client.callouts import Caller
+from webhooks.client.hosts import HostRules
+from webhooks.client.http import Http
 from webhooks.plugins.pool import DEFAULT_TOTAL_MIB
 from webhooks.server import KeyPair, serving
 

@@ -21,7 +21,7 @@ from benchmarks import (
     versus,
     what_if,
 )
-from benchmarks.peer.agones import real_agones
+from tests.support.peer.agones import real_agones
 
 
 async def _reaction(binaries, crds):

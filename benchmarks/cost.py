@@ -11,11 +11,11 @@ from autoscaler.sandbox.agones_stand_in import state_of
 from autoscaler.sandbox.background import in_background
 from autoscaler.state.informers import LINGER_SECONDS
 from benchmarks import reaction
-from benchmarks.peer.agones import real_agones
-from benchmarks.usage import cpu_seconds, megabytes, scrape
 from tests.support.cluster import eventually, follow, new_space
 from tests.support.installed import installed_controller
 from tests.support.manifests import AGONES_KIND, autoscaler, counter, fleet, game_set, set_autoscaler
+from tests.support.peer.agones import real_agones
+from tests.support.usage import cpu_seconds, megabytes, scrape
 
 SERVERS, ALLOCATED, UPDATES_A_SECOND, SECONDS = 2000, 1600, 30, 60
 # The minimum equals the fleet's capacity, so every update has to be evaluated, and none resizes the fleet.

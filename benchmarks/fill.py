@@ -5,10 +5,10 @@ import time
 
 from autoscaler.platforms.agones import GAMESERVERS
 from autoscaler.sandbox.agones_stand_in import state_of
-from benchmarks.peer.agones import real_agones
 from tests.support.cluster import follow, new_space
 from tests.support.installed import installed_controller
 from tests.support.manifests import fleet, game_set
+from tests.support.peer.agones import real_agones
 
 SERVERS = 1000
 

@@ -15,7 +15,7 @@ from autoscaler.history.journal import BLOCK_SECONDS
 from autoscaler.history.reading import Record
 from autoscaler.history.writing import columns_of
 from crds.conditions import to_timestamp
-from crds.shortage import Shortage
+from crds.fields.shortage import Shortage
 
 DAYS = 14
 # The second has the events of a hundred others too, a decision every 5 s and a shortage in each block.

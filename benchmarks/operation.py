@@ -15,7 +15,6 @@ from autoscaler.sandbox.agones_stand_in import AgonesStandIn
 from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.control_plane import control_plane
 from autoscaler.sandbox.definitions import install_crds
-from benchmarks.usage import megabytes, metric, scrape, sockets
 from tests.support.cluster import eventually, new_space
 from tests.support.installed import installed_controller
 from tests.support.manifests import (
@@ -34,6 +33,7 @@ from tests.support.manifests import (
 from tests.support.proxy import proxy_to
 from tests.support.responder import responding
 from tests.support.shared import AGONES_CRDS
+from tests.support.usage import megabytes, metric, scrape, sockets
 
 SOAK_MINUTES = 60
 

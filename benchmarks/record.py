@@ -16,8 +16,8 @@ from autoscaler.history.journal import BLOCK_SECONDS
 from autoscaler.history.store import FILE_MIB
 from benchmarks.fortnight import BUSY, DAYS, USUAL, build_fortnight
 from benchmarks.scale import replaying
-from benchmarks.usage import cpu_seconds, metric, peak_megabytes
 from tests.support.installed import bare_controller
+from tests.support.usage import cpu_seconds, metric, peak_megabytes
 
 FLEETS, EACH_FLEET, RATE = 1000, 20, 200
 # The replay is long enough for a block to end in it.
@@ -26,7 +26,7 @@ COMMAND = sys.executable, "-m", "autoscaler"
 # No flag turns the recorder off. This also leaves out the finding of shortages.
 _UNRECORDED = """
 import asyncio, runpy
-from autoscaler.controllers.recorder.recorder import Recorder
+from autoscaler.history.recorder.recorder import Recorder
 for name in "sync sync_all autoscaler_changed target_changed server_changed events_missed decided".split():
     setattr(Recorder, name, lambda *_, **__: None)
 Recorder.run = lambda _: asyncio.Event().wait()

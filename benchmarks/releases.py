@@ -13,13 +13,13 @@ from math import ceil
 from random import Random
 from statistics import median
 
-from benchmarks.peer.agones import real_agones
-from benchmarks.peer.kubelet_stand_in import PROMPT
-from benchmarks.peer.node_loss_stand_in import NodeLossStandIn
 from tests.support.cluster import eventually, new_space
 from tests.support.installed import installed_controller
 from tests.support.manifests import buffer, every, game_set, set_autoscaler, template
 from tests.support.matches import CRASHING, Matches, crashing_after
+from tests.support.peer.agones import real_agones
+from tests.support.peer.kubelet_stand_in import PROMPT
+from tests.support.peer.node_loss_stand_in import NodeLossStandIn
 
 SETS, SERVERS_ON_A_NODE, STARTUP_SECONDS = 10, 16, 1
 BREAKING, SECONDS_BETWEEN_LOSSES = 0.02, 15

@@ -14,8 +14,8 @@ import aiohttp
 from autoscaler.sandbox.control_plane import answers
 from autoscaler.sandbox.process import LOOPBACK, Process, free_ports
 from benchmarks.replay_stand_in import EACH_FLEET
-from benchmarks.usage import cpu_seconds, megabytes, metric
 from tests.support.installed import bare_controller
+from tests.support.usage import cpu_seconds, megabytes, metric
 
 EVENTS = 100_000
 

@@ -10,12 +10,12 @@ import statistics
 from contextlib import AsyncExitStack
 
 from benchmarks import cost, reaction
-from benchmarks.peer.agones import real_agones
-from benchmarks.usage import cpu_seconds
 from tests.support.cluster import new_space
 from tests.support.installed import installed_controller
 from tests.support.manifests import autoscaler, buffer, counter, fleet, game_set, set_autoscaler
+from tests.support.peer.agones import real_agones
 from tests.support.source import TODAY, Source
+from tests.support.usage import cpu_seconds
 
 SERVERS = 300
 ALLOCATED = 240

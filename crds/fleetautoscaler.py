@@ -5,20 +5,20 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import Field, ValidationError
 
-from crds.adaptive import Learned
 from crds.base import INT32_MAX, NAME_PATTERN, ExternalModel, FieldPath, Metadata, Model, Rule, ordered
-from crds.behavior import Behavior, ScaleToZero
 from crds.conditions import Conditions, Timestamp
+from crds.fields.adaptive import Learned
+from crds.fields.behavior import Behavior, ScaleToZero
+from crds.fields.hold import Hold, HoldSources, stored_hold
+from crds.fields.leave_nodes import LeaveNodesWith
+from crds.fields.policy import Policy
+from crds.fields.retire import LabelSelector, Retire
+from crds.fields.scale_down import InUse, ScaleDown
+from crds.fields.shortage import Shortage
+from crds.fields.wind_down import WindDown
 from crds.fleetpool import PoolMembership
-from crds.hold import Hold, HoldSources, stored_hold
 from crds.labels import PAUSED, WAKE
-from crds.leave_nodes import LeaveNodesWith
 from crds.parsing.problems import dotted
-from crds.policy import Policy
-from crds.retire import LabelSelector, Retire
-from crds.scale_down import InUse, ScaleDown
-from crds.shortage import Shortage
-from crds.wind_down import WindDown
 
 AGONES_API_VERSION = "autoscaling.agones.dev/v1"
 DEFAULT_SYNC_SECONDS = 30

@@ -6,7 +6,7 @@ from pydantic import ConfigDict, Field, ValidationError
 
 from crds.base import INT32_MAX, NAME_FITS_A_LABEL, NAME_PATTERN, ExternalModel, Metadata, Model, Rule, int_or_percent
 from crds.conditions import Conditions
-from crds.retire import LabelSelector
+from crds.fields.retire import LabelSelector
 
 AUTO = "Auto"
 MOST_HEADROOM = 5000

@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, ValidationError, WithJsonSchema, model_validator
 
-from crds.abort_on import Outcomes
 from crds.base import (
     INT32_MAX,
     NAME_FITS_A_LABEL,
@@ -20,14 +19,15 @@ from crds.base import (
 )
 from crds.conditions import Conditions
 from crds.external.fleet import Aggregate, ServerSpec
+from crds.fields.abort_on import Outcomes
+from crds.fields.leave_nodes import LeaveNodesWith
+from crds.fields.release import Release, Strategy
+from crds.fields.scale_down import DEFAULT_ORDER, NO_CRITERION_TWICE, Criterion, SetPriority
 from crds.labels import FLEET_LABEL, Marks
-from crds.leave_nodes import LeaveNodesWith
 from crds.parsing.nesting import MAX_DEPTH, TOO_DEEP, nests_deeper
 from crds.parsing.problems import dotted, faults
 from crds.parsing.unknown_fields import unknown_fields
 from crds.parsing.usage_annotations import usage_faults
-from crds.release import Release, Strategy
-from crds.scale_down import DEFAULT_ORDER, NO_CRITERION_TWICE, Criterion, SetPriority
 
 _IMMUTABLE: Any = [{"rule": "self == oldSelf", "message": "serverKind can't be changed; create another set"}]
 Opaque = Annotated[dict[str, Any], WithJsonSchema({"type": "object", "x-kubernetes-preserve-unknown-fields": True})]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from crds.policy import Node
+from crds.fields.policy import Node
 from policies.servers import Key, Server
 
 Limit = Literal["Minimum", "Maximum"]

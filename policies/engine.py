@@ -5,20 +5,20 @@
 
 from collections.abc import Iterable, Mapping
 
+from crds.fields.hold import Hold
+from crds.fields.wind_down import WindDown, stored_wind_down
 from crds.fleetautoscaler import FleetAutoscaler
-from crds.hold import Hold
-from crds.wind_down import WindDown, stored_wind_down
 from policies.decision import Answer, Decision, Limit
 from policies.demand import Demand
-from policies.history import History
-from policies.hold import floor_of
 from policies.pools.pool import Seat
-from policies.recommendation import Recommendation, protected_keys, recommend
-from policies.replies import Replies
+from policies.rules.replies import Replies
 from policies.scale_down.protection import players_dropped
+from policies.scaler.history import History
+from policies.scaler.hold import floor_of
+from policies.scaler.recommendation import Recommendation, protected_keys, recommend
+from policies.scaler.stages import HOLD_STAGES, Draft, Stage, stages_for
+from policies.scaler.wind_down import with_wind_down
 from policies.snapshot import Snapshot
-from policies.stages import HOLD_STAGES, Draft, Stage, stages_for
-from policies.wind_down import with_wind_down
 
 __all__ = ["decide", "protected_keys", "run_stages", "to_decision"]
 

@@ -6,16 +6,16 @@ from itertools import chain
 from typing import Generic, NamedTuple, Self, TypeAlias, TypeGuard, TypeVar
 
 from crds.external.fleet import Priority as FleetPriority
+from crds.fields.release import Release
+from crds.fields.scale_down import Criterion, SetPriority
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
 from crds.gameserverset import GameServerSetSpec
 from crds.labels import FLEET_LABEL, OUR_SET_LABEL, REVISION_LABEL
-from crds.release import Release
-from crds.scale_down import Criterion, SetPriority
+from policies.census import Census, Members, Nodes
+from policies.model.leaving import NodeTrouble, Taints
+from policies.model.ordinals import Ordinals
 from policies.rollout.templates import closest_template
 from policies.servers import ABORTED, ABSENT, DRAINING, NO_CORDON, Key, Server, Usage
-from policies.state.index import Nodes, ServerIndex, TargetServers
-from policies.state.leaving import NodeTrouble, Taints
-from policies.state.ordinals import Ordinals
 
 
 class Priority(NamedTuple):
@@ -91,7 +91,7 @@ class Target:
         """Whether a server has to be cordoned because its revision was aborted."""
         return False
 
-    def with_capacities_of(self, servers: TargetServers) -> Self:
+    def with_capacities_of(self, servers: Members) -> Self:
         """Returns the target with the counters and lists that its next server will really have."""
         return self
 
@@ -100,7 +100,7 @@ class Target:
         """Whether its status reports Agones's player tracking, even with no player."""
         return False
 
-    def own_servers(self, servers: TargetServers) -> TargetServers:
+    def own_servers(self, servers: Members) -> Members:
         """Returns the servers that count as its own, among those that name it as their owner."""
         return servers.with_blanks_as(self.template)
 
@@ -166,7 +166,7 @@ class SetTarget(Target):
         is_stopgap = self.release.awaits_replacements and server.revision == self.release.revision
         return self.quarantines(server) and not is_stopgap
 
-    def with_capacities_of(self, servers: TargetServers) -> Self:
+    def with_capacities_of(self, servers: Members) -> Self:
         """An aborted template says nothing of the servers that are made instead, so this goes by one of those."""
         if not self.is_aborted:
             return self
@@ -204,7 +204,7 @@ class SetTarget(Target):
         )
         return labels | {OUR_SET_LABEL: self.id.name, REVISION_LABEL: self.serving_revision}
 
-    def own_servers(self, servers: TargetServers) -> TargetServers:
+    def own_servers(self, servers: Members) -> Members:
         return super().own_servers(servers).owned_by(self.uid)
 
     def with_surroundings(self, *, name_taken: bool, child_sets: Iterable["ChildSet"]) -> Self:
@@ -299,7 +299,7 @@ class SnapshotOf(Generic[T_co]):
     """Holds a target and its servers at one moment. It may share them with the cache, so use it at once and drop it."""
 
     target: T_co
-    members: TargetServers
+    members: Members
     nodes: Nodes = field(default_factory=Nodes)
     sees_all_namespaces: bool = True
     # What an autoscaler makes of the servers, by name. It counts the first as if they were cordoned: they are about to
@@ -370,7 +370,7 @@ def named_signs(target: Target | None, autoscaler: FleetAutoscaler | None) -> Ta
 
 def snapshot_of(
     target: Target,
-    server_index: ServerIndex,
+    server_index: Census,
     *,
     sees_all_namespaces: bool,
     name_taken: bool,

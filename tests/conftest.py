@@ -10,18 +10,18 @@ from hypothesis import HealthCheck, settings
 from typer.testing import CliRunner
 
 from autoscaler.cli.app import make_app
-from benchmarks.peer.isolated import is_isolated
-from crds.policy import Policy
+from crds.fields.policy import Policy
 from tests.support.browser import browser_tab, may_skip
 from tests.support.cluster import new_space
+from tests.support.peer.isolated import is_isolated
 from tests.support.planes import plane_and_client
 from tests.support.platforms import platforms_installed
 from tests.support.real_controllers import PROGRAMS
 from tests.support.responder import responding
 from webhooks import ScaleRequest
-from webhooks.callouts import Caller
-from webhooks.hosts import HostRules
-from webhooks.http import Http
+from webhooks.client.callouts import Caller
+from webhooks.client.hosts import HostRules
+from webhooks.client.http import Http
 
 pytest_plugins = ["tests.support.fast"]
 pytest.register_assert_rewrite("tests.support.move_scenarios", "tests.support.deletion_scenarios")
@@ -37,7 +37,7 @@ def pytest_cmdline_main(config):
     """A platform's real controller may listen anywhere, so a run with one starts anew where there is only loopback."""
     if any(PROGRAMS.values()) and not is_isolated():
         again = [sys.executable, "-m", "pytest", *config.invocation_params.args]
-        return subprocess.call([sys.executable, "-m", "benchmarks.peer.isolated", *again])
+        return subprocess.call([sys.executable, "-m", "tests.support.peer.isolated", *again])
     return None
 
 

@@ -3,7 +3,7 @@
 import asyncio
 from pathlib import Path
 
-from crds.definitions import GENERATED, rendered
+from autoscaler.manifests.definitions import GENERATED, rendered
 from tools import reference
 from tools.chart import CHART, LOCAL_REPOSITORY, ROOT, render
 from tools.version import outdated_copies

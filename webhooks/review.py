@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from webhooks.errors import CalloutError
+from webhooks.client.errors import CalloutError
 
 # Larger answers are refused as mistakes. This is several times what a cluster can run.
 MOST_REPLICAS = 1_000_000

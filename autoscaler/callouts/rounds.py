@@ -10,12 +10,12 @@ from typing import Any
 import msgspec
 
 from crds.base import FieldPath
-from crds.policy import Node
-from policies.replies import Failure, QueryResult, Question, Replies, Reply
+from crds.fields.policy import Node
+from policies.rules.replies import Failure, QueryResult, Question, Replies, Reply
 from policies.snapshot import Target
-from webhooks.callouts import Caller
-from webhooks.errors import CalloutError
-from webhooks.partial import PartialNumber
+from webhooks.client.callouts import Caller
+from webhooks.client.errors import CalloutError
+from webhooks.client.partial import PartialNumber
 from webhooks.review import FleetStatus, ScaleRequest
 
 # Called after each callout with its type, its duration in seconds, and whether it gave an answer.

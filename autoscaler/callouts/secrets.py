@@ -7,7 +7,7 @@ from autoscaler.kube.client import Client
 from autoscaler.kube.resources import SECRETS, ClusterError
 from autoscaler.platforms.permissions import is_not_authorized
 from crds.labels import CREDENTIALS_LABEL
-from webhooks.errors import CalloutError
+from webhooks.client.errors import CalloutError
 
 
 async def read_secret(client: Client, namespace: str, name: str) -> Mapping[str, str]:

@@ -88,7 +88,7 @@ def report_json(report: "SimulationReport") -> dict[str, object]:
 
 
 def print_page(report: "SimulationReport") -> None:
-    from autoscaler.simulation.page import render_page
+    from autoscaler.web.simulation.page import render_page
 
     sys.stdout.buffer.write(render_page(report).encode(errors="replace"))
     for problem in report.errors:

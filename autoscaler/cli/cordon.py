@@ -16,8 +16,8 @@ from policies.servers import LEAVING_NODE, MANUAL
 from policies.wording import counted, lasted, listed
 
 if TYPE_CHECKING:
-    from autoscaler.controllers.retire.drain import Drainer
-    from autoscaler.controllers.retire.requests import Found, Operator
+    from autoscaler.operations.cordon import Found, Operator
+    from autoscaler.operations.drain import Drainer
 
 Servers = Annotated[
     list[str] | None,
@@ -35,9 +35,9 @@ def _run(work: Callable[["Operator", str], Awaitable[None]], kubeconfig: str | N
     """Connects, and calls `work` with an Operator and the context's namespace."""
     import asyncio
 
-    from autoscaler.controllers.retire.requests import Operator, Refused
     from autoscaler.kube.client import connect
     from autoscaler.kube.connection import Credentials
+    from autoscaler.operations.cordon import Operator, Refused
 
     async def connected() -> None:
         async with connect(credentials := Credentials(kubeconfig, context)) as client:
@@ -149,7 +149,7 @@ def drain(
         raise typer.BadParameter(f"{timeout!r} is negative", param_hint="--timeout")
 
     async def work(operator: "Operator", _: str) -> None:
-        from autoscaler.controllers.retire.drain import Drainer
+        from autoscaler.operations.drain import Drainer
 
         drainer = Drainer(operator, at_once=now)
         found = await operator.on_node(node, namespace)
@@ -228,7 +228,7 @@ class _Drain:
 
     def _refuse_if_refilled(self, on_node: list["Found"], everyone: list["Found"]) -> None:
         """Ends a drain whose replacements land on the node again. Once may be a race with the scheduler."""
-        from autoscaler.controllers.retire.requests import Refused
+        from autoscaler.operations.cordon import Refused
 
         arrived = [] if self._known is None else [str(found) for found in on_node if str(found) not in self._known]
         self._known = set(map(str, everyone))

@@ -25,7 +25,7 @@ def dashboard(
     """Show every fleet and its past in a browser, until Ctrl-C. It only reads."""
     import asyncio
 
-    from autoscaler.dashboard.server import CannotListen, serving
+    from autoscaler.web.dashboard.server import CannotListen, serving
 
     if namespace and not re.fullmatch(LABEL_PATTERN, namespace):
         raise typer.BadParameter(f"{namespace!r} is not the name of a namespace", param_hint="--namespace")

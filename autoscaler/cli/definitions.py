@@ -2,7 +2,7 @@
 
 import typer
 
-from crds.definitions import GENERATED
+from autoscaler.manifests.definitions import GENERATED
 
 
 def crds() -> None:

@@ -34,11 +34,11 @@ def demo(
     import asyncio
 
     from autoscaler.cli.signals import run_until_signalled
-    from autoscaler.dashboard.server import serving
     from autoscaler.history.client import Unknown, Unreachable
     from autoscaler.history.reader import reading
     from autoscaler.kube.connection import Credentials
     from autoscaler.sandbox.demo import demo_fleet
+    from autoscaler.web.dashboard.server import serving
 
     has_played = False
 
@@ -78,10 +78,10 @@ def demo(
 async def _play(client: "Client", reader: "Reader", url: str, seconds: int) -> str:
     """Plays and prints both parts, and returns the link to them in the dashboard at `url`."""
     from autoscaler.cli.output.demo_screen import TOURNAMENT, WAVE, DemoScreen, sum_up_tournament, sum_up_wave
-    from autoscaler.dashboard.pages import path_of
-    from autoscaler.dashboard.ranges import Range
     from autoscaler.history.client import When
     from autoscaler.sandbox.demo import KEY, tournament, wave
+    from autoscaler.web.dashboard.pages import path_of
+    from autoscaler.web.dashboard.ranges import Range
 
     page, began = url + path_of(KEY), time.time()
     say(f"Follow it in a browser: {page}{Range('', began).query()}")

@@ -14,9 +14,9 @@ from autoscaler.cli.options import CalloutHosts, Context, Files, Format, Kubecon
 from autoscaler.cli.output.tables import show_order, show_validation, show_what_if
 from autoscaler.cli.output.terminal import complain, print_json
 from autoscaler.dryrun.answers import EVERY_CALLOUT
+from autoscaler.manifests.document import Unreadable
+from autoscaler.manifests.yaml_builder import build, plain_scalar
 from crds.conditions import from_timestamp
-from crds.manifests.document import Unreadable
-from crds.manifests.yaml_builder import build, plain_scalar
 from crds.parsing.problems import Problem
 
 Report = TypeVar("Report", WhatIfReport, OrderReport, ValidationReport)

@@ -10,7 +10,7 @@ from autoscaler.cli.options import Context, Kubeconfig
 from autoscaler.cli.output.terminal import printable, say
 from autoscaler.cli.requests import Namespace, ask, place
 from crds.base import INT32_MAX
-from crds.hold import MAX_HOURS, MOST_REASON_CHARACTERS
+from crds.fields.hold import MAX_HOURS, MOST_REASON_CHARACTERS
 from crds.parsing.durations import parse_duration
 
 
@@ -29,7 +29,7 @@ def hold(
     context: Context = None,
 ) -> None:
     """Keep at least so many servers for a while, whatever the policy says. It survives a GitOps sync."""
-    from autoscaler.controllers.fleetautoscaler.hold_requests import release_hold, start_hold
+    from autoscaler.operations.hold import release_hold, start_hold
 
     namespace, name = place(name, namespace)
     if release:

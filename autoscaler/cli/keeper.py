@@ -31,8 +31,8 @@ def keep_record(
     from autoscaler.cli.signals import run_until_signalled
 
     async def start() -> None:
+        from autoscaler.history.serving.keeper import run_keeper
         from autoscaler.kube.connection import Credentials
-        from autoscaler.server.keeper import run_keeper
 
         await run_keeper(Credentials(kubeconfig, context), history, history_mib, address, services)
 

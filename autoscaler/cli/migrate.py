@@ -8,8 +8,8 @@ import typer
 from autoscaler.cli.dry_run import load, reading
 from autoscaler.cli.options import Context, Files, Format, Kubeconfig, Name, Namespace
 from autoscaler.cli.output.terminal import complain, print_json, say
-from autoscaler.dryrun import migrate as migration
-from crds.manifests.writer import to_yaml
+from autoscaler.manifests.writer import to_yaml
+from autoscaler.operations import migrate as migration
 
 
 class ManifestFormat(StrEnum):

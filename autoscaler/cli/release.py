@@ -37,8 +37,8 @@ def status(
 ) -> None:
     """Show where the release stands, and the revisions to go back to."""
     from autoscaler.cli.output.release import release_json, show_release
-    from autoscaler.controllers.gameserverset.release_requests import read_release
-    from autoscaler.controllers.gameserverset.release_wait import Ending, wait_for_release
+    from autoscaler.operations.release import read_release
+    from autoscaler.operations.release_wait import Ending, wait_for_release
 
     if wait or timeout is not None or whole_window:
         tell = partial(say, err=True)
@@ -66,7 +66,7 @@ def _seconds(timeout: str | None) -> float:
 @app.command(cls=SingleOptionsCommand)
 def approve(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = None, context: Context = None) -> None:
     """End the pause of the batch that the release is in."""
-    from autoscaler.controllers.gameserverset import release_requests
+    from autoscaler.operations import release as release_requests
 
     say(ask(release_requests.approve, name, namespace, kubeconfig, context))
 
@@ -74,7 +74,7 @@ def approve(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig =
 @app.command(cls=SingleOptionsCommand)
 def pause(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = None, context: Context = None) -> None:
     """Keep the release where it is. Both revisions go on serving."""
-    from autoscaler.controllers.gameserverset import release_requests
+    from autoscaler.operations import release as release_requests
 
     say(ask(release_requests.pause, name, namespace, kubeconfig, context))
 
@@ -82,7 +82,7 @@ def pause(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = N
 @app.command(cls=SingleOptionsCommand)
 def resume(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = None, context: Context = None) -> None:
     """Let a release go on that `pause` has stopped."""
-    from autoscaler.controllers.gameserverset import release_requests
+    from autoscaler.operations import release as release_requests
 
     say(ask(release_requests.resume, name, namespace, kubeconfig, context))
 
@@ -90,7 +90,7 @@ def resume(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = 
 @app.command(cls=SingleOptionsCommand)
 def abort(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = None, context: Context = None) -> None:
     """Serve the last good revision again, and leave the template as it is."""
-    from autoscaler.controllers.gameserverset import release_requests
+    from autoscaler.operations import release as release_requests
 
     say(ask(release_requests.abort, name, namespace, kubeconfig, context))
 
@@ -98,7 +98,7 @@ def abort(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = N
 @app.command(cls=SingleOptionsCommand)
 def retry(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = None, context: Context = None) -> None:
     """Release an aborted revision again."""
-    from autoscaler.controllers.gameserverset import release_requests
+    from autoscaler.operations import release as release_requests
 
     say(ask(release_requests.retry, name, namespace, kubeconfig, context))
 
@@ -113,7 +113,7 @@ def undo(
     context: Context = None,
 ) -> None:
     """Put an earlier template back. Servers that already have it are left alone."""
-    from autoscaler.controllers.gameserverset import release_requests
+    from autoscaler.operations import release as release_requests
 
     say(
         ask(partial(release_requests.undo, to=to_revision, in_batches=in_batches), name, namespace, kubeconfig, context)

@@ -105,9 +105,9 @@ def run(
     async def start() -> None:
         # Imported here, where a signal that comes meanwhile is already a clean exit.
         from autoscaler.history.copying.claim import ClaimSettings
+        from autoscaler.history.serving.server import Sharing
         from autoscaler.kube.connection import Credentials
         from autoscaler.manager import Settings, run_controllers
-        from autoscaler.server.record import Sharing
 
         claim_settings = ClaimSettings(claim, history_claim_size, history_claim_class) if claim else None
         settings = Settings(

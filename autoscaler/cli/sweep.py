@@ -29,7 +29,7 @@ def sweep(
 async def _sweep(client: "Client", namespace: str | None, *, wait: bool) -> None:
     import asyncio
 
-    from autoscaler.controllers.gameserverset.sweep_request import Sweep
+    from autoscaler.operations.sweep import Sweep
 
     request = Sweep(client, namespace)
     told: list[str] = []

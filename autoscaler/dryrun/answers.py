@@ -7,9 +7,9 @@ from typing import Literal
 
 from autoscaler.dryrun.inputs.inventory import InputError
 from crds.base import FieldPath
-from crds.policy import Policy
-from policies.replies import Failure, Reply
+from crds.fields.policy import Policy
 from policies.rules.evaluation import callouts_in
+from policies.rules.replies import Failure, Reply
 
 # A number is a size or, for Prometheus, the query's result.
 Assumed = int | float | Literal["keep", "fail"]

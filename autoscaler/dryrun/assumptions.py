@@ -8,11 +8,11 @@ import msgspec
 from autoscaler.dryrun.inputs.inventory import InputError
 from crds.external.fleet import Aggregate, FleetStatus
 from crds.fleetautoscaler import TargetId
+from policies.census import Members
 from policies.rules.buffer import divide_up
 from policies.scale_down.strategies import strategy_for
 from policies.servers import ABSENT, ALLOCATED, READY, RESERVED, Key, Server, Usage
 from policies.snapshot import Snapshot, Target
-from policies.state.index import TargetServers
 from policies.wording import counted, listed
 
 MOST_ASSUMED_SERVERS, MOST_ASSUMED_IN_ALL = 200_000, 300_000
@@ -73,7 +73,7 @@ def _spread(servers: list[Server], totals: Mapping[Key, Usage]) -> list[Server]:
     return [msgspec.structs.replace(server, usage=usage) for server, usage in zip(servers, usages, strict=True)]
 
 
-def from_status(target: Target, status: FleetStatus) -> tuple[TargetServers, str]:
+def from_status(target: Target, status: FleetStatus) -> tuple[Members, str]:
     """Return assumed servers that add up to a target's status, and a note that says so."""
     aggregates: dict[Key, Aggregate] = {Key("Counter", name): each for name, each in status.counters.items()}
     aggregates |= {Key("List", name): each for name, each in status.lists.items()}
@@ -91,14 +91,14 @@ def from_status(target: Target, status: FleetStatus) -> tuple[TargetServers, str
         },
     )
     evenly = ", with counts spread evenly" if aggregates else ""
-    return TargetServers(allocated + others), (
+    return Members(allocated + others), (
         f"Assumed from the {target.id.kind}'s status: {len(allocated)} Allocated, {reserved} Reserved and {idle} idle"
         f"{evenly}. Add its GameServers to the input to see which would go."
     )
 
 
-def from_manifest(target: Target) -> tuple[TargetServers, str]:
-    return TargetServers(_invent(READY, target.replicas, target.template)), (
+def from_manifest(target: Target) -> tuple[Members, str]:
+    return Members(_invent(READY, target.replicas, target.template)), (
         f"Assumed {counted(target.replicas, 'Ready server')} like the template, as the Fleet has no status and "
         "the input has none of its GameServers."
     )
@@ -145,7 +145,7 @@ def _changed(snapshot: Snapshot, servers: list[Server]) -> Snapshot:
     Node totals stay right, since Ready and Allocated count alike there and assumed servers have no node.
     """
     everyone = {server.name: server for server in (*snapshot.members.live(), *servers)}
-    return replace(snapshot, members=TargetServers(everyone.values()))
+    return replace(snapshot, members=Members(everyone.values()))
 
 
 def _allocated(snapshot: Snapshot) -> list[Server]:

@@ -8,12 +8,12 @@ from typing import Any
 from autoscaler.callouts.rounds import one_round, scale_request
 from autoscaler.dryrun.inputs.blocking import run_blocking
 from autoscaler.dryrun.inputs.inventory import Inventory
-from crds.policy import Node
-from policies.replies import Question, Replies
+from crds.fields.policy import Node
+from policies.rules.replies import Question, Replies
 from policies.snapshot import Snapshot
-from webhooks.callouts import Caller, ReadSecret, no_secrets
-from webhooks.hosts import HostRules
-from webhooks.http import Http
+from webhooks.client.callouts import Caller, ReadSecret, no_secrets
+from webhooks.client.hosts import HostRules
+from webhooks.client.http import Http
 
 
 def call_out(

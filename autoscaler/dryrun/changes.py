@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from autoscaler.manifests.document import Document
+from autoscaler.manifests.resources import Parsed, parse
 from crds.base import FieldPath
 from crds.fleetautoscaler import FleetAutoscaler
-from crds.manifests.document import Document
-from crds.manifests.resources import Parsed, parse
 from crds.parsing.nesting import MAX_DEPTH, TOO_DEEP
 from crds.parsing.problems import Problem, dotted, undotted
 

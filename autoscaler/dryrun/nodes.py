@@ -6,7 +6,7 @@ from autoscaler.dryrun.inputs.inventory import Inventory
 from autoscaler.platforms.placement import REQUIRED, objects_in, pod_in_template
 from autoscaler.platforms.templates import part
 from crds.external.node import NO_SCHEDULE
-from crds.leave_nodes import LeaveNodesWith
+from crds.fields.leave_nodes import LeaveNodesWith
 from policies.snapshot import Snapshot, Target
 from policies.wording import listed
 

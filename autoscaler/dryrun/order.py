@@ -7,9 +7,9 @@ from autoscaler.dryrun.inputs.inventory import Inventory
 from autoscaler.dryrun.inputs.workloads import is_bystander
 from autoscaler.dryrun.removals import complaints_of
 from autoscaler.dryrun.reports import OrderReport, OrderRow
+from autoscaler.manifests.resources import Parsed
 from autoscaler.platforms.registry import servers_of
 from crds.fleetautoscaler import TargetId
-from crds.manifests.resources import Parsed
 from policies.scale_down.strategies import strategy_for
 
 

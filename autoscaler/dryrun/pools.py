@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection, Iterator
 
 from autoscaler.dryrun.inputs.inventory import Inventory
 from autoscaler.dryrun.reports import PoolRow
+from autoscaler.manifests.resources import Parsed
 from autoscaler.platforms.placement import placement_in_template
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
 from crds.fleetpool import FleetPool
-from crds.manifests.resources import Parsed
 from policies.pools.members import Candidate, Claim, Member, Seated, seat_autoscalers
 from policies.pools.moves import MoveState, fleet_in_move, stage_of, unsteered_size
 from policies.pools.placement import Repulsion, explain_obstacles

@@ -7,12 +7,12 @@ from autoscaler.dryrun.cordons import describe_cordons
 from autoscaler.dryrun.reports import DecisionRow, Removal, SetRow
 from crds.base import API_VERSION
 from policies.decision import Victim
+from policies.model.totals import totals
 from policies.retire.plan import RetirePlan
 from policies.rollout.plan import NAME_TAKEN, SetPlan
 from policies.scale_down.protection import occupancy
 from policies.servers import Key
 from policies.snapshot import SetSnapshot, Snapshot
-from policies.state.totals import totals
 
 
 def describe_removals(

@@ -8,15 +8,15 @@ from pydantic import ValidationError
 from autoscaler.dryrun.assumptions import CannotAssume, Overrides, apply_overrides, from_manifest, from_status
 from autoscaler.dryrun.cordons import with_guessed_revision
 from autoscaler.dryrun.inputs.inventory import Inventory
+from autoscaler.manifests.resources import Parsed
 from autoscaler.platforms.registry import servers_of, unsupported
 from crds.external.fleet import FleetStatus
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
-from crds.manifests.resources import Parsed
+from policies.census import Members
 from policies.handoff.in_use import with_use
 from policies.rules.evaluation import keys_named
 from policies.servers import Key, Usage
 from policies.snapshot import Snapshot, Target, is_set, is_workload
-from policies.state.index import TargetServers
 from policies.wording import counted
 
 
@@ -32,7 +32,7 @@ def situation(inventory: Inventory, autoscaler: FleetAutoscaler, overrides: Over
         raise CannotAssume(f"{autoscaler.target} is not valid: {'; '.join(map(str, parsed.errors))}")
     snapshot, notes = filled_in(inventory, target, autoscaler)
     if sign := autoscaler.spec.in_use:  # The inventory has not seen one that --set brings.
-        members = TargetServers(with_use(each, [sign]) for each in snapshot.members.live())
+        members = Members(with_use(each, [sign]) for each in snapshot.members.live())
         members.dying = snapshot.members.dying
         snapshot = replace(snapshot, members=members)
     if autoscaler.spec.retire and autoscaler.spec.retire.old_revisions:
@@ -98,7 +98,7 @@ def _without_a_fleet(
                 f"{missing}, so one server's capacity in the {key} is unknown; add the Fleet, or give it with "
                 f"--capacity {key.name}=N"
             )
-    empty = Snapshot(Target(target, 0, dict.fromkeys(keys, Usage(0, 0))), TargetServers())
+    empty = Snapshot(Target(target, 0, dict.fromkeys(keys, Usage(0, 0))), Members())
     snapshot, notes = apply_overrides(empty, overrides, keys)
     note = f"Assumed a Fleet with no idle servers, as {missing}" + (f"; {namesakes}" if namesakes else ".")
     return replace(snapshot, target=replace(snapshot.target, replicas=snapshot.members.size)), [note, *notes]

@@ -8,21 +8,21 @@ from autoscaler.dryrun.inputs.inventory import Inventory
 from autoscaler.dryrun.nodes import landing_warnings
 from autoscaler.dryrun.pools import pool_warnings
 from autoscaler.dryrun.reports import ValidationReport, ValidationRow
+from autoscaler.manifests.resources import Parsed
 from autoscaler.platforms.registry import platform_of, unsupported
 from autoscaler.platforms.templates import part
 from autoscaler.reporting.messages import NOTHING_SCALES, ZERO_MAXIMUM
-from crds.buffers import BufferPolicy
+from crds.fields.buffers import BufferPolicy
+from crds.fields.schedule import parse_time
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
 from crds.gameserverset import GameServerSet
 from crds.labels import CORDONED_LABEL
-from crds.manifests.resources import Parsed
 from crds.parsing.problems import Problem, shown
-from crds.schedule import parse_time
+from policies.census import Members
 from policies.rollout.plan import NAME_TAKEN
 from policies.rules.evaluation import keys_named, schedules_in
 from policies.scale_down.strategies import strategy_for
 from policies.snapshot import SnapshotOf
-from policies.state.index import TargetServers
 
 # The CRDs of these API groups require `replicas`, so a manifest can't leave it out.
 _NEED_REPLICAS = ("game.kruise.io/", "carrier.ocgi.dev/")
@@ -188,7 +188,7 @@ def _target_faults(inventory: Inventory, parsed: Parsed[FleetAutoscaler]) -> Ite
         if namesakes or inventory.live:
             yield problem(field, f"{target} was not found" + (f"; {namesakes}" if namesakes else ""))
     elif found := inventory.target(target):
-        if refused := strategy_for(SnapshotOf(found, TargetServers())).refusal(autoscaler.spec):
+        if refused := strategy_for(SnapshotOf(found, Members())).refusal(autoscaler.spec):
             yield problem(field, refused[1])
         for key in keys_named(autoscaler.spec.policy, found.template):
             if key not in found.template:

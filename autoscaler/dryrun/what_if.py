@@ -21,25 +21,26 @@ from autoscaler.dryrun.reports import DecisionRow, SetRow, UpcomingWindow, WhatI
 from autoscaler.dryrun.situation import filled_in, situation
 from autoscaler.dryrun.stuck import stuck_warnings
 from autoscaler.dryrun.validate import set_landing_warnings, warnings_for
+from autoscaler.manifests.resources import Parsed
 from crds.conditions import LAST_TIME, to_timestamp
+from crds.fields.policy import Node
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
 from crds.gameserverset import GameServerSet
-from crds.manifests.resources import Parsed
-from crds.policy import Node
 from policies.decision import Decision
 from policies.pools.members import Claim
 from policies.pools.pool import Seat
-from policies.recommendation import protected_keys
-from policies.replies import Question, Replies
 from policies.retire.findings import findings
 from policies.retire.memory import RetireMemory
 from policies.retire.plan import Demands, RetirePlan, plan_retirement
 from policies.rollout.plan import plan_set
 from policies.rules.evaluation import schedules_in
+from policies.rules.replies import Question, Replies
 from policies.rules.schedule import upcoming
 from policies.scale_down.protection import players_dropped
 from policies.scale_down.strategies import strategy_for
-from policies.scaler import Scaler, events
+from policies.scaler import events
+from policies.scaler.machine import Scaler
+from policies.scaler.recommendation import protected_keys
 from policies.snapshot import Snapshot, is_set
 
 _WINDOWS_SHOWN = 3

@@ -113,7 +113,7 @@ class MarkThen(_Struct):
 class Story(_Struct):
     """Holds what happened in a range of time, each list oldest first. Where there is too much, the latest is kept."""
 
-    # Each is a `crds.shortage.Shortage`.
+    # Each is a `crds.fields.shortage.Shortage`.
     shortages: list[dict[str, Any]] = []
     decisions: list[DecisionThen] = []
     marks: list[MarkThen] = []

@@ -6,11 +6,11 @@ from typing import Any
 from autoscaler.history.answers import AutoscalerNow, ReleaseNow, Trouble
 from autoscaler.reporting.conditions import Status, find_condition
 from autoscaler.state.records import AutoscalerRecord
-from crds.buffers import CapacityPolicy
 from crds.conditions import from_timestamp
+from crds.fields.buffers import CapacityPolicy
+from crds.fields.shortage import Shortage
 from crds.fleetautoscaler import FleetAutoscalerSpec
-from crds.shortage import Shortage
-from policies.hold import maximum_of
+from policies.scaler.hold import maximum_of
 from policies.wording import counted, lasted
 
 # A shortage that ended so recently still counts as trouble.

@@ -23,8 +23,8 @@ from autoscaler.kube.connection import Credentials
 from autoscaler.kube.resources import AUTOSCALERS, SETS, ClusterError, ObjectKey
 from autoscaler.state.records import autoscaler_record
 from crds.conditions import to_timestamp
+from crds.fields.shortage import MOST_IN_STATUS, stored_shortages
 from crds.fleetautoscaler import TargetId
-from crds.shortage import MOST_IN_STATUS, stored_shortages
 
 _FROM_STATUS = "This is what status holds, which is stale if no controller runs."
 

@@ -29,7 +29,7 @@ from autoscaler.history.database import (
 from autoscaler.history.entries import Batch
 from autoscaler.history.writing import write_batch
 from crds.conditions import to_timestamp
-from webhooks.threads import in_own_thread
+from webhooks.client.threads import in_own_thread
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

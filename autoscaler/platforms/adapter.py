@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import msgspec
 
 from autoscaler.kube.resources import Resource
+from autoscaler.manifests.resources import kind_of
 from crds.base import Model
 from crds.external.gameserver import ServerMetadata
 from crds.fleetautoscaler import TargetId
 from crds.labels import DRAINING_LABEL, RESTORE
-from crds.manifests.resources import kind_of
 from policies.servers import UNREADABLE, Server, Standing
 from policies.snapshot import Target, WorkloadSnapshot
 

@@ -6,10 +6,10 @@ from autoscaler.platforms.steering import read_usage
 from crds.external.child_sets import ChildSetObject, FleetSetObject, ServerTemplate
 from crds.external.workloads import ordinals
 from crds.fleetautoscaler import TargetId
+from policies.model.ordinals import Ordinals
 from policies.rollout.templates import template_digest
 from policies.servers import Key, Usage
 from policies.snapshot import ChildSet
-from policies.state.ordinals import Ordinals
 
 
 def read_child_set(found: ChildSetObject, default_namespace: str = "default") -> ChildSet | None:

@@ -5,6 +5,7 @@ from typing import Any
 from autoscaler.platforms.pod_children import pod_parts
 from crds.base import API_VERSION
 from crds.conditions import to_timestamp
+from crds.fields.release import Release
 from crds.labels import (
     BATCH_LABEL,
     DRAINING_LABEL,
@@ -16,7 +17,6 @@ from crds.labels import (
     REVISION_LABEL,
     Marks,
 )
-from crds.release import Release
 from policies.servers import SHUTDOWN
 from policies.snapshot import SetTarget
 

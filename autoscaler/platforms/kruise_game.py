@@ -16,6 +16,7 @@ from crds.fleetautoscaler import TargetId
 from crds.labels import RESERVED_IDS
 from policies.handoff.progress import lagging
 from policies.handoff.reservations import has_every_pod, needless, released
+from policies.model.ordinals import Ordinals
 from policies.servers import (
     ALLOCATED,
     KILL,
@@ -29,7 +30,6 @@ from policies.servers import (
     Server,
 )
 from policies.snapshot import Workload, WorkloadSnapshot
-from policies.state.ordinals import Ordinals
 
 API_VERSION = KruiseGameSet.API_VERSIONS[0]
 OWNER_LABEL = "game.kruise.io/owner-gss"

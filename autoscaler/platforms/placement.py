@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from autoscaler.platforms.adapter import Json
 from autoscaler.platforms.templates import labels_in, part
 from crds.base import digest_of
-from crds.retire import LabelSelector
+from crds.fields.retire import LabelSelector
 from policies.pools.placement import AntiAffinity, HostPort, Placement
 from policies.snapshot import SetTarget, Target
 

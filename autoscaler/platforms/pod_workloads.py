@@ -14,9 +14,9 @@ from autoscaler.platforms.workloads import workload, workload_server
 from crds.external.gameserver import ServerMetadata
 from crds.external.workload_servers import Pod
 from crds.external.workloads import CloneSet, Deployment
+from crds.fields.scale_down import DEFAULT_ORDER
 from crds.fleetautoscaler import TargetId
 from crds.labels import OUR_SET_LABEL
-from crds.scale_down import DEFAULT_ORDER
 from policies.servers import EXITED, SHUTDOWN, UNHEALTHY, Server
 from policies.snapshot import Workload
 

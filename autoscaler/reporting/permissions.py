@@ -6,7 +6,7 @@ from autoscaler.platforms.pod_workloads import WORKLOAD_PODS
 from autoscaler.platforms.registry import servers_of
 from autoscaler.reporting.conditions import Status, condition
 from autoscaler.state.cluster import ClusterState
-from crds.retire import Retire
+from crds.fields.retire import Retire
 from policies.snapshot import Target
 
 MISSING_PERMISSION = "MissingPermission"

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.resources import CRDS, ApiError, Resource
+from autoscaler.manifests.definitions import GENERATED
+from autoscaler.manifests.document import Document
+from autoscaler.manifests.sources import read_paths
 from autoscaler.sandbox.binaries import SandboxError
-from crds.definitions import GENERATED
-from crds.manifests.document import Document
-from crds.manifests.sources import read_paths
 
 
 def minimal_crd(group: str, kind: str, subresources: Json, version_name: str = "v1") -> Json:

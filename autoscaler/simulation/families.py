@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from math import ceil, log
 
 from autoscaler.simulation.search import Family, Json, Stage
-from crds.adaptive import allowed_misses
 from crds.base import INT32_MAX, without_nulls
-from crds.buffers import CapacityPolicy
+from crds.fields.adaptive import allowed_misses
+from crds.fields.buffers import CapacityPolicy
+from crds.fields.policy import Node
 from crds.fleetautoscaler import AGONES_API_VERSION, FleetAutoscaler
-from crds.policy import Node
 from policies.rules.buffer import divide_up
 from policies.rules.evaluation import keys_named, schedules_in
 from policies.servers import ABSENT, Key

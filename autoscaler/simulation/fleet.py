@@ -5,9 +5,9 @@ from bisect import insort
 from autoscaler.simulation.matchmaker import Matchmaker, OpenServers
 from autoscaler.simulation.nodes import STEP, VirtualNodes
 from autoscaler.simulation.workload import StartupTimes
+from policies.census import Members, Nodes
 from policies.servers import ALLOCATED, READY, Server
 from policies.snapshot import Snapshot, SnapshotOf, Target
-from policies.state.index import Nodes, TargetServers
 
 _FIRST_NAME = 9_999_999_999
 
@@ -161,7 +161,7 @@ class VirtualFleet:
 
     def in_use_only(self, target: Target) -> Snapshot:
         """Returns the totals of the servers in use. Idle ones are like the template, so a policy needs no more."""
-        members = TargetServers()
+        members = Members()
         members.size = members.states[ALLOCATED] = members.revisions[""] = members.serving[""] = self.allocated
         for key, usage in target.template.items():
             played = min(self.playing, self.allocated * usage.free)

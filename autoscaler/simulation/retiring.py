@@ -9,13 +9,13 @@ import msgspec
 
 from autoscaler.simulation.fleet import VirtualFleet, name_of, node_name, number_of
 from autoscaler.simulation.scaler import VirtualScaler
+from policies.census import Members, Nodes
 from policies.decision import PolicyError
 from policies.retire.plan import RetirePlan
 from policies.scale_down.strategies import strategy_for
 from policies.scaler import events
 from policies.servers import ALLOCATED, NO_CORDON, READY, Cordon, Key, Server, Usage
 from policies.snapshot import Snapshot, SnapshotOf, Target
-from policies.state.index import Nodes, TargetServers
 
 
 class RecordedFleet(VirtualFleet):
@@ -23,7 +23,7 @@ class RecordedFleet(VirtualFleet):
 
     def __init__(self, template: Mapping[Key, Usage], **settings: Any) -> None:
         super().__init__(**settings)
-        self.members, self.on_nodes = TargetServers(), Nodes()
+        self.members, self.on_nodes = Members(), Nodes()
         self.cordons = self.uncordons = self.dropped = 0
         # Whether the last change was only a player leaving a server that goes on, which calls for no growth.
         self.eased = False

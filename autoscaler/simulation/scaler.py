@@ -6,10 +6,11 @@ from dataclasses import replace
 from autoscaler.simulation.fleet import VirtualFleet
 from crds.fleetautoscaler import FleetAutoscaler
 from policies.decision import PolicyError
-from policies.recommendation import Recommendation
 from policies.rules.buffer import clamp
 from policies.scale_down.strategies import strategy_for
-from policies.scaler import Scaler, events
+from policies.scaler import events
+from policies.scaler.machine import Scaler
+from policies.scaler.recommendation import Recommendation
 from policies.servers import Key
 from policies.snapshot import Target
 

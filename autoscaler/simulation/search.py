@@ -13,7 +13,7 @@ from autoscaler.simulation.periods import play
 from autoscaler.simulation.replay import SimulationConfig
 from autoscaler.simulation.results import Run
 from autoscaler.simulation.workload import Workload
-from crds.adaptive import allowed_misses
+from crds.fields.adaptive import allowed_misses
 from crds.fleetautoscaler import FleetAutoscaler
 from policies.snapshot import Target
 

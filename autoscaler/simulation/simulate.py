@@ -7,6 +7,7 @@ from statistics import median
 from typing import NamedTuple, Protocol
 
 from autoscaler.dryrun.inputs.inventory import InputError, Inventory
+from autoscaler.manifests.resources import Parsed
 from autoscaler.platforms.registry import AGONES_FLEET, platform_of, unsupported
 from autoscaler.simulation import best_buffer
 from autoscaler.simulation.bill import Bill
@@ -20,7 +21,6 @@ from autoscaler.traces.trace import Trace, TraceError
 from crds.conditions import to_timestamp
 from crds.fleetautoscaler import AGONES_API_VERSION, FleetAutoscaler
 from crds.fleetpool import FleetPool
-from crds.manifests.resources import Parsed
 from policies import snapshot
 from policies.decision import PolicyError
 from policies.pools.members import pools_selecting

@@ -27,7 +27,7 @@ from autoscaler.simulation.results import BestBuffer, Run
 from autoscaler.simulation.search import Family, Found, Json, Search, Stage, first_that, searching
 from autoscaler.simulation.simulate import Progress, Scenario, Source, node_notes, pool_of, source_of
 from autoscaler.traces.trace import Trace
-from crds.adaptive import SUCCESS_PATTERN, allowed_misses
+from crds.fields.adaptive import SUCCESS_PATTERN, allowed_misses
 from crds.fleetautoscaler import FleetAutoscaler
 from policies.decision import PolicyError
 

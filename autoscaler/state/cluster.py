@@ -54,11 +54,11 @@ from crds.external.child_sets import FleetSetObject
 from crds.external.node import NodeState
 from crds.fleetautoscaler import TargetId
 from crds.labels import POOL_LABEL
+from policies.census import Census
+from policies.model.changes import change_between
+from policies.model.conflicts import Claim
 from policies.servers import Server
 from policies.snapshot import ChildSet, SetTarget, Snapshot, Target, named_signs, snapshot_of
-from policies.state.changes import change_between
-from policies.state.conflicts import Claim
-from policies.state.index import ServerIndex
 
 T = TypeVar("T")
 _CHILD_KINDS = (AGONES_SERVERS, CHILD_PODS)
@@ -73,7 +73,7 @@ class ClusterState:
         self._notify = self.handlers.notify
         # Whether the change to a server that is being handled was missed by a broken or silent watch.
         self._late = False
-        self.server_index = ServerIndex()
+        self.server_index = Census()
         self.sets_by_fleet = SetsByFleet()
         # By namespace: why the disruption budgets of its pods can't be made.
         self.budget_refusals: dict[str, str] = {}

@@ -8,8 +8,8 @@ from autoscaler.kube.resources import ObjectKey
 from autoscaler.state.pool_records import Placeholder, PoolRecord
 from autoscaler.state.records import AutoscalerRecord, TargetRecord
 from crds.fleetautoscaler import TargetId
+from policies.model.changes import Change
 from policies.servers import Server
-from policies.state.changes import Change
 
 log = logging.getLogger(__name__)
 

@@ -27,9 +27,9 @@ from autoscaler.state.records import (
 from autoscaler.state.shared_reads import SharedReads
 from crds.fleetautoscaler import TargetId
 from crds.labels import CORDONED_LABEL, DRAINING_LABEL
+from policies.census import Census, Members, Nodes
 from policies.servers import EVERY_KEY, Key, Server
 from policies.snapshot import ChildSet, Snapshot, Target
-from policies.state.index import Nodes, ServerIndex, TargetServers
 
 _LONGEST_LABEL_VALUE = 63
 # A list of servers that ended longer ago than this is no better than the cache.
@@ -137,7 +137,7 @@ class LiveReader:
         managed = self._cluster.managed_servers.as_managed
         owned = [managed(each) or each for each in servers.by_owner.get(target_id, ())]
         snapshot = self._cluster.snapshot(record.target, child_sets if platform.child_sets else None)
-        snapshot = replace(snapshot, members=snapshot.target.own_servers(TargetServers(owned)))
+        snapshot = replace(snapshot, members=snapshot.target.own_servers(Members(owned)))
         return LiveState(body, record, snapshot, owned, servers)
 
     async def autoscaler_is_unchanged(self, cached: AutoscalerRecord) -> bool:
@@ -148,7 +148,7 @@ class LiveReader:
         """Counts what each node holds, from the servers of every namespace."""
 
         async def fetch(_: set[str]) -> Nodes:
-            return ServerIndex((await self.list_servers(kind, None, "")).everyone()).nodes
+            return Census((await self.list_servers(kind, None, "")).everyone()).nodes
 
         return await self._node_totals.read(kind, "", fetch)
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from crds.fields.scale_down import InUse
 from crds.fleetautoscaler import TargetId
-from crds.scale_down import InUse
 from policies.handoff.in_use import with_use
 from policies.servers import Server
 

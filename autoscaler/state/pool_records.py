@@ -7,13 +7,13 @@ import msgspec
 
 from autoscaler.kube.cache import Decoded, with_header
 from autoscaler.kube.resources import ObjectKey
+from autoscaler.manifests.document import Document
+from autoscaler.manifests.resources import parse
 from autoscaler.state.decoding import decode_as, identity_only, report_failure, summarize
 from crds.base import API_VERSION
 from crds.external.gameserver import ServerMetadata
 from crds.fleetpool import FleetPool
 from crds.labels import POOL_SHAPE_LABEL
-from crds.manifests.document import Document
-from crds.manifests.resources import parse
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,8 @@ import msgspec
 
 from autoscaler.kube.cache import Decoded, with_header
 from autoscaler.kube.resources import ObjectKey
+from autoscaler.manifests.document import Document
+from autoscaler.manifests.resources import parse
 from autoscaler.platforms.adapter import Platform, ServerKind
 from autoscaler.platforms.agones import AGONES_SERVERS
 from autoscaler.platforms.child_sets import read_child_set
@@ -20,15 +22,13 @@ from autoscaler.state.decoding import decode_as, decoder_for, identity_only, rep
 from crds.base import Metadata
 from crds.external.child_sets import ChildSetObject
 from crds.external.gameserver import salvage_metadata
+from crds.fields.hold import HoldSources
+from crds.fields.scale_down import InUse
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
-from crds.hold import HoldSources
-from crds.manifests.document import Document
-from crds.manifests.resources import parse
-from crds.scale_down import InUse
-from policies.recommendation import protected_keys
+from policies.model.conflicts import Claim, claim_of
+from policies.scaler.recommendation import protected_keys
 from policies.servers import Key, Server
 from policies.snapshot import ChildSet, Target
-from policies.state.conflicts import Claim, claim_of
 
 
 def decode_server(raw: msgspec.Raw, kind: ServerKind = AGONES_SERVERS) -> Decoded[Server]:

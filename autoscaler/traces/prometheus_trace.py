@@ -17,9 +17,9 @@ from autoscaler.kube.proxies import ProxyError
 from autoscaler.traces.prometheus_session import PrometheusSession
 from autoscaler.traces.strays import without_strays
 from autoscaler.traces.trace import Trace, TraceError
-from crds.headers import header_fault
+from crds.fields.headers import header_fault
 from crds.parsing.text import excerpt
-from webhooks.partial import partial_reason
+from webhooks.client.partial import partial_reason
 
 _POINTS_PER_REQUEST = 10_000  # Prometheus refuses more than 11,000.
 _MAX_POINTS = 2_000_000

@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from autoscaler.sandbox.control_plane import ControlPlane
 from autoscaler.sandbox.process import Process
-from benchmarks.usage import cpu_seconds
+from tests.support.usage import cpu_seconds
 
 _REQUESTS = "apiserver_request_total"
 _OBJECTS = {

@@ -3,7 +3,7 @@
 from copy import copy
 from math import sqrt
 
-from crds.adaptive import Learned
+from crds.fields.adaptive import Learned
 from policies.demand.batches import Batches
 from policies.demand.freed import FreedSlots
 from policies.demand.rate import Rate

@@ -2,15 +2,15 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from crds.adaptive import Learned
+from crds.fields.adaptive import Learned
 from crds.fleetautoscaler import FleetAutoscaler
+from policies.census import Members
 from policies.demand.estimate import Demand
 from policies.demand.starts import Starts, startup_seconds
 from policies.rules.adaptive import key_in
 from policies.rules.evaluation import adaptive_in
 from policies.servers import ABSENT, ALLOCATED, READY, RESERVED, Key, Server
 from policies.snapshot import Snapshot
-from policies.state.index import TargetServers
 
 __all__ = ["Learner", "exhausted_keys", "freed_between", "requests_between", "startup_seconds", "takes_players"]
 
@@ -86,7 +86,7 @@ class Learner:
         return [demand.learned(name) for name, demand in self.demands.items()]
 
 
-def exhausted_keys(members: TargetServers, keys: Iterable[Key | None]) -> list[Key | None]:
+def exhausted_keys(members: Members, keys: Iterable[Key | None]) -> list[Key | None]:
     """Returns the keys with nothing free. With no server in use either, the buffer has turned nobody away."""
     if members.states[READY] > members.cordoned_states[READY] or not members.states[ALLOCATED]:
         return []

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from crds.fields.policy import CALLOUT_TYPES
+from crds.fields.scale_down import InUse
 from crds.fleetautoscaler import FleetAutoscalerSpec
 from crds.parsing.problems import shown
-from crds.policy import CALLOUT_TYPES
-from crds.scale_down import InUse
 from policies.servers import ALLOCATED, READY, RESERVED, UNREADABLE, WAIT_TO_BE_DELETED, Server
 from policies.snapshot import Workload
 

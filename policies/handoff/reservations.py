@@ -12,9 +12,9 @@ has no hole to open by mistake, whichever pods are missing when it acts.
 from collections.abc import Collection, Iterable
 from itertools import chain
 
+from policies.model.ordinals import Ordinals
 from policies.servers import Server
 from policies.snapshot import WorkloadSnapshot
-from policies.state.ordinals import Ordinals
 
 # More than the 1.5 MB of one object could hold.
 _MOST_HOLES = 100_000

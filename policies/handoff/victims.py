@@ -8,9 +8,9 @@ from math import inf
 from policies.decision import Decision
 from policies.handoff.progress import has_passed, has_surplus, is_going, lagging, next_barrier
 from policies.handoff.reservations import has_every_pod, holes
+from policies.model.capacity_view import CapacityView
 from policies.servers import Server
 from policies.snapshot import Workload, WorkloadSnapshot
-from policies.state.capacity_view import CapacityView
 from policies.wording import counted
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from crds.fleetautoscaler import TargetId
 from crds.fleetpool import FleetPool
+from policies.census import Members
 from policies.servers import READY
-from policies.state.index import TargetServers
 
 
 class Claim(NamedTuple):
@@ -59,7 +59,7 @@ class Member:
         self.missing = 0
         self.ignores_size = True
 
-    def count_idle(self, servers: TargetServers, asked_for: int) -> None:
+    def count_idle(self, servers: Members, asked_for: int) -> None:
         """Brings `placed`, `ready` and `missing` up to date. A Ready server has a node, whether or not it names one."""
         placed = sum(bool(each.node or each.serving) and not each.broken for each in servers.deletable.values())
         self.missing = max(0, asked_for - len(servers.pinned) - placed)

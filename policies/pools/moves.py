@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from crds.fleetautoscaler import TargetId
+from policies.census import Members
 from policies.snapshot import SetTarget, Target
-from policies.state.index import TargetServers
 
 
 class MoveState(NamedTuple):
@@ -35,7 +35,7 @@ def stage_of(target: Target, status: object) -> str:
     return ""
 
 
-def unsteered_size(target: Target, servers: TargetServers, move: MoveState | None) -> int | None:
+def unsteered_size(target: Target, servers: Members, move: MoveState | None) -> int | None:
     """Returns how many servers count for a target that won't follow its `replicas`, or None for one that will.
 
     While both sides of a move are in the pool, the Fleet stands for the spare servers of both.

@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from crds.fields.retire import LabelSelector
 from crds.fleetpool import Headroom
-from crds.retire import LabelSelector
 
 
 class HostPort(NamedTuple):

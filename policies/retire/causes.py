@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 from crds.conditions import from_timestamp
 from crds.external.node import CORDONED, LOST_TAINTS
+from crds.fields.retire import Retire
 from crds.labels import DRAIN_REQUESTED_LABEL
-from crds.retire import Retire
+from policies.model.leaving import is_planned, why_planned
 from policies.retire.memory import RetireMemory
 from policies.scale_down.protection import is_empty, occupancy
 from policies.scale_down.strategy import ScaleDownStrategy
 from policies.servers import ALLOCATED, EMPTY, LEAVING_NODE, MAX_AGE, OLD_REVISION, Key, Server
 from policies.snapshot import Target
-from policies.state.leaving import is_planned, why_planned
 
 # When more nodes than this, and more than half of all, seem lost at once, the fault is likelier ours or the network's.
 _MOST_LOST_NODES = 2

@@ -1,10 +1,10 @@
 """Takes what the plan of cordons needs from an autoscaler's decision."""
 
 from policies.decision import Need
-from policies.recommendation import known_keys
 from policies.retire.exclusions import rules_of
 from policies.retire.plan import Demands
-from policies.stages import Draft
+from policies.scaler.recommendation import known_keys
+from policies.scaler.stages import Draft
 
 
 def needs_plan(draft: Draft) -> bool:

@@ -6,8 +6,8 @@ Some are about to be cordoned. The others are only of no use to the matchmaker, 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+from crds.fields.retire import LabelSelector, Retire
 from crds.fleetautoscaler import FleetAutoscaler
-from crds.retire import LabelSelector, Retire
 from policies.retire.causes import Cause, find_causes
 from policies.retire.memory import RetireMemory
 from policies.scale_down.strategy import ScaleDownStrategy

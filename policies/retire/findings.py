@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from crds.fields.retire import Retire
 from crds.fleetautoscaler import FleetAutoscalerSpec
-from crds.retire import Retire
 from policies.retire.causes import empty_since
 from policies.retire.exclusions import long_starting
 from policies.retire.memory import RetireMemory

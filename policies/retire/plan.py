@@ -6,8 +6,9 @@ from functools import cached_property
 from math import inf
 from typing import NamedTuple
 
-from crds.retire import Retire
+from crds.fields.retire import Retire
 from policies.decision import Need, Victim
+from policies.model.leaving import NodeTrouble
 from policies.retire.causes import Cause, empty_since
 from policies.retire.memory import RetireMemory
 from policies.retire.pacing import WAVE_SECONDS, Pacer
@@ -31,7 +32,6 @@ from policies.servers import (
     Server,
 )
 from policies.snapshot import Target
-from policies.state.leaving import NodeTrouble
 from policies.wording import counted
 
 # A player who was given a server just before its cordon has this long to show up.

@@ -1,7 +1,7 @@
 """Aborts a release, and keeps it aborted. The set serves the last good revision, whatever its template says."""
 
 from crds.conditions import from_timestamp, to_timestamp
-from crds.release import Release
+from crds.fields.release import Release
 from policies.rollout.judge import Verdict
 from policies.servers import READY
 from policies.snapshot import SetSnapshot

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from crds.release import Batch, Release, Strategy
+from crds.fields.release import Batch, Release, Strategy
 from policies.rules.buffer import divide_up
 
 

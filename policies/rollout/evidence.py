@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from crds.abort_on import Outcomes
+from crds.fields.abort_on import Outcomes
 
 
 class GateAnswer(NamedTuple):

@@ -3,8 +3,8 @@
 from math import exp, lgamma
 from typing import NamedTuple
 
-from crds.abort_on import AbortOn, Gate, Tally
-from crds.release import AbortReason, Release
+from crds.fields.abort_on import AbortOn, Gate, Tally
+from crds.fields.release import AbortReason, Release
 from policies.rollout.evidence import Evidence
 from policies.snapshot import SetTarget
 

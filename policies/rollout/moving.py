@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from crds.labels import FLEET_LABEL
+from policies.census import Members
 from policies.decision import Decision
 from policies.rollout.plan import with_release
 from policies.rollout.release import direct
 from policies.servers import READY, UNREADABLE, Server
 from policies.snapshot import SetSnapshot
-from policies.state.index import TargetServers
 
 # A busy Fleet always has some of its spare servers starting, and its autoscaler may want fewer than the set had.
 # So after the first time half of them will do, and after the second any.
@@ -87,7 +87,7 @@ def sizes_to_make_room(size: int, coming: Collection[Server]) -> Sizes:
     return Sizes(room, room)
 
 
-def sizes_while_filling(snapshot: SetSnapshot, decision: Decision | None, spare: int, fleet: TargetServers) -> Sizes:
+def sizes_while_filling(snapshot: SetSnapshot, decision: Decision | None, spare: int, fleet: Members) -> Sizes:
     """The set keeps `spare` idle servers until the Fleet has its own, or more if its policy or its size needs more."""
     members = snapshot.members
     with_spare = len(members.pinned) + spare
@@ -106,7 +106,7 @@ def sizes_while_leaving(snapshot: SetSnapshot, *, keeps_idle: bool) -> Sizes:
     return Sizes(0, size)
 
 
-def fleet_is_filled(fleet: TargetServers, replicas: int, spare: int, waited: float) -> bool:
+def fleet_is_filled(fleet: Members, replicas: int, spare: int, waited: float) -> bool:
     """Whether a Fleet has the Ready servers to take over from the set's `spare` ones."""
     ready = fleet.states[READY]
     wanted = replicas - len(fleet.pinned)
@@ -138,7 +138,7 @@ def to_hand_back(snapshot: SetSnapshot) -> list[Server]:
     return sorted(in_use, key=lambda server: server.name)
 
 
-def fleet_can_take(fleet: TargetServers, replicas: int) -> int:
+def fleet_can_take(fleet: Members, replicas: int) -> int:
     """Returns how many more servers in use a serving Fleet can take now. For each, Agones may remove a Ready one."""
     ready = fleet.states[READY]
     return max(1, ready // 4) if 2 * ready >= replicas - len(fleet.pinned) else 0

@@ -3,11 +3,10 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from crds.fields.release import Release
 from crds.fleetautoscaler import FleetAutoscalerSpec
 from crds.gameserverset import Drain
-from crds.release import Release
 from policies.decision import Victim
-from policies.hold import maximum_of
 from policies.rollout.batches import Spare, scaled, updated_share
 from policies.rollout.evidence import Evidence
 from policies.rollout.planner import RolloutPlanner
@@ -15,6 +14,7 @@ from policies.rollout.release import advance, direct, updated_counts
 from policies.rollout.roles import Roles, classify
 from policies.rollout.trial import trial_of
 from policies.scale_down.set_order import Orderer, on_leaving_node
+from policies.scaler.hold import maximum_of
 from policies.servers import ALLOCATED, DRAINING, EVERY_KEY, EXITED, KILL, READY, Key, Server
 from policies.snapshot import SetSnapshot, SetTarget
 

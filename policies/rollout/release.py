@@ -3,7 +3,8 @@
 from typing import Any
 
 from crds.conditions import from_timestamp, to_timestamp
-from crds.release import Batch, Phase, Release
+from crds.fields.release import Batch, Phase, Release
+from policies.census import Members
 from policies.rollout.abort import aborted, replacements_due
 from policies.rollout.batches import Spare, batch_ready, partial_batches, spare_share, updated_share
 from policies.rollout.evidence import Evidence
@@ -11,11 +12,10 @@ from policies.rollout.judge import gate_fault, gate_of, is_watched, verdict
 from policies.rollout.trial import MOST_AT_STAKE
 from policies.servers import UNKNOWN_REVISION
 from policies.snapshot import SetSnapshot, SetTarget
-from policies.state.index import TargetServers
 from policies.wording import counted
 
 
-def updated_counts(target: SetTarget, members: TargetServers) -> tuple[int, int]:
+def updated_counts(target: SetTarget, members: Members) -> tuple[int, int]:
     """Returns how many servers are on the revision that the set serves, and how many of those are Ready or in use."""
     revisions = (target.serving_revision, "")
     return sum(members.revisions[each] for each in revisions), sum(members.serving[each] for each in revisions)
@@ -123,7 +123,7 @@ def _held(release: Release, fault: str | None) -> Release:
     return _with(release, phase="Progressing", message="It waits for the first answer from the Prometheus gate.")
 
 
-def _start(target: SetTarget, members: TargetServers, now: float) -> Release:
+def _start(target: SetTarget, members: Members, now: float) -> Release:
     last, revision = target.release, target.revision
     # With no record of a good revision, as after a restore without status, servers that work are the evidence.
     working = [each for each, _ in members.serving.most_common() if each not in (revision, "", UNKNOWN_REVISION)]

@@ -6,7 +6,7 @@ So on a busy set a new revision first gets only a few servers, until one of them
 
 from typing import NamedTuple
 
-from crds.release import Release
+from crds.fields.release import Release
 from policies.rollout.evidence import Evidence
 from policies.rollout.judge import LEAST_BROKEN, is_watched
 from policies.snapshot import SetSnapshot

@@ -8,14 +8,14 @@ from collections import Counter, deque
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from crds.abort_on import Outcomes, Tally
 from crds.conditions import from_timestamp
+from crds.fields.abort_on import Outcomes, Tally
+from policies.census import Nodes
 from policies.rollout.evidence import Evidence, GateAnswer
 from policies.rollout.judge import LEAST_BROKEN
 from policies.scale_down.protection import has_players
 from policies.servers import ALLOCATED, ERROR, UNHEALTHY, UNREADABLE, Server
 from policies.snapshot import SetSnapshot
-from policies.state.index import Nodes
 
 # The servers of a node that fails break within this of each other. A break is judged once it has passed.
 TOGETHER_SECONDS = 0.5

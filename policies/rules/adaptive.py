@@ -9,14 +9,14 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from math import ceil, exp, log, sqrt
 
-from crds.adaptive import AdaptivePolicy
+from crds.fields.adaptive import AdaptivePolicy
 from policies.decision import Answer, Need, PolicyError
 from policies.demand import Demand
 from policies.demand.slots import slots_needed
+from policies.model.capacity_view import CapacityView
 from policies.rules.buffer import clamp
 from policies.rules.capacity import servers_for_free
 from policies.servers import Key, Usage
-from policies.state.capacity_view import CapacityView
 
 # Of the misses that the target allows, the share that is planned for. The rest is the margin for bad luck.
 _SPENT = 0.85

@@ -1,8 +1,8 @@
 """Computes the Buffer policy's answer. Other policies share its buffer arithmetic."""
 
-from crds.buffers import Buffered, BufferPolicy
+from crds.fields.buffers import Buffered, BufferPolicy
 from policies.decision import Answer, Need
-from policies.state.capacity_view import CapacityView
+from policies.model.capacity_view import CapacityView
 
 
 def divide_up(numerator: int, denominator: int) -> int:

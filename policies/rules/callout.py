@@ -3,11 +3,11 @@
 from fractions import Fraction
 from math import ceil
 
-from crds.callouts import PrometheusPolicy
-from crds.policy import Node
+from crds.fields.callouts import PrometheusPolicy
+from crds.fields.policy import Node
 from policies.decision import Answer
-from policies.replies import QueryResult
 from policies.rules.buffer import clamp, spare_wanted
+from policies.rules.replies import QueryResult
 
 
 def callout_answer(node: Node, value: int | Fraction | QueryResult | None, current: int, cordoned: int = 0) -> Answer:

@@ -1,11 +1,11 @@
 """Computes the Counter and List policies' answer: the fewest servers that leave enough capacity free."""
 
 from crds.base import INT32_MAX
-from crds.buffers import CapacityPolicy
+from crds.fields.buffers import CapacityPolicy
 from policies.decision import Answer, Need, PolicyError
+from policies.model.capacity_view import CapacityView
 from policies.rules.buffer import divide_up, spare_wanted
 from policies.servers import ABSENT, Key, Usage
-from policies.state.capacity_view import CapacityView
 from policies.wording import counted, listed
 
 

@@ -4,21 +4,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from math import inf
 
-from crds.adaptive import AdaptivePolicy
 from crds.base import FieldPath
-from crds.buffers import CapacityPolicy
 from crds.conditions import LAST_TIME, to_timestamp
-from crds.policy import CALLOUT_TYPES, Node, Policy, SchedulePolicy
+from crds.fields.adaptive import AdaptivePolicy
+from crds.fields.buffers import CapacityPolicy
+from crds.fields.policy import CALLOUT_TYPES, Node, Policy, SchedulePolicy
 from policies.decision import Answer, Need, PolicyError
 from policies.demand import Demand
-from policies.replies import Failure, QueryResult, Reply
+from policies.model.capacity_view import CapacityView
 from policies.rules.adaptive import adaptive_answer, key_in
 from policies.rules.buffer import buffer_answer
 from policies.rules.callout import callout_answer
 from policies.rules.capacity import capacity_answer
+from policies.rules.replies import Failure, QueryResult, Reply
 from policies.rules.schedule import applies, next_edge
 from policies.servers import Key, Usage
-from policies.state.capacity_view import CapacityView
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 from math import floor, inf
 
+from crds.fields.schedule import ParsedTimetable, Timetable, Window
 from crds.parsing.cron import Cron, Every
 from crds.parsing.cron_search import nearest_start
-from crds.schedule import ParsedTimetable, Timetable, Window
 
 # `between.end` is the last moment that is inside.
 _INSTANT = 1e-3

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from policies.decision import Victim
+from policies.model.capacity_view import CapacityView, adjusted_view, plain_view
 from policies.scale_down.protection import occupancy
 from policies.scale_down.ranking import Rank, priority_rank, priority_reasons
 from policies.scale_down.strategy import ScaleDownStrategy
 from policies.servers import KEPT_REASONS, UNHEALTHY, Server
 from policies.snapshot import Target
-from policies.state.capacity_view import CapacityView, adjusted_view, plain_view
 
 
 class FleetStrategy(ScaleDownStrategy[Target]):

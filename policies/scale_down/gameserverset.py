@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from policies.decision import Victim
+from policies.model.capacity_view import CapacityView, adjusted_view
 from policies.rollout.batches import updated_share
 from policies.rollout.plan import plan_set, size_to_create, with_release
 from policies.rollout.release import advance, updated_counts
@@ -13,7 +14,6 @@ from policies.scale_down.set_order import Orderer
 from policies.scale_down.strategy import ScaleDownStrategy
 from policies.servers import OLD_REVISION, Server
 from policies.snapshot import SetTarget
-from policies.state.capacity_view import CapacityView, adjusted_view
 
 
 class SetStrategy(ScaleDownStrategy[SetTarget]):

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from policies.census import Nodes
 from policies.servers import Server
 from policies.snapshot import Priority
-from policies.state.index import Nodes
 from policies.wording import counted
 
 Rank = tuple[object, ...]

@@ -4,11 +4,11 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
+from policies.model.leaving import leaving_in_words
 from policies.rollout.batches import spare_share
 from policies.scale_down.ranking import Rank, Ranking
 from policies.servers import READY, Server
 from policies.snapshot import SetSnapshot
-from policies.state.leaving import leaving_in_words
 
 _CLASSES = ("already draining", "not scheduled yet", "not yet Ready", "on a leaving node", "")
 _LEAVING = 3

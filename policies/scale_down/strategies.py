@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from crds.scale_down import ScaleDown
+from crds.fields.scale_down import ScaleDown
 from policies.scale_down.fleet import FleetStrategy
 from policies.scale_down.gameserverset import SetStrategy
 from policies.scale_down.strategy import ScaleDownStrategy

@@ -10,14 +10,14 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
+from crds.fields.scale_down import ScaleDown
 from crds.fleetautoscaler import FleetAutoscalerSpec
-from crds.scale_down import ScaleDown
 from policies.decision import Victim
+from policies.model.capacity_view import CapacityView
+from policies.model.totals import totals_for_callouts
 from policies.scale_down.protection import occupancy, players_outside_allocated
 from policies.servers import ANY_KEY, UNREADABLE, Key, Server
 from policies.snapshot import SnapshotOf, Target
-from policies.state.capacity_view import CapacityView
-from policies.state.totals import totals_for_callouts
 from policies.wording import counted
 
 T_co = TypeVar("T_co", bound=Target, covariant=True)

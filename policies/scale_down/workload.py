@@ -8,19 +8,19 @@ from typing import Any
 
 from crds.base import INT64_MAX
 from crds.fleetautoscaler import FleetAutoscalerSpec
+from policies.census import Members
 from policies.decision import Victim
 from policies.handoff.in_use import refusal
 from policies.handoff.reservations import safe_growth
 from policies.handoff.victims import hand_off_floor, still_to_come, victims_at
+from policies.model.capacity_view import CapacityView, adjusted_view
+from policies.model.leaving import leaving_in_words
+from policies.model.totals import totals_for_callouts
 from policies.scale_down.protection import occupancy
 from policies.scale_down.ranking import Rank, Ranking
 from policies.scale_down.strategy import ScaleDownStrategy
 from policies.servers import KILL, MAINTAINING, READY, WAIT_TO_BE_DELETED, Key, Server
 from policies.snapshot import Snapshot, Workload, read_priorities
-from policies.state.capacity_view import CapacityView, adjusted_view
-from policies.state.index import TargetServers
-from policies.state.leaving import leaving_in_words
-from policies.state.totals import totals_for_callouts
 
 _ROLES = ("gone", "draining", "pending_delete", "unallocatable", "protected", "pinned", "idle")
 # A cloud's load balancer can take minutes to give an address. Until a server is this old, it is still starting.
@@ -61,7 +61,7 @@ class WorkloadStrategy(ScaleDownStrategy[Workload]):
         leavers = {each.name for role in ("draining", "pending_delete") for each in self._by_role[role]}
         if not leavers:
             return totals_for_callouts(self.snapshot)
-        staying = TargetServers(each for each in self.snapshot.members.live() if each.name not in leavers)
+        staying = Members(each for each in self.snapshot.members.live() if each.name not in leavers)
         return totals_for_callouts(replace(self.snapshot, members=staying))
 
     def _safe_size(self, desired: int, most: int | None) -> tuple[int, list[str]]:

@@ -3,7 +3,3 @@
 A driver tells a `Scaler` what happens with `observe(event)`, and calls `step(snapshot, now)` when a server changes and
 at `wake_at`. Each `Step` holds a decision, and says whether the target may shrink and whether callouts are due.
 """
-
-from policies.scaler.machine import Scaler, Step
-
-__all__ = ["Scaler", "Step"]

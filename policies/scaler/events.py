@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from crds.fleetautoscaler import FleetAutoscaler
 from policies.pools.pool import Seat
-from policies.replies import Question, Replies
+from policies.rules.replies import Question, Replies
 from policies.servers import Key
 
 

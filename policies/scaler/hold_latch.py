@@ -1,6 +1,6 @@
 """Remembers an autoscaler's hold for as long as its status has yet to show it."""
 
-from crds.hold import Hold, HoldSources, in_force
+from crds.fields.hold import Hold, HoldSources, in_force
 
 
 class HoldLatch:

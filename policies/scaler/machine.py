@@ -5,33 +5,33 @@ from math import floor, inf
 from typing import NamedTuple
 
 from crds.conditions import from_timestamp
+from crds.fields.hold import Hold
+from crds.fields.policy import Node
+from crds.fields.wind_down import WindDown, stored_wind_down
 from crds.fleetautoscaler import FleetAutoscaler
-from crds.hold import Hold
-from crds.policy import Node
-from crds.wind_down import WindDown, stored_wind_down
-from policies.capacities import with_template_capacities
 from policies.decision import Decision
 from policies.demand.learning import Learner
 from policies.engine import run_stages, to_decision
-from policies.history import History
-from policies.hold import floor_of
+from policies.model.capacities import with_template_capacities
+from policies.model.changes import may_need_scale_up
 from policies.pools.members import Claim
 from policies.pools.pool import Seat
-from policies.recommendation import Recommendation, known_keys, recommend
-from policies.replies import Failure, Question, Replies
 from policies.retire.demands import demands_of, needs_plan
 from policies.retire.memory import RetireMemory
 from policies.retire.plan import RetirePlan, plan_retirement
 from policies.rules.adaptive import spare_needed
 from policies.rules.evaluation import adaptive_in, callouts_in
+from policies.rules.replies import Failure, Question, Replies
 from policies.scaler import events
+from policies.scaler.history import History
+from policies.scaler.hold import floor_of
 from policies.scaler.hold_latch import HoldLatch
+from policies.scaler.recommendation import Recommendation, known_keys, recommend
+from policies.scaler.stages import Draft, stages_for
 from policies.scaler.ticks import Ticks
+from policies.scaler.wind_down import after_step
 from policies.servers import Key
 from policies.snapshot import Snapshot
-from policies.stages import Draft, stages_for
-from policies.state.changes import may_need_scale_up
-from policies.wind_down import after_step
 
 # An older reply can hold or grow a target, but not shrink it.
 REPLY_SECONDS = 10.0

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import inf
 from typing import NamedTuple
 
-from crds.shortage import Cause
+from crds.fields.shortage import Cause
 from policies.decision import Decision
 from policies.shortages.occupancy import Occupancy
 from policies.shortages.supply import Supply

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from math import ceil
 
 from crds.conditions import to_timestamp
-from crds.shortage import Cause, Shortage
+from crds.fields.shortage import Cause, Shortage
 from policies.shortages.causes import Finding
 from policies.shortages.requests import Burst
 from policies.wording import counted, lasted

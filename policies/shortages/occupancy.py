@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from crds.retire import LabelSelector
+from crds.fields.retire import LabelSelector
 from policies.demand.learning import takes_players
 from policies.servers import ABSENT, ALLOCATED, READY, RESERVED, Key, Server, Usage
 from policies.shortages.units import ANYTHING, SERVERS

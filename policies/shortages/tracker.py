@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from math import inf
 from typing import NamedTuple
 
-from crds.shortage import MOST_IN_STATUS, Cause
+from crds.fields.shortage import MOST_IN_STATUS, Cause
 from policies.servers import Server
 from policies.shortages.causes import Finding, Lately, Steering, find_cause
 from policies.shortages.episode import JOIN_SECONDS, Episode

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 
-from crds.adaptive import AdaptivePolicy
-from crds.buffers import BufferPolicy, CapacityPolicy
-from crds.policy import Node, Policy
+from crds.fields.adaptive import AdaptivePolicy
+from crds.fields.buffers import BufferPolicy, CapacityPolicy
+from crds.fields.policy import Node, Policy
 from policies.rules.adaptive import key_in
 from policies.rules.schedule import applies
 from policies.servers import Key, Usage

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.peer.agones import real_agones
 from tests.support.cluster import new_space
 from tests.support.installed import installed_controller
+from tests.support.peer.agones import real_agones
 
 
 @pytest.fixture(scope="session")

@@ -18,10 +18,10 @@ from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.control_plane import answers
 from autoscaler.sandbox.definitions import create_crds
 from autoscaler.sandbox.process import LOOPBACK, Process, free_ports
-from benchmarks.peer.isolated import require_isolation
 from tests.support.cluster import eventually
 from tests.support.manifests import autoscaler, buffer, every, fleet, pool
 from tests.support.nodes import add_priority_class, on_own_nodes
+from tests.support.peer.isolated import require_isolation
 
 BOOT_SECONDS = 60
 pytestmark = pytest.mark.skipif(not os.environ.get("KARPENTER"), reason="needs KARPENTER and KARPENTER_CRDS")

@@ -7,10 +7,10 @@ import pytest
 
 from autoscaler.kube.resources import NODES
 from autoscaler.sandbox.agones_stand_in import FLEET_LABEL, state_of
-from benchmarks.peer.kubelet_stand_in import KubeletStandIn
 from tests.support.cluster import eventually, steadily
 from tests.support.cordons import cordon_of
 from tests.support.manifests import buffer, counter, every, fleet, game_set
+from tests.support.peer.kubelet_stand_in import KubeletStandIn
 from tests.support.players import READY_FIRST, Players, join
 from tests.support.workloads import scaling
 

@@ -14,7 +14,6 @@ from autoscaler.kube.connection import Credentials
 from autoscaler.kube.resources import NAMESPACES
 from autoscaler.sandbox.control_plane import control_plane
 from autoscaler.sandbox.definitions import install_crds
-from benchmarks.peer.agones import real_agones
 from tests.chaos.controllers import leader_and_standby
 from tests.chaos.faults import Aim, Faults
 from tests.chaos.ledger import Ledger
@@ -27,6 +26,7 @@ from tests.chaos.view import View
 from tests.support.cluster import Space, resource_of
 from tests.support.cordons import MATCHMAKER_LABELS, labelled_spec
 from tests.support.installed import EVERY_PLATFORM, install_chart
+from tests.support.peer.agones import real_agones
 from tests.support.platforms import PLATFORMS, platforms_installed, running_game
 from tests.support.proxy import proxy_to
 from tests.support.real_controllers import PROGRAMS

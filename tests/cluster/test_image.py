@@ -8,7 +8,7 @@ from tests.cluster.support.steps import in_play
 # Prints each place on the pod's own disks in which a file can be made.
 WRITABLE = """
 import json, os
-import extism, webhooks.prometheus
+import extism, webhooks.client.prometheus
 places = [place for place, folders, _ in os.walk("/") if not place.startswith(("/proc", "/sys", "/dev"))]
 print(json.dumps([os.getuid(), [place for place in places if os.access(place, os.W_OK)]]))
 """

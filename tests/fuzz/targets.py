@@ -10,14 +10,14 @@ from itertools import pairwise
 from typing import NamedTuple
 from unittest.mock import patch
 
+from autoscaler.manifests.document import Document, Unreadable
+from autoscaler.manifests.json_stream import read_json
+from autoscaler.manifests.resources import collect
+from autoscaler.manifests.sources import read_bytes
+from autoscaler.manifests.writer import to_yaml
+from autoscaler.manifests.yaml_builder import build
 from autoscaler.traces.csv_trace import CsvOptions, read_csv
 from autoscaler.traces.trace import TraceError
-from crds.manifests.document import Document, Unreadable
-from crds.manifests.json_stream import read_json
-from crds.manifests.resources import collect
-from crds.manifests.sources import read_bytes
-from crds.manifests.writer import to_yaml
-from crds.manifests.yaml_builder import build
 from crds.parsing.cron import Cron, parse_cron
 from crds.parsing.durations import parse_duration
 from crds.parsing.nesting import MAX_DEPTH, cut_deep_parts, nests_deeper

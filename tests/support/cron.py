@@ -2,8 +2,8 @@
 
 from datetime import datetime
 
+from crds.fields.schedule import Timetable
 from crds.parsing.cron import parse_cron, parse_zone
-from crds.schedule import Timetable
 from policies.rules.schedule import window_from
 
 # Each zone changes its clocks within hours of the time beside it.

@@ -7,12 +7,12 @@ from contextlib import asynccontextmanager
 import msgspec
 from yarl import URL
 
-from autoscaler.dashboard.server import serving
 from autoscaler.history.answers import ROOT, AutoscalerNow, Detail, Overview, Story, Timeline
 from autoscaler.history.client import Controllers, Source
 from autoscaler.history.present import trouble_first
 from autoscaler.history.reader import Reader
 from autoscaler.kube.resources import ApiError, ClusterError
+from autoscaler.web.dashboard.server import serving
 from crds.conditions import to_timestamp
 
 

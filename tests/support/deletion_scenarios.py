@@ -9,9 +9,9 @@ import asyncio
 import pytest
 
 from autoscaler.kube.resources import CRDS, REVISIONS
+from autoscaler.manifests.definitions import definitions
 from autoscaler.platforms.agones import GAMESERVERS
 from autoscaler.sandbox.definitions import create_crds
-from crds.definitions import definitions
 from tests.support.cluster import eventually
 from tests.support.manifests import SET_REF, autoscaler, buffer, game_set
 from tests.support.moves import OURS, collector_has_caught_up, left_behind, owners, prune

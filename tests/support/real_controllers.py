@@ -9,7 +9,7 @@ from contextlib import ExitStack, asynccontextmanager
 
 from autoscaler.sandbox.binaries import SandboxError
 from autoscaler.sandbox.process import Process
-from benchmarks.peer.isolated import require_isolation
+from tests.support.peer.isolated import require_isolation
 
 CARRIER, KRUISE, KRUISE_GAME, KRUISE_CRDS = map(os.environ.get, ("CARRIER", "KRUISE", "KRUISE_GAME", "KRUISE_CRDS"))
 # In the order in which they start: OpenKruiseGame needs Kruise's webhooks.

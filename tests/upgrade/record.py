@@ -1,4 +1,4 @@
-"""Records what a released controller stores, for tests/test_upgrade.py to start from.
+"""Records what a released controller stores, for tests/integration/test_upgrade.py to start from.
 
 Run `python -m tests.upgrade.record CHECKOUT`, where CHECKOUT is a folder with the released code.
 """

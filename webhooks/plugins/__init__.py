@@ -2,5 +2,5 @@
 
 extism's own limits miss start-up code, sleeps, tables and the compiler. So each plugin has a child process (`process`,
 which runs `worker`), whose memory the kernel limits and which can be killed. `pool` keeps the sum of all plugins within
-a total. `webhooks.wasm` uses both to take a plugin from its address to an answer.
+a total. `webhooks.plugins.plugin` uses both to take a plugin from its address to an answer.
 """

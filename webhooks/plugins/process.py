@@ -10,9 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from crds.parsing.text import excerpt
-from webhooks.errors import CalloutError
+from webhooks.client.errors import CalloutError
+from webhooks.client.threads import in_own_thread
 from webhooks.plugins import worker
-from webhooks.threads import in_own_thread
 
 # What a process is taken to hold where it can't be measured.
 _ASSUMED_BYTES = 24 * 2**20

@@ -3,7 +3,7 @@
 from typing import Any
 
 from autoscaler.cli.output.terminal import labelled, say, table
-from autoscaler.controllers.gameserverset.release_requests import ReleaseState
+from autoscaler.operations.release import ReleaseState
 from policies.rollout.judge import is_watched
 
 

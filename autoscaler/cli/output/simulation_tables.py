@@ -8,8 +8,8 @@ from statistics import fmean
 
 from autoscaler.cli.output.terminal import complain, labelled, say, table
 from autoscaler.simulation.figures import Column, best_buffer_in_words, bill_columns, run_labels, server_columns
-from autoscaler.simulation.page_charts import interval_seconds, moment
 from autoscaler.simulation.results import Run, SimulationReport
+from autoscaler.web.simulation.charts import interval_seconds, moment
 
 _MOST_COLUMNS = 60
 # The first character stands for exactly zero, so that a single missed request still shows.

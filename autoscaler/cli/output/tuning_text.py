@@ -3,10 +3,10 @@
 import typer
 
 from autoscaler.cli.output.terminal import aligned, complain, say
+from autoscaler.manifests.writer import to_yaml
 from autoscaler.simulation.figures import best_buffer_in_words, bill_columns, hours, success
 from autoscaler.simulation.results import Run
 from autoscaler.simulation.tune import TUNED_SHARE, Candidate, Tuning
-from crds.manifests.writer import to_yaml
 
 
 def _rows(candidates: list[Candidate], today: Run | None = None) -> list[str]:

@@ -10,10 +10,10 @@ from autoscaler.kube.resources import ObjectKey
 from autoscaler.reporting.debug import debug
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.records import AutoscalerRecord, TargetRecord
-from policies.replies import Question
+from policies.rules.replies import Question
 from policies.scaler import events
 from policies.snapshot import Snapshot
-from webhooks.callouts import Caller
+from webhooks.client.callouts import Caller
 
 
 class Callouts:

@@ -28,13 +28,14 @@ from autoscaler.state.ownership import Ownership
 from autoscaler.state.records import AutoscalerRecord, TargetRecord
 from crds.fleetautoscaler import TargetId
 from crds.labels import DRAIN_REQUESTED_LABEL
+from policies.model.changes import Change
 from policies.retire.findings import Finding, findings
 from policies.rules.evaluation import callouts_in
 from policies.scale_down.strategies import strategy_for
-from policies.scaler import Scaler, events
+from policies.scaler import events
+from policies.scaler.machine import Scaler
 from policies.servers import Server
 from policies.snapshot import Snapshot
-from policies.state.changes import Change
 
 _POOLS_SECONDS = 0.05
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from autoscaler.reporting.conditions import condition
 from crds.conditions import Condition
 from crds.labels import CORDONED_LABEL
+from policies.model.leaving import REPLACEMENTS_LEAVING
 from policies.retire.plan import RetirePlan
 from policies.servers import RETIRING_REASONS, Server
-from policies.state.leaving import REPLACEMENTS_LEAVING
 from policies.wording import counted, listed
 
 # A player who was seated on a pod just before its cordon may be counted this much later.

@@ -5,7 +5,7 @@ from autoscaler.kube.clock import Clock
 from autoscaler.kube.resources import ObjectKey
 from autoscaler.reporting.reporter import Reporter
 from autoscaler.state.records import AutoscalerRecord
-from crds.hold import MAX_HOURS, Hold, in_force, stored_hold
+from crds.fields.hold import MAX_HOURS, Hold, in_force, stored_hold
 
 
 class HoldReports:

@@ -18,12 +18,13 @@ from autoscaler.state.records import AutoscalerRecord, TargetRecord
 from crds.fleetautoscaler import FleetAutoscaler, FleetAutoscalerSpec, TargetId
 from policies.decision import Decision
 from policies.demand.learning import exhausted_keys, freed_between, requests_between
+from policies.model.conflicts import conflict_for
 from policies.pools.pool import Seat
 from policies.scale_down.strategies import strategy_for
-from policies.scaler import Scaler, events
+from policies.scaler import events
+from policies.scaler.machine import Scaler
 from policies.servers import Server
 from policies.snapshot import Snapshot, Workload
-from policies.state.conflicts import conflict_for
 
 
 class Subject(NamedTuple):

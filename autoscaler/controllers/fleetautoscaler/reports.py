@@ -8,8 +8,8 @@ from math import inf
 from autoscaler.controllers.fleetautoscaler.hold_reports import HoldReports
 from autoscaler.controllers.fleetautoscaler.recommender import Recommender
 from autoscaler.controllers.fleetautoscaler.status import Outcome, status_of
-from autoscaler.controllers.recorder.recorder import Recorder
-from autoscaler.controllers.recorder.status import gist
+from autoscaler.history.recorder.recorder import Recorder
+from autoscaler.history.recorder.status import gist
 from autoscaler.kube.clock import Clock
 from autoscaler.kube.resources import ObjectKey
 from autoscaler.platforms.registry import platform_of
@@ -17,7 +17,7 @@ from autoscaler.reporting.conditions import Status, changed_conditions, find_con
 from autoscaler.reporting.reporter import Reporter
 from autoscaler.state.records import AutoscalerRecord
 from crds.conditions import to_timestamp
-from crds.wind_down import stored_wind_down
+from crds.fields.wind_down import stored_wind_down
 from policies.decision import Decision
 from policies.retire.findings import Finding
 from policies.retire.plan import RetirePlan

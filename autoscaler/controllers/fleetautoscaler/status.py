@@ -12,8 +12,8 @@ from crds.conditions import Condition
 from crds.fleetautoscaler import FleetAutoscalerStatus
 from crds.parsing.text import printable
 from policies.decision import Decision, Limit
+from policies.model.conflicts import Conflict
 from policies.retire.plan import RetirePlan
-from policies.state.conflicts import Conflict
 
 
 @dataclass(frozen=True)

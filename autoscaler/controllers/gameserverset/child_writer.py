@@ -13,7 +13,7 @@ from autoscaler.platforms.children import name_prefix, new_child, revision_label
 from autoscaler.platforms.pod_children import CHILD_PODS, update_patch
 from autoscaler.state.expectations import Expectations
 from autoscaler.state.records import server_record
-from crds.release import Release
+from crds.fields.release import Release
 from policies.servers import Child, Server
 from policies.snapshot import SetTarget
 

@@ -36,12 +36,12 @@ from autoscaler.state.live_read import LiveReader
 from autoscaler.state.ownership import Ownership
 from autoscaler.state.records import TargetRecord
 from crds.fleetautoscaler import TargetId
+from policies.model.changes import Change
 from policies.rollout.moving import label_in_move, usual_sizes, with_replicas
 from policies.rollout.plan import SetPlan, plan_set, with_release
 from policies.servers import EVERY_KEY, NO_CHILD, Key, Server
 from policies.snapshot import SetSnapshot, SetTarget, Snapshot, is_set
-from policies.state.changes import Change
-from webhooks.callouts import Caller
+from webhooks.client.callouts import Caller
 
 # How many status writes a second, across all sets, may be caused by player counts alone.
 _TOTALS_PER_SECOND = 20

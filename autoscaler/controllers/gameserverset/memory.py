@@ -7,7 +7,7 @@ from autoscaler.controllers.gameserverset.creation_backoff import CreationBackof
 from autoscaler.controllers.gameserverset.moves.move import MoveMemory
 from autoscaler.controllers.gameserverset.release_watch import ReleaseWatch
 from autoscaler.kube.client import Json
-from crds.release import Release
+from crds.fields.release import Release
 
 
 @dataclass

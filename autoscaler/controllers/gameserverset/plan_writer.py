@@ -11,7 +11,7 @@ from autoscaler.platforms.children import drain_patch, marks_patch
 from autoscaler.platforms.permissions import setting_for, with_remedy
 from autoscaler.platforms.registry import servers_of
 from autoscaler.reporting.reporter import Reporter
-from crds.release import Release
+from crds.fields.release import Release
 from policies.decision import Victim
 from policies.rollout.plan import SetPlan
 from policies.servers import Server

@@ -7,15 +7,15 @@ from dataclasses import replace
 from pydantic import ValidationError
 
 from autoscaler.reporting.conditions import Status
-from crds.abort_on import Gate, Outcomes
+from crds.fields.abort_on import Gate, Outcomes
 from policies.rollout.evidence import Evidence, GateAnswer
 from policies.rollout.judge import GATE_INTERVAL_SECONDS, gate_of, is_watched
 from policies.rollout.plan import SetPlan
 from policies.rollout.use_log import UseLog
 from policies.snapshot import SetSnapshot
-from webhooks.callouts import Caller
-from webhooks.errors import CalloutError
-from webhooks.partial import PartialNumber
+from webhooks.client.callouts import Caller
+from webhooks.client.errors import CalloutError
+from webhooks.client.partial import PartialNumber
 
 
 class ReleaseWatch:

@@ -9,8 +9,8 @@ from autoscaler.reporting.conditions import Status, changed_conditions, with_tra
 from autoscaler.reporting.reporter import Reporter
 from autoscaler.state.records import TargetRecord
 from crds.conditions import to_timestamp
+from policies.model.totals import totals
 from policies.snapshot import SetSnapshot, Snapshot
-from policies.state.totals import totals
 
 _ALARMING = (
     "NameTakenByFleet",

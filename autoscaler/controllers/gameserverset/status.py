@@ -4,13 +4,13 @@ from autoscaler.controllers.gameserverset.creation_backoff import CreationBackof
 from autoscaler.controllers.gameserverset.moves.move import Move
 from autoscaler.controllers.gameserverset.template_condition import template_conditions
 from autoscaler.reporting.conditions import Status, condition
-from crds.abort_on import Outcomes
 from crds.conditions import Condition
+from crds.fields.abort_on import Outcomes
+from crds.fields.release import Release
 from crds.labels import OUR_SET_LABEL
-from crds.release import Release
+from policies.model.totals import totals
 from policies.rollout.plan import NAME_TAKEN
 from policies.snapshot import SetSnapshot
-from policies.state.totals import totals
 
 
 def set_status(

@@ -13,7 +13,7 @@ from autoscaler.platforms.pod_workloads import WORKLOAD_PODS
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.live_read import LiveReader
 from crds.labels import DRAINING_LABEL, IN_USE_LABEL
-from policies.pods_in_use import OPS_STATES, needs_in_use_label
+from policies.model.pods_in_use import OPS_STATES, needs_in_use_label
 from policies.servers import EVERY_KEY
 
 # Budgets are not watched, so one that somebody deletes is back within the longer of these.

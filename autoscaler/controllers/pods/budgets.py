@@ -10,7 +10,7 @@ from autoscaler.kube.client import Client, Json
 from autoscaler.kube.conditional import outdated_if_changed
 from autoscaler.kube.resources import PODS, Outdated, Resource
 from crds.labels import BUDGET_LABEL, IN_USE_LABEL, OUR_SET_LABEL, STATE_LABEL
-from policies.pods_in_use import CLAIMS
+from policies.model.pods_in_use import CLAIMS
 
 BUDGETS = Resource("policy/v1", "poddisruptionbudgets")
 # With the value "true", this lets a pod be evicted even in a match.

@@ -14,7 +14,7 @@ from autoscaler.state.cluster import ClusterState
 from autoscaler.state.live_read import LiveReader
 from crds.fleetautoscaler import TargetId
 from crds.labels import DRAINING_LABEL, IN_USE_LABEL
-from policies.pods_in_use import draining_label, exited_in_use, has_ended, is_in_use, needs_in_use_label
+from policies.model.pods_in_use import draining_label, exited_in_use, has_ended, is_in_use, needs_in_use_label
 from policies.servers import Server
 from policies.snapshot import Workload
 

@@ -15,11 +15,11 @@ from autoscaler.state.pool_records import PoolRecord
 from autoscaler.state.records import AutoscalerRecord, TargetRecord
 from crds.fleetautoscaler import TargetId
 from crds.fleetpool import PoolMembership
+from policies.model.changes import Change
 from policies.pools.members import Candidate, Claim, Member, seat_autoscalers
 from policies.pools.moves import MoveState, fleet_in_move, stage_of, unsteered_size
 from policies.pools.pool import Pool, Seat
 from policies.snapshot import Snapshot
-from policies.state.changes import Change
 
 # After a start, an autoscaler that was in a pool waits so long for the pools to be listed.
 _PATIENCE_SECONDS = 5.0

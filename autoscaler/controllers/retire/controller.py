@@ -28,13 +28,13 @@ from autoscaler.state.ownership import Ownership
 from autoscaler.state.records import AutoscalerRecord
 from crds.fleetautoscaler import TargetId
 from crds.labels import CORDONED_LABEL
+from policies.model.changes import Change
 from policies.retire.memory import RetireMemory
 from policies.retire.plan import Cordoning, Demands, RetirePlan, plan_retirement
 from policies.scale_down.strategies import strategy_for
 from policies.scaler import events
 from policies.servers import Server
 from policies.snapshot import Snapshot, Target
-from policies.state.changes import Change
 
 # What a plan has not written by then is planned again, so that an uncordon does not wait behind it.
 _PLAN_SECONDS = 5.0

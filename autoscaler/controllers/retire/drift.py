@@ -14,9 +14,9 @@ from autoscaler.state.cluster import ClusterState
 from autoscaler.state.ownership import Ownership
 from crds.external.node import NO_SCHEDULE, Taint
 from crds.fleetautoscaler import TargetId
+from policies.model.leaving import NodeTrouble
 from policies.retire.drift import follows_drift, plan_drift
 from policies.servers import Server
-from policies.state.leaving import NodeTrouble
 
 log = logging.getLogger(__name__)
 _KEY = "drifted nodes"

@@ -19,14 +19,14 @@ from autoscaler.kube.resources import (
     ClusterError,
     Resource,
 )
+from autoscaler.manifests.document import Document
+from autoscaler.manifests.resources import Manifests, collect
+from autoscaler.manifests.sources import Item
 from autoscaler.platforms.agones import AGONES_AUTOSCALERS, FLEET_SETS, FLEETS, GAMESERVERS
 from autoscaler.platforms.pod_children import CHILD_PODS
 from autoscaler.platforms.pod_workloads import WORKLOAD_PODS
 from autoscaler.platforms.registry import WORKLOAD_PLATFORMS, Platform
 from crds.external.gameserver import GameServer
-from crds.manifests.document import Document
-from crds.manifests.resources import Manifests, collect
-from crds.manifests.sources import Item
 from crds.parsing.nesting import cut_deep_parts
 
 __all__ = ["ClusterError", "read_cluster"]

@@ -7,24 +7,24 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from autoscaler.dryrun.inputs.workloads import find_workloads, is_bystander
+from autoscaler.manifests.document import Document
+from autoscaler.manifests.resources import Manifests, Parsed, collect
+from autoscaler.manifests.sources import Item, read_paths
 from autoscaler.platforms.agones import AGONES_SERVERS, read_server
 from autoscaler.platforms.registry import AGONES_FLEET, OUR_SET, Platform, platform_of
 from autoscaler.platforms.templates import part
 from crds.base import Model
+from crds.fields.scale_down import ScaleDown
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
-from crds.manifests.document import Document
-from crds.manifests.resources import Manifests, Parsed, collect
-from crds.manifests.sources import Item, read_paths
 from crds.parsing.nesting import MAX_DEPTH, TOO_DEEP, nests_deeper
 from crds.parsing.problems import Problem, closest
-from crds.scale_down import ScaleDown
+from policies.census import Census
 from policies.engine import protected_keys
 from policies.handoff.in_use import with_use
+from policies.model.conflicts import Claim, Conflict, claim_of, conflict_for
 from policies.retire.drift import DriftPlan, drift_of, follows_drift, plan_drift
 from policies.servers import EVERY_KEY, Key
 from policies.snapshot import Snapshot, Target, named_signs, snapshot_of
-from policies.state.conflicts import Claim, Conflict, claim_of, conflict_for
-from policies.state.index import ServerIndex
 
 M = TypeVar("M", bound=Model)
 
@@ -84,9 +84,9 @@ class Inventory:
             (each.namespace or default, each.name): AGONES_SERVERS.unreadable(each, default)
             for each in manifests.unreadable_servers
         }
-        self.server_index = ServerIndex(servers.values())
+        self.server_index = Census(servers.values())
         # Pods of plain workloads with no autoscaler are indexed apart, or they would make every node look busy.
-        self._bystanders = ServerIndex()
+        self._bystanders = Census()
         signs = defaultdict(list)
         for shape in (each.shape for each in self.autoscalers):
             if shape and shape.spec.in_use:
@@ -131,7 +131,7 @@ class Inventory:
         acting = self.acting_on(target)
         return acting.model if acting else None
 
-    def _index_for(self, target: TargetId) -> ServerIndex:
+    def _index_for(self, target: TargetId) -> Census:
         return self._bystanders if is_bystander(target, self.autoscaled) else self.server_index
 
     def acting_on(self, target: TargetId) -> Parsed[FleetAutoscaler] | None:

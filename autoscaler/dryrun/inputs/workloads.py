@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 from unicodedata import normalize
 
+from autoscaler.manifests.document import Document
+from autoscaler.manifests.resources import Parsed, convert, parse
 from autoscaler.platforms.adapter import ChildSetKind, Platform, ServerKind
 from autoscaler.platforms.agones import AGONES_SERVERS, FLEET_SETS
 from autoscaler.platforms.child_sets import read_child_set
@@ -13,8 +15,6 @@ from autoscaler.platforms.registry import SERVER_KINDS, WORKLOAD_PLATFORMS, plat
 from crds.external.child_sets import ChildSetObject, FleetSetObject
 from crds.external.gameserver import salvage_metadata
 from crds.fleetautoscaler import TargetId
-from crds.manifests.document import Document
-from crds.manifests.resources import Parsed, convert, parse
 from crds.parsing.problems import Problem, closest, shown
 from policies.servers import Server
 from policies.snapshot import ChildSet

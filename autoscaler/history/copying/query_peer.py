@@ -17,7 +17,7 @@ from autoscaler.history.journal import BLOCK_SECONDS
 from autoscaler.history.levels import overlaps
 from autoscaler.kube.clock import monotonic
 from autoscaler.kube.resources import ApiError, ClusterError
-from webhooks.threads import in_own_thread
+from webhooks.client.threads import in_own_thread
 
 A = TypeVar("A", Story, Timeline, DemandPage)
 Get = Callable[[str], Awaitable[bytes]]

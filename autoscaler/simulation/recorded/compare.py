@@ -8,6 +8,7 @@ import msgspec
 
 from autoscaler.dryrun.inputs.inventory import InputError, Inventory
 from autoscaler.kube.resources import AUTOSCALERS
+from autoscaler.manifests.resources import Parsed
 from autoscaler.simulation.recorded.fetching import Past, Present
 from autoscaler.simulation.recorded.recording import Recording, quantity
 from autoscaler.simulation.recorded.verdict import USUAL_ERROR, Verdict, Yardstick
@@ -16,7 +17,6 @@ from autoscaler.simulation.simulate import Progress, Scenario, simulate_each
 from crds.conditions import from_timestamp, to_timestamp
 from crds.fleetautoscaler import FleetAutoscaler
 from crds.fleetpool import FleetPool
-from crds.manifests.resources import Parsed
 from policies.wording import lasted
 
 ACTUAL = "actual"

@@ -13,16 +13,16 @@ from autoscaler.history.client import Controllers, Unreachable, When
 from autoscaler.history.entries import RETARGETED
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.resources import AUTOSCALERS, ApiError, ClusterError, ObjectKey
+from autoscaler.manifests.document import Document
+from autoscaler.manifests.resources import Parsed, collect
 from autoscaler.platforms.agones import AGONES_AUTOSCALERS
 from autoscaler.platforms.registry import platform_of, unsupported
 from autoscaler.simulation.recorded.period import Period
 from autoscaler.simulation.recorded.recording import Recording, make_recording
 from autoscaler.simulation.replay import interval_edges
 from crds.conditions import from_timestamp
+from crds.fields.shortage import Shortage
 from crds.fleetautoscaler import FleetAutoscaler
-from crds.manifests.document import Document
-from crds.manifests.resources import Parsed, collect
-from crds.shortage import Shortage
 
 MOST_REQUESTS = 5_000_000
 

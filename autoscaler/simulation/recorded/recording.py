@@ -15,8 +15,8 @@ from autoscaler.simulation.replay import MOST_INTERVALS, SimulationConfig
 from autoscaler.simulation.simulate import Pairs, Scenario, Source, target_for
 from autoscaler.simulation.workload import Workload
 from crds.conditions import to_timestamp
+from crds.fields.shortage import Shortage
 from crds.fleetautoscaler import FleetAutoscaler
-from crds.shortage import Shortage
 from policies.decision import PolicyError
 from policies.rules.evaluation import keys_named
 from policies.servers import Usage

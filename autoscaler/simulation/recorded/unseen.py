@@ -10,7 +10,7 @@ from typing import NamedTuple
 from autoscaler.history.levels import Interval, overlaps
 from autoscaler.simulation.recorded.period import Period
 from crds.conditions import from_timestamp
-from crds.shortage import Shortage
+from crds.fields.shortage import Shortage
 
 # An estimated request stays as long as one of so many real ones before it.
 _NEIGHBOURS = 200

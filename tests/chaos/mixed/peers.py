@@ -15,9 +15,9 @@ from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.control_plane import ControlPlane, control_plane
 from autoscaler.sandbox.definitions import install_crds
 from autoscaler.sandbox.process import Process
-from benchmarks.peer.agones import Agones, real_agones
 from tests.support.cluster import Space
 from tests.support.manifests import node
+from tests.support.peer.agones import Agones, real_agones
 from tests.support.stand_ins import Kubelet
 from tests.support.stand_ins.agones_autoscaler_stand_in import AgonesAutoscalerStandIn
 from tests.support.stand_ins.fleet_stand_in import FleetStandIn, install_fleet_sets

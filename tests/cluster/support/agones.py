@@ -10,10 +10,10 @@ import aiohttp
 
 from autoscaler.sandbox.control_plane import answers
 from autoscaler.sandbox.process import LOOPBACK, free_ports
-from benchmarks.peer.agones import Agones, register_webhooks, start_controller, start_extensions
 from tests.cluster.harness.images import from_files, push
 from tests.cluster.harness.layout import AUTHORITY, KUBECONFIG, LOGS, REGISTRY, STATE
 from tests.cluster.harness.shell import apply, kubectl
+from tests.support.peer.agones import Agones, register_webhooks, start_controller, start_extensions
 
 _SIDECAR = f"{REGISTRY}/agones-sdk:test"
 IS_GIVEN = bool(os.environ.get("AGONES"))

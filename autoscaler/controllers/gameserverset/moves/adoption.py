@@ -19,11 +19,11 @@ from autoscaler.reporting.conditions import condition, find_condition
 from crds.conditions import Condition
 from crds.fleetautoscaler import TargetId
 from policies.decision import Decision
+from policies.model.conflicts import Claim
 from policies.rollout.fleet_sets import Purpose
 from policies.rollout.moving import Sizes, fleet_servers, sizes_to_make_room, sizes_while_adopting
 from policies.servers import Server
 from policies.snapshot import SetSnapshot
-from policies.state.conflicts import Claim
 from policies.wording import counted
 
 _ROUND_SECONDS = 0.05

@@ -8,7 +8,6 @@ from autoscaler.controllers.gameserverset.moves.live_fleet import LiveFleet
 from autoscaler.controllers.gameserverset.moves.move import MoveMemory
 from autoscaler.controllers.gameserverset.moves.probe import agones_answers
 from autoscaler.controllers.gameserverset.server_owners import OwnerWriter
-from autoscaler.controllers.refusal import Refused
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.conditional import get_if_there, outdated_if_changed, patch_version
 from autoscaler.kube.resources import Outdated, Resource
@@ -29,6 +28,7 @@ from autoscaler.platforms.fleet_sets import (
     template_of,
 )
 from autoscaler.platforms.owners import adoption_patch
+from autoscaler.platforms.refusal import Refused
 from policies.rollout.fleet_sets import FleetSet, Mark, Purpose, Step, step_for
 from policies.rollout.moving import FILL_SECONDS
 from policies.servers import UNKNOWN_REVISION, Server

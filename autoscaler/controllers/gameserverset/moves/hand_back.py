@@ -18,6 +18,7 @@ from autoscaler.platforms.agones import FLEETS
 from autoscaler.platforms.fleet_sets import active_set, has_template_of
 from autoscaler.reporting.conditions import condition, find_condition
 from crds.conditions import Condition
+from policies.census import Members
 from policies.rollout.fleet_sets import Purpose
 from policies.rollout.moving import (
     FILL_SECONDS,
@@ -29,7 +30,6 @@ from policies.rollout.moving import (
     to_hand_back,
 )
 from policies.servers import READY
-from policies.state.index import TargetServers
 from policies.wording import counted, listed
 
 _ROUND_SECONDS = 1.0
@@ -148,7 +148,7 @@ class HandBack:
         waited = self._memory.waited("spares", "", self._round.now)
         return 2 * self._theirs().states[READY] <= self._spare and waited < FILL_SECONDS
 
-    def _theirs(self) -> TargetServers:
+    def _theirs(self) -> Members:
         return self._round.cluster.server_index.members(self._fleet)
 
     def _unchanged(self) -> Condition:

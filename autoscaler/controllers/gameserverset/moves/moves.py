@@ -4,9 +4,9 @@ from autoscaler.controllers.gameserverset.moves.adoption import Adoption
 from autoscaler.controllers.gameserverset.moves.hand_back import HandBack
 from autoscaler.controllers.gameserverset.moves.move import Move
 from autoscaler.controllers.gameserverset.moves.round import Round
-from autoscaler.controllers.refusal import Refused
 from autoscaler.kube.resources import ApiError, ClusterError, Outdated
 from autoscaler.platforms.permissions import setting_for, with_remedy
+from autoscaler.platforms.refusal import Refused
 from autoscaler.reporting.conditions import condition, find_condition
 from crds.conditions import Condition
 

@@ -1,0 +1,62 @@
+"""Decides what an autoscaler's status says of its shortages, which is how they outlive a controller's pod."""
+
+from autoscaler.kube.client import Json
+from autoscaler.reporting.conditions import Status, condition
+from crds.conditions import Condition, from_timestamp
+from crds.fields.shortage import MOST_IN_STATUS, stored_shortages, with_earlier
+from policies.shortages.causes import Finding
+from policies.shortages.requests import Rate
+from policies.shortages.tracker import ShortageTracker
+
+# A shortage goes into status once it has ended, or has lasted long enough for its cause to be known.
+_SETTLE_SECONDS = 3.0
+# The rate of a shortage that another controller left unfinished is believed for this long.
+_RATE_SECONDS = 600.0
+_SUPPLIED = condition("Starved", False, "Supplied")
+
+
+class InStatus:
+    """Holds the shortages ready for status, which is written far more often than they change."""
+
+    def __init__(self) -> None:
+        self._shortages: list[Json] = []
+        self._term = -1
+        self._totals, self._was_short = (0.0, 0.0), False
+        self._blocker: Finding | None = None
+
+    def shortages(self, tracker: ShortageTracker, stored: Status, term: int) -> list[Json]:
+        if term != self._term:  # Another process may have written status meanwhile.
+            self._term = term
+            self._prepare(tracker, stored)
+        return self._shortages
+
+    def refresh(self, tracker: ShortageTracker, stored: Status) -> bool:
+        """Returns whether status should be written now, and not wait for a tick."""
+        has_news, self._blocker = self._blocker != tracker.steering.blocker, tracker.steering.blocker
+        if (tracker.totals, tracker.is_short) == (self._totals, self._was_short):
+            return has_news
+        before, self._totals, self._was_short = gist(self._shortages), tracker.totals, tracker.is_short
+        self._prepare(tracker, stored)
+        return has_news or before != gist(self._shortages)
+
+    def _prepare(self, tracker: ShortageTracker, stored: Status) -> None:
+        settled = (each for each in tracker.episodes() if not each.ongoing or each.seconds >= _SETTLE_SECONDS)
+        shortages = with_earlier([each.as_shortage() for each in settled], stored_shortages(stored))
+        self._shortages = [each.model_dump() for each in shortages[-MOST_IN_STATUS:]]
+
+
+def gist(shortages: list[Json]) -> list[object]:
+    """Returns the shortages without the figures of one that goes on, which change every second."""
+    return [(each["start"], each["cause"], None if each.get("ongoing") else each["seconds"]) for each in shortages]
+
+
+def starved(blocker: Finding | None) -> Condition:
+    return condition("Starved", True, blocker.cause, blocker.why) if blocker else _SUPPLIED
+
+
+def stored_rate(status: Status, now: float) -> Rate | None:
+    """Returns the rate of requests in a shortage that was under way when the last controller stopped."""
+    for each in stored_shortages(status)[-1:]:
+        if each.ongoing and each.estimated_misses and now - (from_timestamp(each.end) or 0) < _RATE_SECONDS:
+            return Rate(each.estimated_misses / max(1.0, each.seconds))
+    return None

@@ -1,0 +1,1 @@
+"""Serves the record over HTTP, from a controller or from the keeper."""

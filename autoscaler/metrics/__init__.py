@@ -1,0 +1,1 @@
+"""Builds the controller's Prometheus metrics."""

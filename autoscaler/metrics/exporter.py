@@ -1,0 +1,155 @@
+"""Gathers the samples of a running controller."""
+
+import asyncio
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
+from prometheus_client.core import Metric
+from prometheus_client.registry import Collector
+
+from autoscaler.controllers.fleetautoscaler.controller import AutoscalerController
+from autoscaler.controllers.gameserverset.controller import SetController
+from autoscaler.controllers.pool.controller import PoolController
+from autoscaler.kube.client import Client
+from autoscaler.kube.queue import WorkQueue
+from autoscaler.metrics.samples import autoscaler_samples, set_samples, shortage_samples, target_samples
+from autoscaler.metrics.spare_room import spare_room
+from autoscaler.platforms.registry import unsupported
+from autoscaler.reporting.pool_samples import pool_samples
+from autoscaler.reporting.series import Sample, Series, families
+from crds.fleetautoscaler import TargetId
+from policies.servers import Key
+from policies.snapshot import Snapshot, Target
+
+HISTOGRAMS = {
+    "fleetscale_reaction_seconds": Series((), "From a server's event to the API server's accepting the growth."),
+    "fleetscale_callout_seconds": Series(("type", "result"), "Callouts by policy type, and by result: ok or failed."),
+}
+_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+
+
+class _Scrape(Collector):
+    def __init__(self, samples: list[Sample], registry: CollectorRegistry) -> None:
+        self._samples = samples
+        self._registry = registry
+
+    def collect(self) -> Iterable[Metric]:
+        return [*families(self._samples), *self._registry.collect()]
+
+
+class Timings:
+    """Holds the histograms, which the controllers fill in as they work."""
+
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        self._reactions, self._callouts = (
+            Histogram(name, meaning, labels, buckets=_BUCKETS, registry=self.registry)
+            for name, (labels, meaning) in HISTOGRAMS.items()
+        )
+
+    def reaction(self, seconds: float) -> None:
+        self._reactions.observe(seconds)
+
+    def callout(self, kind: str, seconds: float, answered: bool) -> None:
+        self._callouts.labels(kind, "ok" if answered else "failed").observe(seconds)
+
+
+class Exporter:
+    def __init__(
+        self,
+        client: Client,
+        autoscalers: AutoscalerController,
+        sets: SetController,
+        pools: PoolController,
+        timings: Timings,
+        shard: str,
+    ) -> None:
+        self._client = client
+        self._cluster = autoscalers.cluster
+        self._autoscalers, self._sets, self._pools = autoscalers, sets, pools
+        self._registry = timings.registry
+        self._shard = shard
+
+    async def page(self) -> bytes:
+        """Returns the /metrics page. Formatting a few hundred fleets takes a tenth of a second, so a thread does it."""
+        leading = bool(self._autoscalers.ownership.term)
+        samples: list[Sample] = [("fleetscale_leader", (self._shard,), leading), *self._health()]
+        if leading:  # If standbys reported objects too, a sum over processes would count each fleet twice.
+            samples += self._objects()
+        return await asyncio.to_thread(generate_latest, _Scrape(samples, self._registry))
+
+    def _health(self) -> Iterator[Sample]:
+        queues: dict[str, WorkQueue[Any]] = {
+            "autoscalers": self._autoscalers.queue,
+            "scale-downs": self._autoscalers.scale_downs.queue,
+            "cordons": self._autoscalers.retirer.queue,
+            "autoscaler-status": self._autoscalers.reports.reporter.statuses,
+            "sets": self._sets.queue,
+            "set-status": self._sets.reporter.statuses,
+            "pools": self._pools.queue,
+            "headroom": self._pools.headroom_queue,
+        }
+        for name, queue in queues.items():
+            yield "fleetscale_queue_depth", (name,), queue.depth
+            yield "fleetscale_queue_retrying", (name,), queue.retrying
+            yield "fleetscale_queue_errors_total", (name,), queue.errors
+        for action in ("Cordoned", "Uncordoned", "Removed"):
+            yield "fleetscale_cordon_writes_total", (action.lower(),), self._autoscalers.retirer.writes[action]
+        store = self._autoscalers.reports.recorder.journal.store
+        yield "fleetscale_history_healthy", (), not store.failure
+        yield "fleetscale_history_lost_batches_total", (), store.lost_batches
+        yield "fleetscale_history_set_aside_total", (), store.files_set_aside
+        for cache in self._cluster.caches:
+            labels = str(cache.resource), cache.selector
+            yield "fleetscale_watch_healthy", labels, cache.fresh
+            yield "fleetscale_watch_objects", labels, len(cache.records)
+            yield "fleetscale_watch_events_total", labels, cache.events
+            yield "fleetscale_watch_failures_total", labels, cache.failures
+        for (method, code), count in self._client.requests.items():
+            yield "fleetscale_api_requests_total", (method, str(code)), count
+
+    def _objects(self) -> Iterator[Sample]:
+        reports, targets, now = self._autoscalers.reports, set(), self._autoscalers.clock.now()
+        for key, decisions in reports.decisions.items():
+            record = self._cluster.autoscalers.records[key]
+            yield from autoscaler_samples(record, reports.reporter.status(key), decisions)
+            watch = reports.recorder.watches.get(key)
+            yield from shortage_samples(key, watch.tracker if watch else None, reports.recorder.status_of(record)[0])
+            if record.target and not unsupported(record.target):
+                targets.add(record.target)
+        for key in self._sets.reporter.tracked():
+            targets.add(target_id := TargetId.our_set(*key))
+            if (found := self._cluster.target(target_id)) and found.target:
+                yield from set_samples(key, found.target.replicas, self._sets.reporter.status(key))
+        for key in self._pools.reporter.tracked():
+            yield from pool_samples(key, self._pools.seating.pools.get(key), self._pools.reporter.status(key))
+        # Two platforms' targets may share a kind and a name, and a page with a series twice is refused whole.
+        for target_id in {each[1:]: each for each in sorted(targets)}.values():
+            if (found := self._cluster.target(target_id)) and found.target and self._cluster.fresh_for(target_id):
+                snapshot = self._as_reachable(found.target)
+                yield from target_samples(snapshot, self._spare_room(snapshot, now))
+
+    def _as_reachable(self, target: Target) -> Snapshot:
+        """Returns a target's snapshot, with the servers outside its autoscaler's `allocatable` as excluded."""
+        snapshot, acting = self._cluster.snapshot(target), self._cluster.acting_on(target.id)
+        if acting and acting.model and (selector := acting.model.spec.allocatable):
+            servers = snapshot.members.live()
+            return replace(snapshot, excluded={each.name for each in servers if not selector.matches(each.labels)})
+        return snapshot
+
+    def _spare_room(self, snapshot: Snapshot, now: float) -> Iterable[tuple[Key, int]]:
+        """Returns the room in the units of the autoscalers that size a target, or else of those that advise on it."""
+        records = [self._cluster.autoscalers.records[key] for key in self._cluster.autoscalers_of(snapshot.target.id)]
+        applying = sorted((record for record in records if record.claim), key=lambda record: record.claim or ())
+        room: dict[Key, int] = {}
+        for record in applying or sorted(records, key=lambda record: record.key):
+            watch = self._autoscalers.reports.recorder.watches.get(record.key)
+            if watch and watch.is_live:
+                room = dict(watch.tracker.occupancy.room) | room
+            elif record.model:
+                spec = record.model.spec
+                room = dict(spare_room(snapshot, [spec.policy], now, spec.allocatable)) | room
+        return room.items() or spare_room(snapshot, [], now)

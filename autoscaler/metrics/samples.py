@@ -1,0 +1,116 @@
+"""Builds the metric samples that describe one autoscaler or one target."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+from autoscaler.controllers.fleetautoscaler.reports import RESULTS
+from autoscaler.controllers.gameserverset.status import is_held_by_gate
+from autoscaler.kube.client import Json
+from autoscaler.kube.resources import ObjectKey
+from autoscaler.metrics.spare_room import spare_servers
+from autoscaler.reporting.conditions import Status
+from autoscaler.reporting.series import Sample
+from autoscaler.state.records import AutoscalerRecord
+from crds.conditions import from_timestamp
+from crds.fields.buffers import BufferPolicy
+from policies.servers import ALLOCATED, RESERVED, Key
+from policies.shortages.tracker import ShortageTracker
+from policies.snapshot import Snapshot
+
+_PROBLEMS = {
+    ("AbleToScale", "False"),
+    *((each, "True") for each in ("Conflict", "Degraded", "Starved", "CordonIgnored", "MissingPermission")),
+}
+_SET_PROBLEMS = ("Stalled", "Aborted", "Refused", "WaitingForAutoscaler", "WaitingForFleet", "EvictionNotBlocked")
+_AGGREGATES = {
+    "allocated_count": "allocatedCount",
+    "allocated_capacity": "allocatedCapacity",
+    "total_count": "count",
+    "total_capacity": "capacity",
+}
+
+
+def autoscaler_samples(record: AutoscalerRecord, status: Status, decisions: Counter[str]) -> Iterator[Sample]:
+    key = record.key
+    for result in RESULTS:
+        yield "fleetscale_decisions_total", (*key, result), decisions[result]
+    for kind in ("current", "desired", "unclamped"):
+        yield "fleetscale_autoscaler_replicas", (*key, kind), status.get(f"{kind}Replicas", 0)
+    yield "fleetscale_hold_replicas", key, status.get("hold", {}).get("min", 0)
+    for each in status.get("conditions", ()):
+        if each["type"] in ("AtMinimum", "AtMaximum"):
+            yield "fleetscale_autoscaler_limited", (*key, each["type"][2:].lower()), each["status"] == "True"
+        elif (each["type"], each["status"]) in _PROBLEMS:
+            yield "fleetscale_autoscaler_problem", (*key, each["type"], each["reason"]), 1
+    # One that only advises may have a namesake in Agones's group, whose series these would double.
+    if record.claim and record.target:
+        for name, labels, value in _as_agones_has_them(record, status):
+            yield f"agones_fleet_autoscalers_{name}", (*key, record.target.name, *labels), value
+
+
+def shortage_samples(key: ObjectKey, tracker: ShortageTracker | None, latest: list[Json]) -> Iterator[Sample]:
+    seconds, misses = tracker.totals if tracker else (0, 0)
+    yield "fleetscale_exhausted_seconds_total", key, seconds
+    yield "fleetscale_estimated_misses_total", key, misses
+    for each in latest[-1:]:
+        yield "fleetscale_last_shortage_timestamp_seconds", (*key, each["cause"]), from_timestamp(each["end"]) or 0
+
+
+def _as_agones_has_them(record: AutoscalerRecord, status: Status) -> Iterator[Sample]:
+    yield "current_replicas_count", (), status.get("currentReplicas", 0)
+    yield "desired_replicas_count", (), status.get("desiredReplicas", 0)
+    yield "able_to_scale", (), status.get("ableToScale", False)
+    yield "limited", (), status.get("scalingLimited", False)
+    buffer = record.model.spec.policy.block if record.model else None
+    if isinstance(buffer, BufferPolicy):
+        yield "buffer_limits", ("min",), buffer.min_replicas
+        yield "buffer_limits", ("max",), buffer.max_replicas
+        size = buffer.buffer_size
+        yield (
+            ("buffer_size", ("count",), size)
+            if isinstance(size, int)
+            else ("buffer_size", ("percentage",), int(size[:-1]))
+        )
+
+
+def target_samples(snapshot: Snapshot, spare_room: Iterable[tuple[Key, int]]) -> Iterator[Sample]:
+    target, members = snapshot.target.id, snapshot.members
+    labels = (target.namespace, target.name, target.kind)
+    counts = {
+        "spare": spare_servers(snapshot),
+        "starting": sum(server.starting for server in members.deletable.values()),
+        "allocated": members.states[ALLOCATED],
+        "reserved": members.states[RESERVED],
+    }
+    for state, count in counts.items():
+        yield "fleetscale_servers", (*labels, state), count
+    for reason, count in members.cordon_reasons.items():
+        yield "fleetscale_cordoned_servers", (*labels, reason), count
+    for key in snapshot.target.template:
+        free = members.capacity[key] - members.used[key] - members.cordoned_free[key]
+        yield "fleetscale_spare_capacity", (*labels, *key), free
+    for unit, room in spare_room:
+        yield "fleetscale_spare_room", (*labels, *unit), room
+
+
+def set_samples(key: ObjectKey, replicas: int, status: Status) -> Iterator[Sample]:
+    fields = {
+        "total": "replicas",
+        "allocated": "allocatedReplicas",
+        "ready": "readyReplicas",
+        "reserved": "reservedReplicas",
+    }
+    for kind, field in fields.items():
+        yield "agones_fleets_replicas_count", (*key, kind), status.get(field, 0)
+    yield "agones_fleets_replicas_count", (*key, "desired"), replicas
+    yield "agones_fleet_rollout_percent", (*key, "current_replicas"), status.get("updatedReplicas", 0)
+    yield "agones_fleet_rollout_percent", (*key, "desired_replicas"), replicas
+    for plural in ("counters", "lists"):
+        for name, totals in status.get(plural, {}).items():
+            for kind, field in _AGGREGATES.items():
+                yield f"agones_fleet_{plural}", (*key, name, kind), totals.get(field, 0)
+    for each in status.get("conditions", ()):
+        if (each["type"], each["status"]) == ("AbleToCreate", "False") or each["reason"] in _SET_PROBLEMS:
+            yield "fleetscale_set_problem", (*key, each["reason"]), 1
+    if is_held_by_gate(status):
+        yield "fleetscale_set_problem", (*key, "GateUnanswered"), 1

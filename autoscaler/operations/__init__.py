@@ -1,0 +1,1 @@
+"""Carries out an operator's commands: hold, release, cordon, drain, sweep and migrate."""

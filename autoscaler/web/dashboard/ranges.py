@@ -1,0 +1,107 @@
+"""Reads the range of time from a link's query, and writes it back."""
+
+import math
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import NamedTuple
+from urllib.parse import urlencode
+
+from autoscaler.web.charts.axes import Intervals
+from crds.conditions import to_timestamp
+from crds.parsing.durations import parse_with_days
+from crds.parsing.text import excerpt
+
+PRESETS = ("5m", "1h", "6h", "24h", "7d", "14d")
+_DAY = 86_400
+_MOST_SECONDS = 14 * _DAY
+_MOST_INTERVALS = 360
+_STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600)
+# A shortage's own range has at least this much before and after it.
+_MARGIN_SECONDS = 60
+# The years in which a time may lie, far enough from the ends of the calendar to step back and forth.
+_YEARS = range(1971, 9000)
+
+
+class BadRange(ValueError):
+    """The message says what is wrong with the range, in a sentence."""
+
+
+class Range(NamedTuple):
+    """Names a time: the last `since`, or from `start` to `end`. Without an `end`, it follows the present."""
+
+    since: str = "1h"
+    start: float | None = None
+    end: float | None = None
+
+    @classmethod
+    def read(cls, query: Mapping[str, str]) -> "Range":
+        """Reads `since`, or `from` and perhaps `to`. Raises BadRange."""
+        since, first, last = (query.get(name, "").strip() for name in ("since", "from", "to"))
+        if since and (first or last):
+            raise BadRange("Give since, or from and to, but not both.")
+        if not (first or last):
+            _seconds(since := since or cls().since)
+            return cls(since)
+        if not first:
+            raise BadRange("A range with to needs from as well.")
+        start, end = _moment("from", first), _moment("to", last) if last else None
+        if end is not None and not 1 <= end - start <= _MOST_SECONDS:
+            raise BadRange("The time in to must be from 1 second to 14 days after that in from.")
+        return cls("", start, end)
+
+    @classmethod
+    def around(cls, start: float, end: float, *, is_ongoing: bool = False) -> "Range":
+        """Returns a range that shows something, with what led up to it and what followed."""
+        margin = min(_DAY, max(_MARGIN_SECONDS, (end - start) // 2))
+        return cls("", max(start - margin, end + margin - _MOST_SECONDS), None if is_ongoing else end + margin)
+
+    def query(self) -> str:
+        """Returns what a link needs to keep this range, from its question mark on."""
+        if self.start is None:
+            return "" if self == Range() else f"?{urlencode({'since': self.since})}"
+        times = {"from": self.start, "to": self.end}
+        return "?" + urlencode({name: to_timestamp(at) for name, at in times.items() if at is not None}, safe=":")
+
+    def intervals(self, now: float) -> Intervals:
+        """Divides the part that has passed. Intervals start at round times, so that an update does not shift them."""
+        end = min(now, self.end or now)
+        start = now - _seconds(self.since) if self.start is None else max(self.start, end - _MOST_SECONDS)
+        if start >= end:
+            raise BadRange("That range has not begun yet.")
+        step = next((each for each in _STEPS if (end - start) / each <= _MOST_INTERVALS), _STEPS[-1])
+        first, last = math.floor(start / step), math.ceil(end / step)
+        return Intervals(first * step, step, last - first, None)
+
+    def neighbours(self, now: float) -> dict[str, "Range"]:
+        """Returns the ranges that are one step away, by what a link to each says."""
+        shown = self.intervals(now)
+        length = min(shown.end - shown.start, _MOST_SECONDS)
+        half, end = math.ceil(length / 2), shown.end
+        found = {"Earlier": Range("", end - length - half, end - half)}
+        if end < now:
+            found["Later"] = Range("", end - length + half, end + half)
+        if 2 * length <= _MOST_SECONDS:
+            found["Wider"] = Range("", end - length - half, self.end and end + length - half)
+        return found
+
+
+def _seconds(since: str) -> float:
+    try:
+        seconds = parse_with_days(since)
+    except ValueError:
+        raise BadRange(f"since={excerpt(since)} is not a duration such as 30m, 12h or 7d.") from None
+    if not 1 <= seconds <= _MOST_SECONDS:
+        raise BadRange(f"since={excerpt(since)} must be from 1s to 14d, which is all that is kept.")
+    return seconds
+
+
+def _moment(name: str, text: str) -> float:
+    """A time with no offset is local. A plus that was typed into an address arrives as a space."""
+    if "T" in text:
+        text = text.replace(" ", "+")
+    try:
+        if (moment := datetime.fromisoformat(text)).year in _YEARS:
+            return float(math.floor(moment.astimezone(UTC).timestamp()))
+    except (ValueError, OverflowError, OSError):
+        pass
+    raise BadRange(f"{name}={excerpt(text)} is not a time such as 2027-01-01T02:10:00Z.")

@@ -1,0 +1,117 @@
+"""Serves the dashboard on loopback. It only reads, and answers only to loopback's own names."""
+
+import os
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.resources import files
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from autoscaler.history.client import Unknown, Unreachable
+from autoscaler.history.reader import Reader
+from autoscaler.kube.resources import ObjectKey
+from autoscaler.web.charts.figures import asset
+from autoscaler.web.dashboard.fleet import Fleets
+from autoscaler.web.dashboard.pages import error_page, fleet_page, overview_page
+from autoscaler.web.dashboard.ranges import BadRange, Range
+from crds.base import LABEL_PATTERN, NAME_PATTERN
+from crds.parsing.text import excerpt
+
+_LOOPBACK = "127.0.0.1"
+# Another site can point a name of its own at loopback, but the browser then sends that name. A tunnel changes the port.
+_OUR_HOSTS = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)
+_HEADERS = {
+    # The charts place their labels with style attributes, which can load nothing under this policy.
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; style-src-attr 'unsafe-inline'; connect-src 'self'; "
+        "img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class CannotListen(Exception):
+    """The port can't be had. The message says why."""
+
+
+class _Routes:
+    def __init__(self, reader: Reader, namespace: str | None) -> None:
+        self._reader, self._fleets, self._namespace = reader, Fleets(reader), namespace
+
+    async def overview(self, request: web.Request) -> web.Response:
+        shown = Range.read(request.query)
+        return _html(overview_page(await self._reader.overview(self._namespace), shown, self._namespace))
+
+    async def fleet(self, request: web.Request) -> web.Response:
+        key, shown = ObjectKey(request.match_info["namespace"], request.match_info["name"]), Range.read(request.query)
+        is_name = re.fullmatch(LABEL_PATTERN, key.namespace) and re.fullmatch(NAME_PATTERN, key.name)
+        if not is_name or len(key.namespace) > 63 or len(key.name) > 253:
+            return _refusal(400, "Not a name", f"{excerpt(key)} is not the namespace and name of an autoscaler.")
+        if self._namespace not in (None, key.namespace):
+            message = f"This dashboard was started with --namespace {self._namespace}, and shows no other."
+            return _refusal(404, "Another namespace", message, shown)
+        return _html(fleet_page(await self._fleets.read(key, shown), shown))
+
+
+async def _static(request: web.Request) -> web.Response:
+    """Answers with the charts' style or script, followed by the dashboard's own."""
+    kind = request.match_info["kind"]
+    text = asset(f"charts.{kind}") + files(__package__).joinpath(f"dashboard.{kind}").read_text("utf-8")
+    return web.Response(text=text, content_type="text/css" if kind == "css" else "text/javascript")
+
+
+def _html(text: str, status: int = 200) -> web.Response:
+    # A string from JSON may hold half a surrogate pair, which UTF-8 has no form for.
+    return web.Response(body=text.encode(errors="replace"), status=status, content_type="text/html", charset="utf-8")
+
+
+def _refusal(
+    status: int, title: str, message: str, shown: Range | None = None, *, may_pass: bool = False
+) -> web.Response:
+    return _html(error_page(title, message, shown or Range(), may_pass=may_pass), status)
+
+
+@web.middleware
+async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+    if not _OUR_HOSTS.fullmatch(request.headers.get("Host", "")):
+        return web.Response(status=403, text=f"The dashboard answers only to {_LOOPBACK} and localhost.\n")
+    try:
+        return await handler(request)
+    except BadRange as error:
+        return _refusal(400, "Not a range of time", str(error))
+    except web.HTTPNotFound:
+        return _refusal(404, "No such page", "A fleet's page is at /fleets/NAMESPACE/NAME.")
+    except (Unknown, Unreachable) as error:
+        status, title = (404, "No such fleet") if isinstance(error, Unknown) else (503, "Nothing can be read")
+        message = f"{str(error)[:1].upper()}{str(error)[1:]}."
+        return _refusal(status, title, message, Range.read(request.query), may_pass=True)
+
+
+async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(_HEADERS)
+
+
+@asynccontextmanager
+async def serving(reader: Reader, port: int, namespace: str | None = None) -> AsyncIterator[str]:
+    """Serves during the block, and yields the URL. A `port` of 0 takes any free one. Raises CannotListen."""
+    routes, app = _Routes(reader, namespace), web.Application(middlewares=[_guard])
+    app.on_response_prepare.append(_add_headers)
+    app.router.add_get("/", routes.overview)
+    app.router.add_get("/fleets/{namespace}/{name}", routes.fleet)
+    app.router.add_get("/dashboard.{kind:css|js}", _static)
+    runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.5)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, _LOOPBACK, port).start()
+        except OSError as error:
+            why = os.strerror(error.errno).lower() if error.errno else error
+            raise CannotListen(f"can't listen on {_LOOPBACK}:{port}: {why}") from None
+        yield f"http://{_LOOPBACK}:{runner.addresses[0][1]}"
+    finally:
+        await runner.cleanup()

@@ -1,0 +1,1 @@
+"""Writes the simulator's report as one HTML file."""

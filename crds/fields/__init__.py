@@ -1,0 +1,1 @@
+"""Models the blocks of fields that our resources are made of."""

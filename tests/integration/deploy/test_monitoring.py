@@ -1,0 +1,270 @@
+"""The alerts and the dashboard, on a real Prometheus that scrapes the real controller."""
+
+import asyncio
+import json
+import signal
+import time
+from contextlib import AsyncExitStack
+from functools import partial
+
+import aiohttp
+import yaml
+from aiohttp import web
+from aiohttp.test_utils import TestServer
+
+from autoscaler.kube.resources import SETS, ObjectKey
+from autoscaler.metrics.exporter import HISTOGRAMS
+from autoscaler.operations.release import abort
+from autoscaler.reporting.series import SERIES
+from autoscaler.sandbox.agones_stand_in import AgonesStandIn
+from autoscaler.sandbox.background import in_background
+from autoscaler.sandbox.prometheus import running_prometheus
+from tests.support.cluster import eventually
+from tests.support.installed import installed_controller
+from tests.support.manifests import (
+    SET_REF,
+    autoscaler,
+    buffer,
+    chain,
+    counter,
+    every,
+    fleet,
+    game_set,
+    pool,
+    slots,
+    webhook,
+)
+from tests.support.proxy import proxy_to, refusal
+from tools.chart import CHART
+
+ALERTS = CHART / "files/alerts.yaml"
+DASHBOARD = json.loads((CHART / "files/dashboard.json").read_text())
+
+
+class Prometheus:
+    def __init__(self, session):
+        self._session = session
+
+    async def get(self, path, **query):
+        async with self._session.get(f"/api/v1/{path}", params=query) as response:
+            body = await response.json()
+        assert body["status"] == "success", (query, body)
+        return body["data"]
+
+    async def values(self, query):
+        return sorted(float(each["value"][1]) for each in (await self.get("query", query=query))["result"])
+
+    async def alerts(self):
+        """Pending ones too: the test does not wait out their minutes."""
+        alerts = (await self.get("alerts"))["alerts"]
+        assert not any("<no value>" in each["annotations"]["summary"] for each in alerts)
+        return {each["labels"]["alertname"].removeprefix("Fleetscale") for each in alerts}
+
+    async def shards(self, alert, state="pending|firing"):
+        """The namespace and the Lease of each shard that an alert is about."""
+        found = await self.get("query", query=f'ALERTS{{alertname="Fleetscale{alert}", alertstate=~"{state}"}}')
+        return {(each["metric"].get("namespace"), each["metric"]["shard"]) for each in found["result"]}
+
+
+async def release_number(space, game_set):
+    return (await space.status(game_set, "release"))["number"]
+
+
+async def test_every_series_panel_and_alert_works(plane, space, tmp_path):
+    async with AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+        proxy = await enter(proxy_to(plane, tmp_path / "kubeconfig"))
+        await enter(in_background(AgonesStandIn(space.client, space.name).run()))
+        arguments = "--lease-seconds", "6", "--history", tmp_path / "volume/history"
+        values = {"watchNamespace": space.name, "headroom": {"capacityBuffers": True}}
+        controller = await enter(installed_controller(plane, tmp_path / "log", *arguments, proxy=proxy, **values))
+        url = await enter(running_prometheus([controller.url.removeprefix("http://")], rules=[ALERTS]))
+        prometheus, seen = Prometheus(await enter(aiohttp.ClientSession(url))), set()
+
+        async def alerted(*names):
+            async def missing():
+                seen.update(await prometheus.alerts())
+                return set(names) - seen
+
+            await eventually(missing, set())
+
+        async def has_data(query):
+            return query, bool(await prometheus.values(query))
+
+        await alerted("HistoryLost")
+
+        # A healthy set with one match raises nothing.
+        on_the_set = autoscaler(buffer(2), "arena", scaleTargetRef=SET_REF | {"name": "arena"}, sync=every(1))
+        await space.create(game_set(0, "arena", capacity=10), on_the_set)
+        await eventually(space.states, {"Ready": 2})
+        await space.set_status(min(await space.names()), state="Allocated", **slots(4, 10))
+        for query, expected in {
+            'agones_fleets_replicas_count{name="arena", type=~"ready|allocated|desired"}': [1, 2, 3],
+            'agones_fleet_counters{counter="players", type=~"allocated_count|total_capacity"}': [4, 30],
+            'agones_fleet_autoscalers_desired_replicas_count{fleet_name="arena"}': [3],
+            'fleetscale_spare_capacity{type="List", key="players"}': [26],
+            'fleetscale_decisions_total{result="up"}': [2],
+            "fleetscale_reaction_seconds_count": [1],
+        }.items():
+            await eventually(lambda query=query: prometheus.values(query), expected)
+        (tmp_path / "volume").mkdir()
+        await eventually(prometheus.alerts, set())
+
+        failing = chain(hook=webhook(), fallback=buffer(1, maxReplicas=1))
+        await space.create(fleet(0), autoscaler(failing, sync=every(1)), autoscaler(buffer(1), "second"))
+        await space.create(autoscaler(buffer(1), "lost", fleetName="nowhere"), game_set(1))
+        await eventually(space.states, {"Ready": 3, "Allocated": 1})
+        await space.set_status(next(n for n in await space.names() if n.startswith("game")), state="Allocated")
+        await alerted("RanOut", "AtMaximum", "NoSpareServer", "CannotScale", "Conflict", "Degraded", "SetProblem")
+        marked = min(name for name in await space.names("Allocated") if name.startswith("arena"))
+        await space.annotate(marked, {"fleetscale.dev/ops-state": "Maintaining"})
+        await eventually(lambda: prometheus.values('fleetscale_cordoned_servers{reason="Maintaining"}'), [1])
+        await space.create(pool(maxServers=1000, headroom={"method": "CapacityBuffer"}))
+        await alerted("PoolProblem")
+        for name in (*SERIES, *(f"{each}_count" for each in HISTOGRAMS)):
+            assert await prometheus.values(name), name
+        for target in (target for panel in DASHBOARD["panels"] for target in panel["targets"]):
+            query = target["expr"].replace("$namespace", ".*").replace("$__rate_interval", "1m")
+            await eventually(partial(has_data, query), (query, True))  # A rate needs two scrapes.
+
+        await space.create(aborting := game_set(1, "duel"))
+        await eventually(partial(space.reason, aborting, "Released"), "Complete")
+        await space.patch(aborting, {"spec": game_set(1, "duel", image="game:2")["spec"]})
+        await eventually(lambda: release_number(space, aborting), 2)
+        await abort(space.client, ObjectKey(space.name, "duel"))
+        await alerted("ReleaseAborted")
+        # A Fleet has its name, so this set may create nothing.
+        await space.create(fleet(0, "twin"), game_set(0, "twin"))
+        await space.create(autoscaler(buffer(1), "twin", scaleTargetRef=SET_REF | {"name": "twin"}))
+        await alerted("Starved")
+
+        proxy.delay = lambda request: 1.5 * request.path.endswith("/scale")
+        await space.set_status(min(await space.names("Ready")), state="Allocated")
+        await eventually(lambda: space.replicas("arena", SETS), 4)
+        await alerted("SlowReaction")
+        proxy.interfere = lambda request: refusal(500) if request.path.endswith("/status") else None
+        await space.patch(on_the_set, {"spec": {"sync": every(2)}})
+        await alerted("Retrying")
+        proxy.interfere = lambda request: refusal(503)
+        proxy.cut_watches()
+        await alerted("WatchBroken", "NoLeader")
+        await asyncio.to_thread(controller.stop)
+        await alerted("Down", "Absent")
+    rules = [rule for group in yaml.safe_load(ALERTS.read_text())["groups"] for rule in group["rules"]]
+    assert seen == {each["alert"].removeprefix("Fleetscale") for each in rules}
+
+
+async def test_no_spare_server_goes_by_the_unit_that_the_policy_buffers(plane, space, tmp_path):
+    one_server = buffer(1, maxReplicas=1)
+    ten_slots = counter(1, maxCapacity=10)
+    # Each fleet's one server is Allocated, with this many players of 10 in its counter, and none in its list.
+    fleets = {"matches": (one_server, 4), "lobby": (ten_slots, 4), "full-lobby": (ten_slots, 10)}
+    async with AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+        await enter(in_background(AgonesStandIn(space.client, space.name).run()))
+        controller = await enter(installed_controller(plane, tmp_path / "log", watchNamespace=space.name))
+        url = await enter(running_prometheus([controller.url.removeprefix("http://")], rules=[ALERTS]))
+        prometheus = Prometheus(await enter(aiohttp.ClientSession(url)))
+        for name, (policy, _) in fleets.items():
+            await space.create(fleet(1, name, capacity=10), autoscaler(policy, name, fleetName=name))
+        await eventually(space.states, {"Ready": 3})
+        for name, (_, players) in fleets.items():
+            server = next(each for each in await space.names() if each.startswith(name))
+            await space.set_status(server, state="Allocated", counters=slots(players, 10)["counters"])
+        await eventually(lambda: prometheus.values('fleetscale_servers{state="allocated"}'), [1, 1, 1])
+
+        async def out_of_room():
+            found = await prometheus.get("query", query='ALERTS{alertname="FleetscaleNoSpareServer"}')
+            return {each["metric"]["name"] for each in found["result"]}
+
+        await eventually(out_of_room, {"matches", "full-lobby"})
+
+
+async def test_a_shard_that_dies_beside_a_live_one_fires_within_a_minute(plane, space, tmp_path):
+    async with AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+
+        def shard(name):
+            values = {"watchNamespace": space.name, "selector": f"shard={name}"}
+            return enter(installed_controller(plane, tmp_path / f"{name}.log", release=name, **values))
+
+        controllers = only_a, _, standby_b = await shard("a"), await shard("b"), await shard("b")
+        url = await enter(
+            running_prometheus([each.url.removeprefix("http://") for each in controllers], rules=[ALERTS])
+        )
+        prometheus = Prometheus(await enter(aiohttp.ClientSession(url)))
+        await eventually(lambda: prometheus.values("fleetscale_leader"), [0, 1, 1])
+        await eventually(prometheus.alerts, set())
+
+        standby_b.stop(signal.SIGKILL)
+        only_a.stop(signal.SIGKILL)
+        await eventually(lambda: prometheus.shards("Down", "firing"), {(None, "a-fleetscale")}, seconds=60)
+        assert await prometheus.shards("Down") == {(None, "a-fleetscale")}
+        (alert,) = (await prometheus.get("alerts"))["alerts"]
+        assert "of a-fleetscale answers. Its sets are not replacing servers" in alert["annotations"]["summary"]
+
+
+async def test_shards_of_one_name_are_told_apart_and_a_lingering_sample_is_not_believed():
+    """The page is like a federated one: its samples have times of their own, so Prometheus never marks them stale."""
+    ages = {"live": 0, "leaderless": 0, "gone": 100}
+
+    async def page(_):
+        lines = [
+            f'fleetscale_leader{{namespace="{namespace}", shard="fleetscale"}} {int(namespace != "leaderless")} '
+            f"{int(1000 * (time.time() - age))}\n"
+            for namespace, age in ages.items()
+        ]
+        return web.Response(text="".join(lines))
+
+    app = web.Application()
+    app.router.add_get("/metrics", page)
+    async with (
+        TestServer(app, host="127.0.0.1") as server,
+        running_prometheus([f"127.0.0.1:{server.port}"], rules=[ALERTS]) as url,
+        aiohttp.ClientSession(url) as session,
+    ):
+        prometheus = Prometheus(session)
+        await eventually(lambda: prometheus.shards("Down"), {("gone", "fleetscale")})
+        await eventually(lambda: prometheus.shards("NoLeader"), {("leaderless", "fleetscale")})
+        assert await prometheus.values('fleetscale_leader{namespace="gone"}') == [1]
+        ages["gone"] = 0
+        await eventually(lambda: prometheus.shards("Down"), set())
+
+
+async def test_an_alert_keeps_its_wait_when_the_reason_or_the_leader_changes():
+    problems = {
+        "Starved": 'fleetscale_autoscaler_problem{condition="Starved",',
+        "CannotScale": 'fleetscale_autoscaler_problem{condition="AbleToScale",',
+        "Conflict": 'fleetscale_autoscaler_problem{condition="Conflict",',
+        "Degraded": 'fleetscale_autoscaler_problem{condition="Degraded",',
+        "SetProblem": "fleetscale_set_problem{",
+        "PoolProblem": 'fleetscale_pool_problem{condition="HeadroomReady",',
+    }
+    reason = "First"
+
+    async def page(_):
+        labels = f'namespace="games",name="eu",reason="{reason}",pod="leader-{reason}"'
+        return web.Response(text="".join(f"{start}{labels}}} 1\n" for start in problems.values()))
+
+    async def waiting_since():
+        """Of the alerts whose summaries give the present reason."""
+        alerts = (await prometheus.get("alerts"))["alerts"]
+        current = [alert for alert in alerts if f" {reason}" in alert["annotations"]["summary"]]
+        return {alert["labels"]["alertname"].removeprefix("Fleetscale"): alert["activeAt"] for alert in current}
+
+    async def names():
+        return set(await waiting_since())
+
+    app = web.Application()
+    app.router.add_get("/metrics", page)
+    async with (
+        TestServer(app, host="127.0.0.1") as server,
+        running_prometheus([f"127.0.0.1:{server.port}"], rules=[ALERTS]) as url,
+        aiohttp.ClientSession(url) as session,
+    ):
+        prometheus = Prometheus(session)
+        await eventually(names, set(problems))
+        before = await waiting_since()
+        reason = "Second"
+        await eventually(names, set(problems))
+        assert await waiting_since() == before

@@ -1,0 +1,102 @@
+"""Who can read the record. The API server and the chart's roles are real, and the kubelet is a stand-in."""
+
+import asyncio
+import os
+from contextlib import AsyncExitStack
+from types import SimpleNamespace
+
+import aiohttp
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import make_mocked_request
+
+from autoscaler.history.answers import ROOT
+from autoscaler.history.copying.messages import OFFER_PATH
+from autoscaler.history.serving.loopback import over_loopback_only
+from tests.support.accounts import ACCOUNTS, token_of
+from tests.support.cluster import eventually, new_space
+from tests.support.installed import install_chart
+from tests.support.manifests import autoscaler, buffer, fleet
+from tests.support.record_pods import Pods
+from tests.support.stand_ins.port_forward_stand_in import forwarding_node
+
+
+@pytest.fixture(scope="module")
+async def release(plane, client, tmp_path_factory):
+    """A leader and a standby, a user who is named in history.readers, and one who is not."""
+    folder = tmp_path_factory.mktemp("access")
+    async with AsyncExitStack() as stack:
+        space = await stack.enter_async_context(new_space(client))
+        kubelet = await stack.enter_async_context(forwarding_node(plane, client))
+        for name in ("reader", "stranger"):
+            await client.create(ACCOUNTS.path(space.name), {"metadata": {"name": name}})
+            plane.write_kubeconfig(folder / name, {"token": await token_of(client, space.name, name)})
+        reader = {"kind": "ServiceAccount", "name": "reader", "namespace": space.name}
+        installation = await install_chart(plane, watchNamespace=space.name, history={"readers": [reader]})
+        pods = Pods(client, kubelet, installation)
+        replicas = [await stack.enter_async_context(pods.replica(name, folder)) for name in ("first", "second")]
+        for replica in replicas:
+            await replica.wait_until(replica.ready)
+        await space.create(fleet(0), autoscaler(buffer(3)))
+        await eventually(space.replicas, 3)
+        await asyncio.sleep(0.6)  # An answer may lack the last half second.
+        service = f"{installation.namespace}/fleetscale-metrics"
+        yield SimpleNamespace(space=space, folder=folder, replicas=replicas, pods=pods, service=service)
+
+
+@pytest.fixture
+def why(release, cli):
+    def why(kubeconfig, *flags):
+        return asyncio.to_thread(cli, "why", "scaler", "-n", release.space.name, "--kubeconfig", kubeconfig, *flags)
+
+    return why
+
+
+async def test_a_reader_gets_the_leaders_record_even_beside_a_pod_that_is_down(release, why):
+    await release.pods.add("down", {"metrics": "http://127.0.0.1:1", "history": "http://127.0.0.1:1"}, is_ready=False)
+    story = (await why(release.folder / "reader", "--controller", release.service, "-o", "json")).json
+    await release.pods.remove("down")
+    assert (story["decisions"][0]["desiredReplicas"], story["decisions"][0]["applied"]) == (3, True)
+    assert story["notes"] == []
+
+
+async def test_whoever_may_look_in_every_namespace_needs_no_flag(release, plane, cli):
+    arguments = "status", "-n", release.space.name, "--kubeconfig", plane.kubeconfig, "-o", "json"
+    (row,) = (await asyncio.to_thread(cli, *arguments)).json["autoscalers"]
+    assert (row["desiredReplicas"], row["live"]) == (3, True)
+
+
+@pytest.mark.parametrize("names_the_service", [True, False])
+async def test_a_stranger_is_told_what_is_lacking(release, why, names_the_service):
+    refused = await why(release.folder / "stranger", *(["--controller", release.service] if names_the_service else []))
+    assert (refused.exit_code, "history.readers" in refused.stderr) == (2, True)
+
+
+async def test_the_port_that_other_pods_can_reach_has_metrics_and_no_record(release, cli):
+    replica = release.replicas[0]
+    async with aiohttp.ClientSession(replica.url) as session:
+        paths = "/metrics", ROOT, f"{ROOT}/{release.space.name}/scaler/story", OFFER_PATH
+        assert [(await session.get(path)).status for path in paths] == [200, 404, 404, 404]
+    result = await asyncio.to_thread(cli, "status", "--controller", replica.url, "--kubeconfig", os.devnull)
+    assert (result.exit_code, "--history-listen" in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("peer", "own", "host", "status"),
+    [
+        ("127.0.0.1", "127.0.0.1", "localhost:8080", 200),
+        ("::1", "::1", "[::1]:8080", 200),
+        ("192.0.2.7", "192.0.2.1", "localhost:8080", 403),
+        ("127.0.0.6", "192.0.2.1", "localhost:8080", 403),  # A service mesh's sidecar passes it on.
+        ("127.0.0.1", "127.0.0.1", "rebound.example:8080", 403),
+    ],
+)
+async def test_with_no_address_of_its_own_the_record_is_served_only_over_loopback(peer, own, host, status):
+    async def record(_):
+        return web.Response()
+
+    addresses = {"peername": (peer, 50000), "sockname": (own, 8080)}
+    transport = SimpleNamespace(get_extra_info=addresses.get)
+    (route,) = over_loopback_only([web.get(ROOT, record)])
+    response = await route.handler(make_mocked_request("GET", ROOT, {"Host": host}, transport=transport))
+    assert response.status == status

@@ -1,0 +1,1 @@
+"""Asks webhooks and Prometheus for a size."""
