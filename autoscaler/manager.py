@@ -28,7 +28,7 @@ from autoscaler.controllers.handoff.fences import Fences
 from autoscaler.controllers.pods.controller import PodController
 from autoscaler.controllers.pods.targets import PodTargets
 from autoscaler.controllers.pool.controller import PoolController
-from autoscaler.controllers.pool.seating import Seating
+from autoscaler.controllers.pool.memberships import Memberships
 from autoscaler.controllers.retire.controller import RetireController
 from autoscaler.controllers.retire.drift import DriftController
 from autoscaler.controllers.retire.writer import CordonWriter
@@ -58,7 +58,7 @@ from webhooks.plugins.pool import DEFAULT_TOTAL_MIB
 from webhooks.server import KeyPair, serving
 
 log = logging.getLogger(__name__)
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,7 @@ class Manager:
             scale_downs=ScaleDowns(cluster, ownership, recommender, callouts, confirmer, hand_offs, reports),
             retirer=retirer,
             reports=reports,
-            seating=Seating(cluster, ownership, recommender, replicas),
+            memberships=Memberships(cluster, ownership, recommender, replicas),
             on_reaction=timings.reaction,
             advises=settings.webhook_listen is not None,
         )
@@ -152,7 +152,7 @@ class Manager:
             cluster=cluster,
             ownership=Ownership(cluster, POOLS, leadership),
             clock=clock,
-            seating=self.autoscalers.seating,
+            memberships=self.autoscalers.memberships,
             reporter=Reporter(client, POOLS, "FleetPool", clock, cluster.pools.records.get),
             step=self.autoscalers.enqueue_for_pool,
             placeholder_class=settings.placeholder_class,
@@ -180,11 +180,11 @@ class Manager:
         on.shard += [autoscalers.enqueue, sets.queue.add]
         on.nodes += [autoscalers.nodes_changed, sets.enqueue_all]
         on.error += [autoscalers.handler_failed, sets.handler_failed]
-        pools, seating = self.pools, self.pools.seating
-        on.pool += [seating.pool_changed, pools.pool_changed]
+        pools, memberships = self.pools, self.pools.memberships
+        on.pool += [memberships.pool_changed, pools.pool_changed]
         on.placeholder.append(pools.placeholder_changed)
-        on.autoscaler.append(seating.autoscaler_changed)
-        on.servers_of.append(seating.servers_changed)
+        on.autoscaler.append(memberships.autoscaler_changed)
+        on.servers_of.append(memberships.servers_changed)
         on.server.append(pools.server_changed)
         recorder = self.recorder
         on.fresh.append(recorder.sync_all)
@@ -242,7 +242,7 @@ class Manager:
         """
         if self.cluster.fresh or self.cluster.lacks_crds:
             return True
-        return self.cluster.fresh_for(None) and monotonic() > started + _PATIENCE_SECONDS
+        return self.cluster.fresh_for(None) and monotonic() > started + _TIMEOUT_SECONDS
 
     def _log_if_synced(self) -> None:
         if self.cluster.fresh:

@@ -11,7 +11,7 @@ from statistics import median
 
 import aiohttp
 
-from autoscaler.history.answers import MOST_POINTS, ROOT
+from autoscaler.history.answers import MAX_POINTS, ROOT
 from autoscaler.history.journal import BLOCK_SECONDS
 from autoscaler.history.store import FILE_MIB
 from benchmarks.fortnight import BUSY, DAYS, USUAL, build_fortnight
@@ -107,7 +107,7 @@ async def _why(controller, name):
 
 def _page(name, hours):
     one, seconds = f"{ROOT}/default/{name}", hours * 3600
-    return one, f"{one}/story?seconds={seconds}", f"{one}/timeline?seconds={seconds}&points={MOST_POINTS}"
+    return one, f"{one}/story?seconds={seconds}", f"{one}/timeline?seconds={seconds}&points={MAX_POINTS}"
 
 
 async def _report(what, controller, once):

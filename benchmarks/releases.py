@@ -25,8 +25,8 @@ SETS, SERVERS_ON_A_NODE, STARTUP_SECONDS = 10, 16, 1
 BREAKING, SECONDS_BETWEEN_LOSSES = 0.02, 15
 # A good release is followed until it is Complete and has had so many matches, so many of them after every idle server
 # had its revision. Chance aborts a release early if at all: 3 breaks are 25% of the first 12 matches, and of no more.
-LEAST_MATCHES, LEAST_AFTERWARDS = 12, 5
-PATIENCE_SECONDS = 180
+MIN_MATCHES, MIN_AFTERWARDS = 12, 5
+TIMEOUT_SECONDS = 180
 STRATEGIES = (
     {},
     {"rollingUpdate": {"maxSurge": "100%"}},
@@ -58,7 +58,7 @@ class GoodRelease:
 
     @property
     def is_exposed(self):
-        return self.phase == "Complete" and self.matches >= LEAST_MATCHES and self.afterwards >= LEAST_AFTERWARDS
+        return self.phase == "Complete" and self.matches >= MIN_MATCHES and self.afterwards >= MIN_AFTERWARDS
 
 
 @dataclass
@@ -75,7 +75,7 @@ class BadRelease:
 async def _full_set(agones, spare):
     async with new_space(agones.client) as space:
         await space.create(game_set(), set_autoscaler(buffer(spare), sync=every(5)))
-        await eventually(space.states, {"Ready": spare}, seconds=PATIENCE_SECONDS, longest_pause=1)
+        await eventually(space.states, {"Ready": spare}, seconds=TIMEOUT_SECONDS, longest_pause=1)
         yield space
 
 
@@ -98,7 +98,7 @@ def _put(field, value):
 async def _follow(space, matches, release):
     read, at_release = await _start_release(space, release.image, release.strategy), None
     with suppress(TimeoutError):
-        async with asyncio.timeout(PATIENCE_SECONDS):
+        async with asyncio.timeout(TIMEOUT_SECONDS):
             while not (release.phase == "Aborted" or release.is_exposed):
                 await asyncio.sleep(1)
                 status, release.matches = await read(), matches.started[release.image]
@@ -131,7 +131,7 @@ class GoodReleases:
     async def run(self):
         async with asyncio.TaskGroup() as tasks:
             sets = [tasks.create_task(self._run_set(index, Random(self._random.random()))) for index in range(SETS)]
-            await eventually(lambda: bool(self._ledgers), seconds=PATIENCE_SECONDS)
+            await eventually(lambda: bool(self._ledgers), seconds=TIMEOUT_SECONDS)
             losses = tasks.create_task(self._nodes.run(SECONDS_BETWEEN_LOSSES))
             await asyncio.wait(sets, return_when=asyncio.FIRST_COMPLETED)
             await eventually(lambda: self._nodes.is_under_way, False)
@@ -198,7 +198,7 @@ async def _bad_release(agones, random):
             await asyncio.sleep(random.uniform(3, 25))
             began, read = time.monotonic(), await _start_release(space, CRASHING)
             with suppress(TimeoutError):
-                async with asyncio.timeout(PATIENCE_SECONDS):
+                async with asyncio.timeout(TIMEOUT_SECONDS):
                     while (await read()).get("phase") != "Aborted":
                         await asyncio.sleep(0.2)
                     seconds = time.monotonic() - began

@@ -9,7 +9,7 @@ from crds.conditions import Conditions
 from crds.fields.retire import LabelSelector
 
 AUTO = "Auto"
-MOST_HEADROOM = 5000
+MAX_HEADROOM = 5000
 # The PriorityClass that the chart makes under its usual name.
 DEFAULT_CLASS = "fleetscale-placeholder"
 _SERVERS = "^(Auto|([1-9][0-9]?|100)%)$"
@@ -17,7 +17,7 @@ _SERVERS = "^(Auto|([1-9][0-9]?|100)%)$"
 
 def _is_headroom(servers: int | str) -> bool:
     if isinstance(servers, int):
-        return 0 <= servers <= MOST_HEADROOM
+        return 0 <= servers <= MAX_HEADROOM
     return servers == AUTO or servers in {f"{each}%" for each in range(1, 101)}
 
 
@@ -39,8 +39,8 @@ class Headroom(Model):
     rules = (
         Rule(
             "servers",
-            f"servers must be Auto, a number from 0 to {MOST_HEADROOM}, or a percentage from 1% to 100%",
-            f"type(self.servers) != int || self.servers >= 0 && self.servers <= {MOST_HEADROOM}",
+            f"servers must be Auto, a number from 0 to {MAX_HEADROOM}, or a percentage from 1% to 100%",
+            f"type(self.servers) != int || self.servers >= 0 && self.servers <= {MAX_HEADROOM}",
             lambda each: _is_headroom(each.servers),
         ),
     )

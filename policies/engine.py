@@ -10,7 +10,7 @@ from crds.fields.wind_down import WindDown, stored_wind_down
 from crds.fleetautoscaler import FleetAutoscaler
 from policies.decision import Answer, Decision, Limit
 from policies.demand import Demand
-from policies.pools.pool import Seat
+from policies.pools.pool import Membership
 from policies.rules.replies import Replies
 from policies.scale_down.protection import players_dropped
 from policies.scaler.history import History
@@ -55,7 +55,7 @@ def run_stages(
     history: History | None,
     hold: Hold | None,
     at_least: int = 0,
-    seat: Seat | None = None,
+    seat: Membership | None = None,
     wind_down: WindDown | None = None,
 ) -> Draft:
     if wind_down and autoscaler.winds_down:

@@ -7,7 +7,7 @@ import msgspec
 from webhooks.client.errors import CalloutError
 
 # Larger answers are refused as mistakes. This is several times what a cluster can run.
-MOST_REPLICAS = 1_000_000
+MAX_REPLICAS = 1_000_000
 _Name = Annotated[str, msgspec.Meta(min_length=1)]
 
 
@@ -104,6 +104,6 @@ def decode_answer(body: bytes, request: ScaleRequest) -> int | None:
         return None
     if scale is not True or type(replicas) is not int:
         raise CalloutError('the reply needs "scale" as true or false, and "replicas" as a whole number')
-    if not 0 <= replicas <= MOST_REPLICAS:
-        raise CalloutError(f"the reply asks for {replicas} replicas, which is not from 0 to {MOST_REPLICAS:,}")
+    if not 0 <= replicas <= MAX_REPLICAS:
+        raise CalloutError(f"the reply asks for {replicas} replicas, which is not from 0 to {MAX_REPLICAS:,}")
     return replicas

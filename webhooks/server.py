@@ -12,10 +12,10 @@ from contextlib import asynccontextmanager, suppress
 from aiohttp import web
 
 from webhooks.listener import CLIENT_SECONDS, listening, log_broken
-from webhooks.review import MOST_REPLICAS, ScaleRequest, decode_question, encode_answer
+from webhooks.review import MAX_REPLICAS, ScaleRequest, decode_question, encode_answer
 
 log = logging.getLogger(__name__)
-MOST_REQUEST_BYTES = 2**20
+MAX_REQUEST_BYTES = 2**20
 _RELOAD_SECONDS = 60
 
 Answerer = Callable[[ScaleRequest], Awaitable[int | None]]
@@ -48,7 +48,7 @@ def _app(answer: Answerer) -> web.Application:
     async def healthz(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
-    app = web.Application(client_max_size=MOST_REQUEST_BYTES)
+    app = web.Application(client_max_size=MAX_REQUEST_BYTES)
     app.add_routes([web.post("/scale", scale), web.get("/healthz", healthz)])
     return app
 
@@ -99,7 +99,7 @@ def serve(
     async def answer(request: ScaleRequest) -> int | None:
         result = await asyncio.to_thread(policy, request)
         replicas = await result if inspect.isawaitable(result) else result
-        if replicas is not None and not 0 <= operator.index(replicas) <= MOST_REPLICAS:
+        if replicas is not None and not 0 <= operator.index(replicas) <= MAX_REPLICAS:
             raise ValueError(f"the policy returned {replicas}, which is not a size")
         return None if replicas is None else int(replicas)
 

@@ -19,7 +19,7 @@ from autoscaler.cli.scenario_options import ServerOptions
 
 if TYPE_CHECKING:
     from autoscaler.history.reader import Reader
-    from autoscaler.simulation.recorded.fetching import Past, Present
+    from autoscaler.simulation.recorded.fetching import Present, RecordedPeriod
     from autoscaler.simulation.results import SimulationReport
 
 
@@ -103,14 +103,14 @@ def read_record(
     kubeconfig: str | None,
     context: str | None,
     seed: int = 0,
-) -> "tuple[Past, Present]":
+) -> "tuple[RecordedPeriod, Present]":
     """Raises InputError, or exits as the other commands that read the record do."""
     from autoscaler.history.client import Unknown, Unreachable
     from autoscaler.simulation.recorded.fetching import fetch_past, fetch_present
 
     namespace, name = place(name, namespace)
 
-    async def question(reader: "Reader") -> "tuple[Past, Present]":
+    async def question(reader: "Reader") -> "tuple[RecordedPeriod, Present]":
         key = await reader.locate(name, namespace)
         try:
             past = await fetch_past(reader.controllers, key, seconds, seed)

@@ -14,7 +14,7 @@ from autoscaler.cli.output.terminal import print_json
 from autoscaler.cli.requests import Namespace, place
 
 if TYPE_CHECKING:
-    from autoscaler.history.answers import Story
+    from autoscaler.history.answers import History
     from autoscaler.history.reader import Reader
     from autoscaler.kube.resources import ObjectKey
 
@@ -78,7 +78,7 @@ def why(
     moment, seconds = None if at is None else _moment(at), since_seconds("12h" if since is None else since)
     namespace, name = place(name, namespace)
 
-    async def question(reader: "Reader") -> "tuple[ObjectKey, Story, list[dict[str, Any]]]":
+    async def question(reader: "Reader") -> "tuple[ObjectKey, History, list[dict[str, Any]]]":
         key = await reader.locate(name, namespace)
         if moment is None:
             return key, await reader.story(key, When(seconds)), []

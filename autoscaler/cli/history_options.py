@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from autoscaler.history.reader import Reader
 
 T = TypeVar("T")
-MOST_DAYS = 14
+MAX_DAYS = 14
 AutoscalerName = Annotated[str, typer.Argument(metavar="NAME", help="The autoscaler: NAME or NAMESPACE/NAME.")]
 Controller = Annotated[
     str | None,
@@ -30,8 +30,8 @@ def since_seconds(text: str) -> float:
         seconds = parse_with_days(text)
     except ValueError:
         raise typer.BadParameter("is not a duration such as 30m, 12h or 7d", param_hint="--since") from None
-    if not 1 <= seconds <= MOST_DAYS * 86_400:
-        raise typer.BadParameter(f"must be from 1s to {MOST_DAYS}d, which is all that is kept", param_hint="--since")
+    if not 1 <= seconds <= MAX_DAYS * 86_400:
+        raise typer.BadParameter(f"must be from 1s to {MAX_DAYS}d, which is all that is kept", param_hint="--since")
     return seconds
 
 

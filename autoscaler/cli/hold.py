@@ -10,7 +10,7 @@ from autoscaler.cli.options import Context, Kubeconfig
 from autoscaler.cli.output.terminal import printable, say
 from autoscaler.cli.requests import Namespace, ask, place
 from crds.base import INT32_MAX
-from crds.fields.hold import MAX_HOURS, MOST_REASON_CHARACTERS
+from crds.fields.hold import MAX_HOURS, MAX_REASON_CHARACTERS
 from crds.parsing.durations import parse_duration
 
 
@@ -61,7 +61,7 @@ def _seconds(duration: str) -> float:
 
 
 def _reason(text: str) -> str:
-    if len(text := printable(text)) > MOST_REASON_CHARACTERS:
-        message = f"may have {MOST_REASON_CHARACTERS} characters, and has {len(text)}"
+    if len(text := printable(text)) > MAX_REASON_CHARACTERS:
+        message = f"may have {MAX_REASON_CHARACTERS} characters, and has {len(text)}"
         raise typer.BadParameter(message, param_hint="--reason")
     return text

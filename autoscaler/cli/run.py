@@ -13,7 +13,7 @@ from autoscaler.cli.output.terminal import complain, printable
 from autoscaler.kube.resources import ClusterError
 from crds.base import NAME_PATTERN
 from crds.fleetpool import DEFAULT_CLASS
-from webhooks.plugins.pool import DEFAULT_TOTAL_MIB, LEAST_TOTAL_MIB
+from webhooks.plugins.pool import DEFAULT_TOTAL_MIB, MIN_TOTAL_MIB
 
 
 def run(
@@ -54,7 +54,7 @@ def run(
         LogLevel, typer.Option(help="debug follows each autoscaler from a server's event to the write.")
     ] = LogLevel.info,
     wasm_memory_mib: Annotated[
-        int, typer.Option(min=LEAST_TOTAL_MIB, help="The memory that all Wasm plugins may use together.")
+        int, typer.Option(min=MIN_TOTAL_MIB, help="The memory that all Wasm plugins may use together.")
     ] = DEFAULT_TOTAL_MIB,
     history: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Keep the record in this SQLite file. Default: in memory.")

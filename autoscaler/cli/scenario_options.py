@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 # The Cluster Autoscaler's default.
 _NODE_IDLE_SECONDS = 600.0
 # A search tries at most so many kinds of policy at once.
-_MOST_WORKERS = 5
+_MAX_WORKERS = 5
 
 
 def text_option(help: str, metavar: str = "TEXT") -> Any:
@@ -75,7 +75,7 @@ class ServerOptions:
             server_hour_price=self.price,
             node_hour_price=self.node_price,
             best_buffer=self.best_buffer,
-            workers=min(_MOST_WORKERS, os.cpu_count() or 1),
+            workers=min(_MAX_WORKERS, os.cpu_count() or 1),
         )
 
 

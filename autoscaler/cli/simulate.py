@@ -8,7 +8,7 @@ import typer
 from autoscaler import InputError, Inventory, load_objects
 from autoscaler.cli.compare import ReportFormat, ReportOutput, print_page, read_record, report_json
 from autoscaler.cli.dry_run import load, reading
-from autoscaler.cli.history_options import MOST_DAYS
+from autoscaler.cli.history_options import MAX_DAYS
 from autoscaler.cli.option_groups import with_option_groups
 from autoscaler.cli.options import Context, Files, Format, Kubeconfig, Name, Namespace, Output
 from autoscaler.cli.output.progress import progress_bar
@@ -128,8 +128,8 @@ def _recorded(
     given += [each for each in of_traces if getattr(options, each) is not None]
     if flags := [f"--{each.replace('_', '-')}" for each in given if each not in ("recorded", "controller")]:
         raise InputError(f"--recorded replays the real requests, so it can't go with {', '.join(flags)}")
-    if (seconds := options.scenario().last_seconds or USUAL_SECONDS) > MOST_DAYS * 86_400:
-        raise InputError(f"--last can be at most {MOST_DAYS}d with --recorded, which is all that is kept")
+    if (seconds := options.scenario().last_seconds or USUAL_SECONDS) > MAX_DAYS * 86_400:
+        raise InputError(f"--last can be at most {MAX_DAYS}d with --recorded, which is all that is kept")
     inventory = load(files, namespace, kubeconfig, context) if files or name else None
     recorded = trace.recorded or ""
     past, present = read_record(recorded, namespace, seconds, trace.controller, kubeconfig, context, options.seed)

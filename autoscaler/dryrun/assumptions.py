@@ -15,7 +15,7 @@ from policies.servers import ABSENT, ALLOCATED, READY, RESERVED, Key, Server, Us
 from policies.snapshot import Snapshot, Target
 from policies.wording import counted, listed
 
-MOST_ASSUMED_SERVERS, MOST_ASSUMED_IN_ALL = 200_000, 300_000
+MAX_ASSUMED_SERVERS, MAX_ASSUMED_IN_ALL = 200_000, 300_000
 # No real name can start like this.
 _ASSUMED = "(assumed)"
 
@@ -49,13 +49,13 @@ class AssumedTotal:
         number = sum(map(is_assumed, snapshot.members.live()))
         self._total += number - self._by_target.get(snapshot.target.id, 0)
         self._by_target[snapshot.target.id] = number
-        if self._total > MOST_ASSUMED_IN_ALL:
-            raise InputError(f"that takes over {MOST_ASSUMED_IN_ALL:,} assumed servers in all; pick a fleet by NAME")
+        if self._total > MAX_ASSUMED_IN_ALL:
+            raise InputError(f"that takes over {MAX_ASSUMED_IN_ALL:,} assumed servers in all; pick a fleet by NAME")
 
 
 def _invent(state: str, number: int, usage: Mapping[Key, Usage], batch: str = "") -> list[Server]:
-    if number > MOST_ASSUMED_SERVERS:
-        raise CannotAssume(f"that takes {number:,} assumed servers, and the limit is {MOST_ASSUMED_SERVERS:,}")
+    if number > MAX_ASSUMED_SERVERS:
+        raise CannotAssume(f"that takes {number:,} assumed servers, and the limit is {MAX_ASSUMED_SERVERS:,}")
     return [Server(f"{_ASSUMED} {batch}{state} {index:06}", state, usage=usage) for index in range(number)]
 
 

@@ -11,13 +11,13 @@ from crds.fleetpool import FleetPool
 from policies.pools.members import Candidate, Claim, Member, Seated, seat_autoscalers
 from policies.pools.moves import MoveState, fleet_in_move, stage_of, unsteered_size
 from policies.pools.placement import Repulsion, explain_obstacles
-from policies.pools.pool import Pool, Seat
+from policies.pools.pool import Membership, Pool
 from policies.pools.repack import layout_of, plan_move
 from policies.snapshot import Snapshot
 from policies.wording import counted, listed
 
 # Returns an autoscaler's snapshot and what it asks of this seat, or None if it has no snapshot.
-Ask = Callable[[Parsed[FleetAutoscaler], Seat], tuple[Snapshot, Claim | None] | None]
+Ask = Callable[[Parsed[FleetAutoscaler], Membership], tuple[Snapshot, Claim | None] | None]
 
 
 def _ours(inventory: Inventory, namespace: str) -> dict[str, Parsed[FleetAutoscaler]]:
@@ -54,7 +54,7 @@ class DryPools:
 
     def __init__(self, inventory: Inventory, ask: Ask, now: float) -> None:
         self._inventory, self._now = inventory, now
-        self.seats: dict[tuple[str, str], Seat] = {}
+        self.seats: dict[tuple[str, str], Membership] = {}
         self._pools: dict[tuple[str, str], tuple[Pool, dict[str, Snapshot]]] = {}
         for model in filter(None, (each.model for each in inventory.pools)):
             self._add(model, ask)
@@ -68,7 +68,7 @@ class DryPools:
         snapshots: dict[str, Snapshot] = {}
         pool = Pool(model)
         for name in members:
-            self.seats[namespace, name] = Seat(pool, name)
+            self.seats[namespace, name] = Membership(pool, name)
             # What an autoscaler wants does not depend on the others, so they join the pool afterwards.
             if answer := ask(autoscalers[name], self.seats[namespace, name]):
                 snapshots[name], claim = answer

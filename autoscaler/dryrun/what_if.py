@@ -28,7 +28,7 @@ from crds.fleetautoscaler import FleetAutoscaler, TargetId
 from crds.gameserverset import GameServerSet
 from policies.decision import Decision
 from policies.pools.members import Claim
-from policies.pools.pool import Seat
+from policies.pools.pool import Membership
 from policies.retire.findings import findings
 from policies.retire.memory import RetireMemory
 from policies.retire.plan import Demands, RetirePlan, plan_retirement
@@ -116,7 +116,7 @@ class _DryRun:
         """The assumptions and the changes are of the chosen autoscalers alone."""
         chosen_ids = set(map(id, chosen))
 
-        def ask(parsed: Parsed[FleetAutoscaler], seat: Seat) -> tuple[Snapshot, Claim | None] | None:
+        def ask(parsed: Parsed[FleetAutoscaler], seat: Membership) -> tuple[Snapshot, Claim | None] | None:
             is_chosen = id(parsed) in chosen_ids
             if not (model := (with_changes(parsed, changes) if is_chosen and changes else parsed).model):
                 return None
@@ -131,7 +131,7 @@ class _DryRun:
         self.pools = DryPools(self._inventory, ask, self._now)
 
     def _scaler(
-        self, autoscaler: FleetAutoscaler, snapshot: Snapshot, seat: Seat | None, *, call: bool
+        self, autoscaler: FleetAutoscaler, snapshot: Snapshot, seat: Membership | None, *, call: bool
     ) -> tuple[Scaler, list[str]]:
         """Returns a new Scaler that has its replies, as in a controller that has just started."""
         self._assumed.add(snapshot)

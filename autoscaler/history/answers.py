@@ -4,12 +4,12 @@ from typing import Any
 
 import msgspec
 
-from autoscaler.history.entries import Happening
+from autoscaler.history.entries import ServerEvent
 
 ROOT = "/history/v1/autoscalers"
-MOST_SECONDS = 15 * 86_400
-MOST_POINTS = 720
-MOST_SHORTAGES, MOST_DECISIONS, MOST_MARKS = 500, 200, 200
+MAX_SECONDS = 15 * 86_400
+MAX_POINTS = 720
+MAX_SHORTAGES, MAX_DECISIONS, MAX_MARKS = 500, 200, 200
 # A page of demand ends with the block that takes it past this many happenings or samples.
 PAGE_HAPPENINGS = 100_000
 NOT_OURS = "This controller no longer acts on the autoscaler, so its record has ended."
@@ -110,7 +110,7 @@ class MarkThen(_Struct):
     text: str
 
 
-class Story(_Struct):
+class History(_Struct):
     """Holds what happened in a range of time, each list oldest first. Where there is too much, the latest is kept."""
 
     # Each is a `crds.fields.shortage.Shortage`.
@@ -170,8 +170,8 @@ class DemandPage(_Struct):
     """Holds the requests and start-ups of a range, up to `next`. A span that goes on there is cut in two."""
 
     observed: list[Observed] = []
-    happenings: list[Happening] = []
-    # Those that overlap the page, as in a Story, with none left out.
+    happenings: list[ServerEvent] = []
+    # Those that overlap the page, as in a History, with none left out.
     shortages: list[dict[str, Any]] = []
     # The `start` to ask for next, or None if this is the last page.
     next: float | None = None

@@ -8,12 +8,12 @@ _STEP_SECONDS = 3600
 _MIB = 1 << 20
 
 
-def most_block_bytes(most_bytes: int) -> int:
+def max_block_bytes(max_bytes: int) -> int:
     """A block is sorted in memory, and needs room in the file meanwhile. So in a flood of events it ends early."""
-    return min(most_bytes // 16, 2 * _MIB)
+    return min(max_bytes // 16, 2 * _MIB)
 
 
-def trim(db: sqlite3.Connection, now: float, most_bytes: int) -> None:
+def trim(db: sqlite3.Connection, now: float, max_bytes: int) -> None:
     """Makes room for the next batch. Each step is a transaction of its own, so that the journal stays small."""
     expiry, page_bytes = now - KEEP_SECONDS, _pragma(db, "page_size")
     while _drop_oldest_block(db, ended_by=expiry):
@@ -21,18 +21,18 @@ def trim(db: sqlite3.Connection, now: float, most_bytes: int) -> None:
     (kept_from,) = db.execute("SELECT kept_from FROM progress").fetchone()
     if kept_from < expiry - _STEP_SECONDS:
         _forget_until(db, expiry)
-    room = most_bytes - 4 * most_block_bytes(most_bytes)
+    room = max_bytes - 4 * max_block_bytes(max_bytes)
     while (used := (_pragma(db, "page_count") - _pragma(db, "freelist_count")) * page_bytes) > room:
         (in_blocks,) = db.execute("SELECT total(bytes) FROM blocks").fetchone()
         if not ((in_blocks < used / 3 and _forget_oldest(db)) or _drop_oldest_block(db, ended_by=now)):
             break
-    most_pages = most_bytes // page_bytes
-    while _pragma(db, "page_count") > most_pages and _pragma(db, "freelist_count"):  # The limit has been lowered.
+    max_pages = max_bytes // page_bytes
+    while _pragma(db, "page_count") > max_pages and _pragma(db, "freelist_count"):  # The limit has been lowered.
         pages = _pragma(db, "page_count")
         db.executescript(f"PRAGMA incremental_vacuum({_MIB // page_bytes})")
         if pages == _pragma(db, "page_count"):  # Someone has turned auto_vacuum off.
             break
-    db.execute(f"PRAGMA max_page_count = {most_pages}")
+    db.execute(f"PRAGMA max_page_count = {max_pages}")
 
 
 def _pragma(db: sqlite3.Connection, name: str) -> int:

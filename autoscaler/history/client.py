@@ -11,7 +11,7 @@ from urllib.parse import quote, urlencode
 import aiohttp
 import msgspec
 
-from autoscaler.history.answers import NOT_OURS, ROOT, DemandPage, Detail, Overview, Story, Timeline
+from autoscaler.history.answers import NOT_OURS, ROOT, DemandPage, Detail, History, Overview, Timeline
 from autoscaler.history.present import trouble_first
 from autoscaler.history.replicas import ask_service, find_services
 from autoscaler.kube.client import Client, Json
@@ -70,8 +70,8 @@ class Controllers:
     async def detail(self, key: ObjectKey) -> Detail:
         return await self._ask(key, "", {}, Detail)
 
-    async def story(self, key: ObjectKey, when: When) -> Story:
-        return await self._ask(key, "/story", when.query(), Story)
+    async def story(self, key: ObjectKey, when: When) -> History:
+        return await self._ask(key, "/story", when.query(), History)
 
     async def timeline(self, key: ObjectKey, when: When, points: int) -> Timeline:
         return await self._ask(key, "/timeline", when.query() | {"points": points}, Timeline)

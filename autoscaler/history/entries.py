@@ -36,7 +36,7 @@ class Kind(IntEnum):
     HAS_ROOM = 6
 
 
-class Happening(NamedTuple):
+class ServerEvent(NamedTuple):
     """Holds one change to a server."""
 
     millisecond: int
@@ -61,7 +61,7 @@ class Piece(msgspec.Struct, array_like=True, gc=False):
     """Holds a stretch of one autoscaler's record, in order of time."""
 
     samples: list[Sample] = []
-    happenings: list[Happening] = []
+    happenings: list[ServerEvent] = []
     decisions: list[Decided] = []
 
     def add_sample(self, sample: Sample) -> None:

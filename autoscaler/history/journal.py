@@ -10,8 +10,8 @@ from autoscaler.history.store import Store
 # A kill loses up to the first. The second is how long a block is.
 BATCH_SECONDS, BLOCK_SECONDS = 5.0, 600.0
 # What has waited for the disk for this long is dropped, so that it can't fill the memory.
-_MOST_WAIT_SECONDS = 20.0
-_FRESH_SECONDS, _PATIENCE_SECONDS = 0.5, 2.0
+_MAX_WAIT_SECONDS = 20.0
+_FRESH_SECONDS, _TIMEOUT_SECONDS = 0.5, 2.0
 
 
 class Journal:
@@ -61,7 +61,7 @@ class Journal:
     async def catch_up(self, *, wholly: bool = False) -> None:
         """Writes what has been gathered, for a reader or at the end. It does not wait long for a slow disk."""
         with suppress(TimeoutError):
-            async with asyncio.timeout(_PATIENCE_SECONDS):
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
                 if self._writing:
                     await asyncio.shield(self._writing)
                 if not self._is_paused and (wholly or self._clock() - self.batch.start > _FRESH_SECONDS):
@@ -70,7 +70,7 @@ class Journal:
     def _start_write(self) -> "asyncio.Task[None]":
         now = self._clock()
         if self._writing and not self._writing.done():
-            if abs(now - self.batch.start) > _MOST_WAIT_SECONDS:
+            if abs(now - self.batch.start) > _MAX_WAIT_SECONDS:
                 self.store.note_failure("its disk does not answer")
                 self._begin_anew()
             return self._writing

@@ -6,30 +6,30 @@ from itertools import islice, takewhile
 from math import ceil
 
 from autoscaler.history import answers
-from autoscaler.history.answers import DecisionThen, DemandPage, Gap, MarkThen, Observed, Story, Timeline
+from autoscaler.history.answers import DecisionThen, DemandPage, Gap, History, MarkThen, Observed, Timeline
 from autoscaler.history.blocks import MINUTE, Summary
-from autoscaler.history.entries import Decided, Happening, Kind, Span
+from autoscaler.history.entries import Decided, Kind, ServerEvent, Span
 from autoscaler.history.levels import LEVELS, Stretch, by_interval, gaps_between, overlaps, spread, stretches, summary
 from autoscaler.history.reading import Block, Record
 from crds.conditions import to_timestamp
 
 # A shorter time without observation is not worth telling.
-_LEAST_GAP_SECONDS = 1.5
+_MIN_GAP_SECONDS = 1.5
 # A chart goes by a block's means if its intervals are at least this share of the block.
 _COARSE = 0.4
 
 
-def story(record: Record, now: float) -> Story:
+def story(record: Record, now: float) -> History:
     """The time after `now` is not called unobserved."""
-    shortages = [each for _, _, each in islice(record.shortages(), answers.MOST_SHORTAGES + 1)]
-    decisions = list(islice(_latest_decisions(record), answers.MOST_DECISIONS + 1))
-    lists = (("shortages", shortages, answers.MOST_SHORTAGES), ("decisions", decisions, answers.MOST_DECISIONS))
-    gaps = gaps_between(record.watched, record.start, min(now, record.end))[-answers.MOST_MARKS :]
-    return Story(
-        shortages[: answers.MOST_SHORTAGES][::-1],
-        [DecisionThen(to_timestamp(each.second), *each[1:]) for each in decisions[: answers.MOST_DECISIONS][::-1]],
-        [MarkThen(to_timestamp(at), kind, text) for at, kind, text in record.marks(answers.MOST_MARKS)],
-        [Gap(to_timestamp(a), to_timestamp(b)) for a, b in gaps if b - a >= _LEAST_GAP_SECONDS],
+    shortages = [each for _, _, each in islice(record.shortages(), answers.MAX_SHORTAGES + 1)]
+    decisions = list(islice(_latest_decisions(record), answers.MAX_DECISIONS + 1))
+    lists = (("shortages", shortages, answers.MAX_SHORTAGES), ("decisions", decisions, answers.MAX_DECISIONS))
+    gaps = gaps_between(record.watched, record.start, min(now, record.end))[-answers.MAX_MARKS :]
+    return History(
+        shortages[: answers.MAX_SHORTAGES][::-1],
+        [DecisionThen(to_timestamp(each.second), *each[1:]) for each in decisions[: answers.MAX_DECISIONS][::-1]],
+        [MarkThen(to_timestamp(at), kind, text) for at, kind, text in record.marks(answers.MAX_MARKS)],
+        [Gap(to_timestamp(a), to_timestamp(b)) for a, b in gaps if b - a >= _MIN_GAP_SECONDS],
         [f"Only the latest {most} {what} of this time are given." for what, found, most in lists if len(found) > most],
     )
 
@@ -120,7 +120,7 @@ def demand(record: Record) -> DemandPage:
     return page
 
 
-def _demand_before(stretch: Stretch, happenings: list[Happening]) -> int:
+def _demand_before(stretch: Stretch, happenings: list[ServerEvent]) -> int:
     """Returns the demand at a stretch's very start. Its sample also counts what came in the rest of that second."""
     first, last = int(stretch.start * 1000), (int(stretch.start) + 1) * 1000
     signs: dict[int, int] = {Kind.JOINED: 1, Kind.LEFT: -1}

@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
-from autoscaler.history.answers import AutoscalerNow, Detail, Gap, Overview, Story
+from autoscaler.history.answers import AutoscalerNow, Detail, Gap, History, Overview
 from autoscaler.history.client import (
     OTHER_SHARDS,
     Controllers,
@@ -23,7 +23,7 @@ from autoscaler.kube.connection import Credentials
 from autoscaler.kube.resources import AUTOSCALERS, SETS, ClusterError, ObjectKey
 from autoscaler.state.records import autoscaler_record
 from crds.conditions import to_timestamp
-from crds.fields.shortage import MOST_IN_STATUS, stored_shortages
+from crds.fields.shortage import MAX_IN_STATUS, stored_shortages
 from crds.fleetautoscaler import TargetId
 
 _FROM_STATUS = "This is what status holds, which is stale if no controller runs."
@@ -85,7 +85,7 @@ class Reader:
             missing = "Its servers, and its past but for the last shortages, are missing."
             return Detail(time.time(), row, [], [_cannot_reach(error), _FROM_STATUS, missing])
 
-    async def story(self, key: ObjectKey, when: When) -> Story:
+    async def story(self, key: ObjectKey, when: When) -> History:
         try:
             return await self.controllers.story(key, when)
         except Unreachable as error:
@@ -96,8 +96,10 @@ class Reader:
             shortages = [
                 each.model_dump() for each in stored if each.start <= last and (each.end >= first or each.ongoing)
             ]
-            missing = f"The decisions, and all but the last {MOST_IN_STATUS} shortages, are missing."
-            return Story(shortages, unobserved=[Gap(first, last)], notes=[_cannot_reach(error), _FROM_STATUS, missing])
+            missing = f"The decisions, and all but the last {MAX_IN_STATUS} shortages, are missing."
+            return History(
+                shortages, unobserved=[Gap(first, last)], notes=[_cannot_reach(error), _FROM_STATUS, missing]
+            )
 
     @asynccontextmanager
     async def _falling_back(self, cause: Unreachable) -> AsyncIterator[Client]:

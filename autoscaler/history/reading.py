@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from autoscaler.history.blocks import Summary, decode_summary, join_pieces, unpack_batch, unpack_minutes, unpack_rows
-from autoscaler.history.entries import Decided, Happening, Piece, Sample, Span
+from autoscaler.history.entries import Decided, Piece, Sample, ServerEvent, Span
 from autoscaler.history.levels import Interval, overlaps
 
 _decode_json = msgspec.json.Decoder(dict[str, Any]).decode
@@ -76,10 +76,10 @@ class Record:
     def samples(self, block: Block) -> list[Sample]:
         return self._recent.samples if block.id is None else unpack_rows(self._column("samples", block.id), Sample)
 
-    def happenings(self, block: Block) -> list[Happening]:
+    def happenings(self, block: Block) -> list[ServerEvent]:
         if block.id is None:
             return self._recent.happenings
-        return unpack_rows(self._column("happenings", block.id), Happening)
+        return unpack_rows(self._column("happenings", block.id), ServerEvent)
 
     def decisions(self, block: Block) -> list[Decided]:
         return self._recent.decisions if block.id is None else unpack_rows(self._column("decisions", block.id), Decided)

@@ -47,11 +47,11 @@ class Store:
     def __init__(
         self,
         path: Path | None = None,
-        most_mib: int | None = None,
+        max_mib: int | None = None,
         off_loop: Callable[[Callable[[], Any]], Awaitable[Any]] = in_own_thread,
     ) -> None:
         self._off_loop = off_loop
-        self._path, self._most_bytes = path, (most_mib or (FILE_MIB if path else MEMORY_MIB)) << 20
+        self._path, self._max_bytes = path, (max_mib or (FILE_MIB if path else MEMORY_MIB)) << 20
         self._db: sqlite3.Connection | None = None
         self._inode = 0
         self._lock, self._locked_at = Lock(), inf
@@ -84,7 +84,7 @@ class Store:
 
     async def change(self, work: Callable[[sqlite3.Connection, int], object]) -> None:
         """Runs `work` with the database, and the most bytes that it may take. Raises Unavailable."""
-        await self._off_loop(partial(self._use, lambda: work(self._for_writing(), self._most_bytes)))
+        await self._off_loop(partial(self._use, lambda: work(self._for_writing(), self._max_bytes)))
 
     def note_failure(self, why: str) -> None:
         self.lost_batches += 1
@@ -112,7 +112,7 @@ class Store:
     # The rest runs in a thread.
 
     def _write(self, batch: Batch) -> bool:
-        return write_batch(self._for_writing(), batch, self._most_bytes)
+        return write_batch(self._for_writing(), batch, self._max_bytes)
 
     def _for_writing(self) -> sqlite3.Connection:
         if self._path and self._db and not (self._path.exists() and self._path.stat().st_ino == self._inode):
@@ -188,7 +188,7 @@ class Store:
     def _in_words(self, error: sqlite3.Error) -> str:
         no_access = "its file can't be opened; check that the folder exists and may be written to"
         return {
-            sqlite3.SQLITE_FULL: f"its disk is full, or one block does not fit in {self._most_bytes >> 20} MiB",
+            sqlite3.SQLITE_FULL: f"its disk is full, or one block does not fit in {self._max_bytes >> 20} MiB",
             sqlite3.SQLITE_BUSY: IN_USE,
             sqlite3.SQLITE_CANTOPEN: no_access,
             sqlite3.SQLITE_READONLY: no_access,

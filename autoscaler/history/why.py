@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from autoscaler.history.answers import Story
+from autoscaler.history.answers import History
 from autoscaler.history.client import When
 from autoscaler.history.reader import Reader
 from autoscaler.kube.resources import ObjectKey
@@ -14,7 +14,7 @@ _MEANT_SECONDS, _NEARBY_SECONDS = 60, 900
 _LEAD_SECONDS = 120
 
 
-async def story_at(reader: Reader, key: ObjectKey, moment: float) -> tuple[Story, list[dict[str, Any]]]:
+async def story_at(reader: Reader, key: ObjectKey, moment: float) -> tuple[History, list[dict[str, Any]]]:
     """Returns what happened at that time, and the other shortages that are near it."""
 
     def distance(shortage: dict[str, Any]) -> float:

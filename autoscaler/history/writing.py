@@ -8,23 +8,23 @@ from math import ceil
 import msgspec
 
 from autoscaler.history.blocks import MINUTE, Summary, join_pieces, pack_batch, pack_minutes, pack_rows, unpack_batch
-from autoscaler.history.bounds import most_block_bytes, trim
+from autoscaler.history.bounds import max_block_bytes, trim
 from autoscaler.history.database import Unavailable, Unusable, corrupt
-from autoscaler.history.entries import Batch, Happening, Kind, Piece
+from autoscaler.history.entries import Batch, Kind, Piece, ServerEvent
 from autoscaler.history.levels import Interval, Stretch, by_interval, stretches, summary
 from autoscaler.history.reading import observed_intervals
 from crds.conditions import to_timestamp
 
 # If the clock is behind the record by no more than this, recording waits for it to catch up.
-_MOST_WAIT_SECONDS = 600
+_MAX_WAIT_SECONDS = 600
 # A piece with more entries than this is summed up by the minute too, unless the clock has jumped within it.
-_BUSY, _MOST_MINUTES = 400, 60
+_BUSY, _MAX_MINUTES = 400, 60
 
 
-def write_batch(db: sqlite3.Connection, batch: Batch, most_bytes: int) -> bool:
+def write_batch(db: sqlite3.Connection, batch: Batch, max_bytes: int) -> bool:
     """Returns whether the block has grown so large that it should end early. Raises Unavailable and Unusable."""
     _check_order(db, batch)
-    trim(db, batch.end, most_bytes)
+    trim(db, batch.end, max_bytes)
     if not batch.follows:
         end_last_run(db)
     with db:
@@ -41,7 +41,7 @@ def write_batch(db: sqlite3.Connection, batch: Batch, most_bytes: int) -> bool:
     if batch.ends_block:
         with db:
             _end_block(db)
-    return bool(db.execute("SELECT total(length(pieces)) FROM recent").fetchone()[0] > most_block_bytes(most_bytes))
+    return bool(db.execute("SELECT total(length(pieces)) FROM recent").fetchone()[0] > max_block_bytes(max_bytes))
 
 
 def end_last_run(db: sqlite3.Connection) -> None:
@@ -57,7 +57,7 @@ def _check_order(db: sqlite3.Connection, batch: Batch) -> None:
     if not (found and isinstance(written_until := found[0], float)):
         raise corrupt("it does not say where it ends")
     behind = written_until - min(batch.start, batch.end)
-    if behind > _MOST_WAIT_SECONDS:
+    if behind > _MAX_WAIT_SECONDS:
         raise Unusable("ahead", f"it reaches {to_timestamp(written_until)}, and the clock has gone back")
     if behind > 0:
         raise Unavailable(f"the clock has gone back, and has yet to reach {to_timestamp(written_until)} again")
@@ -94,13 +94,13 @@ def columns_of(piece: Piece, observed: list[Interval]) -> list[bytes | None]:
     means, minutes = summary(parts), []
     if means and len(piece.samples) + len(piece.happenings) > _BUSY:
         count = ceil((means.end - means.start) / MINUTE)
-        minutes = _minutes(parts, requests, count) if count <= _MOST_MINUTES else []
+        minutes = _minutes(parts, requests, count) if count <= _MAX_MINUTES else []
     packed = msgspec.msgpack.encode(Summary(means, sum(each.amount for each in requests))) if means else None
     rows = pack_rows(piece.samples), pack_rows(piece.decisions), pack_rows(piece.happenings)
     return [packed, pack_minutes(minutes), *rows]
 
 
-def _minutes(parts: list[Stretch], requests: list[Happening], count: int) -> list[Summary]:
+def _minutes(parts: list[Stretch], requests: list[ServerEvent], count: int) -> list[Summary]:
     origin, totals = parts[0].start, [0] * count
     for each in requests:
         totals[min(count - 1, max(0, int((each.millisecond / 1000 - origin) // MINUTE)))] += each.amount

@@ -15,7 +15,7 @@ from crds.parsing.nesting import decode_any_depth
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-_MOST_BACKOFF_SECONDS = 5.0
+_MAX_BACKOFF_SECONDS = 5.0
 # A watch that is reopened after this much silence may have missed something.
 _SILENCE_SECONDS = 2.0
 
@@ -106,7 +106,7 @@ class WatchCache(Generic[T]):
             except ClusterError as error:
                 failures = 1 if monotonic() - started > 10 else failures + 1
                 self._failed(error)
-                await asyncio.sleep(backoff(failures, error, first=0.05, most=_MOST_BACKOFF_SECONDS))
+                await asyncio.sleep(backoff(failures, error, first=0.05, most=_MAX_BACKOFF_SECONDS))
 
     def has_reached(self, version: int) -> bool:
         """Whether it has seen every change up to this resourceVersion."""

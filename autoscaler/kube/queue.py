@@ -60,11 +60,11 @@ class WorkQueue(Generic[K]):
         workers: int = 16,
         total_workers: int = 128,
         first_backoff: float = 0.02,
-        most_backoff: float = 10.0,
+        max_backoff: float = 10.0,
     ) -> None:
         self._work = work
         self._first_backoff = first_backoff
-        self._most_backoff = most_backoff
+        self._max_backoff = max_backoff
         self._urgent: _Lane[K] = _Lane(workers, total_workers)
         self._background: _Lane[K] = _Lane(max(1, workers // 2), max(1, total_workers // 2))
         # The keys that have been asked for, and those that are at work or waiting out a failure, with their lanes.
@@ -167,7 +167,7 @@ class WorkQueue(Generic[K]):
             again_in = await self._work(key)
         except Exception as error:
             failures = self._failures[key] = self._failures.get(key, 0) + 1
-            delay = backoff(failures, error, first=self._first_backoff, most=self._most_backoff)
+            delay = backoff(failures, error, first=self._first_backoff, most=self._max_backoff)
             self.log_failure(key, error, delay)
             self._wanted.setdefault(key, lane)
             self._stop_timer(key)

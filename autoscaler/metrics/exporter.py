@@ -125,7 +125,7 @@ class Exporter:
             if (found := self._cluster.target(target_id)) and found.target:
                 yield from set_samples(key, found.target.replicas, self._sets.reporter.status(key))
         for key in self._pools.reporter.tracked():
-            yield from pool_samples(key, self._pools.seating.pools.get(key), self._pools.reporter.status(key))
+            yield from pool_samples(key, self._pools.memberships.pools.get(key), self._pools.reporter.status(key))
         # Two platforms' targets may share a kind and a name, and a page with a series twice is refused whole.
         for target_id in {each[1:]: each for each in sorted(targets)}.values():
             if (found := self._cluster.target(target_id)) and found.target and self._cluster.fresh_for(target_id):

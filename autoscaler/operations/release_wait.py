@@ -14,7 +14,7 @@ from policies.rollout.judge import is_watched
 _POLL_SECONDS = 1.0
 _LAST_READ_SECONDS = 5.0
 # An API server that is out of reach for this long ends the wait.
-_MOST_OUTAGE_SECONDS = 60
+_MAX_OUTAGE_SECONDS = 60
 
 
 class Ending(IntEnum):
@@ -78,5 +78,5 @@ async def wait_for_release(
             pass
         except ClusterError as error:
             is_final = isinstance(error, ApiError) and error.status < 500 and error.status != 429
-            if is_final or monotonic() > read_at + _MOST_OUTAGE_SECONDS:
+            if is_final or monotonic() > read_at + _MAX_OUTAGE_SECONDS:
                 raise

@@ -35,7 +35,7 @@ _REFRESH_SECONDS = 60.0
 # A busy fleet is resized many times a second, and each Event stays in etcd for an hour.
 _EVENT_BURST = 25
 _EVENT_REFILL_SECONDS = 10.0
-_MOST_EVENT_CHARACTERS = 1024
+_MAX_EVENT_CHARACTERS = 1024
 
 
 class Record(Protocol):
@@ -83,7 +83,7 @@ class Reporter:
         self._kind = kind
         self._subjects: dict[ObjectKey, _Subject] = {}
         self.statuses = WorkQueue(self.write_status, workers=2, total_workers=8, first_backoff=0.2)
-        self.events = WorkQueue(self._write_event, workers=1, total_workers=4, first_backoff=1, most_backoff=60)
+        self.events = WorkQueue(self._write_event, workers=1, total_workers=4, first_backoff=1, max_backoff=60)
 
     async def run(self) -> None:
         await asyncio.gather(self.statuses.run(), self.events.run(), self._audit())
@@ -148,7 +148,7 @@ class Reporter:
                 "involvedObject": about | key._asdict(),
                 "type": "Warning" if warning else "Normal",
                 "reason": reason,
-                "message": printable(message)[:_MOST_EVENT_CHARACTERS],
+                "message": printable(message)[:_MAX_EVENT_CHARACTERS],
                 "source": {"component": "fleetscale"},
                 "firstTimestamp": now,
                 "lastTimestamp": now,

@@ -19,7 +19,7 @@ GAMESERVERS = Resource("agones.dev/v1", "gameservers")
 FLEET_LABEL = "agones.dev/fleet"
 # Agones finds a Fleet's servers by this label of their GameServerSet. Here, it has the name of the Fleet.
 _SET_LABEL = "agones.dev/gameserverset"
-_MOST_IN_ONE_PASS = 64
+_MAX_IN_ONE_PASS = 64
 _BEFORE_READY = ("", "PortAllocation", "Creating", "Starting", "Scheduled", "RequestReady")
 
 
@@ -162,10 +162,10 @@ class AgonesStandIn(StandIn):
             "metadata": {"generateName": f"{name_of(fleet)}-", "labels": labels},
             "spec": template["spec"],
         }
-        await all_of(self.create(GAMESERVERS, new) for _ in range(min(-surplus, _MOST_IN_ONE_PASS)))
+        await all_of(self.create(GAMESERVERS, new) for _ in range(min(-surplus, _MAX_IN_ONE_PASS)))
         # As in Agones, the write is conditional on the version read, so a server that was allocated meanwhile stays.
         shutdown = {"status": {"state": "Shutdown"}}
-        await all_of(self.update(GAMESERVERS, each, shutdown) for each in victims[:_MOST_IN_ONE_PASS])
+        await all_of(self.update(GAMESERVERS, each, shutdown) for each in victims[:_MAX_IN_ONE_PASS])
         states = Counter(map(state_of, live))
         status = {f"{state.lower()}Replicas": states[state] for state in ("Ready", "Reserved", "Allocated")}
         if (status := status | {"replicas": len(live)}) != fleet.get("status"):

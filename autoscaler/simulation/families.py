@@ -25,7 +25,7 @@ _ADAPTIVE_TARGETS = [
     "99.9999%",
 ]
 # A percentage of nothing is nothing, so a percent buffer needs a minimum.
-_LEAST_FOR_PERCENT = 5
+_MIN_FOR_PERCENT = 5
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Limits:
         if isinstance(size, int):
             least = least and max(least, size)  # The fleet is never below its buffer, and a lower minimum is refused.
         elif not (least or bounds.get("minBuffer")):
-            least = min(_LEAST_FOR_PERCENT * unit, most)
+            least = min(_MIN_FOR_PERCENT * unit, most)
         kind, named = (self.key.kind, {"key": self.key.name}) if self.key else ("Buffer", {})
         return {"type": kind, kind.lower(): named | {"bufferSize": size, low: least, high: most} | bounds}
 

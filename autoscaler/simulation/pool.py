@@ -8,7 +8,7 @@ from autoscaler.simulation.placeholders import NodesWithPlaceholders
 from autoscaler.simulation.scaler import VirtualScaler
 from crds.fleetpool import FleetPool
 from policies.pools.members import Member
-from policies.pools.pool import Pool, Seat
+from policies.pools.pool import Membership, Pool
 from policies.pools.repack import Layout, NodeUse
 from policies.scaler import events
 
@@ -31,7 +31,7 @@ class VirtualPool:
         nodes.on_wait = pool.sizer.growth.nodes.note
         for name, (_, scaler) in self._parts.items():
             pool.members[name] = Member()
-            scaler.scaler.observe(events.PoolChanged(Seat(pool, name)))
+            scaler.scaler.observe(events.PoolChanged(Membership(pool, name)))
             self.count(name)
 
     def count(self, name: str) -> None:

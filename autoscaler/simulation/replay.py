@@ -20,7 +20,7 @@ from crds.fleetautoscaler import FleetAutoscaler
 from crds.fleetpool import FleetPool
 from policies.snapshot import Target
 
-MOST_INTERVALS = 720
+MAX_INTERVALS = 720
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Carried(NamedTuple):
 
 def interval_edges(*workloads: Workload) -> list[float]:
     start, end = workloads[0].start, workloads[-1].end
-    count = max(1, min(MOST_INTERVALS, int(end - start)))
+    count = max(1, min(MAX_INTERVALS, int(end - start)))
     return [start + (end - start) * index / count for index in range(count)] + [end]
 
 
@@ -164,7 +164,7 @@ class Replay:
             fleet.finish_start()
 
         running = iter(workload.running[fleet.index :: workload.fleets])
-        for players in opening.seating:
+        for players in opening.memberships:
             add_ready_server()
             server = fleet.seat(players)
             for leaves_at in islice(running, players):

@@ -14,14 +14,14 @@ from policies.scaler.recommendation import Recommendation
 from policies.servers import Key
 from policies.snapshot import Target
 
-_MOST_KEPT = 200_000
+_MAX_KEPT = 200_000
 _NO_REQUESTS: Mapping[Key | None, int] = {}
-MOST_IDLE = 100_000
+MAX_IDLE = 100_000
 
 
 def check_size(idle: int) -> None:
-    if idle > MOST_IDLE:
-        raise PolicyError(f"it asks for {idle:,} spare servers, and a simulation takes at most {MOST_IDLE:,}")
+    if idle > MAX_IDLE:
+        raise PolicyError(f"it asks for {idle:,} spare servers, and a simulation takes at most {MAX_IDLE:,}")
 
 
 class VirtualScaler:
@@ -108,7 +108,7 @@ class VirtualScaler:
             recommendation = self._recommend(now)
             desired = self.scaler.resize(recommendation, self.replicas, now).size
             replicas = max(desired, self.replicas)
-            if len(self._growth) > _MOST_KEPT:
+            if len(self._growth) > _MAX_KEPT:
                 self._growth.clear()
             sizes = self._growth[situation] = replicas, recommendation.strategy.size_to_create(replicas, desired)
         self.replicas, size = sizes
@@ -116,7 +116,7 @@ class VirtualScaler:
             self._fill(size, now)
 
     def _fill(self, size: int, now: float) -> None:
-        if size > MOST_IDLE:
+        if size > MAX_IDLE:
             check_size(size - self._fleet.allocated)
         while self._fleet.size < size:
             self._fleet.create(now)
@@ -134,7 +134,7 @@ class VirtualScaler:
             recommendation = scaler.recommend(fleet.in_use_only(replace(self._target, replicas=self.replicas)), now)
             if recommendation.faults and not scaler.calls_out:
                 raise PolicyError(recommendation.faults[0])
-            if len(self._recommendations) > _MOST_KEPT:
+            if len(self._recommendations) > _MAX_KEPT:
                 self._recommendations.clear()
             self._recommendations[situation] = recommendation
         return recommendation

@@ -30,7 +30,7 @@ from policies.snapshot import Target
 from policies.wording import lasted
 
 _PLAIN_CAPACITY = 10
-MOST_TICKS = 2_000_000
+MAX_TICKS = 2_000_000
 # Samples that are further apart than this hide the day's peak.
 _COARSE_SECONDS = 6 * 3600
 # Called with the share of the work that is done, from 0 to 1.
@@ -137,10 +137,10 @@ def workload_for(
     if len(rooms) > 1:
         raise PolicyError(f"its counters and lists have room for {sorted(rooms)}, so no one demand fits")
     seconds = trace.times[-1] - trace.times[0]
-    if (ticks := seconds * scenario.fleets / min((each.sync_seconds for each, _ in pairs), default=30)) > MOST_TICKS:
+    if (ticks := seconds * scenario.fleets / min((each.sync_seconds for each, _ in pairs), default=30)) > MAX_TICKS:
         fewer = ", or give fewer --fleets" * (scenario.fleets > 1)
         raise InputError(
-            f"{lasted(seconds)} take {ticks:,.0f} ticks of the autoscalers, and the limit is {MOST_TICKS:,}; "
+            f"{lasted(seconds)} take {ticks:,.0f} ticks of the autoscalers, and the limit is {MAX_TICKS:,}; "
             f"shorten the trace with --last{fewer}. {_coarseness(trace)}".strip()
         )
     if drawn and (same := drawn.get(max(rooms, default=1))):

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from autoscaler.traces.trace import Trace, TraceError
 
-MOST_REQUESTS = 30_000_000
-_LEAST_CV = 0.001
+MAX_REQUESTS = 30_000_000
+_MIN_CV = 0.001
 # Given when a server is created and its number, this says how many seconds it takes to start.
 StartupTimes = Callable[[float, int], float]
 
@@ -22,7 +22,7 @@ class Opening(NamedTuple):
     size: int
     starting: int
     # How many of the workload's `running` are on each server in use, in their order. The matchmaker seats the rest.
-    seating: Sequence[int]
+    memberships: Sequence[int]
 
 
 @dataclass(frozen=True)
@@ -66,9 +66,9 @@ def make_workload(
     server_seconds = sum(
         (b - a) * (x + y) / 2 for (a, x), (b, y) in pairwise(zip(servers.times, servers.values, strict=True))
     )
-    if (expected := slots * (server_seconds / match_seconds + max(servers.values))) > MOST_REQUESTS:
+    if (expected := slots * (server_seconds / match_seconds + max(servers.values))) > MAX_REQUESTS:
         raise TraceError(
-            f"that is about {expected:,.0f} requests, and the limit is {MOST_REQUESTS:,}; "
+            f"that is about {expected:,.0f} requests, and the limit is {MAX_REQUESTS:,}; "
             "shorten it with --last, or scale it with --peak-servers or --players-per-server"
         )
     chance = random.Random(seed)
@@ -102,7 +102,7 @@ class _Lengths:
     def whole(self, more_shape: int = 0) -> float:
         if self.cv == 1:
             return self.chance.expovariate(1 / self.mean)
-        if self.cv < _LEAST_CV:
+        if self.cv < _MIN_CV:
             return self.mean
         return self.chance.gammavariate(self.cv**-2 + more_shape, self.mean * self.cv**2)
 

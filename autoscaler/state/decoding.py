@@ -15,7 +15,7 @@ from crds.parsing.text import excerpt
 
 log = logging.getLogger(__name__)
 # A status holds the errors, and must stay small even if a thousand schedules are wrong.
-_MOST_ERRORS = 10
+_MAX_ERRORS = 10
 _IDENTITY = (
     "name",
     "namespace",
@@ -56,5 +56,5 @@ def report_failure(body: dict[str, Any], error: Exception) -> str:
 
 
 def summarize(errors: Sequence[Problem]) -> str:
-    more = f"; and {len(errors) - _MOST_ERRORS:,} more" if len(errors) > _MOST_ERRORS else ""
-    return "; ".join(map(str, errors[:_MOST_ERRORS])) + more
+    more = f"; and {len(errors) - _MAX_ERRORS:,} more" if len(errors) > _MAX_ERRORS else ""
+    return "; ".join(map(str, errors[:_MAX_ERRORS])) + more

@@ -21,7 +21,7 @@ __all__ = ["CsvOptions", "read_csv"]
 
 _MAX_BYTES = 64 * 2**20
 _JSON = re.compile(r'\s*(\[\s*[\[{]|\{\s*")')
-_SUM, _MOST_SERIES = "sum", 200
+_SUM, _MAX_SERIES = "sum", 200
 _MAX_BLANKS_AT_AN_END = 2
 _TOTAL_NAME = re.compile(r"(?<![a-z])(total|sum|overall)(?![a-z])|^all( |$)", re.IGNORECASE)
 _ROW_NUMBER_NAME = re.compile(r"#|id|index|row|no\.?|nr\.?|unnamed: 0", re.IGNORECASE)
@@ -208,8 +208,8 @@ def _trace(table: Table, options: CsvOptions) -> Trace:
     notes: list[str] = []
     columns = list(_columns(table, options, notes))
     series = [(samples, places) for samples in columns for places in _series(table, samples, options.series, notes)]
-    if len(series) > _MOST_SERIES:
-        raise TraceError(f"--series would add up {len(series):,} series, and the limit is {_MOST_SERIES}")
+    if len(series) > _MAX_SERIES:
+        raise TraceError(f"--series would add up {len(series):,} series, and the limit is {_MAX_SERIES}")
     if len(series) > 1:
         notes.append(f"Added up {len(series)} series.")
     traces = []

@@ -18,7 +18,7 @@ from crds.labels import HOLD
 from crds.parsing.text import excerpt, printable
 
 RELEASED = "released"
-MOST_REASON_CHARACTERS = 200
+MAX_REASON_CHARACTERS = 200
 MAX_HOURS = 7 * 24
 # Whoever asks for the longest hold may have a clock that is ahead of ours.
 _CLOCK_SKEW_SECONDS = 300
@@ -28,7 +28,7 @@ _NOT_A_TIME = "must be a time with an offset, such as 2027-01-01T17:00:00Z"
 class Hold(ExternalModel):
     min: int = Field(ge=1, le=INT32_MAX, description="The fewest servers while it lasts.")
     until: Timestamp = Field(description="When it expires.")
-    reason: str = Field("", max_length=MOST_REASON_CHARACTERS, description="Why it was asked for.")
+    reason: str = Field("", max_length=MAX_REASON_CHARACTERS, description="Why it was asked for.")
     forced: bool = Field(False, description="Whether it may pass the maximum.")
     since: Timestamp | None = Field(None, description="When it was asked for.")
 

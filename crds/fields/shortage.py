@@ -19,7 +19,7 @@ Cause = Literal[
     "Surge",
     "BufferTooSmall",
 ]
-MOST_IN_STATUS = 5
+MAX_IN_STATUS = 5
 
 
 class Shortage(ExternalModel):

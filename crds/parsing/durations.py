@@ -5,7 +5,7 @@ import re
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "\u00b5s": 1e-6, "\u03bcs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 _PART = rf"([0-9]+\.?[0-9]*|\.[0-9]+)({'|'.join(_SECONDS)})"
 _DURATION = re.compile(rf"[-+]?(0|(?>{_PART})+)")
-_MOST_SECONDS = 2**63 / 1e9
+_MAX_SECONDS = 2**63 / 1e9
 
 
 def parse_duration(text: str) -> float:
@@ -13,7 +13,7 @@ def parse_duration(text: str) -> float:
     if not _DURATION.fullmatch(text):
         raise ValueError("is not a duration such as 90s, 45m or 1h30m; the largest unit is h, so a day is 24h")
     seconds = sum(float(number) * _SECONDS[unit] for number, unit in re.findall(_PART, text))
-    if seconds > _MOST_SECONDS:
+    if seconds > _MAX_SECONDS:
         raise ValueError("is longer than 292 years")
     return -seconds if text.startswith("-") else seconds
 

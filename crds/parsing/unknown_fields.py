@@ -7,15 +7,15 @@ from crds.base import FieldPath
 from crds.external.server_fields import fields_of
 from crds.parsing.problems import closest, dotted
 
-_MOST = 20
+_MAX_FIELDS = 20
 
 
 def unknown_fields(path: str, value: object, block: str) -> Iterator[tuple[str, str]]:
     """Yields the path of each unknown field in `value`, which is a `block` at `path`, and advice about it."""
     found = _search((path,), value, block, "")
-    yield from islice(found, _MOST)
+    yield from islice(found, _MAX_FIELDS)
     if next(found, None):
-        yield path, f"has more unknown fields than these {_MOST}"
+        yield path, f"has more unknown fields than these {_MAX_FIELDS}"
 
 
 def _search(path: FieldPath, value: object, block: str, outer: str) -> Iterator[tuple[str, str]]:

@@ -9,9 +9,9 @@ from policies.demand.rate import Rate
 _SHARE_OF_SILENCE = 0.25
 _LONGEST_SECONDS = 10.0
 # Independent requests bunch too: they measure about 1.3, and seldom make a batch of six.
-_LEAST_MEAN_SIZE, _LEAST_NOTABLE = 2.0, 6
+_MIN_MEAN_SIZE, _MIN_NOTABLE = 2.0, 6
 # The averages cover half an hour, but no fewer and no more batches than this.
-_REMEMBERED_SECONDS, _FEWEST_REMEMBERED, _MOST_REMEMBERED = 1800.0, 100, 1000
+_REMEMBERED_SECONDS, _FEWEST_REMEMBERED, _MAX_REMEMBERED = 1800.0, 100, 1000
 # How many batches the stored figures count for.
 _FIRST_BATCHES = 30
 
@@ -33,7 +33,7 @@ class Batches:
         # The batch under way: when its first and latest requests came, and when it and the one before it close.
         self._first = self._latest = self._closes = self._closed = 0.0
         # Its requests: all of them, those of the latest instant, and the most in one instant.
-        self._count = self._instant = self._most_at_once = 0
+        self._count = self._instant = self._max_at_once = 0
 
     def add(self, now: float, number: int, rate: Rate, *, exhausted: bool) -> float:
         """Takes in requests, and returns how many of the recent ones should weigh as one in judging a surge."""
@@ -46,35 +46,35 @@ class Batches:
                 _LONGEST_SECONDS if silence * _SHARE_OF_SILENCE > _LONGEST_SECONDS else silence * _SHARE_OF_SILENCE
             )
             self._latest = now
-            self._count = self._instant = self._most_at_once = number
+            self._count = self._instant = self._max_at_once = number
             if number == 1 and not exhausted:
                 return self.size
         else:
             self._latest = now
             self._count += number
             self._instant = number if silence else self._instant + number
-            self._most_at_once = max(self._most_at_once, self._instant)
+            self._max_at_once = max(self._max_at_once, self._instant)
         if exhausted:  # Its end can't be seen, so it may as well be a surge.
             self._closes = now
-        notable = self._count >= _LEAST_NOTABLE and not exhausted
-        return max(self.size, self._count if notable else self._most_at_once)
+        notable = self._count >= _MIN_NOTABLE and not exhausted
+        return max(self.size, self._count if notable else self._max_at_once)
 
     def _close(self, now: float, rate: Rate) -> None:
         count, seconds, size = self._count, self._closes - self._closed, 1
         if count > 1:
-            size = count if now - self._latest >= self._latest - self._first else self._most_at_once
-            if size >= _LEAST_NOTABLE or self._most_at_once > 1:
+            size = count if now - self._latest >= self._latest - self._first else self._max_at_once
+            if size >= _MIN_NOTABLE or self._max_at_once > 1:
                 rate.note_batch(size, now - self._latest)
         weight = seconds / _REMEMBERED_SECONDS
-        if weight < 1 / _MOST_REMEMBERED:
-            weight = 1 / _MOST_REMEMBERED
+        if weight < 1 / _MAX_REMEMBERED:
+            weight = 1 / _MAX_REMEMBERED
         elif weight > 1 / _FEWEST_REMEMBERED:
             weight = 1 / _FEWEST_REMEMBERED
         kept, error = 1 - weight, count - rate.mean * seconds
         self._requests = requests = self._requests * kept + count
         self._sizes = sizes = self._sizes * kept + count + size * (size - 1)
         self._errors = self._errors * kept + error * error
-        if sizes < _LEAST_MEAN_SIZE * requests:
+        if sizes < _MIN_MEAN_SIZE * requests:
             self.size = self.variance = 1.0
         else:
             self.size = sizes / requests

@@ -17,7 +17,7 @@ from policies.servers import Server
 from policies.snapshot import WorkloadSnapshot
 
 # More than the 1.5 MB of one object could hold.
-_MOST_HOLES = 100_000
+_MAX_HOLES = 100_000
 
 
 def _staying(snapshot: WorkloadSnapshot) -> list[Server]:
@@ -55,7 +55,7 @@ def holes(snapshot: WorkloadSnapshot) -> list[int] | None:
     if size_without_holes(snapshot) <= target.replicas:
         return []
     known = sum(map(len, taken)) == target.replicas if target.child_sets else has_every_pod(snapshot)
-    if not known or size_without_holes(snapshot) - target.replicas > _MOST_HOLES:
+    if not known or size_without_holes(snapshot) - target.replicas > _MAX_HOLES:
         return None
     return list(chain.from_iterable(Ordinals.of([*taken, *target.reserved]).gaps(_end(taken))))
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from math import ceil, inf
 from typing import NamedTuple
 
-from crds.fleetpool import AUTO, MOST_HEADROOM, FleetPool
+from crds.fleetpool import AUTO, MAX_HEADROOM, FleetPool
 from policies.pools.growth import Growth
 from policies.pools.members import Member
 from policies.rules.buffer import divide_up
@@ -26,7 +26,7 @@ class HeadroomSizer:
     def __init__(self, pool: FleetPool) -> None:
         stored = pool.stored()
         self.growth = Growth(stored.learned)
-        self._servers = min(stored.headroom or 0, MOST_HEADROOM) if stored.learned else 0
+        self._servers = min(stored.headroom or 0, MAX_HEADROOM) if stored.learned else 0
         self._lately, self._falls_at = 0, -inf
 
     def size(self, pool: FleetPool, members: Collection[Member], now: float) -> Wanted:
@@ -47,7 +47,7 @@ class HeadroomSizer:
             why = f"{given} of {counted(wanted, 'server')} is {servers}."
         if spec.max_servers is not None and servers > (left := max(0, spec.max_servers - wanted)):
             servers, why = left, f"{why} maxServers leaves room for only {left}."
-        return Wanted(min(servers, MOST_HEADROOM), why + f" The limit is {MOST_HEADROOM}." * (servers > MOST_HEADROOM))
+        return Wanted(min(servers, MAX_HEADROOM), why + f" The limit is {MAX_HEADROOM}." * (servers > MAX_HEADROOM))
 
     def _auto(self, members: Collection[Member], now: float) -> Wanted:
         (growth, deviation), nodes = self.growth.forecast, self.growth.nodes

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from crds.fleetpool import FleetPool, ShortMember
 from policies.pools.budget import Budget, Demand
-from policies.pools.giving_way import GivingWay
 from policies.pools.headroom import HeadroomSizer, Wanted
 from policies.pools.members import Member
+from policies.pools.preemption import Preemption
 from policies.pools.repack import Layout, Repacker
 from policies.wording import counted, listed
 
@@ -28,7 +28,7 @@ class Pool:
         self.model = model
         self._members: dict[str, Member] = {}
         self._budget = Budget()
-        self.sizer, self.giving_way, self.repacker = HeadroomSizer(model), GivingWay(), Repacker()
+        self.sizer, self.giving_way, self.repacker = HeadroomSizer(model), Preemption(), Repacker()
         self.headroom = Wanted(0, "")
         # False while the model may be out of date.
         self.is_current = True
@@ -65,7 +65,7 @@ class Pool:
 
     def stand_down(self) -> None:
         """Ends whatever the pool is doing to its members, after a fault. The budget then only limits growth."""
-        self.giving_way, self.repacker, self.is_current = GivingWay(), Repacker(), False
+        self.giving_way, self.repacker, self.is_current = Preemption(), Repacker(), False
 
     def _is_tight(self) -> bool:
         most = self.model.spec.max_servers
@@ -129,7 +129,7 @@ class Pool:
         return sorted(short, key=lambda each: (-each.lacks, each.name))
 
 
-class Seat(NamedTuple):
+class Membership(NamedTuple):
     """Names an autoscaler's place in a pool."""
 
     pool: Pool

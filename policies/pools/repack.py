@@ -10,18 +10,18 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import NamedTuple
 
-from policies.pools.giving_way import PATIENCE_SECONDS
 from policies.pools.members import Member
 from policies.pools.placement import Placement
+from policies.pools.preemption import TIMEOUT_SECONDS
 from policies.servers import READY
 from policies.snapshot import Snapshot
 
 _LOOK_SECONDS, _SETTLE_SECONDS = 5.0, 15.0
-_MOST_AT_ONCE = 16
+_MAX_AT_ONCE = 16
 # Finding room for a placement takes a pass over the nodes, so one plan tries no more than these.
 _MAX_PLACEMENTS = 32
 _START_SECONDS, _SHRINK_SECONDS = 600.0, 120.0
-_FIRST_REST_SECONDS, _MOST_REST_SECONDS = 300.0, 86_400.0
+_FIRST_REST_SECONDS, _MAX_REST_SECONDS = 300.0, 86_400.0
 
 
 class NodeUse(NamedTuple):
@@ -102,7 +102,7 @@ class _Destinations:
 
     def limit_for(self, placement: Placement | None) -> int:
         """Returns how many servers of this placement may be added at once."""
-        return self._taken.get(placement, _MOST_AT_ONCE) if placement else _MOST_AT_ONCE
+        return self._taken.get(placement, _MAX_AT_ONCE) if placement else _MAX_AT_ONCE
 
     def _free_on(self, node: str) -> int:
         return max(0, self._densest - self._layout[node].pods)
@@ -147,7 +147,7 @@ def plan_move(layout: Layout, members: Mapping[str, Member], densest: int, headr
         if layout[node].servers <= layout[nodes[0]].servers:
             idle.update(layout[node].idle)
     movers = {name: layout[node].residents.get(name) for node in nodes for name in layout[node].idle}
-    room = min(_MOST_AT_ONCE, sum(max(0, densest - use.servers) for use in layout.values()) - headroom)
+    room = min(_MAX_AT_ONCE, sum(max(0, densest - use.servers) for use in layout.values()) - headroom)
     servers = {}
     for name in sorted(movers):
         number = min(idle[name], may_add[name], room, destinations.limit_for(movers[name]))
@@ -220,7 +220,7 @@ class Repacker:
             is_missing = any(each.missing for each in movers.values())
             attempt.missing_since = min(attempt.missing_since, now) if is_missing else inf
             have_started = all(each.ready >= attempt.goals[name] for name, each in movers.items())
-            if have_started or now >= min(attempt.until, attempt.missing_since + PATIENCE_SECONDS):
+            if have_started or now >= min(attempt.until, attempt.missing_since + TIMEOUT_SECONDS):
                 self.spares, attempt.until = {}, now + _SHRINK_SECONDS
         elif now >= attempt.until or all(max(e.holding, e.in_use + e.placed) <= e.wanted for e in movers.values()):
             self._judge(attempt, layout(), now)
@@ -231,4 +231,4 @@ class Repacker:
             self._in_vain, self._rest_seconds = None, max(_FIRST_REST_SECONDS, self._rest_seconds / 2)
         else:
             self._in_vain, self._next_look = sorted(each.servers for each in layout.values()), now + self._rest_seconds
-            self._rest_seconds = min(2 * self._rest_seconds, _MOST_REST_SECONDS)
+            self._rest_seconds = min(2 * self._rest_seconds, _MAX_REST_SECONDS)

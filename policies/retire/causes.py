@@ -15,7 +15,7 @@ from policies.servers import ALLOCATED, EMPTY, LEAVING_NODE, MAX_AGE, OLD_REVISI
 from policies.snapshot import Target
 
 # When more nodes than this, and more than half of all, seem lost at once, the fault is likelier ours or the network's.
-_MOST_LOST_NODES = 2
+_MAX_LOST_NODES = 2
 
 
 class Cause(NamedTuple):
@@ -59,7 +59,7 @@ def _on_leaving_nodes(rules: Retire, strategy: ScaleDownStrategy[Target]) -> Ite
     nodes, to_drain = snapshot.nodes, snapshot.members.to_drain
     lost = sum(not taints.isdisjoint(LOST_TAINTS) for node, taints in nodes.leaving.items() if node in nodes.live)
     patient = {CORDONED, DRAIN_REQUESTED_LABEL}
-    if lost > max(_MOST_LOST_NODES, len(nodes.live) / 2):
+    if lost > max(_MAX_LOST_NODES, len(nodes.live) / 2):
         patient |= LOST_TAINTS
     leaving = snapshot.leaving_nodes
     for server in snapshot.members.live():

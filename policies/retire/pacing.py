@@ -78,7 +78,7 @@ class Pacer:
         # At the maximum a server has to go before its replacement can come. That takes a template that works.
         is_settled = self._oldest_start == inf and not any(server.broken for server in idle)
         self._must_go_first = self.at_maximum and is_settled and self.is_proven
-        self._at_once = min((self._most_at_once(need) for need in self.needs), default=inf)
+        self._at_once = min((self._max_at_once(need) for need in self.needs), default=inf)
 
     def pace(self, waiting: Mapping[str, Cause]) -> Pace:
         """Takes the open servers that have a cause, by name."""
@@ -158,7 +158,7 @@ class Pacer:
         most = max(_EMPTYING_SHARE * everyone, _WAVE_BUFFERS * need.spare)
         return not players_on(server, need) or self._under_way.players_with(server, need) <= most
 
-    def _most_at_once(self, need: Need) -> float:
+    def _max_at_once(self, need: Need) -> float:
         """A cordoned server keeps its place under the maximum until its last player has left."""
         return inf if need.most is None else max(1, need.most - servers_needed(need, self.snapshot))
 

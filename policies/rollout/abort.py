@@ -7,7 +7,7 @@ from policies.servers import READY
 from policies.snapshot import SetSnapshot
 
 # How long aborted servers stay open at most, and if no replacement is starting.
-_MOST_WAIT_SECONDS, _LEAST_WAIT_SECONDS = 120, 5
+_MAX_WAIT_SECONDS, _MIN_WAIT_SECONDS = 120, 5
 
 
 def aborted(release: Release, verdict: Verdict, now: float) -> Release:
@@ -40,6 +40,6 @@ def replacements_due(snapshot: SetSnapshot, release: Release, now: float) -> flo
         return None
     if sum(each.state == READY for each in good) >= max(1, sum(each.state == READY for each in bad)):
         return None
-    wait = _MOST_WAIT_SECONDS if any(each.starting for each in good) else _LEAST_WAIT_SECONDS
+    wait = _MAX_WAIT_SECONDS if any(each.starting for each in good) else _MIN_WAIT_SECONDS
     until = (from_timestamp(release.aborted_at) or 0) + wait
     return until if now < until else None

@@ -8,7 +8,7 @@ from crds.fields.release import AbortReason, Release
 from policies.rollout.evidence import Evidence
 from policies.snapshot import SetTarget
 
-LEAST_BROKEN = 3
+MIN_BROKEN = 3
 GATE_INTERVAL_SECONDS = 10
 # The new revision is worse than the old if chance would give such a difference less often than this. It is small
 # because the question is asked again after every break.
@@ -51,7 +51,7 @@ def verdict(target: SetTarget, release: Release, evidence: Evidence | None, now:
         return None
     if evidence and is_watched(rules, release):
         new, old = evidence.outcomes.new, evidence.outcomes.old
-        if new.broken >= LEAST_BROKEN and new.broken * 100 >= rules.broken_percent * new.used and _is_worse(new, old):
+        if new.broken >= MIN_BROKEN and new.broken * 100 >= rules.broken_percent * new.used and _is_worse(new, old):
             against = f", against {old.broken} of {old.used} on {fallback}" if old.used else ""
             return Verdict("ServersBroke", f"{new.broken} of its {new.used} servers in use broke{against}")
         gate, value = gate_of(rules, release), evidence.gate and evidence.gate.value

@@ -20,7 +20,7 @@ from policies.snapshot import SetSnapshot, SetTarget
 
 # Both as in Agones. An Error server stays a while, so that people can look at it and a bad template can't spin.
 ERROR_LINGER_SECONDS = 30
-MOST_STARTING = 5000
+MAX_STARTING = 5000
 NAME_TAKEN = "An Agones Fleet has the same name, and would count our servers as its own, so none is created."
 
 
@@ -122,7 +122,7 @@ def plan_set(
     return SetPlan(
         release=release,
         victims=at_once + victims,
-        create=_capped(create, min(burst, MOST_STARTING - sum(each.starting for each in roles.idle))),
+        create=_capped(create, min(burst, MAX_STARTING - sum(each.starting for each in roles.idle))),
         remove=remove,
         update=update,
         drain=drain[:burst],

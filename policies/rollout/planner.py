@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from policies.rollout.batches import is_shared, scaled, spare_share, updated_share
-from policies.rollout.trial import MOST_AT_STAKE
+from policies.rollout.trial import MAX_AT_STAKE
 from policies.scale_down.set_order import on_leaving_node
 from policies.servers import READY, UNREADABLE, Server
 from policies.snapshot import SetSnapshot
@@ -58,7 +58,7 @@ class RolloutPlanner:
         if target.name_taken:
             self._new_slots = self._claimed_slots = 0
         elif self._unproven:
-            most = max(self._surge, 1) if trial_room is None else max(min(self._surge, MOST_AT_STAKE // 2), 1)
+            most = max(self._surge, 1) if trial_room is None else max(min(self._surge, MAX_AT_STAKE // 2), 1)
             self._trial_slots = min(most, self._new_slots + head_start)
             self._new_slots = self._claimed_slots = 0
             if not self._surge:  # Then the trial has to borrow a slot.
@@ -94,7 +94,7 @@ class RolloutPlanner:
         """
         self._new_slots = min(self._new_slots, new_idle + room, max(1, self._slots // 2))
         # Where servers are used again and again, no slot falls empty.
-        self._claimed_slots = min(self._claimed_slots, self._new_slots, new_idle + (room == MOST_AT_STAKE))
+        self._claimed_slots = min(self._claimed_slots, self._new_slots, new_idle + (room == MAX_AT_STAKE))
 
     def _keep_one_of_each(self, old_idle: int, new_idle: int) -> None:
         """Where one revision fills every slot, gives the other one slot in the surge."""

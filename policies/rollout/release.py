@@ -9,7 +9,7 @@ from policies.rollout.abort import aborted, replacements_due
 from policies.rollout.batches import Spare, batch_ready, partial_batches, spare_share, updated_share
 from policies.rollout.evidence import Evidence
 from policies.rollout.judge import gate_fault, gate_of, is_watched, verdict
-from policies.rollout.trial import MOST_AT_STAKE
+from policies.rollout.trial import MAX_AT_STAKE
 from policies.servers import UNKNOWN_REVISION
 from policies.snapshot import SetSnapshot, SetTarget
 from policies.wording import counted
@@ -166,7 +166,7 @@ def _paused(release: Release, batch: Batch, target: SetTarget, now: float) -> tu
 def _in_progress(release: Release, target: SetTarget, replicas: int, now: float) -> tuple[Release, float | None]:
     strategy = target.spec.strategy
     if release.proven and release.on_trial:
-        tried = f"at most {MOST_AT_STAKE} of its servers take players, until one has lasted {strategy.abort_on.trial}"
+        tried = f"at most {MAX_AT_STAKE} of its servers take players, until one has lasted {strategy.abort_on.trial}"
         return _with(release, phase="Progressing", message=f"Revision {release.revision} is on trial: {tried}."), None
     if release.proven:
         goal = updated_share(strategy, release, replicas)

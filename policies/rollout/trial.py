@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from crds.fields.release import Release
 from policies.rollout.evidence import Evidence
-from policies.rollout.judge import LEAST_BROKEN, is_watched
+from policies.rollout.judge import MIN_BROKEN, is_watched
 from policies.snapshot import SetSnapshot
 
-MOST_AT_STAKE = 4
+MAX_AT_STAKE = 4
 # A trial that has got no match ends after this many times its length. The allocator may never pick its servers.
-_PATIENCE = 6
+_TIMEOUT_IN_TRIALS = 6
 
 
 class Trial(NamedTuple):
@@ -34,7 +34,7 @@ def trial_of(snapshot: SetSnapshot, release: Release, evidence: Evidence | None,
     if now >= busy_until:
         return None if release.proven else Trial(None)
     if not release.proven:
-        return Trial(MOST_AT_STAKE - members.revisions[release.revision], busy_until)
+        return Trial(MAX_AT_STAKE - members.revisions[release.revision], busy_until)
 
     tally = evidence.outcomes.new
     lasts_at = [
@@ -43,13 +43,13 @@ def trial_of(snapshot: SetSnapshot, release: Release, evidence: Evidence | None,
         if (server := members.named(name)) and server.serving
     ]
     is_starting = members.revisions[release.revision] > members.serving[release.revision]
-    patience = max(_PATIENCE * seconds, strategy.progress_deadline_seconds * is_starting)
+    patience = max(_TIMEOUT_IN_TRIALS * seconds, strategy.progress_deadline_seconds * is_starting)
     ends_at = min(busy_until, *(lasts_at or [evidence.last_ready_at + patience]))
     # So many breaks with no abort mean that the old revision does no better.
-    if now >= ends_at or tally.ended >= LEAST_BROKEN or tally.broken >= 2 * MOST_AT_STAKE:
+    if now >= ends_at or tally.ended >= MIN_BROKEN or tally.broken >= 2 * MAX_AT_STAKE:
         return None
     # A server that the allocator keeps passing over is not at stake, and must not keep others from being tried.
     passed_over_at = [since + seconds for since in evidence.ready_since.values()]
     at_stake = members.revisions[release.revision] - sum(now >= each for each in passed_over_at)
-    at_stake += evidence.unsettled + (tally.broken if tally.broken < LEAST_BROKEN else 0)
-    return Trial(max(0, MOST_AT_STAKE - at_stake), min(each for each in (ends_at, *passed_over_at) if each > now))
+    at_stake += evidence.unsettled + (tally.broken if tally.broken < MIN_BROKEN else 0)
+    return Trial(max(0, MAX_AT_STAKE - at_stake), min(each for each in (ends_at, *passed_over_at) if each > now))

@@ -12,7 +12,7 @@ from crds.conditions import from_timestamp
 from crds.fields.abort_on import Outcomes, Tally
 from policies.census import Nodes
 from policies.rollout.evidence import Evidence, GateAnswer
-from policies.rollout.judge import LEAST_BROKEN
+from policies.rollout.judge import MIN_BROKEN
 from policies.scale_down.protection import has_players
 from policies.servers import ALLOCATED, ERROR, UNHEALTHY, UNREADABLE, Server
 from policies.snapshot import SetSnapshot
@@ -52,9 +52,9 @@ class UseLog:
         self._uses = {each.name: each.revision for each in snapshot.members.live() if self._is_used(each)}
         self._in_use = Counter(self._uses.values())
         allocated_at = filter(None, (from_timestamp(each.last_allocated) for each in snapshot.members.pinned.values()))
-        self._last_starts = deque(sorted(allocated_at), maxlen=LEAST_BROKEN)
+        self._last_starts = deque(sorted(allocated_at), maxlen=MIN_BROKEN)
         if self._target.release.on_trial:  # It was busy, and only time can show that it no longer is.
-            self._last_starts += [now] * LEAST_BROKEN
+            self._last_starts += [now] * MIN_BROKEN
         self._breaks: dict[str, _Breaks] = {}
         # The latest uses, each as its revision and whether it broke.
         self._latest: deque[tuple[str, bool]] = deque(maxlen=_EARLIER_USES)

@@ -23,7 +23,7 @@ _SPENT = 0.85
 # The aim changes by a factor of e for so many misses saved or owed.
 _MISSES_PER_FACTOR = 20.0
 # Savings loosen it by at most so many factors. A lobby misses hardly anyone while it shrinks, so it can aim looser.
-_MOST_FACTORS, _MOST_FACTORS_FOR_SLOTS, _LOOSER_FOR_SLOTS = 1, 3, 1.75
+_MAX_FACTORS, _MAX_FACTORS_FOR_SLOTS, _LOOSER_FOR_SLOTS = 1, 3, 1.75
 # How far the true rate may stray from the measured one: more, the further ahead we have to look.
 _DRIFT, _DRIFT_PER_SECOND = 0.01, 0.01 / 60
 # Most servers wait for no node, and the others for long and together. So the mean wait counts double.
@@ -86,7 +86,7 @@ def _spare_needed(
     # Doubt about the rate acts as burstier demand, which Hayward's approximation scales the formula for.
     drift = _DRIFT + _DRIFT_PER_SECOND * min(startup, 900)
     burstiness = batch_variance * (1 + load / (2 * evidence)) + load * drift**2
-    aim = _aim(allowed_misses, requests, missed, batch_size, _MOST_FACTORS)
+    aim = _aim(allowed_misses, requests, missed, batch_size, _MAX_FACTORS)
     return ceil(burstiness * _erlang_lines(max(1, ceil(40 * sqrt(load / burstiness))), round(10 * log(aim))))
 
 
@@ -98,9 +98,9 @@ def _free_slots_needed(allowed_misses: float, demand: Demand) -> int:
     drift = _DRIFT + _DRIFT_PER_SECOND * min(startup, 900)
     variance = batches.variance * (joins + freed + doubt) + (joins * drift) ** 2
     if batches.size > 1:  # A party can be refused unseen while slots are free, so savings are less sure.
-        aim = _aim(allowed_misses, demand.requests, demand.missed, batches.size, _MOST_FACTORS)
+        aim = _aim(allowed_misses, demand.requests, demand.missed, batches.size, _MAX_FACTORS)
     else:
-        aim = _LOOSER_FOR_SLOTS * _aim(allowed_misses, demand.requests, demand.missed, 1, _MOST_FACTORS_FOR_SLOTS)
+        aim = _LOOSER_FOR_SLOTS * _aim(allowed_misses, demand.requests, demand.missed, 1, _MAX_FACTORS_FOR_SLOTS)
     return slots_needed(joins, joins - freed, variance, demand.slots, aim) + round(batches.size) - 1
 
 

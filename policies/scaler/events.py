@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from crds.fleetautoscaler import FleetAutoscaler
-from policies.pools.pool import Seat
+from policies.pools.pool import Membership
 from policies.rules.replies import Question, Replies
 from policies.servers import Key
 
@@ -46,7 +46,7 @@ class DemandSeen:
 class PoolChanged:
     """The autoscaler has joined a FleetPool, or with None left it."""
 
-    seat: Seat | None
+    seat: Membership | None
 
 
 @dataclass(slots=True)

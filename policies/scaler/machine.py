@@ -15,7 +15,7 @@ from policies.engine import run_stages, to_decision
 from policies.model.capacities import with_template_capacities
 from policies.model.changes import may_need_scale_up
 from policies.pools.members import Claim
-from policies.pools.pool import Seat
+from policies.pools.pool import Membership
 from policies.retire.demands import demands_of, needs_plan
 from policies.retire.memory import RetireMemory
 from policies.retire.plan import RetirePlan, plan_retirement
@@ -76,7 +76,7 @@ class Scaler:
         self.replies: Replies = {}
         self.last_decision: Decision | None = None
         # Its place in a FleetPool, and what the last step asked of that.
-        self.seat: Seat | None = None
+        self.seat: Membership | None = None
         self.claim: Claim | None = None
         self.is_newly_seated = False
         self._question: Question | None = None

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from crds.fields.hold import Hold
 from crds.fleetautoscaler import FleetAutoscaler, FleetAutoscalerSpec
 from policies.pools.members import Claim
-from policies.pools.pool import Seat
+from policies.pools.pool import Membership
 from policies.rules.buffer import clamp
 from policies.scaler.behavior import apply_behavior
 from policies.scaler.history import History
@@ -41,7 +41,7 @@ class Draft:
     hold: Hold | None = None
     floor: int = 0
     # Its place in a FleetPool, what it asks of that, and why it gets less.
-    seat: Seat | None = None
+    seat: Membership | None = None
     claim: Claim | None = None
     pool_limit: str = ""
 

@@ -22,7 +22,7 @@ class Finding(NamedTuple):
 
 
 @dataclass
-class Steering:
+class ScalerStatus:
     """Holds what the autoscaler has lately made of its target."""
 
     replicas: int = 0
@@ -90,7 +90,9 @@ class Lately(NamedTuple):
     seconds_without_room: float
 
 
-def find_cause(steering: Steering, occupancy: Occupancy, supply: Supply, lately: Lately, now: float) -> Finding | None:
+def find_cause(
+    steering: ScalerStatus, occupancy: Occupancy, supply: Supply, lately: Lately, now: float
+) -> Finding | None:
     since, requests, seconds_without_room = lately
     if steering.blocker:
         return steering.blocker

@@ -12,9 +12,9 @@ from math import ceil, sqrt
 from typing import NamedTuple
 
 USUAL_SECONDS = 600
-_MOST_KEPT, _MOST_FOR_A_RATE = 2000, 60
+_MAX_KEPT, _MAX_FOR_A_RATE = 2000, 60
 # Agones's allocator serves requests in rounds this far apart, so a shorter time says nothing about their rate.
-_LEAST_SECONDS = 0.5
+_MIN_SECONDS = 0.5
 # Requests are evenly spaced if the deviation of their gaps is below this share of the mean. At random it is 1.
 _EVEN = 0.55
 
@@ -51,11 +51,11 @@ class RequestLog:
         self.blind_seconds = 0.0
 
     def add(self, now: float, number: int) -> None:
-        number = min(number, _MOST_KEPT)
+        number = min(number, _MAX_KEPT)
         self._times.extend([now] * number)
         self._blind.extend([self.blind_seconds] * number)
-        if len(self._times) > 1.25 * _MOST_KEPT or self._times[0] < now - 1.25 * USUAL_SECONDS:
-            old = max(len(self._times) - _MOST_KEPT, bisect_left(self._times, now - USUAL_SECONDS))
+        if len(self._times) > 1.25 * _MAX_KEPT or self._times[0] < now - 1.25 * USUAL_SECONDS:
+            old = max(len(self._times) - _MAX_KEPT, bisect_left(self._times, now - USUAL_SECONDS))
             self._since = self._times[old - 1]
             del self._times[:old], self._blind[:old]
 
@@ -77,16 +77,16 @@ class RequestLog:
 
     def rate(self, now: float, startup_seconds: float, since: float = 0.0) -> Rate | None:
         """Returns the rate of the latest requests from `since` on, or None if there were none."""
-        first = max(len(self._times) - _MOST_FOR_A_RATE, bisect_left(self._times, max(since, now - USUAL_SECONDS)))
+        first = max(len(self._times) - _MAX_FOR_A_RATE, bisect_left(self._times, max(since, now - USUAL_SECONDS)))
         times, blind = self._times[first:], self._blind[first:]
         if not times:
             return None
-        if now - times[0] < _LEAST_SECONDS:  # One batch. The buffer was meant to last for a start-up.
+        if now - times[0] < _MIN_SECONDS:  # One batch. The buffer was meant to last for a start-up.
             return Rate(self.count_since(now - startup_seconds) / startup_seconds)
         gaps = [b - a for a, b in pairwise(times)]
         with_room = now - times[0] - (self.blind_seconds - blind[0])
         period = _period(gaps, [b - a for a, b in pairwise(blind)])
-        return Rate(max(1, len(gaps)) / max(_LEAST_SECONDS, with_room), period)
+        return Rate(max(1, len(gaps)) / max(_MIN_SECONDS, with_room), period)
 
 
 def _period(gaps: Sequence[float], blind: Sequence[float]) -> float | None:

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field, replace
 from math import inf
 from typing import NamedTuple
 
-from crds.fields.shortage import MOST_IN_STATUS, Cause
+from crds.fields.shortage import MAX_IN_STATUS, Cause
 from policies.servers import Server
-from policies.shortages.causes import Finding, Lately, Steering, find_cause
+from policies.shortages.causes import Finding, Lately, ScalerStatus, find_cause
 from policies.shortages.episode import JOIN_SECONDS, Episode
 from policies.shortages.occupancy import Occupancy
 from policies.shortages.requests import USUAL_SECONDS, Burst, Rate, RequestLog
 from policies.shortages.supply import Supply
 
-_LEAST_STARTUP_SECONDS = 1.0
+_MIN_STARTUP_SECONDS = 1.0
 # With so many requests since a shortage began, those before it no longer count for the rate.
 _ENOUGH_REQUESTS = 5
 # A target that is starting its first servers has a shortage only for one of these.
@@ -55,9 +55,9 @@ class ShortageTracker:
     """Call `resume` with the target's servers, then `observe` for each change, and `look` every second or so."""
 
     def __init__(self, occupancy: Occupancy, now: float) -> None:
-        self.occupancy, self.steering, self.supply = occupancy, Steering(), Supply()
+        self.occupancy, self.steering, self.supply = occupancy, ScalerStatus(), Supply()
         self._requests, self._served = RequestLog(now), 0
-        self._ended: deque[Episode] = deque(maxlen=2 * MOST_IN_STATUS)
+        self._ended: deque[Episode] = deque(maxlen=2 * MAX_IN_STATUS)
         self._stretch: _Stretch | None = None
         # Since when it has been without servers to play on, if it has had none since it was new or at rest.
         self._cold_since: float | None = None
@@ -159,7 +159,7 @@ class ShortageTracker:
         return episodes
 
     def _find(self, start: float, now: float) -> Finding | None:
-        lead = max(_LEAST_STARTUP_SECONDS, self.supply.startup_seconds)
+        lead = max(_MIN_STARTUP_SECONDS, self.supply.startup_seconds)
         # What happened before a long stretch explains only its beginning.
         since = max(start, now - max(JOIN_SECONDS, 2 * lead)) - lead
         lately = Lately(since, self._requests.count_since(since), now - start)
@@ -178,7 +178,7 @@ class ShortageTracker:
             self.look(now)
 
     def _begin(self, now: float) -> None:
-        lead = max(_LEAST_STARTUP_SECONDS, self.supply.startup_seconds)
+        lead = max(_MIN_STARTUP_SECONDS, self.supply.startup_seconds)
         last = self._ended[-1] if self._ended and now - self._ended[-1].end <= JOIN_SECONDS else None
         burst = last.burst if last and last.finding is None else self._burst(now, lead)
         is_new_level = burst.is_surge or (last and self._requests.count_since(last.start) >= _ENOUGH_REQUESTS)
@@ -221,7 +221,7 @@ class ShortageTracker:
             slots=self.occupancy.slots,
             served_from=self._served,
             served_to=self._served,
-            was_behind=stretch.seconds_behind >= _LEAST_STARTUP_SECONDS,
+            was_behind=stretch.seconds_behind >= _MIN_STARTUP_SECONDS,
         )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from tests.support.cordons import MATCHMAKER_LABELS
 
-_MOST_LOSSES_SHOWN = 5
+_MAX_LOSSES_SHOWN = 5
 _BY_RULE = {"LeavingNode", "OldRevision", "MaxAge"}
 
 
@@ -74,10 +74,10 @@ class Report:
             f"  faults: {_listed(self.faults)}",
             f"  lost:   {len(self.losses)} of {self.counts['claims won']} claims"
             + (f": {_listed(ways)}" if ways else ""),
-            *(f"          {each.server}: {each.how}" for each in self.losses[:_MOST_LOSSES_SHOWN]),
+            *(f"          {each.server}: {each.how}" for each in self.losses[:_MAX_LOSSES_SHOWN]),
             *(f"          {number} of {words}" for words, number in circumstances.items() if words),
             *(f"  failed: {each}" for each in self.problems),
-            *(f"  failed: {each} lost its label" for each in sorted(self.unlabelled)[:_MOST_LOSSES_SHOWN]),
+            *(f"  failed: {each} lost its label" for each in sorted(self.unlabelled)[:_MAX_LOSSES_SHOWN]),
         ]
         return "\n".join(lines)
 

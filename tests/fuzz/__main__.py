@@ -11,7 +11,7 @@ with atheris.instrument_imports(include=["crds", "policies", "autoscaler"], enab
     from tests.fuzz.targets import TARGETS
 
 _HANG_SECONDS = 10
-_MOST_BYTES = 4096
+_MAX_BYTES = 4096
 
 
 def fuzz(name: str, seconds: int, folder: Path) -> None:
@@ -23,7 +23,7 @@ def fuzz(name: str, seconds: int, folder: Path) -> None:
         (corpus / f"seed-{index}").write_bytes(seed.encode())
     escaped = ("".join(f"\\x{byte:02x}" for byte in word.encode()) for word in words.split())
     dictionary.write_text("".join(f'"{word}"\n' for word in escaped))
-    limits = [f"-max_total_time={seconds}", f"-timeout={_HANG_SECONDS}", f"-max_len={_MOST_BYTES}"]
+    limits = [f"-max_total_time={seconds}", f"-timeout={_HANG_SECONDS}", f"-max_len={_MAX_BYTES}"]
     output = [f"-artifact_prefix={folder}/{name}-", "-verbosity=0", "-print_final_stats=1"]
     atheris.Setup([sys.argv[0], str(corpus), f"-dict={dictionary}", *limits, *output], check)
     atheris.Fuzz()

@@ -9,7 +9,7 @@ from random import Random
 import msgspec
 
 from autoscaler.history import queries
-from autoscaler.history.entries import Batch, Decided, Happening, Kind, Mark, Piece, Sample, Shortages, Span
+from autoscaler.history.entries import Batch, Decided, Kind, Mark, Piece, Sample, ServerEvent, Shortages, Span
 from autoscaler.history.reading import Record
 from autoscaler.history.store import Store
 from crds.conditions import to_timestamp
@@ -25,7 +25,7 @@ def batch(number, *, seconds=5, requests=3, follows=None, ends_block=False, word
     times = sorted(chance.randrange(1000 * seconds) for _ in range(requests))
     piece = Piece(
         [Sample(int(start), 10, 4, 5, 1, 0, 2, 10, 4, 5, 5)],
-        [Happening(int(1000 * start) + each, Kind.JOINED.value, 1, chance.randrange(1 << 16)) for each in times],
+        [ServerEvent(int(1000 * start) + each, Kind.JOINED.value, 1, chance.randrange(1 << 16)) for each in times],
         [Decided(int(start), number, number + 1, True, "Because.")],
     )
     shortage = {"start": to_timestamp(start), "end": to_timestamp(start + 1), "seconds": 1, "estimatedMisses": 2}

@@ -31,7 +31,7 @@ _FLAGS = (
     "--remote-debugging-port=0",
 )
 _KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27, "End": 35, "Home": 36, "ArrowLeft": 37, "ArrowRight": 39}
-_PATIENCE_SECONDS = 30
+_TIMEOUT_SECONDS = 30
 NO_BROWSER = "Found no browser for the page's tests. Install Chromium or Chrome, or set CHROMIUM to its path."
 
 
@@ -59,7 +59,7 @@ class Tab:
         self._events: list[dict[str, Any]] = []
 
     async def _receive(self) -> dict[str, Any]:
-        message: dict[str, Any] = await self._socket.receive_json(timeout=_PATIENCE_SECONDS)
+        message: dict[str, Any] = await self._socket.receive_json(timeout=_TIMEOUT_SECONDS)
         if "method" in message:
             self._events.append(message)
         return message
@@ -119,7 +119,7 @@ class Tab:
 
 async def _devtools_port(process: subprocess.Popen[bytes], profile: Path, log: Path) -> int:
     announcement = profile / "DevToolsActivePort"
-    for _ in range(_PATIENCE_SECONDS * 20):
+    for _ in range(_TIMEOUT_SECONDS * 20):
         if announcement.exists() and "\n" in (text := announcement.read_text()):
             return int(text.split()[0])
         if process.poll() is not None:

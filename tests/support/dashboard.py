@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 import msgspec
 from yarl import URL
 
-from autoscaler.history.answers import ROOT, AutoscalerNow, Detail, Overview, Story, Timeline
+from autoscaler.history.answers import ROOT, AutoscalerNow, Detail, History, Overview, Timeline
 from autoscaler.history.client import Controllers, Source
 from autoscaler.history.present import trouble_first
 from autoscaler.history.reader import Reader
@@ -33,7 +33,7 @@ def without_cluster(controllers):
 
 class RoutesStandIn:
     def __init__(self):
-        self.rows, self.nodes, self.story, self.unit = [row("game")], [], Story(), "servers"
+        self.rows, self.nodes, self.story, self.unit = [row("game")], [], History(), "servers"
         self.is_down = False
         # While it is cleared, no answer comes.
         self.answering = asyncio.Event()

@@ -15,7 +15,7 @@ from webhooks.client.hosts import HostRules
 from webhooks.plugins.pool import DEFAULT_TOTAL_MIB, PluginPool
 from webhooks.tls import verify_as_go_does
 
-MOST_REPLY_BYTES = 2**20
+MAX_REPLY_BYTES = 2**20
 
 
 class Reply(NamedTuple):
@@ -70,7 +70,7 @@ class Http:
         certificates: str | None = None,
         body: bytes | None = None,
         headers: Mapping[str, str] | None = None,
-        most_bytes: int = MOST_REPLY_BYTES,
+        max_bytes: int = MAX_REPLY_BYTES,
         on_progress: Callable[[int], object] = lambda _: None,
     ) -> Reply:
         """Make a request and return its whole reply, telling `on_progress` the bytes so far. Raises CalloutError."""
@@ -83,12 +83,12 @@ class Http:
         try:
             async with asyncio.timeout(seconds):
                 try:
-                    return await self._once(method, url, options, most_bytes, on_progress)
+                    return await self._once(method, url, options, max_bytes, on_progress)
                 except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError) as error:
                     if isinstance(error, aiohttp.ClientConnectorError):
                         raise
                     # The other side may have closed an idle connection just as we took it. A question can be repeated.
-                    return await self._once(method, url, options, most_bytes, on_progress)
+                    return await self._once(method, url, options, max_bytes, on_progress)
         except TimeoutError:
             raise CalloutError(f"{url.host} gave no whole reply within {seconds} s") from None
         except aiohttp.ClientConnectorError as error:
@@ -97,13 +97,13 @@ class Http:
             raise CalloutError(f"the exchange with {url.host} broke down ({type(error).__name__})") from None
 
     async def _once(
-        self, method: str, url: URL, options: dict[str, Any], most_bytes: int, on_progress: Callable[[int], object]
+        self, method: str, url: URL, options: dict[str, Any], max_bytes: int, on_progress: Callable[[int], object]
     ) -> Reply:
         async with self._session.request(method, url, allow_redirects=False, **options) as response:
             body = bytearray()
             async for chunk in response.content.iter_chunked(2**16):
                 body += chunk
-                if len(body) > most_bytes:
-                    raise CalloutError(f"the reply is larger than the limit of {most_bytes >> 20} MiB")
+                if len(body) > max_bytes:
+                    raise CalloutError(f"the reply is larger than the limit of {max_bytes >> 20} MiB")
                 on_progress(len(body))
             return Reply(response.status, bytes(body))

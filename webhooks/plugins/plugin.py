@@ -9,13 +9,13 @@ from importlib.util import find_spec
 
 from crds.fields.callouts import WasmPolicy
 from webhooks.client.errors import CalloutError
-from webhooks.client.http import MOST_REPLY_BYTES, Http
+from webhooks.client.http import MAX_REPLY_BYTES, Http
 from webhooks.plugins.pool import PluginPool
 from webhooks.plugins.process import PluginFailed, PluginProcess
 
-MOST_MODULE_BYTES = 16 * 2**20
+MAX_MODULE_BYTES = 16 * 2**20
 # This limits the linear memory. The pool limits the whole process.
-MOST_MEMORY_BYTES = 128 * 2**20
+MAX_MEMORY_BYTES = 128 * 2**20
 _FETCH_SECONDS = 15
 _COMPILE_SECONDS = 60
 _TURN_SECONDS = 0.02
@@ -97,8 +97,8 @@ class WasmPlugin:
         except Exception:
             self._free()
             raise
-        if len(answer) > MOST_REPLY_BYTES:
-            raise CalloutError(f"the reply is larger than the limit of {MOST_REPLY_BYTES >> 20} MiB")
+        if len(answer) > MAX_REPLY_BYTES:
+            raise CalloutError(f"the reply is larger than the limit of {MAX_REPLY_BYTES >> 20} MiB")
         return answer
 
     async def _start(self, http: Http) -> PluginProcess:
@@ -112,7 +112,7 @@ class WasmPlugin:
             async with pool.starting.of(self.namespace):
                 module = await self._fetch(http)
                 async with pool.compiling, asyncio.timeout(_COMPILE_SECONDS):
-                    self._process = process = PluginProcess(pool.most_plugin_bytes, MOST_MEMORY_BYTES, MOST_REPLY_BYTES)
+                    self._process = process = PluginProcess(pool.max_plugin_bytes, MAX_MEMORY_BYTES, MAX_REPLY_BYTES)
                     await process.exchange()  # Once it is ready, it will die with us even while it is paused.
                     process.pause()
                     await self._exchange_in_turns(pool, process, settings, module)
@@ -131,7 +131,7 @@ class WasmPlugin:
             source.address,
             seconds=_FETCH_SECONDS,
             certificates=source.certificates,
-            most_bytes=MOST_MODULE_BYTES,
+            max_bytes=MAX_MODULE_BYTES,
             on_progress=partial(self._record, http.plugins),
         )
         if wanted not in ("", found := hashlib.sha256(reply.ok()).hexdigest()):

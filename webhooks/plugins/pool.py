@@ -13,7 +13,7 @@ from typing import Protocol
 from weakref import WeakValueDictionary
 
 DEFAULT_TOTAL_MIB = 352
-LEAST_TOTAL_MIB = 256
+MIN_TOTAL_MIB = 256
 _PLUGIN_MIB = 160
 # Sizes are compared in these steps. Among equals the newest loses, or they would keep evicting each other.
 _STEP_BYTES = 32 * 2**20
@@ -42,17 +42,17 @@ class PluginPool:
     """Decides which plugin may compile, which may run, and which must go when memory is short."""
 
     def __init__(self, total_mib: int = DEFAULT_TOTAL_MIB) -> None:
-        if total_mib < LEAST_TOTAL_MIB:
-            raise ValueError(f"Wasm plugins need at least {LEAST_TOTAL_MIB} MiB, not {total_mib}")
+        if total_mib < MIN_TOTAL_MIB:
+            raise ValueError(f"Wasm plugins need at least {MIN_TOTAL_MIB} MiB, not {total_mib}")
         self.total_mib = total_mib
-        self.most_plugin_bytes = max(_PLUGIN_MIB, total_mib // 3) << 20
+        self.max_plugin_bytes = max(_PLUGIN_MIB, total_mib // 3) << 20
         # A namespace starts one plugin at a time, so at most one of its plugins waits to compile.
         self.starting = NamespaceLocks()
         # Compiling takes several times the memory that running does, so modules compile one at a time.
         self.compiling = asyncio.Lock()
         self._next_to_run = NamespaceLocks()
         self._running = asyncio.Lock()
-        self._room = (total_mib << 20) - self.most_plugin_bytes
+        self._room = (total_mib << 20) - self.max_plugin_bytes
         # The bytes that each member holds, with the oldest member first.
         self._held: dict[Member, int] = {}
 

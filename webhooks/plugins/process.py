@@ -38,10 +38,10 @@ class PluginFailed(CalloutError):
 class PluginProcess:
     """Runs `worker` in a child process, and exchanges messages with it."""
 
-    def __init__(self, most_bytes: int, most_linear_bytes: int, most_reply_bytes: int) -> None:
-        self._most_linear_bytes = most_linear_bytes
-        self._too_large = f"it needs more than {most_bytes >> 20} MiB of memory"
-        limits = {"process": most_bytes, "linear": most_linear_bytes, "reply": most_reply_bytes}
+    def __init__(self, max_bytes: int, max_linear_bytes: int, max_reply_bytes: int) -> None:
+        self._max_linear_bytes = max_linear_bytes
+        self._too_large = f"it needs more than {max_bytes >> 20} MiB of memory"
+        limits = {"process": max_bytes, "linear": max_linear_bytes, "reply": max_reply_bytes}
         try:
             # Linux kills the child when the thread that started it ends, so this must run on the event loop's thread.
             self._child = subprocess.Popen(
@@ -68,7 +68,7 @@ class PluginProcess:
             return reply[1:]
         cause = excerpt(reply[1:].decode())
         if cause == "oom":
-            cause = f"it asked for more than {self._most_linear_bytes >> 20} MiB of memory"
+            cause = f"it asked for more than {self._max_linear_bytes >> 20} MiB of memory"
         elif cause.startswith("out of memory"):
             cause = self._too_large
         raise PluginFailed(f"the plugin failed: {cause}")

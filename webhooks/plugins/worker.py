@@ -43,7 +43,7 @@ def _read_requests(requests: SimpleQueue[bytes]) -> None:
         os._exit(1)
 
 
-def _confine(most_bytes: int) -> None:
+def _confine(max_bytes: int) -> None:
     """Have Linux limit this process's memory, and kill it with its parent, which a paused process can't do itself."""
     if sys.platform == "linux":
         import resource
@@ -51,10 +51,10 @@ def _confine(most_bytes: int) -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         # This counts writable memory only. RLIMIT_AS would count the gigabytes of addresses that wasmtime reserves.
-        resource.setrlimit(resource.RLIMIT_DATA, (most_bytes, most_bytes))
+        resource.setrlimit(resource.RLIMIT_DATA, (max_bytes, max_bytes))
 
 
-def _settle_after_compiling(most_bytes: int) -> None:
+def _settle_after_compiling(max_bytes: int) -> None:
     """Give the compiler's memory back, and lower the limit by the compiled module, which is read-only."""
     if sys.platform == "linux":
         with suppress(AttributeError):  # Only glibc has it.
@@ -63,7 +63,7 @@ def _settle_after_compiling(most_bytes: int) -> None:
             spans = [row[0].split("-") for row in map(str.split, maps) if len(row) == 5 and row[1].startswith("r-")]
         compiled = sum(int(end, 16) - int(start, 16) for start, end in spans)
         # It counts twice, since wasmtime copies the module's data into a file in memory.
-        _confine(max(most_bytes - 2 * compiled, 1))
+        _confine(max(max_bytes - 2 * compiled, 1))
 
 
 def _serve(requests: SimpleQueue[bytes], limits: dict[str, int]) -> None:

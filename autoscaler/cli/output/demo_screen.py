@@ -9,7 +9,7 @@ from rich.text import Text
 
 from autoscaler.cli.output.terminal import labelled, say
 from autoscaler.cli.output.why import show_why
-from autoscaler.history.answers import Story
+from autoscaler.history.answers import History
 from autoscaler.sandbox.demo import KEY, MATCH_SECONDS, STARTUP_SECONDS, TOURNAMENT_MATCHES, Frame, Summary
 from autoscaler.sandbox.demo_manifests import BUFFER, MAXIMUM, SYNC_SECONDS
 
@@ -71,10 +71,10 @@ def sum_up_wave(summary: Summary) -> None:
     labelled("Cost", [f"{saving:.0%} fewer server-seconds than a fleet fixed at that peak"])
 
 
-def sum_up_tournament(summary: Summary, story: Story, since: str) -> None:
+def sum_up_tournament(summary: Summary, story: History, since: str) -> None:
     _matches(summary)
     say()
     say(f"The controller never sees a refused request, but it keeps a record. From `fleetscale why {KEY.name}`:")
     say()
-    show_why(KEY, Story(story.shortages), [], None, since)
+    show_why(KEY, History(story.shortages), [], None, since)
     say()

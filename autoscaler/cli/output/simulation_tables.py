@@ -11,7 +11,7 @@ from autoscaler.simulation.figures import Column, best_buffer_in_words, bill_col
 from autoscaler.simulation.results import Run, SimulationReport
 from autoscaler.web.simulation.charts import interval_seconds, moment
 
-_MOST_COLUMNS = 60
+_MAX_COLUMNS = 60
 # The first character stands for exactly zero, so that a single missed request still shows.
 _BLOCK_MARKS = "·▁▂▃▄▅▆▇█"
 _ASCII_MARKS = "_.:-=+*#@"
@@ -89,7 +89,7 @@ def _known(values: Sequence[float | None]) -> list[float]:
 
 
 def _columns(values: Sequence[float | None], merge: Callable[[Sequence[float]], float]) -> list[float | None]:
-    count = min(len(values), _MOST_COLUMNS)
+    count = min(len(values), _MAX_COLUMNS)
     edges = [index * len(values) // count for index in range(count + 1)] if count else []
     return [merge(known) if (known := _known(values[first:last])) else None for first, last in pairwise(edges)]
 

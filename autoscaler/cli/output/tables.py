@@ -15,7 +15,7 @@ from autoscaler.dryrun.reports import (
 )
 from policies.wording import counted, listed
 
-_MOST_REMOVALS_SHOWN = 20
+_MAX_REMOVALS_SHOWN = 20
 
 
 def _outcome(row: DecisionRow) -> str:
@@ -50,9 +50,9 @@ def _show_pool(row: PoolRow) -> None:
         return
     most = f" of at most {row.max_servers}" if row.max_servers else ""
     size = f"{counted(row.servers, 'server')}{most}, and room on the nodes for {row.headroom} more."
-    labelled("Members", [listed(row.autoscalers, _MOST_REMOVALS_SHOWN) or "None"])
+    labelled("Members", [listed(row.autoscalers, _MAX_REMOVALS_SHOWN) or "None"])
     labelled("Plan", [size, *row.reasons])
-    labelled("Short", [f"{name} lacks {number}" for name, number in row.short.items()][:_MOST_REMOVALS_SHOWN])
+    labelled("Short", [f"{name} lacks {number}" for name, number in row.short.items()][:_MAX_REMOVALS_SHOWN])
     labelled("Note", row.warnings, colour="yellow")
 
 
@@ -75,7 +75,7 @@ def _show_set(row: SetRow, *, victims_shown: bool) -> None:
         ("Adopts", row.adopt),
         ("Hands back", row.hand_back),
     ):
-        labelled(label, [listed(names, _MOST_REMOVALS_SHOWN)] if names else [])
+        labelled(label, [listed(names, _MAX_REMOVALS_SHOWN)] if names else [])
     labelled("Note", row.warnings, colour="yellow")
 
 
@@ -114,7 +114,7 @@ def _show_removals(row: DecisionRow | SetRow) -> None:
     labelled("Cordons", _cordon_lines(row.cordons))
     labelled("Reopens", _cordon_lines(row.uncordons))
     labelled("Removes", _removal_lines(row.removals))
-    labelled("Frees", [listed(row.freed_nodes, _MOST_REMOVALS_SHOWN)] if row.freed_nodes else [])
+    labelled("Frees", [listed(row.freed_nodes, _MAX_REMOVALS_SHOWN)] if row.freed_nodes else [])
     labelled("Idle", [f"Only idle servers keep alive: {listed(row.idle_nodes)}"] if row.idle_nodes else [])
 
 
@@ -127,7 +127,7 @@ def _cordon_lines(changes: Sequence[CordonChange]) -> list[str]:
 
 
 def _first_lines(rows: Sequence[Sequence[str]]) -> list[str]:
-    lines = aligned(rows[:_MOST_REMOVALS_SHOWN])
+    lines = aligned(rows[:_MAX_REMOVALS_SHOWN])
     if len(rows) > len(lines):
         lines.append(f"and {len(rows) - len(lines)} more; -o json lists them all")
     return lines

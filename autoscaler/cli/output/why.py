@@ -4,14 +4,14 @@ from typing import Any
 
 from autoscaler.cli.output.terminal import labelled, say
 from autoscaler.cli.output.times import between, clock, zone
-from autoscaler.history.answers import DecisionThen, Story
+from autoscaler.history.answers import DecisionThen, History
 from autoscaler.kube.resources import ObjectKey
 from policies.wording import counted
 
-_MOST_SHOWN = 10
+_MAX_SHOWN = 10
 
 
-def show_why(key: ObjectKey, story: Story, nearby: list[dict[str, Any]], moment: float | None, since: str) -> None:
+def show_why(key: ObjectKey, story: History, nearby: list[dict[str, Any]], moment: float | None, since: str) -> None:
     shortages, when = story.shortages, f"in the last {since}" if moment is None else f"at {clock(moment)}"
     if shortages:
         misses = round(sum(each["estimatedMisses"] for each in shortages))
@@ -47,5 +47,5 @@ def _decision(each: DecisionThen) -> str:
 
 
 def _latest(lines: list[str]) -> list[str]:
-    earlier = len(lines) - _MOST_SHOWN
-    return [f"({earlier} earlier; -o json has them)", *lines[-_MOST_SHOWN:]] if earlier > 0 else lines
+    earlier = len(lines) - _MAX_SHOWN
+    return [f"({earlier} earlier; -o json has them)", *lines[-_MAX_SHOWN:]] if earlier > 0 else lines

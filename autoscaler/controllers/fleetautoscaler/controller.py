@@ -16,7 +16,7 @@ from autoscaler.controllers.fleetautoscaler.reports import AutoscalerReports
 from autoscaler.controllers.fleetautoscaler.scale_down import ScaleDowns
 from autoscaler.controllers.fleetautoscaler.status import Outcome
 from autoscaler.controllers.handoff.controller import HandOffs
-from autoscaler.controllers.pool.seating import Seating
+from autoscaler.controllers.pool.memberships import Memberships
 from autoscaler.controllers.retire.controller import RetireController
 from autoscaler.kube.clock import Clock, monotonic
 from autoscaler.kube.queue import WorkQueue
@@ -57,7 +57,7 @@ class AutoscalerController:
     scale_downs: ScaleDowns
     retirer: RetireController
     reports: AutoscalerReports
-    seating: Seating
+    memberships: Memberships
     # Called with the seconds from a server's event to the API server's accepting the growth.
     on_reaction: Callable[[float], object]
     # Whether this process answers webhooks, for which even a standby has to make callouts.
@@ -148,9 +148,9 @@ class AutoscalerController:
             return None
         if not self._sync_ownership(record):
             return None
-        if self.seating.must_wait(record):
+        if self.memberships.must_wait(record):
             return _POOLS_SECONDS
-        self.seating.settle()
+        self.memberships.settle()
         scaler = self.recommender.scaler(record)
         try:
             if self.clock.now() >= scaler.wake_at or self._may_need_scale_up(record):
@@ -202,7 +202,7 @@ class AutoscalerController:
         """Decides once, and then grows the target, starts a scale-down, or only reports."""
         key, subject = record.key, self.recommender.subject(record)
         decision, tick, callouts_due, retirement = scaler.step(subject.snapshot, self.clock.now())
-        self.seating.count(key)
+        self.memberships.count(key)
         outcome, target = self.recommender.outcome(record, subject, decision), subject.target
         self._trace(key, outcome, tick=tick)
         self.reports.holds.report(record)

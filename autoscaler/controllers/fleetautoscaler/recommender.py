@@ -19,7 +19,7 @@ from crds.fleetautoscaler import FleetAutoscaler, FleetAutoscalerSpec, TargetId
 from policies.decision import Decision
 from policies.demand.learning import exhausted_keys, freed_between, requests_between
 from policies.model.conflicts import conflict_for
-from policies.pools.pool import Seat
+from policies.pools.pool import Membership
 from policies.scale_down.strategies import strategy_for
 from policies.scaler import events
 from policies.scaler.machine import Scaler
@@ -50,7 +50,7 @@ class Recommender:
         self._clock = clock
         self.scalers: dict[ObjectKey, Scaler] = {}
         # The autoscalers that are in a pool, in any shard.
-        self.seats: dict[ObjectKey, Seat] = {}
+        self.seats: dict[ObjectKey, Membership] = {}
 
     def scaler(self, record: AutoscalerRecord) -> Scaler:
         """Returns the autoscaler's Scaler. A new one starts from the status that is stored."""
@@ -64,7 +64,7 @@ class Recommender:
         if scaler := self.scalers.get(key):
             scaler.observe(event)
 
-    def seat(self, key: ObjectKey, seat: Seat | None) -> None:
+    def seat(self, key: ObjectKey, seat: Membership | None) -> None:
         self.seats.pop(key, None)
         self.seats |= {key: seat} if seat else {}
         self.observe(key, events.PoolChanged(seat))

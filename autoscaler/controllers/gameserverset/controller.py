@@ -70,7 +70,7 @@ class SetController:
         self._recommender = recommender
         self._reader = reader
         self.reporter = reporter
-        self.queue = WorkQueue(self.reconcile, workers=32, total_workers=256, most_backoff=5)
+        self.queue = WorkQueue(self.reconcile, workers=32, total_workers=256, max_backoff=5)
         self._writers = {
             kind: ChildWriter(client, kind, each, clock.now) for kind, each in cluster.expectations.items()
         }

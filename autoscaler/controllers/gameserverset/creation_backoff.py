@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-MOST_DELAY_SECONDS = 60
+MAX_DELAY_SECONDS = 60
 
 
 @dataclass
@@ -23,7 +23,7 @@ class CreationBackoff:
         if self._tried_since:
             self._tried_since = False
             self.rounds += 1
-            self.not_before = now + (min(MOST_DELAY_SECONDS, 2 ** min(self.rounds - 2, 10)) if self.rounds > 1 else 0)
+            self.not_before = now + (min(MAX_DELAY_SECONDS, 2 ** min(self.rounds - 2, 10)) if self.rounds > 1 else 0)
 
     @property
     def keeps_failing(self) -> bool:

@@ -58,7 +58,7 @@ class LeftoverController:
         self._owners = OwnerWriter(client)
         self._sweeper = OrphanSweeper(client, reader)
         self._queue = WorkQueue(self._reconcile, workers=4, total_workers=16, first_backoff=0.2)
-        self._searches = WorkQueue(self._search, workers=1, first_backoff=1, most_backoff=60)
+        self._searches = WorkQueue(self._search, workers=1, first_backoff=1, max_backoff=60)
         self._progress: dict[ObjectKey, _Progress] = {}
 
     async def run(self) -> None:

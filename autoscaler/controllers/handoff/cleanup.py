@@ -25,7 +25,7 @@ from policies.servers import Server
 from policies.snapshot import WorkloadSnapshot, is_workload
 
 # A hand-off that its autoscaler has not come back to by then is given up.
-_PATIENCE_SECONDS = 5.0
+_TIMEOUT_SECONDS = 5.0
 _FIRST_WAIT_SECONDS, _LONGEST_WAIT_SECONDS = 0.25, 30.0
 
 
@@ -39,8 +39,8 @@ class Cleanup:
         self._fences = fences
         self._ownership = ownership
         self._namespace = cluster.namespace
-        self._targets = WorkQueue(self._reconcile, workers=4, total_workers=32, first_backoff=0.2, most_backoff=2)
-        self._sweeps = WorkQueue(self._sweep, workers=1, first_backoff=1, most_backoff=60)
+        self._targets = WorkQueue(self._reconcile, workers=4, total_workers=32, first_backoff=0.2, max_backoff=2)
+        self._sweeps = WorkQueue(self._sweep, workers=1, first_backoff=1, max_backoff=60)
 
     async def run(self) -> None:
         await asyncio.gather(self._targets.run(), self._sweeps.run())
@@ -81,7 +81,7 @@ class Cleanup:
         async with self._fences.lock(target):
             progress = self._fences.progress.setdefault(target, Progress())
             if progress.active_at is not None:
-                if (patience := progress.active_at + _PATIENCE_SECONDS - monotonic()) > 0:
+                if (patience := progress.active_at + _TIMEOUT_SECONDS - monotonic()) > 0:
                     return patience
                 progress.active_at = progress.fenced_at = None
             acting = self._cluster.acting_on(target)

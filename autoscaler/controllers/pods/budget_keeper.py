@@ -27,8 +27,8 @@ class BudgetKeeper:
         self._cluster = cluster
         self._reader = reader
         self._targets = targets
-        self._namespaces = WorkQueue(self._reconcile, workers=8, first_backoff=0.2, most_backoff=_MAX_WAIT_SECONDS)
-        self._searches = WorkQueue(self._search, workers=1, first_backoff=1, most_backoff=60)
+        self._namespaces = WorkQueue(self._reconcile, workers=8, first_backoff=0.2, max_backoff=_MAX_WAIT_SECONDS)
+        self._searches = WorkQueue(self._search, workers=1, first_backoff=1, max_backoff=60)
         # Until the caches have synced once, a namespace only seems to have no target.
         self._has_synced = False
         # The namespaces in which a target that has gone may have left something, and since when.

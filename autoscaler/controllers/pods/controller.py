@@ -34,7 +34,7 @@ class PodController:
         self._cluster = cluster
         self._targets = targets
         self._budgets = BudgetKeeper(client, cluster, reader, targets)
-        self._queue = WorkQueue(self._reconcile, first_backoff=0.05, most_backoff=5)
+        self._queue = WorkQueue(self._reconcile, first_backoff=0.05, max_backoff=5)
         # What the pods of each target were last judged by.
         self._judged_by: dict[TargetId, object] = {}
         # Pods in use whose game this process saw exit, which is surer than times that are given in whole seconds.

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from math import inf
 
 from autoscaler.controllers.pool.headroom import HeadroomKeeper
+from autoscaler.controllers.pool.memberships import Memberships
 from autoscaler.controllers.pool.placeholders import MISSING_SECONDS
-from autoscaler.controllers.pool.seating import Seating
 from autoscaler.controllers.pool.shape_reader import source_of
 from autoscaler.controllers.pool.status import invalid_status, status_of
 from autoscaler.kube.client import Client
@@ -43,14 +43,14 @@ class PoolController:
     cluster: ClusterState
     ownership: Ownership
     clock: Clock
-    seating: Seating
+    memberships: Memberships
     reporter: Reporter
     # Called with an autoscaler that should step, and whether that has to be a tick.
     step: Callable[[ObjectKey, bool], object]
     placeholder_class: str
 
     def __post_init__(self) -> None:
-        self.queue = WorkQueue(self._look, most_backoff=5)
+        self.queue = WorkQueue(self._look, max_backoff=5)
         self.headroom_queue = WorkQueue(self._hold_headroom, workers=4, total_workers=16, first_backoff=1)
         self._keepers: dict[ObjectKey, HeadroomKeeper] = {}
         self._reported_at: dict[ObjectKey, float] = {}
@@ -72,14 +72,14 @@ class PoolController:
             keeper.placeholders.pods.pop(pod.name, None)
             keeper.placeholders.pods |= {pod.name: new} if new else {}
             self.headroom_queue.add_within(pod.pool, _SOON_SECONDS)
-        pool = self.seating.pools.get(pod.pool)
+        pool = self.memberships.pools.get(pod.pool)
         if pool and old and new and new.node and not (old.node or self.cluster.placeholders.late):
             pool.sizer.growth.nodes.note(now - new.created, now)
 
     def server_changed(self, old: Server, new: Server | None, late: bool) -> None:
-        if not (self.seating.pools and old.owner):
+        if not (self.memberships.pools and old.owner):
             return
-        for key, pool in self.seating.pools_of(old.owner):
+        for key, pool in self.memberships.pools_of(old.owner):
             if not late:
                 pool.sizer.growth.nodes.note(node_wait(old, new, self.clock.now()), self.clock.now())
             if pool.steers and (new is None or new.state != old.state):
@@ -88,8 +88,8 @@ class PoolController:
     async def _look(self, key: ObjectKey) -> float | None:
         if (record := self.cluster.pools.records.get(key)) is None or record.deleting:
             return None
-        self.seating.settle()
-        if pool := self.seating.pools.get(key):
+        self.memberships.settle()
+        if pool := self.memberships.pools.get(key):
             try:
                 self._steer(key, pool, is_valid=record.model is not None)
             except Exception:
@@ -105,7 +105,7 @@ class PoolController:
         pool.is_current = is_valid and self.cluster.pools.fresh
         headroom = pool.headroom.servers
         for name in pool.members:
-            self.seating.count(ObjectKey(key.namespace, name), idle_too=True)
+            self.memberships.count(ObjectKey(key.namespace, name), idle_too=True)
         if not pool.is_current:
             pool.stand_down()
             return
@@ -119,13 +119,13 @@ class PoolController:
             self.headroom_queue.add_within(key, 0 if is_new else delay)
 
     def _layout(self, key: ObjectKey) -> Layout:
-        snapshots = self.seating.snapshots(key)
+        snapshots = self.memberships.snapshots(key)
         placements = {name: placement_in_template(snapshot.target) for name, snapshot in snapshots.items()}
         pods = self.cluster.placeholders.records.values()
         return layout_of(snapshots, placements, Counter(pod.node for pod in pods if pod.holds_room))
 
     async def _hold_headroom(self, key: ObjectKey) -> float | None:
-        record, pool = self.cluster.pools.records.get(key), self.seating.pools.get(key)
+        record, pool = self.cluster.pools.records.get(key), self.memberships.pools.get(key)
         if not (record and pool and pool.is_current and self.ownership.acts_on(key) and self.cluster.fresh_for(None)):
             return None
         if key not in self._keepers:
@@ -134,9 +134,9 @@ class PoolController:
             self._keepers[key].placeholders.pods = {each.name: each for each in pods if each.pool == key}
         keeper = self._keepers[key]
         # A member that can't be seen has no shape and no size, and its part of the headroom would be deleted.
-        if not self.seating.sees_members(key):
+        if not self.memberships.sees_members(key):
             return _LOOK_SECONDS
-        snapshots = self.seating.snapshots(key) if pool.model.spec.headroom.servers else {}
+        snapshots = self.memberships.snapshots(key) if pool.model.spec.headroom.servers else {}
         sources = {name: source_of(snapshot) for name, snapshot in snapshots.items()}
         await keeper.sync(record, pool, sources, self.clock.now())
         return _HEADROOM_SECONDS if keeper.held else _LOOK_SECONDS
@@ -148,7 +148,7 @@ class PoolController:
         old: Status = self.reporter.status(key)
         held, placed = (keeper.held, keeper.placeholders.placed) if keeper else (None, 0)
         if pool and record.model:
-            new = status_of(record, pool, self.seating.lost[key], held, placed, now)
+            new = status_of(record, pool, self.memberships.lost[key], held, placed, now)
             earlier = find_condition(old, "HeadroomReady")
             if earlier and pool.model.spec.headroom.servers and not held:
                 new["conditions"].append(earlier)

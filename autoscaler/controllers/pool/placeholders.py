@@ -20,7 +20,7 @@ from policies.pools.packing import NodeLoad, PlaceholderPacker, preferred_nodes
 from policies.wording import counted, lasted
 
 # The Cluster Autoscaler adds no node for a pod below this.
-_LEAST_PRIORITY = -10
+_MIN_PRIORITY = -10
 _WRITES_AT_ONCE = 16
 _CACHE_SECONDS = 10.0
 _CHECK_SECONDS = 30.0
@@ -159,8 +159,8 @@ class Placeholders:
             return found
 
         ours = (await admitted(room.spec)).get("priority", 0)
-        if ours < _LEAST_PRIORITY:
-            why = f"the Cluster Autoscaler adds no node for one below {_LEAST_PRIORITY}"
+        if ours < _MIN_PRIORITY:
+            why = f"the Cluster Autoscaler adds no node for one below {_MIN_PRIORITY}"
             return Held(False, "UnsuitablePriority", f"The placeholders' priority would be {ours}, and {why}.")
         for name in sorted(room.classes):
             theirs = await admitted(room.spec | {"priorityClassName": name})

@@ -10,7 +10,7 @@ from crds.fleetpool import AUTO, FleetPoolStatus, ShortMember
 from policies.pools.pool import Pool
 from policies.wording import counted, listed
 
-_MOST_SHORT = 20
+_MAX_SHORT = 20
 
 
 def invalid_status(record: PoolRecord, pool: Pool | None, old: Status) -> Status:
@@ -34,7 +34,7 @@ def status_of(
         headroom=pool.headroom.servers,
         headroom_ready=placed if spec.headroom.servers and spec.headroom.method == "Placeholders" else None,
         reason=pool.headroom.why or None,
-        short=short[:_MOST_SHORT] or None,
+        short=short[:_MAX_SHORT] or None,
         learned=pool.sizer.growth.learned() if has_learned else None,
         conditions=[
             _active(pool),

@@ -53,8 +53,8 @@ class RetireController:
     sets: tuple[Ownership, Reporter]
 
     def __post_init__(self) -> None:
-        self.queue = WorkQueue(self._reconcile, workers=32, total_workers=128, most_backoff=5)
-        self._sweeps = WorkQueue(self._sweep, workers=1, first_backoff=1, most_backoff=60)
+        self.queue = WorkQueue(self._reconcile, workers=32, total_workers=128, max_backoff=5)
+        self._sweeps = WorkQueue(self._sweep, workers=1, first_backoff=1, max_backoff=60)
         self._ticked: set[TargetId] = set()
         # The writes that have succeeded, by action.
         self.writes: Counter[str] = Counter()

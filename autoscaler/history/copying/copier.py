@@ -118,7 +118,7 @@ class Copier:
             end = excerpt.start
 
     async def _merge(self, excerpt: Excerpt) -> None:
-        await self._store.change(lambda db, most_bytes: merge_excerpt(db, excerpt, time.time(), most_bytes))
+        await self._store.change(lambda db, max_bytes: merge_excerpt(db, excerpt, time.time(), max_bytes))
 
 
 def _log_failure(source: Source) -> None:

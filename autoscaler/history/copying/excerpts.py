@@ -12,12 +12,12 @@ import msgspec
 from autoscaler.history.blocks import join_pieces, unpack_batch, unpack_rows
 from autoscaler.history.copying.intervals import difference, union
 from autoscaler.history.copying.messages import Columns, Excerpt, PackedBlock, ShortageRow
-from autoscaler.history.entries import Decided, Happening, Mark, Piece, Sample, Span
+from autoscaler.history.entries import Decided, Mark, Piece, Sample, ServerEvent, Span
 from autoscaler.history.levels import Interval, overlaps
 from autoscaler.history.reading import observed_intervals
 from autoscaler.history.writing import columns_of
 
-E = TypeVar("E", Happening, Decided)
+E = TypeVar("E", ServerEvent, Decided)
 _time_of = itemgetter(0)
 # An excerpt ends with the block that takes it past either of these.
 _MAX_BYTES = 1 << 20
@@ -87,7 +87,7 @@ def _is_intact(columns: Columns) -> bool:
 
 def unpack_piece(columns: Columns) -> Piece:
     _, _, samples, decisions, happenings = columns
-    return Piece(unpack_rows(samples, Sample), unpack_rows(happenings, Happening), unpack_rows(decisions, Decided))
+    return Piece(unpack_rows(samples, Sample), unpack_rows(happenings, ServerEvent), unpack_rows(decisions, Decided))
 
 
 def _fill(db: sqlite3.Connection, block: PackedBlock, block_id: int | None, whole: Interval) -> None:

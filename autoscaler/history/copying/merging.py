@@ -4,7 +4,7 @@ import sqlite3
 
 import msgspec
 
-from autoscaler.history.bounds import delete_block, most_block_bytes, trim
+from autoscaler.history.bounds import delete_block, max_block_bytes, trim
 from autoscaler.history.copying.excerpts import bytes_in, packed_pieces, unpack_piece
 from autoscaler.history.copying.messages import Excerpt, PackedBlock, ShortageRow
 from autoscaler.history.entries import Piece, Span
@@ -18,17 +18,17 @@ _SAME_SECONDS = 1.0
 _NO_PAGE_LIMIT = (1 << 30) - 1
 
 
-def merge_excerpt(db: sqlite3.Connection, excerpt: Excerpt, now: float, most_bytes: int) -> None:
+def merge_excerpt(db: sqlite3.Connection, excerpt: Excerpt, now: float, max_bytes: int) -> None:
     """Writes all of it or nothing. Then the oldest of the record goes, if there is too much."""
     db.execute(f"PRAGMA max_page_count = {_NO_PAGE_LIMIT}")
     try:
         with db:
-            _add(db, excerpt, most_bytes)
+            _add(db, excerpt, max_bytes)
     finally:
-        trim(db, now, most_bytes)
+        trim(db, now, max_bytes)
 
 
-def _add(db: sqlite3.Connection, excerpt: Excerpt, most_bytes: int) -> None:
+def _add(db: sqlite3.Connection, excerpt: Excerpt, max_bytes: int) -> None:
     for span in excerpt.spans:
         _add_span(db, span, excerpt)
     for mark in excerpt.marks:
@@ -40,7 +40,7 @@ def _add(db: sqlite3.Connection, excerpt: Excerpt, most_bytes: int) -> None:
     (blocks_from,) = db.execute("SELECT blocks_from FROM progress").fetchone()
     for block in excerpt.blocks:
         if block.end > blocks_from:
-            _add_block(db, _with_short_predecessor(db, block, most_bytes))
+            _add_block(db, _with_short_predecessor(db, block, max_bytes))
     dropped_until = min(excerpt.blocks_from, excerpt.end)
     has_older_blocks = db.execute("SELECT 1 FROM blocks WHERE start < ?", (dropped_until,)).fetchone()
     if dropped_until > max(blocks_from, excerpt.start) and not has_older_blocks:
@@ -86,10 +86,10 @@ def _ended_at(shortage: ShortageRow, end: float) -> ShortageRow:
     return ShortageRow(shortage.autoscaler, shortage.start, end, msgspec.json.encode(fields))
 
 
-def _with_short_predecessor(db: sqlite3.Connection, block: PackedBlock, most_bytes: int) -> PackedBlock:
+def _with_short_predecessor(db: sqlite3.Connection, block: PackedBlock, max_bytes: int) -> PackedBlock:
     """Takes in the block before this one if both are short. The keeper's would be tiny otherwise, and pack badly."""
     query = "SELECT id, start FROM blocks WHERE end = ? AND start >= ? AND bytes <= ?"
-    room = most_block_bytes(most_bytes) - bytes_in(block)
+    room = max_block_bytes(max_bytes) - bytes_in(block)
     found = db.execute(query, (block.start, block.end - BLOCK_SECONDS, room)).fetchone()
     if found is None:
         return block

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import msgspec
 
 from autoscaler.history import answers
-from autoscaler.history.answers import DemandPage, Overview, Story, Timeline
+from autoscaler.history.answers import DemandPage, History, Overview, Timeline
 from autoscaler.history.bounds import KEEP_SECONDS
 from autoscaler.history.copying.messages import Excerpt, Offer, PackedBlock
 from autoscaler.history.copying.rebuilding import Answers, add_autoscaler, add_earlier_events, seconds_of
@@ -19,7 +19,7 @@ from autoscaler.kube.clock import monotonic
 from autoscaler.kube.resources import ApiError, ClusterError
 from webhooks.client.threads import in_own_thread
 
-A = TypeVar("A", Story, Timeline, DemandPage)
+A = TypeVar("A", History, Timeline, DemandPage)
 Get = Callable[[str], Awaitable[bytes]]
 # Samples by the second take 120 requests for one day of one autoscaler. After this long, the rest comes by the minute.
 BY_THE_SECOND_SECONDS = 30.0
@@ -33,7 +33,7 @@ class QueryPeer:
     def __init__(self) -> None:
         self._names: list[str] = []
         # Each autoscaler's whole story. Its shortages and marks go with the first excerpt, as time may run out.
-        self._stories: dict[str, Story] = {}
+        self._stories: dict[str, History] = {}
         self._by_the_second_until = monotonic() + BY_THE_SECOND_SECONDS
 
     async def offer(self, get: Get) -> Offer:
@@ -78,7 +78,7 @@ class QueryPeer:
         return excerpt
 
 
-def _first_seen(story: Story, start: float) -> float:
+def _first_seen(story: History, start: float) -> float:
     """Returns a time before which there is nothing to ask for."""
     has_opening_gap = story.unobserved and seconds_of(story.unobserved[0].start) == start
     return seconds_of(story.unobserved[0].end) if has_opening_gap else start
@@ -91,9 +91,9 @@ class _Questions:
         self._get = get
         self._name = name
 
-    async def outline(self, start: float, end: float) -> Story:
+    async def outline(self, start: float, end: float) -> History:
         """Returns the latest shortages, marks and gaps, from one request."""
-        story = await self._ask("story", Story, start=start, end=end)
+        story = await self._ask("story", History, start=start, end=end)
         story.decisions = []
         return story
 
@@ -107,21 +107,21 @@ class _Questions:
         observed = [span for page in told.demand for span in page.observed]
         if observed:
             last = ceil(observed[-1].end / step) * step
-            for first in range(floor(observed[0].start / step) * step, last, answers.MOST_POINTS * step):
-                points = min(answers.MOST_POINTS, (last - first) // step)
+            for first in range(floor(observed[0].start / step) * step, last, answers.MAX_POINTS * step):
+                points = min(answers.MAX_POINTS, (last - first) // step)
                 timeline = await self._ask("timeline", Timeline, start=first, end=first + points * step, points=points)
                 told.timelines.append(timeline)
         return told
 
-    async def _story(self, start: int, end: int) -> Story:
+    async def _story(self, start: int, end: int) -> History:
         """Returns the decisions, marks and gaps. A story has only so many, so a full one is asked for in halves."""
-        story = await self._ask("story", Story, start=start, end=end)
+        story = await self._ask("story", History, start=start, end=end)
         marks_or_gaps = max(len(story.marks), len(story.unobserved))
-        if end - start > 1 and (len(story.decisions) >= answers.MOST_DECISIONS or marks_or_gaps >= answers.MOST_MARKS):
+        if end - start > 1 and (len(story.decisions) >= answers.MAX_DECISIONS or marks_or_gaps >= answers.MAX_MARKS):
             middle = (start + end) // 2
             first = await self._story(start, middle)
             second = await self._story(middle, end)
-            return Story(
+            return History(
                 [], first.decisions + second.decisions, first.marks + second.marks, first.unobserved + second.unobserved
             )
         story.decisions = [decision for decision in story.decisions if start <= seconds_of(decision.time) < end]

@@ -13,7 +13,7 @@ from typing import Any
 
 import msgspec
 
-from autoscaler.history.answers import DemandPage, Observed, Story, Timeline
+from autoscaler.history.answers import DemandPage, History, Observed, Timeline
 from autoscaler.history.copying.excerpts import cut
 from autoscaler.history.copying.intervals import difference
 from autoscaler.history.copying.messages import Excerpt, ShortageRow
@@ -31,7 +31,7 @@ _NODES = LEVELS.index("nodes")
 class Answers:
     """Holds what the routes say of one autoscaler in the range of an excerpt. Each list is in order of time."""
 
-    story: Story
+    story: History
     demand: list[DemandPage] = field(default_factory=list)
     timelines: list[Timeline] = field(default_factory=list)
 
@@ -59,13 +59,13 @@ def add_autoscaler(excerpt: Excerpt, name: str, answers: Answers) -> None:
             block.pieces[name] = columns_of(part, inside)
 
 
-def add_earlier_events(excerpt: Excerpt, name: str, story: Story, since: float) -> None:
+def add_earlier_events(excerpt: Excerpt, name: str, story: History, since: float) -> None:
     """Adds the story's shortages and marks from before the excerpt. That does not make their time a held one."""
     excerpt.shortages += (row for row in _shortages(name, story.shortages) if since <= row.start < excerpt.start)
     excerpt.marks += (mark for mark in _marks(name, story) if since <= mark.at < excerpt.start)
 
 
-def _marks(name: str, story: Story) -> Iterator[Mark]:
+def _marks(name: str, story: History) -> Iterator[Mark]:
     return (Mark(name, seconds_of(mark.time), mark.kind, mark.text) for mark in story.marks)
 
 
@@ -73,7 +73,7 @@ def seconds_of(timestamp: str) -> float:
     return from_timestamp(timestamp) or 0.0
 
 
-def _add_dropped_times(excerpt: Excerpt, name: str, story: Story, observed: Sequence[Observed]) -> None:
+def _add_dropped_times(excerpt: Excerpt, name: str, story: History, observed: Sequence[Observed]) -> None:
     """Adds the times that were watched, but whose blocks had been dropped for room."""
     gaps = [(seconds_of(gap.start), seconds_of(gap.end)) for gap in story.unobserved]
     until = observed[0].start if observed else excerpt.end

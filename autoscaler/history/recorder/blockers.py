@@ -29,7 +29,7 @@ _PLACING_SECONDS, _CREATING_SECONDS = 1.5, 2.0
 _SURELY_UNPLACED_SECONDS, _SURELY_MISSING_SECONDS = 30.0, 15.0
 # A controller that is refused tries again less and less often, and Kubernetes thins out repeated Events.
 _EVENT_SECONDS = 1200
-_MOST_QUOTED = 400
+_MAX_QUOTED = 400
 _QUOTA = re.compile("(exceeded|failed) quota.*", re.DOTALL)
 # Other refusals may quote the template, which the history routes must not give away.
 _REFUSED = "The API server refused to create its servers or their pods; `kubectl get events` has its words."
@@ -184,4 +184,4 @@ def _refused(message: str) -> Finding:
 
 
 def _quoted(text: str) -> str:
-    return f'"{printable(text[:_MOST_QUOTED]).rstrip(". ")}."'
+    return f'"{printable(text[:_MAX_QUOTED]).rstrip(". ")}."'

@@ -7,7 +7,7 @@ from autoscaler.state.records import AutoscalerRecord
 from policies.decision import Decision
 from policies.snapshot import SetTarget, Target
 
-_MOST_CHARACTERS = 1000
+_MAX_CHARACTERS = 1000
 
 
 def safe_reasons(decision: Decision | None, problem: str) -> list[str]:
@@ -17,7 +17,7 @@ def safe_reasons(decision: Decision | None, problem: str) -> list[str]:
         reasons = [each.replace(fault, fault.partition(": ")[0]) for each in reasons]
     if problem:
         reasons.append(f"It can't act, because of {problem}; see its conditions.")
-    return [each[:_MOST_CHARACTERS] for each in reasons]
+    return [each[:_MAX_CHARACTERS] for each in reasons]
 
 
 def autoscaler_marks(old: AutoscalerRecord, new: AutoscalerRecord) -> Iterator[tuple[str, str]]:

@@ -3,7 +3,7 @@
 Such a target has fewer servers than its `replicas` on purpose, and its partner may be the one that takes the players.
 """
 
-from autoscaler.history.recorder.watch import Watch
+from autoscaler.history.recorder.target_recorder import TargetRecorder
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.records import TargetRecord
 from crds.fleetautoscaler import TargetId
@@ -27,7 +27,7 @@ class Moves:
             self._adopters[after] = new.id
         return set() if before == after else {fleet for fleet in (before, after) if fleet}
 
-    def update(self, watch: Watch) -> None:
+    def update(self, watch: TargetRecorder) -> None:
         record = self._cluster.target(watch.target)
         target = record.target if record else None
         partner = self._partner(target) if target else None

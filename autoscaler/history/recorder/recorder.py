@@ -1,4 +1,4 @@
-"""Keeps a Watch for each autoscaler of this shard, on a standby too. No decision depends on anything here."""
+"""Keeps a TargetRecorder for each autoscaler of this shard, on a standby too. No decision depends on anything here."""
 
 import asyncio
 import logging
@@ -11,7 +11,7 @@ from autoscaler.history.recorder.marks import autoscaler_marks, safe_reasons, ta
 from autoscaler.history.recorder.moves import Moves
 from autoscaler.history.recorder.starvation import Starvation
 from autoscaler.history.recorder.status import starved, stored_rate
-from autoscaler.history.recorder.watch import Watch
+from autoscaler.history.recorder.target_recorder import TargetRecorder
 from autoscaler.history.store import Store
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.clock import Clock
@@ -33,7 +33,7 @@ from policies.snapshot import Target
 log = logging.getLogger(__name__)
 _LOOK_SECONDS = 1.0
 # A watch that has died in silence is found within about this time.
-_MOST_SILENCE_SECONDS = 70.0
+_MAX_SILENCE_SECONDS = 70.0
 # If the clock moves so far between two looks, it has jumped or the process has stood still.
 _JUMP_SECONDS = 10.0
 
@@ -53,10 +53,10 @@ class Recorder:
         self._looked_at = self._last_time = clock.now()
         self._starvation = Starvation(client, cluster)
         self._moves = Moves(cluster)
-        self.watches: dict[ObjectKey, Watch] = {}
-        self._by_target: dict[TargetId, list[Watch]] = {}
+        self.watches: dict[ObjectKey, TargetRecorder] = {}
+        self._by_target: dict[TargetId, list[TargetRecorder]] = {}
         # Those that need a look every second.
-        self._attention: dict[Watch, None] = {}
+        self._attention: dict[TargetRecorder, None] = {}
         self.journal = Journal(
             store, self._now, before_write=self._write_shortages, on_block=self._sample_all, on_loss=self._begin_anew
         )
@@ -130,7 +130,7 @@ class Recorder:
     def events_missed(self, target: TargetId) -> None:
         """Takes the time since the last change as not observed. The next look counts the servers anew."""
         for watch in self._by_target.get(target, ()):
-            watch.suspend(max(watch.changed_at, self._now() - _MOST_SILENCE_SECONDS))
+            watch.suspend(max(watch.changed_at, self._now() - _MAX_SILENCE_SECONDS))
             self._attention[watch] = None
 
     @_harmless()
@@ -180,12 +180,14 @@ class Recorder:
             return
         self._follow(watch, record, found.target, now)
 
-    def _follow(self, watch: Watch | None, record: AutoscalerRecord, target: Target, now: float) -> None:
+    def _follow(self, watch: TargetRecorder | None, record: AutoscalerRecord, target: Target, now: float) -> None:
         spec = record.model.spec if record.model else None
         units = units_of([spec.policy] if spec else [], target.template, now)
         view = units, target.template, spec.allocatable if spec else None
         if watch is None:
-            watch = self.watches[record.key] = Watch(record.key, target.id, Occupancy(*view), self.journal, now)
+            watch = self.watches[record.key] = TargetRecorder(
+                record.key, target.id, Occupancy(*view), self.journal, now
+            )
             watch.tracker.earlier_rate = stored_rate(record.status, now)
             self._by_target.setdefault(target.id, []).append(watch)
         watch.has_schedule = spec is not None and any(each.policy.type == "Schedule" for each in spec.policy.nodes)
@@ -200,7 +202,7 @@ class Recorder:
             return
         self._attention[watch] = None
 
-    def _end(self, watch: Watch) -> None:
+    def _end(self, watch: TargetRecorder) -> None:
         watch.suspend(self._now())
         watch.write_shortages()
         self._starvation.forget(watch)

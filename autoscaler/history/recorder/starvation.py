@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import inf
 
 from autoscaler.history.recorder.blockers import find_blocker, is_overdue, is_suspect, refusal_in
-from autoscaler.history.recorder.watch import Watch
+from autoscaler.history.recorder.target_recorder import TargetRecorder
 from autoscaler.kube.client import Client
 from autoscaler.kube.resources import ClusterError
 from autoscaler.platforms.registry import OUR_SET, platform_of
@@ -14,8 +14,8 @@ from autoscaler.state.cluster import ClusterState
 from policies.shortages.causes import Finding
 
 # The time between lookups for one target doubles from the first to the second.
-_FIRST_GAP_SECONDS, _MOST_GAP_SECONDS = 1.0, 16.0
-_MOST_AT_ONCE = 4
+_FIRST_GAP_SECONDS, _MAX_GAP_SECONDS = 1.0, 16.0
+_MAX_AT_ONCE = 4
 # A refused server is replaced and refused again, so for a moment nothing may be wrong.
 _LINGER_SECONDS = 2.0
 
@@ -32,10 +32,10 @@ class _Suspicion:
 class Starvation:
     def __init__(self, client: Client, cluster: ClusterState) -> None:
         self._client, self._cluster = client, cluster
-        self._suspicions: dict[Watch, _Suspicion] = {}
+        self._suspicions: dict[TargetRecorder, _Suspicion] = {}
         self._lookups: set[asyncio.Task[None]] = set()
 
-    def look(self, watch: Watch, now: float) -> bool:
+    def look(self, watch: TargetRecorder, now: float) -> bool:
         """Sets or clears the target's blocker, or starts a lookup that will. Returns whether to look again."""
         tracker, suspicion = watch.tracker, self._suspicions.get(watch)
         refusal = self._refusal(watch)
@@ -53,7 +53,7 @@ class Starvation:
         if refusal:
             tracker.steering.blocker = refusal
             return True
-        is_due = now >= suspicion.next_lookup and len(self._lookups) < _MOST_AT_ONCE
+        is_due = now >= suspicion.next_lookup and len(self._lookups) < _MAX_AT_ONCE
         if is_due and (tracker.steering.blocker or is_overdue(tracker, missing_for, now)):
             suspicion.next_lookup = inf
             suspicion.lookup = asyncio.create_task(self._look_up(watch, suspicion, missing_for, now))
@@ -61,14 +61,14 @@ class Starvation:
             self._lookups.add(suspicion.lookup)
         return True
 
-    def _refusal(self, watch: Watch) -> Finding | None:
+    def _refusal(self, watch: TargetRecorder) -> Finding | None:
         """Returns what a set that lacks servers, or may lack some, says of their being refused."""
         steering = watch.tracker.steering
         may_lack = watch.tracker.missing or (steering.is_moving and not steering.is_relieved)
         record = self._cluster.target(watch.target) if may_lack and platform_of(watch.target) is OUR_SET else None
         return refusal_in(record.status) if record else None
 
-    def forget(self, watch: Watch) -> None:
+    def forget(self, watch: TargetRecorder) -> None:
         watch.tracker.steering.blocker = None
         if (suspicion := self._suspicions.pop(watch, None)) and suspicion.lookup:
             suspicion.lookup.cancel()
@@ -77,7 +77,7 @@ class Starvation:
         for watch in list(self._suspicions):
             self.forget(watch)
 
-    async def _look_up(self, watch: Watch, suspicion: _Suspicion, missing_for: float, now: float) -> None:
+    async def _look_up(self, watch: TargetRecorder, suspicion: _Suspicion, missing_for: float, now: float) -> None:
         steering = watch.tracker.steering
         try:
             record = self._cluster.target(watch.target)
@@ -92,4 +92,4 @@ class Starvation:
             debug(watch.key, "can't look up why its servers don't come: %s", error)
         finally:
             suspicion.next_lookup = now + suspicion.gap
-            suspicion.gap = min(_MOST_GAP_SECONDS, 2 * suspicion.gap)
+            suspicion.gap = min(_MAX_GAP_SECONDS, 2 * suspicion.gap)

@@ -3,7 +3,7 @@
 from autoscaler.kube.client import Json
 from autoscaler.reporting.conditions import Status, condition
 from crds.conditions import Condition, from_timestamp
-from crds.fields.shortage import MOST_IN_STATUS, stored_shortages, with_earlier
+from crds.fields.shortage import MAX_IN_STATUS, stored_shortages, with_earlier
 from policies.shortages.causes import Finding
 from policies.shortages.requests import Rate
 from policies.shortages.tracker import ShortageTracker
@@ -42,7 +42,7 @@ class InStatus:
     def _prepare(self, tracker: ShortageTracker, stored: Status) -> None:
         settled = (each for each in tracker.episodes() if not each.ongoing or each.seconds >= _SETTLE_SECONDS)
         shortages = with_earlier([each.as_shortage() for each in settled], stored_shortages(stored))
-        self._shortages = [each.model_dump() for each in shortages[-MOST_IN_STATUS:]]
+        self._shortages = [each.model_dump() for each in shortages[-MAX_IN_STATUS:]]
 
 
 def gist(shortages: list[Json]) -> list[object]:

@@ -29,11 +29,11 @@ _SHARE_OF_VOLUME = 0.8
 
 
 async def run_keeper(
-    credentials: Credentials, file: Path, most_mib: int, listen: tuple[str, int], services: Sequence[ObjectKey]
+    credentials: Credentials, file: Path, max_mib: int, listen: tuple[str, int], services: Sequence[ObjectKey]
 ) -> None:
     """Runs until cancelled. Raises ClusterError or OSError if it can't start."""
     volume_mib = shutil.disk_usage(file.parent).total >> 20
-    store = Store(file, max(1, min(most_mib, int(volume_mib * _SHARE_OF_VOLUME))))
+    store = Store(file, max(1, min(max_mib, int(volume_mib * _SHARE_OF_VOLUME))))
     async with connect(credentials, retry=False) as client:
         peers = Peers(client, services)
         copier = Copier(peers, store)

@@ -12,7 +12,7 @@ import msgspec
 from aiohttp import web
 
 from autoscaler.history import answers, queries
-from autoscaler.history.answers import AutoscalerNow, DemandPage, Detail, NodeNow, Overview, Story, Timeline
+from autoscaler.history.answers import AutoscalerNow, DemandPage, Detail, History, NodeNow, Overview, Timeline
 from autoscaler.history.database import Unavailable
 from autoscaler.history.present import from_status, trouble_first, with_pool
 from autoscaler.history.reading import Record
@@ -26,10 +26,10 @@ from autoscaler.state.records import AutoscalerRecord
 from crds.conditions import LAST_TIME, to_timestamp
 from crds.fields.shortage import Shortage, stored_shortages, with_earlier
 
-A = TypeVar("A", Story, Timeline, DemandPage)
-_MOST_NODES = 500
+A = TypeVar("A", History, Timeline, DemandPage)
+_MAX_NODES = 500
 # So many requests are answered or wait for their turn. One more is refused.
-MOST_AT_ONCE = 12
+MAX_AT_ONCE = 12
 # The overview lets the controller run after so many autoscalers.
 _SLICE = 25
 _RANGE = ("start", "end", "seconds")
@@ -80,7 +80,7 @@ class HistoryRoutes:
             raise _refusal(web.HTTPBadRequest, "leader must be true, or be left out")
         if "leader" in request.query and not self._ownership.term:
             raise _refusal(web.HTTPConflict, "this controller is a standby")
-        if self._at_once >= MOST_AT_ONCE:
+        if self._at_once >= MAX_AT_ONCE:
             raise _refusal(web.HTTPTooManyRequests, "too many are reading the record; try again")
         self._at_once += 1
         try:
@@ -109,13 +109,13 @@ class HistoryRoutes:
             states[server.node][state] += 1
         fullest = sorted(states, key=lambda node: (-states[node].total(), node))
         leaving = index.nodes.leaving_for(record.target)
-        nodes = [NodeNow(node, node in leaving, dict(states[node])) for node in fullest[:_MOST_NODES]]
-        notes = [f"Only the fullest {_MOST_NODES} of {len(fullest)} nodes are given."] * (len(fullest) > _MOST_NODES)
+        nodes = [NodeNow(node, node in leaving, dict(states[node])) for node in fullest[:_MAX_NODES]]
+        notes = [f"Only the fullest {_MAX_NODES} of {len(fullest)} nodes are given."] * (len(fullest) > _MAX_NODES)
         return _json(Detail(self._now(), self._describe(record), nodes, [*self._store.notes, *notes]))
 
     async def _story(self, request: web.Request) -> web.Response:
         start, end = self._range(request)
-        now, empty = self._now(), Story(unobserved=[answers.Gap(to_timestamp(start), to_timestamp(end))])
+        now, empty = self._now(), History(unobserved=[answers.Gap(to_timestamp(start), to_timestamp(end))])
         story = await self._read(request, start, end, lambda record: queries.story(record, now), empty)
         if record := self._ours(_key(request)):
             first, last = to_timestamp(start), to_timestamp(end)
@@ -128,8 +128,8 @@ class HistoryRoutes:
     async def _timeline(self, request: web.Request) -> web.Response:
         (start, end), points = self._range(request), request.query.get("points", "240")
         count = int(points) if points.isdecimal() and len(points) < 10 else 0
-        if not 1 <= count <= answers.MOST_POINTS:
-            raise _refusal(web.HTTPBadRequest, f"points must be a whole number from 1 to {answers.MOST_POINTS}")
+        if not 1 <= count <= answers.MAX_POINTS:
+            raise _refusal(web.HTTPBadRequest, f"points must be a whole number from 1 to {answers.MAX_POINTS}")
         empty = Timeline(start, (end - start) / count)
         return _json(await self._read(request, start, end, lambda record: queries.timeline(record, count), empty))
 
@@ -142,8 +142,8 @@ class HistoryRoutes:
             raise _refusal(web.HTTPBadRequest, "give start or seconds, not both")
         end = _number(request, "end", self._now(), LAST_TIME)
         start = _number(request, "start", max(0, end - _number(request, "seconds", 3600, LAST_TIME)), LAST_TIME)
-        if not 1e-6 < end - start <= answers.MOST_SECONDS:
-            raise _refusal(web.HTTPBadRequest, f"the range must be above 0 and at most {answers.MOST_SECONDS} s")
+        if not 1e-6 < end - start <= answers.MAX_SECONDS:
+            raise _refusal(web.HTTPBadRequest, f"the range must be above 0 and at most {answers.MAX_SECONDS} s")
         return start, end
 
     async def _read(self, request: web.Request, start: float, end: float, query: Callable[[Record], A], empty: A) -> A:

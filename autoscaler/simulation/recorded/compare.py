@@ -9,7 +9,7 @@ import msgspec
 from autoscaler.dryrun.inputs.inventory import InputError, Inventory
 from autoscaler.kube.resources import AUTOSCALERS
 from autoscaler.manifests.resources import Parsed
-from autoscaler.simulation.recorded.fetching import Past, Present
+from autoscaler.simulation.recorded.fetching import Present, RecordedPeriod
 from autoscaler.simulation.recorded.recording import Recording, quantity
 from autoscaler.simulation.recorded.verdict import USUAL_ERROR, Verdict, Yardstick
 from autoscaler.simulation.results import Run, Series, SimulationReport
@@ -38,7 +38,11 @@ class Comparison(msgspec.Struct):
 
 
 def compare(
-    past: Past, present: Present, others: Inventory | None, scenario: Scenario, progress: Progress = lambda _: None
+    past: RecordedPeriod,
+    present: Present,
+    others: Inventory | None,
+    scenario: Scenario,
+    progress: Progress = lambda _: None,
 ) -> Comparison:
     """Replays the autoscaler's own policy, and each of `others` on its target. Raises InputError."""
     recording, own = past.recording, present.autoscaler
@@ -97,13 +101,13 @@ def _beside(pool: Parsed[FleetPool], own: Autoscaler | None) -> Parsed[FleetPool
     return replace(pool, model=pool.model.model_copy(update={"metadata": metadata}))
 
 
-def _marks(past: Past, *kinds: str) -> list[str]:
+def _marks(past: RecordedPeriod, *kinds: str) -> list[str]:
     """Returns the times of these marks within the recording."""
     start = past.recording.periods[0].start
     return [each.time for each in past.marks if each.kind in kinds and (from_timestamp(each.time) or 0) + 1 > start]
 
 
-def _what_ran(past: Past, present: Present) -> tuple[Autoscaler | None, str]:
+def _what_ran(past: RecordedPeriod, present: Present) -> tuple[Autoscaler | None, str]:
     """Returns the autoscaler that sized the target throughout, as far as can be told, or else why there is none."""
     own, periods = present.autoscaler, past.recording.periods
     if own is None or own.shape is None:
@@ -121,7 +125,7 @@ def _what_ran(past: Past, present: Present) -> tuple[Autoscaler | None, str]:
     return acting, ""
 
 
-def _actual(past: Past, report: SimulationReport, scenario: Scenario, policy: str) -> Run:
+def _actual(past: RecordedPeriod, report: SimulationReport, scenario: Scenario, policy: str) -> Run:
     recording, timeline = past.recording, past.timeline
     periods, unobserved = recording.periods, set(report.unobserved)
     spans = [span for each in periods for span in each.spans]

@@ -24,11 +24,11 @@ from crds.conditions import from_timestamp
 from crds.fields.shortage import Shortage
 from crds.fleetautoscaler import FleetAutoscaler
 
-MOST_REQUESTS = 5_000_000
+MAX_REQUESTS = 5_000_000
 
 
 @dataclass(frozen=True)
-class Past:
+class RecordedPeriod:
     recording: Recording
     # What really ran, in the intervals of a report on the recording.
     timeline: Timeline
@@ -49,7 +49,7 @@ class Present:
         return Inventory(replace(self.inventory.manifests, autoscalers=[self.autoscaler] if self.autoscaler else []))
 
 
-async def fetch_past(controllers: Controllers, key: ObjectKey, seconds: float, seed: int = 0) -> Past:
+async def fetch_past(controllers: Controllers, key: ObjectKey, seconds: float, seed: int = 0) -> RecordedPeriod:
     """Raises Unknown, Unreachable, or InputError if there is too little or too much to replay."""
     whole = await controllers.timeline(key, When(seconds), 1)  # This also gives the controller's own time.
     start, end = whole.start, whole.start + whole.step
@@ -58,10 +58,10 @@ async def fetch_past(controllers: Controllers, key: ObjectKey, seconds: float, s
         start = min(moved[-1] + 1, end - 1e-3)
         notes["Before that it had another target, whose record is not used."] = None
         whole = await controllers.timeline(key, When(end - start, end), 1)
-    if (requests := sum(filter(None, whole.requests + whole.estimated_misses))) > MOST_REQUESTS:
+    if (requests := sum(filter(None, whole.requests + whole.estimated_misses))) > MAX_REQUESTS:
         raise InputError(
-            f"that is about {requests:,.0f} requests, and the limit is {MOST_REQUESTS:,}; "
-            f"ask for less time, such as {max(1, int((end - start) / 3600 * MOST_REQUESTS / requests / 2))}h"
+            f"that is about {requests:,.0f} requests, and the limit is {MAX_REQUESTS:,}; "
+            f"ask for less time, such as {max(1, int((end - start) / 3600 * MAX_REQUESTS / requests / 2))}h"
         )
     periods: list[Period] = []
     shortages: dict[str, Shortage] = {}
@@ -80,7 +80,7 @@ async def fetch_past(controllers: Controllers, key: ObjectKey, seconds: float, s
         raise InputError(*error.problems, *notes) from None
     edges = interval_edges(*recording.played)
     timeline = await controllers.timeline(key, When(edges[-1] - edges[0], edges[-1]), len(edges) - 1)
-    return Past(replace(recording, notes=[*recording.notes, *notes]), timeline, marks)
+    return RecordedPeriod(replace(recording, notes=[*recording.notes, *notes]), timeline, marks)
 
 
 def _add_page(periods: list[Period], page: DemandPage) -> None:

@@ -5,7 +5,7 @@ from collections import Counter, deque
 from math import inf
 
 from autoscaler.history.answers import Observed
-from autoscaler.history.entries import Happening, Kind
+from autoscaler.history.entries import Kind, ServerEvent
 from autoscaler.history.levels import Interval
 
 # Stands in a server's queue for one who was there at the start.
@@ -61,7 +61,7 @@ class Period:
             self.spans.append(span)
         return follows
 
-    def add(self, happening: Happening) -> None:
+    def add(self, happening: ServerEvent) -> None:
         millisecond, kind, amount, server, held = happening
         # The controller's clock may have been set back.
         at = max(millisecond / 1000, self.arrivals[-1] if self.arrivals else self.start)

@@ -11,7 +11,7 @@ from autoscaler.simulation.recorded.period import Period
 from autoscaler.simulation.recorded.startups import RecordedStartups
 from autoscaler.simulation.recorded.unseen import Unseen, estimate
 from autoscaler.simulation.recorded.workloads import split, workload_of
-from autoscaler.simulation.replay import MOST_INTERVALS, SimulationConfig
+from autoscaler.simulation.replay import MAX_INTERVALS, SimulationConfig
 from autoscaler.simulation.simulate import Pairs, Scenario, Source, target_for
 from autoscaler.simulation.workload import Workload
 from crds.conditions import to_timestamp
@@ -24,7 +24,7 @@ from policies.snapshot import Target
 from policies.wording import lasted, listed
 
 # In less time than this between two gaps, no policy has done anything yet.
-LEAST_PERIOD_SECONDS = 5
+MIN_PERIOD_SECONDS = 5
 # No policy would have prevented these, and a replay has none of them.
 _NOT_REPLAYED = "Unschedulable", "CreationRefused", "ServersFailing", "Cordoned", "Paused"
 
@@ -138,10 +138,10 @@ def make_recording(
             f"nothing is recorded of {key} in the last {length}; check that `fleetscale status` shows its servers, "
             "and that the controller keeps its record through a restart, with --history"
         )
-    if not (usable := [each for each in periods if each.end - each.start >= LEAST_PERIOD_SECONDS]):
-        raise InputError(f"the record of {key} is too short: a replay needs {LEAST_PERIOD_SECONDS} s without a gap")
+    if not (usable := [each for each in periods if each.end - each.start >= MIN_PERIOD_SECONDS]):
+        raise InputError(f"the record of {key} is too short: a replay needs {MIN_PERIOD_SECONDS} s without a gap")
     kept = [each for each in usable if each.unit == usable[-1].unit]
-    unseen, step = estimate(kept, shortages, seed), max(1.0, (kept[-1].end - kept[0].start) / MOST_INTERVALS / 2)
+    unseen, step = estimate(kept, shortages, seed), max(1.0, (kept[-1].end - kept[0].start) / MAX_INTERVALS / 2)
     workloads = [workload_of(*each, step) for each in zip(kept, unseen.requests, strict=True)]
     notes = []
     if kept[0].start - asked[0] >= 1:

@@ -11,7 +11,7 @@ from autoscaler.simulation.results import Run
 # The share of server-hours by which a replay is taken to be off, if there is nothing to check it against.
 USUAL_ERROR = 0.05
 # A replay that hits the server-hours of one policy may still be off by this share under another.
-_LEAST_ERROR = 0.01
+_MIN_ERROR = 0.01
 # The share by which the misses of a shortage are estimated wrongly.
 _MISSES_ERROR = 0.3
 Outcome = Literal["Better", "Worse", "TradeOff", "NoClearDifference"]
@@ -58,7 +58,7 @@ class Yardstick:
         return _side(run.missed, low - _doubt(low), high + _doubt(high))
 
     def _hours_side(self, run: Run) -> int:
-        error, margin = self.error or 0, _LEAST_ERROR if self.check else USUAL_ERROR
+        error, margin = self.error or 0, _MIN_ERROR if self.check else USUAL_ERROR
         return _side(_share(run.server_hours, self.actual), min(0, error) - margin, max(0, error) + margin)
 
     def _of_misses(self, run: Run, side: int) -> str:

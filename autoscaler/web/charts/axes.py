@@ -4,7 +4,7 @@ import math
 from datetime import UTC, datetime, tzinfo
 from typing import NamedTuple
 
-_MOST_TIME_TICKS = 8
+_MAX_TIME_TICKS = 8
 _MINUTE, _HOUR, _DAY = 60, 3600, 86_400
 _TICK_SECONDS = (
     *(count * unit for unit in (1, _MINUTE) for count in (1, 2, 5, 10, 15, 30)),
@@ -55,7 +55,7 @@ def value_ticks(highest: float) -> list[int]:
 
 def time_ticks(start: float, end: float, zone: tzinfo | None = UTC) -> list[tuple[float, str]]:
     """Returns the moments that are round on that zone's clock, with their labels."""
-    step = next((each for each in _TICK_SECONDS if (end - start) / each <= _MOST_TIME_TICKS), None)
+    step = next((each for each in _TICK_SECONDS if (end - start) / each <= _MAX_TIME_TICKS), None)
     if step is None:
         return _month_ticks(start, end)
     # The clock may be changed within the range, so every quarter of an hour is tried.
@@ -70,7 +70,7 @@ def time_ticks(start: float, end: float, zone: tzinfo | None = UTC) -> list[tupl
 
 def _month_ticks(start: float, end: float) -> list[tuple[float, str]]:
     first, last = (day.year * 12 + day.month - 1 for day in (datetime.fromtimestamp(at, UTC) for at in (start, end)))
-    least = (last - first) / _MOST_TIME_TICKS
+    least = (last - first) / _MAX_TIME_TICKS
     step = next((months for months in (1, 2, 3, 6) if months >= least), 12 * math.ceil(least / 12))
     days = (
         datetime(month // 12, month % 12 + 1, 1, tzinfo=UTC) for month in range(first, last + 1) if not month % step

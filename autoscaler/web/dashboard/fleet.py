@@ -6,7 +6,7 @@ from collections.abc import Awaitable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from autoscaler.history.answers import Detail, Story, Timeline
+from autoscaler.history.answers import Detail, History, Timeline
 from autoscaler.history.client import Unknown, Unreachable, When
 from autoscaler.history.reader import Reader
 from autoscaler.kube.resources import ObjectKey
@@ -25,7 +25,7 @@ class Fleet:
     intervals: Intervals
     # None if the autoscaler has been deleted, and only its record is left.
     detail: Detail | None
-    story: Story
+    story: History
     # None if no controller has given it.
     timeline: Timeline | None
     notes: list[str]

@@ -17,7 +17,7 @@ from crds.conditions import from_timestamp
 _LAG_SECONDS = 2.0
 # A maximum is drawn if it is within so many times the highest value. A higher one would flatten the rest.
 _NEAR = 3
-_MOST_REMARKS = 3
+_MAX_REMARKS = 3
 
 
 def range_of(shortage: dict[str, Any]) -> Range:
@@ -105,4 +105,4 @@ def _remarks(bands: Sequence[Band], intervals: Intervals) -> list[str]:
     for band in bands:
         for index, _ in spread(band.start, band.end, intervals.start, intervals.step, intervals.number):
             found[index][band.label] = None
-    return ["\n".join(list(each)[:_MOST_REMARKS]) for each in found]
+    return ["\n".join(list(each)[:_MAX_REMARKS]) for each in found]

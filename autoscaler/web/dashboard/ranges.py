@@ -13,8 +13,8 @@ from crds.parsing.text import excerpt
 
 PRESETS = ("5m", "1h", "6h", "24h", "7d", "14d")
 _DAY = 86_400
-_MOST_SECONDS = 14 * _DAY
-_MOST_INTERVALS = 360
+_MAX_SECONDS = 14 * _DAY
+_MAX_INTERVALS = 360
 _STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600)
 # A shortage's own range has at least this much before and after it.
 _MARGIN_SECONDS = 60
@@ -45,7 +45,7 @@ class Range(NamedTuple):
         if not first:
             raise BadRange("A range with to needs from as well.")
         start, end = _moment("from", first), _moment("to", last) if last else None
-        if end is not None and not 1 <= end - start <= _MOST_SECONDS:
+        if end is not None and not 1 <= end - start <= _MAX_SECONDS:
             raise BadRange("The time in to must be from 1 second to 14 days after that in from.")
         return cls("", start, end)
 
@@ -53,7 +53,7 @@ class Range(NamedTuple):
     def around(cls, start: float, end: float, *, is_ongoing: bool = False) -> "Range":
         """Returns a range that shows something, with what led up to it and what followed."""
         margin = min(_DAY, max(_MARGIN_SECONDS, (end - start) // 2))
-        return cls("", max(start - margin, end + margin - _MOST_SECONDS), None if is_ongoing else end + margin)
+        return cls("", max(start - margin, end + margin - _MAX_SECONDS), None if is_ongoing else end + margin)
 
     def query(self) -> str:
         """Returns what a link needs to keep this range, from its question mark on."""
@@ -65,22 +65,22 @@ class Range(NamedTuple):
     def intervals(self, now: float) -> Intervals:
         """Divides the part that has passed. Intervals start at round times, so that an update does not shift them."""
         end = min(now, self.end or now)
-        start = now - _seconds(self.since) if self.start is None else max(self.start, end - _MOST_SECONDS)
+        start = now - _seconds(self.since) if self.start is None else max(self.start, end - _MAX_SECONDS)
         if start >= end:
             raise BadRange("That range has not begun yet.")
-        step = next((each for each in _STEPS if (end - start) / each <= _MOST_INTERVALS), _STEPS[-1])
+        step = next((each for each in _STEPS if (end - start) / each <= _MAX_INTERVALS), _STEPS[-1])
         first, last = math.floor(start / step), math.ceil(end / step)
         return Intervals(first * step, step, last - first, None)
 
     def neighbours(self, now: float) -> dict[str, "Range"]:
         """Returns the ranges that are one step away, by what a link to each says."""
         shown = self.intervals(now)
-        length = min(shown.end - shown.start, _MOST_SECONDS)
+        length = min(shown.end - shown.start, _MAX_SECONDS)
         half, end = math.ceil(length / 2), shown.end
         found = {"Earlier": Range("", end - length - half, end - half)}
         if end < now:
             found["Later"] = Range("", end - length + half, end + half)
-        if 2 * length <= _MOST_SECONDS:
+        if 2 * length <= _MAX_SECONDS:
             found["Wider"] = Range("", end - length - half, self.end and end + length - half)
         return found
 
@@ -90,7 +90,7 @@ def _seconds(since: str) -> float:
         seconds = parse_with_days(since)
     except ValueError:
         raise BadRange(f"since={excerpt(since)} is not a duration such as 30m, 12h or 7d.") from None
-    if not 1 <= seconds <= _MOST_SECONDS:
+    if not 1 <= seconds <= _MAX_SECONDS:
         raise BadRange(f"since={excerpt(since)} must be from 1s to 14d, which is all that is kept.")
     return seconds
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from autoscaler.history.answers import DecisionThen, Gap, MarkThen, NodeNow, ReleaseNow, Story, Trouble
+from autoscaler.history.answers import DecisionThen, Gap, History, MarkThen, NodeNow, ReleaseNow, Trouble
 from crds.conditions import from_timestamp, to_timestamp
 from tests.support.cluster import eventually
 from tests.support.dashboard import RoutesStandIn, dashboard_of, row, shortage
@@ -35,7 +35,7 @@ def fill_with(routes, text):
     routes.nodes, routes.unit = [NodeNow(text, True, {"Allocated": 5, "Ready": 4, text: 1})] * 14, text
     shortages = [shortage(ago, explanation=text) for ago in range(3000, 0, -500)]
     decisions, marks = [DecisionThen(at, 1, 2, True, text)], [MarkThen(at, "Release", text)]
-    routes.story = Story(shortages, decisions, marks, [Gap(shortage(900)["start"], at)], [text])
+    routes.story = History(shortages, decisions, marks, [Gap(shortage(900)["start"], at)], [text])
 
 
 async def test_names_and_messages_stay_text_through_an_update(page, routes, url):

@@ -22,7 +22,7 @@ SCALER = autoscaler(buffer(1), sync=every(1))
 HASTY = """
 import runpy
 from autoscaler.history import journal, store
-journal.BATCH_SECONDS, journal._MOST_WAIT_SECONDS, journal._PATIENCE_SECONDS, store.READ_SECONDS = 0.3, 2, 0.5, 1
+journal.BATCH_SECONDS, journal._MAX_WAIT_SECONDS, journal._TIMEOUT_SECONDS, store.READ_SECONDS = 0.3, 2, 0.5, 1
 runpy.run_module("autoscaler", run_name="__main__")
 """
 

@@ -10,7 +10,7 @@ from aiohttp import web
 
 from autoscaler.history.answers import NOT_OURS, ROOT
 from autoscaler.history.client import Controllers, Source, When
-from autoscaler.history.serving.routes import MOST_AT_ONCE
+from autoscaler.history.serving.routes import MAX_AT_ONCE
 from autoscaler.kube.resources import ApiError
 from tests.support.cluster import eventually, new_space
 from tests.support.installed import installed_controller
@@ -154,10 +154,10 @@ async def test_one_reader_too_many_is_refused_at_once_while_scaling_goes_on():
             return work()
 
         store._off_loop = slowly
-        readers = [asyncio.create_task(story_of(cluster, 60)) for _ in range(MOST_AT_ONCE + 1)]
+        readers = [asyncio.create_task(story_of(cluster, 60)) for _ in range(MAX_AT_ONCE + 1)]
         cluster.join()
         await asyncio.sleep(1)
-        assert ([each.done() for each in readers], cluster.replicas()) == ([False] * MOST_AT_ONCE + [True], 3)
+        assert ([each.done() for each in readers], cluster.replicas()) == ([False] * MAX_AT_ONCE + [True], 3)
         assert "too many are reading the record; try again (HTTP 429)" in str(readers.pop().exception())
         disk.set()
         await asyncio.gather(*readers)

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from yarl import URL
 
-from autoscaler.history.answers import MOST_POINTS, MOST_SECONDS
+from autoscaler.history.answers import MAX_POINTS, MAX_SECONDS
 from autoscaler.web.charts.axes import time_ticks
 from autoscaler.web.dashboard.ranges import BadRange, Range
 
@@ -53,8 +53,8 @@ def test_every_link_can_be_followed_and_asks_no_more_than_a_controller_gives(ago
     for each in [*firsts, *(other for first in firsts for other in first.neighbours(now).values())]:
         assert read(each.query()) == each
         intervals = each.intervals(now)
-        assert 1 <= intervals.number <= MOST_POINTS
-        assert intervals.end - intervals.start <= MOST_SECONDS
+        assert 1 <= intervals.number <= MAX_POINTS
+        assert intervals.end - intervals.start <= MAX_SECONDS
         assert intervals.start % intervals.step == 0
 
 

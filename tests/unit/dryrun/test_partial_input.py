@@ -27,7 +27,7 @@ def test_servers_without_their_fleet_are_enough():
 
 
 def test_assumed_servers_are_limited_in_all(monkeypatch):
-    monkeypatch.setattr("autoscaler.dryrun.assumptions.MOST_ASSUMED_IN_ALL", 50)
+    monkeypatch.setattr("autoscaler.dryrun.assumptions.MAX_ASSUMED_IN_ALL", 50)
     objects = [each for name in "abc" for each in (fleet(20, name), autoscaler(buffer(2), name, fleetName=name))]
     with pytest.raises(InputError, match="over 50 assumed servers in all"):
         what_if(load_objects(objects))

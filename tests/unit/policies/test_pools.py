@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from crds.fleetpool import FleetPool
 from policies.demand.starts import Start, Starts
-from policies.pools.giving_way import GivingWay
 from policies.pools.growth import NodeStartups
 from policies.pools.headroom import HeadroomSizer
 from policies.pools.members import Claim, Member
 from policies.pools.pool import Pool
+from policies.pools.preemption import Preemption
 from policies.pools.repack import NodeUse, Repacker, plan_move
 from policies.pools.shares import share_out
 from policies.servers import Server
@@ -38,7 +38,7 @@ def member(in_use, need, placed, may_add=0):
 
 
 def test_giving_way_that_does_not_help_costs_one_server_for_a_while_and_ever_more_seldom():
-    way, members, given_at = GivingWay(), {"stuck": member(2, 5, 0), "other": member(0, 8, 8)}, []
+    way, members, given_at = Preemption(), {"stuck": member(2, 5, 0), "other": member(0, 8, 8)}, []
     for now in range(4 * 3600):
         way.look(members, now)
         assert way.ceilings in ({}, {"other": 7})
@@ -48,7 +48,7 @@ def test_giving_way_that_does_not_help_costs_one_server_for_a_while_and_ever_mor
 
 
 def test_once_giving_way_has_helped_the_next_time_gives_a_fair_share():
-    way, members = GivingWay(), {"stuck": member(2, 8, 0), "other": member(0, 8, 8), "rival": member(0, 2, 1)}
+    way, members = Preemption(), {"stuck": member(2, 8, 0), "other": member(0, 8, 8), "rival": member(0, 2, 1)}
     way.look(members, 0), way.look(members, 10)
     assert way.ceilings == {"other": 7, "rival": 1}
     members |= {"stuck": member(2, 8, 1), "other": member(0, 8, 7)}
@@ -59,7 +59,7 @@ def test_once_giving_way_has_helped_the_next_time_gives_a_fair_share():
 
 
 def test_nobody_gives_way_to_a_fleet_whose_servers_keep_coming_or_while_one_is_unknown():
-    way = GivingWay()
+    way = Preemption()
     for now in range(100):
         way.look({"busy": member(now, 5, 0), "other": member(0, 8, 8)}, now)
         assert way.ceilings == {}
@@ -89,8 +89,8 @@ def test_only_idle_servers_that_alone_keep_a_node_are_moved(layout, may_add, hea
     assert (move.servers["a"] if move else 0) == moved
 
 
-@pytest.mark.parametrize(("busy", "most_tries"), [(False, 1), (True, 9)], ids=["at rest", "busy"])
-def test_a_scheduler_that_puts_the_replacements_back_makes_no_loop(busy, most_tries):
+@pytest.mark.parametrize(("busy", "max_tries"), [(False, 1), (True, 9)], ids=["at rest", "busy"])
+def test_a_scheduler_that_puts_the_replacements_back_makes_no_loop(busy, max_tries):
     repacker, members, tries, chance = Repacker(), {"a": member(4, 2, 2, 9)}, count(), Random(0)
     for now in range(0, 86_400, 5):
         layout = PINNED | {"n0": NodeUse(4 + busy * chance.randrange(3), {})}
@@ -98,7 +98,7 @@ def test_a_scheduler_that_puts_the_replacements_back_makes_no_loop(busy, most_tr
         if repacker.spares:
             next(tries)
         members["a"] = member(4, 2, repacker.spares.get("a", 2), 9)
-    assert 1 <= next(tries) <= most_tries
+    assert 1 <= next(tries) <= max_tries
 
 
 def test_members_that_begin_and_end_a_repack_step_in_a_repeatable_order():

@@ -299,7 +299,7 @@ async def test_too_little_and_too_much_are_refused(monkeypatch):
             await past_of(cluster)
         await play(cluster, 65, gap=10)
         assert said(await compared(cluster), "It goes back only 68 s, not 7 days")
-        monkeypatch.setattr(fetching, "MOST_REQUESTS", 5)
+        monkeypatch.setattr(fetching, "MAX_REQUESTS", 5)
         with pytest.raises(InputError, match="about 6 requests, and the limit is 5"):
             await past_of(cluster)
 

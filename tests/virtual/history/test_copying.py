@@ -34,12 +34,12 @@ async def at_once(work):
     return work()
 
 
-def new_store(path=None, most_mib=None):
-    return Store(path, most_mib, off_loop=at_once)
+def new_store(path=None, max_mib=None):
+    return Store(path, max_mib, off_loop=at_once)
 
 
-async def filled(numbers, path=None, most_mib=None, **settings):
-    store = new_store(path, most_mib)
+async def filled(numbers, path=None, max_mib=None, **settings):
+    store = new_store(path, max_mib)
     for number in numbers:
         written = batch(number, follows=number - 1 in numbers, ends_block=number % 4 == 3, **settings)
         assert await store.write(written), store.failure
@@ -52,7 +52,7 @@ async def copy(read, target, start, end):
     while start < end:
         excerpt = await read(start, end)
         excerpt = msgspec.msgpack.decode(msgspec.msgpack.encode(excerpt), type=type(excerpt))
-        await target.change(lambda db, most_bytes, excerpt=excerpt: merge_excerpt(db, excerpt, now, most_bytes))
+        await target.change(lambda db, max_bytes, excerpt=excerpt: merge_excerpt(db, excerpt, now, max_bytes))
         end = excerpt.start
 
 
@@ -143,7 +143,7 @@ async def test_shortages_and_changes_come_first_in_case_the_old_pod_goes(monkeyp
         offer = await peer.offer(get := routes_of(cluster))
         excerpt = await peer.excerpt(get, START, offer.now)
         assert excerpt.start > START + 600
-        await (target := new_store()).change(lambda db, most_bytes: merge_excerpt(db, excerpt, offer.now, most_bytes))
+        await (target := new_store()).change(lambda db, max_bytes: merge_excerpt(db, excerpt, offer.now, max_bytes))
         expected = await story(cluster.manager.recorder.journal.store)
         assert expected.shortages
         assert ((await story(target)).shortages, (await story(target)).marks) == (expected.shortages, expected.marks)

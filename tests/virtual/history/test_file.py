@@ -30,8 +30,8 @@ def file(tmp_path):
     return tmp_path / "history"
 
 
-async def filled(file, count=6, most_mib=None, **settings):
-    store = Store(file, most_mib)
+async def filled(file, count=6, max_mib=None, **settings):
+    store = Store(file, max_mib)
     for number in range(count):
         assert await store.write(batch(number, ends_block=number % 2, **settings)), store.failure
     return store

@@ -36,7 +36,7 @@ async def test_a_failing_key_waits_out_its_delay_and_holds_up_no_other():
         if key == "bad":
             raise ValueError(key)
 
-    queue = WorkQueue(work, workers=1, first_backoff=3600, most_backoff=3600)
+    queue = WorkQueue(work, workers=1, first_backoff=3600, max_backoff=3600)
     task = asyncio.create_task(queue.run())
     for round_ in (1, 2):
         queue.add("bad")

@@ -18,14 +18,14 @@ from crds.fleetpool import PoolMembership
 from policies.model.changes import Change
 from policies.pools.members import Candidate, Claim, Member, seat_autoscalers
 from policies.pools.moves import MoveState, fleet_in_move, stage_of, unsteered_size
-from policies.pools.pool import Pool, Seat
+from policies.pools.pool import Membership, Pool
 from policies.snapshot import Snapshot
 
 # After a start, an autoscaler that was in a pool waits so long for the pools to be listed.
-_PATIENCE_SECONDS = 5.0
+_TIMEOUT_SECONDS = 5.0
 
 
-class Seating:
+class Memberships:
     def __init__(
         self, cluster: ClusterState, ownership: Ownership, recommender: Recommender, replicas: Replicas
     ) -> None:
@@ -34,7 +34,7 @@ class Seating:
         # By pool: the autoscalers that it selects and that are in another, with that one's name.
         self.lost: dict[ObjectKey, dict[str, str]] = {}
         self._changed_namespaces: set[str] = set()
-        self._waits_until = monotonic() + _PATIENCE_SECONDS
+        self._waits_until = monotonic() + _TIMEOUT_SECONDS
 
     def pool_changed(self, old: PoolRecord | None, new: PoolRecord | None) -> None:
         """A pool whose spec is not valid goes on with its last valid one, which only limits growth."""
@@ -78,11 +78,11 @@ class Seating:
             for each in records
             if each.target and not (each.deleting or unsupported(each.target))
         )
-        wanted: dict[ObjectKey, Seat] = {}
+        wanted: dict[ObjectKey, Membership] = {}
         for name, (members, lost) in seat_autoscalers([each.model for each in pools.values()], candidates).items():
             pool, self.lost[ObjectKey(namespace, name)] = pools[name], lost
             pool.members = {each: pool.members.get(each) or Member(is_known=False) for each in members}
-            wanted |= {ObjectKey(namespace, each): Seat(pool, each) for each in members}
+            wanted |= {ObjectKey(namespace, each): Membership(pool, each) for each in members}
         for key in {*wanted, *(each for each in seats if each.namespace == namespace)}:
             if seats.get(key) != wanted.get(key):
                 self._recommender.seat(key, wanted.get(key))
@@ -158,7 +158,7 @@ def _seated_by(record: AutoscalerRecord) -> object:
     return record.uid, record.target, record.labels, record.claim, record.deleting
 
 
-def _stored_claim(record: AutoscalerRecord, seat: Seat) -> Claim | None:
+def _stored_claim(record: AutoscalerRecord, seat: Membership) -> Claim | None:
     """Returns what an autoscaler of another shard asks for, as its status has it."""
     with suppress(ValidationError):
         stored = PoolMembership.model_validate(record.status.get("pool"))

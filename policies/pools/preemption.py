@@ -14,10 +14,10 @@ from policies.pools.members import Member
 from policies.pools.shares import share_out
 
 # A server that has waited this long is not just being scheduled.
-PATIENCE_SECONDS = 10.0
+TIMEOUT_SECONDS = 10.0
 # This covers the victim's grace period, and the wait until a refused server is tried again.
 _TRIAL_SECONDS = 90.0
-_FIRST_REST_SECONDS, _MOST_REST_SECONDS = 600.0, 6 * 3600.0
+_FIRST_REST_SECONDS, _MAX_REST_SECONDS = 600.0, 6 * 3600.0
 
 
 @dataclass
@@ -31,7 +31,7 @@ class _Wait:
     rest_seconds: float = _FIRST_REST_SECONDS
 
 
-class GivingWay:
+class Preemption:
     def __init__(self) -> None:
         # While room is being made: for whom, and the size that each of the others is held to.
         self.takers: list[str] = []
@@ -43,7 +43,7 @@ class GivingWay:
 
     def waiting(self, now: float) -> list[str]:
         """Returns the members whose servers don't come."""
-        return [name for name, wait in self._waits.items() if now >= wait.since + PATIENCE_SECONDS]
+        return [name for name, wait in self._waits.items() if now >= wait.since + TIMEOUT_SECONDS]
 
     def was_in_vain(self, name: str) -> bool:
         return name in self._waits and self._waits[name].rest_until > -inf
@@ -75,7 +75,7 @@ class GivingWay:
             return
         for name in self.takers:
             wait = self._waits[name]
-            wait.rest_until, wait.rest_seconds = now + wait.rest_seconds, min(2 * wait.rest_seconds, _MOST_REST_SECONDS)
+            wait.rest_until, wait.rest_seconds = now + wait.rest_seconds, min(2 * wait.rest_seconds, _MAX_REST_SECONDS)
             self._helped.discard(name)
         self.takers, self.ceilings = [], {}
 

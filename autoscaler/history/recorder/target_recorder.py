@@ -5,7 +5,7 @@ from zlib import crc32
 
 import msgspec
 
-from autoscaler.history.entries import Decided, Happening, Kind, Mark, Sample, Shortages, Span
+from autoscaler.history.entries import Decided, Kind, Mark, Sample, ServerEvent, Shortages, Span
 from autoscaler.history.journal import Journal
 from autoscaler.history.recorder.status import InStatus
 from autoscaler.kube.resources import ObjectKey
@@ -15,7 +15,7 @@ from policies.shortages.occupancy import Occupancy
 from policies.shortages.tracker import ShortageTracker
 
 
-class Watch:
+class TargetRecorder:
     def __init__(self, key: ObjectKey, target: TargetId, occupancy: Occupancy, journal: Journal, now: float) -> None:
         self.key, self.target, self._name, self._journal = key, target, str(key), journal
         self.tracker = ShortageTracker(occupancy, now)
@@ -65,24 +65,24 @@ class Watch:
     def _note_room(self, now: float) -> None:
         self._was_exhausted = self.tracker.occupancy.is_exhausted
         kind = Kind.RAN_OUT if self._was_exhausted else Kind.HAS_ROOM
-        self._journal.piece(self._name).happenings.append(Happening(int(now * 1000), kind.value, 0, 0))
+        self._journal.piece(self._name).happenings.append(ServerEvent(int(now * 1000), kind.value, 0, 0))
 
     def server_changed(self, old: Server | None, new: Server | None, now: float, *, is_node_lost: bool) -> None:
         demand, startup_seconds, was_removed = self.tracker.observe(old, new, now, is_node_lost=is_node_lost)
         self.changed_at, happenings = now, self._journal.piece(self._name).happenings
         if startup_seconds is not None:
-            happenings.append(Happening(int(now * 1000), Kind.STARTED.value, max(0, int(startup_seconds * 1000)), 0))
+            happenings.append(ServerEvent(int(now * 1000), Kind.STARTED.value, max(0, int(startup_seconds * 1000)), 0))
         if demand and old:
             kind, short_name = Kind.JOINED if demand > 0 else Kind.LEFT, crc32(old.name.encode()) & 0xFFFF
             held = self.tracker.occupancy.demand_on(old)
-            happenings.append(Happening(int(now * 1000), kind.value, abs(demand), short_name, held))
+            happenings.append(ServerEvent(int(now * 1000), kind.value, abs(demand), short_name, held))
         elif demand and self._span and int(self._span.start) < int(now):
             # An adopted server's players made no request. A span opens with all who are there in its first second.
             self._end_span(now)
             self._begin_span(now)
         if was_removed:
             kind = Kind.CANCELLED if old and old.starting else Kind.REMOVED
-            happenings.append(Happening(int(now * 1000), kind.value, 1, 0))
+            happenings.append(ServerEvent(int(now * 1000), kind.value, 1, 0))
         if self.tracker.occupancy.is_exhausted != self._was_exhausted:
             self._note_room(now)
         self.sample(now, if_changed=True)
