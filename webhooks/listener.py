@@ -90,8 +90,8 @@ async def listening(
         )
         try:
             if hasattr(socket, "TCP_USER_TIMEOUT"):
-                for each in server.sockets:  # Linux then drops a client that does not read its reply.
-                    each.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, int(CLIENT_SECONDS * 1000))
+                for listener in server.sockets:  # Linux then drops a client that does not read its reply.
+                    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, int(CLIENT_SECONDS * 1000))
             yield
         finally:
             server.close()

@@ -99,7 +99,8 @@ def decode_answer(body: bytes, request: ScaleRequest) -> int | None:
     # Agones never looks at the uid, so a server that leaves it out must keep working.
     if response.get("uid") not in (None, "", request.uid):
         raise CalloutError("the reply is for another uid")
-    scale, replicas = response.get("scale"), response.get("replicas")
+    scale = response.get("scale")
+    replicas = response.get("replicas")
     if scale is None or scale is False:
         return None
     if scale is not True or type(replicas) is not int:

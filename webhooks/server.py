@@ -68,7 +68,8 @@ async def _reload(context: ssl.SSLContext, tls: KeyPair) -> None:
 @asynccontextmanager
 async def serving(answer: Answerer, host: str, port: int, tls: KeyPair | None = None) -> AsyncIterator[None]:
     """Serve `answer` at POST /scale while the context is open."""
-    context, reloader = None, None
+    context = None
+    reloader = None
     if tls:
         context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
         try:

@@ -37,7 +37,8 @@ def number(text: str, decimal: str) -> float | None:
     """Returns the number in the text, or None if it is no number with this decimal mark."""
     if text.isdecimal():
         return float(text)
-    if match := _FORMS[decimal].fullmatch(_MULTIPLE.sub(lambda end: _EXPONENTS[end[1]], text).replace("\u2212", "-")):
+    plain = _MULTIPLE.sub(lambda end: _EXPONENTS[end[1]], text).replace("\u2212", "-")
+    if match := _FORMS[decimal].fullmatch(plain):
         sign, whole, fraction, exponent = match.groups("")
         return float(f"{sign}{_NOT_DIGIT.sub('', whole)}.{fraction}{exponent}")
     return float(text.replace("∞", "inf")) if _NOT_FINITE.fullmatch(text) else None
@@ -45,7 +46,9 @@ def number(text: str, decimal: str) -> float | None:
 
 def read_numbers(cells: Sequence[tuple[int, str]], decimal: str | None, notes: list[str]) -> list[float]:
     """Reads (line, text) cells, none of them blank."""
-    decimal, reason = (decimal, "--decimal") if decimal else _decimal_mark(cells, notes)
+    reason = "--decimal"
+    if not decimal:
+        decimal, reason = _decimal_mark(cells, notes)
     values = []
     for line, text in cells:
         value = number(text, decimal)
@@ -70,7 +73,8 @@ def _decimal_mark(cells: Sequence[tuple[int, str]], notes: list[str]) -> tuple[s
     """Returns the column's decimal mark, and the evidence for it to quote in messages."""
     doubtful = None
     for line, text in cells:
-        with_point, with_comma = number(text, "."), number(text, ",")
+        with_point = number(text, ".")
+        with_comma = number(text, ",")
         if (with_point is None) != (with_comma is None):
             return "," if with_point is None else ".", f"{text!r} on line {line}"
         if not doubtful and with_point != with_comma and ("." in text or "," in text):
@@ -80,7 +84,8 @@ def _decimal_mark(cells: Sequence[tuple[int, str]], notes: list[str]) -> tuple[s
     line, text = doubtful
     thousands, decimal = (",", ".") if "," in text else (".", ",")
     # 987 beside 1,012 is a count passing a thousand. But 2 beside 1.125 may be an average, and 1012 isn't grouped.
-    if 100 <= max((float(each) for _, each in cells if each.isdecimal()), default=0) < 1000:
+    largest_plain = max((float(cell) for _, cell in cells if cell.isdecimal()), default=0)
+    if 100 <= largest_plain < 1000:
         notes.append(
             f"Took {thousands!r} in {text!r} (line {line}) to separate thousands, as the other values are in the "
             "hundreds; --decimal overrides this."

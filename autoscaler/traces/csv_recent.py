@@ -5,7 +5,8 @@ from itertools import pairwise
 
 from autoscaler.traces.csv_table import Row, split_rows
 
-_LARGE, _PIECES = 2**21, 200
+_LARGE = 2**21
+_PIECES = 200
 
 
 def recent_rows(
@@ -18,7 +19,8 @@ def recent_rows(
     """
     if not last_seconds or len(text) < _LARGE or "\n" not in text:
         return list(split_rows(text, delimiter))
-    cuts = sorted({0, len(text), *(text.find("\n", len(text) * each // _PIECES) + 1 for each in range(1, _PIECES))})
+    line_starts = (text.find("\n", len(text) * piece // _PIECES) + 1 for piece in range(1, _PIECES))
+    cuts = sorted({0, len(text), *line_starts})
     lines = [1]
     for start, end in pairwise(cuts):
         if text.count('"', start, end) % 2:  # The cut is within quotes.

@@ -46,19 +46,22 @@ class Table:
         return f"column {column + 1} ({name!r})" if name else f"column {column + 1}"
 
     def filled(self, column: int) -> list[str]:
+        """Returns a sample of the column's cells that are not blank."""
         for rows in (self.sample, self.rows):
             if cells := [row.cell(column) for row in rows if not is_blank(row.cell(column))]:
                 return cells[: 2 * SAMPLE_ROWS]
         return []
 
     def columns_of(self, kind: Callable[[str], object]) -> list[int]:
+        """Returns the columns in which at least half of the filled cells are of this kind."""
         filled = map(self.filled, range(self.width))
         return [at for at, cells in enumerate(filled) if cells and 2 * len(list(filter(kind, cells))) >= len(cells)]
 
     def named(self, columns: Sequence[int], name: re.Pattern[str]) -> list[int]:
-        return [each for each in columns if name.search(self.header.cell(each))]
+        return [column for column in columns if name.search(self.header.cell(column))]
 
     def chosen(self, choice: str, flag: str) -> int:
+        """Returns the column that the user has named or numbered."""
         wanted = choice.strip().casefold()
         found = [at for at, name in enumerate(self.header.cells) if name.casefold() == wanted]
         found = found or [at for at in range(self.width) if str(at + 1) == wanted]
@@ -68,10 +71,12 @@ class Table:
         return self.only(found, f"be {choice!r}", flag)
 
     def only(self, columns: Sequence[int], role: str, flag: str) -> int:
+        """Returns the one column of these. With none or several, it raises a TraceError that asks for `flag`."""
         if len(columns) == 1:
             return columns[0]
         row = self.rows[0]
-        shown = ", ".join(f"{self.label(each)} has {row.cell(each)[:40]!r}" for each in columns or range(self.width))
+        candidates = columns or range(self.width)
+        shown = ", ".join(f"{self.label(column)} has {row.cell(column)[:40]!r}" for column in candidates)
         raise TraceError(
             f"line {row.line}: {'more than one' if columns else 'no'} column could {role}: {shown}; "
             f"pass {flag} with a name or a number"
@@ -88,7 +93,7 @@ def with_delimiter(text: str) -> tuple[str, str]:
         rows = islice(split_rows(head, delimiter), SAMPLE_ROWS)
         return sum(len(row.cells) > 1 and _is_dated(row) for row in rows)
 
-    return text, max(_DELIMITERS, key=lambda each: (dated_rows(each), each in head))
+    return text, max(_DELIMITERS, key=lambda delimiter: (dated_rows(delimiter), delimiter in head))
 
 
 def split_rows(text: str, delimiter: str, first_line: int = 1) -> Iterator[Row]:

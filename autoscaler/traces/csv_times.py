@@ -72,7 +72,7 @@ def read_times(
             raise TraceError(f"line {line}: {text[:60]!r} can't be read as a time: {error}") from None
     if looks_like_serial(cells[0][1]):
         notes.append(f"Read times such as {cells[0][1]!r} as a spreadsheet's days since 1900.")
-    if zone is None and any(each.tzinfo is None for each in moments):
+    if zone is None and any(moment.tzinfo is None for moment in moments):
         notes.append("Took times without an offset as UTC; --timezone overrides this.")
     return _seconds(moments, zone or UTC)
 
@@ -84,10 +84,13 @@ def _split(text: str) -> tuple[str, re.Match[str] | None]:
             text = "{}-{}-{} {}:{}:{}".format(*compact.groups("00")[:6]) + (compact[7] or "")
         elif _date(text, "dmy") is None:
             text = _DOTTED_CLOCK.sub(lambda match: ":".join(match.groups("00")), text)
-    if not (clock := _CLOCK.search(text)):
+    clock = _CLOCK.search(text)
+    if not clock:
         return text, None
     day = text[: clock.start()].rstrip("T_, \u00a0").removesuffix(" at")
-    return f"{day} {clock[10]}" if clock[10] else day, clock
+    if year_at_the_end := clock[10]:
+        day = f"{day} {year_at_the_end}"
+    return day, clock
 
 
 @lru_cache(maxsize=4096)
@@ -118,7 +121,8 @@ def _date_with_month_name(text: str) -> date | None:
 def _date_order(cells: Sequence[tuple[int, str]], days: Sequence[str], notes: list[str]) -> str:
     doubtful = None
     for (line, text), day in zip(cells, days, strict=True):
-        day_first, month_first = _date(day, "dmy"), _date(day, "mdy")
+        day_first = _date(day, "dmy")
+        month_first = _date(day, "mdy")
         if (day_first is None) != (month_first is None):
             order = "dmy" if day_first else "mdy"
             notes.append(f"Read dates {_ORDER_NAMES[order]}, as {text!r} on line {line} requires.")

@@ -21,7 +21,8 @@ __all__ = ["CsvOptions", "read_csv"]
 
 _MAX_BYTES = 64 * 2**20
 _JSON = re.compile(r'\s*(\[\s*[\[{]|\{\s*")')
-_SUM, _MAX_SERIES = "sum", 200
+_SUM = "sum"
+_MAX_SERIES = 200
 _MAX_BLANKS_AT_AN_END = 2
 _TOTAL_NAME = re.compile(r"(?<![a-z])(total|sum|overall)(?![a-z])|^all( |$)", re.IGNORECASE)
 _ROW_NUMBER_NAME = re.compile(r"#|id|index|row|no\.?|nr\.?|unnamed: 0", re.IGNORECASE)
@@ -90,9 +91,9 @@ def _time_columns(table: Table, choice: str | None) -> tuple[int, int | None]:
         found = table.columns_of(csv_times.looks_like_time)
         found = found or table.named(table.columns_of(csv_times.looks_like_serial), TIME_NAME)
         # Pass over a constant "exported at", and over large numbers that merely could be epoch times.
-        found = [each for each in found if clocks or len(set(table.filled(each))) > 1] or found
+        found = [at for at in found if clocks or len(set(table.filled(at))) > 1] or found
         evident = {*table.columns_of(csv_times.looks_like_date), *table.named(found, TIME_NAME)}
-        column = table.only([each for each in found if each in evident] or found, "hold the times", "--time-column")
+        column = table.only([at for at in found if at in evident] or found, "hold the times", "--time-column")
     if clocks and all(map(csv_times.bare_date, filter(csv_times.looks_like_time, table.filled(column)))):
         return column, table.only(clocks, "hold the time of day", "--time-column")
     return column, None
@@ -271,7 +272,8 @@ def _series(table: Table, samples: _Samples, choice: str | None, notes: list[str
 
 
 def _choices(samples: _Samples) -> str:
-    names = dict.fromkeys(row.cell(each)[:40] for row in samples.rows[:SAMPLE_ROWS] for each in samples.name_columns)
+    rows = samples.rows[:SAMPLE_ROWS]
+    names = dict.fromkeys(row.cell(column)[:40] for row in rows for column in samples.name_columns)
     return f"pass --series with one of {listed(list(names), 10)}, or with {_SUM}" if names else ""
 
 
@@ -279,7 +281,8 @@ def _time_text(row: Row, time_column: int, clock_column: int | None) -> str:
     text = row.cell(time_column)
     if clock_column is None:
         return text
-    if not csv_times.looks_like_clock(clock := row.cell(clock_column)):
+    clock = row.cell(clock_column)
+    if not csv_times.looks_like_clock(clock):
         raise TraceError(f"line {row.line}: {clock[:60]!r} is not a time of day; write it like 18:00")
     return f"{csv_times.bare_date(text) or text} {clock}"
 
@@ -310,9 +313,10 @@ def _merge_repeats(samples: _Samples, places: Sequence[int], notes: list[str]) -
     merged: dict[float, float] = {}
     disputed: dict[float, tuple[int, str]] = {}
     for place in places:
-        cell, time, value = samples.time_cells[place], samples.times[place], samples.values[place]
+        time = samples.times[place]
+        value = samples.values[place]
         if merged.setdefault(time, value) != value:
-            disputed.setdefault(time, cell)
+            disputed.setdefault(time, samples.time_cells[place])
             # Understating demand would flatter every policy.
             merged[time] = max(merged[time], value)
     if len(disputed) > max(1, len(merged) / 2):

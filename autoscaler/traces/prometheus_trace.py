@@ -38,7 +38,8 @@ def default_query(namespace: str, fleet: str) -> str:
     `namespace` and moves the fleet's to `exported_namespace`. Either form is found.
     """
     # JSON's escapes are all valid in PromQL. Every replica of an exporter reports the whole fleet, hence max, not sum.
-    name, space = (json.dumps(each, ensure_ascii=False) for each in (fleet, namespace))
+    name = json.dumps(fleet, ensure_ascii=False)
+    space = json.dumps(namespace, ensure_ascii=False)
     series = f'agones_fleets_replicas_count{{type="allocated",name={name}'
     return f'max({series},namespace={space},exported_namespace=""}} or {series},exported_namespace={space}}})'
 
@@ -98,8 +99,10 @@ def _login(url: str, token: str | None) -> tuple[str, dict[str, str], list[str]]
             "--prometheus takes a URL like http://prometheus:9090, with no ? or # part and any password percent-encoded"
         )
     address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
-    user, password = unquote(parts.username or ""), unquote(parts.password or "")
-    if token := (token or "").strip():
+    user = unquote(parts.username or "")
+    password = unquote(parts.password or "")
+    token = (token or "").strip()
+    if token:
         if user or password:
             raise TraceError("give either a login in the --prometheus URL or PROMETHEUS_TOKEN, not both")
         if not re.fullmatch(r"[!-~]+", token):
@@ -184,7 +187,7 @@ def _trace(pieces: Iterator[_Series], query: str, step: int) -> Trace:
     if missing := round((times[-1] - times[0]) / step) + 1 - len(times):
         notes.append(f"Bridged gaps of {missing:,} missing or NaN samples in all with straight lines.")
     notes.append(f"Prometheus has samples from {_shown(times[0])} to {_shown(times[-1])}.")
-    return Trace(times, [samples[each] for each in times], tuple(notes))
+    return Trace(times, [samples[time] for time in times], tuple(notes))
 
 
 def _value(text: str, time: float, query: str) -> float:

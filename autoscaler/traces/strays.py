@@ -23,7 +23,8 @@ _DAY_SECONDS = 86_400
 
 def without_strays(trace: Trace, place: Callable[[float], str], *, ends_too: bool = True) -> Trace:
     """Returns the trace without them, and with a note. `place` says where the sample of a given time was read."""
-    times, values = trace.times, trace.values
+    times = trace.times
+    values = trace.values
     if len(times) <= _AROUND:
         return trace
     judged = range(len(times)) if ends_too else range(1, len(times) - 1)
@@ -44,7 +45,9 @@ def _is_stray(times: Sequence[float], values: Sequence[float], index: int) -> bo
     """Whether the demand jumps at this sample and straight back, by far more than it usually changes there."""
     first = index - 1 if index else 1
     last = index + 1 if index + 1 < len(values) else index - 1
-    value, before, after = values[index], values[first], values[last]
+    value = values[index]
+    before = values[first]
+    after = values[last]
     if (value - before) * (value - after) <= 0:
         return False
     jump = min(abs(value - before), abs(value - after))

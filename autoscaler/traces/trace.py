@@ -24,6 +24,7 @@ class Trace:
         return self.values[after - 1] + share * (self.values[after] - self.values[after - 1])
 
     def between(self, start: float, end: float) -> "Trace":
-        start, end = max(start, self.times[0]), min(end, self.times[-1])
-        times = [start, *(each for each in self.times if start < each < end), end]
-        return Trace(times, [self.at(each) for each in times], self.notes)
+        start = max(start, self.times[0])
+        end = min(end, self.times[-1])
+        times = [start, *(time for time in self.times if start < time < end), end]
+        return Trace(times, [self.at(time) for time in times], self.notes)

@@ -62,7 +62,8 @@ class Cron:
         longest = {2: 29, 4: 30, 6: 30, 9: 30, 11: 30}
         a_day_exists = any(day <= longest.get(month, 31) for month in self.months for day in self.days)
         days = (a_day_exists, bool(self.weekdays))
-        return bool(self.minutes and self.hours and self.months) and (any(days) if self.either_day else all(days))
+        has_a_day = any(days) if self.either_day else all(days)
+        return has_a_day and bool(self.minutes and self.hours and self.months)
 
 
 class Every(NamedTuple):
@@ -99,7 +100,9 @@ def _values(text: str, field: _Field) -> tuple[tuple[int, ...], bool]:
             unrestricted = unrestricted or step == 1
         else:
             start = _number(first, field)
-            end = _number(last, field) if dash else field.high if slash else start
+            end = field.high if slash else start
+            if dash:
+                end = _number(last, field)
         if start > end:
             raise ValueError(f"has the range {item}, which runs backwards; write it as two, such as fri-sat,sun-mon")
         values.update(range(start, end + 1, step))
@@ -107,7 +110,8 @@ def _values(text: str, field: _Field) -> tuple[tuple[int, ...], bool]:
 
 
 def _number(text: str, field: _Field) -> int:
-    if text.lower() in (words := field.words):
+    words = field.words
+    if text.lower() in words:
         return field.low + words.index(text.lower())
     if _NUMBER.fullmatch(text) and field.low <= int(text) <= field.high:
         return int(text)

@@ -63,7 +63,8 @@ def _seconds_to_change(zone: tzinfo, second: int, direction: Direction, reach: i
 def _nearest_wall_time(cron: Cron, wall: int, direction: Direction) -> int:
     """Returns the first matching wall time from `wall` on. Raises OverflowError if the calendar ends first."""
     days, minutes = divmod(wall // 60 if direction < 0 else -(-wall // 60), 24 * 60)
-    today, (this_hour, this_minute) = date.fromordinal(_EPOCH + days), divmod(minutes, 60)
+    today = date.fromordinal(_EPOCH + days)
+    this_hour, this_minute = divmod(minutes, 60)
     for day in _matching_days(cron, today, direction):
         for hour in _onward(cron.hours, direction, this_hour if day == today else None):
             for minute in _onward(cron.minutes, direction, this_minute if (day, hour) == (today, this_hour) else None):
@@ -77,7 +78,8 @@ def _matching_days(cron: Cron, today: date, direction: Direction) -> Iterator[da
         for month in _onward(cron.months, direction, today.month if year == today.year else None):
             days = candidates[: bisect_right(candidates, monthrange(year, month)[1])]
             for number in _onward(days, direction, today.day if (year, month) == (today.year, today.month) else None):
-                if cron.on(day := date(year, month, number)):
+                day = date(year, month, number)
+                if cron.on(day):
                     yield day
 
 

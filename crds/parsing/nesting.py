@@ -25,7 +25,7 @@ def nests_deeper(value: object, levels: int) -> bool:
     for _ in range(levels):
         if not level:
             return False
-        items = (item for each in level for item in (each.values() if isinstance(each, dict) else each))
+        items = (item for node in level for item in (node.values() if isinstance(node, dict) else node))
         # Going by identity keeps shared and circular values from multiplying.
         level = list({id(item): item for item in items if isinstance(item, (dict, list))}.values())
     return bool(level)
@@ -38,7 +38,8 @@ def cut_deep_parts(data: bytes) -> bytes:
     kept: list[bytes] = []
     depth = position = mark = 0  # The mark is where the part that is being kept, or being cut, began.
     while match := _TO_BRACKETS.match(data, position):
-        before, position = depth, match.end()
+        before = depth
+        position = match.end()
         depth += len(match[1]) if match[1] else -len(match[2])
         if before <= _KEPT_DEPTH < depth:
             start = position - (depth - _KEPT_DEPTH)

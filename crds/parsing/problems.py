@@ -91,7 +91,8 @@ def _value_at(node: Any, path: FieldPath) -> object:
 
 
 def _reword(detail: ErrorDetails, model: type[Model], value: object) -> str:
-    kind, context = detail["type"], detail.get("ctx", {})
+    kind = detail["type"]
+    context = detail.get("ctx", {})
     if kind == "extra_forbidden":
         return _unknown_field(model, detail["loc"])
     if kind == "missing":
@@ -105,16 +106,22 @@ def _reword(detail: ErrorDetails, model: type[Model], value: object) -> str:
     if kind == "literal_error":
         choices = re.findall(r"'([^']*)'", context["expected"])
         meant = closest(value, choices) if isinstance(value, str) else None
-        return f"must be {' or '.join(choices)}, not {shown(value)}" + (f"; did you mean {meant}?" if meant else "")
-    if kind == "string_pattern_mismatch" and context["pattern"].endswith("%$"):
-        return f"must be a percentage from 50% to 99.9999%, not {shown(value)}"
-    if kind == "string_pattern_mismatch" and "{64}" in context["pattern"]:
-        return "must be a SHA-256: 64 hexadecimal digits"
-    if kind == "string_pattern_mismatch" and "A-Z" in context["pattern"]:
-        return f"{shown(value)} must be letters and digits, with - _ . only in between"
+        guess = f"; did you mean {meant}?" if meant else ""
+        return f"must be {' or '.join(choices)}, not {shown(value)}{guess}"
     if kind == "string_pattern_mismatch":
-        return f"{shown(value)} is not a valid name: use lower-case letters, digits and inner hyphens"
+        return _wrong_form(context["pattern"], value)
     return detail["msg"].removeprefix("Value error, ")
+
+
+def _wrong_form(pattern: str, value: object) -> str:
+    """Says in words what a field's regular expression asks for."""
+    if pattern.endswith("%$"):
+        return f"must be a percentage from 50% to 99.9999%, not {shown(value)}"
+    if "{64}" in pattern:
+        return "must be a SHA-256: 64 hexadecimal digits"
+    if "A-Z" in pattern:
+        return f"{shown(value)} must be letters and digits, with - _ . only in between"
+    return f"{shown(value)} is not a valid name: use lower-case letters, digits and inner hyphens"
 
 
 def _wrong_type(kind: str, value: object) -> str:
@@ -128,7 +135,8 @@ def _wrong_type(kind: str, value: object) -> str:
 
 
 def _unknown_field(root: type[Model], path: FieldPath) -> str:
-    fields, meant = _fields_at(root, path[:-1]), _meant(root, path)
+    fields = _fields_at(root, path[:-1])
+    meant = _meant(root, path)
     for name, child in fields.items():
         if child and path[-1] in _fields_at(child, ()):
             return f"unknown field here; it belongs inside {name}, so check its indentation"

@@ -74,10 +74,12 @@ class Caller:
         return result
 
     def _plugin(self, policy: WasmPolicy, namespace: str) -> WasmPlugin:
-        plugin = next((each for each in self._plugins if each.policy == policy), None)
-        if plugin is None:
-            self._plugins.append(plugin := WasmPlugin(policy, namespace))
-            self._loop = asyncio.get_running_loop()
+        for plugin in self._plugins:
+            if plugin.policy == policy:
+                return plugin
+        plugin = WasmPlugin(policy, namespace)
+        self._plugins.append(plugin)
+        self._loop = asyncio.get_running_loop()
         return plugin
 
 

@@ -28,7 +28,10 @@ class _GuardedSession(requests.Session):
         super().__init__()
         self.trust_env = False
         self._loop = asyncio.get_running_loop()
-        self._http, self._policy, self._headers, self._secrets = http, policy, headers, secrets
+        self._http = http
+        self._policy = policy
+        self._headers = headers
+        self._secrets = secrets
         # This says why the reply is partial, if it is. The library returns only the result, and drops the rest.
         self.partial = ""
 
@@ -44,7 +47,8 @@ class _GuardedSession(requests.Session):
         reply = asyncio.run_coroutine_threadsafe(sending, self._loop).result()
         self._explain_bad_query(reply)
         response = requests.Response()
-        response.status_code, response._content = reply.status, reply.ok()
+        response.status_code = reply.status
+        response._content = reply.ok()
         self.partial = partial_reason(response.json(), self._secrets)
         return response
 
@@ -72,7 +76,8 @@ def _secret_headers(policy: PrometheusQuery, credentials: Mapping[str, str]) -> 
     if missing := [key for key in keys.values() if key not in credentials]:
         raise CalloutError(f'the Secret has no key "{missing[0]}"')
     headers = {name: credentials[key].strip() for name, key in keys.items()}
-    if login := _authorization({key: value for key, value in credentials.items() if key not in keys.values()}):
+    unused = {key: value for key, value in credentials.items() if key not in keys.values()}
+    if login := _authorization(unused):
         headers.setdefault("authorization", login)
     if not headers:
         raise CalloutError('the Secret needs the key "token", or "username" and "password"')

@@ -34,7 +34,8 @@ class WasmPlugin:
         self._one_call = asyncio.Lock()
         self._call: asyncio.Task[bytes] | None = None
         self._closed = False
-        self._needed_bytes, self._needed_until = 0, 0.0
+        self._needed_bytes = 0
+        self._needed_until = 0.0
 
     async def call(self, http: Http, question: bytes) -> bytes:
         """Return the plugin's answer, after starting it if it has no process. Raises CalloutError."""
@@ -54,7 +55,9 @@ class WasmPlugin:
                     self._call = None
                 if not call.cancelled():
                     return call.result()
-            raise CalloutError("the plugin is no longer in use") if self._closed else self._no_room(http.plugins)
+            if self._closed:
+                raise CalloutError("the plugin is no longer in use")
+            raise self._no_room(http.plugins)
 
     def close(self) -> None:
         """End the plugin for good. A call that is under way fails."""
@@ -63,7 +66,8 @@ class WasmPlugin:
 
     def evict(self, needed_bytes: int) -> None:
         """End the plugin's process for lack of room. A later call starts it again if `needed_bytes` would fit."""
-        self._needed_bytes, self._needed_until = needed_bytes, time.monotonic() + _REMEMBER_SECONDS
+        self._needed_bytes = needed_bytes
+        self._needed_until = time.monotonic() + _REMEMBER_SECONDS
         self._stop()
 
     def _stop(self) -> None:
@@ -125,7 +129,7 @@ class WasmPlugin:
             raise
 
     async def _fetch(self, http: Http) -> bytes:
-        source, wanted = self.policy.from_.url, (self.policy.hash or "").lower()
+        source = self.policy.from_.url
         reply = await http.send(
             "GET",
             source.address,
@@ -134,7 +138,9 @@ class WasmPlugin:
             max_bytes=MAX_MODULE_BYTES,
             on_progress=partial(self._record, http.plugins),
         )
-        if wanted not in ("", found := hashlib.sha256(reply.ok()).hexdigest()):
+        wanted = (self.policy.hash or "").lower()
+        found = hashlib.sha256(reply.ok()).hexdigest()
+        if wanted and wanted != found:
             raise CalloutError(f"the module's SHA-256 is {found}, not {wanted}")
         return reply.body
 

@@ -19,7 +19,7 @@ _PLUGIN_MIB = 160
 _STEP_BYTES = 32 * 2**20
 
 
-class Member(Protocol):
+class Evictable(Protocol):
     """Describes what the pool needs of a plugin."""
 
     namespace: str
@@ -54,7 +54,7 @@ class PluginPool:
         self._running = asyncio.Lock()
         self._room = (total_mib << 20) - self.max_plugin_bytes
         # The bytes that each member holds, with the oldest member first.
-        self._held: dict[Member, int] = {}
+        self._held: dict[Evictable, int] = {}
 
     @asynccontextmanager
     async def turn(self, namespace: str) -> AsyncIterator[None]:
@@ -62,18 +62,18 @@ class PluginPool:
         async with self._next_to_run.of(namespace), self._running:
             yield
 
-    def would_keep(self, member: Member, size: int) -> bool:
+    def would_keep(self, member: Evictable, size: int) -> bool:
         """Return whether `member` could hold `size` bytes without being evicted."""
         return member not in self._victims(self._held | {member: size})
 
-    def record(self, member: Member, size: int) -> bool:
+    def record(self, member: Evictable, size: int) -> bool:
         """Note that `member` holds `size` bytes, evict members until the rest fit, and return whether it is kept."""
         self._held[member] = size
         for victim in self._victims(self._held):
             victim.evict(self._held.pop(victim))
         return member in self._held
 
-    def release(self, member: Member) -> None:
+    def release(self, member: Evictable) -> None:
         self._held.pop(member, None)
 
     def close(self) -> None:
@@ -81,19 +81,24 @@ class PluginPool:
         for member in list(self._held):
             member.evict(0)
 
-    def _victims(self, held: Mapping[Member, int]) -> list[Member]:
-        left, victims = dict(held), []
+    def _victims(self, held: Mapping[Evictable, int]) -> list[Evictable]:
+        left = dict(held)
+        victims = []
         while sum(left.values()) > self._room:
-            victims.append(victim := _first_to_go(left))
+            victim = _first_to_go(left)
+            victims.append(victim)
             del left[victim]
         return victims
 
 
-def _first_to_go(held: Mapping[Member, int]) -> Member:
+def _first_to_go(held: Mapping[Evictable, int]) -> Evictable:
     """Return the largest member of the namespace that holds the most, or the newest of several such."""
     by_namespace: Counter[str] = Counter()
     for member, size in held.items():
         by_namespace[member.namespace] += size
-    return max(
-        reversed(list(held)), key=lambda each: (by_namespace[each.namespace] // _STEP_BYTES, held[each] // _STEP_BYTES)
-    )
+
+    def sizes(member: Evictable) -> tuple[int, int]:
+        return by_namespace[member.namespace] // _STEP_BYTES, held[member] // _STEP_BYTES
+
+    newest_first = reversed(list(held))
+    return max(newest_first, key=sizes)

@@ -15,7 +15,8 @@ from queue import SimpleQueue
 from typing import IO, Any
 
 # The first byte of each reply.
-OK, FAILED = b"+", b"-"
+OK = b"+"
+FAILED = b"-"
 _PR_SET_PDEATHSIG = 1
 _PAGE_BYTES = 2**16
 
@@ -28,8 +29,12 @@ def write_frame(stream: IO[bytes], data: bytes) -> None:
 
 def read_frame(stream: IO[bytes]) -> bytes:
     """Return the next message. Raises EOFError if the other process has gone."""
-    size = int.from_bytes(header := stream.read(4))
-    if len(header) < 4 or len(data := stream.read(size)) < size:
+    header = stream.read(4)
+    if len(header) < 4:
+        raise EOFError
+    size = int.from_bytes(header)
+    data = stream.read(size)
+    if len(data) < size:
         raise EOFError
     return data
 
@@ -54,7 +59,7 @@ def _confine(max_bytes: int) -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (max_bytes, max_bytes))
 
 
-def _settle_after_compiling(max_bytes: int) -> None:
+def _trim_after_compiling(max_bytes: int) -> None:
     """Give the compiler's memory back, and lower the limit by the compiled module, which is read-only."""
     if sys.platform == "linux":
         with suppress(AttributeError):  # Only glibc has it.
@@ -83,7 +88,7 @@ def _serve(requests: SimpleQueue[bytes], limits: dict[str, int]) -> None:
         compiled = extism.CompiledPlugin(manifest | {"wasm": [{"data": requests.get()}]}, wasi=True, functions=[])
     except extism.Error as error:
         return reply(failure(error))
-    _settle_after_compiling(limits["process"])
+    _trim_after_compiling(limits["process"])
     reply(OK)
 
     instance: Any = None
@@ -100,7 +105,8 @@ def _serve(requests: SimpleQueue[bytes], limits: dict[str, int]) -> None:
 
 def main() -> None:
     """Take the limits as JSON in the first argument, and the parent's import path in the others."""
-    limits, sys.path[:] = json.loads(sys.argv[1]), sys.argv[2:]
+    limits = json.loads(sys.argv[1])
+    sys.path[:] = sys.argv[2:]
     _confine(limits["process"])
     requests: SimpleQueue[bytes] = SimpleQueue()
     threading.stack_size(2**18)  # The default of 8 MiB would count against the limit.
