@@ -1,4 +1,4 @@
-"""Compares this checkout with another, side by side: the CPU for each update, and the reaction time.
+"""Compares this checkout with another, side by side: the reaction time, the CPU for each update, and memory.
 
 Both run at once, as their own charts install them, each on a namespace of its own with the same load. So both meet the
 same noise, which between separate runs is larger than most differences.
@@ -15,7 +15,7 @@ from tests.support.installed import installed_controller
 from tests.support.manifests import autoscaler, buffer, counter, fleet, game_set, set_autoscaler
 from tests.support.peer.agones import real_agones
 from tests.support.source import TODAY, Source
-from tests.support.usage import cpu_seconds
+from tests.support.usage import cpu_seconds, megabytes
 
 SERVERS = 300
 ALLOCATED = 240
@@ -80,4 +80,5 @@ async def _costs(sides, target, scaler):
             task.cancel()
     print(f"CPU for each update of a {target['kind']} of {SERVERS} servers, in {ROUNDS} rounds of {ROUND_SECONDS} s")
     for name, costs in rounds.items():
-        print(f"  {name:14} {', '.join(f'{ms:.2f}' for ms in costs)} ms")
+        _, controller = sides[name]
+        print(f"  {name:14} {', '.join(f'{ms:.2f}' for ms in costs)} ms, and {megabytes(controller):.1f} MB at the end")
