@@ -2,18 +2,20 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import msgspec
 
-from autoscaler.kube.resources import Resource
+from autoscaler.kube.resources import PODS, Resource
 from autoscaler.manifests.resources import kind_of
 from crds.base import Model
+from crds.external.child_sets import ChildSetObject
 from crds.external.gameserver import ServerMetadata
 from crds.fleetautoscaler import TargetId
 from crds.labels import DRAINING_LABEL, RESTORE
 from policies.servers import UNREADABLE, Server, Standing
-from policies.snapshot import Target, WorkloadSnapshot
+from policies.snapshot import Target, Workload, WorkloadSnapshot
 
 Json = dict[str, Any]
 
@@ -29,6 +31,19 @@ class ServerKind:
     # Returns None for an object that does not count as a server, such as a Job's pod.
     read: Callable[[Any, str], Server | None]
     selector: str = ""
+    # Whether we cordon and remove these servers one by one.
+    can_cordon: bool = False
+    # The labels that a cordon takes off, unless `retire.removeLabels` names others.
+    matchmaker_labels: tuple[str, ...] = ()
+    # Whether matchmakers pass over a server that has the draining label, so that a cordon adds that label.
+    heeds_draining_label: bool = False
+    # The patch upon which the platform deletes a server. Where there is none, we delete the server.
+    removal_patch: Json | None = None
+
+    @property
+    def are_plain_pods(self) -> bool:
+        """Whether no game platform stands behind them, to keep them from eviction or to assign host ports."""
+        return self.resource is PODS
 
     def unreadable(self, metadata: ServerMetadata, default_namespace: str = "default") -> Server:
         return Server(metadata.name, UNREADABLE, self.owner(metadata, default_namespace), version=metadata.version)
@@ -41,6 +56,7 @@ class ChildSetKind(NamedTuple):
     kind: str
     # If true, it is found by its workload's name. Otherwise it is found by the labels of the workload's servers.
     namesake: bool = False
+    struct: type[ChildSetObject] = ChildSetObject
 
 
 class Write(NamedTuple):
@@ -139,21 +155,80 @@ class ByCost(HandOff):
         return {"metadata": {"annotations": {self._annotation: value}}}
 
 
-@dataclass(frozen=True, eq=False)
+class Watch(NamedTuple):
+    """Names a cache that must be fresh before a target is acted on."""
+
+    source: "Platform | ServerKind | ChildSetKind | Resource"
+    # The HTTP statuses with which the watch may be refused, and the target still be used.
+    tolerates: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Platform:
+    """Describes one kind of target: how to read it, how its servers go, and what the controller needs for that."""
+
     resource: Resource
     model: type[Model]
     read: Callable[[Any], Target]
-    # The label that holds the target's name on each of its servers. It is empty if the target has a selector instead.
-    member_label: str
     servers: ServerKind
-    # It is None for a platform that can't be told which servers to remove, and for our own set.
+    # The label that holds the target's name on each of its servers. It is empty if the target has a selector instead.
+    member_label: str = ""
+    # It is None for a platform that can't be told which servers to remove, and where we remove them ourselves.
     hand_off: HandOff | None = None
     child_sets: ChildSetKind | None = None
+    # Sets that only tell its revisions apart. They are watched only while `retire.oldRevisions` needs them.
+    revision_sets: ChildSetKind | None = None
+    # The platform's own autoscalers, where we watch them. They can be rivals, and can ask our webhook.
+    native_autoscalers: Resource | None = None
+    # Whether we watch every kind that usually sizes it, and so can tell that nothing does.
+    sees_other_autoscalers: bool = False
+    # Whether our controller runs its servers, with or without an autoscaler. The target is then an object of ours:
+    # it is in a shard, and has our status and our Events.
+    is_managed_by_us: bool = False
+    # Whether its controller lowers `replicas` by itself for a server that is marked Kill.
+    shrinks_for_kill: bool = False
+    # Whether its status counts Allocated and Reserved servers, as a Fleet's does.
+    status_shows_use: bool = False
+    # Whether its CRD requires `replicas`, so that a manifest can't leave that to the autoscaler.
+    requires_replicas: bool = False
 
-    @property
+    @cached_property
+    def group(self) -> str:
+        return self.resource.api_version.partition("/")[0]
+
+    @cached_property
     def kind(self) -> str:
         return kind_of(self.model)
 
     def target_id(self, namespace: str, name: str) -> TargetId:
-        return TargetId(self.resource.api_version.partition("/")[0], self.kind, namespace, name)
+        return TargetId(self.group, self.kind, namespace, name)
+
+    def servers_of(self, target: Target) -> ServerKind:
+        return self.servers
+
+    def watches(self, target: Target | None) -> tuple[Watch, ...]:
+        """Returns the caches that a target needs. `target` is None if it is missing or can't be read."""
+        return self._watches
+
+    @cached_property
+    def _watches(self) -> tuple[Watch, ...]:
+        watches = [Watch(self), Watch(self.servers)]
+        if self.child_sets:
+            # Growth can do without them. A scale-down reads them directly, and reports a refusal then.
+            watches.append(Watch(self.child_sets, tolerates=(403, 404)))
+        if self.native_autoscalers:
+            # There is no rival where its kind is not installed.
+            watches.append(Watch(self.native_autoscalers, tolerates=(404,)))
+        return tuple(watches)
+
+    def creators(self, target: Target) -> list[tuple[str, str, str, str]]:
+        """Returns the objects that get an Event when a server can't be created, as group, kind, name and uid.
+
+        The uid is empty where it is not known. A Fleet's sets and ours get no such Events.
+        """
+        if not isinstance(target, Workload):
+            return []
+        if self.child_sets is None:
+            return [(self.group, self.kind, target.id.name, target.uid)]
+        group = self.child_sets.resource.api_version.partition("/")[0]
+        return [(group, self.child_sets.kind, child.name, "") for child in target.child_sets if child.replicas]

@@ -7,15 +7,16 @@ from sys import intern
 import msgspec
 
 from autoscaler.kube.resources import Resource
-from autoscaler.platforms.adapter import Platform, ServerKind
+from autoscaler.platforms.adapter import ChildSetKind, Platform, ServerKind
 from autoscaler.platforms.cordons import read_cordon, removed_labels
 from autoscaler.platforms.steering import read_child, read_mark, shared_key, shared_usage
 from autoscaler.platforms.templates import labels_in, part, tolerated_taints
+from crds.external.child_sets import FleetSetObject
 from crds.external.fleet import Fleet, ServerSpec
 from crds.external.gameserver import GameServer, ServerMetadata, ServerStatus, StartingCounts
 from crds.fleetautoscaler import TargetId
 from crds.labels import AGONES_SET_LABEL, FLEET_LABEL, LAST_ALLOCATED, OUR_SET_LABEL, REVISION_LABEL
-from policies.servers import ALLOCATED, NO_CHILD, Key, Server, Usage
+from policies.servers import ALLOCATED, NO_CHILD, SHUTDOWN, Key, Server, Usage
 from policies.snapshot import Target, read_priorities
 
 FLEETS = Resource("agones.dev/v1", "fleets")
@@ -113,5 +114,24 @@ def read_fleet(fleet: Fleet) -> Target:
     )
 
 
-AGONES_SERVERS = ServerKind(GAMESERVERS, "GameServer", GameServer, _owner, read_server)
-AGONES_FLEET = Platform(FLEETS, Fleet, read_fleet, FLEET_LABEL, AGONES_SERVERS)
+AGONES_SERVERS = ServerKind(
+    GAMESERVERS,
+    "GameServer",
+    GameServer,
+    _owner,
+    read_server,
+    can_cordon=True,
+    matchmaker_labels=(FLEET_LABEL,),
+    removal_patch={"status": {"state": SHUTDOWN}},
+)
+AGONES_FLEET = Platform(
+    resource=FLEETS,
+    model=Fleet,
+    read=read_fleet,
+    servers=AGONES_SERVERS,
+    member_label=FLEET_LABEL,
+    revision_sets=ChildSetKind(FLEET_SETS, "GameServerSet", struct=FleetSetObject),
+    native_autoscalers=AGONES_AUTOSCALERS,
+    sees_other_autoscalers=True,
+    status_shows_use=True,
+)

@@ -104,6 +104,21 @@ CARRIER_SERVERS = ServerKind(
 )
 _SETS = ChildSetKind(Resource(API_VERSION, "gameserversets"), "GameServerSet")
 SQUAD = Platform(
-    Resource(API_VERSION, "squads"), Squad, read_carrier, _LABELS["Squad"], CARRIER_SERVERS, _HAND_OFF, _SETS
+    resource=Resource(API_VERSION, "squads"),
+    model=Squad,
+    read=read_carrier,
+    servers=CARRIER_SERVERS,
+    member_label=_LABELS["Squad"],
+    hand_off=_HAND_OFF,
+    child_sets=_SETS,
+    requires_replicas=True,
 )
-CARRIER_SET = Platform(_SETS.resource, CarrierSet, read_carrier, _LABELS["GameServerSet"], CARRIER_SERVERS, _HAND_OFF)
+CARRIER_SET = Platform(
+    resource=_SETS.resource,
+    model=CarrierSet,
+    read=read_carrier,
+    servers=CARRIER_SERVERS,
+    member_label=_LABELS["GameServerSet"],
+    hand_off=_HAND_OFF,
+    requires_replicas=True,
+)

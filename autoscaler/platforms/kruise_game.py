@@ -173,11 +173,13 @@ KRUISE_SERVERS = ServerKind(
 )
 STATEFUL_SETS = ChildSetKind(Resource("apps.kruise.io/v1beta1", "statefulsets"), "StatefulSet", namesake=True)
 KRUISE_SET = Platform(
-    Resource(API_VERSION, "gameserversets"),
-    KruiseGameSet,
-    read_kruise_set,
-    OWNER_LABEL,
-    KRUISE_SERVERS,
-    _HAND_OFF,
-    STATEFUL_SETS,
+    resource=Resource(API_VERSION, "gameserversets"),
+    model=KruiseGameSet,
+    read=read_kruise_set,
+    servers=KRUISE_SERVERS,
+    member_label=OWNER_LABEL,
+    hand_off=_HAND_OFF,
+    child_sets=STATEFUL_SETS,
+    shrinks_for_kill=True,
+    requires_replicas=True,
 )

@@ -115,7 +115,9 @@ def read_pod_child(pod: Pod, default_namespace: str = "default") -> Server | Non
     )
 
 
-CHILD_PODS = ServerKind(PODS, "Pod", Pod, _owner, read_pod_child, selector=OUR_SET_LABEL)
+CHILD_PODS = ServerKind(
+    PODS, "Pod", Pod, _owner, read_pod_child, selector=OUR_SET_LABEL, can_cordon=True, heeds_draining_label=True
+)
 
 
 def _images(spec: Json) -> dict[str, Any]:

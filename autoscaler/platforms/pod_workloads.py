@@ -124,6 +124,13 @@ def read_pod_workload(model: Deployment | CloneSet) -> Workload:
 WORKLOAD_PODS = ServerKind(PODS, "Pod", Pod, _owner, read_pod, selector=f"!{OUR_SET_LABEL}")
 REPLICA_SETS = ChildSetKind(Resource("apps/v1", "replicasets"), "ReplicaSet")
 DEPLOYMENT = Platform(
-    Resource("apps/v1", "deployments"), Deployment, read_pod_workload, "", WORKLOAD_PODS, _BY_COST, REPLICA_SETS
+    resource=Resource("apps/v1", "deployments"),
+    model=Deployment,
+    read=read_pod_workload,
+    servers=WORKLOAD_PODS,
+    hand_off=_BY_COST,
+    child_sets=REPLICA_SETS,
 )
-CLONE_SET = Platform(CLONE_SETS, CloneSet, read_pod_workload, "", WORKLOAD_PODS, _BY_NAME)
+CLONE_SET = Platform(
+    resource=CLONE_SETS, model=CloneSet, read=read_pod_workload, servers=WORKLOAD_PODS, hand_off=_BY_NAME
+)

@@ -6,13 +6,13 @@ from autoscaler.platforms.carrier import CARRIER_SET, SQUAD
 from autoscaler.platforms.gameserverset import OUR_SET
 from autoscaler.platforms.kruise_game import KRUISE_SET
 from autoscaler.platforms.pod_children import CHILD_PODS
-from autoscaler.platforms.pod_workloads import CLONE_SET, DEPLOYMENT
+from autoscaler.platforms.pod_workloads import CLONE_SET, DEPLOYMENT, WORKLOAD_PODS
 from crds.fleetautoscaler import TargetId
-from policies.snapshot import SetTarget, Target, Workload
+from policies.snapshot import Target, Workload
 
 __all__ = [
-    "AGONES_FLEET", "CORDONED_KINDS", "OUR_SET", "PLATFORMS", "SERVER_KINDS", "WORKLOAD_PLATFORMS", "Platform",
-    "member_selector", "platform_of", "servers_of", "unsupported",
+    "AGONES_FLEET", "CORDONED_KINDS", "OUR_SET", "PLATFORMS", "SERVER_KINDS", "WORKLOAD_PLATFORMS", "WORKLOAD_PODS",
+    "Platform", "find_platform", "member_selector", "platform_of", "servers_of", "simulated_as", "unsupported",
 ]  # fmt: skip
 
 PLATFORMS = {
@@ -22,16 +22,25 @@ PLATFORMS = {
 WORKLOAD_PLATFORMS = [platform for platform in PLATFORMS.values() if platform.hand_off]
 SERVER_KINDS = list(dict.fromkeys([*(platform.servers for platform in PLATFORMS.values()), CHILD_PODS]))
 # The kinds of server that the controller cordons.
-CORDONED_KINDS = (AGONES_FLEET.servers, CHILD_PODS)
+CORDONED_KINDS = tuple(kind for kind in SERVER_KINDS if kind.can_cordon)
 
 
 def platform_of(target: TargetId) -> Platform:
     return PLATFORMS[target.group, target.kind]
 
 
+def find_platform(target: TargetId) -> Platform | None:
+    """Returns None for a kind that can't be scaled, which an autoscaler may still name."""
+    return PLATFORMS.get((target.group, target.kind))
+
+
+def simulated_as(platform: Platform) -> Platform:
+    """Returns the platform whose rules the simulator follows. It has no model of a hand-off, and takes a Fleet's."""
+    return AGONES_FLEET if platform.hand_off else platform
+
+
 def servers_of(target: Target) -> ServerKind:
-    has_pods = isinstance(target, SetTarget) and target.spec.server_kind == "Pod"
-    return CHILD_PODS if has_pods else platform_of(target.id).servers
+    return platform_of(target.id).servers_of(target)
 
 
 def member_selector(target: Target) -> str:
