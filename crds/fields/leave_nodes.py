@@ -31,3 +31,8 @@ class LeaveNodesWith(Model):
 def is_named_sign(sign: str) -> bool:
     """Tells a sign that a user has named from a built-in one, which is a taint's key and so has no space."""
     return " " in sign
+
+
+def is_label_sign(sign: str) -> bool:
+    """Whether a sign is a label that a user has named, and not a taint."""
+    return sign.partition(" ")[0] == "label"
