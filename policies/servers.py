@@ -19,6 +19,13 @@ UPDATING = "Updating"
 STARTING = "Starting"
 # Ours, for a server that exists but could not be decoded. It may be in use.
 UNREADABLE = "Unreadable"
+
+# A server with no status yet has the empty state.
+_STARTING_STATES = frozenset({"", "PortAllocation", "Creating", STARTING, "Scheduled", "RequestReady", UPDATING})
+_SERVING_STATES = frozenset({READY, ALLOCATED, RESERVED})
+_PINNED_STATES = frozenset({ALLOCATED, RESERVED, UNREADABLE})
+_BROKEN_STATES = frozenset({UNHEALTHY, ERROR, EXITED})
+
 # The revision of an adopted server whose template had gone with its Fleet.
 UNKNOWN_REVISION = "unknown"
 
@@ -51,12 +58,12 @@ class Usage(NamedTuple):
 
 ABSENT = Usage(0, 0)
 
-
+# The ops-states, by which a game or an operator marks a server.
 KILL = "Kill"
 WAIT_TO_BE_DELETED = "WaitToBeDeleted"
 MAINTAINING = "Maintaining"
 
-# The reasons for a cordon, besides those two.
+# The reasons for a cordon, besides WaitToBeDeleted and Maintaining.
 MANUAL = "Manual"
 DRAINING = "Draining"
 OLD_REVISION = "OldRevision"
@@ -65,8 +72,9 @@ MAX_AGE = "MaxAge"
 EMPTY = "Empty"
 SURPLUS = "Surplus"
 ABORTED = "Aborted"
-# A server that is cordoned for one of the first stays when it is idle. One of the second is replaced.
+# A server with one of these cordons stays when it is idle.
 KEPT_REASONS = (MANUAL, MAINTAINING)
+# A server with one of these is replaced.
 RETIRING_REASONS = (OLD_REVISION, LEAVING_NODE, MAX_AGE, EMPTY)
 CORDON_REASONS = (*KEPT_REASONS, WAIT_TO_BE_DELETED, DRAINING, *RETIRING_REASONS, SURPLUS, ABORTED)
 
@@ -87,7 +95,9 @@ class Cordon(msgspec.Struct, frozen=True, gc=False):
     @property
     def ends_when_idle(self) -> bool:
         """Whether the cordon has the server removed once it is idle. One that follows a mark leaves that to it."""
-        return self.reason in (*RETIRING_REASONS, SURPLUS) or (self.by_user and self.reason not in KEPT_REASONS)
+        if self.by_user:
+            return self.reason not in KEPT_REASONS
+        return self.reason in RETIRING_REASONS or self.reason == SURPLUS
 
 
 NO_CORDON = Cordon()
@@ -130,6 +140,9 @@ class Child(msgspec.Struct, frozen=True, gc=False):
     game_exit: GameExit | None = None
 
 
+NO_CHILD = Child()
+
+
 class Standing(msgspec.Struct, frozen=True, gc=False):
     """Holds how another platform's controller would treat a server in a scale-down, and our fence on it."""
 
@@ -158,10 +171,9 @@ class Standing(msgspec.Struct, frozen=True, gc=False):
 NO_STANDING = Standing()
 
 
-NO_CHILD = Child()
-
-
 class Server(msgspec.Struct, frozen=True, gc=False):
+    """One game server. Its properties go by the server alone; `policies.model` adds what its target knows."""
+
     name: str
     state: str
     owner: TargetId | None = None
@@ -176,7 +188,7 @@ class Server(msgspec.Struct, frozen=True, gc=False):
     child: Child = NO_CHILD
     standing: Standing = NO_STANDING
     cordon: Cordon = NO_CORDON
-    # As they would be without its cordon.
+    # Its labels as they would be without its cordon.
     labels: Mapping[str, str] = {}
     # On a Fleet's server, Maintaining or WaitToBeDeleted.
     mark: str = ""
@@ -189,12 +201,31 @@ class Server(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def ops_state(self) -> str:
+        """Its ops-state on any platform."""
         return self.child.ops_state or self.mark
 
     @property
     def is_open(self) -> bool:
-        """Whether nothing on the server itself says that it should take no new players."""
+        """Whether nothing on the server itself says that it should take no new players.
+
+        A `mark` does not count. No matchmaker heeds one until a cordon has followed it.
+        """
         return self.cordon is NO_CORDON and not (self.child.ops_state or self.child.draining)
+
+    @property
+    def takes_players(self) -> bool:
+        """Whether a new player can be given a free slot of this server."""
+        return self.serving and self.is_open and not (self.dying or self.standing.fenced)
+
+    @property
+    def is_spare(self) -> bool:
+        """Whether it is Ready for a new match."""
+        return self.state == READY and self.takes_players
+
+    @property
+    def is_kept(self) -> bool:
+        """Whether somebody has asked for it to stay, even when it is idle."""
+        return self.child.ops_state == MAINTAINING or self.cordon.reason in KEPT_REASONS
 
     @property
     def dying(self) -> bool:
@@ -203,16 +234,16 @@ class Server(msgspec.Struct, frozen=True, gc=False):
     @property
     def pinned(self) -> bool:
         """Whether it is or may be in use, so that no scale-down takes it."""
-        return self.state in (ALLOCATED, RESERVED, UNREADABLE)
+        return self.state in _PINNED_STATES
 
     @property
     def serving(self) -> bool:
-        return self.state in (READY, ALLOCATED, RESERVED)
+        return self.state in _SERVING_STATES
 
     @property
     def starting(self) -> bool:
-        return self.state in ("", "PortAllocation", "Creating", STARTING, "Scheduled", "RequestReady", UPDATING)
+        return self.state in _STARTING_STATES
 
     @property
     def broken(self) -> bool:
-        return self.state in (UNHEALTHY, ERROR, EXITED)
+        return self.state in _BROKEN_STATES

@@ -1,295 +1,30 @@
 """Defines the snapshot of a target and its servers, on which a decision is made."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field, replace
-from itertools import chain
-from typing import Generic, NamedTuple, Self, TypeAlias, TypeGuard, TypeVar
+from dataclasses import dataclass, field
+from typing import Generic, TypeAlias, TypeGuard, TypeVar
 
-from crds.external.fleet import Priority as FleetPriority
-from crds.fields.release import Release
-from crds.fields.scale_down import Criterion, SetPriority
-from crds.fleetautoscaler import FleetAutoscaler, TargetId
-from crds.gameserverset import GameServerSetSpec
-from crds.labels import FLEET_LABEL, OUR_SET_LABEL, REVISION_LABEL
+from crds.fleetautoscaler import FleetAutoscaler
 from policies.census import Census, Members, Nodes
 from policies.model.leaving import NodeTrouble, Taints
-from policies.model.ordinals import Ordinals
-from policies.rollout.templates import closest_template
-from policies.servers import ABORTED, ABSENT, DRAINING, NO_CORDON, Key, Server, Usage
+from policies.servers import ABORTED, DRAINING, NO_CORDON, Server
+from policies.targets import ChildSet, SetTarget, Target, Workload, read_priorities
 
-
-class Priority(NamedTuple):
-    key: Key
-    descending: bool = False
-
-
-def read_priorities(priorities: Iterable[FleetPriority | SetPriority]) -> tuple[Priority, ...]:
-    return tuple(Priority(Key(each.type, each.key), each.order == "Descending") for each in priorities if each.type)
-
-
-@dataclass(frozen=True)
-class Target:
-    """Describes something with a replica count, and its rules for which servers go. A plain one is an Agones Fleet."""
-
-    id: TargetId
-    replicas: int
-    template: Mapping[Key, Usage] = field(default_factory=dict)
-    packed: bool = True
-    priorities: tuple[Priority, ...] = ()
-    deleting: bool = False
-    labels: Mapping[str, object] = field(default_factory=dict)
-    annotations: Mapping[str, object] = field(default_factory=dict)
-    # Taints that its servers would be scheduled onto regardless; "" stands for all.
-    tolerated: frozenset[str] = frozenset()
-    # The labels in its template, and those of its allocationOverflow.
-    template_labels: Mapping[str, str] = field(default_factory=dict)
-    overflow_labels: Mapping[str, str] = field(default_factory=dict)
-    # Of a Fleet: its template as written, and the name of the GameServerSet that has it, if that is known.
-    whole_template: object = None
-    active_set: str = ""
-    # By revision, the counters and lists that servers started with, for those that don't say so themselves.
-    starts: Mapping[str, Mapping[Key, Usage]] = field(default_factory=dict)
-
-    def start_of(self, server: Server) -> Mapping[Key, Usage]:
-        """Returns the counters and lists that a server started with. If that is unknown, every count starts at 0."""
-        if server.start is not None:
-            return server.start
-        if server.revision in self.starts:
-            return self.starts[server.revision]
-        return self.template if self.is_from_template(server) else {}
-
-    def is_from_template(self, server: Server) -> bool:
-        """Whether a server can be taken to have started with the counts of the present template."""
-        return server.revision in (self.active_set, "")
-
-    @property
-    def matchmaker_labels(self) -> tuple[str, ...]:
-        """The labels that a cordon takes off, unless `retire.removeLabels` names others."""
-        return (FLEET_LABEL,)
-
-    @property
-    def is_claimed_by_label(self) -> bool:
-        """Whether its matchmakers keep to our convention for pods, and so pass over one labelled as draining."""
-        return False
-
-    def server_labels(self) -> dict[str, str]:
-        """Returns the labels that a new server has, as far as they can be known."""
-        return {**self.template_labels, FLEET_LABEL: self.id.name}
-
-    def outdated(self, server: Server) -> bool:
-        return bool(self.active_set) and server.revision not in (self.active_set, "")
-
-    @property
-    def quarantined(self) -> Collection[str]:
-        """The revisions whose release was aborted."""
-        return ()
-
-    def quarantines(self, server: Server) -> bool:
-        return server.revision in self.quarantined
-
-    def cordons(self, server: Server) -> bool:
-        """Whether a server has to be cordoned because its revision was aborted."""
-        return False
-
-    def with_capacities_of(self, servers: Members) -> Self:
-        """Returns the target with the counters and lists that its next server will really have."""
-        return self
-
-    @property
-    def tracks_players(self) -> bool:
-        """Whether its status reports Agones's player tracking, even with no player."""
-        return False
-
-    def own_servers(self, servers: Members) -> Members:
-        """Returns the servers that count as its own, among those that name it as their owner."""
-        return servers.with_blanks_as(self.template)
-
-    def with_surroundings(self, *, name_taken: bool, child_sets: Iterable["ChildSet"]) -> Self:
-        """Returns the target with what it needs to know of other objects."""
-        # Where two are as close, one that has replicas is likelier to be the active one, and then the newest.
-        ranked = sorted(child_sets, key=lambda each: (each.replicas > 0, each.created, each.name), reverse=True)
-        if len(ranked) < 2:
-            return self
-        return replace(self, active_set=closest_template(self.whole_template, {e.name: e.template for e in ranked}))
-
-
-@dataclass(frozen=True, kw_only=True)
-class SetTarget(Target):
-    """Describes one of our GameServerSets, where we choose the victims and remove them."""
-
-    uid: str
-    spec: GameServerSetSpec
-    release: Release
-    approval: str = ""
-    undo_request: str = ""
-    abort_request: str = ""
-    retry_request: str = ""
-    pause_request: str = ""
-    # It has yet to take a Fleet's servers, so those that it has don't show what it needs.
-    adopting: bool = False
-    # Pods of this shape can be updated in place. Empty if none can.
-    shape: str = ""
-    # An Agones Fleet has the same name.
-    name_taken: bool = False
-    # The label that its GameServers go by during a move, once that is known. A move that waits must not change it.
-    settled_label: str = ""
-
-    @property
-    def revision(self) -> str:
-        """The revision of its template."""
-        return self.spec.template.revision
-
-    @property
-    def is_aborted(self) -> bool:
-        return self.release.phase == "Aborted" and self.release.revision == self.revision
-
-    @property
-    def serving_revision(self) -> str:
-        """The revision that its servers should have: its template's, unless that was aborted."""
-        return self.release.last_good_revision if self.is_aborted else self.revision
-
-    @property
-    def fleet_label(self) -> str:
-        """The name by which matchmakers ask for its GameServers."""
-        return self.settled_label or self.spec.fleet or self.id.name
-
-    @property
-    def quarantined(self) -> Collection[str]:
-        if not self.release.quarantined:
-            return ()
-        return [each for each in self.release.quarantined if each != self.serving_revision]
-
-    def is_from_template(self, server: Server) -> bool:
-        return server.revision in (self.revision, "")
-
-    def cordons(self, server: Server) -> bool:
-        is_stopgap = self.release.awaits_replacements and server.revision == self.release.revision
-        return self.quarantines(server) and not is_stopgap
-
-    def with_capacities_of(self, servers: Members) -> Self:
-        """An aborted template says nothing of the servers that are made instead, so this goes by one of those."""
-        if not self.is_aborted:
-            return self
-        everyone = chain(servers.deletable.values(), servers.pinned.values())
-        known = (each for each in everyone if each.serving or (each.state and each.usage))
-        good = next((each for each in known if each.revision == self.serving_revision), None)
-        if good is None:
-            return self
-        if good.start is not None:
-            return replace(self, template=good.start)
-        # The aborted template may start fuller than a good server is, or can be.
-        empty = {
-            key: Usage(min(self.template.get(key, ABSENT).used, each.used), each.capacity)
-            for key, each in good.usage.items()
-        }
-        return replace(self, template=empty)
-
-    @property
-    def tracks_players(self) -> bool:
-        return self.spec.template.spec.get("players") is not None
-
-    @property
-    def matchmaker_labels(self) -> tuple[str, ...]:
-        return () if self.is_claimed_by_label else (FLEET_LABEL,)
-
-    @property
-    def is_claimed_by_label(self) -> bool:
-        return self.spec.server_kind == "Pod"
-
-    def server_labels(self) -> dict[str, str]:
-        labels = (
-            {**self.template_labels}
-            if self.is_claimed_by_label
-            else {**self.template_labels, FLEET_LABEL: self.fleet_label}
-        )
-        return labels | {OUR_SET_LABEL: self.id.name, REVISION_LABEL: self.serving_revision}
-
-    def own_servers(self, servers: Members) -> Members:
-        return super().own_servers(servers).owned_by(self.uid)
-
-    def with_surroundings(self, *, name_taken: bool, child_sets: Iterable["ChildSet"]) -> Self:
-        name_taken = name_taken and self.spec.server_kind == "GameServer" and not self.spec.fleet
-        return self if name_taken == self.name_taken else replace(self, name_taken=name_taken)
-
-    def outdated(self, server: Server) -> bool:
-        return server.revision not in (self.serving_revision, "")
-
-
-@dataclass(frozen=True, kw_only=True)
-class ChildSet:
-    """Describes the object through which a workload's controller runs its servers, such as a ReplicaSet."""
-
-    name: str
-    owner: TargetId
-    owner_uid: str = ""
-    replicas: int
-    reserved: Ordinals = field(default_factory=Ordinals)
-    counts_draining: bool = True
-    created: float = 0.0
-    generation: int = 0
-    # From its status: the last generation that its controller has finished a pass on, and the servers that it saw.
-    observed_generation: int = 0
-    reported: int = 0
-    # Of a Fleet's set: the digest of its template.
-    template: frozenset[int] = frozenset()
-    # Of a workload's set: the revision of its servers, and the counters and lists that they start with.
-    revision: str = ""
-    start: Mapping[Key, Usage] = field(default_factory=dict)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Workload(Target):
-    """Describes another controller's set of servers. We choose the victims, and that controller removes them."""
-
-    selector: str
-    # Whether it can be told which servers to remove. If not, its choice has to be predicted.
-    exact: bool = False
-    # Servers that its spec already says must go.
-    named: frozenset[str] = frozenset()
-    reserved: Ordinals = field(default_factory=Ordinals)
-    # Its servers are numbered, and readiness plays no part in its order.
-    numbered: bool = False
-    default_order: tuple[Criterion, ...] = ()
-    counts_draining: bool = True
-    shows_use: bool = True
-    # An OpenKruiseGame probe that may use the opsState None to mean that players are on.
-    idle_probe: str = ""
-    # Why it can't be scaled at all.
-    refusal: str = ""
-    # From its status: how many servers its controller sees, and whether that has seen the current spec.
-    reported: int = 0
-    observed: bool = True
-    has_status: bool = True
-    generation: int = 0
-    observed_generation: int = 0
-    # Its controller says that it tries to create servers, and is refused.
-    creation_refused: bool = False
-    uid: str = ""
-    # Newest first. Empty where the platform has none, or they can't be seen.
-    child_sets: tuple[ChildSet, ...] = ()
-    # Its status says that every server has the present template.
-    rolled_out: bool = False
-
-    def is_from_template(self, server: Server) -> bool:
-        return self.rolled_out or server.owner is None  # An assumed or simulated server has no owner.
-
-    def has_given_up(self, server: Server) -> bool:
-        """Whether the workload's spec already says that this server must go."""
-        return server.name in self.named or self.reserved.has(server.standing.ordinal)
-
-    def with_surroundings(self, *, name_taken: bool, child_sets: Iterable[ChildSet]) -> Self:
-        """Returns the workload with its child sets, and with the `counts_draining` of the newest that has replicas.
-
-        Carrier copies `excludeConstraints` to a set only when it creates one, so the set's value is what counts.
-        """
-        ours = (each for each in child_sets if not self.uid or each.owner_uid in (self.uid, ""))
-        newest_first = tuple(sorted(ours, key=lambda each: (each.created, each.name), reverse=True))
-        if not newest_first:
-            return self
-        active = next((each for each in newest_first if each.replicas), newest_first[0])
-        starts = {child.revision: child.start for child in newest_first if child.revision}
-        return replace(self, child_sets=newest_first, counts_draining=active.counts_draining, starts=starts)
-
+__all__ = [
+    "ChildSet",
+    "SetSnapshot",
+    "SetTarget",
+    "Snapshot",
+    "SnapshotOf",
+    "Target",
+    "Workload",
+    "WorkloadSnapshot",
+    "is_set",
+    "is_workload",
+    "named_signs",
+    "read_priorities",
+    "snapshot_of",
+]
 
 T_co = TypeVar("T_co", bound=Target, covariant=True)
 
@@ -302,9 +37,9 @@ class SnapshotOf(Generic[T_co]):
     members: Members
     nodes: Nodes = field(default_factory=Nodes)
     sees_all_namespaces: bool = True
-    # What an autoscaler makes of the servers, by name. It counts the first as if they were cordoned: they are about to
-    # be, or are outside `allocatable`. It counts the second as open, since it is about to uncordon them.
+    # The names of servers that the autoscaler counts as cordoned: they are about to be, or are outside `allocatable`.
     excluded: Collection[str] = ()
+    # The names of cordoned servers that it counts as open, since it is about to uncordon them.
     reopening: Collection[str] = ()
     # The servers, by name, that have had no address for so long that they will get none.
     unreachable: Collection[str] = ()
@@ -322,16 +57,19 @@ class SnapshotOf(Generic[T_co]):
         return not (self.is_closed(server) or server.child.ops_state or server.child.draining)
 
     def closed(self) -> list[Server]:
-        excluded = (self.members.named(name) for name in self.excluded if name not in self.members.cordoned)
-        closed = [each for each in (*self.members.cordoned.values(), *excluded) if each and self.is_closed(each)]
-        return closed + [each for each in self.quarantined_but_open() if each.name not in self.excluded]
+        """Returns the servers for which `is_closed` holds, without looking at all the others."""
+        cordoned = self.members.cordoned
+        excluded = (self.members.named(name) for name in self.excluded if name not in cordoned)
+        closed = [server for server in (*cordoned.values(), *excluded) if server and self.is_closed(server)]
+        return closed + [server for server in self.quarantined_but_open() if server.name not in self.excluded]
 
     def quarantined_but_open(self) -> list[Server]:
         """Returns the servers of aborted revisions that have no cordon. Usually the totals show that there is none."""
-        members, revisions = self.members, self.target.quarantined
-        if not revisions or sum(members.revisions[each] for each in revisions) == members.cordon_reasons[ABORTED]:
+        members = self.members
+        aborted = self.target.quarantined
+        if not aborted or sum(members.revisions[revision] for revision in aborted) == members.cordon_reasons[ABORTED]:
             return []
-        return [each for each in members.live() if each.revision in revisions and each.cordon is NO_CORDON]
+        return [server for server in members.live() if server.revision in aborted and server.cordon is NO_CORDON]
 
     @property
     def leaving_nodes(self) -> Mapping[str, Taints]:
@@ -361,11 +99,12 @@ def is_workload(snapshot: Snapshot) -> TypeGuard[WorkloadSnapshot]:
 
 
 def named_signs(target: Target | None, autoscaler: FleetAutoscaler | None) -> Taints:
-    """Returns what a set, and the autoscaler that acts on a target, name in leaveNodesWith."""
-    named = [target.spec.leave_nodes_with] if isinstance(target, SetTarget) else []
-    if autoscaler and autoscaler.spec.mode == "Apply" and not autoscaler.is_agones_kind:
-        named.append(autoscaler.spec.leave_nodes_with)
-    return frozenset(sign for block in named if block for sign in block.signs)
+    """Returns what a target, and the autoscaler that acts on it, name in leaveNodesWith."""
+    signs = target.leave_nodes_with if target else frozenset()
+    if autoscaler is None or autoscaler.spec.mode != "Apply" or autoscaler.is_agones_kind:
+        return signs
+    named = autoscaler.spec.leave_nodes_with
+    return signs | named.signs if named else signs
 
 
 def snapshot_of(

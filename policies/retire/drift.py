@@ -24,7 +24,7 @@ from crds.parsing.cron import Cron, parse_cron
 from crds.parsing.cron_search import nearest_start
 from crds.parsing.durations import parse_duration
 from policies.servers import Server
-from policies.snapshot import SetTarget, Target
+from policies.targets import Target
 
 # A closed node with no idle server left gives up its turn after this, so that one endless match can't stop the rest.
 _TURN_SECONDS = 3600
@@ -63,7 +63,7 @@ def follows_drift(target: Target, acting: FleetAutoscaler | None) -> bool:
     if target.deleting or not target.tolerated.isdisjoint(("", DRIFT_TAINT)):
         return False
     if acting is None or acting.is_agones_kind:
-        return isinstance(target, SetTarget)
+        return target.is_run_by_us
     return not acting.paused_directions
 
 

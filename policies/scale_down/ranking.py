@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 
 from policies.census import Nodes
 from policies.servers import Server
-from policies.snapshot import Priority
+from policies.targets import KeyPriority
 from policies.wording import counted
 
 Rank = tuple[object, ...]
 
 
-def priority_rank(server: Server, priorities: Iterable[Priority]) -> Rank:
+def priority_rank(server: Server, priorities: Iterable[KeyPriority]) -> Rank:
     """Ranks by the free capacity of each key. A server without the key goes last, in either direction."""
     return tuple(
         (1, 0) if (usage := server.usage.get(key)) is None else (0, -usage.free if descending else usage.free)
@@ -19,7 +19,7 @@ def priority_rank(server: Server, priorities: Iterable[Priority]) -> Rank:
     )
 
 
-def priority_reasons(server: Server, priorities: Iterable[Priority]) -> list[str]:
+def priority_reasons(server: Server, priorities: Iterable[KeyPriority]) -> list[str]:
     return [
         f"has no {key}"
         if key not in server.usage
@@ -32,7 +32,7 @@ class Ranking:
     """Applies the configured criteria. `removable` are the servers that may go, and so keep no node alive."""
 
     def __init__(
-        self, criteria: Iterable[str], priorities: Sequence[Priority], nodes: Nodes, removable: Iterable[Server]
+        self, criteria: Iterable[str], priorities: Sequence[KeyPriority], nodes: Nodes, removable: Iterable[Server]
     ) -> None:
         self._criteria = list(criteria)
         self._priorities = priorities

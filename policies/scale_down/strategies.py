@@ -9,10 +9,12 @@ from policies.scale_down.gameserverset import SetStrategy
 from policies.scale_down.strategy import ScaleDownStrategy
 from policies.scale_down.workload import WorkloadStrategy
 from policies.servers import EVERY_KEY, Key
-from policies.snapshot import SetTarget, Snapshot, Target, Workload
+from policies.snapshot import Snapshot
+from policies.targets import FleetTarget, SetTarget, Target, Workload
 
 _STRATEGIES: dict[type[Target], type[ScaleDownStrategy[Any]]] = {
     Target: FleetStrategy,
+    FleetTarget: FleetStrategy,
     SetTarget: SetStrategy,
     Workload: WorkloadStrategy,
 }
