@@ -88,6 +88,29 @@ class Target:
         """The taints and labels that its own spec names as signs of a leaving node."""
         return frozenset()
 
+    @property
+    def named_fleet(self) -> TargetId | None:
+        """The Fleet that it adopts, has adopted, or hands its servers back to."""
+        return None
+
+    @property
+    def adopting_from(self) -> TargetId | None:
+        """The Fleet whose servers it has yet to take."""
+        return None
+
+    @property
+    def handing_back_to(self) -> TargetId | None:
+        return None
+
+    @property
+    def current_release(self) -> Release | None:
+        """Its release, if we are the ones who release its template."""
+        return None
+
+    def resized(self, replicas: int) -> Self:
+        """Returns the target as it is just after a write of its replicas."""
+        return replace(self, replicas=replicas)
+
     def is_removing(self, server: Server) -> bool:
         """Whether its own controller is already removing a server that is still live."""
         return False
@@ -190,6 +213,22 @@ class SetTarget(Target):
     @property
     def leave_nodes_with(self) -> Taints:
         return self.spec.leave_nodes_with.signs if self.spec.leave_nodes_with else frozenset()
+
+    @property
+    def named_fleet(self) -> TargetId | None:
+        return TargetId.fleet(self.id.namespace, self.spec.fleet) if self.spec.fleet else None
+
+    @property
+    def adopting_from(self) -> TargetId | None:
+        return self.named_fleet if self.adopting else None
+
+    @property
+    def handing_back_to(self) -> TargetId | None:
+        return self.named_fleet if self.spec.hand_back_to else None
+
+    @property
+    def current_release(self) -> Release:
+        return self.release
 
     @property
     def fleet_label(self) -> str:
@@ -314,6 +353,9 @@ class Workload(Target):
 
     def is_from_template(self, server: Server) -> bool:
         return self.rolled_out or server.owner is None  # An assumed or simulated server has no owner.
+
+    def resized(self, replicas: int) -> Self:
+        return replace(self, replicas=replicas, observed=False)
 
     def is_removing(self, server: Server) -> bool:
         return server.child.draining or self.has_given_up(server)

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from crds.external.node import DRIFT_TAINT, LOST_TAINTS, NodeState
-from crds.fields.leave_nodes import is_named_sign
+from crds.fields.leave_nodes import is_label_sign, is_named_sign
 from crds.fleetautoscaler import TargetId
 from crds.labels import DRAIN_REQUESTED_LABEL
 from policies.servers import Server
@@ -113,7 +113,7 @@ class Departures:
             return None
         taints = sorted(_NO_TAINTS.union(*waived.values()))
         remedy = "Check what their pods tolerate, and that those taints have the effect NoSchedule."
-        if any(taint.startswith("label ") for taint in taints):
+        if any(map(is_label_sign, taints)):
             remedy = "Give the template a required node affinity that rules out such nodes."
         return NodeTrouble(
             REPLACEMENTS_LEAVING,
