@@ -80,6 +80,8 @@ class HandOff:
     mark: str | None = None
     # Whether a commit puts something on the target that we must take away again.
     leaves_traces = False
+    # Whether raising `replicas` can push a server out, so that growth has to read the target first.
+    growth_can_remove = False
 
     def field_patch(self, value: str | None) -> Json:
         return {}

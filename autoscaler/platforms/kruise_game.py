@@ -71,6 +71,7 @@ class _ByReservedId(HandOff):
 
     mark = WAIT_TO_BE_DELETED
     leaves_traces = True
+    growth_can_remove = True
 
     def field_patch(self, value: str | None) -> Json:
         return {"spec": {"opsState": value}}

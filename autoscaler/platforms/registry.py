@@ -12,7 +12,8 @@ from policies.snapshot import Target, Workload
 
 __all__ = [
     "AGONES_FLEET", "CORDONED_KINDS", "OUR_SET", "PLATFORMS", "SERVER_KINDS", "WORKLOAD_PLATFORMS", "WORKLOAD_PODS",
-    "Platform", "find_platform", "member_selector", "platform_of", "servers_of", "simulated_as", "unsupported",
+    "Platform", "find_platform", "is_managed_by_us", "member_selector", "platform_of", "servers_of",
+    "simulated_as", "unsupported",
 ]  # fmt: skip
 
 PLATFORMS = {
@@ -32,6 +33,12 @@ def platform_of(target: TargetId) -> Platform:
 def find_platform(target: TargetId) -> Platform | None:
     """Returns None for a kind that can't be scaled, which an autoscaler may still name."""
     return PLATFORMS.get((target.group, target.kind))
+
+
+def is_managed_by_us(target: TargetId) -> bool:
+    """Whether our controller runs the target's servers. It does not for a kind that can't be scaled."""
+    platform = PLATFORMS.get((target.group, target.kind))
+    return platform is not None and platform.is_managed_by_us
 
 
 def simulated_as(platform: Platform) -> Platform:
