@@ -1,11 +1,13 @@
-"""Tests on real nodes: `make test-cluster`. Anywhere else, none of them is collected."""
+"""Tests on real nodes: `make test-cluster`. Anywhere else, none of them is collected unless it is named."""
 
 import os
 
-collect_ignore_glob = [] if "FLEETSCALE_CLUSTER_BASE" in os.environ else ["*"]
-
-if not collect_ignore_glob:
+if "FLEETSCALE_CLUSTER_BASE" in os.environ:
     from tests.cluster.support.fixtures import *  # noqa: F403
+
+    collect_ignore = ["harness"]
+else:
+    collect_ignore_glob = ["*"]
 
 
 def pytest_terminal_summary(terminalreporter):
