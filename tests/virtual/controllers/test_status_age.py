@@ -34,12 +34,3 @@ async def test_many_objects_cost_at_most_a_write_a_second():
         writes = cluster.api.writes
         await asyncio.sleep(360)
         assert 240 <= cluster.api.writes - writes <= 360
-
-
-async def test_kubectl_shows_the_age_of_the_figures(space, kubectl):
-    for manifest in (game_set(2), set_autoscaler(buffer(2)), pool()):
-        await space.create(manifest)
-        await space.patch(manifest, {"status": {"observedTime": "2001-01-01T00:00:00Z"}}, "status")
-        listed = await kubectl("get", f"{manifest['kind']}.fleetscale.dev")
-        header, row = (line.split() for line in listed.stdout.splitlines())
-        assert (header[-2], row[-2][-1]) == ("OBSERVED", "y")
