@@ -15,6 +15,7 @@ from autoscaler.kube.conditional import get_if_there, outdated_if_changed
 from autoscaler.kube.resources import AUTOSCALERS, NAMESPACES, NODES, ApiError, ClusterError, Outdated
 from autoscaler.platforms.adapter import ServerKind
 from autoscaler.platforms.pod_children import CHILD_PODS
+from autoscaler.platforms.refusal import Refused as Refused
 from autoscaler.platforms.registry import CORDONED_KINDS, platform_of
 from autoscaler.state.records import autoscaler_record, decode_server
 from crds.base import NAME_PATTERN
@@ -25,12 +26,8 @@ from policies.servers import NO_CORDON, Server
 _TRIES = 5
 
 
-class Refused(Exception):
-    """The request names something that does not exist, or can't be carried out."""
-
-
 @dataclass(frozen=True)
-class Found:
+class FoundServer:
     place: Place
     server: Server
 
@@ -40,6 +37,9 @@ class Found:
 
     def __str__(self) -> str:
         return f"{self.place.namespace}/{self.server.name}"
+
+
+Found = FoundServer
 
 
 class Operator:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from enum import Enum
 
 from autoscaler.kube.resources import Outdated
-from autoscaler.operations.cordon import Found, Operator
+from autoscaler.operations.cordon import FoundServer, Operator
 from autoscaler.platforms.registry import OUR_SET, platform_of
 from crds.fleetautoscaler import TargetId
 from crds.labels import DRAIN_REQUESTED_LABEL
@@ -63,7 +63,7 @@ class Drainer:
             return Way.AT_ONCE
         return Way.REPLACED_FIRST if platform_of(server.owner) is OUR_SET else Way.ONE_BY_ONE
 
-    async def step(self, found: Found) -> str | None:
+    async def step(self, found: FoundServer) -> str | None:
         """Does what is due for a server on the node. Says why it still holds the node, if it does."""
         server, way = found.server, await self.way_of(found.server)
         if server.cordon.reason == MAINTAINING:
@@ -86,7 +86,7 @@ class Drainer:
             return await self._remove_if_idle(cordoned) if cordoned else None
         return await self._remove_if_idle(found)
 
-    async def _remove_if_idle(self, found: Found) -> str | None:
+    async def _remove_if_idle(self, found: FoundServer) -> str | None:
         """Removes a cordoned server that is idle. Says why it still holds the node, if it does."""
         server = found.server
         use = await self._use_of(server)
@@ -104,7 +104,9 @@ class Drainer:
             return _BEING_REMOVED
         return None
 
-    async def preview(self, on_node: Sequence[Found], everyone: Sequence[Found]) -> tuple[list[list[str]], list[str]]:
+    async def preview(
+        self, on_node: Sequence[FoundServer], everyone: Sequence[FoundServer]
+    ) -> tuple[list[list[str]], list[str]]:
         """Returns a row for each server on the node, and a sentence on each target's spare servers. Writes nothing."""
         rows = []
         ways: dict[TargetId, Counter[Way]] = {}
@@ -130,7 +132,7 @@ class Drainer:
             return list(dict.fromkeys(counts))
         return ["in use"] if server.pinned or server.has_tracked_players else []
 
-    async def _remove_in_turn(self, found: Found) -> str:
+    async def _remove_in_turn(self, found: FoundServer) -> str:
         """Removes a Fleet's idle server while the Fleet is whole, so that it lacks one spare server at most."""
         fleet = found.server.owner
         assert fleet is not None

@@ -9,7 +9,7 @@ from autoscaler.kube.client import Client
 from autoscaler.kube.clock import monotonic
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.kube.resources import ApiError
-from autoscaler.platforms.pod_workloads import WORKLOAD_PODS
+from autoscaler.platforms.registry import WORKLOAD_PODS
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.live_read import LiveReader
 from crds.labels import DRAINING_LABEL, IN_USE_LABEL

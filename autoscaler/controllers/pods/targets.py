@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from autoscaler.kube.resources import ObjectKey
 from autoscaler.platforms.pod_children import CHILD_PODS
-from autoscaler.platforms.pod_workloads import WORKLOAD_PODS
-from autoscaler.platforms.registry import OUR_SET, platform_of, servers_of, unsupported
+from autoscaler.platforms.registry import OUR_SET, WORKLOAD_PODS, platform_of, servers_of, unsupported
 from autoscaler.reporting.reporter import Reporter
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.ownership import Ownership
