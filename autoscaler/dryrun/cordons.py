@@ -5,7 +5,8 @@ from dataclasses import replace
 from autoscaler.dryrun.assumptions import is_assumed
 from autoscaler.dryrun.reports import CordonChange, DecisionRow, SetRow
 from policies.retire.plan import RetirePlan
-from policies.snapshot import Snapshot, Target
+from policies.snapshot import Snapshot
+from policies.targets import FleetTarget
 
 
 def describe_cordons(row: DecisionRow | SetRow, plan: RetirePlan) -> None:
@@ -18,7 +19,7 @@ def describe_cordons(row: DecisionRow | SetRow, plan: RetirePlan) -> None:
 def with_guessed_revision(snapshot: Snapshot) -> tuple[Snapshot, list[str]]:
     """Returns a Fleet's snapshot with the likeliest of its servers' revisions as the current one, and a note."""
     target, members = snapshot.target, snapshot.members
-    if type(target) is not Target or target.active_set or len(members.revisions.keys() - {""}) < 2:
+    if not isinstance(target, FleetTarget) or target.active_set or len(members.revisions.keys() - {""}) < 2:
         return snapshot, []
     likeliest = max(
         (each for each in members.live() if each.revision),

@@ -8,9 +8,9 @@ from autoscaler.dryrun.reports import DecisionRow, Removal, SetRow
 from crds.base import API_VERSION
 from policies.decision import Victim
 from policies.model.totals import totals
+from policies.model.use import is_in_use
 from policies.retire.plan import RetirePlan
 from policies.rollout.plan import NAME_TAKEN, SetPlan
-from policies.scale_down.protection import occupancy
 from policies.servers import Key
 from policies.snapshot import SetSnapshot, Snapshot
 
@@ -29,7 +29,7 @@ def describe_removals(
         for server in snapshot.members.live()
         if server.node and not snapshot.nodes.busy[server.node] and server.name not in going
     ]
-    in_use = {s.node for s in staying if s.pinned or occupancy(s, snapshot.target, protected)}
+    in_use = {s.node for s in staying if is_in_use(s, snapshot.target, protected)}
     row.idle_nodes = sorted({s.node for s in staying} - in_use)
 
 

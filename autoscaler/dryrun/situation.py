@@ -17,6 +17,7 @@ from policies.handoff.in_use import with_use
 from policies.rules.evaluation import keys_named
 from policies.servers import Key, Usage
 from policies.snapshot import Snapshot, Target, is_set, is_workload
+from policies.targets import FleetTarget
 from policies.wording import counted
 
 
@@ -88,7 +89,8 @@ def _without_a_fleet(
     is_fleet = target == TargetId.fleet(target.namespace, target.name)
     if is_fleet and not inventory.live and (servers := inventory.server_index.members(target).live()):
         capacities = {key: Usage(0, usage.capacity) for each in servers for key, usage in each.usage.items()}
-        snapshot, notes = apply_overrides(inventory.snapshot(Target(target, len(servers), capacities)), overrides, keys)
+        fleet = FleetTarget(target, len(servers), capacities)
+        snapshot, notes = apply_overrides(inventory.snapshot(fleet), overrides, keys)
         return snapshot, [f"Assumed a Packed Fleet of its {counted(len(servers), 'server')}, as {missing}.", *notes]
     if overrides.allocated is None and not overrides.counts:
         raise CannotAssume(f"{missing}; {namesakes or 'add it, or suppose one with --allocated N'}")

@@ -17,7 +17,7 @@ from crds.external.gameserver import GameServer, ServerMetadata, ServerStatus, S
 from crds.fleetautoscaler import TargetId
 from crds.labels import AGONES_SET_LABEL, FLEET_LABEL, LAST_ALLOCATED, OUR_SET_LABEL, REVISION_LABEL
 from policies.servers import ALLOCATED, NO_CHILD, SHUTDOWN, Key, Server, Usage
-from policies.snapshot import Target, read_priorities
+from policies.targets import FleetTarget, read_priorities
 
 FLEETS = Resource("agones.dev/v1", "fleets")
 GAMESERVERS = Resource("agones.dev/v1", "gameservers")
@@ -96,9 +96,9 @@ def read_template(spec: ServerSpec) -> dict[Key, Usage]:
     return counters | lists
 
 
-def read_fleet(fleet: Fleet) -> Target:
+def read_fleet(fleet: Fleet) -> FleetTarget:
     spec = fleet.spec
-    return Target(
+    return FleetTarget(
         id=TargetId.fleet(fleet.metadata.namespace, fleet.metadata.name),
         replicas=spec.replicas or 0,
         template=read_template(spec.template.spec),

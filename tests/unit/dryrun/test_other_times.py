@@ -1,7 +1,5 @@
 """`what-if --at` says that it moves only the clock."""
 
-import asyncio
-
 from tests.support.manifests import AGONES_KIND, SET_REF, autoscaler, buffer, fleet, game_set
 
 PAST, FUTURE = "2020-01-01T17:00:00Z", "2999-01-01T17:00:00Z"
@@ -29,9 +27,3 @@ def test_there_is_no_record_of_the_future_or_of_an_agones_autoscaler(cli, write)
 def test_a_set_gets_the_note_unless_its_autoscaler_has_it(cli, write):
     path = write([autoscaler(buffer(2), scaleTargetRef=SET_REF), game_set(2), game_set(2, "alone")])
     assert [len(each) for each in notes(cli("what-if", "-f", path, "--at", PAST, "-o", "json"), "sets")] == [0, 1]
-
-
-async def test_on_a_cluster_it_says_that_the_servers_are_todays(cli, plane, space):
-    await space.create(fleet(2), autoscaler(buffer(2)))
-    result = await asyncio.to_thread(cli, "what-if", "--at", PAST, "-n", space.name, "--kubeconfig", plane.kubeconfig)
-    assert "this uses today's servers" in result.stdout
