@@ -1,8 +1,8 @@
-import asyncio
+"""Fixtures that need no other program. Those that do are in the folders whose tests may use them."""
+
 import json
 import subprocess
 import sys
-from contextlib import nullcontext
 
 import pytest
 import yaml
@@ -11,11 +11,7 @@ from typer.testing import CliRunner
 
 from autoscaler.cli.app import make_app
 from crds.fields.policy import Policy
-from tests.support.browser import browser_tab, may_skip
-from tests.support.cluster import new_space
 from tests.support.peer.isolated import is_isolated
-from tests.support.planes import plane_and_client
-from tests.support.platforms import platforms_installed
 from tests.support.real_controllers import PROGRAMS
 from tests.support.responder import responding
 from webhooks import ScaleRequest
@@ -23,7 +19,6 @@ from webhooks.client.callouts import Caller
 from webhooks.client.hosts import HostRules
 from webhooks.client.http import Http
 
-pytest_plugins = ["tests.support.fast"]
 pytest.register_assert_rewrite("tests.support.move_scenarios", "tests.support.deletion_scenarios")
 
 settings.register_profile(
@@ -41,26 +36,7 @@ def pytest_cmdline_main(config):
     return None
 
 
-plane, client = plane_and_client("session")
-
-
-@pytest.fixture(scope="session")
-async def other_platforms(plane, client):
-    """Their CRDs, Kubernetes's real controllers for Deployments and ReplicaSets, and any others that are at hand."""
-    async with platforms_installed(plane, client):
-        yield
-
-
-@pytest.fixture
-async def space(client):
-    async with new_space(client) as space:
-        yield space
-
-
-@pytest.fixture(scope="module")
-async def tab():
-    async with nullcontext() if may_skip() else browser_tab() as tab:
-        yield tab
+from tests.integration.conftest import client, kubectl, plane, space  # noqa: E402, F401
 
 
 @pytest.fixture
@@ -87,17 +63,6 @@ def cli():
         return result
 
     return cli
-
-
-@pytest.fixture
-def kubectl(plane, space):
-    def kubectl(*arguments):
-        command = [plane.programs / "kubectl", "--kubeconfig", plane.kubeconfig, "--cache-dir", plane.folder]
-        return asyncio.to_thread(
-            subprocess.run, [*command, "-n", space.name, *arguments], capture_output=True, text=True
-        )
-
-    return kubectl
 
 
 @pytest.fixture

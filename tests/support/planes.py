@@ -1,5 +1,8 @@
 """Fixtures for a real etcd and kube-apiserver, with Agones's real CRDs if they are at hand, and for a client."""
 
+import asyncio
+import subprocess
+
 import pytest
 
 from autoscaler.kube.client import connect
@@ -24,3 +27,16 @@ async def _client(plane):
 def plane_and_client(scope="module"):
     """A test module that assigns these gets an API server of its own."""
     return pytest.fixture(scope=scope, name="plane")(_plane), pytest.fixture(scope=scope, name="client")(_client)
+
+
+@pytest.fixture
+def kubectl(plane, space):
+    """Runs kubectl in the test's namespace."""
+
+    def kubectl(*arguments):
+        command = [plane.programs / "kubectl", "--kubeconfig", plane.kubeconfig, "--cache-dir", plane.folder]
+        return asyncio.to_thread(
+            subprocess.run, [*command, "-n", space.name, *arguments], capture_output=True, text=True
+        )
+
+    return kubectl

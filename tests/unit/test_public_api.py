@@ -1,6 +1,5 @@
 """Programs that were written against the released Python API keep working. This file passes on that release too."""
 
-import asyncio
 import sys
 from datetime import UTC, datetime
 from importlib import import_module
@@ -99,14 +98,6 @@ def test_unreadable_input_raises_input_error_with_its_problems(tmp_path):
     with pytest.raises(api.InputError, match=r"missing\.yaml") as raised:
         api.load_files(tmp_path / "missing.yaml")
     assert [type(each) for each in raised.value.problems] == [api.Problem]
-
-
-async def test_load_cluster_reads_a_namespace(plane, space):
-    await space.create(autoscaler(buffer(5)), *LOBBY)
-    inventory = await asyncio.to_thread(
-        api.load_cluster, kubeconfig=plane.kubeconfig, context="sandbox", namespace=space.name
-    )
-    assert [(row.current_replicas, row.desired_replicas) for row in api.what_if(inventory).decisions] == [(4, 6)]
 
 
 async def test_serve_answers_with_a_function_and_refuses_with_no_answer(tmp_path):

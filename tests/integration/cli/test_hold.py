@@ -140,26 +140,3 @@ async def test_only_one_of_our_autoscalers_can_be_held(run, space):
     await space.create(autoscaler(buffer(2), api_version=AGONES_KIND))
     result = await run("scaler", "--min", 9, *HOUR)
     assert (result.exit_code, f"there is no autoscaler {space.name}/scaler" in result.stderr) == (1, True)
-
-
-@pytest.mark.parametrize(
-    ("arguments", "said"),
-    [
-        ("game", "give both --min and --for"),
-        ("game --min 5", "give both --min and --for"),
-        ("game --release --min 5", "--release takes none"),
-        ("game --release --force", "--release takes none"),
-        ("game --min 0 --for 1h", "use --release"),
-        ("game --min 2147483648 --for 1h", "must be from 1 to"),
-        ("game --min 5 --for 0", "from 1s to 168h"),
-        ("game --min 5 --for -1h", "from 1s to 168h"),
-        ("game --min 5 --for 168h1s", "from 1s to 168h"),
-        ("game --min 5 --for 2d", "a day is 24h"),
-        pytest.param(f"game --min 5 --for 1h --reason {'x' * 201}", "may have 200 characters", id="long reason"),
-        ("a/b/c --release", "not the name of an object"),
-        ("a/game --release -n b", "but --namespace is"),
-    ],
-)
-def test_bad_input_is_refused_before_any_request(cli, tmp_path, arguments, said):
-    result = cli("hold", *arguments.split(), "--kubeconfig", tmp_path / "absent")
-    assert (result.exit_code, said in result.stderr) == (2, True)

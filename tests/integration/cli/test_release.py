@@ -143,12 +143,6 @@ async def test_wait_exits_with_2_if_it_cannot_tell_how_the_release_stands(game, 
         assert (result.exit_code, words in " ".join(result.stderr.split())) == (2, True), result.stderr
 
 
-@pytest.mark.parametrize("timeout", ["10", "1d", "-5m", ""])
-def test_a_bad_timeout_exits_with_2(cli, tmp_path, timeout):
-    result = cli("release", "status", "game", f"--timeout={timeout}", "--kubeconfig", tmp_path / "none")
-    assert (result.exit_code, "--timeout" in result.stderr) == (2, True)
-
-
 async def test_no_request_changes_the_spec_and_a_forced_apply_undoes_none(game, write):
     async def sync(image):
         manifest = write([game_set(2, image=image, strategy=HALF)])

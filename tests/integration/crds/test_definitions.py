@@ -1,43 +1,21 @@
 """The generated CRDs, on a real API server."""
 
 import itertools
-import json
 
 import pytest
 
 from autoscaler import load_objects, validate
 from autoscaler.kube.resources import ApiError
-from autoscaler.manifests.definitions import GENERATED, definitions, rendered
 from autoscaler.manifests.document import Document
 from autoscaler.manifests.resources import parse
 from crds.fleetautoscaler import FleetAutoscaler
 from crds.gameserverset import GameServerSet
 from tests.support.cluster import resource_of
-from tests.support.manifests import adaptive, autoscaler, buffer, counter, game_set, list_policy
+from tests.support.manifests import adaptive, autoscaler, buffer, counter, game_set, list_policy, pool, set_autoscaler
 from tests.support.shared import vectors
 from tests.support.workloads import pod_set
 
 MODELS = {"FleetAutoscaler": FleetAutoscaler, "GameServerSet": GameServerSet}
-
-
-def test_the_checked_in_crds_are_current():
-    on_disk = {file.name: file.read_text() for file in GENERATED.iterdir()}
-    assert on_disk == rendered(), "run make generate"
-
-
-def test_a_crd_fits_in_the_annotation_that_a_plain_kubectl_apply_writes():
-    assert max(len(json.dumps(crd)) for crd in definitions()) < 240_000
-
-
-def test_every_field_has_a_description():
-    def undescribed(schema, path):
-        for name, child in schema.get("properties", schema.get("items", {}).get("properties", {})).items():
-            if not child.get("description"):
-                yield f"{path}.{name}"
-            yield from undescribed(child, f"{path}.{name}")
-
-    for crd in definitions():
-        assert list(undescribed(crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"], "")) == []
 
 
 async def accepted(client, manifest):
@@ -218,15 +196,6 @@ async def test_the_api_server_and_validate_refuse_the_same_moves_and_abort_rules
             await client.create(resource_of(manifest).path("default") + "?dryRun=All", manifest)
 
 
-def test_a_gate_that_cannot_be_asked_is_only_a_warning():
-    gate = {"url": "prometheus:9090", "query": "up", "above": 0}
-    (row,) = validate(load_objects([game_set(strategy={"abortOn": {"prometheus": gate}})])).results
-    assert (row.errors, row.warnings) == (
-        [],
-        ["spec.strategy.abortOn.prometheus.url: is not an http or https address, so every release will pause"],
-    )
-
-
 async def test_defaults_are_filled_in(space):
     await space.create(scaler := autoscaler(buffer(2)))
     assert (await space.get(scaler))["spec"] == {
@@ -253,3 +222,12 @@ async def test_kubectl_shows_the_columns(kubectl, space):
     await space.patch(scaler, {"status": status | {"conditions": [condition]}}, "status")
     row = (await kubectl("get", "fsa")).stdout.splitlines()[1]
     assert row.split()[:-1] == ["scaler", "Fleet/game", "Buffer", "Apply", "3", "4", "false", "Ready"]
+
+
+async def test_kubectl_shows_the_age_of_the_figures(space, kubectl):
+    for manifest in (game_set(2), set_autoscaler(buffer(2)), pool()):
+        await space.create(manifest)
+        await space.patch(manifest, {"status": {"observedTime": "2001-01-01T00:00:00Z"}}, "status")
+        listed = await kubectl("get", f"{manifest['kind']}.fleetscale.dev")
+        header, row = (line.split() for line in listed.stdout.splitlines())
+        assert (header[-2], row[-2][-1]) == ("OBSERVED", "y")

@@ -3,7 +3,6 @@
 import asyncio
 import re
 import signal
-import socket
 import sys
 from functools import partial
 
@@ -72,12 +71,3 @@ async def test_a_shortage_appears_and_outlasts_the_controller(page, plane, clien
             assert await asyncio.to_thread(dashboard.stop, signal.SIGINT) == 0
             await soon("#stale", "The dashboard does not answer")
             assert len(dashboard.log.read_text().splitlines()) == 1
-
-
-async def test_a_busy_port_is_named_with_the_way_out(cli, responder, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        port = taken.getsockname()[1]
-        options = "--port", port, "--controller", responder.url, "--kubeconfig", tmp_path / "none"
-        result = await asyncio.to_thread(cli, "dashboard", *options)
-    assert result.exit_code == 2
-    assert f"can't listen on 127.0.0.1:{port}: address already in use; choose another with --port" in result.stderr

@@ -7,12 +7,9 @@ from types import SimpleNamespace
 
 import aiohttp
 import pytest
-from aiohttp import web
-from aiohttp.test_utils import make_mocked_request
 
 from autoscaler.history.answers import ROOT
 from autoscaler.history.copying.messages import OFFER_PATH
-from autoscaler.history.serving.loopback import over_loopback_only
 from tests.support.accounts import ACCOUNTS, token_of
 from tests.support.cluster import eventually, new_space
 from tests.support.installed import install_chart
@@ -79,24 +76,3 @@ async def test_the_port_that_other_pods_can_reach_has_metrics_and_no_record(rele
         assert [(await session.get(path)).status for path in paths] == [200, 404, 404, 404]
     result = await asyncio.to_thread(cli, "status", "--controller", replica.url, "--kubeconfig", os.devnull)
     assert (result.exit_code, "--history-listen" in result.stderr) == (2, True)
-
-
-@pytest.mark.parametrize(
-    ("peer", "own", "host", "status"),
-    [
-        ("127.0.0.1", "127.0.0.1", "localhost:8080", 200),
-        ("::1", "::1", "[::1]:8080", 200),
-        ("192.0.2.7", "192.0.2.1", "localhost:8080", 403),
-        ("127.0.0.6", "192.0.2.1", "localhost:8080", 403),  # A service mesh's sidecar passes it on.
-        ("127.0.0.1", "127.0.0.1", "rebound.example:8080", 403),
-    ],
-)
-async def test_with_no_address_of_its_own_the_record_is_served_only_over_loopback(peer, own, host, status):
-    async def record(_):
-        return web.Response()
-
-    addresses = {"peername": (peer, 50000), "sockname": (own, 8080)}
-    transport = SimpleNamespace(get_extra_info=addresses.get)
-    (route,) = over_loopback_only([web.get(ROOT, record)])
-    response = await route.handler(make_mocked_request("GET", ROOT, {"Host": host}, transport=transport))
-    assert response.status == status

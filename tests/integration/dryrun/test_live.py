@@ -2,10 +2,19 @@
 
 import asyncio
 
-from autoscaler import load_cluster, order, validate, what_if
+import autoscaler as api
+from autoscaler import load_cluster, load_objects, order, validate, what_if
 from autoscaler.kube.resources import Resource
 from autoscaler.sandbox.process import free_ports
-from tests.support.manifests import autoscaler, buffer, counter, fleet, server, servers
+from tests.support.manifests import (
+    AGONES_KIND,
+    autoscaler,
+    buffer,
+    counter,
+    fleet,
+    server,
+    servers,
+)
 from tests.support.proxy import proxy_to
 
 RBAC = "rbac.authorization.k8s.io/v1"
@@ -67,3 +76,37 @@ def test_a_cluster_that_cannot_be_used_is_exit_2_with_the_cause(plane, cli, tmp_
         assert result.exit_code == 2
         assert cause in result.stderr
         assert "s3cret" not in result.output
+
+
+LOBBY = [fleet(4), server("busy", "Allocated"), server("a", node="n1"), server("b", node="n1"), server("c", node="n2")]
+
+
+async def test_load_cluster_reads_a_namespace(plane, space):
+    await space.create(autoscaler(buffer(5)), *LOBBY)
+    inventory = await asyncio.to_thread(
+        api.load_cluster, kubeconfig=plane.kubeconfig, context="sandbox", namespace=space.name
+    )
+    assert [(row.current_replicas, row.desired_replicas) for row in api.what_if(inventory).decisions] == [(4, 6)]
+
+
+PAST, FUTURE = "2020-01-01T17:00:00Z", "2999-01-01T17:00:00Z"
+
+
+async def test_on_a_cluster_it_says_that_the_servers_are_todays(cli, plane, space):
+    await space.create(fleet(2), autoscaler(buffer(2)))
+    result = await asyncio.to_thread(cli, "what-if", "--at", PAST, "-n", space.name, "--kubeconfig", plane.kubeconfig)
+    assert "this uses today's servers" in result.stdout
+
+
+async def test_the_dry_run_says_so_of_a_cluster_but_not_of_files(plane, space):
+    async def is_said():
+        inventory = await asyncio.to_thread(load_cluster, kubeconfig=plane.kubeconfig, namespace=space.name)
+        return "no autoscaler of Agones's or ours sizes" in str(validate(inventory).results)
+
+    manifests = [fleet(2), autoscaler(buffer(2), mode="Advise")]
+    await space.create(*manifests)
+    assert await is_said()
+    assert validate(load_objects(manifests)).results[0].warnings == []
+
+    await space.create(autoscaler(buffer(2), "theirs", api_version=AGONES_KIND))
+    assert not await is_said()

@@ -122,20 +122,6 @@ async def test_an_oidc_token_is_used_until_it_expires(kubeconfig):
     assert (await Credentials(kubeconfig(oidc(60))).load()).api_key["BearerToken"].endswith(".s3cret")
 
 
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("users:\n\t- token: s3cret\n", "line 2 of config is not YAML"),
-        ("s3cret", "not a kubeconfig"),
-        pytest.param("s3cret: " + "[" * 600 + "]" * 600, "config nests too deeply", id="deep"),
-    ],
-)
-async def test_a_broken_file_is_refused_without_quoting_it(write, text, cause):
-    with pytest.raises(ClusterError, match=cause) as refusal:
-        await Credentials(write(text, "config")).load()
-    assert "s3cret" not in str(refusal.value)
-
-
 async def test_a_netrc_is_not_read(kubeconfig, whoami, write, monkeypatch):
     monkeypatch.setenv("NETRC", write("default login anonymous password guest\n", "netrc"))
     assert (await whoami(kubeconfig()))["username"] == "admin"

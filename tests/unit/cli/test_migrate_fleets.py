@@ -1,7 +1,5 @@
 """`migrate --fleets` prints a set that adopts the Fleet, the autoscalers that it needs, and the steps."""
 
-import shlex
-
 import pytest
 import yaml
 
@@ -60,37 +58,6 @@ def test_our_own_autoscaler_is_pointed_at_the_set_and_not_deleted(migrated):
     assert "replicas" not in result.items[0]["spec"]
     assert result.items[1]["spec"] == {"scaleTargetRef": SET_REF, "policy": buffer(2), "fleetName": None}
     assert [each.split()[1] for each in result.commands] == ["wait", "delete"]
-
-
-@pytest.mark.parametrize("made_by", [["create"], ["apply"], ["apply", "--server-side", "--field-manager=other"]])
-async def test_kubectl_applies_it_over_our_autoscaler_however_that_was_made(migrated, kubectl, space, write, made_by):
-    scaler = autoscaler(buffer(2))
-    assert (await kubectl(*made_by, "-f", write([scaler]))).returncode == 0
-    try:
-        done = await kubectl("apply", "-f", write(migrated(fleet(7), scaler).stdout))
-        assert done.returncode == 0, done.stderr
-        spec = (await space.get(scaler))["spec"]
-        assert (spec["scaleTargetRef"], "fleetName" in spec) == (SET_REF, False)
-    finally:
-        await kubectl("delete", "fsa,fss", "--all")
-
-
-async def test_the_printed_commands_work_on_what_is_in_a_cluster(cli, plane, space, kubectl, write):
-    """No controller runs, so the test sets the condition."""
-    await space.create(fleet(2), theirs())
-    result = cli("migrate", "--fleets", "-n", space.name, "--kubeconfig", plane.kubeconfig)
-    try:
-        assert (await kubectl("apply", "-f", write(result.stdout))).returncode == 0
-        adopted = {"type": "Adopted", "status": "True", "reason": "Adopted", "message": ""}
-        status = {"conditions": [adopted | {"lastTransitionTime": "2026-01-01T00:00:00Z"}]}
-        await space.patch(game_set(), {"status": status}, "status")
-        for line in result.stderr.splitlines():
-            if line.strip().startswith("kubectl"):
-                assert (await kubectl(*shlex.split(line)[1:])).returncode == 0, line
-        left = await kubectl("get", "-o", "name", "fleets,fleetautoscalers.autoscaling.agones.dev,fsa,fss")
-        assert left.stdout.split() == ["fleetautoscaler.fleetscale.dev/scaler", "gameserverset.fleetscale.dev/game"]
-    finally:
-        await kubectl("delete", "fsa,fss", "--all")
 
 
 @pytest.mark.parametrize("name", ["scaler", "other"])

@@ -4,21 +4,11 @@ import pytest
 import yaml
 
 from autoscaler import load_objects, validate
-from autoscaler.platforms.agones import GAMESERVERS
-from crds.external.server_fields import fields_of
 from tests.support.manifests import POD, game_set
+from tests.support.schemas import described, needs_agones, warnings_of
 from tests.support.shared import AGONES_CRDS
 
-needs_agones = pytest.mark.skipif(AGONES_CRDS is None, reason="needs ../shared/crds/agones")
 DROPPED = "unknown field, so every server is made without it"
-
-
-def warnings_of(template, **spec):
-    manifest = game_set(1, **spec)
-    manifest["spec"]["template"] = template
-    (row,) = validate(load_objects([manifest])).results
-    assert row.valid
-    return row.warnings
 
 
 def with_container(**fields):
@@ -90,19 +80,6 @@ def test_the_warning_has_the_line_and_cannot_steer_the_terminal(cli, write):
     assert (result.exit_code, "\x1b" in result.stdout) == (0, False)
 
 
-def described(block, schema, resolve=lambda schema: schema, path=""):
-    """Yields the path of each block that we describe, our fields there, and the schema's."""
-    schema = resolve(schema)
-    schema = resolve(schema.get("items", schema))
-    if block.startswith("*"):
-        block, schema = block[1:], schema["additionalProperties"]
-    ours, theirs = fields_of(block), schema["properties"]
-    yield path, ours.keys(), theirs.keys()
-    for field in ours.keys() & theirs.keys():
-        if ours[field]:
-            yield from described(ours[field], theirs[field], resolve, f"{path}.{field}")
-
-
 @needs_agones
 def test_the_fields_are_those_of_agoness_crd():
     crd = yaml.load((AGONES_CRDS / "gameservers.agones.dev.yaml").read_text(), yaml.CSafeLoader)
@@ -113,27 +90,6 @@ def test_the_fields_are_those_of_agoness_crd():
     assert {path.split(".")[1] for path, _, _ in blocks if path} == {
         field for field, schema in spec["properties"].items() if schema["type"] in ("object", "array")
     }
-
-
-async def test_no_field_of_the_api_servers_pods_is_taken_for_unknown(client):
-    schemas = (await client.get("/openapi/v3/api/v1"))["components"]["schemas"]
-
-    def resolve(schema):
-        reference = schema.get("allOf", [schema])[0].get("$ref")
-        return schemas[reference.rpartition("/")[2]] if reference else schema
-
-    blocks = list(described("Pod", schemas["io.k8s.api.core.v1.PodSpec"], resolve))
-    assert len(blocks) > 100
-    assert {path: theirs - ours for path, ours, theirs in blocks if theirs - ours} == {}
-
-
-@needs_agones
-async def test_the_api_server_does_drop_such_a_field_without_an_error(space):
-    spec = {"template": POD, "prots": [{"containerPort": 7777}]}
-    manifest = {"apiVersion": "agones.dev/v1", "kind": "GameServer", "metadata": {"name": "s"}, "spec": spec}
-    stored = await space.client.create(GAMESERVERS.path(space.name), manifest)
-    assert "prots" not in stored["spec"]
-    assert len(warnings_of({"spec": spec})) == 1
 
 
 def test_a_set_whose_kind_is_beyond_guessing_is_not_passed_over():

@@ -6,7 +6,6 @@ import pytest
 
 from autoscaler import load_objects
 from autoscaler.controllers.pool.shapes import placeholder_spec, pod_total, shape_of
-from autoscaler.kube.resources import NAMESPACES, PODS
 from autoscaler.platforms.placement import pod_in_template
 from crds.fleetpool import Headroom
 from tests.support.manifests import autoscaler, buffer, fleet
@@ -65,15 +64,3 @@ def test_a_fleet_with_no_pod_yet_counts_agoness_sidecar():
     inventory = load_objects([fleet(0), autoscaler(buffer(1))])
     target = inventory.target(inventory.autoscalers[0].model.target)
     assert pod_total(placeholder_for(pod_in_template(target)["spec"]), "requests") == {"cpu": Decimal("0.03")}
-
-
-@pytest.mark.parametrize("system", [{}, {"os": {"name": "windows"}}])
-async def test_it_names_no_user_and_passes_the_restricted_standard_on_linux_and_windows(space, system):
-    restricted = {"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}
-    await space.client.patch(NAMESPACES.path(None, space.name), restricted)
-    server = {"initContainers": [container(requests={"cpu": "2"})], "containers": [container(requests={"cpu": "1"})]}
-    pod = {"metadata": {"name": "placeholder"}, "spec": placeholder_for(server | system)}
-    admitted = (await space.client.create(f"{PODS.path(space.name)}?dryRun=All", pod))["spec"]
-    assert admitted.get("os") == system.get("os")
-    assert "runAsUser" not in str(admitted)
-    assert "command" not in str(admitted), "a Windows image has no Unix programs"

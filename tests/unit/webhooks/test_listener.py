@@ -16,6 +16,7 @@ import trustme
 from autoscaler.sandbox.process import LOOPBACK, free_ports
 from autoscaler.server.probes import serve_probes
 from tests.support.cluster import eventually
+from webhooks.listener import CLIENT_SECONDS
 from webhooks.server import serving
 
 GET = b"GET /healthz HTTP/1.1\r\nHost: a\r\n"
@@ -52,7 +53,10 @@ def warnings_in(caplog):
     return [record for record in caplog.records if record.levelno >= logging.WARNING]
 
 
-async def test_a_client_that_stalls_at_any_step_is_dropped(tmp_path, caplog):
+async def test_a_client_that_stalls_at_any_step_is_dropped(tmp_path, caplog, monkeypatch):
+    assert CLIENT_SECONDS < 30
+    for module in ("listener", "server"):
+        monkeypatch.setattr(f"webhooks.{module}.CLIENT_SECONDS", 2)
     (plain, secure, probe), authority, pair = free_ports(3), trustme.CA(), tmp_path / "pair.pem"
     authority.issue_cert(LOOPBACK).private_key_and_cert_chain_pem.write_to_path(pair)
     authority.configure_trust(trust := ssl.create_default_context())
@@ -87,10 +91,10 @@ async def test_a_client_that_stalls_at_any_step_is_dropped(tmp_path, caplog):
         never_reads = stack.enter_context(socket.create_connection((LOOPBACK, probe)))
         never_reads.sendall(b"GET /metrics HTTP/1.1\r\nHost: a\r\n\r\n")
 
-        await asyncio.wait(waits.values(), timeout=40)
+        await asyncio.wait(waits.values(), timeout=10)
         assert [name for name, wait in waits.items() if not wait.done()] == []
         if sys.platform == "linux":
-            await eventually(still_served, [], seconds=30)
+            await eventually(still_served, [], seconds=10)
     assert [record.getMessage() for record in warnings_in(caplog)] == [
         f"Broken HTTP request from {LOOPBACK}: its body never finished"
     ]

@@ -81,3 +81,13 @@ def test_a_bad_header_makes_the_policy_invalid(write, headers, field):
     (row,) = validate(load_files(write([autoscaler(prometheus("up", headers=headers))]))).results
     (error,) = row.errors
     assert f"spec.policy.prometheus.{field}" in str(error)
+
+
+async def test_a_token_is_sent_as_a_bearer_and_never_repeated(ask, responder):
+    responder.reply = lambda request: web.json_response(
+        {"error": f"bad {request.headers['Authorization']}"}, status=400
+    )
+    for token, cause in (("s3cret\n", r"bad Bearer \*\*\*$"), ("s3\r\ncret", "can't go in a header$")):
+        ask.secrets["token"] = {"token": token}
+        with pytest.raises(CalloutError, match=cause):
+            await ask(prometheus("up", responder.url, secretName="token"))

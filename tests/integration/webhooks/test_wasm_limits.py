@@ -230,7 +230,7 @@ async def test_a_plugins_process_inherits_no_credentials(using, monkeypatch):
 
 CONTROLLER = """
 import asyncio, sys
-from tests.unit.webhooks.test_wasm_limits import Autoscaler, HostRules, Http, wasm
+from tests.integration.webhooks.test_wasm_limits import Autoscaler, HostRules, Http, wasm
 
 async def main():
     async with Http(HostRules()) as http:

@@ -63,16 +63,6 @@ async def test_anything_else_is_an_error_and_never_zero(query, text, cause):
         await query(text)
 
 
-async def test_a_token_is_sent_as_a_bearer_and_never_repeated(ask, responder):
-    responder.reply = lambda request: web.json_response(
-        {"error": f"bad {request.headers['Authorization']}"}, status=400
-    )
-    for token, cause in (("s3cret\n", r"bad Bearer \*\*\*$"), ("s3\r\ncret", "can't go in a header$")):
-        ask.secrets["token"] = {"token": token}
-        with pytest.raises(CalloutError, match=cause):
-            await ask(prometheus("up", responder.url, secretName="token"))
-
-
 async def test_case_33_the_controller_follows_a_query_with_no_dead_band_kubernetes_116984(plane, space, url, tmp_path):
     secret = {
         "apiVersion": "v1",
