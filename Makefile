@@ -16,9 +16,10 @@ export KARPENTER ?=
 export KARPENTER_CRDS ?=
 ISOLATED := $(if $(AGONES)$(CARRIER)$(KRUISE),$(BIN)/python -m tests.support.peer.isolated)
 # Each has an API server of its own. The tests mostly wait, so more than one for each core pays.
-JOBS ?= 3
+JOBS ?= 5
 
-.PHONY: demo test test-alone test-fast test-agones test-cluster test-cluster-short chaos fuzz lint generate bench release
+.PHONY: demo test test-slow test-integration test-alone test-rest test-fast test-agones test-cluster test-cluster-short
+.PHONY: chaos fuzz lint generate bench release
 
 demo: .venv/sandbox.installed
 	@$(BIN)/fleetscale demo $(addprefix --agones-crds ,$(AGONES_CRDS))
@@ -28,16 +29,25 @@ test: .venv/dev.installed
 ifdef ARGS
 	AGONES= $(BIN)/pytest $(ARGS)
 else
-	AGONES= $(BIN)/pytest --numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder -m "not alone"
-	@$(MAKE) --no-print-directory --jobs 2 --keep-going test-alone $(BESIDE)
+	@$(MAKE) --no-print-directory --jobs 3 --keep-going test-slow test-integration test-alone test-rest
 endif
 
-# These play in real time. They mostly wait, so BESIDE may name one more target that does too.
-test-alone:
-	AGONES= $(BIN)/pytest -m alone
+# The four parts of `make test`. The slow tests only compute, so they take whatever CPU time the others leave.
+test-slow:
+	nice -n 19 $(BIN)/pytest -q tests/slow
+
+test-integration:
+	AGONES= $(BIN)/pytest tests/integration --numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder -m "not alone"
+
+# These play in real time and need a core, so they wait until the other API servers are gone.
+test-alone: test-integration
+	AGONES= $(BIN)/pytest -q $(shell grep -rl --include='*.py' mark.alone tests/integration) -m alone
+
+test-rest: test-integration
+	AGONES= $(BIN)/pytest -q --ignore tests/integration --ignore tests/slow
 
 test-fast: .venv/dev.installed
-	$(BIN)/pytest --fast --numprocesses $(JOBS) --dist worksteal -r fE $(ARGS)
+	$(BIN)/pytest tests/unit tests/virtual --numprocesses auto --maxprocesses 4 --dist worksteal -r fE $(ARGS)
 
 test-agones: .venv/dev.installed
 	@test -n "$(AGONES)" || { echo "Name the folder with Agones's binaries: make test-agones AGONES=..."; exit 2; }
