@@ -1,4 +1,4 @@
-"""The names, limits and log lines in the architecture and operations pages are those of the code."""
+"""The names, limits and log lines in the manual are those of the code."""
 
 import inspect
 import logging
@@ -16,10 +16,14 @@ from tests.support.virtual_cluster import virtual_cluster
 from tests.support.virtual_time import in_virtual_time
 
 
+def page_text(page):
+    return (ROOT / "docs" / page).read_text()
+
+
 def section(page, heading):
     """Returns the text from this heading to the next of the same level or a higher one."""
     level = heading.index(" ")
-    _, found, rest = (ROOT / "docs" / page).read_text().partition(f"\n{heading}\n")
+    _, found, rest = page_text(page).partition(f"\n{heading}\n")
     assert found
     return re.split(rf"\n#{{1,{level}}} ", rest)[0]
 
@@ -31,17 +35,21 @@ def rows(text, pattern):
 
 
 def test_each_step_of_the_walk_names_something_that_its_file_defines():
-    steps = rows(section("architecture.md", "## One allocation, to the write"), r"^\| \d+ \| `(.*?)` \| `(.*?)` \|")
+    steps = rows(
+        section("contributing/architecture.md", "## One allocation, to the write"), r"^\| \d+ \| `(.*?)` \| `(.*?)` \|"
+    )
     for file, name in steps:
         assert re.search(rf"(def|class) {name}\b|^{name}\b", (ROOT / file).read_text(), re.MULTILINE), (file, name)
 
 
 def test_the_stages_are_listed_in_their_order():
-    assert rows(section("architecture.md", "### Stages"), r"^\| `(\w+)` \|") == [stage.__name__ for stage, _ in STAGES]
+    assert rows(section("contributing/architecture.md", "### Stages"), r"^\| `(\w+)` \|") == [
+        stage.__name__ for stage, _ in STAGES
+    ]
 
 
 def test_the_public_names_exist_and_include_all_that_is_exported():
-    table = rows(section("architecture.md", "## The public Python API"), r"^\| `(.*?)` \| (.*?) \|")
+    table = rows(page_text("reference/python.md"), r"^\| `(.*?)` \| (.*?) \|")
     listed = {(module, name) for module, names in table for name in re.findall(r"\w+", names)}
     assert [(module, name) for module, name in listed if not hasattr(import_module(module), name)] == []
     assert {(module, name) for module in ("autoscaler", "webhooks") for name in import_module(module).__all__} <= listed
@@ -70,7 +78,7 @@ def limits(monkeypatch):
 
 @in_virtual_time
 async def test_the_limits_on_work_are_those_of_the_controller(limits):
-    table = rows(section("operations.md", "## Limits").replace(",", ""), r"\| (\d+) \| (\d+) \|$")
+    table = rows(section("reference/controller.md", "## Limits").replace(",", ""), r"\| (\d+) \| (\d+) \|$")
     async with virtual_cluster():
         search_for_leftovers = (1, 128)  # It has no namespaces, and runs once for each platform after a takeover.
         assert {(int(each), int(total)) for each, total in table} == limits - {search_for_leftovers}
@@ -78,7 +86,7 @@ async def test_the_limits_on_work_are_those_of_the_controller(limits):
 
 @in_virtual_time
 async def test_the_debug_lines_are_logged_in_that_order(caplog):
-    shown = rows(section("operations.md", "## Following one autoscaler"), r"^(?:DEBUG|INFO) .*")
+    shown = rows(section("reference/monitoring.md", "## Following one autoscaler"), r"^(?:DEBUG|INFO) .*")
     async with virtual_cluster(fleet(2, "duel"), autoscaler(buffer(2), "duel", fleetName="duel")) as cluster:
         await cluster.clock.until(100)
         caplog.set_level(logging.DEBUG, "autoscaler")
