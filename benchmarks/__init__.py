@@ -1,1 +1,1 @@
-"""Measures fleetscale's speed and cost. `make bench` runs the benchmarks, and docs/performance.md has the results."""
+"""Measures speed and cost. `make bench` runs the benchmarks, and docs/contributing/performance.md has the results."""

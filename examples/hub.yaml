@@ -1,4 +1,4 @@
-# A fleet of lobbies that get through a patch, a node drain and a night. See docs/lobbies.md.
+# A fleet of lobbies that get through a patch, a node drain and a night. See docs/guide/lobbies.md.
 apiVersion: agones.dev/v1
 kind: Fleet
 metadata: {name: hub}

@@ -1,4 +1,4 @@
-# Publishes a tag under this repository's owner. The logic is in tools/release; see docs/publishing.md.
+# Publishes a tag under this repository's owner. The logic is in tools/release; see docs/contributing/publishing.md.
 name: release
 
 on:

@@ -8,6 +8,7 @@ import pytest
 from tests.support.cluster import new_space
 from tests.support.installed import installed_controller
 from tests.support.peer.agones import real_agones
+from tests.support.planes import kubectl  # noqa: F401
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""The steps of docs/migrating.md, with the real Agones and the real garbage collector, while players play."""
+"""The steps of docs/reference/moves.md, with the real Agones and the real garbage collector, while players play."""
 
 import asyncio
 from collections import Counter

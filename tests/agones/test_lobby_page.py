@@ -1,4 +1,4 @@
-"""Follows docs/lobbies.md in a shell, under steady joins. Only the fleet's name differs, since the players know one."""
+"""Follows docs/guide/lobbies.md in a shell, under steady joins. Only the name of the fleet differs."""
 
 import asyncio
 import os
@@ -15,7 +15,7 @@ from tests.support.manifests import fleet
 from tests.support.players import READY_FIRST, Players, image_of
 from tests.support.shared import ROOT
 
-COMMANDS = re.findall(r"^```sh\n(.*?)^```", (ROOT / "docs/lobbies.md").read_text(), re.DOTALL | re.MULTILINE)
+COMMANDS = re.findall(r"^```sh\n(.*?)^```", (ROOT / "docs/guide/lobbies.md").read_text(), re.DOTALL | re.MULTILINE)
 
 
 def renamed(text):

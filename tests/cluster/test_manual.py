@@ -26,7 +26,7 @@ async def pods():
 
 
 async def test_getting_started_shows_what_the_page_says(reader):
-    for language, text in blocks_of("getting-started.md"):
+    for language, text in blocks_of("guide/getting-started.md"):
         if language == "yaml":
             (reader.checkout / "rooms.yaml").write_text(text)
         elif language == "sh":
@@ -38,7 +38,7 @@ async def test_getting_started_shows_what_the_page_says(reader):
 
 
 async def test_install_upgrades_and_removes_as_the_page_says(reader, client, agones):
-    install, without_helm, *rest = (text for language, text in blocks_of("install.md") if language == "sh")
+    install, without_helm, *rest = (text for language, text in blocks_of("guide/install.md") if language == "sh")
     space = Space(client, "default")
     rooms, arena = PodGame(space, "rooms"), AgonesGame(space, "arena", agones)
     players = Players()

@@ -1,4 +1,4 @@
-"""Follows docs/migrating.md: a Fleet with Agones's autoscaler becomes a set, and then a Fleet again."""
+"""Follows the manual: a Fleet with Agones's autoscaler becomes a set, and then a Fleet again."""
 
 import pytest
 

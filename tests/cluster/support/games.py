@@ -86,7 +86,7 @@ class Game:
 
 
 class PodGame(Game):
-    """Is our set of plain pods, claimed as docs/platforms.md says."""
+    """Is our set of plain pods, claimed as docs/reference/platforms.md says."""
 
     def _spec(self, image):
         pod = self._pod_spec(image)
