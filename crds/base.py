@@ -42,12 +42,15 @@ class Rule:
     holds: Callable[[Any], bool]
 
     def for_schema(self) -> dict[str, str]:
+        """Returns this rule as an entry of `x-kubernetes-validations`."""
+        entry = {"rule": self.cel, "message": self.message}
         # A CRD's schema does not describe metadata, so a rule can't point into it.
-        place = {} if self.field.startswith("metadata") else {"fieldPath": f".{self.field}"}
-        return {"rule": self.cel, "message": self.message} | place
+        if not self.field.startswith("metadata"):
+            entry["fieldPath"] = f".{self.field}"
+        return entry
 
     def within(self, path: str, reach: Callable[[Any], Any]) -> "Rule":
-        """Returns this rule as checked by a model further up, from which `path` and `reach` lead to its own."""
+        """Returns this rule for an enclosing model. `path` leads from that to the rule's model, and `reach` gets it."""
         cel = re.sub(r"\bself\b", f"self.{path}", self.cel)
         return Rule(f"{path}.{self.field}", self.message, cel, lambda parent: self.holds(reach(parent)))
 
@@ -74,7 +77,8 @@ def ordered(low: str, high: str) -> Rule:
     """Returns a rule that `low` is at most `high` where both optional fields are set."""
 
     def holds(model: "Model") -> bool:
-        smaller, larger = model.written(low), model.written(high)
+        smaller = model.written(low)
+        larger = model.written(high)
         return smaller is None or larger is None or bool(smaller <= larger)
 
     return Rule(
@@ -134,7 +138,8 @@ class Model(BaseModel):
         """Yields this model and every model within it, each with its path."""
         yield path, self
         for name, info in type(self).model_fields.items():
-            value, here = getattr(self, name), (*path, info.alias or name)
+            value = getattr(self, name)
+            here = (*path, info.alias or name)
             if isinstance(value, Model):
                 yield from value.walk(here)
             elif isinstance(value, list):
@@ -160,9 +165,12 @@ def refuse(faults: Iterable[tuple[FieldPath, str]]) -> None:
 
 
 def without_nulls(value: Any) -> Any:
+    """Returns a copy of JSON data without its null fields, at any depth."""
     if isinstance(value, dict):
         return {key: without_nulls(item) for key, item in value.items() if item is not None}
-    return [without_nulls(item) for item in value] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [without_nulls(item) for item in value]
+    return value
 
 
 def digest_of(content: dict[str, Any]) -> str:

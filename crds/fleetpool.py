@@ -1,5 +1,6 @@
 """Defines the FleetPool: autoscalers whose servers share nodes, and with them headroom and a budget."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, ValidationError
@@ -18,22 +19,34 @@ _SERVERS = "^(Auto|([1-9][0-9]?|100)%)$"
 def _is_headroom(servers: int | str) -> bool:
     if isinstance(servers, int):
         return 0 <= servers <= MAX_HEADROOM
-    return servers == AUTO or servers in {f"{each}%" for each in range(1, 101)}
+    return re.fullmatch(_SERVERS, servers) is not None
 
 
 class Headroom(Model):
     servers: Annotated[int | str, *int_or_percent(_SERVERS)] = Field(
         AUTO,
-        description="For how many more servers the nodes keep room: `Auto`, a percentage, or a number. 0 is none.",
+        description="For how many more servers the nodes keep room: `Auto`, a percentage of the servers that the "
+        "fleets want, or a number up to 5,000. 0 is none. It is never more than maxServers leaves.",
     )
     method: Literal["Placeholders", "CapacityBuffer"] = Field(
-        "Placeholders", description="Pods that any server preempts, or a CapacityBuffer for the node autoscaler."
+        "Placeholders",
+        description="Placeholders are pods that any server preempts. A CapacityBuffer needs Karpenter's feature "
+        "gate of that name, or the Cluster Autoscaler's --capacity-buffer-controller-enabled and "
+        "--capacity-buffer-pod-injection-enabled. Switch the method on in the chart's headroom values.",
     )
     priority_class_name: str | None = Field(
-        None, max_length=253, pattern=NAME_PATTERN, description="The placeholders' class. Default: the chart's."
+        None,
+        max_length=253,
+        pattern=NAME_PATTERN,
+        description="The placeholders' PriorityClass, by default the chart's. Its priority must be below the "
+        "servers', and not below -10, under which the Cluster Autoscaler adds no node.",
     )
     image: str | None = Field(
-        None, min_length=1, max_length=500, description="An image that only waits, and not as root. Default: pause."
+        None,
+        min_length=1,
+        max_length=500,
+        description="The placeholders' image, by default pause. It must only wait, and its USER must be a number "
+        "other than 0.",
     )
 
     rules = (
@@ -41,18 +54,25 @@ class Headroom(Model):
             "servers",
             f"servers must be Auto, a number from 0 to {MAX_HEADROOM}, or a percentage from 1% to 100%",
             f"type(self.servers) != int || self.servers >= 0 && self.servers <= {MAX_HEADROOM}",
-            lambda each: _is_headroom(each.servers),
+            lambda headroom: _is_headroom(headroom.servers),
         ),
     )
 
 
 class FleetPoolSpec(Model):
-    selector: LabelSelector = Field(description="The autoscalers of this namespace whose servers share nodes.")
+    selector: LabelSelector = Field(
+        description="The autoscalers of this namespace whose servers share nodes. {} selects them all."
+    )
     headroom: Headroom = Field(
         default_factory=lambda: Headroom.model_validate({}),
         description="Room that is kept on the nodes for any of them. Default: `Auto`, held by placeholders.",
     )
-    max_servers: int | None = Field(None, ge=1, le=INT32_MAX, description="The most servers of all of them together.")
+    max_servers: int | None = Field(
+        None,
+        ge=1,
+        le=INT32_MAX,
+        description="The most servers of all the pool's fleets together. Servers in use are kept even above it.",
+    )
     repack: bool = Field(False, description="Replace the idle servers that alone keep a node alive.")
 
 

@@ -58,15 +58,18 @@ class Template(Model):
     @cached_property
     def content(self) -> dict[str, Any]:
         """Returns the template in one form, however it was written: Go programs add nulls and empty metadata."""
+        spec = without_nulls(self.spec)
         metadata = without_nulls(self.metadata.model_dump()) if self.metadata else {}
-        return ({"metadata": metadata} if metadata else {}) | {"spec": without_nulls(self.spec)}
+        if metadata:
+            return {"metadata": metadata, "spec": spec}
+        return {"spec": spec}
 
     @cached_property
     def revision(self) -> str:
         return digest_of(self.content)
 
     def server_spec(self) -> ServerSpec:
-        """Returns the server's spec, or an empty one if it is invalid, so that the set still tends its servers."""
+        """Returns the server's spec, or an empty one if it is invalid, so that the set can still be reconciled."""
         try:
             return ServerSpec.model_validate(self.spec)
         except ValidationError:
@@ -86,8 +89,9 @@ class Template(Model):
     def pod_cautions(self) -> Iterator[tuple[str, str]]:
         if not self.spec.get("containers"):
             yield "spec", "has no containers; with serverKind Pod, this is a pod's spec"
-        for message in usage_faults(self.metadata.annotations or {}) if self.metadata else ():
-            yield "metadata.annotations", message
+        if self.metadata:
+            for message in usage_faults(self.metadata.annotations or {}):
+                yield "metadata.annotations", message
         yield from unknown_fields("metadata", self.content.get("metadata"), "Metadata")
         yield from unknown_fields("spec", self.spec, "Pod")
 
@@ -96,7 +100,9 @@ class SetScaleDown(Model):
     order: list[Criterion] = Field(
         list(DEFAULT_ORDER),
         max_length=3,
-        description="What ranks Ready servers, most important first. What is left out plays no part.",
+        description="What ranks Ready servers, most important first. DeletionCost takes the lowest deletion-cost "
+        "annotation. Packing, on a Packed set, takes the nodes that have only this set's idle servers, then the "
+        "emptiest. Priorities goes by spec.priorities. What is left out plays no part.",
     )
 
     rules = (NO_CRITERION_TWICE,)
@@ -107,7 +113,9 @@ class Drain(Model):
     gates: list[Annotated[str, Field(max_length=54, pattern=r"^[A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?$")]] = Field(
         min_length=1, max_length=20, description='A server opens NAME with the annotation gate-NAME: "true".'
     )
-    timeout_seconds: int = Field(300, ge=0, le=INT32_MAX, description="It goes after this, open or not.")
+    timeout_seconds: int = Field(
+        300, ge=0, le=INT32_MAX, description="The server goes after this time, whether or not its gates are open."
+    )
 
 
 class FleetReference(Model):
@@ -122,10 +130,16 @@ class GameServerSetSpec(Model):
         json_schema_extra={"x-kubernetes-validations": _IMMUTABLE},
     )
     scheduling: Literal["Packed", "Distributed"] = Field(
-        "Packed", description="Packed fills nodes, and empties them one at a time."
+        "Packed",
+        description="Packed fills nodes, and empties them one at a time. For pods it adds a preferred pod affinity, "
+        "unless the template has an affinity.",
     )
     priorities: list[SetPriority] | None = Field(None, max_length=100, description="Ranks servers by free capacity.")
-    allocation_overflow: Marks | None = Field(None, description="Marks for Allocated servers beyond replicas.")
+    allocation_overflow: Marks | None = Field(
+        None,
+        description="Marks for Allocated servers beyond replicas, as in a Fleet. In a release, old Allocated "
+        "servers get them once a new one has been Ready, as far as the batch goes.",
+    )
     strategy: Strategy = Field(default_factory=Strategy, description="How a new template is released.")
     template: Template = Field(description="What each server is made from.")
     scale_down: SetScaleDown = Field(default_factory=SetScaleDown, description="Which servers go first.")
@@ -133,7 +147,13 @@ class GameServerSetSpec(Model):
     leave_nodes_with: LeaveNodesWith | None = Field(
         None, description="A node with any of these taints or labels is leaving. Its autoscaler may name more."
     )
-    burst: int = Field(64, ge=1, le=1000, description="The most creations, and the most removals, in one pass.")
+    burst: int = Field(
+        64,
+        ge=1,
+        le=1000,
+        description="The most servers to create, and the most to remove, in one round of comparing the set with its "
+        "servers.",
+    )
     adopt_from: FleetReference | None = Field(None, description="Takes a Fleet's live servers, and winds it down.")
     hand_back_to: FleetReference | None = Field(
         None, description="Gives the servers to a Fleet, and winds the set down."
@@ -167,8 +187,8 @@ class GameServerSetSpec(Model):
         return reference.fleet if reference else ""
 
     def cautions(self) -> Iterator[tuple[str, str]]:
-        pods = self.server_kind == "Pod"
-        for field, message in self.template.pod_cautions() if pods else self.template.agones_cautions():
+        of_template = self.template.pod_cautions if self.server_kind == "Pod" else self.template.agones_cautions
+        for field, message in of_template():
             yield f"template.{field}", message
         if self.strategy.type == "InPlace" and self.template.spec.get("restartPolicy") not in (None, "Always"):
             yield "strategy.type", "these pods end with their containers, so InPlace replaces them; see restartPolicy"
@@ -220,7 +240,8 @@ class GameServerSet(Model):
     def has_condition(self, kind: str) -> bool:
         """Whether status says that this condition is true."""
         try:
-            return any((each["type"], each["status"]) == (kind, "True") for each in self.status["conditions"])
+            conditions = self.status["conditions"]
+            return any((condition["type"], condition["status"]) == (kind, "True") for condition in conditions)
         except (LookupError, TypeError):
             return False
 
@@ -241,6 +262,7 @@ class GameServerSet(Model):
             )
 
     def stored_release(self) -> Release:
+        """Returns the release in status, or an empty one if that can't be read."""
         try:
             return Release.model_validate(self.status["release"])
         except (ValidationError, LookupError, TypeError):

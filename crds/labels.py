@@ -20,7 +20,7 @@ STATE_LABEL = "fleetscale.dev/state"
 IN_USE_LABEL = "fleetscale.dev/in-use"
 # On those disruption budgets.
 BUDGET_LABEL = "fleetscale.dev/protects"
-# On what holds a pool's headroom: the pool, and a digest of the room that it holds.
+# On a pool's placeholders and CapacityBuffers: the pool's name, and a digest of their size and placement.
 POOL_LABEL = "fleetscale.dev/pool"
 POOL_SHAPE_LABEL = "fleetscale.dev/pool-shape"
 # On a server that takes no new players. Its value is the reason.
@@ -57,7 +57,8 @@ START = "fleetscale.dev/start"
 GAME_CONTAINER = "fleetscale.dev/game-container"
 COUNTER_PREFIX = "counters.fleetscale.dev/"
 LIST_PREFIX = "lists.fleetscale.dev/"
-# A server steers its own fate under either prefix. The Agones SDK forces the second on game code; the first wins.
+# The prefixes of the annotations by which a server asks to be removed or kept. The Agones SDK gives game code only the
+# second. If both are set, the first wins.
 STEERING_PREFIXES = ("fleetscale.dev/", "agones.dev/sdk-")
 
 _SEGMENT = "[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"

@@ -294,7 +294,7 @@ spec:
                         - name
                         - namespace
                       caBundle:
-                        description: The certificates to trust, as PEM in base64.
+                        description: The certificates to trust, as PEM in base64. An intermediate needs no root.
                         type: string
                       timeoutSeconds:
                         description: The deadline for the whole reply.
@@ -345,7 +345,8 @@ spec:
                                 - name
                                 - namespace
                               caBundle:
-                                description: The certificates to trust, as PEM in base64.
+                                description: The certificates to trust, as PEM in base64. An intermediate needs
+                                  no root.
                                 type: string
                         required:
                         - url
@@ -422,7 +423,7 @@ spec:
                         - name
                         - namespace
                       caBundle:
-                        description: The certificates to trust, as PEM in base64.
+                        description: The certificates to trust, as PEM in base64. An intermediate needs no root.
                         type: string
                       timeoutSeconds:
                         description: The deadline for the whole reply.
@@ -442,7 +443,8 @@ spec:
                         maxLength: 253
                         pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                       headers:
-                        description: Headers to send, such as a tenant's.
+                        description: Up to 16 headers, such as a tenant's. Authorization must come from the Secret,
+                          and Host is refused.
                         type: array
                         items:
                           type: object
@@ -515,12 +517,14 @@ spec:
                             default: ''
                             maxLength: 64
                           startCron:
-                            description: When each window opens.
+                            description: 'When each window opens: five cron fields, or @daily and the like. Sunday
+                              is 0 or sun, never 7.'
                             type: string
                             default: ''
                             maxLength: 512
                           duration:
-                            description: How long each stays open, such as 1h30m.
+                            description: How long each stays open, in elapsed time, such as 1h30m. A day is 24h.
+                              Without it, only between matters.
                             type: string
                             default: ''
                             maxLength: 64
@@ -723,7 +727,8 @@ spec:
                                 - name
                                 - namespace
                               caBundle:
-                                description: The certificates to trust, as PEM in base64.
+                                description: The certificates to trust, as PEM in base64. An intermediate needs
+                                  no root.
                                 type: string
                               timeoutSeconds:
                                 description: The deadline for the whole reply.
@@ -774,7 +779,8 @@ spec:
                                         - name
                                         - namespace
                                       caBundle:
-                                        description: The certificates to trust, as PEM in base64.
+                                        description: The certificates to trust, as PEM in base64. An intermediate
+                                          needs no root.
                                         type: string
                                 required:
                                 - url
@@ -851,7 +857,8 @@ spec:
                                 - name
                                 - namespace
                               caBundle:
-                                description: The certificates to trust, as PEM in base64.
+                                description: The certificates to trust, as PEM in base64. An intermediate needs
+                                  no root.
                                 type: string
                               timeoutSeconds:
                                 description: The deadline for the whole reply.
@@ -871,7 +878,8 @@ spec:
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                               headers:
-                                description: Headers to send, such as a tenant's.
+                                description: Up to 16 headers, such as a tenant's. Authorization must come from
+                                  the Secret, and Host is refused.
                                 type: array
                                 items:
                                   type: object
@@ -1259,7 +1267,8 @@ spec:
                               - name
                               - namespace
                             caBundle:
-                              description: The certificates to trust, as PEM in base64.
+                              description: The certificates to trust, as PEM in base64. An intermediate needs no
+                                root.
                               type: string
                             timeoutSeconds:
                               description: The deadline for the whole reply.
@@ -1310,7 +1319,8 @@ spec:
                                       - name
                                       - namespace
                                     caBundle:
-                                      description: The certificates to trust, as PEM in base64.
+                                      description: The certificates to trust, as PEM in base64. An intermediate
+                                        needs no root.
                                       type: string
                               required:
                               - url
@@ -1387,7 +1397,8 @@ spec:
                               - name
                               - namespace
                             caBundle:
-                              description: The certificates to trust, as PEM in base64.
+                              description: The certificates to trust, as PEM in base64. An intermediate needs no
+                                root.
                               type: string
                             timeoutSeconds:
                               description: The deadline for the whole reply.
@@ -1407,7 +1418,8 @@ spec:
                               maxLength: 253
                               pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                             headers:
-                              description: Headers to send, such as a tenant's.
+                              description: Up to 16 headers, such as a tenant's. Authorization must come from the
+                                Secret, and Host is refused.
                               type: array
                               items:
                                 type: object
@@ -1480,12 +1492,14 @@ spec:
                                   default: ''
                                   maxLength: 64
                                 startCron:
-                                  description: When each window opens.
+                                  description: 'When each window opens: five cron fields, or @daily and the like.
+                                    Sunday is 0 or sun, never 7.'
                                   type: string
                                   default: ''
                                   maxLength: 512
                                 duration:
-                                  description: How long each stays open, such as 1h30m.
+                                  description: How long each stays open, in elapsed time, such as 1h30m. A day is
+                                    24h. Without it, only between matters.
                                   type: string
                                   default: ''
                                   maxLength: 64
@@ -1688,7 +1702,8 @@ spec:
                                       - name
                                       - namespace
                                     caBundle:
-                                      description: The certificates to trust, as PEM in base64.
+                                      description: The certificates to trust, as PEM in base64. An intermediate
+                                        needs no root.
                                       type: string
                                     timeoutSeconds:
                                       description: The deadline for the whole reply.
@@ -1739,7 +1754,8 @@ spec:
                                               - name
                                               - namespace
                                             caBundle:
-                                              description: The certificates to trust, as PEM in base64.
+                                              description: The certificates to trust, as PEM in base64. An intermediate
+                                                needs no root.
                                               type: string
                                       required:
                                       - url
@@ -1816,7 +1832,8 @@ spec:
                                       - name
                                       - namespace
                                     caBundle:
-                                      description: The certificates to trust, as PEM in base64.
+                                      description: The certificates to trust, as PEM in base64. An intermediate
+                                        needs no root.
                                       type: string
                                     timeoutSeconds:
                                       description: The deadline for the whole reply.
@@ -1837,7 +1854,8 @@ spec:
                                       maxLength: 253
                                       pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                     headers:
-                                      description: Headers to send, such as a tenant's.
+                                      description: Up to 16 headers, such as a tenant's. Authorization must come
+                                        from the Secret, and Host is refused.
                                       type: array
                                       items:
                                         type: object
@@ -2387,7 +2405,8 @@ spec:
                               - name
                               - namespace
                             caBundle:
-                              description: The certificates to trust, as PEM in base64.
+                              description: The certificates to trust, as PEM in base64. An intermediate needs no
+                                root.
                               type: string
                             timeoutSeconds:
                               description: The deadline for the whole reply.
@@ -2438,7 +2457,8 @@ spec:
                                       - name
                                       - namespace
                                     caBundle:
-                                      description: The certificates to trust, as PEM in base64.
+                                      description: The certificates to trust, as PEM in base64. An intermediate
+                                        needs no root.
                                       type: string
                               required:
                               - url
@@ -2515,7 +2535,8 @@ spec:
                               - name
                               - namespace
                             caBundle:
-                              description: The certificates to trust, as PEM in base64.
+                              description: The certificates to trust, as PEM in base64. An intermediate needs no
+                                root.
                               type: string
                             timeoutSeconds:
                               description: The deadline for the whole reply.
@@ -2535,7 +2556,8 @@ spec:
                               maxLength: 253
                               pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                             headers:
-                              description: Headers to send, such as a tenant's.
+                              description: Up to 16 headers, such as a tenant's. Authorization must come from the
+                                Secret, and Host is refused.
                               type: array
                               items:
                                 type: object
@@ -2608,12 +2630,14 @@ spec:
                                   default: ''
                                   maxLength: 64
                                 startCron:
-                                  description: When each window opens.
+                                  description: 'When each window opens: five cron fields, or @daily and the like.
+                                    Sunday is 0 or sun, never 7.'
                                   type: string
                                   default: ''
                                   maxLength: 512
                                 duration:
-                                  description: How long each stays open, such as 1h30m.
+                                  description: How long each stays open, in elapsed time, such as 1h30m. A day is
+                                    24h. Without it, only between matters.
                                   type: string
                                   default: ''
                                   maxLength: 64
@@ -2816,7 +2840,8 @@ spec:
                                       - name
                                       - namespace
                                     caBundle:
-                                      description: The certificates to trust, as PEM in base64.
+                                      description: The certificates to trust, as PEM in base64. An intermediate
+                                        needs no root.
                                       type: string
                                     timeoutSeconds:
                                       description: The deadline for the whole reply.
@@ -2867,7 +2892,8 @@ spec:
                                               - name
                                               - namespace
                                             caBundle:
-                                              description: The certificates to trust, as PEM in base64.
+                                              description: The certificates to trust, as PEM in base64. An intermediate
+                                                needs no root.
                                               type: string
                                       required:
                                       - url
@@ -2944,7 +2970,8 @@ spec:
                                       - name
                                       - namespace
                                     caBundle:
-                                      description: The certificates to trust, as PEM in base64.
+                                      description: The certificates to trust, as PEM in base64. An intermediate
+                                        needs no root.
                                       type: string
                                     timeoutSeconds:
                                       description: The deadline for the whole reply.
@@ -2965,7 +2992,8 @@ spec:
                                       maxLength: 253
                                       pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                     headers:
-                                      description: Headers to send, such as a tenant's.
+                                      description: Up to 16 headers, such as a tenant's. Authorization must come
+                                        from the Secret, and Host is refused.
                                       type: array
                                       items:
                                         type: object
@@ -3357,7 +3385,8 @@ spec:
                                     - name
                                     - namespace
                                   caBundle:
-                                    description: The certificates to trust, as PEM in base64.
+                                    description: The certificates to trust, as PEM in base64. An intermediate needs
+                                      no root.
                                     type: string
                                   timeoutSeconds:
                                     description: The deadline for the whole reply.
@@ -3408,7 +3437,8 @@ spec:
                                             - name
                                             - namespace
                                           caBundle:
-                                            description: The certificates to trust, as PEM in base64.
+                                            description: The certificates to trust, as PEM in base64. An intermediate
+                                              needs no root.
                                             type: string
                                     required:
                                     - url
@@ -3485,7 +3515,8 @@ spec:
                                     - name
                                     - namespace
                                   caBundle:
-                                    description: The certificates to trust, as PEM in base64.
+                                    description: The certificates to trust, as PEM in base64. An intermediate needs
+                                      no root.
                                     type: string
                                   timeoutSeconds:
                                     description: The deadline for the whole reply.
@@ -3506,7 +3537,8 @@ spec:
                                     maxLength: 253
                                     pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                   headers:
-                                    description: Headers to send, such as a tenant's.
+                                    description: Up to 16 headers, such as a tenant's. Authorization must come from
+                                      the Secret, and Host is refused.
                                     type: array
                                     items:
                                       type: object
@@ -3580,12 +3612,14 @@ spec:
                                         default: ''
                                         maxLength: 64
                                       startCron:
-                                        description: When each window opens.
+                                        description: 'When each window opens: five cron fields, or @daily and the
+                                          like. Sunday is 0 or sun, never 7.'
                                         type: string
                                         default: ''
                                         maxLength: 512
                                       duration:
-                                        description: How long each stays open, such as 1h30m.
+                                        description: How long each stays open, in elapsed time, such as 1h30m. A
+                                          day is 24h. Without it, only between matters.
                                         type: string
                                         default: ''
                                         maxLength: 64
@@ -3789,7 +3823,8 @@ spec:
                                             - name
                                             - namespace
                                           caBundle:
-                                            description: The certificates to trust, as PEM in base64.
+                                            description: The certificates to trust, as PEM in base64. An intermediate
+                                              needs no root.
                                             type: string
                                           timeoutSeconds:
                                             description: The deadline for the whole reply.
@@ -3841,7 +3876,8 @@ spec:
                                                     - name
                                                     - namespace
                                                   caBundle:
-                                                    description: The certificates to trust, as PEM in base64.
+                                                    description: The certificates to trust, as PEM in base64. An
+                                                      intermediate needs no root.
                                                     type: string
                                             required:
                                             - url
@@ -3918,7 +3954,8 @@ spec:
                                             - name
                                             - namespace
                                           caBundle:
-                                            description: The certificates to trust, as PEM in base64.
+                                            description: The certificates to trust, as PEM in base64. An intermediate
+                                              needs no root.
                                             type: string
                                           timeoutSeconds:
                                             description: The deadline for the whole reply.
@@ -3939,7 +3976,8 @@ spec:
                                             maxLength: 253
                                             pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                           headers:
-                                            description: Headers to send, such as a tenant's.
+                                            description: Up to 16 headers, such as a tenant's. Authorization must
+                                              come from the Secret, and Host is refused.
                                             type: array
                                             items:
                                               type: object
@@ -4790,7 +4828,8 @@ spec:
                               - Pods
                               - Percent
                             value:
-                              description: The largest change in one period.
+                              description: The largest change in one period. A percentage lets an empty fleet grow
+                                to 1.
                               type: integer
                               maximum: 2147483647
                               minimum: 1
@@ -4836,7 +4875,8 @@ spec:
                               - Pods
                               - Percent
                             value:
-                              description: The largest change in one period.
+                              description: The largest change in one period. A percentage lets an empty fleet grow
+                                to 1.
                               type: integer
                               maximum: 2147483647
                               minimum: 1
@@ -4861,7 +4901,8 @@ spec:
                 type: object
                 properties:
                   idleSeconds:
-                    description: Go to no servers after this long with none in use.
+                    description: Go to no servers after this long with none Allocated, Reserved or occupied. Allow
+                      more than a server's start-up time.
                     type: integer
                     maximum: 2147483647
                     minimum: 1
@@ -4872,7 +4913,7 @@ spec:
                 type: object
                 properties:
                   matchLabels:
-                    description: Labels that it must have.
+                    description: Labels that the object must have.
                     type: object
                     additionalProperties:
                       type: string
@@ -4880,7 +4921,7 @@ spec:
                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                     maxProperties: 100
                   matchExpressions:
-                    description: Tests that it must pass.
+                    description: Tests that its labels must pass.
                     type: array
                     items:
                       type: object
@@ -4919,7 +4960,8 @@ spec:
                 type: object
                 properties:
                   oldRevisions:
-                    description: Cordon servers in use that were made from an older template.
+                    description: Cordon servers in use that have an older template, once one with the new template
+                      has been Ready. On a set, this goes only as far as the release's batch.
                     type: boolean
                     default: false
                   leavingNodes:
@@ -4928,7 +4970,8 @@ spec:
                     type: boolean
                     default: false
                   surplus:
-                    description: Cordon the emptiest servers in use, while the rest keep the buffer.
+                    description: On a tick, cordon the emptiest servers in use, while the rest could seat their
+                      players and keep the buffer. In a pool with repack, those on the emptiest node go first.
                     type: boolean
                     default: false
                   maxAge:
@@ -4940,12 +4983,15 @@ spec:
                     type: string
                     maxLength: 40
                   emptyTimeout:
-                    description: Cordon and then remove an Allocated server that has been empty this long.
+                    description: Cordon and then remove an Allocated server that has been empty this long, since
+                      its last allocation and its last player.
                     type: string
                     maxLength: 40
                   deadline:
-                    description: Remove a server this long after its cordon, unless it is only surplus. This drops
-                      its players.
+                    description: Remove a server this long after its cordon, which drops its players. A new reason
+                      starts the time anew. It does not apply to Manual, Maintaining or Surplus. It applies to LeavingNode
+                      only under leavingNodes or a drain, and to OldRevision only while the new revision has a server
+                      that works.
                     type: string
                     maxLength: 40
                   removeLabels:
@@ -5400,7 +5446,8 @@ spec:
                 - message: serverKind can't be changed; create another set
                   rule: self == oldSelf
               scheduling:
-                description: Packed fills nodes, and empties them one at a time.
+                description: Packed fills nodes, and empties them one at a time. For pods it adds a preferred pod
+                  affinity, unless the template has an affinity.
                 type: string
                 default: Packed
                 enum:
@@ -5435,7 +5482,8 @@ spec:
                   - key
                 maxItems: 100
               allocationOverflow:
-                description: Marks for Allocated servers beyond replicas.
+                description: Marks for Allocated servers beyond replicas, as in a Fleet. In a release, old Allocated
+                  servers get them once a new one has been Ready, as far as the batch goes.
                 type: object
                 properties:
                   labels:
@@ -5466,8 +5514,12 @@ spec:
                 type: object
                 properties:
                   type:
-                    description: Recreate removes the old idle servers before it starts new ones. InPlace swaps
-                      a pod's images.
+                    description: 'RollingUpdate starts new servers first. Recreate removes the old idle ones first,
+                      and so gives up the buffer; it has no trial, and if it stalls, the last good revision refills
+                      all but one place. InPlace gives idle pods their new images, labels and annotations without
+                      rescheduling, after any drain gates: maxUnavailable at a time, and one until the revision
+                      has been Ready. It needs serverKind Pod, and replaces a pod that differs otherwise, is not
+                      Ready, or has a restartPolicy other than Always.'
                     type: string
                     default: RollingUpdate
                     enum:
@@ -5509,13 +5561,16 @@ spec:
                       maxSurge: 25%
                       maxUnavailable: 25%
                   batches:
-                    description: Stages. A last one of 100% is implied.
+                    description: Shares of the servers at which a release can pause. They are cumulative, and a
+                      last one of 100% is implied. The spare servers are shared in the same ratio, and each revision
+                      keeps at least one.
                     type: array
                     items:
                       type: object
                       properties:
                         replicas:
-                          description: Servers on the new template by the end of this batch, in total.
+                          description: Servers on the new template by the end of this batch, in total. A percentage
+                            is of replicas, rounded up.
                           maximum: 2147483647
                           pattern: ^(100|[1-9]?[0-9])%$
                           x-kubernetes-int-or-string: true
@@ -5538,14 +5593,15 @@ spec:
                           && self.replicas != ''0%'')'
                     maxItems: 20
                   failureThreshold:
-                    description: New servers that a batch may leave not Ready. A percentage is of new servers, rounded
-                      up.
+                    description: A batch is ready once all but this many of its servers, and at least one, are Ready,
+                      Reserved or Allocated. A percentage is of new servers, rounded up.
                     default: 0
                     maximum: 2147483647
                     pattern: ^(100|[1-9]?[0-9])%$
                     x-kubernetes-int-or-string: true
                   progressDeadlineSeconds:
-                    description: A new template with no Ready server after this is reported as stalled.
+                    description: A new template with no Ready server after this is reported as Stalled. It goes
+                      on if one gets Ready.
                     type: integer
                     default: 600
                     maximum: 2147483647
@@ -5559,18 +5615,21 @@ spec:
                         type: boolean
                         default: true
                       brokenPercent:
-                        description: Of the new revision's servers that were in use. At least 3 must have broken.
+                        description: Abort when this share of the new revision's servers that were in use have broken,
+                          and at least 3.
                         type: integer
                         default: 25
                         maximum: 100
                         minimum: 1
                       trial:
-                        description: On a busy set, only 4 new servers take players until one has lasted this.
+                        description: At first only 4 new servers take players, and at most half of the spare ones,
+                          until one match has lasted this long or three have ended well. That applies while 3 servers
+                          have gone into use within this time. 0s is no trial.
                         type: string
                         default: 10s
                         maxLength: 40
                       window:
-                        description: How long a revision stays under watch once it is released.
+                        description: How long a revision can still be aborted, from when every idle server has it.
                         type: string
                         default: 30m
                         maxLength: 40
@@ -5609,7 +5668,7 @@ spec:
                             - name
                             - namespace
                           caBundle:
-                            description: The certificates to trust, as PEM in base64.
+                            description: The certificates to trust, as PEM in base64. An intermediate needs no root.
                             type: string
                           timeoutSeconds:
                             description: The deadline for the whole reply.
@@ -5630,7 +5689,8 @@ spec:
                             maxLength: 253
                             pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                           headers:
-                            description: Headers to send, such as a tenant's.
+                            description: Up to 16 headers, such as a tenant's. Authorization must come from the
+                              Secret, and Host is refused.
                             type: array
                             items:
                               type: object
@@ -5744,7 +5804,9 @@ spec:
                 type: object
                 properties:
                   order:
-                    description: What ranks Ready servers, most important first. What is left out plays no part.
+                    description: What ranks Ready servers, most important first. DeletionCost takes the lowest deletion-cost
+                      annotation. Packing, on a Packed set, takes the nodes that have only this set's idle servers,
+                      then the emptiest. Priorities goes by spec.priorities. What is left out plays no part.
                     type: array
                     default:
                     - DeletionCost
@@ -5780,7 +5842,7 @@ spec:
                     maxItems: 20
                     minItems: 1
                   timeoutSeconds:
-                    description: It goes after this, open or not.
+                    description: The server goes after this time, whether or not its gates are open.
                     type: integer
                     default: 300
                     maximum: 2147483647
@@ -5809,7 +5871,8 @@ spec:
                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?(=([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?)?$
                     maxItems: 20
               burst:
-                description: The most creations, and the most removals, in one pass.
+                description: The most servers to create, and the most to remove, in one round of comparing the set
+                  with its servers.
                 type: integer
                 default: 64
                 maximum: 1000
@@ -6005,7 +6068,10 @@ spec:
                     type: string
                     format: date-time
                   phase:
-                    description: Where the release stands.
+                    description: 'Verifying: no new server has been Ready yet. Stalled: the same, after progressDeadlineSeconds.
+                      Progressing: the trial or a batch is under way. Paused: a batch waits for its time or for
+                      approval, or see pausedBy. Finishing: every idle server is new, and old matches still run.
+                      Complete: every server is new. Aborted: the set serves the last good revision.'
                     type: string
                     default: Complete
                     enum:
@@ -6017,7 +6083,7 @@ spec:
                     - Finishing
                     - Aborted
                   message:
-                    description: The same, for people.
+                    description: Where the release stands, for people.
                     type: string
                     default: ''
                   onTrial:
@@ -6219,11 +6285,11 @@ spec:
             type: object
             properties:
               selector:
-                description: The autoscalers of this namespace whose servers share nodes.
+                description: The autoscalers of this namespace whose servers share nodes. {} selects them all.
                 type: object
                 properties:
                   matchLabels:
-                    description: Labels that it must have.
+                    description: Labels that the object must have.
                     type: object
                     additionalProperties:
                       type: string
@@ -6231,7 +6297,7 @@ spec:
                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                     maxProperties: 100
                   matchExpressions:
-                    description: Tests that it must pass.
+                    description: Tests that its labels must pass.
                     type: array
                     items:
                       type: object
@@ -6270,26 +6336,32 @@ spec:
                 type: object
                 properties:
                   servers:
-                    description: 'For how many more servers the nodes keep room: `Auto`, a percentage, or a number.
-                      0 is none.'
+                    description: 'For how many more servers the nodes keep room: `Auto`, a percentage of the servers
+                      that the fleets want, or a number up to 5,000. 0 is none. It is never more than maxServers
+                      leaves.'
                     default: Auto
                     maximum: 2147483647
                     pattern: ^(Auto|([1-9][0-9]?|100)%)$
                     x-kubernetes-int-or-string: true
                   method:
-                    description: Pods that any server preempts, or a CapacityBuffer for the node autoscaler.
+                    description: Placeholders are pods that any server preempts. A CapacityBuffer needs Karpenter's
+                      feature gate of that name, or the Cluster Autoscaler's --capacity-buffer-controller-enabled
+                      and --capacity-buffer-pod-injection-enabled. Switch the method on in the chart's headroom
+                      values.
                     type: string
                     default: Placeholders
                     enum:
                     - Placeholders
                     - CapacityBuffer
                   priorityClassName:
-                    description: 'The placeholders'' class. Default: the chart''s.'
+                    description: The placeholders' PriorityClass, by default the chart's. Its priority must be below
+                      the servers', and not below -10, under which the Cluster Autoscaler adds no node.
                     type: string
                     maxLength: 253
                     pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                   image:
-                    description: 'An image that only waits, and not as root. Default: pause.'
+                    description: The placeholders' image, by default pause. It must only wait, and its USER must
+                      be a number other than 0.
                     type: string
                     maxLength: 500
                     minLength: 1
@@ -6301,7 +6373,8 @@ spec:
                   servers: Auto
                   method: Placeholders
               maxServers:
-                description: The most servers of all of them together.
+                description: The most servers of all the pool's fleets together. Servers in use are kept even above
+                  it.
                 type: integer
                 maximum: 2147483647
                 minimum: 1

@@ -26,6 +26,7 @@ class Gate(PrometheusQuery):
         yield from ()
 
     def mistakes(self) -> Iterator[tuple[str, str]]:
+        """Lists each field that keeps the query from being sent, and why."""
         return super().faults()
 
     def cautions(self) -> Iterator[tuple[str, str]]:
@@ -35,12 +36,23 @@ class Gate(PrometheusQuery):
 class AbortOn(Model):
     enabled: bool = Field(True, description="If false, only `fleetscale release abort` aborts a release.")
     broken_percent: int = Field(
-        25, ge=1, le=100, description="Of the new revision's servers that were in use. At least 3 must have broken."
+        25,
+        ge=1,
+        le=100,
+        description="Abort when this share of the new revision's servers that were in use have broken, and at least 3.",
     )
     trial: str = Field(
-        "10s", max_length=40, description="On a busy set, only 4 new servers take players until one has lasted this."
+        "10s",
+        max_length=40,
+        description="At first only 4 new servers take players, and at most half of the spare ones, until one match "
+        "has lasted this long or three have ended well. That applies while 3 servers have gone into use within this "
+        "time. 0s is no trial.",
     )
-    window: str = Field("30m", max_length=40, description="How long a revision stays under watch once it is released.")
+    window: str = Field(
+        "30m",
+        max_length=40,
+        description="How long a revision can still be aborted, from when every idle server has it.",
+    )
     prometheus: Gate | None = Field(
         None, description="A query that must pass. Without a full answer, a release pauses."
     )

@@ -11,7 +11,9 @@ _DAY = 86400
 
 class RatePolicy(Model):
     type: Literal["Pods", "Percent"] = Field(description="Whether value is servers, or a percentage of the size.")
-    value: int = Field(ge=1, le=INT32_MAX, description="The largest change in one period.")
+    value: int = Field(
+        ge=1, le=INT32_MAX, description="The largest change in one period. A percentage lets an empty fleet grow to 1."
+    )
     period_seconds: int = Field(ge=1, le=_DAY, description="The period.")
 
 
@@ -31,4 +33,9 @@ class Behavior(Model):
 
 
 class ScaleToZero(Model):
-    idle_seconds: int = Field(ge=1, le=INT32_MAX, description="Go to no servers after this long with none in use.")
+    idle_seconds: int = Field(
+        ge=1,
+        le=INT32_MAX,
+        description="Go to no servers after this long with none Allocated, Reserved or occupied. Allow more than a "
+        "server's start-up time.",
+    )

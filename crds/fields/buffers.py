@@ -20,17 +20,18 @@ def percent_rule() -> Rule:
         "bufferSize",
         'bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted (5, not "5")',
         f"{_IS_INT} || self.bufferSize.endsWith('%') && !(self.bufferSize in ['0%', '100%'])",
-        lambda p: not p.is_percent or re.fullmatch(_PERCENT, p.buffer_size) is not None,
+        lambda policy: not policy.is_percent or re.fullmatch(_PERCENT, policy.buffer_size) is not None,
     )
 
 
 def _buffer_rules(low: str, high: str) -> tuple[Rule, ...]:
+    """Returns the rules of a policy with a buffer, whose minimum and maximum are the fields `low` and `high`."""
     return (
         Rule(
             "bufferSize",
             "bufferSize must be at least 1; for no servers when idle, set scaleToZero",
             f"!({_IS_INT}) || self.bufferSize >= 1",
-            lambda p: p.is_percent or p.buffer_size >= 1,
+            lambda policy: policy.is_percent or policy.buffer_size >= 1,
         ),
         percent_rule(),
         ordered(low, high),
@@ -39,26 +40,28 @@ def _buffer_rules(low: str, high: str) -> tuple[Rule, ...]:
             high,
             f"{high} must be at least bufferSize",
             f"!({_IS_INT}) || self.{high} >= self.bufferSize",
-            lambda p: p.is_percent or p.written(high) >= p.buffer_size,
+            lambda policy: policy.is_percent or policy.written(high) >= policy.buffer_size,
         ),
         Rule(
             low,
             f"{low} must be 0 or at least bufferSize",
             f"!({_IS_INT}) || self.{low} == 0 || self.{low} >= self.bufferSize",
-            lambda p: p.is_percent or p.written(low) == 0 or p.written(low) >= p.buffer_size,
+            lambda policy: policy.is_percent or policy.written(low) == 0 or policy.written(low) >= policy.buffer_size,
         ),
         Rule(
             low,
             f"a percentage of nothing is nothing, so set {low} or minBuffer to at least 1",
             f"{_IS_INT} || !self.bufferSize.endsWith('%') || self.{low} >= 1 "
             "|| (has(self.minBuffer) && self.minBuffer >= 1)",
-            lambda p: not str(p.buffer_size).endswith("%") or p.written(low) >= 1 or bool(p.min_buffer),
+            lambda policy: (
+                not str(policy.buffer_size).endswith("%") or policy.written(low) >= 1 or bool(policy.min_buffer)
+            ),
         ),
     )
 
 
 class Block(Model):
-    """Holds the settings of one policy type."""
+    """The settings of one policy type."""
 
     # Agones accepts a leftover block that breaks these, so they bind only the block that `type` selects.
     rules_in_use: ClassVar[tuple[Rule, ...]] = ()

@@ -22,7 +22,9 @@ class Service(Model):
 class Endpoint(Block):
     url: str | None = Field(None, max_length=4096, description="An http or https address.")
     service: Service | None = Field(None, description="A Service, in place of url. With caBundle, it is https.")
-    ca_bundle: str | None = Field(None, description="The certificates to trust, as PEM in base64.")
+    ca_bundle: str | None = Field(
+        None, description="The certificates to trust, as PEM in base64. An intermediate needs no root."
+    )
 
     rules_in_use: ClassVar[tuple[Rule, ...]] = (
         Rule(
@@ -39,7 +41,8 @@ class Endpoint(Block):
             return self.url or ""
         host = f"{self.service.name}.{self.service.namespace or 'default'}.svc:{self.service.port}"
         path = quote((self.service.path or "").removeprefix("/"), safe="/:@!$&'()*+,;=", errors="replace")
-        return f"{'https' if self.ca_bundle else 'http'}://{host}/{path}"
+        scheme = "https" if self.ca_bundle else "http"
+        return f"{scheme}://{host}/{path}"
 
     @property
     def certificates(self) -> str | None:
@@ -49,10 +52,10 @@ class Endpoint(Block):
         """Lists what is wrong with the address. No message repeats it, because it may hold a password."""
         try:
             parts = urlsplit(self.address)
-            sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+            is_valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
         except ValueError:
-            sound = False
-        if not sound or not self.address.isprintable():
+            is_valid = False
+        if not is_valid or not self.address.isprintable():
             yield "service" if self.service else "url", "is not an http or https address"
         if self.ca_bundle:
             import ssl  # Slow to import, and seldom needed.
@@ -93,13 +96,19 @@ class PrometheusQuery(WebhookPolicy):
         description="A Secret in this namespace with a token, a username and a password, or the keys of headers. "
         'It must have the label fleetscale.dev/credentials: "true".',
     )
-    headers: list[Header] | None = Field(None, max_length=16, description="Headers to send, such as a tenant's.")
+    headers: list[Header] | None = Field(
+        None,
+        max_length=16,
+        description="Up to 16 headers, such as a tenant's. Authorization must come from the Secret, and Host is "
+        "refused.",
+    )
 
     def faults(self) -> Iterator[tuple[str, str]]:
         yield from super().faults()
         names = set()
         for index, header in enumerate(self.headers or ()):
-            yield from ((f"headers[{index}].{field}", message) for field, message in header.faults())
+            for field, message in header.faults():
+                yield f"headers[{index}].{field}", message
             if header.secret_key and not self.secret_name:
                 yield f"headers[{index}].secretKey", "needs secretName"
             if header.name.lower() in names:

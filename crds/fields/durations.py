@@ -10,9 +10,13 @@ _DURATION = f"^({_NUMBER}h)?({_NUMBER}m)?({_NUMBER}s)?$"
 
 
 def duration_rule(field: str, least: int = 1) -> Rule:
+    """Returns the rule that a field, if it is set, is a duration of at least `least` seconds."""
+
     def holds(model: Model) -> bool:
         text = model.written(field)
-        return text is None or bool(text and re.fullmatch(_DURATION, text) and parse_duration(text) >= least)
+        if text is None:
+            return True
+        return bool(text and re.fullmatch(_DURATION, text) and parse_duration(text) >= least)
 
     return Rule(
         field,

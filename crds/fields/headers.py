@@ -35,7 +35,8 @@ class Header(Model):
     )
 
     def faults(self) -> Iterator[tuple[str, str]]:
-        if fault := header_fault(self.name):
+        fault = header_fault(self.name)
+        if fault:
             yield "name", fault
         if (self.value is None) == (self.secret_key is None):
             yield "value", "set exactly one of value and secretKey"

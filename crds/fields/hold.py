@@ -1,8 +1,8 @@
 """Defines a hold, a floor on the size that expires, and reads it from an autoscaler's annotation and status.
 
-The annotation is the request, and the status is the controller's copy, which stands once a sync has wiped the
-annotation. So it takes the value `released` to end a hold early. A request has its time in it, so that an old one,
-which a manifest may bring back, does not undo a newer hold.
+The annotation is the request, and the status is the controller's copy, which stays in force if a GitOps sync wipes the
+annotation. Removing the annotation therefore ends nothing, and a hold is ended early with the value `released`. A
+request includes its time, so that an old one, which a manifest may bring back, does not undo a newer hold.
 """
 
 from collections.abc import Mapping
@@ -56,22 +56,26 @@ class Hold(ExternalModel):
 
     def in_words(self) -> str:
         reason = f" ({self.reason})" if self.reason else ""
-        return f"{'forced ' * self.forced}hold of {self.min} until {self.until}{reason}"
+        kind = "forced hold" if self.forced else "hold"
+        return f"{kind} of {self.min} until {self.until}{reason}"
 
 
 def in_force(hold: Hold | None, now: float) -> Hold | None:
-    return hold if hold and now < hold.ends_at and not hold.is_too_long(now) else None
+    """Returns the hold, or None if it has expired or ends too far ahead."""
+    if hold and now < hold.ends_at and not hold.is_too_long(now):
+        return hold
+    return None
 
 
 class HoldRequest(NamedTuple):
-    """Holds what the annotation asks for: a hold, or with None a release. One written by hand may have no time."""
+    """What the annotation asks for: a hold, or with None its end. A request written by hand may have no time."""
 
     hold: Hold | None
     at: float | None
 
     @classmethod
     def read(cls, text: str) -> "HoldRequest":
-        """Raises ValueError."""
+        """Parses the annotation's value. Raises ValueError."""
         word, _, time = text.strip().partition(" ")
         if word == RELEASED:
             if time and from_timestamp(time) is None:
@@ -87,6 +91,7 @@ class HoldRequest(NamedTuple):
         return cls(hold, from_timestamp(hold.since))
 
     def written(self) -> str:
+        """Returns the annotation's value."""
         if self.hold:
             return self.hold.model_dump_json(exclude_defaults=True)
         return RELEASED if self.at is None else f"{RELEASED} {to_timestamp(self.at)}"
@@ -94,7 +99,7 @@ class HoldRequest(NamedTuple):
 
 @dataclass(frozen=True)
 class HoldSources:
-    """Holds what one autoscaler's annotation and status say about a hold, expired or not."""
+    """What one autoscaler's annotation and status say about a hold, expired or not."""
 
     request: HoldRequest | None = None
     stored: Hold | None = None
@@ -104,7 +109,8 @@ class HoldSources:
     @classmethod
     def read(cls, annotations: Mapping[str, Any], status: object) -> "HoldSources":
         stored = stored_hold(status)
-        if (text := annotations.get(HOLD)) is None:
+        text = annotations.get(HOLD)
+        if text is None:
             return cls(None, stored)
         try:
             if not isinstance(text, str):
@@ -115,6 +121,7 @@ class HoldSources:
 
     @property
     def latest(self) -> Hold | None:
+        """The newer of the requested hold and the stored one, expired or not."""
         return self.after(self.stored)
 
     def in_force_at(self, now: float) -> Hold | None:
@@ -134,7 +141,7 @@ class HoldSources:
         return self.error
 
     def after(self, known: Hold | None) -> Hold | None:
-        """Returns the hold that stands once the request is applied to a known one."""
+        """Applies the request to a known hold, and returns the result. A request older than that hold is ignored."""
         if self.request is None:
             return known
         known_at = from_timestamp(known.since) if known else None

@@ -1,4 +1,7 @@
-"""Defines the taints and labels by which a user says that a node is leaving."""
+"""Defines the taints and labels by which a user says that a node is leaving.
+
+A sign is anything on a node that shows that it is leaving: a built-in taint's key, or an entry that a user has named.
+"""
 
 from functools import cached_property
 from typing import Annotated
@@ -29,7 +32,7 @@ class LeaveNodesWith(Model):
 
 
 def is_named_sign(sign: str) -> bool:
-    """Tells a sign that a user has named from a built-in one, which is a taint's key and so has no space."""
+    """Whether a user has named this sign. A built-in one is a taint's key, and so has no space."""
     return " " in sign
 
 

@@ -15,6 +15,8 @@ IntOrPercent = Annotated[int | str, *int_or_percent(_PERCENT)]
 
 
 def _amount_rule(field: str, least: int) -> Rule:
+    """Returns the rule that a field is a number or a percentage, of at least `least`."""
+
     def holds(model: Model) -> bool:
         value = model.written(field)
         if isinstance(value, str):
@@ -56,7 +58,10 @@ class Pause(Model):
 
 
 class Batch(Model):
-    replicas: IntOrPercent = Field(description="Servers on the new template by the end of this batch, in total.")
+    replicas: IntOrPercent = Field(
+        description="Servers on the new template by the end of this batch, in total. A percentage is of replicas, "
+        "rounded up."
+    )
     pause: Pause | None = Field(None, description="A wait once this batch is ready. {} waits for approval.")
 
     rules = (_amount_rule("replicas", 1),)
@@ -72,15 +77,30 @@ def _never_shrinks(strategy: Any) -> bool:
 class Strategy(Model):
     type: Literal["RollingUpdate", "Recreate", "InPlace"] = Field(
         "RollingUpdate",
-        description="Recreate removes the old idle servers before it starts new ones. InPlace swaps a pod's images.",
+        description="RollingUpdate starts new servers first. Recreate removes the old idle ones first, and so gives "
+        "up the buffer; it has no trial, and if it stalls, the last good revision refills all but one place. "
+        "InPlace gives idle pods their new images, labels and annotations without rescheduling, after any drain "
+        "gates: maxUnavailable at a time, and one until the revision has been Ready. It needs serverKind Pod, and "
+        "replaces a pod that differs otherwise, is not Ready, or has a restartPolicy other than Always.",
     )
     rolling_update: RollingUpdate = Field(default_factory=RollingUpdate, description="The pace of a RollingUpdate.")
-    batches: list[Batch] | None = Field(None, max_length=20, description="Stages. A last one of 100% is implied.")
+    batches: list[Batch] | None = Field(
+        None,
+        max_length=20,
+        description="Shares of the servers at which a release can pause. They are cumulative, and a last one of "
+        "100% is implied. The spare servers are shared in the same ratio, and each revision keeps at least one.",
+    )
     failure_threshold: IntOrPercent = Field(
-        0, description="New servers that a batch may leave not Ready. A percentage is of new servers, rounded up."
+        0,
+        description="A batch is ready once all but this many of its servers, and at least one, are Ready, Reserved "
+        "or Allocated. A percentage is of new servers, rounded up.",
     )
     progress_deadline_seconds: int = Field(
-        600, ge=1, le=INT32_MAX, description="A new template with no Ready server after this is reported as stalled."
+        600,
+        ge=1,
+        le=INT32_MAX,
+        description="A new template with no Ready server after this is reported as Stalled. It goes on if one gets "
+        "Ready.",
     )
     abort_on: AbortOn = Field(default_factory=AbortOn, description="When the set goes back to the last good revision.")
 
@@ -121,8 +141,14 @@ class Release(ExternalModel):
     batches: int = Field(1, description="How many batches there are.")
     started_at: Timestamp | None = Field(None, description="When the template changed.")
     batch_ready_at: Timestamp | None = Field(None, description="When this batch first became ready.")
-    phase: Phase = Field("Complete", description="Where the release stands.")
-    message: str = Field("", description="The same, for people.")
+    phase: Phase = Field(
+        "Complete",
+        description="Verifying: no new server has been Ready yet. Stalled: the same, after progressDeadlineSeconds. "
+        "Progressing: the trial or a batch is under way. Paused: a batch waits for its time or for approval, or "
+        "see pausedBy. Finishing: every idle server is new, and old matches still run. Complete: every server is "
+        "new. Aborted: the set serves the last good revision.",
+    )
+    message: str = Field("", description="Where the release stands, for people.")
     # The rest is absent unless it applies.
     on_trial: bool | None = Field(None, description="Only a few new servers take players, until one has lasted.")
     paused_by: Literal["Request", "Prometheus"] | None = Field(None, description="What keeps it from going further.")
@@ -137,8 +163,9 @@ class Release(ExternalModel):
     @property
     def fallback_revision(self) -> str:
         """The revision that an abort goes back to, or "" if there is none."""
-        good = self.last_good_revision
-        return good if good and good != self.revision else self.previous_revision
+        if self.last_good_revision and self.last_good_revision != self.revision:
+            return self.last_good_revision
+        return self.previous_revision
 
     @property
     def is_released(self) -> bool:
@@ -147,7 +174,7 @@ class Release(ExternalModel):
 
     @property
     def is_moving(self) -> bool:
-        """Whether servers in use may be told to make way for the revision."""
+        """Whether the release has got far enough for servers in use of another revision to be marked or cordoned."""
         return self.phase == "Aborted" or (self.proven and not (self.on_trial or self.paused_by))
 
     def request(self, verb: str = "") -> str:

@@ -26,7 +26,7 @@ class Requirement(Model):
             "values",
             "In and NotIn need values, and Exists and DoesNotExist take none",
             "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)",
-            lambda each: (each.operator in ("In", "NotIn")) == bool(each.values),
+            lambda requirement: (requirement.operator in ("In", "NotIn")) == bool(requirement.values),
         ),
     )
 
@@ -36,12 +36,16 @@ class Requirement(Model):
 
 
 class LabelSelector(Model):
-    match_labels: dict[str, _Value] | None = Field(None, max_length=100, description="Labels that it must have.")
-    match_expressions: list[Requirement] | None = Field(None, max_length=100, description="Tests that it must pass.")
+    match_labels: dict[str, _Value] | None = Field(
+        None, max_length=100, description="Labels that the object must have."
+    )
+    match_expressions: list[Requirement] | None = Field(
+        None, max_length=100, description="Tests that its labels must pass."
+    )
 
     def matches(self, labels: Mapping[str, str]) -> bool:
         has_labels = (self.match_labels or {}).items() <= labels.items()
-        return has_labels and all(each.holds(labels) for each in self.match_expressions or ())
+        return has_labels and all(requirement.holds(labels) for requirement in self.match_expressions or ())
 
 
 def _seconds(duration: str | None) -> float:
@@ -49,24 +53,37 @@ def _seconds(duration: str | None) -> float:
 
 
 class Retire(Model):
-    old_revisions: bool = Field(False, description="Cordon servers in use that were made from an older template.")
+    old_revisions: bool = Field(
+        False,
+        description="Cordon servers in use that have an older template, once one with the new template has been "
+        "Ready. On a set, this goes only as far as the release's batch.",
+    )
     leaving_nodes: bool = Field(
         False,
         description="Cordon every server on a leaving node. Without it, only idle servers are, and lobbies unless "
         "the node is merely cordoned.",
     )
-    surplus: bool = Field(False, description="Cordon the emptiest servers in use, while the rest keep the buffer.")
+    surplus: bool = Field(
+        False,
+        description="On a tick, cordon the emptiest servers in use, while the rest could seat their players and "
+        "keep the buffer. In a pool with repack, those on the emptiest node go first.",
+    )
     max_age: str | None = Field(None, max_length=40, description="Cordon a server that is this old, such as 12h.")
     start_timeout: str | None = Field(
         None, max_length=40, description="Replace a server that has been on a node this long without getting Ready."
     )
     empty_timeout: str | None = Field(
-        None, max_length=40, description="Cordon and then remove an Allocated server that has been empty this long."
+        None,
+        max_length=40,
+        description="Cordon and then remove an Allocated server that has been empty this long, since its last "
+        "allocation and its last player.",
     )
     deadline: str | None = Field(
         None,
         max_length=40,
-        description="Remove a server this long after its cordon, unless it is only surplus. This drops its players.",
+        description="Remove a server this long after its cordon, which drops its players. A new reason starts the "
+        "time anew. It does not apply to Manual, Maintaining or Surplus. It applies to LeavingNode only under "
+        "leavingNodes or a drain, and to OldRevision only while the new revision has a server that works.",
     )
     remove_labels: list[_Key] | None = Field(
         None,

@@ -16,25 +16,26 @@ from crds.fields.buffers import Block
 from crds.parsing.cron import Cron, Every, parse_cron, parse_zone
 from crds.parsing.durations import parse_duration
 
+_TIME_PATTERN = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:\d\d)"
+
 
 def parse_time(text: str) -> float:
     """Parses a time with an offset into seconds since 1970. Raises ValueError."""
-    seconds = (
-        from_timestamp(text) if re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]\d\d:\d\d)", text) else None
-    )
+    seconds = from_timestamp(text) if re.fullmatch(_TIME_PATTERN, text) else None
     if seconds is None:
         raise ValueError("is not a time with an offset, such as 2027-01-01T17:00:00Z")
     return seconds
 
 
 def _parse_lead(text: str) -> float:
-    if (seconds := parse_duration(text)) < 0:
+    seconds = parse_duration(text)
+    if seconds < 0:
         raise ValueError("must not be negative")
     return seconds
 
 
 class Window(NamedTuple):
-    """Spans the time in which a schedule applies, in seconds since 1970."""
+    """A span of time in which a schedule applies, in seconds since 1970."""
 
     start: float
     end: float  # This is the first moment that is outside.
@@ -42,7 +43,7 @@ class Window(NamedTuple):
 
 @dataclass(slots=True)
 class ParsedTimetable:
-    """Holds a timetable's fields as numbers and objects. An absent bound or duration is infinite."""
+    """A timetable's fields as numbers and objects. An absent bound or duration is infinite."""
 
     start: float
     end: float
@@ -64,8 +65,17 @@ class ActivePeriod(Model):
     timezone: str = Field(
         "", max_length=64, description="The zone of startCron, such as Europe/Berlin. By default UTC."
     )
-    start_cron: str = Field("", max_length=512, description="When each window opens.")
-    duration: str = Field("", max_length=64, description="How long each stays open, such as 1h30m.")
+    start_cron: str = Field(
+        "",
+        max_length=512,
+        description="When each window opens: five cron fields, or @daily and the like. Sunday is 0 or sun, never 7.",
+    )
+    duration: str = Field(
+        "",
+        max_length=64,
+        description="How long each stays open, in elapsed time, such as 1h30m. A day is 24h. Without it, only "
+        "between matters.",
+    )
 
 
 class Timetable(Block):
@@ -78,7 +88,8 @@ class Timetable(Block):
     @cached_property
     def parsed(self) -> ParsedTimetable:
         """Parses the fields, once. Raises ValueError if one is wrong; `faults` says which."""
-        between, period = self.between, self.active_period
+        between = self.between
+        period = self.active_period
         return ParsedTimetable(
             start=parse_time(between.start) if between.start else -inf,
             end=parse_time(between.end) if between.end else inf,
@@ -96,7 +107,8 @@ class Timetable(Block):
             yield from self._unparsable_fields()
 
     def _unparsable_fields(self) -> Iterator[tuple[str, str]]:
-        between, period = self.between, self.active_period
+        between = self.between
+        period = self.active_period
         checks: tuple[tuple[str, str | None, Callable[[str], object]], ...] = (
             ("between.start", between.start, parse_time),
             ("between.end", between.end, parse_time),
@@ -113,7 +125,10 @@ class Timetable(Block):
                 yield name, f'"{text}" {error}'
 
     def cautions(self) -> Iterator[tuple[str, str]]:
-        if any(self.faults()) or (cron := self.parsed.cron) is None:
+        if any(self.faults()):
+            return
+        cron = self.parsed.cron
+        if cron is None:
             return
         if isinstance(cron, Every):
             yield "activePeriod.startCron", "@every has no start: it applies always if duration is longer, else never"
@@ -126,4 +141,5 @@ class Timetable(Block):
 
     @property
     def always(self) -> bool:
+        """Whether nothing limits the times at which it applies."""
         return not (self.between.start or self.between.end or self.active_period.start_cron)

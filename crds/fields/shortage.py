@@ -35,22 +35,32 @@ class Shortage(ExternalModel):
 
 def stored_shortages(status: object) -> list[Shortage]:
     """Returns the shortages in an autoscaler's status, or none if they can't be read."""
+    if not isinstance(status, dict):
+        return []
     try:
-        return [Shortage.model_validate(each) for each in status["shortages"]] if isinstance(status, dict) else []
+        return [Shortage.model_validate(shortage) for shortage in status["shortages"]]
     except (ValidationError, KeyError, TypeError):
         return []
 
 
 def with_earlier(seen: Sequence[Shortage], stored: Iterable[Shortage]) -> list[Shortage]:
-    """Returns the shortages that a controller has `seen`, in order, with those of `stored` that another one saw.
+    """Merges the shortages that this controller has `seen` with those that an earlier one `stored`, oldest first.
 
-    Where both tell of one shortage, the stored account stands only if it began sooner and is not outdated.
+    Where both describe the same shortage, the stored one is kept only if it has more of it.
     """
-    kept = list(seen)
-    for other in stored:
-        twins = [
-            each for each in seen if each.start == other.start or (each.start < other.end and other.start < each.end)
-        ]
-        if all(other.start < each.start and each.end <= other.end and not each.ongoing for each in twins):
-            kept = [each for each in kept if each not in twins] + [other.model_copy(update={"ongoing": False})]
-    return sorted(kept, key=lambda each: each.start)
+    merged = list(seen)
+    for earlier in stored:
+        overlapping = [shortage for shortage in seen if _overlap(shortage, earlier)]
+        if all(_is_part_of(shortage, earlier) for shortage in overlapping):
+            merged = [shortage for shortage in merged if shortage not in overlapping]
+            merged.append(earlier.model_copy(update={"ongoing": False}))
+    return sorted(merged, key=lambda shortage: shortage.start)
+
+
+def _overlap(one: Shortage, other: Shortage) -> bool:
+    return one.start == other.start or (one.start < other.end and other.start < one.end)
+
+
+def _is_part_of(part: Shortage, whole: Shortage) -> bool:
+    """Whether `part` began after `whole`, and ended no later."""
+    return whole.start < part.start and part.end <= whole.end and not part.ongoing

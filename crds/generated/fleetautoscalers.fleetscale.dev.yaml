@@ -289,7 +289,7 @@ spec:
                         - name
                         - namespace
                       caBundle:
-                        description: The certificates to trust, as PEM in base64.
+                        description: The certificates to trust, as PEM in base64. An intermediate needs no root.
                         type: string
                       timeoutSeconds:
                         description: The deadline for the whole reply.
@@ -340,7 +340,8 @@ spec:
                                 - name
                                 - namespace
                               caBundle:
-                                description: The certificates to trust, as PEM in base64.
+                                description: The certificates to trust, as PEM in base64. An intermediate needs
+                                  no root.
                                 type: string
                         required:
                         - url
@@ -417,7 +418,7 @@ spec:
                         - name
                         - namespace
                       caBundle:
-                        description: The certificates to trust, as PEM in base64.
+                        description: The certificates to trust, as PEM in base64. An intermediate needs no root.
                         type: string
                       timeoutSeconds:
                         description: The deadline for the whole reply.
@@ -437,7 +438,8 @@ spec:
                         maxLength: 253
                         pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                       headers:
-                        description: Headers to send, such as a tenant's.
+                        description: Up to 16 headers, such as a tenant's. Authorization must come from the Secret,
+                          and Host is refused.
                         type: array
                         items:
                           type: object
@@ -510,12 +512,14 @@ spec:
                             default: ''
                             maxLength: 64
                           startCron:
-                            description: When each window opens.
+                            description: 'When each window opens: five cron fields, or @daily and the like. Sunday
+                              is 0 or sun, never 7.'
                             type: string
                             default: ''
                             maxLength: 512
                           duration:
-                            description: How long each stays open, such as 1h30m.
+                            description: How long each stays open, in elapsed time, such as 1h30m. A day is 24h.
+                              Without it, only between matters.
                             type: string
                             default: ''
                             maxLength: 64
@@ -718,7 +722,8 @@ spec:
                                 - name
                                 - namespace
                               caBundle:
-                                description: The certificates to trust, as PEM in base64.
+                                description: The certificates to trust, as PEM in base64. An intermediate needs
+                                  no root.
                                 type: string
                               timeoutSeconds:
                                 description: The deadline for the whole reply.
@@ -769,7 +774,8 @@ spec:
                                         - name
                                         - namespace
                                       caBundle:
-                                        description: The certificates to trust, as PEM in base64.
+                                        description: The certificates to trust, as PEM in base64. An intermediate
+                                          needs no root.
                                         type: string
                                 required:
                                 - url
@@ -846,7 +852,8 @@ spec:
                                 - name
                                 - namespace
                               caBundle:
-                                description: The certificates to trust, as PEM in base64.
+                                description: The certificates to trust, as PEM in base64. An intermediate needs
+                                  no root.
                                 type: string
                               timeoutSeconds:
                                 description: The deadline for the whole reply.
@@ -866,7 +873,8 @@ spec:
                                 maxLength: 253
                                 pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                               headers:
-                                description: Headers to send, such as a tenant's.
+                                description: Up to 16 headers, such as a tenant's. Authorization must come from
+                                  the Secret, and Host is refused.
                                 type: array
                                 items:
                                   type: object
@@ -1254,7 +1262,8 @@ spec:
                               - name
                               - namespace
                             caBundle:
-                              description: The certificates to trust, as PEM in base64.
+                              description: The certificates to trust, as PEM in base64. An intermediate needs no
+                                root.
                               type: string
                             timeoutSeconds:
                               description: The deadline for the whole reply.
@@ -1305,7 +1314,8 @@ spec:
                                       - name
                                       - namespace
                                     caBundle:
-                                      description: The certificates to trust, as PEM in base64.
+                                      description: The certificates to trust, as PEM in base64. An intermediate
+                                        needs no root.
                                       type: string
                               required:
                               - url
@@ -1382,7 +1392,8 @@ spec:
                               - name
                               - namespace
                             caBundle:
-                              description: The certificates to trust, as PEM in base64.
+                              description: The certificates to trust, as PEM in base64. An intermediate needs no
+                                root.
                               type: string
                             timeoutSeconds:
                               description: The deadline for the whole reply.
@@ -1402,7 +1413,8 @@ spec:
                               maxLength: 253
                               pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                             headers:
-                              description: Headers to send, such as a tenant's.
+                              description: Up to 16 headers, such as a tenant's. Authorization must come from the
+                                Secret, and Host is refused.
                               type: array
                               items:
                                 type: object
@@ -1475,12 +1487,14 @@ spec:
                                   default: ''
                                   maxLength: 64
                                 startCron:
-                                  description: When each window opens.
+                                  description: 'When each window opens: five cron fields, or @daily and the like.
+                                    Sunday is 0 or sun, never 7.'
                                   type: string
                                   default: ''
                                   maxLength: 512
                                 duration:
-                                  description: How long each stays open, such as 1h30m.
+                                  description: How long each stays open, in elapsed time, such as 1h30m. A day is
+                                    24h. Without it, only between matters.
                                   type: string
                                   default: ''
                                   maxLength: 64
@@ -1683,7 +1697,8 @@ spec:
                                       - name
                                       - namespace
                                     caBundle:
-                                      description: The certificates to trust, as PEM in base64.
+                                      description: The certificates to trust, as PEM in base64. An intermediate
+                                        needs no root.
                                       type: string
                                     timeoutSeconds:
                                       description: The deadline for the whole reply.
@@ -1734,7 +1749,8 @@ spec:
                                               - name
                                               - namespace
                                             caBundle:
-                                              description: The certificates to trust, as PEM in base64.
+                                              description: The certificates to trust, as PEM in base64. An intermediate
+                                                needs no root.
                                               type: string
                                       required:
                                       - url
@@ -1811,7 +1827,8 @@ spec:
                                       - name
                                       - namespace
                                     caBundle:
-                                      description: The certificates to trust, as PEM in base64.
+                                      description: The certificates to trust, as PEM in base64. An intermediate
+                                        needs no root.
                                       type: string
                                     timeoutSeconds:
                                       description: The deadline for the whole reply.
@@ -1832,7 +1849,8 @@ spec:
                                       maxLength: 253
                                       pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                     headers:
-                                      description: Headers to send, such as a tenant's.
+                                      description: Up to 16 headers, such as a tenant's. Authorization must come
+                                        from the Secret, and Host is refused.
                                       type: array
                                       items:
                                         type: object
@@ -2382,7 +2400,8 @@ spec:
                               - name
                               - namespace
                             caBundle:
-                              description: The certificates to trust, as PEM in base64.
+                              description: The certificates to trust, as PEM in base64. An intermediate needs no
+                                root.
                               type: string
                             timeoutSeconds:
                               description: The deadline for the whole reply.
@@ -2433,7 +2452,8 @@ spec:
                                       - name
                                       - namespace
                                     caBundle:
-                                      description: The certificates to trust, as PEM in base64.
+                                      description: The certificates to trust, as PEM in base64. An intermediate
+                                        needs no root.
                                       type: string
                               required:
                               - url
@@ -2510,7 +2530,8 @@ spec:
                               - name
                               - namespace
                             caBundle:
-                              description: The certificates to trust, as PEM in base64.
+                              description: The certificates to trust, as PEM in base64. An intermediate needs no
+                                root.
                               type: string
                             timeoutSeconds:
                               description: The deadline for the whole reply.
@@ -2530,7 +2551,8 @@ spec:
                               maxLength: 253
                               pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                             headers:
-                              description: Headers to send, such as a tenant's.
+                              description: Up to 16 headers, such as a tenant's. Authorization must come from the
+                                Secret, and Host is refused.
                               type: array
                               items:
                                 type: object
@@ -2603,12 +2625,14 @@ spec:
                                   default: ''
                                   maxLength: 64
                                 startCron:
-                                  description: When each window opens.
+                                  description: 'When each window opens: five cron fields, or @daily and the like.
+                                    Sunday is 0 or sun, never 7.'
                                   type: string
                                   default: ''
                                   maxLength: 512
                                 duration:
-                                  description: How long each stays open, such as 1h30m.
+                                  description: How long each stays open, in elapsed time, such as 1h30m. A day is
+                                    24h. Without it, only between matters.
                                   type: string
                                   default: ''
                                   maxLength: 64
@@ -2811,7 +2835,8 @@ spec:
                                       - name
                                       - namespace
                                     caBundle:
-                                      description: The certificates to trust, as PEM in base64.
+                                      description: The certificates to trust, as PEM in base64. An intermediate
+                                        needs no root.
                                       type: string
                                     timeoutSeconds:
                                       description: The deadline for the whole reply.
@@ -2862,7 +2887,8 @@ spec:
                                               - name
                                               - namespace
                                             caBundle:
-                                              description: The certificates to trust, as PEM in base64.
+                                              description: The certificates to trust, as PEM in base64. An intermediate
+                                                needs no root.
                                               type: string
                                       required:
                                       - url
@@ -2939,7 +2965,8 @@ spec:
                                       - name
                                       - namespace
                                     caBundle:
-                                      description: The certificates to trust, as PEM in base64.
+                                      description: The certificates to trust, as PEM in base64. An intermediate
+                                        needs no root.
                                       type: string
                                     timeoutSeconds:
                                       description: The deadline for the whole reply.
@@ -2960,7 +2987,8 @@ spec:
                                       maxLength: 253
                                       pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                     headers:
-                                      description: Headers to send, such as a tenant's.
+                                      description: Up to 16 headers, such as a tenant's. Authorization must come
+                                        from the Secret, and Host is refused.
                                       type: array
                                       items:
                                         type: object
@@ -3352,7 +3380,8 @@ spec:
                                     - name
                                     - namespace
                                   caBundle:
-                                    description: The certificates to trust, as PEM in base64.
+                                    description: The certificates to trust, as PEM in base64. An intermediate needs
+                                      no root.
                                     type: string
                                   timeoutSeconds:
                                     description: The deadline for the whole reply.
@@ -3403,7 +3432,8 @@ spec:
                                             - name
                                             - namespace
                                           caBundle:
-                                            description: The certificates to trust, as PEM in base64.
+                                            description: The certificates to trust, as PEM in base64. An intermediate
+                                              needs no root.
                                             type: string
                                     required:
                                     - url
@@ -3480,7 +3510,8 @@ spec:
                                     - name
                                     - namespace
                                   caBundle:
-                                    description: The certificates to trust, as PEM in base64.
+                                    description: The certificates to trust, as PEM in base64. An intermediate needs
+                                      no root.
                                     type: string
                                   timeoutSeconds:
                                     description: The deadline for the whole reply.
@@ -3501,7 +3532,8 @@ spec:
                                     maxLength: 253
                                     pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                   headers:
-                                    description: Headers to send, such as a tenant's.
+                                    description: Up to 16 headers, such as a tenant's. Authorization must come from
+                                      the Secret, and Host is refused.
                                     type: array
                                     items:
                                       type: object
@@ -3575,12 +3607,14 @@ spec:
                                         default: ''
                                         maxLength: 64
                                       startCron:
-                                        description: When each window opens.
+                                        description: 'When each window opens: five cron fields, or @daily and the
+                                          like. Sunday is 0 or sun, never 7.'
                                         type: string
                                         default: ''
                                         maxLength: 512
                                       duration:
-                                        description: How long each stays open, such as 1h30m.
+                                        description: How long each stays open, in elapsed time, such as 1h30m. A
+                                          day is 24h. Without it, only between matters.
                                         type: string
                                         default: ''
                                         maxLength: 64
@@ -3784,7 +3818,8 @@ spec:
                                             - name
                                             - namespace
                                           caBundle:
-                                            description: The certificates to trust, as PEM in base64.
+                                            description: The certificates to trust, as PEM in base64. An intermediate
+                                              needs no root.
                                             type: string
                                           timeoutSeconds:
                                             description: The deadline for the whole reply.
@@ -3836,7 +3871,8 @@ spec:
                                                     - name
                                                     - namespace
                                                   caBundle:
-                                                    description: The certificates to trust, as PEM in base64.
+                                                    description: The certificates to trust, as PEM in base64. An
+                                                      intermediate needs no root.
                                                     type: string
                                             required:
                                             - url
@@ -3913,7 +3949,8 @@ spec:
                                             - name
                                             - namespace
                                           caBundle:
-                                            description: The certificates to trust, as PEM in base64.
+                                            description: The certificates to trust, as PEM in base64. An intermediate
+                                              needs no root.
                                             type: string
                                           timeoutSeconds:
                                             description: The deadline for the whole reply.
@@ -3934,7 +3971,8 @@ spec:
                                             maxLength: 253
                                             pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                                           headers:
-                                            description: Headers to send, such as a tenant's.
+                                            description: Up to 16 headers, such as a tenant's. Authorization must
+                                              come from the Secret, and Host is refused.
                                             type: array
                                             items:
                                               type: object
@@ -4785,7 +4823,8 @@ spec:
                               - Pods
                               - Percent
                             value:
-                              description: The largest change in one period.
+                              description: The largest change in one period. A percentage lets an empty fleet grow
+                                to 1.
                               type: integer
                               maximum: 2147483647
                               minimum: 1
@@ -4831,7 +4870,8 @@ spec:
                               - Pods
                               - Percent
                             value:
-                              description: The largest change in one period.
+                              description: The largest change in one period. A percentage lets an empty fleet grow
+                                to 1.
                               type: integer
                               maximum: 2147483647
                               minimum: 1
@@ -4856,7 +4896,8 @@ spec:
                 type: object
                 properties:
                   idleSeconds:
-                    description: Go to no servers after this long with none in use.
+                    description: Go to no servers after this long with none Allocated, Reserved or occupied. Allow
+                      more than a server's start-up time.
                     type: integer
                     maximum: 2147483647
                     minimum: 1
@@ -4867,7 +4908,7 @@ spec:
                 type: object
                 properties:
                   matchLabels:
-                    description: Labels that it must have.
+                    description: Labels that the object must have.
                     type: object
                     additionalProperties:
                       type: string
@@ -4875,7 +4916,7 @@ spec:
                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                     maxProperties: 100
                   matchExpressions:
-                    description: Tests that it must pass.
+                    description: Tests that its labels must pass.
                     type: array
                     items:
                       type: object
@@ -4914,7 +4955,8 @@ spec:
                 type: object
                 properties:
                   oldRevisions:
-                    description: Cordon servers in use that were made from an older template.
+                    description: Cordon servers in use that have an older template, once one with the new template
+                      has been Ready. On a set, this goes only as far as the release's batch.
                     type: boolean
                     default: false
                   leavingNodes:
@@ -4923,7 +4965,8 @@ spec:
                     type: boolean
                     default: false
                   surplus:
-                    description: Cordon the emptiest servers in use, while the rest keep the buffer.
+                    description: On a tick, cordon the emptiest servers in use, while the rest could seat their
+                      players and keep the buffer. In a pool with repack, those on the emptiest node go first.
                     type: boolean
                     default: false
                   maxAge:
@@ -4935,12 +4978,15 @@ spec:
                     type: string
                     maxLength: 40
                   emptyTimeout:
-                    description: Cordon and then remove an Allocated server that has been empty this long.
+                    description: Cordon and then remove an Allocated server that has been empty this long, since
+                      its last allocation and its last player.
                     type: string
                     maxLength: 40
                   deadline:
-                    description: Remove a server this long after its cordon, unless it is only surplus. This drops
-                      its players.
+                    description: Remove a server this long after its cordon, which drops its players. A new reason
+                      starts the time anew. It does not apply to Manual, Maintaining or Surplus. It applies to LeavingNode
+                      only under leavingNodes or a drain, and to OldRevision only while the new revision has a server
+                      that works.
                     type: string
                     maxLength: 40
                   removeLabels:

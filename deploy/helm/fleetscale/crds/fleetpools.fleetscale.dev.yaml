@@ -58,11 +58,11 @@ spec:
             type: object
             properties:
               selector:
-                description: The autoscalers of this namespace whose servers share nodes.
+                description: The autoscalers of this namespace whose servers share nodes. {} selects them all.
                 type: object
                 properties:
                   matchLabels:
-                    description: Labels that it must have.
+                    description: Labels that the object must have.
                     type: object
                     additionalProperties:
                       type: string
@@ -70,7 +70,7 @@ spec:
                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                     maxProperties: 100
                   matchExpressions:
-                    description: Tests that it must pass.
+                    description: Tests that its labels must pass.
                     type: array
                     items:
                       type: object
@@ -109,26 +109,32 @@ spec:
                 type: object
                 properties:
                   servers:
-                    description: 'For how many more servers the nodes keep room: `Auto`, a percentage, or a number.
-                      0 is none.'
+                    description: 'For how many more servers the nodes keep room: `Auto`, a percentage of the servers
+                      that the fleets want, or a number up to 5,000. 0 is none. It is never more than maxServers
+                      leaves.'
                     default: Auto
                     maximum: 2147483647
                     pattern: ^(Auto|([1-9][0-9]?|100)%)$
                     x-kubernetes-int-or-string: true
                   method:
-                    description: Pods that any server preempts, or a CapacityBuffer for the node autoscaler.
+                    description: Placeholders are pods that any server preempts. A CapacityBuffer needs Karpenter's
+                      feature gate of that name, or the Cluster Autoscaler's --capacity-buffer-controller-enabled
+                      and --capacity-buffer-pod-injection-enabled. Switch the method on in the chart's headroom
+                      values.
                     type: string
                     default: Placeholders
                     enum:
                     - Placeholders
                     - CapacityBuffer
                   priorityClassName:
-                    description: 'The placeholders'' class. Default: the chart''s.'
+                    description: The placeholders' PriorityClass, by default the chart's. Its priority must be below
+                      the servers', and not below -10, under which the Cluster Autoscaler adds no node.
                     type: string
                     maxLength: 253
                     pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                   image:
-                    description: 'An image that only waits, and not as root. Default: pause.'
+                    description: The placeholders' image, by default pause. It must only wait, and its USER must
+                      be a number other than 0.
                     type: string
                     maxLength: 500
                     minLength: 1
@@ -140,7 +146,8 @@ spec:
                   servers: Auto
                   method: Placeholders
               maxServers:
-                description: The most servers of all of them together.
+                description: The most servers of all the pool's fleets together. Servers in use are kept even above
+                  it.
                 type: integer
                 maximum: 2147483647
                 minimum: 1

@@ -78,7 +78,8 @@ spec:
                 - message: serverKind can't be changed; create another set
                   rule: self == oldSelf
               scheduling:
-                description: Packed fills nodes, and empties them one at a time.
+                description: Packed fills nodes, and empties them one at a time. For pods it adds a preferred pod
+                  affinity, unless the template has an affinity.
                 type: string
                 default: Packed
                 enum:
@@ -113,7 +114,8 @@ spec:
                   - key
                 maxItems: 100
               allocationOverflow:
-                description: Marks for Allocated servers beyond replicas.
+                description: Marks for Allocated servers beyond replicas, as in a Fleet. In a release, old Allocated
+                  servers get them once a new one has been Ready, as far as the batch goes.
                 type: object
                 properties:
                   labels:
@@ -144,8 +146,12 @@ spec:
                 type: object
                 properties:
                   type:
-                    description: Recreate removes the old idle servers before it starts new ones. InPlace swaps
-                      a pod's images.
+                    description: 'RollingUpdate starts new servers first. Recreate removes the old idle ones first,
+                      and so gives up the buffer; it has no trial, and if it stalls, the last good revision refills
+                      all but one place. InPlace gives idle pods their new images, labels and annotations without
+                      rescheduling, after any drain gates: maxUnavailable at a time, and one until the revision
+                      has been Ready. It needs serverKind Pod, and replaces a pod that differs otherwise, is not
+                      Ready, or has a restartPolicy other than Always.'
                     type: string
                     default: RollingUpdate
                     enum:
@@ -187,13 +193,16 @@ spec:
                       maxSurge: 25%
                       maxUnavailable: 25%
                   batches:
-                    description: Stages. A last one of 100% is implied.
+                    description: Shares of the servers at which a release can pause. They are cumulative, and a
+                      last one of 100% is implied. The spare servers are shared in the same ratio, and each revision
+                      keeps at least one.
                     type: array
                     items:
                       type: object
                       properties:
                         replicas:
-                          description: Servers on the new template by the end of this batch, in total.
+                          description: Servers on the new template by the end of this batch, in total. A percentage
+                            is of replicas, rounded up.
                           maximum: 2147483647
                           pattern: ^(100|[1-9]?[0-9])%$
                           x-kubernetes-int-or-string: true
@@ -216,14 +225,15 @@ spec:
                           && self.replicas != ''0%'')'
                     maxItems: 20
                   failureThreshold:
-                    description: New servers that a batch may leave not Ready. A percentage is of new servers, rounded
-                      up.
+                    description: A batch is ready once all but this many of its servers, and at least one, are Ready,
+                      Reserved or Allocated. A percentage is of new servers, rounded up.
                     default: 0
                     maximum: 2147483647
                     pattern: ^(100|[1-9]?[0-9])%$
                     x-kubernetes-int-or-string: true
                   progressDeadlineSeconds:
-                    description: A new template with no Ready server after this is reported as stalled.
+                    description: A new template with no Ready server after this is reported as Stalled. It goes
+                      on if one gets Ready.
                     type: integer
                     default: 600
                     maximum: 2147483647
@@ -237,18 +247,21 @@ spec:
                         type: boolean
                         default: true
                       brokenPercent:
-                        description: Of the new revision's servers that were in use. At least 3 must have broken.
+                        description: Abort when this share of the new revision's servers that were in use have broken,
+                          and at least 3.
                         type: integer
                         default: 25
                         maximum: 100
                         minimum: 1
                       trial:
-                        description: On a busy set, only 4 new servers take players until one has lasted this.
+                        description: At first only 4 new servers take players, and at most half of the spare ones,
+                          until one match has lasted this long or three have ended well. That applies while 3 servers
+                          have gone into use within this time. 0s is no trial.
                         type: string
                         default: 10s
                         maxLength: 40
                       window:
-                        description: How long a revision stays under watch once it is released.
+                        description: How long a revision can still be aborted, from when every idle server has it.
                         type: string
                         default: 30m
                         maxLength: 40
@@ -287,7 +300,7 @@ spec:
                             - name
                             - namespace
                           caBundle:
-                            description: The certificates to trust, as PEM in base64.
+                            description: The certificates to trust, as PEM in base64. An intermediate needs no root.
                             type: string
                           timeoutSeconds:
                             description: The deadline for the whole reply.
@@ -308,7 +321,8 @@ spec:
                             maxLength: 253
                             pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                           headers:
-                            description: Headers to send, such as a tenant's.
+                            description: Up to 16 headers, such as a tenant's. Authorization must come from the
+                              Secret, and Host is refused.
                             type: array
                             items:
                               type: object
@@ -422,7 +436,9 @@ spec:
                 type: object
                 properties:
                   order:
-                    description: What ranks Ready servers, most important first. What is left out plays no part.
+                    description: What ranks Ready servers, most important first. DeletionCost takes the lowest deletion-cost
+                      annotation. Packing, on a Packed set, takes the nodes that have only this set's idle servers,
+                      then the emptiest. Priorities goes by spec.priorities. What is left out plays no part.
                     type: array
                     default:
                     - DeletionCost
@@ -458,7 +474,7 @@ spec:
                     maxItems: 20
                     minItems: 1
                   timeoutSeconds:
-                    description: It goes after this, open or not.
+                    description: The server goes after this time, whether or not its gates are open.
                     type: integer
                     default: 300
                     maximum: 2147483647
@@ -487,7 +503,8 @@ spec:
                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?(=([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?)?$
                     maxItems: 20
               burst:
-                description: The most creations, and the most removals, in one pass.
+                description: The most servers to create, and the most to remove, in one round of comparing the set
+                  with its servers.
                 type: integer
                 default: 64
                 maximum: 1000
@@ -683,7 +700,10 @@ spec:
                     type: string
                     format: date-time
                   phase:
-                    description: Where the release stands.
+                    description: 'Verifying: no new server has been Ready yet. Stalled: the same, after progressDeadlineSeconds.
+                      Progressing: the trial or a batch is under way. Paused: a batch waits for its time or for
+                      approval, or see pausedBy. Finishing: every idle server is new, and old matches still run.
+                      Complete: every server is new. Aborted: the set serves the last good revision.'
                     type: string
                     default: Complete
                     enum:
@@ -695,7 +715,7 @@ spec:
                     - Finishing
                     - Aborted
                   message:
-                    description: The same, for people.
+                    description: Where the release stands, for people.
                     type: string
                     default: ''
                   onTrial:
