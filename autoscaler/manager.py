@@ -11,12 +11,15 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from autoscaler.callouts.secrets import read_secret
+from autoscaler.context import Context, OwnKind
 from autoscaler.controllers.fleetautoscaler.callouts import Callouts
 from autoscaler.controllers.fleetautoscaler.confirm import Confirmer
 from autoscaler.controllers.fleetautoscaler.controller import AutoscalerController
 from autoscaler.controllers.fleetautoscaler.recommender import Recommender
+from autoscaler.controllers.fleetautoscaler.reconciler import AutoscalerReconciler
 from autoscaler.controllers.fleetautoscaler.replicas import Replicas
 from autoscaler.controllers.fleetautoscaler.reports import AutoscalerReports
 from autoscaler.controllers.fleetautoscaler.scale_down import ScaleDowns
@@ -41,14 +44,16 @@ from autoscaler.kube.clock import Clock, monotonic
 from autoscaler.kube.connection import Credentials
 from autoscaler.kube.lease import Leadership
 from autoscaler.kube.lease_owner import service_account_owner
-from autoscaler.kube.resources import AUTOSCALERS, POOLS, SETS, ApiError, ClusterError, ObjectKey
+from autoscaler.kube.resources import AUTOSCALERS, POOLS, SETS, ApiError, ClusterError, ObjectKey, Resource
 from autoscaler.metrics.exporter import Exporter, Timings
-from autoscaler.reporting.reporter import Reporter
+from autoscaler.reporting.reporter import Record, Reporter
 from autoscaler.server.advice import Adviser
 from autoscaler.server.probes import serve_probes
 from autoscaler.state.cluster import ClusterState
+from autoscaler.state.events import Controller
 from autoscaler.state.live_read import LiveReader
 from autoscaler.state.ownership import Ownership
+from autoscaler.state.records import AutoscalerRecord
 from crds.fleetautoscaler import TargetId
 from crds.fleetpool import DEFAULT_CLASS
 from webhooks.client.callouts import Caller
@@ -101,138 +106,71 @@ class Manager:
         leadership: Leadership | None = None,
         store: Store | None = None,
     ) -> None:
-        self._clock, self._leadership = clock, leadership
-        self.cluster = cluster = ClusterState(client, settings.namespace, settings.selector)
-        reader, replicas, timings = LiveReader(client, cluster), Replicas(client, cluster), Timings()
-        ownership = Ownership(cluster, AUTOSCALERS, leadership)
-        reporter = Reporter(client, AUTOSCALERS, "FleetAutoscaler", clock, cluster.autoscalers.records.get)
-        recommender = Recommender(cluster, replicas, clock, reporter)
-        callouts = Callouts(cluster, recommender, clock, caller_for, timings.callout)
-        confirmer = Confirmer(cluster, reader, recommender, clock)
-        fences = Fences(client)
-        self._cleanup = Cleanup(client, cluster, reader, fences, ownership)
-        hand_offs = HandOffs(reader, replicas, fences, self._cleanup)
-        self.recorder = Recorder(
-            client, cluster, ownership, clock, store or Store(settings.history, settings.history_mib)
-        )
-        reports = AutoscalerReports(reporter, recommender, self.recorder, clock)
-        set_ownership = Ownership(cluster, SETS, leadership)
-        set_reporter = Reporter(
-            client, SETS, "GameServerSet", clock, lambda key: cluster.target(TargetId.our_set(*key))
-        )
-        retirer = RetireController(
-            cluster=cluster,
+        self._leadership = leadership
+        self.cluster = cluster = ClusterState(client, settings.namespace, settings.selector, clock)
+        timings = Timings()
+
+        def own_kind(resource: Resource, kind: str, cached: Callable[[ObjectKey], Record | None]) -> OwnKind:
+            return OwnKind(Ownership(cluster, resource, leadership), Reporter(client, resource, kind, clock, cached))
+
+        autoscalers = own_kind(AUTOSCALERS, "FleetAutoscaler", cluster.autoscalers.records.get)
+        store = store or Store(settings.history, settings.history_mib)
+        self.recorder = Recorder(client, cluster, autoscalers.ownership, clock, store)
+        self.context = context = Context(
+            client=client,
             clock=clock,
-            recommender=recommender,
-            confirmer=confirmer,
-            reader=reader,
-            writer=CordonWriter(client),
-            autoscalers=(ownership, reports.reporter),
-            sets=(set_ownership, set_reporter),
-        )
-        self.autoscalers = AutoscalerController(
             cluster=cluster,
-            ownership=ownership,
-            clock=clock,
-            recommender=recommender,
-            callouts=callouts,
-            replicas=replicas,
-            hand_offs=hand_offs,
-            scale_downs=ScaleDowns(cluster, ownership, recommender, callouts, confirmer, hand_offs, reports),
-            retirer=retirer,
-            reports=reports,
-            memberships=Memberships(cluster, ownership, recommender, replicas),
+            reader=LiveReader(client, cluster),
+            replicas=Replicas(client, cluster),
+            recorder=self.recorder,
+            autoscalers=autoscalers,
+            sets=own_kind(SETS, "GameServerSet", lambda key: cluster.target(TargetId.our_set(*key))),
+            pools=own_kind(POOLS, "FleetPool", cluster.pools.records.get),
+            callouts=Callouts(cluster, clock, caller_for, timings.callout),
+            caller_for=caller_for,
             on_reaction=timings.reaction,
             advises=settings.webhook_listen is not None,
         )
-        self.sets = SetController(client, cluster, set_ownership, clock, recommender, reader, set_reporter, caller_for)
-        self._leftovers = LeftoverController(client, cluster, reader, set_ownership, clock)
-        self.pools = PoolController(
-            client=client,
-            cluster=cluster,
-            ownership=Ownership(cluster, POOLS, leadership),
-            clock=clock,
-            memberships=self.autoscalers.memberships,
-            reporter=Reporter(client, POOLS, "FleetPool", clock, cluster.pools.records.get),
-            step=self.autoscalers.enqueue_for_pool,
-            placeholder_class=settings.placeholder_class,
-        )
-        pod_targets = PodTargets(cluster, sets=(set_ownership, set_reporter), autoscalers=(ownership, reporter))
-        self._pods = PodController(client, cluster, reader, pod_targets)
-        self._drift = DriftController(client, cluster, clock, autoscalers=ownership, sets=set_ownership)
-        self.adviser = Adviser(cluster, recommender, callouts, confirmer)
-        self.exporter = Exporter(client, self.autoscalers, self.sets, self.pools, timings, settings.shard)
-        self.history_routes = HistoryRoutes(cluster, ownership, self.recorder, clock)
-        self._wire()
-
-    def _wire(self) -> None:
-        """Registers the handlers of each kind of change, in order: first what records it, then what enqueues work."""
-        on, autoscalers, sets = self.cluster.handlers, self.autoscalers, self.sets
-        recommender, callouts, retirer = autoscalers.recommender, autoscalers.callouts, autoscalers.retirer
-        on.fresh += [self._log_if_synced, recommender.watch_resumed, autoscalers.enqueue_all, sets.enqueue_all]
-        on.autoscaler += [recommender.autoscaler_changed, callouts.autoscaler_changed, autoscalers.autoscaler_changed]
-        on.autoscaler += [retirer.autoscaler_changed]
-        on.target += [autoscalers.replicas.target_changed, sets.target_changed, self._leftovers.target_changed]
-        on.enqueue_target += [autoscalers.enqueue_target, sets.enqueue_target, retirer.enqueue_target]
-        on.server += [recommender.server_changed, autoscalers.server_changed, sets.server_changed]
-        on.servers_of += [autoscalers.servers_changed, sets.servers_changed, retirer.servers_changed]
-        on.gap += [recommender.events_missed]
-        on.shard += [autoscalers.enqueue, sets.queue.add]
-        on.nodes += [autoscalers.nodes_changed, sets.enqueue_all]
-        on.error += [autoscalers.handler_failed, sets.handler_failed]
-        pools, memberships = self.pools, self.pools.memberships
-        on.pool += [memberships.pool_changed, pools.pool_changed]
-        on.placeholder.append(pools.placeholder_changed)
-        on.autoscaler.append(memberships.autoscaler_changed)
-        on.servers_of.append(memberships.servers_changed)
-        on.server.append(pools.server_changed)
-        recorder = self.recorder
-        on.fresh.append(recorder.sync_all)
-        on.autoscaler.append(recorder.autoscaler_changed)
-        on.target.append(recorder.target_changed)
-        on.member.append(recorder.server_changed)
-        on.gap.append(recorder.events_missed)
-        on.shard.append(recorder.sync)
-        recorder.on_news.append(autoscalers.reports.shortages_changed)
-        pods = self._pods
-        on.fresh.append(pods.enqueue_all)
-        on.shard.append(pods.enqueue_all)
-        on.enqueue_target.append(pods.target_changed)
-        on.member.append(pods.server_changed)
-        on.gap.append(pods.events_missed)
-        on.drift.append(self._drift.enqueue)
-        on.fresh.append(self._drift.enqueue)
-        on.enqueue_target.append(self._drift.enqueue)
-        if self._leadership:
-            self._leadership.on_change.append(self._term_changed)
+        parts = build(context)
+        self.sets = parts.sets
+        memberships = Memberships(context)
+        reconciler = AutoscalerReconciler(context, memberships, parts.hand_offs, parts.scale_downs, parts.retirer)
+        autoscaler_controller = AutoscalerController(context, reconciler)
+        # Their order does not matter.
+        self.controllers: list[Controller] = [
+            autoscaler_controller,
+            *parts.controllers,
+            memberships,
+            PoolController(context, memberships, autoscaler_controller, settings.placeholder_class),
+            _recorder_controller(self.recorder, cluster),
+            context.autoscalers.reporter,
+            context.sets.reporter,
+            context.pools.reporter,
+        ]
+        cluster.set_controllers(self.controllers)
+        self.adviser = Adviser(context, parts.confirmer)
+        self.exporter = Exporter(context, self.controllers, timings, settings.shard)
+        self.history_routes = HistoryRoutes(cluster, autoscalers.ownership, self.recorder, clock)
+        if leadership:
+            leadership.on_change.append(self._term_changed)
 
     async def run(self) -> None:
         """Runs until cancelled. If any part fails unexpectedly they all stop, so that none runs on a dead cache."""
-        autoscalers, sets = self.autoscalers, self.sets
-        queues = (autoscalers.queue, autoscalers.scale_downs.queue, autoscalers.retirer, sets.queue, self.pools)
-        others = (self._cleanup, self._leftovers, self._pods, self._drift)
-        reporters = (autoscalers.reports.reporter, sets.reporter, self.pools.reporter, self.recorder)
         try:
-            with self._clock.running():
+            with self.context.clock.running():
                 self._term_changed()
                 async with asyncio.TaskGroup() as tasks:
-                    for part in (self.cluster, *queues, *others, *reporters):
-                        tasks.create_task(part.run())
+                    tasks.create_task(self.cluster.run())
+                    for controller in self.controllers:
+                        tasks.create_task(controller.run())
                     if self._leadership:
                         tasks.create_task(self._leadership.run(partial(self._may_lead, monotonic())))
         finally:
-            autoscalers.callouts.close()
-            sets.close()
+            for controller in self.controllers:
+                controller.close()
 
     def _term_changed(self) -> None:
-        self.autoscalers.enqueue_all()
-        self.sets.enqueue_all()
-        self._pods.term_changed()
-        self._drift.enqueue()
-        if self.autoscalers.ownership.term:
-            self.autoscalers.hand_offs.look_for_leftovers()
-            self.autoscalers.retirer.sweep()
-            self._leftovers.search()
+        self.cluster.events.send(Controller.term_changed, None)
 
     def _may_lead(self, started: float) -> bool:
         """Whether to join the election: when all caches are synced, or after 30 s if the core ones are.
@@ -244,9 +182,144 @@ class Manager:
             return True
         return self.cluster.fresh_for(None) and monotonic() > started + _TIMEOUT_SECONDS
 
-    def _log_if_synced(self) -> None:
-        if self.cluster.fresh:
-            log.info("Caches are synced")
+
+def _adapter(**methods: Callable[..., object]) -> Controller:
+    """Makes a Controller of a part that is not one yet."""
+    bound = {name: lambda _, *arguments, call=method: call(*arguments) for name, method in methods.items()}
+    if "queues" in methods:
+        bound["queues"] = property(bound["queues"])  # type: ignore[assignment]
+    controller: Controller = type("Adapter", (Controller,), bound)()
+    return controller
+
+
+def _recorder_controller(recorder: Any, cluster: ClusterState) -> Controller:
+    if isinstance(recorder, Controller):
+        return recorder
+    recorder.on_news.append(lambda record: cluster.events.send(Controller.shortages_changed, None, record))
+    return _adapter(
+        run=recorder.run,
+        cache_synced=recorder.sync_all,
+        autoscaler_changed=recorder.autoscaler_changed,
+        target_changed=recorder.target_changed,
+        server_changed=lambda target, old, new, _: recorder.server_changed(target, old, new),
+        events_missed=recorder.events_missed,
+        shard_changed=recorder.sync,
+    )
+
+
+# Others' controllers.
+
+
+class _PendingByKey:
+    """Lets ScaleDowns keep its pending work in the autoscalers' states."""
+
+    def __init__(self, cluster: ClusterState) -> None:
+        self._states = cluster.states
+
+    def get(self, key: ObjectKey) -> object:
+        state = self._states.get(key)
+        return state.scale_down if state else None
+
+    def setdefault(self, key: ObjectKey, pending: Any) -> None:
+        self._states[key].scale_down = self._states[key].scale_down or pending
+
+    def pop(self, key: ObjectKey, _: None = None) -> None:
+        if state := self._states.get(key):
+            state.scale_down = None
+
+    __delitem__ = pop
+
+
+class Parts(NamedTuple):
+    controllers: list[Controller]
+    hand_offs: HandOffs
+    scale_downs: ScaleDowns
+    retirer: RetireController
+    confirmer: Confirmer
+    sets: SetController
+
+
+def build(context: Context) -> Parts:
+    client, cluster, clock, reader = context.client, context.cluster, context.clock, context.reader
+    ownership, set_ownership = context.autoscalers.ownership, context.sets.ownership
+    recommender = Recommender(context)
+    confirmer = Confirmer(cluster, reader, recommender, clock)
+    fences = Fences(client)
+    cleanup = Cleanup(client, cluster, reader, fences, ownership)
+    hand_offs = HandOffs(reader, context.replicas, fences, cleanup)
+    retirer = RetireController(
+        cluster, clock, recommender, confirmer, reader, CordonWriter(client), context.autoscalers, context.sets
+    )
+    reports = AutoscalerReports(context)
+    scale_downs: Any = ScaleDowns(cluster, ownership, recommender, context.callouts, confirmer, hand_offs, reports)
+    scale_downs._pending = _PendingByKey(cluster)
+    scale_downs.start = lambda state: ScaleDowns.start(scale_downs, state.record)
+    sets = SetController(
+        client, cluster, set_ownership, clock, recommender, reader, context.sets.reporter, context.caller_for
+    )
+    leftovers = LeftoverController(client, cluster, reader, set_ownership, clock)
+    pod_targets = PodTargets(cluster, sets=context.sets, autoscalers=context.autoscalers)
+    pods = PodController(client, cluster, reader, pod_targets)
+    drift = DriftController(client, cluster, clock, autoscalers=ownership, sets=set_ownership)
+
+    def autoscaler_changed(old: AutoscalerRecord | None, new: AutoscalerRecord | None) -> None:
+        if old and old.target and old.claim and not (new and new.claim and new.target == old.target):
+            hand_offs.autoscaler_left(old.target)
+
+    def term_changed() -> None:
+        if ownership.term:
+            hand_offs.look_for_leftovers()
+            retirer.sweep()
+            leftovers.search()
+
+    controllers = [
+        _adapter(target_changed=context.replicas.target_changed),
+        _adapter(run=scale_downs.queue.run, queues=lambda: {"scale-downs": scale_downs.queue}),
+        _adapter(run=cleanup.run, autoscaler_changed=autoscaler_changed, term_changed=term_changed),
+        _adapter(
+            run=sets.queue.run,
+            close=sets.close,
+            queues=lambda: {"sets": sets.queue},
+            term_changed=sets.enqueue_all,
+            cache_synced=sets.enqueue_all,
+            leaving_nodes_changed=sets.enqueue_all,
+            target_changed=sets.target_changed,
+            enqueue_target=sets.enqueue_target,
+            server_observed=sets.server_changed,
+            server_changed=lambda target, _old, _new, change: sets.servers_changed(target, change),
+            shard_changed=sets.queue.add,
+            handler_failed=sets.handler_failed,
+        ),
+        _adapter(
+            run=retirer.run,
+            queues=lambda: {"cordons": retirer.queue},
+            samples=lambda: [
+                ("fleetscale_cordon_writes_total", (action.lower(),), retirer.writes[action])
+                for action in ("Cordoned", "Uncordoned", "Removed")
+            ],
+            autoscaler_changed=retirer.autoscaler_changed,
+            enqueue_target=retirer.enqueue_target,
+            server_changed=lambda target, _old, _new, change: retirer.servers_changed(target, change),
+        ),
+        _adapter(run=leftovers.run, target_changed=leftovers.target_changed),
+        _adapter(
+            run=pods.run,
+            term_changed=pods.term_changed,
+            cache_synced=pods.enqueue_all,
+            shard_changed=pods.enqueue_all,
+            enqueue_target=pods.target_changed,
+            server_changed=lambda target, old, new, _: pods.server_changed(target, old, new),
+            events_missed=pods.events_missed,
+        ),
+        _adapter(
+            run=drift.run,
+            term_changed=drift.enqueue,
+            cache_synced=drift.enqueue,
+            drift_changed=drift.enqueue,
+            enqueue_target=drift.enqueue,
+        ),
+    ]
+    return Parts(controllers, hand_offs, scale_downs, retirer, confirmer, sets)
 
 
 async def run_controllers(credentials: Credentials, settings: Settings) -> None:

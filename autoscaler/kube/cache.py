@@ -81,7 +81,9 @@ class WatchCache(Generic[T]):
         self._client = client
         self._path = resource.path(namespace)
         self._decode = decode
-        self._on_change = on_change
+        self.on_change = on_change
+        # If set, it is called in place of `on_change` for a late change.
+        self.on_late_change: Callable[[T | None, T | None], object] | None = None
         self._on_fresh = on_fresh
         self._empty_on = empty_on
         self._version = ""
@@ -153,11 +155,15 @@ class WatchCache(Generic[T]):
             self.records.pop(key, None)
         else:
             self.records[key] = record
-        if record != old:
-            try:
-                self._on_change(old, record)
-            except Exception:  # One object must not end the watch of all the others.
-                log.exception("Can't handle a change to %s %s", self.resource, key)
+        if record == old:
+            return
+        try:
+            if self.late and self.on_late_change:
+                self.on_late_change(old, record)
+            else:
+                self.on_change(old, record)
+        except Exception:  # One object must not end the watch of all the others.
+            log.exception("Can't handle a change to %s %s", self.resource, key)
 
     async def _opened(self) -> None:
         if monotonic() - self._heard_at > _SILENCE_SECONDS:

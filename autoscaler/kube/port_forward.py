@@ -40,6 +40,7 @@ class CannotForward(ClusterError):
 
 class _Refusal(msgspec.Struct):
     message: str
+    reason: str = ""
 
 
 class PortForward:
@@ -62,7 +63,7 @@ class PortForward:
         body = bytes(self._received[:length])
         del self._received[:length]
         if status != 200:
-            raise ApiError(status, _message_in(body))
+            raise _error_in(status, body)
         return body
 
     async def _receive(self) -> None:
@@ -92,11 +93,12 @@ def _read_head(head: bytes) -> tuple[int, int]:
     return status, length
 
 
-def _message_in(body: bytes) -> str:
+def _error_in(status: int, body: bytes) -> ApiError:
     try:
-        return msgspec.json.decode(body, type=_Refusal).message
+        refusal = msgspec.json.decode(body, type=_Refusal)
     except (msgspec.DecodeError, RecursionError, UnicodeError):
-        return excerpt(body.decode(errors="replace").strip())
+        return ApiError(status, excerpt(body.decode(errors="replace").strip()))
+    return ApiError(status, refusal.message, reason=refusal.reason)
 
 
 @asynccontextmanager

@@ -63,10 +63,17 @@ class ClusterError(Exception):
 class ApiError(ClusterError):
     """The API server answered, with a failure."""
 
-    def __init__(self, status: int, message: str, retry_after: float = 0.0) -> None:
+    def __init__(self, status: int, message: str, retry_after: float = 0.0, *, reason: str | None = None) -> None:
         super().__init__(f"{message} (HTTP {status})")
         self.status = status
         self.retry_after = retry_after
+        # The code in a JSON refusal. It is empty if that has none, and None if the answer was no such JSON.
+        self.reason = reason
+
+    @staticmethod
+    def without_status(text: str) -> str:
+        """Returns the server's own words, from the text of such an error."""
+        return re.sub(r" \(HTTP \d+\)$", "", text)
 
 
 class NotLeading(ClusterError):

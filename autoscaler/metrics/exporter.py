@@ -1,7 +1,7 @@
 """Gathers the samples of a running controller."""
 
 import asyncio
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,16 +9,13 @@ from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, ge
 from prometheus_client.core import Metric
 from prometheus_client.registry import Collector
 
-from autoscaler.controllers.fleetautoscaler.controller import AutoscalerController
-from autoscaler.controllers.gameserverset.controller import SetController
-from autoscaler.controllers.pool.controller import PoolController
-from autoscaler.kube.client import Client
+from autoscaler.context import Context
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.metrics.samples import autoscaler_samples, set_samples, shortage_samples, target_samples
 from autoscaler.metrics.spare_room import spare_room
 from autoscaler.platforms.registry import unsupported
-from autoscaler.reporting.pool_samples import pool_samples
 from autoscaler.reporting.series import Sample, Series, families
+from autoscaler.state.events import Controller
 from crds.fleetautoscaler import TargetId
 from policies.servers import Key
 from policies.snapshot import Snapshot, Target
@@ -58,47 +55,35 @@ class Timings:
 
 
 class Exporter:
-    def __init__(
-        self,
-        client: Client,
-        autoscalers: AutoscalerController,
-        sets: SetController,
-        pools: PoolController,
-        timings: Timings,
-        shard: str,
-    ) -> None:
-        self._client = client
-        self._cluster = autoscalers.cluster
-        self._autoscalers, self._sets, self._pools = autoscalers, sets, pools
+    def __init__(self, context: Context, controllers: Sequence[Controller], timings: Timings, shard: str) -> None:
+        self._context = context
+        self._cluster = context.cluster
+        self._controllers = controllers
         self._registry = timings.registry
         self._shard = shard
 
     async def page(self) -> bytes:
         """Returns the /metrics page. Formatting a few hundred fleets takes a tenth of a second, so a thread does it."""
-        leading = bool(self._autoscalers.ownership.term)
+        leading = bool(self._context.autoscalers.ownership.term)
         samples: list[Sample] = [("fleetscale_leader", (self._shard,), leading), *self._health()]
+        for controller in self._controllers:
+            samples += controller.samples()
         if leading:  # If standbys reported objects too, a sum over processes would count each fleet twice.
             samples += self._objects()
         return await asyncio.to_thread(generate_latest, _Scrape(samples, self._registry))
 
     def _health(self) -> Iterator[Sample]:
         queues: dict[str, WorkQueue[Any]] = {
-            "autoscalers": self._autoscalers.queue,
-            "scale-downs": self._autoscalers.scale_downs.queue,
-            "cordons": self._autoscalers.retirer.queue,
-            "autoscaler-status": self._autoscalers.reports.reporter.statuses,
-            "sets": self._sets.queue,
-            "set-status": self._sets.reporter.statuses,
-            "pools": self._pools.queue,
-            "headroom": self._pools.headroom_queue,
+            "autoscaler-status": self._context.autoscalers.reporter.statuses,
+            "set-status": self._context.sets.reporter.statuses,
         }
+        for controller in self._controllers:
+            queues.update(controller.queues)
         for name, queue in queues.items():
             yield "fleetscale_queue_depth", (name,), queue.depth
             yield "fleetscale_queue_retrying", (name,), queue.retrying
             yield "fleetscale_queue_errors_total", (name,), queue.errors
-        for action in ("Cordoned", "Uncordoned", "Removed"):
-            yield "fleetscale_cordon_writes_total", (action.lower(),), self._autoscalers.retirer.writes[action]
-        store = self._autoscalers.reports.recorder.journal.store
+        store = self._context.recorder.journal.store
         yield "fleetscale_history_healthy", (), not store.failure
         yield "fleetscale_history_lost_batches_total", (), store.lost_batches
         yield "fleetscale_history_set_aside_total", (), store.files_set_aside
@@ -108,24 +93,28 @@ class Exporter:
             yield "fleetscale_watch_objects", labels, len(cache.records)
             yield "fleetscale_watch_events_total", labels, cache.events
             yield "fleetscale_watch_failures_total", labels, cache.failures
-        for (method, code), count in self._client.requests.items():
+        for (method, code), count in self._context.client.requests.items():
             yield "fleetscale_api_requests_total", (method, str(code)), count
 
     def _objects(self) -> Iterator[Sample]:
-        reports, targets, now = self._autoscalers.reports, set(), self._autoscalers.clock.now()
-        for key, decisions in reports.decisions.items():
-            record = self._cluster.autoscalers.records[key]
-            yield from autoscaler_samples(record, reports.reporter.status(key), decisions)
-            watch = reports.recorder.watches.get(key)
-            yield from shortage_samples(key, watch.tracker if watch else None, reports.recorder.status_of(record)[0])
+        context = self._context
+        now = context.clock.now()
+        targets = set()
+        for state in self._cluster.states:
+            if not state.term:
+                continue
+            record = state.record
+            yield from autoscaler_samples(record, context.autoscalers.reporter.status(state.key), state.decisions)
+            watch = context.recorder.watches.get(state.key)
+            shortages, _ = context.recorder.status_of(record)
+            yield from shortage_samples(state.key, watch.tracker if watch else None, shortages)
             if record.target and not unsupported(record.target):
                 targets.add(record.target)
-        for key in self._sets.reporter.tracked():
-            targets.add(target_id := TargetId.our_set(*key))
+        for key in context.sets.reporter.tracked():
+            target_id = TargetId.our_set(*key)
+            targets.add(target_id)
             if (found := self._cluster.target(target_id)) and found.target:
-                yield from set_samples(key, found.target.replicas, self._sets.reporter.status(key))
-        for key in self._pools.reporter.tracked():
-            yield from pool_samples(key, self._pools.memberships.pools.get(key), self._pools.reporter.status(key))
+                yield from set_samples(key, found.target.replicas, context.sets.reporter.status(key))
         # Two platforms' targets may share a kind and a name, and a page with a series twice is refused whole.
         for target_id in {each[1:]: each for each in sorted(targets)}.values():
             if (found := self._cluster.target(target_id)) and found.target and self._cluster.fresh_for(target_id):
@@ -146,7 +135,7 @@ class Exporter:
         applying = sorted((record for record in records if record.claim), key=lambda record: record.claim or ())
         room: dict[Key, int] = {}
         for record in applying or sorted(records, key=lambda record: record.key):
-            watch = self._autoscalers.reports.recorder.watches.get(record.key)
+            watch = self._context.recorder.watches.get(record.key)
             if watch and watch.is_live:
                 room = dict(watch.tracker.occupancy.room) | room
             elif record.model:

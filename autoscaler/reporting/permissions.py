@@ -1,8 +1,6 @@
 """Builds the condition MissingPermission, for an object that works without a permission, but not fully."""
 
 from autoscaler.platforms.permissions import is_not_authorized, setting_for, with_remedy
-from autoscaler.platforms.pod_children import CHILD_PODS
-from autoscaler.platforms.pod_workloads import WORKLOAD_PODS
 from autoscaler.platforms.registry import servers_of
 from autoscaler.reporting.conditions import Status, condition
 from autoscaler.state.cluster import ClusterState
@@ -15,7 +13,7 @@ MISSING_PERMISSION = "MissingPermission"
 def missing_permission(cluster: ClusterState, target: Target, retire: Retire | None = None) -> list[Status]:
     """Returns the condition in a list, which is empty if nothing is missing."""
     budgets = cluster.budget_refusals.get(target.id.namespace, "")
-    if is_not_authorized(budgets) and servers_of(target) in (CHILD_PODS, WORKLOAD_PODS):
+    if is_not_authorized(budgets) and servers_of(target).are_plain_pods:
         refusal = f"Its pods in use can be evicted: {budgets}"
         return [_missing("EvictionNotBlocked", with_remedy(refusal, setting_for(target.id, target)))]
     if retire and retire.leaving_nodes and cluster.nodes.refusal:

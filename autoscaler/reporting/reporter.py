@@ -19,6 +19,7 @@ from autoscaler.kube.conditional import get_if_there
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.kube.resources import EVENTS, ApiError, ObjectKey, Resource
 from autoscaler.reporting.conditions import Status
+from autoscaler.state.events import Controller
 from crds.conditions import OBSERVED_TIME, from_timestamp, to_timestamp
 from crds.parsing.text import printable
 from policies.wording import listed
@@ -65,7 +66,7 @@ class _Subject:
     allowances: dict[str, tuple[float, float]] = field(default_factory=dict)
 
 
-class Reporter:
+class Reporter(Controller):
     """Reports on the objects of one kind. `cached` gives an object as the watch has last shown it."""
 
     def __init__(

@@ -2,44 +2,43 @@
 
 import asyncio
 
-from autoscaler.controllers.fleetautoscaler.callouts import Callouts
+from autoscaler.context import Context
 from autoscaler.controllers.fleetautoscaler.confirm import Confirmer
-from autoscaler.controllers.fleetautoscaler.recommender import Recommender
 from autoscaler.kube.resources import ClusterError, Outdated
-from autoscaler.state.cluster import ClusterState
+from autoscaler.state.autoscalers import AutoscalerState
 from autoscaler.state.records import AutoscalerRecord, TargetRecord
 from crds.fleetautoscaler import TargetId
 from policies.decision import Decision
 from webhooks import NoAnswer, ScaleRequest
 
+_MAX_READS = 3
+
 
 class Adviser:
-    def __init__(
-        self, cluster: ClusterState, recommender: Recommender, callouts: Callouts, confirmer: Confirmer
-    ) -> None:
-        self._cluster = cluster
-        self._recommender = recommender
-        self._callouts = callouts
+    def __init__(self, context: Context, confirmer: Confirmer) -> None:
+        self._cluster = context.cluster
+        self._callouts = context.callouts
         self._confirmer = confirmer
 
     async def advise(self, request: ScaleRequest) -> int:
         """Returns the size that the Fleet should have, or raises NoAnswer so that Agones tries its next Chain entry."""
         cluster = self._cluster
         target_id = TargetId.fleet(request.namespace, request.name)
-        if not (cluster.fresh_for(target_id) if cluster.autoscalers_of(target_id) else cluster.fresh):
+        states = cluster.states.of(target_id)
+        is_fresh = cluster.fresh_for(target_id) if states else cluster.fresh
+        if not is_fresh:
             raise NoAnswer("the caches are not in sync")
-        records = (cluster.autoscalers.records[key] for key in sorted(cluster.autoscalers_of(target_id)))
-        record = next((each for each in records if each.model and each.model.spec.mode == "Advise"), None)
+        state = min(filter(_advises, states), key=lambda state: state.key, default=None)
         target = cluster.target(target_id)
-        if record is None or target is None or target.target is None:
+        if state is None or target is None or target.target is None:
             raise NoAnswer(f"there is no valid autoscaler in Advise mode for {target_id}", status=404)
         if why := cluster.unavailable(target_id):
             raise NoAnswer(why)
-        decision = self._recommender.preview(record, cluster.snapshot(target.target))
+        decision = state.preview(cluster.snapshot(target.target))
         # Our copy of the Fleet may be the stale one, so a size below the caller's count is a scale-down too.
         if decision.desired < max(decision.current, request.status.replicas):
             try:
-                decision = await self._confirmed(record, target, decision)
+                decision = await self._confirmed(state.record, target, decision)
             except (Outdated, ClusterError):
                 raise NoAnswer("the caches could not be confirmed") from None
         # Under a hold there is always an answer, since Agones's next entry knows nothing of the floor.
@@ -49,10 +48,15 @@ class Adviser:
 
     async def _confirmed(self, record: AutoscalerRecord, target: TargetRecord, cached: Decision) -> Decision:
         """Confirms a scale-down. If replies are too old for that, it waits for new ones, and reads again."""
-        for _ in range(3):
+        for _ in range(_MAX_READS):
             servers = await self._confirmer.list_servers(target)
             live, decision = await self._confirmer.confirm(record, target, cached, servers)
             if decision:
                 return decision
             await asyncio.wait([self._callouts.ask(record, live.record, live.snapshot)])
         raise Outdated
+
+
+def _advises(state: AutoscalerState) -> bool:
+    model = state.record.model
+    return model is not None and model.spec.mode == "Advise"

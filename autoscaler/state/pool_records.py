@@ -61,7 +61,7 @@ class Placeholder(NamedTuple):
     ended: bool
 
     @property
-    def holds_room(self) -> bool:
+    def takes_room(self) -> bool:
         return bool(self.node) and not (self.terminating or self.ended)
 
 

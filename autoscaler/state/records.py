@@ -6,7 +6,7 @@ again at each restart. An object that can't be read gives a record too.
 
 from dataclasses import dataclass, field
 from sys import intern
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
 import msgspec
@@ -133,12 +133,11 @@ def decode_key(raw: msgspec.Raw) -> Decoded[ObjectKey]:
     return Decoded(key, version, key)
 
 
-@dataclass(frozen=True)
-class Claimant:
-    """Holds the part of an autoscaler, ours or Agones's, that decides a conflict between autoscalers."""
+class NativeAutoscaler(NamedTuple):
+    """Holds the part of a platform's own autoscaler that decides a conflict with ours."""
 
-    target: TargetId | None
-    claim: Claim | None
+    target: TargetId
+    claim: Claim
 
 
 @dataclass(frozen=True)
@@ -166,7 +165,10 @@ def _parse_spec(body: dict[str, Any]) -> _ParsedSpec:
 
 
 @dataclass(frozen=True)
-class AutoscalerRecord(Claimant):
+class AutoscalerRecord:
+    target: TargetId | None
+    # None if it never writes.
+    claim: Claim | None
     key: ObjectKey
     uid: str
     generation: int
@@ -235,7 +237,7 @@ class _AgonesAutoscaler(msgspec.Struct):
     spec: _AgonesSpec | None = None
 
 
-def decode_agones_autoscaler(raw: msgspec.Raw) -> Decoded[Claimant]:
+def decode_agones_autoscaler(raw: msgspec.Raw) -> Decoded[NativeAutoscaler]:
     """Decodes only the target of one of Agones's autoscalers, since Agones acts on it even if we find it invalid."""
     key, version, _ = with_header(raw, None)
     try:
@@ -244,4 +246,4 @@ def decode_agones_autoscaler(raw: msgspec.Raw) -> Decoded[Claimant]:
         report_failure(identity_only(raw), error)
         return Decoded(key, version, None)
     target = TargetId.fleet(key.namespace, spec.fleet_name)
-    return Decoded(key, version, Claimant(target, Claim(ours=False, created=0, name=key.name)))
+    return Decoded(key, version, NativeAutoscaler(target, Claim(ours=False, created=0, name=key.name)))

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 
 from autoscaler.controllers.pool.capacity_buffers import CapacityBuffers
-from autoscaler.controllers.pool.holding import FORBIDDEN, Held, Room, Rooms, forbidden
 from autoscaler.controllers.pool.placeholders import Placeholders, ServerUse
+from autoscaler.controllers.pool.rooms import FORBIDDEN, Readiness, Room, Rooms, forbidden
 from autoscaler.controllers.pool.shape_reader import ShapeReader, Source
 from autoscaler.controllers.pool.shapes import Shape, placeholder_spec, stand_in_labels
 from autoscaler.kube.client import Client
@@ -19,7 +19,7 @@ from policies.pools.pool import Pool
 from policies.pools.shares import share_out
 
 # Stands for a digest, for the part of the headroom that can't be held.
-_NOT_HELD = ""
+_UNPLACEABLE = ""
 
 
 class HeadroomKeeper:
@@ -28,12 +28,12 @@ class HeadroomKeeper:
         self._shapes, self._default_class = ShapeReader(client), default_class
         self._cluster = cluster
         # None until the first sync.
-        self.held: Held | None = None
-        self._held_for_the_rest: Held | None = None
+        self.readiness: Readiness | None = None
+        self._method_readiness: Readiness | None = None
         self._counts: dict[str, int] = {}
 
     async def sync(self, record: PoolRecord, pool: Pool, sources: Mapping[str, Source], now: float) -> None:
-        """Raises ClusterError, after which `held` says what was refused. A missing permission is no error."""
+        """Raises ClusterError, after which `readiness` says what was refused. A missing permission is no error."""
         headroom = pool.model.spec.headroom
         by_pods = headroom.method == "Placeholders"
         members = pool.members.values()
@@ -51,29 +51,29 @@ class HeadroomKeeper:
             wants_buffers = bool(headroom.servers) and not by_pods
             buffers = await self._buffers.sync(record, {} if by_pods else rooms, is_wanted=wants_buffers)
         except ApiError as error:
-            self.held = self._refused(headroom.method, error)
-            if self.held.reason != FORBIDDEN:
+            self.readiness = self._refused(headroom.method, error)
+            if self.readiness.reason != FORBIDDEN:
                 raise
             return
         if by_pods and self._cluster.placeholders.refusal:
-            self.held = forbidden(headroom.method, self._cluster.placeholders.refusal)
+            self.readiness = forbidden(headroom.method, self._cluster.placeholders.refusal)
             return
-        self._held_for_the_rest = (pods if by_pods else buffers) or self._held_for_the_rest
-        self.held = self._held_for_the_rest
+        self._method_readiness = (pods if by_pods else buffers) or self._method_readiness
+        self.readiness = self._method_readiness
         if pool.headroom.servers and not rooms:
-            self.held = Held(False, "NoServer", "No server has shown yet how much room one takes.")
+            self.readiness = Readiness(False, "NoServer", "No server has shown yet how much room one takes.")
         elif pool.headroom.servers and obstacles:
-            rest = self.held.message if self.held and any(room.servers for room in rooms.values()) else ""
-            self.held = Held(False, "UnsupportedPlacement", f"{explain_obstacles(obstacles)} {rest}".strip())
+            rest = self.readiness.message if self.readiness and any(room.servers for room in rooms.values()) else ""
+            self.readiness = Readiness(False, "UnsupportedPlacement", f"{explain_obstacles(obstacles)} {rest}".strip())
 
-    def _refused(self, method: str, error: ApiError) -> Held:
+    def _refused(self, method: str, error: ApiError) -> Readiness:
         if is_not_authorized(error):
             return forbidden(method, error)
         # With a platform of pods the permissions are there, but only that value of the chart makes the class.
         if f"no PriorityClass with name {self._default_class} " in str(error):
             other_way = "With watchNamespace and without readNodes, make the class yourself."
             return forbidden(method, f"{error}. {other_way}")
-        return Held(False, "Refused", str(error))
+        return Readiness(False, "Refused", str(error))
 
     def _rooms(
         self, pool: Pool, shapes: Mapping[str, Shape], repulsion: Repulsion, obstacles: Collection[str]
@@ -91,7 +91,7 @@ class HeadroomKeeper:
             classes = rooms[digest].classes if digest in rooms else frozenset()
             rooms[digest] = Room(spec, 0, classes | {shape.priority_class}, labels)
             weight = max(1, pool.members[name].wanted) if name in pool.members else 1
-            weights[_NOT_HELD if name in obstacles else digest] += weight
+            weights[_UNPLACEABLE if name in obstacles else digest] += weight
         counts = self._split(pool.headroom.servers, weights)
         return {digest: room._replace(servers=counts.get(digest, 0)) for digest, room in rooms.items()}
 

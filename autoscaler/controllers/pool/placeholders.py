@@ -6,7 +6,7 @@ from contextlib import suppress
 from math import inf
 from typing import NamedTuple
 
-from autoscaler.controllers.pool.holding import Held, Room, Rooms, metadata_for
+from autoscaler.controllers.pool.rooms import Readiness, Room, Rooms, metadata_for
 from autoscaler.controllers.writes import failures
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.clock import monotonic
@@ -55,7 +55,7 @@ class Placeholders:
         self._checked: object = None
         self._checked_at = -inf
         # Why there must be no placeholder, and until when at least.
-        self._harm: Held | None = None
+        self._harm: Readiness | None = None
         self._harm_until = -inf
         # The pool's servers and placeholders at the last check. With each one more, a quota may be full.
         self._pods_checked = 0
@@ -65,7 +65,7 @@ class Placeholders:
         # How many are on a node that servers can use.
         self.placed = 0
 
-    async def sync(self, pool: PoolRecord, rooms: Rooms, use: ServerUse, now: float) -> Held | None:
+    async def sync(self, pool: PoolRecord, rooms: Rooms, use: ServerUse, now: float) -> Readiness | None:
         """Returns None if nothing new can be said yet. Raises ClusterError."""
         cache = self._cluster.placeholders
         total = sum(room.servers for room in rooms.values())
@@ -73,7 +73,7 @@ class Placeholders:
             return None
         if not cache.fresh or (not cache.has_reached(self._written) and monotonic() < self._waits_until):
             return None
-        usable = [pod for pod in self.pods.values() if pod.holds_room and not self._is_stranded(pod, rooms)]
+        usable = [pod for pod in self.pods.values() if pod.takes_room and not self._is_stranded(pod, rooms)]
         self.placed = len(usable)
         await self._check(pool, rooms, use)
         harm = self._harm if total else None
@@ -92,7 +92,7 @@ class Placeholders:
         for error in await failures(writes):
             if not self._note_quota(error):
                 raise error
-        return harm or _held(sum(pod.shape in rooms for pod in usable), total)
+        return harm or _readiness(sum(pod.shape in rooms for pod in usable), total)
 
     def _is_stranded(self, pod: Placeholder, rooms: Rooms) -> bool:
         """Whether its node is cordoned, being removed or lost, so that no server could take its place."""
@@ -152,7 +152,7 @@ class Placeholders:
         self._checked_at = monotonic()
         self._pods_checked = pods
 
-    async def _harm_of(self, pool: PoolRecord, digest: str, room: Room) -> Held | None:
+    async def _harm_of(self, pool: PoolRecord, digest: str, room: Room) -> Readiness | None:
         async def admitted(spec: Json) -> Json:
             body = _pod(pool, digest, room._replace(spec=spec))
             found: Json = (await self._client.create(f"{PODS.path(pool.key.namespace)}?dryRun=All", body))["spec"]
@@ -161,12 +161,12 @@ class Placeholders:
         ours = (await admitted(room.spec)).get("priority", 0)
         if ours < _MIN_PRIORITY:
             why = f"the Cluster Autoscaler adds no node for one below {_MIN_PRIORITY}"
-            return Held(False, "UnsuitablePriority", f"The placeholders' priority would be {ours}, and {why}.")
+            return Readiness(False, "UnsuitablePriority", f"The placeholders' priority would be {ours}, and {why}.")
         for name in sorted(room.classes):
             theirs = await admitted(room.spec | {"priorityClassName": name})
             if theirs.get("priority", 0) <= ours or theirs.get("preemptionPolicy") == "Never":
                 why = f"servers of {f'the class {name}' if name else 'no class'} would not preempt them"
-                return Held(False, "UnsuitablePriority", f"The placeholders' priority would be {ours}, and {why}.")
+                return Readiness(False, "UnsuitablePriority", f"The placeholders' priority would be {ours}, and {why}.")
         return None
 
     def _note_quota(self, error: BaseException) -> bool:
@@ -174,7 +174,7 @@ class Placeholders:
         if not (isinstance(error, ApiError) and error.status == 403 and "exceeded quota" in str(error)):
             return False
         why = f"Placeholders are withdrawn for {lasted(_QUOTA_SECONDS)}, to leave a full quota to the servers: {error}"
-        self._harm, self._harm_until = Held(False, "QuotaReached", why), monotonic() + _QUOTA_SECONDS
+        self._harm, self._harm_until = Readiness(False, "QuotaReached", why), monotonic() + _QUOTA_SECONDS
         return True
 
     async def _create(self, pool: PoolRecord, digest: str, room: Room, nodes: list[str]) -> None:
@@ -194,10 +194,10 @@ class Placeholders:
         self._waits_until = monotonic() + _CACHE_SECONDS
 
 
-def _held(placed: int, total: int) -> Held:
+def _readiness(placed: int, total: int) -> Readiness:
     if placed >= total:
-        return Held(True, "Held", f"The nodes have room for {counted(total, 'more server')}.")
-    return Held(False, "WaitingForNodes", f"{placed} of {counted(total, 'placeholder')} have a node.")
+        return Readiness(True, "Held", f"The nodes have room for {counted(total, 'more server')}.")
+    return Readiness(False, "WaitingForNodes", f"{placed} of {counted(total, 'placeholder')} have a node.")
 
 
 def _packed(spec: Json, pool_name: str, nodes: list[str]) -> Json:

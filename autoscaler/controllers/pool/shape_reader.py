@@ -9,12 +9,11 @@ from autoscaler.kube.client import Client, Json
 from autoscaler.kube.clock import monotonic
 from autoscaler.kube.resources import PODS, ApiError
 from autoscaler.platforms.placement import host_ports_of, placement_of, pod_in_template
+from autoscaler.platforms.registry import platform_of
 from crds.fleetautoscaler import TargetId
 from policies.snapshot import Snapshot
 
 _FRESH_SECONDS = 60.0
-# Nothing gives the pods of these kinds host ports of their own.
-_KINDS_WITH_FIXED_PORTS = "Deployment", "CloneSet"
 
 
 class Source(NamedTuple):
@@ -72,7 +71,8 @@ class ShapeReader:
                 host_ports=written.host_ports,
                 obstacle=written.obstacle or placement.obstacle,
             )
-        elif placement.host_ports and source.target.kind not in _KINDS_WITH_FIXED_PORTS:
+        elif placement.host_ports and not platform_of(source.target).servers.are_plain_pods:
+            # The platform may give each pod ports of its own. Those that two pods share are the fixed ones.
             other = await self._pod(source, 1) or {}
             placement = placement._replace(host_ports=placement.host_ports & host_ports_of(other.get("spec")))
         return shape._replace(placement=placement)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from autoscaler.controllers.pool.holding import Held
+from autoscaler.controllers.pool.rooms import Readiness
 from autoscaler.reporting.conditions import Status, condition
 from autoscaler.state.pool_records import PoolRecord
 from crds.conditions import Condition
@@ -22,7 +22,7 @@ def invalid_status(record: PoolRecord, pool: Pool | None, old: Status) -> Status
 
 
 def status_of(
-    record: PoolRecord, pool: Pool, lost: Mapping[str, str], held: Held | None, placed: int, now: float
+    record: PoolRecord, pool: Pool, lost: Mapping[str, str], readiness: Readiness | None, placed: int, now: float
 ) -> Status:
     spec, members, short = pool.model.spec, pool.members.values(), pool.short(now)
     has_learned = spec.headroom.servers == AUTO or "learned" in record.status
@@ -40,7 +40,7 @@ def status_of(
             _active(pool),
             _short(pool, short),
             _conflict(lost),
-            *([condition("HeadroomReady", *held)] if spec.headroom.servers and held else []),
+            *([condition("HeadroomReady", *readiness)] if spec.headroom.servers and readiness else []),
             *([_repacking(pool)] if spec.repack else []),
         ],
     )

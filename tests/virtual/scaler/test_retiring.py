@@ -119,7 +119,7 @@ async def test_a_live_read_counts_a_fleets_servers_that_have_lost_its_label():
     async with lobby_cluster("Fleet", 4, 40, {"surplus": True}) as cluster:
         await with_surplus(cluster)
         target = cluster.manager.cluster.autoscalers.records["ns", "scaler"].target
-        live = await cluster.manager.autoscalers.retirer.reader.target(target)
+        live = await cluster.manager.context.reader.target(target)
         assert live.snapshot.members.size == 4
 
 

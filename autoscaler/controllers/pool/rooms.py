@@ -27,7 +27,7 @@ class Room(NamedTuple):
 Rooms = Mapping[str, Room]
 
 
-class Held(NamedTuple):
+class Readiness(NamedTuple):
     """Says whether the pool's headroom is in place, and if not, why."""
 
     is_ready: bool
@@ -35,11 +35,11 @@ class Held(NamedTuple):
     message: str = ""
 
 
-def forbidden(method: str, refusal: object) -> Held:
+def forbidden(method: str, refusal: object) -> Readiness:
     """Says which of the chart's values lets the controller hold headroom by this method."""
     value = "placeholders" if method == "Placeholders" else "capacityBuffers"
     remedy = f"Set the chart's headroom.{value}: true, or the pool's headroom.servers to 0."
-    return Held(False, FORBIDDEN, f"{remedy} The headroom is not kept: {refusal}")
+    return Readiness(False, FORBIDDEN, f"{remedy} The headroom is not kept: {refusal}")
 
 
 def metadata_for(pool: PoolRecord, digest: str, room: Room) -> Json:

@@ -1,0 +1,198 @@
+"""Makes one pass over an autoscaler: it steps the Scaler, grows the target at once, and starts a scale-down on a tick.
+
+A standby decides too, but writes nothing, so that it takes over with full windows and all that was learned.
+"""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from autoscaler.context import Context
+from autoscaler.controllers.fleetautoscaler.hold_reports import report_hold
+from autoscaler.controllers.fleetautoscaler.outcome import Outcome, find_target, outcome_of
+from autoscaler.controllers.fleetautoscaler.reports import AutoscalerReports
+from autoscaler.controllers.handoff.controller import HandOffs
+from autoscaler.controllers.pool.memberships import Memberships
+from autoscaler.controllers.retire.controller import RetireController
+from autoscaler.kube.clock import monotonic
+from autoscaler.kube.queue import WorkQueue
+from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey, Outdated
+from autoscaler.platforms.registry import find_platform
+from autoscaler.state.autoscalers import AutoscalerState
+from autoscaler.state.debug import debug, debugging
+from autoscaler.state.records import AutoscalerRecord, TargetRecord
+from policies.rules.evaluation import callouts_in
+from policies.scaler import events
+from policies.scaler.machine import Scaler
+
+_WAIT_FOR_POOLS_SECONDS = 0.05
+
+
+class AutoscalerReconciler:
+    def __init__(
+        self,
+        context: Context,
+        memberships: Memberships,
+        hand_offs: HandOffs,
+        scale_downs: Any,
+        retirer: RetireController,
+    ) -> None:
+        self._context = context
+        self._cluster = context.cluster
+        self._clock = context.clock
+        self._ownership = context.autoscalers.ownership
+        self._reports = AutoscalerReports(context)
+        self._memberships = memberships
+        self._hand_offs = hand_offs
+        self._scale_downs = scale_downs
+        self._retirer = retirer
+        self.queue = WorkQueue(self._reconcile)
+
+    async def _reconcile(self, key: ObjectKey) -> float | None:
+        state = self._cluster.states.get(key)
+        if state is None:
+            return None
+        record = state.record
+        changed_at = state.changed_at
+        state.changed_at = None
+        if record.deleting:
+            return None
+        if not self._cluster.fresh_for(record.target):
+            debug(key, "it waits for a watch that is not working")
+            return None
+        if not self._sync_ownership(state, record):
+            return None
+        if self._memberships.must_wait(record):
+            return _WAIT_FOR_POOLS_SECONDS
+        self._memberships.sync_members()
+        scaler = state.scaler
+        try:
+            if self._clock.now() >= scaler.wake_at or self._may_need_scale_up(state, record):
+                await self._step(state, record, changed_at)
+            else:
+                debug(key, "its totals call for no growth")
+        except Exception as error:
+            if changed_at:  # A growth that has to be tried again has kept players waiting since then.
+                state.changed_at = changed_at
+            scaler.observe(events.StepWanted())
+            if not isinstance(error, ClusterError | Outdated):
+                self._reports.report(record, Outcome(blocker=("InternalError", repr(error))), always=False)
+            raise
+        finally:
+            self._set_alarm(state, scaler)
+        return seconds_to_wake(scaler, self._clock.now())
+
+    def _sync_ownership(self, state: AutoscalerState, record: AutoscalerRecord) -> bool:
+        """Acquires or releases an autoscaler, as needed. Returns whether this process decides for it."""
+        if self._ownership.acts_on(state.key):
+            if state.term != self._ownership.term:
+                state.acquire(self._ownership.term, self._context.autoscalers.reporter)
+                if record.target:
+                    self._context.replicas.forget_other_writer(record.target)
+            return True
+        state.release()
+        calls_out = record.model is not None and callouts_in(record.model.spec.policy)
+        is_asked_for_advice = self._context.advises and record.claim is None
+        if self._ownership.covers(state.key) and (not calls_out or is_asked_for_advice):
+            return True
+        state.stop_deciding()
+        return False
+
+    def _may_need_scale_up(self, state: AutoscalerState, record: AutoscalerRecord) -> bool:
+        found = self._context.replicas.target(record.target) if record.target and find_platform(record.target) else None
+        if found is None or found.target is None:
+            return True
+        return state.may_need_scale_up(found.target.replicas, self._cluster.snapshot(found.target))
+
+    async def _step(self, state: AutoscalerState, record: AutoscalerRecord, changed_at: float | None) -> None:
+        """Decides once. The leader then passes on the plan of cordons, and acts on the decision."""
+        subject = find_target(self._context, record)
+        decision, tick, callouts_due, retirement = state.scaler.step(subject.snapshot, self._clock.now())
+        self._memberships.update_member(state)
+        outcome = outcome_of(self._context, record, subject, decision)
+        if debugging():
+            debug(state.key, "%s: %s", "a tick" if tick else "a step between ticks", outcome.describe())
+        report_hold(self._context.autoscalers.reporter, state, self._clock.now())
+        if callouts_due and subject.target:
+            self._context.callouts.ask(record, subject.target)
+
+        if decision and decision.unanswered and not outcome.grows:
+            return  # While the first replies are on their way, there is nothing to say.
+        is_standby = not self._ownership.acts_on(state.key)
+        # A leader records what it has reported, so its decision is not final yet.
+        is_final = is_standby and (tick or outcome.grows)
+        self._context.recorder.decided(record, decision, outcome.problem, final=is_final, applied=False)
+        if is_standby:
+            return
+
+        state.notes.retirement = retirement if record.claim else None
+        if tick and subject.snapshot:
+            self._reports.warn_of_findings(state, subject.snapshot)
+        if retirement and retirement.has_writes and subject.target and record.claim and not outcome.yields:
+            self._retirer.planned(subject.target.id, retirement, tick=tick)
+        await self._act(state, subject.target, outcome, tick=tick, changed_at=changed_at)
+
+    async def _act(
+        self,
+        state: AutoscalerState,
+        target: TargetRecord | None,
+        outcome: Outcome,
+        *,
+        tick: bool,
+        changed_at: float | None,
+    ) -> None:
+        """Grows the target, starts a scale-down, or only reports."""
+        record = state.record
+        decision = outcome.decision
+        # One that is under way is started again, so that it checks at once whether it is still wanted.
+        starts_scale_down = state.scale_down is not None
+        if not (target and decision and record.claim and outcome.may_write):
+            # There is nothing to write. Advice follows the timing that Apply would have.
+            advised = self._context.autoscalers.reporter.status(state.key).get("desiredReplicas", 0)
+            advises_more = decision is not None and decision.desired > advised
+            self._reports.report(record, outcome, always=tick or advises_more)
+        elif outcome.grows:
+            try:
+                await self._hand_offs.grow(target, decision.desired)
+            except (ClusterError, Outdated) as error:
+                if isinstance(error, ApiError):
+                    failed = replace(outcome, blocker=("ScaleFailed", str(error)))
+                    self._reports.report(record, failed, always=True)
+                if tick:
+                    state.observe(events.TickWanted())
+                raise
+            self._reports.report(record, outcome, always=True, scaled=True)
+            if changed_at:
+                self._context.on_reaction(monotonic() - changed_at)
+        elif decision.desired < decision.current and (tick or starts_scale_down):
+            starts_scale_down = tick
+        elif not starts_scale_down:
+            self._hand_offs.give_up(target.id)
+            self._reports.report(record, outcome, always=tick)
+        if starts_scale_down and not state.is_dropped and state.record == record:
+            self._scale_downs.start(state)
+
+    def _set_alarm(self, state: AutoscalerState, scaler: Scaler) -> None:
+        if state.alarm_at != scaler.ticks.next_at and state.scaler_if_started is scaler:
+            state.alarm_at = scaler.ticks.next_at
+            self._clock.set_alarm(str(state.key), state.alarm_at, partial(self._alarm_rang, state))
+
+    def _alarm_rang(self, state: AutoscalerState) -> None:
+        state.alarm_at = None
+        self.queue.add(state.key, background=True)
+        scaler = state.scaler_if_started
+        if not (scaler and scaler.calls_out and self.queue.has_failed(state.key)):
+            return
+        # The queue holds the step back after a failed write, but the callouts have to go on.
+        scaler.ticks.advance(self._clock.now())
+        self._set_alarm(state, scaler)
+        record = state.record
+        if self._cluster.fresh_for(record.target) and (target := find_target(self._context, record).target):
+            self._context.callouts.ask(record, target)
+
+
+def seconds_to_wake(scaler: Scaler, now: float) -> float | None:
+    """Returns the time until the Scaler's next step, unless that is a tick, which its alarm brings."""
+    if scaler.wake_at >= scaler.ticks.next_at:
+        return None
+    return max(0.001, scaler.wake_at - now)

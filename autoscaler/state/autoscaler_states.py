@@ -1,0 +1,159 @@
+"""Makes and drops each autoscaler's state, and records the cluster's events in it before any controller is told."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+from autoscaler.kube.clock import Clock
+from autoscaler.kube.resources import ObjectKey
+from autoscaler.state.autoscalers import AutoscalerState, Notice
+from autoscaler.state.debug import debug, debugging
+from autoscaler.state.events import EventHandler
+from autoscaler.state.records import AutoscalerRecord, NativeAutoscaler, TargetRecord
+from crds.fleetautoscaler import TargetId
+from policies.census import Census
+from policies.demand.learning import exhausted_keys, freed_between, requests_between
+from policies.model.changes import Change
+from policies.model.conflicts import Claim
+from policies.scaler import events
+from policies.scaler.machine import Scaler
+from policies.servers import Server
+
+
+class AutoscalerStates(EventHandler):
+    """Finds the states by key and by target, and says which autoscaler may write to a target."""
+
+    def __init__(
+        self,
+        cached: Mapping[ObjectKey, AutoscalerRecord],
+        servers: Census,
+        find_target: Callable[[TargetId], TargetRecord | None],
+        clock: Clock,
+    ) -> None:
+        self._cached = cached
+        self._servers = servers
+        self._find_target = find_target
+        self._clock = clock
+        self._by_key: dict[ObjectKey, AutoscalerState] = {}
+        self._by_target: dict[TargetId, tuple[AutoscalerState, ...]] = {}
+        self._native_claims: dict[TargetId, set[Claim]] = {}
+
+    def __iter__(self) -> Iterator[AutoscalerState]:
+        return iter(self._by_key.values())
+
+    def __getitem__(self, key: ObjectKey) -> AutoscalerState:
+        return self._by_key[key]
+
+    def get(self, key: ObjectKey) -> AutoscalerState | None:
+        return self._by_key.get(key)
+
+    def of(self, target: TargetId) -> tuple[AutoscalerState, ...]:
+        return self._by_target.get(target, ())
+
+    def claims_on(self, target: TargetId) -> list[Claim]:
+        """Returns the claims of all who would write to a target: our autoscalers, and its platform's own."""
+        claims = [state.record.claim for state in self.of(target)]
+        return [*filter(None, claims), *self._native_claims.get(target, ())]
+
+    def acting_on(self, target: TargetId) -> AutoscalerState | None:
+        """Returns our autoscaler that may write to a target, or None if there is none or it yields to Agones's."""
+        claims = self.claims_on(target)
+        if not claims:
+            return None
+        first = min(claims)
+        return next((state for state in self.of(target) if state.record.claim == first), None)
+
+    def update(self, old: AutoscalerRecord | None, new: AutoscalerRecord | None) -> AutoscalerState | None:
+        """Follows a change in the cache. This alone makes and drops states. Returns the one that it dropped, if any."""
+        dropped = None
+        if old:
+            state = self._by_key[old.key]
+            self._unindex(state, old.target)
+            if new is None or new.uid != old.uid:
+                dropped = self._by_key.pop(old.key)
+                dropped.drop(old)
+        if new:
+            if new.key not in self._by_key:
+                self._by_key[new.key] = AutoscalerState(new.key, self._cached, self._clock)
+            if new.target:
+                self._by_target[new.target] = (*self.of(new.target), self._by_key[new.key])
+        return dropped
+
+    def _unindex(self, state: AutoscalerState, target: TargetId | None) -> None:
+        if target is None:
+            return
+        self._by_target[target] = tuple(other for other in self.of(target) if other is not state)
+        if not self._by_target[target]:
+            del self._by_target[target]
+
+    def update_native(self, old: NativeAutoscaler | None, new: NativeAutoscaler | None) -> None:
+        """Follows a change to one of a platform's own autoscalers."""
+        if old:
+            self._native_claims[old.target].discard(old.claim)
+            if not self._native_claims[old.target]:
+                del self._native_claims[old.target]
+        if new:
+            self._native_claims.setdefault(new.target, set()).add(new.claim)
+
+    def autoscaler_changed(self, old: AutoscalerRecord | None, new: AutoscalerRecord | None) -> None:
+        if old and new and old.uid == new.uid:
+            self._by_key[new.key].record_changed(new_generation=new.generation != old.generation)
+
+    def cache_synced(self) -> None:
+        for state in self:
+            state.observe(events.Resumed())
+
+    def events_missed(self, target: TargetId) -> None:
+        for state in self.of(target):
+            debug(state.key, "events were missed, so its windows start anew")
+            state.observe(events.EventsMissed(self._clock.now()))
+
+    def handler_failed(self, target: TargetId, error: Exception) -> None:
+        for state in self.of(target):
+            state.notes.internal_error = Notice(repr(error), self._clock.now())
+
+    def server_changed(self, target: TargetId, old: Server | None, new: Server | None, change: Change) -> None:
+        for state in self.of(target):
+            if scaler := state.scaler_if_started:
+                scaler.observe(
+                    events.StepWanted() if change is Change.CORDON else events.ServersChanged(self._clock.now())
+                )
+
+    def server_observed(self, old: Server, new: Server | None, late: bool) -> None:
+        assert old.owner is not None
+        for state in self.of(old.owner):
+            if debugging():
+                debug(state.key, "server %s was %s, and is %s", old.name, _describe(old), _describe(new))
+            if scaler := state.scaler_if_started:
+                self._note_cordon_facts(scaler, old.owner, old, new)
+                if not late:  # A backlog would look like a surge.
+                    self._note_demand(scaler, old.owner, old, new)
+
+    def _note_cordon_facts(self, scaler: Scaler, target: TargetId, old: Server, new: Server | None) -> None:
+        if scaler.autoscaler is None:
+            return
+        spec = scaler.autoscaler.spec
+        if spec.retire and (record := self._find_target(target)) and record.target:
+            scaler.retire_memory.server_changed(old, new, record.target, scaler.known_keys, self._clock.now())
+        differs = new and (new.labels is not old.labels or new.state != old.state)
+        if new and differs and spec.allocatable and not spec.allocatable.matches(new.labels):
+            scaler.observe(events.StepWanted())  # The running totals know nothing of labels.
+
+    def _note_demand(self, scaler: Scaler, target: TargetId, old: Server, new: Server | None) -> None:
+        keys = scaler.learner.keys.values()
+        if not keys:
+            return
+        now = self._clock.now()
+        exhausted = exhausted_keys(self._servers.members(target), keys)
+        requests = requests_between(old, new, keys)
+        freed = freed_between(old, new, keys)
+        startup, wait = scaler.learner.starts.follow(old, new, now) or (None, 0.0)
+        scaler.observe(events.DemandSeen(now, requests, exhausted, startup, freed, wait))
+
+
+def _describe(server: Server | None) -> str:
+    if server is None:
+        return "gone"
+    parts = ["terminating" if server.terminating else server.state or "new"]
+    if server.cordon.reason:
+        parts.append(f"cordoned ({server.cordon.reason})")
+    parts += [f"{key.name} {used}/{capacity}" for key, (used, capacity) in server.usage.items()]
+    return ", ".join(parts)
