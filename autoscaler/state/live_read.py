@@ -1,7 +1,8 @@
-"""Reads a target and its servers from the API server itself, before anything shrinks.
+"""Makes direct reads: requests to the API server for targets and servers, which bypass our caches.
 
-A watch can die in silence, and then its cache is stale for about a minute without knowing. Growing on such a
-cache costs a little money. Shrinking on it could turn players away, so that never rests on the cache alone.
+Targets of one namespace that ask at about the same time share one list of their servers. A target that needs a
+hand-off, or whose name is too long for a label, lists its servers alone. Nodes are never read again: stale ones can
+change which idle server goes first, or have one replaced or cordoned, but they lower no size.
 """
 
 from collections.abc import Awaitable, Collection, Sequence
@@ -29,9 +30,10 @@ from crds.fleetautoscaler import TargetId
 from crds.labels import CORDONED_LABEL, DRAINING_LABEL
 from policies.census import Census, Members, Nodes
 from policies.servers import EVERY_KEY, Key, Server
-from policies.snapshot import ChildSet, Snapshot, Target
+from policies.snapshot import Snapshot
+from policies.targets import ChildSet, Target
 
-_LONGEST_LABEL_VALUE = 63
+_MAX_LABEL_LENGTH = 63
 # A list of servers that ended longer ago than this is no better than the cache.
 _LIST_SECONDS = 5.0
 
@@ -50,6 +52,15 @@ class ServerList:
     def everyone(self) -> list[Server]:
         return [server for servers in self.by_owner.values() for server in servers]
 
+    def merge(self, later: "ServerList") -> None:
+        """Adds the servers of a later list, whose copy of a server wins."""
+        for owner, servers in later.by_owner.items():
+            both = [*self.by_owner.get(owner, ()), *servers]
+            by_name = {server.name: server for server in both}
+            self.by_owner[owner] = list(by_name.values())
+        self.newest = max(self.newest, later.newest)
+        self.read_at = later.read_at
+
 
 @dataclass(frozen=True)
 class LiveState:
@@ -59,9 +70,9 @@ class LiveState:
     record: TargetRecord
     snapshot: Snapshot
     # The dying ones too, which a snapshot only counts.
-    servers: Sequence[Server] = ()
+    servers: Sequence[Server]
     # The list that they were taken from.
-    source: ServerList = field(default_factory=ServerList)
+    source: ServerList
 
 
 class LiveReader:
@@ -77,7 +88,8 @@ class LiveReader:
 
         def keep(raw: msgspec.Raw) -> None:
             _, version, server = decode_server(raw, kind)
-            found.newest = max(found.newest, int(version) if version.isdecimal() else 0)
+            if version.isdecimal():
+                found.newest = max(found.newest, int(version))
             if server:
                 found.by_owner.setdefault(server.owner, []).append(server)
 
@@ -85,35 +97,45 @@ class LiveReader:
         found.read_at = monotonic()
         return found
 
-    async def _list_members(self, target: Target, selector: str) -> ServerList:
-        """Lists a target's servers. A Fleet's cordoned ones may lack its label, and so need a second list."""
-        kind, namespace = servers_of(target), target.id.namespace
-        found = await self.list_servers(kind, namespace, selector)
-        if platform_of(target.id).member_label in target.matchmaker_labels:
-            cordoned = await self.list_servers(kind, namespace, CORDONED_LABEL)
-            for owner, servers in cordoned.by_owner.items():
-                by_name = {each.name: each for each in (*found.by_owner.get(owner, ()), *servers)}
-                found.by_owner[owner] = list(by_name.values())
-            found.newest, found.read_at = max(found.newest, cordoned.newest), cordoned.read_at
-        return found
+    async def live_servers(
+        self, kind: ServerKind, namespace: str | None, selector: str, *, empty_on: Collection[int] = ()
+    ) -> list[Server]:
+        """Lists the servers that are not dying. There are none if the list fails with an HTTP status in `empty_on`."""
+        try:
+            found = await self.list_servers(kind, namespace, selector)
+        except ApiError as error:
+            if error.status not in empty_on:
+                raise
+            return []
+        return [server for server in found.everyone() if not server.dying]
 
     async def members(self, target: Target) -> list[Server]:
         """Lists a target's servers, whether or not the target itself exists."""
-        return (await self._list_members(target, member_selector(target))).by_owner.get(target.id, [])
+        found = await self._list_members(target, member_selector(target))
+        return found.by_owner.get(target.id, [])
 
     async def shared_servers(self, target: Target) -> ServerList | None:
         """Lists a target's servers together with those of others that ask at about this time.
 
         Returns None for a target that needs a hand-off: its servers have to be read after it, and with no delay.
         """
-        platform, kind, (_, _, namespace, name) = platform_of(target.id), servers_of(target), target.id
-        if platform.hand_off or len(name) > _LONGEST_LABEL_VALUE:
+        platform = platform_of(target.id)
+        if platform.hand_off or len(target.id.name) > _MAX_LABEL_LENGTH:
             return None
 
         def fetch(names: set[str]) -> Awaitable[ServerList]:
             return self._list_members(target, f"{platform.member_label} in ({','.join(sorted(names))})")
 
-        return await self._server_lists.read((platform, kind, namespace), name, fetch)
+        key = (platform, servers_of(target), target.id.namespace)
+        return await self._server_lists.read(key, target.id.name, fetch)
+
+    async def _list_members(self, target: Target, selector: str) -> ServerList:
+        """Lists a target's servers. A Fleet's cordoned ones may lack its label, and so need a second list."""
+        kind = servers_of(target)
+        found = await self.list_servers(kind, target.id.namespace, selector)
+        if platform_of(target.id).member_label in target.matchmaker_labels:
+            found.merge(await self.list_servers(kind, target.id.namespace, CORDONED_LABEL))
+        return found
 
     async def target(
         self, target_id: TargetId, servers: ServerList | None = None, *, to_grow: bool = False
@@ -126,57 +148,68 @@ class LiveReader:
         """
         platform = platform_of(target_id)
         body = await get_if_there(self._client, platform.resource.path(target_id.namespace, target_id.name))
-        record = target_record(platform, body) if body else None
-        if body is None or record is None or record.target is None:
+        if body is None:
             return None
-        child_sets = await self._child_sets(record.target, (403, 404) if to_grow else (404,))
-        selector = member_selector(record.target) + (f",{DRAINING_LABEL}" if to_grow and child_sets else "")
+        record = target_record(platform, body)
+        if record.target is None:
+            return None
+        child_sets = await self._child_sets(record.target, empty_on=(403, 404) if to_grow else (404,))
         if servers is None or servers.is_old:
+            selector = member_selector(record.target)
+            if to_grow and child_sets:
+                selector += f",{DRAINING_LABEL}"
             servers = await self._list_members(record.target, selector)
+
         # A fence on a server in use would write over its owner's marks, so the signs of use are applied here too.
-        managed = self._cluster.managed_servers.as_managed
-        owned = [managed(each) or each for each in servers.by_owner.get(target_id, ())]
+        as_managed = self._cluster.managed_servers.as_managed
+        owned = [as_managed(server) or server for server in servers.by_owner.get(target_id, ())]
         snapshot = self._cluster.snapshot(record.target, child_sets if platform.child_sets else None)
         snapshot = replace(snapshot, members=snapshot.target.own_servers(Members(owned)))
         return LiveState(body, record, snapshot, owned, servers)
 
-    async def autoscaler_is_unchanged(self, cached: AutoscalerRecord) -> bool:
-        body = await get_if_there(self._client, AUTOSCALERS.path(*cached.key))
-        return body is not None and autoscaler_record(body) == cached
+    async def _child_sets(self, target: Target, *, empty_on: Collection[int]) -> list[ChildSet]:
+        kind = platform_of(target.id).child_sets
+        if kind is None:
+            return []
+        namespace = target.id.namespace
+        found: list[msgspec.Raw] = []
+        try:
+            if kind.namesake:
+                body = await self._client.get(kind.resource.path(namespace, target.id.name))
+                found.append(msgspec.Raw(msgspec.json.encode(body)))
+            else:
+                await self._client.scan(kind.resource.path(namespace), found.append, selector=member_selector(target))
+        except ApiError as error:
+            if error.status not in empty_on:
+                raise
+        children = (decode_child_set(raw).record for raw in found)
+        return [child for child in children if child and child.owner == target.id]
 
     async def nodes(self, kind: ServerKind) -> Nodes:
         """Counts what each node holds, from the servers of every namespace."""
 
         async def fetch(_: set[str]) -> Nodes:
-            return Census((await self.list_servers(kind, None, "")).everyone()).nodes
+            found = await self.list_servers(kind, None, "")
+            return Census(found.everyone()).nodes
 
         return await self._node_totals.read(kind, "", fetch)
 
+    async def autoscaler_is_unchanged(self, cached: AutoscalerRecord) -> bool:
+        body = await get_if_there(self._client, AUTOSCALERS.path(*cached.key))
+        return body is not None and autoscaler_record(body) == cached
+
     async def protected_keys(self, target: TargetId) -> set[Key]:
-        """Returns the counters and lists that spare this target's servers, from a live read of its autoscalers."""
+        """Returns the counters and lists that spare this target's servers, as the autoscaler in charge has them now."""
         path = AUTOSCALERS.path(target.namespace)
         bodies = await self._autoscaler_lists.read(path, "", lambda _: self._client.items(path))
         # Only those that name it are parsed, since a namespace may have thousands.
-        ours = (
-            each for each in bodies if (each.get("spec", {}).get("scaleTargetRef") or {}).get("name") == target.name
-        )
-        claims = [(each.claim, each) for each in map(autoscaler_record, ours) if each.claim and each.target == target]
-        return set(min(claims, key=lambda pair: pair[0])[1].protected) if claims else set(EVERY_KEY)
+        records = (autoscaler_record(body) for body in bodies if _target_name(body) == target.name)
+        keys_by_claim = {
+            record.claim: record.protected for record in records if record.claim and record.target == target
+        }
+        return set(keys_by_claim[min(keys_by_claim)] if keys_by_claim else EVERY_KEY)
 
-    async def _child_sets(self, target: Target, passed_over: Collection[int]) -> list[ChildSet]:
-        """Reads a target's child sets. Returns none if the API server refuses with a status in `passed_over`."""
-        kind, (_, _, namespace, name) = platform_of(target.id).child_sets, target.id
-        if kind is None:
-            return []
-        found: list[msgspec.Raw] = []
-        try:
-            if kind.namesake:
-                found.append(
-                    msgspec.Raw(msgspec.json.encode(await self._client.get(kind.resource.path(namespace, name))))
-                )
-            else:
-                await self._client.scan(kind.resource.path(namespace), found.append, selector=member_selector(target))
-        except ApiError as error:
-            if error.status not in passed_over:
-                raise
-        return [child for raw in found if (child := decode_child_set(raw).record) and child.owner == target.id]
+
+def _target_name(autoscaler: Json) -> object:
+    reference = autoscaler.get("spec", {}).get("scaleTargetRef") or {}
+    return reference.get("name")

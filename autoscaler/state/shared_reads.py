@@ -10,8 +10,10 @@ from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
 T = TypeVar("T")
-# How long a request waits for more callers to join it, and how much longer after one that had several.
-_GATHER_SECONDS, _BUSY_SECONDS = 0.05, 0.5
+# How long a request waits for more callers to join it.
+_GATHER_SECONDS = 0.05
+# After a request that served several, the next waits this much longer.
+_BUSY_SECONDS = 0.5
 
 
 class SharedReads(Generic[T]):
@@ -40,7 +42,8 @@ class SharedReads(Generic[T]):
             del self._unsent[key]
             return await fetch(names)
         finally:
-            asyncio.get_running_loop().call_later(_BUSY_SECONDS if len(names) > 1 else 0, turn.release)
+            pause = _BUSY_SECONDS if len(names) > 1 else 0
+            asyncio.get_running_loop().call_later(pause, turn.release)
 
 
 def _retrieve_error(task: asyncio.Task[Any]) -> None:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from functools import partial
+from math import inf
 
 from autoscaler.controllers.fleetautoscaler.recommender import Recommender
 from autoscaler.controllers.gameserverset.child_writer import ChildWriter
@@ -187,7 +188,7 @@ class SetController:
         if not self._cluster.fresh_for(target_id):
             return None
         for kind, expectations in self._cluster.expectations.items():
-            unconfirmed, _ = expectations.to_check(target_id, self._clock())
+            unconfirmed = expectations.due_for_check(target_id, self._clock())
             for error in await failures(map(self._writers[kind].check, unconfirmed)):
                 raise error
         if self._sync_ownership(key):
@@ -204,9 +205,9 @@ class SetController:
                 self._reports.block(key, record, "PlatformUnavailable", with_remedy(why, setting))
             elif isinstance(record.target, SetTarget) and record.target.revision == memory.stored_revision:
                 wake_at = await self._move_and_pass(key, record.target, memory)
-        checks = (expectations.to_check(target_id, 0)[1] for expectations in self._cluster.expectations.values())
+        checks = (expectations.next_check_at(target_id) for expectations in self._cluster.expectations.values())
         refresh_at = self._clock() + self.reporter.refresh_seconds if acting else None
-        times = [each for each in (wake_at, refresh_at, *checks) if each is not None]
+        times = [each for each in (wake_at, refresh_at, *checks) if each is not None and each != inf]
         return max(0.0, min(times) - self._clock()) if times else None
 
     async def _store_revision(self, key: ObjectKey) -> None:
