@@ -47,7 +47,9 @@ class TargetId(NamedTuple):
 
 class ScaleTargetRef(Model):
     api_version: str = Field(min_length=1, max_length=317, description="Such as fleetscale.dev/v1 or apps/v1.")
-    kind: str = Field(min_length=1, max_length=63, description="Fleet, GameServerSet, Squad, Deployment or CloneSet.")
+    kind: str = Field(
+        min_length=1, max_length=63, description="Such as Fleet, GameServerSet, Squad, Deployment or CloneSet."
+    )
     name: str = Field(max_length=253, pattern=NAME_PATTERN, description="Its name in this namespace.")
 
 

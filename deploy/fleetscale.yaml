@@ -80,7 +80,7 @@ spec:
                     maxLength: 317
                     minLength: 1
                   kind:
-                    description: Fleet, GameServerSet, Squad, Deployment or CloneSet.
+                    description: Such as Fleet, GameServerSet, Squad, Deployment or CloneSet.
                     type: string
                     maxLength: 63
                     minLength: 1
@@ -6551,22 +6551,25 @@ rules:
 # To quote the scheduler or a quota when servers don't come.
 - {apiGroups: [""], resources: [events], verbs: [list]}
 - {apiGroups: [""], resources: [pods], verbs: [get]}
+- {apiGroups: [agones.dev], resources: [fleets], verbs: [get, list, watch]}
+- {apiGroups: [agones.dev], resources: [fleets/scale], verbs: [patch]}
+- {apiGroups: [agones.dev], resources: [gameserversets], verbs: [get, list, watch]}
+- {apiGroups: [agones.dev], resources: [gameservers], verbs: [get, list, watch, patch]}
+- {apiGroups: [autoscaling.agones.dev], resources: [fleetautoscalers], verbs: [list, watch]}
 - {apiGroups: [fleetscale.dev], resources: [gameserversets/scale], verbs: [patch]}
-# Where owner references are checked, blockOwnerDeletion on a set's servers takes this.
+# Where owner references are checked, blockOwnerDeletion takes this.
 - {apiGroups: [fleetscale.dev], resources: [gameserversets/finalizers], verbs: [update]}
 - {apiGroups: [apps], resources: [controllerrevisions], verbs: [list, create, delete]}
 # A set's servers name their namespace as a second owner, so that they outlive the set.
 - {apiGroups: [""], resources: [namespaces], verbs: [get]}
-- {apiGroups: [agones.dev], resources: [fleets, gameserversets], verbs: [get, list, watch]}
-- {apiGroups: [agones.dev], resources: [fleets/scale], verbs: [patch]}
-- {apiGroups: [agones.dev], resources: [gameservers], verbs: [get, list, watch, patch]}
-- {apiGroups: [autoscaling.agones.dev], resources: [fleetautoscalers], verbs: [list, watch]}
 - {apiGroups: [agones.dev], resources: [gameservers], verbs: [create]}
 # Never used to delete. Where owner references are checked, changing a server's owner takes this.
 - {apiGroups: [agones.dev], resources: [gameservers], verbs: [delete]}
-# A move marks a Fleet's sets, deletes those that it empties, makes one for an old template, and corrects counts.
+# A move marks a Fleet's sets, deletes those that it empties, and makes one for an old template.
 - {apiGroups: [agones.dev], resources: [gameserversets], verbs: [create, patch, delete]}
-- {apiGroups: [agones.dev], resources: [fleets/status, gameserversets/status], verbs: [patch]}
+# A move corrects the counts.
+- {apiGroups: [agones.dev], resources: [fleets/status], verbs: [patch]}
+- {apiGroups: [agones.dev], resources: [gameserversets/status], verbs: [patch]}
 ---
 # Source: fleetscale/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

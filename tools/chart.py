@@ -15,7 +15,7 @@ LOCAL_REPOSITORY = "fleetscale"
 
 
 async def helm(*arguments: str | Path, values: dict[str, Any] | None = None) -> str:
-    """Run helm and return its output. Raises CalledProcessError, with helm's message as its `stderr`."""
+    """Runs helm and return its output. Raises CalledProcessError, with helm's message as its `stderr`."""
     command = [await install(HELM) / "helm", *arguments, "--values", "-"]
     done = await asyncio.to_thread(
         subprocess.run, command, input=json.dumps(values or {}), capture_output=True, text=True, check=True
@@ -26,7 +26,7 @@ async def helm(*arguments: str | Path, values: dict[str, Any] | None = None) -> 
 async def render(
     namespace: str, values: dict[str, Any] | None = None, *, chart: Path = CHART, release: str = "fleetscale"
 ) -> str:
-    """Return the chart's manifests for these values, without the CRDs. Unless they name an image, it is a local one."""
+    """Returns the chart's manifests for these values, without the CRDs. The image is a local one by default."""
     values = dict(values or {})
     values["image"] = {"repository": LOCAL_REPOSITORY} | values.get("image", {})
     return await helm("template", release, chart, "--namespace", namespace, "--kube-version", "1.34.0", values=values)

@@ -4,7 +4,7 @@ import asyncio
 from pathlib import Path
 
 from autoscaler.manifests.definitions import GENERATED, rendered
-from tools import reference
+from tools import platforms, reference
 from tools.chart import CHART, LOCAL_REPOSITORY, ROOT, render
 from tools.version import outdated_copies
 
@@ -14,20 +14,30 @@ _NAMESPACE = "apiVersion: v1\nkind: Namespace\nmetadata: {name: fleetscale}\n"
 
 
 def from_the_source() -> dict[Path, str]:
-    crds = {folder / name: text for name, text in rendered().items() for folder in (GENERATED, CHART / "crds")}
-    pages = (reference.fields, reference.commands, reference.metrics)
-    return crds | {ROOT / f"docs/reference/{page.__name__}.md": page() for page in pages}
+    """Returns the text of each file that follows from the Python source."""
+    files = platforms.chart_files()
+    for name, text in rendered().items():
+        files[GENERATED / name] = text
+        files[CHART / "crds" / name] = text
+    for page in (reference.fields, reference.commands, reference.metrics):
+        files[ROOT / f"docs/reference/{page.__name__}.md"] = page()
+    return files
 
 
 async def manifest(chart: Path = CHART, header: str = _HEADER, repository: str = LOCAL_REPOSITORY) -> str:
+    """Returns the plain manifest: the namespace, the CRDs, and the chart with its default values."""
     objects = await render("fleetscale", {"image": {"repository": repository}}, chart=chart)
     return "---\n".join([header + _NAMESPACE, *rendered().values()]) + objects
 
 
-if __name__ == "__main__":
-    # First, since the manifest takes its version from the chart.
-    for path, text in outdated_copies(ROOT).items():
-        path.write_text(text, encoding="utf-8")
-    for path, text in (from_the_source() | {MANIFEST: asyncio.run(manifest())}).items():
+def _write(files: dict[Path, str]) -> None:
+    for path, text in files.items():
         path.parent.mkdir(exist_ok=True)
         path.write_text(text, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    _write(outdated_copies(ROOT))
+    _write(from_the_source())
+    # Last, since it is rendered from the chart that the other two have written.
+    _write({MANIFEST: asyncio.run(manifest())})

@@ -29,7 +29,7 @@ def _type(schema: Schema) -> str:
 
 
 def _fields(schema: Schema, path: str, seen: dict[bytes, str]) -> Iterator[list[str]]:
-    """Yield a table row for each field. A block that was listed before, like a nested policy, is only referred to."""
+    """Yields a table row for each field. A block that was listed before, like a nested policy, is only referred to."""
     for name, field in schema.get("properties", {}).items():
         here, inner = f"{path}.{name}".lstrip("."), field.get("items") or field.get("additionalProperties") or field
         default = "required" if name in schema.get("required", ()) else ""

@@ -56,7 +56,7 @@ def read_version(checkout: Path) -> Version:
 
 
 def outdated_copies(checkout: Path) -> dict[Path, str]:
-    """Return the new text of each hand-written file that has another version in it: Chart.yaml, or an image's name."""
+    """Returns the new text of each hand-written file that has another version in it: Chart.yaml, or an image's name."""
     semver = read_version(checkout).semver
     edits = [(checkout / "deploy/helm/fleetscale/Chart.yaml", _IN_CHART, rf"\1: {semver}")]
     for pattern in ("README.md", "docs/**/*.md", "deploy/Dockerfile"):

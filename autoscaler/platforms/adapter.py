@@ -1,4 +1,4 @@
-"""Defines the parts of a platform's adapter: its kinds of object, and how it hands servers over for removal."""
+"""Defines the interface of a platform: its kinds of object, what it can do, and how it is told which servers go."""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -9,20 +9,25 @@ import msgspec
 
 from autoscaler.kube.resources import PODS, Resource
 from autoscaler.manifests.resources import kind_of
+from autoscaler.platforms.rbac import Switch
 from crds.base import Model
 from crds.external.child_sets import ChildSetObject
 from crds.external.gameserver import ServerMetadata
 from crds.fleetautoscaler import TargetId
 from crds.labels import DRAINING_LABEL, RESTORE
 from policies.servers import UNREADABLE, Server, Standing
-from policies.snapshot import Target, Workload, WorkloadSnapshot
+from policies.snapshot import WorkloadSnapshot
+from policies.targets import Target, Workload
 
 Json = dict[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
 class ServerKind:
-    """Describes the objects that are a platform's servers. `owner` and `read` also take a default namespace."""
+    """Describes the objects that are a platform's servers.
+
+    `owner` and `read` also take the namespace of an object that names none.
+    """
 
     resource: Resource
     kind: str
@@ -40,12 +45,13 @@ class ServerKind:
     # The patch upon which the platform deletes a server. Where there is none, we delete the server.
     removal_patch: Json | None = None
 
-    @property
+    @cached_property
     def are_plain_pods(self) -> bool:
         """Whether no game platform stands behind them, to keep them from eviction or to assign host ports."""
-        return self.resource is PODS
+        return self.resource == PODS
 
     def unreadable(self, metadata: ServerMetadata, default_namespace: str = "default") -> Server:
+        """Returns the record of a server that can't be read, which counts as in use."""
         return Server(metadata.name, UNREADABLE, self.owner(metadata, default_namespace), version=metadata.version)
 
 
@@ -57,6 +63,8 @@ class ChildSetKind(NamedTuple):
     # If true, it is found by its workload's name. Otherwise it is found by the labels of the workload's servers.
     namesake: bool = False
     struct: type[ChildSetObject] = ChildSetObject
+    # Takes a set's name, and returns the revision of its servers. It is None if a set has servers of any revision.
+    revision_of: Callable[[str], str] | None = None
 
 
 class Write(NamedTuple):
@@ -84,45 +92,47 @@ class HandOff:
     growth_can_remove = False
 
     def field_patch(self, value: str | None) -> Json:
+        """Returns the patch that sets the platform's own field on a server."""
         return {}
 
     def fence(self, server: Server) -> Json:
-        return self._patch("true", msgspec.json.encode(server.standing.original).decode(), self.mark)
+        saved = msgspec.json.encode(server.standing.original).decode()
+        return self._patch(label="true", saved=saved, value=self.mark)
 
     def fence_and_probe(self, server: Server) -> list[Write]:
-        """Return the writes that fence the last victim, and clear a field of it that the controller puts back.
+        """Returns the writes that fence the last victim, and clear a field of it that the controller puts back.
 
         The controller sees changes in order. So when the field is back, its cache shows every fence.
         """
         raise NotImplementedError
 
     def unfence(self, server: Server) -> Json:
-        return self._patch(None, None, server.standing.original)
+        return self._patch(label=None, saved=None, value=server.standing.original)
 
     def commit(self, body: Json, victims: Sequence[Server], replicas: int, holes: Collection[int] = ()) -> Json | None:
-        """Return one patch that names the victims and lowers replicas, or None if only replicas has to change."""
+        """Returns one patch that names the victims and lowers replicas, or None if only replicas has to change."""
         return None
 
     def grow(self, body: Json, replicas: int, holes: Collection[int], fenced: Collection[int]) -> Json | None:
-        """Return the patch that raises replicas, or None if only replicas has to change.
+        """Returns the patch that raises replicas, or None if only replicas has to change.
 
         `holes` are unused ordinals that have to be reserved, and `fenced` are the ordinals of fenced servers.
         """
         return None
 
     def unfinished(self, body: Json) -> bool:
-        """Say whether the target still has something on it that a commit wrote and that we must remove."""
+        """Whether the target still has something on it that a commit wrote and that we must remove."""
         return False
 
     def finish(self, body: Json, snapshot: WorkloadSnapshot, *, for_good: bool = True) -> Json | None:
-        """Return the patch that removes what commits left on the target, as far as that is safe now.
+        """Returns the patch that removes what commits left on the target, as far as that is safe now.
 
         `for_good` means that no autoscaler will resize the target again.
         """
         return None
 
     def standing(self, metadata: ServerMetadata, written: str | None) -> Standing:
-        """Read whether a server is fenced, and what the platform's field held before the fence.
+        """Reads whether a server is fenced, and what the platform's field held before the fence.
 
         `written` is the field's present value. If somebody has overwritten our mark, their value counts as the
         original.
@@ -138,7 +148,7 @@ class HandOff:
             original = None
         return Standing(fenced=True, fence_holds=DRAINING_LABEL in (metadata.labels or {}), original=original)
 
-    def _patch(self, label: str | None, saved: str | None, value: str | None) -> Json:
+    def _patch(self, *, label: str | None, saved: str | None, value: str | None) -> Json:
         patch = self.field_patch(value)
         annotations = patch.get("metadata", {}).get("annotations", {}) | {RESTORE: saved}
         return patch | {"metadata": {"labels": {DRAINING_LABEL: label}, "annotations": annotations}}
@@ -173,6 +183,8 @@ class Platform:
     model: type[Model]
     read: Callable[[Any], Target]
     servers: ServerKind
+    # The chart's values that grant its permissions.
+    switches: tuple[Switch, ...]
     # The label that holds the target's name on each of its servers. It is empty if the target has a selector instead.
     member_label: str = ""
     # It is None for a platform that can't be told which servers to remove, and where we remove them ourselves.
@@ -207,6 +219,9 @@ class Platform:
 
     def servers_of(self, target: Target) -> ServerKind:
         return self.servers
+
+    def switch_for(self, target: Target | None) -> Switch:
+        return self.switches[0]
 
     def watches(self, target: Target | None) -> tuple[Watch, ...]:
         """Returns the caches that a target needs. `target` is None if it is missing or can't be read."""

@@ -9,13 +9,14 @@ import msgspec
 from autoscaler.kube.resources import Resource
 from autoscaler.platforms.adapter import ChildSetKind, Platform, ServerKind
 from autoscaler.platforms.cordons import read_cordon, removed_labels
+from autoscaler.platforms.rbac import Switch, allow, read_and_scale
 from autoscaler.platforms.steering import read_child, read_mark, shared_key, shared_usage
 from autoscaler.platforms.templates import labels_in, part, tolerated_taints
 from crds.external.child_sets import FleetSetObject
 from crds.external.fleet import Fleet, ServerSpec
 from crds.external.gameserver import GameServer, ServerMetadata, ServerStatus, StartingCounts
 from crds.fleetautoscaler import TargetId
-from crds.labels import AGONES_SET_LABEL, FLEET_LABEL, LAST_ALLOCATED, OUR_SET_LABEL, REVISION_LABEL
+from crds.labels import AGONES_SET_LABEL, DRAINING_LABEL, FLEET_LABEL, LAST_ALLOCATED, OUR_SET_LABEL, REVISION_LABEL
 from policies.servers import ALLOCATED, NO_CHILD, SHUTDOWN, Key, Server, Usage
 from policies.targets import FleetTarget, read_priorities
 
@@ -31,13 +32,19 @@ _encode = msgspec.json.Encoder().encode
 
 
 def read_server(gameserver: GameServer, default_namespace: str = "default") -> Server:
-    metadata, status = gameserver.metadata, gameserver.status or _NO_STATUS
-    labels = metadata.labels or {}
-    ours = bool(labels.get(OUR_SET_LABEL))
+    """Reads a GameServer, which a Fleet or one of our sets may own."""
+    metadata = gameserver.metadata
     spec = gameserver.spec
+    status = gameserver.status or _NO_STATUS
+    labels = metadata.labels or {}
+    annotations = metadata.annotations or {}
+    ours = bool(labels.get(OUR_SET_LABEL))
     players = Usage(status.players.count, status.players.capacity) if status.players else None
     cordon, own_labels = read_cordon(metadata)
-    annotations = metadata.annotations or {}
+    child = NO_CHILD
+    if ours:
+        draining = DRAINING_LABEL in labels
+        child = read_child(metadata, draining=draining, keep_marks=status.state == ALLOCATED, players=players)
     return Server(
         name=metadata.name,
         state=intern(status.state),
@@ -49,7 +56,7 @@ def read_server(gameserver: GameServer, default_namespace: str = "default") -> S
         revision=intern(str(labels.get(REVISION_LABEL if ours else AGONES_SET_LABEL) or "")),
         # We write only to our own set's servers. Others get no version, so that irrelevant changes compare equal.
         version=metadata.version if ours else 0,
-        child=read_child(metadata, keep_marks=status.state == ALLOCATED, players=players) if ours else NO_CHILD,
+        child=child,
         cordon=cordon,
         labels=own_labels,
         mark="" if ours else read_mark(annotations),
@@ -83,7 +90,8 @@ def _start_from(encoded: bytes) -> Mapping[Key, Usage]:
 
 
 def _owner(metadata: ServerMetadata, default_namespace: str) -> TargetId | None:
-    labels, namespace = metadata.labels or {}, metadata.namespace or default_namespace
+    labels = metadata.labels or {}
+    namespace = metadata.namespace or default_namespace
     if name := labels.get(OUR_SET_LABEL):
         return _set_id(namespace, str(name))
     name = labels.get(FLEET_LABEL) or removed_labels(metadata.annotations).get(FLEET_LABEL)
@@ -91,9 +99,15 @@ def _owner(metadata: ServerMetadata, default_namespace: str) -> TargetId | None:
 
 
 def read_template(spec: ServerSpec) -> dict[Key, Usage]:
-    counters = {Key("Counter", name): Usage(c.count, c.capacity) for name, c in spec.counters.items() if c}
-    lists = {Key("List", name): Usage(len(v.values), v.capacity) for name, v in spec.lists.items() if v}
-    return counters | lists
+    """Returns the counters and lists that a server of this template starts with."""
+    usage = {}
+    for name, counter in spec.counters.items():
+        if counter is not None:
+            usage[Key("Counter", name)] = Usage(counter.count, counter.capacity)
+    for name, list_ in spec.lists.items():
+        if list_ is not None:
+            usage[Key("List", name)] = Usage(len(list_.values), list_.capacity)
+    return usage
 
 
 def read_fleet(fleet: Fleet) -> FleetTarget:
@@ -124,11 +138,19 @@ AGONES_SERVERS = ServerKind(
     matchmaker_labels=(FLEET_LABEL,),
     removal_patch={"status": {"state": SHUTDOWN}},
 )
+_PERMISSIONS = (
+    *read_and_scale(FLEETS),
+    allow("get list watch", FLEET_SETS),
+    allow("get list watch patch", GAMESERVERS),
+    allow("list watch", AGONES_AUTOSCALERS),
+)
+AGONES_SWITCH = Switch("agones", "Fleets, and our sets of Agones GameServers.", _PERMISSIONS, is_on_by_default=True)
 AGONES_FLEET = Platform(
     resource=FLEETS,
     model=Fleet,
     read=read_fleet,
     servers=AGONES_SERVERS,
+    switches=(AGONES_SWITCH,),
     member_label=FLEET_LABEL,
     revision_sets=ChildSetKind(FLEET_SETS, "GameServerSet", struct=FleetSetObject),
     native_autoscalers=AGONES_AUTOSCALERS,

@@ -18,7 +18,7 @@ from crds.labels import (
     Marks,
 )
 from policies.servers import SHUTDOWN
-from policies.snapshot import SetTarget
+from policies.targets import SetTarget
 
 Json = dict[str, Any]
 # A template may come from a dumped object. These would tie a new server to the old one.
@@ -31,9 +31,12 @@ def owner_reference(target: SetTarget) -> Json:
 
 
 def revision_labels(revision: str, release: Release) -> dict[str, str]:
-    in_release = revision == release.revision and release.from_revision
-    batch = {RELEASE_LABEL: str(release.number), BATCH_LABEL: str(release.batch)} if in_release else {}
-    return {REVISION_LABEL: revision} | batch
+    """Returns the labels that say which revision a new server has, and which batch of a release it is in."""
+    labels = {REVISION_LABEL: revision}
+    if revision == release.revision and release.from_revision:
+        labels[RELEASE_LABEL] = str(release.number)
+        labels[BATCH_LABEL] = str(release.batch)
+    return labels
 
 
 def name_prefix(set_name: str) -> str:
@@ -49,15 +52,18 @@ def is_child_name(name: str, set_name: str) -> bool:
 def new_child(
     target: SetTarget, name: str, template: Json, revision: str, release: Release, namespace: Json | None = None
 ) -> Json:
-    """`namespace` is the reference to the second owner, by which the server outlives its set."""
+    """Returns a new server's manifest. `namespace` refers to its second owner, by which it outlives its set."""
     metadata = {key: value for key, value in template.get("metadata", {}).items() if key not in _IDENTITY}
     labels = metadata.get("labels", {}) | {OUR_SET_LABEL: target.id.name} | revision_labels(revision, release)
+    owners = [owner_reference(target)]
+    if namespace:
+        owners.append(namespace)
     metadata |= {
         "name": name,
         "generateName": f"{target.id.name}-",
         "namespace": target.id.namespace,
         "labels": labels,
-        "ownerReferences": [owner_reference(target), *([namespace] if namespace else [])],
+        "ownerReferences": owners,
     }
     if target.spec.server_kind == "Pod":
         annotations, spec = pod_parts(target, template)
@@ -71,13 +77,14 @@ def new_child(
 
 
 def shutdown_patch() -> Json:
-    """Return the patch that sets a server's state to Shutdown, upon which Agones deletes it."""
+    """Returns the patch that sets a server's state to Shutdown, upon which Agones deletes it."""
     return {"status": {"state": SHUTDOWN}}
 
 
 def drain_patch(since: float | None) -> Json:
-    """Return the patch that starts a drain or, with None, ends a drain or an update in place."""
-    label, stamp = (None, None) if since is None else ("true", to_timestamp(since))
+    """Returns the patch that starts a drain or, with None, ends a drain or an update in place."""
+    label = None if since is None else "true"
+    stamp = None if since is None else to_timestamp(since)
     return {"metadata": {"labels": {DRAINING_LABEL: label}, "annotations": {DRAINING_SINCE: stamp, REPLACING: None}}}
 
 

@@ -24,7 +24,8 @@ from crds.labels import (
 from policies.servers import CORDON_REASONS, MANUAL, NO_CORDON, Cordon
 
 Json = dict[str, Any]
-_CONTROLLER, _USER = "controller", "user"
+_CONTROLLER = "controller"
+_USER = "user"
 _NOTHING: Mapping[str, Any] = {}
 
 
@@ -51,11 +52,12 @@ def _shared_labels(labels: Mapping[str, Any]) -> Mapping[str, str]:
 
 def read_cordon(metadata: ServerMetadata) -> tuple[Cordon, Mapping[str, str]]:
     """Returns a server's cordon, and its labels as they would be without it."""
-    labels, annotations = metadata.labels or _NOTHING, metadata.annotations or _NOTHING
+    labels = metadata.labels or _NOTHING
+    annotations = metadata.annotations or _NOTHING
     if CORDONED_LABEL not in labels and CORDONED_SINCE not in annotations:
         return NO_CORDON, _shared_labels(labels)
-    written, removed = labels.get(CORDONED_LABEL), removed_labels(annotations)
-    reason = "" if CORDONED_LABEL not in labels else written if written in CORDON_REASONS else MANUAL
+    removed = removed_labels(annotations)
+    reason = _reason(labels)
     cordon = Cordon(
         reason=reason,
         since=from_timestamp(annotations.get(CORDONED_SINCE)),
@@ -65,6 +67,14 @@ def read_cordon(metadata: ServerMetadata) -> tuple[Cordon, Mapping[str, str]]:
     )
     ours = (CORDONED_LABEL, DRAINING_LABEL if cordon.shut else "")
     return cordon, _shared_labels(removed | {key: value for key, value in labels.items() if key not in ours})
+
+
+def _reason(labels: Mapping[str, Any]) -> str:
+    """Returns the reason in the cordon's label, or "" if somebody has taken the label off."""
+    if CORDONED_LABEL not in labels:
+        return ""
+    written = labels[CORDONED_LABEL]
+    return str(written) if written in CORDON_REASONS else MANUAL
 
 
 def _drains(annotations: Mapping[str, Any]) -> bool:
@@ -79,11 +89,13 @@ def cordon_patch(
 
     A label that somebody has put back during the cordon stays, or the two would write over each other for ever.
     """
-    labels, (old, _) = metadata.labels or _NOTHING, read_cordon(metadata)
+    labels = metadata.labels or _NOTHING
+    old, _ = read_cordon(metadata)
     before = removed_labels(metadata.annotations)
     saved = {key: str(before.get(key, labels.get(key))) for key in remove if key in before or key in labels}
-    changes: Json = {key: value for key, value in before.items() if key not in saved and key not in labels}
-    changes |= {key: None for key in saved if key not in before}
+    put_back: Json = {key: value for key, value in before.items() if key not in saved and key not in labels}
+    taken_off = {key: None for key in saved if key not in before}
+    changes = put_back | taken_off
     if shut or old.shut:
         changes[DRAINING_LABEL] = "true" if shut else None
     since = old.since if old.reason == reason and old.since is not None else now

@@ -120,7 +120,7 @@ def active_set(fleet: Json | None, sets: Sequence[Json]) -> Json | None:
 
 
 def read_fleet_set(body: Json, fleet: Json | None, sets: Sequence[Json], servers: Sequence[Server]) -> FleetSet:
-    """`sets` and `servers` are all that have the Fleet's label."""
+    """Reads one of a Fleet's sets. `sets` and `servers` are all that have the Fleet's label."""
     name = body["metadata"]["name"]
     own = [server for server in servers if server.revision == name]
     in_use = sum(server.pinned for server in own)

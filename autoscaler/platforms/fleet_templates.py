@@ -32,13 +32,17 @@ _ZERO_IS_NO_DEFAULT = {
 def as_template(stored: Any) -> Template | None:
     """Returns the template of an Agones set as one of ours, or None if we could not make servers from it."""
     try:
-        return Template.model_validate(stored | {"spec": {k: v for k, v in stored["spec"].items() if k != _ADDED}})
+        spec = {field: value for field, value in stored["spec"].items() if field != _ADDED}
+        return Template.model_validate(stored | {"spec": spec})
     except (ValidationError, LookupError, TypeError, AttributeError):
         return None
 
 
 def is_same_template(ours: Template, theirs: Template) -> bool:
-    """Agones's copy has been through Go, which adds and drops empty values, and writes `cpu: 0.5` as `500m`."""
+    """Whether two templates say the same.
+
+    Agones's copy has been through Go, which adds and drops empty values, and writes `cpu: 0.5` as `500m`.
+    """
     return _is_same(ours.content, theirs.content, ())
 
 
@@ -46,17 +50,22 @@ def _is_same(one: Any, other: Any, path: tuple[str, ...]) -> bool:
     if (one is None) != (other is None) and _differs_from_absent(path):
         return False
     if isinstance(one, dict) or isinstance(other, dict):
-        one, other = one or {}, other or {}
-        both = isinstance(one, dict) and isinstance(other, dict)
-        return both and all(_is_same(one.get(key), other.get(key), (*path, key)) for key in {*one, *other} - {_ADDED})
+        return _has_same_fields(one or {}, other or {}, path)
     if isinstance(one, list) and isinstance(other, list):
         return len(one) == len(other) and all(_is_same(a, b, path) for a, b in zip(one, other, strict=True))
     if path[:2] in _COUNTED and path[-1] == "capacity":
-        one, other = (DEFAULT_CAPACITY if each is None else each for each in (one, other))
+        one = DEFAULT_CAPACITY if one is None else one
+        other = DEFAULT_CAPACITY if other is None else other
     if one == other or not (one or other):
         return True
     amount = quantity(one or 0) if _QUANTITIES.intersection(path) else None
     return amount is not None and amount == quantity(other or 0)
+
+
+def _has_same_fields(one: Any, other: Any, path: tuple[str, ...]) -> bool:
+    if not (isinstance(one, dict) and isinstance(other, dict)):
+        return False
+    return all(_is_same(one.get(key), other.get(key), (*path, key)) for key in {*one, *other} - {_ADDED})
 
 
 def _differs_from_absent(path: tuple[str, ...]) -> bool:

@@ -2,6 +2,7 @@
 
 Under `restartPolicy: Always`, or beside a sidecar, a pod goes on running when its game exits. The kubelet reports when
 that happened, and managedFields say when the claim was written. So the order is known even if nobody was watching.
+Both times are in whole seconds, so an exit in the very second of the claim does not count as after it.
 """
 
 from collections.abc import Iterable
@@ -9,7 +10,7 @@ from collections.abc import Iterable
 from autoscaler.platforms.pods import claimed_as, status_of
 from autoscaler.platforms.steering import annotation
 from crds.conditions import from_timestamp
-from crds.external.workload_servers import ContainerStatus, FieldManager, Pod, Termination
+from crds.external.pod import ContainerStatus, FieldManager, Pod, Termination
 from crds.labels import COUNTER_PREFIX, GAME_CONTAINER, LIST_PREFIX
 from policies.servers import GameExit
 
@@ -27,8 +28,12 @@ def read_game_exit(pod: Pod) -> tuple[GameExit | None, tuple[str, ...]]:
         return None, ()
     game = _game_container(pod)
     if game is None:
-        return None, (_UNKNOWN_GAME,) if claimed_as(pod.metadata) else ()
-    return next((_read_exit(pod, status) for status in exited if status.name == game), None), ()
+        warnings = (_UNKNOWN_GAME,) if claimed_as(pod.metadata) else ()
+        return None, warnings
+    for status in exited:
+        if status.name == game:
+            return _read_exit(pod, status), ()
+    return None, ()
 
 
 def _game_container(pod: Pod) -> str | None:
@@ -103,5 +108,5 @@ def _wrote_claim(manager: FieldManager) -> bool:
 
 def _wrote_counts(manager: FieldManager) -> bool:
     metadata = manager.fields_v1 and manager.fields_v1.metadata
-    keys = metadata.annotations or () if metadata else ()
+    keys = (metadata.annotations or ()) if metadata else ()
     return any(key.removeprefix("f:").startswith((COUNTER_PREFIX, LIST_PREFIX)) for key in keys)

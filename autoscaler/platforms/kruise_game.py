@@ -1,17 +1,21 @@
 """Reads OpenKruiseGame's GameServerSets and GameServers, and hands victims over by reserving their ids."""
 
+import dataclasses
 import re
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Annotated, Any
 
+import msgspec
 from msgspec.structs import replace
+from pydantic import AfterValidator, Field
 
 from autoscaler.kube.resources import Resource
 from autoscaler.platforms.adapter import ChildSetKind, HandOff, Json, Platform, ServerKind
-from autoscaler.platforms.workloads import workload, workload_server
-from crds.external.gameserver import ServerMetadata
-from crds.external.workload_servers import KruiseServer, KruiseSpec, KruiseStatus
-from crds.external.workloads import KruiseGameSet, ServiceQuality, ordinals
+from autoscaler.platforms.rbac import Switch, allow, read_and_scale
+from autoscaler.platforms.workloads import read_workload, workload_server
+from crds.base import ExternalModel
+from crds.external.gameserver import ServerMetadata, Struct
+from crds.external.workloads import WorkloadModel, WorkloadSpec, WorkloadTemplate, ordinals
 from crds.fleetautoscaler import TargetId
 from crds.labels import RESERVED_IDS
 from policies.handoff.progress import lagging
@@ -29,44 +33,95 @@ from policies.servers import (
     Child,
     Server,
 )
-from policies.snapshot import Workload, WorkloadSnapshot
+from policies.snapshot import WorkloadSnapshot
+from policies.targets import Workload
 
-API_VERSION = KruiseGameSet.API_VERSIONS[0]
-OWNER_LABEL = "game.kruise.io/owner-gss"
+_GROUP = "game.kruise.io"
+_API_VERSION = f"{_GROUP}/v1alpha1"
+_SETS = Resource(_API_VERSION, "gameserversets")
+_SERVERS = Resource(_API_VERSION, "gameservers")
+_STATEFUL_SETS = Resource("apps.kruise.io/v1beta1", "statefulsets")
+_MEMBER_LABEL = "game.kruise.io/owner-gss"
 _NODE_LABEL = "game.kruise.io/node-name"
 _STATES = {"Ready": READY, "Updating": UPDATING, "PreUpdate": UPDATING, "Deleting": SHUTDOWN, "PreDelete": SHUTDOWN}
 
 
-def _reserved(body: Json) -> list[Any]:
-    return body["spec"].get("reserveGameServerIds") or []
+def _check_ordinals(written: object) -> object:
+    ordinals(written)
+    return written
 
 
-def _ours(body: Json) -> set[int]:
-    """Return the ids that we reserved and that still are. Somebody else, such as a GitOps tool, may remove some."""
-    written = (body["metadata"].get("annotations") or {}).get(RESERVED_IDS, "")
-    return {int(each) for each in re.findall("[0-9]{1,10}", written)}.intersection(_reserved(body))
+class _KruiseScaling(ExternalModel):
+    scale_down_strategy_type: str = "General"
 
 
-def _keeps_ids(body: Json) -> bool:
-    """Say whether the set uses ReserveIds, under which removed ordinals stay reserved and we must not free them."""
-    return bool((body["spec"].get("scaleStrategy") or {}).get("scaleDownStrategyType") == "ReserveIds")
+class _QualityAction(ExternalModel):
+    ops_state: str = ""
 
 
-def _reserving(body: Json, added: Collection[int], removed: Collection[int], **spec: int) -> Json:
-    """Return the patch that changes the reserved ids, and the annotation that lists which of them are ours."""
-    removed = set(removed)
-    ids = [each for each in (*_reserved(body), *added) if each not in removed]
-    ours = sorted(_ours(body).union(() if _keeps_ids(body) else added) - removed)
-    return {
-        "metadata": {"annotations": {RESERVED_IDS: ",".join(map(str, ours)) or None}},
-        "spec": spec | {"reserveGameServerIds": ids or None},
-    }
+class _ServiceQuality(ExternalModel):
+    name: str = ""
+    service_quality_action: list[_QualityAction] = Field(default_factory=list)
+
+
+class _KruiseSetSpec(WorkloadSpec):
+    service_qualities: list[_ServiceQuality] = Field(default_factory=list)
+    game_server_template: WorkloadTemplate = Field(default_factory=WorkloadTemplate)
+    reserve_game_server_ids: list[Annotated[Any, AfterValidator(_check_ordinals)]] = Field(default_factory=list)
+    scale_strategy: _KruiseScaling = Field(default_factory=_KruiseScaling)
+
+
+class KruiseGameSet(WorkloadModel):
+    KIND = "GameServerSet"
+    API_VERSIONS = (_API_VERSION,)
+    spec: _KruiseSetSpec
+
+
+class _KruiseSpec(Struct):
+    ops_state: str | None = None
+    deletion_priority: int | str | None = None
+
+
+class _Host(Struct):
+    host_ip: str = msgspec.field(default="", name="hostIP")
+
+
+class _ProbeResult(Struct):
+    name: str = ""
+    # Empty until the probe has run.
+    status: str = ""
+
+
+class _Network(Struct):
+    network_type: str = ""
+    desired_network_state: str = ""
+    current_network_state: str = ""
+
+    @property
+    def is_down(self) -> bool:
+        """Whether it is used and not Ready. A server whose set asks for no network has all three fields empty."""
+        is_used = self.network_type or self.desired_network_state or self.current_network_state
+        return bool(is_used) and self.current_network_state != "Ready"
+
+
+class _KruiseStatus(Struct):
+    network_status: _Network | None = None
+    current_state: str = ""
+    service_qualities_conditions: list[_ProbeResult] | None = None
+    pod_status: _Host | None = None
+
+
+class KruiseServer(Struct):
+    metadata: ServerMetadata
+    spec: _KruiseSpec | None = None
+    status: _KruiseStatus | None = None
 
 
 class _ByReservedId(HandOff):
     """Hands victims over by reserving their ordinals. That involves no ranking, so lagging pod labels do no harm.
 
-    `policies.handoff.reservations` explains why an ordinal then stays reserved until the set grows.
+    `policies.handoff.reservations` explains why an ordinal then stays reserved until the set grows. An annotation on
+    the set lists the ids that we reserved, so that we never free one of the user's.
     """
 
     mark = WAIT_TO_BE_DELETED
@@ -77,110 +132,155 @@ class _ByReservedId(HandOff):
         return {"spec": {"opsState": value}}
 
     def commit(self, body: Json, victims: Sequence[Server], replicas: int, holes: Collection[int] = ()) -> Json | None:
-        return _reserving(body, [*holes, *(each.standing.ordinal for each in victims)], (), replicas=replicas)
+        victim_ids = [server.standing.ordinal for server in victims]
+        return _reservation_patch(body, added=[*holes, *victim_ids], removed=(), replicas=replicas)
 
     def grow(self, body: Json, replicas: int, holes: Collection[int], fenced: Collection[int]) -> Json | None:
-        ours = () if _keeps_ids(body) else (*_ours(body), *holes)
+        ours = () if _keeps_ids(body) else (*_our_ids(body), *holes)
         opened = released(ours, replicas - body["spec"]["replicas"], fenced)
-        return _reserving(body, holes, opened, replicas=replicas) if holes or opened else None
+        if not (holes or opened):
+            return None
+        return _reservation_patch(body, added=holes, removed=opened, replicas=replicas)
 
     def unfinished(self, body: Json) -> bool:
         return RESERVED_IDS in (body["metadata"].get("annotations") or {})
 
     def finish(self, body: Json, snapshot: WorkloadSnapshot, *, for_good: bool = True) -> Json | None:
-        """Return the patch that frees the reserved ids which are no longer needed.
+        """Returns the patch that frees the reserved ids which are no longer needed.
 
         An id below a running server's is freed only `for_good`, and then only while every pod exists.
         """
-        ours, target = _ours(body), snapshot.target
+        target = snapshot.target
         if any(map(target.has_given_up, snapshot.members.live())):
             return None
+        ours = _our_ids(body)
         at_rest = not lagging(target) and has_every_pod(snapshot)
         removed = ours if for_good and at_rest else needless(snapshot, ours)
-        return _reserving(body, (), removed) if removed or not ours else None
+        if ours and not removed:
+            return None
+        return _reservation_patch(body, added=(), removed=removed)
 
 
 _HAND_OFF = _ByReservedId()
 
 
+def _reserved_ids(body: Json) -> list[Any]:
+    return body["spec"].get("reserveGameServerIds") or []
+
+
+def _our_ids(body: Json) -> set[int]:
+    """Returns the ids that we reserved and that still are. Somebody else, such as a GitOps tool, may remove some."""
+    written = (body["metadata"].get("annotations") or {}).get(RESERVED_IDS, "")
+    return {int(digits) for digits in re.findall("[0-9]{1,10}", written)}.intersection(_reserved_ids(body))
+
+
+def _keeps_ids(body: Json) -> bool:
+    """Whether the set uses ReserveIds, under which removed ordinals stay reserved and we must not free them."""
+    return bool((body["spec"].get("scaleStrategy") or {}).get("scaleDownStrategyType") == "ReserveIds")
+
+
+def _reservation_patch(body: Json, *, added: Collection[int], removed: Collection[int], **spec: int) -> Json:
+    """Returns the patch that changes the reserved ids, and the annotation that lists which of them are ours."""
+    removed = set(removed)
+    ids = [entry for entry in (*_reserved_ids(body), *added) if entry not in removed]
+    ours = _our_ids(body)
+    if not _keeps_ids(body):
+        ours.update(added)
+    return {
+        "metadata": {"annotations": {RESERVED_IDS: ",".join(map(str, sorted(ours - removed))) or None}},
+        "spec": spec | {"reserveGameServerIds": ids or None},
+    }
+
+
 def _owner(metadata: ServerMetadata, default_namespace: str) -> TargetId | None:
-    name = (metadata.labels or {}).get(OWNER_LABEL)
-    return (
-        TargetId("game.kruise.io", "GameServerSet", metadata.namespace or default_namespace, str(name))
-        if name
-        else None
-    )
+    name = (metadata.labels or {}).get(_MEMBER_LABEL)
+    if not name:
+        return None
+    return TargetId(_GROUP, KruiseGameSet.KIND, metadata.namespace or default_namespace, str(name))
 
 
-def _whole(written: object) -> int | None:
+def _whole_number(written: object) -> int | None:
     return int(str(written)) if re.fullmatch("[-+]?[0-9]{1,18}", str(written)) else None
 
 
-def read_kruise_server(server: KruiseServer, default_namespace: str = "default") -> Server | None:
-    metadata, spec, status = server.metadata, server.spec or KruiseSpec(), server.status or KruiseStatus()
-    owner, ordinal = _owner(metadata, default_namespace), _whole(metadata.name.rpartition("-")[2])
+def _read_server(server: KruiseServer, default_namespace: str) -> Server | None:
+    metadata = server.metadata
+    owner = _owner(metadata, default_namespace)
+    ordinal = _whole_number(metadata.name.rpartition("-")[2])
     if owner is None or ordinal is None:
         return None
+    spec = server.spec or _KruiseSpec()
+    status = server.status or _KruiseStatus()
     standing = _HAND_OFF.standing(metadata, spec.ops_state)
-    ops_state, state = standing.original, _STATES.get(status.current_state, STARTING)
+    ops_state = standing.original
+
+    state = _STATES.get(status.current_state, STARTING)
     unreachable = state == READY and status.network_status is not None and status.network_status.is_down
-    if unreachable:
+    if ops_state == ALLOCATED and state != SHUTDOWN:
+        state = ALLOCATED
+    elif unreachable:
         state = STARTING
-    node = (metadata.labels or {}).get(_NODE_LABEL) or (status.pod_status.host_ip if status.pod_status else "")
+
     child = Child(
-        deletion_cost=-(_whole(spec.deletion_priority) or 0),
+        deletion_cost=-(_whole_number(spec.deletion_priority) or 0),
         # Any other value ranks as None does.
         ops_state=ops_state if ops_state in (KILL, WAIT_TO_BE_DELETED, MAINTAINING) else "",
         labels=metadata.labels or {},
         annotations=metadata.annotations or {},
     )
-    results = {each.name: each.status for each in status.service_qualities_conditions or ()}
-    obstacle = "is marked Kill, for which OpenKruiseGame lowers replicas itself" if ops_state == KILL else ""
-    return workload_server(
-        metadata,
-        owner,
-        ALLOCATED if ops_state == ALLOCATED and state != SHUTDOWN else state,
-        str(node),
-        "",
-        child,
-        replace(standing, ordinal=ordinal, obstacle=obstacle, conditions=results, unreachable=unreachable),
+    standing = replace(
+        standing,
+        ordinal=ordinal,
+        obstacle="is marked Kill, for which OpenKruiseGame lowers replicas itself" if ops_state == KILL else "",
+        conditions={result.name: result.status for result in status.service_qualities_conditions or ()},
+        unreachable=unreachable,
     )
+    node = (metadata.labels or {}).get(_NODE_LABEL) or (status.pod_status.host_ip if status.pod_status else "")
+    return workload_server(metadata, owner, state=state, node=str(node), child=child, standing=standing)
 
 
-def _may_tell_use(probe: ServiceQuality) -> bool:
-    """Say whether a probe resembles OpenKruiseGame's idle probe, which clears WaitToBeDeleted when players come."""
-    states = {each.ops_state for each in probe.service_quality_action} - {"", KILL, MAINTAINING}
-    from_the_script = any("{{" in each for each in states)
-    return ALLOCATED not in states and (from_the_script or (WAIT_TO_BE_DELETED in states and len(states) > 1))
+def _may_tell_use(probe: _ServiceQuality) -> bool:
+    """Whether a probe resembles OpenKruiseGame's idle probe, which clears WaitToBeDeleted when players come."""
+    states = {action.ops_state for action in probe.service_quality_action} - {"", KILL, MAINTAINING}
+    if ALLOCATED in states:
+        return False
+    is_set_by_script = any("{{" in state for state in states)
+    return is_set_by_script or (WAIT_TO_BE_DELETED in states and len(states) > 1)
 
 
-def read_kruise_set(model: KruiseGameSet) -> Workload:
+def _read_set(model: KruiseGameSet) -> Workload:
     spec = model.spec
-    return workload(
+    workload = read_workload(
         model,
-        spec.replicas or 0,
-        spec.game_server_template.metadata.annotations,
-        selector=f"{OWNER_LABEL}={model.metadata.name}",
+        replicas=spec.replicas or 0,
+        template_annotations=spec.game_server_template.metadata.annotations,
+        selector=f"{_MEMBER_LABEL}={model.metadata.name}",
+    )
+    return dataclasses.replace(
+        workload,
         exact=True,
         numbered=True,
         reserved=Ordinals.of(map(ordinals, spec.reserve_game_server_ids)),
-        idle_probe=next((each.name or "unnamed" for each in spec.service_qualities if _may_tell_use(each)), ""),
+        idle_probe=next((probe.name or "unnamed" for probe in spec.service_qualities if _may_tell_use(probe)), ""),
         reported=model.status.current_replicas if model.status else 0,
     )
 
 
-KRUISE_SERVERS = ServerKind(
-    Resource(API_VERSION, "gameservers"), "GameServer", KruiseServer, _owner, read_kruise_server
+_PERMISSIONS = (
+    *read_and_scale(_SETS),
+    allow("patch", _SETS),
+    allow("list watch patch", _SERVERS),
+    allow("get list watch", _STATEFUL_SETS),
 )
-STATEFUL_SETS = ChildSetKind(Resource("apps.kruise.io/v1beta1", "statefulsets"), "StatefulSet", namesake=True)
 KRUISE_SET = Platform(
-    resource=Resource(API_VERSION, "gameserversets"),
+    resource=_SETS,
     model=KruiseGameSet,
-    read=read_kruise_set,
-    servers=KRUISE_SERVERS,
-    member_label=OWNER_LABEL,
+    read=_read_set,
+    servers=ServerKind(_SERVERS, "GameServer", KruiseServer, _owner, _read_server),
+    member_label=_MEMBER_LABEL,
     hand_off=_HAND_OFF,
-    child_sets=STATEFUL_SETS,
+    child_sets=ChildSetKind(_STATEFUL_SETS, "StatefulSet", namesake=True),
+    switches=(Switch("kruiseGame", "OpenKruiseGame's GameServerSets.", _PERMISSIONS),),
     shrinks_for_kill=True,
     requires_replicas=True,
 )

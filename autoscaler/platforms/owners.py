@@ -1,4 +1,4 @@
-"""Builds the patches that set a server's owners. docs/ownership.md has the rule that they follow.
+"""Builds the patches that set a server's owners. `controllers.gameserverset.moves` has the rule that they follow.
 
 The garbage collector spares an object while any of its owners exists, and controllers heed only the one in control.
 So each of our servers has its namespace as a second owner: that exists for as long as the server can.
@@ -66,7 +66,7 @@ def _is_ours(metadata: Json) -> bool:
 
 
 def _owned_by(metadata: Json, owners: Iterable[Json], labels: Mapping[str, str | None]) -> Json:
-    """The owners and the labels change in one patch, so a crash leaves the server wholly on one side."""
+    """Returns one patch for both the owners and the labels, so that a crash leaves the server wholly on one side."""
     foreign = [
         owner
         for owner in metadata.get("ownerReferences") or ()

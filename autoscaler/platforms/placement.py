@@ -11,7 +11,7 @@ from autoscaler.platforms.templates import labels_in, part
 from crds.base import digest_of
 from crds.fields.retire import LabelSelector
 from policies.pools.placement import AntiAffinity, HostPort, Placement
-from policies.snapshot import SetTarget, Target
+from policies.targets import SetTarget, Target
 
 HOSTNAME = "kubernetes.io/hostname"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -47,7 +47,8 @@ def _fixed_agones_ports(server: object) -> Iterator[Json]:
         if port.get("portPolicy") in ("Static", "None"):
             host_port = port.get("hostPort") if port["portPolicy"] == "Static" else None
             protocol = port.get("protocol") or "UDP"
-            for name in ("TCP", "UDP") if protocol == "TCPUDP" else (protocol,):
+            protocols = ("TCP", "UDP") if protocol == "TCPUDP" else (protocol,)
+            for name in protocols:
                 yield {"containerPort": port.get("containerPort"), "hostPort": host_port, "protocol": name}
 
 
@@ -101,7 +102,7 @@ def _as_text(value: object) -> str:
 
 
 def _anti_affinity_terms(spec: Json) -> list[Json]:
-    """A term with no selector selects no pod."""
+    """Returns the required terms, without those that have no selector and so select no pod."""
     terms = objects_in(spec, "affinity", "podAntiAffinity", REQUIRED)
     return [term for term in terms if term.get("labelSelector") is not None]
 
@@ -112,7 +113,10 @@ def _anti_affinity(written: Json) -> AntiAffinity:
 
 
 def _obstacle(spec: Json) -> str:
-    """Preemption frees one node, and only of what a placeholder can take. These rules ask for more than that."""
+    """Says why such a pod can't take a placeholder's room, or returns "".
+
+    Preemption frees one node, and only of what a placeholder can take. These rules ask for more than that.
+    """
     if spec.get("nodeName"):
         return "name their node, and so preempt nothing"
     if spec.get("resourceClaims"):

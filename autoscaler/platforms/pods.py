@@ -1,11 +1,12 @@
-"""Reads a plain pod as a game server, by the conventions that Deployments, CloneSets and our own set share."""
+"""Reads a plain pod as a game server, by the conventions that workloads and our own set share."""
 
 from crds.external.gameserver import ServerMetadata
-from crds.external.workload_servers import Pod, PodStatus
+from crds.external.pod import Pod, PodStatus
 from crds.labels import STATE_LABEL
 from policies.servers import ALLOCATED, EXITED, READY, RESERVED, STARTING, UNHEALTHY
 
 _NO_STATUS = PodStatus()
+_CLAIMS = {"allocated": ALLOCATED, "reserved": RESERVED}
 _ENDINGS = {"Succeeded": EXITED, "Failed": UNHEALTHY}
 
 
@@ -14,16 +15,18 @@ def status_of(pod: Pod) -> PodStatus:
 
 
 def node_of(pod: Pod) -> str:
-    return pod.spec.node_name or "" if pod.spec else ""
+    return (pod.spec.node_name or "") if pod.spec else ""
 
 
 def is_ready(pod: Pod) -> bool:
-    return any(each.type == "Ready" and each.status == "True" for each in status_of(pod).conditions or ())
+    conditions = status_of(pod).conditions or ()
+    return any(condition.type == "Ready" and condition.status == "True" for condition in conditions)
 
 
 def claimed_as(metadata: ServerMetadata) -> str | None:
-    """Return Allocated or Reserved if the state label says so. Case is ignored, so `allocated` protects a match too."""
-    return {"allocated": ALLOCATED, "reserved": RESERVED}.get(str((metadata.labels or {}).get(STATE_LABEL)).lower())
+    """Returns Allocated or Reserved if the state label says so, in any case: `allocated` protects a match too."""
+    written = (metadata.labels or {}).get(STATE_LABEL)
+    return _CLAIMS.get(str(written).lower())
 
 
 def state_of(pod: Pod) -> str:

@@ -1,29 +1,30 @@
-"""Lists the kinds that can be scaled, and finds the adapter for a target."""
+"""Lists the kinds that can be scaled, and finds the platform of a target."""
 
+from autoscaler.platforms import agones, carrier, clone_set, deployment, gameserverset, kruise_game
 from autoscaler.platforms.adapter import Platform, ServerKind
-from autoscaler.platforms.agones import AGONES_FLEET
-from autoscaler.platforms.carrier import CARRIER_SET, SQUAD
-from autoscaler.platforms.gameserverset import OUR_SET
-from autoscaler.platforms.kruise_game import KRUISE_SET
 from autoscaler.platforms.pod_children import CHILD_PODS
-from autoscaler.platforms.pod_workloads import CLONE_SET, DEPLOYMENT, WORKLOAD_PODS
+from autoscaler.platforms.pod_workloads import sharing_one_watch
 from crds.fleetautoscaler import TargetId
-from policies.snapshot import Target, Workload
+from policies.targets import Target, Workload
 
-__all__ = [
-    "AGONES_FLEET", "CORDONED_KINDS", "OUR_SET", "PLATFORMS", "SERVER_KINDS", "WORKLOAD_PLATFORMS", "WORKLOAD_PODS",
-    "Platform", "find_platform", "is_managed_by_us", "member_selector", "platform_of", "servers_of",
-    "simulated_as", "unsupported",
-]  # fmt: skip
+_REGISTERED = (
+    agones.AGONES_FLEET,
+    gameserverset.OUR_SET,
+    kruise_game.KRUISE_SET,
+    carrier.SQUAD,
+    carrier.CARRIER_SET,
+    deployment.DEPLOYMENT,
+    clone_set.CLONE_SET,
+)
 
-PLATFORMS = {
-    platform.target_id("", "")[:2]: platform
-    for platform in (AGONES_FLEET, OUR_SET, KRUISE_SET, SQUAD, CARRIER_SET, DEPLOYMENT, CLONE_SET)
-}
-WORKLOAD_PLATFORMS = [platform for platform in PLATFORMS.values() if platform.hand_off]
-SERVER_KINDS = list(dict.fromkeys([*(platform.servers for platform in PLATFORMS.values()), CHILD_PODS]))
-# The kinds of server that the controller cordons.
+# The pods of every workload that runs plain pods.
+WORKLOAD_PODS, _PLATFORMS = sharing_one_watch(_REGISTERED)
+PLATFORMS = {(platform.group, platform.kind): platform for platform in _PLATFORMS}
+WORKLOAD_PLATFORMS = [platform for platform in _PLATFORMS if platform.hand_off]
+SERVER_KINDS = list(dict.fromkeys([*(platform.servers for platform in _PLATFORMS), CHILD_PODS]))
 CORDONED_KINDS = tuple(kind for kind in SERVER_KINDS if kind.can_cordon)
+AGONES_FLEET = agones.AGONES_FLEET
+OUR_SET = gameserverset.OUR_SET
 
 
 def platform_of(target: TargetId) -> Platform:
@@ -33,6 +34,14 @@ def platform_of(target: TargetId) -> Platform:
 def find_platform(target: TargetId) -> Platform | None:
     """Returns None for a kind that can't be scaled, which an autoscaler may still name."""
     return PLATFORMS.get((target.group, target.kind))
+
+
+def unsupported(target: TargetId) -> str | None:
+    """Returns the reason why this kind of target can't be scaled, or None if it can."""
+    if (target.group, target.kind) in PLATFORMS:
+        return None
+    known = ", ".join(f"{platform.resource.api_version} {platform.kind}" for platform in _PLATFORMS)
+    return f"{target.kind} in API group {target.group!r} can't be scaled; the target must be one of {known}"
 
 
 def is_managed_by_us(target: TargetId) -> bool:
@@ -51,14 +60,7 @@ def servers_of(target: Target) -> ServerKind:
 
 
 def member_selector(target: Target) -> str:
-    return (
-        target.selector if isinstance(target, Workload) else f"{platform_of(target.id).member_label}={target.id.name}"
-    )
-
-
-def unsupported(target: TargetId) -> str | None:
-    """Return the reason why this kind of target can't be scaled, or None if it can."""
-    if (target.group, target.kind) in PLATFORMS:
-        return None
-    known = ", ".join(f"{each.resource.api_version} {each.kind}" for each in PLATFORMS.values())
-    return f"{target.kind} in API group {target.group!r} can't be scaled; the target must be one of {known}"
+    """Returns the label selector that lists a target's servers."""
+    if isinstance(target, Workload):
+        return target.selector
+    return f"{platform_of(target.id).member_label}={target.id.name}"

@@ -38,7 +38,7 @@ def read_start(annotations: Mapping[str, Any] | None) -> Mapping[Key, Usage] | N
 
 @lru_cache(maxsize=256)
 def _parse_start(written: str) -> Mapping[Key, Usage]:
-    """A value that can't be read gives no counts, so that any count above 0 protects the pod."""
+    """Parses the annotation. One that can't be read gives no counts, so that any count above 0 protects the pod."""
     try:
         counts = json.loads(written)
     except (ValueError, RecursionError):

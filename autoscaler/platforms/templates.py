@@ -19,7 +19,7 @@ def tolerated_taints(pod_spec: Any) -> frozenset[str]:
     """Returns the keys of the taints that such a pod would be scheduled onto regardless. "" stands for all."""
     try:
         tolerations = pod_spec.get("tolerations") or ()
-        keys = [str(each.get("key") or "") for each in tolerations if each.get("effect") in (None, "", "NoSchedule")]
+        keys = [str(rule.get("key") or "") for rule in tolerations if rule.get("effect") in (None, "", "NoSchedule")]
         return frozenset([""] if pod_spec.get("nodeName") else keys)
     except (TypeError, AttributeError):  # No server can be made from this template.
         return frozenset()

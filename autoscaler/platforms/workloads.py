@@ -1,4 +1,4 @@
-"""Builds the records of a workload and of its servers, for the adapters of other controllers' workloads."""
+"""Builds the records of a workload and of its servers, for any platform whose own controller runs the servers."""
 
 from collections.abc import Mapping
 from sys import intern
@@ -12,42 +12,58 @@ from crds.external.gameserver import ServerMetadata
 from crds.external.workloads import WorkloadModel, WorkloadStatus
 from crds.fleetautoscaler import TargetId
 from policies.servers import SHUTDOWN, UNREADABLE, Child, Server, Standing
-from policies.snapshot import Workload
+from policies.targets import Workload
 
 # The conditions by which a Deployment and a CloneSet say that they can't create or delete a pod.
 _REFUSALS = ("ReplicaFailure", "FailedScale")
 
 
-def workload(model: WorkloadModel, replicas: int, template_annotations: Mapping[str, Any], **rules: Any) -> Workload:
-    metadata, status = model.metadata, model.status or WorkloadStatus()
-    rules.setdefault("reported", status.replicas)
+def read_workload(
+    model: WorkloadModel, *, replicas: int, template_annotations: Mapping[str, Any], selector: str
+) -> Workload:
+    """Reads what all workloads have in common. A platform then replaces the fields in which it differs."""
+    metadata = model.metadata
+    status = model.status or WorkloadStatus()
+    group = model.API_VERSIONS[0].partition("/")[0]
     template = read_usage(template_annotations)[0]
     observed = status.observed_generation >= metadata.generation
     revision = status.update_revision.rpartition("-")[2]
+    is_refused = any(condition.type in _REFUSALS and condition.status == "True" for condition in status.conditions)
     return Workload(
-        id=TargetId(model.API_VERSIONS[0].partition("/")[0], model.KIND, metadata.namespace, metadata.name),
+        id=TargetId(group, model.KIND, metadata.namespace, metadata.name),
+        uid=metadata.uid,
         replicas=replicas,
+        selector=selector,
         template=template,
         starts={revision: template} if observed and revision else {},
         rolled_out=observed and status.updated_replicas >= max(1, status.replicas, status.current_replicas),
         deleting=metadata.deletion_timestamp is not None,
         labels=metadata.labels,
         annotations=metadata.annotations,
+        reported=status.replicas,
         observed=observed,
         has_status=model.status is not None,
         generation=metadata.generation,
         observed_generation=status.observed_generation,
-        creation_refused=any(each.type in _REFUSALS and each.status == "True" for each in status.conditions),
-        uid=metadata.uid,
-        **rules,
+        creation_refused=is_refused,
     )
 
 
 def workload_server(
-    metadata: ServerMetadata, owner: TargetId, state: str, node: str, revision: object, child: Child, standing: Standing
+    metadata: ServerMetadata,
+    owner: TargetId,
+    *,
+    state: str,
+    node: str,
+    child: Child,
+    standing: Standing,
+    revision: object = "",
 ) -> Server:
+    """Adds what our labels and annotations say to what a platform has read of one of its servers."""
     usage, complaints = read_usage(metadata.annotations)
     cordon, labels = read_cordon(metadata)
+    if complaints:
+        child = replace(child, complaints=child.complaints + complaints)
     return Server(
         name=metadata.name,
         state=UNREADABLE if complaints and state != SHUTDOWN else state,
@@ -58,7 +74,7 @@ def workload_server(
         terminating=metadata.deletion_timestamp is not None,
         revision=intern(str(revision or "")),
         version=metadata.version,
-        child=replace(child, complaints=child.complaints + complaints) if complaints else child,
+        child=child,
         standing=standing,
         cordon=cordon,
         labels=labels,

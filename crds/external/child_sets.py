@@ -8,40 +8,36 @@ from typing import Annotated, Any
 
 import msgspec
 
-from crds.external.gameserver import ServerMetadata
+from crds.external.gameserver import ServerMetadata, Struct
 
 _Count = Annotated[int, msgspec.Meta(ge=0)]
-
-
-class _Part(msgspec.Struct, rename="camel", gc=False):
-    pass
 
 
 class _Metadata(ServerMetadata):
     generation: int = 0
 
 
-class _TemplateMetadata(_Part):
+class _TemplateMetadata(Struct):
     annotations: dict[str, Any] | None = None
 
 
-class ServerTemplate(_Part):
+class ChildSetTemplate(Struct):
     metadata: _TemplateMetadata | None = None
 
 
-class _Spec(_Part):
-    template: ServerTemplate | None = None
+class _Spec(Struct):
+    template: ChildSetTemplate | None = None
     replicas: _Count = 0
     reserve_ordinals: list[int | str] | None = None
     exclude_constraints: bool | None = None
 
 
-class _Status(_Part):
+class _Status(Struct):
     replicas: _Count = 0
     observed_generation: int = 0
 
 
-class ChildSetObject(_Part):
+class ChildSetObject(Struct):
     metadata: _Metadata
     spec: _Spec = msgspec.field(default_factory=_Spec)
     status: _Status = msgspec.field(default_factory=_Status)

@@ -1,4 +1,4 @@
-"""Models the parts of an Agones GameServer that we read.
+"""Models the parts of an Agones GameServer that we read, and the metadata that any platform's server has.
 
 These are msgspec structs, not pydantic models, because a cluster has tens of thousands of servers and msgspec
 skips the pod template without building it.
@@ -19,19 +19,28 @@ State = Literal[
 _Amount = Annotated[int, msgspec.Meta(ge=0)]
 
 
-class _Part(msgspec.Struct, rename="camel", gc=False):
-    pass
+class Struct(msgspec.Struct, rename="camel", gc=False):
+    """The base of every part of a server, on any platform."""
 
 
-class OwnerReference(_Part):
+class ServerCondition(Struct):
+    type: str = ""
+    status: str = ""
+
+
+class OwnerReference(Struct):
     controller: bool | None = None
     uid: str = ""
     api_version: str = ""
     kind: str = ""
     name: str = ""
 
+    @property
+    def group(self) -> str:
+        return self.api_version.partition("/")[0]
 
-class ServerMetadata(_Part):
+
+class ServerMetadata(Struct):
     name: str = ""
     namespace: str | None = None
     resource_version: str = ""
@@ -56,22 +65,22 @@ class ServerMetadata(_Part):
         return int(text) if text.isdecimal() and len(text) < 30 else 0
 
 
-class CounterStatus(_Part):
+class CounterStatus(Struct):
     count: _Amount = 0
     capacity: _Amount = DEFAULT_CAPACITY
 
 
-class ListStatus(_Part):
+class ListStatus(Struct):
     values: list[Any] | None = None
     capacity: _Amount = DEFAULT_CAPACITY
 
 
-class PlayerStatus(_Part):
+class PlayerStatus(Struct):
     count: int = 0
     capacity: int = 0
 
 
-class ServerStatus(_Part):
+class ServerStatus(Struct):
     state: State = ""
     node_name: str | None = None
     counters: dict[str, CounterStatus] | None = None
@@ -79,14 +88,14 @@ class ServerStatus(_Part):
     players: PlayerStatus | None = None
 
 
-class StartingCounts(_Part):
+class StartingCounts(Struct):
     """Models the spec, whose counters and lists stay as the server started with them."""
 
     counters: dict[str, CounterStatus | None] | None = None
     lists: dict[str, ListStatus | None] | None = None
 
 
-class GameServer(_Part):
+class GameServer(Struct):
     metadata: ServerMetadata
     api_version: str = ""
     kind: str = ""
@@ -96,24 +105,37 @@ class GameServer(_Part):
 
 def salvage_metadata(body: object) -> ServerMetadata:
     """Extracts the name and owner of a server that can't be read whole, so that its fleet knows not to shrink."""
-
-    def text(holder: object, key: str) -> str | None:
-        value = holder.get(key) if isinstance(holder, dict) else None
-        return None if value is None or isinstance(value, dict | list) else str(value)
-
-    metadata = body.get("metadata") if isinstance(body, dict) else None
-    labels = metadata.get("labels") if isinstance(metadata, dict) else None
-    annotations = metadata.get("annotations") if isinstance(metadata, dict) else None
-    owners = metadata.get("ownerReferences") if isinstance(metadata, dict) else None
+    metadata = _field(body, "metadata")
+    labels = _field(metadata, "labels")
+    owners = _field(metadata, "ownerReferences")
     return ServerMetadata(
-        name=text(metadata, "name") or "",
-        namespace=text(metadata, "namespace"),
-        resource_version=text(metadata, "resourceVersion") or "",
-        labels={label: text(labels, label) for label in labels} if isinstance(labels, dict) else {},
-        annotations={REMOVED_LABELS: text(annotations, REMOVED_LABELS)},
-        owner_references=[
-            OwnerReference(True, *(text(each, key) or "" for key in ("uid", "apiVersion", "kind", "name")))
-            for each in (owners if isinstance(owners, list) else ())
-            if isinstance(each, dict) and each.get("controller")
-        ],
+        name=_text(metadata, "name") or "",
+        namespace=_text(metadata, "namespace"),
+        resource_version=_text(metadata, "resourceVersion") or "",
+        labels={label: _text(labels, label) for label in labels} if isinstance(labels, dict) else {},
+        annotations={REMOVED_LABELS: _text(_field(metadata, "annotations"), REMOVED_LABELS)},
+        owner_references=_salvage_controllers(owners) if isinstance(owners, list) else [],
     )
+
+
+def _salvage_controllers(owners: list[object]) -> list[OwnerReference]:
+    return [
+        OwnerReference(
+            controller=True,
+            uid=_text(owner, "uid") or "",
+            api_version=_text(owner, "apiVersion") or "",
+            kind=_text(owner, "kind") or "",
+            name=_text(owner, "name") or "",
+        )
+        for owner in owners
+        if _field(owner, "controller")
+    ]
+
+
+def _field(holder: object, key: str) -> object:
+    return holder.get(key) if isinstance(holder, dict) else None
+
+
+def _text(holder: object, key: str) -> str | None:
+    value = _field(holder, key)
+    return None if value is None or isinstance(value, dict | list) else str(value)

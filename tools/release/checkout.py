@@ -12,7 +12,7 @@ def find_root() -> Path:
 
 
 def clean_commit(root: Path) -> str:
-    """Return the commit that is checked out, unless the files differ from it."""
+    """Returns the commit that is checked out, unless the files differ from it."""
     changes = _git(root, "status", "--porcelain", "--untracked-files=normal")
     if changes:
         raise ReleaseError(f"a release is built from a commit, so commit or stash these first:\n{changes}")
@@ -28,7 +28,7 @@ def check_tagged(root: Path, tag: str, commit: str) -> None:
 
 
 def export(root: Path, commit: str, folder: Path) -> Path:
-    """Copy the commit's files into the folder, so that neither an ignored file nor a later edit gets released."""
+    """Copies the commit's files into the folder, so that neither an ignored file nor a later edit gets released."""
     archive = folder / "source.tar"
     source = folder / "source"
     source.mkdir()

@@ -95,7 +95,7 @@ def _checked_release(options: argparse.Namespace, root: Path) -> Release:
 
 
 def _move_into_place(release: Release, output: Path, folder: Path) -> None:
-    """Replace an earlier run's files. The checksums are there only while the set is whole."""
+    """Replaces an earlier run's files. The checksums are there only while the set is whole."""
     folder.mkdir(exist_ok=True)
     (folder / CHECKSUMS).unlink(missing_ok=True)
     for name in (*release.files, CHECKSUMS):

@@ -20,7 +20,7 @@ def build_wheel(source: Path, output: Path) -> None:
 
 
 def package_chart(release: Release, helm: Path, source: Path, output: Path) -> None:
-    """Package the chart with the release's image as its default. This edits the chart in `source`."""
+    """Packages the chart with the release's image as its default. This edits the chart in `source`."""
     chart = source / "deploy/helm/fleetscale"
     values = chart / "values.yaml"
     text = with_repository(values.read_text(encoding="utf-8"), release.image_repository)
@@ -30,7 +30,7 @@ def package_chart(release: Release, helm: Path, source: Path, output: Path) -> N
 
 
 def with_repository(values: str, repository: str) -> str:
-    """Set image.repository in the text of values.yaml, and keep the comments, which `helm show values` prints."""
+    """Sets image.repository in the text of values.yaml, and keep the comments, which `helm show values` prints."""
     node = _child(_child(yaml.compose(values), "image"), "repository")
     before = values[: node.start_mark.index].rstrip(" ")
     after = values[node.end_mark.index :]
@@ -56,7 +56,7 @@ def write_manifest(release: Release, output: Path) -> None:
 
 
 def write_checksums(release: Release, output: Path) -> None:
-    """Write the file that `sha256sum --check` reads."""
+    """Writes the file that `sha256sum --check` reads."""
     lines = []
     for name in release.files:
         with open(output / name, "rb") as file:

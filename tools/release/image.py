@@ -11,7 +11,7 @@ from tools.release.programs import ask, run
 
 @contextmanager
 def manifest_list() -> Iterator[str]:
-    """Give the name of an empty list in buildah's storage, and remove the list afterwards.
+    """Gives the name of an empty list in buildah's storage, and remove the list afterwards.
 
     The name is new each time, since buildah adds to a list that exists, and an earlier run's images would be released.
     """

@@ -68,7 +68,7 @@ class Release:
 
 
 def parse_registry(text: str) -> str:
-    """Return HOST[/PATH] in lower case: an owner on GitHub may have capitals, but an image's name may not."""
+    """Returns HOST[/PATH] in lower case: an owner on GitHub may have capitals, but an image's name may not."""
     registry = text.lower().removesuffix("/")
     host, *path = registry.split("/")
     # Container runtimes take a first part with no dot and no port for an account on Docker Hub.

@@ -13,12 +13,12 @@ def require(program: str, purpose: str) -> None:
 
 
 def run(purpose: str, *command: str | Path, cwd: Path | None = None) -> None:
-    """Run a program, and let the user see its output. The purpose completes "can't ..." if it fails."""
+    """Runs a program, and let the user see its output. The purpose completes "can't ..." if it fails."""
     done = subprocess.run(command, cwd=cwd, stdin=subprocess.DEVNULL)
     if done.returncode:
         raise ReleaseError(f"can't {purpose}: {Path(command[0]).name} exited with {done.returncode}")
 
 
 def ask(*command: str | Path, cwd: Path | None = None) -> subprocess.CompletedProcess[str]:
-    """Run a program quietly, and leave its result to the caller."""
+    """Runs a program quietly, and leave its result to the caller."""
     return subprocess.run(command, cwd=cwd, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")

@@ -11,7 +11,7 @@ from tools.release.programs import ask, run
 
 
 def check_unpublished(release: Release, helm: Path) -> None:
-    """Refuse to replace a published version.
+    """Refuses to replace a published version.
 
     Any failed look-up counts as unpublished, since registries answer "denied" for a repository that does not exist yet.
     """

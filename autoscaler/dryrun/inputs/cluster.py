@@ -22,10 +22,10 @@ from autoscaler.kube.resources import (
 from autoscaler.manifests.document import Document
 from autoscaler.manifests.resources import Manifests, collect
 from autoscaler.manifests.sources import Item
+from autoscaler.platforms.adapter import Platform
 from autoscaler.platforms.agones import AGONES_AUTOSCALERS, FLEET_SETS, FLEETS, GAMESERVERS
 from autoscaler.platforms.pod_children import CHILD_PODS
-from autoscaler.platforms.pod_workloads import WORKLOAD_PODS
-from autoscaler.platforms.registry import WORKLOAD_PLATFORMS, Platform
+from autoscaler.platforms.registry import WORKLOAD_PLATFORMS
 from crds.external.gameserver import GameServer
 from crds.parsing.nesting import cut_deep_parts
 
@@ -73,7 +73,7 @@ async def _other_platforms(client: Client, ours: Manifests, namespace: str | Non
     kinds = [CHILD_PODS] if any(each.shape and each.shape.spec.server_kind == "Pod" for each in ours.sets) else []
     for platform in WORKLOAD_PLATFORMS:
         needed = platform.target_id("", "")[:2] in autoscaled
-        if needed or platform.servers is not WORKLOAD_PODS:
+        if needed or not platform.servers.are_plain_pods:
             with nullcontext() if needed else suppress(ClusterError):
                 if targets := await _list(client, platform.resource, namespace, platform.kind):
                     items += targets

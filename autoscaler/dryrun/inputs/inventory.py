@@ -10,8 +10,9 @@ from autoscaler.dryrun.inputs.workloads import find_workloads, is_bystander
 from autoscaler.manifests.document import Document
 from autoscaler.manifests.resources import Manifests, Parsed, collect
 from autoscaler.manifests.sources import Item, read_paths
+from autoscaler.platforms.adapter import Platform
 from autoscaler.platforms.agones import AGONES_SERVERS, read_server
-from autoscaler.platforms.registry import AGONES_FLEET, OUR_SET, Platform, platform_of
+from autoscaler.platforms.registry import AGONES_FLEET, OUR_SET, platform_of
 from autoscaler.platforms.templates import part
 from crds.base import Model
 from crds.fields.scale_down import ScaleDown

@@ -10,7 +10,6 @@ from autoscaler.manifests.resources import Parsed, convert, parse
 from autoscaler.platforms.adapter import ChildSetKind, Platform, ServerKind
 from autoscaler.platforms.agones import AGONES_SERVERS, FLEET_SETS
 from autoscaler.platforms.child_sets import read_child_set
-from autoscaler.platforms.pod_workloads import WORKLOAD_PODS
 from autoscaler.platforms.registry import SERVER_KINDS, WORKLOAD_PLATFORMS, platform_of
 from crds.external.child_sets import ChildSetObject, FleetSetObject
 from crds.external.gameserver import salvage_metadata
@@ -43,7 +42,7 @@ def _header(document: Document) -> tuple[str, str | None]:
 
 def is_bystander(target: TargetId, autoscaled: Collection[TargetId]) -> bool:
     """Whether a target is a Deployment or CloneSet with no autoscaler, which may have nothing to do with games."""
-    return platform_of(target).servers is WORKLOAD_PODS and target not in autoscaled
+    return platform_of(target).servers.are_plain_pods and target not in autoscaled
 
 
 def find_workloads(documents: list[Document], autoscaled: Collection[TargetId], default_namespace: str) -> Found:

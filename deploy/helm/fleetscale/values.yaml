@@ -15,10 +15,14 @@ platforms:
   agones: true
   # Our sets of plain pods.
   pods: false
-  deployments: false
-  cloneSets: false
+  # OpenKruiseGame's GameServerSets.
   kruiseGame: false
+  # Carrier's Squads and GameServerSets.
   carrier: false
+  # Deployments.
+  deployments: false
+  # Kruise's CloneSets.
+  cloneSets: false
 # Withholds what our sets of Agones GameServers need: the right to create GameServers, and so, indirectly, pods.
 fleetsOnly: false
 

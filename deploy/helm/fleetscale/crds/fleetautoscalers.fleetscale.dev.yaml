@@ -75,7 +75,7 @@ spec:
                     maxLength: 317
                     minLength: 1
                   kind:
-                    description: Fleet, GameServerSet, Squad, Deployment or CloneSet.
+                    description: Such as Fleet, GameServerSet, Squad, Deployment or CloneSet.
                     type: string
                     maxLength: 63
                     minLength: 1

@@ -24,69 +24,13 @@ no headroom away. It never grants one that a pool has been refused: making a poo
 {{- end }}
 
 {{- define "fleetscale.scalingRules" -}}
-{{- $on := .Values.platforms -}}
-{{- $agonesSets := and $on.agones (not .Values.fleetsOnly) -}}
 - {apiGroups: [fleetscale.dev], resources: [fleetautoscalers, gameserversets, fleetpools], verbs: [get, list, watch]}
 - {apiGroups: [fleetscale.dev], resources: [fleetautoscalers/status, gameserversets/status, fleetpools/status], verbs: [patch]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
 # To quote the scheduler or a quota when servers don't come.
 - {apiGroups: [""], resources: [events], verbs: [list]}
 - {apiGroups: [""], resources: [pods], verbs: [get]}
-{{- if or $agonesSets $on.pods }}
-- {apiGroups: [fleetscale.dev], resources: [gameserversets/scale], verbs: [patch]}
-# Where owner references are checked, blockOwnerDeletion on a set's servers takes this.
-- {apiGroups: [fleetscale.dev], resources: [gameserversets/finalizers], verbs: [update]}
-- {apiGroups: [apps], resources: [controllerrevisions], verbs: [list, create, delete]}
-# A set's servers name their namespace as a second owner, so that they outlive the set.
-- {apiGroups: [""], resources: [namespaces], verbs: [get]}
-{{- end }}
-{{- if $on.agones }}
-- {apiGroups: [agones.dev], resources: [fleets, gameserversets], verbs: [get, list, watch]}
-- {apiGroups: [agones.dev], resources: [fleets/scale], verbs: [patch]}
-- {apiGroups: [agones.dev], resources: [gameservers], verbs: [get, list, watch, patch]}
-- {apiGroups: [autoscaling.agones.dev], resources: [fleetautoscalers], verbs: [list, watch]}
-{{- end }}
-{{- if $agonesSets }}
-- {apiGroups: [agones.dev], resources: [gameservers], verbs: [create]}
-# Never used to delete. Where owner references are checked, changing a server's owner takes this.
-- {apiGroups: [agones.dev], resources: [gameservers], verbs: [delete]}
-# A move marks a Fleet's sets, deletes those that it empties, makes one for an old template, and corrects counts.
-- {apiGroups: [agones.dev], resources: [gameserversets], verbs: [create, patch, delete]}
-- {apiGroups: [agones.dev], resources: [fleets/status, gameserversets/status], verbs: [patch]}
-{{- end }}
-{{- if $on.pods }}
-- {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
-{{- else if or $on.deployments $on.cloneSets }}
-- {apiGroups: [""], resources: [pods], verbs: [list, watch, patch]}
-# To remove a claimed pod whose game has exited. Where owner references are checked, the probe takes this too.
-- {apiGroups: [""], resources: [pods], verbs: [delete]}
-{{- end }}
-{{- if or $on.pods $on.deployments $on.cloneSets }}
-# To protect pods in use from eviction.
-- {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, create]}
-- {apiGroups: [policy], resources: [poddisruptionbudgets], resourceNames: [fleetscale-claimed, fleetscale-in-use], verbs: [patch, delete]}
-{{- end }}
-{{- if $on.deployments }}
-- {apiGroups: [apps], resources: [deployments], verbs: [get, list, watch]}
-- {apiGroups: [apps], resources: [deployments/scale], verbs: [patch]}
-- {apiGroups: [apps], resources: [replicasets], verbs: [list, watch]}
-{{- end }}
-{{- if $on.cloneSets }}
-- {apiGroups: [apps.kruise.io], resources: [clonesets], verbs: [get, list, watch, patch]}
-- {apiGroups: [apps.kruise.io], resources: [clonesets/scale], verbs: [patch]}
-{{- end }}
-{{- if $on.kruiseGame }}
-- {apiGroups: [game.kruise.io], resources: [gameserversets], verbs: [get, list, watch, patch]}
-- {apiGroups: [game.kruise.io], resources: [gameserversets/scale], verbs: [patch]}
-- {apiGroups: [game.kruise.io], resources: [gameservers], verbs: [list, watch, patch]}
-- {apiGroups: [apps.kruise.io], resources: [statefulsets], verbs: [get, list, watch]}
-{{- end }}
-{{- if $on.carrier }}
-- {apiGroups: [carrier.ocgi.dev], resources: [squads, gameserversets], verbs: [get, list, watch]}
-- {apiGroups: [carrier.ocgi.dev], resources: [squads/scale, gameserversets/scale], verbs: [patch]}
-- {apiGroups: [carrier.ocgi.dev], resources: [gameservers], verbs: [list, watch, patch]}
-- {apiGroups: [carrier.ocgi.dev], resources: [gameservers/status], verbs: [patch]}
-{{- end }}
+{{- include "fleetscale.platformRules" . }}
 {{- $headroom := include "fleetscale.headroomRights" . | fromYaml }}
 {{- if $headroom.placeholders }}
 - {apiGroups: [""], resources: [pods], verbs: [list, watch, create, delete]}
