@@ -45,9 +45,8 @@ def _structural(node: Schema, definitions: dict[str, Schema]) -> Schema:
         for name, block in node["properties"].items():
             # A block with a default factory. Its default must pass its rules as it is, so it is spelled out.
             if "$ref" in written[name] and name not in node.get("required", ()):
-                block["default"] = {
-                    key: each["default"] for key, each in block["properties"].items() if "default" in each
-                }
+                fields = block["properties"]
+                block["default"] = {key: field["default"] for key, field in fields.items() if "default" in field}
     first = {key: node[key] for key in ("description", "type") if key in node}
     return first | node
 
@@ -118,6 +117,7 @@ def _definition(
 
 
 def definitions() -> list[Schema]:
+    """Returns our three CRDs."""
     return [
         _definition(
             FleetAutoscaler,

@@ -29,8 +29,14 @@ class Unreadable(Exception):
         self.line = line
 
 
+class OverLimit(Unreadable):
+    """Says that a document is too deep or too large, however well it is written."""
+
+
 @dataclass(frozen=True)
 class Document:
+    """Holds one parsed value, and where it was written."""
+
     body: Any
     file: str | None = None
     line: int | None = None
@@ -41,10 +47,12 @@ class Document:
 
     def problem(self, path: FieldPath, message: str) -> Problem:
         """Returns a problem at `path`, on the line of the deepest part of it that was written."""
-        node, line = self.with_lines() if self.with_lines else self.body, self.line
+        node = self.with_lines() if self.with_lines else self.body
+        line = self.line
         for part in path:
             if isinstance(node, Fields) and isinstance(part, str) and part in node:
-                node, line = node[part], node.lines.get(part, line)
+                line = node.lines.get(part, line)
+                node = node[part]
             elif isinstance(node, list) and isinstance(part, int) and part < len(node):
                 node = node[part]
                 line = getattr(node, "line", line)
@@ -58,11 +66,12 @@ class Document:
     def members(self) -> Iterator["Document"]:
         """Yields the objects in this document: itself, or the items if it is a list."""
         body = self.body
-        prefix: FieldPath
+        prefix: FieldPath = ()
         if isinstance(body, list):
-            items, prefix = body, ()
+            items = body
         elif isinstance(body, dict) and is_list_kind(body.get("kind")) and "items" in body:
-            items, prefix = body["items"] or [], ("items",)
+            items = body["items"] or []
+            prefix = ("items",)
         else:
             items = None
         if not isinstance(items, list):
@@ -76,7 +85,8 @@ class Document:
             else:  # A fault of the list itself, such as a second `items` that hides the first.
                 yield Document(None, self.file, self.line, [(path, line, message)])
         for index, item in enumerate(items):
-            line, flaws = getattr(item, "line", self.line), by_item.get((*prefix, index), [])
+            line = getattr(item, "line", self.line)
+            flaws = by_item.get((*prefix, index), [])
             yield from replace(self, body=item, line=line, flaws=flaws, with_lines=None).members()
 
 

@@ -49,6 +49,7 @@ def _read(data: bytes, file: str) -> list[Document | GameServer | Problem]:
 
 
 def _objects(value: bytes) -> list[msgspec.Raw]:
+    """Returns the items of a list, or else the value itself, still undecoded."""
     with suppress(msgspec.ValidationError):
         top = msgspec.json.decode(value, type=_Envelope | list[msgspec.Raw])
         if isinstance(top, list):
@@ -67,7 +68,9 @@ def _refuse_second_items(pairs: list[tuple[str, object]]) -> None:
 
 
 def _values(data: bytes) -> Iterator[bytes]:
-    text, end = data.decode(), 0
+    """Splits JSON values that stand in a row."""
+    text = data.decode()
+    end = 0
     skip = json.JSONDecoder(object_pairs_hook=len).raw_decode
     while (space := _SPACE.match(text, end)) and space.end() < len(text):
         try:
@@ -79,7 +82,8 @@ def _values(data: bytes) -> Iterator[bytes]:
 
 
 def _read_objects(objects: list[msgspec.Raw], data: bytes, file: str) -> Iterator[Document | GameServer | Problem]:
-    offset, line = 0, 1
+    offset = 0
+    line = 1
     for raw in objects:
         with suppress(msgspec.ValidationError):
             server = _decode_server(raw)
@@ -93,15 +97,15 @@ def _read_objects(objects: list[msgspec.Raw], data: bytes, file: str) -> Iterato
             yield from _document(text, file, line).members()
         except Unreadable as error:
             yield Problem(str(error), file=file, line=line)
-        offset, line = start + len(text), line + text.count(b"\n")
+        offset = start + len(text)
+        line += text.count(b"\n")
 
 
 def _document(text: bytes, file: str, line: int) -> Document:
     duplicates: list[FieldPath] = []
     pairs = json.loads(text, object_pairs_hook=tuple, parse_float=whole_if_possible)
-    document = Document(
-        _from_pairs(pairs, (), duplicates), file, line, with_lines=cache(partial(_with_lines, text, line))
-    )
+    body = _from_pairs(pairs, (), duplicates)
+    document = Document(body, file, line, with_lines=cache(partial(_with_lines, text, line)))
     for path in duplicates:
         message = f"duplicate key {shown(path[-1])}; keep one"
         document.flaws.append((path, document.problem(path, message).line, message))
@@ -109,6 +113,7 @@ def _document(text: bytes, file: str, line: int) -> Document:
 
 
 def _from_pairs(value: Any, path: FieldPath, duplicates: list[FieldPath]) -> Any:
+    """Turns tuples of pairs into dicts, and adds the path of each repeated key to `duplicates`."""
     if not isinstance(value, tuple | list):
         return value
     if len(path) >= MAX_DEPTH:

@@ -50,6 +50,14 @@ class Parsed(Generic[M]):
     # This is the model whenever its fields have the right types, whatever else is wrong.
     typed: M | None = None
 
+    @property
+    def identity(self) -> tuple[str, str, str, str]:
+        return self.api_version, self.kind, self.namespace, self.name
+
+    @property
+    def error_text(self) -> str:
+        return "; ".join(map(str, self.errors))
+
     @cached_property
     def warnings(self) -> list[Problem]:
         """Lists what is valid but looks like a mistake. It is worked out on demand, as the controller never asks."""
@@ -58,6 +66,8 @@ class Parsed(Generic[M]):
 
 @dataclass
 class Manifests:
+    """Holds the objects of one input, by kind."""
+
     autoscalers: list[Parsed[FleetAutoscaler]] = field(default_factory=list)
     fleets: list[Parsed[Fleet]] = field(default_factory=list)
     sets: list[Parsed[GameServerSet]] = field(default_factory=list)
@@ -75,6 +85,7 @@ class Manifests:
 
 
 def collect(items: Iterable[Item], default_namespace: str = "default") -> Manifests:
+    """Validates the items, and sorts them by kind."""
     found = Manifests()
     for item in items:
         if isinstance(item, GameServer):
@@ -114,7 +125,7 @@ def _add(found: Manifests, document: Document, default_namespace: str) -> None:
     else:
         found.others.append(document)
         # An object that this one has overwritten may have been ours.
-        found.problems += [each for each in document.parse_problems() if each.field == "kind"]
+        found.problems += [problem for problem in document.parse_problems() if problem.field == "kind"]
 
 
 def _converted(found: Manifests, document: Document, struct: type[S]) -> list[S]:
@@ -129,7 +140,8 @@ def _converted(found: Manifests, document: Document, struct: type[S]) -> list[S]
 
 def _intended_kind(body: dict[str, Any]) -> str | None:
     """Guesses which of our kinds the author meant, even where `kind` or `apiVersion` is wrong."""
-    kind, api_version, spec = body.get("kind"), body.get("apiVersion"), body.get("spec")
+    kind = body.get("kind")
+    api_version = body.get("apiVersion")
     in_our_groups = not isinstance(api_version, str) or re.search("agones|fleetscale", api_version)
     if isinstance(kind, str) and not in_our_groups:
         return kind if kind == "FleetAutoscaler" else None
@@ -137,15 +149,19 @@ def _intended_kind(body: dict[str, Any]) -> str | None:
         return None
     if meant := closest(kind if isinstance(kind, str) else "", _API_VERSIONS):
         return meant
-    fields = spec if isinstance(spec, dict) else {}
-    if api_version == API_VERSION:  # Our group has no other kinds, so this is one of the three.
-        return "GameServerSet" if "template" in fields else "FleetPool" if "selector" in fields else "FleetAutoscaler"
-    return "FleetAutoscaler" if "fleetName" in fields else None
+    fields = body["spec"] if isinstance(body.get("spec"), dict) else {}
+    if api_version != API_VERSION:
+        return "FleetAutoscaler" if "fleetName" in fields else None
+    # Our group has no other kinds, so this is one of the three.
+    if "template" in fields:
+        return "GameServerSet"
+    return "FleetPool" if "selector" in fields else "FleetAutoscaler"
 
 
 def _header_problems(document: Document, kind: str, api_versions: tuple[str, ...]) -> list[Problem]:
     problems = document.parse_problems()
-    api_version, wanted = document.body.get("apiVersion"), " or ".join(api_versions)
+    api_version = document.body.get("apiVersion")
+    wanted = " or ".join(api_versions)
     if api_version == "stable.agones.dev/v1alpha1":
         problems.append(document.problem(("apiVersion",), f"{api_version} is retired; use {wanted}"))
     elif api_version not in api_versions:
@@ -162,26 +178,34 @@ def kind_of(model_type: type[Model]) -> str:
 
 def parse(document: Document, model_type: type[M], default_namespace: str = "default") -> Parsed[M]:
     """Validates one document, whose body is a mapping, as `model_type`."""
-    kind, body = kind_of(model_type), document.body
-    body = _with_generated_name(body)
+    kind = kind_of(model_type)
+    body = _with_generated_name(document.body)
     metadata = salvage_metadata(body)
     namespace = metadata.namespace or default_namespace
     if isinstance(body.get("metadata"), dict) and not metadata.namespace:
         body = body | {"metadata": body["metadata"] | {"namespace": namespace}}
-    errors, model = (
-        _header_problems(document, kind, getattr(model_type, "API_VERSIONS", None) or _API_VERSIONS[kind]),
-        None,
-    )
+    api_versions = getattr(model_type, "API_VERSIONS", None) or _API_VERSIONS[kind]
+    errors = _header_problems(document, kind, api_versions)
+    typed = None
     try:
-        model = model_type.model_validate(body)
+        typed = model_type.model_validate(body)
     except ValidationError as error:
-        found = faults(error, model_type, body)
-        errors += [document.problem(*fault) for fault in found if fault[0] not in (("apiVersion",), ("kind",))]
-    shape = None if errors else model
-    errors += [document.problem(undotted(field), message) for field, message in (model.faults() if model else ())]
-    api_version = body["apiVersion"] if isinstance(body.get("apiVersion"), str) else ""
+        for path, message in faults(error, model_type, body):
+            if path not in (("apiVersion",), ("kind",)):  # Those have been reported above.
+                errors.append(document.problem(path, message))
+    shape = None if errors else typed
+    if typed is not None:
+        errors += [document.problem(undotted(field), message) for field, message in typed.faults()]
     return Parsed(
-        api_version, kind, namespace, metadata.name, document, None if errors else model, errors, shape, model
+        api_version=body["apiVersion"] if isinstance(body.get("apiVersion"), str) else "",
+        kind=kind,
+        namespace=namespace,
+        name=metadata.name,
+        document=document,
+        model=None if errors else typed,
+        errors=errors,
+        shape=shape,
+        typed=typed,
     )
 
 
@@ -207,6 +231,7 @@ def _warnings(document: Document, resource: Model) -> list[Problem]:
 
 
 def convert(document: Document, struct: type[S]) -> tuple[S | None, list[Problem]]:
+    """Returns the document as a msgspec struct, or else None and what is wrong with it."""
     try:
         return msgspec.convert(document.body, struct), []
     except msgspec.ValidationError as error:

@@ -22,14 +22,16 @@ _LOOKS_LIKE_JSON = re.compile(rb'\s*(\[\s*)?(\{\s*["}]|[\[\]])')
 
 def read_paths(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Item]:
     """Yields everything in the given files and folders; `-` is standard input."""
-    for path in (os.fspath(each) for each in paths):
+    for given in paths:
+        path = os.fspath(given)
         if path == "-":
             yield from _read_stream(sys.stdin.buffer, "<stdin>")
-        elif not os.path.isdir(path):
-            unrendered = needs_rendering([Path(path)]) if os.path.isfile(path) else None
-            yield from [unrendered] if unrendered else _read_file(path)
-        else:
+        elif os.path.isdir(path):
             yield from _read_folder(path)
+        elif os.path.isfile(path) and (unrendered := needs_rendering([Path(path)])):
+            yield unrendered
+        else:
+            yield from _read_file(path)
 
 
 def _read_folder(folder: str) -> Iterator[Item]:
@@ -56,8 +58,10 @@ def _manifests_in(folder: Path) -> list[Path]:
 def _read_file(file: str) -> Iterator[Item]:
     try:
         with open(file, "rb") as stream:
-            size = os.fstat(stream.fileno()).st_size
-            yield from [_too_large(file)] if size > MAX_BYTES else _read_stream(stream, file)
+            if os.fstat(stream.fileno()).st_size > MAX_BYTES:
+                yield _too_large(file)
+            else:
+                yield from _read_stream(stream, file)
     except OSError as error:
         yield Problem(f"can't be read: {error.strerror}", file=file)
 

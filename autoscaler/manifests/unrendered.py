@@ -15,10 +15,11 @@ _PLAIN_FIELDS = {"apiVersion", "kind", "metadata", "resources"}
 def needs_rendering(files: Sequence[Path]) -> Problem | None:
     """Says which tool has to render the files of one `-f`, or None if they stand as they are."""
     kustomizations = [file for file in files if file.name in KUSTOMIZATIONS]
-    if changing := [file for file in kustomizations if not _only_lists_its_folder(file, files)]:
+    changing = [file for file in kustomizations if not _only_lists_its_folder(file, files)]
+    if changing:
         # An overlay is usually the deepest.
         file = max(changing, key=lambda file: len(file.parts))
-        others = f" It is one of {len(changing)} such here; pick the one that you apply." if changing[1:] else ""
+        others = f" It is one of {len(changing)} such here; pick the one that you apply." if len(changing) > 1 else ""
         message = (
             "Kustomize changes what is applied, so the files alone would give wrong answers. "
             f"Pipe `kubectl kustomize {file.parent}` into `-f -`.{others}"

@@ -11,18 +11,17 @@ from typing import Any
 
 import yaml
 
-from autoscaler.manifests.document import MAX_ALIASED_VALUES, Document, Fields, Unreadable
+from autoscaler.manifests.document import MAX_ALIASED_VALUES, Document, Fields, OverLimit, Unreadable
 from crds.base import FieldPath
 from crds.parsing.nesting import MAX_DEPTH, TOO_DEEP
 from crds.parsing.problems import shown
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS: dict[str, bool | None] = {
-    spelling: value
-    for words, value in (("true yes on", True), ("false no off", False), ("null ~", None))
-    for word in words.split()
-    for spelling in (word, word.title(), word.upper())
-} | {"": None}
+    **dict.fromkeys(("true", "True", "TRUE", "yes", "Yes", "YES", "on", "On", "ON"), True),
+    **dict.fromkeys(("false", "False", "FALSE", "no", "No", "NO", "off", "Off", "OFF"), False),
+    **dict.fromkeys(("null", "Null", "NULL", "~", ""), None),
+}
 _INTEGER = re.compile(r"[-+]?(0x[0-9a-fA-F]{1,16}|0o?[0-7]{1,22}|0b[01]{1,64}|[1-9][0-9]{0,19}|0)")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 
@@ -48,12 +47,16 @@ def whole_if_possible(text: str) -> int | float:
 
 @dataclass(slots=True)
 class _Anchored:
+    """Holds an anchor's value, with how many values it has and how deep they nest."""
+
     value: Any
     size: int
     height: int
 
 
 class _Builder:
+    """Builds the documents of one text, within the limits on depth and on what aliases expand to."""
+
     def __init__(self, text: bytes, first_line: int) -> None:
         self._next = _Loader(text).get_event
         self._first_line = first_line
@@ -80,10 +83,13 @@ class _Builder:
             return self._alias(event)
         if event.anchor is None:
             return self._value(event)
-        values, deepest, self._deepest = self._values, self._deepest, len(self._path)
+        values_before = self._values
+        deepest_before = self._deepest
+        depth = len(self._path)
+        self._deepest = depth
         value = self._value(event)
-        self._anchors[event.anchor] = _Anchored(value, self._values - values, self._deepest - len(self._path))
-        self._deepest = max(deepest, self._deepest)
+        self._anchors[event.anchor] = _Anchored(value, size=self._values - values_before, height=self._deepest - depth)
+        self._deepest = max(deepest_before, self._deepest)
         return value
 
     def _value(self, event: Any) -> Any:
@@ -99,7 +105,7 @@ class _Builder:
 
     def _reach(self, depth: int, event: Any) -> None:
         if depth > MAX_DEPTH:
-            raise Unreadable(TOO_DEEP, self._line(event))
+            raise OverLimit(TOO_DEEP, self._line(event))
         self._deepest = max(self._deepest, depth)
 
     def _alias(self, event: Any) -> Any:
@@ -111,7 +117,7 @@ class _Builder:
         self._aliased += anchored.size
         if self._aliased > MAX_ALIASED_VALUES:
             message = f"aliases expand to more than the limit of {MAX_ALIASED_VALUES:,} values"
-            raise Unreadable(message, self._line(event))
+            raise OverLimit(message, self._line(event))
         self._reach(len(self._path) + anchored.height, event)
         return anchored.value
 
@@ -124,11 +130,13 @@ class _Builder:
 
     def _mapping(self, start: Any) -> Fields:
         fields = Fields()
-        fields.line, fields.lines = self._line(start), {}
+        fields.line = self._line(start)
+        fields.lines = {}
         merged: list[Any] = []
         while type(event := self._next()) is not yaml.MappingEndEvent:
             line = self._line(event)
-            key = self._path[-1] = self._key(event)
+            key = self._key(event)
+            self._path[-1] = key
             value = self._node(self._next())
             if key == "<<":
                 merged += value if isinstance(value, list) else [value]
@@ -138,13 +146,10 @@ class _Builder:
                 if self._path == ["kind"]:
                     message += ", or if these are two objects, put a line with --- between them"
                 self._flaws.append((tuple(self._path), line, message))
-            fields[key], fields.lines[key] = value, line
+            fields[key] = value
+            fields.lines[key] = line
         for source in merged:
-            if not isinstance(source, Fields):
-                raise Unreadable("<< can only merge a block of fields", fields.line)
-            for key in source:
-                if key not in fields:
-                    fields[key], fields.lines[key] = source[key], source.lines[key]
+            _merge(fields, source)
         return fields
 
     def _key(self, event: Any) -> str:
@@ -156,6 +161,16 @@ class _Builder:
         return str(key)
 
 
+def _merge(fields: Fields, source: object) -> None:
+    """Applies `<<`: adds the keys of `source` that the mapping does not set itself."""
+    if not isinstance(source, Fields):
+        raise Unreadable("<< can only merge a block of fields", fields.line)
+    for key in source:
+        if key not in fields:
+            fields[key] = source[key]
+            fields.lines[key] = source.lines[key]
+
+
 def build(text: bytes, file: str | None = None, first_line: int = 1) -> list[Document]:
     """Builds the documents in `text`, which starts on `first_line` of `file`. Raises Unreadable."""
     try:
@@ -163,7 +178,7 @@ def build(text: bytes, file: str | None = None, first_line: int = 1) -> list[Doc
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + first_line if error.problem_mark else first_line
         if "nesting depth" in str(error.problem):  # libyaml reads ahead, and may meet its own limit first.
-            raise Unreadable(TOO_DEEP, line) from None
+            raise OverLimit(TOO_DEEP, line) from None
         context = f" {error.context}" if error.context else ""
         if error.context_mark and error.context_mark.line + first_line != line:
             context += f" that starts on line {error.context_mark.line + first_line}"

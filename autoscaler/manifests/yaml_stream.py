@@ -4,7 +4,7 @@ import codecs
 import re
 from collections.abc import Iterator
 
-from autoscaler.manifests.document import Document, Unreadable
+from autoscaler.manifests.document import Document, OverLimit, Unreadable
 from autoscaler.manifests.yaml_builder import build
 from crds.parsing.problems import UNRENDERED_TEMPLATE, Problem
 
@@ -35,7 +35,8 @@ def read_yaml(data: bytes, file: str) -> Iterator[Document | Problem]:
 
 def _diagnose(error: Unreadable, text: bytes, file: str, first_line: int) -> Problem:
     """Names the likely cause, since the parser only knows where it gave up."""
-    for pattern, cause in () if "limit" in str(error) else _LIKELY_CAUSES:
+    causes = () if isinstance(error, OverLimit) else _LIKELY_CAUSES
+    for pattern, cause in causes:
         if match := re.search(pattern, text, re.MULTILINE):
             return Problem(cause, file=file, line=first_line + text.count(b"\n", 0, match.end()))
     return Problem(str(error), file=file, line=error.line)
