@@ -15,7 +15,8 @@ from policies.servers import ABSENT, ALLOCATED, READY, RESERVED, Key, Server, Us
 from policies.snapshot import Snapshot, Target
 from policies.wording import counted, listed
 
-MAX_ASSUMED_SERVERS, MAX_ASSUMED_IN_ALL = 200_000, 300_000
+MAX_ASSUMED_SERVERS = 200_000
+MAX_ASSUMED_IN_ALL = 300_000
 # No real name can start like this.
 _ASSUMED = "(assumed)"
 
@@ -45,7 +46,7 @@ class AssumedTotal:
         self._total = 0
 
     def add(self, snapshot: Snapshot) -> None:
-        """Raises InputError past the limit."""
+        """Counts a snapshot's servers in place of its target's earlier ones. Raises InputError past the limit."""
         number = sum(map(is_assumed, snapshot.members.live()))
         self._total += number - self._by_target.get(snapshot.target.id, 0)
         self._by_target[snapshot.target.id] = number
@@ -60,11 +61,12 @@ def _invent(state: str, number: int, usage: Mapping[Key, Usage], batch: str = ""
 
 
 def _shares(total: int, parts: int) -> Iterator[int]:
-    """Split `total` into whole parts that are as even as possible, with the larger ones last."""
+    """Splits `total` into whole parts that are as even as possible, with the larger ones last."""
     return ((total + index) // parts for index in range(parts))
 
 
 def _spread(servers: list[Server], totals: Mapping[Key, Usage]) -> list[Server]:
+    """Returns the servers with each total shared out evenly among them."""
     usages: list[dict[Key, Usage]] = [dict(server.usage) for server in servers]
     for key, total in totals.items():
         shares = zip(_shares(total.used, len(servers)), _shares(total.capacity, len(servers)), strict=True)
@@ -74,38 +76,34 @@ def _spread(servers: list[Server], totals: Mapping[Key, Usage]) -> list[Server]:
 
 
 def from_status(target: Target, status: FleetStatus) -> tuple[Members, str]:
-    """Return assumed servers that add up to a target's status, and a note that says so."""
-    aggregates: dict[Key, Aggregate] = {Key("Counter", name): each for name, each in status.counters.items()}
-    aggregates |= {Key("List", name): each for name, each in status.lists.items()}
-    reserved, ready = status.reserved_replicas, status.ready_replicas
-    idle = max(ready, status.replicas - status.allocated_replicas - reserved)
-    allocated = _spread(
-        _invent(ALLOCATED, status.allocated_replicas, target.template),
-        {key: Usage(each.allocated_count, each.allocated_capacity) for key, each in aggregates.items()},
-    )
-    others = _spread(
-        _invent(RESERVED, reserved, target.template) + _invent(READY, idle, target.template),
-        {
-            key: Usage(max(0, each.count - each.allocated_count), max(0, each.capacity - each.allocated_capacity))
-            for key, each in aggregates.items()
-        },
-    )
+    """Returns assumed servers that add up to a target's status, and a note that says so."""
+    aggregates: dict[Key, Aggregate] = {Key("Counter", name): total for name, total in status.counters.items()}
+    aggregates |= {Key("List", name): total for name, total in status.lists.items()}
+    on_allocated = {}
+    on_others = {}
+    for key, total in aggregates.items():
+        on_allocated[key] = Usage(total.allocated_count, total.allocated_capacity)
+        used = max(0, total.count - total.allocated_count)
+        on_others[key] = Usage(used, max(0, total.capacity - total.allocated_capacity))
+    reserved = status.reserved_replicas
+    idle = max(status.ready_replicas, status.replicas - status.allocated_replicas - reserved)
+    allocated = _spread(_invent(ALLOCATED, status.allocated_replicas, target.template), on_allocated)
+    others = _spread(_invent(RESERVED, reserved, target.template) + _invent(READY, idle, target.template), on_others)
     evenly = ", with counts spread evenly" if aggregates else ""
-    return Members(allocated + others), (
+    note = (
         f"Assumed from the {target.id.kind}'s status: {len(allocated)} Allocated, {reserved} Reserved and {idle} idle"
         f"{evenly}. Add its GameServers to the input to see which would go."
     )
+    return Members(allocated + others), note
 
 
-def from_manifest(target: Target) -> tuple[Members, str]:
-    return Members(_invent(READY, target.replicas, target.template)), (
-        f"Assumed {counted(target.replicas, 'Ready server')} like the template, as the Fleet has no status and "
-        "the input has none of its GameServers."
-    )
+def like_the_template(target: Target) -> Members:
+    """Returns as many assumed Ready servers as the target has replicas."""
+    return Members(_invent(READY, target.replicas, target.template))
 
 
-def resolve_key(name: str, target: Target, preferred: list[Key]) -> Key:
-    """Return the counter or list of this name. If there are both, the one in `preferred` is meant."""
+def _resolve_key(name: str, target: Target, preferred: list[Key]) -> Key:
+    """Returns the counter or list of this name. If there are both, the one in `preferred` is meant."""
     for key in (*preferred, *target.template):
         if key.name == name:
             return key
@@ -114,13 +112,13 @@ def resolve_key(name: str, target: Target, preferred: list[Key]) -> Key:
 
 
 def apply_overrides(snapshot: Snapshot, overrides: Overrides, keys: list[Key]) -> tuple[Snapshot, list[str]]:
-    """Return the snapshot with the overrides applied, and a note on each. `keys` are those that the policy reads."""
+    """Returns the snapshot with the overrides applied, and a note on each. `keys` are those that the policy reads."""
     notes = []
     for name, capacity in overrides.capacities.items():
-        key = resolve_key(name, snapshot.target, keys)
+        key = _resolve_key(name, snapshot.target, keys)
         snapshot = _with_capacity(snapshot, key, capacity)
         notes.append(f"Assumed a capacity of {capacity} in the {key} of every server.")
-    counts = {resolve_key(name, snapshot.target, keys): count for name, count in overrides.counts.items()}
+    counts = {_resolve_key(name, snapshot.target, keys): count for name, count in overrides.counts.items()}
     allocated = overrides.allocated
     if allocated is None and counts:
         allocated = max(_servers_to_hold(snapshot, key, count) for key, count in counts.items())
@@ -140,7 +138,7 @@ def apply_overrides(snapshot: Snapshot, overrides: Overrides, keys: list[Key]) -
 
 
 def _changed(snapshot: Snapshot, servers: list[Server]) -> Snapshot:
-    """Return the snapshot with these servers added or replaced.
+    """Returns the snapshot with these servers added or replaced.
 
     Node totals stay right, since Ready and Allocated count alike there and assumed servers have no node.
     """
@@ -149,33 +147,37 @@ def _changed(snapshot: Snapshot, servers: list[Server]) -> Snapshot:
 
 
 def _allocated(snapshot: Snapshot) -> list[Server]:
-    return sorted((s for s in snapshot.members.pinned.values() if s.state == ALLOCATED), key=lambda s: s.name)
+    allocated = [server for server in snapshot.members.pinned.values() if server.state == ALLOCATED]
+    return sorted(allocated, key=lambda server: server.name)
 
 
 def _with_capacity(snapshot: Snapshot, key: Key, capacity: int) -> Snapshot:
     def resized(usage: Mapping[Key, Usage]) -> dict[Key, Usage]:
         return {**usage, key: Usage(min(usage.get(key, ABSENT).used, capacity), capacity)}
 
-    servers = [msgspec.structs.replace(s, usage=resized(s.usage)) for s in snapshot.members.live()]
+    servers = [msgspec.structs.replace(server, usage=resized(server.usage)) for server in snapshot.members.live()]
     target = replace(snapshot.target, template=resized(snapshot.target.template))
     return replace(_changed(snapshot, servers), target=target)
 
 
 def _servers_to_hold(snapshot: Snapshot, key: Key, count: int) -> int:
     shortfall = max(0, count - snapshot.members.allocated_capacity[key])
-    each = snapshot.target.template.get(key, ABSENT).capacity
-    return snapshot.members.states[ALLOCATED] + (divide_up(shortfall, each) if each else 0)
+    capacity = snapshot.target.template.get(key, ABSENT).capacity
+    missing = divide_up(shortfall, capacity) if capacity else 0
+    return snapshot.members.states[ALLOCATED] + missing
 
 
 def _with_allocated(snapshot: Snapshot, wanted: int) -> Snapshot:
-    allocated, template = _allocated(snapshot), snapshot.target.template
-    released = [msgspec.structs.replace(s, state=READY, usage=template) for s in allocated[wanted:]]
+    allocated = _allocated(snapshot)
+    template = snapshot.target.template
+    released = [msgspec.structs.replace(server, state=READY, usage=template) for server in allocated[wanted:]]
     # Packed allocation fills the fullest nodes, which are the last to be emptied.
     order = strategy_for(snapshot).view.order
     idle = [server for server in reversed(order) if not server.broken]
     missing = max(0, wanted - len(allocated))
     taken = [msgspec.structs.replace(server, state=ALLOCATED) for server in idle[:missing]]
-    return _changed(snapshot, released + taken + _invent(ALLOCATED, missing - len(taken), template, "new "))
+    added = _invent(ALLOCATED, missing - len(taken), template, "new ")
+    return _changed(snapshot, released + taken + added)
 
 
 def _with_count(snapshot: Snapshot, key: Key, count: int) -> Snapshot:

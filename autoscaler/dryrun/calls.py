@@ -22,6 +22,10 @@ def call_out(
     unanswered: Callable[[Replies], Sequence[Node]],
     allowed_hosts: Iterable[str],
 ) -> Replies:
+    """Makes one round of callouts. `unanswered` says which are still to be made, given the replies so far."""
+    parsed = inventory.targets.get(snapshot.target.id)
+    stored_status: Any = parsed.document.body.get("status") if parsed else None
+
     async def run() -> Replies:
         async with AsyncExitStack() as stack:
             secrets: ReadSecret = no_secrets
@@ -38,6 +42,4 @@ def call_out(
             request = scale_request(snapshot.target, Question.about(snapshot), stored_status)
             return await one_round(caller, request, unanswered, {})
 
-    parsed = inventory.targets.get(snapshot.target.id)
-    stored_status: Any = parsed.document.body.get("status") if parsed else None
     return run_blocking(run())

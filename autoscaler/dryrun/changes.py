@@ -13,7 +13,7 @@ from crds.parsing.problems import Problem, dotted, undotted
 
 
 def with_changes(original: Parsed[FleetAutoscaler], changes: Mapping[str, object]) -> Parsed[FleetAutoscaler]:
-    """Return the autoscaler with each path under `spec` set, validated again. A value of None removes the field."""
+    """Returns the autoscaler with each path under `spec` set, validated again. A value of None removes the field."""
     body = original.document.body
     for text, value in changes.items():
         path = ("spec", *undotted(text.removeprefix(".").removeprefix("spec.")))
@@ -28,10 +28,11 @@ def with_changes(original: Parsed[FleetAutoscaler], changes: Mapping[str, object
 
 
 def _replaced(node: Any, path: FieldPath, value: object) -> Any:
-    """Return a copy of `node` with the value at `path` set. YAML anchors may share the original with other objects."""
+    """Returns a copy of `node` with the value at `path` set. YAML anchors may share the original with others."""
     if not path:
         return value
-    step, rest = path[0], path[1:]
+    step = path[0]
+    rest = path[1:]
     if isinstance(node, list):
         if not str(step).isdecimal() or int(step) >= len(node):
             raise LookupError(f"there is no entry {step} in a list of {len(node)}")

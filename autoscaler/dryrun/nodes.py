@@ -1,35 +1,69 @@
-"""Says what becomes of a target's drifted nodes, and warns where new servers would land on nodes that it leaves."""
+"""Warns about a target's nodes: those that drifted, those that its new servers should avoid, and a lack of any."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from autoscaler.dryrun.inputs.inventory import Inventory
+from autoscaler.manifests.resources import Parsed
 from autoscaler.platforms.placement import REQUIRED, objects_in, pod_in_template
 from autoscaler.platforms.templates import part
 from crds.external.node import NO_SCHEDULE
 from crds.fields.leave_nodes import LeaveNodesWith
+from crds.fleetautoscaler import TargetId
 from policies.snapshot import Snapshot, Target
-from policies.wording import listed
+from policies.wording import counted, lasted, listed
+
+# A new node usually takes less than this.
+_NO_NODE_SECONDS = 300
+
+
+def stuck_warnings(snapshot: Snapshot, now: float) -> list[str]:
+    """Warns of servers that a decision counts as on their way, though they have long had no node."""
+    starting = (server for server in snapshot.members.live() if server.starting)
+    stuck = [server for server in starting if not server.node and 0 < server.created < now - _NO_NODE_SECONDS]
+    if not stuck:
+        return []
+    waited = lasted(now - min(server.created for server in stuck))
+    names = listed(sorted(server.name for server in stuck))
+    return [
+        f"{counted(len(stuck), 'server')} that can take no player had no node after up to {waited}: {names}. "
+        "A larger size would not help. The Events of their pods say why; add nodes, or keep room on them."
+    ]
 
 
 def node_notes(inventory: Inventory, snapshot: Snapshot) -> list[str]:
+    """Says which of the target's nodes have drifted, and when they would be emptied."""
     plan = inventory.drift
     if snapshot.target.id not in plan.affected:
         return []
-    used = {server.node for server in snapshot.members.live()}
-    closing = sorted(name for name in used if (taint := plan.taints.get(name)) and taint.effect == NO_SCHEDULE)
+    closing = []
+    waiting: dict[str, list[str]] = {}
+    for node in sorted({server.node for server in snapshot.members.live()}):
+        taint = plan.taints.get(node)
+        if taint and taint.effect == NO_SCHEDULE:
+            closing.append(node)
+        if node in plan.waiting:
+            waiting.setdefault(plan.waiting[node], []).append(node)
     notes = []
     if closing:
         notes.append(f"Drifted, and to be tainted and emptied now, given taintDriftedNodes: {listed(closing)}.")
-    waiting: dict[str, list[str]] = {}
-    for name in sorted(used & plan.waiting.keys()):
-        waiting.setdefault(plan.waiting[name], []).append(name)
-    return notes + [f"Drifted, and to be emptied later, as {why}: {listed(names)}." for why, names in waiting.items()]
+    for why, nodes in waiting.items():
+        notes.append(f"Drifted, and to be emptied later, as {why}: {listed(nodes)}.")
+    return notes
 
 
-def landing_warnings(named: LeaveNodesWith | None, target: Target | None) -> Iterator[str]:
-    """Yields a warning for each named taint or label that would not keep the target's new servers away."""
-    pod = pod_in_template(target) if target else None
-    if named is None or target is None or pod is None:
+def landing_warnings(inventory: Inventory, parsed: Parsed[Any], target_id: TargetId) -> list[str]:
+    """Warns of each taint or label in an object's `leaveNodesWith` that would not keep new servers away."""
+    named = parsed.model.spec.leave_nodes_with if parsed.model else None
+    target = inventory.target(target_id) if named else None
+    if named is None or target is None:
+        return []
+    return [str(parsed.document.problem(("spec", "leaveNodesWith"), why)) for why in _ways_back(named, target)]
+
+
+def _ways_back(named: LeaveNodesWith, target: Target) -> Iterator[str]:
+    pod = pod_in_template(target)
+    if pod is None:
         return
     for entry in named.taints or ():
         if not target.tolerated.isdisjoint(("", entry.partition("=")[0])):

@@ -16,20 +16,20 @@ from policies.scale_down.strategies import strategy_for
 def order(inventory: Inventory, name: str | None = None) -> OrderReport:
     """Lists the servers that a scale-down may take, first to go first, for every target or those called `name`."""
     worth_a_row = [
-        each
-        for target, each in inventory.targets.items()
+        parsed
+        for target, parsed in inventory.targets.items()
         if name or target in inventory.targets_with_servers or not is_bystander(target, inventory.autoscaled)
     ]
-    chosen = {id(each) for each in inventory.select(worth_a_row, name, "Fleet or set")}
-    rows = [_row(inventory, target, each) for target, each in inventory.targets.items() if id(each) in chosen]
+    chosen = {id(parsed) for parsed in inventory.select(worth_a_row, name, "Fleet or set")}
+    rows = [_row(inventory, target, parsed) for target, parsed in inventory.targets.items() if id(parsed) in chosen]
     return OrderReport(rows, list(inventory.problems))
 
 
 def _row(inventory: Inventory, target_id: TargetId, parsed: Parsed[Any]) -> OrderRow:
-    row = OrderRow(parsed.api_version, parsed.kind, parsed.namespace, parsed.name)
+    row = OrderRow(*parsed.identity)
     target = inventory.target(target_id)
     if target is None:
-        row.error = "; ".join(map(str, parsed.errors))
+        row.error = parsed.error_text
         return row
     snapshot = inventory.snapshot(target)
     strategy = strategy_for(snapshot, inventory.protected_on(target_id), inventory.scale_down_on(target_id))

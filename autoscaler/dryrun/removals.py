@@ -1,61 +1,50 @@
-"""Describes the servers that would be removed, and the nodes that this would free."""
+"""Fills in a row's servers: those that would be removed or cordoned, and the nodes that this would free."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from autoscaler.dryrun.assumptions import is_assumed
-from autoscaler.dryrun.cordons import describe_cordons
-from autoscaler.dryrun.reports import DecisionRow, Removal, SetRow
-from crds.base import API_VERSION
+from autoscaler.dryrun.reports import CordonChange, DecisionRow, Removal, SetRow
 from policies.decision import Victim
-from policies.model.totals import totals
 from policies.model.use import is_in_use
 from policies.retire.plan import RetirePlan
-from policies.rollout.plan import NAME_TAKEN, SetPlan
-from policies.servers import Key
-from policies.snapshot import SetSnapshot, Snapshot
+from policies.servers import Key, Server
+from policies.snapshot import Snapshot
+
+
+def real_names(servers: Iterable[Server]) -> list[str]:
+    """Returns the names of the servers that are in the input, and not assumed."""
+    return [server.name for server in servers if not is_assumed(server)]
 
 
 def describe_removals(
     row: DecisionRow | SetRow, victims: Sequence[Victim], snapshot: Snapshot, protected: Collection[Key]
 ) -> None:
-    by_name = {each.server.name: each for each in victims}  # A rule and a scale-down may both want one gone.
-    named = [victim for victim in by_name.values() if not is_assumed(victim.server)]
-    row.remove = [server.name for server, _ in named]
-    row.removals = [Removal(server.name, server.state, server.node, reason) for server, reason in named]
-    row.freed_nodes = snapshot.nodes.freed_by(server for server, _ in named)
-    going = set(row.remove)
+    # A rule and a scale-down may both want a server gone.
+    going = {victim.server.name: victim for victim in victims if not is_assumed(victim.server)}
+    row.remove = list(going)
+    row.removals = [Removal(server.name, server.state, server.node, reason) for server, reason in going.values()]
+    row.freed_nodes = snapshot.nodes.freed_by(victim.server for victim in going.values())
     staying = [
         server
         for server in snapshot.members.live()
         if server.node and not snapshot.nodes.busy[server.node] and server.name not in going
     ]
-    in_use = {s.node for s in staying if is_in_use(s, snapshot.target, protected)}
-    row.idle_nodes = sorted({s.node for s in staying} - in_use)
+    nodes_in_use = {server.node for server in staying if is_in_use(server, snapshot.target, protected)}
+    row.idle_nodes = sorted({server.node for server in staying} - nodes_in_use)
+
+
+def describe_cordons(row: DecisionRow | SetRow, plan: RetirePlan) -> None:
+    row.cordons = [
+        CordonChange(cordon.server.name, cordon.reason, cordon.why)
+        for cordon in (*plan.cordon, *plan.mark)
+        if not is_assumed(cordon.server)
+    ]
+    row.uncordons = [CordonChange(server.name, server.cordon.reason, why) for server, why in plan.uncordon]
+    row.cordon = [change.name for change in row.cordons]
+    row.uncordon = [change.name for change in row.uncordons]
 
 
 def complaints_of(snapshot: Snapshot) -> list[str]:
-    return sorted(f"{s.name}: {each}" for s in snapshot.members.steered.values() for each in s.child.complaints)
-
-
-def set_row(
-    snapshot: SetSnapshot, plan: SetPlan, retirement: RetirePlan, protected: Collection[Key], notes: list[str]
-) -> SetRow:
-    target = snapshot.target
-    row = SetRow(
-        API_VERSION,
-        target.id.kind,
-        target.id.namespace,
-        target.id.name,
-        replicas=target.replicas,
-        create=sum(plan.create.values()),
-        update=[server.name for server, _ in plan.update if not is_assumed(server)],
-        drain=[server.name for server, _ in plan.drain if not is_assumed(server)],
-        undrain=sorted(server.name for server in plan.undrain),
-        overflow=[server.name for server in plan.overflow if not is_assumed(server)],
-        status=totals(snapshot),
-        release=plan.release.model_dump(include={"revision", "phase", "message", "batch", "batches"}),
-        warnings=[*notes, *[NAME_TAKEN] * target.name_taken, *complaints_of(snapshot)],
-    )
-    describe_removals(row, [*retirement.remove, *plan.remove], snapshot, protected)
-    describe_cordons(row, retirement)
-    return row
+    """Returns a warning for each annotation of a server that can't be read."""
+    servers = snapshot.members.steered.values()
+    return sorted(f"{server.name}: {complaint}" for server in servers for complaint in server.child.complaints)

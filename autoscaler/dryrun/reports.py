@@ -42,6 +42,8 @@ class UpcomingWindow(_Struct):
 
 
 class DecisionRow(_Row):
+    """Describes what an autoscaler would do on its next tick."""
+
     target: str = ""
     current_replicas: int = 0
     desired_replicas: int = 0
@@ -122,11 +124,13 @@ class WhatIfReport(_Struct):
 
     @property
     def ok(self) -> bool:
-        errors = [row.error for row in self.decisions] + [row.error for row in self.sets]
-        return not self.errors and not any(errors + [row.error for row in self.pools])
+        rows: list[DecisionRow | SetRow | PoolRow] = [*self.decisions, *self.sets, *self.pools]
+        return not self.errors and not any(row.error for row in rows)
 
 
 class OrderRow(_Row):
+    """Lists the servers of a target that a scale-down may take, first to go first."""
+
     order: list[str] = []
     reasons: dict[str, str] = {}
     nodes: dict[str, str] = {}

@@ -17,7 +17,7 @@ from autoscaler.platforms.rbac import POD_PERMISSIONS, Switch, allow
 from autoscaler.platforms.steering import read_usage
 from autoscaler.platforms.templates import part, tolerated_taints
 from crds.fleetautoscaler import TargetId
-from crds.gameserverset import GameServerSet
+from crds.gameserverset import GameServerSet, GameServerSetSpec
 from crds.labels import ABORT, APPROVED, OUR_SET_LABEL, PAUSE_RELEASE, RETRY, UNDO
 from policies.targets import SetTarget, Target, read_priorities
 
@@ -94,8 +94,12 @@ _WITH_GAMESERVERS = AGONES_SWITCH._replace(
 _WITH_PODS = Switch("pods", "Our sets of plain pods.", (*_PERMISSIONS, allow("get create", PODS), *POD_PERMISSIONS))
 
 
+def servers_for(spec: GameServerSetSpec) -> ServerKind:
+    return CHILD_PODS if spec.server_kind == "Pod" else AGONES_SERVERS
+
+
 def _has_pods(target: Target | None) -> bool:
-    return isinstance(target, SetTarget) and target.spec.server_kind == "Pod"
+    return isinstance(target, SetTarget) and servers_for(target.spec) is CHILD_PODS
 
 
 class _SetPlatform(Platform):

@@ -24,8 +24,8 @@ from autoscaler.manifests.resources import Manifests, collect
 from autoscaler.manifests.sources import Item
 from autoscaler.platforms.adapter import Platform
 from autoscaler.platforms.agones import AGONES_AUTOSCALERS, FLEET_SETS, FLEETS, GAMESERVERS
-from autoscaler.platforms.pod_children import CHILD_PODS
-from autoscaler.platforms.registry import WORKLOAD_PLATFORMS
+from autoscaler.platforms.gameserverset import servers_for
+from autoscaler.platforms.registry import WORKLOAD_PLATFORMS, find_platform
 from crds.external.gameserver import GameServer
 from crds.parsing.nesting import cut_deep_parts
 
@@ -68,18 +68,21 @@ async def _read(credentials: Credentials, namespace: str | None) -> tuple[Manife
 
 async def _other_platforms(client: Client, ours: Manifests, namespace: str | None) -> list[Item]:
     """Lists the other platforms' objects that our autoscalers and sets need, and any game platform that is readable."""
-    autoscaled = {each.shape.target[:2] for each in ours.autoscalers if each.shape}
+    autoscaled = {find_platform(parsed.shape.target) for parsed in ours.autoscalers if parsed.shape}
     items: list[Item] = []
-    kinds = [CHILD_PODS] if any(each.shape and each.shape.spec.server_kind == "Pod" for each in ours.sets) else []
+    of_our_sets = (servers_for(parsed.shape.spec) for parsed in ours.sets if parsed.shape)
+    server_kinds = [kind for kind in of_our_sets if kind.resource != GAMESERVERS]
     for platform in WORKLOAD_PLATFORMS:
-        needed = platform.target_id("", "")[:2] in autoscaled
-        if needed or not platform.servers.are_plain_pods:
-            with nullcontext() if needed else suppress(ClusterError):
-                if targets := await _list(client, platform.resource, namespace, platform.kind):
-                    items += targets
-                    kinds.append(platform.servers)
-                    items += await _child_sets(client, platform, namespace)
-    for kind in dict.fromkeys(kinds):
+        needed = platform in autoscaled
+        if not needed and platform.servers.are_plain_pods:
+            continue
+        with nullcontext() if needed else suppress(ClusterError):
+            targets = await _list(client, platform.resource, namespace, platform.kind)
+            if targets:
+                items += targets
+                server_kinds.append(platform.servers)
+                items += await _child_sets(client, platform, namespace)
+    for kind in dict.fromkeys(server_kinds):
         items += await _list(client, kind.resource, namespace, kind.kind, kind.selector)
     return items
 
@@ -87,7 +90,7 @@ async def _other_platforms(client: Client, ours: Manifests, namespace: str | Non
 async def _child_sets(client: Client, platform: Platform, namespace: str | None) -> list[Item]:
     """Lists a platform's child sets, if the user may read them. Carrier's are targets too, and already listed."""
     kind = platform.child_sets
-    if kind and all(kind.resource != each.resource for each in WORKLOAD_PLATFORMS):
+    if kind and all(kind.resource != other.resource for other in WORKLOAD_PLATFORMS):
         with suppress(ClusterError):
             return await _list(client, kind.resource, namespace, kind.kind)
     return []

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
-from autoscaler.dryrun.inputs.workloads import find_workloads, is_bystander
+from autoscaler.dryrun.inputs.workloads import Workloads, is_bystander
 from autoscaler.manifests.document import Document
 from autoscaler.manifests.resources import Manifests, Parsed, collect
 from autoscaler.manifests.sources import Item, read_paths
@@ -20,11 +20,11 @@ from crds.fleetautoscaler import FleetAutoscaler, TargetId
 from crds.parsing.nesting import MAX_DEPTH, TOO_DEEP, nests_deeper
 from crds.parsing.problems import Problem, closest
 from policies.census import Census
-from policies.engine import protected_keys
 from policies.handoff.in_use import with_use
 from policies.model.conflicts import Claim, Conflict, claim_of, conflict_for
 from policies.retire.drift import DriftPlan, drift_of, follows_drift, plan_drift
-from policies.servers import EVERY_KEY, Key
+from policies.scaler.recommendation import protected_keys
+from policies.servers import EVERY_KEY, Key, Server
 from policies.snapshot import Snapshot, Target, named_signs, snapshot_of
 
 M = TypeVar("M", bound=Model)
@@ -34,7 +34,7 @@ class InputError(Exception):
     """There is nothing to work on: the input can't be read at all, or an argument makes no sense."""
 
     def __init__(self, *problems: Problem | str) -> None:
-        self.problems = [Problem(each) if isinstance(each, str) else each for each in problems]
+        self.problems = [Problem(problem) if isinstance(problem, str) else problem for problem in problems]
         super().__init__("\n".join(map(str, self.problems)))
 
 
@@ -61,53 +61,66 @@ class Inventory:
         self.autoscalers = _latest(manifests.autoscalers)
         self.sets = _latest(manifests.sets)
         self.pools = _latest(manifests.pools)
-        others = (each.body for each in manifests.others)
         self.scalers_of_other_kinds = [
-            each for each in others if isinstance(part(each, "spec", "scaleTargetRef"), dict)
+            document.body
+            for document in manifests.others
+            if isinstance(part(document.body, "spec", "scaleTargetRef"), dict)
         ]
-        default = namespace or "default"
-        self.autoscaled = {each.shape.target for each in self.autoscalers if each.shape}
-        found = find_workloads(manifests.others, self.autoscaled, default)
-        workloads = {platform: _latest(objects) for platform, objects in found.targets.items()}
-        self.workloads = [each for objects in workloads.values() for each in objects]
-        self.problems = manifests.problems + found.problems
-        self._child_sets = found.child_sets
-        targets: dict[Platform, list[Parsed[Any]]] = {AGONES_FLEET: _latest(manifests.fleets), OUR_SET: self.sets}
-        self.targets: dict[TargetId, Parsed[Any]] = {
-            platform.target_id(each.namespace, each.name): each
-            for platform, objects in (targets | workloads).items()
-            for each in objects
-        }
-        servers = {
-            (each.metadata.namespace or default, each.metadata.name): read_server(each, default)
-            for each in manifests.servers
-        } | {
-            (each.namespace or default, each.name): AGONES_SERVERS.unreadable(each, default)
-            for each in manifests.unreadable_servers
-        }
-        self.server_index = Census(servers.values())
+        # As in the controller, one with a bad cron line still claims its target and still protects its players.
+        self._shapes = [parsed.shape for parsed in self.autoscalers if parsed.shape]
+        self.autoscaled = {shape.target for shape in self._shapes}
+
+        workloads = Workloads(self.autoscaled, namespace or "default")
+        for document in manifests.others:
+            workloads.add(document)
+        self.problems = manifests.problems + workloads.problems
+        self._child_sets = workloads.child_sets
+
+        self.targets: dict[TargetId, Parsed[Any]] = {}
+        # The targets that are other projects' objects, and so get no row of their own unless they have errors.
+        self.foreign_targets: list[Parsed[Any]] = list(manifests.fleets)
+        self._add_targets(AGONES_FLEET, _latest(manifests.fleets))
+        self._add_targets(OUR_SET, self.sets)
+        for platform, objects in workloads.targets.items():
+            latest = _latest(objects)
+            self._add_targets(platform, latest)
+            self.foreign_targets += latest
+
+        agones_servers = _agones_servers(manifests, namespace or "default")
+        self.targets_with_servers = {server.owner for server in (*agones_servers, *workloads.servers.values())}
+        self.server_index = Census(agones_servers)
         # Pods of plain workloads with no autoscaler are indexed apart, or they would make every node look busy.
         self._bystanders = Census()
-        signs = defaultdict(list)
-        for shape in (each.shape for each in self.autoscalers):
-            if shape and shape.spec.in_use:
-                signs[shape.target].append(shape.spec.in_use)
-        for (owner, _), server in found.servers.items():
-            self._index_for(owner).replace(None, with_use(server, signs[owner]))
+        self._index_other_servers(workloads)
         for node in manifests.nodes:
             self.server_index.nodes.set_node(node.metadata.name, node.state())
-        self.targets_with_servers = {server.owner for server in (*servers.values(), *found.servers.values())}
+
         self._claims: dict[TargetId, list[Claim]] = defaultdict(list)
-        # As in the controller, one with a bad cron line still claims its target and still protects its players.
-        claimants = [
-            (each.shape.target, claim, each)
-            for each in self.autoscalers
-            if each.shape and (claim := claim_of(each.shape))
-        ]
-        for target, claim, _ in claimants:
-            self._claims[target].append(claim)
-        self._acting = {target: each for target, claim, each in claimants if claim == min(self._claims[target])}
+        self._acting: dict[TargetId, Parsed[FleetAutoscaler]] = {}
+        for parsed in self.autoscalers:
+            self._add_claim(parsed)
         self.drift = self._taint_drifted_nodes()
+
+    def _add_targets(self, platform: Platform, objects: Iterable[Parsed[Any]]) -> None:
+        for parsed in objects:
+            self.targets[platform.target_id(parsed.namespace, parsed.name)] = parsed
+
+    def _index_other_servers(self, workloads: Workloads) -> None:
+        signs_of_use = defaultdict(list)
+        for shape in self._shapes:
+            if shape.spec.in_use:
+                signs_of_use[shape.target].append(shape.spec.in_use)
+        for (owner, _), server in workloads.servers.items():
+            self._index_for(owner).replace(None, with_use(server, signs_of_use[owner]))
+
+    def _add_claim(self, parsed: Parsed[FleetAutoscaler]) -> None:
+        claim = claim_of(parsed.shape) if parsed.shape else None
+        if parsed.shape is None or claim is None:
+            return
+        target = parsed.shape.target
+        self._claims[target].append(claim)
+        if claim == min(self._claims[target]):
+            self._acting[target] = parsed
 
     def _taint_drifted_nodes(self) -> DriftPlan:
         """Gives the nodes the taints that the controller would write next, and returns that plan."""
@@ -116,9 +129,8 @@ class Inventory:
         index = self.server_index
         drifts = filter(None, map(drift_of, self.manifests.node_claims))
         budgets = {pool.metadata.name: pool.budgets() for pool in self.manifests.node_pools}
-        servers = [
-            server for owner in filter(self._follows_drift, index.owners()) for server in index.members(owner).live()
-        ]
+        followers = filter(self._follows_drift, index.owners())
+        servers = [server for owner in followers for server in index.members(owner).live()]
         plan = plan_drift(index.nodes.by_name, drifts, budgets, servers, time.time())
         for name, taint in plan.taints.items():
             index.nodes.set_node(name, index.nodes.by_name[name].with_drift_taint(taint))
@@ -145,24 +157,30 @@ class Inventory:
 
     def scale_down_on(self, target: TargetId) -> ScaleDown:
         """Returns the `scaleDown` settings of the autoscaler that acts on a target, or else of one that advises."""
-        shapes = (each.shape for each in (self.acting_on(target), *self.autoscalers) if each)
-        return next((each.spec.scale_down for each in shapes if each and each.target == target), ScaleDown())
+        acting = self.acting_on(target)
+        if acting and acting.shape:
+            return acting.shape.spec.scale_down
+        return next((shape.spec.scale_down for shape in self._shapes if shape.target == target), ScaleDown())
 
     def names_use(self, target: TargetId) -> bool:
         """Whether any autoscaler of the target sets `inUse`."""
-        return any(each.shape and each.shape.target == target and each.shape.spec.in_use for each in self.autoscalers)
+        return any(shape.target == target and shape.spec.in_use for shape in self._shapes)
+
+    def visible(self, objects: Iterable[Parsed[M]]) -> list[Parsed[M]]:
+        """Returns the objects that are in the inventory's namespace, or all if it has none."""
+        return [parsed for parsed in objects if self.namespace in (None, parsed.namespace)]
 
     def select(self, objects: Iterable[Parsed[M]], name: str | None, what: str) -> list[Parsed[M]]:
-        """Returns the objects called NAME or NAMESPACE/NAME, or all if `name` is None. Raises InputError on no match.
+        """Returns the visible objects called NAME or NAMESPACE/NAME, or all if `name` is None.
 
-        If the inventory has a namespace, only the objects in it count.
+        Raises InputError if none has the name. `what` is what the error calls such an object.
         """
-        visible = [each for each in objects if self.namespace in (None, each.namespace)]
+        visible = self.visible(objects)
         if name is None:
             return visible
-        chosen = [each for each in visible if name in (each.name, f"{each.namespace}/{each.name}")]
+        chosen = [parsed for parsed in visible if name in (parsed.name, f"{parsed.namespace}/{parsed.name}")]
         if not chosen:
-            meant = closest(name, (each.name for each in visible))
+            meant = closest(name, (parsed.name for parsed in visible))
             hint = f"; did you mean {meant}?" if meant else ""
             raise InputError(*self.problems, f"there is no {what} named {name}{hint}")
         return chosen
@@ -173,7 +191,7 @@ class Inventory:
         return platform_of(target_id).read(parsed.model) if parsed and parsed.model else None
 
     def snapshot(self, target: Target, autoscaler: FleetAutoscaler | None = None) -> Snapshot:
-        """`autoscaler` is the one to go by, if that is not the one that acts on the target as it was read."""
+        """Returns the target with its servers. `autoscaler` takes the place of the one that acts on it."""
         signs = named_signs(target, autoscaler or self._acting_model(target.id))
         self._index_for(target.id).nodes.name_signs(target.id, signs)
         name_taken = TargetId.fleet(target.id.namespace, target.id.name) in self.targets
@@ -192,9 +210,11 @@ class Inventory:
     def namesakes(self, target: TargetId) -> str | None:
         """Returns a hint about a missing target: another kind or namespace that has its name, or a similar name."""
         alike = [other for other in self.targets if other.name == target.name]
-        if other_kind := next((other for other in alike if other.namespace == target.namespace), None):
+        other_kind = next((other for other in alike if other.namespace == target.namespace), None)
+        if other_kind:
             return f"there is a {other_kind.kind} of that name, so name it with scaleTargetRef"
-        if elsewhere := sorted(other.namespace for other in alike):
+        elsewhere = sorted(other.namespace for other in alike)
+        if elsewhere:
             return (
                 f"there is one in namespace {', '.join(elsewhere[:5])}, but an autoscaler can't reach into another "
                 f"namespace; set its metadata.namespace to {elsewhere[0]}"
@@ -203,20 +223,42 @@ class Inventory:
         return f"did you mean {meant}?" if meant else None
 
 
+def target_as_written(parsed: Parsed[FleetAutoscaler]) -> TargetId | None:
+    """Returns the Fleet in an autoscaler's `fleetName`, even if the autoscaler is not valid."""
+    name = part(parsed.document.body, "spec", "fleetName")
+    return TargetId.fleet(parsed.namespace, name) if isinstance(name, str) else None
+
+
+def _agones_servers(manifests: Manifests, default_namespace: str) -> list[Server]:
+    """Reads Agones's GameServers. Of two copies the later counts, unless one can't be read."""
+    servers = {}
+    for gameserver in manifests.servers:
+        metadata = gameserver.metadata
+        servers[metadata.namespace or default_namespace, metadata.name] = read_server(gameserver, default_namespace)
+    for metadata in manifests.unreadable_servers:
+        unreadable = AGONES_SERVERS.unreadable(metadata, default_namespace)
+        servers[metadata.namespace or default_namespace, metadata.name] = unreadable
+    return list(servers.values())
+
+
 def _latest(objects: list[Parsed[M]]) -> list[Parsed[M]]:
+    """Returns the last copy of each object, with a warning on it if it replaces another."""
     by_identity: dict[object, Parsed[M]] = {}
-    for each in objects:
-        identity = (each.api_version, each.namespace, each.name or id(each))
+    for parsed in objects:
+        identity = (parsed.api_version, parsed.namespace, parsed.name or id(parsed))
         if earlier := by_identity.get(identity):
             place = str(earlier.document.problem((), "")) or "an earlier place"
-            each.warnings.append(each.document.problem((), f"replaces the {each.kind} of the same name at {place}"))
-        by_identity[identity] = each
+            parsed.warnings.append(
+                parsed.document.problem((), f"replaces the {parsed.kind} of the same name at {place}")
+            )
+        by_identity[identity] = parsed
     return list(by_identity.values())
 
 
 def _checked(manifests: Manifests, namespace: str | None) -> Inventory:
     if not manifests.objects_read:
-        raise InputError(*manifests.problems or [Problem("the input is empty")])
+        problems = manifests.problems or [Problem("the input is empty")]
+        raise InputError(*problems)
     return Inventory(manifests, namespace)
 
 

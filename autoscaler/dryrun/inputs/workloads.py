@@ -1,99 +1,104 @@
-"""Finds other platforms' workloads, and every server that is not Agones's, among the objects of the input."""
+"""Finds the workloads, servers and child sets of every platform among the objects that `collect` has passed over."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
 from typing import Any
 from unicodedata import normalize
 
 from autoscaler.manifests.document import Document
 from autoscaler.manifests.resources import Parsed, convert, parse
 from autoscaler.platforms.adapter import ChildSetKind, Platform, ServerKind
-from autoscaler.platforms.agones import AGONES_SERVERS, FLEET_SETS
+from autoscaler.platforms.agones import AGONES_SERVERS
 from autoscaler.platforms.child_sets import read_child_set
-from autoscaler.platforms.registry import SERVER_KINDS, WORKLOAD_PLATFORMS, platform_of
-from crds.external.child_sets import ChildSetObject, FleetSetObject
+from autoscaler.platforms.registry import PLATFORMS, SERVER_KINDS, WORKLOAD_PLATFORMS, platform_of
 from crds.external.gameserver import salvage_metadata
 from crds.fleetautoscaler import TargetId
 from crds.parsing.problems import Problem, closest, shown
 from policies.servers import Server
-from policies.snapshot import ChildSet
-
-_KINDS: list[Platform | ServerKind] = [*WORKLOAD_PLATFORMS, *SERVER_KINDS]
-
-
-@dataclass
-class Found:
-    targets: dict[Platform, list[Parsed[Any]]] = field(default_factory=dict)
-    servers: dict[tuple[TargetId, str], Server] = field(default_factory=dict)
-    child_sets: dict[TargetId, dict[str, ChildSet]] = field(default_factory=dict)
-    problems: list[Problem] = field(default_factory=list)
+from policies.targets import ChildSet
 
 
 def _group(api_version: object) -> str:
     return str(api_version).rpartition("/")[0]
 
 
-def _header(document: Document) -> tuple[str, str | None]:
-    """Returns a document's group and the kind that was meant, so that a misspelt kind is reported and not skipped."""
-    group, kind = _group(document.body.get("apiVersion")), str(document.body.get("kind"))
-    kinds = [each.kind for each in _KINDS if _group(each.resource.api_version) == group]
-    return group, kind if kind in kinds else closest(normalize("NFKC", kind), kinds)
+def _header(kind: Platform | ServerKind | ChildSetKind) -> tuple[str, str]:
+    return _group(kind.resource.api_version), kind.kind
+
+
+_WORKLOADS = {_header(platform): platform for platform in WORKLOAD_PLATFORMS}
+# `collect` has read Agones's.
+_SERVERS = [(_header(kind), kind) for kind in SERVER_KINDS if kind is not AGONES_SERVERS]
+_CHILD_SETS = {
+    _header(kind): kind
+    for platform in PLATFORMS.values()
+    for kind in (platform.child_sets, platform.revision_sets)
+    if kind is not None
+}
+_KNOWN_HEADERS = [*_WORKLOADS, *map(_header, SERVER_KINDS)]
 
 
 def is_bystander(target: TargetId, autoscaled: Collection[TargetId]) -> bool:
-    """Whether a target is a Deployment or CloneSet with no autoscaler, which may have nothing to do with games."""
+    """Whether a target is a workload of plain pods with no autoscaler, which may have nothing to do with games."""
     return platform_of(target).servers.are_plain_pods and target not in autoscaled
 
 
-def find_workloads(documents: list[Document], autoscaled: Collection[TargetId], default_namespace: str) -> Found:
-    found = Found()
-    for document in documents:
-        header = _header(document)
-        for platform in WORKLOAD_PLATFORMS:
-            if header == platform.target_id("", "")[:2]:
-                parsed = parse(document, platform.model, default_namespace)
-                if parsed.model or not is_bystander(platform.target_id(parsed.namespace, parsed.name), autoscaled):
-                    found.targets.setdefault(platform, []).append(parsed)
-            if (child := platform.child_sets) and _is_a(document, child):
-                _add_child_set(found, document, ChildSetObject, autoscaled, default_namespace)
-        if _is_a(document, ChildSetKind(FLEET_SETS, "GameServerSet")):
-            _add_child_set(found, document, FleetSetObject, autoscaled, default_namespace)
-        for kind in SERVER_KINDS:
-            if kind is not AGONES_SERVERS and header == (_group(kind.resource.api_version), kind.kind):
-                _add_server(found, document, kind, autoscaled, default_namespace)
-    return found
+class Workloads:
+    """Collects what the documents given to `add` hold. Faults in a bystander's objects are not reported."""
+
+    def __init__(self, autoscaled: Collection[TargetId], default_namespace: str) -> None:
+        self._autoscaled = autoscaled
+        self._default_namespace = default_namespace
+        self.targets: dict[Platform, list[Parsed[Any]]] = {}
+        self.servers: dict[tuple[TargetId, str], Server] = {}
+        self.child_sets: dict[TargetId, dict[str, ChildSet]] = {}
+        self.problems: list[Problem] = []
+
+    def add(self, document: Document) -> None:
+        group = _group(document.body.get("apiVersion"))
+        kind = str(document.body.get("kind"))
+        intended = group, _intended_kind(group, kind)
+        if intended in _WORKLOADS:
+            self._add_target(document, _WORKLOADS[intended])
+        if (group, kind) in _CHILD_SETS:
+            self._add_child_set(document, _CHILD_SETS[group, kind])
+        for header, server_kind in _SERVERS:
+            if header == intended:
+                self._add_server(document, server_kind)
+
+    def _add_target(self, document: Document, platform: Platform) -> None:
+        parsed = parse(document, platform.model, self._default_namespace)
+        if parsed.model or not is_bystander(platform.target_id(parsed.namespace, parsed.name), self._autoscaled):
+            self.targets.setdefault(platform, []).append(parsed)
+
+    def _add_child_set(self, document: Document, kind: ChildSetKind) -> None:
+        struct, problems = convert(document, kind.struct)
+        child = read_child_set(struct, self._default_namespace) if struct else None
+        if child:
+            self.child_sets.setdefault(child.owner, {})[child.name] = child
+            return
+        controller = salvage_metadata(document.body).controller
+        if controller and any(target.name == controller.name for target in self._autoscaled):
+            self.problems += problems
+
+    def _add_server(self, document: Document, kind: ServerKind) -> None:
+        struct, problems = convert(document, kind.struct)
+        problems += document.parse_problems()
+        written_kind = document.body.get("kind")
+        if written_kind != kind.kind:
+            problems.append(document.problem(("kind",), f"must be {kind.kind}, not {shown(written_kind)}"))
+        if problems:
+            server: Server | None = kind.unreadable(salvage_metadata(document.body), self._default_namespace)
+        else:
+            server = kind.read(struct, self._default_namespace)
+        if server and server.owner and (server.name or problems):
+            self.servers[server.owner, server.name] = server
+            if not is_bystander(server.owner, self._autoscaled):
+                self.problems += problems
 
 
-def _is_a(document: Document, kind: ChildSetKind) -> bool:
-    body = document.body
-    return (_group(body.get("apiVersion")), body.get("kind")) == (_group(kind.resource.api_version), kind.kind)
-
-
-def _add_child_set(
-    found: Found,
-    document: Document,
-    model: type[ChildSetObject],
-    autoscaled: Collection[TargetId],
-    default_namespace: str,
-) -> None:
-    struct, problems = convert(document, model)
-    if struct and (child := read_child_set(struct, default_namespace)):
-        found.child_sets.setdefault(child.owner, {})[child.name] = child
-    elif controller := salvage_metadata(document.body).controller:
-        found.problems += problems if any(each.name == controller.name for each in autoscaled) else []
-
-
-def _add_server(
-    found: Found, document: Document, kind: ServerKind, autoscaled: Collection[TargetId], default_namespace: str
-) -> None:
-    struct, problems = convert(document, kind.struct)
-    problems += document.parse_problems()
-    if (written := document.body.get("kind")) != kind.kind:
-        problems.append(document.problem(("kind",), f"must be {kind.kind}, not {shown(written)}"))
-    if problems:
-        server: Server | None = kind.unreadable(salvage_metadata(document.body), default_namespace)
-    else:
-        server = kind.read(struct, default_namespace)
-    if server and server.owner and (server.name or problems):
-        found.servers[server.owner, server.name] = server
-        found.problems += [] if is_bystander(server.owner, autoscaled) else problems
+def _intended_kind(group: str, kind: str) -> str:
+    """Returns the kind that was meant, or "", so that a misspelt one is reported and not skipped."""
+    kinds = [known for known_group, known in _KNOWN_HEADERS if known_group == group]
+    if kind in kinds:
+        return kind
+    return closest(normalize("NFKC", kind), kinds) or ""

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from autoscaler.dryrun.inputs.inventory import InputError, Inventory
+from autoscaler.dryrun.inputs.inventory import InputError, Inventory, target_as_written
 from autoscaler.manifests.resources import Parsed, parse
 from autoscaler.operations.migrate.managers import TRACKING, managers
 from autoscaler.operations.migrate.set_spec import Json, set_spec
@@ -16,7 +16,7 @@ from crds.gameserverset import GameServerSet
 from crds.labels import HOLD
 from crds.parsing.problems import Problem
 
-Scaler = Parsed[FleetAutoscaler]
+_Autoscaler = Parsed[FleetAutoscaler]
 # These describe the old object, and would mislead kubectl or a reader about the new one.
 _STALE = frozenset({"kubectl.kubernetes.io/last-applied-configuration", "agones.dev/sdk-version", HOLD})
 
@@ -31,29 +31,35 @@ class Migration:
 
 
 def migrate(inventory: Inventory, name: str | None = None, *, fleets: bool = False, advise: bool = False) -> Migration:
-    """Convert each Agones autoscaler to ours. With `fleets`, also convert each Fleet and retarget its autoscalers.
+    """Converts each Agones autoscaler. With `fleets`, each Fleet too, and its autoscalers are retargeted.
 
     With `advise`, ours are in Advise mode, to run beside Agones's. Raises InputError.
     """
     check_route(fleets=fleets, advise=advise)
-    all_fleets = [each for each in inventory.targets.values() if each.kind == "Fleet" and fleets]
+    all_fleets = [parsed for parsed in inventory.targets.values() if _is_fleet(parsed)] if fleets else []
     chosen: list[Parsed[Any]] = inventory.select([*all_fleets, *inventory.autoscalers], name, "autoscaler or Fleet")
     # A Fleet and its autoscalers move together, whichever was named.
-    targets = {_target(each) for each in chosen}
+    targets = {_target(parsed) for parsed in chosen}
     converter = _Converter(inventory)
-    moved = {_target(each) for each in all_fleets if _target(each) in targets and converter.move_fleet(each)}
-    for scaler in (each for each in chosen if each.kind != "Fleet" and _target(each) not in moved):
+    moved = set()
+    for fleet in all_fleets:
+        if _target(fleet) in targets and converter.move_fleet(fleet):
+            moved.add(_target(fleet))
+    for scaler in chosen:
+        if _is_fleet(scaler) or _target(scaler) in moved:
+            continue
         if advise and _is_agones(scaler):
             converter.add_adviser(scaler)
         elif _is_agones(scaler) or scaler.errors:
             converter.add_autoscaler(scaler)
     migration = converter.migration
-    migration.manifests.sort(key=lambda each: each["kind"] != "GameServerSet")
+    migration.manifests.sort(key=lambda manifest: manifest["kind"] != "GameServerSet")
     migration.notes += adoption_steps(converter.adoptions, to_apply=bool(migration.manifests))
     return migration
 
 
 def check_route(*, fleets: bool, advise: bool) -> None:
+    """Raises InputError if the two options contradict each other."""
     if fleets and advise:
         raise InputError(
             "--advise can't go with --fleets: a set takes the Fleet's servers over, and Advise would leave nothing to "
@@ -62,24 +68,29 @@ def check_route(*, fleets: bool, advise: bool) -> None:
 
 
 class _Converter:
+    """Builds a `Migration`, one Fleet or autoscaler at a time."""
+
     def __init__(self, inventory: Inventory) -> None:
         self.migration = Migration(errors=list(inventory.manifests.problems))
         self.adoptions: list[Adoption] = []
         self._inventory = inventory
-        self._ours = {(each.namespace, each.name): each for each in inventory.autoscalers if not _is_agones(each)}
-        self._scalers: dict[TargetId | None, list[Scaler]] = defaultdict(list)
-        for each in inventory.autoscalers:
-            self._scalers[_target(each)].append(each)
+        self._ours = {
+            (scaler.namespace, scaler.name): scaler for scaler in inventory.autoscalers if not _is_agones(scaler)
+        }
+        self._scalers: dict[TargetId | None, list[_Autoscaler]] = defaultdict(list)
+        for scaler in inventory.autoscalers:
+            self._scalers[_target(scaler)].append(scaler)
         self._adopters = {
-            (each.namespace, each.model.spec.adopt_from.fleet): each.name
-            for each in inventory.sets
-            if each.model and each.model.spec.adopt_from
+            (game_set.namespace, game_set.model.spec.adopt_from.fleet): game_set.name
+            for game_set in inventory.sets
+            if game_set.model and game_set.model.spec.adopt_from
         }
 
     def move_fleet(self, fleet: Parsed[Any]) -> bool:
         """Adds a set and its autoscalers in place of a Fleet's. Returns False if the Fleet has to stay."""
         scalers = self._scalers[_target(fleet)]
-        if adopter := self._adopters.get((fleet.namespace, fleet.name)):
+        adopter = self._adopters.get((fleet.namespace, fleet.name))
+        if adopter:
             # The Fleet is being wound down, so a set made from it now would get its size of 0.
             self._note(fleet, f"the set {adopter} already adopts this Fleet, so no other is printed.")
         elif not self._add_set(fleet, scalers):
@@ -90,14 +101,15 @@ class _Converter:
                 f"is managed by {' and '.join(found)}, which may restore its replicas, or recreate it once you delete "
                 "it. Stop that from setting replicas first, and remove the Fleet there only once the set is Adopted",
             )
-        agones = [each for each in scalers if _is_agones(each)]
+        agones = [scaler for scaler in scalers if _is_agones(scaler)]
         self.adoptions.append(
-            Adoption(fleet.name, adopter or fleet.name, self._namespace(fleet), [each.name for each in agones])
+            Adoption(fleet.name, adopter or fleet.name, self._namespace(fleet), [scaler.name for scaler in agones])
         )
         return True
 
-    def _add_set(self, fleet: Parsed[Any], scalers: list[Scaler]) -> bool:
-        if refusals := fleet.errors or self._name_problems(fleet):
+    def _add_set(self, fleet: Parsed[Any], scalers: list[_Autoscaler]) -> bool:
+        refusals = fleet.errors or self._name_problems(fleet)
+        if refusals:
             self.migration.errors += refusals
             return False
         spec, notes = set_spec(fleet.name, fleet.document.body["spec"])
@@ -122,27 +134,29 @@ class _Converter:
             return []
         return [fleet.document.problem(("metadata", "name"), message)]
 
-    def _retarget(self, scalers: list[Scaler]) -> bool:
+    def _retarget(self, scalers: list[_Autoscaler]) -> bool:
         """Adds a Fleet's autoscalers for its set, without doubles. Returns whether any of them will size the set."""
-        agones = [each for each in scalers if _is_agones(each)]
-        ours = [each for each in scalers if not _is_agones(each)]
-        heir = next((each for each in ours if not _advises(each)), None)
+        agones = [scaler for scaler in scalers if _is_agones(scaler)]
+        ours = [scaler for scaler in scalers if not _is_agones(scaler)]
+        heir = next((scaler for scaler in ours if not _advises(scaler)), None)
         if not heir and any(map(_asks_fleetscale, agones)):
             heir = next(iter(ours), None)
         if heir:
-            for each in agones:
-                self._note(each, f"Agones's autoscaler is not converted, because our {heir.name} takes its place.")
-                self._warn_if_managed(each)
-            sizing, advising = [heir], [each for each in ours if each is not heir]
+            for scaler in agones:
+                self._note(scaler, f"Agones's autoscaler is not converted, because our {heir.name} takes its place.")
+                self._warn_if_managed(scaler)
+            sizing = [heir]
+            advising = [scaler for scaler in ours if scaler is not heir]
         else:
-            replaced = {each.name for each in agones}
-            sizing, advising = agones, [each for each in ours if each.name not in replaced]
-        added = [self.add_autoscaler(each, to_set=True, must_apply=True) for each in sizing]
-        for each in advising:
-            self.add_autoscaler(each, to_set=True)
+            replaced = {scaler.name for scaler in agones}
+            sizing = agones
+            advising = [scaler for scaler in ours if scaler.name not in replaced]
+        added = [self.add_autoscaler(scaler, to_set=True, must_apply=True) for scaler in sizing]
+        for scaler in advising:
+            self.add_autoscaler(scaler, to_set=True)
         return any(added)
 
-    def add_adviser(self, scaler: Scaler) -> None:
+    def add_adviser(self, scaler: _Autoscaler) -> None:
         """Adds a copy of an Agones autoscaler that only reports, unless the copy would change what Agones is told."""
         if _asks_fleetscale(scaler):
             self._note(scaler, "is left out, because it asks fleetscale already, and a copy would ask itself.")
@@ -150,8 +164,12 @@ class _Converter:
             self._note(scaler, "ours only reports what it would do. Keep the Agones autoscaler, which sizes the Fleet.")
 
     def add_autoscaler(
-        self, scaler: Scaler, *, to_set: bool = False, must_apply: bool = False, advise: bool = False
+        self, scaler: _Autoscaler, *, to_set: bool = False, must_apply: bool = False, advise: bool = False
     ) -> bool:
+        """Adds an autoscaler of ours in place of this one. Returns False, and adds errors, if that can't be done.
+
+        `to_set` points it at the set that takes its Fleet's place, and `must_apply` takes it out of Advise mode.
+        """
         namesake = self._ours.get((scaler.namespace, scaler.name))
         if scaler.model is None:
             self.migration.errors += scaler.errors
@@ -160,7 +178,9 @@ class _Converter:
             message = "one of our autoscalers has this name and another target, and would be overwritten"
             self.migration.errors.append(scaler.document.problem(("metadata", "name"), message))
             return False
-        spec: Json = without_nulls(scaler.document.body["spec"]) | ({"mode": "Advise"} if advise else {})
+        spec: Json = without_nulls(scaler.document.body["spec"])
+        if advise:
+            spec["mode"] = "Advise"
         if to_set:
             reference = {"apiVersion": API_VERSION, "kind": "GameServerSet", "name": scaler.model.target.name}
             rest = {key: value for key, value in spec.items() if key not in ("fleetName", "scaleTargetRef")}
@@ -183,6 +203,7 @@ class _Converter:
         return True
 
     def _add(self, source: Parsed[Any], kind: type[Model], spec: Json) -> bool:
+        """Adds a manifest with this spec and the source's name and marks. Returns False if it would not be valid."""
         written = source.document.body["metadata"]
         metadata: Json = {"name": source.name}
         if namespace := self._namespace(source):
@@ -193,7 +214,8 @@ class _Converter:
         for section in ("labels", "annotations"):
             marks = written.get(section) or {}
             left_out += [key for key in marks if key in claims]
-            if kept := {key: value for key, value in marks.items() if key not in claims | _STALE}:
+            kept = {key: value for key, value in marks.items() if key not in claims | _STALE}
+            if kept:
                 metadata[section] = kept
         manifest = {"apiVersion": API_VERSION, "kind": kind.__name__, "metadata": metadata, "spec": spec}
         # The fields keep their paths, so a problem can point to its line in the source.
@@ -213,7 +235,7 @@ class _Converter:
     def _namespace(self, source: Parsed[Any]) -> str | None:
         return part(source.document.body, "metadata", "namespace") or self._inventory.namespace
 
-    def _warn_if_managed(self, scaler: Scaler) -> None:
+    def _warn_if_managed(self, scaler: _Autoscaler) -> None:
         if scaler.model and (found := managers(scaler.document.body["metadata"])):
             risk = (
                 "may recreate it once you delete it, and fleetscale yields while it exists. Remove it there"
@@ -232,24 +254,27 @@ class _Converter:
 
 def _target(parsed: Parsed[Any]) -> TargetId | None:
     """Returns a Fleet's own id or an autoscaler's target. An invalid autoscaler may still name its Fleet."""
-    if parsed.kind == "Fleet":
+    if _is_fleet(parsed):
         return TargetId.fleet(parsed.namespace, parsed.name)
     if parsed.typed:
         target: TargetId = parsed.typed.target
         return target
-    name = part(parsed.document.body, "spec", "fleetName")
-    return TargetId.fleet(parsed.namespace, name) if isinstance(name, str) else None
+    return target_as_written(parsed)
+
+
+def _is_fleet(parsed: Parsed[Any]) -> bool:
+    return parsed.kind == "Fleet"
 
 
 def _is_agones(parsed: Parsed[Any]) -> bool:
     return parsed.api_version == AGONES_API_VERSION
 
 
-def _advises(scaler: Scaler) -> bool:
+def _advises(scaler: _Autoscaler) -> bool:
     return bool(part(scaler.document.body, "spec", "mode") == "Advise")
 
 
-def _asks_fleetscale(scaler: Scaler) -> bool:
+def _asks_fleetscale(scaler: _Autoscaler) -> bool:
     """Whether an autoscaler calls our webhook server. The chart's Services all have "fleetscale" in their names."""
     policies = [policy for _, _, policy in scaler.model.spec.policy.nodes] if scaler.model else []
-    return any(each.type == "Webhook" and "fleetscale" in each.block.address for each in policies)
+    return any(policy.type == "Webhook" and "fleetscale" in policy.block.address for policy in policies)

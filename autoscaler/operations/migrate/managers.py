@@ -27,12 +27,13 @@ def managers(metadata: dict[str, Any]) -> list[str]:
     """Names whatever owns or deploys the object with this metadata, as far as its marks tell."""
     references = metadata.get("ownerReferences")
     owners = [
-        f"its owner {part(each, 'kind')} {part(each, 'name')}"
-        for each in (references if isinstance(references, list) else ())
-        if part(each, "kind") and part(each, "name")
+        f"its owner {part(owner, 'kind')} {part(owner, 'name')}"
+        for owner in (references if isinstance(references, list) else ())
+        if part(owner, "kind") and part(owner, "name")
     ]
     marks = (metadata.get("labels") or {}) | (metadata.get("annotations") or {})
-    if found := [*owners, *_tools(marks)]:
+    found = [*owners, *_tools(marks)]
+    if found:
         return found
     # Many programs set these two, so they count only where nothing surer does.
     if program := marks.get(_MANAGED_BY):

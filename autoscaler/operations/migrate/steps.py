@@ -21,22 +21,23 @@ def adoption_steps(adoptions: Sequence[Adoption], *, to_apply: bool) -> list[str
     if not adoptions:
         return []
     deletions = [
-        each.kubectl("delete", "fleetautoscalers.autoscaling.agones.dev", *each.agones_autoscalers)
-        for each in adoptions
-        if each.agones_autoscalers
+        adoption.kubectl("delete", "fleetautoscalers.autoscaling.agones.dev", *adoption.agones_autoscalers)
+        for adoption in adoptions
+        if adoption.agones_autoscalers
     ]
     steps = [["Apply these manifests, and leave the Fleet in place."]] if to_apply else []
     if deletions:
         steps.append(["Delete Agones's autoscaler. The set waits until then.", *deletions])
     waits = [
-        each.kubectl("wait", f"fss/{each.set_name}", "--for=condition=Adopted", "--timeout=10m") for each in adoptions
+        adoption.kubectl("wait", f"fss/{adoption.set_name}", "--for=condition=Adopted", "--timeout=10m")
+        for adoption in adoptions
     ]
     unseen = "" if len(deletions) == len(adoptions) else " It takes none while an Agones autoscaler sizes the Fleet."
     steps.append([f"Wait until the set has taken over the Fleet's servers.{unseen}", *waits])
     steps.append(
         [
             "Only then delete the Fleet, the ordinary way. Deleting or pruning it sooner can end its matches.",
-            *(each.kubectl("delete", "fleets.agones.dev", each.fleet) for each in adoptions),
+            *(adoption.kubectl("delete", "fleets.agones.dev", adoption.fleet) for adoption in adoptions),
         ]
     )
     lines = ["To move without ending a match:"]

@@ -1,0 +1,95 @@
+"""Takes the first step of a new Scaler, with the callouts' replies that a dry run assumes or fetches."""
+
+from collections.abc import Mapping, Sequence
+
+from autoscaler.dryrun.answers import Assumed, assumed_replies
+from autoscaler.dryrun.inputs.inventory import Inventory
+from crds.fields.policy import Node
+from crds.fleetautoscaler import FleetAutoscaler
+from policies.decision import Decision
+from policies.pools.members import Claim
+from policies.pools.pool import Membership
+from policies.retire.plan import RetirePlan
+from policies.rules.replies import Question, Replies
+from policies.scaler import events
+from policies.scaler.machine import Scaler
+from policies.snapshot import Snapshot
+
+
+class NewScalers:
+    """Stands for a controller that has just started.
+
+    `answers` stand in for callouts. Only with `call` are the others made, and only to `allowed_hosts` if there are any.
+    """
+
+    def __init__(
+        self,
+        inventory: Inventory,
+        now: float,
+        *,
+        answers: Mapping[str, Assumed],
+        call: bool,
+        allowed_hosts: Sequence[str],
+    ) -> None:
+        self.now = now
+        self._inventory = inventory
+        self._answers = answers
+        self._call = call
+        self._allowed_hosts = allowed_hosts
+        # By autoscaler and spec. One in a pool is stepped twice, and its callouts are made once.
+        self._fetched: dict[tuple[str, ...], Replies] = {}
+
+    def claim(
+        self, autoscaler: FleetAutoscaler, snapshot: Snapshot, membership: Membership, *, may_call: bool
+    ) -> Claim | None:
+        """Returns what an autoscaler asks of its pool."""
+        scaler, _ = self._start(autoscaler, snapshot, membership, call=self._call and may_call)
+        scaler.step(snapshot, self.now)
+        return scaler.claim
+
+    def decide(
+        self, autoscaler: FleetAutoscaler, snapshot: Snapshot, membership: Membership | None
+    ) -> tuple[Decision, RetirePlan, list[str]]:
+        """Returns the decision and the cordons of an autoscaler's first tick, and notes on its callouts and pool."""
+        scaler, notes = self._start(autoscaler, snapshot, membership, call=self._call)
+        pool = autoscaler.pool_in_status
+        if membership is None and pool:
+            notes.append(
+                f"Its status puts it in the FleetPool {pool}. None that was read selects it, so none limits it."
+            )
+        decision = scaler.step(snapshot, self.now).decision
+        assert decision is not None
+        for node in decision.unanswered:
+            flag = f"--answer {node.name}=N" if node.name else "--answer N"
+            notes.append(f"The answer of {node.label} is missing: assume one with {flag}, or ask it with --call.")
+        if not (decision.unanswered or decision.error):
+            notes += decision.faults
+        return decision, scaler.retirement(snapshot, self.now, tick=True), notes
+
+    def _start(
+        self, autoscaler: FleetAutoscaler, snapshot: Snapshot, membership: Membership | None, *, call: bool
+    ) -> tuple[Scaler, list[str]]:
+        """Returns a new Scaler that has its replies, and a note on each that was assumed."""
+        assumed, notes = assumed_replies(autoscaler.spec.policy, self._answers)
+        scaler = Scaler(autoscaler, self.now)
+        scaler.observe(events.PoolChanged(membership))
+        fetched = self._fetch(scaler, autoscaler, snapshot, assumed) if call else {}
+        if scaler.calls_out:
+            scaler.observe(events.Replied(self.now, {**fetched, **assumed}, Question.about(snapshot)))
+        return scaler, notes
+
+    def _fetch(self, scaler: Scaler, autoscaler: FleetAutoscaler, snapshot: Snapshot, assumed: Replies) -> Replies:
+        """Makes the callouts whose replies are not assumed."""
+
+        def unanswered(so_far: Replies) -> Sequence[Node]:
+            return scaler.unanswered(snapshot, self.now, {**so_far, **assumed})
+
+        if not unanswered({}):
+            return {}
+        from autoscaler.dryrun.calls import call_out
+
+        metadata = autoscaler.metadata
+        key = autoscaler.api_version, metadata.namespace, metadata.name, autoscaler.spec.model_dump_json()
+        if key not in self._fetched:
+            self._fetched[key] = call_out(self._inventory, snapshot, unanswered, self._allowed_hosts)
+        return self._fetched[key]
