@@ -133,11 +133,12 @@ class FleetAutoscalerSpec(Model):
 
     @property
     def has_policy_key(self) -> bool:
-        keyed = (each for _, _, each in self.policy.nodes if each.type in ("Counter", "List", "Adaptive"))
-        return any(each.block.key for each in keyed)
+        """Whether any part of the policy names a counter or list."""
+        keyed = (policy for _, _, policy in self.policy.nodes if policy.type in ("Counter", "List", "Adaptive"))
+        return any(policy.block.key for policy in keyed)
 
     def takes_sign(self, sign: InUse) -> bool:
-        """Returns whether the target's platform can show in this way that a server is in use."""
+        """Whether the target's platform can show in this way that a server is in use."""
         api_version = self.scale_target_ref.api_version if self.scale_target_ref else ""
         return api_version.startswith("game.kruise." if sign.ops_state else ("game.kruise.", "carrier."))
 
@@ -207,14 +208,15 @@ class FleetAutoscaler(Model):
 
     @property
     def target(self) -> TargetId:
-        namespace, ref = self.metadata.namespace, self.spec.scale_target_ref
+        namespace = self.metadata.namespace
+        ref = self.spec.scale_target_ref
         if ref is None:
             return TargetId.fleet(namespace, self.spec.fleet_name or "")
         return TargetId(ref.api_version.rpartition("/")[0], ref.kind, namespace, ref.name)
 
     @property
     def protects_occupied(self) -> bool:
-        """Returns whether it goes by what each server shows, and not as Agones does by its state and the template.
+        """Whether it goes by each server's own counts, where Agones goes only by its state and the template.
 
         Occupied servers are then spared, and their players counted. An autoscaler of Agones's kind must ask for that.
         """
@@ -223,7 +225,7 @@ class FleetAutoscaler(Model):
 
     @property
     def winds_down(self) -> bool:
-        """Returns whether it undoes what a schedule or a hold has added. Agones does not, and advice sets no size."""
+        """Whether it undoes what a schedule or a hold has added. Agones does not, and advice sets no size."""
         return self.spec.mode == "Apply" and not self.is_agones_kind
 
     @property
@@ -254,20 +256,22 @@ class FleetAutoscaler(Model):
 
     @property
     def was_asleep(self) -> bool:
-        """Returns whether the stored status says asleep, and nobody has asked to wake it since."""
+        """Whether the stored status says asleep, and nobody has asked to wake it since."""
         status = self.status if isinstance(self.status, dict) else {}
         return status.get("asleep") is True and status.get("observedWake", "") == self.wake_request
 
     def learned(self) -> list[Learned]:
         """Returns what Adaptive policies have learned, from the stored status, or nothing if that can't be read."""
         try:
-            return [Learned.model_validate(each) for each in self.status["adaptive"]]
+            return [Learned.model_validate(entry) for entry in self.status["adaptive"]]
         except (ValidationError, LookupError, TypeError):
             return []
 
     def faults(self) -> Iterator[tuple[str, str]]:
         for path, _, policy in self.spec.policy.nodes:
-            for field, message in policy.block.faults() if isinstance(policy.block, Model) else ():
+            if not isinstance(policy.block, Model):
+                continue
+            for field, message in policy.block.faults():
                 yield dotted(("spec", "policy", *path, policy.type.lower(), field)), message
         if self.spec.needs_policy_key and not self.spec.has_policy_key:
             yield "spec.retire.emptyTimeout", _NOTHING_TO_GO_BY
@@ -279,7 +283,8 @@ class FleetAutoscaler(Model):
             yield "metadata.annotations", error
         if isinstance(self.status, dict) and self.status.get("hold") and not stored_hold(self.status):
             yield "status.hold", "can't be read, so it is ignored; it needs a number in min and a time in until"
-        scale_down, retire = self.spec.scale_down, self.spec.retire
+        scale_down = self.spec.scale_down
+        retire = self.spec.retire
         if retire and self.spec.mode == "Advise":
             yield "spec.retire", "does nothing in Advise mode, which writes to no server"
         if self.spec.leave_nodes_with and self.spec.mode == "Advise":
@@ -292,6 +297,7 @@ class FleetAutoscaler(Model):
             yield "spec.scaleDown.priorities", "are ignored, because order leaves out Priorities"
 
     def fields_unknown_to_its_group(self) -> Iterator[FieldPath]:
+        """Yields the fields that only our kind has, if this is one of Agones's."""
         if not self.is_agones_kind:
             return
         for path, model in self.spec.walk(("spec",)):

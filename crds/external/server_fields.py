@@ -16,7 +16,8 @@ _SECURITY = """
     appArmorProfile:Profile runAsGroup runAsNonRoot runAsUser seLinuxOptions:SELinux seccompProfile:Profile
     windowsOptions:Windows
 """
-_PREFERRED, _REQUIRED = (f"{each}DuringSchedulingIgnoredDuringExecution" for each in ("preferred", "required"))
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 _BLOCKS = {
     "GameServer": """
@@ -128,4 +129,5 @@ _BLOCKS = {
 @cache
 def fields_of(block: str) -> dict[str, str]:
     """Returns a block's fields, each with the block that it leads to, or with "" if it leads to none."""
-    return {field: inner for field, _, inner in (each.partition(":") for each in _BLOCKS[block].split())}
+    entries = (entry.partition(":") for entry in _BLOCKS[block].split())
+    return {field: inner for field, _, inner in entries}

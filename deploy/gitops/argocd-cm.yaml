@@ -1,4 +1,4 @@
-# Health checks for Argo CD, as a patch for its ConfigMap. docs/gitops.md has the table that they follow.
+# Health checks for Argo CD, as a patch for its ConfigMap. docs/reference/gitops.md has the table that they follow.
 # Argo CD does not open Lua's string and math libraries, so the scripts use neither.
 apiVersion: v1
 kind: ConfigMap

@@ -1,5 +1,5 @@
 # Health checks for Flux 2.5 or later. Copy them into the Kustomization that applies your sets and autoscalers.
-# docs/gitops.md has the table that they follow.
+# docs/reference/gitops.md has the table that they follow.
 # Flux first waits for observedGeneration, and then tries `failed` and `current`. If neither holds, it goes on waiting.
 spec:
   wait: true

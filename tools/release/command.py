@@ -22,13 +22,40 @@ def make_parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     add = parser.add_argument
-    add("--registry", required=True, metavar="HOST[/PATH]", help="where the image and the chart belong")
-    add("--platforms", default=",".join(plan.PLATFORMS), help="the image's platforms (default: %(default)s)")
+    add(
+        "--registry",
+        required=True,
+        metavar="HOST[/PATH]",
+        help="where the image and the chart belong. It is put in lower case. The registry must allow nested names, "
+        "for charts/fleetscale",
+    )
+    add(
+        "--platforms",
+        default=",".join(plan.PLATFORMS),
+        help="the image's platforms (default: %(default)s). One that is not the machine's own needs an emulator, such "
+        "as Debian's qemu-user-static. If you change the base image, it must exist for each: buildah builds on a "
+        "single-platform one without failing",
+    )
     add("--tag", help="the git tag, which must match the version and be on this commit")
-    add("--push", action="store_true", help="push the image and the chart; needs --tag")
-    add("--github", metavar="OWNER/NAME", help="with --push, also put the files into a release of this repository")
+    add(
+        "--push",
+        action="store_true",
+        help="push the image and the chart; needs --tag. Log in first: buildah and Helm both read what `docker login` "
+        "stores",
+    )
+    add(
+        "--github",
+        metavar="OWNER/NAME",
+        help="with --push, also put the files into a release of this repository, through gh",
+    )
     add("--plain-http", action="store_true", help="the registry has no TLS")
-    add("--build-flag", action="append", default=[], metavar="FLAG", help="for buildah: --build-flag=--pull=never")
+    add(
+        "--build-flag",
+        action="append",
+        default=[],
+        metavar="FLAG",
+        help="passed to `buildah build`, as in --build-flag=--pull=never. It may be repeated",
+    )
     return parser
 
 

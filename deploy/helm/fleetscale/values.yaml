@@ -1,3 +1,8 @@
+# A schema refuses any value that is not here.
+#
+# Objects are named RELEASE-fleetscale, or RELEASE if that contains "fleetscale". If the release's name has a dot or
+# starts with a digit, the Services are named fleetscale-RELEASE-HASH.
+
 image:
   # Where your nodes pull it from. If this is empty, build it from deploy/Dockerfile, push it, and name it here.
   repository: ""
@@ -34,14 +39,15 @@ selector: ""
 readNodes: true
 # Lets the controller empty the nodes that Karpenter calls drifted. It may then set one taint of its own on nodes, and an
 # admission policy allows it no other change. It needs readNodes. auto: where Karpenter is installed, unless
-# watchNamespace is set.
+# watchNamespace is set. `helm template` and the plain manifest can't look, so set true there.
 taintDriftedNodes: auto
 
 # How a FleetPool may hold headroom: true, false or auto. With auto, a right is granted only if a pool already uses it,
 # as in an upgrade. `helm template` and Argo CD can't look, so there auto means false.
 headroom:
   # Lets the controller create and delete pods. It also makes their PriorityClass, unless nothing else of the release is
-  # cluster-wide, as with watchNamespace and without readNodes.
+  # cluster-wide, as with watchNamespace and without readNodes. The class has the priority -10.
+  # Without the right, existing placeholders go with their pool, or with `kubectl delete pods -l fleetscale.dev/pool=NAME`.
   placeholders: auto
   # Lets it create CapacityBuffers and PodTemplates, for which the node autoscaler adds nodes.
   capacityBuffers: auto
@@ -65,9 +71,13 @@ history:
   sizeMiB: 512
   # Adds a small pod that keeps a copy on a volume, so that the record outlasts the loss of every replica at once.
   # The controller never waits for that pod or its volume. Uninstalling leaves the claim.
+  # It copies every 30 s. The leader makes the claim, history-NAME-0, and status and why report its faults.
+  # While the claim is unbound, a new size or class replaces it. A bound one never shrinks. To change its class, delete it
+  # and the keeper's pod, and a new one is filled from the replicas.
   persistence:
     enabled: false
     # Leave room for a file that has been set aside, beside the new one. It can grow if its StorageClass allows that.
+    # On a volume smaller than sizeMiB, the keeper uses four fifths.
     size: 2Gi
     # Empty means the cluster's default.
     storageClassName: ""
@@ -110,8 +120,11 @@ podDisruptionBudget:
 
 # For the Prometheus Operator: true, false, or auto, which means wherever it is installed. With no labels, they get those
 # that the cluster's Prometheus selects by. `helm template` and Argo CD can't look those up, so give them there.
+# Plain `helm template` also needs enabled: true. With watchNamespace and without readNodes, give the labels too.
+# If you install the operator later, upgrade the release once.
 serviceMonitor:
   enabled: auto
+  # Keep it under 90s. A shorter one makes FleetscaleDown fire sooner.
   interval: 30s
   labels: {}
 prometheusRule:
@@ -127,5 +140,5 @@ networkPolicy:
   # NetworkPolicy peers that may read metrics, and that may call the webhook. An empty list lets in anyone.
   metricsFrom: []
   webhookFrom: []
-  # Egress rules for callouts, beside DNS and the API server's ports 443 and 6443.
+  # Egress rules for callouts, beside DNS's ports 53 and 5353 and the API server's ports 443 and 6443.
   extraEgress: []
