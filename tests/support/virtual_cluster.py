@@ -50,6 +50,8 @@ class VirtualCluster:
         self.place = lambda: "n1"
         # Gives each new server's start-up time, if they are to vary.
         self.startups = None
+        # Changes the manager's list of controllers in place, before it runs.
+        self.arrange = None
         self._startup_seconds, self._answer = startup_seconds, answer
         self._loop, self._numbers, self._task = asyncio.get_running_loop(), count(), None
         self._starts = asyncio.Queue()
@@ -69,6 +71,9 @@ class VirtualCluster:
         self.manager = Manager(
             self.api, Settings(), self.clock, lambda _: CallerStandIn(self._answer), leadership, store
         )
+        if self.arrange:
+            self.arrange(self.manager.controllers)
+            self.manager.cluster.set_controllers(self.manager.controllers)
         self._task = asyncio.create_task(self.manager.run())
         await settle()
 
@@ -203,9 +208,10 @@ def _template_capacity(target):
 
 
 @asynccontextmanager
-async def virtual_cluster(*manifests, startup_seconds=10.0, answer=None, leadership=None):
+async def virtual_cluster(*manifests, startup_seconds=10.0, answer=None, leadership=None, arrange=None):
     """Yields a cluster with these manifests, in which the controller has just started."""
     cluster = VirtualCluster(startup_seconds, answer)
+    cluster.arrange = arrange
     cluster.add(*manifests)
     starts = asyncio.create_task(cluster.start_servers())
     try:
