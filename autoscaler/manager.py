@@ -46,7 +46,7 @@ from autoscaler.kube.lease import Leadership
 from autoscaler.kube.lease_owner import service_account_owner
 from autoscaler.kube.resources import AUTOSCALERS, POOLS, SETS, ApiError, ClusterError, ObjectKey, Resource
 from autoscaler.metrics.exporter import Exporter, Timings
-from autoscaler.reporting.reporter import Record, Reporter
+from autoscaler.reporting.reporter import HasStatus, Reporter
 from autoscaler.server.advice import Adviser
 from autoscaler.server.probes import serve_probes
 from autoscaler.state.cluster import ClusterState
@@ -110,7 +110,7 @@ class Manager:
         self.cluster = cluster = ClusterState(client, settings.namespace, settings.selector, clock)
         timings = Timings()
 
-        def own_kind(resource: Resource, kind: str, cached: Callable[[ObjectKey], Record | None]) -> OwnKind:
+        def own_kind(resource: Resource, kind: str, cached: Callable[[ObjectKey], HasStatus | None]) -> OwnKind:
             return OwnKind(Ownership(cluster, resource, leadership), Reporter(client, resource, kind, clock, cached))
 
         autoscalers = own_kind(AUTOSCALERS, "FleetAutoscaler", cluster.autoscalers.records.get)

@@ -18,6 +18,9 @@ T = TypeVar("T")
 _MAX_BACKOFF_SECONDS = 5.0
 # A watch that is reopened after this much silence may have missed something.
 _SILENCE_SECONDS = 2.0
+_MIN_WATCH_SECONDS = 0.2
+# After a watch that has lasted this long, the backoff starts again from its shortest.
+_RECOVERED_SECONDS = 10
 
 
 class Decoded(NamedTuple, Generic[T]):
@@ -104,9 +107,10 @@ class WatchCache(Generic[T]):
                 )
                 failures = 0
                 # A server that ends each watch at once must not make us spin.
-                await asyncio.sleep(started + 0.2 - monotonic())
+                await asyncio.sleep(started + _MIN_WATCH_SECONDS - monotonic())
             except ClusterError as error:
-                failures = 1 if monotonic() - started > 10 else failures + 1
+                had_recovered = monotonic() - started > _RECOVERED_SECONDS
+                failures = 1 if had_recovered else failures + 1
                 self._failed(error)
                 await asyncio.sleep(backoff(failures, error, first=0.05, most=_MAX_BACKOFF_SECONDS))
 
@@ -116,7 +120,9 @@ class WatchCache(Generic[T]):
 
     def reset(self) -> None:
         """Forgets everything, once `run` has been stopped."""
-        self.fresh, self.refusal, self._version = False, None, ""
+        self.fresh = False
+        self.refusal = None
+        self._version = ""
         self.late = True  # These objects have gone out of sight, which says nothing about demand.
         for key in list(self.records):
             self._store(key, None)
@@ -135,7 +141,9 @@ class WatchCache(Generic[T]):
         version = await self._client.scan(self._path, keep, selector=self.selector)
         for key in gone:
             self._store(key, None)
-        self._version, self._heard_at, self.late = version, monotonic(), False
+        self._version = version
+        self._heard_at = monotonic()
+        self.late = False
 
     def _apply(self, event: WatchEvent) -> None:
         if event.type == "BOOKMARK":
@@ -175,10 +183,11 @@ class WatchCache(Generic[T]):
         self._become_fresh(None)
 
     def _become_fresh(self, refusal: ApiError | None) -> None:
-        news = not self.fresh or str(refusal) != str(self.refusal)
-        self.fresh, self.refusal = True, refusal
+        has_changed = not self.fresh or str(refusal) != str(self.refusal)
+        self.fresh = True
+        self.refusal = refusal
         self.is_missing = refusal is not None and refusal.status == 404
-        if news:
+        if has_changed:
             self._on_fresh()
 
     def _failed(self, error: ClusterError) -> None:

@@ -34,7 +34,7 @@ class _ListMetadata(msgspec.Struct, rename="camel"):
     next_page: str = msgspec.field(default="", name="continue")
 
 
-class _Page(msgspec.Struct):
+class _ListPage(msgspec.Struct):
     metadata: _ListMetadata
     items: list[msgspec.Raw] | None = None
 
@@ -44,14 +44,14 @@ class WatchEvent(msgspec.Struct, gc=False):
     object: msgspec.Raw
 
 
-class _Failure(msgspec.Struct):
+class _FailureStatus(msgspec.Struct):
     code: int = 500
     message: str = ""
 
 
 _decode_event = msgspec.json.Decoder(WatchEvent).decode
 # One object that nests too deeply must not break the answer or the page that it comes in.
-_decode_page = partial(decode_any_depth, msgspec.json.Decoder(_Page).decode)
+_decode_page = partial(decode_any_depth, msgspec.json.Decoder(_ListPage).decode)
 _decode_object = partial(decode_any_depth, msgspec.json.Decoder(Json).decode)
 
 
@@ -92,20 +92,25 @@ class Client:
 
         `manager` is the field manager, if that is not to follow from our User-Agent.
         """
-        kind = "json-patch" if isinstance(patch, list) else "strategic-merge-patch" if strategic else "merge-patch"
-        query, content_type = {"fieldManager": manager} if manager else {}, f"application/{kind}+json"
+        if isinstance(patch, list):
+            content_type = "application/json-patch+json"
+        elif strategic:
+            content_type = "application/strategic-merge-patch+json"
+        else:
+            content_type = "application/merge-patch+json"
+        query = {"fieldManager": manager} if manager else {}
         async with self._request("PATCH", path, query=query, body=patch, content_type=content_type) as response:
             return _decode_object(await response.read())
 
-    async def scan(self, path: str, each: Callable[[msgspec.Raw], object], *, selector: str = "") -> str:
-        """Pass each object to `each`, a page at a time. Returns the version to watch from."""
+    async def scan(self, path: str, on_item: Callable[[msgspec.Raw], object], *, selector: str = "") -> str:
+        """Pass each object to `on_item`, a page at a time. Returns the version to watch from."""
         query = {"limit": str(PAGE_SIZE), "labelSelector": selector}
         while True:
             async with self._request("GET", path, query=query) as response:
                 page = _decode_page(await response.read())
             pause_at = time.monotonic() + _SLICE_SECONDS
             for item in page.items or ():
-                each(item)
+                on_item(item)
                 if time.monotonic() > pause_at:
                     await asyncio.sleep(0)
                     pause_at = time.monotonic() + _SLICE_SECONDS
@@ -137,10 +142,10 @@ class Client:
         query = {"watch": "1", "resourceVersion": version, "allowWatchBookmarks": "true", "labelSelector": selector}
         # An idle watch may be wholly silent, so only silence beyond its end shows a dead connection.
         timeout = aiohttp.ClientTimeout(sock_connect=5, sock_read=seconds * 1.2)
-        async with self._request(
-            "GET", path, query=query | {"timeoutSeconds": str(seconds)}, timeout=timeout
-        ) as response:
-            if inspect.isawaitable(opening := on_open()):
+        query["timeoutSeconds"] = str(seconds)
+        async with self._request("GET", path, query=query, timeout=timeout) as response:
+            opening = on_open()
+            if inspect.isawaitable(opening):
                 await opening
             rest = b""
             # aiohttp's own readline refuses the long lines that large objects make.
@@ -152,7 +157,7 @@ class Client:
                     except RecursionError:
                         event = _decode_event(cut_deep_parts(line))
                     if event.type == "ERROR":
-                        failure = msgspec.json.decode(event.object, type=_Failure)
+                        failure = msgspec.json.decode(event.object, type=_FailureStatus)
                         raise ApiError(failure.code, failure.message)
                     on_event(event)
                 # While data is waiting, reading never suspends, and a flood would keep everything else from running.
@@ -214,7 +219,7 @@ class Client:
 async def _refusal(response: aiohttp.ClientResponse) -> ApiError:
     body = await response.read()
     try:
-        message = msgspec.json.decode(body, type=_Failure).message
+        message = msgspec.json.decode(body, type=_FailureStatus).message
     except (msgspec.DecodeError, RecursionError, UnicodeError):
         message = body[:200].decode(errors="replace").strip()
     wait = retry_after(response.headers.get("Retry-After", "")) or 0.0

@@ -152,10 +152,12 @@ class Connection:
         self._refreshed_at = time.monotonic()
 
     def _adopt(self, fresh: ClusterConfig) -> None:
+        """Uses newly loaded credentials, unless they are for another server or are empty."""
         if fresh.host != self.host:
             raise ClusterError(f"the context now names another server, {fresh.host}")
         if self._config.authorization and not (fresh.authorization or fresh.cert_file):
             raise ClusterError("the new ones have no token")
         if fresh.cert_file:
             self._transport.ssl_context.load_cert_chain(fresh.cert_file, fresh.key_file)
-        self._config.api_key, self._config.impersonation = fresh.api_key, fresh.impersonation
+        self._config.api_key = fresh.api_key
+        self._config.impersonation = fresh.impersonation

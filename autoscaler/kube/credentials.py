@@ -46,7 +46,8 @@ class Credentials:
         config = ClusterConfig()
         try:
             if self._in_cluster:
-                token, authority = self._service_account / "token", self._service_account / "ca.crt"
+                token = self._service_account / "token"
+                authority = self._service_account / "ca.crt"
                 InClusterConfigLoader(str(token), str(authority), False).load_and_set(config)
             else:
                 await self._load_kubeconfig(config)
@@ -57,7 +58,8 @@ class Credentials:
             raise
         except Exception as error:  # A malformed file makes the library raise nearly anything.
             source = "the pod's service account" if self._in_cluster else self._kubeconfig
-            raise ClusterError(f"can't load credentials from {source}: {str(error).partition(chr(10))[0]}") from None
+            first_line = str(error).partition("\n")[0]
+            raise ClusterError(f"can't load credentials from {source}: {first_line}") from None
         return config
 
     def namespace(self) -> str:
@@ -89,7 +91,8 @@ class Credentials:
     def _files(self) -> dict[str, Entry]:
         """Return each file's content by its path, in order. As for kubectl, a missing or empty file is passed over."""
         paths = map(os.path.expanduser, self._kubeconfig.split(os.pathsep))
-        if not (present := [each for each in paths if os.path.isfile(each) and os.path.getsize(each)]):
+        present = [path for path in paths if os.path.isfile(path) and os.path.getsize(path)]
+        if not present:
             raise ClusterError(f"no kubeconfig at {self._kubeconfig}; name one with --kubeconfig or KUBECONFIG")
         return {path: read_file(path) for path in present}
 
@@ -104,7 +107,7 @@ class Credentials:
 def _entry(files: dict[str, Entry], kind: str, name: str | None) -> Entry:
     """Return the first context, cluster or user of that name."""
     for path, content in files.items():
-        for each in content.get(f"{kind}s") or ():
-            if each.get("name") == name:
-                return resolved(each.get(kind), path)
+        for entry in content.get(f"{kind}s") or ():
+            if entry.get("name") == name:
+                return resolved(entry.get(kind), path)
     raise ValueError(f"it has no {kind} named {name}")

@@ -57,7 +57,7 @@ async def run_plugin(settings: object, cluster: dict[str, Any]) -> ExecStatus:
         raise ExecError("exec: interactiveMode is Always, but standard input is not a terminal")
     spec = {"interactive": interactive} | ({"cluster": cluster} if plugin.provide_cluster_info else {})
     request = {"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec}
-    variables = {each.name: each.value for each in plugin.env or ()}
+    variables = {variable.name: variable.value for variable in plugin.env or ()}
     variables["KUBERNETES_EXEC_INFO"] = msgspec.json.encode(request).decode()
     return _status(plugin, await _output(plugin, variables, interactive))
 

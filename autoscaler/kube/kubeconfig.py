@@ -42,7 +42,8 @@ def resolved(entry: Entry | None, file: str) -> Entry:
     entry = {key: value for key, value in (entry or {}).items() if value}
     entry |= {key: os.path.join(folder, entry[key]) for key in _PATHS if key in entry}
     # A bare name is looked up in PATH.
-    if isinstance(plugin := entry.get("exec"), dict) and os.path.dirname(plugin.get("command") or ""):
+    plugin = entry.get("exec")
+    if isinstance(plugin, dict) and os.path.dirname(plugin.get("command") or ""):
         entry["exec"] = plugin | {"command": os.path.join(folder, plugin["command"])}
     return entry
 
@@ -94,7 +95,8 @@ async def with_login(user: Entry, cluster: Entry) -> Entry:
         if not user["token"]:
             raise ValueError("tokenFile is empty")
     # The library runs the gcp provider's command itself.
-    if (provider := user.get("auth-provider")) and provider.get("name") != "gcp":
+    provider = user.get("auth-provider")
+    if provider and provider.get("name") != "gcp":
         user["token"] = _provider_token(user.pop("auth-provider"))
     if plugin and not any(key in user for key in _STATIC_LOGINS):
         status = await run_plugin(plugin, _cluster_info(cluster))
@@ -112,7 +114,8 @@ def _provider_token(provider: Entry) -> str:
         raise ValueError(f"auth-provider {provider.get('name')} is not supported; use an exec plugin")
     with suppress(LookupError, TypeError, ValueError, RecursionError):
         token: str = provider["config"]["id-token"]
-        if msgspec.json.decode(base64.urlsafe_b64decode(token.split(".")[1] + "=="))["exp"] > time.time():
+        claims = msgspec.json.decode(base64.urlsafe_b64decode(token.split(".")[1] + "=="))
+        if claims["exp"] > time.time():
             return token
     raise ValueError("auth-provider oidc has no valid id-token; run kubectl to renew it, or use an exec plugin")
 
@@ -123,5 +126,5 @@ def _cluster_info(cluster: Entry) -> Entry:
     info = {key: cluster[key] for key in (*keys, "certificate-authority-data") if key in cluster}
     if file := cluster.get("certificate-authority"):
         info.setdefault("certificate-authority-data", base64.b64encode(Path(file).read_bytes()).decode())
-    extensions = {each.get("name"): each.get("extension") for each in cluster.get("extensions", ())}
+    extensions = {entry.get("name"): entry.get("extension") for entry in cluster.get("extensions", ())}
     return info | {"config": extensions.get(_EXEC_EXTENSION)}

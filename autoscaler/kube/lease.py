@@ -16,7 +16,8 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 0.5
 _READY_POLL_SECONDS = 0.02
 # Shares of the Lease's duration. The last third is for writes on their way, and for clocks that differ in speed.
-_RENEW_AFTER, _WRITE_FOR = 1 / 5, 2 / 3
+_RENEW_AFTER = 1 / 5
+_WRITE_FOR = 2 / 3
 
 
 def _now() -> str:
@@ -66,7 +67,7 @@ class Leadership:
             wait = POLL_SECONDS
             try:
                 async with asyncio.timeout(self.seconds_left() or self._seconds * _WRITE_FOR):
-                    if await self._hold(ready):
+                    if await self._acquire_or_renew(ready):
                         wait = self._seconds * _RENEW_AFTER
                 self._last_complaint = ""
             except Outdated:
@@ -74,7 +75,8 @@ class Leadership:
             except (ClusterError, TimeoutError) as error:
                 if isinstance(error, ApiError):
                     wait = max(wait, min(error.retry_after, self._seconds * _RENEW_AFTER))
-                if (complaint := str(error) or "no answer in time") != self._last_complaint:
+                complaint = str(error) or "no answer in time"
+                if complaint != self._last_complaint:
                     log.warning("Can't use the Lease %s: %s", self._key, complaint)
                     self._last_complaint = complaint
             self._announce()
@@ -93,12 +95,13 @@ class Leadership:
                     await self._patch(lease, {"holderIdentity": None})
                     log.info("Released the Lease %s", self._key)
 
-    async def _hold(self, ready: Callable[[], bool]) -> bool:
+    async def _acquire_or_renew(self, ready: Callable[[], bool]) -> bool:
         """Takes the Lease or renews it, if we may. Returns whether we hold it."""
         lease = await get_if_there(self._client, LEASES.path(*self._key))
         # A deleted Lease is honoured until it would have run out, since its holder may still be writing.
         if lease and (self._seen is None or _version(lease) != _version(self._seen)):
-            self._seen, self._seen_since = lease, _clock()
+            self._seen = lease
+            self._seen_since = _clock()
         spec = self._seen.get("spec", {}) if self._seen else {}
         ours = _holder(self._seen) == self._identity
         if not ours:
@@ -111,7 +114,8 @@ class Leadership:
         if not ours:
             claim |= {"acquireTime": _now(), "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
         self._seen = await (self._patch(lease, claim) if lease else self._create(claim))
-        self._terms += not self.seconds_left()
+        if not self.seconds_left():  # Another process may have led since our right to write ran out.
+            self._terms += 1
         self._write_until = sent_at + self._seconds * _WRITE_FOR
         return True
 

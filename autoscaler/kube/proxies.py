@@ -36,19 +36,22 @@ def _checked(setting: str, proxy: str) -> str:
     if proxy.lower().startswith("socks"):
         raise ProxyError(f"{setting} names a SOCKS proxy, which is not supported; use an HTTP proxy or forward a port")
     with suppress(ValueError):
-        if (url := URL(proxy)).scheme in ("http", "https") and url.host and url.port:
+        url = URL(proxy)
+        if url.scheme in ("http", "https") and url.host and url.port:
             return proxy
     raise ProxyError(f"{setting} is not an address like http://proxy:3128")
 
 
 def _is_exempt(url: URL) -> bool:
-    host, address = url.raw_host or "", None
+    host = url.raw_host or ""
+    address = None
     with suppress(ValueError):
         address = ip_address(host)
     if host == "localhost" or (address and address.is_loopback):
         return True
-    rules = filter(None, (each.strip() for each in _variable("no_proxy")[1].lower().split(",")))
-    return any(_matches(rule, host, address, url.port) for rule in rules)
+    _, no_proxy = _variable("no_proxy")
+    rules = [rule.strip() for rule in no_proxy.lower().split(",")]
+    return any(_matches(rule, host, address, url.port) for rule in rules if rule)
 
 
 def _matches(rule: str, host: str, address: IPv4Address | IPv6Address | None, port: int | None) -> bool:
@@ -57,12 +60,14 @@ def _matches(rule: str, host: str, address: IPv4Address | IPv6Address | None, po
         return True
     name, colon, rule_port = rule.rpartition(":")
     if not colon or (":" in name and not name.endswith("]")):  # Those colons belong to an IPv6 address.
-        name, rule_port = rule, ""
+        name = rule
+        rule_port = ""
     if rule_port not in ("", str(port)):
         return False
     if address:
         with suppress(ValueError):
             return address in ip_network(name.strip("[]"), strict=False)
         return False
-    # A leading dot leaves out the domain itself.
-    return host.endswith(name.removeprefix("*")) if name.startswith((".", "*.")) else f".{host}".endswith(f".{name}")
+    if name.startswith((".", "*.")):  # A leading dot leaves out the domain itself.
+        return host.endswith(name.removeprefix("*"))
+    return f".{host}".endswith(f".{name}")

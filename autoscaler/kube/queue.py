@@ -25,14 +25,16 @@ class _Lane(Generic[K]):
     """Holds the keys that wait at one priority. Each namespace has a line, and goes to the back once served."""
 
     def __init__(self, workers: int, total: int) -> None:
-        self._workers, self._total = workers, total
+        self._workers = workers
+        self._total = total
         self.lines: dict[str, dict[K, None]] = {}
 
     def push(self, key: K) -> None:
         self.lines.setdefault(_namespace(key), {})[key] = None
 
     def remove(self, key: K) -> None:
-        line = self.lines.pop(namespace := _namespace(key))
+        namespace = _namespace(key)
+        line = self.lines.pop(namespace)
         del line[key]
         if line:
             self.lines[namespace] = line
@@ -49,7 +51,7 @@ class _Lane(Generic[K]):
 class WorkQueue(Generic[K]):
     """Runs `work(key)`, never twice at once for one key, and at most `workers` times at once for one namespace.
 
-    `work` returns None when it is done, or the seconds after which to look again. If it raises, the key is
+    `work` returns None when it is done, or the seconds after which to run again. If it raises, the key is
     tried again after a growing delay, which further requests for that key do not cut short.
     """
 
@@ -105,7 +107,9 @@ class WorkQueue(Generic[K]):
             log.warning("%s: %s; trying again in %.2f s", key, error, delay, exc_info=unexpected)
 
     def add(self, key: K, *, background: bool = False) -> None:
-        lane, before = self._background if background else self._urgent, self._wanted.get(key)
+        """Asks for work on a key. An urgent request moves up a key that waits as background work."""
+        lane = self._background if background else self._urgent
+        before = self._wanted.get(key)
         if before is lane or before is self._urgent:
             return
         self._wanted[key] = lane
@@ -119,7 +123,8 @@ class WorkQueue(Generic[K]):
         """Adds the key after at most `seconds`. Any work on it that starts sooner cancels the timer."""
         if key in self._wanted:
             return
-        loop, timer = asyncio.get_running_loop(), self._timers.get(key)
+        loop = asyncio.get_running_loop()
+        timer = self._timers.get(key)
         if timer is None or timer.when() > loop.time() + seconds + 0.001:
             self._stop_timer(key)
             self._timers[key] = loop.call_later(seconds, self.add, key)
@@ -161,13 +166,14 @@ class WorkQueue(Generic[K]):
 
     async def _serve(self, key: K) -> None:
         # Only now, so that the requests that came before this task's first turn share it.
-        lane = self._busy[key] = self._wanted.pop(key)
+        lane = self._wanted.pop(key)
+        self._busy[key] = lane
         self._stop_timer(key)
         try:
             again_in = await self._work(key)
         except Exception as error:
-            failures = self._failures[key] = self._failures.get(key, 0) + 1
-            delay = backoff(failures, error, first=self._first_backoff, most=self._max_backoff)
+            self._failures[key] = self._failures.get(key, 0) + 1
+            delay = backoff(self._failures[key], error, first=self._first_backoff, most=self._max_backoff)
             self.log_failure(key, error, delay)
             self._wanted.setdefault(key, lane)
             self._stop_timer(key)
@@ -179,8 +185,9 @@ class WorkQueue(Generic[K]):
             self._release(key)
         finally:
             self._tasks.discard(asyncio.current_task())
-            self._running[namespace] = count = self._running[(namespace := _namespace(key))] - 1
-            if not count:
+            namespace = _namespace(key)
+            self._running[namespace] -= 1
+            if not self._running[namespace]:
                 del self._running[namespace]
             self._dispatch()
 

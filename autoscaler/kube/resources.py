@@ -24,7 +24,8 @@ class Resource:
 
     def path(self, namespace: str | None = None, name: str | None = None, subresource: str | None = None) -> str:
         root = "/apis" if "/" in self.api_version else "/api"
-        parts = [*(("namespaces", namespace) if namespace else ()), self.plural, name, subresource]
+        scope = ["namespaces", namespace] if namespace else []
+        parts = [*scope, self.plural, name, subresource]
         return "/".join([root, self.api_version, *(quote(part, safe="") for part in parts if part)])
 
     def __str__(self) -> str:

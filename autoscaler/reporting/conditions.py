@@ -8,13 +8,13 @@ from crds.parsing.text import printable
 Status = dict[str, Any]
 
 
-def condition(kind: str, holds: bool, reason: str, message: str = "") -> Condition:
+def condition(kind: str, is_true: bool, reason: str, message: str = "") -> Condition:
     message = printable(message)
-    return Condition.model_construct(type=kind, status="True" if holds else "False", reason=reason, message=message)
+    return Condition.model_construct(type=kind, status="True" if is_true else "False", reason=reason, message=message)
 
 
 def _by_type(status: Status) -> dict[str, Status]:
-    return {each["type"]: each for each in status.get("conditions", ())}
+    return {entry["type"]: entry for entry in status.get("conditions", ())}
 
 
 def find_condition(status: Status, kind: str) -> Status:
@@ -31,10 +31,10 @@ def with_transition_times(new: Status, old: Status, now: str) -> Status:
         since = last.get("lastTransitionTime") if last.get("status") == current["status"] else None
         return current | {"lastTransitionTime": since or now}
 
-    return new | {"conditions": [stamped(each) for each in new["conditions"]]}
+    return new | {"conditions": [stamped(entry) for entry in new["conditions"]]}
 
 
 def changed_conditions(new: Status, old: Status) -> list[Status]:
     """Returns the conditions whose status or reason has changed. A new message alone does not count."""
-    before = {kind: (each["status"], each["reason"]) for kind, each in _by_type(old).items()}
-    return [each for each in new["conditions"] if before.get(each["type"]) != (each["status"], each["reason"])]
+    before = {kind: (entry["status"], entry["reason"]) for kind, entry in _by_type(old).items()}
+    return [entry for entry in new["conditions"] if before.get(entry["type"]) != (entry["status"], entry["reason"])]

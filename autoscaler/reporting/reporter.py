@@ -39,13 +39,15 @@ _EVENT_REFILL_SECONDS = 10.0
 _MAX_EVENT_CHARACTERS = 1024
 
 
-class Record(Protocol):
+class HasStatus(Protocol):
     @property
     def status(self) -> Status: ...
 
 
 @dataclass
 class _Subject:
+    """The status and the unsent Events of one object."""
+
     uid: str
     # The last status that was written, or None if it has to be written again.
     sent: Status | None
@@ -75,7 +77,7 @@ class Reporter(Controller):
         resource: Resource,
         kind: str,
         clock: Clock,
-        cached: Callable[[ObjectKey], Record | None] = lambda _: None,
+        cached: Callable[[ObjectKey], HasStatus | None] = lambda _: None,
     ) -> None:
         self._cached = cached
         self._clock = clock
@@ -87,9 +89,10 @@ class Reporter(Controller):
         self.events = WorkQueue(self._write_event, workers=1, total_workers=4, first_backoff=1, max_backoff=60)
 
     async def run(self) -> None:
-        await asyncio.gather(self.statuses.run(), self.events.run(), self._audit())
+        await asyncio.gather(self.statuses.run(), self.events.run(), self._audit_forever())
 
     def track(self, key: ObjectKey, uid: str, stored: Status) -> None:
+        """Begins to report on an object, from the status that it has."""
         status = {name: value for name, value in stored.items() if name != OBSERVED_TIME}
         observed_at = from_timestamp(stored.get(OBSERVED_TIME))
         self._subjects[key] = _Subject(uid, sent=status, stored=stored, wanted=status, observed_at=observed_at)
@@ -130,14 +133,8 @@ class Reporter(Controller):
     def event(self, key: ObjectKey, reason: str, message: str, *, warning: bool = False, limited: bool = True) -> None:
         """Logs a message, and sends it as an Event unless it is `limited` and there have been too many like it."""
         fields = {"kind": self._kind, "reason": reason} | key._asdict()
-        log.log(
-            logging.WARNING if warning else logging.INFO,
-            "%s %s: %s",
-            self._kind,
-            key,
-            message,
-            extra={"fields": fields},
-        )
+        level = logging.WARNING if warning else logging.INFO
+        log.log(level, "%s %s: %s", self._kind, key, message, extra={"fields": fields})
         subject = self._subjects.get(key)
         if subject is None or (limited and not _spend_allowance(subject, reason)):
             return
@@ -166,7 +163,8 @@ class Reporter(Controller):
             await self._check_stored(key, subject)
         if subject.wanted == subject.sent:
             return None
-        if (wait := subject.written_at + _STATUS_GAP_SECONDS - monotonic()) > 0:
+        wait = subject.written_at + _STATUS_GAP_SECONDS - monotonic()
+        if wait > 0:
             return wait
         status = subject.wanted
         observed = {} if subject.observed_at is None else {OBSERVED_TIME: to_timestamp(subject.observed_at)}
@@ -186,18 +184,21 @@ class Reporter(Controller):
         subject.in_doubt = False
         return None
 
-    async def _audit(self) -> None:
-        """Queues each object whose stored status may not be ours. A change to status alone brings no other work."""
+    async def _audit_forever(self) -> None:
         while True:
             await asyncio.sleep(_AUDIT_SECONDS)
-            now = monotonic()
-            for key, subject in self._subjects.items():
-                if now >= subject.retry_at:
-                    subject.retry_at = inf
-                    subject.sent = None
-                    self.statuses.add(key)
-                elif now >= subject.written_at + _AUDIT_SECONDS:  # By then the watch has usually shown our write.
-                    self._compare_with_cache(key, subject)
+            self._audit()
+
+    def _audit(self) -> None:
+        """Queues each object whose stored status may not be ours. A change to status alone brings no other work."""
+        now = monotonic()
+        for key, subject in self._subjects.items():
+            if now >= subject.retry_at:
+                subject.retry_at = inf
+                subject.sent = None
+                self.statuses.add(key)
+            elif now >= subject.written_at + _AUDIT_SECONDS:  # By then the watch has usually shown our write.
+                self._compare_with_cache(key, subject)
 
     def _compare_with_cache(self, key: ObjectKey, subject: _Subject) -> None:
         record = self._cached(key)
@@ -252,5 +253,8 @@ def _spend_allowance(subject: _Subject, reason: str) -> bool:
     now = monotonic()
     left, since = subject.allowances.get(reason, (_EVENT_BURST, now))
     left = min(_EVENT_BURST, left + (now - since) / _EVENT_REFILL_SECONDS)
-    subject.allowances[reason] = (left - 1 if left >= 1 else left), now
-    return left >= 1
+    has_token = left >= 1
+    if has_token:
+        left -= 1
+    subject.allowances[reason] = left, now
+    return has_token

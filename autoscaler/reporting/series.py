@@ -9,6 +9,7 @@ _OBJECT = ("namespace", "name")
 _TARGET = (*_OBJECT, "kind")
 _AGONES_AUTOSCALER = (*_OBJECT, "fleet_name")
 _WATCH = ("resource", "selector")
+_AS_AGONES = "As Agones's, for our Apply autoscalers."
 
 
 class Series(NamedTuple):
@@ -65,19 +66,12 @@ SERIES = {
     "agones_fleet_counters": Series((*_OBJECT, "counter", "type"), "As Agones's, for our sets."),
     "agones_fleet_lists": Series((*_OBJECT, "list", "type"), "As Agones's, for our sets."),
     "agones_fleet_rollout_percent": Series((*_OBJECT, "type"), "As Agones's, for our sets. It holds counts."),
-    **{
-        f"agones_fleet_autoscalers_{name}": Series(
-            (*_AGONES_AUTOSCALER, *extra), "As Agones's, for our Apply autoscalers."
-        )
-        for name, *extra in (
-            ("current_replicas_count",),
-            ("desired_replicas_count",),
-            ("able_to_scale",),
-            ("limited",),
-            ("buffer_limits", "type"),
-            ("buffer_size", "type"),
-        )
-    },
+    "agones_fleet_autoscalers_current_replicas_count": Series(_AGONES_AUTOSCALER, _AS_AGONES),
+    "agones_fleet_autoscalers_desired_replicas_count": Series(_AGONES_AUTOSCALER, _AS_AGONES),
+    "agones_fleet_autoscalers_able_to_scale": Series(_AGONES_AUTOSCALER, _AS_AGONES),
+    "agones_fleet_autoscalers_limited": Series(_AGONES_AUTOSCALER, _AS_AGONES),
+    "agones_fleet_autoscalers_buffer_limits": Series((*_AGONES_AUTOSCALER, "type"), _AS_AGONES),
+    "agones_fleet_autoscalers_buffer_size": Series((*_AGONES_AUTOSCALER, "type"), _AS_AGONES),
 }
 
 # A series's name, the values of its labels, and its value.
@@ -85,10 +79,11 @@ Sample = tuple[str, tuple[str, ...], float]
 
 
 def families(samples: Iterable[Sample]) -> list[Metric]:
-    made = {
-        name: (CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily)(name, meaning, labels=labels)
-        for name, (labels, meaning) in SERIES.items()
-    }
+    """Groups the samples by series. A series with no sample is there too, so that its help text shows."""
+    made: dict[str, CounterMetricFamily | GaugeMetricFamily] = {}
+    for name, series in SERIES.items():
+        family = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+        made[name] = family(name, series.meaning, labels=series.labels)
     for name, labels, value in samples:
         made[name].add_metric(labels, value)
     return list(made.values())

@@ -19,16 +19,18 @@ async def serve_probes(
     more: Iterable[web.RouteDef] = (),
     is_copying: Callable[[], bool] = lambda: False,
 ) -> AsyncIterator[None]:
+    """Serves while the context lasts. The process is ready once its caches are fresh, and it has copied the record."""
+
     async def healthz(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
 
-    async def readyz(_: web.Request) -> web.Response:
+    async def readyz(request: web.Request) -> web.Response:
         stale = [str(cache.resource) for cache in cluster.caches if not cache.fresh]
         if stale:
             return web.Response(status=503, text=f"not synced: {', '.join(stale)}\n")
         if is_copying():
             return web.Response(status=503, text="copying the record from another replica\n")
-        return await healthz(_)
+        return await healthz(request)
 
     async def scrape(_: web.Request) -> web.Response:
         return web.Response(body=await metrics(), headers={"Content-Type": CONTENT_TYPE_PLAIN_0_0_4})

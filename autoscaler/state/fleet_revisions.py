@@ -36,7 +36,8 @@ class FleetRevisions:
             self._unlisted.discard(fleet)
         if sets > 1 or fleet not in self.retiring:
             self._changed.discard(fleet)
-        if fleet in self.retiring and (fleet in self._unlisted or fleet in self._changed or max(sets, revisions) > 1):
+        may_have_old_revisions = fleet in self._unlisted or fleet in self._changed or max(sets, revisions) > 1
+        if fleet in self.retiring and may_have_old_revisions:
             self.watched.add(fleet)
         else:
             self.watched.discard(fleet)

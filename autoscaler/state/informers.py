@@ -14,6 +14,8 @@ LINGER_SECONDS = 60.0
 
 
 class InformerManager:
+    """Starts a cache when somebody needs it, and stops it a while after nobody does."""
+
     def __init__(self) -> None:
         self._needs: dict[Hashable, Sequence[WatchCache[Any]]] = {}
         self._users: Counter[WatchCache[Any]] = Counter()
@@ -41,13 +43,14 @@ class InformerManager:
                 self._changed.clear()
                 for cache in self._users.keys() - running.keys():
                     running[cache] = tasks.create_task(cache.run())
-                ends = {
-                    each: self._unwanted_since[each] + LINGER_SECONDS for each in running.keys() - self._users.keys()
-                }
-                for cache in [each for each, end in ends.items() if end <= monotonic()]:
-                    del ends[cache]
-                    running.pop(cache).cancel()
-                    cache.reset()
+                waits = []
+                for cache in running.keys() - self._users.keys():
+                    wait = self._unwanted_since[cache] + LINGER_SECONDS - monotonic()
+                    if wait > 0:
+                        waits.append(wait)
+                    else:
+                        running.pop(cache).cancel()
+                        cache.reset()
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(min(ends.values()) - monotonic() if ends else None):
+                    async with asyncio.timeout(min(waits, default=None)):
                         await self._changed.wait()

@@ -25,14 +25,16 @@ class ManagedServerFilter:
                 del self._servers[old.owner]
         if new and new.owner:
             self._servers.setdefault(new.owner, {})[new.name] = new
-        before, after = self.as_managed(old), self.as_managed(new)
+        before = self.as_managed(old)
+        after = self.as_managed(new)
         if before or after:
             self._on_change(before, after)
 
     def as_managed(self, server: Server | None) -> Server | None:
         """Returns the server with its target's `inUse` signs applied, or None if the target has no autoscaler."""
-        signs = self._signs.get(server.owner) if server and server.owner else None
-        return None if server is None or signs is None else with_use(server, signs)
+        if server is None or server.owner not in self._signs:
+            return None
+        return with_use(server, self._signs[server.owner])
 
     def configure(self, target: TargetId, signs: Signs | None) -> None:
         """Sets a target's `inUse` signs and reports its servers anew. None means that it has no autoscaler."""

@@ -32,11 +32,14 @@ def decode_pool(raw: msgspec.Raw) -> Decoded[PoolRecord]:
     try:
         body = decode_as(raw)
         parsed = parse(Document(body), FleetPool)
-        model, error = parsed.model, summarize(parsed.errors)
+        model = parsed.model
+        error = summarize(parsed.errors)
     except Exception as failure:
         body = identity_only(raw)
-        model, error = None, report_failure(body, failure)
-    metadata, status = body["metadata"], body.get("status")
+        model = None
+        error = report_failure(body, failure)
+    metadata = body["metadata"]
+    status = body.get("status")
     record = PoolRecord(
         key=ObjectKey(metadata.get("namespace", ""), metadata["name"]),
         uid=metadata.get("uid", ""),
@@ -56,7 +59,7 @@ class Placeholder(NamedTuple):
     shape: str
     node: str
     created: float
-    # It is being deleted, or has ended and so holds no room.
+    # It is being deleted, or has ended and so takes no room.
     terminating: bool
     ended: bool
 
@@ -65,38 +68,39 @@ class Placeholder(NamedTuple):
         return bool(self.node) and not (self.terminating or self.ended)
 
 
-class _Spec(msgspec.Struct, rename="camel"):
+class _PlaceholderSpec(msgspec.Struct, rename="camel"):
     node_name: str = ""
 
 
-class _Status(msgspec.Struct):
+class _PlaceholderStatus(msgspec.Struct):
     phase: str = ""
 
 
-class _Pod(msgspec.Struct):
+class _PlaceholderPod(msgspec.Struct):
     metadata: ServerMetadata
-    spec: _Spec = msgspec.field(default_factory=_Spec)
-    status: _Status = msgspec.field(default_factory=_Status)
+    spec: _PlaceholderSpec = msgspec.field(default_factory=_PlaceholderSpec)
+    status: _PlaceholderStatus = msgspec.field(default_factory=_PlaceholderStatus)
 
 
 def decode_placeholder(raw: msgspec.Raw) -> Decoded[Placeholder]:
     """Only a pod that a pool owns is one. Anyone may put the label on a game server, which must never be deleted."""
     try:
-        pod = decode_as(raw, _Pod)
+        pod = decode_as(raw, _PlaceholderPod)
     except Exception as error:
         report_failure(identity_only(raw), error)
         return with_header(raw, None)
-    metadata, owner = pod.metadata, pod.metadata.controller
+    metadata = pod.metadata
+    owner = metadata.controller
     if owner is None or (owner.api_version, owner.kind) != (API_VERSION, "FleetPool"):
         return with_header(raw, None)
     placeholder = Placeholder(
-        metadata.name,
-        ObjectKey(metadata.namespace or "", owner.name),
-        owner.uid,
-        str((metadata.labels or {}).get(POOL_SHAPE_LABEL, "")),
-        pod.spec.node_name,
-        metadata.creation_timestamp.timestamp() if metadata.creation_timestamp else 0.0,
-        metadata.deletion_timestamp is not None,
-        pod.status.phase in ("Failed", "Succeeded"),
+        name=metadata.name,
+        pool=ObjectKey(metadata.namespace or "", owner.name),
+        pool_uid=owner.uid,
+        shape=str((metadata.labels or {}).get(POOL_SHAPE_LABEL, "")),
+        node=pod.spec.node_name,
+        created=metadata.creation_timestamp.timestamp() if metadata.creation_timestamp else 0.0,
+        terminating=metadata.deletion_timestamp is not None,
+        ended=pod.status.phase in ("Failed", "Succeeded"),
     )
     return with_header(raw, placeholder)

@@ -56,6 +56,8 @@ def server_record(body: dict[str, Any] | None, kind: ServerKind) -> Server | Non
 
 @dataclass(frozen=True)
 class TargetRecord:
+    """What the cache keeps of a target. A change to a field that is left out of comparisons is no event."""
+
     id: TargetId
     uid: str
     generation: int
@@ -77,7 +79,8 @@ def target_record(platform: Platform, body: dict[str, Any]) -> TargetRecord:
 
 
 def _unreadable_target(platform: Platform, body: dict[str, Any], error: Exception) -> TargetRecord:
-    metadata, status = body["metadata"], body.get("status")
+    metadata = body["metadata"]
+    status = body.get("status")
     return TargetRecord(
         id=platform.target_id(metadata.get("namespace", ""), metadata["name"]),
         uid=metadata.get("uid", ""),
@@ -93,7 +96,8 @@ def _unreadable_target(platform: Platform, body: dict[str, Any], error: Exceptio
 def _read_target(platform: Platform, body: dict[str, Any]) -> TargetRecord:
     # The items of a list of a built-in kind have no header.
     header = {"apiVersion": platform.resource.api_version, "kind": platform.kind}
-    parsed, metadata = parse(Document(header | body), platform.model), body["metadata"]
+    parsed = parse(Document(header | body), platform.model)
+    metadata = body["metadata"]
     return TargetRecord(
         id=platform.target_id(parsed.namespace, parsed.name),
         uid=metadata["uid"],
@@ -157,15 +161,19 @@ _parsed_specs: WeakValueDictionary[bytes, _ParsedSpec] = WeakValueDictionary()
 def _parse_spec(body: dict[str, Any]) -> _ParsedSpec:
     # The generation would not do as a key: after a restore of etcd, the same one can stand for another spec.
     key = msgspec.json.encode([body["metadata"].get("uid"), body.get("apiVersion"), body.get("kind"), body.get("spec")])
-    if (spec := _parsed_specs.get(key)) is None:
+    spec = _parsed_specs.get(key)
+    if spec is None:
         parsed = parse(Document(body), FleetAutoscaler)
         protected = tuple(protected_keys(parsed.shape)) if parsed.shape else ()
-        spec = _parsed_specs[key] = _ParsedSpec(parsed.shape, summarize(parsed.errors), protected)
+        spec = _ParsedSpec(parsed.shape, summarize(parsed.errors), protected)
+        _parsed_specs[key] = spec
     return spec
 
 
 @dataclass(frozen=True)
 class AutoscalerRecord:
+    """What the cache keeps of an autoscaler. A change to a field that is left out of comparisons is no event."""
+
     target: TargetId | None
     # None if it never writes.
     claim: Claim | None
@@ -197,7 +205,9 @@ def autoscaler_record(body: dict[str, Any]) -> AutoscalerRecord:
 
 
 def _autoscaler_record(body: dict[str, Any], spec: _ParsedSpec) -> AutoscalerRecord:
-    metadata, status, shape = body["metadata"], body.get("status"), spec.shape
+    metadata = body["metadata"]
+    status = body.get("status")
+    shape = spec.shape
     if shape:
         shape = shape.model_copy(update={"metadata": Metadata.model_validate(metadata), "status": status})
     return AutoscalerRecord(

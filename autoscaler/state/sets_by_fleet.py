@@ -7,10 +7,7 @@ from policies.snapshot import SetTarget
 
 
 def named_fleet(record: TargetRecord | None) -> TargetId | None:
-    target = record.target if record else None
-    if isinstance(target, SetTarget) and target.spec.fleet:
-        return TargetId.fleet(target.id.namespace, target.spec.fleet)
-    return None
+    return record.target.named_fleet if record and record.target else None
 
 
 class SetsByFleet:

@@ -20,7 +20,10 @@ def retiring(cordoned: Mapping[str, int], plan: RetirePlan | None) -> Condition:
         return condition("Retiring", True, *plan.stopped)
     if plan and plan.holdup:
         return condition("Retiring", True, *plan.holdup)
-    if number := sum(cordoned.get(reason, 0) for reason in RETIRING_REASONS) + len(plan.cordon if plan else ()):
+    number = sum(cordoned.get(reason, 0) for reason in RETIRING_REASONS)
+    if plan:
+        number += len(plan.cordon)
+    if number:
         return condition("Retiring", True, "Emptying", f"{counted(number, 'cordoned server')} to go once empty.")
     return condition("Retiring", False, "NothingToRetire")
 
@@ -35,17 +38,20 @@ def allocation_despite_cordon(old: Server, new: Server | None, now: float) -> st
     """Says which selector the matchmaker needs, if this change gave players to a server that was already cordoned."""
     if not (new and old.cordon.reason and new.cordon.reason and new.cordon == old.cordon):
         return None
-    if new.last_allocated:
-        allocated = new.last_allocated != old.last_allocated
-    else:
-        rose = any(key in old.usage and usage.used > old.usage[key].used for key, usage in new.usage.items())
-        allocated = (new.pinned and old.serving and not old.pinned) or (
-            rose and now > (new.cordon.since or now) + _LATE_SECONDS
-        )
-    if not allocated:
+    if not _was_allocated(old, new, now):
         return None
     removed = f", or select by {listed(sorted(new.cordon.removed))}" if new.cordon.removed else ""
     return (
         f"{new.name} was allocated although it is cordoned ({new.cordon.reason}). The matchmaker's selector needs "
         f"{{key: {CORDONED_LABEL}, operator: DoesNotExist}}{removed}; or name one of its labels in retire.removeLabels."
     )
+
+
+def _was_allocated(old: Server, new: Server, now: float) -> bool:
+    """Goes by the time of the last allocation where the platform records one, and otherwise by state and counts."""
+    if new.last_allocated:
+        return new.last_allocated != old.last_allocated
+    if new.pinned and old.serving and not old.pinned:
+        return True
+    has_risen = any(key in old.usage and usage.used > old.usage[key].used for key, usage in new.usage.items())
+    return has_risen and now > (new.cordon.since or now) + _LATE_SECONDS

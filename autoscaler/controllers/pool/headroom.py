@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 
 from autoscaler.controllers.pool.capacity_buffers import CapacityBuffers
-from autoscaler.controllers.pool.placeholders import Placeholders, ServerUse
+from autoscaler.controllers.pool.placeholders import Placeholders, PoolServers
 from autoscaler.controllers.pool.rooms import FORBIDDEN, Readiness, Room, Rooms, forbidden
-from autoscaler.controllers.pool.shape_reader import ShapeReader, Source
+from autoscaler.controllers.pool.shape_reader import ShapeReader, ShapeSource
 from autoscaler.controllers.pool.shapes import Shape, placeholder_spec, stand_in_labels
 from autoscaler.kube.client import Client
 from autoscaler.kube.resources import ApiError
@@ -18,26 +18,32 @@ from policies.pools.placement import Repulsion, explain_obstacles
 from policies.pools.pool import Pool
 from policies.pools.shares import share_out
 
-# Stands for a digest, for the part of the headroom that can't be held.
+# Stands for a digest, for the part of the headroom that no node can be asked for.
 _UNPLACEABLE = ""
 
 
 class HeadroomKeeper:
+    """Serves one pool."""
+
     def __init__(self, client: Client, cluster: ClusterState, default_class: str) -> None:
-        self.placeholders, self._buffers = Placeholders(client, cluster), CapacityBuffers(client)
-        self._shapes, self._default_class = ShapeReader(client), default_class
+        self.placeholders = Placeholders(client, cluster)
+        self._buffers = CapacityBuffers(client)
+        self._shapes = ShapeReader(client)
+        self._default_class = default_class
         self._cluster = cluster
         # None until the first sync.
         self.readiness: Readiness | None = None
+        # What the placeholders or the buffers last said, of the part that has no obstacle.
         self._method_readiness: Readiness | None = None
+        # The servers of each shape, as they were last split.
         self._counts: dict[str, int] = {}
 
-    async def sync(self, record: PoolRecord, pool: Pool, sources: Mapping[str, Source], now: float) -> None:
+    async def sync(self, record: PoolRecord, pool: Pool, sources: Mapping[str, ShapeSource], now: float) -> None:
         """Raises ClusterError, after which `readiness` says what was refused. A missing permission is no error."""
         headroom = pool.model.spec.headroom
         by_pods = headroom.method == "Placeholders"
         members = pool.members.values()
-        use = ServerUse(
+        use = PoolServers(
             nodes={node for source in sources.values() for node in source.nodes},
             servers=sum(member.holding for member in members),
             are_missing=any(member.missing for member in members),
@@ -70,6 +76,7 @@ class HeadroomKeeper:
         if is_not_authorized(error):
             return forbidden(method, error)
         # With a platform of pods the permissions are there, but only that value of the chart makes the class.
+        # The API server gives this refusal no code of its own.
         if f"no PriorityClass with name {self._default_class} " in str(error):
             other_way = "With watchNamespace and without readNodes, make the class yourself."
             return forbidden(method, f"{error}. {other_way}")
@@ -78,7 +85,7 @@ class HeadroomKeeper:
     def _rooms(
         self, pool: Pool, shapes: Mapping[str, Shape], repulsion: Repulsion, obstacles: Collection[str]
     ) -> Rooms:
-        """Splits the headroom among the shapes, in proportion to their servers. A part with an obstacle is not held."""
+        """Splits the headroom among the shapes, in proportion to their servers. A part with an obstacle is dropped."""
         headroom = pool.model.spec.headroom
         is_by_pods = headroom.method == "Placeholders"
         priority_class = (headroom.priority_class_name or self._default_class) if is_by_pods else None
@@ -98,7 +105,8 @@ class HeadroomKeeper:
     def _split(self, total: int, weights: Mapping[str, int]) -> dict[str, int]:
         counts = share_out(total, {digest: weight * total for digest, weight in weights.items()})
         # Otherwise a placeholder would go back and forth between two shapes as matches begin and end.
-        is_near = counts.keys() == self._counts.keys() and all(abs(n - self._counts[d]) <= 1 for d, n in counts.items())
-        if not (is_near and sum(self._counts.values()) == total):
+        earlier = self._counts
+        is_near = counts.keys() == earlier.keys() and all(abs(counts[key] - earlier[key]) <= 1 for key in counts)
+        if not (is_near and sum(earlier.values()) == total):
             self._counts = counts
         return self._counts

@@ -1,4 +1,4 @@
-"""Holds a pool's headroom with pods that any game server preempts."""
+"""Keeps a pool's headroom with pods that any game server preempts."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -34,7 +34,7 @@ _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _EVICTABLE = {"cluster-autoscaler.kubernetes.io/safe-to-evict": "true"}
 
 
-class ServerUse(NamedTuple):
+class PoolServers(NamedTuple):
     """Describes the pool's servers, as far as they matter to its placeholders."""
 
     nodes: Collection[str]
@@ -47,10 +47,12 @@ class Placeholders:
     """Serves one pool."""
 
     def __init__(self, client: Client, cluster: ClusterState) -> None:
-        self._client, self._cluster = client, cluster
+        self._client = client
+        self._cluster = cluster
         self.pods: dict[str, Placeholder] = {}
         # The resourceVersion of our last write, and until when the cache is waited for.
-        self._written, self._waits_until = 0, -inf
+        self._written = 0
+        self._waits_until = -inf
         # What the last check was of, and when it was made.
         self._checked: object = None
         self._checked_at = -inf
@@ -65,7 +67,7 @@ class Placeholders:
         # How many are on a node that servers can use.
         self.placed = 0
 
-    async def sync(self, pool: PoolRecord, rooms: Rooms, use: ServerUse, now: float) -> Readiness | None:
+    async def sync(self, pool: PoolRecord, rooms: Rooms, use: PoolServers, now: float) -> Readiness | None:
         """Returns None if nothing new can be said yet. Raises ClusterError."""
         cache = self._cluster.placeholders
         total = sum(room.servers for room in rooms.values())
@@ -82,8 +84,10 @@ class Placeholders:
         if not (surplus or lacking or self._emptying or use.are_missing) and self.placed == total:
             self._emptying = self._packer.node_to_empty(loads, now)
         # All of them go before any is made again, or the new ones would join those that are left.
-        if moving := [pod for pod in usable if pod.node == self._emptying]:
-            surplus, lacking = moving, []
+        moving = [pod for pod in usable if pod.node == self._emptying]
+        if moving:
+            surplus = moving
+            lacking = []
         else:
             self._emptying = None
         writes = [self._delete(pod) for pod in surplus[:_WRITES_AT_ONCE]]
@@ -102,7 +106,7 @@ class Placeholders:
         tolerated = tolerated_taints(rooms[pod.shape].spec)
         return "" not in tolerated and bool(taints - tolerated)
 
-    def _loads(self, usable: list[Placeholder], use: ServerUse) -> dict[str, NodeLoad]:
+    def _loads(self, usable: list[Placeholder], use: PoolServers) -> dict[str, NodeLoad]:
         nodes = self._cluster.server_index.nodes
         placeholders = Counter(pod.node for pod in usable)
         staying = {*use.nodes, *placeholders} - nodes.leaving.keys()
@@ -114,17 +118,17 @@ class Placeholders:
         pods = [pod for pod in self.pods.values() if not pod.terminating]
         placeholders = Counter(pod.node for pod in pods)
         pods.sort(key=lambda pod: (not pod.node, -servers[pod.node], -placeholders[pod.node], pod.node, pod.created))
-        left = {digest: room.servers for digest, room in rooms.items()}
+        left = Counter({digest: room.servers for digest, room in rooms.items()})
         surplus = []
         for pod in pods:
             is_lost = pod.ended or (self._is_stranded(pod, rooms) and now >= pod.created + _TAINT_SECONDS)
-            if left.get(pod.shape) and pod.pool_uid == pool.uid and not is_lost:
+            if left[pod.shape] and pod.pool_uid == pool.uid and not is_lost:
                 left[pod.shape] -= 1
             else:
                 surplus.append(pod)
-        return surplus[::-1], [digest for digest, number in left.items() for _ in range(number)]
+        return surplus[::-1], list(left.elements())
 
-    async def _check(self, pool: PoolRecord, rooms: Rooms, use: ServerUse) -> None:
+    async def _check(self, pool: PoolRecord, rooms: Rooms, use: PoolServers) -> None:
         """Asks the API server, by dry runs, whether placeholders would stand in the way of any member's servers."""
         is_wanted = any(room.servers for room in rooms.values())
         subject = {digest: room.classes for digest, room in rooms.items() if is_wanted}
@@ -144,7 +148,8 @@ class Placeholders:
                 if self._note_quota(error):
                     return
                 # One shape's refusal must not hide that the quota is full for another.
-                refusal = error if rooms[digest].servers else refusal
+                if rooms[digest].servers:
+                    refusal = error
         if refusal:
             raise refusal
         self._harm = next(filter(None, harms), None)
@@ -153,6 +158,8 @@ class Placeholders:
         self._pods_checked = pods
 
     async def _harm_of(self, pool: PoolRecord, digest: str, room: Room) -> Readiness | None:
+        """Returns why placeholders of this shape would get no node or keep servers from theirs, if they would."""
+
         async def admitted(spec: Json) -> Json:
             body = _pod(pool, digest, room._replace(spec=spec))
             found: Json = (await self._client.create(f"{PODS.path(pool.key.namespace)}?dryRun=All", body))["spec"]
@@ -165,30 +172,33 @@ class Placeholders:
         for name in sorted(room.classes):
             theirs = await admitted(room.spec | {"priorityClassName": name})
             if theirs.get("priority", 0) <= ours or theirs.get("preemptionPolicy") == "Never":
-                why = f"servers of {f'the class {name}' if name else 'no class'} would not preempt them"
+                their_class = f"the class {name}" if name else "no class"
+                why = f"servers of {their_class} would not preempt them"
                 return Readiness(False, "UnsuitablePriority", f"The placeholders' priority would be {ours}, and {why}.")
         return None
 
     def _note_quota(self, error: BaseException) -> bool:
         """No server can preempt a placeholder's share of a quota. So once that is full, they all go."""
+        # The API server gives this refusal no code of its own.
         if not (isinstance(error, ApiError) and error.status == 403 and "exceeded quota" in str(error)):
             return False
         why = f"Placeholders are withdrawn for {lasted(_QUOTA_SECONDS)}, to leave a full quota to the servers: {error}"
-        self._harm, self._harm_until = Readiness(False, "QuotaReached", why), monotonic() + _QUOTA_SECONDS
+        self._harm = Readiness(False, "QuotaReached", why)
+        self._harm_until = monotonic() + _QUOTA_SECONDS
         return True
 
     async def _create(self, pool: PoolRecord, digest: str, room: Room, nodes: list[str]) -> None:
         packed = room._replace(spec=_packed(room.spec, pool.key.name, nodes))
-        self._note(await self._client.create(PODS.path(pool.key.namespace), _pod(pool, digest, packed)))
+        self._note_write(await self._client.create(PODS.path(pool.key.namespace), _pod(pool, digest, packed)))
 
     async def _delete(self, pod: Placeholder) -> None:
         try:
-            self._note(await self._client.delete(PODS.path(pod.pool.namespace, pod.name)))
+            self._note_write(await self._client.delete(PODS.path(pod.pool.namespace, pod.name)))
         except ApiError as error:
             if error.status != 404:
                 raise
 
-    def _note(self, written: Json) -> None:
+    def _note_write(self, written: Json) -> None:
         with suppress(KeyError, ValueError):
             self._written = max(self._written, int(written["metadata"]["resourceVersion"]))
         self._waits_until = monotonic() + _CACHE_SECONDS

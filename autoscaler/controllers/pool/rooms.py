@@ -1,4 +1,4 @@
-"""Defines what the two ways of holding headroom have in common."""
+"""Defines what the two ways of keeping headroom have in common."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -13,7 +13,7 @@ FORBIDDEN = "Forbidden"
 
 
 class Room(NamedTuple):
-    """Holds the part of the headroom that has one shape."""
+    """The part of the headroom that has one shape."""
 
     spec: Json
     servers: int
@@ -36,13 +36,14 @@ class Readiness(NamedTuple):
 
 
 def forbidden(method: str, refusal: object) -> Readiness:
-    """Says which of the chart's values lets the controller hold headroom by this method."""
+    """Says which of the chart's values lets the controller keep headroom by this method."""
     value = "placeholders" if method == "Placeholders" else "capacityBuffers"
     remedy = f"Set the chart's headroom.{value}: true, or the pool's headroom.servers to 0."
     return Readiness(False, FORBIDDEN, f"{remedy} The headroom is not kept: {refusal}")
 
 
 def metadata_for(pool: PoolRecord, digest: str, room: Room) -> Json:
+    """Returns the labels and the owner of an object that keeps this part of the pool's headroom."""
     owner = {"apiVersion": API_VERSION, "kind": "FleetPool", "name": pool.key.name, "uid": pool.uid, "controller": True}
     labels = {**room.labels, POOL_LABEL: pool.key.name, POOL_SHAPE_LABEL: digest}
     return {"labels": labels, "ownerReferences": [owner]}

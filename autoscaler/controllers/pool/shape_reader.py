@@ -16,7 +16,9 @@ from policies.snapshot import Snapshot
 _FRESH_SECONDS = 60.0
 
 
-class Source(NamedTuple):
+class ShapeSource(NamedTuple):
+    """Says where one member's shape can be learned."""
+
     target: TargetId
     template: Json | None
     # The newest two servers of the present template that are on a node. On every platform, a pod has its server's name.
@@ -25,16 +27,16 @@ class Source(NamedTuple):
     nodes: set[str]
 
 
-def source_of(snapshot: Snapshot) -> Source:
+def source_of(snapshot: Snapshot) -> ShapeSource:
     target = snapshot.target
     placed = [server for server in snapshot.members.live() if server.node]
     current = (server for server in placed if not target.outdated(server))
     newest = [server.name for server in nlargest(2, current, key=lambda server: server.created)]
-    return Source(target.id, pod_in_template(target), newest, {server.node for server in placed})
+    return ShapeSource(target.id, pod_in_template(target), newest, {server.node for server in placed})
 
 
-class _Known(NamedTuple):
-    source: Source
+class _KnownShape(NamedTuple):
+    source: ShapeSource
     read_at: float
     shape: Shape | None
 
@@ -44,23 +46,25 @@ class ShapeReader:
 
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._known: dict[str, _Known] = {}
+        self._known: dict[str, _KnownShape] = {}
 
-    async def shapes(self, sources: Mapping[str, Source]) -> dict[str, Shape]:
+    async def shapes(self, sources: Mapping[str, ShapeSource]) -> dict[str, Shape]:
         """Returns the shape of each member for which there is a pod or a template."""
-        self._known = {name: each for name, each in self._known.items() if name in sources}
+        self._known = {name: known for name, known in self._known.items() if name in sources}
         for name, source in sources.items():
             known = self._known.get(name)
-            if known is None or known.source[:2] != source[:2]:
-                self._known[name] = _Known(source, monotonic(), await self._read(source, None))
+            if known is None or known.source.target != source.target or known.source.template != source.template:
+                self._known[name] = _KnownShape(source, monotonic(), await self._read(source, None))
             elif source.servers and (not known.source.servers or monotonic() > known.read_at + _FRESH_SECONDS):
-                self._known[name] = _Known(source, monotonic(), await self._read(source, known.shape))
-        return {name: each.shape for name, each in self._known.items() if each.shape}
+                self._known[name] = _KnownShape(source, monotonic(), await self._read(source, known.shape))
+        return {name: known.shape for name, known in self._known.items() if known.shape}
 
-    async def _read(self, source: Source, earlier: Shape | None) -> Shape | None:
+    async def _read(self, source: ShapeSource, earlier: Shape | None) -> Shape | None:
         pod = await self._pod(source, 0)
         if pod is None:
-            return earlier or (None if source.template is None else shape_of(source.template))
+            if earlier or source.template is None:
+                return earlier
+            return shape_of(source.template)
         # The scheduler has written the pod's nodeName, and only the template tells which of its ports are fixed.
         shape = shape_of(pod | {"spec": pod["spec"] | {"nodeName": ""}})
         placement = shape.placement
@@ -77,7 +81,7 @@ class ShapeReader:
             placement = placement._replace(host_ports=placement.host_ports & host_ports_of(other.get("spec")))
         return shape._replace(placement=placement)
 
-    async def _pod(self, source: Source, index: int) -> Json | None:
+    async def _pod(self, source: ShapeSource, index: int) -> Json | None:
         if index >= len(source.servers):
             return None
         try:

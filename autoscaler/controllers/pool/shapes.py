@@ -1,4 +1,4 @@
-"""Works out the room that one of a target's servers takes, and the placeholder that holds as much."""
+"""Works out the room that one of a target's servers takes, and the placeholder that takes as much."""
 
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
@@ -96,8 +96,10 @@ def _container_amounts(container: Json, kind: str) -> Amounts:
 
 
 def _amounts(written: object) -> Amounts:
-    amounts = ((name, quantity(text)) for name, text in written.items()) if isinstance(written, dict) else ()
-    return {name: amount for name, amount in amounts if amount is not None and amount.is_finite()}
+    if not isinstance(written, dict):
+        return {}
+    amounts = {name: quantity(text) for name, text in written.items()}
+    return {name: amount for name, amount in amounts.items() if amount is not None and amount.is_finite()}
 
 
 def _sum(parts: Iterable[Amounts]) -> Amounts:
@@ -108,7 +110,10 @@ def _sum(parts: Iterable[Amounts]) -> Amounts:
 
 
 def _written(amount: Decimal) -> str:
-    return str(int(amount)) if amount == int(amount) else f"{-int(-amount * 1000 // 1)}m"
+    """Writes an amount as a quantity: whole if it is, and otherwise in whole thousandths."""
+    if amount == int(amount):
+        return str(int(amount))
+    return f"{int(amount * 1000)}m"
 
 
 def stand_in_labels(rules: Iterable[AntiAffinity]) -> dict[str, str]:
@@ -117,8 +122,9 @@ def stand_in_labels(rules: Iterable[AntiAffinity]) -> dict[str, str]:
 
 
 def placeholder_spec(shape: Shape, headroom: Headroom, priority_class: str | None) -> Json:
-    """It is gone the moment that it is preempted. Host ports aside, it passes the restricted Pod Security Standard.
+    """Returns the spec of a pod that takes as much room as a server, and is gone the moment that it is preempted.
 
+    Host ports aside, it passes the restricted Pod Security Standard.
     It names no user, since OpenShift accepts only the one that it picks itself.
     """
     spec: Json = {

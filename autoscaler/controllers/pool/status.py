@@ -14,7 +14,10 @@ _MAX_SHORT = 20
 
 
 def invalid_status(record: PoolRecord, pool: Pool | None, old: Status) -> Status:
-    """`pool` has the last valid spec, if one was seen. What `Auto` goes on from is kept for when the spec is mended."""
+    """Returns the status of a pool whose spec is not valid. `pool` has the last valid one, if one was seen.
+
+    What `Auto` headroom has learned is kept, for when the spec is mended.
+    """
     effect = "It limits nobody" if pool is None else "Its last valid spec only limits growth"
     active = condition("Active", False, "InvalidSpec", f"{effect}, and its headroom stays: {record.error}")
     kept = {field: old[field] for field in ("headroom", "learned") if field in old}
@@ -24,25 +27,26 @@ def invalid_status(record: PoolRecord, pool: Pool | None, old: Status) -> Status
 def status_of(
     record: PoolRecord, pool: Pool, lost: Mapping[str, str], readiness: Readiness | None, placed: int, now: float
 ) -> Status:
-    spec, members, short = pool.model.spec, pool.members.values(), pool.short(now)
+    spec = pool.model.spec
+    members = pool.members.values()
+    short = pool.short(now)
+    conditions = [_active(pool), _short(pool, short), _conflict(lost)]
+    if spec.headroom.servers and readiness:
+        conditions.append(condition("HeadroomReady", *readiness))
+    if spec.repack:
+        conditions.append(_repacking(pool))
     has_learned = spec.headroom.servers == AUTO or "learned" in record.status
     status = FleetPoolStatus.model_construct(
         observed_generation=record.generation,
         autoscalers=len(members),
-        servers=sum(each.holding for each in members),
-        in_use=sum(each.in_use for each in members),
+        servers=sum(member.holding for member in members),
+        in_use=sum(member.in_use for member in members),
         headroom=pool.headroom.servers,
         headroom_ready=placed if spec.headroom.servers and spec.headroom.method == "Placeholders" else None,
         reason=pool.headroom.why or None,
         short=short[:_MAX_SHORT] or None,
         learned=pool.sizer.growth.learned() if has_learned else None,
-        conditions=[
-            _active(pool),
-            _short(pool, short),
-            _conflict(lost),
-            *([condition("HeadroomReady", *readiness)] if spec.headroom.servers and readiness else []),
-            *([_repacking(pool)] if spec.repack else []),
-        ],
+        conditions=conditions,
     )
     return status.model_dump(exclude_none=True)
 
@@ -50,7 +54,8 @@ def status_of(
 def _active(pool: Pool) -> Condition:
     if not pool.members:
         return condition("Active", False, "NoAutoscaler", "No autoscaler of this namespace is in it.")
-    if unknown := sorted(name for name, each in pool.members.items() if not each.is_known):
+    unknown = sorted(name for name, member in pool.members.items() if not member.is_known)
+    if unknown:
         return condition("Active", False, "MemberUnknown", f"It shrinks nobody until it sees {listed(unknown)}.")
     return condition("Active", True, "Ready")
 
@@ -58,12 +63,14 @@ def _active(pool: Pool) -> Condition:
 def _short(pool: Pool, short: list[ShortMember]) -> Condition:
     if not short:
         return condition("Short", False, "Supplied")
-    reason = "NoRoom" if any(each.reason == "NoRoom" for each in short) else "MaxServers"
-    sentences = [f"{listed([f'{each.name} lacks {each.lacks}' for each in short])}."]
+    reason = "NoRoom" if any(member.reason == "NoRoom" for member in short) else "MaxServers"
+    shortfalls = [f"{member.name} lacks {member.lacks}" for member in short]
+    sentences = [f"{listed(shortfalls)}."]
     if takers := pool.giving_way.takers:
         sentences.append(f"Spare servers of {listed(sorted(pool.giving_way.ceilings))} make room for {listed(takers)}.")
-    if in_vain := [each.name for each in short if pool.giving_way.was_in_vain(each.name)]:
-        sentences.append(f"Making room did not help {listed(in_vain)}; the condition Starved may say why.")
+    failed = [member.name for member in short if pool.giving_way.was_in_vain(member.name)]
+    if failed:
+        sentences.append(f"Making room did not help {listed(failed)}; the condition Starved may say why.")
     return condition("Short", True, reason, " ".join(sentences))
 
 
