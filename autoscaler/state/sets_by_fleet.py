@@ -3,7 +3,6 @@
 from autoscaler.kube.resources import ObjectKey
 from autoscaler.state.records import TargetRecord
 from crds.fleetautoscaler import TargetId
-from policies.snapshot import SetTarget
 
 
 def named_fleet(record: TargetRecord | None) -> TargetId | None:

@@ -153,7 +153,7 @@ class AutoscalerReconciler:
             self._reports.report(record, outcome, always=tick or advises_more)
         elif outcome.grows:
             try:
-                await self._hand_offs.grow(target, decision.desired)
+                await self._context.replicas.grow(target, decision.desired)
             except (ClusterError, Outdated) as error:
                 if isinstance(error, ApiError):
                     failed = replace(outcome, blocker=("ScaleFailed", str(error)))

@@ -7,9 +7,9 @@ from math import inf
 from typing import NamedTuple
 
 from autoscaler.controllers.pool.rooms import Readiness, Room, Rooms, metadata_for
-from autoscaler.controllers.writes import failures
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.clock import monotonic
+from autoscaler.kube.conditional import failures
 from autoscaler.kube.resources import PODS, ApiError
 from autoscaler.platforms.placement import HOSTNAME, objects_in
 from autoscaler.platforms.templates import tolerated_taints
