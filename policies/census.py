@@ -13,8 +13,6 @@ from policies.model.leaving import Departures, NodeTrouble, Taints, leaving_tain
 from policies.servers import (
     ABSENT,
     ALLOCATED,
-    KEPT_REASONS,
-    MAINTAINING,
     NO_CHILD,
     NO_CORDON,
     READY,
@@ -36,6 +34,7 @@ def _bump(counts: Counter[K], key: K, by: int) -> None:
 
 
 def _file(by_name: dict[str, Server], server: Server, sign: int) -> None:
+    """Puts a server into an index by name, or takes it out."""
     if sign > 0:
         by_name[server.name] = server
     else:
@@ -48,10 +47,12 @@ class Members:
     def __init__(self, servers: Iterable[Server] = ()) -> None:
         self.size = 0
         self.dying = 0
+        # Each live server is in one of these two, by name. A deletable one may still be occupied.
         self.deletable: dict[str, Server] = {}
         self.pinned: dict[str, Server] = {}
         self.states: Counter[str] = Counter()
         self.revisions: Counter[str] = Counter()
+        # The sums of each counter and list: over all servers, and over the Allocated ones.
         self.used: Counter[Key] = Counter()
         self.capacity: Counter[Key] = Counter()
         self.allocated_used: Counter[Key] = Counter()
@@ -83,6 +84,10 @@ class Members:
     def named(self, name: str) -> Server | None:
         return self.pinned.get(name) or self.deletable.get(name)
 
+    def most_players_outside_allocated(self, key: Key) -> int:
+        """Returns the most players that the servers that are not Allocated can hold, going by the totals."""
+        return self.used[key] - self.allocated_used[key] - self.unallocated_start[key]
+
     def count(self, server: Server, sign: int) -> None:
         """Adds a server if `sign` is +1, or takes away one that was added if it is -1."""
         if server.dying:
@@ -111,7 +116,7 @@ class Members:
                 _bump(self.unallocated_start, key, sign * min(used, server.start.get(key, ABSENT).used))
 
     def recount(self, old: Server, new: Server) -> bool:
-        """Takes the commonest change cheaply: other counts on a plain Allocated server. Returns whether it was that."""
+        """Applies the commonest change cheaply: new counts on a plain Allocated server. Returns False for any other."""
         if new.state != ALLOCATED or new.terminating or old.usage.keys() != new.usage.keys():
             return False
         name = new.name
@@ -136,7 +141,8 @@ class Members:
         _bump(self.cordoned_states, server.state, sign)
         for key, usage in server.usage.items():
             self.cordoned_free[key] += sign * usage.free
-            self.cordoned_allocated_free[key] += sign * usage.free * (server.state == ALLOCATED)
+            if server.state == ALLOCATED:
+                self.cordoned_allocated_free[key] += sign * usage.free
 
     def _count_child(self, server: Server, sign: int) -> None:
         child = server.child
@@ -157,11 +163,12 @@ class Members:
 
     def with_blanks_as(self, template: Mapping[Key, Usage]) -> "Members":
         """Returns the servers with the template's counts on any that has no status yet. Zeros would order more."""
-        if not (template and self.states[""] and any(not each.usage for each in self.deletable.values())):
+        if not (template and self.states[""]) or all(server.usage for server in self.deletable.values()):
             return self
-        filled = Members(
-            replace(each, usage=each.usage or template) if each.state == "" else each for each in self.live()
-        )
+        filled = Members()
+        for server in self.live():
+            is_blank = server.state == "" and not server.usage
+            filled.count(replace(server, usage=template) if is_blank else server, +1)
         filled.dying = self.dying
         return filled
 
@@ -182,9 +189,10 @@ class Nodes:
         # Agones's measure of how full a node is: Ready plus Allocated, terminating or not.
         self.fullness: Counter[str] = Counter()
         self.live: Counter[str] = Counter()
+        # The servers that keep a node from being emptied.
         self.busy: Counter[str] = Counter()
         self.by_name: dict[str, NodeState] = {}
-        self._of_karpenter = 0
+        self._karpenter_nodes = 0
         # The taints of the nodes that are leaving for every target: cordoned, drifted, about to be removed, or lost.
         self.leaving: Mapping[str, Taints] = {}
         # The signs that targets name in leaveNodesWith, and the leaving nodes for each such set of signs.
@@ -198,7 +206,7 @@ class Nodes:
 
     @property
     def has_karpenter(self) -> bool:
-        return self._of_karpenter > 0
+        return self._karpenter_nodes > 0
 
     def leaving_for(self, target: TargetId | None) -> Mapping[str, Taints]:
         """Returns why each node is leaving for this target, whatever its template tolerates."""
@@ -210,7 +218,7 @@ class Nodes:
         old = self.by_name.pop(name, None)
         if node:
             self.by_name[name] = node
-        self._of_karpenter += bool(node and node.pool) - bool(old and old.pool)
+        self._karpenter_nodes += bool(node and node.pool) - bool(old and old.pool)
         every_kind = [frozenset[str](), *self._leaving_by_signs]
         if all(leaving_taints_of(old, signs) == leaving_taints_of(node, signs) for signs in every_kind):
             return False
@@ -240,7 +248,7 @@ class Nodes:
             _bump(self.fullness, server.node, sign)
         if not server.dying:
             _bump(self.live, server.node, sign)
-            if server.pinned or server.child.ops_state == MAINTAINING or server.cordon.reason in KEPT_REASONS:
+            if server.pinned or server.is_kept:
                 _bump(self.busy, server.node, sign)
 
     def freed_by(self, leaving: Iterable[Server]) -> list[str]:
@@ -266,9 +274,12 @@ class Census:
 
     def with_marks(self) -> list[TargetId]:
         """Returns the targets that have a server with a cordon, an ops-state or a drain."""
-        return [owner for owner, each in self._members.items() if each.cordoned or each.steered or each.marked]
+        return [
+            owner for owner, members in self._members.items() if members.cordoned or members.steered or members.marked
+        ]
 
     def replace(self, old: Server | None, new: Server | None) -> None:
+        """Applies one change. `old` is None for a new server, and `new` is None for one that has gone."""
         if old is None or not old.node:
             self.nodes.departures.follow(old, new)
         elif new and old.owner in self._members and self._members[old.owner].recount(old, new):
@@ -278,7 +289,9 @@ class Census:
                 continue
             self.nodes.count(server, sign)
             if server.owner is not None:
-                members = self._members.get(server.owner) or self._members.setdefault(server.owner, Members())
+                members = self._members.get(server.owner)
+                if members is None:
+                    members = self._members[server.owner] = Members()
                 members.count(server, sign)
                 if not (members.size or members.dying):
                     del self._members[server.owner]

@@ -7,21 +7,18 @@ from autoscaler.controllers.fleetautoscaler.reports import RESULTS
 from autoscaler.controllers.gameserverset.status import is_held_by_gate
 from autoscaler.kube.client import Json
 from autoscaler.kube.resources import ObjectKey
-from autoscaler.metrics.spare_room import spare_servers
 from autoscaler.reporting.conditions import Status
 from autoscaler.reporting.series import Sample
 from autoscaler.state.records import AutoscalerRecord
 from crds.conditions import from_timestamp
 from crds.fields.buffers import BufferPolicy
+from policies.model.room import counted_room
+from policies.model.troubles import trouble_in
 from policies.servers import ALLOCATED, RESERVED, Key
 from policies.shortages.tracker import ShortageTracker
 from policies.snapshot import Snapshot
 
-_PROBLEMS = {
-    ("AbleToScale", "False"),
-    *((each, "True") for each in ("Conflict", "Degraded", "Starved", "CordonIgnored", "MissingPermission")),
-}
-_SET_PROBLEMS = ("Stalled", "Aborted", "Refused", "WaitingForAutoscaler", "WaitingForFleet", "EvictionNotBlocked")
+_LIMITS = {"AtMinimum": "minimum", "AtMaximum": "maximum"}
 _AGGREGATES = {
     "allocated_count": "allocatedCount",
     "allocated_capacity": "allocatedCapacity",
@@ -37,11 +34,12 @@ def autoscaler_samples(record: AutoscalerRecord, status: Status, decisions: Coun
     for kind in ("current", "desired", "unclamped"):
         yield "fleetscale_autoscaler_replicas", (*key, kind), status.get(f"{kind}Replicas", 0)
     yield "fleetscale_hold_replicas", key, status.get("hold", {}).get("min", 0)
-    for each in status.get("conditions", ()):
-        if each["type"] in ("AtMinimum", "AtMaximum"):
-            yield "fleetscale_autoscaler_limited", (*key, each["type"][2:].lower()), each["status"] == "True"
-        elif (each["type"], each["status"]) in _PROBLEMS:
-            yield "fleetscale_autoscaler_problem", (*key, each["type"], each["reason"]), 1
+    for condition in status.get("conditions", ()):
+        kind = condition["type"]
+        if kind in _LIMITS:
+            yield "fleetscale_autoscaler_limited", (*key, _LIMITS[kind]), condition["status"] == "True"
+        if trouble_in("FleetAutoscaler", condition).has_metric:
+            yield "fleetscale_autoscaler_problem", (*key, kind, condition["reason"]), 1
     # One that only advises may have a namesake in Agones's group, whose series these would double.
     if record.claim and record.target:
         for name, labels, value in _as_agones_has_them(record, status):
@@ -52,8 +50,9 @@ def shortage_samples(key: ObjectKey, tracker: ShortageTracker | None, latest: li
     seconds, misses = tracker.totals if tracker else (0, 0)
     yield "fleetscale_exhausted_seconds_total", key, seconds
     yield "fleetscale_estimated_misses_total", key, misses
-    for each in latest[-1:]:
-        yield "fleetscale_last_shortage_timestamp_seconds", (*key, each["cause"]), from_timestamp(each["end"]) or 0
+    if latest:
+        last = latest[-1]
+        yield "fleetscale_last_shortage_timestamp_seconds", (*key, last["cause"]), from_timestamp(last["end"]) or 0
 
 
 def _as_agones_has_them(record: AutoscalerRecord, status: Status) -> Iterator[Sample]:
@@ -66,19 +65,21 @@ def _as_agones_has_them(record: AutoscalerRecord, status: Status) -> Iterator[Sa
         yield "buffer_limits", ("min",), buffer.min_replicas
         yield "buffer_limits", ("max",), buffer.max_replicas
         size = buffer.buffer_size
-        yield (
-            ("buffer_size", ("count",), size)
-            if isinstance(size, int)
-            else ("buffer_size", ("percentage",), int(size[:-1]))
-        )
+        if isinstance(size, int):
+            yield "buffer_size", ("count",), size
+        else:
+            yield "buffer_size", ("percentage",), int(size.removesuffix("%"))
 
 
 def target_samples(snapshot: Snapshot, spare_room: Iterable[tuple[Key, int]]) -> Iterator[Sample]:
-    target, members = snapshot.target.id, snapshot.members
+    """Describes a target's servers. The snapshot's `excluded` are those that the matchmaker can't reach."""
+    target = snapshot.target.id
+    members = snapshot.members
+    idle = members.deletable.values()
     labels = (target.namespace, target.name, target.kind)
     counts = {
-        "spare": spare_servers(snapshot),
-        "starting": sum(server.starting for server in members.deletable.values()),
+        "spare": sum(server.is_spare and server.name not in snapshot.excluded for server in idle),
+        "starting": sum(server.starting for server in idle),
         "allocated": members.states[ALLOCATED],
         "reserved": members.states[RESERVED],
     }
@@ -87,8 +88,7 @@ def target_samples(snapshot: Snapshot, spare_room: Iterable[tuple[Key, int]]) ->
     for reason, count in members.cordon_reasons.items():
         yield "fleetscale_cordoned_servers", (*labels, reason), count
     for key in snapshot.target.template:
-        free = members.capacity[key] - members.used[key] - members.cordoned_free[key]
-        yield "fleetscale_spare_capacity", (*labels, *key), free
+        yield "fleetscale_spare_capacity", (*labels, *key), counted_room(members, key)
     for unit, room in spare_room:
         yield "fleetscale_spare_room", (*labels, *unit), room
 
@@ -109,8 +109,8 @@ def set_samples(key: ObjectKey, replicas: int, status: Status) -> Iterator[Sampl
         for name, totals in status.get(plural, {}).items():
             for kind, field in _AGGREGATES.items():
                 yield f"agones_fleet_{plural}", (*key, name, kind), totals.get(field, 0)
-    for each in status.get("conditions", ()):
-        if (each["type"], each["status"]) == ("AbleToCreate", "False") or each["reason"] in _SET_PROBLEMS:
-            yield "fleetscale_set_problem", (*key, each["reason"]), 1
+    for condition in status.get("conditions", ()):
+        if trouble_in("GameServerSet", condition).has_metric:
+            yield "fleetscale_set_problem", (*key, condition["reason"]), 1
     if is_held_by_gate(status):
         yield "fleetscale_set_problem", (*key, "GateUnanswered"), 1

@@ -9,8 +9,9 @@ from crds.fields.scale_down import InUse
 from crds.fleetautoscaler import FleetAutoscalerSpec
 from crds.parsing.problems import shown
 from policies.servers import ALLOCATED, READY, RESERVED, UNREADABLE, WAIT_TO_BE_DELETED, Server
-from policies.snapshot import Workload
+from policies.targets import Workload
 
+# The policies that need not know which servers are in use.
 _SELF_SUFFICIENT = (*CALLOUT_TYPES, "Chain", "Max", "Schedule")
 _NO_OPS_STATE = "None"
 
@@ -26,7 +27,9 @@ def _shows(server: Server, sign: InUse) -> bool:
         found = server.standing.conditions.get(sign.condition or "")
     if found is None:
         return False
-    return str(found).lower() not in ("", "false", "0") if sign.value is None else str(found) == sign.value
+    if sign.value is None:
+        return str(found).lower() not in ("", "false", "0")
+    return str(found) == sign.value
 
 
 def with_use(server: Server, signs: Iterable[InUse]) -> Server:
@@ -40,10 +43,12 @@ def with_use(server: Server, signs: Iterable[InUse]) -> Server:
     showing = [sign for sign in signs if _shows(server, sign)]
     if any(sign.ops_state != _NO_OPS_STATE for sign in showing):
         return replace(server, state=ALLOCATED)
-    return _as_probed(server, bool(showing)) if any(sign.ops_state == _NO_OPS_STATE for sign in signs) else server
+    if any(sign.ops_state == _NO_OPS_STATE for sign in signs):
+        return _as_probed(server, unmarked=bool(showing))
+    return server
 
 
-def _as_probed(server: Server, unmarked: bool) -> Server:
+def _as_probed(server: Server, *, unmarked: bool) -> Server:
     """Reads a server whose probe sets the opsState to None while players are on, and otherwise to WaitToBeDeleted.
 
     A new server has None as well, until it is probed. Counting that as use would order servers without end.
@@ -54,7 +59,8 @@ def _as_probed(server: Server, unmarked: bool) -> Server:
     runs = server.state == READY or server.standing.unreachable
     if not unmarked or not (runs or any(results)):
         return server
-    return replace(server, state=ALLOCATED if any(results) or not results else RESERVED)
+    awaits_probe = bool(results) and not any(results)
+    return replace(server, state=RESERVED if awaits_probe else ALLOCATED)
 
 
 def refusal(spec: FleetAutoscalerSpec, target: Workload) -> tuple[str, str] | None:

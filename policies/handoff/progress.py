@@ -9,7 +9,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from policies.servers import Server
-from policies.snapshot import ChildSet, Workload, WorkloadSnapshot
+from policies.snapshot import WorkloadSnapshot
+from policies.targets import ChildSet, Workload
 
 
 @dataclass(frozen=True)
@@ -41,13 +42,14 @@ def _managing_sets(target: Workload) -> tuple[ChildSet, ...]:
 
 def has_surplus(snapshot: WorkloadSnapshot) -> bool:
     """Whether a controller that picks by cost has, or may believe that it has, servers to pick."""
-    target, sets = snapshot.target, _managing_sets(snapshot.target)
+    target = snapshot.target
     if target.exact:
         return False
-    draining = sum(each.child.draining for each in snapshot.members.steered.values())
-    asked = sum(each.replicas for each in sets)
-    rolling_out = sum(each.replicas > 0 for each in sets) > 1
-    seen = max(snapshot.members.size, sum(each.reported for each in sets))
+    sets = _managing_sets(target)
+    draining = sum(server.child.draining for server in snapshot.members.steered.values())
+    asked = sum(child.replicas for child in sets)
+    rolling_out = sum(child.replicas > 0 for child in sets) > 1
+    seen = max(snapshot.members.size, sum(child.reported for child in sets))
     return seen - draining > asked or (asked > target.replicas and not rolling_out)
 
 
@@ -57,7 +59,7 @@ def next_barrier(barrier: Barrier | None, snapshot: WorkloadSnapshot) -> Barrier
     barrier = barrier or Barrier(target.generation)
     passed_on = target.observed_generation >= barrier.generation or not target.child_sets
     if barrier.child_generations is None and passed_on and not has_surplus(snapshot):
-        return Barrier(barrier.generation, {each.name: each.generation for each in _managing_sets(target)})
+        return Barrier(barrier.generation, {child.name: child.generation for child in _managing_sets(target)})
     return barrier
 
 
@@ -66,16 +68,17 @@ def has_passed(barrier: Barrier, snapshot: WorkloadSnapshot) -> bool:
     wanted = barrier.child_generations
     if wanted is None or has_surplus(snapshot):
         return False
-    return all(each.observed_generation >= wanted.get(each.name, 0) for each in _managing_sets(snapshot.target))
+    return all(child.observed_generation >= wanted.get(child.name, 0) for child in _managing_sets(snapshot.target))
 
 
 def is_going(server: Server, target: Workload) -> bool:
     """Whether a spec says that this very server must go."""
-    if server.child.draining or target.has_given_up(server):
+    if target.is_removing(server):
         return True
     ordinal = server.standing.ordinal
     return target.numbered and any(
-        each.reserved.has(ordinal) or ordinal >= each.reserved.end_of_free(each.replicas) for each in target.child_sets
+        child.reserved.has(ordinal) or ordinal >= child.reserved.end_of_free(child.replicas)
+        for child in target.child_sets
     )
 
 
@@ -84,8 +87,9 @@ def lagging(target: Workload) -> str | None:
     if not target.observed:
         return "its controller has not yet seen its latest spec"
     sets = target.child_sets
-    if behind := next((each for each in sets if each.observed_generation < each.generation), None):
-        return f"its controller is still carrying out an earlier change, in {behind.name}"
-    if sets and sum(each.replicas for each in sets) != target.replicas:
+    for child in sets:
+        if child.observed_generation < child.generation:
+            return f"its controller is still carrying out an earlier change, in {child.name}"
+    if sets and sum(child.replicas for child in sets) != target.replicas:
         return "its controller has not yet passed its replicas on, or a rollout is under way"
     return None

@@ -21,7 +21,7 @@ _MAX_HOLES = 100_000
 
 
 def _staying(snapshot: WorkloadSnapshot) -> list[Server]:
-    return [each for each in snapshot.members.live() if not snapshot.target.has_given_up(each)]
+    return [server for server in snapshot.members.live() if not snapshot.target.has_given_up(server)]
 
 
 def has_every_pod(snapshot: WorkloadSnapshot) -> bool:
@@ -35,9 +35,11 @@ def _taken(snapshot: WorkloadSnapshot) -> Ordinals:
     """Returns the ordinals that have a server or will get one. Without the StatefulSet, only the former are known."""
     target = snapshot.target
     if not target.child_sets:
-        return Ordinals.of(range(each.standing.ordinal, each.standing.ordinal + 1) for each in _staying(snapshot))
+        ordinals = (server.standing.ordinal for server in _staying(snapshot))
+        return Ordinals.of(range(ordinal, ordinal + 1) for ordinal in ordinals)
     child = target.child_sets[0]
-    return Ordinals(Ordinals.of([*child.reserved, *target.reserved]).gaps(child.reserved.end_of_free(child.replicas)))
+    reserved = Ordinals.of([*child.reserved, *target.reserved])
+    return Ordinals(reserved.gaps(child.reserved.end_of_free(child.replicas)))
 
 
 def _end(taken: Ordinals) -> int:
@@ -51,7 +53,8 @@ def size_without_holes(snapshot: WorkloadSnapshot) -> int:
 
 def holes(snapshot: WorkloadSnapshot) -> list[int] | None:
     """Returns the holes that the spec does not reserve yet, or None while they can't be told from missing pods."""
-    target, taken = snapshot.target, _taken(snapshot)
+    target = snapshot.target
+    taken = _taken(snapshot)
     if size_without_holes(snapshot) <= target.replicas:
         return []
     known = sum(map(len, taken)) == target.replicas if target.child_sets else has_every_pod(snapshot)
@@ -76,7 +79,7 @@ def safe_growth(snapshot: WorkloadSnapshot, desired: int, most: int | None) -> t
 
 def released(ours: Iterable[int], number: int, occupied: Collection[int]) -> list[int]:
     """Returns the ordinals to open for `number` more servers. An `occupied` one would start none, so it is skipped."""
-    return sorted(each for each in ours if each not in occupied)[: max(0, number)]
+    return sorted(ordinal for ordinal in ours if ordinal not in occupied)[: max(0, number)]
 
 
 def needless(snapshot: WorkloadSnapshot, ours: Iterable[int]) -> list[int]:
@@ -84,6 +87,6 @@ def needless(snapshot: WorkloadSnapshot, ours: Iterable[int]) -> list[int]:
     target = snapshot.target
     if holes(snapshot) != []:
         return []
-    ends = [target.reserved.end_of_free(target.replicas), *(s.standing.ordinal + 1 for s in snapshot.members.live())]
-    end = max(ends)
-    return [each for each in ours if each >= end]
+    highest = max((server.standing.ordinal for server in snapshot.members.live()), default=-1)
+    end = max(highest + 1, target.reserved.end_of_free(target.replicas))
+    return [ordinal for ordinal in ours if ordinal >= end]

@@ -10,7 +10,8 @@ from policies.handoff.progress import has_passed, has_surplus, is_going, lagging
 from policies.handoff.reservations import has_every_pod, holes
 from policies.model.capacity_view import CapacityView
 from policies.servers import Server
-from policies.snapshot import Workload, WorkloadSnapshot
+from policies.snapshot import WorkloadSnapshot
+from policies.targets import Workload
 from policies.wording import counted
 
 
@@ -41,9 +42,13 @@ def exposed_idle(snapshot: WorkloadSnapshot) -> list[Server]:
 
     One of these could get Ready, and be claimed, between being picked and being removed.
     """
-    idle = () if snapshot.target.exact else snapshot.members.deletable.values()
+    if snapshot.target.exact:
+        return []
+    idle = snapshot.members.deletable.values()
     return [
-        each for each in idle if each.standing.goes_first and not (each.standing.fence_holds or each.child.draining)
+        server
+        for server in idle
+        if server.standing.goes_first and not (server.standing.fence_holds or server.child.draining)
     ]
 
 
@@ -54,13 +59,14 @@ def latecomers(snapshot: WorkloadSnapshot, known: Collection[str] | None, *, jus
     first. `known` names the servers of that read. A controller with a surplus creates nothing, so this never holds up
     servers that were ordered later.
     """
-    members, target = snapshot.members, snapshot.target
-    serving = sum(not each.child.draining for each in members.live())
+    members = snapshot.members
+    target = snapshot.target
+    serving = sum(not server.child.draining for server in members.live())
     if target.exact or not (just_committed or serving > target.replicas) or len(members.revisions) > 1:
         return []
-    new = (each for each in members.deletable.values() if known is not None and each.name not in known)
-    unfenced = (each for each in new if not (each.standing.fenced or each.child.draining))
-    return list({each.name: each for each in (*exposed_idle(snapshot), *unfenced)}.values())
+    new = (server for server in members.deletable.values() if known is not None and server.name not in known)
+    unfenced = (server for server in new if not (server.standing.fenced or server.child.draining))
+    return list({server.name: server for server in (*exposed_idle(snapshot), *unfenced)}.values())
 
 
 def fenced_part(decision: Decision) -> Decision:
@@ -69,7 +75,8 @@ def fenced_part(decision: Decision) -> Decision:
     That is as safe as the whole, as long as the servers that `exposed_idle` names are fenced too.
     """
     fenced = tuple(server for server in decision.victims if server.standing.fence_holds)
-    if not (later := len(decision.victims) - len(fenced)):
+    later = len(decision.victims) - len(fenced)
+    if not later:
         return decision
     reason = f"The other {counted(later, 'removal')} can wait for the next tick."
     return replace(decision, desired=decision.desired + later, victims=fenced, reasons=(*decision.reasons, reason))
@@ -78,25 +85,32 @@ def fenced_part(decision: Decision) -> Decision:
 def hand_off_floor(snapshot: WorkloadSnapshot, view: CapacityView, desired: int) -> tuple[int, str]:
     """Returns the lowest safe replica count that is at least `desired`, and why it is no lower."""
     current = snapshot.target.replicas
-    if why := unsettled(snapshot, view):
+    why = unsettled(snapshot, view)
+    if why:
         return current, why
-    queue, places = _removal_order(view), _places(view)
-    number, why = min(len(queue), max(0, places - desired)), "the rest are in use"
+    queue = _removal_order(view)
+    places = _places(view)
+    number = min(len(queue), max(0, places - desired))
+    why = "the rest are in use"
     if not snapshot.target.exact:
         number, why = _as_predicted(snapshot, queue, number) or (number, why)
     floor = desired if desired >= places else places - number
-    if coming := still_to_come(snapshot.target, view):
-        why = why if floor > desired else f"its controller has yet to create {counted(coming, 'server')}"
+    coming = still_to_come(snapshot.target, view)
+    if coming:
+        if floor <= desired:
+            why = f"its controller has yet to create {counted(coming, 'server')}"
         floor = places + coming - number
     return min(current, floor), why
 
 
 def unsettled(snapshot: WorkloadSnapshot, view: CapacityView) -> str | None:
     """Says why the platform might not remove the servers that we choose just now, or None if it would."""
-    target, members = snapshot.target, snapshot.members
-    if why := lagging(target):
+    target = snapshot.target
+    members = snapshot.members
+    why = lagging(target)
+    if why:
         return why
-    reported = max(target.reported, sum(each.reported for each in target.child_sets))
+    reported = max(target.reported, sum(child.reported for child in target.child_sets))
     if reported > members.size + members.dying:
         return f"its status counts {counted(reported, 'server')}, and only {members.size} can be seen"
     if _places(view) - len(view.draining) > target.replicas or has_surplus(snapshot):
@@ -105,16 +119,23 @@ def unsettled(snapshot: WorkloadSnapshot, view: CapacityView) -> str | None:
         return "it is mid-rollout, and costs are not compared between revisions"
     if target.numbered and not (has_every_pod(snapshot) and holes(snapshot) is not None):
         return "its servers do not yet match its replicas"
-    return next((f"{each.name} {each.standing.obstacle}" for each in members.live() if each.standing.obstacle), None)
+    for server in members.live():
+        if server.standing.obstacle:
+            return f"{server.name} {server.standing.obstacle}"
+    return None
 
 
 def _as_predicted(snapshot: WorkloadSnapshot, queue: list[Server], wanted: int) -> tuple[int, str] | None:
     """Returns how many of the queue's first servers the platform would take and why no more, or None if `wanted`."""
     queued = {server.name for server in queue}
-    in_use = [each for each in snapshot.members.live() if each.name not in queued and not each.child.draining]
+    in_use = [server for server in snapshot.members.live() if server.name not in queued and not server.child.draining]
     # A tie with an idle server is harmless. One with a server in use has to be broken by cost.
-    exposed = min(in_use, key=lambda each: (each.standing.tier, each.standing.heeds_cost), default=None)
-    limit = exposed.standing.tier - (not exposed.standing.heeds_cost) if exposed else inf
+    exposed = min(in_use, key=lambda server: (server.standing.tier, server.standing.heeds_cost), default=None)
+    # The highest tier from which a server is sure to go before any that is in use.
+    limit = inf
+    if exposed:
+        limit = exposed.standing.tier if exposed.standing.heeds_cost else exposed.standing.tier - 1
+    # The first n go as planned if none of them is in a higher tier than any of the rest.
     tiers = [server.standing.tier for server in queue]
     highest_of_first = [-inf, *accumulate(tiers, max)]
     lowest_of_rest = [*reversed(list(accumulate(reversed(tiers), min))), inf]
@@ -138,4 +159,4 @@ def stray_fences(snapshot: WorkloadSnapshot, *, settled: bool | None = None) -> 
     if not (settled or target.deleting):
         return []
     # One that drains is going whatever its cost, and its label still tells matchmakers the truth.
-    return [each for each in snapshot.members.live() if each.standing.fenced and not is_going(each, target)]
+    return [server for server in snapshot.members.live() if server.standing.fenced and not is_going(server, target)]

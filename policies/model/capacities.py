@@ -9,7 +9,8 @@ import msgspec
 from policies.census import Members
 from policies.model.capacity_view import CapacityView
 from policies.servers import ABSENT, READY, Key, Server, Usage
-from policies.snapshot import Snapshot, Target
+from policies.snapshot import Snapshot
+from policies.targets import Target
 
 # A game may set its capacity just after it reports Ready. Until a server is this old, it may have yet to do so.
 _SETTING_UP_SECONDS = 120.0
@@ -42,7 +43,9 @@ def _agreed_capacity(snapshot: Snapshot, key: Key, written: int, now: float) -> 
         else:
             agreed = capacity
     # It may be the allocation that lowers a capacity. New servers then do bring the template's.
-    return None if agreed is None or (has_newcomers and agreed < written) else agreed
+    if agreed is not None and has_newcomers and agreed < written:
+        return None
+    return agreed
 
 
 def _is_like_template(server: Server, target: Target, key: Key) -> bool:

@@ -1,9 +1,10 @@
 """Presents a target's servers to the policies: totals over all of them, and the removable ones in deletion order."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from policies.model.room import counted_room
 from policies.servers import ALLOCATED, Key, Server, Usage
 from policies.snapshot import Snapshot
 from policies.wording import counted, listed
@@ -11,8 +12,11 @@ from policies.wording import counted, listed
 
 @dataclass(frozen=True)
 class CapacityView:
+    """Holds all that a policy knows of the servers, whatever their platform."""
+
     size: int
     allocated: int
+    # The servers that a scale-down may remove, first to go first.
     order: Sequence[Server]
     template: Mapping[Key, Usage]
     used: Mapping[Key, int]
@@ -40,6 +44,7 @@ class CapacityView:
 
 
 def plain_view(snapshot: Snapshot, order: Sequence[Server], unranked: int = 0) -> CapacityView:
+    """Returns a view that counts every live server as it is."""
     members = snapshot.members
     return CapacityView(
         size=members.size,
@@ -55,65 +60,48 @@ def plain_view(snapshot: Snapshot, order: Sequence[Server], unranked: int = 0) -
 
 def totals_view(snapshot: Snapshot, unranked: int, excluded: Iterable[Server]) -> CapacityView:
     """Returns a view with no order, from running totals. Cordoned and `excluded` servers count as full."""
-    members, view = snapshot.members, plain_view(snapshot, (), unranked)
+    members = snapshot.members
+    view = plain_view(snapshot, (), unranked)
     if members.used.items() != members.allocated_used.items():
-        view = replace(view, unallocated_used=_most_outside_allocated(snapshot))
+        players = {key: members.most_players_outside_allocated(key) for key in members.used}
+        view = replace(view, unallocated_used=players)
     if not (members.cordoned or excluded):
         return view
-    used = {key: total + members.cordoned_free[key] for key, total in members.used.items()}
-    idle = len(members.cordoned) - members.cordoned_states[ALLOCATED]
-    for server in excluded:
-        idle += server.state != ALLOCATED
-        for key, usage in server.usage.items():
-            used[key] += usage.free
+    used = {key: members.capacity[key] - counted_room(members, key) for key in members.used}
+    closed_idle = len(members.cordoned) - members.cordoned_states[ALLOCATED]
+    closed_idle += _count_as_full(excluded, used)
     return replace(
         view,
         used=used,
-        allocated=view.allocated + idle,
-        unranked=max(0, unranked - idle),
+        allocated=view.allocated + closed_idle,
+        unranked=max(0, unranked - closed_idle),
         cordoned=len(members.cordoned),
     )
-
-
-def _most_outside_allocated(snapshot: Snapshot) -> dict[Key, int]:
-    """Returns the most players that the servers that are not Allocated can hold, going by the totals."""
-    members = snapshot.members
-    allocated, start = members.allocated_used, members.unallocated_start
-    return {key: used - allocated[key] - start[key] for key, used in members.used.items()}
 
 
 def adjusted_view(
     snapshot: Snapshot,
     order: Sequence[Server],
     *,
-    gone: Sequence[Server],
-    unallocatable: Sequence[Server],
-    protected: Sequence[Server],
+    closed: Sequence[Server],
+    gone: Sequence[Server] = (),
+    occupied: Sequence[Server] = (),
     unranked: int = 0,
 ) -> CapacityView:
-    """Returns a view in which `gone` are left out, and `unallocatable` stay but take nobody new."""
+    """Returns a view in which `gone` servers are left out, and `closed` ones count as Allocated and full."""
     members = snapshot.members
-    used, capacity, allocated_used = Counter(members.used), Counter(members.capacity), Counter(members.allocated_used)
+    used = Counter(members.used)
+    capacity = Counter(members.capacity)
+    allocated_used = Counter(members.allocated_used)
     allocated = members.states[ALLOCATED]
     for server in gone:
-        allocated -= server.state == ALLOCATED
+        is_allocated = server.state == ALLOCATED
+        allocated -= is_allocated
         for key, usage in server.usage.items():
             used[key] -= usage.used
             capacity[key] -= usage.capacity
-            allocated_used[key] -= usage.used if server.state == ALLOCATED else 0
-    for server in unallocatable:
-        allocated += server.state != ALLOCATED
-        for key, usage in server.usage.items():
-            used[key] += usage.free
-    marked = [each for each in unallocatable if each.child.ops_state]
-    cordoned = [each for each in unallocatable if each.cordon.reason and not each.child.ops_state]
-    reasons = listed(sorted({each.cordon.reason for each in cordoned}))
-    notes = (
-        (gone, "Left out: {} broken, draining, unreachable or marked for removal."),
-        (marked, "Counted as Allocated and full: {} marked Maintaining or WaitToBeDeleted."),
-        (cordoned, f"Counted as Allocated and full: {{}} cordoned ({reasons})."),
-        (protected, "protectOccupied spares {}."),
-    )
+            allocated_used[key] -= usage.used if is_allocated else 0
+    allocated += _count_as_full(closed, used)
     return CapacityView(
         size=members.size - len(gone),
         allocated=allocated,
@@ -122,7 +110,31 @@ def adjusted_view(
         used=used,
         capacity=capacity,
         allocated_used=allocated_used,
-        notes=tuple(text.format(counted(len(servers), "server")) for servers, text in notes if servers),
+        notes=tuple(_notes(gone, closed, occupied)),
         unranked=unranked,
-        cordoned=sum(bool(each.cordon.reason) for each in unallocatable),
+        cordoned=sum(bool(server.cordon.reason) for server in closed),
     )
+
+
+def _count_as_full(servers: Iterable[Server], used: dict[Key, int]) -> int:
+    """Adds the servers' free slots to `used`. Returns how many of them are not Allocated."""
+    not_allocated = 0
+    for server in servers:
+        not_allocated += server.state != ALLOCATED
+        for key, usage in server.usage.items():
+            used[key] += usage.free
+    return not_allocated
+
+
+def _notes(gone: Sequence[Server], closed: Sequence[Server], occupied: Sequence[Server]) -> Iterator[str]:
+    if gone:
+        yield f"Left out: {counted(len(gone), 'server')} broken, draining, unreachable or marked for removal."
+    marked = sum(bool(server.child.ops_state) for server in closed)
+    if marked:
+        yield f"Counted as Allocated and full: {counted(marked, 'server')} marked Maintaining or WaitToBeDeleted."
+    reasons = [server.cordon.reason for server in closed if server.cordon.reason and not server.child.ops_state]
+    if reasons:
+        cordoned = counted(len(reasons), "server")
+        yield f"Counted as Allocated and full: {cordoned} cordoned ({listed(sorted(set(reasons)))})."
+    if occupied:
+        yield f"protectOccupied spares {counted(len(occupied), 'server')}."

@@ -31,6 +31,8 @@ def claim_of(autoscaler: FleetAutoscaler) -> Claim | None:
 
 @dataclass(frozen=True)
 class Conflict:
+    """Says whether an autoscaler with rivals leaves the target to one of them."""
+
     yields: bool
     message: str
 

@@ -23,7 +23,7 @@ from policies.wording import listed
 REPLACEMENTS_LEAVING = "ReplacementsLeaving"
 Taints = frozenset[str]
 _NO_TAINTS: Taints = frozenset()
-# It doubles each time that replacing has been taken up in vain, so that cordons don't come and go.
+# How many good landings in a row end a waiver. It doubles after each failed attempt, so that cordons don't come and go.
 _FIRST_LANDINGS_TO_RESUME = 3
 
 
@@ -139,17 +139,19 @@ class Departures:
             self._note_bad_landing(new.owner, new.node)
 
     def _waived(self, target: TargetId) -> Mapping[str, Taints]:
+        """Returns, by node, the taints that don't count for a target at present."""
         waiver = self._waivers.get(target)
         return {} if waiver is None or waiver.is_lifted else self._unchanged(target)
 
     def _unchanged(self, target: TargetId) -> dict[str, Taints]:
+        """Returns the entries of a target's waiver whose nodes have not changed since."""
         leaving = self._leaving_for(target)
         return {
             node: taints for node, taints in self._waivers[target].taints_by_node.items() if leaving.get(node) is taints
         }
 
     def forget_ended_waivers(self) -> None:
-        """Is called after a change to the leaving nodes."""
+        """Drops the waivers whose nodes have all changed or gone. Call it after a change to the leaving nodes."""
         self._waivers = {target: waiver for target, waiver in self._waivers.items() if self._unchanged(target)}
 
     def _note_good_landing(self, target: TargetId) -> None:

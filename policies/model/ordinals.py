@@ -12,24 +12,25 @@ class Ordinals(tuple[range, ...]):
     @classmethod
     def of(cls, ranges: Iterable[range]) -> Self:
         merged: list[range] = []
-        for each in sorted(filter(None, ranges), key=lambda each: each.start):
-            if merged and each.start <= merged[-1].stop:
-                merged[-1] = range(merged[-1].start, max(merged[-1].stop, each.stop))
+        for span in sorted(filter(None, ranges), key=lambda span: span.start):
+            if merged and span.start <= merged[-1].stop:
+                merged[-1] = range(merged[-1].start, max(merged[-1].stop, span.stop))
             else:
-                merged.append(each)
+                merged.append(span)
         return cls(merged)
 
     def has(self, ordinal: int) -> bool:
-        index = bisect_right(self, ordinal, key=lambda each: each.start)
+        index = bisect_right(self, ordinal, key=lambda span: span.start)
         return index > 0 and ordinal in self[index - 1]
 
     def gaps(self, stop: int) -> Iterator[range]:
         """Yields the ranges between 0 and `stop` that are not in the set."""
         start = 0
-        for each in chain(self, [range(stop, stop)]):
-            if gap := range(start, min(each.start, stop)):
+        for span in chain(self, [range(stop, stop)]):
+            gap = range(start, min(span.start, stop))
+            if gap:
                 yield gap
-            start = each.stop
+            start = span.stop
 
     def count_free(self, stop: int) -> int:
         """Returns how many ordinals below `stop` are not in the set."""
@@ -38,7 +39,7 @@ class Ordinals(tuple[range, ...]):
     def end_of_free(self, number: int) -> int:
         """Returns one more than the highest of the first `number` ordinals that are not in the set, or 0 for none."""
         end = number
-        for each in self:
-            if each.start < end:
-                end += len(each)
+        for span in self:
+            if span.start < end:
+                end += len(span)
         return end

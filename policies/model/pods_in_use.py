@@ -3,9 +3,10 @@
 from collections.abc import Collection
 
 from crds.labels import DRAINING_LABEL, STATE_LABEL
-from policies.scale_down.protection import occupancy
+from policies.model.use import is_in_use as is_in_use
+from policies.model.use import occupied_by
 from policies.servers import ALLOCATED, KILL, MAINTAINING, RESERVED, WAIT_TO_BE_DELETED, Key, Server
-from policies.snapshot import Target
+from policies.targets import Target
 
 # The values of the state label that a disruption budget selects by itself. A selector can't ignore case.
 CLAIMS = tuple(spelling for state in (ALLOCATED, RESERVED) for spelling in (state, state.lower(), state.upper()))
@@ -13,13 +14,9 @@ CLAIMS = tuple(spelling for state in (ALLOCATED, RESERVED) for spelling in (stat
 OPS_STATES = (KILL, MAINTAINING, WAIT_TO_BE_DELETED)
 
 
-def is_in_use(server: Server, target: Target, keys: Collection[Key]) -> bool:
-    return server.pinned or occupancy(server, target, keys) is not None
-
-
 def needs_in_use_label(server: Server, target: Target, keys: Collection[Key]) -> bool:
     """Whether a pod is in use in a way that its state label does not show, or won't once a claim is taken off."""
-    if occupancy(server, target, keys):
+    if occupied_by(server, target, keys):
         return True
     return server.pinned and server.labels.get(STATE_LABEL) not in CLAIMS
 
@@ -35,12 +32,13 @@ def draining_label(server: Server) -> str | None:
 
 def exited_in_use(old: Server, new: Server, target: Target, keys: Collection[Key]) -> bool:
     """Whether this change, with none missed before it, is an exit of the game of a pod that was in use."""
-    before, after = old.child.game_exit, new.child.game_exit
+    before = old.child.game_exit
+    after = new.child.game_exit
     if after is None or after.number <= (before.number if before else 0):
         return False
     if old.state == ALLOCATED:
         return not after.before_claim
-    return occupancy(old, target, keys) is not None
+    return occupied_by(old, target, keys) is not None
 
 
 def has_ended(server: Server, target: Target, keys: Collection[Key], *, seen_to_exit: bool) -> bool:
@@ -48,7 +46,7 @@ def has_ended(server: Server, target: Target, keys: Collection[Key], *, seen_to_
     game_exit = server.child.game_exit
     if game_exit is None or server.dying:
         return False
-    is_occupied = occupancy(server, target, keys) is not None
+    is_occupied = occupied_by(server, target, keys) is not None
     if is_occupied and game_exit.before_counts:
         return False  # The restarted game has players.
     if server.state == ALLOCATED:

@@ -16,17 +16,18 @@ def totals_for_callouts(snapshot: Snapshot) -> dict[str, Any]:
     members = snapshot.members
     if not members.cordoned:
         return totals(snapshot)
-    shown = Members(_as_full(each) if each.name in members.cordoned else each for each in members.live())
+    shown = Members(_as_full(server) if server.name in members.cordoned else server for server in members.live())
     shown.dying = members.dying
     return totals(replace(snapshot, members=shown))
 
 
 def _as_full(server: Server) -> Server:
-    usage = {key: Usage(each.capacity, each.capacity) for key, each in server.usage.items()}
+    usage = {key: Usage(capacity, capacity) for key, (_, capacity) in server.usage.items()}
     return msgspec.structs.replace(server, state=ALLOCATED, usage=usage, cordon=NO_CORDON)
 
 
 def totals(snapshot: Snapshot) -> dict[str, Any]:
+    """Returns the counts of servers, and the sums of their counters and lists, under a Fleet's field names."""
     members = snapshot.members
     status: dict[str, Any] = {
         "replicas": members.size,

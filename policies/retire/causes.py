@@ -7,18 +7,21 @@ from crds.conditions import from_timestamp
 from crds.external.node import CORDONED, LOST_TAINTS
 from crds.fields.retire import Retire
 from crds.labels import DRAIN_REQUESTED_LABEL
+from policies.census import Nodes
 from policies.model.leaving import is_planned, why_planned
+from policies.model.use import is_empty, is_in_use
 from policies.retire.memory import RetireMemory
-from policies.scale_down.protection import is_empty, occupancy
 from policies.scale_down.strategy import ScaleDownStrategy
 from policies.servers import ALLOCATED, EMPTY, LEAVING_NODE, MAX_AGE, OLD_REVISION, Key, Server
-from policies.snapshot import Target
+from policies.targets import Target
 
 # When more nodes than this, and more than half of all, seem lost at once, the fault is likelier ours or the network's.
 _MAX_LOST_NODES = 2
 
 
 class Cause(NamedTuple):
+    """Says why a server should be cordoned: the cordon's reason, and a phrase for people."""
+
     reason: str
     why: str
     # The server is about to be lost, so its cordon does not wait for a replacement.
@@ -29,18 +32,22 @@ def find_causes(
     rules: Retire, strategy: ScaleDownStrategy[Target], keys: Collection[Key], memory: RetireMemory, now: float
 ) -> dict[str, Cause]:
     """Returns the weightiest cause for each server that has one, cordoned or not, by the server's name."""
-    snapshot, causes = strategy.snapshot, {}
-    members, target = snapshot.members, snapshot.target
+    snapshot = strategy.snapshot
+    members = snapshot.members
+    causes = {}  # Each rule overwrites those before it.
     if rules.empty_timeout:
         empty = Cause(EMPTY, f"nobody has been on it for {rules.empty_timeout}")
         for server in members.pinned.values():
-            if server.state != ALLOCATED or not is_empty(server, target, keys):
+            if server.state != ALLOCATED or not is_empty(server, snapshot.target, keys):
                 continue
             if server.cordon.reason == EMPTY or now >= empty_since(server, memory) + rules.empty_seconds:
                 causes[server.name] = empty
     if rules.max_age:
-        old, born_by = Cause(MAX_AGE, f"it is older than {rules.max_age}"), now - rules.max_age_seconds
-        causes |= {each.name: old for each in members.live() if 0 < each.created <= born_by and each.serving}
+        old = Cause(MAX_AGE, f"it is older than {rules.max_age}")
+        created_by = now - rules.max_age_seconds
+        for server in members.live():
+            if 0 < server.created <= created_by and server.serving:
+                causes[server.name] = old
     if rules.old_revisions:
         for server in strategy.outdated_in_use(now):
             causes[server.name] = Cause(OLD_REVISION, f"it is on the old revision {server.revision}")
@@ -56,11 +63,8 @@ def empty_since(server: Server, memory: RetireMemory) -> float:
 
 def _on_leaving_nodes(rules: Retire, strategy: ScaleDownStrategy[Target]) -> Iterator[tuple[str, Cause]]:
     snapshot = strategy.snapshot
-    nodes, to_drain = snapshot.nodes, snapshot.members.to_drain
-    lost = sum(not taints.isdisjoint(LOST_TAINTS) for node, taints in nodes.leaving.items() if node in nodes.live)
-    patient = {CORDONED, DRAIN_REQUESTED_LABEL}
-    if lost > max(_MAX_LOST_NODES, len(nodes.live) / 2):
-        patient |= LOST_TAINTS
+    to_drain = snapshot.members.to_drain
+    patient = _patient_taints(snapshot.nodes)
     leaving = snapshot.leaving_nodes
     for server in snapshot.members.live():
         if server.node not in leaving and server.name not in to_drain:
@@ -76,10 +80,21 @@ def _on_leaving_nodes(rules: Retire, strategy: ScaleDownStrategy[Target]) -> Ite
             yield server.name, Cause(LEAVING_NODE, f"its node {server.node} {_node_state(taints)}", urgent)
 
 
+def _patient_taints(nodes: Nodes) -> set[str]:
+    """Returns the taints that don't mean that a node is about to end."""
+    patient = {CORDONED, DRAIN_REQUESTED_LABEL}
+    lost = sum(not taints.isdisjoint(LOST_TAINTS) for node, taints in nodes.leaving.items() if node in nodes.live)
+    if lost > max(_MAX_LOST_NODES, len(nodes.live) / 2):
+        patient |= LOST_TAINTS
+    return patient
+
+
 def _goes_anyway(server: Server, ending: Collection[str], strategy: ScaleDownStrategy[Target]) -> bool:
     """Whether a server is retired without `leavingNodes`: it is idle, or a lobby on a node that will not last."""
-    in_use = server.pinned or occupancy(server, strategy.snapshot.target, strategy.protected) is not None
-    return not in_use or bool(ending and (server.usage or not server.pinned))
+    if not is_in_use(server, strategy.snapshot.target, strategy.protected):
+        return True
+    is_lobby = bool(server.usage) or not server.pinned
+    return is_lobby and bool(ending)
 
 
 def _node_state(taints: frozenset[str]) -> str:
@@ -87,4 +102,6 @@ def _node_state(taints: frozenset[str]) -> str:
         return "is lost"
     if not all(map(is_planned, taints - {CORDONED, DRAIN_REQUESTED_LABEL})):
         return "is being removed"
-    return "is being drained" if DRAIN_REQUESTED_LABEL in taints else why_planned(taints) or "is cordoned"
+    if DRAIN_REQUESTED_LABEL in taints:
+        return "is being drained"
+    return why_planned(taints) or "is cordoned"

@@ -23,19 +23,22 @@ def needs_plan(draft: Draft) -> bool:
 
 
 def demands_of(draft: Draft, *, tick: bool) -> Demands:
-    autoscaler, recommendation = draft.autoscaler, draft.recommendation
-    spec, answer, size = autoscaler.spec, recommendation.answer, recommendation.strategy.view.size
+    autoscaler = draft.autoscaler
+    spec = autoscaler.spec
+    recommendation = draft.recommendation
+    answer = recommendation.answer
+    size = recommendation.strategy.view.size
     allowed = max(draft.bounded, draft.floor)
 
     def within_bounds(need: Need) -> Need:
-        most = min((each for each in (need.most, spec.max_replicas) if each is not None), default=None)
+        maximums = [maximum for maximum in (need.most, spec.max_replicas) if maximum is not None]
         least = max(need.least, spec.min_replicas or 0, draft.floor)
-        return need._replace(least=least, most=None if most is None else max(most, draft.floor))
+        return need._replace(least=least, most=max(min(maximums), draft.floor) if maximums else None)
 
     return Demands(
         rules=rules_of(autoscaler),
         causes=recommendation.causes,
-        needs=[within_bounds(each) for each in answer.needs] if answer and not recommendation.fault else None,
+        needs=[within_bounds(need) for need in answer.needs] if answer and not recommendation.fault else None,
         keys=known_keys(autoscaler),
         at_maximum=answer is not None and allowed < answer.unclamped and allowed <= size,
         is_filled=draft.bounded <= size,

@@ -28,11 +28,13 @@ from policies.targets import Target
 
 # A closed node with no idle server left gives up its turn after this, so that one endless match can't stop the rest.
 _TURN_SECONDS = 3600
-# No turn begins while a server has had no node for the first. After the second, the closed nodes are opened again.
+# No turn begins while a server has had no node for this long.
 _SLOW_SECONDS = 60
+# After this long, the closed nodes are opened again.
 _NO_ROOM_SECONDS = 600
 # How long a pool is left alone after that, and so is a node that was drifted from the start.
 _REST_SECONDS = 3600
+# A node that drifts this soon after its creation was drifted from the start.
 _FROM_THE_START_SECONDS = 120
 # The value of the taint on a node that was opened again.
 _NO_ROOM = "NoRoom"
@@ -85,7 +87,7 @@ def plan_drift(
     servers: Iterable[Server],
     now: float,
 ) -> DriftPlan:
-    """`budgets` are by NodePool. `servers` are the live ones of the targets that follow drift."""
+    """Plans our taints. `budgets` are by NodePool. `servers` are the live ones of the targets that follow drift."""
     plan = DriftPlan()
     drifted = {drift.node: drift for drift in drifts if drift.node in nodes and not nodes[drift.node].do_not_disrupt}
     pools: dict[str, list[NodeState]] = defaultdict(list)
@@ -99,13 +101,13 @@ def plan_drift(
     for server in servers:
         on_node[server.node].append(server)
     for name, members in pools.items():
-        pool = _Pool(name, members, drifted, on_node, now)
+        pool = _NodePool(name, members, drifted, on_node, now)
         pool.add_to(plan, _allowed(budgets.get(name), len(members), now))
     return plan
 
 
 @dataclass
-class _Pool:
+class _NodePool:
     """Plans the turns of one NodePool's nodes."""
 
     name: str
@@ -127,24 +129,24 @@ class _Pool:
         ]
         for node in reopened:
             plan.taints[node.name] = self._taint(PREFER_NO_SCHEDULE, _NO_ROOM)
-        holdup = ""
+        why_wait = ""
         if reopened or any(map(self._is_resting, drifted)):
             plan.without_room |= owners
-            holdup = "new servers found no room elsewhere within the last hour"
+            why_wait = "new servers found no room elsewhere within the last hour"
         elif waited >= _SLOW_SECONDS:
-            holdup = "some servers are still waiting for a node"
-        self._give_turns(plan, [node for node in drifted if not node.removal_taints], allowed, holdup)
+            why_wait = "some servers are still waiting for a node"
+        self._give_turns(plan, [node for node in drifted if not node.removal_taints], allowed, why_wait)
         for node in drifted:
             # While a budget forbids any disruption, the owner may not want the new nodes to be preferred either.
             if allowed and not (node.drift_taint or node.removal_taints):
                 plan.taints.setdefault(node.name, self._taint(PREFER_NO_SCHEDULE))
 
-    def _give_turns(self, plan: DriftPlan, candidates: Iterable[NodeState], allowed: float, holdup: str) -> None:
+    def _give_turns(self, plan: DriftPlan, candidates: Iterable[NodeState], allowed: float, why_wait: str) -> None:
         """Closes as many nodes as the budget has room for. One with none of our servers is left to Karpenter."""
         free = allowed - sum(map(self._uses_budget, self.nodes))
         for node in sorted(filter(self._servers_on, candidates), key=self._cost):
-            if holdup:
-                plan.waiting[node.name] = holdup
+            if why_wait:
+                plan.waiting[node.name] = why_wait
             elif self.now < self.drifts[node.name].not_before:
                 plan.waiting[node.name] = "it was drifted from the start, and is less than an hour old"
             elif free <= 0:

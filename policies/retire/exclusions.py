@@ -12,7 +12,8 @@ from policies.retire.causes import Cause, find_causes
 from policies.retire.memory import RetireMemory
 from policies.scale_down.strategy import ScaleDownStrategy
 from policies.servers import ALLOCATED, READY, Key, Server
-from policies.snapshot import Snapshot, Target
+from policies.snapshot import Snapshot
+from policies.targets import Target
 from policies.wording import counted, listed
 
 STUCK_SECONDS = 900
@@ -21,9 +22,12 @@ _DEFAULT_RULES = Retire()
 
 @dataclass(frozen=True)
 class Exclusions:
+    """Holds the servers that count as full, by why they do."""
+
     rules: Retire | None
     # Why servers are to be cordoned, by name.
     causes: Mapping[str, Cause]
+    # The names of a Fleet's servers that have an ops-state.
     marked: Collection[str]
     # The names of the others, by a phrase that says what they are.
     unusable: Mapping[str, set[str]]
@@ -77,7 +81,8 @@ def find_exclusions(
     memory: RetireMemory,
     now: float,
 ) -> Exclusions:
-    spec, snapshot = autoscaler.spec, strategy.snapshot
+    spec = autoscaler.spec
+    snapshot = strategy.snapshot
     rules = rules_of(autoscaler) if strategy.writes_cordons else None
     unusable: dict[str, list[Server]] = {}
     if spec.allocatable:
@@ -101,9 +106,11 @@ def outside(selector: LabelSelector, snapshot: Snapshot) -> list[Server]:
     Idle ones are not, while nothing shows that a new server would match. The target would grow without end.
     """
     verdicts: dict[int, bool] = {}  # Most servers share one mapping of labels.
-    found, any_ready = [], False
+    found = []
+    any_ready = False
     for server in snapshot.members.live():
-        if (matches := verdicts.get(id(server.labels))) is None:
+        matches = verdicts.get(id(server.labels))
+        if matches is None:
             matches = verdicts[id(server.labels)] = selector.matches(server.labels)
         if matches:
             any_ready = any_ready or server.state == READY

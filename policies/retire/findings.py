@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 from crds.fields.retire import Retire
 from crds.fleetautoscaler import FleetAutoscalerSpec
+from policies.model.use import is_empty
 from policies.retire.causes import empty_since
 from policies.retire.exclusions import long_starting
 from policies.retire.memory import RetireMemory
-from policies.scale_down.protection import is_empty
 from policies.scale_down.strategy import ScaleDownStrategy
 from policies.servers import ALLOCATED, READY, Server
-from policies.snapshot import Snapshot, Target
+from policies.snapshot import Snapshot
+from policies.targets import Target
 from policies.wording import lasted, listed
 
 _EMPTY_SECONDS = 6 * 3600
@@ -28,7 +29,7 @@ class Finding(NamedTuple):
 
 def findings(spec: FleetAutoscalerSpec, strategy: ScaleDownStrategy[Target], now: float) -> list[Finding]:
     snapshot = strategy.snapshot
-    servers = [each for each in snapshot.members.live() if each.is_open]
+    servers = [server for server in snapshot.members.live() if server.is_open]
     found = list(_unreachable(spec, snapshot, servers))
     if strategy.writes_cordons:
         found += _neglected(spec.retire or _NO_RULES, strategy, servers, now)
@@ -36,23 +37,23 @@ def findings(spec: FleetAutoscalerSpec, strategy: ScaleDownStrategy[Target], now
 
 
 def _named(servers: list[Server]) -> str:
-    return listed(sorted(each.name for each in servers))
+    return listed(sorted(server.name for server in servers))
 
 
 def _unreachable(spec: FleetAutoscalerSpec, snapshot: Snapshot, servers: list[Server]) -> Iterator[Finding]:
-    target, selector = snapshot.target, spec.allocatable
-    if selector:
-        ready = [each for each in servers if each.state == READY and each.labels]
-        if ready and not any(map(selector.matches, [target.server_labels(), *(each.labels for each in ready)])):
-            message = "No Ready server matches allocatable, and nor does the template, so more servers would not help."
-            yield Finding("NothingAllocatable", f"{message} Correct the selector or the template's labels.")
+    selector = spec.allocatable
+    if selector is None:
+        return
+    labels = [server.labels for server in servers if server.state == READY and server.labels]
+    if labels and not any(map(selector.matches, [snapshot.target.server_labels(), *labels])):
+        message = "No Ready server matches allocatable, and nor does the template, so more servers would not help."
+        yield Finding("NothingAllocatable", f"{message} Correct the selector or the template's labels.")
 
 
 def _neglected(
     rules: Retire, strategy: ScaleDownStrategy[Target], servers: list[Server], now: float
 ) -> Iterator[Finding]:
-    snapshot, target = strategy.snapshot, strategy.snapshot.target
-    ready = [each for each in servers if each.state == READY]
+    snapshot = strategy.snapshot
     stuck = [server for server in long_starting(snapshot, now) if server.is_open]
     if stuck and not rules.start_timeout:
         yield Finding(
@@ -60,20 +61,14 @@ def _neglected(
             f"Not Ready {_longest(stuck, now)} after creation: {_named(stuck)}. To remove such servers, set "
             "retire.startTimeout.",
         )
-    no_memory = RetireMemory()
-    unused = {
-        each.name: since
-        for each in servers
-        if each.state == ALLOCATED and each.last_allocated and is_empty(each, target, target.template)
-        if (since := empty_since(each, no_memory)) < now - _EMPTY_SECONDS
-    }
+    unused = _long_empty(servers, snapshot.target, now)
     if unused and not rules.empty_timeout:
         yield Finding(
             "AllocatedButEmpty",
             f"Allocated but empty, and last allocated {lasted(now - min(unused.values()))} ago: "
             f"{listed(sorted(unused))}. To remove such servers, set retire.emptyTimeout.",
         )
-    old = [each for each in ready if 0 < each.created < now - _OLD_SECONDS]
+    old = [server for server in servers if server.state == READY and 0 < server.created < now - _OLD_SECONDS]
     if old and not rules.max_age:
         yield Finding(
             "OldSpares",
@@ -81,5 +76,17 @@ def _neglected(
         )
 
 
+def _long_empty(servers: list[Server], target: Target, now: float) -> dict[str, float]:
+    """Returns, by name, since when each Allocated server has been empty, if that is hours ago."""
+    no_memory = RetireMemory()
+    found = {}
+    for server in servers:
+        if server.state == ALLOCATED and server.last_allocated and is_empty(server, target, target.template):
+            since = empty_since(server, no_memory)
+            if since < now - _EMPTY_SECONDS:
+                found[server.name] = since
+    return found
+
+
 def _longest(servers: list[Server], now: float) -> str:
-    return lasted(now - min(each.created for each in servers))
+    return lasted(now - min(server.created for server in servers))

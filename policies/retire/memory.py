@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from math import inf
 
-from policies.scale_down.protection import is_empty
+from policies.model.use import is_empty
 from policies.servers import Key, Server
-from policies.snapshot import Target
+from policies.targets import Target
 
 
 @dataclass

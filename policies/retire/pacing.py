@@ -3,6 +3,10 @@
 A cordon costs room twice. Its free slots go at once. And whoever leaves it frees nothing, while the next player takes
 a slot elsewhere, so the open servers fill faster until it is empty. The first is checked against the buffer. The second
 shows only over time, so servers with players are cordoned in waves, and never all at once.
+
+Under a maximum, only as many are cordoned at a time as it has places for, beyond the servers that all the players and
+the buffer need. With no such place they go one at a time, before their replacement, and only while the current template
+has a server that works. A Buffer policy knows of no slots, so under it the servers in use are cordoned at once.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,13 +16,14 @@ from math import inf
 from policies.decision import Need
 from policies.retire.causes import Cause
 from policies.retire.memory import RetireMemory
-from policies.retire.room import Room, open_servers, players_on, room_on, servers_needed
+from policies.retire.room import Buffers, open_servers, players_on, servers_needed, share_of_buffer
 from policies.servers import OLD_REVISION, READY, RETIRING_REASONS, Server
 from policies.snapshot import Snapshot
 from policies.wording import counted
 
+WAVE_SECONDS = 30
 # One wave has at most this many buffers' worth of players, but at least one server.
-WAVE_SECONDS, _WAVE_BUFFERS = 30, 2
+_WAVE_BUFFERS = 2
 # All the waves that are still emptying have at most this share of the players, or one wave's worth.
 _EMPTYING_SHARE = 0.5
 # A busy target always has part of its buffer starting. Once the replacements are Ready, this share has to do.
@@ -29,10 +34,12 @@ _NOT_PROVEN = "no server of the new revision is Ready yet"
 
 
 @dataclass
-class Pace:
+class Wave:
+    """Holds the servers to cordon now."""
+
     cordon: list[Server] = field(default_factory=list)
     # Why the others wait, as a condition's reason and message.
-    holdup: tuple[str, str] | None = None
+    delay: tuple[str, str] | None = None
 
 
 class _Group:
@@ -53,12 +60,13 @@ class _Group:
 
 @dataclass
 class Pacer:
-    """Paces one target. `at_maximum` means that it has all the servers it may have, and the policy wants more."""
+    """Paces one target's cordons, at one moment."""
 
     snapshot: Snapshot
     needs: Sequence[Need]
     memory: RetireMemory
     now: float
+    # It has all the servers that it may have, and the policy wants more.
     at_maximum: bool
     # Whether every server that the policy asks for exists, and whether the current template has given a Ready one.
     is_filled: bool
@@ -80,26 +88,26 @@ class Pacer:
         self._must_go_first = self.at_maximum and is_settled and self.is_proven
         self._at_once = min((self._max_at_once(need) for need in self.needs), default=inf)
 
-    def pace(self, waiting: Mapping[str, Cause]) -> Pace:
-        """Takes the open servers that have a cause, by name."""
-        pace, members = Pace(), self.snapshot.members
-        servers = [server for name in waiting if (server := members.named(name))]
-        room = Room(self.needs, [*open_servers(self.snapshot), *servers])
+    def next_wave(self, waiting: Mapping[str, Cause]) -> Wave:
+        """Chooses among the open servers that have a cause, which come by name."""
+        wave = Wave()
+        servers = list(filter(None, map(self.snapshot.members.named, waiting)))
+        buffers = Buffers(self.needs, [*open_servers(self.snapshot), *servers])
 
         def order(server: Server) -> tuple[object, ...]:
             return not waiting[server.name].urgent, self._players(server), server.created, server.name
 
         for server in sorted(servers, key=order):
             cause = waiting[server.name]
-            holdup = None if cause.urgent else self._holdup(server, cause, room)
-            if holdup:
-                pace.holdup = pace.holdup or holdup
+            delay = None if cause.urgent else self._why_wait(server, cause, buffers)
+            if delay:
+                wave.delay = wave.delay or delay
                 continue
-            pace.cordon.append(server)
-            room.count(server, -1)
+            wave.cordon.append(server)
+            buffers.room.count(server, -1)
             self._begin(server)
             self._wave.add(server)
-        return pace
+        return wave
 
     def _begin(self, server: Server) -> None:
         """Counts a cordoned server as under way, unless it is a match that has no replacement to wait for.
@@ -110,20 +118,21 @@ class Pacer:
         if not (server.pinned and self.needs and all(need.key is None for need in self.needs)):
             self._under_way.add(server)
 
-    def _holdup(self, server: Server, cause: Cause, room: Room) -> tuple[str, str] | None:
-        needs, under_way = self.needs, self._under_way.size
+    def _why_wait(self, server: Server, cause: Cause, buffers: Buffers) -> tuple[str, str] | None:
+        needs = self.needs
+        under_way = self._under_way.size
         if cause.reason == OLD_REVISION and not self.is_proven:
             if self.at_maximum and self._oldest_start == inf:
                 return "AtMaximum", f"{_NOT_PROVEN}, and the maximum leaves no room to start one"
             return "WaitingForReplacement", _NOT_PROVEN
-        if needs and not self._players(server) and not any(room_on(server, need) for need in needs):
-            return None
+        if needs and not self._players(server) and not any(share_of_buffer(server, need) for need in needs):
+            return None  # Its cordon costs nothing.
         if (self._must_go_first or self._at_once == 1) and under_way:
             return "OneAtATime", "the maximum leaves no room for replacements, so they go one at a time"
         if under_way >= self._at_once:
             most = counted(int(self._at_once), "server")
             return "AtMaximum", f"the maximum leaves room to replace only {most} at a time"
-        if not (self._must_go_first or self._can_spare(server, room)):
+        if not (self._must_go_first or self._can_spare(server, buffers)):
             return "WaitingForReplacement", "the open servers do not hold the buffer yet"
         if self._wave.size and not self._fits_wave(server):
             return "NextWave", f"they go in waves, {WAVE_SECONDS} s apart"
@@ -131,21 +140,23 @@ class Pacer:
             return "NextWave", "half of the players are on cordoned servers already"
         return None
 
-    def _can_spare(self, server: Server, room: Room) -> bool:
+    def _can_spare(self, server: Server, buffers: Buffers) -> bool:
         if not self.needs:
             # A callout tells of no buffer. An idle server is removed at once, and so leaves no wave to wait for.
             members = self.snapshot.members
             is_whole = self.is_filled and members.size >= self.snapshot.target.replicas and self._oldest_start == inf
             return is_whole or server.state != READY
-        if room.holds(without=server):
+        if buffers.are_kept_without(server):
             return True
         # At the maximum, what is starting is the replacement of the last spare server, and no sign of a busy target.
-        return not (self.at_maximum and server.state == READY) and self._is_replaced(server, room)
+        if self.at_maximum and server.state == READY:
+            return False
+        return self._is_replaced(server) and buffers.are_kept_without(server, share=_BUSY_SHARE)
 
-    def _is_replaced(self, server: Server, room: Room) -> bool:
+    def _is_replaced(self, server: Server) -> bool:
+        """Whether every server that was ordered by the time of this one's replacement has started."""
         asked_by = self.memory.retiring_since.get(server.name, self.now) + _CREATION_SECONDS
-        has_arrived = self.is_filled and min(self.now, self._oldest_start) > asked_by
-        return has_arrived and room.holds(without=server, share=_BUSY_SHARE)
+        return self.is_filled and min(self.now, self._oldest_start) > asked_by
 
     def _fits_wave(self, server: Server) -> bool:
         """Whether a server can join this wave. A callout tells of no buffer, so then each server is a wave."""
@@ -159,7 +170,7 @@ class Pacer:
         return not players_on(server, need) or self._under_way.players_with(server, need) <= most
 
     def _max_at_once(self, need: Need) -> float:
-        """A cordoned server keeps its place under the maximum until its last player has left."""
+        """Returns how many cordoned servers fit under the maximum. Each keeps its place until it is empty."""
         return inf if need.most is None else max(1, need.most - servers_needed(need, self.snapshot))
 
     def _players(self, server: Server) -> int:

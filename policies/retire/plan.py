@@ -9,11 +9,11 @@ from typing import NamedTuple
 from crds.fields.retire import Retire
 from policies.decision import Need, Victim
 from policies.model.leaving import NodeTrouble
+from policies.model.use import is_empty, is_in_use
 from policies.retire.causes import Cause, empty_since
 from policies.retire.memory import RetireMemory
 from policies.retire.pacing import WAVE_SECONDS, Pacer
 from policies.retire.surplus import surplus_servers
-from policies.scale_down.protection import has_players, is_empty
 from policies.scale_down.strategy import ScaleDownStrategy
 from policies.servers import (
     ABORTED,
@@ -31,11 +31,11 @@ from policies.servers import (
     Key,
     Server,
 )
-from policies.snapshot import Target
+from policies.targets import Target
 from policies.wording import counted
 
 # A player who was given a server just before its cordon has this long to show up.
-_LOOK_AGAIN_SECONDS = 30
+_ARRIVAL_SECONDS = 30
 
 
 class Cordoning(NamedTuple):
@@ -78,7 +78,9 @@ class Demands:
     # None while the policy has no full answer. Then only an urgent cause gets a cordon.
     needs: Sequence[Need] | None = None
     keys: Collection[Key] = ()
+    # The target has all the servers that it may have, and the policy wants more.
     at_maximum: bool = False
+    # Every server that the policy asks for exists.
     is_filled: bool = False
     # Surplus servers are picked only on a tick, like the victims of a scale-down.
     tick: bool = False
@@ -99,18 +101,23 @@ def plan_retirement(
 
 class _Planner:
     def __init__(self, strategy: ScaleDownStrategy[Target], demands: Demands, memory: RetireMemory, now: float) -> None:
-        self._strategy, self._demands, self._memory, self._now = strategy, demands, memory, now
-        self._snapshot, self._rules = strategy.snapshot, demands.rules
+        self._strategy = strategy
+        self._snapshot = strategy.snapshot
+        self._demands = demands
+        self._rules = demands.rules
+        self._memory = memory
+        self._now = now
         given = self._rules.remove_labels if self._rules else None
         self._labels = self._snapshot.target.matchmaker_labels if given is None else tuple(given)
         self._plan = RetirePlan()
 
     def plan(self) -> RetirePlan:
         members = self._snapshot.members
-        aborted = {each.name: each for each in self._snapshot.quarantined_but_open() if not each.broken}
-        for server in (members.cordoned | members.steered | aborted | (members.marked if self._rules else {})).values():
+        aborted = {server.name: server for server in self._snapshot.quarantined_but_open() if not server.broken}
+        marked = members.marked if self._rules else {}
+        for server in (members.cordoned | members.steered | aborted | marked).values():
             if server.ops_state != KILL and server.state != UNREADABLE:
-                self._tend(server)
+                self._sync_cordon(server)
         if self._rules:
             self._plan.stopped = self._snapshot.node_trouble()
             self._follow_rules(self._rules)
@@ -120,9 +127,10 @@ class _Planner:
     def _is_proven(self) -> bool:
         return self._strategy.is_proven()
 
-    def _tend(self, server: Server) -> None:
+    def _sync_cordon(self, server: Server) -> None:
         """Brings a cordoned or marked server's cordon up to date, or removes the server if it is time."""
-        cordon, wanted = server.cordon, self._wanted(server)
+        cordon = server.cordon
+        wanted = self._wanted(server)
         if wanted is None:
             if cordon is not NO_CORDON:
                 needed = server.name in self._snapshot.reopening
@@ -136,7 +144,8 @@ class _Planner:
 
     def _wanted(self, server: Server) -> Cause | None:
         """Returns why a cordoned or marked server should be cordoned, or None if it should be open."""
-        cordon, rules = server.cordon, self._rules
+        cordon = server.cordon
+        rules = self._rules
         if cordon.by_user:
             return Cause(cordon.reason, "an operator cordoned it")
         if self._snapshot.target.cordons(server) and server.ops_state != MAINTAINING:
@@ -161,18 +170,22 @@ class _Planner:
         return is_shut and cordon.removed == {key for key in self._labels if key in server.labels}
 
     def _remove_if_due(self, server: Server, since: float) -> None:
-        rules, target, keys = self._rules, self._snapshot.target, self._demands.keys
+        """Removes a cordoned server that is idle, has been empty for long enough, or is past its deadline."""
+        rules = self._rules
+        target = self._snapshot.target
+        keys = self._demands.keys
         cordoned = f"cordoned for {server.cordon.reason}"
-        if not (server.pinned or has_players(server, target, keys)):
-            if not self._strategy.removes_idle_cordoned:
+        if not is_in_use(server, target, keys, even_unprotected=True):
+            if not target.is_run_by_us:  # Otherwise the set's own plan removes it.
                 self._plan.remove.append(Victim(server, f"{cordoned}, and not in use"))
             return
         if rules is None:
             return
         if rules.empty_timeout and server.state == ALLOCATED and is_empty(server, target, keys):
+            # This process must have watched it stay empty all the time, so a restart or a gap delays the removal.
             watched_empty = max(empty_since(server, self._memory), self._memory.watching_since)
-            looked_again = since + min(rules.empty_seconds, _LOOK_AGAIN_SECONDS)
-            if self._has_come(max(watched_empty + rules.empty_seconds, looked_again)):
+            last_arrival = since + min(rules.empty_seconds, _ARRIVAL_SECONDS)
+            if self._has_come(max(watched_empty + rules.empty_seconds, last_arrival)):
                 self._plan.remove.append(Victim(server, f"{cordoned}, and empty for {rules.empty_timeout}"))
                 return
         if rules.deadline and self._has_deadline(server, rules) and self._has_come(since + rules.deadline_seconds):
@@ -190,18 +203,15 @@ class _Planner:
         return cordon.reason != SURPLUS
 
     def _follow_rules(self, rules: Retire) -> None:
-        snapshot, demands, plan = self._snapshot, self._demands, self._plan
-        waiting = {
-            name: cause
-            for name, cause in demands.causes.items()
-            if (server := snapshot.members.named(name)) and server.is_open and not server.broken
-            if not snapshot.target.quarantines(server)
-        }
+        snapshot = self._snapshot
+        demands = self._demands
+        plan = self._plan
+        waiting = {name: cause for name, cause in demands.causes.items() if self._awaits_cordon(name)}
         if demands.paused:
-            self._hold_up(len(waiting), "Paused", "the autoscaler is paused, or its target is being deleted")
+            self._note_delay(len(waiting), "Paused", "the autoscaler is paused, or its target is being deleted")
             return
         if snapshot.members.states[UNREADABLE]:
-            self._hold_up(len(waiting), "ServerUnreadable", "a server could not be read")
+            self._note_delay(len(waiting), "ServerUnreadable", "a server could not be read")
             return
         if waiting:
             self._pace(waiting)
@@ -211,37 +221,56 @@ class _Planner:
         if rules.old_revisions and not waiting and not self._is_proven:  # A set names no cause until then.
             old = [server for server in snapshot.members.pinned.values() if snapshot.target.outdated(server)]
             still_open = sum(server.is_open for server in old)
-            self._hold_up(still_open, "WaitingForReplacement", "the release has yet to prove the new revision")
-        self._remove_stuck(rules)
+            self._note_delay(still_open, "WaitingForReplacement", "the release has yet to prove the new revision")
+        if rules.start_timeout:
+            self._remove_stuck(rules)
 
-    def _hold_up(self, servers: int, reason: str, why: str) -> None:
+    def _awaits_cordon(self, name: str) -> bool:
+        server = self._snapshot.members.named(name)
+        if server is None or server.broken:
+            return False
+        return server.is_open and not self._snapshot.target.quarantines(server)
+
+    def _note_delay(self, servers: int, reason: str, why: str) -> None:
         if servers:
             self._plan.holdup = reason, f"{counted(servers, 'server')} to cordon later: {why}."
 
     def _pace(self, waiting: dict[str, Cause]) -> None:
-        demands, plan = self._demands, self._plan
-        facts = demands.at_maximum, demands.is_filled, self._is_proven
-        pacer = Pacer(self._snapshot, demands.needs or (), self._memory, self._now, *facts)
-        pace = pacer.pace({name: cause for name, cause in waiting.items() if cause.urgent or demands.needs is not None})
-        for server in pace.cordon:
+        demands = self._demands
+        pacer = Pacer(
+            self._snapshot,
+            demands.needs or (),
+            self._memory,
+            self._now,
+            at_maximum=demands.at_maximum,
+            is_filled=demands.is_filled,
+            is_proven=self._is_proven,
+        )
+        has_answer = demands.needs is not None
+        wave = pacer.next_wave({name: cause for name, cause in waiting.items() if cause.urgent or has_answer})
+        for server in wave.cordon:
             cause = waiting.pop(server.name)
-            plan.cordon.append(Cordoning(server, cause.reason, cause.why, self._labels))
+            self._plan.cordon.append(Cordoning(server, cause.reason, cause.why, self._labels))
         if waiting:
-            self._hold_up(len(waiting), *(pace.holdup or ("NoAnswer", "the policy has no answer")))
-            self._has_come(self._now + WAVE_SECONDS / 3)
+            reason, why = wave.delay or ("NoAnswer", "the policy has no answer")
+            self._note_delay(len(waiting), reason, why)
+            self._wake_at(self._now + WAVE_SECONDS / 3)
 
     def _remove_stuck(self, rules: Retire) -> None:
         snapshot = self._snapshot
-        for server in snapshot.members.deletable.values() if rules.start_timeout else ():
+        for server in snapshot.members.deletable.values():
             if not (server.starting and server.node and server.is_open):
                 continue
             since = max(server.created, self._memory.changed_at.get(server.name, 0))
-            is_idle = not has_players(server, snapshot.target, self._demands.keys)
+            is_idle = not is_in_use(server, snapshot.target, self._demands.keys, even_unprotected=True)
             if since and is_idle and self._has_come(since + rules.start_seconds):
                 self._plan.remove.append(Victim(server, f"not Ready after {rules.start_timeout} on {server.node}"))
 
     def _has_come(self, moment: float) -> bool:
         """Returns whether a moment has come. If not, the plan asks to be made again then."""
         if self._now < moment:
-            self._plan.wake_at = min(self._plan.wake_at, moment)
+            self._wake_at(moment)
         return self._now >= moment
+
+    def _wake_at(self, moment: float) -> None:
+        self._plan.wake_at = min(self._plan.wake_at, moment)

@@ -1,18 +1,18 @@
-"""Measures the room that open servers have now against the policy's buffers. Servers that are starting have none."""
+"""Checks the room that open servers have now against the policy's buffers. Servers that are starting have none."""
 
 from collections.abc import Iterable, Sequence
 from math import inf
 
 from policies.decision import Need
+from policies.model.room import SERVERS, SpareRoom, room_on
 from policies.rules.buffer import divide_up
-from policies.servers import ABSENT, READY, RESERVED, SURPLUS, Server
+from policies.servers import ABSENT, SURPLUS, Server
 from policies.snapshot import Snapshot
 
 
-def room_on(server: Server, need: Need) -> int:
-    if need.key is None:
-        return server.state in (READY, RESERVED)
-    return max(0, server.usage.get(need.key, ABSENT).free) if server.serving else 0
+def share_of_buffer(server: Server, need: Need) -> int:
+    """Returns how much a server adds to a buffer while it is open."""
+    return room_on(server, need.key or SERVERS, counts_reserved=True)
 
 
 def players_on(server: Server, need: Need) -> int:
@@ -20,28 +20,27 @@ def players_on(server: Server, need: Need) -> int:
 
 
 def open_servers(snapshot: Snapshot) -> list[Server]:
-    return [each for each in snapshot.members.live() if snapshot.is_open(each) and not each.broken]
+    """Returns the servers that take players or will once they have started, after the planned cordons and uncordons."""
+    return [server for server in snapshot.members.live() if snapshot.is_open(server) and not server.broken]
 
 
-class Room:
-    """Holds the room on some servers, for each of the policy's needs."""
+class Buffers:
+    """Compares the room on some servers with each of the policy's needs."""
 
     def __init__(self, needs: Sequence[Need], servers: Iterable[Server]) -> None:
-        servers = list(servers)
-        self._free = {need: sum(room_on(each, need) for each in servers) for need in needs}
+        self._needs = needs
+        self.room = SpareRoom([need.key or SERVERS for need in needs], servers, counts_reserved=True)
 
-    def holds(self, *, without: Server | None = None, share: float = 1.0) -> bool:
-        """Whether this share of every buffer is free."""
-        return all(
-            free - (room_on(without, need) if without else 0) >= share * need.spare for need, free in self._free.items()
-        )
+    def are_kept_without(self, server: Server, *, share: float = 1.0) -> bool:
+        """Whether this share of every buffer is free on the other servers."""
+        return all(self._free(need) - share_of_buffer(server, need) >= share * need.spare for need in self._needs)
 
-    def is_helped_by(self, server: Server) -> bool:
-        return any(free < need.spare and room_on(server, need) for need, free in self._free.items())
+    def are_helped_by(self, server: Server) -> bool:
+        """Whether one more server has room in a buffer that is short."""
+        return any(self._free(need) < need.spare and share_of_buffer(server, need) for need in self._needs)
 
-    def count(self, server: Server, sign: int) -> None:
-        for need in self._free:
-            self._free[need] += sign * room_on(server, need)
+    def _free(self, need: Need) -> int:
+        return self.room.by_unit[need.key or SERVERS]
 
 
 def servers_needed(need: Need, snapshot: Snapshot) -> float:
@@ -49,8 +48,8 @@ def servers_needed(need: Need, snapshot: Snapshot) -> float:
     members = snapshot.members
     if need.key is None:
         return len(members.pinned) + need.spare
-    each = snapshot.target.template.get(need.key, ABSENT).capacity
-    return divide_up(members.used[need.key] + need.spare, each) if each else inf
+    capacity = snapshot.target.template.get(need.key, ABSENT).capacity
+    return divide_up(members.used[need.key] + need.spare, capacity) if capacity else inf
 
 
 def to_reopen(snapshot: Snapshot, needs: Sequence[Need] | None) -> list[Server]:
@@ -58,17 +57,21 @@ def to_reopen(snapshot: Snapshot, needs: Sequence[Need] | None) -> list[Server]:
 
     Without a buffer to go by, as when the policy fails, that is all of them.
     """
-    closed = [
-        each
-        for each in snapshot.members.cordoned.values()
-        if each.cordon.reason == SURPLUS and not (each.cordon.by_user or each.ops_state or each.child.draining)
-        if each.name not in snapshot.excluded
-    ]
+    closed = [server for server in snapshot.members.cordoned.values() if _is_only_surplus(server, snapshot)]
     if not (closed and needs and any(need.key for need in needs)):
         return closed
-    room, chosen = Room(needs, open_servers(snapshot)), []
-    for server in sorted(closed, key=lambda each: ([-players_on(each, need) for need in needs], each.name)):
-        if room.is_helped_by(server):
-            room.count(server, +1)
+    closed.sort(key=lambda server: ([-players_on(server, need) for need in needs], server.name))
+    buffers = Buffers(needs, open_servers(snapshot))
+    chosen = []
+    for server in closed:
+        if buffers.are_helped_by(server):
+            buffers.room.count(server, +1)
             chosen.append(server)
     return chosen
+
+
+def _is_only_surplus(server: Server, snapshot: Snapshot) -> bool:
+    """Whether a server is cordoned as Surplus, and nothing else would keep it closed."""
+    if server.cordon.reason != SURPLUS or server.name in snapshot.excluded:
+        return False
+    return not (server.cordon.by_user or server.ops_state or server.child.draining)

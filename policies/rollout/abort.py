@@ -2,15 +2,16 @@
 
 from crds.conditions import from_timestamp, to_timestamp
 from crds.fields.release import Release
-from policies.rollout.judge import Verdict
+from policies.rollout.judge import Abort
 from policies.servers import READY
 from policies.snapshot import SetSnapshot
 
-# How long aborted servers stay open at most, and if no replacement is starting.
-_MAX_WAIT_SECONDS, _MIN_WAIT_SECONDS = 120, 5
+# How long aborted servers stay open while replacements are starting, and while none is.
+_MAX_WAIT_SECONDS = 120
+_MIN_WAIT_SECONDS = 5
 
 
-def aborted(release: Release, verdict: Verdict, now: float) -> Release:
+def aborted(release: Release, abort: Abort, now: float) -> Release:
     """Returns the aborted release. Servers that break are closed at once; any others are better than none."""
     good = release.fallback_revision
     return Release(
@@ -23,23 +24,25 @@ def aborted(release: Release, verdict: Verdict, now: float) -> Release:
         batches=release.batches,
         startedAt=release.started_at,
         phase="Aborted",
-        message=f"Revision {release.revision} was aborted: {verdict.why}. The set serves {good} until the template "
+        message=f"Revision {release.revision} was aborted: {abort.why}. The set serves {good} until the template "
         "changes, or `fleetscale release retry`.",
         abortedAt=to_timestamp(now),
-        abortReason=verdict.reason,
+        abortReason=abort.reason,
         quarantined=[*(release.quarantined or ()), release.revision],
-        awaitsReplacements=verdict.reason != "ServersBroke" or None,
+        awaitsReplacements=abort.reason != "ServersBroke" or None,
     )
 
 
 def replacements_due(snapshot: SetSnapshot, release: Release, now: float) -> float | None:
     """Returns until when the aborted servers stay open for want of good ones, or None if they close now."""
-    good = [each for each in snapshot.members.deletable.values() if each.revision == release.last_good_revision]
-    bad = [each for each in snapshot.members.deletable.values() if each.revision == release.revision]
     if not snapshot.members.serving[release.revision]:
         return None
-    if sum(each.state == READY for each in good) >= max(1, sum(each.state == READY for each in bad)):
+    idle = snapshot.members.deletable.values()
+    good = [server for server in idle if server.revision == release.last_good_revision]
+    good_ready = sum(server.state == READY for server in good)
+    aborted_ready = sum(server.state == READY and server.revision == release.revision for server in idle)
+    if good_ready >= max(1, aborted_ready):
         return None
-    wait = _MAX_WAIT_SECONDS if any(each.starting for each in good) else _MIN_WAIT_SECONDS
+    wait = _MAX_WAIT_SECONDS if any(server.starting for server in good) else _MIN_WAIT_SECONDS
     until = (from_timestamp(release.aborted_at) or 0) + wait
     return until if now < until else None

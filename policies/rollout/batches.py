@@ -25,13 +25,16 @@ def batch_goal(amount: int | str, replicas: int, already_updated: int = 0) -> in
 
 
 def batch_ready(goal: int, updated: int, updated_ready: int, failure_threshold: int | str) -> bool:
+    """Whether a batch has its servers, and all but `failureThreshold` of them are Ready or in use."""
     tolerance = scaled(failure_threshold, updated)
     return goal == 0 or (updated >= goal and updated_ready + tolerance >= goal and updated_ready > 0)
 
 
 def partial_batches(strategy: Strategy, release: Release) -> Sequence[Batch]:
     """Returns the batches before the last, which is always 100% and never pauses."""
-    return [] if release.skip_batches else [batch for batch in strategy.batches or () if batch.replicas != "100%"]
+    if release.skip_batches:
+        return []
+    return [batch for batch in strategy.batches or () if batch.replicas != "100%"]
 
 
 def updated_share(strategy: Strategy, release: Release, replicas: int) -> int:
@@ -40,9 +43,8 @@ def updated_share(strategy: Strategy, release: Release, replicas: int) -> int:
     if release.batch > len(batches):
         return replicas
     # Where numbers and percentages are mixed, a later batch can work out smaller. Nothing is rolled back for that.
-    return max(
-        batch_goal(each.replicas, replicas, release.already_updated) for each in batches[: max(1, release.batch)]
-    )
+    so_far = batches[: max(1, release.batch)]
+    return max(batch_goal(batch.replicas, replicas, release.already_updated) for batch in so_far)
 
 
 class Spare(NamedTuple):
@@ -58,7 +60,9 @@ class Spare(NamedTuple):
 def is_shared(strategy: Strategy, release: Release, replicas: int) -> bool:
     """Whether the release stops short of 100% for now, so that two revisions serve side by side."""
     batches = partial_batches(strategy, release)
-    size = batches[max(1, release.batch) - 1].replicas if batches and release.batch <= len(batches) else replicas
+    size: int | str = replicas
+    if batches and release.batch <= len(batches):
+        size = batches[max(1, release.batch) - 1].replicas
     stops_short = release.paused_by is not None or isinstance(size, str) or size < replicas
     return bool(release.from_revision) and stops_short
 

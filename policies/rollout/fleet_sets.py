@@ -1,4 +1,4 @@
-"""Decides what a move does with each of a Fleet's GameServerSets. This is the table of docs/ownership.md.
+"""Decides what a move does with each of a Fleet's GameServerSets.
 
 A Fleet's servers belong to its sets, so a move protects them by marking those. The marks are all that a move
 remembers: any process can read them, and finish or undo it.
@@ -20,6 +20,8 @@ class Purpose(Enum):
 
 
 class Mark(Enum):
+    """Says how a move has marked a set."""
+
     NONE = auto()
     # The namespace is a second owner of the set, so it outlives its Fleet.
     KEPT = auto()
@@ -28,6 +30,8 @@ class Mark(Enum):
 
 
 class Step(Enum):
+    """Says what to do with a set next. KEEP and HOLD give it the marks KEPT and HELD."""
+
     LEAVE = auto()
     KEEP = auto()
     HOLD = auto()
@@ -39,7 +43,7 @@ class Step(Enum):
 
 
 class FleetSet(NamedTuple):
-    """Holds what the table needs to know of one of Agones's GameServerSets."""
+    """Holds what `step_for` needs to know of one of Agones's GameServerSets."""
 
     name: str
     mark: Mark

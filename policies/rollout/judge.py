@@ -6,7 +6,7 @@ from typing import NamedTuple
 from crds.fields.abort_on import AbortOn, Gate, Tally
 from crds.fields.release import AbortReason, Release
 from policies.rollout.evidence import Evidence
-from policies.snapshot import SetTarget
+from policies.targets import SetTarget
 
 MIN_BROKEN = 3
 GATE_INTERVAL_SECONDS = 10
@@ -15,7 +15,9 @@ GATE_INTERVAL_SECONDS = 10
 _CHANCE = 0.002
 
 
-class Verdict(NamedTuple):
+class Abort(NamedTuple):
+    """Says why a release has to be aborted."""
+
     reason: AbortReason
     why: str
 
@@ -37,27 +39,40 @@ def gate_fault(gate: Gate, evidence: Evidence, now: float) -> str | None:
         return ""
     if answer.value is None:
         return answer.fault
-    return (
-        "its last answer is too old"
-        if now > answer.asked_at + 2 * GATE_INTERVAL_SECONDS + gate.timeout_seconds
-        else None
-    )
+    if now > answer.asked_at + 2 * GATE_INTERVAL_SECONDS + gate.timeout_seconds:
+        return "its last answer is too old"
+    return None
 
 
-def verdict(target: SetTarget, release: Release, evidence: Evidence | None, now: float) -> Verdict | None:
+def verdict(target: SetTarget, release: Release, evidence: Evidence | None, now: float) -> Abort | None:
     """Returns why the release has to be aborted, if it has to be and there is a revision to go back to."""
-    rules, fallback = target.spec.strategy.abort_on, release.fallback_revision
+    fallback = release.fallback_revision
     if not fallback or (evidence and fallback not in evidence.stored):
         return None
+    rules = target.spec.strategy.abort_on
     if evidence and is_watched(rules, release):
-        new, old = evidence.outcomes.new, evidence.outcomes.old
-        if new.broken >= MIN_BROKEN and new.broken * 100 >= rules.broken_percent * new.used and _is_worse(new, old):
-            against = f", against {old.broken} of {old.used} on {fallback}" if old.used else ""
-            return Verdict("ServersBroke", f"{new.broken} of its {new.used} servers in use broke{against}")
-        gate, value = gate_of(rules, release), evidence.gate and evidence.gate.value
-        if gate and value is not None and value > gate.above and gate_fault(gate, evidence, now) is None:
-            return Verdict("Prometheus", f"the gate's query gave {value:g}, which is above {gate.above:g}")
-    return Verdict("Requested", "an operator asked for it") if target.abort_request == release.request() else None
+        abort = _for_breaks(rules, evidence, fallback) or _for_gate(gate_of(rules, release), evidence, now)
+        if abort:
+            return abort
+    if target.abort_request == release.request():
+        return Abort("Requested", "an operator asked for it")
+    return None
+
+
+def _for_breaks(rules: AbortOn, evidence: Evidence, fallback: str) -> Abort | None:
+    new = evidence.outcomes.new
+    old = evidence.outcomes.old
+    if new.broken < MIN_BROKEN or new.broken * 100 < rules.broken_percent * new.used or not _is_worse(new, old):
+        return None
+    against = f", against {old.broken} of {old.used} on {fallback}" if old.used else ""
+    return Abort("ServersBroke", f"{new.broken} of its {new.used} servers in use broke{against}")
+
+
+def _for_gate(gate: Gate | None, evidence: Evidence, now: float) -> Abort | None:
+    value = evidence.gate.value if evidence.gate else None
+    if gate and value is not None and value > gate.above and gate_fault(gate, evidence, now) is None:
+        return Abort("Prometheus", f"the gate's query gave {value:g}, which is above {gate.above:g}")
+    return None
 
 
 def _is_worse(new: Tally, old: Tally) -> bool:
@@ -66,7 +81,8 @@ def _is_worse(new: Tally, old: Tally) -> bool:
         return True
     if new.broken * old.used <= old.broken * new.used:
         return False
-    broken, chance = new.broken + old.broken, 0.0
+    broken = new.broken + old.broken
+    chance = 0.0
     for of_new in range(new.broken, min(broken, new.used) + 1):
         ways = _log_choices(new.used, of_new) + _log_choices(old.used, broken - of_new)
         chance += exp(ways - _log_choices(new.used + old.used, broken))

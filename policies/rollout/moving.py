@@ -26,9 +26,10 @@ class Sizes(NamedTuple):
 
 
 def usual_sizes(snapshot: SetSnapshot, decision: Decision | None) -> Sizes:
-    """A set removes no server that its autoscaler wants. `replicas` may be too low until that next writes it.
+    """Returns the sizes outside a move. A set removes no server that its autoscaler wants.
 
-    A sync can put an old figure back, and a set can come by servers that it did not start.
+    `replicas` may be too low until the autoscaler next writes it: a sync can put an old figure back, and a set can
+    come by servers that it did not start.
     """
     replicas = snapshot.target.replicas
     if decision is None:
@@ -40,7 +41,7 @@ def usual_sizes(snapshot: SetSnapshot, decision: Decision | None) -> Sizes:
 def with_replicas(snapshot: SetSnapshot, replicas: int) -> SetSnapshot:
     if replicas == snapshot.target.replicas:
         return snapshot
-    return replace(snapshot, target=replace(snapshot.target, replicas=replicas))
+    return replace(snapshot, target=snapshot.target.resized(replicas))
 
 
 def fleet_servers(members: Collection[Server]) -> list[Server]:
@@ -69,7 +70,7 @@ def label_in_move(snapshot: SetSnapshot, stored: str, *, fleet_exists: bool) -> 
 def sizes_while_adopting(
     snapshot: SetSnapshot, decision: Decision | None, left: Collection[Server], *, is_stuck: bool
 ) -> Sizes:
-    """`replicas` covers the servers that are `left` with the Fleet too. None is removed as surplus meanwhile."""
+    """Returns the sizes of a set whose `replicas` also covers the servers `left` with the Fleet. None is surplus."""
     replicas = snapshot.target.replicas
     if decision:
         replicas = min(replicas, decision.desired)
@@ -82,13 +83,13 @@ def sizes_while_adopting(
 
 
 def sizes_to_make_room(size: int, coming: Collection[Server]) -> Sizes:
-    """A set that already serves gives up an idle server for each that comes with players, or ready for them."""
+    """Returns the sizes at which a serving set gives up an idle server for each serving one that is `coming`."""
     room = max(0, size - sum(server.serving for server in coming))
     return Sizes(room, room)
 
 
 def sizes_while_filling(snapshot: SetSnapshot, decision: Decision | None, spare: int, fleet: Members) -> Sizes:
-    """The set keeps `spare` idle servers until the Fleet has its own, or more if its policy or its size needs more."""
+    """Returns the sizes that keep `spare` idle servers until the Fleet has its own, or more if the set needs more."""
     members = snapshot.members
     with_spare = len(members.pinned) + spare
     if decision:
@@ -100,7 +101,7 @@ def sizes_while_filling(snapshot: SetSnapshot, decision: Decision | None, spare:
 
 
 def sizes_while_leaving(snapshot: SetSnapshot, *, keeps_idle: bool) -> Sizes:
-    """The set starts no more servers. Its idle ones go once the Fleet can do without them."""
+    """Returns the sizes of a set that starts no more servers. Its idle ones go once the Fleet can do without them."""
     members = snapshot.members
     size = members.size if keeps_idle else len(members.pinned)
     return Sizes(0, size)
@@ -128,6 +129,7 @@ def open_servers(snapshot: SetSnapshot) -> list[Server]:
 
 
 def _stays_as_it_is(server: Server) -> bool:
+    """Whether a Fleet would leave a server as open or closed as it is. Only an operator's cordon outlasts the move."""
     if server.state == UNREADABLE:
         return False
     return server.cordon.by_user or not (server.cordon.reason or server.ops_state or server.child.draining)

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from crds.fleetautoscaler import TargetId
-from policies.scale_down.protection import occupancy
+from policies.model.use import is_in_use
 from policies.servers import Server
-from policies.snapshot import Target
+from policies.targets import Target
 
 
 class OrphanPlan(NamedTuple):
@@ -21,11 +21,11 @@ def plan_orphans(
 ) -> OrphanPlan:
     """Servers in use play on, and lose the `labels` that matchmakers select by. The rest go."""
     target = Target(deleted, replicas=0)
-    plan = OrphanPlan([], [], [])
+    plan = OrphanPlan(remove=[], cordon=[], in_use=[])
     for server in servers:
         if server.dying:
             continue
-        if not (server.pinned or occupancy(server, target)):
+        if not is_in_use(server, target):
             plan.remove.append(server)
             continue
         plan.in_use.append(server)

@@ -7,16 +7,19 @@ from crds.fields.release import Release
 from crds.fleetautoscaler import FleetAutoscalerSpec
 from crds.gameserverset import Drain
 from policies.decision import Victim
-from policies.rollout.batches import Spare, scaled, updated_share
+from policies.model.roles import Role
+from policies.rollout.batches import Spare, scaled
 from policies.rollout.evidence import Evidence
+from policies.rollout.overflow import overflowing
 from policies.rollout.planner import RolloutPlanner
 from policies.rollout.release import advance, direct, updated_counts
-from policies.rollout.roles import Roles, classify
+from policies.rollout.slots import allot_slots
 from policies.rollout.trial import trial_of
-from policies.scale_down.set_order import Orderer, on_leaving_node
+from policies.scale_down.set_order import Orderer, finished_servers, roles_in_set
 from policies.scaler.hold import maximum_of
-from policies.servers import ALLOCATED, DRAINING, EVERY_KEY, EXITED, KILL, READY, Key, Server
-from policies.snapshot import SetSnapshot, SetTarget
+from policies.servers import DRAINING, ERROR, EVERY_KEY, EXITED, KILL, READY, Key, Server
+from policies.snapshot import SetSnapshot
+from policies.targets import SetTarget
 
 # Both as in Agones. An Error server stays a while, so that people can look at it and a bad template can't spin.
 ERROR_LINGER_SECONDS = 30
@@ -42,8 +45,8 @@ class SetPlan:
     @property
     def takes_working_servers(self) -> bool:
         """Whether it removes, updates or drains any server but those that are broken or marked Kill."""
-        taken = (each.server for each in (*self.remove, *self.update, *self.drain))
-        return any(not (each.broken or each.child.ops_state == KILL) for each in taken)
+        taken = (victim.server for victim in (*self.remove, *self.update, *self.drain))
+        return any(not (server.broken or server.child.ops_state == KILL) for server in taken)
 
 
 def with_release(snapshot: SetSnapshot, release: Release) -> SetSnapshot:
@@ -53,6 +56,7 @@ def with_release(snapshot: SetSnapshot, release: Release) -> SetSnapshot:
 
 
 def size_to_create(replicas: int, autoscaled_to: int | None) -> int:
+    """Returns the size up to which lost servers are replaced. Those that the autoscaler no longer wants are not."""
     return replicas if autoscaled_to is None else min(replicas, autoscaled_to)
 
 
@@ -71,67 +75,74 @@ def plan_set(
     `evidence`, only a request aborts a release, and a trial or a gate's pause stays as it is. The `autoscaler` is
     asked only for its maximum.
     """
-    target, members = snapshot.target, snapshot.members
-    if target.deleting:
-        return SetPlan(target.release)
-    wanted = size_to_create(target.replicas, autoscaled_to)
+    if snapshot.target.deleting:
+        return SetPlan(snapshot.target.release)
+    wanted = size_to_create(snapshot.target.replicas, autoscaled_to)
+
+    # Settle which revision the set serves. The servers' roles depend on that.
     release, abort_wake = direct(snapshot, evidence, now)
     evidence = evidence and evidence.about(release.number)
     trial = trial_of(snapshot, release, evidence, now)
     if release.on_trial and trial is None:
         release = release.model_copy(update={"on_trial": None})
     snapshot = with_release(snapshot, release)
-    target = snapshot.target
-
-    roles = classify(snapshot, protected)
+    roles = roles_in_set(snapshot, protected)
     error_ends = _linger_errors(roles, now)
-    not_pinned, old_idle = [*roles.idle, *roles.finished], sum(map(target.outdated, roles.idle))
-    pinned = members.size - len(not_pinned)
-    pinned_updated = updated_counts(target, members)[0] - sum(not target.outdated(each) for each in not_pinned)
-    spare = Spare(max(0, wanted - pinned), old_idle, len(roles.idle) - old_idle, pinned_updated)
-    release, release_wake = advance(snapshot, wanted, old_idle, now, spare=spare, evidence=evidence)
+    idle = roles[Role.IDLE]
+    finished = finished_servers(roles)
+    pinned = snapshot.members.size - len(idle) - len(finished)
+
+    # Move the release on, and choose among the idle servers.
+    spare = _spare(snapshot, idle, finished, slots=max(0, wanted - pinned))
+    release, release_wake = advance(snapshot, wanted, spare.old, now, spare=spare, evidence=evidence)
     snapshot = with_release(snapshot, release)
+    target = snapshot.target
+    trial_room = trial.room if trial and release.on_trial else None
+    planner = RolloutPlanner(snapshot, allot_slots(target, spare, wanted=wanted, pinned=pinned, trial_room=trial_room))
+    orderer = Orderer(snapshot, idle, finished)
+    choice = planner.choose(orderer.order())
 
-    orderer = Orderer(snapshot, roles.idle, roles.finished)
-    planner = RolloutPlanner(
-        snapshot,
-        orderer.order(),
-        wanted=wanted,
-        pinned=pinned,
-        pinned_updated=pinned_updated,
-        trial_room=trial.room if trial and release.on_trial else None,
-    )
-    chosen = [Victim(server, f"{cause}: {orderer.reason(server)}") for server, cause in planner.victims]
-    at_once = _as_victims(roles.killed, "marked Kill") + _as_victims(roles.unhealthy + roles.errored, "")
-    pending = sorted(roles.pending_delete, key=lambda each: each.name)
-    victims = [Victim(each, _why_pending(each, snapshot)) for each in pending]
-    if roles.stopgaps and autoscaler:
-        victims += _stopgaps_past_the_maximum(roles.stopgaps, max(wanted, pinned + len(roles.idle)), target, autoscaler)
-    victims += chosen
-    go, drain, drain_ends = _through_gates(victims, target.spec.drain, now)
-
+    # Killed and broken servers go at once. The others have to pass the drain's gates.
+    at_once = [Victim(server, "marked Kill") for server in _by_name(roles[Role.KILLED])]
+    at_once += [Victim(server, _why_broken(server)) for server in _by_name(roles[Role.BROKEN])]
+    gated = [Victim(server, _why_spent(server, target)) for server in _by_name(roles[Role.SPENT])]
+    if roles[Role.STOPGAP] and autoscaler:
+        gated += _stopgaps_past_the_maximum(roles[Role.STOPGAP], max(wanted, pinned + len(idle)), target, autoscaler)
+    gated += [Victim(server, f"{cause}: {orderer.reason(server)}") for server, cause in choice.victims]
+    passed, drain, drain_ends = _through_gates(gated, target.spec.drain, now)
     burst = target.spec.burst
-    remove = (at_once + go)[:burst]
-    counted_names = {each.server.name for each in chosen}
-    create = planner.creations(removed=sum(each.server.name in counted_names for each in remove))
-    update = [each for each in remove if _can_update(each.server, snapshot)][: create.get(target.revision, 0)]
+    remove = (at_once + passed)[:burst]
+
+    # Fill the empty slots. A pod that can be updated in place saves a removal and a creation.
+    chosen = {server.name for server, _ in choice.victims}
+    create = planner.creations(choice, removed=sum(victim.server.name in chosen for victim in remove))
+    update = [victim for victim in remove if _can_update(victim.server, snapshot)][: create.get(target.revision, 0)]
     if update:
         create[target.revision] -= len(update)
-        remove = [each for each in remove if each not in update]
-    going = {each.server.name for each in (*at_once, *victims)}
+        remove = [victim for victim in remove if victim not in update]
+
+    going = {victim.server.name for victim in (*at_once, *gated)}
+    draining = [server for server in snapshot.members.steered.values() if server.child.draining]
+    wake_times = [abort_wake, trial and trial.wake_at, release_wake, *error_ends, *drain_ends]
     return SetPlan(
         release=release,
-        victims=at_once + victims,
-        create=_capped(create, min(burst, MAX_STARTING - sum(each.starting for each in roles.idle))),
+        victims=at_once + gated,
+        create=_capped(create, min(burst, MAX_STARTING - sum(server.starting for server in idle))),
         remove=remove,
         update=update,
         drain=drain[:burst],
-        undrain=[each for each in members.steered.values() if each.child.draining and each.name not in going][:burst],
-        overflow=_overflow(snapshot, going)[:burst],
-        wake_at=min(
-            filter(None, [abort_wake, trial and trial.wake_at, release_wake, *error_ends, *drain_ends]), default=None
-        ),
+        undrain=[server for server in draining if server.name not in going][:burst],
+        overflow=overflowing(snapshot, going)[:burst],
+        wake_at=min(filter(None, wake_times), default=None),
     )
+
+
+def _spare(snapshot: SetSnapshot, idle: Sequence[Server], finished: Sequence[Server], slots: int) -> Spare:
+    target = snapshot.target
+    old = sum(map(target.outdated, idle))
+    new = len(idle) - old
+    finished_new = sum(not target.outdated(server) for server in finished)
+    return Spare(slots, old, new, pinned_updated=updated_counts(target, snapshot.members).live - new - finished_new)
 
 
 def _stopgaps_past_the_maximum(
@@ -148,24 +159,31 @@ def _stopgaps_past_the_maximum(
     return [Victim(server, reason) for server in staying_first[max(0, size + surge - others) :]]
 
 
-def _linger_errors(roles: Roles, now: float) -> list[float]:
+def _linger_errors(roles: dict[Role, list[Server]], now: float) -> list[float]:
     """Moves recent Error servers among the idle, so that they count towards the size. Returns when each expires."""
-    ends = {each.name: (each.child.errored_at or 0) + ERROR_LINGER_SECONDS for each in roles.errored}
-    roles.idle += [each for each in roles.errored if ends[each.name] > now]
-    roles.errored = [each for each in roles.errored if ends[each.name] <= now]
-    return [end for end in ends.values() if end > now]
+    ends = []
+    broken = []
+    for server in roles[Role.BROKEN]:
+        end = (server.child.errored_at or 0) + ERROR_LINGER_SECONDS
+        if server.state == ERROR and end > now:
+            roles[Role.IDLE].append(server)
+            ends.append(end)
+        else:
+            broken.append(server)
+    roles[Role.BROKEN] = broken
+    return ends
 
 
-def _as_victims(servers: list[Server], reason: str) -> list[Victim]:
-    """Returns the servers as victims, sorted by name. An empty `reason` is filled in from each server's state."""
-    return [
-        Victim(server, reason or ("it has ended" if server.state == EXITED else "broken"))
-        for server in sorted(servers, key=lambda server: server.name)
-    ]
+def _by_name(servers: list[Server]) -> list[Server]:
+    return sorted(servers, key=lambda server: server.name)
 
 
-def _why_pending(server: Server, snapshot: SetSnapshot) -> str:
-    if snapshot.target.quarantines(server):
+def _why_broken(server: Server) -> str:
+    return "it has ended" if server.state == EXITED else "broken"
+
+
+def _why_spent(server: Server, target: SetTarget) -> str:
+    if target.quarantines(server):
         return f"its revision {server.revision} was aborted, and it is not in use"
     cause = "marked WaitToBeDeleted" if server.child.ops_state else f"cordoned for {server.cordon.reason}"
     return f"{cause}, and not in use"
@@ -177,17 +195,21 @@ def _can_update(server: Server, snapshot: SetSnapshot) -> bool:
     It has to be Ready. Otherwise its old image may still be starting, and we could not tell that from the new one.
     """
     target = snapshot.target
-    fits = bool(target.shape) and server.child.shape == target.shape and target.outdated(server)
-    fits = fits and not (target.is_aborted or target.quarantines(server))  # The shape is the aborted template's.
-    marked = server.child.ops_state or server.cordon.reason not in ("", DRAINING)
-    return fits and server.state == READY and not (marked or on_leaving_node(server, snapshot))
+    if not (target.shape and server.child.shape == target.shape and target.outdated(server)):
+        return False
+    if target.is_aborted or target.quarantines(server):  # The shape is the aborted template's.
+        return False
+    is_marked = server.child.ops_state or server.cordon.reason not in ("", DRAINING)
+    return server.state == READY and not (is_marked or snapshot.leaving_taints(server))
 
 
 def _through_gates(
     victims: list[Victim], drain: Drain | None, now: float
 ) -> tuple[list[Victim], list[Victim], list[float]]:
     """Returns the victims that may go now, those that must start to drain, and when the drains under way time out."""
-    go, start, ends = [], [], []
+    go = []
+    start = []
+    ends = []
     for server, reason in victims:
         child = server.child
         if drain is None or server.state != READY:
@@ -204,30 +226,10 @@ def _through_gates(
 
 
 def _capped(create: Mapping[str, int], most: int) -> dict[str, int]:
+    """Cuts the creations down to `most` in all."""
     capped = {}
     for revision, number in create.items():
         if most > 0 and number:
             capped[revision] = min(number, most)
             most -= number
     return capped
-
-
-def _overflow(snapshot: SetSnapshot, going: Collection[str]) -> list[Server]:
-    """Returns the Allocated servers that lack the overflow marks, and are beyond `replicas` or their old share."""
-    target, members = snapshot.target, snapshot.members
-    marks = target.spec.allocation_overflow
-    has_outdated = target.release.is_moving and updated_counts(target, members)[0] < members.size
-    if marks is None or not (has_outdated or members.states[ALLOCATED] > target.replicas):
-        return []
-    allocated = [each for each in members.pinned.values() if each.state == ALLOCATED and each.name not in going]
-    unmarked = [
-        each
-        for each in allocated
-        if not (marks.labels or {}).items() <= each.labels.items()
-        or not (marks.annotations or {}).items() <= each.child.annotations.items()
-    ]
-    rank = Orderer(snapshot, allocated).rank
-    unmarked.sort(key=lambda each: (not target.outdated(each), rank(each)))
-    old_share = target.replicas - updated_share(target.spec.strategy, target.release, target.replicas)
-    old_excess = sum(map(target.outdated, unmarked)) - old_share if has_outdated else 0
-    return unmarked[: max(0, len(unmarked) - target.replicas, old_excess)]

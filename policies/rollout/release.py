@@ -1,9 +1,9 @@
 """Moves a release forward. Its whole state is the `Release` in the set's status, so a restart loses nothing."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from crds.conditions import from_timestamp, to_timestamp
-from crds.fields.release import Batch, Phase, Release
+from crds.fields.release import Batch, Release
 from policies.census import Members
 from policies.rollout.abort import aborted, replacements_due
 from policies.rollout.batches import Spare, batch_ready, partial_batches, spare_share, updated_share
@@ -11,14 +11,21 @@ from policies.rollout.evidence import Evidence
 from policies.rollout.judge import gate_fault, gate_of, is_watched, verdict
 from policies.rollout.trial import MAX_AT_STAKE
 from policies.servers import UNKNOWN_REVISION
-from policies.snapshot import SetSnapshot, SetTarget
+from policies.snapshot import SetSnapshot
+from policies.targets import SetTarget
 from policies.wording import counted
 
 
-def updated_counts(target: SetTarget, members: Members) -> tuple[int, int]:
-    """Returns how many servers are on the revision that the set serves, and how many of those are Ready or in use."""
-    revisions = (target.serving_revision, "")
-    return sum(members.revisions[each] for each in revisions), sum(members.serving[each] for each in revisions)
+class Updated(NamedTuple):
+    """Counts the servers on the revision that the set serves, and those of them that are Ready or in use."""
+
+    live: int
+    serving: int
+
+
+def updated_counts(target: SetTarget, members: Members) -> Updated:
+    revision = target.serving_revision
+    return Updated(members.revisions[revision] + members.revisions[""], members.serving[revision] + members.serving[""])
 
 
 def _with(release: Release, **changes: Any) -> Release:
@@ -30,20 +37,24 @@ def direct(snapshot: SetSnapshot, evidence: Evidence | None, now: float) -> tupl
 
     Returns the release, and when time alone will next change it.
     """
-    target, members = snapshot.target, snapshot.members
+    target = snapshot.target
+    members = snapshot.members
+    strategy = target.spec.strategy
     release = target.release
-    if release.revision != target.revision or (target.is_aborted and target.retry_request == release.request()):
+    is_retried = target.is_aborted and target.retry_request == release.request()
+    if release.revision != target.revision or is_retried:
         release = _start(target, members, now)
-        tries_out = evidence and is_watched(target.spec.strategy.abort_on, release)
-        release = _with(release, on_trial=bool(tries_out and target.spec.strategy.type != "Recreate") or None)
+        has_trial = bool(evidence) and is_watched(strategy.abort_on, release) and strategy.type != "Recreate"
+        release = _with(release, on_trial=has_trial or None)
     if release.quarantined:
-        kept = [each for each in release.quarantined if members.revisions[each] or each == release.revision]
+        kept = [name for name in release.quarantined if members.revisions[name] or name == release.revision]
         release = _with(release, quarantined=kept or None)
     if release.phase != "Aborted":
         if members.serving[release.revision]:
             release = _with(release, proven=True)
-        if found := verdict(target, release, evidence and evidence.about(release.number), now):
-            release = aborted(release, found, now)
+        abort = verdict(target, release, evidence and evidence.about(release.number), now)
+        if abort:
+            release = aborted(release, abort, now)
     if not release.awaits_replacements:
         return release, None
     due = replacements_due(snapshot, release, now)
@@ -60,40 +71,48 @@ def advance(
     evidence: Evidence | None = None,
 ) -> tuple[Release, float | None]:
     """Returns the release as it should stand now, and when time alone will next change it."""
-    target, members = snapshot.target, snapshot.members
-    strategy, release = target.spec.strategy, target.release
+    target = snapshot.target
+    members = snapshot.members
+    strategy = target.spec.strategy
+    release = target.release
     if release.revision != target.revision:
-        release = direct(snapshot, evidence, now)[0]
+        release, _ = direct(snapshot, evidence, now)
     if release.phase == "Aborted":
         return release, None
     batches = partial_batches(strategy, release)
     release = _with(release, batches=len(batches) + 1, batch=max(1, min(release.batch, len(batches) + 1)))
+
     gate = gate_of(strategy.abort_on, release)
     fault = gate_fault(gate, evidence, now) if gate and evidence else None
-    if evidence or release.paused_by != "Prometheus" or not gate:
-        release = _with_pause(release, target, spare, gate_holds=fault is not None)
+    is_gate_unasked = bool(gate) and not evidence  # As in a dry run. What the gate has paused then stays paused.
+    if not (is_gate_unasked and release.paused_by == "Prometheus"):
+        release = _with_pause(release, target, spare, is_gate_silent=fault is not None)
     if release.paused_by:
-        return _held(release, fault), None
-    counts = updated_counts(target, members)
+        return _with_pause_message(release, fault), None
+
+    updated = updated_counts(target, members)
     while release.batch <= len(batches):
         goal = updated_share(strategy, release, replicas)
         if spare and spare.slots:  # The new revision gets no more than its share of them.
             goal = min(goal, spare.pinned_updated + spare_share(strategy, release, replicas, spare.slots))
-        is_ready = batch_ready(goal, *counts, strategy.failure_threshold)
+        is_ready = batch_ready(goal, updated.live, updated.serving, strategy.failure_threshold)
         if is_ready:
             release = _with(release, batch_ready_at=release.batch_ready_at or to_timestamp(now))
         # On a busy set, each allocation leaves a ready batch short for a moment. That does not end its pause.
-        if release.batch_ready_at and (paused := _paused(release, batches[release.batch - 1], target, now)):
-            return paused
+        if release.batch_ready_at:
+            paused = _paused_after_batch(release, batches[release.batch - 1], target, now)
+            if paused:
+                return paused
         if not is_ready:
             return _in_progress(release, target, replicas, now)
         release = _with(release, batch=release.batch + 1, batch_ready_at=None)
+
     nothing_to_protect = not (replicas or members.size)
     is_tried = release.proven and not release.on_trial
     if outdated_idle or not (is_tried or nothing_to_protect or not release.from_revision):
         return _in_progress(release, target, replicas, now)
-    release = _finished(release, target, members.size - counts[0], now)
-    return _watched(release, fault if evidence or not gate else "", now)
+    release = _finished(release, target, members.size - updated.live, now)
+    return _watched(release, "" if is_gate_unasked else fault, now)
 
 
 def is_pause_requested(target: SetTarget, release: Release) -> bool:
@@ -102,10 +121,10 @@ def is_pause_requested(target: SetTarget, release: Release) -> bool:
     return was_paused or target.pause_request == release.request("pause")
 
 
-def _with_pause(release: Release, target: SetTarget, spare: Spare | None, *, gate_holds: bool) -> Release:
+def _with_pause(release: Release, target: SetTarget, spare: Spare | None, *, is_gate_silent: bool) -> Release:
     """Applies a pause that an operator or the gate asks for."""
     is_requested = is_pause_requested(target, release)
-    if not (release.from_revision and (is_requested or gate_holds)):
+    if not (release.from_revision and (is_requested or is_gate_silent)):
         return _with(release, paused_by=None, paused_percent=None) if release.paused_by else release
     percent = release.paused_percent
     if percent is None:
@@ -113,7 +132,7 @@ def _with_pause(release: Release, target: SetTarget, spare: Spare | None, *, gat
     return _with(release, paused_by="Request" if is_requested else "Prometheus", paused_percent=percent)
 
 
-def _held(release: Release, fault: str | None) -> Release:
+def _with_pause_message(release: Release, fault: str | None) -> Release:
     if release.paused_by == "Request":
         return _with(release, phase="Paused", message="An operator paused it, until `fleetscale release resume`.")
     if fault:
@@ -124,16 +143,17 @@ def _held(release: Release, fault: str | None) -> Release:
 
 
 def _start(target: SetTarget, members: Members, now: float) -> Release:
-    last, revision = target.release, target.revision
-    # With no record of a good revision, as after a restore without status, servers that work are the evidence.
-    working = [each for each, _ in members.serving.most_common() if each not in (revision, "", UNKNOWN_REVISION)]
-    good = last.last_good_revision or (min(working, key=lambda each: (-members.serving[each], each)) if working else "")
+    """Returns a new release of the set's template."""
+    last = target.release
+    revision = target.revision
+    good = last.last_good_revision or _commonest_working_revision(members, other_than=revision)
     undo_in_batches = target.undo_request == last.undo_request(revision, in_batches=True)
     undo_at_once = target.undo_request == last.undo_request(revision, in_batches=False)
     from_revision = good
     if revision == good:  # Back to where the unfinished release came from.
         from_revision = last.revision if undo_in_batches and last.proven and last.phase != "Aborted" else ""
-    # A way back is taken because something is wrong, so the gate would abort it. Coming forward again is no way back.
+    # A rollback happens because something is wrong, so the gate would abort it, and it is exempt. Releasing a revision
+    # again after an undo is a new release, so it can be aborted.
     goes_back = revision == good or (revision == last.previous_revision and not last.exempt)
     return Release(
         number=last.number + 1,
@@ -146,11 +166,19 @@ def _start(target: SetTarget, members: Members, now: float) -> Release:
         alreadyUpdated=members.revisions[revision] if undo_in_batches else 0,
         startedAt=to_timestamp(now),
         exempt=goes_back or undo_in_batches or undo_at_once or None,
-        quarantined=[each for each in last.quarantined or () if each != revision] or None,
+        quarantined=[name for name in last.quarantined or () if name != revision] or None,
     )
 
 
-def _paused(release: Release, batch: Batch, target: SetTarget, now: float) -> tuple[Release, float | None] | None:
+def _commonest_working_revision(members: Members, *, other_than: str) -> str:
+    """Stands in for the last good revision where none is recorded, as after a restore without status."""
+    working = [name for name in members.serving if name not in (other_than, "", UNKNOWN_REVISION)]
+    return min(working, key=lambda name: (-members.serving[name], name), default="")
+
+
+def _paused_after_batch(
+    release: Release, batch: Batch, target: SetTarget, now: float
+) -> tuple[Release, float | None] | None:
     """Returns the paused release and the time that the pause ends, or None if the release may go on."""
     if batch.pause is None or target.approval == release.approval():
         return None
@@ -173,9 +201,10 @@ def _in_progress(release: Release, target: SetTarget, replicas: int, now: float)
         message = f"Batch {release.batch} of {release.batches} moves {goal} of {replicas} to {release.revision}."
         return _with(release, phase="Progressing", message=message), None
     deadline = (from_timestamp(release.started_at) or now) + strategy.progress_deadline_seconds
-    phase: Phase = "Verifying" if now < deadline else "Stalled"
     message = f"No server of revision {release.revision} has become Ready yet, so the release goes no further."
-    return _with(release, phase=phase, message=message), deadline if now < deadline else None
+    if now < deadline:
+        return _with(release, phase="Verifying", message=message), deadline
+    return _with(release, phase="Stalled", message=message), None
 
 
 def _finished(release: Release, target: SetTarget, outdated: int, now: float) -> Release:
@@ -204,4 +233,6 @@ def _watched(release: Release, gate_fault: str | None, now: float) -> tuple[Rele
         release = _with(release, message=f"{release.message} {silent}")
     if now < until:
         return release, until
-    return (_with(release, watched_until=None) if gate_fault is None else release), None
+    if gate_fault is None:
+        release = _with(release, watched_until=None)
+    return release, None

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 
 def _leaves(value: object, path: tuple[object, ...]) -> Iterator[int]:
     if isinstance(value, dict | list):
-        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+        entries = value.items() if isinstance(value, dict) else enumerate(value)
+        for key, inner in entries:
             yield from _leaves(inner, (*path, key))
     elif value:  # Go writes out some empty values, and leaves out others.
         yield hash((path, str(value)))

@@ -24,7 +24,8 @@ class Trial(NamedTuple):
 
 def trial_of(snapshot: SetSnapshot, release: Release, evidence: Evidence | None, now: float) -> Trial | None:
     """Returns how the release's trial stands, or None if it has none any more."""
-    strategy, members = snapshot.target.spec.strategy, snapshot.members
+    strategy = snapshot.target.spec.strategy
+    members = snapshot.members
     seconds = strategy.abort_on.trial_seconds
     if not (release.on_trial and release.from_revision and seconds and is_watched(strategy.abort_on, release)):
         return None
@@ -36,20 +37,34 @@ def trial_of(snapshot: SetSnapshot, release: Release, evidence: Evidence | None,
     if not release.proven:
         return Trial(MAX_AT_STAKE - members.revisions[release.revision], busy_until)
 
+    ends_at = min(busy_until, _passed_or_timed_out_at(snapshot, release, evidence))
     tally = evidence.outcomes.new
-    lasts_at = [
-        since + seconds
-        for name, since in evidence.in_use_since.items()
-        if (server := members.named(name)) and server.serving
-    ]
-    is_starting = members.revisions[release.revision] > members.serving[release.revision]
-    patience = max(_TIMEOUT_IN_TRIALS * seconds, strategy.progress_deadline_seconds * is_starting)
-    ends_at = min(busy_until, *(lasts_at or [evidence.last_ready_at + patience]))
     # So many breaks with no abort mean that the old revision does no better.
     if now >= ends_at or tally.ended >= MIN_BROKEN or tally.broken >= 2 * MAX_AT_STAKE:
         return None
     # A server that the allocator keeps passing over is not at stake, and must not keep others from being tried.
     passed_over_at = [since + seconds for since in evidence.ready_since.values()]
-    at_stake = members.revisions[release.revision] - sum(now >= each for each in passed_over_at)
-    at_stake += evidence.unsettled + (tally.broken if tally.broken < MIN_BROKEN else 0)
-    return Trial(max(0, MAX_AT_STAKE - at_stake), min(each for each in (ends_at, *passed_over_at) if each > now))
+    at_stake = members.revisions[release.revision] - sum(now >= moment for moment in passed_over_at)
+    at_stake += evidence.unsettled
+    if tally.broken < MIN_BROKEN:
+        at_stake += tally.broken
+    wake_at = min(moment for moment in (ends_at, *passed_over_at) if moment > now)
+    return Trial(max(0, MAX_AT_STAKE - at_stake), wake_at)
+
+
+def _passed_or_timed_out_at(snapshot: SetSnapshot, release: Release, evidence: Evidence) -> float:
+    """Returns when the oldest match on the new revision will have lasted long enough. With none, when to give up."""
+    strategy = snapshot.target.spec.strategy
+    members = snapshot.members
+    seconds = strategy.abort_on.trial_seconds
+    match_starts = []
+    for name, since in evidence.in_use_since.items():
+        server = members.named(name)
+        if server and server.serving:
+            match_starts.append(since)
+    if match_starts:
+        return min(match_starts) + seconds
+    timeout = _TIMEOUT_IN_TRIALS * seconds
+    if members.revisions[release.revision] > members.serving[release.revision]:  # Some are still starting.
+        timeout = max(timeout, strategy.progress_deadline_seconds)
+    return evidence.last_ready_at + timeout

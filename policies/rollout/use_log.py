@@ -10,10 +10,9 @@ from dataclasses import dataclass, field
 
 from crds.conditions import from_timestamp
 from crds.fields.abort_on import Outcomes, Tally
-from policies.census import Nodes
+from policies.model.use import occupied_by
 from policies.rollout.evidence import Evidence, GateAnswer
 from policies.rollout.judge import MIN_BROKEN
-from policies.scale_down.protection import has_players
 from policies.servers import ALLOCATED, ERROR, UNHEALTHY, UNREADABLE, Server
 from policies.snapshot import SetSnapshot
 
@@ -21,7 +20,8 @@ from policies.snapshot import SetSnapshot
 TOGETHER_SECONDS = 0.5
 # Agones can take seconds to mark all the servers of a full node. So a node that has lost so many in that first moment,
 # and not only the set's own in use, gets this much longer to show whether it has failed.
-_MANY_SERVERS, _FAILING_SECONDS = 3, 3.0
+_MANY_SERVERS = 3
+_FAILING_SECONDS = 3.0
 # So many uses from before a release count for the old revision, which may have few left by the time that it matters.
 _EARLIER_USES = 30
 
@@ -32,14 +32,15 @@ class _Breaks:
 
     settles_at: float
     # The node's Ready and Allocated servers just before the first break, whoever owns them.
-    held_before: int
+    fullness_before: int
     revisions: list[str] = field(default_factory=list)  # Of those that were in use.
     node_is_leaving: bool = False
     node_is_empty: bool = False
     is_put_off: bool = False
 
-    def may_be_the_nodes(self, held: int) -> bool:
-        lost = self.held_before - held
+    def may_be_the_nodes(self, fullness: int) -> bool:
+        """Whether the node has lost so many servers, and not only these, that it may be failing."""
+        lost = self.fullness_before - fullness
         return lost >= _MANY_SERVERS and lost > len(self.revisions)
 
 
@@ -47,12 +48,13 @@ class UseLog:
     """Starts from the servers that are in use in the snapshot, and the counts that were stored in status."""
 
     def __init__(self, snapshot: SetSnapshot, stored: Outcomes, now: float) -> None:
-        self._target, self._nodes = snapshot.target, snapshot.nodes
+        self._target = snapshot.target
+        self._nodes = snapshot.nodes
         # The revision of each server that is in use, by its name.
-        self._uses = {each.name: each.revision for each in snapshot.members.live() if self._is_used(each)}
+        self._uses = {server.name: server.revision for server in snapshot.members.live() if self._is_used(server)}
         self._in_use = Counter(self._uses.values())
-        allocated_at = filter(None, (from_timestamp(each.last_allocated) for each in snapshot.members.pinned.values()))
-        self._last_starts = deque(sorted(allocated_at), maxlen=MIN_BROKEN)
+        allocated_at = (from_timestamp(server.last_allocated) for server in snapshot.members.pinned.values())
+        self._last_starts = deque(sorted(filter(None, allocated_at)), maxlen=MIN_BROKEN)
         if self._target.release.on_trial:  # It was busy, and only time can show that it no longer is.
             self._last_starts += [now] * MIN_BROKEN
         self._breaks: dict[str, _Breaks] = {}
@@ -74,13 +76,17 @@ class UseLog:
 
     def _begin(self, snapshot: SetSnapshot, now: float) -> None:
         release = snapshot.target.release
-        self._number, self._new, self._old = release.number, release.revision, release.fallback_revision
-        self._counts = Counter(each for each in self._latest if each[0] == self._old)
+        self._number = release.number
+        self._new = release.revision
+        self._old = release.fallback_revision
+        # The uses that have ended, by their revision and whether they broke.
+        self._counts = Counter((revision, broke) for revision, broke in self._latest if revision == self._old)
         self._ready_since: dict[str, float] = {}
         self._tried: dict[str, float] = {}
         self._last_ready_at = now
-        for server in snapshot.members.live() if release.on_trial else ():
-            self._note_on_trial(server, now)
+        if release.on_trial:
+            for server in snapshot.members.live():
+                self._note_on_trial(server, now)
 
     def is_in_use(self, name: str) -> bool:
         return name in self._uses
@@ -89,7 +95,8 @@ class UseLog:
         """Takes note of a server as it is now, or that it has gone. The same news may be given twice."""
         if server and server.state == UNREADABLE:
             return
-        used_on, is_used = self._uses.get(name), server is not None and self._is_used(server)
+        used_on = self._uses.get(name)
+        is_used = server is not None and self._is_used(server)
         if server and is_used and used_on is None:
             self._uses[name] = server.revision
             self._in_use[server.revision] += 1
@@ -108,8 +115,10 @@ class UseLog:
             self._tried.pop(name, None)
 
     def _is_used(self, server: Server) -> bool:
-        held = server.state == ALLOCATED or (server.serving and has_players(server, self._target, ()))
-        return held and not server.dying
+        """Whether a match is being played. Unlike `is_in_use`, this leaves out a server that only may have one."""
+        if server.dying or not server.serving:
+            return False
+        return server.state == ALLOCATED or occupied_by(server, self._target) is not None
 
     def _note_on_trial(self, server: Server, now: float) -> None:
         if not (self._target.release.on_trial and server.revision == self._new and server.serving):
@@ -124,13 +133,13 @@ class UseLog:
     def _note_break(self, node: str, used_on: str | None, now: float) -> None:
         self._settle(now)
         if used_on is not None:
-            first = _Breaks(now + TOGETHER_SECONDS, held_before=self._nodes.fullness[node] + 1)
+            first = _Breaks(now + TOGETHER_SECONDS, fullness_before=self._nodes.fullness[node] + 1)
             self._breaks.setdefault(node, first).revisions.append(used_on)
-        if breaks := self._breaks.get(node):
-            self._look_at(node, breaks)
+        if node in self._breaks:
+            self._check_node(node, self._breaks[node])
 
-    def _look_at(self, node: str, breaks: _Breaks) -> None:
-        breaks.node_is_leaving |= _is_going(node, self._nodes)
+    def _check_node(self, node: str, breaks: _Breaks) -> None:
+        breaks.node_is_leaving |= node in self._nodes.leaving or node in self._nodes.deleted
         breaks.node_is_empty |= bool(node) and not self._nodes.fullness[node]
 
     def _settle(self, now: float) -> None:
@@ -138,14 +147,16 @@ class UseLog:
         for node, breaks in list(self._breaks.items()):
             if now < breaks.settles_at:
                 continue
-            self._look_at(node, breaks)  # This log is not told when another owner's servers break.
+            self._check_node(node, breaks)  # This log is not told when another owner's servers break.
             is_decided = breaks.is_put_off or breaks.node_is_empty
             if not is_decided and breaks.may_be_the_nodes(self._nodes.fullness[node]):
-                breaks.settles_at, breaks.is_put_off = now + _FAILING_SECONDS, True
+                breaks.settles_at = now + _FAILING_SECONDS
+                breaks.is_put_off = True
                 continue
             del self._breaks[node]
             if not breaks.node_is_leaving:
-                for revision in set(breaks.revisions) if breaks.node_is_empty else breaks.revisions:
+                revisions = set(breaks.revisions) if breaks.node_is_empty else breaks.revisions
+                for revision in revisions:
                     self._count(revision, broke=True)
 
     def _count(self, revision: str, *, broke: bool) -> None:
@@ -155,21 +166,23 @@ class UseLog:
 
     @property
     def settles_at(self) -> float | None:
-        return min((each.settles_at for each in self._breaks.values()), default=None)
+        return min((breaks.settles_at for breaks in self._breaks.values()), default=None)
 
     def outcomes(self) -> Outcomes:
         def tally(revision: str) -> Tally:
-            ended, broken = self._counts[revision, False], self._counts[revision, True]
+            ended = self._counts[revision, False]
+            broken = self._counts[revision, True]
             return Tally.model_construct(in_use=self._in_use[revision], ended=ended, broken=broken)
 
         return Outcomes.model_construct(release=self._number, new=tally(self._new), old=tally(self._old))
 
     def evidence(self, now: float, gate: GateAnswer | None, stored: Collection[str]) -> Evidence:
         self._settle(now)
-        starts, trial = self._last_starts, self._target.spec.strategy.abort_on.trial_seconds
+        starts = self._last_starts
+        trial = self._target.spec.strategy.abort_on.trial_seconds
         return Evidence(
             outcomes=self.outcomes(),
-            unsettled=sum(each.revisions.count(self._new) for each in self._breaks.values()),
+            unsettled=sum(breaks.revisions.count(self._new) for breaks in self._breaks.values()),
             busy_until=starts[0] + trial if len(starts) == starts.maxlen else 0.0,
             ready_since=self._ready_since,
             in_use_since=self._tried,
@@ -177,7 +190,3 @@ class UseLog:
             gate=gate,
             stored=stored,
         )
-
-
-def _is_going(node: str, nodes: Nodes) -> bool:
-    return node in nodes.leaving or node in nodes.deleted

@@ -2,41 +2,53 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from policies.decision import Victim
 from policies.model.capacity_view import CapacityView, adjusted_view, plain_view
-from policies.scale_down.protection import occupancy
+from policies.model.roles import Role, by_role
+from policies.model.use import occupied_by
 from policies.scale_down.ranking import Rank, priority_rank, priority_reasons
 from policies.scale_down.strategy import ScaleDownStrategy
-from policies.servers import KEPT_REASONS, UNHEALTHY, Server
-from policies.snapshot import Target
+from policies.servers import UNHEALTHY, Server
+from policies.targets import Target
+
+
+class _Kept(NamedTuple):
+    """Names a server that has to stay although Agones may remove it, what keeps it, and its state in words."""
+
+    server: Server
+    keeper: str
+    state: str
 
 
 class FleetStrategy(ScaleDownStrategy[Target]):
+    """Agones takes no notice of cordons or of players on a Ready server, so only the size can keep it from them."""
+
     writes_cordons = True
 
     def victims(self, desired: int) -> tuple[Server, ...]:
-        surplus = self.view.size - desired
-        return tuple(sorted(self._order, key=lambda server: not server.broken)[:surplus]) if surplus > 0 else ()
+        return self._surplus_of(self._order, desired)
 
     def outdated_in_use(self, now: float) -> Sequence[Server]:
-        target, members = self.snapshot.target, self.snapshot.members
-        if not target.active_set or members.revisions[target.active_set] == members.size:
+        target = self.snapshot.target
+        members = self.snapshot.members
+        if not target.serving_revision or members.revisions[target.serving_revision] == members.size:
             return ()
-        return [each for each in (members.pinned | members.cordoned).values() if target.outdated(each)]
+        return [server for server in (members.pinned | members.cordoned).values() if target.outdated(server)]
 
     def empties_nodes(self) -> bool:
         return self.snapshot.target.packed and len(self.snapshot.members.revisions) <= 1
 
     def is_proven(self) -> bool:
         target = self.snapshot.target
-        return any(each.serving and not target.outdated(each) for each in self.snapshot.members.live())
+        return any(server.serving and not target.outdated(server) for server in self.snapshot.members.live())
 
     def removals(self, desired: int, now: float) -> Sequence[Victim]:
-        return [Victim(each, "broken" if each.broken else self._reason(each)) for each in self.victims(desired)]
+        return [Victim(server, "broken" if server.broken else self._reason(server)) for server in self.victims(desired)]
 
     def candidates(self, now: float) -> Sequence[Victim]:
-        return [Victim(each, self._reason(each)) for each in self._order if not each.broken]
+        return [Victim(server, self._reason(server)) for server in self._order if not server.broken]
 
     def order_caveat(self) -> str | None:
         if len(self.snapshot.members.revisions) > 1:
@@ -46,55 +58,57 @@ class FleetStrategy(ScaleDownStrategy[Target]):
         return None
 
     def depends_on_other_targets(self) -> bool:
-        """Whether a Packed Fleet has an occupied server. How full the nodes are then decides if Agones reaches it."""
+        """Whether a Packed Fleet has a server to keep. How full the nodes are then decides if Agones reaches it."""
         snapshot = self.snapshot
-        occupied = map(self._why_kept, snapshot.members.deletable.values())
-        return snapshot.target.packed and snapshot.sees_all_namespaces and any(occupied)
+        if not (snapshot.target.packed and snapshot.sees_all_namespaces):
+            return False
+        return any(map(self._kept, snapshot.members.deletable.values()))
 
     @cached_property
     def _order(self) -> list[Server]:
-        """Every idle server in Agones's order, which takes no notice of cordons."""
+        """Every server that Agones may remove, in its order."""
         return sorted(self.snapshot.members.deletable.values(), key=lambda server: (self._rank(server), server.name))
 
     def _classify(self) -> CapacityView:
-        snapshot = self.snapshot
-        if not (closed := [each for each in snapshot.closed() if not each.broken]):
-            return plain_view(snapshot, self._order)
-        order = [each for each in self._order if each.broken or not snapshot.is_closed(each)]
-        return adjusted_view(snapshot, order, gone=(), unallocatable=closed, protected=())
+        closed = self.snapshot.closed()
+        if closed:
+            closed = by_role(closed, self.snapshot, self.protected)[Role.CLOSED]
+        if not closed:
+            return plain_view(self.snapshot, self._order)
+        names = {server.name for server in closed}
+        order = [server for server in self._order if server.name not in names]
+        return adjusted_view(self.snapshot, order, closed=closed)
 
-    def _why_kept(self, server: Server) -> str | None:
-        """Says why a scale-down must not take an idle server, if it must not."""
-        if server.cordon.reason in KEPT_REASONS and not server.broken:
-            return f"cordoned ({server.cordon.reason})"
-        held = occupancy(server, self.snapshot.target, self.protected)
-        return held and f"occupied ({held})"
+    def _kept(self, server: Server) -> _Kept | None:
+        """Says why a scale-down must not take a server that is not pinned, if it must not."""
+        if server.is_kept and not server.broken:
+            return _Kept(server, "A cordon", f"cordoned ({server.cordon.reason})")
+        occupant = occupied_by(server, self.snapshot.target, self.protected)
+        return _Kept(server, "protectOccupied", f"occupied ({occupant})") if occupant else None
 
     def _safe_size(self, desired: int, most: int | None) -> tuple[int, list[str]]:
         may_keep = self.protected or self.snapshot.members.cordoned
-        if may_keep and desired < max(self.snapshot.target.replicas, self.view.size):
-            floor, why = self._protective_floor()
-            if floor > desired:
-                return floor, [
-                    f"{'protectOccupied' if 'is occupied' in why else 'A cordon'} holds it at {floor}: {why}."
-                ]
-        return desired, []
+        if not may_keep or desired >= max(self.snapshot.target.replicas, self.view.size):
+            return desired, []
+        first_kept = next(filter(None, map(self._kept, self._order)), None)
+        if first_kept is None:
+            return desired, []
+        floor, why = self._floor_for(first_kept)
+        if floor <= desired:
+            return desired, []
+        return floor, [f"{first_kept.keeper} holds it at {floor}: {why}."]
 
-    def _protective_floor(self) -> tuple[int, str]:
-        """Returns the lowest replica count at which Agones spares every server that has to stay, and why."""
-        target, order = self.snapshot.target, self._order
-        for first in order:
-            if kept := self._why_kept(first):
-                break
-        else:
-            return 0, ""
-        if caveat := self.order_caveat():
-            why = f"{first.name} is {kept}, and Agones's order is only approximate because {caveat}"
-            return target.replicas, why
+    def _floor_for(self, kept: _Kept) -> tuple[int, str]:
+        """Returns the lowest replica count at which Agones spares this server, and why."""
+        name = kept.server.name
+        caveat = self.order_caveat()
+        if caveat:
+            why = f"{name} is {kept.state}, and Agones's order is only approximate because {caveat}"
+            return self.snapshot.target.replicas, why
         # Only these are sure to go before it: a tie may fall either way, and an Error server may linger.
-        rank = self._rank(first)
-        ahead = sum(server.state == UNHEALTHY or self._rank(server) < rank for server in order)
-        return self.view.size - ahead, f"Agones could remove {first.name} next, which is {kept}"
+        rank = self._rank(kept.server)
+        ahead = sum(server.state == UNHEALTHY or self._rank(server) < rank for server in self._order)
+        return self.view.size - ahead, f"Agones could remove {name} next, which is {kept.state}"
 
     def _rank(self, server: Server) -> Rank:
         """Returns Agones's sort key, lowest first. Only Distributed has ties, and Agones breaks them arbitrarily."""
@@ -109,7 +123,10 @@ class FleetStrategy(ScaleDownStrategy[Target]):
         priorities = priority_reasons(server, self.snapshot.target.priorities)
         if not self.snapshot.target.packed:
             return "; ".join([*priorities, "oldest first"])
-        place = "on no node yet"
         if server.node:
-            place = f"its node has {self.snapshot.nodes.fullness[server.node]} Ready or Allocated (emptiest first)"
-        return "; ".join([place, *(["not yet Ready"] if server.starting else []), *priorities])
+            facts = [f"its node has {self.snapshot.nodes.fullness[server.node]} Ready or Allocated (emptiest first)"]
+        else:
+            facts = ["on no node yet"]
+        if server.starting:
+            facts.append("not yet Ready")
+        return "; ".join(facts + priorities)

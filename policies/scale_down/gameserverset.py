@@ -5,68 +5,74 @@ from dataclasses import replace
 
 from policies.decision import Victim
 from policies.model.capacity_view import CapacityView, adjusted_view
+from policies.model.roles import Role
+from policies.model.use import is_in_use
 from policies.rollout.batches import updated_share
+from policies.rollout.moving import with_replicas
 from policies.rollout.plan import plan_set, size_to_create, with_release
 from policies.rollout.release import advance, updated_counts
-from policies.rollout.roles import classify
-from policies.scale_down.protection import occupancy
-from policies.scale_down.set_order import Orderer
+from policies.scale_down.set_order import Orderer, finished_servers, roles_in_set
 from policies.scale_down.strategy import ScaleDownStrategy
 from policies.servers import OLD_REVISION, Server
-from policies.snapshot import SetTarget
+from policies.targets import SetTarget
 
 
 class SetStrategy(ScaleDownStrategy[SetTarget]):
     """Follows the set's own plan. That passes over the servers in use, so no size harms one."""
 
-    writes_cordons = removes_idle_cordoned = True
+    writes_cordons = True
 
     def outdated_in_use(self, now: float) -> Sequence[Server]:
         """Returns those that are cordoned already, and as many more as the release's batch allows, oldest first."""
-        target, members = self.snapshot.target, self.snapshot.members
-        if updated_counts(target, members)[0] == members.size:
+        target = self.snapshot.target
+        members = self.snapshot.members
+        if updated_counts(target, members).live == members.size:
             return ()
-        outdated = [each for each in members.live() if target.outdated(each) and not target.quarantines(each)]
-        cordoned = [each for each in outdated if each.cordon.reason == OLD_REVISION]
+        outdated = [server for server in members.live() if target.outdated(server) and not target.quarantines(server)]
+        cordoned = [server for server in outdated if server.cordon.reason == OLD_REVISION]
         if not self.is_proven():  # The set tries the revision out by itself.
             return cordoned
-        others = [each for each in outdated if each.cordon.reason != OLD_REVISION and self._is_in_use(each)]
-        others.sort(key=lambda each: (each.created, each.name))
+        others = [
+            server
+            for server in outdated
+            if server.cordon.reason != OLD_REVISION and is_in_use(server, target, self.protected)
+        ]
+        others.sort(key=lambda server: (server.created, server.name))
         # The stored release may still be that of the last template.
-        release, staying = advance(self.snapshot, target.replicas, 1, now)[0], members.size - len(cordoned)
-        kept = staying - updated_share(target.spec.strategy, release, staying)
-        return cordoned + others[: max(0, len(others) - kept)]
+        release, _ = advance(self.snapshot, target.replicas, outdated_idle=1, now=now)
+        staying = members.size - len(cordoned)
+        old_share = staying - updated_share(target.spec.strategy, release, staying)
+        return cordoned + others[: max(0, len(others) - old_share)]
 
     def is_proven(self) -> bool:
         target = self.snapshot.target
-        is_current = target.release.revision == target.revision and not target.is_aborted
-        if is_current and (target.release.on_trial or target.release.paused_by):
-            return False
-        return (is_current and target.release.proven) or bool(updated_counts(target, self.snapshot.members)[1])
+        release = target.release
+        if release.revision == target.revision and not target.is_aborted:
+            if release.on_trial or release.paused_by:
+                return False
+            if release.proven:
+                return True
+        return updated_counts(target, self.snapshot.members).serving > 0
 
     def empties_nodes(self) -> bool:
-        target, revisions = self.snapshot.target, self.snapshot.members.revisions
-        return target.packed and "Packing" in target.spec.scale_down.order and len(revisions) <= 1
+        target = self.snapshot.target
+        has_one_revision = len(self.snapshot.members.revisions) <= 1
+        return target.packed and "Packing" in target.spec.scale_down.order and has_one_revision
 
     def replaces_on_leaving_node(self, server: Server) -> bool:
-        return not self._is_in_use(server)
-
-    def _is_in_use(self, server: Server) -> bool:
-        return server.pinned or occupancy(server, self.snapshot.target, self.protected) is not None
+        return not is_in_use(server, self.snapshot.target, self.protected)
 
     def size_to_create(self, replicas: int, desired: int) -> int:
         return size_to_create(replicas, desired)
 
     def removals(self, desired: int, now: float) -> Sequence[Victim]:
         snapshot = replace(self.snapshot, excluded=())  # The set's own plan knows only of cordons that are written.
-        if desired != snapshot.target.replicas:
-            snapshot = replace(snapshot, target=replace(snapshot.target, replicas=desired))
-        return plan_set(snapshot, now, protected=self.protected).victims
+        return plan_set(with_replicas(snapshot, desired), now, protected=self.protected).victims
 
     def candidates(self, now: float) -> Sequence[Victim]:
-        roles = classify(self.snapshot, self.protected)
+        roles = roles_in_set(self.snapshot, self.protected)
         release = plan_set(self.snapshot, now, protected=self.protected).release
-        orderer = Orderer(with_release(self.snapshot, release), roles.idle, roles.finished)
+        orderer = Orderer(with_release(self.snapshot, release), roles[Role.IDLE], finished_servers(roles))
         return [Victim(server, orderer.reason(server)) for server in orderer.order()]
 
     def _safe_size(self, desired: int, most: int | None) -> tuple[int, list[str]]:
@@ -76,13 +82,15 @@ class SetStrategy(ScaleDownStrategy[SetTarget]):
         return desired, []
 
     def _classify(self) -> CapacityView:
-        roles = classify(self.snapshot, self.protected)
-        order = Orderer(self.snapshot, roles.idle, roles.finished).order()
+        roles = roles_in_set(self.snapshot, self.protected)
+        finished = finished_servers(roles)
+        order = Orderer(self.snapshot, roles[Role.IDLE], finished).order()
+        draining = [server for server in order if server.child.draining]
         return adjusted_view(
             self.snapshot,
             [server for server in order if not server.child.draining],
-            gone=[*roles.finished, *(server for server in roles.idle if server.child.draining)],
-            unallocatable=roles.unallocatable,
-            protected=roles.protected,
-            unranked=self._spared_on_suspicion(roles.protected),
+            gone=finished + draining,
+            closed=roles[Role.CLOSED],
+            occupied=roles[Role.OCCUPIED],
+            unranked=self._spared_on_suspicion(roles[Role.OCCUPIED]),
         )

@@ -13,19 +13,24 @@ Rank = tuple[object, ...]
 
 def priority_rank(server: Server, priorities: Iterable[KeyPriority]) -> Rank:
     """Ranks by the free capacity of each key. A server without the key goes last, in either direction."""
-    return tuple(
-        (1, 0) if (usage := server.usage.get(key)) is None else (0, -usage.free if descending else usage.free)
-        for key, descending in priorities
-    )
+    rank = []
+    for key, descending in priorities:
+        usage = server.usage.get(key)
+        if usage is None:
+            rank.append((1, 0))
+        else:
+            rank.append((0, -usage.free if descending else usage.free))
+    return tuple(rank)
 
 
 def priority_reasons(server: Server, priorities: Iterable[KeyPriority]) -> list[str]:
-    return [
-        f"has no {key}"
-        if key not in server.usage
-        else f"{server.usage[key].free} free in {key} ({'most' if descending else 'least'} first)"
-        for key, descending in priorities
-    ]
+    reasons = []
+    for key, descending in priorities:
+        if key in server.usage:
+            reasons.append(f"{server.usage[key].free} free in {key} ({'most' if descending else 'least'} first)")
+        else:
+            reasons.append(f"has no {key}")
+    return reasons
 
 
 class Ranking:
@@ -40,7 +45,7 @@ class Ranking:
         self._ours_on = Counter(server.node for server in removable)
 
     def rank(self, server: Server) -> Rank:
-        return tuple(self._criterion(server, each) for each in self._criteria)
+        return tuple(self._criterion(server, criterion) for criterion in self._criteria)
 
     def facts(self, server: Server, cost_in_words: str) -> list[str]:
         """Returns what gave a server its rank, most important first."""
@@ -50,7 +55,8 @@ class Ranking:
                 facts.append(cost_in_words)
             elif criterion == "Packing" and server.node:
                 live = counted(self._nodes.live[server.node], "server")
-                facts.append(f"its node has {live}{' and can be freed' if self._freeable(server.node) else ''}")
+                freeable = " and can be freed" if self._freeable(server.node) else ""
+                facts.append(f"its node has {live}{freeable}")
             elif criterion == "Priorities":
                 facts += priority_reasons(server, self._priorities)
         return facts

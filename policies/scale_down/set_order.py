@@ -1,21 +1,32 @@
 """Orders a GameServerSet's servers for removal. The order does not depend on how many will go."""
 
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import groupby
 
 from policies.model.leaving import leaving_in_words
+from policies.model.roles import Role, by_role
 from policies.rollout.batches import spare_share
 from policies.scale_down.ranking import Rank, Ranking
-from policies.servers import READY, Server
+from policies.servers import READY, Key, Server
 from policies.snapshot import SetSnapshot
 
-_CLASSES = ("already draining", "not scheduled yet", "not yet Ready", "on a leaving node", "")
-_LEAVING = 3
+# A server in a lower tier goes first, whatever its rank.
+_DRAINING, _UNSCHEDULED, _NOT_READY, _ON_LEAVING_NODE, _ORDINARY = range(5)
+_TIER_IN_WORDS = {_DRAINING: "already draining", _UNSCHEDULED: "not scheduled yet", _NOT_READY: "not yet Ready"}
+_FINISHED_ROLES = (Role.KILLED, Role.BROKEN, Role.SPENT, Role.STOPGAP)
 
 
-def on_leaving_node(server: Server, snapshot: SetSnapshot) -> bool:
-    return bool(snapshot.leaving_taints(server))
+def roles_in_set(snapshot: SetSnapshot, keys: Collection[Key]) -> dict[Role, list[Server]]:
+    """Groups a set's servers by role. Plain pinned ones are left out, so that they cost nothing."""
+    members = snapshot.members
+    closed = {server.name: server for server in snapshot.closed()}
+    return by_role((members.deletable | members.steered | closed).values(), snapshot, keys)
+
+
+def finished_servers(roles: Mapping[Role, Sequence[Server]]) -> list[Server]:
+    """Returns the servers that go whatever the size, and do not count towards it."""
+    return [server for role in _FINISHED_ROLES for server in roles[role]]
 
 
 class Orderer:
@@ -26,14 +37,14 @@ class Orderer:
         self._candidates = candidates
         self._finished = finished
         target = snapshot.target
-        criteria = (each for each in target.spec.scale_down.order if each != "Packing" or target.packed)
+        criteria = [name for name in target.spec.scale_down.order if name != "Packing" or target.packed]
         self._ranking = Ranking(criteria, target.priorities, snapshot.nodes, (*candidates, *finished))
 
     def order(self) -> list[Server]:
-        ranked = sorted(self._candidates, key=lambda server: (self._class(server), self.rank(server)))
+        ranked = sorted(self._candidates, key=lambda server: (self._tier(server), self.rank(server)))
         if not any(map(self._snapshot.target.outdated, self._snapshot.members.deletable.values())):
             return ranked
-        return self._by_share(groupby(ranked, self._class))
+        return self._by_share(servers for _, servers in groupby(ranked, self._tier))
 
     def rank(self, server: Server) -> Rank:
         """Returns a sort key: the configured criteria, then age and name."""
@@ -41,38 +52,46 @@ class Orderer:
 
     def reason(self, server: Server) -> str:
         """Returns the facts that gave a server its place, most important first."""
-        place = self._class(server)
-        facts = [leaving_in_words(self._snapshot.leaving_taints(server)) if place == _LEAVING else _CLASSES[place]]
+        facts = []
+        tier = self._tier(server)
+        if tier == _ON_LEAVING_NODE:
+            facts.append(leaving_in_words(self._snapshot.leaving_taints(server)))
+        elif tier != _ORDINARY:
+            facts.append(_TIER_IN_WORDS[tier])
         if self._snapshot.target.outdated(server):
             facts.append(f"on the old revision {server.revision}")
         cost = server.child.deletion_cost
         facts += self._ranking.facts(server, f"deletion cost {cost} (lowest first)" if cost else "")
         return "; ".join(filter(None, facts)) or "oldest first"
 
-    def _class(self, server: Server) -> int:
-        """Returns a server's index in `_CLASSES`. A lower class goes first, whatever the rank."""
+    def _tier(self, server: Server) -> int:
         if server.child.draining:
-            return 0
+            return _DRAINING
         if server.state != READY:
-            return 2 if server.node else 1
-        return _LEAVING if on_leaving_node(server, self._snapshot) else 4
+            return _NOT_READY if server.node else _UNSCHEDULED
+        return _ON_LEAVING_NODE if self._snapshot.leaving_taints(server) else _ORDINARY
 
-    def _by_share(self, classes: Iterable[tuple[int, Iterable[Server]]]) -> list[Server]:
-        """Orders each class so that every pick comes from the revision with too many idle servers."""
-        target, members = self._snapshot.target, self._snapshot.members
-        total, idle = members.size - len(self._finished), len(self._candidates)
-        updated = sum(not target.outdated(each) for each in self._candidates)
+    def _by_share(self, tiers: Iterable[Iterable[Server]]) -> list[Server]:
+        """Orders each tier so that every pick comes from the revision with too many idle servers."""
+        target = self._snapshot.target
+        size = self._snapshot.members.size - len(self._finished)
+        idle = len(self._candidates)
+        new_idle = sum(not target.outdated(server) for server in self._candidates)
         order = []
-        for _, servers in classes:
+        for tier in tiers:
             old: deque[Server] = deque()
             new: deque[Server] = deque()
-            for server in servers:
-                (old if target.outdated(server) else new).append(server)
+            for server in tier:
+                if target.outdated(server):
+                    old.append(server)
+                else:
+                    new.append(server)
             while old or new:
-                total, idle = total - 1, idle - 1
-                take_new = not old or (
-                    bool(new) and updated > spare_share(target.spec.strategy, target.release, total, idle)
-                )
-                updated -= take_new
-                order.append((new if take_new else old).popleft())
+                size -= 1
+                idle -= 1
+                if not old or (new and new_idle > spare_share(target.spec.strategy, target.release, size, idle)):
+                    new_idle -= 1
+                    order.append(new.popleft())
+                else:
+                    order.append(old.popleft())
         return order

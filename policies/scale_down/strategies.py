@@ -1,4 +1,4 @@
-"""Chooses the scale-down strategy for a target. No other decision depends on the kind of target."""
+"""Chooses the scale-down strategy for a target. This is the one table that goes by its kind."""
 
 from collections.abc import Collection
 from typing import Any

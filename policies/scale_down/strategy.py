@@ -1,8 +1,4 @@
-"""Defines the interface through which general code learns how a platform classifies, orders and removes its servers.
-
-There are three implementations: `fleet` predicts what Agones does, `gameserverset` chooses freely, and `workload`
-chooses and then hands its victims to another controller. `strategies.strategy_for` picks one.
-"""
+"""Defines the interface through which general code learns how a platform counts, orders and removes its servers."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
@@ -15,9 +11,11 @@ from crds.fleetautoscaler import FleetAutoscalerSpec
 from policies.decision import Victim
 from policies.model.capacity_view import CapacityView
 from policies.model.totals import totals_for_callouts
-from policies.scale_down.protection import occupancy, players_outside_allocated
+from policies.model.use import occupied_by
+from policies.scale_down.protection import players_outside_allocated
 from policies.servers import ANY_KEY, UNREADABLE, Key, Server
-from policies.snapshot import SnapshotOf, Target
+from policies.snapshot import SnapshotOf
+from policies.targets import Target
 from policies.wording import counted
 
 T_co = TypeVar("T_co", bound=Target, covariant=True)
@@ -26,9 +24,8 @@ T_co = TypeVar("T_co", bound=Target, covariant=True)
 class ScaleDownStrategy(ABC, Generic[T_co]):
     """Answers questions about one snapshot. `protected` are the counters and lists whose use spares a server."""
 
-    # Whether we cordon this platform's servers, and whether its own controller then removes the idle ones.
+    # Whether we cordon this platform's servers.
     writes_cordons = False
-    removes_idle_cordoned = False
 
     def __init__(self, snapshot: SnapshotOf[T_co], protected: Collection[Key], settings: ScaleDown) -> None:
         self.snapshot = snapshot
@@ -50,7 +47,7 @@ class ScaleDownStrategy(ABC, Generic[T_co]):
         if ANY_KEY not in self.protected:
             return 0
         named = [key for key in self.protected if key != ANY_KEY]
-        return sum(occupancy(server, self.snapshot.target, named) is None for server in spared)
+        return sum(occupied_by(server, self.snapshot.target, named) is None for server in spared)
 
     def refusal(self, spec: FleetAutoscalerSpec) -> tuple[str, str] | None:
         """Says why an autoscaler with this spec can't size the target, as a condition's reason and message."""
@@ -59,15 +56,22 @@ class ScaleDownStrategy(ABC, Generic[T_co]):
     def safe_size(self, desired: int, most: int | None) -> tuple[int, list[str]]:
         """Returns the size nearest to `desired` that harms no server in use, and why it differs. `most` is a cap."""
         current = self.snapshot.target.replicas
-        if desired < current and (unreadable := self.snapshot.members.states.get(UNREADABLE)):
+        unreadable = self.snapshot.members.states.get(UNREADABLE)
+        if desired < current and unreadable:
             size, reasons = self._safe_size(current, most)
             return size, [f"Held at {current}: {counted(unreadable, 'server')} could not be read.", *reasons]
         return self._safe_size(desired, most)
 
     def victims(self, desired: int) -> tuple[Server, ...]:
-        """Returns the servers that are a surplus at this size. Broken ones go wherever they stand in the order."""
+        """Returns the servers that are a surplus at this size."""
+        return self._surplus_of(self.view.order, desired)
+
+    def _surplus_of(self, order: Sequence[Server], desired: int) -> tuple[Server, ...]:
+        """Returns the first servers of an order, down to this size. Broken ones go first, wherever they stand."""
         surplus = self.view.size - desired
-        return tuple(sorted(self.view.order, key=lambda server: not server.broken)[:surplus]) if surplus > 0 else ()
+        if surplus <= 0:
+            return ()
+        return tuple(sorted(order, key=lambda server: not server.broken)[:surplus])
 
     def size_to_create(self, replicas: int, desired: int) -> int:
         """Returns the size up to which lost servers are replaced, while the autoscaler wants only `desired`."""
@@ -114,7 +118,9 @@ class ScaleDownStrategy(ABC, Generic[T_co]):
         """Returns every server that a scale-down may take, first to go first, each with the reason for its place."""
 
     @abstractmethod
-    def _classify(self) -> CapacityView: ...
+    def _classify(self) -> CapacityView:
+        """Builds the view from the servers' roles, with the idle ones in the platform's order."""
 
     def _safe_size(self, desired: int, most: int | None) -> tuple[int, list[str]]:
+        """Applies the platform's own limits to a size."""
         return desired, []

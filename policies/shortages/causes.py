@@ -15,6 +15,8 @@ _SLOW_SECONDS = 3.0
 
 
 class Finding(NamedTuple):
+    """Holds the cause of a shortage, and a sentence that explains it."""
+
     cause: Cause
     why: str
     # The maximum, if that is the cause.
@@ -51,39 +53,43 @@ class ScalerStatus:
 
     def decided(self, decision: Decision | None, now: float, *, acts: bool, is_paused: bool, problem: str) -> None:
         """Takes note of a decision. `problem` is the reason for which AbleToScale is false, if it is."""
-        self.decision, self.acts = decision, acts
+        self.decision = decision
+        self.acts = acts
         brake = self._brake(decision, is_paused=is_paused, problem=problem)
         if brake is None or self.brake is None or brake.cause != self.brake.cause:
             self.braked_since = now if brake else inf
         self.brake = brake
 
     def _brake(self, decision: Decision | None, *, is_paused: bool, problem: str) -> Finding | None:
-        if self.acts and problem == "ScaleFailed":
-            return Finding(
-                "CreationRefused", "The API server refused to resize it; the condition AbleToScale says why."
-            )
-        if self.acts and (problem or decision is None):
-            return Finding("Paused", f"The autoscaler could not act, because of {problem}; see its conditions.")
-        if decision is None:
-            return None
-        if self.acts and decision.pool_limit:
-            return Finding("AtMaximum", decision.pool_limit, decision.desired)
-        if self.acts and (wanted := decision.recommended or 0) > decision.desired:
-            if is_paused:
-                return Finding(
-                    "Paused", f"Scale-up was paused at {decision.desired}, where the policy wanted {wanted}."
-                )
-            return Finding(
-                "Paused", f"behavior.scaleUp held it at {decision.desired}, where the policy wanted {wanted}."
-            )
-        if self.acts and not decision.active:
-            return Finding("Paused", "No schedule applied, so it kept its size. Give it a policy for those hours.")
-        if decision.limit == "Maximum" and (self.acts or self.replicas == decision.desired):
+        if self.acts:
+            finding = _why_not_growing(decision, is_paused=is_paused, problem=problem)
+            if finding:
+                return finding
+        if decision and decision.limit == "Maximum" and (self.acts or self.replicas == decision.desired):
             return Finding("AtMaximum", "", decision.desired)
         return None
 
 
+def _why_not_growing(decision: Decision | None, *, is_paused: bool, problem: str) -> Finding | None:
+    """Says what, other than its own maximum, keeps an acting autoscaler from growing its target."""
+    if problem == "ScaleFailed":
+        return Finding("CreationRefused", "The API server refused to resize it; the condition AbleToScale says why.")
+    if problem or decision is None:
+        return Finding("Paused", f"The autoscaler could not act, because of {problem}; see its conditions.")
+    if decision.pool_limit:
+        return Finding("AtMaximum", decision.pool_limit, decision.desired)
+    wanted = decision.recommended or 0
+    if wanted > decision.desired:
+        what = "Scale-up was paused" if is_paused else "behavior.scaleUp held it"
+        return Finding("Paused", f"{what} at {decision.desired}, where the policy wanted {wanted}.")
+    if not decision.active:
+        return Finding("Paused", "No schedule applied, so it kept its size. Give it a policy for those hours.")
+    return None
+
+
 class Lately(NamedTuple):
+    """Describes the time that can explain a stretch with nothing free."""
+
     # From when on things count: one start-up before the room ran out, or less for a long stretch.
     since: float
     requests: int
@@ -91,34 +97,56 @@ class Lately(NamedTuple):
 
 
 def find_cause(
-    steering: ScalerStatus, occupancy: Occupancy, supply: Supply, lately: Lately, now: float
+    status: ScalerStatus, occupancy: Occupancy, supply: Supply, lately: Lately, now: float
 ) -> Finding | None:
-    since, requests, seconds_without_room = lately
-    if steering.blocker:
-        return steering.blocker
-    broken, closed = supply.broken_since(since), supply.closed_since(since)
-    # A loss of room is the cause if it is as large as what the requests took.
-    lost = supply.lost_since(since)
-    if lost and sum(lost) >= max(requests, closed, sum(broken)):
+    """Returns the weightiest cause that applies now."""
+    nothing_comes = not occupancy.starting and occupancy.size >= status.wanted
+    # Nothing stops the autoscaler, and still it orders no server. So it counts room that no request can get.
+    is_content = (
+        nothing_comes and lately.seconds_without_room >= _SLOW_SECONDS and not (status.brake or status.is_behind)
+    )
+    # A limit that came on within the last start-up has kept no server from being Ready by now.
+    limit_matters = nothing_comes or now - status.braked_since >= supply.startup_seconds
+    return (
+        status.blocker
+        or _failing(supply, lately)
+        or _cordoned(occupancy, supply, lately, is_content=is_content)
+        or _slow_start(supply, now)
+        or (status.brake if limit_matters else None)
+    )
+
+
+def _failing(supply: Supply, lately: Lately) -> Finding | None:
+    """A loss of room is the cause if it is as large as what the requests and the cordons took."""
+    taken = max(lately.requests, sum(supply.closed.since(lately.since)))
+    broken = supply.broken.since(lately.since)
+    lost = supply.lost_with_node.since(lately.since)
+    if lost and sum(lost) >= max(taken, sum(broken)):
         were = "was" if len(lost) == 1 else "were"
         why = f"{counted(len(lost), 'server')} with room {were} on a node that was lost."
         return Finding("ServersFailing", f"{why} With `scheduling: Distributed`, one node takes fewer with it.")
-    if broken and sum(broken) >= max(requests, closed):
+    if broken and sum(broken) >= taken:
         why = f"{counted(len(broken), 'server')} broke or never got Ready; look at the logs of their pods."
         return Finding("ServersFailing", why)
-    nothing_comes = not occupancy.starting and occupancy.size >= steering.wanted
-    is_content = nothing_comes and seconds_without_room >= _SLOW_SECONDS and not (steering.brake or steering.is_behind)
-    if occupancy.withheld and (closed >= max(1, requests) or is_content):
-        room = counted(occupancy.withheld, "free slot" if occupancy.key else "Ready server")
-        why = f"It had {room} that took no players, being cordoned or outside `allocatable`."
-        return Finding("Cordoned", f"{why} Cordon fewer at a time, or keep that much more spare.")
-    waited, usual = supply.longest_wait(now), supply.startup_seconds
-    if waited > max(2 * usual, usual + _SLOW_SECONDS):
-        against = f", where {lasted(max(1, usual))} is usual" if supply.has_seen_a_start else ""
-        where = "for a node or a pod" if len(supply.unplaced) == len(supply.starting) else "on its node"
-        why = f"Servers were slow to start: one had waited {lasted(waited)} {where}{against}."
-        return Finding("SlowStart", f"{why} Look at the Events of their pods.")
-    # A brake that came on within the last start-up has kept no server from being Ready by now.
-    if steering.brake and (nothing_comes or now - steering.braked_since >= usual):
-        return steering.brake
     return None
+
+
+def _cordoned(occupancy: Occupancy, supply: Supply, lately: Lately, *, is_content: bool) -> Finding | None:
+    if not occupancy.withheld:
+        return None
+    if not is_content and sum(supply.closed.since(lately.since)) < max(1, lately.requests):
+        return None
+    room = counted(occupancy.withheld, "free slot" if occupancy.key else "Ready server")
+    why = f"It had {room} that took no players, being cordoned or outside `allocatable`."
+    return Finding("Cordoned", f"{why} Cordon fewer at a time, or keep that much more spare.")
+
+
+def _slow_start(supply: Supply, now: float) -> Finding | None:
+    waited = supply.longest_wait(now)
+    usual = supply.startup_seconds
+    if waited <= max(2 * usual, usual + _SLOW_SECONDS):
+        return None
+    against = f", where {lasted(max(1, usual))} is usual" if supply.has_seen_a_start else ""
+    where = "for a node or a pod" if len(supply.unplaced) == len(supply.starting) else "on its node"
+    why = f"Servers were slow to start: one had waited {lasted(waited)} {where}{against}."
+    return Finding("SlowStart", f"{why} Look at the Events of their pods.")

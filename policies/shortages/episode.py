@@ -15,6 +15,8 @@ JOIN_SECONDS = 30.0
 
 @dataclass(frozen=True, slots=True)
 class Episode:
+    """Holds one shortage. `seconds` is how much of the time from `start` to `end` nothing was free."""
+
     start: float
     end: float
     seconds: float
@@ -41,14 +43,15 @@ class Episode:
         if self.finding:
             return self.finding.cause
         # A fleet that was idle has no usual rate. If it keeps running out, this is that rate.
-        return "Surge" if self.burst.is_surge and (self.burst.usual or self.stretches <= 2) else "BufferTooSmall"
+        is_unusual = self.burst.usual or self.stretches <= 2
+        return "Surge" if self.burst.is_surge and is_unusual else "BufferTooSmall"
 
     def joined(self, later: "Episode") -> "Episode | None":
         """Returns the two as one, or None if they are two."""
-        causes = {each.finding and each.finding.cause for each in (self, later)}
+        causes = {episode.finding and episode.finding.cause for episode in (self, later)}
         if len(causes) > 1 or self.is_cut_short or later.start - self.end > JOIN_SECONDS:
             return None
-        estimates = [each.misses for each in (self, later) if each.misses is not None]
+        estimates = [misses for misses in (self.misses, later.misses) if misses is not None]
         return replace(
             later,
             start=self.start,
@@ -61,7 +64,7 @@ class Episode:
         )
 
     def as_shortage(self) -> Shortage:
-        unknown = " It may have gone on for longer, unobserved." * self.is_cut_short
+        unknown = " It may have gone on for longer, unobserved." if self.is_cut_short else ""
         return Shortage.model_construct(
             start=to_timestamp(self.start),
             end=to_timestamp(self.end),
@@ -82,19 +85,22 @@ class Episode:
     def _why(self) -> str:
         if self.finding is None:
             return self._outrun()
-        if self.finding.why:
-            return self.finding.why
-        most, misses = self.finding.replicas, self.misses or 0.0
+        return self.finding.why or self._at_maximum(self.finding.replicas)
+
+    def _at_maximum(self, most: int) -> str:
+        misses = self.misses or 0.0
         # In a long shortage, each further server would have served as many as each that was there.
         turns = max(1.0, (self.served_to - self.served_from) / max(1, most * self.slots))
-        servers = " servers" * (self.slots > 1)
+        servers = " servers" if self.slots > 1 else ""
         if misses < 0.5:
             return f"It was at its maximum of {most}{servers}."
         enough = most + ceil(ceil(misses) / turns / self.slots)
         return f"It was at its maximum of {most}{servers}; {enough} would have served them."
 
     def _outrun(self) -> str:
-        startup, burst = _span(self.startup_seconds), self.burst
+        """Explains a shortage that had no cause but demand."""
+        startup = _span(self.startup_seconds)
+        burst = self.burst
         came = f"{counted(burst.requests, 'request')} came in the {startup} that a server takes to start"
         if self.cause == "Surge":
             why = f"It was a surge: {came}, where {round(burst.usual)} would be usual."
@@ -104,9 +110,12 @@ class Episode:
             why = "Its spare servers were still starting."
         # What is turned away during one start-up is what the buffer lacked.
         short = round(self.misses or 0.0) * min(1.0, self.startup_seconds / max(self.end - self.start, 1e-3))
-        more = counted(ceil(short), "more spare slot" if self.slots > 1 else "more spare server")
-        behind = " Its own autoscaler was slower to grow it than fleetscale would have been." * self.was_behind
-        return why + f" About {more} would have served them." * (short > 0) + behind
+        if short > 0:
+            more = counted(ceil(short), "more spare slot" if self.slots > 1 else "more spare server")
+            why += f" About {more} would have served them."
+        if self.was_behind:
+            why += " Its own autoscaler was slower to grow it than fleetscale would have been."
+        return why
 
 
 def _span(seconds: float) -> str:

@@ -1,7 +1,8 @@
 """Keeps the latest requests, to tell a surge from usual demand, and to estimate the requests that went unseen.
 
 A refused request leaves no trace in the cluster. So the time in which nothing was free is "blind", and the rate comes
-from the rest.
+from the rest: the latest 60 requests within ten minutes, over the time in which there was room. After a surge, it is
+the rate of the surge. The estimate of misses is that rate times the blind time.
 """
 
 from array import array
@@ -12,7 +13,8 @@ from math import ceil, sqrt
 from typing import NamedTuple
 
 USUAL_SECONDS = 600
-_MAX_KEPT, _MAX_FOR_A_RATE = 2000, 60
+_MAX_KEPT = 2000
+_MAX_FOR_A_RATE = 60
 # Agones's allocator serves requests in rounds this far apart, so a shorter time says nothing about their rate.
 _MIN_SECONDS = 0.5
 # Requests are evenly spaced if the deviation of their gaps is below this share of the mean. At random it is 1.
@@ -47,7 +49,8 @@ class RequestLog:
     def __init__(self, now: float) -> None:
         self._since = now
         # For each request: its time, and all the blind seconds up to it.
-        self._times, self._blind = array("d"), array("d")
+        self._times = array("d")
+        self._blind = array("d")
         self.blind_seconds = 0.0
 
     def add(self, now: float, number: int) -> None:
@@ -57,43 +60,55 @@ class RequestLog:
         if len(self._times) > 1.25 * _MAX_KEPT or self._times[0] < now - 1.25 * USUAL_SECONDS:
             old = max(len(self._times) - _MAX_KEPT, bisect_left(self._times, now - USUAL_SECONDS))
             self._since = self._times[old - 1]
-            del self._times[:old], self._blind[:old]
+            del self._times[:old]
+            del self._blind[:old]
 
     def count_since(self, moment: float) -> int:
         return len(self._times) - bisect_left(self._times, moment)
 
     def burst(self, now: float, seconds: float) -> Burst:
         """Judges the last `seconds`. A matchmaker's batch is no surge if the ones before it were as large."""
-        times, first = self._times, bisect_left(self._times, now - seconds)
-        requests, before = len(times) - first, now - seconds - self._since
+        times = self._times
+        first = bisect_left(times, now - seconds)
+        requests = len(times) - first
+        before = now - seconds - self._since
         if before < seconds:
             return Burst(requests, requests, False, now - seconds)
-        usual = first * seconds / max(seconds, before - (self._blind[first - 1] - self._blind[0] if first else 0))
+        blind_before = self._blind[first - 1] - self._blind[0] if first else 0
+        usual = first * seconds / max(seconds, before - blind_before)
         stands_out = requests >= 3 and requests > max(2 * usual, usual + 2 * sqrt(usual))
+        # How many requests the span that ends with each earlier request had.
         earlier = (index + 1 - bisect_left(times, times[index] - seconds) for index in range(first))
-        if stands_out and all(requests > each for each in earlier):
+        if stands_out and all(requests > number for number in earlier):
             return Burst(requests, usual, True, times[min(first + ceil(usual), len(times) - 3)])
         return Burst(requests, usual, False, now - seconds)
 
     def rate(self, now: float, startup_seconds: float, since: float = 0.0) -> Rate | None:
         """Returns the rate of the latest requests from `since` on, or None if there were none."""
         first = max(len(self._times) - _MAX_FOR_A_RATE, bisect_left(self._times, max(since, now - USUAL_SECONDS)))
-        times, blind = self._times[first:], self._blind[first:]
+        times = self._times[first:]
+        blind = self._blind[first:]
         if not times:
             return None
         if now - times[0] < _MIN_SECONDS:  # One batch. The buffer was meant to last for a start-up.
             return Rate(self.count_since(now - startup_seconds) / startup_seconds)
-        gaps = [b - a for a, b in pairwise(times)]
+        gaps = _steps(times)
         with_room = now - times[0] - (self.blind_seconds - blind[0])
-        period = _period(gaps, [b - a for a, b in pairwise(blind)])
+        period = _period(gaps, _steps(blind))
         return Rate(max(1, len(gaps)) / max(_MIN_SECONDS, with_room), period)
+
+
+def _steps(values: Sequence[float]) -> list[float]:
+    return [later - earlier for earlier, later in pairwise(values)]
 
 
 def _period(gaps: Sequence[float], blind: Sequence[float]) -> float | None:
     """Returns the mean of the gaps that can have hidden no request, if those are about equal."""
     whole = [gap for gap, unseen in zip(gaps, blind, strict=True) if not unseen]
-    if len(whole) < 2 or not (mean := sum(whole) / len(whole)):
+    if len(whole) < 2 or not sum(whole):
         return None
+    mean = sum(whole) / len(whole)
     whole = [gap for gap, unseen in zip(gaps, blind, strict=True) if unseen < mean]
     mean = sum(whole) / len(whole)
-    return mean if sqrt(sum((gap - mean) ** 2 for gap in whole) / len(whole)) <= _EVEN * mean else None
+    deviation = sqrt(sum((gap - mean) ** 2 for gap in whole) / len(whole))
+    return mean if deviation <= _EVEN * mean else None

@@ -13,49 +13,60 @@ ASSUMED_STARTUP_SECONDS = 30.0
 _MIN_OVERDUE_SECONDS = 5.0
 
 
+class Losses:
+    """Keeps the latest losses of room of one kind, one for each server."""
+
+    def __init__(self, max_kept: int) -> None:
+        self._losses: deque[tuple[float, int]] = deque(maxlen=max_kept)
+
+    def add(self, now: float, room: int) -> None:
+        self._losses.append((now, room))
+
+    def since(self, moment: float) -> list[int]:
+        """Returns how much room went with each server from this moment on."""
+        return [room for at, room in self._losses if at >= moment]
+
+
 class Supply:
     def __init__(self) -> None:
-        # Since when each has been starting, and the names of those that have no node or are in Error, oldest first.
+        # By name, oldest first: since when each server has been starting, and since when on a node.
         self.starting: dict[str, float] = {}
+        self.placed: dict[str, float] = {}
+        # The names of the starting servers that have no node, and of those in Error, oldest first.
         self.unplaced: dict[str, None] = {}
         self.errored: dict[str, None] = {}
-        # Since when each of those that have a node has been starting on it, oldest first.
-        self.placed: dict[str, float] = {}
+        # When the newest server appeared.
         self.created_at = -inf
+        self.broken = Losses(50)
+        self.closed = Losses(50)
+        self.lost_with_node = Losses(500)  # One node can have many.
         self._startups: deque[float] = deque(maxlen=15)
-        # When it lost room to a server that broke and to one that was closed, and how much.
-        self._broken: deque[tuple[float, int]] = deque(maxlen=50)
-        self._closed: deque[tuple[float, int]] = deque(maxlen=50)
-        # The same for a server that went with its node. One node can have many.
-        self._lost: deque[tuple[float, int]] = deque(maxlen=500)
 
     def observe(self, name: str, server: Server | None, since: float) -> float | None:
         """Takes note of a server as it is now. Returns since when it was starting, if it has just finished."""
-        is_live = server is not None and not server.dying
-        _file(self.errored, name, server is not None and is_live and server.state == ERROR)
-        _file(self.unplaced, name, server is not None and is_live and server.starting and not server.node)
-        if server and is_live and server.starting and server.node:
+        if server is None or server.dying:
+            for names in (self.starting, self.placed, self.unplaced, self.errored):
+                names.pop(name, None)
+            return None
+        is_starting = server.starting
+        _file(self.errored, name, belongs=server.state == ERROR)
+        _file(self.unplaced, name, belongs=is_starting and not server.node)
+        if is_starting and server.node:
             self.placed.setdefault(name, since)
         else:
             self.placed.pop(name, None)
-        if server and is_live and server.starting:
+        if is_starting:
             if name not in self.starting and server.state != UPDATING:
                 self.starting[name] = self.created_at = since
             return None
         began = self.starting.pop(name, None)
-        return began if server and is_live and server.serving else None
+        return began if server.serving else None
+
+    def broken_since(self, moment: float) -> list[int]:
+        return self.broken.since(moment)
 
     def note_start(self, seconds: float) -> None:
         self._startups.append(seconds)
-
-    def note_broken(self, now: float, room: int) -> None:
-        self._broken.append((now, room))
-
-    def note_closed(self, now: float, room: int) -> None:
-        self._closed.append((now, room))
-
-    def note_lost(self, now: float, room: int) -> None:
-        self._lost.append((now, room))
 
     @property
     def startup_seconds(self) -> float:
@@ -76,17 +87,8 @@ class Supply:
             limit = now - max(_MIN_OVERDUE_SECONDS, 1.25 * usual)
             yield from takewhile(lambda name: self.placed[name] <= limit, self.placed)
 
-    def broken_since(self, moment: float) -> list[int]:
-        return [room for at, room in self._broken if at >= moment]
 
-    def lost_since(self, moment: float) -> list[int]:
-        return [room for at, room in self._lost if at >= moment]
-
-    def closed_since(self, moment: float) -> int:
-        return sum(room for at, room in self._closed if at >= moment)
-
-
-def _file(names: dict[str, None], name: str, belongs: bool) -> None:
+def _file(names: dict[str, None], name: str, *, belongs: bool) -> None:
     if belongs:
         names[name] = None
     else:

@@ -38,7 +38,7 @@ class _Stretch:
     """Holds the present time with nothing free."""
 
     start: float
-    looked_at: float
+    counted_until: float
     rate: Rate | None
     burst: Burst
     startup_seconds: float
@@ -48,22 +48,27 @@ class _Stretch:
 
     @property
     def misses(self) -> float | None:
-        return self.rate.misses(self.looked_at - self.start) if self.rate else None
+        return self.rate.misses(self.counted_until - self.start) if self.rate else None
 
 
 class ShortageTracker:
     """Call `resume` with the target's servers, then `observe` for each change, and `look` every second or so."""
 
     def __init__(self, occupancy: Occupancy, now: float) -> None:
-        self.occupancy, self.steering, self.supply = occupancy, ScalerStatus(), Supply()
-        self._requests, self._served = RequestLog(now), 0
+        self.occupancy = occupancy
+        self.steering = ScalerStatus()
+        self.supply = Supply()
+        self._requests = RequestLog(now)
+        self._served = 0
         self._ended: deque[Episode] = deque(maxlen=2 * MAX_IN_STATUS)
         self._stretch: _Stretch | None = None
         # Since when it has been without servers to play on, if it has had none since it was new or at rest.
         self._cold_since: float | None = None
         # The rate of a shortage that was under way before this tracker, or this gap in what it saw.
         self.earlier_rate: Rate | None = None
-        self._seconds = self._misses = 0.0
+        # Of the stretches that have ended.
+        self._seconds = 0.0
+        self._misses = 0.0
         # The start of the earliest shortage that has changed since a reader last set this to infinity.
         self.changed_from = inf
 
@@ -87,13 +92,14 @@ class ShortageTracker:
         stretch = self._stretch
         if stretch is None:
             return self._seconds, self._misses
-        return self._seconds + (stretch.looked_at - stretch.start), self._misses + (stretch.misses or 0)
+        return self._seconds + (stretch.counted_until - stretch.start), self._misses + (stretch.misses or 0)
 
     def resume(self, occupancy: Occupancy, servers: Iterable[Server], now: float) -> None:
         """Counts the servers anew, at the start or when the unit has changed."""
         if occupancy.key != self.occupancy.key:
             self._requests = RequestLog(now)
-        self.occupancy, live = occupancy, {each.name: each for each in servers}
+        self.occupancy = occupancy
+        live = {server.name: server for server in servers}
         for name in {*self.supply.starting, *self.supply.placed, *self.supply.errored} - live.keys():
             self.supply.observe(name, None, now)
         for server in sorted(live.values(), key=lambda server: server.created):
@@ -111,30 +117,38 @@ class ShortageTracker:
         self._requests = RequestLog(now)
 
     def observe(self, old: Server | None, new: Server | None, now: float, *, is_node_lost: bool = False) -> Seen:
-        occupancy, withheld, spare = self.occupancy, self.occupancy.withheld, self.occupancy.spare
-        held = occupancy.count(old, -1) if old else 0
-        demand = (occupancy.count(new, +1) if new else 0) - held
+        """Applies a change to one server."""
+        occupancy = self.occupancy
+        withheld_before = occupancy.withheld
+        spare_before = occupancy.spare
+        demand_before = occupancy.count(old, -1) if old else 0
+        demand_after = occupancy.count(new, +1) if new else 0
+        demand = demand_after - demand_before
+
         server = new or old
         assert server is not None
         began = self.supply.observe(server.name, new, now)
-        if began is not None:
-            self.supply.note_start(now - began)
+        startup_seconds = None if began is None else now - began
+        if startup_seconds is not None:
+            self.supply.note_start(startup_seconds)
         if demand > 0 and old:  # One that appears with players has been adopted.
             self._requests.add(now, demand)
             self._served += demand
+
         was_working = old is not None and not (old.dying or old.broken)
-        if is_node_lost and occupancy.spare < spare and demand <= 0:
-            self.supply.note_lost(now, spare - occupancy.spare)
+        if is_node_lost and occupancy.spare < spare_before and demand <= 0:
+            self.supply.lost_with_node.add(now, spare_before - occupancy.spare)
         elif new and new.broken and was_working:
-            self.supply.note_broken(now, occupancy.slots if old and old.starting else spare - occupancy.spare)
-        elif new and occupancy.withheld > withheld and demand >= 0:
-            self.supply.note_closed(now, occupancy.withheld - withheld)
+            self.supply.broken.add(now, occupancy.slots if old and old.starting else spare_before - occupancy.spare)
+        elif new and occupancy.withheld > withheld_before and demand >= 0:
+            self.supply.closed.add(now, occupancy.withheld - withheld_before)
         self._follow_room(now)
-        was_removed = bool(old and was_working and (new is None or new.dying) and not (old.pinned or demand))
-        return Seen(demand, None if began is None else now - began, was_removed)
+        has_gone = new is None or new.dying
+        was_removed = bool(has_gone and old and was_working and not (old.pinned or demand))
+        return Seen(demand, startup_seconds, was_removed)
 
     def look(self, now: float) -> None:
-        """Finds what is wrong now, and counts the time since the last look as that cause's."""
+        """Finds what is wrong now, and counts the time since the last call as that cause's."""
         self._follow_room(now)
         if self._cold_since is not None and self.is_cold:
             finding = self._find(self._cold_since, now)
@@ -142,13 +156,16 @@ class ShortageTracker:
             if finding and finding.cause in _WHILE_COLD and not (finding.cause == "SlowStart" and may_be_usual):
                 self._begin(self._cold_since)
                 self._cold_since = None
-        if stretch := self._stretch:
-            elapsed = max(0.0, now - stretch.looked_at)
-            if finding := self._find(stretch.start, now):
+        stretch = self._stretch
+        if stretch:
+            elapsed = max(0.0, now - stretch.counted_until)
+            finding = self._find(stretch.start, now)
+            if finding:
                 stretch.seconds_by_cause[finding.cause] += elapsed
                 stretch.findings[finding.cause] = finding
-            stretch.seconds_behind += elapsed * self.steering.is_behind
-            stretch.looked_at += elapsed
+            if self.steering.is_behind:
+                stretch.seconds_behind += elapsed
+            stretch.counted_until += elapsed
             self._note_change(stretch.start)
 
     def episodes(self) -> list[Episode]:
@@ -158,15 +175,22 @@ class ShortageTracker:
             _append(episodes, replace(self._episode(self._stretch), ongoing=True))
         return episodes
 
+    @property
+    def _lead_seconds(self) -> float:
+        """How long it takes for more room to come."""
+        return max(_MIN_STARTUP_SECONDS, self.supply.startup_seconds)
+
     def _find(self, start: float, now: float) -> Finding | None:
-        lead = max(_MIN_STARTUP_SECONDS, self.supply.startup_seconds)
+        lead = self._lead_seconds
         # What happened before a long stretch explains only its beginning.
         since = max(start, now - max(JOIN_SECONDS, 2 * lead)) - lead
         lately = Lately(since, self._requests.count_since(since), now - start)
         return find_cause(self.steering, self.occupancy, self.supply, lately, now)
 
     def _follow_room(self, now: float) -> None:
-        occupancy, steering = self.occupancy, self.steering
+        """Begins or ends a stretch, if the room has just run out or come back."""
+        occupancy = self.occupancy
+        steering = self.steering
         is_at_rest = steering.is_relieved or not (occupancy.in_use or steering.wanted or steering.brake)
         if is_at_rest or not occupancy.is_exhausted:
             self._cold_since = now if occupancy.is_exhausted else None
@@ -178,28 +202,33 @@ class ShortageTracker:
             self.look(now)
 
     def _begin(self, now: float) -> None:
-        lead = max(_MIN_STARTUP_SECONDS, self.supply.startup_seconds)
+        lead = self._lead_seconds
         last = self._ended[-1] if self._ended and now - self._ended[-1].end <= JOIN_SECONDS else None
         burst = last.burst if last and last.finding is None else self._burst(now, lead)
         is_new_level = burst.is_surge or (last and self._requests.count_since(last.start) >= _ENOUGH_REQUESTS)
-        rate = self._requests.rate(now, lead, (last.burst if last else burst).since if is_new_level else 0.0)
+        level_since = last.burst.since if last else burst.since
+        rate = self._requests.rate(now, lead, level_since if is_new_level else 0.0)
         self._stretch = _Stretch(now, now, rate or self.earlier_rate, burst, lead)
         self.earlier_rate = None
 
     def _burst(self, now: float, lead: float) -> Burst:
-        """A burst that emptied the buffer was not seen whole. So one like it, soon afterwards, is no surge."""
+        """Judges the requests of the last start-up.
+
+        An earlier burst that emptied the buffer was not seen whole. So one like it, soon afterwards, is no surge.
+        """
         burst = self._requests.burst(now, lead)
-        earlier = (each.burst.requests for each in self._ended if not each.finding and each.end > now - USUAL_SECONDS)
+        recent = (episode for episode in self._ended if episode.end > now - USUAL_SECONDS)
+        earlier = (episode.burst.requests for episode in recent if not episode.finding)
         return burst if burst.requests > 2 * max(earlier, default=0) else burst._replace(is_surge=False)
 
     def _end(self, now: float, *, is_cut_short: bool = False) -> None:
         stretch = self._stretch
         assert stretch is not None
-        stretch.looked_at = max(stretch.looked_at, now)
+        stretch.counted_until = max(stretch.counted_until, now)
         self._seconds, self._misses = self.totals
         if is_cut_short:
-            stretch.looked_at = now
-        self._requests.blind_seconds += stretch.looked_at - stretch.start
+            stretch.counted_until = now
+        self._requests.blind_seconds += stretch.counted_until - stretch.start
         self._note_change(stretch.start)
         _append(self._ended, replace(self._episode(stretch), is_cut_short=is_cut_short))
         self._stretch = None
@@ -212,8 +241,8 @@ class ShortageTracker:
         cause = max(stretch.seconds_by_cause, key=stretch.seconds_by_cause.__getitem__, default=None)
         return Episode(
             start=stretch.start,
-            end=stretch.looked_at,
-            seconds=stretch.looked_at - stretch.start,
+            end=stretch.counted_until,
+            seconds=stretch.counted_until - stretch.start,
             misses=stretch.misses,
             finding=stretch.findings[cause] if cause else None,
             burst=stretch.burst,
@@ -226,7 +255,9 @@ class ShortageTracker:
 
 
 def _append(episodes: list[Episode] | deque[Episode], later: Episode) -> None:
-    if episodes and (both := episodes[-1].joined(later)):
+    """Adds an episode, as part of the last one if it follows that closely."""
+    both = episodes[-1].joined(later) if episodes else None
+    if both:
         episodes[-1] = both
     else:
         episodes.append(later)

@@ -5,12 +5,10 @@ from collections.abc import Iterable, Mapping
 from crds.fields.adaptive import AdaptivePolicy
 from crds.fields.buffers import BufferPolicy, CapacityPolicy
 from crds.fields.policy import Node, Policy
+from policies.model.room import ANYTHING, SERVERS
 from policies.rules.adaptive import key_in
 from policies.rules.schedule import applies
 from policies.servers import Key, Usage
-
-# Units other than a counter or list. The second is for a target whose policy does not say what a request takes.
-SERVERS, ANYTHING = Key("Server", ""), Key("Any", "")
 
 
 def units_of(policies: Iterable[Policy], template: Mapping[Key, Usage], now: float) -> list[Key]:
@@ -20,13 +18,18 @@ def units_of(policies: Iterable[Policy], template: Mapping[Key, Usage], now: flo
 
 def _units(node: Node, template: Mapping[Key, Usage], now: float) -> list[Key]:
     """Returns the units of the parts of a policy that apply now. A callout has none, so a Chain's fallback tells."""
-    kind, block = node.policy.type, node.policy.block
+    kind = node.policy.type
+    block = node.policy.block
     if isinstance(block, BufferPolicy):
         return [SERVERS]
     if isinstance(block, CapacityPolicy | AdaptivePolicy):
         key = Key(kind, block.key) if isinstance(block, CapacityPolicy) else key_in(block, template)
-        return [SERVERS] if key is None else [key] if key in template else []
+        if key is None:
+            return [SERVERS]
+        return [key] if key in template else []
     if kind == "Schedule" and not applies(block, now):
         return []
     of_children = [_units(child, template, now) for child in node.children()]
-    return next(filter(None, of_children), []) if kind == "Chain" else [unit for each in of_children for unit in each]
+    if kind == "Chain":
+        return next(filter(None, of_children), [])
+    return [unit for units in of_children for unit in units]

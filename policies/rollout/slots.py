@@ -1,0 +1,115 @@
+"""Divides a set's slots between the old and the new revision.
+
+A slot is a place for an idle server: the size, less the servers in use. Until a new revision has had a Ready server,
+it gets only a few trial slots.
+"""
+
+from dataclasses import dataclass
+
+from policies.rollout.batches import Spare, is_shared, scaled, spare_share, updated_share
+from policies.rollout.trial import MAX_AT_STAKE
+from policies.targets import SetTarget
+
+
+@dataclass
+class Slots:
+    # How many idle servers to create up to, and how many to remove down to.
+    total: int
+    max_idle: int
+    # Empty slots are filled from the new revision until it has `new`. Old servers are removed to make room for it only
+    # until it has `claimed`.
+    new: int
+    claimed: int
+    # How many servers the set lacks, which is negative if it has too many, and how many it may have beyond its size.
+    missing: int
+    surge: int
+    # The new revision has yet to give a Ready server, so it has only the `trial` slots.
+    is_unproven: bool
+    trial: int = 0
+
+
+def allot_slots(target: SetTarget, spare: Spare, *, wanted: int, pinned: int, trial_room: int | None) -> Slots:
+    """Returns the slots for one pass.
+
+    `wanted` is the size to create up to. It may be below `replicas`, the size to remove down to. `pinned` servers are
+    not idle. During a trial, the new revision has `trial_room` for more servers.
+    """
+    strategy = target.spec.strategy
+    release = target.release
+    # Recreate takes a revision untried, until it has stalled. Then the last good one fills the buffer again.
+    is_trusted = release.proven or (strategy.type == "Recreate" and release.phase != "Stalled")
+    share = updated_share(strategy, release, wanted)
+    new = spare_share(strategy, release, wanted, spare.slots)
+    slots = Slots(
+        total=spare.slots,
+        max_idle=max(0, target.replicas - pinned),
+        new=new,
+        claimed=0 if release.paused_by else max(0, min(share - spare.pinned_updated, new)),
+        missing=wanted - pinned - spare.old - spare.new,
+        surge=scaled(strategy.rolling_update.max_surge, wanted) if strategy.type == "RollingUpdate" else 0,
+        is_unproven=bool(release.from_revision) and not is_trusted,
+    )
+    head_start = _head_start(target, spare, min(wanted + slots.surge - pinned, share), trial_room)
+
+    if target.name_taken:
+        slots.new = slots.claimed = 0
+    elif slots.is_unproven:
+        _give_trial_slots(slots, head_start, trial_room)
+    elif head_start:
+        slots.total = slots.new = slots.claimed = head_start
+        slots.max_idle = max(slots.max_idle, head_start)
+    elif trial_room is not None:
+        _limit_to_trial(slots, spare, trial_room)
+    elif slots.total and is_shared(strategy, release, wanted):
+        _keep_one_of_each(slots, spare, is_paused=bool(release.paused_by))
+    return slots
+
+
+def _head_start(target: SetTarget, spare: Spare, limit: int, trial_room: int | None) -> int:
+    """Returns how many new servers start in the surge. With every server in use, a release has no slot to start in."""
+    if spare.slots or spare.pinned_updated or limit <= 0:
+        return 0
+    if target.release.paused_by or trial_room is not None:
+        return 1
+    if target.release.phase == "Paused":  # Its batch has been ready, so it needs no more.
+        return min(limit, max(1, spare.new))
+    return limit
+
+
+def _give_trial_slots(slots: Slots, head_start: int, trial_room: int | None) -> None:
+    """Gives an unproven revision a few slots in the surge, and none of the usual ones."""
+    limit = slots.surge if trial_room is None else min(slots.surge, MAX_AT_STAKE // 2)
+    slots.trial = min(max(limit, 1), slots.new + head_start)
+    slots.new = slots.claimed = 0
+    if not slots.surge:  # Then the trial has to borrow a slot.
+        slots.total -= slots.trial
+        slots.max_idle -= slots.trial
+
+
+def _limit_to_trial(slots: Slots, spare: Spare, trial_room: int) -> None:
+    """Lets new servers take only slots that fall empty, and at most half of them.
+
+    A server that replaces a used one lands on a busy node, where the allocator picks first. A batch of them would
+    land on an empty node, and never be tried.
+    """
+    slots.new = min(slots.new, spare.new + trial_room, max(1, slots.total // 2))
+    # Where servers are used again and again, no slot falls empty. So one is taken while nothing is at stake.
+    taken = 1 if trial_room == MAX_AT_STAKE else 0
+    slots.claimed = min(slots.claimed, slots.new, spare.new + taken)
+
+
+def _keep_one_of_each(slots: Slots, spare: Spare, *, is_paused: bool) -> None:
+    """Where one revision fills every slot, gives the other one slot in the surge."""
+    if not slots.surge:
+        if slots.total == 1 and not is_paused:  # Then the two have to take turns.
+            slots.new = slots.claimed
+        return
+    if spare.new >= slots.total and spare.old <= 1:
+        slots.new = slots.total
+    elif spare.old >= slots.total and spare.new <= 1 and not slots.claimed:
+        slots.new = 1
+    else:
+        return
+    slots.total += 1
+    if spare.old and spare.new:  # Otherwise a server in that slot is of the wrong revision, and has to go.
+        slots.max_idle = max(slots.max_idle, slots.total)
