@@ -3,7 +3,8 @@
 import pytest
 
 from autoscaler import load_objects
-from autoscaler.metrics.spare_room import spare_room
+from policies.model.room import spare_room
+from policies.shortages.units import units_of
 from tests.support import manifests as make
 from tests.support.manifests import adaptive, buffer, chain, child, counter, largest, schedule, webhook
 
@@ -15,7 +16,8 @@ def room(policy, *servers):
     inventory = load_objects([make.set_autoscaler(policy), make.game_set(1, capacity=10), *servers])
     scaler = inventory.autoscalers[0].model
     snapshot = inventory.snapshot(inventory.target(scaler.target))
-    return {unit.kind: free for unit, free in spare_room(snapshot, [scaler.spec.policy], HALF_PAST_MIDNIGHT)}
+    units = units_of([scaler.spec.policy], snapshot.target.template, HALF_PAST_MIDNIGHT)
+    return {unit.kind: free for unit, free in spare_room(snapshot.members, units).items()}
 
 
 @pytest.mark.parametrize(
