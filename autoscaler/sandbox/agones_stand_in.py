@@ -6,8 +6,8 @@ A Fleet holds its servers directly: there are no GameServerSets, and so no rolli
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterable
-from itertools import chain, count
+from collections.abc import Iterable, Iterator
+from itertools import count
 
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.resources import NODES, ApiError, Resource
@@ -29,7 +29,8 @@ def state_of(server: Json) -> str:
 
 def never_ready(server: Json) -> bool:
     """Say whether the server has the image `never-ready`, which stands for one that can't be pulled."""
-    return any(each.get("image") == "never-ready" for each in server["spec"]["template"]["spec"]["containers"])
+    containers = server["spec"]["template"]["spec"]["containers"]
+    return any(container.get("image") == "never-ready" for container in containers)
 
 
 async def update_status(client: Client, server: Json, status: Json) -> bool:
@@ -52,7 +53,9 @@ def _node_of(server: Json) -> str:
 def _fleet_of(server: Json) -> str | None:
     """Return the Fleet that counts a server. One that a test has made by hand may have only the Fleet's label."""
     labels: dict[str, str] = server["metadata"].get("labels", {})
-    return None if OUR_SET_LABEL in labels else labels.get(_SET_LABEL) or labels.get(FLEET_LABEL)
+    if OUR_SET_LABEL in labels:
+        return None
+    return labels.get(_SET_LABEL) or labels.get(FLEET_LABEL)
 
 
 def _is_live(server: Json) -> bool:
@@ -71,16 +74,40 @@ def _room(server: Json, priority: Json) -> float:
 
 def removal_order(fleet: Json, candidates: list[Json], everyone: Iterable[Json]) -> list[Json]:
     """Sort the candidates for removal: a Packed Fleet starts on the emptiest node, a Distributed one by age."""
-    working = Counter(_node_of(each) for each in everyone if state_of(each) in ("Ready", "Allocated"))
+    working = Counter(_node_of(server) for server in everyone if state_of(server) in ("Ready", "Allocated"))
 
     def rank(server: Json) -> tuple[object, ...]:
-        rooms = [_room(server, each) for each in fleet["spec"].get("priorities") or ()]
+        rooms = [_room(server, priority) for priority in fleet["spec"].get("priorities") or ()]
         if fleet["spec"].get("scheduling") == "Distributed":
             return rooms, server["metadata"]["creationTimestamp"], name_of(server)
         node = _node_of(server)
-        return working[node] if node else -1, node, state_of(server) not in _BEFORE_READY, rooms, name_of(server)
+        load = working[node] if node else -1
+        has_started = state_of(server) not in _BEFORE_READY
+        return load, node, has_started, rooms, name_of(server)
 
     return sorted(candidates, key=rank)
+
+
+def _new_server(fleet: Json) -> Json:
+    template = fleet["spec"]["template"]
+    own_labels = template.get("metadata", {}).get("labels", {})
+    labels = own_labels | {FLEET_LABEL: name_of(fleet), _SET_LABEL: name_of(fleet)}
+    return {
+        "apiVersion": GAMESERVERS.api_version,
+        "kind": "GameServer",
+        "metadata": {"generateName": f"{name_of(fleet)}-", "labels": labels},
+        "spec": template["spec"],
+    }
+
+
+def _fleet_status(live: list[Json]) -> Json:
+    states = Counter(map(state_of, live))
+    return {
+        "readyReplicas": states["Ready"],
+        "reservedReplicas": states["Reserved"],
+        "allocatedReplicas": states["Allocated"],
+        "replicas": len(live),
+    }
 
 
 class AgonesStandIn(StandIn):
@@ -110,13 +137,15 @@ class AgonesStandIn(StandIn):
     async def reconcile(self, resource: Resource, name: str) -> None:
         if resource == GAMESERVERS:
             await self._advance(name)
-        else:
-            await self.catch_up(GAMESERVERS)
-            if (fleet := self.cached(FLEETS).get(name)) and not is_terminating(fleet):
-                await self._resize(fleet)
-            await asyncio.sleep(self.pace.lag)  # A pass reads every server, so one for each event would be costly.
+            return
+        await self.catch_up(GAMESERVERS)
+        fleet = self.cached(FLEETS).get(name)
+        if fleet and not is_terminating(fleet):
+            await self._resize(fleet)
+        await asyncio.sleep(self.pace.lag)  # A pass reads every server, so one for each event would be costly.
 
     async def _advance(self, name: str) -> None:
+        """Take one server to its next state."""
         servers = self.cached(GAMESERVERS)
         server = servers.get(name)
         if server is None:
@@ -136,37 +165,35 @@ class AgonesStandIn(StandIn):
     def _place(self, name: str) -> str:
         """Choose a node for the server: the fullest of the stand-in's own that has room, or a new one."""
         if name not in self._placed:
-            live = (each for each in self.cached(GAMESERVERS).values() if _is_live(each))
-            load = Counter(_node_of(each) or self._placed.get(name_of(each), "") for each in live)
-            roomy = (node for node, n in load.most_common() if n < self._servers_per_node and node.startswith("node-"))
-            unused = (node for n in count(1) if (node := f"node-{n}") not in load)
-            self._placed[name] = next(filter(self.is_schedulable, chain(roomy, unused)))
+            self._placed[name] = next(filter(self.is_schedulable, self._nodes_with_room()))
         return self._placed[name]
+
+    def _nodes_with_room(self) -> Iterator[str]:
+        """Yield the stand-in's nodes that have room, fullest first, and then new ones without end."""
+        live = filter(_is_live, self.cached(GAMESERVERS).values())
+        load = Counter(_node_of(server) or self._placed.get(name_of(server), "") for server in live)
+        for node, servers in load.most_common():
+            if servers < self._servers_per_node and node.startswith("node-"):
+                yield node
+        for number in count(1):
+            if f"node-{number}" not in load:
+                yield f"node-{number}"
 
     async def _resize(self, fleet: Json) -> None:
         everyone = list(self.cached(GAMESERVERS).values())
-        ours = [each for each in everyone if _fleet_of(each) == name_of(fleet)]
-        live = [each for each in ours if _is_live(each)]
-        victims = [each for each in live if state_of(each) in ("Unhealthy", "Error")]
+        live = [server for server in everyone if _fleet_of(server) == name_of(fleet) and _is_live(server)]
+        victims = [server for server in live if state_of(server) in ("Unhealthy", "Error")]
         surplus = len(live) - len(victims) - fleet["spec"].get("replicas", 0)
         if surplus > 0:
-            idle = [each for each in live if state_of(each) in (*_BEFORE_READY, "Ready")]
+            idle = [server for server in live if state_of(server) in (*_BEFORE_READY, "Ready")]
             victims += removal_order(fleet, idle, everyone)[:surplus]
-        template = fleet["spec"]["template"]
-        labels = template.get("metadata", {}).get("labels", {}) | dict.fromkeys(
-            (FLEET_LABEL, _SET_LABEL), name_of(fleet)
-        )
-        new = {
-            "apiVersion": GAMESERVERS.api_version,
-            "kind": "GameServer",
-            "metadata": {"generateName": f"{name_of(fleet)}-", "labels": labels},
-            "spec": template["spec"],
-        }
-        await all_of(self.create(GAMESERVERS, new) for _ in range(min(-surplus, _MAX_IN_ONE_PASS)))
+
+        missing = min(-surplus, _MAX_IN_ONE_PASS)
+        await all_of(self.create(GAMESERVERS, _new_server(fleet)) for _ in range(missing))
         # As in Agones, the write is conditional on the version read, so a server that was allocated meanwhile stays.
         shutdown = {"status": {"state": "Shutdown"}}
-        await all_of(self.update(GAMESERVERS, each, shutdown) for each in victims[:_MAX_IN_ONE_PASS])
-        states = Counter(map(state_of, live))
-        status = {f"{state.lower()}Replicas": states[state] for state in ("Ready", "Reserved", "Allocated")}
-        if (status := status | {"replicas": len(live)}) != fleet.get("status"):
+        await all_of(self.update(GAMESERVERS, server, shutdown) for server in victims[:_MAX_IN_ONE_PASS])
+
+        status = _fleet_status(live)
+        if status != fleet.get("status"):
             await self.patch(FLEETS, fleet, {"status": status}, "status")

@@ -36,14 +36,15 @@ async def install(packages: Sequence[str] = CONTROL_PLANE) -> Path:
         )
     import fcntl  # Windows lacks this module, and must reach the error above.
 
-    prefix = cache_folder() / hashlib.sha256(" ".join(packages).encode()).hexdigest()[:12]
+    digest = hashlib.sha256(" ".join(packages).encode()).hexdigest()
+    prefix = cache_folder() / digest[:12]
     complete = prefix / "complete"
     try:
         if not complete.exists():
             prefix.parent.mkdir(parents=True, exist_ok=True)
             with open(prefix.parent / "lock", "w") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
-                if not complete.exists():
+                if not complete.exists():  # Another process may have installed them while we waited.
                     await _download(packages, prefix)
                     complete.touch()
     except OSError as error:

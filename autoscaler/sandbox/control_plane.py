@@ -18,7 +18,8 @@ from autoscaler.sandbox.process import LOOPBACK, Process, free_ports
 
 async def answers(url: str, *, authority: Path | None = None) -> bool:
     """Say whether a GET of a health endpoint succeeds."""
-    context = ssl.create_default_context(cafile=authority)
+    # True is aiohttp's own context. A new one without an authority would read all of the system's certificates.
+    context = ssl.create_default_context(cafile=authority) if authority else True
     try:
         async with (
             aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=5)) as session,
@@ -30,6 +31,8 @@ async def answers(url: str, *, authority: Path | None = None) -> bool:
 
 
 class ControlPlane:
+    """Holds the credentials and ports of one sandbox, and starts its programs. They end when `processes` closes."""
+
     def __init__(
         self,
         programs: Path,
@@ -45,7 +48,8 @@ class ControlPlane:
         self.url = f"https://{LOOPBACK}:{self.port}"
         self.authority = folder / "ca.crt"
         # This certificate is valid for any server on loopback, such as an admission webhook.
-        self.certificate, self.private_key = folder / "server.crt", folder / "server.key"
+        self.certificate = folder / "server.crt"
+        self.private_key = folder / "server.key"
         self.token = secrets.token_hex(16)
         self.kubeconfig = self.write_kubeconfig(folder / "kubeconfig", {"token": self.token})
         self._processes = processes
@@ -79,12 +83,15 @@ class ControlPlane:
 
     def _start(self, program: str, flags: dict[str, object]) -> Process:
         command = [str(self.programs / program), *(f"--{flag}={value}" for flag, value in flags.items())]
-        # etcd 3.4 refuses to start on Arm without the first. The second trades memory for a faster start.
-        env = {"ETCD_UNSUPPORTED_ARCH": "arm64", "GOGC": "250"}
+        env = {
+            "ETCD_UNSUPPORTED_ARCH": "arm64",  # Without it, etcd 3.4 refuses to start on Arm.
+            "GOGC": "250",  # This trades memory for a faster start.
+        }
         return self._processes.enter_context(Process(command, self.folder / f"{program}.log", env))
 
     async def start_etcd(self) -> None:
-        clients, peers = (f"http://{LOOPBACK}:{port}" for port in (self._etcd_port, self._etcd_peer_port))
+        clients = f"http://{LOOPBACK}:{self._etcd_port}"
+        peers = f"http://{LOOPBACK}:{self._etcd_peer_port}"
         flags = {
             "data-dir": self.folder / "etcd",
             "listen-client-urls": clients,
@@ -126,12 +133,15 @@ class ControlPlane:
 
     def start_controller_manager(self, *controllers: str, flags: dict[str, object] | None = None) -> Process:
         """Start kube-controller-manager with only the named controllers, and with no listening port."""
-        always = {"kubeconfig": self.kubeconfig, "controllers": ",".join(controllers), "leader-elect": "false"}
-        return self._start("kube-controller-manager", always | {"secure-port": 0} | (flags or {}))
+        chosen = {"controllers": ",".join(controllers), **(flags or {})}
+        return self._start("kube-controller-manager", self._component_flags() | chosen)
 
     def start_scheduler(self) -> Process:
         """Start kube-scheduler, with no listening port."""
-        return self._start("kube-scheduler", {"kubeconfig": self.kubeconfig, "leader-elect": "false", "secure-port": 0})
+        return self._start("kube-scheduler", self._component_flags())
+
+    def _component_flags(self) -> dict[str, object]:
+        return {"kubeconfig": self.kubeconfig, "leader-elect": "false", "secure-port": 0}
 
 
 @asynccontextmanager

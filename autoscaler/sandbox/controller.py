@@ -10,6 +10,8 @@ from autoscaler.sandbox.process import LOOPBACK, Process, free_ports
 
 
 class Controller(Process):
+    """One `fleetscale run`, which serves its probes, metrics and record on a free port of loopback."""
+
     def __init__(self, kubeconfig: Path, log: Path, arguments: Sequence[str], program: Sequence[str]) -> None:
         address = f"{LOOPBACK}:{free_ports(1)[0]}"
         self.url = f"http://{address}"

@@ -10,6 +10,9 @@ from autoscaler.manifests.document import Document
 from autoscaler.manifests.sources import read_paths
 from autoscaler.sandbox.binaries import SandboxError
 
+_POLL_SECONDS = 0.05
+_MAX_POLLS = 600
+
 
 def minimal_crd(group: str, kind: str, subresources: Json, version_name: str = "v1") -> Json:
     """Return a CRD that accepts any fields, and checks none."""
@@ -58,17 +61,25 @@ async def create_crds(client: Client, crds: list[Json]) -> None:
     """Create the CRDs, and return once the API server serves each."""
     for crd in crds:
         await client.create(CRDS.path(), crd)
-    for spec in (crd["spec"] for crd in crds):
-        resource = Resource(f"{spec['group']}/{spec['versions'][0]['name']}", spec["names"]["plural"])
-        for _ in range(600):
-            try:
-                await client.items(resource.path())
-                break
-            except ApiError:
-                await asyncio.sleep(0.05)
+    for crd in crds:
+        spec = crd["spec"]
+        api_version = f"{spec['group']}/{spec['versions'][0]['name']}"
+        await _wait_until_served(client, Resource(api_version, spec["names"]["plural"]))
+
+
+async def _wait_until_served(client: Client, resource: Resource) -> None:
+    for _ in range(_MAX_POLLS):
+        try:
+            await client.items(resource.path())
+        except ApiError:
+            await asyncio.sleep(_POLL_SECONDS)
         else:
-            raise SandboxError(f"the API server does not serve {resource}")
+            return
+    raise SandboxError(f"the API server does not serve {resource}")
 
 
 async def install_crds(client: Client, agones_crds: Path | None = None) -> None:
-    await create_crds(client, crds_in(GENERATED) + (crds_in(agones_crds) if agones_crds else minimal_agones_crds()))
+    """Create our CRDs, and Agones's from this folder or else minimal ones."""
+    ours = crds_in(GENERATED)
+    theirs = crds_in(agones_crds) if agones_crds else minimal_agones_crds()
+    await create_crds(client, ours + theirs)

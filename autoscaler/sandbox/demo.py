@@ -33,7 +33,9 @@ _SETTLE_SECONDS = 30
 
 
 @dataclass(frozen=True)
-class Stage:
+class RunningDemo:
+    """How to reach the demo's cluster and its controller."""
+
     client: Client
     kubeconfig: Path
     controller_url: str
@@ -41,6 +43,8 @@ class Stage:
 
 @dataclass(frozen=True)
 class Frame:
+    """The fleet at one moment, as the screen shows it."""
+
     seconds: float
     desired: int
     allocated: int
@@ -50,11 +54,13 @@ class Frame:
 
     @property
     def at_rest(self) -> bool:
-        return (self.desired, self.ready, self.allocated, self.starting) == (BUFFER, BUFFER, 0, 0)
+        return self.desired == self.ready == BUFFER and self.allocated == self.starting == 0
 
 
 @dataclass(frozen=True)
 class Summary:
+    """What became of the matches of one part of the demo."""
+
     served: int
     turned_away: int
     interrupted: int
@@ -68,7 +74,7 @@ def arrival_times(seconds: float) -> list[float]:
 
 
 @asynccontextmanager
-async def demo_fleet(agones_crds: Path | None, on_step: Callable[[str], None]) -> AsyncIterator[Stage]:
+async def demo_fleet(agones_crds: Path | None, on_step: Callable[[str], None]) -> AsyncIterator[RunningDemo]:
     """Start the sandbox, and yield once the fleet stands at its buffer."""
     on_step("Starting a real etcd and kube-apiserver on loopback ...")
     async with control_plane() as plane, connect(Credentials(plane.kubeconfig)) as client:
@@ -81,8 +87,8 @@ async def demo_fleet(agones_crds: Path | None, on_step: Callable[[str], None]) -
         ):
             await client.create(SETS.path(KEY.namespace), SET)
             await client.create(AUTOSCALERS.path(KEY.namespace), AUTOSCALER)
-            await _film(client, lambda frame: frame.at_rest, lambda _: None, _SETTLE_SECONDS)
-            yield Stage(client, plane.kubeconfig, controller.url)
+            await _sample(client, lambda frame: frame.at_rest, lambda _: None, _SETTLE_SECONDS)
+            yield RunningDemo(client, plane.kubeconfig, controller.url)
 
 
 async def wave(client: Client, seconds: float, on_frame: Callable[[Frame], None]) -> Summary:
@@ -97,17 +103,17 @@ async def tournament(client: Client, on_frame: Callable[[Frame], None]) -> Summa
 
 
 async def _play(client: Client, plan: list[tuple[float, float]], on_frame: Callable[[Frame], None]) -> Summary:
-    """`plan` has each match's arrival and length. This returns once the fleet has come to rest again."""
+    """Play matches, given by their arrival and length, and return once the fleet has come to rest again."""
     players = PlayersStandIn(client, KEY.namespace, NAME)
 
     async def arrive(after: float, seconds: float) -> None:
         await asyncio.sleep(after)
         await players.play(seconds)
 
-    matches = asyncio.gather(*(arrive(*each) for each in plan))
+    matches = asyncio.gather(*(arrive(after, seconds) for after, seconds in plan))
     try:
-        limit = max(map(sum, plan)) + _SETTLE_SECONDS
-        frames = await _film(client, lambda frame: matches.done() and frame.at_rest, on_frame, limit)
+        limit = max(after + seconds for after, seconds in plan) + _SETTLE_SECONDS
+        frames = await _sample(client, lambda frame: matches.done() and frame.at_rest, on_frame, limit)
         await matches
     finally:
         matches.cancel()
@@ -115,12 +121,15 @@ async def _play(client: Client, plan: list[tuple[float, float]], on_frame: Calla
     return Summary(players.served, players.turned_away, players.interrupted, frames)
 
 
-async def _film(
+async def _sample(
     client: Client, until: Callable[[Frame], bool], on_frame: Callable[[Frame], None], limit: float
 ) -> list[Frame]:
-    started, frames = time.monotonic(), []
+    """Read frames until one meets the condition, for at most `limit` seconds."""
+    started = time.monotonic()
+    frames = []
     while True:
-        frames.append(frame := await _look(client, time.monotonic() - started))
+        frame = await _read_frame(client, time.monotonic() - started)
+        frames.append(frame)
         on_frame(frame)
         if until(frame):
             return frames
@@ -129,7 +138,7 @@ async def _film(
         await asyncio.sleep(_FRAME_SECONDS)
 
 
-async def _look(client: Client, seconds: float) -> Frame:
+async def _read_frame(client: Client, seconds: float) -> Frame:
     states = Counter(map(state_of, await client.items(GAMESERVERS.path(KEY.namespace))))
     target: Json = await client.get(SETS.path(*KEY))
     autoscaler = await client.get(AUTOSCALERS.path(*KEY))

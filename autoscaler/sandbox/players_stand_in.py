@@ -2,12 +2,14 @@
 
 import asyncio
 
-from autoscaler.kube.client import Client
+from autoscaler.kube.client import Client, Json
 from autoscaler.kube.resources import ApiError
 from autoscaler.sandbox.agones_stand_in import FLEET_LABEL, GAMESERVERS, state_of, update_status
 
 
 class PlayersStandIn:
+    """Plays matches on one fleet, and counts how they fared."""
+
     def __init__(self, client: Client, namespace: str, fleet: str) -> None:
         self._client = client
         self._namespace = namespace
@@ -18,14 +20,17 @@ class PlayersStandIn:
 
     async def start_match(self) -> str | None:
         """Allocate a Ready server, as Agones's allocator does: with one conditional write."""
-        path, selector = GAMESERVERS.path(self._namespace), f"{FLEET_LABEL}={self._fleet}"
-        while ready := [s for s in await self._client.items(path, selector=selector) if state_of(s) == "Ready"]:
-            server = min(ready, key=lambda each: each["status"].get("nodeName", ""))
+        while ready := await self._ready_servers():
+            server = min(ready, key=lambda candidate: candidate["status"].get("nodeName", ""))
             if await update_status(self._client, server, {"state": "Allocated"}):
                 self.served += 1
                 return str(server["metadata"]["name"])
         self.turned_away += 1
         return None
+
+    async def _ready_servers(self) -> list[Json]:
+        servers = await self._client.items(GAMESERVERS.path(self._namespace), selector=f"{FLEET_LABEL}={self._fleet}")
+        return [server for server in servers if state_of(server) == "Ready"]
 
     async def end_match(self, name: str) -> None:
         """Shut the server down, and count the match as interrupted if something else got there first."""
@@ -43,6 +48,7 @@ class PlayersStandIn:
                 return
 
     async def play(self, seconds: float) -> None:
-        if name := await self.start_match():
+        name = await self.start_match()
+        if name:
             await asyncio.sleep(seconds)
             await self.end_match(name)

@@ -28,19 +28,24 @@ def _reserve_port() -> int:
 
 
 class Process:
+    """Starts a command at once, with these variables on top of ours, and appends its output to `log`."""
+
     def __init__(self, command: Sequence[str | Path], log: Path, env: Mapping[str, str] | None = None) -> None:
         self.log = log
-        with log.open("ab") as output:
-            # The child gets its own session, so that Ctrl-C reaches only the parent, which stops things in order.
-            self._child = subprocess.Popen(
+        self._child = self._spawn(command, env or {})
+        self.pid = self._child.pid
+
+    def _spawn(self, command: Sequence[str | Path], env: Mapping[str, str]) -> subprocess.Popen[bytes]:
+        with self.log.open("ab") as output:
+            # The child gets its own process group, so Ctrl-C reaches only the parent, which stops things in order.
+            return subprocess.Popen(
                 command,
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=subprocess.STDOUT,
-                env={**os.environ, **(env or {})},
-                start_new_session=True,
+                env={**os.environ, **env},
+                process_group=0,
             )
-        self.pid = self._child.pid
 
     def __enter__(self) -> Self:
         return self
@@ -64,10 +69,12 @@ class Process:
             return self._child.wait()
 
     async def wait_until(self, ready: Callable[[], Awaitable[bool]], seconds: float = 90) -> None:
+        """Poll until `ready`. If the process exits or the time runs out, raise with the end of its log."""
         deadline = time.monotonic() + seconds
         while not await ready():
             exited = self.has_exited()
             if exited or time.monotonic() > deadline:
                 tail = " | ".join(self.log.read_text(errors="replace").splitlines()[-5:])
-                raise SandboxError(f"{self.log.stem} {'exited' if exited else 'did not become ready'}: {tail}")
+                outcome = "exited" if exited else "did not become ready"
+                raise SandboxError(f"{self.log.stem} {outcome}: {tail}")
             await asyncio.sleep(0.1)

@@ -37,6 +37,7 @@ async def running_prometheus(
             f"--storage.tsdb.path={folder}/data",
             f"--web.listen-address={address}",
         ]
+        user = f"{login}@" if login else ""
         with Process(command, folder / "prometheus.log") as prometheus:
-            await prometheus.wait_until(lambda: answers(f"http://{login and login + '@'}{address}/-/ready"))
+            await prometheus.wait_until(lambda: answers(f"http://{user}{address}/-/ready"))
             yield f"http://{address}"

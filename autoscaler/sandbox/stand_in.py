@@ -51,19 +51,24 @@ def _path(resource: Resource, body: Json, sub: str | None = None) -> str:
 async def all_of(writes: Iterable[Awaitable[object]]) -> None:
     """Carry out every write, and only then raise the first failure. An object that has gone is no failure."""
     for result in await asyncio.gather(*writes, return_exceptions=True):
-        if isinstance(result, BaseException) and not (isinstance(result, ApiError) and result.status == 404):
+        has_gone = isinstance(result, ApiError) and result.status == 404
+        if isinstance(result, BaseException) and not has_gone:
             raise result
 
 
 class _TokenBucket:
+    """Lets writes go in turn, at the rate and burst of a pace that may change meanwhile."""
+
     def __init__(self) -> None:
         self._turn = asyncio.Lock()
-        self._tokens, self._counted_at = float("inf"), time.monotonic()
+        self._tokens = float("inf")
+        self._counted_at = time.monotonic()
 
     async def take(self, pace: Callable[[], Pace]) -> None:
         async with self._turn:
             while True:
-                now, rate = time.monotonic(), pace().rate
+                now = time.monotonic()
+                rate = pace().rate
                 self._tokens = min(pace().burst, self._tokens + (now - self._counted_at) * rate)
                 self._counted_at = now
                 if self._tokens >= 1:
@@ -80,20 +85,24 @@ class StandIn:
     """
 
     def __init__(self, client: Client, namespace: str | None, *resources: Resource, pace: Pace = QUICK) -> None:
-        self.client, self.namespace, self.resources = client, namespace, resources
-        self.pace, self.paused = pace, False
+        self.client = client
+        self.namespace = namespace
+        self.resources = resources
+        self.pace = pace
+        self.paused = False
         self.lags: dict[Resource, float] = {}
-        paths = {each: each.path(None if each == NODES else namespace) for each in resources}
-        self._caches = {
-            each: LaggingCache(client, path, partial(self._changed, each), partial(self._lag, each))
-            for each, path in paths.items()
-        }
+        self._caches = {resource: self._new_cache(resource) for resource in resources}
         self._buckets: dict[object, _TokenBucket] = defaultdict(_TokenBucket)
         self._requests = asyncio.Semaphore(_PARALLEL_REQUESTS)
+        # The version that our last write to each resource gave.
         self._written: dict[Resource, int] = defaultdict(int)
         self._wanted: set[Key] = set()
         self._busy: set[Key] = set()
         self._new_work: asyncio.Queue[Key] = asyncio.Queue()
+
+    def _new_cache(self, resource: Resource) -> LaggingCache:
+        path = resource.path(None if resource == NODES else self.namespace)
+        return LaggingCache(self.client, path, partial(self._changed, resource), partial(self._lag, resource))
 
     def work_for(self, resource: Resource, name: str) -> Iterable[Key]:
         """Return the objects to reconcile when this one changes. By default, that is the object of the same name."""
@@ -150,7 +159,8 @@ class StandIn:
         await self._buckets[resource, verb].take(lambda: self.pace)
         async with self._requests:
             await self._unpaused()
-            self._written[resource] = max(version_of(await send()), self._written[resource])
+            version = version_of(await send())
+            self._written[resource] = max(version, self._written[resource])
 
     def _lag(self, resource: Resource) -> float:
         return self.lags.get(resource, self.pace.lag)
@@ -163,6 +173,7 @@ class StandIn:
                 self._new_work.put_nowait(key)
 
     async def _serve(self, key: Key) -> None:
+        """Reconcile one object until no change or failure asks for another pass."""
         while key in self._wanted:
             await self._unpaused()
             self._wanted.discard(key)

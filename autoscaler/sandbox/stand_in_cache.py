@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import NamedTuple
 
 import msgspec
 
@@ -11,7 +12,17 @@ from autoscaler.kube.client import Client, Json, WatchEvent
 from autoscaler.kube.resources import ApiError, ClusterError
 
 _RETRY_SECONDS = 0.25
-_LONGEST_NAP = 0.05
+_MAX_SLEEP_SECONDS = 0.05
+
+
+class _Arrival(NamedTuple):
+    """A list, or an event of the watch, that the cache has received and does not show yet."""
+
+    at: float
+    version: int
+    # A watch event's type, or LISTED.
+    kind: str
+    bodies: list[Json]
 
 
 def version_of(body: Json) -> int:
@@ -34,11 +45,15 @@ class LaggingCache:
         lag: Callable[[], float] = lambda: 0.0,
     ) -> None:
         self.objects: dict[str, Json] = {}
-        self._client, self._path, self._on_change, self._lag = client, path, on_change, lag
-        self._received = self._shown = 0
+        self._client = client
+        self._path = path
+        self._on_change = on_change
+        self._lag = lag
+        # The newest version that has come from the API server, and the newest that `objects` has.
+        self._received = 0
+        self._shown = 0
         self._advanced = asyncio.Event()
-        # Each entry has the time of arrival, the version, the type of event and its objects.
-        self._backlog: asyncio.Queue[tuple[float, int, str, list[Json]]] = asyncio.Queue()
+        self._backlog: asyncio.Queue[_Arrival] = asyncio.Queue()
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -67,14 +82,14 @@ class LaggingCache:
     async def _list(self) -> None:
         found: list[Json] = []
         self._received = int(await self._client.scan(self._path, lambda raw: found.append(msgspec.json.decode(raw))))
-        self._backlog.put_nowait((time.monotonic(), self._received, "LISTED", found))
+        self._backlog.put_nowait(_Arrival(time.monotonic(), self._received, "LISTED", found))
 
     async def _watch(self) -> None:
         def note(event: WatchEvent) -> None:
             body = msgspec.json.decode(event.object)
             self._received = version_of(body)
             bodies = [] if event.type == "BOOKMARK" else [body]
-            self._backlog.put_nowait((time.monotonic(), self._received, event.type, bodies))
+            self._backlog.put_nowait(_Arrival(time.monotonic(), self._received, event.type, bodies))
 
         try:
             await self._client.watch(self._path, str(self._received), on_open=lambda: None, on_event=note)
@@ -84,16 +99,23 @@ class LaggingCache:
 
     async def _show(self) -> None:
         while True:
-            arrived, version, kind, bodies = await self._backlog.get()
+            arrival = await self._backlog.get()
             # Sleep in short steps, so that a change of the lag also applies to events that are already waiting.
-            while (wait := arrived + self._lag() - time.monotonic()) > 0:
-                await asyncio.sleep(min(wait, _LONGEST_NAP))
-            news = {self._key(body): body for body in bodies}
-            gone = self.objects.keys() - news if kind == "LISTED" else set(news) if kind == "DELETED" else set()
-            self.objects.update(news)
-            for name in gone:
-                del self.objects[name]
-            self._shown = version
-            self._advanced.set()
-            for name in dict.fromkeys([*news, *gone]):
-                self._on_change(name)
+            while (wait := arrival.at + self._lag() - time.monotonic()) > 0:
+                await asyncio.sleep(min(wait, _MAX_SLEEP_SECONDS))
+            self._apply(arrival)
+
+    def _apply(self, arrival: _Arrival) -> None:
+        changed = {self._key(body): body for body in arrival.bodies}
+        gone: set[str] = set()
+        if arrival.kind == "LISTED":
+            gone = self.objects.keys() - changed
+        elif arrival.kind == "DELETED":
+            gone = set(changed)
+        self.objects.update(changed)
+        for name in gone:
+            del self.objects[name]
+        self._shown = arrival.version
+        self._advanced.set()
+        for name in dict.fromkeys([*changed, *gone]):
+            self._on_change(name)
