@@ -6,7 +6,8 @@ from functools import partial
 from random import Random
 
 from autoscaler.kube.resources import NODES, ApiError, ClusterError
-from autoscaler.operations.cordon import Operator, Refused
+from autoscaler.operations.cordon import Operator
+from autoscaler.platforms.refusal import Refused
 from autoscaler.sandbox.stand_in import name_of
 from tests.chaos.ledger import until_answered, way_out
 from tests.support.cordons import cordon_of, retiring

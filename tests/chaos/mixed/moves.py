@@ -1,6 +1,6 @@
-"""Passes a game between Fleets and sets by the steps of docs/migrating.md, and deletes its set, one move at a time.
+"""Passes a game between Fleets and sets by the steps of docs/reference/moves.md, and deletes its set.
 
-Nothing here asks for a match to end: a Fleet is deleted only once `Adopted` is true.
+It makes one move at a time. Nothing here asks for a match to end: a Fleet is deleted only once `Adopted` is true.
 """
 
 import asyncio
