@@ -58,6 +58,7 @@ test-cluster: .venv/dev.installed
 
 test-cluster-short:
 	@AGONES= $(BIN)/python -m tests.cluster tests/cluster/test_short.py
+	$(BIN)/pytest -q tests/cluster/harness/test_cleanup.py
 
 chaos: .venv/dev.installed
 	@$(ISOLATED) $(BIN)/python -m tests.chaos $(ARGS)

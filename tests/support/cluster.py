@@ -13,6 +13,8 @@ from autoscaler.kube.cache import WatchCache, with_header
 from autoscaler.kube.resources import EVENTS, NAMESPACES, Resource
 from autoscaler.platforms.agones import FLEETS, GAMESERVERS
 from autoscaler.sandbox.agones_stand_in import state_of
+from autoscaler.sandbox.background import in_background
+from autoscaler.sandbox.stand_in_cache import LaggingCache
 
 
 async def eventually(read, expected=True, seconds=30, longest_pause=0.25):
@@ -136,12 +138,45 @@ def follow(client, resource, namespace, on_object):
 
 
 @asynccontextmanager
+async def following(space, resource, on_object):
+    """Passes on each object that there is, and only then enters the block, in which it passes on each change."""
+
+    def on_change(name):
+        if name in cache.objects:
+            on_object(cache.objects[name])
+
+    cache = LaggingCache(space.client, resource.path(space.name), on_change)
+    async with in_background(cache.run()):
+        await cache.reaches()
+        yield
+
+
+@asynccontextmanager
+async def sizes_of(space, resource):
+    """Collects each size that the namespace's one target of this kind takes, however briefly."""
+    sizes = []
+
+    def note(target):
+        size = target["spec"]["replicas"]
+        if sizes[-1:] != [size]:
+            sizes.append(size)
+
+    async with following(space, resource, note):
+        yield sizes
+
+
+@asynccontextmanager
 async def new_servers(space):
     """Collects the names of servers that are created within the block, however briefly they live."""
-    before, seen = {each["metadata"]["name"] for each in await space.client.items(GAMESERVERS.path(space.name))}, set()
-    watch = follow(space.client, GAMESERVERS, space.name, lambda s: seen.update({s["metadata"]["name"]} - before))
-    try:
-        await asyncio.sleep(0.2)
-        yield seen
-    finally:
-        watch.cancel()
+    seen = set()
+    created = set()
+
+    def note(server):
+        name = server["metadata"]["name"]
+        if name not in seen:
+            seen.add(name)
+            created.add(name)
+
+    async with following(space, GAMESERVERS, note):
+        created.clear()
+        yield created

@@ -66,8 +66,8 @@ PHASES = {
     "Complete": "Healthy",
     "Aborted": "Degraded",
 }
-ABLE = reasons("operations.md", r"^\| `AbleToScale` true \| (.*) \|")
-UNABLE = reasons("operations.md", r"^\| `AbleToScale` false \| (.*) \|")
+ABLE = reasons("reference/status.md", r"^\| `AbleToScale` true \| (.*) \|")
+UNABLE = reasons("reference/status.md", r"^\| `AbleToScale` false \| (.*) \|")
 NO_FAULT = {"Yielding": "Healthy", "TargetNotFound": "Progressing", "TargetDeleting": "Progressing"}
 
 # Each has the object, Argo CD's verdict, and the reason that its message must give.

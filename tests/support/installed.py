@@ -5,8 +5,14 @@ for the pod: its ports are free ones on loopback, and its volumes are temporary 
 
     async with installed_controller(plane, tmp_path / "log", watchNamespace=space.name, platforms={"pods": True}):
 
-Keyword arguments are the chart's values, and further positional ones its `extraArgs`. A test that needs another way
-uses `bare_controller`, and says why.
+Keyword arguments are the chart's values, and further positional ones its `extraArgs`.
+
+- For a standby or a restart, give the same values again. A dead replica's Lease is freed, so there is no wait.
+- For a proxy in between, or for other code, give `proxy=` or `program=`.
+- A test that can't use the chart calls `bare_controller`, with `because=` and the reason.
+
+A test fails if the controller logs that it lacks a permission, and tests/unit/test_installed.py fails if any test goes
+round this module. The API server checks who may set an owner reference, as OpenShift's does.
 """
 
 import hashlib
@@ -30,9 +36,14 @@ from autoscaler.sandbox.controller import Controller, running_controller
 from autoscaler.sandbox.process import LOOPBACK, free_ports
 from tests.support.accounts import token_of
 from tests.support.chart import objects, pod_of
+from tests.support.forked import ForkedCommand
 from tools.chart import CHART, render
 
 PROGRAM = (sys.executable, "-m", "autoscaler")
+# In place of a program, this means a fork of a process that has already imported ours. See tests/support/forked.py.
+FORKED = ()
+# tests/integration makes this FORKED. Benchmarks measure the start and the memory of the program itself.
+DEFAULT_PROGRAM = PROGRAM
 EVERY_PLATFORM = dict.fromkeys(yaml.safe_load((CHART / "values.yaml").read_text())["platforms"], True)
 
 # These would start the pods that our processes stand in for, or lead to them.
@@ -86,12 +97,16 @@ class Replica(Controller):
     """
 
     def __init__(self, kubeconfig, log, arguments, program, webhook_port):
-        super().__init__(kubeconfig, log, arguments, program)
+        self._program = DEFAULT_PROGRAM if program is None else program
+        super().__init__(kubeconfig, log, arguments, self._program)
         self.kubeconfig = kubeconfig
         self.webhook_port = webhook_port
         for text in map(str, arguments):
             if text.startswith("--history-listen="):
                 self.history_url = f"http://{text.partition('=')[2]}"
+
+    def _spawn(self, command, env):
+        return ForkedCommand(command, self.log) if self._program is FORKED else super()._spawn(command, env)
 
     def refusals(self):
         """The lines of its log that say that the chart lacks a permission. Nodes and pods are optional."""
@@ -113,7 +128,7 @@ class Installation:
     def _flag(self, name):
         return next((text.partition("=")[2] for text in self._arguments if text.startswith(f"{name}=")), None)
 
-    def start(self, log, *extra_args, proxy=None, program=PROGRAM):
+    def start(self, log, *extra_args, proxy=None, program=None):
         """Starts a replica with an empty volume, and returns at once. The caller stops it."""
         extra_flags = {str(text).partition("=")[0] for text in extra_args}
         if taken := _CHART_FLAGS & extra_flags:
@@ -144,7 +159,7 @@ class Installation:
         return next((replica for replica in reversed(self._replicas) if f"_{replica.pid}_" in holder), None)
 
     @asynccontextmanager
-    async def running(self, log, *extra_args, proxy=None, program=PROGRAM, may_be_refused=False):
+    async def running(self, log, *extra_args, proxy=None, program=None, may_be_refused=False):
         """Yields a replica once it is ready and some replica leads, and kills it afterwards.
 
         A Lease that a dead replica holds is freed first, to save the wait until it runs out. Unless `may_be_refused`,
@@ -208,7 +223,7 @@ async def install_chart(plane, *, namespace=None, chart=CHART, release="fleetsca
 
 
 @asynccontextmanager
-async def installed_controller(plane, log, *extra_args, proxy=None, program=PROGRAM, may_be_refused=False, **values):
+async def installed_controller(plane, log, *extra_args, proxy=None, program=None, may_be_refused=False, **values):
     """Installs the chart and runs one replica. A second one with the same values is the first one's standby."""
     installation = await install_chart(plane, **values)
     async with installation.running(

@@ -1,6 +1,5 @@
 """What tests of moves and deletions do and look at, whether Agones is real or a stand-in."""
 
-import asyncio
 import secrets
 from collections import Counter
 from contextlib import asynccontextmanager
@@ -11,7 +10,7 @@ import pytest
 from autoscaler.kube.resources import REVISIONS, ApiError, Resource
 from autoscaler.platforms.agones import FLEET_SETS, GAMESERVERS
 from autoscaler.sandbox.agones_stand_in import state_of
-from tests.support.cluster import eventually, follow
+from tests.support.cluster import eventually, following
 from tests.support.installed import installed_controller
 from tests.support.manifests import fleet, game_set, server, template
 from tests.support.proxy import proxy_to
@@ -151,12 +150,8 @@ async def peak_size(space):
         (live.add if is_live else live.discard)(body["metadata"]["name"])
         peak["most"] = max(peak["most"], len(live))
 
-    watch = follow(space.client, GAMESERVERS, space.name, note)
-    try:
-        await asyncio.sleep(0.2)
+    async with following(space, GAMESERVERS, note):
         yield peak
-    finally:
-        watch.cancel()
 
 
 @asynccontextmanager

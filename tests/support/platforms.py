@@ -30,7 +30,18 @@ from tests.support.stand_ins.carrier_stand_in import CARRIER_SERVERS, CARRIER_SE
 from tests.support.stand_ins.kruise_game_stand_in import KRUISE_SERVERS
 from tests.support.stand_ins.kruise_stand_in import STATEFUL_SETS
 from tests.support.stand_ins.workload_stand_in import is_ready
-from tests.support.workloads import DRAINING, PLAYERS, STATE, clone_set, deployment, kruise_set, pod_set, squad
+from tests.support.workloads import (
+    CARRIER_COST,
+    DRAINING,
+    PLAYERS,
+    POD_COST,
+    STATE,
+    clone_set,
+    deployment,
+    kruise_set,
+    pod_set,
+    squad,
+)
 
 _SCALABLE = {"status": {}, "scale": {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}}
 
@@ -68,11 +79,15 @@ class Platform:
     target: Callable[[int], dict]
     servers: Resource
     stand_ins: Callable
+    # The value under the chart's `platforms` that grants its permissions.
+    switch: str
     # Patches that start a match on a server, put players on it, and end the match.
     claim: dict
     occupy: dict
     hands_off: bool = True
     release: dict | None = None
+    # A patch with which a user has ranked a server for removal. A hand-off must put it back.
+    own_ranking: dict | None = None
     # The real controllers that it uses where they are at hand, by their names in `real_controllers`.
     controllers: tuple[str, ...] = ()
     # What its controllers create besides servers, with owners last.
@@ -88,6 +103,7 @@ def _agones(target):
         lambda replicas: target(replicas, capacity=10),
         GAMESERVERS,
         lambda space, _: [AgonesStandIn(space.client, space.name, servers_per_node=3)],
+        switch="agones",
         claim={"status": {"state": "Allocated"}},
         occupy={"status": slots(3, 10)},
         hands_off=False,
@@ -105,7 +121,9 @@ def _by_label(key, value):
 
 
 def _pods(target, *stand_ins, **settings):
-    return Platform(target, PODS, _starting(Kubelet, *stand_ins), **_by_label(STATE, "Allocated"), **settings)
+    ranking = {"metadata": {"annotations": {POD_COST: "-7"}}}
+    claims = _by_label(STATE, "Allocated")
+    return Platform(target, PODS, _starting(Kubelet, *stand_ins), own_ranking=ranking, **claims, **settings)
 
 
 def _kruise_game():
@@ -114,6 +132,8 @@ def _kruise_game():
         kruise_set,
         KRUISE_SERVERS,
         _starting(Kubelet, *own, *([] if KRUISE else [StatefulSetController])),
+        switch="kruiseGame",
+        own_ranking={"spec": {"deletionPriority": 7, "opsState": "Lobby"}},
         claim={"spec": {"opsState": "Allocated"}},
         occupy=_OCCUPY,
         release={"spec": {"opsState": "None"}},
@@ -129,6 +149,8 @@ def _carrier(kind, *stand_ins):
         CARRIER_SERVERS,
         _starting(*beneath, CarrierGame),
         **_by_label("match", "m1"),
+        switch="carrier",
+        own_ranking={"metadata": {"annotations": {CARRIER_COST: "-7"}}},
         controllers=("carrier",),
         helpers=(CARRIER_SETS,),
     )
@@ -137,9 +159,13 @@ def _carrier(kind, *stand_ins):
 PLATFORMS = {
     "Agones Fleet": _agones(fleet),
     "our set of GameServers": _agones(game_set),
-    "our set of pods": _pods(pod_set, hands_off=False),
-    "Deployment": _pods(deployment, controllers=("kubernetes",), helpers=(Resource("apps/v1", "replicasets"),)),
-    "CloneSet": _pods(clone_set, *([] if KRUISE else [CloneSetController]), controllers=("kruise",)),
+    "our set of pods": _pods(pod_set, switch="pods", hands_off=False),
+    "Deployment": _pods(
+        deployment, switch="deployments", controllers=("kubernetes",), helpers=(Resource("apps/v1", "replicasets"),)
+    ),
+    "CloneSet": _pods(
+        clone_set, *([] if KRUISE else [CloneSetController]), switch="cloneSets", controllers=("kruise",)
+    ),
     "OpenKruiseGame": _kruise_game(),
     "Carrier Squad": _carrier("Squad", SquadController),
     "Carrier set": _carrier("GameServerSet"),

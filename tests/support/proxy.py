@@ -31,6 +31,8 @@ class Proxy:
         self.interfere = lambda request: None
         # Given a request, the seconds for which it is held up.
         self.delay = lambda request: 0
+        # Given a request, may return an awaitable, which holds the request up until it is done.
+        self.hold = lambda request: None
         # Given a request that the API server has carried out, may return a response to send in place of its answer.
         self.replace_answer = lambda request: None
         # Is told of each PATCH that the API server has carried out, and of the object that resulted.
@@ -56,6 +58,8 @@ class Proxy:
         if (response := self.interfere(request)) is not None:
             return response
         await asyncio.sleep(self.delay(request))
+        if (held := self.hold(request)) is not None:
+            await held
         transport = request.transport
         try:
             return await self._forward(request)

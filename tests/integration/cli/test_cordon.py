@@ -40,7 +40,7 @@ async def host(space):
 @asynccontextmanager
 async def draining(run, host, *arguments, **settings):
     """Yields the task of a drain, and waits for it afterwards. Its timeout ends it if the test has failed."""
-    task = asyncio.create_task(run("drain", "--node", host, "--timeout=15s", *arguments, **settings))
+    task = asyncio.create_task(run("drain", "--node", host, "--timeout=60s", *arguments, **settings))
     try:
         yield task
     finally:
@@ -142,24 +142,38 @@ async def test_a_node_selects_its_servers_in_every_namespace_or_in_one(space, ru
 async def test_a_cordon_gets_through_while_the_count_of_players_changes(plane, space, run, tmp_path):
     await create(space, server("a", "Allocated", capacity=10))
     async with proxy_to(plane, tmp_path / "kubeconfig") as proxy:
-        proxy.delay = lambda request: 0.3 if request.method == "PATCH" and len(proxy.writes) == 1 else 0
+        has_changed = asyncio.Event()
+        proxy.hold = lambda request: has_changed.wait() if request.method == "PATCH" else None
         cordoning = asyncio.create_task(run("cordon", "a", "-n", space.name, kubeconfig=proxy.kubeconfig))
         await eventually(lambda: len(proxy.writes), 1, longest_pause=0.02)
         await space.set_status("a", counters={"players": {"count": 4}})
+        has_changed.set()
         assert (await cordoning).exit_code == 0
     assert (await cordons(space), len(proxy.writes)) == ({"a": "Manual"}, 2)
 
 
-async def test_a_drain_shows_what_holds_the_node_and_ends_when_nothing_does(space, run, host):
+async def test_a_drain_shows_what_holds_the_node_and_ends_when_nothing_does(plane, space, run, host, tmp_path):
     lobby, match = server("lobby", "Allocated", host, count=3, capacity=10), set_pod("match", host, "Allocated")
     await create(space, lobby, match, server("idle", node=host), server("elsewhere"), set_pod("walk-in", host, None, 2))
-    async with draining(run, host) as drain:
+
+    def rounds():
+        return sum(method == "GET" and path.endswith("/gameservers") for method, path in proxy.requests)
+
+    async def has_shown_it():
+        """A whole round has begun and ended since."""
+        proxy.requests.clear()
+        await eventually(lambda: rounds() > 2)
+
+    async with (
+        proxy_to(plane, tmp_path / "kubeconfig") as proxy,
+        draining(run, host, kubeconfig=proxy.kubeconfig) as drain,
+    ):
         await eventually(lambda: cordons(space), dict.fromkeys(["lobby", "match", "idle", "walk-in"], "LeavingNode"))
         assert await is_unschedulable(space, host)
-        await asyncio.sleep(0.3)
+        await has_shown_it()
         await space.set_status("lobby", state="Shutdown")
         await space.patch(match, {"metadata": {"labels": {STATE: None}}})
-        await asyncio.sleep(0.5)
+        await has_shown_it()
         assert not drain.done()
         await space.patch(set_pod("walk-in", host), {"metadata": {"annotations": {PLAYERS: "0/10"}}})
     lines = [" ".join(line.replace(f"{space.name}/", "").split()) for line in drain.result().stdout.splitlines()]

@@ -7,8 +7,9 @@ import time
 import aiohttp
 import pytest
 
+from autoscaler.sandbox.agones_stand_in import FLEETS
 from crds.conditions import to_timestamp
-from tests.support.cluster import eventually, steadily
+from tests.support.cluster import eventually, sizes_of, steadily
 from tests.support.manifests import (
     autoscaler,
     buffer,
@@ -26,6 +27,8 @@ from tests.support.manifests import (
 from tests.support.proxy import refusal
 
 NEVER = every(3600)
+# A callout with this timeout outlasts each wait of a test.
+PATIENT = {"timeoutSeconds": 60}
 
 
 @pytest.fixture
@@ -34,16 +37,16 @@ async def running(start):
         yield controller
 
 
-async def test_the_request_is_agones_own_and_the_answer_is_bounded(space, responder, running):
+async def test_the_request_is_agones_own_and_the_answer_is_bounded(space, responder, start):
     target = fleet(2, capacity=10)
     target["metadata"] |= {"labels": {"mode": "duel"}, "annotations": {"note": "a"}}
     responder.reply = 99
     await space.create(target, server("a", "Allocated", count=3, capacity=10))
-    await asyncio.sleep(0.2)
     await space.create(autoscaler(webhook(responder.url), maxReplicas=40, sync=NEVER))
-    await eventually(space.replicas, 40)
-    await space.create(server("b", "Allocated"))
-    await steadily(space.replicas, 40, seconds=0.5)
+    async with start():
+        await eventually(space.replicas, 40)
+        await space.create(server("b", "Allocated"))
+        await steadily(space.replicas, 40, seconds=0.5)
     (review,) = responder.reviews  # Events make no callouts.
     totals = {"players": {"allocatedCount": 3, "allocatedCapacity": 10, "count": 3, "capacity": 10}}
     status = {"replicas": 1, "readyReplicas": 0, "reservedReplicas": 0, "allocatedReplicas": 1, "allocations": 0}
@@ -53,13 +56,24 @@ async def test_the_request_is_agones_own_and_the_answer_is_bounded(space, respon
 
 
 async def test_cases_6_and_16_a_bad_reply_holds_then_falls_through_and_harms_no_other(space, responder, running):
+    sizes_when_asked = []
+    has_fallen_through = asyncio.Event()
+
+    async def bad_reply(_):
+        """The fifth is kept back, so that the test can take its time to see what the fourth did."""
+        sizes_when_asked.append(await space.replicas())
+        if len(sizes_when_asked) > 4:
+            await has_fallen_through.wait()
+        return b"{}"
+
     responder.reply = 500
-    chained = autoscaler(chain(hook=webhook(responder.url), fallback=buffer(10)), sync=every(1))
+    chained = autoscaler(chain(hook=webhook(responder.url, **PATIENT), fallback=buffer(10)), sync=every(1))
     await space.create(fleet(1), chained)
     await eventually(lambda: space.status(chained, "lastAppliedPolicy"), "Chain:hook:Webhook")
-    responder.reply, asked = b"{}", len(responder.reviews)
+    responder.reply = bad_reply
     await eventually(space.replicas, 10)
-    assert len(responder.reviews) - asked == 4
+    assert sizes_when_asked[:4] == [500] * 4
+    has_fallen_through.set()
     await eventually(lambda: space.status(chained, "lastAppliedPolicy"), "Chain:fallback:Buffer")
     assert 'no "response"' in (await space.condition(chained, "Degraded"))["message"]
     await space.create(fleet(7, "other"), alone := autoscaler(webhook(responder.url), "alone", fleetName="other"))
@@ -77,12 +91,12 @@ async def test_case_30_a_slow_answer_delays_nobody_and_is_dropped_once_outdated_
         return 6
 
     responder.reply = slow_for_the_first_fleet
-    scaler = autoscaler(largest(hook=webhook(responder.url), floor=buffer(1)), sync=NEVER)
+    scaler = autoscaler(largest(hook=webhook(responder.url, **PATIENT), floor=buffer(1)), sync=NEVER)
     await space.create(fleet(5), fleet(5, "y"), fleet(0, "z"), scaler)
     await eventually(lambda: len(responder.reviews), 1)
     await space.create(autoscaler(buffer(2), "third", fleetName="z"), *servers(5, "Allocated"))
-    await eventually(lambda: space.replicas("z"), 2, seconds=5)
-    await eventually(space.replicas, 6, seconds=5)  # Nor does it delay its own autoscaler's growth.
+    await eventually(lambda: space.replicas("z"), 2)
+    await eventually(space.replicas, 6)  # Nor does it delay its own autoscaler's growth.
     await space.patch(scaler, {"spec": {"fleetName": "y"}})
     await eventually(lambda: space.replicas("y"), 6)
     release.set()
@@ -113,12 +127,15 @@ async def test_the_operator_restricts_hosts(space, responder, start):
 
 
 async def test_it_wakes_at_both_edges_of_a_window(space, running):
-    window = {"start": to_timestamp(time.time() + 3), "end": to_timestamp(time.time() + 5)}
-    await space.create(
-        fleet(0), autoscaler(chain(event=schedule(buffer(9), between=window), rest=buffer(1)), sync=NEVER)
-    )
-    for size in (1, 9, 1):
-        await eventually(space.replicas, size)
+    def with_a_window_in(seconds):
+        window = {"start": to_timestamp(time.time() + seconds), "end": to_timestamp(time.time() + seconds + 3)}
+        return autoscaler(chain(event=schedule(buffer(9), between=window), rest=buffer(1)), sync=NEVER)
+
+    await space.create(fleet(0), scaler := with_a_window_in(3600))
+    await eventually(space.replicas, 1)
+    async with sizes_of(space, FLEETS) as sizes:
+        await space.patch(scaler, {"spec": with_a_window_in(3)["spec"]})
+        await eventually(lambda: sizes, [1, 9, 1])
 
 
 async def test_a_bad_cron_line_is_a_condition(space, running):
@@ -129,7 +146,7 @@ async def test_a_bad_cron_line_is_a_condition(space, running):
 
 
 async def test_a_restart_does_not_cut_a_window_short(space, start):
-    scaler = autoscaler(buffer(1), sync=every(1), behavior={"scaleDown": {"stabilizationWindowSeconds": 3}})
+    scaler = autoscaler(buffer(1), sync=every(1), behavior={"scaleDown": {"stabilizationWindowSeconds": 5}})
     await space.create(fleet(0), server("a", "Allocated"), scaler)
     async with start() as controller:
         await eventually(space.replicas, 2)
@@ -146,11 +163,11 @@ async def test_it_sleeps_through_a_restart_and_wakes_by_annotation_or_by_scaling
         await eventually(lambda: space.status(scaler, "asleep"), True)
     async with start():
         await steadily(space.replicas, 0)
-        await space.patch(scaler, {"metadata": {"annotations": {"fleetscale.dev/wake": "1"}}})
-        for size in (2, 0):
-            await eventually(space.replicas, size)
-        await space.patch(fleet(), {"spec": {"replicas": 1}}, "scale")
-        await eventually(space.replicas, 2)
+        async with sizes_of(space, FLEETS) as sizes:
+            await space.patch(scaler, {"metadata": {"annotations": {"fleetscale.dev/wake": "1"}}})
+            await eventually(lambda: sizes, [0, 2, 0])
+            await space.patch(fleet(), {"spec": {"replicas": 1}}, "scale")
+            await eventually(lambda: sizes[3:5], [1, 2])
         assert await space.reason(scaler, "Conflict") == "NoConflict"
 
 

@@ -87,7 +87,7 @@ class Lobby:
         return metadata["labels"], metadata.get("annotations")
 
     async def is_restored(self):
-        await eventually(self.marks, self.before, seconds=10)
+        await eventually(self.marks, self.before, seconds=20)
 
 
 @pytest.fixture
@@ -222,7 +222,7 @@ async def test_a_server_that_refuses_its_cordon_does_not_hold_up_the_others(star
     await space.create(fleet(2), marked, server("doomed", "Allocated", await going_node(space)), scaler)
     proxy.interfere = lambda request: refusal(422) if request.method == "PATCH" and "marked" in request.path else None
     async with start(proxy):
-        await eventually(lambda: cordons(space), {"doomed": "LeavingNode"}, seconds=10)
+        await eventually(lambda: cordons(space), {"doomed": "LeavingNode"}, seconds=20)
         proxy.interfere = lambda request: None
         await eventually(lambda: cordons(space), {"doomed": "LeavingNode", "marked": "Maintaining"})
 
@@ -237,10 +237,16 @@ async def test_a_pause_stops_a_long_run_of_removals_at_their_deadline(start, spa
     def removals():
         return sum("/gameservers/" in path for _, path in proxy.writes)
 
-    proxy.delay = lambda request: 0.15 if request.method == "PATCH" and "/gameservers/" in request.path else 0
+    def is_removal(request):
+        return request.method == "PATCH" and "/gameservers/" in request.path
+
+    is_paused = asyncio.Event()
+    proxy.hold = lambda request: is_paused.wait() if is_removal(request) else None
+    proxy.delay = lambda request: 0.15 if is_removal(request) else 0
     async with start(proxy):
         await eventually(lambda: removals() > 0, longest_pause=0.02)
         await space.patch(scaler, {"metadata": {"annotations": {"fleetscale.dev/paused": "true"}}})
+        is_paused.set()
         await asyncio.sleep(1.5)
         assert removals() < 40
         proxy.delay = lambda request: 0

@@ -11,7 +11,7 @@ from autoscaler.kube.resources import PODS, ApiError, Resource
 from tests.support.cluster import eventually
 from tests.support.installed import EVERY_PLATFORM, installed_controller
 from tests.support.manifests import buffer, counter
-from tests.support.platforms import running_game
+from tests.support.platforms import PLATFORMS, running_game
 from tests.support.proxy import refusal
 from tests.support.workloads import PLAYERS, STATE, pod_status, scaling
 
@@ -109,7 +109,7 @@ async def test_each_kind_of_use_protects_a_pod_however_few_replicas_its_set_has(
 async def test_protection_follows_use_and_outlasts_a_deletion_which_leaves_nothing(
     platform, other_platforms, plane, space, evictable, tmp_path
 ):
-    switch = {"our set of pods": "pods", "Deployment": "deployments", "CloneSet": "cloneSets"}[platform]
+    switch = PLATFORMS[platform].switch
     values = {"watchNamespace": space.name, "platforms": dict.fromkeys(EVERY_PLATFORM, False) | {switch: True}}
     controller = partial(installed_controller, plane, tmp_path / "log", headroom={"placeholders": False}, **values)
     async with running_game(platform, space, 4) as game:

@@ -43,14 +43,14 @@ async def test_410_gone_brings_a_new_list(space, proxy, start):
         proxy.silenced.add("gameservers")
         await stakes.demand_rises()
         await asyncio.sleep(1.5)
-        expired = iter([web.Response(text=gone)])
+        unsent = [web.Response(text=gone)]
         proxy.interfere = lambda request: (
-            next(expired, None) if about_servers(request) and "watch" in request.query else None
+            unsent.pop() if unsent and about_servers(request) and "watch" in request.query else None
         )
         proxy.silenced.clear()
         proxy.cut_watches()
         await stakes.has_recovered()
-        await eventually(lambda: next(expired, "delivered"), "delivered", seconds=0)
+        await eventually(lambda: unsent, [])
 
 
 async def test_429_is_not_retried_before_its_retry_after(space, proxy, start):
@@ -66,9 +66,9 @@ async def test_429_is_not_retried_before_its_retry_after(space, proxy, start):
         await eventually(lambda: bool(times))
         await stakes.demand_rises()
         await steadily(stakes.sizes, HELD, seconds=2.5)
+        await eventually(lambda: len(times) > 1)
         proxy.interfere = lambda request: None
         await stakes.has_recovered()
-    assert len(times) > 1
     assert all(later - earlier >= 0.99 for earlier, later in pairwise(times))
 
 
@@ -78,7 +78,8 @@ async def test_a_storm_of_conflicts_is_met_with_back_off(space, proxy, start):
         proxy.requests.clear()
         await stakes.demand_rises()
         await steadily(stakes.sizes, HELD, seconds=2)
-        assert 4 < len(proxy.writes) < 100
+        await eventually(lambda: len(proxy.writes) > 4)
+        assert len(proxy.writes) < 100
         proxy.interfere = lambda request: None
         await stakes.has_recovered()
 

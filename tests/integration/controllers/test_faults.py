@@ -3,18 +3,19 @@
 import signal
 
 from tests.support.cluster import eventually, steadily
+from tests.support.installed import PROGRAM
 from tests.support.manifests import autoscaler, buffer, every, fleet, servers
 from tests.support.proxy import refusal
 
 
 async def test_at_rest_it_writes_nothing_even_after_a_restart_and_it_exits_cleanly(space, proxy, start):
     await space.create(fleet(2), *servers(2), scaler := autoscaler(buffer(2), sync=every(1)))
-    async with start() as controller:
+    async with start(program=PROGRAM) as controller:
         await eventually(lambda: space.reason(scaler), "Ready")
         proxy.requests.clear()
         await steadily(space.replicas, 2, seconds=1.5)
         assert controller.stop(signal.SIGTERM) == 0
-    async with start() as controller:
+    async with start(program=PROGRAM) as controller:
         await steadily(space.replicas, 2, seconds=1.5)
         assert controller.stop(signal.SIGINT) == 0
     assert proxy.writes == []
@@ -72,13 +73,17 @@ async def test_a_lagging_fleet_cache_neither_repeats_a_write_nor_undoes_someone_
 
 
 async def test_a_refused_write_is_a_condition_and_is_retried_with_back_off(space, proxy, start):
+    def attempts():
+        return sum(path.endswith("/scale") for _, path in proxy.writes)
+
     await space.create(fleet(9), scaler := autoscaler(buffer(2), sync=every(3600)))
     proxy.interfere = lambda request: refusal(403, "not for you") if request.path.endswith("/scale") else None
     async with start():
         await eventually(lambda: space.reason(scaler), "ScaleFailed")
+        await eventually(lambda: attempts() >= 2)
         await steadily(space.replicas, 9)
         assert "not for you" in (await space.condition(scaler, "AbleToScale"))["message"]
-        assert 2 <= len([each for each in proxy.writes if each[1].endswith("/scale")]) < 15
+        assert attempts() < 15
         proxy.interfere = lambda request: None
         await eventually(space.replicas, 2)  # The tick was not lost.
         await eventually(lambda: space.reason(scaler), "Ready")

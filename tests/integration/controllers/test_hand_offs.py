@@ -17,17 +17,10 @@ from tests.support.proxy import STATUS, proxy_to, refusal
 from tests.support.real_controllers import CARRIER, KRUISE
 from tests.support.stand_ins import CarrierController, name_of
 from tests.support.stand_ins.carrier_stand_in import CARRIER_SERVERS
-from tests.support.workloads import CARRIER_COST, DRAINING, POD_COST, STATE, pod_status, scaling
+from tests.support.workloads import CARRIER_COST, DRAINING, STATE, pod_status, scaling
 
 # A Carrier set has the very hand-off of a Squad.
 HANDING_OFF = [name for name, platform in PLATFORMS.items() if platform.hands_off and name != "Carrier set"]
-# What users had written before we came.
-OWN_RANKING = {
-    "Deployment": {"metadata": {"annotations": {POD_COST: "-7"}}},
-    "CloneSet": {"metadata": {"annotations": {POD_COST: "-7"}}},
-    "OpenKruiseGame": {"spec": {"deletionPriority": 7, "opsState": "Lobby"}},
-    "Carrier Squad": {"metadata": {"annotations": {CARRIER_COST: "-7"}}},
-}
 
 
 async def is_at_rest(game):
@@ -54,7 +47,7 @@ def arena(other_platforms, plane, client, tmp_path):
             names = sorted(await game.names())
             game.victims, game.proxy, game.scaler = names[:2], proxy, scaling(game.target, buffer(2), sync=every(1))
             for each in game.victims:
-                await game.edit(each, OWN_RANKING[name])
+                await game.edit(each, game.platform.own_ranking)
             await game.claim(names[-1])
             await eventually(lambda: is_at_rest(game))
             await space.create(game.scaler)
@@ -125,8 +118,9 @@ async def test_after_a_crash_at_any_write_it_shrinks_once_or_not_at_all_and_leav
                 await eventually(game.as_written, {key: each for key, each in before.items() if key not in gone})
                 await steadily(game.size, (5 - len(gone),) * 2, seconds=1.5)
 
-    cases = [case(writes, keep) for writes in (1, 2, 3) for keep in (True, False)]
-    await asyncio.gather(*cases, case(2, False, again_while_undoing=True))
+    # All the controllers and stand-ins share this process, so too many at once would starve each other.
+    await asyncio.gather(*(case(writes, True) for writes in (1, 2, 3)))
+    await asyncio.gather(*(case(writes, False) for writes in (1, 2, 3)), case(2, False, again_while_undoing=True))
 
 
 @pytest.mark.parametrize("name", HANDING_OFF)
@@ -164,7 +158,7 @@ async def test_the_real_replica_set_would_take_an_unready_pod_in_use_so_the_scal
 
         # That was no idle fear.
         await game.space.client.patch(path, {"status": pod_status(ready=False)})
-        await asyncio.sleep(0.5)
+        await eventually(lambda: game.space.status(game.target, "readyReplicas"), 2)
         await game.space.patch(game.target, {"spec": {"replicas": 2}})
         await eventually(game.size, (2, 2))
         assert in_use not in await game.names()

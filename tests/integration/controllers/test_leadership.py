@@ -4,8 +4,10 @@ import asyncio
 import signal
 from contextlib import asynccontextmanager
 
+import aiohttp
 import pytest
 
+from autoscaler.history.answers import ROOT
 from autoscaler.kube.client import connect
 from autoscaler.kube.connection import Credentials
 from autoscaler.kube.lease import Leadership
@@ -15,7 +17,7 @@ from autoscaler.sandbox.binaries import SandboxError
 from tests.support.cluster import eventually, steadily
 from tests.support.installed import EVERY_PLATFORM, bare_controller, installed_controller
 from tests.support.manifests import adaptive, autoscaler, buffer, every, fleet, game_set, servers
-from tests.support.proxy import refusal
+from tests.support.proxy import proxy_to, refusal
 from tests.support.stakes import at_stake
 
 
@@ -71,11 +73,15 @@ async def test_the_standby_is_warm_and_knows_what_the_leader_never_stored(pair, 
     async def requests():
         return (await space.status(scaler, "adaptive") or [{}])[0].get("requests")
 
+    async def has_decided(replica):
+        async with aiohttp.request("GET", f"{replica.history_url}{ROOT}/{space.name}/scaler/story") as response:
+            return response.ok and bool((await response.json())["decisions"])
+
     await space.create(fleet(9), *servers(9))
     await space.create(scaler := autoscaler(adaptive(minReplicas=9, maxReplicas=9), sync=every(3600)))
-    async with pair(600) as (leader, _):
+    async with pair(600) as (leader, standby):
         await eventually(requests, 0)
-        await asyncio.sleep(0.5)  # For the standby's first pass.
+        await eventually(lambda: has_decided(standby))
         await space.set_status("ready-n1-000", state="Allocated")
         leader.send(signal.SIGSTOP)
         await space.set_status("ready-n1-001", state="Allocated")
@@ -111,17 +117,21 @@ async def test_an_idle_leader_writes_only_its_lease_and_a_standby_nothing(space,
             await steadily(stakes.sizes, [(5, 3), (5, 3)], seconds=2.5)
             assert proxy.writes == []
             assert set(lease_writes(proxy)) == {second.installation.lease_path}
-            assert len(lease_writes(proxy)) > 2
+            await eventually(lambda: len(lease_writes(proxy)) > 2)
 
 
-async def test_a_leader_that_cannot_renew_stops_before_another_starts(client, space, proxy):
+async def test_a_leader_that_cannot_renew_stops_before_another_starts(plane, client, space, proxy, tmp_path):
     key = ObjectKey(space.name, "lease")
-    async with connect(Credentials(proxy.kubeconfig)) as cut_off:
-        first, second = Leadership(cut_off, key, "first", 3), Leadership(client, key, "second", 3)
+    async with (
+        connect(Credentials(proxy.kubeconfig)) as cut_off,
+        proxy_to(plane, tmp_path / "second") as seconds_proxy,
+        connect(Credentials(seconds_proxy.kubeconfig)) as connected,
+    ):
+        first, second = Leadership(cut_off, key, "first", 3), Leadership(connected, key, "second", 3)
         async with in_background(first.run(lambda: True)):
             await eventually(lambda: first.term, 1)
             async with in_background(second.run(lambda: True)):
-                await asyncio.sleep(0.6)
+                await eventually(lambda: len(seconds_proxy.requests) > 1)  # So it has seen the Lease.
                 proxy.interfere = lambda request: refusal(503)
                 await client.delete(LEASES.path(*key))  # Not even that lets the second one start early.
                 states = []

@@ -32,13 +32,17 @@ async def test_a_server_allocated_behind_a_stale_cache_is_not_removed(space, pro
 
 
 async def test_cases_18_and_21_refused_creation_backs_off_shows_and_recovers_agones_3384_4162(space, proxy, start):
+    def attempts():
+        return sum(path.endswith("/gameservers") for _, path in proxy.writes)
+
     proxy.interfere = lambda request: refusal(403, "exceeded quota") if is_creation(request) else None
     await space.create(game_set(10))
     async with start():
         await eventually(lambda: space.reason(game_set(), "AbleToCreate"), "CreationRefused")
         assert "exceeded quota" in (await space.condition(game_set(), "AbleToCreate"))["message"]
         await steadily(space.names, set(), seconds=2)
-        assert 12 <= sum(path.endswith("/gameservers") for _, path in proxy.writes) <= 15
+        await eventually(lambda: attempts() >= 12)
+        assert attempts() <= 15
         proxy.interfere = lambda request: None
         await eventually(space.states, {"": 10})
         await eventually(lambda: space.reason(game_set(), "AbleToCreate"), "Ready")

@@ -142,10 +142,12 @@ async def test_allocation_overflow_marks_servers(space):
 
 
 async def test_a_fleet_of_the_same_name_is_a_condition_until_it_goes(space):
-    await space.create(fleet(0))
-    await asyncio.sleep(0.2)  # The two kinds come on separate watches.
-    await space.create(game_set(2))
+    # The two kinds come on separate watches, so the set asks for servers only once the Fleet has been seen.
+    await space.create(fleet(0), game_set(0))
     await eventually(lambda: space.reason(game_set(), "AbleToCreate"), "NameTakenByFleet")
+    await resize(space, 2)
+    await eventually(lambda: space.status(game_set(), "observedGeneration"), 2)
+    assert await space.reason(game_set(), "AbleToCreate") == "NameTakenByFleet"
     assert await space.names() == set()
     await space.delete(fleet())
     await eventually(space.states, {"Ready": 2})

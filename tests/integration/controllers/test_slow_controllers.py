@@ -42,12 +42,17 @@ async def game(space, their_proxy):
 
 
 def at_full_speed(proxy):
-    proxy.delay, proxy.interfere = lambda request: 0, lambda request: None
+    proxy.delay = lambda request: 0
+    proxy.interfere = proxy.hold = lambda request: None
 
 
 def slow_down(proxy, **seconds_by_method):
     """Holds up its requests about pods."""
     proxy.delay = lambda request: seconds_by_method.get(request.method, 0) if "/pods" in request.path else 0
+
+
+def is_creation(request):
+    return request.method == "POST" and request.path.endswith("/pods")
 
 
 def has_sent(proxy, method):
@@ -108,13 +113,15 @@ async def test_victims_that_growth_has_spared_are_freed(game, space, their_proxy
 async def test_replicas_are_not_lowered_over_pods_that_are_still_being_created(game, space, their_proxy, start):
     """They would come all the same, and the controller would then pick that many victims of its own."""
     won = await claim_all_for(game, 0.1)
-    slow_down(their_proxy, POST=1.5)
+    may_create = asyncio.Event()
+    their_proxy.hold = lambda request: may_create.wait() if is_creation(request) else None
     async with start():
         await space.patch(game.target, {"spec": {"replicas": SIZE + 3}})
         await eventually(has_sent(their_proxy, "POST"), longest_pause=0.05)
         await space.create(game.scaler)
         await eventually(lambda: space.reason(game.scaler), "Ready")
         assert await replicas(game) == SIZE + 3
+        may_create.set()
         await eventually(game.size, (SIZE, SIZE))
         await check_that_none_is_lost(game, won)
 
@@ -124,13 +131,15 @@ async def test_a_pod_that_is_created_during_the_commit_is_fenced_too(game, space
     kubelet = game.stand_in(Kubelet)
     kubelet.pace = replace(kubelet.pace, startup=2)
     slow_down(their_proxy, DELETE=4)
-    proxy.delay = lambda request: 0.7 if request.path.endswith("/scale") else 0
+    may_commit = asyncio.Event()
+    proxy.hold = lambda request: may_commit.wait() if request.path.endswith("/scale") else None
     await space.create(game.scaler)
     async with start():
         await eventually(lambda: any(path.endswith("/scale") for _, path in proxy.writes), longest_pause=0.05)
         await space.client.delete(PODS.path(space.name, min(await game.names() - await fenced(game))))
+        await eventually(has_sent(their_proxy, "POST"), longest_pause=0.05)
+        may_commit.set()
         await eventually(has_sent(their_proxy, "DELETE"), longest_pause=0.05)
-        assert has_sent(their_proxy, "POST")()
         await check_that_none_is_lost(game, await claim_all_for(game, 4.5))
 
 

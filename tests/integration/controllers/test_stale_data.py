@@ -9,7 +9,7 @@ from aiohttp import web
 
 from autoscaler.kube.resources import SETS
 from autoscaler.platforms.agones import FLEETS, GAMESERVERS
-from tests.support.cluster import eventually, follow, steadily
+from tests.support.cluster import eventually, sizes_of, steadily
 from tests.support.installed import installed_controller
 from tests.support.manifests import (
     autoscaler,
@@ -48,7 +48,7 @@ async def test_a_webhook_that_was_told_stale_counts_is_asked_again(space, proxy,
         proxy.silenced.add("gameservers")
         await allocate(space, 8)
         await space.patch(scaler, {"spec": {"policy": five_over_the_allocated(responder) | {"buffer": None}}})
-        await eventually(space.replicas, 13, seconds=10)
+        await eventually(space.replicas, 13)
         await steadily(space.replicas, 13, seconds=1.5)
 
 
@@ -78,7 +78,7 @@ async def test_advice_rests_on_a_direct_read_of_the_fleet_and_of_what_the_webhoo
     async with start(webhook={"enabled": True}) as controller:
         await eventually(lambda: advice(15), 5)
         await space.patch(fleet(), {"spec": {"replicas": 5}})
-        await asyncio.sleep(0.3)
+        await eventually(lambda: advice(5), 5)
         proxy.silenced |= {"gameservers"}
         await allocate(space, 8)
         assert await advice(15) == 13
@@ -91,17 +91,15 @@ async def test_advice_rests_on_a_direct_read_of_the_fleet_and_of_what_the_webhoo
 async def test_callouts_go_on_while_writes_fail_and_an_old_answer_shrinks_nothing(
     first_answer, space, proxy, responder, start
 ):
-    responder.reply, sizes = first_answer, []
+    responder.reply = first_answer
     await space.create(fleet(20), scaler := autoscaler(webhook(responder.url), sync=every(1)))
-    watch = follow(space.client, FLEETS, space.name, lambda seen: sizes.append(seen["spec"]["replicas"]))
     proxy.interfere = lambda request: refusal(503) if request.path.endswith("/scale") else None
-    async with start():
+    async with sizes_of(space, FLEETS) as sizes, start():
         await eventually(lambda: space.reason(scaler), "ScaleFailed")
         responder.reply, asked = 50, len(responder.reviews)
-        await eventually(lambda: len(responder.reviews) > asked + 1, seconds=10)
+        await eventually(lambda: len(responder.reviews) > asked + 1)
         proxy.interfere = lambda request: None
         await eventually(lambda: sizes[-1], 50)
-    watch.cancel()
     assert sizes == [20, 50]
 
 
@@ -126,7 +124,7 @@ async def test_a_query_on_partial_data_is_only_a_floor(wrap, space, responder, s
     scaler = autoscaler(wrap(prometheus("players", f"http://{responder.address}")), sync=every(1), failureThreshold=0)
     await space.create(fleet(9), scaler)
     async with start():
-        await eventually(lambda: space.reason(scaler, "Degraded"), "EntryFailed", seconds=10)
+        await eventually(lambda: space.reason(scaler, "Degraded"), "EntryFailed")
         assert "store eu is down" in (await space.condition(scaler, "Degraded"))["message"]
         assert await space.replicas() == 9
         responder.reply = result(48)
@@ -157,7 +155,7 @@ async def test_a_set_spares_what_its_autoscaler_has_only_just_come_to_protect(sp
         await space.set_status(occupied, **slots(3, 10))
         await asyncio.sleep(0.2)
         await space.client.patch(SETS.path(space.name, "game"), {"spec": {"replicas": 0}})
-        await eventually(space.names, {occupied}, seconds=10)
+        await eventually(space.names, {occupied})
         await steadily(space.names, {occupied}, seconds=0.5)
 
 

@@ -1,6 +1,11 @@
+import asyncio
+import os
 import subprocess
 
 import pytest
+
+from autoscaler.sandbox.binaries import HELM, install
+from tests.support.shared import ROOT
 
 
 @pytest.fixture
@@ -11,3 +16,19 @@ def apply(plane, write):
         assert (done.returncode, done.stderr) == (0, "")
 
     return apply
+
+
+@pytest.fixture
+def shell(plane):
+    """Runs a line of the shell with the sandbox's kubectl and helm, and returns what it prints."""
+
+    async def shell(line):
+        path = os.pathsep.join([str(plane.programs), str(await install(HELM)), os.environ["PATH"]])
+        env = {"PATH": path, "KUBECONFIG": str(plane.kubeconfig), "HOME": str(plane.folder)}
+        done = await asyncio.to_thread(
+            subprocess.run, line, shell=True, cwd=ROOT, env=env, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return shell

@@ -14,7 +14,7 @@ from autoscaler.kube.resources import NAMESPACES, Resource
 from autoscaler.sandbox.definitions import create_crds, minimal_crd
 from tests.support.chart import objects, pod_of
 from tests.support.cluster import eventually, new_space
-from tests.support.installed import installed_controller
+from tests.support.installed import EVERY_PLATFORM, installed_controller
 from tests.support.manifests import buffer, every
 from tests.support.platforms import PLATFORMS, running_game
 from tests.support.workloads import deployment, scaling
@@ -22,12 +22,7 @@ from tools.chart import CHART, helm, render
 from tools.generate import MANIFEST, manifest
 
 SWITCHES = {
-    "agones": ["Agones Fleet", "our set of GameServers"],
-    "pods": ["our set of pods"],
-    "deployments": ["Deployment"],
-    "cloneSets": ["CloneSet"],
-    "kruiseGame": ["OpenKruiseGame"],
-    "carrier": ["Carrier Squad", "Carrier set"],
+    switch: [name for name, platform in PLATFORMS.items() if platform.switch == switch] for switch in EVERY_PLATFORM
 }
 EVERYTHING = {
     "platforms": dict.fromkeys(SWITCHES, True),
@@ -96,6 +91,7 @@ def complaints(controller):
 async def test_each_platform_works_in_one_namespace_with_only_its_own_permissions(
     switch, other_platforms, client, installed
 ):
+    assert SWITCHES[switch]
     assert {name for names in SWITCHES.values() for name in names} == PLATFORMS.keys()
     only = dict.fromkeys(SWITCHES, False) | {switch: True}
     async with (

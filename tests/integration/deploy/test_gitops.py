@@ -149,7 +149,7 @@ async def test_replicas_leave_a_client_side_manifest_safely(synced):
 
 
 async def test_replicas_leave_a_server_side_manifest_safely(synced):
-    page = (ROOT / "docs/gitops.md").read_text()
+    page = (ROOT / "docs/reference/gitops.md").read_text()
     ((size, command),) = re.findall(r"^echo '(.*)' \|\n +kubectl (.*) -f -$", page, re.MULTILINE)
     await synced.run(SERVER_SIDE, game_set(5, "game"))
     await synced.run(command.split(), yaml.safe_load(size.replace("arena", "game")))

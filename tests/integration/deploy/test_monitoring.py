@@ -4,13 +4,12 @@ import asyncio
 import json
 import signal
 import time
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
 import aiohttp
 import yaml
 from aiohttp import web
-from aiohttp.test_utils import TestServer
 
 from autoscaler.kube.resources import SETS, ObjectKey
 from autoscaler.metrics.exporter import HISTOGRAMS
@@ -66,6 +65,14 @@ class Prometheus:
         return {(each["metric"].get("namespace"), each["metric"]["shard"]) for each in found["result"]}
 
 
+@asynccontextmanager
+async def scraping(*urls):
+    """Yields a Prometheus that has the chart's alerts, and scrapes these."""
+    addresses = [url.removeprefix("http://") for url in urls]
+    async with running_prometheus(addresses, rules=[ALERTS]) as url, aiohttp.ClientSession(url) as session:
+        yield Prometheus(session)
+
+
 async def release_number(space, game_set):
     return (await space.status(game_set, "release"))["number"]
 
@@ -78,8 +85,8 @@ async def test_every_series_panel_and_alert_works(plane, space, tmp_path):
         arguments = "--lease-seconds", "6", "--history", tmp_path / "volume/history"
         values = {"watchNamespace": space.name, "headroom": {"capacityBuffers": True}}
         controller = await enter(installed_controller(plane, tmp_path / "log", *arguments, proxy=proxy, **values))
-        url = await enter(running_prometheus([controller.url.removeprefix("http://")], rules=[ALERTS]))
-        prometheus, seen = Prometheus(await enter(aiohttp.ClientSession(url))), set()
+        prometheus = await enter(scraping(controller.url))
+        seen = set()
 
         async def alerted(*names):
             async def missing():
@@ -163,8 +170,7 @@ async def test_no_spare_server_goes_by_the_unit_that_the_policy_buffers(plane, s
         enter = stack.enter_async_context
         await enter(in_background(AgonesStandIn(space.client, space.name).run()))
         controller = await enter(installed_controller(plane, tmp_path / "log", watchNamespace=space.name))
-        url = await enter(running_prometheus([controller.url.removeprefix("http://")], rules=[ALERTS]))
-        prometheus = Prometheus(await enter(aiohttp.ClientSession(url)))
+        prometheus = await enter(scraping(controller.url))
         for name, (policy, _) in fleets.items():
             await space.create(fleet(1, name, capacity=10), autoscaler(policy, name, fleetName=name))
         await eventually(space.states, {"Ready": 3})
@@ -189,10 +195,7 @@ async def test_a_shard_that_dies_beside_a_live_one_fires_within_a_minute(plane, 
             return enter(installed_controller(plane, tmp_path / f"{name}.log", release=name, **values))
 
         controllers = only_a, _, standby_b = await shard("a"), await shard("b"), await shard("b")
-        url = await enter(
-            running_prometheus([each.url.removeprefix("http://") for each in controllers], rules=[ALERTS])
-        )
-        prometheus = Prometheus(await enter(aiohttp.ClientSession(url)))
+        prometheus = await enter(scraping(*(controller.url for controller in controllers)))
         await eventually(lambda: prometheus.values("fleetscale_leader"), [0, 1, 1])
         await eventually(prometheus.alerts, set())
 
@@ -204,7 +207,7 @@ async def test_a_shard_that_dies_beside_a_live_one_fires_within_a_minute(plane, 
         assert "of a-fleetscale answers. Its sets are not replacing servers" in alert["annotations"]["summary"]
 
 
-async def test_shards_of_one_name_are_told_apart_and_a_lingering_sample_is_not_believed():
+async def test_shards_of_one_name_are_told_apart_and_a_lingering_sample_is_not_believed(responder):
     """The page is like a federated one: its samples have times of their own, so Prometheus never marks them stale."""
     ages = {"live": 0, "leaderless": 0, "gone": 100}
 
@@ -216,14 +219,8 @@ async def test_shards_of_one_name_are_told_apart_and_a_lingering_sample_is_not_b
         ]
         return web.Response(text="".join(lines))
 
-    app = web.Application()
-    app.router.add_get("/metrics", page)
-    async with (
-        TestServer(app, host="127.0.0.1") as server,
-        running_prometheus([f"127.0.0.1:{server.port}"], rules=[ALERTS]) as url,
-        aiohttp.ClientSession(url) as session,
-    ):
-        prometheus = Prometheus(session)
+    responder.reply = page
+    async with scraping(responder.address) as prometheus:
         await eventually(lambda: prometheus.shards("Down"), {("gone", "fleetscale")})
         await eventually(lambda: prometheus.shards("NoLeader"), {("leaderless", "fleetscale")})
         assert await prometheus.values('fleetscale_leader{namespace="gone"}') == [1]
@@ -231,7 +228,7 @@ async def test_shards_of_one_name_are_told_apart_and_a_lingering_sample_is_not_b
         await eventually(lambda: prometheus.shards("Down"), set())
 
 
-async def test_an_alert_keeps_its_wait_when_the_reason_or_the_leader_changes():
+async def test_an_alert_keeps_its_wait_when_the_reason_or_the_leader_changes(responder):
     problems = {
         "Starved": 'fleetscale_autoscaler_problem{condition="Starved",',
         "CannotScale": 'fleetscale_autoscaler_problem{condition="AbleToScale",',
@@ -255,14 +252,8 @@ async def test_an_alert_keeps_its_wait_when_the_reason_or_the_leader_changes():
     async def names():
         return set(await waiting_since())
 
-    app = web.Application()
-    app.router.add_get("/metrics", page)
-    async with (
-        TestServer(app, host="127.0.0.1") as server,
-        running_prometheus([f"127.0.0.1:{server.port}"], rules=[ALERTS]) as url,
-        aiohttp.ClientSession(url) as session,
-    ):
-        prometheus = Prometheus(session)
+    responder.reply = page
+    async with scraping(responder.address) as prometheus:
         await eventually(names, set(problems))
         before = await waiting_since()
         reason = "Second"

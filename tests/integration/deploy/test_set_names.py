@@ -8,7 +8,7 @@ GROUPS = {"fleetscale": "fleetscale.dev", "OpenKruiseGame": "game.kruise.io", "C
 
 
 async def test_each_name_in_the_manual_lists_its_own_projects_sets(other_platforms, kubectl, tmp_path):
-    page = (ROOT / "docs/gameserverset.md").read_text()
+    page = (ROOT / "docs/reference/gameserverset.md").read_text()
     names = dict(re.findall(r"^\| (\w+) \| `kubectl get (\S+)` \|$", page, re.MULTILINE))
     for project, group in GROUPS.items():
         log = (await kubectl("get", names[project], "-v=6", "--cache-dir", tmp_path)).stderr

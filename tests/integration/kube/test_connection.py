@@ -71,7 +71,7 @@ async def test_a_failed_refresh_keeps_the_token(credentials, plane, tmp_path, mo
         for spoil in (lambda file: file.write_text(""), lambda file: file.unlink()):
             spoil(tmp_path / "token")
             caplog.clear()
-            await eventually(lambda: "Keeping the old credentials" in caplog.text, seconds=5)
+            await eventually(lambda: "Keeping the old credentials" in caplog.text)
             assert (await client.get(NAMESPACES.path()))["kind"] == "NamespaceList"
 
 
@@ -92,7 +92,7 @@ async def test_a_plugin_in_trouble_once_is_soon_run_again(plane, tmp_path, monke
             await client.get(NAMESPACES.path(None, "default"))
             return runs.read_text().count("\n")
 
-        await eventually(runs_while_the_token_works, 3, seconds=10)
+        await eventually(runs_while_the_token_works, 3)
 
 
 async def test_the_first_file_names_the_context_and_it_then_stays(plane, tmp_path):

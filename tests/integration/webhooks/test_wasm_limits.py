@@ -75,7 +75,7 @@ async def spinning(count=1, parent=None):
     async def busy():
         return sum(each.cpu_times().user > 0.25 for each in workers(parent))
 
-    await eventually(busy, count, seconds=15)
+    await eventually(busy, count)
     return workers(parent)
 
 

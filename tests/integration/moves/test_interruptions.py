@@ -1,7 +1,4 @@
-"""Moves and deletions as the chart installs them, under the real garbage collector. Agones is a stand-in.
-
-`tests/agones/test_moves.py` runs the same scenarios on the real Agones, and kills the controller at every step.
-"""
+"""Sets that are deleted, and moves that are cut short, delayed or refused."""
 
 from contextlib import asynccontextmanager
 
@@ -9,12 +6,10 @@ import pytest
 
 from autoscaler.kube.conditional import get_if_there
 from autoscaler.kube.resources import Resource
-from autoscaler.sandbox.background import in_background
 from tests.support import move_scenarios, moves
 from tests.support.cluster import eventually, steadily
 from tests.support.deletion_scenarios import *  # noqa: F403
 from tests.support.manifests import game_set
-from tests.support.move_scenarios import *  # noqa: F403
 from tests.support.moves import (
     ADOPT,
     HAND_BACK,
@@ -26,27 +21,9 @@ from tests.support.moves import (
     owners,
     owners_frozen,
 )
-from tests.support.planes import plane_and_client
-from tests.support.stand_ins.fleet_stand_in import FLEET_SETS, FleetStandIn, install_fleet_sets
+from tests.support.stand_ins.fleet_stand_in import FLEET_SETS
 
 ROLES = Resource("rbac.authorization.k8s.io/v1", "clusterroles")
-plane, client = plane_and_client()
-proxy, start = moves.proxy, moves.start
-
-
-@pytest.fixture(scope="module", autouse=True)
-async def collector(plane, client):
-    await install_fleet_sets(client)
-    with plane.start_controller_manager("garbagecollector"):
-        yield
-
-
-@pytest.fixture(autouse=True)
-async def agones(space):
-    stand_in = FleetStandIn(space.client, space.name)
-    async with in_background(stand_in.run()):
-        yield stand_in
-    assert stand_in.panics == []
 
 
 @pytest.mark.parametrize(
