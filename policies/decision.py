@@ -9,8 +9,23 @@ from policies.servers import Key, Server
 Limit = Literal["Minimum", "Maximum"]
 
 
+class Fault(NamedTuple):
+    """Says why part of a policy has no answer."""
+
+    summary: str
+    # It may quote an address or a reply, so the record leaves it out.
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.summary}: {self.detail}" if self.detail else self.summary
+
+
 class PolicyError(Exception):
     """The policy has no answer for this target as it stands."""
+
+    def __init__(self, summary: str, detail: str = "") -> None:
+        self.fault = Fault(summary, detail)
+        super().__init__(str(self.fault))
 
 
 class Victim(NamedTuple):
@@ -35,6 +50,7 @@ class Answer:
     """Holds one policy's replica count, before the autoscaler's own limits and `behavior` apply."""
 
     replicas: int
+    # What it would be without the policy's own minimum and maximum.
     unclamped: int
     applied_policy: str
     reasons: tuple[str, ...]
@@ -68,13 +84,18 @@ class Decision:
     asleep: bool = False
     # Callouts that it needed and had no reply from, and every policy that gave no answer.
     unanswered: tuple[Node, ...] = ()
-    faults: tuple[str, ...] = ()
+    failures: tuple[Fault, ...] = ()
     # The floor that a hold sets, or 0.
     floor: int = 0
     # Why its FleetPool leaves it fewer servers than it wants, if it does.
     pool_limit: str = ""
     # It is on the way back to the size from before a schedule or a hold.
     winds_down: bool = False
+
+    @property
+    def faults(self) -> tuple[str, ...]:
+        """The `failures`, each as a sentence."""
+        return tuple(map(str, self.failures))
 
     def held(self, why: str) -> "Decision":
         """Returns the same decision with its scale-down called off."""

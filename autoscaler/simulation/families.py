@@ -11,7 +11,7 @@ from crds.fields.adaptive import allowed_misses
 from crds.fields.buffers import CapacityPolicy
 from crds.fields.policy import Node
 from crds.fleetautoscaler import AGONES_API_VERSION, FleetAutoscaler
-from policies.rules.buffer import divide_up
+from policies.rules.arithmetic import divide_up
 from policies.rules.evaluation import keys_named, schedules_in
 from policies.servers import ABSENT, Key
 from policies.snapshot import Target

@@ -1,15 +1,19 @@
 """Servers in virtual time. Servers are plain numbers here, and become records only for a decision."""
 
 from bisect import insort
+from functools import cache
 
 from autoscaler.simulation.matchmaker import Matchmaker, OpenServers
 from autoscaler.simulation.nodes import STEP, VirtualNodes
 from autoscaler.simulation.workload import StartupTimes
 from policies.census import Members, Nodes
-from policies.servers import ALLOCATED, READY, Server
-from policies.snapshot import Snapshot, SnapshotOf, Target
+from policies.scaler.reuse import LazySnapshot
+from policies.servers import ALLOCATED, READY, STARTING, Server
+from policies.snapshot import Snapshot, SnapshotOf
+from policies.targets import Target
 
 _FIRST_NAME = 9_999_999_999
+_NO_NODES = Nodes()
 
 
 def name_of(server: int) -> str:
@@ -21,6 +25,7 @@ def number_of(name: str) -> int:
     return _FIRST_NAME - int(name)
 
 
+@cache
 def node_name(node: int) -> str:
     return f"node-{node:05}"
 
@@ -39,15 +44,26 @@ class VirtualFleet:
         nodes: VirtualNodes | None = None,
         packed: bool = True,
     ) -> None:
-        self._slots, self._matchmaker, self._packed = slots, matchmaker, packed
+        self._slots = slots
+        self._matchmaker = matchmaker
+        self._packed = packed
         self._ready_first = matchmaker == Matchmaker.spread or slots == 1
-        self._startup_seconds, self._startup_times = startup_seconds, startup_times
-        # Of the server that last became Ready: how long it took on its node, and how long it had waited for that.
-        self.last_startup, self.last_wait = startup_seconds, 0.0
+        self._startup_seconds = startup_seconds
+        self._startup_times = startup_times
+        self._nodes = nodes or VirtualNodes(servers_per_node)
         # Its place among the fleets that share the nodes.
         self.index = 0
-        self._nodes = nodes or VirtualNodes(servers_per_node)
-        self.size = self.ready = self.allocated = self.playing = self.created = self.removed = self.waiting = 0
+
+        # Its servers now, of which `waiting` have no node, and its players.
+        self.size = self.ready = self.allocated = self.waiting = self.playing = 0
+        # Counts over the run. The last is of players.
+        self.created = self.removed = self.cordons = self.uncordons = self.dropped = 0
+        # Of the server that last became Ready: how long it took on its node, and how long it had waited for that.
+        self.last_startup = startup_seconds
+        self.last_wait = 0.0
+        # Whether the last change is known to call for no growth: a player left a server that goes on.
+        self.eased = False
+
         self._node_of: dict[int, int] = {}
         self._idle: dict[int, float] = {}  # When each was created.
         self._starting: dict[int, float] = {}  # How long each has waited for its node.
@@ -58,6 +74,7 @@ class VirtualFleet:
 
     @property
     def exhausted(self) -> bool:
+        """Whether a request would be refused."""
         return not self.ready and self.playing == self.allocated * self._slots
 
     def create(self, now: float) -> None:
@@ -67,14 +84,16 @@ class VirtualFleet:
         self.waiting += 1
         server = nodes.last_server = nodes.last_server + 1
         self._idle[server] = now
-        if (node := nodes.take_slot(now)) is None:
+        node = nodes.take_slot(now)
+        if node is None:
             nodes.waiting[server] = self
         else:
             self.start(server, node, now)
 
     def start(self, server: int, node: int, now: float) -> None:
         self.waiting -= 1
-        self._node_of[server], self._starting[server] = node, now - self._idle[server]
+        self._node_of[server] = node
+        self._starting[server] = now - self._idle[server]
         if self._startup_times is None:
             self._nodes.due.append((now + self._startup_seconds, server, self, self._startup_seconds))
         else:
@@ -86,7 +105,8 @@ class VirtualFleet:
         _, server, _, self.last_startup = self._nodes.due.popleft()
         if server not in self._starting:
             return False
-        self.last_wait, node = self._starting.pop(server), self._node_of[server]
+        self.last_wait = self._starting.pop(server)
+        node = self._node_of[server]
         self.ready += 1
         self._nodes.rank[node] += 1
         if node in self.ready_on:
@@ -98,7 +118,8 @@ class VirtualFleet:
     def join(self) -> int | None:
         """Seats a player on the server that the matchmaker chooses, and returns it."""
         if self.ready and (self._ready_first or not self._open):
-            ready_on, rank = self.ready_on, self._nodes.rank
+            ready_on = self.ready_on
+            rank = self._nodes.rank
             node = max(ready_on, key=rank.__getitem__) if self._packed else next(iter(ready_on))
             server = ready_on[node].pop(0)
             if not ready_on[node]:
@@ -119,7 +140,8 @@ class VirtualFleet:
 
     def seat(self, players: int) -> int:
         """Seats so many players on the only Ready server, whatever room the others have, and returns it."""
-        others, self._open = self._open, OpenServers(self._matchmaker)
+        others = self._open
+        self._open = OpenServers(self._matchmaker)
         (server,) = {self.join() or 0 for _ in range(players)}
         self._open = others
         if players < self._slots:
@@ -136,18 +158,21 @@ class VirtualFleet:
             del self._players[server]
             self.allocated -= 1
             self.size -= 1
-            self._nodes.rank[node := self._node_of.pop(server)] -= STEP
+            node = self._node_of.pop(server)
+            self._nodes.rank[node] -= STEP
             self._nodes.free_slot(node, now)
             return 1 - self._slots
         self._open.add(server, players)
         return 1
 
     def remove(self, victim: Server, now: float) -> None:
+        """Removes an idle server."""
         server = number_of(victim.name)
         del self._idle[server]
         self.size -= 1
         self.removed += 1
-        if (node := self._node_of.pop(server, None)) is None:
+        node = self._node_of.pop(server, None)
+        if node is None:
             del self._nodes.waiting[server]
             self.waiting -= 1
             return
@@ -159,15 +184,16 @@ class VirtualFleet:
                 del self.ready_on[node]
         self._nodes.free_slot(node, now)
 
+    def live_snapshot(self, target: Target) -> Snapshot | LazySnapshot:
+        """Returns what a Scaler steps on. It follows the fleet as that changes."""
+        return _LazyFleet(self, target)
+
+    def count_nodes(self) -> None:
+        """Brings the servers on each node up to date in the live snapshot, if that shows them."""
+
     def in_use_only(self, target: Target) -> Snapshot:
         """Returns the totals of the servers in use. Idle ones are like the template, so a policy needs no more."""
-        members = Members()
-        members.size = members.states[ALLOCATED] = members.revisions[""] = members.serving[""] = self.allocated
-        for key, usage in target.template.items():
-            played = min(self.playing, self.allocated * usage.free)
-            members.used[key] = members.allocated_used[key] = self.allocated * usage.used + played
-            members.capacity[key] = members.allocated_capacity[key] = self.allocated * usage.capacity
-        return SnapshotOf(target, members)
+        return SnapshotOf(target, self._totals_in_use(target), _NO_NODES)
 
     def snapshot(self, target: Target) -> Snapshot:
         """Returns the totals with the idle servers and their nodes, which is enough to choose victims.
@@ -175,23 +201,24 @@ class VirtualFleet:
         A starting server is shown as not yet scheduled, and later servers get names that sort earlier. So both
         orders give up the servers that are furthest from Ready first, which is the best case for Agones's.
         """
-        members, nodes = self.in_use_only(target).members, Nodes()
-        on_node, rank = self._nodes.servers, self._nodes.rank
+        members = self._totals_in_use(target)
+        nodes = Nodes()
+        hides_starting = self._nodes.is_instant
         for server, created in self._idle.items():
             name = name_of(server)
-            if server not in self._node_of or (server in self._starting and self._nodes.is_instant):
-                members.deletable[name] = Server(name, "Starting", None, "", created, target.template)
-            else:
-                node = node_name(index := self._node_of[server])
-                state = "Scheduled" if server in self._starting else READY
-                members.deletable[name] = Server(name, state, None, node, created, target.template)
-                if node not in nodes.live:
-                    allocated, ready = divmod(rank[index], STEP)
-                    nodes.live[node], nodes.busy[node], nodes.fullness[node] = (
-                        on_node[index],
-                        allocated,
-                        allocated + ready,
-                    )
+            index = self._node_of.get(server)
+            is_starting = server in self._starting
+            if index is None or (is_starting and hides_starting):
+                members.deletable[name] = Server(name, STARTING, None, "", created, target.template)
+                continue
+            node = node_name(index)
+            state = "Scheduled" if is_starting else READY
+            members.deletable[name] = Server(name, state, None, node, created, target.template)
+            if node not in nodes.live:
+                allocated, ready = divmod(self._nodes.rank[index], STEP)
+                nodes.live[node] = self._nodes.servers[index]
+                nodes.busy[node] = allocated
+                nodes.fullness[node] = allocated + ready
         members.size = members.revisions[""] = self.size
         members.serving[""] += self.ready
         if self.ready:
@@ -200,3 +227,32 @@ class VirtualFleet:
             members.used[key] += len(self._idle) * usage.used
             members.capacity[key] += len(self._idle) * usage.capacity
         return SnapshotOf(target, members, nodes)
+
+    def _totals_in_use(self, target: Target) -> Members:
+        members = Members()
+        members.size = members.states[ALLOCATED] = members.revisions[""] = members.serving[""] = self.allocated
+        for key, usage in target.template.items():
+            players = min(self.playing, self.allocated * usage.free)
+            members.used[key] = members.allocated_used[key] = self.allocated * usage.used + players
+            members.capacity[key] = members.allocated_capacity[key] = self.allocated * usage.capacity
+        return members
+
+
+class _LazyFleet:
+    """Is a fleet's `LazySnapshot`."""
+
+    __slots__ = ("_fleet", "_target", "replicas")
+
+    def __init__(self, fleet: VirtualFleet, target: Target) -> None:
+        self._fleet = fleet
+        self._target = target
+        self.replicas = target.replicas
+
+    def usage(self) -> tuple[int, int]:
+        return self._fleet.allocated, self._fleet.playing
+
+    def in_use_only(self) -> Snapshot:
+        return self._fleet.in_use_only(self._target)
+
+    def whole(self) -> Snapshot:
+        return self._fleet.snapshot(self._target)

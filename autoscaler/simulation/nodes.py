@@ -6,7 +6,7 @@ from collections.abc import Callable
 from heapq import heappop, heappush
 from typing import TYPE_CHECKING
 
-from policies.rules.buffer import divide_up
+from policies.rules.arithmetic import divide_up
 
 if TYPE_CHECKING:
     from autoscaler.simulation.fleet import VirtualFleet

@@ -20,47 +20,52 @@ def nodes_for(model: FleetPool | None) -> type[VirtualNodes]:
 
 
 class VirtualPool:
+    """Has each fleet as a member, named by its index."""
+
     def __init__(
         self, model: FleetPool, nodes: VirtualNodes, fleets: Sequence[VirtualFleet], scalers: Sequence[VirtualScaler]
     ) -> None:
-        self.pool = pool = Pool(model)
-        self._nodes, self._parts = (
-            nodes,
-            {str(index): each for index, each in enumerate(zip(fleets, scalers, strict=True))},
-        )
-        nodes.on_wait = pool.sizer.growth.nodes.note
-        for name, (_, scaler) in self._parts.items():
-            pool.members[name] = Member()
-            scaler.scaler.observe(events.PoolChanged(Membership(pool, name)))
+        self.pool = Pool(model)
+        self._nodes = nodes
+        self._fleets = {str(fleet.index): fleet for fleet in fleets}
+        self._drivers = dict(zip(self._fleets, scalers, strict=True))
+        nodes.on_wait = self.pool.sizer.growth.nodes.note
+        self.pool.sync_members({name: Member() for name in self._fleets})
+        for name, driver in self._drivers.items():
+            driver.scaler.observe(events.PoolChanged(Membership(self.pool, name)))
+            driver.repacks = model.spec.repack
             self.count(name)
 
     def count(self, name: str) -> None:
         """Brings a member's figures up to date."""
-        (fleet, scaler), member = self._parts[name], self.pool.members[name]
-        member.in_use, member.holding = fleet.allocated, max(scaler.replicas, fleet.size)
-        member.claim, member.ready, member.missing = scaler.scaler.claim, fleet.ready, fleet.waiting
+        fleet = self._fleets[name]
+        driver = self._drivers[name]
+        member = self.pool.members[name]
+        member.in_use = fleet.allocated
+        member.size = max(driver.replicas, fleet.size)
+        member.claim = driver.scaler.status.claim
+        member.ready = fleet.ready
+        member.missing = fleet.waiting
         member.placed = fleet.size - fleet.allocated - fleet.waiting
         self.pool.member_changed(name)
 
-    def look(self, now: float) -> None:
-        pool = self.pool
-        for name in self._parts:
+    def reconcile(self, now: float) -> None:
+        for name in self._fleets:
             self.count(name)
-        pool.look(now, self._layout)
-        self._nodes.headroom = pool.headroom.servers
-        for name, is_tick in sorted(pool.due().items(), key=lambda each: not each[1]):
-            scaler = self._parts[name][1]
-            if is_tick:
-                scaler.scaler.observe(events.TickWanted())
-            scaler.step(now)
+        self.pool.reconcile(now, self._layout)
+        self._nodes.headroom = self.pool.headroom.servers
+        due = self.pool.due()
+        # Those that shrink go first, so that the others can grow into what they give up.
+        for name in sorted(due, key=lambda name: not due[name]):
+            driver = self._drivers[name]
+            driver.scaler.observe(events.TickWanted() if due[name] else events.StepWanted())
+            driver.step(now)
             self.count(name)
-        for _, scaler in self._parts.values():
-            scaler.is_steered = pool.steers
 
     def _layout(self) -> Layout:
         idle: dict[int, dict[str, int]] = {}
-        for name, (fleet, _) in self._parts.items():
+        for name, fleet in self._fleets.items():
             for node, ready in fleet.ready_on.items():
                 idle.setdefault(node, {})[name] = len(ready)
-        in_use = enumerate(self._nodes.servers)
-        return {node_name(node): NodeUse(used, idle.get(node, {})) for node, used in in_use if used}
+        on_nodes = enumerate(self._nodes.servers)
+        return {node_name(node): NodeUse(servers, idle.get(node, {})) for node, servers in on_nodes if servers}

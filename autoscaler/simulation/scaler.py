@@ -1,22 +1,24 @@
-"""Drives a Scaler in virtual time, and plays the part of its target's own controller."""
+"""Drives a Scaler in virtual time, and plays the part of the controllers that carry its steps out."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 
+from autoscaler.simulation.cordonable_fleet import CordonableFleet
 from autoscaler.simulation.fleet import VirtualFleet
 from crds.fleetautoscaler import FleetAutoscaler
-from policies.decision import PolicyError
-from policies.rules.buffer import clamp
+from policies.decision import Fault, PolicyError
+from policies.demand.learning import learned_keys
+from policies.retire.plan import RetirePlan
 from policies.scale_down.strategies import strategy_for
 from policies.scaler import events
-from policies.scaler.machine import Scaler
-from policies.scaler.recommendation import Recommendation
+from policies.scaler.results import Step
+from policies.scaler.scaler import Scaler
 from policies.servers import Key
-from policies.snapshot import Target
+from policies.targets import Target
 
-_MAX_KEPT = 200_000
-_NO_REQUESTS: Mapping[Key | None, int] = {}
 MAX_IDLE = 100_000
+_NONE: Mapping[Key | None, int] = {}
 
 
 def check_size(idle: int) -> None:
@@ -25,116 +27,134 @@ def check_size(idle: int) -> None:
 
 
 class VirtualScaler:
-    """A week is half a million events but only a few thousand situations, so each one's recommendation is kept."""
+    """Sizes one fleet. It raises PolicyError if the policy has no answer for this target."""
 
     def __init__(
         self, autoscaler: FleetAutoscaler, target: Target, fleet: VirtualFleet, now: float, spread: float = 0.0
     ) -> None:
-        self.replicas = target.replicas
-        self._target = replace(target, deleting=False)
-        self._fleet, self._spec = fleet, autoscaler.spec
-        # Whether a pool may give it another size than it wants.
-        self.is_steered = False
-        self._recommendations: dict[Hashable, Recommendation] = {}
-        # The replica count after a step between ticks, and the size up to which servers are then created.
-        self._growth: dict[Hashable, tuple[int, int]] = {}
-        # Agones's own autoscaler acts on its ticks alone.
-        self._ticks_only = autoscaler.is_agones_kind
-        self.scaler = Scaler(autoscaler, now, spread=spread, on_edges=not self._ticks_only)
-        self.scaler.prepare(fleet.in_use_only(self._target), now)
-        keys = list(self.scaler.learner.keys.values())
-        self.sees_events = bool(keys) or self.scaler.keeps_history
-        # Whether a change to a server can move the Scaler's `wake_at`.
-        self.moves_wake = self.scaler.keeps_history
-        self._needs_every_step = self._ticks_only or self.scaler.keeps_history or self.scaler.calls_out
-        self._keys, self._guesses = keys, bool(keys)
-        self._requests_for_a_server: Mapping[Key | None, int] = dict.fromkeys(keys, 1)
-        self._requests_for_a_slot: Mapping[Key | None, int] = dict.fromkeys(filter(None, keys), 1)
+        self._fleet = fleet
+        self._target_of_size = cache(lambda replicas: replace(target, replicas=replicas, deleting=False))
+        self._resize(target.replicas)
+        snapshot = fleet.snapshot(self._target)
+        # Whether lost servers are replaced up to the replica count, whatever the autoscaler wants by now.
+        self._refills = bool(strategy_for(snapshot).size_to_create(1, 0))
+
+        self.scaler = Scaler(autoscaler, now, spread=spread, ticks_only=autoscaler.is_agones_kind)
+        self.scaler.preview(snapshot, now)  # It learns nothing until it has seen the target.
+        self._learned_keys = list(learned_keys(autoscaler.spec.policy, target.template).values())
+        self._request_for_server: Mapping[Key | None, int] = dict.fromkeys(self._learned_keys, 1)
+        self._request_for_slot: Mapping[Key | None, int] = dict.fromkeys(filter(None, self._learned_keys), 1)
+        self._follows_changes = self.scaler.status.follows_changes
+        # If not, `observe` need not be called.
+        self.observes = bool(self._learned_keys) or self._follows_changes
+        # Whether its pool wants nodes emptied, for which cordons go by how full the nodes are.
+        self.repacks = False
         self.observe(now)
 
     def wanted(self, now: float) -> int:
         """Returns the size that the policy asks for, as if no window or rate limit held it back."""
-        recommendation, spec = self._recommend(now), self._spec
-        if recommendation.answer is None:
-            return max(self.replicas, self._fleet.size)
-        return clamp(recommendation.answer.replicas, spec.min_replicas, spec.max_replicas)[0]
+        decision = self.scaler.preview(self._fleet.snapshot(self._target), now).decision
+        self._check(decision.failures)
+        if decision.active and decision.recommended is not None:
+            return decision.recommended
+        return max(self.replicas, self._fleet.size)
 
     def observe(
         self, now: float, *, joined: bool = False, allocated: bool = False, freed: int = 0, started: float | None = None
     ) -> None:
         """Tells the Scaler of a change: a player `joined` and so `allocated` a server, `freed` slots, or a start."""
-        fleet, scaler = self._fleet, self.scaler
-        if self._keys:
-            requests = (
-                self._requests_for_a_server if allocated else self._requests_for_a_slot if joined else _NO_REQUESTS
-            )
-            exhausted = () if fleet.ready or not fleet.allocated else self._keys if fleet.exhausted else (None,)
-            slots = dict.fromkeys(self._requests_for_a_slot, freed) if freed else _NO_REQUESTS
-            scaler.learner.observe(now, requests, exhausted, started, slots, fleet.last_wait)
-        if scaler.keeps_history:
-            scaler.observe(events.ServersChanged(now))
+        if self._learned_keys:
+            fleet = self._fleet
+            requests = _NONE
+            if joined:
+                requests = self._request_for_server if allocated else self._request_for_slot
+            exhausted: list[Key | None] | tuple[None, ...] = ()
+            if fleet.allocated and not fleet.ready:
+                exhausted = self._learned_keys if fleet.exhausted else (None,)
+            slots = dict.fromkeys(self._request_for_slot, freed) if freed else _NONE
+            self.scaler.observe(events.DemandSeen(now, requests, exhausted, started, slots, fleet.last_wait))
+        if self._follows_changes:
+            self.scaler.observe(events.ServersChanged(now))
 
-    def step(self, now: float) -> bool:
+    def step(self, now: float, is_follow_up: bool = False) -> bool:
         """Resizes the fleet, after a change or at the Scaler's `wake_at`. Returns whether callouts are due."""
-        scaler, fleet = self.scaler, self._fleet
-        due = scaler.take_tick(now)
-        if self._ticks_only and not due:
-            self._fill(self.replicas, now)
+        fleet = self._fleet
+        step = None
+        if now >= self.scaler.wake_at:
+            if self.repacks:
+                fleet.count_nodes()
+            step = self.scaler.step(self._snapshot, now)
+        elif not fleet.eased:
+            has_gaps = not self._refills and fleet.size < self.replicas
+            step = self.scaler.step(self._snapshot, now, size=fleet.size if has_gaps else None)
+        if step is None:
+            if self._refills and fleet.size < self.replicas:
+                self._fill(self.replicas, now)
             return False
-        recommendation = self._recommend(now)
-        desired = scaler.resize(recommendation, self.replicas, now).size
-        tick, callouts_due = scaler.tick_or_callouts(recommendation, due=due)
-        if desired > self.replicas or (tick and desired != self.replicas):
-            self.replicas = desired
-            if scaler.keeps_history:  # The controller also steps again, when it sees its own write.
-                scaler.resize(self._recommend(now), desired, now)
-        if tick and fleet.size > max(self.replicas, fleet.allocated):
-            snapshot = fleet.snapshot(replace(self._target, replicas=self.replicas))
-            for victim in strategy_for(snapshot).victims(self.replicas):
+
+        if step.failures:
+            self._check(step.failures)
+        is_resized = step.desired > self.replicas or (step.tick and step.desired < self.replicas)
+        if is_resized:
+            self._resize(step.desired)
+        if step.tick:
+            self._remove_surplus(now)
+        has_cordoned = step.retirement is not None and self._retire(step.retirement, now)
+        if fleet.size < self.replicas:
+            self._replace_lost(step, now, has_cordoned)
+        if step.retirement:
+            self.observe(now)
+
+        # The controller also steps again, when it sees its own writes. Otherwise that would change nothing.
+        if (has_cordoned or (is_resized and self._follows_changes)) and not is_follow_up:
+            self.scaler.observe(events.StepWanted())
+            self.step(now, is_follow_up=True)
+        return step.callouts_due
+
+    def _check(self, failures: tuple[Fault, ...]) -> None:
+        """A callout may answer the next time. Any other policy would fail for the rest of the run."""
+        if failures and not self.scaler.status.calls_out:
+            raise PolicyError(*failures[0])
+
+    def _resize(self, replicas: int) -> None:
+        self.replicas = replicas
+        self._target: Target = self._target_of_size(replicas)
+        self._snapshot = self._fleet.live_snapshot(self._target)
+
+    def _remove_surplus(self, now: float) -> None:
+        fleet = self._fleet
+        if fleet.size > max(self.replicas, fleet.allocated):
+            for victim in strategy_for(fleet.snapshot(self._target)).victims(self.replicas):
                 fleet.remove(victim, now)
             self.observe(now)
-        if fleet.size < self.replicas:
-            self._fill(recommendation.strategy.size_to_create(self.replicas, desired), now)
-        return callouts_due
 
-    def step_between_ticks(self, now: float) -> None:
-        """Does what `step` does before the Scaler's `wake_at`, but reuses the outcome where nothing is remembered."""
-        if self._guesses or self._needs_every_step or self.is_steered:
-            self.step(now)
-            return
-        fleet = self._fleet
-        situation = fleet.allocated, fleet.playing, self.replicas, self.scaler.fingerprint()
-        if (sizes := self._growth.get(situation)) is None:
-            recommendation = self._recommend(now)
-            desired = self.scaler.resize(recommendation, self.replicas, now).size
-            replicas = max(desired, self.replicas)
-            if len(self._growth) > _MAX_KEPT:
-                self._growth.clear()
-            sizes = self._growth[situation] = replicas, recommendation.strategy.size_to_create(replicas, desired)
-        self.replicas, size = sizes
-        if fleet.size < size:
-            self._fill(size, now)
+    def _replace_lost(self, step: Step, now: float, has_cordoned: bool) -> None:
+        if self._refills:
+            self._fill(self.replicas, now)
+        elif not has_cordoned:  # After a cordon, the follow-up step says how many.
+            self._fill(min(self.replicas, step.desired), now)
 
     def _fill(self, size: int, now: float) -> None:
+        fleet = self._fleet
         if size > MAX_IDLE:
-            check_size(size - self._fleet.allocated)
-        while self._fleet.size < size:
-            self._fleet.create(now)
+            check_size(size - fleet.allocated)
+        while fleet.size < size:
+            fleet.create(now)
 
-    def _recommend(self, now: float) -> Recommendation:
-        fleet, scaler = self._fleet, self.scaler
-        if self._guesses:  # Until it has measured something, Adaptive holds the size, which counts idle servers too.
-            self._guesses = any(each.only_guessed for each in scaler.learner.demands.values())
-        if self._guesses:
-            return scaler.recommend(fleet.snapshot(replace(self._target, replicas=self.replicas)), now)
-        # Only a callout's answer can depend on the replica count.
-        situation = fleet.allocated, fleet.playing, scaler.calls_out and self.replicas, scaler.fingerprint()
-        recommendation = self._recommendations.get(situation)
-        if recommendation is None:
-            recommendation = scaler.recommend(fleet.in_use_only(replace(self._target, replicas=self.replicas)), now)
-            if recommendation.faults and not scaler.calls_out:
-                raise PolicyError(recommendation.faults[0])
-            if len(self._recommendations) > _MAX_KEPT:
-                self._recommendations.clear()
-            self._recommendations[situation] = recommendation
-        return recommendation
+    def _retire(self, plan: RetirePlan, now: float) -> bool:
+        """Carries out a plan of cordons. Returns whether there was anything to do."""
+        if not plan.has_writes:
+            return False
+        fleet = self._fleet
+        assert isinstance(fleet, CordonableFleet)
+        for cordoning in (*plan.cordon, *plan.mark):
+            if fleet.members.named(cordoning.server.name):
+                fleet.cordon(cordoning.server.name, cordoning.reason, now)
+        for server, _ in plan.uncordon:
+            fleet.uncordon(server.name)
+            reopened = fleet.members.named(server.name)
+            self.scaler.observe(events.ServerUpdated(now, server, reopened, fleet.members, self._target))
+        for server, _ in plan.remove:
+            fleet.remove(server, now)
+        self.scaler.observe(events.ServersChanged(now))
+        return True

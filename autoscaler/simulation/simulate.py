@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 
 from autoscaler.dryrun.inputs.inventory import InputError, Inventory
 from autoscaler.manifests.resources import Parsed
-from autoscaler.platforms.registry import AGONES_FLEET, platform_of, unsupported
+from autoscaler.platforms.registry import platform_of, simulated_as, unsupported
 from autoscaler.simulation import best_buffer
 from autoscaler.simulation.bill import Bill
 from autoscaler.simulation.matchmaker import Matchmaker
@@ -21,7 +21,6 @@ from autoscaler.traces.trace import Trace, TraceError
 from crds.conditions import to_timestamp
 from crds.fleetautoscaler import AGONES_API_VERSION, FleetAutoscaler
 from crds.fleetpool import FleetPool
-from policies import snapshot
 from policies.decision import PolicyError
 from policies.pools.members import pools_selecting
 from policies.rules.evaluation import callouts_in, keys_named
@@ -109,14 +108,14 @@ def target_for(inventory: Inventory, autoscaler: FleetAutoscaler, scenario: Scen
         raise PolicyError(why)
     if callouts := callouts_in(autoscaler.spec.policy):
         raise PolicyError(f"{callouts[0].label} asks something outside, which can't be asked about virtual time")
+    platform = simulated_as(platform_of(target_id))
     if target := inventory.target(target_id):
-        if isinstance(target, snapshot.Workload):
+        if platform is not platform_of(target_id):
             return Target(target_id, target.replicas, target.template), [f"Simulated the {target_id.kind} as a Fleet."]
         return target, []
     if parsed := inventory.targets.get(target_id):
         raise PolicyError(f"{target_id} is not valid: {'; '.join(map(str, parsed.errors))}")
-    platform, capacity = platform_of(target_id), scenario.players_per_server or _PLAIN_CAPACITY
-    platform = AGONES_FLEET if platform.hand_off else platform
+    capacity = scenario.players_per_server or _PLAIN_CAPACITY
     header = {"apiVersion": platform.resource.api_version, "kind": platform.kind, "metadata": {"name": "plain"}}
     plain = platform.read(platform.model.model_validate(header | {"spec": {"template": {"spec": {}}}}))
     template = dict.fromkeys(keys_named(autoscaler.spec.policy, {}), Usage(0, capacity))

@@ -27,6 +27,7 @@ from autoscaler.simulation.results import BestBuffer, Run
 from autoscaler.simulation.search import Family, Found, Json, Search, Stage, first_that, searching
 from autoscaler.simulation.simulate import Progress, Scenario, Source, node_notes, pool_of, source_of
 from autoscaler.traces.trace import Trace
+from crds.base import API_VERSION, INT32_MAX
 from crds.fields.adaptive import SUCCESS_PATTERN, allowed_misses
 from crds.fleetautoscaler import FleetAutoscaler
 from policies.decision import PolicyError
@@ -204,3 +205,10 @@ class _Tuner:
 
     def _is_resolvable(self, target_success: str) -> bool:
         return allowed_misses(target_success) * self.stages["tuned"].requests >= 1
+
+
+def plain_autoscaler(name: str) -> dict[str, object]:
+    """Returns the manifest that tuning starts from where the user gives none: one with no maximum."""
+    policy = {"type": "Adaptive", "adaptive": {"maxReplicas": INT32_MAX}}
+    spec = {"fleetName": name, "policy": policy}
+    return {"apiVersion": API_VERSION, "kind": "FleetAutoscaler", "metadata": {"name": name}, "spec": spec}

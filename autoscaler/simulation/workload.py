@@ -22,7 +22,7 @@ class Opening(NamedTuple):
     size: int
     starting: int
     # How many of the workload's `running` are on each server in use, in their order. The matchmaker seats the rest.
-    memberships: Sequence[int]
+    players_by_server: Sequence[int]
 
 
 @dataclass(frozen=True)

@@ -20,16 +20,7 @@ ScheduledType = Literal[LeafType, "Schedule"]
 CombinedType = Literal[ScheduledType, "Max"]
 PolicyType = Literal[CombinedType, "Chain"]
 CALLOUT_TYPES = ("Webhook", "Wasm", "Prometheus")
-
-_BLOCKS: dict[str, type[Block]] = {
-    "Buffer": BufferPolicy,
-    "Counter": CapacityPolicy,
-    "List": CapacityPolicy,
-    "Adaptive": AdaptivePolicy,
-    "Webhook": WebhookPolicy,
-    "Wasm": WasmPolicy,
-    "Prometheus": PrometheusPolicy,
-}
+COMBINING_TYPES = ("Schedule", "Max", "Chain")
 
 
 def _rules(types: Any) -> tuple[Rule, ...]:
@@ -37,23 +28,39 @@ def _rules(types: Any) -> tuple[Rule, ...]:
 
 
 def _selection_rules(type_name: str) -> Iterator[Rule]:
+    """Yields the rules that apply to a policy of this type. Its block is named as the type is, in lower case."""
     block = type_name.lower()
-    is_list = type_name in ("Max", "Chain")
-    yield Rule(
-        block,
-        f"type {type_name} needs a {block} {'with at least one entry' if is_list else 'block'}",
-        f"self.type != '{type_name}' || has(self.{block})" + (f" && size(self.{block}) > 0" if is_list else ""),
-        lambda policy: policy.type != type_name or bool(policy.block),
-    )
-    if is_list:
+    cel = f"self.type != '{type_name}' || has(self.{block})"
+
+    def has_block(policy: Any) -> bool:
+        return policy.type != type_name or bool(policy.block)
+
+    if type_name in ("Max", "Chain"):
+        message = f"type {type_name} needs a {block} with at least one entry"
+        yield Rule(block, message, f"{cel} && size(self.{block}) > 0", has_block)
         yield Rule(
             block,
             "no two entries may have the same id",
             f"!has(self.{block}) || self.{block}.all(a, a.id == '' || self.{block}.exists_one(b, a.id == b.id))",
-            lambda policy: len(ids := [e.id for e in policy.written(block) or () if e.id]) == len(set(ids)),
+            lambda policy: _has_distinct_ids(policy.written(block) or ()),
         )
-    for rule in _BLOCKS.get(type_name, Block).rules_in_use:
-        yield rule.for_block(block, type_name)
+    else:
+        yield Rule(block, f"type {type_name} needs a {block} block", cel, has_block)
+    if type_name not in COMBINING_TYPES:
+        for rule in _model_of(block).rules_in_use:
+            yield rule.for_block(block, type_name)
+
+
+def _has_distinct_ids(entries: Sequence[Any]) -> bool:
+    ids = [entry.id for entry in entries if entry.id]
+    return len(ids) == len(set(ids))
+
+
+def _model_of(block: str) -> type[Block]:
+    """Returns the model of a leaf's settings, from the field of `AnyPolicy` that has this name in a manifest."""
+    fields = {field.alias or name: field for name, field in AnyPolicy.model_fields.items()}
+    model: type[Block] = get_args(fields[block].annotation)[0]
+    return model
 
 
 class Node(NamedTuple):
@@ -65,11 +72,16 @@ class Node(NamedTuple):
     policy: "AnyPolicy"
 
     def children(self) -> list["Node"]:
-        block, here = self.policy.block, (*self.path, self.policy.type.lower())
+        block = self.policy.block
+        here = (*self.path, self.policy.type.lower())
         if isinstance(block, SchedulePolicy):
             return [Node((*here, "policy"), self.name, block.policy)]
-        entries = enumerate(block) if isinstance(block, list) else ()
-        return [Node((*here, i), f"{self.name}/{each.id or i}".removeprefix("/"), each) for i, each in entries]
+        if not isinstance(block, list):
+            return []
+        return [
+            Node((*here, index), f"{self.name}/{entry.id or index}".removeprefix("/"), entry)
+            for index, entry in enumerate(block)
+        ]
 
     def descend(self) -> Iterator["Node"]:
         yield self
@@ -97,6 +109,7 @@ class AnyPolicy(Model):
         return self.written(self.type.lower())
 
     def always_answers(self) -> bool:
+        """Whether no schedule and no failing callout can leave it without an answer."""
         if isinstance(self.block, SchedulePolicy):
             return self.block.always and self.block.policy.always_answers()
         if isinstance(self.block, list):

@@ -1,4 +1,11 @@
-"""What the Adaptive policy learns about requests and start-up times."""
+"""What the Adaptive policy learns about requests and start-up times, from the past alone.
+
+`learning.Learner` turns each change to a server into requests, freed slots and starts, and feeds them to one `Demand`
+for each key. That keeps a `rate.Rate` of requests, tells `batches` from surges, and for lobbies measures the slots that
+are `freed`. Time with nothing free is left out, since a refused request can't be seen, and so is time in which a watch
+was broken. What it has learned is stored in status, so it survives a restart. `policies.rules.adaptive` turns it into a
+buffer.
+"""
 
 from policies.demand.estimate import Demand
 

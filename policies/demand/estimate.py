@@ -12,14 +12,19 @@ from policies.demand.rate import Rate
 _FIRST_STARTUP_SECONDS = 60.0
 _FIRST_MATCH_SECONDS = 1200.0
 _FIRST_OBSERVED_SECONDS = 60.0
+# If no server has started in this time, the guess is no longer needed.
 _SETTLED_SECONDS = 300.0
-_LONGEST_STARTUP_SECONDS = 1800.0
+_MAX_STARTUP_SECONDS = 1800.0
+# After this long without a request, the rate is estimated anew.
 _QUIET_SECONDS = 30.0
 _STARTUPS_AVERAGED = 20
 # Waits for a node come in spells, hours apart.
 _WAITS_AVERAGED = 1000
+# The requests and the misses are counted over about so many.
 _REQUESTS_REMEMBERED = 1_000_000
+# Misses are counted for at most so many start-up times in a row.
 _EXHAUSTED_STARTUPS = 3
+# A rate that rests on fewer requests than about this is in doubt.
 _THIN_EVIDENCE = 30
 
 
@@ -27,6 +32,8 @@ class Demand:
     """Estimates the rate of requests, and the start-up time.
 
     A refused request can't be seen, so time with nothing free is left out: the rate is requests per open second.
+    That time, multiplied by the rate, estimates the misses. The start-up time is a running mean with outliers trimmed.
+    The wait for a node is averaged apart from it and over many more servers, so one slow node swells no buffer.
     """
 
     def __init__(self, learned: Learned) -> None:
@@ -35,6 +42,7 @@ class Demand:
         self.node_wait = learned.node_wait_seconds
         self.requests = learned.requests
         self.missed = learned.missed
+        # Whether nothing is free.
         self.exhausted = False
         self._at: float | None = None
         # How many requests a new server has room for.
@@ -45,8 +53,9 @@ class Demand:
         self._open_seconds = self._quiet_seconds = self._exhausted_seconds = 0.0
         # Requests a second, slots freed a second, and how many of each those figures rest on.
         self.rate = self.evidence = self.freed_rate = self.freed_evidence = 0.0
+        # How many of the recent requests weigh as one in judging a surge.
         self._together = self.batches.size
-        self._estimate(self._together)
+        self._estimate()
 
     @classmethod
     def guessed(cls, in_use: int, key: str = "") -> "Demand":
@@ -77,7 +86,8 @@ class Demand:
 
     def pass_time(self, now: float) -> None:
         """Counts the time since the last call as observed. Call it before each change, and on each tick."""
-        last, self._at = self._at, now
+        last = self._at
+        self._at = now
         if last is None or now <= last:
             return
         if self._freed:  # Players can be seen to leave a full fleet too.
@@ -94,7 +104,7 @@ class Demand:
         self._quiet_seconds += now - last
         if self._quiet_seconds > _QUIET_SECONDS:
             self._requests.advance(self._open_seconds)
-            self._estimate(self._together)
+            self._estimate()
 
     def copy(self) -> "Demand":
         twin = Demand.__new__(Demand)
@@ -116,12 +126,15 @@ class Demand:
             # The rest of a batch is refused at once, however soon there is room again.
             self.missed += min(batches.size - 1, sqrt(batches.variance * self.rate * self.startup)) / 2
         kept = 1 - number / _REQUESTS_REMEMBERED if number < _REQUESTS_REMEMBERED else 0
-        self.requests, self.missed = self.requests * kept + number, self.missed * kept
+        self.requests = self.requests * kept + number
+        self.missed *= kept
         # It falls only as requests come, and by less than each takes. So a spare too many is used up, where
         # otherwise a tick would remove it, perhaps just before it is Ready.
         least = self.rate - number / (2 * self.startup)
-        self._estimate(self._together)
-        self.rate, self._quiet_seconds = self.rate if self.rate > least else least, 0.0
+        self._estimate()
+        if self.rate < least:
+            self.rate = least
+        self._quiet_seconds = 0.0
 
     def freed(self, number: int) -> None:
         """Counts slots that players have freed, or free ones that were lost if `number` is negative."""
@@ -131,18 +144,22 @@ class Demand:
     def started(self, seconds: float, node_wait: float = 0.0) -> None:
         """Counts a start: the time on its node, and before that the wait for one."""
         if node_wait or self.node_wait:
-            self.node_wait += (min(node_wait, _LONGEST_STARTUP_SECONDS) - self.node_wait) / _WAITS_AVERAGED
+            self.node_wait += (min(node_wait, _MAX_STARTUP_SECONDS) - self.node_wait) / _WAITS_AVERAGED
         if seconds == self.startup and self.startups == _STARTUPS_AVERAGED:
             return
         # Servers that waited out an outage say little about the next start, and would call for a vast buffer.
-        seconds = min(seconds, _LONGEST_STARTUP_SECONDS, 2 * self.startup + 60 if self.startups else seconds)
+        seconds = min(seconds, _MAX_STARTUP_SECONDS)
+        if self.startups:
+            seconds = min(seconds, 2 * self.startup + 60)
         self.startups = min(self.startups + 1, _STARTUPS_AVERAGED)
         self.startup += (max(1.0, seconds) - self.startup) / self.startups
 
-    def _estimate(self, batch_size: float) -> None:
-        self.rate, self.evidence = self._requests.estimate(batch_size), self._requests.evidence
+    def _estimate(self) -> None:
+        self.rate = self._requests.estimate(self._together)
+        self.evidence = self._requests.evidence
         if self._freed:
-            self.freed_rate, self.freed_evidence = self._freed.estimate(self.batches.size), self._freed.evidence
+            self.freed_rate = self._freed.estimate(self.batches.size)
+            self.freed_evidence = self._freed.evidence
 
     def learned(self, key: str) -> Learned:
         """Returns what to store. It is rounded, so that the status of a fleet at rest comes to rest too."""

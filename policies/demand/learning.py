@@ -2,17 +2,34 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
+import msgspec
+
 from crds.fields.adaptive import Learned
+from crds.fields.policy import Policy
 from crds.fleetautoscaler import FleetAutoscaler
 from policies.census import Members
 from policies.demand.estimate import Demand
-from policies.demand.starts import Starts, startup_seconds
+from policies.demand.starts import Starts
+from policies.model.room import counted_room
 from policies.rules.adaptive import key_in
 from policies.rules.evaluation import adaptive_in
-from policies.servers import ABSENT, ALLOCATED, READY, RESERVED, Key, Server
+from policies.servers import ABSENT, ALLOCATED, READY, RESERVED, Key, Server, Usage
 from policies.snapshot import Snapshot
 
-__all__ = ["Learner", "exhausted_keys", "freed_between", "requests_between", "startup_seconds", "takes_players"]
+
+class DemandSeen(msgspec.Struct, frozen=True, gc=False):
+    """What a change to a server tells Adaptive policies. The key None stands for whole servers."""
+
+    at: float
+    requests: Mapping[Key | None, int]
+    # The keys in which nothing is free from now on.
+    exhausted: Collection[Key | None]
+    # How long the server took to start, if it has just become Ready.
+    startup_seconds: float | None
+    # Slots that players have freed for others. A negative number is of free slots that ended with their server.
+    freed: Mapping[Key | None, int]
+    # How long it waited for a node, before its start.
+    node_wait_seconds: float
 
 
 class Learner:
@@ -27,43 +44,49 @@ class Learner:
         self._before_silence: dict[str, Demand] | None = None
 
     def follow(self, autoscaler: FleetAutoscaler, snapshot: Snapshot, now: float) -> None:
-        """Matches the demands to the policies. A new one starts from the stored status, or else from a guess."""
-        members, template = snapshot.members, snapshot.target.template
-        keys = {each.key or "": key_in(each, template) for each in adaptive_in(autoscaler.spec.policy)}
+        """Matches the demands to the policies, and notes whether anything is free."""
+        template = snapshot.target.template
+        keys = learned_keys(autoscaler.spec.policy, template)
         if keys != self.keys:
             for name in self.demands.keys() - keys.keys():
                 del self.demands[name]
-            for name in (each for each in keys if each not in self.demands):
-                stored, key = next((each for each in autoscaler.learned() if each.key == name), None), keys[name]
-                in_use = members.used[key] if key else members.states[ALLOCATED]
-                self.demands[name] = Demand(stored) if stored else Demand.guessed(in_use, name)
-                self.demands[name].pass_time(now)
-            self.keys, self._before_silence = keys, None
-        exhausted = exhausted_keys(members, keys.values())
+            for name, key in keys.items():
+                if name not in self.demands:
+                    self.demands[name] = _first_demand(autoscaler, name, key, snapshot.members)
+                    self.demands[name].pass_time(now)
+            self.keys = keys
+            self._before_silence = None
+        exhausted = exhausted_keys(snapshot.members, keys.values())
         for name, key in keys.items():
             self.demands[name].exhausted = key in exhausted
             self.demands[name].slots = template.get(key, ABSENT).free if key else 1
 
-    def observe(
-        self,
-        now: float,
-        requests: Mapping[Key | None, int],
-        exhausted: Collection[Key | None],
-        startup: float | None,
-        freed: Mapping[Key | None, int],
-        node_wait: float = 0.0,
-    ) -> None:
+    def server_updated(self, old: Server, new: Server | None, members: Members, now: float) -> None:
+        """Learns from a change to one server. `members` are the target's servers after it."""
+        keys = self.keys.values()
+        start = self.starts.follow(old, new, now)
+        seen = DemandSeen(
+            at=now,
+            requests=requests_between(old, new, keys),
+            exhausted=exhausted_keys(members, keys),
+            startup_seconds=start.seconds if start else None,
+            freed=freed_between(old, new, keys),
+            node_wait_seconds=start.node_wait if start else 0.0,
+        )
+        self.observe(seen)
+
+    def observe(self, seen: DemandSeen) -> None:
         self._before_silence = None
         for name, key in self.keys.items():
             demand = self.demands[name]
-            demand.pass_time(now)
-            if startup is not None:
-                demand.started(startup, node_wait)
-            demand.exhausted = key in exhausted
-            if number := requests.get(key):
-                demand.requested(number)
-            if key and (number := freed.get(key)):
-                demand.freed(number)
+            demand.pass_time(seen.at)
+            if seen.startup_seconds is not None:
+                demand.started(seen.startup_seconds, seen.node_wait_seconds)
+            demand.exhausted = key in seen.exhausted
+            if requests := seen.requests.get(key):
+                demand.requested(requests)
+            if key and (freed := seen.freed.get(key)):
+                demand.freed(freed)
 
     def tick(self, now: float) -> None:
         if self._before_silence is None:
@@ -86,12 +109,24 @@ class Learner:
         return [demand.learned(name) for name, demand in self.demands.items()]
 
 
+def learned_keys(policy: Policy, template: Mapping[Key, Usage]) -> dict[str, Key | None]:
+    """Returns what a policy's Adaptive parts learn about, by the name that they give it."""
+    return {block.key or "": key_in(block, template) for block in adaptive_in(policy)}
+
+
+def _first_demand(autoscaler: FleetAutoscaler, name: str, key: Key | None, members: Members) -> Demand:
+    """Starts from the stored status, or else from a guess."""
+    for stored in autoscaler.learned():
+        if stored.key == name:
+            return Demand(stored)
+    return Demand.guessed(members.used[key] if key else members.states[ALLOCATED], name)
+
+
 def exhausted_keys(members: Members, keys: Iterable[Key | None]) -> list[Key | None]:
     """Returns the keys with nothing free. With no server in use either, the buffer has turned nobody away."""
     if members.states[READY] > members.cordoned_states[READY] or not members.states[ALLOCATED]:
         return []
-    capacity, used, closed = members.allocated_capacity, members.allocated_used, members.cordoned_allocated_free
-    return [key for key in keys if key is None or capacity[key] - used[key] <= closed[key]]
+    return [key for key in keys if key is None or counted_room(members, key, allocated_only=True) <= 0]
 
 
 def requests_between(old: Server, new: Server | None, keys: Iterable[Key | None]) -> dict[Key | None, int]:
@@ -101,18 +136,23 @@ def requests_between(old: Server, new: Server | None, keys: Iterable[Key | None]
 def _requests(old: Server, new: Server, key: Key | None) -> int:
     if key is None:
         return int(new.state in (ALLOCATED, RESERVED) and not old.pinned)
-    # A first count comes from the template, not from a player.
-    return max(0, new.usage.get(key, ABSENT).used - old.usage[key].used) if key in old.usage else 0
+    if key not in old.usage:  # A first count comes from the template, not from a player.
+        return 0
+    return max(0, new.usage.get(key, ABSENT).used - old.usage[key].used)
 
 
 def takes_players(server: Server) -> bool:
-    """Whether a new player can be given a free slot of this server."""
-    return server.serving and server.is_open and not (server.dying or server.standing.fenced)
+    return server.takes_players
 
 
 def freed_between(old: Server, new: Server | None, keys: Iterable[Key | None]) -> dict[Key | None, int]:
-    """Returns the slots that a change frees for other players, or as a negative number the free ones that it loses."""
-    return {key: _freed(old, new, key) for key in keys if key and key in old.usage} if takes_players(old) else {}
+    """Returns the slots that a change frees for other players, or as a negative number the free ones that it loses.
+
+    A player who leaves a server that takes nobody new frees nothing. A server in use that ends loses its free slots.
+    """
+    if not old.takes_players:
+        return {}
+    return {key: _freed(old, new, key) for key in keys if key and key in old.usage}
 
 
 def _freed(old: Server, new: Server | None, key: Key) -> int:
@@ -120,7 +160,7 @@ def _freed(old: Server, new: Server | None, key: Key) -> int:
     if new is None or new.dying or not new.serving:
         # An idle server that goes is a scale-down, which says nothing about demand.
         return -max(0, before.free) if old.pinned or before.used else 0
-    if key not in new.usage or not takes_players(new):
+    if key not in new.usage or not new.takes_players:
         return 0
     after = new.usage[key]
     return max(0, min(before.used - after.used, after.free - max(0, before.free)))

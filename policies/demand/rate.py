@@ -7,7 +7,8 @@ SPANS = (10.0, 60.0, 240.0, 900.0)
 _NUMBERED_SPANS = tuple(enumerate(SPANS))
 # How far a shorter span must disagree, as a log-likelihood ratio. At about 3.5 standard deviations, a rise is
 # followed for as long as it lasts. At over five, what came before is forgotten.
-_LIKELY, _CERTAIN = 6.0, 15.0
+_LIKELY = 6.0
+_CERTAIN = 15.0
 
 
 class Rate:
@@ -36,13 +37,19 @@ class Rate:
 
     def copy(self) -> "Rate":
         twin = Rate.__new__(Rate)
-        twin._seconds, twin._seen, twin._pairs = list(self._seconds), list(self._seen), list(self._pairs)
+        twin._seconds = list(self._seconds)
+        twin._seen = list(self._seen)
+        twin._pairs = list(self._pairs)
         twin._now = self._now
         return twin
 
     def advance(self, now: float) -> None:
-        elapsed, self._now = now - self._now, now
-        seen, seconds, pairs = self._seen, self._seconds, self._pairs
+        """Lets what has been counted fade, up to this time."""
+        elapsed = now - self._now
+        self._now = now
+        seen = self._seen
+        seconds = self._seconds
+        pairs = self._pairs
         for index, span in _NUMBERED_SPANS:
             kept = exp(-elapsed / span)
             seen[index] *= kept
@@ -64,10 +71,13 @@ class Rate:
 
         Events that come `batch_size` at a time are that much weaker evidence of a change.
         """
-        seen, seconds, pairs = self._seen, self._seconds, self._pairs
+        seen = self._seen
+        seconds = self._seconds
+        pairs = self._pairs
         rate = steady = (seen[-1] + 0.5) / seconds[-1]
         for index in (2, 1, 0):
-            count, expected = seen[index] + 1e-9, steady * seconds[index]
+            count = seen[index] + 1e-9
+            expected = steady * seconds[index]
             if (count - expected) * (count - expected) < expected * _LIKELY / 2:
                 continue  # That bounds the surprise, and spares the logarithm.
             # An exponential average is as steady as a plain count over twice its span.

@@ -17,22 +17,28 @@ def slots_needed(joins: float, fall: float, variance: float, slots: int, aim: fl
     `slots`. The figures are rounded to steps, so that answers can be kept.
     """
     deviation = sqrt(variance)
-    deviations = _deviations_needed(
-        round(20 * fall / deviation), round(20 * log(slots / deviation)), round(10 * log(aim * joins / deviation))
-    )
+    fall_step = round(20 * fall / deviation)
+    server_step = round(20 * log(slots / deviation))
+    refusals_step = round(10 * log(aim * joins / deviation))
+    deviations = _deviations_needed(fall_step, server_step, refusals_step)
     return max(1, ceil(fall + deviation * deviations))
 
 
 @lru_cache(maxsize=2**16)
 def _deviations_needed(fall_step: int, server_step: int, refusals_step: int) -> float:
     """Returns how far the buffer must exceed the mean fall. All lengths are in standard deviations of the fall."""
-    fall, server, allowed = fall_step / 20, exp(server_step / 20), exp(refusals_step / 10)
+    fall = fall_step / 20
+    server = exp(server_step / 20)
+    allowed = exp(refusals_step / 10)
     low, high = 0.0, 10.0
     for _ in range(12):
         middle = (low + high) / 2
         # Servers come whole, so free room is anywhere from the buffer to one server above it.
         refusals = (_refusals_above(middle, fall) - _refusals_above(middle + server, fall)) / server
-        low, high = (middle, high) if refusals > allowed else (low, middle)
+        if refusals > allowed:
+            low = middle
+        else:
+            high = middle
     return high
 
 
@@ -41,5 +47,6 @@ def _refusals_above(margin: float, fall: float) -> float:
 
     For a Brownian motion that is held at zero, the rate at one margin is the normal density plus `fall` times the tail.
     """
-    density, tail = exp(-(margin**2) / 2) / sqrt(2 * pi), erfc(margin / sqrt(2)) / 2
+    density = exp(-(margin**2) / 2) / sqrt(2 * pi)
+    tail = erfc(margin / sqrt(2)) / 2
     return tail + fall * (density - margin * tail)

@@ -6,7 +6,7 @@ from policies.servers import UPDATING, Server
 
 # A shorter wait is the scheduler's ordinary work, and counts as part of the start.
 NODE_WAIT_SECONDS = 15.0
-_LONGEST_START_SECONDS = 3600
+_MAX_START_SECONDS = 3600
 
 
 class Start(NamedTuple):
@@ -16,16 +16,18 @@ class Start(NamedTuple):
 
 def startup_seconds(old: Server, new: Server | None, now: float) -> float | None:
     """Returns how long a server took, if this change ends its start. Being Ready again after an update does not."""
-    if new and old.starting and new.serving and old.state != UPDATING and now - new.created < _LONGEST_START_SECONDS:
-        return now - new.created
-    return None
+    if new is None or not (old.starting and new.serving) or old.state == UPDATING:
+        return None
+    seconds = now - new.created
+    return seconds if seconds < _MAX_START_SECONDS else None
 
 
 def node_wait(old: Server, new: Server | None, now: float) -> float:
     """Returns how long a server has waited for a node, if this change ends such a wait, and otherwise 0."""
-    if new and new.node and new.starting and new.created and not old.node and now - new.created >= NODE_WAIT_SECONDS:
-        return now - new.created
-    return 0.0
+    if new is None or old.node or not (new.node and new.starting and new.created):
+        return 0.0
+    seconds = now - new.created
+    return seconds if seconds >= NODE_WAIT_SECONDS else 0.0
 
 
 class Starts:
@@ -40,5 +42,6 @@ class Starts:
             self._waits[old.name] = waited
         if new and new.starting:
             return None
-        waited, seconds = self._waits.pop(old.name, 0.0), startup_seconds(old, new, now)
+        waited = self._waits.pop(old.name, 0.0)
+        seconds = startup_seconds(old, new, now)
         return None if seconds is None else Start(seconds - waited, waited)

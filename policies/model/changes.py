@@ -12,9 +12,10 @@ from policies.decision import Need
 from policies.demand import Demand
 from policies.model.capacities import agreed_capacities, view_with_capacities
 from policies.model.capacity_view import CapacityView, totals_view
-from policies.rules.buffer import clamp
+from policies.rules.arithmetic import clamp
 from policies.rules.evaluation import Evaluation, keys_named
 from policies.rules.replies import Reply
+from policies.rules.rule import PolicyInputs
 from policies.servers import ALLOCATED, ERROR, EXITED, NO_CORDON, READY, RESERVED, SURPLUS, UNHEALTHY, Key, Server
 from policies.snapshot import Snapshot
 
@@ -49,7 +50,7 @@ def may_need_scale_up(
         capacities = agreed_capacities(snapshot, keys_named(spec.policy), now)
     if capacities:
         view = view_with_capacities(view, snapshot, capacities, now)
-    evaluation = Evaluation(view, snapshot.target.replicas, now, replies, spec.failure_threshold, demands)
+    evaluation = Evaluation(PolicyInputs(view, snapshot.target.replicas, now, replies, demands), spec.failure_threshold)
     answer = evaluation.of(spec.policy.nodes[0]).answer
     if answer and SURPLUS in members.cordon_reasons and any(_may_lack(each, view, snapshot) for each in answer.needs):
         return True

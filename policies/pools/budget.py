@@ -14,88 +14,98 @@ from policies.pools.shares import share_out
 _MEMBERS_PER_QUESTION = 32
 
 
-class Demand(NamedTuple):
+class MemberNeed(NamedTuple):
     """Holds the figures of one member that the shares depend on."""
 
     # The servers that the pool leaves alone, and the spare ones that it wants besides.
     kept: int
-    need: int
+    spare: int
     has_spare: bool
 
 
-class _Totals(NamedTuple):
-    holding: int = 0
-    # What is held or wanted, whichever is more.
+class _Part(NamedTuple):
+    """Holds what one member adds to the totals."""
+
+    size: int = 0
+    # What it has or wants, whichever is more.
     claimed: int = 0
+    # 1 if its figures may be out of date.
     unknown: int = 0
 
 
-class Budget:
+_NO_PART = _Part()
+
+
+class SharedBudget:
     def __init__(self) -> None:
-        self._demands: dict[str, Demand] = {}
-        self._parts: dict[str, _Totals] = {}
-        self._holding = 0
+        self._needs: dict[str, MemberNeed] = {}
+        self._parts: dict[str, _Part] = {}
+        # The totals of the parts.
+        self._size = 0
         self._claimed = 0
         self._unknown = 0
-        # The last shares, the budget and the demands that they were made from, and whose demand has changed since.
+        # The last shares, the budget and the needs that they were made from, and whose need has changed since.
         self._shares: dict[str, int] = {}
         self._shared_budget = 0
-        self._shared_demands: dict[str, Demand] = {}
+        self._shared_needs: dict[str, MemberNeed] = {}
         self._changed: set[str] = set()
+        # For how many members of a pass the questions so far have paid.
         self._credit = 0
 
-    def __len__(self) -> int:
-        return len(self._demands)
-
     def update(self, name: str, member: Member) -> None:
-        kept, need, holding = member.kept, member.need, member.holding
-        old = self._parts.get(name, _Totals())
-        new = self._parts[name] = _Totals(holding, max(kept + need, holding), not member.is_known)
-        self._holding += new.holding - old.holding
+        need = MemberNeed(member.kept, member.need, has_spare=member.size > member.kept)
+        old = self._parts.get(name, _NO_PART)
+        new = self._parts[name] = _Part(member.size, max(need.kept + need.spare, member.size), not member.is_known)
+        self._size += new.size - old.size
         self._claimed += new.claimed - old.claimed
         self._unknown += new.unknown - old.unknown
         if old.unknown and not self._unknown:
             self._shared_budget = 0  # From here on members may be shrunk, so no guess about one may linger.
-        demand = self._demands[name] = Demand(kept, need, holding > kept)
-        if demand == self._shared_demands.get(name):
+        self._needs[name] = need
+        if need == self._shared_needs.get(name):
             self._changed.discard(name)
         else:
             self._changed.add(name)
 
-    def allowed(self, most: int, name: str, demand: Demand, size: int, current: int, *, may_shrink: bool) -> int:
+    def allowed(self, budget: int, name: str, need: MemberNeed, size: int, current: int, *, may_shrink: bool) -> int:
         """Returns how much of `size` a member may have. It has `current` servers."""
-        own = self._parts.get(name, _Totals())
-        if size + self._claimed - own.claimed <= most:
+        own = self._parts.get(name, _NO_PART)
+        if size + self._claimed - own.claimed <= budget:
             return size
-        self._refresh_shares(most, name, demand)
-        fair = demand.kept + min(demand.need, self._shares[name])
-        is_share_outdated = demand.need > self._shared_demands[name].need
+        self._refresh_shares(budget, name, need)
+        fair = need.kept + min(need.spare, self._shares[name])
+        is_share_outdated = need.spare > self._shared_needs[name].spare
         if is_share_outdated or self._unknown > own.unknown or not may_shrink:
             fair = max(fair, current)
         # It grows only into what the others have already given up.
-        return min(size, fair, max(current, most - self._holding + own.holding))
+        left_by_others = budget - (self._size - own.size)
+        return min(size, fair, max(current, left_by_others))
 
-    def fair_sizes(self, most: int) -> dict[str, int]:
+    def fair_sizes(self, budget: int) -> dict[str, int]:
         """Returns the size that each member gets. It takes a pass over them all."""
-        self._credit = 2 * len(self)
-        if self._changed or most != self._shared_budget:
-            self._share(most, self._demands)
+        self._credit = 2 * len(self._needs)
+        if self._changed or budget != self._shared_budget:
+            self._share(budget, self._needs)
             self._changed.clear()
-        return {name: demand.kept + self._shares[name] for name, demand in self._demands.items()}
+        return {name: need.kept + self._shares[name] for name, need in self._needs.items()}
 
-    def _refresh_shares(self, most: int, name: str, demand: Demand) -> None:
-        self._credit = min(self._credit + _MEMBERS_PER_QUESTION, 2 * len(self))
-        is_usable = most == self._shared_budget and name in self._shares
-        is_exact = is_usable and self._changed <= {name} and demand == self._shared_demands[name]
-        if is_exact or (is_usable and self._credit < len(self)):
-            return
-        self._credit = self._credit - len(self) if is_usable else 2 * len(self)
-        self._share(most, self._demands | {name: demand})
-        self._changed = set() if demand == self._demands.get(name) else {name}
+    def _refresh_shares(self, budget: int, name: str, need: MemberNeed) -> None:
+        """Shares out anew, unless the last shares are exact, or will do until another pass has been paid for."""
+        cost = len(self._needs)
+        self._credit = min(self._credit + _MEMBERS_PER_QUESTION, 2 * cost)
+        if budget == self._shared_budget and name in self._shares:
+            is_exact = self._changed <= {name} and need == self._shared_needs[name]
+            if is_exact or self._credit < cost:
+                return
+            self._credit -= cost
+        else:
+            self._credit = 2 * cost
+        self._share(budget, self._needs | {name: need})
+        self._changed = set() if need == self._needs.get(name) else {name}
 
-    def _share(self, most: int, demands: Mapping[str, Demand]) -> None:
-        spare = most - sum(demand.kept for demand in demands.values())
-        needs = {name: demand.need for name, demand in demands.items()}
-        self._shares = share_out(spare, needs, {name for name, demand in demands.items() if demand.has_spare})
-        self._shared_budget = most
-        self._shared_demands = dict(demands)
+    def _share(self, budget: int, needs: Mapping[str, MemberNeed]) -> None:
+        left = budget - sum(need.kept for need in needs.values())
+        wanted = {name: need.spare for name, need in needs.items()}
+        self._shares = share_out(left, wanted, favoured={name for name, need in needs.items() if need.has_spare})
+        self._shared_budget = budget
+        self._shared_needs = dict(needs)

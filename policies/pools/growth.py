@@ -8,21 +8,30 @@ from crds.fleetpool import PoolLearned
 from policies.demand.starts import NODE_WAIT_SECONDS
 
 SAMPLE_SECONDS = 10.0
-_FIRST_BOOT_SECONDS, _LONGEST_BOOT_SECONDS = 300.0, 1800.0
-_WAITS_KEPT, _SAME_NODE_SECONDS = 10, 30.0
+# Until a pod has waited for a node.
+_FIRST_BOOT_SECONDS = 300.0
+_MAX_BOOT_SECONDS = 1800.0
+_WAITS_KEPT = 10
+# Waits that end this close together are taken to be for one node.
+_SAME_NODE_SECONDS = 30.0
 # The trend is taken over this time, and the variability over about this.
-_TREND_SECONDS, _VARIABILITY_SECONDS = 1800.0, 12 * 3600.0
+_TREND_SECONDS = 1800.0
+_VARIABILITY_SECONDS = 12 * 3600.0
 # A variability of 1 is that of independent matches of this length. At first it counts as seen for this long.
-_MATCH_SECONDS, _FIRST_OBSERVED_SECONDS = 1200.0, 3600.0
+_MATCH_SECONDS = 1200.0
+_FIRST_OBSERVED_SECONDS = 3600.0
 # A rise of this many deviations is a surge, which is taken to go on. It says little about ordinary times.
 _SURGE = 3.0
 
 
 class NodeStartups:
-    """A pod that came while a node was booting waits less than the boot takes, so the longer waits count."""
+    """Estimates a node's boot time from how long pods wait for one.
+
+    A pod that came while a node was booting waits less than the boot takes, so the longer waits count.
+    """
 
     def __init__(self, seconds: float = _FIRST_BOOT_SECONDS, count: int = 0) -> None:
-        self.seconds = min(seconds, _LONGEST_BOOT_SECONDS)
+        self.seconds = min(seconds, _MAX_BOOT_SECONDS)
         self._waits = deque([self.seconds] * min(count, _WAITS_KEPT), maxlen=_WAITS_KEPT)
         self._last_at = -inf
 
@@ -37,7 +46,7 @@ class NodeStartups:
             waited = max(waited, self._waits.pop())
         else:
             self._last_at = now
-        self._waits.append(min(waited, _LONGEST_BOOT_SECONDS))
+        self._waits.append(min(waited, _MAX_BOOT_SECONDS))
         self.seconds = sorted(self._waits)[3 * len(self._waits) // 4]
 
 
@@ -49,17 +58,20 @@ class Forecast(NamedTuple):
 
 
 class Growth:
+    """Follows the trend of a pool's servers in use, and learns how much they vary around it."""
+
     def __init__(self, learned: PoolLearned | None) -> None:
         self.nodes = NodeStartups(learned.node_startup_seconds, learned.node_startups) if learned else NodeStartups()
         self._variability = learned.variability if learned else 1.0
         self._observed = min(learned.observed_seconds, _VARIABILITY_SECONDS) if learned else _FIRST_OBSERVED_SECONDS
         # The servers in use, one sample apart, and the growth a second that was expected at each.
-        self._samples: deque[tuple[int, float]] = deque(maxlen=round(_LONGEST_BOOT_SECONDS / SAMPLE_SECONDS) + 1)
+        self._samples: deque[tuple[int, float]] = deque(maxlen=round(_MAX_BOOT_SECONDS / SAMPLE_SECONDS) + 1)
         self._next_at = -inf
         self.forecast = Forecast(0.0, 0.0)
 
     @property
-    def has_seen_a_boots_time(self) -> bool:
+    def covers_a_boot(self) -> bool:
+        """Whether the samples reach back further than a node takes to boot."""
         return len(self._samples) * SAMPLE_SECONDS > self.nodes.seconds
 
     def skip(self) -> None:
@@ -67,19 +79,25 @@ class Growth:
         self._samples.clear()
 
     def sample(self, in_use: int, now: float) -> None:
+        """Brings the forecast up to date, if a sample is due."""
         if self._next_at - 2 * SAMPLE_SECONDS < now < self._next_at:
             return
         if abs(now - self._next_at) > 3 * SAMPLE_SECONDS:
             self.skip()
             self._next_at = now
         self._next_at += SAMPLE_SECONDS
-        samples, boot = self._samples, self.nodes.seconds
+
+        samples = self._samples
+        boot = self.nodes.seconds
         back = min(len(samples), round(_TREND_SECONDS / SAMPLE_SECONDS))
         trend = (in_use - samples[-back][0]) / max(back * SAMPLE_SECONDS, boot) if back else 0.0
         # During a boot, so many matches begin or end.
         by_chance = 2 * max(1, in_use) * (1 - exp(-boot / _MATCH_SECONDS))
-        deviation, steps = sqrt(self._variability * by_chance), max(1, round(boot / SAMPLE_SECONDS))
+        deviation = sqrt(self._variability * by_chance)
         growth = trend * boot
+
+        # The forecast of one boot ago can now be judged.
+        steps = max(1, round(boot / SAMPLE_SECONDS))
         if len(samples) >= steps:
             then, expected = samples[-steps]
             surprise = in_use - then - expected * boot

@@ -28,7 +28,7 @@ class Member:
 
     in_use: int = 0
     # The servers that it has or has asked for, which count towards the budget.
-    holding: int = 0
+    size: int = 0
     # None if the pool can't steer it: it advises, is paused, or has no answer.
     claim: Claim | None = None
     # False while its figures may be out of date. The budget then shrinks nobody.
@@ -41,11 +41,21 @@ class Member:
     ignores_size: bool = False
 
     @property
+    def holding(self) -> int:
+        return self.size
+
+    @holding.setter
+    def holding(self, size: int) -> None:
+        self.size = size
+
+    @property
     def kept(self) -> int:
-        return self.in_use + self.claim.protected if self.claim else max(self.in_use, self.holding)
+        """The servers that the pool leaves alone."""
+        return self.in_use + self.claim.protected if self.claim else max(self.in_use, self.size)
 
     @property
     def need(self) -> int:
+        """The spare servers that it wants besides."""
         return self.claim.need if self.claim else 0
 
     @property
@@ -54,16 +64,17 @@ class Member:
 
     def count_only(self, size: int) -> None:
         """Makes it count with so many servers, and ask for no more."""
-        self.holding = size
+        self.size = size
         self.claim = None
         self.missing = 0
         self.ignores_size = True
 
     def count_idle(self, servers: Members, asked_for: int) -> None:
         """Brings `placed`, `ready` and `missing` up to date. A Ready server has a node, whether or not it names one."""
-        placed = sum(bool(each.node or each.serving) and not each.broken for each in servers.deletable.values())
-        self.missing = max(0, asked_for - len(servers.pinned) - placed)
-        self.placed, self.ready = placed, servers.states[READY]
+        idle = servers.deletable.values()
+        self.placed = sum(1 for server in idle if (server.node or server.serving) and not server.broken)
+        self.ready = servers.states[READY]
+        self.missing = max(0, asked_for - len(servers.pinned) - self.placed)
 
 
 def pools_selecting(pools: Iterable[FleetPool], namespace: str, labels: Mapping[str, str]) -> list[FleetPool]:
@@ -73,11 +84,13 @@ def pools_selecting(pools: Iterable[FleetPool], namespace: str, labels: Mapping[
         created = pool.metadata.creation_timestamp
         return created.timestamp() if created else inf, pool.metadata.name
 
-    present = (each for each in pools if each.metadata.namespace == namespace and not each.metadata.deletion_timestamp)
-    return sorted((each for each in present if each.spec.selector.matches(labels)), key=age)
+    present = [pool for pool in pools if pool.metadata.namespace == namespace and not pool.metadata.deletion_timestamp]
+    return sorted((pool for pool in present if pool.spec.selector.matches(labels)), key=age)
 
 
 class Candidate(NamedTuple):
+    """Describes an autoscaler that a pool may select."""
+
     name: str
     target: TargetId
     labels: Mapping[str, str]
@@ -85,20 +98,28 @@ class Candidate(NamedTuple):
     acts: bool
 
 
-class Seated(NamedTuple):
+class Assignment(NamedTuple):
+    """Says which autoscalers are in one pool."""
+
     members: list[str]
     # Autoscalers that the pool selects, and the other pool that each one's target is in.
     lost: dict[str, str]
 
 
-def seat_autoscalers(pools: Collection[FleetPool], candidates: Iterable[Candidate]) -> dict[str, Seated]:
+def assign_members(pools: Collection[FleetPool], candidates: Iterable[Candidate]) -> dict[str, Assignment]:
     """Returns who is in each pool of one namespace. A target counts once, by the autoscaler that acts if it can."""
-    seated, pool_of = {each.metadata.name: Seated([], {}) for each in pools}, dict[TargetId, str]()
-    for name, target, labels, _ in sorted(candidates, key=lambda each: (not each.acts, each.name)):
-        for pool in (each.metadata.name for each in pools_selecting(pools, target.namespace, labels)):
+    assignments = {pool.metadata.name: Assignment([], {}) for pool in pools}
+    pool_of: dict[TargetId, str] = {}
+    for name, target, labels, _ in sorted(candidates, key=lambda candidate: (not candidate.acts, candidate.name)):
+        for pool in pools_selecting(pools, target.namespace, labels):
+            pool_name = pool.metadata.name
             if target not in pool_of:
-                pool_of[target] = pool
-                seated[pool].members.append(name)
-            elif pool_of[target] != pool:
-                seated[pool].lost[name] = pool_of[target]
-    return seated
+                pool_of[target] = pool_name
+                assignments[pool_name].members.append(name)
+            elif pool_of[target] != pool_name:
+                assignments[pool_name].lost[name] = pool_of[target]
+    return assignments
+
+
+Seated = Assignment
+seat_autoscalers = assign_members

@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 from crds.fleetautoscaler import TargetId
 from policies.census import Members
-from policies.snapshot import SetTarget, Target
+from policies.targets import Target
+
+_WAITING = ("WaitingForFleet", "WaitingForAutoscaler")
 
 
 class MoveState(NamedTuple):
@@ -20,14 +22,12 @@ class MoveState(NamedTuple):
 
 
 def fleet_in_move(target: Target) -> TargetId | None:
-    if isinstance(target, SetTarget) and (target.adopting or target.spec.hand_back_to):
-        return TargetId.fleet(target.id.namespace, target.spec.fleet)
-    return None
+    return target.adopting_from or target.handing_back_to
 
 
 def stage_of(target: Target, status: object) -> str:
     """Returns the reason of the condition that reports a set's move."""
-    kind = "Adopted" if isinstance(target, SetTarget) and target.adopting else "HandedBack"
+    kind = "Adopted" if target.adopting_from else "HandedBack"
     conditions = status.get("conditions") if isinstance(status, dict) else None
     for condition in conditions if isinstance(conditions, list) else ():
         if isinstance(condition, dict) and condition.get("type") == kind:
@@ -42,10 +42,10 @@ def unsteered_size(target: Target, servers: Members, move: MoveState | None) -> 
     """
     if target.deleting:
         return servers.size
-    if move is None or not isinstance(target, SetTarget):
+    if move is None:
         return None
-    is_waiting = move.stage.startswith("Waiting")
-    if target.spec.hand_back_to:
+    is_waiting = move.stage in _WAITING
+    if target.handing_back_to:
         if is_waiting or not (move.stage or move.fleet_exists):
             return None
     elif is_waiting or move.fleet_is_autoscaled:

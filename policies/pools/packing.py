@@ -9,9 +9,10 @@ from collections.abc import Mapping
 from math import inf
 from typing import Generic, NamedTuple, TypeVar
 
+# A node has to have held only placeholders for this long, and a move is judged as long afterwards.
 _SETTLE_SECONDS = 15.0
-_FIRST_REST_SECONDS = 60.0
-_MAX_REST_SECONDS = 3600.0
+_FIRST_BACKOFF_SECONDS = 60.0
+_MAX_BACKOFF_SECONDS = 3600.0
 _MAX_PREFERRED_NODES = 32
 
 
@@ -25,7 +26,7 @@ class NodeLoad(NamedTuple):
 
 
 # A node's name, or in the simulator its number. `loads` has the nodes with a server or a placeholder of the pool.
-Node = TypeVar("Node", str, int)
+NodeId = TypeVar("NodeId", str, int)
 
 
 def preferred_nodes(loads: Mapping[str, NodeLoad]) -> list[str]:
@@ -33,7 +34,7 @@ def preferred_nodes(loads: Mapping[str, NodeLoad]) -> list[str]:
     return sorted(loads, key=lambda node: (loads[node].pods, node))[:_MAX_PREFERRED_NODES]
 
 
-class PlaceholderPacker(Generic[Node]):
+class PlaceholderPacker(Generic[NodeId]):
     """Chooses the node whose placeholders move next, and waits longer after each move that frees no node."""
 
     def __init__(self) -> None:
@@ -41,7 +42,7 @@ class PlaceholderPacker(Generic[Node]):
         self._densest = 0
         self._wanted_since = inf
         self._next_at = -inf
-        self._rest_seconds = _FIRST_REST_SECONDS
+        self._backoff_seconds = _FIRST_BACKOFF_SECONDS
         # Nodes may hold more than `_densest`, so from this time on a move is tried even if it does not seem to fit.
         self._may_guess_at = -inf
         # How many nodes were in use before the move that has yet to be judged.
@@ -49,7 +50,7 @@ class PlaceholderPacker(Generic[Node]):
         # The loads after a move that freed no node. Until they change, neither would another.
         self._failed_with: list[NodeLoad] | None = None
 
-    def node_to_empty(self, loads: Mapping[Node, NodeLoad], now: float) -> Node | None:
+    def node_to_empty(self, loads: Mapping[NodeId, NodeLoad], now: float) -> NodeId | None:
         """Call it every few seconds while every placeholder has a node. The caller has to move those that it names."""
         self._densest = max(self._densest, max((load.pods for load in loads.values()), default=0))
         if now < self._next_at:
@@ -69,7 +70,7 @@ class PlaceholderPacker(Generic[Node]):
         self._next_at = now + _SETTLE_SECONDS
         return node
 
-    def _candidate(self, loads: Mapping[Node, NodeLoad], now: float) -> Node | None:
+    def _candidate(self, loads: Mapping[NodeId, NodeLoad], now: float) -> NodeId | None:
         without_servers = [node for node, load in loads.items() if not load.servers]
         if not without_servers or len(loads) < 2 or sorted(loads.values()) == self._failed_with:
             return None
@@ -77,13 +78,13 @@ class PlaceholderPacker(Generic[Node]):
         room = sum(self._densest - load.pods for node, load in loads.items() if node != emptiest)
         return emptiest if room >= loads[emptiest].placeholders or now >= self._may_guess_at else None
 
-    def _judge(self, loads: Mapping[Node, NodeLoad], now: float, *, has_helped: bool) -> None:
+    def _judge(self, loads: Mapping[NodeId, NodeLoad], now: float, *, has_helped: bool) -> None:
         self._nodes_before = None
         if has_helped:
             self._failed_with = None
-            self._rest_seconds = _FIRST_REST_SECONDS
+            self._backoff_seconds = _FIRST_BACKOFF_SECONDS
             return
         self._failed_with = sorted(loads.values())
-        self._next_at = now + self._rest_seconds
-        self._may_guess_at = now + _MAX_REST_SECONDS
-        self._rest_seconds = min(2 * self._rest_seconds, _MAX_REST_SECONDS)
+        self._next_at = now + self._backoff_seconds
+        self._may_guess_at = now + _MAX_BACKOFF_SECONDS
+        self._backoff_seconds = min(2 * self._backoff_seconds, _MAX_BACKOFF_SECONDS)

@@ -25,6 +25,8 @@ class AntiAffinity:
 
 
 class Placement(NamedTuple):
+    """Holds the scheduling rules of one member's servers."""
+
     # Those of its pods.
     labels: frozenset[tuple[str, str]] = frozenset()
     # The ones that are the same for every server.
@@ -87,6 +89,7 @@ class Repulsion:
             # preempted one whose anti-affinity kept it out, so the server would wait for up to five minutes.
             why = "have a required anti-affinity, which needs headroom.method: CapacityBuffer"
             found = {name: why for names in self._owners.values() for name in names} | found
+        # By a rule that selects a member, and that member's own rules: an owner of the first that they don't select.
         one_sided: dict[tuple[AntiAffinity, tuple[AntiAffinity, ...]], str | None] = {}
         for name, rules in self.selecting.items():
             own = self._placements[name].anti_affinity

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from crds.fleetpool import FleetPool, ShortMember
-from policies.pools.budget import Budget, Demand
-from policies.pools.headroom import HeadroomSizer, Wanted
+from policies.pools.budget import MemberNeed, SharedBudget
+from policies.pools.headroom import HeadroomSize, HeadroomSizer
 from policies.pools.members import Member
 from policies.pools.preemption import Preemption
 from policies.pools.repack import Layout, Repacker
@@ -19,7 +19,7 @@ class Grant(NamedTuple):
 
 
 class Pool:
-    """Its driver calls `look` every few seconds, and then steps the members that are `due`.
+    """Its driver calls `reconcile` every few seconds, and then steps the members that are `due`.
 
     The driver also keeps the members' figures up to date, and calls `member_changed` when it has changed one's.
     """
@@ -27,11 +27,14 @@ class Pool:
     def __init__(self, model: FleetPool) -> None:
         self.model = model
         self._members: dict[str, Member] = {}
-        self._budget = Budget()
-        self.sizer, self.giving_way, self.repacker = HeadroomSizer(model), Preemption(), Repacker()
-        self.headroom = Wanted(0, "")
+        self.sizer = HeadroomSizer(model)
+        self.preemption = Preemption()
+        self.repacker = Repacker()
+        self.headroom = HeadroomSize(0, "")
         # False while the model may be out of date.
         self.is_current = True
+        self._budget = SharedBudget()
+        # The members that had extra servers for a repack before the last `reconcile`.
         self._were_repacking: set[str] = set()
 
     @property
@@ -40,93 +43,133 @@ class Pool:
 
     @members.setter
     def members(self, members: dict[str, Member]) -> None:
+        self.sync_members(members)
+
+    @property
+    def giving_way(self) -> Preemption:
+        return self.preemption
+
+    def look(self, now: float, layout: Callable[[], Layout]) -> None:
+        self.reconcile(now, layout)
+
+    def sync_members(self, members: dict[str, Member]) -> None:
+        """Makes these the pool's members, in place of any that it had."""
         self._members = members
-        self._budget = Budget()
+        self._budget = SharedBudget()
         for name in members:
             self.member_changed(name)
 
     def member_changed(self, name: str) -> None:
         if self.model.spec.max_servers:
-            self._budget.update(name, self._members[name])
+            self._budget.update(name, self.members[name])
 
     @property
     def steers(self) -> bool:
         """Whether any autoscaler might get another size than it wants."""
-        return bool(self.model.spec.max_servers or self.giving_way.ceilings or self.repacker.spares)
+        return bool(self.model.spec.max_servers or self.preemption.ceilings or self.repacker.spares)
 
-    def look(self, now: float, layout: Callable[[], Layout]) -> None:
+    def reconcile(self, now: float, layout: Callable[[], Layout]) -> None:
+        """Sizes the headroom, and moves preemption and repacking on. `layout` is dear, and seldom called."""
         self.headroom = self.sizer.size(self.model, self.members.values(), now)
-        self.giving_way.look(self.members, now)
+        self.preemption.reconcile(self.members, now)
         self._were_repacking = set(self.repacker.spares)
         if not self.model.spec.repack:
             self.repacker = Repacker()
         elif self.repacker.move or not self._is_tight():
-            self.repacker.look(self.members, layout, self.headroom.servers, now)
+            self.repacker.reconcile(self.members, layout, self.headroom.servers, now)
 
     def stand_down(self) -> None:
         """Ends whatever the pool is doing to its members, after a fault. The budget then only limits growth."""
-        self.giving_way, self.repacker, self.is_current = Preemption(), Repacker(), False
+        self.preemption = Preemption()
+        self.repacker = Repacker()
+        self.is_current = False
 
     def _is_tight(self) -> bool:
-        most = self.model.spec.max_servers
-        return bool(self.giving_way.takers or (most and sum(each.wanted for each in self.members.values()) >= most))
+        """Whether there is no room, on the nodes or in the budget, for the extra servers of a repack."""
+        if self.preemption.preemptors:
+            return True
+        max_servers = self.model.spec.max_servers
+        return bool(max_servers and sum(member.wanted for member in self.members.values()) >= max_servers)
 
     def grant(self, name: str, kept: int, wanted: int, current: int) -> Grant:
         """Returns the size for a member that has `current` and asks for `wanted`. It is never below `kept` for that."""
-        pool, grant = f"pool {self.model.metadata.name}", Grant(wanted)
-        if name in self._members and self._members[name].ignores_size:
+        member = self.members.get(name)
+        if member and member.ignores_size:
+            return Grant(wanted)
+        grant = self._grant_on_nodes(name, kept, wanted)
+        max_servers = self.model.spec.max_servers
+        if max_servers is None:
             return grant
-        if (move := self.repacker.move) and wanted < (more := kept + self.repacker.spares.get(name, -kept)):
-            grant = Grant(more, f"The {pool} raises that to {more} for a while, to empty {listed(move.nodes)}.")
-        if (ceiling := max(self.giving_way.ceilings.get(name, grant.size), kept + 1)) < grant.size:
-            takers = listed(self.giving_way.takers)
-            grant = Grant(ceiling, f"The {pool} holds it at {ceiling}, to make room on the nodes for {takers}.")
-        most = self.model.spec.max_servers
-        if most is None:
+
+        need = MemberNeed(kept, max(0, min(grant.size, wanted) - kept), has_spare=current > kept)
+        allowed = self._budget.allowed(max_servers, name, need, grant.size, current, may_shrink=self.is_current)
+        if allowed >= grant.size:
             return grant
-        demand = Demand(kept, max(0, min(grant.size, wanted) - kept), has_spare=current > kept)
-        allowed = self._budget.allowed(most, name, demand, grant.size, current, may_shrink=self.is_current)
-        if allowed < grant.size:
-            why = f"The {pool} is at its maxServers of {most}, which leaves it {counted(allowed, 'server')}."
-            return Grant(allowed, why if allowed < wanted else "")
+        if allowed >= wanted:  # Only a repack's extra servers are cut.
+            return Grant(allowed)
+        limit = f"is at its maxServers of {max_servers}, which leaves it {counted(allowed, 'server')}"
+        return Grant(allowed, f"The pool {self.model.metadata.name} {limit}.")
+
+    def _grant_on_nodes(self, name: str, kept: int, wanted: int) -> Grant:
+        """Raises a size for a repack, and lowers it for preemption."""
+        grant = Grant(wanted)
+        move = self.repacker.move
+        if move and name in self.repacker.spares:
+            raised = kept + self.repacker.spares[name]
+            if raised > wanted:
+                why = f"raises that to {raised} for a while, to empty {listed(move.nodes)}"
+                grant = Grant(raised, f"The pool {self.model.metadata.name} {why}.")
+        if name in self.preemption.ceilings:
+            ceiling = max(self.preemption.ceilings[name], kept + 1)
+            if ceiling < grant.size:
+                why = f"holds it at {ceiling}, to make room on the nodes for {listed(self.preemption.preemptors)}"
+                grant = Grant(ceiling, f"The pool {self.model.metadata.name} {why}.")
         return grant
 
     def fair_sizes(self) -> dict[str, int]:
         """Returns the size that each member gets once the budget is shared out."""
-        if most := self.model.spec.max_servers:
-            return self._budget.fair_sizes(most)
+        if self.model.spec.max_servers:
+            return self._budget.fair_sizes(self.model.spec.max_servers)
         return {name: member.wanted for name, member in self.members.items()}
 
     def due(self) -> dict[str, bool]:
         """Returns the members that should step now, each with whether that has to be a tick, so that it can shrink."""
-        members, most, repacker = self.members, self.model.spec.max_servers, self.repacker
-        due = {name: False for name, each in members.items() if each.claim and each.holding < each.wanted}
-        due |= dict.fromkeys(sorted(repacker.spares.keys() - self._were_repacking), False)
-        if most:
-            fair = self.fair_sizes()
-            is_full = sum(each.holding for each in members.values()) >= most
-            due = {name: False for name in due if not is_full and (members[name].holding < fair[name] or repacker.move)}
-            # Otherwise it is soon enough at their next tick.
-            if is_full and any(each.holding <= each.kept < fair[name] for name, each in members.items()):
-                due |= {name: True for name, each in members.items() if each.holding > fair[name]}
-        due |= {name: True for name, size in self.giving_way.ceilings.items() if self._holds_more(name, size)}
-        return due | dict.fromkeys(sorted((self._were_repacking - repacker.spares.keys()) & members.keys()), True)
+        members = self.members
+        repacking = self.repacker.spares.keys()
+        to_grow = [name for name, member in members.items() if member.claim and member.size < member.wanted]
+        to_grow += sorted(repacking - self._were_repacking)
+        to_shrink: list[str] = []
+        if self.model.spec.max_servers:
+            to_grow, to_shrink = self._due_under_budget(self.model.spec.max_servers, to_grow)
+        for name, ceiling in self.preemption.ceilings.items():
+            if name in members and members[name].size > max(ceiling, members[name].kept + 1):
+                to_shrink.append(name)
+        to_shrink += sorted((self._were_repacking - repacking) & members.keys())
+        return dict.fromkeys(to_grow, False) | dict.fromkeys(to_shrink, True)
 
-    def _holds_more(self, name: str, size: int) -> bool:
-        member = self.members.get(name)
-        return member is not None and member.holding > max(size, member.kept + 1)
+    def _due_under_budget(self, max_servers: int, to_grow: list[str]) -> tuple[list[str], list[str]]:
+        """Returns those of `to_grow` that the budget has room for, and the members that must shrink at once."""
+        members = self.members
+        fair = self.fair_sizes()
+        if sum(member.size for member in members.values()) < max_servers:
+            return [name for name in to_grow if members[name].size < fair[name] or self.repacker.move], []
+        # Unless a member is left with no spare server, it is soon enough for the others to shrink at their next tick.
+        if any(member.size <= member.kept < fair[name] for name, member in members.items()):
+            return [], [name for name, member in members.items() if member.size > fair[name]]
+        return [], []
 
     def short(self, now: float) -> list[ShortMember]:
         """Returns the members that have fewer servers than they want, the worst first."""
-        fair, waiting, short = self.fair_sizes(), set(self.giving_way.waiting(now)), []
+        fair = self.fair_sizes()
+        waiting = set(self.preemption.waiting(now))
+        short = []
         for name, member in self.members.items():
-            over_budget = member.wanted - fair[name]
             if name in waiting:
                 lacks = max(member.missing, member.wanted - member.in_use - member.placed)
                 short.append(ShortMember(name=name, lacks=lacks, reason="NoRoom"))
-            elif over_budget > 0:
-                short.append(ShortMember(name=name, lacks=over_budget, reason="MaxServers"))
-        return sorted(short, key=lambda each: (-each.lacks, each.name))
+            elif member.wanted > fair[name]:
+                short.append(ShortMember(name=name, lacks=member.wanted - fair[name], reason="MaxServers"))
+        return sorted(short, key=lambda member: (-member.lacks, member.name))
 
 
 class Membership(NamedTuple):

@@ -1,7 +1,8 @@
 """Has fleets give up spare servers to one whose servers get no node.
 
-Nothing says whether the freed room suits the other's servers. So it is tried with one server, and if that does
-not help, the next try waits ever longer.
+A member preempts if its servers have had no node for a while, and it has under half of its share of the spare servers
+that do have one. No member gives up its last. Nothing says whether the freed room suits the preemptor's servers. So it
+is tried with one server, more follow only if that helps, and after each failure the next try waits twice as long.
 """
 
 from collections import Counter
@@ -17,7 +18,8 @@ from policies.pools.shares import share_out
 TIMEOUT_SECONDS = 10.0
 # This covers the victim's grace period, and the wait until a refused server is tried again.
 _TRIAL_SECONDS = 90.0
-_FIRST_REST_SECONDS, _MAX_REST_SECONDS = 600.0, 6 * 3600.0
+_FIRST_BACKOFF_SECONDS = 600.0
+_MAX_BACKOFF_SECONDS = 6 * 3600.0
 
 
 @dataclass
@@ -25,77 +27,107 @@ class _Wait:
     """Follows one member for as long as it lacks servers and gets none."""
 
     since: float
-    placed: int
-    in_use: int
-    rest_until: float = -inf
-    rest_seconds: float = _FIRST_REST_SECONDS
+    placed: int = 0
+    in_use: int = 0
+    retry_at: float = -inf
+    backoff_seconds: float = _FIRST_BACKOFF_SECONDS
+
+    def has_ended(self, member: Member) -> bool:
+        """Whether the member has got a server since its figures were noted here."""
+        return member.placed > self.placed or member.placed + member.in_use > self.placed + self.in_use
 
 
 class Preemption:
     def __init__(self) -> None:
-        # While room is being made: for whom, and the size that each of the others is held to.
-        self.takers: list[str] = []
+        # While room is being made: for whom, and the size that each of the others is limited to.
+        self.preemptors: list[str] = []
         self.ceilings: dict[str, int] = {}
-        self._until = -inf
+        self._trial_ends_at = -inf
         self._waits: dict[str, _Wait] = {}
         # Those for whom it helped the last time.
         self._helped: set[str] = set()
+
+    @property
+    def takers(self) -> list[str]:
+        return self.preemptors
+
+    def was_in_vain(self, name: str) -> bool:
+        return self.has_failed(name)
 
     def waiting(self, now: float) -> list[str]:
         """Returns the members whose servers don't come."""
         return [name for name, wait in self._waits.items() if now >= wait.since + TIMEOUT_SECONDS]
 
-    def was_in_vain(self, name: str) -> bool:
-        return name in self._waits and self._waits[name].rest_until > -inf
+    def has_failed(self, name: str) -> bool:
+        """Whether room was made for a member that still waits."""
+        return name in self._waits and self._waits[name].retry_at > -inf
 
-    def look(self, members: Mapping[str, Member], now: float) -> None:
-        self._follow(members, now)
-        if not all(each.is_known for each in members.values()):
-            self.takers, self.ceilings = [], {}
-        elif self.takers:
-            self._judge(now)
-        elif waiting := [name for name in self.waiting(now) if now >= self._waits[name].rest_until]:
-            self._begin(members, waiting, now)
+    def reconcile(self, members: Mapping[str, Member], now: float) -> None:
+        self._sync_waits(members, now)
+        if not all(member.is_known for member in members.values()):
+            self._stop()
+        elif self.preemptors:
+            if now >= self._trial_ends_at:
+                self._back_off(now)
+        elif self._waits:
+            waiting = [name for name in self.waiting(now) if now >= self._waits[name].retry_at]
+            if waiting:
+                self._begin(members, waiting, now)
 
-    def _follow(self, members: Mapping[str, Member], now: float) -> None:
+    def _sync_waits(self, members: Mapping[str, Member], now: float) -> None:
         waits = {}
         for name, member in members.items():
-            if member.missing:
-                wait = self._waits.get(name)
-                if wait is None or member.placed > wait.placed or member.placed + member.in_use > _all(wait):
-                    wait = _Wait(now, 0, 0)
-                wait.placed, wait.in_use, waits[name] = member.placed, member.in_use, wait
+            if not member.missing:
+                continue
+            wait = self._waits.get(name)
+            if wait is None or wait.has_ended(member):
+                wait = _Wait(now)
+            wait.placed = member.placed
+            wait.in_use = member.in_use
+            waits[name] = wait
         self._helped &= members.keys()
-        self._helped |= {name for name in self.takers if waits.get(name) is not self._waits.get(name)}
-        self.takers = [name for name in self.takers if name in waits and waits[name] is self._waits[name]]
-        self._waits, self.ceilings = waits, self.ceilings if self.takers else {}
+        if self.preemptors:
+            helped = {name for name in self.preemptors if waits.get(name) is not self._waits[name]}
+            self._helped |= helped
+            self.preemptors = [name for name in self.preemptors if name not in helped]
+        if not self.preemptors:
+            self.ceilings = {}
+        self._waits = waits
 
-    def _judge(self, now: float) -> None:
-        if now < self._until:
-            return
-        for name in self.takers:
+    def _stop(self) -> None:
+        self.preemptors = []
+        self.ceilings = {}
+
+    def _back_off(self, now: float) -> None:
+        for name in self.preemptors:
             wait = self._waits[name]
-            wait.rest_until, wait.rest_seconds = now + wait.rest_seconds, min(2 * wait.rest_seconds, _MAX_REST_SECONDS)
+            wait.retry_at = now + wait.backoff_seconds
+            wait.backoff_seconds = min(2 * wait.backoff_seconds, _MAX_BACKOFF_SECONDS)
             self._helped.discard(name)
-        self.takers, self.ceilings = [], {}
+        self._stop()
 
     def _begin(self, members: Mapping[str, Member], waiting: list[str], now: float) -> None:
-        spare = {name: max(0, each.placed - each.claim.protected) for name, each in members.items() if each.claim}
-        having = {name for name in spare if spare[name]}
-        shares = share_out(sum(spare.values()), {name: members[name].need for name in spare}, having)
+        # The spare servers that have a node, of the members that the pool can steer.
+        spare = {}
+        for name, member in members.items():
+            if member.claim:
+                spare[name] = max(0, member.placed - member.claim.protected)
+        needs = {name: members[name].need for name in spare}
+        shares = share_out(sum(spare.values()), needs, favoured={name for name in spare if spare[name]})
         # A server that changes hands is of no use while it starts, so a small gap is left as it is.
-        takers = [name for name in waiting if name in spare and 2 * spare[name] < shares[name]]
-        wanted = sum(shares[name] - spare[name] if name in self._helped else 1 for name in takers)
-        given = _take_from_richest({name: spare[name] - max(1, shares[name]) for name in spare}, wanted)
-        ceilings = {}
-        for name, number in given.items():
-            spare[name] -= number
-            ceilings[name] = members[name].kept + spare[name]
+        preemptors = [name for name in waiting if name in spare and 2 * spare[name] < shares[name]]
+        if not preemptors:
+            return
+
+        wanted = sum(shares[name] - spare[name] if name in self._helped else 1 for name in preemptors)
+        surplus = {name: spare[name] - max(1, shares[name]) for name in spare}
+        given = _take_from_richest(surplus, wanted)
         # The scheduler gives a freed slot to the newest pod, so the others must have none that is waiting.
-        rivals = [name for name in sorted(spare.keys() - takers) if takers and members[name].missing]
-        ceilings |= {name: members[name].kept + spare[name] for name in rivals}
-        if ceilings:
-            self.takers, self.ceilings, self._until = takers, ceilings, now + _TRIAL_SECONDS
+        rivals = [name for name in sorted(spare.keys() - preemptors) if members[name].missing]
+        self.ceilings = {name: members[name].kept + spare[name] - given[name] for name in (*given, *rivals)}
+        if self.ceilings:
+            self.preemptors = preemptors
+            self._trial_ends_at = now + _TRIAL_SECONDS
 
 
 def _take_from_richest(surplus: Mapping[str, int], total: int) -> Counter[str]:
@@ -112,7 +144,3 @@ def _take_from_richest(surplus: Mapping[str, int], total: int) -> Counter[str]:
         if negative_surplus < -1:
             heappush(queue, (negative_surplus + 1, index))
     return given
-
-
-def _all(wait: _Wait) -> int:
-    return wait.placed + wait.in_use

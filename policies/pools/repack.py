@@ -2,11 +2,12 @@
 
 The fleets get as many servers again, which the scheduler packs onto fuller nodes. Once those are Ready, an ordinary
 scale-down takes the servers on the emptiest nodes. So no spare room is lost, and no server in use is touched.
+If the scheduler puts the new servers back, the next try waits until the nodes have changed, and ever longer.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from math import inf
 from typing import NamedTuple
 
@@ -16,12 +17,16 @@ from policies.pools.preemption import TIMEOUT_SECONDS
 from policies.servers import READY
 from policies.snapshot import Snapshot
 
-_LOOK_SECONDS, _SETTLE_SECONDS = 5.0, 15.0
+_PLAN_SECONDS = 5.0
+# A move has to be wanted for this long before it is made.
+_SETTLE_SECONDS = 15.0
 _MAX_AT_ONCE = 16
 # Finding room for a placement takes a pass over the nodes, so one plan tries no more than these.
 _MAX_PLACEMENTS = 32
-_START_SECONDS, _SHRINK_SECONDS = 600.0, 120.0
-_FIRST_REST_SECONDS, _MAX_REST_SECONDS = 300.0, 86_400.0
+_START_TIMEOUT_SECONDS = 600.0
+_SHRINK_TIMEOUT_SECONDS = 120.0
+_FIRST_BACKOFF_SECONDS = 300.0
+_MAX_BACKOFF_SECONDS = 86_400.0
 
 
 class NodeUse(NamedTuple):
@@ -56,19 +61,21 @@ def layout_of(
     residents: dict[str, dict[str, Placement]] = defaultdict(dict)
     for name, snapshot in snapshots.items():
         for server in snapshot.members.live():
-            if (node := server.node) and node not in snapshot.leaving_nodes:
-                if node not in layout:
-                    servers = snapshot.nodes.live[node]
-                    layout[node] = NodeUse(servers, idle[node], residents[node], placeholders.get(node, 0))
-                residents[node][name] = placements[name]
-                template = snapshot.target.template
-                is_empty = all(used <= template[key].used for key, (used, _) in server.usage.items() if key in template)
-                if server.state == READY and server.is_open and is_empty:
-                    idle[node][name] += 1
+            node = server.node
+            if not node or node in snapshot.leaving_nodes:
+                continue
+            if node not in layout:
+                servers = snapshot.nodes.live[node]
+                layout[node] = NodeUse(servers, idle[node], residents[node], placeholders.get(node, 0))
+            residents[node][name] = placements[name]
+            template = snapshot.target.template
+            is_empty = all(used <= template[key].used for key, (used, _) in server.usage.items() if key in template)
+            if server.state == READY and server.is_open and is_empty:
+                idle[node][name] += 1
     return layout
 
 
-class Move(NamedTuple):
+class RepackMove(NamedTuple):
     nodes: list[str]
     # How many servers each member replaces.
     servers: dict[str, int]
@@ -95,7 +102,8 @@ class _Destinations:
         placements = [use.residents[name] for name in use.idle if name in use.residents]
         for placement in placements:
             nodes = self._open_to(placement)
-            if len(nodes) - (node in nodes) <= self._taken[placement]:
+            other_nodes = len(nodes) - 1 if node in nodes else len(nodes)
+            if other_nodes <= self._taken[placement]:
                 return False
         self._taken.update(placement for placement in placements if placement.conflicts_with(placement))
         return True
@@ -123,13 +131,14 @@ def _admits(use: NodeUse, placement: Placement) -> bool:
     return any(map(placement.can_join, residents)) and not any(map(placement.conflicts_with, residents))
 
 
-def plan_move(layout: Layout, members: Mapping[str, Member], densest: int, headroom: int) -> Move | None:
+def plan_move(layout: Layout, members: Mapping[str, Member], densest: int, headroom: int) -> RepackMove | None:
     """Returns the servers to replace, so that the emptiest node with only idle ones that fit elsewhere can go.
 
     Every node is taken to hold `densest` servers. No more are added than then fit, so no new node is called for.
     """
     may_add = {name: member.claim.may_add for name, member in members.items() if member.claim and member.claim.may_add}
-    *others, _ = sorted(layout, key=lambda node: (layout[node].servers, node)) or [""]
+    # The fullest node stays anyway.
+    others = sorted(layout, key=lambda node: (layout[node].servers, node))[:-1]
     destinations = _Destinations(layout, densest)
     nodes: list[str] = []
     for node in others:
@@ -141,6 +150,7 @@ def plan_move(layout: Layout, members: Mapping[str, Member], densest: int, headr
             nodes.append(node)
     if not nodes:
         return None
+
     # A scale-down goes by how full a node is, so it first takes the idle servers of any emptier one.
     idle: Counter[str] = Counter()
     for node in others:
@@ -154,81 +164,102 @@ def plan_move(layout: Layout, members: Mapping[str, Member], densest: int, headr
         if number > 0:
             servers[name] = number
             room -= number
-    return Move(nodes, servers) if servers else None
+    return RepackMove(nodes, servers) if servers else None
 
 
 def _waste(layout: Layout) -> tuple[int, int]:
     """Returns the nodes, and the servers that are on nodes with only idle ones. The fullest node stays anyway."""
-    *others, _ = sorted(layout.values(), key=lambda each: each.servers) or [NodeUse(0, {})]
-    return len(layout), sum(each.servers for each in others if sum(each.idle.values()) == each.servers)
+    others = sorted(layout.values(), key=lambda use: use.servers)[:-1]
+    return len(layout), sum(use.servers for use in others if sum(use.idle.values()) == use.servers)
+
+
+def _fullness(layout: Layout) -> list[int]:
+    return sorted(use.servers for use in layout.values())
 
 
 @dataclass
-class _Try:
-    move: Move
+class _Attempt:
+    move: RepackMove
+    # As it was before.
     waste: tuple[int, int]
     # By member: the Ready servers that it will have once the new ones have started.
     goals: dict[str, int]
-    until: float
+    # When the wait for the new servers ends, and after that the wait for the scale-down.
+    deadline: float
     missing_since: float = inf
 
 
-@dataclass
 class Repacker:
-    # By member, while replacements start: the idle servers that it is to have.
-    spares: dict[str, int] = field(default_factory=dict)
-    # The most servers and placeholders that any node has been seen with.
-    densest: int = 0
-    _try: _Try | None = None
-    _next_look: float = -inf
-    _wanted_since: float = inf
-    _rest_seconds: float = _FIRST_REST_SECONDS
-    # How full the nodes were after a try that did not help. Until that changes, neither would another.
-    _in_vain: list[int] | None = None
+    """Makes one move at a time: it waits for the new servers, then for the scale-down, and then judges the result."""
+
+    def __init__(self) -> None:
+        # By member, while replacements start: the idle servers that it is to have.
+        self.spares: dict[str, int] = {}
+        # The most servers and placeholders that any node has been seen with.
+        self.densest = 0
+        self._attempt: _Attempt | None = None
+        self._next_plan_at = -inf
+        self._wanted_since = inf
+        self._backoff_seconds = _FIRST_BACKOFF_SECONDS
+        # How full the nodes were after a move that did not help. Until that changes, neither would another.
+        self._failed_with: list[int] | None = None
 
     @property
-    def move(self) -> Move | None:
-        return self._try.move if self._try else None
+    def move(self) -> RepackMove | None:
+        return self._attempt.move if self._attempt else None
 
     @property
     def has_failed(self) -> bool:
-        return self._in_vain is not None
+        return self._failed_with is not None
 
-    def look(self, members: Mapping[str, Member], layout: Callable[[], Layout], headroom: int, now: float) -> None:
-        if self._try:
-            self._go_on(self._try, members, layout, now)
-        elif now >= self._next_look:
-            self._next_look = now + _LOOK_SECONDS
-            self._consider(members, layout(), headroom, now)
-
-    def _consider(self, members: Mapping[str, Member], layout: Layout, headroom: int, now: float) -> None:
-        fullness = sorted(each.servers for each in layout.values())
-        self.densest = max([self.densest, *(use.pods for use in layout.values())])
-        move = plan_move(layout, members, self.densest, headroom)
-        if move is None or fullness == self._in_vain or not all(each.is_known for each in members.values()):
-            self._wanted_since, self._in_vain = inf, self._in_vain if move else None
+    def reconcile(self, members: Mapping[str, Member], layout: Callable[[], Layout], headroom: int, now: float) -> None:
+        attempt = self._attempt
+        if attempt is None:
+            if now >= self._next_plan_at:
+                self._next_plan_at = now + _PLAN_SECONDS
+                self._consider(members, layout(), headroom, now)
             return
-        self._wanted_since = min(self._wanted_since, now)
-        if now >= self._wanted_since + _SETTLE_SECONDS and not any(members[name].missing for name in move.servers):
-            goals = {name: members[name].ready + number for name, number in move.servers.items()}
-            self.spares = {name: members[name].need + number for name, number in move.servers.items()}
-            self._try, self._wanted_since = _Try(move, _waste(layout), goals, now + _START_SECONDS), inf
-
-    def _go_on(self, attempt: _Try, members: Mapping[str, Member], layout: Callable[[], Layout], now: float) -> None:
         movers = {name: members[name] for name in attempt.goals if name in members}
         if self.spares:
-            is_missing = any(each.missing for each in movers.values())
-            attempt.missing_since = min(attempt.missing_since, now) if is_missing else inf
-            have_started = all(each.ready >= attempt.goals[name] for name, each in movers.items())
-            if have_started or now >= min(attempt.until, attempt.missing_since + TIMEOUT_SECONDS):
-                self.spares, attempt.until = {}, now + _SHRINK_SECONDS
-        elif now >= attempt.until or all(max(e.holding, e.in_use + e.placed) <= e.wanted for e in movers.values()):
+            self._await_new_servers(attempt, movers, now)
+        elif now >= attempt.deadline or all(map(_has_shrunk, movers.values())):
             self._judge(attempt, layout(), now)
 
-    def _judge(self, attempt: _Try, layout: Layout, now: float) -> None:
-        self._try = None
+    def _consider(self, members: Mapping[str, Member], layout: Layout, headroom: int, now: float) -> None:
+        self.densest = max([self.densest, *(use.pods for use in layout.values())])
+        move = plan_move(layout, members, self.densest, headroom)
+        if move is None:
+            self._failed_with = None
+        is_known = all(member.is_known for member in members.values())
+        if move is None or not is_known or _fullness(layout) == self._failed_with:
+            self._wanted_since = inf
+            return
+        self._wanted_since = min(self._wanted_since, now)
+        if now < self._wanted_since + _SETTLE_SECONDS or any(members[name].missing for name in move.servers):
+            return
+        goals = {name: members[name].ready + number for name, number in move.servers.items()}
+        self.spares = {name: members[name].need + number for name, number in move.servers.items()}
+        self._attempt = _Attempt(move, _waste(layout), goals, now + _START_TIMEOUT_SECONDS)
+        self._wanted_since = inf
+
+    def _await_new_servers(self, attempt: _Attempt, movers: Mapping[str, Member], now: float) -> None:
+        is_missing = any(member.missing for member in movers.values())
+        attempt.missing_since = min(attempt.missing_since, now) if is_missing else inf
+        have_started = all(member.ready >= attempt.goals[name] for name, member in movers.items())
+        if have_started or now >= min(attempt.deadline, attempt.missing_since + TIMEOUT_SECONDS):
+            self.spares = {}
+            attempt.deadline = now + _SHRINK_TIMEOUT_SECONDS
+
+    def _judge(self, attempt: _Attempt, layout: Layout, now: float) -> None:
+        self._attempt = None
         if _waste(layout) < attempt.waste:
-            self._in_vain, self._rest_seconds = None, max(_FIRST_REST_SECONDS, self._rest_seconds / 2)
+            self._failed_with = None
+            self._backoff_seconds = max(_FIRST_BACKOFF_SECONDS, self._backoff_seconds / 2)
         else:
-            self._in_vain, self._next_look = sorted(each.servers for each in layout.values()), now + self._rest_seconds
-            self._rest_seconds = min(2 * self._rest_seconds, _MAX_REST_SECONDS)
+            self._failed_with = _fullness(layout)
+            self._next_plan_at = now + self._backoff_seconds
+            self._backoff_seconds = min(2 * self._backoff_seconds, _MAX_BACKOFF_SECONDS)
+
+
+def _has_shrunk(member: Member) -> bool:
+    return max(member.size, member.in_use + member.placed) <= member.wanted

@@ -11,7 +11,8 @@ def share_out(total: int, needs: Mapping[str, int], favoured: Collection[str] = 
     """
     if total >= sum(needs.values()):
         return dict(needs)
-    shares, needy = dict.fromkeys(needs, 0), [name for name in needs if needs[name]]
+    shares = dict.fromkeys(needs, 0)
+    needy = [name for name in needs if needs[name]]
     if total <= len(needy):
         needy.sort(key=lambda name: (name not in favoured, -needs[name], name))
         return shares | dict.fromkeys(needy[: max(0, total)], 1)

@@ -3,6 +3,9 @@
 Each request takes a spare and orders a replacement, which comes one start-up later. So the spares behave as the
 lines of a telephone exchange, and Erlang's loss formula gives the share of requests that find none.
 Slots that players free are used again, which `policies.demand.slots` allows for.
+
+The less certain the rate, the more is added. The estimated misses feed back: the aim is stricter while they are above
+the share of the target that is planned for, and looser while they are below it.
 """
 
 from collections.abc import Iterator, Mapping
@@ -10,22 +13,28 @@ from functools import lru_cache
 from math import ceil, exp, log, sqrt
 
 from crds.fields.adaptive import AdaptivePolicy
+from crds.fields.policy import Node
 from policies.decision import Answer, Need, PolicyError
 from policies.demand import Demand
 from policies.demand.slots import slots_needed
-from policies.model.capacity_view import CapacityView
-from policies.rules.buffer import clamp
+from policies.rules.arithmetic import clamp
 from policies.rules.capacity import servers_for_free
-from policies.servers import Key, Usage
+from policies.rules.rule import PolicyInputs, PolicyRule
+from policies.servers import ABSENT, Key, Usage
 
 # Of the misses that the target allows, the share that is planned for. The rest is the margin for bad luck.
 _SPENT = 0.85
 # The aim changes by a factor of e for so many misses saved or owed.
 _MISSES_PER_FACTOR = 20.0
-# Savings loosen it by at most so many factors. A lobby misses hardly anyone while it shrinks, so it can aim looser.
-_MAX_FACTORS, _MAX_FACTORS_FOR_SLOTS, _LOOSER_FOR_SLOTS = 1, 3, 1.75
+# Savings loosen it by at most so many factors.
+_MAX_FACTORS = 1
+# A lobby misses hardly anyone while it shrinks, so it can aim looser.
+_MAX_FACTORS_FOR_SLOTS = 3
+_LOOSER_FOR_SLOTS = 1.75
 # How far the true rate may stray from the measured one: more, the further ahead we have to look.
-_DRIFT, _DRIFT_PER_SECOND = 0.01, 0.01 / 60
+_DRIFT = 0.01
+_DRIFT_PER_SECOND = 0.01 / 60
+_MAX_DRIFT_SECONDS = 900
 # Most servers wait for no node, and the others for long and together. So the mean wait counts double.
 _WAIT_WEIGHT = 2
 
@@ -33,16 +42,20 @@ _WAIT_WEIGHT = 2
 @lru_cache(maxsize=2**16)
 def _erlang_lines(load_step: int, aim_step: int) -> float:
     """Returns the lines, to a fraction, at which the loss is the aim. Both come in steps, so answers can be kept."""
-    load, aim = (load_step / 40) ** 2, exp(aim_step / 10)
+    load = (load_step / 40) ** 2
+    aim = exp(aim_step / 10)
     # The recurrence forgets where it started, so a large load need not count up from nothing.
     lines = max(0, int(min(load * (1 - 2 * aim), load) - 10 * sqrt(load)))
     loss = 1 - lines / load
-    while (after := load * loss / (lines + 1 + load * loss)) > aim:
-        lines, loss = lines + 1, after
-    return lines + log(loss / aim) / log(loss / after)
+    while True:
+        next_loss = load * loss / (lines + 1 + load * loss)
+        if next_loss <= aim:
+            return lines + log(loss / aim) / log(loss / next_loss)
+        lines += 1
+        loss = next_loss
 
 
-def _aim(allowed_misses: float, requests: float, missed: float, batch_size: float, most_factors: int) -> float:
+def _aim(allowed_misses: float, requests: float, missed: float, batch_size: float, max_factors: int) -> float:
     """Returns the share of misses to plan for.
 
     It is stricter than the target until misses have been saved up, and after a surge has cost more than its share.
@@ -51,11 +64,19 @@ def _aim(allowed_misses: float, requests: float, missed: float, batch_size: floa
     # While the allowance is a handful of batches, one unlucky moment would overspend it.
     caution = (allowance + 2 * batch_size) / (allowance + 16 * batch_size)
     saved = _SPENT * allowance - missed
-    return min(0.5, allowed_misses * _SPENT * caution * exp(max(-10, min(most_factors, saved / _MISSES_PER_FACTOR))))
+    factors = max(-10, min(max_factors, saved / _MISSES_PER_FACTOR))
+    return min(0.5, allowed_misses * _SPENT * caution * exp(factors))
+
+
+def _drift(startup: float) -> float:
+    return _DRIFT + _DRIFT_PER_SECOND * min(startup, _MAX_DRIFT_SECONDS)
 
 
 def spare_needed(policy: AdaptivePolicy, demand: Demand) -> int:
-    """Returns how many spare servers, or slots, this demand needs to meet the policy's target."""
+    """Returns how many spare servers, or slots, this demand needs to meet the policy's target.
+
+    While nothing is free it is one more, since refused requests can't be seen.
+    """
     if policy.key and demand.reuses_slots:
         return demand.exhausted + _free_slots_needed(policy.allowed_misses, demand)
     return demand.exhausted + _spare_needed(
@@ -84,19 +105,21 @@ def _spare_needed(
     # A start-up may span one round more than its share.
     load = rate * startup + (batch_size - batch_variance)
     # Doubt about the rate acts as burstier demand, which Hayward's approximation scales the formula for.
-    drift = _DRIFT + _DRIFT_PER_SECOND * min(startup, 900)
-    burstiness = batch_variance * (1 + load / (2 * evidence)) + load * drift**2
+    burstiness = batch_variance * (1 + load / (2 * evidence)) + load * _drift(startup) ** 2
     aim = _aim(allowed_misses, requests, missed, batch_size, _MAX_FACTORS)
-    return ceil(burstiness * _erlang_lines(max(1, ceil(40 * sqrt(load / burstiness))), round(10 * log(aim))))
+    load_step = max(1, ceil(40 * sqrt(load / burstiness)))
+    aim_step = round(10 * log(aim))
+    return ceil(burstiness * _erlang_lines(load_step, aim_step))
 
 
 def _free_slots_needed(allowed_misses: float, demand: Demand) -> int:
-    startup, batches = demand.startup + _WAIT_WEIGHT * demand.node_wait, demand.batches
+    batches = demand.batches
+    startup = demand.startup + _WAIT_WEIGHT * demand.node_wait
+    joins = demand.rate * startup
     # A fall in the number of players can end at any moment, so it is not counted on.
-    joins, freed = demand.rate * startup, min(demand.rate, demand.freed_rate) * startup
+    freed = min(demand.rate, demand.freed_rate) * startup
     doubt = joins**2 / (2 * demand.evidence) + freed**2 / (2 * demand.freed_evidence)
-    drift = _DRIFT + _DRIFT_PER_SECOND * min(startup, 900)
-    variance = batches.variance * (joins + freed + doubt) + (joins * drift) ** 2
+    variance = batches.variance * (joins + freed + doubt) + (joins * _drift(startup)) ** 2
     if batches.size > 1:  # A party can be refused unseen while slots are free, so savings are less sure.
         aim = _aim(allowed_misses, demand.requests, demand.missed, batches.size, _MAX_FACTORS)
     else:
@@ -108,44 +131,72 @@ def key_in(policy: AdaptivePolicy, template: Mapping[Key, Usage]) -> Key | None:
     """Returns the counter that the policy names, or else the list. None stands for whole servers."""
     if policy.key is None:
         return None
-    return (
-        Key("List", policy.key)
-        if Key("Counter", policy.key) not in template and Key("List", policy.key) in template
-        else Key("Counter", policy.key)
+    counter = Key("Counter", policy.key)
+    if counter not in template and Key("List", policy.key) in template:
+        return Key("List", policy.key)
+    return counter
+
+
+def answer(node: Node, inputs: PolicyInputs) -> Answer:
+    policy: AdaptivePolicy = node.policy.block
+    view = inputs.view
+    key = key_in(policy, view.template)
+    if key and view.template.get(key, ABSENT).free <= 0:
+        raise PolicyError(f'the server template has no counter or list "{key.name}" with room in it')
+    demand = inputs.demands.get(policy.key or "")
+    if demand is None:
+        demand = Demand.guessed(view.total(key).used if key else view.allocated)
+
+    spare = spare_needed(policy, demand)
+    if key:
+        wish, explanation = servers_for_free(view, key, spare)
+    else:
+        # Unlike a fixed buffer, this one is exactly what requests need, so servers that can't take one are extra.
+        busy = max(view.allocated, view.pinned - view.unranked)
+        wish = busy + spare
+        explanation = f"{busy} in use + a buffer of {spare} = {wish}."
+    fewest = policy.min_replicas or 0
+    if demand.only_guessed:
+        fewest = view.size
+        if wish < view.size:
+            wish = view.size
+            explanation += f" It does not shrink from {view.size} on a guess."
+
+    replicas, limits = clamp(wish, policy.min_replicas, policy.max_replicas)
+    reasons = (*_explain_spare(policy, demand, spare), explanation, *limits)
+    return Answer(replicas, wish, "Adaptive", reasons, needs=(Need(key, spare, fewest, policy.max_replicas),))
+
+
+def _explain_spare(policy: AdaptivePolicy, demand: Demand, spare: int) -> Iterator[str]:
+    rate_caveat = "" if demand.requests else " (a guess so far)"
+    startup_caveat = "" if demand.startups else " (a guess so far)"
+    yield (
+        f"Requests come at {60 * demand.rate:.1f} a minute{rate_caveat}, and a server starts in "
+        f"{demand.startup:.0f} s{startup_caveat}: {demand.rate * demand.startup:.1f} arrive meanwhile."
     )
-
-
-def _turnover_and_batches(demand: Demand) -> Iterator[str]:
     if demand.reuses_slots:
         yield f"Players who leave free {demand.freed_rate * demand.startup:.1f} slots in that time."
     if demand.node_wait >= 1:
         yield f"Some first wait for a node, which comes to {demand.node_wait:.0f} s for the mean server."
     if demand.batches.size > 1:
         yield f"Requests come in batches of about {demand.batches.size:.0f}."
+    ending = ", as none is free." if demand.exhausted else "."
+    yield f"Serving {policy.target_success} of them takes {spare} spare{ending}"
 
 
-def adaptive_answer(policy: AdaptivePolicy, view: CapacityView, demands: Mapping[str, Demand]) -> Answer:
-    key = key_in(policy, view.template)
-    if key and view.template.get(key, Usage(0, 0)).free <= 0:
-        raise PolicyError(f'the server template has no counter or list "{key.name}" with room in it')
-    demand = demands.get(policy.key or "") or Demand.guessed(view.total(key).used if key else view.allocated)
-    spare = spare_needed(policy, demand)
-    reasons = [
-        f"Requests come at {60 * demand.rate:.1f} a minute{'' if demand.requests else ' (a guess so far)'}, and a "
-        f"server starts in {demand.startup:.0f} s{'' if demand.startups else ' (a guess so far)'}: "
-        f"{demand.rate * demand.startup:.1f} arrive meanwhile.",
-        *_turnover_and_batches(demand),
-        f"Serving {policy.target_success} of them takes {spare} spare"
-        + (", as none is free." if demand.exhausted else "."),
-    ]
-    if key:
-        wish, explanation = servers_for_free(view, key, spare)
-    else:
-        # Unlike a fixed buffer, this one is exactly what requests need, so servers that can't take one are extra.
-        busy = max(view.allocated, view.pinned - view.unranked)
-        wish, explanation = busy + spare, f"{busy} in use + a buffer of {spare} = {busy + spare}."
-    if demand.only_guessed and wish < view.size:
-        wish, explanation = view.size, f"{explanation} It does not shrink from {view.size} on a guess."
-    replicas, limits = clamp(wish, policy.min_replicas, policy.max_replicas)
-    need = Need(key, spare, view.size if demand.only_guessed else policy.min_replicas or 0, policy.max_replicas)
-    return Answer(replicas, wish, "Adaptive", (*reasons, explanation, *limits), needs=(need,))
+def _keys(node: Node, template: Mapping[Key, Usage] | None) -> list[Key]:
+    key = key_in(node.policy.block, template or {})
+    if key is None:
+        return []
+    return [key, Key("List", key.name)] if template is None else [key]
+
+
+def _learned_buffer(policy: AdaptivePolicy, demands: Mapping[str, Demand], current: int) -> int | None:
+    """On a guess the answer keeps the size, which counts idle servers too. So it can't be reused then."""
+    demand = demands[policy.key or ""]
+    if not demand.startups and demand.only_guessed:
+        return None
+    return spare_needed(policy, demand)
+
+
+RULE = PolicyRule(answer, _keys, grows_by_totals=True, reusable=True, depends_on=_learned_buffer)

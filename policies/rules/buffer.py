@@ -1,12 +1,23 @@
-"""Computes the Buffer policy's answer. Other policies share its buffer arithmetic."""
+"""The Buffer policy: the Allocated servers, plus so many spare. Other policies share its `spare_wanted`."""
 
 from crds.fields.buffers import Buffered, BufferPolicy
+from crds.fields.policy import Node
 from policies.decision import Answer, Need
-from policies.model.capacity_view import CapacityView
+from policies.rules.arithmetic import clamp
+from policies.rules.arithmetic import divide_up as divide_up
+from policies.rules.rule import PolicyInputs, PolicyRule
 
 
-def divide_up(numerator: int, denominator: int) -> int:
-    return -(-numerator // denominator)
+def answer(node: Node, inputs: PolicyInputs) -> Answer:
+    """Reserved servers are part of the buffer, as Agones documents."""
+    policy: BufferPolicy = node.policy.block
+    allocated = inputs.view.allocated
+    spare, reasons = spare_wanted(policy, allocated)
+    wish = allocated + spare
+    reasons.append(f"{allocated} Allocated + a buffer of {spare} = {wish}.")
+    replicas, limits = clamp(wish, policy.min_replicas, policy.max_replicas)
+    need = Need(None, spare, policy.min_replicas or 0, policy.max_replicas)
+    return Answer(replicas, wish, "Buffer", (*reasons, *limits), needs=(need,))
 
 
 def spare_wanted(policy: Buffered, allocated: int) -> tuple[int, list[str]]:
@@ -29,19 +40,4 @@ def spare_wanted(policy: Buffered, allocated: int) -> tuple[int, list[str]]:
     return spare, reasons
 
 
-def clamp(replicas: int, low: int | None, high: int | None, *, prefix: str = "") -> tuple[int, list[str]]:
-    if high is not None and replicas > high:
-        return high, [f"{prefix}maxReplicas cuts {replicas} to {high}."]
-    if low is not None and replicas < low:
-        return low, [f"{prefix}minReplicas raises {replicas} to {low}."]
-    return replicas, []
-
-
-def buffer_answer(policy: BufferPolicy, view: CapacityView) -> Answer:
-    """Returns the Allocated servers plus the buffer. Reserved ones are part of the buffer, as Agones documents."""
-    spare, reasons = spare_wanted(policy, view.allocated)
-    wish = view.allocated + spare
-    reasons.append(f"{view.allocated} Allocated + a buffer of {spare} = {wish}.")
-    replicas, limits = clamp(wish, policy.min_replicas, policy.max_replicas)
-    need = Need(None, spare, policy.min_replicas or 0, policy.max_replicas)
-    return Answer(replicas, wish, "Buffer", (*reasons, *limits), needs=(need,))
+RULE = PolicyRule(answer, grows_by_totals=True, reusable=True)

@@ -1,32 +1,61 @@
-"""Turns the reply to a Webhook, Wasm or Prometheus policy into its answer."""
+"""Turns the reply to a Webhook, Wasm or Prometheus policy into its answer.
 
+These rules are asked only once there is a reply that is no failure. `evaluation` deals with the other cases.
+"""
+
+from collections.abc import Mapping
 from fractions import Fraction
 from math import ceil
 
 from crds.fields.callouts import PrometheusPolicy
 from crds.fields.policy import Node
 from policies.decision import Answer
-from policies.rules.buffer import clamp, spare_wanted
-from policies.rules.replies import QueryResult
+from policies.demand import Demand
+from policies.rules.arithmetic import clamp
+from policies.rules.buffer import spare_wanted
+from policies.rules.replies import Failure, QueryResult
+from policies.rules.rule import PolicyInputs, PolicyRule
 
 
-def callout_answer(node: Node, value: int | Fraction | QueryResult | None, current: int, cordoned: int = 0) -> Answer:
-    """Returns a reply as an answer. A query knows nothing of the `cordoned` servers, so they come on top of it."""
-    if isinstance(value, QueryResult):
-        value = value.value
+def _size_answer(node: Node, inputs: PolicyInputs) -> Answer:
+    value = _value_replied(node, inputs)
     if value is None:
-        return Answer(current, current, node.policy.type, (f"{node.label} says to keep the size.",))
-    block = node.policy.block
-    if not isinstance(block, PrometheusPolicy):
-        return Answer(ceil(value), ceil(value), node.policy.type, (f"{node.label} answers {value}.",))
-    needed = ceil(Fraction(value) / block.target_per_server)
-    spare, arithmetic = spare_wanted(block, needed)
-    replicas, limits = clamp(needed + spare + cordoned, block.min_replicas, block.max_replicas)
-    reasons = (
-        f"The query gives {float(value):.10g}, which at {block.target_per_server} a server takes {needed}.",
-        *arithmetic,
-        *([f"{needed} + a buffer of {spare} = {needed + spare}."] if spare else []),
-        *([f"With {cordoned} cordoned, that makes {needed + spare + cordoned}."] if cordoned else []),
-        *limits,
-    )
-    return Answer(replicas, needed + spare + cordoned, node.policy.type, reasons)
+        return _keep_size(node, inputs)
+    return Answer(ceil(value), ceil(value), node.policy.type, (f"{node.label} answers {value}.",))
+
+
+def _query_answer(node: Node, inputs: PolicyInputs) -> Answer:
+    value = _value_replied(node, inputs)
+    if value is None:
+        return _keep_size(node, inputs)
+    policy: PrometheusPolicy = node.policy.block
+    needed = ceil(Fraction(value) / policy.target_per_server)
+    spare, arithmetic = spare_wanted(policy, needed)
+    reasons = [f"The query gives {float(value):.10g}, which at {policy.target_per_server} a server takes {needed}."]
+    reasons += arithmetic
+    wish = needed + spare
+    if spare:
+        reasons.append(f"{needed} + a buffer of {spare} = {wish}.")
+    if inputs.view.cordoned:  # A query knows nothing of these, so they come on top.
+        wish += inputs.view.cordoned
+        reasons.append(f"With {inputs.view.cordoned} cordoned, that makes {wish}.")
+    replicas, limits = clamp(wish, policy.min_replicas, policy.max_replicas)
+    return Answer(replicas, wish, node.policy.type, (*reasons, *limits))
+
+
+def _value_replied(node: Node, inputs: PolicyInputs) -> int | Fraction | None:
+    reply = inputs.replies[node.path]
+    assert not isinstance(reply, Failure)
+    return reply.value if isinstance(reply, QueryResult) else reply
+
+
+def _keep_size(node: Node, inputs: PolicyInputs) -> Answer:
+    return Answer(inputs.current, inputs.current, node.policy.type, (f"{node.label} says to keep the size.",))
+
+
+def _replica_count(policy: object, demands: Mapping[str, Demand], current: int) -> int:
+    return current
+
+
+SIZE_RULE = PolicyRule(_size_answer, grows_by_totals=True, reusable=True, depends_on=_replica_count)
+QUERY_RULE = PolicyRule(_query_answer, grows_by_totals=True, reusable=True, depends_on=_replica_count)

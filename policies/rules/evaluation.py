@@ -1,54 +1,44 @@
-"""Walks a policy from the top, and sends each leaf to the arithmetic for its type."""
+"""Walks a policy from the top: Chain, Max and Schedule combine their entries, and each leaf goes to its rule."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from math import inf
+from typing import NamedTuple
 
-from crds.base import FieldPath
 from crds.conditions import LAST_TIME, to_timestamp
 from crds.fields.adaptive import AdaptivePolicy
-from crds.fields.buffers import CapacityPolicy
-from crds.fields.policy import CALLOUT_TYPES, Node, Policy, SchedulePolicy
-from policies.decision import Answer, Need, PolicyError
-from policies.demand import Demand
+from crds.fields.policy import CALLOUT_TYPES, COMBINING_TYPES, Node, Policy, SchedulePolicy
+from policies.decision import Answer, Fault, Need, PolicyError
 from policies.model.capacity_view import CapacityView
-from policies.rules.adaptive import adaptive_answer, key_in
-from policies.rules.buffer import buffer_answer
-from policies.rules.callout import callout_answer
-from policies.rules.capacity import capacity_answer
-from policies.rules.replies import Failure, QueryResult, Reply
+from policies.rules.registry import RULES
+from policies.rules.replies import Failure, QueryResult
+from policies.rules.rule import PolicyInputs, PolicyRule
 from policies.rules.schedule import applies, next_edge
 from policies.servers import Key, Usage
 
 
-@dataclass(frozen=True)
-class Result:
+class NodeResult(NamedTuple):
     """Holds what one node of a policy gives.
 
     With neither an answer nor a fault, no schedule applies. With both, the answer is only a floor.
     """
 
     answer: Answer | None = None
-    fault: str | None = None
+    fault: Fault | None = None
     # The fault may soon pass, so a Chain must not shrink on its account yet.
-    holds: bool = False
+    may_pass: bool = False
 
 
-@dataclass
 class Evaluation:
-    """Evaluates a policy on one view of the servers, and collects the faults and unanswered callouts that it meets."""
+    """Evaluates a policy once, and collects the faults and the unanswered callouts that it meets."""
 
-    view: CapacityView
-    current: int
-    now: float
-    replies: Mapping[FieldPath, Reply]
-    failure_threshold: int
-    demands: Mapping[str, Demand]
-    # What the walk met.
-    unanswered: list[Node] = field(default_factory=list)
-    faults: list[str] = field(default_factory=list)
+    def __init__(self, inputs: PolicyInputs, failure_threshold: int) -> None:
+        self._inputs = inputs
+        self._failure_threshold = failure_threshold
+        self.unanswered: list[Node] = []
+        self.faults: list[Fault] = []
 
-    def of(self, node: Node) -> Result:
+    def of(self, node: Node) -> NodeResult:
         kind = node.policy.type
         if kind == "Chain":
             return self._chain(node)
@@ -56,78 +46,75 @@ class Evaluation:
             return self._max(node)
         if kind == "Schedule":
             return self._schedule(node)
-        result = self._callout(node) if kind in CALLOUT_TYPES else self._arithmetic(node)
+        result = self._callout(node) if kind in CALLOUT_TYPES else self._leaf(node)
         if result.fault:
             self.faults.append(result.fault)
         return result
 
-    def _arithmetic(self, node: Node) -> Result:
-        block = node.policy.block
+    def _leaf(self, node: Node) -> NodeResult:
         try:
-            if isinstance(block, CapacityPolicy):
-                answer = capacity_answer(block, Key(node.policy.type, block.key), self.view)
-            elif isinstance(block, AdaptivePolicy):
-                answer = adaptive_answer(block, self.view, self.demands)
-            else:
-                answer = buffer_answer(block, self.view)
-            return Result(_with_room(answer, self.view))
+            answer = RULES[node.policy.type].answer(node, self._inputs)
         except PolicyError as error:
-            return Result(fault=f"{node.label}: {error}" if node.name else str(error))
+            return NodeResult(fault=Fault(node.label, str(error)) if node.name else error.fault)
+        return NodeResult(_with_room(answer, self._inputs.view))
 
-    def _callout(self, node: Node) -> Result:
-        if node.path not in self.replies:
+    def _callout(self, node: Node) -> NodeResult:
+        if node.path not in self._inputs.replies:
             self.unanswered.append(node)
-            return Result(fault=f"{node.label} has not been asked", holds=True)
-        reply = self.replies[node.path]
+            return NodeResult(fault=Fault(f"{node.label} has not been asked"), may_pass=True)
+        reply = self._inputs.replies[node.path]
         if isinstance(reply, Failure):
-            return Result(fault=f"{node.label} failed: {reply.message}", holds=reply.ticks <= self.failure_threshold)
-        answer = callout_answer(node, reply, self.current, self.view.cordoned)
-        if reply is not None:
-            answer = _with_room(answer, self.view)
+            fault = Fault(f"{node.label} failed", reply.message)
+            return NodeResult(fault=fault, may_pass=reply.ticks <= self._failure_threshold)
+        if reply is None:  # The size that it keeps has room for every server already.
+            return NodeResult(RULES[node.policy.type].answer(node, self._inputs))
+        result = self._leaf(node)
         if isinstance(reply, QueryResult) and reply.partial:
-            return Result(answer, f"{node.label} has partial data: {reply.partial.removesuffix('.')}", holds=True)
-        return Result(answer)
+            fault = Fault(f"{node.label} has partial data", reply.partial.removesuffix("."))
+            return NodeResult(result.answer, fault, may_pass=True)
+        return result
 
-    def _schedule(self, node: Node) -> Result:
-        if not applies(node.policy.block, self.now):
-            return Result()
+    def _schedule(self, node: Node) -> NodeResult:
+        if not applies(node.policy.block, self._inputs.now):
+            return NodeResult()
         result = self.of(node.children()[0])
         if result.answer is None:
             return result
-        edge = next_edge(node.policy.block, self.now)
-        reason = f"{node.label} applies" + (f" until {to_timestamp(edge)}." if edge < LAST_TIME else ".")
-        reasons = (reason, *result.answer.reasons)
+        edge = next_edge(node.policy.block, self._inputs.now)
+        until = f" until {to_timestamp(edge)}" if edge < LAST_TIME else ""
+        reasons = (f"{node.label} applies{until}.", *result.answer.reasons)
         answer = replace(result.answer, applied_policy="Schedule", reasons=reasons, scheduled=True)
-        return replace(result, answer=answer)
+        return result._replace(answer=answer)
 
-    def _max(self, node: Node) -> Result:
-        results = [(child, self.of(child)) for child in node.children()]
-        answers = [(child, result.answer) for child, result in results if result.answer]
-        failed = [result for _, result in results if result.fault]
-        answer = None
-        if answers:
-            child, best = max(answers, key=lambda pair: pair[1].replicas)
-            figures = ", ".join(f"{each.label} {its.replicas}" for each, its in answers)
-            answer = replace(
-                _through(node, child, best, f"The largest wins: {figures}."),
-                unclamped=max(its.unclamped for _, its in answers),
-                scheduled=any(its.scheduled for _, its in answers),
-                needs=_all_needs([its for _, its in answers]),
-            )
-        return Result(answer, failed[0].fault if failed else None, any(each.holds for each in failed))
+    def _max(self, node: Node) -> NodeResult:
+        """Uses the largest answer. If an entry fails, that is only a floor."""
+        answered: list[tuple[Node, Answer]] = []
+        fault = None
+        may_pass = False
+        for child in node.children():
+            result = self.of(child)
+            if result.answer:
+                answered.append((child, result.answer))
+            if result.fault:
+                fault = fault or result.fault
+                may_pass = may_pass or result.may_pass
+        return NodeResult(_largest(node, answered) if answered else None, fault, may_pass)
 
-    def _chain(self, node: Node) -> Result:
+    def _chain(self, node: Node) -> NodeResult:
         """Uses the first entry that answers. After a fault, a smaller fallback waits until the fault has lasted."""
-        best, fault, holds = None, None, False
+        best = None
+        fault = None
+        may_pass = False
         for child in node.children():
             result = self.of(child)
             if result.answer and (best is None or result.answer.replicas > best.replicas):
-                best = _through(node, child, result.answer, f"The chain uses {child.label}.")
+                best = _as_parents(node, child, result.answer, f"The chain uses {child.label}.")
             if result.fault:
-                fault, holds = fault or result.fault, holds or result.holds
+                fault = fault or result.fault
+                may_pass = may_pass or result.may_pass
             elif result.answer:
-                return Result(best, fault if holds else None)
-        return Result(best, fault)
+                return NodeResult(best, fault if may_pass else None)
+        return NodeResult(best, fault)
 
 
 def _with_room(answer: Answer, view: CapacityView) -> Answer:
@@ -136,7 +123,9 @@ def _with_room(answer: Answer, view: CapacityView) -> Answer:
     Pending-delete servers are added only while they do not outnumber the answer. Otherwise a target whose new servers
     were all marked for deletion would grow without end.
     """
-    places = len(view.draining) + (len(view.pending_delete) if len(view.pending_delete) <= answer.replicas else 0)
+    places = len(view.draining)
+    if len(view.pending_delete) <= answer.replicas:
+        places += len(view.pending_delete)
     if not places or answer.replicas <= view.size:
         return answer
     reason = f"Those left out still take up {places} of the replicas, which makes {answer.replicas + places}."
@@ -148,32 +137,50 @@ def _with_room(answer: Answer, view: CapacityView) -> Answer:
     )
 
 
+def _largest(node: Node, answered: list[tuple[Node, Answer]]) -> Answer:
+    winner, best = max(answered, key=lambda pair: pair[1].replicas)
+    figures = ", ".join(f"{child.label} {answer.replicas}" for child, answer in answered)
+    answers = [answer for _, answer in answered]
+    return replace(
+        _as_parents(node, winner, best, f"The largest wins: {figures}."),
+        unclamped=max(answer.unclamped for answer in answers),
+        scheduled=any(answer.scheduled for answer in answers),
+        needs=_all_needs(answers),
+    )
+
+
 def _all_needs(answers: list[Answer]) -> tuple[Need, ...]:
     """Returns the buffers of a Max. Its largest maximum is the one that binds, and a callout's answer is a minimum."""
     needs = [need for answer in answers for need in answer.needs]
-    least = max((each.replicas for each in answers if not each.needs), default=0)
+    least = max((answer.replicas for answer in answers if not answer.needs), default=0)
     maxima = [need.most for need in needs if need.most is not None]
     most = max([least, *maxima]) if len(maxima) == len(needs) else None
     return tuple(need._replace(least=max(need.least, least), most=most) for need in needs)
 
 
-def _through(parent: Node, child: Node, answer: Answer, reason: str) -> Answer:
+def _as_parents(parent: Node, child: Node, answer: Answer, reason: str) -> Answer:
     """Returns a child's answer as its parent's, with the entry named in `applied_policy`."""
     entry_id = child.name.removeprefix(f"{parent.name}/") if parent.name else child.name
     applied = f"{parent.policy.type}:{entry_id}:{child.policy.type}"
     return replace(answer, applied_policy=applied, reasons=(reason, *answer.reasons))
 
 
+def leaves_of(policy: Policy) -> list[tuple[Node, PolicyRule]]:
+    """Returns every leaf of a policy with its rule, whether or not it applies now."""
+    return [(node, RULES[node.policy.type]) for node in policy.nodes if node.policy.type not in COMBINING_TYPES]
+
+
 def keys_named(policy: Policy, template: Mapping[Key, Usage] | None = None) -> list[Key]:
     """Returns the counters and lists that any part of the policy reads, whether or not that part applies now.
 
-    An Adaptive policy does not say which of the two its key is. Without a template to tell, it names both.
+    Adaptive's come last. It does not say whether its key is a counter or a list, so without a template it names both.
     """
-    named = [Key(each.type, each.block.key) for _, _, each in policy.nodes if isinstance(each.block, CapacityPolicy)]
-    for block in adaptive_in(policy):
-        if key := key_in(block, template or {}):
-            named += [key, Key("List", key.name)] if template is None else [key]
-    return list(dict.fromkeys(named))
+    named: list[Key] = []
+    guessed: list[Key] = []
+    for node, rule in leaves_of(policy):
+        keys = guessed if node.policy.type == "Adaptive" else named
+        keys += rule.keys(node, template)
+    return list(dict.fromkeys(named + guessed))
 
 
 def adaptive_in(policy: Policy) -> list[AdaptivePolicy]:

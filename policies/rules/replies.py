@@ -6,7 +6,7 @@ from fractions import Fraction
 from typing import Any
 
 from crds.base import FieldPath
-from policies.rules.buffer import divide_up
+from policies.rules.arithmetic import divide_up
 from policies.scale_down.strategies import strategy_for
 from policies.servers import Key
 from policies.snapshot import Snapshot
@@ -32,8 +32,6 @@ class QueryResult:
 
 # A number is a size, or for Prometheus the query's result. None is "keep the size".
 Reply = int | Fraction | QueryResult | Failure | None
-
-
 Replies = Mapping[FieldPath, Reply]
 
 

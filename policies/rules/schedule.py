@@ -8,6 +8,7 @@ from crds.parsing.cron_search import nearest_start
 
 # `between.end` is the last moment that is inside.
 _INSTANT = 1e-3
+_MAX_JOINED_WINDOWS = 1000
 
 
 def window_from(timetable: Timetable, moment: float) -> Window | None:
@@ -22,8 +23,10 @@ def window_from(timetable: Timetable, moment: float) -> Window | None:
 
 def _search(timetable: ParsedTimetable, moment: float) -> tuple[Window | None, float]:
     """Returns the window for `moment`, and the time until which that stays the answer."""
-    cron, duration = timetable.cron, timetable.duration
-    first, last = timetable.start, timetable.end + _INSTANT
+    cron = timetable.cron
+    duration = timetable.duration
+    first = timetable.start
+    last = timetable.end + _INSTANT
     moment = max(moment, first)
     if moment >= last or (isinstance(cron, Cron) and not (cron.ever_fires and duration > 0)):
         return None, inf
@@ -41,6 +44,7 @@ def _search(timetable: ParsedTimetable, moment: float) -> tuple[Window | None, f
 
 
 def applies(timetable: Timetable, now: float) -> bool:
+    """Whether a window is open, or opens within the lead time."""
     window = window_from(timetable, now)
     return window is not None and window.start - timetable.parsed.lead <= now
 
@@ -57,7 +61,7 @@ def next_edge(timetable: Timetable, now: float) -> float:
 def upcoming(timetable: Timetable, now: float, count: int) -> list[Window]:
     """Returns the next `count` windows. Those that touch are joined into one, as far as a thousand of them go."""
     windows: list[Window] = []
-    for _ in range(1000):
+    for _ in range(_MAX_JOINED_WINDOWS):
         window = window_from(timetable, now) if now < inf else None
         if window is None:
             break

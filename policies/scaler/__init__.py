@@ -1,5 +1,8 @@
-"""One autoscaler as a state machine with no I/O and no clock. The controller, the simulator and what-if drive it.
+"""One autoscaler as a state machine, with no I/O and no clock. The controller, the simulator and what-if drive it.
 
-A driver tells a `Scaler` what happens with `observe(event)`, and calls `step(snapshot, now)` when a server changes and
-at `wake_at`. Each `Step` holds a decision, and says whether the target may shrink and whether callouts are due.
+A driver tells a `scaler.Scaler` what happens with `observe`, and calls `step` when a server changes and at `wake_at`.
+Most steps end in `shortcut`, which rules growth out from the running totals. The others ask the policy
+(`recommendation`), take its answer through the `stages`, and remember it for later windows (`history`, `wind_down`).
+The `results.Step` that comes back says what size the target should have, whether it may shrink now, and which callouts
+and cordons are due. A simulation steps so often that the Scaler keeps answers for it, in `reuse`.
 """

@@ -1,12 +1,14 @@
 """What a driver can tell a Scaler. Times are seconds since 1970, by the driver's own clock."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from crds.fleetautoscaler import FleetAutoscaler
+from policies.census import Members
+from policies.demand.learning import DemandSeen as DemandSeen
 from policies.pools.pool import Membership
 from policies.rules.replies import Question, Replies
-from policies.servers import Key
+from policies.servers import Server
+from policies.targets import Target
 
 
 @dataclass(slots=True)
@@ -27,26 +29,43 @@ class ServersChanged:
 
 
 @dataclass(slots=True)
-class DemandSeen:
-    """What a change to a server tells Adaptive policies. The key None stands for whole servers."""
+class ServerUpdated:
+    """Tells how one server has changed or gone, for Adaptive, `retire` and `allocatable`.
+
+    A driver that keeps no record of each server sends `DemandSeen` instead.
+    """
 
     at: float
-    requests: Mapping[Key | None, int]
-    # The keys in which nothing is free from now on.
-    exhausted: Collection[Key | None]
-    # How long the server took to start, if it has just become Ready.
-    startup_seconds: float | None = None
-    # Slots that players have freed for others. A negative number is of free slots that ended with their server.
-    freed: Mapping[Key | None, int] = field(default_factory=dict)
-    # How long it waited for a node, before its start.
-    node_wait_seconds: float = 0.0
+    old: Server
+    new: Server | None
+    # The target's servers after the change.
+    members: Members
+    # None if it can't be read.
+    target: Target | None
+    # The change happened while the watch was broken.
+    late: bool = False
 
 
 @dataclass(slots=True)
 class PoolChanged:
     """The autoscaler has joined a FleetPool, or with None left it."""
 
-    seat: Membership | None
+    membership: Membership | None
+
+
+@dataclass(slots=True)
+class TookOver:
+    """This process now acts for the autoscaler. As a standby it may have missed the size before a window opened."""
+
+    # As it is stored.
+    status: object
+
+
+@dataclass(slots=True)
+class TimePassed:
+    """The time of a tick has come while the driver can't step, so the tick stays due and the next is planned."""
+
+    at: float
 
 
 @dataclass(slots=True)
@@ -91,8 +110,11 @@ class ScaleDownFailed:
 Event = (
     SpecChanged
     | ServersChanged
+    | ServerUpdated
     | DemandSeen
     | PoolChanged
+    | TookOver
+    | TimePassed
     | Replied
     | EventsMissed
     | UncordonFailed

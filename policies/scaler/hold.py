@@ -21,8 +21,10 @@ def maximum_of(spec: FleetAutoscalerSpec, template: Mapping[Key, Usage]) -> Maxi
 
     Of several policies the largest counts, whether or not it applies now. So no hold is cut when a schedule closes.
     """
+    limits = []
     leaves = [_leaf_maximum(node, template) for node in spec.policy.nodes if not node.children()]
-    limits = [max(filter(None, leaves))] if leaves and all(leaves) else []
+    if leaves and all(leaves):
+        limits.append(max(filter(None, leaves)))
     if spec.max_replicas is not None:
         limits.append(Maximum(spec.max_replicas, f"spec.maxReplicas {spec.max_replicas}"))
     return min(limits, default=None)
@@ -31,10 +33,11 @@ def maximum_of(spec: FleetAutoscalerSpec, template: Mapping[Key, Usage]) -> Maxi
 def _leaf_maximum(node: Node, template: Mapping[Key, Usage]) -> Maximum | None:
     block = node.policy.block
     if isinstance(block, CapacityPolicy):
-        if not (each := template.get(Key(node.policy.type, block.key), ABSENT).capacity):
+        per_server = template.get(Key(node.policy.type, block.key), ABSENT).capacity
+        if not per_server:
             return None
-        setting = f"the policy's maxCapacity {block.max_capacity} at {each} a server"
-        return Maximum(max(1, block.max_capacity // each), setting)
+        setting = f"the policy's maxCapacity {block.max_capacity} at {per_server} a server"
+        return Maximum(max(1, block.max_capacity // per_server), setting)
     most = getattr(block, "max_replicas", None)  # Webhook and Wasm have none.
     return None if most is None else Maximum(most, f"the policy's maxReplicas {most}")
 

@@ -6,16 +6,18 @@ from dataclasses import dataclass, field, replace
 from crds.fields.policy import Node
 from crds.fleetautoscaler import FleetAutoscaler
 from crds.parsing.problems import shown
-from policies.decision import Answer
+from policies.decision import Answer, Fault
 from policies.demand import Demand
 from policies.model.capacities import agreed_capacities, with_capacities
+from policies.model.use import occupied_by
 from policies.retire.causes import Cause
 from policies.retire.exclusions import find_exclusions, may_exclude
 from policies.retire.memory import RetireMemory
 from policies.retire.room import to_reopen
 from policies.rules.evaluation import Evaluation, keys_named
 from policies.rules.replies import Replies
-from policies.scale_down.protection import occupancy, unknown_names
+from policies.rules.rule import PolicyInputs
+from policies.scale_down.protection import unknown_names
 from policies.scale_down.strategies import strategy_for
 from policies.scale_down.strategy import ScaleDownStrategy
 from policies.scale_down.workload import long_unreachable
@@ -46,7 +48,7 @@ class Recommendation:
     # The capacities that the servers agree on, where they are not the template's.
     capacities: Mapping[Key, int] = field(default_factory=dict)
     unanswered: tuple[Node, ...] = ()
-    faults: tuple[str, ...] = ()
+    failures: tuple[Fault, ...] = ()
     # Why the rules of `retire` want servers out of service, by name.
     causes: Mapping[str, Cause] = field(default_factory=dict)
     # Sentences on how the servers were counted.
@@ -62,7 +64,8 @@ def recommend(
     memory: RetireMemory | None = None,
 ) -> Recommendation:
     """Asks the policy, with new servers at the capacity that they will have, and unreachable ones as not spare."""
-    if snapshot.members.steered and (unreachable := long_unreachable(snapshot, now)):
+    unreachable = long_unreachable(snapshot, now) if snapshot.members.steered else None
+    if unreachable:
         snapshot = replace(snapshot, unreachable=unreachable)
     keys = keys_named(autoscaler.spec.policy) if autoscaler.protects_occupied else ()
     capacities = agreed_capacities(snapshot, keys, now)
@@ -92,7 +95,9 @@ def _ask_with_cordons(
     recommendation = _ask(autoscaler, snapshot, now, replies, demands)
     if exclusions.rules and exclusions.rules.surplus and now >= memory.cannot_reopen_until:
         answer = recommendation.answer
-        if reopening := to_reopen(snapshot, answer.needs if answer and not recommendation.fault else None):
+        needs = answer.needs if answer and not recommendation.fault else None
+        reopening = to_reopen(snapshot, needs)
+        if reopening:
             snapshot = replace(snapshot, reopening={server.name for server in reopening})
             recommendation = _ask(autoscaler, snapshot, now, replies, demands)
     return replace(recommendation, causes=exclusions.causes, notes=exclusions.notes(snapshot))
@@ -101,21 +106,29 @@ def _ask_with_cordons(
 def _ask(
     autoscaler: FleetAutoscaler, snapshot: Snapshot, now: float, replies: Replies, demands: Mapping[str, Demand]
 ) -> Recommendation:
-    spec, target, protected = autoscaler.spec, snapshot.target, protected_keys(autoscaler)
+    spec = autoscaler.spec
+    target = snapshot.target
+    protected = protected_keys(autoscaler)
     strategy = strategy_for(snapshot, protected, spec.scale_down)
     if target.deleting:
         return Recommendation(strategy, note=f"{target.id} is being deleted.", resizable=False)
     if refused := strategy.refusal(spec):
         return Recommendation(strategy, error=refused[1], resizable=False)
-    view, keys = strategy.view, [*keys_named(spec.policy), *protected]
-    evaluation = Evaluation(view, target.replicas, now, replies, spec.failure_threshold, demands)
-    result = evaluation.of(spec.policy.nodes[0])
-    answer, unanswered, faults = result.answer, tuple(evaluation.unanswered), tuple(evaluation.faults)
-    if answer is None and result.fault:
-        return Recommendation(strategy, error=result.fault, unanswered=unanswered, faults=faults)
+
+    view = strategy.view
+    evaluation = Evaluation(PolicyInputs(view, target.replicas, now, replies, demands), spec.failure_threshold)
+    answer, fault, _ = evaluation.of(spec.policy.nodes[0])
+    unanswered = tuple(evaluation.unanswered)
+    failures = tuple(evaluation.faults)
+    if answer is None and fault:
+        return Recommendation(strategy, error=str(fault), unanswered=unanswered, failures=failures)
     if answer is None and spec.scale_to_zero is None:
         return Recommendation(strategy, note="No schedule applies, so the size stays as it is.", active=False)
-    in_use = bool((answer and answer.scheduled) or view.pinned) or any(occupancy(s, target, keys) for s in view.order)
+
+    in_use = bool(view.pinned or (answer and answer.scheduled))
+    if not in_use:
+        keys = [*keys_named(spec.policy), *protected]
+        in_use = any(occupied_by(server, target, keys) for server in view.order)
     misnamed = _unknown_keys_error(autoscaler, snapshot)  # It stops shrinking, and lets growth go on.
     return Recommendation(
         strategy,
@@ -124,10 +137,10 @@ def _ask(
         note="" if answer else "No schedule applies.",
         active=answer is not None,
         may_sleep=spec.scale_to_zero is not None,
-        fault=result.fault or misnamed,
+        fault=str(fault) if fault else misnamed,
         in_use=in_use,
         unanswered=unanswered,
-        faults=(*faults, misnamed) if misnamed else faults,
+        failures=(*failures, Fault(misnamed)) if misnamed else failures,
     )
 
 

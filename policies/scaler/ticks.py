@@ -10,7 +10,8 @@ class Ticks:
     """A tick stays `due` until it is taken, so one that falls in an outage is not lost.
 
     `spread`, from 0 to 1, brings the ticks forward by that share of a period, half in each of the first two. So
-    autoscalers that start together don't go on ticking together.
+    autoscalers that start together don't go on ticking together. Without `on_edges`, only the sync period
+    brings ticks.
     """
 
     def __init__(
@@ -31,23 +32,39 @@ class Ticks:
         self._next_sync = now + self._period - self._head_start
         self._plan(now)
 
-    def advance(self, now: float) -> None:
-        """Makes a tick due if its time has come, or the clock has been set back."""
+    def advance(self, now: float) -> bool:
+        """Makes a tick due if its time has come, or the clock has been set back.
+
+        Returns whether a schedule or the hold may apply differently from before.
+        """
         if self._last <= now < self._next_change:
-            return
+            return False
+        edge = self._next_edge
         if now >= self._next_sync:
-            self._next_sync += self._period * (1 + (now - self._next_sync) // self._period) - self._head_start
-            self._head_start, self.due = 0.0, True
+            periods = 1 + (now - self._next_sync) // self._period
+            self._next_sync += self._period * periods - self._head_start
+            self._head_start = 0.0
+            self.due = True
         elif now < self._last:
-            self._next_sync, self.due = now + self._period, True
-        self.due = self.due or self._on_edges
+            self._next_sync = now + self._period
+            self.due = True
+        elif self._on_edges:
+            self.due = True
         self._plan(now)
+        return self._next_edge != edge
+
+    def take(self) -> bool:
+        """Returns whether a tick is due, and counts it as made."""
+        was_due = self.due
+        self.due = False
+        return was_due
 
     def _plan(self, now: float) -> None:
         self._last = now
-        # Until then, the same schedules and the same hold apply.
-        self.next_edge = (next_change(self._policy, now) if self._policy else None) or inf
-        if now < self._hold_ends_at < self.next_edge:
-            self.next_edge = self._hold_ends_at
-        self._next_change = min(self._next_sync, self.next_edge)
+        # Until the next edge, the same schedules and the same hold apply.
+        schedule_edge = next_change(self._policy, now) if self._policy else None
+        self._next_edge: float = schedule_edge or inf
+        if now < self._hold_ends_at < self._next_edge:
+            self._next_edge = self._hold_ends_at
+        self._next_change = min(self._next_sync, self._next_edge)
         self.next_at = self._next_change if self._on_edges else self._next_sync

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from crds.fields.wind_down import EarlierSize, WindDown
 from policies.decision import Answer
+from policies.scaler.draft import Draft
 from policies.scaler.recommendation import Recommendation
 
 
@@ -39,14 +40,22 @@ def _size_to_return_to(recommendation: Recommendation, earlier: WindDown) -> Ear
     return earlier.before_schedule or earlier.before_hold
 
 
-def after_step(
-    earlier: WindDown | None, recommendation: Recommendation, *, current: int, unheld: int, size: int, is_held: bool
-) -> WindDown | None:
-    """Returns what to remember after a decision for `size`, which would have been `unheld` without a hold."""
+def way_back(wind_down: WindDown | None) -> tuple[int, int] | None:
+    """Returns the size to return to after a schedule, and the spare servers to keep meanwhile."""
+    before = wind_down.before_schedule if wind_down else None
+    return (before.replicas, before.spare) if before else None
+
+
+def after_step(earlier: WindDown | None, draft: Draft) -> WindDown | None:
+    """Returns what to remember after a step. It is the same object if nothing has changed."""
+    recommendation = draft.recommendation
     answer = recommendation.answer
+    is_held = draft.hold is not None
     is_scheduled = answer is not None and answer.scheduled
     if not (earlier or is_held or is_scheduled) or not recommendation.resizable:
         return earlier
+
+    current = draft.current
     before_schedule = earlier.before_schedule if earlier else None
     before_hold = earlier.before_hold if earlier else None
     is_sound = _is_sound(recommendation)
@@ -58,15 +67,17 @@ def after_step(
     elif is_sound:
         before_schedule = None
     if is_sound:
+        without_hold = current if draft.recommended is None else draft.recommended
         peak = before_hold.peak if before_hold else current
-        before_hold = _noted(recommendation, unheld, peak) if is_held else None
+        before_hold = _noted(recommendation, without_hold, peak) if is_held else None
     elif is_held and before_hold is None:
         before_hold = _noted(recommendation, current, current)
     if not (before_schedule or before_hold):
         return None
-    if answer or size > current:
-        before_schedule = _raised_to(before_schedule, size)
-        before_hold = _raised_to(before_hold, size)
+
+    if answer or draft.size > current:
+        before_schedule = _raised_to(before_schedule, draft.size)
+        before_hold = _raised_to(before_hold, draft.size)
     if earlier and before_schedule is earlier.before_schedule and before_hold is earlier.before_hold:
         return earlier
     return WindDown.model_construct(before_schedule=before_schedule, before_hold=before_hold)
@@ -95,4 +106,5 @@ def _unless_over(before: EarlierSize | None, current: int, *, may_be_raised: boo
 
 
 def _raised_to(before: EarlierSize | None, size: int) -> EarlierSize | None:
+    """Records a new peak."""
     return before.model_copy(update={"peak": size}) if before and size > before.peak else before

@@ -7,7 +7,7 @@ from crds.fleetautoscaler import FleetAutoscaler, TargetId
 from policies.census import Members
 from policies.engine import decide
 from policies.rules.replies import Failure
-from policies.scaler.history import History
+from policies.scaler.history import SizeHistory
 from policies.servers import Server
 from policies.snapshot import Snapshot, Target
 from tests.support.decisions import decision
@@ -16,7 +16,7 @@ from tests.support.manifests import autoscaler, buffer, chain, fleet, schedule, 
 
 def sizes(manifest, size, allocated_by_time, replies=None, **past):
     """The size after a tick at each time."""
-    model, history, result = FleetAutoscaler.model_validate(manifest), History(size, **past), []
+    model, history, result = FleetAutoscaler.model_validate(manifest), SizeHistory(size, **past), []
     for now, allocated in allocated_by_time.items():
         members = Members(Server(str(index), "Allocated") for index in range(allocated))
         history.note_size(size, now)

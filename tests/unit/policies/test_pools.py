@@ -37,34 +37,34 @@ def member(in_use, need, placed, may_add=0):
     return Member(in_use, in_use + need, Claim(0, need, may_add), True, placed, placed, max(0, need - placed))
 
 
-def test_giving_way_that_does_not_help_costs_one_server_for_a_while_and_ever_more_seldom():
+def test_preemption_that_does_not_help_costs_one_server_for_a_while_and_ever_more_seldom():
     way, members, given_at = Preemption(), {"stuck": member(2, 5, 0), "other": member(0, 8, 8)}, []
     for now in range(4 * 3600):
-        way.look(members, now)
+        way.reconcile(members, now)
         assert way.ceilings in ({}, {"other": 7})
         given_at += [now] * bool(way.ceilings)
     starts = [each for each in given_at if each - 1 not in given_at]
     assert (starts, len(given_at)) == ([10, 700, 1990, 4480, 9370], 5 * 90)
 
 
-def test_once_giving_way_has_helped_the_next_time_gives_a_fair_share():
+def test_once_preemption_has_helped_the_next_time_gives_a_fair_share():
     way, members = Preemption(), {"stuck": member(2, 8, 0), "other": member(0, 8, 8), "rival": member(0, 2, 1)}
-    way.look(members, 0), way.look(members, 10)
+    way.reconcile(members, 0), way.reconcile(members, 10)
     assert way.ceilings == {"other": 7, "rival": 1}
     members |= {"stuck": member(2, 8, 1), "other": member(0, 8, 7)}
-    way.look(members, 15)
+    way.reconcile(members, 15)
     assert way.ceilings == {}
-    way.look(members, 25)
+    way.reconcile(members, 25)
     assert way.ceilings == {"other": 4, "rival": 1}
 
 
 def test_nobody_gives_way_to_a_fleet_whose_servers_keep_coming_or_while_one_is_unknown():
     way = Preemption()
     for now in range(100):
-        way.look({"busy": member(now, 5, 0), "other": member(0, 8, 8)}, now)
+        way.reconcile({"busy": member(now, 5, 0), "other": member(0, 8, 8)}, now)
         assert way.ceilings == {}
     for now in range(100, 200):
-        way.look({"busy": member(9, 5, 0), "other": member(0, 8, 8), "unknown": Member(is_known=False)}, now)
+        way.reconcile({"busy": member(9, 5, 0), "other": member(0, 8, 8), "unknown": Member(is_known=False)}, now)
         assert way.ceilings == {}
 
 
@@ -94,7 +94,7 @@ def test_a_scheduler_that_puts_the_replacements_back_makes_no_loop(busy, max_tri
     repacker, members, tries, chance = Repacker(), {"a": member(4, 2, 2, 9)}, count(), Random(0)
     for now in range(0, 86_400, 5):
         layout = PINNED | {"n0": NodeUse(4 + busy * chance.randrange(3), {})}
-        repacker.look(members, lambda layout=layout: layout, 0, now)
+        repacker.reconcile(members, lambda layout=layout: layout, 0, now)
         if repacker.spares:
             next(tries)
         members["a"] = member(4, 2, repacker.spares.get("a", 2), 9)
@@ -103,10 +103,10 @@ def test_a_scheduler_that_puts_the_replacements_back_makes_no_loop(busy, max_tri
 
 def test_members_that_begin_and_end_a_repack_step_in_a_repeatable_order():
     shared, names = Pool(FleetPool.model_validate(pool())), list("abcdefghijkl")
-    shared.members = {name: member(4, 2, 2) for name in names}
+    shared.sync_members({name: member(4, 2, 2) for name in names})
     shared.repacker.spares = dict.fromkeys(names, 3)
     assert list(shared.due().items()) == [(name, False) for name in names]
-    shared.look(0, dict)
+    shared.reconcile(0, dict)
     assert list(shared.due().items()) == [(name, True) for name in names]
 
 

@@ -1,4 +1,4 @@
-"""The rules of `retire` on simulated lobbies, with the example of docs/lobbies.md among them."""
+"""The rules of `retire` on simulated lobbies, with the example of docs/guide/lobbies.md among them."""
 
 import json
 import re
@@ -29,7 +29,7 @@ def play(trace, matchmaker, retire, buffer_size=60):
 def test_the_pages_night_costs_less_with_its_rules_and_turns_nobody_away(cli, write, monkeypatch):
     monkeypatch.chdir(ROOT)
     page, example = (
-        (ROOT / "docs/lobbies.md").read_text(),
+        (ROOT / "docs/guide/lobbies.md").read_text(),
         list(yaml.safe_load_all((ROOT / "examples/hub.yaml").read_text())),
     )
     assert yaml.safe_load(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1]) == example[1]

@@ -157,22 +157,27 @@ async def by_the_controller(story):
 class CallingScaler(VirtualScaler):
     """Makes the callouts that the simulator has no way to make."""
 
-    def step(self, now):
-        if super().step(now):
-            snapshot = self._fleet.snapshot(replace(self._target, replicas=self.replicas))
+    def step(self, now, is_follow_up=False):
+        if super().step(now, is_follow_up):
+            snapshot = self._fleet.snapshot(self._target)
             question, scaler = Question.about(snapshot), self.scaler
             request, caller = (
                 scale_request(self._target, question, None),
                 CallerStandIn(callouts(self.story, lambda: now)),
             )
-            asking = one_round(caller, request, lambda so_far: scaler.unanswered(snapshot, now, so_far), scaler.replies)
+            asking = one_round(
+                caller,
+                request,
+                lambda so_far: scaler.preview(snapshot, now, replies=so_far).decision.unanswered,
+                scaler.status.replies,
+            )
             scaler.observe(events.Replied(now, run_virtually(asking), question))
 
 
 class Unwatched:
     """Takes the scaler's place while the watch is broken. A Fleet's own controller still replaces servers."""
 
-    sees_events, moves_wake, scaler = True, True, SimpleNamespace(wake_at=inf)
+    observes, scaler = True, SimpleNamespace(wake_at=inf)
 
     def __init__(self, held, fleet, refills):
         self.held, self.replicas, self.missed = held, held.replicas, False
@@ -241,7 +246,7 @@ class TroubledReplay(Replay):
         if missed:
             scaler.observe(events.EventsMissed(self._now))
             scaler.observe(events.ServersChanged(self._now))
-        scaler.prepare(self._fleet.snapshot(self._target), self._now)
+        scaler.preview(self._fleet.snapshot(self._target), self._now)
         scaler.observe(events.StepWanted())
 
 

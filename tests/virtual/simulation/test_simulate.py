@@ -6,7 +6,6 @@ import yaml
 
 from autoscaler import load_objects
 from autoscaler.simulation.replay import SimulationConfig
-from autoscaler.simulation.scaler import VirtualScaler
 from autoscaler.simulation.simulate import Scenario, simulate
 from autoscaler.simulation.tune import first_that
 from autoscaler.simulation.workload import make_workload
@@ -103,17 +102,8 @@ MIXED = [
 @pytest.mark.parametrize("scaler", MIXED, ids=lambda each: each["spec"]["policy"]["type"])
 def test_kept_answers_equal_deciding_afresh_with_every_idle_server(scaler, monkeypatch):
     short = WAVE.between(0, HOUR / 2)
-    quick, answer = runs(short, scaler), VirtualScaler._recommend
-
-    def afresh(self, now):
-        self._recommendations.clear()
-        fleet_ = self._fleet
-        with monkeypatch.context() as patched:
-            whole = fleet_.snapshot(self._target)
-            patched.setattr(fleet_, "in_use_only", lambda _: whole)
-            return answer(self, now)
-
-    monkeypatch.setattr(VirtualScaler, "_recommend", afresh)
+    quick = runs(short, scaler)
+    monkeypatch.setattr("policies.scaler.reuse.KeptAnswers.situation", lambda *_: None)
     assert runs(short, scaler) == quick
 
 
