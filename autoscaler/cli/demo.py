@@ -91,5 +91,5 @@ async def _play(client: "Client", reader: "Reader", url: str, seconds: int) -> s
     with DemoScreen(TOURNAMENT) as screen:
         summary = await tournament(client, screen.draw)
     lasted = round(time.time() - began)
-    sum_up_tournament(summary, await reader.story(KEY, When(lasted)), f"{lasted}s")
+    sum_up_tournament(summary, await reader.history(KEY, When(lasted)), f"{lasted}s")
     return page + Range("", began, began + lasted + 2).query()

@@ -67,11 +67,9 @@ def why(
     context: Context = None,
 ) -> None:
     """Say when a fleet had nothing free, why, and what would have prevented it."""
-    import msgspec
-
-    from autoscaler.cli.output.why import show_why
+    from autoscaler.cli.output.why import show_why, why_json
     from autoscaler.history.client import When
-    from autoscaler.history.why import story_at
+    from autoscaler.history.why import history_at
 
     if at is not None and since is not None:
         raise typer.BadParameter("give --at or --since, not both")
@@ -81,12 +79,12 @@ def why(
     async def question(reader: "Reader") -> "tuple[ObjectKey, History, list[dict[str, Any]]]":
         key = await reader.locate(name, namespace)
         if moment is None:
-            return key, await reader.story(key, When(seconds)), []
-        return key, *await story_at(reader, key, moment)
+            return key, await reader.history(key, When(seconds)), []
+        return key, *await history_at(reader, key, moment)
 
     key, story, nearby = read(question, controller, kubeconfig, context)
     if output is Format.json:
-        print_json(key._asdict() | msgspec.to_builtins(story) | {"nearby": nearby})
+        print_json(why_json(key, story, nearby))
     else:
         show_why(key, story, nearby, moment, since or "12h")
 

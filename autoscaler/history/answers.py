@@ -1,18 +1,35 @@
-"""Defines the JSON that the history routes answer with. Times are seconds since 1970, unless they are strings."""
+"""Defines the JSON that the history routes answer with. Times are seconds since 1970, unless they are strings.
+
+Notes and texts are for people. Whatever a program acts on has a code, which is left out where it does not apply.
+"""
 
 from typing import Any
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from autoscaler.history.entries import ServerEvent
 
 ROOT = "/history/v1/autoscalers"
 MAX_SECONDS = 15 * 86_400
 MAX_POINTS = 720
-MAX_SHORTAGES, MAX_DECISIONS, MAX_MARKS = 500, 200, 200
-# A page of demand ends with the block that takes it past this many happenings or samples.
-PAGE_HAPPENINGS = 100_000
+MAX_SHORTAGES = 500
+MAX_DECISIONS = 200
+MAX_MARKS = 200
+# A page of demand ends with the block that takes it past this many events or samples.
+PAGE_EVENTS = 100_000
 NOT_OURS = "This controller no longer acts on the autoscaler, so its record has ended."
+
+# The problems of an answer. The controller no longer acts on the autoscaler.
+ENDED = "Ended"
+# The answer is empty because the record can't be read, and not because nothing happened.
+UNREADABLE = "Unreadable"
+# No controller was reached, so the reader has made the answer from the autoscaler's status.
+FROM_STATUS = "FromStatus"
+# The reason of the mark before which the record is of another target.
+RETARGETED = "Retargeted"
+# The reason of a 404 from a controller that serves the routes.
+UNKNOWN_AUTOSCALER = "UnknownAutoscaler"
 
 
 class _Struct(msgspec.Struct, rename="camel"):
@@ -88,6 +105,7 @@ class Detail(_Struct):
     # The fullest first.
     nodes: list[NodeNow] = []
     notes: list[str] = []
+    problem: str | UnsetType = UNSET
 
 
 class Gap(_Struct):
@@ -108,6 +126,7 @@ class MarkThen(_Struct):
     # Release, Hold or Spec.
     kind: str
     text: str
+    reason: str | UnsetType = UNSET
 
 
 class History(_Struct):
@@ -119,6 +138,7 @@ class History(_Struct):
     marks: list[MarkThen] = []
     unobserved: list[Gap] = []
     notes: list[str] = []
+    problem: str | UnsetType = UNSET
 
 
 class Timeline(_Struct):
@@ -141,12 +161,13 @@ class Timeline(_Struct):
     requests: list[float | None] = []
     estimated_misses: list[float | None] = []
     notes: list[str] = []
+    problem: str | UnsetType = UNSET
 
 
 class Observed(_Struct):
     """Holds a time in which every request was seen, and the totals over it.
 
-    The happenings from the millisecond of its start on are its own, and none of them is counted in `demand`.
+    The events from the millisecond of its start on are its own, and none of them is counted in `demand`.
     """
 
     start: float
@@ -170,9 +191,18 @@ class DemandPage(_Struct):
     """Holds the requests and start-ups of a range, up to `next`. A span that goes on there is cut in two."""
 
     observed: list[Observed] = []
-    happenings: list[ServerEvent] = []
+    events: list[ServerEvent] = msgspec.field(default_factory=list, name="happenings")
     # Those that overlap the page, as in a History, with none left out.
     shortages: list[dict[str, Any]] = []
     # The `start` to ask for next, or None if this is the last page.
     next: float | None = None
     notes: list[str] = []
+    problem: str | UnsetType = UNSET
+
+    @property
+    def happenings(self) -> list[ServerEvent]:
+        return self.events
+
+
+# The answers about one autoscaler.
+RecordAnswer = Detail | History | Timeline | DemandPage

@@ -18,22 +18,22 @@ _decode_piece = msgspec.msgpack.Decoder(Piece).decode
 _decode_columns = msgspec.msgpack.Decoder(list[list[int | bool | str]]).decode
 
 
-class Summary(NamedTuple):
+class BlockSummary(NamedTuple):
     """Stands for a whole block in a chart of many days, or for a minute of a busy one in a chart of hours."""
 
     stretch: Stretch
     requests: int
 
 
-decode_summary = msgspec.msgpack.Decoder(Summary).decode
-_decode_minutes = msgspec.msgpack.Decoder(list[Summary]).decode
+decode_summary = msgspec.msgpack.Decoder(BlockSummary).decode
+_decode_minutes = msgspec.msgpack.Decoder(list[BlockSummary]).decode
 
 
-def pack_minutes(minutes: list[Summary]) -> bytes | None:
+def pack_minutes(minutes: list[BlockSummary]) -> bytes | None:
     return zlib.compress(_encode(minutes)) if minutes else None
 
 
-def unpack_minutes(packed: bytes | None) -> list[Summary]:
+def unpack_minutes(packed: bytes | None) -> list[BlockSummary]:
     return _decode_minutes(zlib.decompress(packed)) if packed else []
 
 

@@ -11,7 +11,8 @@ from urllib.parse import quote, urlencode
 import aiohttp
 import msgspec
 
-from autoscaler.history.answers import NOT_OURS, ROOT, DemandPage, Detail, History, Overview, Timeline
+from autoscaler.history.answers import ENDED, ROOT, UNKNOWN_AUTOSCALER, DemandPage, Detail, History, Overview, Timeline
+from autoscaler.history.migration import migrate_answer, refusal_reason
 from autoscaler.history.present import trouble_first
 from autoscaler.history.replicas import ask_service, find_services
 from autoscaler.kube.client import Client, Json
@@ -20,8 +21,10 @@ from autoscaler.kube.throttle import Throttle
 from crds.base import LABEL_PATTERN
 
 T = TypeVar("T")
+A = TypeVar("A", Detail, History, Timeline, DemandPage)
 OTHER_SHARDS = "you may not list EndpointSlices everywhere to find the others; give --controller NAMESPACE/SERVICE"
-_SECONDS = 15
+_NO_ROUTES = "it may serve the record only at its --history-listen address, or run with --no-serve-history"
+_TIMEOUT_SECONDS = 15
 
 
 class Unreachable(Exception):
@@ -39,10 +42,14 @@ class When(NamedTuple):
     end: float | None = None
 
     def query(self) -> dict[str, object]:
-        return {"seconds": self.seconds} | ({} if self.end is None else {"end": self.end})
+        if self.end is None:
+            return {"seconds": self.seconds}
+        return {"seconds": self.seconds, "end": self.end}
 
 
-class Source(NamedTuple):
+class Shard(NamedTuple):
+    """Stands for the replicas that act on the same autoscalers."""
+
     name: str
     # It raises ClusterError, or ApiError for a refusal.
     get: Callable[[str], Awaitable[Json]]
@@ -50,96 +57,121 @@ class Source(NamedTuple):
     may_have_siblings: bool = False
 
 
+class Coverage(NamedTuple):
+    """Says which shards are missing from an answer."""
+
+    # Each names a shard that did not answer, and says why.
+    failures: list[str]
+    # Some may not have been found at all.
+    may_lack_shards: bool
+
+
 class Controllers:
     """Asks the controller of each shard. Every method raises Unreachable, and those about one autoscaler Unknown."""
 
-    def __init__(self, find: Callable[[], Awaitable[Sequence[Source]]]) -> None:
+    def __init__(self, find: Callable[[], Awaitable[Sequence[Shard]]]) -> None:
         self._find = find
-        # As of the last question.
-        self.may_lack_shards = False
 
     async def overview(self, namespace: str | None) -> Overview:
-        """A shard that does not answer is named in the notes."""
-        found, failures = await self._ask_all(ROOT, {"namespace": namespace} if namespace else {}, Overview)
-        if not found:
-            raise Unreachable("; ".join(failures) or "it serves no history")
-        rows = {(row.namespace, row.name): row for each in found for row in each.autoscalers}
-        notes = [*(note for each in found for note in each.notes), *(f"Can't reach {each}." for each in failures)]
-        return Overview(found[0].now, trouble_first(rows.values()), notes)
+        """Returns the autoscalers of all shards. A shard that does not answer is named in the notes."""
+        overview, _ = await self.overview_with_coverage(namespace)
+        return overview
+
+    async def overview_with_coverage(self, namespace: str | None) -> tuple[Overview, Coverage]:
+        parts, coverage = await self._ask_all(ROOT, {"namespace": namespace} if namespace else {}, Overview)
+        if not parts:
+            raise Unreachable("; ".join(coverage.failures) or "it serves no history")
+        rows = {(row.namespace, row.name): row for part in parts for row in part.autoscalers}
+        notes = [note for part in parts for note in part.notes]
+        notes += [f"Can't reach {failure}." for failure in coverage.failures]
+        return Overview(parts[0].now, trouble_first(rows.values()), notes), coverage
 
     async def detail(self, key: ObjectKey) -> Detail:
         return await self._ask(key, "", {}, Detail)
 
-    async def story(self, key: ObjectKey, when: When) -> History:
+    async def history(self, key: ObjectKey, when: When) -> History:
         return await self._ask(key, "/story", when.query(), History)
+
+    story = history
 
     async def timeline(self, key: ObjectKey, when: When, points: int) -> Timeline:
         return await self._ask(key, "/timeline", when.query() | {"points": points}, Timeline)
 
     async def demand(self, key: ObjectKey, start: float, end: float) -> AsyncIterator[DemandPage]:
-        at: float | None = start
-        while at is not None:
-            yield (page := await self._ask(key, "/demand", {"start": at, "end": end}, DemandPage))
-            at = page.next if page.next and page.next > at else None
+        while True:
+            page = await self._ask(key, "/demand", {"start": start, "end": end}, DemandPage)
+            yield page
+            if not page.next or page.next <= start:
+                return
+            start = page.next
 
-    async def _ask(self, key: ObjectKey, part: str, query: Mapping[str, object], kind: type[T]) -> T:
-        path = f"{ROOT}/{quote(key.namespace, safe='')}/{quote(key.name, safe='')}{part}"
-        found, failures = await self._ask_all(path, query, kind)
-        if found:  # One that has moved to another shard is in both records.
-            return min(found, key=lambda each: NOT_OURS in getattr(each, "notes", ()))
-        if self.may_lack_shards and not failures:
+    async def _ask(self, key: ObjectKey, route: str, query: Mapping[str, object], kind: type[A]) -> A:
+        path = f"{ROOT}/{quote(key.namespace, safe='')}/{quote(key.name, safe='')}{route}"
+        answers, coverage = await self._ask_all(path, query, kind)
+        for answer in answers:
+            migrate_answer(answer)
+        if answers:  # An autoscaler that has moved to another shard is in both records.
+            return min(answers, key=lambda answer: answer.problem == ENDED)
+        if coverage.failures:
+            raise Unreachable("; ".join(coverage.failures))
+        if coverage.may_lack_shards:
             raise Unreachable(f"none that was found knows {key}, and {OTHER_SHARDS}")
-        raise Unreachable("; ".join(failures)) if failures else Unknown(f"no controller knows an autoscaler {key}")
+        raise Unknown(f"no controller knows an autoscaler {key}")
 
-    async def _ask_all(self, path: str, query: Mapping[str, object], kind: type[T]) -> tuple[list[T], list[str]]:
-        async def ask(source: Source) -> T | str | None:
-            try:
-                async with asyncio.timeout(_SECONDS):
-                    return msgspec.convert(await source.get(f"{path}?{urlencode(query)}"), kind)
-            except TimeoutError:
-                return f"{source.name}: no answer in {_SECONDS} s"
-            except msgspec.ValidationError as error:
-                return f"{source.name}: that is not an answer of fleetscale's ({error})"
-            except ClusterError as error:
-                if isinstance(error, ApiError) and error.status == 404 and "knows no autoscaler" in str(error):
-                    return None
-                return f"{source.name}: {error}{_hint(error)}"
+    async def _ask_all(self, path: str, query: Mapping[str, object], kind: type[T]) -> tuple[list[T], Coverage]:
+        shards = await self._find()
+        results = await asyncio.gather(*(_ask_shard(shard, f"{path}?{urlencode(query)}", kind) for shard in shards))
+        answers = [result for result in results if isinstance(result, kind)]
+        failures = [result for result in results if isinstance(result, str)]
+        return answers, Coverage(failures, any(shard.may_have_siblings for shard in shards))
 
-        sources = await self._find()
-        self.may_lack_shards = any(each.may_have_siblings for each in sources)
-        results = await asyncio.gather(*map(ask, sources))
-        return [each for each in results if isinstance(each, kind)], [each for each in results if isinstance(each, str)]
+
+async def _ask_shard(shard: Shard, path: str, kind: type[T]) -> T | str | None:
+    """Returns the answer, or why there is none, or None if the shard does not know the autoscaler."""
+    try:
+        async with asyncio.timeout(_TIMEOUT_SECONDS):
+            return msgspec.convert(await shard.get(path), kind)
+    except TimeoutError:
+        return f"{shard.name}: no answer in {_TIMEOUT_SECONDS} s"
+    except msgspec.ValidationError as error:
+        return f"{shard.name}: that is not an answer of fleetscale's ({error})"
+    except ClusterError as error:
+        if isinstance(error, ApiError) and error.status == 404:
+            reason = refusal_reason(error)
+            if reason == UNKNOWN_AUTOSCALER:
+                return None
+            if reason is None:
+                return f"{shard.name}: {error}; {_NO_ROUTES}"
+        return f"{shard.name}: {error}"
 
 
 def service_named(address: str) -> ObjectKey | None:
+    """Reads NAMESPACE/NAME. Returns None for anything else, such as a URL."""
     namespace, _, name = address.partition("/")
-    return ObjectKey(namespace, name) if all(re.fullmatch(LABEL_PATTERN, each) for each in (namespace, name)) else None
+    if re.fullmatch(LABEL_PATTERN, namespace) and re.fullmatch(LABEL_PATTERN, name):
+        return ObjectKey(namespace, name)
+    return None
 
 
 def in_cluster(client: Client, service: ObjectKey | None = None) -> Controllers:
     """Reaches the pods of one Service, or of all that the chart has made, with the user's own rights."""
 
-    async def find() -> list[Source]:
+    async def find() -> list[Shard]:
         try:
             services, are_all = await find_services(client, service)
         except ClusterError as error:
             raise Unreachable(str(error)) from None
         return [
-            Source(f"the Service {key}", partial(ask_service, client, endpoints), may_have_siblings=not are_all)
+            Shard(f"the Service {key}", partial(ask_service, client, endpoints), may_have_siblings=not are_all)
             for key, endpoints in services.items()
         ]
 
     return Controllers(find)
 
 
-def _hint(error: ClusterError) -> str:
-    if not str(error).startswith("404"):
-        return ""
-    return "; it may serve the record only at its --history-listen address, or run with --no-serve-history"
-
-
 @asynccontextmanager
 async def at_url(url: str) -> AsyncIterator[Controllers]:
+    """Reaches one controller at its own address."""
     throttle = Throttle("the controller")
     async with aiohttp.ClientSession() as session:
 
@@ -147,17 +179,23 @@ async def at_url(url: str) -> AsyncIterator[Controllers]:
             try:
                 attempt = partial(session.get, url.rstrip("/") + path, allow_redirects=False)
                 async with await throttle.send(attempt) as response:
-                    is_json, body = response.content_type == "application/json", await response.read()
+                    body = await response.read()
+                is_json = response.content_type == "application/json"
                 answer = msgspec.json.decode(body, type=Json) if is_json or response.status == 200 else {}
             except aiohttp.ClientError as error:
                 raise ClusterError(str(error) or "no answer") from None
             except (msgspec.DecodeError, RecursionError):
                 raise ClusterError("that is not an answer of fleetscale's") from None
-            if response.status != 200:
-                raise ApiError(response.status, str(answer.get("message", f"{response.status} {response.reason}")))
-            return answer
+            if response.status == 200:
+                return answer
+            if "message" in answer:
+                raise ApiError(response.status, str(answer["message"]), reason=str(answer.get("reason", "")))
+            raise ApiError(response.status, f"{response.status} {response.reason}")
 
-        async def find() -> list[Source]:
-            return [Source(url, get)]
+        async def find() -> list[Shard]:
+            return [Shard(url, get)]
 
         yield Controllers(find)
+
+
+Source = Shard

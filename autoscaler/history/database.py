@@ -6,6 +6,8 @@ import struct
 from itertools import count
 from pathlib import Path
 
+from autoscaler.history.migration import migrate_database
+
 FORMAT_VERSION = 1
 # This marks the file as ours. It spells "fscl".
 APPLICATION_ID = 0x6673636C
@@ -85,6 +87,7 @@ def open_database(path: Path | None) -> sqlite3.Connection:
             db.executescript(_SCHEMA)
         db.executescript("PRAGMA journal_size_limit = 1048576; BEGIN EXCLUSIVE; COMMIT")
         db.execute(_TABLES)
+        migrate_database(db)
     except BaseException as error:
         db.close()
         if isinstance(error, sqlite3.Error) and (is_corrupt(error) or code_of(error) == sqlite3.SQLITE_ERROR):

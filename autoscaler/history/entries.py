@@ -61,7 +61,7 @@ class Piece(msgspec.Struct, array_like=True, gc=False):
     """Holds a stretch of one autoscaler's record, in order of time."""
 
     samples: list[Sample] = []
-    happenings: list[ServerEvent] = []
+    events: list[ServerEvent] = []
     decisions: list[Decided] = []
 
     def add_sample(self, sample: Sample) -> None:
@@ -75,7 +75,7 @@ class Piece(msgspec.Struct, array_like=True, gc=False):
         if later.samples:
             self.add_sample(later.samples[0])  # A piece may end in the middle of a second.
             self.samples += later.samples[1:]
-        self.happenings += later.happenings
+        self.events += later.events
         self.decisions += later.decisions
 
 
@@ -91,11 +91,15 @@ class Span(NamedTuple):
     key: str
 
 
-# The text of the mark before which the record is of another target.
+# The kinds of mark. Before one of the last kind, the record is of another target.
+RELEASE_MARK = "Release"
+HOLD_MARK = "Hold"
+SPEC_MARK = "Spec"
+TARGET_MARK = "Target"
 RETARGETED = "The autoscaler was given another target."
 
 
-class Mark(NamedTuple):
+class ChangeMark(NamedTuple):
     """Holds something rare that a chart should show, such as a release."""
 
     autoscaler: str
@@ -113,16 +117,20 @@ class Shortages(NamedTuple):
     rows: list[tuple[float, float, bytes]]
 
 
-class Batch(msgspec.Struct):
+class JournalBatch(msgspec.Struct):
     """Holds all that is written at once. Autoscalers go by NAMESPACE/NAME."""
 
     start: float
     end: float
     pieces: dict[str, Piece] = {}
     spans: list[Span] = []
-    marks: list[Mark] = []
+    marks: list[ChangeMark] = []
     shortages: list[Shortages] = []
     # It ends a block. The next batch has a sample of every autoscaler, so that each block can be read alone.
     ends_block: bool = False
     # It builds on the batch before it. Otherwise it begins every span, and has a sample of every autoscaler.
     follows: bool = False
+
+
+Batch = JournalBatch
+Mark = ChangeMark

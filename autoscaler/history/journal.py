@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
-from autoscaler.history.entries import Batch, Piece
+from autoscaler.history.entries import JournalBatch, Piece
 from autoscaler.history.store import Store
 
 # A kill loses up to the first. The second is how long a block is.
@@ -28,7 +28,7 @@ class Journal:
     ) -> None:
         self.store, self._clock = store, clock
         self._before_write, self._on_block, self._on_loss = before_write, on_block, on_loss
-        self.batch = Batch(clock(), 0.0)
+        self.batch = JournalBatch(clock(), 0.0)
         self._block_start = self.batch.start
         self._writing: asyncio.Task[None] | None = None
         self._is_paused = False
@@ -75,7 +75,7 @@ class Journal:
                 self._begin_anew()
             return self._writing
         self._before_write()
-        batch, self.batch = self.batch, Batch(now, 0.0, follows=True)
+        batch, self.batch = self.batch, JournalBatch(now, 0.0, follows=True)
         batch.end, batch.ends_block = now, self.store.is_block_full or now - self._block_start >= BLOCK_SECONDS
         if batch.ends_block:
             self._block_start = now
@@ -83,12 +83,12 @@ class Journal:
         self._writing = asyncio.create_task(self._write(batch))
         return self._writing
 
-    async def _write(self, batch: Batch) -> None:
+    async def _write(self, batch: JournalBatch) -> None:
         if not await self.store.write(batch):
             self._begin_anew()
 
     def _begin_anew(self) -> None:
         """Drops what has been gathered. With the next batch, the store ends every span at the last that it wrote."""
-        self.batch = Batch(self._clock(), 0.0)
+        self.batch = JournalBatch(self._clock(), 0.0)
         self._block_start = self.batch.start
         self._on_loss()

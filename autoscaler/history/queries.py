@@ -7,10 +7,10 @@ from math import ceil
 
 from autoscaler.history import answers
 from autoscaler.history.answers import DecisionThen, DemandPage, Gap, History, MarkThen, Observed, Timeline
-from autoscaler.history.blocks import MINUTE, Summary
-from autoscaler.history.entries import Decided, Kind, ServerEvent, Span
+from autoscaler.history.blocks import MINUTE, BlockSummary
+from autoscaler.history.entries import SPEC_MARK, TARGET_MARK, Decided, Kind, ServerEvent, Span
 from autoscaler.history.levels import LEVELS, Stretch, by_interval, gaps_between, overlaps, spread, stretches, summary
-from autoscaler.history.reading import Block, Record
+from autoscaler.history.reading import RecordRange, StoredBlock
 from crds.conditions import to_timestamp
 
 # A shorter time without observation is not worth telling.
@@ -19,7 +19,7 @@ _MIN_GAP_SECONDS = 1.5
 _COARSE = 0.4
 
 
-def story(record: Record, now: float) -> History:
+def history(record: RecordRange, now: float) -> History:
     """The time after `now` is not called unobserved."""
     shortages = [each for _, _, each in islice(record.shortages(), answers.MAX_SHORTAGES + 1)]
     decisions = list(islice(_latest_decisions(record), answers.MAX_DECISIONS + 1))
@@ -28,22 +28,28 @@ def story(record: Record, now: float) -> History:
     return History(
         shortages[: answers.MAX_SHORTAGES][::-1],
         [DecisionThen(to_timestamp(each.second), *each[1:]) for each in decisions[: answers.MAX_DECISIONS][::-1]],
-        [MarkThen(to_timestamp(at), kind, text) for at, kind, text in record.marks(answers.MAX_MARKS)],
+        [_mark(*row) for row in record.marks(answers.MAX_MARKS)],
         [Gap(to_timestamp(a), to_timestamp(b)) for a, b in gaps if b - a >= _MIN_GAP_SECONDS],
         [f"Only the latest {most} {what} of this time are given." for what, found, most in lists if len(found) > most],
     )
 
 
-def _latest_decisions(record: Record) -> Iterator[Decided]:
+def _mark(at: float, kind: str, text: str) -> MarkThen:
+    if kind == TARGET_MARK:  # To a reader, another target is one of the changes of spec.
+        return MarkThen(to_timestamp(at), SPEC_MARK, text, answers.RETARGETED)
+    return MarkThen(to_timestamp(at), kind, text)
+
+
+def _latest_decisions(record: RecordRange) -> Iterator[Decided]:
     everything = (each for block in reversed(record.blocks) for each in reversed(record.decisions(block)))
     return (e for e in takewhile(lambda each: each.second + 1 > record.start, everything) if e.second <= record.end)
 
 
-def _stretches(record: Record, block: Block) -> Iterator[Stretch]:
+def _stretches(record: RecordRange, block: StoredBlock) -> Iterator[Stretch]:
     return stretches(record.samples(block), overlaps(record.observed, block.start, block.end))
 
 
-def _summaries(record: Record, block: Block, step: float) -> list[Summary]:
+def _summaries(record: RecordRange, block: StoredBlock, step: float) -> list[BlockSummary]:
     """Returns the coarsest account of a block that will do for intervals this long, or none if it takes the samples."""
     if not (record.start <= block.start and block.end <= record.end):
         return []
@@ -52,7 +58,7 @@ def _summaries(record: Record, block: Block, step: float) -> list[Summary]:
     return record.minutes(block) if step >= _COARSE * MINUTE else []
 
 
-def timeline(record: Record, count: int) -> Timeline:
+def timeline(record: RecordRange, count: int) -> Timeline:
     origin, step = record.start, (record.end - record.start) / count
     parts: list[Stretch] = []
     requests, misses = [0.0] * count, [0.0] * count
@@ -68,7 +74,7 @@ def timeline(record: Record, count: int) -> Timeline:
                 add(requests, number, stretch.start, stretch.end)
             continue
         parts += _stretches(record, block)
-        for each in record.happenings(block):
+        for each in record.events(block):
             if each.kind == Kind.JOINED and 0 <= (index := int((each.millisecond / 1000 - origin) // step)) < count:
                 requests[index] += each.amount
     for start, end, shortage in record.shortages():
@@ -98,18 +104,18 @@ def timeline(record: Record, count: int) -> Timeline:
     )
 
 
-def demand(record: Record) -> DemandPage:
+def demand(record: RecordRange) -> DemandPage:
     page, end, samples = DemandPage(), record.end, 0
     first, starts = int(record.start * 1000), [each.start for each in record.spans]
     # By span: its stretches, and the demand at its start.
     parts: dict[int, list[Stretch]] = {}
     opening: dict[int, int] = {}
     for block in record.blocks:
-        if max(len(page.happenings), samples) >= answers.PAGE_HAPPENINGS:
+        if max(len(page.events), samples) >= answers.PAGE_EVENTS:
             page.next = end = block.start
             break
-        happenings = record.happenings(block)
-        page.happenings += (each for each in happenings if first <= each.millisecond < record.end * 1000)
+        happenings = record.events(block)
+        page.events += (each for each in happenings if first <= each.millisecond < record.end * 1000)
         for stretch in _stretches(record, block):
             if (index := bisect_right(starts, stretch.start) - 1) not in parts:
                 parts[index], opening[index] = [], _demand_before(stretch, happenings)
@@ -149,3 +155,6 @@ def _observed(span: Span, inside: list[Stretch], opening: int) -> Observed:
         demand_seconds=means["demand"] * whole.seconds,
         servers_per_node=ceil(max(density, default=0)),
     )
+
+
+story = history

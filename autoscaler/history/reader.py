@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
-from autoscaler.history.answers import AutoscalerNow, Detail, Gap, History, Overview
+from autoscaler.history.answers import FROM_STATUS, AutoscalerNow, Detail, Gap, History, Overview
 from autoscaler.history.client import (
     OTHER_SHARDS,
     Controllers,
@@ -26,50 +26,48 @@ from crds.conditions import to_timestamp
 from crds.fields.shortage import MAX_IN_STATUS, stored_shortages
 from crds.fleetautoscaler import TargetId
 
-_FROM_STATUS = "This is what status holds, which is stale if no controller runs."
-
 
 class Reader:
-    """Every method raises Unreachable if neither a controller nor the cluster answers, and Unknown for a wrong name.
+    """Answers the commands and the dashboard.
 
-    `cluster` is a client, or else why there is none.
+    Every method raises Unreachable if neither a controller nor the cluster answers, and Unknown for a wrong name.
     """
 
     def __init__(self, controllers: Controllers, cluster: Client | ClusterError, namespace: str) -> None:
-        self.controllers, self._cluster = controllers, cluster
-        self._usual_namespace = namespace
-
-    @property
-    def cluster(self) -> Client | ClusterError:
-        return self._cluster
+        self.controllers = controllers
+        # A client, or else why there is none.
+        self.cluster = cluster
+        self._default_namespace = namespace
 
     async def locate(self, name: str, namespace: str | None) -> ObjectKey:
-        """Without a namespace, it is the context's, unless only one other has an autoscaler of this name."""
-        key = ObjectKey(namespace or self._usual_namespace, name)
+        """Finds an autoscaler. Without a namespace, it is in the context's, unless only one other has that name."""
+        key = ObjectKey(namespace or self._default_namespace, name)
         if namespace:
             return key
-        with suppress(Unreachable):
-            keys = [ObjectKey(each.namespace, each.name) for each in (await self.overview(None)).autoscalers]
-            if key not in keys and (others := [each for each in keys if each.name == name]):
-                if len(others) > 1:
-                    raise Unknown(f"say which one with --namespace: {', '.join(map(str, others))}")
-                return others[0]
-        return key
+        try:
+            overview = await self.overview(None)
+        except Unreachable:
+            return key
+        namesakes = [ObjectKey(row.namespace, row.name) for row in overview.autoscalers if row.name == name]
+        if not namesakes or key in namesakes:
+            return key
+        if len(namesakes) > 1:
+            raise Unknown(f"say which one with --namespace: {', '.join(map(str, namesakes))}")
+        return namesakes[0]
 
     async def overview(self, namespace: str | None) -> Overview:
         try:
-            overview = await self.controllers.overview(namespace)
+            overview, coverage = await self.controllers.overview_with_coverage(namespace)
         except Unreachable as error:
-            missing = "The servers in use, spare and starting are missing."
             async with self._falling_back(error) as client:
-                rows = await _rows(client, namespace)
-            return Overview(time.time(), trouble_first(rows), [_cannot_reach(error), _FROM_STATUS, missing])
-        is_one_down = any(each.startswith("Can't reach") for each in overview.notes)
-        if isinstance(self._cluster, Client) and (is_one_down or self.controllers.may_lack_shards):
+                rows = await _rows_from_status(client, namespace)
+            notes = _fallback_notes(error, "The servers in use, spare and starting are missing.")
+            return Overview(time.time(), trouble_first(rows), notes)
+        if isinstance(self.cluster, Client) and (coverage.failures or coverage.may_lack_shards):
             with suppress(ClusterError):  # The autoscalers of a shard that was not reached must not just vanish.
-                both = [*await _rows(self._cluster, namespace), *overview.autoscalers]
-                by_name = {(each.namespace, each.name): each for each in both}
-                if len(by_name) > len(overview.autoscalers) and not is_one_down:
+                stored = await _rows_from_status(self.cluster, namespace)
+                by_name = {(row.namespace, row.name): row for row in (*stored, *overview.autoscalers)}
+                if len(by_name) > len(overview.autoscalers) and not coverage.failures:
                     overview.notes.append(f"Some are shown from status: their shard was not found, and {OTHER_SHARDS}.")
                 overview.autoscalers = trouble_first(by_name.values())
         return overview
@@ -79,64 +77,77 @@ class Reader:
             return await self.controllers.detail(key)
         except Unreachable as error:
             async with self._falling_back(error) as client:
-                body = await _autoscaler(client, key)
-                (row,) = await _rows(client, key.namespace, [body])
-            row.reasons = [reason] if (reason := body.get("status", {}).get("reason")) else []
-            missing = "Its servers, and its past but for the last shortages, are missing."
-            return Detail(time.time(), row, [], [_cannot_reach(error), _FROM_STATUS, missing])
+                body = await _get_autoscaler(client, key)
+                (row,) = await _rows_from_status(client, key.namespace, [body])
+            reason = body.get("status", {}).get("reason")
+            row.reasons = [reason] if reason else []
+            notes = _fallback_notes(error, "Its servers, and its past but for the last shortages, are missing.")
+            return Detail(time.time(), row, notes=notes, problem=FROM_STATUS)
 
-    async def story(self, key: ObjectKey, when: When) -> History:
+    async def history(self, key: ObjectKey, when: When) -> History:
         try:
-            return await self.controllers.story(key, when)
+            return await self.controllers.history(key, when)
         except Unreachable as error:
             async with self._falling_back(error) as client:
-                stored = stored_shortages((await _autoscaler(client, key)).get("status"))
+                body = await _get_autoscaler(client, key)
             end = when.end or time.time()
-            first, last = to_timestamp(max(0, end - when.seconds)), to_timestamp(end)
+            gap = Gap(to_timestamp(max(0, end - when.seconds)), to_timestamp(end))
             shortages = [
-                each.model_dump() for each in stored if each.start <= last and (each.end >= first or each.ongoing)
+                shortage.model_dump()
+                for shortage in stored_shortages(body.get("status"))
+                if shortage.start <= gap.end and (shortage.end >= gap.start or shortage.ongoing)
             ]
             missing = f"The decisions, and all but the last {MAX_IN_STATUS} shortages, are missing."
-            return History(
-                shortages, unobserved=[Gap(first, last)], notes=[_cannot_reach(error), _FROM_STATUS, missing]
-            )
+            return History(shortages, unobserved=[gap], notes=_fallback_notes(error, missing), problem=FROM_STATUS)
 
     @asynccontextmanager
     async def _falling_back(self, cause: Unreachable) -> AsyncIterator[Client]:
+        """Yields the cluster's client. If that fails too, raises Unreachable with both causes."""
         try:
-            if isinstance(self._cluster, ClusterError):
-                raise self._cluster
-            yield self._cluster
+            if isinstance(self.cluster, ClusterError):
+                raise self.cluster
+            yield self.cluster
         except ClusterError as error:
-            also = "" if str(error) == str(cause) else f"; nor can status be read: {error}"
-            raise Unreachable(f"can't reach the controller: {cause}{also}") from None
+            causes = dict.fromkeys([str(cause), str(error)])
+            raise Unreachable("can't reach the controller: " + "; nor can status be read: ".join(causes)) from None
 
 
-def _cannot_reach(error: Unreachable) -> str:
-    return f"Can't reach the controller: {error}."
+def _fallback_notes(error: Unreachable, missing: str) -> list[str]:
+    return [
+        f"Can't reach the controller: {error}.",
+        "This is what status holds, which is stale if no controller runs.",
+        missing,
+    ]
 
 
-async def _autoscaler(client: Client, key: ObjectKey) -> Json:
-    if (body := await get_if_there(client, AUTOSCALERS.path(*key))) is None:
+async def _get_autoscaler(client: Client, key: ObjectKey) -> Json:
+    body = await get_if_there(client, AUTOSCALERS.path(*key))
+    if body is None:
         raise Unknown(f"there is no autoscaler {key} in fleetscale.dev; for one of Agones's, see `migrate --advise`")
     return body
 
 
-async def _rows(client: Client, namespace: str | None, bodies: list[Json] | None = None) -> list[AutoscalerNow]:
-    sets, now = await client.items(SETS.path(namespace)), time.time()
-    statuses = {TargetId.our_set(e["metadata"]["namespace"], e["metadata"]["name"]): e.get("status", {}) for e in sets}
+async def _rows_from_status(
+    client: Client, namespace: str | None, bodies: list[Json] | None = None
+) -> list[AutoscalerNow]:
+    """Describes these autoscalers, or by default all of the namespace."""
+    set_statuses: dict[TargetId | None, Json] = {}
+    for body in await client.items(SETS.path(namespace)):
+        metadata = body["metadata"]
+        set_statuses[TargetId.our_set(metadata["namespace"], metadata["name"])] = body.get("status", {})
+    now = time.time()
     records = map(autoscaler_record, bodies or await client.items(AUTOSCALERS.path(namespace)))
     return [
-        from_status(each, statuses.get(each.target, {}) if each.target else {}, stored_shortages(each.status), now)
-        for each in records
+        from_status(record, set_statuses.get(record.target, {}), stored_shortages(record.status), now)
+        for record in records
     ]
 
 
 @asynccontextmanager
 async def reading(address: str | None, credentials: Credentials) -> AsyncIterator[Reader]:
-    """`address` is a controller's URL, or its Service as NAMESPACE/NAME. With a URL, no kubeconfig is needed.
+    """Yields a Reader. Raises ClusterError.
 
-    Raises ClusterError.
+    `address` is a controller's URL, or its Service as NAMESPACE/NAME. With a URL, no kubeconfig is needed.
     """
     service = service_named(address) if address else None
     async with AsyncExitStack() as stack:
@@ -146,9 +157,11 @@ async def reading(address: str | None, credentials: Credentials) -> AsyncIterato
         except ClusterError as error:
             if address is None or service:
                 raise
-            cluster, namespace = error, "default"
+            cluster = error
+            namespace = "default"
         if address and not service:
-            controllers = await stack.enter_async_context(at_url(address if "://" in address else f"http://{address}"))
+            url = address if "://" in address else f"http://{address}"
+            controllers = await stack.enter_async_context(at_url(url))
         else:
             assert isinstance(cluster, Client)
             controllers = in_cluster(cluster, service)

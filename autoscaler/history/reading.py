@@ -7,7 +7,14 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from autoscaler.history.blocks import Summary, decode_summary, join_pieces, unpack_batch, unpack_minutes, unpack_rows
+from autoscaler.history.blocks import (
+    BlockSummary,
+    decode_summary,
+    join_pieces,
+    unpack_batch,
+    unpack_minutes,
+    unpack_rows,
+)
 from autoscaler.history.entries import Decided, Piece, Sample, ServerEvent, Span
 from autoscaler.history.levels import Interval, overlaps
 
@@ -22,14 +29,14 @@ def observed_intervals(db: sqlite3.Connection, autoscaler: int, start: float, en
     return overlaps((row[:2] for row in db.execute(_SPANS, (autoscaler, end, start))), start, end)
 
 
-class Block(NamedTuple):
+class StoredBlock(NamedTuple):
     # None for the one that is being written.
     id: int | None
     start: float
     end: float
 
 
-class Record:
+class RecordRange:
     """Reads the part from `start` to `end`. Blocks are returned whole, so they may reach beyond that."""
 
     def __init__(self, db: sqlite3.Connection, name: str, start: float, end: float) -> None:
@@ -42,13 +49,13 @@ class Record:
         return bool(self._id)
 
     @cached_property
-    def blocks(self) -> list[Block]:
+    def blocks(self) -> list[StoredBlock]:
         query = """
         SELECT id, start, end FROM (
             SELECT id, start, end FROM blocks UNION ALL SELECT NULL, min(start), max(end) FROM recent
         ) WHERE end > ? AND start < ? ORDER BY start
         """
-        return [Block(*row) for row in self._db.execute(query, (self.start, self.end))] if self._id else []
+        return [StoredBlock(*row) for row in self._db.execute(query, (self.start, self.end))] if self._id else []
 
     @cached_property
     def watched(self) -> list[Interval]:
@@ -73,22 +80,24 @@ class Record:
     def observed(self) -> list[Interval]:
         return [(each.start, each.end or each.start) for each in self.spans]
 
-    def samples(self, block: Block) -> list[Sample]:
+    def samples(self, block: StoredBlock) -> list[Sample]:
         return self._recent.samples if block.id is None else unpack_rows(self._column("samples", block.id), Sample)
 
-    def happenings(self, block: Block) -> list[ServerEvent]:
+    def events(self, block: StoredBlock) -> list[ServerEvent]:
         if block.id is None:
-            return self._recent.happenings
+            return self._recent.events
         return unpack_rows(self._column("happenings", block.id), ServerEvent)
 
-    def decisions(self, block: Block) -> list[Decided]:
+    happenings = events
+
+    def decisions(self, block: StoredBlock) -> list[Decided]:
         return self._recent.decisions if block.id is None else unpack_rows(self._column("decisions", block.id), Decided)
 
-    def summary(self, block: Block) -> Summary | None:
+    def summary(self, block: StoredBlock) -> BlockSummary | None:
         packed = None if block.id is None else self._column("summary", block.id)
         return decode_summary(packed) if packed else None
 
-    def minutes(self, block: Block) -> list[Summary]:
+    def minutes(self, block: StoredBlock) -> list[BlockSummary]:
         """Only a block in which much has happened has any."""
         return [] if block.id is None else unpack_minutes(self._column("minutes", block.id))
 
@@ -112,3 +121,6 @@ class Record:
     def _recent(self) -> Piece:
         batches = (unpack_batch(packed) for (packed,) in self._db.execute("SELECT pieces FROM recent ORDER BY id"))
         return join_pieces(each[self._name] for each in batches if self._name in each)
+
+
+Record = RecordRange

@@ -26,7 +26,7 @@ from autoscaler.history.database import (
     open_database,
     set_aside,
 )
-from autoscaler.history.entries import Batch
+from autoscaler.history.entries import JournalBatch
 from autoscaler.history.writing import write_batch
 from crds.conditions import to_timestamp
 from webhooks.client.threads import in_own_thread
@@ -70,7 +70,7 @@ class Store:
         set_aside = self._set_aside if time.monotonic() < self._set_aside_until else ""
         return [note for note in (self.failure, set_aside, *self.remarks.values()) if note]
 
-    async def write(self, batch: Batch) -> bool:
+    async def write(self, batch: JournalBatch) -> bool:
         """Returns whether the batch was written."""
         try:
             self.is_block_full = await self._off_loop(partial(self._use, partial(self._write, batch)))
@@ -111,7 +111,7 @@ class Store:
 
     # The rest runs in a thread.
 
-    def _write(self, batch: Batch) -> bool:
+    def _write(self, batch: JournalBatch) -> bool:
         return write_batch(self._for_writing(), batch, self._max_bytes)
 
     def _for_writing(self) -> sqlite3.Connection:

@@ -7,10 +7,18 @@ from math import ceil
 
 import msgspec
 
-from autoscaler.history.blocks import MINUTE, Summary, join_pieces, pack_batch, pack_minutes, pack_rows, unpack_batch
+from autoscaler.history.blocks import (
+    MINUTE,
+    BlockSummary,
+    join_pieces,
+    pack_batch,
+    pack_minutes,
+    pack_rows,
+    unpack_batch,
+)
 from autoscaler.history.bounds import max_block_bytes, trim
 from autoscaler.history.database import Unavailable, Unusable, corrupt
-from autoscaler.history.entries import Batch, Kind, Piece, ServerEvent
+from autoscaler.history.entries import JournalBatch, Kind, Piece, ServerEvent
 from autoscaler.history.levels import Interval, Stretch, by_interval, stretches, summary
 from autoscaler.history.reading import observed_intervals
 from crds.conditions import to_timestamp
@@ -21,7 +29,7 @@ _MAX_WAIT_SECONDS = 600
 _BUSY, _MAX_MINUTES = 400, 60
 
 
-def write_batch(db: sqlite3.Connection, batch: Batch, max_bytes: int) -> bool:
+def write_batch(db: sqlite3.Connection, batch: JournalBatch, max_bytes: int) -> bool:
     """Returns whether the block has grown so large that it should end early. Raises Unavailable and Unusable."""
     _check_order(db, batch)
     trim(db, batch.end, max_bytes)
@@ -51,7 +59,7 @@ def end_last_run(db: sqlite3.Connection) -> None:
         _end_block(db)
 
 
-def _check_order(db: sqlite3.Connection, batch: Batch) -> None:
+def _check_order(db: sqlite3.Connection, batch: JournalBatch) -> None:
     """Raises an error unless this batch may come next. No time may be in the record twice."""
     found = db.execute("SELECT written_until FROM progress").fetchone()
     if not (found and isinstance(written_until := found[0], float)):
@@ -90,23 +98,23 @@ def _end_block(db: sqlite3.Connection) -> None:
 def columns_of(piece: Piece, observed: list[Interval]) -> list[bytes | None]:
     """Returns a piece as a row of the table `pieces`, without its id."""
     parts = list(stretches(piece.samples, observed))
-    requests = [each for each in piece.happenings if each.kind == Kind.JOINED]
+    requests = [each for each in piece.events if each.kind == Kind.JOINED]
     means, minutes = summary(parts), []
-    if means and len(piece.samples) + len(piece.happenings) > _BUSY:
+    if means and len(piece.samples) + len(piece.events) > _BUSY:
         count = ceil((means.end - means.start) / MINUTE)
         minutes = _minutes(parts, requests, count) if count <= _MAX_MINUTES else []
-    packed = msgspec.msgpack.encode(Summary(means, sum(each.amount for each in requests))) if means else None
-    rows = pack_rows(piece.samples), pack_rows(piece.decisions), pack_rows(piece.happenings)
+    packed = msgspec.msgpack.encode(BlockSummary(means, sum(each.amount for each in requests))) if means else None
+    rows = pack_rows(piece.samples), pack_rows(piece.decisions), pack_rows(piece.events)
     return [packed, pack_minutes(minutes), *rows]
 
 
-def _minutes(parts: list[Stretch], requests: list[ServerEvent], count: int) -> list[Summary]:
+def _minutes(parts: list[Stretch], requests: list[ServerEvent], count: int) -> list[BlockSummary]:
     origin, totals = parts[0].start, [0] * count
     for each in requests:
         totals[min(count - 1, max(0, int((each.millisecond / 1000 - origin) // MINUTE)))] += each.amount
     minutes = zip(by_interval(parts, origin, MINUTE, count), totals, strict=True)
     return [
-        Summary(each._replace(start=max(each.start, start), end=min(each.end, start + MINUTE)), total)
+        BlockSummary(each._replace(start=max(each.start, start), end=min(each.end, start + MINUTE)), total)
         for start, (each, total) in zip(counting(origin, MINUTE), minutes, strict=False)
         if each
     ]

@@ -2,13 +2,22 @@
 
 from typing import Any
 
+import msgspec
+
 from autoscaler.cli.output.terminal import labelled, say
 from autoscaler.cli.output.times import between, clock, zone
-from autoscaler.history.answers import DecisionThen, History
+from autoscaler.history.answers import DecisionThen, History, MarkThen
 from autoscaler.kube.resources import ObjectKey
 from policies.wording import counted
 
 _MAX_SHOWN = 10
+
+
+def why_json(key: ObjectKey, history: History, nearby: list[dict[str, Any]]) -> dict[str, Any]:
+    """Leaves out the routes' codes, which are no part of this command's output."""
+    marks = [MarkThen(mark.time, mark.kind, mark.text) for mark in history.marks]
+    shown = msgspec.structs.replace(history, marks=marks, problem=msgspec.UNSET)
+    return {**key._asdict(), **msgspec.to_builtins(shown), "nearby": nearby}
 
 
 def show_why(key: ObjectKey, story: History, nearby: list[dict[str, Any]], moment: float | None, since: str) -> None:

@@ -24,7 +24,7 @@ _FOR_EVER = float("inf")
 
 
 @dataclass
-class Source:
+class PeerState:
     """Holds what is known of one peer."""
 
     endpoint: Endpoint
@@ -41,7 +41,7 @@ class Copier:
     def __init__(self, peers: Peers, store: Store) -> None:
         self._peers = peers
         self._store = store
-        self._sources: dict[ObjectKey, Source] = {}
+        self._sources: dict[ObjectKey, PeerState] = {}
         # The times of which the record has the leader's account.
         self._led: list[Interval] = []
         self._leading_since: float | None = None
@@ -62,13 +62,13 @@ class Copier:
         now = time.time()
         return Offer(now, held, intersection(held, self._led_until(now)), self.has_copied)
 
-    async def copy(self, endpoints: Sequence[Endpoint], until: float) -> list[Source]:
+    async def copy(self, endpoints: Sequence[Endpoint], until: float) -> list[PeerState]:
         """Takes what these pods have of the time before `until`, and returns how each fared. Raises Unavailable."""
         known = self._sources
         self._sources = {}
         for endpoint in endpoints:
             if not is_this_pod(endpoint):
-                source = known.get(endpoint.pod) or Source(endpoint, protocol_of(endpoint))
+                source = known.get(endpoint.pod) or PeerState(endpoint, protocol_of(endpoint))
                 source.endpoint = endpoint
                 self._sources[endpoint.pod] = source
         # Whole blocks come far sooner than the answers to queries.
@@ -81,7 +81,7 @@ class Copier:
             _log_failure(source)
         return sources
 
-    async def _ask_for_offer(self, source: Source) -> None:
+    async def _ask_for_offer(self, source: PeerState) -> None:
         source.offer = None
         source.failure = ""
         try:
@@ -90,7 +90,7 @@ class Copier:
         except ClusterError as error:
             source.failure = str(error)
 
-    async def _take(self, source: Source, until: float, only_led: bool) -> None:
+    async def _take(self, source: PeerState, until: float, only_led: bool) -> None:
         if source.offer is None:
             return
         lacking = await self._store.read(partial(lacking_times, start=until - KEEP_SECONDS, end=until))
@@ -105,7 +105,7 @@ class Copier:
         except ClusterError as error:
             source.failure = str(error)
 
-    async def _fetch(self, source: Source, get: Get, wanted: Interval, is_led: bool) -> None:
+    async def _fetch(self, source: PeerState, get: Get, wanted: Interval, is_led: bool) -> None:
         start, end = wanted
         while start < end:
             excerpt = await source.protocol.excerpt(get, start, end)
@@ -121,7 +121,7 @@ class Copier:
         await self._store.change(lambda db, max_bytes: merge_excerpt(db, excerpt, time.time(), max_bytes))
 
 
-def _log_failure(source: Source) -> None:
+def _log_failure(source: PeerState) -> None:
     """Logs each failure once. That of a pod that is only starting or stopping is no news."""
     if source.endpoint.is_ready and not source.endpoint.is_terminating and source.failure != source.logged_failure:
         source.logged_failure = source.failure

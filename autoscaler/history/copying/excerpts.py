@@ -12,7 +12,7 @@ import msgspec
 from autoscaler.history.blocks import join_pieces, unpack_batch, unpack_rows
 from autoscaler.history.copying.intervals import difference, union
 from autoscaler.history.copying.messages import Columns, Excerpt, PackedBlock, ShortageRow
-from autoscaler.history.entries import Decided, Mark, Piece, Sample, ServerEvent, Span
+from autoscaler.history.entries import ChangeMark, Decided, Piece, Sample, ServerEvent, Span
 from autoscaler.history.levels import Interval, overlaps
 from autoscaler.history.reading import observed_intervals
 from autoscaler.history.writing import columns_of
@@ -126,7 +126,7 @@ def cut(piece: Piece, start: float, end: float) -> Piece:
     standing = max(0, bisect_right(piece.samples, start, key=_time_of) - 1)
     return Piece(
         piece.samples[standing : bisect_left(piece.samples, end, key=_time_of)],
-        _between(piece.happenings, int(start * 1000), int(end * 1000)),
+        _between(piece.events, int(start * 1000), int(end * 1000)),
         _between(piece.decisions, start, end),
     )
 
@@ -141,7 +141,7 @@ def _add_rows(db: sqlite3.Connection, excerpt: Excerpt) -> None:
     for name, start, end, slots, key in db.execute(f"{spans} WHERE {_SPAN_END} > ? AND start < ?", bounds):
         excerpt.spans += (Span(name, *inside, slots, key) for inside in overlaps([(start, end)], *bounds))
     marks = f"SELECT name, at, kind, text FROM {_BY_NAME.format('marks')} WHERE at >= ? AND at < ?"
-    excerpt.marks = [Mark(*row) for row in db.execute(marks, bounds)]
+    excerpt.marks = [ChangeMark(*row) for row in db.execute(marks, bounds)]
     shortages = f"SELECT name, start, end, json FROM {_BY_NAME.format('shortages')} WHERE end >= ? AND start < ?"
     rows = db.execute(shortages, (excerpt.start - _REVISED_SECONDS, excerpt.end))
     excerpt.shortages = [ShortageRow(*row) for row in rows]

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 
-from autoscaler.history.copying.copier import Copier, Source
+from autoscaler.history.copying.copier import Copier, PeerState
 from autoscaler.history.copying.peers import CopyPeer, Peers, is_lasting_replica, is_this_pod, protocol_of
 from autoscaler.history.database import Unavailable
 from autoscaler.history.journal import Journal
@@ -128,6 +128,6 @@ def _is_serving(endpoint: Endpoint) -> bool:
     return endpoint.is_ready and is_lasting_replica(endpoint)
 
 
-def _has_given_all(source: Source, until: float) -> bool:
+def _has_given_all(source: PeerState, until: float) -> bool:
     offer = source.offer
     return offer is not None and not source.failure and offer.has_copied and offer.now >= until

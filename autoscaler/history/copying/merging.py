@@ -9,6 +9,7 @@ from autoscaler.history.copying.excerpts import bytes_in, packed_pieces, unpack_
 from autoscaler.history.copying.messages import Excerpt, PackedBlock, ShortageRow
 from autoscaler.history.entries import Piece, Span
 from autoscaler.history.journal import BLOCK_SECONDS
+from autoscaler.history.migration import migrate_mark
 from autoscaler.history.reading import observed_intervals
 from autoscaler.history.writing import autoscaler_id, columns_of
 from crds.conditions import to_timestamp
@@ -31,7 +32,7 @@ def merge_excerpt(db: sqlite3.Connection, excerpt: Excerpt, now: float, max_byte
 def _add(db: sqlite3.Connection, excerpt: Excerpt, max_bytes: int) -> None:
     for span in excerpt.spans:
         _add_span(db, span, excerpt)
-    for mark in excerpt.marks:
+    for mark in map(migrate_mark, excerpt.marks):
         row = (autoscaler_id(db, mark.autoscaler), mark.at, mark.kind, mark.text)
         db.execute("DELETE FROM marks WHERE (autoscaler, at, kind, text) = (?, ?, ?, ?)", row)
         db.execute("INSERT INTO marks VALUES (?, ?, ?, ?)", row)

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from autoscaler.history.entries import Mark, Span
+from autoscaler.history.entries import ChangeMark, Span
 from autoscaler.history.levels import Interval
 
 OFFER_PATH = "/history/v1/copy"
@@ -44,7 +44,7 @@ class Excerpt(msgspec.Struct):
     # The oldest first.
     blocks: list[PackedBlock] = []
     spans: list[Span] = []
-    marks: list[Mark] = []
+    marks: list[ChangeMark] = []
     shortages: list[ShortageRow] = []
     # Before this time, blocks were dropped for room.
     blocks_from: float = 0.0

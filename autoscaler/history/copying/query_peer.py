@@ -12,9 +12,10 @@ from autoscaler.history import answers
 from autoscaler.history.answers import DemandPage, History, Overview, Timeline
 from autoscaler.history.bounds import KEEP_SECONDS
 from autoscaler.history.copying.messages import Excerpt, Offer, PackedBlock
-from autoscaler.history.copying.rebuilding import Answers, add_autoscaler, add_earlier_events, seconds_of
+from autoscaler.history.copying.rebuilding import RouteAnswers, add_autoscaler, add_earlier_events, seconds_of
 from autoscaler.history.journal import BLOCK_SECONDS
 from autoscaler.history.levels import overlaps
+from autoscaler.history.migration import migrate_answer
 from autoscaler.kube.clock import monotonic
 from autoscaler.kube.resources import ApiError, ClusterError
 from webhooks.client.threads import in_own_thread
@@ -23,8 +24,6 @@ A = TypeVar("A", History, Timeline, DemandPage)
 Get = Callable[[str], Awaitable[bytes]]
 # Samples by the second take 120 requests for one day of one autoscaler. After this long, the rest comes by the minute.
 BY_THE_SECOND_SECONDS = 30.0
-# With this note, an answer is empty because the pod's disk failed it, and not because nothing happened.
-_UNREAD = "The record can't be read"
 
 
 class QueryPeer:
@@ -97,8 +96,8 @@ class _Questions:
         story.decisions = []
         return story
 
-    async def about(self, start: float, end: float, step: int) -> Answers:
-        told = Answers(await self._story(floor(start), ceil(end)))
+    async def about(self, start: float, end: float, step: int) -> RouteAnswers:
+        told = RouteAnswers(await self._story(floor(start), ceil(end)))
         page_start: float | None = start
         while page_start is not None:
             page = await self._ask("demand", DemandPage, start=page_start, end=end)
@@ -131,7 +130,7 @@ class _Questions:
     async def _ask(self, route: str, kind: type[A], **query: float) -> A:
         body = await self._get(f"{answers.ROOT}/{self._name}/{route}?{urlencode(query)}")
         answer = msgspec.json.decode(body, type=kind)
-        for note in answer.notes:
-            if note.startswith(_UNREAD):
-                raise ClusterError(note)
+        migrate_answer(answer)
+        if answer.problem == answers.UNREADABLE:
+            raise ClusterError(answer.notes[0])
         return answer

@@ -17,7 +17,7 @@ from autoscaler.history.answers import DemandPage, History, Observed, Timeline
 from autoscaler.history.copying.excerpts import cut
 from autoscaler.history.copying.intervals import difference
 from autoscaler.history.copying.messages import Excerpt, ShortageRow
-from autoscaler.history.entries import Decided, Mark, Piece, Sample, Span
+from autoscaler.history.entries import ChangeMark, Decided, Piece, Sample, Span
 from autoscaler.history.levels import LEVELS, overlaps
 from autoscaler.history.writing import columns_of
 from crds.conditions import from_timestamp
@@ -28,7 +28,7 @@ _NODES = LEVELS.index("nodes")
 
 
 @dataclass
-class Answers:
+class RouteAnswers:
     """Holds what the routes say of one autoscaler in the range of an excerpt. Each list is in order of time."""
 
     story: History
@@ -36,7 +36,7 @@ class Answers:
     timelines: list[Timeline] = field(default_factory=list)
 
 
-def add_autoscaler(excerpt: Excerpt, name: str, answers: Answers) -> None:
+def add_autoscaler(excerpt: Excerpt, name: str, answers: RouteAnswers) -> None:
     """Adds its entries to an excerpt whose blocks are there already."""
     observed = [span for page in answers.demand for span in page.observed]
     excerpt.spans += (Span(name, span.start, span.end, span.slots, span.key) for span in observed)
@@ -45,7 +45,7 @@ def add_autoscaler(excerpt: Excerpt, name: str, answers: Answers) -> None:
     excerpt.shortages += _shortages(name, (shortage for page in answers.demand for shortage in page.shortages))
     piece = Piece(
         list(_samples(answers.timelines, observed)),
-        [happening for page in answers.demand for happening in page.happenings],
+        [happening for page in answers.demand for happening in page.events],
         [
             Decided(int(seconds_of(told.time)), told.current_replicas, told.desired_replicas, told.applied, told.reason)
             for told in answers.story.decisions
@@ -65,8 +65,8 @@ def add_earlier_events(excerpt: Excerpt, name: str, story: History, since: float
     excerpt.marks += (mark for mark in _marks(name, story) if since <= mark.at < excerpt.start)
 
 
-def _marks(name: str, story: History) -> Iterator[Mark]:
-    return (Mark(name, seconds_of(mark.time), mark.kind, mark.text) for mark in story.marks)
+def _marks(name: str, story: History) -> Iterator[ChangeMark]:
+    return (ChangeMark(name, seconds_of(mark.time), mark.kind, mark.text) for mark in story.marks)
 
 
 def seconds_of(timestamp: str) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from autoscaler.history.entries import RETARGETED
+from autoscaler.history.entries import HOLD_MARK, RELEASE_MARK, SPEC_MARK, TARGET_MARK
 from autoscaler.state.records import AutoscalerRecord
 from policies.decision import Decision
 from policies.snapshot import SetTarget, Target
@@ -22,19 +22,22 @@ def safe_reasons(decision: Decision | None, problem: str) -> list[str]:
 
 def autoscaler_marks(old: AutoscalerRecord, new: AutoscalerRecord) -> Iterator[tuple[str, str]]:
     if old.target and new.target and old.target != new.target:
-        yield "Spec", RETARGETED
+        yield TARGET_MARK, "The autoscaler was given another target."
     elif (old.uid, old.generation) != (new.uid, new.generation):
-        yield "Spec", "The autoscaler's spec changed."
+        yield SPEC_MARK, "The autoscaler's spec changed."
     if old.paused != new.paused:
-        yield "Spec", f"It was paused: {' and '.join(new.paused)}." if new.paused else "Its pause ended."
+        yield SPEC_MARK, f"It was paused: {' and '.join(new.paused)}." if new.paused else "Its pause ended."
     if (hold := new.hold.latest) != (before := old.hold.latest):
-        yield "Hold", f"A {hold.in_words()} began." if hold else f"The {before.in_words() if before else 'hold'} ended."
+        yield (
+            HOLD_MARK,
+            f"A {hold.in_words()} began." if hold else f"The {before.in_words() if before else 'hold'} ended.",
+        )
 
 
 def target_marks(old: Target, new: Target) -> Iterator[tuple[str, str]]:
     if isinstance(old, SetTarget) and isinstance(new, SetTarget):
         before, release = old.release, new.release
         if release.number > 1 and (before.number, before.phase) != (release.number, release.phase):
-            yield "Release", f"The release of revision {release.revision} became {release.phase}."
+            yield RELEASE_MARK, f"The release of revision {release.revision} became {release.phase}."
     elif old.whole_template != new.whole_template:
-        yield "Release", "The template changed."
+        yield RELEASE_MARK, "The template changed."

@@ -5,7 +5,7 @@ from zlib import crc32
 
 import msgspec
 
-from autoscaler.history.entries import Decided, Kind, Mark, Sample, ServerEvent, Shortages, Span
+from autoscaler.history.entries import ChangeMark, Decided, Kind, Sample, ServerEvent, Shortages, Span
 from autoscaler.history.journal import Journal
 from autoscaler.history.recorder.status import InStatus
 from autoscaler.kube.resources import ObjectKey
@@ -65,11 +65,11 @@ class TargetRecorder:
     def _note_room(self, now: float) -> None:
         self._was_exhausted = self.tracker.occupancy.is_exhausted
         kind = Kind.RAN_OUT if self._was_exhausted else Kind.HAS_ROOM
-        self._journal.piece(self._name).happenings.append(ServerEvent(int(now * 1000), kind.value, 0, 0))
+        self._journal.piece(self._name).events.append(ServerEvent(int(now * 1000), kind.value, 0, 0))
 
     def server_changed(self, old: Server | None, new: Server | None, now: float, *, is_node_lost: bool) -> None:
         demand, startup_seconds, was_removed = self.tracker.observe(old, new, now, is_node_lost=is_node_lost)
-        self.changed_at, happenings = now, self._journal.piece(self._name).happenings
+        self.changed_at, happenings = now, self._journal.piece(self._name).events
         if startup_seconds is not None:
             happenings.append(ServerEvent(int(now * 1000), Kind.STARTED.value, max(0, int(startup_seconds * 1000)), 0))
         if demand and old:
@@ -103,7 +103,7 @@ class TargetRecorder:
             self._journal.piece(self._name).decisions.append(decided)
 
     def mark(self, now: float, kind: str, text: str) -> None:
-        self._journal.batch.marks.append(Mark(self._name, now, kind, text))
+        self._journal.batch.marks.append(ChangeMark(self._name, now, kind, text))
 
     def write_shortages(self) -> None:
         since, self.tracker.changed_from = self.tracker.changed_from, inf

@@ -15,7 +15,7 @@ from autoscaler.history import answers, queries
 from autoscaler.history.answers import AutoscalerNow, DemandPage, Detail, History, NodeNow, Overview, Timeline
 from autoscaler.history.database import Unavailable
 from autoscaler.history.present import from_status, trouble_first, with_pool
-from autoscaler.history.reading import Record
+from autoscaler.history.reading import RecordRange
 from autoscaler.history.recorder.recorder import Recorder
 from autoscaler.kube.clock import Clock
 from autoscaler.kube.resources import ObjectKey
@@ -40,8 +40,8 @@ def _json(body: object) -> web.Response:
     return web.Response(body=msgspec.json.encode(body), content_type="application/json", headers=headers)
 
 
-def _refusal(kind: type[web.HTTPException], message: str) -> web.HTTPException:
-    return kind(text=msgspec.json.encode({"message": message}).decode(), content_type="application/json")
+def _refusal(kind: type[web.HTTPException], message: str, **fields: str) -> web.HTTPException:
+    return kind(text=msgspec.json.encode({"message": message, **fields}).decode(), content_type="application/json")
 
 
 def _number(request: web.Request, name: str, default: float, most: float) -> float:
@@ -116,7 +116,7 @@ class HistoryRoutes:
     async def _story(self, request: web.Request) -> web.Response:
         start, end = self._range(request)
         now, empty = self._now(), History(unobserved=[answers.Gap(to_timestamp(start), to_timestamp(end))])
-        story = await self._read(request, start, end, lambda record: queries.story(record, now), empty)
+        story = await self._read(request, start, end, lambda record: queries.history(record, now), empty)
         if record := self._ours(_key(request)):
             first, last = to_timestamp(start), to_timestamp(end)
             latest = [each for each in self._shortages(record) if each.start <= last and each.end >= first]
@@ -146,12 +146,14 @@ class HistoryRoutes:
             raise _refusal(web.HTTPBadRequest, f"the range must be above 0 and at most {answers.MAX_SECONDS} s")
         return start, end
 
-    async def _read(self, request: web.Request, start: float, end: float, query: Callable[[Record], A], empty: A) -> A:
+    async def _read(
+        self, request: web.Request, start: float, end: float, query: Callable[[RecordRange], A], empty: A
+    ) -> A:
         key = _key(request)
         is_ours = self._ours(key) is not None
 
         def read(db: sqlite3.Connection) -> A | None:
-            record = Record(db, str(key), start, end)
+            record = RecordRange(db, str(key), start, end)
             answer = query(record) if is_ours or record.is_known else None
             if answer and record.dropped_until:
                 since = to_timestamp(record.dropped_until)
@@ -163,12 +165,14 @@ class HistoryRoutes:
             answer = await self._store.read(read)
         except Unavailable as error:
             answer = empty if is_ours else None
+            empty.problem = answers.UNREADABLE
             empty.notes.append(f"The record can't be read: {error}.")
         if answer is None:
             self._require_synced()
             raise _unknown(key)
         answer.notes += self._store.notes
         if not is_ours:
+            answer.problem = answers.ENDED
             answer.notes.append(answers.NOT_OURS)
         if not self._ownership.term:
             answer.notes.append("This is a standby's record. It writes nothing, so its decisions are not applied.")
@@ -210,4 +214,4 @@ def _key(request: web.Request) -> ObjectKey:
 
 
 def _unknown(key: ObjectKey) -> web.HTTPException:
-    return _refusal(web.HTTPNotFound, f"this controller knows no autoscaler {key}")
+    return _refusal(web.HTTPNotFound, f"this controller knows no autoscaler {key}", reason=answers.UNKNOWN_AUTOSCALER)

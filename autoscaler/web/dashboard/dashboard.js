@@ -6,6 +6,7 @@
   // An update that is this late makes the page stale. One that takes the second time is given up.
   const [LATE_MS, GIVE_UP_MS] = [5000, 60000];
   let updatedAt = Date.now();
+  let title = document.title;
   let failure = "";
   let isFetching = false;
   let timer;
@@ -69,7 +70,7 @@
       if (response.ok || (cause && byId("error"))) {
         filter(fresh);
         update(byId("page"), fresh.getElementById("page"));
-        document.title = fresh.title;
+        title = fresh.title;
         document.dispatchEvent(new Event("redrawn"));
         [updatedAt, failure] = [Date.now(), ""];
       } else {
@@ -90,7 +91,7 @@
     const text = why && (at ? `Stale: this is how it was at ${at}. ${why}` : why);
     if (byId("stale").textContent !== text) byId("stale").textContent = text;
     byId("stale").hidden = !why;
-    document.title = (why ? "Stale: " : "") + document.title.replace(/^Stale: /, "");
+    document.title = (why ? "Stale: " : "") + title;
   }
 
   document.addEventListener("input", (event) => {

@@ -6,7 +6,7 @@ from collections.abc import Awaitable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from autoscaler.history.answers import Detail, History, Timeline
+from autoscaler.history.answers import FROM_STATUS, Detail, History, Timeline
 from autoscaler.history.client import Unknown, Unreachable, When
 from autoscaler.history.reader import Reader
 from autoscaler.kube.resources import ObjectKey
@@ -53,7 +53,7 @@ class Fleets:
         when = When(intervals.end - intervals.start, intervals.end)
         detail, story, timeline = await asyncio.gather(
             _or_failure(reader.detail(key)),
-            _or_failure(reader.story(key, when)),
+            _or_failure(reader.history(key, when)),
             _or_failure(reader.controllers.timeline(key, when, intervals.number)),
         )
         if isinstance(story, Exception):
@@ -62,7 +62,8 @@ class Fleets:
             raise detail
         answers = [each for each in (detail, story, timeline) if not isinstance(each, Exception)]
         notes = list(dict.fromkeys(note for each in answers for note in each.notes))
-        if isinstance(timeline, Exception) and not any(str(timeline) in note for note in notes):
+        is_explained = isinstance(timeline, Unreachable) and any(answer.problem == FROM_STATUS for answer in answers)
+        if isinstance(timeline, Exception) and not is_explained:
             notes.append(f"The charts are missing: {timeline}.")
         present = detail if isinstance(detail, Detail) else None
         past = timeline if isinstance(timeline, Timeline) else None

@@ -37,7 +37,7 @@ async def test_time_that_is_skipped_is_unobserved_and_lengthens_no_shortage(jump
         jump(3600)
         cluster.leave(playing)
         await asyncio.sleep(60)
-        story = await controllers_of(cluster).story(KEY, When(3710))
+        story = await controllers_of(cluster).history(KEY, When(3710))
     (gap,) = story.unobserved
     assert from_timestamp(gap.end) - from_timestamp(gap.start) == pytest.approx(3600, abs=2)
     assert sum(each["seconds"] for each in story.shortages) < 32

@@ -213,7 +213,7 @@ async def test_pages_join_up_without_a_seam(monkeypatch):
     async with recorded(fleet(0), autoscaler(buffer(3))) as cluster:
         await play(cluster, 1900, gap=8, stay=200, at_random=True)
         whole = await compared(cluster)
-        monkeypatch.setattr(answers, "PAGE_HAPPENINGS", 1)
+        monkeypatch.setattr(answers, "PAGE_EVENTS", 1)
         paged, (period,) = await compared(cluster), (await past_of(cluster)).recording.periods
     assert (len(period.spans), paged.report.runs) == (4, whole.report.runs)
 

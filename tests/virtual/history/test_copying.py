@@ -122,7 +122,7 @@ async def test_a_record_is_rebuilt_from_the_query_routes(monkeypatch):
         for target in (exact, coarse):
             found = await answers(target, 2400)
             assert (found.story, await decided(target)) == (expected.story, await decided(original))
-            assert found.demand.happenings == expected.demand.happenings
+            assert found.demand.events == expected.demand.events
             (span,) = found.demand.observed
             for total in ("server_seconds", "ready_seconds", "node_seconds", "demand_seconds"):
                 assert getattr(span, total) == pytest.approx(getattr(expected.demand.observed[0], total), rel=0.03)

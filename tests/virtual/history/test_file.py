@@ -83,7 +83,7 @@ async def test_a_kill_in_the_middle_of_a_write_loses_that_write_alone(file):
             written = max([len(kept), *map(int, process.stdout)]) + 1
         kept = await decided(store := Store(file))
         assert kept in (list(range(written)), list(range(written + 1)))
-        assert len((await ask(store, queries.demand)).happenings) == 300 * len(kept)
+        assert len((await ask(store, queries.demand)).events) == 300 * len(kept)
         assert await store.read(lambda db: db.execute("PRAGMA integrity_check").fetchall()) == [("ok",)]
         assert store.notes == []
         await store.close()
@@ -289,7 +289,7 @@ async def test_a_file_of_format_1_opens_whole(file):
 
     async def answers():
         asked = {
-            "story": lambda record: queries.story(record, end),
+            "story": lambda record: queries.history(record, end),
             "by samples": lambda record: queries.timeline(record, 75),
             "by minutes": lambda record: queries.timeline(record, 25),
             "by blocks": lambda record: queries.timeline(record, 5),
