@@ -1,7 +1,6 @@
 """Describes an autoscaler as its status has it. A controller that sees its servers adds to that."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from autoscaler.history.answers import AutoscalerNow, ReleaseNow, Trouble
 from autoscaler.reporting.conditions import Status, find_condition
@@ -10,111 +9,119 @@ from crds.conditions import from_timestamp
 from crds.fields.buffers import CapacityPolicy
 from crds.fields.shortage import Shortage
 from crds.fleetautoscaler import FleetAutoscalerSpec
+from policies.model.troubles import CRITICAL, WARNING, ObjectKind, trouble_in
 from policies.scaler.hold import maximum_of
 from policies.wording import counted, lasted
 
 # A shortage that ended so recently still counts as trouble.
 _RECENT_SECONDS = 3600
-# The conditions that mean trouble. The other messages may quote a template or a callout's address, and are left out.
-_TROUBLES = {
-    ("AbleToScale", "False"): 2,
-    ("Starved", "True"): 2,
-    ("AtMaximum", "True"): 1,
-    ("Conflict", "True"): 1,
-    ("Degraded", "True"): 1,
-    ("CordonIgnored", "True"): 1,
-    ("MissingPermission", "True"): 1,
-    ("AbleToCreate", "False"): 2,
-    ("TemplateValid", "False"): 1,
-}
-_QUOTED = ("Starved", "AtMaximum", "Conflict", "CordonIgnored", "MissingPermission")
-_QUOTED_REASONS = (
-    "NothingScales",
-    "MaximumIsZero",
-    "ReplacementsLeaving",
-    "CannotSeeNodes",
-    "CannotSeeDrift",
-    "CannotTaintNodes",
-    "NoRoomToMove",
-)
 
 
 def from_status(record: AutoscalerRecord, set_status: Status, shortages: list[Shortage], now: float) -> AutoscalerNow:
-    """`set_status` is that of the target, if it is our set."""
-    status, spec, hold = record.status, record.model and record.model.spec, record.hold.in_force_at(now)
-    limit = next((each for each in ("Minimum", "Maximum") if _holds(status, f"At{each}")), None)
-    release: dict[str, Any] = set_status.get("release", {})
-    troubles = [*_of_shortages(shortages, now), *_of_conditions(status), *_of_conditions(set_status)]
-    if release.get("phase") in ("Aborted", "Stalled"):
-        troubles.append(Trouble(1, f"Release{release['phase']}", "`fleetscale release status` says why."))
-    if "scale-up" in record.paused:
-        troubles.append(Trouble(1, "Paused", "Scale-up is paused."))
-    if "observedGeneration" not in status:
-        troubles.append(Trouble(1, "NoStatus", "No controller has reported on it. See watchNamespace and selector."))
-    return AutoscalerNow(
+    """Describes an autoscaler without seeing its servers. `set_status` is that of the target, if it is our set."""
+    status = record.status
+    row = AutoscalerNow(
         *record.key,
-        target=f"{record.target.kind}/{record.target.name}" if record.target else "",
-        mode=spec.mode if spec else "",
-        policy=spec.policy.type if spec else "",
         current_replicas=status.get("currentReplicas"),
         desired_replicas=status.get("desiredReplicas"),
-        cordoned=sum(status.get("cordoned", {}).values()) if "observedGeneration" in status else None,
-        limit=limit,
-        max_replicas=maximum.servers if spec and (maximum := maximum_of(spec, {})) else None,
-        max_capacity=_max_capacity(spec) if spec else None,
-        release=ReleaseNow(release.get("phase", ""), release.get("revision", "")) if release else None,
-        hold=hold.model_dump(exclude_none=True) if hold else None,
-        last_shortage=shortages[-1].model_dump() if shortages else None,
-        pool=f"It is in the pool {name}." if (name := status.get("pool", {}).get("name")) else "",
-        troubles=sorted(troubles, key=lambda each: -each.severity),
+        limit=_limit_in(status),
+        troubles=sorted(_troubles(record, set_status, shortages, now), key=lambda trouble: -trouble.severity),
     )
+    if record.target:
+        row.target = f"{record.target.kind}/{record.target.name}"
+    if record.model:
+        spec = record.model.spec
+        maximum = maximum_of(spec, {})
+        row.mode = spec.mode
+        row.policy = spec.policy.type
+        row.max_replicas = maximum.servers if maximum else None
+        row.max_capacity = _max_capacity(spec)
+    if "observedGeneration" in status:
+        row.cordoned = sum(status.get("cordoned", {}).values())
+    if release := set_status.get("release"):
+        row.release = ReleaseNow(release.get("phase", ""), release.get("revision", ""))
+    if hold := record.hold.in_force_at(now):
+        row.hold = hold.model_dump(exclude_none=True)
+    if shortages:
+        row.last_shortage = shortages[-1].model_dump()
+    if pool := status.get("pool", {}).get("name"):
+        row.pool = f"It is in the pool {pool}."
+    return row
 
 
 def with_pool(row: AutoscalerNow, name: str, status: Status) -> None:
     """Adds what the status of the autoscaler's pool says."""
     if "servers" not in status:
         return
-    held, headroom = find_condition(status, "HeadroomReady"), status.get("reason", "")
-    size = f"{counted(status['servers'], 'server')} in {counted(status['autoscalers'], 'fleet')}"
-    # A refusal may quote the template.
-    state = held.get("message", "") if held.get("reason") != "Refused" else "Its headroom is refused."
-    row.pool = " ".join(filter(None, [f"The pool {name} has {size}.", headroom, state]))
-    if held.get("status") == "False" and held["reason"] != "WaitingForNodes":
-        row.troubles.append(Trouble(1, "NoHeadroom", f"`kubectl describe fleetpool {name}` has more."))
+    headroom = find_condition(status, "HeadroomReady")
+    sentences = [
+        f"The pool {name} has {counted(status['servers'], 'server')} in {counted(status['autoscalers'], 'fleet')}.",
+        status.get("reason", ""),
+        # A refusal may quote the template.
+        "Its headroom is refused." if headroom.get("reason") == "Refused" else headroom.get("message", ""),
+    ]
+    row.pool = " ".join(filter(None, sentences))
+    if severity := trouble_in("FleetPool", headroom).severity:
+        row.troubles.append(Trouble(severity, "NoHeadroom", f"`kubectl describe fleetpool {name}` has more."))
 
 
 def trouble_first(autoscalers: Iterable[AutoscalerNow]) -> list[AutoscalerNow]:
-    def rank(each: AutoscalerNow) -> tuple[object, ...]:
-        is_out = bool(each.last_shortage and each.last_shortage["ongoing"])
-        return not is_out, -max((trouble.severity for trouble in each.troubles), default=0), each.namespace, each.name
+    """Sorts those that have nothing free first, then by their worst trouble, then by name."""
+
+    def rank(row: AutoscalerNow) -> tuple[object, ...]:
+        is_out = bool(row.last_shortage and row.last_shortage["ongoing"])
+        worst = max((trouble.severity for trouble in row.troubles), default=0)
+        return not is_out, -worst, row.namespace, row.name
 
     return sorted(autoscalers, key=rank)
 
 
+def _limit_in(status: Status) -> str | None:
+    for limit in ("Minimum", "Maximum"):
+        if find_condition(status, f"At{limit}").get("status") == "True":
+            return limit
+    return None
+
+
 def _max_capacity(spec: FleetAutoscalerSpec) -> int | None:
+    """Returns the most slots that the spec allows, if every policy in it counts the same counter or list."""
     blocks = [node.policy.block for node in spec.policy.nodes if not node.children()]
-    counting = [each for each in blocks if isinstance(each, CapacityPolicy)]
-    is_one_unit = len(counting) == len(blocks) and len({each.key for each in counting}) == 1
-    return max(each.max_capacity for each in counting) if is_one_unit else None
+    counting = [block for block in blocks if isinstance(block, CapacityPolicy)]
+    is_one_unit = len(counting) == len(blocks) and len({block.key for block in counting}) == 1
+    return max(block.max_capacity for block in counting) if is_one_unit else None
 
 
-def _holds(status: Status, kind: str) -> bool:
-    return find_condition(status, kind).get("status") == "True"
+def _troubles(record: AutoscalerRecord, set_status: Status, shortages: list[Shortage], now: float) -> Iterator[Trouble]:
+    if shortages:
+        yield from _shortage_troubles(shortages[-1], now)
+    yield from _condition_troubles("FleetAutoscaler", record.status)
+    yield from _condition_troubles("GameServerSet", set_status)
+    # While a release is not complete, the reason of the condition Released is its phase.
+    phase = set_status.get("release", {}).get("phase")
+    if severity := trouble_in("GameServerSet", {"type": "Released", "status": "False", "reason": phase}).severity:
+        yield Trouble(severity, f"Release{phase}", "`fleetscale release status` says why.")
+    if "scale-up" in record.paused:
+        yield Trouble(WARNING, "Paused", "Scale-up is paused.")
+    if "observedGeneration" not in record.status:
+        yield Trouble(WARNING, "NoStatus", "No controller has reported on it. See watchNamespace and selector.")
 
 
-def _of_shortages(shortages: list[Shortage], now: float) -> Iterator[Trouble]:
-    for each in shortages[-1:]:
-        ago = max(0.0, now - (from_timestamp(each.end) or 0))
-        if each.ongoing:
-            yield Trouble(2, "NothingFree", f"{each.cause}: {each.explanation}")
-        elif ago < _RECENT_SECONDS:
-            yield Trouble(1, "RanOut", f"{lasted(ago)} ago, {each.cause}: {each.explanation}")
+def _shortage_troubles(last: Shortage, now: float) -> Iterator[Trouble]:
+    ago = max(0.0, now - (from_timestamp(last.end) or 0))
+    if last.ongoing:
+        yield Trouble(CRITICAL, "NothingFree", f"{last.cause}: {last.explanation}")
+    elif ago < _RECENT_SECONDS:
+        yield Trouble(WARNING, "RanOut", f"{lasted(ago)} ago, {last.cause}: {last.explanation}")
 
 
-def _of_conditions(status: Status) -> Iterator[Trouble]:
-    for each in status.get("conditions", ()):
-        if severity := _TROUBLES.get((each["type"], each["status"])):
-            kind, reason = each["type"], each["reason"]
-            is_quoted = kind in _QUOTED or reason in _QUOTED_REASONS
-            message = each.get("message", "") if is_quoted else f"`kubectl describe` has more, under {kind}."
-            yield Trouble(1 if reason == "Yielding" else severity, kind if kind in _QUOTED else reason, message)
+def _condition_troubles(kind: ObjectKind, status: Status) -> Iterator[Trouble]:
+    """Leaves out Released, whose trouble is told from `status.release`."""
+    for condition in status.get("conditions", ()):
+        rule = trouble_in(kind, condition)
+        if not rule.severity or condition["type"] == "Released":
+            continue
+        name = condition["type"] if rule.is_named_by_type else condition["reason"]
+        if rule.is_quoted:
+            yield Trouble(rule.severity, name, condition.get("message", ""))
+        else:
+            yield Trouble(rule.severity, name, f"`kubectl describe` has more, under {condition['type']}.")

@@ -1,17 +1,10 @@
 """Looks up why the servers that were asked for do not come. It reads single objects, so no pod has to be watched."""
 
 import re
-from itertools import islice
 from typing import NamedTuple
 from urllib.parse import urlencode
 
-from autoscaler.history.recorder.kubelet import (
-    container_failure,
-    is_being_set_up,
-    last_exit,
-    pull_failure,
-    setup_failure,
-)
+from autoscaler.history.recorder.kubelet import needs_events, start_failure
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.resources import EVENTS, PODS, ApiError
 from autoscaler.platforms.registry import platform_of
@@ -20,16 +13,20 @@ from crds.conditions import from_timestamp
 from crds.parsing.text import printable
 from policies.shortages.causes import Finding
 from policies.shortages.tracker import ShortageTracker
-from policies.snapshot import Target, Workload
+from policies.snapshot import Target
 from policies.wording import counted, lasted
 
 # Placing a pod, and creating a server, usually take less than these.
-_PLACING_SECONDS, _CREATING_SECONDS = 1.5, 2.0
+_PLACING_SECONDS = 1.5
+_CREATING_SECONDS = 2.0
 # After these, the wait itself is taken as proof, even if no object says why.
-_SURELY_UNPLACED_SECONDS, _SURELY_MISSING_SECONDS = 30.0, 15.0
+_SURELY_UNPLACED_SECONDS = 30.0
+_SURELY_MISSING_SECONDS = 15.0
 # A controller that is refused tries again less and less often, and Kubernetes thins out repeated Events.
 _EVENT_SECONDS = 1200
 _MAX_QUOTED = 400
+# The API server's refusals reach us only as the text of an Event or a condition.
+_REFUSAL = re.compile("is forbidden|is invalid|denied the request")
 _QUOTA = re.compile("(exceeded|failed) quota.*", re.DOTALL)
 # Other refusals may quote the template, which the history routes must not give away.
 _REFUSED = "The API server refused to create its servers or their pods; `kubectl get events` has its words."
@@ -51,17 +48,6 @@ class Creator(NamedTuple):
         return is_same_name and (not self.uid or about.get("uid") == self.uid)
 
 
-def creators_of(target: Target) -> list[Creator]:
-    """Returns a workload's child sets, or else the workload itself. A Fleet's sets and ours send no such Events."""
-    if not isinstance(target, Workload):
-        return []
-    kind = platform_of(target.id).child_sets
-    if kind is None:
-        return [Creator(target.id.group, target.id.kind, target.id.name, target.uid)]
-    group = kind.resource.api_version.partition("/")[0]
-    return [Creator(group, kind.kind, child.name) for child in target.child_sets if child.replicas]
-
-
 def is_suspect(tracker: ShortageTracker, now: float) -> bool:
     """Whether some of the servers that were asked for are missing, have no pod on a node, or don't start there."""
     supply = tracker.supply
@@ -69,6 +55,7 @@ def is_suspect(tracker: ShortageTracker, now: float) -> bool:
 
 
 def is_overdue(tracker: ShortageTracker, missing_for: float, now: float) -> bool:
+    """Whether that has lasted long enough to be worth a lookup."""
     return (
         bool(tracker.supply.errored)
         or missing_for >= _CREATING_SECONDS
@@ -82,39 +69,35 @@ def refusal_in(status: Status) -> Finding | None:
     able = find_condition(status, "AbleToCreate")
     if able.get("status") != "False" or able["reason"] == "ServersFailing":
         return None
-    if quota := _QUOTA.search(able.get("message", "")):
-        return _refused(quota[0])
-    return Finding("CreationRefused", f"The set can't create servers, for {able['reason']}; see its AbleToCreate.")
+    otherwise = f"The set can't create servers, for {able['reason']}; see its AbleToCreate."
+    return _refused(able.get("message", ""), otherwise)
 
 
 async def find_blocker(
     client: Client, target: Target, tracker: ShortageTracker, missing_for: float, now: float
 ) -> Finding | None:
-    """`missing_for` is how long servers have been missing with none created. Raises ClusterError."""
-    supply, namespace = tracker.supply, target.id.namespace
-    unplaced, unplaced_for = list(supply.unplaced), _unplaced_for(tracker, now)
-    missing = tracker.missing
-    errored = list(islice(reversed(supply.errored), 1))
+    """Returns the first cause that it finds. Raises ClusterError.
+
+    `missing_for` is how long servers have been missing with none created.
+    """
+    namespace = target.id.namespace
+    # The tracker goes on changing during the requests, so it is read first.
+    supply = tracker.supply
+    last_errored = next(reversed(supply.errored), None)
+    unplaced = list(supply.unplaced)
+    unplaced_for = _unplaced_for(tracker, now)
     overdue = list(supply.overdue(now))
-    for name in errored:  # Agones gives up on a server whose pod is refused, and says why in an Event.
-        for event in await _warnings(client, namespace, f"involvedObject.kind=GameServer,involvedObject.name={name}"):
-            if re.search("is forbidden|is invalid|denied the request", event.get("message", "")):
-                return _refused(event["message"])
-    if unplaced_for >= _PLACING_SECONDS and (
-        finding := await _unschedulable(client, namespace, unplaced, unplaced_for)
-    ):
+    missing = tracker.missing
+
+    finding = (
+        await _refused_pod(client, namespace, last_errored)
+        or await _unschedulable(client, namespace, unplaced, unplaced_for)
+        or await _not_starting(client, namespace, overdue)
+    )
+    if finding or missing_for < _CREATING_SECONDS or missing <= 0:
         return finding
-    if finding := await _not_starting(client, namespace, overdue):
+    if finding := await _failed_creation(client, target, now):
         return finding
-    if missing_for < _CREATING_SECONDS or missing <= 0:
-        return None
-    for creator in creators_of(target):
-        for event in reversed(
-            await _warnings(client, namespace, f"reason=FailedCreate,involvedObject.name={creator.name}")
-        ):
-            at = from_timestamp(event.get("lastTimestamp")) or now
-            if creator.is_subject_of(event) and at > now - _EVENT_SECONDS:
-                return _refused(event.get("message", ""))
     if missing_for >= _SURELY_MISSING_SECONDS and not supply.broken_since(now - 2 * missing_for - 60):
         why = f"It lacked {counted(missing, 'server')} that had been asked for, and none was being created."
         return Finding("CreationRefused", f"{why} Check that the {target.id.kind}'s controller runs, and read its log.")
@@ -126,8 +109,20 @@ def _unplaced_for(tracker: ShortageTracker, now: float) -> float:
     return now - tracker.supply.starting.get(oldest, now)
 
 
+async def _refused_pod(client: Client, namespace: str, errored: str | None) -> Finding | None:
+    """Reads the Events of a server in the state Error. Agones gives up so on a server whose pod is refused."""
+    if errored is None:
+        return None
+    for event in await _warnings(client, namespace, f"involvedObject.kind=GameServer,involvedObject.name={errored}"):
+        if _REFUSAL.search(event.get("message", "")):
+            return _refused(event["message"])
+    return None
+
+
 async def _unschedulable(client: Client, namespace: str, unplaced: list[str], waited: float) -> Finding | None:
-    """Reads the pod of the server that has waited longest. Every platform names the two alike."""
+    """Reads the pod of the server that has waited longest for a node. Every platform names the two alike."""
+    if waited < _PLACING_SECONDS:
+        return None
     had = f"{counted(len(unplaced), 'server')} had no node."
     try:
         pod = await client.get(PODS.path(namespace, unplaced[0]))
@@ -135,13 +130,12 @@ async def _unschedulable(client: Client, namespace: str, unplaced: list[str], wa
         if error.status not in (403, 404):
             raise
         if error.status == 403 and waited >= _SURELY_UNPLACED_SECONDS:
-            return Finding(
-                "Unschedulable", f"{had} fleetscale may not read pods, so it can't say why after {lasted(waited)}."
-            )
+            unknown = f"fleetscale may not read pods, so it can't say why after {lasted(waited)}."
+            return Finding("Unschedulable", f"{had} {unknown}")
         return None
-    for each in pod.get("status", {}).get("conditions", ()):
-        if (each.get("type"), each.get("reason")) == ("PodScheduled", "Unschedulable"):
-            words = _quoted(each.get("message", "").partition(" preemption: ")[0])
+    for condition in pod.get("status", {}).get("conditions", ()):
+        if (condition.get("type"), condition.get("reason")) == ("PodScheduled", "Unschedulable"):
+            words = _quoted(condition.get("message", "").partition(" preemption: ")[0])
             return Finding("Unschedulable", f"{had} The scheduler said: {words} Add nodes, or keep room on them.")
     return None
 
@@ -149,37 +143,46 @@ async def _unschedulable(client: Client, namespace: str, unplaced: list[str], wa
 async def _not_starting(client: Client, namespace: str, overdue: list[str]) -> Finding | None:
     """Reads the pods of the oldest and the newest of the overdue servers, since one may only be slow."""
     for name in dict.fromkeys([*overdue[:1], *overdue[-1:]]):
-        try:
-            pod = await client.get(PODS.path(namespace, name))
-        except ApiError as error:
-            if error.status not in (403, 404):
-                raise
-            continue
-        why = container_failure(pod)
-        if why is None and is_being_set_up(pod):
-            why = setup_failure(pod, await _warnings(client, namespace, f"involvedObject.name={name}"))
-        elif ended_at := last_exit(pod):
-            why = pull_failure(pod, await _warnings(client, namespace, f"involvedObject.name={name}"), ended_at) or why
-        if why:
+        pod = await _get_if_allowed(client, PODS.path(namespace, name))
+        warnings = await _warnings(client, namespace, f"involvedObject.name={name}") if needs_events(pod) else []
+        if why := start_failure(pod, warnings):
             return Finding("ServersFailing", f"The pod {name} can't start. {why}")
+    return None
+
+
+async def _failed_creation(client: Client, target: Target, now: float) -> Finding | None:
+    """Reads the Events in which the target's controller says that it could not create a server."""
+    for creator in map(Creator._make, platform_of(target.id).creators(target)):
+        events = await _warnings(client, target.id.namespace, f"reason=FailedCreate,involvedObject.name={creator.name}")
+        for event in reversed(events):
+            at = from_timestamp(event.get("lastTimestamp")) or now
+            if creator.is_subject_of(event) and at > now - _EVENT_SECONDS:
+                return _refused(event.get("message", ""))
     return None
 
 
 async def _warnings(client: Client, namespace: str, fields: str) -> list[Json]:
     query = urlencode({"fieldSelector": f"type=Warning,{fields}", "limit": 100})
+    found = await _get_if_allowed(client, f"{EVENTS.path(namespace)}?{query}")
+    return found.get("items") or []
+
+
+async def _get_if_allowed(client: Client, path: str) -> Json:
+    """Returns an empty object for one that is missing, or that we may not read."""
     try:
-        return (await client.get(f"{EVENTS.path(namespace)}?{query}")).get("items") or []
+        return await client.get(path)
     except ApiError as error:
         if error.status not in (403, 404):
             raise
-        return []
+        return {}
 
 
-def _refused(message: str) -> Finding:
+def _refused(message: str, otherwise: str = _REFUSED) -> Finding:
+    """Quotes the message only if it is a quota's."""
     quota = _QUOTA.search(message)
     if quota is None:
-        return Finding("CreationRefused", _REFUSED)
-    words = _quoted(quota[0].removesuffix(" (HTTP 403)"))
+        return Finding("CreationRefused", otherwise)
+    words = _quoted(ApiError.without_status(quota[0]))
     return Finding("CreationRefused", f"A quota refused its servers: {words} Raise it, or shrink another fleet.")
 
 

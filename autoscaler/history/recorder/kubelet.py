@@ -38,12 +38,42 @@ _PHRASES = re.compile(
 )
 
 
+def needs_events(pod: Json) -> bool:
+    """Whether `start_failure` needs the pod's Events, because its status may not have the cause."""
+    if _container_failure(pod):
+        return bool(_last_exit(pod))
+    return _is_being_set_up(pod)
+
+
+def start_failure(pod: Json, warnings: Iterable[Json]) -> str | None:
+    """Says why the pod can't start.
+
+    `warnings` are the Events about pods of its name, which may include an earlier pod's. They are empty unless it
+    `needs_events`.
+    """
+    own = [event for event in warnings if event["involvedObject"].get("uid") == pod["metadata"]["uid"]]
+    failure = _container_failure(pod)
+    if failure:
+        # After an update in place, the kubelet says CrashLoopBackOff of a container whose new image it can't pull.
+        return _pull_failure(own, since=_last_exit(pod)) or failure
+    for event in own:
+        if event.get("reason") in _EVENT_REASONS:
+            return _in_words(event, _DESCRIBE)
+    return None
+
+
 def _containers(pod: Json) -> list[Json]:
     status = pod.get("status", {})
     return [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
 
 
-def container_failure(pod: Json) -> str | None:
+def _is_being_set_up(pod: Json) -> bool:
+    """Whether the kubelet has taken the pod on, and has run none of its containers."""
+    containers = _containers(pod)
+    return bool(containers) and all("waiting" in container.get("state", {}) for container in containers)
+
+
+def _container_failure(pod: Json) -> str | None:
     for container in _containers(pod):
         waiting = container.get("state", {}).get("waiting", {})
         if advice := _CONTAINER_REASONS.get(waiting.get("reason")):
@@ -51,7 +81,7 @@ def container_failure(pod: Json) -> str | None:
     return None
 
 
-def last_exit(pod: Json) -> str:
+def _last_exit(pod: Json) -> str:
     """Returns when a container that waits to be restarted last ended, or an empty string."""
     for container in _containers(pod):
         if container.get("state", {}).get("waiting", {}).get("reason") == "CrashLoopBackOff":
@@ -59,27 +89,11 @@ def last_exit(pod: Json) -> str:
     return ""
 
 
-def pull_failure(pod: Json, warnings: Iterable[Json], since: str) -> str | None:
-    """After an update in place, the kubelet says CrashLoopBackOff of a container whose new image it can't pull."""
-    for event in warnings:
-        is_about_pod = event["involvedObject"].get("uid") == pod["metadata"]["uid"]
+def _pull_failure(events: Iterable[Json], since: str) -> str | None:
+    for event in events:
         is_failed_pull = event.get("reason") == "Failed" and event.get("message", "").startswith("Failed to pull image")
-        if is_about_pod and is_failed_pull and (event.get("lastTimestamp") or "") >= since:
+        if is_failed_pull and (event.get("lastTimestamp") or "") >= since:
             return _in_words(event | {"reason": "ErrImagePull"}, _PULL)
-    return None
-
-
-def is_being_set_up(pod: Json) -> bool:
-    """Whether the kubelet has taken the pod on, and has run none of its containers."""
-    containers = _containers(pod)
-    return bool(containers) and all("waiting" in container.get("state", {}) for container in containers)
-
-
-def setup_failure(pod: Json, warnings: Iterable[Json]) -> str | None:
-    """`warnings` are the Events about pods of this name, which may include an earlier pod's."""
-    for event in warnings:
-        if event.get("reason") in _EVENT_REASONS and event["involvedObject"].get("uid") == pod["metadata"]["uid"]:
-            return _in_words(event, _DESCRIBE)
     return None
 
 

@@ -1,42 +1,47 @@
-"""Words decisions and changes for the record, which must hold no template, Secret or callout's address."""
+"""Turns decisions and changes into the text that the record stores. That must hold no template, Secret or address."""
 
 from collections.abc import Iterator
 
 from autoscaler.history.entries import HOLD_MARK, RELEASE_MARK, SPEC_MARK, TARGET_MARK
 from autoscaler.state.records import AutoscalerRecord
 from policies.decision import Decision
-from policies.snapshot import SetTarget, Target
+from policies.snapshot import Target
 
 _MAX_CHARACTERS = 1000
 
 
 def safe_reasons(decision: Decision | None, problem: str) -> list[str]:
-    """Returns a decision's reasons. Of a fault, which may quote an address or a reply, only the first words stay."""
-    reasons = list(decision.reasons) if decision else []
-    for fault in sorted(decision.faults, key=len, reverse=True) if decision else ():
-        reasons = [each.replace(fault, fault.partition(": ")[0]) for each in reasons]
+    """Returns a decision's reasons. Of a fault, which may quote an address or a reply, only the summary stays."""
+    reasons: list[str] = []
+    if decision:
+        reasons += decision.reasons
+        for fault in sorted(decision.faults, key=len, reverse=True):
+            reasons = [reason.replace(fault, fault.partition(": ")[0]) for reason in reasons]
     if problem:
         reasons.append(f"It can't act, because of {problem}; see its conditions.")
-    return [each[:_MAX_CHARACTERS] for each in reasons]
+    return [reason[:_MAX_CHARACTERS] for reason in reasons]
 
 
 def autoscaler_marks(old: AutoscalerRecord, new: AutoscalerRecord) -> Iterator[tuple[str, str]]:
+    """Yields the kind and the text of a mark for each thing that has changed."""
     if old.target and new.target and old.target != new.target:
         yield TARGET_MARK, "The autoscaler was given another target."
     elif (old.uid, old.generation) != (new.uid, new.generation):
         yield SPEC_MARK, "The autoscaler's spec changed."
     if old.paused != new.paused:
         yield SPEC_MARK, f"It was paused: {' and '.join(new.paused)}." if new.paused else "Its pause ended."
-    if (hold := new.hold.latest) != (before := old.hold.latest):
-        yield (
-            HOLD_MARK,
-            f"A {hold.in_words()} began." if hold else f"The {before.in_words() if before else 'hold'} ended.",
-        )
+    if old.hold.latest != new.hold.latest:
+        if new.hold.latest:
+            yield HOLD_MARK, f"A {new.hold.latest.in_words()} began."
+        elif old.hold.latest:
+            yield HOLD_MARK, f"The {old.hold.latest.in_words()} ended."
 
 
 def target_marks(old: Target, new: Target) -> Iterator[tuple[str, str]]:
-    if isinstance(old, SetTarget) and isinstance(new, SetTarget):
-        before, release = old.release, new.release
+    """Yields a mark for each phase of a release, or for a new template where the target has no releases."""
+    before = old.current_release
+    release = new.current_release
+    if before and release:
         if release.number > 1 and (before.number, before.phase) != (release.number, release.phase):
             yield RELEASE_MARK, f"The release of revision {release.revision} became {release.phase}."
     elif old.whole_template != new.whole_template:

@@ -8,7 +8,6 @@ from autoscaler.state.cluster import ClusterState
 from autoscaler.state.records import TargetRecord
 from crds.fleetautoscaler import TargetId
 from policies.servers import READY
-from policies.snapshot import SetTarget, Target
 
 
 class Moves:
@@ -19,33 +18,32 @@ class Moves:
 
     def target_changed(self, old: TargetRecord | None, new: TargetRecord | None) -> set[TargetId]:
         """Returns the Fleets whose adoption has begun or ended."""
-        before = _adopted_fleet(old.target) if old else None
-        after = _adopted_fleet(new.target) if new else None
+        before = _adopted_fleet(old)
+        after = _adopted_fleet(new)
         if before:
             self._adopters.pop(before, None)
         if new and after:
             self._adopters[after] = new.id
-        return set() if before == after else {fleet for fleet in (before, after) if fleet}
+        if before == after:
+            return set()
+        return {fleet for fleet in (before, after) if fleet}
 
-    def update(self, watch: TargetRecorder) -> None:
-        record = self._cluster.target(watch.target)
+    def update(self, recorder: TargetRecorder) -> None:
+        """Sets whether the target is in a move, and whether it is excused from having room meanwhile."""
+        status = recorder.tracker.steering
+        record = self._cluster.target(recorder.target)
         target = record.target if record else None
-        partner = self._partner(target) if target else None
-        is_deleting = target is not None and target.deleting
-        steering = watch.tracker.steering
-        steering.is_moving = is_deleting or partner is not None
-        steering.is_relieved = is_deleting
-        if partner:
-            has_room = self._cluster.server_index.members(partner).states[READY] > 0
-            steering.is_relieved = is_deleting or has_room or not watch.tracker.occupancy.size
-
-    def _partner(self, target: Target) -> TargetId | None:
-        if isinstance(target, SetTarget) and (target.adopting or target.spec.hand_back_to):
-            return TargetId.fleet(target.id.namespace, target.spec.fleet)
-        return self._adopters.get(target.id)
+        if target is None or target.deleting:
+            status.is_moving = status.is_relieved = target is not None
+            return
+        partner = target.adopting_from or target.handing_back_to or self._adopters.get(target.id)
+        if partner is None:
+            status.is_moving = status.is_relieved = False
+            return
+        partner_has_room = self._cluster.server_index.members(partner).states[READY] > 0
+        status.is_moving = True
+        status.is_relieved = partner_has_room or not recorder.tracker.occupancy.size
 
 
-def _adopted_fleet(target: Target | None) -> TargetId | None:
-    if isinstance(target, SetTarget) and target.adopting:
-        return TargetId.fleet(target.id.namespace, target.spec.fleet)
-    return None
+def _adopted_fleet(record: TargetRecord | None) -> TargetId | None:
+    return record.target.adopting_from if record and record.target else None

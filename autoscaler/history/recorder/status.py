@@ -15,13 +15,15 @@ _RATE_SECONDS = 600.0
 _SUPPLIED = condition("Starved", False, "Supplied")
 
 
-class InStatus:
+class StatusShortages:
     """Holds the shortages ready for status, which is written far more often than they change."""
 
     def __init__(self) -> None:
         self._shortages: list[Json] = []
         self._term = -1
-        self._totals, self._was_short = (0.0, 0.0), False
+        # As of the last refresh.
+        self._totals = (0.0, 0.0)
+        self._was_short = False
         self._blocker: Finding | None = None
 
     def shortages(self, tracker: ShortageTracker, stored: Status, term: int) -> list[Json]:
@@ -31,32 +33,46 @@ class InStatus:
         return self._shortages
 
     def refresh(self, tracker: ShortageTracker, stored: Status) -> bool:
-        """Returns whether status should be written now, and not wait for a tick."""
-        has_news, self._blocker = self._blocker != tracker.steering.blocker, tracker.steering.blocker
+        """Takes up the tracker's changes. Returns whether status should be written now, and not wait for a tick."""
+        has_new_blocker = self._blocker != tracker.steering.blocker
+        self._blocker = tracker.steering.blocker
         if (tracker.totals, tracker.is_short) == (self._totals, self._was_short):
-            return has_news
-        before, self._totals, self._was_short = gist(self._shortages), tracker.totals, tracker.is_short
+            return has_new_blocker
+        self._totals = tracker.totals
+        self._was_short = tracker.is_short
+        before = gist(self._shortages)
         self._prepare(tracker, stored)
-        return has_news or before != gist(self._shortages)
+        return has_new_blocker or before != gist(self._shortages)
 
     def _prepare(self, tracker: ShortageTracker, stored: Status) -> None:
-        settled = (each for each in tracker.episodes() if not each.ongoing or each.seconds >= _SETTLE_SECONDS)
-        shortages = with_earlier([each.as_shortage() for each in settled], stored_shortages(stored))
-        self._shortages = [each.model_dump() for each in shortages[-MAX_IN_STATUS:]]
+        settled = [
+            episode.as_shortage()
+            for episode in tracker.episodes()
+            if not episode.ongoing or episode.seconds >= _SETTLE_SECONDS
+        ]
+        shortages = with_earlier(settled, stored_shortages(stored))
+        self._shortages = [shortage.model_dump() for shortage in shortages[-MAX_IN_STATUS:]]
 
 
 def gist(shortages: list[Json]) -> list[object]:
     """Returns the shortages without the figures of one that goes on, which change every second."""
-    return [(each["start"], each["cause"], None if each.get("ongoing") else each["seconds"]) for each in shortages]
+    return [
+        (shortage["start"], shortage["cause"], None if shortage.get("ongoing") else shortage["seconds"])
+        for shortage in shortages
+    ]
 
 
 def starved(blocker: Finding | None) -> Condition:
+    """Returns the condition Starved."""
     return condition("Starved", True, blocker.cause, blocker.why) if blocker else _SUPPLIED
 
 
 def stored_rate(status: Status, now: float) -> Rate | None:
     """Returns the rate of requests in a shortage that was under way when the last controller stopped."""
-    for each in stored_shortages(status)[-1:]:
-        if each.ongoing and each.estimated_misses and now - (from_timestamp(each.end) or 0) < _RATE_SECONDS:
-            return Rate(each.estimated_misses / max(1.0, each.seconds))
+    shortages = stored_shortages(status)
+    if not shortages:
+        return None
+    last = shortages[-1]
+    if last.ongoing and last.estimated_misses and now - (from_timestamp(last.end) or 0) < _RATE_SECONDS:
+        return Rate(last.estimated_misses / max(1.0, last.seconds))
     return None

@@ -1,5 +1,8 @@
 """Follows one autoscaler's target, and puts what it sees into the journal."""
 
+import asyncio
+from collections.abc import Iterable
+from dataclasses import dataclass
 from math import inf
 from zlib import crc32
 
@@ -7,7 +10,7 @@ import msgspec
 
 from autoscaler.history.entries import ChangeMark, Decided, Kind, Sample, ServerEvent, Shortages, Span
 from autoscaler.history.journal import Journal
-from autoscaler.history.recorder.status import InStatus
+from autoscaler.history.recorder.status import StatusShortages
 from autoscaler.kube.resources import ObjectKey
 from crds.fleetautoscaler import TargetId
 from policies.servers import Server
@@ -15,31 +18,55 @@ from policies.shortages.occupancy import Occupancy
 from policies.shortages.tracker import ShortageTracker
 
 
+@dataclass
+class Suspicion:
+    """Holds the state of the search for why a target's servers don't come."""
+
+    seen_at: float
+    # How long after one lookup the next may come.
+    interval: float
+    missing_since: float = inf
+    next_lookup: float = -inf
+    lookup: asyncio.Task[None] | None = None
+
+
 class TargetRecorder:
+    """Holds all that the recorder knows of one autoscaler."""
+
     def __init__(self, key: ObjectKey, target: TargetId, occupancy: Occupancy, journal: Journal, now: float) -> None:
-        self.key, self.target, self._name, self._journal = key, target, str(key), journal
+        self.key = key
+        self.target = target
         self.tracker = ShortageTracker(occupancy, now)
-        # None while the target can't be seen.
-        self._span: Span | None = None
-        self.changed_at, self.has_schedule = now, False
+        self.in_status = StatusShortages()
+        self.suspicion: Suspicion | None = None
+        # When a server last changed, or they were all counted.
+        self.changed_at = now
+        self.has_schedule = False
         # Those of the last decision.
         self.reasons: list[str] = []
-        self.in_status = InStatus()
-        self._last_decided: object = None
+        self._name = str(key)
+        self._journal = journal
+        # None while the target can't be seen.
+        self._span: Span | None = None
+        # What the journal was last told.
+        self._last_gist: object = None
         self._levels: tuple[int, ...] = ()
         self._was_exhausted = False
 
     @property
     def is_live(self) -> bool:
+        """Whether the target is being observed."""
         return self._span is not None
 
     def resume(self, occupancy: Occupancy, servers: list[Server], now: float) -> None:
+        """Counts the servers anew, and begins a span."""
         self._end_span(now)
         self.tracker.resume(occupancy, servers, now)
         self.changed_at = now
         self._begin_span(now)
 
     def suspend(self, since: float) -> None:
+        """Takes the time from `since` on as not observed."""
         if self._span:
             self._end_span(since)
             self._span = None
@@ -47,67 +74,97 @@ class TargetRecorder:
 
     def begin_anew(self, now: float) -> None:
         """Tells the journal again all that it can, after some of it was lost."""
-        self.tracker.changed_from = min((each.start for each in self.tracker.episodes()), default=inf)
+        self.tracker.changed_from = min((episode.start for episode in self.tracker.episodes()), default=inf)
         if self._span:
             self._begin_span(now)
 
-    def _begin_span(self, now: float) -> None:
-        occupancy = self.tracker.occupancy
-        self._span = Span(self._name, now, None, occupancy.slots, occupancy.key.name if occupancy.key else "")
-        self._journal.batch.spans.append(self._span)
-        self._note_room(now)
-        self.sample(now)
-
-    def _end_span(self, at: float) -> None:
-        if self._span:
-            self._journal.batch.spans.append(self._span._replace(end=max(at, self._span.start)))
-
-    def _note_room(self, now: float) -> None:
-        self._was_exhausted = self.tracker.occupancy.is_exhausted
-        kind = Kind.RAN_OUT if self._was_exhausted else Kind.HAS_ROOM
-        self._journal.piece(self._name).events.append(ServerEvent(int(now * 1000), kind.value, 0, 0))
+    def drop_suspicion(self) -> None:
+        """Clears the blocker, and cancels any lookup of one."""
+        self.tracker.steering.blocker = None
+        if self.suspicion and self.suspicion.lookup:
+            self.suspicion.lookup.cancel()
+        self.suspicion = None
 
     def server_changed(self, old: Server | None, new: Server | None, now: float, *, is_node_lost: bool) -> None:
         demand, startup_seconds, was_removed = self.tracker.observe(old, new, now, is_node_lost=is_node_lost)
-        self.changed_at, happenings = now, self._journal.piece(self._name).events
+        self.changed_at = now
+        events = self._journal.piece(self._name).events
+        millisecond = int(now * 1000)
         if startup_seconds is not None:
-            happenings.append(ServerEvent(int(now * 1000), Kind.STARTED.value, max(0, int(startup_seconds * 1000)), 0))
+            events.append(ServerEvent(millisecond, Kind.STARTED.value, max(0, int(startup_seconds * 1000)), 0))
         if demand and old:
-            kind, short_name = Kind.JOINED if demand > 0 else Kind.LEFT, crc32(old.name.encode()) & 0xFFFF
-            held = self.tracker.occupancy.demand_on(old)
-            happenings.append(ServerEvent(int(now * 1000), kind.value, abs(demand), short_name, held))
+            kind = Kind.JOINED if demand > 0 else Kind.LEFT
+            short_name = crc32(old.name.encode()) & 0xFFFF
+            demand_before = self.tracker.occupancy.demand_on(old)
+            events.append(ServerEvent(millisecond, kind.value, abs(demand), short_name, demand_before))
         elif demand and self._span and int(self._span.start) < int(now):
             # An adopted server's players made no request. A span opens with all who are there in its first second.
             self._end_span(now)
             self._begin_span(now)
         if was_removed:
             kind = Kind.CANCELLED if old and old.starting else Kind.REMOVED
-            happenings.append(ServerEvent(int(now * 1000), kind.value, 1, 0))
+            events.append(ServerEvent(millisecond, kind.value, 1, 0))
         if self.tracker.occupancy.is_exhausted != self._was_exhausted:
-            self._note_room(now)
+            self._add_room_event(now)
         self.sample(now, if_changed=True)
 
     def sample(self, now: float, *, if_changed: bool = False) -> None:
-        if self._span:
-            it, replicas = self.tracker.occupancy, self.tracker.steering.replicas
-            spare = it.spare
-            levels = it.size, it.in_use, it.ready, it.starting, it.cordoned, len(it.nodes), replicas, it.demand, spare
-            if not (if_changed and levels == self._levels):
-                self._levels = levels
-                self._journal.piece(self._name).add_sample(Sample(int(now), *levels, spare))
+        """Adds the target's present totals to the journal."""
+        if self._span is None:
+            return
+        occupancy = self.tracker.occupancy
+        spare = occupancy.spare
+        levels = (
+            occupancy.size,
+            occupancy.in_use,
+            occupancy.ready,
+            occupancy.starting,
+            occupancy.cordoned,
+            len(occupancy.nodes),
+            self.tracker.steering.replicas,
+            occupancy.demand,
+            spare,
+        )
+        if if_changed and levels == self._levels:
+            return
+        self._levels = levels
+        self._journal.piece(self._name).add_sample(Sample(int(now), *levels, spare))
 
-    def note_decision(self, decided: Decided, gist: object) -> None:
+    def add_decision(self, decided: Decided, gist: object) -> None:
         """Records a decision that was applied, or whose `gist` is not that of the last one."""
-        if decided.applied or gist != self._last_decided:
-            self._last_decided = gist
+        if decided.applied or gist != self._last_gist:
+            self._last_gist = gist
             self._journal.piece(self._name).decisions.append(decided)
 
-    def mark(self, now: float, kind: str, text: str) -> None:
-        self._journal.batch.marks.append(ChangeMark(self._name, now, kind, text))
+    def add_marks(self, kinds_and_texts: Iterable[tuple[str, str]], now: float) -> None:
+        for kind, text in kinds_and_texts:
+            self._journal.batch.marks.append(ChangeMark(self._name, now, kind, text))
 
     def write_shortages(self) -> None:
-        since, self.tracker.changed_from = self.tracker.changed_from, inf
-        if since < inf:
-            changed = [each for each in self.tracker.episodes() if each.start >= since]
-            rows = [(each.start, each.end, msgspec.json.encode(each.as_shortage().model_dump())) for each in changed]
-            self._journal.batch.shortages.append(Shortages(self._name, min([since, *(row[0] for row in rows)]), rows))
+        """Adds the shortages that have changed since the last call to the journal."""
+        since = self.tracker.changed_from
+        self.tracker.changed_from = inf
+        if since == inf:
+            return
+        rows = [
+            (episode.start, episode.end, msgspec.json.encode(episode.as_shortage().model_dump()))
+            for episode in self.tracker.episodes()
+            if episode.start >= since
+        ]
+        self._journal.batch.shortages.append(Shortages(self._name, since, rows))
+
+    def _begin_span(self, now: float) -> None:
+        occupancy = self.tracker.occupancy
+        self._span = Span(self._name, now, None, occupancy.slots, occupancy.key.name if occupancy.key else "")
+        self._journal.batch.spans.append(self._span)
+        self._add_room_event(now)
+        self.sample(now)
+
+    def _end_span(self, at: float) -> None:
+        if self._span:
+            self._journal.batch.spans.append(self._span._replace(end=max(at, self._span.start)))
+
+    def _add_room_event(self, now: float) -> None:
+        self._was_exhausted = self.tracker.occupancy.is_exhausted
+        kind = Kind.RAN_OUT if self._was_exhausted else Kind.HAS_ROOM
+        self._journal.piece(self._name).events.append(ServerEvent(int(now * 1000), kind.value, 0, 0))

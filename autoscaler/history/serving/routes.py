@@ -5,26 +5,29 @@ import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
 from functools import partial
-from math import isfinite
 from typing import TypeVar
 
 import msgspec
 from aiohttp import web
 
 from autoscaler.history import answers, queries
-from autoscaler.history.answers import AutoscalerNow, DemandPage, Detail, History, NodeNow, Overview, Timeline
+from autoscaler.history.answers import AutoscalerNow, DemandPage, Detail, Gap, History, NodeNow, Overview, Timeline
 from autoscaler.history.database import Unavailable
 from autoscaler.history.present import from_status, trouble_first, with_pool
 from autoscaler.history.reading import RecordRange
 from autoscaler.history.recorder.recorder import Recorder
+from autoscaler.history.recorder.target_recorder import TargetRecorder
+from autoscaler.history.serving.parameters import RANGE, check_names, key_in, points_in, range_in, refusal
 from autoscaler.kube.clock import Clock
 from autoscaler.kube.resources import ObjectKey
-from autoscaler.platforms.registry import OUR_SET, platform_of, unsupported
+from autoscaler.platforms.registry import is_managed_by_us
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.ownership import Ownership
 from autoscaler.state.records import AutoscalerRecord
-from crds.conditions import LAST_TIME, to_timestamp
+from crds.conditions import to_timestamp
 from crds.fields.shortage import Shortage, stored_shortages, with_earlier
+from crds.fleetautoscaler import TargetId
+from policies.servers import Server
 
 A = TypeVar("A", History, Timeline, DemandPage)
 _MAX_NODES = 500
@@ -32,130 +35,136 @@ _MAX_NODES = 500
 MAX_AT_ONCE = 12
 # The overview lets the controller run after so many autoscalers.
 _SLICE = 25
-_RANGE = ("start", "end", "seconds")
-
-
-def _json(body: object) -> web.Response:
-    headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-    return web.Response(body=msgspec.json.encode(body), content_type="application/json", headers=headers)
-
-
-def _refusal(kind: type[web.HTTPException], message: str, **fields: str) -> web.HTTPException:
-    return kind(text=msgspec.json.encode({"message": message, **fields}).decode(), content_type="application/json")
-
-
-def _number(request: web.Request, name: str, default: float, most: float) -> float:
-    try:
-        number = float(request.query.get(name, default))
-    except ValueError:
-        number = -1
-    if not (isfinite(number) and 0 <= number <= most):
-        raise _refusal(web.HTTPBadRequest, f"{name} must be a number from 0 to {most}")
-    return number
+_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
 class HistoryRoutes:
     def __init__(self, cluster: ClusterState, ownership: Ownership, recorder: Recorder, clock: Clock) -> None:
-        self._cluster, self._ownership, self._recorder, self._now = cluster, ownership, recorder, clock.now
-        self._store, self._at_once = recorder.journal.store, 0
+        self._cluster = cluster
+        self._ownership = ownership
+        self._recorder = recorder
+        self._store = recorder.journal.store
+        self._now = clock.now
+        self._in_flight = 0
         self._describing = asyncio.Lock()
 
     def routes(self) -> list[web.RouteDef]:
         one = f"{answers.ROOT}/{{namespace}}/{{name}}"
-        parts = {
-            answers.ROOT: (self._overview, ("namespace",)),
-            one: (self._detail, ()),
-            f"{one}/story": (self._story, _RANGE),
-            f"{one}/timeline": (self._timeline, (*_RANGE, "points")),
-            f"{one}/demand": (self._demand, _RANGE),
-        }
-        return [web.get(path, partial(self._admit, *each)) for path, each in parts.items()]
+        return [
+            web.get(answers.ROOT, partial(self._serve, self._overview, ("namespace",))),
+            web.get(one, partial(self._serve, self._detail, ())),
+            web.get(f"{one}/story", partial(self._serve, self._history, RANGE)),
+            web.get(f"{one}/timeline", partial(self._serve, self._timeline, (*RANGE, "points"))),
+            web.get(f"{one}/demand", partial(self._serve, self._demand, RANGE)),
+        ]
 
-    async def _admit(
-        self, answer: Callable[[web.Request], Awaitable[web.Response]], known: tuple[str, ...], request: web.Request
+    async def _serve(
+        self, answer: Callable[[web.Request], Awaitable[object]], parameters: tuple[str, ...], request: web.Request
     ) -> web.Response:
-        if request.query.keys() - {*known, "leader"}:
-            raise _refusal(web.HTTPBadRequest, f"the parameters of this route are {', '.join((*known, 'leader'))}")
-        if request.query.get("leader", "true") != "true":
-            raise _refusal(web.HTTPBadRequest, "leader must be true, or be left out")
+        check_names(request, parameters)
         if "leader" in request.query and not self._ownership.term:
-            raise _refusal(web.HTTPConflict, "this controller is a standby")
-        if self._at_once >= MAX_AT_ONCE:
-            raise _refusal(web.HTTPTooManyRequests, "too many are reading the record; try again")
-        self._at_once += 1
+            raise refusal(web.HTTPConflict, "this controller is a standby")
+        if self._in_flight >= MAX_AT_ONCE:
+            raise refusal(web.HTTPTooManyRequests, "too many are reading the record; try again")
+        self._in_flight += 1
         try:
-            return await answer(request)
+            body = msgspec.json.encode(await answer(request))
         finally:
-            self._at_once -= 1
+            self._in_flight -= 1
+        return web.Response(body=body, content_type="application/json", headers=_HEADERS)
 
-    async def _overview(self, request: web.Request) -> web.Response:
+    # The present.
+
+    async def _overview(self, request: web.Request) -> Overview:
         self._require_synced()
-        namespace, rows = request.query.get("namespace"), []
+        namespace = request.query.get("namespace")
+        rows = []
         async with self._describing:  # Several at once would take several slices of each turn of the loop.
             keys = [key for key in self._cluster.autoscalers.records if namespace in (None, key.namespace)]
             for first in range(0, len(keys), _SLICE):
-                rows += [self._describe(each) for each in map(self._ours, keys[first : first + _SLICE]) if each]
+                records = map(self._ours, keys[first : first + _SLICE])
+                rows += [self._describe(record) for record in records if record]
                 await asyncio.sleep(0)
-        return _json(Overview(self._now(), trouble_first(rows), self._store.notes))
+        return Overview(self._now(), trouble_first(rows), self._store.notes)
 
-    async def _detail(self, request: web.Request) -> web.Response:
+    async def _detail(self, request: web.Request) -> Detail:
         self._require_synced()
-        key = _key(request)
-        if (record := self._ours(key)) is None:
+        key = key_in(request)
+        record = self._ours(key)
+        if record is None:
             raise _unknown(key)
-        index, states = self._cluster.server_index, defaultdict[str, Counter[str]](Counter)
-        for server in index.members(record.target).live() if record.target else ():
-            state = "Cordoned" if server.cordon.reason else "Starting" if server.starting else server.state
-            states[server.node][state] += 1
+        nodes = self._nodes_of(record.target) if record.target else []
+        notes = self._store.notes
+        if len(nodes) > _MAX_NODES:
+            notes.append(f"Only the fullest {_MAX_NODES} of {len(nodes)} nodes are given.")
+        return Detail(self._now(), self._describe(record), nodes[:_MAX_NODES], notes)
+
+    def _nodes_of(self, target: TargetId) -> list[NodeNow]:
+        """Returns the target's servers by node, the fullest node first."""
+        index = self._cluster.server_index
+        states: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        for server in index.members(target).live():
+            states[server.node][_shown_state(server)] += 1
+        leaving = index.nodes.leaving_for(target)
         fullest = sorted(states, key=lambda node: (-states[node].total(), node))
-        leaving = index.nodes.leaving_for(record.target)
-        nodes = [NodeNow(node, node in leaving, dict(states[node])) for node in fullest[:_MAX_NODES]]
-        notes = [f"Only the fullest {_MAX_NODES} of {len(fullest)} nodes are given."] * (len(fullest) > _MAX_NODES)
-        return _json(Detail(self._now(), self._describe(record), nodes, [*self._store.notes, *notes]))
+        return [NodeNow(node, node in leaving, dict(states[node])) for node in fullest]
 
-    async def _story(self, request: web.Request) -> web.Response:
-        start, end = self._range(request)
-        now, empty = self._now(), History(unobserved=[answers.Gap(to_timestamp(start), to_timestamp(end))])
-        story = await self._read(request, start, end, lambda record: queries.history(record, now), empty)
-        if record := self._ours(_key(request)):
-            first, last = to_timestamp(start), to_timestamp(end)
-            latest = [each for each in self._shortages(record) if each.start <= last and each.end >= first]
+    def _describe(self, record: AutoscalerRecord) -> AutoscalerNow:
+        our_set = self._cluster.target(record.target) if record.target and is_managed_by_us(record.target) else None
+        row = from_status(record, our_set.status if our_set else {}, self._shortages(record), self._now())
+        pool_name = record.status.get("pool", {}).get("name", "")
+        if pool := self._cluster.pools.records.get(ObjectKey(record.key.namespace, pool_name)):
+            with_pool(row, pool_name, pool.status)
+        recorder = self._recorder.target_recorders.get(record.key)
+        if recorder and recorder.is_live:
+            _add_live_figures(row, recorder)
+        return row
+
+    def _shortages(self, record: AutoscalerRecord) -> list[Shortage]:
+        """Returns the latest: those that this process has seen, after earlier ones from status."""
+        recorder = self._recorder.target_recorders.get(record.key)
+        seen = [episode.as_shortage() for episode in recorder.tracker.episodes()] if recorder else []
+        return with_earlier(seen, stored_shortages(record.status))
+
+    # The record.
+
+    async def _history(self, request: web.Request) -> History:
+        key = key_in(request)
+        now = self._now()
+        start, end = range_in(request, now)
+        whole = Gap(to_timestamp(start), to_timestamp(end))
+        history = await self._read(key, start, end, partial(queries.history, now=now), History(unobserved=[whole]))
+        if record := self._ours(key):
+            latest = [
+                shortage
+                for shortage in self._shortages(record)
+                if shortage.start <= whole.end and shortage.end >= whole.start
+            ]
             # The record may say that one goes on because the controller was killed in the middle of it.
-            earlier = with_earlier(latest, (Shortage(**each) for each in story.shortages))
-            story.shortages = [each.model_dump() for each in earlier]
-        return _json(story)
+            shortages = with_earlier(latest, (Shortage(**fields) for fields in history.shortages))
+            history.shortages = [shortage.model_dump() for shortage in shortages]
+        return history
 
-    async def _timeline(self, request: web.Request) -> web.Response:
-        (start, end), points = self._range(request), request.query.get("points", "240")
-        count = int(points) if points.isdecimal() and len(points) < 10 else 0
-        if not 1 <= count <= answers.MAX_POINTS:
-            raise _refusal(web.HTTPBadRequest, f"points must be a whole number from 1 to {answers.MAX_POINTS}")
-        empty = Timeline(start, (end - start) / count)
-        return _json(await self._read(request, start, end, lambda record: queries.timeline(record, count), empty))
+    async def _timeline(self, request: web.Request) -> Timeline:
+        start, end = range_in(request, self._now())
+        points = points_in(request)
+        empty = Timeline(start, (end - start) / points)
+        return await self._read(key_in(request), start, end, partial(queries.timeline, count=points), empty)
 
-    async def _demand(self, request: web.Request) -> web.Response:
-        return _json(await self._read(request, *self._range(request), queries.demand, DemandPage()))
+    async def _demand(self, request: web.Request) -> DemandPage:
+        start, end = range_in(request, self._now())
+        return await self._read(key_in(request), start, end, queries.demand, DemandPage())
 
-    def _range(self, request: web.Request) -> tuple[float, float]:
-        """Reads `start` and `end`, or `seconds` up to now. The controller's clock may differ from its reader's."""
-        if "start" in request.query and "seconds" in request.query:
-            raise _refusal(web.HTTPBadRequest, "give start or seconds, not both")
-        end = _number(request, "end", self._now(), LAST_TIME)
-        start = _number(request, "start", max(0, end - _number(request, "seconds", 3600, LAST_TIME)), LAST_TIME)
-        if not 1e-6 < end - start <= answers.MAX_SECONDS:
-            raise _refusal(web.HTTPBadRequest, f"the range must be above 0 and at most {answers.MAX_SECONDS} s")
-        return start, end
-
-    async def _read(
-        self, request: web.Request, start: float, end: float, query: Callable[[RecordRange], A], empty: A
-    ) -> A:
-        key = _key(request)
+    async def _read(self, key: ObjectKey, start: float, end: float, query: Callable[[RecordRange], A], empty: A) -> A:
+        """Runs a query, and adds what its reader should know. `empty` is the answer if the record can't be read."""
         is_ours = self._ours(key) is not None
 
         def read(db: sqlite3.Connection) -> A | None:
             record = RecordRange(db, str(key), start, end)
-            answer = query(record) if is_ours or record.is_known else None
-            if answer and record.dropped_until:
+            if not (is_ours or record.is_known):
+                return None
+            answer = query(record)
+            if record.dropped_until:
                 since = to_timestamp(record.dropped_until)
                 answer.notes.append(f"Before {since}, only shortages and changes fit in --history-mib.")
             return answer
@@ -164,9 +173,9 @@ class HistoryRoutes:
         try:
             answer = await self._store.read(read)
         except Unavailable as error:
-            answer = empty if is_ours else None
             empty.problem = answers.UNREADABLE
             empty.notes.append(f"The record can't be read: {error}.")
+            answer = empty if is_ours else None
         if answer is None:
             self._require_synced()
             raise _unknown(key)
@@ -180,38 +189,32 @@ class HistoryRoutes:
 
     def _require_synced(self) -> None:
         if not self._cluster.fresh_for(None):
-            raise _refusal(web.HTTPServiceUnavailable, "the controller can't see the cluster at present")
+            raise refusal(web.HTTPServiceUnavailable, "the controller can't see the cluster at present")
 
     def _ours(self, key: ObjectKey) -> AutoscalerRecord | None:
         return self._cluster.autoscalers.records.get(key) if self._ownership.covers(key) else None
 
-    def _shortages(self, record: AutoscalerRecord) -> list[Shortage]:
-        watch = self._recorder.watches.get(record.key)
-        seen = [each.as_shortage() for each in watch.tracker.episodes()] if watch else []
-        return with_earlier(seen, stored_shortages(record.status))
 
-    def _describe(self, record: AutoscalerRecord) -> AutoscalerNow:
-        target, watch = record.target, self._recorder.watches.get(record.key)
-        is_set = target and not unsupported(target) and platform_of(target) is OUR_SET
-        found = self._cluster.target(target) if target and is_set else None
-        row = from_status(record, found.status if found else {}, self._shortages(record), self._now())
-        name = record.status.get("pool", {}).get("name", "")
-        if pool := self._cluster.pools.records.get(ObjectKey(record.key.namespace, name)):
-            with_pool(row, name, pool.status)
-        if watch is None or not watch.is_live:
-            return row
-        it, decision = watch.tracker.occupancy, watch.tracker.steering.decision
-        row.current_replicas, row.in_use, row.spare = it.size, it.in_use, it.spare
-        row.starting, row.cordoned, row.unit = it.starting, it.cordoned, it.key.name if it.key else "servers"
-        row.reasons, row.live = watch.reasons, True
-        if decision:
-            row.desired_replicas, row.limit = decision.desired, decision.limit
-        return row
+def _shown_state(server: Server) -> str:
+    if server.cordon.reason:
+        return "Cordoned"
+    return "Starting" if server.starting else server.state
 
 
-def _key(request: web.Request) -> ObjectKey:
-    return ObjectKey(request.match_info["namespace"], request.match_info["name"])
+def _add_live_figures(row: AutoscalerNow, recorder: TargetRecorder) -> None:
+    occupancy = recorder.tracker.occupancy
+    row.live = True
+    row.current_replicas = occupancy.size
+    row.in_use = occupancy.in_use
+    row.spare = occupancy.spare
+    row.starting = occupancy.starting
+    row.cordoned = occupancy.cordoned
+    row.unit = occupancy.key.name if occupancy.key else "servers"
+    row.reasons = recorder.reasons
+    if decision := recorder.tracker.steering.decision:
+        row.desired_replicas = decision.desired
+        row.limit = decision.limit
 
 
 def _unknown(key: ObjectKey) -> web.HTTPException:
-    return _refusal(web.HTTPNotFound, f"this controller knows no autoscaler {key}", reason=answers.UNKNOWN_AUTOSCALER)
+    return refusal(web.HTTPNotFound, f"this controller knows no autoscaler {key}", reason=answers.UNKNOWN_AUTOSCALER)
