@@ -9,7 +9,7 @@ from statistics import fmean
 from autoscaler.cli.output.terminal import complain, labelled, say, table
 from autoscaler.simulation.figures import Column, best_buffer_in_words, bill_columns, run_labels, server_columns
 from autoscaler.simulation.results import Run, SimulationReport
-from autoscaler.web.simulation.charts import interval_seconds, moment
+from autoscaler.web.simulation.charts import period_in_words
 
 _MAX_COLUMNS = 60
 # The first character stands for exactly zero, so that a single missed request still shows.
@@ -74,7 +74,7 @@ def _show_charts(report: SimulationReport, runs: Sequence[tuple[str, Run]]) -> N
     most_spare = max((spare for _, series in drawn for spare in series.spare), default=0)
     most_missed = max((total or 0 for _, series in drawn for total in columns(series.missed, sum)), default=0)
     say()
-    say(f"{moment(report.times[0])} to {moment(report.times[-1] + interval_seconds(report.times))} UTC", bold=True)
+    say(period_in_words(report.times), bold=True)
     _show_line("demand", columns(report.demand), most_servers, extent(report.demand))
     for label, series in drawn:
         say(label, bold=True)

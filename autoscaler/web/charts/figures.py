@@ -1,14 +1,15 @@
-"""Draws charts as HTML. The SVG stretches to any width; its labels are HTML, so that they keep their size."""
+"""Works out where everything in one chart goes. Places are shares of its width or height, from 0 to 1."""
 
-from collections.abc import Iterable, Sequence
-from html import escape
-from importlib.resources import files
-from itertools import groupby
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from autoscaler.web.charts.axes import Intervals, time_ticks, value_ticks
+from autoscaler.web.charts.axes import TimeAxis, time_ticks, value_ticks
 
+# The width and the height of the SVG, in its own units.
 _SIDE = 1000
+
+# One for each interval. None leaves a gap.
+Values = Sequence[float | None]
 
 
 class Paint(NamedTuple):
@@ -20,23 +21,11 @@ class Paint(NamedTuple):
     colour: str = ""
     dashes: str = "none"
 
-    def path(self, outline: str) -> str:
-        own = f' color="{self.colour}" stroke-dasharray="{self.dashes}"' if self.colour else ""
-        return f'<path class="{self.kind}"{own} d="{outline}"/>'
 
-    def swatch(self) -> str:
-        outline = "M0 6H18" if self.shape == "line" else "M0 1H18V11H0Z"
-        return f'<svg class="swatch" viewBox="0 0 18 12" aria-hidden="true">{self.path(outline)}</svg>'
-
-
-class Series(NamedTuple):
+class ChartSeries(NamedTuple):
     label: str
     paint: Paint
-    # One for each interval. None leaves a gap.
-    values: Sequence[float | None]
-
-    def name(self) -> str:
-        return f"{self.paint.swatch()}<span>{escape(self.label)}</span>"
+    values: Values
 
 
 class Band(NamedTuple):
@@ -49,69 +38,66 @@ class Band(NamedTuple):
     link: str = ""
 
 
-def asset(name: str) -> str:
-    """Returns `charts.css` or `charts.js`, which a page with charts needs."""
-    return files(__package__).joinpath(name).read_text("utf-8")
+class Figure:
+    """Holds one chart, ready for the macro `figure`. `name` is its element's id."""
+
+    side = _SIDE
+
+    def __init__(self, name: str, title: str, unit: str, series: Sequence[ChartSeries], axis: TimeAxis) -> None:
+        self.name = name
+        self.title = title
+        self.unit = unit
+        self.series = series
+        self.axis = axis
+        self.highest = max((value for line in series for value in line.values if value), default=0)
+        levels = value_ticks(self.highest)
+        self._top = levels[-1]
+        # Each tick is its place and its label.
+        self.y_ticks = [(level / self._top, f"{level:,}") for level in levels]
+        self.x_ticks = [(axis.share(at), text) for at, text in time_ticks(axis.start, axis.end, axis.zone)]
+
+    def grid(self) -> str:
+        """Returns the SVG path of the grid's lines."""
+        across = [f"M0 {_SIDE * (1 - share):.1f}H{_SIDE}" for share, _ in self.y_ticks]
+        down = [f"M{_SIDE * share:.1f} 0V{_SIDE}" for share, _ in self.x_ticks]
+        return "".join(across + down)
+
+    def outline(self, series: ChartSeries) -> str:
+        """Returns the SVG path of a series, with one piece for each run of intervals that have a value."""
+        shape = series.paint.shape
+        width = _SIDE / self.axis.number
+        pieces = []
+        for run in _runs(series.values, skips_zero=shape == "bars"):
+            points = [(index, f"{_SIDE * (1 - value / self._top):.1f}") for index, value in run]
+            first, first_height = points[0]
+            last, _ = points[-1]
+            left = f"{first * width:.1f}"
+            pieces.append(f"M{left} {first_height}")
+            if shape in ("steps", "bars"):
+                pieces += [f"V{height}H{(index + 1) * width:.1f}" for index, height in points]
+            else:
+                pieces += [f"L{(index + 0.5) * width:.1f} {height}" for index, height in points]
+                pieces.append(f"H{(last + 1) * width:.1f}")
+            if shape != "line":
+                pieces.append(f"V{_SIDE}H{left}Z")
+        return "".join(pieces)
+
+    def placed(self, bands: Iterable[Band]) -> Iterator[tuple[Band, str, str]]:
+        """Yields each band with its left edge and its width, as CSS percentages."""
+        for band in bands:
+            left = self.axis.share(band.start)
+            right = self.axis.share(band.end)
+            yield band, f"{left:.3%}", f"{right - left:.3%}"
 
 
-def legend(series: Iterable[Series]) -> str:
-    return f'<ul class="legend">{"".join(f"<li>{each.name()}</li>" for each in series)}</ul>'
-
-
-def figure(
-    name: str,
-    title: str,
-    unit: str,
-    series: Sequence[Series],
-    intervals: Intervals,
-    *,
-    bands: Iterable[Band] = (),
-    has_legend: bool = False,
-    if_empty: str = "",
-) -> str:
-    highest = max((value for each in series for value in each.values if value), default=0)
-    levels = value_ticks(highest)
-    top = levels[-1]
-    ticks = [(intervals.share(at), text) for at, text in time_ticks(intervals.start, intervals.end, intervals.zone)]
-    grid = "".join(f"M0 {_SIDE * (1 - level / top):.1f}H{_SIDE}" for level in levels)
-    grid += "".join(f"M{_SIDE * share:.1f} 0V{_SIDE}" for share, _ in ticks)
-    paths = "".join(each.paint.path(_outline(each, _SIDE / intervals.number, top)) for each in series if each.values)
-    y_axis = "".join(f'<span style="bottom:{level / top:.2%}">{level:,}</span>' for level in levels)
-    x_axis = "".join(f'<span style="left:{share:.2%}">{text}</span>' for share, text in ticks)
-    empty = f'<p class="empty">{escape(if_empty)}</p>' if if_empty and not highest else ""
-    return (
-        f'<figure id="{name}"><figcaption><b>{escape(title)} <span>{escape(unit)}</span></b>'
-        f"{legend(series) if has_legend else ''}</figcaption>"
-        f'<div class="plot" tabindex="0" role="group" aria-label="{escape(title)}. The arrow keys read its values.">'
-        f'<div class="bands">{"".join(_band(each, intervals) for each in bands)}</div>'
-        f'<svg viewBox="0 0 {_SIDE} {_SIDE}" preserveAspectRatio="none" role="img" aria-label="{escape(title)}">'
-        f'<path class="grid" d="{grid}"/>{paths}</svg>'
-        f'<div class="y-axis">{y_axis}</div><div class="x-axis">{x_axis}</div><div class="crosshair"></div>{empty}'
-        "</div></figure>"
-    )
-
-
-def _outline(series: Series, width: float, top: int) -> str:
-    """Returns the path of a series, with one piece for each run of intervals that have a value."""
-    shape, pieces = series.paint.shape, []
-    points = [
-        (index, f"{_SIDE * (1 - value / top):.1f}")
-        for index, value in enumerate(series.values)
-        if value is not None and (value or shape != "bars")
-    ]
-    for _, group in groupby(enumerate(points), key=lambda each: each[1][0] - each[0]):
-        run = [point for _, point in group]
-        left, right = f"{run[0][0] * width:.1f}", f"{(run[-1][0] + 1) * width:.1f}"
-        if shape in ("steps", "bars"):
-            edge = "".join(f"V{height}H{(index + 1) * width:.1f}" for index, height in run)
-        else:
-            edge = "".join(f"L{(index + 0.5) * width:.1f} {height}" for index, height in run) + f"H{right}"
-        pieces.append(f"M{left} {run[0][1]}{edge}" + f"V{_SIDE}H{left}Z" * (shape != "line"))
-    return "".join(pieces)
-
-
-def _band(band: Band, intervals: Intervals) -> str:
-    left, right = intervals.share(band.start), intervals.share(band.end)
-    link = f' href="{escape(band.link)}" tabindex="-1"' if band.link else ""
-    tab = f'<a{link} title="{escape(band.label)}"></a>' if band.label else ""
-    return f'<div class="band {band.kind}" style="left:{left:.3%};width:{right - left:.3%}">{tab}</div>'
+def _runs(values: Values, *, skips_zero: bool) -> Iterator[list[tuple[int, float]]]:
+    """Splits the values at their gaps. Each value comes with its index."""
+    run: list[tuple[int, float]] = []
+    for index, value in enumerate(values):
+        if value is not None and (value or not skips_zero):
+            run.append((index, value))
+        elif run:
+            yield run
+            run = []
+    if run:
+        yield run

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
-from autoscaler.history.answers import Timeline
-from autoscaler.history.levels import spread
-from autoscaler.web.charts.axes import Intervals
-from autoscaler.web.charts.figures import Band, Paint, Series, figure
-from autoscaler.web.charts.tooltip import tooltip
-from autoscaler.web.dashboard.fleet import Fleet
+from autoscaler.history.answers import History, Timeline
+from autoscaler.history.entries import RELEASE_MARK
+from autoscaler.history.levels import Interval, spread
+from autoscaler.web.charts.axes import TimeAxis
+from autoscaler.web.charts.figures import Band, ChartSeries, Figure, Paint, Values
+from autoscaler.web.charts.tooltip import Tooltip, TooltipRow
+from autoscaler.web.dashboard.fleet import FleetView
 from autoscaler.web.dashboard.ranges import Range
 from crds.conditions import from_timestamp
 
@@ -20,66 +21,74 @@ _NEAR = 3
 _MAX_REMARKS = 3
 
 
+class FleetCharts(NamedTuple):
+    figures: list[Figure]
+    # They lie across every figure, and have their tabs on the first.
+    bands: list[Band]
+    tooltip: Tooltip
+
+
 def range_of(shortage: dict[str, Any]) -> Range:
+    """Returns the range that a link to a shortage shows."""
     return Range.around(_at(shortage["start"]), _at(shortage["end"]), is_ongoing=bool(shortage.get("ongoing")))
 
 
-def charts(fleet: Fleet, timeline: Timeline) -> str:
-    intervals, present = fleet.intervals, fleet.detail and fleet.detail.autoscaler
-    step, in_slots = intervals.length(), timeline.unit != "servers"
+def fleet_charts(fleet: FleetView, timeline: Timeline) -> FleetCharts:
+    axis = fleet.axis
+    step = axis.step_in_words()
+    present = fleet.detail.autoscaler if fleet.detail else None
+    in_slots = timeline.unit != "servers"
     unit = f"slots of {timeline.unit}" if in_slots else "servers"
-    bands = [*_unobserved(fleet, timeline), *_events(fleet)]
-    untabbed = [each._replace(label="") for each in bands]
 
-    demand = Series("Demand", Paint("demand", "area"), timeline.demand)
+    demand = ChartSeries("Demand", Paint("demand", "area"), timeline.demand)
     servers = [
-        Series("In use", demand.paint, timeline.in_use),
-        Series("Asked for", Paint("asked"), timeline.replicas),
-        Series("Size", Paint("size"), timeline.size),
-        *([Series("Cordoned", Paint("cordoned"), timeline.cordoned)] if any(timeline.cordoned) else []),
+        ChartSeries("In use", demand.paint, timeline.in_use),
+        ChartSeries("Asked for", Paint("asked"), timeline.replicas),
+        ChartSeries("Size", Paint("size"), timeline.size),
     ]
-    spare = Series("Least spare", Paint("spare", "steps"), timeline.least_spare)
-    served = Series("Served", Paint("served", "bars"), timeline.requests)
-    missed = Series("Turned away (estimate)", Paint("missed", "bars"), timeline.estimated_misses)
-    # The total is drawn behind those served, so that the misses stand on top of them.
-    totals = [(a or 0) + b if b else None for a, b in zip(served.values, missed.values, strict=True)]
+    if any(timeline.cordoned):
+        servers.append(ChartSeries("Cordoned", Paint("cordoned"), timeline.cordoned))
+    spare = ChartSeries("Least spare", Paint("spare", "steps"), timeline.least_spare)
+    served = ChartSeries("Served", Paint("served", "bars"), timeline.requests)
+    missed = ChartSeries("Turned away (estimate)", Paint("missed", "bars"), timeline.estimated_misses)
 
-    size = [*servers, *_maximum(present.max_replicas if present else None, timeline.size, intervals)]
-    plots = [
-        ("size", "Size" if in_slots else "Demand and size", f"servers, mean over {step}", size),
-        ("spare", "Spare room", f"{unit}, the least in each {step}", [spare]),
-        ("requests", "Requests", f"per {step}", [missed._replace(values=totals), served]),
-    ]
-    if in_slots:
-        most = _maximum(present.max_capacity if present else None, timeline.demand, intervals)
-        plots.insert(0, ("demand", "Demand", f"{unit}, mean over {step}", [demand, *most]))
+    size = [*servers, *_maximum(present.max_replicas if present else None, timeline.size, axis)]
     figures = [
-        figure(*plot, intervals, bands=untabbed if place else bands, has_legend=len(plot[3]) > 1)
-        for place, plot in enumerate(plots)
+        Figure("size", "Size" if in_slots else "Demand and size", f"servers, mean over {step}", size, axis),
+        Figure("spare", "Spare room", f"{unit}, the least in each {step}", [spare], axis),
+        Figure("requests", "Requests", f"per {step}", [_stacked(missed, on=served), served], axis),
     ]
-    read_out = [*[demand] * in_slots, *servers, spare, served, missed]
-    rows = [(each, [each.values]) for each in read_out]
-    return "".join(figures) + tooltip(intervals, [""], rows, _remarks(bands, intervals))
+    in_tooltip = [*servers, spare, served, missed]
+    if in_slots:
+        maximum = _maximum(present.max_capacity if present else None, timeline.demand, axis)
+        figures.insert(0, Figure("demand", "Demand", f"{unit}, mean over {step}", [demand, *maximum], axis))
+        in_tooltip.insert(0, demand)
+    bands = [*_unobserved_bands(fleet, timeline), *_event_bands(fleet.history)]
+    rows = [TooltipRow(series, [series.values]) for series in in_tooltip]
+    return FleetCharts(figures, bands, Tooltip(axis, [""], rows, _remarks(bands, axis)))
 
 
 def _at(timestamp: str) -> float:
     return from_timestamp(timestamp) or 0.0
 
 
-def _maximum(most: int | None, values: Sequence[float | None], intervals: Intervals) -> list[Series]:
-    if most is None or most > _NEAR * max(filter(None, values), default=0):
+def _stacked(series: ChartSeries, on: ChartSeries) -> ChartSeries:
+    """Returns the totals of both. Drawn behind the lower series, they show this one on top of it."""
+    pairs = zip(on.values, series.values, strict=True)
+    return series._replace(values=[(below or 0) + above if above else None for below, above in pairs])
+
+
+def _maximum(maximum: int | None, values: Values, axis: TimeAxis) -> list[ChartSeries]:
+    if maximum is None or maximum > _NEAR * max(filter(None, values), default=0):
         return []
-    return [Series("Maximum now", Paint("maximum"), [most] * intervals.number)]
+    return [ChartSeries("Maximum now", Paint("maximum"), [maximum] * axis.number)]
 
 
-def _unobserved(fleet: Fleet, timeline: Timeline) -> Iterator[Band]:
-    """Joins the story's gaps, which are exact but only the latest, with the intervals that have no value."""
-    intervals, gaps = fleet.intervals, [(_at(each.start), _at(each.end)) for each in fleet.story.unobserved]
-    sizes = timeline.size or [None] * intervals.number
-    for is_gap, group in groupby(range(len(sizes)), key=lambda index: sizes[index] is None):
-        indexes = list(group)
-        start, end = (intervals.start + index * intervals.step for index in (indexes[0], indexes[-1] + 1))
-        if is_gap and start < fleet.now - _LAG_SECONDS:
+def _unobserved_bands(fleet: FleetView, timeline: Timeline) -> list[Band]:
+    """Joins the history's gaps, which are exact but only the latest, with the intervals that have no value."""
+    gaps = [(_at(gap.start), _at(gap.end)) for gap in fleet.history.unobserved]
+    for start, end in _without_values(timeline.size or [None] * fleet.axis.number, fleet.axis):
+        if start < fleet.now - _LAG_SECONDS:
             gaps.append((start, min(end, fleet.now)))
     joined: list[Band] = []
     for start, end in sorted(gaps):
@@ -87,22 +96,29 @@ def _unobserved(fleet: Fleet, timeline: Timeline) -> Iterator[Band]:
             joined[-1] = joined[-1]._replace(end=max(end, joined[-1].end))
         else:
             joined.append(Band("unobserved", start, end, "Not observed"))
-    yield from joined
+    return joined
 
 
-def _events(fleet: Fleet) -> Iterator[Band]:
-    for each in fleet.story.shortages:
-        yield Band(
-            "shortage", _at(each["start"]), _at(each["end"]), f"Shortage: {each['cause']}", range_of(each).query()
-        )
-    for mark in fleet.story.marks:
+def _without_values(values: Values, axis: TimeAxis) -> Iterator[Interval]:
+    for is_gap, group in groupby(range(len(values)), key=lambda index: values[index] is None):
+        if is_gap:
+            indexes = list(group)
+            yield axis.start + indexes[0] * axis.step, axis.start + (indexes[-1] + 1) * axis.step
+
+
+def _event_bands(history: History) -> Iterator[Band]:
+    for shortage in history.shortages:
+        label = f"Shortage: {shortage['cause']}"
+        yield Band("shortage", _at(shortage["start"]), _at(shortage["end"]), label, range_of(shortage).query())
+    for mark in history.marks:
         at = _at(mark.time)
-        yield Band("release" if mark.kind == "Release" else "change", at, at, mark.text)
+        yield Band("release" if mark.kind == RELEASE_MARK else "change", at, at, mark.text)
 
 
-def _remarks(bands: Sequence[Band], intervals: Intervals) -> list[str]:
-    found: list[dict[str, None]] = [{} for _ in range(intervals.number)]
+def _remarks(bands: Sequence[Band], axis: TimeAxis) -> list[str]:
+    """Returns, for each interval, the labels of the first few bands that touch it."""
+    by_interval: list[dict[str, None]] = [{} for _ in range(axis.number)]
     for band in bands:
-        for index, _ in spread(band.start, band.end, intervals.start, intervals.step, intervals.number):
-            found[index][band.label] = None
-    return ["\n".join(list(each)[:_MAX_REMARKS]) for each in found]
+        for index, _ in spread(band.start, band.end, axis.start, axis.step, axis.number):
+            by_interval[index][band.label] = None
+    return ["\n".join(list(labels)[:_MAX_REMARKS]) for labels in by_interval]

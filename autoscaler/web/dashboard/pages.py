@@ -1,24 +1,27 @@
-"""Fills in the dashboard's templates. They escape every value, so names and messages stay text."""
+"""Renders the dashboard's pages from their templates."""
 
 from collections import Counter
 from datetime import UTC, datetime
 from functools import partial
 from urllib.parse import quote
 
-import jinja2
-
 from autoscaler.history.answers import AutoscalerNow, Overview
 from autoscaler.kube.resources import ObjectKey
-from autoscaler.web.dashboard.fleet import Fleet
-from autoscaler.web.dashboard.fleet_charts import charts, range_of
+from autoscaler.web.dashboard.fleet import FleetView
+from autoscaler.web.dashboard.fleet_charts import fleet_charts, range_of
 from autoscaler.web.dashboard.ranges import PRESETS, Range
+from autoscaler.web.rendering import TEMPLATES
 from crds.conditions import from_timestamp
+from policies.model.troubles import CRITICAL
 from policies.wording import counted
 
-# The seconds between updates. A page that costs the controller more asks less often.
-OFTEN, _SELDOM = 3, 15
-_MANY_FLEETS, _LONG_SECONDS = 200, 7200
-_STATES = ("Allocated", "Reserved", "Ready", "Starting", "Cordoned")
+# The seconds between updates. A page that costs the controller more, with many fleets or a long range, asks less often.
+OFTEN = 3
+_SELDOM = 15
+_MANY_FLEETS = 200
+_LONG_SECONDS = 7200
+# These come first, in this order.
+_USUAL_STATES = ("Allocated", "Reserved", "Ready", "Starting", "Cordoned")
 
 
 def path_of(key: ObjectKey | AutoscalerNow) -> str:
@@ -27,67 +30,78 @@ def path_of(key: ObjectKey | AutoscalerNow) -> str:
 
 def overview_page(overview: Overview, shown: Range, namespace: str | None) -> str:
     rows = overview.autoscalers
-    every = _SELDOM if len(rows) > _MANY_FLEETS else OFTEN
-    counts = Counter(map(_health, rows))
-    return _render("overview", overview.now, shown, every, overview.notes, rows=rows, counts=counts, only=namespace)
+    return _render(
+        "overview",
+        overview.now,
+        shown=shown,
+        every=_SELDOM if len(rows) > _MANY_FLEETS else OFTEN,
+        notes=overview.notes,
+        rows=rows,
+        counts=Counter(map(_health, rows)),
+        only=namespace,
+    )
 
 
-def fleet_page(fleet: Fleet, shown: Range) -> str:
-    intervals, nodes = fleet.intervals, fleet.detail.nodes if fleet.detail else []
-    totals = sum((Counter(each.states) for each in nodes), Counter[str]())
+def fleet_page(fleet: FleetView, shown: Range) -> str:
+    nodes = fleet.detail.nodes if fleet.detail else []
+    totals: Counter[str] = Counter()
+    for node in nodes:
+        totals += Counter(node.states)
+    states = [state for state in _USUAL_STATES if state in totals]
+    states += sorted(totals.keys() - set(_USUAL_STATES))
     return _render(
         "fleet",
         fleet.now,
-        shown,
-        _SELDOM if intervals.end - intervals.start > _LONG_SECONDS else OFTEN,
-        fleet.notes,
+        shown=shown,
+        every=_SELDOM if fleet.axis.end - fleet.axis.start > _LONG_SECONDS else OFTEN,
+        notes=fleet.notes,
         fleet=fleet,
-        row=fleet.detail and fleet.detail.autoscaler,
-        charts=fleet.timeline and charts(fleet, fleet.timeline),
+        row=fleet.detail.autoscaler if fleet.detail else None,
+        charts=fleet_charts(fleet, fleet.timeline) if fleet.timeline else None,
         nodes=nodes,
         totals=totals,
-        states=[*(each for each in _STATES if each in totals), *sorted(totals.keys() - set(_STATES))],
+        states=states,
     )
 
 
 def error_page(title: str, message: str, shown: Range, *, may_pass: bool) -> str:
-    """If the cause `may_pass`, the page keeps trying."""
-    return _render("error", None, shown, OFTEN * may_pass, [], title=title, message=message)
+    """Renders a refusal. If its cause `may_pass`, the page keeps trying."""
+    return _render("error", None, shown=shown, every=OFTEN if may_pass else 0, notes=[], title=title, message=message)
+
+
+def _render(page: str, now: float | None, **values: object) -> str:
+    """Renders a page. Each needs `shown`, `every` and `notes` among its values."""
+    return TEMPLATES.get_template(f"dashboard/{page}.html").render(values, now=now, clock=partial(_clock, now))
 
 
 def _health(row: AutoscalerNow) -> str:
-    """A fleet that no controller sees is never called fine."""
+    """Returns the row's class in the style sheet. A fleet that no controller sees is never called fine."""
+    if any(trouble.severity >= CRITICAL for trouble in row.troubles):
+        return "bad"
     if row.troubles:
-        return "bad" if max(each.severity for each in row.troubles) > 1 else "warn"
+        return "warn"
     return "fine" if row.live else "unseen"
 
 
 def _local(moment: float | str) -> datetime:
-    return datetime.fromtimestamp(
-        (from_timestamp(moment) or 0) if isinstance(moment, str) else moment, UTC
-    ).astimezone()
+    seconds = (from_timestamp(moment) or 0) if isinstance(moment, str) else moment
+    return datetime.fromtimestamp(seconds, UTC).astimezone()
 
 
 def _clock(now: float | None, moment: float | str, beside: float | str | None = None) -> str:
     """Returns the time of day, and the date too unless it is that of `beside`, which is by default today."""
     local = _local(moment)
-    return local.strftime("%H:%M:%S" if local.date() == _local(beside or now or 0).date() else "%b %d %H:%M:%S")
+    is_same_day = local.date() == _local(beside or now or 0).date()
+    return local.strftime("%H:%M:%S" if is_same_day else "%b %d %H:%M:%S")
 
 
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader(__package__),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
+TEMPLATES.globals.update(
+    CRITICAL=CRITICAL,
+    PRESETS=PRESETS,
+    counted=counted,
+    health=_health,
+    local=_local,
+    path_of=path_of,
+    range_of=range_of,
 )
-_TEMPLATES.globals.update(
-    PRESETS=PRESETS, Range=Range, counted=counted, health=_health, local=_local, path_of=path_of, range_of=range_of
-)
-_TEMPLATES.filters["figure"] = lambda number: "?" if number is None else f"{number:,}"
-
-
-def _render(page: str, now: float | None, shown: Range, every: int, notes: list[str], **values: object) -> str:
-    template = _TEMPLATES.get_template(f"{page}.html")
-    return template.render(values, now=now, shown=shown, every=every, notes=notes, clock=partial(_clock, now))
+TEMPLATES.filters["figure"] = lambda number: "?" if number is None else f"{number:,}"

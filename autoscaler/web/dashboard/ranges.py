@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 from urllib.parse import urlencode
 
-from autoscaler.web.charts.axes import Intervals
+from autoscaler.web.charts.axes import TimeAxis
 from crds.conditions import to_timestamp
 from crds.parsing.durations import parse_with_days
 from crds.parsing.text import excerpt
@@ -40,11 +40,13 @@ class Range(NamedTuple):
         if since and (first or last):
             raise BadRange("Give since, or from and to, but not both.")
         if not (first or last):
-            _seconds(since := since or cls().since)
-            return cls(since)
+            shown = cls(since) if since else cls()
+            _seconds(shown.since)  # This checks it.
+            return shown
         if not first:
             raise BadRange("A range with to needs from as well.")
-        start, end = _moment("from", first), _moment("to", last) if last else None
+        start = _moment("from", first)
+        end = _moment("to", last) if last else None
         if end is not None and not 1 <= end - start <= _MAX_SECONDS:
             raise BadRange("The time in to must be from 1 second to 14 days after that in from.")
         return cls("", start, end)
@@ -62,21 +64,23 @@ class Range(NamedTuple):
         times = {"from": self.start, "to": self.end}
         return "?" + urlencode({name: to_timestamp(at) for name, at in times.items() if at is not None}, safe=":")
 
-    def intervals(self, now: float) -> Intervals:
+    def intervals(self, now: float) -> TimeAxis:
         """Divides the part that has passed. Intervals start at round times, so that an update does not shift them."""
         end = min(now, self.end or now)
         start = now - _seconds(self.since) if self.start is None else max(self.start, end - _MAX_SECONDS)
         if start >= end:
             raise BadRange("That range has not begun yet.")
-        step = next((each for each in _STEPS if (end - start) / each <= _MAX_INTERVALS), _STEPS[-1])
-        first, last = math.floor(start / step), math.ceil(end / step)
-        return Intervals(first * step, step, last - first, None)
+        step = next((seconds for seconds in _STEPS if (end - start) / seconds <= _MAX_INTERVALS), _STEPS[-1])
+        first = math.floor(start / step)
+        last = math.ceil(end / step)
+        return TimeAxis(first * step, step, last - first, None)
 
     def neighbours(self, now: float) -> dict[str, "Range"]:
         """Returns the ranges that are one step away, by what a link to each says."""
         shown = self.intervals(now)
         length = min(shown.end - shown.start, _MAX_SECONDS)
-        half, end = math.ceil(length / 2), shown.end
+        half = math.ceil(length / 2)
+        end = shown.end
         found = {"Earlier": Range("", end - length - half, end - half)}
         if end < now:
             found["Later"] = Range("", end - length + half, end + half)
@@ -96,11 +100,12 @@ def _seconds(since: str) -> float:
 
 
 def _moment(name: str, text: str) -> float:
-    """A time with no offset is local. A plus that was typed into an address arrives as a space."""
+    """Reads a time, which is local if it has no offset. A plus that was typed into an address arrives as a space."""
     if "T" in text:
         text = text.replace(" ", "+")
     try:
-        if (moment := datetime.fromisoformat(text)).year in _YEARS:
+        moment = datetime.fromisoformat(text)
+        if moment.year in _YEARS:
             return float(math.floor(moment.astimezone(UTC).timestamp()))
     except (ValueError, OverflowError, OSError):
         pass

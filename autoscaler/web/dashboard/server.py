@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib.resources import files
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
@@ -12,10 +11,10 @@ from aiohttp.typedefs import Handler
 from autoscaler.history.client import Unknown, Unreachable
 from autoscaler.history.reader import Reader
 from autoscaler.kube.resources import ObjectKey
-from autoscaler.web.charts.figures import asset
-from autoscaler.web.dashboard.fleet import Fleets
+from autoscaler.web.dashboard.fleet import FleetReader
 from autoscaler.web.dashboard.pages import error_page, fleet_page, overview_page
 from autoscaler.web.dashboard.ranges import BadRange, Range
+from autoscaler.web.rendering import read_assets
 from crds.base import LABEL_PATTERN, NAME_PATTERN
 from crds.parsing.text import excerpt
 
@@ -41,14 +40,17 @@ class CannotListen(Exception):
 
 class _Routes:
     def __init__(self, reader: Reader, namespace: str | None) -> None:
-        self._reader, self._fleets, self._namespace = reader, Fleets(reader), namespace
+        self._reader = reader
+        self._fleets = FleetReader(reader)
+        self._namespace = namespace
 
     async def overview(self, request: web.Request) -> web.Response:
         shown = Range.read(request.query)
         return _html(overview_page(await self._reader.overview(self._namespace), shown, self._namespace))
 
     async def fleet(self, request: web.Request) -> web.Response:
-        key, shown = ObjectKey(request.match_info["namespace"], request.match_info["name"]), Range.read(request.query)
+        key = ObjectKey(request.match_info["namespace"], request.match_info["name"])
+        shown = Range.read(request.query)
         is_name = re.fullmatch(LABEL_PATTERN, key.namespace) and re.fullmatch(NAME_PATTERN, key.name)
         if not is_name or len(key.namespace) > 63 or len(key.name) > 253:
             return _refusal(400, "Not a name", f"{excerpt(key)} is not the namespace and name of an autoscaler.")
@@ -61,7 +63,7 @@ class _Routes:
 async def _static(request: web.Request) -> web.Response:
     """Answers with the charts' style or script, followed by the dashboard's own."""
     kind = request.match_info["kind"]
-    text = asset(f"charts.{kind}") + files(__package__).joinpath(f"dashboard.{kind}").read_text("utf-8")
+    text = read_assets(f"charts/charts.{kind}", f"dashboard/dashboard.{kind}")
     return web.Response(text=text, content_type="text/css" if kind == "css" else "text/javascript")
 
 
@@ -86,10 +88,15 @@ async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         return _refusal(400, "Not a range of time", str(error))
     except web.HTTPNotFound:
         return _refusal(404, "No such page", "A fleet's page is at /fleets/NAMESPACE/NAME.")
-    except (Unknown, Unreachable) as error:
-        status, title = (404, "No such fleet") if isinstance(error, Unknown) else (503, "Nothing can be read")
-        message = f"{str(error)[:1].upper()}{str(error)[1:]}."
-        return _refusal(status, title, message, Range.read(request.query), may_pass=True)
+    except Unknown as error:
+        return _refusal(404, "No such fleet", _as_sentence(error), Range.read(request.query), may_pass=True)
+    except Unreachable as error:
+        return _refusal(503, "Nothing can be read", _as_sentence(error), Range.read(request.query), may_pass=True)
+
+
+def _as_sentence(error: Exception) -> str:
+    text = str(error)
+    return f"{text[:1].upper()}{text[1:]}."
 
 
 async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
@@ -99,7 +106,8 @@ async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
 @asynccontextmanager
 async def serving(reader: Reader, port: int, namespace: str | None = None) -> AsyncIterator[str]:
     """Serves during the block, and yields the URL. A `port` of 0 takes any free one. Raises CannotListen."""
-    routes, app = _Routes(reader, namespace), web.Application(middlewares=[_guard])
+    routes = _Routes(reader, namespace)
+    app = web.Application(middlewares=[_guard])
     app.on_response_prepare.append(_add_headers)
     app.router.add_get("/", routes.overview)
     app.router.add_get("/fleets/{namespace}/{name}", routes.fleet)

@@ -5,7 +5,7 @@ import json
 import re
 from html import unescape
 
-from autoscaler.web.dashboard.fleet import Fleets
+from autoscaler.web.dashboard.fleet import FleetReader
 from autoscaler.web.dashboard.pages import fleet_page
 from autoscaler.web.dashboard.ranges import Range
 from tests.support.dashboard import without_cluster
@@ -17,7 +17,7 @@ from tests.support.virtual_time import START, in_virtual_time
 
 
 async def page_of(cluster, shown):
-    return fleet_page(await Fleets(without_cluster(controllers_of(cluster))).read(KEY, shown), shown)
+    return fleet_page(await FleetReader(without_cluster(controllers_of(cluster))).read(KEY, shown), shown)
 
 
 def values(page, label):
@@ -32,7 +32,7 @@ def bands(page, kind):
 
 
 def chart(page, name):
-    return re.search(rf'<figure id="{name}">.*?</figure>', page)[0]
+    return re.search(rf'<figure id="{name}">.*?</figure>', page, re.DOTALL)[0]
 
 
 @in_virtual_time

@@ -1,0 +1,24 @@
+"""Holds the one Jinja environment, and reads the style sheets and scripts that go with the templates."""
+
+from importlib.resources import files
+
+import jinja2
+
+from crds.parsing.text import printable
+
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+    auto_reload=False,
+)
+TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+TEMPLATES.filters["printable"] = printable
+
+
+def read_assets(*paths: str) -> str:
+    """Returns these files of the package as one text."""
+    return "".join(files(__package__).joinpath(path).read_text("utf-8") for path in paths)
