@@ -4,9 +4,9 @@ import re
 
 import typer
 
-from autoscaler.cli.output.terminal import printable
 from autoscaler.kube.resources import ObjectKey
 from crds.base import LABEL_PATTERN, NAME_PATTERN
+from crds.parsing.text import printable
 
 
 def address_in(flag: str, text: str) -> tuple[str, int]:

@@ -47,7 +47,7 @@ def _options(
 
 
 def make_app(wanted: str | None = None) -> typer.Typer:
-    """Build the application. If `wanted` names a command, load only that one, since each slows the start."""
+    """Builds the application. If `wanted` names a command, it loads only that one, since each slows the start."""
     app = typer.Typer(
         help="A Kubernetes autoscaler for game-server fleets that says what it will do, and why.",
         callback=_options,
@@ -57,7 +57,8 @@ def make_app(wanted: str | None = None) -> typer.Typer:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for name in [wanted] if wanted and wanted in _MODULES else _MODULES:
+    names = [wanted] if wanted in _MODULES else list(_MODULES)
+    for name in names:
         module = import_module(f"autoscaler.cli.{_MODULES[name]}")
         if hasattr(module, "app"):
             app.add_typer(module.app, name=name)

@@ -1,23 +1,22 @@
 """Implements `fleetscale cordon`, `uncordon` and `drain`."""
 
-import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from autoscaler.cli.options import Context, Kubeconfig
-from autoscaler.cli.output.terminal import aligned, complain, say
+from autoscaler.cli.output.terminal import aligned, complain, say, warn
 from autoscaler.kube.resources import ApiError, ClusterError
+from autoscaler.platforms.refusal import Refused
 from crds.labels import CORDONED_LABEL, DRAIN_REQUESTED_LABEL
 from crds.parsing.durations import parse_duration
 from policies.servers import LEAVING_NODE, MANUAL
-from policies.wording import counted, lasted, listed
+from policies.wording import counted, listed
 
 if TYPE_CHECKING:
-    from autoscaler.operations.cordon import Found, Operator
-    from autoscaler.operations.drain import Drainer
+    from autoscaler.operations.cordon import FoundServer, Operator
+    from autoscaler.operations.drain_wait import NodeDrain
 
 Servers = Annotated[
     list[str] | None,
@@ -28,7 +27,6 @@ Namespace = Annotated[
     str | None, typer.Option("--namespace", "-n", help="Default: the context's for a name, and otherwise all.")
 ]
 _POLL_SECONDS = 1.0
-_HINT_SECONDS = 60
 
 
 def _run(work: Callable[["Operator", str], Awaitable[None]], kubeconfig: str | None, context: str | None) -> None:
@@ -37,10 +35,11 @@ def _run(work: Callable[["Operator", str], Awaitable[None]], kubeconfig: str | N
 
     from autoscaler.kube.client import connect
     from autoscaler.kube.connection import Credentials
-    from autoscaler.operations.cordon import Operator, Refused
+    from autoscaler.operations.cordon import Operator
 
     async def connected() -> None:
-        async with connect(credentials := Credentials(kubeconfig, context)) as client:
+        credentials = Credentials(kubeconfig, context)
+        async with connect(credentials) as client:
             await work(Operator(client), credentials.namespace())
 
     try:
@@ -50,19 +49,18 @@ def _run(work: Callable[["Operator", str], Awaitable[None]], kubeconfig: str | N
         raise typer.Exit(1 if isinstance(error, Refused | ApiError) else 2) from None
 
 
-async def _warn_of_gaps(operator: "Operator", found: list["Found"]) -> None:
+async def _warn_of_gaps(operator: "Operator", servers: list["FoundServer"]) -> None:
     """Warns where a cordon alone leaves a buffer short, or does not keep a matchmaker away."""
-    unscaled = {each.server.owner for each in found if not await operator.autoscaler_of(each.server)}
+    from autoscaler.platforms.registry import is_managed_by_us
+
+    unscaled = {found.server.owner for found in servers if not await operator.autoscaler_of(found.server)}
     for target in sorted(filter(None, unscaled)):
-        if target.kind == "Fleet":
+        if not is_managed_by_us(target):
             name = f"{target.namespace}/{target.name}"
-            _warn(f"no autoscaler of ours acts on {name}, so its cordoned servers still count as spare")
-    if visible := [str(each) for each in found if not await operator.can_hide(each)]:
-        _warn(f"no label came off {listed(visible)}, so the matchmaker has to pass over the label {CORDONED_LABEL}")
-
-
-def _warn(text: str) -> None:
-    say(f"warning: {text}", colour="yellow", err=True)
+            warn(f"no autoscaler of ours acts on {name}, so its cordoned servers still count as spare")
+    visible = [str(found) for found in servers if not await operator.can_hide(found)]
+    if visible:
+        warn(f"no label came off {listed(visible)}, so the matchmaker has to pass over the label {CORDONED_LABEL}")
 
 
 def cordon(
@@ -77,15 +75,20 @@ def cordon(
         raise typer.BadParameter("give either the names of servers or --node")
 
     async def work(operator: "Operator", default: str) -> None:
-        found = await (
-            operator.named(namespace or default, servers) if servers else operator.on_node(node or "", namespace)
-        )
-        for each in found:
-            removed = await operator.cordon(each, MANUAL)
-            without = f", without {listed(list(removed))}" if removed else ""
-            say(f"{each} has gone" if removed is None else f"{each} cordoned{without}")
-        await _warn_of_gaps(operator, found)
-        if not found:
+        if servers:
+            chosen = await operator.named(namespace or default, servers)
+        else:
+            chosen = await operator.on_node(node or "", namespace)
+        for found in chosen:
+            removed = await operator.cordon(found, MANUAL)
+            if removed is None:
+                say(f"{found} has gone")
+            elif removed:
+                say(f"{found} cordoned, without {listed(list(removed))}")
+            else:
+                say(f"{found} cordoned")
+        await _warn_of_gaps(operator, chosen)
+        if not chosen:
             say(f"{node} has no servers.")
 
     _run(work, kubeconfig, context)
@@ -99,36 +102,45 @@ def uncordon(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Let servers take players again, and give them their labels back. With --node, this also undoes a drain."""
+    """Let servers take players again, and give them their labels back. With --node, this also undoes a drain.
+
+    A rule puts its cordon back while the cause lasts. A node that kubectl has cordoned stays so.
+    """
     if [bool(servers), node is not None, everyone].count(True) != 1:
         raise typer.BadParameter("give one of: the names of servers, --node or --all")
 
     async def work(operator: "Operator", default: str) -> None:
         if servers:
-            found = await operator.named(namespace or default, servers)
+            chosen = await operator.named(namespace or default, servers)
         else:
-            found = await (operator.everyone(namespace) if node is None else operator.on_node(node, namespace))
-            found = [each for each in found if each.can_be_uncordoned]
+            candidates = await (operator.everyone(namespace) if node is None else operator.on_node(node, namespace))
+            chosen = [found for found in candidates if found.can_be_uncordoned]
         if node and await operator.reopen_node(node):
             say(f"{node} is schedulable again")
         elif node and await operator.is_unschedulable(node):
-            _warn(
+            warn(
                 f"{node} stays unschedulable, as no drain of ours made it so, and its servers go on being replaced. "
                 f"`kubectl uncordon {node}` undoes that"
             )
-        for each in found:
-            if not each.can_be_uncordoned:
-                say(f"{each} is not cordoned")
-                continue
-            await operator.uncordon(each)
-            was = each.server.cordon
-            was_drained = was.reason == LEAVING_NODE and DRAIN_REQUESTED_LABEL in each.server.labels
-            is_over = was.by_user or was_drained or not was.reason
-            say(f"{each} uncordoned" + ("" if is_over else f"; {was.reason} will come back while its cause lasts"))
-        if not found:
+        for found in chosen:
+            if found.can_be_uncordoned:
+                await operator.uncordon(found)
+                say(_uncordoned(found))
+            else:
+                say(f"{found} is not cordoned")
+        if not chosen:
             say("No server is cordoned.")
 
     _run(work, kubeconfig, context)
+
+
+def _uncordoned(found: "FoundServer") -> str:
+    """Says that a server was uncordoned, and whether a rule will cordon it again."""
+    cordon = found.server.cordon
+    was_drained = cordon.reason == LEAVING_NODE and DRAIN_REQUESTED_LABEL in found.server.labels
+    if cordon.by_user or was_drained or not cordon.reason:
+        return f"{found} uncordoned"
+    return f"{found} uncordoned; {cordon.reason} will come back while its cause lasts"
 
 
 def drain(
@@ -140,7 +152,15 @@ def drain(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Cordon a node, replace its servers, and wait until all of them have gone. It drops no player."""
+    """Cordon a node, replace its servers, and wait until all of them have gone. It drops no player.
+
+    A server under our autoscaler, or a set's idle one, is replaced first, which needs a running controller. The idle
+    servers of a Fleet with no autoscaler of ours, or a paused one, are removed one at a time, so the Fleet lacks one
+    spare server at most. Any other server is cordoned at once, and removed when it is idle. One that is marked
+    Maintaining is kept, and waited for.
+
+    Exits with 1 after --timeout, or if new servers keep landing on the node. The cordons then stay.
+    """
     try:
         seconds = float("inf") if timeout is None else parse_duration(timeout)
     except ValueError as error:
@@ -150,103 +170,38 @@ def drain(
 
     async def work(operator: "Operator", _: str) -> None:
         from autoscaler.operations.drain import Drainer
+        from autoscaler.operations.drain_wait import NodeDrain
 
         drainer = Drainer(operator, at_once=now)
         found = await operator.on_node(node, namespace)
         if dry_run:
             rows, effects = await drainer.preview(found, await operator.everyone(namespace))
             say(f"{node} would be unschedulable. It has {counted(len(rows), 'server')}.", bold=True)
-            for line in (*(f"  {row}" for row in aligned(rows)), *effects):
-                say(line)
-        elif await operator.close_node(node):
+            for row in aligned(rows):
+                say(f"  {row}")
+            for effect in effects:
+                say(effect)
+            await _warn_of_gaps(operator, found)
+            return
+        if await operator.close_node(node):
             say(f"{node} is unschedulable now")
         await _warn_of_gaps(operator, found)
-        if not dry_run and not await _Drain(operator, drainer, node, namespace).wait(seconds):
+        if not await _wait_for_drain(NodeDrain(operator, drainer, node, namespace), node, seconds):
             complain(f"{node} is still in use after {timeout}. Its cordons stay; `uncordon --node` undoes them")
             raise typer.Exit(1)
+        within = f"In {namespace}, " if namespace else ""
+        say(f"{within}{node} has no server in use, and takes no new players.")
 
     _run(work, kubeconfig, context)
 
 
-@dataclass
-class _Drain:
-    operator: "Operator"
-    drainer: "Drainer"
-    node: str
-    namespace: str | None
-    # The servers that held the node at the last look, each with the reason.
-    holders: list[tuple["Found", str]] = field(default_factory=list)
-    # The servers of the last full list, and how many lists have shown new ones on the node.
-    _known: set[str] | None = None
-    _arrivals: int = 0
+async def _wait_for_drain(drain: "NodeDrain", node: str, seconds: float) -> bool:
+    """Returns whether the node came free in time."""
+    from autoscaler.cli.output.drain import DrainScreen
 
-    async def wait(self, seconds: float) -> bool:
-        """Shows the holders whenever they change. Returns whether the node came free in time."""
-        import asyncio
-
-        started = time.monotonic()
-        was_failing = has_hinted = False
-        shown: list[str] = []
-        while True:
-            try:
-                if await self._is_free():
-                    return True
-                was_failing = False
-            except ClusterError as error:
-                if isinstance(error, ApiError) and error.status < 500 and error.status != 429:
-                    raise
-                if not was_failing:  # A drain can take hours, so it has to outlast a restart of the API server.
-                    _warn(f"{error}; trying again")
-                was_failing = True
-            waited = time.monotonic() - started
-            if (lines := aligned([each, each.server.state, why] for each, why in self.holders)) != shown:
-                say(f"{counted(len(lines), 'server')} on {self.node} after {lasted(waited)}:", bold=True)
-                for line in (shown := lines):
-                    say(f"  {line}")
-            if waited >= _HINT_SECONDS and not has_hinted:
-                has_hinted = True
-                self._explain_wait()
-            if waited >= seconds:
-                return False
-            await asyncio.sleep(_POLL_SECONDS)
-
-    async def _is_free(self) -> bool:
-        """Takes one look, and says so if the node is free."""
-        operator = self.operator
-        self.drainer.begin_round()
-        if await self._any_holds([fresh for each, _ in self.holders if (fresh := await operator.again(each))]):
+    screen = DrainScreen(node)
+    async for progress in drain.rounds(_POLL_SECONDS):
+        screen.show(progress)
+        if progress.seconds >= seconds:
             return False
-        # A server may have landed on the node meanwhile, so it is listed again before it counts as free.
-        everyone = await operator.everyone(self.namespace)
-        found = [each for each in everyone if each.server.node == self.node]
-        self._refuse_if_refilled(found, everyone)
-        if await self._any_holds(found):
-            return False
-        within = f"In {self.namespace}, " if self.namespace else ""
-        say(f"{within}{self.node} has no server in use, and takes no new players.")
-        return True
-
-    def _refuse_if_refilled(self, on_node: list["Found"], everyone: list["Found"]) -> None:
-        """Ends a drain whose replacements land on the node again. Once may be a race with the scheduler."""
-        from autoscaler.operations.cordon import Refused
-
-        arrived = [] if self._known is None else [str(found) for found in on_node if str(found) not in self._known]
-        self._known = set(map(str, everyone))
-        self._arrivals += bool(arrived)
-        if self._arrivals > 1:
-            raise Refused(
-                f"new servers keep landing on {self.node}, such as {arrived[0]}, so replacing them does not help. "
-                "Check what their pods tolerate. `uncordon --node` undoes the drain"
-            )
-
-    def _explain_wait(self) -> None:
-        if any(not found.server.cordon.reason for found, _ in self.holders):
-            _warn(
-                "some servers still wait for replacements, which takes a running controller. The autoscaler's "
-                "condition Retiring says why; --now cordons without them"
-            )
-
-    async def _any_holds(self, found: list["Found"]) -> bool:
-        holders = [(each, why) for each in found if (why := await self.drainer.step(each))]
-        self.holders = holders or self.holders
-        return bool(holders)
+    return True

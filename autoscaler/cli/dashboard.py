@@ -22,7 +22,14 @@ def dashboard(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Show every fleet and its past in a browser, until Ctrl-C. It only reads."""
+    """Show every fleet and its past in a browser, until Ctrl-C. It only reads.
+
+    It asks for no password, so every user of this machine can read it. It refuses any Host but loopback; from
+    elsewhere, use a tunnel such as ssh -L.
+
+    A fleet's address takes ?since=90m, or ?from=TIME&to=TIME, for up to 14 days. Times are in this machine's zone, or
+    $TZ. The key / goes to the filter, which matches names and tags, and the arrow keys read a chart's values.
+    """
     import asyncio
 
     from autoscaler.web.dashboard.server import CannotListen, serving

@@ -83,7 +83,8 @@ async def _play(client: "Client", reader: "Reader", url: str, seconds: int) -> s
     from autoscaler.web.dashboard.pages import path_of
     from autoscaler.web.dashboard.ranges import Range
 
-    page, began = url + path_of(KEY), time.time()
+    page = url + path_of(KEY)
+    began = time.time()
     say(f"Follow it in a browser: {page}{Range('', began).query()}")
     with DemoScreen(WAVE) as screen:
         summary = await wave(client, seconds, screen.draw)

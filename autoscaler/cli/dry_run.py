@@ -1,15 +1,14 @@
 """Implements the commands that only read: what-if, order and validate."""
 
-import gc
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Annotated, Any, NoReturn, TypeVar
 
 import typer
 
 import autoscaler
-from autoscaler import InputError, Inventory, OrderReport, ValidationReport, ValidationRow, WhatIfReport
+from autoscaler import InputError, OrderReport, ValidationReport, ValidationRow, WhatIfReport
+from autoscaler.cli.inputs import load, reading_input
 from autoscaler.cli.options import CalloutHosts, Context, Files, Format, Kubeconfig, Name, Namespace, Output
 from autoscaler.cli.output.tables import show_order, show_validation, show_what_if
 from autoscaler.cli.output.terminal import complain, print_json
@@ -27,7 +26,11 @@ def what_if(
     files: Files = None,
     changes: Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="PATH=VALUE", help="Change the spec, as in policy.buffer.bufferSize=10."),
+        typer.Option(
+            "--set",
+            metavar="PATH=VALUE",
+            help="Change the spec, as in policy.buffer.bufferSize=10. The value is YAML, and null removes a field.",
+        ),
     ] = None,
     allocated: Annotated[int | None, typer.Option(min=0, help="Suppose this many servers are Allocated.")] = None,
     count: Annotated[
@@ -39,11 +42,18 @@ def what_if(
         typer.Option(metavar="KEY=N", help="Suppose this capacity in a counter or list of each server."),
     ] = None,
     at: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Decide as of this time, as in 2027-01-01T17:00:00+01:00.")
+        str | None,
+        typer.Option(
+            metavar="TIME", help="Decide as of this time, as in 2027-01-01T17:00:00+01:00. Only the clock moves."
+        ),
     ] = None,
     answer: Annotated[
         list[str] | None,
-        typer.Option(metavar="[ID=]N", help="Assume that a callout answers N, keep or fail. ID is its entry's id."),
+        typer.Option(
+            metavar="[ID=]N",
+            help="Assume that a callout answers N, keep or fail. ID is its entry's id, "
+            "such as CHAIN-ID/MAX-ID for a nested one. For Prometheus, N is the query's result.",
+        ),
     ] = None,
     call: Annotated[bool, typer.Option("--call", help="Really make the callouts that have no --answer.")] = False,
     callout_hosts: CalloutHosts = None,
@@ -52,10 +62,17 @@ def what_if(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Show the size that each autoscaler would choose, why, and which servers would go. Writes nothing."""
-    with reading(output, lambda problems: WhatIfReport([], errors=problems)):
-        values = {path: _value(path, text) for path, text in pairs("--set", "PATH=VALUE", changes)}
-        counts, capacities = _numbers("--count", count), _numbers("--capacity", capacity)
+    """Show the size that each autoscaler would choose, why, and which servers would go. Writes nothing.
+
+    Without servers in the input, it assumes ones that add up to the target's status, or else `replicas` Ready ones,
+    and says so. A bare GameServerSet has none. With no target either, give --allocated, or --count and --capacity.
+
+    Exits with 1 if an object is invalid or failed, and with 2 if nothing can be read or an argument is wrong.
+    """
+    with reading_input(output, lambda problems: WhatIfReport([], errors=problems)):
+        values = {path: _value(path, text) for path, text in _pairs("--set", "PATH=VALUE", changes)}
+        counts = _numbers("--count", count)
+        capacities = _numbers("--capacity", capacity)
         inventory = load(files, namespace, kubeconfig, context)
         report = autoscaler.what_if(
             inventory,
@@ -80,8 +97,11 @@ def order(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Show the order in which a scale-down takes each fleet's servers."""
-    with reading(output, lambda problems: OrderReport([], problems)):
+    """Show the order in which a scale-down takes each fleet's servers.
+
+    Exits with 1 if an object is invalid or failed, and with 2 if nothing can be read or an argument is wrong.
+    """
+    with reading_input(output, lambda problems: OrderReport([], problems)):
         report = autoscaler.order(load(files, namespace, kubeconfig, context), name)
     _finish(report, output, show_order, report.errors)
 
@@ -94,34 +114,13 @@ def validate(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Check autoscalers, and warn about likely mistakes."""
-    with reading(output, lambda problems: ValidationReport([ValidationRow("", "", "", "", False, problems)])):
+    """Check autoscalers, and warn about likely mistakes.
+
+    Exits with 1 if an object is invalid or failed, and with 2 if nothing can be read or an argument is wrong.
+    """
+    with reading_input(output, lambda problems: ValidationReport([ValidationRow("", "", "", "", False, problems)])):
         report = autoscaler.validate(load(files, namespace, kubeconfig, context), name)
     _finish(report, output, show_validation, [])
-
-
-def load(files: list[str] | None, namespace: str | None, kubeconfig: str | None, context: str | None) -> Inventory:
-    if files:
-        return autoscaler.load_files(*files, namespace=namespace)
-    return autoscaler.load_cluster(kubeconfig=kubeconfig, context=context, namespace=namespace)
-
-
-@contextmanager
-def reading(output: Format, failure: Callable[[list[Problem]], object]) -> Iterator[None]:
-    """Report an InputError from the block, and exit with 2. For JSON output, also print `failure(problems)`."""
-    # Pause the collector: a large dump is millions of objects with no cycles, which it would walk again and again.
-    gc.disable()
-    try:
-        yield
-    except InputError as error:
-        for problem in error.problems:
-            complain(problem)
-        if output is Format.json:
-            print_json(failure(error.problems))
-        raise typer.Exit(2) from None
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 def _finish(report: Report, output: Format, show: Callable[[Report], None], errors: list[Problem]) -> NoReturn:
@@ -134,7 +133,7 @@ def _finish(report: Report, output: Format, show: Callable[[Report], None], erro
     raise typer.Exit(0 if report.ok else 1)
 
 
-def pairs(flag: str, form: str, arguments: Iterable[str] | None) -> Iterator[tuple[str, str]]:
+def _pairs(flag: str, form: str, arguments: Iterable[str] | None) -> Iterator[tuple[str, str]]:
     for argument in arguments or ():
         key, equals, value = argument.partition("=")
         if not (key.strip() and equals):
@@ -154,7 +153,7 @@ def _value(path: str, text: str) -> object:
 
 def _numbers(flag: str, arguments: Iterable[str] | None) -> dict[str, int]:
     numbers = {}
-    for key, text in pairs(flag, "KEY=N", arguments):
+    for key, text in _pairs(flag, "KEY=N", arguments):
         if not text.isdecimal() or len(text) > 18:
             raise InputError(f"{flag} {key} takes a whole number that is not negative, not {text!r}")
         numbers[key] = int(text)

@@ -11,7 +11,7 @@ import typer
 from autoscaler.cli.history_options import AutoscalerName, Controller, read, since_seconds
 from autoscaler.cli.options import Context, Format, Kubeconfig, Output
 from autoscaler.cli.output.terminal import print_json
-from autoscaler.cli.requests import Namespace, place
+from autoscaler.cli.requests import Namespace, split_name
 
 if TYPE_CHECKING:
     from autoscaler.history.answers import History
@@ -37,10 +37,15 @@ def status(
     from autoscaler.history.client import Unreachable
 
     async def once(reader: "Reader") -> None:
-        (print_json if output is Format.json else show_status)(await reader.overview(namespace))
+        overview = await reader.overview(namespace)
+        if output is Format.json:
+            print_json(overview)
+        else:
+            show_status(overview)
 
     async def repeatedly(reader: "Reader") -> None:
-        screen, overview = StatusScreen(as_json=output is Format.json), await reader.overview(namespace)
+        screen = StatusScreen(as_json=output is Format.json)
+        overview = await reader.overview(namespace)
         while True:
             screen.show(overview)
             await asyncio.sleep(_WATCH_SECONDS)
@@ -57,7 +62,11 @@ def why(
     name: AutoscalerName,
     at: Annotated[
         str | None,
-        typer.Option(metavar="TIME", help="Such as 02:10, the last time that it was so here, or 2027-01-01T02:10:00Z."),
+        typer.Option(
+            metavar="TIME",
+            help="Such as 02:10, the last time that it was so here, or 2027-01-01T02:10:00Z. "
+            "It shows the shortage within a minute of then, and lists others within 15 minutes.",
+        ),
     ] = None,
     since: Annotated[str | None, typer.Option(metavar="DURATION", help="How far back. Default: 12h.")] = None,
     output: Output = Format.table,
@@ -66,15 +75,19 @@ def why(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Say when a fleet had nothing free, why, and what would have prevented it."""
+    """Say when a fleet had nothing free, why, and what would have prevented it.
+
+    Exits with 1 if the autoscaler is not known, and with 2 if nothing can be read. A shortage does not change that.
+    """
     from autoscaler.cli.output.why import show_why, why_json
     from autoscaler.history.client import When
     from autoscaler.history.why import history_at
 
     if at is not None and since is not None:
         raise typer.BadParameter("give --at or --since, not both")
-    moment, seconds = None if at is None else _moment(at), since_seconds("12h" if since is None else since)
-    namespace, name = place(name, namespace)
+    moment = None if at is None else _moment(at)
+    seconds = since_seconds("12h" if since is None else since)
+    namespace, name = split_name(name, namespace)
 
     async def question(reader: "Reader") -> "tuple[ObjectKey, History, list[dict[str, Any]]]":
         key = await reader.locate(name, namespace)
@@ -82,24 +95,29 @@ def why(
             return key, await reader.history(key, When(seconds)), []
         return key, *await history_at(reader, key, moment)
 
-    key, story, nearby = read(question, controller, kubeconfig, context)
+    key, history, nearby = read(question, controller, kubeconfig, context)
     if output is Format.json:
-        print_json(why_json(key, story, nearby))
+        print_json(why_json(key, history, nearby))
     else:
-        show_why(key, story, nearby, moment, since or "12h")
+        show_why(key, history, nearby, moment, since or "12h")
 
 
 def _moment(text: str) -> float:
     """Reads --at. A time with no offset is local."""
     now = datetime.now().astimezone()
     try:
-        if ":" in text[:3]:
-            moment = datetime.combine(now.date(), time_of_day.fromisoformat("0" * (text.index(":") == 1) + text))
-            seconds = (moment - timedelta(days=moment.timestamp() > now.timestamp())).timestamp()
-        else:
-            seconds = datetime.fromisoformat(text).timestamp()
+        is_time_of_day = ":" in text[:3]
+        moment = _last_time_of_day(text, now) if is_time_of_day else datetime.fromisoformat(text)
+        seconds = moment.timestamp()
     except (ValueError, OverflowError):
         raise typer.BadParameter("is not a time such as 02:10 or 2027-01-01T02:10:00Z", param_hint="--at") from None
     if not 86_400 <= seconds <= now.timestamp() + 60:
         raise typer.BadParameter("must be a time that has passed", param_hint="--at")
     return seconds
+
+
+def _last_time_of_day(text: str, now: datetime) -> datetime:
+    """Returns when the clock last showed a time such as 2:10 or 02:10."""
+    padded = f"0{text}" if text.index(":") == 1 else text
+    today = datetime.combine(now.date(), time_of_day.fromisoformat(padded))
+    return today - timedelta(days=1) if today.timestamp() > now.timestamp() else today

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 from autoscaler.cli.output.terminal import complain
+from autoscaler.cli.requests import split_name
 from autoscaler.kube.resources import ClusterError
 from crds.parsing.durations import parse_with_days
 
 if TYPE_CHECKING:
     from autoscaler.history.reader import Reader
+    from autoscaler.simulation.recorded.fetching import Present, RecordedPeriod
 
 T = TypeVar("T")
 MAX_DAYS = 14
@@ -54,3 +56,32 @@ def read(
     except (Unknown, Unreachable, ClusterError) as error:
         complain(error)
         raise typer.Exit(1 if isinstance(error, Unknown) else 2) from None
+
+
+def read_record(
+    name: str,
+    namespace: str | None,
+    seconds: float,
+    controller: str | None,
+    kubeconfig: str | None,
+    context: str | None,
+    seed: int = 0,
+) -> "tuple[RecordedPeriod, Present]":
+    """Fetches the requests to replay, and the autoscaler as it is now. Raises InputError, or exits as `read` does."""
+    from autoscaler import InputError
+    from autoscaler.history.client import Unknown, Unreachable
+    from autoscaler.simulation.recorded.fetching import fetch_past, fetch_present
+
+    namespace, name = split_name(name, namespace)
+
+    async def question(reader: "Reader") -> "tuple[RecordedPeriod, Present]":
+        key = await reader.locate(name, namespace)
+        try:
+            period = await fetch_past(reader.controllers, key, seconds, seed)
+        except Unreachable as error:
+            raise InputError(f"can't reach the controller, which alone has the requests: {error}") from None
+        except Unknown as error:
+            raise Unknown(f"{error}; to record one of Agones's, see `migrate --advise`") from None
+        return period, await fetch_present(reader.cluster, key)
+
+    return read(question, controller, kubeconfig, context)

@@ -7,11 +7,12 @@ from typing import Annotated
 import typer
 
 from autoscaler.cli.options import Context, Kubeconfig
-from autoscaler.cli.output.terminal import printable, say
-from autoscaler.cli.requests import Namespace, ask, place
+from autoscaler.cli.output.terminal import say, warn
+from autoscaler.cli.requests import Namespace, ask, split_name
 from crds.base import INT32_MAX
 from crds.fields.hold import MAX_HOURS, MAX_REASON_CHARACTERS
 from crds.parsing.durations import parse_duration
+from crds.parsing.text import printable
 
 
 def hold(
@@ -28,10 +29,14 @@ def hold(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Keep at least so many servers for a while, whatever the policy says. It survives a GitOps sync."""
+    """Keep at least so many servers for a while, whatever the policy says. It survives a GitOps sync.
+
+    A new hold replaces the old one. It needs the rights to get and patch the autoscaler. It waits 5 s for a controller
+    to confirm the hold. If none does, or the autoscaler is paused or blocked, it warns and still exits with 0.
+    """
     from autoscaler.operations.hold import release_hold, start_hold
 
-    namespace, name = place(name, namespace)
+    namespace, name = split_name(name, namespace)
     if release:
         if force or (servers, duration, reason) != (None, None, None):
             raise typer.BadParameter("--release takes none of --min, --for, --reason and --force")
@@ -41,12 +46,13 @@ def hold(
     elif not 1 <= servers <= INT32_MAX:
         raise typer.BadParameter(f"must be from 1 to {INT32_MAX}; to end a hold, use --release", param_hint="--min")
     else:
-        seconds, reason = _seconds(duration), _reason(reason or "")
+        seconds = _seconds(duration)
+        reason = _reason(reason or "")
         request = partial(start_hold, servers=servers, seconds=seconds, reason=reason, force=force, now=time.time())
     message, warnings = ask(request, name, namespace, kubeconfig, context)
     say(message)
     for warning in warnings:
-        say(f"warning: {warning}", colour="yellow", err=True)
+        warn(warning)
 
 
 def _seconds(duration: str) -> float:
@@ -61,7 +67,8 @@ def _seconds(duration: str) -> float:
 
 
 def _reason(text: str) -> str:
-    if len(text := printable(text)) > MAX_REASON_CHARACTERS:
+    text = printable(text)
+    if len(text) > MAX_REASON_CHARACTERS:
         message = f"may have {MAX_REASON_CHARACTERS} characters, and has {len(text)}"
         raise typer.BadParameter(message, param_hint="--reason")
     return text

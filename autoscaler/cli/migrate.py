@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from autoscaler.cli.dry_run import load, reading
-from autoscaler.cli.options import Context, Files, Format, Kubeconfig, Name, Namespace
-from autoscaler.cli.output.terminal import complain, print_json, say
+from autoscaler.cli.inputs import load, reading_input
+from autoscaler.cli.options import Context, Files, Kubeconfig, Name, Namespace
+from autoscaler.cli.output.terminal import complain, print_json, say, warn
 from autoscaler.manifests.writer import to_yaml
 from autoscaler.operations import migrate as migration
 
@@ -32,7 +32,7 @@ def migrate(
     context: Context = None,
 ) -> None:
     """Print Agones's autoscalers as fleetscale manifests. Writes nothing to the cluster."""
-    with reading(Format.table, list):
+    with reading_input():
         migration.check_route(fleets=fleets, advise=advise)  # Before any wait for a cluster.
         result = migration.migrate(load(files, namespace, kubeconfig, context), name, fleets=fleets, advise=advise)
     if output is ManifestFormat.json:
@@ -40,9 +40,11 @@ def migrate(
     else:
         typer.echo(to_yaml(result.manifests), nl=False)
     for warning in result.warnings:
-        say(f"warning: {warning}", colour="yellow", err=True)
-    for note in result.notes if result.manifests or result.notes else ["Found nothing to migrate."]:
+        warn(warning)
+    for note in result.notes:
         say(note, err=True)
+    if not (result.manifests or result.notes):
+        say("Found nothing to migrate.", err=True)
     for problem in result.errors:
         complain(problem)
     raise typer.Exit(1 if result.errors else 0)

@@ -8,7 +8,7 @@ from typing import Any
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of each dataclass parameter as options, and pass the command an instance made of them."""
+    """Shows Typer the fields of each dataclass parameter as options. The command gets an instance of them."""
     signature = inspect.signature(command)
     groups: dict[str, Any] = {}
     flat: list[inspect.Parameter] = []
@@ -27,7 +27,7 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
         }
         command(**values, **instances)
 
-    keywords = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in flat]
+    keywords = [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in flat]
     run.__signature__ = signature.replace(parameters=keywords)  # type: ignore[attr-defined]
-    run.__annotations__ = {each.name: each.annotation for each in flat}
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
     return run

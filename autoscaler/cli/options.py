@@ -11,6 +11,12 @@ class Format(StrEnum):
     json = "json"
 
 
+class ReportFormat(StrEnum):
+    table = "table"
+    json = "json"
+    html = "html"
+
+
 Files = Annotated[
     list[str] | None,
     typer.Option(
@@ -18,6 +24,7 @@ Files = Annotated[
     ),
 ]
 Output = Annotated[Format, typer.Option("--output", "-o", help="A table for people, or JSON for programs.")]
+ReportOutput = Annotated[ReportFormat, typer.Option("--output", "-o", help="html is one whole page.")]
 Namespace = Annotated[
     str | None,
     typer.Option("--namespace", "-n", help="Only this namespace, which is also given to manifests without one."),

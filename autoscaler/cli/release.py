@@ -35,7 +35,11 @@ def status(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Show where the release stands, and the revisions to go back to."""
+    """Show where the release stands, and the revisions to go back to.
+
+    With --wait it also exits with 1 if the set is missing or invalid, and with 2 if an argument is wrong or the API
+    server refuses you or can't be reached. Once it waits, it bears an outage of a minute.
+    """
     from autoscaler.cli.output.release import release_json, show_release
     from autoscaler.operations.release import read_release
     from autoscaler.operations.release_wait import Ending, wait_for_release
@@ -45,7 +49,8 @@ def status(
         request = partial(wait_for_release, seconds=_seconds(timeout), whole_window=whole_window, tell=tell)
         state, ending = ask(request, name, namespace, kubeconfig, context)
     else:
-        state, ending = ask(read_release, name, namespace, kubeconfig, context), Ending.released
+        state = ask(read_release, name, namespace, kubeconfig, context)
+        ending = Ending.released
     if output is Format.json:
         print_json(release_json(state))
     else:
@@ -73,7 +78,10 @@ def approve(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig =
 
 @app.command(cls=SingleOptionsCommand)
 def pause(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = None, context: Context = None) -> None:
-    """Keep the release where it is. Both revisions go on serving."""
+    """Keep the release where it is. Both revisions go on serving.
+
+    A paused release can still be aborted.
+    """
     from autoscaler.operations import release as release_requests
 
     say(ask(release_requests.pause, name, namespace, kubeconfig, context))
@@ -89,7 +97,10 @@ def resume(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = 
 
 @app.command(cls=SingleOptionsCommand)
 def abort(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = None, context: Context = None) -> None:
-    """Serve the last good revision again, and leave the template as it is."""
+    """Serve the last good revision again, and leave the template as it is.
+
+    It works on a complete release too.
+    """
     from autoscaler.operations import release as release_requests
 
     say(ask(release_requests.abort, name, namespace, kubeconfig, context))
@@ -112,9 +123,12 @@ def undo(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Put an earlier template back. Servers that already have it are left alone."""
+    """Put an earlier template back. Servers that already have it are left alone.
+
+    It rewrites spec.template, so change your source manifest too, or use abort. It skips the batches, but keeps to
+    maxSurge and maxUnavailable.
+    """
     from autoscaler.operations import release as release_requests
 
-    say(
-        ask(partial(release_requests.undo, to=to_revision, in_batches=in_batches), name, namespace, kubeconfig, context)
-    )
+    request = partial(release_requests.undo, to=to_revision, in_batches=in_batches)
+    say(ask(request, name, namespace, kubeconfig, context))

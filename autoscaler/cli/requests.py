@@ -18,7 +18,7 @@ T = TypeVar("T")
 Namespace = Annotated[str | None, typer.Option("--namespace", "-n", help="Default: the context's.")]
 
 
-def place(text: str, given: str | None) -> tuple[str | None, str]:
+def split_name(text: str, given: str | None) -> tuple[str | None, str]:
     """Splits NAME or NAMESPACE/NAME. `given` is the value of --namespace."""
     namespace, slash, name = text.rpartition("/")
     if not re.fullmatch(NAME_PATTERN, name) or (slash and not re.fullmatch(LABEL_PATTERN, namespace)):
@@ -35,13 +35,15 @@ def ask(
     kubeconfig: str | None,
     context: str | None,
 ) -> T:
+    """Connects, and runs the request. It exits with 1 if that is refused, and with 2 if the cluster can't be used."""
     import asyncio
 
     from autoscaler.kube.client import connect
     from autoscaler.kube.connection import Credentials
 
     async def connected() -> T:
-        async with connect(credentials := Credentials(kubeconfig, context)) as client:
+        credentials = Credentials(kubeconfig, context)
+        async with connect(credentials) as client:
             return await request(client, ObjectKey(namespace or credentials.namespace(), name))
 
     try:

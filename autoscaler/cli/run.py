@@ -9,10 +9,11 @@ import typer
 from autoscaler.cli.addresses import address_in, object_in, services_in
 from autoscaler.cli.options import CalloutHosts, Context, Kubeconfig
 from autoscaler.cli.output.logs import LogFormat, LogLevel, start_logging
-from autoscaler.cli.output.terminal import complain, printable
+from autoscaler.cli.output.terminal import complain
 from autoscaler.kube.resources import ClusterError
 from crds.base import NAME_PATTERN
 from crds.fleetpool import DEFAULT_CLASS
+from crds.parsing.text import printable
 from webhooks.plugins.pool import DEFAULT_TOTAL_MIB, MIN_TOTAL_MIB
 
 

@@ -64,7 +64,7 @@ class ServerOptions:
         )
         if self.node_startup is not None:
             boot = seconds("--node-startup", self.node_startup, least=0)
-            config = replace(config, node_startup_seconds=boot, node_idle_seconds=_NODE_IDLE_SECONDS * bool(boot))
+            config = replace(config, node_startup_seconds=boot, node_idle_seconds=_NODE_IDLE_SECONDS if boot else 0.0)
         if self.node_idle is not None:
             config = replace(config, node_idle_seconds=seconds("--node-idle", self.node_idle, least=0))
         if self.startup is not None:
@@ -105,7 +105,7 @@ class ScenarioOptions(ServerOptions):
     seed: Annotated[int, typer.Option(help="The same seed gives the same requests.")] = 0
 
     def scenario(self) -> "Scenario":
-        """Return the scenario that the options describe. Raises InputError for a duration that can't be read."""
+        """Returns the scenario that the options describe. Raises InputError for a duration that can't be read."""
         from autoscaler.simulation.simulate import Scenario
 
         if self.match_cv is not None and isnan(self.match_cv):
@@ -124,7 +124,7 @@ class ScenarioOptions(ServerOptions):
 
 
 def seconds(flag: str, text: str, least: float = 1) -> float:
-    """Parse a flag's value as a Go duration, which may also start with days. Raises InputError."""
+    """Parses a flag's value as a Go duration, which may also start with days. Raises InputError."""
     try:
         total = parse_with_days(text)
     except ValueError:

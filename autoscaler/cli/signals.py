@@ -10,10 +10,11 @@ _SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGINT", "SIGHUP") if
 
 
 def run_until_signalled(main: Callable[[], Coroutine[Any, Any, object]]) -> bool:
-    """Run `main`, and return True if it finished or False if a signal stopped it."""
+    """Runs `main`, and returns True if it finished or False if a signal stopped it."""
 
     async def supervise() -> bool:
-        task, loop = asyncio.create_task(main()), asyncio.get_running_loop()
+        task = asyncio.create_task(main())
+        loop = asyncio.get_running_loop()
 
         def stop(_: int, __: FrameType | None) -> None:
             if not task.cancelling():  # A second signal must not interrupt the clean-up.

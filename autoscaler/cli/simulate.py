@@ -6,11 +6,20 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 import typer
 
 from autoscaler import InputError, Inventory, load_objects
-from autoscaler.cli.compare import ReportFormat, ReportOutput, print_page, read_record, report_json
-from autoscaler.cli.dry_run import load, reading
-from autoscaler.cli.history_options import MAX_DAYS
+from autoscaler.cli.history_options import MAX_DAYS, read_record
+from autoscaler.cli.inputs import load, reading_input
 from autoscaler.cli.option_groups import with_option_groups
-from autoscaler.cli.options import Context, Files, Format, Kubeconfig, Name, Namespace, Output
+from autoscaler.cli.options import (
+    Context,
+    Files,
+    Format,
+    Kubeconfig,
+    Name,
+    Namespace,
+    Output,
+    ReportFormat,
+    ReportOutput,
+)
 from autoscaler.cli.output.progress import progress_bar
 from autoscaler.cli.output.terminal import print_json
 from autoscaler.cli.scenario_options import ScenarioOptions
@@ -20,6 +29,9 @@ from crds.base import API_VERSION, INT32_MAX
 if TYPE_CHECKING:
     from autoscaler.simulation.simulate import Scenario, Source
     from autoscaler.traces.trace import Trace
+
+# The options that say how to turn a trace into requests, which a record has already.
+_TRACE_ONLY = ("peak_servers", "players_per_server", "match", "match_cv", "batch", "fleets")
 
 
 class _Inputs(NamedTuple):
@@ -45,18 +57,19 @@ def simulate(
     context: Context = None,
 ) -> None:
     """Replay a trace of players against each autoscaler, and compare what they miss and what they cost."""
+    from autoscaler.cli.output.simulation_report import print_page, report_json
     from autoscaler.cli.output.simulation_tables import show_simulation
     from autoscaler.simulation import simulate as simulation
     from autoscaler.simulation.results import SimulationReport
 
-    as_json = Format.json if output is ReportFormat.json else Format.table
-    with reading(as_json, lambda problems: SimulationReport([], errors=problems)):
+    with reading_input(output, lambda problems: SimulationReport([], errors=problems)):
         scenario = scenario_options.scenario()
         if trace_options.recorded is not None:
             inputs = _recorded(name, files, trace_options, scenario_options, namespace, kubeconfig, context)
         else:
             inputs = _traced(load(files, namespace, kubeconfig, context), name, trace_options, scenario)
-        if scenario.best_buffer is None and (scenario.server_hour_price, scenario.node_hour_price) != (None, None):
+        has_price = scenario.server_hour_price is not None or scenario.node_hour_price is not None
+        if has_price and scenario.best_buffer is None:
             inputs = inputs._replace(scenario=replace(inputs.scenario, best_buffer=True))
         with progress_bar("Simulating") as progress:
             report = simulation.simulate(*inputs, progress=progress, baseline=baseline)
@@ -85,11 +98,21 @@ def tune(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Find the cheapest settings that meet a success target on a trace, and print them as a manifest."""
+    """Find the cheapest settings that meet a success target on a trace, and print them as a manifest.
+
+    On the first 70% of the trace it finds the leanest integer buffer, percent buffer and Adaptive setting that meet the
+    target. It picks the cheapest by price, or else by node-hours, or with instant nodes by server-hours, and checks
+    that on the other 30%. It exits with 1 if none meets the target, or if that check fails; after a failed check it
+    still prints the manifest.
+
+    With -f it replaces the policy, or in a Chain or Max the first entry that no Schedule limits, and keeps the limits
+    and the rest of the spec. Without a maximum it takes about twice the peak. An Agones autoscaler is not offered
+    Adaptive.
+    """
     from autoscaler.cli.output.tuning_text import show_tuning
     from autoscaler.simulation import tune as tuner
 
-    with reading(output, lambda problems: {"errors": problems}):
+    with reading_input(output, lambda problems: {"errors": problems}):
         scenario = scenario_options.scenario()
         if trace_options.recorded is not None:
             inputs = _recorded(name, files, trace_options, scenario_options, namespace, kubeconfig, context)
@@ -105,7 +128,10 @@ def tune(
             wanted = target_success.removesuffix("%") + "%"
             is_todays = bool(files) or trace_options.recorded is not None
             tuning = tuner.tune(*inputs, target_success=wanted, progress=progress, is_todays=is_todays)
-    (print_json if output is Format.json else show_tuning)(tuning)
+    if output is Format.json:
+        print_json(tuning)
+    else:
+        show_tuning(tuning)
     raise typer.Exit(0 if tuning.holds else 1)
 
 
@@ -123,18 +149,22 @@ def _recorded(
     context: str | None,
 ) -> _Inputs:
     """Reads the record. With no file and no NAME, the autoscaler to play is the recorded one."""
-    given = [each.name for each in fields(trace) if getattr(trace, each.name)]
-    of_traces = "peak_servers", "players_per_server", "match", "match_cv", "batch", "fleets"
-    given += [each for each in of_traces if getattr(options, each) is not None]
-    if flags := [f"--{each.replace('_', '-')}" for each in given if each not in ("recorded", "controller")]:
-        raise InputError(f"--recorded replays the real requests, so it can't go with {', '.join(flags)}")
-    if (seconds := options.scenario().last_seconds or USUAL_SECONDS) > MAX_DAYS * 86_400:
+    _refuse_trace_flags(trace, options)
+    seconds = options.scenario().last_seconds or USUAL_SECONDS
+    if seconds > MAX_DAYS * 86_400:
         raise InputError(f"--last can be at most {MAX_DAYS}d with --recorded, which is all that is kept")
     inventory = load(files, namespace, kubeconfig, context) if files or name else None
     recorded = trace.recorded or ""
-    past, present = read_record(recorded, namespace, seconds, trace.controller, kubeconfig, context, options.seed)
+    period, present = read_record(recorded, namespace, seconds, trace.controller, kubeconfig, context, options.seed)
+    recording = period.recording
     if inventory is None and present.autoscaler is None:
-        raise InputError(
-            f"the policy of {past.recording.key} is not known, because {present.missing}; give one with -f"
-        )
-    return _Inputs(inventory or present.alone(), past.recording, options.applied_to(past.recording.scenario()), name)
+        raise InputError(f"the policy of {recording.key} is not known, because {present.missing}; give one with -f")
+    return _Inputs(inventory or present.alone(), recording, options.applied_to(recording.scenario()), name)
+
+
+def _refuse_trace_flags(trace: TraceOptions, options: ScenarioOptions) -> None:
+    given = [field.name for field in fields(trace) if getattr(trace, field.name)]
+    given += [name for name in _TRACE_ONLY if getattr(options, name) is not None]
+    flags = [f"--{name.replace('_', '-')}" for name in given if name not in ("recorded", "controller")]
+    if flags:
+        raise InputError(f"--recorded replays the real requests, so it can't go with {', '.join(flags)}")

@@ -32,7 +32,7 @@ async def _sweep(client: "Client", namespace: str | None, *, wait: bool) -> None
     from autoscaler.operations.sweep import Sweep
 
     request = Sweep(client, namespace)
-    told: list[str] = []
+    shown: list[str] = []
     while found := await request.round():
         for swept in found:
             if swept.removed:
@@ -41,10 +41,10 @@ async def _sweep(client: "Client", namespace: str | None, *, wait: bool) -> None
             await asyncio.sleep(_ROUND_SECONDS)
             continue
         lines = [f"{swept.key}: still in use, and cordoned: {listed(swept.in_use)}." for swept in found if swept.in_use]
-        if lines != told:
+        if lines != shown:
             for line in lines:
                 say(line)
-            told = lines
+            shown = lines
         if lines and not wait:
             return
         await asyncio.sleep(_POLL_SECONDS if lines else _ROUND_SECONDS)

@@ -61,7 +61,7 @@ class TraceOptions:
     controller: Controller = None
 
     def read(self, inventory: Inventory, name: str | None, last_seconds: float | None) -> "Trace":
-        """Read the CSV, or query Prometheus about the target of the autoscaler `name`. Raises InputError."""
+        """Reads the CSV, or queries Prometheus about the target of the autoscaler `name`. Raises InputError."""
         from autoscaler.traces.csv_trace import CsvOptions, read_csv
         from autoscaler.traces.trace import TraceError
 
@@ -108,16 +108,17 @@ def _default_query(inventory: Inventory, name: str | None) -> str:
     from autoscaler.traces.prometheus_trace import default_query
 
     chosen = inventory.select(inventory.autoscalers, name, "FleetAutoscaler")
-    fleets = {(each.model.target.namespace, each.model.target.name) for each in chosen if each.model}
+    fleets = {(parsed.model.target.namespace, parsed.model.target.name) for parsed in chosen if parsed.model}
     if len(fleets) != 1:
         raise InputError(f"the autoscalers have {len(fleets)} targets; pick one by NAME, or give --query")
     return default_query(*fleets.pop())
 
 
 def _headers(flags: list[str]) -> dict[str, str]:
-    """Return the headers from $PROMETHEUS_HEADERS and from the flags. A flag wins where both name a header."""
+    """Returns the headers from $PROMETHEUS_HEADERS and from the flags. A flag wins where both name a header."""
     headers = {}
-    for line in [*filter(str.strip, os.environ.get("PROMETHEUS_HEADERS", "").split("\n")), *flags]:
+    from_environment = [line for line in os.environ.get("PROMETHEUS_HEADERS", "").split("\n") if line.strip()]
+    for line in from_environment + flags:
         name, colon, value = line.partition(":")
         if not colon:
             raise InputError("--prometheus-header and each line of PROMETHEUS_HEADERS take the form 'NAME: VALUE'")

@@ -71,10 +71,10 @@ def sum_up_wave(summary: Summary) -> None:
     labelled("Cost", [f"{saving:.0%} fewer server-seconds than a fleet fixed at that peak"])
 
 
-def sum_up_tournament(summary: Summary, story: History, since: str) -> None:
+def sum_up_tournament(summary: Summary, history: History, since: str) -> None:
     _matches(summary)
     say()
     say(f"The controller never sees a refused request, but it keeps a record. From `fleetscale why {KEY.name}`:")
     say()
-    show_why(KEY, History(story.shortages), [], None, since)
+    show_why(KEY, History(history.shortages), [], None, since)
     say()

@@ -1,11 +1,11 @@
-"""The controller's log, for people or for a collector."""
+"""Sets up the controller's log, for people or for a collector."""
 
 import json
 import logging
 from datetime import UTC, datetime
 from enum import StrEnum
 
-from autoscaler.cli.output.terminal import printable
+from crds.parsing.text import printable
 
 
 class LogFormat(StrEnum):

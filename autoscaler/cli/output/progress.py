@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[float], None]]:
-    """Show a progress bar on standard error, if that is a terminal.
+    """Shows a progress bar on standard error, if that is a terminal.
 
     Yields a function that takes the share that is done.
     """

@@ -25,7 +25,8 @@ def show_simulation(report: SimulationReport) -> None:
             say(best_buffer_in_words(report.best_buffer))
     else:
         say("Nothing was simulated.")
-    if played := [(label, run) for label, run in runs if run.error is None]:
+    played = [(label, run) for label, run in runs if run.error is None]
+    if played:
         say()
         _show_table(played, server_columns([run for _, run in played]))
     if report.times and any(run.series for run in report.runs):
@@ -48,9 +49,12 @@ def show_answer(sentences: Sequence[str]) -> None:
 
 
 def _show_table(runs: Sequence[tuple[str, Run]], columns: Sequence[Column]) -> None:
-    failed = ["error", *["-"] * (len(columns) - 1)]
-    cells = (failed if run.error else [each.cells[index] for each in columns] for index, (_, run) in enumerate(runs))
-    figures = [[each.short for each in columns], *cells]
+    figures = [[column.short for column in columns]]
+    for index, (_, run) in enumerate(runs):
+        if run.error:
+            figures.append(["error"] + ["-"] * (len(columns) - 1))
+        else:
+            figures.append([column.cells[index] for column in columns])
     widths = [max(map(len, column)) for column in zip(*figures, strict=True)]
     header, *rows = (list(map(str.rjust, row, widths)) for row in figures)
     table(
@@ -85,13 +89,15 @@ def _show_charts(report: SimulationReport, runs: Sequence[tuple[str, Run]]) -> N
 
 
 def _known(values: Sequence[float | None]) -> list[float]:
-    return [each for each in values if each is not None]
+    return [value for value in values if value is not None]
 
 
 def _columns(values: Sequence[float | None], merge: Callable[[Sequence[float]], float]) -> list[float | None]:
+    """Merges the values into as many as a line has room for."""
     count = min(len(values), _MAX_COLUMNS)
     edges = [index * len(values) // count for index in range(count + 1)] if count else []
-    return [merge(known) if (known := _known(values[first:last])) else None for first, last in pairwise(edges)]
+    groups = [_known(values[first:last]) for first, last in pairwise(edges)]
+    return [merge(group) if group else None for group in groups]
 
 
 def _range(values: Sequence[float]) -> str:
@@ -109,9 +115,14 @@ def _marks() -> str:
 
 def _show_line(label: str, columns: Sequence[float | None], top: float, summary: str) -> None:
     marks = _marks()
-    tallest = len(marks) - 1
-    line = "".join(
-        " " if value is None else marks[min(tallest, math.ceil(value / top * tallest)) if value > 0 else 0]
-        for value in columns
-    )
+    line = "".join(_mark(value, top, marks) for value in columns)
     say(f"  {label:<8} {line}  {summary}")
+
+
+def _mark(value: float | None, top: float, marks: str) -> str:
+    if value is None:
+        return " "
+    if value <= 0:
+        return marks[0]
+    tallest = len(marks) - 1
+    return marks[min(tallest, math.ceil(value / top * tallest))]

@@ -11,9 +11,10 @@ from rich.console import Console
 from autoscaler.cli.output.terminal import aligned, say
 from autoscaler.cli.output.times import clock
 from autoscaler.history.answers import AutoscalerNow, Overview
+from policies.model.troubles import CRITICAL, WARNING
 
 _HEADER = ("AUTOSCALER", "IN USE", "SPARE", "STARTING", "CORDONED", "DESIRED", "LIMIT", "RELEASE", "TROUBLE")
-_COLOURS = {0: None, 1: "yellow", 2: "red"}
+_COLOURS = {WARNING: "yellow", CRITICAL: "red"}
 
 
 def show_status(overview: Overview) -> None:
@@ -30,47 +31,68 @@ class StatusScreen:
 
     def show(self, overview: Overview) -> None:
         if sys.stdout.isatty() and not self._as_json:
-            (width, height), lines = shutil.get_terminal_size(), list(_lines(overview))
-            Console().clear()
-            say(f"At {clock(overview.now)}. Ctrl-C ends this.")
-            for text, colour in lines[: height - 2]:
-                say(text[:width], colour=colour)
-        elif (content := (overview.autoscalers, overview.notes)) != self._shown:
-            self._shown = content
-            if self._as_json:
-                typer.echo(msgspec.json.encode(overview))
-            else:
-                say(f"At {clock(overview.now)}:")
-                show_status(overview)
+            _redraw(overview)
+            return
+        content = (overview.autoscalers, overview.notes)
+        if content == self._shown:
+            return
+        self._shown = content
+        if self._as_json:
+            typer.echo(msgspec.json.encode(overview))
+        else:
+            say(f"At {clock(overview.now)}:")
+            show_status(overview)
+
+
+def _redraw(overview: Overview) -> None:
+    width, height = shutil.get_terminal_size()
+    lines = list(_lines(overview))
+    Console().clear()
+    say(f"At {clock(overview.now)}. Ctrl-C ends this.")
+    for text, colour in lines[: height - 2]:
+        say(text[:width], colour=colour)
 
 
 def _lines(overview: Overview) -> Iterator[tuple[str, str | None]]:
+    """Yields each line with its colour: the notes, the table, and then each autoscaler's troubles."""
+    for note in overview.notes:
+        yield f"note: {note}", "yellow"
     rows = overview.autoscalers
-    yield from ((f"note: {each}", "yellow") for each in overview.notes)
     if not rows:
-        yield from [("There is no autoscaler of fleetscale's.", None)] * (not overview.notes)
+        if not overview.notes:
+            yield "There is no autoscaler of fleetscale's.", None
         return
     header, *lines = aligned([_HEADER, *map(_cells, rows)])
     yield header, None
     for row, line in zip(rows, lines, strict=True):
-        yield line, _COLOURS.get(row.troubles[0].severity if row.troubles else 0)
+        yield line, _COLOURS.get(row.troubles[0].severity) if row.troubles else None
     for row in rows:
-        details = [f"{each.reason}: {each.message}" for each in row.troubles]
-        if hold := row.hold:
-            reason = f": {hold['reason']}" if hold.get("reason") else "."
-            details.append(f"Held at {hold['min']} or more until {clock(hold['until'])}{reason}")
-        if details:
-            yield from ((each, None) for each in ("", f"{row.namespace}/{row.name}", *(f"  {e}" for e in details)))
+        if details := _details(row):
+            yield "", None
+            yield f"{row.namespace}/{row.name}", None
+            for detail in details:
+                yield f"  {detail}", None
+
+
+def _details(row: AutoscalerNow) -> list[str]:
+    details = [f"{trouble.reason}: {trouble.message}" for trouble in row.troubles]
+    if hold := row.hold:
+        reason = f": {hold['reason']}" if hold.get("reason") else "."
+        details.append(f"Held at {hold['min']} or more until {clock(hold['until'])}{reason}")
+    return details
 
 
 def _cells(row: AutoscalerNow) -> list[object]:
+    name = f"{row.namespace}/{row.name}"
     spare = row.spare if row.spare is None or row.unit == "servers" else f"{row.spare} slots"
-    figures = row.in_use, spare, row.starting, row.cordoned, row.desired_replicas
-    limits = [row.limit, row.hold and f"Hold {row.hold['min']}"]
+    figures = (row.in_use, spare, row.starting, row.cordoned, row.desired_replicas)
+    limits = [row.limit] if row.limit else []
+    if row.hold:
+        limits.append(f"Hold {row.hold['min']}")
     return [
-        f"{row.namespace}/{row.name}" + " (advises)" * (row.mode == "Advise"),
-        *("?" if each is None else each for each in figures),
-        ", ".join(map(str, filter(None, limits))) or "-",
+        f"{name} (advises)" if row.mode == "Advise" else name,
+        *("?" if figure is None else figure for figure in figures),
+        ", ".join(limits) or "-",
         row.release.phase if row.release else "-",
-        ", ".join(each.reason for each in row.troubles) or "-",
+        ", ".join(trouble.reason for trouble in row.troubles) or "-",
     ]

@@ -25,7 +25,8 @@ def _outcome(row: DecisionRow) -> str:
     if not row.active and not change:
         return f"{row.desired_replicas} (inactive)"
     limit = f", at {row.limit.lower()}" if row.limit else ""
-    return f"{row.desired_replicas} ({f'{change:+}' if change else 'no change'}{limit})"
+    difference = f"{change:+}" if change else "no change"
+    return f"{row.desired_replicas} ({difference}{limit})"
 
 
 def show_what_if(report: WhatIfReport) -> None:
@@ -80,26 +81,22 @@ def _show_set(row: SetRow, *, victims_shown: bool) -> None:
 
 
 def _show_decisions(report: WhatIfReport) -> None:
-    compared = any(row.before for row in report.decisions)
-    table(
-        ["AUTOSCALER", "TARGET", "POLICY", "CURRENT", *(["BEFORE", "AFTER"] if compared else ["DESIRED"])],
-        (
-            [
-                f"{row.namespace}/{row.name}",
-                row.target or "-",
-                row.applied_policy or "-",
-                row.current_replicas,
-                *(_outcome(each) for each in (row.before, row) if each),
-            ]
-            for row in report.decisions
-        ),
-    )
+    is_comparison = any(row.before for row in report.decisions)
+    outcomes = ["BEFORE", "AFTER"] if is_comparison else ["DESIRED"]
+    table(["AUTOSCALER", "TARGET", "POLICY", "CURRENT", *outcomes], map(_decision_cells, report.decisions))
     for row in report.decisions:
         if row.before:
             _explain(row.before, ", before")
         _explain(row, ", after" if row.before else "")
-        labelled("Windows", aligned([w.schedule, w.start or "always", "to", w.end or "no end"] for w in row.windows))
+        windows = [[window.schedule, window.start or "always", "to", window.end or "no end"] for window in row.windows]
+        labelled("Windows", aligned(windows))
         labelled("Note", row.warnings, colour="yellow")
+
+
+def _decision_cells(row: DecisionRow) -> list[object]:
+    outcomes = [_outcome(row.before), _outcome(row)] if row.before else [_outcome(row)]
+    name = f"{row.namespace}/{row.name}"
+    return [name, row.target or "-", row.applied_policy or "-", row.current_replicas, *outcomes]
 
 
 def _explain(row: DecisionRow, when: str) -> None:
@@ -119,11 +116,11 @@ def _show_removals(row: DecisionRow | SetRow) -> None:
 
 
 def _removal_lines(removals: Sequence[Removal]) -> list[str]:
-    return _first_lines([[each.name, each.state, each.node or "-", each.reason] for each in removals])
+    return _first_lines([[server.name, server.state, server.node or "-", server.reason] for server in removals])
 
 
 def _cordon_lines(changes: Sequence[CordonChange]) -> list[str]:
-    return _first_lines([[each.name, each.reason, each.why] for each in changes])
+    return _first_lines([[change.name, change.reason, change.why] for change in changes])
 
 
 def _first_lines(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 import typer
 
-from crds.parsing.text import printable as printable
+from crds.parsing.text import printable
 
 
 def say(text: object = "", *, colour: str | None = None, bold: bool = False, err: bool = False) -> None:
@@ -18,6 +18,10 @@ def say(text: object = "", *, colour: str | None = None, bold: bool = False, err
 
 def complain(text: object) -> None:
     say(f"error: {text}", colour="red", err=True)
+
+
+def warn(text: object) -> None:
+    say(f"warning: {text}", colour="yellow", err=True)
 
 
 def print_json(report: object) -> None:
@@ -39,14 +43,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: str =
 
 
 def labelled(label: str, lines: Iterable[str], *, colour: str | None = None) -> None:
-    """Print lines under one label. They are wrapped only on a terminal, so that piped output can be searched."""
+    """Prints lines under one label. They are wrapped only on a terminal, so that piped output can be searched."""
     margin = " " * 11
     width = max(60, shutil.get_terminal_size().columns) - len(margin) if sys.stdout.isatty() else None
-    parts = [
-        part
-        for line in map(printable, lines)
-        for part in (textwrap.wrap(line, width, subsequent_indent="  ") if width else [line])
-    ]
+    parts = [printable(line) for line in lines]
+    if width:
+        parts = [part for line in parts for part in textwrap.wrap(line, width, subsequent_indent="  ")]
     if parts:
         # One write is much faster than many, and a large cluster has thousands of lines.
         text = f"  {label} ".ljust(len(margin)) + f"\n{margin}".join(parts)

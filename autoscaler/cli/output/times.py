@@ -12,13 +12,16 @@ def _local(moment: float | str) -> datetime:
 
 def clock(moment: float | str, *, seconds: bool = True, day: date | None = None) -> str:
     """Returns the time of day, and the date too unless it is `day`, which is today by default."""
-    local, day = _local(moment), day or datetime.now().astimezone().date()
-    return local.strftime(("" if local.date() == day else "%b %d ") + "%H:%M" + ":%S" * seconds)
+    local = _local(moment)
+    time_of_day = local.strftime("%H:%M:%S" if seconds else "%H:%M")
+    if local.date() == (day or datetime.now().astimezone().date()):
+        return time_of_day
+    return f"{local:%b %d} {time_of_day}"
 
 
 def between(start: str, end: str) -> str:
-    first, last = _local(start), _local(end)
-    is_short = (last - first).total_seconds() < 120
+    first = _local(start)
+    is_short = (_local(end) - first).total_seconds() < 120
     return f"{clock(start, seconds=is_short)} to {clock(end, seconds=is_short, day=first.date())}"
 
 

@@ -10,20 +10,16 @@ from autoscaler.simulation.tune import TUNED_SHARE, Candidate, Tuning
 
 
 def _rows(candidates: list[Candidate], today: Run | None = None) -> list[str]:
-    named = [(each.target_success, each.summary, each.tuned) for each in candidates]
-    named += [("-", "today's policy", today)] if today else []
+    """Returns the lines of a table with each candidate, and today's policy."""
+    named = [(candidate.target_success, candidate.summary, candidate.tuned) for candidate in candidates]
+    if today:
+        named.append(("-", "today's policy", today))
     columns = bill_columns([run for *_, run in named], "TODAY", digits=3)
-    rows = (
-        [
-            target,
-            summary,
-            *(each.cells[index] for each in columns),
-            hours(run.idle_server_hours),
-            hours(run.server_hours),
-        ]
-        for index, (target, summary, run) in enumerate(named)
-    )
-    return aligned([["TARGET", "SETTING", *(each.short for each in columns), "IDLE-H", "SERVER-H"], *rows])
+    rows = [["TARGET", "SETTING", *(column.short for column in columns), "IDLE-H", "SERVER-H"]]
+    for index, (target, summary, run) in enumerate(named):
+        bill = [column.cells[index] for column in columns]
+        rows.append([target, summary, *bill, hours(run.idle_server_hours), hours(run.server_hours)])
+    return aligned(rows)
 
 
 def show_tuning(tuning: Tuning) -> None:
@@ -32,7 +28,8 @@ def show_tuning(tuning: Tuning) -> None:
         today = f" Today's policy serves {success(tuning.today, 3)}." if tuning.today else ""
         complain(f"no setting serves {tuning.target_success}. {why}{today}")
         return
-    best, check = tuning.candidates[0], tuning.check
+    best = tuning.candidates[0]
+    check = tuning.check
     advice = f"consider {tuning.nines[0].summary}" if tuning.nines else "tune on a trace that has such a time early on"
     verdict = "so it holds" if tuning.holds else f"which MISSES the target; {advice}"
     lines = [

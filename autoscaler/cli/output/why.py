@@ -20,39 +20,48 @@ def why_json(key: ObjectKey, history: History, nearby: list[dict[str, Any]]) -> 
     return {**key._asdict(), **msgspec.to_builtins(shown), "nearby": nearby}
 
 
-def show_why(key: ObjectKey, story: History, nearby: list[dict[str, Any]], moment: float | None, since: str) -> None:
-    shortages, when = story.shortages, f"in the last {since}" if moment is None else f"at {clock(moment)}"
-    if shortages:
-        misses = round(sum(each["estimatedMisses"] for each in shortages))
-        harm = f", and turned away about {counted(misses, 'request')}" * (misses > 0)
-        say(f"{key} ran out {'once' if len(shortages) == 1 else f'{len(shortages)} times'} {when}{harm}.", bold=True)
-    elif story.unobserved:
-        say(f"No shortage of {key} is on record {when}, but not all of that time was observed.", bold=True)
-    else:
-        say(f"{key} always had room {when}." if moment is None else f"{key} had room {when}.", bold=True)
-    for each in shortages:
+def show_why(key: ObjectKey, history: History, nearby: list[dict[str, Any]], moment: float | None, since: str) -> None:
+    """Prints what happened at `moment`, or without one in the last `since`."""
+    say(_headline(key, history, moment, since), bold=True)
+    for shortage in history.shortages:
         say()
-        say(f"  {_sentence(each)} ({each['cause']})", colour="red" if each.get("ongoing") else None)
+        say(f"  {_sentence(shortage)} ({shortage['cause']})", colour="red" if shortage.get("ongoing") else None)
     say()
-    labelled("Nearby", _latest([f"{between(e['start'], e['end'])}, {e['cause']}" for e in nearby]))
-    labelled("Unseen", _latest([f"{between(each.start, each.end)} was not observed." for each in story.unobserved]))
-    labelled("Changes", _latest([f"{clock(each.time)}  {each.text}" for each in story.marks]))
-    labelled("Decided", _latest(list(map(_decision, story.decisions))))
-    labelled("Note", story.notes, colour="yellow")
+    labelled("Nearby", _latest([f"{between(other['start'], other['end'])}, {other['cause']}" for other in nearby]))
+    labelled("Unseen", _latest([f"{between(gap.start, gap.end)} was not observed." for gap in history.unobserved]))
+    labelled("Changes", _latest([f"{clock(mark.time)}  {mark.text}" for mark in history.marks]))
+    labelled("Decided", _latest([_decision(decision) for decision in history.decisions]))
+    labelled("Note", history.notes, colour="yellow")
     say(f"  Times are {zone()}.")
 
 
+def _headline(key: ObjectKey, history: History, moment: float | None, since: str) -> str:
+    when = f"in the last {since}" if moment is None else f"at {clock(moment)}"
+    shortages = history.shortages
+    if shortages:
+        times = "once" if len(shortages) == 1 else f"{len(shortages)} times"
+        misses = round(sum(shortage["estimatedMisses"] for shortage in shortages))
+        harm = f", and turned away about {counted(misses, 'request')}" if misses > 0 else ""
+        return f"{key} ran out {times} {when}{harm}."
+    if history.unobserved:
+        return f"No shortage of {key} is on record {when}, but not all of that time was observed."
+    return f"{key} always had room {when}." if moment is None else f"{key} had room {when}."
+
+
 def _sentence(shortage: dict[str, Any]) -> str:
-    start, text = shortage["start"], shortage["explanation"]
+    start = shortage["start"]
+    text = shortage["explanation"]
     when = f"Since {clock(start)}" if shortage.get("ongoing") else between(start, shortage["end"])
     return f"{when}, {text[:1].lower()}{text[1:]}"
 
 
-def _decision(each: DecisionThen) -> str:
-    if each.current_replicas == each.desired_replicas:
-        return f"{clock(each.time)}  Stay at {each.current_replicas}. {each.reason}"
-    unapplied = " (not applied)" * (not each.applied)
-    return f"{clock(each.time)}  {each.current_replicas} to {each.desired_replicas}{unapplied}. {each.reason}"
+def _decision(decision: DecisionThen) -> str:
+    change = f"{decision.current_replicas} to {decision.desired_replicas}"
+    if decision.current_replicas == decision.desired_replicas:
+        change = f"Stay at {decision.current_replicas}"
+    elif not decision.applied:
+        change += " (not applied)"
+    return f"{clock(decision.time)}  {change}. {decision.reason}"
 
 
 def _latest(lines: list[str]) -> list[str]:
