@@ -58,7 +58,8 @@ def pack_rows(rows: Sequence[tuple[Any, ...]]) -> bytes | None:
     if not rows:
         return None
     times, *columns = zip(*rows, strict=True)
-    return zlib.compress(_encode([[b - a for a, b in pairwise((0, *times))], *columns]))
+    steps = [later - earlier for earlier, later in pairwise((0, *times))]
+    return zlib.compress(_encode([steps, *columns]))
 
 
 def unpack_rows(packed: bytes | None, row: type[T]) -> list[T]:

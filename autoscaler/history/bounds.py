@@ -9,27 +9,43 @@ _MIB = 1 << 20
 
 
 def max_block_bytes(max_bytes: int) -> int:
-    """A block is sorted in memory, and needs room in the file meanwhile. So in a flood of events it ends early."""
+    """Returns the size at which a block ends early. It is sorted in memory, and needs room in the file meanwhile."""
     return min(max_bytes // 16, 2 * _MIB)
 
 
 def trim(db: sqlite3.Connection, now: float, max_bytes: int) -> None:
     """Makes room for the next batch. Each step is a transaction of its own, so that the journal stays small."""
-    expiry, page_bytes = now - KEEP_SECONDS, _pragma(db, "page_size")
+    _drop_expired(db, now - KEEP_SECONDS)
+    page_bytes = _pragma(db, "page_size")
+    room = max_bytes - 4 * max_block_bytes(max_bytes)
+    while True:
+        used = (_pragma(db, "page_count") - _pragma(db, "freelist_count")) * page_bytes
+        if used <= room or not _drop_oldest(db, used, now):
+            break
+    _limit_file(db, max_bytes // page_bytes, step=_MIB // page_bytes)
+
+
+def _drop_expired(db: sqlite3.Connection, expiry: float) -> None:
     while _drop_oldest_block(db, ended_by=expiry):
         pass
     (kept_from,) = db.execute("SELECT kept_from FROM progress").fetchone()
     if kept_from < expiry - _STEP_SECONDS:
         _forget_until(db, expiry)
-    room = max_bytes - 4 * max_block_bytes(max_bytes)
-    while (used := (_pragma(db, "page_count") - _pragma(db, "freelist_count")) * page_bytes) > room:
-        (in_blocks,) = db.execute("SELECT total(bytes) FROM blocks").fetchone()
-        if not ((in_blocks < used / 3 and _forget_oldest(db)) or _drop_oldest_block(db, ended_by=now)):
-            break
-    max_pages = max_bytes // page_bytes
-    while _pragma(db, "page_count") > max_pages and _pragma(db, "freelist_count"):  # The limit has been lowered.
+
+
+def _drop_oldest(db: sqlite3.Connection, used_bytes: int, now: float) -> bool:
+    """Frees some room. Returns whether there was anything to drop."""
+    (in_blocks,) = db.execute("SELECT total(bytes) FROM blocks").fetchone()
+    if in_blocks < used_bytes / 3 and _forget_oldest(db):
+        return True
+    return _drop_oldest_block(db, ended_by=now)
+
+
+def _limit_file(db: sqlite3.Connection, max_pages: int, step: int) -> None:
+    """Sets the file's limit. If that has been lowered, free pages first go back to the disk, `step` at a time."""
+    while _pragma(db, "page_count") > max_pages and _pragma(db, "freelist_count"):
         pages = _pragma(db, "page_count")
-        db.executescript(f"PRAGMA incremental_vacuum({_MIB // page_bytes})")
+        db.executescript(f"PRAGMA incremental_vacuum({step})")
         if pages == _pragma(db, "page_count"):  # Someone has turned auto_vacuum off.
             break
     db.execute(f"PRAGMA max_page_count = {max_pages}")
@@ -57,15 +73,16 @@ def delete_block(db: sqlite3.Connection, block: int) -> None:
 def _forget_oldest(db: sqlite3.Connection) -> bool:
     """Forgets a step of the time whose blocks have gone already. Returns whether there was any."""
     kept_from, blocks_from = db.execute("SELECT kept_from, blocks_from FROM progress").fetchone()
-    if kept_from < blocks_from:
-        _forget_until(db, min(blocks_from, kept_from + _STEP_SECONDS))
-    return bool(kept_from < blocks_from)
+    if kept_from >= blocks_from:
+        return False
+    _forget_until(db, min(blocks_from, kept_from + _STEP_SECONDS))
+    return True
 
 
 def _forget_until(db: sqlite3.Connection, end: float) -> None:
     everyone = "autoscaler IN (SELECT id FROM autoscalers)"  # This lets SQLite use the index.
     tables = "spans", "shortages", "marks"
-    unused = (f"NOT EXISTS (SELECT 1 FROM {each} WHERE autoscaler = autoscalers.id)" for each in tables)
+    unused = (f"NOT EXISTS (SELECT 1 FROM {table} WHERE autoscaler = autoscalers.id)" for table in tables)
     with db:
         db.execute(f"DELETE FROM shortages WHERE {everyone} AND start <= ?1 AND end <= ?1", (end,))
         db.execute(f"DELETE FROM marks WHERE {everyone} AND at <= ?", (end,))

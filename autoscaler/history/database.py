@@ -40,7 +40,8 @@ COMMIT;
 """
 IN_USE = "another process has its file open; give each replica its own"
 # The start of SQLite's file header: its magic words, the user version and the application id.
-_HEADER, _MAGIC = struct.Struct(">16s44xi4xi"), b"SQLite format 3\0"
+_HEADER = struct.Struct(">16s44xi4xi")
+_MAGIC = b"SQLite format 3\0"
 _PARTS = ("-journal", "-wal", "-shm", "")
 _TABLES = "SELECT 1 FROM autoscalers, recent, blocks, pieces, spans, shortages, marks, progress LIMIT 0"
 
@@ -70,7 +71,7 @@ def is_corrupt(error: sqlite3.Error) -> bool:
 
 
 def open_database(path: Path | None) -> sqlite3.Connection:
-    """Opens the file, or a database in memory, for this process alone.
+    """Opens the file, or a database in memory, for this process alone, and migrates it.
 
     Raises Unusable, Unavailable, OSError and sqlite3.Error.
     """
@@ -80,7 +81,8 @@ def open_database(path: Path | None) -> sqlite3.Connection:
     try:
         # A container may have no other place for temporary files, and a full disk no room for a large journal.
         db.executescript("PRAGMA locking_mode = EXCLUSIVE; PRAGMA temp_store = MEMORY; PRAGMA secure_delete = OFF")
-        owner, version = (db.execute(f"PRAGMA {each}").fetchone()[0] for each in ("application_id", "user_version"))
+        (owner,) = db.execute("PRAGMA application_id").fetchone()
+        (version,) = db.execute("PRAGMA user_version").fetchone()
         if owner or version or db.execute("SELECT 1 FROM sqlite_master").fetchone():
             _check_format(owner, version)  # A journal may have held a later header.
         else:
@@ -125,6 +127,7 @@ def set_aside(path: Path, kind: str) -> Path:
     names = (f"{path}.{kind}-{number}" for number in count(1))
     aside = next(name for name in names if not any(Path(name + suffix).exists() for suffix in _PARTS))
     for suffix in _PARTS:
-        if (part := Path(f"{path}{suffix}")).exists():
+        part = Path(f"{path}{suffix}")
+        if part.exists():
             part.rename(aside + suffix)
     return Path(aside)

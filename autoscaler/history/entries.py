@@ -1,4 +1,4 @@
-"""Defines what goes into the record. These types are also its stored form, so a change needs a new format version."""
+"""Defines what goes into the record. These types are also its stored form, so a change needs a migration."""
 
 from enum import IntEnum
 from typing import NamedTuple
@@ -43,7 +43,7 @@ class ServerEvent(NamedTuple):
     kind: int
     # For JOINED and LEFT, how many matches or players. For STARTED, how many milliseconds it took.
     amount: int
-    # For JOINED and LEFT, a short hash of the server's name, and the matches or players that it held before.
+    # For JOINED and LEFT, a short hash of the server's name, and the matches or players that it had before.
     server: int
     held: int = 0
 

@@ -7,15 +7,22 @@ from contextlib import suppress
 from autoscaler.history.entries import JournalBatch, Piece
 from autoscaler.history.store import Store
 
-# A kill loses up to the first. The second is how long a block is.
-BATCH_SECONDS, BLOCK_SECONDS = 5.0, 600.0
+# A kill loses up to this much.
+BATCH_SECONDS = 5.0
+BLOCK_SECONDS = 600.0
 # What has waited for the disk for this long is dropped, so that it can't fill the memory.
 _MAX_WAIT_SECONDS = 20.0
-_FRESH_SECONDS, _TIMEOUT_SECONDS = 0.5, 2.0
+# A reader does without entries that are younger than this, and waits at most so long for the others.
+_FRESH_SECONDS = 0.5
+_TIMEOUT_SECONDS = 2.0
 
 
 class Journal:
-    """`on_block` has to sample every autoscaler. `on_loss` has to do so too, and to begin every span again."""
+    """Holds the batch that is being gathered.
+
+    `before_write` may add to a batch that is about to go. `on_block` has to sample every autoscaler, as a new block
+    begins. `on_loss` has to do so too, and to begin every span again, as entries were dropped.
+    """
 
     def __init__(
         self,
@@ -26,8 +33,11 @@ class Journal:
         on_block: Callable[[], object],
         on_loss: Callable[[], object],
     ) -> None:
-        self.store, self._clock = store, clock
-        self._before_write, self._on_block, self._on_loss = before_write, on_block, on_loss
+        self.store = store
+        self._clock = clock
+        self._before_write = before_write
+        self._on_block = on_block
+        self._on_loss = on_loss
         self.batch = JournalBatch(clock(), 0.0)
         self._block_start = self.batch.start
         self._writing: asyncio.Task[None] | None = None
@@ -75,8 +85,10 @@ class Journal:
                 self._begin_anew()
             return self._writing
         self._before_write()
-        batch, self.batch = self.batch, JournalBatch(now, 0.0, follows=True)
-        batch.end, batch.ends_block = now, self.store.is_block_full or now - self._block_start >= BLOCK_SECONDS
+        batch = self.batch
+        batch.end = now
+        batch.ends_block = self.store.is_block_full or now - self._block_start >= BLOCK_SECONDS
+        self.batch = JournalBatch(now, 0.0, follows=True)
         if batch.ends_block:
             self._block_start = now
             self._on_block()

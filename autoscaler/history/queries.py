@@ -1,9 +1,10 @@
 """Answers the questions of `why`, `compare` and the dashboard from one autoscaler's record."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
-from itertools import islice, takewhile
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from math import ceil
+from typing import TypeVar
 
 from autoscaler.history import answers
 from autoscaler.history.answers import DecisionThen, DemandPage, Gap, History, MarkThen, Observed, Timeline
@@ -13,6 +14,7 @@ from autoscaler.history.levels import LEVELS, Stretch, by_interval, gaps_between
 from autoscaler.history.reading import RecordRange, StoredBlock
 from crds.conditions import to_timestamp
 
+T = TypeVar("T")
 # A shorter time without observation is not worth telling.
 _MIN_GAP_SECONDS = 1.5
 # A chart goes by a block's means if its intervals are at least this share of the block.
@@ -20,17 +22,24 @@ _COARSE = 0.4
 
 
 def history(record: RecordRange, now: float) -> History:
-    """The time after `now` is not called unobserved."""
-    shortages = [each for _, _, each in islice(record.shortages(), answers.MAX_SHORTAGES + 1)]
-    decisions = list(islice(_latest_decisions(record), answers.MAX_DECISIONS + 1))
-    lists = (("shortages", shortages, answers.MAX_SHORTAGES), ("decisions", decisions, answers.MAX_DECISIONS))
+    """Returns the latest shortages, decisions, marks and gaps. The time after `now` is not called unobserved."""
+    notes: list[str] = []
+
+    def latest(newest_first: Iterable[T], limit: int, what: str) -> list[T]:
+        found = list(islice(newest_first, limit + 1))
+        if len(found) > limit:
+            notes.append(f"Only the latest {limit} {what} of this time are given.")
+        return found[:limit][::-1]
+
+    shortages = latest((fields for _, _, fields in record.shortages()), answers.MAX_SHORTAGES, "shortages")
+    decisions = latest(_decisions_newest_first(record), answers.MAX_DECISIONS, "decisions")
     gaps = gaps_between(record.watched, record.start, min(now, record.end))[-answers.MAX_MARKS :]
     return History(
-        shortages[: answers.MAX_SHORTAGES][::-1],
-        [DecisionThen(to_timestamp(each.second), *each[1:]) for each in decisions[: answers.MAX_DECISIONS][::-1]],
+        shortages,
+        [DecisionThen(to_timestamp(decided.second), *decided[1:]) for decided in decisions],
         [_mark(*row) for row in record.marks(answers.MAX_MARKS)],
-        [Gap(to_timestamp(a), to_timestamp(b)) for a, b in gaps if b - a >= _MIN_GAP_SECONDS],
-        [f"Only the latest {most} {what} of this time are given." for what, found, most in lists if len(found) > most],
+        [Gap(to_timestamp(start), to_timestamp(end)) for start, end in gaps if end - start >= _MIN_GAP_SECONDS],
+        notes,
     )
 
 
@@ -40,9 +49,13 @@ def _mark(at: float, kind: str, text: str) -> MarkThen:
     return MarkThen(to_timestamp(at), kind, text)
 
 
-def _latest_decisions(record: RecordRange) -> Iterator[Decided]:
-    everything = (each for block in reversed(record.blocks) for each in reversed(record.decisions(block)))
-    return (e for e in takewhile(lambda each: each.second + 1 > record.start, everything) if e.second <= record.end)
+def _decisions_newest_first(record: RecordRange) -> Iterator[Decided]:
+    for block in reversed(record.blocks):
+        for decided in reversed(record.decisions(block)):
+            if decided.second + 1 <= record.start:
+                return
+            if decided.second <= record.end:
+                yield decided
 
 
 def _stretches(record: RecordRange, block: StoredBlock) -> Iterator[Stretch]:
@@ -53,15 +66,19 @@ def _summaries(record: RecordRange, block: StoredBlock, step: float) -> list[Blo
     """Returns the coarsest account of a block that will do for intervals this long, or none if it takes the samples."""
     if not (record.start <= block.start and block.end <= record.end):
         return []
-    if step >= _COARSE * (block.end - block.start) and (whole := record.summary(block)):
+    whole = record.summary(block) if step >= _COARSE * (block.end - block.start) else None
+    if whole:
         return [whole]
     return record.minutes(block) if step >= _COARSE * MINUTE else []
 
 
 def timeline(record: RecordRange, count: int) -> Timeline:
-    origin, step = record.start, (record.end - record.start) / count
+    """Returns the series of the charts, with `count` points each."""
+    origin = record.start
+    step = (record.end - record.start) / count
     parts: list[Stretch] = []
-    requests, misses = [0.0] * count, [0.0] * count
+    requests = [0.0] * count
+    misses = [0.0] * count
 
     def add(totals: list[float], amount: float, start: float, end: float) -> None:
         for index, share in spread(start, end, origin, step, count):
@@ -74,18 +91,20 @@ def timeline(record: RecordRange, count: int) -> Timeline:
                 add(requests, number, stretch.start, stretch.end)
             continue
         parts += _stretches(record, block)
-        for each in record.events(block):
-            if each.kind == Kind.JOINED and 0 <= (index := int((each.millisecond / 1000 - origin) // step)) < count:
-                requests[index] += each.amount
+        for event in record.events(block):
+            if event.kind == Kind.JOINED:
+                index = int((event.millisecond / 1000 - origin) // step)
+                if 0 <= index < count:
+                    requests[index] += event.amount
     for start, end, shortage in record.shortages():
         add(misses, shortage["estimatedMisses"], start, end)
     means = by_interval(parts, origin, step, count)
 
     def level(name: str) -> list[float | None]:
-        return [round(each.levels[LEVELS.index(name)], 2) if each else None for each in means]
+        return [round(mean.levels[LEVELS.index(name)], 2) if mean else None for mean in means]
 
     def observed(totals: list[float]) -> list[float | None]:
-        return [round(total, 2) if each else None for total, each in zip(totals, means, strict=True)]
+        return [round(total, 2) if mean else None for total, mean in zip(totals, means, strict=True)]
 
     return Timeline(
         origin,
@@ -98,15 +117,19 @@ def timeline(record: RecordRange, count: int) -> Timeline:
         replicas=level("replicas"),
         demand=level("demand"),
         spare=level("spare"),
-        least_spare=[each.least_spare if each else None for each in means],
+        least_spare=[mean.least_spare if mean else None for mean in means],
         requests=observed(requests),
         estimated_misses=observed(misses),
     )
 
 
 def demand(record: RecordRange) -> DemandPage:
-    page, end, samples = DemandPage(), record.end, 0
-    first, starts = int(record.start * 1000), [each.start for each in record.spans]
+    """Returns the first page of the range's requests and start-ups."""
+    page = DemandPage()
+    end = record.end
+    samples = 0
+    first_millisecond = int(record.start * 1000)
+    starts = [span.start for span in record.spans]
     # By span: its stretches, and the demand at its start.
     parts: dict[int, list[Stretch]] = {}
     opening: dict[int, int] = {}
@@ -114,32 +137,37 @@ def demand(record: RecordRange) -> DemandPage:
         if max(len(page.events), samples) >= answers.PAGE_EVENTS:
             page.next = end = block.start
             break
-        happenings = record.events(block)
-        page.events += (each for each in happenings if first <= each.millisecond < record.end * 1000)
+        events = record.events(block)
+        page.events += (event for event in events if first_millisecond <= event.millisecond < record.end * 1000)
         for stretch in _stretches(record, block):
-            if (index := bisect_right(starts, stretch.start) - 1) not in parts:
-                parts[index], opening[index] = [], _demand_before(stretch, happenings)
+            index = bisect_right(starts, stretch.start) - 1
+            if index not in parts:
+                parts[index] = []
+                opening[index] = _demand_before(stretch, events)
             parts[index].append(stretch)
             samples += 1
     page.observed = [_observed(record.spans[index], inside, opening[index]) for index, inside in parts.items()]
-    page.shortages = [each for start, _, each in record.shortages() if start < end][::-1]
+    page.shortages = [fields for start, _, fields in record.shortages() if start < end][::-1]
     return page
 
 
-def _demand_before(stretch: Stretch, happenings: list[ServerEvent]) -> int:
+def _demand_before(stretch: Stretch, events: list[ServerEvent]) -> int:
     """Returns the demand at a stretch's very start. Its sample also counts what came in the rest of that second."""
-    first, last = int(stretch.start * 1000), (int(stretch.start) + 1) * 1000
+    first = int(stretch.start * 1000)
+    last = (int(stretch.start) + 1) * 1000
     signs: dict[int, int] = {Kind.JOINED: 1, Kind.LEFT: -1}
-    later = sum(signs.get(each.kind, 0) * each.amount for each in happenings if first <= each.millisecond < last)
+    later = sum(signs.get(event.kind, 0) * event.amount for event in events if first <= event.millisecond < last)
     return max(0, int(stretch.levels[LEVELS.index("demand")]) - later)
 
 
 def _observed(span: Span, inside: list[Stretch], opening: int) -> Observed:
     whole = summary(inside)
     assert whole is not None
-    first, means = (dict(zip(LEVELS, each.levels, strict=True)) for each in (inside[0], whole))
+    first = dict(zip(LEVELS, inside[0].levels, strict=True))
+    means = dict(zip(LEVELS, whole.levels, strict=True))
     in_use, ready, nodes = map(LEVELS.index, ("in_use", "ready", "nodes"))
-    density = ((each[in_use] + each[ready]) / each[nodes] for *_, each, _ in inside if each[nodes])
+    all_levels = (stretch.levels for stretch in inside)
+    density = ((levels[in_use] + levels[ready]) / levels[nodes] for levels in all_levels if levels[nodes])
     return Observed(
         whole.start,
         whole.end,

@@ -40,7 +40,10 @@ class RecordRange:
     """Reads the part from `start` to `end`. Blocks are returned whole, so they may reach beyond that."""
 
     def __init__(self, db: sqlite3.Connection, name: str, start: float, end: float) -> None:
-        self._db, self._name, self.start, self.end = db, name, start, end
+        self._db = db
+        self._name = name
+        self.start = start
+        self.end = end
         found = db.execute("SELECT id FROM autoscalers WHERE name = ?", (name,)).fetchone()
         self._id: int = found[0] if found else 0
 
@@ -74,11 +77,15 @@ class RecordRange:
         """The times that were observed, and whose blocks are still kept."""
         start = max(self.start, self.blocks[0].start) if self.blocks else self.end
         rows = self._db.execute(_SPANS, (self._id, self.end, start))
-        return [Span(self._name, *each, *rest) for a, b, *rest in rows for each in overlaps([(a, b)], start, self.end)]
+        return [
+            Span(self._name, *inside, slots, key)
+            for since, until, slots, key in rows
+            for inside in overlaps([(since, until)], start, self.end)
+        ]
 
     @cached_property
     def observed(self) -> list[Interval]:
-        return [(each.start, each.end or each.start) for each in self.spans]
+        return [(span.start, span.end or span.start) for span in self.spans]
 
     def samples(self, block: StoredBlock) -> list[Sample]:
         return self._recent.samples if block.id is None else unpack_rows(self._column("samples", block.id), Sample)
@@ -98,7 +105,7 @@ class RecordRange:
         return decode_summary(packed) if packed else None
 
     def minutes(self, block: StoredBlock) -> list[BlockSummary]:
-        """Only a block in which much has happened has any."""
+        """Returns a summary of each minute. Only a block in which much has happened has any."""
         return [] if block.id is None else unpack_minutes(self._column("minutes", block.id))
 
     def shortages(self) -> Iterator[tuple[float, float, dict[str, Any]]]:
@@ -109,9 +116,10 @@ class RecordRange:
         for start, end, text in self._db.execute(query, (self._id, self.end, self.start)):
             yield start, end, _decode_json(text)
 
-    def marks(self, most: int) -> list[tuple[float, str, str]]:
+    def marks(self, limit: int) -> list[tuple[float, str, str]]:
+        """Returns the time, the kind and the text of the latest marks, oldest first."""
         query = "SELECT at, kind, text FROM marks WHERE autoscaler = ? AND at BETWEEN ? AND ? ORDER BY at DESC LIMIT ?"
-        return self._db.execute(query, (self._id, self.start, self.end, most)).fetchall()[::-1]
+        return self._db.execute(query, (self._id, self.start, self.end, limit)).fetchall()[::-1]
 
     def _column(self, column: str, block: int) -> bytes | None:
         found = self._db.execute(f"SELECT {column} FROM pieces WHERE id = ?", (block << 32 | self._id,)).fetchone()
@@ -120,7 +128,7 @@ class RecordRange:
     @cached_property
     def _recent(self) -> Piece:
         batches = (unpack_batch(packed) for (packed,) in self._db.execute("SELECT pieces FROM recent ORDER BY id"))
-        return join_pieces(each[self._name] for each in batches if self._name in each)
+        return join_pieces(batch[self._name] for batch in batches if self._name in batch)
 
 
 Record = RecordRange

@@ -30,7 +30,7 @@ Services = dict[ObjectKey, list[Endpoint]]
 
 
 def record_port(endpoint: Endpoint) -> int | None:
-    """A pod with no port for the record serves it beside its metrics."""
+    """Returns the port of a pod's record. One with no port for that serves it beside its metrics."""
     return endpoint.ports.get(HISTORY_PORT) or endpoint.ports.get(METRICS_PORT)
 
 
@@ -81,12 +81,12 @@ def _of_controllers(services: Services) -> Services:
 
 
 async def ask_service(client: Client, endpoints: Sequence[Endpoint], path: str) -> Json:
-    """Raises ClusterError, or ApiError for a controller's refusal."""
-    replicas = [
-        partial(_ask_pod, client, endpoint.pod, port)
-        for endpoint in endpoints
-        if (port := record_port(endpoint)) and not endpoint.is_terminating
-    ]
+    """Gets a path from one of a Service's pods. Raises ClusterError, or ApiError for a controller's refusal."""
+    replicas = []
+    for endpoint in endpoints:
+        port = record_port(endpoint)
+        if port and not endpoint.is_terminating:
+            replicas.append(partial(_ask_pod, client, endpoint.pod, port))
     if not replicas:
         raise ClusterError("it has no running pod")
     return await ask_leader(replicas, path)

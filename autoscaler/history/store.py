@@ -33,12 +33,13 @@ from webhooks.client.threads import in_own_thread
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
-FILE_MIB, MEMORY_MIB = 512, 12
+FILE_MIB = 512
+MEMORY_MIB = 12
 # A reader may take so long, with its wait for the database. It is less than the commands wait for an answer.
 READ_SECONDS = 8.0
 _CLOSE_SECONDS = 1.0
-# A read looks at its deadline after so many of SQLite's instructions, which is about ten blocks.
-_STEPS_BETWEEN_LOOKS = 200
+# A read checks its deadline after so many of SQLite's instructions, which is about ten blocks.
+_STEPS_BETWEEN_CHECKS = 200
 
 
 class Store:
@@ -51,15 +52,20 @@ class Store:
         off_loop: Callable[[Callable[[], Any]], Awaitable[Any]] = in_own_thread,
     ) -> None:
         self._off_loop = off_loop
-        self._path, self._max_bytes = path, (max_mib or (FILE_MIB if path else MEMORY_MIB)) << 20
+        self._path = path
+        default_mib = FILE_MIB if path else MEMORY_MIB
+        self._max_bytes = (max_mib or default_mib) << 20
         self._db: sqlite3.Connection | None = None
         self._inode = 0
-        self._lock, self._locked_at = Lock(), inf
+        self._lock = Lock()
+        self._locked_at = inf
         # Why the last write failed, if it did.
         self.failure = ""
         # What became of the last file that could not be used, and until when that is worth telling.
-        self._set_aside, self._set_aside_until = "", -inf
-        self.lost_batches = self.files_set_aside = 0
+        self._set_aside = ""
+        self._set_aside_until = -inf
+        self.lost_batches = 0
+        self.files_set_aside = 0
         self.is_block_full = False
         # More for a reader to know, by subject.
         self.remarks: dict[str, str] = {}
@@ -71,7 +77,7 @@ class Store:
         return [note for note in (self.failure, set_aside, *self.remarks.values()) if note]
 
     async def write(self, batch: JournalBatch) -> bool:
-        """Returns whether the batch was written."""
+        """Writes a batch, and returns whether that worked."""
         try:
             self.is_block_full = await self._off_loop(partial(self._use, partial(self._write, batch)))
         except Unavailable as error:
@@ -88,12 +94,13 @@ class Store:
 
     def note_failure(self, why: str) -> None:
         self.lost_batches += 1
-        if (failure := f"History is not being recorded: {why}. Scaling is not affected.") != self.failure:
+        failure = f"History is not being recorded: {why}. Scaling is not affected."
+        if failure != self.failure:
             log.warning("%s", failure)
             self.failure = failure
 
     async def read(self, query: Callable[[sqlite3.Connection], T]) -> T:
-        """Raises Unavailable."""
+        """Runs a query, for at most READ_SECONDS. Raises Unavailable."""
         deadline = time.monotonic() + READ_SECONDS
         if self._locked_at < time.monotonic() - READ_SECONDS:
             raise Unavailable("its disk does not answer")
@@ -122,15 +129,15 @@ class Store:
     def _read(self, query: Callable[[sqlite3.Connection], T], deadline: float) -> T:
         db = self._db or self._open()
         # A reader that has given up must not keep the writer waiting.
-        db.set_progress_handler(lambda: time.monotonic() > deadline, _STEPS_BETWEEN_LOOKS)
+        db.set_progress_handler(lambda: time.monotonic() > deadline, _STEPS_BETWEEN_CHECKS)
         try:
             return query(db)
         finally:
             db.set_progress_handler(None, 0)
 
-    def _use(self, work: Callable[[], T], patience: float = -1) -> T:
+    def _use(self, work: Callable[[], T], timeout: float = -1) -> T:
         """Does one piece of work at a time, and turns every failure into Unavailable."""
-        if not self._lock.acquire(timeout=patience):
+        if not self._lock.acquire(timeout=timeout):
             raise Unavailable(_too_slow())
         self._locked_at = time.monotonic()
         try:
@@ -166,7 +173,8 @@ class Store:
         except Unusable as error:
             self._replace(error)
             db = open_database(self._path)
-        self._db, self._inode = db, self._path.stat().st_ino if self._path else 0
+        self._db = db
+        self._inode = self._path.stat().st_ino if self._path else 0
         return db
 
     def _close(self) -> None:

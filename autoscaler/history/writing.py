@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import defaultdict
-from itertools import count as counting
+from itertools import count
 from math import ceil
 
 import msgspec
@@ -26,11 +26,12 @@ from crds.conditions import to_timestamp
 # If the clock is behind the record by no more than this, recording waits for it to catch up.
 _MAX_WAIT_SECONDS = 600
 # A piece with more entries than this is summed up by the minute too, unless the clock has jumped within it.
-_BUSY, _MAX_MINUTES = 400, 60
+_BUSY_ENTRIES = 400
+_MAX_MINUTES = 60
 
 
 def write_batch(db: sqlite3.Connection, batch: JournalBatch, max_bytes: int) -> bool:
-    """Returns whether the block has grown so large that it should end early. Raises Unavailable and Unusable."""
+    """Stores a batch, and returns whether its block should end early for its size. Raises Unavailable and Unusable."""
     _check_order(db, batch)
     trim(db, batch.end, max_bytes)
     if not batch.follows:
@@ -49,7 +50,8 @@ def write_batch(db: sqlite3.Connection, batch: JournalBatch, max_bytes: int) -> 
     if batch.ends_block:
         with db:
             _end_block(db)
-    return bool(db.execute("SELECT total(length(pieces)) FROM recent").fetchone()[0] > max_block_bytes(max_bytes))
+    (block_bytes,) = db.execute("SELECT total(length(pieces)) FROM recent").fetchone()
+    return bool(block_bytes > max_block_bytes(max_bytes))
 
 
 def end_last_run(db: sqlite3.Connection) -> None:
@@ -61,8 +63,8 @@ def end_last_run(db: sqlite3.Connection) -> None:
 
 def _check_order(db: sqlite3.Connection, batch: JournalBatch) -> None:
     """Raises an error unless this batch may come next. No time may be in the record twice."""
-    found = db.execute("SELECT written_until FROM progress").fetchone()
-    if not (found and isinstance(written_until := found[0], float)):
+    (written_until,) = db.execute("SELECT written_until FROM progress").fetchone() or (None,)
+    if not isinstance(written_until, float):
         raise corrupt("it does not say where it ends")
     behind = written_until - min(batch.start, batch.end)
     if behind > _MAX_WAIT_SECONDS:
@@ -74,11 +76,13 @@ def _check_order(db: sqlite3.Connection, batch: JournalBatch) -> None:
 
 
 def autoscaler_id(db: sqlite3.Connection, name: str) -> int:
+    """Returns the id of an autoscaler, which gets one if it is new."""
     found = db.execute("SELECT id FROM autoscalers WHERE name = ?", (name,)).fetchone()
     return found[0] if found else db.execute("INSERT INTO autoscalers VALUES (NULL, ?)", (name,)).lastrowid or 0
 
 
 def _end_block(db: sqlite3.Connection) -> None:
+    """Sorts the recent batches into a block, with a row for each autoscaler."""
     start, end = db.execute("SELECT min(start), max(end) FROM recent").fetchone()
     if start is None:
         return
@@ -87,34 +91,42 @@ def _end_block(db: sqlite3.Connection) -> None:
         for name, raw in unpack_batch(packed).items():
             encoded[name].append(raw)
     db.execute("DELETE FROM recent")
-    block, size = db.execute("INSERT INTO blocks VALUES (NULL, ?, ?, 0)", (start, end)).lastrowid or 0, 0
+    block = db.execute("INSERT INTO blocks VALUES (NULL, ?, ?, 0)", (start, end)).lastrowid or 0
+    size = 0
     for autoscaler, name in sorted((autoscaler_id(db, name), name) for name in encoded):
         columns = columns_of(join_pieces(encoded.pop(name)), observed_intervals(db, autoscaler, start, end))
         db.execute("INSERT INTO pieces VALUES (?, ?, ?, ?, ?, ?)", (block << 32 | autoscaler, *columns))
-        size += sum(len(each) for each in columns if each)
+        size += sum(len(column) for column in columns if column)
     db.execute("UPDATE blocks SET bytes = ? WHERE id = ?", (size, block))
 
 
 def columns_of(piece: Piece, observed: list[Interval]) -> list[bytes | None]:
     """Returns a piece as a row of the table `pieces`, without its id."""
     parts = list(stretches(piece.samples, observed))
-    requests = [each for each in piece.events if each.kind == Kind.JOINED]
-    means, minutes = summary(parts), []
-    if means and len(piece.samples) + len(piece.events) > _BUSY:
-        count = ceil((means.end - means.start) / MINUTE)
-        minutes = _minutes(parts, requests, count) if count <= _MAX_MINUTES else []
-    packed = msgspec.msgpack.encode(BlockSummary(means, sum(each.amount for each in requests))) if means else None
-    rows = pack_rows(piece.samples), pack_rows(piece.decisions), pack_rows(piece.events)
-    return [packed, pack_minutes(minutes), *rows]
+    requests = [event for event in piece.events if event.kind == Kind.JOINED]
+    means = summary(parts)
+    packed_summary = None
+    minutes = []
+    if means:
+        packed_summary = msgspec.msgpack.encode(BlockSummary(means, sum(event.amount for event in requests)))
+        minute_count = ceil((means.end - means.start) / MINUTE)
+        if len(piece.samples) + len(piece.events) > _BUSY_ENTRIES and minute_count <= _MAX_MINUTES:
+            minutes = _by_minute(parts, requests, minute_count)
+    rows = (pack_rows(piece.samples), pack_rows(piece.decisions), pack_rows(piece.events))
+    return [packed_summary, pack_minutes(minutes), *rows]
 
 
-def _minutes(parts: list[Stretch], requests: list[ServerEvent], count: int) -> list[BlockSummary]:
-    origin, totals = parts[0].start, [0] * count
-    for each in requests:
-        totals[min(count - 1, max(0, int((each.millisecond / 1000 - origin) // MINUTE)))] += each.amount
-    minutes = zip(by_interval(parts, origin, MINUTE, count), totals, strict=True)
-    return [
-        BlockSummary(each._replace(start=max(each.start, start), end=min(each.end, start + MINUTE)), total)
-        for start, (each, total) in zip(counting(origin, MINUTE), minutes, strict=False)
-        if each
-    ]
+def _by_minute(parts: list[Stretch], requests: list[ServerEvent], minute_count: int) -> list[BlockSummary]:
+    """Returns a summary of each minute that was observed."""
+    origin = parts[0].start
+    totals = [0] * minute_count
+    for event in requests:
+        minute = int((event.millisecond / 1000 - origin) // MINUTE)
+        totals[min(minute_count - 1, max(0, minute))] += event.amount
+    summaries = []
+    all_means = by_interval(parts, origin, MINUTE, minute_count)
+    for start, means, total in zip(count(origin, MINUTE), all_means, totals, strict=False):
+        if means:
+            inside = means._replace(start=max(means.start, start), end=min(means.end, start + MINUTE))
+            summaries.append(BlockSummary(inside, total))
+    return summaries

@@ -42,7 +42,7 @@ class ClaimController:
         self._is_marked = False
 
     async def run(self, is_leading: Callable[[], bool]) -> None:
-        """Only the leader syncs, so that replicas of two versions don't undo each other's work."""
+        """Syncs while this process leads, so that replicas of two versions don't undo each other's work."""
         while True:
             if not is_leading():
                 await asyncio.sleep(0.5)
@@ -57,7 +57,7 @@ class ClaimController:
             await asyncio.sleep(_SYNC_SECONDS)
 
     async def sync(self) -> str:
-        """Returns what is wrong with the claim, if anything. Raises Outdated if it needs another look."""
+        """Returns what is wrong with the claim, if anything. Raises Outdated if it has to be synced again."""
         claim = await get_if_there(self._client, self._path)
         if claim is None:
             claim = await self._client.create(CLAIMS.path(self._settings.key.namespace), self._manifest())
@@ -89,7 +89,7 @@ class ClaimController:
         return self._settings.storage_class not in ("", claim["spec"].get("storageClassName"))
 
     def _missing_bytes(self, claim: Json) -> float:
-        """Is negative if the claim asks for more than the settings do."""
+        """Returns how much more the settings ask for than the claim does, which may be negative."""
         requested = quantity(claim["spec"]["resources"]["requests"]["storage"]) or 0
         return round((quantity(self._settings.size) or requested) - requested)
 

@@ -57,7 +57,7 @@ class Copier:
         return intersection(self._led + present_term, [(now - KEEP_SECONDS, _FOR_EVER)])
 
     async def offer(self) -> Offer:
-        """Raises Unavailable."""
+        """Says which times this pod can give. Raises Unavailable."""
         held = await self._store.read(held_times)
         now = time.time()
         return Offer(now, held, intersection(held, self._led_until(now)), self.has_copied)

@@ -37,7 +37,7 @@ def held_times(db: sqlite3.Connection) -> list[Interval]:
 
 
 def lacking_times(db: sqlite3.Connection, start: float, end: float) -> list[Interval]:
-    """Leaves out what has been forgotten for its age, or for room."""
+    """Returns the times of this range that it lacks, but not those that it has forgotten for their age or for room."""
     return difference([(max(start, _kept_from(db)), end)], held_times(db))
 
 
@@ -67,7 +67,7 @@ def bytes_in(block: PackedBlock) -> int:
 
 
 def packed_pieces(db: sqlite3.Connection, block_id: int) -> dict[str, Columns]:
-    """Leaves out a damaged piece, since whoever read the copy would have to set its whole file aside."""
+    """Returns a block's pieces but for damaged ones, over which a peer would have to set its whole file aside."""
     query = """
     SELECT name, summary, minutes, samples, decisions, happenings
     FROM pieces JOIN autoscalers ON autoscalers.id = pieces.id & 0xFFFFFFFF WHERE pieces.id >= ? AND pieces.id < ?
@@ -86,8 +86,8 @@ def _is_intact(columns: Columns) -> bool:
 
 
 def unpack_piece(columns: Columns) -> Piece:
-    _, _, samples, decisions, happenings = columns
-    return Piece(unpack_rows(samples, Sample), unpack_rows(happenings, ServerEvent), unpack_rows(decisions, Decided))
+    _, _, samples, decisions, events = columns
+    return Piece(unpack_rows(samples, Sample), unpack_rows(events, ServerEvent), unpack_rows(decisions, Decided))
 
 
 def _fill(db: sqlite3.Connection, block: PackedBlock, block_id: int | None, whole: Interval) -> None:

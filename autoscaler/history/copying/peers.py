@@ -46,7 +46,7 @@ def is_lasting_replica(endpoint: Endpoint) -> bool:
 
 
 class Peers:
-    """The pods of some Services, which share a namespace."""
+    """Finds and reaches the pods of some Services, which share a namespace."""
 
     def __init__(self, client: Client, services: Sequence[ObjectKey]) -> None:
         self._client = client

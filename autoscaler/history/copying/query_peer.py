@@ -27,12 +27,12 @@ BY_THE_SECOND_SECONDS = 30.0
 
 
 class QueryPeer:
-    """Both methods raise ClusterError and msgspec.DecodeError."""
+    """Makes offers and excerpts from the answers to queries. Both raise ClusterError and msgspec.DecodeError."""
 
     def __init__(self) -> None:
         self._names: list[str] = []
-        # Each autoscaler's whole story. Its shortages and marks go with the first excerpt, as time may run out.
-        self._stories: dict[str, History] = {}
+        # Each autoscaler's whole history. Its shortages and marks go with the first excerpt, as time may run out.
+        self._histories: dict[str, History] = {}
         self._by_the_second_until = monotonic() + BY_THE_SECOND_SECONDS
 
     async def offer(self, get: Get) -> Offer:
@@ -49,8 +49,8 @@ class QueryPeer:
         overview = msgspec.json.decode(body, type=Overview)
         self._names = [f"{row.namespace}/{row.name}" for row in overview.autoscalers]
         start = floor(overview.now - KEEP_SECONDS)
-        self._stories = {name: await _Questions(get, name).outline(start, overview.now) for name in self._names}
-        began = [_first_seen(story, start) for story in self._stories.values()]
+        self._histories = {name: await _Questions(get, name).outline(start, overview.now) for name in self._names}
+        began = [_first_seen(history, start) for history in self._histories.values()]
         held = [(min(began), overview.now)] if began else []
         return Offer(overview.now, held, held if is_leader else [], has_copied=True)
 
@@ -71,16 +71,16 @@ class QueryPeer:
             else:
                 await in_own_thread(partial(add_autoscaler, excerpt, name, told))
         excerpt.blocks = [block for block in excerpt.blocks if block.pieces]
-        for name, story in self._stories.items():
-            add_earlier_events(excerpt, name, story, since=start)
-        self._stories = {}
+        for name, history in self._histories.items():
+            add_earlier_events(excerpt, name, history, since=start)
+        self._histories = {}
         return excerpt
 
 
-def _first_seen(story: History, start: float) -> float:
+def _first_seen(history: History, start: float) -> float:
     """Returns a time before which there is nothing to ask for."""
-    has_opening_gap = story.unobserved and seconds_of(story.unobserved[0].start) == start
-    return seconds_of(story.unobserved[0].end) if has_opening_gap else start
+    has_opening_gap = history.unobserved and seconds_of(history.unobserved[0].start) == start
+    return seconds_of(history.unobserved[0].end) if has_opening_gap else start
 
 
 class _Questions:
@@ -92,12 +92,12 @@ class _Questions:
 
     async def outline(self, start: float, end: float) -> History:
         """Returns the latest shortages, marks and gaps, from one request."""
-        story = await self._ask("story", History, start=start, end=end)
-        story.decisions = []
-        return story
+        history = await self._ask("story", History, start=start, end=end)
+        history.decisions = []
+        return history
 
     async def about(self, start: float, end: float, step: int) -> RouteAnswers:
-        told = RouteAnswers(await self._story(floor(start), ceil(end)))
+        told = RouteAnswers(await self._history(floor(start), ceil(end)))
         page_start: float | None = start
         while page_start is not None:
             page = await self._ask("demand", DemandPage, start=page_start, end=end)
@@ -112,20 +112,22 @@ class _Questions:
                 told.timelines.append(timeline)
         return told
 
-    async def _story(self, start: int, end: int) -> History:
-        """Returns the decisions, marks and gaps. A story has only so many, so a full one is asked for in halves."""
-        story = await self._ask("story", History, start=start, end=end)
-        marks_or_gaps = max(len(story.marks), len(story.unobserved))
-        if end - start > 1 and (len(story.decisions) >= answers.MAX_DECISIONS or marks_or_gaps >= answers.MAX_MARKS):
+    async def _history(self, start: int, end: int) -> History:
+        """Returns the decisions, marks and gaps. A history has only so many, so a full one is asked for in halves."""
+        history = await self._ask("story", History, start=start, end=end)
+        marks_or_gaps = max(len(history.marks), len(history.unobserved))
+        if end - start > 1 and (len(history.decisions) >= answers.MAX_DECISIONS or marks_or_gaps >= answers.MAX_MARKS):
             middle = (start + end) // 2
-            first = await self._story(start, middle)
-            second = await self._story(middle, end)
+            first = await self._history(start, middle)
+            second = await self._history(middle, end)
             return History(
-                [], first.decisions + second.decisions, first.marks + second.marks, first.unobserved + second.unobserved
+                decisions=first.decisions + second.decisions,
+                marks=first.marks + second.marks,
+                unobserved=first.unobserved + second.unobserved,
             )
-        story.decisions = [decision for decision in story.decisions if start <= seconds_of(decision.time) < end]
-        story.marks = [mark for mark in story.marks if start <= seconds_of(mark.time) < end]
-        return story
+        history.decisions = [decision for decision in history.decisions if start <= seconds_of(decision.time) < end]
+        history.marks = [mark for mark in history.marks if start <= seconds_of(mark.time) < end]
+        return history
 
     async def _ask(self, route: str, kind: type[A], **query: float) -> A:
         body = await self._get(f"{answers.ROOT}/{self._name}/{route}?{urlencode(query)}")

@@ -13,7 +13,7 @@ from typing import Any
 
 import msgspec
 
-from autoscaler.history.answers import DemandPage, History, Observed, Timeline
+from autoscaler.history.answers import DecisionThen, DemandPage, History, Observed, Timeline
 from autoscaler.history.copying.excerpts import cut
 from autoscaler.history.copying.intervals import difference
 from autoscaler.history.copying.messages import Excerpt, ShortageRow
@@ -22,8 +22,8 @@ from autoscaler.history.levels import LEVELS, overlaps
 from autoscaler.history.writing import columns_of
 from crds.conditions import from_timestamp
 
-# A story rounds its gaps to seconds, and leaves out the shortest.
-_STORY_SLACK_SECONDS = 3
+# A history rounds its gaps to seconds, and leaves out the shortest.
+_HISTORY_SLACK_SECONDS = 3
 _NODES = LEVELS.index("nodes")
 
 
@@ -31,7 +31,7 @@ _NODES = LEVELS.index("nodes")
 class RouteAnswers:
     """Holds what the routes say of one autoscaler in the range of an excerpt. Each list is in order of time."""
 
-    story: History
+    history: History
     demand: list[DemandPage] = field(default_factory=list)
     timelines: list[Timeline] = field(default_factory=list)
 
@@ -40,16 +40,13 @@ def add_autoscaler(excerpt: Excerpt, name: str, answers: RouteAnswers) -> None:
     """Adds its entries to an excerpt whose blocks are there already."""
     observed = [span for page in answers.demand for span in page.observed]
     excerpt.spans += (Span(name, span.start, span.end, span.slots, span.key) for span in observed)
-    _add_dropped_times(excerpt, name, answers.story, observed)
-    excerpt.marks += _marks(name, answers.story)
+    _add_dropped_times(excerpt, name, answers.history, observed)
+    excerpt.marks += _marks(name, answers.history)
     excerpt.shortages += _shortages(name, (shortage for page in answers.demand for shortage in page.shortages))
     piece = Piece(
         list(_samples(answers.timelines, observed)),
-        [happening for page in answers.demand for happening in page.events],
-        [
-            Decided(int(seconds_of(told.time)), told.current_replicas, told.desired_replicas, told.applied, told.reason)
-            for told in answers.story.decisions
-        ],
+        [event for page in answers.demand for event in page.events],
+        [_decided(decision) for decision in answers.history.decisions],
     )
     intervals = [(span.start, span.end) for span in observed]
     for block in excerpt.blocks:
@@ -59,26 +56,31 @@ def add_autoscaler(excerpt: Excerpt, name: str, answers: RouteAnswers) -> None:
             block.pieces[name] = columns_of(part, inside)
 
 
-def add_earlier_events(excerpt: Excerpt, name: str, story: History, since: float) -> None:
-    """Adds the story's shortages and marks from before the excerpt. That does not make their time a held one."""
-    excerpt.shortages += (row for row in _shortages(name, story.shortages) if since <= row.start < excerpt.start)
-    excerpt.marks += (mark for mark in _marks(name, story) if since <= mark.at < excerpt.start)
+def add_earlier_events(excerpt: Excerpt, name: str, history: History, since: float) -> None:
+    """Adds the history's shortages and marks from before the excerpt. That does not make their time a held one."""
+    excerpt.shortages += (row for row in _shortages(name, history.shortages) if since <= row.start < excerpt.start)
+    excerpt.marks += (mark for mark in _marks(name, history) if since <= mark.at < excerpt.start)
 
 
-def _marks(name: str, story: History) -> Iterator[ChangeMark]:
-    return (ChangeMark(name, seconds_of(mark.time), mark.kind, mark.text) for mark in story.marks)
+def _decided(decision: DecisionThen) -> Decided:
+    second = int(seconds_of(decision.time))
+    return Decided(second, decision.current_replicas, decision.desired_replicas, decision.applied, decision.reason)
+
+
+def _marks(name: str, history: History) -> Iterator[ChangeMark]:
+    return (ChangeMark(name, seconds_of(mark.time), mark.kind, mark.text) for mark in history.marks)
 
 
 def seconds_of(timestamp: str) -> float:
     return from_timestamp(timestamp) or 0.0
 
 
-def _add_dropped_times(excerpt: Excerpt, name: str, story: History, observed: Sequence[Observed]) -> None:
+def _add_dropped_times(excerpt: Excerpt, name: str, history: History, observed: Sequence[Observed]) -> None:
     """Adds the times that were watched, but whose blocks had been dropped for room."""
-    gaps = [(seconds_of(gap.start), seconds_of(gap.end)) for gap in story.unobserved]
+    gaps = [(seconds_of(gap.start), seconds_of(gap.end)) for gap in history.unobserved]
     until = observed[0].start if observed else excerpt.end
     for start, end in difference([(excerpt.start, until)], gaps):
-        if end - start > _STORY_SLACK_SECONDS:
+        if end - start > _HISTORY_SLACK_SECONDS:
             excerpt.spans.append(Span(name, start, end, 1, ""))
             excerpt.blocks_from = max(excerpt.blocks_from, end)
 

@@ -15,7 +15,7 @@ from crds.conditions import LAST_TIME
 
 
 def copy_routes(copier: Copier, store: Store, flush: Callable[[], Awaitable[None]] | None = None) -> list[web.RouteDef]:
-    """`flush` writes what has not reached the store yet."""
+    """Returns the routes of the offer and the excerpts. `flush` writes what has not reached the store yet."""
 
     async def offer(_: web.Request) -> web.Response:
         if flush:

@@ -22,6 +22,8 @@ from webhooks.listener import listening
 
 @dataclass(frozen=True)
 class Sharing:
+    """Says who gets the record, and where."""
+
     # Whether the commands get answers.
     serves_queries: bool = True
     # The record's own address. Without one, it is served beside the probes, to this machine alone.
@@ -58,7 +60,7 @@ class RecordServer:
 
     @asynccontextmanager
     async def running(self, is_synced: Callable[[], bool]) -> AsyncIterator[None]:
-        """Leaving the block may take a while, until another replica has the record. So stop all else first."""
+        """Serves and copies during the block. Its end may wait for a replica to copy, so stop all else first."""
         async with AsyncExitStack() as stack:
             if self._sharing.listen:
                 await stack.enter_async_context(listening(self._app(), *self._sharing.listen, shutdown_seconds=0.5))
