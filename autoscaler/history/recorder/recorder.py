@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import types
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from autoscaler.history.entries import Decided
 from autoscaler.history.journal import Journal
@@ -102,19 +104,17 @@ class Recorder(Controller):
 
     def target_changed(self, old: TargetRecord | None, new: TargetRecord | None) -> None:
         for fleet in self._moves.target_changed(old, new):
-            for key in self._cluster.autoscalers_of(fleet):
-                self._sync(key)
+            for state in self._cluster.states.of(fleet):
+                self._sync(state.key)
         record = new or old
         if record is None:
             return
-        for key in self._cluster.autoscalers_of(record.id):
-            recorder = self._sync(key)
+        for state in self._cluster.states.of(record.id):
+            recorder = self._sync(state.key)
             if recorder and old and new and old.target and new.target:
                 recorder.add_marks(target_marks(old.target, new.target), self._now())
 
-    def server_changed(
-        self, target: TargetId, old: Server | None, new: Server | None, change: Change | None = None
-    ) -> None:
+    def server_changed(self, target: TargetId, old: Server | None, new: Server | None, change: Change) -> None:
         for state in self._cluster.states.of(target):
             recorder = self.target_recorders.get(state.key)
             if recorder is None:
@@ -287,6 +287,10 @@ class Recorder(Controller):
         now = self._now()
         for recorder in self.target_recorders.values():
             recorder.begin_anew(now)
+
+    @types.coroutine
+    def close(self) -> Any:  # type: ignore[override]
+        yield from self.flush_and_close().__await__()
 
     @property
     def watches(self) -> dict[ObjectKey, TargetRecorder]:

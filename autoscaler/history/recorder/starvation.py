@@ -11,8 +11,8 @@ from autoscaler.history.recorder.target_recorder import Suspicion, TargetRecorde
 from autoscaler.kube.client import Client
 from autoscaler.kube.resources import ClusterError
 from autoscaler.platforms.registry import is_managed_by_us
-from autoscaler.reporting.debug import debug
 from autoscaler.state.cluster import ClusterState
+from autoscaler.state.debug import debug
 from policies.shortages.causes import Finding
 
 # The time between lookups for one target doubles from the first to the second.

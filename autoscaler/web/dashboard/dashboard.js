@@ -53,7 +53,7 @@
     const words = (byId("filter")?.value ?? "").toLowerCase().split(/\s+/);
     const rows = [...page.querySelectorAll("#fleets tbody tr")];
     for (const row of rows) {
-      const text = [...row.querySelectorAll("th, .tag")].map((each) => each.textContent.toLowerCase()).join(" ");
+      const text = [...row.querySelectorAll("th, .tag")].map((cell) => cell.textContent.toLowerCase()).join(" ");
       row.hidden = !words.every((word) => text.includes(word));
     }
     if (rows.length) page.querySelector("#no-match").hidden = rows.some((row) => !row.hidden);

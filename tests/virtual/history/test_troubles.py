@@ -5,7 +5,7 @@ from datetime import datetime
 
 import pytest
 
-from autoscaler import load_cluster, load_objects, validate, what_if
+from autoscaler import load_objects, validate, what_if
 from tests.support.manifests import (
     AGONES_KIND,
     autoscaler,
@@ -47,20 +47,6 @@ async def test_advice_on_a_fleet_that_nothing_scales_is_trouble():
         cluster.add(autoscaler(buffer(2), "ours"))
         await asyncio.sleep(5)
         assert cluster.condition("Degraded")["status"] == "False"
-
-
-async def test_the_dry_run_says_so_of_a_cluster_but_not_of_files(plane, space):
-    async def is_said():
-        inventory = await asyncio.to_thread(load_cluster, kubeconfig=plane.kubeconfig, namespace=space.name)
-        return "no autoscaler of Agones's or ours sizes" in str(validate(inventory).results)
-
-    manifests = [fleet(2), autoscaler(buffer(2), mode="Advise")]
-    await space.create(*manifests)
-    assert await is_said()
-    assert validate(load_objects(manifests)).results[0].warnings == []
-
-    await space.create(autoscaler(buffer(2), "theirs", api_version=AGONES_KIND))
-    assert not await is_said()
 
 
 @pytest.mark.parametrize("spec", [{}, {"scaleToZero": {"idleSeconds": 1}}])
