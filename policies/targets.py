@@ -60,9 +60,8 @@ class Target:
     # The labels in its template, and those of its allocationOverflow.
     template_labels: Mapping[str, str] = field(default_factory=dict)
     overflow_labels: Mapping[str, str] = field(default_factory=dict)
-    # Of a Fleet: its template as written, and the name of the GameServerSet that has it, if that is known.
+    # Its template as written, where nothing else shows that it has changed.
     whole_template: object = None
-    active_set: str = ""
     # By revision, the counters and lists that servers started with, for those that don't say so themselves.
     starts: Mapping[str, Mapping[Key, Usage]] = field(default_factory=dict)
 
@@ -81,7 +80,7 @@ class Target:
     @property
     def serving_revision(self) -> str:
         """The revision that its servers should have, or "" if that is not known."""
-        return self.active_set
+        return ""
 
     @property
     def leave_nodes_with(self) -> Taints:
@@ -131,7 +130,7 @@ class Target:
 
     def outdated(self, server: Server) -> bool:
         """Whether a server is known to be from another template than it should be."""
-        return bool(self.active_set) and server.revision not in (self.active_set, "")
+        return False
 
     @property
     def quarantined(self) -> Collection[str]:
@@ -160,17 +159,31 @@ class Target:
 
     def with_surroundings(self, *, name_taken: bool, child_sets: Iterable["ChildSet"]) -> Self:
         """Returns the target with what it needs to know of other objects."""
+        return self
+
+
+@dataclass(frozen=True, kw_only=True)
+class FleetTarget(Target):
+    """Describes an Agones Fleet. Agones chooses the victims, and removes them."""
+
+    # The name of the GameServerSet that has its template, if that is known.
+    active_set: str = ""
+
+    @property
+    def serving_revision(self) -> str:
+        return self.active_set
+
+    def outdated(self, server: Server) -> bool:
+        return bool(self.active_set) and server.revision not in (self.active_set, "")
+
+    def with_surroundings(self, *, name_taken: bool, child_sets: Iterable["ChildSet"]) -> Self:
+        """Returns the Fleet with its active set, which is the one whose template is closest to its own."""
         # Where two are as close, one that has replicas is likelier to be the active one, and then the newest.
         ranked = sorted(child_sets, key=lambda child: (child.replicas > 0, child.created, child.name), reverse=True)
         if len(ranked) < 2:
             return self
         digests = {child.name: child.template for child in ranked}
         return replace(self, active_set=closest_template(self.whole_template, digests))
-
-
-@dataclass(frozen=True, kw_only=True)
-class FleetTarget(Target):
-    """Describes an Agones Fleet. Agones chooses the victims, and removes them."""
 
 
 @dataclass(frozen=True, kw_only=True)
