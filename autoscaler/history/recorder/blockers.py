@@ -98,7 +98,7 @@ async def find_blocker(
         return finding
     if finding := await _failed_creation(client, target, now):
         return finding
-    if missing_for >= _SURELY_MISSING_SECONDS and not supply.broken_since(now - 2 * missing_for - 60):
+    if missing_for >= _SURELY_MISSING_SECONDS and not supply.broken.since(now - 2 * missing_for - 60):
         why = f"It lacked {counted(missing, 'server')} that had been asked for, and none was being created."
         return Finding("CreationRefused", f"{why} Check that the {target.id.kind}'s controller runs, and read its log.")
     return None

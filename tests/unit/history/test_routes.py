@@ -7,7 +7,7 @@ from aiohttp import web
 from aiohttp.test_utils import make_mocked_request
 
 from autoscaler.history.answers import NOT_OURS, ROOT
-from autoscaler.history.client import Controllers, Source, When
+from autoscaler.history.client import Controllers, Shard, When
 from autoscaler.history.serving.loopback import over_loopback_only
 from autoscaler.kube.resources import ApiError
 from tests.support.record import KEY
@@ -45,6 +45,6 @@ async def test_of_two_shards_that_know_an_autoscaler_the_one_that_has_it_now_ans
         raise ApiError(404, "this controller knows no autoscaler")
 
     async def find():
-        return [Source("a shard", each) for each in (other, former, present)]
+        return [Shard("a shard", each) for each in (other, former, present)]
 
-    assert (await Controllers(find).story(KEY, When(60))).notes == []
+    assert (await Controllers(find).history(KEY, When(60))).notes == []
