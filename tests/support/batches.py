@@ -9,8 +9,18 @@ from random import Random
 import msgspec
 
 from autoscaler.history import queries
-from autoscaler.history.entries import Batch, Decided, Kind, Mark, Piece, Sample, ServerEvent, Shortages, Span
-from autoscaler.history.reading import Record
+from autoscaler.history.entries import (
+    ChangeMark,
+    Decided,
+    JournalBatch,
+    Kind,
+    Piece,
+    Sample,
+    ServerEvent,
+    Shortages,
+    Span,
+)
+from autoscaler.history.reading import RecordRange
 from autoscaler.history.store import Store
 from crds.conditions import to_timestamp
 from tests.support.virtual_time import START
@@ -30,12 +40,12 @@ def batch(number, *, seconds=5, requests=3, follows=None, ends_block=False, word
     )
     shortage = {"start": to_timestamp(start), "end": to_timestamp(start + 1), "seconds": 1, "estimatedMisses": 2}
     shortage |= {"cause": "Surge", "explanation": "word " * words}
-    return Batch(
+    return JournalBatch(
         start,
         start + seconds,
         {NAME: piece},
         [] if follows else [Span(NAME, start, None, 1, "")],
-        [Mark(NAME, start, "Spec", f"Change {number}.")],
+        [ChangeMark(NAME, start, "Spec", f"Change {number}.")],
         [Shortages(NAME, start, [(start, start + 1, msgspec.json.encode(shortage))])],
         ends_block=ends_block,
         follows=follows,
@@ -43,7 +53,7 @@ def batch(number, *, seconds=5, requests=3, follows=None, ends_block=False, word
 
 
 def ask(store, query, start=START, end=START + 400 * 86_400):
-    return store.read(lambda db: query(Record(db, NAME, start, end)))
+    return store.read(lambda db: query(RecordRange(db, NAME, start, end)))
 
 
 async def decided(store):
@@ -52,7 +62,7 @@ async def decided(store):
 
 
 def story(store, start=START, end=START + 400 * 86_400):
-    return ask(store, lambda record: queries.story(record, end), start, end)
+    return ask(store, lambda record: queries.history(record, end), start, end)
 
 
 async def _write_for_ever(path, first):

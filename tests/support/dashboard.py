@@ -8,7 +8,7 @@ import msgspec
 from yarl import URL
 
 from autoscaler.history.answers import ROOT, AutoscalerNow, Detail, History, Overview, Timeline
-from autoscaler.history.client import Controllers, Source
+from autoscaler.history.client import Controllers, Shard
 from autoscaler.history.present import trouble_first
 from autoscaler.history.reader import Reader
 from autoscaler.kube.resources import ApiError, ClusterError
@@ -60,7 +60,7 @@ class RoutesStandIn:
 @asynccontextmanager
 async def dashboard_of(routes, namespace=None):
     async def find():
-        return [Source("the stand-in", routes.get)]
+        return [Shard("the stand-in", routes.get)]
 
     async with serving(without_cluster(Controllers(find)), 0, namespace) as url:
         yield url

@@ -7,7 +7,7 @@ from random import Random
 from aiohttp import web
 from aiohttp.test_utils import make_mocked_request
 
-from autoscaler.history.client import Controllers, Source, When
+from autoscaler.history.client import Controllers, Shard, When
 from autoscaler.kube.resources import ApiError, ObjectKey
 
 KEY = ObjectKey("ns", "scaler")
@@ -33,14 +33,14 @@ def controllers_of(cluster):
         return json.loads(await routes_of(cluster)(path))
 
     async def find():
-        return [Source("the controller", get)]
+        return [Shard("the controller", get)]
 
     return Controllers(find)
 
 
 async def story_of(cluster, seconds=None, key=KEY):
     """By default, it covers all the time since the test began."""
-    return await controllers_of(cluster).story(key, When(seconds or asyncio.get_running_loop().time()))
+    return await controllers_of(cluster).history(key, When(seconds or asyncio.get_running_loop().time()))
 
 
 async def play(cluster, seconds, *, gap=1.0, stay=3600.0, at_random=False, batch=1, seed=1):
