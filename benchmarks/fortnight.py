@@ -12,7 +12,7 @@ import msgspec
 from autoscaler.history.database import open_database
 from autoscaler.history.entries import Decided, Piece
 from autoscaler.history.journal import BLOCK_SECONDS
-from autoscaler.history.reading import Record
+from autoscaler.history.reading import RecordRange
 from autoscaler.history.writing import columns_of
 from crds.conditions import to_timestamp
 from crds.fields.shortage import Shortage
@@ -28,7 +28,7 @@ _EXPLANATION = (
 
 def _piece(db, names, decision_seconds):
     """Returns the first block of these fleets as one, and its start."""
-    records = [Record(db, f"default/{name}", 0, time.time()) for name in names]
+    records = [RecordRange(db, f"default/{name}", 0, time.time()) for name in names]
     block = records[0].blocks[0]
     samples = {each.second: each for record in records for each in record.samples(block)}
     seconds = range(int(block.start), int(block.end), decision_seconds)
@@ -36,7 +36,7 @@ def _piece(db, names, decision_seconds):
         Decided(second, size, size + 1, True, f"{size - 4} Allocated + a buffer of 5 = {size + 1}.")
         for second, size in zip(seconds, cycle(range(60, 77)), strict=False)
     ]
-    happenings = sorted(each for record in records for each in record.happenings(block))
+    happenings = sorted(each for record in records for each in record.events(block))
     return Piece(sorted(samples.values()), happenings, decisions), int(block.start)
 
 

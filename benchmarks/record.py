@@ -27,7 +27,8 @@ COMMAND = sys.executable, "-m", "autoscaler"
 _UNRECORDED = """
 import asyncio, runpy
 from autoscaler.history.recorder.recorder import Recorder
-for name in "sync sync_all autoscaler_changed target_changed server_changed events_missed decided".split():
+for name in "shard_changed cache_synced autoscaler_changed target_changed server_changed events_missed decided".split():
+    assert hasattr(Recorder, name), name
     setattr(Recorder, name, lambda *_, **__: None)
 Recorder.run = lambda _: asyncio.Event().wait()
 runpy.run_module("autoscaler", run_name="__main__")

@@ -18,7 +18,7 @@ PAUSE = {"metadata": {"annotations": {"fleetscale.dev/paused": "true"}}}
 
 async def shortages(controller, space):
     async with at_url(controller.history_url) as controllers:
-        return (await controllers.story(ObjectKey(space.name, "scaler"), When(3600))).shortages
+        return (await controllers.history(ObjectKey(space.name, "scaler"), When(3600))).shortages
 
 
 @pytest.mark.parametrize(
