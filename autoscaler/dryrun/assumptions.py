@@ -9,7 +9,7 @@ from autoscaler.dryrun.inputs.inventory import InputError
 from crds.external.fleet import Aggregate, FleetStatus
 from crds.fleetautoscaler import TargetId
 from policies.census import Members
-from policies.rules.buffer import divide_up
+from policies.rules.arithmetic import divide_up
 from policies.scale_down.strategies import strategy_for
 from policies.servers import ABSENT, ALLOCATED, READY, RESERVED, Key, Server, Usage
 from policies.snapshot import Snapshot, Target

@@ -9,7 +9,7 @@ from autoscaler.manifests.resources import Parsed
 from autoscaler.platforms.placement import placement_in_template
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
 from crds.fleetpool import FleetPool
-from policies.pools.members import Candidate, Claim, Member, Seated, seat_autoscalers
+from policies.pools.members import Assignment, Candidate, Claim, Member, assign_members
 from policies.pools.moves import MoveState, fleet_in_move, stage_of, unsteered_size
 from policies.pools.placement import Placement, Repulsion, explain_obstacles
 from policies.pools.pool import Membership, Pool
@@ -52,11 +52,11 @@ def _eligible(inventory: Inventory, namespace: str) -> dict[str, _Eligible]:
     return found
 
 
-def _assignment(inventory: Inventory, pool: FleetPool) -> Seated:
+def _assignment(inventory: Inventory, pool: FleetPool) -> Assignment:
     namespace = pool.metadata.namespace
     candidates = [eligible.candidate for eligible in _eligible(inventory, namespace).values()]
     pools = [parsed.model for parsed in inventory.pools if parsed.model and parsed.namespace == namespace]
-    return seat_autoscalers(pools, candidates)[pool.metadata.name]
+    return assign_members(pools, candidates)[pool.metadata.name]
 
 
 class DryPools:
@@ -97,7 +97,7 @@ class DryPools:
             acts = inventory.acting_on(snapshot.target.id) is parsed
             snapshots[name] = snapshot
             members[name] = _member(snapshot, claim if acts else None, _move_of(inventory, snapshot, targets))
-        pool.members = members
+        pool.sync_members(members)
         self._pools[namespace, model.metadata.name] = pool, snapshots
 
     def row(self, parsed: Parsed[FleetPool]) -> PoolRow:

@@ -12,7 +12,7 @@ from policies.pools.pool import Membership
 from policies.retire.plan import RetirePlan
 from policies.rules.replies import Question, Replies
 from policies.scaler import events
-from policies.scaler.machine import Scaler
+from policies.scaler.scaler import Scaler
 from policies.snapshot import Snapshot
 
 
@@ -45,7 +45,7 @@ class NewScalers:
         """Returns what an autoscaler asks of its pool."""
         scaler, _ = self._start(autoscaler, snapshot, membership, call=self._call and may_call)
         scaler.step(snapshot, self.now)
-        return scaler.claim
+        return scaler.status.claim
 
     def decide(
         self, autoscaler: FleetAutoscaler, snapshot: Snapshot, membership: Membership | None
@@ -57,14 +57,19 @@ class NewScalers:
             notes.append(
                 f"Its status puts it in the FleetPool {pool}. None that was read selects it, so none limits it."
             )
-        decision = scaler.step(snapshot, self.now).decision
-        assert decision is not None
+        step = scaler.step(snapshot, self.now)
+        assert step is not None  # A new Scaler is always due.
+        assert step.decision is not None
+        decision = step.decision
         for node in decision.unanswered:
             flag = f"--answer {node.name}=N" if node.name else "--answer N"
             notes.append(f"The answer of {node.label} is missing: assume one with {flag}, or ask it with --call.")
         if not (decision.unanswered or decision.error):
             notes += decision.faults
-        return decision, scaler.retirement(snapshot, self.now, tick=True), notes
+        if step.retirement is None:
+            return decision, RetirePlan(), notes
+        # The step's own plan is not a tick's if a callout is still to be answered.
+        return decision, scaler.preview(snapshot, self.now, tick=True).retirement, notes
 
     def _start(
         self, autoscaler: FleetAutoscaler, snapshot: Snapshot, membership: Membership | None, *, call: bool
@@ -73,8 +78,8 @@ class NewScalers:
         assumed, notes = assumed_replies(autoscaler.spec.policy, self._answers)
         scaler = Scaler(autoscaler, self.now)
         scaler.observe(events.PoolChanged(membership))
-        fetched = self._fetch(scaler, autoscaler, snapshot, assumed) if call else {}
-        if scaler.calls_out:
+        fetched = self._fetch(scaler, autoscaler, snapshot, assumed) if call and scaler.status.calls_out else {}
+        if scaler.status.calls_out:
             scaler.observe(events.Replied(self.now, {**fetched, **assumed}, Question.about(snapshot)))
         return scaler, notes
 
@@ -82,7 +87,7 @@ class NewScalers:
         """Makes the callouts whose replies are not assumed."""
 
         def unanswered(so_far: Replies) -> Sequence[Node]:
-            return scaler.unanswered(snapshot, self.now, {**so_far, **assumed})
+            return scaler.preview(snapshot, self.now, replies={**so_far, **assumed}).decision.unanswered
 
         if not unanswered({}):
             return {}
