@@ -3,8 +3,8 @@
 from policies.decision import Need
 from policies.retire.exclusions import rules_of
 from policies.retire.plan import Demands
+from policies.scaler.draft import Draft
 from policies.scaler.recommendation import known_keys
-from policies.scaler.stages import Draft
 
 
 def needs_plan(draft: Draft) -> bool:
@@ -43,6 +43,6 @@ def demands_of(draft: Draft, *, tick: bool) -> Demands:
         at_maximum=answer is not None and allowed < answer.unclamped and allowed <= size,
         is_filled=draft.bounded <= size,
         tick=tick,
-        repacks=draft.seat is not None and draft.seat.pool.model.spec.repack,
+        repacks=draft.repacks,
         paused=bool(autoscaler.paused_directions) or recommendation.strategy.snapshot.target.deleting,
     )

@@ -5,7 +5,7 @@ from math import inf
 
 from policies.decision import Need
 from policies.model.room import SERVERS, SpareRoom, room_on
-from policies.rules.buffer import divide_up
+from policies.rules.arithmetic import divide_up
 from policies.servers import ABSENT, SURPLUS, Server
 from policies.snapshot import Snapshot
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from crds.fields.release import Batch, Release, Strategy
-from policies.rules.buffer import divide_up
+from policies.rules.arithmetic import divide_up
 
 
 def scaled(amount: int | str, total: int, *, round_up: bool = True) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from policies.rollout.batches import scaled
-from policies.rollout.slots import Slots
+from policies.rollout.slots import RevisionSlots
 from policies.servers import READY, UNREADABLE, Server
 from policies.snapshot import SetSnapshot
 
@@ -26,7 +26,7 @@ class Choice:
 class RolloutPlanner:
     """Brings a set's idle servers into line with its `slots`."""
 
-    def __init__(self, snapshot: SetSnapshot, slots: Slots) -> None:
+    def __init__(self, snapshot: SetSnapshot, slots: RevisionSlots) -> None:
         self._snapshot = snapshot
         self._target = snapshot.target
         self._slots = slots

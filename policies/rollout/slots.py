@@ -12,7 +12,7 @@ from policies.targets import SetTarget
 
 
 @dataclass
-class Slots:
+class RevisionSlots:
     # How many idle servers to create up to, and how many to remove down to.
     total: int
     max_idle: int
@@ -28,7 +28,7 @@ class Slots:
     trial: int = 0
 
 
-def allot_slots(target: SetTarget, spare: Spare, *, wanted: int, pinned: int, trial_room: int | None) -> Slots:
+def allot_slots(target: SetTarget, spare: Spare, *, wanted: int, pinned: int, trial_room: int | None) -> RevisionSlots:
     """Returns the slots for one pass.
 
     `wanted` is the size to create up to. It may be below `replicas`, the size to remove down to. `pinned` servers are
@@ -40,7 +40,7 @@ def allot_slots(target: SetTarget, spare: Spare, *, wanted: int, pinned: int, tr
     is_trusted = release.proven or (strategy.type == "Recreate" and release.phase != "Stalled")
     share = updated_share(strategy, release, wanted)
     new = spare_share(strategy, release, wanted, spare.slots)
-    slots = Slots(
+    slots = RevisionSlots(
         total=spare.slots,
         max_idle=max(0, target.replicas - pinned),
         new=new,
@@ -76,7 +76,7 @@ def _head_start(target: SetTarget, spare: Spare, limit: int, trial_room: int | N
     return limit
 
 
-def _give_trial_slots(slots: Slots, head_start: int, trial_room: int | None) -> None:
+def _give_trial_slots(slots: RevisionSlots, head_start: int, trial_room: int | None) -> None:
     """Gives an unproven revision a few slots in the surge, and none of the usual ones."""
     limit = slots.surge if trial_room is None else min(slots.surge, MAX_AT_STAKE // 2)
     slots.trial = min(max(limit, 1), slots.new + head_start)
@@ -86,7 +86,7 @@ def _give_trial_slots(slots: Slots, head_start: int, trial_room: int | None) -> 
         slots.max_idle -= slots.trial
 
 
-def _limit_to_trial(slots: Slots, spare: Spare, trial_room: int) -> None:
+def _limit_to_trial(slots: RevisionSlots, spare: Spare, trial_room: int) -> None:
     """Lets new servers take only slots that fall empty, and at most half of them.
 
     A server that replaces a used one lands on a busy node, where the allocator picks first. A batch of them would
@@ -98,7 +98,7 @@ def _limit_to_trial(slots: Slots, spare: Spare, trial_room: int) -> None:
     slots.claimed = min(slots.claimed, slots.new, spare.new + taken)
 
 
-def _keep_one_of_each(slots: Slots, spare: Spare, *, is_paused: bool) -> None:
+def _keep_one_of_each(slots: RevisionSlots, spare: Spare, *, is_paused: bool) -> None:
     """Where one revision fills every slot, gives the other one slot in the surge."""
     if not slots.surge:
         if slots.total == 1 and not is_paused:  # Then the two have to take turns.

@@ -8,8 +8,6 @@ from policies.snapshot import Snapshot
 from policies.targets import Target
 from policies.wording import counted, listed
 
-occupancy = occupied_by
-
 
 def players_outside_allocated(snapshot: Snapshot, keys: Iterable[Key]) -> dict[Key, int]:
     """Returns, by key, how far the servers that are not Allocated stand above their start, in total."""

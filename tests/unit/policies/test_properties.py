@@ -11,9 +11,8 @@ from autoscaler import load_objects
 from autoscaler.platforms.agones import read_server
 from crds.external.gameserver import GameServer
 from policies.census import Census
-from policies.demand import Demand
-from policies.engine import decide
-from policies.model.changes import Change, change_between, may_need_scale_up
+from policies.model.changes import Change, change_between
+from policies.scaler.scaler import Scaler
 from policies.servers import Key, Server, Usage
 from tests.support.decisions import decision
 from tests.support.manifests import (
@@ -217,10 +216,11 @@ def test_a_glance_never_misses_growth(config, on_a_set, mix, offset):
     for each in servers if on_a_set else ():
         each["metadata"]["labels"]["fleetscale.dev/gameserverset"] = "game"
     inventory = load_objects([target(size, capacity=config.capacity), scaler(policy), *servers])
-    model, demands = inventory.autoscalers[0].model, {"": Demand.guessed(1)}
+    model = inventory.autoscalers[0].model
     snapshot = inventory.snapshot(inventory.target(model.target))
-    grows = decide(model, snapshot, 0, demands=demands).desired > size
-    glance = may_need_scale_up(size, model.spec, snapshot, 0, {}, demands)
+    machine = Scaler(model, 0)
+    grows = machine.step(snapshot, 0).decision.desired > size
+    glance = machine.may_need_more(snapshot, 0, than=size)
     assert glance or not grows
     if offset >= 0 and mix != "both" and not on_a_set:
         assert glance == grows

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from autoscaler import load_objects
 from policies.demand.learning import exhausted_keys, freed_between
 from policies.rules.replies import Question
-from policies.scaler.machine import Scaler
+from policies.scaler.scaler import Scaler
 from policies.servers import CORDON_REASONS, Key
 from tests.support.decisions import decision, order_of, set_pass
 from tests.support.lobbies import NOW, cordoned, lobbies, lobby
@@ -135,7 +135,7 @@ def test_the_running_totals_never_hide_growth_or_an_uncordon(specs, policy, on_a
     reopens = any(why == "the buffer needs its room" for _, why in step.retirement.uncordon)
     has_slots = policy["type"] != "Buffer"
     if step.decision.desired > len(specs) or (reopens and has_slots):
-        assert machine.may_need_scale_up(len(specs), snapshot, now)
+        assert machine.may_need_more(snapshot, now, than=len(specs))
 
 
 def test_adaptive_learns_of_no_room_on_cordoned_servers():
