@@ -11,13 +11,12 @@ from crds.fleetautoscaler import FleetAutoscaler
 from policies.decision import Decision
 from policies.demand import Demand
 from policies.rules.replies import Replies
+from policies.scaler.draft import Draft
 from policies.scaler.history import SizeHistory
-from policies.scaler.recommendation import protected_keys, recommend
+from policies.scaler.recommendation import recommend
 from policies.scaler.results import to_decision
-from policies.scaler.stages import Draft, run_stages, stages_for
+from policies.scaler.stages import run_stages, stages_for
 from policies.snapshot import Snapshot
-
-__all__ = ["decide", "protected_keys"]
 
 
 def decide(

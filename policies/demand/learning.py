@@ -141,10 +141,6 @@ def _requests(old: Server, new: Server, key: Key | None) -> int:
     return max(0, new.usage.get(key, ABSENT).used - old.usage[key].used)
 
 
-def takes_players(server: Server) -> bool:
-    return server.takes_players
-
-
 def freed_between(old: Server, new: Server | None, keys: Iterable[Key | None]) -> dict[Key | None, int]:
     """Returns the slots that a change frees for other players, or as a negative number the free ones that it loses.
 

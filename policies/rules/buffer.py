@@ -3,8 +3,7 @@
 from crds.fields.buffers import Buffered, BufferPolicy
 from crds.fields.policy import Node
 from policies.decision import Answer, Need
-from policies.rules.arithmetic import clamp
-from policies.rules.arithmetic import divide_up as divide_up
+from policies.rules.arithmetic import clamp, divide_up
 from policies.rules.rule import PolicyInputs, PolicyRule
 
 

@@ -2,16 +2,14 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from crds.fields.policy import Node
 from policies.decision import Answer
 from policies.demand import Demand
 from policies.model.capacity_view import CapacityView
+from policies.rules.replies import Replies
 from policies.servers import Key, Usage
-
-if TYPE_CHECKING:
-    from policies.rules.replies import Replies
 
 
 class PolicyInputs(NamedTuple):
@@ -19,7 +17,7 @@ class PolicyInputs(NamedTuple):
     # The target's replica count.
     current: int
     now: float
-    replies: "Replies"
+    replies: Replies
     # What Adaptive policies have learned, by the name of their key.
     demands: Mapping[str, Demand]
 

@@ -57,7 +57,3 @@ class Draft:
     def repacks(self) -> bool:
         """Whether its pool wants nodes emptied."""
         return self.membership is not None and self.membership.pool.model.spec.repack
-
-    @property
-    def seat(self) -> Membership | None:
-        return self.membership

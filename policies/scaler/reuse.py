@@ -12,7 +12,7 @@ from policies.demand import Demand
 from policies.rules.evaluation import leaves_of
 from policies.scaler.recommendation import Recommendation
 from policies.scaler.results import Step
-from policies.scaler.stages import Stage
+from policies.scaler.stages.stage import Stage
 from policies.snapshot import Snapshot
 
 _MAX_KEPT = 200_000

@@ -13,8 +13,7 @@ from policies.model.capacity_view import CapacityView, totals_view
 from policies.rules.evaluation import Evaluation, keys_named, leaves_of
 from policies.rules.rule import PolicyInputs
 from policies.scaler.results import ScalerStatus
-from policies.scaler.stages import Stage
-from policies.scaler.stages.stage import Glance, no_growth
+from policies.scaler.stages.stage import Glance, Stage, no_growth
 from policies.servers import ALLOCATED, ERROR, EXITED, READY, RESERVED, SURPLUS, UNHEALTHY, Key
 from policies.snapshot import Snapshot
 

@@ -8,9 +8,8 @@ from itertools import pairwise
 from pydantic import ValidationError
 
 from autoscaler.dryrun.inputs.inventory import InputError, Inventory
-from autoscaler.history.answers import DemandPage, MarkThen, Timeline
+from autoscaler.history.answers import RETARGETED, DemandPage, MarkThen, Timeline
 from autoscaler.history.client import Controllers, Unreachable, When
-from autoscaler.history.entries import RETARGETED
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.resources import AUTOSCALERS, ApiError, ClusterError, ObjectKey
 from autoscaler.manifests.document import Document
@@ -53,8 +52,8 @@ async def fetch_past(controllers: Controllers, key: ObjectKey, seconds: float, s
     """Raises Unknown, Unreachable, or InputError if there is too little or too much to replay."""
     whole = await controllers.timeline(key, When(seconds), 1)  # This also gives the controller's own time.
     start, end = whole.start, whole.start + whole.step
-    marks, notes = (await controllers.story(key, When(seconds, end))).marks, dict.fromkeys(whole.notes)
-    if moved := [from_timestamp(each.time) or 0 for each in marks if each.text == RETARGETED]:
+    marks, notes = (await controllers.history(key, When(seconds, end))).marks, dict.fromkeys(whole.notes)
+    if moved := [from_timestamp(each.time) or 0 for each in marks if each.reason == RETARGETED]:
         start = min(moved[-1] + 1, end - 1e-3)
         notes["Before that it had another target, whose record is not used."] = None
         whole = await controllers.timeline(key, When(end - start, end), 1)
@@ -84,12 +83,12 @@ async def fetch_past(controllers: Controllers, key: ObjectKey, seconds: float, s
 
 
 def _add_page(periods: list[Period], page: DemandPage) -> None:
-    times = [each.millisecond for each in page.happenings]
+    times = [each.millisecond for each in page.events]
     firsts = [bisect_left(times, int(each.start * 1000)) for each in page.observed]
     for span, (first, last) in zip(page.observed, pairwise([*firsts, len(times)]), strict=True):
         if not (periods and periods[-1].extend(span)):
             periods.append(Period(span))
-        for each in page.happenings[first:last]:
+        for each in page.events[first:last]:
             if each.millisecond <= span.end * 1000:
                 periods[-1].add(each)
 

@@ -25,8 +25,6 @@ from policies.scaler.stages import (
 from policies.scaler.stages.stage import Stage
 from policies.scaler.wind_down import with_wind_down
 
-__all__ = ["STAGES", "Draft", "Stage", "run_stages", "stages_for"]
-
 STAGES: tuple[Stage, ...] = (
     bounds.STAGE,
     scale_to_zero.STAGE,
