@@ -8,7 +8,7 @@ from autoscaler.dryrun.inputs.inventory import InputError, Inventory, target_as_
 from autoscaler.manifests.resources import Parsed, parse
 from autoscaler.operations.migrate.managers import TRACKING, managers
 from autoscaler.operations.migrate.set_spec import Json, set_spec
-from autoscaler.operations.migrate.steps import Adoption, adoption_steps
+from autoscaler.operations.migrate.steps import FleetToAdopt, adoption_steps
 from autoscaler.platforms.templates import part
 from crds.base import API_VERSION, Model, without_nulls
 from crds.fleetautoscaler import AGONES_API_VERSION, FleetAutoscaler, TargetId
@@ -72,7 +72,7 @@ class _Converter:
 
     def __init__(self, inventory: Inventory) -> None:
         self.migration = Migration(errors=list(inventory.manifests.problems))
-        self.adoptions: list[Adoption] = []
+        self.adoptions: list[FleetToAdopt] = []
         self._inventory = inventory
         self._ours = {
             (scaler.namespace, scaler.name): scaler for scaler in inventory.autoscalers if not _is_agones(scaler)
@@ -103,7 +103,7 @@ class _Converter:
             )
         agones = [scaler for scaler in scalers if _is_agones(scaler)]
         self.adoptions.append(
-            Adoption(fleet.name, adopter or fleet.name, self._namespace(fleet), [scaler.name for scaler in agones])
+            FleetToAdopt(fleet.name, adopter or fleet.name, self._namespace(fleet), [scaler.name for scaler in agones])
         )
         return True
 

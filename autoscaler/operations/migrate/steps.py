@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 
-class Adoption(NamedTuple):
+class FleetToAdopt(NamedTuple):
+    """Holds the names that the steps for one Fleet need."""
+
     fleet: str
     set_name: str
     # This is None where the input names none, so that kubectl uses the context's.
@@ -16,7 +18,7 @@ class Adoption(NamedTuple):
         return "     " + shlex.join(["kubectl", *arguments, *(["-n", self.namespace] if self.namespace else [])])
 
 
-def adoption_steps(adoptions: Sequence[Adoption], *, to_apply: bool) -> list[str]:
+def adoption_steps(adoptions: Sequence[FleetToAdopt], *, to_apply: bool) -> list[str]:
     """Returns the lines of the numbered steps. `to_apply` says whether there are manifests to apply first."""
     if not adoptions:
         return []
