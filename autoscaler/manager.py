@@ -11,7 +11,6 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from autoscaler.callouts.secrets import read_secret
 from autoscaler.context import Context, OwnKind
@@ -128,7 +127,7 @@ class Manager:
             *parts.controllers,
             memberships,
             PoolController(context, memberships, autoscaler_controller, settings.placeholder_class),
-            _recorder_controller(self.recorder, cluster),
+            self.recorder,
             context.autoscalers.reporter,
             context.sets.reporter,
             context.pools.reporter,
@@ -169,30 +168,6 @@ class Manager:
         return self.cluster.fresh_for(None) and monotonic() > started + _TIMEOUT_SECONDS
 
 
-def _adapter(**methods: Callable[..., object]) -> Controller:
-    """Makes a Controller of a part that is not one yet."""
-    bound = {name: lambda _, *arguments, call=method: call(*arguments) for name, method in methods.items()}
-    if "queues" in methods:
-        bound["queues"] = property(bound["queues"])  # type: ignore[assignment]
-    controller: Controller = type("Adapter", (Controller,), bound)()
-    return controller
-
-
-def _recorder_controller(recorder: Any, cluster: ClusterState) -> Controller:
-    if isinstance(recorder, Controller):
-        return recorder
-    recorder.on_news.append(lambda record: cluster.events.send(Controller.shortages_changed, None, record))
-    return _adapter(
-        run=recorder.run,
-        cache_synced=recorder.sync_all,
-        autoscaler_changed=recorder.autoscaler_changed,
-        target_changed=recorder.target_changed,
-        server_changed=lambda target, old, new, _: recorder.server_changed(target, old, new),
-        events_missed=recorder.events_missed,
-        shard_changed=recorder.sync,
-    )
-
-
 async def run_controllers(credentials: Credentials, settings: Settings) -> None:
     """Connects to the cluster, starts the servers that the settings ask for, and runs until cancelled."""
     async with AsyncExitStack() as stack:
@@ -230,7 +205,7 @@ async def run_controllers(credentials: Credentials, settings: Settings) -> None:
         finally:
             if leadership:
                 await leadership.release()
-            await manager.recorder.close()
+            await manager.recorder.flush_and_close()
             log.info("Stopped")
 
 

@@ -12,12 +12,13 @@ from prometheus_client.registry import Collector
 from autoscaler.context import Context
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.metrics.samples import autoscaler_samples, set_samples, shortage_samples, target_samples
-from autoscaler.metrics.spare_room import spare_room
 from autoscaler.platforms.registry import unsupported
 from autoscaler.reporting.series import Sample, Series, families
 from autoscaler.state.events import Controller
 from crds.fleetautoscaler import TargetId
+from policies.model.room import ANYTHING, spare_room
 from policies.servers import Key
+from policies.shortages.units import units_of
 from policies.snapshot import Snapshot, Target
 
 HISTOGRAMS = {
@@ -42,10 +43,12 @@ class Timings:
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
-        self._reactions, self._callouts = (
-            Histogram(name, meaning, labels, buckets=_BUCKETS, registry=self.registry)
-            for name, (labels, meaning) in HISTOGRAMS.items()
-        )
+        self._reactions = self._histogram("fleetscale_reaction_seconds")
+        self._callouts = self._histogram("fleetscale_callout_seconds")
+
+    def _histogram(self, name: str) -> Histogram:
+        series = HISTOGRAMS[name]
+        return Histogram(name, series.meaning, series.labels, buckets=_BUCKETS, registry=self.registry)
 
     def reaction(self, seconds: float) -> None:
         self._reactions.observe(seconds)
@@ -105,9 +108,9 @@ class Exporter:
                 continue
             record = state.record
             yield from autoscaler_samples(record, context.autoscalers.reporter.status(state.key), state.decisions)
-            watch = context.recorder.watches.get(state.key)
+            recorder = context.recorder.target_recorders.get(state.key)
             shortages, _ = context.recorder.status_of(record)
-            yield from shortage_samples(state.key, watch.tracker if watch else None, shortages)
+            yield from shortage_samples(state.key, recorder.tracker if recorder else None, shortages)
             if record.target and not unsupported(record.target):
                 targets.add(record.target)
         for key in context.sets.reporter.tracked():
@@ -116,29 +119,34 @@ class Exporter:
             if (found := self._cluster.target(target_id)) and found.target:
                 yield from set_samples(key, found.target.replicas, context.sets.reporter.status(key))
         # Two platforms' targets may share a kind and a name, and a page with a series twice is refused whole.
-        for target_id in {each[1:]: each for each in sorted(targets)}.values():
-            if (found := self._cluster.target(target_id)) and found.target and self._cluster.fresh_for(target_id):
+        by_labels = {(target.kind, target.namespace, target.name): target for target in sorted(targets)}
+        for target_id in by_labels.values():
+            found = self._cluster.target(target_id)
+            if found and found.target and self._cluster.fresh_for(target_id):
                 snapshot = self._as_reachable(found.target)
                 yield from target_samples(snapshot, self._spare_room(snapshot, now))
 
     def _as_reachable(self, target: Target) -> Snapshot:
         """Returns a target's snapshot, with the servers outside its autoscaler's `allocatable` as excluded."""
-        snapshot, acting = self._cluster.snapshot(target), self._cluster.acting_on(target.id)
-        if acting and acting.model and (selector := acting.model.spec.allocatable):
-            servers = snapshot.members.live()
-            return replace(snapshot, excluded={each.name for each in servers if not selector.matches(each.labels)})
-        return snapshot
+        snapshot = self._cluster.snapshot(target)
+        acting = self._cluster.acting_on(target.id)
+        selector = acting.model.spec.allocatable if acting and acting.model else None
+        if not selector:
+            return snapshot
+        unreachable = {server.name for server in snapshot.members.live() if not selector.matches(server.labels)}
+        return replace(snapshot, excluded=unreachable)
 
     def _spare_room(self, snapshot: Snapshot, now: float) -> Iterable[tuple[Key, int]]:
         """Returns the room in the units of the autoscalers that size a target, or else of those that advise on it."""
-        records = [self._cluster.autoscalers.records[key] for key in self._cluster.autoscalers_of(snapshot.target.id)]
+        records = [state.record for state in self._cluster.states.of(snapshot.target.id)]
         applying = sorted((record for record in records if record.claim), key=lambda record: record.claim or ())
         room: dict[Key, int] = {}
         for record in applying or sorted(records, key=lambda record: record.key):
-            watch = self._context.recorder.watches.get(record.key)
-            if watch and watch.is_live:
-                room = dict(watch.tracker.occupancy.room) | room
+            recorder = self._context.recorder.target_recorders.get(record.key)
+            if recorder and recorder.is_live:
+                room = dict(recorder.tracker.occupancy.room) | room
             elif record.model:
                 spec = record.model.spec
-                room = dict(spare_room(snapshot, [spec.policy], now, spec.allocatable)) | room
-        return room.items() or spare_room(snapshot, [], now)
+                units = units_of([spec.policy], snapshot.target.template, now)
+                room = spare_room(snapshot.members, units, spec.allocatable) | room
+        return (room or spare_room(snapshot.members, [ANYTHING])).items()

@@ -10,11 +10,9 @@ from autoscaler.state.events import EventHandler
 from autoscaler.state.records import AutoscalerRecord, NativeAutoscaler, TargetRecord
 from crds.fleetautoscaler import TargetId
 from policies.census import Census
-from policies.demand.learning import exhausted_keys, freed_between, requests_between
 from policies.model.changes import Change
 from policies.model.conflicts import Claim
 from policies.scaler import events
-from policies.scaler.machine import Scaler
 from policies.servers import Server
 
 
@@ -61,21 +59,19 @@ class AutoscalerStates(EventHandler):
         first = min(claims)
         return next((state for state in self.of(target) if state.record.claim == first), None)
 
-    def update(self, old: AutoscalerRecord | None, new: AutoscalerRecord | None) -> AutoscalerState | None:
-        """Follows a change in the cache. This alone makes and drops states. Returns the one that it dropped, if any."""
-        dropped = None
+    def update(self, old: AutoscalerRecord | None, new: AutoscalerRecord | None) -> None:
+        """Follows a change in the cache. This alone makes and drops states."""
         if old:
             state = self._by_key[old.key]
             self._unindex(state, old.target)
             if new is None or new.uid != old.uid:
-                dropped = self._by_key.pop(old.key)
-                dropped.drop(old)
+                del self._by_key[old.key]
+                state.drop(old)
         if new:
             if new.key not in self._by_key:
                 self._by_key[new.key] = AutoscalerState(new.key, self._cached, self._clock)
             if new.target:
                 self._by_target[new.target] = (*self.of(new.target), self._by_key[new.key])
-        return dropped
 
     def _unindex(self, state: AutoscalerState, target: TargetId | None) -> None:
         if target is None:
@@ -112,41 +108,27 @@ class AutoscalerStates(EventHandler):
 
     def server_changed(self, target: TargetId, old: Server | None, new: Server | None, change: Change) -> None:
         for state in self.of(target):
-            if scaler := state.scaler_if_started:
-                scaler.observe(
-                    events.StepWanted() if change is Change.CORDON else events.ServersChanged(self._clock.now())
-                )
+            scaler = state.scaler_if_started
+            if scaler is None:
+                continue
+            if change is Change.CORDON:
+                scaler.observe(events.StepWanted())
+            elif change is Change.EASED:  # No pass follows until the Scaler wakes, so it has to know now.
+                scaler.observe(events.ServersChanged(state.changed_at or self._clock.now()))
+            elif state.changed_at is None:
+                state.changed_at = self._clock.now()
 
     def server_observed(self, old: Server, new: Server | None, late: bool) -> None:
         assert old.owner is not None
         for state in self.of(old.owner):
             if debugging():
                 debug(state.key, "server %s was %s, and is %s", old.name, _describe(old), _describe(new))
-            if scaler := state.scaler_if_started:
-                self._note_cordon_facts(scaler, old.owner, old, new)
-                if not late:  # A backlog would look like a surge.
-                    self._note_demand(scaler, old.owner, old, new)
-
-    def _note_cordon_facts(self, scaler: Scaler, target: TargetId, old: Server, new: Server | None) -> None:
-        if scaler.autoscaler is None:
-            return
-        spec = scaler.autoscaler.spec
-        if spec.retire and (record := self._find_target(target)) and record.target:
-            scaler.retire_memory.server_changed(old, new, record.target, scaler.known_keys, self._clock.now())
-        differs = new and (new.labels is not old.labels or new.state != old.state)
-        if new and differs and spec.allocatable and not spec.allocatable.matches(new.labels):
-            scaler.observe(events.StepWanted())  # The running totals know nothing of labels.
-
-    def _note_demand(self, scaler: Scaler, target: TargetId, old: Server, new: Server | None) -> None:
-        keys = scaler.learner.keys.values()
-        if not keys:
-            return
-        now = self._clock.now()
-        exhausted = exhausted_keys(self._servers.members(target), keys)
-        requests = requests_between(old, new, keys)
-        freed = freed_between(old, new, keys)
-        startup, wait = scaler.learner.starts.follow(old, new, now) or (None, 0.0)
-        scaler.observe(events.DemandSeen(now, requests, exhausted, startup, freed, wait))
+            scaler = state.scaler_if_started
+            if scaler and scaler.status.follows_servers:
+                record = self._find_target(old.owner)
+                target = record.target if record else None
+                members = self._servers.members(old.owner)
+                scaler.observe(events.ServerUpdated(self._clock.now(), old, new, members, target, late))
 
 
 def _describe(server: Server | None) -> str:

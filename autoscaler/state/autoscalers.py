@@ -16,11 +16,27 @@ from policies.decision import Decision
 from policies.pools.pool import Membership
 from policies.retire.plan import RetirePlan
 from policies.scaler import events
-from policies.scaler.machine import Scaler
+from policies.scaler.results import to_decision
+from policies.scaler.scaler import Scaler as _Scaler
 from policies.snapshot import Snapshot
 from webhooks.client.callouts import Caller
 
 _NOTICE_SECONDS = 300
+
+
+class Scaler(_Scaler):
+    """Has the earlier names, until their last users have switched."""
+
+    @property
+    def shrinks_by_history(self) -> bool:
+        return self.status.shrinks_by_history
+
+    def retirement(self, snapshot: Snapshot, now: float, *, tick: bool) -> RetirePlan:
+        return self.preview(snapshot, now, tick=tick).retirement
+
+    def reply_margin(self, live: Snapshot, now: float) -> int | None:
+        assert self._setup is not None
+        return self._last_round.margin(self._setup.autoscaler.spec.policy, live, now) if self._last_round else 0
 
 
 class StatusReporter(Protocol):
@@ -93,14 +109,17 @@ class AutoscalerState:
         self._clock = clock
         self._final_record: AutoscalerRecord | None = None
         self.membership: Membership | None = None
-        # When its servers first changed since its last pass, and the tick that its alarm is set for.
-        self.changed_at: float | None = None
+        # The loop's time at which it was queued for a change to its servers, to measure the reaction from.
+        self.queued_at: float | None = None
+        # The tick that its alarm is set for.
         self.alarm_at: float | None = None
         # Whether the next plan of cordons is a tick's.
         self.cordon_tick_due = False
 
         # These are kept while this process decides for it.
         self.scaler_if_started: Scaler | None = None
+        # When its servers first changed since the Scaler's last step, which the next one is told.
+        self.changed_at: float | None = None
         self.caller: Caller | None = None
         self.callout_round: CalloutRound | None = None
 
@@ -136,10 +155,12 @@ class AutoscalerState:
 
     def preview(self, snapshot: Snapshot, *, at_least: int = 0) -> Decision:
         """Returns what a step would decide on this snapshot, and leaves the history as it is."""
-        return self.scaler.preview(snapshot, self._clock.now(), at_least=at_least)
+        if at_least:
+            return to_decision(self.scaler._trial(snapshot, self._clock.now(), at_least=at_least))
+        return self.scaler.preview(snapshot, self._clock.now()).decision
 
     def may_need_scale_up(self, size: int, snapshot: Snapshot) -> bool:
-        return self.scaler.may_need_scale_up(size, snapshot, self._clock.now())
+        return self.scaler.may_need_more(snapshot, self._clock.now(), than=size)
 
     def set_membership(self, membership: Membership | None) -> None:
         self.membership = membership
@@ -148,6 +169,7 @@ class AutoscalerState:
     def record_changed(self, *, new_generation: bool) -> None:
         """Cancels what was begun for the earlier record, and tells the Scaler of the new one."""
         self.scale_down = None
+        self.changed_at = None
         if new_generation:
             self.cancel_callouts()
             if self.caller and self.record.model:
@@ -174,8 +196,7 @@ class AutoscalerState:
         self._reporter = reporter
         self.decisions = Counter()
         reporter.track(self.key, record.uid, record.status)
-        if self.scaler_if_started:
-            self.scaler_if_started.take_over(record.status)
+        self.observe(events.TookOver(record.status))
         self.observe(events.TickWanted())
 
     def release(self) -> None:
@@ -190,6 +211,7 @@ class AutoscalerState:
     def stop_deciding(self) -> None:
         """Forgets the Scaler, whose history would have a gap from here on, and ends its callouts."""
         self.scaler_if_started = None
+        self.changed_at = None
         self.cancel_callouts()
         if self.caller:
             self.caller.close()

@@ -333,7 +333,7 @@ class ClusterState:
     def _autoscaler_changed(self, old: AutoscalerRecord | None, new: AutoscalerRecord | None) -> None:
         record = new or old
         assert record is not None
-        dropped = self.states.update(old, new)
+        self.states.update(old, new)
         targets = {version.target for version in (old, new) if version and version.target}
         if old and old.target:
             self._revisions.discard(old.target, old.key)
@@ -346,8 +346,6 @@ class ClusterState:
             records = [state.record for state in self.states.of(target)]
             signs = frozenset(other.in_use for other in records if other.in_use)
             self.managed_servers.configure(target, signs if records else None)
-        if dropped:
-            self.events.send(EventHandler.autoscaler_dropped, None, dropped)
         self.events.send(EventHandler.autoscaler_changed, record.target, old, new)
 
     def _native_changed(self, old: NativeAutoscaler | None, new: NativeAutoscaler | None) -> None:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from inspect import isfunction
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
+from typing import Any, Concatenate, ParamSpec
 
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.kube.resources import ObjectKey
@@ -12,9 +12,6 @@ from autoscaler.state.records import AutoscalerRecord, TargetRecord
 from crds.fleetautoscaler import TargetId
 from policies.model.changes import Change
 from policies.servers import Server
-
-if TYPE_CHECKING:
-    from autoscaler.state.autoscalers import AutoscalerState
 
 log = logging.getLogger(__name__)
 P = ParamSpec("P")
@@ -38,9 +35,6 @@ class EventHandler:
 
     def autoscaler_changed(self, old: AutoscalerRecord | None, new: AutoscalerRecord | None) -> None:
         """An autoscaler was created, changed or deleted. A change to status alone is no event."""
-
-    def autoscaler_dropped(self, state: "AutoscalerState") -> None:
-        """An autoscaler was deleted, or replaced by another of its name. `autoscaler_changed` follows."""
 
     def target_changed(self, old: TargetRecord | None, new: TargetRecord | None) -> None:
         """A target was created, changed or deleted."""

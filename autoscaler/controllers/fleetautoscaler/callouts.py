@@ -1,7 +1,7 @@
 """Makes each autoscaler's callouts in the background, and tells its Scaler the replies."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from autoscaler.callouts.rounds import OnCallout, one_round, scale_request
 from autoscaler.kube.clock import Clock
@@ -9,7 +9,8 @@ from autoscaler.state.autoscalers import AutoscalerState, CalloutRound
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.debug import debug
 from autoscaler.state.records import AutoscalerRecord, TargetRecord
-from policies.rules.replies import Question
+from crds.fields.policy import Node
+from policies.rules.replies import Question, Replies
 from policies.scaler import events
 from policies.snapshot import Snapshot
 from webhooks.client.callouts import Caller
@@ -48,12 +49,16 @@ class Callouts:
             state.caller = self._caller_for(state.key.namespace)
         snapshot = live or self._cluster.snapshot(target)
         question = Question.about(snapshot, live=live is not None)
+
+        def unanswered(so_far: Replies) -> Sequence[Node]:
+            return scaler.preview(self._cluster.snapshot(target), self._clock.now(), replies=so_far).decision.unanswered
+
         debug(state.key, "making its callouts, about %s", "a live read" if live else "the cache")
         replies = await one_round(
             state.caller,
             scale_request(snapshot.target, question, record.status),
-            lambda so_far: scaler.unanswered(self._cluster.snapshot(target), self._clock.now(), so_far),
-            scaler.replies,
+            unanswered,
+            scaler.status.replies,
             self._on_callout,
         )
         debug(state.key, "its callouts replied %s", list(replies.values()))

@@ -51,8 +51,8 @@ class AutoscalerController(Controller):
     def server_changed(self, target: TargetId, old: Server | None, new: Server | None, change: Change) -> None:
         for state in self._states.of(target):
             if change is not Change.EASED:
-                if state.changed_at is None:
-                    state.changed_at = monotonic()
+                if state.queued_at is None:
+                    state.queued_at = monotonic()
                 self._queue.add(state.key)
             elif state.scaler_if_started:
                 wait = seconds_to_wake(state.scaler_if_started, self._context.clock.now())

@@ -17,7 +17,7 @@ def report_hold(reporter: Reporter, state: AutoscalerState, now: float) -> None:
     state.notes.hold_error = error
 
     # A hold outlasts a spec that is not valid for a while, which a Scaler is told nothing about.
-    hold = state.scaler.hold_at(now) if record.model else record.hold.in_force_at(now)
+    hold = state.scaler.status.hold if record.model else record.hold.in_force_at(now)
     old = stored_hold(reporter.status(key))
     if hold == old:
         return

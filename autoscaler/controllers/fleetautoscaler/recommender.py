@@ -3,12 +3,11 @@
 from autoscaler.context import Context
 from autoscaler.controllers.fleetautoscaler.outcome import Outcome, TargetLookup, find_target, outcome_of
 from autoscaler.kube.resources import ObjectKey, Outdated
-from autoscaler.state.autoscalers import AutoscalerState, spread_of
+from autoscaler.state.autoscalers import AutoscalerState, Scaler, spread_of
 from autoscaler.state.records import AutoscalerRecord
 from crds.fleetautoscaler import TargetId
 from policies.decision import Decision
 from policies.scaler import events
-from policies.scaler.machine import Scaler
 from policies.snapshot import Snapshot
 
 __all__ = ["Recommender", "spread_of"]

@@ -9,7 +9,7 @@ from typing import Any
 
 from autoscaler.context import Context
 from autoscaler.controllers.fleetautoscaler.hold_reports import report_hold
-from autoscaler.controllers.fleetautoscaler.outcome import Outcome, find_target, outcome_of
+from autoscaler.controllers.fleetautoscaler.outcome import Outcome, TargetLookup, find_target, outcome_of
 from autoscaler.controllers.fleetautoscaler.reports import AutoscalerReports
 from autoscaler.controllers.handoff.controller import HandOffs
 from autoscaler.controllers.pool.memberships import Memberships
@@ -17,13 +17,13 @@ from autoscaler.controllers.retire.controller import RetireController
 from autoscaler.kube.clock import monotonic
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey, Outdated
-from autoscaler.platforms.registry import find_platform
 from autoscaler.state.autoscalers import AutoscalerState
 from autoscaler.state.debug import debug, debugging
 from autoscaler.state.records import AutoscalerRecord, TargetRecord
 from policies.rules.evaluation import callouts_in
 from policies.scaler import events
-from policies.scaler.machine import Scaler
+from policies.scaler.results import Step
+from policies.scaler.scaler import Scaler
 
 _WAIT_FOR_POOLS_SECONDS = 0.05
 
@@ -53,8 +53,8 @@ class AutoscalerReconciler:
         if state is None:
             return None
         record = state.record
-        changed_at = state.changed_at
-        state.changed_at = None
+        queued_at = state.queued_at
+        state.queued_at = None
         if record.deleting:
             return None
         if not self._cluster.fresh_for(record.target):
@@ -67,13 +67,16 @@ class AutoscalerReconciler:
         self._memberships.sync_members()
         scaler = state.scaler
         try:
-            if self._clock.now() >= scaler.wake_at or self._may_need_scale_up(state, record):
-                await self._step(state, record, changed_at)
-            else:
+            found = find_target(self._context, record)
+            step = scaler.step(found.snapshot, self._clock.now(), changed_at=state.changed_at)
+            state.changed_at = None
+            if step is None:
                 debug(key, "its totals call for no growth")
+            else:
+                await self._follow_step(state, found, step, queued_at)
         except Exception as error:
-            if changed_at:  # A growth that has to be tried again has kept players waiting since then.
-                state.changed_at = changed_at
+            if queued_at:  # A growth that has to be tried again has kept players waiting since then.
+                state.queued_at = queued_at
             scaler.observe(events.StepWanted())
             if not isinstance(error, ClusterError | Outdated):
                 self._reports.report(record, Outcome(blocker=("InternalError", repr(error))), always=False)
@@ -98,23 +101,21 @@ class AutoscalerReconciler:
         state.stop_deciding()
         return False
 
-    def _may_need_scale_up(self, state: AutoscalerState, record: AutoscalerRecord) -> bool:
-        found = self._context.replicas.target(record.target) if record.target and find_platform(record.target) else None
-        if found is None or found.target is None:
-            return True
-        return state.may_need_scale_up(found.target.replicas, self._cluster.snapshot(found.target))
-
-    async def _step(self, state: AutoscalerState, record: AutoscalerRecord, changed_at: float | None) -> None:
-        """Decides once. The leader then passes on the plan of cordons, and acts on the decision."""
-        subject = find_target(self._context, record)
-        decision, tick, callouts_due, retirement = state.scaler.step(subject.snapshot, self._clock.now())
+    async def _follow_step(
+        self, state: AutoscalerState, found: TargetLookup, step: Step, queued_at: float | None
+    ) -> None:
+        """Tells the pool and the recorder of a step. The leader also passes on its cordons, and acts on its size."""
+        record = state.record
+        decision = step.decision
+        tick = step.tick
+        retirement = step.retirement
         self._memberships.update_member(state)
-        outcome = outcome_of(self._context, record, subject, decision)
+        outcome = outcome_of(self._context, record, found, decision)
         if debugging():
             debug(state.key, "%s: %s", "a tick" if tick else "a step between ticks", outcome.describe())
         report_hold(self._context.autoscalers.reporter, state, self._clock.now())
-        if callouts_due and subject.target:
-            self._context.callouts.ask(record, subject.target)
+        if step.callouts_due and found.target:
+            self._context.callouts.ask(record, found.target)
 
         if decision and decision.unanswered and not outcome.grows:
             return  # While the first replies are on their way, there is nothing to say.
@@ -126,11 +127,11 @@ class AutoscalerReconciler:
             return
 
         state.notes.retirement = retirement if record.claim else None
-        if tick and subject.snapshot:
-            self._reports.warn_of_findings(state, subject.snapshot)
-        if retirement and retirement.has_writes and subject.target and record.claim and not outcome.yields:
-            self._retirer.planned(subject.target.id, retirement, tick=tick)
-        await self._act(state, subject.target, outcome, tick=tick, changed_at=changed_at)
+        if tick and found.snapshot:
+            self._reports.warn_of_findings(state, found.snapshot)
+        if retirement and retirement.has_writes and found.target and record.claim and not outcome.yields:
+            self._retirer.planned(found.target.id, retirement, tick=tick)
+        await self._act(state, found.target, outcome, tick=tick, queued_at=queued_at)
 
     async def _act(
         self,
@@ -139,7 +140,7 @@ class AutoscalerReconciler:
         outcome: Outcome,
         *,
         tick: bool,
-        changed_at: float | None,
+        queued_at: float | None,
     ) -> None:
         """Grows the target, starts a scale-down, or only reports."""
         record = state.record
@@ -162,8 +163,8 @@ class AutoscalerReconciler:
                     state.observe(events.TickWanted())
                 raise
             self._reports.report(record, outcome, always=True, scaled=True)
-            if changed_at:
-                self._context.on_reaction(monotonic() - changed_at)
+            if queued_at:
+                self._context.on_reaction(monotonic() - queued_at)
         elif decision.desired < decision.current and (tick or starts_scale_down):
             starts_scale_down = tick
         elif not starts_scale_down:
@@ -173,18 +174,18 @@ class AutoscalerReconciler:
             self._scale_downs.start(state)
 
     def _set_alarm(self, state: AutoscalerState, scaler: Scaler) -> None:
-        if state.alarm_at != scaler.ticks.next_at and state.scaler_if_started is scaler:
-            state.alarm_at = scaler.ticks.next_at
+        if state.alarm_at != scaler.status.next_tick_at and state.scaler_if_started is scaler:
+            state.alarm_at = scaler.status.next_tick_at
             self._clock.set_alarm(str(state.key), state.alarm_at, partial(self._alarm_rang, state))
 
     def _alarm_rang(self, state: AutoscalerState) -> None:
         state.alarm_at = None
         self.queue.add(state.key, background=True)
         scaler = state.scaler_if_started
-        if not (scaler and scaler.calls_out and self.queue.has_failed(state.key)):
+        if not (scaler and scaler.status.calls_out and self.queue.has_failed(state.key)):
             return
         # The queue holds the step back after a failed write, but the callouts have to go on.
-        scaler.ticks.advance(self._clock.now())
+        scaler.observe(events.TimePassed(self._clock.now()))
         self._set_alarm(state, scaler)
         record = state.record
         if self._cluster.fresh_for(record.target) and (target := find_target(self._context, record).target):
@@ -193,6 +194,6 @@ class AutoscalerReconciler:
 
 def seconds_to_wake(scaler: Scaler, now: float) -> float | None:
     """Returns the time until the Scaler's next step, unless that is a tick, which its alarm brings."""
-    if scaler.wake_at >= scaler.ticks.next_at:
+    if scaler.wake_at >= scaler.status.next_tick_at:
         return None
     return max(0.001, scaler.wake_at - now)

@@ -49,7 +49,8 @@ class AutoscalerReports:
         last_scale_time = to_timestamp(now) if scaled else old.get("lastScaleTime")
         new = status_of(record, outcome, last_scale_time, state.notes if state else None, now)
         new["conditions"] += self._missing_permission(record)
-        new |= scaler_fields(state.scaler_if_started if state else None, old)
+        scaler = state.scaler_if_started if state else None
+        new |= scaler_fields(scaler.status if scaler else None, old)
         if always:
             self._recorder.decided(record, outcome.decision, outcome.problem, final=True, applied=scaled)
         new = self._with_shortages(record, new)

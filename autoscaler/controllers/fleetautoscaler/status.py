@@ -12,7 +12,7 @@ from crds.fleetautoscaler import FleetAutoscalerStatus
 from crds.parsing.text import printable
 from policies.decision import Decision, Limit
 from policies.model.conflicts import Conflict
-from policies.scaler.machine import Scaler
+from policies.scaler.results import ScalerStatus
 
 
 def status_of(
@@ -42,20 +42,21 @@ def status_of(
     return status.model_dump(exclude_none=True)
 
 
-def scaler_fields(scaler: Scaler | None, old: Status) -> Status:
+def scaler_fields(scaler: ScalerStatus | None, old: Status) -> Status:
     """Returns the fields from which another process can go on where this Scaler is now."""
     fields: Status = {}
-    # Until it has decided once, what is stored still stands.
-    decided = scaler if scaler and scaler.last_decision else None
-    learned = decided.learner.learned() if decided else None
-    adaptive = old.get("adaptive") if learned is None else [demand.model_dump() for demand in learned]
+    if scaler and scaler.decision:
+        adaptive = [learned.model_dump() for learned in scaler.learned()]
+        wind_down = scaler.wind_down
+    else:  # Until it has decided once, what is stored still stands.
+        adaptive = old.get("adaptive", [])
+        wind_down = stored_wind_down(old)
     if adaptive:
         fields["adaptive"] = adaptive
-    if scaler and scaler.seat:
-        fields["pool"] = {"name": scaler.seat.pool.model.metadata.name}
+    if scaler and scaler.membership:
+        fields["pool"] = {"name": scaler.membership.pool.model.metadata.name}
         if scaler.claim:
             fields["pool"] |= {"protected": scaler.claim.protected, "spareWanted": scaler.claim.need}
-    wind_down = decided.wind_down if decided else stored_wind_down(old)
     if wind_down:
         fields["windDown"] = wind_down.model_dump(exclude_none=True)
     if "hold" in old:

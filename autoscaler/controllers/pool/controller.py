@@ -126,7 +126,7 @@ class PoolController(Controller):
         if not pool.is_current:
             pool.stand_down()
             return
-        pool.look(self._clock.now(), lambda: self._layout(key))
+        pool.reconcile(self._clock.now(), lambda: self._layout(key))
         for name, is_tick in pool.due().items():
             if member := self._cluster.states.get(ObjectKey(key.namespace, name)):
                 self._autoscalers.request_step(member, tick=is_tick)

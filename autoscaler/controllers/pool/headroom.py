@@ -45,7 +45,7 @@ class HeadroomKeeper:
         members = pool.members.values()
         use = PoolServers(
             nodes={node for source in sources.values() for node in source.nodes},
-            servers=sum(member.holding for member in members),
+            servers=sum(member.size for member in members),
             are_missing=any(member.missing for member in members),
         )
         try:

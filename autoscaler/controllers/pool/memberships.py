@@ -15,7 +15,7 @@ from autoscaler.state.records import AutoscalerRecord, TargetRecord
 from crds.fleetautoscaler import TargetId
 from crds.fleetpool import PoolMembership
 from policies.model.changes import Change
-from policies.pools.members import Candidate, Claim, Member, seat_autoscalers
+from policies.pools.members import Candidate, Claim, Member, assign_members
 from policies.pools.moves import MoveState, fleet_in_move, stage_of, unsteered_size
 from policies.pools.pool import Membership, Pool
 from policies.servers import Server
@@ -74,12 +74,12 @@ class Memberships(Controller):
         pools = {key.name: pool for key, pool in self.pools.items() if key.namespace == namespace}
         states = [state for state in self._states if state.key.namespace == namespace]
         candidates = filter(None, map(self._as_candidate, states))
-        assignments = seat_autoscalers([pool.model for pool in pools.values()], candidates)
+        assignments = assign_members([pool.model for pool in pools.values()], candidates)
         wanted: dict[str, Membership] = {}
         for pool_name, (names, lost) in assignments.items():
             pool = pools[pool_name]
             self.lost[ObjectKey(namespace, pool_name)] = lost
-            pool.members = {name: pool.members.get(name) or Member(is_known=False) for name in names}
+            pool.sync_members({name: pool.members.get(name) or Member(is_known=False) for name in names})
             wanted |= {name: Membership(pool, name) for name in names}
         for state in states:
             membership = wanted.get(state.key.name)
@@ -119,17 +119,17 @@ class Memberships(Controller):
             scaler = state.scaler_if_started
             if not self._ownership.covers(state.key):
                 member.claim = _stored_claim(record, membership)
-            elif scaler and scaler.last_decision:
+            elif scaler and scaler.status.decision:
                 # Its growth may still be on its way to the API server.
-                replicas = max(replicas, scaler.last_decision.desired)
-                asked_for = min(asked_for, scaler.last_decision.desired)
-                member.claim = scaler.claim
-                member.is_known &= not scaler.is_newly_seated
+                replicas = max(replicas, scaler.status.decision.desired)
+                asked_for = min(asked_for, scaler.status.decision.desired)
+                member.claim = scaler.status.claim
+                member.is_known &= not scaler.status.is_new_member
             else:
                 member.is_known = False
 
         member.in_use = len(servers.pinned)
-        member.holding = max(replicas, servers.size)
+        member.size = max(replicas, servers.size)
         if idle_too:
             member.count_idle(servers, asked_for)
         member.ignores_size = False

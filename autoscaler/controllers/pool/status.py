@@ -39,7 +39,7 @@ def status_of(
     status = FleetPoolStatus.model_construct(
         observed_generation=record.generation,
         autoscalers=len(members),
-        servers=sum(member.holding for member in members),
+        servers=sum(member.size for member in members),
         in_use=sum(member.in_use for member in members),
         headroom=pool.headroom.servers,
         headroom_ready=placed if spec.headroom.servers and spec.headroom.method == "Placeholders" else None,
@@ -66,9 +66,11 @@ def _short(pool: Pool, short: list[ShortMember]) -> Condition:
     reason = "NoRoom" if any(member.reason == "NoRoom" for member in short) else "MaxServers"
     shortfalls = [f"{member.name} lacks {member.lacks}" for member in short]
     sentences = [f"{listed(shortfalls)}."]
-    if takers := pool.giving_way.takers:
-        sentences.append(f"Spare servers of {listed(sorted(pool.giving_way.ceilings))} make room for {listed(takers)}.")
-    failed = [member.name for member in short if pool.giving_way.was_in_vain(member.name)]
+    if preemptors := pool.preemption.preemptors:
+        sentences.append(
+            f"Spare servers of {listed(sorted(pool.preemption.ceilings))} make room for {listed(preemptors)}."
+        )
+    failed = [member.name for member in short if pool.preemption.has_failed(member.name)]
     if failed:
         sentences.append(f"Making room did not help {listed(failed)}; the condition Starved may say why.")
     return condition("Short", True, reason, " ".join(sentences))

@@ -115,7 +115,7 @@ def test_a_pools_failure_shrinks_nobody(fault, monkeypatch):
             elif fault == "an invalid spec":
                 spec["repack"] = "perhaps"
             elif fault == "an error of ours":
-                monkeypatch.setattr("policies.pools.pool.Pool.look", None)
+                monkeypatch.setattr("policies.pools.pool.Pool.reconcile", None)
                 await asyncio.sleep(2)
             cluster.api.edit("fleetpools", "eu", {"spec": spec})
             if fault == "the pools' watch":

@@ -76,19 +76,19 @@ def test_a_pool_whose_wishes_keep_changing_stays_within_its_budget_and_ends_at_f
     chance = Random(number)
     most = 4 * number
     shared = Pool(FleetPool.model_validate(pool(maxServers=most)))
-    shared.members = {str(index): Member(claim=Claim(0, 0)) for index in range(number)}
+    shared.sync_members({str(index): Member(claim=Claim(0, 0)) for index in range(number)})
 
     def step(name, need):
         member = shared.members[name]
-        member.holding = shared.grant(name, 0, need, member.holding).size
+        member.size = shared.grant(name, 0, need, member.size).size
         member.claim = Claim(0, need)
         shared.member_changed(name)
-        assert sum(other.holding for other in shared.members.values()) <= most
+        assert sum(other.size for other in shared.members.values()) <= most
 
     for _ in range(5 * number):
         step(str(chance.randrange(number)), chance.randrange(1, 20))
     fair = shared.fair_sizes()
     for name, member in 2 * list(shared.members.items()):
         step(name, member.need)
-    assert {name: member.holding for name, member in shared.members.items()} == fair
+    assert {name: member.size for name, member in shared.members.items()} == fair
     assert sum(fair.values()) == most

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from policies.scaler.machine import Scaler
+from policies.scaler.scaler import Scaler
 from tests.support.manifests import adaptive, autoscaler, buffer, every, fleet, game_set
 from tests.support.virtual_cluster import virtual_cluster
 from tests.support.virtual_time import in_virtual_time, settle
@@ -51,11 +51,11 @@ async def test_an_error_over_one_autoscaler_is_its_condition_and_no_more(broken,
     async with virtual_cluster(fleet(1), autoscaler(adaptive(), sync=every(10)), *fleets(1, "other", 1)) as cluster:
         working = getattr(Scaler, broken)
 
-        def failing(self, *arguments):
-            is_ours = self.autoscaler.metadata.name == "scaler"
-            if is_ours and (broken == "step" or type(arguments[0]).__name__ == "DemandSeen"):
+        def failing(self, *arguments, **options):
+            is_ours = self._setup.autoscaler.metadata.name == "scaler"
+            if is_ours and (broken == "step" or type(arguments[0]).__name__ == "ServerUpdated"):
                 raise KeyError("players")
-            return working(self, *arguments)
+            return working(self, *arguments, **options)
 
         with monkeypatch.context() as patched:
             patched.setattr(Scaler, broken, failing)

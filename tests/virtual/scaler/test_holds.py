@@ -7,7 +7,7 @@ import pytest
 from autoscaler import load_objects
 from autoscaler.state.records import autoscaler_record
 from policies.scaler.events import SpecChanged
-from policies.scaler.machine import Scaler
+from policies.scaler.scaler import Scaler
 from tests.support.holds import annotation, held, hold
 from tests.support.manifests import (
     AGONES_KIND,
@@ -104,9 +104,9 @@ def test_a_standby_that_missed_a_release_follows_the_status():
         return autoscaler_record(autoscaler(buffer(2)) | {"status": status}).model
 
     scaler = Scaler(model(hold=hold(9)), START)
-    assert scaler.hold_at(START).min == 9
+    assert scaler.status.hold.min == 9
     scaler.observe(SpecChanged(START, model()))
-    assert scaler.hold_at(START) is None
+    assert scaler.status.hold is None
 
 
 @in_virtual_time
@@ -210,7 +210,7 @@ def test_the_totals_call_for_growth_below_the_floor():
     scaler, snapshot = Scaler(model, START), inventory.snapshot(inventory.target(model.target))
     scaler.step(snapshot, START)
     asked = ((5, START), (6, START), (5, START + 60))
-    assert [scaler.may_need_scale_up(size, snapshot, now) for size, now in asked] == [True, False, False]
+    assert [scaler.may_need_more(snapshot, now, than=size) for size, now in asked] == [True, False, False]
 
 
 @in_virtual_time
