@@ -62,9 +62,6 @@ class Supply:
         began = self.starting.pop(name, None)
         return began if server.serving else None
 
-    def broken_since(self, moment: float) -> list[int]:
-        return self.broken.since(moment)
-
     def note_start(self, seconds: float) -> None:
         self._startups.append(seconds)
 

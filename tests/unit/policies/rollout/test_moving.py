@@ -20,7 +20,8 @@ def states_with(step, purposes=tuple(Purpose)):
 
 
 def test_a_held_set_is_let_go_only_if_it_stays_and_agones_counts_its_matches():
-    let_go = [state for state in states_with(Step.UNMARK) + states_with(Step.KEEP) if state.mark is Mark.HELD]
+    not_held_on = states_with(Step.UNMARK) + states_with(Step.KEEP)
+    let_go = [state for state in not_held_on if state.mark is Mark.HELD]
     assert let_go
     assert [state for state in let_go if state.is_doomed or state.is_overflowing or not state.is_counted] == []
 
