@@ -24,7 +24,6 @@ from autoscaler.cli.output.progress import progress_bar
 from autoscaler.cli.output.terminal import print_json
 from autoscaler.cli.scenario_options import ScenarioOptions
 from autoscaler.cli.trace_options import USUAL_SECONDS, TraceOptions
-from crds.base import API_VERSION, INT32_MAX
 
 if TYPE_CHECKING:
     from autoscaler.simulation.simulate import Scenario, Source
@@ -119,10 +118,7 @@ def tune(
         elif files:
             inputs = _traced(load(files, namespace, None, None), name, trace_options, scenario)
         else:
-            unlimited = {"type": "Adaptive", "adaptive": {"maxReplicas": INT32_MAX}}
-            spec = {"fleetName": name or "game", "policy": unlimited}
-            plain = {"apiVersion": API_VERSION, "kind": "FleetAutoscaler", "metadata": {"name": name or "game"}}
-            inventory = load_objects([plain | {"spec": spec}], namespace=namespace)
+            inventory = load_objects([tuner.plain_autoscaler(name or "game")], namespace=namespace)
             inputs = _traced(inventory, name, trace_options, scenario)
         with progress_bar("Trying settings") as progress:
             wanted = target_success.removesuffix("%") + "%"

@@ -15,8 +15,8 @@ def safe_reasons(decision: Decision | None, problem: str) -> list[str]:
     reasons: list[str] = []
     if decision:
         reasons += decision.reasons
-        for fault in sorted(decision.faults, key=len, reverse=True):
-            reasons = [reason.replace(fault, fault.partition(": ")[0]) for reason in reasons]
+        for fault in sorted(decision.failures, key=lambda fault: -len(str(fault))):
+            reasons = [reason.replace(str(fault), fault.summary) for reason in reasons]
     if problem:
         reasons.append(f"It can't act, because of {problem}; see its conditions.")
     return [reason[:_MAX_CHARACTERS] for reason in reasons]
