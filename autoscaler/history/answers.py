@@ -199,10 +199,6 @@ class DemandPage(_Struct):
     notes: list[str] = []
     problem: str | UnsetType = UNSET
 
-    @property
-    def happenings(self) -> list[ServerEvent]:
-        return self.events
-
 
 # The answers about one autoscaler.
 RecordAnswer = Detail | History | Timeline | DemandPage

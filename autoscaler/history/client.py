@@ -92,8 +92,6 @@ class Controllers:
     async def history(self, key: ObjectKey, when: When) -> History:
         return await self._ask(key, "/story", when.query(), History)
 
-    story = history
-
     async def timeline(self, key: ObjectKey, when: When, points: int) -> Timeline:
         return await self._ask(key, "/timeline", when.query() | {"points": points}, Timeline)
 
@@ -196,6 +194,3 @@ async def at_url(url: str) -> AsyncIterator[Controllers]:
             return [Shard(url, get)]
 
         yield Controllers(find)
-
-
-Source = Shard

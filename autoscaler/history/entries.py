@@ -96,7 +96,6 @@ RELEASE_MARK = "Release"
 HOLD_MARK = "Hold"
 SPEC_MARK = "Spec"
 TARGET_MARK = "Target"
-RETARGETED = "The autoscaler was given another target."
 
 
 class ChangeMark(NamedTuple):
@@ -130,7 +129,3 @@ class JournalBatch(msgspec.Struct):
     ends_block: bool = False
     # It builds on the batch before it. Otherwise it begins every span, and has a sample of every autoscaler.
     follows: bool = False
-
-
-Batch = JournalBatch
-Mark = ChangeMark

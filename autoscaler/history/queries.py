@@ -183,6 +183,3 @@ def _observed(span: Span, inside: list[Stretch], opening: int) -> Observed:
         demand_seconds=means["demand"] * whole.seconds,
         servers_per_node=ceil(max(density, default=0)),
     )
-
-
-story = history

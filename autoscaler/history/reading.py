@@ -95,8 +95,6 @@ class RecordRange:
             return self._recent.events
         return unpack_rows(self._column("happenings", block.id), ServerEvent)
 
-    happenings = events
-
     def decisions(self, block: StoredBlock) -> list[Decided]:
         return self._recent.decisions if block.id is None else unpack_rows(self._column("decisions", block.id), Decided)
 
@@ -129,6 +127,3 @@ class RecordRange:
     def _recent(self) -> Piece:
         batches = (unpack_batch(packed) for (packed,) in self._db.execute("SELECT pieces FROM recent ORDER BY id"))
         return join_pieces(batch[self._name] for batch in batches if self._name in batch)
-
-
-Record = RecordRange

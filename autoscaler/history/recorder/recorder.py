@@ -2,10 +2,8 @@
 
 import asyncio
 import logging
-import types
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from autoscaler.history.entries import Decided
 from autoscaler.history.journal import Journal
@@ -287,11 +285,3 @@ class Recorder(Controller):
         now = self._now()
         for recorder in self.target_recorders.values():
             recorder.begin_anew(now)
-
-    @types.coroutine
-    def close(self) -> Any:  # type: ignore[override]
-        yield from self.flush_and_close().__await__()
-
-    @property
-    def watches(self) -> dict[ObjectKey, TargetRecorder]:
-        return self.target_recorders
