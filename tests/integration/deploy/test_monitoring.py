@@ -129,7 +129,7 @@ async def test_every_series_panel_and_alert_works(plane, space, tmp_path):
         await space.create(pool(maxServers=1000, headroom={"method": "CapacityBuffer"}))
         await alerted("PoolProblem")
         for name in (*SERIES, *(f"{each}_count" for each in HISTOGRAMS)):
-            assert await prometheus.values(name), name
+            await eventually(partial(has_data, name), (name, True))  # After one slow scrape, every series is missing.
         for target in (target for panel in DASHBOARD["panels"] for target in panel["targets"]):
             query = target["expr"].replace("$namespace", ".*").replace("$__rate_interval", "1m")
             await eventually(partial(has_data, query), (query, True))  # A rate needs two scrapes.
@@ -202,9 +202,12 @@ async def test_a_shard_that_dies_beside_a_live_one_fires_within_a_minute(plane, 
         standby_b.stop(signal.SIGKILL)
         only_a.stop(signal.SIGKILL)
         await eventually(lambda: prometheus.shards("Down", "firing"), {(None, "a-fleetscale")}, seconds=60)
-        assert await prometheus.shards("Down") == {(None, "a-fleetscale")}
-        (alert,) = (await prometheus.get("alerts"))["alerts"]
-        assert "of a-fleetscale answers. Its sets are not replacing servers" in alert["annotations"]["summary"]
+
+        async def summaries_name_it():
+            words = "of a-fleetscale answers. Its sets are not replacing servers"
+            return [words in alert["annotations"]["summary"] for alert in (await prometheus.get("alerts"))["alerts"]]
+
+        await eventually(summaries_name_it, [True])  # One slow scrape makes an alert about the other shard pending.
 
 
 async def test_shards_of_one_name_are_told_apart_and_a_lingering_sample_is_not_believed(responder):
@@ -223,7 +226,7 @@ async def test_shards_of_one_name_are_told_apart_and_a_lingering_sample_is_not_b
     async with scraping(responder.address) as prometheus:
         await eventually(lambda: prometheus.shards("Down"), {("gone", "fleetscale")})
         await eventually(lambda: prometheus.shards("NoLeader"), {("leaderless", "fleetscale")})
-        assert await prometheus.values('fleetscale_leader{namespace="gone"}') == [1]
+        await eventually(lambda: prometheus.values('fleetscale_leader{namespace="gone"}'), [1])
         ages["gone"] = 0
         await eventually(lambda: prometheus.shards("Down"), set())
 
