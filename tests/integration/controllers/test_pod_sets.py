@@ -28,6 +28,12 @@ def reader(game):
     return read
 
 
+async def is_serving(game, size):
+    """Waits until the controller has seen the first revision work. Only then has a release one to go back to."""
+    await eventually(reader(game), {"game:1": size})
+    await eventually(lambda: game.space.status(game.target, "readyReplicas"), size)
+
+
 def release(game, image, **spec):
     return game.space.patch(game.target, {"spec": {"template": pod_template(image, **spec)}})
 
@@ -36,7 +42,7 @@ async def test_in_place_keeps_each_pod_and_its_node_follows_the_batches_and_leav
     strategy = IN_PLACE | {"batches": [{"replicas": 2, "pause": {}}]}
     async with running_game("our set of pods", space, 5, strategy=strategy) as game:
         images = reader(game)
-        await eventually(images, {"game:1": 5})
+        await is_serving(game, 5)
         before = {(p["metadata"]["uid"], p["spec"]["nodeName"]) for p in (await game.servers()).values()}
         await game.claim(playing := min(await game.names()))
         await release(game, "game:2")
@@ -53,7 +59,7 @@ async def test_in_place_keeps_each_pod_and_its_node_follows_the_batches_and_leav
 async def test_in_place_waits_for_the_gates_and_then_for_the_new_container(space):
     async with running_game("our set of pods", space, 3, strategy=IN_PLACE, drain={"gates": ["saved"]}) as game:
         images, (kubelet,) = reader(game), game.stand_ins
-        await eventually(images, {"game:1": 3})
+        await is_serving(game, 3)
         kubelet.paused = True
         await release(game, "game:2")
         await eventually(images, {"game:1": 2, "game:1!": 1})
@@ -73,7 +79,7 @@ async def test_an_image_that_cannot_be_pulled_in_place_is_not_taken_for_a_crash(
 
     async with running_game("our set of pods", space, 2, strategy=IN_PLACE) as game:
         await space.create(scaling(game.target, buffer(2)))
-        await eventually(reader(game), {"game:1": 2})
+        await is_serving(game, 2)
         await release(game, "no-such-image")
         await eventually(blamed, ["ErrImagePull (not found). Check the image's name, and the right to pull it."])
 
@@ -81,7 +87,7 @@ async def test_an_image_that_cannot_be_pulled_in_place_is_not_taken_for_a_crash(
 async def test_a_bad_image_costs_one_pod_and_any_other_change_replaces_pods(space):
     async with running_game("our set of pods", space, 3, strategy=IN_PLACE) as game:
         images = reader(game)
-        await eventually(images, {"game:1": 3})
+        await is_serving(game, 3)
         await release(game, "never-ready")
         await eventually(images, {"game:1": 2, "never-ready!": 1})
         await steadily(images, {"game:1": 2, "never-ready!": 1}, seconds=0.5)
@@ -103,7 +109,7 @@ async def test_an_abort_replaces_idle_pods_and_closes_one_in_a_match_until_that_
     strategy = strategy | {"batches": [{"replicas": 2, "pause": {}}]}
     async with running_game("our set of pods", space, 3, strategy=strategy) as game:
         images = reader(game)
-        await eventually(images, {"game:1": 3})
+        await is_serving(game, 3)
         await release(game, "game:2")
         await eventually(lambda: space.reason(game.target, "Released"), "Paused")
         await eventually(images, {"game:1": 1, "game:2": 2})
@@ -119,7 +125,7 @@ async def test_an_abort_replaces_idle_pods_and_closes_one_in_a_match_until_that_
 async def test_an_abort_replaces_a_pod_that_is_stuck_in_an_update_in_place(space):
     async with running_game("our set of pods", space, 3, strategy=IN_PLACE) as game:
         images = reader(game)
-        await eventually(images, {"game:1": 3})
+        await is_serving(game, 3)
         await release(game, "never-ready")
         await eventually(images, {"game:1": 2, "never-ready!": 1})
         await eventually(lambda: space.reason(game.target, "Released"), "Verifying")
