@@ -49,7 +49,6 @@ class VirtualScaler:
         self.observes = bool(self._learned_keys) or self._follows_changes
         # Whether its pool wants nodes emptied, for which cordons go by how full the nodes are.
         self.repacks = False
-        self.observe(now)
 
     def wanted(self, now: float) -> int:
         """Returns the size that the policy asks for, as if no window or rate limit held it back."""
