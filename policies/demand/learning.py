@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable, Mapping
 
 import msgspec
 
-from crds.fields.adaptive import Learned
 from crds.fields.policy import Policy
 from crds.fleetautoscaler import FleetAutoscaler
 from policies.census import Members
@@ -39,7 +38,7 @@ class Learner:
         # Both are by the name in the policy, which is empty for whole servers.
         self.demands: dict[str, Demand] = {}
         self.keys: dict[str, Key | None] = {}
-        self.starts = Starts()
+        self._starts = Starts()
         # The demands as of the last event, once a tick has counted the silence since as a time without requests.
         self._before_silence: dict[str, Demand] | None = None
 
@@ -64,7 +63,7 @@ class Learner:
     def server_updated(self, old: Server, new: Server | None, members: Members, now: float) -> None:
         """Learns from a change to one server. `members` are the target's servers after it."""
         keys = self.keys.values()
-        start = self.starts.follow(old, new, now)
+        start = self._starts.follow(old, new, now)
         seen = DemandSeen(
             at=now,
             requests=requests_between(old, new, keys),
@@ -104,9 +103,6 @@ class Learner:
         self.demands.update(self._before_silence or {})
         self._before_silence = None
         self.skip_time()
-
-    def learned(self) -> list[Learned]:
-        return [demand.learned(name) for name, demand in self.demands.items()]
 
 
 def learned_keys(policy: Policy, template: Mapping[Key, Usage]) -> dict[str, Key | None]:

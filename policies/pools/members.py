@@ -41,14 +41,6 @@ class Member:
     ignores_size: bool = False
 
     @property
-    def holding(self) -> int:
-        return self.size
-
-    @holding.setter
-    def holding(self, size: int) -> None:
-        self.size = size
-
-    @property
     def kept(self) -> int:
         """The servers that the pool leaves alone."""
         return self.in_use + self.claim.protected if self.claim else max(self.in_use, self.size)
@@ -119,7 +111,3 @@ def assign_members(pools: Collection[FleetPool], candidates: Iterable[Candidate]
             elif pool_of[target] != pool_name:
                 assignments[pool_name].lost[name] = pool_of[target]
     return assignments
-
-
-Seated = Assignment
-seat_autoscalers = assign_members

@@ -1,6 +1,6 @@
 """The state of one FleetPool, and the size that it grants to each of its autoscalers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from crds.fleetpool import FleetPool, ShortMember
@@ -26,7 +26,8 @@ class Pool:
 
     def __init__(self, model: FleetPool) -> None:
         self.model = model
-        self._members: dict[str, Member] = {}
+        # Change them only with `sync_members`.
+        self.members: Mapping[str, Member] = {}
         self.sizer = HeadroomSizer(model)
         self.preemption = Preemption()
         self.repacker = Repacker()
@@ -37,24 +38,9 @@ class Pool:
         # The members that had extra servers for a repack before the last `reconcile`.
         self._were_repacking: set[str] = set()
 
-    @property
-    def members(self) -> dict[str, Member]:
-        return self._members
-
-    @members.setter
-    def members(self, members: dict[str, Member]) -> None:
-        self.sync_members(members)
-
-    @property
-    def giving_way(self) -> Preemption:
-        return self.preemption
-
-    def look(self, now: float, layout: Callable[[], Layout]) -> None:
-        self.reconcile(now, layout)
-
-    def sync_members(self, members: dict[str, Member]) -> None:
+    def sync_members(self, members: Mapping[str, Member]) -> None:
         """Makes these the pool's members, in place of any that it had."""
-        self._members = members
+        self.members = members
         self._budget = SharedBudget()
         for name in members:
             self.member_changed(name)

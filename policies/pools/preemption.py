@@ -47,13 +47,6 @@ class Preemption:
         # Those for whom it helped the last time.
         self._helped: set[str] = set()
 
-    @property
-    def takers(self) -> list[str]:
-        return self.preemptors
-
-    def was_in_vain(self, name: str) -> bool:
-        return self.has_failed(name)
-
     def waiting(self, now: float) -> list[str]:
         """Returns the members whose servers don't come."""
         return [name for name, wait in self._waits.items() if now >= wait.since + TIMEOUT_SECONDS]
