@@ -157,7 +157,7 @@ async def test_a_drain_shows_what_holds_the_node_and_ends_when_nothing_does(plan
     await create(space, lobby, match, server("idle", node=host), server("elsewhere"), set_pod("walk-in", host, None, 2))
 
     def rounds():
-        return sum(method == "GET" and path.endswith("/gameservers") for method, path in proxy.requests)
+        return sum(method == "GET" and path.endswith("/pods/walk-in") for method, path in proxy.requests)
 
     async def has_shown_it():
         """A whole round has begun and ended since."""

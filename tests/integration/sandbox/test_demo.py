@@ -8,6 +8,8 @@ import subprocess
 import sys
 from urllib.request import ProxyHandler, build_opener
 
+import pytest
+
 
 def start(tmp_path, seconds, output=subprocess.PIPE):
     command = [sys.executable, "-m", "autoscaler", "demo", "--seconds", str(seconds)]
@@ -19,6 +21,7 @@ def leftovers(tmp_path):
     return [line for line in processes if str(tmp_path) in line] + list(tmp_path.iterdir())
 
 
+@pytest.mark.alone
 def test_the_fleet_follows_the_wave_then_runs_out_and_nothing_is_left(tmp_path):
     with start(tmp_path, 3) as demo:
         output = demo.stdout.read()
@@ -31,6 +34,7 @@ def test_the_fleet_follows_the_wave_then_runs_out_and_nothing_is_left(tmp_path):
     assert leftovers(tmp_path) == []
 
 
+@pytest.mark.alone
 def test_on_a_terminal_the_dashboard_shows_the_shortage_until_ctrl_c(tmp_path):
     ours, theirs = pty.openpty()
     with start(tmp_path, 1, theirs) as demo, open(ours) as screen:
