@@ -25,13 +25,12 @@ OnCallout = Callable[[str, float, bool], object]
 def scale_request(target: Target, question: Question, stored_status: Any) -> ScaleRequest:
     """Builds what a webhook is sent. Only the running total of allocations comes from the stored status."""
     allocations = stored_status.get("allocations") if isinstance(stored_status, dict) else None
+    status = {**question.status, "allocations": allocations if type(allocations) is int else 0}
     return ScaleRequest(
         uid="",
         name=target.id.name,
         namespace=target.id.namespace,
-        status=msgspec.convert(
-            {**question.status, "allocations": allocations if type(allocations) is int else 0}, FleetStatus
-        ),
+        status=msgspec.convert(status, FleetStatus),
         labels={key: str(value) for key, value in target.labels.items()},
         annotations={key: str(value) for key, value in target.annotations.items()},
     )
@@ -65,6 +64,13 @@ async def one_round(
 
     replies: dict[FieldPath, Reply] = {}
     while nodes := unanswered(replies):
-        together = [node for node in nodes if node.path[:1] != ("chain",) or node.path[:2] == nodes[0].path[:2]]
-        replies |= zip((node.path for node in together), await asyncio.gather(*map(timed, together)), strict=True)
+        together = _asked_together(nodes)
+        answers = await asyncio.gather(*map(timed, together))
+        replies |= zip((node.path for node in together), answers, strict=True)
     return replies
+
+
+def _asked_together(nodes: Sequence[Node]) -> list[Node]:
+    """Returns the callouts to make at once: all of them, or in a Chain those of the first entry that has any."""
+    first_entry = nodes[0].path[:2]
+    return [node for node in nodes if node.path[:1] != ("chain",) or node.path[:2] == first_entry]

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 
 from autoscaler.simulation.bill import Bill
-from autoscaler.simulation.families import AGONES, agones_families, agones_stage
+from autoscaler.simulation.families import AGONES, agones_families, agones_setup
 from autoscaler.simulation.results import BestBuffer, Run
-from autoscaler.simulation.search import Found, Stage, searching
+from autoscaler.simulation.search import Found, RunSetup, searching
 from crds.fleetautoscaler import FleetAutoscaler
 
 USUAL_TARGET = "99.9%"
@@ -13,25 +13,23 @@ USUAL_TARGET = "99.9%"
 RUNS = 8
 
 
-def _cheapness(run: Run, stage: Stage) -> tuple[float, float]:
+def _cheapness(run: Run, setup: RunSetup) -> tuple[float, float]:
     """Returns a sort key. Instant nodes cost only what their servers do, so then server-hours count."""
-    config = stage.config
-    return (
-        run.cost or 0,
-        run.node_hours if config.node_startup_seconds or config.node_idle_seconds else run.server_hours,
-    )
+    has_slow_nodes = setup.config.node_startup_seconds or setup.config.node_idle_seconds
+    return run.cost or 0, run.node_hours if has_slow_nodes else run.server_hours
 
 
-def cheapest_first(found: Iterable[Found | None], stage: Stage, bill: Bill) -> list[Found]:
-    """Fills in the cost of each that was found, too."""
+def cheapest_first(found: Iterable[Found | None], setup: RunSetup, bill: Bill) -> list[Found]:
+    """Sorts the settings that were found, and fills in their cost."""
     candidates = list(filter(None, found))
-    for each in candidates:
-        bill.fill_in(each.run)
-    return sorted(candidates, key=lambda each: _cheapness(each.run, stage))
+    for candidate in candidates:
+        bill.fill_in(candidate.run)
+    return sorted(candidates, key=lambda candidate: _cheapness(candidate.run, setup))
 
 
-def cheapest(found: Iterable[Found | None], stage: Stage, bill: Bill, target_success: str) -> BestBuffer | None:
-    if not (candidates := cheapest_first(found, stage, bill)):
+def cheapest(found: Iterable[Found | None], setup: RunSetup, bill: Bill, target_success: str) -> BestBuffer | None:
+    candidates = cheapest_first(found, setup, bill)
+    if not candidates:
         return None
     best = candidates[0]
     best.run.series = None
@@ -39,10 +37,10 @@ def cheapest(found: Iterable[Found | None], stage: Stage, bill: Bill, target_suc
 
 
 def find_best_buffer(
-    like: FleetAutoscaler, stage: Stage, bill: Bill, match_seconds: float, workers: int, on_run: Callable[[], object]
+    like: FleetAutoscaler, setup: RunSetup, bill: Bill, match_seconds: float, workers: int, on_run: Callable[[], object]
 ) -> BestBuffer | None:
     """Returns None if no buffer serves the usual target. Raises PolicyError."""
-    stage = agones_stage(stage)
-    with searching({AGONES: stage}, workers, on_run) as search:
-        found = search.leanest_of_each(agones_families(like, stage, match_seconds), USUAL_TARGET)
-    return cheapest(found, stage, bill, USUAL_TARGET)
+    setup = agones_setup(setup)
+    with searching({AGONES: setup}, workers, on_run) as search:
+        found = search.leanest_of_each(agones_families(like, setup, match_seconds), USUAL_TARGET)
+    return cheapest(found, setup, bill, USUAL_TARGET)

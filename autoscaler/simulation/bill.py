@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from autoscaler.simulation.results import BestBuffer, Run, Saving
-from autoscaler.simulation.workload import Workload
+from autoscaler.simulation.workload import SimulatedWorkload
 
 MONTH_HOURS = 730
 
@@ -16,8 +16,8 @@ class Bill(NamedTuple):
     node_hour_price: float | None
 
     @classmethod
-    def of(cls, workloads: Sequence[Workload], server_price: float | None, node_price: float | None) -> "Bill":
-        return cls(sum(each.end - each.start for each in workloads) / 3600, server_price, node_price)
+    def of(cls, workloads: Sequence[SimulatedWorkload], server_price: float | None, node_price: float | None) -> "Bill":
+        return cls(sum(workload.end - workload.start for workload in workloads) / 3600, server_price, node_price)
 
     def cost(self, run: Run) -> float | None:
         if self.server_hour_price is None and self.node_hour_price is None:
@@ -30,15 +30,22 @@ class Bill(NamedTuple):
     def saving(self, run: Run, other: Run | None) -> Saving | None:
         if other is None or other is run or other.error or run.error:
             return None
-        ours, theirs, nodes = self.cost(run), self.cost(other), self._monthly(other.node_hours - run.node_hours)
+        node_hours = self._monthly(other.node_hours - run.node_hours)
+        ours = self.cost(run)
+        theirs = self.cost(other)
         if ours is None or theirs is None:
-            return Saving(round(1 - run.node_hours / other.node_hours, 4) if other.node_hours else 0.0, nodes, None)
-        return Saving(round(1 - ours / theirs, 4) if theirs else 0.0, nodes, self._monthly(theirs - ours))
+            return Saving(_share_saved(run.node_hours, other.node_hours), node_hours, None)
+        return Saving(_share_saved(ours, theirs), node_hours, self._monthly(theirs - ours))
 
     def fill_in(self, run: Run, baseline: Run | None = None, best: BestBuffer | None = None) -> None:
-        if run.error is None and (cost := self.cost(run)) is not None:
-            run.cost, run.cost_per_month = round(cost, 2), self._monthly(cost)
-        run.saving, run.saving_against_best_buffer = (
-            self.saving(run, baseline),
-            self.saving(run, best.run if best else None),
-        )
+        """Gives a run its cost, and what it saves against the baseline and the best buffer."""
+        cost = self.cost(run)
+        if run.error is None and cost is not None:
+            run.cost = round(cost, 2)
+            run.cost_per_month = self._monthly(cost)
+        run.saving = self.saving(run, baseline)
+        run.saving_against_best_buffer = self.saving(run, best.run if best else None)
+
+
+def _share_saved(ours: float, theirs: float) -> float:
+    return round(1 - ours / theirs, 4) if theirs else 0.0

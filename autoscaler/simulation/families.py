@@ -1,29 +1,31 @@
 """Lists the kinds of policy that a search tries: in place of one of the user's, or as Agones's own autoscaler."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from math import ceil, log
 
-from autoscaler.simulation.search import Family, Json, Stage
+from autoscaler.simulation.search import Family, Json, RunSetup
 from crds.base import INT32_MAX, without_nulls
 from crds.fields.adaptive import allowed_misses
 from crds.fields.buffers import CapacityPolicy
 from crds.fields.policy import Node
-from crds.fleetautoscaler import AGONES_API_VERSION, FleetAutoscaler
+from crds.fleetautoscaler import AGONES_API_VERSION, DEFAULT_SYNC_SECONDS, FleetAutoscaler
 from policies.rules.arithmetic import divide_up
 from policies.rules.evaluation import keys_named, schedules_in
 from policies.servers import ABSENT, Key
-from policies.snapshot import Target
+from policies.targets import Target
 
 AGONES = "Agones"
-_ADAPTIVE_TARGETS = [
-    "90%",
-    "95%",
-    "98%",
-    *(f"99.{'9' * nines}{last}".rstrip(".") + "%" for nines in range(4) for last in ("", "5", "8")),
+_ADAPTIVE_TARGETS = (
+    *("90%", "95%", "98%"),
+    *("99%", "99.5%", "99.8%"),
+    *("99.9%", "99.95%", "99.98%"),
+    *("99.99%", "99.995%", "99.998%"),
+    *("99.999%", "99.9995%", "99.9998%"),
     "99.9999%",
-]
+)
 # A percentage of nothing is nothing, so a percent buffer needs a minimum.
 _MIN_FOR_PERCENT = 5
 
@@ -36,26 +38,31 @@ class Limits:
     most: int
     key: Key | None
     # One server's capacity in that.
-    each: int
+    per_server: int
     # Its own fields, as written.
     written: Json
 
     def buffered(self, size: int | str) -> Json:
-        is_percent, unit = isinstance(size, str), self.each
+        """Returns a Buffer, Counter or List policy with this buffer, within these limits."""
         low, high = ("minCapacity", "maxCapacity") if self.key else ("minReplicas", "maxReplicas")
-        least, most = self.written.get(low, self.least * unit), self.written.get(high, self.most * unit)
-        most = self.most * unit if most == INT32_MAX else most
-        bounds = {
-            each: self.written[each] for each in ("minBuffer", "maxBuffer") if is_percent and each in self.written
-        }
-        if isinstance(size, int):
-            least = least and max(least, size)  # The fleet is never below its buffer, and a lower minimum is refused.
-        elif not (least or bounds.get("minBuffer")):
-            least = min(_MIN_FOR_PERCENT * unit, most)
-        kind, named = (self.key.kind, {"key": self.key.name}) if self.key else ("Buffer", {})
-        return {"type": kind, kind.lower(): named | {"bufferSize": size, low: least, high: most} | bounds}
+        least = self.written.get(low, self.least * self.per_server)
+        most = self.written.get(high, INT32_MAX)
+        if most == INT32_MAX:
+            most = self.most * self.per_server
+        bounds = {}
+        if isinstance(size, str):
+            bounds = {name: self.written[name] for name in ("minBuffer", "maxBuffer") if name in self.written}
+            if not (least or bounds.get("minBuffer")):
+                least = min(_MIN_FOR_PERCENT * self.per_server, most)
+        elif least:
+            least = max(least, size)  # The fleet is never below its buffer, and a lower minimum is refused.
+        block = {"bufferSize": size, low: least, high: most} | bounds
+        if self.key is None:
+            return {"type": "Buffer", "buffer": block}
+        return {"type": self.key.kind, self.key.kind.lower(): {"key": self.key.name} | block}
 
     def adaptive(self, aim: str) -> Json:
+        """Returns an Adaptive policy with this target, within these limits."""
         block = {"targetSuccess": aim, "minReplicas": self.least or None, "maxReplicas": self.most}
         return {"type": "Adaptive", "adaptive": without_nulls(block | {"key": self.key and self.key.name})}
 
@@ -65,26 +72,31 @@ def tuned_node(autoscaler: FleetAutoscaler) -> Node:
     policy = autoscaler.spec.policy
     scheduled = {child.path for node, _ in schedules_in(policy) for child in node.descend()}
     leaves = [node for node in policy.nodes if not node.children()]
-    return next((each for each in leaves if each.path not in scheduled), leaves[0])
+    return next((leaf for leaf in leaves if leaf.path not in scheduled), leaves[0])
 
 
-def peak_of(stage: Stage) -> int:
+def peak_of(setup: RunSetup) -> int:
     """Returns the most servers that one fleet has in use."""
-    return max(1, *(ceil(max(each.servers.values) / each.fleets) for each in stage.workloads))
+    return max(1, *(ceil(max(workload.servers.values) / workload.fleets) for workload in setup.workloads))
 
 
-def limits_of(autoscaler: FleetAutoscaler, stage: Stage) -> Limits:
-    block, template = tuned_node(autoscaler).policy.block, stage.target.template
-    keys = keys_named(autoscaler.spec.policy, template)
-    key = next((each for each in keys if each.name == getattr(block, "key", None)), None)
-    each = max(1, template.get(key, ABSENT).capacity) if key else 1
+def limits_of(autoscaler: FleetAutoscaler, setup: RunSetup) -> Limits:
+    block = tuned_node(autoscaler).policy.block
+    keys = keys_named(autoscaler.spec.policy, setup.target.template)
+    key = next((key for key in keys if key.name == getattr(block, "key", None)), None)
+    per_server = _per_server(key, setup)
     if isinstance(block, CapacityPolicy):
-        most = max(1, block.max_capacity // each)
-        least = min(most, divide_up(block.min_capacity, each))
-    else:
-        least, most = block.min_replicas, block.max_replicas
-    most = 2 * peak_of(stage) + 20 if most == INT32_MAX else min(most, INT32_MAX)
-    return Limits(least, most, key, each, block.model_dump(exclude_none=True))
+        most = max(1, block.max_capacity // per_server)
+        least = min(most, divide_up(block.min_capacity, per_server))
+    else:  # A policy need not have limits of its own.
+        most = getattr(block, "max_replicas", INT32_MAX)
+        least = getattr(block, "min_replicas", 0)
+    most = 2 * peak_of(setup) + 20 if most == INT32_MAX else min(most, INT32_MAX)
+    return Limits(least, most, key, per_server, block.model_dump(exclude_none=True))
+
+
+def _per_server(key: Key | None, setup: RunSetup) -> int:
+    return max(1, setup.target.template.get(key, ABSENT).capacity) if key else 1
 
 
 def manifest_of(autoscaler: FleetAutoscaler, policy: Json | None = None) -> Json:
@@ -102,16 +114,18 @@ def manifest_of(autoscaler: FleetAutoscaler, policy: Json | None = None) -> Json
 
 
 def _buffers(
-    limits: Limits, stage: Stage, name: str, lead: float, manifest: Callable[[Json], Json]
+    limits: Limits, setup: RunSetup, name: str, lead: float, manifest: Callable[[Json], Json]
 ) -> Iterator[Family]:
-    """`lead` is the share of the requests in play that come before a new server is Ready."""
-    in_use, most = (
-        stage.workloads[0].slots * peak_of(stage),
-        min(limits.most * limits.each, 100 * peak_of(stage) + 10_000),
-    )
+    """Yields the fixed and the percent buffers.
+
+    `lead` is the share of the requests in play that come before a new server is Ready.
+    """
+    in_use = setup.workloads[0].slots * peak_of(setup)
+    most = min(limits.most * limits.per_server, 100 * peak_of(setup) + 10_000)
     load = in_use * lead
 
     def likely(wanted: str) -> int:
+        """Guesses the buffer for a target of success: the load, and a margin that grows as its root."""
         return min(most, ceil(load + (-log(allowed_misses(wanted)) * load) ** 0.5 * 0.8 + 1))
 
     def buffered(size: int | str) -> Json:
@@ -119,40 +133,45 @@ def _buffers(
 
     # Sizes rise in steps of about 2%, since finer ones would only fit the noise.
     sizes = sorted({min(most, ceil(1.02**step)) for step in range(1000)})
-    yield Family(sizes, buffered, "a buffer of {}", lambda wanted: sum(each < likely(wanted) for each in sizes), name)
-    percents = [f"{each}%" for each in range(1, 81)]
-    yield Family(percents, buffered, "a buffer of {}", lambda w: ceil(100 * likely(w) / (likely(w) + in_use)), name)
+    yield Family(sizes, buffered, "a buffer of {}", lambda wanted: bisect_left(sizes, likely(wanted)), name)
+
+    def likely_percent(wanted: str) -> int:
+        return ceil(100 * likely(wanted) / (likely(wanted) + in_use))
+
+    yield Family([f"{percent}%" for percent in range(1, 81)], buffered, "a buffer of {}", likely_percent, name)
 
 
-def own_families(autoscaler: FleetAutoscaler, stage: Stage, name: str, match_seconds: float) -> Iterator[Family]:
-    limits = limits_of(autoscaler, stage)
-    lead = (stage.config.startup_seconds + autoscaler.is_agones_kind * autoscaler.sync_seconds / 2) / match_seconds
-    yield from _buffers(limits, stage, name, lead, lambda policy: manifest_of(autoscaler, policy))
+def own_families(autoscaler: FleetAutoscaler, setup: RunSetup, name: str, match_seconds: float) -> Iterator[Family]:
+    """Yields the kinds of policy that can take the place of the autoscaler's own."""
+    limits = limits_of(autoscaler, setup)
+    wait_for_tick = autoscaler.sync_seconds / 2 if autoscaler.is_agones_kind else 0
+    lead = (setup.config.startup_seconds + wait_for_tick) / match_seconds
+    yield from _buffers(limits, setup, name, lead, lambda policy: manifest_of(autoscaler, policy))
     if not autoscaler.is_agones_kind:
         yield Family(
             _ADAPTIVE_TARGETS,
             lambda aim: manifest_of(autoscaler, limits.adaptive(aim)),
             "Adaptive, aiming at {}",
-            lambda wanted: sum(allowed_misses(each) > allowed_misses(wanted) for each in _ADAPTIVE_TARGETS),
+            lambda wanted: sum(allowed_misses(aim) > allowed_misses(wanted) for aim in _ADAPTIVE_TARGETS),
             name,
         )
 
 
-def agones_stage(stage: Stage) -> Stage:
+def agones_setup(setup: RunSetup) -> RunSetup:
     """Returns the same demand on a Fleet that is in no pool."""
-    like = stage.target
+    like = setup.target
     fleet = Target(like.id.fleet(like.id.namespace, like.id.name), like.replicas, like.template, like.packed)
-    return Stage(fleet, stage.workloads, replace(stage.config, pool=None))
+    return RunSetup(fleet, setup.workloads, replace(setup.config, pool=None))
 
 
-def agones_families(autoscaler: FleetAutoscaler, stage: Stage, match_seconds: float) -> list[Family]:
-    """These count in the autoscaler's unit, but have Agones's usual sync, and no limit that could bind."""
-    key = next(iter(keys_named(autoscaler.spec.policy, stage.target.template)), None)
-    each = max(1, stage.target.template.get(key, ABSENT).capacity) if key else 1
-    limits, target = Limits(0, 10 * peak_of(stage) + 100, key, each, {}), stage.target.id
+def agones_families(autoscaler: FleetAutoscaler, setup: RunSetup, match_seconds: float) -> list[Family]:
+    """Returns Agones's buffers, in the autoscaler's unit, with the usual sync and no limit that could bind."""
+    key = next(iter(keys_named(autoscaler.spec.policy, setup.target.template)), None)
+    limits = Limits(0, 10 * peak_of(setup) + 100, key, _per_server(key, setup), {})
     header = {"apiVersion": AGONES_API_VERSION, "kind": "FleetAutoscaler", "metadata": {"name": "best-buffer"}}
 
     def manifest(policy: Json) -> Json:
-        return header | {"spec": {"fleetName": target.name, "policy": policy}}
+        return header | {"spec": {"fleetName": setup.target.id.name, "policy": policy}}
 
-    return list(_buffers(limits, stage, AGONES, (stage.config.startup_seconds + 15) / match_seconds, manifest))
+    lead = (setup.config.startup_seconds + DEFAULT_SYNC_SECONDS / 2) / match_seconds
+    return list(_buffers(limits, setup, AGONES, lead, manifest))

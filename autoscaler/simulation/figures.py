@@ -17,26 +17,35 @@ class Column(NamedTuple):
 
 
 def run_labels(runs: Sequence[Run]) -> list[str]:
-    """Return the shortest names that tell the runs apart."""
+    """Returns the shortest names that tell the runs apart."""
     namespaced = len({run.namespace for run in runs}) > 1
     names = [printable(f"{run.namespace}/{run.name}" if namespaced else run.name) for run in runs]
     counts = Counter(names)
     return [name if counts[name] == 1 else f"{name} #{place}" for place, name in enumerate(names, 1)]
 
 
+def quantity(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
 def hours(value: float) -> str:
-    """Small figures keep their decimals, so that a short trace does not read as nothing."""
-    return f"{value:,.{0 if value >= 100 or not value else 1 if value >= 1 else 2}f}"
+    """Formats hours. Small figures keep their decimals, so that a short trace does not read as nothing."""
+    if value >= 100 or not value:
+        return f"{value:,.0f}"
+    return f"{value:,.1f}" if value >= 1 else f"{value:,.2f}"
 
 
 def success(run: Run, digits: int = 2) -> str:
-    """It rounds down, because a run that missed anything must not read as 100%."""
+    """Formats the share of requests served. It rounds down, so that a run that missed any does not read as 100%."""
+    if not run.requests:
+        return "-"
     scale = 10**digits
-    return f"{(run.requests - run.missed) * 100 * scale // run.requests / scale:.{digits}f}%" if run.requests else "-"
+    percent = (run.requests - run.missed) * 100 * scale // run.requests / scale
+    return f"{percent:.{digits}f}%"
 
 
 def _money(amount: float) -> str:
-    return f"{amount:,.{0 if abs(amount) >= 100 else 2}f}"
+    return f"{amount:,.0f}" if abs(amount) >= 100 else f"{amount:,.2f}"
 
 
 def _saved(saving: Saving | None) -> str:
@@ -45,11 +54,16 @@ def _saved(saving: Saving | None) -> str:
     return f"{saving.share:.1%}" if saving.per_month is None else f"{_money(saving.per_month)} ({saving.share:.1%})"
 
 
+def _has_figures(column: Column) -> bool:
+    return set(column.cells) != {"-"}
+
+
 def bill_columns(runs: Sequence[Run], baseline: str | None, digits: int = 2) -> list[Column]:
-    """Returns those that any run has a figure for."""
+    """Returns the columns of the bill, without those that no run has a figure for."""
     over = [f"{run.node_hours / run.floor_node_hours - 1:.1%}" if run.floor_node_hours else "-" for run in runs]
     monthly = ["-" if run.cost_per_month is None else _money(run.cost_per_month) for run in runs]
-    against_best, name = [_saved(run.saving_against_best_buffer) for run in runs], printable(baseline)
+    against_best = [_saved(run.saving_against_best_buffer) for run in runs]
+    name = printable(baseline)
     optional = [
         Column("Cost a month", "A MONTH", monthly),
         Column(f"Saves against {name}", f"SAVES vs {name}", [_saved(run.saving) for run in runs]),
@@ -60,7 +74,7 @@ def bill_columns(runs: Sequence[Run], baseline: str | None, digits: int = 2) -> 
         Column("Node-hours", "NODE-H", [hours(run.node_hours) for run in runs]),
         Column("Floor", "FLOOR", [hours(run.floor_node_hours) for run in runs]),
         Column("Over the floor", "OVER", over),
-        *(each for each in optional if set(each.cells) != {"-"}),
+        *filter(_has_figures, optional),
     ]
 
 
@@ -73,7 +87,7 @@ def server_columns(runs: Sequence[Run]) -> list[Column]:
         Column("Server-hours", "SERVER-H", [hours(run.server_hours) for run in runs]),
         Column("Created", "CREATED", [f"{run.created:,}" for run in runs]),
         Column("Removed", "REMOVED", [f"{run.removed:,}" for run in runs]),
-        *[Column("Cost", "COST", costs)] * (set(costs) != {"-"}),
+        *filter(_has_figures, [Column("Cost", "COST", costs)]),
     ]
 
 

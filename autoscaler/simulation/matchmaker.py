@@ -9,6 +9,10 @@ class Matchmaker(StrEnum):
     pack = "pack"
     spread = "spread"
 
+    @property
+    def choice(self) -> str:
+        return "fullest server with room" if self == Matchmaker.pack else "emptiest server"
+
 
 class OpenServers:
     """Holds the servers in use that can take another player, by how many they have."""

@@ -8,9 +8,9 @@ import msgspec
 
 from autoscaler.simulation.replay import Carried, Replay, SimulationConfig, interval_edges
 from autoscaler.simulation.results import Run, Series
-from autoscaler.simulation.workload import Workload
+from autoscaler.simulation.workload import SimulatedWorkload
 from crds.fleetautoscaler import FleetAutoscaler
-from policies.snapshot import Target
+from policies.targets import Target
 
 # Servers that a window of `behavior` was keeping are taken to be still there after a gap as short as this.
 _SHORT_GAP_SECONDS = 300
@@ -21,14 +21,16 @@ _HOURS = "idle_server_hours", "server_hours", "floor_server_hours", "node_hours"
 class Intervals:
     """Divides the time from the first workload's start to the last one's end evenly, for a report's series."""
 
-    def __init__(self, workloads: Sequence[Workload]) -> None:
+    def __init__(self, workloads: Sequence[SimulatedWorkload]) -> None:
         self.edges = interval_edges(*workloads)
         # For each workload: the interval that it starts in, and its own edges from there on.
-        self._firsts, self.cuts = [], []
-        for each in workloads:
-            first, last = bisect_right(self.edges, each.start), bisect_left(self.edges, each.end)
+        self._firsts: list[int] = []
+        self.cuts: list[list[float]] = []
+        for workload in workloads:
+            first = bisect_right(self.edges, workload.start)
+            last = bisect_left(self.edges, workload.end)
             self._firsts.append(first - 1)
-            self.cuts.append([each.start, *self.edges[first:last], each.end])
+            self.cuts.append([workload.start, *self.edges[first:last], workload.end])
         self._lengths = [[end - start for start, end in pairwise(cuts)] for cuts in self.cuts]
         # How much of each interval is played.
         self.seconds = self.totals(self._lengths)
@@ -43,20 +45,24 @@ class Intervals:
 
     def means(self, parts: Sequence[Sequence[float]]) -> list[float]:
         """Averages such values over the time that is played. An interval with none of it gets 0."""
-        both = zip(parts, self._lengths, strict=True)
-        weighted = self.totals([[a * b for a, b in zip(*each, strict=True)] for each in both])
-        return [round(total / time, 2) if time else 0.0 for total, time in zip(weighted, self.seconds, strict=True)]
+        weighted = []
+        for values, lengths in zip(parts, self._lengths, strict=True):
+            weighted.append([value * length for value, length in zip(values, lengths, strict=True)])
+        totals = self.totals(weighted)
+        return [round(total / time, 2) if time else 0.0 for total, time in zip(totals, self.seconds, strict=True)]
 
 
 def play(
     autoscaler: FleetAutoscaler,
     target: Target,
-    workloads: Sequence[Workload],
+    workloads: Sequence[SimulatedWorkload],
     config: SimulationConfig,
     on_interval: Callable[[], object] = lambda: None,
 ) -> Run:
     """Returns the whole run. Raises PolicyError if the policy has no answer for this target."""
-    intervals, carried, runs = Intervals(workloads), Carried(), []
+    intervals = Intervals(workloads)
+    carried = Carried()
+    runs = []
     for index, (workload, cuts) in enumerate(zip(workloads, intervals.cuts, strict=True)):
         if workload.start - workloads[index - 1].end > _SHORT_GAP_SECONDS:
             carried = carried._replace(idle=0)
@@ -68,9 +74,9 @@ def play(
     totals = {name: round(sum(getattr(run, name) for run in runs), config.hour_digits) for name in _COUNTS + _HOURS}
     parts = [run.series for run in runs if run.series]
     series = Series(
-        size=intervals.means([each.size for each in parts]),
-        spare=intervals.means([each.spare for each in parts]),
-        missed=list(map(int, intervals.totals([each.missed for each in parts]))),
-        nodes=intervals.means([each.nodes for each in parts]),
+        size=intervals.means([part.size for part in parts]),
+        spare=intervals.means([part.spare for part in parts]),
+        missed=list(map(int, intervals.totals([part.missed for part in parts]))),
+        nodes=intervals.means([part.nodes for part in parts]),
     )
     return msgspec.structs.replace(runs[0], series=series, **totals)

@@ -35,7 +35,8 @@ class NodesWithPlaceholders(VirtualNodes):
 
     def _take_key(self) -> int:
         with_room = self._with_room
-        for index in reversed(range(len(with_room))) if self._pick else range(len(with_room)):
+        places = range(len(with_room))
+        for index in reversed(places) if self._pick else places:
             if self._free_on(node_of(with_room[index])):
                 return with_room.pop(index)
         # Of equal victims, the scheduler preempts the one that started last.
@@ -61,7 +62,8 @@ class NodesWithPlaceholders(VirtualNodes):
             del self.placeholders[node]
 
     def _place_placeholders(self) -> None:
-        placeholders, servers = self.placeholders, self.servers
+        placeholders = self.placeholders
+        servers = self.servers
         lacking = self.headroom - placeholders.total()
         for _ in range(-lacking):
             self._delete_placeholder(min(placeholders, key=lambda node: (servers[node], placeholders[node])))

@@ -15,7 +15,7 @@ from autoscaler.simulation.nodes import SCAN_SECONDS
 from autoscaler.simulation.pool import VirtualPool, nodes_for
 from autoscaler.simulation.results import Run, Series
 from autoscaler.simulation.scaler import VirtualScaler, check_size
-from autoscaler.simulation.workload import Opening, StartupTimes, Workload
+from autoscaler.simulation.workload import Opening, SimulatedWorkload, StartupTimes
 from crds.fleetautoscaler import FleetAutoscaler
 from crds.fleetpool import FleetPool
 from policies.targets import Target
@@ -49,7 +49,7 @@ class Carried(NamedTuple):
     pool_status: dict[str, Any] | None = None
 
 
-def interval_edges(*workloads: Workload) -> list[float]:
+def interval_edges(*workloads: SimulatedWorkload) -> list[float]:
     """Divides the time of a report evenly, for its series."""
     start = workloads[0].start
     end = workloads[-1].end
@@ -73,7 +73,7 @@ class Replay:
         self,
         autoscaler: FleetAutoscaler,
         target: Target,
-        workload: Workload,
+        workload: SimulatedWorkload,
         config: SimulationConfig,
         carried: Carried | None = None,
     ) -> None:

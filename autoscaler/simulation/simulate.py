@@ -11,21 +11,20 @@ from autoscaler.manifests.resources import Parsed
 from autoscaler.platforms.registry import platform_of, simulated_as, unsupported
 from autoscaler.simulation import best_buffer
 from autoscaler.simulation.bill import Bill
-from autoscaler.simulation.matchmaker import Matchmaker
 from autoscaler.simulation.periods import Intervals, play
 from autoscaler.simulation.replay import SimulationConfig
 from autoscaler.simulation.results import Run, SimulationReport
-from autoscaler.simulation.search import Stage
-from autoscaler.simulation.workload import Workload, make_workload
+from autoscaler.simulation.search import RunSetup
+from autoscaler.simulation.workload import SimulatedWorkload, make_workload
 from autoscaler.traces.trace import Trace, TraceError
 from crds.conditions import to_timestamp
-from crds.fleetautoscaler import AGONES_API_VERSION, FleetAutoscaler
+from crds.fleetautoscaler import AGONES_API_VERSION, DEFAULT_SYNC_SECONDS, FleetAutoscaler
 from crds.fleetpool import FleetPool
 from policies.decision import PolicyError
 from policies.pools.members import pools_selecting
 from policies.rules.evaluation import callouts_in, keys_named
 from policies.servers import Usage
-from policies.snapshot import Target
+from policies.targets import Target
 from policies.wording import lasted
 
 _PLAIN_CAPACITY = 10
@@ -61,7 +60,7 @@ class Scenario:
     # The processes that a search may use. More than one needs a main module that can be imported again.
     workers: int = 1
 
-    def bill(self, workloads: Sequence[Workload]) -> Bill:
+    def bill(self, workloads: Sequence[SimulatedWorkload]) -> Bill:
         return Bill.of(workloads, self.server_hour_price, self.node_hour_price)
 
     def cost(self, run: Run) -> float | None:
@@ -77,13 +76,13 @@ class Source(Protocol):
     ) -> tuple[Target, list[str]]:
         """Returns what the autoscaler sizes, with notes. Raises PolicyError if it can't meet these requests."""
 
-    def workloads(self, pairs: Pairs, scenario: Scenario) -> Sequence[Workload]:
+    def workloads(self, pairs: Pairs, scenario: Scenario) -> Sequence[SimulatedWorkload]:
         """Returns one or more workloads, in order of time, for all these autoscalers. Raises InputError."""
 
     def split(self, share: float) -> "tuple[Source, Source]":
         """Returns the first `share` of its time, and the rest."""
 
-    def describe(self, workloads: Sequence[Workload], scenario: Scenario) -> list[str]:
+    def describe(self, workloads: Sequence[SimulatedWorkload], scenario: Scenario) -> list[str]:
         """Returns sentences on what was played and assumed."""
 
 
@@ -94,7 +93,9 @@ def in_servers(trace: Trace, scenario: Scenario) -> Trace:
     if scenario.last_seconds:
         trace = trace.between(trace.times[-1] - scenario.last_seconds, trace.times[-1])
     peak = max(trace.values)
-    scale = scenario.peak_servers / peak if scenario.peak_servers and peak else 1 / (scenario.players_per_server or 1)
+    scale = 1 / (scenario.players_per_server or 1)
+    if scenario.peak_servers and peak:
+        scale = scenario.peak_servers / peak
     return Trace(trace.times, [value * scale for value in trace.values], trace.notes)
 
 
@@ -124,8 +125,8 @@ def target_for(inventory: Inventory, autoscaler: FleetAutoscaler, scenario: Scen
 
 
 def workload_for(
-    trace: Trace, pairs: Pairs, scenario: Scenario, drawn: Mapping[int, Sequence[Workload]] | None = None
-) -> Workload:
+    trace: Trace, pairs: Pairs, scenario: Scenario, drawn: Mapping[int, Sequence[SimulatedWorkload]] | None = None
+) -> SimulatedWorkload:
     """Draws the requests that these autoscalers meet: players if a policy reads a counter or list, else matches."""
     rooms = {
         target.template[key].free
@@ -136,18 +137,21 @@ def workload_for(
     if len(rooms) > 1:
         raise PolicyError(f"its counters and lists have room for {sorted(rooms)}, so no one demand fits")
     seconds = trace.times[-1] - trace.times[0]
-    if (ticks := seconds * scenario.fleets / min((each.sync_seconds for each, _ in pairs), default=30)) > MAX_TICKS:
-        fewer = ", or give fewer --fleets" * (scenario.fleets > 1)
+    sync_seconds = min((autoscaler.sync_seconds for autoscaler, _ in pairs), default=DEFAULT_SYNC_SECONDS)
+    ticks = seconds * scenario.fleets / sync_seconds
+    if ticks > MAX_TICKS:
+        fewer = ", or give fewer --fleets" if scenario.fleets > 1 else ""
         raise InputError(
             f"{lasted(seconds)} take {ticks:,.0f} ticks of the autoscalers, and the limit is {MAX_TICKS:,}; "
             f"shorten the trace with --last{fewer}. {_coarseness(trace)}".strip()
         )
-    if drawn and (same := drawn.get(max(rooms, default=1))):
-        return same[0]
+    slots = max(rooms, default=1)
+    if drawn and slots in drawn:
+        return drawn[slots][0]
     try:
         return make_workload(
             trace,
-            slots=max(rooms, default=1),
+            slots=slots,
             match_seconds=scenario.match_seconds,
             seed=scenario.seed,
             match_cv=scenario.match_cv,
@@ -159,22 +163,24 @@ def workload_for(
 
 
 def _coarseness(trace: Trace) -> str:
-    if (step := median(b - a for a, b in pairwise(trace.times))) < _COARSE_SECONDS:
+    step = median(end - start for start, end in pairwise(trace.times))
+    if step < _COARSE_SECONDS:
         return ""
     return f"The samples are {lasted(step)} apart, which is too coarse to show a day's peak."
 
 
 def pool_of(inventory: Inventory, autoscaler: FleetAutoscaler) -> FleetPool | None:
-    """In a simulation an Agones autoscaler can be in a pool too, for its headroom. Raises InputError."""
-    if problems := [problem for each in inventory.pools for problem in each.errors]:
+    """Returns the autoscaler's pool. Here an Agones autoscaler can be in one too. Raises InputError."""
+    problems = [problem for parsed in inventory.pools for problem in parsed.errors]
+    if problems:
         raise InputError(*problems)
-    pools = filter(None, (each.model for each in inventory.pools))
+    pools = [parsed.model for parsed in inventory.pools if parsed.model]
     return next(iter(pools_selecting(pools, autoscaler.metadata.namespace, autoscaler.metadata.labels)), None)
 
 
 def node_notes(config: SimulationConfig) -> list[str]:
     if not config.node_startup_seconds:
-        stays = f" An unneeded one stays for {config.node_idle_seconds:g} s." * bool(config.node_idle_seconds)
+        stays = f" An unneeded one stays for {config.node_idle_seconds:g} s." if config.node_idle_seconds else ""
         return [f"Nodes are assumed to be instant, which flatters small buffers; give --node-startup.{stays}"]
     return [
         f"A new node takes {config.node_startup_seconds:g} s, and is paid for meanwhile. An unneeded one stays for "
@@ -182,48 +188,53 @@ def node_notes(config: SimulationConfig) -> list[str]:
     ]
 
 
-def describe(workload: Workload, scenario: Scenario) -> list[str]:
+def describe(workload: SimulatedWorkload, scenario: Scenario) -> list[str]:
     what = "match" if workload.slots == 1 else f"player, {workload.slots} of whom fit on a server,"
-    choice = "fullest server with room" if scenario.config.matchmaker == Matchmaker.pack else "emptiest server"
-    unscaled = not (scenario.peak_servers or scenario.players_per_server)
-    return [
+    notes = [
         f"From {to_timestamp(workload.start)} to {to_timestamp(workload.end)}, with a peak of "
         f"{max(workload.servers.values):,.0f} servers in use and seed {scenario.seed}.",
         f"A request is a {what} that stays {scenario.match_seconds:g} s on average. A server starts in "
         f"{scenario.config.startup_seconds:g} s, and a node holds {scenario.config.servers_per_node}.",
-        *[f"A player joins the {choice}."] * (workload.slots > 1),
-        *[f"Stays vary by {scenario.match_cv:.0%} of their mean."] * (scenario.match_cv != 1),
-        *[f"Requests come in rounds, every {scenario.batch_seconds:g} s."] * bool(scenario.batch_seconds),
-        *[f"Each run is of {scenario.fleets} copies, which share the demand and the nodes."] * (scenario.fleets > 1),
-        *filter(None, [_coarseness(workload.servers)]),
-        *["The trace is read as servers in use; for players, give --peak-servers or --players-per-server."] * unscaled,
-        *workload.servers.notes,
     ]
+    if workload.slots > 1:
+        notes.append(f"A player joins the {scenario.config.matchmaker.choice}.")
+    if scenario.match_cv != 1:
+        notes.append(f"Stays vary by {scenario.match_cv:.0%} of their mean.")
+    if scenario.batch_seconds:
+        notes.append(f"Requests come in rounds, every {scenario.batch_seconds:g} s.")
+    if scenario.fleets > 1:
+        notes.append(f"Each run is of {scenario.fleets} copies, which share the demand and the nodes.")
+    if coarseness := _coarseness(workload.servers):
+        notes.append(coarseness)
+    if not (scenario.peak_servers or scenario.players_per_server):
+        notes.append("The trace is read as servers in use; for players, give --peak-servers or --players-per-server.")
+    return [*notes, *workload.servers.notes]
 
 
 @dataclass(frozen=True)
 class _Drawn:
-    """Is the Source that draws random requests to follow a trace of servers in use."""
+    """The Source that draws random requests to follow a trace of servers in use."""
 
     servers: Trace
     # By the slots of a server, so that autoscalers of one unit meet the very same requests.
-    _drawn: dict[int, list[Workload]] = field(default_factory=dict)
+    _drawn: dict[int, list[SimulatedWorkload]] = field(default_factory=dict)
 
     def target_for(
         self, inventory: Inventory, autoscaler: FleetAutoscaler, scenario: Scenario
     ) -> tuple[Target, list[str]]:
         return target_for(inventory, autoscaler, scenario)
 
-    def workloads(self, pairs: Pairs, scenario: Scenario) -> Sequence[Workload]:
+    def workloads(self, pairs: Pairs, scenario: Scenario) -> Sequence[SimulatedWorkload]:
         workload = workload_for(self.servers, pairs, scenario, self._drawn)
         return self._drawn.setdefault(workload.slots, [workload])
 
     def split(self, share: float) -> tuple[Source, Source]:
-        start, end = self.servers.times[0], self.servers.times[-1]
+        start = self.servers.times[0]
+        end = self.servers.times[-1]
         middle = start + share * (end - start)
         return _Drawn(self.servers.between(start, middle)), _Drawn(self.servers.between(middle, end))
 
-    def describe(self, workloads: Sequence[Workload], scenario: Scenario) -> list[str]:
+    def describe(self, workloads: Sequence[SimulatedWorkload], scenario: Scenario) -> list[str]:
         return describe(workloads[0], scenario)
 
 
@@ -252,20 +263,31 @@ def simulate(
     chosen = inventory.select(inventory.autoscalers, name, "FleetAutoscaler")
     if not chosen:
         raise InputError(*inventory.manifests.problems, "there is no FleetAutoscaler to simulate")
-    todays = [each for each in chosen if each.api_version == AGONES_API_VERSION]
-    if baseline is not None:
-        todays = inventory.select(inventory.autoscalers, baseline, "FleetAutoscaler for --baseline")
-        todays = [each for each in todays if each.api_version == AGONES_API_VERSION and len(todays) > 1] or todays
-        if len(todays) > 1:
-            raise InputError(f"--baseline {baseline} matches {len(todays)} autoscalers; give it as NAMESPACE/NAME")
-        chosen += [each for each in todays if not any(each is other for other in chosen)]
-    place = next(at for at, each in enumerate(chosen) if each is todays[0]) if len(todays) == 1 else None
+    baselines = _of_agones(chosen) if baseline is None else [_named_baseline(inventory, baseline)]
+    place = None
+    if len(baselines) == 1:
+        if not any(parsed is baselines[0] for parsed in chosen):
+            chosen.append(baselines[0])
+        place = next(index for index, parsed in enumerate(chosen) if parsed is baselines[0])
     return simulate_each(chosen, inventory, source_of(trace, scenario), scenario, progress, place)
+
+
+def _of_agones(autoscalers: Sequence[Parsed[FleetAutoscaler]]) -> list[Parsed[FleetAutoscaler]]:
+    return [parsed for parsed in autoscalers if parsed.api_version == AGONES_API_VERSION]
+
+
+def _named_baseline(inventory: Inventory, name: str) -> Parsed[FleetAutoscaler]:
+    """Where ours and Agones's share the name, it is Agones's. Raises InputError."""
+    named = inventory.select(inventory.autoscalers, name, "FleetAutoscaler for --baseline")
+    named = _of_agones(named) or named
+    if len(named) > 1:
+        raise InputError(f"--baseline {name} matches {len(named)} autoscalers; give it as NAMESPACE/NAME")
+    return named[0]
 
 
 class _Entry(NamedTuple):
     autoscaler: FleetAutoscaler
-    stage: Stage
+    setup: RunSetup
     notes: list[str]
 
 
@@ -275,8 +297,8 @@ def _entry(parsed: Parsed[FleetAutoscaler], inventory: Inventory, source: Source
         raise PolicyError("; ".join(map(str, parsed.errors)))
     target, notes = source.target_for(inventory, parsed.model, scenario)
     config = replace(scenario.config, pool=pool_of(inventory, parsed.model))
-    stage = Stage(target, source.workloads([(parsed.model, target)], scenario), config)
-    return _Entry(parsed.model, stage, [*notes, *map(str, parsed.warnings)])
+    setup = RunSetup(target, source.workloads([(parsed.model, target)], scenario), config)
+    return _Entry(parsed.model, setup, [*notes, *map(str, parsed.warnings)])
 
 
 def simulate_each(
@@ -297,31 +319,35 @@ def simulate_each(
             runs[index] = _failed(parsed, str(error))
     # The charts, the notes and the savings go by the requests of this one.
     leading = entries.get(baseline or 0) or next(iter(entries.values()), None)
-    workloads = leading.stage.workloads if leading else source.workloads([], scenario)
-    intervals, bill, done = Intervals(workloads), scenario.bill(workloads), count(1)
-    each_run = sum(len(cuts) - 1 for cuts in intervals.cuts)
-    steps = each_run * (len(entries) + bool(scenario.best_buffer) * best_buffer.RUNS // scenario.workers)
-    for index, (autoscaler, stage, notes) in entries.items():
+    workloads = leading.setup.workloads if leading else source.workloads([], scenario)
+    intervals = Intervals(workloads)
+    steps_per_run = sum(len(cuts) - 1 for cuts in intervals.cuts)
+    search_runs = best_buffer.RUNS // scenario.workers if scenario.best_buffer else 0
+    steps = steps_per_run * (len(entries) + search_runs)
+    done = count(1)
+    for index, (autoscaler, setup, notes) in entries.items():
         try:
-            run = runs[index] = play(autoscaler, *stage, lambda: progress(next(done) / steps))
-            run.warnings = [*notes, *_warnings(run, stage.workloads[0].slots, workloads[0].slots)]
+            run = runs[index] = play(autoscaler, *setup, lambda: progress(next(done) / steps))
+            run.warnings = [*notes, *_warnings(run, setup.workloads[0].slots, workloads[0].slots)]
         except PolicyError as error:
             runs[index] = _failed(chosen[index], str(error))
+
     demand = [
-        [each.servers.at((start + end) / 2) for start, end in pairwise(cuts)]
-        for each, cuts in zip(workloads, intervals.cuts, strict=True)
+        [workload.servers.at((start + end) / 2) for start, end in pairwise(cuts)]
+        for workload, cuts in zip(workloads, intervals.cuts, strict=True)
     ]
     report = SimulationReport(
-        [runs[index] for index in sorted(runs)],
-        [*source.describe(workloads, scenario), *node_notes(scenario.config)],
-        intervals.edges[:-1],
-        intervals.means(demand),
-        list(inventory.manifests.problems),
-        scenario.config.matchmaker,
-        [index for index, seconds in enumerate(intervals.seconds) if not seconds],
+        runs=[runs[index] for index in sorted(runs)],
+        notes=[*source.describe(workloads, scenario), *node_notes(scenario.config)],
+        times=intervals.edges[:-1],
+        demand=intervals.means(demand),
+        errors=list(inventory.manifests.problems),
+        matchmaker=scenario.config.matchmaker,
+        unobserved=[index for index, seconds in enumerate(intervals.seconds) if not seconds],
     )
     if leading and scenario.best_buffer:
-        share, tried = each_run * len(entries) / steps, count(1)
+        share = steps_per_run * len(entries) / steps
+        tried = count(1)
 
         def on_run() -> None:
             progress(min(1.0, share + (1 - share) * next(tried) / best_buffer.RUNS))
@@ -329,16 +355,21 @@ def simulate_each(
         _add_best_buffer(report, leading, scenario, on_run)
     today = runs[baseline] if baseline is not None and runs[baseline].error is None else None
     report.baseline = today.name if today else None
+    bill = scenario.bill(workloads)
     for index, entry in entries.items():
-        bill.fill_in(runs[index], *((today, report.best_buffer) if entry.stage.workloads is workloads else ()))
+        if entry.setup.workloads is workloads:
+            bill.fill_in(runs[index], today, report.best_buffer)
+        else:  # It met other requests, so it saves nothing against these.
+            bill.fill_in(runs[index])
     return report
 
 
 def _add_best_buffer(report: SimulationReport, like: _Entry, scenario: Scenario, on_run: Callable[[], object]) -> None:
-    bill, why = scenario.bill(like.stage.workloads), f"none serves {best_buffer.USUAL_TARGET} of these requests"
+    bill = scenario.bill(like.setup.workloads)
+    why = f"none serves {best_buffer.USUAL_TARGET} of these requests"
     try:
         report.best_buffer = best_buffer.find_best_buffer(
-            like.autoscaler, like.stage, bill, scenario.match_seconds, scenario.workers, on_run
+            like.autoscaler, like.setup, bill, scenario.match_seconds, scenario.workers, on_run
         )
     except PolicyError as error:
         why = str(error)

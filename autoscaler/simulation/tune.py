@@ -14,7 +14,7 @@ from autoscaler.simulation.bill import Bill
 from autoscaler.simulation.families import (
     AGONES,
     agones_families,
-    agones_stage,
+    agones_setup,
     limits_of,
     manifest_of,
     own_families,
@@ -24,7 +24,7 @@ from autoscaler.simulation.families import (
 from autoscaler.simulation.figures import success
 from autoscaler.simulation.matchmaker import Matchmaker
 from autoscaler.simulation.results import BestBuffer, Run
-from autoscaler.simulation.search import Family, Found, Json, Search, Stage, first_that, searching
+from autoscaler.simulation.search import Family, Found, Json, RunSetup, Search, first_that, searching
 from autoscaler.simulation.simulate import Progress, Scenario, Source, node_notes, pool_of, source_of
 from autoscaler.traces.trace import Trace
 from crds.base import API_VERSION, INT32_MAX
@@ -74,7 +74,7 @@ def _meets(run: Run, target_success: str) -> bool:
 
 
 def _next_nine(target_success: str) -> str:
-    """Return the target that allows a tenth of the misses: 99.9% gives 99.99%."""
+    """Returns the target that allows a tenth of the misses: 99.9% gives 99.99%."""
     return f"{(100 - (100 - Decimal(target_success[:-1])) / 10).normalize():f}%"
 
 
@@ -89,7 +89,7 @@ def tune(
     progress: Progress = lambda _: None,
     is_todays: bool = True,
 ) -> Tuning:
-    """Search for the cheapest policy for one autoscaler, and keep its limits and the rest of its spec.
+    """Searches for the cheapest policy for one autoscaler, and keeps its limits and the rest of its spec.
 
     `on_progress` is called after each run, and `progress` with the share that is done. Without `is_todays`, the
     autoscaler's own policy is only a stand-in, and is not played. Raises InputError.
@@ -100,14 +100,17 @@ def tune(
     chosen = inventory.select(inventory.autoscalers, name, "FleetAutoscaler")
     if len(chosen) != 1:
         raise InputError(f"tune needs one FleetAutoscaler, and there are {len(chosen)}; pick one by NAME")
-    if (autoscaler := chosen[0].model) is None:
+    autoscaler = chosen[0].model
+    if autoscaler is None:
         raise InputError(*chosen[0].errors)
-    source, runs = source_of(trace, scenario), count(1)
+    source = source_of(trace, scenario)
+    runs = count(1)
     try:
         target, notes = source.target_for(inventory, autoscaler, scenario)
         config = replace(scenario.config, pool=pool_of(inventory, autoscaler))
-        parts = (part.workloads([(autoscaler, target)], scenario) for part in source.split(TUNED_SHARE))
-        tuned, rest = (Stage(target, each, config) for each in parts)
+        first_part, second_part = source.split(TUNED_SHARE)
+        tuned = RunSetup(target, first_part.workloads([(autoscaler, target)], scenario), config)
+        rest = RunSetup(target, second_part.workloads([(autoscaler, target)], scenario), config)
         families = list(own_families(autoscaler, tuned, "tuned", scenario.match_seconds))
         notes = [*source.describe(tuned.workloads, scenario), *node_notes(config), *notes]
         tuning = Tuning(target_success, notes, matchmaker=config.matchmaker)
@@ -117,9 +120,9 @@ def tune(
             on_progress()
             progress(min(0.99, next(runs) / expected))
 
-        stages = {"tuned": tuned, "rest": rest, AGONES: agones_stage(tuned)}
-        with searching(stages, scenario.workers, on_run) as search:
-            _Tuner(tuning, autoscaler, search, families, stages, scenario).fill_in(is_todays=is_todays)
+        setups = {"tuned": tuned, "rest": rest, AGONES: agones_setup(tuned)}
+        with searching(setups, scenario.workers, on_run) as search:
+            _Tuner(tuning, autoscaler, search, families, setups, scenario).fill_in(is_todays=is_todays)
     except PolicyError as error:
         raise InputError(str(error)) from None
     return tuning
@@ -127,44 +130,52 @@ def tune(
 
 @dataclass
 class _Tuner:
+    """Fills in a `Tuning`, from runs on the part that is "tuned" on and on the "rest"."""
+
     tuning: Tuning
     autoscaler: FleetAutoscaler
     search: Search
     families: list[Family]
-    stages: dict[str, Stage]
+    setups: dict[str, RunSetup]
     scenario: Scenario
 
     def fill_in(self, *, is_todays: bool) -> None:
-        tuning, wanted, tuned, bill = self.tuning, self.tuning.target_success, self.stages["tuned"], self._bill("tuned")
+        tuning = self.tuning
+        wanted = tuning.target_success
+        tuned = self.setups["tuned"]
         if not self._is_resolvable(wanted):
             tuning.notes.append(f"With {tuned.requests:,} requests, {wanted} means no miss at all; use a longer trace.")
         rivals = []
         if self.scenario.best_buffer is not False:
-            rivals = agones_families(self.autoscaler, self.stages[AGONES], self.scenario.match_seconds)
+            rivals = agones_families(self.autoscaler, self.setups[AGONES], self.scenario.match_seconds)
         found = self.search.leanest_of_each([*self.families, *rivals], wanted)
-        tuning.best_buffer = best_buffer.cheapest(found[len(self.families) :], tuned, bill, wanted)
+        tuning.best_buffer = best_buffer.cheapest(found[len(self.families) :], tuned, self._bill("tuned"), wanted)
         if is_todays:
             tuning.today = self._billed(self.search.run("tuned", manifest_of(self.autoscaler)))
         ours = self._cheapest_first(found[: len(self.families)])
-        tuning.candidates = [self._candidate(each, wanted) for each in ours]
+        tuning.candidates = [self._candidate(setting, wanted) for setting in ours]
         if not ours:
             tuning.warnings = list(self._why_none())
-        else:
-            tuning.warnings = list(self._binding(ours[0].run))
-            check = self.search.run("rest", ours[0].manifest)
-            self._bill("rest").fill_in(check)
-            tuning.check, tuning.manifest = msgspec.structs.replace(check, series=None), ours[0].manifest
-            tuning.holds = _meets(check, wanted)
-            self._add_nines(ours[0].manifest)
+            return
+
+        best = ours[0]
+        tuning.warnings = list(self._binding(best.run))
+        tuning.manifest = best.manifest
+        check = self.search.run("rest", best.manifest)
+        self._bill("rest").fill_in(check)
+        tuning.check = msgspec.structs.replace(check, series=None)
+        tuning.holds = _meets(check, wanted)
+        self._add_nines(best.manifest)
 
     def _add_nines(self, manifest: Json) -> None:
+        """Adds the cheapest setting for each stricter target, where that is another one."""
         wanted = self.tuning.target_success
         for _ in range(_FURTHER_NINES):
             wanted = _next_nine(wanted)
-            for best in self._cheapest_first(self.search.leanest_of_each(self.families, wanted))[:1]:
-                if best.manifest != manifest:
-                    self.tuning.nines.append(self._candidate(best, wanted))
-                manifest = best.manifest
+            found = self._cheapest_first(self.search.leanest_of_each(self.families, wanted))
+            if found and found[0].manifest != manifest:
+                self.tuning.nines.append(self._candidate(found[0], wanted))
+                manifest = found[0].manifest
             if not self._is_resolvable(wanted):
                 self.tuning.notes.append(f"The trace is too short to tell {wanted} from anything stricter.")
                 break
@@ -177,20 +188,23 @@ class _Tuner:
 
     def _binding(self, run: Run) -> Iterator[str]:
         """Says which of the user's limits have a say in the result."""
-        tuned, spec = self.stages["tuned"], self.autoscaler.spec
-        limits, fleets = limits_of(self.autoscaler, tuned), tuned.workloads[0].fleets
-        most, least = min(limits.most, spec.max_replicas or limits.most), max(limits.least, spec.min_replicas or 0)
-        peak = max(peak_of(tuned), peak_of(self.stages["rest"]))
-        sizes = [each / fleets for each in run.series.size] if run.series else []
-        if peak >= most or any(each > most - 0.5 for each in sizes):
+        tuned = self.setups["tuned"]
+        spec = self.autoscaler.spec
+        limits = limits_of(self.autoscaler, tuned)
+        most = min(limits.most, spec.max_replicas or limits.most)
+        least = max(limits.least, spec.min_replicas or 0)
+        peak = max(peak_of(tuned), peak_of(self.setups["rest"]))
+        sizes = [size / tuned.workloads[0].fleets for size in run.series.size] if run.series else []
+        if peak >= most or any(size > most - 0.5 for size in sizes):
             yield f"The maximum of {most} servers binds: up to {peak} would be in use, before any spare one."
-        if least and (share := sum(each < least + 0.5 for each in sizes) / max(1, len(sizes))) >= 0.01:
+        share = sum(size < least + 0.5 for size in sizes) / max(1, len(sizes))
+        if least and share >= 0.01:
             yield f"The minimum of {least} servers binds for {share:.0%} of the time."
         if len(spec.policy.nodes) > 1:
             yield f"Only {tuned_node(self.autoscaler).label} is tuned. The other entries are kept, and played."
 
     def _cheapest_first(self, found: list[Found | None]) -> list[Found]:
-        return best_buffer.cheapest_first(found, self.stages["tuned"], self._bill("tuned"))
+        return best_buffer.cheapest_first(found, self.setups["tuned"], self._bill("tuned"))
 
     def _candidate(self, found: Found, target_success: str) -> Candidate:
         return Candidate(target_success, found.summary, found.manifest["spec"]["policy"], self._billed(found.run))
@@ -200,11 +214,12 @@ class _Tuner:
         self._bill("tuned").fill_in(run, self.tuning.today, self.tuning.best_buffer)
         return run
 
-    def _bill(self, stage: str) -> Bill:
-        return self.scenario.bill(self.stages[stage].workloads)
+    def _bill(self, setup: str) -> Bill:
+        return self.scenario.bill(self.setups[setup].workloads)
 
     def _is_resolvable(self, target_success: str) -> bool:
-        return allowed_misses(target_success) * self.stages["tuned"].requests >= 1
+        """Whether there are enough requests for the target to allow a miss."""
+        return allowed_misses(target_success) * self.setups["tuned"].requests >= 1
 
 
 def plain_autoscaler(name: str) -> dict[str, object]:

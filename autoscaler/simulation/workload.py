@@ -26,7 +26,7 @@ class Opening(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Workload:
+class SimulatedWorkload:
     """Holds the requests of a simulation. Each is a match or, if a server has several `slots`, a player."""
 
     servers: Trace  # The servers that the demand would fill.
@@ -57,25 +57,28 @@ def make_workload(
     match_cv: float = 1.0,
     batch_seconds: float = 0.0,
     fleets: int = 1,
-) -> Workload:
-    """Draw random requests, so that the number being served follows the trace, N.
+) -> SimulatedWorkload:
+    """Draws random requests, so that the number being served follows the trace, N.
 
     Stays have a gamma distribution, which for a `match_cv` of 1 is exponential. Arrivals are Poisson at the rate
     N / stay + dN/dt * (1 + cv²) / 2. With `batch_seconds`, each waits for the next round of its fleet's matchmaker.
     """
-    server_seconds = sum(
-        (b - a) * (x + y) / 2 for (a, x), (b, y) in pairwise(zip(servers.times, servers.values, strict=True))
-    )
-    if (expected := slots * (server_seconds / match_seconds + max(servers.values))) > MAX_REQUESTS:
+    samples = list(zip(servers.times, servers.values, strict=True))
+    server_seconds = sum((end - start) * (low + high) / 2 for (start, low), (end, high) in pairwise(samples))
+    expected = slots * (server_seconds / match_seconds + max(servers.values))
+    if expected > MAX_REQUESTS:
         raise TraceError(
             f"that is about {expected:,.0f} requests, and the limit is {MAX_REQUESTS:,}; "
             "shorten it with --last, or scale it with --peak-servers or --players-per-server"
         )
     chance = random.Random(seed)
-    draw, lengths = chance.expovariate, _Lengths(chance, match_seconds, match_cv)
+    lengths = _Lengths(chance, match_seconds, match_cv)
     running = [servers.times[0] + lengths.rest() for _ in range(round(slots * servers.values[0]))]
-    arrivals, wait, lead = array("d"), draw(1), (1 + match_cv**2) / 2
-    for (start, low), (end, high) in pairwise(zip(servers.times, servers.values, strict=True)):
+    lead = (1 + match_cv**2) / 2
+    arrivals = array("d")
+    # The time to the next arrival, at a rate of 1.
+    wait = chance.expovariate(1)
+    for (start, low), (end, high) in pairwise(samples):
         slope = slots * (high - low) / (end - start)
         # Split the interval into pieces short enough for the rate to count as constant within each.
         pieces = max(1, min(1000, round((end - start) / 20)))
@@ -84,17 +87,19 @@ def make_workload(
             rate = max(0.0, slope * lead + (slots * low + slope * (piece + 0.5) * length) / match_seconds)
             while wait < rate * length:
                 arrivals.append(start + piece * length + wait / rate)
-                wait += draw(1)
+                wait += chance.expovariate(1)
             wait -= rate * length
     stays = array("d", (lengths.whole() for _ in arrivals))
     asked = array("H", chance.choices(range(fleets), k=len(arrivals))) if fleets > 1 else None
     if batch_seconds:
         arrivals, asked = _in_rounds(arrivals, asked, servers.times[0], batch_seconds, fleets)
-    return Workload(servers, slots, running, arrivals, stays, None, fleets, asked)
+    return SimulatedWorkload(servers, slots, running, arrivals, stays, None, fleets, asked)
 
 
 @dataclass(frozen=True)
 class _Lengths:
+    """Draws the lengths of stays."""
+
     chance: random.Random
     mean: float
     cv: float

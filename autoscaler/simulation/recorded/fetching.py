@@ -49,31 +49,37 @@ class Present:
 
 
 async def fetch_past(controllers: Controllers, key: ObjectKey, seconds: float, seed: int = 0) -> RecordedPeriod:
-    """Raises Unknown, Unreachable, or InputError if there is too little or too much to replay."""
+    """Reads the last `seconds` of a record. Raises Unknown, Unreachable, or InputError if it can't be replayed."""
     whole = await controllers.timeline(key, When(seconds), 1)  # This also gives the controller's own time.
-    start, end = whole.start, whole.start + whole.step
-    marks, notes = (await controllers.history(key, When(seconds, end))).marks, dict.fromkeys(whole.notes)
-    if moved := [from_timestamp(each.time) or 0 for each in marks if each.reason == RETARGETED]:
-        start = min(moved[-1] + 1, end - 1e-3)
+    start = whole.start
+    end = whole.start + whole.step
+    marks = (await controllers.history(key, When(seconds, end))).marks
+    notes = dict.fromkeys(whole.notes)
+    retargeted = [mark for mark in marks if mark.reason == RETARGETED]
+    if retargeted:
+        start = min((from_timestamp(retargeted[-1].time) or 0) + 1, end - 1e-3)
         notes["Before that it had another target, whose record is not used."] = None
         whole = await controllers.timeline(key, When(end - start, end), 1)
-    if (requests := sum(filter(None, whole.requests + whole.estimated_misses))) > MAX_REQUESTS:
+    requests = sum(filter(None, whole.requests + whole.estimated_misses))
+    if requests > MAX_REQUESTS:
         raise InputError(
             f"that is about {requests:,.0f} requests, and the limit is {MAX_REQUESTS:,}; "
             f"ask for less time, such as {max(1, int((end - start) / 3600 * MAX_REQUESTS / requests / 2))}h"
         )
+
     periods: list[Period] = []
     shortages: dict[str, Shortage] = {}
     async for page in controllers.demand(key, start, end):
         _add_page(periods, page)
         notes |= dict.fromkeys(page.notes)
         try:
-            # Of one that two pages tell of, the later account stands.
-            shortages |= {each.start + each.cause: each for each in map(Shortage.model_validate, page.shortages)}
+            for shortage in map(Shortage.model_validate, page.shortages):
+                # Of one that two pages tell of, the later account stands.
+                shortages[shortage.start + shortage.cause] = shortage
         except ValidationError:
             raise Unreachable("a shortage in the controller's answer can't be read") from None
     try:
-        in_order = sorted(shortages.values(), key=lambda each: each.start)
+        in_order = sorted(shortages.values(), key=lambda shortage: shortage.start)
         recording = make_recording(key, (end - seconds, end), periods, in_order, seed)
     except InputError as error:
         raise InputError(*error.problems, *notes) from None
@@ -83,18 +89,21 @@ async def fetch_past(controllers: Controllers, key: ObjectKey, seconds: float, s
 
 
 def _add_page(periods: list[Period], page: DemandPage) -> None:
-    times = [each.millisecond for each in page.events]
-    firsts = [bisect_left(times, int(each.start * 1000)) for each in page.observed]
+    times = [event.millisecond for event in page.events]
+    firsts = [bisect_left(times, int(span.start * 1000)) for span in page.observed]
     for span, (first, last) in zip(page.observed, pairwise([*firsts, len(times)]), strict=True):
         if not (periods and periods[-1].extend(span)):
             periods.append(Period(span))
-        for each in page.events[first:last]:
-            if each.millisecond <= span.end * 1000:
-                periods[-1].add(each)
+        for event in page.events[first:last]:
+            if event.millisecond <= span.end * 1000:
+                periods[-1].add(event)
 
 
 async def fetch_present(cluster: Client | ClusterError, key: ObjectKey) -> Present:
-    """Reads them from the cluster, since the history routes give no spec away. `cluster` is as in a Reader."""
+    """Reads an autoscaler and its target from the cluster, since the record gives no spec away.
+
+    `cluster` is a client, or the reason why there is none.
+    """
     try:
         if isinstance(cluster, ClusterError):
             raise cluster
@@ -115,6 +124,7 @@ async def fetch_present(cluster: Client | ClusterError, key: ObjectKey) -> Prese
 
 def _present(bodies: list[Json], key: ObjectKey) -> Present:
     inventory = Inventory(collect(map(Document, bodies), key.namespace))
-    named = (e for e in inventory.autoscalers if (e.api_version, e.name) == (AUTOSCALERS.api_version, key.name))
-    found = next(named, None)
-    return Present(inventory, found, "" if found else "it is no longer in the cluster")
+    for parsed in inventory.autoscalers:
+        if parsed.api_version == AUTOSCALERS.api_version and parsed.name == key.name:
+            return Present(inventory, parsed)
+    return Present(inventory, missing="it is no longer in the cluster")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from autoscaler.dryrun.inputs.inventory import InputError, Inventory
 from autoscaler.history.levels import Interval, gaps_between
 from autoscaler.kube.resources import ObjectKey
+from autoscaler.simulation.figures import quantity
 from autoscaler.simulation.matchmaker import Matchmaker
 from autoscaler.simulation.recorded.period import Period
 from autoscaler.simulation.recorded.startups import RecordedStartups
@@ -13,14 +14,14 @@ from autoscaler.simulation.recorded.unseen import Unseen, estimate
 from autoscaler.simulation.recorded.workloads import split, workload_of
 from autoscaler.simulation.replay import MAX_INTERVALS, SimulationConfig
 from autoscaler.simulation.simulate import Pairs, Scenario, Source, target_for
-from autoscaler.simulation.workload import Workload
+from autoscaler.simulation.workload import SimulatedWorkload
 from crds.conditions import to_timestamp
 from crds.fields.shortage import Shortage
 from crds.fleetautoscaler import FleetAutoscaler
 from policies.decision import PolicyError
 from policies.rules.evaluation import keys_named
 from policies.servers import Usage
-from policies.snapshot import Target
+from policies.targets import Target
 from policies.wording import lasted, listed
 
 # In less time than this between two gaps, no policy has done anything yet.
@@ -29,22 +30,18 @@ MIN_PERIOD_SECONDS = 5
 _NOT_REPLAYED = "Unschedulable", "CreationRefused", "ServersFailing", "Cordoned", "Paused"
 
 
-def quantity(number: int, one: str, many: str = "") -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
-
-
 @dataclass(frozen=True)
 class Recording:
     key: ObjectKey
     periods: Sequence[Period]
     unseen: Unseen
-    played: Sequence[Workload]
+    played: Sequence[SimulatedWorkload]
     # What was left out, in sentences.
     notes: Sequence[str]
 
     @property
     def seconds(self) -> float:
-        return sum(each.end - each.start for each in self.periods)
+        return sum(period.end - period.start for period in self.periods)
 
     @property
     def misses_not_replayed(self) -> int:
@@ -53,19 +50,22 @@ class Recording:
 
     def scenario(self) -> Scenario:
         """Returns the scenario that is most like what was recorded."""
-        periods, plain = self.periods, SimulationConfig()
-        startups = [each for period in periods for each in period.startups]
+        periods = self.periods
+        plain = SimulationConfig()
+        startups = [startup for period in periods for startup in period.startups]
         times = RecordedStartups(startups) if startups else None
-        spreads = 2 * sum(each.opened_early for each in periods) > sum(each.opened for each in periods)
-        spans = [span for each in periods for span in each.spans]
+        opened = sum(period.opened for period in periods)
+        opened_early = sum(period.opened_early for period in periods)
+        spans = [span for period in periods for span in period.spans]
         config = SimulationConfig(
             startup_seconds=times.usual if times else plain.startup_seconds,
-            servers_per_node=max(each.servers_per_node for each in spans) or plain.servers_per_node,
-            matchmaker=Matchmaker.spread if spreads else Matchmaker.pack,
+            servers_per_node=max(span.servers_per_node for span in spans) or plain.servers_per_node,
+            matchmaker=Matchmaker.spread if 2 * opened_early > opened else Matchmaker.pack,
             startup_times=times,
             hour_digits=5,
         )
-        stay = sum(each.demand_seconds for each in spans) / max(1, sum(len(each.arrivals) for each in periods))
+        requests = sum(len(period.arrivals) for period in periods)
+        stay = sum(span.demand_seconds for span in spans) / max(1, requests)
         return Scenario(match_seconds=max(1.0, stay), config=config)
 
     def target_for(
@@ -85,18 +85,19 @@ class Recording:
             notes.append(f"Gave each server room for {slots} in {name}, as in the record.")
         return replace(target, template=template), notes
 
-    def workloads(self, pairs: Pairs, scenario: Scenario) -> Sequence[Workload]:
+    def workloads(self, pairs: Pairs, scenario: Scenario) -> Sequence[SimulatedWorkload]:
         return self.played
 
     def split(self, share: float) -> tuple[Source, Source]:
         first, rest = split(self.played, share)
         return replace(self, played=first), replace(self, played=rest)
 
-    def describe(self, workloads: Sequence[Workload], scenario: Scenario) -> list[str]:
-        (name, slots), config = self.periods[0].unit, scenario.config
-        seen, unseen = sum(len(each.arrivals) for each in self.periods), self.unseen.by_cause.total()
+    def describe(self, workloads: Sequence[SimulatedWorkload], scenario: Scenario) -> list[str]:
+        name, slots = self.periods[0].unit
+        config = scenario.config
+        seen = sum(len(period.arrivals) for period in self.periods)
+        unseen = self.unseen.by_cause.total()
         what = f"one of a server's {slots} places in {name}" if name else "a server"
-        choice = "fullest server with room" if config.matchmaker == Matchmaker.pack else "emptiest server"
         notes = [
             f"The record of {self.key} from {to_timestamp(self.periods[0].start)} to "
             f"{to_timestamp(self.periods[-1].end)} has {quantity(seen, 'request')} for {what}, with their real stays.",
@@ -121,10 +122,10 @@ class Recording:
         if config.startup_times:
             notes.append(f"Start-up times are those of {config.startup_times}.")
         else:
-            given = any(each.startups for each in self.periods)
+            given = any(period.startups for period in self.periods)
             why = "" if given else " No real one was seen to start, so set that with --startup."
             notes.append(f"A server starts in {config.startup_seconds:g} s.{why}")
-        lobbies = f" A player joins the {choice}." * (slots > 1)
+        lobbies = f" A player joins the {config.matchmaker.choice}." if slots > 1 else ""
         return [*notes, f"A node holds {quantity(config.servers_per_node, 'server')}.{lobbies}"]
 
 
@@ -138,22 +139,33 @@ def make_recording(
             f"nothing is recorded of {key} in the last {length}; check that `fleetscale status` shows its servers, "
             "and that the controller keeps its record through a restart, with --history"
         )
-    if not (usable := [each for each in periods if each.end - each.start >= MIN_PERIOD_SECONDS]):
+    usable = [period for period in periods if period.end - period.start >= MIN_PERIOD_SECONDS]
+    if not usable:
         raise InputError(f"the record of {key} is too short: a replay needs {MIN_PERIOD_SECONDS} s without a gap")
-    kept = [each for each in usable if each.unit == usable[-1].unit]
-    unseen, step = estimate(kept, shortages, seed), max(1.0, (kept[-1].end - kept[0].start) / MAX_INTERVALS / 2)
-    workloads = [workload_of(*each, step) for each in zip(kept, unseen.requests, strict=True)]
+    unit = usable[-1].unit
+    kept = [period for period in usable if period.unit == unit]
+    unseen = estimate(kept, shortages, seed)
+    step = max(1.0, (kept[-1].end - kept[0].start) / MAX_INTERVALS / 2)
+    workloads = [workload_of(period, requests, step) for period, requests in zip(kept, unseen.requests, strict=True)]
+
     notes = []
     if kept[0].start - asked[0] >= 1:
         notes.append(f"It goes back only {lasted(round(asked[1] - kept[0].start))}, not {length}.")
-    if other := sum(each.end - each.start for each in usable if each.unit != kept[0].unit):
-        notes.append(f"For {lasted(round(other))} it counted another unit or capacity, so that time is not used.")
-    gaps = gaps_between(((each.start, each.end) for each in kept), kept[0].start, asked[1])
-    if gaps := [(start, end) for start, end in gaps if end - start >= 1]:
-        start, end = max(gaps, key=lambda each: each[1] - each[0])
-        notes.append(
-            f"Left out of every run, and empty in the charts: {lasted(round(sum(b - a for a, b in gaps)))} in "
-            f"{quantity(len(gaps), 'gap')} of the record, {'the longest ' * (len(gaps) > 1)}from {to_timestamp(start)} "
-            f"to {to_timestamp(end)}."
-        )
-    return Recording(key, kept, unseen, workloads, notes)
+    unused = sum(period.end - period.start for period in usable if period.unit != unit)
+    if unused:
+        notes.append(f"For {lasted(round(unused))} it counted another unit or capacity, so that time is not used.")
+    return Recording(key, kept, unseen, workloads, [*notes, *_gap_notes(kept, asked[1])])
+
+
+def _gap_notes(periods: Sequence[Period], until: float) -> list[str]:
+    gaps = gaps_between(((period.start, period.end) for period in periods), periods[0].start, until)
+    gaps = [(start, end) for start, end in gaps if end - start >= 1]
+    if not gaps:
+        return []
+    seconds = sum(end - start for start, end in gaps)
+    start, end = max(gaps, key=lambda gap: gap[1] - gap[0])
+    which = "the longest " if len(gaps) > 1 else ""
+    return [
+        f"Left out of every run, and empty in the charts: {lasted(round(seconds))} in {quantity(len(gaps), 'gap')} of "
+        f"the record, {which}from {to_timestamp(start)} to {to_timestamp(end)}."
+    ]

@@ -32,38 +32,49 @@ def estimate(periods: Sequence[Period], shortages: Sequence[Shortage], seed: int
     Fractions are carried on to the next shortage, so that many short ones add up to what they should.
     """
     requests: list[list[tuple[float, float]]] = [[] for _ in periods]
-    by_cause, owed, met, random = Counter[str](), 0.5, set(), Random(seed)
+    by_cause = Counter[str]()
+    random = Random(seed)
+    fraction = 0.5
+    # The places of the shortages that fall in a period.
+    met = set()
     # The times of a shortage are given in whole seconds, rounded down.
-    starts = [from_timestamp(each.start) or 0 for each in shortages]
-    ends = [(from_timestamp(each.end) or 0) + 1 for each in shortages]
+    starts = [from_timestamp(shortage.start) or 0 for shortage in shortages]
+    ends = [(from_timestamp(shortage.end) or 0) + 1 for shortage in shortages]
     for period, found in zip(periods, requests, strict=True):
         blind = period.blind
         for index in range(bisect_right(ends, period.start), bisect_left(starts, period.end)):
             shortage = shortages[index]
-            if not (parts := _moments(blind, max(period.start, starts[index]), min(period.end, ends[index]))):
+            parts = _moments(blind, max(period.start, starts[index]), min(period.end, ends[index]))
+            if not parts:
                 continue
             seconds = sum(end - start for start, end in parts)
             is_whole = period.start < starts[index] + 1 and ends[index] - 1 <= period.end
             share = 1 if is_whole else min(1, seconds / max(shortage.seconds, 1e-3))
-            number, owed = divmod(owed + shortage.estimated_misses * share, 1)
+            number, fraction = divmod(fraction + shortage.estimated_misses * share, 1)
             found += ((at, _stay(period, at, random)) for at in _evenly(parts, seconds, int(number)))
             by_cause[shortage.cause] += int(number)
             met.add(index)
         found.sort()
     unknown = (shortages[index].seconds for index in met if not shortages[index].estimated_misses)
-    return Unseen(requests, by_cause, len(met), sum(each for each in unknown if each >= _LONG_SECONDS))
+    return Unseen(requests, by_cause, len(met), sum(seconds for seconds in unknown if seconds >= _LONG_SECONDS))
 
 
 def _moments(blind: Sequence[Interval], start: float, end: float) -> list[Interval]:
     """Returns the blind parts of a time. A period that lies wholly within a shortage has no edge to show them."""
-    first, last = bisect_right(blind, start, key=lambda each: each[1]), bisect_left(blind, (end, end))
+    first = bisect_right(blind, start, key=lambda interval: interval[1])
+    last = bisect_left(blind, (end, end))
     return overlaps(blind[first:last] if blind else [(start, end)], start, end)
 
 
 def _evenly(parts: Sequence[Interval], seconds: float, number: int) -> Iterator[float]:
-    passed, index = 0.0, 0
+    """Yields so many moments, evenly spread over parts that last `seconds` in all."""
+    passed = 0.0
+    index = 0
     for start, end in parts:
-        while index < number and (offset := (index + 0.5) * seconds / number - passed) <= end - start:
+        while index < number:
+            offset = (index + 0.5) * seconds / number - passed
+            if offset > end - start:
+                break
             yield start + offset
             index += 1
         passed += end - start

@@ -6,6 +6,7 @@ from typing import Literal
 
 import msgspec
 
+from autoscaler.simulation.figures import quantity
 from autoscaler.simulation.results import Run
 
 # The share of server-hours by which a replay is taken to be off, if there is nothing to check it against.
@@ -38,45 +39,57 @@ class Yardstick:
         return _share(self.check.server_hours, self.actual) if self.check else None
 
     def judge(self, run: Run) -> Verdict:
-        misses, hours = self._misses_side(run), self._hours_side(run)
+        misses = self._misses_side(run)
+        hours = self._hours_side(run)
         drops_more = run.dropped > (self.check.dropped if self.check else 0)
-        sides = {misses, hours, int(drops_more)} - {0}
-        outcome: Outcome = (
-            "NoClearDifference" if not sides else "TradeOff" if len(sides) > 1 else "Worse" if 1 in sides else "Better"
-        )
-        lead = {
-            "Better": f"Yes, {run.name} would have done better",
-            "Worse": f"No, {run.name} would have done worse",
-            "TradeOff": f"It is a trade-off for {run.name}",
-            "NoClearDifference": f"There is no clear difference for {run.name}",
-        }[outcome]
+        is_worse = misses > 0 or hours > 0 or drops_more
+        is_better = misses < 0 or hours < 0
+        outcome: Outcome
+        if is_worse and is_better:
+            outcome, lead = "TradeOff", f"It is a trade-off for {run.name}"
+        elif is_worse:
+            outcome, lead = "Worse", f"No, {run.name} would have done worse"
+        elif is_better:
+            outcome, lead = "Better", f"Yes, {run.name} would have done better"
+        else:
+            outcome, lead = "NoClearDifference", f"There is no clear difference for {run.name}"
         return Verdict(run.name, outcome, f"{lead}: {self._of_misses(run, misses)}, and {self._of_hours(run, hours)}.")
 
     def _misses_side(self, run: Run) -> int:
-        known = [self.actual.missed, self.actual.missed - self.inevitable, *([self.check.missed] if self.check else [])]
-        low, high = min(known), max(known)
+        known = [self.actual.missed, self.actual.missed - self.inevitable]
+        if self.check:
+            known.append(self.check.missed)
+        low = min(known)
+        high = max(known)
         return _side(run.missed, low - _doubt(low), high + _doubt(high))
 
     def _hours_side(self, run: Run) -> int:
-        error, margin = self.error or 0, _MIN_ERROR if self.check else USUAL_ERROR
+        error = self.error or 0
+        margin = _MIN_ERROR if self.check else USUAL_ERROR
         return _side(_share(run.server_hours, self.actual), min(0, error) - margin, max(0, error) + margin)
 
     def _of_misses(self, run: Run, side: int) -> str:
         real = self.actual.missed
         if not (real or run.missed):
             return "neither turned a request away"
-        missed = f"{run.missed:,} request{'s' * (run.missed != 1)}" if run.missed else "no request"
+        missed = quantity(run.missed, "request") if run.missed else "no request"
         against = f"about {real:,}" if real else "none"
-        doubt = " (too close to call)" if self.inevitable == 0 or run.missed >= real else " (not thanks to the policy)"
-        dropped = f", dropped {run.dropped:,} players" * bool(run.dropped)
-        return f"it would have turned away {missed} against {against}{doubt * (not side)}{dropped}"
+        text = f"it would have turned away {missed} against {against}"
+        if not side:
+            is_close = self.inevitable == 0 or run.missed >= real
+            text += " (too close to call)" if is_close else " (not thanks to the policy)"
+        if run.dropped:
+            text += f", dropped {run.dropped:,} players"
+        return text
 
     def _of_hours(self, run: Run, side: int) -> str:
-        share = _share(run.server_hours, self.actual)
         if not self.actual.server_hours:
             return f"it would have used {run.server_hours:,.1f} server-hours against none"
-        amount = f"{abs(share):.1%} {'more' if share > 0 else 'fewer'}" if abs(share) >= 0.0005 else "the same"
-        return f"it would have used {amount} server-hours" + " (within the replay's own error)" * (not side)
+        share = _share(run.server_hours, self.actual)
+        direction = "more" if share > 0 else "fewer"
+        amount = f"{abs(share):.1%} {direction}" if abs(share) >= 0.0005 else "the same"
+        caveat = "" if side else " (within the replay's own error)"
+        return f"it would have used {amount} server-hours{caveat}"
 
 
 def _share(hours: float, actual: Run) -> float:
@@ -89,4 +102,5 @@ def _doubt(misses: int) -> float:
 
 
 def _side(value: float, low: float, high: float) -> int:
+    """Returns 1 above a range, -1 below it, and 0 within it."""
     return (value > high) - (value < low)

@@ -8,16 +8,18 @@ from itertools import accumulate, chain
 from math import ceil
 
 from autoscaler.simulation.recorded.period import Period
-from autoscaler.simulation.workload import Opening, Workload
+from autoscaler.simulation.workload import Opening, SimulatedWorkload
 from autoscaler.traces.trace import Trace
 
 
-def workload_of(period: Period, unseen: Sequence[tuple[float, float]], step: float) -> Workload:
+def workload_of(period: Period, unseen: Sequence[tuple[float, float]], step: float) -> SimulatedWorkload:
     """Merges the real requests with the estimated ones. Demand is sampled about every `step` seconds, for charts."""
-    first, groups = period.first, period.running()
+    first = period.first
+    groups = period.running()
     beyond = period.end + 1  # Nothing after the end is played, so it doesn't matter how much longer they stayed.
     seen = ((at, left - at) for at, left in zip(period.arrivals, period.departures, strict=True))
-    arrivals, stays = array("d"), array("d")
+    arrivals = array("d")
+    stays = array("d")
     for at, stay in merge(seen, unseen):
         if at < period.end:
             arrivals.append(at)
@@ -25,33 +27,48 @@ def workload_of(period: Period, unseen: Sequence[tuple[float, float]], step: flo
     running = [min(left, beyond) for left in chain.from_iterable(groups)]
     leaving = chain(running, map(sum, zip(arrivals, stays, strict=True)))
     servers = _demand(period, len(running), arrivals, leaving, step)
-    opening = Opening(first.size, max(0, first.size - first.in_use - first.ready), [len(each) for each in groups])
-    return Workload(servers, first.slots, running, arrivals, stays, opening)
+    starting = max(0, first.size - first.in_use - first.ready)
+    opening = Opening(first.size, starting, [len(group) for group in groups])
+    return SimulatedWorkload(servers, first.slots, running, arrivals, stays, opening)
 
 
 def _demand(period: Period, running: int, arrivals: Iterable[float], leaving: Iterable[float], step: float) -> Trace:
-    start, length = period.start, period.end - period.start
+    """Returns the servers that the players would fill, over time."""
+    start = period.start
+    length = period.end - period.start
     count = ceil(length / step)
     changes = [running, *[0] * (count + 1)]
     for sign, times in ((1, arrivals), (-1, leaving)):
         for at in times:
             changes[min(count, int((at - start) / length * count)) + 1] += sign
     edges = [start + length * index / count for index in range(count)] + [period.end]
-    return Trace(edges, [each / period.first.slots for each in accumulate(changes[:-1])])
+    return Trace(edges, [players / period.first.slots for players in accumulate(changes[:-1])])
 
 
-def split(workloads: Sequence[Workload], share: float) -> tuple[list[Workload], list[Workload]]:
+def split(
+    workloads: Sequence[SimulatedWorkload], share: float
+) -> tuple[list[SimulatedWorkload], list[SimulatedWorkload]]:
     """Returns the workloads of the first `share` of the time that is played, and those of the rest."""
-    passed = [0.0, *accumulate(each.end - each.start for each in workloads)]
+    passed = [0.0, *accumulate(workload.end - workload.start for workload in workloads)]
     index = bisect_left(passed, share * passed[-1]) - 1
     whole = workloads[index]
     # Neither part may be empty.
     at = max(whole.start + 0.5, min(whole.end - 0.5, whole.start + share * passed[-1] - passed[index]))
-    first, servers = bisect_left(whole.arrivals, at), whole.servers
-    arrivals, stays = whole.arrivals[:first], whole.stays[:first]
-    before = Workload(servers.between(whole.start, at), whole.slots, whole.running, arrivals, stays, whole.opening)
-    running = [left for left in chain(whole.running, map(sum, zip(arrivals, stays, strict=True))) if left > at]
-    opening = Opening(ceil(len(running) / whole.slots), 0, ())
-    arrivals, stays = whole.arrivals[first:], whole.stays[first:]
-    after = Workload(servers.between(at, whole.end), whole.slots, running, arrivals, stays, opening)
+    before, after = _cut(whole, at)
     return [*workloads[:index], before], [after, *workloads[index + 1 :]]
+
+
+def _cut(whole: SimulatedWorkload, at: float) -> tuple[SimulatedWorkload, SimulatedWorkload]:
+    count = bisect_left(whole.arrivals, at)
+    servers = whole.servers.between(whole.start, at)
+    before = SimulatedWorkload(
+        servers, whole.slots, whole.running, whole.arrivals[:count], whole.stays[:count], whole.opening
+    )
+
+    departures = chain(whole.running, map(sum, zip(before.arrivals, before.stays, strict=True)))
+    running = [left for left in departures if left > at]
+    opening = Opening(ceil(len(running) / whole.slots), 0, ())
+    servers = whole.servers.between(at, whole.end)
+    return before, SimulatedWorkload(
+        servers, whole.slots, running, whole.arrivals[count:], whole.stays[count:], opening
+    )

@@ -22,7 +22,7 @@ from autoscaler.callouts.rounds import one_round, scale_request
 from autoscaler.kube.resources import ObjectKey
 from autoscaler.simulation.replay import Replay, SimulationConfig
 from autoscaler.simulation.scaler import VirtualScaler
-from autoscaler.simulation.workload import Workload
+from autoscaler.simulation.workload import SimulatedWorkload
 from autoscaler.state.autoscalers import spread_of
 from autoscaler.traces.trace import Trace
 from crds.conditions import to_timestamp
@@ -264,7 +264,7 @@ class TroubledReplay(Replay):
         self._target = inventory.target(model.target)
         arrivals = array("d", (START + at for at, _ in story.players))
         stays = array("d", (stay for _, stay in story.players))
-        workload = Workload(Trace([START, START + SECONDS], [0, 0]), story.slots, [], arrivals, stays)
+        workload = SimulatedWorkload(Trace([START, START + SECONDS], [0, 0]), story.slots, [], arrivals, stays)
         pool = FleetPool.model_validate(story.pool) if story.pool else None
         config = SimulationConfig(story.startup, servers_per_node=10_000, pool=pool)
         super().__init__(model, self._target, workload, config)
