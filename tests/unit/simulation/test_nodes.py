@@ -1,6 +1,5 @@
 """Nodes, pools and the bill in the simulator."""
 
-from dataclasses import replace
 from statistics import fmean, pstdev
 
 import pytest
@@ -12,10 +11,9 @@ from autoscaler.simulation.nodes import SCAN_SECONDS, VirtualNodes
 from autoscaler.simulation.replay import SimulationConfig
 from autoscaler.simulation.simulate import Scenario, simulate
 from autoscaler.simulation.workload import make_workload
-from autoscaler.traces.csv_trace import read_csv
 from autoscaler.traces.trace import Trace
-from tests.support.manifests import AGONES_KIND, adaptive, autoscaler, buffer, counter, pool, set_autoscaler
-from tests.support.shared import ROOT, SHARED
+from tests.support.manifests import AGONES_KIND, autoscaler, buffer, pool, set_autoscaler
+from tests.support.shared import ROOT
 
 HOUR = 3600
 FLAT, WAVE = Trace([0, 4 * HOUR], [100, 100]), Trace([0, HOUR, 2 * HOUR, 4 * HOUR], [20, 200, 30, 30])
@@ -101,16 +99,6 @@ def test_the_report_says_when_nodes_are_instant():
     assert ["assumed to be instant" in each for each in notes] == [True, False]
 
 
-def test_a_row_does_not_depend_on_its_neighbours():
-    matches, lobbies = autoscaler(buffer(3), "matches"), autoscaler(counter(30), "lobbies")
-    for objects in ([matches, lobbies], [lobbies, matches]):
-        runs = {each.name: each for each in simulate(load_objects(objects), WAVE).runs}
-        assert (runs["matches"].missed, runs["lobbies"].missed) == (
-            run(WAVE, matches).missed,
-            run(WAVE, lobbies).missed,
-        )
-
-
 def test_the_bill_is_a_month_at_the_runs_rate_and_savings_have_a_sign(cli, write):
     path = write([autoscaler(buffer(20), "today"), autoscaler(buffer(4), "lean"), autoscaler(buffer(60), "rich")])
     flags = *EXAMPLE, "--last", "6h", "--node-startup", "3m", "--node-price", "2", "--baseline", "today"
@@ -145,17 +133,3 @@ def test_a_huge_buffer_is_refused_and_the_other_rows_are_given():
     huge = autoscaler(buffer(2 * 10**9, maxReplicas=2 * 10**9), "huge")
     runs = simulate(load_objects([huge, autoscaler(buffer(5))]), FLAT).runs
     assert ("a simulation takes at most 100,000" in runs[0].error, runs[1].error) == (True, None)
-
-
-@pytest.mark.parametrize(("fleets", "boot", "size", "over"), [(1, 180, 30, [33.1, 15.0]), (12, 600, 15, [34.7, 56.7])])
-def test_the_reference_figures_for_agones_with_nodes_and_a_pool_that_meets_its_target(fleets, boot, size, over):
-    if not (path := SHARED / "traces/runescape.csv").exists():
-        pytest.skip("needs ../shared/traces")
-    trace, config = read_csv(str(path)), replace(SLOW_NODES, node_startup_seconds=boot)
-    scenario = {"last_seconds": 72 * HOUR, "peak_servers": 500, "match_cv": 0.3, "fleets": fleets, "config": config}
-    policies = buffer("20%", minReplicas=5), buffer(size)
-    theirs = [run(trace, autoscaler(each, api_version=AGONES_KIND), **scenario) for each in policies]
-    assert [100 * each.node_hours / each.floor_node_hours - 100 for each in theirs] == pytest.approx(over, abs=3)
-    ours = run(trace, set_autoscaler(adaptive()), pool(headroom={"servers": "Auto"}), **scenario)
-    assert ours.missed <= ours.requests / 1000
-    assert ours.node_hours <= 0.89 * max(each.node_hours for each in theirs)

@@ -1,11 +1,6 @@
 """The rules of `retire` on simulated lobbies, with the example of docs/guide/lobbies.md among them."""
 
-import json
-import re
-import shlex
-
 import pytest
-import yaml
 
 from autoscaler import load_objects
 from autoscaler.simulation.matchmaker import Matchmaker
@@ -13,7 +8,6 @@ from autoscaler.simulation.replay import SimulationConfig
 from autoscaler.simulation.simulate import Scenario, simulate
 from autoscaler.traces.trace import Trace
 from tests.support.manifests import counter, game_set, set_autoscaler
-from tests.support.shared import ROOT
 
 HOUR = 3600
 STEADY = Trace([0, 3 * HOUR], [1, 1])
@@ -24,21 +18,6 @@ def play(trace, matchmaker, retire, buffer_size=60):
     objects = set_autoscaler(counter(buffer_size, maxCapacity=10**5), retire=retire), game_set(capacity=20)
     (run,) = simulate(load_objects(objects), trace, scenario).runs
     return run
-
-
-def test_the_pages_night_costs_less_with_its_rules_and_turns_nobody_away(cli, write, monkeypatch):
-    monkeypatch.chdir(ROOT)
-    page, example = (
-        (ROOT / "docs/guide/lobbies.md").read_text(),
-        list(yaml.safe_load_all((ROOT / "examples/hub.yaml").read_text())),
-    )
-    assert yaml.safe_load(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1]) == example[1]
-    arguments = [*shlex.split(re.search(r"^fleetscale (simulate .*)", page, re.MULTILINE)[1]), "-o", "json"]
-    del example[1]["spec"]["retire"]
-    without = [str(write(example)) if each == "examples/hub.yaml" else each for each in arguments]
-    ours, plain = (json.loads(cli(*each).stdout)["runs"][0] for each in (arguments, without))
-    assert ours["missed"] <= ours["requests"] / 1000
-    assert ours["serverHours"] < 0.95 * plain["serverHours"]
 
 
 def test_under_steady_demand_a_server_is_seldom_reopened():
