@@ -1,4 +1,4 @@
-"""The rules of `retire` on simulated lobbies, with the example of docs/guide/lobbies.md among them."""
+"""The rules of `retire` on simulated lobbies."""
 
 import pytest
 
