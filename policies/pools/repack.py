@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from math import inf
 from typing import NamedTuple
 
+from policies.model.use import is_in_use
 from policies.pools.members import Member
 from policies.pools.placement import Placement
 from policies.pools.preemption import TIMEOUT_SECONDS
-from policies.servers import READY
 from policies.snapshot import Snapshot
 
 _PLAN_SECONDS = 5.0
@@ -68,9 +68,7 @@ def layout_of(
                 servers = snapshot.nodes.live[node]
                 layout[node] = NodeUse(servers, idle[node], residents[node], placeholders.get(node, 0))
             residents[node][name] = placements[name]
-            template = snapshot.target.template
-            is_empty = all(used <= template[key].used for key, (used, _) in server.usage.items() if key in template)
-            if server.state == READY and server.is_open and is_empty:
+            if server.is_spare and not is_in_use(server, snapshot.target):
                 idle[node][name] += 1
     return layout
 

@@ -1,8 +1,16 @@
 """When placeholders are moved, and how they bear on a repack."""
 
+import pytest
+
+from crds.fleetautoscaler import TargetId
+from policies.census import Census
 from policies.pools.members import Claim, Member
 from policies.pools.packing import NodeLoad, PlaceholderPacker
-from policies.pools.repack import NodeUse, plan_move
+from policies.pools.placement import Placement
+from policies.pools.repack import NodeUse, layout_of, plan_move
+from policies.servers import Key, Server, Usage
+from policies.snapshot import Snapshot
+from policies.targets import Target
 
 
 def moves(loads_at, seconds):
@@ -30,3 +38,23 @@ def test_a_repack_leaves_a_node_that_its_placeholders_would_keep():
         return plan_move(layout, {"a": Member(claim=Claim(0, 1, 9))}, 8, placeholders)
 
     assert (plan(2).nodes, plan(5)) == (["n2"], None)
+
+
+PLAYERS = Key("Counter", "players")
+
+
+@pytest.mark.parametrize(
+    ("facts", "idle"),
+    [
+        ({"usage": {PLAYERS: Usage(1, 8)}}, 1),
+        ({"usage": {PLAYERS: Usage(2, 8)}}, 0),
+        ({"has_tracked_players": True}, 0),
+        ({"usage": {PLAYERS: Usage(1, 8)}, "start": {PLAYERS: Usage(0, 8)}}, 0),
+    ],
+    ids=["as the template", "above the template", "tracked players", "above its own start"],
+)
+def test_a_repack_counts_on_moving_only_the_servers_that_a_scale_down_would_take(facts, idle):
+    target = Target(TargetId.fleet("ns", "game"), 1, {PLAYERS: Usage(1, 8)})
+    census = Census([Server("a", "Ready", target.id, "n1", **facts)])
+    snapshot = Snapshot(target, census.members(target.id), census.nodes)
+    assert layout_of({"game": snapshot}, {"game": Placement()}, {})["n1"].idle["game"] == idle
