@@ -84,6 +84,11 @@ def was_rejected(error: BaseException) -> bool:
     return isinstance(error, ApiError) and error.status < 500
 
 
+def is_final(error: BaseException) -> bool:
+    """Whether a request failed for its own sake, and not because the API server is down or busy."""
+    return isinstance(error, ApiError) and error.status < 500 and error.status != 429
+
+
 def is_refusal(error: BaseException) -> bool:
     """Whether validation, admission or a missing permission stopped a write, so that trying again won't help."""
     return isinstance(error, ApiError) and error.status in (400, 403, 422)

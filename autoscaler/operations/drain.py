@@ -1,6 +1,6 @@
 """Takes a node's servers out of service for an operator, without using up their target's buffer.
 
-Agones's disruption budget lets no server be evicted, not even an idle one. So a server holds the node until it has
+Agones's disruption budget lets no server be evicted, not even an idle one. So a server keeps the node until it has
 gone, and the idle ones that no controller would remove are removed here.
 """
 
@@ -11,11 +11,11 @@ from enum import Enum
 
 from autoscaler.kube.resources import Outdated
 from autoscaler.operations.cordon import FoundServer, Operator
-from autoscaler.platforms.registry import OUR_SET, platform_of
+from autoscaler.platforms.registry import is_managed_by_us
 from crds.fleetautoscaler import TargetId
 from crds.labels import DRAIN_REQUESTED_LABEL
 from policies.scaler.recommendation import known_keys
-from policies.servers import ABSENT, ANY_KEY, LEAVING_NODE, MAINTAINING, READY, Server
+from policies.servers import ABSENT, ANY_KEY, LEAVING_NODE, MAINTAINING, Server
 from policies.wording import counted
 
 _BEING_REMOVED = "being removed"
@@ -61,11 +61,12 @@ class Drainer:
         must_stay = server.ops_state == MAINTAINING or await self._use_of(server)
         if must_stay or await self._operator.replicas_of(server.owner) is None:
             return Way.AT_ONCE
-        return Way.REPLACED_FIRST if platform_of(server.owner) is OUR_SET else Way.ONE_BY_ONE
+        return Way.REPLACED_FIRST if is_managed_by_us(server.owner) else Way.ONE_BY_ONE
 
     async def step(self, found: FoundServer) -> str | None:
-        """Does what is due for a server on the node. Says why it still holds the node, if it does."""
-        server, way = found.server, await self.way_of(found.server)
+        """Does what is due for a server on the node. Says why the node still has to wait for it, if it does."""
+        server = found.server
+        way = await self.way_of(server)
         if server.cordon.reason == MAINTAINING:
             return f"cordoned ({MAINTAINING}), and so kept"
         if way is Way.AS_IT_IS:
@@ -87,7 +88,7 @@ class Drainer:
         return await self._remove_if_idle(found)
 
     async def _remove_if_idle(self, found: FoundServer) -> str | None:
-        """Removes a cordoned server that is idle. Says why it still holds the node, if it does."""
+        """Removes a cordoned server that is idle. Says why the node still has to wait for it, if it does."""
         server = found.server
         use = await self._use_of(server)
         if use and not server.broken:
@@ -100,7 +101,7 @@ class Drainer:
             return "left to its set, which has drain gates"
         try:
             await self._operator.remove_idle(found)
-        except Outdated:  # It may have been allocated. The next round looks again.
+        except Outdated:  # It may have been allocated. The next round judges it again.
             return _BEING_REMOVED
         return None
 
@@ -111,11 +112,13 @@ class Drainer:
         rows = []
         ways: dict[TargetId, Counter[Way]] = {}
         for found in on_node:
-            server, way = found.server, await self.way_of(found.server)
-            rows.append([str(found), server.state, ", ".join(await self._use_of(server)) or "idle", way.value])
-            if server.owner and _is_spare(server):
+            server = found.server
+            way = await self.way_of(server)
+            use = ", ".join(await self._use_of(server)) or "idle"
+            rows.append([str(found), server.state, use, way.value])
+            if server.owner and server.is_spare:
                 ways.setdefault(server.owner, Counter())[way] += 1
-        spare = Counter(found.server.owner for found in everyone if _is_spare(found.server))
+        spare = Counter(found.server.owner for found in everyone if found.server.is_spare)
         return rows, [_effect_on(target, spare[target], ways[target]) for target in sorted(ways)]
 
     async def _use_of(self, server: Server) -> list[str]:
@@ -136,26 +139,22 @@ class Drainer:
         """Removes a Fleet's idle server while the Fleet is whole, so that it lacks one spare server at most."""
         fleet = found.server.owner
         assert fleet is not None
-        if _is_spare(found.server):
+        if found.server.is_spare:
             if fleet not in self._turns:
                 self._turns[fleet] = await self._why_not_now(fleet)
             if self._turns[fleet]:
                 return self._turns[fleet]
             self._turns[fleet] = _WAITS_FOR_TURN
-        with suppress(Outdated):  # It may have been allocated. The next round looks again.
+        with suppress(Outdated):  # It may have been allocated. The next round judges it again.
             await self._operator.remove_idle(found)
         return "being replaced"
 
     async def _why_not_now(self, fleet: TargetId) -> str:
         everyone = await self._operator.everyone(fleet.namespace)
         servers = [found.server for found in everyone if found.server.owner == fleet]
-        if sum(server.serving for server in servers) < (await self._operator.replicas_of(fleet) or 0):
-            return _WAITS_FOR_TURN
-        return ""
-
-
-def _is_spare(server: Server) -> bool:
-    return server.state == READY and server.is_open
+        serving = sum(server.serving for server in servers)
+        replicas = await self._operator.replicas_of(fleet) or 0
+        return _WAITS_FOR_TURN if serving < replicas else ""
 
 
 def _effect_on(target: TargetId, spare: int, ways: Counter[Way]) -> str:

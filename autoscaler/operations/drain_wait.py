@@ -5,7 +5,8 @@ import time
 from collections.abc import AsyncIterator
 from typing import NamedTuple
 
-from autoscaler.kube.resources import ApiError, ClusterError
+from autoscaler.kube.conditional import is_final
+from autoscaler.kube.resources import ClusterError
 from autoscaler.operations.cordon import FoundServer, Operator
 from autoscaler.operations.drain import Drainer
 from autoscaler.platforms.refusal import Refused
@@ -41,7 +42,7 @@ class NodeDrain:
                 if await self._is_free():
                     return
             except ClusterError as error:
-                if isinstance(error, ApiError) and error.status < 500 and error.status != 429:
+                if is_final(error):
                     raise
                 failure = error
             yield DrainProgress(time.monotonic() - started, self._remaining, failure)

@@ -9,9 +9,8 @@ from typing import NamedTuple
 from autoscaler.kube.client import Client
 from autoscaler.kube.clock import monotonic
 from autoscaler.kube.resources import AUTOSCALERS, ApiError, ClusterError, ObjectKey
-from autoscaler.platforms.agones import AGONES_AUTOSCALERS
 from autoscaler.platforms.refusal import Refused
-from autoscaler.platforms.registry import platform_of, unsupported
+from autoscaler.platforms.registry import find_platform
 from autoscaler.reporting.conditions import find_condition
 from autoscaler.state.records import AutoscalerRecord, autoscaler_record, target_record
 from crds.conditions import LAST_TIME, from_timestamp, to_timestamp
@@ -24,7 +23,8 @@ from policies.wording import counted
 
 # Flux removes the fields of kubectl's managers, and leaves those of others alone.
 _FIELD_MANAGER = "fleetscale-hold"
-_CONFIRM_SECONDS, _POLL_SECONDS = 5.0, 0.1
+_CONFIRM_SECONDS = 5.0
+_POLL_SECONDS = 0.1
 _CHECK_CONTROLLER = "Check that `fleetscale run` is running for it, and that the CRDs are up to date."
 
 
@@ -43,9 +43,11 @@ async def start_hold(
         raise Refused(f"{key} is not valid, so it scales nothing: {record.error}")
     if record.deleting:
         raise Refused(f"{key} is being deleted")
-    at, until = _time_of_request(record.hold, now), to_timestamp(ceil(now + seconds))
+    at = _time_of_request(record.hold, now)
+    until = to_timestamp(ceil(now + seconds))
     hold = Hold(min=servers, until=until, reason=reason, forced=force, since=to_timestamp(at))
-    if cap := cap_on(hold, record.model.spec, await _template(client, record.model.target)):
+    template = await _template(client, record.model.target)
+    if cap := cap_on(hold, record.model.spec, template):
         raise Refused(f"{servers} is above the maximum of {cap.servers} ({cap.setting}); to pass it, add --force")
     message = f"Holding {key} at {counted(servers, 'server')} or more until {until}."
     if old := record.hold.in_force_at(now):
@@ -87,14 +89,15 @@ async def _read(client: Client, key: ObjectKey) -> AutoscalerRecord:
 
 def _time_of_request(sources: HoldSources, now: float) -> float:
     """Returns a time after that of every earlier request, even if that came from a clock that is ahead of ours."""
-    earlier = (sources.request and sources.request.at, sources.stored and from_timestamp(sources.stored.since))
-    return min(LAST_TIME, max([now, *(each + 1 for each in earlier if each)]))
+    requested_at = sources.request.at if sources.request else None
+    stored_at = from_timestamp(sources.stored.since) if sources.stored else None
+    just_after = [earlier + 1 for earlier in (requested_at, stored_at) if earlier]
+    return min(LAST_TIME, max([now, *just_after]))
 
 
 async def _template(client: Client, target: TargetId) -> dict[Key, Usage]:
     """Returns one server's counters and lists. If they can't be read, `maxCapacity` is left to the controller."""
-    if not unsupported(target):
-        platform = platform_of(target)
+    if platform := find_platform(target):
         with suppress(ApiError):
             body = await client.get(platform.resource.path(target.namespace, target.name))
             if found := target_record(platform, body).target:
@@ -108,7 +111,8 @@ async def _request(client: Client, key: ObjectKey, request: HoldRequest) -> Auto
     record = autoscaler_record(await client.patch(AUTOSCALERS.path(*key), patch, manager=_FIELD_MANAGER))
     deadline = monotonic() + _CONFIRM_SECONDS
     while record.hold.stored != request.hold:
-        if (left := deadline - monotonic()) <= 0:
+        left = deadline - monotonic()
+        if left <= 0:
             return None
         await asyncio.sleep(_POLL_SECONDS)
         with suppress(ClusterError, TimeoutError):  # The request stands, so this must not look like its failure.
@@ -119,7 +123,8 @@ async def _request(client: Client, key: ObjectKey, request: HoldRequest) -> Auto
 def _obstacles(record: AutoscalerRecord) -> Iterator[str]:
     if "scale-up" in record.paused:
         yield "scale-up is paused, so the hold adds no servers until the annotation fleetscale.dev/paused is removed."
-    able, conflict = (find_condition(record.status, kind) for kind in ("AbleToScale", "Conflict"))
+    able = find_condition(record.status, "AbleToScale")
+    conflict = find_condition(record.status, "Conflict")
     if able.get("status") == "False" and able["reason"] != "PolicyFailed":
         yield f"the hold has no effect while the autoscaler reports {able['reason']}. {able.get('message', '')}"
     elif conflict.get("status") == "True":
@@ -134,11 +139,17 @@ async def _advice_warning(client: Client, target: TargetId) -> str:
 
 async def _may_be_asked(client: Client, target: TargetId) -> bool:
     """Whether an Agones autoscaler of the target has a Webhook policy, or might have."""
-    if target != TargetId.fleet(target.namespace, target.name):
+    platform = find_platform(target)
+    if platform is None or platform.native_autoscalers is None:
         return False
     try:
-        bodies = await client.items(AGONES_AUTOSCALERS.path(target.namespace))
+        bodies = await client.items(platform.native_autoscalers.path(target.namespace))
     except ClusterError as error:
         return not (isinstance(error, ApiError) and error.status == 404)
-    theirs = (autoscaler_record(each).model for each in bodies if each.get("spec", {}).get("fleetName") == target.name)
-    return any(each is None or any(node.policy.type == "Webhook" for node in each.spec.policy.nodes) for each in theirs)
+    for body in bodies:
+        if body.get("spec", {}).get("fleetName") != target.name:
+            continue
+        model = autoscaler_record(body).model
+        if model is None or any(node.policy.type == "Webhook" for node in model.spec.policy.nodes):
+            return True
+    return False

@@ -20,7 +20,7 @@ from crds.gameserverset import GameServerSet
 from crds.labels import ABORT, APPROVED, PAUSE_RELEASE, RETRY, UNDO
 from policies.rollout.batches import partial_batches
 from policies.rollout.release import is_pause_requested
-from policies.snapshot import SetTarget
+from policies.targets import SetTarget
 
 _MAX_TRIES = 3
 
@@ -55,17 +55,14 @@ async def read_release(client: Client, key: ObjectKey) -> ReleaseState:
     return ReleaseState(read_set(parsed.model), body, await list_revisions(client, *key))
 
 
-def _require_seen(state: ReleaseState) -> None:
-    if not state.seen:
-        if not state.target.release.number and state.target.adopting:
-            raise Refused(f"the set has no release yet. {state.shown.message}")
-        raise Refused("the controller has not seen this template yet; is `fleetscale run` running?")
-
-
 async def _read_seen(client: Client, key: ObjectKey) -> tuple[ReleaseState, Release]:
+    """Reads a set and its release. Raises Refused if status is not about the present template yet."""
     state = await read_release(client, key)
-    _require_seen(state)
-    return state, state.target.release
+    if state.seen:
+        return state, state.target.release
+    if not state.target.release.number and state.target.adopting:
+        raise Refused(f"the set has no release yet. {state.shown.message}")
+    raise Refused("the controller has not seen this template yet; is `fleetscale run` running?")
 
 
 async def _annotate(client: Client, state: ReleaseState, annotations: dict[str, str | None]) -> None:
@@ -84,7 +81,7 @@ async def abort(client: Client, key: ObjectKey) -> str:
     good = release.fallback_revision
     if not good:
         raise Refused("there is no earlier good revision to go back to")
-    if good not in (each.hash for each in state.revisions):
+    if good not in (revision.hash for revision in state.revisions):
         raise Refused(f"the template of the last good revision, {good}, is no longer stored")
     await _annotate(client, state, {ABORT: release.request()})
     return f"Aborting revision {release.revision}. The set goes back to {good}, and its template stays as it is."
@@ -111,7 +108,8 @@ async def pause(client: Client, key: ObjectKey) -> str:
 async def resume(client: Client, key: ObjectKey) -> str:
     state, release = await _read_seen(client, key)
     if not (release.from_revision and is_pause_requested(state.target, release)):
-        hint = " To end a batch's pause, use `approve`." * (release.phase == "Paused" and not release.paused_by)
+        is_between_batches = release.phase == "Paused" and not release.paused_by
+        hint = " To end a batch's pause, use `approve`." if is_between_batches else ""
         raise Refused(f"nobody has paused the release. It is {release.phase}: {release.message}{hint}")
     await _annotate(client, state, {PAUSE_RELEASE: release.request("resume")})
     return f"Resuming the release of revision {release.revision}."
@@ -133,19 +131,26 @@ async def undo(client: Client, key: ObjectKey, *, to: str | None, in_batches: bo
     Without `to`, it goes back to where an unfinished release came from, or else to the good revision before this one.
     """
     state, release = await _read_seen(client, key)
-    unfinished = release.last_good_revision != release.revision
-    wanted = to or (release.last_good_revision if unfinished else "") or release.previous_revision
-    chosen = next((each for each in state.revisions if wanted in (each.hash, str(each.number))), None)
+    wanted = to or _revision_before(release)
+    chosen = next((revision for revision in state.revisions if wanted in (revision.hash, str(revision.number))), None)
     if chosen is None:
-        known = ", ".join(f"{each.number} ({each.hash})" for each in state.revisions)
-        raise Refused(f"there is no {f'revision {to}' if to else 'earlier good revision'}; the set has {known}")
+        missing = f"revision {to}" if to else "earlier good revision"
+        known = ", ".join(f"{revision.number} ({revision.hash})" for revision in state.revisions)
+        raise Refused(f"there is no {missing}; the set has {known}")
     if chosen.hash == release.revision:
         raise Refused(f"the set's template is already revision {chosen.number} ({chosen.hash})")
     if in_batches and not state.target.spec.strategy.batches:
         raise Refused("the set has no strategy.batches to undo in")
     request = release.undo_request(chosen.hash, in_batches=in_batches)
     await _replace_template(client, key, state.body, chosen.template, request)
-    return f"Going back to revision {chosen.number} ({chosen.hash}), {'in batches' if in_batches else 'at once'}."
+    pace = "in batches" if in_batches else "at once"
+    return f"Going back to revision {chosen.number} ({chosen.hash}), {pace}."
+
+
+def _revision_before(release: Release) -> str:
+    if release.last_good_revision and release.last_good_revision != release.revision:
+        return release.last_good_revision
+    return release.previous_revision
 
 
 async def _replace_template(client: Client, key: ObjectKey, body: Json, template: Json, request: str) -> None:

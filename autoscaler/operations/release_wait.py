@@ -7,7 +7,8 @@ from math import inf
 
 from autoscaler.kube.client import Client
 from autoscaler.kube.clock import monotonic
-from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey
+from autoscaler.kube.conditional import is_final
+from autoscaler.kube.resources import ClusterError, ObjectKey
 from autoscaler.operations.release import ReleaseState, read_release
 from policies.rollout.judge import is_watched
 
@@ -38,7 +39,9 @@ def _news(state: ReleaseState) -> str:
 
 
 def _ending(state: ReleaseState, waited: float, *, whole_window: bool) -> Ending | None:
-    target, release = state.target, state.target.release
+    """Returns how the wait ends at this state, or None if it goes on."""
+    target = state.target
+    release = target.release
     # Until the controller has seen a request, status shows what came before it.
     asked = target.retry_request if release.phase == "Aborted" else target.abort_request
     if not state.seen or asked == release.request():
@@ -55,28 +58,35 @@ async def wait_for_release(
     client: Client, key: ObjectKey, *, seconds: float = inf, whole_window: bool, tell: Callable[[str], object]
 ) -> tuple[ReleaseState, Ending]:
     """Waits for the template that the set has now. `tell` is given each piece of news. Raises ClusterError, Refused."""
-    state, began, told = await read_release(client, key), monotonic(), ""
-    awaited, deadline, read_at = state.target.revision, began + seconds, began
+    state = await read_release(client, key)
+    awaited = state.target.revision
+    began = monotonic()
+    deadline = began + seconds
+    read_at = began
+    told = ""
     while True:
         if state.target.revision != awaited:
             tell(f"The template has changed from {awaited} to {state.target.revision} meanwhile.")
             return state, Ending.failed
-        if (ending := _ending(state, monotonic() - began, whole_window=whole_window)) is not None:
+        ending = _ending(state, monotonic() - began, whole_window=whole_window)
+        if ending is not None:
             return state, ending
-        if (news := _news(state)) != told:
-            tell(told := news)
+        news = _news(state)
+        if news != told:
+            tell(news)
+            told = news
         if monotonic() >= deadline:
             tell("The time is up.")
             return state, Ending.timed_out
         await asyncio.sleep(min(_POLL_SECONDS, deadline - monotonic()))
+        # A busy API server may ask for a longer wait than the time that is left.
+        timeout = max(_LAST_READ_SECONDS, deadline - monotonic()) if deadline < inf else None
         try:
-            # A busy API server may ask for a longer wait than the time that is left.
-            async with asyncio.timeout(max(_LAST_READ_SECONDS, deadline - monotonic()) if deadline < inf else None):
+            async with asyncio.timeout(timeout):
                 state = await read_release(client, key)
             read_at = monotonic()
         except TimeoutError:
             pass
         except ClusterError as error:
-            is_final = isinstance(error, ApiError) and error.status < 500 and error.status != 429
-            if is_final or monotonic() > read_at + _MAX_OUTAGE_SECONDS:
+            if is_final(error) or monotonic() > read_at + _MAX_OUTAGE_SECONDS:
                 raise

@@ -1,21 +1,22 @@
 """Does for an operator what the controller does about deleted sets, for when there is no controller any more."""
 
 import time
+from collections import defaultdict
 from typing import NamedTuple
 
-from autoscaler.controllers.gameserverset.moves.move import MoveMemory
-from autoscaler.controllers.gameserverset.moves.withdrawal import marked_sets, withdraw
-from autoscaler.controllers.gameserverset.orphans import Orphans, OrphanSweeper
-from autoscaler.controllers.gameserverset.server_owners import OwnerWriter
-from autoscaler.controllers.pods.budgets import BUDGETS, remove_budgets_if_unused
+from autoscaler.controllers.gameserverset.moves.fleet_api import FleetApi
+from autoscaler.controllers.gameserverset.moves.memory import FleetSetsMemory
+from autoscaler.controllers.gameserverset.moves.withdrawal import withdraw
+from autoscaler.controllers.gameserverset.orphans import find_orphans, sets_with_marks, sets_with_servers, wind_down
+from autoscaler.controllers.gameserverset.revisions import delete_owned_revisions, were_orphaned
+from autoscaler.controllers.pods.budgets import namespaces_with_budgets, remove_budgets_if_unused
 from autoscaler.kube.client import Client
 from autoscaler.kube.conditional import get_if_there
 from autoscaler.kube.resources import SETS, ObjectKey
-from autoscaler.platforms.fleet_sets import marked_by
 from autoscaler.platforms.registry import CORDONED_KINDS
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.live_read import LiveReader
-from crds.labels import BUDGET_LABEL
+from autoscaler.state.server_writer import ServerWriter
 
 
 class Swept(NamedTuple):
@@ -32,39 +33,35 @@ class Sweep:
     def __init__(self, client: Client, namespace: str | None) -> None:
         self._client = client
         self._namespace = namespace
-        self._reader = LiveReader(client, ClusterState(client, namespace))
-        self._sweeper = OrphanSweeper(client, self._reader)
-        self._owners = OwnerWriter(client)
-        self._moves: dict[ObjectKey, MoveMemory] = {}
+        reader = LiveReader(client, ClusterState(client, namespace))
+        self._api = FleetApi(client, reader, ServerWriter(client, time.time))
+        self._moves: dict[ObjectKey, FleetSetsMemory] = defaultdict(FleetSetsMemory)
 
     async def round(self) -> list[Swept]:
         """Returns the deleted sets that had anything left."""
         swept = []
-        for key in sorted(await self._named_sets()):
-            is_there = await get_if_there(self._client, SETS.path(*key))
-            if not (is_there or await self._sweeper.were_asked_to_stay(key)):
+        for key in sorted(await self._sets_with_traces()):
+            exists = await get_if_there(self._client, SETS.path(*key))
+            if not (exists or await were_orphaned(self._client, *key)):
                 swept.append(await self._sweep(key))
-        budgets = await self._client.items(BUDGETS.path(self._namespace), selector=BUDGET_LABEL)
-        for namespace in {body["metadata"]["namespace"] for body in budgets}:
+        for namespace in await namespaces_with_budgets(self._client, self._namespace):
             await remove_budgets_if_unused(self._client, namespace)
         return swept
 
-    async def _named_sets(self) -> set[ObjectKey]:
-        marked = await marked_sets(self._client, self._namespace, may_be_refused=False)
-        keys = {ObjectKey(body["metadata"]["namespace"], marked_by(body)) for body in marked}
+    async def _sets_with_traces(self) -> set[ObjectKey]:
+        keys = await sets_with_marks(self._api, self._namespace)
         for kind in CORDONED_KINDS:
-            servers = await self._sweeper.labelled(kind, self._namespace, may_be_refused=False)
-            keys |= {ObjectKey(server.owner.namespace, server.owner.name) for server in servers if server.owner}
+            keys |= await sets_with_servers(self._api.reader, kind, self._namespace)
         return keys
 
     async def _sweep(self, key: ObjectKey) -> Swept:
-        memory = self._moves.setdefault(key, MoveMemory())
-        is_withdrawn = await withdraw(self._client, self._reader, self._owners, key, None, memory, time.time())
-        swept = Swept(key, [], [], is_moving=not is_withdrawn)
+        is_withdrawn = await withdraw(self._api, key, None, self._moves[key], time.time())
+        removed = []
+        in_use = []
         for kind in CORDONED_KINDS:
-            orphans = Orphans(key, kind, await self._sweeper.labelled(kind, *key))
-            plan = await self._sweeper.wind_down(orphans, time.time())
-            swept.removed.extend(server.name for server in plan.remove)
-            swept.in_use.extend(server.name for server in plan.in_use)
-        await self._sweeper.delete_revisions(key)
-        return swept
+            orphans = await find_orphans(self._api.reader, key, kind)
+            plan = await wind_down(self._api.writer, orphans)
+            removed += [server.name for server in plan.remove]
+            in_use += [server.name for server in plan.in_use]
+        await delete_owned_revisions(self._client, *key)
+        return Swept(key, removed, in_use, is_moving=not is_withdrawn)

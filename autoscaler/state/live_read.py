@@ -13,7 +13,7 @@ import msgspec
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.clock import monotonic
 from autoscaler.kube.conditional import get_if_there
-from autoscaler.kube.resources import AUTOSCALERS, ApiError
+from autoscaler.kube.resources import AUTOSCALERS, ApiError, ObjectKey
 from autoscaler.platforms.adapter import ServerKind
 from autoscaler.platforms.registry import member_selector, platform_of, servers_of
 from autoscaler.state.cluster import ClusterState
@@ -208,6 +208,23 @@ class LiveReader:
             record.claim: record.protected for record in records if record.claim and record.target == target
         }
         return set(keys_by_claim[min(keys_by_claim)] if keys_by_claim else EVERY_KEY)
+
+
+async def servers_by_key(client: Client, kind: ServerKind, namespace: str | None) -> dict[ObjectKey, Server]:
+    """Lists every live server of a kind, also those of no target, whose records name no namespace."""
+    found = {}
+
+    def keep(raw: msgspec.Raw) -> None:
+        key, _, server = decode_server(raw, kind)
+        if server and not server.dying:
+            found[key] = server
+
+    try:
+        await client.scan(kind.resource.path(namespace), keep, selector=kind.selector)
+    except ApiError as error:
+        if error.status != 404:  # Its platform need not be installed.
+            raise
+    return found
 
 
 def _target_name(autoscaler: Json) -> object:

@@ -105,7 +105,8 @@ class SetMachine(RuleBasedStateMachine):
     @rule()
     def restart(self):
         manager = self.in_loop(Manager, self.api, Settings(), SimpleNamespace(now=lambda: self.now), lambda _: None)
-        self.cluster, self.controller = manager.cluster, manager.sets
+        self.cluster = manager.cluster
+        self.steps = [manager.sets.reconciler.reconcile, manager.context.sets.reporter.write_status]
         self.caches = {}
         # What is listed first decides which other caches are needed.
         while new := [c for c in self.cluster.caches if c.resource.plural not in self.caches]:
@@ -132,7 +133,7 @@ class SetMachine(RuleBasedStateMachine):
     )
     def reconcile(self, faults=(), report=True):
         self.api.faults.extend(faults)
-        for step in [self.controller.reconcile, self.controller.reporter.write_status][: 1 + report]:
+        for step in self.steps[: 1 + report]:
             with suppress(ClusterError, Outdated):
                 self.loop.run_until_complete(step(KEY))
         self.api.faults.clear()

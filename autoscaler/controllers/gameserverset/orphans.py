@@ -1,19 +1,17 @@
 """Winds down the servers of a deleted set. The controller does this by itself, and `fleetscale sweep` without one."""
 
-from collections.abc import Collection, Iterable
-from contextlib import suppress
+from collections.abc import Collection
 from typing import NamedTuple
 
-from autoscaler.controllers.gameserverset.revisions import stored_revisions
-from autoscaler.controllers.retire.writer import CordonWriter, Place
-from autoscaler.controllers.writes import Write, failures
+from autoscaler.controllers.gameserverset.moves.fleet_api import FleetApi
 from autoscaler.kube.client import Client
-from autoscaler.kube.conditional import get_if_there
-from autoscaler.kube.resources import ApiError, ObjectKey, Outdated
+from autoscaler.kube.conditional import get_if_there, write_unchanged
+from autoscaler.kube.resources import ObjectKey
 from autoscaler.platforms.adapter import ServerKind
-from autoscaler.platforms.agones import AGONES_SERVERS, FLEETS
-from autoscaler.platforms.fleet_sets import count_of, is_terminating, replicas_of
+from autoscaler.platforms.agones import FLEETS
+from autoscaler.platforms.fleet_sets import count_of, is_terminating, marked_by, replicas_of
 from autoscaler.state.live_read import LiveReader
+from autoscaler.state.server_writer import Place, ServerWriter
 from crds.fleetautoscaler import TargetId
 from crds.labels import FLEET_LABEL, OUR_SET_LABEL
 from policies.rollout.orphans import OrphanPlan, plan_orphans
@@ -28,70 +26,47 @@ class Orphans(NamedTuple):
     servers: list[Server]
 
 
-class OrphanSweeper:
-    def __init__(self, client: Client, reader: LiveReader) -> None:
-        self._client = client
-        self._reader = reader
-        self._writer = CordonWriter(client)
+async def sets_with_marks(api: FleetApi, namespace: str | None) -> set[ObjectKey]:
+    """Returns our sets, deleted or not, that have marked one of Agones's."""
+    return {ObjectKey(body["metadata"]["namespace"], marked_by(body)) for body in await api.marked_sets(namespace)}
 
-    async def labelled(
-        self, kind: ServerKind, namespace: str | None, name: str = "", *, may_be_refused: bool = True
-    ) -> list[Server]:
-        """Lists the live servers of one set, or of all."""
-        selector = f"{OUR_SET_LABEL}={name}" if name else OUR_SET_LABEL
-        try:
-            found = await self._reader.list_servers(kind, namespace, selector)
-        except ApiError as error:
-            # The platform is not installed, or the chart has it switched off.
-            if not (error.status == 404 or (may_be_refused and error.status == 403)):
-                raise
-            return []
-        return [server for server in found.everyone() if server.owner and not server.dying]
 
-    async def were_asked_to_stay(self, key: ObjectKey) -> bool:
-        """Whether the set was deleted with `--cascade=orphan`. Only that leaves its revisions with no owner."""
-        revisions = await stored_revisions(self._client, *key)
-        return any(not revision.owner_uid for revision in revisions)
+async def sets_with_servers(reader: LiveReader, kind: ServerKind, namespace: str | None) -> set[ObjectKey]:
+    """Returns our sets, deleted or not, whose label is on a live server of this kind."""
+    servers = await reader.live_servers(kind, namespace, OUR_SET_LABEL, empty_on=(404,))
+    return {ObjectKey(server.owner.namespace, server.owner.name) for server in servers if server.owner}
 
-    async def await_a_fleet(self, orphans: Orphans) -> bool:
-        """Whether a Fleet is to serve the same matchmakers, and has no Ready server yet."""
-        if orphans.kind is not AGONES_SERVERS:
-            return False
-        for name in {server.labels.get(FLEET_LABEL, "") for server in orphans.servers} - {""}:
-            fleet = await get_if_there(self._client, FLEETS.path(orphans.key.namespace, name))
-            if fleet and not is_terminating(fleet) and replicas_of(fleet) and not count_of(fleet, "readyReplicas"):
-                return True
+
+async def find_orphans(reader: LiveReader, key: ObjectKey, kind: ServerKind) -> Orphans:
+    servers = await reader.live_servers(kind, key.namespace, f"{OUR_SET_LABEL}={key.name}", empty_on=(403, 404))
+    return Orphans(key, kind, [server for server in servers if server.owner])
+
+
+async def is_fleet_starting(client: Client, orphans: Orphans) -> bool:
+    """Whether a Fleet is to serve the same matchmakers as these servers, and has no Ready server yet."""
+    if FLEET_LABEL not in orphans.kind.matchmaker_labels:
         return False
-
-    async def wind_down(self, orphans: Orphans, now: float, labels: Collection[str] | None = None) -> OrphanPlan:
-        """Removes the idle servers and cordons the rest. `labels` are those that matchmakers select by."""
-        are_pods = orphans.kind is not AGONES_SERVERS
-        if labels is None:
-            labels = () if are_pods else (FLEET_LABEL,)
-        plan = plan_orphans(TargetId.our_set(*orphans.key), orphans.servers, labels, are_pods=are_pods)
-        place = Place(orphans.kind, orphans.key.namespace)
-        removals = (self._writer.remove(place, server, whatever_its_use=False) for server in plan.remove)
-        cordons = (
-            self._writer.cordon(place, server, _reason(server), labels, now, by_user=server.cordon.by_user)
-            for server in plan.cordon
-        )
-        await _all_that_still_apply([*removals, *cordons])
-        return plan
-
-    async def delete_revisions(self, key: ObjectKey) -> None:
-        """The garbage collector leaves these if the CRD went before it had seen the set go."""
-        for revision in await stored_revisions(self._client, *key):
-            if revision.owner_uid:
-                with suppress(ApiError):
-                    await self._client.delete(revision.path, {"preconditions": {"uid": revision.uid}})
+    names = {server.labels.get(FLEET_LABEL, "") for server in orphans.servers} - {""}
+    for name in names:
+        fleet = await get_if_there(client, FLEETS.path(orphans.key.namespace, name))
+        if fleet and not is_terminating(fleet) and replicas_of(fleet) and not count_of(fleet, "readyReplicas"):
+            return True
+    return False
 
 
-def _reason(server: Server) -> str:
-    return server.cordon.reason or DRAINING
+async def wind_down(writer: ServerWriter, orphans: Orphans, labels: Collection[str] | None = None) -> OrphanPlan:
+    """Removes the idle servers and cordons the rest. `labels` are those that matchmakers select by, if not the usual.
 
-
-async def _all_that_still_apply(writes: Iterable[Write]) -> None:
-    """A server that has changed is judged again in the next round."""
-    for error in await failures(writes):
-        if not isinstance(error, Outdated):
-            raise error
+    A server that has changed meanwhile is left for the next round to judge.
+    """
+    kind = orphans.kind
+    if labels is None:
+        labels = kind.matchmaker_labels
+    plan = plan_orphans(TargetId.our_set(*orphans.key), orphans.servers, labels, are_pods=kind.are_plain_pods)
+    place = Place(kind, orphans.key.namespace)
+    writes = [writer.recheck_and_remove(place, server) for server in plan.remove]
+    for server in plan.cordon:
+        reason = server.cordon.reason or DRAINING
+        writes.append(writer.cordon(place, server, reason, labels, by_user=server.cordon.by_user))
+    await write_unchanged(writes)
+    return plan

@@ -1,84 +1,132 @@
 """Makes the writes that a set's plan calls for, in an order that is safe if any of them fails."""
 
-from collections.abc import Callable, Mapping
+import random
+from collections.abc import Awaitable
+from functools import partial
 
-from autoscaler.controllers.gameserverset.child_writer import ChildWriter
+from autoscaler.context import Context
+from autoscaler.controllers.gameserverset.lookup import key_of
 from autoscaler.controllers.gameserverset.memory import SetMemory
-from autoscaler.controllers.writes import Write, failures
+from autoscaler.kube.client import Json
+from autoscaler.kube.conditional import failures, raise_worst
 from autoscaler.kube.resources import ClusterError, ObjectKey
-from autoscaler.platforms.adapter import ServerKind
-from autoscaler.platforms.children import drain_patch, marks_patch
+from autoscaler.platforms.children import drain_patch, marks_patch, name_prefix, new_child, revision_labels
 from autoscaler.platforms.permissions import setting_for, with_remedy
-from autoscaler.platforms.registry import servers_of
-from autoscaler.reporting.reporter import Reporter
+from autoscaler.platforms.pod_children import update_patch
+from autoscaler.state.server_writer import Place, ServerWriter, place_of
 from crds.fields.release import Release
+from crds.fleetautoscaler import TargetId
 from policies.decision import Victim
 from policies.rollout.plan import SetPlan
-from policies.servers import Server
-from policies.snapshot import SetTarget
+from policies.servers import Child, Server
+from policies.targets import SetTarget
+
+# The API server's own alphabet for generated names: no vowels, so no words.
+_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
 
 
 class PlanWriter:
-    def __init__(
-        self, writers: Mapping[ServerKind, ChildWriter], reporter: Reporter, clock: Callable[[], float]
-    ) -> None:
-        self._writers = writers
-        self._reporter = reporter
-        self._clock = clock
+    def __init__(self, context: Context, writer: ServerWriter) -> None:
+        self._expectations = context.cluster.expectations
+        self._reporter = context.sets.reporter
+        self._now = context.clock.now
+        self._writer = writer
 
-    async def write(self, key: ObjectKey, target: SetTarget, plan: SetPlan, memory: SetMemory) -> None:
+    async def check_outcomes(self, set_id: TargetId) -> None:
+        """Reads each server whose last write is in doubt, so that the next plan counts it rightly."""
+        for kind, expectations in self._expectations.items():
+            check = partial(self._writer.check_outcome, Place(kind, set_id.namespace))
+            raise_worst(await failures(map(check, expectations.due_for_check(set_id, self._now()))))
+
+    def next_check_at(self, set_id: TargetId) -> float:
+        return min(expectations.next_check_at(set_id) for expectations in self._expectations.values())
+
+    async def write(self, target: SetTarget, plan: SetPlan, memory: SetMemory) -> None:
         """Raises the first error, once every write has ended."""
-        writer, release = self._writers[servers_of(target)], plan.release
-
-        async def reported(action: str, victim: Victim, write: Callable[[Server], Write]) -> None:
-            await write(victim.server)
-            self._reporter.event(key, action, f"{action} {victim.server.name}, {victim.reason}.", limited=False)
-
-        def update(server: Server) -> Write:
-            return writer.update_in_place(server, memory.templates, release)
-
-        def drain(server: Server) -> Write:
-            return writer.change(server, drain_patch(self._clock()))
+        place = place_of(target)
+        marks = target.spec.allocation_overflow
 
         # Removals first: the room for creations counts on them, and one that fails may now be in use.
-        errors = await failures(
-            [
-                *(reported("Removed", each, writer.remove) for each in plan.remove),
-                *(reported("Updating", each, update) for each in plan.update),
-            ]
-        )
-        marks = target.spec.allocation_overflow
-        errors += await failures(
-            [
-                *([] if errors else (self._create(target, memory, release, *each) for each in plan.create.items())),
-                *(reported("Draining", each, drain) for each in plan.drain),
-                *(writer.change(server, drain_patch(None)) for server in plan.undrain),
-                *(writer.change(server, marks_patch(marks)) for server in plan.overflow if marks),
-            ]
-        )
+        writes: list[Awaitable[None]] = [self._remove(target, victim) for victim in plan.remove]
+        writes += [self._update_in_place(target, victim, plan.release, memory) for victim in plan.update]
+        errors = await failures(writes)
+
+        writes = []
+        if not errors:
+            for revision, number in plan.create.items():
+                writes.append(self._create(target, memory, plan.release, revision, number))
+        writes += [self._drain(target, victim) for victim in plan.drain]
+        writes += [self._writer.patch(place, server, drain_patch(None)) for server in plan.undrain]
+        if marks:
+            writes += [self._writer.patch(place, server, marks_patch(marks)) for server in plan.overflow]
+        errors += await failures(writes)
         if errors:
             raise errors[0]
 
+    async def _remove(self, target: SetTarget, victim: Victim) -> None:
+        await self._writer.remove(place_of(target), victim.server)
+        self._report(target, "Removed", victim)
+
+    async def _drain(self, target: SetTarget, victim: Victim) -> None:
+        await self._writer.patch(place_of(target), victim.server, drain_patch(self._now()))
+        self._report(target, "Draining", victim)
+
+    async def _update_in_place(self, target: SetTarget, victim: Victim, release: Release, memory: SetMemory) -> None:
+        templates = memory.templates
+
+        def patch_for(pod: Json) -> Json:
+            old_template = templates.get(victim.server.revision, {})
+            labels = revision_labels(release.revision, release)
+            return update_patch(pod, old_template, templates[release.revision], labels)
+
+        await self._writer.patch_with_body(place_of(target), victim.server, patch_for)
+        self._report(target, "Updating", victim)
+
+    def _report(self, target: SetTarget, action: str, victim: Victim) -> None:
+        message = f"{action} {victim.server.name}, {victim.reason}."
+        self._reporter.event(key_of(target.id), action, message, limited=False)
+
     async def _create(self, target: SetTarget, memory: SetMemory, release: Release, revision: str, number: int) -> None:
-        backoff = memory.backoffs[revision]
-        if self._clock() < backoff.not_before:
+        backoff = memory.backoffs.of(revision)
+        if self._now() < backoff.not_before:
             return
         backoff.trying()
         template = memory.templates.get(revision)
         if template is None:
-            backoff.failed(self._clock(), "RevisionNotStored", f"The ControllerRevision of {revision} is gone.")
+            backoff.failed(self._now(), "RevisionNotStored", f"The ControllerRevision of {revision} is gone.")
             return
-        refused_before = backoff.reason == "CreationRefused"
-        # After a refusal, one request finds out as much as 64 would.
-        writes = (
-            self._writers[servers_of(target)].create(target, template, revision, release, memory.namespace)
-            for _ in range(1 if refused_before else number)
-        )
-        errors = await failures(writes)
-        if errors and not isinstance(errors[0], ClusterError):
-            raise errors[0]
-        if errors:
+        place = place_of(target)
+
+        def build() -> tuple[Server, Json]:
+            name = self._unused_name(target)
+            placeholder = Server(
+                name=name,
+                state="",
+                owner=target.id,
+                created=self._now(),
+                usage=target.template,
+                revision=revision,
+                child=Child(target.uid),
+            )
+            return placeholder, new_child(target, name, template, revision, release, memory.protection.namespace)
+
+        was_refused = backoff.reason == "CreationRefused"
+        if was_refused:
+            number = 1  # One request finds out as much as 64 would.
+        errors = await failures(self._writer.create(place, build) for _ in range(number))
+        if not errors:
+            if was_refused or not backoff.rounds:
+                memory.backoffs.clear(revision)
+        elif isinstance(errors[0], ClusterError):
             refusal = f"Can't create a server of revision {revision}: {errors[0]}"
-            backoff.failed(self._clock(), "CreationRefused", with_remedy(refusal, setting_for(target.id, target)))
-        elif refused_before or not backoff.rounds:
-            memory.backoffs.pop(revision, None)
+            backoff.failed(self._now(), "CreationRefused", with_remedy(refusal, setting_for(target.id, target)))
+        else:
+            raise errors[0]
+
+    def _unused_name(self, target: SetTarget) -> str:
+        """Chooses a new server's name here, so that a creation that got no answer can be asked about."""
+        expectations = self._expectations[place_of(target).kind]
+        while True:
+            name = name_prefix(target.id.name) + "".join(random.choices(_ALPHABET, k=5))
+            if not expectations.knows(ObjectKey(target.id.namespace, name)):
+                return name

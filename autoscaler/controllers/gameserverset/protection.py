@@ -4,66 +4,73 @@ A new server gets them when it is created. This catches those that are older, an
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from math import inf
 
-from autoscaler.controllers.gameserverset.memory import SetMemory
-from autoscaler.controllers.gameserverset.server_owners import OwnerWriter
+from autoscaler.controllers.gameserverset.moves.fleet_api import namespace_reference
+from autoscaler.kube.client import Client, Json
+from autoscaler.kube.conditional import is_refusal
 from autoscaler.kube.resources import ApiError, Outdated
 from autoscaler.platforms.children import owner_reference
 from autoscaler.platforms.owners import own_patch
-from autoscaler.platforms.registry import servers_of
-from policies.snapshot import Snapshot, is_set
+from autoscaler.state.server_writer import ServerWriter, place_of
+from policies.servers import Server
+from policies.snapshot import SetSnapshot
+from policies.targets import SetTarget
 
 # Between so many servers, the set has a pass.
-_AT_ONCE = 64
-_NEXT_SECONDS = 0.05
+_BATCH_SIZE = 64
+_NEXT_BATCH_SECONDS = 0.05
 _RETRY_SECONDS = 10.0
-_REFUSALS = (400, 403, 422)
 
 
-class Protector:
-    """A refusal does not stop the set, since players need servers all the same. Its status says what is at stake."""
+@dataclass
+class Protection:
+    """Protects one set's servers. A refusal does not stop the set, since players need servers all the same."""
 
-    def __init__(self, owners: OwnerWriter, clock: Callable[[], float]) -> None:
-        self._owners = owners
-        self._clock = clock
+    # The reference to the namespace, once that has been read.
+    namespace: Json | None = None
+    # Why some servers lack that owner, if they do, for the set's status.
+    refusal: str = ""
+    _retry_at: float = -inf
 
-    async def read_namespace(self, namespace: str, memory: SetMemory) -> None:
-        if memory.namespace or self._clock() < memory.protect_at:
+    async def read_namespace(self, client: Client, name: str, now: Callable[[], float]) -> None:
+        if self.namespace or now() < self._retry_at:
             return
         try:
-            memory.namespace = await self._owners.namespace_reference(namespace)
+            self.namespace = await namespace_reference(client, name)
         except ApiError as error:
-            self._note_refusal(error, memory)
+            self._note_refusal(error, now())
 
-    async def protect(self, snapshot: Snapshot, memory: SetMemory) -> float | None:
-        """Patches some of the servers that need it, those in use first. Returns when to come back, if at all."""
-        assert is_set(snapshot)
-        if memory.namespace is None or self._clock() < memory.protect_at:
-            return memory.protect_at
-        lacking = [
-            server
-            for server in snapshot.members.live()
-            # One with no version is still being created.
-            if server.version and not (server.child.outlives_owner and server.child.owner_uid == snapshot.target.uid)
-        ]
-        if snapshot.target.deleting or not lacking:
-            was_refused = bool(memory.unprotected)
-            memory.unprotected = ""
-            return self._clock() if was_refused else None
-        owners = [owner_reference(snapshot.target), memory.namespace]
+    async def protect(self, writer: ServerWriter, snapshot: SetSnapshot, now: Callable[[], float]) -> float:
+        """Patches a batch of the servers that need it, those in use first. Returns when to come back, or inf."""
+        if self.namespace is None or now() < self._retry_at:
+            return self._retry_at if self.refusal else inf
+        target = snapshot.target
+        lacking = [server for server in snapshot.members.live() if _lacks_an_owner(server, target)]
+        if target.deleting or not lacking:
+            was_refused = bool(self.refusal)
+            self.refusal = ""
+            return now() if was_refused else inf  # The next pass puts status right.
+        owners = [owner_reference(target), self.namespace]
+        batch = lacking[:_BATCH_SIZE]
         try:
-            newest = await self._owners.patch_all(
-                servers_of(snapshot.target), lacking[:_AT_ONCE], lambda _, metadata: own_patch(metadata, owners)
-            )
+            version = await writer.set_owners(place_of(target), batch, lambda _, metadata: own_patch(metadata, owners))
         except Outdated:
-            return self._clock() + _NEXT_SECONDS
+            return now() + _NEXT_BATCH_SECONDS
         except ApiError as error:
-            self._note_refusal(error, memory)
-            return self._clock()
-        return self._clock() + _NEXT_SECONDS if newest else None
+            self._note_refusal(error, now())
+            return now()
+        return now() + _NEXT_BATCH_SECONDS if version else inf
 
-    def _note_refusal(self, error: ApiError, memory: SetMemory) -> None:
-        if error.status not in _REFUSALS:
+    def _note_refusal(self, error: ApiError, now: float) -> None:
+        if not is_refusal(error):
             raise error
-        memory.unprotected = str(error)
-        memory.protect_at = self._clock() + _RETRY_SECONDS
+        self.refusal = str(error)
+        self._retry_at = now + _RETRY_SECONDS
+
+
+def _lacks_an_owner(server: Server, target: SetTarget) -> bool:
+    if not server.version:  # It is still being created.
+        return False
+    return not server.child.outlives_owner or server.child.owner_uid != target.uid

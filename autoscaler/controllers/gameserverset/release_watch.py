@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from math import inf
 
 from pydantic import ValidationError
 
@@ -12,6 +13,7 @@ from policies.rollout.evidence import Evidence, GateAnswer
 from policies.rollout.judge import GATE_INTERVAL_SECONDS, gate_of, is_watched
 from policies.rollout.plan import SetPlan
 from policies.rollout.use_log import UseLog
+from policies.servers import Server
 from policies.snapshot import SetSnapshot
 from webhooks.client.callouts import Caller
 from webhooks.client.errors import CalloutError
@@ -29,7 +31,9 @@ class ReleaseWatch:
         caller: Caller,
         on_answer: Callable[[], object],
     ) -> None:
-        self._clock, self._caller, self._on_answer = clock, caller, on_answer
+        self._clock = clock
+        self._caller = caller
+        self._on_answer = on_answer
         try:
             stored = Outcomes.model_validate(status.get("outcomes", {}))
         except ValidationError:
@@ -48,28 +52,38 @@ class ReleaseWatch:
     def note_broken(self, cached: SetSnapshot) -> None:
         """Notes the cache's broken servers. No handler is told of a break that our own request saw first."""
         for server in cached.members.deletable.values():
-            if server.broken and self.uses.is_in_use(server.name):
+            if self._has_unnoted_break(server):
                 self.uses.observe(server.name, server, self._clock())
 
     def without_unnoted(self, plan: SetPlan) -> SetPlan:
         """Puts off the removal of servers whose break only a live read has shown. It would never be counted."""
-        seen = [each for each in plan.remove if not (each.server.broken and self.uses.is_in_use(each.server.name))]
-        return replace(plan, remove=seen)
+        return replace(plan, remove=[victim for victim in plan.remove if not self._has_unnoted_break(victim.server)])
 
-    def follow(self, snapshot: SetSnapshot) -> float | None:
-        """Takes note of the release as it now stands, and asks the gate if it is due. Returns when to look again."""
-        release, now = snapshot.target.release, self._clock()
+    def _has_unnoted_break(self, server: Server) -> bool:
+        return server.broken and self.uses.is_in_use(server.name)
+
+    def follow(self, snapshot: SetSnapshot) -> float:
+        """Takes note of the release as it now stands, and asks the gate if it is due. Returns when to call again."""
+        release = snapshot.target.release
+        now = self._clock()
         self.uses.follow(snapshot, now)
         gate = gate_of(snapshot.target.spec.strategy.abort_on, release)
-        if (question := (release.number, gate) if gate else None) != self._question:
+        question = (release.number, gate) if gate else None
+        if question != self._question:
             self.close()
-            self._question, self._answer = question, None
+            self._question = question
+            self._answer = None
+        ask_at = self._ask_if_due(gate, release.revision, now) if gate else inf
+        return min(ask_at, self.uses.settles_at or inf)
+
+    def _ask_if_due(self, gate: Gate, revision: str, now: float) -> float:
+        """Returns when the next question is due. That time comes even if a query hangs, as the last answer ages."""
         due = self._answer.asked_at + GATE_INTERVAL_SECONDS if self._answer else now
-        if gate and now >= due and not self._asking:
-            self._asking = asyncio.create_task(self._ask(gate, release.revision))
-        # While a query hangs, the last answer grows old.
-        ask_at = (due if now < due else now + GATE_INTERVAL_SECONDS) if gate else None
-        return min(filter(None, [ask_at, self.uses.settles_at]), default=None)
+        if now < due:
+            return due
+        if not self._asking:
+            self._asking = asyncio.create_task(self._ask(gate, revision))
+        return now + GATE_INTERVAL_SECONDS
 
     def outcomes(self, snapshot: SetSnapshot) -> Outcomes | None:
         """Returns the counts for status, while they matter."""
@@ -87,14 +101,14 @@ class ReleaseWatch:
         try:
             for field, message in gate.mistakes():
                 raise CalloutError(f"{field} {message}")
-            result = await self._caller.query(
-                gate.model_copy(update={"query": gate.query.replace("$revision", revision)})
-            )
+            query = gate.query.replace("$revision", revision)
+            result = await self._caller.query(gate.model_copy(update={"query": query}))
             if isinstance(result, PartialNumber):
                 raise CalloutError(result.partial)
             answer = GateAnswer(asked_at, float(result))
         except Exception as error:  # Whatever a reply provokes must stay with this set.
             fault = str(error) if isinstance(error, CalloutError) else f"unexpected {type(error).__name__}"
             answer = GateAnswer(asked_at, fault=fault.rstrip("."))
-        self._answer, self._asking = answer, None
+        self._answer = answer
+        self._asking = None
         self._on_answer()

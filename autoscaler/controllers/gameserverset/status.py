@@ -1,13 +1,12 @@
 """Builds a GameServerSet's status."""
 
 from autoscaler.controllers.gameserverset.creation_backoff import CreationBackoff
-from autoscaler.controllers.gameserverset.moves.move import Move
+from autoscaler.controllers.gameserverset.moves.round import RoundResult
 from autoscaler.controllers.gameserverset.template_condition import template_conditions
 from autoscaler.reporting.conditions import Status, condition
 from crds.conditions import Condition
 from crds.fields.abort_on import Outcomes
-from crds.fields.release import Release
-from crds.labels import OUR_SET_LABEL
+from crds.labels import FLEET_LABEL, OUR_SET_LABEL
 from policies.model.totals import totals
 from policies.rollout.plan import NAME_TAKEN
 from policies.snapshot import SetSnapshot
@@ -16,13 +15,15 @@ from policies.snapshot import SetSnapshot
 def set_status(
     snapshot: SetSnapshot,
     generation: int,
-    release: Release,
     failing: CreationBackoff | None,
-    outcomes: Outcomes | None = None,
-    move: Move | None = None,
-    unprotected: str = "",
+    outcomes: Outcomes | None,
+    move: RoundResult | None,
+    unprotected: str,
 ) -> Status:
-    target, members = snapshot.target, snapshot.members
+    """`unprotected` says why some servers lack their second owner, if they do."""
+    target = snapshot.target
+    members = snapshot.members
+    release = target.release
     status = totals(snapshot) | {
         "observedGeneration": generation,
         "updatedReplicas": members.revisions[target.revision] + members.revisions[""],
@@ -33,7 +34,7 @@ def set_status(
     if release.number:  # A set that waits to adopt has had none yet.
         status["release"] = release.model_dump(exclude_none=True)
         conditions.append(condition("Released", release.is_released, release.phase, release.message))
-    if target.spec.server_kind == "GameServer":
+    if FLEET_LABEL in target.matchmaker_labels:
         status["fleetLabel"] = target.fleet_label
     if unprotected:
         message = f"Deleting the set would end matches, since not every server has its second owner: {unprotected}"
@@ -45,14 +46,14 @@ def set_status(
         status["outcomes"] = outcomes.model_dump()
     if move:
         conditions.append(move.condition)
-    if move and move.spare is not None and move.condition.status == "False":
-        status["spareWhileMoving"] = move.spare
-    return status | {"conditions": [each.model_dump(exclude_none=True) for each in conditions]}
+        if move.spare is not None and move.condition.status == "False":
+            status["spareWhileMoving"] = move.spare
+    return status | {"conditions": [entry.model_dump(exclude_none=True) for entry in conditions]}
 
 
 def blocked_status(old: Status, generation: int, reason: str, message: str) -> Status:
     """Returns the old status with AbleToCreate false. The rest is kept, above all the state of the release."""
-    others = [each for each in old.get("conditions", ()) if each["type"] != "AbleToCreate"]
+    others = [entry for entry in old.get("conditions", ()) if entry["type"] != "AbleToCreate"]
     blocked = condition("AbleToCreate", False, reason, message).model_dump(exclude_none=True)
     return old | {"observedGeneration": generation, "conditions": [blocked, *others]}
 
@@ -66,5 +67,6 @@ def _able_to_create(snapshot: SetSnapshot, failing: CreationBackoff | None) -> C
 
 
 def is_held_by_gate(status: Status) -> bool:
+    """Whether the release in a status is paused because its Prometheus gate gives no answer that lets it go on."""
     release = status.get("release", {})
-    return (release.get("phase"), release.get("pausedBy")) == ("Paused", "Prometheus")
+    return bool(release.get("phase") == "Paused" and release.get("pausedBy") == "Prometheus")

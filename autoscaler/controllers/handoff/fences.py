@@ -1,17 +1,17 @@
-"""Writes fences, and remembers for each target how far its hand-off has come."""
+"""Remembers for each target how far its hand-off has come, and writes its fences."""
 
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
-from autoscaler.kube.client import Client, Json
+from autoscaler.kube.client import Json
 from autoscaler.kube.clock import monotonic
-from autoscaler.kube.conditional import patch_version
-from autoscaler.kube.resources import Outdated
-from autoscaler.kube.slots import Slots
+from autoscaler.kube.conditional import write_unchanged
 from autoscaler.platforms.adapter import HandOff, Write
 from autoscaler.platforms.registry import platform_of
+from autoscaler.state.server_writer import Place, ServerWriter
 from crds.fleetautoscaler import TargetId
 from policies.handoff.progress import Barrier
 from policies.servers import Server
@@ -23,6 +23,12 @@ def hand_off_of(target: TargetId) -> HandOff:
     return hand_off
 
 
+class UnansweredCommit(NamedTuple):
+    # The target's generation that it would change, and until when it could still land.
+    generation: int
+    deadline: float
+
+
 @dataclass
 class Progress:
     """Records how far a hand-off has come. It need not outlive the process, since the defaults assume the worst."""
@@ -32,45 +38,56 @@ class Progress:
     # When its victims were fenced, and which of them was probed.
     fenced_at: float | None = None
     probed: str | None = None
+    # When to read again whether the platform's controller has seen the fences.
+    next_step_at: float = 0.0
     # Probed servers whose cleared field the controller has not restored yet.
-    unanswered: set[str] = field(default_factory=set)
+    unanswered_probes: set[str] = field(default_factory=set)
     # Whether replicas may have been lowered since the controller was last seen at rest.
     lowered: bool = True
-    # For a commit that got no answer: the generation that it would change, and until when it could still land.
-    unconfirmed_commit: tuple[int, float] | None = None
-    # The servers that the commit took into account, and whether we have looked for later ones since.
+    unanswered_commit: UnansweredCommit | None = None
+    # The servers that the commit took into account, and whether later ones have been fenced since.
     known: frozenset[str] | None = None
-    looked: bool = True
+    has_fenced_latecomers: bool = True
     barrier: Barrier | None = None
-    # When the clearing up began.
+    # When the cleanup was last asked for.
     since: float = field(default_factory=monotonic)
+
+    def deactivate(self) -> None:
+        """Leaves the fences to the cleanup."""
+        self.active_at = None
+        self.fenced_at = None
+        self.next_step_at = 0.0
 
 
 class Fences:
-    def __init__(self, client: Client) -> None:
+    """Holds what the hand-off and its cleanup share."""
+
+    def __init__(self, writer: ServerWriter) -> None:
         self.progress: dict[TargetId, Progress] = {}
-        self._client = client
-        self._slots = Slots(per_namespace=16, total=64)
+        self._writer = writer
         self._locks: WeakValueDictionary[TargetId, asyncio.Lock] = WeakValueDictionary()
 
+    def progress_of(self, target: TargetId) -> Progress:
+        return self.progress.setdefault(target, Progress())
+
     def lock(self, target: TargetId) -> asyncio.Lock:
-        """Returns the lock that is held from a live read to the last write that rests on it."""
+        """Returns the lock that is held from a direct read to the last write that rests on it."""
         return self._locks.setdefault(target, asyncio.Lock())
 
-    async def write(self, target: TargetId, server: Server, writes: Iterable[Write]) -> None:
-        """Sends the patches in turn, the first on the version that was judged. Raises Outdated."""
-        version = str(server.version)
-        async with self._slots.take(target.namespace):
-            for patch, subresource, strategic in writes:
-                path = platform_of(target).servers.resource.path(target.namespace, server.name, subresource)
-                body = await patch_version(self._client, path, version, patch, strategic=strategic)
-                version = body["metadata"]["resourceVersion"]
+    async def fence(self, target: TargetId, servers: Sequence[Server]) -> int:
+        """Returns how many of the servers were skipped, because they have changed since they were read."""
+        return await self._patch_all(target, servers, hand_off_of(target).fence)
 
-    async def write_all(self, target: TargetId, servers: Sequence[Server], patch_for: Callable[[Server], Json]) -> int:
-        """Patches the servers in parallel. Returns how many were skipped because they had changed since being read."""
-        writes = (self.write(target, each, [Write(patch_for(each))]) for each in servers)
-        errors = [error for error in await asyncio.gather(*writes, return_exceptions=True) if error]
-        for error in errors:
-            if not isinstance(error, Outdated):
-                raise error
-        return len(errors)
+    async def unfence(self, target: TargetId, servers: Sequence[Server]) -> int:
+        """Returns how many were skipped."""
+        return await self._patch_all(target, servers, hand_off_of(target).unfence)
+
+    async def fence_and_probe(self, target: TargetId, server: Server) -> None:
+        """Raises Outdated if the server has changed."""
+        await self._write(target, server, hand_off_of(target).fence_and_probe(server))
+
+    async def _patch_all(self, target: TargetId, servers: Sequence[Server], patch_for: Callable[[Server], Json]) -> int:
+        return await write_unchanged(self._write(target, server, [Write(patch_for(server))]) for server in servers)
+
+    async def _write(self, target: TargetId, server: Server, writes: Iterable[Write]) -> None:
+        await self._writer.write_fence(Place(platform_of(target).servers, target.namespace), server, writes)

@@ -52,6 +52,7 @@ async def ensure_budgets(client: Client, namespace: str) -> None:
             if name not in found:
                 await client.create(BUDGETS.path(namespace), wanted)
             elif found[name]["spec"] != wanted["spec"]:
+                # A merge patch removes only the fields that it sets to null.
                 spec = dict.fromkeys(found[name]["spec"]) | wanted["spec"]
                 spec["selector"] = spec["selector"] | {"matchLabels": None}
                 await client.patch(BUDGETS.path(namespace, name), wanted | {"spec": spec})
@@ -65,8 +66,11 @@ async def namespaces_with_budgets(client: Client, namespace: str | None) -> set[
 async def remove_budgets_if_unused(client: Client, namespace: str) -> bool:
     """Removes a namespace's budgets unless a pod still needs them. Returns whether they are gone."""
     budgets = await client.items(BUDGETS.path(namespace), selector=BUDGET_LABEL)
-    for selector in _KEEPERS if budgets else ():
-        if any(map(_may_be_running, await client.items(PODS.path(namespace), selector=selector))):
+    if not budgets:
+        return True
+    for selector in _KEEPERS:
+        pods = await client.items(PODS.path(namespace), selector=selector)
+        if any(map(_may_be_running, pods)):
             return False
     for budget in budgets:
         with suppress(Outdated), outdated_if_changed():

@@ -3,20 +3,21 @@
 import asyncio
 from typing import NamedTuple
 
+from autoscaler.context import Context
+from autoscaler.controllers.leftovers import Search
 from autoscaler.controllers.pods.budget_keeper import BudgetKeeper
-from autoscaler.controllers.pods.labels import write_draining_label, write_in_use_label
-from autoscaler.controllers.pods.targets import PodTargets, Rules
-from autoscaler.kube.client import Client
-from autoscaler.kube.conditional import delete_version
+from autoscaler.controllers.pods.targets import PodTargets, UseRules
 from autoscaler.kube.queue import WorkQueue
-from autoscaler.kube.resources import PODS, ObjectKey
-from autoscaler.state.cluster import ClusterState
-from autoscaler.state.live_read import LiveReader
+from autoscaler.kube.resources import ObjectKey
+from autoscaler.platforms.registry import servers_of
+from autoscaler.state.events import Controller
+from autoscaler.state.server_writer import ServerWriter, label_patch, place_of
 from crds.fleetautoscaler import TargetId
 from crds.labels import DRAINING_LABEL, IN_USE_LABEL
-from policies.model.pods_in_use import draining_label, exited_in_use, has_ended, is_in_use, needs_in_use_label
+from policies.model.changes import Change
+from policies.model.pods_in_use import draining_label, exited_in_use, has_ended, needs_in_use_label
+from policies.model.use import is_in_use
 from policies.servers import Server
-from policies.snapshot import Workload
 
 
 class _PodKey(NamedTuple):
@@ -28,12 +29,16 @@ class _PodKey(NamedTuple):
         return f"Pod {self.namespace}/{self.name}"
 
 
-class PodController:
-    def __init__(self, client: Client, cluster: ClusterState, reader: LiveReader, targets: PodTargets) -> None:
-        self._client = client
-        self._cluster = cluster
-        self._targets = targets
-        self._budgets = BudgetKeeper(client, cluster, reader, targets)
+def _key_of(owner: TargetId, server: Server) -> _PodKey:
+    return _PodKey(owner.namespace, server.name, owner)
+
+
+class PodController(Controller):
+    def __init__(self, context: Context) -> None:
+        self._cluster = context.cluster
+        self._writer = ServerWriter(context.client, context.clock.now)
+        self._targets = PodTargets(context)
+        self._budgets = BudgetKeeper(context, self._targets, self._writer)
         self._queue = WorkQueue(self._reconcile, first_backoff=0.05, max_backoff=5)
         # What the pods of each target were last judged by.
         self._judged_by: dict[TargetId, object] = {}
@@ -44,30 +49,56 @@ class PodController:
     async def run(self) -> None:
         await asyncio.gather(self._queue.run(), self._budgets.run())
 
-    def term_changed(self) -> None:
-        self.enqueue_all()
-        if self._targets.is_leading:
-            self._budgets.look_for_leftovers()
+    def searches(self) -> list[Search]:
+        return [Search("disruption budgets", [self._budgets.find_budgets])]
 
-    def enqueue_all(self, changed_shard: ObjectKey | None = None) -> None:
-        """Looks at every target again, or only at those that an object's change of shard may have made ours."""
-        if changed_shard:
-            for target in self._targets.in_namespace(changed_shard.namespace):
-                self.target_changed(target)
+    def term_changed(self) -> None:
+        self._check_all()
+
+    def cache_synced(self) -> None:
+        self._check_all()
+
+    def shard_changed(self, key: ObjectKey) -> None:
+        for target in self._targets.in_namespace(key.namespace):
+            self.enqueue_target(target)
+
+    def enqueue_target(self, target: TargetId) -> None:
+        had_pods = target in self._targets.ids
+        self._targets.update(target)
+        if target in self._targets.ids:
+            self._check_if_rules_changed(target)
+        elif had_pods:
+            self._judged_by.pop(target, None)
+            self._seen_to_exit = {key for key in self._seen_to_exit if key.owner != target}
+            self._budgets.target_left(target.namespace)
+
+    def events_missed(self, target: TargetId) -> None:
+        self._next_change_is_late = target in self._targets.ids
+
+    def server_changed(self, target: TargetId, old: Server | None, new: Server | None, change: Change) -> None:
+        if target not in self._targets.ids:
             return
+        is_late = self._next_change_is_late
+        self._next_change_is_late = False
+        rules = self._targets.rules(target)
+        server = new or old
+        if server and server.child.game_exit:
+            key = _key_of(target, server)
+            # In a gap, the match may have ended, and another begun after the restart.
+            if is_late or not (old and new and rules and is_in_use(new, *rules)):
+                self._seen_to_exit.discard(key)
+            elif exited_in_use(old, new, *rules):
+                self._seen_to_exit.add(key)
+        if new and rules:
+            self._check_pod(new, rules)
+
+    def _check_all(self) -> None:
         self._budgets.enqueue_all()
         for target in self._targets.ids:
             self._check_pods_of(target)
 
-    def target_changed(self, target: TargetId) -> None:
-        has_joined_or_left = self._targets.update(target)
-        if target not in self._targets.ids:
-            if has_joined_or_left:
-                self._judged_by.pop(target, None)
-                self._seen_to_exit = {key for key in self._seen_to_exit if key.owner != target}
-                self._budgets.target_left(target.namespace)
-            return
-        # Each write of a target's status comes here too, and must not cost a look at every pod.
+    def _check_if_rules_changed(self, target: TargetId) -> None:
+        """Each write of a target's status comes here too, and must not cost a check of every pod."""
         rules = self._targets.rules(target)
         basis = (self._targets.acts_on(target), rules and (rules.keys, rules.target.template))
         if self._judged_by.get(target) != basis:
@@ -75,60 +106,45 @@ class PodController:
             self._budgets.enqueue(target.namespace)
             self._check_pods_of(target)
 
-    def events_missed(self, target: TargetId) -> None:
-        self._next_change_is_late = target in self._targets.ids
-
-    def server_changed(self, owner: TargetId, old: Server | None, new: Server | None) -> None:
-        if owner not in self._targets.ids:
-            return
-        is_late = self._next_change_is_late
-        self._next_change_is_late = False
-        server, rules = new or old, self._targets.rules(owner)
-        if server is None:
-            return
-        if server.child.game_exit:
-            key = _PodKey(owner.namespace, server.name, owner)
-            # In a gap, the match may have ended, and another begun after the restart.
-            if is_late or not (old and new and rules and is_in_use(new, *rules)):
-                self._seen_to_exit.discard(key)
-            elif exited_in_use(old, new, *rules):
-                self._seen_to_exit.add(key)
-        if new and rules:
-            self._check(owner, new, rules)
-
     def _check_pods_of(self, target: TargetId) -> None:
         if rules := self._targets.rules(target):
             for server in self._cluster.server_index.members(target).live():
-                self._check(target, server, rules)
+                self._check_pod(server, rules)
 
-    def _check(self, owner: TargetId, server: Server, rules: Rules) -> None:
-        if self._has_ended(owner, server, rules) or _has_wrong_label(server, rules) or _misleads_claims(server, rules):
-            self._queue.add(_PodKey(owner.namespace, server.name, owner))
+    def _check_pod(self, server: Server, rules: UseRules) -> None:
+        """Queues a pod if it needs a write."""
+        if self._has_ended(server, rules) or _has_wrong_use_label(server, rules) or _misleads_claims(server, rules):
+            self._queue.add(_key_of(rules.target.id, server))
 
-    def _has_ended(self, owner: TargetId, server: Server, rules: Rules) -> bool:
+    def _has_ended(self, server: Server, rules: UseRules) -> bool:
         if server.child.game_exit is None:
             return False
-        seen = _PodKey(owner.namespace, server.name, owner) in self._seen_to_exit
-        return has_ended(server, *rules, seen_to_exit=seen)
+        return has_ended(server, *rules, seen_to_exit=_key_of(rules.target.id, server) in self._seen_to_exit)
 
     async def _reconcile(self, key: _PodKey) -> None:
         server = self._cluster.server_index.members(key.owner).named(key.name)
         rules = self._targets.rules(key.owner)
         if server is None or not server.version or rules is None or not self._targets.acts_on(key.owner):
             return
-        if self._has_ended(key.owner, server, rules):
-            await delete_version(self._client, PODS.path(key.namespace, key.name), str(server.version))
+        place = place_of(rules.target)
+        if self._has_ended(server, rules):
+            await self._writer.remove(place, server)
             self._targets.event(key.owner, "Removed", f"Removed {key.name}, its game has exited.")
-        elif _has_wrong_label(server, rules):
-            await write_in_use_label(self._client, key.namespace, server, wanted=IN_USE_LABEL not in server.labels)
+        elif _has_wrong_use_label(server, rules):
+            # The label goes on however busy the pod is, but comes off only if the pod is unchanged.
+            if IN_USE_LABEL in server.labels:
+                await self._writer.patch(place, server, label_patch(IN_USE_LABEL, None))
+            else:
+                await self._writer.set_label(place, server, IN_USE_LABEL, "true")
         elif _misleads_claims(server, rules):
-            await write_draining_label(self._client, key.namespace, server, draining_label(server))
+            # This is conditional too, since a hand-off may have written the same label.
+            await self._writer.patch(place, server, label_patch(DRAINING_LABEL, draining_label(server)))
 
 
-def _has_wrong_label(server: Server, rules: Rules) -> bool:
+def _has_wrong_use_label(server: Server, rules: UseRules) -> bool:
     return not server.dying and needs_in_use_label(server, *rules) != (IN_USE_LABEL in server.labels)
 
 
-def _misleads_claims(server: Server, rules: Rules) -> bool:
-    """Only a workload's pod can, since our set cordons its own."""
-    return isinstance(rules.target, Workload) and draining_label(server) != server.labels.get(DRAINING_LABEL)
+def _misleads_claims(server: Server, rules: UseRules) -> bool:
+    """Whether a pod's draining label differs from its ops-state. Where we cordon, the cordon sees to that."""
+    return not servers_of(rules.target).can_cordon and draining_label(server) != server.labels.get(DRAINING_LABEL)

@@ -5,13 +5,12 @@ from collections.abc import Iterator, Mapping
 
 import msgspec
 
-from autoscaler.kube.client import Client
-from autoscaler.kube.clock import Clock
+from autoscaler.context import Context
 from autoscaler.kube.conditional import patch_version
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.kube.resources import NODES, ApiError, ObjectKey, Outdated
-from autoscaler.state.cluster import ClusterState
-from autoscaler.state.ownership import Ownership
+from autoscaler.state.events import Controller
+from autoscaler.state.expectations import cache_reaches
 from crds.external.node import NO_SCHEDULE, Taint
 from crds.fleetautoscaler import TargetId
 from policies.model.leaving import NodeTrouble
@@ -22,7 +21,7 @@ log = logging.getLogger(__name__)
 _KEY = "drifted nodes"
 # Changes to nodes come in bursts, and share one pass.
 _GATHER_SECONDS = 1.0
-# Changes to servers bring no pass, so while there is anything to do it looks this often.
+# Changes to servers bring no pass, so while there is anything to do there is one this often.
 _POLL_SECONDS = 10.0
 
 _CANNOT_SEE_NODES = NodeTrouble(
@@ -45,15 +44,15 @@ _NO_ROOM = NodeTrouble(
 )
 
 
-class DriftController:
-    def __init__(
-        self, client: Client, cluster: ClusterState, clock: Clock, *, autoscalers: Ownership, sets: Ownership
-    ) -> None:
-        self._client = client
-        self._cluster = cluster
-        self._clock = clock
-        self._autoscalers = autoscalers
-        self._sets = sets
+class DriftController(Controller):
+    """Makes one plan for all nodes, since a NodePool's budget spans targets."""
+
+    def __init__(self, context: Context) -> None:
+        self._client = context.client
+        self._cluster = context.cluster
+        self._clock = context.clock
+        self._autoscalers = context.autoscalers.ownership
+        self._sets = context.sets.ownership
         self._queue = WorkQueue(self._reconcile)
         # The resourceVersion of our last write. A plan on an older cache could close more nodes than the budget allows.
         self._written = 0
@@ -62,11 +61,21 @@ class DriftController:
     async def run(self) -> None:
         await self._queue.run()
 
-    def enqueue(self, *_: object) -> None:
+    def term_changed(self) -> None:
+        self.drift_changed()
+
+    def cache_synced(self) -> None:
+        self.drift_changed()
+
+    def enqueue_target(self, target: TargetId) -> None:
+        self.drift_changed()
+
+    def drift_changed(self) -> None:
         self._queue.add_within(_KEY, _GATHER_SECONDS)
 
     async def _reconcile(self, _: str) -> float | None:
         cluster = self._cluster
+        sees_our_taints = await self._wait_for_own_writes()
         if not (self._sets.term and cluster.fresh_for(None)):
             return None
         nodes = cluster.server_index.nodes
@@ -76,13 +85,14 @@ class DriftController:
         karpenter = (cluster.node_claims, cluster.node_pools)
         if nodes.has_karpenter and not all(cache.fresh for cache in karpenter):
             return None
-        if self._written and not cluster.nodes.has_reached(self._written):
+        if not sees_our_taints:
             return _GATHER_SECONDS
         if any(cache.refusal and cache.refusal.status == 403 for cache in karpenter):
             pooled = {name for name, node in nodes.by_name.items() if node.pool}
             owners = {server.owner for server in self._servers() if server.owner and server.node in pooled}
             self._report(dict.fromkeys(owners, _CANNOT_SEE_DRIFT))
             return _POLL_SECONDS
+
         drifts = list(cluster.node_claims.records.values())
         budgets = {key.name: found for key, found in cluster.node_pools.records.items()}
         plan = plan_drift(nodes.by_name, drifts, budgets, self._servers() if drifts else (), self._clock.now())
@@ -92,6 +102,11 @@ class DriftController:
             troubles |= dict.fromkeys(plan.affected, _CANNOT_TAINT)
         self._report(troubles)
         return _POLL_SECONDS if drifts or plan.taints else None
+
+    async def _wait_for_own_writes(self) -> bool:
+        if not self._written:
+            return True
+        return await cache_reaches(self._cluster.nodes.has_reached, self._written, timeout=_GATHER_SECONDS)
 
     def _servers(self) -> Iterator[Server]:
         index = self._cluster.server_index
@@ -127,7 +142,8 @@ class DriftController:
         if node is None:
             return
         # A patch replaces the whole list, so it is conditional: nobody else's taint may be lost or brought back.
-        patch = {"spec": {"taints": msgspec.to_builtins(list(node.with_drift_taint(taint).taints)) or None}}
+        taints = list(node.with_drift_taint(taint).taints)
+        patch = {"spec": {"taints": msgspec.to_builtins(taints) or None}}
         try:
             stored = await patch_version(self._client, NODES.path(None, name), node.version, patch)
         except Outdated:  # The next pass sees the node as it is now.
@@ -136,6 +152,7 @@ class DriftController:
         log.info("Node %s %s", name, f"has drifted: tainted {taint.effect}" if taint else "is no longer to be emptied")
 
     def _report(self, troubles: Mapping[TargetId, NodeTrouble]) -> None:
+        """Has status show these troubles, and no longer show any others."""
         nodes = self._cluster.server_index.nodes
         changed = nodes.troubles.items() ^ troubles.items()
         nodes.troubles = dict(troubles)

@@ -4,15 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from autoscaler.controllers.gameserverset.moves.live_fleet import LiveFleet
-from autoscaler.controllers.gameserverset.moves.move import MoveMemory
+from autoscaler.controllers.gameserverset.moves.fleet_api import FleetApi, LiveFleet, name_of
+from autoscaler.controllers.gameserverset.moves.memory import FleetSetsMemory
 from autoscaler.controllers.gameserverset.moves.probe import agones_answers
-from autoscaler.controllers.gameserverset.server_owners import OwnerWriter
-from autoscaler.kube.client import Client, Json
+from autoscaler.kube.client import Json
 from autoscaler.kube.conditional import get_if_there, outdated_if_changed, patch_version
-from autoscaler.kube.resources import Outdated, Resource
-from autoscaler.kube.scale import set_replicas
-from autoscaler.platforms.agones import AGONES_SERVERS, FLEET_SETS, FLEETS
+from autoscaler.kube.resources import Outdated
+from autoscaler.kube.scale import scale_object
+from autoscaler.platforms.agones import FLEET_SETS, FLEETS
 from autoscaler.platforms.children import owner_reference
 from autoscaler.platforms.fleet_sets import (
     PARKED_OVERFLOW,
@@ -28,14 +27,13 @@ from autoscaler.platforms.fleet_sets import (
     template_of,
 )
 from autoscaler.platforms.owners import adoption_patch
-from autoscaler.platforms.refusal import Refused
 from policies.rollout.fleet_sets import FleetSet, Mark, Purpose, Step, step_for
 from policies.rollout.moving import FILL_SECONDS
 from policies.servers import UNKNOWN_REVISION, Server
-from policies.snapshot import SetTarget
+from policies.targets import SetTarget
 
 # Between so many servers, our set has a pass to replace those that were allocated meanwhile.
-_IN_ONE_ROUND = 200
+_MAX_TAKEN_IN_A_ROUND = 200
 # Agones acts on a cache. This is how long it gets to see a write, and to finish what it had begun.
 _SETTLE_SECONDS = 1.0
 # After this, servers that Agones has still not removed are taken after all.
@@ -45,7 +43,26 @@ _PROBE_SECONDS = 3.0
 # These outlast any broken watch. So Agones is not running, and will list its sets anew when it starts.
 _MAX_PROBES = 30
 # Agones rewrites a set's status for every player, and each time fails a write that was under way.
-_TRIES = 10
+_MAX_TRIES = 10
+
+
+class FleetTaken(Exception):
+    """Another of our sets is moving this Fleet's servers."""
+
+
+class MovingSet(NamedTuple):
+    """Describes our set in a move."""
+
+    name: str
+    # None if it has gone. Servers that have to be taken then get its label, and no controller.
+    target: SetTarget | None
+    # The reference to its namespace.
+    namespace: Json
+
+    @property
+    def owners(self) -> list[Json]:
+        """The owners that a server gets when it is taken."""
+        return [owner_reference(self.target), self.namespace] if self.target else [self.namespace]
 
 
 class Synced(NamedTuple):
@@ -57,111 +74,125 @@ class Synced(NamedTuple):
 
 @dataclass
 class FleetSetsRound:
-    """One round over a Fleet's sets, for our set `set_name`. `target` is None if that has gone."""
+    """One round over a Fleet's sets."""
 
-    client: Client
-    owners: OwnerWriter
+    api: FleetApi
     live: LiveFleet
-    set_name: str
-    target: SetTarget | None
-    # The reference to the namespace.
-    namespace: Json
-    memory: MoveMemory
+    ours: MovingSet
+    memory: FleetSetsMemory
     now: float
 
     async def sync(self, purpose: Purpose, room: int | None = None) -> Synced:
         """An adoption takes servers that are still starting only while our set has `room`. Agones removes the rest."""
-        to_empty, is_done = [], True
-        for body in self._our_sets(purpose):
+        to_empty = []
+        is_any_held = False
+        for body in self._sets_open_to_us(purpose):
             fleet_set = self._read(body)
             step = step_for(fleet_set, purpose)
-            if step is Step.EMPTY:
-                to_empty.append(body)
-            elif step is Step.HOLD:
-                await self._mark(body, fleet_set, Mark.HELD)
-                is_done = is_done and purpose is Purpose.GIVE
-            elif step is Step.ATTACH:
-                await self._write_mark(body, Mark.HELD, attach=True)
-                is_done = is_done and purpose is Purpose.GIVE
-            elif step is not Step.LEAVE:
-                await self._mark(body, fleet_set, Mark.KEPT if step is Step.KEEP else Mark.NONE)
+            is_any_held |= step in (Step.HOLD, Step.ATTACH)
+            match step:
+                case Step.EMPTY:
+                    to_empty.append(body)
+                case Step.ATTACH:
+                    await self._write_mark(body, Mark.HELD, attach=True)
+                case Step.HOLD:
+                    await self._mark(body, fleet_set, Mark.HELD)
+                case Step.KEEP:
+                    await self._mark(body, fleet_set, Mark.KEPT)
+                case Step.UNMARK:
+                    await self._mark(body, fleet_set, Mark.NONE)
         version = await self._empty(to_empty, purpose, room)
-        return Synced(is_done and not to_empty, version)
+        # Only a hand-back wants a set to stay held.
+        has_to_release = is_any_held and purpose is not Purpose.GIVE
+        return Synced(not (to_empty or has_to_release), version)
 
-    def _our_sets(self, purpose: Purpose) -> list[Json]:
+    async def correct_counts(self) -> None:
+        """Corrects the Fleet's status. Agones is not woken when a set is deleted, and would go on counting it."""
+        fleet = self.live.body
+        rest = [body for body in controlled_by(fleet, self.live.sets) if not is_terminating(body)]
+        counts = {field: sum(count_of(body, field) for body in rest) for field in STATUS_COUNTS}
+        if fleet and any(count_of(fleet, field) != count for field, count in counts.items()):
+            path = FLEETS.path(self.live.id.namespace, self.live.id.name, "status")
+            with outdated_if_changed():
+                await self.api.client.patch(path, {"status": counts})
+
+    def _sets_open_to_us(self, purpose: Purpose) -> list[Json]:
         """Leaves out the sets that another of our sets has marked. Only one at a time may move a Fleet's servers."""
-        others = {marked_by(body) for body in self.live.sets} - {"", self.set_name}
+        others = {marked_by(body) for body in self.live.sets} - {"", self.ours.name}
         if others and purpose is not Purpose.NONE:
-            raise Refused(f"The set {min(others)} is moving servers from or to Fleet {self.live.id.name}.")
+            raise FleetTaken(f"The set {min(others)} is moving servers from or to Fleet {self.live.id.name}.")
         return [body for body in self.live.sets if marked_by(body) not in others]
 
     def _read(self, body: Json) -> FleetSet:
         fleet_set = read_fleet_set(body, self.live.body, self.live.sets, self.live.servers)
         if not fleet_set.is_overflowing:
-            self.memory.stop_waiting("overflow", fleet_set.name)
-        elif self.memory.waited("overflow", fleet_set.name, self.now) >= FILL_SECONDS:
+            self.memory.overflowing.reset(fleet_set.name)
+        elif self.memory.overflowing.waited(self.now, fleet_set.name) >= FILL_SECONDS:
             return fleet_set._replace(is_overflowing=False)  # The Fleet is meant to be that small.
         return fleet_set
 
+    # Emptying.
+
     async def _empty(self, sets: list[Json], purpose: Purpose, room: int | None) -> int:
-        names = {body["metadata"]["name"] for body in sets}
-        known = {body["metadata"]["name"] for body in self.live.sets}
-        # An adoption also takes the servers whose set has gone already.
-        servers = [
-            server
-            for server in self.live.servers
-            if server.revision in names or (purpose is Purpose.TAKE and server.revision not in known)
-        ]
+        """Takes the next step of emptying these sets. Returns the newest version of a server that was taken, or 0."""
+        servers = self._servers_to_take(sets, purpose)
         if not all(map(is_terminating, sets)):
             # A set that is being deleted can't be brought back, so first see that its servers can be had.
-            await self.owners.try_one(AGONES_SERVERS, servers[:_DRY_RUNS], self._adoption_patch)
-        settled = [await self._freeze(body) for body in sets]
-        if not all(settled):
+            await self.api.writer.try_owners(self.live.place, servers[:_DRY_RUNS], self._adoption_patch)
+        are_settled = [await self._freeze(body) for body in sets]
+        if not all(are_settled):
             return 0
-        for name in {server.revision for server in servers}:
-            self.memory.stop_waiting("empty", name)
-        wanted = self._wanted(servers, room)
-        version = await self.owners.patch_all(AGONES_SERVERS, wanted[:_IN_ONE_ROUND], self._adoption_patch)
-        if purpose is Purpose.TAKE and self.live.body and self.live.replicas and len(wanted) <= _IN_ONE_ROUND:
-            await scale(self.client, FLEETS, self.live.body, 0)
+
+        for server in servers:
+            self.memory.empty.reset(server.revision)
+        wanted = self._without_surplus(servers, room)
+        batch = wanted[:_MAX_TAKEN_IN_A_ROUND]
+        version = await self.api.writer.set_owners(self.live.place, batch, self._adoption_patch)
+        if purpose is Purpose.TAKE and self.live.body and self.live.replicas and len(batch) == len(wanted):
+            await scale_object(self.api.client, FLEETS, self.live.body, 0)
         if not servers:
             for body in sets:
                 await self._let_go(body)
         return version
 
-    def _wanted(self, servers: list[Server], room: int | None) -> list[Server]:
+    def _servers_to_take(self, sets: list[Json], purpose: Purpose) -> list[Server]:
+        """Returns the servers of these sets. An adoption also takes those whose set has gone already."""
+        names = set(map(name_of, sets))
+        if purpose is Purpose.TAKE:
+            existing = set(map(name_of, self.live.sets))
+            names |= {server.revision for server in self.live.servers} - existing
+        return [server for server in self.live.servers if server.revision in names]
+
+    def _without_surplus(self, servers: list[Server], room: int | None) -> list[Server]:
         """Leaves out the surplus starting servers of sets that the Fleet is about to scale down, or just has."""
         if room is None:
             return servers
-        running = controlled_by(self.live.body, self.live.sets)
-        going_to_zero = {
-            body["metadata"]["name"]
-            for body in running
-            if self.memory.waited("frozen", body["metadata"]["name"], self.now) < _SCALE_DOWN_SECONDS
-        }
-        return [
-            server
-            for place, server in enumerate(servers)
-            if place < room or not server.starting or server.revision not in going_to_zero
-        ]
+        names = map(name_of, controlled_by(self.live.body, self.live.sets))
+        going_to_zero = {name for name in names if self.memory.frozen.waited(self.now, name) < _SCALE_DOWN_SECONDS}
+        wanted = []
+        for position, server in enumerate(servers):
+            is_left_to_agones = position >= room and server.starting and server.revision in going_to_zero
+            if not is_left_to_agones:
+                wanted.append(server)
+        return wanted
 
     async def _freeze(self, body: Json) -> bool:
-        """Holds and deletes a set. Returns whether its servers can be taken now."""
-        name = body["metadata"]["name"]
+        """Holds and deletes a set, so that it starts no more servers. Returns whether its servers can be taken now."""
         if not is_terminating(body):
             await self._mark(body, self._read(body), Mark.HELD)
             options = {"propagationPolicy": "Background", "preconditions": {"uid": body["metadata"]["uid"]}}
             with outdated_if_changed():
-                await self.client.delete(self._path(body), options)
+                await self.api.client.delete(self._path(body), options)
         elif body["spec"].get("allocationOverflow"):
             await self._write_mark(body, Mark.HELD)
         has_overflow = body["spec"].get("allocationOverflow") or parked_overflow(body)
         may_be_marking = has_overflow and count_of(body, "allocatedReplicas") > replicas_of(body)
-        return self.memory.waited("frozen", name, self.now) >= _SETTLE_SECONDS or not may_be_marking
+        waited = self.memory.frozen.waited(self.now, name_of(body))
+        return waited >= _SETTLE_SECONDS or not may_be_marking
 
     async def _let_go(self, body: Json) -> None:
         """Lets an empty set go, once no server that Agones was still creating can turn up in it."""
-        if self.memory.waited("empty", body["metadata"]["name"], self.now) < _SETTLE_SECONDS:
+        if self.memory.empty.waited(self.now, name_of(body)) < _SETTLE_SECONDS:
             return
         if self._read(body).mark is Mark.HELD and not await self._is_watched(body):
             return
@@ -171,27 +202,37 @@ class FleetSetsRound:
 
     async def _is_watched(self, body: Json) -> bool:
         """Whether Agones would see the set go. It crashes if it finds out later."""
-        name = body["metadata"]["name"]
-        unanswered = self.memory.unanswered[name]
+        name = name_of(body)
+        unanswered = self.memory.unanswered_probes[name]
         if unanswered >= _MAX_PROBES:
             return True
-        if not is_terminating(body) or (unanswered and self.memory.waited("probe", name, self.now) < _PROBE_SECONDS):
+        if not is_terminating(body):
             return False
-        if await agones_answers(self.client, body):
+        if unanswered and self.memory.since_probe.waited(self.now, name) < _PROBE_SECONDS:
+            return False
+        if await agones_answers(self.api.client, body):
             return True
-        self.memory.unanswered[name] += 1
-        self.memory.stop_waiting("probe", name)
+        self.memory.unanswered_probes[name] += 1
+        self.memory.since_probe.reset(name)
         return False
 
-    async def correct_counts(self) -> None:
-        """Agones is not woken by the deletion of a set, so a Fleet would go on counting its servers."""
-        fleet = self.live.body
-        rest = [body for body in controlled_by(fleet, self.live.sets) if not is_terminating(body)]
-        counts = {field: sum(count_of(body, field) for body in rest) for field in STATUS_COUNTS}
-        if fleet and any(count_of(fleet, field) != count for field, count in counts.items()):
-            with outdated_if_changed():
-                path = FLEETS.path(self.live.id.namespace, self.live.id.name, "status")
-                await self.client.patch(path, {"status": counts})
+    def _adoption_patch(self, server: Server, metadata: Json) -> Json | None:
+        revision = self.memory.given.get(server.name) or self._revisions.get(server.revision, UNKNOWN_REVISION)
+        return adoption_patch(metadata, self.ours.owners, self.ours.name, revision)
+
+    @cached_property
+    def _revisions(self) -> dict[str, str]:
+        """Our revision for each of the Fleet's sets, by its name."""
+        if self.ours.target is None:
+            return {}
+        revisions = {}
+        for body in self.live.sets:
+            template = template_of(body, self.ours.target.spec.template)
+            if template:
+                revisions[name_of(body)] = template.revision
+        return revisions
+
+    # Marking.
 
     async def _mark(self, body: Json, fleet_set: FleetSet, mark: Mark) -> None:
         if fleet_set.mark is not mark:
@@ -199,46 +240,25 @@ class FleetSetsRound:
 
     async def _write_mark(self, body: Json, mark: Mark, *, attach: bool = False) -> None:
         """Raises Outdated if the set has gone, or has changed in more than its status and its size."""
-        judged = _standing(body)
+        judged = _identity(body)
         is_active = self._read(body).is_active
-        for _ in range(_TRIES):
-            patch = mark_patch(body, mark, self.set_name, self.namespace, is_active=is_active, attach=attach)
+        for _ in range(_MAX_TRIES):
+            patch = mark_patch(body, mark, self.ours.name, self.ours.namespace, is_active=is_active, attach=attach)
             try:
-                await patch_version(self.client, self._path(body), body["metadata"]["resourceVersion"], patch)
+                await patch_version(self.api.client, self._path(body), body["metadata"]["resourceVersion"], patch)
                 return
             except Outdated:
-                latest = await get_if_there(self.client, self._path(body))
-                if latest is None or _standing(latest) != judged:
+                latest = await get_if_there(self.api.client, self._path(body))
+                if latest is None or _identity(latest) != judged:
                     raise
                 body = latest
         raise Outdated
 
-    def _adoption_patch(self, server: Server, metadata: Json) -> Json | None:
-        owners = [owner_reference(self.target), self.namespace] if self.target else [self.namespace]
-        revision = self.memory.given.get(server.name) or self._revisions.get(server.revision, UNKNOWN_REVISION)
-        return adoption_patch(metadata, owners, self.set_name, revision)
-
-    @cached_property
-    def _revisions(self) -> dict[str, str]:
-        """Our revision for each of the Fleet's sets, by its name."""
-        revisions = {}
-        for body in self.live.sets:
-            template = template_of(body, self.target.spec.template) if self.target else None
-            if template:
-                revisions[body["metadata"]["name"]] = template.revision
-        return revisions
-
     def _path(self, body: Json) -> str:
-        return FLEET_SETS.path(self.live.id.namespace, body["metadata"]["name"])
+        return FLEET_SETS.path(self.live.id.namespace, name_of(body))
 
 
-def _standing(body: Json) -> tuple[object, ...]:
+def _identity(body: Json) -> tuple[object, ...]:
+    """Returns what must stay the same about a set between the choice of its mark and the write."""
     metadata = body["metadata"]
     return metadata["uid"], is_terminating(body), marked_by(body), metadata.get("ownerReferences")
-
-
-async def scale(client: Client, resource: Resource, body: Json, to: int) -> None:
-    metadata = body["metadata"]
-    path = resource.path(metadata["namespace"], metadata["name"])
-    was = body["spec"].get("replicas")
-    await set_replicas(client, path, uid=metadata["uid"], version=metadata["resourceVersion"], was=was, to=to)

@@ -6,11 +6,11 @@ those of another template go to a set with no replicas.
 
 import asyncio
 
-from autoscaler.controllers.gameserverset.moves.live_fleet import LiveFleet
+from autoscaler.controllers.gameserverset.moves.fleet_api import LiveFleet, name_of
 from autoscaler.controllers.gameserverset.moves.round import Round
 from autoscaler.kube.client import Json
 from autoscaler.kube.clock import monotonic
-from autoscaler.platforms.agones import AGONES_SERVERS, FLEET_SETS
+from autoscaler.platforms.agones import FLEET_SETS
 from autoscaler.platforms.fleet_sets import (
     controlled_by,
     has_template,
@@ -28,26 +28,27 @@ _POLL_SECONDS = 0.1
 
 
 async def give(this: Round, live: LiveFleet, servers: list[Server], active: Json) -> None:
-    """The Fleet's sets must have been held in this round."""
+    """Gives the servers to the `active` set, or to the one for old servers. Both must have been held in this round."""
     revisions = {server.revision for server in servers}
     current = {revision for revision in revisions if has_template(active, this.templates.get(revision))}
-    await _give_to(this, active, [server for server in servers if server.revision in current])
+    await _give_to(this, live, active, [server for server in servers if server.revision in current])
     if revisions == current:
         return
     old_set = await _ensure_old_set(this, live)
-    await _give_to(this, old_set, [server for server in servers if server.revision not in current])
+    await _give_to(this, live, old_set, [server for server in servers if server.revision not in current])
     if not is_attached(old_set):
-        await _attach(this, old_set["metadata"]["name"])
+        await _attach(this, name_of(old_set))
 
 
-async def _give_to(this: Round, fleet_set: Json, servers: list[Server]) -> None:
+async def _give_to(this: Round, live: LiveFleet, fleet_set: Json, servers: list[Server]) -> None:
     owner = reference_to(FLEET_SETS.api_version, "GameServerSet", fleet_set)
     this.memory.given |= {server.name: server.revision for server in servers}
 
     def patch_for(_: Server, metadata: Json) -> Json | None:
         return hand_back_patch(metadata, owner, this.fleet.name)
 
-    await this.catch_up(await this.owners.patch_all(AGONES_SERVERS, servers, patch_for))
+    version = await this.api.writer.set_owners(live.place, servers, patch_for)
+    await this.wait_for_cache(version)
 
 
 async def _ensure_old_set(this: Round, live: LiveFleet) -> Json:
@@ -56,7 +57,7 @@ async def _ensure_old_set(this: Round, live: LiveFleet) -> Json:
         if is_for_old_servers(body) and not is_terminating(body):
             return body
     body = set_for_old_servers(live.body, this.target.id.name, await this.namespace_reference())
-    return await this.client.create(FLEET_SETS.path(this.fleet.namespace), body)
+    return await this.api.client.create(FLEET_SETS.path(this.fleet.namespace), body)
 
 
 async def _attach(this: Round, name: str) -> None:
@@ -65,6 +66,6 @@ async def _attach(this: Round, name: str) -> None:
     while monotonic() < deadline:
         await asyncio.sleep(_POLL_SECONDS)
         live = await this.read_fleet()
-        if all(is_attached(body) for body in live.sets if body["metadata"]["name"] == name):
+        if all(is_attached(body) for body in live.sets if name_of(body) == name):
             return
         await this.sync(live, Purpose.GIVE)

@@ -20,9 +20,10 @@ _COUNT = "shutdownReplicas"
 
 
 async def agones_answers(client: Client, body: Json) -> bool:
-    """`body` is an empty set that is being deleted, so no value of `replicas` starts or removes a server."""
+    """Probes an empty set that is being deleted, in which no value of `replicas` starts or removes a server."""
     assert is_terminating(body)
-    namespace, name = body["metadata"]["namespace"], body["metadata"]["name"]
+    namespace = body["metadata"]["namespace"]
+    name = body["metadata"]["name"]
     path = FLEET_SETS.path(namespace, name)
     spoilt = 2 if count_of(body, _COUNT) == 1 else 1
     with outdated_if_changed():

@@ -1,72 +1,92 @@
-"""Holds what one round of a move has to work with, in either direction."""
+"""Defines what one round of a move has to work with, in either direction, and what it tells the set's controller."""
 
-import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
-from autoscaler.controllers.gameserverset.moves.fleet_sets import FleetSetsRound
-from autoscaler.controllers.gameserverset.moves.live_fleet import LiveFleet, read_fleet
-from autoscaler.controllers.gameserverset.moves.move import MoveMemory, fleet_of
-from autoscaler.controllers.gameserverset.server_owners import OwnerWriter
-from autoscaler.kube.client import Client, Json
-from autoscaler.kube.clock import monotonic
+from autoscaler.controllers.gameserverset.lookup import cached_snapshot
+from autoscaler.controllers.gameserverset.moves.fleet_api import FleetApi, LiveFleet, namespace_reference
+from autoscaler.controllers.gameserverset.moves.fleet_sets import FleetSetsRound, MovingSet
+from autoscaler.controllers.gameserverset.moves.memory import FleetSetsMemory
+from autoscaler.kube.client import Json
 from autoscaler.kube.resources import Outdated
 from autoscaler.reporting.conditions import Status
 from autoscaler.state.cluster import ClusterState
-from autoscaler.state.live_read import LiveReader
+from autoscaler.state.expectations import cache_reaches
+from crds.conditions import Condition
 from crds.fleetautoscaler import TargetId
+from policies.census import Members
+from policies.decision import Decision
 from policies.rollout.fleet_sets import Purpose
-from policies.snapshot import SetSnapshot, SetTarget, is_set
+from policies.rollout.moving import Sizes
+from policies.snapshot import SetSnapshot
+from policies.targets import SetTarget
 
 _CATCH_UP_SECONDS = 2.0
 
 
-@dataclass
+class RoundResult(NamedTuple):
+    """Says how a move stands after one round, and what the set's own plan may do meanwhile."""
+
+    condition: Condition
+    # Gives the sizes to plan with, from the autoscaler's decision if there is one. With None, they are the usual ones.
+    sizes: Callable[[SetSnapshot, Decision | None], Sizes] | None = None
+    # In a hand-back, how many idle servers the set had at the start.
+    spare: int | None = None
+    # The set has no servers, and makes none, since the Fleet still serves.
+    waits: bool = False
+    # The seconds until the next round, if no event would bring it.
+    again: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Round:
-    client: Client
+    api: FleetApi
     cluster: ClusterState
-    reader: LiveReader
-    owners: OwnerWriter
     # With its release as the controller has it, which status may not show yet.
     target: SetTarget
-    namespace: Json | None
-    status: Status
-    memory: MoveMemory
     # The set's templates, by revision.
     templates: dict[str, Json]
+    # The reference to the namespace, unless that could not be read.
+    namespace: Json | None
+    status: Status
+    # The Fleet that the set named when this process last made `status`, or None if another process made it.
+    reported_fleet: str | None
+    memory: FleetSetsMemory
     now: float
 
     @property
     def fleet(self) -> TargetId:
-        return fleet_of(self.target)
+        return TargetId.fleet(self.target.id.namespace, self.target.spec.fleet)
 
     def snapshot(self) -> SetSnapshot:
-        snapshot = self.cluster.snapshot(self.target)
-        assert is_set(snapshot)
-        return snapshot
+        return cached_snapshot(self.cluster, self.target)
+
+    def fleet_members(self) -> Members:
+        """Returns the Fleet's servers as the cache has them."""
+        return self.cluster.server_index.members(self.fleet)
 
     async def read_fleet(self) -> LiveFleet:
-        return await read_fleet(self.client, self.reader, self.fleet)
+        return await self.api.read(self.fleet)
 
     async def namespace_reference(self) -> Json:
         """Without the reference, asking again raises the reason why it can't be had."""
-        return self.namespace or await self.owners.namespace_reference(self.fleet.namespace)
+        return self.namespace or await namespace_reference(self.api.client, self.fleet.namespace)
 
     async def fleet_sets(self, live: LiveFleet) -> FleetSetsRound:
-        namespace = await self.namespace_reference()
-        return FleetSetsRound(
-            self.client, self.owners, live, self.target.id.name, self.target, namespace, self.memory, self.now
-        )
+        ours = MovingSet(self.target.id.name, self.target, await self.namespace_reference())
+        return FleetSetsRound(self.api, live, ours, self.memory, self.now)
 
     async def sync(self, live: LiveFleet, purpose: Purpose, room: int | None = None) -> bool:
         """Brings the Fleet's sets into line with the table. Returns whether they are."""
-        synced = await (await self.fleet_sets(live)).sync(purpose, room)
-        await self.catch_up(synced.version)
+        fleet_sets = await self.fleet_sets(live)
+        synced = await fleet_sets.sync(purpose, room)
+        await self.wait_for_cache(synced.version)
         return synced.is_done
 
-    async def catch_up(self, version: int) -> None:
+    async def wait_for_cache(self, version: int) -> None:
         """Waits until the cache shows our writes to servers: the set's next plan counts on that."""
-        deadline = monotonic() + _CATCH_UP_SECONDS
-        while not self.cluster.has_reached(self.target, version):
-            if monotonic() > deadline:
-                raise Outdated
-            await asyncio.sleep(0.01)
+        has_reached = partial(self.cluster.has_reached, self.target)
+        if not await cache_reaches(has_reached, version, timeout=_CATCH_UP_SECONDS):
+            raise Outdated

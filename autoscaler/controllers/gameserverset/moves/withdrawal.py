@@ -1,52 +1,35 @@
 """Ends a move that no set asks for any more. Servers stay on the side where they are, unless that side is going."""
 
-from autoscaler.controllers.gameserverset.moves.fleet_sets import FleetSetsRound
-from autoscaler.controllers.gameserverset.moves.live_fleet import list_fleet_sets, read_fleet
-from autoscaler.controllers.gameserverset.moves.move import MoveMemory
-from autoscaler.controllers.gameserverset.server_owners import OwnerWriter
-from autoscaler.kube.client import Client, Json
+from autoscaler.controllers.gameserverset.moves.fleet_api import FleetApi, namespace_reference
+from autoscaler.controllers.gameserverset.moves.fleet_sets import FleetSetsRound, MovingSet
+from autoscaler.controllers.gameserverset.moves.memory import FleetSetsMemory
 from autoscaler.kube.resources import ApiError, ObjectKey
-from autoscaler.platforms.fleet_sets import MOVING
-from autoscaler.state.live_read import LiveReader
 from crds.fleetautoscaler import TargetId
 from crds.labels import FLEET_LABEL
 from policies.rollout.fleet_sets import Purpose
-from policies.snapshot import SetTarget
-
-
-async def marked_sets(
-    client: Client, namespace: str | None, set_name: str = "", *, may_be_refused: bool = True
-) -> list[Json]:
-    """Lists Agones's sets that a move has marked: that of one of our sets, or of any."""
-    try:
-        return await list_fleet_sets(client, namespace, f"{MOVING}={set_name}" if set_name else MOVING)
-    except ApiError as error:
-        if not (may_be_refused and error.status == 403):  # The chart gives no rights on a platform that is off.
-            raise
-        return []
+from policies.targets import SetTarget
 
 
 async def withdraw(
-    client: Client,
-    reader: LiveReader,
-    owners: OwnerWriter,
-    key: ObjectKey,
-    target: SetTarget | None,
-    memory: MoveMemory,
-    now: float,
+    api: FleetApi, key: ObjectKey, target: SetTarget | None, memory: FleetSetsMemory, now: float
 ) -> bool:
     """Does one round on each Fleet that the set has marked, and no longer names. Returns whether all are clean.
 
-    `target` is None if the set has gone. Servers that have to be taken then get its label, and no controller.
+    `target` is None if the set has gone.
     """
-    marked = await marked_sets(client, *key)
+    try:
+        marked = await api.marked_sets(*key)
+    except ApiError as error:
+        if error.status != 403:  # The chart gives no rights on a platform that is off.
+            raise
+        return True
     fleets = {body["metadata"]["labels"].get(FLEET_LABEL, "") for body in marked} - {""}
     if target:
         fleets.discard(target.spec.fleet)
-    are_done = []
+    are_clean = True
     for name in sorted(fleets):
-        namespace = await owners.namespace_reference(key.namespace)
-        live = await read_fleet(client, reader, TargetId.fleet(key.namespace, name))
-        synced = await FleetSetsRound(client, owners, live, key.name, target, namespace, memory, now).sync(Purpose.NONE)
-        are_done.append(synced.is_done)
-    return all(are_done)
+        ours = MovingSet(key.name, target, await namespace_reference(api.client, key.namespace))
+        live = await api.read(TargetId.fleet(key.namespace, name))
+        synced = await FleetSetsRound(api, live, ours, memory, now).sync(Purpose.NONE)
+        are_clean &= synced.is_done
+    return are_clean
