@@ -3,7 +3,6 @@
 from collections.abc import Collection
 
 from crds.labels import DRAINING_LABEL, STATE_LABEL
-from policies.model.use import is_in_use as is_in_use
 from policies.model.use import occupied_by
 from policies.servers import ALLOCATED, KILL, MAINTAINING, RESERVED, WAIT_TO_BE_DELETED, Key, Server
 from policies.targets import Target
