@@ -13,7 +13,7 @@ from autoscaler.context import Context
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.metrics.samples import autoscaler_samples, set_samples, shortage_samples, target_samples
 from autoscaler.platforms.registry import unsupported
-from autoscaler.reporting.series import Sample, Series, families
+from autoscaler.reporting.series import Sample, SeriesInfo, families
 from autoscaler.state.events import Controller
 from crds.fleetautoscaler import TargetId
 from policies.model.room import ANYTHING, spare_room
@@ -22,8 +22,10 @@ from policies.shortages.units import units_of
 from policies.snapshot import Snapshot, Target
 
 HISTOGRAMS = {
-    "fleetscale_reaction_seconds": Series((), "From a server's event to the API server's accepting the growth."),
-    "fleetscale_callout_seconds": Series(("type", "result"), "Callouts by policy type, and by result: ok or failed."),
+    "fleetscale_reaction_seconds": SeriesInfo((), "From a server's event to the API server's accepting the growth."),
+    "fleetscale_callout_seconds": SeriesInfo(
+        ("type", "result"), "Callouts by policy type, and by result: ok or failed."
+    ),
 }
 _BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 

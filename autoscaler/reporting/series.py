@@ -12,66 +12,76 @@ _WATCH = ("resource", "selector")
 _AS_AGONES = "As Agones's, for our Apply autoscalers."
 
 
-class Series(NamedTuple):
+class SeriesInfo(NamedTuple):
     labels: tuple[str, ...]
     meaning: str
 
 
 SERIES = {
-    "fleetscale_leader": Series(("shard",), "1 while this process may write. The shard is the Lease's name."),
-    "fleetscale_decisions_total": Series((*_OBJECT, "result"), "Ticks and resizes: up, down, none or blocked."),
-    "fleetscale_autoscaler_replicas": Series((*_OBJECT, "type"), "As in status: current, desired and unclamped."),
-    "fleetscale_autoscaler_limited": Series((*_OBJECT, "limit"), "1 while the minimum or the maximum binds."),
-    "fleetscale_autoscaler_problem": Series(
+    "fleetscale_leader": SeriesInfo(("shard",), "1 while this process may write. The shard is the Lease's name."),
+    "fleetscale_decisions_total": SeriesInfo((*_OBJECT, "result"), "Ticks and resizes: up, down, none or blocked."),
+    "fleetscale_autoscaler_replicas": SeriesInfo((*_OBJECT, "type"), "As in status: current, desired and unclamped."),
+    "fleetscale_autoscaler_limited": SeriesInfo((*_OBJECT, "limit"), "1 while the minimum or the maximum binds."),
+    "fleetscale_autoscaler_problem": SeriesInfo(
         (*_OBJECT, "condition", "reason"),
         "1 while AbleToScale is false, or Conflict, Degraded, Starved or CordonIgnored is true.",
     ),
-    "fleetscale_exhausted_seconds_total": Series(_OBJECT, "Time with nothing free. No scrape interval can hide it."),
-    "fleetscale_estimated_misses_total": Series(_OBJECT, "Requests that were turned away in that time, by estimate."),
-    "fleetscale_last_shortage_timestamp_seconds": Series(
+    "fleetscale_exhausted_seconds_total": SeriesInfo(
+        _OBJECT, "Time with nothing free. No scrape interval can hide it."
+    ),
+    "fleetscale_estimated_misses_total": SeriesInfo(
+        _OBJECT, "Requests that were turned away in that time, by estimate."
+    ),
+    "fleetscale_last_shortage_timestamp_seconds": SeriesInfo(
         (*_OBJECT, "cause"), "When the latest shortage ended, or was last seen to go on. With none, there is no series."
     ),
-    "fleetscale_history_healthy": Series((), "1 while this process can write its record."),
-    "fleetscale_history_lost_batches_total": Series((), "Writes of the record that failed, each of about 5 s."),
-    "fleetscale_history_set_aside_total": Series((), "Records that could not be used, and were begun again."),
-    "fleetscale_hold_replicas": Series(_OBJECT, "The floor that a hold asks for, or 0 while there is no hold."),
-    "fleetscale_set_problem": Series(
+    "fleetscale_history_healthy": SeriesInfo((), "1 while this process can write its record."),
+    "fleetscale_history_lost_batches_total": SeriesInfo((), "Writes of the record that failed, each of about 5 s."),
+    "fleetscale_history_set_aside_total": SeriesInfo((), "Records that could not be used, and were begun again."),
+    "fleetscale_hold_replicas": SeriesInfo(_OBJECT, "The floor that a hold asks for, or 0 while there is no hold."),
+    "fleetscale_set_problem": SeriesInfo(
         (*_OBJECT, "reason"),
         "1 while a set can't create or move servers, or its release is stalled, aborted or held by its gate.",
     ),
-    "fleetscale_pool_servers": Series(
+    "fleetscale_pool_servers": SeriesInfo(
         (*_OBJECT, "type"), "A FleetPool's servers: all, in_use, maximum, headroom and headroom_ready."
     ),
-    "fleetscale_pool_problem": Series(
+    "fleetscale_pool_problem": SeriesInfo(
         (*_OBJECT, "condition", "reason"), "1 while Active or HeadroomReady is false, or Short or Conflict is true."
     ),
-    "fleetscale_servers": Series((*_TARGET, "state"), "A target's servers: spare, starting, allocated and reserved."),
-    "fleetscale_cordoned_servers": Series((*_TARGET, "reason"), "Cordoned servers. A reason with none has no series."),
-    "fleetscale_cordon_writes_total": Series(("action",), "Servers that were cordoned, uncordoned or removed by rule."),
-    "fleetscale_spare_capacity": Series(
+    "fleetscale_servers": SeriesInfo(
+        (*_TARGET, "state"), "A target's servers: spare, starting, allocated and reserved."
+    ),
+    "fleetscale_cordoned_servers": SeriesInfo(
+        (*_TARGET, "reason"), "Cordoned servers. A reason with none has no series."
+    ),
+    "fleetscale_cordon_writes_total": SeriesInfo(
+        ("action",), "Servers that were cordoned, uncordoned or removed by rule."
+    ),
+    "fleetscale_spare_capacity": SeriesInfo(
         (*_TARGET, "type", "key"), "Free room in a counter or list, on all open servers."
     ),
-    "fleetscale_spare_room": Series(
+    "fleetscale_spare_room": SeriesInfo(
         (*_TARGET, "type", "key"), "What a request could get now, in the policy's unit: Server, Counter, List or Any."
     ),
-    "fleetscale_queue_depth": Series(("queue",), "Objects that wait for a worker."),
-    "fleetscale_queue_retrying": Series(("queue",), "Objects whose last pass failed."),
-    "fleetscale_queue_errors_total": Series(("queue",), "Failed passes, not counting conflicts."),
-    "fleetscale_watch_healthy": Series(_WATCH, "1 while a cache that something needs can be trusted."),
-    "fleetscale_watch_objects": Series(_WATCH, "Objects in the cache."),
-    "fleetscale_watch_events_total": Series(_WATCH, "Events received."),
-    "fleetscale_watch_failures_total": Series(_WATCH, "Lists and watches that failed."),
-    "fleetscale_api_requests_total": Series(("method", "code"), "Requests to the API server. Code 0 is no answer."),
-    "agones_fleets_replicas_count": Series((*_OBJECT, "type"), "As Agones's, for our sets."),
-    "agones_fleet_counters": Series((*_OBJECT, "counter", "type"), "As Agones's, for our sets."),
-    "agones_fleet_lists": Series((*_OBJECT, "list", "type"), "As Agones's, for our sets."),
-    "agones_fleet_rollout_percent": Series((*_OBJECT, "type"), "As Agones's, for our sets. It holds counts."),
-    "agones_fleet_autoscalers_current_replicas_count": Series(_AGONES_AUTOSCALER, _AS_AGONES),
-    "agones_fleet_autoscalers_desired_replicas_count": Series(_AGONES_AUTOSCALER, _AS_AGONES),
-    "agones_fleet_autoscalers_able_to_scale": Series(_AGONES_AUTOSCALER, _AS_AGONES),
-    "agones_fleet_autoscalers_limited": Series(_AGONES_AUTOSCALER, _AS_AGONES),
-    "agones_fleet_autoscalers_buffer_limits": Series((*_AGONES_AUTOSCALER, "type"), _AS_AGONES),
-    "agones_fleet_autoscalers_buffer_size": Series((*_AGONES_AUTOSCALER, "type"), _AS_AGONES),
+    "fleetscale_queue_depth": SeriesInfo(("queue",), "Objects that wait for a worker."),
+    "fleetscale_queue_retrying": SeriesInfo(("queue",), "Objects whose last pass failed."),
+    "fleetscale_queue_errors_total": SeriesInfo(("queue",), "Failed passes, not counting conflicts."),
+    "fleetscale_watch_healthy": SeriesInfo(_WATCH, "1 while a cache that something needs can be trusted."),
+    "fleetscale_watch_objects": SeriesInfo(_WATCH, "Objects in the cache."),
+    "fleetscale_watch_events_total": SeriesInfo(_WATCH, "Events received."),
+    "fleetscale_watch_failures_total": SeriesInfo(_WATCH, "Lists and watches that failed."),
+    "fleetscale_api_requests_total": SeriesInfo(("method", "code"), "Requests to the API server. Code 0 is no answer."),
+    "agones_fleets_replicas_count": SeriesInfo((*_OBJECT, "type"), "As Agones's, for our sets."),
+    "agones_fleet_counters": SeriesInfo((*_OBJECT, "counter", "type"), "As Agones's, for our sets."),
+    "agones_fleet_lists": SeriesInfo((*_OBJECT, "list", "type"), "As Agones's, for our sets."),
+    "agones_fleet_rollout_percent": SeriesInfo((*_OBJECT, "type"), "As Agones's, for our sets. It holds counts."),
+    "agones_fleet_autoscalers_current_replicas_count": SeriesInfo(_AGONES_AUTOSCALER, _AS_AGONES),
+    "agones_fleet_autoscalers_desired_replicas_count": SeriesInfo(_AGONES_AUTOSCALER, _AS_AGONES),
+    "agones_fleet_autoscalers_able_to_scale": SeriesInfo(_AGONES_AUTOSCALER, _AS_AGONES),
+    "agones_fleet_autoscalers_limited": SeriesInfo(_AGONES_AUTOSCALER, _AS_AGONES),
+    "agones_fleet_autoscalers_buffer_limits": SeriesInfo((*_AGONES_AUTOSCALER, "type"), _AS_AGONES),
+    "agones_fleet_autoscalers_buffer_size": SeriesInfo((*_AGONES_AUTOSCALER, "type"), _AS_AGONES),
 }
 
 # A series's name, the values of its labels, and its value.
