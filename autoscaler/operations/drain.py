@@ -14,8 +14,10 @@ from autoscaler.operations.cordon import FoundServer, Operator
 from autoscaler.platforms.registry import is_managed_by_us
 from crds.fleetautoscaler import TargetId
 from crds.labels import DRAIN_REQUESTED_LABEL
+from policies.model.use import shows_players
 from policies.scaler.recommendation import known_keys
-from policies.servers import ABSENT, ANY_KEY, LEAVING_NODE, MAINTAINING, Server
+from policies.servers import EVERY_KEY, LEAVING_NODE, MAINTAINING, Server
+from policies.targets import Target
 from policies.wording import counted
 
 _BEING_REMOVED = "being removed"
@@ -125,11 +127,12 @@ class Drainer:
         """Returns what shows a server to be in use. A counter and a list may share a name and a count."""
         autoscaler = await self._operator.autoscaler_of(server)
         keys = known_keys(autoscaler) if autoscaler else []
+        # With no template to go by, a count starts where the server itself says, or else at 0.
+        target = Target(server.owner or TargetId.fleet("", ""), replicas=0)
         counts = [
             f"{key.name} {usage.used}"
             for key, usage in server.usage.items()
-            if not keys or ANY_KEY in keys or key in keys
-            if usage.used > (server.start or {}).get(key, ABSENT).used
+            if shows_players(server, key, target, keys or EVERY_KEY)
         ]
         if counts:
             return list(dict.fromkeys(counts))
