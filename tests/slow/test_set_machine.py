@@ -158,6 +158,11 @@ class SetMachine(RuleBasedStateMachine):
 
     @rule(cordoned=st.booleans())
     def cordon(self, cordoned):
+        if cordoned and self.api.undelivered["nodes"]:
+            # A start that is seen only after the next cordon looks like a replacement that tolerates it. Then the
+            # set rightly stops replacing that node's servers.
+            self.deliver("nodes", 1000)
+            self.deliver("gameservers", 1000)
         self.api.edit("nodes", "n0", {"spec": {"unschedulable": cordoned}})
 
     @rule(seconds=st.sampled_from([1, 61]))
