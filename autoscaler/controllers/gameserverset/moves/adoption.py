@@ -21,7 +21,7 @@ from crds.fleetautoscaler import TargetId
 from policies.decision import Decision
 from policies.model.conflicts import Claim
 from policies.rollout.fleet_sets import Purpose
-from policies.rollout.moving import Sizes, fleet_servers, label_in_move, sizes_to_make_room, sizes_while_adopting
+from policies.rollout.moving import Sizes, fleet_servers, sizes_to_make_room, sizes_while_adopting
 from policies.servers import Server
 from policies.snapshot import SetSnapshot
 from policies.wording import counted
@@ -45,15 +45,15 @@ class AdoptionRound:
         last = find_condition(this.status, self.CONDITION)
         self._was_true = last.get("status") == "True"
         # The reason with which the adoption of this very Fleet has finished, if it has.
-        self._finished_as: str = last["reason"] if self._was_true and self._status_is_about_the_fleet() else ""
+        self._finished_as: str = last["reason"] if self._was_true and self._is_about_the_fleet(last["reason"]) else ""
 
-    def _status_is_about_the_fleet(self) -> bool:
+    def _is_about_the_fleet(self, reason: str) -> bool:
         """Whether `adoptFrom` named the same Fleet when status was made. After a restart, its fleetLabel tells."""
         if self._round.reported_fleet is not None:
             return self._round.reported_fleet == self._fleet.name
-        stored = self._round.status.get("fleetLabel", "")
-        fleet_exists = self._cluster.target(self._fleet) is not None
-        return not stored or stored == label_in_move(self._round.snapshot(), stored, fleet_exists=fleet_exists)
+        label = self._round.status.get("fleetLabel", self._fleet.name)
+        # A set that serves keeps its own name as the label, if the Fleet that it names does not exist.
+        return bool(label == self._fleet.name or (reason == "NoFleet" and label == self._round.target.id.name))
 
     async def run(self) -> RoundResult:
         record = self._cluster.target(self._fleet)

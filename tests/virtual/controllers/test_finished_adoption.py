@@ -1,0 +1,55 @@
+"""Whether an adoption has finished goes by fields, and not by its message. The API server is a stand-in."""
+
+import asyncio
+
+import pytest
+
+from tests.support.manifests import fleet, game_set
+from tests.support.virtual_cluster import virtual_cluster
+from tests.support.virtual_time import in_virtual_time
+
+for_each_name = pytest.mark.parametrize("name", ["game", "old"])
+
+
+def adopted(cluster):
+    conditions = cluster.api.objects["gameserversets"]["game"]["status"]["conditions"]
+    return next(condition for condition in conditions if condition["type"] == "Adopted")
+
+
+async def finish_and_delete(cluster, name):
+    await asyncio.sleep(10)
+    cluster.api.remove("fleets", name)
+    await asyncio.sleep(10)
+    assert adopted(cluster)["reason"] == "Adopted"
+
+
+@for_each_name
+@in_virtual_time
+async def test_it_stays_finished_after_a_restart_whatever_its_message(name):
+    async with virtual_cluster(fleet(0, name), game_set(0, adoptFrom={"fleet": name})) as cluster:
+        await finish_and_delete(cluster, name)
+        await cluster.stop()
+        adopted(cluster)["message"] = "Another version's words."
+
+        await cluster.start()
+        await asyncio.sleep(10)
+
+        assert adopted(cluster)["reason"] == "Adopted"
+        assert adopted(cluster)["message"] == f"Fleet {name} has no servers left, and can be deleted."
+
+
+@for_each_name
+@pytest.mark.parametrize("is_running", [True, False])
+@in_virtual_time
+async def test_it_says_nothing_of_another_fleet(name, is_running):
+    async with virtual_cluster(fleet(0, name), game_set(0, adoptFrom={"fleet": name})) as cluster:
+        await finish_and_delete(cluster, name)
+        if not is_running:
+            await cluster.stop()
+
+        cluster.api.edit("gameserversets", "game", {"spec": {"adoptFrom": {"fleet": "absent"}}})
+        if not is_running:
+            await cluster.start()
+        await asyncio.sleep(10)
+
+        assert adopted(cluster)["reason"] == "NoFleet"
