@@ -120,7 +120,8 @@ class VirtualFleet:
         if self.ready and (self._ready_first or not self._open):
             ready_on = self.ready_on
             rank = self._nodes.rank
-            node = max(ready_on, key=rank.__getitem__) if self._packed else next(iter(ready_on))
+            has_choice = self._packed and len(ready_on) > 1
+            node = max(ready_on, key=rank.__getitem__) if has_choice else next(iter(ready_on))
             server = ready_on[node].pop(0)
             if not ready_on[node]:
                 del ready_on[node]

@@ -12,7 +12,6 @@ from policies.demand.learning import learned_keys
 from policies.retire.plan import RetirePlan
 from policies.scale_down.strategies import strategy_for
 from policies.scaler import events
-from policies.scaler.results import Step
 from policies.scaler.scaler import Scaler
 from policies.servers import Key
 from policies.targets import Target
@@ -84,8 +83,9 @@ class VirtualScaler:
                 fleet.count_nodes()
             step = self.scaler.step(self._snapshot, now)
         elif not fleet.eased:
-            has_gaps = not self._refills and fleet.size < self.replicas
-            step = self.scaler.step(self._snapshot, now, size=fleet.size if has_gaps else None)
+            # A set replaces a lost server only if the autoscaler still wants it, so that counts as growth too.
+            size = self.replicas if self._refills or fleet.size > self.replicas else fleet.size
+            step = self.scaler.step(self._snapshot, now, size=size)
         if step is None:
             if self._refills and fleet.size < self.replicas:
                 self._fill(self.replicas, now)
@@ -99,9 +99,11 @@ class VirtualScaler:
         if step.tick:
             self._remove_surplus(now)
         has_cordoned = step.retirement is not None and self._retire(step.retirement, now)
-        if fleet.size < self.replicas:
-            self._replace_lost(step, now, has_cordoned)
-        if step.retirement:
+        size = self.replicas if self._refills else step.desired
+        # After a cordon, the follow-up step says how many servers a set needs.
+        if fleet.size < size and (self._refills or not has_cordoned):
+            self._fill(size, now)
+        if step.retirement:  # With a history, that has the cordons planned anew each second.
             self.observe(now)
 
         # The controller also steps again, when it sees its own writes. Otherwise that would change nothing.
@@ -126,12 +128,6 @@ class VirtualScaler:
             for victim in strategy_for(fleet.snapshot(self._target)).victims(self.replicas):
                 fleet.remove(victim, now)
             self.observe(now)
-
-    def _replace_lost(self, step: Step, now: float, has_cordoned: bool) -> None:
-        if self._refills:
-            self._fill(self.replicas, now)
-        elif not has_cordoned:  # After a cordon, the follow-up step says how many.
-            self._fill(min(self.replicas, step.desired), now)
 
     def _fill(self, size: int, now: float) -> None:
         fleet = self._fleet

@@ -49,6 +49,8 @@ class KeptAnswers:
         if not self._is_allowed:
             return None
         situation = servers.usage()
+        if not self._dependencies:
+            return situation
         for depends_on, block in self._dependencies:
             value = depends_on(block, demands, servers.replicas)
             if value is None:

@@ -182,18 +182,19 @@ class Scaler:
 
     def _step_lazily(self, setup: Setup, snapshot: LazySnapshot, now: float, is_early: bool) -> Step:
         """Makes a step without its words. One that rests on nothing that changes between ticks is kept for reuse."""
+        kept = setup.kept
         membership = self.status.membership
         if not is_early or setup.keeps_history or (membership and membership.pool.steers):
             if not setup.has_started:
                 self._follow(setup, snapshot.whole(), now)
             is_due = self._take_tick(setup, now)
-            return self._size_only(setup, snapshot, setup.kept.situation(snapshot, self._learner.demands), now, is_due)
-        situation = setup.kept.situation(snapshot, self._learner.demands)
-        step = setup.kept.steps.get((situation, snapshot.replicas))
+            return self._size_only(setup, snapshot, kept.situation(snapshot, self._learner.demands), now, is_due)
+        situation = kept.situation(snapshot, self._learner.demands)
+        step = kept.steps.get((situation, snapshot.replicas))
         if step is None:
             step = self._size_only(setup, snapshot, situation, now, False)
             if situation is not None:
-                setup.kept.keep_step(situation, snapshot.replicas, step)
+                kept.keep_step(situation, snapshot.replicas, step)
         return step
 
     def _size_only(
@@ -342,7 +343,8 @@ class Scaler:
             self._refresh_at = self._next_second(now) if setup and setup.keeps_history else now + REFRESH_SECONDS
 
     def _server_updated(self, event: events.ServerUpdated) -> None:
-        old, new = event.old, event.new
+        old = event.old
+        new = event.new
         if self._setup:
             keys = self._setup.retire_keys
             if keys is not None and event.target:
