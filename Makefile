@@ -18,8 +18,8 @@ ISOLATED := $(if $(AGONES)$(CARRIER)$(KRUISE),$(BIN)/python -m tests.support.pee
 # Each has an API server of its own. The tests mostly wait, so more than one for each core pays.
 JOBS ?= 5
 
-.PHONY: demo test test-slow test-integration test-alone test-rest test-fast test-agones test-cluster test-cluster-short
-.PHONY: chaos fuzz lint generate bench release
+.PHONY: demo test test-slow test-integration test-short-chaos test-alone test-rest test-fast
+.PHONY: test-agones test-cluster test-cluster-short chaos fuzz lint generate bench release
 
 demo: .venv/sandbox.installed
 	@$(BIN)/fleetscale demo $(addprefix --agones-crds ,$(AGONES_CRDS))
@@ -29,22 +29,25 @@ test: .venv/dev.installed
 ifdef ARGS
 	AGONES= $(BIN)/pytest $(ARGS)
 else
-	@$(MAKE) --no-print-directory --jobs 3 --keep-going test-slow test-integration test-alone test-rest
+	@$(MAKE) --no-print-directory --jobs 4 --keep-going test-slow test-integration test-short-chaos test-alone test-rest
 endif
 
-# The four parts of `make test`. The slow tests only compute, so they take whatever CPU time the others leave.
+# The parts of `make test`. The slow tests only compute, so they take whatever CPU time the others leave.
 test-slow:
 	nice -n 19 $(BIN)/pytest -q tests/slow
 
 test-integration:
 	AGONES= $(BIN)/pytest tests/integration --numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder -m "not alone"
 
-# These play in real time and need a core, so they wait until the other API servers are gone.
+# The tests marked `alone` play in real time, so they wait until the others have ended. Only the chaos needs much CPU.
+test-short-chaos: test-integration
+	AGONES= $(BIN)/pytest -q tests/integration/test_chaos.py -m alone
+
 test-alone: test-integration
-	AGONES= $(BIN)/pytest -q $(shell grep -rl --include='*.py' mark.alone tests/integration) -m alone
+	AGONES= $(BIN)/pytest -q tests/integration --ignore tests/integration/test_chaos.py -m alone
 
 test-rest: test-integration
-	AGONES= $(BIN)/pytest -q --ignore tests/integration --ignore tests/slow
+	AGONES= nice -n 10 $(BIN)/pytest -q --ignore tests/integration --ignore tests/slow
 
 test-fast: .venv/dev.installed
 	$(BIN)/pytest tests/unit tests/virtual --numprocesses auto --maxprocesses 4 --dist worksteal -r fE $(ARGS)

@@ -36,9 +36,6 @@ def pytest_cmdline_main(config):
     return None
 
 
-from tests.integration.conftest import client, kubectl, plane, space  # noqa: E402, F401
-
-
 @pytest.fixture
 def write(tmp_path):
     """Saves text, bytes or a list of manifests, and returns the file's path."""

@@ -19,7 +19,6 @@ LONGEST = (
     "test_monitoring.py",
     "test_hand_offs.py",
     "test_on_nodes.py",
-    "test_demo.py",
 )
 
 plane, client = plane_and_client("session")

@@ -17,6 +17,7 @@ async def test_case_26_creations_that_the_cache_has_not_shown_are_counted_agones
         proxy.silenced.add("gameservers")
         await space.create(game_set(150))
         await eventually(lambda: space.status(game_set(), "replicas"), 150)
+        await eventually(space.states, {"": 150})  # The status also counts creations that are under way.
         await steadily(space.states, {"": 150})
 
 
