@@ -17,7 +17,6 @@ from crds.labels import (
     REVISION_LABEL,
     Marks,
 )
-from policies.servers import SHUTDOWN
 from policies.targets import SetTarget
 
 Json = dict[str, Any]
@@ -74,11 +73,6 @@ def new_child(
         "metadata": metadata | {"labels": labels | {FLEET_LABEL: target.fleet_label}},
         "spec": template["spec"] | {"scheduling": target.spec.scheduling},
     }
-
-
-def shutdown_patch() -> Json:
-    """Returns the patch that sets a server's state to Shutdown, upon which Agones deletes it."""
-    return {"status": {"state": SHUTDOWN}}
 
 
 def drain_patch(since: float | None) -> Json:
