@@ -1,4 +1,7 @@
-"""Builds every part of the running controller, wires the parts together, and runs them."""
+"""Builds the running controller: one shared Context, and a flat list of controllers.
+
+To add a controller, subclass `Controller`, override the events that it needs, and put it in the list.
+"""
 
 import asyncio
 import hashlib
@@ -18,9 +21,17 @@ from autoscaler.controllers.fleetautoscaler.callouts import Callouts
 from autoscaler.controllers.fleetautoscaler.controller import AutoscalerController
 from autoscaler.controllers.fleetautoscaler.reconciler import AutoscalerReconciler
 from autoscaler.controllers.fleetautoscaler.replicas import Replicas
+from autoscaler.controllers.fleetautoscaler.scale_down import ScaleDowns
+from autoscaler.controllers.gameserverset.controller import SetController
+from autoscaler.controllers.gameserverset.deleted_sets import DeletedSetController
+from autoscaler.controllers.handoff.cleanup import HandOffCleanup
+from autoscaler.controllers.handoff.controller import HandOffs
+from autoscaler.controllers.leftovers import LeftoverSearch
+from autoscaler.controllers.pods.controller import PodController
 from autoscaler.controllers.pool.controller import PoolController
 from autoscaler.controllers.pool.memberships import Memberships
-from autoscaler.controllers.wiring import build
+from autoscaler.controllers.retire.controller import RetireController
+from autoscaler.controllers.retire.drift import DriftController
 from autoscaler.history.recorder.recorder import Recorder
 from autoscaler.history.serving.routes import HistoryRoutes
 from autoscaler.history.serving.server import RecordServer, Sharing
@@ -66,7 +77,7 @@ class Settings:
     lease_seconds: int = 15
     watch_seconds: int = WATCH_SECONDS
     wasm_memory_mib: int = DEFAULT_TOTAL_MIB
-    # The record's file and its most size. Without a file it is kept in memory.
+    # The record's file and its greatest size. Without a file it is kept in memory.
     history: Path | None = None
     history_mib: int | None = None
     sharing: Sharing = field(default_factory=Sharing)
@@ -92,7 +103,8 @@ class Manager:
         store: Store | None = None,
     ) -> None:
         self._leadership = leadership
-        self.cluster = cluster = ClusterState(client, settings.namespace, settings.selector, clock)
+        cluster = ClusterState(client, settings.namespace, settings.selector, clock)
+        self.cluster = cluster
         timings = Timings()
 
         def own_kind(resource: Resource, kind: str, cached: Callable[[ObjectKey], HasStatus | None]) -> OwnKind:
@@ -101,7 +113,7 @@ class Manager:
         autoscalers = own_kind(AUTOSCALERS, "FleetAutoscaler", cluster.autoscalers.records.get)
         store = store or Store(settings.history, settings.history_mib)
         self.recorder = Recorder(client, cluster, autoscalers.ownership, clock, store)
-        self.context = context = Context(
+        self.context = Context(
             client=client,
             clock=clock,
             cluster=cluster,
@@ -116,28 +128,45 @@ class Manager:
             on_reaction=timings.reaction,
             advises=settings.webhook_listen is not None,
         )
-        parts = build(context)
-        self.sets = parts.sets
+        self.sets = SetController(self.context)
+        self.controllers = self._controllers(settings)
+        cluster.set_controllers(self.controllers)
+        self.adviser = Adviser(self.context)
+        self.exporter = Exporter(self.context, self.controllers, timings, settings.shard)
+        self.history_routes = HistoryRoutes(cluster, autoscalers.ownership, self.recorder, clock)
+        if leadership:
+            leadership.on_change.append(self._term_changed)
+
+    def _controllers(self, settings: Settings) -> list[Controller]:
+        """Returns every controller, in an order that does not matter. Those that others call are made first."""
+        context = self.context
+        cleanup = HandOffCleanup(context)
+        hand_offs = HandOffs(context, cleanup)
+        scale_downs = ScaleDowns(context, hand_offs)
+        retirer = RetireController(context)
         memberships = Memberships(context)
-        reconciler = AutoscalerReconciler(context, memberships, parts.hand_offs, parts.scale_downs, parts.retirer)
-        autoscaler_controller = AutoscalerController(context, reconciler)
-        # Their order does not matter.
-        self.controllers: list[Controller] = [
-            autoscaler_controller,
-            *parts.controllers,
+        reconciler = AutoscalerReconciler(context, memberships, hand_offs, scale_downs, retirer)
+        autoscalers = AutoscalerController(context, reconciler)
+        deleted_sets = DeletedSetController(context)
+        pods = PodController(context)
+        return [
+            autoscalers,
+            scale_downs,
+            cleanup,
+            self.sets,
+            deleted_sets,
+            retirer,
+            DriftController(context),
+            pods,
+            LeftoverSearch(context, [cleanup, retirer, deleted_sets, pods]),
             memberships,
-            PoolController(context, memberships, autoscaler_controller, settings.placeholder_class),
-            self.recorder,
+            PoolController(context, memberships, autoscalers, settings.placeholder_class),
+            context.replicas,
+            context.recorder,
             context.autoscalers.reporter,
             context.sets.reporter,
             context.pools.reporter,
         ]
-        cluster.set_controllers(self.controllers)
-        self.adviser = Adviser(context, parts.confirmer)
-        self.exporter = Exporter(context, self.controllers, timings, settings.shard)
-        self.history_routes = HistoryRoutes(cluster, autoscalers.ownership, self.recorder, clock)
-        if leadership:
-            leadership.on_change.append(self._term_changed)
 
     async def run(self) -> None:
         """Runs until cancelled. If any part fails unexpectedly they all stop, so that none runs on a dead cache."""

@@ -15,10 +15,10 @@ _MAX_READS = 3
 
 
 class Adviser:
-    def __init__(self, context: Context, confirmer: Confirmer) -> None:
+    def __init__(self, context: Context) -> None:
         self._cluster = context.cluster
         self._callouts = context.callouts
-        self._confirmer = confirmer
+        self._confirmer = Confirmer(context)
 
     async def advise(self, request: ScaleRequest) -> int:
         """Returns the size that the Fleet should have, or raises NoAnswer so that Agones tries its next Chain entry."""

@@ -16,27 +16,11 @@ from policies.decision import Decision
 from policies.pools.pool import Membership
 from policies.retire.plan import RetirePlan
 from policies.scaler import events
-from policies.scaler.results import to_decision
-from policies.scaler.scaler import Scaler as _Scaler
+from policies.scaler.scaler import Scaler
 from policies.snapshot import Snapshot
 from webhooks.client.callouts import Caller
 
 _NOTICE_SECONDS = 300
-
-
-class Scaler(_Scaler):
-    """Has the earlier names, until their last users have switched."""
-
-    @property
-    def shrinks_by_history(self) -> bool:
-        return self.status.shrinks_by_history
-
-    def retirement(self, snapshot: Snapshot, now: float, *, tick: bool) -> RetirePlan:
-        return self.preview(snapshot, now, tick=tick).retirement
-
-    def reply_margin(self, live: Snapshot, now: float) -> int | None:
-        assert self._setup is not None
-        return self._last_round.margin(self._setup.autoscaler.spec.policy, live, now) if self._last_round else 0
 
 
 class StatusReporter(Protocol):
@@ -153,10 +137,8 @@ class AutoscalerState:
         if self.scaler_if_started:
             self.scaler_if_started.observe(event)
 
-    def preview(self, snapshot: Snapshot, *, at_least: int = 0) -> Decision:
+    def preview(self, snapshot: Snapshot) -> Decision:
         """Returns what a step would decide on this snapshot, and leaves the history as it is."""
-        if at_least:
-            return to_decision(self.scaler._trial(snapshot, self._clock.now(), at_least=at_least))
         return self.scaler.preview(snapshot, self._clock.now()).decision
 
     def may_need_scale_up(self, size: int, snapshot: Snapshot) -> bool:

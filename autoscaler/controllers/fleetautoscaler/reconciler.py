@@ -5,12 +5,12 @@ A standby decides too, but writes nothing, so that it takes over with full windo
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from autoscaler.context import Context
 from autoscaler.controllers.fleetautoscaler.hold_reports import report_hold
 from autoscaler.controllers.fleetautoscaler.outcome import Outcome, TargetLookup, find_target, outcome_of
 from autoscaler.controllers.fleetautoscaler.reports import AutoscalerReports
+from autoscaler.controllers.fleetautoscaler.scale_down import ScaleDowns
 from autoscaler.controllers.handoff.controller import HandOffs
 from autoscaler.controllers.pool.memberships import Memberships
 from autoscaler.controllers.retire.controller import RetireController
@@ -29,12 +29,14 @@ _WAIT_FOR_POOLS_SECONDS = 0.05
 
 
 class AutoscalerReconciler:
+    """Works off `queue`, which the AutoscalerController fills."""
+
     def __init__(
         self,
         context: Context,
         memberships: Memberships,
         hand_offs: HandOffs,
-        scale_downs: Any,
+        scale_downs: ScaleDowns,
         retirer: RetireController,
     ) -> None:
         self._context = context

@@ -30,7 +30,8 @@ NAME = "doomed"
 def paths_to(text, cluster):
     """Returns how each string with this text is reached from the manager or the event loop, as a chain of types."""
     gc.collect()
-    outside = cluster, cluster.api, asyncio.current_task(), text
+    stand_ins = [task for task in asyncio.all_tasks() if task.get_coro().__qualname__.startswith("VirtualCluster.")]
+    outside = cluster, cluster.api, *stand_ins, asyncio.current_task(), text
     seen = set(map(id, outside))
     waiting = deque((root, ()) for root in (cluster.manager, asyncio.get_running_loop(), *asyncio.all_tasks()))
     paths = []
@@ -84,6 +85,26 @@ async def test_a_scale_down_that_outlasts_it_leaves_nothing_and_shrinks_nothing(
         await asyncio.sleep(120)
         assert paths_to(NAME, cluster) == []
     assert cluster.resizes == []
+
+
+@pytest.mark.parametrize("kind", ["Fleet", "set"])
+@in_virtual_time
+async def test_nothing_is_left_of_its_target_once_that_is_gone_too(kind):
+    if kind == "Fleet":
+        target, plural, reference = fleet(9, NAME), "fleets", {"fleetName": NAME}
+    else:
+        target, plural, reference = game_set(9, NAME), "gameserversets", {"scaleTargetRef": SET_REF | {"name": NAME}}
+    async with virtual_cluster(target, autoscaler(buffer(2), retire={"surplus": True}, **reference)) as cluster:
+        await asyncio.sleep(5)
+        cluster.join(NAME)
+        await asyncio.sleep(15)
+        assert [size for *_, size in cluster.resizes] == [2, 3]
+        cluster.api.remove("fleetautoscalers", "scaler")
+        cluster.api.remove(plural, NAME)
+        for name in list(cluster.api.objects["gameservers"]):
+            cluster.api.remove("gameservers", name)
+        await asyncio.sleep(120)
+        assert paths_to(NAME, cluster) == []
 
 
 @in_virtual_time
