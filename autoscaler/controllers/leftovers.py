@@ -1,7 +1,7 @@
 """Searches for what was left behind while no process led, each time that this one takes the lead.
 
 The caches can't show that: they omit a target whose autoscaler has gone, and a kind of server that nothing needs. So
-each controller that leaves marks offers a `Search`, which lists them directly and queues their targets.
+each controller that leaves marks offers a `SearchJob`, which lists them directly and queues their targets.
 """
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -16,7 +16,7 @@ from autoscaler.state.events import Controller
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class SearchJob:
     """Is tried again as a whole if it fails, and holds up no other search meanwhile."""
 
     subject: str
@@ -30,7 +30,7 @@ class Search:
 
 
 class LeavesMarks(Protocol):
-    def searches(self) -> list[Search]: ...
+    def searches(self) -> list[SearchJob]: ...
 
 
 class LeftoverSearch(Controller):
@@ -47,7 +47,7 @@ class LeftoverSearch(Controller):
             for search in self._searches:
                 self._queue.add(search)
 
-    async def _search(self, search: Search) -> float | None:
+    async def _search(self, search: SearchJob) -> float | None:
         if not self._ownership.term:
             return None
         for step in search.steps:

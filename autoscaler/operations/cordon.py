@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.conditional import get_if_there
 from autoscaler.kube.resources import AUTOSCALERS, NAMESPACES, NODES, ApiError, ClusterError, Outdated
-from autoscaler.platforms.refusal import Refused as Refused
+from autoscaler.platforms.refusal import Refused
 from autoscaler.platforms.registry import CORDONED_KINDS, platform_of
 from autoscaler.state.live_read import servers_by_key
 from autoscaler.state.records import autoscaler_record
@@ -33,9 +33,6 @@ class FoundServer:
 
     def __str__(self) -> str:
         return f"{self.place.namespace}/{self.server.name}"
-
-
-Found = FoundServer
 
 
 class Operator:

@@ -20,7 +20,7 @@ from autoscaler.controllers.gameserverset.orphans import (
     wind_down,
 )
 from autoscaler.controllers.gameserverset.revisions import delete_owned_revisions, orphan_revisions, were_orphaned
-from autoscaler.controllers.leftovers import Search
+from autoscaler.controllers.leftovers import SearchJob
 from autoscaler.kube.conditional import get_if_there
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.kube.resources import SETS, ObjectKey
@@ -74,9 +74,9 @@ class DeletedSetController(Controller):
             self._under_way.pop(key, None)
             self._queue.add(key)
 
-    def searches(self) -> list[Search]:
+    def searches(self) -> list[SearchJob]:
         find_servers = [partial(self._find_servers, kind) for kind in CORDONED_KINDS]
-        return [Search("what deleted sets have left", [self._find_marks, *find_servers], _SEARCH_SECONDS)]
+        return [SearchJob("what deleted sets have left", [self._find_marks, *find_servers], _SEARCH_SECONDS)]
 
     async def _find_marks(self) -> None:
         for key in await sets_with_marks(self._api, self._cluster.namespace):

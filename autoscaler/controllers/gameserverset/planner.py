@@ -19,7 +19,7 @@ from policies.servers import EVERY_KEY, Key
 from policies.snapshot import SetSnapshot
 
 
-class SetPlanner:
+class PassPlanner:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._cluster = context.cluster

@@ -11,7 +11,7 @@ from autoscaler.controllers.gameserverset.moves.fleet_api import FleetApi
 from autoscaler.controllers.gameserverset.moves.round import Round, RoundResult
 from autoscaler.controllers.gameserverset.moves.run import Mover
 from autoscaler.controllers.gameserverset.plan_writer import PlanWriter
-from autoscaler.controllers.gameserverset.planner import SetPlanner
+from autoscaler.controllers.gameserverset.planner import PassPlanner
 from autoscaler.controllers.gameserverset.release_watch import ReleaseWatch
 from autoscaler.controllers.gameserverset.reports import SetReports
 from autoscaler.controllers.gameserverset.revisions import store_revision
@@ -37,7 +37,7 @@ class SetReconciler:
         self._reporter = context.sets.reporter
         self._memories = memories
         self._writer = ServerWriter(context.client, context.clock.now, context.cluster.expectations)
-        self._planner = SetPlanner(context)
+        self._planner = PassPlanner(context)
         self._plan_writer = PlanWriter(context, self._writer)
         self._reports = SetReports(context)
         self.queue = WorkQueue(self.reconcile, workers=32, total_workers=256, max_backoff=5)

@@ -8,7 +8,7 @@ from functools import partial
 
 from autoscaler.context import Context
 from autoscaler.controllers.handoff.fences import Fences, Progress, hand_off_of
-from autoscaler.controllers.leftovers import Search
+from autoscaler.controllers.leftovers import SearchJob
 from autoscaler.kube.clock import monotonic
 from autoscaler.kube.conditional import patch_version
 from autoscaler.kube.queue import WorkQueue
@@ -62,9 +62,9 @@ class HandOffCleanup(Controller):
         if platform and platform.hand_off and platform.hand_off.leaves_traces:
             self.enqueue(old.target)
 
-    def searches(self) -> list[Search]:
+    def searches(self) -> list[SearchJob]:
         return [
-            Search(f"hand-offs on {platform.resource}", [partial(self._find_hand_offs, platform)])
+            SearchJob(f"hand-offs on {platform.resource}", [partial(self._find_hand_offs, platform)])
             for platform in WORKLOAD_PLATFORMS
         ]
 

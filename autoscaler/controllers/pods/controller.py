@@ -4,7 +4,7 @@ import asyncio
 from typing import NamedTuple
 
 from autoscaler.context import Context
-from autoscaler.controllers.leftovers import Search
+from autoscaler.controllers.leftovers import SearchJob
 from autoscaler.controllers.pods.budget_keeper import BudgetKeeper
 from autoscaler.controllers.pods.targets import PodTargets, UseRules
 from autoscaler.kube.queue import WorkQueue
@@ -49,8 +49,8 @@ class PodController(Controller):
     async def run(self) -> None:
         await asyncio.gather(self._queue.run(), self._budgets.run())
 
-    def searches(self) -> list[Search]:
-        return [Search("disruption budgets", [self._budgets.find_budgets])]
+    def searches(self) -> list[SearchJob]:
+        return [SearchJob("disruption budgets", [self._budgets.find_budgets])]
 
     def term_changed(self) -> None:
         self._check_all()

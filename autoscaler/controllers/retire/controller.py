@@ -10,7 +10,7 @@ from math import inf
 from typing import Any
 
 from autoscaler.context import Context
-from autoscaler.controllers.leftovers import Search
+from autoscaler.controllers.leftovers import SearchJob
 from autoscaler.controllers.retire.plan_writer import RetirePlanWriter
 from autoscaler.kube.conditional import failures, raise_worst
 from autoscaler.kube.queue import WorkQueue
@@ -92,8 +92,8 @@ class RetireController(Controller):
         for target in self._cluster.server_index.owners():
             self._enqueue_if_quarantining(target)
 
-    def searches(self) -> list[Search]:
-        return [Search(f"cordoned {kind.resource}", [partial(self._find_cordons, kind)]) for kind in CORDONED_KINDS]
+    def searches(self) -> list[SearchJob]:
+        return [SearchJob(f"cordoned {kind.resource}", [partial(self._find_cordons, kind)]) for kind in CORDONED_KINDS]
 
     async def _find_cordons(self, kind: ServerKind) -> None:
         for server in await self._context.reader.live_servers(kind, self._cluster.namespace, CORDONED_LABEL):
