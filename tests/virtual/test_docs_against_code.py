@@ -43,9 +43,8 @@ def test_each_step_of_the_walk_names_something_that_its_file_defines():
 
 
 def test_the_stages_are_listed_in_their_order():
-    assert rows(section("contributing/architecture.md", "### Stages"), r"^\| `(\w+)` \|") == [
-        stage.__name__ for stage, _ in STAGES
-    ]
+    listed = rows(section("contributing/architecture.md", "### Stages"), r"^\| `(\w+)` \|")
+    assert listed == [stage.apply.__module__.rpartition(".")[2] for stage in STAGES]
 
 
 def test_the_public_names_exist_and_include_all_that_is_exported():
@@ -80,8 +79,7 @@ def limits(monkeypatch):
 async def test_the_limits_on_work_are_those_of_the_controller(limits):
     table = rows(section("reference/controller.md", "## Limits").replace(",", ""), r"\| (\d+) \| (\d+) \|$")
     async with virtual_cluster():
-        search_for_leftovers = (1, 128)  # It has no namespaces, and runs once for each platform after a takeover.
-        assert {(int(each), int(total)) for each, total in table} == limits - {search_for_leftovers}
+        assert {(int(each), int(total)) for each, total in table} == limits
 
 
 @in_virtual_time
