@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from autoscaler.controllers.fleetautoscaler.confirm import Confirmer
 from autoscaler.kube.resources import ApiError
 from autoscaler.state.validator import InvalidReason, NoLongerValid, Validator
 from tests.support.lobbies import CORDONED
@@ -222,20 +223,63 @@ async def test_a_set_spares_what_an_unseen_change_to_its_autoscaler_protects():
         assert list(cluster.api.objects["gameservers"]) == names[:3]
 
 
+def cordoned(cluster):
+    return sum(CORDONED in body["metadata"]["labels"] for body in cluster.servers())
+
+
+async def begin_many_cordons(cluster, request_seconds):
+    """Returns once the first eight of about thirty cordons have been written."""
+    await asyncio.sleep(10)
+    cluster.api.delays["ns"] = request_seconds
+    await RetireRule().decide(cluster)
+    async with asyncio.timeout(100):
+        while not cordoned(cluster):
+            await asyncio.sleep(0.05)
+
+
+MANY_LOBBIES = (fleet(40, capacity=10), autoscaler(counter(360), retire={"surplus": True}, sync=every(30)))
+
+
+@pytest.mark.parametrize("keeps_lease", [True, False])
 @in_virtual_time
-async def test_a_plan_of_cordons_stops_when_its_premise_fails_between_two_writes():
+async def test_a_plan_of_cordons_stops_when_its_premise_fails_between_two_writes(keeps_lease):
     lease = Lease()
-    scaler = autoscaler(counter(180), retire={"surplus": True}, sync=every(30))
-    async with virtual_cluster(fleet(20, capacity=10), scaler, leadership=lease) as cluster:
-        await asyncio.sleep(10)
-        cluster.api.delays["ns"] = 0.1
-        await RetireRule().decide(cluster)
-        async with asyncio.timeout(100):
-            while not RetireRule().has_acted(cluster):
-                await asyncio.sleep(0.05)
+    async with virtual_cluster(*MANY_LOBBIES, leadership=lease) as cluster:
+        await begin_many_cordons(cluster, 0.1)
 
-        lease.term = 0
+        lease.term = int(keeps_lease)
         await asyncio.sleep(10)
 
-        cordoned = sum(CORDONED in body["metadata"]["labels"] for body in cluster.servers())
-        assert 8 <= cordoned <= 16, "of the nineteen, only the first eight and those that were under way"
+        assert (cordoned(cluster) > 16) == keeps_lease, "without it, only the eight under way may follow"
+
+
+@in_virtual_time
+async def test_a_plan_of_cordons_that_has_grown_old_is_validated_again(monkeypatch):
+    async with virtual_cluster(*MANY_LOBBIES) as cluster:
+        await begin_many_cordons(cluster, 1.5)
+        written = []
+
+        async def note():
+            written.append(cordoned(cluster))
+
+        await before_first_validation(monkeypatch, note)
+
+        assert written == [16], "eight take 3 s, and none is begun after 5 s"
+
+
+@in_virtual_time
+async def test_a_scale_down_refuses_a_list_that_has_waited_too_long_for_its_turn():
+    async with virtual_cluster(*Advice.manifests) as cluster:
+        await asyncio.sleep(10)
+        context = cluster.manager.context
+        state = context.cluster.states.get(("ns", "scaler"))
+        target = context.cluster.target(state.record.target)
+        decision = state.preview(context.cluster.snapshot(target.target))
+        confirmer = Confirmer(context)
+        servers = await confirmer.list_servers(target)
+        await confirmer.confirm(state.record, target, decision, servers)
+
+        await asyncio.sleep(6)
+
+        with pytest.raises(NoLongerValid, match=InvalidReason.READ_TOO_OLD.value):
+            await confirmer.confirm(state.record, target, decision, servers)
