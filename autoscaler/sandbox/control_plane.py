@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import shutil
 import signal
 import ssl
 import tempfile
@@ -131,6 +132,12 @@ class ControlPlane:
         self.api_server.stop(signal.SIGKILL)
         await self.start_api_server()
 
+    def stop_and_save(self, folder: Path) -> None:
+        """Stop the API server and etcd, and move the cluster's objects to a new folder."""
+        self.api_server.stop(signal.SIGKILL)
+        self.etcd.stop()
+        shutil.move(self.folder / "etcd", folder)
+
     def start_controller_manager(self, *controllers: str, flags: dict[str, object] | None = None) -> Process:
         """Start kube-controller-manager with only the named controllers, and with no listening port."""
         chosen = {"controllers": ",".join(controllers), **(flags or {})}
@@ -145,11 +152,18 @@ class ControlPlane:
 
 
 @asynccontextmanager
-async def control_plane(*, admission_plugins: Sequence[str] = ()) -> AsyncIterator[ControlPlane]:
-    """Start etcd and an API server, with these admission plugins on top of its default ones."""
+async def control_plane(
+    *, admission_plugins: Sequence[str] = (), saved: Path | None = None
+) -> AsyncIterator[ControlPlane]:
+    """Start etcd and an API server, with these admission plugins on top of its default ones.
+
+    The cluster is empty, or has the objects that `ControlPlane.stop_and_save` put in the folder `saved`.
+    """
     programs = await install()
     with tempfile.TemporaryDirectory(prefix="fleetscale-") as folder, ExitStack() as processes:
         plane = ControlPlane(programs, Path(folder), processes, admission_plugins)
+        if saved:
+            shutil.copytree(saved, plane.folder / "etcd")
         await plane.start_etcd()
         await plane.start_api_server()
         yield plane

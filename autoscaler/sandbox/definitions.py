@@ -62,12 +62,12 @@ async def create_crds(client: Client, crds: list[Json]) -> None:
     for crd in crds:
         await client.create(CRDS.path(), crd)
     for crd in crds:
-        spec = crd["spec"]
-        api_version = f"{spec['group']}/{spec['versions'][0]['name']}"
-        await _wait_until_served(client, Resource(api_version, spec["names"]["plural"]))
+        await wait_until_served(client, crd)
 
 
-async def _wait_until_served(client: Client, resource: Resource) -> None:
+async def wait_until_served(client: Client, crd: Json) -> None:
+    spec = crd["spec"]
+    resource = Resource(f"{spec['group']}/{spec['versions'][0]['name']}", spec["names"]["plural"])
     for _ in range(_MAX_POLLS):
         try:
             await client.items(resource.path())

@@ -1,21 +1,41 @@
 """Fixtures for a real etcd and kube-apiserver, with Agones's real CRDs if they are at hand, and for a client."""
 
 import asyncio
+import fcntl
+import os
 import subprocess
 
 import pytest
 
 from autoscaler.kube.client import connect
 from autoscaler.kube.connection import Credentials
+from autoscaler.kube.resources import CRDS
 from autoscaler.sandbox.control_plane import control_plane
-from autoscaler.sandbox.definitions import install_crds
+from autoscaler.sandbox.definitions import install_crds, wait_until_served
 from tests.support.shared import AGONES_CRDS
 
 
-async def _plane():
-    async with control_plane() as plane:
+async def _saved_with_crds(tmp_path_factory):
+    """Installs the CRDs once for the whole run, since that costs twice as much as starting an API server."""
+    folder = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        folder = folder.parent
+    saved = folder / "etcd-with-crds"
+    with saved.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not saved.exists():
+            async with control_plane() as plane:
+                async with connect(Credentials(plane.kubeconfig)) as client:
+                    await install_crds(client, AGONES_CRDS)
+                plane.stop_and_save(saved)
+    return saved
+
+
+async def _plane(tmp_path_factory):
+    async with control_plane(saved=await _saved_with_crds(tmp_path_factory)) as plane:
         async with connect(Credentials(plane.kubeconfig)) as client:
-            await install_crds(client, AGONES_CRDS)
+            for crd in await client.items(CRDS.path()):
+                await wait_until_served(client, crd)
         yield plane
 
 
