@@ -103,8 +103,6 @@ class VirtualScaler:
         # After a cordon, the follow-up step says how many servers a set needs.
         if fleet.size < size and (self._refills or not has_cordoned):
             self._fill(size, now)
-        if step.retirement:  # With a history, that has the cordons planned anew each second.
-            self.observe(now)
 
         # The controller also steps again, when it sees its own writes. Otherwise that would change nothing.
         if (has_cordoned or (is_resized and self._follows_changes)) and not is_follow_up:
@@ -152,4 +150,5 @@ class VirtualScaler:
         for server, _ in plan.remove:
             fleet.remove(server, now)
         self.scaler.observe(events.ServersChanged(now))
+        self.observe(now)
         return True
