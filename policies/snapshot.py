@@ -8,21 +8,17 @@ from crds.fleetautoscaler import FleetAutoscaler
 from policies.census import Census, Members, Nodes
 from policies.model.leaving import NodeTrouble, Taints
 from policies.servers import ABORTED, DRAINING, NO_CORDON, Server
-from policies.targets import ChildSet, SetTarget, Target, Workload, read_priorities
+from policies.targets import ChildSet, SetTarget, Target, Workload
 
 __all__ = [
-    "ChildSet",
     "SetSnapshot",
-    "SetTarget",
     "Snapshot",
     "SnapshotOf",
     "Target",
-    "Workload",
     "WorkloadSnapshot",
     "is_set",
     "is_workload",
     "named_signs",
-    "read_priorities",
     "snapshot_of",
 ]
 

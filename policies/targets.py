@@ -44,7 +44,7 @@ class Target:
     """
 
     # Whether our controller creates and removes its servers.
-    is_run_by_us: ClassVar[bool] = False
+    is_managed_by_us: ClassVar[bool] = False
 
     id: TargetId
     replicas: int
@@ -190,7 +190,7 @@ class FleetTarget(Target):
 class SetTarget(Target):
     """Describes one of our GameServerSets, where we choose the victims and remove them."""
 
-    is_run_by_us = True
+    is_managed_by_us = True
 
     uid: str
     spec: GameServerSetSpec

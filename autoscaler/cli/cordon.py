@@ -8,7 +8,7 @@ import typer
 from autoscaler.cli.options import Context, Kubeconfig
 from autoscaler.cli.output.terminal import aligned, complain, say, warn
 from autoscaler.kube.resources import ApiError, ClusterError
-from autoscaler.platforms.refusal import Refused
+from autoscaler.operations.refusal import Refused
 from crds.labels import CORDONED_LABEL, DRAIN_REQUESTED_LABEL
 from crds.parsing.durations import parse_duration
 from policies.servers import LEAVING_NODE, MANUAL

@@ -8,7 +8,7 @@ import typer
 
 from autoscaler.cli.output.terminal import complain
 from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey
-from autoscaler.platforms.refusal import Refused
+from autoscaler.operations.refusal import Refused
 from crds.base import LABEL_PATTERN, NAME_PATTERN
 
 if TYPE_CHECKING:

@@ -193,8 +193,8 @@ class _DryRun:
         protected = protected_keys(autoscaler)
         strategy = strategy_for(snapshot, protected, autoscaler.spec.scale_down)
         row.warnings += [finding.message for finding in findings(autoscaler.spec, strategy, self._now)]
-        if retirement.holdup:
-            row.reasons.append(retirement.holdup[1])
+        if retirement.delay:
+            row.reasons.append(retirement.delay[1])
         describe_cordons(row, retirement)
         if not is_managed_by_us(autoscaler.target):  # Then they are in the target's own row.
             row.warnings += complaints_of(snapshot)

@@ -12,7 +12,7 @@ from itertools import count
 import msgspec
 
 from autoscaler.kube.client import Client, Json
-from autoscaler.kube.endpoints import Endpoint, endpoints_by_service, named
+from autoscaler.kube.endpoints import PodEndpoint, endpoints_by_service, named
 from autoscaler.kube.port_forward import CannotForward, port_forward
 from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey
 
@@ -26,10 +26,10 @@ LEADER_SECONDS = 5.0
 _MAX_RETRIES = 3
 _READERS_HINT = "the chart's history.readers gives that right"
 
-Services = dict[ObjectKey, list[Endpoint]]
+Services = dict[ObjectKey, list[PodEndpoint]]
 
 
-def record_port(endpoint: Endpoint) -> int | None:
+def record_port(endpoint: PodEndpoint) -> int | None:
     """Returns the port of a pod's record. One with no port for that serves it beside its metrics."""
     return endpoint.ports.get(HISTORY_PORT) or endpoint.ports.get(METRICS_PORT)
 
@@ -80,7 +80,7 @@ def _of_controllers(services: Services) -> Services:
     }
 
 
-async def ask_service(client: Client, endpoints: Sequence[Endpoint], path: str) -> Json:
+async def ask_service(client: Client, endpoints: Sequence[PodEndpoint], path: str) -> Json:
     """Gets a path from one of a Service's pods. Raises ClusterError, or ApiError for a controller's refusal."""
     replicas = []
     for endpoint in endpoints:

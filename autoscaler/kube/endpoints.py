@@ -10,7 +10,7 @@ ENDPOINT_SLICES = Resource("discovery.k8s.io/v1", "endpointslices")
 _SERVICE_LABEL = "kubernetes.io/service-name"
 
 
-class Endpoint(NamedTuple):
+class PodEndpoint(NamedTuple):
     pod: ObjectKey
     # By name, those of the Service's ports that this pod has.
     ports: dict[str, int]
@@ -24,9 +24,11 @@ def named(services: Iterable[str]) -> str:
     return f"{_SERVICE_LABEL} in ({','.join(services)})"
 
 
-async def endpoints_by_service(client: Client, namespace: str | None, selector: str) -> dict[ObjectKey, list[Endpoint]]:
+async def endpoints_by_service(
+    client: Client, namespace: str | None, selector: str
+) -> dict[ObjectKey, list[PodEndpoint]]:
     """Returns the pods of each Service that has these labels. Raises ClusterError."""
-    found: dict[ObjectKey, dict[ObjectKey, Endpoint]] = {}
+    found: dict[ObjectKey, dict[ObjectKey, PodEndpoint]] = {}
     for endpoint_slice in await client.items(ENDPOINT_SLICES.path(namespace), selector=selector):
         metadata = endpoint_slice["metadata"]
         service = ObjectKey(metadata["namespace"], metadata["labels"].get(_SERVICE_LABEL, ""))
@@ -35,11 +37,11 @@ async def endpoints_by_service(client: Client, namespace: str | None, selector: 
     return {service: list(by_pod.values()) for service, by_pod in found.items()}
 
 
-def _endpoints(endpoint_slice: Json) -> Iterable[Endpoint]:
+def _endpoints(endpoint_slice: Json) -> Iterable[PodEndpoint]:
     ports = {port.get("name", ""): port["port"] for port in endpoint_slice.get("ports") or () if port.get("port")}
     for endpoint in endpoint_slice.get("endpoints") or ():
         target = endpoint.get("targetRef", {})
         conditions = endpoint.get("conditions", {})
         if target.get("kind") == "Pod" and target.get("name"):
             pod = ObjectKey(endpoint_slice["metadata"]["namespace"], target["name"])
-            yield Endpoint(pod, ports, conditions.get("serving", True), conditions.get("terminating", False))
+            yield PodEndpoint(pod, ports, conditions.get("serving", True), conditions.get("terminating", False))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.conditional import get_if_there
 from autoscaler.kube.resources import AUTOSCALERS, NAMESPACES, NODES, ApiError, ClusterError, Outdated
-from autoscaler.platforms.refusal import Refused
+from autoscaler.operations.refusal import Refused
 from autoscaler.platforms.registry import CORDONED_KINDS, platform_of
 from autoscaler.state.live_read import servers_by_key
 from autoscaler.state.records import autoscaler_record

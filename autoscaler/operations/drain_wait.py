@@ -9,7 +9,7 @@ from autoscaler.kube.conditional import is_final
 from autoscaler.kube.resources import ClusterError
 from autoscaler.operations.cordon import FoundServer, Operator
 from autoscaler.operations.drain import Drainer
-from autoscaler.platforms.refusal import Refused
+from autoscaler.operations.refusal import Refused
 
 
 class DrainProgress(NamedTuple):

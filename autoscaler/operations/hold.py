@@ -9,7 +9,7 @@ from typing import NamedTuple
 from autoscaler.kube.client import Client
 from autoscaler.kube.clock import monotonic
 from autoscaler.kube.resources import AUTOSCALERS, ApiError, ClusterError, ObjectKey
-from autoscaler.platforms.refusal import Refused
+from autoscaler.operations.refusal import Refused
 from autoscaler.platforms.registry import find_platform
 from autoscaler.reporting.conditions import find_condition
 from autoscaler.state.records import AutoscalerRecord, autoscaler_record, target_record

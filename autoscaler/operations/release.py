@@ -12,8 +12,8 @@ from autoscaler.kube.conditional import as_operations, outdated_if_changed
 from autoscaler.kube.resources import SETS, ObjectKey, Outdated
 from autoscaler.manifests.document import Document
 from autoscaler.manifests.resources import parse
+from autoscaler.operations.refusal import Refused
 from autoscaler.platforms.gameserverset import read_set
-from autoscaler.platforms.refusal import Refused
 from autoscaler.reporting.conditions import find_condition
 from crds.fields.release import Release
 from crds.gameserverset import GameServerSet

@@ -9,7 +9,7 @@ from autoscaler.sandbox.control_plane import answers
 from autoscaler.sandbox.process import LOOPBACK, Process, free_ports
 
 
-class Controller(Process):
+class ControllerProcess(Process):
     """One `fleetscale run`, which serves its probes, metrics and record on a free port of loopback."""
 
     def __init__(self, kubeconfig: Path, log: Path, arguments: Sequence[str], program: Sequence[str]) -> None:
@@ -28,8 +28,8 @@ async def running_controller(
     log: Path,
     *arguments: str,
     program: Sequence[str] = (sys.executable, "-m", "autoscaler"),
-) -> AsyncIterator[Controller]:
+) -> AsyncIterator[ControllerProcess]:
     """Start the controller as a process, yield it once its caches have synced, and kill it afterwards."""
-    with Controller(kubeconfig, log, arguments, program) as controller:
+    with ControllerProcess(kubeconfig, log, arguments, program) as controller:
         await controller.wait_until(controller.ready)
         yield controller

@@ -32,7 +32,7 @@ from crds.fields.adaptive import SUCCESS_PATTERN, allowed_misses
 from crds.fleetautoscaler import FleetAutoscaler
 from policies.decision import PolicyError
 
-__all__ = ["TUNED_SHARE", "Candidate", "Tuning", "first_that", "tune"]
+__all__ = ["TUNED_SHARE", "TunedPolicy", "Tuning", "first_that", "tune"]
 
 TUNED_SHARE = 0.7
 _FURTHER_NINES = 2
@@ -40,7 +40,7 @@ _FURTHER_NINES = 2
 _RUNS_OF_A_SEARCH = 4
 
 
-class Candidate(msgspec.Struct, rename="camel"):
+class TunedPolicy(msgspec.Struct, rename="camel"):
     target_success: str
     summary: str
     policy: Json
@@ -55,11 +55,11 @@ class Tuning(msgspec.Struct, rename="camel"):
 
     target_success: str
     notes: list[str]
-    candidates: list[Candidate] = []
+    candidates: list[TunedPolicy] = []
     # How the cheapest candidate did on the part of the trace that it was not tuned on.
     check: Run | None = None
     holds: bool = False
-    nines: list[Candidate] = []
+    nines: list[TunedPolicy] = []
     manifest: Json | None = None
     matchmaker: Matchmaker = Matchmaker.pack
     # On the part that was tuned on: the autoscaler as it is, and the best that Agones's own could do.
@@ -206,8 +206,8 @@ class _Tuner:
     def _cheapest_first(self, found: list[Found | None]) -> list[Found]:
         return best_buffer.cheapest_first(found, self.setups["tuned"], self._bill("tuned"))
 
-    def _candidate(self, found: Found, target_success: str) -> Candidate:
-        return Candidate(target_success, found.summary, found.manifest["spec"]["policy"], self._billed(found.run))
+    def _candidate(self, found: Found, target_success: str) -> TunedPolicy:
+        return TunedPolicy(target_success, found.summary, found.manifest["spec"]["policy"], self._billed(found.run))
 
     def _billed(self, run: Run) -> Run:
         run = msgspec.structs.replace(run, series=None)

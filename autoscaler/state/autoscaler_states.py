@@ -11,7 +11,7 @@ from autoscaler.state.records import AutoscalerRecord, NativeAutoscaler, TargetR
 from crds.fleetautoscaler import TargetId
 from policies.census import Census
 from policies.model.changes import Change
-from policies.model.conflicts import Claim
+from policies.model.conflicts import WriterClaim
 from policies.scaler import events
 from policies.servers import Server
 
@@ -32,7 +32,7 @@ class AutoscalerStates(EventHandler):
         self._clock = clock
         self._by_key: dict[ObjectKey, AutoscalerState] = {}
         self._by_target: dict[TargetId, tuple[AutoscalerState, ...]] = {}
-        self._native_claims: dict[TargetId, set[Claim]] = {}
+        self._native_claims: dict[TargetId, set[WriterClaim]] = {}
 
     def __iter__(self) -> Iterator[AutoscalerState]:
         return iter(self._by_key.values())
@@ -46,7 +46,7 @@ class AutoscalerStates(EventHandler):
     def of(self, target: TargetId) -> tuple[AutoscalerState, ...]:
         return self._by_target.get(target, ())
 
-    def claims_on(self, target: TargetId) -> list[Claim]:
+    def claims_on(self, target: TargetId) -> list[WriterClaim]:
         """Returns the claims of all who would write to a target: our autoscalers, and its platform's own."""
         claims = [state.record.claim for state in self.of(target)]
         return [*filter(None, claims), *self._native_claims.get(target, ())]

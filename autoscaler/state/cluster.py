@@ -57,9 +57,10 @@ from crds.fleetautoscaler import TargetId
 from crds.labels import POOL_LABEL
 from policies.census import Census
 from policies.model.changes import change_between
-from policies.model.conflicts import Claim
+from policies.model.conflicts import WriterClaim
 from policies.servers import Server
-from policies.snapshot import ChildSet, Snapshot, Target, named_signs, snapshot_of
+from policies.snapshot import Snapshot, named_signs, snapshot_of
+from policies.targets import ChildSet, Target
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -255,7 +256,7 @@ class ClusterState:
         state = self.states.acting_on(target)
         return state.record if state else None
 
-    def claims_on(self, target: TargetId) -> list[Claim]:
+    def claims_on(self, target: TargetId) -> list[WriterClaim]:
         return self.states.claims_on(target)
 
     def autoscalers_of(self, target: TargetId) -> list[ObjectKey]:

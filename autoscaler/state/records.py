@@ -25,10 +25,10 @@ from crds.external.gameserver import salvage_metadata
 from crds.fields.hold import HoldSources
 from crds.fields.scale_down import InUse
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
-from policies.model.conflicts import Claim, claim_of
+from policies.model.conflicts import WriterClaim, claim_of
 from policies.scaler.recommendation import protected_keys
 from policies.servers import Key, Server
-from policies.snapshot import ChildSet, Target
+from policies.targets import ChildSet, Target
 
 
 def decode_server(raw: msgspec.Raw, kind: ServerKind = AGONES_SERVERS) -> Decoded[Server]:
@@ -141,7 +141,7 @@ class NativeAutoscaler(NamedTuple):
     """Holds the part of a platform's own autoscaler that decides a conflict with ours."""
 
     target: TargetId
-    claim: Claim
+    claim: WriterClaim
 
 
 @dataclass(frozen=True)
@@ -176,7 +176,7 @@ class AutoscalerRecord:
 
     target: TargetId | None
     # None if it never writes.
-    claim: Claim | None
+    claim: WriterClaim | None
     key: ObjectKey
     uid: str
     generation: int
@@ -256,4 +256,4 @@ def decode_agones_autoscaler(raw: msgspec.Raw) -> Decoded[NativeAutoscaler]:
         report_failure(identity_only(raw), error)
         return Decoded(key, version, None)
     target = TargetId.fleet(key.namespace, spec.fleet_name)
-    return Decoded(key, version, NativeAutoscaler(target, Claim(ours=False, created=0, name=key.name)))
+    return Decoded(key, version, NativeAutoscaler(target, WriterClaim(ours=False, created=0, name=key.name)))

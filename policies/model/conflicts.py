@@ -9,7 +9,7 @@ from crds.fleetautoscaler import FleetAutoscaler
 from policies.wording import listed
 
 
-class Claim(NamedTuple):
+class WriterClaim(NamedTuple):
     """Stands for an autoscaler that writes to a target. The lowest claim acts: Agones's first, then the oldest."""
 
     ours: bool
@@ -20,13 +20,13 @@ class Claim(NamedTuple):
         return self.name if self.ours else f"{self.name} (Agones's)"
 
 
-def claim_of(autoscaler: FleetAutoscaler) -> Claim | None:
+def claim_of(autoscaler: FleetAutoscaler) -> WriterClaim | None:
     """Returns an autoscaler's claim, or None if it never writes. One that is not created yet counts as the newest."""
     metadata = autoscaler.metadata
     if autoscaler.spec.mode == "Advise" or metadata.deletion_timestamp:
         return None
     created = metadata.creation_timestamp.timestamp() if metadata.creation_timestamp else inf
-    return Claim(not autoscaler.is_agones_kind, created, metadata.name)
+    return WriterClaim(not autoscaler.is_agones_kind, created, metadata.name)
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Conflict:
     message: str
 
 
-def conflict_for(claim: Claim, all_claims: Iterable[Claim]) -> Conflict | None:
+def conflict_for(claim: WriterClaim, all_claims: Iterable[WriterClaim]) -> Conflict | None:
     rivals = sorted(other for other in all_claims if other != claim)
     if not rivals:
         return None

@@ -1,7 +1,7 @@
 """Gives each server of a snapshot its role, which says whether it takes players and whether it may go.
 
 Every platform's scale-down, and a set's rollout, start from `role_of`. What differs between platforms is asked of the
-target: `is_removing`, and `is_run_by_us`.
+target: `is_removing`, and `is_managed_by_us`.
 """
 
 from collections.abc import Collection, Iterable
@@ -36,12 +36,12 @@ def role_of(server: Server, snapshot: Snapshot, keys: Collection[Key]) -> Role:
     if ops_state == KILL:
         return Role.KILLED
     # Only where we remove servers ourselves can a cordon keep a broken one, for an operator to look at.
-    if ops_state == MAINTAINING or (target.is_run_by_us and server.is_kept):
+    if ops_state == MAINTAINING or (target.is_managed_by_us and server.is_kept):
         return Role.CLOSED
 
     is_spent = ops_state == WAIT_TO_BE_DELETED or server.name in snapshot.unreachable
     if server.broken:
-        return Role.SPENT if is_spent and not target.is_run_by_us else Role.BROKEN
+        return Role.SPENT if is_spent and not target.is_managed_by_us else Role.BROKEN
     if snapshot.is_closed(server):
         role = _role_if_closed(server, snapshot, keys, is_spent=is_spent)
         if role:
@@ -57,7 +57,7 @@ def role_of(server: Server, snapshot: Snapshot, keys: Collection[Key]) -> Role:
 def _role_if_closed(server: Server, snapshot: Snapshot, keys: Collection[Key], *, is_spent: bool) -> Role | None:
     """Returns the role of a cordoned, excluded or aborted server, or None if it is on its way out for another cause."""
     target = snapshot.target
-    if not target.is_run_by_us:
+    if not target.is_managed_by_us:
         return None if server.standing.fenced else Role.CLOSED
     if is_spent:
         return None

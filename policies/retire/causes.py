@@ -19,7 +19,7 @@ from policies.targets import Target
 _MAX_LOST_NODES = 2
 
 
-class Cause(NamedTuple):
+class CordonCause(NamedTuple):
     """Says why a server should be cordoned: the cordon's reason, and a phrase for people."""
 
     reason: str
@@ -30,27 +30,27 @@ class Cause(NamedTuple):
 
 def find_causes(
     rules: Retire, strategy: ScaleDownStrategy[Target], keys: Collection[Key], memory: RetireMemory, now: float
-) -> dict[str, Cause]:
+) -> dict[str, CordonCause]:
     """Returns the weightiest cause for each server that has one, cordoned or not, by the server's name."""
     snapshot = strategy.snapshot
     members = snapshot.members
     causes = {}  # Each rule overwrites those before it.
     if rules.empty_timeout:
-        empty = Cause(EMPTY, f"nobody has been on it for {rules.empty_timeout}")
+        empty = CordonCause(EMPTY, f"nobody has been on it for {rules.empty_timeout}")
         for server in members.pinned.values():
             if server.state != ALLOCATED or not is_empty(server, snapshot.target, keys):
                 continue
             if server.cordon.reason == EMPTY or now >= empty_since(server, memory) + rules.empty_seconds:
                 causes[server.name] = empty
     if rules.max_age:
-        old = Cause(MAX_AGE, f"it is older than {rules.max_age}")
+        old = CordonCause(MAX_AGE, f"it is older than {rules.max_age}")
         created_by = now - rules.max_age_seconds
         for server in members.live():
             if 0 < server.created <= created_by and server.serving:
                 causes[server.name] = old
     if rules.old_revisions:
         for server in strategy.outdated_in_use(now):
-            causes[server.name] = Cause(OLD_REVISION, f"it is on the old revision {server.revision}")
+            causes[server.name] = CordonCause(OLD_REVISION, f"it is on the old revision {server.revision}")
     if snapshot.leaving_nodes or members.to_drain:
         causes |= _on_leaving_nodes(rules, strategy)
     return causes
@@ -61,7 +61,7 @@ def empty_since(server: Server, memory: RetireMemory) -> float:
     return max(server.created, from_timestamp(server.last_allocated) or 0, memory.changed_at.get(server.name, 0))
 
 
-def _on_leaving_nodes(rules: Retire, strategy: ScaleDownStrategy[Target]) -> Iterator[tuple[str, Cause]]:
+def _on_leaving_nodes(rules: Retire, strategy: ScaleDownStrategy[Target]) -> Iterator[tuple[str, CordonCause]]:
     snapshot = strategy.snapshot
     to_drain = snapshot.members.to_drain
     patient = _patient_taints(snapshot.nodes)
@@ -77,7 +77,7 @@ def _on_leaving_nodes(rules: Retire, strategy: ScaleDownStrategy[Target]) -> Ite
         # Unless the rule is asked for, a server that still works is not given up before its replacement is Ready.
         urgent = bool(pressing if rules.leaving_nodes else pressing & LOST_TAINTS)
         if urgent or server.cordon.reason or not strategy.replaces_on_leaving_node(server):
-            yield server.name, Cause(LEAVING_NODE, f"its node {server.node} {_node_state(taints)}", urgent)
+            yield server.name, CordonCause(LEAVING_NODE, f"its node {server.node} {_node_state(taints)}", urgent)
 
 
 def _patient_taints(nodes: Nodes) -> set[str]:

@@ -65,7 +65,7 @@ def follows_drift(target: Target, acting: FleetAutoscaler | None) -> bool:
     if target.deleting or not target.tolerated.isdisjoint(("", DRIFT_TAINT)):
         return False
     if acting is None or acting.is_agones_kind:
-        return target.is_run_by_us
+        return target.is_managed_by_us
     return not acting.paused_directions
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from crds.fields.retire import LabelSelector, Retire
 from crds.fleetautoscaler import FleetAutoscaler
-from policies.retire.causes import Cause, find_causes
+from policies.retire.causes import CordonCause, find_causes
 from policies.retire.memory import RetireMemory
 from policies.scale_down.strategy import ScaleDownStrategy
 from policies.servers import ALLOCATED, READY, Key, Server
@@ -26,7 +26,7 @@ class Exclusions:
 
     rules: Retire | None
     # Why servers are to be cordoned, by name.
-    causes: Mapping[str, Cause]
+    causes: Mapping[str, CordonCause]
     # The names of a Fleet's servers that have an ops-state.
     marked: Collection[str]
     # The names of the others, by a phrase that says what they are.

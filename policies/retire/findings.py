@@ -20,14 +20,14 @@ _OLD_SECONDS = 7 * 86400
 _NO_RULES = Retire()
 
 
-class Finding(NamedTuple):
+class ServerWarning(NamedTuple):
     """Holds a warning, and the reason of its Event."""
 
     reason: str
     message: str
 
 
-def findings(spec: FleetAutoscalerSpec, strategy: ScaleDownStrategy[Target], now: float) -> list[Finding]:
+def findings(spec: FleetAutoscalerSpec, strategy: ScaleDownStrategy[Target], now: float) -> list[ServerWarning]:
     snapshot = strategy.snapshot
     servers = [server for server in snapshot.members.live() if server.is_open]
     found = list(_unreachable(spec, snapshot, servers))
@@ -40,37 +40,37 @@ def _named(servers: list[Server]) -> str:
     return listed(sorted(server.name for server in servers))
 
 
-def _unreachable(spec: FleetAutoscalerSpec, snapshot: Snapshot, servers: list[Server]) -> Iterator[Finding]:
+def _unreachable(spec: FleetAutoscalerSpec, snapshot: Snapshot, servers: list[Server]) -> Iterator[ServerWarning]:
     selector = spec.allocatable
     if selector is None:
         return
     labels = [server.labels for server in servers if server.state == READY and server.labels]
     if labels and not any(map(selector.matches, [snapshot.target.server_labels(), *labels])):
         message = "No Ready server matches allocatable, and nor does the template, so more servers would not help."
-        yield Finding("NothingAllocatable", f"{message} Correct the selector or the template's labels.")
+        yield ServerWarning("NothingAllocatable", f"{message} Correct the selector or the template's labels.")
 
 
 def _neglected(
     rules: Retire, strategy: ScaleDownStrategy[Target], servers: list[Server], now: float
-) -> Iterator[Finding]:
+) -> Iterator[ServerWarning]:
     snapshot = strategy.snapshot
     stuck = [server for server in long_starting(snapshot, now) if server.is_open]
     if stuck and not rules.start_timeout:
-        yield Finding(
+        yield ServerWarning(
             "StuckStarting",
             f"Not Ready {_longest(stuck, now)} after creation: {_named(stuck)}. To remove such servers, set "
             "retire.startTimeout.",
         )
     unused = _long_empty(servers, snapshot.target, now)
     if unused and not rules.empty_timeout:
-        yield Finding(
+        yield ServerWarning(
             "AllocatedButEmpty",
             f"Allocated but empty, and last allocated {lasted(now - min(unused.values()))} ago: "
             f"{listed(sorted(unused))}. To remove such servers, set retire.emptyTimeout.",
         )
     old = [server for server in servers if server.state == READY and 0 < server.created < now - _OLD_SECONDS]
     if old and not rules.max_age:
-        yield Finding(
+        yield ServerWarning(
             "OldSpares",
             f"Ready, and {_longest(old, now)} old: {_named(old)}. To renew such servers, set retire.maxAge.",
         )

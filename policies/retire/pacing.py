@@ -14,9 +14,9 @@ from dataclasses import dataclass, field
 from math import inf
 
 from policies.decision import Need
-from policies.retire.causes import Cause
+from policies.retire.buffers import Buffers, open_servers, players_on, servers_needed, share_of_buffer
+from policies.retire.causes import CordonCause
 from policies.retire.memory import RetireMemory
-from policies.retire.room import Buffers, open_servers, players_on, servers_needed, share_of_buffer
 from policies.servers import OLD_REVISION, READY, RETIRING_REASONS, Server
 from policies.snapshot import Snapshot
 from policies.wording import counted
@@ -88,7 +88,7 @@ class Pacer:
         self._must_go_first = self.at_maximum and is_settled and self.is_proven
         self._at_once = min((self._max_at_once(need) for need in self.needs), default=inf)
 
-    def next_wave(self, waiting: Mapping[str, Cause]) -> Wave:
+    def next_wave(self, waiting: Mapping[str, CordonCause]) -> Wave:
         """Chooses among the open servers that have a cause, which come by name."""
         wave = Wave()
         servers = list(filter(None, map(self.snapshot.members.named, waiting)))
@@ -118,7 +118,7 @@ class Pacer:
         if not (server.pinned and self.needs and all(need.key is None for need in self.needs)):
             self._under_way.add(server)
 
-    def _why_wait(self, server: Server, cause: Cause, buffers: Buffers) -> tuple[str, str] | None:
+    def _why_wait(self, server: Server, cause: CordonCause, buffers: Buffers) -> tuple[str, str] | None:
         needs = self.needs
         under_way = self._under_way.size
         if cause.reason == OLD_REVISION and not self.is_proven:

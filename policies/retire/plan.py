@@ -10,7 +10,7 @@ from crds.fields.retire import Retire
 from policies.decision import Need, Victim
 from policies.model.leaving import NodeTrouble
 from policies.model.use import is_empty, is_in_use
-from policies.retire.causes import Cause, empty_since
+from policies.retire.causes import CordonCause, empty_since
 from policies.retire.memory import RetireMemory
 from policies.retire.pacing import WAVE_SECONDS, Pacer
 from policies.retire.surplus import surplus_servers
@@ -58,7 +58,7 @@ class RetirePlan:
     # The names of those removals that are past their deadline, and so go with their players.
     overdue: set[str] = field(default_factory=set)
     # Why servers that are counted as full are not cordoned yet, as a condition's reason and message.
-    holdup: tuple[str, str] | None = None
+    delay: tuple[str, str] | None = None
     # Why servers stay on leaving nodes, where replacing them does not help or can't be done.
     stopped: NodeTrouble | None = None
     # When time alone will change the plan.
@@ -74,7 +74,7 @@ class Demands:
     """Holds what an autoscaler brings to the plan. The defaults are for a target that has none."""
 
     rules: Retire | None = None
-    causes: Mapping[str, Cause] = field(default_factory=dict)
+    causes: Mapping[str, CordonCause] = field(default_factory=dict)
     # None while the policy has no full answer. Then only an urgent cause gets a cordon.
     needs: Sequence[Need] | None = None
     keys: Collection[Key] = ()
@@ -142,18 +142,18 @@ class _Planner:
         elif wanted.reason not in KEPT_REASONS and not (self._demands.paused or server.broken):
             self._remove_if_due(server, cordon.since)
 
-    def _wanted(self, server: Server) -> Cause | None:
+    def _wanted(self, server: Server) -> CordonCause | None:
         """Returns why a cordoned or marked server should be cordoned, or None if it should be open."""
         cordon = server.cordon
         rules = self._rules
         if cordon.by_user:
-            return Cause(cordon.reason, "an operator cordoned it")
+            return CordonCause(cordon.reason, "an operator cordoned it")
         if self._snapshot.target.cordons(server) and server.ops_state != MAINTAINING:
-            return Cause(ABORTED, f"its revision {server.revision} was aborted")
+            return CordonCause(ABORTED, f"its revision {server.revision} was aborted")
         if server.ops_state and (rules or server.child.ops_state):
-            return Cause(server.ops_state, f"it is marked {server.ops_state}")
+            return CordonCause(server.ops_state, f"it is marked {server.ops_state}")
         if server.child.draining and server.child.draining_since is not None:
-            return Cause(DRAINING, "it waits for its drain gates")
+            return CordonCause(DRAINING, "it waits for its drain gates")
         if rules is None or cordon.reason not in (*RETIRING_REASONS, SURPLUS):
             return None
         cause = self._demands.causes.get(server.name)
@@ -162,7 +162,7 @@ class _Planner:
         if cause and (cause.reason != OLD_REVISION or self._is_proven):
             return cause
         stays = rules.surplus and server.name not in self._snapshot.reopening
-        return Cause(SURPLUS, "the other servers keep the buffer") if stays else None
+        return CordonCause(SURPLUS, "the other servers keep the buffer") if stays else None
 
     def _has_labels_off(self, server: Server) -> bool:
         cordon = server.cordon
@@ -176,7 +176,7 @@ class _Planner:
         keys = self._demands.keys
         cordoned = f"cordoned for {server.cordon.reason}"
         if not is_in_use(server, target, keys, even_unprotected=True):
-            if not target.is_run_by_us:  # Otherwise the set's own plan removes it.
+            if not target.is_managed_by_us:  # Otherwise the set's own plan removes it.
                 self._plan.remove.append(Victim(server, f"{cordoned}, and not in use"))
             return
         if rules is None:
@@ -233,9 +233,9 @@ class _Planner:
 
     def _note_delay(self, servers: int, reason: str, why: str) -> None:
         if servers:
-            self._plan.holdup = reason, f"{counted(servers, 'server')} to cordon later: {why}."
+            self._plan.delay = reason, f"{counted(servers, 'server')} to cordon later: {why}."
 
-    def _pace(self, waiting: dict[str, Cause]) -> None:
+    def _pace(self, waiting: dict[str, CordonCause]) -> None:
         demands = self._demands
         pacer = Pacer(
             self._snapshot,

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from math import inf
 
 from policies.decision import Need
+from policies.retire.buffers import Buffers, open_servers, players_on
 from policies.retire.memory import RetireMemory
-from policies.retire.room import Buffers, open_servers, players_on
 from policies.servers import ABSENT, ALLOCATED, SURPLUS, Key, Server
 from policies.snapshot import Snapshot
 

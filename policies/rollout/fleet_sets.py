@@ -29,7 +29,7 @@ class Mark(Enum):
     HELD = auto()
 
 
-class Step(Enum):
+class FleetSetStep(Enum):
     """Says what to do with a set next. KEEP and HOLD give it the marks KEPT and HELD."""
 
     LEAVE = auto()
@@ -63,18 +63,18 @@ class FleetSet(NamedTuple):
     can_be_attached: bool
 
 
-def step_for(fleet_set: FleetSet, purpose: Purpose) -> Step:
+def step_for(fleet_set: FleetSet, purpose: Purpose) -> FleetSetStep:
     is_marked = fleet_set.mark is not Mark.NONE
     if purpose is Purpose.TAKE and not fleet_set.is_blank:
-        return Step.EMPTY
+        return FleetSetStep.EMPTY
     if fleet_set.is_doomed:
-        return Step.EMPTY if is_marked else Step.LEAVE
+        return FleetSetStep.EMPTY if is_marked else FleetSetStep.LEAVE
     if fleet_set.mark is Mark.HELD and fleet_set.can_be_attached:
-        return Step.ATTACH
+        return FleetSetStep.ATTACH
     if purpose is Purpose.GIVE and (fleet_set.is_active or fleet_set.is_for_old_servers):
-        return Step.HOLD
+        return FleetSetStep.HOLD
     if fleet_set.mark is Mark.HELD and (fleet_set.is_overflowing or not fleet_set.is_counted):
-        return Step.HOLD
+        return FleetSetStep.HOLD
     if purpose is Purpose.WAIT:
-        return Step.KEEP
-    return Step.UNMARK if is_marked else Step.LEAVE
+        return FleetSetStep.KEEP
+    return FleetSetStep.UNMARK if is_marked else FleetSetStep.LEAVE

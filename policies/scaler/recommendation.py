@@ -10,10 +10,10 @@ from policies.decision import Answer, Fault
 from policies.demand import Demand
 from policies.model.capacities import agreed_capacities, with_capacities
 from policies.model.use import occupied_by
-from policies.retire.causes import Cause
+from policies.retire.buffers import to_reopen
+from policies.retire.causes import CordonCause
 from policies.retire.exclusions import find_exclusions, may_exclude
 from policies.retire.memory import RetireMemory
-from policies.retire.room import to_reopen
 from policies.rules.evaluation import Evaluation, keys_named
 from policies.rules.replies import Replies
 from policies.rules.rule import PolicyInputs
@@ -50,7 +50,7 @@ class Recommendation:
     unanswered: tuple[Node, ...] = ()
     failures: tuple[Fault, ...] = ()
     # Why the rules of `retire` want servers out of service, by name.
-    causes: Mapping[str, Cause] = field(default_factory=dict)
+    causes: Mapping[str, CordonCause] = field(default_factory=dict)
     # Sentences on how the servers were counted.
     notes: tuple[str, ...] = ()
 

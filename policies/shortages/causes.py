@@ -24,7 +24,7 @@ class Finding(NamedTuple):
 
 
 @dataclass
-class ScalerStatus:
+class Sizing:
     """Holds what the autoscaler has lately made of its target."""
 
     replicas: int = 0
@@ -32,8 +32,8 @@ class ScalerStatus:
     # False while something else sets the size: it advises, or yields.
     acts: bool = True
     # What keeps it from growing the target, and since when that has been so.
-    brake: Finding | None = None
-    braked_since: float = inf
+    limit: Finding | None = None
+    limited_since: float = inf
     # What keeps the platform from bringing the servers that were asked for.
     blocker: Finding | None = None
     # Its servers are changing owner or winding down, so `replicas` does not say how many there should be.
@@ -55,12 +55,12 @@ class ScalerStatus:
         """Takes note of a decision. `problem` is the reason for which AbleToScale is false, if it is."""
         self.decision = decision
         self.acts = acts
-        brake = self._brake(decision, is_paused=is_paused, problem=problem)
-        if brake is None or self.brake is None or brake.cause != self.brake.cause:
-            self.braked_since = now if brake else inf
-        self.brake = brake
+        limit = self._limit(decision, is_paused=is_paused, problem=problem)
+        if limit is None or self.limit is None or limit.cause != self.limit.cause:
+            self.limited_since = now if limit else inf
+        self.limit = limit
 
-    def _brake(self, decision: Decision | None, *, is_paused: bool, problem: str) -> Finding | None:
+    def _limit(self, decision: Decision | None, *, is_paused: bool, problem: str) -> Finding | None:
         if self.acts:
             finding = _why_not_growing(decision, is_paused=is_paused, problem=problem)
             if finding:
@@ -96,23 +96,21 @@ class Lately(NamedTuple):
     seconds_without_room: float
 
 
-def find_cause(
-    status: ScalerStatus, occupancy: Occupancy, supply: Supply, lately: Lately, now: float
-) -> Finding | None:
+def find_cause(status: Sizing, occupancy: Occupancy, supply: Supply, lately: Lately, now: float) -> Finding | None:
     """Returns the weightiest cause that applies now."""
     nothing_comes = not occupancy.starting and occupancy.size >= status.wanted
     # Nothing stops the autoscaler, and still it orders no server. So it counts room that no request can get.
     is_content = (
-        nothing_comes and lately.seconds_without_room >= _SLOW_SECONDS and not (status.brake or status.is_behind)
+        nothing_comes and lately.seconds_without_room >= _SLOW_SECONDS and not (status.limit or status.is_behind)
     )
     # A limit that came on within the last start-up has kept no server from being Ready by now.
-    limit_matters = nothing_comes or now - status.braked_since >= supply.startup_seconds
+    limit_matters = nothing_comes or now - status.limited_since >= supply.startup_seconds
     return (
         status.blocker
         or _failing(supply, lately)
         or _cordoned(occupancy, supply, lately, is_content=is_content)
         or _slow_start(supply, now)
-        or (status.brake if limit_matters else None)
+        or (status.limit if limit_matters else None)
     )
 
 

@@ -21,7 +21,7 @@ _MIN_SECONDS = 0.5
 _EVEN = 0.55
 
 
-class Rate(NamedTuple):
+class RequestRate(NamedTuple):
     a_second: float = 0.0
     # The time from one request to the next, if they come like clockwork.
     period: float | None = None
@@ -83,7 +83,7 @@ class RequestLog:
             return Burst(requests, usual, True, times[min(first + ceil(usual), len(times) - 3)])
         return Burst(requests, usual, False, now - seconds)
 
-    def rate(self, now: float, startup_seconds: float, since: float = 0.0) -> Rate | None:
+    def rate(self, now: float, startup_seconds: float, since: float = 0.0) -> RequestRate | None:
         """Returns the rate of the latest requests from `since` on, or None if there were none."""
         first = max(len(self._times) - _MAX_FOR_A_RATE, bisect_left(self._times, max(since, now - USUAL_SECONDS)))
         times = self._times[first:]
@@ -91,11 +91,11 @@ class RequestLog:
         if not times:
             return None
         if now - times[0] < _MIN_SECONDS:  # One batch. The buffer was meant to last for a start-up.
-            return Rate(self.count_since(now - startup_seconds) / startup_seconds)
+            return RequestRate(self.count_since(now - startup_seconds) / startup_seconds)
         gaps = _steps(times)
         with_room = now - times[0] - (self.blind_seconds - blind[0])
         period = _period(gaps, _steps(blind))
-        return Rate(max(1, len(gaps)) / max(_MIN_SECONDS, with_room), period)
+        return RequestRate(max(1, len(gaps)) / max(_MIN_SECONDS, with_room), period)
 
 
 def _steps(values: Sequence[float]) -> list[float]:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from crds.fields.shortage import MAX_IN_STATUS, Cause
 from policies.servers import Server
-from policies.shortages.causes import Finding, Lately, ScalerStatus, find_cause
+from policies.shortages.causes import Finding, Lately, Sizing, find_cause
 from policies.shortages.episode import JOIN_SECONDS, Episode
 from policies.shortages.occupancy import Occupancy
-from policies.shortages.requests import USUAL_SECONDS, Burst, Rate, RequestLog
+from policies.shortages.requests import USUAL_SECONDS, Burst, RequestLog, RequestRate
 from policies.shortages.supply import Supply
 
 _MIN_STARTUP_SECONDS = 1.0
@@ -39,7 +39,7 @@ class _Stretch:
 
     start: float
     counted_until: float
-    rate: Rate | None
+    rate: RequestRate | None
     burst: Burst
     startup_seconds: float
     seconds_by_cause: defaultdict[Cause, float] = field(default_factory=lambda: defaultdict(float))
@@ -52,11 +52,11 @@ class _Stretch:
 
 
 class ShortageTracker:
-    """Call `resume` with the target's servers, then `observe` for each change, and `look` every second or so."""
+    """Call `resume` with the target's servers, then `observe` for each change, and `sync` every second or so."""
 
     def __init__(self, occupancy: Occupancy, now: float) -> None:
         self.occupancy = occupancy
-        self.steering = ScalerStatus()
+        self.sizing = Sizing()
         self.supply = Supply()
         self._requests = RequestLog(now)
         self._served = 0
@@ -65,7 +65,7 @@ class ShortageTracker:
         # Since when it has been without servers to play on, if it has had none since it was new or at rest.
         self._cold_since: float | None = None
         # The rate of a shortage that was under way before this tracker, or this gap in what it saw.
-        self.earlier_rate: Rate | None = None
+        self.earlier_rate: RequestRate | None = None
         # Of the stretches that have ended.
         self._seconds = 0.0
         self._misses = 0.0
@@ -79,12 +79,12 @@ class ShortageTracker:
     @property
     def is_cold(self) -> bool:
         """Whether it is starting its first servers, which may yet turn out to be a shortage."""
-        return self._cold_since is not None and self.steering.wanted > 0 and not self.steering.is_relieved
+        return self._cold_since is not None and self.sizing.wanted > 0 and not self.sizing.is_relieved
 
     @property
     def missing(self) -> int:
         """How many of the servers that were asked for do not exist."""
-        return 0 if self.steering.is_moving else max(0, self.steering.wanted - self.occupancy.size)
+        return 0 if self.sizing.is_moving else max(0, self.sizing.wanted - self.occupancy.size)
 
     @property
     def totals(self) -> tuple[float, float]:
@@ -147,7 +147,7 @@ class ShortageTracker:
         was_removed = bool(has_gone and old and was_working and not (old.pinned or demand))
         return Seen(demand, startup_seconds, was_removed)
 
-    def look(self, now: float) -> None:
+    def sync(self, now: float) -> None:
         """Finds what is wrong now, and counts the time since the last call as that cause's."""
         self._follow_room(now)
         if self._cold_since is not None and self.is_cold:
@@ -163,7 +163,7 @@ class ShortageTracker:
             if finding:
                 stretch.seconds_by_cause[finding.cause] += elapsed
                 stretch.findings[finding.cause] = finding
-            if self.steering.is_behind:
+            if self.sizing.is_behind:
                 stretch.seconds_behind += elapsed
             stretch.counted_until += elapsed
             self._note_change(stretch.start)
@@ -185,13 +185,13 @@ class ShortageTracker:
         # What happened before a long stretch explains only its beginning.
         since = max(start, now - max(JOIN_SECONDS, 2 * lead)) - lead
         lately = Lately(since, self._requests.count_since(since), now - start)
-        return find_cause(self.steering, self.occupancy, self.supply, lately, now)
+        return find_cause(self.sizing, self.occupancy, self.supply, lately, now)
 
     def _follow_room(self, now: float) -> None:
         """Begins or ends a stretch, if the room has just run out or come back."""
         occupancy = self.occupancy
-        steering = self.steering
-        is_at_rest = steering.is_relieved or not (occupancy.in_use or steering.wanted or steering.brake)
+        sizing = self.sizing
+        is_at_rest = sizing.is_relieved or not (occupancy.in_use or sizing.wanted or sizing.limit)
         if is_at_rest or not occupancy.is_exhausted:
             self._cold_since = now if occupancy.is_exhausted else None
             if self._stretch:
@@ -199,7 +199,7 @@ class ShortageTracker:
         elif self._stretch is None and (self._cold_since is None or occupancy.in_use):
             self._cold_since = None
             self._begin(now)
-            self.look(now)
+            self.sync(now)
 
     def _begin(self, now: float) -> None:
         lead = self._lead_seconds

@@ -7,7 +7,7 @@ from random import Random
 
 from autoscaler.kube.resources import NODES, ApiError, ClusterError
 from autoscaler.operations.cordon import Operator
-from autoscaler.platforms.refusal import Refused
+from autoscaler.operations.refusal import Refused
 from autoscaler.sandbox.stand_in import name_of
 from tests.chaos.ledger import until_answered, way_out
 from tests.support.cordons import cordon_of, retiring

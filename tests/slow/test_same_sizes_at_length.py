@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.virtual.scaler.test_same_sizes import as_in_the_simulator, check_the_simulator, check_what_if, draw_story
+from tests.slow.test_same_sizes import as_in_the_simulator, check_the_simulator, check_what_if, draw_story
 
 
 @pytest.mark.parametrize(("theme", "count"), [("any", 55), ("retire", 15), ("pool", 15), ("hold", 15), ("restart", 15)])

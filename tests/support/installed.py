@@ -32,7 +32,7 @@ from autoscaler.kube.connection import Credentials
 from autoscaler.kube.resources import LEASES, NAMESPACES, ApiError, Resource
 from autoscaler.manager import Settings, run_controllers
 from autoscaler.sandbox.background import in_background
-from autoscaler.sandbox.controller import Controller, running_controller
+from autoscaler.sandbox.controller import ControllerProcess, running_controller
 from autoscaler.sandbox.process import LOOPBACK, free_ports
 from tests.support.accounts import token_of
 from tests.support.chart import objects, pod_of
@@ -90,7 +90,7 @@ def _require_reason(because):
         raise ValueError("say why this test can't start the controller as the chart does")
 
 
-class Replica(Controller):
+class Replica(ControllerProcess):
     """One of the chart's pods. `kubeconfig` is its service account's, and `webhook_port` is None without a webhook.
 
     `url` stands for its port 8080, and `history_url` for the port on its loopback that has the record.
@@ -146,7 +146,7 @@ class Installation:
         }
         kept = [text for text in self._arguments if text.partition("=")[0] not in extra_flags]
         arguments = [outside_the_pod.get(text, text) for text in kept]
-        arguments.remove("--listen=:8080")  # Controller picks a port on loopback.
+        arguments.remove("--listen=:8080")  # ControllerProcess picks a port on loopback.
         replica = Replica(kubeconfig, log, [*arguments, *extra_args], program, webhook_port)
         self._replicas.append(replica)
         return replica

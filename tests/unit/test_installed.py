@@ -24,7 +24,7 @@ def imports_a_starter(source):
 @pytest.mark.parametrize(
     "source",
     [
-        "from autoscaler.sandbox.controller import Controller",
+        "from autoscaler.sandbox.controller import ControllerProcess",
         "from autoscaler.sandbox import controller",
         "import autoscaler.sandbox.controller",
         "def test():\n    from autoscaler.manager import run_controllers",

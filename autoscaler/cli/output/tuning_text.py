@@ -6,10 +6,10 @@ from autoscaler.cli.output.terminal import aligned, complain, say
 from autoscaler.manifests.writer import to_yaml
 from autoscaler.simulation.figures import best_buffer_in_words, bill_columns, hours, success
 from autoscaler.simulation.results import Run
-from autoscaler.simulation.tune import TUNED_SHARE, Candidate, Tuning
+from autoscaler.simulation.tune import TUNED_SHARE, TunedPolicy, Tuning
 
 
-def _rows(candidates: list[Candidate], today: Run | None = None) -> list[str]:
+def _rows(candidates: list[TunedPolicy], today: Run | None = None) -> list[str]:
     """Returns the lines of a table with each candidate, and today's policy."""
     named = [(candidate.target_success, candidate.summary, candidate.tuned) for candidate in candidates]
     if today:

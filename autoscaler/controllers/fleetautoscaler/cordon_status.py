@@ -18,8 +18,8 @@ def retiring(cordoned: Mapping[str, int], plan: RetirePlan | None) -> Condition:
     """Returns Retiring, which is true while servers are on their way out of service for any reason but Surplus."""
     if plan and plan.stopped and plan.stopped.reason == REPLACEMENTS_LEAVING:
         return condition("Retiring", True, *plan.stopped)
-    if plan and plan.holdup:
-        return condition("Retiring", True, *plan.holdup)
+    if plan and plan.delay:
+        return condition("Retiring", True, *plan.delay)
     number = sum(cordoned.get(reason, 0) for reason in RETIRING_REASONS)
     if plan:
         number += len(plan.cordon)

@@ -15,7 +15,7 @@ from autoscaler.state.records import AutoscalerRecord
 from crds.conditions import to_timestamp
 from policies.decision import Decision
 from policies.model.troubles import trouble_in
-from policies.retire.findings import Finding, findings
+from policies.retire.findings import ServerWarning, findings
 from policies.scale_down.strategies import strategy_for
 from policies.snapshot import Snapshot
 from policies.wording import listed
@@ -86,7 +86,7 @@ class AutoscalerReports:
         notes.searched_at = now
         found = list(findings(record.model.spec, strategy_for(snapshot, record.protected), now))
         if hidden := self._cluster.revisions_hidden(snapshot.target.id):
-            found.append(Finding("RevisionsUnknown", hidden))
+            found.append(ServerWarning("RevisionsUnknown", hidden))
         for reason, message in found:
             if now >= notes.warned_at.get(reason, -inf) + _REPEAT_SECONDS:
                 notes.warned_at[reason] = now

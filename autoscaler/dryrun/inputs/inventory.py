@@ -21,7 +21,7 @@ from crds.parsing.nesting import MAX_DEPTH, TOO_DEEP, nests_deeper
 from crds.parsing.problems import Problem, closest
 from policies.census import Census
 from policies.handoff.in_use import with_use
-from policies.model.conflicts import Claim, Conflict, claim_of, conflict_for
+from policies.model.conflicts import Conflict, WriterClaim, claim_of, conflict_for
 from policies.retire.drift import DriftPlan, drift_of, follows_drift, plan_drift
 from policies.scaler.recommendation import protected_keys
 from policies.servers import EVERY_KEY, Key, Server
@@ -95,7 +95,7 @@ class Inventory:
         for node in manifests.nodes:
             self.server_index.nodes.set_node(node.metadata.name, node.state())
 
-        self._claims: dict[TargetId, list[Claim]] = defaultdict(list)
+        self._claims: dict[TargetId, list[WriterClaim]] = defaultdict(list)
         self._acting: dict[TargetId, Parsed[FleetAutoscaler]] = {}
         for parsed in self.autoscalers:
             self._add_claim(parsed)

@@ -16,7 +16,7 @@ from autoscaler.history.copying.peers import CopyPeer, Peers, is_this_pod, proto
 from autoscaler.history.copying.query_peer import Get, QueryPeer
 from autoscaler.history.levels import Interval
 from autoscaler.history.store import Store
-from autoscaler.kube.endpoints import Endpoint
+from autoscaler.kube.endpoints import PodEndpoint
 from autoscaler.kube.resources import ClusterError, ObjectKey
 
 log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ _FOR_EVER = float("inf")
 class PeerState:
     """Holds what is known of one peer."""
 
-    endpoint: Endpoint
+    endpoint: PodEndpoint
     protocol: CopyPeer | QueryPeer
     # Both are as of the last round.
     offer: Offer | None = None
@@ -62,7 +62,7 @@ class Copier:
         now = time.time()
         return Offer(now, held, intersection(held, self._led_until(now)), self.has_copied)
 
-    async def copy(self, endpoints: Sequence[Endpoint], until: float) -> list[PeerState]:
+    async def copy(self, endpoints: Sequence[PodEndpoint], until: float) -> list[PeerState]:
         """Takes what these pods have of the time before `until`, and returns how each fared. Raises Unavailable."""
         known = self._sources
         self._sources = {}

@@ -16,7 +16,7 @@ from autoscaler.history.database import Unavailable
 from autoscaler.history.journal import Journal
 from autoscaler.kube.backoff import backoff
 from autoscaler.kube.clock import monotonic
-from autoscaler.kube.endpoints import Endpoint
+from autoscaler.kube.endpoints import PodEndpoint
 from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey
 
 log = logging.getLogger(__name__)
@@ -114,7 +114,7 @@ class Handover:
         heirs = [endpoint for endpoint in endpoints if endpoint != ours and is_lasting_replica(endpoint)]
         return not any(await asyncio.gather(*map(self._is_done_copying, heirs)))
 
-    async def _is_done_copying(self, endpoint: Endpoint) -> bool:
+    async def _is_done_copying(self, endpoint: PodEndpoint) -> bool:
         protocol = protocol_of(endpoint)
         if not isinstance(protocol, CopyPeer):  # It will never ask.
             return True
@@ -124,7 +124,7 @@ class Handover:
         return False
 
 
-def _is_serving(endpoint: Endpoint) -> bool:
+def _is_serving(endpoint: PodEndpoint) -> bool:
     return endpoint.is_ready and is_lasting_replica(endpoint)
 
 

@@ -13,7 +13,7 @@ from autoscaler.history.copying.messages import EXCERPT_PATH, OFFER_PATH, Excerp
 from autoscaler.history.copying.query_peer import Get, QueryPeer
 from autoscaler.history.replicas import HISTORY_PORT, METRICS_PORT, record_port
 from autoscaler.kube.client import Client
-from autoscaler.kube.endpoints import Endpoint, endpoints_by_service, named
+from autoscaler.kube.endpoints import PodEndpoint, endpoints_by_service, named
 from autoscaler.kube.port_forward import port_forward
 from autoscaler.kube.resources import ClusterError, ObjectKey
 
@@ -32,15 +32,15 @@ class CopyPeer:
         return msgspec.msgpack.decode(body, type=Excerpt)
 
 
-def protocol_of(endpoint: Endpoint) -> CopyPeer | QueryPeer:
+def protocol_of(endpoint: PodEndpoint) -> CopyPeer | QueryPeer:
     return CopyPeer() if HISTORY_PORT in endpoint.ports else QueryPeer()
 
 
-def is_this_pod(endpoint: Endpoint) -> bool:
+def is_this_pod(endpoint: PodEndpoint) -> bool:
     return endpoint.pod.name == (os.environ.get("HOSTNAME") or socket.gethostname())
 
 
-def is_lasting_replica(endpoint: Endpoint) -> bool:
+def is_lasting_replica(endpoint: PodEndpoint) -> bool:
     """Whether it is a controller, and not on its way out. The keeper has no metrics."""
     return METRICS_PORT in endpoint.ports and not endpoint.is_terminating
 
@@ -52,14 +52,14 @@ class Peers:
         self._client = client
         self._services = services
 
-    async def find(self) -> list[Endpoint]:
+    async def find(self) -> list[PodEndpoint]:
         """Returns them all, with this pod if it is one. Raises ClusterError."""
         selector = named(service.name for service in self._services)
         found = await endpoints_by_service(self._client, self._services[0].namespace, selector)
         return [endpoint for endpoints in found.values() for endpoint in endpoints if record_port(endpoint)]
 
     @asynccontextmanager
-    async def connect(self, endpoint: Endpoint) -> AsyncIterator[Get]:
+    async def connect(self, endpoint: PodEndpoint) -> AsyncIterator[Get]:
         """Yields a function that gets a path. Every failure in the block that is the peer's becomes a ClusterError."""
         try:
             async with (

@@ -30,7 +30,7 @@ class Moves:
 
     def update(self, recorder: TargetRecorder) -> None:
         """Sets whether the target is in a move, and whether it is excused from having room meanwhile."""
-        status = recorder.tracker.steering
+        status = recorder.tracker.sizing
         record = self._cluster.target(recorder.target)
         target = record.target if record else None
         if target is None or target.deleting:

@@ -81,7 +81,7 @@ class Recorder(Controller):
     async def flush_and_close(self) -> None:
         """Writes what is left, and frees the file."""
         for recorder in self.target_recorders.values():
-            recorder.tracker.look(self._now())
+            recorder.tracker.sync(self._now())
             recorder.suspend(self._now())
         await self.journal.catch_up(wholly=True)
         await self.journal.store.close()
@@ -143,14 +143,14 @@ class Recorder(Controller):
             if recorder is None:
                 return
         now = self._now()
-        status = recorder.tracker.steering
+        status = recorder.tracker.sizing
         acts = record.claim is not None and problem != "Yielding"
         status.decided(decision, now, acts=acts, is_paused="scale-up" in record.paused, problem=problem)
         recorder.reasons = safe_reasons(decision, problem)
         self._due[recorder] = None
         if final and decision:
             entry = Decided(int(now), decision.current, decision.desired, applied, " ".join(recorder.reasons))
-            cause = status.brake.cause if status.brake else None
+            cause = status.limit.cause if status.limit else None
             recorder.add_decision(entry, gist=(decision.desired, decision.limit, problem, cause))
 
     def status_of(self, record: AutoscalerRecord) -> tuple[list[Json], Condition]:
@@ -159,7 +159,7 @@ class Recorder(Controller):
         if recorder:
             with _harmless():
                 shortages = recorder.in_status.shortages(recorder.tracker, record.status, self._ownership.term)
-                return shortages, starved(recorder.tracker.steering.blocker)
+                return shortages, starved(recorder.tracker.sizing.blocker)
         stored = with_earlier([], stored_shortages(record.status))
         return [shortage.model_dump() for shortage in stored], starved(None)
 
@@ -201,7 +201,7 @@ class Recorder(Controller):
             self.target_recorders[record.key] = recorder
         recorder.has_schedule = spec is not None and any(node.policy.type == "Schedule" for node in spec.policy.nodes)
         self._moves.update(recorder)
-        status = recorder.tracker.steering
+        status = recorder.tracker.sizing
         was_resized = status.replicas != target.replicas
         status.replicas = target.replicas
         occupancy = recorder.tracker.occupancy
@@ -257,15 +257,15 @@ class Recorder(Controller):
         tracker = recorder.tracker
         if not recorder.is_live:
             self._sync(recorder.key)
-        if tracker.steering.is_moving:
+        if tracker.sizing.is_moving:
             self._moves.update(recorder)
         is_starving = self._starvation.check(recorder, now)
         if recorder.is_live:
-            tracker.look(now)
+            tracker.sync(now)
         record = self._cluster.autoscalers.records.get(recorder.key)
         if record and recorder.in_status.refresh(tracker, record.status):
             self._cluster.events.send(Controller.shortages_changed, None, record)
-        return is_starving or tracker.is_short or tracker.is_cold or tracker.steering.is_moving
+        return is_starving or tracker.is_short or tracker.is_cold or tracker.sizing.is_moving
 
     # What the journal asks for.
 

@@ -47,11 +47,11 @@ class Starvation:
         suspicion.seen_at = now
         suspicion.missing_since = min(suspicion.missing_since, now) if tracker.missing else inf
         if refusal:
-            tracker.steering.blocker = refusal
+            tracker.sizing.blocker = refusal
             return True
         missing_for = now - max(suspicion.missing_since, tracker.supply.created_at)
         is_due = now >= suspicion.next_lookup and len(self._lookups) < _MAX_AT_ONCE
-        if is_due and (tracker.steering.blocker or is_overdue(tracker, missing_for, now)):
+        if is_due and (tracker.sizing.blocker or is_overdue(tracker, missing_for, now)):
             suspicion.next_lookup = inf
             suspicion.lookup = asyncio.create_task(self._look_up(recorder, suspicion, missing_for, now))
             suspicion.lookup.add_done_callback(self._lookups.discard)
@@ -60,7 +60,7 @@ class Starvation:
 
     def _refusal(self, recorder: TargetRecorder) -> Finding | None:
         """Returns what a target that lacks servers, or may lack some, says in its status of their being refused."""
-        status = recorder.tracker.steering
+        status = recorder.tracker.sizing
         may_lack = recorder.tracker.missing or (status.is_moving and not status.is_relieved)
         if not (may_lack and is_managed_by_us(recorder.target)):
             return None
@@ -68,7 +68,7 @@ class Starvation:
         return refusal_in(record.status) if record else None
 
     async def _look_up(self, recorder: TargetRecorder, suspicion: Suspicion, missing_for: float, now: float) -> None:
-        status = recorder.tracker.steering
+        status = recorder.tracker.sizing
         try:
             record = self._cluster.target(recorder.target)
             if record is None or record.target is None:
@@ -86,7 +86,7 @@ class Starvation:
 
 
 def _may_be_refused_again(recorder: TargetRecorder, now: float) -> bool:
-    if recorder.suspicion is None or _cause_of(recorder.tracker.steering.blocker) != "CreationRefused":
+    if recorder.suspicion is None or _cause_of(recorder.tracker.sizing.blocker) != "CreationRefused":
         return False
     return now < recorder.suspicion.seen_at + _LINGER_SECONDS
 

@@ -5,7 +5,7 @@ from autoscaler.reporting.conditions import Status, condition
 from crds.conditions import Condition, from_timestamp
 from crds.fields.shortage import MAX_IN_STATUS, stored_shortages, with_earlier
 from policies.shortages.causes import Finding
-from policies.shortages.requests import Rate
+from policies.shortages.requests import RequestRate
 from policies.shortages.tracker import ShortageTracker
 
 # A shortage goes into status once it has ended, or has lasted long enough for its cause to be known.
@@ -34,8 +34,8 @@ class StatusShortages:
 
     def refresh(self, tracker: ShortageTracker, stored: Status) -> bool:
         """Takes up the tracker's changes. Returns whether status should be written now, and not wait for a tick."""
-        has_new_blocker = self._blocker != tracker.steering.blocker
-        self._blocker = tracker.steering.blocker
+        has_new_blocker = self._blocker != tracker.sizing.blocker
+        self._blocker = tracker.sizing.blocker
         if (tracker.totals, tracker.is_short) == (self._totals, self._was_short):
             return has_new_blocker
         self._totals = tracker.totals
@@ -67,12 +67,12 @@ def starved(blocker: Finding | None) -> Condition:
     return condition("Starved", True, blocker.cause, blocker.why) if blocker else _SUPPLIED
 
 
-def stored_rate(status: Status, now: float) -> Rate | None:
+def stored_rate(status: Status, now: float) -> RequestRate | None:
     """Returns the rate of requests in a shortage that was under way when the last controller stopped."""
     shortages = stored_shortages(status)
     if not shortages:
         return None
     last = shortages[-1]
     if last.ongoing and last.estimated_misses and now - (from_timestamp(last.end) or 0) < _RATE_SECONDS:
-        return Rate(last.estimated_misses / max(1.0, last.seconds))
+        return RequestRate(last.estimated_misses / max(1.0, last.seconds))
     return None

@@ -80,7 +80,7 @@ class TargetRecorder:
 
     def drop_suspicion(self) -> None:
         """Clears the blocker, and cancels any lookup of one."""
-        self.tracker.steering.blocker = None
+        self.tracker.sizing.blocker = None
         if self.suspicion and self.suspicion.lookup:
             self.suspicion.lookup.cancel()
         self.suspicion = None
@@ -121,7 +121,7 @@ class TargetRecorder:
             occupancy.starting,
             occupancy.cordoned,
             len(occupancy.nodes),
-            self.tracker.steering.replicas,
+            self.tracker.sizing.replicas,
             occupancy.demand,
             spare,
         )

@@ -211,7 +211,7 @@ def _add_live_figures(row: AutoscalerNow, recorder: TargetRecorder) -> None:
     row.cordoned = occupancy.cordoned
     row.unit = occupancy.key.name if occupancy.key else "servers"
     row.reasons = recorder.reasons
-    if decision := recorder.tracker.steering.decision:
+    if decision := recorder.tracker.sizing.decision:
         row.desired_replicas = decision.desired
         row.limit = decision.limit
 

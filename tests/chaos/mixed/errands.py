@@ -7,7 +7,7 @@ from contextlib import suppress
 from autoscaler.kube.resources import AUTOSCALERS, NODES, SETS, ClusterError, ObjectKey
 from autoscaler.operations import release as release_requests
 from autoscaler.operations.hold import release_hold, start_hold
-from autoscaler.platforms.refusal import Refused
+from autoscaler.operations.refusal import Refused
 from autoscaler.sandbox.agones_stand_in import GAMESERVERS
 from autoscaler.sandbox.process import Process
 from autoscaler.sandbox.stand_in import name_of

@@ -4,9 +4,9 @@ import pytest
 
 from autoscaler.controllers.gameserverset.revisions import store_revision
 from autoscaler.kube.resources import SETS, ObjectKey
+from autoscaler.operations.refusal import Refused
 from autoscaler.operations.release import undo
 from autoscaler.platforms.gameserverset import read_set
-from autoscaler.platforms.refusal import Refused
 from crds.fields.release import Release
 from crds.gameserverset import GameServerSet
 from crds.labels import UNDO

@@ -16,7 +16,7 @@ from policies.model.roles import Role, role_of
 from policies.model.room import SERVERS, counted_room, spare_room
 from policies.model.totals import totals_for_callouts
 from policies.model.use import is_in_use
-from policies.retire.room import Buffers, open_servers
+from policies.retire.buffers import Buffers, open_servers
 from policies.scale_down.strategies import strategy_for
 from policies.servers import (
     ALLOCATED,

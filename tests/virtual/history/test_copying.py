@@ -17,7 +17,7 @@ from autoscaler.history.copying.messages import OFFER_PATH
 from autoscaler.history.copying.query_peer import QueryPeer
 from autoscaler.history.entries import Shortages
 from autoscaler.history.store import Store
-from autoscaler.kube.endpoints import Endpoint
+from autoscaler.kube.endpoints import PodEndpoint
 from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey
 from crds.conditions import to_timestamp
 from crds.fields.shortage import Shortage, with_earlier
@@ -250,7 +250,7 @@ class PeersStandIn:
 
 
 def endpoints(*names):
-    return [Endpoint(ObjectKey("home", name), {"history": 8081}, True, False) for name in names]
+    return [PodEndpoint(ObjectKey("home", name), {"history": 8081}, True, False) for name in names]
 
 
 async def test_the_leaders_account_is_taken_even_at_second_hand_and_a_standbys_fills_its_gaps(monkeypatch):

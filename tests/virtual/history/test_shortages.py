@@ -337,7 +337,7 @@ async def test_an_error_while_recording_stops_no_scaling(monkeypatch):
     async with virtual_cluster(fleet(2), autoscaler(buffer(2))) as cluster:
         for method in ("observe", "look", "episodes"):
             monkeypatch.setattr(f"policies.shortages.tracker.ShortageTracker.{method}", fail)
-        monkeypatch.setattr("policies.shortages.causes.ScalerStatus.decided", fail)
+        monkeypatch.setattr("policies.shortages.causes.Sizing.decided", fail)
         cluster.api.put("gameservers", server("extra", "Allocated"))
         await settle()
         await asyncio.sleep(12)

@@ -19,7 +19,7 @@ from autoscaler.reporting.conditions import condition, find_condition
 from crds.conditions import Condition
 from crds.fleetautoscaler import TargetId
 from policies.decision import Decision
-from policies.model.conflicts import Claim
+from policies.model.conflicts import WriterClaim
 from policies.rollout.fleet_sets import Purpose
 from policies.rollout.moving import Sizes, fleet_servers, sizes_to_make_room, sizes_while_adopting
 from policies.servers import Server
@@ -90,7 +90,7 @@ class AdoptionRound:
         namesake = TargetId.fleet(self._fleet.namespace, self._round.target.id.name)
         return self._cluster.target(namesake) is not None
 
-    async def _wait_for(self, claim: Claim) -> RoundResult:
+    async def _wait_for(self, claim: WriterClaim) -> RoundResult:
         """Keeps the Fleet's sets, for as long as this autoscaler sizes it."""
         kept = self._memory.kept
         if kept is None or any(server.revision not in kept for server in self._still_with_fleet()):

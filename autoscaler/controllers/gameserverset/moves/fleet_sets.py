@@ -27,7 +27,7 @@ from autoscaler.platforms.fleet_sets import (
     template_of,
 )
 from autoscaler.platforms.owners import adoption_patch
-from policies.rollout.fleet_sets import FleetSet, Mark, Purpose, Step, step_for
+from policies.rollout.fleet_sets import FleetSet, FleetSetStep, Mark, Purpose, step_for
 from policies.rollout.moving import FILL_SECONDS
 from policies.servers import UNKNOWN_REVISION, Server
 from policies.targets import SetTarget
@@ -89,17 +89,17 @@ class FleetSetsRound:
         for body in self._sets_open_to_us(purpose):
             fleet_set = self._read(body)
             step = step_for(fleet_set, purpose)
-            is_any_held |= step in (Step.HOLD, Step.ATTACH)
+            is_any_held |= step in (FleetSetStep.HOLD, FleetSetStep.ATTACH)
             match step:
-                case Step.EMPTY:
+                case FleetSetStep.EMPTY:
                     to_empty.append(body)
-                case Step.ATTACH:
+                case FleetSetStep.ATTACH:
                     await self._write_mark(body, Mark.HELD, attach=True)
-                case Step.HOLD:
+                case FleetSetStep.HOLD:
                     await self._mark(body, fleet_set, Mark.HELD)
-                case Step.KEEP:
+                case FleetSetStep.KEEP:
                     await self._mark(body, fleet_set, Mark.KEPT)
-                case Step.UNMARK:
+                case FleetSetStep.UNMARK:
                     await self._mark(body, fleet_set, Mark.NONE)
         version = await self._empty(to_empty, purpose, room)
         # Only a hand-back wants a set to stay held.

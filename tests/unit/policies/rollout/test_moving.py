@@ -6,7 +6,7 @@ import pytest
 
 from autoscaler.platforms.fleet_sets import mark_patch
 from policies.census import Members
-from policies.rollout.fleet_sets import FleetSet, Mark, Purpose, Step, step_for
+from policies.rollout.fleet_sets import FleetSet, FleetSetStep, Mark, Purpose, step_for
 from policies.rollout.moving import fleet_is_filled
 from policies.servers import Server
 from tests.support.api_stand_in import merged
@@ -20,7 +20,7 @@ def states_with(step, purposes=tuple(Purpose)):
 
 
 def test_a_held_set_is_let_go_only_if_it_stays_and_agones_counts_its_matches():
-    not_held_on = states_with(Step.UNMARK) + states_with(Step.KEEP)
+    not_held_on = states_with(FleetSetStep.UNMARK) + states_with(FleetSetStep.KEEP)
     let_go = [state for state in not_held_on if state.mark is Mark.HELD]
     assert let_go
     assert [state for state in let_go if state.is_doomed or state.is_overflowing or not state.is_counted] == []
@@ -28,18 +28,18 @@ def test_a_held_set_is_let_go_only_if_it_stays_and_agones_counts_its_matches():
 
 def test_the_servers_of_a_marked_set_that_is_going_are_taken_whatever_the_purpose():
     doomed = [state for state in STATES if state.is_doomed and state.mark is not Mark.NONE]
-    assert {step_for(state, purpose) for state in doomed for purpose in Purpose} == {Step.EMPTY}
+    assert {step_for(state, purpose) for state in doomed for purpose in Purpose} == {FleetSetStep.EMPTY}
 
 
 def test_only_an_adoption_deletes_a_set_that_would_stay():
     others = [purpose for purpose in Purpose if purpose is not Purpose.TAKE]
-    assert {state.is_doomed for state in states_with(Step.EMPTY, others)} == {True}
+    assert {state.is_doomed for state in states_with(FleetSetStep.EMPTY, others)} == {True}
 
 
 def test_with_no_move_an_unmarked_set_is_never_touched_and_no_mark_is_left_at_rest():
     unmarked = [state for state in STATES if state.mark is Mark.NONE]
-    assert {step_for(state, Purpose.NONE) for state in unmarked} == {Step.LEAVE}
-    assert {state.mark for state in states_with(Step.LEAVE)} == {Mark.NONE}
+    assert {step_for(state, Purpose.NONE) for state in unmarked} == {FleetSetStep.LEAVE}
+    assert {state.mark for state in states_with(FleetSetStep.LEAVE)} == {Mark.NONE}
 
 
 @pytest.mark.parametrize("marks", list(product([Mark.KEPT, Mark.HELD], repeat=2)))
