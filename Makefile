@@ -32,9 +32,9 @@ else
 	@$(MAKE) --no-print-directory --jobs 4 --keep-going test-slow test-integration test-short-chaos test-alone test-rest
 endif
 
-# The parts of `make test`. The slow tests only compute, so they take whatever CPU time the others leave.
+# The parts of `make test`. The slow tests only compute, so they give way to those that keep time.
 test-slow:
-	nice -n 19 $(BIN)/pytest -q tests/slow
+	nice -n 5 $(BIN)/pytest -q tests/slow
 
 test-integration:
 	AGONES= $(BIN)/pytest tests/integration --numprocesses $(JOBS) --dist loadfile --no-loadscope-reorder -m "not alone"
