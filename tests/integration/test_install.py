@@ -38,7 +38,8 @@ def as_git_url(folder):
 
 
 @pytest.mark.parametrize("source", [as_wheel, as_git_url])
-async def test_what_if_crds_run_and_the_dashboard_work(source, plane, space, tmp_path):
+async def test_what_if_crds_run_and_the_dashboard_work(source, plane, space, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     run(sys.executable, "-m", "venv", "--without-pip", "env", cwd=tmp_path)
     python, fleetscale = tmp_path / "env/bin/python", tmp_path / "env/bin/fleetscale"
     # The dependencies are borrowed, to save a minute. A borrowed folder's own .pth files are not followed,

@@ -124,7 +124,7 @@ async def test_no_template_secret_or_callout_address_is_given_away(served, respo
     is_failing = True
     await eventually(lambda: shows("Held at 7, because Webhook"))
     await eventually(lambda: space.reason(scalers[1]), "PolicyFailed")
-    assert await shows("The template changed")
+    await eventually(lambda: shows("The template changed"))
     assert "127.0.0.1" in str(await space.status(scalers[2])), "status does have what is looked for"
 
 
