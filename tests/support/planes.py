@@ -12,7 +12,16 @@ from autoscaler.kube.connection import Credentials
 from autoscaler.kube.resources import CRDS
 from autoscaler.sandbox.control_plane import control_plane
 from autoscaler.sandbox.definitions import install_crds, wait_until_served
+from tests.support.cluster import eventually
 from tests.support.shared import AGONES_CRDS
+
+
+async def _not_established(client):
+    def is_established(crd):
+        conditions = crd["status"]["conditions"] or ()
+        return any(found["type"] == "Established" and found["status"] == "True" for found in conditions)
+
+    return [crd["metadata"]["name"] for crd in await client.items(CRDS.path()) if not is_established(crd)]
 
 
 async def _saved_with_crds(tmp_path_factory):
@@ -27,6 +36,8 @@ async def _saved_with_crds(tmp_path_factory):
             async with control_plane() as plane:
                 async with connect(Credentials(plane.kubeconfig)) as client:
                     await install_crds(client, AGONES_CRDS)
+                    # A CRD is served a moment before it is marked so, and the next API server would never mark it.
+                    await eventually(lambda: _not_established(client), [])
                 plane.stop_and_save(saved)
     return saved
 
