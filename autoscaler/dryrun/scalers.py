@@ -87,7 +87,7 @@ class NewScalers:
         """Makes the callouts whose replies are not assumed."""
 
         def unanswered(so_far: Replies) -> Sequence[Node]:
-            return scaler.preview(snapshot, self.now, replies={**so_far, **assumed}).decision.unanswered
+            return scaler.unanswered(snapshot, self.now, {**so_far, **assumed})
 
         if not unanswered({}):
             return {}

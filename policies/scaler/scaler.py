@@ -1,9 +1,10 @@
 """The Scaler: all that one autoscaler remembers, and the operations on it."""
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from math import floor, inf
 
 from crds.conditions import from_timestamp
+from crds.fields.policy import Node
 from crds.fields.wind_down import stored_wind_down
 from crds.fleetautoscaler import FleetAutoscaler
 from policies.decision import Decision
@@ -36,8 +37,8 @@ _UNCORDON_RETRY_SECONDS = 30.0
 class Scaler:
     """One autoscaler as a state machine.
 
-    Its driver calls `observe` when something happens, and `step` when a server has changed and at `wake_at`. The
-    questions `preview`, `recheck` and `may_need_more` add nothing to its history. `status` has what can be reported.
+    Its driver calls `observe` when something happens, and `step` when a server has changed and at `wake_at`. Its
+    other methods are questions, and add nothing to its history. `status` has what can be reported.
 
     `spread` is a number from 0 to 1 that sets its timing apart from other autoscalers'. With `ticks_only` it decides
     once in each sync period and at no other time, as Agones's own autoscaler does.
@@ -135,16 +136,19 @@ class Scaler:
         self._reschedule()
         return Step(draft.size, tick, callouts_due, decision.failures, decision, retirement)
 
-    def preview(
-        self, snapshot: Snapshot, now: float, *, replies: Replies | None = None, tick: bool | None = None
-    ) -> Preview:
-        """Returns what a step would decide, with these `replies` if any are given. The spec must be valid.
+    def preview(self, snapshot: Snapshot, now: float, *, tick: bool | None = None) -> Preview:
+        """Returns what a step would decide. The spec must be valid.
 
         If `tick` is given, it also plans the cordons, as a tick or as a step between ticks would.
         """
-        draft = self._trial(snapshot, now, replies=replies)
+        draft = self._trial(snapshot, now)
         retirement = RetirePlan() if tick is None else self._retirement(draft, tick=tick)
         return Preview(to_decision(draft), retirement)
+
+    def unanswered(self, snapshot: Snapshot, now: float, replies: Replies) -> Sequence[Node]:
+        """Returns the callouts that a round still has to make, once it has these replies. The spec must be valid."""
+        assert self._setup is not None
+        return recommend(self._setup.autoscaler, snapshot, now, replies, self._learner.demands).unanswered
 
     def recheck(self, live: Snapshot, now: float, *, at_least: int) -> Decision | None:
         """Decides a scale-down again on a live read, going no lower than `at_least`. The spec must be valid.
@@ -211,11 +215,11 @@ class Scaler:
         self._reschedule()
         return Step(draft.size, tick, callouts_due, recommendation.failures)
 
-    def _trial(self, snapshot: Snapshot, now: float, *, replies: Replies | None = None, at_least: int = 0) -> Draft:
+    def _trial(self, snapshot: Snapshot, now: float, *, at_least: int = 0) -> Draft:
         setup = self._setup
         assert setup is not None
         self._follow(setup, snapshot, now)
-        recommendation = self._recommend(setup, snapshot, now, replies)
+        recommendation = self._recommend(setup, snapshot, now)
         return self._draft(setup, recommendation, snapshot.target.replicas, now, at_least)
 
     # The parts of a step, in order.
@@ -248,11 +252,8 @@ class Scaler:
         if self._ticks.advance(now) and self._setup:
             self._setup.kept.forget()
 
-    def _recommend(
-        self, setup: Setup, snapshot: Snapshot, now: float, replies: Replies | None = None
-    ) -> Recommendation:
-        if replies is None:
-            replies = self.status.replies
+    def _recommend(self, setup: Setup, snapshot: Snapshot, now: float) -> Recommendation:
+        replies = self.status.replies
         return recommend(setup.autoscaler, snapshot, now, replies, self._learner.demands, self._retire_memory)
 
     def _draft(

@@ -236,7 +236,7 @@ class CallingScaler(VirtualScaler):
             asking = one_round(
                 CallerStandIn(callouts(self.story, lambda: now)),
                 scale_request(self._target, question, None),
-                lambda so_far: self.scaler.preview(snapshot, now, replies=so_far).decision.unanswered,
+                lambda so_far: self.scaler.unanswered(snapshot, now, so_far),
                 self.scaler.status.replies,
             )
             self.scaler.observe(events.Replied(now, run_virtually(asking), question))

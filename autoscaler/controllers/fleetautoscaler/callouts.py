@@ -51,7 +51,7 @@ class Callouts:
         question = Question.about(snapshot, live=live is not None)
 
         def unanswered(so_far: Replies) -> Sequence[Node]:
-            return scaler.preview(self._cluster.snapshot(target), self._clock.now(), replies=so_far).decision.unanswered
+            return scaler.unanswered(self._cluster.snapshot(target), self._clock.now(), so_far)
 
         debug(state.key, "making its callouts, about %s", "a live read" if live else "the cache")
         replies = await one_round(
