@@ -122,7 +122,7 @@ class Validator:
             raise NoLongerValid(InvalidReason.CACHE_NOT_FRESH)
         if cluster.unavailable(target):
             raise NoLongerValid(InvalidReason.PLATFORM_UNAVAILABLE)
-        if cluster.acting_on(target) != premise.in_charge:
+        if _identity(cluster.acting_on(target)) != _identity(premise.in_charge):
             raise NoLongerValid(InvalidReason.OTHER_IN_CHARGE)
         if not premise.is_ours():
             raise NoLongerValid(InvalidReason.NOT_OURS)
@@ -140,6 +140,11 @@ class Validator:
         if live.source.is_old:
             live = await self._read_target(premise, None)
         return replace(live, snapshot=replace(live.snapshot, nodes=nodes))
+
+
+def _identity(autoscaler: AutoscalerRecord | None) -> object:
+    """An edit leaves the same autoscaler in charge. A matchmaker may make one for each request, to wake the target."""
+    return autoscaler and (autoscaler.key, autoscaler.uid)
 
 
 def same_target(judged: TargetRecord, live: LiveState | None, relies_on: Callable[[TargetRecord], object]) -> LiveState:
