@@ -214,6 +214,7 @@ class GameServerSetStatus(ExternalModel):
     cordoned: dict[str, int] | None = Field(None, description="How many servers are cordoned, by reason.")
     selector: str | None = Field(None, description="A label selector for the set's servers.")
     fleet_label: str | None = Field(None, description="The value of agones.dev/fleet on the servers that it starts.")
+    adopted_from: str | None = Field(None, description="The Fleet whose adoption has finished.")
     release: Release | None = Field(None, description="The release of today's template.")
     outcomes: Outcomes | None = Field(None, description="How servers in use have fared, while abortOn applies.")
     spare_while_moving: int | None = Field(

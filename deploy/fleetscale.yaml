@@ -6015,6 +6015,9 @@ spec:
               fleetLabel:
                 description: The value of agones.dev/fleet on the servers that it starts.
                 type: string
+              adoptedFrom:
+                description: The Fleet whose adoption has finished.
+                type: string
               release:
                 description: The release of today's template.
                 type: object

@@ -25,8 +25,6 @@ class SetMemory:
     protection: Protection = field(default_factory=Protection)
     watch: ReleaseWatch | None = None
     mover: Mover | None = None
-    # The Fleet that its spec named when its status was last made, or None if this process has yet to make it.
-    reported_fleet: str | None = None
     # The unreadable annotations that have been warned of.
     complaints: set[str] = field(default_factory=set)
 

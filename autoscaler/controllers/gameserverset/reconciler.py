@@ -125,7 +125,6 @@ class SetReconciler:
             templates=memory.templates,
             namespace=memory.protection.namespace,
             status=self._reporter.status(key_of(target.id)),
-            reported_fleet=memory.reported_fleet,
             memory=memory.mover.fleet_sets,
             now=self._now(),
         )

@@ -39,7 +39,6 @@ class SetReports:
         status = set_status(snapshot, record.generation, failing, outcomes, move, memory.protection.refusal)
         status["conditions"] += missing_permission(self._cluster, snapshot.target)
         self._publish(key, status)
-        memory.reported_fleet = snapshot.target.spec.fleet
         self._warn_of_annotations(key, snapshot, memory)
 
     def report_blocked(self, record: TargetRecord, reason: str, message: str) -> None:

@@ -46,6 +46,8 @@ def set_status(
         status["outcomes"] = outcomes.model_dump()
     if move:
         conditions.append(move.condition)
+        if move.adopted_from:
+            status["adoptedFrom"] = move.adopted_from
         if move.spare is not None and move.condition.status == "False":
             status["spareWhileMoving"] = move.spare
     return status | {"conditions": [entry.model_dump(exclude_none=True) for entry in conditions]}

@@ -53,3 +53,21 @@ async def test_it_says_nothing_of_another_fleet(name, is_running):
         await asyncio.sleep(10)
 
         assert adopted(cluster)["reason"] == "NoFleet"
+
+
+@pytest.mark.parametrize(("named", "reason"), [("old", "Adopted"), ("gmae", "WaitingForFleet")])
+@in_virtual_time
+async def test_a_status_of_the_last_release_counts_only_for_the_fleet_in_its_message(named, reason):
+    async with virtual_cluster(fleet(0, "old"), game_set(0, adoptFrom={"fleet": "old"})) as cluster:
+        await finish_and_delete(cluster, "old")
+        await cluster.stop()
+        stored = cluster.api.objects["gameserversets"]["game"]["status"]
+        stored.pop("fleetLabel")
+        stored.pop("adoptedFrom", None)
+        cluster.add(fleet(3, "game"))
+        cluster.api.edit("gameserversets", "game", {"spec": {"adoptFrom": {"fleet": named}}})
+
+        await cluster.start()
+        await asyncio.sleep(10)
+
+        assert adopted(cluster)["reason"] == reason

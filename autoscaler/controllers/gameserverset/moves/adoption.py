@@ -9,6 +9,7 @@
 from autoscaler.controllers.gameserverset.moves.fleet_api import LiveFleet, name_of
 from autoscaler.controllers.gameserverset.moves.memory import AdoptionMemory
 from autoscaler.controllers.gameserverset.moves.round import Round, RoundResult
+from autoscaler.controllers.gameserverset.moves.stored_status import adopted_from
 from autoscaler.controllers.gameserverset.revisions import store_earlier_revision
 from autoscaler.kube.resources import SETS
 from autoscaler.kube.scale import scale_object
@@ -45,15 +46,7 @@ class AdoptionRound:
         last = find_condition(this.status, self.CONDITION)
         self._was_true = last.get("status") == "True"
         # The reason with which the adoption of this very Fleet has finished, if it has.
-        self._finished_as: str = last["reason"] if self._was_true and self._is_about_the_fleet(last["reason"]) else ""
-
-    def _is_about_the_fleet(self, reason: str) -> bool:
-        """Whether `adoptFrom` named the same Fleet when status was made. After a restart, its fleetLabel tells."""
-        if self._round.reported_fleet is not None:
-            return self._round.reported_fleet == self._fleet.name
-        label = self._round.status.get("fleetLabel", self._fleet.name)
-        # A set that serves keeps its own name as the label, if the Fleet that it names does not exist.
-        return bool(label == self._fleet.name or (reason == "NoFleet" and label == self._round.target.id.name))
+        self._finished_as: str = last["reason"] if adopted_from(this.status) == self._fleet.name else ""
 
     async def run(self) -> RoundResult:
         record = self._cluster.target(self._fleet)
@@ -197,7 +190,7 @@ class AdoptionRound:
             message = f"There is no Fleet {self._fleet.name}, so the set starts its own servers."
         else:
             message = f"Fleet {self._fleet.name} has no servers left, and can be deleted."
-        return RoundResult(condition(self.CONDITION, True, reason, message))
+        return RoundResult(condition(self.CONDITION, True, reason, message), adopted_from=self._fleet.name)
 
     def _still_with_fleet(self) -> list[Server]:
         return fleet_servers(self._round.fleet_members().live())

@@ -34,6 +34,8 @@ class RoundResult(NamedTuple):
     sizes: Callable[[SetSnapshot, Decision | None], Sizes] | None = None
     # In a hand-back, how many idle servers the set had at the start.
     spare: int | None = None
+    # The Fleet whose adoption has finished.
+    adopted_from: str | None = None
     # The set has no servers, and makes none, since the Fleet still serves.
     waits: bool = False
     # The seconds until the next round, if no event would bring it.
@@ -51,8 +53,6 @@ class Round:
     # The reference to the namespace, unless that could not be read.
     namespace: Json | None
     status: Status
-    # The Fleet that the set named when this process last made `status`, or None if another process made it.
-    reported_fleet: str | None
     memory: FleetSetsMemory
     now: float
 
