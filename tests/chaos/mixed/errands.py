@@ -90,6 +90,10 @@ class Errands:
         else:
             await self._request(release_requests.abort, "aborts")
             await self._pause()
+            # A set that a move made meanwhile has the good image. Once that is aborted, it takes a new one.
+            body = self._game.seen(SETS)
+            if body and is_good(image_of(body["spec"]["template"])):
+                self._game.take_up(self._game.new_image())
         await self._game.release(self._game.image)
 
     async def _crashes(self):

@@ -335,7 +335,7 @@ async def test_an_error_while_recording_stops_no_scaling(monkeypatch):
         raise RuntimeError
 
     async with virtual_cluster(fleet(2), autoscaler(buffer(2))) as cluster:
-        for method in ("observe", "look", "episodes"):
+        for method in ("observe", "sync", "episodes"):
             monkeypatch.setattr(f"policies.shortages.tracker.ShortageTracker.{method}", fail)
         monkeypatch.setattr("policies.shortages.causes.Sizing.decided", fail)
         cluster.api.put("gameservers", server("extra", "Allocated"))
