@@ -16,7 +16,7 @@ export KARPENTER ?=
 export KARPENTER_CRDS ?=
 ISOLATED := $(if $(AGONES)$(CARRIER)$(KRUISE),$(BIN)/python -m tests.support.peer.isolated)
 # Each has an API server of its own. The tests mostly wait, so more than one for each core pays.
-JOBS ?= 5
+JOBS ?= 4
 
 .PHONY: demo test test-slow test-integration test-short-chaos test-alone test-rest test-fast
 .PHONY: test-agones test-cluster test-cluster-short chaos fuzz lint generate bench release
