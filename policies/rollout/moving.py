@@ -82,10 +82,13 @@ def sizes_while_adopting(
     return Sizes(max(0, wanted), max(wanted, snapshot.members.size))
 
 
-def sizes_to_make_room(size: int, coming: Collection[Server]) -> Sizes:
-    """Returns the sizes at which a serving set gives up an idle server for each serving one that is `coming`."""
+def sizes_to_make_room(members: Members, size: int, coming: Collection[Server]) -> Sizes:
+    """Returns the sizes at which a serving set gives up an idle server for each serving one that is `coming`.
+
+    They still cover its matches, which would otherwise get the marks of `allocationOverflow`.
+    """
     room = max(0, size - sum(server.serving for server in coming))
-    return Sizes(room, room)
+    return Sizes(room, max(room, len(members.pinned)))
 
 
 def sizes_while_filling(snapshot: SetSnapshot, decision: Decision | None, spare: int, fleet: Members) -> Sizes:

@@ -115,7 +115,9 @@ class AdoptionRound:
             await self._round.sync(live, Purpose.WAIT)
             state = self._unfinished("Adopting", f"Making room for the servers of Fleet {self._fleet.name}.")
             return RoundResult(
-                state, lambda *_: sizes_to_make_room(size, self._still_with_fleet()), again=_WAIT_SECONDS
+                state,
+                lambda snapshot, _: sizes_to_make_room(snapshot.members, size, self._still_with_fleet()),
+                again=_WAIT_SECONDS,
             )
 
         is_synced = await self._round.sync(live, Purpose.TAKE, room=size - self._own_size())
@@ -137,7 +139,7 @@ class AdoptionRound:
         members = self._round.snapshot().members
         if not (live.servers and members.deletable):
             return False
-        if members.size <= sizes_to_make_room(size, live.servers).remove_down_to:
+        if members.size <= sizes_to_make_room(members, size, live.servers).create_up_to:
             return False
         return self._memory.making_room.waited(self._round.now) < _ROOM_SECONDS
 

@@ -7,9 +7,11 @@ import pytest
 from autoscaler.platforms.fleet_sets import mark_patch
 from policies.census import Members
 from policies.rollout.fleet_sets import FleetSet, FleetSetStep, Mark, Purpose, step_for
-from policies.rollout.moving import fleet_is_filled
+from policies.rollout.moving import fleet_is_filled, sizes_to_make_room
 from policies.servers import Server
 from tests.support.api_stand_in import merged
+from tests.support.decisions import set_pass
+from tests.support.manifests import children, game_set
 
 STATES = [FleetSet("game-abcde", mark, *flags) for mark in Mark for flags in product([False, True], repeat=7)]
 NAMESPACE = {"apiVersion": "v1", "kind": "Namespace", "name": "games", "uid": "namespace"}
@@ -83,3 +85,14 @@ def test_a_set_that_became_an_old_one_while_it_was_held_marks_no_match():
     body = merged(body, mark_patch(body, Mark.HELD, "arena", NAMESPACE))
     body = merged(body, mark_patch(body, Mark.NONE, "arena", NAMESPACE, is_active=False))
     assert (body["spec"], body["metadata"]["annotations"]) == ({}, {})
+
+
+def test_a_set_that_makes_room_gives_up_its_idle_servers_and_marks_no_match_as_overflow():
+    own = Members([Server("match", "Allocated", None), Server("idle", "Ready", None)])
+    coming = [Server(f"coming-{number}", "Ready", None) for number in range(6)]
+    sizes = sizes_to_make_room(own, 6, coming)
+
+    marking = game_set(sizes.remove_down_to, allocationOverflow={"labels": {"over": "yes"}})
+    planned = set_pass(marking, *children(1, "Allocated"), *children(1))
+
+    assert (sizes.create_up_to, len(planned.remove), planned.overflow) == (0, 1, [])
