@@ -32,6 +32,7 @@ class Matchmaker:
         self._numbers = count(1)
         # Claims that have been sent, and are not known to have won or lost.
         self._sent = set()
+        self._started = set()
         # The versions of servers on which a claim has been sent. A second claim on one could only be refused.
         self._tried = set()
         self._matches = set()
@@ -98,9 +99,12 @@ class Matchmaker:
         return name and self._view.servers.get(name, {"metadata": {"name": name}})
 
     def _won(self, match, server):
-        """Called for the answer to a claim and for its watch event. Whichever is first starts the match."""
-        if match in self._sent:
-            self._sent.remove(match)
+        """Called for the answer to a claim and for its watch event. Whichever is first starts the match.
+
+        While the API server restarts, Agones's allocator can give one request two servers. Both are then played.
+        """
+        if match in self._sent and (match, name_of(server)) not in self._started:
+            self._started.add((match, name_of(server)))
             task = self._tasks.create_task(self._play(self._ledger.open(match, server)))
             self._matches.add(task)
             task.add_done_callback(self._matches.discard)
