@@ -77,6 +77,12 @@ async def release_number(space, game_set):
     return (await space.status(game_set, "release"))["number"]
 
 
+async def has_good_revision(space, target):
+    """A first release is Complete before any server is Ready, and until then an abort has no way back."""
+    release = await space.status(target, "release") or {}
+    return bool(release.get("lastGoodRevision"))
+
+
 async def test_every_series_panel_and_alert_works(plane, space, tmp_path):
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
@@ -135,7 +141,7 @@ async def test_every_series_panel_and_alert_works(plane, space, tmp_path):
             await eventually(partial(has_data, query), (query, True))  # A rate needs two scrapes.
 
         await space.create(aborting := game_set(1, "duel"))
-        await eventually(partial(space.reason, aborting, "Released"), "Complete")
+        await eventually(lambda: has_good_revision(space, aborting))
         await space.patch(aborting, {"spec": game_set(1, "duel", image="game:2")["spec"]})
         await eventually(lambda: release_number(space, aborting), 2)
         await abort(space.client, ObjectKey(space.name, "duel"))
