@@ -36,6 +36,7 @@ class Resource:
 AUTOSCALERS = Resource(API_VERSION, "fleetautoscalers")
 SETS = Resource(API_VERSION, "gameserversets")
 POOLS = Resource(API_VERSION, "fleetpools")
+DEMANDS = Resource(API_VERSION, "fleetdemands")
 REVISIONS = Resource("apps/v1", "controllerrevisions")
 CRDS = Resource("apiextensions.k8s.io/v1", "customresourcedefinitions")
 EVENTS = Resource("v1", "events")

@@ -8,6 +8,7 @@ from autoscaler.manifests.writer import to_yaml
 from crds.base import API_VERSION, Model
 from crds.conditions import OBSERVED_TIME
 from crds.fleetautoscaler import FleetAutoscaler, FleetAutoscalerSpec, FleetAutoscalerStatus
+from crds.fleetdemand import FleetDemand, FleetDemandSpec, FleetDemandStatus
 from crds.fleetpool import FleetPool, FleetPoolSpec, FleetPoolStatus
 from crds.gameserverset import GameServerSet, GameServerSetSpec, GameServerSetStatus
 
@@ -55,14 +56,15 @@ def _column(name: str, kind: str, path: str, *, wide: bool = False) -> Schema:
     return {"name": name, "type": kind, "jsonPath": path} | ({"priority": 1} if wide else {})
 
 
-def _status_schema(status: type[Model], main_condition: str) -> Schema:
-    """Adds what all our kinds share: the status's age, and a default for an object that no controller can see."""
+def _status_schema(status: type[Model], main_condition: str, dated: bool) -> Schema:
+    """Adds a default for an object that no controller can see, and if the status is `dated`, its age."""
     schema: Schema = structural_schema(status) | {"description": "What the controller last saw and did."}
-    schema["properties"][OBSERVED_TIME] = {
-        "description": "When a controller last worked this status out.",
-        "type": "string",
-        "format": "date-time",
-    }
+    if dated:
+        schema["properties"][OBSERVED_TIME] = {
+            "description": "When a controller last worked this status out.",
+            "type": "string",
+            "format": "date-time",
+        }
     message = "No controller has reported on it. If that lasts, check the chart's watchNamespace and selector."
     unseen = {"type": main_condition, "status": "Unknown", "reason": "NotSeen", "message": message}
     return schema | {"default": {"conditions": [unseen]}}
@@ -77,6 +79,7 @@ def _definition(
     main_condition: str,
     columns: list[Schema],
     scale: Schema | None = None,
+    dated: bool = True,
 ) -> Schema:
     kind = resource.__name__
     plural = f"{kind.lower()}s"
@@ -86,21 +89,19 @@ def _definition(
         "required": ["spec"],
         "properties": {
             "spec": structural_schema(spec) | {"description": resource.model_fields["spec"].description},
-            "status": _status_schema(status, main_condition),
+            "status": _status_schema(status, main_condition, dated),
         },
     }
     if resource.rules:
         schema["x-kubernetes-validations"] = [rule.for_schema() for rule in resource.rules]
+    if dated:
+        columns = [*columns, _column("Observed", "date", f".status.{OBSERVED_TIME}")]
     version = {
         "name": _VERSION,
         "served": True,
         "storage": True,
         "subresources": {"status": {}} | ({"scale": scale} if scale else {}),
-        "additionalPrinterColumns": [
-            *columns,
-            _column("Observed", "date", f".status.{OBSERVED_TIME}"),
-            _column("Age", "date", ".metadata.creationTimestamp"),
-        ],
+        "additionalPrinterColumns": [*columns, _column("Age", "date", ".metadata.creationTimestamp")],
         "schema": {"openAPIV3Schema": schema},
     }
     return {
@@ -117,7 +118,7 @@ def _definition(
 
 
 def definitions() -> list[Schema]:
-    """Returns our three CRDs."""
+    """Returns our CRDs."""
     return [
         _definition(
             FleetAutoscaler,
@@ -171,6 +172,21 @@ def definitions() -> list[Schema]:
                 _column("Held", "string", '.status.conditions[?(@.type=="HeadroomReady")].reason'),
                 _column("Short", "string", '.status.conditions[?(@.type=="Short")].status'),
                 _column("Reason", "string", ".status.reason", wide=True),
+            ],
+        ),
+        _definition(
+            FleetDemand,
+            FleetDemandSpec,
+            FleetDemandStatus,
+            short_name="fsd",
+            main_condition="Accepted",
+            dated=False,
+            columns=[
+                _column("Autoscaler", "string", ".spec.autoscaler"),
+                _column("Waiting", "integer", ".spec.waiting"),
+                _column("Renewed", "date", ".spec.renewTime"),
+                _column("State", "string", '.status.conditions[?(@.type=="Accepted")].reason'),
+                _column("Message", "string", '.status.conditions[?(@.type=="Accepted")].message', wide=True),
             ],
         ),
     ]

@@ -3,15 +3,19 @@
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from inspect import isfunction
-from typing import Any, Concatenate, ParamSpec
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.kube.resources import ObjectKey
 from autoscaler.state.pool_records import Placeholder, PoolRecord
 from autoscaler.state.records import AutoscalerRecord, TargetRecord
 from crds.fleetautoscaler import TargetId
+from crds.fleetdemand import FleetDemand
 from policies.model.changes import Change
 from policies.servers import Server
+
+if TYPE_CHECKING:
+    from autoscaler.state.autoscalers import AutoscalerState
 
 log = logging.getLogger(__name__)
 P = ParamSpec("P")
@@ -62,6 +66,12 @@ class EventHandler:
 
     def placeholder_changed(self, old: Placeholder | None, new: Placeholder | None) -> None:
         """One of a pool's placeholder pods was created, changed or deleted."""
+
+    def demand_changed(self, state: "AutoscalerState", name: str, demand: FleetDemand | None) -> None:
+        """The FleetDemand of this name counts for the autoscaler and is new or changed, or with None counts no more.
+
+        A new state is sent each one that exists already. A change to status alone is no event.
+        """
 
     def shortages_changed(self, record: AutoscalerRecord) -> None:
         """The recorder has news for this autoscaler's status."""
