@@ -13,6 +13,7 @@ from policies.shortages.episode import JOIN_SECONDS, Episode
 from policies.shortages.occupancy import Occupancy
 from policies.shortages.requests import USUAL_SECONDS, Burst, RequestLog, RequestRate
 from policies.shortages.supply import Supply
+from policies.shortages.waits import Waits
 
 _MIN_STARTUP_SECONDS = 1.0
 # With so many requests since a shortage began, those before it no longer count for the rate.
@@ -71,6 +72,10 @@ class ShortageTracker:
         self._misses = 0.0
         # The start of the earliest shortage that has changed since a reader last set this to infinity.
         self.changed_from = inf
+        # All the waits that it has seen, or None until demand is reported. No count ever falls.
+        self.waits: Waits | None = None
+        # How long a request may wait by plan, or None if the plan is to have room for it at once.
+        self.allowed_wait: float | None = None
 
     @property
     def is_short(self) -> bool:

@@ -163,6 +163,10 @@ class Recorder(Controller):
         stored = with_earlier([], stored_shortages(record.status))
         return [shortage.model_dump() for shortage in stored], starved(None)
 
+    def waits_of(self, record: AutoscalerRecord) -> Json | None:
+        """Returns the recent waits for the autoscaler's status, or None if no demand has been reported lately."""
+        return None
+
     # The life of a TargetRecorder.
 
     def _sync_all(self) -> None:

@@ -1,0 +1,114 @@
+"""Counts requests by how long they waited, in a histogram that can be added and subtracted, and stays small."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from math import ceil
+
+from crds.fields.waits import WaitFigures
+
+# Pairs of a wait in seconds and a number of requests, shortest wait first.
+Buckets = tuple[tuple[int, int], ...]
+
+# Up to each limit, waits are rounded up to a multiple of the step. A longer one counts as the last limit.
+_LIMITS_AND_STEPS = ((100, 1), (300, 5), (1200, 30), (3600, 120), (86_400, 1800))
+# No list of buckets is longer.
+MAX_BUCKETS = 237
+
+
+def bucket_of(seconds: float) -> int:
+    """Rounds a wait up: to the second until 100 s, and more coarsely from there. Only no wait at all gives 0."""
+    for limit, step in _LIMITS_AND_STEPS:
+        if seconds <= limit:
+            return max(0, ceil(seconds / step) * step)
+    return _LIMITS_AND_STEPS[-1][0]
+
+
+@dataclass(frozen=True, slots=True)
+class Waits:
+    """Holds the waits of the requests that were served, and of those that gave up. It is false if there are none.
+
+    The quantiles are of both together. Leaving out those who gave up would make the worst times look best.
+    """
+
+    served: Buckets = ()
+    gave_up: Buckets = ()
+
+    @classmethod
+    def of(cls, served: Iterable[tuple[float, int]] = (), gave_up: Iterable[tuple[float, int]] = ()) -> "Waits":
+        """Makes a histogram from pairs of a wait and a number of requests, in any order."""
+        return cls(_buckets(served), _buckets(gave_up))
+
+    def __add__(self, other: "Waits") -> "Waits":
+        if not (self and other):
+            return self or other
+        return Waits.of((*self.served, *other.served), (*self.gave_up, *other.gave_up))
+
+    def __sub__(self, earlier: "Waits") -> "Waits":
+        """Returns what has been added since `earlier`. A count that has fallen gives nothing."""
+        served = (*self.served, *_negated(earlier.served))
+        gave_up = (*self.gave_up, *_negated(earlier.gave_up))
+        return Waits.of(served, gave_up)
+
+    def __bool__(self) -> bool:
+        return bool(self.served or self.gave_up)
+
+    @property
+    def served_requests(self) -> int:
+        return sum(requests for _, requests in self.served)
+
+    @property
+    def gave_up_requests(self) -> int:
+        return sum(requests for _, requests in self.gave_up)
+
+    @property
+    def requests(self) -> int:
+        return self.served_requests + self.gave_up_requests
+
+    @property
+    def waited(self) -> int:
+        """How many requests were not served at once."""
+        return self.requests - self.served_within(0)
+
+    @property
+    def total_seconds(self) -> int:
+        return sum(seconds * requests for seconds, requests in (*self.served, *self.gave_up))
+
+    @property
+    def longest(self) -> int:
+        return self.quantile(100)
+
+    def served_within(self, limit: float) -> int:
+        """Returns how many requests got a server after at most `limit` seconds."""
+        return sum(requests for seconds, requests in self.served if seconds <= limit)
+
+    def quantile(self, percent: int) -> int:
+        """Returns the shortest wait that at least this share of the requests did not exceed, or 0 if there are none."""
+        left = self.requests * percent
+        for seconds, requests in sorted((*self.served, *self.gave_up)):
+            left -= 100 * requests
+            if left <= 0:
+                return seconds
+        return 0
+
+    def figures(self, *, derived: bool = False) -> WaitFigures:
+        return WaitFigures.model_construct(
+            requests=self.requests,
+            waited=self.waited,
+            gave_up=self.gave_up_requests,
+            median_seconds=self.quantile(50),
+            p95_seconds=self.quantile(95),
+            longest_seconds=self.longest,
+            derived=derived,
+        )
+
+
+def _buckets(pairs: Iterable[tuple[float, int]]) -> Buckets:
+    counts: Counter[int] = Counter()
+    for seconds, requests in pairs:
+        counts[bucket_of(seconds)] += requests
+    return tuple(sorted((seconds, requests) for seconds, requests in counts.items() if requests > 0))
+
+
+def _negated(buckets: Buckets) -> Iterator[tuple[int, int]]:
+    return ((seconds, -requests) for seconds, requests in buckets)
