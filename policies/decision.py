@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from crds.fields.policy import Node
 from policies.servers import Key, Server
+from policies.waiting.outlook import NO_OUTLOOK, Outlook
 
 Limit = Literal["Minimum", "Maximum"]
 
@@ -91,6 +92,8 @@ class Decision:
     pool_limit: str = ""
     # It is on the way back to the size from before a schedule or a hold.
     winds_down: bool = False
+    # Who waits and who is expected, by its FleetDemands.
+    outlook: Outlook = NO_OUTLOOK
 
     @property
     def faults(self) -> tuple[str, ...]:

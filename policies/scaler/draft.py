@@ -10,6 +10,7 @@ from policies.pools.pool import Membership
 from policies.scaler.history import SizeHistory
 from policies.scaler.recommendation import Recommendation
 from policies.servers import Key, Usage
+from policies.waiting.outlook import NO_OUTLOOK, Outlook
 
 
 @dataclass(slots=True)
@@ -28,6 +29,8 @@ class Draft:
     membership: Membership | None = None
     # A scale-down stops here, because the caller has seen the target busier than the snapshot shows.
     at_least: int = 0
+    # Who waits and who is expected, by its FleetDemands.
+    outlook: Outlook = NO_OUTLOOK
 
     # The stages fill in the rest. One that changes `size` adds a sentence to `reasons`.
     size: int = 0
@@ -37,6 +40,8 @@ class Draft:
     # The answer that the windows of `behavior` look back on. None if the policy gave none.
     recommended: int | None = None
     asleep: bool = False
+    # How many servers beyond the view's `pinned` it takes to seat those who wait, with no buffer and no maximum.
+    waiting: int = 0
     # The floor that the hold sets, once the maximum has had its say.
     floor: int = 0
     # What it asks of its pool, and why it gets less.

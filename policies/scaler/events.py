@@ -9,6 +9,7 @@ from policies.pools.pool import Membership
 from policies.rules.replies import Question, Replies
 from policies.servers import Server
 from policies.targets import Target
+from policies.waiting.report import Report
 
 
 @dataclass(slots=True)
@@ -43,6 +44,17 @@ class ServerUpdated:
     # None if it can't be read.
     target: Target | None
     # The change happened while the watch was broken.
+    late: bool = False
+
+
+@dataclass(slots=True)
+class DemandReported:
+    """A FleetDemand for this autoscaler is new or has changed, or with None has gone. `name` is the object's."""
+
+    at: float
+    name: str
+    report: Report | None
+    # It was found in a list, or kept from before this Scaler began. So it may have been written long before `at`.
     late: bool = False
 
 
@@ -112,6 +124,7 @@ Event = (
     | ServersChanged
     | ServerUpdated
     | DemandSeen
+    | DemandReported
     | PoolChanged
     | TookOver
     | TimePassed

@@ -9,6 +9,7 @@ import msgspec
 
 from crds.fields.adaptive import Learned
 from crds.fields.hold import Hold
+from crds.fields.startup import Startup
 from crds.fields.wind_down import WindDown
 from policies.decision import Answer, Decision, Fault, Limit
 from policies.demand import Demand
@@ -18,6 +19,7 @@ from policies.retire.plan import RetirePlan
 from policies.rules.replies import Replies
 from policies.scale_down.protection import players_dropped
 from policies.scaler.draft import Draft
+from policies.waiting.outlook import NO_OUTLOOK, Outlook
 
 
 class Step(msgspec.Struct, frozen=True):
@@ -51,6 +53,10 @@ class ScalerStatus:
     replies: Replies = field(default_factory=dict)
     demands: Mapping[str, Demand] = field(default_factory=dict)
     next_tick_at: float = inf
+    # Who waited and who was expected at the last step.
+    outlook: Outlook = NO_OUTLOOK
+    # The start-up time to store, as of the last tick. None if none is known, or the autoscaler has no use for one.
+    startup: Startup | None = None
 
     # Its place in a FleetPool, and what the last step asked of that. A new member has yet to step there.
     membership: Membership | None = None
@@ -102,6 +108,7 @@ def to_decision(draft: Draft) -> Decision:
         floor=draft.floor,
         pool_limit=draft.pool_limit,
         winds_down=recommendation.winds_down,
+        outlook=draft.outlook,
     )
 
 

@@ -28,6 +28,7 @@ from policies.scaler.ticks import Ticks
 from policies.scaler.wind_down import after_step, way_back
 from policies.servers import Key
 from policies.snapshot import Snapshot, SnapshotOf
+from policies.waiting.ledger import Ledger
 
 # A change that calls for no growth is still decided on within this time, so that conditions follow it.
 REFRESH_SECONDS = 5.0
@@ -50,6 +51,7 @@ class Scaler:
         self._spread = spread
         self._ticks_only = ticks_only
         self._learner = Learner()
+        self._ledger = Ledger()
         self.status = ScalerStatus(demands=self._learner.demands)
         # When the next step is needed, if nothing more happens.
         self.wake_at = -inf
@@ -82,6 +84,8 @@ class Scaler:
                 self._servers_changed(event.at)
             case events.ServerUpdated():
                 self._server_updated(event)
+            case events.DemandReported():
+                self._ledger.report(event.name, event.report)
             case events.SpecChanged():
                 self._spec_changed(event)
             case events.Replied():

@@ -1,0 +1,21 @@
+"""Defines the sum of an autoscaler's reports at one moment."""
+
+import msgspec
+
+from policies.servers import Key
+from policies.waiting.report import Party
+
+
+class Outlook(msgspec.Struct, frozen=True, gc=False):
+    # Those who wait now: the reports' sum, less those who have been served since.
+    waiting: int = 0
+    # Those who are due before a server that is ordered now could be Ready, and have not come yet.
+    expected: int = 0
+    # Whether any report that says who waits is fresh, even if it says that nobody does.
+    is_reported: bool = False
+    # What the numbers count. None stands for whole servers.
+    unit: Key | None = None
+    parties: tuple[Party, ...] = ()
+
+
+NO_OUTLOOK = Outlook()
