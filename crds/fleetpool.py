@@ -26,7 +26,8 @@ class Headroom(Model):
     servers: Annotated[int | str, *int_or_percent(_SERVERS)] = Field(
         AUTO,
         description="For how many more servers the nodes keep room: `Auto`, a percentage of the servers that the "
-        "fleets want, or a number up to 5,000. 0 is none. It is never more than maxServers leaves.",
+        "fleets want, or a number up to 5,000. Room for a FleetDemand's `expected` is added one node's boot ahead, and "
+        "under `Auto` for Schedules too. 0 is none at all. It is never more than maxServers leaves.",
     )
     method: Literal["Placeholders", "CapacityBuffer"] = Field(
         "Placeholders",
@@ -71,7 +72,8 @@ class FleetPoolSpec(Model):
         None,
         ge=1,
         le=INT32_MAX,
-        description="The most servers of all the pool's fleets together. Servers in use are kept even above it.",
+        description="The most servers of all the pool's fleets together. Servers in use are kept even above it. "
+        "Those for players who wait come next, and spare ones last.",
     )
     repack: bool = Field(False, description="Replace the idle servers that alone keep a node alive.")
 
@@ -99,6 +101,7 @@ class FleetPoolStatus(ExternalModel):
     servers: int | None = Field(None, description="Their servers, as they count towards maxServers.")
     in_use: int | None = Field(None, description="Of those, the ones that no scale-down may take.")
     headroom: int | None = Field(None, description="For how many more servers the nodes should have room.")
+    headroom_planned: int | None = Field(None, description="Of that, the part for Schedules and expected requests.")
     headroom_ready: int | None = Field(None, description="How many placeholders are on a node.")
     reason: str | None = Field(None, description="The arithmetic of the headroom.")
     short: list[ShortMember] | None = Field(None, description="Who has fewer servers than it wants; the worst 20.")
@@ -110,6 +113,13 @@ class PoolMembership(ExternalModel):
     name: str = Field(description="The FleetPool.")
     protected: int = Field(0, ge=0, description="Idle servers that the pool leaves alone, such as a hold's.")
     spare_wanted: int | None = Field(None, ge=0, description="How many spare servers it asks the pool for.")
+    waiting: int = Field(0, ge=0, description="How many idle servers its waiting players need.")
+    held: int = Field(0, ge=0, description="How many of those are among the protected ones.")
+    expected: int = Field(0, ge=0, description="How many of the spare servers are for expected requests.")
+    planned: int = Field(0, ge=0, description="The size that a Schedule or expected requests bring within a boot.")
+    allowed_misses: float = Field(
+        0, ge=0, lt=1, description="If it keeps no spare server: the share of requests that may find no room on a node."
+    )
 
 
 class FleetPool(Model):

@@ -5275,6 +5275,33 @@ spec:
                     description: How many spare servers it asks the pool for.
                     type: integer
                     minimum: 0
+                  waiting:
+                    description: How many idle servers its waiting players need.
+                    type: integer
+                    default: 0
+                    minimum: 0
+                  held:
+                    description: How many of those are among the protected ones.
+                    type: integer
+                    default: 0
+                    minimum: 0
+                  expected:
+                    description: How many of the spare servers are for expected requests.
+                    type: integer
+                    default: 0
+                    minimum: 0
+                  planned:
+                    description: The size that a Schedule or expected requests bring within a boot.
+                    type: integer
+                    default: 0
+                    minimum: 0
+                  allowedMisses:
+                    description: 'If it keeps no spare server: the share of requests that may find no room on a
+                      node.'
+                    type: number
+                    default: 0
+                    exclusiveMaximum: 1
+                    minimum: 0
                 required:
                 - name
               cordoned:
@@ -6340,8 +6367,9 @@ spec:
                 properties:
                   servers:
                     description: 'For how many more servers the nodes keep room: `Auto`, a percentage of the servers
-                      that the fleets want, or a number up to 5,000. 0 is none. It is never more than maxServers
-                      leaves.'
+                      that the fleets want, or a number up to 5,000. Room for a FleetDemand''s `expected` is added
+                      one node''s boot ahead, and under `Auto` for Schedules too. 0 is none at all. It is never
+                      more than maxServers leaves.'
                     default: Auto
                     maximum: 2147483647
                     pattern: ^(Auto|([1-9][0-9]?|100)%)$
@@ -6377,7 +6405,7 @@ spec:
                   method: Placeholders
               maxServers:
                 description: The most servers of all the pool's fleets together. Servers in use are kept even above
-                  it.
+                  it. Those for players who wait come next, and spare ones last.
                 type: integer
                 maximum: 2147483647
                 minimum: 1
@@ -6405,6 +6433,9 @@ spec:
                 type: integer
               headroom:
                 description: For how many more servers the nodes should have room.
+                type: integer
+              headroomPlanned:
+                description: Of that, the part for Schedules and expected requests.
                 type: integer
               headroomReady:
                 description: How many placeholders are on a node.

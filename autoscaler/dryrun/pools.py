@@ -107,7 +107,7 @@ class DryPools:
             return row
         spec = parsed.model.spec
         pool, snapshots = self._pools[parsed.namespace, parsed.name]
-        row.headroom, why = pool.sizer.size(parsed.model, pool.members.values(), self._now)
+        row.headroom, why, _ = pool.sizer.size(parsed.model, pool.members.values(), self._now)
         row.reasons = [why] if why else []
         row.autoscalers = sorted(pool.members)
         row.max_servers = spec.max_servers

@@ -18,6 +18,7 @@ from crds.external.fleet import Fleet
 from crds.external.gameserver import GameServer, ServerMetadata, salvage_metadata
 from crds.external.node import Node
 from crds.fleetautoscaler import AGONES_API_VERSION, FleetAutoscaler
+from crds.fleetdemand import FleetDemand
 from crds.fleetpool import FleetPool
 from crds.gameserverset import GameServerSet
 from crds.parsing.problems import Problem, closest, faults, shown, undotted
@@ -29,6 +30,7 @@ _API_VERSIONS = {
     "Fleet": (fleet.API_VERSION,),
     "GameServerSet": (API_VERSION,),
     "FleetPool": (API_VERSION,),
+    "FleetDemand": (API_VERSION,),
     "GameServer": (fleet.API_VERSION,),
 }
 _OTHER_AGONES_KINDS = ("GameServerAllocation", "GameServerAllocationPolicy")
@@ -80,6 +82,7 @@ class Manifests:
     problems: list[Problem] = field(default_factory=list)
     objects_read: int = 0
     pools: list[Parsed[FleetPool]] = field(default_factory=list)
+    demands: list[Parsed[FleetDemand]] = field(default_factory=list)
     node_claims: list[karpenter.NodeClaim] = field(default_factory=list)
     node_pools: list[karpenter.NodePool] = field(default_factory=list)
 
@@ -114,6 +117,8 @@ def _add(found: Manifests, document: Document, default_namespace: str) -> None:
         found.sets.append(parse(document, GameServerSet, default_namespace))
     elif kind == "FleetPool":
         found.pools.append(parse(document, FleetPool, default_namespace))
+    elif kind == "FleetDemand":
+        found.demands.append(parse(document, FleetDemand, default_namespace))
     elif header == ("v1", "Node"):
         found.nodes += _converted(found, document, Node)
     elif header == (karpenter.API_VERSION, "NodeClaim"):
@@ -152,7 +157,9 @@ def _intended_kind(body: dict[str, Any]) -> str | None:
     fields = body["spec"] if isinstance(body.get("spec"), dict) else {}
     if api_version != API_VERSION:
         return "FleetAutoscaler" if "fleetName" in fields else None
-    # Our group has no other kinds, so this is one of the three.
+    # Our group has no other kinds, so this is one of the four.
+    if "autoscaler" in fields:
+        return "FleetDemand"
     if "template" in fields:
         return "GameServerSet"
     return "FleetPool" if "selector" in fields else "FleetAutoscaler"

@@ -5270,6 +5270,33 @@ spec:
                     description: How many spare servers it asks the pool for.
                     type: integer
                     minimum: 0
+                  waiting:
+                    description: How many idle servers its waiting players need.
+                    type: integer
+                    default: 0
+                    minimum: 0
+                  held:
+                    description: How many of those are among the protected ones.
+                    type: integer
+                    default: 0
+                    minimum: 0
+                  expected:
+                    description: How many of the spare servers are for expected requests.
+                    type: integer
+                    default: 0
+                    minimum: 0
+                  planned:
+                    description: The size that a Schedule or expected requests bring within a boot.
+                    type: integer
+                    default: 0
+                    minimum: 0
+                  allowedMisses:
+                    description: 'If it keeps no spare server: the share of requests that may find no room on a
+                      node.'
+                    type: number
+                    default: 0
+                    exclusiveMaximum: 1
+                    minimum: 0
                 required:
                 - name
               cordoned:

@@ -1,5 +1,7 @@
 """Shares a pool's `maxServers` among its members, at a cost for each question that does not grow with the pool.
 
+Servers in use come first, then those that players wait for, and spare ones last.
+
 The totals are always exact, and they alone keep the pool within its budget. Sharing out takes a pass over all the
 members, so in a large pool whose figures keep changing, a few questions in a row are answered from the same shares.
 """
@@ -17,10 +19,12 @@ _MEMBERS_PER_QUESTION = 32
 class MemberNeed(NamedTuple):
     """Holds the figures of one member that the shares depend on."""
 
-    # The servers that the pool leaves alone, and the spare ones that it wants besides.
+    # The servers that the pool leaves alone, and the idle ones that it wants besides.
     kept: int
     spare: int
     has_spare: bool
+    # The part of `spare` that players wait for.
+    urgent: int = 0
 
 
 class _Part(NamedTuple):
@@ -51,9 +55,11 @@ class SharedBudget:
         self._changed: set[str] = set()
         # For how many members of a pass the questions so far have paid.
         self._credit = 0
+        # Whether players waited when the last shares were made.
+        self.has_urgent_needs = False
 
     def update(self, name: str, member: Member) -> None:
-        need = MemberNeed(member.kept, member.need, has_spare=member.size > member.kept)
+        need = MemberNeed(member.kept, member.need, has_spare=member.size > member.kept, urgent=member.urgent)
         old = self._parts.get(name, _NO_PART)
         new = self._parts[name] = _Part(member.size, max(need.kept + need.spare, member.size), not member.is_known)
         self._size += new.size - old.size
@@ -105,7 +111,23 @@ class SharedBudget:
 
     def _share(self, budget: int, needs: Mapping[str, MemberNeed]) -> None:
         left = budget - sum(need.kept for need in needs.values())
-        wanted = {name: need.spare for name, need in needs.items()}
-        self._shares = share_out(left, wanted, favoured={name for name, need in needs.items() if need.has_spare})
+        urgent = _urgent_shares(left, needs)
+        wanted = {name: need.spare - need.urgent for name, need in needs.items()}
+        favoured = {name for name, need in needs.items() if need.has_spare and not need.urgent}
+        self._shares = share_out(left - sum(urgent.values()), wanted, favoured)
+        for name, servers in urgent.items():
+            self._shares[name] += servers
+        self.has_urgent_needs = bool(urgent)
         self._shared_budget = budget
         self._shared_needs = dict(needs)
+
+
+def _urgent_shares(total: int, needs: Mapping[str, MemberNeed]) -> dict[str, int]:
+    """Shares servers out among the members whose players wait.
+
+    If there is not one for each, the smallest fleets come first. Otherwise a fleet whose line never ends would keep
+    every server that it frees.
+    """
+    urgent = {name: need.urgent for name, need in needs.items() if need.urgent}
+    by_size = sorted(urgent, key=lambda name: (needs[name].kept, not needs[name].has_spare, name))
+    return share_out(total, urgent, favoured=set(by_size[: max(0, total)]))

@@ -22,6 +22,8 @@ _MATCH_SECONDS = 1200.0
 _FIRST_OBSERVED_SECONDS = 3600.0
 # A rise of this many deviations is a surge, which is taken to go on. It says little about ordinary times.
 _SURGE = 3.0
+# Announced players come at most this long after their servers were asked for.
+_ARRIVAL_SECONDS = 600.0
 
 
 class NodeStartups:
@@ -57,6 +59,37 @@ class Forecast(NamedTuple):
     deviation: float
 
 
+class _Announced:
+    """Tells apart the growth for which room was kept in advance, so that it is not also taken for a trend.
+
+    Room for a server that is kept for one boot explains one more server in use, if that comes soon afterwards.
+    """
+
+    def __init__(self) -> None:
+        # All the growth that has been explained so far.
+        self.total = 0
+        # What may still be explained, the oldest first: until when, and how much.
+        self._credits: deque[tuple[float, float]] = deque()
+        # The most servers in use lately, which fades by one a sample. A rise back to that is only chance.
+        self._high = 0
+
+    def sample(self, in_use: int, planned: int, boot: float, now: float) -> None:
+        credits = self._credits
+        while credits and credits[0][0] < now:
+            credits.popleft()
+        rise = min(in_use - self._high, int(sum(servers for _, servers in credits) + 0.5)) if credits else 0
+        self._high = max(self._high - 1, in_use) if credits else in_use
+        self.total += max(0, rise)
+        left = float(rise)
+        while credits and left > 0:
+            until, servers = credits.popleft()
+            if servers > left:
+                credits.appendleft((until, servers - left))
+            left -= servers
+        if planned:
+            credits.append((now + boot + _ARRIVAL_SECONDS, planned * SAMPLE_SECONDS / boot))
+
+
 class Growth:
     """Follows the trend of a pool's servers in use, and learns how much they vary around it."""
 
@@ -64,7 +97,8 @@ class Growth:
         self.nodes = NodeStartups(learned.node_startup_seconds, learned.node_startups) if learned else NodeStartups()
         self._variability = learned.variability if learned else 1.0
         self._observed = min(learned.observed_seconds, _VARIABILITY_SECONDS) if learned else _FIRST_OBSERVED_SECONDS
-        # The servers in use, one sample apart, and the growth a second that was expected at each.
+        self._announced = _Announced()
+        # The servers in use that were not announced, one sample apart, and the growth a second expected at each.
         self._samples: deque[tuple[int, float]] = deque(maxlen=round(_MAX_BOOT_SECONDS / SAMPLE_SECONDS) + 1)
         self._next_at = -inf
         self.forecast = Forecast(0.0, 0.0)
@@ -78,8 +112,8 @@ class Growth:
         """Forgets the samples, since what happened after them is not known."""
         self._samples.clear()
 
-    def sample(self, in_use: int, now: float) -> None:
-        """Brings the forecast up to date, if a sample is due."""
+    def sample(self, in_use: int, now: float, planned: int = 0) -> None:
+        """Brings the forecast up to date, if a sample is due. Room is being kept for `planned` servers besides."""
         if self._next_at - 2 * SAMPLE_SECONDS < now < self._next_at:
             return
         if abs(now - self._next_at) > 3 * SAMPLE_SECONDS:
@@ -89,8 +123,10 @@ class Growth:
 
         samples = self._samples
         boot = self.nodes.seconds
+        self._announced.sample(in_use, planned, boot, now)
+        level = in_use - self._announced.total
         back = min(len(samples), round(_TREND_SECONDS / SAMPLE_SECONDS))
-        trend = (in_use - samples[-back][0]) / max(back * SAMPLE_SECONDS, boot) if back else 0.0
+        trend = (level - samples[-back][0]) / max(back * SAMPLE_SECONDS, boot) if back else 0.0
         # During a boot, so many matches begin or end.
         by_chance = 2 * max(1, in_use) * (1 - exp(-boot / _MATCH_SECONDS))
         deviation = sqrt(self._variability * by_chance)
@@ -100,11 +136,11 @@ class Growth:
         steps = max(1, round(boot / SAMPLE_SECONDS))
         if len(samples) >= steps:
             then, expected = samples[-steps]
-            surprise = in_use - then - expected * boot
+            surprise = level - then - expected * boot
             self._learn(min(surprise**2, (_SURGE * deviation) ** 2 + 1) / by_chance)
             if surprise > _SURGE * deviation:
-                growth = max(growth, in_use - then)
-        samples.append((in_use, trend))
+                growth = max(growth, level - then)
+        samples.append((level, trend))
         self.forecast = Forecast(growth, deviation)
 
     def _learn(self, variability: float) -> None:

@@ -1,15 +1,20 @@
 """Works out for how many more servers a pool's nodes should have room.
 
 `Auto` keeps room for the likely growth during one node's boot, which `growth` forecasts, and for at least one server.
-It rises at once, and falls slowly. A pool whose fleets all sleep keeps none.
+It rises at once, and falls slowly. A pool whose fleets all sleep keeps none. If a fleet keeps no spare server, the room
+is all that its players have, so there is as much as its own target of success takes.
+
+Growth that is known in advance comes on top, one boot ahead: expected requests, and under `Auto` also Schedules. That
+part falls at once, as the fleets ask for those servers.
 """
 
 from collections.abc import Collection
 from math import ceil, inf
+from statistics import NormalDist
 from typing import NamedTuple
 
 from crds.fleetpool import AUTO, MAX_HEADROOM, FleetPool
-from policies.pools.growth import Growth
+from policies.pools.growth import SAMPLE_SECONDS, Growth
 from policies.pools.members import Member
 from policies.rules.arithmetic import divide_up
 from policies.wording import counted, lasted
@@ -25,20 +30,35 @@ _STEADY_SECONDS = 300.0
 class HeadroomSize(NamedTuple):
     servers: int
     why: str
+    # The part of it that is for Schedules and expected requests.
+    planned: int = 0
+
+
+class Horizon(NamedTuple):
+    """Says how far ahead the members should look for `Claim.planned`, and whether at their Schedules too."""
+
+    seconds: float
+    with_schedules: bool
 
 
 class HeadroomSizer:
     def __init__(self, pool: FleetPool) -> None:
         stored = pool.stored()
         self.growth = Growth(stored.learned)
+        self._planned = max(0, min(stored.headroom_planned or 0, MAX_HEADROOM))
+        self._planned_at = inf
         # Of Auto: its present size, the most that it has needed lately, and when it may next fall to that.
-        self._servers = min(stored.headroom or 0, MAX_HEADROOM) if stored.learned else 0
+        self._servers = min((stored.headroom or 0) - self._planned, MAX_HEADROOM) if stored.learned else 0
         self._most_lately = 0
         self._falls_at = -inf
 
+    def horizon(self, pool: FleetPool) -> Horizon | None:
+        """Returns None if the pool keeps no room. A node autoscaler takes a little while to see that it is asked."""
+        setting = pool.spec.headroom.servers
+        return Horizon(self.growth.nodes.seconds + SAMPLE_SECONDS, setting == AUTO) if setting else None
+
     def size(self, pool: FleetPool, members: Collection[Member], now: float) -> HeadroomSize:
-        if all(member.is_known for member in members):
-            self.growth.sample(sum(member.in_use for member in members), now)
+        self._follow(members, now)
         setting = pool.spec.headroom.servers
         if not setting:
             return HeadroomSize(0, "")
@@ -46,7 +66,13 @@ class HeadroomSizer:
             return HeadroomSize(0, "It has no autoscaler.")
 
         wanted = sum(member.wanted for member in members)
-        servers, why = self._by_setting(setting, wanted, members, now)
+        servers, why, _ = self._by_setting(setting, wanted, members, now)
+        usual = servers
+        if self._planned:
+            servers += self._planned
+            cause = "Schedules and expected requests" if setting == AUTO else "Expected requests"
+            boot = lasted(self.growth.nodes.seconds)
+            why += f" {cause} take {self._planned} more within a node's boot of {boot}, which makes {servers}."
         if pool.spec.max_servers is not None:
             left = max(0, pool.spec.max_servers - wanted)
             if servers > left:
@@ -55,21 +81,42 @@ class HeadroomSizer:
         if servers > MAX_HEADROOM:
             servers = MAX_HEADROOM
             why += f" The limit is {MAX_HEADROOM}."
-        return HeadroomSize(servers, why)
+        return HeadroomSize(servers, why, max(0, servers - usual))
+
+    def _follow(self, members: Collection[Member], now: float) -> None:
+        """While a member can't be seen, the room that was planned stays for as long as it was planned for."""
+        planned = sum(member.planned for member in members)
+        are_known = all(member.is_known for member in members)
+        if are_known:
+            self.growth.sample(sum(member.in_use for member in members), now, planned)
+        self._planned_at = min(self._planned_at, now)
+        if are_known or planned >= self._planned or now > self._planned_at + self.growth.nodes.seconds:
+            self._planned = planned
+            self._planned_at = now
 
     def _by_setting(self, setting: int | str, wanted: int, members: Collection[Member], now: float) -> HeadroomSize:
         if isinstance(setting, int):
             return HeadroomSize(setting, f"The headroom is set to {setting}.")
+        # The strictest target among the members that keep no spare server.
+        targets = [member.claim.allowed_misses for member in members if member.claim and member.claim.allowed_misses]
         if setting != AUTO:
+            if targets and not wanted:
+                return HeadroomSize(1, "It wants no server, but starts them on demand, so it keeps room for 1.")
             servers = divide_up(wanted * int(setting.removesuffix("%")), 100)
             return HeadroomSize(servers, f"{setting} of {counted(wanted, 'server')} is {servers}.")
-        if not wanted:
-            return HeadroomSize(0, "It wants no server, and so no headroom.")
-        return self._auto(wanted - sum(member.in_use for member in members), now)
+        if not (wanted or targets):
+            return HeadroomSize(0, "It wants no server now.")
+        return self._auto(sum(member.spare for member in members), min(targets, default=None), now)
 
-    def _auto(self, spare: int, now: float) -> HeadroomSize:
+    def _auto(self, spare: int, allowed_misses: float | None, now: float) -> HeadroomSize:
         growth, deviation = self.growth.forecast
-        needed = max(1, ceil(growth + _DEVIATIONS * deviation - _LENT_SHARE * spare))
+        margin = _DEVIATIONS * deviation - _LENT_SHARE * spare
+        basis = f"The fleets want {counted(spare, 'spare server')}, so that"
+        if allowed_misses:
+            # The others refill their buffers from the same room, so their spare servers are no help.
+            margin = max(margin, _deviations_for(allowed_misses) * deviation)
+            basis = f"Servers are started on demand, and a node for {100 - 100 * allowed_misses:g}% of them"
+        needed = max(1, ceil(growth + margin))
         self._most_lately = max(self._most_lately, needed)
         self._servers = max(self._servers, needed)
         if not self._falls_at - _STEADY_SECONDS <= now < self._falls_at:
@@ -83,8 +130,12 @@ class HeadroomSizer:
         why = (
             f"A node takes {lasted(nodes.seconds)}{caveat}. In that time the "
             f"servers in use change by {round(growth):+}, give or take {deviation:.0f}. "
-            f"The fleets want {counted(spare, 'spare server')}, so that takes room for {needed}."
+            f"{basis} takes room for {needed}."
         )
         if self._servers > needed:
             why += f" It stays at {self._servers} for now."
         return HeadroomSize(self._servers, why)
+
+
+def _deviations_for(allowed_misses: float) -> float:
+    return -NormalDist().inv_cdf(allowed_misses)

@@ -6,7 +6,7 @@ from math import inf
 from typing import NamedTuple
 
 from crds.fleetautoscaler import TargetId
-from crds.fleetpool import FleetPool
+from crds.fleetpool import FleetPool, PoolMembership
 from policies.census import Members
 from policies.servers import READY
 
@@ -16,10 +16,45 @@ class Claim(NamedTuple):
 
     # Servers that the pool leaves alone although they are idle: those with players, a cordon or a hold.
     protected: int
-    # The spare servers that it wants.
+    # The idle servers that it wants besides.
     need: int
     # How many more its own maximum allows, if a scale-down would take them from the emptiest nodes again. Or else 0.
     may_add: int = 0
+    # The idle servers that its waiting players need. So many of them are `held`, and the rest are part of `need`.
+    waiting: int = 0
+    held: int = 0
+    # The part of `need` that is for expected requests.
+    expected: int = 0
+    # The size that a Schedule or expected requests will bring within a node's boot, if that is more than today's.
+    planned: int = 0
+    # If it keeps no spare server: the share of its requests that may find no room on the nodes. Or else 0.
+    allowed_misses: float = 0.0
+
+    def stored(self) -> dict[str, float]:
+        """Returns its fields of `status.pool`, from which other shards read it."""
+        optional = {
+            "waiting": self.waiting,
+            "held": self.held,
+            "expected": self.expected,
+            "planned": self.planned,
+            "allowedMisses": self.allowed_misses,
+        }
+        present = {field: value for field, value in optional.items() if value}
+        return {"protected": self.protected, "spareWanted": self.need, **present}
+
+    @classmethod
+    def from_stored(cls, stored: PoolMembership) -> "Claim | None":
+        if stored.spare_wanted is None:
+            return None
+        return cls(
+            stored.protected,
+            stored.spare_wanted,
+            waiting=stored.waiting,
+            held=stored.held,
+            expected=stored.expected,
+            planned=stored.planned,
+            allowed_misses=stored.allowed_misses,
+        )
 
 
 @dataclass(slots=True)
@@ -47,8 +82,36 @@ class Member:
 
     @property
     def need(self) -> int:
-        """The spare servers that it wants besides."""
+        """The idle servers that it wants besides."""
         return self.claim.need if self.claim else 0
+
+    @property
+    def urgent(self) -> int:
+        """The part of `need` that players wait for."""
+        return self.claim.waiting - self.claim.held if self.claim else 0
+
+    @property
+    def spare(self) -> int:
+        """The idle servers that it wants, and that nobody waits or is expected for."""
+        spoken_for = self.claim.waiting + self.claim.expected if self.claim else 0
+        return max(0, self.wanted - self.in_use - spoken_for)
+
+    @property
+    def planned(self) -> int:
+        """The further servers that it will ask for within a node's boot."""
+        return max(0, self.claim.planned - max(self.wanted, self.size)) if self.claim and self.claim.planned else 0
+
+    @property
+    def usable(self) -> int:
+        """The idle servers that have a node, and that a player could get or the pool could take."""
+        return max(0, self.placed - self.claim.protected + self.claim.held) if self.claim else 0
+
+    @property
+    def unplaced(self) -> int:
+        """The servers that players wait for, and that it has asked for, but that have no node."""
+        if not (self.missing and self.claim):
+            return 0
+        return max(0, min(self.missing, self.claim.waiting - self.usable))
 
     @property
     def wanted(self) -> int:

@@ -17,7 +17,7 @@ from policies.pools.shares import share_out
 # A server that has waited this long is not just being scheduled.
 TIMEOUT_SECONDS = 10.0
 # This covers the victim's grace period, and the wait until a refused server is tried again.
-_TRIAL_SECONDS = 90.0
+TRIAL_SECONDS = 90.0
 _FIRST_BACKOFF_SECONDS = 600.0
 _MAX_BACKOFF_SECONDS = 6 * 3600.0
 
@@ -55,9 +55,10 @@ class Preemption:
         """Whether room was made for a member that still waits."""
         return name in self._waits and self._waits[name].retry_at > -inf
 
-    def reconcile(self, members: Mapping[str, Member], now: float) -> None:
+    def reconcile(self, members: Mapping[str, Member], now: float, *, is_outranked: bool = False) -> None:
+        """It `is_outranked` while room is being made for players who wait."""
         self._sync_waits(members, now)
-        if not all(member.is_known for member in members.values()):
+        if is_outranked or not all(member.is_known for member in members.values()):
             self._stop()
         elif self.preemptors:
             if now >= self._trial_ends_at:
@@ -104,26 +105,29 @@ class Preemption:
         spare = {}
         for name, member in members.items():
             if member.claim:
-                spare[name] = max(0, member.placed - member.claim.protected)
-        needs = {name: members[name].need for name in spare}
+                spare[name] = max(0, member.placed - member.claim.protected - member.urgent)
+        needs = {name: members[name].need - members[name].urgent for name in spare}
         shares = share_out(sum(spare.values()), needs, favoured={name for name in spare if spare[name]})
         # A server that changes hands is of no use while it starts, so a small gap is left as it is.
         preemptors = [name for name in waiting if name in spare and 2 * spare[name] < shares[name]]
+        preemptors = [name for name in preemptors if not members[name].unplaced]  # Those are `urgent_preemption`'s.
         if not preemptors:
             return
 
         wanted = sum(shares[name] - spare[name] if name in self._helped else 1 for name in preemptors)
         surplus = {name: spare[name] - max(1, shares[name]) for name in spare}
-        given = _take_from_richest(surplus, wanted)
+        given = take_from_richest(surplus, wanted)
         # The scheduler gives a freed slot to the newest pod, so the others must have none that is waiting.
         rivals = [name for name in sorted(spare.keys() - preemptors) if members[name].missing]
-        self.ceilings = {name: members[name].kept + spare[name] - given[name] for name in (*given, *rivals)}
+        self.ceilings = {
+            name: members[name].kept + members[name].urgent + spare[name] - given[name] for name in (*given, *rivals)
+        }
         if self.ceilings:
             self.preemptors = preemptors
-            self._trial_ends_at = now + _TRIAL_SECONDS
+            self._trial_ends_at = now + TRIAL_SECONDS
 
 
-def _take_from_richest(surplus: Mapping[str, int], total: int) -> Counter[str]:
+def take_from_richest(surplus: Mapping[str, int], total: int) -> Counter[str]:
     """Takes up to `total` servers, one at a time from whoever has the largest surplus. Returns how many each gives."""
     names = sorted(surplus, reverse=True)
     queue = [(-surplus[name], index) for index, name in enumerate(names) if surplus[name] > 0]

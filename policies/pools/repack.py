@@ -134,7 +134,8 @@ def plan_move(layout: Layout, members: Mapping[str, Member], densest: int, headr
 
     Every node is taken to hold `densest` servers. No more are added than then fit, so no new node is called for.
     """
-    may_add = {name: member.claim.may_add for name, member in members.items() if member.claim and member.claim.may_add}
+    claims = {name: member.claim for name, member in members.items() if member.claim}
+    may_add = {name: claim.may_add for name, claim in claims.items() if claim.may_add and not claim.waiting}
     # The fullest node stays anyway.
     others = sorted(layout, key=lambda node: (layout[node].servers, node))[:-1]
     destinations = _Destinations(layout, densest)
@@ -222,6 +223,12 @@ class Repacker:
             self._await_new_servers(attempt, movers, now)
         elif now >= attempt.deadline or all(map(_has_shrunk, movers.values())):
             self._judge(attempt, layout(), now)
+
+    def call_off(self) -> None:
+        """Ends a move whose new servers are starting. That says nothing about whether it would have helped."""
+        if self.spares:
+            self.spares = {}
+            self._attempt = None
 
     def _consider(self, members: Mapping[str, Member], layout: Layout, headroom: int, now: float) -> None:
         self.densest = max([self.densest, *(use.pods for use in layout.values())])

@@ -22,9 +22,11 @@ from autoscaler.platforms.placement import placement_in_template
 from autoscaler.reporting.conditions import Status, changed_conditions, find_condition, with_transition_times
 from autoscaler.reporting.pool_samples import pool_samples
 from autoscaler.reporting.series import Sample
+from autoscaler.state.autoscalers import AutoscalerState
 from autoscaler.state.events import Controller
 from autoscaler.state.pool_records import Placeholder, PoolRecord
 from crds.conditions import to_timestamp
+from crds.fleetdemand import FleetDemand
 from policies.demand.starts import node_wait
 from policies.model.troubles import trouble_in
 from policies.pools.pool import Pool
@@ -98,6 +100,12 @@ class PoolController(Controller):
                 pool.sizer.growth.nodes.note(node_wait(old, new, now), now)
             if pool.steers and (new is None or new.state != old.state):
                 self._queue.add_within(ObjectKey(old.owner.namespace, pool.model.metadata.name), _GATHER_SECONDS)
+
+    def demand_changed(self, state: AutoscalerState, name: str, demand: FleetDemand | None) -> None:
+        """By the time of this pass the autoscaler has stepped, so the others make way for its players at once."""
+        membership = state.membership
+        if demand and demand.spec.waiting and membership and membership.pool.steers:
+            self._queue.add_within(ObjectKey(state.key.namespace, membership.pool.model.metadata.name), _GATHER_SECONDS)
 
     async def _reconcile(self, key: ObjectKey) -> float | None:
         record = self._cluster.pools.records.get(key)

@@ -180,6 +180,6 @@ def _stored_claim(record: AutoscalerRecord, membership: Membership) -> Claim | N
     """Returns what an autoscaler of another shard asks for, as its status has it."""
     with suppress(ValidationError):
         stored = PoolMembership.model_validate(record.status.get("pool"))
-        if stored.name == membership.pool.model.metadata.name and stored.spare_wanted is not None:
-            return Claim(stored.protected, stored.spare_wanted)
+        if stored.name == membership.pool.model.metadata.name:
+            return Claim.from_stored(stored)
     return None

@@ -20,7 +20,7 @@ def invalid_status(record: PoolRecord, pool: Pool | None, old: Status) -> Status
     """
     effect = "It limits nobody" if pool is None else "Its last valid spec only limits growth"
     active = condition("Active", False, "InvalidSpec", f"{effect}, and its headroom stays: {record.error}")
-    kept = {field: old[field] for field in ("headroom", "learned") if field in old}
+    kept = {field: old[field] for field in ("headroom", "headroomPlanned", "learned") if field in old}
     return kept | {"observedGeneration": record.generation, "conditions": [active.model_dump(exclude_none=True)]}
 
 
@@ -42,6 +42,7 @@ def status_of(
         servers=sum(member.size for member in members),
         in_use=sum(member.in_use for member in members),
         headroom=pool.headroom.servers,
+        headroom_planned=pool.headroom.planned or None,
         headroom_ready=placed if spec.headroom.servers and spec.headroom.method == "Placeholders" else None,
         reason=pool.headroom.why or None,
         short=short[:_MAX_SHORT] or None,
@@ -70,7 +71,14 @@ def _short(pool: Pool, short: list[ShortMember]) -> Condition:
         sentences.append(
             f"Spare servers of {listed(sorted(pool.preemption.ceilings))} make room for {listed(preemptors)}."
         )
-    failed = [member.name for member in short if pool.preemption.has_failed(member.name)]
+    urgent = pool.urgent_preemption
+    if urgent.ceilings:
+        whose = listed(urgent.preemptors)
+        sentences.append(
+            f"Spare servers of {listed(sorted(urgent.ceilings))} make room for those who wait for {whose}."
+        )
+    names = [member.name for member in short]
+    failed = [name for name in names if pool.preemption.has_failed(name) or urgent.has_failed(name)]
     if failed:
         sentences.append(f"Making room did not help {listed(failed)}; the condition Starved may say why.")
     return condition("Short", True, reason, " ".join(sentences))

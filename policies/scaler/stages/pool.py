@@ -1,10 +1,14 @@
 """Fits the size to what the autoscaler's FleetPool grants. That outranks the autoscaler's minimum."""
 
 from policies.pools.members import Claim
+from policies.rules.evaluation import adaptive_in
 from policies.scaler.draft import Draft
 from policies.scaler.hold import floor_of, maximum_of
 from policies.scaler.stages.stage import Glance, Stage
 from policies.servers import ALLOCATED
+
+# For a buffer of 0, which names no target of success. It is the default of Adaptive's.
+_ALLOWED_MISSES = 0.001
 
 
 def pool(draft: Draft) -> None:
@@ -15,20 +19,33 @@ def pool(draft: Draft) -> None:
     wanted = draft.size
     # The pool takes nothing from one that is paused or failing. It still limits its growth.
     is_left_alone = bool(autoscaler.paused_directions or draft.recommendation.fault)
-    if is_left_alone and wanted <= draft.current:
+    if is_left_alone and wanted <= draft.current and not draft.waiting:
         return
 
     strategy = draft.recommendation.strategy
-    kept = strategy.view.pinned
+    kept = pinned = strategy.view.pinned
     if draft.hold:
         kept = max(kept, floor_of(draft.hold, autoscaler.spec, draft.template))
+    waiting = _for_waiting(draft, max(wanted, kept), pinned) if draft.waiting else 0
+    if is_left_alone and waiting:
+        # Its players still come before the others' spare servers.
+        kept = max(kept, draft.current)
+    held = min(waiting, kept - pinned)
     may_add = _room_to_repack(draft) if membership.pool.model.spec.repack else 0
-    if not is_left_alone:
+    if waiting or not is_left_alone:
         members = strategy.snapshot.members
         in_use = max(len(members.pinned), members.states[ALLOCATED])
-        draft.claim = Claim(max(0, kept - in_use), max(0, wanted - kept), may_add)
+        need = max(0, wanted - kept)
+        draft.claim = Claim(
+            max(0, kept - in_use),
+            need,
+            may_add,
+            waiting=waiting,
+            held=held,
+            allowed_misses=_allowed_misses(draft),
+        )
 
-    granted, why = membership.pool.grant(membership.name, kept, wanted, draft.current)
+    granted, why = membership.pool.grant(membership.name, kept, wanted, draft.current, waiting - held)
     if is_left_alone:
         granted = min(wanted, max(granted, draft.current))
     draft.size = min(granted, wanted + may_add)
@@ -37,6 +54,22 @@ def pool(draft: Draft) -> None:
     if granted < wanted:
         draft.bounded = min(draft.bounded, granted)
         draft.pool_limit = why
+
+
+def _for_waiting(draft: Draft, size: int, pinned: int) -> int:
+    """Returns the idle servers that its waiting players need, as far as its own limits let it have them."""
+    if "scale-up" in draft.autoscaler.paused_directions:
+        size = min(size, draft.current)
+    return max(0, min(draft.waiting, size - pinned))
+
+
+def _allowed_misses(draft: Draft) -> float:
+    """Returns the share of requests that may find no room on the nodes, if it keeps no spare server. Or else 0."""
+    answer = draft.recommendation.answer
+    if draft.asleep or answer is None or not answer.needs or any(need.spare for need in answer.needs):
+        return 0.0
+    policies = adaptive_in(draft.autoscaler.spec.policy)
+    return min((policy.allowed_misses for policy in policies), default=_ALLOWED_MISSES)
 
 
 def _room_to_repack(draft: Draft) -> int:

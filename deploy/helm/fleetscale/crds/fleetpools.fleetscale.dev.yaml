@@ -110,8 +110,9 @@ spec:
                 properties:
                   servers:
                     description: 'For how many more servers the nodes keep room: `Auto`, a percentage of the servers
-                      that the fleets want, or a number up to 5,000. 0 is none. It is never more than maxServers
-                      leaves.'
+                      that the fleets want, or a number up to 5,000. Room for a FleetDemand''s `expected` is added
+                      one node''s boot ahead, and under `Auto` for Schedules too. 0 is none at all. It is never
+                      more than maxServers leaves.'
                     default: Auto
                     maximum: 2147483647
                     pattern: ^(Auto|([1-9][0-9]?|100)%)$
@@ -147,7 +148,7 @@ spec:
                   method: Placeholders
               maxServers:
                 description: The most servers of all the pool's fleets together. Servers in use are kept even above
-                  it.
+                  it. Those for players who wait come next, and spare ones last.
                 type: integer
                 maximum: 2147483647
                 minimum: 1
@@ -175,6 +176,9 @@ spec:
                 type: integer
               headroom:
                 description: For how many more servers the nodes should have room.
+                type: integer
+              headroomPlanned:
+                description: Of that, the part for Schedules and expected requests.
                 type: integer
               headroomReady:
                 description: How many placeholders are on a node.
