@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 _NODE_IDLE_SECONDS = 600.0
 # A search tries at most so many kinds of policy at once.
 _MAX_WORKERS = 5
+# With this, the first fleet already has 96% of the demand.
+_MAX_SKEW = 5
 
 
 def text_option(help: str, metavar: str = "TEXT") -> Any:
@@ -54,6 +56,17 @@ class ServerOptions:
             help="Find the best Agones buffer, to compare with. Default: yes, but in simulate only with a price."
         ),
     ] = None
+    wait: Annotated[
+        str | None,
+        text_option(
+            "Let requests queue, and count one that waits longer than this as missed. Default: as recorded, or "
+            "a request that finds nothing free is missed at once.",
+            "DURATION",
+        ),
+    ] = None
+    no_demand: Annotated[
+        bool, typer.Option("--no-demand", help="With --wait, tell no autoscaler who waits, as without a gateway.")
+    ] = False
 
     def applied_to(self, scenario: "Scenario") -> "Scenario":
         """Returns the scenario with the options that were given. Raises InputError for a bad duration."""
@@ -69,6 +82,10 @@ class ServerOptions:
             config = replace(config, node_idle_seconds=seconds("--node-idle", self.node_idle, least=0))
         if self.startup is not None:
             config = replace(config, startup_seconds=seconds("--startup", self.startup, least=0), startup_times=None)
+        if self.wait is not None:
+            config = replace(config, wait_seconds=seconds("--wait", self.wait, least=0))
+        if self.no_demand:
+            config = replace(config, reports_demand=False)
         return replace(
             scenario,
             config=config,
@@ -102,6 +119,15 @@ class ScenarioOptions(ServerOptions):
     fleets: Annotated[
         int | None, typer.Option(min=1, max=200, help="Split the demand over so many copies, on shared nodes.")
     ] = None
+    fleet_skew: Annotated[
+        float | None,
+        typer.Option(
+            min=0,
+            max=_MAX_SKEW,
+            help="Give fleet k a share that goes as 1/k to this power, such as 1.5. Each fleet then gets its own best "
+            "Agones buffer. Default: even shares.",
+        ),
+    ] = None
     seed: Annotated[int, typer.Option(help="The same seed gives the same requests.")] = 0
 
     def scenario(self) -> "Scenario":
@@ -110,6 +136,8 @@ class ScenarioOptions(ServerOptions):
 
         if self.match_cv is not None and isnan(self.match_cv):
             raise InputError("--match-cv takes a number from 0 to 3")
+        if self.fleet_skew is not None and isnan(self.fleet_skew):
+            raise InputError(f"--fleet-skew takes a number from 0 to {_MAX_SKEW}")
         scenario = Scenario(
             last_seconds=seconds("--last", self.last) if self.last else None,
             peak_servers=self.peak_servers,
@@ -119,6 +147,7 @@ class ScenarioOptions(ServerOptions):
             match_cv=1.0 if self.match_cv is None else self.match_cv,
             batch_seconds=seconds("--batch", self.batch, least=0) if self.batch else 0.0,
             fleets=self.fleets or 1,
+            fleet_skew=self.fleet_skew or 0.0,
         )
         return self.applied_to(scenario)
 

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from autoscaler.traces.trace import Trace
 
 # The options that say how to turn a trace into requests, which a record has already.
-_TRACE_ONLY = ("peak_servers", "players_per_server", "match", "match_cv", "batch", "fleets")
+_TRACE_ONLY = ("peak_servers", "players_per_server", "match", "match_cv", "batch", "fleets", "fleet_skew")
 
 
 class _Inputs(NamedTuple):
@@ -66,7 +66,7 @@ def simulate(
         if trace_options.recorded is not None:
             inputs = _recorded(name, files, trace_options, scenario_options, namespace, kubeconfig, context)
         else:
-            inputs = _traced(load(files, namespace, kubeconfig, context), name, trace_options, scenario)
+            inputs = _traced(load(files, namespace, kubeconfig, context), name, trace_options, scenario_options)
         has_price = scenario.server_hour_price is not None or scenario.node_hour_price is not None
         if has_price and scenario.best_buffer is None:
             inputs = inputs._replace(scenario=replace(inputs.scenario, best_buffer=True))
@@ -112,14 +112,14 @@ def tune(
     from autoscaler.simulation import tune as tuner
 
     with reading_input(output, lambda problems: {"errors": problems}):
-        scenario = scenario_options.scenario()
+        scenario_options.scenario()  # A bad flag is reported before anything is read.
         if trace_options.recorded is not None:
             inputs = _recorded(name, files, trace_options, scenario_options, namespace, kubeconfig, context)
         elif files:
-            inputs = _traced(load(files, namespace, None, None), name, trace_options, scenario)
+            inputs = _traced(load(files, namespace, None, None), name, trace_options, scenario_options)
         else:
             inventory = load_objects([tuner.plain_autoscaler(name or "game")], namespace=namespace)
-            inputs = _traced(inventory, name, trace_options, scenario)
+            inputs = _traced(inventory, name, trace_options, scenario_options)
         with progress_bar("Trying settings") as progress:
             wanted = target_success.removesuffix("%") + "%"
             is_todays = bool(files) or trace_options.recorded is not None
@@ -131,7 +131,12 @@ def tune(
     raise typer.Exit(0 if tuning.holds else 1)
 
 
-def _traced(inventory: Inventory, name: str | None, trace: TraceOptions, scenario: "Scenario") -> _Inputs:
+def _traced(inventory: Inventory, name: str | None, trace: TraceOptions, options: ScenarioOptions) -> _Inputs:
+    scenario = options.scenario()
+    if options.no_demand and options.wait is None:
+        raise InputError("--no-demand needs --wait, since without it no request waits")
+    if options.fleet_skew is not None and scenario.fleets == 1:
+        raise InputError("--fleet-skew shares the demand out among fleets, so it needs --fleets 2 or more")
     return _Inputs(inventory, trace.read(inventory, name, scenario.last_seconds), scenario, name)
 
 

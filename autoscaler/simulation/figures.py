@@ -58,6 +58,21 @@ def _has_figures(column: Column) -> bool:
     return set(column.cells) != {"-"}
 
 
+def wait_columns(runs: Sequence[Run]) -> list[Column]:
+    """Returns no column unless requests have queued."""
+    waits = [run.wait_seconds for run in runs]
+    names = [("p50", "Median wait"), ("p95", "95th percentile"), ("p99", "99th percentile"), ("max", "Longest wait")]
+    columns = []
+    for name, title in names:
+        cells = [_seconds(getattr(wait, name)) if wait else "-" for wait in waits]
+        columns.append(Column(title, "WAIT-P50" if name == "p50" else name.upper(), cells))
+    return columns if any(waits) else []
+
+
+def _seconds(value: float) -> str:
+    return f"{value:,.0f}s" if value >= 100 or not value else f"{value:.1f}s"
+
+
 def bill_columns(runs: Sequence[Run], baseline: str | None, digits: int = 2) -> list[Column]:
     """Returns the columns of the bill, without those that no run has a figure for."""
     over = [f"{run.node_hours / run.floor_node_hours - 1:.1%}" if run.floor_node_hours else "-" for run in runs]
@@ -83,6 +98,7 @@ def server_columns(runs: Sequence[Run]) -> list[Column]:
     return [
         Column("Requests", "REQUESTS", [f"{run.requests:,}" for run in runs]),
         Column("Missed", "MISSED", [f"{run.missed:,}" for run in runs]),
+        *wait_columns(runs),
         Column("Idle server-hours", "IDLE-H", [hours(run.idle_server_hours) for run in runs]),
         Column("Server-hours", "SERVER-H", [hours(run.server_hours) for run in runs]),
         Column("Created", "CREATED", [f"{run.created:,}" for run in runs]),

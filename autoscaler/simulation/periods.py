@@ -79,4 +79,5 @@ def play(
         missed=list(map(int, intervals.totals([part.missed for part in parts]))),
         nodes=intervals.means([part.nodes for part in parts]),
     )
-    return msgspec.structs.replace(runs[0], series=series, **totals)
+    waits = carried.waits.figures(totals["requests"]) if carried.waits and runs[0].wait_seconds else None
+    return msgspec.structs.replace(runs[0], series=series, wait_seconds=waits, **totals)

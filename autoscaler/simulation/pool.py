@@ -49,7 +49,8 @@ class VirtualPool:
         member.placed = fleet.size - fleet.allocated - fleet.waiting
         self.pool.member_changed(name)
 
-    def reconcile(self, now: float) -> None:
+    def reconcile(self, now: float) -> list[int]:
+        """Returns the fleets whose scalers it has stepped."""
         for name in self._fleets:
             self.count(name)
         self.pool.reconcile(now, self._layout)
@@ -61,6 +62,7 @@ class VirtualPool:
             driver.scaler.observe(events.TickWanted() if due[name] else events.StepWanted())
             driver.step(now)
             self.count(name)
+        return [int(name) for name in due]
 
     def _layout(self) -> Layout:
         idle: dict[int, dict[str, int]] = {}

@@ -8,13 +8,17 @@ from itertools import islice
 from math import inf
 from typing import Any, NamedTuple
 
+from autoscaler.simulation import reporter
 from autoscaler.simulation.cordonable_fleet import CordonableFleet
 from autoscaler.simulation.fleet import VirtualFleet
+from autoscaler.simulation.line import Line, Patience
 from autoscaler.simulation.matchmaker import Matchmaker
 from autoscaler.simulation.nodes import SCAN_SECONDS
 from autoscaler.simulation.pool import VirtualPool, nodes_for
+from autoscaler.simulation.resting_scaler import RestingScaler, can_rest
 from autoscaler.simulation.results import Run, Series
-from autoscaler.simulation.scaler import VirtualScaler, check_size
+from autoscaler.simulation.scaler import Timer, VirtualScaler, check_size
+from autoscaler.simulation.waits import WaitCounts
 from autoscaler.simulation.workload import Opening, SimulatedWorkload, StartupTimes
 from crds.fleetautoscaler import FleetAutoscaler
 from crds.fleetpool import FleetPool
@@ -39,6 +43,13 @@ class SimulationConfig:
     pool: FleetPool | None = None
     # A search needs no more of a run once it has missed more requests than this.
     most_missed: float = inf
+    # How long a request may wait for a server before it is missed. With None, it is refused at once.
+    wait_seconds: float | None = None
+    # Whether a missed request leaves the line, and whether our autoscalers are told who waits.
+    gives_up: bool = False
+    reports_demand: bool = True
+    # The autoscaler of each fleet, where they are not all alike. It is set for each run.
+    fleet_autoscalers: Sequence[FleetAutoscaler] = ()
 
 
 class Carried(NamedTuple):
@@ -47,6 +58,8 @@ class Carried(NamedTuple):
     status: dict[str, Any] | None = None
     idle: int = 0
     pool_status: dict[str, Any] | None = None
+    # The waits so far, to which it adds its own.
+    waits: WaitCounts | None = None
 
 
 def interval_edges(*workloads: SimulatedWorkload) -> list[float]:
@@ -93,6 +106,8 @@ class Replay:
         )
         self._fleets = [self._new_fleet(target, index) for index in range(workload.fleets)]
         self._scalers = [self._start_warm(fleet, target) for fleet in self._fleets]
+        self._waits = self._carried.waits or WaitCounts()
+        self._lines = self._new_lines()
         self._pool = self._start_pool(config.pool) if config.pool else None
         self._scan_at = inf if self._nodes.is_instant and not self._pool else self._now
         self._nodes.begin(self._now)
@@ -102,7 +117,7 @@ class Replay:
         fleet = self._fleets[0]
         learned = [demand.model_dump() for demand in self._scalers[0].scaler.status.learned()]
         pool_status = {"learned": self._pool.pool.sizer.growth.learned().model_dump()} if self._pool else None
-        return Carried({"adaptive": learned}, fleet.size - fleet.allocated, pool_status)
+        return Carried({"adaptive": learned}, fleet.size - fleet.allocated, pool_status, self._waits)
 
     def run(self, on_interval: Callable[[], object] = lambda: None, edges: Sequence[float] = ()) -> Run:
         """It ends early, with the figures so far, once more requests are missed than the config's `most_missed`."""
@@ -125,6 +140,8 @@ class Replay:
             on_interval()
             if missed > self._config.most_missed:
                 break
+        for line in self._lines:
+            line.close(self._now)
         return self._summed_up(_Played(ready_seconds, server_seconds, missed), series, warm_servers)
 
     def _summed_up(self, played: _Played, series: Series, warm_servers: int) -> Run:
@@ -152,6 +169,7 @@ class Replay:
             dropped=sum(fleet.dropped for fleet in fleets),
             pool=config.pool.metadata.name if config.pool else None,
             series=series,
+            wait_seconds=self._waits.figures(self._arrived) if self._lines else None,
         )
 
     def _new_fleet(self, target: Target, index: int) -> VirtualFleet:
@@ -180,7 +198,8 @@ class Replay:
             wanted = max(wanted, fleet.size + self._carried.idle)
         budget = self._config.pool.spec.max_servers if self._config.pool else None
         if budget:
-            wanted = max(fleet.size, min(wanted, budget // fleets))
+            shares = self._workload.shares
+            wanted = max(fleet.size, min(wanted, int(budget * shares[fleet.index]) if shares else budget // fleets))
         check_size((wanted - fleet.allocated) * fleets)
 
         while fleet.size < wanted - opening.starting:
@@ -194,7 +213,7 @@ class Replay:
         return self._new_scaler(fleet, target, wanted)
 
     def _seat_running(self, fleet: VirtualFleet, opening: Opening) -> None:
-        running = iter(self._workload.running[fleet.index :: self._workload.fleets])
+        running = iter(self._workload.running_on(fleet.index))
         for players in opening.players_by_server:
             self._add_ready_server(fleet)
             server = fleet.seat(players)
@@ -211,14 +230,50 @@ class Replay:
 
     def _new_scaler(self, fleet: VirtualFleet, target: Target, replicas: int) -> VirtualScaler:
         # No pause, Advise mode or stored status of a live autoscaler has any place in a replay.
-        metadata = self._autoscaler.metadata.model_copy(update={"annotations": {}})
-        spec = self._autoscaler.spec.model_copy(update={"mode": "Apply"})
+        own = self._config.fleet_autoscalers
+        autoscaler = own[fleet.index] if own else self._autoscaler
+        metadata = autoscaler.metadata.model_copy(update={"annotations": {}})
+        spec = autoscaler.spec.model_copy(update={"mode": "Apply"})
         changes = {"metadata": metadata, "spec": spec, "status": self._carried.status}
-        autoscaler = self._autoscaler.model_copy(update=changes)
+        autoscaler = autoscaler.model_copy(update=changes)
         spread = fleet.index / self._workload.fleets
-        scaler = VirtualScaler(autoscaler, replace(target, replicas=replicas), fleet, self._now, spread)
+        driver = RestingScaler if self._rests(autoscaler) else VirtualScaler
+        scaler = driver(autoscaler, replace(target, replicas=replicas), fleet, self._now, spread)
+        if self._is_told_who_waits:
+            scaler.report(self._now, reporter.NAME, reporter.report_at(self._now, 0))
         scaler.observe(self._now, started=self._config.startup_seconds)  # It would have seen the warm servers start.
         return scaler
+
+    def _rests(self, autoscaler: FleetAutoscaler) -> bool:
+        """Leaving out idle ticks pays only if there are more ticks than changes."""
+        workload = self._workload
+        ticks = (workload.end - workload.start) * workload.fleets / autoscaler.sync_seconds
+        return can_rest(autoscaler) and ticks > 2 * len(workload.arrivals)
+
+    @property
+    def _is_told_who_waits(self) -> bool:
+        config = self._config
+        return config.wait_seconds is not None and config.reports_demand and not self._autoscaler.is_agones_kind
+
+    def _new_lines(self) -> list[Line]:
+        """Returns a line for each fleet, or none if requests don't wait."""
+        config = self._config
+        if config.wait_seconds is None:
+            return []
+        patience = Patience(config.wait_seconds, config.gives_up)
+        lines = []
+        for fleet, driver in zip(self._fleets, self._scalers, strict=True):
+            gateway = reporter.VirtualReporter(driver, self._now) if self._is_told_who_waits else None
+            lines.append(Line(fleet, driver, gateway, patience, self._waits, partial(self._seat, fleet, driver)))
+        return lines
+
+    def _seat(self, fleet: VirtualFleet, driver: VirtualScaler, stay: float, now: float) -> None:
+        """Serves a request that has waited. `_play_until` does the same for the others, without a call."""
+        allocated = fleet.allocated
+        heappush(self._departures, (now + stay, fleet.join() or 0, fleet.index))
+        self._stays += stay
+        if driver.observes:
+            driver.observe(now, joined=True, allocated=fleet.allocated > allocated)
 
     def _start_pool(self, model: FleetPool) -> VirtualPool:
         model = model.model_copy(update={"status": self._carried.pool_status})
@@ -230,13 +285,19 @@ class Replay:
     def _scan(self, now: float) -> None:
         self._scan_at = now + SCAN_SECONDS
         if self._pool:
-            self._pool.reconcile(now)
+            for index in self._pool.reconcile(now):
+                if self._lines:  # Its scaler's step may have lifted a cordon.
+                    self._lines[index].step(now)
         self._nodes.scan(now)
 
     def _play_until(self, edge: float) -> _Played:  # noqa: C901 (a call for each event is slow)
         """Plays each event before `edge`: an arrival, a departure, a start, a scan of the nodes, or a timer."""
         fleets = self._fleets
         drivers = self._scalers
+        lines = self._lines
+        # What is stepped for each fleet, and what says when.
+        steppers: Sequence[Line | VirtualScaler] = lines or drivers
+        timers: Sequence[Timer] = lines or [driver.timer for driver in drivers]
         nodes = self._nodes
         starts = nodes.due
         departures = self._departures
@@ -249,7 +310,7 @@ class Replay:
 
         before = self._now
         arrived = self._arrived
-        wakes = [driver.scaler.wake_at for driver in drivers]
+        wakes = [timer.wake_at for timer in timers]
         wake_at = min(wakes)
         # The totals over the fleets. The fleet that an event changes is taken out of them, and put back afterwards.
         ready = sum(fleet.ready for fleet in fleets)
@@ -275,22 +336,27 @@ class Replay:
             if now == edge:
                 self._now = now
                 self._arrived = arrived
+                missed += sum(line.take_missed(now) for line in lines)
                 return _Played(ready_seconds, server_seconds, missed)
             if now == arrival:
                 index = asked[arrived] if asked else 0
                 stay = stays[arrived]
                 arrived += 1
                 fleet = fleets[index]
-                if fleet.exhausted:  # Nobody sees a refused request, so nothing reacts to it.
+                if not fleet.exhausted:
+                    ready -= fleet.ready
+                    size -= fleet.size
+                    allocated = fleet.allocated
+                    heappush(departures, (now + stay, fleet.join() or 0, index))
+                    self._stays += stay
+                    if observes:
+                        drivers[index].observe(now, joined=True, allocated=fleet.allocated > allocated)
+                elif lines:
+                    size -= fleet.size
+                    lines[index].join(stay, now)
+                else:  # Nobody sees a refused request, so nothing reacts to it.
                     missed += 1
                     continue
-                ready -= fleet.ready
-                size -= fleet.size
-                allocated = fleet.allocated
-                heappush(departures, (now + stay, fleet.join() or 0, index))
-                self._stays += stay
-                if observes:
-                    drivers[index].observe(now, joined=True, allocated=fleet.allocated > allocated)
             elif now == departure:
                 _, server, index = heappop(departures)
                 fleet = fleets[index]
@@ -304,8 +370,8 @@ class Replay:
                 if not fleet.finish_start():
                     continue
                 ready += 1
-                if not observes:
-                    continue  # Only what is learned from it can change a decision.
+                if not (observes or (lines and lines[fleet.index].length)):
+                    continue  # Only what is learned from it, or a request that takes it, can change a decision.
                 index = fleet.index
                 ready -= fleet.ready
                 size -= fleet.size
@@ -313,7 +379,7 @@ class Replay:
             elif now == self._scan_at:
                 self._scan(now)
                 if self._pool:  # It may have stepped any of them.
-                    wakes = [driver.scaler.wake_at for driver in drivers]
+                    wakes = [timer.wake_at for timer in timers]
                     wake_at = min(wakes)
                     ready = sum(fleet.ready for fleet in fleets)
                     size = sum(fleet.size for fleet in fleets)
@@ -324,10 +390,10 @@ class Replay:
                 ready -= fleet.ready
                 size -= fleet.size
 
-            driver = drivers[index]
-            driver.step(now)
-            if driver.scaler.wake_at != wakes[index]:
-                wakes[index] = driver.scaler.wake_at
+            steppers[index].step(now)
+            next_wake = timers[index].wake_at
+            if next_wake != wakes[index]:
+                wakes[index] = next_wake
                 wake_at = min(wakes)
             ready += fleet.ready
             size += fleet.size

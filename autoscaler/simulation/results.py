@@ -19,6 +19,15 @@ class Series(_Struct):
     nodes: list[float] = []
 
 
+class WaitSeconds(_Struct):
+    """Holds the quantiles of the wait, over all requests. One that is never served counts with its wait so far."""
+
+    p50: float
+    p95: float
+    p99: float
+    max: float
+
+
 class Run(_Struct):
     api_version: str
     kind: str
@@ -53,6 +62,8 @@ class Run(_Struct):
     # What it saves against the baseline, and against the best Agones buffer. None where there is none.
     saving: "Saving | None" = None
     saving_against_best_buffer: "Saving | None" = None
+    # None unless requests queue.
+    wait_seconds: WaitSeconds | None = None
 
 
 class Saving(_Struct):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
+from typing import Protocol
 
 from autoscaler.simulation.cordonable_fleet import CordonableFleet
 from autoscaler.simulation.fleet import VirtualFleet
@@ -15,6 +16,8 @@ from policies.scaler import events
 from policies.scaler.scaler import Scaler
 from policies.servers import Key
 from policies.targets import Target
+from policies.waiting.report import Report
+from policies.waiting.unit import demand_unit
 
 MAX_IDLE = 100_000
 _NONE: Mapping[Key | None, int] = {}
@@ -23,6 +26,12 @@ _NONE: Mapping[Key | None, int] = {}
 def check_size(idle: int) -> None:
     if idle > MAX_IDLE:
         raise PolicyError(f"it asks for {idle:,} spare servers, and a simulation takes at most {MAX_IDLE:,}")
+
+
+class Timer(Protocol):
+    @property
+    def wake_at(self) -> float:
+        """When to step again, if nothing more happens."""
 
 
 class VirtualScaler:
@@ -40,14 +49,22 @@ class VirtualScaler:
 
         self.scaler = Scaler(autoscaler, now, spread=spread, ticks_only=autoscaler.is_agones_kind)
         self.scaler.preview(snapshot, now)  # It learns nothing until it has seen the target.
-        self._learned_keys = list(learned_keys(autoscaler.spec.policy, target.template).values())
-        self._request_for_server: Mapping[Key | None, int] = dict.fromkeys(self._learned_keys, 1)
-        self._request_for_slot: Mapping[Key | None, int] = dict.fromkeys(filter(None, self._learned_keys), 1)
         self._follows_changes = self.scaler.status.follows_changes
-        # If not, `observe` need not be called.
-        self.observes = bool(self._learned_keys) or self._follows_changes
+        self._unit = demand_unit(autoscaler.spec.policy, target.template)
+        self._count_requests_in(list(learned_keys(autoscaler.spec.policy, target.template).values()))
         # Whether its pool wants nodes emptied, for which cordons go by how full the nodes are.
         self.repacks = False
+
+    def _count_requests_in(self, keys: list[Key | None]) -> None:
+        self._learned_keys = keys
+        self._request_for_server: Mapping[Key | None, int] = dict.fromkeys(keys, 1)
+        self._request_for_slot: Mapping[Key | None, int] = dict.fromkeys(filter(None, keys), 1)
+        # If not, `observe` need not be called.
+        self.observes = bool(keys) or self._follows_changes
+
+    @property
+    def timer(self) -> Timer:
+        return self.scaler
 
     def wanted(self, now: float) -> int:
         """Returns the size that the policy asks for, as if no window or rate limit held it back."""
@@ -73,6 +90,13 @@ class VirtualScaler:
             self.scaler.observe(events.DemandSeen(now, requests, exhausted, started, slots, fleet.last_wait))
         if self._follows_changes:
             self.scaler.observe(events.ServersChanged(now))
+
+    def report(self, now: float, name: str, report: Report) -> None:
+        """Tells the Scaler of a FleetDemand. From then on it is also told who is served, under any policy."""
+        if self._unit not in self._learned_keys:
+            self._count_requests_in([*self._learned_keys, self._unit])
+        self._fleet.eased = False
+        self.scaler.observe(events.DemandReported(now, name, report))
 
     def step(self, now: float, is_follow_up: bool = False) -> bool:
         """Resizes the fleet, after a change or at the Scaler's `wake_at`. Returns whether callouts are due."""

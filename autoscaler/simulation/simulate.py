@@ -13,6 +13,7 @@ from autoscaler.simulation import best_buffer
 from autoscaler.simulation.bill import Bill
 from autoscaler.simulation.periods import Intervals, play
 from autoscaler.simulation.replay import SimulationConfig
+from autoscaler.simulation.resting_scaler import can_rest
 from autoscaler.simulation.results import Run, SimulationReport
 from autoscaler.simulation.search import RunSetup
 from autoscaler.simulation.workload import SimulatedWorkload, make_workload
@@ -59,6 +60,8 @@ class Scenario:
     best_buffer: bool | None = None
     # The processes that a search may use. More than one needs a main module that can be imported again.
     workers: int = 1
+    # Fleet k gets a share of the demand that goes as 1 / k ** fleet_skew.
+    fleet_skew: float = 0.0
 
     def bill(self, workloads: Sequence[SimulatedWorkload]) -> Bill:
         return Bill.of(workloads, self.server_hour_price, self.node_hour_price)
@@ -137,8 +140,9 @@ def workload_for(
     if len(rooms) > 1:
         raise PolicyError(f"its counters and lists have room for {sorted(rooms)}, so no one demand fits")
     seconds = trace.times[-1] - trace.times[0]
-    sync_seconds = min((autoscaler.sync_seconds for autoscaler, _ in pairs), default=DEFAULT_SYNC_SECONDS)
-    ticks = seconds * scenario.fleets / sync_seconds
+    # Idle ticks cost nothing where they can be left out.
+    periods = [autoscaler.sync_seconds for autoscaler, _ in pairs if not can_rest(autoscaler)]
+    ticks = seconds * scenario.fleets / min(periods, default=DEFAULT_SYNC_SECONDS)
     if ticks > MAX_TICKS:
         fewer = ", or give fewer --fleets" if scenario.fleets > 1 else ""
         raise InputError(
@@ -157,6 +161,7 @@ def workload_for(
             match_cv=scenario.match_cv,
             batch_seconds=scenario.batch_seconds,
             fleets=scenario.fleets,
+            fleet_skew=scenario.fleet_skew,
         )
     except TraceError as error:
         raise InputError(str(error)) from None
@@ -188,6 +193,16 @@ def node_notes(config: SimulationConfig) -> list[str]:
     ]
 
 
+def wait_notes(config: SimulationConfig) -> list[str]:
+    if config.wait_seconds is None:
+        return []
+    then = "gives up and is missed" if config.gives_up else "is missed, but keeps its place"
+    told = "No autoscaler is told who waits."
+    if config.reports_demand:
+        told = "Autoscalers of fleetscale's kind are told who waits, as by the gateway. Agones's are not."
+    return [f"Requests queue in order. After {config.wait_seconds:g} s, one {then}. {told}"]
+
+
 def describe(workload: SimulatedWorkload, scenario: Scenario) -> list[str]:
     what = "match" if workload.slots == 1 else f"player, {workload.slots} of whom fit on a server,"
     notes = [
@@ -204,6 +219,8 @@ def describe(workload: SimulatedWorkload, scenario: Scenario) -> list[str]:
         notes.append(f"Requests come in rounds, every {scenario.batch_seconds:g} s.")
     if scenario.fleets > 1:
         notes.append(f"Each run is of {scenario.fleets} copies, which share the demand and the nodes.")
+    if workload.shares:
+        notes.append(f"The largest gets {workload.shares[0]:.1%} of it, and the smallest {workload.shares[-1]:.2%}.")
     if coarseness := _coarseness(workload.servers):
         notes.append(coarseness)
     if not (scenario.peak_servers or scenario.players_per_server):
@@ -338,7 +355,7 @@ def simulate_each(
     ]
     report = SimulationReport(
         runs=[runs[index] for index in sorted(runs)],
-        notes=[*source.describe(workloads, scenario), *node_notes(scenario.config)],
+        notes=[*source.describe(workloads, scenario), *node_notes(scenario.config), *wait_notes(scenario.config)],
         times=intervals.edges[:-1],
         demand=intervals.means(demand),
         errors=list(inventory.manifests.problems),

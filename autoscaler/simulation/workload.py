@@ -35,9 +35,21 @@ class SimulatedWorkload:
     arrivals: "array[float]"
     stays: "array[float]"
     opening: Opening | None = None
-    # If several fleets share the demand: the one that each arrival asks. Those who are running take turns.
+    # If several fleets share the demand: the one that each arrival asks.
     fleets: int = 1
     asked: "array[int] | None" = None
+    # Each fleet's share of the demand, the largest first. It is empty if they are even.
+    shares: Sequence[float] = ()
+
+    def share_of(self, fleet: int) -> float:
+        return self.shares[fleet] if self.shares else 1 / self.fleets
+
+    def running_on(self, fleet: int) -> list[float]:
+        """Returns one fleet's part of `running`."""
+        if not self.shares:
+            return self.running[fleet :: self.fleets]
+        first, last = (round(len(self.running) * sum(self.shares[:count])) for count in (fleet, fleet + 1))
+        return self.running[first:last]
 
     @property
     def start(self) -> float:
@@ -57,11 +69,13 @@ def make_workload(
     match_cv: float = 1.0,
     batch_seconds: float = 0.0,
     fleets: int = 1,
+    fleet_skew: float = 0.0,
 ) -> SimulatedWorkload:
     """Draws random requests, so that the number being served follows the trace, N.
 
     Stays have a gamma distribution, which for a `match_cv` of 1 is exponential. Arrivals are Poisson at the rate
     N / stay + dN/dt * (1 + cv²) / 2. With `batch_seconds`, each waits for the next round of its fleet's matchmaker.
+    Fleet k, counted from 1, gets a share of them that goes as 1 / k ** `fleet_skew`.
     """
     samples = list(zip(servers.times, servers.values, strict=True))
     server_seconds = sum((end - start) * (low + high) / 2 for (start, low), (end, high) in pairwise(samples))
@@ -90,10 +104,20 @@ def make_workload(
                 wait += chance.expovariate(1)
             wait -= rate * length
     stays = array("d", (lengths.whole() for _ in arrivals))
-    asked = array("H", chance.choices(range(fleets), k=len(arrivals))) if fleets > 1 else None
+    shares = _shares(fleets, fleet_skew)
+    asked = array("H", chance.choices(range(fleets), shares or None, k=len(arrivals))) if fleets > 1 else None
     if batch_seconds:
         arrivals, asked = _in_rounds(arrivals, asked, servers.times[0], batch_seconds, fleets)
-    return SimulatedWorkload(servers, slots, running, arrivals, stays, None, fleets, asked)
+    return SimulatedWorkload(servers, slots, running, arrivals, stays, None, fleets, asked, shares)
+
+
+def _shares(fleets: int, skew: float) -> list[float]:
+    """Returns no shares if they are even."""
+    if fleets == 1 or not skew:
+        return []
+    weights = [rank**-skew for rank in range(1, fleets + 1)]
+    total = sum(weights)
+    return [weight / total for weight in weights]
 
 
 @dataclass(frozen=True)

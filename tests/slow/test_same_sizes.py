@@ -246,6 +246,7 @@ class Unwatched:
     """Takes the driver's place while the watch is broken. A Fleet's own controller still replaces servers."""
 
     observes, scaler = True, SimpleNamespace(wake_at=inf)
+    timer = scaler
 
     def __init__(self, driver, fleet, refills):
         self.driver, self.replicas, self.missed = driver, driver.replicas, False
