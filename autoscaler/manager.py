@@ -17,6 +17,7 @@ from pathlib import Path
 
 from autoscaler.callouts.secrets import read_secret
 from autoscaler.context import Context, OwnKind
+from autoscaler.controllers.demand.controller import DemandController
 from autoscaler.controllers.fleetautoscaler.callouts import Callouts
 from autoscaler.controllers.fleetautoscaler.controller import AutoscalerController
 from autoscaler.controllers.fleetautoscaler.reconciler import AutoscalerReconciler
@@ -157,6 +158,7 @@ class Manager:
             deleted_sets,
             retirer,
             DriftController(context),
+            DemandController(context),
             pods,
             LeftoverSearch(context, [cleanup, retirer, deleted_sets, pods]),
             memberships,

@@ -15,6 +15,8 @@ from crds.fields.policy import Policy
 from crds.fields.retire import LabelSelector, Retire
 from crds.fields.scale_down import InUse, ScaleDown
 from crds.fields.shortage import Shortage
+from crds.fields.startup import Startup
+from crds.fields.waits import RecentWaits
 from crds.fields.wind_down import WindDown
 from crds.fleetpool import PoolMembership
 from crds.labels import PAUSED, WAKE
@@ -22,6 +24,7 @@ from crds.parsing.problems import dotted
 
 AGONES_API_VERSION = "autoscaling.agones.dev/v1"
 DEFAULT_SYNC_SECONDS = 30
+_NO_BUFFER_IN_AGONES = "bufferSize must be at least 1 in Agones's kind; 0 is for fleetscale.dev/v1"
 _NOTHING_TO_GO_BY = "emptyTimeout needs a counter or list to go by; name one in the policy or in scaleDown.occupiedKeys"
 
 
@@ -156,16 +159,20 @@ class FleetAutoscalerStatus(ExternalModel):
     reason: str | None = Field(None, description="The arithmetic of the last decision.")
     asleep: bool | None = Field(None, description="True while scaleToZero applies.")
     adaptive: list[Learned] | None = Field(None, description="What Adaptive policies have learned.")
+    startup: Startup | None = Field(None, description="How long a server takes to start, where demand needs that.")
     observed_wake: str | None = Field(None, description="The last value seen in the wake annotation.")
     hold: Hold | None = Field(None, description="The floor that `fleetscale hold` has set, while it lasts.")
     wind_down: WindDown | None = Field(None, description="The size to return to after a schedule or a hold.")
     pool: PoolMembership | None = Field(None, description="The FleetPool that it is in.")
     cordoned: dict[str, int] | None = Field(None, description="How many servers are cordoned, by reason.")
+    waiting: int | None = Field(None, description="How many wait for a server. Absent while no report is fresh.")
+    expected: int | None = Field(None, description="How many more are due, for whom servers are started now.")
+    waits: RecentWaits | None = Field(None, description="How long recent requests waited, where demand is reported.")
     shortages: list[Shortage] | None = Field(None, description="The latest times with nothing free, oldest first.")
     conditions: Conditions | None = Field(
         None,
         description="AbleToScale, AtMinimum, AtMaximum, Conflict, Degraded, Starved, Retiring, CordonIgnored, "
-        "MissingPermission.",
+        "MissingPermission, DemandReported, WaitingBlocked.",
     )
 
 
@@ -273,6 +280,8 @@ class FleetAutoscaler(Model):
                 continue
             for field, message in policy.block.faults():
                 yield dotted(("spec", "policy", *path, policy.type.lower(), field)), message
+            if self.is_agones_kind and getattr(policy.block, "buffer_size", None) == 0:
+                yield dotted(("spec", "policy", *path, policy.type.lower(), "bufferSize")), _NO_BUFFER_IN_AGONES
         if self.spec.needs_policy_key and not self.spec.has_policy_key:
             yield "spec.retire.emptyTimeout", _NOTHING_TO_GO_BY
 

@@ -18,11 +18,12 @@ from crds.parsing.durations import parse_duration
 
 MAX_REQUESTS = 1_000_000
 MAX_EXPECTED = 100
+MAX_PARTY_SIZES = 32
 DEFAULT_TTL_SECONDS = 15
 MAX_TTL_SECONDS = 600
 MAX_WAIT_SECONDS = 86_400
 # The longest that `served` or `gaveUp` may be.
-MAX_WAIT_COUNTS = 200
+MAX_WAIT_COUNTS = 240
 MAX_TOTAL_REQUESTS = 10**15
 # How many objects count for one autoscaler.
 MAX_PER_AUTOSCALER = 64
@@ -68,6 +69,11 @@ class Expected(Model):
         return parse_duration(self.over) if self.over else 0.0
 
 
+class Party(Model):
+    players: int = Field(ge=2, le=MAX_REQUESTS, description="The room that each needs on one server.")
+    requests: int = Field(ge=0, le=MAX_REQUESTS, description="How many such parties wait.")
+
+
 class WaitCount(Model):
     seconds: int = Field(ge=0, le=MAX_WAIT_SECONDS, description="The wait, rounded up. 0 is no wait.")
     requests: int = Field(ge=0, le=MAX_TOTAL_REQUESTS, description="How many requests waited that long.")
@@ -75,8 +81,12 @@ class WaitCount(Model):
 
 class Totals(Model):
     since: Time = Field(description="When counting began. Another value means that it began again.")
-    served: list[WaitCount] = Field([], max_length=MAX_WAIT_COUNTS, description="Requests that got a server.")
-    gave_up: list[WaitCount] = Field([], max_length=MAX_WAIT_COUNTS, description="Requests that got none.")
+    served: list[WaitCount] = Field(
+        default_factory=list, max_length=MAX_WAIT_COUNTS, description="Requests that got a server."
+    )
+    gave_up: list[WaitCount] = Field(
+        default_factory=list, max_length=MAX_WAIT_COUNTS, description="Requests that got none."
+    )
 
 
 class FleetDemandSpec(Model):
@@ -91,6 +101,11 @@ class FleetDemandSpec(Model):
         le=MAX_REQUESTS,
         description="Requests with no server yet; players, under a counter or list. 0 says that nobody waits.",
     )
+    parties: list[Party] = Field(
+        default_factory=list,
+        max_length=MAX_PARTY_SIZES,
+        description="Under a counter or list: those among `waiting` who need room together.",
+    )
     renew_time: Time | None = Field(
         None,
         description="When `waiting` was counted, best to the microsecond. If it is over "
@@ -103,7 +118,9 @@ class FleetDemandSpec(Model):
         None, ge=0, le=MAX_WAIT_SECONDS, description="How long the first in line had waited at renewTime."
     )
     expected: list[Expected] = Field(
-        [], max_length=MAX_EXPECTED, description="Requests that are known in advance. Past ones do no harm."
+        default_factory=list,
+        max_length=MAX_EXPECTED,
+        description="Requests that are known in advance. Past ones do no harm.",
     )
     totals: Totals | None = Field(None, description="Running counts, from a reporter that sees each request end.")
 

@@ -39,6 +39,10 @@ spec:
     - name: Desired
       type: integer
       jsonPath: .status.desiredReplicas
+    - name: Waiting
+      type: integer
+      jsonPath: .status.waiting
+      priority: 1
     - name: Limited
       type: boolean
       jsonPath: .status.scalingLimited
@@ -5177,6 +5181,28 @@ spec:
                   - requestsPerMinute
                   - observedSeconds
                   - startupSeconds
+              startup:
+                description: How long a server takes to start, where demand needs that.
+                type: object
+                properties:
+                  seconds:
+                    description: How long a server takes to start on its node, on average.
+                    type: number
+                    maximum: 1000000000.0
+                    minimum: 0
+                  deviationSeconds:
+                    description: The standard deviation of that.
+                    type: number
+                    default: 0
+                    maximum: 1000000000.0
+                    minimum: 0
+                  starts:
+                    description: How many starts those figures rest on, up to 50.
+                    type: integer
+                    default: 1
+                    minimum: 1
+                required:
+                - seconds
               observedWake:
                 description: The last value seen in the wake annotation.
                 type: string
@@ -5309,6 +5335,53 @@ spec:
                 type: object
                 additionalProperties:
                   type: integer
+              waiting:
+                description: How many wait for a server. Absent while no report is fresh.
+                type: integer
+              expected:
+                description: How many more are due, for whom servers are started now.
+                type: integer
+              waits:
+                description: How long recent requests waited, where demand is reported.
+                type: object
+                properties:
+                  requests:
+                    description: The requests that were served or gave up. One that was retried counts once.
+                    type: integer
+                  waited:
+                    description: How many of them were not served at once.
+                    type: integer
+                  gaveUp:
+                    description: How many of them left without a server.
+                    type: integer
+                  medianSeconds:
+                    description: Half of the requests waited at most this long.
+                    type: integer
+                  p95Seconds:
+                    description: 95% of the requests waited at most this long.
+                    type: integer
+                  longestSeconds:
+                    description: The longest wait. Waits are rounded up.
+                    type: integer
+                  derived:
+                    description: True if a reporter gave no totals, so this comes from the line's length and allocations.
+                    type: boolean
+                    default: false
+                  since:
+                    description: 'From when on the requests are counted: at most a quarter of an hour ago.'
+                    type: string
+                    format: date-time
+                  checkpoint:
+                    description: Lets another controller go on counting. Its form may change.
+                    type: string
+                required:
+                - requests
+                - waited
+                - gaveUp
+                - medianSeconds
+                - p95Seconds
+                - longestSeconds
+                - since
               shortages:
                 description: The latest times with nothing free, oldest first.
                 type: array
@@ -5348,7 +5421,7 @@ spec:
                   - explanation
               conditions:
                 description: AbleToScale, AtMinimum, AtMaximum, Conflict, Degraded, Starved, Retiring, CordonIgnored,
-                  MissingPermission.
+                  MissingPermission, DemandReported, WaitingBlocked.
                 type: array
                 items:
                   type: object
@@ -6599,6 +6672,26 @@ spec:
                 type: integer
                 maximum: 1000000
                 minimum: 0
+              parties:
+                description: 'Under a counter or list: those among `waiting` who need room together.'
+                type: array
+                items:
+                  type: object
+                  properties:
+                    players:
+                      description: The room that each needs on one server.
+                      type: integer
+                      maximum: 1000000
+                      minimum: 2
+                    requests:
+                      description: How many such parties wait.
+                      type: integer
+                      maximum: 1000000
+                      minimum: 0
+                  required:
+                  - players
+                  - requests
+                maxItems: 32
               renewTime:
                 description: When `waiting` was counted, best to the microsecond. If it is over 30 s in the future,
                   `waiting` is ignored.
@@ -6618,7 +6711,6 @@ spec:
               expected:
                 description: Requests that are known in advance. Past ones do no harm.
                 type: array
-                default: []
                 items:
                   type: object
                   properties:
@@ -6655,7 +6747,6 @@ spec:
                   served:
                     description: Requests that got a server.
                     type: array
-                    default: []
                     items:
                       type: object
                       properties:
@@ -6672,11 +6763,10 @@ spec:
                       required:
                       - seconds
                       - requests
-                    maxItems: 200
+                    maxItems: 240
                   gaveUp:
                     description: Requests that got none.
                     type: array
-                    default: []
                     items:
                       type: object
                       properties:
@@ -6693,7 +6783,7 @@ spec:
                       required:
                       - seconds
                       - requests
-                    maxItems: 200
+                    maxItems: 240
                 required:
                 - since
             required:
@@ -6790,6 +6880,8 @@ metadata:
 rules:
 - {apiGroups: [fleetscale.dev], resources: [fleetautoscalers, gameserversets, fleetpools], verbs: [get, list, watch]}
 - {apiGroups: [fleetscale.dev], resources: [fleetautoscalers/status, gameserversets/status, fleetpools/status], verbs: [patch]}
+- {apiGroups: [fleetscale.dev], resources: [fleetdemands], verbs: [list, watch]}
+- {apiGroups: [fleetscale.dev], resources: [fleetdemands/status], verbs: [patch]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
 # To quote the scheduler or a quota when servers don't come.
 - {apiGroups: [""], resources: [events], verbs: [list]}
@@ -6813,6 +6905,20 @@ rules:
 # A move corrects the counts.
 - {apiGroups: [agones.dev], resources: [fleets/status], verbs: [patch]}
 - {apiGroups: [agones.dev], resources: [gameserversets/status], verbs: [patch]}
+---
+# Source: fleetscale/templates/rbac.yaml
+# For a matchmaker that reports its own queue. The chart binds it to nobody. Bind it with a RoleBinding, which holds in
+# one namespace: a FleetDemand counts only for an autoscaler beside it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: "fleetscale:fleetscale:report-demand"
+  labels:
+    app.kubernetes.io/name: fleetscale
+    app.kubernetes.io/instance: "fleetscale"
+    app.kubernetes.io/version: "0.2.0"
+rules:
+- {apiGroups: [fleetscale.dev], resources: [fleetdemands], verbs: [get, list, watch, create, update, patch, delete]}
 ---
 # Source: fleetscale/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

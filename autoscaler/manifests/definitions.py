@@ -132,6 +132,7 @@ def definitions() -> list[Schema]:
                 _column("Mode", "string", ".spec.mode"),
                 _column("Current", "integer", ".status.currentReplicas"),
                 _column("Desired", "integer", ".status.desiredReplicas"),
+                _column("Waiting", "integer", ".status.waiting", wide=True),
                 _column("Limited", "boolean", ".status.scalingLimited"),
                 _column("State", "string", '.status.conditions[?(@.type=="AbleToScale")].reason'),
                 _column("Reason", "string", ".status.reason", wide=True),

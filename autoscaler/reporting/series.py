@@ -35,6 +35,9 @@ SERIES = {
     "fleetscale_last_shortage_timestamp_seconds": SeriesInfo(
         (*_OBJECT, "cause"), "When the latest shortage ended, or was last seen to go on. With none, there is no series."
     ),
+    "fleetscale_demand_problem": SeriesInfo(
+        (*_OBJECT, "reason"), "FleetDemands that are not Accepted, by their autoscaler, if it exists."
+    ),
     "fleetscale_history_healthy": SeriesInfo((), "1 while this process can write its record."),
     "fleetscale_history_lost_batches_total": SeriesInfo((), "Writes of the record that failed, each of about 5 s."),
     "fleetscale_history_set_aside_total": SeriesInfo((), "Records that could not be used, and were begun again."),

@@ -41,16 +41,17 @@ class Adviser:
                 decision = await self._confirmed(state.record, target, decision)
             except (Outdated, ClusterError):
                 raise NoAnswer("the caches could not be confirmed") from None
-        # Under a hold there is always an answer, since Agones's next entry knows nothing of the floor.
-        if not decision.floor and (decision.error or not (decision.active or decision.asleep)):
+        # Agones's next entry knows nothing of a hold or of reported demand, so with either there is always an answer.
+        must_answer = decision.floor or decision.outlook.waiting or decision.outlook.expected
+        if not must_answer and (decision.error or not (decision.active or decision.asleep)):
             raise NoAnswer(decision.error or "no schedule applies")
         return decision.desired
 
     async def _confirmed(self, record: AutoscalerRecord, target: TargetRecord, cached: Decision) -> Decision:
         """Confirms a scale-down. If replies are too old for that, it waits for new ones, and reads again."""
         for _ in range(_MAX_READS):
-            servers = await self._confirmer.list_servers(target)
-            live, decision = await self._confirmer.confirm(record, target, cached, servers)
+            lists = await self._confirmer.read_lists(target)
+            live, decision = await self._confirmer.confirm(record, target, cached, lists)
             if decision:
                 return decision
             await asyncio.wait([self._callouts.ask(record, live.record, live.snapshot)])

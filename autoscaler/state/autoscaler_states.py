@@ -124,7 +124,8 @@ class AutoscalerStates(EventHandler):
             if debugging():
                 debug(state.key, "server %s was %s, and is %s", old.name, _describe(old), _describe(new))
             scaler = state.scaler_if_started
-            if scaler and scaler.status.follows_servers:
+            # Start-ups are measured even where nothing needs them yet, since a FleetDemand may come at any time.
+            if scaler and (scaler.status.follows_servers or old.starting):
                 record = self._find_target(old.owner)
                 target = record.target if record else None
                 members = self._servers.members(old.owner)

@@ -12,12 +12,14 @@ from autoscaler.kube.clock import Clock
 from autoscaler.kube.resources import ObjectKey
 from autoscaler.state.records import AutoscalerRecord
 from crds.fleetautoscaler import FleetAutoscaler
+from crds.fleetdemand import FleetDemand
 from policies.decision import Decision
 from policies.pools.pool import Membership
 from policies.retire.plan import RetirePlan
 from policies.scaler import events
 from policies.scaler.scaler import Scaler
 from policies.snapshot import Snapshot
+from policies.waiting.report import report_of
 from webhooks.client.callouts import Caller
 
 _NOTICE_SECONDS = 300
@@ -93,7 +95,9 @@ class AutoscalerState:
         self._clock = clock
         self._final_record: AutoscalerRecord | None = None
         self.membership: Membership | None = None
-        # The loop's time at which it was queued for a change to its servers, to measure the reaction from.
+        # The FleetDemands that count for it, by name.
+        self.demands: dict[str, FleetDemand] = {}
+        # The loop's time at which it was queued for a change to its servers or demand, to measure the reaction from.
         self.queued_at: float | None = None
         # The tick that its alarm is set for.
         self.alarm_at: float | None = None
@@ -131,6 +135,8 @@ class AutoscalerState:
             self.scaler_if_started = Scaler(self.record.model, self._clock.now(), spread=spread_of(self.key))
             if self.membership:
                 self.observe(events.PoolChanged(self.membership))
+            for name, demand in self.demands.items():
+                self.observe(events.DemandReported(self._clock.now(), name, report_of(demand.spec), late=True))
         return self.scaler_if_started
 
     def observe(self, event: events.Event) -> None:
@@ -147,6 +153,16 @@ class AutoscalerState:
     def set_membership(self, membership: Membership | None) -> None:
         self.membership = membership
         self.observe(events.PoolChanged(membership))
+
+    def set_demand(self, name: str, demand: FleetDemand | None, *, late: bool) -> None:
+        """Takes a FleetDemand, or with None drops it. One that is `late` may have been written long ago."""
+        if demand:
+            self.demands[name] = demand
+        else:
+            self.demands.pop(name, None)
+        if self.scaler_if_started:
+            report = report_of(demand.spec) if demand else None
+            self.observe(events.DemandReported(self._clock.now(), name, report, late))
 
     def record_changed(self, *, new_generation: bool) -> None:
         """Cancels what was begun for the earlier record, and tells the Scaler of the new one."""

@@ -12,6 +12,7 @@ from autoscaler.kube.client import Client
 from autoscaler.kube.clock import Clock
 from autoscaler.kube.resources import (
     AUTOSCALERS,
+    DEMANDS,
     NODE_CLAIMS,
     NODE_POOLS,
     NODES,
@@ -33,6 +34,8 @@ from autoscaler.platforms.registry import (
     servers_of,
 )
 from autoscaler.state.autoscaler_states import AutoscalerStates
+from autoscaler.state.demand_records import DemandRecord, decode_demand
+from autoscaler.state.demands import DemandIndex
 from autoscaler.state.events import Dispatcher, EventHandler
 from autoscaler.state.expectations import Expectations
 from autoscaler.state.fleet_revisions import FleetRevisions
@@ -54,6 +57,7 @@ from autoscaler.state.records import (
 from autoscaler.state.sets_by_fleet import SetsByFleet
 from crds.external.node import NodeState
 from crds.fleetautoscaler import TargetId
+from crds.fleetdemand import FleetDemand
 from crds.labels import POOL_LABEL
 from policies.census import Census
 from policies.model.changes import change_between
@@ -73,6 +77,7 @@ class ClusterState:
     def __init__(self, client: Client, namespace: str | None, selector: str = "", clock: Clock | None = None) -> None:
         self.namespace = namespace
         self._client = client
+        self._clock = clock or Clock()
         self._informers = InformerManager()
         self.events = Dispatcher()
 
@@ -90,7 +95,7 @@ class ClusterState:
         self._is_late = False
 
         self.autoscalers = self._cache(AUTOSCALERS, decode_autoscaler, self._autoscaler_changed, empty_on=())
-        self.states = AutoscalerStates(self.autoscalers.records, self.server_index, self.target, clock or Clock())
+        self.states = AutoscalerStates(self.autoscalers.records, self.server_index, self.target, self._clock)
         self._targets = {platform: self._target_cache(platform) for platform in PLATFORMS.values()}
         self._servers = {kind: self._server_cache(kind) for kind in SERVER_KINDS}
         # The caches by the source that a platform's `watches` name.
@@ -111,6 +116,9 @@ class ClusterState:
         # Nor does any need these: trouble with pools must not stop scaling.
         self.pools = self._cache(POOLS, decode_pool, self._pool_changed)
         self.placeholders = self._cache(PODS, decode_placeholder, self._placeholder_changed, selector=POOL_LABEL)
+        # Growth goes on without this one too. The validator keeps a target from shrinking while it is behind.
+        self.demands = self._cache(DEMANDS, decode_demand, self._demand_written)
+        self.demand_index = DemandIndex(self._demand_changed)
 
         # The API server applies the selector. Other shards' objects are watched too, since they can be rivals.
         self._shard: dict[Resource, WatchCache[ObjectKey]] = {}
@@ -123,6 +131,7 @@ class ClusterState:
             for_pools += (self._shard[POOLS],)
         self._informers.need(self, self._core)
         self._informers.need(POOLS, for_pools)
+        self._informers.need(DEMANDS, (self.demands,))
 
     def _cache(
         self,
@@ -335,6 +344,10 @@ class ClusterState:
         record = new or old
         assert record is not None
         self.states.update(old, new)
+        is_created = new is not None and (old is None or old.uid != new.uid)
+        earlier_demands = self.demand_index.counted_for(record.key) if is_created else {}
+        for name, demand in earlier_demands.items():
+            self.states[record.key].set_demand(name, demand, late=True)
         targets = {version.target for version in (old, new) if version and version.target}
         if old and old.target:
             self._revisions.discard(old.target, old.key)
@@ -348,6 +361,22 @@ class ClusterState:
             signs = frozenset(other.in_use for other in records if other.in_use)
             self.managed_servers.configure(target, signs if records else None)
         self.events.send(EventHandler.autoscaler_changed, record.target, old, new)
+        for name, demand in earlier_demands.items():
+            self.events.send(EventHandler.demand_changed, record.target, self.states[record.key], name, demand)
+
+    def _demand_written(self, old: DemandRecord | None, new: DemandRecord | None) -> None:
+        self.demand_index.update(old, new, self._clock.now())
+        if new:
+            self.events.send(EventHandler.demand_written, None, new)
+
+    def _demand_changed(self, autoscaler: ObjectKey, name: str, demand: FleetDemand | None, is_new: bool) -> None:
+        state = self.states.get(autoscaler)
+        if state is None:
+            return
+        cache = self.demands
+        is_watched = cache.fresh and cache.refusal is None and not cache.late
+        state.set_demand(name, demand, late=not (is_new and is_watched))
+        self.events.send(EventHandler.demand_changed, state.record.target, state, name, demand)
 
     def _native_changed(self, old: NativeAutoscaler | None, new: NativeAutoscaler | None) -> None:
         self.states.update_native(old, new)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec
 
 from autoscaler.kube.queue import WorkQueue
 from autoscaler.kube.resources import ObjectKey
+from autoscaler.state.demand_records import DemandRecord
 from autoscaler.state.pool_records import Placeholder, PoolRecord
 from autoscaler.state.records import AutoscalerRecord, TargetRecord
 from crds.fleetautoscaler import TargetId
@@ -66,6 +67,9 @@ class EventHandler:
 
     def placeholder_changed(self, old: Placeholder | None, new: Placeholder | None) -> None:
         """One of a pool's placeholder pods was created, changed or deleted."""
+
+    def demand_written(self, record: DemandRecord) -> None:
+        """A FleetDemand was created or changed, whether or not it counts. A change to status alone is no event."""
 
     def demand_changed(self, state: "AutoscalerState", name: str, demand: FleetDemand | None) -> None:
         """The FleetDemand of this name counts for the autoscaler and is new or changed, or with None counts no more.

@@ -5,7 +5,7 @@ hand-off, or whose name is too long for a label, lists its servers alone. Nodes 
 change which idle server goes first, or have one replaced or cordoned, but they lower no size.
 """
 
-from collections.abc import Awaitable, Collection, Sequence
+from collections.abc import Awaitable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import msgspec
@@ -13,10 +13,11 @@ import msgspec
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.clock import monotonic
 from autoscaler.kube.conditional import get_if_there
-from autoscaler.kube.resources import AUTOSCALERS, ApiError, ObjectKey
+from autoscaler.kube.resources import AUTOSCALERS, DEMANDS, ApiError, ObjectKey
 from autoscaler.platforms.adapter import ServerKind
 from autoscaler.platforms.registry import member_selector, platform_of, servers_of
 from autoscaler.state.cluster import ClusterState
+from autoscaler.state.demand_records import decode_autoscaler_name
 from autoscaler.state.records import (
     AutoscalerRecord,
     TargetRecord,
@@ -36,6 +37,8 @@ from policies.targets import ChildSet, Target
 _MAX_LABEL_LENGTH = 63
 # A list of servers that ended longer ago than this is no better than the cache.
 _LIST_SECONDS = 5.0
+# This is shorter than the wait for a list of servers, so that a scale-down which needs both takes no longer.
+_GATHER_DEMANDS_SECONDS = 0.02
 
 
 @dataclass
@@ -82,6 +85,7 @@ class LiveReader:
         self._server_lists: SharedReads[ServerList] = SharedReads()
         self._node_totals: SharedReads[Nodes] = SharedReads()
         self._autoscaler_lists: SharedReads[list[Json]] = SharedReads()
+        self._demand_lists: SharedReads[Mapping[str, int]] = SharedReads(_GATHER_DEMANDS_SECONDS)
 
     async def list_servers(self, kind: ServerKind, namespace: str | None, selector: str) -> ServerList:
         found = ServerList()
@@ -197,6 +201,25 @@ class LiveReader:
     async def autoscaler_is_unchanged(self, cached: AutoscalerRecord) -> bool:
         body = await get_if_there(self._client, AUTOSCALERS.path(*cached.key))
         return body is not None and autoscaler_record(body) == cached
+
+    async def demand_versions(self, namespace: str) -> Mapping[str, int]:
+        """Returns the latest resourceVersion among each autoscaler's FleetDemands, by the autoscaler's name."""
+        newest: dict[str, int] = {}
+
+        def keep(raw: msgspec.Raw) -> None:
+            name, version = decode_autoscaler_name(raw)
+            if version.isdecimal():
+                newest[name] = max(newest.get(name, 0), int(version))
+
+        async def fetch(_: set[str]) -> Mapping[str, int]:
+            try:
+                await self._client.scan(DEMANDS.path(namespace), keep)
+            except ApiError as error:
+                if error.status not in (403, 404):  # Without the CRD or the right, scaling goes on without demand.
+                    raise
+            return newest
+
+        return await self._demand_lists.read(namespace, "", fetch)
 
     async def protected_keys(self, target: TargetId) -> set[Key]:
         """Returns the counters and lists that spare this target's servers, as the autoscaler in charge has them now."""

@@ -19,7 +19,8 @@ _BUSY_SECONDS = 0.5
 class SharedReads(Generic[T]):
     """Merges reads. A caller joins only a request that is not sent yet, so the answer is as fresh as its own read."""
 
-    def __init__(self) -> None:
+    def __init__(self, gather_seconds: float = _GATHER_SECONDS) -> None:
+        self._gather_seconds = gather_seconds
         self._unsent: dict[Hashable, tuple[set[str], asyncio.Task[T]]] = {}
         self._turns: WeakValueDictionary[Hashable, asyncio.Lock] = WeakValueDictionary()
 
@@ -38,7 +39,7 @@ class SharedReads(Generic[T]):
         await turn.acquire()
         names = self._unsent[key][0]
         try:
-            await asyncio.sleep(_GATHER_SECONDS)
+            await asyncio.sleep(self._gather_seconds)
             del self._unsent[key]
             return await fetch(names)
         finally:

@@ -4,7 +4,8 @@ A watch can die in silence, and then its cache is stale for about a minute witho
 costs a little money. Shrinking on it could turn players away. So a scale-down, advice to shrink, a set's plan that
 takes working servers, and a rule's cordons and removals each state their `Premise`, and have the `Validator` read the
 target and its servers from the API server. They then decide again, on what was read.
-`InvalidReason` lists every condition.
+`InvalidReason` lists every condition. A lower size also needs the watch of FleetDemands to have shown all that a direct
+read has. Their reports are not taken from that read, since what a report means depends on when it came.
 
 What decides from a direct read in the first place has nothing to recheck: a move, the cleanup of a hand-off, what a
 deleted set leaves, and an operator's commands. Nor has the removal of a pod whose game has exited, which rests on that
@@ -78,6 +79,8 @@ class Premise:
     uses_history: bool = False
     # It lowers `replicas`, so where the platform picks the victims, it rests on a prediction of their order.
     resizes: bool = False
+    # The latest resourceVersion among the autoscaler's FleetDemands in a direct read, or 0 if it has none.
+    demand_version: int = 0
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,8 @@ class Validated:
     live: LiveState
     # The premise uses history, and the cache has not reached the read, so that history is incomplete.
     has_missed_events: bool
+    # The cache has not reached the premise's `demand_version`, so more may be waiting than we know of.
+    has_missed_demand: bool = False
 
 
 class Validator:
@@ -99,6 +104,7 @@ class Validator:
 
     async def validate(self, premise: Premise, servers: ServerList | None) -> Validated:
         """Returns a direct read on which to decide again. Raises NoLongerValid."""
+        has_missed_demand = not await self._has_seen_demand(premise.demand_version)
         if premise.autoscaler and not await self._reader.autoscaler_is_unchanged(premise.autoscaler):
             raise NoLongerValid(InvalidReason.AUTOSCALER_CHANGED)
         live = await self._read_target(premise, servers)
@@ -106,11 +112,11 @@ class Validator:
             live = await self._with_nodes(premise, live)
         self.check(premise)
         if not premise.uses_history:
-            return Validated(live, has_missed_events=False)
+            return Validated(live, has_missed_events=False, has_missed_demand=has_missed_demand)
         has_reached = partial(self._cluster.has_reached, live.snapshot.target)
         has_caught_up = await cache_reaches(has_reached, live.source.newest, timeout=_CATCH_UP_SECONDS)
         self.check(premise)
-        return Validated(live, has_missed_events=not has_caught_up)
+        return Validated(live, has_missed_events=not has_caught_up, has_missed_demand=has_missed_demand)
 
     def check(self, premise: Premise) -> None:
         """Checks the conditions that need no request. Call it again before a write that has waited for its turn."""
@@ -126,6 +132,9 @@ class Validator:
             raise NoLongerValid(InvalidReason.OTHER_IN_CHARGE)
         if not premise.is_ours():
             raise NoLongerValid(InvalidReason.NOT_OURS)
+
+    async def _has_seen_demand(self, version: int) -> bool:
+        return not version or await cache_reaches(self._cluster.demands.has_reached, version, timeout=_CATCH_UP_SECONDS)
 
     async def _read_target(self, premise: Premise, servers: ServerList | None) -> LiveState:
         live = await self._reader.target(premise.target.id, servers)

@@ -60,3 +60,14 @@ data:
       end
     end
     return {status = "Progressing", message = "AbleToScale: not reported yet."}
+  resource.customizations.health.fleetscale.dev_FleetDemand: |
+    -- The autoscaler may come later in the same sync, which Degraded would fail.
+    local waits = {NotSeen = true, AutoscalerNotFound = true, Deleting = true}
+    for _, each in ipairs(obj.status and obj.status.conditions or {}) do
+      if each.type == "Accepted" then
+        local status = each.status == "True" and "Healthy" or waits[each.reason] and "Progressing" or "Degraded"
+        local detail = (each.message or "") ~= "" and ": " .. each.message or ""
+        return {status = status, message = each.reason .. detail}
+      end
+    end
+    return {status = "Progressing", message = "Accepted: not reported yet."}

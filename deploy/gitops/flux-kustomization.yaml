@@ -25,3 +25,10 @@ spec:
         && !(c.reason in ['Yielding', 'TargetNotFound', 'TargetDeleting']))
     current: >-
       status.conditions.exists(c, c.type == 'AbleToScale' && (c.status == 'True' || c.reason == 'Yielding'))
+  - apiVersion: fleetscale.dev/v1
+    kind: FleetDemand
+    failed: >-
+      status.conditions.exists(c, c.type == 'Accepted' && c.status == 'False'
+        && !(c.reason in ['AutoscalerNotFound', 'Deleting']))
+    current: >-
+      status.conditions.exists(c, c.type == 'Accepted' && c.status == 'True')

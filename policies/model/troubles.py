@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-ObjectKind = Literal["FleetAutoscaler", "GameServerSet", "FleetPool"]
+ObjectKind = Literal["FleetAutoscaler", "GameServerSet", "FleetPool", "FleetDemand"]
 WARNING = 1
 CRITICAL = 2
 
@@ -91,6 +91,12 @@ TROUBLES: Mapping[ObjectKind, Mapping[tuple[str, str, str], TroubleRule]] = {
         ("HeadroomReady", "False", ANY_REASON): _PROBLEM,
         ("HeadroomReady", "False", "NotRead"): replace(_PROBLEM, warns=False),
         ("HeadroomReady", "False", "WaitingForNodes"): _METRIC_ONLY,
+    },
+    "FleetDemand": {
+        ("Accepted", "False", ANY_REASON): replace(_METRIC_ONLY, fails_sync=True),
+        # The autoscaler may come later in the same sync.
+        ("Accepted", "False", "AutoscalerNotFound"): _METRIC_ONLY,
+        ("Accepted", "False", "Deleting"): NO_TROUBLE,
     },
 }
 

@@ -8,7 +8,7 @@ import yaml
 from crds.fields.release import Phase
 from crds.fleetautoscaler import FleetAutoscalerStatus
 from crds.gameserverset import GameServerSetStatus
-from tests.support.manifests import buffer, game_set, set_autoscaler
+from tests.support.manifests import buffer, demand, game_set, set_autoscaler
 from tests.support.shared import ROOT
 
 ARGO = yaml.safe_load((ROOT / "deploy/gitops/argocd-cm.yaml").read_text())
@@ -45,6 +45,10 @@ def handing_back(reason, phase="Complete", **settings):
 def a_scaler(holds, reason, *others):
     conditions = [*others, condition("AbleToScale", holds, reason)]
     return observed(set_autoscaler(buffer(2)), FleetAutoscalerStatus, conditions=conditions)
+
+
+def a_demand(holds, reason):
+    return demand() | {"status": {"conditions": [condition("Accepted", holds, reason)]}}
 
 
 def edited(manifest):
@@ -110,5 +114,10 @@ CASES = {
         "Healthy",
         "Ready",
     ),
+    **{f"demand {each}": (a_demand(True, each), "Healthy", each) for each in ("Counted", "Lapsed")},
+    **{f"demand {each}": (a_demand(False, each), "Progressing", each) for each in ("AutoscalerNotFound", "Deleting")},
+    **{
+        f"demand {each}": (a_demand(False, each), "Degraded", each) for each in ("InvalidSpec", "DatedAhead", "TooMany")
+    },
 }
-UNSEEN = [game_set(), set_autoscaler(buffer(2))]
+UNSEEN = [game_set(), set_autoscaler(buffer(2)), demand()]

@@ -1,5 +1,7 @@
 """Small manifests, for tests and benchmarks."""
 
+from crds.fleetdemand import to_micro_timestamp
+
 AGONES_KIND = "autoscaling.agones.dev/v1"
 POD = {"spec": {"containers": [{"name": "game", "image": "game:1"}]}}
 
@@ -138,3 +140,10 @@ def pool(name="eu", *, namespace=None, **spec):
     """By default it selects every autoscaler of its namespace."""
     header = {"apiVersion": "fleetscale.dev/v1", "kind": "FleetPool", "metadata": _metadata(name, namespace)}
     return header | {"spec": {"selector": {}} | spec}
+
+
+def demand(name="line", autoscaler="scaler", *, at=None, namespace=None, **spec):
+    """`at` is its renewTime, in seconds since 1970."""
+    header = {"apiVersion": "fleetscale.dev/v1", "kind": "FleetDemand", "metadata": _metadata(name, namespace)}
+    renewal = {} if at is None else {"renewTime": to_micro_timestamp(at)}
+    return header | {"spec": {"autoscaler": autoscaler} | renewal | spec}

@@ -17,6 +17,7 @@ _PLURALS = {
     "GameServerSet": "gameserversets",
     "GameServer": "gameservers",
     "FleetPool": "fleetpools",
+    "FleetDemand": "fleetdemands",
 }
 _SET_LABEL, _FLEET_LABEL = "fleetscale.dev/gameserverset", "agones.dev/fleet"
 # Stands in for the owner reference, by which Agones counts a server whatever its labels.

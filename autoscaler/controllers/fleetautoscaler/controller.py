@@ -15,6 +15,7 @@ from autoscaler.state.debug import debug
 from autoscaler.state.events import Controller
 from autoscaler.state.records import AutoscalerRecord
 from crds.fleetautoscaler import TargetId
+from crds.fleetdemand import FleetDemand
 from crds.labels import DRAIN_REQUESTED_LABEL
 from policies.model.changes import Change
 from policies.scaler import events
@@ -58,6 +59,13 @@ class AutoscalerController(Controller):
                 wait = seconds_to_wake(state.scaler_if_started, self._context.clock.now())
                 if wait is not None:
                     self._queue.add_within(state.key, wait)
+
+    def demand_changed(self, state: AutoscalerState, name: str, demand: FleetDemand | None) -> None:
+        if state.scaler_if_started is None:  # It is not decided on here, or its first pass is still to come.
+            return
+        if state.queued_at is None:
+            state.queued_at = monotonic()
+        self._queue.add(state.key)
 
     def server_observed(self, old: Server, new: Server | None, late: bool) -> None:
         """Acts on a drain's request, and reports an allocation that shows that the matchmaker ignores cordons."""

@@ -68,7 +68,7 @@ class AutoscalerReports:
         self._warn_of_conditions(key, changed)
 
     def report_shortages(self, record: AutoscalerRecord) -> None:
-        """Brings the shortages and Starved up to date. It takes no step, which could change a decision."""
+        """Brings the shortages, the waits and Starved up to date. It takes no step, which could change a decision."""
         old = self._reporter.status(record.key)
         if "observedGeneration" not in old:  # The first report is yet to come.
             return
@@ -106,6 +106,9 @@ class AutoscalerReports:
         status = status | {"conditions": [*others, starved.model_dump(exclude_none=True)]}
         if shortages:
             status["shortages"] = shortages
+        status.pop("waits", None)
+        if waits := self._recorder.waits_of(record):
+            status["waits"] = waits
         return status
 
     def _write(self, key: ObjectKey, new: Status, old: Status) -> None:

@@ -89,9 +89,9 @@ class ScaleDowns(Controller):
 
     async def _step(self, record: AutoscalerRecord, target: TargetRecord, cached: Decision) -> Decision | float:
         """Confirms the decision on a direct read and acts on it. Returns what was done, or the seconds to wait."""
-        servers = await self._confirmer.list_servers(target)
+        lists = await self._confirmer.read_lists(target)
         async with self._slots.take(record.key.namespace), self._hand_offs.lock(target.id):
-            live, decision = await self._confirmer.confirm(record, target, cached, servers)
+            live, decision = await self._confirmer.confirm(record, target, cached, lists)
             if decision is None:
                 self._context.callouts.ask(record, live.record, live.snapshot)
                 return _REPLY_WAIT_SECONDS

@@ -47,16 +47,24 @@ def scaler_fields(scaler: ScalerStatus | None, old: Status) -> Status:
     fields: Status = {}
     if scaler and scaler.decision:
         adaptive = [learned.model_dump() for learned in scaler.learned()]
+        startup = scaler.startup.model_dump(exclude_none=True) if scaler.startup else None
         wind_down = scaler.wind_down
     else:  # Until it has decided once, what is stored still stands.
         adaptive = old.get("adaptive", [])
+        startup = old.get("startup")
         wind_down = stored_wind_down(old)
     if adaptive:
         fields["adaptive"] = adaptive
+    if startup:
+        fields["startup"] = startup
+    if scaler and scaler.outlook.is_reported:
+        fields["waiting"] = scaler.outlook.waiting
+    if scaler and scaler.outlook.expected:
+        fields["expected"] = scaler.outlook.expected
     if scaler and scaler.membership:
         fields["pool"] = {"name": scaler.membership.pool.model.metadata.name}
         if scaler.claim:
-            fields["pool"] |= {"protected": scaler.claim.protected, "spareWanted": scaler.claim.need}
+            fields["pool"] |= scaler.claim.stored()
     if wind_down:
         fields["windDown"] = wind_down.model_dump(exclude_none=True)
     if "hold" in old:

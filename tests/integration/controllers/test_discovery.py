@@ -34,7 +34,10 @@ async def test_a_platform_costs_nothing_until_it_is_scaled_and_may_be_installed_
                 if "/leases" not in path
             }
 
-        ours = {f"/apis/fleetscale.dev/{each}" for each in ("fleetautoscalers", "gameserversets", "fleetpools")}
+        ours = {
+            f"/apis/fleetscale.dev/{each}"
+            for each in ("fleetautoscalers", "gameserversets", "fleetpools", "fleetdemands")
+        }
         ours.add("/api/nodes")
         installation = await install_chart(plane, platforms=EVERY_PLATFORM)
         async with installation.in_this_process(proxy, because="it shortens how long an unused watch stays open"):

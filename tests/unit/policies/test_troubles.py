@@ -15,6 +15,7 @@ METRICS = {
     "FleetAutoscaler": "fleetscale_autoscaler_problem",
     "GameServerSet": "fleetscale_set_problem",
     "FleetPool": "fleetscale_pool_problem",
+    "FleetDemand": "fleetscale_demand_problem",
 }
 ROWS = [(kind, *state) for kind, rules in TROUBLES.items() for state in rules]
 SYNCED_ROWS = [row for row in ROWS if row[0] != "FleetPool"]

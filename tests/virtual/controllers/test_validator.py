@@ -276,10 +276,10 @@ async def test_a_scale_down_refuses_a_list_that_has_waited_too_long_for_its_turn
         target = context.cluster.target(state.record.target)
         decision = state.preview(context.cluster.snapshot(target.target))
         confirmer = Confirmer(context)
-        servers = await confirmer.list_servers(target)
-        await confirmer.confirm(state.record, target, decision, servers)
+        lists = await confirmer.read_lists(target)
+        await confirmer.confirm(state.record, target, decision, lists)
 
         await asyncio.sleep(6)
 
         with pytest.raises(NoLongerValid, match=InvalidReason.READ_TOO_OLD.value):
-            await confirmer.confirm(state.record, target, decision, servers)
+            await confirmer.confirm(state.record, target, decision, lists)

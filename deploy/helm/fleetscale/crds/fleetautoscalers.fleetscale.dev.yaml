@@ -34,6 +34,10 @@ spec:
     - name: Desired
       type: integer
       jsonPath: .status.desiredReplicas
+    - name: Waiting
+      type: integer
+      jsonPath: .status.waiting
+      priority: 1
     - name: Limited
       type: boolean
       jsonPath: .status.scalingLimited
@@ -5172,6 +5176,28 @@ spec:
                   - requestsPerMinute
                   - observedSeconds
                   - startupSeconds
+              startup:
+                description: How long a server takes to start, where demand needs that.
+                type: object
+                properties:
+                  seconds:
+                    description: How long a server takes to start on its node, on average.
+                    type: number
+                    maximum: 1000000000.0
+                    minimum: 0
+                  deviationSeconds:
+                    description: The standard deviation of that.
+                    type: number
+                    default: 0
+                    maximum: 1000000000.0
+                    minimum: 0
+                  starts:
+                    description: How many starts those figures rest on, up to 50.
+                    type: integer
+                    default: 1
+                    minimum: 1
+                required:
+                - seconds
               observedWake:
                 description: The last value seen in the wake annotation.
                 type: string
@@ -5304,6 +5330,53 @@ spec:
                 type: object
                 additionalProperties:
                   type: integer
+              waiting:
+                description: How many wait for a server. Absent while no report is fresh.
+                type: integer
+              expected:
+                description: How many more are due, for whom servers are started now.
+                type: integer
+              waits:
+                description: How long recent requests waited, where demand is reported.
+                type: object
+                properties:
+                  requests:
+                    description: The requests that were served or gave up. One that was retried counts once.
+                    type: integer
+                  waited:
+                    description: How many of them were not served at once.
+                    type: integer
+                  gaveUp:
+                    description: How many of them left without a server.
+                    type: integer
+                  medianSeconds:
+                    description: Half of the requests waited at most this long.
+                    type: integer
+                  p95Seconds:
+                    description: 95% of the requests waited at most this long.
+                    type: integer
+                  longestSeconds:
+                    description: The longest wait. Waits are rounded up.
+                    type: integer
+                  derived:
+                    description: True if a reporter gave no totals, so this comes from the line's length and allocations.
+                    type: boolean
+                    default: false
+                  since:
+                    description: 'From when on the requests are counted: at most a quarter of an hour ago.'
+                    type: string
+                    format: date-time
+                  checkpoint:
+                    description: Lets another controller go on counting. Its form may change.
+                    type: string
+                required:
+                - requests
+                - waited
+                - gaveUp
+                - medianSeconds
+                - p95Seconds
+                - longestSeconds
+                - since
               shortages:
                 description: The latest times with nothing free, oldest first.
                 type: array
@@ -5343,7 +5416,7 @@ spec:
                   - explanation
               conditions:
                 description: AbleToScale, AtMinimum, AtMaximum, Conflict, Degraded, Starved, Retiring, CordonIgnored,
-                  MissingPermission.
+                  MissingPermission, DemandReported, WaitingBlocked.
                 type: array
                 items:
                   type: object

@@ -58,6 +58,26 @@ spec:
                 type: integer
                 maximum: 1000000
                 minimum: 0
+              parties:
+                description: 'Under a counter or list: those among `waiting` who need room together.'
+                type: array
+                items:
+                  type: object
+                  properties:
+                    players:
+                      description: The room that each needs on one server.
+                      type: integer
+                      maximum: 1000000
+                      minimum: 2
+                    requests:
+                      description: How many such parties wait.
+                      type: integer
+                      maximum: 1000000
+                      minimum: 0
+                  required:
+                  - players
+                  - requests
+                maxItems: 32
               renewTime:
                 description: When `waiting` was counted, best to the microsecond. If it is over 30 s in the future,
                   `waiting` is ignored.
@@ -77,7 +97,6 @@ spec:
               expected:
                 description: Requests that are known in advance. Past ones do no harm.
                 type: array
-                default: []
                 items:
                   type: object
                   properties:
@@ -114,7 +133,6 @@ spec:
                   served:
                     description: Requests that got a server.
                     type: array
-                    default: []
                     items:
                       type: object
                       properties:
@@ -131,11 +149,10 @@ spec:
                       required:
                       - seconds
                       - requests
-                    maxItems: 200
+                    maxItems: 240
                   gaveUp:
                     description: Requests that got none.
                     type: array
-                    default: []
                     items:
                       type: object
                       properties:
@@ -152,7 +169,7 @@ spec:
                       required:
                       - seconds
                       - requests
-                    maxItems: 200
+                    maxItems: 240
                 required:
                 - since
             required:

@@ -118,6 +118,13 @@ groups:
       summary: >-
         The pool {{ $labels.namespace }}/{{ $labels.name }} reports
         {{ range $i, $found := printf `fleetscale_pool_problem{reason!="NoAutoscaler", condition=%q, namespace=%q, name=%q}` $labels.condition $labels.namespace $labels.name | query }}{{ if $i }}, {{ end }}{{ $found.Labels.reason }}{{ end }}, under {{ $labels.condition }}.
+  - alert: FleetscaleDemandRefused
+    expr: max without (instance, pod) (fleetscale_demand_problem)
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: "In {{ $labels.namespace }}, {{ $value }} FleetDemands do not count in full: {{ $labels.reason }}."
+      description: "`kubectl get fleetdemands -n {{ $labels.namespace }} -o wide` says which, and why."
   - alert: FleetscaleRetrying
     expr: fleetscale_queue_retrying > 0
     for: 10m

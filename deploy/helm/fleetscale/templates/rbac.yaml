@@ -26,6 +26,8 @@ no headroom away. It never grants one that a pool has been refused: making a poo
 {{- define "fleetscale.scalingRules" -}}
 - {apiGroups: [fleetscale.dev], resources: [fleetautoscalers, gameserversets, fleetpools], verbs: [get, list, watch]}
 - {apiGroups: [fleetscale.dev], resources: [fleetautoscalers/status, gameserversets/status, fleetpools/status], verbs: [patch]}
+- {apiGroups: [fleetscale.dev], resources: [fleetdemands], verbs: [list, watch]}
+- {apiGroups: [fleetscale.dev], resources: [fleetdemands/status], verbs: [patch]}
 - {apiGroups: [""], resources: [events], verbs: [create]}
 # To quote the scheduler or a quota when servers don't come.
 - {apiGroups: [""], resources: [events], verbs: [list]}
@@ -56,6 +58,20 @@ metadata:
 {{- $name := include "fleetscale.globalName" . }}
 {{- include "fleetscale.grant" (dict "root" . "name" $name "namespace" .Values.watchNamespace "rules" (include "fleetscale.scalingRules" .)) }}
 {{- include "fleetscale.grant" (dict "root" . "name" (print $name ":lease") "namespace" .Release.Namespace "rules" (include "fleetscale.leaseRules" .)) }}
+---
+# For a matchmaker that reports its own queue. The chart binds it to nobody. Bind it with a RoleBinding, which holds in
+# one namespace: a FleetDemand counts only for an autoscaler beside it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ if .Values.watchNamespace }}Role{{ else }}ClusterRole{{ end }}
+metadata:
+  name: {{ print $name ":report-demand" | quote }}
+  {{- with .Values.watchNamespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels:
+    {{- include "fleetscale.labels" . | nindent 4 }}
+rules:
+- {apiGroups: [fleetscale.dev], resources: [fleetdemands], verbs: [get, list, watch, create, update, patch, delete]}
 {{- if .Values.readNodes }}
 {{- $rules := `- {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
 - {apiGroups: [karpenter.sh], resources: [nodeclaims, nodepools], verbs: [list, watch]}` }}
