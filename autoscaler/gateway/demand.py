@@ -32,6 +32,8 @@ class Figures:
     # Requests since the process started, by their wait in seconds, rounded up. 0 means that it was never held.
     served: Mapping[int, int] = field(default_factory=dict)
     gave_up: Mapping[int, int] = field(default_factory=dict)
+    # The requests that make up `waiting`: how many there are of each kind, with the kind that has waited longest first.
+    requests: Mapping[Request, int] = field(default_factory=dict)
 
 
 class Demand(Protocol):
