@@ -118,7 +118,10 @@ class PoolMembership(ExternalModel):
     expected: int = Field(0, ge=0, description="How many of the spare servers are for expected requests.")
     planned: int = Field(0, ge=0, description="The size that a Schedule or expected requests bring within a boot.")
     allowed_misses: float = Field(
-        0, ge=0, lt=1, description="If it keeps no spare server: the share of requests that may find no room on a node."
+        0,
+        ge=0,
+        le=0.5,
+        description="If it keeps no spare server: the share of requests that may find no room on a node.",
     )
 
 

@@ -5321,7 +5321,7 @@ spec:
                       node.'
                     type: number
                     default: 0
-                    exclusiveMaximum: 1
+                    maximum: 0.5
                     minimum: 0
                 required:
                 - name
