@@ -128,7 +128,7 @@ spec:
                     properties:
                       bufferSize:
                         description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare plus
-                          allocated.'
+                          allocated. With 0, servers start only for those whom a FleetDemand reports.'
                         maximum: 2147483647
                         pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                         x-kubernetes-int-or-string: true
@@ -162,7 +162,7 @@ spec:
                     properties:
                       bufferSize:
                         description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare plus
-                          allocated.'
+                          allocated. With 0, servers start only for those whom a FleetDemand reports.'
                         maximum: 2147483647
                         pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                         x-kubernetes-int-or-string: true
@@ -202,7 +202,7 @@ spec:
                     properties:
                       bufferSize:
                         description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare plus
-                          allocated.'
+                          allocated. With 0, servers start only for those whom a FleetDemand reports.'
                         maximum: 2147483647
                         pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                         x-kubernetes-int-or-string: true
@@ -261,6 +261,14 @@ spec:
                         type: string
                         maxLength: 317
                         minLength: 1
+                      maxWait:
+                        description: A request that gets a server within this, such as 45s, counts as served. It
+                          applies only while a FleetDemand says who waits. If it is well over a start-up, no server
+                          is kept spare.
+                        type: string
+                        maxLength: 32
+                        minLength: 2
+                        pattern: ^([0-9]{1,6}([.][0-9]{1,3})?h)?([0-9]{1,6}([.][0-9]{1,3})?m)?([0-9]{1,6}([.][0-9]{1,3})?s)?$
                     required:
                     - maxReplicas
                   webhook:
@@ -561,7 +569,7 @@ spec:
                             properties:
                               bufferSize:
                                 description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
-                                  plus allocated.'
+                                  plus allocated. With 0, servers start only for those whom a FleetDemand reports.'
                                 maximum: 2147483647
                                 pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                                 x-kubernetes-int-or-string: true
@@ -595,7 +603,7 @@ spec:
                             properties:
                               bufferSize:
                                 description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
-                                  plus allocated.'
+                                  plus allocated. With 0, servers start only for those whom a FleetDemand reports.'
                                 maximum: 2147483647
                                 pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                                 x-kubernetes-int-or-string: true
@@ -635,7 +643,7 @@ spec:
                             properties:
                               bufferSize:
                                 description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
-                                  plus allocated.'
+                                  plus allocated. With 0, servers start only for those whom a FleetDemand reports.'
                                 maximum: 2147483647
                                 pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                                 x-kubernetes-int-or-string: true
@@ -694,6 +702,14 @@ spec:
                                 type: string
                                 maxLength: 317
                                 minLength: 1
+                              maxWait:
+                                description: A request that gets a server within this, such as 45s, counts as served.
+                                  It applies only while a FleetDemand says who waits. If it is well over a start-up,
+                                  no server is kept spare.
+                                type: string
+                                maxLength: 32
+                                minLength: 2
+                                pattern: ^([0-9]{1,6}([.][0-9]{1,3})?h)?([0-9]{1,6}([.][0-9]{1,3})?m)?([0-9]{1,6}([.][0-9]{1,3})?s)?$
                             required:
                             - maxReplicas
                           webhook:
@@ -932,9 +948,9 @@ spec:
                           message: type Buffer needs a buffer block
                           rule: self.type != 'Buffer' || has(self.buffer)
                         - fieldPath: .buffer.bufferSize
-                          message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                          message: bufferSize can't be negative
                           rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize) ==
-                            int) || self.buffer.bufferSize >= 1)
+                            int) || self.buffer.bufferSize >= 0)
                         - fieldPath: .buffer.bufferSize
                           message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not
                             quoted (5, not "5")
@@ -966,9 +982,9 @@ spec:
                           message: type Counter needs a counter block
                           rule: self.type != 'Counter' || has(self.counter)
                         - fieldPath: .counter.bufferSize
-                          message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                          message: bufferSize can't be negative
                           rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
-                            == int) || self.counter.bufferSize >= 1)
+                            == int) || self.counter.bufferSize >= 0)
                         - fieldPath: .counter.bufferSize
                           message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not
                             quoted (5, not "5")
@@ -1001,9 +1017,9 @@ spec:
                           message: type List needs a list block
                           rule: self.type != 'List' || has(self.list)
                         - fieldPath: .list.bufferSize
-                          message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                          message: bufferSize can't be negative
                           rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int)
-                            || self.list.bufferSize >= 1)
+                            || self.list.bufferSize >= 0)
                         - fieldPath: .list.bufferSize
                           message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not
                             quoted (5, not "5")
@@ -1101,7 +1117,7 @@ spec:
                           properties:
                             bufferSize:
                               description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
-                                plus allocated.'
+                                plus allocated. With 0, servers start only for those whom a FleetDemand reports.'
                               maximum: 2147483647
                               pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                               x-kubernetes-int-or-string: true
@@ -1135,7 +1151,7 @@ spec:
                           properties:
                             bufferSize:
                               description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
-                                plus allocated.'
+                                plus allocated. With 0, servers start only for those whom a FleetDemand reports.'
                               maximum: 2147483647
                               pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                               x-kubernetes-int-or-string: true
@@ -1175,7 +1191,7 @@ spec:
                           properties:
                             bufferSize:
                               description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
-                                plus allocated.'
+                                plus allocated. With 0, servers start only for those whom a FleetDemand reports.'
                               maximum: 2147483647
                               pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                               x-kubernetes-int-or-string: true
@@ -1234,6 +1250,14 @@ spec:
                               type: string
                               maxLength: 317
                               minLength: 1
+                            maxWait:
+                              description: A request that gets a server within this, such as 45s, counts as served.
+                                It applies only while a FleetDemand says who waits. If it is well over a start-up,
+                                no server is kept spare.
+                              type: string
+                              maxLength: 32
+                              minLength: 2
+                              pattern: ^([0-9]{1,6}([.][0-9]{1,3})?h)?([0-9]{1,6}([.][0-9]{1,3})?m)?([0-9]{1,6}([.][0-9]{1,3})?s)?$
                           required:
                           - maxReplicas
                         webhook:
@@ -1536,7 +1560,8 @@ spec:
                                   properties:
                                     bufferSize:
                                       description: 'How much to keep spare: a number, or a percentage (1% to 99%)
-                                        of spare plus allocated.'
+                                        of spare plus allocated. With 0, servers start only for those whom a FleetDemand
+                                        reports.'
                                       maximum: 2147483647
                                       pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                                       x-kubernetes-int-or-string: true
@@ -1570,7 +1595,8 @@ spec:
                                   properties:
                                     bufferSize:
                                       description: 'How much to keep spare: a number, or a percentage (1% to 99%)
-                                        of spare plus allocated.'
+                                        of spare plus allocated. With 0, servers start only for those whom a FleetDemand
+                                        reports.'
                                       maximum: 2147483647
                                       pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                                       x-kubernetes-int-or-string: true
@@ -1610,7 +1636,8 @@ spec:
                                   properties:
                                     bufferSize:
                                       description: 'How much to keep spare: a number, or a percentage (1% to 99%)
-                                        of spare plus allocated.'
+                                        of spare plus allocated. With 0, servers start only for those whom a FleetDemand
+                                        reports.'
                                       maximum: 2147483647
                                       pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                                       x-kubernetes-int-or-string: true
@@ -1669,6 +1696,14 @@ spec:
                                       type: string
                                       maxLength: 317
                                       minLength: 1
+                                    maxWait:
+                                      description: A request that gets a server within this, such as 45s, counts
+                                        as served. It applies only while a FleetDemand says who waits. If it is
+                                        well over a start-up, no server is kept spare.
+                                      type: string
+                                      maxLength: 32
+                                      minLength: 2
+                                      pattern: ^([0-9]{1,6}([.][0-9]{1,3})?h)?([0-9]{1,6}([.][0-9]{1,3})?m)?([0-9]{1,6}([.][0-9]{1,3})?s)?$
                                   required:
                                   - maxReplicas
                                 webhook:
@@ -1909,9 +1944,9 @@ spec:
                                 message: type Buffer needs a buffer block
                                 rule: self.type != 'Buffer' || has(self.buffer)
                               - fieldPath: .buffer.bufferSize
-                                message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                message: bufferSize can't be negative
                                 rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
-                                  == int) || self.buffer.bufferSize >= 1)
+                                  == int) || self.buffer.bufferSize >= 0)
                               - fieldPath: .buffer.bufferSize
                                 message: bufferSize must be a whole percentage from 1% to 99%, or a number that
                                   is not quoted (5, not "5")
@@ -1944,9 +1979,9 @@ spec:
                                 message: type Counter needs a counter block
                                 rule: self.type != 'Counter' || has(self.counter)
                               - fieldPath: .counter.bufferSize
-                                message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                message: bufferSize can't be negative
                                 rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
-                                  == int) || self.counter.bufferSize >= 1)
+                                  == int) || self.counter.bufferSize >= 0)
                               - fieldPath: .counter.bufferSize
                                 message: bufferSize must be a whole percentage from 1% to 99%, or a number that
                                   is not quoted (5, not "5")
@@ -1979,9 +2014,9 @@ spec:
                                 message: type List needs a list block
                                 rule: self.type != 'List' || has(self.list)
                               - fieldPath: .list.bufferSize
-                                message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                message: bufferSize can't be negative
                                 rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) ==
-                                  int) || self.list.bufferSize >= 1)
+                                  int) || self.list.bufferSize >= 0)
                               - fieldPath: .list.bufferSize
                                 message: bufferSize must be a whole percentage from 1% to 99%, or a number that
                                   is not quoted (5, not "5")
@@ -2069,9 +2104,9 @@ spec:
                         message: type Buffer needs a buffer block
                         rule: self.type != 'Buffer' || has(self.buffer)
                       - fieldPath: .buffer.bufferSize
-                        message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                        message: bufferSize can't be negative
                         rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize) == int)
-                          || self.buffer.bufferSize >= 1)
+                          || self.buffer.bufferSize >= 0)
                       - fieldPath: .buffer.bufferSize
                         message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
                           (5, not "5")
@@ -2103,9 +2138,9 @@ spec:
                         message: type Counter needs a counter block
                         rule: self.type != 'Counter' || has(self.counter)
                       - fieldPath: .counter.bufferSize
-                        message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                        message: bufferSize can't be negative
                         rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize) ==
-                          int) || self.counter.bufferSize >= 1)
+                          int) || self.counter.bufferSize >= 0)
                       - fieldPath: .counter.bufferSize
                         message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
                           (5, not "5")
@@ -2137,9 +2172,9 @@ spec:
                         message: type List needs a list block
                         rule: self.type != 'List' || has(self.list)
                       - fieldPath: .list.bufferSize
-                        message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                        message: bufferSize can't be negative
                         rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int) ||
-                          self.list.bufferSize >= 1)
+                          self.list.bufferSize >= 0)
                       - fieldPath: .list.bufferSize
                         message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
                           (5, not "5")
@@ -2239,7 +2274,7 @@ spec:
                           properties:
                             bufferSize:
                               description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
-                                plus allocated.'
+                                plus allocated. With 0, servers start only for those whom a FleetDemand reports.'
                               maximum: 2147483647
                               pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                               x-kubernetes-int-or-string: true
@@ -2273,7 +2308,7 @@ spec:
                           properties:
                             bufferSize:
                               description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
-                                plus allocated.'
+                                plus allocated. With 0, servers start only for those whom a FleetDemand reports.'
                               maximum: 2147483647
                               pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                               x-kubernetes-int-or-string: true
@@ -2313,7 +2348,7 @@ spec:
                           properties:
                             bufferSize:
                               description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
-                                plus allocated.'
+                                plus allocated. With 0, servers start only for those whom a FleetDemand reports.'
                               maximum: 2147483647
                               pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                               x-kubernetes-int-or-string: true
@@ -2372,6 +2407,14 @@ spec:
                               type: string
                               maxLength: 317
                               minLength: 1
+                            maxWait:
+                              description: A request that gets a server within this, such as 45s, counts as served.
+                                It applies only while a FleetDemand says who waits. If it is well over a start-up,
+                                no server is kept spare.
+                              type: string
+                              maxLength: 32
+                              minLength: 2
+                              pattern: ^([0-9]{1,6}([.][0-9]{1,3})?h)?([0-9]{1,6}([.][0-9]{1,3})?m)?([0-9]{1,6}([.][0-9]{1,3})?s)?$
                           required:
                           - maxReplicas
                         webhook:
@@ -2674,7 +2717,8 @@ spec:
                                   properties:
                                     bufferSize:
                                       description: 'How much to keep spare: a number, or a percentage (1% to 99%)
-                                        of spare plus allocated.'
+                                        of spare plus allocated. With 0, servers start only for those whom a FleetDemand
+                                        reports.'
                                       maximum: 2147483647
                                       pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                                       x-kubernetes-int-or-string: true
@@ -2708,7 +2752,8 @@ spec:
                                   properties:
                                     bufferSize:
                                       description: 'How much to keep spare: a number, or a percentage (1% to 99%)
-                                        of spare plus allocated.'
+                                        of spare plus allocated. With 0, servers start only for those whom a FleetDemand
+                                        reports.'
                                       maximum: 2147483647
                                       pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                                       x-kubernetes-int-or-string: true
@@ -2748,7 +2793,8 @@ spec:
                                   properties:
                                     bufferSize:
                                       description: 'How much to keep spare: a number, or a percentage (1% to 99%)
-                                        of spare plus allocated.'
+                                        of spare plus allocated. With 0, servers start only for those whom a FleetDemand
+                                        reports.'
                                       maximum: 2147483647
                                       pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                                       x-kubernetes-int-or-string: true
@@ -2807,6 +2853,14 @@ spec:
                                       type: string
                                       maxLength: 317
                                       minLength: 1
+                                    maxWait:
+                                      description: A request that gets a server within this, such as 45s, counts
+                                        as served. It applies only while a FleetDemand says who waits. If it is
+                                        well over a start-up, no server is kept spare.
+                                      type: string
+                                      maxLength: 32
+                                      minLength: 2
+                                      pattern: ^([0-9]{1,6}([.][0-9]{1,3})?h)?([0-9]{1,6}([.][0-9]{1,3})?m)?([0-9]{1,6}([.][0-9]{1,3})?s)?$
                                   required:
                                   - maxReplicas
                                 webhook:
@@ -3047,9 +3101,9 @@ spec:
                                 message: type Buffer needs a buffer block
                                 rule: self.type != 'Buffer' || has(self.buffer)
                               - fieldPath: .buffer.bufferSize
-                                message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                message: bufferSize can't be negative
                                 rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
-                                  == int) || self.buffer.bufferSize >= 1)
+                                  == int) || self.buffer.bufferSize >= 0)
                               - fieldPath: .buffer.bufferSize
                                 message: bufferSize must be a whole percentage from 1% to 99%, or a number that
                                   is not quoted (5, not "5")
@@ -3082,9 +3136,9 @@ spec:
                                 message: type Counter needs a counter block
                                 rule: self.type != 'Counter' || has(self.counter)
                               - fieldPath: .counter.bufferSize
-                                message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                message: bufferSize can't be negative
                                 rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
-                                  == int) || self.counter.bufferSize >= 1)
+                                  == int) || self.counter.bufferSize >= 0)
                               - fieldPath: .counter.bufferSize
                                 message: bufferSize must be a whole percentage from 1% to 99%, or a number that
                                   is not quoted (5, not "5")
@@ -3117,9 +3171,9 @@ spec:
                                 message: type List needs a list block
                                 rule: self.type != 'List' || has(self.list)
                               - fieldPath: .list.bufferSize
-                                message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                message: bufferSize can't be negative
                                 rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) ==
-                                  int) || self.list.bufferSize >= 1)
+                                  int) || self.list.bufferSize >= 0)
                               - fieldPath: .list.bufferSize
                                 message: bufferSize must be a whole percentage from 1% to 99%, or a number that
                                   is not quoted (5, not "5")
@@ -3219,7 +3273,8 @@ spec:
                                 properties:
                                   bufferSize:
                                     description: 'How much to keep spare: a number, or a percentage (1% to 99%)
-                                      of spare plus allocated.'
+                                      of spare plus allocated. With 0, servers start only for those whom a FleetDemand
+                                      reports.'
                                     maximum: 2147483647
                                     pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                                     x-kubernetes-int-or-string: true
@@ -3253,7 +3308,8 @@ spec:
                                 properties:
                                   bufferSize:
                                     description: 'How much to keep spare: a number, or a percentage (1% to 99%)
-                                      of spare plus allocated.'
+                                      of spare plus allocated. With 0, servers start only for those whom a FleetDemand
+                                      reports.'
                                     maximum: 2147483647
                                     pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                                     x-kubernetes-int-or-string: true
@@ -3293,7 +3349,8 @@ spec:
                                 properties:
                                   bufferSize:
                                     description: 'How much to keep spare: a number, or a percentage (1% to 99%)
-                                      of spare plus allocated.'
+                                      of spare plus allocated. With 0, servers start only for those whom a FleetDemand
+                                      reports.'
                                     maximum: 2147483647
                                     pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                                     x-kubernetes-int-or-string: true
@@ -3352,6 +3409,14 @@ spec:
                                     type: string
                                     maxLength: 317
                                     minLength: 1
+                                  maxWait:
+                                    description: A request that gets a server within this, such as 45s, counts as
+                                      served. It applies only while a FleetDemand says who waits. If it is well
+                                      over a start-up, no server is kept spare.
+                                    type: string
+                                    maxLength: 32
+                                    minLength: 2
+                                    pattern: ^([0-9]{1,6}([.][0-9]{1,3})?h)?([0-9]{1,6}([.][0-9]{1,3})?m)?([0-9]{1,6}([.][0-9]{1,3})?s)?$
                                 required:
                                 - maxReplicas
                               webhook:
@@ -3657,7 +3722,8 @@ spec:
                                         properties:
                                           bufferSize:
                                             description: 'How much to keep spare: a number, or a percentage (1%
-                                              to 99%) of spare plus allocated.'
+                                              to 99%) of spare plus allocated. With 0, servers start only for those
+                                              whom a FleetDemand reports.'
                                             maximum: 2147483647
                                             pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                                             x-kubernetes-int-or-string: true
@@ -3691,7 +3757,8 @@ spec:
                                         properties:
                                           bufferSize:
                                             description: 'How much to keep spare: a number, or a percentage (1%
-                                              to 99%) of spare plus allocated.'
+                                              to 99%) of spare plus allocated. With 0, servers start only for those
+                                              whom a FleetDemand reports.'
                                             maximum: 2147483647
                                             pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                                             x-kubernetes-int-or-string: true
@@ -3731,7 +3798,8 @@ spec:
                                         properties:
                                           bufferSize:
                                             description: 'How much to keep spare: a number, or a percentage (1%
-                                              to 99%) of spare plus allocated.'
+                                              to 99%) of spare plus allocated. With 0, servers start only for those
+                                              whom a FleetDemand reports.'
                                             maximum: 2147483647
                                             pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                                             x-kubernetes-int-or-string: true
@@ -3790,6 +3858,14 @@ spec:
                                             type: string
                                             maxLength: 317
                                             minLength: 1
+                                          maxWait:
+                                            description: A request that gets a server within this, such as 45s,
+                                              counts as served. It applies only while a FleetDemand says who waits.
+                                              If it is well over a start-up, no server is kept spare.
+                                            type: string
+                                            maxLength: 32
+                                            minLength: 2
+                                            pattern: ^([0-9]{1,6}([.][0-9]{1,3})?h)?([0-9]{1,6}([.][0-9]{1,3})?m)?([0-9]{1,6}([.][0-9]{1,3})?s)?$
                                         required:
                                         - maxReplicas
                                       webhook:
@@ -4031,9 +4107,9 @@ spec:
                                       message: type Buffer needs a buffer block
                                       rule: self.type != 'Buffer' || has(self.buffer)
                                     - fieldPath: .buffer.bufferSize
-                                      message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                      message: bufferSize can't be negative
                                       rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
-                                        == int) || self.buffer.bufferSize >= 1)
+                                        == int) || self.buffer.bufferSize >= 0)
                                     - fieldPath: .buffer.bufferSize
                                       message: bufferSize must be a whole percentage from 1% to 99%, or a number
                                         that is not quoted (5, not "5")
@@ -4066,9 +4142,9 @@ spec:
                                       message: type Counter needs a counter block
                                       rule: self.type != 'Counter' || has(self.counter)
                                     - fieldPath: .counter.bufferSize
-                                      message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                      message: bufferSize can't be negative
                                       rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
-                                        == int) || self.counter.bufferSize >= 1)
+                                        == int) || self.counter.bufferSize >= 0)
                                     - fieldPath: .counter.bufferSize
                                       message: bufferSize must be a whole percentage from 1% to 99%, or a number
                                         that is not quoted (5, not "5")
@@ -4102,9 +4178,9 @@ spec:
                                       message: type List needs a list block
                                       rule: self.type != 'List' || has(self.list)
                                     - fieldPath: .list.bufferSize
-                                      message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                      message: bufferSize can't be negative
                                       rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize)
-                                        == int) || self.list.bufferSize >= 1)
+                                        == int) || self.list.bufferSize >= 0)
                                     - fieldPath: .list.bufferSize
                                       message: bufferSize must be a whole percentage from 1% to 99%, or a number
                                         that is not quoted (5, not "5")
@@ -4193,9 +4269,9 @@ spec:
                               message: type Buffer needs a buffer block
                               rule: self.type != 'Buffer' || has(self.buffer)
                             - fieldPath: .buffer.bufferSize
-                              message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                              message: bufferSize can't be negative
                               rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
-                                == int) || self.buffer.bufferSize >= 1)
+                                == int) || self.buffer.bufferSize >= 0)
                             - fieldPath: .buffer.bufferSize
                               message: bufferSize must be a whole percentage from 1% to 99%, or a number that is
                                 not quoted (5, not "5")
@@ -4228,9 +4304,9 @@ spec:
                               message: type Counter needs a counter block
                               rule: self.type != 'Counter' || has(self.counter)
                             - fieldPath: .counter.bufferSize
-                              message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                              message: bufferSize can't be negative
                               rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
-                                == int) || self.counter.bufferSize >= 1)
+                                == int) || self.counter.bufferSize >= 0)
                             - fieldPath: .counter.bufferSize
                               message: bufferSize must be a whole percentage from 1% to 99%, or a number that is
                                 not quoted (5, not "5")
@@ -4263,9 +4339,9 @@ spec:
                               message: type List needs a list block
                               rule: self.type != 'List' || has(self.list)
                             - fieldPath: .list.bufferSize
-                              message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                              message: bufferSize can't be negative
                               rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int)
-                                || self.list.bufferSize >= 1)
+                                || self.list.bufferSize >= 0)
                             - fieldPath: .list.bufferSize
                               message: bufferSize must be a whole percentage from 1% to 99%, or a number that is
                                 not quoted (5, not "5")
@@ -4353,9 +4429,9 @@ spec:
                         message: type Buffer needs a buffer block
                         rule: self.type != 'Buffer' || has(self.buffer)
                       - fieldPath: .buffer.bufferSize
-                        message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                        message: bufferSize can't be negative
                         rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize) == int)
-                          || self.buffer.bufferSize >= 1)
+                          || self.buffer.bufferSize >= 0)
                       - fieldPath: .buffer.bufferSize
                         message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
                           (5, not "5")
@@ -4387,9 +4463,9 @@ spec:
                         message: type Counter needs a counter block
                         rule: self.type != 'Counter' || has(self.counter)
                       - fieldPath: .counter.bufferSize
-                        message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                        message: bufferSize can't be negative
                         rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize) ==
-                          int) || self.counter.bufferSize >= 1)
+                          int) || self.counter.bufferSize >= 0)
                       - fieldPath: .counter.bufferSize
                         message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
                           (5, not "5")
@@ -4421,9 +4497,9 @@ spec:
                         message: type List needs a list block
                         rule: self.type != 'List' || has(self.list)
                       - fieldPath: .list.bufferSize
-                        message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                        message: bufferSize can't be negative
                         rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int) ||
-                          self.list.bufferSize >= 1)
+                          self.list.bufferSize >= 0)
                       - fieldPath: .list.bufferSize
                         message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
                           (5, not "5")
@@ -4512,9 +4588,9 @@ spec:
                   message: type Buffer needs a buffer block
                   rule: self.type != 'Buffer' || has(self.buffer)
                 - fieldPath: .buffer.bufferSize
-                  message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                  message: bufferSize can't be negative
                   rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize) == int) ||
-                    self.buffer.bufferSize >= 1)
+                    self.buffer.bufferSize >= 0)
                 - fieldPath: .buffer.bufferSize
                   message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
                     (5, not "5")
@@ -4544,9 +4620,9 @@ spec:
                   message: type Counter needs a counter block
                   rule: self.type != 'Counter' || has(self.counter)
                 - fieldPath: .counter.bufferSize
-                  message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                  message: bufferSize can't be negative
                   rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize) == int)
-                    || self.counter.bufferSize >= 1)
+                    || self.counter.bufferSize >= 0)
                 - fieldPath: .counter.bufferSize
                   message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
                     (5, not "5")
@@ -4577,9 +4653,9 @@ spec:
                   message: type List needs a list block
                   rule: self.type != 'List' || has(self.list)
                 - fieldPath: .list.bufferSize
-                  message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                  message: bufferSize can't be negative
                   rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int) || self.list.bufferSize
-                    >= 1)
+                    >= 0)
                 - fieldPath: .list.bufferSize
                   message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
                     (5, not "5")

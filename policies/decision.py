@@ -45,6 +45,10 @@ class Need(NamedTuple):
     least: int = 0
     most: int | None = None
 
+    def with_more(self, key: Key | None, number: int) -> "Need":
+        """Returns the buffer with room for so many more, if it is in that unit."""
+        return self._replace(spare=self.spare + number) if key == self.key else self
+
 
 @dataclass(frozen=True)
 class Answer:
@@ -59,6 +63,8 @@ class Answer:
     scheduled: bool = False
     # Empty for a callout, which tells of no buffer.
     needs: tuple[Need, ...] = ()
+    # The most servers that the policy allows. None if it sets no maximum.
+    most: int | None = None
 
 
 @dataclass(frozen=True)
@@ -94,6 +100,12 @@ class Decision:
     winds_down: bool = False
     # Who waits and who is expected, by its FleetDemands.
     outlook: Outlook = NO_OUTLOOK
+    # How many of those who wait have no room even at `desired`.
+    unserved: int = 0
+    # It keeps nothing spare, and no report says who waits. So a request that comes now gets no server.
+    is_blind: bool = False
+    # Says so, or that a setting which needs reports does not apply.
+    demand_warning: str = ""
 
     @property
     def faults(self) -> tuple[str, ...]:

@@ -7,6 +7,8 @@ from pydantic import ConfigDict, Field
 
 from crds.base import INT32_MAX, ExternalModel, ordered
 from crds.fields.buffers import Block
+from crds.fields.durations import DURATION
+from crds.parsing.durations import parse_duration
 
 SUCCESS_PATTERN = r"^[5-9][0-9](\.[0-9]{1,4})?%$"
 
@@ -25,12 +27,24 @@ class AdaptivePolicy(Block):
     key: str | None = Field(
         None, min_length=1, max_length=317, description="A counter or list, to keep its slots spare, not servers."
     )
+    max_wait: str | None = Field(
+        None,
+        min_length=2,
+        max_length=32,
+        pattern=DURATION,
+        description="A request that gets a server within this, such as 45s, counts as served. It applies only while a "
+        "FleetDemand says who waits. If it is well over a start-up, no server is kept spare.",
+    )
 
     rules_in_use = (ordered("minReplicas", "maxReplicas"),)
 
     @cached_property
     def allowed_misses(self) -> float:
         return allowed_misses(self.target_success)
+
+    @cached_property
+    def max_wait_seconds(self) -> float | None:
+        return parse_duration(self.max_wait) if self.max_wait else None
 
 
 class Learned(ExternalModel):

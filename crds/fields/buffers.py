@@ -29,9 +29,9 @@ def _buffer_rules(low: str, high: str) -> tuple[Rule, ...]:
     return (
         Rule(
             "bufferSize",
-            "bufferSize must be at least 1; for no servers when idle, set scaleToZero",
-            f"!({_IS_INT}) || self.bufferSize >= 1",
-            lambda policy: policy.is_percent or policy.buffer_size >= 1,
+            "bufferSize can't be negative",
+            f"!({_IS_INT}) || self.bufferSize >= 0",
+            lambda policy: policy.is_percent or policy.buffer_size >= 0,
         ),
         percent_rule(),
         ordered(low, high),
@@ -69,7 +69,8 @@ class Block(Model):
 
 class Buffered(Block):
     buffer_size: BufferSize = Field(
-        description="How much to keep spare: a number, or a percentage (1% to 99%) of spare plus allocated."
+        description="How much to keep spare: a number, or a percentage (1% to 99%) of spare plus allocated. "
+        "With 0, servers start only for those whom a FleetDemand reports."
     )
     min_buffer: int | None = Field(None, ge=0, le=INT32_MAX, description="The least that a percent buffer keeps spare.")
     max_buffer: int | None = Field(None, ge=1, le=INT32_MAX, description="The most that a percent buffer keeps spare.")

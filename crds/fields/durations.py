@@ -6,7 +6,7 @@ from crds.base import Model, Rule
 from crds.parsing.durations import parse_duration
 
 _NUMBER = "[0-9]{1,6}([.][0-9]{1,3})?"
-_DURATION = f"^({_NUMBER}h)?({_NUMBER}m)?({_NUMBER}s)?$"
+DURATION = f"^({_NUMBER}h)?({_NUMBER}m)?({_NUMBER}s)?$"
 
 
 def duration_rule(field: str, least: int = 1) -> Rule:
@@ -16,12 +16,12 @@ def duration_rule(field: str, least: int = 1) -> Rule:
         text = model.written(field)
         if text is None:
             return True
-        return bool(text and re.fullmatch(_DURATION, text) and parse_duration(text) >= least)
+        return bool(text and re.fullmatch(DURATION, text) and parse_duration(text) >= least)
 
     return Rule(
         field,
         f"{field} must be a duration of at least {least}s, such as 90s, 45m or 1h30m; a day is 24h",
-        f"!has(self.{field}) || (size(self.{field}) > 0 && self.{field}.matches('{_DURATION}')"
+        f"!has(self.{field}) || (size(self.{field}) > 0 && self.{field}.matches('{DURATION}')"
         f" && duration(self.{field}) >= duration('{least}s'))",
         holds,
     )

@@ -123,7 +123,7 @@ spec:
                     properties:
                       bufferSize:
                         description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare plus
-                          allocated.'
+                          allocated. With 0, servers start only for those whom a FleetDemand reports.'
                         maximum: 2147483647
                         pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                         x-kubernetes-int-or-string: true
@@ -157,7 +157,7 @@ spec:
                     properties:
                       bufferSize:
                         description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare plus
-                          allocated.'
+                          allocated. With 0, servers start only for those whom a FleetDemand reports.'
                         maximum: 2147483647
                         pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                         x-kubernetes-int-or-string: true
@@ -197,7 +197,7 @@ spec:
                     properties:
                       bufferSize:
                         description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare plus
-                          allocated.'
+                          allocated. With 0, servers start only for those whom a FleetDemand reports.'
                         maximum: 2147483647
                         pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                         x-kubernetes-int-or-string: true
@@ -256,6 +256,14 @@ spec:
                         type: string
                         maxLength: 317
                         minLength: 1
+                      maxWait:
+                        description: A request that gets a server within this, such as 45s, counts as served. It
+                          applies only while a FleetDemand says who waits. If it is well over a start-up, no server
+                          is kept spare.
+                        type: string
+                        maxLength: 32
+                        minLength: 2
+                        pattern: ^([0-9]{1,6}([.][0-9]{1,3})?h)?([0-9]{1,6}([.][0-9]{1,3})?m)?([0-9]{1,6}([.][0-9]{1,3})?s)?$
                     required:
                     - maxReplicas
                   webhook:
@@ -556,7 +564,7 @@ spec:
                             properties:
                               bufferSize:
                                 description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
-                                  plus allocated.'
+                                  plus allocated. With 0, servers start only for those whom a FleetDemand reports.'
                                 maximum: 2147483647
                                 pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                                 x-kubernetes-int-or-string: true
@@ -590,7 +598,7 @@ spec:
                             properties:
                               bufferSize:
                                 description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
-                                  plus allocated.'
+                                  plus allocated. With 0, servers start only for those whom a FleetDemand reports.'
                                 maximum: 2147483647
                                 pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                                 x-kubernetes-int-or-string: true
@@ -630,7 +638,7 @@ spec:
                             properties:
                               bufferSize:
                                 description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
-                                  plus allocated.'
+                                  plus allocated. With 0, servers start only for those whom a FleetDemand reports.'
                                 maximum: 2147483647
                                 pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                                 x-kubernetes-int-or-string: true
@@ -689,6 +697,14 @@ spec:
                                 type: string
                                 maxLength: 317
                                 minLength: 1
+                              maxWait:
+                                description: A request that gets a server within this, such as 45s, counts as served.
+                                  It applies only while a FleetDemand says who waits. If it is well over a start-up,
+                                  no server is kept spare.
+                                type: string
+                                maxLength: 32
+                                minLength: 2
+                                pattern: ^([0-9]{1,6}([.][0-9]{1,3})?h)?([0-9]{1,6}([.][0-9]{1,3})?m)?([0-9]{1,6}([.][0-9]{1,3})?s)?$
                             required:
                             - maxReplicas
                           webhook:
@@ -927,9 +943,9 @@ spec:
                           message: type Buffer needs a buffer block
                           rule: self.type != 'Buffer' || has(self.buffer)
                         - fieldPath: .buffer.bufferSize
-                          message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                          message: bufferSize can't be negative
                           rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize) ==
-                            int) || self.buffer.bufferSize >= 1)
+                            int) || self.buffer.bufferSize >= 0)
                         - fieldPath: .buffer.bufferSize
                           message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not
                             quoted (5, not "5")
@@ -961,9 +977,9 @@ spec:
                           message: type Counter needs a counter block
                           rule: self.type != 'Counter' || has(self.counter)
                         - fieldPath: .counter.bufferSize
-                          message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                          message: bufferSize can't be negative
                           rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
-                            == int) || self.counter.bufferSize >= 1)
+                            == int) || self.counter.bufferSize >= 0)
                         - fieldPath: .counter.bufferSize
                           message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not
                             quoted (5, not "5")
@@ -996,9 +1012,9 @@ spec:
                           message: type List needs a list block
                           rule: self.type != 'List' || has(self.list)
                         - fieldPath: .list.bufferSize
-                          message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                          message: bufferSize can't be negative
                           rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int)
-                            || self.list.bufferSize >= 1)
+                            || self.list.bufferSize >= 0)
                         - fieldPath: .list.bufferSize
                           message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not
                             quoted (5, not "5")
@@ -1096,7 +1112,7 @@ spec:
                           properties:
                             bufferSize:
                               description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
-                                plus allocated.'
+                                plus allocated. With 0, servers start only for those whom a FleetDemand reports.'
                               maximum: 2147483647
                               pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                               x-kubernetes-int-or-string: true
@@ -1130,7 +1146,7 @@ spec:
                           properties:
                             bufferSize:
                               description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
-                                plus allocated.'
+                                plus allocated. With 0, servers start only for those whom a FleetDemand reports.'
                               maximum: 2147483647
                               pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                               x-kubernetes-int-or-string: true
@@ -1170,7 +1186,7 @@ spec:
                           properties:
                             bufferSize:
                               description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
-                                plus allocated.'
+                                plus allocated. With 0, servers start only for those whom a FleetDemand reports.'
                               maximum: 2147483647
                               pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                               x-kubernetes-int-or-string: true
@@ -1229,6 +1245,14 @@ spec:
                               type: string
                               maxLength: 317
                               minLength: 1
+                            maxWait:
+                              description: A request that gets a server within this, such as 45s, counts as served.
+                                It applies only while a FleetDemand says who waits. If it is well over a start-up,
+                                no server is kept spare.
+                              type: string
+                              maxLength: 32
+                              minLength: 2
+                              pattern: ^([0-9]{1,6}([.][0-9]{1,3})?h)?([0-9]{1,6}([.][0-9]{1,3})?m)?([0-9]{1,6}([.][0-9]{1,3})?s)?$
                           required:
                           - maxReplicas
                         webhook:
@@ -1531,7 +1555,8 @@ spec:
                                   properties:
                                     bufferSize:
                                       description: 'How much to keep spare: a number, or a percentage (1% to 99%)
-                                        of spare plus allocated.'
+                                        of spare plus allocated. With 0, servers start only for those whom a FleetDemand
+                                        reports.'
                                       maximum: 2147483647
                                       pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                                       x-kubernetes-int-or-string: true
@@ -1565,7 +1590,8 @@ spec:
                                   properties:
                                     bufferSize:
                                       description: 'How much to keep spare: a number, or a percentage (1% to 99%)
-                                        of spare plus allocated.'
+                                        of spare plus allocated. With 0, servers start only for those whom a FleetDemand
+                                        reports.'
                                       maximum: 2147483647
                                       pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                                       x-kubernetes-int-or-string: true
@@ -1605,7 +1631,8 @@ spec:
                                   properties:
                                     bufferSize:
                                       description: 'How much to keep spare: a number, or a percentage (1% to 99%)
-                                        of spare plus allocated.'
+                                        of spare plus allocated. With 0, servers start only for those whom a FleetDemand
+                                        reports.'
                                       maximum: 2147483647
                                       pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                                       x-kubernetes-int-or-string: true
@@ -1664,6 +1691,14 @@ spec:
                                       type: string
                                       maxLength: 317
                                       minLength: 1
+                                    maxWait:
+                                      description: A request that gets a server within this, such as 45s, counts
+                                        as served. It applies only while a FleetDemand says who waits. If it is
+                                        well over a start-up, no server is kept spare.
+                                      type: string
+                                      maxLength: 32
+                                      minLength: 2
+                                      pattern: ^([0-9]{1,6}([.][0-9]{1,3})?h)?([0-9]{1,6}([.][0-9]{1,3})?m)?([0-9]{1,6}([.][0-9]{1,3})?s)?$
                                   required:
                                   - maxReplicas
                                 webhook:
@@ -1904,9 +1939,9 @@ spec:
                                 message: type Buffer needs a buffer block
                                 rule: self.type != 'Buffer' || has(self.buffer)
                               - fieldPath: .buffer.bufferSize
-                                message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                message: bufferSize can't be negative
                                 rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
-                                  == int) || self.buffer.bufferSize >= 1)
+                                  == int) || self.buffer.bufferSize >= 0)
                               - fieldPath: .buffer.bufferSize
                                 message: bufferSize must be a whole percentage from 1% to 99%, or a number that
                                   is not quoted (5, not "5")
@@ -1939,9 +1974,9 @@ spec:
                                 message: type Counter needs a counter block
                                 rule: self.type != 'Counter' || has(self.counter)
                               - fieldPath: .counter.bufferSize
-                                message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                message: bufferSize can't be negative
                                 rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
-                                  == int) || self.counter.bufferSize >= 1)
+                                  == int) || self.counter.bufferSize >= 0)
                               - fieldPath: .counter.bufferSize
                                 message: bufferSize must be a whole percentage from 1% to 99%, or a number that
                                   is not quoted (5, not "5")
@@ -1974,9 +2009,9 @@ spec:
                                 message: type List needs a list block
                                 rule: self.type != 'List' || has(self.list)
                               - fieldPath: .list.bufferSize
-                                message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                message: bufferSize can't be negative
                                 rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) ==
-                                  int) || self.list.bufferSize >= 1)
+                                  int) || self.list.bufferSize >= 0)
                               - fieldPath: .list.bufferSize
                                 message: bufferSize must be a whole percentage from 1% to 99%, or a number that
                                   is not quoted (5, not "5")
@@ -2064,9 +2099,9 @@ spec:
                         message: type Buffer needs a buffer block
                         rule: self.type != 'Buffer' || has(self.buffer)
                       - fieldPath: .buffer.bufferSize
-                        message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                        message: bufferSize can't be negative
                         rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize) == int)
-                          || self.buffer.bufferSize >= 1)
+                          || self.buffer.bufferSize >= 0)
                       - fieldPath: .buffer.bufferSize
                         message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
                           (5, not "5")
@@ -2098,9 +2133,9 @@ spec:
                         message: type Counter needs a counter block
                         rule: self.type != 'Counter' || has(self.counter)
                       - fieldPath: .counter.bufferSize
-                        message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                        message: bufferSize can't be negative
                         rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize) ==
-                          int) || self.counter.bufferSize >= 1)
+                          int) || self.counter.bufferSize >= 0)
                       - fieldPath: .counter.bufferSize
                         message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
                           (5, not "5")
@@ -2132,9 +2167,9 @@ spec:
                         message: type List needs a list block
                         rule: self.type != 'List' || has(self.list)
                       - fieldPath: .list.bufferSize
-                        message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                        message: bufferSize can't be negative
                         rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int) ||
-                          self.list.bufferSize >= 1)
+                          self.list.bufferSize >= 0)
                       - fieldPath: .list.bufferSize
                         message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
                           (5, not "5")
@@ -2234,7 +2269,7 @@ spec:
                           properties:
                             bufferSize:
                               description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
-                                plus allocated.'
+                                plus allocated. With 0, servers start only for those whom a FleetDemand reports.'
                               maximum: 2147483647
                               pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                               x-kubernetes-int-or-string: true
@@ -2268,7 +2303,7 @@ spec:
                           properties:
                             bufferSize:
                               description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
-                                plus allocated.'
+                                plus allocated. With 0, servers start only for those whom a FleetDemand reports.'
                               maximum: 2147483647
                               pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                               x-kubernetes-int-or-string: true
@@ -2308,7 +2343,7 @@ spec:
                           properties:
                             bufferSize:
                               description: 'How much to keep spare: a number, or a percentage (1% to 99%) of spare
-                                plus allocated.'
+                                plus allocated. With 0, servers start only for those whom a FleetDemand reports.'
                               maximum: 2147483647
                               pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                               x-kubernetes-int-or-string: true
@@ -2367,6 +2402,14 @@ spec:
                               type: string
                               maxLength: 317
                               minLength: 1
+                            maxWait:
+                              description: A request that gets a server within this, such as 45s, counts as served.
+                                It applies only while a FleetDemand says who waits. If it is well over a start-up,
+                                no server is kept spare.
+                              type: string
+                              maxLength: 32
+                              minLength: 2
+                              pattern: ^([0-9]{1,6}([.][0-9]{1,3})?h)?([0-9]{1,6}([.][0-9]{1,3})?m)?([0-9]{1,6}([.][0-9]{1,3})?s)?$
                           required:
                           - maxReplicas
                         webhook:
@@ -2669,7 +2712,8 @@ spec:
                                   properties:
                                     bufferSize:
                                       description: 'How much to keep spare: a number, or a percentage (1% to 99%)
-                                        of spare plus allocated.'
+                                        of spare plus allocated. With 0, servers start only for those whom a FleetDemand
+                                        reports.'
                                       maximum: 2147483647
                                       pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                                       x-kubernetes-int-or-string: true
@@ -2703,7 +2747,8 @@ spec:
                                   properties:
                                     bufferSize:
                                       description: 'How much to keep spare: a number, or a percentage (1% to 99%)
-                                        of spare plus allocated.'
+                                        of spare plus allocated. With 0, servers start only for those whom a FleetDemand
+                                        reports.'
                                       maximum: 2147483647
                                       pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                                       x-kubernetes-int-or-string: true
@@ -2743,7 +2788,8 @@ spec:
                                   properties:
                                     bufferSize:
                                       description: 'How much to keep spare: a number, or a percentage (1% to 99%)
-                                        of spare plus allocated.'
+                                        of spare plus allocated. With 0, servers start only for those whom a FleetDemand
+                                        reports.'
                                       maximum: 2147483647
                                       pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                                       x-kubernetes-int-or-string: true
@@ -2802,6 +2848,14 @@ spec:
                                       type: string
                                       maxLength: 317
                                       minLength: 1
+                                    maxWait:
+                                      description: A request that gets a server within this, such as 45s, counts
+                                        as served. It applies only while a FleetDemand says who waits. If it is
+                                        well over a start-up, no server is kept spare.
+                                      type: string
+                                      maxLength: 32
+                                      minLength: 2
+                                      pattern: ^([0-9]{1,6}([.][0-9]{1,3})?h)?([0-9]{1,6}([.][0-9]{1,3})?m)?([0-9]{1,6}([.][0-9]{1,3})?s)?$
                                   required:
                                   - maxReplicas
                                 webhook:
@@ -3042,9 +3096,9 @@ spec:
                                 message: type Buffer needs a buffer block
                                 rule: self.type != 'Buffer' || has(self.buffer)
                               - fieldPath: .buffer.bufferSize
-                                message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                message: bufferSize can't be negative
                                 rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
-                                  == int) || self.buffer.bufferSize >= 1)
+                                  == int) || self.buffer.bufferSize >= 0)
                               - fieldPath: .buffer.bufferSize
                                 message: bufferSize must be a whole percentage from 1% to 99%, or a number that
                                   is not quoted (5, not "5")
@@ -3077,9 +3131,9 @@ spec:
                                 message: type Counter needs a counter block
                                 rule: self.type != 'Counter' || has(self.counter)
                               - fieldPath: .counter.bufferSize
-                                message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                message: bufferSize can't be negative
                                 rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
-                                  == int) || self.counter.bufferSize >= 1)
+                                  == int) || self.counter.bufferSize >= 0)
                               - fieldPath: .counter.bufferSize
                                 message: bufferSize must be a whole percentage from 1% to 99%, or a number that
                                   is not quoted (5, not "5")
@@ -3112,9 +3166,9 @@ spec:
                                 message: type List needs a list block
                                 rule: self.type != 'List' || has(self.list)
                               - fieldPath: .list.bufferSize
-                                message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                message: bufferSize can't be negative
                                 rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) ==
-                                  int) || self.list.bufferSize >= 1)
+                                  int) || self.list.bufferSize >= 0)
                               - fieldPath: .list.bufferSize
                                 message: bufferSize must be a whole percentage from 1% to 99%, or a number that
                                   is not quoted (5, not "5")
@@ -3214,7 +3268,8 @@ spec:
                                 properties:
                                   bufferSize:
                                     description: 'How much to keep spare: a number, or a percentage (1% to 99%)
-                                      of spare plus allocated.'
+                                      of spare plus allocated. With 0, servers start only for those whom a FleetDemand
+                                      reports.'
                                     maximum: 2147483647
                                     pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                                     x-kubernetes-int-or-string: true
@@ -3248,7 +3303,8 @@ spec:
                                 properties:
                                   bufferSize:
                                     description: 'How much to keep spare: a number, or a percentage (1% to 99%)
-                                      of spare plus allocated.'
+                                      of spare plus allocated. With 0, servers start only for those whom a FleetDemand
+                                      reports.'
                                     maximum: 2147483647
                                     pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                                     x-kubernetes-int-or-string: true
@@ -3288,7 +3344,8 @@ spec:
                                 properties:
                                   bufferSize:
                                     description: 'How much to keep spare: a number, or a percentage (1% to 99%)
-                                      of spare plus allocated.'
+                                      of spare plus allocated. With 0, servers start only for those whom a FleetDemand
+                                      reports.'
                                     maximum: 2147483647
                                     pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                                     x-kubernetes-int-or-string: true
@@ -3347,6 +3404,14 @@ spec:
                                     type: string
                                     maxLength: 317
                                     minLength: 1
+                                  maxWait:
+                                    description: A request that gets a server within this, such as 45s, counts as
+                                      served. It applies only while a FleetDemand says who waits. If it is well
+                                      over a start-up, no server is kept spare.
+                                    type: string
+                                    maxLength: 32
+                                    minLength: 2
+                                    pattern: ^([0-9]{1,6}([.][0-9]{1,3})?h)?([0-9]{1,6}([.][0-9]{1,3})?m)?([0-9]{1,6}([.][0-9]{1,3})?s)?$
                                 required:
                                 - maxReplicas
                               webhook:
@@ -3652,7 +3717,8 @@ spec:
                                         properties:
                                           bufferSize:
                                             description: 'How much to keep spare: a number, or a percentage (1%
-                                              to 99%) of spare plus allocated.'
+                                              to 99%) of spare plus allocated. With 0, servers start only for those
+                                              whom a FleetDemand reports.'
                                             maximum: 2147483647
                                             pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                                             x-kubernetes-int-or-string: true
@@ -3686,7 +3752,8 @@ spec:
                                         properties:
                                           bufferSize:
                                             description: 'How much to keep spare: a number, or a percentage (1%
-                                              to 99%) of spare plus allocated.'
+                                              to 99%) of spare plus allocated. With 0, servers start only for those
+                                              whom a FleetDemand reports.'
                                             maximum: 2147483647
                                             pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                                             x-kubernetes-int-or-string: true
@@ -3726,7 +3793,8 @@ spec:
                                         properties:
                                           bufferSize:
                                             description: 'How much to keep spare: a number, or a percentage (1%
-                                              to 99%) of spare plus allocated.'
+                                              to 99%) of spare plus allocated. With 0, servers start only for those
+                                              whom a FleetDemand reports.'
                                             maximum: 2147483647
                                             pattern: ^[+]?0{0,8}[1-9][0-9]?%$
                                             x-kubernetes-int-or-string: true
@@ -3785,6 +3853,14 @@ spec:
                                             type: string
                                             maxLength: 317
                                             minLength: 1
+                                          maxWait:
+                                            description: A request that gets a server within this, such as 45s,
+                                              counts as served. It applies only while a FleetDemand says who waits.
+                                              If it is well over a start-up, no server is kept spare.
+                                            type: string
+                                            maxLength: 32
+                                            minLength: 2
+                                            pattern: ^([0-9]{1,6}([.][0-9]{1,3})?h)?([0-9]{1,6}([.][0-9]{1,3})?m)?([0-9]{1,6}([.][0-9]{1,3})?s)?$
                                         required:
                                         - maxReplicas
                                       webhook:
@@ -4026,9 +4102,9 @@ spec:
                                       message: type Buffer needs a buffer block
                                       rule: self.type != 'Buffer' || has(self.buffer)
                                     - fieldPath: .buffer.bufferSize
-                                      message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                      message: bufferSize can't be negative
                                       rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
-                                        == int) || self.buffer.bufferSize >= 1)
+                                        == int) || self.buffer.bufferSize >= 0)
                                     - fieldPath: .buffer.bufferSize
                                       message: bufferSize must be a whole percentage from 1% to 99%, or a number
                                         that is not quoted (5, not "5")
@@ -4061,9 +4137,9 @@ spec:
                                       message: type Counter needs a counter block
                                       rule: self.type != 'Counter' || has(self.counter)
                                     - fieldPath: .counter.bufferSize
-                                      message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                      message: bufferSize can't be negative
                                       rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
-                                        == int) || self.counter.bufferSize >= 1)
+                                        == int) || self.counter.bufferSize >= 0)
                                     - fieldPath: .counter.bufferSize
                                       message: bufferSize must be a whole percentage from 1% to 99%, or a number
                                         that is not quoted (5, not "5")
@@ -4097,9 +4173,9 @@ spec:
                                       message: type List needs a list block
                                       rule: self.type != 'List' || has(self.list)
                                     - fieldPath: .list.bufferSize
-                                      message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                                      message: bufferSize can't be negative
                                       rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize)
-                                        == int) || self.list.bufferSize >= 1)
+                                        == int) || self.list.bufferSize >= 0)
                                     - fieldPath: .list.bufferSize
                                       message: bufferSize must be a whole percentage from 1% to 99%, or a number
                                         that is not quoted (5, not "5")
@@ -4188,9 +4264,9 @@ spec:
                               message: type Buffer needs a buffer block
                               rule: self.type != 'Buffer' || has(self.buffer)
                             - fieldPath: .buffer.bufferSize
-                              message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                              message: bufferSize can't be negative
                               rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize)
-                                == int) || self.buffer.bufferSize >= 1)
+                                == int) || self.buffer.bufferSize >= 0)
                             - fieldPath: .buffer.bufferSize
                               message: bufferSize must be a whole percentage from 1% to 99%, or a number that is
                                 not quoted (5, not "5")
@@ -4223,9 +4299,9 @@ spec:
                               message: type Counter needs a counter block
                               rule: self.type != 'Counter' || has(self.counter)
                             - fieldPath: .counter.bufferSize
-                              message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                              message: bufferSize can't be negative
                               rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize)
-                                == int) || self.counter.bufferSize >= 1)
+                                == int) || self.counter.bufferSize >= 0)
                             - fieldPath: .counter.bufferSize
                               message: bufferSize must be a whole percentage from 1% to 99%, or a number that is
                                 not quoted (5, not "5")
@@ -4258,9 +4334,9 @@ spec:
                               message: type List needs a list block
                               rule: self.type != 'List' || has(self.list)
                             - fieldPath: .list.bufferSize
-                              message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                              message: bufferSize can't be negative
                               rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int)
-                                || self.list.bufferSize >= 1)
+                                || self.list.bufferSize >= 0)
                             - fieldPath: .list.bufferSize
                               message: bufferSize must be a whole percentage from 1% to 99%, or a number that is
                                 not quoted (5, not "5")
@@ -4348,9 +4424,9 @@ spec:
                         message: type Buffer needs a buffer block
                         rule: self.type != 'Buffer' || has(self.buffer)
                       - fieldPath: .buffer.bufferSize
-                        message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                        message: bufferSize can't be negative
                         rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize) == int)
-                          || self.buffer.bufferSize >= 1)
+                          || self.buffer.bufferSize >= 0)
                       - fieldPath: .buffer.bufferSize
                         message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
                           (5, not "5")
@@ -4382,9 +4458,9 @@ spec:
                         message: type Counter needs a counter block
                         rule: self.type != 'Counter' || has(self.counter)
                       - fieldPath: .counter.bufferSize
-                        message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                        message: bufferSize can't be negative
                         rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize) ==
-                          int) || self.counter.bufferSize >= 1)
+                          int) || self.counter.bufferSize >= 0)
                       - fieldPath: .counter.bufferSize
                         message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
                           (5, not "5")
@@ -4416,9 +4492,9 @@ spec:
                         message: type List needs a list block
                         rule: self.type != 'List' || has(self.list)
                       - fieldPath: .list.bufferSize
-                        message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                        message: bufferSize can't be negative
                         rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int) ||
-                          self.list.bufferSize >= 1)
+                          self.list.bufferSize >= 0)
                       - fieldPath: .list.bufferSize
                         message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
                           (5, not "5")
@@ -4507,9 +4583,9 @@ spec:
                   message: type Buffer needs a buffer block
                   rule: self.type != 'Buffer' || has(self.buffer)
                 - fieldPath: .buffer.bufferSize
-                  message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                  message: bufferSize can't be negative
                   rule: self.type != 'Buffer' || !has(self.buffer) || (!(type(self.buffer.bufferSize) == int) ||
-                    self.buffer.bufferSize >= 1)
+                    self.buffer.bufferSize >= 0)
                 - fieldPath: .buffer.bufferSize
                   message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
                     (5, not "5")
@@ -4539,9 +4615,9 @@ spec:
                   message: type Counter needs a counter block
                   rule: self.type != 'Counter' || has(self.counter)
                 - fieldPath: .counter.bufferSize
-                  message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                  message: bufferSize can't be negative
                   rule: self.type != 'Counter' || !has(self.counter) || (!(type(self.counter.bufferSize) == int)
-                    || self.counter.bufferSize >= 1)
+                    || self.counter.bufferSize >= 0)
                 - fieldPath: .counter.bufferSize
                   message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
                     (5, not "5")
@@ -4572,9 +4648,9 @@ spec:
                   message: type List needs a list block
                   rule: self.type != 'List' || has(self.list)
                 - fieldPath: .list.bufferSize
-                  message: bufferSize must be at least 1; for no servers when idle, set scaleToZero
+                  message: bufferSize can't be negative
                   rule: self.type != 'List' || !has(self.list) || (!(type(self.list.bufferSize) == int) || self.list.bufferSize
-                    >= 1)
+                    >= 0)
                 - fieldPath: .list.bufferSize
                   message: bufferSize must be a whole percentage from 1% to 99%, or a number that is not quoted
                     (5, not "5")

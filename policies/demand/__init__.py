@@ -5,6 +5,9 @@ for each key. That keeps a `rate.Rate` of requests, tells `batches` from surges,
 are `freed`. Time with nothing free is left out, since a refused request can't be seen, and so is time in which a watch
 was broken. What it has learned is stored in status, so it survives a restart. `policies.rules.adaptive` turns it into a
 buffer.
+
+Where those who wait are reported, a request counts when it comes and not when it is served, so a line that drains is no
+surge. Then `bursts` keeps a single burst out of the rate, and `patience` says what a `maxWait` saves.
 """
 
 from policies.demand.estimate import Demand

@@ -5,7 +5,9 @@ from math import sqrt
 
 from crds.fields.adaptive import Learned
 from policies.demand.batches import Batches
+from policies.demand.bursts import Bursts
 from policies.demand.freed import FreedSlots
+from policies.demand.patience import Promise
 from policies.demand.rate import Rate
 
 # Until they are measured.
@@ -44,6 +46,9 @@ class Demand:
         self.missed = learned.missed
         # Whether nothing is free.
         self.exhausted = False
+        # Set while those who wait are reported. Every request is then seen as it comes, even with nothing free.
+        self.promise: Promise | None = None
+        self._bursts = Bursts()
         self._at: float | None = None
         # How many requests a new server has room for.
         self.slots = 1
@@ -92,14 +97,17 @@ class Demand:
             return
         if self._freed:  # Players can be seen to leave a full fleet too.
             self._freed.pass_time(now - last)
-        if self.exhausted:
+        promise = self.promise
+        if self.exhausted and not (promise and promise.allows_waiting):
             # Only so long, as a fleet that can't start servers at all is not mended by a larger buffer.
             seconds = min(now - last, max(0, _EXHAUSTED_STARTUPS * self.startup - self._exhausted_seconds))
             # Running out on thin evidence means that the true rate is above the measured one.
             self.missed += self.rate * seconds * (1 + _THIN_EVIDENCE / (self.evidence + _THIN_EVIDENCE / 2))
             self._exhausted_seconds += seconds
-            return
-        self._exhausted_seconds = 0.0
+            if promise is None:
+                return
+        else:
+            self._exhausted_seconds = 0.0
         self._open_seconds += now - last
         self._quiet_seconds += now - last
         if self._quiet_seconds > _QUIET_SECONDS:
@@ -112,6 +120,15 @@ class Demand:
         twin._freed = self._freed and self._freed.copy()
         return twin
 
+    def as_it_was(self, earlier: "Demand") -> "Demand":
+        """Returns what an earlier copy knew of the requests, with all that is known now of the servers."""
+        twin = earlier.copy()
+        twin.startup = self.startup
+        twin.startups = self.startups
+        twin.node_wait = self.node_wait
+        twin.exhausted = self.exhausted
+        return twin
+
     def skip_time(self) -> None:
         """Leaves the time since the last call of `pass_time` out of the rate, as it was not observed."""
         self._at = None
@@ -119,10 +136,16 @@ class Demand:
     def requested(self, number: int = 1) -> None:
         """Counts requests that were served. Set `exhausted` first, if they took the last of the room."""
         batches = self.batches
+        exhausted = self.exhausted
+        if self.promise:
+            exhausted = False
+            number = self._bursts.believed(number, self._at or 0.0, self.rate, batches.size)
+            if not number:
+                return
         self._requests.advance(self._open_seconds)
-        self._together = batches.add(self._open_seconds, number, self._requests, exhausted=self.exhausted)
+        self._together = batches.add(self._open_seconds, number, self._requests, exhausted=exhausted)
         self._requests.count(number)
-        if self.exhausted:
+        if exhausted:
             # The rest of a batch is refused at once, however soon there is room again.
             self.missed += min(batches.size - 1, sqrt(batches.variance * self.rate * self.startup)) / 2
         kept = 1 - number / _REQUESTS_REMEMBERED if number < _REQUESTS_REMEMBERED else 0

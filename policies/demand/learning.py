@@ -1,6 +1,8 @@
 """Keeps the demand of each of an autoscaler's Adaptive policies up to date."""
 
+from collections import deque
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
 
 import msgspec
 
@@ -8,6 +10,7 @@ from crds.fields.policy import Policy
 from crds.fleetautoscaler import FleetAutoscaler
 from policies.census import Members
 from policies.demand.estimate import Demand
+from policies.demand.patience import Promise
 from policies.demand.starts import Starts
 from policies.model.room import counted_room
 from policies.rules.adaptive import key_in
@@ -15,9 +18,12 @@ from policies.rules.evaluation import adaptive_in
 from policies.servers import ABSENT, ALLOCATED, READY, RESERVED, Key, Server, Usage
 from policies.snapshot import Snapshot
 
+# A burst may have been under way for this long when its first report comes.
+_FIRST_REPORT_SECONDS = 10.0
+
 
 class DemandSeen(msgspec.Struct, frozen=True, gc=False):
-    """What a change to a server tells Adaptive policies. The key None stands for whole servers."""
+    """What a change to a server tells of the demand. The key None stands for whole servers."""
 
     at: float
     requests: Mapping[Key | None, int]
@@ -31,6 +37,15 @@ class DemandSeen(msgspec.Struct, frozen=True, gc=False):
     node_wait_seconds: float
 
 
+@dataclass(slots=True)
+class _Checkpoint:
+    """Holds the demands as a tick found them, and the last tick that came with no event since."""
+
+    at: float
+    demands: dict[str, Demand]
+    silent_until: float
+
+
 class Learner:
     """Time passes for it only at events and ticks, so what it learns does not depend on how often it is asked."""
 
@@ -41,6 +56,10 @@ class Learner:
         self._starts = Starts()
         # The demands as of the last event, once a tick has counted the silence since as a time without requests.
         self._before_silence: dict[str, Demand] | None = None
+        self._checkpoints: deque[_Checkpoint] = deque()
+        # What the reports promise, and the unit that they count in.
+        self.promise: Promise | None = None
+        self._reported_key: Key | None = None
 
     def follow(self, autoscaler: FleetAutoscaler, snapshot: Snapshot, now: float) -> None:
         """Matches the demands to the policies, and notes whether anything is free."""
@@ -55,16 +74,63 @@ class Learner:
                     self.demands[name].pass_time(now)
             self.keys = keys
             self._before_silence = None
+            self._checkpoints.clear()
+            self._pass_promise_on()
         exhausted = exhausted_keys(snapshot.members, keys.values())
         for name, key in keys.items():
             self.demands[name].exhausted = key in exhausted
             self.demands[name].slots = template.get(key, ABSENT).free if key else 1
 
-    def server_updated(self, old: Server, new: Server | None, members: Members, now: float) -> None:
-        """Learns from a change to one server. `members` are the target's servers after it."""
-        keys = self.keys.values()
+    def follow_reports(self, key: Key | None, promise: Promise | None, now: float) -> None:
+        """Takes what the reports promise from now on. As they begin, it unlearns a burst that was taken for a surge."""
+        if promise and not self.promise:
+            self._unlearn_burst(key, now)
+        if bool(promise) != bool(self.promise):
+            for demand in self.demands.values():
+                demand.pass_time(now)
+        self.promise = promise
+        self._reported_key = key
+        self._pass_promise_on()
+
+    def demand_in(self, key: Key | None) -> Demand | None:
+        return next((self.demands[name] for name, other in self.keys.items() if other == key), None)
+
+    def joined_line(self, key: Key | None, number: int, now: float) -> None:
+        """Counts requests that a report says have come."""
+        demand = self.demand_in(key)
+        if demand:
+            self._before_silence = None
+            demand.pass_time(now)
+            demand.requested(number)
+
+    def _pass_promise_on(self) -> None:
+        for name, key in self.keys.items():
+            self.demands[name].promise = self.promise if key == self._reported_key else None
+
+    def _unlearn_burst(self, key: Key | None, now: float) -> None:
+        self._drop_old_checkpoints(now)
+        if not self._checkpoints:
+            return
+        checkpoint = self._checkpoints[0]
+        for name in (name for name, other in self.keys.items() if other == key):
+            earlier = self.demands[name].as_it_was(checkpoint.demands[name])
+            earlier.pass_time(checkpoint.silent_until)
+            earlier.skip_time()
+            if earlier.rate < self.demands[name].rate:
+                self.demands[name] = earlier
+        self._before_silence = None
+
+    def _drop_old_checkpoints(self, now: float) -> None:
+        """Leaves as the first the newest one that is from before any burst that has yet to be reported."""
+        while len(self._checkpoints) > 1 and self._checkpoints[1].at <= now - _FIRST_REPORT_SECONDS:
+            self._checkpoints.popleft()
+
+    def read(
+        self, old: Server, new: Server | None, members: Members, now: float, keys: Collection[Key | None]
+    ) -> DemandSeen:
+        """Returns what a change to one server tells in these keys. `members` are the target's servers after it."""
         start = self._starts.follow(old, new, now)
-        seen = DemandSeen(
+        return DemandSeen(
             at=now,
             requests=requests_between(old, new, keys),
             exhausted=exhausted_keys(members, keys),
@@ -72,7 +138,6 @@ class Learner:
             freed=freed_between(old, new, keys),
             node_wait_seconds=start.node_wait if start else 0.0,
         )
-        self.observe(seen)
 
     def observe(self, seen: DemandSeen) -> None:
         self._before_silence = None
@@ -90,6 +155,10 @@ class Learner:
     def tick(self, now: float) -> None:
         if self._before_silence is None:
             self._before_silence = {name: demand.copy() for name, demand in self.demands.items()}
+            self._checkpoints.append(_Checkpoint(now, self._before_silence, now))
+            self._drop_old_checkpoints(now)
+        else:
+            self._checkpoints[-1].silent_until = now
         for demand in self.demands.values():
             demand.pass_time(now)
 
@@ -102,6 +171,8 @@ class Learner:
         """Leaves out all the time since the last event, in which there turn out to have been requests."""
         self.demands.update(self._before_silence or {})
         self._before_silence = None
+        self._checkpoints.clear()
+        self._pass_promise_on()
         self.skip_time()
 
 

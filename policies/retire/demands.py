@@ -28,6 +28,7 @@ def demands_of(draft: Draft, *, tick: bool) -> Demands:
     recommendation = draft.recommendation
     answer = recommendation.answer
     size = recommendation.strategy.view.size
+    needs = draft.needs or (answer.needs if answer else ())
     allowed = max(draft.bounded, draft.floor)
 
     def within_bounds(need: Need) -> Need:
@@ -38,7 +39,7 @@ def demands_of(draft: Draft, *, tick: bool) -> Demands:
     return Demands(
         rules=rules_of(autoscaler),
         causes=recommendation.causes,
-        needs=[within_bounds(need) for need in answer.needs] if answer and not recommendation.fault else None,
+        needs=[within_bounds(need) for need in needs] if answer and not recommendation.fault else None,
         keys=known_keys(autoscaler),
         at_maximum=answer is not None and allowed < answer.unclamped and allowed <= size,
         is_filled=draft.bounded <= size,

@@ -6,6 +6,8 @@ Slots that players free are used again, which `policies.demand.slots` allows for
 
 The less certain the rate, the more is added. The estimated misses feed back: the aim is stricter while they are above
 the share of the target that is planned for, and looser while they are below it.
+
+With `maxWait`, and reports of who waits, the buffer covers only the part of a start-up that requests can't wait out.
 """
 
 from collections.abc import Iterator, Mapping
@@ -16,6 +18,7 @@ from crds.fields.adaptive import AdaptivePolicy
 from crds.fields.policy import Node
 from policies.decision import Answer, Need, PolicyError
 from policies.demand import Demand
+from policies.demand.patience import overrun
 from policies.demand.slots import slots_needed
 from policies.rules.arithmetic import clamp
 from policies.rules.capacity import servers_for_free
@@ -37,6 +40,10 @@ _DRIFT_PER_SECOND = 0.01 / 60
 _MAX_DRIFT_SECONDS = 900
 # Most servers wait for no node, and the others for long and together. So the mean wait counts double.
 _WAIT_WEIGHT = 2
+# With no spare server, slow starts may use up this share of the allowed misses. The rest is for waits for a node.
+_SLOW_START_SHARE = 0.5
+_MIN_LINE_SHARE = 0.1
+_MIN_OVERRUN_SECONDS = 0.01
 
 
 @lru_cache(maxsize=2**16)
@@ -75,17 +82,37 @@ def _drift(startup: float) -> float:
 def spare_needed(policy: AdaptivePolicy, demand: Demand) -> int:
     """Returns how many spare servers, or slots, this demand needs to meet the policy's target.
 
-    While nothing is free it is one more, since refused requests can't be seen.
+    While nothing is free it is one more, unless reports tell of the refused requests, which can't be seen.
     """
+    promise = demand.promise
+    if promise is None:
+        return demand.exhausted + _spare_for(policy, demand, policy.allowed_misses, demand.startup, demand.missed)
+    late = overrun(promise, policy.max_wait_seconds) if policy.max_wait_seconds else None
+    if late and late.share <= _SLOW_START_SHARE * policy.allowed_misses:
+        return 0
+    spare = _spare_for(policy, demand, policy.allowed_misses, demand.startup, demand.missed)
+    return min(spare, _spare_with_patience(policy, demand, max(_MIN_OVERRUN_SECONDS, late.seconds))) if late else spare
+
+
+def _spare_with_patience(policy: AdaptivePolicy, demand: Demand, seconds: float) -> int:
+    """The misses feed back through the promise here, so the aim is planned as if none were saved or owed."""
+    allowed = policy.allowed_misses
+    spare = _spare_for(policy, demand, allowed, seconds, _SPENT * allowed * demand.requests)
+    # A request that finds nothing free stays, and makes those behind it late too: the more, the busier the spares are.
+    allowed *= max(_MIN_LINE_SHARE, 1 - demand.rate * seconds / max(1, spare))
+    return max(1, _spare_for(policy, demand, allowed, seconds, _SPENT * allowed * demand.requests))
+
+
+def _spare_for(policy: AdaptivePolicy, demand: Demand, allowed_misses: float, startup: float, missed: float) -> int:
     if policy.key and demand.reuses_slots:
-        return demand.exhausted + _free_slots_needed(policy.allowed_misses, demand)
-    return demand.exhausted + _spare_needed(
-        policy.allowed_misses,
+        return _free_slots_needed(allowed_misses, demand, startup, missed)
+    return _spare_needed(
+        allowed_misses,
         demand.rate,
-        demand.startup + _WAIT_WEIGHT * round(demand.node_wait, 1),
+        startup + _WAIT_WEIGHT * round(demand.node_wait, 1),
         demand.evidence,
         demand.requests,
-        demand.missed,
+        missed,
         demand.batches.size,
         demand.batches.variance,
     )
@@ -112,18 +139,18 @@ def _spare_needed(
     return ceil(burstiness * _erlang_lines(load_step, aim_step))
 
 
-def _free_slots_needed(allowed_misses: float, demand: Demand) -> int:
+def _free_slots_needed(allowed_misses: float, demand: Demand, startup: float, missed: float) -> int:
     batches = demand.batches
-    startup = demand.startup + _WAIT_WEIGHT * demand.node_wait
+    startup += _WAIT_WEIGHT * demand.node_wait
     joins = demand.rate * startup
     # A fall in the number of players can end at any moment, so it is not counted on.
     freed = min(demand.rate, demand.freed_rate) * startup
     doubt = joins**2 / (2 * demand.evidence) + freed**2 / (2 * demand.freed_evidence)
     variance = batches.variance * (joins + freed + doubt) + (joins * _drift(startup)) ** 2
     if batches.size > 1:  # A party can be refused unseen while slots are free, so savings are less sure.
-        aim = _aim(allowed_misses, demand.requests, demand.missed, batches.size, _MAX_FACTORS)
+        aim = _aim(allowed_misses, demand.requests, missed, batches.size, _MAX_FACTORS)
     else:
-        aim = _LOOSER_FOR_SLOTS * _aim(allowed_misses, demand.requests, demand.missed, 1, _MAX_FACTORS_FOR_SLOTS)
+        aim = _LOOSER_FOR_SLOTS * _aim(allowed_misses, demand.requests, missed, 1, _MAX_FACTORS_FOR_SLOTS)
     return slots_needed(joins, joins - freed, variance, demand.slots, aim) + round(batches.size) - 1
 
 
@@ -164,7 +191,8 @@ def answer(node: Node, inputs: PolicyInputs) -> Answer:
 
     replicas, limits = clamp(wish, policy.min_replicas, policy.max_replicas)
     reasons = (*_explain_spare(policy, demand, spare), explanation, *limits)
-    return Answer(replicas, wish, "Adaptive", reasons, needs=(Need(key, spare, fewest, policy.max_replicas),))
+    need = Need(key, spare, fewest, policy.max_replicas)
+    return Answer(replicas, wish, "Adaptive", reasons, needs=(need,), most=policy.max_replicas)
 
 
 def _explain_spare(policy: AdaptivePolicy, demand: Demand, spare: int) -> Iterator[str]:
@@ -180,7 +208,16 @@ def _explain_spare(policy: AdaptivePolicy, demand: Demand, spare: int) -> Iterat
         yield f"Some first wait for a node, which comes to {demand.node_wait:.0f} s for the mean server."
     if demand.batches.size > 1:
         yield f"Requests come in batches of about {demand.batches.size:.0f}."
-    ending = ", as none is free." if demand.exhausted else "."
+    promise = demand.promise
+    if policy.max_wait_seconds and promise:
+        start = f"{promise.startup:.0f} s, give or take {promise.spread:.0f}"
+        yield f"Those who wait are reported, and a server for them takes {start}."
+        if promise.share_of_wait < 1:
+            planned = promise.share_of_wait * policy.max_wait_seconds
+            yield f"Too many have waited longer than maxWait lately, so it plans for {planned:.0f} s."
+        yield f"Serving {policy.target_success} of them within {policy.max_wait} takes {spare} spare."
+        return
+    ending = ", as none is free." if demand.exhausted and not promise else "."
     yield f"Serving {policy.target_success} of them takes {spare} spare{ending}"
 
 

@@ -16,7 +16,7 @@ def answer(node: Node, inputs: PolicyInputs) -> Answer:
     reasons.append(f"{allocated} Allocated + a buffer of {spare} = {wish}.")
     replicas, limits = clamp(wish, policy.min_replicas, policy.max_replicas)
     need = Need(None, spare, policy.min_replicas or 0, policy.max_replicas)
-    return Answer(replicas, wish, "Buffer", (*reasons, *limits), needs=(need,))
+    return Answer(replicas, wish, "Buffer", (*reasons, *limits), needs=(need,), most=policy.max_replicas)
 
 
 def spare_wanted(policy: Buffered, allocated: int) -> tuple[int, list[str]]:

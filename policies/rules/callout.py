@@ -30,8 +30,9 @@ def _query_answer(node: Node, inputs: PolicyInputs) -> Answer:
         return _keep_size(node, inputs)
     policy: PrometheusPolicy = node.policy.block
     needed = ceil(Fraction(value) / policy.target_per_server)
-    spare, arithmetic = spare_wanted(policy, needed)
     reasons = [f"The query gives {float(value):.10g}, which at {policy.target_per_server} a server takes {needed}."]
+    needed = max(needed, inputs.seated - inputs.view.cordoned)  # The query may count those who wait, or may not.
+    spare, arithmetic = spare_wanted(policy, needed)
     reasons += arithmetic
     wish = needed + spare
     if spare:
@@ -40,7 +41,19 @@ def _query_answer(node: Node, inputs: PolicyInputs) -> Answer:
         wish += inputs.view.cordoned
         reasons.append(f"With {inputs.view.cordoned} cordoned, that makes {wish}.")
     replicas, limits = clamp(wish, policy.min_replicas, policy.max_replicas)
-    return Answer(replicas, wish, node.policy.type, (*reasons, *limits))
+    return Answer(replicas, wish, node.policy.type, (*reasons, *limits), most=policy.max_replicas)
+
+
+def size_asked(node: Node, reply: int | Fraction | QueryResult | None, current: int) -> int:
+    """Returns the servers that a reply asks for, with no minimum or maximum."""
+    value = reply.value if isinstance(reply, QueryResult) else reply
+    if value is None:
+        return current
+    policy = node.policy.block
+    if not isinstance(policy, PrometheusPolicy):
+        return ceil(value)
+    needed = ceil(Fraction(value) / policy.target_per_server)
+    return needed + spare_wanted(policy, needed)[0]
 
 
 def _value_replied(node: Node, inputs: PolicyInputs) -> int | Fraction | None:
@@ -50,7 +63,9 @@ def _value_replied(node: Node, inputs: PolicyInputs) -> int | Fraction | None:
 
 
 def _keep_size(node: Node, inputs: PolicyInputs) -> Answer:
-    return Answer(inputs.current, inputs.current, node.policy.type, (f"{node.label} says to keep the size.",))
+    reasons = (f"{node.label} says to keep the size.",)
+    most = getattr(node.policy.block, "max_replicas", None)
+    return Answer(inputs.current, inputs.current, node.policy.type, reasons, most=most)
 
 
 def _replica_count(policy: object, demands: Mapping[str, Demand], current: int) -> int:

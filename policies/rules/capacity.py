@@ -17,7 +17,9 @@ from policies.wording import counted, listed
 class _Sizes:
     """Predicts one key's usage at any size, by removing servers in deletion order or adding copies of the template."""
 
-    def __init__(self, view: CapacityView, key: Key) -> None:
+    def __init__(self, view: CapacityView, key: Key, *, on_demand: bool = False) -> None:
+        # With no buffer at all it may go to no servers. Otherwise it keeps one, as Agones does.
+        self.fewest = 0 if on_demand else 1
         self.current = view.size
         self.pinned = view.pinned
         self.template = view.template[key]
@@ -42,7 +44,7 @@ class _Sizes:
     def smallest(self, buffer: int, min_capacity: int = 0, max_capacity: int | None = None) -> int:
         """Returns the first size with `buffer` free and `min_capacity` in all, or the last within `max_capacity`."""
         is_stuck = self.is_stuck(buffer)
-        for size in range(max(self.pinned, 1), self.current):
+        for size in range(max(self.pinned, self.fewest), self.current):
             usage = self.at(size)
             if not is_stuck and usage.free >= buffer and usage.capacity >= min_capacity:
                 return size
@@ -58,12 +60,12 @@ class _Sizes:
         if max_capacity is not None and self.template.capacity:
             added = min(added, max(0, (max_capacity - today.capacity) // self.template.capacity))
         # Even above the maximum, a fleet keeps one server unless it is empty and has no minimum.
-        fewest = 1 if self.current or min_capacity else 0
+        fewest = self.fewest if self.current or min_capacity else 0
         return max(fewest, self.current + added)
 
     def as_reported(self, size: int, buffer: int, min_capacity: int) -> int:
         """Returns the figure that Agones gives for a size: 1 for an idle percent buffer, though pinned servers stay."""
-        is_idle = buffer == 0 and size == self.pinned > 0
+        is_idle = buffer == 0 and self.fewest and size == self.pinned > 0
         return 1 if is_idle and self.template.capacity >= min_capacity else size
 
 
@@ -79,7 +81,7 @@ def answer(node: Node, inputs: PolicyInputs) -> Answer:
     buffer, arithmetic = spare_wanted(policy, view.allocated_used.get(key, 0) + elsewhere)
     if elsewhere and arithmetic:
         arithmetic.insert(0, f"The {elsewhere} on servers that are not Allocated count as allocated.")
-    sizes = _Sizes(view, key)
+    sizes = _Sizes(view, key, on_demand=policy.buffer_size == 0)
     _check_reachable(sizes, key, buffer, policy)
 
     wish = sizes.smallest(buffer)
@@ -97,12 +99,13 @@ def answer(node: Node, inputs: PolicyInputs) -> Answer:
     per_server = max(1, sizes.template.capacity)
     need = Need(key, buffer, divide_up(policy.min_capacity, per_server), policy.max_capacity // per_server)
     unclamped = sizes.as_reported(wish, buffer, 0)
-    return Answer(min(reported, INT32_MAX), unclamped, key.kind, tuple(reasons), needs=(need,))
+    most = min(view.size + (policy.max_capacity - today.capacity) // per_server, INT32_MAX)
+    return Answer(min(reported, INT32_MAX), unclamped, key.kind, tuple(reasons), needs=(need,), most=most)
 
 
 def servers_for_free(view: CapacityView, key: Key, free: int) -> tuple[int, str]:
     """Returns the fewest servers that leave `free` capacity, and why. The template must have room in `key`."""
-    sizes = _Sizes(view, key)
+    sizes = _Sizes(view, key, on_demand=not free)
     size = sizes.smallest(free)
     return size, _explain_wish(sizes, size, free)
 
@@ -129,7 +132,7 @@ def _explain_wish(sizes: _Sizes, wish: int, buffer: int) -> str:
             f"each: {wish} in all, {free} free."
         )
     action = f"Removing the first {-change} in deletion order leaves" if change else "That is"
-    if wish > max(sizes.pinned, 1):
+    if wish > max(sizes.pinned, sizes.fewest):
         why_not_fewer = f"one fewer would leave {sizes.at(wish - 1).free}"
     elif sizes.pinned:
         why_not_fewer = "none of them can be removed"

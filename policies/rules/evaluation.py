@@ -56,7 +56,7 @@ class Evaluation:
             answer = RULES[node.policy.type].answer(node, self._inputs)
         except PolicyError as error:
             return NodeResult(fault=Fault(node.label, str(error)) if node.name else error.fault)
-        return NodeResult(_with_room(answer, self._inputs.view))
+        return NodeResult(with_room(answer, self._inputs.view))
 
     def _callout(self, node: Node) -> NodeResult:
         if node.path not in self._inputs.replies:
@@ -117,7 +117,7 @@ class Evaluation:
         return NodeResult(best, fault)
 
 
-def _with_room(answer: Answer, view: CapacityView) -> Answer:
+def with_room(answer: Answer, view: CapacityView) -> Answer:
     """Raises a growing answer by the draining and pending-delete servers, which use a replica but take nobody new.
 
     Pending-delete servers are added only while they do not outnumber the answer. Otherwise a target whose new servers
@@ -146,6 +146,7 @@ def _largest(node: Node, answered: list[tuple[Node, Answer]]) -> Answer:
         unclamped=max(answer.unclamped for answer in answers),
         scheduled=any(answer.scheduled for answer in answers),
         needs=_all_needs(answers),
+        most=max((answer.most for answer in answers if answer.most is not None), default=None),
     )
 
 

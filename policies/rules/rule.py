@@ -20,6 +20,8 @@ class PolicyInputs(NamedTuple):
     replies: Replies
     # What Adaptive policies have learned, by the name of their key.
     demands: Mapping[str, Demand]
+    # The servers that it takes to seat those who wait as well, for a policy that does not go by the view.
+    seated: int = 0
 
 
 # Takes a policy's block of settings, the learned demands and the replica count.

@@ -47,6 +47,8 @@ class SetStrategy(ScaleDownStrategy[SetTarget]):
     def is_proven(self) -> bool:
         target = self.snapshot.target
         release = target.release
+        if release.revision not in (target.revision, ""):  # The set's controller has yet to see the template.
+            return False
         if release.revision == target.revision and not target.is_aborted:
             if release.on_trial or release.paused_by:
                 return False

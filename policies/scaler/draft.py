@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from crds.fields.hold import Hold
 from crds.fleetautoscaler import FleetAutoscaler
+from policies.decision import Need
 from policies.pools.members import Claim
 from policies.pools.pool import Membership
 from policies.scaler.history import SizeHistory
@@ -31,6 +32,8 @@ class Draft:
     at_least: int = 0
     # Who waits and who is expected, by its FleetDemands.
     outlook: Outlook = NO_OUTLOOK
+    # A report or a callout says that players are on their way.
+    is_wanted: bool = False
 
     # The stages fill in the rest. One that changes `size` adds a sentence to `reasons`.
     size: int = 0
@@ -42,6 +45,10 @@ class Draft:
     asleep: bool = False
     # How many servers beyond the view's `pinned` it takes to seat those who wait, with no buffer and no maximum.
     waiting: int = 0
+    # How many more it takes for those who are expected.
+    expected: int = 0
+    # The policy's buffers with room for both, if there are any such.
+    needs: tuple[Need, ...] = ()
     # The floor that the hold sets, once the maximum has had its say.
     floor: int = 0
     # What it asks of its pool, and why it gets less.
@@ -51,7 +58,7 @@ class Draft:
     @property
     def in_use(self) -> bool:
         """Whether the target has a reason to stay awake."""
-        return self.recommendation.in_use or self.hold is not None
+        return self.recommendation.in_use or self.is_wanted or self.hold is not None
 
     @property
     def template(self) -> Mapping[Key, Usage]:

@@ -30,6 +30,12 @@ def maximum_of(spec: FleetAutoscalerSpec, template: Mapping[Key, Usage]) -> Maxi
     return min(limits, default=None)
 
 
+def largest_policy_maximum(spec: FleetAutoscalerSpec, template: Mapping[Key, Usage]) -> int | None:
+    """Returns the largest maximum that any part of the policy sets, whether or not that part applies now."""
+    maxima = (_leaf_maximum(node, template) for node in spec.policy.nodes if not node.children())
+    return max((maximum.servers for maximum in maxima if maximum), default=None)
+
+
 def _leaf_maximum(node: Node, template: Mapping[Key, Usage]) -> Maximum | None:
     block = node.policy.block
     if isinstance(block, CapacityPolicy):

@@ -23,6 +23,7 @@ from policies.scale_down.strategy import ScaleDownStrategy
 from policies.scale_down.workload import long_unreachable
 from policies.servers import EVERY_KEY, Key
 from policies.snapshot import Snapshot, Target
+from policies.waiting.outlook import NO_OUTLOOK, Outlook
 from policies.wording import listed
 
 
@@ -53,6 +54,8 @@ class Recommendation:
     causes: Mapping[str, CordonCause] = field(default_factory=dict)
     # Sentences on how the servers were counted.
     notes: tuple[str, ...] = ()
+    # What the policy was asked. None if the target can't be resized.
+    inputs: PolicyInputs | None = None
 
 
 def recommend(
@@ -62,6 +65,7 @@ def recommend(
     replies: Replies,
     demands: Mapping[str, Demand],
     memory: RetireMemory | None = None,
+    outlook: Outlook = NO_OUTLOOK,
 ) -> Recommendation:
     """Asks the policy, with new servers at the capacity that they will have, and unreachable ones as not spare."""
     unreachable = long_unreachable(snapshot, now) if snapshot.members.steered else None
@@ -70,9 +74,9 @@ def recommend(
     keys = keys_named(autoscaler.spec.policy) if autoscaler.protects_occupied else ()
     capacities = agreed_capacities(snapshot, keys, now)
     if not capacities:
-        return _ask_with_cordons(autoscaler, snapshot, now, replies, demands, memory)
+        return _ask_with_cordons(autoscaler, snapshot, now, replies, demands, memory, outlook)
     snapshot = with_capacities(snapshot, capacities, now)
-    recommendation = _ask_with_cordons(autoscaler, snapshot, now, replies, demands, memory)
+    recommendation = _ask_with_cordons(autoscaler, snapshot, now, replies, demands, memory, outlook)
     notes = (f"Every server sets the capacity of its {key} to {size}." for key, size in capacities.items())
     return replace(recommendation, capacities=capacities, notes=(*notes, *recommendation.notes))
 
@@ -84,6 +88,7 @@ def _ask_with_cordons(
     replies: Replies,
     demands: Mapping[str, Demand],
     memory: RetireMemory | None,
+    outlook: Outlook,
 ) -> Recommendation:
     """Asks the policy, with the servers that are about to be cordoned as full, and those to be reopened as open."""
     if not may_exclude(autoscaler, snapshot, now):
@@ -96,6 +101,10 @@ def _ask_with_cordons(
     if exclusions.rules and exclusions.rules.surplus and now >= memory.cannot_reopen_until:
         answer = recommendation.answer
         needs = answer.needs if answer and not recommendation.fault else None
+        if outlook.parties or outlook.passed_over:
+            needs = None  # The sum of the free slots does not say which servers those players could use.
+        elif needs and outlook.waiting + outlook.expected:
+            needs = tuple(need.with_more(outlook.unit, outlook.waiting + outlook.expected) for need in needs)
         reopening = to_reopen(snapshot, needs)
         if reopening:
             snapshot = replace(snapshot, reopening={server.name for server in reopening})
@@ -116,14 +125,16 @@ def _ask(
         return Recommendation(strategy, error=refused[1], resizable=False)
 
     view = strategy.view
-    evaluation = Evaluation(PolicyInputs(view, target.replicas, now, replies, demands), spec.failure_threshold)
+    inputs = PolicyInputs(view, target.replicas, now, replies, demands)
+    evaluation = Evaluation(inputs, spec.failure_threshold)
     answer, fault, _ = evaluation.of(spec.policy.nodes[0])
     unanswered = tuple(evaluation.unanswered)
     failures = tuple(evaluation.faults)
     if answer is None and fault:
-        return Recommendation(strategy, error=str(fault), unanswered=unanswered, failures=failures)
+        return Recommendation(strategy, error=str(fault), unanswered=unanswered, failures=failures, inputs=inputs)
     if answer is None and spec.scale_to_zero is None:
-        return Recommendation(strategy, note="No schedule applies, so the size stays as it is.", active=False)
+        note = "No schedule applies, so the size stays as it is."
+        return Recommendation(strategy, note=note, active=False, inputs=inputs)
 
     in_use = bool(view.pinned or (answer and answer.scheduled))
     if not in_use:
@@ -141,6 +152,7 @@ def _ask(
         in_use=in_use,
         unanswered=unanswered,
         failures=(*failures, Fault(misnamed)) if misnamed else failures,
+        inputs=inputs,
     )
 
 

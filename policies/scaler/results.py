@@ -9,6 +9,7 @@ import msgspec
 
 from crds.fields.adaptive import Learned
 from crds.fields.hold import Hold
+from crds.fields.policy import CALLOUT_TYPES
 from crds.fields.startup import Startup
 from crds.fields.wind_down import WindDown
 from policies.decision import Answer, Decision, Fault, Limit
@@ -16,10 +17,14 @@ from policies.demand import Demand
 from policies.pools.members import Claim
 from policies.pools.pool import Membership
 from policies.retire.plan import RetirePlan
+from policies.rules.evaluation import adaptive_in
 from policies.rules.replies import Replies
 from policies.scale_down.protection import players_dropped
 from policies.scaler.draft import Draft
 from policies.waiting.outlook import NO_OUTLOOK, Outlook
+from policies.waiting.seating import without_room
+
+_BLIND = "bufferSize is 0 and no FleetDemand says who waits, so no server will start for a request that finds none."
 
 
 class Step(msgspec.Struct, frozen=True):
@@ -88,6 +93,11 @@ def to_decision(draft: Draft) -> Decision:
     was_sized = draft.recommended is not None
     if was_sized:
         reasons = (*strategy.view.notes, *recommendation.notes, *reasons)
+    is_blind = _is_blind(draft, answer)
+    warning = _BLIND if is_blind else _why_max_wait_is_off(draft, answer)
+    if warning:
+        reasons = (*reasons, warning)
+    is_short = draft.waiting and draft.size < strategy.view.pinned + draft.waiting
     victims = strategy.victims(draft.size) if was_sized else ()
     return Decision(
         draft.current,
@@ -109,7 +119,36 @@ def to_decision(draft: Draft) -> Decision:
         pool_limit=draft.pool_limit,
         winds_down=recommendation.winds_down,
         outlook=draft.outlook,
+        unserved=without_room(draft.size, draft.outlook, strategy.view) if is_short else 0,
+        is_blind=is_blind,
+        demand_warning=warning,
     )
+
+
+def _is_blind(draft: Draft, answer: Answer) -> bool:
+    if not answer.needs or answer.needs[0].spare or draft.outlook.is_reported or draft.outlook.expected:
+        return False
+    if any(need.spare for need in answer.needs) or draft.size > draft.recommendation.strategy.view.pinned:
+        return False
+    nodes = draft.autoscaler.spec.policy.nodes
+    has_callout = any(node.policy.type in CALLOUT_TYPES for node in nodes)
+    return not has_callout and any(getattr(node.policy.block, "buffer_size", None) == 0 for node in nodes)
+
+
+def _why_max_wait_is_off(draft: Draft, answer: Answer) -> str:
+    inputs = draft.recommendation.inputs
+    if not (inputs and inputs.demands and answer.needs):
+        return ""
+    for policy in adaptive_in(draft.autoscaler.spec.policy):
+        demand = inputs.demands.get(policy.key or "")
+        if not policy.max_wait_seconds or demand is None or demand.promise:
+            continue
+        if not draft.outlook.is_reported:
+            return "maxWait does not apply, as no FleetDemand says who waits."
+        if policy.key != (draft.outlook.unit and draft.outlook.unit.name):
+            return f"maxWait does not apply, as FleetDemands count in the {draft.outlook.unit}, and Adaptive does not."
+        return "maxWait does not apply for now, as the FleetDemands may be missing requests."
+    return ""
 
 
 def _limit(draft: Draft, unclamped: int) -> Limit | None:

@@ -41,7 +41,7 @@ class KeptAnswers:
         self._is_allowed = all(rule.reusable for _, rule in leaves) and all(stage.reusable for stage in stages)
         self._dependencies = [(rule.depends_on, node.policy.block) for node, rule in leaves if rule.depends_on]
         self.recommendations: dict[Hashable, Recommendation] = {}
-        # Steps between ticks, by situation and replica count.
+        # Steps between ticks, by situation and replica count. None is kept while anybody waits or is expected.
         self.steps: dict[tuple[Hashable, int], Step] = {}
 
     def situation(self, servers: LazySnapshot, demands: Mapping[str, Demand]) -> Hashable | None:

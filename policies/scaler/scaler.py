@@ -3,22 +3,27 @@
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from math import floor, inf
 
+import msgspec
+
 from crds.conditions import from_timestamp
 from crds.fields.policy import Node
+from crds.fields.startup import stored_startup
 from crds.fields.wind_down import stored_wind_down
 from crds.fleetautoscaler import FleetAutoscaler
 from policies.decision import Decision
-from policies.demand.learning import Learner
+from policies.demand.learning import Learner, requests_between
 from policies.model.capacities import with_template_capacities
 from policies.retire.demands import demands_of, needs_plan
 from policies.retire.memory import RetireMemory
 from policies.retire.plan import RetirePlan, plan_retirement
 from policies.rules.replies import Replies
 from policies.scaler import events
+from policies.scaler.callout_memory import CalloutMemory
 from policies.scaler.draft import Draft
 from policies.scaler.history import SizeHistory
 from policies.scaler.hold_latch import HoldLatch
 from policies.scaler.last_round import REPLY_SECONDS, LastRound
+from policies.scaler.look_ahead import LookAhead
 from policies.scaler.recommendation import Recommendation, recommend
 from policies.scaler.results import Preview, ScalerStatus, Step, to_decision
 from policies.scaler.reuse import LazySnapshot
@@ -28,7 +33,10 @@ from policies.scaler.ticks import Ticks
 from policies.scaler.wind_down import after_step, way_back
 from policies.servers import Key
 from policies.snapshot import Snapshot, SnapshotOf
-from policies.waiting.ledger import Ledger
+from policies.waiting.outlook import NO_OUTLOOK, Outlook
+from policies.waiting.startup import StartupTime
+from policies.waiting.tracker import WaitingTracker
+from policies.waiting.unit import demand_unit
 
 # A change that calls for no growth is still decided on within this time, so that conditions follow it.
 REFRESH_SECONDS = 5.0
@@ -51,7 +59,9 @@ class Scaler:
         self._spread = spread
         self._ticks_only = ticks_only
         self._learner = Learner()
-        self._ledger = Ledger()
+        self._waiting = WaitingTracker(now)
+        self._callouts = CalloutMemory()
+        self._look_ahead = LookAhead()
         self.status = ScalerStatus(demands=self._learner.demands)
         # When the next step is needed, if nothing more happens.
         self.wake_at = -inf
@@ -77,7 +87,7 @@ class Scaler:
     def observe(self, event: events.Event) -> None:
         """Takes note of something that has happened. That may bring `wake_at` forward."""
         if type(event) is events.DemandSeen:  # It is by far the commonest, and moves no timer.
-            self._learner.observe(event)
+            self._demand_seen(event)
             return
         match event:
             case events.ServersChanged():
@@ -85,7 +95,7 @@ class Scaler:
             case events.ServerUpdated():
                 self._server_updated(event)
             case events.DemandReported():
-                self._ledger.report(event.name, event.report)
+                self._demand_reported(event)
             case events.SpecChanged():
                 self._spec_changed(event)
             case events.Replied():
@@ -128,7 +138,7 @@ class Scaler:
             return self._step_lazily(setup, snapshot, now, is_early)
         if size is None:
             size = snapshot.target.replicas
-        if is_early and not self.may_need_more(snapshot, now, than=size):
+        if is_early and not self.may_need_more(snapshot, now, than=size) and not self._outlook_needs_step(now):
             return None
 
         self._follow(setup, snapshot, now)
@@ -175,7 +185,8 @@ class Scaler:
             return True
         self._follow(setup, snapshot, now)
         status.hold = self._hold_latch.in_force_at(now)
-        return setup.shortcut.may_need_more(than, snapshot, now, self._excluded, self._capacities)
+        outlook = self._outlook(now)
+        return setup.shortcut.may_need_more(than, snapshot, now, self._excluded, self._capacities, outlook)
 
     # The other kinds of step.
 
@@ -184,6 +195,7 @@ class Scaler:
         tick = self._ticks.take() or self._has_new_replies
         self._has_new_replies = False
         self._refresh_at = self._timer = inf
+        self.status.outlook = self._outlook(now)
         self.status.hold = self._hold_latch.in_force_at(now)
         self._reschedule()
         return Step(0, tick)
@@ -192,7 +204,9 @@ class Scaler:
         """Makes a step without its words. One that rests on nothing that changes between ticks is kept for reuse."""
         kept = setup.kept
         membership = self.status.membership
-        if not is_early or setup.keeps_history or (membership and membership.pool.steers):
+        outlook = self._outlook(now)
+        has_news = outlook.at_most or outlook is not self.status.outlook
+        if not is_early or has_news or setup.keeps_history or (membership and membership.pool.steers):
             if not setup.has_started:
                 self._follow(setup, snapshot.whole(), now)
             is_due = self._take_tick(setup, now)
@@ -231,6 +245,8 @@ class Scaler:
     def _follow(self, setup: Setup, snapshot: Snapshot, now: float) -> None:
         """Starts the history and the learning from the stored status if need be, and shows the learner the servers."""
         autoscaler = setup.autoscaler
+        if self._waiting.is_active or not setup.has_started:
+            self._waiting.set_unit(demand_unit(autoscaler.spec.policy, snapshot.target.template))
         if not setup.has_started:
             setup.has_started = True
             if self._history is None:
@@ -240,17 +256,50 @@ class Scaler:
                 self._history = SizeHistory(size, last_scaled=last_scaled, asleep=autoscaler.was_asleep)
             if self._retire_memory.watching_since == inf:
                 self._retire_memory.watching_since = now
+        if self._waiting.is_active:
+            self._waiting.follow(snapshot.members, now)
+            self._outlook(now)
         if setup.learns or self._learner.keys:
             if self._capacities:
                 snapshot = with_template_capacities(snapshot, self._capacities)
             self._learner.follow(autoscaler, snapshot, now)
 
+    def _outlook(self, now: float) -> Outlook:
+        """Returns who waits and who is expected at this time, and tells the learner what it may count on."""
+        tracker = self._waiting
+        if not (tracker.is_active or self._learner.promise):
+            return NO_OUTLOOK
+        outlook = tracker.outlook(now)
+        if tracker.promise is not self._learner.promise:
+            self._learner.follow_reports(tracker.unit, tracker.promise, now)
+        if not tracker.is_active:
+            self._update_follows_servers()
+        return outlook
+
+    def _outlook_needs_step(self, now: float) -> bool:
+        """A pool has to know at once who waits. Otherwise a change that calls for no growth is decided on soon."""
+        if self._outlook(now) is self.status.outlook:
+            return False
+        if self.status.membership:
+            return True
+        self._servers_changed(now)
+        self._reschedule()
+        return False
+
     def _take_tick(self, setup: Setup, now: float) -> bool:
         self._advance_ticks(now)
         is_due = self._ticks.take()
-        if is_due and setup.learns:
+        if not is_due:
+            return False
+        if setup.learns:
             self._learner.tick(now)
-        return is_due
+        tracker = self._waiting
+        if tracker.is_active:
+            tracker.tick(now)
+            self._outlook(now)
+        if tracker.is_active or setup.wait_goal or self.status.startup:
+            self.status.startup = tracker.startup.to_store()
+        return True
 
     def _advance_ticks(self, now: float) -> None:
         if self._ticks.advance(now) and self._setup:
@@ -258,7 +307,8 @@ class Scaler:
 
     def _recommend(self, setup: Setup, snapshot: Snapshot, now: float) -> Recommendation:
         replies = self.status.replies
-        return recommend(setup.autoscaler, snapshot, now, replies, self._learner.demands, self._retire_memory)
+        demands = self._learner.demands
+        return recommend(setup.autoscaler, snapshot, now, replies, demands, self._retire_memory, self._outlook(now))
 
     def _draft(
         self, setup: Setup, recommendation: Recommendation, current: int, now: float, at_least: int = 0
@@ -266,6 +316,8 @@ class Scaler:
         status = self.status
         hold = status.hold = self._hold_latch.in_force_at(now)
         draft = Draft(setup.autoscaler, recommendation, current, now, self._history, hold, status.membership, at_least)
+        draft.outlook = self._outlook(now)
+        draft.is_wanted = self._callouts.asks_for_more
         run_stages(draft, setup.stages, status.wind_down)
         return draft
 
@@ -279,10 +331,14 @@ class Scaler:
         status.is_new_member = False
         self._capacities = draft.recommendation.capacities
         self._timer = inf
+        status.outlook = draft.outlook
         if now >= self._refresh_at or not setup.keeps_history:
             self._refresh_at = inf
         if setup.keeps_history:
             self._add_to_history(draft)
+        if status.membership and (setup.has_schedules or self._waiting.expected.ramps):
+            status.claim = self._look_ahead.claim(draft, status.membership.pool.horizon, self._waiting)
+            self._timer = min(self._timer, self._look_ahead.replan_at)
         if setup.winds_down:
             earlier = status.wind_down
             status.wind_down = after_step(earlier, draft)
@@ -332,7 +388,7 @@ class Scaler:
         if self._ticks.due or self._has_new_replies:
             self.wake_at = -inf
         else:
-            self.wake_at = min(next_tick_at, self._refresh_at, self._timer)
+            self.wake_at = min(next_tick_at, self._refresh_at, self._timer, self._waiting.changes_at)
 
     def _next_second(self, now: float) -> float:
         """Each autoscaler's seconds begin at its own `spread`, so that they don't all step at one moment."""
@@ -358,20 +414,59 @@ class Scaler:
             differs = new and (new.labels is not old.labels or new.state != old.state)
             if selector and new and differs and not selector.matches(new.labels):
                 self._timer = -inf  # The running totals know nothing of labels.
-        if self._learner.keys and not event.late:  # A backlog would look like a surge.
-            self._learner.server_updated(old, new, event.members, event.at)
+        tracker = self._waiting
+        if event.late:  # A backlog would look like a surge, so nothing is learned from it.
+            if tracker.is_active and (served := requests_between(old, new, [tracker.unit]).get(tracker.unit)):
+                tracker.served(served, event.at)
+        elif self._learner.keys or tracker.is_active or old.starting:
+            units = {tracker.unit, *self._learner.keys.values()} if tracker.is_active else self._learner.keys.values()
+            self._demand_seen(self._learner.read(old, new, event.members, event.at, units))
+
+    def _demand_seen(self, seen: events.DemandSeen) -> None:
+        """Takes a request off the line. The learner is told only of one that it has not heard of from a report."""
+        tracker = self._waiting
+        if seen.startup_seconds is not None:
+            tracker.started(seen.startup_seconds)
+        served = seen.requests.get(tracker.unit) if tracker.is_active else None
+        if not served:
+            self._learner.observe(seen)
+            return
+        new = tracker.served(served, seen.at)
+        if new != served:
+            seen = msgspec.structs.replace(seen, requests={**seen.requests, tracker.unit: new})
+        self._learner.observe(seen)
+        if new:
+            tracker.note_rate(self._learner.demand_in(tracker.unit), seen.at)
+
+    def _demand_reported(self, event: events.DemandReported) -> None:
+        tracker = self._waiting
+        ramps = tracker.expected.ramps
+        new = tracker.report(event.name, event.report, event.at, late=event.late)
+        outlook = self._outlook(event.at)
+        self._update_follows_servers()
+        if new and not event.late:
+            self._learner.joined_line(tracker.unit, new, event.at)
+            tracker.note_rate(self._learner.demand_in(tracker.unit), event.at)
+        if tracker.expected.ramps != ramps:
+            self._look_ahead = LookAhead()
+            self._timer = -inf
+        elif outlook is not self.status.outlook and self.status.follows_changes:
+            self._servers_changed(event.at)
 
     def _spec_changed(self, event: events.SpecChanged) -> None:
         autoscaler = event.autoscaler
         old = self._last_valid
         new = self._setup = Setup(autoscaler, self.status) if autoscaler else None
         self._last_valid = new or old
-        self._forget_what_no_longer_applies(old, new)
+        self._forget_what_no_longer_applies(old, new, event.at)
         if event.new_generation:
             self.status.replies = {}
             self._last_round = None
         self._has_new_replies = False
         self._refresh_at = inf
+        self._look_ahead = LookAhead()
+        if new:
+            self._waiting.set_goal(new.wait_goal)
 
         if autoscaler:
             self._hold_latch.follow(autoscaler.hold_sources, event.at)
@@ -384,13 +479,20 @@ class Scaler:
         status.calls_out = bool(new and new.calls_out)
         status.shrinks_by_history = bool(new and new.shrinks_by_history)
         status.follows_changes = bool(new and (new.keeps_history or not new.shortcut.is_usable))
-        # While the spec is not valid, the learning goes on.
-        status.follows_servers = bool(self._learner.keys or (new and new.follows_servers))
+        self._update_follows_servers()
 
-    def _forget_what_no_longer_applies(self, old: Setup | None, new: Setup | None) -> None:
+    def _update_follows_servers(self) -> None:
+        """While the spec is not valid, the learning goes on."""
+        follows = self._learner.keys or self._waiting.is_active or (self._setup and self._setup.follows_servers)
+        self.status.follows_servers = bool(follows)
+
+    def _forget_what_no_longer_applies(self, old: Setup | None, new: Setup | None, now: float) -> None:
         if old is None:
             self.status.wind_down = stored_wind_down(new.autoscaler.status) if new else None
             self._retire_memory = RetireMemory()
+            if new:
+                self._waiting.startup = StartupTime.from_status(new.autoscaler)
+                self.status.startup = stored_startup(new.autoscaler.status)
             return
         if not old.keeps_history:
             self._history = None  # It has not been kept up to date.
@@ -406,6 +508,9 @@ class Scaler:
             self._history = None
             self._learner = Learner()
             self.status.demands = self._learner.demands
+            self._waiting = self._waiting.for_another_target(now)
+            self._callouts = CalloutMemory()
+            self.status.startup = None
         elif self._history and old.autoscaler.wake_request != new.autoscaler.wake_request:
             self._history.wake()
 
@@ -415,11 +520,15 @@ class Scaler:
         self._has_new_replies = True
         if self._setup:
             self._setup.kept.forget()
+            waits = bool(self._outlook(event.at).at_most)
+            self._callouts.note(self._setup.autoscaler, event.question, event.replies, event.at, anybody_waits=waits)
+            self._waiting.set_callout_spare(self._callouts.usual_spare)
 
     def _pool_changed(self, event: events.PoolChanged) -> None:
         self.status.membership = event.membership
         self.status.claim = None
         self.status.is_new_member = True
+        self._look_ahead = LookAhead()
         self._timer = -inf
 
     def _observe_trouble(self, event: events.Event) -> None:

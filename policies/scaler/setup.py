@@ -1,7 +1,7 @@
 """Works out, once for each spec, what a Scaler would otherwise work out at every step."""
 
 from crds.fleetautoscaler import FleetAutoscaler
-from policies.rules.evaluation import adaptive_in, callouts_in
+from policies.rules.evaluation import adaptive_in, callouts_in, schedules_in
 from policies.scaler.recommendation import known_keys
 from policies.scaler.results import ScalerStatus
 from policies.scaler.reuse import KeptAnswers
@@ -17,6 +17,11 @@ class Setup:
         self.shortcut = Shortcut(autoscaler, self.stages, status)
         self.kept = KeptAnswers(autoscaler, self.stages)
         self.learns = bool(adaptive_in(spec.policy))
+        # The shortest maxWait, and the share of requests that may wait longer.
+        adaptive = adaptive_in(spec.policy)
+        goals = [(policy.max_wait_seconds, policy.allowed_misses) for policy in adaptive if policy.max_wait_seconds]
+        self.wait_goal = min(goals, default=None)
+        self.has_schedules = bool(schedules_in(spec.policy))
         self.calls_out = bool(callouts_in(spec.policy))
         self.winds_down = autoscaler.winds_down
         self.keeps_history = bool(spec.behavior or spec.scale_to_zero)

@@ -16,6 +16,7 @@ from policies.scaler.results import ScalerStatus
 from policies.scaler.stages.stage import Glance, Stage, no_growth
 from policies.servers import ALLOCATED, ERROR, EXITED, READY, RESERVED, SURPLUS, UNHEALTHY, Key
 from policies.snapshot import Snapshot
+from policies.waiting.outlook import Outlook
 
 
 class Shortcut:
@@ -32,7 +33,13 @@ class Shortcut:
         self._names_keys = bool(spec.scale_down.occupied_keys or keys_named(spec.policy))
 
     def may_need_more(
-        self, size: int, snapshot: Snapshot, now: float, excluded: Collection[str], capacities: Mapping[Key, int]
+        self,
+        size: int,
+        snapshot: Snapshot,
+        now: float,
+        excluded: Collection[str],
+        capacities: Mapping[Key, int],
+        outlook: Outlook,
     ) -> bool:
         """Whether a step might ask for more than `size`, or for a Surplus server back. Only False is certain.
 
@@ -43,7 +50,7 @@ class Shortcut:
             return True
         status = self._status
         spec = self._autoscaler.spec
-        view = self._view(snapshot, excluded)
+        view = self._view(snapshot, excluded, outlook)
         if capacities:
             view = view_with_capacities(view, snapshot, capacities, now)
 
@@ -51,11 +58,13 @@ class Shortcut:
         inputs = PolicyInputs(view, snapshot.target.replicas, now, status.replies, status.demands)
         answer = Evaluation(inputs, spec.failure_threshold).of(spec.policy.nodes[0]).answer
         has_surplus = SURPLUS in snapshot.members.cordon_reasons
+        if has_surplus and outlook.at_most:
+            return True
         if answer and has_surplus and any(_may_lack(need, view, snapshot) for need in answer.needs):
             return True
 
         most = answer.replicas if answer else size
-        glance = Glance(self._autoscaler, view, now, status.hold, status.membership)
+        glance = Glance(self._autoscaler, view, now, status.hold, status.membership, outlook, snapshot, inputs, answer)
         for ceiling in self._ceilings:
             limit = ceiling(most, glance)
             if limit is None:
@@ -63,10 +72,11 @@ class Shortcut:
             most = limit
         return most > size
 
-    def _view(self, snapshot: Snapshot, excluded: Collection[str]) -> CapacityView:
+    def _view(self, snapshot: Snapshot, excluded: Collection[str], outlook: Outlook) -> CapacityView:
         members = snapshot.members
-        # Adaptive counts occupied servers as busy, and only a look at each could tell which those are.
-        surely_idle = len(members.deletable) if self._status.demands and not self._names_keys else 0
+        # Occupied servers are busy for Adaptive and for those who wait. Only a look at each could tell which those are.
+        counts_busy = self._status.demands or outlook.at_most
+        surely_idle = len(members.deletable) if counts_busy and not self._names_keys else 0
         closing = []
         for name in excluded:
             server = members.named(name)

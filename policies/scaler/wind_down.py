@@ -1,8 +1,8 @@
 """Returns a target to its earlier size once a schedule or a hold has ended, where no policy answers in their place.
 
-The earlier size is noted as the schedule or the hold begins, and kept in status. On the way back, the target keeps as
-many servers spare as it had then. It is over when that size is reached, the policy answers, or somebody else scales
-the target beyond its peak.
+Servers for waiting players that no policy has asked for are undone as a hold is. The earlier size is noted as
+the schedule or the hold begins, and kept in status. On the way back, the target keeps as many servers spare as it had
+then. It is over when that size is reached, the policy answers, or somebody else scales the target beyond its peak.
 """
 
 from dataclasses import replace
@@ -50,7 +50,8 @@ def after_step(earlier: WindDown | None, draft: Draft) -> WindDown | None:
     """Returns what to remember after a step. It is the same object if nothing has changed."""
     recommendation = draft.recommendation
     answer = recommendation.answer
-    is_held = draft.hold is not None
+    is_sound = _is_sound(recommendation)
+    is_held = draft.hold is not None or (not is_sound and bool(draft.waiting or draft.expected))
     is_scheduled = answer is not None and answer.scheduled
     if not (earlier or is_held or is_scheduled) or not recommendation.resizable:
         return earlier
@@ -58,7 +59,6 @@ def after_step(earlier: WindDown | None, draft: Draft) -> WindDown | None:
     current = draft.current
     before_schedule = earlier.before_schedule if earlier else None
     before_hold = earlier.before_hold if earlier else None
-    is_sound = _is_sound(recommendation)
     if not is_sound and not recommendation.unanswered:
         before_schedule = _unless_over(before_schedule, current, may_be_raised=is_held or recommendation.active)
         before_hold = _unless_over(before_hold, current, may_be_raised=is_held)

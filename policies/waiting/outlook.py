@@ -16,6 +16,12 @@ class Outlook(msgspec.Struct, frozen=True, gc=False):
     # What the numbers count. None stands for whole servers.
     unit: Key | None = None
     parties: tuple[Party, ...] = ()
+    # No fewer than `waiting` and `expected` together. It adds those who may still wait, such as by a lapsed report.
+    at_most: int = 0
+    # Slots on servers in use that have stayed free although players wait, and so are of no use to those players.
+    passed_over: int = 0
+    # The spare servers that its callouts keep while nobody waits.
+    callout_spare: int = 0
 
 
 NO_OUTLOOK = Outlook()

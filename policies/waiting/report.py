@@ -34,13 +34,20 @@ class Report(msgspec.Struct, frozen=True, gc=False):
     expected: tuple[Ramp, ...] = ()
     # Those among `waiting` who have to be seated together.
     parties: tuple[Party, ...] = ()
+    # How many requests the reporter has seen served since a time of its choosing, if it keeps count.
+    served: int | None = None
+    served_since: str = ""
 
 
 def report_of(spec: FleetDemandSpec) -> Report:
     renewed_at = spec.renewed_at
+    totals = spec.totals
     return Report(
         waiting=spec.waiting,
         renewed_at=-inf if renewed_at is None else renewed_at,
         ttl_seconds=spec.ttl_seconds,
         expected=tuple(Ramp(entry.starts_at, entry.requests, entry.over_seconds) for entry in spec.expected),
+        parties=tuple(Party(party.players, party.requests) for party in spec.parties),
+        served=sum(count.requests for count in totals.served) if totals else None,
+        served_since=totals.since if totals else "",
     )

@@ -21,11 +21,13 @@ from policies.scaler.stages import (
     safety,
     scale_to_zero,
     stabilize,
+    waiting,
 )
 from policies.scaler.stages.stage import Stage
 from policies.scaler.wind_down import with_wind_down
 
 STAGES: tuple[Stage, ...] = (
+    waiting.STAGE,
     bounds.STAGE,
     scale_to_zero.STAGE,
     keep_on_fault.STAGE,
@@ -44,7 +46,8 @@ def stages_for(autoscaler: FleetAutoscaler) -> list[Stage]:
 
 def run_stages(draft: Draft, stages: Sequence[Stage], wind_down: WindDown | None) -> None:
     """Gives a new draft its size. `wind_down` answers in the policy's place after a schedule or a hold."""
-    if wind_down and draft.autoscaler.winds_down:
+    # A failing policy takes back nothing while anybody may be waiting.
+    if wind_down and draft.autoscaler.winds_down and not (draft.outlook.at_most and draft.recommendation.failures):
         floor = floor_of(draft.hold, draft.autoscaler.spec, draft.template) if draft.hold else 0
         draft.recommendation = with_wind_down(draft.recommendation, wind_down, draft.current, floor)
     recommendation = draft.recommendation
@@ -52,6 +55,12 @@ def run_stages(draft: Draft, stages: Sequence[Stage], wind_down: WindDown | None
         draft.hold = None
     draft.size = draft.bounded = recommendation.answer.replicas if recommendation.answer else draft.current
     if not (recommendation.answer or recommendation.may_sleep):
-        stages = [stage for stage in stages if draft.hold and stage.runs_without_answer]
+        for stage in stages:
+            if stage.may_answer:
+                stage.apply(draft)
+        if draft.recommendation.answer:
+            stages = [stage for stage in stages if not stage.may_answer]
+        else:
+            stages = [stage for stage in stages if draft.hold and stage.runs_without_answer]
     for stage in stages:
         stage.apply(draft)

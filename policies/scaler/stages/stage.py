@@ -6,9 +6,13 @@ from typing import NamedTuple
 
 from crds.fields.hold import Hold
 from crds.fleetautoscaler import FleetAutoscaler
+from policies.decision import Answer
 from policies.model.capacity_view import CapacityView
 from policies.pools.pool import Membership
+from policies.rules.rule import PolicyInputs
 from policies.scaler.draft import Draft
+from policies.snapshot import Snapshot
+from policies.waiting.outlook import Outlook
 
 
 class Glance(NamedTuple):
@@ -20,6 +24,12 @@ class Glance(NamedTuple):
     now: float
     hold: Hold | None
     membership: Membership | None
+    outlook: Outlook
+    # Only its totals may be read.
+    snapshot: Snapshot
+    # What the policy was asked with that view, and what it answered.
+    inputs: PolicyInputs
+    answer: Answer | None
 
 
 Ceiling = Callable[[int, Glance], int | None]
@@ -42,6 +52,8 @@ class Stage:
     is_needed: Callable[[FleetAutoscaler], bool] = _always
     # Whether it also runs when the policy has no answer and only a hold sets the size.
     runs_without_answer: bool = False
+    # It always runs, and may give the draft an answer where the policy has none. Such a stage comes first.
+    may_answer: bool = False
     # Returns the most that it could make of a draft of this size or less, or None if only a whole step can tell. A
     # player who leaves must not raise that. Without a ceiling, every change to a server costs a whole step.
     ceiling: Ceiling | None = None

@@ -37,7 +37,7 @@ async def disagreements(client, manifests):
 
 
 async def test_the_api_server_and_validate_agree_on_every_rule(client):
-    sizes = [0, 1, 5, 2**31, "5", "0%", "1%", "+07%", "99%", "100%", "5%\n", True]
+    sizes = [-1, 0, 1, 5, 2**31, "5", "0%", "1%", "+07%", "99%", "100%", "5%\n", True]
     policies = []
     for size, least, most, bounds in itertools.product(
         sizes, [0, 4, 6], [4, 5], [{}, {"minBuffer": 1}, {"minBuffer": 3, "maxBuffer": 2}]
@@ -51,8 +51,10 @@ async def test_the_api_server_and_validate_agree_on_every_rule(client):
         adaptive(),
         adaptive(targetSuccess="100%"),
         adaptive(minReplicas=2000),
+        *(adaptive(maxWait=wait) for wait in ("45s", "1m30s", "45", "", "-1s", "45s\n")),
         buffer(1),
         buffer(0),
+        buffer(-1),
         {"type": "Webhook"},
     ]
     leaves += [{"type": "Webhook", "webhook": each} for each in (source, {}, source | {"service": service})]

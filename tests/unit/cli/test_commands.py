@@ -34,10 +34,10 @@ def test_order_and_validate_json(cli, write):
     (row,) = cli("order", "-f", write(DUMP), "-o", "json").json["orders"]
     assert (row["kind"], row["order"]) == ("Fleet", ["lone", "ready-n1-000", "ready-n1-001"])
     assert list(row["reasons"]) == row["order"]
-    result = cli("validate", "-f", path := write([autoscaler(buffer(0))]), "-o", "json")
+    result = cli("validate", "-f", path := write([autoscaler(buffer(-1))]), "-o", "json")
     error = {
         "field": "spec.policy.buffer.bufferSize",
-        "message": "bufferSize must be at least 1; for no servers when idle, set scaleToZero",
+        "message": "bufferSize can't be negative",
         "file": path,
         "line": 10,
     }
@@ -53,7 +53,7 @@ def test_set_shows_before_and_after(cli, write):
 
 
 def test_a_name_picks_one_and_a_bad_object_hides_no_other(cli, write):
-    path = write([autoscaler(buffer(0), "bad"), *DUMP])
+    path = write([autoscaler(buffer(-1), "bad"), *DUMP])
     both = cli("what-if", "-f", path, "-o", "json")
     assert both.exit_code == 1
     assert [(row["desiredReplicas"], bool(row["error"])) for row in both.json["decisions"]] == [(3, True), (1, False)]

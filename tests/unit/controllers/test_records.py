@@ -24,10 +24,7 @@ def test_an_undecodable_fleet_names_the_field():
 
 
 def test_an_invalid_autoscaler_claims_no_target_and_says_why():
-    record = decode_autoscaler(stored(autoscaler(buffer(0)))).record
+    record = decode_autoscaler(stored(autoscaler(buffer(-1)))).record
     status = status_of(record, Outcome(blocker=("InvalidSpec", record.error)), None)
     assert (record.claim, status["ableToScale"], status["observedGeneration"]) == (None, False, 3)
-    assert (
-        status["reason"]
-        == "spec.policy.buffer.bufferSize: bufferSize must be at least 1; for no servers when idle, set scaleToZero"
-    )
+    assert status["reason"] == "spec.policy.buffer.bufferSize: bufferSize can't be negative"

@@ -123,7 +123,7 @@ def test_an_error_names_the_file_the_line_the_field_and_the_cause(write, old, ne
 
 def test_json_errors_have_lines_too(write):
     text = json.dumps(
-        {"kind": "List", "items": [*servers(2), autoscaler(buffer(0)) | {"status": "\U0001f3ae"}]}, indent=2
+        {"kind": "List", "items": [*servers(2), autoscaler(buffer(-1)) | {"status": "\U0001f3ae"}]}, indent=2
     )
     text = text.replace('"type": "Buffer",', '"type": "Buffer", "type": "Buffer",')
     duplicate, too_small = errors_in(write(text, "dump.json"))
