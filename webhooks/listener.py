@@ -60,24 +60,31 @@ def _drop_unreadable_hosts(server: web.Server) -> None:
     server.request_factory = checked
 
 
+async def start_runner(app: web.Application, shutdown_seconds: float, **options: Any) -> web.AppRunner:
+    """Make `app` ready for connections, which the runner's `server` serves. The options are aiohttp's."""
+    runner = web.AppRunner(
+        app,
+        access_log=None,
+        logger=_ServerLog(log),
+        lingering_time=_LINGER_SECONDS,
+        shutdown_timeout=shutdown_seconds,
+        **options,
+    )
+    await runner.setup()
+    assert runner.server
+    _drop_unreadable_hosts(runner.server)
+    return runner
+
+
 @asynccontextmanager
 async def listening(
     app: web.Application, host: str, port: int, *, shutdown_seconds: float, tls: ssl.SSLContext | None = None
 ) -> AsyncIterator[None]:
     """Serve `app` while the context is open. A handler that reads a body must limit that to CLIENT_SECONDS itself."""
-    runner = web.AppRunner(
-        app,
-        access_log=None,
-        logger=_ServerLog(log),
-        # aiohttp counts this from the connection's start or the last reply until a request's headers are complete.
-        keepalive_timeout=CLIENT_SECONDS,
-        lingering_time=_LINGER_SECONDS,
-        shutdown_timeout=shutdown_seconds,
-    )
-    await runner.setup()
+    # aiohttp counts this from the connection's start or the last reply until a request's headers are complete.
+    runner = await start_runner(app, shutdown_seconds, keepalive_timeout=CLIENT_SECONDS)
     try:
         assert runner.server
-        _drop_unreadable_hosts(runner.server)
         # aiohttp's TCPSite has no way to pass these timeouts.
         tls_seconds = CLIENT_SECONDS if tls else None
         server = await asyncio.get_running_loop().create_server(
