@@ -1,0 +1,321 @@
+"""Writes this replica's FleetDemand for each autoscaler: who waits here, and how long all requests have waited.
+
+- While anybody waits, each change is written at once, or a fifth of a second after the last write.
+- Otherwise the totals are written every ten seconds, if they have grown.
+- `waiting: 0` tells an autoscaler that it would hear of a request, so that it can do without spare servers. That is
+  only true while its matchmakers use the gateway. So it is renewed for some hours after a request, by one replica.
+
+With many autoscalers these periods grow, so that the writes stay within a fixed rate.
+"""
+
+import asyncio
+import logging
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from math import inf
+from zlib import crc32
+
+from autoscaler.gateway.cluster import objects
+from autoscaler.gateway.cluster.counting import count_waiting, without_heads
+from autoscaler.gateway.cluster.objects import LAST_REQUEST, WRITE_SECONDS, DemandRecord
+from autoscaler.gateway.cluster.records import Sizer
+from autoscaler.gateway.cluster.watches import Watches
+from autoscaler.gateway.demand import Demand, Figures
+from autoscaler.kube.backoff import backoff
+from autoscaler.kube.client import Client, Json
+from autoscaler.kube.clock import Clock, monotonic
+from autoscaler.kube.queue import WorkQueue
+from autoscaler.kube.resources import AUTOSCALERS, DEMANDS, ClusterError, ObjectKey
+from crds.conditions import to_timestamp
+from crds.fleetdemand import (
+    DEFAULT_TTL_SECONDS,
+    MAX_CLOCK_SKEW_SECONDS,
+    MAX_REQUESTS,
+    MAX_TTL_SECONDS,
+    MAX_WAIT_SECONDS,
+    Totals,
+    to_micro_timestamp,
+)
+from policies.shortages.waits import Buckets, Waits
+
+log = logging.getLogger(__name__)
+# With one request an hour, at random, one gap in 55 is longer. Then the autoscaler merely keeps a buffer again.
+REMEMBER_REQUESTS_SECONDS = 4 * 3600
+_CHANGE_SECONDS = 0.2
+_CHANGES_PER_SECOND = 50
+_RENEW_WAITING_SECONDS = 3
+_IDLE_SECONDS = 10
+_IDLE_WRITES_PER_SECOND = 10
+_LAST_WRITE_SECONDS = 2
+
+
+@dataclass
+class _Report:
+    """Holds what this replica knows of its object for one autoscaler."""
+
+    key: ObjectKey
+    # When a request last came here, in seconds since 1970.
+    last_request: float = 0.0
+    # Whether the requests that wait have changed since the last write, even if their number has not.
+    has_changed: bool = False
+    # The units that its line gives to other autoscalers, and those that others give to it.
+    passed_on: Counter[ObjectKey] = field(default_factory=Counter)
+    received: dict[ObjectKey, int] = field(default_factory=dict)
+
+    # What the object holds, as of the last write that is known to have succeeded. `since` is empty before the first.
+    since: str = ""
+    totals: Waits = field(default_factory=Waits)
+    waiting: int = 0
+    # The line's own totals at that write. They differ from the object's after a restart or a deletion.
+    line_totals: Waits = field(default_factory=Waits)
+    # The `since` of a creation that got no answer, and so may have succeeded.
+    proposed_since: str = ""
+
+    # On the event loop's clock.
+    written_at: float = -inf
+    retry_at: float = -inf
+    failures: int = 0
+
+
+class LineReports:
+    def __init__(self, client: Client, watches: Watches, demand: Demand, name: str, clock: Clock) -> None:
+        self._client = client
+        self._watches = watches
+        self._demand = demand
+        self._name = name
+        self._clock = clock
+        self._reports: dict[ObjectKey, _Report] = {}
+        # The autoscalers for which somebody waits, or whose object still says so.
+        self._busy: set[ObjectKey] = set()
+        self._queue: WorkQueue[ObjectKey] = WorkQueue(self._sync, workers=8, total_workers=32, first_backoff=1)
+        # The last cause of failure in each namespace that has one.
+        self._complaints: dict[str, str] = {}
+        self.writes: Counter[str] = Counter()
+
+    @property
+    def is_failing(self) -> bool:
+        return any(report.failures for report in self._reports.values())
+
+    async def run(self) -> None:
+        try:
+            await self._queue.run()
+        finally:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_LAST_WRITE_SECONDS):
+                    await asyncio.gather(*map(self._write_last, list(self._reports)))
+
+    def request_came(self, autoscaler: ObjectKey) -> None:
+        self._report(autoscaler).last_request = self._clock.now()
+
+    def waiting_changed(self, autoscalers: Iterable[ObjectKey]) -> None:
+        for autoscaler in autoscalers:
+            self._report(autoscaler).has_changed = True
+            self._busy.add(autoscaler)
+            self.recount(autoscaler)
+
+    def recount(self, autoscaler: ObjectKey) -> None:
+        if autoscaler in self._busy:
+            report = self._reports[autoscaler]
+            self._queue.add_within(autoscaler, max(0.0, report.written_at + self._change_seconds - monotonic()))
+
+    def servers_came(self, autoscaler: ObjectKey) -> None:
+        if autoscaler in self._busy:
+            for line in (autoscaler, *self._reports[autoscaler].received):
+                self._demand.servers_came(line)
+
+    def autoscaler_deleted(self, autoscaler: ObjectKey) -> None:
+        self._demand.forget(autoscaler)
+        self._busy.discard(autoscaler)
+        if report := self._reports.pop(autoscaler, None):
+            self._pass_on(autoscaler, report, Counter())
+
+    def demand_changed(self, old: DemandRecord | None, new: DemandRecord | None) -> None:
+        if new and new.is_gateways:
+            self._report(new.autoscaler)  # Its replica may stop, and then this one has to renew the report.
+        elif new:
+            self.recount(new.autoscaler)
+        elif old and (report := self._reports.get(old.autoscaler)):
+            if old.key == report.key and int(report.last_request) <= old.last_request:
+                # Whoever deletes the objects says that matchmakers no longer come this way.
+                report.last_request = 0.0
+            self.recount(old.autoscaler)
+
+    @property
+    def _change_seconds(self) -> float:
+        return max(_CHANGE_SECONDS, len(self._busy) / _CHANGES_PER_SECOND)
+
+    @property
+    def _idle_seconds(self) -> float:
+        return min(MAX_TTL_SECONDS / 3, max(_IDLE_SECONDS, len(self._reports) / _IDLE_WRITES_PER_SECOND))
+
+    def _report(self, autoscaler: ObjectKey) -> _Report:
+        report = self._reports.get(autoscaler)
+        if report is None:
+            report = _Report(objects.object_key(autoscaler, "gateway", self._name))
+            self._reports[autoscaler] = report
+            self._queue.add(autoscaler, background=True)
+        return report
+
+    async def _sync(self, autoscaler: ObjectKey) -> float | None:
+        """Writes the object if that is due. Returns the seconds until it should look again."""
+        report = self._reports.get(autoscaler)
+        record = self._watches.autoscaler(autoscaler)
+        if report is None:
+            return None
+        if record is None:
+            if not self._watches.has_read(autoscaler.namespace, AUTOSCALERS):
+                return 1.0
+            self.autoscaler_deleted(autoscaler)
+            return None
+        figures = self._demand.figures(autoscaler)
+        waiting = self._count(autoscaler, report, figures)
+        if figures.waiting or waiting or report.waiting:
+            self._busy.add(autoscaler)
+        else:
+            self._busy.discard(autoscaler)
+        delay = max(self._seconds_to_write(autoscaler, report, figures, waiting), report.retry_at - monotonic())
+        if delay > 0:
+            return min(delay, _RENEW_WAITING_SECONDS if autoscaler in self._busy else self._idle_seconds)
+        await self._try_to_write(record.sizer, report, figures, waiting)
+        return self._change_seconds
+
+    def _count(self, autoscaler: ObjectKey, report: _Report, figures: Figures) -> int:
+        watches = self._watches
+        now = self._clock.now()
+        queues = sum(
+            not demand.is_gateways and demand.waiting > 0 and demand.lapses_at > now
+            for demand in watches.demands_for(autoscaler)
+        )
+        units = count_waiting(without_heads(figures.requests, queues), watches.options, watches.servers_left)
+        own = units.pop(autoscaler, 0)
+        self._pass_on(autoscaler, report, units)
+        return min(MAX_REQUESTS, own + sum(report.received.values()))
+
+    def _pass_on(self, autoscaler: ObjectKey, report: _Report, units: Counter[ObjectKey]) -> None:
+        changed = [other for other in report.passed_on | units if report.passed_on[other] != units[other]]
+        report.passed_on = units
+        for other in changed:
+            received = self._report(other).received
+            received.pop(autoscaler, None)
+            if units[other]:
+                received[autoscaler] = units[other]
+        self.waiting_changed(changed)
+
+    def _seconds_to_write(self, autoscaler: ObjectKey, report: _Report, figures: Figures, waiting: int) -> float:
+        age = monotonic() - report.written_at
+        # The controller takes those who are served off a report, so the same number of other requests is news.
+        if waiting != report.waiting or (waiting and report.has_changed):
+            return self._change_seconds - age
+        if waiting:
+            return _RENEW_WAITING_SECONDS - age
+        if _totals_of(figures) != report.line_totals:
+            return self._idle_seconds - age
+        now = self._clock.now()
+        if now > self._last_request(autoscaler, report) + REMEMBER_REQUESTS_SECONDS:
+            return inf
+        return max(self._idle_seconds - age, self._turn_to_renew(autoscaler, report, now) - now)
+
+    def _turn_to_renew(self, autoscaler: ObjectKey, report: _Report, now: float) -> float:
+        """Returns when no other replica's report can be relied on any more. Replicas differ, so that one goes first."""
+        share = 0.55 + 0.2 * crc32(report.key.name.encode()) / 2**32
+        turns = (
+            demand.renewed_at + share * (demand.lapses_at - demand.renewed_at)
+            for demand in self._watches.demands_for(autoscaler)
+            if demand.is_gateways and demand.key != report.key and demand.renewed_at < now + MAX_CLOCK_SKEW_SECONDS
+        )
+        return max(turns, default=now)
+
+    def _last_request(self, autoscaler: ObjectKey, report: _Report) -> float:
+        latest = self._clock.now() + MAX_CLOCK_SKEW_SECONDS
+        times = (demand.last_request for demand in self._watches.demands_for(autoscaler))
+        return max([report.last_request, *(moment for moment in times if moment < latest)])
+
+    async def _write_last(self, autoscaler: ObjectKey) -> None:
+        """Withdraws those who waited here, since they will ask another replica, and saves the totals."""
+        report = self._reports.get(autoscaler)
+        record = self._watches.autoscaler(autoscaler)
+        figures = self._demand.figures(autoscaler)
+        if report and record and (autoscaler in self._busy or _totals_of(figures) != report.line_totals):
+            await self._try_to_write(record.sizer, report, figures, 0)
+
+    async def _try_to_write(self, sizer: Sizer, report: _Report, figures: Figures, waiting: int) -> None:
+        namespace = sizer.key.namespace
+        started = monotonic()
+        report.has_changed = False
+        try:
+            async with asyncio.timeout(WRITE_SECONDS):
+                await self._write(sizer, report, figures, waiting)
+        except (ClusterError, TimeoutError) as error:
+            self.writes["failed"] += 1
+            report.has_changed = True
+            report.failures += 1
+            most = _RENEW_WAITING_SECONDS if waiting else self._idle_seconds
+            report.retry_at = monotonic() + backoff(report.failures, error, first=_CHANGE_SECONDS, most=most)
+            # The object may hold either number now, so the next write is due whatever the line does meanwhile.
+            report.waiting = max(report.waiting, waiting)
+            cause = str(getattr(error, "status", "no answer"))
+            if self._complaints.get(namespace) != cause:
+                self._complaints[namespace] = cause
+                why = objects.explained(error)
+                log.warning("Can't report who waits for %s, though requests are still served: %s", sizer.key, why)
+            return
+        self.writes["ok"] += 1
+        report.written_at = started
+        report.waiting = waiting
+        report.failures = 0
+        if self._complaints.pop(namespace, None):
+            log.info("Reporting who waits in %s again", namespace)
+
+    async def _write(self, sizer: Sizer, report: _Report, figures: Figures, waiting: int) -> None:
+        now = to_micro_timestamp(self._clock.now())
+        line_totals = _totals_of(figures)
+        added = line_totals - report.line_totals
+        spec = {
+            "waiting": waiting,
+            "renewTime": now,
+            "ttlSeconds": DEFAULT_TTL_SECONDS if waiting else round(3 * self._idle_seconds),
+            "longestWaitSeconds": round(min(figures.longest_wait, MAX_WAIT_SECONDS), 3) if waiting else None,
+        }
+        annotations = {LAST_REQUEST: to_timestamp(self._last_request(sizer.key, report))}
+
+        def body(since: str, totals: Waits) -> Json:
+            counts = {"since": since, "served": _listed(totals.served), "gaveUp": _listed(totals.gave_up)}
+            return objects.manifest(report.key, sizer, "gateway", spec | {"totals": counts}, annotations)
+
+        client = self._client
+        if report.since and not await objects.patch_if_there(client, report.key, body(report.since, report.totals + added)):
+            # The controller has seen what the deleted object held, so a new one starts with only the rest.
+            report.since = ""
+        if not report.since:
+            report.totals = Waits()
+            report.proposed_since = report.proposed_since or now
+            if await objects.create_if_absent(client, report.key, body(report.proposed_since, added)):
+                report.since = report.proposed_since
+            else:
+                await self._inherit(report)
+                await client.patch(DEMANDS.path(*report.key), body(report.since, report.totals + added))
+        report.proposed_since = ""
+        report.totals += added
+        report.line_totals = line_totals
+
+    async def _inherit(self, report: _Report) -> None:
+        """Goes on from the totals that an earlier process of this name has left, which the controller may not have."""
+        stored = await self._client.get(DEMANDS.path(*report.key))
+        report.since = report.proposed_since
+        with suppress(ValueError, LookupError):
+            totals = Totals.model_validate(stored["spec"]["totals"])
+            if totals.since != report.proposed_since:
+                report.since = totals.since
+                served = [(count.seconds, count.requests) for count in totals.served]
+                report.totals = Waits.of(served, [(count.seconds, count.requests) for count in totals.gave_up])
+        report.proposed_since = ""
+
+
+def _totals_of(figures: Figures) -> Waits:
+    return Waits.of(figures.served.items(), figures.gave_up.items())
+
+
+def _listed(buckets: Buckets) -> list[Json]:
+    return [{"seconds": seconds, "requests": requests} for seconds, requests in buckets]
