@@ -50,14 +50,14 @@ EVERY_PLATFORM = dict.fromkeys(yaml.safe_load((CHART / "values.yaml").read_text(
 _LEFT_OUT = {"Deployment", "StatefulSet", "Service"}
 # The chart decides these, so a test sets them through its values.
 _CHART_FLAGS = {"-n", "--namespace", "-l", "--selector", "--leader-elect", "--lease-name", "--lease-namespace"}
-_REFUSAL = re.compile(r"^.*(?:system:serviceaccount:\S+ cannot |is forbidden: cannot set ).*$", re.MULTILINE)
+REFUSAL = re.compile(r"^.*(?:system:serviceaccount:\S+ cannot |is forbidden: cannot set ).*$", re.MULTILINE)
 _TOKEN_SECONDS = 24 * 3600
 
 _renders = {}
 _installations = WeakKeyDictionary()
 
 
-async def _rendered(chart, release, namespace, values):
+async def rendered(chart, release, namespace, values):
     """Runs helm once for all installations that differ only in their namespaces."""
     watched = values.get("watchNamespace", "")
     general = values | {"watchNamespace": "the-watched-namespace"} if watched else values
@@ -69,13 +69,18 @@ async def _rendered(chart, release, namespace, values):
     return _renders[key].replace(home, namespace).replace("the-watched-namespace", watched)
 
 
-def _resource_of(manifest):
+def home_for(settings):
+    """Returns a namespace for the installation that has these settings."""
+    return f"home-{hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:8]}"
+
+
+def resource_of(manifest):
     kind = manifest["kind"].lower()
     plural = kind + "es" if kind.endswith("s") else re.sub("y$", "ie", kind) + "s"
     return Resource(manifest["apiVersion"], plural)
 
 
-async def _apply(client, resource, manifest):
+async def apply_manifest(client, resource, manifest):
     metadata = manifest["metadata"]
     try:
         await client.create(resource.path(metadata.get("namespace")), manifest)
@@ -110,7 +115,7 @@ class Replica(ControllerProcess):
 
     def refusals(self):
         """The lines of its log that say that the chart lacks a permission. Nodes and pods are optional."""
-        lines = _REFUSAL.findall(self.log.read_text(errors="replace"))
+        lines = REFUSAL.findall(self.log.read_text(errors="replace"))
         return [line for line in lines if not re.search("Going on without (nodes|pods)", line)]
 
 
@@ -199,19 +204,19 @@ async def install_chart(plane, *, namespace=None, chart=CHART, release="fleetsca
     Each gets a namespace of its own. Naming one that is in use upgrades what is there, and keeps its Lease.
     """
     wanted = json.dumps([str(chart), release, values], sort_keys=True)
-    namespace = namespace or f"home-{hashlib.sha256(wanted.encode()).hexdigest()[:8]}"
+    namespace = namespace or home_for(wanted)
     installed = _installations.setdefault(plane, {})
     had, earlier = installed.get(namespace, (None, None))
     if had == wanted:
         return earlier
 
-    text = await _rendered(chart, release, namespace, values)
+    text = await rendered(chart, release, namespace, values)
     pod = pod_of(text)
     async with connect(Credentials(plane.kubeconfig)) as admin:
-        await _apply(admin, NAMESPACES, {"metadata": {"name": namespace}})
+        await apply_manifest(admin, NAMESPACES, {"metadata": {"name": namespace}})
         for manifest in objects(text):
             if manifest["kind"] not in _LEFT_OUT:
-                await _apply(admin, _resource_of(manifest), manifest)
+                await apply_manifest(admin, resource_of(manifest), manifest)
         token = await token_of(admin, namespace, pod["serviceAccountName"], expirationSeconds=_TOKEN_SECONDS)
     command, *arguments = pod["containers"][0]["args"]
     assert command == "run"

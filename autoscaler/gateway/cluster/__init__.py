@@ -1,4 +1,4 @@
-"""Finds the autoscaler for each request, and writes FleetDemands. `side` joins the parts, and is all that the line sees.
+"""Finds the autoscaler for each request, and writes FleetDemands. `side` joins the parts for the line.
 
 Which autoscaler
 ----------------

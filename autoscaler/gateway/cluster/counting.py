@@ -1,37 +1,44 @@
 """Turns the requests that wait for one autoscaler into `waiting`, for it and for those that they would fall back on."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 
 from autoscaler.gateway.cluster.directory import Option
 from autoscaler.gateway.request import Request
 from autoscaler.kube.resources import ObjectKey
 
+# How many wait, by the units that each needs on one server.
+Parties = Counter[int]
+
+
+def units_in(parties: Parties) -> int:
+    return sum(size * number for size, number in parties.items())
+
 
 def count_waiting(
     requests: Mapping[Request, int],
     options_for: Callable[[Request], Iterable[Option]],
     servers_left: Callable[[Option], int | None],
-) -> Counter[ObjectKey]:
-    """Returns the units for each autoscaler. `servers_left` is how many more its maximum allows, if that binds.
+) -> dict[ObjectKey, Parties]:
+    """Returns who waits for each autoscaler. `servers_left` is how many more its maximum allows, if that binds.
 
     Say 80 wait for fleet A or else B, and A's maximum leaves it 30. Then A is told of 80, and B of 50. If A were told
     of only 30, its maximum would cease to bind, and the 50 would go back and forth.
     """
-    units: Counter[ObjectKey] = Counter()
-    taken: Counter[ObjectKey] = Counter()
+    waiting: defaultdict[ObjectKey, Parties] = defaultdict(Counter)
     for request, number in requests.items():
         for option in options_for(request):
-            units[option.autoscaler] += option.units(number)
+            taken = units_in(waiting[option.autoscaler])
+            size, parties = option.parties(number)
+            waiting[option.autoscaler][size] += parties
             left = servers_left(option)
             if left is None:
                 break
-            room = max(0, left * option.units_per_server - taken[option.autoscaler])
-            taken[option.autoscaler] += option.units(number)
+            room = max(0, left * option.units_per_server - taken)
             number -= room * option.sharing.requests_per_server // option.units_per_server
             if number <= 0:
                 break
-    return units
+    return dict(waiting)
 
 
 def without_heads(requests: Mapping[Request, int], queues: int) -> Mapping[Request, int]:

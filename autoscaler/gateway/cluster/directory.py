@@ -35,12 +35,16 @@ class Option(NamedTuple):
     unit: Key | None
     units_per_server: int
 
-    def units(self, requests: int) -> int:
-        """Returns what so many requests of this kind need, in the autoscaler's unit."""
+    def parties(self, requests: int) -> tuple[int, int]:
+        """Returns what so many requests of this kind need: how many units on one server, and how many times that."""
         sharing = self.sharing
         if self.unit and self.unit in sharing.slots and sharing.with_other_kinds:
-            return requests * sharing.slots[self.unit]
-        return ceil(requests / sharing.requests_per_server) * self.units_per_server
+            return sharing.slots[self.unit], requests
+        return self.units_per_server, ceil(requests / sharing.requests_per_server)
+
+    def units(self, requests: int) -> int:
+        size, number = self.parties(requests)
+        return size * number
 
 
 class _Entry(NamedTuple):

@@ -18,7 +18,7 @@ from math import inf
 from zlib import crc32
 
 from autoscaler.gateway.cluster import objects
-from autoscaler.gateway.cluster.counting import count_waiting, without_heads
+from autoscaler.gateway.cluster.counting import Parties, count_waiting, units_in, without_heads
 from autoscaler.gateway.cluster.objects import LAST_REQUEST, WRITE_SECONDS, DemandRecord
 from autoscaler.gateway.cluster.records import Sizer
 from autoscaler.gateway.cluster.watches import Watches
@@ -32,6 +32,7 @@ from crds.conditions import to_timestamp
 from crds.fleetdemand import (
     DEFAULT_TTL_SECONDS,
     MAX_CLOCK_SKEW_SECONDS,
+    MAX_PARTIES,
     MAX_REQUESTS,
     MAX_TTL_SECONDS,
     MAX_WAIT_SECONDS,
@@ -60,9 +61,9 @@ class _Report:
     last_request: float = 0.0
     # Whether the requests that wait have changed since the last write, even if their number has not.
     has_changed: bool = False
-    # The units that its line gives to other autoscalers, and those that others give to it.
-    passed_on: Counter[ObjectKey] = field(default_factory=Counter)
-    received: dict[ObjectKey, int] = field(default_factory=dict)
+    # Those whom its line passes on to other autoscalers, and those whom the others pass on to it.
+    passed_on: dict[ObjectKey, Parties] = field(default_factory=dict)
+    received: dict[ObjectKey, Parties] = field(default_factory=dict)
 
     # What the object holds, as of the last write that is known to have succeeded. `since` is empty before the first.
     since: str = ""
@@ -129,7 +130,7 @@ class LineReports:
         self._demand.forget(autoscaler)
         self._busy.discard(autoscaler)
         if report := self._reports.pop(autoscaler, None):
-            self._pass_on(autoscaler, report, Counter())
+            self._pass_on(autoscaler, report, {})
 
     def demand_changed(self, old: DemandRecord | None, new: DemandRecord | None) -> None:
         if new and new.is_gateways:
@@ -170,7 +171,8 @@ class LineReports:
             self.autoscaler_deleted(autoscaler)
             return None
         figures = self._demand.figures(autoscaler)
-        waiting = self._count(autoscaler, report, figures)
+        parties = self._count(autoscaler, report, figures)
+        waiting = _waiting(parties)
         if figures.waiting or waiting or report.waiting:
             self._busy.add(autoscaler)
         else:
@@ -178,29 +180,29 @@ class LineReports:
         delay = max(self._seconds_to_write(autoscaler, report, figures, waiting), report.retry_at - monotonic())
         if delay > 0:
             return min(delay, _RENEW_WAITING_SECONDS if autoscaler in self._busy else self._idle_seconds)
-        await self._try_to_write(record.sizer, report, figures, waiting)
+        await self._try_to_write(record.sizer, report, figures, parties)
         return self._change_seconds
 
-    def _count(self, autoscaler: ObjectKey, report: _Report, figures: Figures) -> int:
+    def _count(self, autoscaler: ObjectKey, report: _Report, figures: Figures) -> Parties:
         watches = self._watches
         now = self._clock.now()
         queues = sum(
             not demand.is_gateways and demand.waiting > 0 and demand.lapses_at > now
             for demand in watches.demands_for(autoscaler)
         )
-        units = count_waiting(without_heads(figures.requests, queues), watches.options, watches.servers_left)
-        own = units.pop(autoscaler, 0)
-        self._pass_on(autoscaler, report, units)
-        return min(MAX_REQUESTS, own + sum(report.received.values()))
+        counted = count_waiting(without_heads(figures.requests, queues), watches.options, watches.servers_left)
+        own = counted.pop(autoscaler, Counter())
+        self._pass_on(autoscaler, report, counted)
+        return sum(report.received.values(), own)
 
-    def _pass_on(self, autoscaler: ObjectKey, report: _Report, units: Counter[ObjectKey]) -> None:
-        changed = [other for other in report.passed_on | units if report.passed_on[other] != units[other]]
-        report.passed_on = units
+    def _pass_on(self, autoscaler: ObjectKey, report: _Report, passed: dict[ObjectKey, Parties]) -> None:
+        changed = [other for other in report.passed_on | passed if report.passed_on.get(other) != passed.get(other)]
+        report.passed_on = passed
         for other in changed:
             received = self._report(other).received
             received.pop(autoscaler, None)
-            if units[other]:
-                received[autoscaler] = units[other]
+            if other in passed:
+                received[autoscaler] = passed[other]
         self.waiting_changed(changed)
 
     def _seconds_to_write(self, autoscaler: ObjectKey, report: _Report, figures: Figures, waiting: int) -> float:
@@ -238,15 +240,16 @@ class LineReports:
         record = self._watches.autoscaler(autoscaler)
         figures = self._demand.figures(autoscaler)
         if report and record and (autoscaler in self._busy or _totals_of(figures) != report.line_totals):
-            await self._try_to_write(record.sizer, report, figures, 0)
+            await self._try_to_write(record.sizer, report, figures, Counter())
 
-    async def _try_to_write(self, sizer: Sizer, report: _Report, figures: Figures, waiting: int) -> None:
+    async def _try_to_write(self, sizer: Sizer, report: _Report, figures: Figures, parties: Parties) -> None:
+        waiting = _waiting(parties)
         namespace = sizer.key.namespace
         started = monotonic()
         report.has_changed = False
         try:
             async with asyncio.timeout(WRITE_SECONDS):
-                await self._write(sizer, report, figures, waiting)
+                await self._write(sizer, report, figures, parties)
         except (ClusterError, TimeoutError) as error:
             self.writes["failed"] += 1
             report.has_changed = True
@@ -268,12 +271,14 @@ class LineReports:
         if self._complaints.pop(namespace, None):
             log.info("Reporting who waits in %s again", namespace)
 
-    async def _write(self, sizer: Sizer, report: _Report, figures: Figures, waiting: int) -> None:
+    async def _write(self, sizer: Sizer, report: _Report, figures: Figures, parties: Parties) -> None:
+        waiting = _waiting(parties)
         now = to_micro_timestamp(self._clock.now())
         line_totals = _totals_of(figures)
         added = line_totals - report.line_totals
         spec = {
             "waiting": waiting,
+            "parties": _largest(parties) or None,
             "renewTime": now,
             "ttlSeconds": DEFAULT_TTL_SECONDS if waiting else round(3 * self._idle_seconds),
             "longestWaitSeconds": round(min(figures.longest_wait, MAX_WAIT_SECONDS), 3) if waiting else None,
@@ -285,7 +290,9 @@ class LineReports:
             return objects.manifest(report.key, sizer, "gateway", spec | {"totals": counts}, annotations)
 
         client = self._client
-        if report.since and not await objects.patch_if_there(client, report.key, body(report.since, report.totals + added)):
+        if report.since and not await objects.patch_if_there(
+            client, report.key, body(report.since, report.totals + added)
+        ):
             # The controller has seen what the deleted object held, so a new one starts with only the rest.
             report.since = ""
         if not report.since:
@@ -311,6 +318,21 @@ class LineReports:
                 served = [(count.seconds, count.requests) for count in totals.served]
                 report.totals = Waits.of(served, [(count.seconds, count.requests) for count in totals.gave_up])
         report.proposed_since = ""
+
+
+def _waiting(parties: Parties) -> int:
+    return min(MAX_REQUESTS, units_in(parties))
+
+
+def _largest(parties: Parties) -> list[Json]:
+    """Lists the parties of more than one, as far as there is room. The rest count as single players."""
+    listed: list[Json] = []
+    left = MAX_REQUESTS
+    for size, number in sorted(parties.items(), reverse=True):
+        if size > 1 and size * number <= left and len(listed) < MAX_PARTIES:
+            listed.append({"players": size, "requests": number})
+            left -= size * number
+    return listed
 
 
 def _totals_of(figures: Figures) -> Waits:

@@ -1,7 +1,7 @@
 """Answers `PUT /demand/NAMESPACE/NAME[?reporter=NAME]`, by which a matchmaker reports a queue of its own.
 
-The body has `waiting`, `expected`, `ttlSeconds` and `longestWaitSeconds`, as a FleetDemand's spec does, and replaces all
-that this reporter has said before. The gateway dates it, so the matchmaker's clock does not matter.
+The body has fields of a FleetDemand's spec, such as `waiting` and `expected`, and replaces all that this reporter has
+said before. The gateway dates it, so the matchmaker's clock does not matter.
 """
 
 import asyncio
@@ -33,7 +33,7 @@ from crds.parsing.text import excerpt
 from webhooks.listener import CLIENT_SECONDS
 
 MAX_BODY_BYTES = 64 * 1024
-_FIELDS = ("waiting", "expected", "ttlSeconds", "longestWaitSeconds")
+_FIELDS = ("waiting", "parties", "expected", "ttlSeconds", "longestWaitSeconds")
 _REPORTER = re.compile(r"[-._A-Za-z0-9]{0,63}")
 _MAX_FAULTS = 5
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}

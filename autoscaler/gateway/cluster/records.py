@@ -116,7 +116,7 @@ class _Status(Struct):
 
 class _Parts(Struct):
     metadata: _Metadata
-    spec: dict[str, msgspec.Raw] = {}
+    spec: dict[str, msgspec.Raw] = msgspec.field(default_factory=dict)
     status: _Status = msgspec.field(default_factory=_Status)
 
 

@@ -32,7 +32,7 @@ class _Parts(NamedTuple):
 
 
 class ClusterSide(Collector):
-    """Implements `Cluster`. With no `namespaces` it serves all. `name` tells this replica's objects from the others'."""
+    """Implements `Cluster`. With no `namespaces` it serves all. `name` sets this replica's objects apart."""
 
     def __init__(
         self,

@@ -150,7 +150,8 @@ class Watches:
 
     def _autoscaler_changed(self, old: AutoscalerRecord | None, new: AutoscalerRecord | None) -> None:
         either = old or new
-        assert either and self.listener
+        assert either
+        assert self.listener
         key = either.sizer.key
         space = self._namespaces.setdefault(key.namespace, _Namespace())
         if old and old.sizer.target:

@@ -64,6 +64,58 @@ webhook:
   # A kubernetes.io/tls Secret. Empty means plain HTTP.
   tlsSecret: ""
 
+# Stands in front of Agones's allocator service. It holds a request that finds no server, and tells the autoscaler.
+# The defaults suit Agones's own chart: set enabled, and give matchmakers the address of the Service NAME-gateway.
+gateway:
+  enabled: false
+  # Where its pods and its Service are. The Secrets below, and image.pullSecrets, must be there too. Beside Agones, it
+  # uses the allocator's own certificates, and follows their renewal. Empty means the release's namespace.
+  namespace: agones-system
+  replicas: 2
+  # How long a request may be held, and how many each replica holds before it refuses at once.
+  maxWait: 60s
+  maxHeld: 10000
+  # How it serves matchmakers.
+  tls:
+    # False serves plain text to whoever can connect, for a service mesh that checks clients itself.
+    enabled: true
+    # A kubernetes.io/tls Secret. If matchmakers check the name in it, give one that has the gateway's address.
+    secret: allocator-tls
+    # False lets in clients with no certificate, as Agones's disableMTLS does.
+    verifyClients: true
+    # Its *.crt and *.pem are the authorities of the clients that are let in.
+    clientCASecret: allocator-client-ca
+  # How it reaches the allocator. With http://, the rest of these are not used.
+  upstream:
+    url: https://agones-allocator.agones-system.svc:443
+    # Its *.crt and *.pem are the authorities of the allocator's certificate.
+    caSecret: allocator-tls-ca
+    # The name to check in that certificate. Empty means the URL's host, or none with allocator-tls-ca, since the
+    # certificate that Agones's chart makes has no name.
+    serverName: ""
+    # A kubernetes.io/tls Secret that the allocator accepts from a client. It accepts its own if Agones's chart made
+    # that (generateTLS). Otherwise, name another. Empty is for an allocator with disableMTLS.
+    clientSecret: allocator-tls
+  # A Secret that says who may PUT /demand. Each key is NAMESPACE, or NAMESPACE.MATCHMAKER, and holds bearer tokens for
+  # that namespace: one on each line, of 16 characters or more. Changes need no restart. Empty means that nobody may.
+  demandTokensSecret: ""
+  # One port serves REST and gRPC.
+  service:
+    type: ClusterIP
+    port: 443
+    annotations: {}
+    loadBalancerSourceRanges: []
+  # With networkPolicy.enabled, the NetworkPolicy peers that may call it. An empty list lets in anyone.
+  allowFrom: []
+  # These hold maxHeld requests. It stands in the players' path, so give it no CPU limit.
+  resources:
+    requests: {cpu: 250m, memory: 256Mi}
+    limits: {memory: 512Mi}
+  # More flags for `fleetscale gateway`. One that the chart also sets takes its place.
+  extraArgs: []
+  # The controller's env, envFrom and volumes don't apply here. Its scheduling and security settings do.
+  env: []
+
 # The record, which status, why, compare and the dashboard read. Each replica has its own, and a new one copies it from
 # the others, so it outlasts upgrades and evictions with no volume.
 history:

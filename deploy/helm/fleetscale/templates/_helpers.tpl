@@ -48,7 +48,7 @@ labels:
   {{- include "fleetscale.labels" . | nindent 2 }}
 {{- end }}
 
-{{- /* A role and its binding to our account. Without a namespace, they are cluster-wide. */}}
+{{- /* A role and its binding to an account, by default the controller's. Without a namespace, they are cluster-wide. */}}
 {{- define "fleetscale.grant" -}}
 {{- $kind := ternary "Role" "ClusterRole" (ne .namespace "") }}
 {{- $metadata := dict "name" .name "labels" (include "fleetscale.labels" .root | fromYaml) }}
@@ -67,7 +67,8 @@ metadata:
   {{- toYaml $metadata | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ .name | quote }}}
 subjects:
-- {kind: ServiceAccount, name: {{ include "fleetscale.name" .root | quote }}, namespace: {{ .root.Release.Namespace | quote }}}
+{{- $account := .account | default (dict "name" (include "fleetscale.name" .root) "namespace" .root.Release.Namespace) }}
+- {kind: ServiceAccount, name: {{ quote $account.name }}, namespace: {{ quote $account.namespace }}}
 {{- end }}
 
 {{- /* An upgrade with --reuse-values from a chart without the two security contexts must not lose its hardening. */}}
@@ -76,12 +77,16 @@ subjects:
 {{ .Values.podSecurityContext | default $restricted | toJson }}
 {{- end }}
 
-{{- /* This and the next are what the controller's pods and the keeper's have in common. */}}
-{{- define "fleetscale.containerSettings" -}}
+{{- define "fleetscale.imageSettings" -}}
 {{- $restricted := fromYaml "{allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: {drop: [ALL]}}" -}}
 image: {{ include "fleetscale.image" . | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 securityContext: {{ .Values.securityContext | default $restricted | toJson }}
+{{- end }}
+
+{{- /* This and the next are what the controller's pods and the keeper's have in common. */}}
+{{- define "fleetscale.containerSettings" -}}
+{{ include "fleetscale.imageSettings" . }}
 {{- with .Values.env }}
 env: {{ toJson . }}
 {{- end }}

@@ -1,3 +1,12 @@
+{{- define "fleetscale.egress" -}}
+# A policy sees the port of the DNS server's pod, which is 5353 on OpenShift.
+- ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}, {port: 5353, protocol: UDP}, {port: 5353, protocol: TCP}]
+- ports: [{port: 443}, {port: 6443}]
+{{- range .Values.networkPolicy.extraEgress }}
+- {{ toJson . }}
+{{- end }}
+{{- end }}
+
 {{- with .Values.networkPolicy }}
 {{- if .enabled }}
 apiVersion: networking.k8s.io/v1
@@ -16,11 +25,6 @@ spec:
   - {ports: [{port: 8000}], from: {{ toJson .webhookFrom }}}
   {{- end }}
   egress:
-  # A policy sees the port of the DNS server's pod, which is 5353 on OpenShift.
-  - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}, {port: 5353, protocol: UDP}, {port: 5353, protocol: TCP}]
-  - ports: [{port: 443}, {port: 6443}]
-  {{- range .extraEgress }}
-  - {{ toJson . }}
-  {{- end }}
+  {{- include "fleetscale.egress" $ | nindent 2 }}
 {{- end }}
 {{- end }}
