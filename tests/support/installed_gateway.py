@@ -25,7 +25,7 @@ from autoscaler.kube.resources import NAMESPACES
 from autoscaler.sandbox.control_plane import answers
 from autoscaler.sandbox.process import LOOPBACK, Process, free_ports
 from tests.support.accounts import token_of
-from tests.support.chart import objects
+from tests.support.chart import objects, pod_of
 from tests.support.installed import PROGRAM, REFUSAL, apply_manifest, home_for, rendered, resource_of
 from tools.chart import CHART
 
@@ -102,9 +102,9 @@ def _write_secrets(folder, plane, allocator, tokens):
 async def _install(plane, values):
     """Creates the gateway's account and its rights. Returns the container's arguments, and the account's token."""
     home = home_for(values)
-    manifests = objects(await rendered(CHART, "fleetscale", home, values))
-    its_own = [manifest for manifest in manifests if manifest["metadata"]["name"].endswith("gateway")]
-    pod = next(manifest for manifest in its_own if manifest["kind"] == "Deployment")["spec"]["template"]["spec"]
+    text = await rendered(CHART, "fleetscale", home, values)
+    its_own = [manifest for manifest in objects(text) if manifest["metadata"]["name"].endswith("gateway")]
+    pod = pod_of(text, "gateway")
     async with connect(Credentials(plane.kubeconfig)) as admin:
         await apply_manifest(admin, NAMESPACES, {"metadata": {"name": home}})
         for manifest in its_own:

@@ -32,7 +32,7 @@ from crds.conditions import to_timestamp
 from crds.fleetdemand import (
     DEFAULT_TTL_SECONDS,
     MAX_CLOCK_SKEW_SECONDS,
-    MAX_PARTIES,
+    MAX_PARTY_SIZES,
     MAX_REQUESTS,
     MAX_TTL_SECONDS,
     MAX_WAIT_SECONDS,
@@ -329,7 +329,7 @@ def _largest(parties: Parties) -> list[Json]:
     listed: list[Json] = []
     left = MAX_REQUESTS
     for size, number in sorted(parties.items(), reverse=True):
-        if size > 1 and size * number <= left and len(listed) < MAX_PARTIES:
+        if size > 1 and size * number <= left and len(listed) < MAX_PARTY_SIZES:
             listed.append({"players": size, "requests": number})
             left -= size * number
     return listed

@@ -110,7 +110,7 @@ gateway:
   # These hold maxHeld requests. It stands in the players' path, so give it no CPU limit.
   resources:
     requests: {cpu: 250m, memory: 256Mi}
-    limits: {memory: 512Mi}
+    limits: {memory: 768Mi}
   # More flags for `fleetscale gateway`. One that the chart also sets takes its place.
   extraArgs: []
   # The controller's env, envFrom and volumes don't apply here. Its scheduling and security settings do.

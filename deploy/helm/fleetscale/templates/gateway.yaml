@@ -26,9 +26,8 @@ spec:
   template:
     metadata:
       labels: {{ toJson $labels }}
-      {{- with .Values.podAnnotations }}
-      annotations: {{ toJson . }}
-      {{- end }}
+      # The Cluster Autoscaler removes no node with an emptyDir that is not named here.
+      annotations: {{ merge (dict "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes" "sockets") (.Values.podAnnotations | default dict) | toJson }}
     spec:
       serviceAccountName: {{ $gateway.name }}
       securityContext: {{ include "fleetscale.podSecurityContext" . }}
@@ -67,15 +66,15 @@ spec:
           periodSeconds: 5
           timeoutSeconds: 5
         resources: {{ toJson $gateway.resources }}
-        {{- with $gateway.secrets }}
         volumeMounts:
-        {{- range $folder, $_ := . }}
+        - {name: sockets, mountPath: /tmp}
+        {{- range $folder, $_ := $gateway.secrets }}
         - {name: {{ $folder }}, mountPath: /secrets/{{ $folder }}, readOnly: true}
         {{- end }}
       volumes:
-      {{- range $folder, $secret := . }}
+      - {name: sockets, emptyDir: {}}
+      {{- range $folder, $secret := $gateway.secrets }}
       - {name: {{ $folder }}, secret: {secretName: {{ quote $secret.name }}}}
-      {{- end }}
       {{- end }}
       topologySpreadConstraints:
       - maxSkew: 1
