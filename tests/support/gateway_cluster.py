@@ -26,7 +26,7 @@ def asking(*selectors, namespace="ns", **actions):
 
 
 class SharedApiStandIn(ApiStandIn):
-    """Serves several watchers, and checks each FleetDemand. While `outage` is an error, all calls about `down` get it."""
+    """Serves several watchers, and checks each FleetDemand. Any `outage` is raised for paths with `down`."""
 
     def __init__(self):
         super().__init__(self._check)

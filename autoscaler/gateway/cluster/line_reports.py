@@ -50,6 +50,8 @@ _RENEW_WAITING_SECONDS = 3
 _IDLE_SECONDS = 10
 _IDLE_WRITES_PER_SECOND = 10
 _LAST_WRITE_SECONDS = 2
+# A timer may ring this early.
+_TIMER_SECONDS = 0.002
 
 
 @dataclass
@@ -178,7 +180,7 @@ class LineReports:
         else:
             self._busy.discard(autoscaler)
         delay = max(self._seconds_to_write(autoscaler, report, figures, waiting), report.retry_at - monotonic())
-        if delay > 0:
+        if delay > _TIMER_SECONDS:
             return min(delay, _RENEW_WAITING_SECONDS if autoscaler in self._busy else self._idle_seconds)
         await self._try_to_write(record.sizer, report, figures, parties)
         return self._change_seconds
