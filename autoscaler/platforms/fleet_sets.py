@@ -99,10 +99,9 @@ def has_template(body: Json, template: Json | None) -> bool:
     return bool(wanted and found and is_same_template(wanted, found))
 
 
-def template_of(body: Json, ours: Template) -> Template | None:
-    """Returns a set's template: `ours` if it says the same, or None if we could not make servers from it."""
-    theirs = None if is_for_old_servers(body) else as_template(body["spec"].get("template"))
-    return ours if theirs and is_same_template(ours, theirs) else theirs
+def template_of(body: Json) -> Template | None:
+    """Returns the template of a set's servers, or None if that is not known, or we could not make servers from it."""
+    return None if is_for_old_servers(body) else as_template(body["spec"].get("template"))
 
 
 def active_set(fleet: Json | None, sets: Sequence[Json]) -> Json | None:

@@ -1,5 +1,6 @@
 """Tells whether the template of one of Agones's GameServerSets says the same as a template of ours."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic import ValidationError
@@ -44,6 +45,11 @@ def is_same_template(ours: Template, theirs: Template) -> bool:
     Agones's copy has been through Go, which adds and drops empty values, and writes `cpu: 0.5` as `500m`.
     """
     return _is_same(ours.content, theirs.content, ())
+
+
+def same_revision(content: Any, ours: Mapping[str, Any]) -> str:
+    """Returns the revision among `ours` that says the same as a template's content, or "". The last one wins."""
+    return next((revision for revision in reversed(list(ours)) if _is_same(ours[revision], content, ())), "")
 
 
 def _is_same(one: Any, other: Any, path: tuple[str, ...]) -> bool:

@@ -20,9 +20,10 @@ from crds.labels import (
     REMOVED_LABELS,
     REVISION_LABEL,
 )
+from policies.servers import UNKNOWN_REVISION
 
 Json = dict[str, Any]
-_OUR_LABELS = (OUR_SET_LABEL, REVISION_LABEL, RELEASE_LABEL, BATCH_LABEL, DRAINING_LABEL)
+_OUR_LABELS = (OUR_SET_LABEL, RELEASE_LABEL, BATCH_LABEL, DRAINING_LABEL)
 # The kinds of second owner that we put on servers. Stored servers may have a Fleet or one of our sets as that.
 _OUR_SECOND_OWNERS = {("v1", "Namespace"), ("agones.dev/v1", "Fleet"), (API_VERSION, "GameServerSet")}
 
@@ -41,17 +42,33 @@ def own_patch(metadata: Json, owners: list[Json]) -> Json | None:
 
 
 def adoption_patch(metadata: Json, owners: list[Json], set_name: str, revision: str) -> Json | None:
-    """Returns the patch that makes a Fleet's server ours, or None if one of our sets has it already."""
+    """Returns the patch that makes a Fleet's server ours, or None if one of our sets has it already.
+
+    `revision` is that of the server's set. If that is unknown, one that a hand-back has left on the server stands.
+    """
     if _is_ours(metadata):
         return None
+    if revision == UNKNOWN_REVISION:
+        revision = _revision_of(metadata) or revision
     return _owned_by(metadata, owners, {AGONES_SET_LABEL: None, OUR_SET_LABEL: set_name, REVISION_LABEL: revision})
 
 
-def hand_back_patch(metadata: Json, fleet_set: Json, fleet: str) -> Json | None:
-    """Returns the patch that puts a Fleet's set in control of our server, or None if it is no longer ours."""
+def revision_patch(metadata: Json, aliases: Mapping[str, str]) -> Json | None:
+    """Returns the patch that gives our server the other hash of its revision, or None if there is none."""
+    revision = aliases.get(_revision_of(metadata))
+    return {"metadata": {"labels": {REVISION_LABEL: revision}}} if revision and _is_ours(metadata) else None
+
+
+def hand_back_patch(metadata: Json, fleet_set: Json, fleet: str, *, keeps_revision: bool) -> Json | None:
+    """Returns the patch that puts a Fleet's set in control of our server, or None if it is no longer ours.
+
+    A server `keeps_revision` where the set's template does not say what it was made from, in case it is taken back.
+    """
     if not _is_ours(metadata):
         return None
     labels: Json = dict.fromkeys(_OUR_LABELS) | {AGONES_SET_LABEL: fleet_set["name"]}
+    if not keeps_revision:
+        labels[REVISION_LABEL] = None
     patch = _owned_by(metadata, [fleet_set | {"controller": True}], labels)
     taken_off = removed_labels(metadata.get("annotations"))
     if FLEET_LABEL in taken_off:  # Cordoned. This record is what names its Fleet until the cordon ends.
@@ -63,6 +80,10 @@ def hand_back_patch(metadata: Json, fleet_set: Json, fleet: str) -> Json | None:
 
 def _is_ours(metadata: Json) -> bool:
     return bool((metadata.get("labels") or {}).get(OUR_SET_LABEL))
+
+
+def _revision_of(metadata: Json) -> str:
+    return str((metadata.get("labels") or {}).get(REVISION_LABEL) or "")
 
 
 def _owned_by(metadata: Json, owners: Iterable[Json], labels: Mapping[str, str | None]) -> Json:

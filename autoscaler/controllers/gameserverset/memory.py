@@ -21,6 +21,8 @@ class SetMemory:
     # The revision that is known to be stored, and every stored template by its revision.
     stored_revision: str = ""
     templates: dict[str, Json] = field(default_factory=dict)
+    # For a revision that came with a Fleet's servers, the set's own that says the same.
+    aliases: dict[str, str] = field(default_factory=dict)
     backoffs: CreationBackoffs = field(default_factory=CreationBackoffs)
     protection: Protection = field(default_factory=Protection)
     watch: ReleaseWatch | None = None

@@ -5,6 +5,7 @@ from functools import partial
 from math import inf
 
 from autoscaler.context import Context
+from autoscaler.controllers.gameserverset.adopted_revisions import find_aliases, relabel
 from autoscaler.controllers.gameserverset.lookup import cached_snapshot, identity_of, key_of, set_in
 from autoscaler.controllers.gameserverset.memory import SetMemories, SetMemory
 from autoscaler.controllers.gameserverset.moves.fleet_api import FleetApi
@@ -15,18 +16,22 @@ from autoscaler.controllers.gameserverset.planner import PassPlanner
 from autoscaler.controllers.gameserverset.release_watch import ReleaseWatch
 from autoscaler.controllers.gameserverset.reports import SetReports
 from autoscaler.controllers.gameserverset.revisions import store_revision
+from autoscaler.kube.conditional import is_refusal
 from autoscaler.kube.queue import WorkQueue
-from autoscaler.kube.resources import ApiError, ObjectKey
+from autoscaler.kube.resources import ApiError, ObjectKey, Outdated
 from autoscaler.state.debug import debug
+from autoscaler.state.expectations import cache_reaches
 from autoscaler.state.records import TargetRecord
 from autoscaler.state.server_writer import ServerWriter
 from crds.fleetautoscaler import TargetId
+from policies.rollout.aliases import usable_aliases, with_aliases
 from policies.rollout.plan import with_release
 from policies.snapshot import SetSnapshot
 from policies.targets import SetTarget
 
 # If the cache is behind a direct read, no event may come to bring the next pass.
 _AFTER_DIRECT_READ_SECONDS = 2.0
+_CATCH_UP_SECONDS = 2.0
 
 
 class SetReconciler:
@@ -77,10 +82,12 @@ class SetReconciler:
         release = memory.release or target.release
         keep = {release.revision, release.last_good_revision, release.previous_revision}
         try:
-            memory.templates = await store_revision(self._context.client, target, keep)
+            stored = await store_revision(self._context.client, target, keep)
         except ApiError as error:
             self._reports.report_refusal(record, "RevisionNotStored", str(error))
             raise
+        memory.templates = stored.adopted | stored.own
+        memory.aliases = find_aliases(stored.own, stored.adopted)
         memory.stored_revision = target.revision
 
     async def _sync_servers(self, set_id: TargetId, memory: SetMemory) -> float:
@@ -99,6 +106,8 @@ class SetReconciler:
             return inf
 
         move = await self._run_move(target, memory)
+        if memory.aliases:
+            await self._merge_aliases(target, memory)
         record = self._cluster.target(set_id)
         target = set_in(record)
         if not (record and target) or identity_of(record) != identity_of(before):
@@ -111,6 +120,20 @@ class SetReconciler:
             wake_at = min(wake_at, self._now() + move.again)
         protect_at = await memory.protection.protect(self._writer, cached_snapshot(self._cluster, target), self._now)
         return min(wake_at, protect_at)
+
+    async def _merge_aliases(self, target: SetTarget, memory: SetMemory) -> None:
+        """A failure puts the pass off, since overflow marks can't be taken back. Only a refusal does not."""
+        release = memory.release or target.release
+        aliases = usable_aliases(memory.aliases, release)
+        try:
+            version = await relabel(self._writer, cached_snapshot(self._cluster, target), aliases)
+        except ApiError as error:
+            if not is_refusal(error):
+                raise
+            return
+        if not await cache_reaches(partial(self._cluster.has_reached, target), version, timeout=_CATCH_UP_SECONDS):
+            raise Outdated
+        memory.release = with_aliases(release, aliases)
 
     async def _run_move(self, target: SetTarget, memory: SetMemory) -> RoundResult | None:
         """Does a round of the move that the spec asks for, if it asks for one."""

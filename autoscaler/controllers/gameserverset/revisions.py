@@ -6,6 +6,7 @@ So one that has to change is deleted and made again.
 
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.resources import REVISIONS, ApiError
@@ -16,6 +17,8 @@ from policies.targets import SetTarget
 
 # How many earlier revisions are kept, besides those that a release needs.
 HISTORY = 10
+# The number of a revision that came with a Fleet's servers, and that the set has never had as its template.
+_ADOPTED = 0
 
 
 @dataclass(frozen=True)
@@ -35,13 +38,20 @@ class Revision:
         return isinstance(spec, dict) and not is_too_deep(self.template)
 
 
+class StoredTemplates(NamedTuple):
+    """Holds a set's templates by revision, oldest first."""
+
+    own: dict[str, Json]
+    adopted: dict[str, Json]
+
+
 async def list_revisions(client: Client, namespace: str, set_name: str) -> list[Revision]:
     """Returns the revisions that servers can be made from, oldest first."""
     return [revision for revision in await _stored_revisions(client, namespace, set_name) if revision.usable]
 
 
-async def store_revision(client: Client, target: SetTarget, keep: set[str]) -> dict[str, Json]:
-    """Makes the current template the newest revision, and drops old ones not in `keep`. Returns templates by hash."""
+async def store_revision(client: Client, target: SetTarget, keep: set[str]) -> StoredTemplates:
+    """Makes the current template the newest revision, and drops old ones not in `keep`."""
     revisions = await _with_inherited(client, target)
     others = [revision for revision in revisions if revision.hash != target.revision]
     existing = next((revision for revision in revisions if revision.hash == target.revision), None)
@@ -56,13 +66,15 @@ async def store_revision(client: Client, target: SetTarget, keep: set[str]) -> d
         if old.hash not in keep:
             with suppress(ApiError):
                 await client.delete(old.path)
-    templates = {revision.hash: revision.template for revision in others if revision.usable}
-    return templates | {target.revision: target.spec.template.content}
+    usable = [revision for revision in others if revision.usable]
+    own = {revision.hash: revision.template for revision in usable if revision.number != _ADOPTED}
+    adopted = {revision.hash: revision.template for revision in usable if revision.number == _ADOPTED}
+    return StoredTemplates(own | {target.revision: target.spec.template.content}, adopted)
 
 
 async def store_earlier_revision(client: Client, target: SetTarget, template: Template) -> None:
-    """Stores a template that the set has never had, but that servers it adopts were made from. Its number is 0."""
-    body = _owned_manifest(target, template.revision, template.content, 0)
+    """Stores a template that the set has never had, but that servers it adopts were made from."""
+    body = _owned_manifest(target, template.revision, template.content, _ADOPTED)
     await _create_unless_there(client, target.id.namespace, body)
 
 

@@ -40,8 +40,11 @@ time marks a Fleet. Another reports `Refused`, with the first one's name.
 - Kept: the label `fleetscale.dev/moving`, with our set's name, and the namespace as a second owner.
 - Held: those, and a finalizer of the same name. `allocationOverflow` is parked in an annotation.
 
+A hold does not stop a deletion that has begun, so a set is given servers only once it has been seen held for a second.
+
 A set for old servers is made held, with no replicas, and with the Fleet as an owner that is not yet in control. Its
 template is the Fleet's plus an annotation, so it never becomes the active one. The Fleet deletes it once it is empty.
+Its servers keep their revision label, since nothing else says what they were made from.
 
 The table
 ---------

@@ -16,6 +16,7 @@ from autoscaler.kube.scale import scale_object
 from autoscaler.platforms.agones import FLEETS
 from autoscaler.platforms.children import is_child_name
 from autoscaler.platforms.fleet_sets import is_terminating, marked_by, replicas_of, template_of
+from autoscaler.platforms.fleet_templates import same_revision
 from autoscaler.reporting.conditions import condition, find_condition
 from crds.conditions import Condition
 from crds.fleetautoscaler import TargetId
@@ -89,9 +90,9 @@ class AdoptionRound:
         if kept is None or any(server.revision not in kept for server in self._still_with_fleet()):
             live = await self._round.read_fleet()
             await self._store_templates(live)
-            is_synced = await self._round.sync(live, Purpose.WAIT)
+            synced = await self._round.sync(live, Purpose.WAIT)
             names = {*map(name_of, live.sets), *(server.revision for server in live.servers)}
-            self._memory.kept = names if is_synced else None
+            self._memory.kept = names if synced.is_done else None
         if claim.ours:
             obstacle = f"our autoscaler {claim.name}; point that at this set"
         else:
@@ -120,9 +121,9 @@ class AdoptionRound:
                 again=_WAIT_SECONDS,
             )
 
-        is_synced = await self._round.sync(live, Purpose.TAKE, room=size - self._own_size())
+        synced = await self._round.sync(live, Purpose.TAKE, room=size - self._own_size())
         left = self._still_with_fleet()
-        if is_synced and not (live.servers or live.replicas or left):
+        if synced.is_done and not (live.servers or live.replicas or left):
             fleet_sets = await self._round.fleet_sets(live)
             await fleet_sets.correct_counts()
             self._memory.making_room.reset()
@@ -174,8 +175,8 @@ class AdoptionRound:
         """Stores the Fleet's templates as revisions, so that a release can fall back on them."""
         target = self._round.target
         for body in live.sets:
-            template = template_of(body, target.spec.template)
-            if template and template.revision not in self._round.templates:
+            template = template_of(body)
+            if template and not same_revision(template.content, self._round.templates):
                 await store_earlier_revision(self._client, target, template)
                 self._round.templates[template.revision] = template.content
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from autoscaler.controllers.gameserverset.moves.fleet_api import FleetApi, LiveFleet, name_of
 from autoscaler.controllers.gameserverset.moves.memory import FleetSetsMemory
-from autoscaler.controllers.gameserverset.moves.probe import agones_answers
 from autoscaler.kube.client import Json
 from autoscaler.kube.conditional import get_if_there, outdated_if_changed, patch_version
 from autoscaler.kube.resources import Outdated
@@ -26,6 +25,7 @@ from autoscaler.platforms.fleet_sets import (
     replicas_of,
     template_of,
 )
+from autoscaler.platforms.fleet_templates import same_revision
 from autoscaler.platforms.owners import adoption_patch
 from policies.rollout.fleet_sets import FleetSet, FleetSetStep, Mark, Purpose, step_for
 from policies.rollout.moving import FILL_SECONDS
@@ -39,9 +39,6 @@ _SETTLE_SECONDS = 1.0
 # After this, servers that Agones has still not removed are taken after all.
 _SCALE_DOWN_SECONDS = 5.0
 _DRY_RUNS = 3
-_PROBE_SECONDS = 3.0
-# These outlast any broken watch. So Agones is not running, and will list its sets anew when it starts.
-_MAX_PROBES = 30
 # Agones rewrites a set's status for every player, and each time fails a write that was under way.
 _MAX_TRIES = 10
 
@@ -58,6 +55,8 @@ class MovingSet(NamedTuple):
     target: SetTarget | None
     # The reference to its namespace.
     namespace: Json
+    # Its templates, by revision.
+    templates: dict[str, Json]
 
     @property
     def owners(self) -> list[Json]:
@@ -70,6 +69,8 @@ class Synced(NamedTuple):
     is_done: bool
     # The newest version of a server that was taken, or 0.
     version: int
+    # No deletion that began before its hold can still remove a held set.
+    are_holds_settled: bool
 
 
 @dataclass
@@ -86,10 +87,13 @@ class FleetSetsRound:
         """An adoption takes servers that are still starting only while our set has `room`. Agones removes the rest."""
         to_empty = []
         is_any_held = False
+        are_holds_settled = True
         for body in self._sets_open_to_us(purpose):
             fleet_set = self._read(body)
             step = step_for(fleet_set, purpose)
-            is_any_held |= step in (FleetSetStep.HOLD, FleetSetStep.ATTACH)
+            if step in (FleetSetStep.HOLD, FleetSetStep.ATTACH):
+                is_any_held = True
+                are_holds_settled &= self._has_hold_settled(fleet_set)
             match step:
                 case FleetSetStep.EMPTY:
                     to_empty.append(body)
@@ -104,7 +108,7 @@ class FleetSetsRound:
         version = await self._empty(to_empty, purpose, room)
         # Only a hand-back wants a set to stay held.
         has_to_release = is_any_held and purpose is not Purpose.GIVE
-        return Synced(not (to_empty or has_to_release), version)
+        return Synced(not (to_empty or has_to_release), version, are_holds_settled)
 
     async def correct_counts(self) -> None:
         """Corrects the Fleet's status. Agones is not woken when a set is deleted, and would go on counting it."""
@@ -130,6 +134,17 @@ class FleetSetsRound:
         elif self.memory.overflowing.waited(self.now, fleet_set.name) >= FILL_SECONDS:
             return fleet_set._replace(is_overflowing=False)  # The Fleet is meant to be that small.
         return fleet_set
+
+    def _has_hold_settled(self, fleet_set: FleetSet) -> bool:
+        """Whether a set has been seen to be held for a while, and has been read again since, with its Fleet.
+
+        The API server looks for finalizers only as a deletion begins. So one that is under way removes the set
+        although the hold succeeds, and the garbage collector would then remove each server that it was given.
+        """
+        if fleet_set.mark is not Mark.HELD:
+            self.memory.held.reset(fleet_set.name)
+            return False
+        return self.memory.held.waited(self.now, fleet_set.name) >= _SETTLE_SECONDS
 
     # Emptying.
 
@@ -202,22 +217,11 @@ class FleetSetsRound:
 
     async def _is_watched(self, body: Json) -> bool:
         """Whether Agones would see the set go. It crashes if it finds out later."""
-        name = name_of(body)
-        unanswered = self.memory.unanswered_probes[name]
-        if unanswered >= _MAX_PROBES:
-            return True
-        if not is_terminating(body):
-            return False
-        if unanswered and self.memory.since_probe.waited(self.now, name) < _PROBE_SECONDS:
-            return False
-        if await agones_answers(self.api.client, body):
-            return True
-        self.memory.unanswered_probes[name] += 1
-        self.memory.since_probe.reset(name)
-        return False
+        probe = self.memory.probes[name_of(body)]
+        return probe.is_agones_down or (is_terminating(body) and await probe.is_answered(self.api.client, body))
 
     def _adoption_patch(self, server: Server, metadata: Json) -> Json | None:
-        revision = self.memory.given.get(server.name) or self._revisions.get(server.revision, UNKNOWN_REVISION)
+        revision = self._revisions.get(server.revision, UNKNOWN_REVISION)
         return adoption_patch(metadata, self.ours.owners, self.ours.name, revision)
 
     @cached_property
@@ -227,9 +231,9 @@ class FleetSetsRound:
             return {}
         revisions = {}
         for body in self.live.sets:
-            template = template_of(body, self.ours.target.spec.template)
+            template = template_of(body)
             if template:
-                revisions[name_of(body)] = template.revision
+                revisions[name_of(body)] = same_revision(template.content, self.ours.templates) or template.revision
         return revisions
 
     # Marking.

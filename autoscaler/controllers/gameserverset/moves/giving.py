@@ -28,7 +28,7 @@ _POLL_SECONDS = 0.1
 
 
 async def give(this: Round, live: LiveFleet, servers: list[Server], active: Json) -> None:
-    """Gives the servers to the `active` set, or to the one for old servers. Both must have been held in this round."""
+    """Gives the servers to the `active` set, or to the one for old servers. The holds on both must have settled."""
     revisions = {server.revision for server in servers}
     current = {revision for revision in revisions if has_template(active, this.templates.get(revision))}
     await _give_to(this, live, active, [server for server in servers if server.revision in current])
@@ -42,10 +42,9 @@ async def give(this: Round, live: LiveFleet, servers: list[Server], active: Json
 
 async def _give_to(this: Round, live: LiveFleet, fleet_set: Json, servers: list[Server]) -> None:
     owner = reference_to(FLEET_SETS.api_version, "GameServerSet", fleet_set)
-    this.memory.given |= {server.name: server.revision for server in servers}
 
     def patch_for(_: Server, metadata: Json) -> Json | None:
-        return hand_back_patch(metadata, owner, this.fleet.name)
+        return hand_back_patch(metadata, owner, this.fleet.name, keeps_revision=is_for_old_servers(fleet_set))
 
     version = await this.api.writer.set_owners(live.place, servers, patch_for)
     await this.wait_for_cache(version)

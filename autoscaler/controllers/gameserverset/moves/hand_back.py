@@ -1,6 +1,7 @@
 """Gives a set's servers to a Fleet. The stage is the reason of the condition, and any stage can be done again.
 
-1. The Fleet's active set is held, so that nothing can delete it from under the servers that it gets.
+1. The Fleet's active set is held, so that nothing can delete it from under the servers that it gets. A deletion
+   that had begun already is not stopped by that, so it gets none for a second.
 2. It gets the servers in use, and the size to start its own spare ones. Our set keeps its spare servers meanwhile.
    Those of another template go to a set of their own, as in one of the Fleet's own updates.
 3. Once the Fleet's are Ready, our set starts no more, and hands over those that were allocated in between.
@@ -41,6 +42,7 @@ _LEAVING = "HandingBack"
 _DONE = "HandedBack"
 
 _ROUND_SECONDS = 1.0
+_SETTLING_ROUND_SECONDS = 0.25
 # How long Agones gets to make the set for a new template, before the closest one is taken to be that.
 _NEW_SET_SECONDS = 5.0
 
@@ -74,19 +76,20 @@ class HandBackRound:
         has_more = bool(open_servers(this.snapshot())) or not fleet_serves
         purpose = Purpose.GIVE if receiver and has_more else Purpose.NONE
         self._memory.is_unmarked = False
-        is_synced = await this.sync(live, purpose)
-        self._memory.is_unmarked = is_synced and purpose is Purpose.NONE
+        synced = await this.sync(live, purpose)
+        self._memory.is_unmarked = synced.is_done and purpose is Purpose.NONE
 
         if live.body is None or (receiver is None and self._stage not in (_FILLING, _LEAVING)):
-            return self._waiting(again=_ROUND_SECONDS if is_cached or not is_synced else None)
+            return self._waiting(again=_ROUND_SECONDS if is_cached or not synced.is_done else None)
         if receiver is None:
             unchanged = self._unfinished(self._last["reason"], self._last.get("message", ""))
             return self.under_way(unchanged, _ROUND_SECONDS)
+        may_give = purpose is Purpose.GIVE and synced.are_holds_settled
+        if not fleet_serves and not may_give:
+            return self._filling(_SETTLING_ROUND_SECONDS) if self._stage == _FILLING else self._settling()
         if not fleet_serves and not await self._fill(live, receiver):
-            spare = counted(self._spare, "spare server")
-            message = f"The set keeps {spare} until Fleet {self._fleet.name} has its own."
-            return self.under_way(self._unfinished(_FILLING, message), _ROUND_SECONDS)
-        return await self._leave(live, receiver if purpose is Purpose.GIVE else None)
+            return self._filling(_ROUND_SECONDS)
+        return await self._leave(live, receiver if may_give else None)
 
     def under_way(self, state: Condition, again: float) -> RoundResult:
         """Returns the result in which the set still keeps its spare servers."""
@@ -130,7 +133,7 @@ class HandBackRound:
         return waited >= _ROUND_SECONDS and fleet_is_filled(this.fleet_members(), live.replicas, self._spare, waited)
 
     async def _leave(self, live: LiveFleet, receiver: Json | None) -> RoundResult:
-        """Hands over what was allocated meanwhile, if there is a `receiver` that is held."""
+        """Hands over what was allocated meanwhile, if there is a `receiver` whose hold has settled."""
         this = self._round
         late = to_hand_back(this.snapshot())
         batch = late[: fleet_can_take(this.fleet_members(), live.replicas)]
@@ -173,6 +176,14 @@ class HandBackRound:
         message = f"There is no Fleet {self._fleet.name} with a GameServerSet yet, so the set goes on serving."
         return RoundResult(self._unfinished(_WAITING, message), again=again)
 
+    def _settling(self) -> RoundResult:
+        message = f"The set goes on serving until it is sure that the GameServerSet of Fleet {self._fleet.name} stays."
+        return RoundResult(self._unfinished(_WAITING, message), again=_SETTLING_ROUND_SECONDS)
+
+    def _filling(self, again: float) -> RoundResult:
+        message = f"The set keeps {counted(self._spare, 'spare server')} until Fleet {self._fleet.name} has its own."
+        return self.under_way(self._unfinished(_FILLING, message), again)
+
     def _leaving(self, state: Condition, *, keeps_idle: bool) -> RoundResult:
         def sizes(snapshot: SetSnapshot, _: Decision | None) -> Sizes:
             return sizes_while_leaving(snapshot, keeps_idle=keeps_idle)
@@ -180,7 +191,6 @@ class HandBackRound:
         return RoundResult(state, sizes, self._spare, again=_ROUND_SECONDS)
 
     def _done(self) -> RoundResult:
-        self._round.memory.given.clear()
         message = f"Fleet {self._fleet.name} has every server, and the set can be deleted."
         state = condition(self.CONDITION, True, _DONE, message)
         return RoundResult(state, lambda snapshot, _: sizes_while_leaving(snapshot, keeps_idle=False))

@@ -1,7 +1,9 @@
 """Defines what a move remembers between rounds. All that has to survive a restart is on the objects themselves."""
 
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass, field
+
+from autoscaler.controllers.gameserverset.moves.probe import Probe
 
 
 class Stopwatch:
@@ -25,10 +27,8 @@ class FleetSetsMemory:
     overflowing: Stopwatch = field(default_factory=Stopwatch)
     frozen: Stopwatch = field(default_factory=Stopwatch)
     empty: Stopwatch = field(default_factory=Stopwatch)
-    since_probe: Stopwatch = field(default_factory=Stopwatch)
-    unanswered_probes: Counter[str] = field(default_factory=Counter)
-    # The revision of each server that was given to the Fleet, in case it has to be taken back.
-    given: dict[str, str] = field(default_factory=dict)
+    held: Stopwatch = field(default_factory=Stopwatch)
+    probes: defaultdict[str, Probe] = field(default_factory=lambda: defaultdict(Probe))
 
 
 @dataclass

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from autoscaler.controllers.gameserverset.lookup import cached_snapshot
 from autoscaler.controllers.gameserverset.moves.fleet_api import FleetApi, LiveFleet, namespace_reference
-from autoscaler.controllers.gameserverset.moves.fleet_sets import FleetSetsRound, MovingSet
+from autoscaler.controllers.gameserverset.moves.fleet_sets import FleetSetsRound, MovingSet, Synced
 from autoscaler.controllers.gameserverset.moves.memory import FleetSetsMemory
 from autoscaler.kube.client import Json
 from autoscaler.kube.resources import Outdated
@@ -48,7 +48,7 @@ class Round:
     cluster: ClusterState
     # With its release as the controller has it, which status may not show yet.
     target: SetTarget
-    # The set's templates, by revision.
+    # The set's templates, by revision. Where several say the same, the last is the one to use.
     templates: dict[str, Json]
     # The reference to the namespace, unless that could not be read.
     namespace: Json | None
@@ -75,15 +75,15 @@ class Round:
         return self.namespace or await namespace_reference(self.api.client, self.fleet.namespace)
 
     async def fleet_sets(self, live: LiveFleet) -> FleetSetsRound:
-        ours = MovingSet(self.target.id.name, self.target, await self.namespace_reference())
+        ours = MovingSet(self.target.id.name, self.target, await self.namespace_reference(), self.templates)
         return FleetSetsRound(self.api, live, ours, self.memory, self.now)
 
-    async def sync(self, live: LiveFleet, purpose: Purpose, room: int | None = None) -> bool:
-        """Brings the Fleet's sets into line with the table. Returns whether they are."""
+    async def sync(self, live: LiveFleet, purpose: Purpose, room: int | None = None) -> Synced:
+        """Brings the Fleet's sets into line with the table."""
         fleet_sets = await self.fleet_sets(live)
         synced = await fleet_sets.sync(purpose, room)
         await self.wait_for_cache(synced.version)
-        return synced.is_done
+        return synced
 
     async def wait_for_cache(self, version: int) -> None:
         """Waits until the cache shows our writes to servers: the set's next plan counts on that."""
