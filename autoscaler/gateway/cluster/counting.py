@@ -16,6 +16,7 @@ def units_in(parties: Parties) -> int:
 
 
 def count_waiting(
+    autoscaler: ObjectKey,
     requests: Mapping[Request, int],
     options_for: Callable[[Request], Iterable[Option]],
     servers_left: Callable[[Option], int | None],
@@ -27,7 +28,9 @@ def count_waiting(
     """
     waiting: defaultdict[ObjectKey, Parties] = defaultdict(Counter)
     for request, number in requests.items():
-        for option in options_for(request):
+        for rank, option in enumerate(options_for(request)):
+            if rank == 0 and option.autoscaler != autoscaler:
+                break  # The line is about to move these to that autoscaler, which would then count them twice.
             taken = units_in(waiting[option.autoscaler])
             size, parties = option.parties(number)
             waiting[option.autoscaler][size] += parties

@@ -192,7 +192,8 @@ class LineReports:
             not demand.is_gateways and demand.waiting > 0 and demand.lapses_at > now
             for demand in watches.demands_for(autoscaler)
         )
-        counted = count_waiting(without_heads(figures.requests, queues), watches.options, watches.servers_left)
+        requests = without_heads(figures.requests, queues)
+        counted = count_waiting(autoscaler, requests, watches.options, watches.servers_left)
         own = counted.pop(autoscaler, Counter())
         self._pass_on(autoscaler, report, counted)
         return sum(report.received.values(), own)

@@ -60,9 +60,10 @@ class Sizer:
 
     key: ObjectKey
     uid: str
+    generation: int
     target: TargetId | None = None
-    # None if the spec is not valid.
-    spec: FleetAutoscalerSpec | None = None
+    # None if the spec is not valid. The generation stands for it in comparisons.
+    spec: FleetAutoscalerSpec | None = field(default=None, compare=False)
     # None in Advise mode.
     claim: WriterClaim | None = None
     is_paused: bool = False
@@ -185,6 +186,7 @@ def _sizer_of(raw: msgspec.Raw, *, is_blocked: bool) -> Sizer:
     return Sizer(
         key=record.key,
         uid=record.uid,
+        generation=record.generation,
         target=record.target,
         spec=record.model.spec if record.model else None,
         claim=record.claim,

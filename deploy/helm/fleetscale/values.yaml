@@ -103,6 +103,8 @@ gateway:
   service:
     type: ClusterIP
     port: 443
+    # A client that asks again keeps its place in line only at the same replica. Some load balancers need None.
+    sessionAffinity: ClientIP
     annotations: {}
     loadBalancerSourceRanges: []
   # With networkPolicy.enabled, the NetworkPolicy peers that may call it. An empty list lets in anyone.

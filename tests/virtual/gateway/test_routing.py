@@ -176,6 +176,20 @@ async def test_those_whom_a_maximum_leaves_out_also_count_for_their_next_choice(
 
 
 @in_virtual_time
+async def test_requests_whose_first_choice_has_changed_never_count_twice():
+    request = asking(of_fleet("a"), of_fleet("b"))
+    async with gateway_cluster(*scaled("a"), *scaled("b")) as cluster:
+        replica = await cluster.start()
+        replica.hold(5, request)
+        await asyncio.sleep(1)
+        cluster.add(with_status(scaled("a")[1], ("AbleToScale", "False", "PolicyFailed")))
+        await settle()
+        replica.hold(5, request)  # As the line does when it asks again, before it takes them from the other.
+        await asyncio.sleep(1)
+        assert (cluster.fresh("a"), cluster.fresh("b")) == ([0], [5])
+
+
+@in_virtual_time
 async def test_a_label_that_the_game_sets_counts_if_allocatable_names_it():
     ready = {"agones.dev/sdk-open": "true"}
     async with gateway_cluster(labelled(fleet(1), **dict.fromkeys(ready, "false")), autoscaler(buffer(1))) as cluster:

@@ -6,7 +6,7 @@ maxWait: 60s
 maxHeld: 10000
 tls: {enabled: true, secret: allocator-tls, verifyClients: true, clientCASecret: allocator-client-ca}
 upstream: {url: "https://agones-allocator.agones-system.svc:443", caSecret: allocator-tls-ca, clientSecret: allocator-tls}
-service: {type: ClusterIP, port: 443}
+service: {type: ClusterIP, port: 443, sessionAffinity: ClientIP}
 allowFrom: []
 {{- end }}
 

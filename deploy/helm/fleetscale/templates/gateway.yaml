@@ -92,8 +92,7 @@ spec:
   {{- with $gateway.service.loadBalancerSourceRanges }}
   loadBalancerSourceRanges: {{ toJson . }}
   {{- end }}
-  # Replicas share nothing, so a client that asks again keeps its place in line only at the same one.
-  sessionAffinity: ClientIP
+  sessionAffinity: {{ $gateway.service.sessionAffinity }}
   selector: {{ toJson $gateway.labels }}
   ports:
   - {name: {{ ternary "https" "tcp" $gateway.tls.enabled }}, port: {{ int $gateway.service.port }}, targetPort: allocator}
