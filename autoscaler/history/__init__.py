@@ -12,5 +12,6 @@ commands and the dashboard use `reader`, which asks each shard through `client`,
 the record from pod to pod.
 
 The file's `user_version` is its format. tests/upgrade/record-format-1.sql is a file that every later version must read
-whole, and `migration` converts what the last release stored or answered only in words.
+whole, and `migration` converts what the last release stored or answered only in words. `waits` are stored as
+events of new kinds, and summed up behind a block's minutes, both of which that release passes over.
 """

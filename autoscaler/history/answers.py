@@ -81,6 +81,10 @@ class AutoscalerNow(_Struct):
     live: bool = False
     # Its FleetPool, in sentences.
     pool: str = ""
+    # Where demand is reported: how many wait now, for how long the first has, and the figures of `status.waits`.
+    waiting: int | None = None
+    waiting_seconds: int | None = None
+    waits: dict[str, Any] | None = None
 
 
 class Overview(_Struct):
@@ -139,6 +143,8 @@ class History(_Struct):
     unobserved: list[Gap] = []
     notes: list[str] = []
     problem: str | UnsetType = UNSET
+    # A `crds.fields.waits.WaitFigures` of the whole range, if any request in it was counted.
+    waits: dict[str, Any] | UnsetType = UNSET
 
 
 class Timeline(_Struct):
@@ -162,6 +168,9 @@ class Timeline(_Struct):
     estimated_misses: list[float | None] = []
     notes: list[str] = []
     problem: str | UnsetType = UNSET
+    # If demand was reported in the range: each interval's longest line, in `unit`, and its longest wait.
+    most_waiting: list[float | None] | UnsetType = UNSET
+    longest_wait_seconds: list[float | None] | UnsetType = UNSET
 
 
 class Observed(_Struct):

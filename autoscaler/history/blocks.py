@@ -9,6 +9,7 @@ import msgspec
 
 from autoscaler.history.entries import Piece
 from autoscaler.history.levels import Stretch
+from autoscaler.history.waits import BlockWaits
 
 T = TypeVar("T", bound=tuple[Any, ...])
 MINUTE = 60.0
@@ -27,10 +28,21 @@ class BlockSummary(NamedTuple):
 
 decode_summary = msgspec.msgpack.Decoder(BlockSummary).decode
 _decode_minutes = msgspec.msgpack.Decoder(list[BlockSummary]).decode
+_decode_waits = msgspec.msgpack.Decoder(BlockWaits).decode
 
 
-def pack_minutes(minutes: list[BlockSummary]) -> bytes | None:
-    return zlib.compress(_encode(minutes)) if minutes else None
+def pack_minutes(minutes: list[BlockSummary], waits: BlockWaits | None = None) -> bytes | None:
+    """The waits are a second zlib stream. Release 024d518 reads only the first, and can have no further column."""
+    if waits is None:
+        return zlib.compress(_encode(minutes)) if minutes else None
+    return zlib.compress(_encode(minutes)) + zlib.compress(_encode(waits))
+
+
+def unpack_waits(packed: bytes | None) -> BlockWaits | None:
+    """Returns what `pack_minutes` has put behind the minutes."""
+    first = zlib.decompressobj()
+    first.decompress(packed or b"")
+    return _decode_waits(zlib.decompress(first.unused_data)) if first.unused_data else None
 
 
 def unpack_minutes(packed: bytes | None) -> list[BlockSummary]:

@@ -34,16 +34,29 @@ class Kind(IntEnum):
     # The last free server or slot went, and there was one again. One of them also opens each span.
     RAN_OUT = 5
     HAS_ROOM = 6
+    # Where demand is reported: the line's length, and requests whose waits have ended. Older versions pass over these.
+    WAITING = 7
+    SERVED = 8
+    GAVE_UP = 9
+
+
+class WaitSource(IntEnum):
+    COUNTED = 0
+    DERIVED = 1
+    # Counted, but they ended at some earlier time, while no controller ran.
+    CAUGHT_UP = 2
 
 
 class ServerEvent(NamedTuple):
-    """Holds one change to a server."""
+    """Holds one change to a server, or to the line of requests."""
 
     millisecond: int
     kind: int
-    # For JOINED and LEFT, how many matches or players. For STARTED, how many milliseconds it took.
+    # For JOINED and LEFT, how many matches or players. For STARTED, how many milliseconds it took. For the last three,
+    # how many requests.
     amount: int
     # For JOINED and LEFT, a short hash of the server's name, and the matches or players that it had before.
+    # For the last three, a WaitSource, and the seconds of the wait: for WAITING, that of the first in line so far.
     server: int
     held: int = 0
 

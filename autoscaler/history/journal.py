@@ -43,6 +43,10 @@ class Journal:
         self._writing: asyncio.Task[None] | None = None
         self._is_paused = False
 
+    @property
+    def is_paused(self) -> bool:
+        return self._is_paused
+
     def piece(self, autoscaler: str) -> Piece:
         pieces = self.batch.pieces
         return pieces.get(autoscaler) or pieces.setdefault(autoscaler, Piece())

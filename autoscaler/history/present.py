@@ -46,7 +46,14 @@ def from_status(record: AutoscalerRecord, set_status: Status, shortages: list[Sh
         row.last_shortage = shortages[-1].model_dump()
     if pool := status.get("pool", {}).get("name"):
         row.pool = f"It is in the pool {pool}."
+    row.waiting = status.get("waiting")
+    row.waits = shown_waits(status.get("waits"))
     return row
+
+
+def shown_waits(waits: Status | None) -> Status | None:
+    """Returns `status.waits` without what is only for the next controller."""
+    return {name: value for name, value in waits.items() if name != "checkpoint"} if waits else None
 
 
 def with_pool(row: AutoscalerNow, name: str, status: Status) -> None:

@@ -6,12 +6,15 @@ from itertools import islice
 from math import ceil
 from typing import TypeVar
 
+from msgspec import UNSET
+
 from autoscaler.history import answers
 from autoscaler.history.answers import DecisionThen, DemandPage, Gap, History, MarkThen, Observed, Timeline
 from autoscaler.history.blocks import MINUTE, BlockSummary
 from autoscaler.history.entries import SPEC_MARK, TARGET_MARK, Decided, Kind, ServerEvent, Span
 from autoscaler.history.levels import LEVELS, Stretch, by_interval, gaps_between, overlaps, spread, stretches, summary
 from autoscaler.history.reading import RecordRange, StoredBlock
+from autoscaler.history.waits import LinePeak, line_peaks
 from crds.conditions import to_timestamp
 
 T = TypeVar("T")
@@ -34,12 +37,14 @@ def history(record: RecordRange, now: float) -> History:
     shortages = latest((fields for _, _, fields in record.shortages()), answers.MAX_SHORTAGES, "shortages")
     decisions = latest(_decisions_newest_first(record), answers.MAX_DECISIONS, "decisions")
     gaps = gaps_between(record.watched, record.start, min(now, record.end))[-answers.MAX_MARKS :]
+    waits, is_derived = record.waits()
     return History(
         shortages,
         [DecisionThen(to_timestamp(decided.second), *decided[1:]) for decided in decisions],
         [_mark(*row) for row in record.marks(answers.MAX_MARKS)],
         [Gap(to_timestamp(start), to_timestamp(end)) for start, end in gaps if end - start >= _MIN_GAP_SECONDS],
         notes,
+        waits=waits.figures(derived=is_derived).model_dump() if waits else UNSET,
     )
 
 
@@ -106,7 +111,7 @@ def timeline(record: RecordRange, count: int) -> Timeline:
     def observed(totals: list[float]) -> list[float | None]:
         return [round(total, 2) if mean else None for total, mean in zip(totals, means, strict=True)]
 
-    return Timeline(
+    charts = Timeline(
         origin,
         step,
         unit=(record.spans and record.spans[-1].key) or "servers",
@@ -121,6 +126,31 @@ def timeline(record: RecordRange, count: int) -> Timeline:
         requests=observed(requests),
         estimated_misses=observed(misses),
     )
+    _add_line(charts, record)
+    return charts
+
+
+def _add_line(charts: Timeline, record: RecordRange) -> None:
+    """Adds each interval's longest line and longest wait, if demand was reported."""
+    step = charts.step
+    count = len(charts.size)
+    peaks: list[LinePeak] = []
+    is_reported = False
+    for block in record.blocks:
+        if waits := record.block_waits(block):
+            is_reported = True
+            peaks += waits.minutes if step >= MINUTE and record.contains(block) else line_peaks(record.events(block))
+    lengths = [0.0] * count
+    seconds = [0.0] * count
+    for peak in peaks:
+        for index, _ in spread(peak.start, peak.end, record.start, step, count):
+            lengths[index] = max(lengths[index], peak.waiting)
+            seconds[index] = max(seconds[index], peak.wait_seconds)
+    if is_reported:
+        charts.most_waiting = [None if size is None else most for size, most in zip(charts.size, lengths, strict=True)]
+        charts.longest_wait_seconds = [
+            None if size is None else most for size, most in zip(charts.size, seconds, strict=True)
+        ]
 
 
 def demand(record: RecordRange) -> DemandPage:

@@ -14,9 +14,12 @@ from autoscaler.history.blocks import (
     unpack_batch,
     unpack_minutes,
     unpack_rows,
+    unpack_waits,
 )
 from autoscaler.history.entries import Decided, Piece, Sample, ServerEvent, Span
 from autoscaler.history.levels import Interval, overlaps
+from autoscaler.history.waits import BlockWaits, block_waits
+from policies.shortages.waits import Waits
 
 _decode_json = msgspec.json.Decoder(dict[str, Any]).decode
 _SPANS = """
@@ -105,6 +108,31 @@ class RecordRange:
     def minutes(self, block: StoredBlock) -> list[BlockSummary]:
         """Returns a summary of each minute. Only a block in which much has happened has any."""
         return [] if block.id is None else unpack_minutes(self._column("minutes", block.id))
+
+    def block_waits(self, block: StoredBlock) -> BlockWaits | None:
+        """Returns None if no demand was reported in it."""
+        if block.id is None:
+            return block_waits(self._recent.events)
+        return unpack_waits(self._column("minutes", block.id))
+
+    def waits(self) -> tuple[Waits, bool]:
+        """Returns the waits that ended in the range, and whether any of them is derived."""
+        parts = []
+        for block in self.blocks:
+            part = self.block_waits(block)
+            if part and not self.contains(block):
+                part = block_waits(self.events_in_range(block))
+            if part:
+                parts.append(part)
+        served = (bucket for part in parts for bucket in part.served)
+        gave_up = (bucket for part in parts for bucket in part.gave_up)
+        return Waits.of(served, gave_up), any(part.derived for part in parts)
+
+    def contains(self, block: StoredBlock) -> bool:
+        return self.start < block.start and block.end <= self.end
+
+    def events_in_range(self, block: StoredBlock) -> list[ServerEvent]:
+        return [event for event in self.events(block) if self.start * 1000 <= event.millisecond <= self.end * 1000]
 
     def shortages(self) -> Iterator[tuple[float, float, dict[str, Any]]]:
         """Yields each with its start and its end, the latest first."""

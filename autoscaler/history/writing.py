@@ -21,6 +21,7 @@ from autoscaler.history.database import Unavailable, Unusable, corrupt
 from autoscaler.history.entries import JournalBatch, Kind, Piece, ServerEvent
 from autoscaler.history.levels import Interval, Stretch, by_interval, stretches, summary
 from autoscaler.history.reading import observed_intervals
+from autoscaler.history.waits import block_waits
 from crds.conditions import to_timestamp
 
 # If the clock is behind the record by no more than this, recording waits for it to catch up.
@@ -113,7 +114,7 @@ def columns_of(piece: Piece, observed: list[Interval]) -> list[bytes | None]:
         if len(piece.samples) + len(piece.events) > _BUSY_ENTRIES and minute_count <= _MAX_MINUTES:
             minutes = _by_minute(parts, requests, minute_count)
     rows = (pack_rows(piece.samples), pack_rows(piece.decisions), pack_rows(piece.events))
-    return [packed_summary, pack_minutes(minutes), *rows]
+    return [packed_summary, pack_minutes(minutes, block_waits(piece.events)), *rows]
 
 
 def _by_minute(parts: list[Stretch], requests: list[ServerEvent], minute_count: int) -> list[BlockSummary]:

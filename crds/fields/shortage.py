@@ -1,12 +1,13 @@
 """Defines a shortage, as status and the record give it."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
 from crds.base import ExternalModel
 from crds.conditions import Timestamp
+from crds.fields.waits import WaitFigures
 
 Cause = Literal[
     "AtMaximum",
@@ -16,21 +17,43 @@ Cause = Literal[
     "ServersFailing",
     "Cordoned",
     "Paused",
+    "ColdStart",
     "Surge",
     "BufferTooSmall",
 ]
 MAX_IN_STATUS = 5
+# Where a shortage's figures come from. With the first two, demand was reported.
+COUNTED = "Counted"
+DERIVED = "Derived"
+ESTIMATED = "Estimated"
+PROJECTED = "Projected"
+LOWER_BOUND = "LowerBound"
+
+
+def _optional(description: str) -> Any:
+    """Returns a field that is left out where it does not apply, as it is in what earlier versions stored."""
+    return Field(None, description=description, exclude_if=lambda value: value is None)
 
 
 class Shortage(ExternalModel):
     start: Timestamp = Field(description="When the last free server or slot went.")
     end: Timestamp = Field(description="When there was room again, or the last time that it was seen to go on.")
     seconds: float = Field(description="How much of that time nothing was free.")
-    estimated_misses: float = Field(description="The requests that it turned away, going by the rate before it.")
+    estimated_misses: float = Field(description="The requests that it turned away for good. See `basis`.")
     # A later version may know more causes, so this is not limited to ours.
     cause: str = Field(description="Such as AtMaximum, Unschedulable or Surge.")
     explanation: str = Field(description="What happened, and what would have prevented it.")
     ongoing: bool = Field(False, description="True if nothing is free still.")
+    basis: str | None = _optional(
+        "Counted, or Derived from the line's length: the misses are those who gave up. Estimated: requests came before "
+        "and after it, and no line formed. Projected: only before it. LowerBound: nothing shows that any were missed."
+    )
+    waits: WaitFigures | None = _optional("Its requests, from one start-up before it, where demand was reported.")
+    most_waiting: int | None = _optional("The longest that the line was, where demand was reported.")
+    drained: int | None = _optional("Without reports: how many took a server as soon as it came, so probably waited.")
+    misses_without_retries: float | None = _optional(
+        "Without reports: the misses if no client retries, and requests kept coming at the latest rate."
+    )
 
 
 def stored_shortages(status: object) -> list[Shortage]:

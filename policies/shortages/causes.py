@@ -139,10 +139,15 @@ def _cordoned(occupancy: Occupancy, supply: Supply, lately: Lately, *, is_conten
     return Finding("Cordoned", f"{why} Cordon fewer at a time, or keep that much more spare.")
 
 
+def slow_after(usual: float) -> float:
+    """Returns the seconds after which a start is slow."""
+    return max(2 * usual, usual + _SLOW_SECONDS)
+
+
 def _slow_start(supply: Supply, now: float) -> Finding | None:
     waited = supply.longest_wait(now)
     usual = supply.startup_seconds
-    if waited <= max(2 * usual, usual + _SLOW_SECONDS):
+    if waited <= slow_after(usual):
         return None
     against = f", where {lasted(max(1, usual))} is usual" if supply.has_seen_a_start else ""
     where = "for a node or a pod" if len(supply.unplaced) == len(supply.starting) else "on its node"

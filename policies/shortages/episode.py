@@ -1,16 +1,51 @@
-"""Joins the stretches with nothing free that follow each other closely into one shortage, and puts that into words."""
+"""Joins the stretches with nothing free that follow each other closely into one shortage, and names its cause."""
 
 from dataclasses import dataclass, replace
-from math import ceil
+from typing import NamedTuple
 
-from crds.conditions import to_timestamp
-from crds.fields.shortage import Cause, Shortage
+from crds.fields.shortage import COUNTED, DERIVED, Cause
+from policies.shortages.aftermath import NOTHING_SEEN, SURGE_SECONDS, Aftermath, Harm, judge
 from policies.shortages.causes import Finding
-from policies.shortages.requests import Burst
-from policies.wording import counted, lasted
+from policies.shortages.requests import Burst, RequestRate, stands_out
+from policies.shortages.waits import Waits
 
 # Room that comes back for less than this does not end a shortage.
 JOIN_SECONDS = 30.0
+_MIN_DRAINED_FOR_A_SURGE = 5
+
+
+class Reported(NamedTuple):
+    """Holds what the FleetDemands have said of a shortage."""
+
+    waits: Waits = Waits()
+    derived: bool = False
+    # The most who waited at once, and the most who came within one start-up.
+    most_waiting: int = 0
+    most_came: int = 0
+    # The line's backlog when it began, and the highest since: alone, and together with those who were being served.
+    backlog_from: int = 0
+    most_backlog: int = 0
+    most_with_served: int = 0
+    # As last seen: how many wait, and for how long the first has.
+    waiting: int = 0
+    waiting_seconds: float = 0.0
+    # A reporter fell silent with requests in its line.
+    is_partial: bool = False
+
+    def with_waits(self, waits: Waits, *, derived: bool) -> "Reported":
+        return self._replace(waits=self.waits + waits, derived=self.derived or derived)
+
+    def joined(self, later: "Reported") -> "Reported":
+        return later._replace(
+            waits=self.waits + later.waits,
+            derived=self.derived or later.derived,
+            most_waiting=max(self.most_waiting, later.most_waiting),
+            most_came=max(self.most_came, later.most_came),
+            backlog_from=self.backlog_from,
+            most_backlog=max(self.most_backlog, later.most_backlog),
+            most_with_served=max(self.most_with_served, later.most_with_served),
+            is_partial=self.is_partial or later.is_partial,
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,8 +55,9 @@ class Episode:
     start: float
     end: float
     seconds: float
-    # None if no request had been seen to go by.
-    misses: float | None
+    # The rate of requests when it began, and the misses if each stretch's rate went on. None if none had been seen.
+    rate: RequestRate | None
+    guess: float | None
     # None if nothing kept the target from growing.
     finding: Finding | None
     # The requests of the start-up before it.
@@ -31,94 +67,81 @@ class Episode:
     slots: int
     served_from: int
     served_to: int
+    # None if no demand was reported.
+    reported: Reported | None = None
+    # The requests in the times with room: between its stretches, and after the last.
+    between: Aftermath = NOTHING_SEEN
+    after: Aftermath = NOTHING_SEEN
+    # Of the shortages shortly before it: the most requests within a start-up, and whether a line drained after one.
+    earlier_peak: int = 0
+    clients_retry: bool = False
+    # It began with no server to play on.
+    was_cold: bool = False
+    # There was room throughout, but too little for those who waited.
+    had_room: bool = False
+    # How long a request may wait by plan, if at all.
+    allowed_wait: float | None = None
     # Another autoscaler was slower to grow it than this one would have been.
     was_behind: bool = False
-    stretches: int = 1
     ongoing: bool = False
     # The controller stopped seeing the target before there was room again.
     is_cut_short: bool = False
 
     @property
+    def aftermath(self) -> Aftermath:
+        return self.between.plus(self.after)
+
+    @property
+    def harm(self) -> Harm:
+        if self.reported:
+            return Harm(DERIVED if self.reported.derived else COUNTED, self.reported.waits.gave_up_requests)
+        return judge(self.seconds, self.guess or 0.0, self.rate, self.aftermath, clients_retry=self.clients_retry)
+
+    @property
+    def peak(self) -> int:
+        """The most requests that are known to have come within one start-up."""
+        return max(self.burst.requests, self.reported.most_came if self.reported else 0)
+
+    @property
     def cause(self) -> Cause:
         if self.finding:
             return self.finding.cause
-        # A fleet that was idle has no usual rate. If it keeps running out, this is that rate.
-        is_unusual = self.burst.usual or self.stretches <= 2
-        return "Surge" if self.burst.is_surge and is_unusual else "BufferTooSmall"
+        if self.end - self.start > SURGE_SECONDS:
+            # A fleet that was idle has no usual rate. If it keeps running out, this is that rate.
+            return "Surge" if self.burst.is_surge and self.burst.usual else "BufferTooSmall"
+        if self.was_cold:
+            return "ColdStart"
+        return "Surge" if self.burst.is_surge or self._hides_a_surge else "BufferTooSmall"
+
+    @property
+    def _hides_a_surge(self) -> bool:
+        """Whether far more came than the buffer let through."""
+        if self.reported:
+            return stands_out(self.peak, self.burst.usual) and self.peak > 2 * self.earlier_peak
+        harm = self.harm
+        is_long_line = harm.drained >= max(_MIN_DRAINED_FOR_A_SURGE, self.burst.requests)
+        return is_long_line and not self.earlier_peak and (harm.is_line_proven or self.after.later_seconds > 0)
 
     def joined(self, later: "Episode") -> "Episode | None":
         """Returns the two as one, or None if they are two."""
         causes = {episode.finding and episode.finding.cause for episode in (self, later)}
         if len(causes) > 1 or self.is_cut_short or later.start - self.end > JOIN_SECONDS:
             return None
-        estimates = [misses for misses in (self.misses, later.misses) if misses is not None]
+        guesses = [guess for guess in (self.guess, later.guess) if guess is not None]
+        both_reported = self.reported and later.reported and self.reported.joined(later.reported)
         return replace(
             later,
             start=self.start,
             seconds=self.seconds + later.seconds,
-            misses=sum(estimates) if estimates else None,
+            rate=self.rate or later.rate,
+            guess=sum(guesses) if guesses else None,
             burst=self.burst,
             served_from=self.served_from,
+            reported=both_reported or later.reported or self.reported,
+            between=self.aftermath.plus(later.between),
+            earlier_peak=self.earlier_peak,
+            clients_retry=self.clients_retry,
+            was_cold=self.was_cold,
+            had_room=self.had_room and later.had_room,
             was_behind=self.was_behind or later.was_behind,
-            stretches=self.stretches + later.stretches,
         )
-
-    def as_shortage(self) -> Shortage:
-        unknown = " It may have gone on for longer, unobserved." if self.is_cut_short else ""
-        return Shortage.model_construct(
-            start=to_timestamp(self.start),
-            end=to_timestamp(self.end),
-            seconds=round(self.seconds, 2),
-            estimated_misses=round(self.misses or 0.0, 1),
-            cause=self.cause,
-            explanation=f"Nothing free for {_span(self.seconds)}, {self._harm()}. {self._why()}{unknown}",
-            ongoing=self.ongoing,
-        )
-
-    def _harm(self) -> str:
-        if self.misses is None:
-            return "and no earlier request to estimate the misses from"
-        if self.misses < 0.5:
-            return "probably no request turned away"
-        return f"about {counted(round(self.misses), 'request')} turned away"
-
-    def _why(self) -> str:
-        if self.finding is None:
-            return self._outrun()
-        return self.finding.why or self._at_maximum(self.finding.replicas)
-
-    def _at_maximum(self, most: int) -> str:
-        misses = self.misses or 0.0
-        # In a long shortage, each further server would have served as many as each that was there.
-        turns = max(1.0, (self.served_to - self.served_from) / max(1, most * self.slots))
-        servers = " servers" if self.slots > 1 else ""
-        if misses < 0.5:
-            return f"It was at its maximum of {most}{servers}."
-        enough = most + ceil(ceil(misses) / turns / self.slots)
-        return f"It was at its maximum of {most}{servers}; {enough} would have served them."
-
-    def _outrun(self) -> str:
-        """Explains a shortage that had no cause but demand."""
-        startup = _span(self.startup_seconds)
-        burst = self.burst
-        came = f"{counted(burst.requests, 'request')} came in the {startup} that a server takes to start"
-        if self.cause == "Surge":
-            why = f"It was a surge: {came}, where {round(burst.usual)} would be usual."
-        elif burst.requests:
-            why = f"The buffer was too small for the demand: {came}."
-        else:
-            why = "Its spare servers were still starting."
-        # What is turned away during one start-up is what the buffer lacked.
-        short = round(self.misses or 0.0) * min(1.0, self.startup_seconds / max(self.end - self.start, 1e-3))
-        if short > 0:
-            more = counted(ceil(short), "more spare slot" if self.slots > 1 else "more spare server")
-            why += f" About {more} would have served them."
-        if self.was_behind:
-            why += " Its own autoscaler was slower to grow it than fleetscale would have been."
-        return why
-
-
-def _span(seconds: float) -> str:
-    if seconds < 0.1:
-        return "under 0.1 s"
-    return f"{seconds:.1f} s".replace(".0 ", " ") if seconds < 10 else lasted(round(seconds))

@@ -2,7 +2,7 @@
 
 A refused request leaves no trace in the cluster. So the time in which nothing was free is "blind", and the rate comes
 from the rest: the latest 60 requests within ten minutes, over the time in which there was room. After a surge, it is
-the rate of the surge. The estimate of misses is that rate times the blind time.
+the rate of the surge. That rate times the blind time is a guess at the misses, which `aftermath` tests.
 """
 
 from array import array
@@ -19,12 +19,17 @@ _MAX_FOR_A_RATE = 60
 _MIN_SECONDS = 0.5
 # Requests are evenly spaced if the deviation of their gaps is below this share of the mean. At random it is 1.
 _EVEN = 0.55
+# A rate is steady if so many requests came, in as much time with room as so many start-ups take.
+_MIN_FOR_STEADY = 10
+_STEADY_STARTUPS = 2
 
 
 class RequestRate(NamedTuple):
     a_second: float = 0.0
     # The time from one request to the next, if they come like clockwork.
     period: float | None = None
+    # It was seen for long enough to be expected to go on.
+    is_steady: bool = False
 
     def misses(self, seconds: float) -> float:
         """Estimates the requests in a blind stretch.
@@ -76,10 +81,9 @@ class RequestLog:
             return Burst(requests, requests, False, now - seconds)
         blind_before = self._blind[first - 1] - self._blind[0] if first else 0
         usual = first * seconds / max(seconds, before - blind_before)
-        stands_out = requests >= 3 and requests > max(2 * usual, usual + 2 * sqrt(usual))
         # How many requests the span that ends with each earlier request had.
         earlier = (index + 1 - bisect_left(times, times[index] - seconds) for index in range(first))
-        if stands_out and all(requests > number for number in earlier):
+        if stands_out(requests, usual) and all(requests > number for number in earlier):
             return Burst(requests, usual, True, times[min(first + ceil(usual), len(times) - 3)])
         return Burst(requests, usual, False, now - seconds)
 
@@ -95,7 +99,13 @@ class RequestLog:
         gaps = _steps(times)
         with_room = now - times[0] - (self.blind_seconds - blind[0])
         period = _period(gaps, _steps(blind))
-        return RequestRate(max(1, len(gaps)) / max(_MIN_SECONDS, with_room), period)
+        is_steady = len(times) >= _MIN_FOR_STEADY and with_room >= _STEADY_STARTUPS * startup_seconds
+        return RequestRate(max(1, len(gaps)) / max(_MIN_SECONDS, with_room), period, is_steady)
+
+
+def stands_out(requests: int, usual: float) -> bool:
+    """Whether so many requests are too many to be the usual number and chance."""
+    return requests >= 3 and requests > max(2 * usual, usual + 2 * sqrt(usual))
 
 
 def _steps(values: Sequence[float]) -> list[float]:

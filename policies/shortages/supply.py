@@ -10,6 +10,8 @@ from policies.servers import ERROR, UPDATING, Server
 
 # Until a server has been seen to start.
 ASSUMED_STARTUP_SECONDS = 30.0
+# The first start that is seen may take this long without being slow.
+FIRST_START_SECONDS = 300.0
 _MIN_OVERDUE_SECONDS = 5.0
 
 

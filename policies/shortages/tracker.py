@@ -1,26 +1,29 @@
 """Follows one target's servers, and finds its shortages. It is told of each change, so it misses no short one."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from math import inf
 from typing import NamedTuple
 
-from crds.fields.shortage import MAX_IN_STATUS, Cause
+from crds.fields.shortage import Cause
+from crds.fleetdemand import FleetDemand
 from policies.servers import Server
 from policies.shortages.causes import Finding, Lately, Sizing, find_cause
-from policies.shortages.episode import JOIN_SECONDS, Episode
+from policies.shortages.episode import JOIN_SECONDS, Episode, Reported
+from policies.shortages.line import Ended, Line
+from policies.shortages.log import EpisodeLog
 from policies.shortages.occupancy import Occupancy
-from policies.shortages.requests import USUAL_SECONDS, Burst, RequestLog, RequestRate
-from policies.shortages.supply import Supply
+from policies.shortages.plan import WaitPlan
+from policies.shortages.requests import Burst, RequestLog, RequestRate
+from policies.shortages.supply import FIRST_START_SECONDS, Supply
 from policies.shortages.waits import Waits
 
 _MIN_STARTUP_SECONDS = 1.0
 # With so many requests since a shortage began, those before it no longer count for the rate.
 _ENOUGH_REQUESTS = 5
-# A target that is starting its first servers has a shortage only for one of these.
+# A target that is starting its first servers has a shortage only for one of these, unless someone waits.
 _WHILE_COLD = ("Unschedulable", "CreationRefused", "ServersFailing", "SlowStart")
-_FIRST_START_SECONDS = 300.0
 
 
 class Seen(NamedTuple):
@@ -43,17 +46,21 @@ class _Stretch:
     rate: RequestRate | None
     burst: Burst
     startup_seconds: float
+    allowed_wait: float | None
+    served_from: int
     seconds_by_cause: defaultdict[Cause, float] = field(default_factory=lambda: defaultdict(float))
     findings: dict[Cause, Finding] = field(default_factory=dict)
     seconds_behind: float = 0.0
-
-    @property
-    def misses(self) -> float | None:
-        return self.rate.misses(self.counted_until - self.start) if self.rate else None
+    # These are as in an Episode.
+    reported: Reported | None = None
+    earlier_peak: int = 0
+    clients_retry: bool = False
+    was_cold: bool = False
+    had_room: bool = True
 
 
 class ShortageTracker:
-    """Call `resume` with the target's servers, then `observe` for each change, and `sync` every second or so."""
+    """Call `resume` with the target's servers, then `observe` and `report` for each change, and `sync` each second."""
 
     def __init__(self, occupancy: Occupancy, now: float) -> None:
         self.occupancy = occupancy
@@ -61,21 +68,38 @@ class ShortageTracker:
         self.supply = Supply()
         self._requests = RequestLog(now)
         self._served = 0
-        self._ended: deque[Episode] = deque(maxlen=2 * MAX_IN_STATUS)
+        self._began = now
+        # Infinity while the servers can't be seen.
+        self._observed_since = inf
+        self.log = EpisodeLog()
+        self.plan = WaitPlan(now)
+        # None until demand is reported.
+        self.line: Line | None = None
+        # Whether the occupancy's unit is that of the reports. A schedule may change the former.
+        self.counts_like_reports = True
         self._stretch: _Stretch | None = None
         # Since when it has been without servers to play on, if it has had none since it was new or at rest.
         self._cold_since: float | None = None
         # The rate of a shortage that was under way before this tracker, or this gap in what it saw.
         self.earlier_rate: RequestRate | None = None
-        # Of the stretches that have ended.
+        # The length of the stretches that have ended, and the most misses that all shortages have ever come to.
         self._seconds = 0.0
         self._misses = 0.0
-        # The start of the earliest shortage that has changed since a reader last set this to infinity.
-        self.changed_from = inf
-        # All the waits that it has seen, or None until demand is reported. No count ever falls.
-        self.waits: Waits | None = None
-        # How long a request may wait by plan, or None if the plan is to have room for it at once.
-        self.allowed_wait: float | None = None
+
+    @property
+    def waits(self) -> Waits | None:
+        """All the waits that it has seen, or None until demand is reported. No count ever falls."""
+        return self.line.waits if self.line else None
+
+    @property
+    def allowed_wait(self) -> float | None:
+        """How long a request may wait by plan, or None if the plan is to have room for it at once."""
+        return self.plan.allowed
+
+    @property
+    def needs_sync(self) -> bool:
+        """Whether time alone can change what it has found."""
+        return self.is_short or self.is_cold or self.log.is_watching or not (self.line is None or self.line.is_idle)
 
     @property
     def is_short(self) -> bool:
@@ -94,14 +118,15 @@ class ShortageTracker:
     @property
     def totals(self) -> tuple[float, float]:
         """The seconds with nothing free, and the estimated misses. Neither ever falls."""
+        misses = self.log.earlier_misses + sum(episode.harm.misses for episode in self.episodes())
+        self._misses = max(self._misses, misses)
         stretch = self._stretch
-        if stretch is None:
-            return self._seconds, self._misses
-        return self._seconds + (stretch.counted_until - stretch.start), self._misses + (stretch.misses or 0)
+        return self._seconds + (stretch.counted_until - stretch.start if stretch else 0.0), self._misses
 
     def resume(self, occupancy: Occupancy, servers: Iterable[Server], now: float) -> None:
         """Counts the servers anew, at the start or when the unit has changed."""
         if occupancy.key != self.occupancy.key:
+            self.log.is_watching = False
             self._requests = RequestLog(now)
         self.occupancy = occupancy
         live = {server.name: server for server in servers}
@@ -112,6 +137,10 @@ class ShortageTracker:
             self.supply.observe(server.name, server, min(now, server.created or now))
         if self._stretch is None:
             self._cold_since = None if occupancy.in_use or occupancy.ready else now
+        self._observed_since = min(self._observed_since, now)
+        if self.line:
+            self.line.resume(now)
+        self.plan.update(self.line, self.supply, now)
         self._follow_room(now)
 
     def suspend(self, now: float) -> None:
@@ -120,6 +149,10 @@ class ShortageTracker:
             self.earlier_rate = self._stretch.rate
             self._end(max(now, self._stretch.start), is_cut_short=True)
         self._requests = RequestLog(now)
+        self._observed_since = inf
+        self.log.is_watching = False
+        if self.line:
+            self.line.suspend()
 
     def observe(self, old: Server | None, new: Server | None, now: float, *, is_node_lost: bool = False) -> Seen:
         """Applies a change to one server."""
@@ -139,6 +172,8 @@ class ShortageTracker:
         if demand > 0 and old:  # One that appears with players has been adopted.
             self._requests.add(now, demand)
             self._served += demand
+            if self.line:
+                self.line.serve(demand, now)
 
         was_working = old is not None and not (old.dying or old.broken)
         if is_node_lost and occupancy.spare < spare_before and demand <= 0:
@@ -152,38 +187,99 @@ class ShortageTracker:
         was_removed = bool(has_gone and old and was_working and not (old.pinned or demand))
         return Seen(demand, startup_seconds, was_removed)
 
-    def sync(self, now: float) -> None:
-        """Finds what is wrong now, and counts the time since the last call as that cause's."""
+    def report(self, name: str, demand: FleetDemand | None, now: float) -> None:
+        """Takes a FleetDemand's new state, or with None its end. Call `sync` next, if the servers can be seen."""
+        if self.line is None and demand and (demand.spec.waiting is not None or demand.spec.totals):
+            self.begin_line()
+        if self.line:
+            self.line.report(name, demand, now, self._served)
+
+    def begin_line(self) -> Line:
+        self.line = Line(self._began, lambda moment: self._requests.count_since(moment))
+        if self._observed_since == inf:
+            self.line.suspend()
+        return self.line
+
+    def sync(self, now: float) -> list[Ended]:
+        """Finds what is wrong now, and counts the time since the last call as that cause's.
+
+        Returns the waits that have ended since the last call.
+        """
+        line = self.line
+        all_ended = line.collect(now) if line else []
+        if self._observed_since == inf:
+            return all_ended
+        self.plan.update(line, self.supply, now)
+        if line:
+            for ended in all_ended:
+                self.plan.note_ended(ended, line, self.log.last_end)
         self._follow_room(now)
-        if self._cold_since is not None and self.is_cold:
+        if self._cold_since is not None and self.is_cold and self.plan.allowed is None:
             finding = self._find(self._cold_since, now)
-            may_be_usual = not self.supply.has_seen_a_start and now < self._cold_since + _FIRST_START_SECONDS
+            may_be_usual = not self.supply.has_seen_a_start and now < self._cold_since + FIRST_START_SECONDS
             if finding and finding.cause in _WHILE_COLD and not (finding.cause == "SlowStart" and may_be_usual):
                 self._begin(self._cold_since)
                 self._cold_since = None
+        if self._stretch:
+            self._count(self._stretch, now)
+        else:
+            self.log.watch(self._requests, self._served, now)
+        for ended in all_ended:
+            self.add_waits(ended)
+        return all_ended
+
+    def add_waits(self, ended: Ended) -> None:
+        """Counts waits as those of the shortage to which they belong, if any."""
         stretch = self._stretch
-        if stretch:
-            elapsed = max(0.0, now - stretch.counted_until)
-            finding = self._find(stretch.start, now)
-            if finding:
-                stretch.seconds_by_cause[finding.cause] += elapsed
-                stretch.findings[finding.cause] = finding
-            if self.sizing.is_behind:
-                stretch.seconds_behind += elapsed
-            stretch.counted_until += elapsed
-            self._note_change(stretch.start)
+        if stretch and stretch.reported:
+            stretch.reported = stretch.reported.with_waits(ended.waits, derived=ended.derived)
+        else:
+            self.log.add_waits(ended)
 
     def episodes(self) -> list[Episode]:
         """Returns the latest shortages, oldest first."""
-        episodes = list(self._ended)
         if self._stretch:
-            _append(episodes, replace(self._episode(self._stretch), ongoing=True))
-        return episodes
+            return self.log.with_later(replace(self._episode(self._stretch), ongoing=True))
+        return self.log.episodes
 
     @property
     def _lead_seconds(self) -> float:
         """How long it takes for more room to come."""
         return max(_MIN_STARTUP_SECONDS, self.supply.startup_seconds)
+
+    def _count(self, stretch: _Stretch, now: float) -> None:
+        elapsed = max(0.0, now - stretch.counted_until)
+        finding = self._find(stretch.start, now)
+        if finding:
+            stretch.seconds_by_cause[finding.cause] += elapsed
+            stretch.findings[finding.cause] = finding
+        if self.sizing.is_behind:
+            stretch.seconds_behind += elapsed
+        stretch.counted_until += elapsed
+        stretch.had_room = stretch.had_room and not self.occupancy.is_exhausted
+        if self.line and (stretch.reported or now < self.line.reported_until):
+            self._count_line(stretch, self.line, now)
+        self.log.note_change(stretch.start)
+
+    def _count_line(self, stretch: _Stretch, line: Line, now: float) -> None:
+        reported = stretch.reported
+        if reported is None:
+            reported = Reported(derived=line.is_derived(now), backlog_from=line.backlog - line.length)
+            since = stretch.start - stretch.startup_seconds
+            if self.log.joinable(stretch.start):
+                since = min(since, self.log.last_end)
+            for ended in self.log.claim_waits(since):
+                reported = reported.with_waits(ended.waits, derived=ended.derived)
+        first_came = line.first_came()
+        stretch.reported = reported._replace(
+            most_waiting=max(reported.most_waiting, line.length),
+            most_came=max(reported.most_came, line.came_within(stretch.startup_seconds, now)),
+            most_backlog=max(reported.most_backlog, line.backlog),
+            most_with_served=max(reported.most_with_served, line.backlog + self.occupancy.demand),
+            waiting=line.length,
+            waiting_seconds=0.0 if first_came is None else now - first_came,
+            is_partial=line.lost_at >= stretch.start,
+        )
 
     def _find(self, start: float, now: float) -> Finding | None:
         lead = self._lead_seconds
@@ -196,25 +292,53 @@ class ShortageTracker:
         """Begins or ends a stretch, if the room has just run out or come back."""
         occupancy = self.occupancy
         sizing = self.sizing
-        is_at_rest = sizing.is_relieved or not (occupancy.in_use or sizing.wanted or sizing.limit)
-        if is_at_rest or not occupancy.is_exhausted:
+        waiting = self.line.length if self.line else 0
+        lacks_room = occupancy.is_exhausted or (waiting > 0 and self._is_outgrown(waiting))
+        if self.plan.allowed is not None:
+            self._follow_waits(now, lacks_room=lacks_room)
+            return
+        is_at_rest = sizing.is_relieved or not (occupancy.in_use or sizing.wanted or sizing.limit or waiting)
+        if is_at_rest or not lacks_room:
             self._cold_since = now if occupancy.is_exhausted else None
             if self._stretch:
                 self._end(now)
-        elif self._stretch is None and (self._cold_since is None or occupancy.in_use):
+        elif self._stretch is None and (self._cold_since is None or occupancy.in_use or waiting):
+            stretch = self._begin(now)
+            stretch.was_cold = self._cold_since is not None and not occupancy.in_use
             self._cold_since = None
-            self._begin(now)
-            self.sync(now)
+            self._count(stretch, now)
 
-    def _begin(self, now: float) -> None:
+    def _is_outgrown(self, waiting: int) -> bool:
+        """Whether the room that there is can't take those who wait."""
+        if not self.counts_like_reports:
+            return False
+        # Free slots may be spread too thinly for a party, and at a limit no emptier server comes.
+        return waiting > self.occupancy.spare or bool(self.occupancy.key and self.sizing.limit)
+
+    def _follow_waits(self, now: float, *, lacks_room: bool) -> None:
+        """Where nothing free is the plan, a stretch lasts only while someone has waited too long."""
+        self._cold_since = None if self.occupancy.in_use or self.occupancy.ready else now
+        since = None if self.sizing.is_relieved else self.plan.late_since(self.line, now, lacks_room=lacks_room)
+        if since is None:
+            if self._stretch:
+                self._end(now)
+        elif self._stretch is None:
+            self._count(self._begin(max(since, self.log.last_end, self._observed_since)), now)
+
+    def _begin(self, now: float) -> _Stretch:
+        self.log.watch(self._requests, self._served, now)
+        self.log.is_watching = False
         lead = self._lead_seconds
-        last = self._ended[-1] if self._ended and now - self._ended[-1].end <= JOIN_SECONDS else None
+        last = self.log.joinable(now)
         burst = last.burst if last and last.finding is None else self._burst(now, lead)
         is_new_level = burst.is_surge or (last and self._requests.count_since(last.start) >= _ENOUGH_REQUESTS)
         level_since = last.burst.since if last else burst.since
         rate = self._requests.rate(now, lead, level_since if is_new_level else 0.0)
-        self._stretch = _Stretch(now, now, rate or self.earlier_rate, burst, lead)
+        self._stretch = _Stretch(now, now, rate or self.earlier_rate, burst, lead, self.plan.allowed, self._served)
+        self._stretch.earlier_peak = max((episode.peak for episode in self.log.outrun_lately(now)), default=0)
+        self._stretch.clients_retry = self.log.has_seen_retries(now)
         self.earlier_rate = None
+        return self._stretch
 
     def _burst(self, now: float, lead: float) -> Burst:
         """Judges the requests of the last start-up.
@@ -222,47 +346,42 @@ class ShortageTracker:
         An earlier burst that emptied the buffer was not seen whole. So one like it, soon afterwards, is no surge.
         """
         burst = self._requests.burst(now, lead)
-        recent = (episode for episode in self._ended if episode.end > now - USUAL_SECONDS)
-        earlier = (episode.burst.requests for episode in recent if not episode.finding)
+        earlier = (episode.burst.requests for episode in self.log.outrun_lately(now))
         return burst if burst.requests > 2 * max(earlier, default=0) else burst._replace(is_surge=False)
 
     def _end(self, now: float, *, is_cut_short: bool = False) -> None:
         stretch = self._stretch
         assert stretch is not None
         stretch.counted_until = max(stretch.counted_until, now)
-        self._seconds, self._misses = self.totals
+        self._seconds += stretch.counted_until - stretch.start
         if is_cut_short:
             stretch.counted_until = now
+        if stretch.reported and self.line:
+            stretch.reported = stretch.reported._replace(is_partial=self.line.lost_at >= stretch.start)
         self._requests.blind_seconds += stretch.counted_until - stretch.start
-        self._note_change(stretch.start)
-        _append(self._ended, replace(self._episode(stretch), is_cut_short=is_cut_short))
+        self.log.add(replace(self._episode(stretch), is_cut_short=is_cut_short))
         self._stretch = None
-
-    def _note_change(self, start: float) -> None:
-        may_join = self._ended and start - self._ended[-1].end <= JOIN_SECONDS
-        self.changed_from = min(self.changed_from, self._ended[-1].start if may_join else start)
 
     def _episode(self, stretch: _Stretch) -> Episode:
         cause = max(stretch.seconds_by_cause, key=stretch.seconds_by_cause.__getitem__, default=None)
+        seconds = stretch.counted_until - stretch.start
         return Episode(
             start=stretch.start,
             end=stretch.counted_until,
-            seconds=stretch.counted_until - stretch.start,
-            misses=stretch.misses,
+            seconds=seconds,
+            rate=stretch.rate,
+            guess=stretch.rate.misses(seconds) if stretch.rate else None,
             finding=stretch.findings[cause] if cause else None,
             burst=stretch.burst,
             startup_seconds=stretch.startup_seconds,
             slots=self.occupancy.slots,
-            served_from=self._served,
+            served_from=stretch.served_from,
             served_to=self._served,
+            reported=stretch.reported,
+            earlier_peak=stretch.earlier_peak,
+            clients_retry=stretch.clients_retry,
+            was_cold=stretch.was_cold,
+            had_room=stretch.had_room,
+            allowed_wait=stretch.allowed_wait,
             was_behind=stretch.seconds_behind >= _MIN_STARTUP_SECONDS,
         )
-
-
-def _append(episodes: list[Episode] | deque[Episode], later: Episode) -> None:
-    """Adds an episode, as part of the last one if it follows that closely."""
-    both = episodes[-1].joined(later) if episodes else None
-    if both:
-        episodes[-1] = both
-    else:
-        episodes.append(later)

@@ -1,4 +1,4 @@
-"""Tells in what unit a policy keeps room spare, which is what a request takes."""
+"""Tells in what unit a policy keeps room spare, which is what a request takes, and whether it keeps none on purpose."""
 
 from collections.abc import Iterable, Mapping
 
@@ -9,27 +9,45 @@ from policies.model.room import ANYTHING, SERVERS
 from policies.rules.adaptive import key_in
 from policies.rules.schedule import applies
 from policies.servers import Key, Usage
+from policies.shortages.plan import ONE_STARTUP
+
+_Block = BufferPolicy | CapacityPolicy | AdaptivePolicy
 
 
 def units_of(policies: Iterable[Policy], template: Mapping[Key, Usage], now: float) -> list[Key]:
     """Returns the units that the policies keep spare at this time: counters and lists first, and at least one."""
-    return sorted({unit for policy in policies for unit in _units(policy.nodes[0], template, now)}) or [ANYTHING]
+    parts = (part for policy in policies for part in _parts(policy.nodes[0], template, now))
+    return sorted({unit for unit, _ in parts}) or [ANYTHING]
 
 
-def _units(node: Node, template: Mapping[Key, Usage], now: float) -> list[Key]:
-    """Returns the units of the parts of a policy that apply now. A callout has none, so a Chain's fallback tells."""
+def planned_wait(policy: Policy, template: Mapping[Key, Usage], now: float) -> float | None:
+    """Returns how long the policy lets a request wait at this time, or None if any part of it keeps a buffer."""
+    waits = []
+    for _, block in _parts(policy.nodes[0], template, now):
+        if isinstance(block, AdaptivePolicy):
+            wait = block.max_wait_seconds
+        else:
+            wait = ONE_STARTUP if block.buffer_size == 0 else None
+        if wait is None:
+            return None
+        waits.append(wait)
+    return min(filter(None, waits), default=ONE_STARTUP) if waits else None
+
+
+def _parts(node: Node, template: Mapping[Key, Usage], now: float) -> list[tuple[Key, _Block]]:
+    """Returns the parts of a policy that apply now, with their units. A callout has none, so a fallback tells."""
     kind = node.policy.type
     block = node.policy.block
     if isinstance(block, BufferPolicy):
-        return [SERVERS]
+        return [(SERVERS, block)]
     if isinstance(block, CapacityPolicy | AdaptivePolicy):
         key = Key(kind, block.key) if isinstance(block, CapacityPolicy) else key_in(block, template)
         if key is None:
-            return [SERVERS]
-        return [key] if key in template else []
+            return [(SERVERS, block)]
+        return [(key, block)] if key in template else []
     if kind == "Schedule" and not applies(block, now):
         return []
-    of_children = [_units(child, template, now) for child in node.children()]
+    of_children = [_parts(child, template, now) for child in node.children()]
     if kind == "Chain":
         return next(filter(None, of_children), [])
-    return [unit for units in of_children for unit in units]
+    return [part for parts in of_children for part in parts]

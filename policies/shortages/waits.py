@@ -11,9 +11,9 @@ from crds.fields.waits import WaitFigures
 Buckets = tuple[tuple[int, int], ...]
 
 # Up to each limit, waits are rounded up to a multiple of the step. A longer one counts as the last limit.
-_LIMITS_AND_STEPS = ((100, 1), (300, 5), (1200, 30), (3600, 120), (86_400, 1800))
+_LIMITS_AND_STEPS = ((100, 1), (300, 5), (1200, 30), (3600, 300), (86_400, 7200))
 # No list of buckets is longer.
-MAX_BUCKETS = 237
+MAX_BUCKETS = 191
 
 
 def bucket_of(seconds: float) -> int:
@@ -81,6 +81,13 @@ class Waits:
     def served_within(self, limit: float) -> int:
         """Returns how many requests got a server after at most `limit` seconds."""
         return sum(requests for seconds, requests in self.served if seconds <= limit)
+
+    def of_at_least(self, seconds: float) -> "Waits":
+        """Returns the requests that waited this long or longer."""
+        return Waits(
+            tuple(bucket for bucket in self.served if bucket[0] >= seconds),
+            tuple(bucket for bucket in self.gave_up if bucket[0] >= seconds),
+        )
 
     def quantile(self, percent: int) -> int:
         """Returns the shortest wait that at least this share of the requests did not exceed, or 0 if there are none."""

@@ -46,12 +46,14 @@ async def test_the_estimate_is_close_to_the_allocators_refusals(
             await space.patch(SCALER, PAUSE)
         await asyncio.sleep(45)
         found, refused = await shortages(controller, space), len(matches.refused)
-    estimate = sum(each["estimatedMisses"] for each in found)
+    # A buffer that is emptied from the start never shows a rate that tickets which retry could not explain as well.
+    field = "missesWithoutRetries" if cause == "BufferTooSmall" else "estimatedMisses"
+    estimate = sum(each[field] for each in found)
     print(f"\n{cause} at {a_second} a second: {refused} refused, {estimate:.1f} estimated")
     print(*(f"{each['cause']}: {each['explanation']}" for each in found), sep="\n")
     assert refused >= 10
     assert estimate == pytest.approx(refused, rel=0.3)
-    assert max(found, key=lambda each: each["estimatedMisses"])["cause"] == cause
+    assert max(found, key=lambda each: each[field])["cause"] == cause
 
 
 @pytest.mark.parametrize("ours", [False, True], ids=["a Fleet", "our set"])

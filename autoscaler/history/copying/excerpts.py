@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import msgspec
 
-from autoscaler.history.blocks import join_pieces, unpack_batch, unpack_rows
+from autoscaler.history.blocks import join_pieces, unpack_batch, unpack_rows, unpack_waits
 from autoscaler.history.copying.intervals import difference, union
 from autoscaler.history.copying.messages import Columns, Excerpt, PackedBlock, ShortageRow
 from autoscaler.history.entries import ChangeMark, Decided, Piece, Sample, ServerEvent, Span
@@ -80,7 +80,8 @@ def _is_intact(columns: Columns) -> bool:
     try:
         for column in filter(None, columns[1:]):
             zlib.decompress(column)
-    except zlib.error:
+        unpack_waits(columns[1])
+    except (zlib.error, msgspec.DecodeError):
         return False
     return True
 

@@ -7,8 +7,10 @@ from contextlib import contextmanager
 
 from autoscaler.history.entries import Decided
 from autoscaler.history.journal import Journal
+from autoscaler.history.recorder.catching_up import CatchingUp
 from autoscaler.history.recorder.marks import autoscaler_marks, safe_reasons, target_marks
 from autoscaler.history.recorder.moves import Moves
+from autoscaler.history.recorder.recent_waits import restore, stored_checkpoint
 from autoscaler.history.recorder.starvation import Starvation
 from autoscaler.history.recorder.status import starved, stored_rate
 from autoscaler.history.recorder.target_recorder import TargetRecorder
@@ -17,6 +19,7 @@ from autoscaler.kube.client import Client, Json
 from autoscaler.kube.clock import Clock
 from autoscaler.kube.resources import ObjectKey
 from autoscaler.platforms.registry import unsupported
+from autoscaler.state.autoscalers import AutoscalerState
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.events import Controller
 from autoscaler.state.ownership import Ownership
@@ -25,12 +28,14 @@ from crds.conditions import Condition
 from crds.external.node import LOST_TAINTS
 from crds.fields.shortage import stored_shortages, with_earlier
 from crds.fleetautoscaler import TargetId
+from crds.fleetdemand import FleetDemand
 from policies.decision import Decision
 from policies.model.changes import Change
 from policies.servers import Server
 from policies.shortages.occupancy import Occupancy
-from policies.shortages.units import units_of
+from policies.shortages.units import planned_wait, units_of
 from policies.snapshot import Target
+from policies.waiting.unit import demand_unit
 
 log = logging.getLogger(__name__)
 _TICK_SECONDS = 1.0
@@ -65,9 +70,11 @@ class Recorder(Controller):
         self.journal = Journal(
             store, self._now, before_write=self._write_shortages, on_block=self._sample_all, on_loss=self._begin_anew
         )
+        self._catching_up = CatchingUp(self.journal, self._now)
 
     async def run(self) -> None:
         writing = asyncio.create_task(self.journal.run())
+        catching_up = asyncio.create_task(self._catching_up.run())
         try:
             while True:
                 await asyncio.sleep(_TICK_SECONDS)
@@ -75,13 +82,14 @@ class Recorder(Controller):
                     self._tick()
         finally:
             writing.cancel()
+            catching_up.cancel()
             for recorder in self.target_recorders.values():
                 recorder.drop_suspicion()
 
     async def flush_and_close(self) -> None:
         """Writes what is left, and frees the file."""
         for recorder in self.target_recorders.values():
-            recorder.tracker.sync(self._now())
+            recorder.sync(self._now())
             recorder.suspend(self._now())
         await self.journal.catch_up(wholly=True)
         await self.journal.store.close()
@@ -121,6 +129,14 @@ class Recorder(Controller):
             if recorder.is_live:
                 taints = self._cluster.server_index.nodes.leaving.get(old.node, ()) if old else ()
                 recorder.server_changed(old, new, now, is_node_lost=not LOST_TAINTS.isdisjoint(taints))
+                self._due[recorder] = None
+
+    def demand_changed(self, state: AutoscalerState, name: str, demand: FleetDemand | None) -> None:
+        if recorder := self.target_recorders.get(state.key):
+            now = self._now()
+            recorder.tracker.report(name, demand, now)
+            if recorder.tracker.line:
+                recorder.sync(now)
                 self._due[recorder] = None
 
     def events_missed(self, target: TargetId) -> None:
@@ -165,6 +181,11 @@ class Recorder(Controller):
 
     def waits_of(self, record: AutoscalerRecord) -> Json | None:
         """Returns the recent waits for the autoscaler's status, or None if no demand has been reported lately."""
+        recorder = self.target_recorders.get(record.key)
+        if recorder is None:  # What is stored may yet be gone on from.
+            return record.status.get("waits")
+        with _harmless():
+            return recorder.waits_in_status.at(recorder.tracker.line, self._now())
         return None
 
     # The life of a TargetRecorder.
@@ -203,6 +224,10 @@ class Recorder(Controller):
             recorder = TargetRecorder(record.key, target.id, Occupancy(*counting), self.journal, now)
             recorder.tracker.earlier_rate = stored_rate(record.status, now)
             self.target_recorders[record.key] = recorder
+            self._begin_line(recorder, record, now)
+        recorder.tracker.plan.seconds = planned_wait(spec.policy, target.template, now) if spec else None
+        reported_unit = demand_unit(spec.policy, target.template) if spec else None
+        recorder.tracker.counts_like_reports = reported_unit == (units[0] if units[0].name else None)
         recorder.has_schedule = spec is not None and any(node.policy.type == "Schedule" for node in spec.policy.nodes)
         self._moves.update(recorder)
         status = recorder.tracker.sizing
@@ -217,6 +242,14 @@ class Recorder(Controller):
             self._due[recorder] = None
         return recorder
 
+    def _begin_line(self, recorder: TargetRecorder, record: AutoscalerRecord, now: float) -> None:
+        """Goes on from where the last controller stopped counting, with the FleetDemands that there are already."""
+        if checkpoint := stored_checkpoint(record.status, now):
+            restore(recorder.tracker.begin_line(), checkpoint)
+            self._catching_up.add(recorder, checkpoint.counted_at)
+        for name, demand in self._cluster.states[record.key].demands.items():
+            recorder.tracker.report(name, demand, now)
+
     def _suspend(self, recorder: TargetRecorder, since: float) -> None:
         recorder.suspend(since)
         self._due[recorder] = None
@@ -227,6 +260,7 @@ class Recorder(Controller):
         recorder.drop_suspicion()
         del self.target_recorders[recorder.key]
         self._due.pop(recorder, None)
+        self._catching_up.drop(recorder)
 
     # Time.
 
@@ -264,12 +298,11 @@ class Recorder(Controller):
         if tracker.sizing.is_moving:
             self._moves.update(recorder)
         is_starving = self._starvation.check(recorder, now)
-        if recorder.is_live:
-            tracker.sync(now)
+        recorder.sync(now)
         record = self._cluster.autoscalers.records.get(recorder.key)
         if record and recorder.in_status.refresh(tracker, record.status):
             self._cluster.events.send(Controller.shortages_changed, None, record)
-        return is_starving or tracker.is_short or tracker.is_cold or tracker.sizing.is_moving
+        return is_starving or tracker.needs_sync or tracker.sizing.is_moving
 
     # What the journal asks for.
 

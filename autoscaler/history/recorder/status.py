@@ -5,6 +5,7 @@ from autoscaler.reporting.conditions import Status, condition
 from crds.conditions import Condition, from_timestamp
 from crds.fields.shortage import MAX_IN_STATUS, stored_shortages, with_earlier
 from policies.shortages.causes import Finding
+from policies.shortages.explanation import shortage_of
 from policies.shortages.requests import RequestRate
 from policies.shortages.tracker import ShortageTracker
 
@@ -22,8 +23,8 @@ class StatusShortages:
         self._shortages: list[Json] = []
         self._term = -1
         # As of the last refresh.
-        self._totals = (0.0, 0.0)
-        self._was_short = False
+        self._revision = 0
+        self._was_watching = False
         self._blocker: Finding | None = None
 
     def shortages(self, tracker: ShortageTracker, stored: Status, term: int) -> list[Json]:
@@ -36,17 +37,19 @@ class StatusShortages:
         """Takes up the tracker's changes. Returns whether status should be written now, and not wait for a tick."""
         has_new_blocker = self._blocker != tracker.sizing.blocker
         self._blocker = tracker.sizing.blocker
-        if (tracker.totals, tracker.is_short) == (self._totals, self._was_short):
+        if tracker.log.revision == self._revision:
             return has_new_blocker
-        self._totals = tracker.totals
-        self._was_short = tracker.is_short
+        self._revision = tracker.log.revision
+        # What follows a shortage changes its estimate from second to second, so only the last word is hurried.
+        is_judged = self._was_watching and not (tracker.log.is_watching or tracker.is_short)
+        self._was_watching = tracker.log.is_watching
         before = gist(self._shortages)
         self._prepare(tracker, stored)
-        return has_new_blocker or before != gist(self._shortages)
+        return has_new_blocker or is_judged or before != gist(self._shortages)
 
     def _prepare(self, tracker: ShortageTracker, stored: Status) -> None:
         settled = [
-            episode.as_shortage()
+            shortage_of(episode)
             for episode in tracker.episodes()
             if not episode.ongoing or episode.seconds >= _SETTLE_SECONDS
         ]
@@ -57,9 +60,13 @@ class StatusShortages:
 def gist(shortages: list[Json]) -> list[object]:
     """Returns the shortages without the figures of one that goes on, which change every second."""
     return [
-        (shortage["start"], shortage["cause"], None if shortage.get("ongoing") else shortage["seconds"])
+        (shortage["start"], shortage["cause"], None if shortage.get("ongoing") else _outcome(shortage))
         for shortage in shortages
     ]
+
+
+def _outcome(shortage: Json) -> tuple[object, ...]:
+    return shortage["seconds"], shortage.get("waits")
 
 
 def starved(blocker: Finding | None) -> Condition:
@@ -73,6 +80,8 @@ def stored_rate(status: Status, now: float) -> RequestRate | None:
     if not shortages:
         return None
     last = shortages[-1]
-    if last.ongoing and last.estimated_misses and now - (from_timestamp(last.end) or 0) < _RATE_SECONDS:
-        return RequestRate(last.estimated_misses / max(1.0, last.seconds))
+    if last.ongoing and last.misses_without_retries and now - (from_timestamp(last.end) or 0) < _RATE_SECONDS:
+        is_steady = last.estimated_misses > 0
+        misses = last.estimated_misses if is_steady else last.misses_without_retries
+        return RequestRate(misses / max(1.0, last.seconds), is_steady=is_steady)
     return None

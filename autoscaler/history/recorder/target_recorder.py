@@ -8,14 +8,19 @@ from zlib import crc32
 
 import msgspec
 
-from autoscaler.history.entries import ChangeMark, Decided, Kind, Sample, ServerEvent, Shortages, Span
+from autoscaler.history.entries import ChangeMark, Decided, Kind, Sample, ServerEvent, Shortages, Span, WaitSource
 from autoscaler.history.journal import Journal
+from autoscaler.history.recorder.recent_waits import StatusWaits
 from autoscaler.history.recorder.status import StatusShortages
+from autoscaler.history.waits import LINE_SECONDS, wait_events
 from autoscaler.kube.resources import ObjectKey
 from crds.fleetautoscaler import TargetId
 from policies.servers import Server
+from policies.shortages.explanation import shortage_of
+from policies.shortages.line import Line
 from policies.shortages.occupancy import Occupancy
 from policies.shortages.tracker import ShortageTracker
+from policies.shortages.waits import Waits
 
 
 @dataclass
@@ -38,6 +43,7 @@ class TargetRecorder:
         self.target = target
         self.tracker = ShortageTracker(occupancy, now)
         self.in_status = StatusShortages()
+        self.waits_in_status = StatusWaits()
         self.suspicion: Suspicion | None = None
         # When a server last changed, or they were all counted.
         self.changed_at = now
@@ -52,6 +58,7 @@ class TargetRecorder:
         self._last_gist: object = None
         self._levels: tuple[int, ...] = ()
         self._was_exhausted = False
+        self._last_line = ServerEvent(0, Kind.WAITING.value, 0, 0)
 
     @property
     def is_live(self) -> bool:
@@ -74,7 +81,7 @@ class TargetRecorder:
 
     def begin_anew(self, now: float) -> None:
         """Tells the journal again all that it can, after some of it was lost."""
-        self.tracker.changed_from = min((episode.start for episode in self.tracker.episodes()), default=inf)
+        self.tracker.log.changed_from = min((episode.start for episode in self.tracker.episodes()), default=inf)
         if self._span:
             self._begin_span(now)
 
@@ -107,6 +114,16 @@ class TargetRecorder:
         if self.tracker.occupancy.is_exhausted != self._was_exhausted:
             self._add_room_event(now)
         self.sample(now, if_changed=True)
+
+    def sync(self, now: float) -> None:
+        """Brings the tracker up to date, and adds what has become of the line to the journal."""
+        for ended in self.tracker.sync(now):
+            self.add_waits(ended.waits, WaitSource.DERIVED if ended.derived else WaitSource.COUNTED, now)
+        if self.tracker.line:
+            self._add_line_event(self.tracker.line, now)
+
+    def add_waits(self, waits: Waits, source: WaitSource, now: float) -> None:
+        self._journal.piece(self._name).events += wait_events(waits, source, now)
 
     def sample(self, now: float, *, if_changed: bool = False) -> None:
         """Adds the target's present totals to the journal."""
@@ -142,12 +159,12 @@ class TargetRecorder:
 
     def write_shortages(self) -> None:
         """Adds the shortages that have changed since the last call to the journal."""
-        since = self.tracker.changed_from
-        self.tracker.changed_from = inf
+        since = self.tracker.log.changed_from
+        self.tracker.log.changed_from = inf
         if since == inf:
             return
         rows = [
-            (episode.start, episode.end, msgspec.json.encode(episode.as_shortage().model_dump()))
+            (episode.start, episode.end, msgspec.json.encode(shortage_of(episode).model_dump()))
             for episode in self.tracker.episodes()
             if episode.start >= since
         ]
@@ -163,6 +180,17 @@ class TargetRecorder:
     def _end_span(self, at: float) -> None:
         if self._span:
             self._journal.batch.spans.append(self._span._replace(end=max(at, self._span.start)))
+
+    def _add_line_event(self, line: Line, now: float) -> None:
+        """Adds the line's length if that has changed, or if the last word of it is about to run out."""
+        last = self._last_line
+        seconds = now - last.millisecond / 1000
+        if line.length != last.amount or (line.length and seconds >= LINE_SECONDS / 2):
+            first_came = line.first_came()
+            waited = 0 if first_came is None else int(now - first_came)
+            source = WaitSource.DERIVED if line.is_derived(now) else WaitSource.COUNTED
+            self._last_line = ServerEvent(int(now * 1000), Kind.WAITING.value, line.length, source.value, waited)
+            self._journal.piece(self._name).events.append(self._last_line)
 
     def _add_room_event(self, now: float) -> None:
         self._was_exhausted = self.tracker.occupancy.is_exhausted

@@ -15,6 +15,7 @@ from autoscaler.history.answers import AutoscalerNow, DemandPage, Detail, Gap, H
 from autoscaler.history.database import Unavailable
 from autoscaler.history.present import from_status, trouble_first, with_pool
 from autoscaler.history.reading import RecordRange
+from autoscaler.history.recorder.recent_waits import recent_waits
 from autoscaler.history.recorder.recorder import Recorder
 from autoscaler.history.recorder.target_recorder import TargetRecorder
 from autoscaler.history.serving.parameters import RANGE, check_names, key_in, points_in, range_in, refusal
@@ -28,6 +29,7 @@ from crds.conditions import to_timestamp
 from crds.fields.shortage import Shortage, stored_shortages, with_earlier
 from crds.fleetautoscaler import TargetId
 from policies.servers import Server
+from policies.shortages.explanation import shortage_of
 
 A = TypeVar("A", History, Timeline, DemandPage)
 _MAX_NODES = 500
@@ -117,13 +119,13 @@ class HistoryRoutes:
             with_pool(row, pool_name, pool.status)
         recorder = self._recorder.target_recorders.get(record.key)
         if recorder and recorder.is_live:
-            _add_live_figures(row, recorder)
+            _add_live_figures(row, recorder, self._now())
         return row
 
     def _shortages(self, record: AutoscalerRecord) -> list[Shortage]:
         """Returns the latest: those that this process has seen, after earlier ones from status."""
         recorder = self._recorder.target_recorders.get(record.key)
-        seen = [episode.as_shortage() for episode in recorder.tracker.episodes()] if recorder else []
+        seen = [shortage_of(episode) for episode in recorder.tracker.episodes()] if recorder else []
         return with_earlier(seen, stored_shortages(record.status))
 
     # The record.
@@ -201,7 +203,7 @@ def _shown_state(server: Server) -> str:
     return "Starting" if server.starting else server.state
 
 
-def _add_live_figures(row: AutoscalerNow, recorder: TargetRecorder) -> None:
+def _add_live_figures(row: AutoscalerNow, recorder: TargetRecorder, now: float) -> None:
     occupancy = recorder.tracker.occupancy
     row.live = True
     row.current_replicas = occupancy.size
@@ -214,6 +216,11 @@ def _add_live_figures(row: AutoscalerNow, recorder: TargetRecorder) -> None:
     if decision := recorder.tracker.sizing.decision:
         row.desired_replicas = decision.desired
         row.limit = decision.limit
+    if line := recorder.tracker.line:
+        first_came = line.first_came()
+        row.waiting = line.length if now < line.reported_until else None
+        row.waiting_seconds = None if first_came is None else int(now - first_came)
+        row.waits = recent_waits(line, now)
 
 
 def _unknown(key: ObjectKey) -> web.HTTPException:

@@ -122,7 +122,10 @@ async def test_a_sudden_rise_is_a_surge_and_is_estimated_at_its_own_rate():
         refused = await play(cluster, 30, gap=0.33, stay=100)
         shortage = await only_shortage(cluster)
     assert shortage["cause"] == "Surge"
-    assert shortage["estimatedMisses"] == pytest.approx(refused, rel=0.3)
+    # Fewer tickets that retried would have taken the same servers at the same moments, so no miss is claimed.
+    assert (shortage["estimatedMisses"], shortage["basis"]) == (0, "LowerBound")
+    assert shortage["missesWithoutRetries"] == pytest.approx(refused, rel=0.3)
+    assert "If clients don't retry, it refused about 3 a second" in shortage["explanation"]
 
 
 @pytest.mark.parametrize(

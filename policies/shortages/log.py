@@ -1,0 +1,90 @@
+"""Keeps a target's latest shortages. The last one can still change: by joining the next, or by what follows it."""
+
+from collections import deque
+from dataclasses import replace
+from math import inf
+
+from crds.fields.shortage import MAX_IN_STATUS
+from policies.shortages.aftermath import WATCH_SECONDS, aftermath_of
+from policies.shortages.episode import JOIN_SECONDS, Episode
+from policies.shortages.line import Ended
+from policies.shortages.requests import USUAL_SECONDS, RequestLog
+
+# Clients that were seen to retry are taken to do so for this long.
+_RETRY_SECONDS = 3600
+
+
+class EpisodeLog:
+    def __init__(self) -> None:
+        self.episodes: list[Episode] = []
+        # The start of the earliest shortage that has changed since a reader last set this to infinity.
+        self.changed_from = inf
+        # It rises with each change.
+        self.revision = 0
+        # Whether the requests after the last one are still being counted.
+        self.is_watching = False
+        # Of those that are no longer kept.
+        self.earlier_misses = 0.0
+        # Waits that belong to no shortage, unless one follows soon.
+        self._unclaimed: deque[Ended] = deque(maxlen=1000)
+
+    @property
+    def last_end(self) -> float:
+        return self.episodes[-1].end if self.episodes else -inf
+
+    def joinable(self, start: float) -> Episode | None:
+        """Returns the last one, if a stretch from `start` on may be part of it."""
+        return self.episodes[-1] if start - self.last_end <= JOIN_SECONDS else None
+
+    def outrun_lately(self, now: float) -> list[Episode]:
+        """Returns those of the last minutes that had no cause but demand."""
+        return [episode for episode in self.episodes if episode.end > now - USUAL_SECONDS and not episode.finding]
+
+    def has_seen_retries(self, now: float) -> bool:
+        return any(episode.end > now - _RETRY_SECONDS and episode.harm.is_line_proven for episode in self.episodes)
+
+    def with_later(self, later: Episode) -> list[Episode]:
+        """Returns them all with one more, which is part of the last if it follows that closely."""
+        both = self.episodes[-1].joined(later) if self.episodes else None
+        return [*self.episodes[:-1], both] if both else [*self.episodes, later]
+
+    def add(self, episode: Episode) -> None:
+        self.note_change(episode.start)
+        self.episodes = self.with_later(episode)
+        if len(self.episodes) > 2 * MAX_IN_STATUS:
+            self.earlier_misses += self.episodes.pop(0).harm.misses
+        self.is_watching = not (episode.is_cut_short or episode.reported)
+
+    def note_change(self, start: float) -> None:
+        """Takes note that the stretch from `start` on has changed."""
+        last = self.joinable(start)
+        self.changed_from = min(self.changed_from, last.start if last else start)
+        self.revision += 1
+
+    def watch(self, requests: RequestLog, served: int, now: float) -> None:
+        """Counts the requests since the last one ended. `served` is how many the target has served in all."""
+        if self.is_watching:
+            last = self.episodes[-1]
+            self.is_watching = now < last.end + WATCH_SECONDS
+            self._revise(replace(last, after=aftermath_of(requests, last.end, served - last.served_to, now)))
+
+    def add_waits(self, ended: Ended) -> None:
+        """Takes waits that ended outside a stretch. Those that had begun by the last shortage's end are its own."""
+        last = self.episodes[-1] if self.episodes else None
+        if last and last.reported:
+            own = ended.waits.of_at_least(ended.after - last.end)
+            if own:
+                self._revise(replace(last, reported=last.reported.with_waits(own, derived=ended.derived)))
+                ended = ended._replace(waits=ended.waits - own)
+        self._unclaimed.append(ended)
+        while self._unclaimed[0].at < ended.at - USUAL_SECONDS:
+            self._unclaimed.popleft()
+
+    def claim_waits(self, since: float) -> list[Ended]:
+        claimed = [ended for ended in self._unclaimed if ended.at >= since and ended.waits]
+        self._unclaimed.clear()
+        return claimed
+
+    def _revise(self, last: Episode) -> None:
+        self.episodes[-1] = last
+        self.note_change(last.end)
