@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import msgspec
 import typer
@@ -11,9 +11,15 @@ from rich.console import Console
 from autoscaler.cli.output.terminal import aligned, say
 from autoscaler.cli.output.times import clock
 from autoscaler.history.answers import AutoscalerNow, Overview
+from crds.fields.waits import WaitFigures
 from policies.model.troubles import CRITICAL, WARNING
+from policies.shortages.explanation import waits_in_words
+from policies.wording import lasted
 
 _HEADER = ("AUTOSCALER", "IN USE", "SPARE", "STARTING", "CORDONED", "DESIRED", "LIMIT", "RELEASE", "TROUBLE")
+# These come after SPARE, if demand is reported for any of the autoscalers.
+_WAIT_HEADER = ("WAITING", "P95 WAIT")
+_WAITS_AT = 3
 _COLOURS = {WARNING: "yellow", CRITICAL: "red"}
 
 
@@ -62,7 +68,11 @@ def _lines(overview: Overview) -> Iterator[tuple[str, str | None]]:
         if not overview.notes:
             yield "There is no autoscaler of fleetscale's.", None
         return
-    header, *lines = aligned([_HEADER, *map(_cells, rows)])
+    table: list[Sequence[object]] = [_HEADER, *map(_cells, rows)]
+    if any(row.waiting is not None or row.waits for row in rows):
+        of_waits = [_WAIT_HEADER, *map(_wait_cells, rows)]
+        table = [[*cells[:_WAITS_AT], *more, *cells[_WAITS_AT:]] for cells, more in zip(table, of_waits, strict=True)]
+    header, *lines = aligned(table)
     yield header, None
     for row, line in zip(rows, lines, strict=True):
         yield line, _COLOURS.get(row.troubles[0].severity) if row.troubles else None
@@ -79,7 +89,16 @@ def _details(row: AutoscalerNow) -> list[str]:
     if hold := row.hold:
         reason = f": {hold['reason']}" if hold.get("reason") else "."
         details.append(f"Held at {hold['min']} or more until {clock(hold['until'])}{reason}")
+    if row.waits and row.waits["waited"]:
+        details.append(f"Since {clock(row.waits['since'])}: {waits_in_words(WaitFigures.model_validate(row.waits))}")
     return details
+
+
+def _wait_cells(row: AutoscalerNow) -> list[object]:
+    waiting = "-" if row.waiting is None else str(row.waiting)
+    if row.waiting and row.waiting_seconds is not None:
+        waiting += f" ({lasted(row.waiting_seconds)})"
+    return [waiting, f"{row.waits['p95Seconds']} s" if row.waits and row.waits["requests"] else "-"]
 
 
 def _cells(row: AutoscalerNow) -> list[object]:

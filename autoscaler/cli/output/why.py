@@ -8,7 +8,8 @@ from autoscaler.cli.output.terminal import labelled, say
 from autoscaler.cli.output.times import between, clock, zone
 from autoscaler.history.answers import DecisionThen, History, MarkThen
 from autoscaler.kube.resources import ObjectKey
-from policies.wording import counted
+from crds.fields.waits import WaitFigures
+from policies.shortages.explanation import harm_in_words, waits_in_words
 
 _MAX_SHOWN = 10
 
@@ -23,6 +24,8 @@ def why_json(key: ObjectKey, history: History, nearby: list[dict[str, Any]]) -> 
 def show_why(key: ObjectKey, history: History, nearby: list[dict[str, Any]], moment: float | None, since: str) -> None:
     """Prints what happened at `moment`, or without one in the last `since`."""
     say(_headline(key, history, moment, since), bold=True)
+    if history.waits is not msgspec.UNSET:
+        say(waits_in_words(WaitFigures.model_validate(history.waits)))
     for shortage in history.shortages:
         say()
         say(f"  {_sentence(shortage)} ({shortage['cause']})", colour="red" if shortage.get("ongoing") else None)
@@ -40,11 +43,12 @@ def _headline(key: ObjectKey, history: History, moment: float | None, since: str
     shortages = history.shortages
     if shortages:
         times = "once" if len(shortages) == 1 else f"{len(shortages)} times"
-        misses = round(sum(shortage["estimatedMisses"] for shortage in shortages))
-        harm = f", and turned away about {counted(misses, 'request')}" if misses > 0 else ""
-        return f"{key} ran out {times} {when}{harm}."
+        harm = harm_in_words(shortages)
+        return f"{key} ran out {times} {when}{f': {harm}' if harm else ''}."
     if history.unobserved:
         return f"No shortage of {key} is on record {when}, but not all of that time was observed."
+    if history.waits is not msgspec.UNSET and history.waits["waited"]:
+        return f"{key} had no shortage {when}."
     return f"{key} always had room {when}." if moment is None else f"{key} had room {when}."
 
 

@@ -50,7 +50,7 @@ def fleet_charts(fleet: FleetView, timeline: Timeline) -> FleetCharts:
         servers.append(ChartSeries("Cordoned", Paint("cordoned"), timeline.cordoned))
     spare = ChartSeries("Least spare", Paint("spare", "steps"), timeline.least_spare)
     served = ChartSeries("Served", Paint("served", "bars"), timeline.requests)
-    missed = ChartSeries("Turned away (estimate)", Paint("missed", "bars"), timeline.estimated_misses)
+    missed = ChartSeries(_label_of_misses(fleet.history), Paint("missed", "bars"), timeline.estimated_misses)
 
     size = [*servers, *_maximum(present.max_replicas if present else None, timeline.size, axis)]
     figures = [
@@ -59,6 +59,20 @@ def fleet_charts(fleet: FleetView, timeline: Timeline) -> FleetCharts:
         Figure("requests", "Requests", f"per {step}", [_stacked(missed, on=served), served], axis),
     ]
     in_tooltip = [*servers, spare, served, missed]
+    if timeline.most_waiting and timeline.longest_wait_seconds:
+        waiting = ChartSeries("Waiting", Paint("waiting", "steps"), timeline.most_waiting)
+        wait = ChartSeries("Longest wait (s)", Paint("wait", "bars"), timeline.longest_wait_seconds)
+        figures[2:2] = [
+            Figure(
+                "waiting",
+                "Waiting",
+                f"{'players' if in_slots else 'requests'}, the most in each {step}",
+                [waiting],
+                axis,
+            ),
+            Figure("wait", "Longest wait", f"seconds, in each {step}", [wait], axis),
+        ]
+        in_tooltip += [waiting, wait]
     if in_slots:
         maximum = _maximum(present.max_capacity if present else None, timeline.demand, axis)
         figures.insert(0, Figure("demand", "Demand", f"{unit}, mean over {step}", [demand, *maximum], axis))
@@ -66,6 +80,13 @@ def fleet_charts(fleet: FleetView, timeline: Timeline) -> FleetCharts:
     bands = [*_unobserved_bands(fleet, timeline), *_event_bands(fleet.history)]
     rows = [TooltipRow(series, [series.values]) for series in in_tooltip]
     return FleetCharts(figures, bands, Tooltip(axis, [""], rows, _remarks(bands, axis)))
+
+
+def _label_of_misses(history: History) -> str:
+    are_counted = {"waits" in shortage for shortage in history.shortages if shortage["estimatedMisses"]}
+    if False in are_counted:
+        return "Gave up, or turned away (estimate)" if True in are_counted else "Turned away (estimate)"
+    return "Gave up" if are_counted or history.waits else "Turned away (estimate)"
 
 
 def _at(timestamp: str) -> float:

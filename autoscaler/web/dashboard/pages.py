@@ -12,8 +12,10 @@ from autoscaler.web.dashboard.fleet_charts import fleet_charts, range_of
 from autoscaler.web.dashboard.ranges import PRESETS, Range
 from autoscaler.web.rendering import TEMPLATES
 from crds.conditions import from_timestamp
+from crds.fields.waits import WaitFigures
 from policies.model.troubles import CRITICAL
-from policies.wording import counted
+from policies.shortages.explanation import harm_in_words, waits_in_words
+from policies.wording import counted, lasted
 
 # The seconds between updates. A page that costs the controller more, with many fleets or a long range, asks less often.
 OFTEN = 3
@@ -39,6 +41,7 @@ def overview_page(overview: Overview, shown: Range, namespace: str | None) -> st
         rows=rows,
         counts=Counter(map(_health, rows)),
         only=namespace,
+        has_waiting=any(row.waiting is not None for row in rows),
     )
 
 
@@ -99,9 +102,12 @@ TEMPLATES.globals.update(
     CRITICAL=CRITICAL,
     PRESETS=PRESETS,
     counted=counted,
+    harm_in_words=harm_in_words,
     health=_health,
+    lasted=lasted,
     local=_local,
     path_of=path_of,
     range_of=range_of,
+    waits_in_words=lambda figures: waits_in_words(WaitFigures.model_validate(figures)),
 )
 TEMPLATES.filters["figure"] = lambda number: "?" if number is None else f"{number:,}"
