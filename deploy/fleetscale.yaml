@@ -5476,7 +5476,7 @@ spec:
                       description: How much of that time nothing was free.
                       type: number
                     estimatedMisses:
-                      description: The requests that it turned away, going by the rate before it.
+                      description: The requests that it turned away for good. See `basis`.
                       type: number
                     cause:
                       description: Such as AtMaximum, Unschedulable or Surge.
@@ -5488,6 +5488,55 @@ spec:
                       description: True if nothing is free still.
                       type: boolean
                       default: false
+                    basis:
+                      description: 'Counted, or Derived from the line''s length: the misses are those who gave up.
+                        Estimated: requests came before and after it, and no line formed. Projected: only before
+                        it. LowerBound: nothing shows that any were missed.'
+                      type: string
+                    waits:
+                      description: Its requests, from one start-up before it, where demand was reported.
+                      type: object
+                      properties:
+                        requests:
+                          description: The requests that were served or gave up. One that was retried counts once.
+                          type: integer
+                        waited:
+                          description: How many of them were not served at once.
+                          type: integer
+                        gaveUp:
+                          description: How many of them left without a server.
+                          type: integer
+                        medianSeconds:
+                          description: Half of the requests waited at most this long.
+                          type: integer
+                        p95Seconds:
+                          description: 95% of the requests waited at most this long.
+                          type: integer
+                        longestSeconds:
+                          description: The longest wait. Waits are rounded up.
+                          type: integer
+                        derived:
+                          description: True if a reporter gave no totals, so this comes from the line's length and
+                            allocations.
+                          type: boolean
+                          default: false
+                      required:
+                      - requests
+                      - waited
+                      - gaveUp
+                      - medianSeconds
+                      - p95Seconds
+                      - longestSeconds
+                    mostWaiting:
+                      description: The longest that the line was, where demand was reported.
+                      type: integer
+                    drained:
+                      description: 'Without reports: how many took a server as soon as it came, so probably waited.'
+                      type: integer
+                    missesWithoutRetries:
+                      description: 'Without reports: the misses if no client retries, and requests kept coming at
+                        the latest rate.'
+                      type: number
                   required:
                   - start
                   - end

@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 import typer
 
-from autoscaler import load_files
+from autoscaler import InputError, load_files
 from autoscaler.cli.history_options import AutoscalerName, Controller, read_record, since_seconds
 from autoscaler.cli.inputs import reading_input
 from autoscaler.cli.option_groups import with_option_groups
@@ -25,6 +25,14 @@ def compare(
         list[str] | None,
         typer.Option("--filename", "-f", help="Other autoscalers to replay on the same target. Repeatable."),
     ] = None,
+    no_retries: Annotated[
+        bool,
+        typer.Option(
+            "--no-retries",
+            help="Clients never retry. Then each shortage of which no demand was reported is taken to have turned "
+            "requests away at the rate before it, and those are replayed too.",
+        ),
+    ] = False,
     server_options: ServerOptions,
     output: ReportOutput = ReportFormat.table,
     namespace: Namespace = None,
@@ -36,7 +44,7 @@ def compare(
 
     Autoscalers from -f size this target, whatever target they name. It reads the policy and the target with your own
     rights; without those, -f still works, on a plain Fleet. Recorded start-ups include any wait for a node, so give
-    --startup with --node-startup.
+    --startup with --node-startup. Where demand was reported, each request comes when it really came, and waits.
 
     Exits with 0 whatever the answer, with 1 if the name is not known or a policy could not be replayed (one in a file,
     or all), and with 2 if the controller, the record, a flag or a file can't be used.
@@ -48,8 +56,10 @@ def compare(
     seconds = since_seconds(since)
     with reading_input(output, lambda problems: {"runs": [], "errors": problems}):
         others = load_files(*files) if files else None
-        period, present = read_record(name, namespace, seconds, controller, kubeconfig, context)
+        period, present = read_record(name, namespace, seconds, controller, kubeconfig, context, no_retries=no_retries)
         scenario = server_options.applied_to(period.recording.scenario())
+        if server_options.no_demand and scenario.config.wait_seconds is None:
+            raise InputError("--no-demand needs --wait, since nobody is recorded to have waited")
         with progress_bar("Replaying") as progress:
             comparison = comparing.compare(period, present, others, scenario, progress)
     report = comparison.report
@@ -64,8 +74,9 @@ def compare(
             report_json(report)
             | {
                 "observedSeconds": round(period.recording.seconds, 3),
-                "estimatedRequests": report.runs[0].missed,
+                "estimatedRequests": period.recording.unseen.by_cause.total(),
                 "check": check,
+                "checkPassed": comparison.check_passed,
                 "replayError": comparison.error and round(comparison.error, 4),
                 "verdicts": comparison.verdicts,
                 "answer": " ".join(comparison.answer),

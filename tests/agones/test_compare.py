@@ -36,7 +36,7 @@ async def uneven_start_ups(agones):
 def compare(cli, plane, controller, space):
     async def compare(*flags):
         where = "-n", space.name, "--controller", controller.history_url, "--kubeconfig", plane.kubeconfig
-        result = await asyncio.to_thread(cli, "compare", "scaler", *where, *flags)
+        result = await asyncio.to_thread(cli, "compare", "scaler", "--no-retries", *where, *flags)
         assert result.exit_code == 0, result.output
         return result.json or result.stdout
 

@@ -46,12 +46,12 @@ async def recorded(*manifests, history=None, **settings):
         yield cluster
 
 
-def past_of(cluster, seconds=7 * 86_400):
-    return fetch_past(controllers_of(cluster), KEY, seconds)
+def past_of(cluster, seconds=7 * 86_400, no_retries=False):
+    return fetch_past(controllers_of(cluster), KEY, seconds, no_retries=no_retries)
 
 
-async def compared(cluster, *others, seconds=7 * 86_400):
-    past, present = await past_of(cluster, seconds), await fetch_present(cluster.api, KEY)
+async def compared(cluster, *others, seconds=7 * 86_400, no_retries=False):
+    past, present = await past_of(cluster, seconds, no_retries), await fetch_present(cluster.api, KEY)
     return compare(past, present, load_objects(others) if others else None, past.recording.scenario())
 
 
@@ -91,7 +91,8 @@ async def outside_server_hours(cluster, work):
 async def test_the_policy_that_ran_replays_to_within_5_percent(manifests, demand):
     async with recorded(*manifests) as cluster:
         refused = await an_evening(cluster, **demand)
-        found = await compared(cluster)
+        # The refused part of a batch leaves no evidence at all.
+        found = await compared(cluster, no_retries="batch" in demand)
     actual, replayed = found.report.runs
     print(f"\noff by {found.error:+.2%}; {refused} refused, {actual.missed} estimated, {replayed.missed} replayed")
     assert (actual.name, replayed.name, replayed.requests) == ("actual", "scaler", actual.requests)
@@ -202,7 +203,7 @@ async def test_gaps_in_a_long_shortage_hand_the_replay_no_full_buffer():
             cluster.api.break_watch("gameservers")
             await asyncio.sleep(3)
             cluster.api.mend_watch("gameservers")
-        found, periods = await compared(cluster), (await past_of(cluster)).recording.periods
+        found, periods = await compared(cluster, no_retries=True), (await past_of(cluster)).recording.periods
     actual, replayed = found.report.runs
     assert len(periods) > 8
     assert replayed.requests - replayed.missed == pytest.approx(actual.requests - actual.missed, rel=0.2)
@@ -236,7 +237,7 @@ async def test_misses_that_no_policy_would_have_prevented_are_not_to_its_credit(
         await play(cluster, 100, gap=3)
         cluster.api.edit("fleetautoscalers", "scaler", {"metadata": {"annotations": {"fleetscale.dev/paused": "true"}}})
         assert await play(cluster, 100, gap=3) > 15
-        found = await compared(cluster)
+        found = await compared(cluster, no_retries=True)
     assert (found.check, found.report.runs[1].missed) == (None, 0)
     assert said(found, "no policy would have prevented: Paused")
     assert said(found, "a pause or a hold changed")

@@ -12,7 +12,7 @@ from autoscaler.manifests.resources import Parsed
 from autoscaler.simulation.figures import quantity
 from autoscaler.simulation.recorded.fetching import Present, RecordedPeriod
 from autoscaler.simulation.recorded.recording import Recording
-from autoscaler.simulation.recorded.verdict import USUAL_ERROR, Verdict, Yardstick
+from autoscaler.simulation.recorded.verdict import USUAL_ERROR, Verdict, Yardstick, waits_against
 from autoscaler.simulation.results import Run, Series, SimulationReport
 from autoscaler.simulation.simulate import Progress, Scenario, simulate_each
 from crds.conditions import from_timestamp, to_timestamp
@@ -32,6 +32,8 @@ class Comparison(msgspec.Struct):
     # The replay of the policy that ran, and the share by which its server-hours are above the real ones.
     check: Run | None
     error: float | None
+    # Whether that replay is close to what really ran, in server-hours and in waits. None if there is none.
+    check_passed: bool | None
     verdicts: list[Verdict]
     # The last words, which include the verdicts'.
     answer: list[str]
@@ -72,7 +74,14 @@ def compare(
         bill.fill_in(run, check or actual, report.best_buffer)
     _name_apart(report.runs, recording.key.namespace)
 
-    yardstick = Yardstick(actual, check, recording.misses_not_replayed)
+    yardstick = Yardstick(
+        actual,
+        check,
+        inevitable=recording.misses_not_replayed,
+        drained=recording.unseen.drained,
+        has_blind_time=recording.has_blind_time,
+        waits_in_order=recording.counted.wait_seconds(actual.requests, in_order=True),
+    )
     if check:
         report.notes.append("Savings are counted against the replay of what ran, which has the same model of nodes.")
     report.notes += _not_replayed(past, present)
@@ -80,7 +89,8 @@ def compare(
     verdicts = [yardstick.judge(run) for run in replays if run.error is None and run is not check]
     given = replays[1:] if own else replays
     ok = any(run.error is None for run in replays) and all(run.error is None for run in given) and not report.errors
-    return Comparison(report, check, yardstick.error, verdicts, _answer(recording, yardstick, verdicts, replays), ok)
+    answer = _answer(recording, yardstick, verdicts, replays)
+    return Comparison(report, check, yardstick.error, yardstick.has_passed, verdicts, answer, ok)
 
 
 def _replay(
@@ -182,16 +192,17 @@ def _actual(past: RecordedPeriod, report: SimulationReport, scenario: Scenario, 
     levels = zip(size, level(past.timeline.in_use), level(past.timeline.starting), strict=True)
     spare = [round(max(0.0, servers - in_use - starting), 2) for servers, in_use, starting in levels]
     missed = [0] * len(report.times)
-    for requests in recording.unseen.requests:
-        for at, _ in requests:
-            missed[bisect_right(report.times, at) - 1] += 1
+    estimated = (at for requests in recording.unseen.requests for at, _ in requests)
+    for at in (*estimated, *recording.counted.missed(scenario.config.wait_seconds)):
+        missed[bisect_right(report.times, at) - 1] += 1
+    requests = sum(len(workload.arrivals) for workload in recording.played)
     return Run(
         AUTOSCALERS.api_version,
         "FleetAutoscaler",
         recording.key.namespace,
         ACTUAL,
         policy=policy,
-        requests=sum(len(workload.arrivals) for workload in recording.played),
+        requests=requests,
         missed=sum(missed),
         idle_server_hours=hours("ready_seconds"),
         server_hours=hours("server_seconds"),
@@ -201,6 +212,7 @@ def _actual(past: RecordedPeriod, report: SimulationReport, scenario: Scenario, 
         created=sum(len(period.startups) + period.cancelled for period in periods),
         removed=sum(period.removed for period in periods),
         series=Series(size, spare, missed),
+        wait_seconds=recording.counted.wait_seconds(requests),
     )
 
 
@@ -221,11 +233,17 @@ def _of_the_check(yardstick: Yardstick, ran: Autoscaler | None, doubt: str, *, i
     if check is None or error is None or ran is None:
         return f"The replay's own error is taken to be {USUAL_ERROR:.0%}. It can't be measured, because {doubt}."
     whose = "Agones's autoscaler" if ran.shape and ran.shape.is_agones_kind else "the autoscaler"
+    actual = yardstick.actual
     found = (
         f"What ran was {whose} {ran.name}. Its replay is off by {error:+.1%} in server-hours, and turns away "
-        f"{check.missed:,} against {yardstick.actual.missed:,}. That is the replay's own error."
+        f"{check.missed:,} against {actual.missed:,}."
     )
-    if abs(error) <= USUAL_ERROR:
+    if check.wait_seconds and actual.wait_seconds:
+        found += f" Its waits are {waits_against(check.wait_seconds, actual.wait_seconds)}."
+    found += " That is the replay's own error."
+    if yardstick.has_passed:
+        if yardstick.drained:
+            return f"{found} It says nothing of waits, since the real ones are not known."
         return found
     hint = ", or the other --matchmaker" if is_lobby else ""
     advice = f"Try a shorter --since{hint}."
@@ -233,13 +251,16 @@ def _of_the_check(yardstick: Yardstick, ran: Autoscaler | None, doubt: str, *, i
 
 
 def _answer(recording: Recording, yardstick: Yardstick, verdicts: Sequence[Verdict], replays: list[Run]) -> list[str]:
+    caution = []
+    if yardstick.has_passed is False:
+        caution.append("The replay of the policy that ran is far from what really happened, so don't rely on replays.")
     if not verdicts:
         if yardstick.check in replays:
-            return ["This policy is the one that ran, so it would have done the same. To try another, give it with -f."]
+            same = "This policy is the one that ran, so it would have done the same. To try another, give it with -f."
+            return [*caution, same]
         return ["There is no answer, because no policy could be replayed. To try another, give it with -f."]
     requests = yardstick.actual.requests
     length = lasted(round(recording.seconds))
-    caution = []
     if requests < _FEW_REQUESTS or recording.seconds < 0.9 * _DAY:
-        caution = [f"With {quantity(requests, 'request')} in {length}, this is little to go by."]
+        caution.append(f"With {quantity(requests, 'request')} in {length}, this is little to go by.")
     return [*caution, *(verdict.sentence for verdict in verdicts)]

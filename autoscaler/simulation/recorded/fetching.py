@@ -48,12 +48,15 @@ class Present:
         return Inventory(replace(self.inventory.manifests, autoscalers=[self.autoscaler] if self.autoscaler else []))
 
 
-async def fetch_past(controllers: Controllers, key: ObjectKey, seconds: float, seed: int = 0) -> RecordedPeriod:
+async def fetch_past(
+    controllers: Controllers, key: ObjectKey, seconds: float, seed: int = 0, *, no_retries: bool = False
+) -> RecordedPeriod:
     """Reads the last `seconds` of a record. Raises Unknown, Unreachable, or InputError if it can't be replayed."""
     whole = await controllers.timeline(key, When(seconds), 1)  # This also gives the controller's own time.
     start = whole.start
     end = whole.start + whole.step
-    marks = (await controllers.history(key, When(seconds, end))).marks
+    history = await controllers.history(key, When(seconds, end))
+    marks = history.marks
     notes = dict.fromkeys(whole.notes)
     retargeted = [mark for mark in marks if mark.reason == RETARGETED]
     if retargeted:
@@ -61,6 +64,9 @@ async def fetch_past(controllers: Controllers, key: ObjectKey, seconds: float, s
         notes["Before that it had another target, whose record is not used."] = None
         whole = await controllers.timeline(key, When(end - start, end), 1)
     requests = sum(filter(None, whole.requests + whole.estimated_misses))
+    if history.waits:
+        requests = max(requests, history.waits["requests"])
+    requests += sum(filter(None, whole.most_waiting or ()))
     if requests > MAX_REQUESTS:
         raise InputError(
             f"that is about {requests:,.0f} requests, and the limit is {MAX_REQUESTS:,}; "
@@ -80,7 +86,7 @@ async def fetch_past(controllers: Controllers, key: ObjectKey, seconds: float, s
             raise Unreachable("a shortage in the controller's answer can't be read") from None
     try:
         in_order = sorted(shortages.values(), key=lambda shortage: shortage.start)
-        recording = make_recording(key, (end - seconds, end), periods, in_order, seed)
+        recording = make_recording(key, (end - seconds, end), periods, in_order, seed, no_retries=no_retries)
     except InputError as error:
         raise InputError(*error.problems, *notes) from None
     edges = interval_edges(*recording.played)

@@ -28,6 +28,12 @@ class Period:
         # When each server that became Ready was created, and how long it took.
         self.startups: list[tuple[float, float]] = []
         self.removed = self.cancelled = 0
+        # The places in `arrivals` at which an allocation took more than one slot, and how many.
+        self.parties: dict[int, int] = {}
+        # Where demand was reported: the events about waits that have ended, and the last about the line.
+        self.waits: list[ServerEvent] = []
+        self.line: ServerEvent | None = None
+        self.line_grew_at = first.start
         # Of the empty servers that players were sent to: how many in all, and how many while another had room.
         self.opened = self.opened_early = 0
         # The players now, and those from the start whose server has yet to be heard of.
@@ -80,6 +86,12 @@ class Period:
             self.removed += 1
             if kind == Kind.CANCELLED:
                 self.cancelled += 1
+        elif kind == Kind.WAITING:
+            if event.amount > (self.line.amount if self.line else 0):
+                self.line_grew_at = at
+            self.line = event
+        elif kind in (Kind.SERVED, Kind.GAVE_UP):
+            self.waits.append(event)
         elif kind == Kind.RAN_OUT and self._has_room is not False:
             self._blind.append((at, inf))
             self._has_room = False
@@ -115,6 +127,8 @@ class Period:
 
     def _join(self, at: float, amount: int, server: int, players: int) -> None:
         self._queue(server, players).extend(range(len(self.arrivals), len(self.arrivals) + amount))
+        if amount > 1:
+            self.parties[len(self.arrivals)] = amount
         self.arrivals.extend([at] * amount)
         self.departures.extend([inf] * amount)
         # A server with up to so many players could have taken these too.

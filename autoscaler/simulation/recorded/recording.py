@@ -1,13 +1,15 @@
 """Defines a Recording: the part of one autoscaler's record that can be replayed, as a simulation's Source."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from heapq import merge
 
 from autoscaler.dryrun.inputs.inventory import InputError, Inventory
 from autoscaler.history.levels import Interval, gaps_between
 from autoscaler.kube.resources import ObjectKey
 from autoscaler.simulation.figures import quantity
 from autoscaler.simulation.matchmaker import Matchmaker
+from autoscaler.simulation.recorded.counted import Counted, count_requests
 from autoscaler.simulation.recorded.period import Period
 from autoscaler.simulation.recorded.startups import RecordedStartups
 from autoscaler.simulation.recorded.unseen import Unseen, estimate
@@ -21,6 +23,7 @@ from crds.fleetautoscaler import FleetAutoscaler
 from policies.decision import PolicyError
 from policies.rules.evaluation import keys_named
 from policies.servers import Usage
+from policies.shortages.aftermath import DRAIN_SECONDS
 from policies.targets import Target
 from policies.wording import lasted, listed
 
@@ -35,6 +38,7 @@ class Recording:
     key: ObjectKey
     periods: Sequence[Period]
     unseen: Unseen
+    counted: Counted
     played: Sequence[SimulatedWorkload]
     # What was left out, in sentences.
     notes: Sequence[str]
@@ -47,6 +51,11 @@ class Recording:
     def misses_not_replayed(self) -> int:
         """How many of the estimated misses had a cause that a replay does not have."""
         return sum(self.unseen.by_cause[cause] for cause in _NOT_REPLAYED)
+
+    @property
+    def has_blind_time(self) -> bool:
+        """Whether requests may have found no server that are in no run, or are in it later than they came."""
+        return bool(self.unseen.drained or self.unseen.unknown_seconds or self.unseen.left_out)
 
     def scenario(self) -> Scenario:
         """Returns the scenario that is most like what was recorded."""
@@ -63,10 +72,20 @@ class Recording:
             matchmaker=Matchmaker.spread if 2 * opened_early > opened else Matchmaker.pack,
             startup_times=times,
             hour_digits=5,
+            wait_seconds=self._patience(),
+            gives_up=bool(self.counted.waits.gave_up),
+            reports_demand=self.counted.is_reported,
         )
         requests = sum(len(period.arrivals) for period in periods)
         stay = sum(span.demand_seconds for span in spans) / max(1, requests)
         return Scenario(match_seconds=max(1.0, stay), config=config)
+
+    def _patience(self) -> float | None:
+        """Returns how long a replayed request may wait, or None if nothing shows that clients wait at all."""
+        if self.counted.is_reported:
+            return self.counted.patience
+        # Those who drained came just as a real server did, and must not be missed if the replay's comes a little later.
+        return DRAIN_SECONDS if self.unseen.drained > self.unseen.by_cause.total() else None
 
     def target_for(
         self, inventory: Inventory, autoscaler: FleetAutoscaler, scenario: Scenario
@@ -75,8 +94,8 @@ class Recording:
         target, notes = target_for(inventory, autoscaler, replace(scenario, players_per_server=slots))
         read = {key.name for key in keys_named(autoscaler.spec.policy, target.template)}
         if read and name not in read:
-            counted = f"the counter or list {name}" if name else "whole servers"
-            raise PolicyError(f"it reads {listed(sorted(read))}, but the record of {self.key} counts {counted}")
+            what = f"the counter or list {name}" if name else "whole servers"
+            raise PolicyError(f"it reads {listed(sorted(read))}, but the record of {self.key} counts {what}")
         template = {
             key: Usage(usage.used, usage.used + slots) if key.name == name else usage
             for key, usage in target.template.items()
@@ -95,30 +114,15 @@ class Recording:
     def describe(self, workloads: Sequence[SimulatedWorkload], scenario: Scenario) -> list[str]:
         name, slots = self.periods[0].unit
         config = scenario.config
-        seen = sum(len(period.arrivals) for period in self.periods)
-        unseen = self.unseen.by_cause.total()
+        seen = sum(len(period.arrivals) for period in self.periods) + len(self.counted.unserved)
         what = f"one of a server's {slots} places in {name}" if name else "a server"
         notes = [
             f"The record of {self.key} from {to_timestamp(self.periods[0].start)} to "
             f"{to_timestamp(self.periods[-1].end)} has {quantity(seen, 'request')} for {what}, with their real stays.",
             *self.notes,
+            *self._of_waits(config),
+            *self._of_unseen(),
         ]
-        if self.unseen.shortages:
-            notes.append(
-                f"Requests can't be seen while nothing is free. For {quantity(self.unseen.shortages, 'shortage')}, "
-                f"{quantity(unseen, 'request')} more {'is' if unseen == 1 else 'are'} estimated from the rate before."
-            )
-        if self.unseen.unknown_seconds:
-            notes.append(
-                f"For {lasted(self.unseen.unknown_seconds)} with nothing free there was no rate to go by, so whoever "
-                "was turned away then is in no run."
-            )
-        if self.misses_not_replayed:
-            causes = ", ".join(cause for cause in _NOT_REPLAYED if self.unseen.by_cause[cause])
-            notes.append(
-                f"Of those, {self.misses_not_replayed:,} were turned away for a cause that no policy would have "
-                f"prevented: {causes}. A replay has no such trouble, and may serve them."
-            )
         if config.startup_times:
             notes.append(f"Start-up times are those of {config.startup_times}.")
         else:
@@ -128,9 +132,54 @@ class Recording:
         lobbies = f" A player joins the {config.matchmaker.choice}." if slots > 1 else ""
         return [*notes, f"A node holds {quantity(config.servers_per_node, 'server')}.{lobbies}"]
 
+    def _of_waits(self, config: SimulationConfig) -> Iterator[str]:
+        counted = self.counted
+        if not counted.is_reported:
+            return
+        how = "derived from the line's length and the allocations" if counted.is_derived else "counted"
+        yield f"Demand was reported, so each request comes when it really came, and its real wait is {how}."
+        if counted.unserved:
+            yield f"Of those, {len(counted.unserved):,} gave up or still waited, and borrow another's stay."
+        if config.wait_seconds == counted.patience:
+            shown = "those who gave up" if counted.waits.gave_up else "the longest real wait"
+            yield f"The patience of {counted.patience:g} s goes by {shown}. Set another with --wait."
+
+    def _of_unseen(self) -> Iterator[str]:
+        unseen = self.unseen
+        estimated = unseen.by_cause.total()
+        if unseen.shortages:
+            yield (
+                f"Requests can't be seen while nothing is free. For {quantity(unseen.shortages, 'shortage')}, "
+                f"{quantity(estimated, 'request')} more {'is' if estimated == 1 else 'are'} estimated from their rate."
+            )
+        if self.misses_not_replayed:
+            causes = ", ".join(cause for cause in _NOT_REPLAYED if unseen.by_cause[cause])
+            yield (
+                f"Of those, {self.misses_not_replayed:,} were turned away for a cause that no policy would have "
+                f"prevented: {causes}. A replay has no such trouble, and may serve them."
+            )
+        if unseen.drained:
+            yield (
+                f"{quantity(unseen.drained, 'request')} took the room as soon as it came, and had probably waited. "
+                "They are replayed when they were served, so a replay's waits and misses are only lower bounds. The "
+                "gateway or a FleetDemand would tell when they came."
+            )
+        if unseen.unknown_seconds or unseen.left_out:
+            length = f"For {lasted(unseen.unknown_seconds)}" if unseen.unknown_seconds else "At times"
+            yield (
+                f"{length} nothing was free and nothing shows who came, so anyone who left then is in no run. "
+                "If your clients never retry, --no-retries adds an estimate of them."
+            )
+
 
 def make_recording(
-    key: ObjectKey, asked: Interval, periods: Sequence[Period], shortages: Sequence[Shortage], seed: int = 0
+    key: ObjectKey,
+    asked: Interval,
+    periods: Sequence[Period],
+    shortages: Sequence[Shortage],
+    seed: int = 0,
+    *,
+    no_retries: bool = False,
 ) -> Recording:
     """Keeps the periods that can be replayed together, and says what that leaves out. Raises InputError if none can."""
     length = lasted(round(asked[1] - asked[0]))
@@ -144,9 +193,13 @@ def make_recording(
         raise InputError(f"the record of {key} is too short: a replay needs {MIN_PERIOD_SECONDS} s without a gap")
     unit = usable[-1].unit
     kept = [period for period in usable if period.unit == unit]
-    unseen = estimate(kept, shortages, seed)
+    unseen = estimate(kept, shortages, seed, no_retries=no_retries)
+    counted = count_requests(kept, seed)
     step = max(1.0, (kept[-1].end - kept[0].start) / MAX_INTERVALS / 2)
-    workloads = [workload_of(period, requests, step) for period, requests in zip(kept, unseen.requests, strict=True)]
+    workloads = [
+        workload_of(period, merge(real, estimated), step)
+        for period, real, estimated in zip(kept, counted.requests, unseen.requests, strict=True)
+    ]
 
     notes = []
     if kept[0].start - asked[0] >= 1:
@@ -154,7 +207,7 @@ def make_recording(
     unused = sum(period.end - period.start for period in usable if period.unit != unit)
     if unused:
         notes.append(f"For {lasted(round(unused))} it counted another unit or capacity, so that time is not used.")
-    return Recording(key, kept, unseen, workloads, [*notes, *_gap_notes(kept, asked[1])])
+    return Recording(key, kept, unseen, counted, workloads, [*notes, *_gap_notes(kept, asked[1])])
 
 
 def _gap_notes(periods: Sequence[Period], until: float) -> list[str]:

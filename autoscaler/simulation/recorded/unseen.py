@@ -1,4 +1,4 @@
-"""Estimates the requests that a shortage turned away. A refused request leaves no trace in the cluster."""
+"""Adds the requests that a shortage turned away unreported, where there is evidence of them. They leave no trace."""
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
@@ -10,7 +10,7 @@ from typing import NamedTuple
 from autoscaler.history.levels import Interval, overlaps
 from autoscaler.simulation.recorded.period import Period
 from crds.conditions import from_timestamp
-from crds.fields.shortage import Shortage
+from crds.fields.shortage import ESTIMATED, Shortage
 
 # An estimated request stays as long as one of so many real ones before it.
 _NEIGHBOURS = 200
@@ -24,12 +24,17 @@ class Unseen(NamedTuple):
     shortages: int
     # The length of the long shortages that have no estimate.
     unknown_seconds: float
+    # The requests that took room as soon as it came. They had probably waited, for a time that is not known.
+    drained: int
+    # The misses that are not added, since only the rate before speaks for them.
+    left_out: int
 
 
-def estimate(periods: Sequence[Period], shortages: Sequence[Shortage], seed: int) -> Unseen:
+def estimate(periods: Sequence[Period], shortages: Sequence[Shortage], seed: int, *, no_retries: bool) -> Unseen:
     """Spreads each shortage's estimated misses, the ones that `why` gives, evenly over its moments with nothing free.
 
-    Fractions are carried on to the next shortage, so that many short ones add up to what they should.
+    Fractions are carried on to the next shortage, so that many short ones add up to what they should. With
+    `no_retries` the user vouches that whoever found no server has left, so that the rate before is evidence enough.
     """
     requests: list[list[tuple[float, float]]] = [[] for _ in periods]
     by_cause = Counter[str]()
@@ -37,6 +42,8 @@ def estimate(periods: Sequence[Period], shortages: Sequence[Shortage], seed: int
     fraction = 0.5
     # The places of the shortages that fall in a period.
     met = set()
+    shortages = [shortage for shortage in shortages if shortage.waits is None]
+    misses = [_misses(shortage, no_retries=no_retries) for shortage in shortages]
     # The times of a shortage are given in whole seconds, rounded down.
     starts = [from_timestamp(shortage.start) or 0 for shortage in shortages]
     ends = [(from_timestamp(shortage.end) or 0) + 1 for shortage in shortages]
@@ -50,13 +57,28 @@ def estimate(periods: Sequence[Period], shortages: Sequence[Shortage], seed: int
             seconds = sum(end - start for start, end in parts)
             is_whole = period.start < starts[index] + 1 and ends[index] - 1 <= period.end
             share = 1 if is_whole else min(1, seconds / max(shortage.seconds, 1e-3))
-            number, fraction = divmod(fraction + shortage.estimated_misses * share, 1)
-            found += ((at, _stay(period, at, random)) for at in _evenly(parts, seconds, int(number)))
+            number, fraction = divmod(fraction + misses[index] * share, 1)
+            found += ((at, stay_like(period, at, random)) for at in _evenly(parts, seconds, int(number)))
             by_cause[shortage.cause] += int(number)
             met.add(index)
         found.sort()
-    unknown = (shortages[index].seconds for index in met if not shortages[index].estimated_misses)
-    return Unseen(requests, by_cause, len(met), sum(seconds for seconds in unknown if seconds >= _LONG_SECONDS))
+    blank = [shortages[index] for index in met if not misses[index]]
+    return Unseen(
+        requests,
+        by_cause,
+        shortages=len(met) - len(blank),
+        unknown_seconds=sum(shortage.seconds for shortage in blank if shortage.seconds >= _LONG_SECONDS),
+        drained=0 if no_retries else sum(shortage.drained or 0 for shortage in blank),
+        left_out=round(sum(shortage.estimated_misses for shortage in blank)),
+    )
+
+
+def _misses(shortage: Shortage, *, no_retries: bool) -> float:
+    if shortage.basis == ESTIMATED:
+        return shortage.estimated_misses
+    if no_retries:
+        return shortage.estimated_misses or shortage.misses_without_retries or 0.0
+    return 0.0
 
 
 def _moments(blind: Sequence[Interval], start: float, end: float) -> list[Interval]:
@@ -80,7 +102,7 @@ def _evenly(parts: Sequence[Interval], seconds: float, number: int) -> Iterator[
         passed += end - start
 
 
-def _stay(period: Period, at: float, random: Random) -> float:
+def stay_like(period: Period, at: float, random: Random) -> float:
     """Borrows an earlier request's stay. If that one outlasted the period, then so would this one."""
     earlier = bisect_right(period.arrivals, at) or min(_NEIGHBOURS, len(period.arrivals))
     if earlier:

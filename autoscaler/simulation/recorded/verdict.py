@@ -5,9 +5,10 @@ from math import sqrt
 from typing import Literal
 
 import msgspec
+from msgspec.structs import astuple
 
 from autoscaler.simulation.figures import quantity
-from autoscaler.simulation.results import Run
+from autoscaler.simulation.results import Run, WaitSeconds
 
 # The share of server-hours by which a replay is taken to be off, if there is nothing to check it against.
 USUAL_ERROR = 0.05
@@ -15,6 +16,9 @@ USUAL_ERROR = 0.05
 _MIN_ERROR = 0.01
 # The share by which the misses of a shortage are estimated wrongly.
 _MISSES_ERROR = 0.3
+# Two waits differ if by more than both of these. A real client also waits for its own next try, which no replay has.
+_WAIT_ERROR_SECONDS = 4.0
+_WAIT_ERROR = 0.25
 Outcome = Literal["Better", "Worse", "TradeOff", "NoClearDifference"]
 
 
@@ -32,18 +36,38 @@ class Yardstick:
     check: Run | None
     # Those of the real misses that no policy would have prevented.
     inevitable: int = 0
+    # The requests that probably waited unreported, and whether anyone may have found no server unseen.
+    drained: int = 0
+    has_blind_time: bool = False
+    # The real waits, had the line been served in order. Clients that retry overtake each other, which no replay does.
+    waits_in_order: WaitSeconds | None = None
 
     @property
     def error(self) -> float | None:
         """The share of the real server-hours by which the check is above them."""
         return _share(self.check.server_hours, self.actual) if self.check else None
 
+    @property
+    def has_passed(self) -> bool | None:
+        """Whether the check is close to what really ran."""
+        if self.check is None or self.error is None:
+            return None
+        if self.check.wait_seconds and self._real_waits and any(_wait_sides(self.check.wait_seconds, self._real_waits)):
+            return False
+        return abs(self.error) <= USUAL_ERROR
+
+    @property
+    def _real_waits(self) -> list[WaitSeconds]:
+        return [waits for waits in (self.actual.wait_seconds, self.waits_in_order) if waits]
+
     def judge(self, run: Run) -> Verdict:
         misses = self._misses_side(run)
         hours = self._hours_side(run)
         drops_more = run.dropped > (self.check.dropped if self.check else 0)
-        is_worse = misses > 0 or hours > 0 or drops_more
-        is_better = misses < 0 or hours < 0
+        waits = self._waits_sides(run)
+        is_worse = misses > 0 or hours > 0 or drops_more or 1 in waits
+        # More servers may have spared players a wait, or a refusal, that nothing has recorded.
+        is_better = misses < 0 or hours < 0 or -1 in waits or (self.has_blind_time and hours > 0 and misses <= 0)
         outcome: Outcome
         if is_worse and is_better:
             outcome, lead = "TradeOff", f"It is a trade-off for {run.name}"
@@ -53,7 +77,28 @@ class Yardstick:
             outcome, lead = "Better", f"Yes, {run.name} would have done better"
         else:
             outcome, lead = "NoClearDifference", f"There is no clear difference for {run.name}"
-        return Verdict(run.name, outcome, f"{lead}: {self._of_misses(run, misses)}, and {self._of_hours(run, hours)}.")
+        sentence = f"{lead}: {self._of_misses(run, misses)}, and {self._of_hours(run, hours)}."
+        return Verdict(run.name, outcome, sentence + self._of_waits(run, waits))
+
+    def _waits_sides(self, run: Run) -> list[int]:
+        if run.wait_seconds is None or self.actual.wait_seconds is None:
+            return []
+        known = self._real_waits
+        if self.check and self.check.wait_seconds:
+            known.append(self.check.wait_seconds)
+        return _wait_sides(run.wait_seconds, known)
+
+    def _of_waits(self, run: Run, sides: list[int]) -> str:
+        real = self.actual.wait_seconds
+        text = ""
+        if run.wait_seconds and real and (run.wait_seconds.max or real.max):
+            caveat = "" if any(sides) else " (too close to call)"
+            text = f" Its waits would have been {waits_against(run.wait_seconds, real)}{caveat}."
+        if self.drained:
+            text += f" What it would have done for the {self.drained:,} that probably waited can't be told."
+        elif self.has_blind_time:
+            text += " What it would have done for any who came while nothing was free can't be told."
+        return text
 
     def _misses_side(self, run: Run) -> int:
         known = [self.actual.missed, self.actual.missed - self.inevitable]
@@ -90,6 +135,27 @@ class Yardstick:
         amount = f"{abs(share):.1%} {direction}" if abs(share) >= 0.0005 else "the same"
         caveat = "" if side else " (within the replay's own error)"
         return f"it would have used {amount} server-hours{caveat}"
+
+
+def waits_against(waits: WaitSeconds, real: WaitSeconds) -> str:
+    return (
+        f"{waits.p50:.0f} s against {real.p50:.0f} s at the median, {waits.p95:.0f} s against {real.p95:.0f} s at the "
+        f"95th percentile, and {waits.max:.0f} s against {real.max:.0f} s at the longest"
+    )
+
+
+def _wait_sides(waits: WaitSeconds, known: list[WaitSeconds]) -> list[int]:
+    """Says for each quantile whether it is clearly above or below all the known ones."""
+    sides = []
+    for wait, *others in zip(astuple(waits), *map(astuple, known), strict=True):
+        low = min(others)
+        high = max(others)
+        sides.append(_side(wait, low - _wait_doubt(low), high + _wait_doubt(high)))
+    return sides
+
+
+def _wait_doubt(seconds: float) -> float:
+    return max(_WAIT_ERROR_SECONDS, _WAIT_ERROR * seconds)
 
 
 def _share(hours: float, actual: Run) -> float:

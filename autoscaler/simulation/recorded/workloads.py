@@ -3,7 +3,6 @@
 from array import array
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
-from heapq import merge
 from itertools import accumulate, chain
 from math import ceil
 
@@ -12,15 +11,14 @@ from autoscaler.simulation.workload import Opening, SimulatedWorkload
 from autoscaler.traces.trace import Trace
 
 
-def workload_of(period: Period, unseen: Sequence[tuple[float, float]], step: float) -> SimulatedWorkload:
-    """Merges the real requests with the estimated ones. Demand is sampled about every `step` seconds, for charts."""
+def workload_of(period: Period, requests: Iterable[tuple[float, float]], step: float) -> SimulatedWorkload:
+    """Takes each request's time and stay, in order. Demand is sampled about every `step` seconds, for charts."""
     first = period.first
     groups = period.running()
     beyond = period.end + 1  # Nothing after the end is played, so it doesn't matter how much longer they stayed.
-    seen = ((at, left - at) for at, left in zip(period.arrivals, period.departures, strict=True))
     arrivals = array("d")
     stays = array("d")
-    for at, stay in merge(seen, unseen):
+    for at, stay in requests:
         if at < period.end:
             arrivals.append(at)
             stays.append(max(0.0, min(stay, beyond - at)))
