@@ -17,6 +17,7 @@ _MODULES = {
     "compare": "compare",
     "dashboard": "dashboard",
     "run": "run",
+    "gateway": "gateway",
     "keep-record": "keeper",
     "crds": "definitions",
     "demo": "demo",

@@ -27,6 +27,7 @@ from autoscaler.gateway.upstream.endpoint import Endpoint
 from autoscaler.gateway.upstream.grpc import GrpcUpstream
 from autoscaler.gateway.upstream.rest import RestUpstream
 from autoscaler.kube.backoff import backoff
+from autoscaler.kube.resources import ClusterError
 from webhooks.listener import listening
 
 log = logging.getLogger(__name__)
@@ -178,6 +179,8 @@ class Gateway:
         while True:
             try:
                 await reporter.run()
+            except ClusterError as error:
+                log.warning("Can't report who waits: %s. Requests are still forwarded and held", error)
             except Exception:
                 self.metrics.faults["cluster",].inc()
                 log.exception("The cluster side failed. Requests are still forwarded and held")
