@@ -19,6 +19,7 @@ from benchmarks import (
     scale,
     simulation,
     versus,
+    waiting,
     what_if,
 )
 from tests.support.peer.agones import real_agones
@@ -34,6 +35,7 @@ ALONE = {
     "simulate": simulation.speed,
     "adaptive": simulation.savings,
     "nodes": nodes.measure,
+    "waiting": waiting.measure,
     "lobbies": lobbies.measure,
     "adaptive-lobbies": lobbies.adaptive_against_fixed,
     "scale": scale.measure,

@@ -18,8 +18,6 @@ if TYPE_CHECKING:
 _NODE_IDLE_SECONDS = 600.0
 # A search tries at most so many kinds of policy at once.
 _MAX_WORKERS = 5
-# With this, the first fleet already has 96% of the demand.
-_MAX_SKEW = 5
 
 
 def text_option(help: str, metavar: str = "TEXT") -> Any:
@@ -122,9 +120,7 @@ class ScenarioOptions(ServerOptions):
     fleet_skew: Annotated[
         float | None,
         typer.Option(
-            min=0,
-            max=_MAX_SKEW,
-            help="Give fleet k a share that goes as 1/k to this power, such as 1.5. Each fleet then gets its own best "
+            help="Give fleet k a share that goes as 1/k to this power, from 0 to 5. Each fleet then gets its own best "
             "Agones buffer. Default: even shares.",
         ),
     ] = None
@@ -136,8 +132,6 @@ class ScenarioOptions(ServerOptions):
 
         if self.match_cv is not None and isnan(self.match_cv):
             raise InputError("--match-cv takes a number from 0 to 3")
-        if self.fleet_skew is not None and isnan(self.fleet_skew):
-            raise InputError(f"--fleet-skew takes a number from 0 to {_MAX_SKEW}")
         scenario = Scenario(
             last_seconds=seconds("--last", self.last) if self.last else None,
             peak_servers=self.peak_servers,

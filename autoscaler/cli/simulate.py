@@ -107,6 +107,9 @@ def tune(
     With -f it replaces the policy, or in a Chain or Max the first entry that no Schedule limits, and keeps the limits
     and the rest of the spec. Without a maximum it takes about twice the peak. An Agones autoscaler is not offered
     Adaptive.
+
+    With --wait, the target is the share that is served within that time. It then also tries a buffer of 0, and gives
+    Adaptive that maxWait. Both need a reporter, such as the gateway, and neither is tried with --no-demand.
     """
     from autoscaler.cli.output.tuning_text import show_tuning
     from autoscaler.simulation import tune as tuner

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 
 from autoscaler.simulation.bill import Bill
 from autoscaler.simulation.families import AGONES, agones_families, agones_setup
+from autoscaler.simulation.fleet_buffers import FleetBuffers
 from autoscaler.simulation.results import BestBuffer, Run
 from autoscaler.simulation.search import Found, RunSetup, searching
 from crds.fleetautoscaler import FleetAutoscaler
@@ -33,7 +34,8 @@ def cheapest(found: Iterable[Found | None], setup: RunSetup, bill: Bill, target_
         return None
     best = candidates[0]
     best.run.series = None
-    return BestBuffer(target_success, best.summary, best.run)
+    buffers = list(best.setting.sizes) if isinstance(best.setting, FleetBuffers) else None
+    return BestBuffer(target_success, best.summary, best.run, buffers)
 
 
 def find_best_buffer(

@@ -4,8 +4,9 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from math import ceil, log
+from math import ceil, log, sqrt
 
+from autoscaler.simulation.fleet_buffers import buffer_ladder, buffers_with_margin
 from autoscaler.simulation.search import Family, Json, RunSetup
 from crds.base import INT32_MAX, without_nulls
 from crds.fields.adaptive import allowed_misses
@@ -28,6 +29,8 @@ _ADAPTIVE_TARGETS = (
 )
 # A percentage of nothing is nothing, so a percent buffer needs a minimum.
 _MIN_FOR_PERCENT = 5
+# Where requests wait, every second until the next sync counts, so Agones is given a short one.
+SYNC_WITH_WAIT_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -61,9 +64,11 @@ class Limits:
             return {"type": "Buffer", "buffer": block}
         return {"type": self.key.kind, self.key.kind.lower(): {"key": self.key.name} | block}
 
-    def adaptive(self, aim: str) -> Json:
+    def adaptive(self, aim: str, max_wait: float | None = None) -> Json:
         """Returns an Adaptive policy with this target, within these limits."""
         block = {"targetSuccess": aim, "minReplicas": self.least or None, "maxReplicas": self.most}
+        if max_wait:
+            block["maxWait"] = f"{max_wait:.3f}".rstrip("0").removesuffix(".") + "s"
         return {"type": "Adaptive", "adaptive": without_nulls(block | {"key": self.key and self.key.name})}
 
 
@@ -77,7 +82,7 @@ def tuned_node(autoscaler: FleetAutoscaler) -> Node:
 
 def peak_of(setup: RunSetup) -> int:
     """Returns the most servers that one fleet has in use."""
-    return max(1, *(ceil(max(workload.servers.values) / workload.fleets) for workload in setup.workloads))
+    return max(1, *(ceil(workload.part_of(max(workload.servers.values), 0)) for workload in setup.workloads))
 
 
 def limits_of(autoscaler: FleetAutoscaler, setup: RunSetup) -> Limits:
@@ -113,26 +118,35 @@ def manifest_of(autoscaler: FleetAutoscaler, policy: Json | None = None) -> Json
     return {"apiVersion": autoscaler.api_version, "kind": autoscaler.kind, "metadata": metadata, "spec": spec}
 
 
+def _likely_margin(wanted: str) -> float:
+    """Guesses by how many deviations a buffer has to exceed its load, for a target of success."""
+    return sqrt(-log(allowed_misses(wanted))) * 0.8
+
+
+def _largest_buffer(limits: Limits, setup: RunSetup) -> int:
+    return min(limits.most * limits.per_server, 100 * peak_of(setup) + 10_000)
+
+
 def _buffers(
-    limits: Limits, setup: RunSetup, name: str, lead: float, manifest: Callable[[Json], Json]
+    limits: Limits, setup: RunSetup, name: str, lead: float, manifest: Callable[[Json], Json], smallest: int = 1
 ) -> Iterator[Family]:
     """Yields the fixed and the percent buffers.
 
     `lead` is the share of the requests in play that come before a new server is Ready.
     """
     in_use = setup.workloads[0].slots * peak_of(setup)
-    most = min(limits.most * limits.per_server, 100 * peak_of(setup) + 10_000)
+    most = _largest_buffer(limits, setup)
     load = in_use * lead
 
     def likely(wanted: str) -> int:
         """Guesses the buffer for a target of success: the load, and a margin that grows as its root."""
-        return min(most, ceil(load + (-log(allowed_misses(wanted)) * load) ** 0.5 * 0.8 + 1))
+        return min(most, ceil(load + _likely_margin(wanted) * sqrt(load) + smallest))
 
     def buffered(size: int | str) -> Json:
         return manifest(limits.buffered(size))
 
     # Sizes rise in steps of about 2%, since finer ones would only fit the noise.
-    sizes = sorted({min(most, ceil(1.02**step)) for step in range(1000)})
+    sizes = sorted({smallest, *(min(most, ceil(1.02**step)) for step in range(1000))})
     yield Family(sizes, buffered, "a buffer of {}", lambda wanted: bisect_left(sizes, likely(wanted)), name)
 
     def likely_percent(wanted: str) -> int:
@@ -145,33 +159,70 @@ def own_families(autoscaler: FleetAutoscaler, setup: RunSetup, name: str, match_
     """Yields the kinds of policy that can take the place of the autoscaler's own."""
     limits = limits_of(autoscaler, setup)
     wait_for_tick = autoscaler.sync_seconds / 2 if autoscaler.is_agones_kind else 0
-    lead = (setup.config.startup_seconds + wait_for_tick) / match_seconds
-    yield from _buffers(limits, setup, name, lead, lambda policy: manifest_of(autoscaler, policy))
-    if not autoscaler.is_agones_kind:
-        yield Family(
-            _ADAPTIVE_TARGETS,
-            lambda aim: manifest_of(autoscaler, limits.adaptive(aim)),
-            "Adaptive, aiming at {}",
-            lambda wanted: sum(allowed_misses(aim) > allowed_misses(wanted) for aim in _ADAPTIVE_TARGETS),
-            name,
+    is_told = setup.config.tells_who_waits(autoscaler)
+    max_wait = setup.config.wait_seconds if is_told else None
+    lead = max(0.0, setup.config.startup_seconds + wait_for_tick - (max_wait or 0)) / match_seconds
+    smallest = 0 if is_told else 1
+    yield from _buffers(limits, setup, name, lead, lambda policy: manifest_of(autoscaler, policy), smallest)
+    if autoscaler.is_agones_kind:
+        return
+
+    def manifest(aim: str) -> Json:
+        return manifest_of(autoscaler, limits.adaptive(aim, max_wait))
+
+    def place_of(wanted: str) -> int:
+        return min(
+            len(_ADAPTIVE_TARGETS) - 1, sum(allowed_misses(aim) > allowed_misses(wanted) for aim in _ADAPTIVE_TARGETS)
         )
+
+    if max_wait:
+        # With no spare server to give up, every aim would pass. The loosest would then apply when the reports stop.
+        yield Family(
+            _ADAPTIVE_TARGETS, manifest, f"Adaptive, aiming at {{}} within {max_wait:g} s", place_of, name, place_of
+        )
+    else:
+        yield Family(_ADAPTIVE_TARGETS, manifest, "Adaptive, aiming at {}", place_of, name)
 
 
 def agones_setup(setup: RunSetup) -> RunSetup:
-    """Returns the same demand on a Fleet that is in no pool."""
+    """Returns the same demand on a Fleet that is in no pool, and is told nothing."""
     like = setup.target
     fleet = Target(like.id.fleet(like.id.namespace, like.id.name), like.replicas, like.template, like.packed)
-    return RunSetup(fleet, setup.workloads, replace(setup.config, pool=None))
+    return RunSetup(fleet, setup.workloads, replace(setup.config, pool=None, expected=()))
 
 
 def agones_families(autoscaler: FleetAutoscaler, setup: RunSetup, match_seconds: float) -> list[Family]:
-    """Returns Agones's buffers, in the autoscaler's unit, with the usual sync and no limit that could bind."""
+    """Returns Agones's buffers, in the autoscaler's unit, with no limit that could bind."""
     key = next(iter(keys_named(autoscaler.spec.policy, setup.target.template)), None)
     limits = Limits(0, 10 * peak_of(setup) + 100, key, _per_server(key, setup), {})
     header = {"apiVersion": AGONES_API_VERSION, "kind": "FleetAutoscaler", "metadata": {"name": "best-buffer"}}
 
-    def manifest(policy: Json) -> Json:
-        return header | {"spec": {"fleetName": setup.target.id.name, "policy": policy}}
+    has_wait = setup.config.wait_seconds is not None
+    sync_seconds = SYNC_WITH_WAIT_SECONDS if has_wait else DEFAULT_SYNC_SECONDS
+    sync = {"type": "FixedInterval", "fixedInterval": {"seconds": sync_seconds}}
 
-    lead = (setup.config.startup_seconds + DEFAULT_SYNC_SECONDS / 2) / match_seconds
-    return list(_buffers(limits, setup, AGONES, lead, manifest))
+    def manifest(policy: Json) -> Json:
+        return header | {"spec": {"fleetName": setup.target.id.name, "policy": policy, "sync": sync}}
+
+    lead = (setup.config.startup_seconds + sync_seconds / 2) / match_seconds
+    if setup.workloads[0].shares:
+        families = [_buffer_for_each_fleet(limits, setup, lead, manifest)]
+    else:
+        families = list(_buffers(limits, setup, AGONES, lead, manifest))
+    ending = f", with a sync every {sync_seconds} s" if has_wait else ""
+    return [replace(family, summary=family.summary + ending) for family in families]
+
+
+def _buffer_for_each_fleet(limits: Limits, setup: RunSetup, lead: float, manifest: Callable[[Json], Json]) -> Family:
+    workload = setup.workloads[0]
+    peak = workload.slots * max(1.0, *workload.servers.values)
+    loads = [peak * share * lead for share in workload.shares]
+    ladder = buffer_ladder(loads, _largest_buffer(limits, setup))
+    totals = [buffers.total for buffers in ladder]
+    return Family(
+        ladder,
+        lambda buffers: {"kind": "List", "items": [manifest(limits.buffered(size)) for size in buffers.sizes]},
+        "a buffer for each fleet, {}",
+        lambda wanted: bisect_left(totals, buffers_with_margin(loads, _likely_margin(wanted)).total),
+        AGONES,
+    )

@@ -52,34 +52,40 @@ class Line:
         self._first = 0
         self._unjudged = 0
         self._missed = 0
-        self._gives_up_at = inf
-
-    @property
-    def wake_at(self) -> float:
-        """When to step again, if nothing more happens."""
-        return min(self._timer.wake_at, self._gives_up_at, self._reporter.wake_at if self._reporter else inf)
+        # The fleet's figures after the scaler's last step.
+        self._stepped_on = (0, 0, 0)
+        # When to step again, if nothing more happens.
+        self.wake_at = -inf
 
     def join(self, stay: float, now: float) -> None:
         """Adds a request that has found no room. A `step` must follow."""
         self._arrivals.append(now)
         self._stays.append(stay)
         self.length += 1
+        if self._reporter:
+            self._reporter.has_news = True
 
     def step(self, now: float) -> None:
-        """Follows a change to the fleet or the line, or comes at `wake_at`."""
+        """Follows a change to the fleet, its scaler or the line, or comes at `wake_at`."""
+        fleet = self._fleet
         reporter = self._reporter
         if self.length:
             self._serve(now)
-        if reporter:
-            reporter.deliver(now)
-        self._driver.step(now)
-        while self.length and not self._fleet.exhausted:  # The step has lifted a cordon.
-            self._serve(now)
+        has_report = reporter is not None and reporter.deliver(now)
+        if has_report or now >= self._timer.wake_at or (fleet.size, fleet.ready, fleet.playing) != self._stepped_on:
             self._driver.step(now)
+            while self.length and not fleet.exhausted:  # The step has lifted a cordon.
+                self._serve(now)
+                self._driver.step(now)
+            self._stepped_on = fleet.size, fleet.ready, fleet.playing
+
+        self.wake_at = self._timer.wake_at
         if self._gives_up:
             self._drop_overdue(now)
         if reporter:
             reporter.follow(self.length, now)
+            if reporter.wake_at < self.wake_at:
+                self.wake_at = reporter.wake_at
 
     def take_missed(self, now: float) -> int:
         """Returns how many have run out of patience since the last call, whether or not they still wait."""
@@ -105,7 +111,8 @@ class Line:
     def _drop_overdue(self, now: float) -> None:
         while self.length and now >= self._arrivals[self._first] + self._allowed_seconds:
             self._leave(now, is_late=True)
-        self._gives_up_at = self._arrivals[self._first] + self._allowed_seconds if self.length else inf
+        if self.length:
+            self.wake_at = min(self.wake_at, self._arrivals[self._first] + self._allowed_seconds)
 
     def _leave(self, now: float, *, is_late: bool) -> None:
         """Takes the first out of the line."""
@@ -115,6 +122,8 @@ class Line:
             self._missed += is_late
         self._first += 1
         self.length -= 1
+        if self._reporter:
+            self._reporter.has_news = True
         if self._first > self.length:  # Most of the arrays is of those who have left.
             del self._arrivals[: self._first]
             del self._stays[: self._first]

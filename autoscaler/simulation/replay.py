@@ -1,6 +1,6 @@
 """Plays one workload against one autoscaler, event by event."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from heapq import heappop, heappush
@@ -23,6 +23,7 @@ from autoscaler.simulation.workload import Opening, SimulatedWorkload, StartupTi
 from crds.fleetautoscaler import FleetAutoscaler
 from crds.fleetpool import FleetPool
 from policies.targets import Target
+from policies.waiting.report import Ramp, Report
 
 MAX_INTERVALS = 720
 
@@ -50,6 +51,11 @@ class SimulationConfig:
     reports_demand: bool = True
     # The autoscaler of each fleet, where they are not all alike. It is set for each run.
     fleet_autoscalers: Sequence[FleetAutoscaler] = ()
+    # The requests that the autoscaler is told to expect. It is set for each run.
+    expected: Sequence[Ramp] = ()
+
+    def tells_who_waits(self, autoscaler: FleetAutoscaler) -> bool:
+        return self.wait_seconds is not None and self.reports_demand and not autoscaler.is_agones_kind
 
 
 class Carried(NamedTuple):
@@ -198,8 +204,7 @@ class Replay:
             wanted = max(wanted, fleet.size + self._carried.idle)
         budget = self._config.pool.spec.max_servers if self._config.pool else None
         if budget:
-            shares = self._workload.shares
-            wanted = max(fleet.size, min(wanted, int(budget * shares[fleet.index]) if shares else budget // fleets))
+            wanted = max(fleet.size, min(wanted, int(self._workload.part_of(budget, fleet.index))))
         check_size((wanted - fleet.allocated) * fleets)
 
         while fleet.size < wanted - opening.starting:
@@ -239,10 +244,17 @@ class Replay:
         spread = fleet.index / self._workload.fleets
         driver = RestingScaler if self._rests(autoscaler) else VirtualScaler
         scaler = driver(autoscaler, replace(target, replicas=replicas), fleet, self._now, spread)
-        if self._is_told_who_waits:
-            scaler.report(self._now, reporter.NAME, reporter.report_at(self._now, 0))
+        if self._config.tells_who_waits(autoscaler):
+            scaler.report(self._now, reporter.NAME, reporter.renewed_report(0, self._now))
+        if self._config.expected:
+            scaler.report(self._now, "expected", Report(expected=tuple(self._expected_by(fleet))))
         scaler.observe(self._now, started=self._config.startup_seconds)  # It would have seen the warm servers start.
         return scaler
+
+    def _expected_by(self, fleet: VirtualFleet) -> Iterator[Ramp]:
+        """The fleets share those who are expected as they do the demand."""
+        for ramp in self._config.expected:
+            yield ramp._replace(requests=len(self._workload.range_of(ramp.requests, fleet.index)))
 
     def _rests(self, autoscaler: FleetAutoscaler) -> bool:
         """Leaving out idle ticks pays only if there are more ticks than changes."""
@@ -250,20 +262,16 @@ class Replay:
         ticks = (workload.end - workload.start) * workload.fleets / autoscaler.sync_seconds
         return can_rest(autoscaler) and ticks > 2 * len(workload.arrivals)
 
-    @property
-    def _is_told_who_waits(self) -> bool:
-        config = self._config
-        return config.wait_seconds is not None and config.reports_demand and not self._autoscaler.is_agones_kind
-
     def _new_lines(self) -> list[Line]:
         """Returns a line for each fleet, or none if requests don't wait."""
         config = self._config
         if config.wait_seconds is None:
             return []
         patience = Patience(config.wait_seconds, config.gives_up)
+        is_told = config.tells_who_waits(self._autoscaler)
         lines = []
         for fleet, driver in zip(self._fleets, self._scalers, strict=True):
-            gateway = reporter.VirtualReporter(driver, self._now) if self._is_told_who_waits else None
+            gateway = reporter.VirtualReporter(driver, self._now) if is_told else None
             lines.append(Line(fleet, driver, gateway, patience, self._waits, partial(self._seat, fleet, driver)))
         return lines
 
@@ -286,7 +294,7 @@ class Replay:
         self._scan_at = now + SCAN_SECONDS
         if self._pool:
             for index in self._pool.reconcile(now):
-                if self._lines:  # Its scaler's step may have lifted a cordon.
+                if self._lines:  # Its scaler's step may have moved its timer, or lifted a cordon.
                     self._lines[index].step(now)
         self._nodes.scan(now)
 

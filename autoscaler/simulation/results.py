@@ -81,6 +81,8 @@ class BestBuffer(_Struct):
     target_success: str
     summary: str
     run: Run
+    # Where the fleets are uneven, the buffer of each, from the largest fleet to the smallest.
+    buffers: list[int] | None = None
 
 
 class SimulationReport(_Struct):

@@ -54,6 +54,8 @@ class VirtualScaler:
         self._count_requests_in(list(learned_keys(autoscaler.spec.policy, target.template).values()))
         # Whether its pool wants nodes emptied, for which cordons go by how full the nodes are.
         self.repacks = False
+        # It is kept up to date once there has been a report.
+        self.last_served_at = now
 
     def _count_requests_in(self, keys: list[Key | None]) -> None:
         self._learned_keys = keys
@@ -82,6 +84,7 @@ class VirtualScaler:
             fleet = self._fleet
             requests = _NONE
             if joined:
+                self.last_served_at = now
                 requests = self._request_for_server if allocated else self._request_for_slot
             exhausted: list[Key | None] | tuple[None, ...] = ()
             if fleet.allocated and not fleet.ready:

@@ -40,7 +40,7 @@ class Family:
     """Lists one kind of policy's settings, from the leanest to the most generous. A search starts at `guess`."""
 
     settings: Sequence[Any]
-    # Returns the autoscaler with one of those.
+    # Returns the autoscaler with one of those, or a List with one autoscaler for each fleet.
     manifest: Callable[[Any], Json]
     # It has a {} for the setting.
     summary: str
@@ -48,6 +48,8 @@ class Family:
     guess: Callable[[str], int]
     # The name of the setup that it is played in.
     setup: str
+    # Returns the place of the leanest setting that may be offered for a target of success.
+    leanest_allowed: Callable[[str], int] = lambda _: 0
 
 
 class Found(NamedTuple):
@@ -56,6 +58,7 @@ class Found(NamedTuple):
     summary: str
     manifest: Json
     run: Run
+    setting: Any
 
 
 def first_that(meets: Callable[[int], bool], count: int, start: int) -> int | None:
@@ -84,8 +87,9 @@ def first_that(meets: Callable[[int], bool], count: int, start: int) -> int | No
 
 
 def _play(setup: RunSetup, manifest: Json, most_missed: float) -> Run:
-    config = replace(setup.config, most_missed=most_missed)
-    return play(FleetAutoscaler.model_validate(manifest), setup.target, setup.workloads, config)
+    own = [FleetAutoscaler.model_validate(item) for item in manifest.get("items", ())]
+    config = replace(setup.config, most_missed=most_missed, fleet_autoscalers=own)
+    return play(own[0] if own else FleetAutoscaler.model_validate(manifest), setup.target, setup.workloads, config)
 
 
 _setups_of_worker: dict[str, RunSetup] = {}
@@ -130,13 +134,13 @@ class Search:
             return self.run(family.setup, family.manifest(family.settings[index]), allowed)
 
         def meets_target(index: int) -> bool:
-            return run_of(index).missed <= allowed
+            return index >= family.leanest_allowed(target_success) and run_of(index).missed <= allowed
 
         index = first_that(meets_target, len(family.settings), family.guess(target_success))
         if index is None:
             return None
         setting = family.settings[index]
-        return Found(family.summary.format(setting), family.manifest(setting), run_of(index))
+        return Found(family.summary.format(setting), family.manifest(setting), run_of(index), setting)
 
     def leanest_of_each(self, families: Sequence[Family], target_success: str) -> list[Found | None]:
         if self._processes is None:

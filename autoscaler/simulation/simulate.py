@@ -20,6 +20,7 @@ from autoscaler.simulation.workload import SimulatedWorkload, make_workload
 from autoscaler.traces.trace import Trace, TraceError
 from crds.conditions import to_timestamp
 from crds.fleetautoscaler import AGONES_API_VERSION, DEFAULT_SYNC_SECONDS, FleetAutoscaler
+from crds.fleetdemand import MAX_WAIT_SECONDS
 from crds.fleetpool import FleetPool
 from policies.decision import PolicyError
 from policies.pools.members import pools_selecting
@@ -30,6 +31,8 @@ from policies.wording import lasted
 
 _PLAIN_CAPACITY = 10
 MAX_TICKS = 2_000_000
+# With this, the first fleet already has 96% of the demand.
+MAX_FLEET_SKEW = 5
 # Samples that are further apart than this hide the day's peak.
 _COARSE_SECONDS = 6 * 3600
 # Called with the share of the work that is done, from 0 to 1.
@@ -62,6 +65,13 @@ class Scenario:
     workers: int = 1
     # Fleet k gets a share of the demand that goes as 1 / k ** fleet_skew.
     fleet_skew: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.fleet_skew <= MAX_FLEET_SKEW:
+            raise InputError(f"--fleet-skew takes a number from 0 to {MAX_FLEET_SKEW}, not {self.fleet_skew:g}")
+        wait = self.config.wait_seconds
+        if wait is not None and not 0 <= wait <= MAX_WAIT_SECONDS:
+            raise InputError(f"--wait takes a duration from 0s to {MAX_WAIT_SECONDS // 3600}h, not {wait:g}s")
 
     def bill(self, workloads: Sequence[SimulatedWorkload]) -> Bill:
         return Bill.of(workloads, self.server_hour_price, self.node_hour_price)
@@ -181,6 +191,11 @@ def pool_of(inventory: Inventory, autoscaler: FleetAutoscaler) -> FleetPool | No
         raise InputError(*problems)
     pools = [parsed.model for parsed in inventory.pools if parsed.model]
     return next(iter(pools_selecting(pools, autoscaler.metadata.namespace, autoscaler.metadata.labels)), None)
+
+
+def config_for(inventory: Inventory, autoscaler: FleetAutoscaler, scenario: Scenario) -> SimulationConfig:
+    """Returns the scenario's config, with the autoscaler's pool and what it expects. Raises InputError."""
+    return replace(scenario.config, pool=pool_of(inventory, autoscaler))
 
 
 def node_notes(config: SimulationConfig) -> list[str]:
@@ -313,9 +328,22 @@ def _entry(parsed: Parsed[FleetAutoscaler], inventory: Inventory, source: Source
     if parsed.model is None:
         raise PolicyError("; ".join(map(str, parsed.errors)))
     target, notes = source.target_for(inventory, parsed.model, scenario)
-    config = replace(scenario.config, pool=pool_of(inventory, parsed.model))
+    config = config_for(inventory, parsed.model, scenario)
     setup = RunSetup(target, source.workloads([(parsed.model, target)], scenario), config)
+    notes = [*notes, *_lacks_reports(parsed.model, config)]
     return _Entry(parsed.model, setup, [*notes, *map(str, parsed.warnings)])
+
+
+def _lacks_reports(autoscaler: FleetAutoscaler, config: SimulationConfig) -> Iterator[str]:
+    """Warns of settings that work only if the autoscaler is told who waits, where it is not."""
+    if config.tells_who_waits(autoscaler):
+        return
+    blocks = [node.policy.block for node in autoscaler.spec.policy.nodes if not node.children()]
+    advice = "give --wait" if config.wait_seconds is None else "leave out --no-demand"
+    if any(getattr(block, "buffer_size", None) == 0 for block in blocks):
+        yield f"A bufferSize of 0 starts servers only for those who are reported to wait; {advice} to play that."
+    if any(getattr(block, "max_wait", None) for block in blocks):
+        yield f"With no report of who waits, maxWait keeps the usual buffer; {advice} to see what it saves."
 
 
 def simulate_each(

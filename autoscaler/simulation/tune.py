@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 from itertools import count
 
@@ -25,7 +25,7 @@ from autoscaler.simulation.figures import success
 from autoscaler.simulation.matchmaker import Matchmaker
 from autoscaler.simulation.results import BestBuffer, Run
 from autoscaler.simulation.search import Family, Found, Json, RunSetup, Search, first_that, searching
-from autoscaler.simulation.simulate import Progress, Scenario, Source, node_notes, pool_of, source_of
+from autoscaler.simulation.simulate import Progress, Scenario, Source, config_for, node_notes, source_of, wait_notes
 from autoscaler.traces.trace import Trace
 from crds.base import API_VERSION, INT32_MAX
 from crds.fields.adaptive import SUCCESS_PATTERN, allowed_misses
@@ -67,6 +67,10 @@ class Tuning(msgspec.Struct, rename="camel"):
     best_buffer: BestBuffer | None = None
     # The limits that bind, in sentences.
     warnings: list[str] = []
+    # The wait within which a request counts as served. None unless requests queue.
+    wait_goal_seconds: float | None = None
+    # Whether the figures rest on the autoscaler being told who waits.
+    needs_reporter: bool = False
 
 
 def _meets(run: Run, target_success: str) -> bool:
@@ -107,13 +111,15 @@ def tune(
     runs = count(1)
     try:
         target, notes = source.target_for(inventory, autoscaler, scenario)
-        config = replace(scenario.config, pool=pool_of(inventory, autoscaler))
+        config = config_for(inventory, autoscaler, scenario)
         first_part, second_part = source.split(TUNED_SHARE)
         tuned = RunSetup(target, first_part.workloads([(autoscaler, target)], scenario), config)
         rest = RunSetup(target, second_part.workloads([(autoscaler, target)], scenario), config)
         families = list(own_families(autoscaler, tuned, "tuned", scenario.match_seconds))
-        notes = [*source.describe(tuned.workloads, scenario), *node_notes(config), *notes]
+        notes = [*source.describe(tuned.workloads, scenario), *node_notes(config), *wait_notes(config), *notes]
         tuning = Tuning(target_success, notes, matchmaker=config.matchmaker)
+        tuning.wait_goal_seconds = config.wait_seconds
+        tuning.needs_reporter = config.tells_who_waits(autoscaler)
         expected = len(families) * (1 + _FURTHER_NINES) * _RUNS_OF_A_SEARCH + best_buffer.RUNS
 
         def on_run() -> None:
@@ -194,7 +200,7 @@ class _Tuner:
         most = min(limits.most, spec.max_replicas or limits.most)
         least = max(limits.least, spec.min_replicas or 0)
         peak = max(peak_of(tuned), peak_of(self.setups["rest"]))
-        sizes = [size / tuned.workloads[0].fleets for size in run.series.size] if run.series else []
+        sizes = [tuned.workloads[0].part_of(size, 0) for size in run.series.size] if run.series else []
         if peak >= most or any(size > most - 0.5 for size in sizes):
             yield f"The maximum of {most} servers binds: up to {peak} would be in use, before any spare one."
         share = sum(size < least + 0.5 for size in sizes) / max(1, len(sizes))
@@ -204,6 +210,8 @@ class _Tuner:
             yield f"Only {tuned_node(self.autoscaler).label} is tuned. The other entries are kept, and played."
 
     def _cheapest_first(self, found: list[Found | None]) -> list[Found]:
+        if self.tuning.needs_reporter:  # Adaptive, the last, wins a tie, since it keeps a buffer if the reports stop.
+            found = found[::-1]
         return best_buffer.cheapest_first(found, self.setups["tuned"], self._bill("tuned"))
 
     def _candidate(self, found: Found, target_success: str) -> TunedPolicy:

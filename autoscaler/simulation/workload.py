@@ -41,15 +41,21 @@ class SimulatedWorkload:
     # Each fleet's share of the demand, the largest first. It is empty if they are even.
     shares: Sequence[float] = ()
 
-    def share_of(self, fleet: int) -> float:
-        return self.shares[fleet] if self.shares else 1 / self.fleets
+    def part_of(self, whole: float, fleet: int) -> float:
+        """Returns one fleet's share of an amount."""
+        return whole * self.shares[fleet] if self.shares else whole / self.fleets
+
+    def range_of(self, count: int, fleet: int) -> range:
+        """Returns one fleet's share of so many things, such that the fleets' shares add up to them all."""
+        first = round(sum(self.part_of(count, earlier) for earlier in range(fleet)))
+        last = round(sum(self.part_of(count, earlier) for earlier in range(fleet + 1)))
+        return range(first, last)
 
     def running_on(self, fleet: int) -> list[float]:
         """Returns one fleet's part of `running`."""
         if not self.shares:
             return self.running[fleet :: self.fleets]
-        first, last = (round(len(self.running) * sum(self.shares[:count])) for count in (fleet, fleet + 1))
-        return self.running[first:last]
+        return [self.running[place] for place in self.range_of(len(self.running), fleet)]
 
     @property
     def start(self) -> float:
