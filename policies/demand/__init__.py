@@ -7,7 +7,8 @@ was broken. What it has learned is stored in status, so it survives a restart. `
 buffer.
 
 Where those who wait are reported, a request counts when it comes and not when it is served, so a line that drains is no
-surge. Then `bursts` keeps a single burst out of the rate, and `patience` says what a `maxWait` saves.
+surge. Then `bursts` keeps a single burst out of the rate, and `patience` says what a `maxWait` saves. Where they
+are not, `backlog` tells such a line as far as it can.
 """
 
 from policies.demand.estimate import Demand

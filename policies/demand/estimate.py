@@ -4,6 +4,7 @@ from copy import copy
 from math import sqrt
 
 from crds.fields.adaptive import Learned
+from policies.demand.backlog import Backlog
 from policies.demand.batches import Batches
 from policies.demand.bursts import Bursts
 from policies.demand.freed import FreedSlots
@@ -28,6 +29,8 @@ _REQUESTS_REMEMBERED = 1_000_000
 _EXHAUSTED_STARTUPS = 3
 # A rate that rests on fewer requests than about this is in doubt.
 _THIN_EVIDENCE = 30
+# The pace at which the room runs out is taken over so many gaps between requests.
+_RECENT_GAPS = 4
 
 
 class Demand:
@@ -49,6 +52,9 @@ class Demand:
         # Set while those who wait are reported. Every request is then seen as it comes, even with nothing free.
         self.promise: Promise | None = None
         self._bursts = Bursts()
+        # Without that: the times of the last few requests, and the line that may have formed since the room ran out.
+        self._recent: tuple[float, ...] = ()
+        self._backlog: Backlog | None = None
         self._at: float | None = None
         # How many requests a new server has room for.
         self.slots = 1
@@ -105,6 +111,7 @@ class Demand:
             self.missed += self.rate * seconds * (1 + _THIN_EVIDENCE / (self.evidence + _THIN_EVIDENCE / 2))
             self._exhausted_seconds += seconds
             if promise is None:
+                self._note_closed(now - last)
                 return
         else:
             self._exhausted_seconds = 0.0
@@ -113,6 +120,20 @@ class Demand:
         if self._quiet_seconds > _QUIET_SECONDS:
             self._requests.advance(self._open_seconds)
             self._estimate()
+
+    def _note_closed(self, seconds: float) -> None:
+        now = self._open_seconds
+        backlog = self._backlog
+        if backlog is None or backlog.is_over(now):
+            backlog = Backlog.after(self._recent, self.rate, now)
+        self._backlog = backlog.closed(seconds, now)
+
+    def _note_served(self, backlog: Backlog) -> None:
+        if backlog.is_over(self._open_seconds):
+            self._backlog = None
+            return
+        self._backlog, seconds = backlog.serve(self._open_seconds)
+        self._open_seconds += seconds
 
     def copy(self) -> "Demand":
         twin = Demand.__new__(Demand)
@@ -142,6 +163,9 @@ class Demand:
             number = self._bursts.believed(number, self._at or 0.0, self.rate, batches.size)
             if not number:
                 return
+        elif self._backlog:
+            self._note_served(self._backlog)
+        self._recent = (*self._recent[-_RECENT_GAPS:], self._open_seconds)
         self._requests.advance(self._open_seconds)
         self._together = batches.add(self._open_seconds, number, self._requests, exhausted=exhausted)
         self._requests.count(number)

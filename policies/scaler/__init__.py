@@ -6,6 +6,6 @@ Most steps end in `shortcut`, which rules growth out from the running totals. Th
 The `results.Step` that comes back says what size the target should have, whether it may shrink now, and which callouts
 and cordons are due. A simulation steps so often that the Scaler keeps answers for it, in `reuse`.
 
-FleetDemands go to a tracker from `policies.waiting`, whose outlook the first stage turns into servers. `callout_memory`
-tells when a callout asks for more than usual, and `look_ahead` tells a pool what is coming.
+FleetDemands go through `demand_feed` to `policies.waiting`, whose outlook the first stage turns into servers.
+`callout_memory` tells when a callout asks for more than usual, and `look_ahead` tells a pool what is coming.
 """

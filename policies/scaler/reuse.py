@@ -5,10 +5,11 @@ that no snapshot is made for a situation that has been seen. Each rule and stage
 """
 
 from collections.abc import Collection, Hashable, Mapping
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from crds.fleetautoscaler import FleetAutoscaler
 from policies.demand import Demand
+from policies.pools.members import Claim
 from policies.rules.evaluation import leaves_of
 from policies.scaler.recommendation import Recommendation
 from policies.scaler.results import Step
@@ -33,6 +34,11 @@ class LazySnapshot(Protocol):
         """Returns a new snapshot with the idle servers too."""
 
 
+class KeptSize(NamedTuple):
+    step: Step
+    claim: Claim | None
+
+
 class KeptAnswers:
     """Serves one spec. The Scaler has it forget whenever replies come, or a schedule or a hold begins or ends."""
 
@@ -41,8 +47,10 @@ class KeptAnswers:
         self._is_allowed = all(rule.reusable for _, rule in leaves) and all(stage.reusable for stage in stages)
         self._dependencies = [(rule.depends_on, node.policy.block) for node, rule in leaves if rule.depends_on]
         self.recommendations: dict[Hashable, Recommendation] = {}
-        # Steps between ticks, by situation and replica count. None is kept while anybody waits or is expected.
+        # Steps between ticks, by situation and replica count.
         self.steps: dict[tuple[Hashable, int], Step] = {}
+        # The same while there are reports, by the outlook too. These serve ticks as well.
+        self.sizes: dict[Hashable, KeptSize] = {}
 
     def situation(self, servers: LazySnapshot, demands: Mapping[str, Demand]) -> Hashable | None:
         """Returns a value that is the same whenever the recommendation is, or None if none can be reused now."""
@@ -68,6 +76,12 @@ class KeptAnswers:
             self.steps.clear()
         self.steps[situation, replicas] = step
 
+    def keep_size(self, key: Hashable, size: KeptSize) -> None:
+        if len(self.sizes) > _MAX_KEPT:
+            self.sizes.clear()
+        self.sizes[key] = size
+
     def forget(self) -> None:
         self.recommendations.clear()
         self.steps.clear()
+        self.sizes.clear()

@@ -3,15 +3,12 @@
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from math import floor, inf
 
-import msgspec
-
 from crds.conditions import from_timestamp
 from crds.fields.policy import Node
 from crds.fields.startup import stored_startup
 from crds.fields.wind_down import stored_wind_down
 from crds.fleetautoscaler import FleetAutoscaler
 from policies.decision import Decision
-from policies.demand.learning import Learner, requests_between
 from policies.model.capacities import with_template_capacities
 from policies.retire.demands import demands_of, needs_plan
 from policies.retire.memory import RetireMemory
@@ -19,6 +16,7 @@ from policies.retire.plan import RetirePlan, plan_retirement
 from policies.rules.replies import Replies
 from policies.scaler import events
 from policies.scaler.callout_memory import CalloutMemory
+from policies.scaler.demand_feed import DemandFeed
 from policies.scaler.draft import Draft
 from policies.scaler.history import SizeHistory
 from policies.scaler.hold_latch import HoldLatch
@@ -26,17 +24,16 @@ from policies.scaler.last_round import REPLY_SECONDS, LastRound
 from policies.scaler.look_ahead import LookAhead
 from policies.scaler.recommendation import Recommendation, recommend
 from policies.scaler.results import Preview, ScalerStatus, Step, to_decision
-from policies.scaler.reuse import LazySnapshot
+from policies.scaler.reuse import KeptSize, LazySnapshot
 from policies.scaler.setup import Setup
 from policies.scaler.stages import run_stages
 from policies.scaler.ticks import Ticks
 from policies.scaler.wind_down import after_step, way_back
 from policies.servers import Key
 from policies.snapshot import Snapshot, SnapshotOf
-from policies.waiting.outlook import NO_OUTLOOK, Outlook
+from policies.waiting.outlook import NO_OUTLOOK
 from policies.waiting.startup import StartupTime
 from policies.waiting.tracker import WaitingTracker
-from policies.waiting.unit import demand_unit
 
 # A change that calls for no growth is still decided on within this time, so that conditions follow it.
 REFRESH_SECONDS = 5.0
@@ -58,11 +55,10 @@ class Scaler:
     ) -> None:
         self._spread = spread
         self._ticks_only = ticks_only
-        self._learner = Learner()
-        self._waiting = WaitingTracker(now)
+        self._feed = DemandFeed(WaitingTracker(now))
         self._callouts = CalloutMemory()
         self._look_ahead = LookAhead()
-        self.status = ScalerStatus(demands=self._learner.demands)
+        self.status = ScalerStatus(demands=self._feed.learner.demands)
         # When the next step is needed, if nothing more happens.
         self.wake_at = -inf
 
@@ -87,7 +83,7 @@ class Scaler:
     def observe(self, event: events.Event) -> None:
         """Takes note of something that has happened. That may bring `wake_at` forward."""
         if type(event) is events.DemandSeen:  # It is by far the commonest, and moves no timer.
-            self._demand_seen(event)
+            self._feed.seen(event)
             return
         match event:
             case events.ServersChanged():
@@ -162,7 +158,7 @@ class Scaler:
     def unanswered(self, snapshot: Snapshot, now: float, replies: Replies) -> Sequence[Node]:
         """Returns the callouts that a round still has to make, once it has these replies. The spec must be valid."""
         assert self._setup is not None
-        return recommend(self._setup.autoscaler, snapshot, now, replies, self._learner.demands).unanswered
+        return recommend(self._setup.autoscaler, snapshot, now, replies, self.status.demands).unanswered
 
     def recheck(self, live: Snapshot, now: float, *, at_least: int) -> Decision | None:
         """Decides a scale-down again on a live read, going no lower than `at_least`. The spec must be valid.
@@ -185,7 +181,7 @@ class Scaler:
             return True
         self._follow(setup, snapshot, now)
         status.hold = self._hold_latch.in_force_at(now)
-        outlook = self._outlook(now)
+        outlook = self._feed.outlook(now)
         return setup.shortcut.may_need_more(than, snapshot, now, self._excluded, self._capacities, outlook)
 
     # The other kinds of step.
@@ -195,7 +191,7 @@ class Scaler:
         tick = self._ticks.take() or self._has_new_replies
         self._has_new_replies = False
         self._refresh_at = self._timer = inf
-        self.status.outlook = self._outlook(now)
+        self.status.outlook = self._feed.outlook(now)
         self.status.hold = self._hold_latch.in_force_at(now)
         self._reschedule()
         return Step(0, tick)
@@ -204,20 +200,48 @@ class Scaler:
         """Makes a step without its words. One that rests on nothing that changes between ticks is kept for reuse."""
         kept = setup.kept
         membership = self.status.membership
-        outlook = self._outlook(now)
-        has_news = outlook.at_most or outlook is not self.status.outlook
-        if not is_early or has_news or setup.keeps_history or (membership and membership.pool.steers):
+        is_steered = setup.keeps_history or (membership is not None and membership.pool.steers)
+        if self._feed.tracker.is_active or self.status.outlook is not NO_OUTLOOK:
+            return self._step_lazily_with_reports(setup, snapshot, now, is_steered=is_steered)
+        if not is_early or is_steered:
             if not setup.has_started:
                 self._follow(setup, snapshot.whole(), now)
             is_due = self._take_tick(setup, now)
-            return self._size_only(setup, snapshot, kept.situation(snapshot, self._learner.demands), now, is_due)
-        situation = kept.situation(snapshot, self._learner.demands)
+            return self._size_only(setup, snapshot, kept.situation(snapshot, self.status.demands), now, is_due)
+        situation = kept.situation(snapshot, self.status.demands)
         step = kept.steps.get((situation, snapshot.replicas))
         if step is None:
             step = self._size_only(setup, snapshot, situation, now, False)
             if situation is not None:
                 kept.keep_step(situation, snapshot.replicas, step)
         return step
+
+    def _step_lazily_with_reports(self, setup: Setup, snapshot: LazySnapshot, now: float, *, is_steered: bool) -> Step:
+        """The pool has to know of each change to the line, so a size is kept together with its claim."""
+        status = self.status
+        if not setup.has_started or self._feed.tracker.needs_servers:
+            self._follow(setup, snapshot.whole(), now)
+        is_due = now >= self.wake_at and self._take_tick(setup, now)
+        outlook = self._feed.outlook(now)
+        situation = setup.kept.situation(snapshot, status.demands)
+        has_plans = setup.has_schedules or self._feed.tracker.expected.ramps or self._hold_latch.hold
+        if is_steered or has_plans or setup.calls_out or status.wind_down or situation is None:
+            return self._size_only(setup, snapshot, None if outlook.at_most else situation, now, is_due)
+
+        key = situation, snapshot.replicas, outlook
+        kept = setup.kept.sizes.get(key)
+        if kept is None:
+            step = self._size_only(setup, snapshot, situation, now, False)
+            kept = KeptSize(step, status.claim)
+            setup.kept.keep_size(key, kept)
+        if is_due and outlook.at_most and kept.step.desired < snapshot.replicas:
+            # How far it may shrink depends on its idle servers.
+            return self._size_only(setup, snapshot, None, now, is_due)
+        status.claim = kept.claim
+        status.outlook = outlook
+        self._refresh_at = self._timer = inf
+        self._reschedule()
+        return Step(kept.step.desired, True, False, kept.step.failures) if is_due else kept.step
 
     def _size_only(
         self, setup: Setup, snapshot: LazySnapshot, situation: Hashable | None, now: float, is_due: bool
@@ -245,8 +269,8 @@ class Scaler:
     def _follow(self, setup: Setup, snapshot: Snapshot, now: float) -> None:
         """Starts the history and the learning from the stored status if need be, and shows the learner the servers."""
         autoscaler = setup.autoscaler
-        if self._waiting.is_active or not setup.has_started:
-            self._waiting.set_unit(demand_unit(autoscaler.spec.policy, snapshot.target.template))
+        if self._feed.tracker.is_active or not setup.has_started:
+            self._feed.follow(autoscaler, snapshot, now)
         if not setup.has_started:
             setup.has_started = True
             if self._history is None:
@@ -256,29 +280,14 @@ class Scaler:
                 self._history = SizeHistory(size, last_scaled=last_scaled, asleep=autoscaler.was_asleep)
             if self._retire_memory.watching_since == inf:
                 self._retire_memory.watching_since = now
-        if self._waiting.is_active:
-            self._waiting.follow(snapshot.members, now)
-            self._outlook(now)
-        if setup.learns or self._learner.keys:
+        if setup.learns or self._feed.learner.keys:
             if self._capacities:
                 snapshot = with_template_capacities(snapshot, self._capacities)
-            self._learner.follow(autoscaler, snapshot, now)
-
-    def _outlook(self, now: float) -> Outlook:
-        """Returns who waits and who is expected at this time, and tells the learner what it may count on."""
-        tracker = self._waiting
-        if not (tracker.is_active or self._learner.promise):
-            return NO_OUTLOOK
-        outlook = tracker.outlook(now)
-        if tracker.promise is not self._learner.promise:
-            self._learner.follow_reports(tracker.unit, tracker.promise, now)
-        if not tracker.is_active:
-            self._update_follows_servers()
-        return outlook
+            self._feed.learner.follow(autoscaler, snapshot, now)
 
     def _outlook_needs_step(self, now: float) -> bool:
         """A pool has to know at once who waits. Otherwise a change that calls for no growth is decided on soon."""
-        if self._outlook(now) is self.status.outlook:
+        if self._feed.outlook(now) is self.status.outlook:
             return False
         if self.status.membership:
             return True
@@ -292,11 +301,12 @@ class Scaler:
         if not is_due:
             return False
         if setup.learns:
-            self._learner.tick(now)
-        tracker = self._waiting
+            self._feed.learner.tick(now)
+        tracker = self._feed.tracker
         if tracker.is_active:
             tracker.tick(now)
-            self._outlook(now)
+        elif self.status.follows_servers and not setup.follows_servers:
+            self._update_follows_servers()
         if tracker.is_active or setup.wait_goal or self.status.startup:
             self.status.startup = tracker.startup.to_store()
         return True
@@ -307,8 +317,8 @@ class Scaler:
 
     def _recommend(self, setup: Setup, snapshot: Snapshot, now: float) -> Recommendation:
         replies = self.status.replies
-        demands = self._learner.demands
-        return recommend(setup.autoscaler, snapshot, now, replies, demands, self._retire_memory, self._outlook(now))
+        outlook = self._feed.outlook(now)
+        return recommend(setup.autoscaler, snapshot, now, replies, self.status.demands, self._retire_memory, outlook)
 
     def _draft(
         self, setup: Setup, recommendation: Recommendation, current: int, now: float, at_least: int = 0
@@ -316,7 +326,7 @@ class Scaler:
         status = self.status
         hold = status.hold = self._hold_latch.in_force_at(now)
         draft = Draft(setup.autoscaler, recommendation, current, now, self._history, hold, status.membership, at_least)
-        draft.outlook = self._outlook(now)
+        draft.outlook = self._feed.outlook(now)
         draft.is_wanted = self._callouts.asks_for_more
         run_stages(draft, setup.stages, status.wind_down)
         return draft
@@ -336,8 +346,8 @@ class Scaler:
             self._refresh_at = inf
         if setup.keeps_history:
             self._add_to_history(draft)
-        if status.membership and (setup.has_schedules or self._waiting.expected.ramps):
-            status.claim = self._look_ahead.claim(draft, status.membership.pool.horizon, self._waiting)
+        if status.membership and (setup.has_schedules or self._feed.tracker.expected.ramps):
+            status.claim = self._look_ahead.claim(draft, status.membership.pool.horizon, self._feed.tracker)
             self._timer = min(self._timer, self._look_ahead.replan_at)
         if setup.winds_down:
             earlier = status.wind_down
@@ -388,7 +398,7 @@ class Scaler:
         if self._ticks.due or self._has_new_replies:
             self.wake_at = -inf
         else:
-            self.wake_at = min(next_tick_at, self._refresh_at, self._timer, self._waiting.changes_at)
+            self.wake_at = min(next_tick_at, self._refresh_at, self._timer, self._feed.tracker.changes_at)
 
     def _next_second(self, now: float) -> float:
         """Each autoscaler's seconds begin at its own `spread`, so that they don't all step at one moment."""
@@ -414,40 +424,13 @@ class Scaler:
             differs = new and (new.labels is not old.labels or new.state != old.state)
             if selector and new and differs and not selector.matches(new.labels):
                 self._timer = -inf  # The running totals know nothing of labels.
-        tracker = self._waiting
-        if event.late:  # A backlog would look like a surge, so nothing is learned from it.
-            if tracker.is_active and (served := requests_between(old, new, [tracker.unit]).get(tracker.unit)):
-                tracker.served(served, event.at)
-        elif self._learner.keys or tracker.is_active or old.starting:
-            units = {tracker.unit, *self._learner.keys.values()} if tracker.is_active else self._learner.keys.values()
-            self._demand_seen(self._learner.read(old, new, event.members, event.at, units))
-
-    def _demand_seen(self, seen: events.DemandSeen) -> None:
-        """Takes a request off the line. The learner is told only of one that it has not heard of from a report."""
-        tracker = self._waiting
-        if seen.startup_seconds is not None:
-            tracker.started(seen.startup_seconds)
-        served = seen.requests.get(tracker.unit) if tracker.is_active else None
-        if not served:
-            self._learner.observe(seen)
-            return
-        new = tracker.served(served, seen.at)
-        if new != served:
-            seen = msgspec.structs.replace(seen, requests={**seen.requests, tracker.unit: new})
-        self._learner.observe(seen)
-        if new:
-            tracker.note_rate(self._learner.demand_in(tracker.unit), seen.at)
+        self._feed.server_updated(event)
 
     def _demand_reported(self, event: events.DemandReported) -> None:
-        tracker = self._waiting
-        ramps = tracker.expected.ramps
-        new = tracker.report(event.name, event.report, event.at, late=event.late)
-        outlook = self._outlook(event.at)
+        ramps = self._feed.tracker.expected.ramps
+        outlook = self._feed.reported(event)
         self._update_follows_servers()
-        if new and not event.late:
-            self._learner.joined_line(tracker.unit, new, event.at)
-            tracker.note_rate(self._learner.demand_in(tracker.unit), event.at)
-        if tracker.expected.ramps != ramps:
+        if self._feed.tracker.expected.ramps != ramps:
             self._look_ahead = LookAhead()
             self._timer = -inf
         elif outlook is not self.status.outlook and self.status.follows_changes:
@@ -466,7 +449,7 @@ class Scaler:
         self._refresh_at = inf
         self._look_ahead = LookAhead()
         if new:
-            self._waiting.set_goal(new.wait_goal)
+            self._feed.tracker.set_goal(new.wait_goal)
 
         if autoscaler:
             self._hold_latch.follow(autoscaler.hold_sources, event.at)
@@ -483,7 +466,9 @@ class Scaler:
 
     def _update_follows_servers(self) -> None:
         """While the spec is not valid, the learning goes on."""
-        follows = self._learner.keys or self._waiting.is_active or (self._setup and self._setup.follows_servers)
+        follows = (
+            self._feed.learner.keys or self._feed.tracker.is_active or (self._setup and self._setup.follows_servers)
+        )
         self.status.follows_servers = bool(follows)
 
     def _forget_what_no_longer_applies(self, old: Setup | None, new: Setup | None, now: float) -> None:
@@ -491,7 +476,7 @@ class Scaler:
             self.status.wind_down = stored_wind_down(new.autoscaler.status) if new else None
             self._retire_memory = RetireMemory()
             if new:
-                self._waiting.startup = StartupTime.from_status(new.autoscaler)
+                self._feed.tracker.startup = StartupTime.from_status(new.autoscaler)
                 self.status.startup = stored_startup(new.autoscaler.status)
             return
         if not old.keeps_history:
@@ -506,9 +491,8 @@ class Scaler:
             self._retire_memory = RetireMemory()
         if is_retargeted:
             self._history = None
-            self._learner = Learner()
-            self.status.demands = self._learner.demands
-            self._waiting = self._waiting.for_another_target(now)
+            self._feed = DemandFeed(self._feed.tracker.for_another_target(now))
+            self.status.demands = self._feed.learner.demands
             self._callouts = CalloutMemory()
             self.status.startup = None
         elif self._history and old.autoscaler.wake_request != new.autoscaler.wake_request:
@@ -520,26 +504,28 @@ class Scaler:
         self._has_new_replies = True
         if self._setup:
             self._setup.kept.forget()
-            waits = bool(self._outlook(event.at).at_most)
+            waits = bool(self._feed.outlook(event.at).at_most)
             self._callouts.note(self._setup.autoscaler, event.question, event.replies, event.at, anybody_waits=waits)
-            self._waiting.set_callout_spare(self._callouts.usual_spare)
+            self._feed.tracker.set_callout_spare(self._callouts.usual_spare)
 
     def _pool_changed(self, event: events.PoolChanged) -> None:
         self.status.membership = event.membership
         self.status.claim = None
         self.status.is_new_member = True
+        if self._setup:
+            self._setup.kept.sizes.clear()
         self._look_ahead = LookAhead()
         self._timer = -inf
 
     def _observe_trouble(self, event: events.Event) -> None:
         match event:
             case events.EventsMissed():
-                self._learner.forget_silence()
+                self._feed.learner.forget_silence()
                 self._retire_memory.watching_since = event.at
                 if self._history:
                     self._history.note_gap(event.at)
             case events.Resumed():
-                self._learner.skip_time()
+                self._feed.learner.skip_time()
             case events.TimePassed():
                 self._advance_ticks(event.at)
             case events.UncordonFailed():

@@ -46,7 +46,12 @@ class Coverage:
     def is_whole(self, now: float) -> bool:
         return not self._totals_fall_short and now >= self._suspect_until
 
-    def report(self, name: str, report: Report | None) -> None:
+    def needs_check(self, now: float) -> bool:
+        return bool(self._totals or self._marks) or now >= self._suspect_from or self._suspect_until > -inf
+
+    def report(self, name: str, report: Report | None) -> bool:
+        """Returns whether it ends a suspicion, by showing that requests do reach the reporter."""
+        suspect_until = self._suspect_until
         old = self._totals.pop(name, None)
         if report and report.served is not None:
             self._totals[name] = report.served_since, report.served
@@ -57,6 +62,7 @@ class Coverage:
                     self._suspect_until = -inf
         if report and report.waiting:
             self._suspect_until = -inf
+        return self._suspect_until != suspect_until
 
     def served(self, now: float) -> None:
         """Notes one change to a server that served at least one request."""
@@ -72,6 +78,8 @@ class Coverage:
         self._suspect_from = now + max(_MIN_SILENCE_SECONDS, seconds)
 
     def check(self, now: float, fresh: list[Report], startup_seconds: float) -> None:
+        if now >= self._suspect_until:
+            self._suspect_until = -inf
         if now >= self._suspect_from:
             self._suspect_from = inf
             self._suspect_until = max(self._suspect_until, now + startup_seconds + _PROBE_SECONDS)

@@ -17,6 +17,8 @@ _OVERDUE_SECONDS = 60.0
 _USUAL_SECONDS = 300.0
 _MIN_USUAL_SECONDS = 30.0
 _MAX_USUAL_SAVED = 5.0
+# In case the clock is set back.
+_MAX_LEAD_SECONDS = 3600.0
 
 
 def _due(ramp: Ramp, moment: float) -> float:
@@ -47,6 +49,8 @@ class ExpectedRequests:
         # Those that are not over, and by each one's time, from when requests count towards it.
         self.ramps: list[Ramp] = []
         self._opens_at: dict[float, float] = {}
+        # Servers have been ordered for the requests up to this time.
+        self._reach = -inf
         # How many requests of the usual traffic are owed, as of a time.
         self._usual_saved = 0.0
         self._usual_saved_at = now
@@ -82,14 +86,19 @@ class ExpectedRequests:
         early = max(0.0, come - usual - due)
         to_come = max(0.0, _all_due(begun, moment) - due - early)
         later = _all_due([ramp for ramp in self.ramps if now < self._opens_at[ramp.at]], moment)
-        return ceil(overdue + to_come + later - 1e-6)
+        return ceil(overdue + to_come + later - 1e-3)
+
+    def to_order(self, lead_seconds: float, now: float) -> int:
+        """Returns how many requests need their servers now. One that did stays so, though the lead time may fall."""
+        self._reach = max(now + lead_seconds + 1e-6, min(self._reach, now + _MAX_LEAD_SECONDS))
+        return self.due_by(self._reach, now)
 
     def next_change(self, lead_seconds: float, now: float) -> float:
         """Returns when time alone may next change who is due within `lead_seconds`. A ramp moves once a second."""
         changes_at = inf
         for ramp in self.ramps:
             end = ramp.at + ramp.over + _OVERDUE_SECONDS
-            if now < ramp.at - lead_seconds:
+            if now < ramp.at - lead_seconds and self._reach < ramp.at:
                 changes_at = min(changes_at, ramp.at - lead_seconds)
             elif now < end:
                 changes_at = min(changes_at, floor(now) + 1 if ramp.over else end)

@@ -28,8 +28,10 @@ class Lateness:
         """Adds to the allowance, for requests that came, whether or not they have to wait."""
         self._owed = max(-_MAX_SAVED, self._owed - self.goal[1] * number)
 
-    def line_changed(self, change: int, now: float) -> None:
+    def line_changed(self, change: int, now: float) -> bool:
+        """Returns whether any of those who have left the line were late."""
         line = self._line
+        owed = self._owed
         if change > 0 and len(line) >= _MAX_LINE:
             line[-1] = line[-1][0], line[-1][1] + change
         elif change > 0:
@@ -42,6 +44,7 @@ class Lateness:
                 line.appendleft((joined_at, number - leaving))
             if now - joined_at > self.goal[0]:
                 self._owed = min(_MAX_OWED, self._owed + leaving)
+        return self._owed != owed
 
     def share_of_wait(self, now: float) -> float:
         """Returns the share of `maxWait` to plan for."""

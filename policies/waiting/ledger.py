@@ -71,6 +71,7 @@ class Ledger:
         # By how many the counts have fallen beyond the servings that we have seen.
         self._unseen = 0
         self._unseen_until = -inf
+        self._has_parties = False
 
     @property
     def is_empty(self) -> bool:
@@ -90,6 +91,7 @@ class Ledger:
                 old.lapses_at = min(old.lapses_at, now)
                 self._gone.add(name)
             return
+        self._has_parties |= bool(report.parties)
         was_gone = name in self._gone
         self._gone.discard(name)
         clock = old.clock if old else ReporterClock()
@@ -138,7 +140,8 @@ class Ledger:
         for name, count in list(self._counts.items()):
             if now < count.lapses_at:
                 is_reported = True
-                changes_at = min(changes_at, count.lapses_at)
+                if count.lapses_at < changes_at:
+                    changes_at = count.lapses_at
                 if count.waiting:
                     fresh.append(count)
             elif count.waiting and now < count.lapses_at + self.linger_seconds:
@@ -147,10 +150,10 @@ class Ledger:
             elif name in self._gone:
                 self._gone.remove(name)
                 del self._counts[name]
-        self._forget_before(min([now - MAX_CLOCK_SKEW_SECONDS, *(count.counted_at for count in fresh + lingering)]) - 1)
+        self._forget_old_servings(fresh + lingering, now)
 
-        waiting = self._still_waiting(fresh, now)
-        at_most = reported = sum(count.waiting for count in fresh)
+        at_most = reported = sum([count.waiting for count in fresh])
+        waiting = self._still_waiting(fresh, now) if self._servings and fresh else reported
         if waiting < reported:
             doubts = [count.doubted_until for count in fresh if now < count.doubted_until]
             changes_at = min([changes_at, *doubts])
@@ -159,7 +162,7 @@ class Ledger:
         if self._unseen and now < self._unseen_until:
             at_most += self._unseen
             changes_at = min(changes_at, self._unseen_until)
-        parties = _parties(fresh, waiting / reported) if waiting else ()
+        parties = _parties(fresh, waiting / reported) if waiting and self._has_parties else ()
         return Balance(waiting, at_most, is_reported, parties, changes_at)
 
     def _still_waiting(self, counts: list[_Count], now: float) -> int:
@@ -177,6 +180,14 @@ class Ledger:
             waiting += count.waiting - taken
         return waiting
 
+    def _forget_old_servings(self, counts: list[_Count], now: float) -> None:
+        servings = self._servings
+        oldest = now - MAX_CLOCK_SKEW_SECONDS  # A report that is yet to come may have been counted so long ago.
+        if servings and servings[0].at < oldest:
+            oldest = min([oldest, *(count.counted_at - _IN_FLIGHT_SECONDS for count in counts)])
+            while servings and servings[0].at < oldest:
+                servings.popleft()
+
     def _cancel(self, fall: int, since: float, now: float) -> None:
         """Cancels the oldest servings after `since`. The rest of the fall has yet to be seen, or has given up."""
         recent = []
@@ -191,10 +202,6 @@ class Ledger:
         if fall:
             self._unseen = fall + (self._unseen if now < self._unseen_until else 0)
             self._unseen_until = now + _WATCH_LAG_SECONDS
-
-    def _forget_before(self, moment: float) -> None:
-        while self._servings and self._servings[0].at < moment:
-            self._servings.popleft()
 
 
 def _parties(counts: list[_Count], share_left: float) -> tuple[Party, ...]:

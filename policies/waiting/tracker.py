@@ -7,7 +7,7 @@ from policies.census import Members
 from policies.demand import Demand
 from policies.demand.patience import Promise
 from policies.model.room import counted_room
-from policies.servers import Key
+from policies.servers import ALLOCATED, Key
 from policies.waiting.coverage import Coverage
 from policies.waiting.expected import ExpectedRequests
 from policies.waiting.lateness import Lateness
@@ -22,6 +22,8 @@ _LEAD_DEVIATIONS = 2
 _LEAD_SECONDS = 2
 # The servers of a report that has lapsed are kept for one start-up and this long, in which its players can try again.
 _RETRY_SECONDS = 5
+# How often what fades with time is brought up to date.
+_TIDY_SECONDS = 300.0
 
 
 class WaitingTracker:
@@ -45,7 +47,8 @@ class WaitingTracker:
         self._callout_spare = 0
         self._outlook = NO_OUTLOOK
         self._updated_at = -inf
-        self._is_stale = False
+        self._is_stale = self._is_promise_stale = False
+        self._tidied_at = now
         # The line's length as of the last report or serving.
         self._line = 0
         # Servings before this time were not seen, and have yet to be read from the servers. None once they have been.
@@ -55,6 +58,11 @@ class WaitingTracker:
     def lead_seconds(self) -> float:
         """How long before a request is due its server is ordered."""
         return ceil(self.startup.seconds + _LEAD_DEVIATIONS * self.startup.spread) + _LEAD_SECONDS
+
+    @property
+    def needs_servers(self) -> bool:
+        """Whether it has yet to `follow` since the reports began."""
+        return self._unread_before is not None
 
     def for_another_target(self, now: float) -> "WaitingTracker":
         """Returns a tracker with the same reports, which are the autoscaler's, and nothing that the servers showed."""
@@ -68,7 +76,7 @@ class WaitingTracker:
         if goal != (self._lateness and self._lateness.goal):
             self._lateness = Lateness(*goal) if goal else None
             self._coverage = Coverage()
-            self._is_stale = True
+            self._is_promise_stale = True
 
     def set_unit(self, unit: Key | None) -> None:
         if unit != self.unit:
@@ -76,7 +84,7 @@ class WaitingTracker:
             self._ledger.forget_servings()
             self._passed_over.line_ended()
             self.promise = None
-            self._is_stale = True
+            self._is_stale = self._is_promise_stale = True
 
     def set_callout_spare(self, servers: int) -> None:
         self._callout_spare = servers
@@ -84,7 +92,9 @@ class WaitingTracker:
 
     def started(self, seconds: float) -> None:
         self.startup.note(seconds)
-        self._is_stale = True
+        self._is_promise_stale = True
+        if self.expected.ramps:
+            self._is_stale = True
 
     def report(self, name: str, report: Report | None, now: float, *, late: bool) -> int:
         """Returns how many requests have come by this report, besides those that were expected."""
@@ -97,7 +107,7 @@ class WaitingTracker:
             self._begin(now)
         self._ledger.report(name, report, now, late=late)
         self.expected.report(name, report.expected if report else (), now)
-        self._coverage.report(name, report)
+        self._is_promise_stale |= self._coverage.report(name, report)
         self._is_stale = True
         return self._came(max(0, self._line_change(now)), now)
 
@@ -127,16 +137,20 @@ class WaitingTracker:
             self._is_stale = self._passed_over.slots != before
 
     def tick(self, now: float) -> None:
-        self.expected.forget_past(now)
-        self._coverage.check(now, self._ledger.fresh_reports(now), self.lead_seconds)
-        promise = self._promise(now) if self._outlook.is_reported else None
-        if promise != self.promise:
-            self.promise = promise
+        if self._coverage.needs_check(now):
+            self._coverage.check(now, self._ledger.fresh_reports(now), self.lead_seconds)
+            self._is_promise_stale = True
+        if not 0 <= now - self._tidied_at < _TIDY_SECONDS:
+            self._tidied_at = now
+            self.expected.forget_past(now)
+            self._is_promise_stale = True
 
     def outlook(self, now: float) -> Outlook:
         """Returns the same object for as long as nothing in it changes."""
         if self._is_stale or not self._updated_at <= now < self.changes_at:
             self._update(now)
+        if self._is_promise_stale:
+            self._update_promise(now)
         return self._outlook
 
     def _begin(self, now: float) -> None:
@@ -150,7 +164,8 @@ class WaitingTracker:
         stamps = [from_timestamp(server.last_allocated) for server in members.pinned.values() if server.last_allocated]
         times = [at for at in stamps if at is not None and at <= before]
         self._ledger.served_earlier(times)
-        if not members.pinned or (self.unit is None and len(stamps) == len(members.pinned)):
+        in_use = members.states[ALLOCATED]
+        if not in_use or (self.unit is None and len(stamps) >= in_use):
             self.expected.arrivals.add_earlier(times)
             self.expected.arrivals.known_since = -inf
         self._is_stale = True
@@ -160,7 +175,7 @@ class WaitingTracker:
         change = waiting - self._line
         self._line = waiting
         if change and self._lateness:
-            self._lateness.line_changed(change, now)
+            self._is_promise_stale |= self._lateness.line_changed(change, now)
         return change
 
     def _came(self, number: int, now: float) -> int:
@@ -172,11 +187,15 @@ class WaitingTracker:
             self._is_stale = True
         return self.expected.arrive(number, now)
 
-    def _promise(self, now: float) -> Promise | None:
-        if not self._coverage.is_whole(now):
-            return None
-        share = self._lateness.share_of_wait(now) if self._lateness else 1.0
-        return Promise(round(self.startup.seconds, 1), round(self.startup.spread, 1), share, bool(self._lateness))
+    def _update_promise(self, now: float) -> None:
+        self._is_promise_stale = False
+        promise = None
+        if self._outlook.is_reported and self._coverage.is_whole(now):
+            share = self._lateness.share_of_wait(now) if self._lateness else 1.0
+            spread = round(self.startup.spread, 1)
+            promise = Promise(round(self.startup.seconds, 1), spread, share, bool(self._lateness))
+        if promise != self.promise:
+            self.promise = promise
 
     def _update(self, now: float) -> None:
         self._is_stale = False
@@ -187,7 +206,7 @@ class WaitingTracker:
         expected = 0
         if self.expected.ramps:
             lead = self.lead_seconds
-            expected = self.expected.due_by(now + lead, now)
+            expected = self.expected.to_order(lead, now)
             self.changes_at = min(self.changes_at, self.expected.next_change(lead, now))
         if not balance.waiting:
             self._passed_over.line_ended()
@@ -204,9 +223,8 @@ class WaitingTracker:
         if not self._reports and self._ledger.is_empty and not outlook.at_most:
             self.is_active = False
             self._line = 0
+            self._unread_before = None
             outlook = NO_OUTLOOK
         if outlook != self._outlook:
+            self._is_promise_stale |= outlook.is_reported != self._outlook.is_reported
             self._outlook = outlook
-        promise = self._promise(now) if balance.is_reported else None
-        if promise != self.promise:
-            self.promise = promise

@@ -14,7 +14,7 @@ def report(cluster, name="line", *, clock_error=0.0, **spec):
 
 
 class Line:
-    """Tries its tickets in order every `retry` seconds. A changed count is written `delay` seconds after it is taken."""
+    """Tries its tickets in order every `retry` seconds. A count is written `delay` seconds after it is taken."""
 
     def __init__(self, cluster, name="line", *, retry=0.1, delay=0.05, every=0.25, clock_error=0.0, reports=True):
         self._cluster, self._name, self._retry = cluster, name, retry

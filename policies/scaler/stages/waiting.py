@@ -92,8 +92,10 @@ def waiting(draft: Draft) -> None:
         draft.waiting = max(0, seated - view.pinned) if outlook.waiting else 0
         draft.expected = max(0, sure.seated - max(seated, view.pinned))
         draft.reasons += _explain(outlook, sure, draft.size)
-    if outlook.at_most > number and size < draft.current:
-        kept = min(draft.current, sizer.size_for(outlook.at_most).servers)
+    # What a target has is kept for those who only may wait. Where we can choose, no server is created for them.
+    present = min(draft.current, recommendation.strategy.size_to_create(draft.current, view.size))
+    if outlook.at_most > number and size < present:
+        kept = min(present, sizer.size_for(outlook.at_most).servers)
         if kept > size:
             size = kept
             unclamped = max(unclamped, kept)
@@ -166,5 +168,5 @@ def _ceiling(size: int, glance: Glance) -> int | None:
     return size
 
 
-# While anybody may wait or is expected, the Scaler reuses no step.
+# The Scaler reuses a step only for the same outlook.
 STAGE = Stage(waiting, may_answer=True, ceiling=_ceiling, reusable=True)
