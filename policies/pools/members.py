@@ -91,9 +91,14 @@ class Member:
         return self.claim.waiting - self.claim.held if self.claim else 0
 
     @property
+    def expected(self) -> int:
+        """The part of `need` that is for expected requests."""
+        return min(self.claim.expected, self.need - self.urgent) if self.claim else 0
+
+    @property
     def spare(self) -> int:
         """The idle servers that it wants, and that nobody waits or is expected for."""
-        spoken_for = self.claim.waiting + self.claim.expected if self.claim else 0
+        spoken_for = self.claim.waiting + self.expected if self.claim else 0
         return max(0, self.wanted - self.in_use - spoken_for)
 
     @property

@@ -14,6 +14,7 @@ from autoscaler.platforms.permissions import is_not_authorized
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.pool_records import PoolRecord
 from crds.base import digest_of
+from policies.pools.members import Member
 from policies.pools.placement import Repulsion, explain_obstacles
 from policies.pools.pool import Pool
 from policies.pools.shares import share_out
@@ -85,21 +86,28 @@ class HeadroomKeeper:
     def _rooms(
         self, pool: Pool, shapes: Mapping[str, Shape], repulsion: Repulsion, obstacles: Collection[str]
     ) -> Rooms:
-        """Splits the headroom among the shapes, in proportion to their servers. A part with an obstacle is dropped."""
+        """Splits the headroom among the shapes, in proportion to their servers. A part with an obstacle is dropped.
+
+        The planned part goes to the shapes of the members that it is planned for.
+        """
         headroom = pool.model.spec.headroom
         is_by_pods = headroom.method == "Placeholders"
         priority_class = (headroom.priority_class_name or self._default_class) if is_by_pods else None
         rooms: dict[str, Room] = {}
         weights: Counter[str] = Counter()
+        planned: Counter[str] = Counter()
         for name, shape in shapes.items():
             spec = placeholder_spec(shape, headroom, priority_class)
             labels = stand_in_labels(repulsion.selecting[name])
             digest = digest_of({"spec": spec, "labels": labels})
             classes = rooms[digest].classes if digest in rooms else frozenset()
             rooms[digest] = Room(spec, 0, classes | {shape.priority_class}, labels)
-            weight = max(1, pool.members[name].wanted) if name in pool.members else 1
-            weights[_UNPLACEABLE if name in obstacles else digest] += weight
-        counts = self._split(pool.headroom.servers, weights)
+            member = pool.members.get(name) or Member()
+            part = _UNPLACEABLE if name in obstacles else digest
+            weights[part] += max(1, member.wanted)
+            planned[part] += member.planned
+        counts = Counter(share_out(pool.headroom.planned, planned))
+        counts.update(self._split(pool.headroom.servers - counts.total(), weights))
         return {digest: room._replace(servers=counts.get(digest, 0)) for digest, room in rooms.items()}
 
     def _split(self, total: int, weights: Mapping[str, int]) -> dict[str, int]:

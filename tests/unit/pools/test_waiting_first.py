@@ -1,0 +1,183 @@
+"""Players who wait come before spare servers, and known growth is counted once: the pool's own rules."""
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crds.fleetpool import FleetPool, PoolMembership
+from policies.pools.headroom import HeadroomSizer
+from policies.pools.members import Claim, Member
+from policies.pools.pool import Pool
+from policies.pools.repack import NodeUse
+from policies.pools.urgent_preemption import UrgentPreemption
+from tests.support.manifests import pool
+
+
+def member(in_use=0, spare=0, waiting=0, placed=None, asked=None, **claim):
+    need = spare + waiting
+    asked = need if asked is None else asked
+    placed = asked if placed is None else placed
+    claimed = Claim(0, need, waiting=waiting, **claim)
+    return Member(in_use, in_use + asked, claimed, True, placed, placed, asked - placed)
+
+
+def pool_of(members, **spec):
+    shared = Pool(FleetPool.model_validate(pool(**spec)))
+    shared.sync_members(members)
+    shared.reconcile(0, dict)
+    return shared
+
+
+FIGURES = st.tuples(st.integers(0, 9), st.integers(0, 9), st.integers(0, 9))
+
+
+@given(st.lists(FIGURES, min_size=1, max_size=4), st.integers(1, 60))
+def test_nobody_gets_a_spare_server_of_the_budget_while_a_player_waits_in_vain(figures, budget):
+    members = {str(index): member(*own) for index, own in enumerate(figures)}
+    fair = pool_of(members, maxServers=budget).fair_sizes()
+    beyond = [fair[name] - own.in_use - own.urgent for name, own in members.items()]
+    assert min(beyond) >= 0 or max(beyond) <= 0
+    assert all(own.in_use <= fair[name] <= own.wanted for name, own in members.items())
+    in_use, wanted = (sum(getattr(own, figure) for own in members.values()) for figure in ("in_use", "wanted"))
+    assert sum(fair.values()) == max(in_use, min(budget, wanted))
+
+
+def test_the_others_shrink_at_once_even_though_part_of_the_budget_is_left():
+    shared = pool_of({"line": member(waiting=8, asked=1), "idle": member(spare=8)}, maxServers=10)
+    assert shared.due() == {"line": False, "idle": True}
+
+
+def test_a_line_that_never_ends_does_not_keep_the_last_server_from_another():
+    members = {"large": member(9, waiting=50, asked=1), "small": member(waiting=1, asked=0)}
+    shared = pool_of(members, maxServers=10)
+    assert (shared.fair_sizes(), shared.due()) == ({"large": 9, "small": 1}, {"large": True})
+
+
+def test_two_lines_do_not_take_starting_servers_from_each_other_between_ticks():
+    members = {"a": member(waiting=9, asked=7), "b": member(waiting=9, asked=3)}
+    assert pool_of(members, maxServers=10).due() == {}
+
+
+def test_a_line_that_seems_empty_for_a_moment_is_not_shrunk_at_once_for_a_spare_server():
+    members = {"line": member(waiting=10), "idle": member(spare=8, asked=0)}
+    shared = pool_of(members, maxServers=10)
+    shared.sync_members(members | {"line": member(asked=10)})
+    shared.reconcile(2, dict)
+    assert shared.due() == {}
+    shared.reconcile(20, dict)
+    assert shared.due() == {"line": True}
+
+
+def play(preemption, members, seconds):
+    for now in seconds:
+        preemption.reconcile(members, now)
+    return preemption.ceilings
+
+
+def test_one_server_is_tried_then_all_that_are_needed_and_none_twice():
+    preemption = UrgentPreemption()
+    members = {"line": member(3, waiting=6, placed=0), "a": member(5, spare=5), "b": member(spare=2)}
+    assert play(preemption, members, range(3)) == {}
+    assert play(preemption, members, range(3, 8)) == {"a": 9}
+    members |= {"line": member(3, waiting=6, placed=1), "a": member(5, spare=5, asked=4)}
+    assert play(preemption, members, range(8, 30)) == {"a": 6, "b": 0}
+    members |= {"line": member(9), "a": member(5, spare=5, asked=1), "b": member(spare=2, asked=0)}
+    assert play(preemption, members, range(30, 40)) == {"a": 6, "b": 0}
+    assert play(preemption, members, range(40, 50)) == {}
+
+
+def test_servers_that_other_players_wait_for_and_held_ones_are_not_taken():
+    held = Member(0, 4, Claim(4, 0), placed=4)
+    members = {"line": member(waiting=6, placed=0), "other": member(waiting=3), "held": held}
+    assert play(UrgentPreemption(), members, range(20)) == {}
+
+
+def test_nobody_gives_way_while_servers_keep_getting_nodes_but_ended_matches_do_not_count():
+    def ceilings(in_use_elsewhere):
+        preemption = UrgentPreemption()
+        for now in range(10):
+            members = {"line": member(waiting=80, placed=now), "other": member(in_use_elsewhere(now), spare=5)}
+            preemption.reconcile(members, now)
+        return preemption.ceilings
+
+    assert ceilings(lambda now: 50) == {}
+    assert ceilings(lambda now: 50 - now) == {"other": 41}
+
+
+def test_servers_that_fit_no_node_cost_the_others_one_server_ever_more_seldom():
+    preemption, began = UrgentPreemption(), []
+    members = {"line": member(waiting=80, placed=0), "a": member(spare=8), "b": member(spare=3)}
+    for now in range(2000):
+        before = preemption.ceilings
+        preemption.reconcile(members, now)
+        assert preemption.ceilings in ({}, {"a": 7})
+        if preemption.ceilings and not before:
+            began.append(now)
+    assert began == [3, 213, 543, 1113]
+
+
+def test_another_fleets_pending_spare_servers_are_withdrawn_but_not_for_ever():
+    preemption = UrgentPreemption()
+    members = {"line": member(waiting=2, placed=0), "rival": member(4, spare=3, placed=0)}
+    assert play(preemption, members, range(5)) == {"rival": 4}
+    assert play(preemption, members, range(5, 100)) == {}
+
+
+def test_a_repack_is_called_off_for_players_and_counts_as_no_failure():
+    layout = {"n0": NodeUse(4, {}), "n1": NodeUse(1, {"a": 1}), "n2": NodeUse(1, {"a": 1})}
+    members = {"a": member(4, spare=2, may_add=9), "line": member()}
+    shared = pool_of(members, repack=True, maxServers=9, headroom={"servers": 0})
+    for now in range(1, 25):
+        shared.reconcile(now, lambda: layout)
+    assert shared.grant("a", 4, 6, 6).size == 8
+    shared.sync_members({"a": member(4, spare=2, asked=4, may_add=9), "line": member(waiting=2, asked=0)})
+    shared.reconcile(25, lambda: layout)
+    assert (shared.grant("a", 4, 6, 8).size, shared.due()["a"], shared.repacker.has_failed) == (6, True, False)
+
+
+def test_another_shard_reads_the_whole_claim_from_status():
+    claim = Claim(1, 9, 0, waiting=3, held=1, expected=2, planned=40, allowed_misses=0.001)
+    assert Claim.from_stored(PoolMembership.model_validate({"name": "eu"} | claim.stored())) == claim
+    assert Claim(0, 2).stored() == {"protected": 0, "spareWanted": 2}
+
+
+def headrooms(member_at, seconds, servers="Auto", status=None):
+    model = FleetPool.model_validate(pool(headroom={"servers": servers}) | {"status": status})
+    sizer = HeadroomSizer(model)
+    return {now: sizer.size(model, [member_at(now)], now).servers for now in range(0, seconds, 10)}
+
+
+def launch(now, announced=400, come=400):
+    """A node takes 300 s. The servers are asked for at 3570, and taken at 3600."""
+    if now < 3570:
+        return member(100, spare=2, planned=102 + announced if now >= 3270 and announced else 0)
+    return member(100, spare=2 + announced, expected=announced) if now < 3600 else member(100 + come, spare=2)
+
+
+def test_a_launch_gets_its_room_once_and_is_not_then_taken_for_a_surge():
+    sizes = headrooms(launch, 6000)
+    usual = sizes[3260]
+    assert (sizes[3270], sizes[3560], sizes[3570]) == (usual + 400, usual + 400, usual)
+    assert max(sizes[now] for now in range(3600, 6000, 10)) < 3 * usual
+    assert headrooms(lambda now: launch(now, announced=0), 3700)[3690] > 400
+
+
+def test_those_who_come_beyond_what_was_announced_are_a_surge():
+    assert 300 < headrooms(lambda now: launch(now, come=700), 3700)[3690] < 350
+
+
+def test_planned_room_outlasts_a_restart_and_is_not_then_counted_twice():
+    learned = {"nodeStartupSeconds": 300, "variability": 1, "observedSeconds": 3600}
+    status = {"headroom": 420, "headroomPlanned": 400, "learned": learned}
+    sizes = headrooms(lambda now: launch(3300) if now else Member(100, 102, is_known=False), 30, status=status)
+    assert set(sizes.values()) == {420}
+    assert headrooms(lambda now: Member(100, 102, is_known=False), 400, status=status)[390] == 20
+
+
+def test_a_fleet_with_no_spare_server_gets_room_by_its_target_even_when_it_is_empty():
+    def room(servers="Auto", **figures):
+        return headrooms(lambda now: member(**figures), 10, servers)[0]
+
+    assert room(in_use=400) < room(in_use=400, allowed_misses=0.01) < room(in_use=400, allowed_misses=0.001)
+    assert (room(), room(allowed_misses=0.001) > 0) == (0, True)
+    assert (room("10%"), room("10%", allowed_misses=0.001), room(0, allowed_misses=0.001)) == (0, 1, 0)
+    assert room(in_use=400, waiting=30) == room(in_use=400) > room(in_use=400, spare=30)
