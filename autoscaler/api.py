@@ -4,6 +4,8 @@ from autoscaler.dryrun.inputs.inventory import InputError, Inventory, load_clust
 from autoscaler.dryrun.order import order
 from autoscaler.dryrun.reports import (
     DecisionRow,
+    DemandRow,
+    LaunchRow,
     OrderReport,
     OrderRow,
     PoolRow,
@@ -18,8 +20,10 @@ from crds.parsing.problems import Problem
 
 __all__ = [
     "DecisionRow",
+    "DemandRow",
     "InputError",
     "Inventory",
+    "LaunchRow",
     "OrderReport",
     "OrderRow",
     "PoolRow",

@@ -41,6 +41,13 @@ def what_if(
         list[str] | None,
         typer.Option(metavar="KEY=N", help="Suppose this capacity in a counter or list of each server."),
     ] = None,
+    waiting: Annotated[
+        int | None,
+        typer.Option(
+            min=0,
+            help="Suppose this many requests wait, or players under a counter or list, whatever FleetDemands report.",
+        ),
+    ] = None,
     at: Annotated[
         str | None,
         typer.Option(
@@ -67,6 +74,9 @@ def what_if(
     Without servers in the input, it assumes ones that add up to the target's status, or else `replicas` Ready ones,
     and says so. A bare GameServerSet has none. With no target either, give --allocated, or --count and --capacity.
 
+    For each launch that a FleetDemand expects, it says whether the maximums and the pool's budget would do, if its
+    players come on top of today's and stay to its end. Entries up to 30 minutes apart are one launch.
+
     Exits with 1 if an object is invalid or failed, and with 2 if nothing can be read or an argument is wrong.
     """
     with reading_input(output, lambda problems: WhatIfReport([], errors=problems)):
@@ -81,6 +91,7 @@ def what_if(
             allocated=allocated,
             counts=counts,
             capacities=capacities,
+            waiting=waiting,
             at=_time(at),
             answers=_answers(answer),
             call=call,
@@ -114,7 +125,7 @@ def validate(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Check autoscalers, and warn about likely mistakes.
+    """Check autoscalers, sets, pools and FleetDemands, and warn about likely mistakes.
 
     Exits with 1 if an object is invalid or failed, and with 2 if nothing can be read or an argument is wrong.
     """

@@ -27,11 +27,12 @@ class CannotAssume(Exception):
 
 @dataclass(frozen=True)
 class Overrides:
-    """Holds what the user asks a dry run to assume about the target's servers."""
+    """Holds what the user asks a dry run to assume about the target's servers, and about who waits for them."""
 
     allocated: int | None = None
     counts: Mapping[str, int] = field(default_factory=dict)
     capacities: Mapping[str, int] = field(default_factory=dict)
+    waiting: int | None = None
 
 
 def is_assumed(server: Server) -> bool:

@@ -4,7 +4,9 @@ from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 from autoscaler.dryrun.inputs.inventory import Inventory
+from autoscaler.dryrun.launches import Subject, launch_warnings, pool_launches
 from autoscaler.dryrun.reports import PoolRow
+from autoscaler.dryrun.scalers import NewScalers
 from autoscaler.manifests.resources import Parsed
 from autoscaler.platforms.placement import placement_in_template
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
@@ -17,8 +19,8 @@ from policies.pools.repack import layout_of, plan_move
 from policies.snapshot import Snapshot
 from policies.wording import counted, listed
 
-# Returns an autoscaler's snapshot and what it asks of its pool, or None if it has no snapshot.
-ClaimOf = Callable[[Parsed[FleetAutoscaler], Membership], tuple[Snapshot, Claim | None] | None]
+# Returns an autoscaler with its snapshot, and what it asks of its pool, or None if it has no snapshot.
+ClaimOf = Callable[[Parsed[FleetAutoscaler], Membership], tuple[Subject, Claim | None] | None]
 
 
 def pool_warnings(inventory: Inventory, parsed: Parsed[FleetPool]) -> list[str]:
@@ -62,12 +64,13 @@ def _assignment(inventory: Inventory, pool: FleetPool) -> Assignment:
 class DryPools:
     """Asks each member once what it wants, so that every decision afterwards knows of all the others."""
 
-    def __init__(self, inventory: Inventory, claim_of: ClaimOf, now: float) -> None:
+    def __init__(self, inventory: Inventory, claim_of: ClaimOf, scalers: NewScalers) -> None:
         self._inventory = inventory
-        self._now = now
+        self._scalers = scalers
+        self._now = scalers.now
         # Both are by namespace and name.
         self._memberships: dict[tuple[str, str], Membership] = {}
-        self._pools: dict[tuple[str, str], tuple[Pool, dict[str, Snapshot]]] = {}
+        self._pools: dict[tuple[str, str], tuple[Pool, dict[str, Subject]]] = {}
         for parsed in inventory.pools:
             if parsed.model:
                 self._add(parsed.model, claim_of)
@@ -83,7 +86,7 @@ class DryPools:
         eligible = _eligible(inventory, namespace)
         members = {name: Member(is_known=False) for name in _assignment(inventory, model).members}
         targets = {eligible[name].candidate.target for name in members}
-        snapshots: dict[str, Snapshot] = {}
+        subjects: dict[str, Subject] = {}
         pool = Pool(model)
         for name in members:
             parsed = eligible[name].parsed
@@ -93,12 +96,12 @@ class DryPools:
             answer = claim_of(parsed, membership)
             if answer is None:
                 continue
-            snapshot, claim = answer
+            subjects[name], claim = answer
+            snapshot = subjects[name].snapshot
             acts = inventory.acting_on(snapshot.target.id) is parsed
-            snapshots[name] = snapshot
             members[name] = _member(snapshot, claim if acts else None, _move_of(inventory, snapshot, targets))
         pool.sync_members(members)
-        self._pools[namespace, model.metadata.name] = pool, snapshots
+        self._pools[namespace, model.metadata.name] = pool, subjects
 
     def row(self, parsed: Parsed[FleetPool]) -> PoolRow:
         row = PoolRow(*parsed.identity, warnings=pool_warnings(self._inventory, parsed))
@@ -106,8 +109,9 @@ class DryPools:
             row.error = parsed.error_text
             return row
         spec = parsed.model.spec
-        pool, snapshots = self._pools[parsed.namespace, parsed.name]
-        row.headroom, why, _ = pool.sizer.size(parsed.model, pool.members.values(), self._now)
+        pool, subjects = self._pools[parsed.namespace, parsed.name]
+        snapshots = {name: subject.snapshot for name, subject in subjects.items()}
+        row.headroom, why, row.headroom_planned = pool.sizer.size(parsed.model, pool.members.values(), self._now)
         row.reasons = [why] if why else []
         row.autoscalers = sorted(pool.members)
         row.max_servers = spec.max_servers
@@ -121,7 +125,17 @@ class DryPools:
             _describe_obstacles(row, parsed.model, placements)
         if spec.repack and not row.short:
             _describe_repack(row, pool, snapshots, placements)
+        self._describe_launches(row, pool, subjects)
         return row
+
+    def _describe_launches(self, row: PoolRow, pool: Pool, subjects: Mapping[str, Subject]) -> None:
+        spec = pool.model.spec
+        applying = {name: subject for name, subject in subjects.items() if subject.autoscaler.spec.mode == "Apply"}
+        sizes = {name: member.wanted - member.urgent - member.expected for name, member in pool.members.items()}
+        row.launches = list(pool_launches(self._scalers, applying, sizes, spec.max_servers))
+        row.warnings += launch_warnings(row.launches, "maxServers")
+        if row.launches and not spec.headroom.servers:
+            row.warnings.append("Its headroom is 0, so no node is asked for before the servers of expected requests.")
 
 
 def _describe_obstacles(row: PoolRow, model: FleetPool, placements: Mapping[str, Placement]) -> None:

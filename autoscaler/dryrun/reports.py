@@ -41,6 +41,19 @@ class UpcomingWindow(_Struct):
     end: str | None
 
 
+class LaunchRow(_Struct):
+    """Describes requests that are expected together, and the servers that they take with those of today."""
+
+    start: str
+    end: str
+    requests: int
+    servers: int
+    # If not, a maximum or the budget has only so many `allowed`, and `remedy` has the values in the spec that would do.
+    fits: bool = True
+    allowed: int | None = None
+    remedy: dict[str, int] = {}
+
+
 class DecisionRow(_Row):
     """Describes what an autoscaler would do on its next tick."""
 
@@ -70,6 +83,12 @@ class DecisionRow(_Row):
     uncordon: list[str] = []
     cordons: list[CordonChange] = []
     uncordons: list[CordonChange] = []
+    # Those who wait, or None if no report is fresh, and those who are expected within a server's start-up.
+    waiting: int | None = None
+    expected: int = 0
+    # The counter or list that those are counted in. None stands for whole servers.
+    unit: str | None = None
+    launches: list[LaunchRow] = []
 
 
 class SetRow(_Row):
@@ -114,6 +133,24 @@ class PoolRow(_Row):
     reasons: list[str] = []
     warnings: list[str] = []
     error: str | None = None
+    # The part of the headroom that is for Schedules and expected requests.
+    headroom_planned: int = 0
+    launches: list[LaunchRow] = []
+
+
+class DemandRow(_Row):
+    """Describes a FleetDemand."""
+
+    autoscaler: str = ""
+    # False if it is not valid, or names no autoscaler.
+    accepted: bool = False
+    # As it is written. It counts only while it is `fresh`.
+    waiting: int | None = None
+    fresh: bool = False
+    # The requests of its entries that have not ended.
+    expected: int = 0
+    warnings: list[str] = []
+    error: str | None = None
 
 
 class WhatIfReport(_Struct):
@@ -121,10 +158,12 @@ class WhatIfReport(_Struct):
     sets: list[SetRow] = []
     errors: list[Problem] = []
     pools: list[PoolRow] = []
+    demands: list[DemandRow] = []
 
     @property
     def ok(self) -> bool:
-        rows: list[DecisionRow | SetRow | PoolRow] = [*self.decisions, *self.sets, *self.pools]
+        rows: list[DecisionRow | SetRow | PoolRow | DemandRow]
+        rows = [*self.decisions, *self.sets, *self.pools, *self.demands]
         return not self.errors and not any(row.error for row in rows)
 
 

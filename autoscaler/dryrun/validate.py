@@ -4,11 +4,13 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from autoscaler.dryrun.demands import demand_warnings, naming_any
 from autoscaler.dryrun.inputs.inventory import Inventory
 from autoscaler.dryrun.nodes import landing_warnings
 from autoscaler.dryrun.pools import pool_warnings
 from autoscaler.dryrun.reports import ValidationReport, ValidationRow
 from autoscaler.dryrun.sets import set_warnings
+from autoscaler.dryrun.stranding import waiting_cautions
 from autoscaler.manifests.resources import Parsed
 from autoscaler.platforms.registry import find_platform, platform_of, servers_of, unsupported
 from autoscaler.platforms.templates import part
@@ -29,7 +31,7 @@ _Caution = tuple[FieldPath, str]
 
 
 def validate(inventory: Inventory, name: str | None = None) -> ValidationReport:
-    """Returns a row for each autoscaler, set and pool, and one for anything else that could not be read."""
+    """Returns a row for each autoscaler, set, pool and FleetDemand, and for anything else that can't be read."""
     manifests = inventory.manifests
     rows = []
     for parsed in inventory.select(manifests.autoscalers, name, "FleetAutoscaler"):
@@ -40,6 +42,10 @@ def validate(inventory: Inventory, name: str | None = None) -> ValidationReport:
     if not name:
         rows += [_row(game_set, set_warnings(inventory, game_set)) for game_set in inventory.visible(manifests.sets)]
         rows += [_row(pool, pool_warnings(inventory, pool)) for pool in inventory.visible(manifests.pools)]
+    demands = inventory.visible(manifests.demands)
+    if name:
+        demands = naming_any(demands, {(row.namespace, row.name) for row in rows})
+    rows += [_row(demand, demand_warnings(inventory, demand, time.time())) for demand in demands]
     rows += [_row(target, []) for target in inventory.visible(inventory.foreign_targets) if target.errors]
     rows += [ValidationRow("", "", "", "", valid=False, errors=[problem]) for problem in inventory.problems]
     return ValidationReport(rows)
@@ -53,14 +59,20 @@ def _located(parsed: Parsed[Any], cautions: Iterator[_Caution]) -> list[str]:
     return [str(parsed.document.problem(path, message)) for path, message in cautions]
 
 
-def warnings_for(inventory: Inventory, parsed: Parsed[FleetAutoscaler], now: float) -> list[str]:
-    """Returns the warnings about an autoscaler that both `what-if` and `validate` show."""
+def warnings_for(
+    inventory: Inventory, parsed: Parsed[FleetAutoscaler], now: float, *, is_reported: bool = False
+) -> list[str]:
+    """Returns the warnings about an autoscaler that both `what-if` and `validate` show.
+
+    `is_reported` supposes that something says who waits.
+    """
     warnings = [str(warning) for warning in parsed.warnings]
     autoscaler = parsed.model
     if autoscaler is None:
         return warnings
     applies = autoscaler.spec.mode == "Apply"
     warnings += _located(parsed, _spec_cautions(autoscaler, now))
+    warnings += _located(parsed, waiting_cautions(inventory, autoscaler, now, is_reported=is_reported))
     warnings += landing_warnings(inventory, parsed, autoscaler.target)
     if conflict := inventory.conflict(autoscaler):
         warnings.append(conflict.message)

@@ -7,12 +7,14 @@ from typing import Any
 from autoscaler.dryrun.answers import Assumed, check_answers
 from autoscaler.dryrun.assumptions import AssumedTotal, CannotAssume, Overrides
 from autoscaler.dryrun.changes import with_changes
+from autoscaler.dryrun.demands import demand_row, naming_any, report_notes
 from autoscaler.dryrun.inputs.inventory import InputError, Inventory, target_as_written
+from autoscaler.dryrun.launches import Subject, autoscaler_launches, launch_warnings, subject_of
 from autoscaler.dryrun.nodes import node_notes, stuck_warnings
 from autoscaler.dryrun.other_times import note_other_time
 from autoscaler.dryrun.pools import DryPools
 from autoscaler.dryrun.removals import complaints_of, describe_cordons, describe_removals
-from autoscaler.dryrun.reports import DecisionRow, PoolRow, SetRow, UpcomingWindow, WhatIfReport
+from autoscaler.dryrun.reports import DecisionRow, DemandRow, PoolRow, SetRow, UpcomingWindow, WhatIfReport
 from autoscaler.dryrun.scalers import NewScalers
 from autoscaler.dryrun.sets import SetPlanner, set_id
 from autoscaler.dryrun.situation import situation
@@ -21,6 +23,7 @@ from autoscaler.manifests.resources import Parsed
 from autoscaler.platforms.registry import is_managed_by_us
 from crds.conditions import LAST_TIME, to_timestamp
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
+from crds.fleetdemand import MAX_REQUESTS
 from crds.gameserverset import GameServerSet
 from policies.decision import Decision
 from policies.pools.members import Claim
@@ -44,6 +47,7 @@ def what_if(
     allocated: int | None = None,
     counts: Mapping[str, int] | None = None,
     capacities: Mapping[str, int] | None = None,
+    waiting: int | None = None,
     at: datetime | None = None,
     answers: Mapping[str, Assumed] | None = None,
     call: bool = False,
@@ -52,14 +56,17 @@ def what_if(
     """Decides for every autoscaler and plans for every set, or only for those called `name`.
 
     `changes` maps paths in the spec to new values. These are assumed of the target: `allocated` servers,
-    `counts` in total on those servers, and `capacities` for each server. `at` is the time, by default now.
+    `counts` in total on those servers, and `capacities` for each server. So many requests are `waiting`, in place of
+    those that its FleetDemands report. `at` is the time, by default now.
 
     `answers` stand in for callouts, by the id of their entry or "*" for all. Only with `call` are the others made,
     and then only to `allowed_hosts`, if there are any.
     """
-    overrides = Overrides(allocated, counts or {}, capacities or {})
+    overrides = Overrides(allocated, counts or {}, capacities or {}, waiting)
     if min(allocated or 0, 0, *overrides.counts.values(), *overrides.capacities.values()) < 0:
         raise InputError("allocated servers, counts and capacities can't be negative")
+    if waiting is not None and not 0 <= waiting <= MAX_REQUESTS:
+        raise InputError(f"from 0 to {MAX_REQUESTS:,} requests can be waiting, not {waiting}")
     now = (at or datetime.now(UTC)).timestamp()
     scalers = NewScalers(inventory, now, answers=answers or {}, call=call, allowed_hosts=allowed_hosts)
     dry_run = _DryRun(inventory, scalers, name, overrides, changes or {})
@@ -70,6 +77,7 @@ def what_if(
 
     decisions = dry_run.decision_rows()
     report = WhatIfReport(decisions, dry_run.set_rows(), list(inventory.problems), dry_run.pool_rows(decisions))
+    report.demands = dry_run.demand_rows(decisions)
     if name is None:
         for target in inventory.visible(inventory.foreign_targets):
             report.errors += target.errors
@@ -100,7 +108,7 @@ class _DryRun:
         self._assumed = AssumedTotal()
         self._set_planner = SetPlanner(inventory, self._assumed, self._now)
         self._autoscaled_sets: dict[TargetId, SetRow] = {}
-        self._pools = DryPools(inventory, self._claim_of, self._now)
+        self._pools = DryPools(inventory, self._claim_of, scalers)
 
     def decision_rows(self) -> list[DecisionRow]:
         rows = []
@@ -129,20 +137,27 @@ class _DryRun:
         shown = {(decision.namespace, decision.name) for decision in decisions}
         return [row for row in rows if any((row.namespace, member) in shown for member in row.autoscalers)]
 
-    def _claim_of(
-        self, parsed: Parsed[FleetAutoscaler], membership: Membership
-    ) -> tuple[Snapshot, Claim | None] | None:
+    def demand_rows(self, decisions: list[DecisionRow]) -> list[DemandRow]:
+        """Returns the rows of all FleetDemands or, if objects were picked by name, of those that name them."""
+        demands = self._inventory.visible(self._inventory.demands)
+        if self._name is not None:
+            demands = naming_any(demands, {(decision.namespace, decision.name) for decision in decisions})
+        return [demand_row(self._inventory, parsed, self._now) for parsed in demands]
+
+    def _claim_of(self, parsed: Parsed[FleetAutoscaler], membership: Membership) -> tuple[Subject, Claim | None] | None:
         is_chosen = id(parsed) in self._chosen
         if is_chosen and self._changes:
             parsed = with_changes(parsed, self._changes)
         if parsed.model is None:
             return None
+        overrides = self._overrides if is_chosen else Overrides()
         try:
-            snapshot, _ = situation(self._inventory, parsed.model, self._overrides if is_chosen else Overrides())
+            snapshot, _ = situation(self._inventory, parsed.model, overrides)
         except CannotAssume:
             return None
         self._assumed.add(snapshot)
-        return snapshot, self._scalers.claim(parsed.model, snapshot, membership, may_call=is_chosen)
+        claim = self._scalers.claim(parsed.model, snapshot, membership, overrides.waiting, may_call=is_chosen)
+        return subject_of(self._inventory, parsed.model, snapshot), claim
 
     def _set_row(self, parsed: Parsed[GameServerSet]) -> SetRow:
         target = set_id(parsed)
@@ -161,7 +176,9 @@ class _DryRun:
         except CannotAssume as error:
             return self._failed_row(parsed, autoscaler.target, str(error))
         self._assumed.add(snapshot)
-        decision, retirement, notes = self._scalers.decide(autoscaler, snapshot, self._pools.membership_of(autoscaler))
+        membership = self._pools.membership_of(autoscaler)
+        waiting = self._overrides.waiting
+        decision, retirement, notes = self._scalers.decide(autoscaler, snapshot, membership, waiting)
         conflict = inventory.conflict(autoscaler)
         in_charge = autoscaler.spec.mode == "Apply" and not (conflict and conflict.yields)
         if not in_charge:
@@ -170,10 +187,13 @@ class _DryRun:
         row = _row_of(parsed, autoscaler.target, decision)
         row.acts = in_charge and (not decision.error or decision.desired > decision.current)
         row.windows = _windows(autoscaler, self._now)
+        row.launches = list(autoscaler_launches(self._scalers, subject_of(inventory, autoscaler, snapshot)))
         row.warnings = [
             *assumed,
+            *report_notes(inventory, autoscaler, waiting),
+            *launch_warnings(row.launches, "its maximum"),
             *notes,
-            *warnings_for(inventory, parsed, self._now),
+            *warnings_for(inventory, parsed, self._now, is_reported=waiting is not None),
             *stuck_warnings(snapshot, self._now),
             *node_notes(inventory, snapshot),
             *decision.warnings,
@@ -230,6 +250,9 @@ def _row_of(parsed: Parsed[FleetAutoscaler], target: TargetId, decision: Decisio
         applied_policy=decision.applied_policy,
         reasons=list(decision.reasons),
         error=decision.error,
+        waiting=decision.outlook.waiting if decision.outlook.is_reported else None,
+        expected=decision.outlook.expected,
+        unit=decision.outlook.unit.name if decision.outlook.unit else None,
     )
 
 

@@ -83,6 +83,8 @@ class Manifests:
     objects_read: int = 0
     pools: list[Parsed[FleetPool]] = field(default_factory=list)
     demands: list[Parsed[FleetDemand]] = field(default_factory=list)
+    # Why the cluster's FleetDemands could not be listed, if so.
+    demands_refusal: str = ""
     node_claims: list[karpenter.NodeClaim] = field(default_factory=list)
     node_pools: list[karpenter.NodePool] = field(default_factory=list)
 

@@ -6,6 +6,8 @@ from autoscaler.cli.output.terminal import aligned, labelled, say, table
 from autoscaler.dryrun.reports import (
     CordonChange,
     DecisionRow,
+    DemandRow,
+    LaunchRow,
     OrderReport,
     PoolRow,
     Removal,
@@ -32,7 +34,7 @@ def _outcome(row: DecisionRow) -> str:
 def show_what_if(report: WhatIfReport) -> None:
     if report.decisions:
         _show_decisions(report)
-    elif not (report.sets or report.pools):
+    elif not (report.sets or report.pools or report.demands):
         say("Found no FleetAutoscaler or GameServerSet.")
     explained = {(row.namespace, row.target) for row in report.decisions if row.acts}
     for index, row in enumerate(report.sets):
@@ -41,6 +43,32 @@ def show_what_if(report: WhatIfReport) -> None:
         _show_set(row, victims_shown=(row.namespace, f"{row.kind}/{row.name}") in explained)
     for pool in report.pools:
         _show_pool(pool)
+    for demand in report.demands:
+        _show_demand(demand)
+
+
+def _show_demand(row: DemandRow) -> None:
+    say()
+    say(f"{row.kind} {row.namespace}/{row.name}", bold=True)
+    if row.error:
+        labelled("Error", [row.error], colour="red")
+        return
+    parts = []
+    if row.waiting is not None:
+        parts.append(f"{row.waiting} waiting" if row.fresh else f"{row.waiting} waiting (not counted)")
+    if row.expected:
+        parts.append(f"{row.expected} expected")
+    labelled("Reports", [f"{' and '.join(parts) or 'Nobody'} for {row.autoscaler}."])
+    labelled("Note", row.warnings, colour="yellow")
+
+
+def _launch_lines(launches: Sequence[LaunchRow]) -> list[str]:
+    rows = []
+    for launch in launches:
+        when = launch.start if launch.start == launch.end else f"{launch.start} to {launch.end}"
+        limit = "" if launch.fits else f", of which only {launch.allowed} are allowed"
+        rows.append([when, f"{launch.requests} more", f"{counted(launch.servers, 'server')} in all{limit}"])
+    return _first_lines(rows)
 
 
 def _show_pool(row: PoolRow) -> None:
@@ -54,6 +82,7 @@ def _show_pool(row: PoolRow) -> None:
     labelled("Members", [listed(row.autoscalers, _MAX_REMOVALS_SHOWN) or "None"])
     labelled("Plan", [size, *row.reasons])
     labelled("Short", [f"{name} lacks {number}" for name, number in row.short.items()][:_MAX_REMOVALS_SHOWN])
+    labelled("Expects", _launch_lines(row.launches))
     labelled("Note", row.warnings, colour="yellow")
 
 
@@ -90,6 +119,7 @@ def _show_decisions(report: WhatIfReport) -> None:
         _explain(row, ", after" if row.before else "")
         windows = [[window.schedule, window.start or "always", "to", window.end or "no end"] for window in row.windows]
         labelled("Windows", aligned(windows))
+        labelled("Expects", _launch_lines(row.launches))
         labelled("Note", row.warnings, colour="yellow")
 
 

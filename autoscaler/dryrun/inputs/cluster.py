@@ -10,6 +10,7 @@ from autoscaler.kube.client import Client, connect
 from autoscaler.kube.connection import Credentials
 from autoscaler.kube.resources import (
     AUTOSCALERS,
+    DEMANDS,
     NODE_CLAIMS,
     NODE_POOLS,
     NODES,
@@ -57,13 +58,23 @@ async def _read(credentials: Credentials, namespace: str | None) -> tuple[Manife
                 items.append(Document(node | {"apiVersion": "v1", "kind": "Node"}))
         with suppress(ClusterError):  # Without both, no node is known to have drifted.
             items += await _list(client, NODE_CLAIMS, None) + await _list(client, NODE_POOLS, None)
+        sees_all = True
         try:
             # Other namespaces' servers fill nodes too, and so change the order.
-            return collect(items + await _list(client, GAMESERVERS, None)), True
+            items += await _list(client, GAMESERVERS, None)
         except ApiError as error:
             if error.status != 403 or namespace is None:
                 raise
-            return collect(items + await _list(client, GAMESERVERS, namespace)), False
+            items += await _list(client, GAMESERVERS, namespace)
+            sees_all = False
+        refusal = ""
+        try:  # They come last, since a report lapses within seconds.
+            items += await _list(client, DEMANDS, namespace)
+        except ClusterError as error:  # A user's rights may be older than FleetDemands.
+            refusal = str(error)
+        manifests = collect(items)
+        manifests.demands_refusal = refusal
+        return manifests, sees_all
 
 
 async def _other_platforms(client: Client, ours: Manifests, namespace: str | None) -> list[Item]:

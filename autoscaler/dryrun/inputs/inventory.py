@@ -16,7 +16,8 @@ from autoscaler.platforms.registry import AGONES_FLEET, OUR_SET, platform_of
 from autoscaler.platforms.templates import part
 from crds.base import Model
 from crds.fields.scale_down import ScaleDown
-from crds.fleetautoscaler import FleetAutoscaler, TargetId
+from crds.fleetautoscaler import AGONES_API_VERSION, FleetAutoscaler, TargetId
+from crds.fleetdemand import FleetDemand
 from crds.parsing.nesting import MAX_DEPTH, TOO_DEEP, nests_deeper
 from crds.parsing.problems import Problem, closest
 from policies.census import Census
@@ -61,6 +62,15 @@ class Inventory:
         self.autoscalers = _latest(manifests.autoscalers)
         self.sets = _latest(manifests.sets)
         self.pools = _latest(manifests.pools)
+        self.demands = _latest(manifests.demands)
+        # By namespace and name.
+        self.our_autoscalers = {
+            (parsed.namespace, parsed.name) for parsed in self.autoscalers if parsed.api_version != AGONES_API_VERSION
+        }
+        self._demands_by_autoscaler: dict[tuple[str, str], list[Parsed[FleetDemand]]] = defaultdict(list)
+        for demand in sorted(self.demands, key=_useful_until, reverse=True):
+            if demand.model:
+                self._demands_by_autoscaler[demand.namespace, demand.model.spec.autoscaler].append(demand)
         self.scalers_of_other_kinds = [
             document.body
             for document in manifests.others
@@ -151,6 +161,10 @@ class Inventory:
         """Returns the autoscaler that may write to a target, if there is one."""
         return self._acting.get(target)
 
+    def demands_naming(self, namespace: str, autoscaler: str) -> list[Parsed[FleetDemand]]:
+        """Returns the valid FleetDemands that name an autoscaler, those that have lapsed longest last."""
+        return self._demands_by_autoscaler.get((namespace, autoscaler), [])
+
     def protected_on(self, target: TargetId) -> list[Key]:
         acting = self.acting_on(target)
         return protected_keys(acting.shape) if acting and acting.shape else list(EVERY_KEY)
@@ -239,6 +253,13 @@ def _agones_servers(manifests: Manifests, default_namespace: str) -> list[Server
         unreadable = AGONES_SERVERS.unreadable(metadata, default_namespace)
         servers[metadata.namespace or default_namespace, metadata.name] = unreadable
     return list(servers.values())
+
+
+def _useful_until(parsed: Parsed[FleetDemand]) -> float:
+    if parsed.model is None:
+        return 0.0
+    spec = parsed.model.spec
+    return max([spec.lapses_at or 0.0, *(entry.starts_at + entry.over_seconds for entry in spec.expected)])
 
 
 def _latest(objects: list[Parsed[M]]) -> list[Parsed[M]]:
