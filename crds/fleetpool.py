@@ -87,6 +87,9 @@ class PoolLearned(ExternalModel):
     observed_seconds: float = Field(
         ge=1, le=1e9, description="How much time that figure rests on. The first guess counts as an hour."
     )
+    no_room_seconds: float | None = Field(
+        None, ge=0, le=1e9, description="How much longer players have waited for nodes than their target allows."
+    )
 
 
 class ShortMember(ExternalModel):

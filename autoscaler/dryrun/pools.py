@@ -99,7 +99,9 @@ class DryPools:
             subjects[name], claim = answer
             snapshot = subjects[name].snapshot
             acts = inventory.acting_on(snapshot.target.id) is parsed
-            members[name] = _member(snapshot, claim if acts else None, _move_of(inventory, snapshot, targets))
+            members[name] = _member(
+                snapshot, claim if acts else None, _move_of(inventory, snapshot, targets), self._now
+            )
         pool.sync_members(members)
         self._pools[namespace, model.metadata.name] = pool, subjects
 
@@ -173,11 +175,11 @@ def _move_of(inventory: Inventory, snapshot: Snapshot, members: Collection[Targe
     )
 
 
-def _member(snapshot: Snapshot, claim: Claim | None, move: MoveState | None) -> Member:
+def _member(snapshot: Snapshot, claim: Claim | None, move: MoveState | None, now: float) -> Member:
     servers = snapshot.members
     replicas = snapshot.target.replicas
     member = Member(len(servers.pinned), max(replicas, servers.size), claim)
-    member.count_idle(servers, replicas)
+    member.count_idle(servers, replicas, now)
     size = unsteered_size(snapshot.target, servers, move)
     if size is not None:
         member.count_only(size)

@@ -229,6 +229,11 @@ spec:
                     type: number
                     maximum: 1000000000.0
                     minimum: 1
+                  noRoomSeconds:
+                    description: How much longer players have waited for nodes than their target allows.
+                    type: number
+                    maximum: 1000000000.0
+                    minimum: 0
                 required:
                 - nodeStartupSeconds
                 - variability

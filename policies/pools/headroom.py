@@ -2,7 +2,7 @@
 
 `Auto` keeps room for the likely growth during one node's boot, which `growth` forecasts, and for at least one server.
 It rises at once, and falls slowly. A pool whose fleets all sleep keeps none. If a fleet keeps no spare server, the room
-is all that its players have, so there is as much as its own target of success takes.
+is all that its players have, so there is as much as its own target of success takes: see `on_demand`.
 
 Growth that is known in advance comes on top, one boot ahead: expected requests, and under `Auto` also Schedules. That
 part falls at once, as the fleets ask for those servers.
@@ -10,12 +10,12 @@ part falls at once, as the fleets ask for those servers.
 
 from collections.abc import Collection
 from math import ceil, inf
-from statistics import NormalDist
 from typing import NamedTuple
 
-from crds.fleetpool import AUTO, MAX_HEADROOM, FleetPool
+from crds.fleetpool import AUTO, MAX_HEADROOM, FleetPool, PoolLearned
 from policies.pools.growth import SAMPLE_SECONDS, Growth
 from policies.pools.members import Member
+from policies.pools.on_demand import OnDemandMargin
 from policies.rules.arithmetic import divide_up
 from policies.wording import counted, lasted
 
@@ -45,6 +45,7 @@ class HeadroomSizer:
     def __init__(self, pool: FleetPool) -> None:
         stored = pool.stored()
         self.growth = Growth(stored.learned)
+        self._on_demand = OnDemandMargin(stored.learned.no_room_seconds or 0 if stored.learned else 0)
         self._planned = max(0, min(stored.headroom_planned or 0, MAX_HEADROOM))
         self._planned_at = inf
         # Of Auto: its present size, the most that it has needed lately, and when it may next fall to that.
@@ -57,8 +58,21 @@ class HeadroomSizer:
         setting = pool.spec.headroom.servers
         return Horizon(self.growth.nodes.seconds + SAMPLE_SECONDS, setting == AUTO) if setting else None
 
-    def size(self, pool: FleetPool, members: Collection[Member], now: float) -> HeadroomSize:
+    def learned(self) -> PoolLearned:
+        """Returns what to store. It is rounded, so that the status of a pool at rest comes to rest too."""
+        owed = round(self._on_demand.owed_seconds, -1)
+        return self.growth.learned().model_copy(update={"no_room_seconds": owed or None})
+
+    def size(
+        self, pool: FleetPool, members: Collection[Member], now: float, *, is_out_of_room: bool = False
+    ) -> HeadroomSize:
+        """It `is_out_of_room` while players wait for servers that have long had no node."""
         self._follow(members, now)
+        # The strictest target among the members that keep no spare server.
+        targets = [member.claim.allowed_misses for member in members if member.claim and member.claim.allowed_misses]
+        allowed_misses = min(targets, default=0.0)
+        if allowed_misses:
+            self._on_demand.note(allowed_misses, now, is_out_of_room=is_out_of_room)
         setting = pool.spec.headroom.servers
         if not setting:
             return HeadroomSize(0, "")
@@ -66,7 +80,7 @@ class HeadroomSizer:
             return HeadroomSize(0, "It has no autoscaler.")
 
         wanted = sum(member.wanted for member in members)
-        servers, why, _ = self._by_setting(setting, wanted, members, now)
+        servers, why, _ = self._by_setting(setting, wanted, members, allowed_misses, now)
         usual = servers
         if self._planned:
             servers += self._planned
@@ -94,27 +108,27 @@ class HeadroomSizer:
             self._planned = planned
             self._planned_at = now
 
-    def _by_setting(self, setting: int | str, wanted: int, members: Collection[Member], now: float) -> HeadroomSize:
+    def _by_setting(
+        self, setting: int | str, wanted: int, members: Collection[Member], allowed_misses: float, now: float
+    ) -> HeadroomSize:
         if isinstance(setting, int):
             return HeadroomSize(setting, f"The headroom is set to {setting}.")
-        # The strictest target among the members that keep no spare server.
-        targets = [member.claim.allowed_misses for member in members if member.claim and member.claim.allowed_misses]
         if setting != AUTO:
-            if targets and not wanted:
+            if allowed_misses and not wanted:
                 return HeadroomSize(1, "It wants no server, but starts them on demand, so it keeps room for 1.")
             servers = divide_up(wanted * int(setting.removesuffix("%")), 100)
             return HeadroomSize(servers, f"{setting} of {counted(wanted, 'server')} is {servers}.")
-        if not (wanted or targets):
+        if not (wanted or allowed_misses):
             return HeadroomSize(0, "It wants no server now.")
-        return self._auto(sum(member.spare for member in members), min(targets, default=None), now)
+        return self._auto(sum(member.spare for member in members), allowed_misses, now)
 
-    def _auto(self, spare: int, allowed_misses: float | None, now: float) -> HeadroomSize:
+    def _auto(self, spare: int, allowed_misses: float, now: float) -> HeadroomSize:
         growth, deviation = self.growth.forecast
         margin = _DEVIATIONS * deviation - _LENT_SHARE * spare
         basis = f"The fleets want {counted(spare, 'spare server')}, so that"
         if allowed_misses:
             # The others refill their buffers from the same room, so their spare servers are no help.
-            margin = max(margin, _deviations_for(allowed_misses) * deviation)
+            margin = max(margin, self._on_demand.servers(allowed_misses, deviation))
             basis = f"Servers are started on demand, and a node for {100 - 100 * allowed_misses:g}% of them"
         needed = max(1, ceil(growth + margin))
         self._most_lately = max(self._most_lately, needed)
@@ -132,10 +146,8 @@ class HeadroomSizer:
             f"servers in use change by {round(growth):+}, give or take {deviation:.0f}. "
             f"{basis} takes room for {needed}."
         )
+        if allowed_misses and self._on_demand.owed_seconds:
+            why += " That allows for the times when it has run out of room lately."
         if self._servers > needed:
             why += f" It stays at {self._servers} for now."
         return HeadroomSize(self._servers, why)
-
-
-def _deviations_for(allowed_misses: float) -> float:
-    return -NormalDist().inv_cdf(allowed_misses)

@@ -10,6 +10,9 @@ from crds.fleetpool import FleetPool, PoolMembership
 from policies.census import Members
 from policies.servers import READY
 
+# A server usually has a node by this age. Its creation time is cut to the second.
+_SCHEDULING_SECONDS = 4.0
+
 
 class Claim(NamedTuple):
     """Holds what an autoscaler's last step asked of its pool."""
@@ -74,6 +77,8 @@ class Member:
     missing: int = 0
     # Its target is in a move or is being deleted, and does not follow the size that its autoscaler writes.
     ignores_size: bool = False
+    # The missing servers are all new. A busy fleet always has some of those, even with room to spare.
+    is_being_scheduled: bool = False
 
     @property
     def kept(self) -> int:
@@ -129,12 +134,18 @@ class Member:
         self.missing = 0
         self.ignores_size = True
 
-    def count_idle(self, servers: Members, asked_for: int) -> None:
-        """Brings `placed`, `ready` and `missing` up to date. A Ready server has a node, whether or not it names one."""
+    def count_idle(self, servers: Members, asked_for: int, now: float) -> None:
+        """Brings the figures on idle servers up to date. A Ready server has a node, whether or not it names one."""
         idle = servers.deletable.values()
         self.placed = sum(1 for server in idle if (server.node or server.serving) and not server.broken)
         self.ready = servers.states[READY]
         self.missing = max(0, asked_for - len(servers.pinned) - self.placed)
+        self.is_being_scheduled = False
+        if self.missing:
+            # If none exists yet, as under a full quota, it goes by whether any is still being made.
+            pending = [server.created for server in idle if not (server.node or server.serving or server.broken)]
+            since = min(pending) if pending else max((server.created for server in idle), default=-inf)
+            self.is_being_scheduled = abs(now - since) < _SCHEDULING_SECONDS
 
 
 def pools_selecting(pools: Iterable[FleetPool], namespace: str, labels: Mapping[str, str]) -> list[FleetPool]:

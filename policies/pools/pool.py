@@ -7,7 +7,7 @@ from crds.fleetpool import FleetPool, ShortMember
 from policies.pools.budget import MemberNeed, SharedBudget
 from policies.pools.headroom import HeadroomSize, HeadroomSizer, Horizon
 from policies.pools.members import Member
-from policies.pools.preemption import Preemption
+from policies.pools.preemption import TIMEOUT_SECONDS, Preemption
 from policies.pools.repack import Layout, Repacker
 from policies.pools.urgent_preemption import UrgentPreemption
 from policies.wording import counted, listed
@@ -69,10 +69,11 @@ class Pool:
 
     def reconcile(self, now: float, layout: Callable[[], Layout]) -> None:
         """Sizes the headroom, and moves preemption and repacking on. `layout` is dear, and seldom called."""
-        self.headroom = self.sizer.size(self.model, self.members.values(), now)
         self._waited_at = {name: at for name, at in self._waited_at.items() if 0 <= now - at < _CALM_SECONDS}
         self._waited_at |= {name: now for name, member in self.members.items() if member.claim and member.claim.waiting}
         self.urgent_preemption.reconcile(self.members, now)
+        is_out_of_room = self.urgent_preemption.stranded_seconds(now) >= TIMEOUT_SECONDS
+        self.headroom = self.sizer.size(self.model, self.members.values(), now, is_out_of_room=is_out_of_room)
         self.preemption.reconcile(self.members, now, is_outranked=bool(self.urgent_preemption.ceilings))
         self._were_repacking = set(self.repacker.spares)
         if self.repacker.spares and self._repack_is_in_the_way():

@@ -54,12 +54,18 @@ class UrgentPreemption:
         """Whether room was made for a member that has got no server since."""
         return name in self._failures
 
+    def stranded_seconds(self, now: float) -> float:
+        """Returns how long the nodes have been full, if players wait because of it."""
+        return now - self._full_since if self.stranded else 0.0
+
     def reconcile(self, members: Mapping[str, Member], now: float) -> None:
         lacking = {name: member.unplaced for name, member in members.items() if member.missing and member.unplaced}
         if not (lacking or self._on_nodes or self.preemptors):
             return
         self._note_new_servers(members, lacking, now)
-        self.stranded = sorted(lacking) if self._are_nodes_full(members, lacking, now) else []
+        self.stranded = []
+        if self._are_nodes_full(members, lacking, now):
+            self.stranded = sorted(name for name in lacking if not members[name].is_being_scheduled)
         if not all(member.is_known for member in members.values()):
             self._stop()
             return
@@ -138,7 +144,7 @@ class UrgentPreemption:
         # are stuck, since the nodes may have room for all but the preemptor.
         is_trial = self._helped.isdisjoint(lacking)
         for name, member in members.items():
-            is_stuck = now >= self._stuck_since.get(name, inf) + _FULL_SECONDS
+            is_stuck = now >= self._stuck_since.get(name, inf) + _FULL_SECONDS and not member.is_being_scheduled
             if member.need <= member.urgent or (is_trial and not is_stuck):
                 continue
             if name not in lacking:

@@ -28,6 +28,7 @@ _TIMEOUT_SECONDS = 5.0
 class Memberships(Controller):
     def __init__(self, context: Context) -> None:
         self._cluster = context.cluster
+        self._clock = context.clock
         self._states = context.cluster.states
         self._ownership = context.autoscalers.ownership
         self._replicas = context.replicas
@@ -131,7 +132,7 @@ class Memberships(Controller):
         member.in_use = len(servers.pinned)
         member.size = max(replicas, servers.size)
         if idle_too:
-            member.count_idle(servers, asked_for)
+            member.count_idle(servers, asked_for, self._clock.now())
         member.ignores_size = False
         if is_fresh and found and target:
             size = unsteered_size(target, servers, self._move_of(found, membership.pool))

@@ -46,7 +46,7 @@ def status_of(
         headroom_ready=placed if spec.headroom.servers and spec.headroom.method == "Placeholders" else None,
         reason=pool.headroom.why or None,
         short=short[:_MAX_SHORT] or None,
-        learned=pool.sizer.growth.learned() if has_learned else None,
+        learned=pool.sizer.learned() if has_learned else None,
         conditions=conditions,
     )
     return status.model_dump(exclude_none=True)

@@ -4,11 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crds.fleetpool import FleetPool, PoolMembership
+from policies.census import Members
 from policies.pools.headroom import HeadroomSizer
 from policies.pools.members import Claim, Member
 from policies.pools.pool import Pool
 from policies.pools.repack import NodeUse
 from policies.pools.urgent_preemption import UrgentPreemption
+from policies.servers import Server
 from tests.support.manifests import pool
 
 
@@ -177,7 +179,37 @@ def test_a_fleet_with_no_spare_server_gets_room_by_its_target_even_when_it_is_em
     def room(servers="Auto", **figures):
         return headrooms(lambda now: member(**figures), 10, servers)[0]
 
-    assert room(in_use=400) < room(in_use=400, allowed_misses=0.01) < room(in_use=400, allowed_misses=0.001)
+    assert room(in_use=400) < room(in_use=400, allowed_misses=0.001) < room(in_use=400, allowed_misses=0.0001)
+    assert room(in_use=400, spare=30, allowed_misses=0.001) == room(in_use=400, allowed_misses=0.001)
     assert (room(), room(allowed_misses=0.001) > 0) == (0, True)
     assert (room("10%"), room("10%", allowed_misses=0.001), room(0, allowed_misses=0.001)) == (0, 1, 0)
     assert room(in_use=400, waiting=30) == room(in_use=400) > room(in_use=400, spare=30)
+
+
+def test_running_out_of_room_widens_the_margin_until_it_is_made_up_for_also_over_a_restart():
+    model = FleetPool.model_validate(pool())
+    members = [member(400, allowed_misses=0.001)]
+
+    def room_after(sizer, seconds, is_out=lambda now: False):
+        return [sizer.size(model, members, now, is_out_of_room=is_out(now)).servers for now in range(0, seconds, 10)][
+            -1
+        ]
+
+    usual, often, once = HeadroomSizer(model), HeadroomSizer(model), HeadroomSizer(model)
+    assert room_after(often, 3600, lambda now: now % 600 < 60) > 1.8 * room_after(usual, 3600)
+    room_after(once, 3600, lambda now: now < 3000)
+    assert once.learned().no_room_seconds == 60
+    restarted = HeadroomSizer(model.model_copy(update={"status": {"learned": once.learned().model_dump()}}))
+    room_after(restarted, 86400)
+    assert restarted.learned().no_room_seconds == 20
+
+
+def test_a_busy_fleet_whose_new_servers_are_only_being_scheduled_takes_from_nobody():
+    def ceilings(created_at):
+        preemption, busy = UrgentPreemption(), member(waiting=3)
+        for now in range(1000, 1020):
+            busy.count_idle(Members(Server(name, "Starting", created=created_at(now)) for name in "abc"), 3, now)
+            preemption.reconcile({"busy": busy, "other": member(spare=5)}, now)
+        return preemption.ceilings
+
+    assert (ceilings(lambda now: now - 1), ceilings(lambda now: 1000)) == ({}, {"other": 4})

@@ -186,7 +186,7 @@ async def test_an_empty_fleet_that_starts_servers_on_demand_has_room_held_for_it
     async with virtual_cluster(learned_pool(), *game("duel", 0)) as cluster:
         await serve(cluster, "duel", 0, 40)
         (buffer_object,) = cluster.api.objects["capacitybuffers"].values()
-        assert (cluster.replicas("duel"), buffer_object["spec"]["replicas"]) == (0, 2)
+        assert (cluster.replicas("duel"), buffer_object["spec"]["replicas"]) == (0, 1)
 
 
 @in_virtual_time
