@@ -57,6 +57,5 @@ async def measure(binaries, crds):
     for contender, surge in zip(CONTENDERS, surges, strict=True):
         waits = "  ".join(f"{surge.wait_at(share):5.1f} s" for share in (0.5, 0.95, 1))
         startup = statistics.median(surge.startups)
-        print(
-            f"  {contender.name:20} {contender.tickets:7}  {waits}  {surge.peak:4}  {surge.allocated:9}  {startup:.1f} s"
-        )
+        sizes = f"{surge.peak:4}  {surge.allocated:9}"
+        print(f"  {contender.name:20} {contender.tickets:7}  {waits}  {sizes}  {startup:.1f} s")

@@ -17,7 +17,7 @@ from autoscaler.sandbox.demo_manifests import AUTOSCALER, SET
 
 if TYPE_CHECKING:
     from autoscaler.history.reader import Reader
-    from autoscaler.kube.client import Client
+    from autoscaler.sandbox.demo import RunningDemo
 
 
 def demo(
@@ -27,7 +27,7 @@ def demo(
         typer.Option(exists=True, file_okay=False, help="A folder of Agones's CRDs, in place of minimal ones."),
     ] = None,
 ) -> None:
-    """Watch the controller follow a wave of players and explain a shortage, on a throwaway API server.
+    """Watch the controller follow a wave of players, explain a shortage and meet a surge, on a throwaway API server.
 
     On a terminal, its dashboard then stays up until Ctrl-C.
     """
@@ -49,7 +49,7 @@ def demo(
             reading(stage.controller_url, Credentials(stage.kubeconfig)) as reader,
             serving(reader, 0) as url,
         ):
-            link = await _play(stage.client, reader, url, seconds)
+            link = await _play(stage, reader, url, seconds)
             has_played = True
             if sys.stdout.isatty():
                 say(f"See it in the dashboard: {link}", bold=True)
@@ -75,11 +75,13 @@ def demo(
         raise typer.Exit(130)
 
 
-async def _play(client: "Client", reader: "Reader", url: str, seconds: int) -> str:
-    """Plays and prints both parts, and returns the link to them in the dashboard at `url`."""
+async def _play(stage: "RunningDemo", reader: "Reader", url: str, seconds: int) -> str:
+    """Plays and prints the three parts, and returns the link to the first two in the dashboard at `url`."""
     from autoscaler.cli.output.demo_screen import TOURNAMENT, WAVE, DemoScreen, sum_up_tournament, sum_up_wave
+    from autoscaler.cli.output.demo_surge_screen import SurgeScreen, sum_up_surge
     from autoscaler.history.client import When
     from autoscaler.sandbox.demo import KEY, tournament, wave
+    from autoscaler.sandbox.demo_surge import surge
     from autoscaler.web.dashboard.pages import path_of
     from autoscaler.web.dashboard.ranges import Range
 
@@ -87,10 +89,11 @@ async def _play(client: "Client", reader: "Reader", url: str, seconds: int) -> s
     began = time.time()
     say(f"Follow it in a browser: {page}{Range('', began).query()}")
     with DemoScreen(WAVE) as screen:
-        summary = await wave(client, seconds, screen.draw)
+        summary = await wave(stage.client, seconds, screen.draw)
     sum_up_wave(summary)
     with DemoScreen(TOURNAMENT) as screen:
-        summary = await tournament(client, screen.draw)
+        summary = await tournament(stage.client, screen.draw)
     lasted = round(time.time() - began)
     sum_up_tournament(summary, await reader.history(KEY, When(lasted)), f"{lasted}s")
+    sum_up_surge(await surge(stage, SurgeScreen().draw))
     return page + Range("", began, began + lasted + 2).query()

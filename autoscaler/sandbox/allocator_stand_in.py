@@ -58,17 +58,19 @@ class AllocatorStandIn:
                 await self._serve_round(namespace, self._calls.pop(namespace))
 
     async def _serve_round(self, namespace: str, calls: list[_Call]) -> None:
+        answers: list[web.Response | BaseException]
         try:
             servers = await self._client.items(GAMESERVERS.path(namespace))
             ready = [server for server in servers if state_of(server) == "Ready" and not is_terminating(server)]
-            for call in calls:
-                call.answer.set_result(await self._allocate(call.request, ready))
+            allocations = [self._allocate(call.request, ready) for call in calls]
+            answers = await asyncio.gather(*allocations, return_exceptions=True)
         except ClusterError as error:
-            for call in calls:
-                if not call.answer.done():
-                    call.answer.set_result(
-                        web.json_response({"code": _UNKNOWN_ERROR, "message": str(error)}, status=500)
-                    )
+            answers = [error] * len(calls)
+        for call, answer in zip(calls, answers, strict=True):
+            if isinstance(answer, BaseException):
+                answer = web.json_response({"code": _UNKNOWN_ERROR, "message": str(answer)}, status=500)
+            if not call.answer.done():
+                call.answer.set_result(answer)
 
     async def _allocate(self, request: Json, ready: list[Json]) -> web.Response:
         while server := _first_match(request, ready):

@@ -69,7 +69,7 @@ async def _timing_startups(space):
 
 
 async def play_surge(space, service, tickets, seconds, *, timeout=None, linger=0):
-    """Sends tickets to the allocator or a gateway. The fleet is watched until `linger` seconds after the last is served.
+    """Sends tickets to the allocator or a gateway, and watches the fleet until `linger` seconds after the last.
 
     With a `timeout`, the matchmaker hangs up after so long, and asks again.
     """

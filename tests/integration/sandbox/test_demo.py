@@ -22,7 +22,7 @@ def leftovers(tmp_path):
 
 
 @pytest.mark.alone
-def test_the_fleet_follows_the_wave_then_runs_out_and_nothing_is_left(tmp_path):
+def test_the_fleet_follows_the_wave_runs_out_meets_a_surge_and_nothing_is_left(tmp_path):
     with start(tmp_path, 3) as demo:
         output = demo.stdout.read()
     assert demo.returncode == 0
@@ -30,6 +30,8 @@ def test_the_fleet_follows_the_wave_then_runs_out_and_nothing_is_left(tmp_path):
     assert re.search(r"6 servers, up to 12, and back to 6", output)
     assert re.search(r"30 served, \d+ turned away, 0 interrupted", output)
     assert re.search(r"It was at its maximum of 30; \d+ would have served them. \(AtMaximum\)", output)
+    without, with_gateway = map(float, re.findall(r"([\d.]+) s at most", output))
+    assert with_gateway < without
     assert "\x1b" not in output
     assert leftovers(tmp_path) == []
 
