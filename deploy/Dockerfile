@@ -15,9 +15,9 @@ RUN python -m compileall -q -j 0 /opt/fleetscale/lib
 
 FROM docker.io/library/python:3.11-slim
 COPY --from=build /opt/fleetscale /opt/fleetscale
-# The base image has no bytecode for the standard library. This writes it for the modules that the controller imports.
-RUN /opt/fleetscale/bin/python -c "import autoscaler.cli.main, autoscaler.manager"
+# The base image has no bytecode for the standard library. This writes it for the modules that the controller and the gateway import.
+RUN /opt/fleetscale/bin/python -c "import autoscaler.cli.main, autoscaler.manager, autoscaler.gateway.main"
 USER 65532:65532
-EXPOSE 8080 8000
+EXPOSE 8080 8000 8443
 ENTRYPOINT ["/opt/fleetscale/bin/fleetscale"]
 CMD ["run", "--listen=:8080"]

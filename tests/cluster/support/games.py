@@ -88,6 +88,11 @@ class Game:
 class PodGame(Game):
     """Is our set of plain pods, claimed as docs/reference/platforms.md says."""
 
+    resource = PODS
+
+    def read(self, body):
+        return _read_pod(body)
+
     def _spec(self, image):
         pod = self._pod_spec(image)
         probe = {"httpGet": {"port": PORT}, "timeoutSeconds": 5}
@@ -128,6 +133,8 @@ def _read_pod(pod):
 class AgonesGame(Game):
     """Is our set of Agones's GameServers. Players come in by the node's address."""
 
+    resource = GAMESERVERS
+
     def __init__(self, space, name, agones):
         super().__init__(space, name)
         self._agones = agones
@@ -144,7 +151,13 @@ class AgonesGame(Game):
 
     async def allocate(self):
         name = await self._agones.allocate(self.space.name, self.name)
-        return name and _read_gameserver(await self.space.client.get(GAMESERVERS.path(self.space.name, name)))
+        return name and await self.server(name)
+
+    async def server(self, name):
+        return self.read(await self.space.client.get(GAMESERVERS.path(self.space.name, name)))
+
+    def read(self, body):
+        return _read_gameserver(body)
 
 
 class FleetGame(AgonesGame):

@@ -60,6 +60,9 @@ class Players:
         while not (server := await game.allocate()):
             assert time.monotonic() < deadline, f"{game} has had no server for {_WAIT_SECONDS} s"
             await asyncio.sleep(0.3)
+        return await self.join(server)
+
+    async def join(self, server):
         match = Match(server)
         match.task = asyncio.create_task(match.play())
         self.matches.append(match)
