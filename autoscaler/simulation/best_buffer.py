@@ -1,17 +1,23 @@
 """Finds the yardstick for savings: the cheapest buffer with which Agones's own autoscaler serves the same requests."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
+from threading import Event
 
 from autoscaler.simulation.bill import Bill
 from autoscaler.simulation.families import AGONES, agones_families, agones_setup
 from autoscaler.simulation.fleet_buffers import FleetBuffers
 from autoscaler.simulation.results import BestBuffer, Run
-from autoscaler.simulation.search import Found, RunSetup, searching
+from autoscaler.simulation.search import Found, RunSetup, searching, uses_processes
 from crds.fleetautoscaler import FleetAutoscaler
+from policies.decision import PolicyError
 
 USUAL_TARGET = "99.9%"
 # About how many runs the search takes.
 RUNS = 8
+# The best buffer, or else a note on why there is none.
+Outcome = tuple[BestBuffer | None, list[str]]
 
 
 def _cheapness(run: Run, setup: RunSetup) -> tuple[float, float]:
@@ -46,3 +52,34 @@ def find_best_buffer(
     with searching({AGONES: setup}, workers, on_run) as search:
         found = search.leanest_of_each(agones_families(like, setup, match_seconds), USUAL_TARGET)
     return cheapest(found, setup, bill, USUAL_TARGET)
+
+
+@contextmanager
+def finding(
+    like: FleetAutoscaler, setup: RunSetup, bill: Bill, match_seconds: float, workers: int, on_run: Callable[[], object]
+) -> Iterator[Callable[[], Outcome]]:
+    """Gives a function that returns the outcome. A search in other processes starts at once, beside the caller."""
+    is_abandoned = Event()
+
+    def after_run() -> None:
+        if is_abandoned.is_set():
+            raise CancelledError
+        on_run()
+
+    def find() -> Outcome:
+        why = f"none serves {USUAL_TARGET} of these requests"
+        try:
+            if best := find_best_buffer(like, setup, bill, match_seconds, workers, after_run):
+                return best, []
+        except PolicyError as error:
+            why = str(error)
+        return None, [f"There is no best Agones buffer to compare with: {why}."]
+
+    if not uses_processes([setup], workers):
+        yield find
+        return
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            yield thread.submit(find).result
+        finally:
+            is_abandoned.set()

@@ -71,8 +71,9 @@ class Line:
         reporter = self._reporter
         if self.length:
             self._serve(now)
-        has_report = reporter is not None and reporter.deliver(now)
-        if has_report or now >= self._timer.wake_at or (fleet.size, fleet.ready, fleet.playing) != self._stepped_on:
+        # Many of a reporter's events are of nothing that the Scaler can see yet.
+        has_changed = (fleet.size, fleet.ready, fleet.playing) != self._stepped_on
+        if reporter is None or reporter.deliver(now) or has_changed or now >= self._timer.wake_at:
             self._driver.step(now)
             while self.length and not fleet.exhausted:  # The step has lifted a cordon.
                 self._serve(now)

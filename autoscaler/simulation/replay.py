@@ -26,6 +26,7 @@ from policies.targets import Target
 from policies.waiting.report import Ramp, Report
 
 MAX_INTERVALS = 720
+_WARM_STARTS = 20
 
 
 @dataclass(frozen=True)
@@ -121,9 +122,12 @@ class Replay:
     def carry_on(self) -> Carried:
         """Returns what the replay after a gap takes over."""
         fleet = self._fleets[0]
-        learned = [demand.model_dump() for demand in self._scalers[0].scaler.status.learned()]
-        pool_status = {"learned": self._pool.pool.sizer.growth.learned().model_dump()} if self._pool else None
-        return Carried({"adaptive": learned}, fleet.size - fleet.allocated, pool_status, self._waits)
+        status = self._scalers[0].scaler.status
+        stored: dict[str, Any] = {"adaptive": [demand.model_dump() for demand in status.learned()]}
+        if status.startup:
+            stored["startup"] = status.startup.model_dump()
+        pool_status = {"learned": self._pool.pool.sizer.learned().model_dump()} if self._pool else None
+        return Carried(stored, fleet.size - fleet.allocated, pool_status, self._waits)
 
     def run(self, on_interval: Callable[[], object] = lambda: None, edges: Sequence[float] = ()) -> Run:
         """It ends early, with the figures so far, once more requests are missed than the config's `most_missed`."""
@@ -239,7 +243,7 @@ class Replay:
         autoscaler = own[fleet.index] if own else self._autoscaler
         metadata = autoscaler.metadata.model_copy(update={"annotations": {}})
         spec = autoscaler.spec.model_copy(update={"mode": "Apply"})
-        changes = {"metadata": metadata, "spec": spec, "status": self._carried.status}
+        changes = {"metadata": metadata, "spec": spec, "status": self._carried.status or self._warm_status()}
         autoscaler = autoscaler.model_copy(update=changes)
         spread = fleet.index / self._workload.fleets
         driver = RestingScaler if self._rests(autoscaler) else VirtualScaler
@@ -250,6 +254,13 @@ class Replay:
             scaler.report(self._now, "expected", Report(expected=tuple(self._expected_by(fleet))))
         scaler.observe(self._now, started=self._config.startup_seconds)  # It would have seen the warm servers start.
         return scaler
+
+    def _warm_status(self) -> dict[str, Any] | None:
+        """An autoscaler that has run for a while knows that start-ups don't vary, if they don't."""
+        config = self._config
+        if config.startup_times or not config.tells_who_waits(self._autoscaler):
+            return None
+        return {"startup": {"seconds": config.startup_seconds, "starts": _WARM_STARTS}}
 
     def _expected_by(self, fleet: VirtualFleet) -> Iterator[Ramp]:
         """The fleets share those who are expected as they do the demand."""

@@ -1,7 +1,7 @@
 """Searches a kind of policy for its leanest setting that meets a target, on several cores if that pays."""
 
 import signal
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -149,9 +149,13 @@ class Search:
             return list(threads.map(lambda family: self.leanest(family, target_success), families))
 
 
+def uses_processes(setups: Iterable[RunSetup], workers: int) -> bool:
+    return workers > 1 and max(setup.requests for setup in setups) >= _REQUESTS_FOR_PROCESSES
+
+
 @contextmanager
 def searching(setups: dict[str, RunSetup], workers: int, on_run: Callable[[], object]) -> Iterator[Search]:
-    if workers < 2 or max(setup.requests for setup in setups.values()) < _REQUESTS_FOR_PROCESSES:
+    if not uses_processes(setups.values(), workers):
         yield Search(setups, None, on_run)
         return
     with ProcessPoolExecutor(workers, get_context("spawn"), _start_worker, (setups,)) as processes:

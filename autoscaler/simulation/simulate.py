@@ -1,8 +1,9 @@
 """Runs each autoscaler of an inventory on the same demand."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
-from itertools import count, pairwise
+from itertools import pairwise
 from statistics import median
 from typing import NamedTuple, Protocol
 
@@ -11,6 +12,8 @@ from autoscaler.manifests.resources import Parsed
 from autoscaler.platforms.registry import platform_of, simulated_as, unsupported
 from autoscaler.simulation import best_buffer
 from autoscaler.simulation.bill import Bill
+from autoscaler.simulation.expected import expected_by, expected_notes, unused_demand_notes
+from autoscaler.simulation.meter import Meter
 from autoscaler.simulation.periods import Intervals, play
 from autoscaler.simulation.replay import SimulationConfig
 from autoscaler.simulation.resting_scaler import can_rest
@@ -195,7 +198,7 @@ def pool_of(inventory: Inventory, autoscaler: FleetAutoscaler) -> FleetPool | No
 
 def config_for(inventory: Inventory, autoscaler: FleetAutoscaler, scenario: Scenario) -> SimulationConfig:
     """Returns the scenario's config, with the autoscaler's pool and what it expects. Raises InputError."""
-    return replace(scenario.config, pool=pool_of(inventory, autoscaler))
+    return replace(scenario.config, pool=pool_of(inventory, autoscaler), expected=expected_by(inventory, autoscaler))
 
 
 def node_notes(config: SimulationConfig) -> list[str]:
@@ -330,7 +333,7 @@ def _entry(parsed: Parsed[FleetAutoscaler], inventory: Inventory, source: Source
     target, notes = source.target_for(inventory, parsed.model, scenario)
     config = config_for(inventory, parsed.model, scenario)
     setup = RunSetup(target, source.workloads([(parsed.model, target)], scenario), config)
-    notes = [*notes, *_lacks_reports(parsed.model, config)]
+    notes = [*notes, *expected_notes(config.expected, setup.workloads), *_lacks_reports(parsed.model, config)]
     return _Entry(parsed.model, setup, [*notes, *map(str, parsed.warnings)])
 
 
@@ -367,15 +370,21 @@ def simulate_each(
     workloads = leading.setup.workloads if leading else source.workloads([], scenario)
     intervals = Intervals(workloads)
     steps_per_run = sum(len(cuts) - 1 for cuts in intervals.cuts)
-    search_runs = best_buffer.RUNS // scenario.workers if scenario.best_buffer else 0
-    steps = steps_per_run * (len(entries) + search_runs)
-    done = count(1)
-    for index, (autoscaler, setup, notes) in entries.items():
-        try:
-            run = runs[index] = play(autoscaler, *setup, lambda: progress(next(done) / steps))
-            run.warnings = [*notes, *_warnings(run, setup.workloads[0].slots, workloads[0].slots)]
-        except PolicyError as error:
-            runs[index] = _failed(chosen[index], str(error))
+    meter = Meter(progress, steps_per_run, len(entries), scenario.workers, searches=bool(scenario.best_buffer))
+    bill = scenario.bill(workloads)
+    search: AbstractContextManager[Callable[[], best_buffer.Outcome]] = nullcontext(lambda: (None, []))
+    if leading and scenario.best_buffer:
+        search = best_buffer.finding(
+            leading.autoscaler, leading.setup, bill, scenario.match_seconds, scenario.workers, meter.search_run_done
+        )
+    with search as found:
+        for index, (autoscaler, setup, notes) in entries.items():
+            try:
+                run = runs[index] = play(autoscaler, *setup, meter.step_done)
+                run.warnings = [*notes, *_warnings(run, setup.workloads[0].slots, workloads[0].slots)]
+            except PolicyError as error:
+                runs[index] = _failed(chosen[index], str(error))
+        best, search_notes = found()
 
     demand = [
         [workload.servers.at((start + end) / 2) for start, end in pairwise(cuts)]
@@ -389,37 +398,17 @@ def simulate_each(
         errors=list(inventory.manifests.problems),
         matchmaker=scenario.config.matchmaker,
         unobserved=[index for index, seconds in enumerate(intervals.seconds) if not seconds],
+        best_buffer=best,
     )
-    if leading and scenario.best_buffer:
-        share = steps_per_run * len(entries) / steps
-        tried = count(1)
-
-        def on_run() -> None:
-            progress(min(1.0, share + (1 - share) * next(tried) / best_buffer.RUNS))
-
-        _add_best_buffer(report, leading, scenario, on_run)
+    report.notes += [*unused_demand_notes(inventory), *search_notes]
     today = runs[baseline] if baseline is not None and runs[baseline].error is None else None
     report.baseline = today.name if today else None
-    bill = scenario.bill(workloads)
     for index, entry in entries.items():
         if entry.setup.workloads is workloads:
             bill.fill_in(runs[index], today, report.best_buffer)
         else:  # It met other requests, so it saves nothing against these.
             bill.fill_in(runs[index])
     return report
-
-
-def _add_best_buffer(report: SimulationReport, like: _Entry, scenario: Scenario, on_run: Callable[[], object]) -> None:
-    bill = scenario.bill(like.setup.workloads)
-    why = f"none serves {best_buffer.USUAL_TARGET} of these requests"
-    try:
-        report.best_buffer = best_buffer.find_best_buffer(
-            like.autoscaler, like.setup, bill, scenario.match_seconds, scenario.workers, on_run
-        )
-    except PolicyError as error:
-        why = str(error)
-    if report.best_buffer is None:
-        report.notes.append(f"There is no best Agones buffer to compare with: {why}.")
 
 
 def _warnings(run: Run, slots: int, usual_slots: int) -> Iterator[str]:

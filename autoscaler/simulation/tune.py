@@ -11,6 +11,7 @@ import msgspec
 from autoscaler.dryrun.inputs.inventory import InputError, Inventory
 from autoscaler.simulation import best_buffer
 from autoscaler.simulation.bill import Bill
+from autoscaler.simulation.expected import expected_notes, unused_demand_notes
 from autoscaler.simulation.families import (
     AGONES,
     agones_families,
@@ -117,6 +118,8 @@ def tune(
         rest = RunSetup(target, second_part.workloads([(autoscaler, target)], scenario), config)
         families = list(own_families(autoscaler, tuned, "tuned", scenario.match_seconds))
         notes = [*source.describe(tuned.workloads, scenario), *node_notes(config), *wait_notes(config), *notes]
+        notes += expected_notes(config.expected, [*tuned.workloads, *rest.workloads])
+        notes += unused_demand_notes(inventory)
         tuning = Tuning(target_success, notes, matchmaker=config.matchmaker)
         tuning.wait_goal_seconds = config.wait_seconds
         tuning.needs_reporter = config.tells_who_waits(autoscaler)
