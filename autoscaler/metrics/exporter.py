@@ -11,7 +11,9 @@ from prometheus_client.registry import Collector
 
 from autoscaler.context import Context
 from autoscaler.kube.queue import WorkQueue
+from autoscaler.kube.resources import ObjectKey
 from autoscaler.metrics.samples import autoscaler_samples, set_samples, shortage_samples, target_samples
+from autoscaler.metrics.waits import WAIT_HISTOGRAM, WAIT_SERIES, wait_histogram, waiting_samples
 from autoscaler.platforms.registry import unsupported
 from autoscaler.reporting.series import Sample, SeriesInfo, families
 from autoscaler.state.events import Controller
@@ -19,24 +21,29 @@ from crds.fleetautoscaler import TargetId
 from policies.model.room import ANYTHING, spare_room
 from policies.servers import Key
 from policies.shortages.units import units_of
+from policies.shortages.waits import Waits
 from policies.snapshot import Snapshot, Target
 
 HISTOGRAMS = {
-    "fleetscale_reaction_seconds": SeriesInfo((), "From a server's event to the API server's accepting the growth."),
+    "fleetscale_reaction_seconds": SeriesInfo(
+        (), "From a server's event or a report to the API server's accepting the growth."
+    ),
     "fleetscale_callout_seconds": SeriesInfo(
         ("type", "result"), "Callouts by policy type, and by result: ok or failed."
     ),
+    WAIT_HISTOGRAM: WAIT_SERIES,
 }
 _BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 
 
 class _Scrape(Collector):
-    def __init__(self, samples: list[Sample], registry: CollectorRegistry) -> None:
+    def __init__(self, samples: list[Sample], waits: dict[ObjectKey, Waits], registry: CollectorRegistry) -> None:
         self._samples = samples
+        self._waits = waits
         self._registry = registry
 
     def collect(self) -> Iterable[Metric]:
-        return [*families(self._samples), *self._registry.collect()]
+        return [*families(self._samples), wait_histogram(self._waits), *self._registry.collect()]
 
 
 class Timings:
@@ -75,7 +82,13 @@ class Exporter:
             samples += controller.samples()
         if leading:  # If standbys reported objects too, a sum over processes would count each fleet twice.
             samples += self._objects()
-        return await asyncio.to_thread(generate_latest, _Scrape(samples, self._registry))
+        waits = dict(self._waits()) if leading else {}
+        return await asyncio.to_thread(generate_latest, _Scrape(samples, waits, self._registry))
+
+    def _waits(self) -> Iterator[tuple[ObjectKey, Waits]]:
+        for key, recorder in self._context.recorder.target_recorders.items():
+            if recorder.tracker.waits is not None:
+                yield key, recorder.tracker.waits
 
     def _health(self) -> Iterator[Sample]:
         queues: dict[str, WorkQueue[Any]] = {
@@ -112,7 +125,9 @@ class Exporter:
             yield from autoscaler_samples(record, context.autoscalers.reporter.status(state.key), state.decisions)
             recorder = context.recorder.target_recorders.get(state.key)
             shortages, _ = context.recorder.status_of(record)
-            yield from shortage_samples(state.key, recorder.tracker if recorder else None, shortages)
+            tracker = recorder.tracker if recorder else None
+            yield from shortage_samples(state.key, tracker, shortages)
+            yield from waiting_samples(state, tracker)
             if record.target and not unsupported(record.target):
                 targets.add(record.target)
         for key in context.sets.reporter.tracked():

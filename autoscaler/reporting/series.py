@@ -24,7 +24,7 @@ SERIES = {
     "fleetscale_autoscaler_limited": SeriesInfo((*_OBJECT, "limit"), "1 while the minimum or the maximum binds."),
     "fleetscale_autoscaler_problem": SeriesInfo(
         (*_OBJECT, "condition", "reason"),
-        "1 while AbleToScale is false, or Conflict, Degraded, Starved or CordonIgnored is true.",
+        "1 for each condition that means trouble.",
     ),
     "fleetscale_exhausted_seconds_total": SeriesInfo(
         _OBJECT, "Time with nothing free. No scrape interval can hide it."
@@ -34,6 +34,12 @@ SERIES = {
     ),
     "fleetscale_last_shortage_timestamp_seconds": SeriesInfo(
         (*_OBJECT, "cause"), "When the latest shortage ended, or was last seen to go on. With none, there is no series."
+    ),
+    "fleetscale_waiting_requests": SeriesInfo(_OBJECT, "As in status. With no fresh report, there is no series."),
+    "fleetscale_expected_requests": SeriesInfo(_OBJECT, "As in status."),
+    "fleetscale_requests_total": SeriesInfo((*_OBJECT, "result"), "Where demand is reported: served or gave_up."),
+    "fleetscale_allowed_wait_seconds": SeriesInfo(
+        (*_OBJECT, "kind", "target"), "How long a request may wait, while waiting is the plan."
     ),
     "fleetscale_demand_problem": SeriesInfo(
         (*_OBJECT, "reason"), "FleetDemands that are not Accepted, by their autoscaler, if it exists."

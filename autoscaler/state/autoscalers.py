@@ -11,6 +11,7 @@ from zlib import crc32
 from autoscaler.kube.clock import Clock
 from autoscaler.kube.resources import ObjectKey
 from autoscaler.state.records import AutoscalerRecord
+from crds.conditions import Condition
 from crds.fleetautoscaler import FleetAutoscaler
 from crds.fleetdemand import FleetDemand
 from policies.decision import Decision
@@ -59,6 +60,13 @@ class ReportNotes:
     warned_at: dict[str, float] = field(default_factory=dict)
     # The last warning about an unreadable hold annotation.
     hold_error: str = ""
+    # The last true WaitingBlocked, and until when it is shown.
+    blocked: Condition | None = None
+    blocked_until: float = -inf
+    # When the figures of demand last changed in status.
+    figures_at: float = -inf
+    # When status has to be worked out again, even if nothing more happens.
+    report_at: float = inf
 
 
 @dataclass

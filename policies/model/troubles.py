@@ -58,6 +58,9 @@ TROUBLES: Mapping[ObjectKind, Mapping[tuple[str, str, str], TroubleRule]] = {
         ("Starved", "True", ANY_REASON): replace(_QUOTED_PROBLEM, severity=CRITICAL),
         # It has a metric and an alert of its own.
         ("AtMaximum", "True", ANY_REASON): replace(_QUOTED_PROBLEM, has_metric=False, alerts=False),
+        ("WaitingBlocked", "True", ANY_REASON): replace(_QUOTED_PROBLEM, severity=CRITICAL),
+        ("DemandReported", "False", "NoBuffer"): replace(_PROBLEM, severity=CRITICAL, is_quoted=True),
+        ("DemandReported", "False", "KeepingBuffer"): replace(_PROBLEM, is_quoted=True),
         ("Conflict", "True", ANY_REASON): _QUOTED_PROBLEM,
         ("CordonIgnored", "True", ANY_REASON): replace(_QUOTED_PROBLEM, alerts=False),
         ("MissingPermission", "True", ANY_REASON): _QUOTED_PROBLEM,

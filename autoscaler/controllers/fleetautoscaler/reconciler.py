@@ -5,6 +5,7 @@ A standby decides too, but writes nothing, so that it takes over with full windo
 
 from dataclasses import replace
 from functools import partial
+from math import inf
 
 from autoscaler.context import Context
 from autoscaler.controllers.fleetautoscaler.hold_reports import report_hold
@@ -25,7 +26,9 @@ from policies.scaler import events
 from policies.scaler.results import Step
 from policies.scaler.scaler import Scaler
 
-_WAIT_FOR_POOLS_SECONDS = 0.05
+_WAIT_FOR_CACHE_SECONDS = 0.05
+# How long after our start an autoscaler that had reports waits for the first list of FleetDemands.
+_FIRST_DEMANDS_SECONDS = 5.0
 
 
 class AutoscalerReconciler:
@@ -48,6 +51,7 @@ class AutoscalerReconciler:
         self._hand_offs = hand_offs
         self._scale_downs = scale_downs
         self._retirer = retirer
+        self._started_at = monotonic()
         self.queue = WorkQueue(self._reconcile)
 
     async def _reconcile(self, key: ObjectKey) -> float | None:
@@ -64,10 +68,13 @@ class AutoscalerReconciler:
             return None
         if not self._sync_ownership(state, record):
             return None
-        if self._memberships.must_wait(record):
-            return _WAIT_FOR_POOLS_SECONDS
+        if self._memberships.must_wait(record) or self._awaits_demands(record):
+            return _WAIT_FOR_CACHE_SECONDS
         self._memberships.sync_members()
         scaler = state.scaler
+        if state.notes.report_at <= self._clock.now():
+            state.notes.report_at = inf
+            scaler.observe(events.StepWanted())
         try:
             found = find_target(self._context, record)
             step = scaler.step(found.snapshot, self._clock.now(), changed_at=state.changed_at)
@@ -85,7 +92,13 @@ class AutoscalerReconciler:
             raise
         finally:
             self._set_alarm(state, scaler)
-        return seconds_to_wake(scaler, self._clock.now())
+        return seconds_to_wake(scaler, self._clock.now(), or_at=state.notes.report_at)
+
+    def _awaits_demands(self, record: AutoscalerRecord) -> bool:
+        """Whether a step now would take the reports for stopped, only because they have yet to be read."""
+        if "waiting" not in record.status or self._cluster.demands.fresh:
+            return False
+        return monotonic() < self._started_at + _FIRST_DEMANDS_SECONDS
 
     def _sync_ownership(self, state: AutoscalerState, record: AutoscalerRecord) -> bool:
         """Acquires or releases an autoscaler, as needed. Returns whether this process decides for it."""
@@ -194,8 +207,9 @@ class AutoscalerReconciler:
             self._context.callouts.ask(record, target)
 
 
-def seconds_to_wake(scaler: Scaler, now: float) -> float | None:
-    """Returns the time until the Scaler's next step, unless that is a tick, which its alarm brings."""
-    if scaler.wake_at >= scaler.status.next_tick_at:
+def seconds_to_wake(scaler: Scaler, now: float, *, or_at: float = inf) -> float | None:
+    """Returns the time until the Scaler's next step, or until `or_at`. A tick needs none, as its alarm brings it."""
+    wake_at = min(scaler.wake_at, or_at)
+    if wake_at >= scaler.status.next_tick_at:
         return None
-    return max(0.001, scaler.wake_at - now)
+    return max(0.001, wake_at - now)

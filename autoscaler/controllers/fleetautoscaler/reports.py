@@ -3,6 +3,7 @@
 from math import inf
 
 from autoscaler.context import Context
+from autoscaler.controllers.fleetautoscaler.demand_status import demand_conditions
 from autoscaler.controllers.fleetautoscaler.outcome import Outcome
 from autoscaler.controllers.fleetautoscaler.status import scaler_fields, status_of
 from autoscaler.history.recorder.status import gist
@@ -10,7 +11,7 @@ from autoscaler.kube.resources import ObjectKey
 from autoscaler.platforms.registry import find_platform, platform_of
 from autoscaler.reporting.conditions import Status, changed_conditions, find_condition, with_transition_times
 from autoscaler.reporting.permissions import missing_permission
-from autoscaler.state.autoscalers import AutoscalerState
+from autoscaler.state.autoscalers import AutoscalerState, ReportNotes
 from autoscaler.state.records import AutoscalerRecord
 from crds.conditions import to_timestamp
 from policies.decision import Decision
@@ -24,6 +25,8 @@ from policies.wording import listed
 _SEARCH_SECONDS = 60
 # How soon the same warning is given again.
 _REPEAT_SECONDS = 3600
+# Figures that follow every report of demand are worth a write only this often.
+_FIGURES_SECONDS = 5.0
 RESULTS = ("up", "down", "none", "blocked")
 
 
@@ -49,13 +52,19 @@ class AutoscalerReports:
         last_scale_time = to_timestamp(now) if scaled else old.get("lastScaleTime")
         new = status_of(record, outcome, last_scale_time, state.notes if state else None, now)
         new["conditions"] += self._missing_permission(record)
+        if state:
+            conditions = demand_conditions(state, outcome.decision, self._cluster.demands, now)
+            new["conditions"] += [condition.model_dump(exclude_none=True) for condition in conditions]
         scaler = state.scaler_if_started if state else None
         new |= scaler_fields(scaler.status if scaler else None, old)
         if always:
             self._recorder.decided(record, outcome.decision, outcome.problem, final=True, applied=scaled)
         new = self._with_shortages(record, new)
         changed = changed_conditions(new, old)
-        if not (always or changed or _news(new) != _news(old)):
+        is_due = bool(always or changed or _news(new) != _news(old))
+        if state and _demand_figures(new) != _demand_figures(old):
+            is_due = _take_turn_for_figures(state.notes, now, is_due=is_due)
+        if not is_due:
             return
 
         self._write(key, new, old)
@@ -132,6 +141,21 @@ class AutoscalerReports:
             self._reporter.event(record.key, "ScaleWarning", warning, warning=True)
 
 
+def _demand_figures(status: Status) -> tuple[object, ...]:
+    """Those in `pool` tell other shards who waits here."""
+    pool = status.get("pool", {})
+    return status.get("waiting"), status.get("expected"), pool.get("waiting"), pool.get("planned")
+
+
+def _take_turn_for_figures(notes: ReportNotes, now: float, *, is_due: bool) -> bool:
+    """Returns whether new figures of demand are written now. If not, it plans the report that will write them."""
+    if is_due or not 0 <= now - notes.figures_at < _FIGURES_SECONDS:
+        notes.figures_at = now
+        return True
+    notes.report_at = min(notes.report_at, notes.figures_at + _FIGURES_SECONDS)
+    return False
+
+
 def _news(status: Status) -> tuple[object, ...]:
     """Returns the parts of a status, other than its conditions' reasons, whose change is worth a write."""
     return (
@@ -141,4 +165,5 @@ def _news(status: Status) -> tuple[object, ...]:
         gist(status.get("shortages", [])),
         find_condition(status, "Starved").get("message"),
         status.get("pool", {}).get("name"),
+        len(status.get("conditions", ())),
     )

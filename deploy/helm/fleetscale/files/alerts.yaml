@@ -36,8 +36,12 @@ groups:
     labels: {severity: critical}
     annotations:
       summary: "{{ $labels.instance }} can't watch {{ $labels.resource }}, so what needs it is not scaled."
+  # A target whose servers start on demand is meant to have none to spare.
   - alert: FleetscaleNoSpareServer
-    expr: min without (type, key, instance, pod) (fleetscale_spare_room) == 0 and on (namespace, name, kind) fleetscale_servers{state=~"allocated|spare"} > 0
+    expr: |-
+      min without (type, key, instance, pod) (fleetscale_spare_room) == 0
+        and on (namespace, name, kind) fleetscale_servers{state=~"allocated|spare"} > 0
+        unless on (namespace, name, kind) label_replace(fleetscale_allowed_wait_seconds, "name", "$1", "target", "(.*)")
     for: 2m
     labels: {severity: critical}
     annotations:
@@ -48,6 +52,25 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: "{{ $labels.namespace }}/{{ $labels.name }} had nothing free: {{ $labels.cause }}."
+      description: "`fleetscale why {{ $labels.namespace }}/{{ $labels.name }}` says what would have prevented it."
+  # Where waiting is the plan, the limit is what that allows, and half as much again for the histogram's coarse buckets.
+  - alert: FleetscaleLongWaits
+    expr: |-
+      histogram_quantile(0.95, sum by (namespace, name, le) (rate(fleetscale_wait_seconds_bucket[5m]))) > 60
+        unless histogram_quantile(0.95, sum by (namespace, name, le) (rate(fleetscale_wait_seconds_bucket[5m])))
+          <= 1.5 * max by (namespace, name) (fleetscale_allowed_wait_seconds)
+    for: 2m
+    labels: {severity: warning}
+    annotations:
+      summary: "One request in 20 to {{ $labels.namespace }}/{{ $labels.name }} waits {{ $value | humanizeDuration }} or more."
+      description: "`fleetscale why {{ $labels.namespace }}/{{ $labels.name }}` says what would have prevented it."
+  - alert: FleetscaleRequestsGiveUp
+    expr: |-
+      (sum by (namespace, name) (increase(fleetscale_requests_total{result="gave_up"}[10m])) >= 5)
+        / sum by (namespace, name) (increase(fleetscale_requests_total[10m])) > 0.01
+    labels: {severity: critical}
+    annotations:
+      summary: "{{ $value | humanizePercentage }} of the requests to {{ $labels.namespace }}/{{ $labels.name }} leave without a server."
       description: "`fleetscale why {{ $labels.namespace }}/{{ $labels.name }}` says what would have prevented it."
   # A label that changes makes a new alert, whose wait starts again. So the alerts about conditions leave out the reason
   # and the leader's pod, and their summaries look the reason up.
@@ -60,6 +83,28 @@ groups:
         {{ $labels.namespace }}/{{ $labels.name }} does not get the servers that it asks for:
         {{ range $i, $found := printf `fleetscale_autoscaler_problem{condition="Starved", namespace=%q, name=%q}` $labels.namespace $labels.name | query }}{{ if $i }}, {{ end }}{{ $found.Labels.reason }}{{ end }}.
       description: "Its condition Starved quotes the scheduler, the quota or the kubelet."
+  - alert: FleetscaleWaitingBlocked
+    expr: max without (reason, instance, pod) (fleetscale_autoscaler_problem{condition="WaitingBlocked"})
+    for: 1m
+    labels: {severity: critical}
+    annotations:
+      summary: >-
+        Players wait for {{ $labels.namespace }}/{{ $labels.name }}, which may not grow:
+        {{ range $i, $found := printf `fleetscale_autoscaler_problem{condition="WaitingBlocked", namespace=%q, name=%q}` $labels.namespace $labels.name | query }}{{ if $i }}, {{ end }}{{ $found.Labels.reason }}{{ end }}.
+  - alert: FleetscaleNoReportsNoBuffer
+    expr: max without (instance, pod) (fleetscale_autoscaler_problem{condition="DemandReported", reason="NoBuffer"})
+    for: 1m
+    labels: {severity: critical}
+    annotations:
+      summary: "{{ $labels.namespace }}/{{ $labels.name }} starts servers only for reported demand, and nothing reports it."
+      description: "Its condition DemandReported says what to check."
+  - alert: FleetscaleNoReports
+    expr: max without (instance, pod) (fleetscale_autoscaler_problem{condition="DemandReported", reason="KeepingBuffer"})
+    for: 10m
+    labels: {severity: warning}
+    annotations:
+      summary: "Nothing reports who waits for {{ $labels.namespace }}/{{ $labels.name }}, so it keeps a buffer despite maxWait."
+      description: "Its condition DemandReported says what to check."
   - alert: FleetscaleHistoryLost
     expr: fleetscale_history_healthy == 0
     for: 5m
@@ -137,3 +182,32 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: "Growth takes over a second to reach the API server."
+# With no gateway, these have no series and never fire.
+- name: fleetscale-gateway
+  rules:
+  # After the gateway is removed on purpose, this ends within the hour.
+  - alert: FleetscaleGatewayDown
+    expr: |-
+      group by (namespace) (last_over_time(fleetscale_gateway_held_limit[1h]))
+        unless on (namespace) fleetscale_gateway_held_limit
+    for: 1m
+    labels: {severity: critical}
+    annotations:
+      summary: "No gateway answers. A matchmaker that has only its address gets no servers."
+  - alert: FleetscaleGatewayFull
+    expr: increase(fleetscale_gateway_not_held_total{reason="full"}[5m]) > 0
+    labels: {severity: warning}
+    annotations:
+      summary: "The gateway {{ $labels.instance }} holds all the requests that it may, and refuses more. Add replicas."
+  - alert: FleetscaleAllocatorUnreachable
+    expr: sum without (protocol) (rate(fleetscale_gateway_upstream_calls_total{result="unreachable"}[2m])) > 0
+    for: 3m
+    labels: {severity: critical}
+    annotations:
+      summary: "The gateway {{ $labels.instance }} can't reach Agones's allocator service."
+  - alert: FleetscaleGatewayNotReporting
+    expr: fleetscale_gateway_report_failing > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: "The gateway {{ $labels.instance }} can't report who waits, so no server is started for them. See its log."
