@@ -66,6 +66,8 @@ def _status_schema(status: type[Model], main_condition: str, dated: bool) -> Sch
             "format": "date-time",
         }
     message = "No controller has reported on it. If that lasts, check the chart's watchNamespace and selector."
+    if status is FleetDemandStatus:
+        message += " A chart that is older than this CRD does not read it."
     unseen = {"type": main_condition, "status": "Unknown", "reason": "NotSeen", "message": message}
     return schema | {"default": {"conditions": [unseen]}}
 

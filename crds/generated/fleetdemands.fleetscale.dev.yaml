@@ -223,3 +223,4 @@ spec:
                 status: Unknown
                 reason: NotSeen
                 message: No controller has reported on it. If that lasts, check the chart's watchNamespace and selector.
+                  A chart that is older than this CRD does not read it.

@@ -27,6 +27,8 @@ log = logging.getLogger(__name__)
 # Every object is judged this often, which finds what no event tells: a lapse, or a status that was overwritten. It is
 # also the shortest time between two writes to one object.
 _AUDIT_SECONDS = 5.0
+# A timer may ring a moment early, and must not then be set for no time at all.
+_MIN_WAIT_SECONDS = 0.001
 # The audit lets other tasks run after this many objects.
 _BATCH = 200
 
@@ -106,7 +108,7 @@ class DemandController(Controller):
             return None
         wait = self._not_before.get(key, 0.0) - monotonic()
         if wait > 0:
-            return wait
+            return max(wait, _MIN_WAIT_SECONDS)
         if await self._is_autoscaler_unseen(record) or await self._write(record, verdict):
             self._not_before[key] = monotonic() + _AUDIT_SECONDS
         return None

@@ -1,6 +1,7 @@
 """A cluster of its own, which starts with no platform at all, not even Agones."""
 
 import asyncio
+import time
 
 from autoscaler.kube.client import connect
 from autoscaler.kube.connection import Credentials
@@ -9,7 +10,7 @@ from autoscaler.sandbox.definitions import GENERATED, crds_in, create_crds
 from autoscaler.state import informers
 from tests.support.cluster import eventually, new_space
 from tests.support.installed import EVERY_PLATFORM, install_chart, installed_controller
-from tests.support.manifests import autoscaler, buffer, every, pool
+from tests.support.manifests import autoscaler, buffer, demand, every, pool
 from tests.support.platforms import kruise_game_crds, running_game
 from tests.support.proxy import proxy_to
 from tests.support.workloads import kruise_set, scaling
@@ -59,9 +60,9 @@ async def test_a_platform_costs_nothing_until_it_is_scaled_and_may_be_installed_
             await eventually(asked_about, ours)
 
 
-async def test_an_upgrade_that_leaves_out_the_crd_of_pools_still_scales_and_may_add_it_late(tmp_path):
+async def test_an_upgrade_that_leaves_out_the_crds_of_pools_and_demand_still_scales_and_may_add_them_late(tmp_path):
     crds = {each["spec"]["names"]["kind"]: each for each in crds_in(GENERATED)}
-    late = crds.pop("FleetPool")
+    late = [crds.pop("FleetDemand"), crds.pop("FleetPool")]
     async with control_plane() as plane, connect(Credentials(plane.kubeconfig)) as client:
         await create_crds(client, list(crds.values()))
         async with (
@@ -72,7 +73,10 @@ async def test_an_upgrade_that_leaves_out_the_crd_of_pools_still_scales_and_may_
             async with running_game("our set of pods", space, 0) as game:
                 await space.create(scaling(game.target, buffer(2), sync=every(1)))
                 await eventually(game.size, (2, 2))
-                await create_crds(client, [late])
+                await create_crds(client, late)
+                await space.create(line := demand(at=time.time(), waiting=1, ttlSeconds=600))
+                await eventually(game.size, (3, 3))
+                await space.delete(line)
                 await space.create(pool(maxServers=1))
                 await eventually(game.size, (1, 1))
         assert "Traceback" not in controller.log.read_text()

@@ -6,11 +6,13 @@ import signal
 import time
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
+from itertools import count
 
 import aiohttp
 import yaml
 from aiohttp import web
 
+from autoscaler.gateway.metrics import SERIES as GATEWAY_SERIES
 from autoscaler.kube.resources import SETS, ObjectKey
 from autoscaler.metrics.exporter import HISTOGRAMS
 from autoscaler.operations.release import abort
@@ -18,14 +20,18 @@ from autoscaler.reporting.series import SERIES
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
 from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.prometheus import running_prometheus
+from crds.conditions import to_timestamp
+from crds.fleetdemand import to_micro_timestamp
 from tests.support.cluster import eventually
 from tests.support.installed import installed_controller
 from tests.support.manifests import (
     SET_REF,
+    adaptive,
     autoscaler,
     buffer,
     chain,
     counter,
+    demand,
     every,
     fleet,
     game_set,
@@ -83,7 +89,39 @@ async def has_good_revision(space, target):
     return bool(release.get("lastGoodRevision"))
 
 
-async def test_every_series_panel_and_alert_works(plane, space, tmp_path):
+async def report_long_waits(space, line):
+    """Says, twice a second, that nine wait, and that ten more have given up after 200 s."""
+    since = to_timestamp(time.time())
+    for number in count():
+        totals = {"since": since, "gaveUp": [{"seconds": 200, "requests": 10 * number}]}
+        spec = {"waiting": 9, "renewTime": to_micro_timestamp(time.time()), "totals": totals}
+        await space.patch(line, {"spec": spec})
+        await asyncio.sleep(0.5)
+
+
+def troubled_gateway_page():
+    """A STAND-IN for the page of a gateway that is full, and reaches neither the allocator nor the API server."""
+    samples = [
+        ("fleetscale_gateway_held_limit", {}, 10),
+        ("fleetscale_gateway_held_requests", {}, 10),
+        ("fleetscale_gateway_not_held_total", {"reason": "full"}, time.monotonic()),
+        ("fleetscale_gateway_upstream_calls_total", {"protocol": "rest", "result": "unreachable"}, time.monotonic()),
+    ]
+    lines = ["fleetscale_gateway_report_failing 1\n"]
+    for name, labels, value in samples:
+        assert GATEWAY_SERIES[name].labels == tuple(labels)
+        selector = ",".join(f'{label}="{text}"' for label, text in labels.items())
+        lines.append(f"{name}{{{selector}}} {value}\n")
+    return "".join(lines)
+
+
+async def test_every_series_panel_and_alert_works(plane, space, responder, tmp_path):
+    has_gateway = False
+
+    async def gateway_page(_):
+        return web.Response(text=troubled_gateway_page() if has_gateway else "")
+
+    responder.reply = gateway_page
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         proxy = await enter(proxy_to(plane, tmp_path / "kubeconfig"))
@@ -91,7 +129,7 @@ async def test_every_series_panel_and_alert_works(plane, space, tmp_path):
         arguments = "--lease-seconds", "6", "--history", tmp_path / "volume/history"
         values = {"watchNamespace": space.name, "headroom": {"capacityBuffers": True}}
         controller = await enter(installed_controller(plane, tmp_path / "log", *arguments, proxy=proxy, **values))
-        prometheus = await enter(scraping(controller.url))
+        prometheus = await enter(scraping(controller.url, responder.address))
         seen = set()
 
         async def alerted(*names):
@@ -134,6 +172,15 @@ async def test_every_series_panel_and_alert_works(plane, space, tmp_path):
         await eventually(lambda: prometheus.values('fleetscale_cordoned_servers{reason="Maintaining"}'), [1])
         await space.create(pool(maxServers=1000, headroom={"method": "CapacityBuffer"}))
         await alerted("PoolProblem")
+        on_demand = {"queue": buffer(0, maxReplicas=1), "blind": buffer(0), "patient": adaptive(maxWait="45s")}
+        for name, policy in on_demand.items():
+            await space.create(fleet(0, name), autoscaler(policy, name, fleetName=name))
+        await space.create(line := demand(autoscaler="queue"), demand("lost", "nobody"))
+        await enter(in_background(report_long_waits(space, line)))
+        has_gateway = True
+        await alerted("WaitingBlocked", "NoReportsNoBuffer", "NoReports", "DemandRefused")
+        await alerted("LongWaits", "RequestsGiveUp")
+        await alerted("GatewayFull", "AllocatorUnreachable", "GatewayNotReporting")
         for name in (*SERIES, *(f"{each}_count" for each in HISTOGRAMS)):
             await eventually(partial(has_data, name), (name, True))  # After one slow scrape, every series is missing.
         for target in (target for panel in DASHBOARD["panels"] for target in panel["targets"]):
@@ -162,7 +209,8 @@ async def test_every_series_panel_and_alert_works(plane, space, tmp_path):
         proxy.cut_watches()
         await alerted("WatchBroken", "NoLeader")
         await asyncio.to_thread(controller.stop)
-        await alerted("Down", "Absent")
+        has_gateway = False
+        await alerted("Down", "Absent", "GatewayDown")
     rules = [rule for group in yaml.safe_load(ALERTS.read_text())["groups"] for rule in group["rules"]]
     assert seen == {each["alert"].removeprefix("Fleetscale") for each in rules}
 
@@ -172,18 +220,20 @@ async def test_no_spare_server_goes_by_the_unit_that_the_policy_buffers(plane, s
     ten_slots = counter(1, maxCapacity=10)
     # Each fleet's one server is Allocated, with this many players of 10 in its counter, and none in its list.
     fleets = {"matches": (one_server, 4), "lobby": (ten_slots, 4), "full-lobby": (ten_slots, 10)}
+    fleets["on-demand"] = buffer(0, minReplicas=1), 4
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         await enter(in_background(AgonesStandIn(space.client, space.name).run()))
         controller = await enter(installed_controller(plane, tmp_path / "log", watchNamespace=space.name))
         prometheus = await enter(scraping(controller.url))
         for name, (policy, _) in fleets.items():
-            await space.create(fleet(1, name, capacity=10), autoscaler(policy, name, fleetName=name))
-        await eventually(space.states, {"Ready": 3})
+            await space.create(fleet(1, name, capacity=10), autoscaler(policy, f"of-{name}", fleetName=name))
+        await space.create(demand(autoscaler="of-on-demand", at=time.time(), waiting=0, ttlSeconds=600))
+        await eventually(space.states, {"Ready": 4})
         for name, (_, players) in fleets.items():
             server = next(each for each in await space.names() if each.startswith(name))
             await space.set_status(server, state="Allocated", counters=slots(players, 10)["counters"])
-        await eventually(lambda: prometheus.values('fleetscale_servers{state="allocated"}'), [1, 1, 1])
+        await eventually(lambda: prometheus.values('fleetscale_servers{state="allocated"}'), [1, 1, 1, 1])
 
         async def out_of_room():
             found = await prometheus.get("query", query='ALERTS{alertname="FleetscaleNoSpareServer"}')
@@ -243,6 +293,7 @@ async def test_an_alert_keeps_its_wait_when_the_reason_or_the_leader_changes(res
         "CannotScale": 'fleetscale_autoscaler_problem{condition="AbleToScale",',
         "Conflict": 'fleetscale_autoscaler_problem{condition="Conflict",',
         "Degraded": 'fleetscale_autoscaler_problem{condition="Degraded",',
+        "WaitingBlocked": 'fleetscale_autoscaler_problem{condition="WaitingBlocked",',
         "SetProblem": "fleetscale_set_problem{",
         "PoolProblem": 'fleetscale_pool_problem{condition="HeadroomReady",',
     }
