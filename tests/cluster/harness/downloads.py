@@ -28,7 +28,8 @@ _DEBIAN = (
     "netavark",
     "runc",
 )
-_BASE_DEBIAN = ("coreutils", "dash", "findutils", "libgcc-s1", "netbase")
+# gRPC needs libstdc++, which the real image has because apt does.
+_BASE_DEBIAN = ("coreutils", "dash", "findutils", "libgcc-s1", "libstdc++6", "netbase")
 _BASE_PYTHON = ("python=3.11", "pip")
 # The real image has none of these either. Above all, it has no bytecode for the standard library.
 _NOT_IN_BASE = ("__pycache__", "*.a", "conda-meta", "include", "share", "man", "test", "compiler_compat", "libicu*")
