@@ -99,7 +99,7 @@ class HeadroomSizer:
 
     def _follow(self, members: Collection[Member], now: float) -> None:
         """While a member can't be seen, the room that was planned stays for as long as it was planned for."""
-        planned = sum(member.planned for member in members)
+        planned = sum(member.planned for member in members if member.claim and member.claim.planned)
         are_known = all(member.is_known for member in members)
         if are_known:
             self.growth.sample(sum(member.in_use for member in members), now, planned)

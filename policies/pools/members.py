@@ -103,8 +103,11 @@ class Member:
     @property
     def spare(self) -> int:
         """The idle servers that it wants, and that nobody waits or is expected for."""
-        spoken_for = self.claim.waiting + self.expected if self.claim else 0
-        return max(0, self.wanted - self.in_use - spoken_for)
+        claim = self.claim
+        if claim is None:
+            return max(0, self.size - self.in_use)
+        spare = claim.protected + claim.need - claim.waiting - claim.expected
+        return spare if spare > 0 else 0
 
     @property
     def planned(self) -> int:
@@ -125,7 +128,8 @@ class Member:
 
     @property
     def wanted(self) -> int:
-        return self.kept + self.need
+        claim = self.claim
+        return self.in_use + claim.protected + claim.need if claim else self.kept
 
     def count_only(self, size: int) -> None:
         """Makes it count with so many servers, and ask for no more."""
