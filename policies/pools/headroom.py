@@ -25,6 +25,8 @@ _DEVIATIONS = 1.4
 _LENT_SHARE = 0.5
 # Auto falls only to the most that it has wanted in about this time. Each fall could cost a node that is needed again.
 _STEADY_SECONDS = 300.0
+# On demand, room runs out only at new highs, where an earlier peak is no help. So this only smooths the figure.
+_STEADY_ON_DEMAND_SECONDS = 30.0
 
 
 class HeadroomSize(NamedTuple):
@@ -133,11 +135,12 @@ class HeadroomSizer:
         needed = max(1, ceil(growth + margin))
         self._most_lately = max(self._most_lately, needed)
         self._servers = max(self._servers, needed)
-        if not self._falls_at - _STEADY_SECONDS <= now < self._falls_at:
+        steady_seconds = _STEADY_ON_DEMAND_SECONDS if allowed_misses else _STEADY_SECONDS
+        if not self._falls_at - steady_seconds <= now < self._falls_at:
             if self.growth.covers_a_boot:
                 self._servers = self._most_lately
             self._most_lately = needed
-            self._falls_at = now + _STEADY_SECONDS
+            self._falls_at = now + steady_seconds
 
         nodes = self.growth.nodes
         caveat = "" if len(nodes) else " (a guess so far)"

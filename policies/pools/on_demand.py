@@ -1,7 +1,7 @@
 """Works out the margin of room for fleets that keep no spare server, beyond the likely growth during a node's boot.
 
-Requests come at random, so the share of them that find no room is the share of the time in which there is none. The
-margin starts from the deviations that this share takes, less the room that nodes have beyond what is asked of them.
+Requests come at random, so the share of them that find no room is at most the share of the time in which there is none.
+The margin starts from the deviations that this share takes, less the room that nodes have beyond what is asked of them.
 How much that is depends on the node autoscaler. So the margin widens when the pool is out of room for more of the time
 than its target allows, and narrows again as that is made up for.
 """
@@ -11,13 +11,11 @@ from statistics import NormalDist
 
 from policies.pools.growth import SAMPLE_SECONDS
 
-# A node stays for a while after a peak, and so does the headroom, which is worth about a deviation. Nodes also come
-# whole, which is worth a few servers however large the pool is.
-_LINGERING_DEVIATIONS = 1.0
+# A node stays after a peak until its last match has ended, which is worth over a deviation. Nodes also come whole,
+# which is worth a few servers however large the pool is.
+_LINGERING_DEVIATIONS = 1.2
 _ROUNDING_DEVIATIONS = 0.5
 _MAX_ROUNDING_SERVERS = 6
-# The share of the allowed misses that is for lack of room. The rest is for slow starts.
-_ROOM_SHARE = 0.5
 # So long without room, beyond what is allowed, adds one deviation.
 _SECONDS_PER_DEVIATION = 240.0
 _MAX_OWED_SECONDS = 3 * _SECONDS_PER_DEVIATION
@@ -37,7 +35,7 @@ class OnDemandMargin:
         self._noted_at = now
         self._stretch_seconds = self._stretch_seconds + seconds if is_out_of_room else 0.0
         if not is_out_of_room:
-            self.owed_seconds = max(0.0, self.owed_seconds - _ROOM_SHARE * allowed_misses * seconds)
+            self.owed_seconds = max(0.0, self.owed_seconds - allowed_misses * seconds)
         elif self._stretch_seconds <= _MAX_SECONDS_AT_ONCE:
             self.owed_seconds = min(self.owed_seconds + seconds, _MAX_OWED_SECONDS)
 

@@ -4,10 +4,11 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from crds.fleetpool import FleetPool, ShortMember
+from policies.demand.starts import NODE_WAIT_SECONDS
 from policies.pools.budget import MemberNeed, SharedBudget
 from policies.pools.headroom import HeadroomSize, HeadroomSizer, Horizon
 from policies.pools.members import Member
-from policies.pools.preemption import TIMEOUT_SECONDS, Preemption
+from policies.pools.preemption import Preemption
 from policies.pools.repack import Layout, Repacker
 from policies.pools.urgent_preemption import UrgentPreemption
 from policies.wording import counted, listed
@@ -72,7 +73,7 @@ class Pool:
         self._waited_at = {name: at for name, at in self._waited_at.items() if 0 <= now - at < _CALM_SECONDS}
         self._waited_at |= {name: now for name, member in self.members.items() if member.claim and member.claim.waiting}
         self.urgent_preemption.reconcile(self.members, now)
-        is_out_of_room = self.urgent_preemption.stranded_seconds(now) >= TIMEOUT_SECONDS
+        is_out_of_room = self.urgent_preemption.stranded_seconds(now) >= NODE_WAIT_SECONDS
         self.headroom = self.sizer.size(self.model, self.members.values(), now, is_out_of_room=is_out_of_room)
         self.preemption.reconcile(self.members, now, is_outranked=bool(self.urgent_preemption.ceilings))
         self._were_repacking = set(self.repacker.spares)

@@ -200,7 +200,7 @@ def test_running_out_of_room_widens_the_margin_until_it_is_made_up_for_also_over
     room_after(once, 3600, lambda now: now < 3000)
     assert once.learned().no_room_seconds == 60
     restarted = HeadroomSizer(model.model_copy(update={"status": {"learned": once.learned().model_dump()}}))
-    room_after(restarted, 86400)
+    room_after(restarted, 40_000)
     assert restarted.learned().no_room_seconds == 20
 
 
