@@ -25,6 +25,7 @@ from policies.rules.evaluation import callouts_in
 from policies.scaler import events
 from policies.scaler.results import Step
 from policies.scaler.scaler import Scaler
+from policies.snapshot import Snapshot
 
 _WAIT_FOR_CACHE_SECONDS = 0.05
 # How long after our start an autoscaler that had reports waits for the first list of FleetDemands.
@@ -77,8 +78,11 @@ class AutoscalerReconciler:
             scaler.observe(events.StepWanted())
         try:
             found = find_target(self._context, record)
+            outlook = scaler.status.outlook
             step = scaler.step(found.snapshot, self._clock.now(), changed_at=state.changed_at)
             state.changed_at = None
+            if step and step.decision and found.snapshot and step.decision.outlook != outlook:
+                self._fill_set(found.snapshot, step.desired)
             if step is None:
                 debug(key, "its totals call for no growth")
             else:
@@ -93,6 +97,12 @@ class AutoscalerReconciler:
         finally:
             self._set_alarm(state, scaler)
         return seconds_to_wake(scaler, self._clock.now(), or_at=state.notes.report_at)
+
+    def _fill_set(self, snapshot: Snapshot, desired: int) -> None:
+        """A set replaces no server that its autoscaler does not want. If it now does, no write tells the set so."""
+        target = snapshot.target
+        if target.is_managed_by_us and snapshot.members.size < desired <= target.replicas:
+            self._cluster.enqueue_target({target.id})
 
     def _awaits_demands(self, record: AutoscalerRecord) -> bool:
         """Whether a step now would take the reports for stopped, only because they have yet to be read."""

@@ -6,7 +6,17 @@ from types import SimpleNamespace
 import pytest
 
 from autoscaler.kube.resources import ApiError
-from tests.support.manifests import adaptive, autoscaler, buffer, demand, every, fleet, schedule
+from tests.support.manifests import (
+    adaptive,
+    autoscaler,
+    buffer,
+    demand,
+    every,
+    fleet,
+    game_set,
+    schedule,
+    set_autoscaler,
+)
 from tests.support.reports import count_writes, event_reasons, keep_reporting, report
 from tests.support.virtual_cluster import virtual_cluster
 from tests.support.virtual_time import in_virtual_time, settle
@@ -26,6 +36,23 @@ async def test_reports_add_up_on_the_event_and_only_for_the_autoscaler_beside_th
         await report(cluster, 500, "stranger", namespace="elsewhere")
         await asyncio.sleep(4)
     assert cluster.resizes == [(1.5, "game", 32), (1.5, "game", 42)]
+
+
+@in_virtual_time
+async def test_a_set_whose_matches_have_ended_starts_servers_at_once_although_its_size_stays():
+    async with virtual_cluster(game_set(0), set_autoscaler(buffer(0), sync=every(3600))) as cluster:
+        await report(cluster, 4)
+        await asyncio.sleep(11)
+        matches = [cluster.join() for _ in range(4)]
+        await keep_reporting(cluster, 0, 30)
+        for name in matches:
+            cluster.leave(name)
+        await keep_reporting(cluster, 0, 10)
+        assert (cluster.replicas(), cluster.servers()) == (4, [])
+
+        await report(cluster, 2)
+        await asyncio.sleep(0.2)
+        assert (cluster.replicas(), len(cluster.servers())) == (4, 2)
 
 
 @pytest.mark.parametrize("again", [False, True], ids=["created", "deleted and created again"])
