@@ -1,4 +1,4 @@
-"""Makes direct reads: requests to the API server for targets and servers, which bypass our caches.
+"""Makes direct reads: requests to the API server for targets, servers and demand, which bypass our caches.
 
 Targets of one namespace that ask at about the same time share one list of their servers. A target that needs a
 hand-off, or whose name is too long for a label, lists its servers alone. Nodes are never read again: stale ones can

@@ -40,7 +40,7 @@ class DemandController(Controller):
         self._clock = context.clock
         self._ownership = context.autoscalers.ownership
         self._records = context.cluster.demands.records
-        self._queue = WorkQueue(self._reconcile, workers=2, total_workers=4, first_backoff=1, max_backoff=60)
+        self._queue = WorkQueue(self._reconcile, workers=2, total_workers=8, first_backoff=1, max_backoff=60)
         # By FleetDemand that was written to lately: the loop's time before which it is left alone.
         self._not_before: dict[ObjectKey, float] = {}
         self._has_records = asyncio.Event()

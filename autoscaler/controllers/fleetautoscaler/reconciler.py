@@ -79,10 +79,11 @@ class AutoscalerReconciler:
         try:
             found = find_target(self._context, record)
             outlook = scaler.status.outlook
-            step = scaler.step(found.snapshot, self._clock.now(), changed_at=state.changed_at)
+            filled = _filled_size(found.snapshot) if state.demands else None
+            step = scaler.step(found.snapshot, self._clock.now(), changed_at=state.changed_at, size=filled)
             state.changed_at = None
-            if step and step.decision and found.snapshot and step.decision.outlook != outlook:
-                self._fill_set(found.snapshot, step.desired)
+            if step and filled is not None and step.desired > filled and scaler.status.outlook != outlook:
+                self._cluster.enqueue_target({record.target})  # There may be no write to tell the set.
             if step is None:
                 debug(key, "its totals call for no growth")
             else:
@@ -97,12 +98,6 @@ class AutoscalerReconciler:
         finally:
             self._set_alarm(state, scaler)
         return seconds_to_wake(scaler, self._clock.now(), or_at=state.notes.report_at)
-
-    def _fill_set(self, snapshot: Snapshot, desired: int) -> None:
-        """A set replaces no server that its autoscaler does not want. If it now does, no write tells the set so."""
-        target = snapshot.target
-        if target.is_managed_by_us and snapshot.members.size < desired <= target.replicas:
-            self._cluster.enqueue_target({target.id})
 
     def _awaits_demands(self, record: AutoscalerRecord) -> bool:
         """Whether a step now would take the reports for stopped, only because they have yet to be read."""
@@ -215,6 +210,16 @@ class AutoscalerReconciler:
         record = state.record
         if self._cluster.fresh_for(record.target) and (target := find_target(self._context, record).target):
             self._context.callouts.ask(record, target)
+
+
+def _filled_size(snapshot: Snapshot | None) -> int | None:
+    """Returns how many servers one of our sets has, if that is below its size, and otherwise None.
+
+    A set replaces no server that its autoscaler does not want, so new demand may need servers within the present size.
+    """
+    if snapshot and snapshot.target.is_managed_by_us and snapshot.members.size < snapshot.target.replicas:
+        return snapshot.members.size
+    return None
 
 
 def seconds_to_wake(scaler: Scaler, now: float, *, or_at: float = inf) -> float | None:
