@@ -23,7 +23,7 @@ RATE = 200
 ROUNDS = 5
 ROUND_SECONDS = 2
 HELD = 10_000
-STEP = 200
+STEP = 100
 
 
 def _serve(folder, is_secure, free, pipe):

@@ -33,6 +33,7 @@ MAX_WAIT_HEADER = "fleetscale-max-wait"
 _ANSWER_SHARE = 0.1
 _ANSWER_SECONDS = 0.25
 _REROUTE_SECONDS = 1
+_INTERNAL = 13
 _UNSHARED_HEADERS = ("set-cookie", "date")
 
 
@@ -65,7 +66,7 @@ class Driver:
         self._served: defaultdict[ObjectKey, Counter[int]] = defaultdict(Counter)
         self._gave_up: defaultdict[ObjectKey, Counter[int]] = defaultdict(Counter)
         self._warnings = {
-            "line": RareWarning("The line failed, so requests are forwarded without being held"),
+            "line": RareWarning("The gateway has a fault, so requests may be forwarded without being held"),
             "cluster": RareWarning("The cluster side failed, so requests may not be counted"),
         }
 
@@ -92,6 +93,10 @@ class Driver:
         while True:
             await asyncio.sleep(_REROUTE_SECONDS)
             self._tell(lambda line, now: line.reroute(self._route, now))
+
+    def held(self, protocol: str) -> int:
+        tickets = (attempt.ticket for attempt in self._answers if attempt.message.protocol == protocol)
+        return sum(1 for ticket in tickets if ticket and ticket.has_waited)
 
     def close(self) -> None:
         self.is_closed = True
@@ -236,7 +241,12 @@ class Driver:
             self._answer(attempt, reply)
 
     async def _call_upstream(self, message: Message, timeout: float | None) -> Reply:
-        reply = await self._upstreams[message.protocol].call(message, timeout)
+        upstream = self._upstreams[message.protocol]
+        try:
+            reply = await upstream.call(message, timeout)
+        except Exception as error:
+            self._note_fault("line", error)
+            reply = upstream.error(Result.FAILED, _INTERNAL, f"the gateway's call to the allocator failed: {error!r}")
         self._metrics.calls[message.protocol, reply.result].inc()
         if reply.result is Result.NONE_FREE or (reply.result.is_refusal and message.protocol not in self._refusals):
             self._refusals[message.protocol] = reply

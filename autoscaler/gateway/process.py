@@ -35,6 +35,7 @@ _GRACE_SECONDS = 15
 # For connections that were accepted just before the port closed to send their requests.
 _LAST_REQUESTS_SECONDS = 0.5
 _RELOAD_SECONDS = 1
+_PREPARE_SECONDS = 1
 # Files that held requests may not take, so that others can still be forwarded and refused.
 _RESERVED_FILES = 1024
 _FILES_PER_GRPC_CONNECTION = 3
@@ -86,7 +87,8 @@ class Gateway:
             stack.push_async_callback(self._rest_upstream.close)
             stack.push_async_callback(self._grpc_upstream.close)
             await self._grpc_upstream.start()
-            for work in (self._report(reporter), self._reload_certificates(), self.driver.keep_routes_fresh()):
+            chores = [self._reload_certificates(), self._keep_connections_ready(), self.driver.keep_routes_fresh()]
+            for work in (self._report(reporter), *chores):
                 await stack.enter_async_context(_in_background(work))
 
             rest = RestServer(self.driver, self._rest_upstream, reporter.put_demand)
@@ -186,6 +188,11 @@ class Gateway:
                 log.exception("The cluster side failed. Requests are still forwarded and held")
             failures += 1
             await asyncio.sleep(backoff(failures, first=1, most=30))
+
+    async def _keep_connections_ready(self) -> None:
+        while True:
+            await asyncio.sleep(_PREPARE_SECONDS)
+            await self._rest_upstream.prepare_for(self.driver.held("rest"))
 
     async def _reload_certificates(self) -> None:
         while True:

@@ -164,7 +164,7 @@ async def test_80_servers_that_come_at_once_go_to_the_first_in_line(protocol, al
     async with through(protocol, gateway, certificates) as ask:
 
         async def answer_for(ticket):
-            answer = await ask(request_for(protocol, ticket, space.name, "freed"), timeout=25)
+            answer = await ask(request_for(protocol, ticket, space.name, "freed"), timeout=20)
             return answer, time.monotonic()
 
         asked = []
@@ -207,9 +207,10 @@ async def test_a_client_that_hangs_up_within_a_batch_gets_one_server(protocol, g
     assert name.encode() in answer.body
 
 
-async def test_a_refusal_is_known_under_another_status_code(agones, certificates, space):
+@pytest.mark.parametrize(("status", "code"), [(503, 14), (200, 0)])
+async def test_a_refusal_is_known_under_another_status_code(agones, certificates, space, status, code):
     async with (
-        real_allocator(agones, "--http-unallocated-status-code=503") as allocator,
+        real_allocator(agones, f"--http-unallocated-status-code={status}") as allocator,
         before(allocator, certificates, "--max-wait=2s") as gateway,
     ):
         for protocol in PROTOCOLS:
@@ -218,4 +219,4 @@ async def test_a_refusal_is_known_under_another_status_code(agones, certificates
                 held = asyncio.create_task(via(body))
                 await eventually(lambda: gateway.metric("held_requests"), 1)
                 assert comparable(await held) == comparable(await direct(body))
-                assert (await held).code == 14
+                assert (await held).code == code

@@ -29,6 +29,8 @@ _NEXT_PROBE = 0.6
 # Calls in flight for a queue that flows. The allocator's HTTP/2 server takes 250 streams on a connection.
 _FIRST_FLOW = 100
 _MAX_FLOW = 200
+# With servers free, a request waits only behind this many calls. That is more than the allocator writes in a second.
+_MAX_AT_ONCE = 500
 # All queues share a budget of probes, or requests that each have selectors of their own would each cost a probe.
 _PROBES_PER_SECOND = 64
 _PROBE_BURST = 32
@@ -58,7 +60,7 @@ class Pacer:
         """Returns whether an attempt that has just come may go to the allocator without passing anyone."""
         queue = ticket.queue
         if not queue.is_short:
-            return not queue.held
+            return not queue.held and len(queue.called) < _MAX_AT_ONCE
         if not queue.held and not queue.called:
             return True
         is_hurried = self._last_call_at(attempt) < now + _NEXT_PROBE

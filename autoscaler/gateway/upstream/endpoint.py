@@ -6,7 +6,7 @@ from yarl import URL
 
 from autoscaler.gateway.certificates import RotatingContext
 
-CONNECT_SECONDS = 3
+CONNECT_SECONDS = 5
 # Longer than the 30 s for which the allocator may try other clusters.
 CALL_SECONDS = 45
 UNAVAILABLE = 14

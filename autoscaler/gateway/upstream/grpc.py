@@ -73,7 +73,9 @@ class GrpcUpstream:
             headers = end_to_end(error.initial_metadata())
             return Reply(result_of_error(code, text), code, text, b"", headers, end_to_end(error.trailing_metadata()))
         headers = end_to_end(await call.initial_metadata())
-        return Reply(Result.ALLOCATED, body=body, headers=headers, trailers=end_to_end(await call.trailing_metadata()))
+        # With --http-unallocated-status-code=200, the allocator refuses with an empty answer.
+        result = Result.ALLOCATED if body else Result.NONE_FREE
+        return Reply(result, body=body, headers=headers, trailers=end_to_end(await call.trailing_metadata()))
 
     def error(self, result: Result, code: int, text: str) -> Reply:
         return Reply(result, code, text)

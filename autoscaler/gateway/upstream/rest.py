@@ -1,8 +1,11 @@
 """Calls the allocator over REST."""
 
+import asyncio
 import json
+import re
 import socket
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import aiohttp
@@ -22,6 +25,9 @@ _HOP_BY_HOP = frozenset(
 _STATUSES = (200, 499, 500, 400, 504, 404, 409, 403, 429, 400, 409, 400, 501, 500, 503, 500, 401)
 # Shorter than the minute after which many proxies close an idle connection, perhaps just as it is used.
 _IDLE_SECONDS = 50
+_MAX_READY_CONNECTIONS = 100
+_NEW_CONNECTIONS_AT_ONCE = 20
+_NO_NAME = re.compile(rb'"gameServerName": *""')
 
 
 def end_to_end(headers: Iterable[tuple[str, str]], also_drop: str = "") -> Headers:
@@ -42,9 +48,11 @@ class RestUpstream:
         self._endpoint = endpoint
         self._base = str(endpoint.url).rstrip("/")
         self._warning = RareWarning(f"A call to {self._base} failed")
+        self._ready = 0
+        self._connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS, socket_factory=_new_socket)
         # aiohttp repeats a request on a connection that turns out to be closed, but never a POST.
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS, socket_factory=_new_socket),
+            connector=self._connector,
             timeout=aiohttp.ClientTimeout(total=CALL_SECONDS, connect=CONNECT_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
             skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
@@ -52,6 +60,28 @@ class RestUpstream:
 
     async def close(self) -> None:
         await self._session.close()
+
+    async def prepare_for(self, calls: int) -> None:
+        """Opens connections for a line, a few more each time.
+
+        Each call in flight needs one. Handshakes at the moment when many servers come would miss the allocator's batch,
+        and calls that found a connection would pass those that did not.
+        """
+        self._ready = min(calls, self._ready + _NEW_CONNECTIONS_AT_ONCE, _MAX_READY_CONNECTIONS)
+        tls = self._endpoint.tls
+        request = aiohttp.ClientRequest(
+            "POST", self._endpoint.url, ssl=tls.current if tls else True, server_hostname=self._endpoint.name
+        )
+
+        async def borrow() -> None:
+            with suppress(aiohttp.ClientError, OSError):  # A real call reports the trouble.
+                connection = await self._connector.connect(request, [], self._session.timeout)
+                try:
+                    await asyncio.sleep(0)  # Meanwhile the others take theirs, and open those that are lacking.
+                finally:
+                    connection.release()
+
+        await asyncio.gather(*(borrow() for _ in range(self._ready)))
 
     async def call(self, message: Message, timeout: float | None = None) -> Reply:
         tls = self._endpoint.tls
@@ -66,7 +96,7 @@ class RestUpstream:
                 data=message.body or None,
                 allow_redirects=False,
                 ssl=tls.current if tls else True,
-                server_hostname=self._endpoint.name if tls else None,
+                server_hostname=self._endpoint.name,
             ) as response:
                 body = await response.read()
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
@@ -79,14 +109,23 @@ class RestUpstream:
         # aiohttp has undone any compression by a proxy, so that a refusal can be recognised.
         returned = end_to_end(response.headers.items(), also_drop="content-encoding")
         if response.status == 200:
-            return Reply(Result.ALLOCATED, body=body, headers=returned, status=200)
+            result = Result.NONE_FREE if _names_no_server(body) else Result.ALLOCATED
+            return Reply(result, body=body, headers=returned, status=200)
         code, text = _error_in(body)
         return Reply(result_of_error(code, text), code, text, body, returned, status=response.status)
 
     def error(self, result: Result, code: int, text: str) -> Reply:
-        body = json.dumps({"code": code, "message": text, "details": []}).encode()
-        status = _STATUSES[code] if 0 < code < len(_STATUSES) else 500
+        body = json.dumps({"code": code, "message": text, "details": []} if code else {"gameServerName": ""}).encode()
+        status = _STATUSES[code] if 0 <= code < len(_STATUSES) else 500
         return Reply(result, code, text, body, (("Content-Type", "application/json"),), status=status)
+
+
+def _names_no_server(body: bytes) -> bool:
+    """Returns whether this is the refusal of an allocator with --http-unallocated-status-code=200."""
+    try:
+        return bool(_NO_NAME.search(body)) and json.loads(body)["gameServerName"] == ""
+    except (ValueError, TypeError, KeyError):
+        return False
 
 
 def _error_in(body: bytes) -> tuple[int, str]:

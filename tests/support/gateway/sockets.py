@@ -174,6 +174,9 @@ class AllocatorStandIn:
         await self._rest.setup()
         await web.TCPSite(self._rest, LOOPBACK, self.ports["rest"], ssl_context=tls, backlog=1024).start()
 
+    async def rest_connections(self):
+        return len(self._rest.server.connections)
+
     async def stop(self):
         await self._grpc.stop(None)
         await self._rest.cleanup()
@@ -199,7 +202,7 @@ class AllocatorStandIn:
         if code:
             await context.abort(CODES[code], text, (("x-zone", "a"),))
         context.set_trailing_metadata((("x-zone", "a"),))
-        return field(2, text) + field(15, "new")
+        return field(2, text) + field(15, "new") if text else b""
 
 
 @asynccontextmanager

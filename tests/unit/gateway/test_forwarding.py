@@ -8,6 +8,7 @@ from contextlib import AsyncExitStack
 import grpc
 import pytest
 
+from autoscaler.gateway import process
 from autoscaler.sandbox.process import LOOPBACK, free_ports
 from tests.support.cluster import eventually
 from tests.support.gateway.running import gateway_before
@@ -103,6 +104,24 @@ async def test_one_port_holds_both_protocols_in_one_line(scene):
     assert scene.allocator.allocated == 6
 
 
+async def test_a_rest_line_finds_its_connections_to_the_allocator_open(scene, monkeypatch):
+    monkeypatch.setattr(process, "_PREPARE_SECONDS", 0.02)
+    await scene.start()
+    ask = await scene.client("rest")
+    asked = []
+    for number in range(8):
+        asked.append(asyncio.create_task(ask(request_for("rest", number))))
+        await eventually(scene.held, number + 1)
+
+    async def are_open():
+        return await scene.allocator.rest_connections() >= 8
+
+    await eventually(are_open)
+    scene.allocator.free = 8
+    await asyncio.gather(*asked)
+    assert await scene.allocator.rest_connections() < 16
+
+
 async def test_a_second_port_serves_grpc(scene):
     (port,) = free_ports(1)
     await scene.start(grpc_listen=(LOOPBACK, port))
@@ -115,6 +134,7 @@ async def test_a_second_port_serves_grpc(scene):
     ("error", "is_held"),
     [
         ((14, NONE_FREE), True),
+        ((0, ""), True),
         ((10, "too many concurrent requests have overwhelmed the system"), True),
         ((8, "a proxy's rate limit"), False),
         ((2, "could not update the selected GameServer"), False),

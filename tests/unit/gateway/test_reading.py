@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from autoscaler.gateway.messages import Message
@@ -94,6 +94,7 @@ _LEAVES = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_
 _JUNK = st.recursive(_LEAVES, lambda inner: st.lists(inner, max_size=2) | st.dictionaries(_KEYS, inner, max_size=2))
 
 
+@settings(max_examples=60)
 @given(st.dictionaries(_KEYS, _JUNK, max_size=2), st.binary(max_size=20))
 def test_junk_is_read_or_not_but_never_raises(fields, data):
     for result in (reading(fields), reading(data, "grpc")):

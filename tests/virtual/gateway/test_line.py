@@ -66,6 +66,15 @@ async def test_servers_that_trickle_in_go_in_order_at_few_calls_each_and_newcome
 
 
 @in_virtual_time
+async def test_a_burst_is_not_passed_on_whole_to_an_allocator_that_has_nothing():
+    async with virtual_gateway() as gateway:
+        line_up(gateway, 1000)
+        await sleep(2)
+        assert gateway.figures.waiting == 1000
+        assert len(gateway.allocator.calls) < 520
+
+
+@in_virtual_time
 async def test_the_line_ends_though_requests_keep_coming():
     async with virtual_gateway() as gateway:
         line_up(gateway, 300)
@@ -211,6 +220,13 @@ async def test_an_unclear_failure_goes_to_its_client_and_is_never_repeated():
         gateway.allocator.free["duel"] = 10
         await gather(*asked)
         assert gateway.allocator.tickets_served() == in_order(10)[1:]
+
+
+@in_virtual_time
+async def test_a_call_that_raises_is_an_unclear_failure(monkeypatch):
+    async with virtual_gateway(expects_faults=True) as gateway:
+        monkeypatch.setattr(gateway.allocator, "call", lambda *_: 1 / 0)
+        assert (await asyncio.wait_for(gateway.ask(body_for()), 1)).result is Result.FAILED
 
 
 @in_virtual_time
