@@ -8,7 +8,7 @@ import asyncio
 import logging
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Protocol
 
@@ -19,7 +19,8 @@ from autoscaler.gateway.line.tickets import Attempt, Ticket
 from autoscaler.gateway.messages import USUAL_REFUSAL, Message, Reply, Result
 from autoscaler.gateway.metrics import Metrics
 from autoscaler.gateway.rare_warning import RareWarning
-from autoscaler.gateway.reading import read, server_name
+from autoscaler.gateway.reading import NAME_HEADER, read, server_name
+from autoscaler.gateway.replays import Replays
 from autoscaler.gateway.request import Request
 from autoscaler.kube.resources import ObjectKey
 from crds.parsing.durations import parse_duration
@@ -35,6 +36,9 @@ _ANSWER_SECONDS = 0.25
 _REROUTE_SECONDS = 1
 _INTERNAL = 13
 _UNSHARED_HEADERS = ("set-cookie", "date")
+_ENDINGS = {Result.ALLOCATED: "allocated", Result.NONE_FREE: "refused", Result.CONTENTION: "refused"}
+
+Send = Callable[[Reply], Awaitable[None]]
 
 
 class Upstream(Protocol):
@@ -63,6 +67,7 @@ class Driver:
         self._answers: dict[Attempt, asyncio.Future[Reply | None]] = {}
         self._calls: dict[asyncio.Task[None], Ticket] = {}
         self._refusals: dict[str, Reply] = {}
+        self._replays = Replays()
         self._served: defaultdict[ObjectKey, Counter[int]] = defaultdict(Counter)
         self._gave_up: defaultdict[ObjectKey, Counter[int]] = defaultdict(Counter)
         self._warnings = {
@@ -70,23 +75,27 @@ class Driver:
             "cluster": RareWarning("The cluster side failed, so requests may not be counted"),
         }
 
-    async def allocate(self, message: Message, client: bytes, timeout: float | None) -> Reply:
-        """Answers an allocation request, whose deadline is `timeout` away. Cancel this if the client hangs up."""
-        requests = self._metrics.requests
+    async def allocate(self, message: Message, client: bytes, timeout: float | None, send: Send | None = None) -> Reply:
+        """Answers an allocation request, whose deadline is `timeout` away. Cancel this if the client hangs up.
+
+        If the protocol can tell that an answer was not delivered, it passes a `send` that raises in that case.
+        """
+        ending = "hung_up"
+        attempt = self._attempt(message, client, timeout)
         try:
-            attempt = self._attempt(message, client, timeout)
-            reply = await self._wait_in_line(attempt) if attempt else None
-            if reply is None:
-                reply = await self._call_upstream(message, timeout)
-                if reply.result.is_refusal and attempt is None:
-                    self._metrics.not_held[NotHeld.UNREADABLE,].inc()
-        except asyncio.CancelledError:
-            requests[message.protocol, "hung_up"].inc()
-            raise
-        if reply.result is Result.ALLOCATED:
-            requests[message.protocol, "allocated"].inc()
-        else:
-            requests[message.protocol, "refused" if reply.result.is_refusal else "failed"].inc()
+            reply = await self._reply_to(attempt, message, timeout)
+            try:
+                if send:
+                    await send(reply)
+            except BaseException:
+                if attempt:
+                    self._take_back(attempt, reply)
+                raise
+            ending = _ENDINGS.get(reply.result, "failed")
+        finally:
+            self._metrics.requests[message.protocol, ending].inc()
+        if attempt and attempt.is_named and attempt.ticket and reply.result is Result.ALLOCATED:
+            self._replays.add(attempt.key, reply, self._loop.time())
         return reply
 
     async def keep_routes_fresh(self) -> None:
@@ -141,7 +150,18 @@ class Driver:
         now = self._loop.time()
         hold_until = now + min(self._max_wait, _asked_wait(message))
         answer_by = math.inf if timeout is None else now + timeout - min(timeout * _ANSWER_SHARE, _ANSWER_SECONDS)
-        return Attempt(reading.key, reading.request, message, hold_until, answer_by, self.has_room())
+        is_named = bool(message.header(NAME_HEADER))
+        return Attempt(reading.key, reading.request, message, hold_until, answer_by, self.has_room(), is_named)
+
+    async def _reply_to(self, attempt: Attempt | None, message: Message, timeout: float | None) -> Reply:
+        if attempt is None:
+            reply = await self._call_upstream(message, timeout)
+            if reply.result.is_refusal:
+                self._metrics.not_held[NotHeld.UNREADABLE,].inc()
+            return reply
+        if attempt.is_named and (served := self._replays.get(attempt.key, self._loop.time())):
+            return served
+        return await self._wait_in_line(attempt) or await self._call_upstream(message, timeout)
 
     async def _wait_in_line(self, attempt: Attempt) -> Reply | None:
         answer: asyncio.Future[Reply | None] = self._loop.create_future()
@@ -227,7 +247,7 @@ class Driver:
             self._loop.call_soon(self._take_back, attempt, reply)
 
     def _take_back(self, attempt: Attempt, reply: Reply | None) -> None:
-        if reply and reply.result is Result.ALLOCATED:
+        if attempt.ticket and reply and reply.result is Result.ALLOCATED:
             self._tell(lambda line, now: line.undelivered(attempt, reply, now))
 
     async def _call_for(self, ticket: Ticket, message: Message, line: Line) -> None:

@@ -6,8 +6,9 @@ from enum import StrEnum
 # HTTP headers or gRPC metadata, in their order. Only gRPC has binary values.
 Headers = tuple[tuple[str, str | bytes], ...]
 
-# The allocator's words for the two refusals that allocate nothing. Its flag --http-unallocated-status-code changes the
-# code of the first, and a proxy's rate limit shares its default code, so only the words make it certain.
+# The allocator's words for its two refusals. Its flag --http-unallocated-status-code changes the code of the first, and
+# a proxy's rate limit shares the default code, so only the words count. After these, the allocator knows of no server
+# for the request. It may have stranded one by repeating a write whose answer it lost, but it can do that on any call.
 _NONE_FREE = "there is no available GameServer to allocate"
 _CONTENTION = "too many concurrent requests have overwhelmed the system"
 _RESOURCE_EXHAUSTED = 8

@@ -14,13 +14,14 @@ from autoscaler.gateway.schema import WireRequest, WireResponse
 
 # A larger request is forwarded unread, since reading it would delay all others. A server's annotations can't be larger.
 MAX_READ_BYTES = 256 << 10
+NAME_HEADER = "idempotency-key"
 _MAX_CACHED_BYTES = 2048
 _OPERATORS = dict(enumerate(get_args(Operator)))
 _ALLOCATED = 1
 _SIGNS = {"Increment": 1, "Decrement": -1}
 _METADATA = ("metadata", "metaPatch")
 # These tell apart two requests with one body: a proxy's credentials, and a ticket's own name.
-_IDENTIFYING_HEADERS = ("authorization", "idempotency-key")
+_IDENTIFYING_HEADERS = ("authorization", NAME_HEADER)
 _JSON = json.JSONDecoder()
 
 

@@ -16,7 +16,7 @@ from autoscaler.gateway.request import Request
 from autoscaler.kube.resources import ObjectKey
 
 # How long a server is kept for a client that hung up. A game may shut down if nobody joins it, so this is not long.
-_KEEP_SERVER_SECONDS = 15.0
+KEEP_SERVER_SECONDS = 15.0
 # The line outlasts a restart of the allocator. After this long, clients are told that it can't be reached.
 _OUTAGE_SECONDS = 10.0
 # A client that won't wait is still refused no sooner than the allocator would, on average. Sooner, a loop of retries
@@ -67,6 +67,8 @@ class Line:
 
     def arrive(self, attempt: Attempt, route: Route, now: float) -> None:
         twins = self._twins.get(attempt.key)
+        if twins and attempt.is_named:
+            self._supersede(twins, now)
         ticket = twins.claim(now, self._limits.retry_window) if twins else None
         if ticket is None:
             ticket = self._new_ticket(attempt, route, now)
@@ -172,6 +174,13 @@ class Line:
             requests={queue.request: len(queue.waiting) for queue in sorted(queues, key=since.__getitem__)},
         )
 
+    def _supersede(self, twins: Twins, now: float) -> None:
+        """Ends a named ticket's earlier attempt, whose client has asked again without our seeing it hang up."""
+        for ticket in twins.tickets:
+            if ticket.attempt:
+                self._effects.append(Answer(ticket.attempt, None))
+                self._leave(ticket, now)
+
     def _new_ticket(self, attempt: Attempt, route: Route, now: float) -> Ticket:
         queue = self._queues.get(attempt.request)
         if queue is None:
@@ -257,7 +266,7 @@ class Line:
         self._set_timer(ticket, self._keep_server_until(now) if ticket.server else now + self._limits.retry_window)
 
     def _keep_server_until(self, now: float) -> float:
-        return now + max(self._limits.retry_window, _KEEP_SERVER_SECONDS)
+        return now + max(self._limits.retry_window, KEEP_SERVER_SECONDS)
 
     def _allocated(self, ticket: Ticket, reply: Reply, now: float) -> None:
         if ticket.attempt:

@@ -22,6 +22,7 @@ class Attempt:
     hold_until: float  # A call in flight at this time is still waited for.
     answer_by: float = math.inf  # A later answer would not reach the client before its deadline.
     has_room: bool = True  # False while the process is short of open files.
+    is_named: bool = False  # Whether the client has named its ticket, which then has no twins.
     ticket: "Ticket | None" = None
 
     @property

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import logging
 import socket
 from collections.abc import AsyncIterator
 from functools import partial
@@ -11,7 +12,7 @@ from typing import Any
 import grpc
 
 from autoscaler.gateway.driver import Driver, Upstream
-from autoscaler.gateway.messages import Message, Reply
+from autoscaler.gateway.messages import Message, Reply, Result
 from autoscaler.gateway.rare_warning import RareWarning
 from autoscaler.gateway.relay import End
 from autoscaler.gateway.schema import HealthRequest, HealthResponse
@@ -36,6 +37,8 @@ _OPTIONS = (
     ("grpc.enable_channelz", 0),
 )
 _FLUSH_SECONDS = 3
+# A client's deadline passes before our copy of it does. A server sent later than this is better kept for the retry.
+_TRAVEL_SECONDS = 0.02
 
 Context = grpc.aio.ServicerContext[bytes, bytes]
 
@@ -52,7 +55,8 @@ class GrpcServer(grpc.GenericRpcHandler):
         self._stopping = asyncio.Event()
         self._warning = RareWarning("Can't serve a gRPC connection")
         self._handlers: dict[str, grpc.RpcMethodHandler[Any, Any]] = {
-            _ALLOCATE: grpc.unary_unary_rpc_method_handler(self._allocate),
+            # A stream of one message is the same on the wire, and lets us see whether the message could be written.
+            _ALLOCATE: grpc.unary_stream_rpc_method_handler(self._allocate),
             f"{_HEALTH}Check": grpc.unary_unary_rpc_method_handler(self._check, HealthRequest.FromString),
             f"{_HEALTH}Watch": grpc.unary_stream_rpc_method_handler(self._watch, HealthRequest.FromString),
         }
@@ -64,6 +68,7 @@ class GrpcServer(grpc.GenericRpcHandler):
         return len(self._relays)
 
     async def start(self) -> None:
+        logging.getLogger("grpc._cython.cygrpc").addFilter(_is_not_a_hang_up)
         await self._server.start()
 
     def announce_stop(self) -> None:
@@ -77,7 +82,7 @@ class GrpcServer(grpc.GenericRpcHandler):
 
     def service(self, handler_call_details: grpc.HandlerCallDetails) -> "grpc.RpcMethodHandler[Any, Any]":
         method = handler_call_details.method
-        return self._handlers.get(method) or grpc.unary_unary_rpc_method_handler(partial(self._forward, method))
+        return self._handlers.get(method) or grpc.unary_stream_rpc_method_handler(partial(self._forward, method))
 
     def serve(self) -> asyncio.Protocol:
         outer = End()
@@ -118,16 +123,16 @@ class GrpcServer(grpc.GenericRpcHandler):
             connection.close()
             raise
 
-    async def _allocate(self, body: bytes, context: Context) -> bytes:
+    async def _allocate(self, body: bytes, context: Context) -> None:
         client = self._clients.get(context.peer().rpartition("/")[2])
         if client is None:
             await context.abort(grpc.StatusCode.CANCELLED, "the connection has closed")
         message = Message("grpc", "POST", _ALLOCATE, end_to_end(context.invocation_metadata()), body)
-        return await _send(await self._driver.allocate(message, client, context.time_remaining()), context)
+        await self._driver.allocate(message, client, context.time_remaining(), partial(_send, context))
 
-    async def _forward(self, method: str, body: bytes, context: Context) -> bytes:
+    async def _forward(self, method: str, body: bytes, context: Context) -> None:
         message = Message("grpc", "POST", method, end_to_end(context.invocation_metadata()), body)
-        return await _send(await self._upstream.call(message, context.time_remaining()), context)
+        await _send(context, await self._upstream.call(message, context.time_remaining()))
 
     async def _check(self, request: Any, context: Context) -> bytes:
         if request.service:
@@ -146,7 +151,11 @@ def _health(status: int) -> bytes:
     return data
 
 
-async def _send(reply: Reply, context: Context) -> bytes:
+async def _send(context: Context, reply: Reply) -> None:
+    """Raises if the reply can't reach the client."""
+    remaining = context.time_remaining()
+    if reply.result is Result.ALLOCATED and remaining is not None and remaining < _TRAVEL_SECONDS:
+        await context.abort(grpc.StatusCode.DEADLINE_EXCEEDED, "Deadline Exceeded")
     if reply.headers:
         await context.send_initial_metadata(reply.headers)
     if reply.trailers:
@@ -154,4 +163,10 @@ async def _send(reply: Reply, context: Context) -> bytes:
     if reply.code:
         context.set_code(_CODES.get(reply.code, grpc.StatusCode.UNKNOWN))
         context.set_details(reply.text)
-    return reply.body
+    else:
+        await context.write(reply.body)
+
+
+def _is_not_a_hang_up(record: logging.LogRecord) -> bool:
+    """grpcio logs a traceback when it can't write to a call that has just been cancelled."""
+    return not str(record.msg).startswith("ExecuteBatchError raised in core")

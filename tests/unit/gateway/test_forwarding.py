@@ -3,12 +3,13 @@
 import asyncio
 import json
 import resource
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 
 import grpc
 import pytest
 
 from autoscaler.gateway import process
+from autoscaler.gateway.serving import grpc as grpc_server
 from autoscaler.sandbox.process import LOOPBACK, free_ports
 from tests.support.cluster import eventually
 from tests.support.gateway.running import gateway_before
@@ -183,6 +184,31 @@ async def test_a_server_for_a_client_that_hung_up_goes_to_its_retry_on_a_new_con
     assert b"server-2" in (await stranger(body)).body
     assert b"server-1" in (await (await scene.client(protocol))(body)).body
     assert scene.allocator.allocated == 2
+
+
+async def test_a_server_that_grpc_cannot_write_goes_to_the_retry(scene, monkeypatch, caplog):
+    await scene.start()
+    scene.allocator.free = 2
+    send = grpc_server._send
+
+    async def send_once_cancelled(context, reply):
+        """Plays a hang-up that grpcio has seen, and has not yet told the handler of."""
+        monkeypatch.undo()
+        first.cancel()
+        with suppress(asyncio.CancelledError):
+            await asyncio.Future()
+        try:
+            await send(context, reply)
+        finally:
+            tried.set()
+
+    monkeypatch.setattr(grpc_server, "_send", send_once_cancelled)
+    tried = asyncio.Event()
+    ask = await scene.client("grpc")
+    first = asyncio.create_task(ask(request_for("grpc")))
+    await tried.wait()
+    assert b"server-1" in (await ask(request_for("grpc"))).body
+    assert "Traceback" not in caplog.text
 
 
 @either_protocol

@@ -138,6 +138,21 @@ async def test_a_server_is_kept_when_the_hang_up_and_the_answer_cross(is_answere
         assert len(gateway.allocator.allocated) == sum(gateway.figures.served.values()) == 1
 
 
+@pytest.mark.parametrize("comes_after", [0.1, 1, 10])
+@in_virtual_time
+async def test_a_named_ticket_gets_one_server_though_no_hang_up_is_seen(comes_after):
+    async with virtual_gateway() as gateway:
+        gateway.allocator.free["duel"] = 3
+        first = gateway.ask(body_for(), headers=(("Idempotency-Key", "a"),))
+        await sleep(comes_after)
+        assert b"duel-0" in (await gateway.ask(body_for(), headers=(("Idempotency-Key", "a"),))).body
+        assert first.done()
+        assert b"duel-1" in (await gateway.ask(body_for(), headers=(("Idempotency-Key", "b"),))).body
+        assert gateway.figures.served == {0: 2}
+        await sleep(20)
+        assert b"duel-2" in (await gateway.ask(body_for(), headers=(("Idempotency-Key", "a"),))).body
+
+
 @in_virtual_time
 async def test_a_server_that_nobody_comes_back_for_is_named_and_not_handed_out_stale(caplog):
     async with virtual_gateway() as gateway:
