@@ -8,6 +8,7 @@ import typer
 from typer.testing import CliRunner
 
 from autoscaler.cli.app import make_app
+from autoscaler.gateway import metrics as gateway
 from autoscaler.manifests.definitions import Schema, definitions
 from autoscaler.metrics.exporter import HISTOGRAMS
 from autoscaler.reporting.series import SERIES
@@ -92,9 +93,9 @@ def commands() -> str:
 
 
 def metrics() -> str:
-    kinds = {name: "counter" if name.endswith("_total") else "gauge" for name in SERIES}
+    kinds = {name: "counter" if name.endswith("_total") else "gauge" for name in SERIES | gateway.SERIES}
     rows = [
         [f"`{name}`", kinds.get(name, "histogram"), ", ".join(labels), meaning]
-        for name, (labels, meaning) in (HISTOGRAMS | SERIES).items()
+        for name, (labels, meaning) in (HISTOGRAMS | SERIES | gateway.HISTOGRAMS | gateway.SERIES).items()
     ]
     return "\n".join(["# Metrics", "", _NOTICE, "", *_table(["Name", "Type", "Labels", "Meaning"], rows)])

@@ -23,6 +23,9 @@ SERIES = {
     f"{_PREFIX}waiting": SeriesInfo(("namespace", "name"), "Who waits for this autoscaler, in its unit."),
     f"{_PREFIX}unclaimed_servers_total": SeriesInfo((), "Allocated for a client that hung up and did not ask again."),
     f"{_PREFIX}faults_total": SeriesInfo(("part",), "Errors in the line, the cluster side or the certificates."),
+    # The cluster side collects these two.
+    f"{_PREFIX}report_failing": SeriesInfo((), "1 while a watch is broken, or a FleetDemand can't be written."),
+    f"{_PREFIX}reports_total": SeriesInfo(("result",), "Writes of this replica's FleetDemands: ok or failed."),
 }
 HISTOGRAMS = {f"{_PREFIX}wait_seconds": SeriesInfo(("result",), "From a ticket's first try: served or gave_up.")}
 _BUCKETS = (0, 1, 2, 5, 10, 15, 20, 30, 45, 60, 120, 300)
