@@ -1,6 +1,7 @@
 """The dry run on a real API server."""
 
 import asyncio
+import time
 
 import autoscaler as api
 from autoscaler import load_cluster, load_objects, order, validate, what_if
@@ -11,6 +12,7 @@ from tests.support.manifests import (
     autoscaler,
     buffer,
     counter,
+    demand,
     fleet,
     server,
     servers,
@@ -62,6 +64,32 @@ async def test_with_access_to_one_namespace_the_order_is_only_approximate(plane,
     (row,) = cli("what-if", "--kubeconfig", kubeconfig, "-n", space.name, "-o", "json").json["decisions"]
     assert row["desiredReplicas"] == 3
     assert "other namespaces can't be seen" in row["reasons"][-1]
+
+
+async def test_it_counts_the_clusters_demands_and_says_so_if_it_may_not_read_them(plane, space, cli, tmp_path):
+    resources = ["fleetautoscalers", "fleets", "gameservers", "gameserversets"]
+    binding = {"roleRef": {"kind": "Role", "name": "old"}, "subjects": [{"kind": "ServiceAccount", "name": "old"}]}
+    named = {"metadata": {"name": "old"}}
+    rules = [{"apiGroups": ["*"], "resources": resources, "verbs": ["list"]}]
+    await space.create(
+        named | {"apiVersion": "v1", "kind": "ServiceAccount"},
+        named | {"apiVersion": RBAC, "kind": "Role", "rules": rules},
+        named | {"apiVersion": RBAC, "kind": "RoleBinding"} | binding,
+        autoscaler(buffer(2)),
+        fleet(),
+        demand("live", at=time.time(), waiting=80, ttlSeconds=600),
+        demand("stopped", at=time.time() - 60, waiting=9),
+    )
+    command = "what-if", "-n", space.name, "-o", "json", "--kubeconfig"
+    report = cli(*command, plane.kubeconfig).json
+    assert report["decisions"][0]["desiredReplicas"] == 82
+    assert [row["name"] for row in report["demands"] if "its reporter runs" in str(row["warnings"])] == ["stopped"]
+
+    token = await space.client.create(Resource("v1", "serviceaccounts").path(space.name, "old", "token"), {})
+    result = cli(*command, plane.write_kubeconfig(tmp_path / "kubeconfig", {"token": token["status"]["token"]}))
+    (row,) = result.json["decisions"]
+    assert (result.exit_code, row["desiredReplicas"]) == (0, 2)
+    assert "No FleetDemand is counted" in row["warnings"][0]
 
 
 def test_a_cluster_that_cannot_be_used_is_exit_2_with_the_cause(plane, cli, tmp_path, write):

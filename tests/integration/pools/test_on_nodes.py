@@ -1,5 +1,6 @@
 """Pools under the real kube-scheduler, quotas and LimitRanges. The kubelet is a stand-in, and the tests add nodes."""
 
+import time
 from functools import partial
 
 import pytest
@@ -11,7 +12,7 @@ from autoscaler.sandbox.definitions import create_crds, minimal_crd
 from crds.labels import OUR_SET_LABEL, POOL_LABEL, STATE_LABEL
 from tests.support.cluster import eventually, new_space, steadily
 from tests.support.installed import installed_controller
-from tests.support.manifests import SET_REF, autoscaler, buffer, every, pool
+from tests.support.manifests import SET_REF, autoscaler, buffer, demand, every, pool
 from tests.support.nodes import KubeletOnly, add_node, add_priority_class, by_node, on_own_nodes, placeholders, pods
 from tests.support.planes import plane_and_client
 from tests.support.workloads import pod_set
@@ -254,3 +255,18 @@ async def test_placeholders_are_packed_and_leave_a_node_that_only_they_keep(spac
     await eventually(is_packed, True)
     await space.client.patch(NODES.path(None, busy, "status"), {"status": {"allocatable": {"cpu": "8"}}})
     await eventually(counts, (5, []), seconds=60)
+
+
+async def test_a_line_gets_every_spare_servers_room_even_from_a_fleet_of_higher_priority(space):
+    await add_node(space, "only", 6)
+    await add_priority_class(space.client, space.name, 1000)
+    important = game(space, "important", 4)
+    important[0]["spec"]["template"]["spec"]["priorityClassName"] = space.name
+    await space.create(*game(space, "duel", 0), *important, pool(headroom={"servers": 0}))
+    await eventually(partial(spare, space, "important"), [4])
+    playing = await use(space, "important", 2)
+    await eventually(partial(spare, space, "important"), [4])
+    await space.create(demand(autoscaler="duel", at=time.time(), waiting=4, ttlSeconds=120))
+    await eventually(partial(spare, space, "duel", "important"), [4, 0], seconds=60)
+    await steadily(partial(spare, space, "duel", "important"), [4, 0])
+    assert await in_use(space) == playing
