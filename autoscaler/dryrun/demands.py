@@ -45,10 +45,10 @@ def _is_fresh(spec: FleetDemandSpec, now: float) -> bool:
     return spec.lapses_at is not None and now < spec.lapses_at and not spec.is_dated_ahead(now)
 
 
-def has_reporter(inventory: Inventory, autoscaler: FleetAutoscaler, now: float) -> bool:
+def has_reporter(inventory: Inventory, autoscaler: FleetAutoscaler) -> bool:
     """Whether anything says who waits. In a file, a report is bound to have lapsed."""
     specs = counting_for(inventory, autoscaler).values()
-    return any(_is_fresh(spec, now) if inventory.live else spec.waiting is not None for spec in specs)
+    return any(_is_fresh(spec, inventory.read_at) if inventory.live else spec.waiting is not None for spec in specs)
 
 
 def report_notes(inventory: Inventory, autoscaler: FleetAutoscaler, waiting: int | None) -> Iterator[str]:
@@ -107,6 +107,8 @@ def _time_cautions(inventory: Inventory, spec: FleetDemandSpec, now: float) -> I
             advice = "check that its reporter runs"
         if not inventory.live:
             advice = f"to count it, give what-if --at {to_timestamp(min(renewed_at, LAST_TIME))} or --waiting N"
+        elif _is_fresh(spec, inventory.read_at):
+            advice = "it tells only of the present, so suppose a line with --waiting N"
         yield ("spec", "renewTime"), f"{what}, so waiting: {spec.waiting} does not count; {advice}"
     ends = [entry.starts_at + entry.over_seconds for entry in spec.expected]
     if ends and max(ends) < now and not _is_fresh(spec, now):

@@ -15,10 +15,11 @@ from autoscaler.dryrun.reports import LaunchRow
 from autoscaler.dryrun.scalers import NewScalers
 from crds.conditions import LAST_TIME, to_timestamp
 from crds.fields.buffers import CapacityPolicy
-from crds.fields.policy import Policy
+from crds.fields.policy import CALLOUT_TYPES, Node, Policy
 from crds.fleetautoscaler import FleetAutoscaler
 from policies.decision import Decision
 from policies.rules.evaluation import next_change
+from policies.rules.schedule import applies
 from policies.servers import ABSENT, Key
 from policies.snapshot import Snapshot
 from policies.waiting.report import Ramp, report_of
@@ -27,7 +28,7 @@ from policies.wording import counted
 # Most matches outlast this, so those of an entry are taken to be running still when the next one begins.
 _JOINED_SECONDS = 1800.0
 # Only so many launches are looked at, the soonest first, and so many changes of a Schedule during one.
-MAX_LAUNCHES = 100
+_MAX_LAUNCHES = 100
 _MAX_EDGES = 10
 
 
@@ -85,7 +86,7 @@ def _launches(ramps: Iterable[Ramp], now: float) -> list[_Launch]:
             launches[-1] = _Launch(launches[-1].start, max(end, launches[-1].end))
         else:
             launches.append(_Launch(max(now, ramp.at), end))
-    return launches[:MAX_LAUNCHES]
+    return launches[:_MAX_LAUNCHES]
 
 
 def _decision(scalers: NewScalers, subject: Subject, launch: _Launch, moment: float) -> Decision:
@@ -96,13 +97,16 @@ def _decision(scalers: NewScalers, subject: Subject, launch: _Launch, moment: fl
 def autoscaler_launches(scalers: NewScalers, subject: Subject) -> Iterator[LaunchRow]:
     spec = subject.autoscaler.spec
     for launch in _launches(subject.ramps, scalers.now):
-        decisions = [_decision(scalers, subject, launch, moment) for moment in launch.moments([spec.policy])]
-        row = launch.row(launch.requests_by(launch.end, subject.ramps), max(map(_needed, decisions)))
-        cut = [decision for decision in decisions if decision.limit == "Maximum"]
-        if cut:
-            row.fits = False
-            row.allowed = min(decision.recommended or 0 for decision in cut)
-            row.remedy = dict(_maxima_for(max(map(_needed, cut)), subject))
+        row = launch.row(launch.requests_by(launch.end, subject.ramps), 0)
+        for moment in launch.moments([spec.policy]):
+            decision = _decision(scalers, subject, launch, moment)
+            row.servers = max(row.servers, _needed(decision))
+            if decision.limit == "Maximum":
+                row.fits = False
+                row.allowed = decision.desired if decision.recommended is None else decision.recommended
+                # Where no maximum is set, one has to be, since reports alone add only so many servers.
+                maxima = dict(_maxima_for(_needed(decision), subject, moment)) or {"maxReplicas": _needed(decision)}
+                row.remedy = _highest(row.remedy, maxima)
         yield row
 
 
@@ -111,16 +115,39 @@ def _needed(decision: Decision) -> int:
     return max(decision.unclamped, decision.recommended or 0, decision.floor)
 
 
-def _maxima_for(servers: int, subject: Subject) -> Iterator[tuple[str, int]]:
-    """Yields each maximum that is below so many servers, as a path for --set, with the value that would do."""
+def _highest(values: Mapping[str, int], others: Mapping[str, int]) -> dict[str, int]:
+    return {path: max(values.get(path, 0), others.get(path, 0)) for path in {**values, **others}}
+
+
+def _leaves_in_force(node: Node, moment: float) -> list[Node]:
+    """A Chain goes on past a callout, which may fail."""
+    if node.policy.type == "Schedule" and not applies(node.policy.block, moment):
+        return []
+    if not node.children():
+        return [node]
+    leaves = []
+    for child in node.children():
+        found = _leaves_in_force(child, moment)
+        leaves += found
+        if node.policy.type == "Chain" and any(leaf.policy.type not in CALLOUT_TYPES for leaf in found):
+            break
+    return leaves
+
+
+def _maxima_for(servers: int, subject: Subject, moment: float) -> Iterator[tuple[str, int]]:
+    """Yields each maximum of that time that is too small, as a path for --set, with the value that would do."""
     spec = subject.autoscaler.spec
     if spec.max_replicas is not None and spec.max_replicas < servers:
         yield "maxReplicas", servers
-    for node in spec.policy.nodes:
+    members = subject.snapshot.members
+    # While no schedule applies, the maximums of them all still limit what reports add.
+    for node in _leaves_in_force(spec.policy.nodes[0], moment) or spec.policy.nodes:
         block = node.policy.block
         path = ".".join(map(str, ("policy", *node.path, node.policy.type.lower())))
         if isinstance(block, CapacityPolicy):
-            capacity = servers * subject.snapshot.target.template.get(Key(node.policy.type, block.key), ABSENT).capacity
+            key = Key(node.policy.type, block.key)
+            per_server = subject.snapshot.target.template.get(key, ABSENT).capacity
+            capacity = members.capacity.get(key, 0) + (servers - members.size) * per_server
             if block.max_capacity < capacity:
                 yield f"{path}.maxCapacity", capacity
         elif (getattr(block, "max_replicas", None) or inf) < servers:
@@ -160,7 +187,7 @@ def launch_warnings(launches: Iterable[LaunchRow], limit: str) -> list[str]:
         return []
     remedy: dict[str, int] = {}
     for launch in cut:
-        remedy |= {path: max(value, remedy.get(path, 0)) for path, value in launch.remedy.items()}
+        remedy = _highest(remedy, launch.remedy)
     first = cut[0]
     sentences = [
         f"The {first.requests} expected from {first.start} take {counted(first.servers, 'server')} with those of "
@@ -168,6 +195,5 @@ def launch_warnings(launches: Iterable[LaunchRow], limit: str) -> list[str]:
     ]
     if len(cut) > 1:
         sentences.append(f"It is too small for {len(cut) - 1} more of the launches.")
-    if remedy:
-        sentences.append(f"Raise {' and '.join(f'{path} to {value}' for path, value in remedy.items())}.")
+    sentences.append(f"Raise {' and '.join(f'{path} to {value}' for path, value in remedy.items())}.")
     return [" ".join(sentences)]

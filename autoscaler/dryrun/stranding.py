@@ -13,14 +13,14 @@ from crds.fleetautoscaler import FleetAutoscaler
 
 
 def waiting_cautions(
-    inventory: Inventory, autoscaler: FleetAutoscaler, now: float, *, is_reported: bool = False
+    inventory: Inventory, autoscaler: FleetAutoscaler, *, is_reported: bool = False
 ) -> Iterator[tuple[FieldPath, str]]:
     """Yields each field with what is doubtful about it. `is_reported` supposes that something says who waits."""
     if autoscaler.is_agones_kind:
         return
     policy = autoscaler.spec.policy
     on_demand = list(_on_demand_settings(policy.nodes[0], is_alone=True))
-    if not (is_reported or inventory.manifests.demands_refusal or has_reporter(inventory, autoscaler, now)):
+    if not (is_reported or inventory.manifests.demands_refusal or has_reporter(inventory, autoscaler)):
         where = "no fresh FleetDemand" if inventory.live else "no FleetDemand in the input"
         for path, effect in on_demand:
             yield path, f"{effect}, and {where} does; run `fleetscale gateway`, or have your matchmaker write one"

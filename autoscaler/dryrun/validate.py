@@ -72,7 +72,7 @@ def warnings_for(
         return warnings
     applies = autoscaler.spec.mode == "Apply"
     warnings += _located(parsed, _spec_cautions(autoscaler, now))
-    warnings += _located(parsed, waiting_cautions(inventory, autoscaler, now, is_reported=is_reported))
+    warnings += _located(parsed, waiting_cautions(inventory, autoscaler, is_reported=is_reported))
     warnings += landing_warnings(inventory, parsed, autoscaler.target)
     if conflict := inventory.conflict(autoscaler):
         warnings.append(conflict.message)

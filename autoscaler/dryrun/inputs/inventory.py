@@ -58,6 +58,7 @@ class Inventory:
         # The kubeconfig and the context, if the objects came from a cluster.
         self.cluster = cluster
         self.live = cluster is not None
+        self.read_at = time.time()
         self.sees_all_namespaces = sees_all_namespaces
         self.autoscalers = _latest(manifests.autoscalers)
         self.sets = _latest(manifests.sets)

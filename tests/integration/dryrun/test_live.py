@@ -84,6 +84,7 @@ async def test_it_counts_the_clusters_demands_and_says_so_if_it_may_not_read_the
     report = cli(*command, plane.kubeconfig).json
     assert report["decisions"][0]["desiredReplicas"] == 82
     assert [row["name"] for row in report["demands"] if "its reporter runs" in str(row["warnings"])] == ["stopped"]
+    assert "only of the present" in cli(*command, plane.kubeconfig, "--at", FUTURE).stdout
 
     token = await space.client.create(Resource("v1", "serviceaccounts").path(space.name, "old", "token"), {})
     result = cli(*command, plane.write_kubeconfig(tmp_path / "kubeconfig", {"token": token["status"]["token"]}))

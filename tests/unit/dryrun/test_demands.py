@@ -144,6 +144,17 @@ def test_a_launch_is_judged_by_the_schedule_of_its_own_day():
     assert (before_it_opens.fits, before_it_opens.remedy) == (False, {"policy.chain.1.buffer.maxReplicas": 207})
 
 
+def test_only_the_maximum_that_binds_is_named_and_one_is_asked_for_where_there_is_none():
+    night = schedule(buffer(1, maxReplicas=20), "0 0 * * *", "6h", "UTC")
+    (launch,) = row_of(
+        autoscaler(chain(night=night, day=buffer(2, maxReplicas=50))), *IN_USE, expecting((DAY, 400))
+    ).launches
+    assert launch.remedy == {"policy.chain.1.buffer.maxReplicas": 407}
+    objects = autoscaler(webhook()), *IN_USE, expecting((DAY, 3000))
+    assert row_of(*objects).launches[0].remedy == {"maxReplicas": 3005}
+    assert row_of(*objects, changes={"maxReplicas": 3005}).launches[0].fits
+
+
 def test_close_entries_are_one_launch_and_those_who_have_come_are_not_counted_again():
     launches = row_of(
         autoscaler(buffer(2)), *IN_USE, expecting((-DAY, 9), (-300, 100, "10m"), (900, 30), (DAY, 7))

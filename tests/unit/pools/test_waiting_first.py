@@ -213,3 +213,14 @@ def test_a_busy_fleet_whose_new_servers_are_only_being_scheduled_takes_from_nobo
         return preemption.ceilings
 
     assert (ceilings(lambda now: now - 1), ceilings(lambda now: 1000)) == ({}, {"other": 4})
+
+
+def test_the_growth_of_an_announced_ramp_is_not_added_to_its_room():
+    def ramp(now):
+        """One request comes each second, for ten minutes from 3600."""
+        come, due, ahead = (min(600, max(0, now + lead - 3600)) for lead in (0, 30, 330))
+        return member(100 + come, spare=2 + due - come, expected=due - come, planned=102 + ahead)
+
+    sizes = headrooms(ramp, 6000)
+    assert 300 <= sizes[3800] <= max(sizes.values()) < 340
+    assert max(sizes[now] for now in range(4200, 6000, 10)) < 40
