@@ -12,6 +12,8 @@ from policies.shortages.waits import Waits
 # Room that comes back for less than this does not end a shortage.
 JOIN_SECONDS = 30.0
 _MIN_DRAINED_FOR_A_SURGE = 5
+# After so many like it in the last minutes, a burst is usual.
+_USUAL_AFTER = 2
 
 
 class Reported(NamedTuple):
@@ -72,8 +74,8 @@ class Episode:
     # The requests in the times with room: between its stretches, and after the last.
     between: Aftermath = NOTHING_SEEN
     after: Aftermath = NOTHING_SEEN
-    # Of the shortages shortly before it: the most requests within a start-up, and whether a line drained after one.
-    earlier_peak: int = 0
+    # Of the shortages shortly before it: each one's peak, and whether a line drained after any.
+    earlier_peaks: tuple[int, ...] = ()
     clients_retry: bool = False
     # It began with no server to play on.
     was_cold: bool = False
@@ -117,10 +119,11 @@ class Episode:
     def _hides_a_surge(self) -> bool:
         """Whether far more came than the buffer let through."""
         if self.reported:
-            return stands_out(self.peak, self.burst.usual) and self.peak > 2 * self.earlier_peak
+            alike = sum(2 * peak >= self.peak for peak in self.earlier_peaks)
+            return stands_out(self.peak, self.burst.usual) and alike < _USUAL_AFTER
         harm = self.harm
         is_long_line = harm.drained >= max(_MIN_DRAINED_FOR_A_SURGE, self.burst.requests)
-        return is_long_line and not self.earlier_peak and (harm.is_line_proven or self.after.later_seconds > 0)
+        return is_long_line and not self.earlier_peaks and (harm.is_line_proven or self.after.later_seconds > 0)
 
     def joined(self, later: "Episode") -> "Episode | None":
         """Returns the two as one, or None if they are two."""
@@ -139,7 +142,7 @@ class Episode:
             served_from=self.served_from,
             reported=both_reported or later.reported or self.reported,
             between=self.aftermath.plus(later.between),
-            earlier_peak=self.earlier_peak,
+            earlier_peaks=self.earlier_peaks,
             clients_retry=self.clients_retry,
             was_cold=self.was_cold,
             had_room=self.had_room and later.had_room,

@@ -83,16 +83,18 @@ def _sentences(episode: Episode, harm: Harm) -> list[str]:
 
 
 def _counted_harm(episode: Episode, reported: Reported) -> list[str]:
+    waits = reported.waits
     sentences = []
     if episode.ongoing and reported.waiting:
-        wait = "waits" if reported.waiting == 1 else "wait"
-        sentences.append(
-            f"{counted(reported.waiting, 'request')} {wait}, the first for {lasted(reported.waiting_seconds)}."
-        )
-    elif reported.most_waiting > reported.waits.waited:
-        sentences.append(f"The line was up to {reported.most_waiting} long.")
-    if reported.waits.waited or (reported.waits and not sentences):
-        sentences.append(waits_in_words(reported.waits.figures(derived=reported.derived)))
+        # The waits that have ended so far are only the short ones, so their figures would mislead.
+        waiting = f"{counted(reported.waiting, 'request')} {'waits' if reported.waiting == 1 else 'wait'}"
+        gave_up = f", and {waits.gave_up_requests} gave up" if waits.gave_up else ""
+        sentences.append(f"{waiting}, the first for {lasted(reported.waiting_seconds)}{gave_up}.")
+    else:
+        if reported.most_waiting > waits.waited:
+            sentences.append(f"The line was up to {reported.most_waiting} long.")
+        if waits.waited or (waits and not sentences):
+            sentences.append(waits_in_words(waits.figures(derived=reported.derived)))
     if reported.is_partial:
         sentences.append("A reporter fell silent, and those in its line are not counted.")
     if episode.allowed_wait is not None:

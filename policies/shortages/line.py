@@ -18,6 +18,8 @@ from policies.shortages.waits import Waits
 
 # A reporter may go on counting a request for so long after its allocation.
 _COUNT_LAG_SECONDS = 1.0
+# An allocation at the very time of a count came before it.
+_TIE_SECONDS = 1e-6
 
 
 class Ended(NamedTuple):
@@ -89,7 +91,9 @@ class Line:
         derived = self._queue.first_came if self._queue else None
         if derived is None:
             return None
-        told = [count.first_came for count in self._counts.values() if count.waiting]
+        # Whoever a reporter had first in line may have been served since.
+        lines = [count for count in self._counts.values() if count.waiting]
+        told = [None if self._served_since(count.counted_at + _TIE_SECONDS) else count.first_came for count in lines]
         known = [came for came in told if came is not None]
         return min(known if known and len(known) == len(told) else [derived, *known])
 
@@ -162,7 +166,7 @@ class Line:
         lines = [count for count in self._counts.values() if count.waiting]
         reported = sum(count.waiting for count in lines)
         oldest = min((count.counted_at for count in lines), default=at)
-        served = self._served_since(oldest + 1e-6)
+        served = self._served_since(oldest + _TIE_SECONDS)
         doubtful = self._served_since(oldest - _COUNT_LAG_SECONDS) - served
         self._queue.recount(reported - served, reported, max(at, self._collected_at - _COUNT_LAG_SECONDS), doubtful)
 

@@ -21,20 +21,32 @@ class WaitPlan:
         self.seconds: float | None = None
         # What that comes to at present.
         self.allowed: float | None = None
+        self._ends_at = inf
         self._lacked_room_at = -inf
         # When the waits began that have turned out too long, and when that was found.
         self._overdue = (inf, -inf)
 
+    @property
+    def is_ending(self) -> bool:
+        return self._ends_at < inf
+
     def update(self, line: Line | None, supply: Supply, now: float) -> None:
+        """When the policy goes back to keeping a buffer, waits stay allowed until that can have started."""
+        if self.seconds is None and self.allowed is None:
+            return
+        slow = slow_after(supply.startup_seconds)
+        if self.seconds is None:
+            self._ends_at = min(self._ends_at, now + slow)
+            if now >= self._ends_at:
+                self.allowed = None
+                self._ends_at = inf
+            return
+        self._ends_at = inf
         if self.seconds == ONE_STARTUP:
-            is_first = bool(supply.starting) and not supply.has_seen_a_start
-            self.allowed = FIRST_START_SECONDS if is_first else slow_after(supply.startup_seconds)
-        elif self.seconds is None:
-            self.allowed = None
-        else:
-            # Without reports the policy keeps a buffer, which needs a start-up to come.
+            self.allowed = FIRST_START_SECONDS if supply.starting and not supply.has_seen_a_start else slow
+        else:  # A longest wait holds only while demand is reported.
             reported_until = max(self._began, line.reported_until if line else -inf)
-            self.allowed = self.seconds if now < reported_until + slow_after(supply.startup_seconds) else None
+            self.allowed = self.seconds if now < reported_until + slow else None
 
     def note_ended(self, ended: Ended, line: Line, last_shortage_end: float) -> None:
         """Catches the waits that were too long, but were over before any report could show that."""

@@ -53,7 +53,7 @@ class _Stretch:
     seconds_behind: float = 0.0
     # These are as in an Episode.
     reported: Reported | None = None
-    earlier_peak: int = 0
+    earlier_peaks: tuple[int, ...] = ()
     clients_retry: bool = False
     was_cold: bool = False
     had_room: bool = True
@@ -76,7 +76,7 @@ class ShortageTracker:
         # None until demand is reported.
         self.line: Line | None = None
         # Whether the occupancy's unit is that of the reports. A schedule may change the former.
-        self.counts_like_reports = True
+        self._counts_like_reports = True
         self._stretch: _Stretch | None = None
         # Since when it has been without servers to play on, if it has had none since it was new or at rest.
         self._cold_since: float | None = None
@@ -99,7 +99,8 @@ class ShortageTracker:
     @property
     def needs_sync(self) -> bool:
         """Whether time alone can change what it has found."""
-        return self.is_short or self.is_cold or self.log.is_watching or not (self.line is None or self.line.is_idle)
+        is_line_moving = self.line is not None and not self.line.is_idle
+        return self.is_short or self.is_cold or self.log.is_watching or self.plan.is_ending or is_line_moving
 
     @property
     def is_short(self) -> bool:
@@ -187,6 +188,11 @@ class ShortageTracker:
         was_removed = bool(has_gone and old and was_working and not (old.pinned or demand))
         return Seen(demand, startup_seconds, was_removed)
 
+    def set_policy(self, planned_wait: float | None, now: float, *, counts_like_reports: bool) -> None:
+        self.plan.seconds = planned_wait
+        self.plan.update(self.line, self.supply, now)
+        self._counts_like_reports = counts_like_reports
+
     def report(self, name: str, demand: FleetDemand | None, now: float) -> None:
         """Takes a FleetDemand's new state, or with None its end. Call `sync` next, if the servers can be seen."""
         if self.line is None and demand and (demand.spec.waiting is not None or demand.spec.totals):
@@ -238,9 +244,12 @@ class ShortageTracker:
 
     def episodes(self) -> list[Episode]:
         """Returns the latest shortages, oldest first."""
-        if self._stretch:
-            return self.log.with_later(replace(self._episode(self._stretch), ongoing=True))
-        return self.log.episodes
+        if self._stretch is None:
+            return self.log.episodes
+        reported = self._stretch.reported
+        if reported and self.line:  # Some may have been served since the last sync.
+            reported = reported._replace(waiting=self.line.length)
+        return self.log.with_later(replace(self._episode(self._stretch), reported=reported, ongoing=True))
 
     @property
     def _lead_seconds(self) -> float:
@@ -310,7 +319,7 @@ class ShortageTracker:
 
     def _is_outgrown(self, waiting: int) -> bool:
         """Whether the room that there is can't take those who wait."""
-        if not self.counts_like_reports:
+        if not self._counts_like_reports:
             return False
         # Free slots may be spread too thinly for a party, and at a limit no emptier server comes.
         return waiting > self.occupancy.spare or bool(self.occupancy.key and self.sizing.limit)
@@ -335,7 +344,7 @@ class ShortageTracker:
         level_since = last.burst.since if last else burst.since
         rate = self._requests.rate(now, lead, level_since if is_new_level else 0.0)
         self._stretch = _Stretch(now, now, rate or self.earlier_rate, burst, lead, self.plan.allowed, self._served)
-        self._stretch.earlier_peak = max((episode.peak for episode in self.log.outrun_lately(now)), default=0)
+        self._stretch.earlier_peaks = tuple(episode.peak for episode in self.log.outrun_lately(now))
         self._stretch.clients_retry = self.log.has_seen_retries(now)
         self.earlier_rate = None
         return self._stretch
@@ -378,7 +387,7 @@ class ShortageTracker:
             served_from=stretch.served_from,
             served_to=self._served,
             reported=stretch.reported,
-            earlier_peak=stretch.earlier_peak,
+            earlier_peaks=stretch.earlier_peaks,
             clients_retry=stretch.clients_retry,
             was_cold=stretch.was_cold,
             had_room=stretch.had_room,

@@ -31,8 +31,9 @@ from crds.fleetautoscaler import TargetId
 from crds.fleetdemand import FleetDemand
 from policies.decision import Decision
 from policies.model.changes import Change
-from policies.servers import Server
+from policies.servers import Key, Server
 from policies.shortages.occupancy import Occupancy
+from policies.shortages.tracker import ShortageTracker
 from policies.shortages.units import planned_wait, units_of
 from policies.snapshot import Target
 from policies.waiting.unit import demand_unit
@@ -52,6 +53,14 @@ def _harmless() -> Iterator[None]:
         yield
     except Exception:
         log.exception("Can't record what happened")
+
+
+def _tell_policy(tracker: ShortageTracker, record: AutoscalerRecord, target: Target, unit: Key, now: float) -> None:
+    policy = record.model.spec.policy if record.model else None
+    # The plan of one that only advises is not what the target runs on.
+    wait = planned_wait(policy, target.template, now) if policy and record.claim else None
+    reported_unit = demand_unit(policy, target.template) if policy else None
+    tracker.set_policy(wait, now, counts_like_reports=reported_unit == (unit if unit.name else None))
 
 
 class Recorder(Controller):
@@ -225,16 +234,17 @@ class Recorder(Controller):
             recorder.tracker.earlier_rate = stored_rate(record.status, now)
             self.target_recorders[record.key] = recorder
             self._begin_line(recorder, record, now)
-        recorder.tracker.plan.seconds = planned_wait(spec.policy, target.template, now) if spec else None
-        reported_unit = demand_unit(spec.policy, target.template) if spec else None
-        recorder.tracker.counts_like_reports = reported_unit == (units[0] if units[0].name else None)
         recorder.has_schedule = spec is not None and any(node.policy.type == "Schedule" for node in spec.policy.nodes)
         self._moves.update(recorder)
         status = recorder.tracker.sizing
         was_resized = status.replicas != target.replicas
         status.replicas = target.replicas
         occupancy = recorder.tracker.occupancy
-        if not recorder.is_live or counting != (occupancy.units, occupancy.template, occupancy.allocatable):
+        counts_anew = not recorder.is_live or counting != (occupancy.units, occupancy.template, occupancy.allocatable)
+        if counts_anew or recorder.has_schedule or recorder.generation != record.generation:
+            recorder.generation = record.generation
+            _tell_policy(recorder.tracker, record, target, units[0], now)
+        if counts_anew:
             recorder.resume(Occupancy(*counting), self._cluster.server_index.members(target.id).live(), now)
             self._due[recorder] = None
         elif was_resized or status.is_moving:

@@ -48,6 +48,8 @@ class TargetRecorder:
         # When a server last changed, or they were all counted.
         self.changed_at = now
         self.has_schedule = False
+        # That of the autoscaler whose policy the tracker knows.
+        self.generation = -1
         # Those of the last decision.
         self.reasons: list[str] = []
         self._name = str(key)

@@ -119,7 +119,8 @@ class Yardstick:
             return "neither turned a request away"
         missed = quantity(run.missed, "request") if run.missed else "no request"
         against = f"about {real:,}" if real else "none"
-        text = f"it would have turned away {missed} against {against}"
+        # One that queues is also missed if it is served too late.
+        text = f"it would have {'missed' if run.wait_seconds else 'turned away'} {missed} against {against}"
         if not side:
             is_close = self.inevitable == 0 or run.missed >= real
             text += " (too close to call)" if is_close else " (not thanks to the policy)"

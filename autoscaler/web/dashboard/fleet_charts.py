@@ -60,7 +60,7 @@ def fleet_charts(fleet: FleetView, timeline: Timeline) -> FleetCharts:
     ]
     in_tooltip = [*servers, spare, served, missed]
     if timeline.most_waiting and timeline.longest_wait_seconds:
-        waiting = ChartSeries("Waiting", Paint("waiting", "steps"), timeline.most_waiting)
+        waiting = ChartSeries("Waiting", Paint("waiting", "bars"), timeline.most_waiting)
         wait = ChartSeries("Longest wait (s)", Paint("wait", "bars"), timeline.longest_wait_seconds)
         figures[2:2] = [
             Figure(

@@ -1,22 +1,31 @@
 """Waits as the real controller finds them, with a matchmaker that retries every 2 s, in virtual time."""
 
 import asyncio
-from contextlib import asynccontextmanager
+import zlib
+from contextlib import asynccontextmanager, closing
 from dataclasses import replace
 from functools import partial
 from random import Random
 
+import msgspec
 import pytest
 
 from autoscaler import load_objects
 from autoscaler.cli.output.status import show_status
 from autoscaler.cli.output.why import show_why
 from autoscaler.history.client import When
+from autoscaler.history.copying.excerpts import read_excerpt
+from autoscaler.history.copying.merging import merge_excerpt
+from autoscaler.history.database import open_database
 from autoscaler.history.reading import RecordRange
 from autoscaler.simulation.recorded.compare import compare
 from autoscaler.simulation.recorded.fetching import fetch_past, fetch_present
+from autoscaler.web.dashboard.fleet import FleetReader
+from autoscaler.web.dashboard.pages import fleet_page
+from autoscaler.web.dashboard.ranges import Range
 from policies.shortages.waits import Waits
-from tests.support.manifests import adaptive, autoscaler, buffer, counter, demand, every, fleet
+from tests.support.dashboard import without_cluster
+from tests.support.manifests import adaptive, autoscaler, buffer, chain, counter, demand, every, fleet, schedule
 from tests.support.record import KEY, controllers_of, play, story_of
 from tests.support.tickets import Tickets
 from tests.support.virtual_cluster import virtual_cluster
@@ -114,6 +123,15 @@ async def test_a_surge_is_called_one_and_its_remedy_is_enough_and_no_more(report
     assert (await surge(5 + more + 1))[1] == 0 < (await surge(5 + more - 3))[1]
 
 
+@in_virtual_time
+async def test_bursts_that_keep_coming_are_no_surge_from_the_third_on():
+    async with matchmaking(buffer(2), "totals", stay=30) as (cluster, tickets):
+        for _ in range(3):
+            await tickets.come(12)
+            await asyncio.sleep(80)
+        assert [each["cause"] for each in (await story_of(cluster)).shortages] == ["Surge", "Surge", "BufferTooSmall"]
+
+
 @pytest.mark.parametrize("reports", ["totals", "waiting"])
 @in_virtual_time
 async def test_those_who_give_up_are_the_misses_and_are_replayed(reports):
@@ -186,6 +204,16 @@ async def test_a_planned_wait_is_no_shortage_until_it_is_too_long(policy):
         pytest.approx(60, abs=2),
         True,
     )
+
+
+@in_virtual_time
+async def test_a_schedule_that_goes_from_no_buffer_to_one_and_back_makes_no_shortage():
+    policy = chain(busy=schedule(buffer(3), "*/2 * * * *", "1m"), quiet=buffer(0))
+    async with matchmaking(policy, "totals", spec={"sync": every(5)}) as (cluster, tickets):
+        await tickets.come(1)
+        await asyncio.sleep(180)
+        assert [size for _, _, size in cluster.resizes[-4:]] in ([4, 1, 4, 1], [1, 4, 1, 4])
+        assert (await story_of(cluster)).shortages == []
 
 
 @in_virtual_time
@@ -311,3 +339,27 @@ async def test_players_of_lobbies_are_counted_and_a_long_range_has_them_from_the
     for charts in (fine, coarse):
         assert max(filter(None, charts.most_waiting)) == 32
         assert max(filter(None, charts.longest_wait_seconds)) == true["longestSeconds"]
+
+
+@in_virtual_time
+async def test_a_new_pod_gets_the_waits_with_the_record_and_a_fleets_page_shows_them():
+    async with matchmaking(buffer(4), "totals") as (cluster, tickets):
+        await tickets.come(12, over=2)
+        await asyncio.sleep(10)
+        await cluster.manager.recorder.journal.catch_up(wholly=True)
+        now = cluster.clock.now()
+        excerpt = await cluster.manager.recorder.journal.store.read(lambda db: read_excerpt(db, now - 600, now))
+        coming = asyncio.create_task(tickets.come(7))
+        await asyncio.sleep(5.5)
+        shown = Range("5m")
+        page = fleet_page(await FleetReader(without_cluster(controllers_of(cluster))).read(KEY, shown), shown)
+        coming.cancel()
+    with closing(open_database(None)) as db:
+        merge_excerpt(db, excerpt, now, 1 << 24)
+        copied, _ = RecordRange(db, str(KEY), 0, now + 1).waits()
+    assert (copied.requests, copied.waited) == (12, 8)
+    # The last release reads this column with one call of zlib, and must find only the minutes there.
+    (block,) = excerpt.blocks
+    assert msgspec.msgpack.decode(zlib.decompress(block.pieces[str(KEY)][1])) == []
+    assert "<dt>Waiting</dt><dd>3 <small>for 5 s</small>" in page
+    assert ("<dt>Waited</dt><dd>8</dd>" in page, '<figure id="waiting">' in page) == (True, True)
