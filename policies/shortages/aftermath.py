@@ -6,6 +6,7 @@ nothing speaks against it. And it gives misses only if the first seconds with ro
 """
 
 from math import sqrt
+from operator import add
 from typing import NamedTuple
 
 from crds.fields.shortage import ESTIMATED, LOWER_BOUND, PROJECTED
@@ -36,7 +37,7 @@ class Aftermath(NamedTuple):
     times: int = 0
 
     def plus(self, other: "Aftermath") -> "Aftermath":
-        return Aftermath._make(mine + theirs for mine, theirs in zip(self, other, strict=True))
+        return Aftermath._make(map(add, self, other))
 
     def allows(self, a_second: float) -> bool:
         """Whether the later requests are enough for this rate to have gone on."""

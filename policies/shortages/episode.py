@@ -1,7 +1,9 @@
 """Joins the stretches with nothing free that follow each other closely into one shortage, and names its cause."""
 
-from dataclasses import dataclass, replace
 from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
 
 from crds.fields.shortage import COUNTED, DERIVED, Cause
 from policies.shortages.aftermath import NOTHING_SEEN, SURGE_SECONDS, Aftermath, Harm, judge
@@ -50,8 +52,7 @@ class Reported(NamedTuple):
         )
 
 
-@dataclass(frozen=True, slots=True)
-class Episode:
+class Episode(msgspec.Struct, frozen=True):
     """Holds one shortage. `seconds` is how much of the time from `start` to `end` nothing was free."""
 
     start: float

@@ -1,7 +1,7 @@
 """Follows the line of requests for one target, from its FleetDemands: how long it is, and how each wait ended.
 
 Waits come from the reporters' totals. Where a reporter that has none says that anyone waits, or there is no other, they
-are derived by a `Queue`. It is never both at once, since a matchmaker's own queue may stand before a gateway.
+come from a `DerivedQueue`. It is never both at once, since a matchmaker's own queue may stand before a gateway.
 """
 
 from collections import deque
@@ -10,7 +10,7 @@ from math import inf
 from typing import NamedTuple
 
 from crds.fleetdemand import FleetDemand
-from policies.shortages.queue import Queue
+from policies.shortages.queue import DerivedQueue
 from policies.shortages.recent import Recent
 from policies.shortages.requests import USUAL_SECONDS
 from policies.shortages.totals import TotalsReader
@@ -22,7 +22,7 @@ _COUNT_LAG_SECONDS = 1.0
 _TIE_SECONDS = 1e-6
 
 
-class Ended(NamedTuple):
+class EndedWaits(NamedTuple):
     """Holds waits that ended after one time and by another."""
 
     after: float
@@ -42,7 +42,7 @@ class _Count(NamedTuple):
     has_totals: bool
 
 
-class Line:
+class ReportedLine:
     """`served_since` says how many requests the target has been seen to serve from a time on."""
 
     def __init__(self, began: float, served_since: Callable[[float], int]) -> None:
@@ -61,9 +61,9 @@ class Line:
         self.lost_at = -inf
         self._counts: dict[str, _Count] = {}
         # None while the target's allocations can't be seen.
-        self._queue: Queue | None = Queue()
+        self._queue: DerivedQueue | None = DerivedQueue()
         self._collected_at = began
-        self._ended: list[Ended] = []
+        self._ended: list[EndedWaits] = []
         self._needs_queue_until = -inf
         self._backlogs: deque[tuple[float, int]] = deque([(-inf, 0)])
 
@@ -125,7 +125,7 @@ class Line:
                 self.earlier += waits
                 self._add_recent(now, waits, derived=False)
             elif not (was_derived and self.is_derived(now)):
-                self._end(Ended(after, now, waits, derived=False))
+                self._end(EndedWaits(after, now, waits, derived=False))
 
     def note_count(self, now: float) -> None:
         self.counted_at = now
@@ -140,11 +140,11 @@ class Line:
 
     def resume(self, now: float) -> None:
         if self._queue is None:
-            self._queue = Queue()
+            self._queue = DerivedQueue()
             self._drop_lapsed(now)
             self._recount(now)
 
-    def collect(self, now: float) -> list[Ended]:
+    def collect(self, now: float) -> list[EndedWaits]:
         """Brings the line up to date, and returns the waits that have ended since the last call."""
         self._end_derived(now)
         self._drop_lapsed(now)
@@ -190,10 +190,10 @@ class Line:
         if self._queue and not self._queue.is_idle:
             waits = self._queue.collect(now)
             if self.is_derived(now):
-                self._end(Ended(max(self._collected_at, now - 1), now, waits, derived=True))
+                self._end(EndedWaits(max(self._collected_at, now - 1), now, waits, derived=True))
         self._collected_at = now
 
-    def _end(self, ended: Ended) -> None:
+    def _end(self, ended: EndedWaits) -> None:
         if ended.waits:
             self.waits += ended.waits
             self._add_recent(ended.at, ended.waits, derived=ended.derived)

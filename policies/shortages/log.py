@@ -1,13 +1,14 @@
 """Keeps a target's latest shortages. The last one can still change: by joining the next, or by what follows it."""
 
 from collections import deque
-from dataclasses import replace
 from math import inf
+
+from msgspec.structs import replace
 
 from crds.fields.shortage import MAX_IN_STATUS
 from policies.shortages.aftermath import WATCH_SECONDS, aftermath_of
 from policies.shortages.episode import JOIN_SECONDS, Episode
-from policies.shortages.line import Ended
+from policies.shortages.line import EndedWaits
 from policies.shortages.requests import USUAL_SECONDS, RequestLog
 
 # Clients that were seen to retry are taken to do so for this long.
@@ -26,7 +27,7 @@ class EpisodeLog:
         # Of those that are no longer kept.
         self.earlier_misses = 0.0
         # Waits that belong to no shortage, unless one follows soon.
-        self._unclaimed: deque[Ended] = deque(maxlen=1000)
+        self._unclaimed: deque[EndedWaits] = deque(maxlen=1000)
 
     @property
     def last_end(self) -> float:
@@ -68,7 +69,7 @@ class EpisodeLog:
             self.is_watching = now < last.end + WATCH_SECONDS
             self._revise(replace(last, after=aftermath_of(requests, last.end, served - last.served_to, now)))
 
-    def add_waits(self, ended: Ended) -> None:
+    def add_waits(self, ended: EndedWaits) -> None:
         """Takes waits that ended outside a stretch. Those that had begun by the last shortage's end are its own."""
         last = self.episodes[-1] if self.episodes else None
         if last and last.reported:
@@ -80,7 +81,7 @@ class EpisodeLog:
         while self._unclaimed[0].at < ended.at - USUAL_SECONDS:
             self._unclaimed.popleft()
 
-    def claim_waits(self, since: float) -> list[Ended]:
+    def claim_waits(self, since: float) -> list[EndedWaits]:
         claimed = [ended for ended in self._unclaimed if ended.at >= since and ended.waits]
         self._unclaimed.clear()
         return claimed

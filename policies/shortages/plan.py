@@ -3,7 +3,7 @@
 from math import inf
 
 from policies.shortages.causes import slow_after
-from policies.shortages.line import Ended, Line
+from policies.shortages.line import EndedWaits, ReportedLine
 from policies.shortages.supply import FIRST_START_SECONDS, Supply
 
 # The plan of a buffer of 0, which names no time.
@@ -30,7 +30,7 @@ class WaitPlan:
     def is_ending(self) -> bool:
         return self._ends_at < inf
 
-    def update(self, line: Line | None, supply: Supply, now: float) -> None:
+    def update(self, line: ReportedLine | None, supply: Supply, now: float) -> None:
         """When the policy goes back to keeping a buffer, waits stay allowed until that can have started."""
         if self.seconds is None and self.allowed is None:
             return
@@ -48,7 +48,7 @@ class WaitPlan:
             reported_until = max(self._began, line.reported_until if line else -inf)
             self.allowed = self.seconds if now < reported_until + slow else None
 
-    def note_ended(self, ended: Ended, line: Line, last_shortage_end: float) -> None:
+    def note_ended(self, ended: EndedWaits, line: ReportedLine, last_shortage_end: float) -> None:
         """Catches the waits that were too long, but were over before any report could show that."""
         if self.allowed is None:
             return
@@ -61,7 +61,7 @@ class WaitPlan:
         if (have_left or were_late) and self._lacked_room_at >= came:
             self._overdue = (ended.at - waits.longest, ended.at)
 
-    def late_since(self, line: Line | None, now: float, *, lacks_room: bool) -> float | None:
+    def late_since(self, line: ReportedLine | None, now: float, *, lacks_room: bool) -> float | None:
         """Returns since when a request has been waiting, if that is for too long."""
         came = None
         if lacks_room:

@@ -22,7 +22,7 @@ class _Group:
     left: float = 0.0
 
 
-class Queue:
+class DerivedQueue:
     def __init__(self) -> None:
         self.length = 0
         self._waiting: deque[_Group] = deque()

@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from math import inf
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from crds.fields.shortage import Cause
 from crds.fleetdemand import FleetDemand
 from policies.servers import Server
 from policies.shortages.causes import Finding, Lately, Sizing, find_cause
 from policies.shortages.episode import JOIN_SECONDS, Episode, Reported
-from policies.shortages.line import Ended, Line
+from policies.shortages.line import EndedWaits, ReportedLine
 from policies.shortages.log import EpisodeLog
 from policies.shortages.occupancy import Occupancy
 from policies.shortages.plan import WaitPlan
@@ -74,7 +76,7 @@ class ShortageTracker:
         self.log = EpisodeLog()
         self.plan = WaitPlan(now)
         # None until demand is reported.
-        self.line: Line | None = None
+        self.line: ReportedLine | None = None
         # Whether the occupancy's unit is that of the reports. A schedule may change the former.
         self._counts_like_reports = True
         self._stretch: _Stretch | None = None
@@ -200,13 +202,13 @@ class ShortageTracker:
         if self.line:
             self.line.report(name, demand, now, self._served)
 
-    def begin_line(self) -> Line:
-        self.line = Line(self._began, lambda moment: self._requests.count_since(moment))
+    def begin_line(self) -> ReportedLine:
+        self.line = ReportedLine(self._began, lambda moment: self._requests.count_since(moment))
         if self._observed_since == inf:
             self.line.suspend()
         return self.line
 
-    def sync(self, now: float) -> list[Ended]:
+    def sync(self, now: float) -> list[EndedWaits]:
         """Finds what is wrong now, and counts the time since the last call as that cause's.
 
         Returns the waits that have ended since the last call.
@@ -234,7 +236,7 @@ class ShortageTracker:
             self.add_waits(ended)
         return all_ended
 
-    def add_waits(self, ended: Ended) -> None:
+    def add_waits(self, ended: EndedWaits) -> None:
         """Counts waits as those of the shortage to which they belong, if any."""
         stretch = self._stretch
         if stretch and stretch.reported:
@@ -270,7 +272,7 @@ class ShortageTracker:
             self._count_line(stretch, self.line, now)
         self.log.note_change(stretch.start)
 
-    def _count_line(self, stretch: _Stretch, line: Line, now: float) -> None:
+    def _count_line(self, stretch: _Stretch, line: ReportedLine, now: float) -> None:
         reported = stretch.reported
         if reported is None:
             reported = Reported(derived=line.is_derived(now), backlog_from=line.backlog - line.length)
@@ -344,8 +346,12 @@ class ShortageTracker:
         level_since = last.burst.since if last else burst.since
         rate = self._requests.rate(now, lead, level_since if is_new_level else 0.0)
         self._stretch = _Stretch(now, now, rate or self.earlier_rate, burst, lead, self.plan.allowed, self._served)
-        self._stretch.earlier_peaks = tuple(episode.peak for episode in self.log.outrun_lately(now))
-        self._stretch.clients_retry = self.log.has_seen_retries(now)
+        if last:
+            self._stretch.earlier_peaks = last.earlier_peaks
+            self._stretch.clients_retry = last.clients_retry
+        else:
+            self._stretch.earlier_peaks = tuple(episode.peak for episode in self.log.outrun_lately(now))
+            self._stretch.clients_retry = self.log.has_seen_retries(now)
         self.earlier_rate = None
         return self._stretch
 

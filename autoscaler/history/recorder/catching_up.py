@@ -14,7 +14,7 @@ from autoscaler.history.entries import WaitSource
 from autoscaler.history.journal import BATCH_SECONDS, Journal
 from autoscaler.history.reading import RecordRange
 from autoscaler.history.recorder.target_recorder import TargetRecorder
-from policies.shortages.line import Ended
+from policies.shortages.line import EndedWaits
 from policies.shortages.waits import Waits
 
 # By then, every FleetDemand has been read.
@@ -75,4 +75,4 @@ class CatchingUp:
             now = self._clock()
             line.note_count(now)
             recorder.add_waits(missing, WaitSource.CAUGHT_UP, now)
-            recorder.tracker.add_waits(Ended(now, now, missing, derived=False))
+            recorder.tracker.add_waits(EndedWaits(now, now, missing, derived=False))

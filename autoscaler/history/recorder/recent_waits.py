@@ -5,7 +5,7 @@ import msgspec
 from autoscaler.kube.client import Json
 from autoscaler.reporting.conditions import Status
 from crds.conditions import from_timestamp, to_timestamp
-from policies.shortages.line import Line
+from policies.shortages.line import ReportedLine
 from policies.shortages.recent import Slice
 from policies.shortages.totals import Cursor
 from policies.shortages.waits import Buckets, Waits
@@ -31,7 +31,7 @@ class StatusWaits:
         self._as_of: object = None
         self._fields: Json | None = None
 
-    def at(self, line: Line | None, now: float) -> Json | None:
+    def at(self, line: ReportedLine | None, now: float) -> Json | None:
         if line is None:
             return None
         as_of = (line.revision, line.recent.since(now), now < line.reported_until)
@@ -44,7 +44,7 @@ class StatusWaits:
         return self._fields
 
 
-def recent_waits(line: Line, now: float) -> Json | None:
+def recent_waits(line: ReportedLine, now: float) -> Json | None:
     """Returns the fields of a RecentWaits without a checkpoint, or None if there is nothing to tell."""
     waits, is_derived = line.recent.sum_at(now)
     if not waits and now >= line.reported_until:
@@ -52,7 +52,7 @@ def recent_waits(line: Line, now: float) -> Json | None:
     return waits.figures(derived=is_derived).model_dump() | {"since": to_timestamp(line.recent.since(now))}
 
 
-def _checkpoint(line: Line, now: float) -> str:
+def _checkpoint(line: ReportedLine, now: float) -> str:
     slices = [(part.start, part.waits.served, part.waits.gave_up, part.derived) for part in line.recent.kept_at(now)]
     cursors = [
         (name, since, cursor.waits.served, cursor.waits.gave_up)
@@ -72,7 +72,7 @@ def stored_checkpoint(status: Status, now: float) -> Checkpoint | None:
     return checkpoint if now - _MAX_AGE_SECONDS <= since and 0 <= checkpoint.counted_at <= now else None
 
 
-def restore(line: Line, checkpoint: Checkpoint) -> None:
+def restore(line: ReportedLine, checkpoint: Checkpoint) -> None:
     line.counted_at = checkpoint.counted_at
     line.recent.began = min(line.recent.began, checkpoint.began)
     line.recent.slices = [

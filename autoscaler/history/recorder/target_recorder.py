@@ -17,7 +17,7 @@ from autoscaler.kube.resources import ObjectKey
 from crds.fleetautoscaler import TargetId
 from policies.servers import Server
 from policies.shortages.explanation import shortage_of
-from policies.shortages.line import Line
+from policies.shortages.line import ReportedLine
 from policies.shortages.occupancy import Occupancy
 from policies.shortages.tracker import ShortageTracker
 from policies.shortages.waits import Waits
@@ -183,7 +183,7 @@ class TargetRecorder:
         if self._span:
             self._journal.batch.spans.append(self._span._replace(end=max(at, self._span.start)))
 
-    def _add_line_event(self, line: Line, now: float) -> None:
+    def _add_line_event(self, line: ReportedLine, now: float) -> None:
         """Adds the line's length if that has changed, or if the last word of it is about to run out."""
         last = self._last_line
         seconds = now - last.millisecond / 1000

@@ -2,7 +2,7 @@
 
 from crds.conditions import to_timestamp
 from crds.fleetdemand import FleetDemand
-from policies.shortages.line import Line
+from policies.shortages.line import ReportedLine
 from policies.shortages.totals import TotalsReader
 from tests.support.manifests import demand
 
@@ -41,7 +41,7 @@ def test_two_processes_that_write_one_object_in_turn_are_not_added_up_again_and_
 
 def test_a_count_that_lags_behind_an_allocation_is_nobody_who_gave_up():
     allocations = []
-    line = Line(BEGAN, lambda moment: sum(at >= moment for at in allocations))
+    line = ReportedLine(BEGAN, lambda moment: sum(at >= moment for at in allocations))
 
     def report(waiting, at):
         line.report("line", FleetDemand.model_validate(demand(at=at, waiting=waiting)), at, len(allocations))
