@@ -32,9 +32,11 @@ class BlockWaits(msgspec.Struct, array_like=True):
 
 
 def wait_events(waits: Waits, source: WaitSource, now: float) -> Iterator[ServerEvent]:
-    for kind, buckets in ((Kind.SERVED, waits.served), (Kind.GAVE_UP, waits.gave_up)):
+    millisecond = int(now * 1000)
+    source_code = source.value
+    for kind, buckets in ((Kind.SERVED.value, waits.served), (Kind.GAVE_UP.value, waits.gave_up)):
         for seconds, requests in buckets:
-            yield ServerEvent(int(now * 1000), kind.value, requests, source.value, seconds)
+            yield ServerEvent(millisecond, kind, requests, source_code, seconds)
 
 
 def waits_in(events: Sequence[ServerEvent]) -> Waits:

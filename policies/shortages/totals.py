@@ -76,6 +76,8 @@ def _increase(old: Waits, new: Waits) -> Waits:
 
 
 def _shortest(buckets: Buckets, number: int) -> Buckets:
+    if sum(requests for _, requests in buckets) <= number:
+        return buckets
     taken = []
     for seconds, requests in buckets:
         if number > 0:

@@ -1,9 +1,9 @@
 """Counts requests by how long they waited, in a histogram that can be added and subtracted, and stays small."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from math import ceil
+from operator import itemgetter
 
 from crds.fields.waits import WaitFigures
 
@@ -14,6 +14,7 @@ Buckets = tuple[tuple[int, int], ...]
 _LIMITS_AND_STEPS = ((100, 1), (300, 5), (1200, 30), (3600, 300), (86_400, 7200))
 # No list of buckets is longer.
 MAX_BUCKETS = 191
+_requests_in = itemgetter(1)
 
 
 def bucket_of(seconds: float) -> int:
@@ -22,6 +23,10 @@ def bucket_of(seconds: float) -> int:
         if seconds <= limit:
             return max(0, ceil(seconds / step) * step)
     return _LIMITS_AND_STEPS[-1][0]
+
+
+# Most waits come rounded already, and looking them up is faster.
+_OWN_BUCKETS: dict[float, int] = {seconds: seconds for seconds in range(_LIMITS_AND_STEPS[0][0] + 1)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,24 +47,22 @@ class Waits:
     def __add__(self, other: "Waits") -> "Waits":
         if not (self and other):
             return self or other
-        return Waits.of((*self.served, *other.served), (*self.gave_up, *other.gave_up))
+        return Waits(_merged(self.served, other.served, +1), _merged(self.gave_up, other.gave_up, +1))
 
     def __sub__(self, earlier: "Waits") -> "Waits":
         """Returns what has been added since `earlier`. A count that has fallen gives nothing."""
-        served = (*self.served, *_negated(earlier.served))
-        gave_up = (*self.gave_up, *_negated(earlier.gave_up))
-        return Waits.of(served, gave_up)
+        return Waits(_merged(self.served, earlier.served, -1), _merged(self.gave_up, earlier.gave_up, -1))
 
     def __bool__(self) -> bool:
         return bool(self.served or self.gave_up)
 
     @property
     def served_requests(self) -> int:
-        return sum(requests for _, requests in self.served)
+        return sum(map(_requests_in, self.served))
 
     @property
     def gave_up_requests(self) -> int:
-        return sum(requests for _, requests in self.gave_up)
+        return sum(map(_requests_in, self.gave_up))
 
     @property
     def requests(self) -> int:
@@ -111,11 +114,21 @@ class Waits:
 
 
 def _buckets(pairs: Iterable[tuple[float, int]]) -> Buckets:
-    counts: Counter[int] = Counter()
+    counts: dict[int, int] = {}
     for seconds, requests in pairs:
-        counts[bucket_of(seconds)] += requests
-    return tuple(sorted((seconds, requests) for seconds, requests in counts.items() if requests > 0))
+        bucket = _OWN_BUCKETS.get(seconds) or bucket_of(seconds)
+        counts[bucket] = counts.get(bucket, 0) + requests
+    return _sorted(counts)
 
 
-def _negated(buckets: Buckets) -> Iterator[tuple[int, int]]:
-    return ((seconds, -requests) for seconds, requests in buckets)
+def _merged(first: Buckets, second: Buckets, sign: int) -> Buckets:
+    if not second:
+        return first
+    counts = dict(first)
+    for seconds, requests in second:
+        counts[seconds] = counts.get(seconds, 0) + sign * requests
+    return _sorted(counts)
+
+
+def _sorted(counts: dict[int, int]) -> Buckets:
+    return tuple(sorted([bucket for bucket in counts.items() if bucket[1] > 0]))

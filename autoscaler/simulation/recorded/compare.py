@@ -55,7 +55,9 @@ def compare(
         raise InputError(f"the policy of {recording.key} is not known, because {present.missing}; give one with -f")
     if others and not others.autoscalers:
         raise InputError(*others.manifests.problems, "there is no FleetAutoscaler in the files of -f")
-    scenario = replace(scenario, best_buffer=scenario.best_buffer is not False)
+    if scenario.best_buffer is None:
+        # An unreported line came only as fast as it was served, so a buffer that is fitted to it would be too small.
+        scenario = replace(scenario, best_buffer=not recording.has_unreported_line)
     ran, doubt = _what_ran(past, present)
     report, check = _replay(recording, present, others, ran, scenario, progress)
     if check and check.error:

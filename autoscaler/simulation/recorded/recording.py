@@ -57,6 +57,11 @@ class Recording:
         """Whether requests may have found no server that are in no run, or are in it later than they came."""
         return bool(self.unseen.drained or self.unseen.unknown_seconds or self.unseen.left_out)
 
+    @property
+    def has_unreported_line(self) -> bool:
+        """Whether those who found no server mostly waited, with no reporter to say since when."""
+        return self.unseen.drained > self.unseen.by_cause.total()
+
     def scenario(self) -> Scenario:
         """Returns the scenario that is most like what was recorded."""
         periods = self.periods
@@ -85,7 +90,7 @@ class Recording:
         if self.counted.is_reported:
             return self.counted.patience
         # Those who drained came just as a real server did, and must not be missed if the replay's comes a little later.
-        return DRAIN_SECONDS if self.unseen.drained > self.unseen.by_cause.total() else None
+        return DRAIN_SECONDS if self.has_unreported_line else None
 
     def target_for(
         self, inventory: Inventory, autoscaler: FleetAutoscaler, scenario: Scenario
