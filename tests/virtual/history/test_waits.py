@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, closing
 from dataclasses import replace
 from functools import partial
 from random import Random
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -185,6 +186,7 @@ async def test_steady_players_who_wait_out_a_pause_are_told_from_those_who_leave
 @in_virtual_time
 async def test_a_planned_wait_is_no_shortage_until_it_is_too_long(policy):
     async with matchmaking(policy, "totals", stay=40) as (cluster, tickets):
+        cluster.api.objects["events"].clear()  # The controller started before the reporter, and warned of that.
         await tickets.come(10, over=160, seed=1)
         await tickets.come(12, over=2)
         assert sum(wait > 10 for wait in tickets.served) > 5
@@ -303,6 +305,22 @@ async def test_a_restart_counts_those_who_were_served_meanwhile_and_nobody_twice
         if has_file:
             assert (await story_of(cluster)).waits == figures(tickets)
         assert not cluster.manager.recorder.target_recorders[KEY].tracker.waits
+
+
+@in_virtual_time
+async def test_a_standby_that_comes_in_a_surge_and_takes_over_has_every_request_once():
+    async with matchmaking(buffer(4), "totals") as (cluster, tickets):
+        coming = asyncio.create_task(tickets.come(12, over=3))
+        await asyncio.sleep(19)
+        lease = SimpleNamespace(term=0, on_change=[], run=lambda _: asyncio.Event().wait())
+        await cluster.start(lease)
+        await coming
+        assert cluster.status()["waits"]["requests"] < 12
+        lease.term = 1
+        for tell in lease.on_change:
+            tell()
+        await asyncio.sleep(35)
+        assert without_time(cluster.status()["waits"]) == figures(tickets)
 
 
 @in_virtual_time
