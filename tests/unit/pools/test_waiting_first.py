@@ -134,6 +134,20 @@ def test_a_repack_is_called_off_for_players_and_counts_as_no_failure():
     shared.sync_members({"a": member(4, spare=2, asked=4, may_add=9), "line": member(waiting=2, asked=0)})
     shared.reconcile(25, lambda: layout)
     assert (shared.grant("a", 4, 6, 8).size, shared.due()["a"], shared.repacker.has_failed) == (6, True, False)
+    assert shared.repacker.move is None
+
+
+def test_a_repack_goes_on_beside_a_line_that_gets_its_servers_but_not_once_the_nodes_are_full():
+    layout = {"n0": NodeUse(4, {}), "n1": NodeUse(1, {"a": 1}), "n2": NodeUse(1, {"a": 1})}
+    members = {"a": member(4, spare=2, may_add=9), "line": member(waiting=2)}
+    shared = pool_of(members, repack=True, headroom={"servers": 0})
+    for now in range(1, 25):
+        shared.reconcile(now, lambda: layout)
+    assert shared.repacker.spares == {"a": 4}
+    members["line"] = member(waiting=4, placed=2)
+    for now in range(25, 30):
+        shared.reconcile(now, lambda: layout)
+    assert shared.repacker.spares == {}
 
 
 def test_another_shard_reads_the_whole_claim_from_status():

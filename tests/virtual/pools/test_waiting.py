@@ -88,6 +88,18 @@ async def test_the_budget_goes_to_a_line_at_once_and_back_when_its_matches_end()
         assert sizes(cluster, "duel", "raid") == [2, 14]
 
 
+@pytest.mark.parametrize("reported_at", [5.2, 5.7])
+@in_virtual_time
+async def test_the_others_make_way_on_the_report_and_not_at_the_pools_next_pass(reported_at):
+    async with virtual_cluster(
+        pool(maxServers=9, headroom={"servers": 0}), *game("duel", 0), *game("raid", 9)
+    ) as cluster:
+        await cluster.clock.until(reported_at)
+        cluster.add(demand("line", "duel", at=cluster.clock.now(), waiting=6))
+        await asyncio.sleep(0.3)
+        assert sizes(cluster, "duel", "raid") == [6, 3]
+
+
 @in_virtual_time
 async def test_a_line_gets_the_budget_while_its_own_webhook_is_down():
     async def down(*_):
