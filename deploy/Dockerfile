@@ -10,8 +10,10 @@ RUN python -m venv --without-pip /opt/fleetscale
 RUN pip --python /opt/fleetscale/bin/python install --no-cache-dir --no-compile --constraint constraints.txt ".[wasm]"
 # Of the kubernetes library we use the configuration and the transport, and none of its thousands of generated modules.
 RUN find /opt/fleetscale/lib -regex '.*/kubernetes/.*client/\(api\|models\)/[^_][^/]*\.py' -delete
+# The library that prints our help brings a highlighter for hundreds of languages, and the help has no code.
+RUN find /opt/fleetscale/lib -regex '.*/pygments/lexers/[^_][^/]*\.py' ! -name python.py -delete
 # Nothing can write bytecode later.
-RUN python -m compileall -q -j 0 /opt/fleetscale/lib
+RUN python -m compileall -q -j 0 /opt/fleetscale/lib && /opt/fleetscale/bin/fleetscale gateway --help >/dev/null
 
 FROM docker.io/library/python:3.11-slim
 COPY --from=build /opt/fleetscale /opt/fleetscale

@@ -1,6 +1,6 @@
 """Writes this replica's FleetDemand for each autoscaler: who waits here, and how long all requests have waited.
 
-- While anybody waits, each change is written at once, or a fifth of a second after the last write.
+- While anybody waits, each change is written at once, or half a second after the last write.
 - Otherwise the totals are written every ten seconds, if they have grown.
 - `waiting: 0` tells an autoscaler that it would hear of a request, so that it can do without spare servers. That is
   only true while its matchmakers use the gateway. So it is renewed for some hours after a request, by one replica.
@@ -44,7 +44,9 @@ from policies.shortages.waits import Buckets, Waits
 log = logging.getLogger(__name__)
 # With one request an hour, at random, one gap in 55 is longer. Then the autoscaler merely keeps a buffer again.
 REMEMBER_REQUESTS_SECONDS = 4 * 3600
-_CHANGE_SECONDS = 0.2
+# Each report may resize a Fleet. If that makes a sync of Agones's fail while more than five events wait, Agones leaves
+# the Fleet alone for 3 s. The allocator answers only twice a second, so little is gained by writing more often.
+_CHANGE_SECONDS = 0.5
 _CHANGES_PER_SECOND = 50
 _RENEW_WAITING_SECONDS = 3
 _IDLE_SECONDS = 10

@@ -76,10 +76,10 @@ async def test_the_head_of_a_reported_queue_counts_once():
         await asyncio.sleep(18)
         assert sum(cluster.fresh()) == 1, "the matchmaker's report has lapsed"
         await put(other, {"waiting": 80})
-        await asyncio.sleep(0.3)
+        await asyncio.sleep(0.6)
         assert sum(cluster.fresh()) == 80
         holding.hold(9)
-        await asyncio.sleep(0.3)
+        await asyncio.sleep(0.6)
         assert sum(cluster.fresh()) == 90, "these can't all be its head"
 
 

@@ -23,7 +23,7 @@ def served(spec):
 
 
 @in_virtual_time
-async def test_a_change_is_written_at_once_and_a_flood_of_them_five_times_a_second():
+async def test_a_change_is_written_at_once_and_a_flood_of_them_twice_a_second():
     async with one_fleet() as cluster:
         replica = await cluster.start()
         await asyncio.sleep(100)
@@ -34,14 +34,14 @@ async def test_a_change_is_written_at_once_and_a_flood_of_them_five_times_a_seco
         for _ in range(200):
             await asyncio.sleep(0.01)
             replica.hold()
-        await asyncio.sleep(0.21)
-        assert (cluster.fresh(), len(cluster.api.log)) in (([201], 11), ([201], 12))
+        await asyncio.sleep(0.51)
+        assert (cluster.fresh(), len(cluster.api.log)) in (([201], 5), ([201], 6))
 
         await asyncio.sleep(40)
         assert cluster.fresh() == [201]
         assert 39 < cluster.specs()[0]["longestWaitSeconds"] < 43
         replica.serve(201)
-        await asyncio.sleep(0.21)
+        await asyncio.sleep(0.51)
         (spec,) = cluster.specs()
         assert (spec["waiting"], sum(served(spec).values()), "longestWaitSeconds" in spec) == (0, 201, False)
 
