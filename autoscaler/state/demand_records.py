@@ -75,7 +75,7 @@ def decode_demand(raw: msgspec.Raw) -> Decoded[DemandRecord]:
         model=model,
         error=error,
         version=metadata.resource_version,
-        status=found.status if isinstance(found.status, dict) else {},
+        status=_readable_status(found.status),
     )
     return Decoded(record.key, record.version, record)
 
@@ -99,6 +99,13 @@ def _validate(found: _Object) -> tuple[FleetDemand | None, str]:
     except ValidationError as error:
         document = Document(body)
         return None, summarize([document.problem(*fault) for fault in faults(error, FleetDemand, body)])
+
+
+def _readable_status(status: Any) -> dict[str, Any]:
+    """Keeps only the conditions that have a type, whatever a laxer CRD has let in."""
+    conditions = status.get("conditions") if isinstance(status, dict) else None
+    entries = conditions if isinstance(conditions, list) else ()
+    return {"conditions": [entry for entry in entries if isinstance(entry, dict) and type(entry.get("type")) is str]}
 
 
 def _autoscaler_in(spec: msgspec.Raw) -> str:

@@ -33,6 +33,7 @@ for _ in range(300):
 async def test_one_that_a_laxer_crd_has_let_in_is_refused_and_harms_nobody(spec, words):
     bad = demand("bad", at=START, waiting=50)
     bad["spec"] |= spec
+    bad["status"] = {"conditions": [7, {}]}
     async with virtual_cluster(*ONE, bad) as cluster:
         await report(cluster, 3)
         await asyncio.sleep(6)
