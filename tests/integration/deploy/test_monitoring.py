@@ -106,8 +106,9 @@ def troubled_gateway_page():
         ("fleetscale_gateway_held_requests", {}, 10),
         ("fleetscale_gateway_not_held_total", {"reason": "full"}, time.monotonic()),
         ("fleetscale_gateway_upstream_calls_total", {"protocol": "rest", "result": "unreachable"}, time.monotonic()),
+        ("fleetscale_gateway_report_failing", {}, 1),
     ]
-    lines = ["fleetscale_gateway_report_failing 1\n"]
+    lines = []
     for name, labels, value in samples:
         assert GATEWAY_SERIES[name].labels == tuple(labels)
         selector = ",".join(f'{label}="{text}"' for label, text in labels.items())

@@ -199,9 +199,11 @@ async def test_without_the_crd_or_the_right_it_scales_as_before_and_says_so_wher
         assert cluster.condition("DemandReported", "second")["status"] == "True"
 
 
+# With a window, the Scaler takes a whole step each second.
+@pytest.mark.parametrize("spec", [{}, {"behavior": {"scaleDown": {"stabilizationWindowSeconds": 60}}}])
 @in_virtual_time
-async def test_a_line_that_changes_four_times_a_second_costs_no_write_for_each_report():
-    async with virtual_cluster(fleet(9), autoscaler(buffer(2, maxReplicas=9)), startup_seconds=0) as cluster:
+async def test_a_line_that_changes_four_times_a_second_costs_no_write_for_each_report(spec):
+    async with virtual_cluster(fleet(9), autoscaler(buffer(2, maxReplicas=9), **spec), startup_seconds=0) as cluster:
         for _ in range(9):
             cluster.join()
         await keep_reporting(cluster, 3, 10)
