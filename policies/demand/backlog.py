@@ -6,7 +6,6 @@ taken to have come during that time, and at that pace. Any more than would fit i
 """
 
 from math import inf, sqrt
-from typing import NamedTuple
 
 _DEVIATIONS = 3.0
 # The line is over once there has been room for this long with no request, or for the longer time in any case.
@@ -14,39 +13,39 @@ _QUIET_SECONDS = 3.0
 _MAX_OPEN_SECONDS = 30.0
 
 
-class Backlog(NamedTuple):
+class Backlog:
     """Follows one time with nothing free, and what comes after it. Its clock runs only while something is free."""
 
-    # Requests a second, as the room ran out.
-    pace: float
-    began_at: float
-    # When it last ran out, and when a request last came.
-    ran_out_at: float
-    served_at: float
-    # The time with nothing free that no request has been put down to.
-    closed_seconds: float = 0.0
-    served: int = 0
-    is_line: bool = False
-
-    @classmethod
-    def after(cls, recent: tuple[float, ...], rate: float, now: float) -> "Backlog":
+    def __init__(self, recent: tuple[float, ...], rate: float, now: float) -> None:
         """`recent` are the times of the last few requests. The fastest run of them counts, as a surge may be young."""
         spans = [(gaps, recent[-1] - recent[-1 - gaps]) for gaps in range(2, len(recent))]
         paces = [gaps / span if span else inf for gaps, span in spans]
-        return cls(max([rate, *paces]) if paces else inf, now, now, now)
+        # Requests a second, as the room ran out.
+        self._pace = max([rate, *paces]) if paces else inf
+        # When the room first ran out, when it last did, and when a request last came.
+        self._began_at = self._ran_out_at = self._served_at = now
+        # The time with nothing free that no request has been put down to.
+        self._closed_seconds = 0.0
+        self._served = 0
+        self._is_line = False
 
     def is_over(self, now: float) -> bool:
-        return now > self.served_at + _QUIET_SECONDS or now > self.ran_out_at + _MAX_OPEN_SECONDS
+        return now > self._served_at + _QUIET_SECONDS or now > self._ran_out_at + _MAX_OPEN_SECONDS
 
-    def closed(self, seconds: float, now: float) -> "Backlog":
-        return self._replace(closed_seconds=self.closed_seconds + seconds, ran_out_at=now, served_at=now)
+    def closed(self, seconds: float, now: float) -> None:
+        self._closed_seconds += seconds
+        self._ran_out_at = self._served_at = now
 
-    def serve(self, now: float) -> tuple["Backlog", float]:
-        """Notes a request. Also returns by how much of the time with nothing free to put the clock forward for it."""
-        served = self.served + 1
-        by_chance = self.pace * (now - self.began_at) if self.pace < inf else inf
-        is_line = self.is_line or served > by_chance + _DEVIATIONS * sqrt(by_chance + 1)
-        seconds = max(0.0, min(self.closed_seconds, (served - by_chance) / self.pace)) if is_line else 0.0
-        closed_seconds = self.closed_seconds - seconds
-        ran_out_at = self.ran_out_at + seconds
-        return Backlog(self.pace, self.began_at, ran_out_at, now + seconds, closed_seconds, served, is_line), seconds
+    def serve(self, now: float) -> float:
+        """Notes a request. Returns by how much of the time with nothing free to put the clock forward for it."""
+        self._served += 1
+        seconds = 0.0
+        if self._pace < inf:
+            by_chance = self._pace * (now - self._began_at)
+            self._is_line |= self._served > by_chance + _DEVIATIONS * sqrt(by_chance + 1)
+            if self._is_line:
+                seconds = max(0.0, min(self._closed_seconds, (self._served - by_chance) / self._pace))
+        self._closed_seconds -= seconds
+        self._ran_out_at += seconds
+        self._served_at = now + seconds
+        return seconds

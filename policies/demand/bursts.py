@@ -12,26 +12,36 @@ _WINDOW_SECONDS = 20.0
 # A window is believed once so many more have begun, and then until it is this many windows old.
 _WINDOWS_TO_LAST = 3
 _WINDOWS_REMEMBERED = 45
-_DEVIATIONS = 3.0
+# Chance explains so many deviations over a whole window, and so many at once. Steady traffic is seldom beyond that.
+_DEVIATIONS = 2.5
+_DEVIATIONS_AT_ONCE = 1.5
 
 
 class Bursts:
+    """Lets requests through as a token bucket does."""
+
     def __init__(self) -> None:
         # The number of each recent window that had requests, and how many.
         self._earlier: deque[tuple[int, int]] = deque()
         self._window = 0
         self._count = 0
-        # How many requests this window may have.
-        self._allowed = 0
+        self._per_second = 0.0
+        self._at_once = 0.0
+        # How much of `_at_once` is used up, as of a time.
+        self._used = 0.0
+        self._used_at = 0.0
 
     def believed(self, number: int, now: float, rate: float, batch_size: float) -> int:
         """Returns how many of these requests to learn from."""
         window = int(now // _WINDOW_SECONDS)
         if window != self._window:
             self._begin(window, rate, batch_size)
-        room = max(0, self._allowed - self._count)
         self._count += number
-        return min(number, room)
+        used = max(0.0, self._used - self._per_second * abs(now - self._used_at))
+        number = max(0, min(number, int(self._at_once - used)))
+        self._used = used + number
+        self._used_at = now
+        return number
 
     def _begin(self, window: int, rate: float, batch_size: float) -> None:
         earlier = self._earlier
@@ -42,5 +52,9 @@ class Bursts:
         self._count = 0
         busiest = max((count for number, count in earlier if number <= window - _WINDOWS_TO_LAST), default=0)
         usual = rate * _WINDOW_SECONDS
-        by_chance = usual + _DEVIATIONS * sqrt(usual * batch_size) + batch_size
-        self._allowed = max(int(by_chance), busiest + int(sqrt(busiest)))
+        deviation = sqrt(usual * batch_size)
+        by_chance = usual + _DEVIATIONS * deviation
+        self._per_second = max(by_chance, busiest) / _WINDOW_SECONDS
+        self._at_once = _DEVIATIONS_AT_ONCE * deviation + batch_size + 1
+        if busiest > by_chance + self._at_once:
+            self._at_once = busiest

@@ -125,20 +125,20 @@ class Demand:
         now = self._open_seconds
         backlog = self._backlog
         if backlog is None or backlog.is_over(now):
-            backlog = Backlog.after(self._recent, self.rate, now)
-        self._backlog = backlog.closed(seconds, now)
+            backlog = self._backlog = Backlog(self._recent, self.rate, now)
+        backlog.closed(seconds, now)
 
     def _note_served(self, backlog: Backlog) -> None:
         if backlog.is_over(self._open_seconds):
             self._backlog = None
             return
-        self._backlog, seconds = backlog.serve(self._open_seconds)
-        self._open_seconds += seconds
+        self._open_seconds += backlog.serve(self._open_seconds)
 
     def copy(self) -> "Demand":
         twin = Demand.__new__(Demand)
         twin.__dict__.update(self.__dict__, batches=copy(self.batches), _requests=self._requests.copy())
         twin._freed = self._freed and self._freed.copy()
+        twin._backlog = self._backlog and copy(self._backlog)
         return twin
 
     def as_it_was(self, earlier: "Demand") -> "Demand":

@@ -134,7 +134,11 @@ class Scaler:
             return self._step_lazily(setup, snapshot, now, is_early)
         if size is None:
             size = snapshot.target.replicas
-        if is_early and not self.may_need_more(snapshot, now, than=size) and not self._outlook_needs_step(now):
+        if (
+            is_early
+            and not self.may_need_more(snapshot, now, than=size)
+            and not self._outlook_needs_step(snapshot, now)
+        ):
             return None
 
         self._follow(setup, snapshot, now)
@@ -219,7 +223,7 @@ class Scaler:
     def _step_lazily_with_reports(self, setup: Setup, snapshot: LazySnapshot, now: float, *, is_steered: bool) -> Step:
         """The pool has to know of each change to the line, so a size is kept together with its claim."""
         status = self.status
-        if not setup.has_started or self._feed.tracker.needs_servers:
+        if not setup.has_started or self._feed.tracker.needs_servers(now):
             self._follow(setup, snapshot.whole(), now)
         is_due = now >= self.wake_at and self._take_tick(setup, now)
         outlook = self._feed.outlook(now)
@@ -285,11 +289,14 @@ class Scaler:
                 snapshot = with_template_capacities(snapshot, self._capacities)
             self._feed.learner.follow(autoscaler, snapshot, now)
 
-    def _outlook_needs_step(self, now: float) -> bool:
-        """A pool has to know at once who waits. Otherwise a change that calls for no growth is decided on soon."""
+    def _outlook_needs_step(self, snapshot: Snapshot, now: float) -> bool:
+        """Whether a new outlook matters at once, though it calls for no more replicas. If not, it is decided on soon.
+
+        A pool has to know who waits, and a set may have to start a server that its replica count has room for.
+        """
         if self._feed.outlook(now) is self.status.outlook:
             return False
-        if self.status.membership:
+        if self.status.membership or snapshot.members.size < snapshot.target.replicas:
             return True
         self._servers_changed(now)
         self._reschedule()
@@ -361,6 +368,8 @@ class Scaler:
         history = self._history
         assert history is not None
         spec = draft.autoscaler.spec
+        if draft.recommended is None and draft.recommendation.failures and not (draft.current or draft.size):
+            return  # A callout that has yet to answer, as after a restart, is no reason for an empty target to wake.
         # Short of growth, a change is recorded at the end of its second, however often a driver steps before that.
         if self._refresh_at == inf or draft.size > draft.current:
             history.note(draft.recommended, spec.behavior, draft.now, in_use=draft.in_use)

@@ -38,6 +38,8 @@ class _Count:
     report: Report
     waiting: int
     counted_at: float
+    # Its life runs from its renewTime as written, but from no later than we first read that.
+    renewed_at: float
     lapses_at: float
     # Until then, it may include requests that were served just before it.
     doubted_until: float
@@ -92,24 +94,22 @@ class Ledger:
                 self._gone.add(name)
             return
         self._has_parties |= bool(report.parties)
-        was_gone = name in self._gone
         self._gone.discard(name)
         clock = old.clock if old else ReporterClock()
-        if old is None or old.report.renewed_at != report.renewed_at:
-            counted_at = clock.counted_at(report.renewed_at, now, late=late)
-            lapses_at = min(report.renewed_at, now) + report.ttl_seconds
-        else:
+        if old and old.report.renewed_at == report.renewed_at:  # It was read again, or edited and not renewed.
+            renewed_at = old.renewed_at
             counted_at = old.counted_at if old.waiting == report.waiting else now
-            renewed_at = min(report.renewed_at, now) if was_gone else old.lapses_at - old.report.ttl_seconds
-            is_same_life = not was_gone and report.ttl_seconds == old.report.ttl_seconds
-            lapses_at = old.lapses_at if is_same_life else renewed_at + report.ttl_seconds
+        else:
+            renewed_at = min(report.renewed_at, now)
+            counted_at = clock.counted_at(report.renewed_at, now, late=late)
+        lapses_at = renewed_at + report.ttl_seconds
 
         doubted_until = -inf
         if old and old.waiting and now < old.lapses_at and counted_at != old.counted_at:
             doubted_until = now + _CORRECTION_SECONDS
         if old and old.waiting > report.waiting:
             self._cancel(old.waiting - report.waiting, old.counted_at - _IN_FLIGHT_SECONDS, now)
-        self._counts[name] = _Count(report, report.waiting, counted_at, lapses_at, doubted_until, clock)
+        self._counts[name] = _Count(report, report.waiting, counted_at, renewed_at, lapses_at, doubted_until, clock)
 
     def served(self, number: int, now: float) -> int:
         """Notes requests that got a server. Returns how many of them no report has taken off already."""

@@ -59,10 +59,9 @@ class WaitingTracker:
         """How long before a request is due its server is ordered."""
         return ceil(self.startup.seconds + _LEAD_DEVIATIONS * self.startup.spread) + _LEAD_SECONDS
 
-    @property
-    def needs_servers(self) -> bool:
-        """Whether it has yet to `follow` since the reports began."""
-        return self._unread_before is not None
+    def needs_servers(self, now: float) -> bool:
+        """Whether `follow` has anything to learn from them."""
+        return self._unread_before is not None or bool(self.unit and self.outlook(now).waiting)
 
     def for_another_target(self, now: float) -> "WaitingTracker":
         """Returns a tracker with the same reports, which are the autoscaler's, and nothing that the servers showed."""
