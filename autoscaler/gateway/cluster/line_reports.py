@@ -181,7 +181,10 @@ class LineReports:
             self._busy.add(autoscaler)
         else:
             self._busy.discard(autoscaler)
-        delay = max(self._seconds_to_write(autoscaler, report, figures, waiting), report.retry_at - monotonic())
+        due_in = self._seconds_to_write(autoscaler, report, figures, waiting)
+        if due_in > _TIMER_SECONDS:
+            report.failures = 0  # Another replica has renewed the report meanwhile.
+        delay = max(due_in, report.retry_at - monotonic())
         if delay > _TIMER_SECONDS:
             return min(delay, _RENEW_WAITING_SECONDS if autoscaler in self._busy else self._idle_seconds)
         await self._try_to_write(record.sizer, report, figures, parties)

@@ -186,6 +186,18 @@ async def test_what_stops_the_reports_is_said_once_and_they_resume_by_themselves
         assert cluster.fresh() == [30]
 
 
+@in_virtual_time
+async def test_after_an_outage_a_replica_with_nothing_left_to_write_is_not_failing():
+    async with one_fleet() as cluster:
+        replicas = [await cluster.start(name) for name in "abc"]
+        replicas[0].serve()
+        for outage in (None, "fleetdemands", None):
+            cluster.api.refused = outage
+            await asyncio.sleep(60)
+            failing = [replica.registry.get_sample_value("fleetscale_gateway_report_failing") for replica in replicas]
+            assert failing == [bool(outage)] * 3
+
+
 def test_any_names_give_valid_objects_that_differ():
     autoscalers = ["a", "a.b", "a-b", "a" * 253, "a" * 252 + "b", "a" * 62 + ".b"]
     reporters = ["", "b", "B", "-_-", "é/../x", "b" * 300]
