@@ -29,7 +29,9 @@ class Shortcut:
         rules_allow = all(rule.grows_by_totals for _, rule in leaves_of(spec.policy))
         # False if a rule or a stage does not declare how it grows.
         self.is_usable = rules_allow and all(stage.ceiling for stage in stages)
-        self._ceilings = [stage.ceiling for stage in stages if stage.ceiling and stage.ceiling is not no_growth]
+        raising = [stage for stage in stages if stage.ceiling is not no_growth]
+        self._ceilings = [stage.ceiling for stage in raising if stage.ceiling]
+        self._usual_ceilings = [stage.ceiling for stage in raising if stage.ceiling and not stage.is_occasional]
         self._names_keys = bool(spec.scale_down.occupied_keys or keys_named(spec.policy))
 
     def may_need_more(
@@ -64,8 +66,11 @@ class Shortcut:
             return True
 
         most = answer.replicas if answer else size
+        ceilings = self._ceilings if status.hold or status.membership or outlook.at_most else self._usual_ceilings
+        if not ceilings:
+            return most > size
         glance = Glance(self._autoscaler, view, now, status.hold, status.membership, outlook, snapshot, inputs, answer)
-        for ceiling in self._ceilings:
+        for ceiling in ceilings:
             limit = ceiling(most, glance)
             if limit is None:
                 return True

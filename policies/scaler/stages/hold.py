@@ -23,4 +23,4 @@ def _ceiling(size: int, glance: Glance) -> int:
     return max(size, floor_of(glance.hold, glance.autoscaler.spec, glance.view.template))
 
 
-STAGE = Stage(hold, runs_without_answer=True, ceiling=_ceiling, reusable=True)
+STAGE = Stage(hold, runs_without_answer=True, ceiling=_ceiling, is_occasional=True, reusable=True)

@@ -57,5 +57,7 @@ class Stage:
     # Returns the most that it could make of a draft of this size or less, or None if only a whole step can tell. A
     # player who leaves must not raise that. Without a ceiling, every change to a server costs a whole step.
     ceiling: Ceiling | None = None
+    # Its ceiling matters only under a hold, in a pool, or while anybody may wait or is expected.
+    is_occasional: bool = False
     # A simulation can reuse its result: idle servers play no part, and the time only through `history` or `hold`.
     reusable: bool = False

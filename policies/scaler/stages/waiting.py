@@ -169,4 +169,4 @@ def _ceiling(size: int, glance: Glance) -> int | None:
 
 
 # The Scaler reuses a step only for the same outlook.
-STAGE = Stage(waiting, may_answer=True, ceiling=_ceiling, reusable=True)
+STAGE = Stage(waiting, may_answer=True, ceiling=_ceiling, is_occasional=True, reusable=True)
