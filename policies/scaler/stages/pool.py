@@ -91,4 +91,4 @@ def _ceiling(size: int, glance: Glance) -> int | None:
 
 
 # While the pool changes any size, the Scaler reuses no step.
-STAGE = Stage(pool, ceiling=_ceiling, reusable=True)
+STAGE = Stage(pool, ceiling=_ceiling, is_occasional=True, reusable=True)
