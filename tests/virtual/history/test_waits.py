@@ -97,13 +97,14 @@ async def test_30_tickets_that_retry_count_as_30_everywhere(capsys):
         assert capsys.readouterr().out.splitlines()[1].startswith("Of 30 requests, 20 waited. The median wait was")
 
         found = await compared(cluster, autoscaler(buffer(30), "roomy"))
-        slow = await compared(cluster, startup_times=None, startup_seconds=20, reports_demand=False)
+        slow = await compared(cluster, startup_times=None, startup_seconds=35)
     actual, replayed, roomy = found.report.runs
     assert [(run.requests, run.missed) for run in found.report.runs] == [(30, 0)] * 3
     assert actual.wait_seconds.max == pytest.approx(max(tickets.served), abs=1)
     assert replayed.wait_seconds.max == pytest.approx(max(tickets.served), abs=4)
     assert (roomy.wait_seconds.max, found.verdicts[0].outcome, found.check_passed) == (0, "TradeOff", True)
-    # A replay that is not told who waits is close in server-hours, and fails on its waits.
+    # With slower servers the replay is still close in server-hours, and fails on its waits alone.
+    assert abs(slow.error) < 0.05
     assert (slow.check_passed, "don't rely on replays" in slow.answer[0]) == (False, True)
 
 
