@@ -8,7 +8,7 @@ import re
 from array import array
 from collections import Counter
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from fractions import Fraction
 from math import inf
@@ -24,13 +24,16 @@ from autoscaler.simulation.replay import Replay, SimulationConfig
 from autoscaler.simulation.scaler import VirtualScaler
 from autoscaler.simulation.workload import SimulatedWorkload
 from autoscaler.state.autoscalers import spread_of
+from autoscaler.state.shared_reads import SharedReads
 from autoscaler.traces.trace import Trace
 from crds.conditions import to_timestamp
 from crds.fleetautoscaler import FleetAutoscaler
+from crds.fleetdemand import FleetDemand
 from crds.fleetpool import FleetPool
 from crds.labels import CORDONED_LABEL
 from policies.rules.replies import Question
 from policies.scaler import events
+from policies.waiting.report import report_of
 from tests.support import manifests as make
 from tests.support.holds import annotation, held, hold
 from tests.support.virtual_cluster import CallerStandIn, VirtualCluster, virtual_cluster
@@ -41,6 +44,7 @@ SECONDS = 150
 LEARNED = {"requestsPerMinute": 20, "observedSeconds": 600, "startupSeconds": 8, "startups": 9, "requests": 5000}
 # Within a second, each kind of event has a moment of its own. So no order of simultaneous events matters.
 ARRIVES, LEAVES, TROUBLE, LOOKS, STARTUP = 0.1037, 0.3119, 0.5273, 0.9791, 0.0413
+REPORTED = 0.7411
 
 
 def as_in_the_simulator(monkeypatch):
@@ -55,7 +59,8 @@ def as_in_the_simulator(monkeypatch):
         return body
 
     monkeypatch.setattr(VirtualCluster, "_born", born_in_order)
-    monkeypatch.setattr("autoscaler.state.shared_reads._GATHER_SECONDS", 0)
+    monkeypatch.setattr(SharedReads.__init__, "__defaults__", (0,))
+    monkeypatch.setattr("autoscaler.state.live_read._GATHER_DEMANDS_SECONDS", 0)
     monkeypatch.setattr("autoscaler.reporting.reporter._STATUS_GAP_SECONDS", 0)
 
 
@@ -76,6 +81,8 @@ class Story:
     hold: dict | None = None
     # When in each second the sizes are compared.
     looks: float = LOOKS
+    # The FleetDemand that is written in each of these seconds.
+    reports: dict[int, dict] = field(default_factory=dict)
 
     @property
     def manifests(self):
@@ -127,6 +134,16 @@ def draw_troubles(chance, theme):
     return troubles
 
 
+def draw_reports(chance):
+    """Two reporters whose lines come and go, and a launch."""
+    launch = {"at": to_timestamp(START + chance.randint(30, 140)), "requests": 12, "over": chance.choice(["0s", "30s"])}
+    reports = {0: make.demand("launch", namespace="ns", expected=[launch])}
+    for at in chance.sample(range(3, 110), 20):
+        waiting = chance.choice([0, 0, 2, 5, 14])
+        reports[at] = make.demand(chance.choice("ab"), at=START + at + REPORTED - 0.01, namespace="ns", waiting=waiting)
+    return reports
+
+
 def draw_story(theme, seed):
     chance = Random(f"{theme} {seed}")
     slots = 3 if theme == "retire" else chance.choice([1, 3])
@@ -160,6 +177,9 @@ def draw_story(theme, seed):
     if theme == "hold":
         story.hold = hold(chance.randint(9, 25), until=chance.choice([57, 98, 138]), forced=chance.random() < 0.5)
         story.troubles[10] = "hold"
+    if theme == "demand":
+        story.reports = draw_reports(chance)
+        story.troubles = chance.choice([{}, {chance.randint(20, 100): "restart"}])
     return story
 
 
@@ -214,6 +234,9 @@ async def by_the_controller(story):
                     await cluster.start()
                 elif trouble != "hold":
                     getattr(cluster.api, f"{trouble}_watch")("gameservers")
+            if second in story.reports:
+                await cluster.clock.until(second + REPORTED)
+                cluster.add(deepcopy(story.reports[second]))
             await cluster.clock.until(second + story.looks)
             sizes.append((cluster.replicas(), len(cluster.servers()), len(cordoned(cluster))))
         for player in players:
@@ -265,6 +288,7 @@ class TroubledReplay(Replay):
 
     def __init__(self, story):
         self._story = story
+        self._reports = {}
         inventory = load_objects([story.scaler, story.target])
         model = inventory.autoscalers[0].model
         self._target = inventory.target(model.target)
@@ -296,15 +320,28 @@ class TroubledReplay(Replay):
             if trouble := self._story.troubles.get(second):
                 self._play_until(START + second + TROUBLE)
                 getattr(self, f"_{trouble}")(stored[second])
+            if second in self._story.reports:
+                self._play_until(START + second + REPORTED)
+                self._report(FleetDemand.model_validate(self._story.reports[second]))
             self._play_until(START + second + self._story.looks)
             cordons = len(self._fleet.members.cordoned) if self._autoscaler.spec.retire else 0
             yield self._scalers[0].replicas, self._fleet.size, cordons
+
+    def _report(self, demand):
+        name = demand.metadata.name
+        self._reports[name] = report_of(demand.spec)
+        self._scalers[0].report(self._now, name, self._reports[name])
+        self._scalers[0].step(self._now)
 
     def _hold(self, autoscaler):
         self._scalers[0].scaler.observe(events.SpecChanged(self._now, autoscaler, new_generation=False))
 
     def _restart(self, autoscaler):
         self._scalers = [self._started(autoscaler, self._scalers[0].replicas)]
+        for name, report in self._reports.items():
+            # It is found as the controller starts, so it tells nothing of who has just come.
+            self._scalers[0].scaler.observe(events.DemandReported(self._now, name, report, late=True))
+            self._scalers[0].report(self._now, name, report)
         self._pool = self._pool and self._start_pool(self._config.pool)
 
     def _break(self, autoscaler):
@@ -347,6 +384,11 @@ def check_what_if(story, seed):
                     cluster.leave(name)
             _, scaler, *pools = story.manifests
             cluster.add(held(scaler, story.hold), *pools)
+            if story.reports:
+                now = cluster.clock.now()
+                soon = {"at": to_timestamp(now + chance.randint(-30, 200)), "requests": 9}
+                counted_at = now - chance.choice([0.5, 0.5, 20.5])
+                cluster.add(make.demand(at=counted_at, namespace="ns", waiting=chance.randint(0, 20), expected=[soon]))
             objects = [body for kind in cluster.api.objects.values() for body in kind.values() if "kind" in body]
             at = datetime.fromtimestamp(cluster.clock.now(), UTC)
             assumed = {"*": 7} if re.search("Webhook|Wasm|Prometheus", str(story.scaler)) else {}
@@ -417,6 +459,14 @@ def test_the_simulator_follows_a_hold_and_winds_down_as_the_controller_does():
     assert raised >= 2
 
 
+def test_the_simulator_sizes_for_those_who_wait_and_are_expected_as_the_controller_does():
+    raised = 0
+    for story in stories("demand", 4):
+        unreported = list(TroubledReplay(replace(story, reports={}, troubles={})).sizes({}))
+        raised += max(check_the_simulator(story)) > max(unreported)
+    assert raised >= 2
+
+
 def test_adaptive_goes_on_alike_across_restarts():
     for story in stories("restart", 4):
         check_the_simulator(story)
@@ -438,6 +488,7 @@ def test_a_window_begins_with_the_first_answer_although_a_request_follows_within
         ("pool", 12, "maxServers"),
         ("hold", 12, "hold"),
         ("restart", 8, "starts in 8 s"),
+        ("demand", 12, "waiting"),
     ],
 )
 def test_what_if_gives_the_controllers_first_tick(theme, count, shown):

@@ -5,7 +5,9 @@ import pytest
 from tests.slow.test_same_sizes import as_in_the_simulator, check_the_simulator, check_what_if, draw_story
 
 
-@pytest.mark.parametrize(("theme", "count"), [("any", 55), ("retire", 15), ("pool", 15), ("hold", 15), ("restart", 15)])
+@pytest.mark.parametrize(
+    ("theme", "count"), [("any", 55), ("retire", 15), ("pool", 15), ("hold", 15), ("restart", 15), ("demand", 8)]
+)
 def test_all_three_give_the_same_sizes(theme, count, monkeypatch):
     as_in_the_simulator(monkeypatch)
     for seed in range(100, 100 + count):
