@@ -16,6 +16,7 @@ from autoscaler.gateway.messages import Message, Reply, Result
 from autoscaler.gateway.rare_warning import RareWarning
 from autoscaler.gateway.relay import End
 from autoscaler.gateway.schema import HealthRequest, HealthResponse
+from autoscaler.gateway.serving.goaway import ServerEnd
 from autoscaler.gateway.serving.listener import client_of
 from autoscaler.gateway.upstream.grpc import end_to_end
 
@@ -37,6 +38,8 @@ _OPTIONS = (
     ("grpc.enable_channelz", 0),
 )
 _FLUSH_SECONDS = 3
+# When no call has come for this long after GOAWAY, the clients have seen it.
+_QUIET_SECONDS = 1
 # A client's deadline passes before our copy of it does. A server sent later than this is better kept for the retry.
 _TRAVEL_SECONDS = 0.02
 
@@ -49,8 +52,9 @@ class GrpcServer(grpc.GenericRpcHandler):
         self._upstream = upstream
         self._folder = folder
         self._path = str(folder / "server")
+        self._calls = 0
         self._numbers = itertools.count()
-        self._relays: set[asyncio.Task[None]] = set()
+        self._relays: dict[asyncio.Task[None], ServerEnd] = {}
         self._clients: dict[str, bytes] = {}  # By the name of the relay's socket, which grpcio gives as the peer.
         self._stopping = asyncio.Event()
         self._warning = RareWarning("Can't serve a gRPC connection")
@@ -76,26 +80,34 @@ class GrpcServer(grpc.GenericRpcHandler):
 
     async def stop(self, grace: float) -> None:
         self.announce_stop()
+        for inner in self._relays.values():
+            inner.send_client_away()
+        seen = None
+        while self._relays and seen != self._calls and grace > _QUIET_SECONDS:
+            seen = self._calls
+            await asyncio.wait(self._relays, timeout=_QUIET_SECONDS)
+            grace -= _QUIET_SECONDS
         await self._server.stop(grace)
         if self._relays:  # The last answers are still on their way through them.
             await asyncio.wait(self._relays, timeout=_FLUSH_SECONDS)
 
     def service(self, handler_call_details: grpc.HandlerCallDetails) -> "grpc.RpcMethodHandler[Any, Any]":
+        self._calls += 1
         method = handler_call_details.method
         return self._handlers.get(method) or grpc.unary_stream_rpc_method_handler(partial(self._forward, method))
 
     def serve(self) -> asyncio.Protocol:
         outer = End()
-        relay = asyncio.create_task(self._relay(outer))
-        self._relays.add(relay)
-        relay.add_done_callback(self._relays.discard)
+        inner = ServerEnd()
+        relay = asyncio.create_task(self._relay(outer, inner))
+        self._relays[relay] = inner
+        relay.add_done_callback(self._relays.pop)
         return outer
 
-    async def _relay(self, outer: End) -> None:
+    async def _relay(self, outer: End, inner: End) -> None:
         assert outer.transport
         path = self._folder / str(next(self._numbers))
         self._clients[path.name] = client_of(outer.transport)
-        inner = End()
         try:
             await asyncio.get_running_loop().create_unix_connection(lambda: inner, sock=await self._connect_from(path))
             outer.join(inner)

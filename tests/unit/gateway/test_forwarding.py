@@ -269,6 +269,27 @@ async def test_stopping_answers_those_that_are_held_and_finishes_a_call_in_fligh
     assert sum(answer.code == 0 for answer in answers) == scene.allocator.allocated
 
 
+async def test_a_busy_grpc_client_has_no_call_cancelled_by_a_stop(scene):
+    await scene.start()
+    scene.allocator.free = 10_000
+    ask = await scene.client("grpc")
+    codes = []
+
+    async def ask_until_it_has_gone(worker):
+        while not (code := (await ask(request_for("grpc", f"{worker}-{len(codes)}"))).code):
+            codes.append(code)
+        return code
+
+    async def is_busy():
+        return len(codes) > 40
+
+    workers = asyncio.gather(*(ask_until_it_has_gone(worker) for worker in range(20)))
+    await eventually(is_busy)
+    await scene.running.aclose()
+    assert set(await workers) == {14}
+    assert len(codes) == scene.allocator.allocated
+
+
 async def test_grpc_health_says_serving_until_it_stops(scene):
     await scene.start()
     async with channel_to(scene.port, scene.certificates.authority, scene.certificates.client) as channel:
@@ -277,8 +298,9 @@ async def test_grpc_health_says_serving_until_it_stops(scene):
         assert await check(field(1, "other")).code() is grpc.StatusCode.NOT_FOUND
         watch = channel.unary_stream("/grpc.health.v1.Health/Watch")(b"")
         assert await watch.read() == b"\x08\x01"
-        await scene.running.aclose()
+        stopping = asyncio.create_task(scene.running.aclose())
         assert await watch.read() == b"\x08\x02"
+    await stopping
 
 
 async def test_it_keeps_open_files_for_refusing(scene, monkeypatch):
