@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from crds.fleetpool import PoolLearned
 from policies.demand.starts import NODE_WAIT_SECONDS
+from policies.pools.trend import SmoothTrend
 
 SAMPLE_SECONDS = 10.0
 # Until a pod has waited for a node.
@@ -22,6 +23,8 @@ _MATCH_SECONDS = 1200.0
 _FIRST_OBSERVED_SECONDS = 3600.0
 # A rise of this many deviations is a surge, which is taken to go on. It says little about ordinary times.
 _SURGE = 3.0
+# Chance brings one of 3 every few hours, which on demand would each cost two nodes.
+_SURGE_ON_DEMAND = 4.0
 # Announced players come at most this long after their servers were asked for.
 _ARRIVAL_SECONDS = 600.0
 
@@ -102,6 +105,9 @@ class Growth:
         self._samples: deque[tuple[int, float]] = deque(maxlen=round(_MAX_BOOT_SECONDS / SAMPLE_SECONDS) + 1)
         self._next_at = -inf
         self.forecast = Forecast(0.0, 0.0)
+        self._smooth = SmoothTrend(SAMPLE_SECONDS, _MATCH_SECONDS)
+        # It takes the place of the forecast's growth, if servers are started on demand.
+        self.smooth_growth = 0.0
 
     @property
     def covers_a_boot(self) -> bool:
@@ -111,6 +117,7 @@ class Growth:
     def skip(self) -> None:
         """Forgets the samples, since what happened after them is not known."""
         self._samples.clear()
+        self._smooth.skip()
 
     def sample(self, in_use: int, now: float, planned: int = 0) -> None:
         """Brings the forecast up to date, if a sample is due. Room is being kept for `planned` servers besides."""
@@ -131,6 +138,7 @@ class Growth:
         by_chance = 2 * max(1, in_use) * (1 - exp(-boot / _MATCH_SECONDS))
         deviation = sqrt(self._variability * by_chance)
         growth = trend * boot
+        self.smooth_growth = self._smooth.sample(level, self._variability * max(1, in_use)) * boot
 
         # The forecast of one boot ago can now be judged.
         steps = max(1, round(boot / SAMPLE_SECONDS))
@@ -140,6 +148,8 @@ class Growth:
             self._learn(min(surprise**2, (_SURGE * deviation) ** 2 + 1) / by_chance)
             if surprise > _SURGE * deviation:
                 growth = max(growth, level - then)
+            if surprise > _SURGE_ON_DEMAND * deviation:
+                self.smooth_growth = max(self.smooth_growth, level - then)
         samples.append((level, trend))
         self.forecast = Forecast(growth, deviation)
 

@@ -129,6 +129,7 @@ class HeadroomSizer:
         margin = _DEVIATIONS * deviation - _LENT_SHARE * spare
         basis = f"The fleets want {counted(spare, 'spare server')}, so that"
         if allowed_misses:
+            growth = self.growth.smooth_growth
             # The others refill their buffers from the same room, so their spare servers are no help.
             margin = max(margin, self._on_demand.servers(allowed_misses, deviation))
             basis = f"Servers are started on demand, and a node for {100 - 100 * allowed_misses:g}% of them"

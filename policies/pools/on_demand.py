@@ -11,13 +11,13 @@ from statistics import NormalDist
 
 from policies.pools.growth import SAMPLE_SECONDS
 
-# A node stays after a peak until its last match has ended, which is worth over a deviation. Nodes also come whole,
+# A node stays after a peak until its last match has ended, which is worth about a deviation. Nodes also come whole,
 # which is worth a few servers however large the pool is.
-_LINGERING_DEVIATIONS = 1.2
+_LINGERING_DEVIATIONS = 1.0
 _ROUNDING_DEVIATIONS = 0.5
 _MAX_ROUNDING_SERVERS = 6
 # So long without room, beyond what is allowed, adds one deviation.
-_SECONDS_PER_DEVIATION = 240.0
+_SECONDS_PER_DEVIATION = 600.0
 _MAX_OWED_SECONDS = 3 * _SECONDS_PER_DEVIATION
 # A longer stretch is a surge or a cluster at its limit, for which a wider margin is no cure.
 _MAX_SECONDS_AT_ONCE = 60.0

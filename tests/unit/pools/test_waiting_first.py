@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from crds.fleetpool import FleetPool, PoolMembership
 from policies.census import Members
+from policies.pools.growth import Growth
 from policies.pools.headroom import HeadroomSizer
 from policies.pools.members import Claim, Member
 from policies.pools.pool import Pool
@@ -210,7 +211,7 @@ def test_running_out_of_room_widens_the_margin_until_it_is_made_up_for_also_over
         ]
 
     usual, often, once = HeadroomSizer(model), HeadroomSizer(model), HeadroomSizer(model)
-    assert room_after(often, 3600, lambda now: now % 600 < 60) > 1.8 * room_after(usual, 3600)
+    assert room_after(often, 3600, lambda now: now % 600 < 60) > 1.25 * room_after(usual, 3600)
     room_after(once, 3600, lambda now: now < 3000)
     assert once.learned().no_room_seconds == 60
     restarted = HeadroomSizer(model.model_copy(update={"status": {"learned": once.learned().model_dump()}}))
@@ -238,3 +239,17 @@ def test_the_growth_of_an_announced_ramp_is_not_added_to_its_room():
     sizes = headrooms(ramp, 6000)
     assert 300 <= sizes[3800] <= max(sizes.values()) < 340
     assert max(sizes[now] for now in range(4200, 6000, 10)) < 40
+
+
+def test_on_demand_the_room_follows_a_ramp_but_neither_a_chance_high_nor_a_fall_that_has_ended():
+    def room(in_use):
+        return headrooms(lambda now: member(in_use(now), allowed_misses=0.001), 3610)[3600]
+
+    growth = Growth(None)
+    for now in range(0, 3600, 10):
+        growth.sample(400 if now < 3000 else 425, now)
+    assert 0 < growth.smooth_growth < growth.forecast.growth / 3
+
+    steady = room(lambda now: 400)
+    assert room(lambda now: 300 + max(0, now - 3000) // 6) >= steady + 45  # 50 come during a boot.
+    assert room(lambda now: 800 if now < 1800 else 400) > 0.4 * steady
