@@ -28,6 +28,7 @@ from autoscaler.controllers.gameserverset.deleted_sets import DeletedSetControll
 from autoscaler.controllers.handoff.cleanup import HandOffCleanup
 from autoscaler.controllers.handoff.controller import HandOffs
 from autoscaler.controllers.leftovers import LeftoverSearch
+from autoscaler.controllers.overlooked import OverlookedServers
 from autoscaler.controllers.pods.controller import PodController
 from autoscaler.controllers.pool.controller import PoolController
 from autoscaler.controllers.pool.memberships import Memberships
@@ -159,6 +160,7 @@ class Manager:
             retirer,
             DriftController(context),
             DemandController(context),
+            OverlookedServers(context),
             pods,
             LeftoverSearch(context, [cleanup, retirer, deleted_sets, pods]),
             memberships,

@@ -42,6 +42,8 @@ class ServerKind:
     matchmaker_labels: tuple[str, ...] = ()
     # Whether matchmakers pass over a server that has the draining label, so that a cordon adds that label.
     heeds_draining_label: bool = False
+    # Whether its allocator can lose sight of a free server, until that changes.
+    may_be_overlooked: bool = False
     # The patch upon which the platform deletes a server. Where there is none, we delete the server.
     removal_patch: Json | None = None
 

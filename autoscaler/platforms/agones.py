@@ -135,6 +135,7 @@ AGONES_SERVERS = ServerKind(
     _owner,
     read_server,
     can_cordon=True,
+    may_be_overlooked=True,
     matchmaker_labels=(FLEET_LABEL,),
     removal_patch={"status": {"state": SHUTDOWN}},
 )

@@ -106,7 +106,7 @@ class ServerWriter:
             self._learn(place, placeholder, body)
 
     async def set_label(self, place: Place, server: Server, key: str, value: str | None) -> None:
-        """Sets a label that protects a server or asks for its replacement, however busy the server is."""
+        """Sets a label that takes nothing out of service, however busy the server is."""
         with outdated_if_changed():
             await self._client.patch(_path(place, server), label_patch(key, value))
 
