@@ -26,7 +26,11 @@ class Aim:
 
 
 class Faults:
-    def __init__(self, plane, proxy, controllers, aim, settings, seed, note):
+    """With `services`, the gateway and the allocator are killed too."""
+
+    def __init__(self, plane, proxy, controllers, aim, settings, seed, note, services=None):
+        self._services = services
+        self._of_services = [self._kill_gateway, self._stop_gateway, self._kill_allocator] if services else []
         self._plane, self._proxy, self._controllers, self._aim = plane, proxy, controllers, aim
         self._settings, self._note = settings, note
         self._random, self._dice = Random(f"{seed} faults"), Random(f"{seed} writes")
@@ -57,6 +61,8 @@ class Faults:
             self._kill_leader,
             self._pause_leader,
             self._restart_api_server,
+            *self._of_services,
+            *self._of_services,
         ]
         deck = list(dict.fromkeys(each_minute))
         if self._settings.seconds >= 60:
@@ -72,7 +78,7 @@ class Faults:
             await asyncio.sleep(random.uniform(0, 2))
         name = fault.__name__.strip("_").replace("_", " ")
         self._note(f"fault begins: {name}")
-        hinders_controller = fault != self._lag
+        hinders_controller = fault not in (self._lag, *self._of_services)
         self._under_way += hinders_controller
         await fault(random)
         self._under_way -= hinders_controller
@@ -167,5 +173,17 @@ class Faults:
 
     async def _restart_api_server(self, _):
         async with self._restarting:
-            await self._plane.restart_api_server()
+            await (self._services or self._plane).restart_api_server()
             self.counts["API server restarts"] += 1
+
+    async def _kill_gateway(self, _):
+        await self._services.kill_gateway()
+        self.counts["gateway kills"] += 1
+
+    async def _stop_gateway(self, _):
+        await self._services.stop_gateway()
+        self.counts["gateway stops"] += 1
+
+    async def _kill_allocator(self, _):
+        await self._services.kill_allocator()
+        self.counts["allocator kills"] += 1

@@ -101,7 +101,7 @@ class Matchmaker:
     def _won(self, match, server):
         """Called for the answer to a claim and for its watch event. Whichever is first starts the match.
 
-        While the API server restarts, Agones's allocator can give one request two servers. Both are then played.
+        One request can get two servers, as `tests/chaos/tickets` explains. Both are then played.
         """
         if match in self._sent and (match, name_of(server)) not in self._started:
             self._started.add((match, name_of(server)))

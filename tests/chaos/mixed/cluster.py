@@ -3,7 +3,7 @@
 import asyncio
 from functools import partial
 
-from autoscaler.kube.resources import AUTOSCALERS, POOLS, SETS
+from autoscaler.kube.resources import AUTOSCALERS, DEMANDS, POOLS, SETS
 from autoscaler.sandbox.agones_stand_in import FLEET_LABEL, FLEETS, GAMESERVERS, state_of
 from autoscaler.sandbox.stand_in import is_terminating
 from autoscaler.sandbox.stand_in_cache import LaggingCache
@@ -19,6 +19,7 @@ _TITLES = {
     FLEET_SETS: "Agones's set",
     AUTOSCALERS: "autoscaler",
     POOLS: "pool",
+    DEMANDS: "demand",
 }
 OVERFLOW_LABEL = "example.com/overflow"
 
@@ -50,6 +51,8 @@ class Cluster:
         self.servers = self.objects(GAMESERVERS)
         # Each of these is called with every new version of a server.
         self.server_handlers = []
+        # Whether an autoscaler's status has ever counted a request that waits.
+        self.has_seen_waiting = False
 
     async def run(self):
         await asyncio.gather(*(cache.run() for cache in self._caches.values()))
@@ -78,6 +81,8 @@ class Cluster:
         if story != self._told.get((resource, name)):
             self._told[resource, name] = story
             self._note(f"{_TITLES[resource]} {name}: {story}")
+        if body and resource == AUTOSCALERS and body.get("status", {}).get("waiting"):
+            self.has_seen_waiting = True
         if body and resource == GAMESERVERS:
             for handler in self.server_handlers:
                 handler(body)
@@ -101,4 +106,6 @@ def _owner_words(body):
     status = body.get("status", {})
     counts = [f"{key} {status[key]}" for key in ("replicas", "readyReplicas", "allocatedReplicas") if key in status]
     reasons = [condition["reason"] for condition in status.get("conditions", ())]
+    waiting = body["spec"].get("waiting") or status.get("waiting")
+    counts.append(waiting and f"{waiting} waiting")
     return ["replicas" in body["spec"] and f"wants {body['spec']['replicas']}", *counts, *reasons]

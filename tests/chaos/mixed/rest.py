@@ -1,11 +1,13 @@
 """Says what is wrong once a run has gone quiet: a size, a status that is not true, or something left behind."""
 
+import time
 from collections import Counter
 
-from autoscaler.kube.resources import AUTOSCALERS, PODS, POOLS, SETS, Resource
+from autoscaler.kube.resources import AUTOSCALERS, DEMANDS, PODS, POOLS, SETS, Resource
 from autoscaler.platforms.fleet_sets import is_for_old_servers
 from autoscaler.sandbox.agones_stand_in import FLEETS, state_of
 from autoscaler.sandbox.stand_in import is_terminating, name_of
+from crds.fleetdemand import FleetDemandSpec
 from crds.labels import POOL_LABEL
 from tests.chaos.mixed.cluster import condition_of, in_use, labels_of
 from tests.support.cordons import cordon_of, image_of, traces_on
@@ -26,6 +28,7 @@ async def unrest(space, cluster, games):
         *(f"{game.title}: {wrong}" for game in games for wrong in _wrong_servers(game)),
         *_false_counts(cluster),
         *_false_autoscalers(cluster),
+        *_lingering_demand(cluster),
         *_false_pool(cluster, placeholders),
         *_bad_conditions(cluster),
         *_traces_of_moves(cluster),
@@ -105,6 +108,17 @@ def _false_autoscalers(cluster):
         yield from _differences(f"autoscaler {name}", autoscaler.get("status", {}), truth)
         if condition_of(autoscaler, "Starved").get("status") == "True":
             yield f"autoscaler {name} says that it is starved"
+
+
+def _lingering_demand(cluster):
+    """Nobody waits at rest. A gateway that was killed may have left a report that says so, which has to lapse."""
+    for name, demand in cluster.objects(DEMANDS).items():
+        spec = FleetDemandSpec.model_validate(demand["spec"])
+        if spec.waiting and spec.lapses_at > time.time():
+            yield f"FleetDemand {name} says that {spec.waiting} wait"
+    for name, autoscaler in cluster.objects(AUTOSCALERS).items():
+        if waiting := autoscaler.get("status", {}).get("waiting"):
+            yield f"autoscaler {name} says that {waiting} wait"
 
 
 def _false_pool(cluster, placeholders):

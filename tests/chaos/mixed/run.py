@@ -3,7 +3,7 @@
 import asyncio
 import os
 import time
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, nullcontext
 from dataclasses import replace
 from functools import partial
 from random import Random
@@ -27,25 +27,30 @@ from tests.chaos.pool import ChangingPool
 from tests.chaos.report import Report, Timeline
 from tests.chaos.run import keep_logs
 from tests.chaos.settings import Settings
+from tests.chaos.tickets.services import running_services
 from tests.chaos.waiting import within
 from tests.support.installed import install_chart
 from tests.support.proxy import proxy_to
+from tests.support.source import TODAY
 from tests.support.stand_ins.agones_autoscaler_stand_in import AGONES_AUTOSCALERS
 
 MIXED = Settings(seconds=90, pace=Pace(lag=0.05, rate=100, burst=50, startup=0.5, termination=0.3))
 TITLES = ("arena", "duel", "hub", "raid", "quest")
 # For each game. The pool's budgets then range from nothing to a little more than the games want.
 _BUDGET_SCALE = 18
-# Some requests find no server, so more are made than have to be won.
-_DEMAND = 1.4
+# Some requests find no server, so more are made than have to be won. Surges come on top.
+_DEMAND = 1.1
+# The chart's times would take up much of a short run.
+_GATEWAY_FLAGS = ("--max-wait=2s", "--shutdown-delay=1s")
 _NEEDED = ("adoptions (with a newer image)", "hand-backs (with a new image)", "deletes", "good releases")
 _QUIET_SECONDS = 1.5
 _MAX_SHOWN = 5
 
 
 class _Run:
-    def __init__(self, peers, faults, calm, report, settings, note, logs):
+    def __init__(self, peers, services, faults, calm, report, settings, note, logs):
         self._peers = peers
+        self._services = services
         self._faults = faults
         self._calm = calm
         self._report = report
@@ -53,6 +58,8 @@ class _Run:
         self._note = note
         self._command_line = CommandLine(settings.source.program, peers.plane.kubeconfig, logs / "commands.log")
         self._cluster = Cluster(peers.space, note)
+        if services:
+            self._cluster.server_handlers.append(services.ledger.note_server)
         titles = TITLES[: settings.games]
         self._games = [Game(title, peers.space, self._cluster, self._random(title), note) for title in titles]
         self._complaints = set()
@@ -96,6 +103,7 @@ class _Run:
             self._problem("the games did not fill")
         started = time.monotonic()
         crowd = [tasks.create_task(matchmaker.arrive_steadily()) for matchmaker in players]
+        crowd += [tasks.create_task(matchmaker.surge_at_times()) for matchmaker in players]
         budgets = tasks.create_task(pool.play())
         work = [
             self._unless_stuck(game, mover.play(self._finishing))
@@ -113,6 +121,8 @@ class _Run:
         counts["calm seconds"] = round(self._calm.seconds)
 
         await self._wind_down(moves, players)
+        if self._services and not self._cluster.has_seen_waiting:
+            self._problem("no autoscaler learned of a request that waited")
         for task in (*crowd, *watches):
             task.cancel()
 
@@ -121,7 +131,8 @@ class _Run:
         ledger = Ledger(game, self._report, game.note, lambda: f"{game.title}, in or after {game.last_move}")
         allocate = self._peers.agones and self._peers.agones.allocate
         random = self._random(f"{game.title} players")
-        return Players(game, ledger, self._report.counts, share, random, tasks, allocate, on_refusal=checks.on_refusal)
+        arguments = ledger, self._report.counts, share, random, tasks, allocate
+        return Players(game, *arguments, on_refusal=checks.on_refusal, services=self._services)
 
     async def _unless_stuck(self, game, moving):
         try:
@@ -177,6 +188,14 @@ def _shortfalls(counts, settings):
     return sentences
 
 
+def _services(peers, proxy, settings, logs):
+    """Another checkout is tried without a gateway, since it may have none."""
+    if settings.source != TODAY:
+        return nullcontext()
+    log = logs / "gateway.log"
+    return running_services(peers.plane, peers.space.client, peers.agones, log, *_GATEWAY_FLAGS, proxy=proxy)
+
+
 async def run_mixed(seed, settings, logs):
     """Returns the run's report. `logs` is a folder to fill. It is on the real Agones if AGONES names one."""
     real = bool(os.environ.get("AGONES"))
@@ -192,11 +211,18 @@ async def run_mixed(seed, settings, logs):
         installation = await install_chart(plane, chart=settings.source.chart, **values)
         targets = {resource.path(NAMESPACE, title) for resource in (SETS, FLEETS) for title in TITLES}
         aim = Aim([GAMESERVERS.plural, GAMESERVERS.plural, SETS.plural, FLEETS.plural], targets, peers.stand_ins)
-        async with leader_and_standby(peers.space.client, installation, proxy, settings, logs) as controllers:
-            faults = Faults(plane, proxy, controllers, aim, settings, seed, timeline.note)
-            report.faults = faults.counts
-            calm = CalmClock(peers.space.client, installation.lease_path, settings.lease_seconds, faults)
-            async with asyncio.TaskGroup() as tasks:
-                await _Run(peers, faults, calm, report, settings, timeline.note, logs).play(tasks)
+        async with asyncio.TaskGroup() as tasks:
+            starting = tasks.create_task(stack.enter_async_context(_services(peers, proxy, settings, logs)))
+            replicas = leader_and_standby(peers.space.client, installation, proxy, settings, logs)
+            controllers = await stack.enter_async_context(replicas)
+        services = starting.result()
+        faults = Faults(plane, proxy, controllers, aim, settings, seed, timeline.note, services)
+        report.faults = faults.counts
+        calm = CalmClock(peers.space.client, installation.lease_path, settings.lease_seconds, faults)
+        async with asyncio.TaskGroup() as tasks:
+            await _Run(peers, services, faults, calm, report, settings, timeline.note, logs).play(tasks)
+        if services:
+            report.problems += services.problems()
+            report.counts += services.ledger.counts()
     report.problems += [*controllers.problems(), *faults.problems, *_shortfalls(report.counts, settings)]
     return report
