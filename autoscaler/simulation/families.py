@@ -167,21 +167,19 @@ def own_families(autoscaler: FleetAutoscaler, setup: RunSetup, name: str, match_
     if autoscaler.is_agones_kind:
         return
 
-    def manifest(aim: str) -> Json:
-        return manifest_of(autoscaler, limits.adaptive(aim, max_wait))
+    def manifests(goal: float | None) -> Callable[[str], Json]:
+        return lambda aim: manifest_of(autoscaler, limits.adaptive(aim, goal))
 
-    def place_of(wanted: str) -> int:
-        return min(
-            len(_ADAPTIVE_TARGETS) - 1, sum(allowed_misses(aim) > allowed_misses(wanted) for aim in _ADAPTIVE_TARGETS)
-        )
-
+    yield Family(_ADAPTIVE_TARGETS, manifests(None), "Adaptive, aiming at {}", _place_of_aim, name)
     if max_wait:
+        summary = f"Adaptive, aiming at {{}} within {max_wait:g} s"
         # With no spare server to give up, every aim would pass. The loosest would then apply when the reports stop.
-        yield Family(
-            _ADAPTIVE_TARGETS, manifest, f"Adaptive, aiming at {{}} within {max_wait:g} s", place_of, name, place_of
-        )
-    else:
-        yield Family(_ADAPTIVE_TARGETS, manifest, "Adaptive, aiming at {}", place_of, name)
+        yield Family(_ADAPTIVE_TARGETS, manifests(max_wait), summary, _place_of_aim, name, _place_of_aim)
+
+
+def _place_of_aim(wanted: str) -> int:
+    """Returns the place of the first of Adaptive's aims that is as strict as a target."""
+    return sum(allowed_misses(aim) > allowed_misses(wanted) for aim in _ADAPTIVE_TARGETS[:-1])
 
 
 def agones_setup(setup: RunSetup) -> RunSetup:

@@ -15,7 +15,7 @@ NAME = "(gateway)"
 DELAY_SECONDS = 0.1
 # These are the gateway's: the least time between two writes, and for how long after the last request it goes on saying
 # that nobody waits.
-CHANGE_SECONDS = 0.2
+CHANGE_SECONDS = 0.5
 REMEMBER_SECONDS = 4 * 3600.0
 
 

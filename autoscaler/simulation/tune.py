@@ -123,6 +123,8 @@ def tune(
         tuning = Tuning(target_success, notes, matchmaker=config.matchmaker)
         tuning.wait_goal_seconds = config.wait_seconds
         tuning.needs_reporter = config.tells_who_waits(autoscaler)
+        if tuning.needs_reporter and config.node_startup_seconds and config.pool is None:
+            tuning.notes.append("Only spare servers cover a node's boot here. A FleetPool in -f may do it for less.")
         expected = len(families) * (1 + _FURTHER_NINES) * _RUNS_OF_A_SEARCH + best_buffer.RUNS
 
         def on_run() -> None:
