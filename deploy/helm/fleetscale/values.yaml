@@ -109,10 +109,10 @@ gateway:
     loadBalancerSourceRanges: []
   # With networkPolicy.enabled, the NetworkPolicy peers that may call it. An empty list lets in anyone.
   allowFrom: []
-  # These hold maxHeld requests. It stands in the players' path, so give it no CPU limit.
+  # The limit has room for 10,000 held connections with TLS. It stands in the players' path, so give it no CPU limit.
   resources:
     requests: {cpu: 250m, memory: 256Mi}
-    limits: {memory: 768Mi}
+    limits: {memory: 1Gi}
   # More flags for `fleetscale gateway`. One that the chart also sets takes its place.
   extraArgs: []
   # The controller's env, envFrom and volumes don't apply here. Its scheduling and security settings do.

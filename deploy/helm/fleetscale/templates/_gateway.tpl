@@ -21,7 +21,7 @@ folder's name. The name leaves room for "-metrics".
 {{- $_ := set $gateway "name" (print $name "-gateway") }}
 {{- $_ := set $gateway "namespace" ($gateway.namespace | default .Release.Namespace) }}
 {{- $_ := set $gateway "labels" (dict "app.kubernetes.io/name" "fleetscale-gateway" "app.kubernetes.io/instance" .Release.Name) }}
-{{- $_ := set $gateway "resources" ($gateway.resources | default (fromYaml "{requests: {cpu: 250m, memory: 256Mi}, limits: {memory: 768Mi}}")) }}
+{{- $_ := set $gateway "resources" ($gateway.resources | default (fromYaml "{requests: {cpu: 250m, memory: 256Mi}, limits: {memory: 1Gi}}")) }}
 {{- $secrets := dict }}
 {{- if $gateway.tls.enabled }}
 {{- $_ := set $secrets "tls" (dict "value" "tls.secret" "name" $gateway.tls.secret "or" "set gateway.tls.enabled to false") }}
