@@ -67,7 +67,7 @@ async def play(arrange):
                 name = players.pop(dice.randrange(len(players)))
                 if name in api.objects["gameservers"]:
                     cluster.leave(name)
-        await asyncio.sleep(5)
+        await asyncio.sleep(5.5)  # After a whole number of seconds, a server may be becoming Ready at that very moment.
         return {
             "resizes": sorted(cluster.resizes),
             "servers": {target: Counter(map(state_of, cluster.servers(owner=target))) for target in TARGETS},
