@@ -43,6 +43,11 @@ class NodeStartups:
     def __len__(self) -> int:
         return len(self._waits)
 
+    @property
+    def median_seconds(self) -> float:
+        """A pod that one node has passed over waits for two boots. That is common where room often runs low."""
+        return sorted(self._waits)[len(self._waits) // 2] if self._waits else self.seconds
+
     def note(self, waited: float, now: float) -> None:
         """Takes the time that a pod has waited until it got a node."""
         if waited < NODE_WAIT_SECONDS:
@@ -119,7 +124,7 @@ class Growth:
         self._samples.clear()
         self._smooth.skip()
 
-    def sample(self, in_use: int, now: float, planned: int = 0) -> None:
+    def sample(self, in_use: int, now: float, planned: int = 0, *, on_demand: bool = False) -> None:
         """Brings the forecast up to date, if a sample is due. Room is being kept for `planned` servers besides."""
         if self._next_at - 2 * SAMPLE_SECONDS < now < self._next_at:
             return
@@ -129,7 +134,7 @@ class Growth:
         self._next_at += SAMPLE_SECONDS
 
         samples = self._samples
-        boot = self.nodes.seconds
+        boot = self.nodes.median_seconds if on_demand else self.nodes.seconds
         self._announced.sample(in_use, planned, boot, now)
         level = in_use - self._announced.total
         back = min(len(samples), round(_TREND_SECONDS / SAMPLE_SECONDS))

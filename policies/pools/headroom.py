@@ -69,10 +69,10 @@ class HeadroomSizer:
         self, pool: FleetPool, members: Collection[Member], now: float, *, is_out_of_room: bool = False
     ) -> HeadroomSize:
         """It `is_out_of_room` while players wait for servers that have long had no node."""
-        self._follow(members, now)
         # The strictest target among the members that keep no spare server.
         targets = [member.claim.allowed_misses for member in members if member.claim and member.claim.allowed_misses]
         allowed_misses = min(targets, default=0.0)
+        self._follow(members, now, on_demand=bool(allowed_misses))
         if allowed_misses:
             self._on_demand.note(allowed_misses, now, is_out_of_room=is_out_of_room)
         setting = pool.spec.headroom.servers
@@ -99,12 +99,12 @@ class HeadroomSizer:
             why += f" The limit is {MAX_HEADROOM}."
         return HeadroomSize(servers, why, max(0, servers - usual))
 
-    def _follow(self, members: Collection[Member], now: float) -> None:
+    def _follow(self, members: Collection[Member], now: float, *, on_demand: bool) -> None:
         """While a member can't be seen, the room that was planned stays for as long as it was planned for."""
         planned = sum(member.planned for member in members if member.claim and member.claim.planned)
         are_known = all(member.is_known for member in members)
         if are_known:
-            self.growth.sample(sum(member.in_use for member in members), now, planned)
+            self.growth.sample(sum(member.in_use for member in members), now, planned, on_demand=on_demand)
         self._planned_at = min(self._planned_at, now)
         if are_known or planned >= self._planned or now > self._planned_at + self.growth.nodes.seconds:
             self._planned = planned
@@ -144,9 +144,10 @@ class HeadroomSizer:
             self._falls_at = now + steady_seconds
 
         nodes = self.growth.nodes
+        boot = nodes.median_seconds if allowed_misses else nodes.seconds
         caveat = "" if len(nodes) else " (a guess so far)"
         why = (
-            f"A node takes {lasted(nodes.seconds)}{caveat}. In that time the "
+            f"A node takes {lasted(boot)}{caveat}. In that time the "
             f"servers in use change by {round(growth):+}, give or take {deviation:.0f}. "
             f"{basis} takes room for {needed}."
         )

@@ -253,3 +253,16 @@ def test_on_demand_the_room_follows_a_ramp_but_neither_a_chance_high_nor_a_fall_
     steady = room(lambda now: 400)
     assert room(lambda now: 300 + max(0, now - 3000) // 6) >= steady + 45  # 50 come during a boot.
     assert room(lambda now: 800 if now < 1800 else 400) > 0.4 * steady
+
+
+def test_on_demand_a_few_waits_that_span_two_boots_do_not_widen_the_room():
+    def room(waits, allowed_misses):
+        sized = pool_of({"a": member(400, allowed_misses=allowed_misses)}, headroom={"servers": "Auto"})
+        for number, waited in enumerate(waits):
+            sized.sizer.growth.nodes.note(waited, 1000 * number)
+        sized.reconcile(20_000, dict)
+        return sized.headroom.servers
+
+    usual, passed_over = [180] * 10, [180, 360, 180] * 3
+    assert room(passed_over, 0.001) == room(usual, 0.001) < room([360] * 10, 0.001)
+    assert room(passed_over, 0) > room(usual, 0)

@@ -40,8 +40,8 @@ SURGE = Trace([START, START + 600, START + 660, START + 1800], [10, 10, 90, 90])
 EXAMPLE = ["--trace", ROOT / "examples/players.csv", "--peak-servers", "20", "--last", "2h", "--startup", "30s"]
 WAIT = SimulationConfig(30, wait_seconds=45)
 UNTOLD = replace(WAIT, reports_demand=False)
-# A report may wait for its turn, and is then on its way.
-TOLD_WITHIN = reporter.CHANGE_SECONDS + reporter.DELAY_SECONDS + 0.01
+# A report waits for its turn and is on its way, and the Scaler doubts a count that was made just after a serving.
+TOLD_WITHIN = 3
 
 
 def run(trace, *objects, config=WAIT, **scenario):
