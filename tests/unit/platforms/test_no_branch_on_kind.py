@@ -66,7 +66,7 @@ def is_branch(node):
     match node:
         case ast.Call(func=ast.Name("isinstance"), args=[_, classes]):
             return is_kind(classes)
-        case ast.Call(func=function):
+        case ast.Call(func=function, args=args, keywords=keywords) if args or keywords:  # Not an Event's is_set().
             return name_of(function) in ("is_set", "is_workload")
         case ast.Compare(left=left, ops=[operator, *_], comparators=others):
             is_equality = isinstance(operator, ast.Eq | ast.NotEq)
