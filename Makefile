@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-# A folder with Agones's `controller`, `extensions` and `sdk-server` binaries, and one with its CRDs.
+# Folders with Agones's `controller`, `extensions`, `allocator` and `sdk-server` binaries, its source, and its CRDs.
 export AGONES ?=
+export AGONES_SOURCE ?=
 export AGONES_CRDS ?= $(wildcard ../shared/crds/agones)
 # A folder of real player counts, for the Adaptive benchmark.
 export TRACES ?= $(wildcard ../shared/traces)
