@@ -83,7 +83,9 @@ class ExpectedRequests:
         begun, come, usual, _ = self._progress(now)
         due = _all_due(begun, now)
         overdue = max(0.0, due - max(come, _all_due(begun, now - _OVERDUE_SECONDS)))
-        early = max(0.0, come - usual - due)
+        # A ramp that goes on is not cut short, since the extra requests may be another's, or an unannounced crowd.
+        ending = [ramp for ramp in begun if ramp.at + ramp.over <= now + _EARLY_SECONDS]
+        early = max(0.0, min(come - usual - due, _all_due(ending, inf) - _all_due(ending, now)))
         to_come = max(0.0, _all_due(begun, moment) - due - early)
         later = _all_due([ramp for ramp in self.ramps if now < self._opens_at[ramp.at]], moment)
         return ceil(overdue + to_come + later - 1e-3)
