@@ -15,6 +15,8 @@ _WINDOWS_REMEMBERED = 45
 # Chance explains so many deviations over a whole window, and so many at once. Steady traffic is seldom beyond that.
 _DEVIATIONS = 2.5
 _DEVIATIONS_AT_ONCE = 1.5
+# A report may be wildly wrong, so a rise is believed only up to so many times what chance explains, step by step.
+_MAX_RISE = 4
 
 
 class Bursts:
@@ -54,7 +56,8 @@ class Bursts:
         usual = rate * _WINDOW_SECONDS
         deviation = sqrt(usual * batch_size)
         by_chance = usual + _DEVIATIONS * deviation
-        self._per_second = max(by_chance, busiest) / _WINDOW_SECONDS
         self._at_once = _DEVIATIONS_AT_ONCE * deviation + batch_size + 1
+        busiest = min(busiest, int(_MAX_RISE * (by_chance + self._at_once)))
+        self._per_second = max(by_chance, busiest) / _WINDOW_SECONDS
         if busiest > by_chance + self._at_once:
             self._at_once = busiest

@@ -154,11 +154,11 @@ class Demand:
         """Leaves the time since the last call of `pass_time` out of the rate, as it was not observed."""
         self._at = None
 
-    def requested(self, number: int = 1) -> None:
-        """Counts requests that were served. Set `exhausted` first, if they took the last of the room."""
+    def requested(self, number: int = 1, *, is_reported: bool = False) -> None:
+        """Counts requests that were served or reported. Set `exhausted` first, if they took the last of the room."""
         batches = self.batches
         exhausted = self.exhausted
-        if self.promise:
+        if self.promise or is_reported:
             exhausted = False
             number = self._bursts.believed(number, self._at or 0.0, self.rate, batches.size)
             if not number:

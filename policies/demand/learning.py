@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from math import inf
 
 import msgspec
 
@@ -20,6 +21,8 @@ from policies.snapshot import Snapshot
 
 # A burst may have been under way for this long when its first report comes.
 _FIRST_REPORT_SECONDS = 10.0
+# Reports that come back sooner than this unlearn nothing. Otherwise ones that keep lapsing would undo all learning.
+_MIN_UNREPORTED_SECONDS = 900.0
 
 
 class DemandSeen(msgspec.Struct, frozen=True, gc=False):
@@ -60,6 +63,7 @@ class Learner:
         # What the reports promise, and the unit that they count in.
         self.promise: Promise | None = None
         self._reported_key: Key | None = None
+        self._unreported_since = -inf
 
     def follow(self, autoscaler: FleetAutoscaler, snapshot: Snapshot, now: float) -> None:
         """Matches the demands to the policies, and notes whether anything is free."""
@@ -83,7 +87,9 @@ class Learner:
 
     def follow_reports(self, key: Key | None, promise: Promise | None, now: float) -> None:
         """Takes what the reports promise from now on. As they begin, it unlearns a burst that was taken for a surge."""
-        if promise and not self.promise:
+        if self.promise and not promise:
+            self._unreported_since = now
+        elif promise and not self.promise and now >= self._unreported_since + _MIN_UNREPORTED_SECONDS:
             self._unlearn_burst(key, now)
         if bool(promise) != bool(self.promise):
             for demand in self.demands.values():
@@ -101,7 +107,7 @@ class Learner:
         if demand:
             self._before_silence = None
             demand.pass_time(now)
-            demand.requested(number)
+            demand.requested(number, is_reported=True)
 
     def _pass_promise_on(self) -> None:
         for name, key in self.keys.items():
