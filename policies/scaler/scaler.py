@@ -498,11 +498,12 @@ class Scaler:
             self.status.wind_down = None
         if is_retargeted or old.retire_keys != new.retire_keys:
             self._retire_memory = RetireMemory()
+        if is_retargeted or not new.calls_out:
+            self._callouts = CalloutMemory()
         if is_retargeted:
             self._history = None
             self._feed = DemandFeed(self._feed.tracker.for_another_target(now))
             self.status.demands = self._feed.learner.demands
-            self._callouts = CalloutMemory()
             self.status.startup = None
         elif self._history and old.autoscaler.wake_request != new.autoscaler.wake_request:
             self._history.wake()
