@@ -173,3 +173,10 @@ class Policy(_MayBeCombined):
     def nodes(self) -> list[Node]:
         """Lists every policy in use, this one first. Blocks that no `type` selects are left out."""
         return list(Node((), "", self).descend())
+
+    @cached_property
+    def starts_on_demand(self) -> bool:
+        """Whether any part of it may keep no spare server on purpose, and count on reports of who waits."""
+        blocks = [node.policy.block for node in self.nodes]
+        buffers = [block.buffer_size for block in blocks if isinstance(block, BufferPolicy | CapacityPolicy)]
+        return 0 in buffers or any(block.max_wait for block in blocks if isinstance(block, AdaptivePolicy))

@@ -68,6 +68,8 @@ def _allowed_misses(draft: Draft) -> float:
     answer = draft.recommendation.answer
     if draft.asleep or answer is None or not answer.needs or any(need.spare for need in answer.needs):
         return 0.0
+    if not draft.autoscaler.spec.policy.starts_on_demand:  # It is a percent buffer with nothing in use.
+        return 0.0
     policies = adaptive_in(draft.autoscaler.spec.policy)
     return min((policy.allowed_misses for policy in policies), default=_ALLOWED_MISSES)
 
