@@ -73,7 +73,7 @@ def plan_set(
 
     `autoscaled_to` is the autoscaler's answer on this snapshot. No server is created beyond it. Without
     `evidence`, only a request aborts a release, and a trial or a gate's pause stays as it is. The `autoscaler` is
-    asked only for its maximum.
+    asked only for its maximum, and whether it starts servers on demand.
     """
     if snapshot.target.deleting:
         return SetPlan(snapshot.target.release)
@@ -94,11 +94,15 @@ def plan_set(
 
     # Move the release on, and choose among the idle servers.
     spare = _spare(snapshot, idle, finished, slots=max(0, wanted - pinned))
-    release, release_wake = advance(snapshot, wanted, spare.old, now, spare=spare, evidence=evidence)
+    is_on_demand = _is_on_demand(snapshot.target, autoscaler)
+    release, release_wake = advance(
+        snapshot, wanted, spare.old, now, spare=spare, evidence=evidence, is_on_demand=is_on_demand
+    )
     snapshot = with_release(snapshot, release)
     target = snapshot.target
     trial_room = trial.room if trial and release.on_trial else None
-    planner = RolloutPlanner(snapshot, allot_slots(target, spare, wanted=wanted, pinned=pinned, trial_room=trial_room))
+    slots = allot_slots(target, spare, wanted=wanted, pinned=pinned, trial_room=trial_room, is_on_demand=is_on_demand)
+    planner = RolloutPlanner(snapshot, slots)
     orderer = Orderer(snapshot, idle, finished)
     choice = planner.choose(orderer.order())
 
@@ -135,6 +139,12 @@ def plan_set(
         overflow=overflowing(snapshot, going)[:burst],
         wake_at=min(filter(None, wake_times), default=None),
     )
+
+
+def _is_on_demand(target: SetTarget, autoscaler: FleetAutoscalerSpec | None) -> bool:
+    """Whether a release must allow for there being no spare server. Recreate tries no revision, nor does a move."""
+    is_rolling = target.spec.strategy.type == "RollingUpdate" and not (target.adopting or target.spec.hand_back_to)
+    return is_rolling and autoscaler is not None and autoscaler.policy.starts_on_demand
 
 
 def _spare(snapshot: SetSnapshot, idle: Sequence[Server], finished: Sequence[Server], slots: int) -> Spare:

@@ -69,8 +69,12 @@ def advance(
     *,
     spare: Spare | None = None,
     evidence: Evidence | None = None,
+    is_on_demand: bool = False,
 ) -> tuple[Release, float | None]:
-    """Returns the release as it should stand now, and when time alone will next change it."""
+    """Returns the release as it should stand now, and when time alone will next change it.
+
+    An empty set takes a revision untried, unless it `is_on_demand`: then it is only between two players.
+    """
     target = snapshot.target
     members = snapshot.members
     strategy = target.spec.strategy
@@ -107,7 +111,7 @@ def advance(
             return _in_progress(release, target, replicas, now)
         release = _with(release, batch=release.batch + 1, batch_ready_at=None)
 
-    nothing_to_protect = not (replicas or members.size)
+    nothing_to_protect = not (replicas or members.size or is_on_demand)
     is_tried = release.proven and not release.on_trial
     if outdated_idle or not (is_tried or nothing_to_protect or not release.from_revision):
         return _in_progress(release, target, replicas, now)

@@ -28,11 +28,14 @@ class RevisionSlots:
     trial: int = 0
 
 
-def allot_slots(target: SetTarget, spare: Spare, *, wanted: int, pinned: int, trial_room: int | None) -> RevisionSlots:
+def allot_slots(
+    target: SetTarget, spare: Spare, *, wanted: int, pinned: int, trial_room: int | None, is_on_demand: bool
+) -> RevisionSlots:
     """Returns the slots for one pass.
 
     `wanted` is the size to create up to. It may be below `replicas`, the size to remove down to. `pinned` servers are
-    not idle. During a trial, the new revision has `trial_room` for more servers.
+    not idle. During a trial, the new revision has `trial_room` for more servers. A set that `is_on_demand` has slots
+    only for players who wait.
     """
     strategy = target.spec.strategy
     release = target.release
@@ -40,6 +43,10 @@ def allot_slots(target: SetTarget, spare: Spare, *, wanted: int, pinned: int, tr
     is_trusted = release.proven or (strategy.type == "Recreate" and release.phase != "Stalled")
     share = updated_share(strategy, release, wanted)
     new = spare_share(strategy, release, wanted, spare.slots)
+    is_split = is_shared(strategy, release, wanted)
+    if is_on_demand and is_split:  # Every slot becomes a match, so the matches count towards the share.
+        most = share if release.paused_percent is None else max(1, min(share, wanted * release.paused_percent // 100))
+        new = max(0, min(new, most - spare.pinned_updated))
     slots = RevisionSlots(
         total=spare.slots,
         max_idle=max(0, target.replicas - pinned),
@@ -54,13 +61,16 @@ def allot_slots(target: SetTarget, spare: Spare, *, wanted: int, pinned: int, tr
     if target.name_taken:
         slots.new = slots.claimed = 0
     elif slots.is_unproven:
+        if is_on_demand:  # It has no slot to lend, and has to try the revision even while it is empty.
+            slots.surge = max(1, slots.surge)
+            head_start = max(1, head_start)
         _give_trial_slots(slots, head_start, trial_room)
     elif head_start:
         slots.total = slots.new = slots.claimed = head_start
         slots.max_idle = max(slots.max_idle, head_start)
     elif trial_room is not None:
         _limit_to_trial(slots, spare, trial_room)
-    elif slots.total and is_shared(strategy, release, wanted):
+    elif slots.total and is_split and not is_on_demand:
         _keep_one_of_each(slots, spare, is_paused=bool(release.paused_by))
     return slots
 

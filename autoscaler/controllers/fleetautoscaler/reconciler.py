@@ -26,6 +26,7 @@ from policies.scaler import events
 from policies.scaler.results import Step
 from policies.scaler.scaler import Scaler
 from policies.snapshot import Snapshot
+from policies.targets import SetTarget
 
 _WAIT_FOR_CACHE_SECONDS = 0.05
 # How long after our start an autoscaler that had reports waits for the first list of FleetDemands.
@@ -217,9 +218,13 @@ def _filled_size(snapshot: Snapshot | None) -> int | None:
 
     A set replaces no server that its autoscaler does not want, so new demand may need servers within the present size.
     """
-    if snapshot and snapshot.target.is_managed_by_us and snapshot.members.size < snapshot.target.replicas:
-        return snapshot.members.size
-    return None
+    if snapshot is None or not isinstance(snapshot.target, SetTarget):
+        return None
+    size = snapshot.members.size
+    release = snapshot.target.release
+    if release.from_revision and not release.proven:  # Those on trial are in the surge, and may never be Ready.
+        size -= snapshot.members.revisions[release.revision]
+    return size if size < snapshot.target.replicas else None
 
 
 def seconds_to_wake(scaler: Scaler, now: float, *, or_at: float = inf) -> float | None:
