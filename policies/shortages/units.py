@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from crds.fields.adaptive import AdaptivePolicy
 from crds.fields.buffers import BufferPolicy, CapacityPolicy
-from crds.fields.policy import Node, Policy
+from crds.fields.policy import CALLOUT_TYPES, Node, Policy
 from policies.model.room import ANYTHING, SERVERS
 from policies.rules.adaptive import key_in
 from policies.rules.schedule import applies
@@ -31,7 +31,9 @@ def planned_wait(policy: Policy, template: Mapping[Key, Usage], now: float) -> f
         if wait is None:
             return None
         waits.append(wait)
-    return min(filter(None, waits), default=ONE_STARTUP) if waits else None
+    # A buffer of 0 needs no reports to count as the plan, so it would hide the shortages of a callout beside it.
+    calls_out = any(node.policy.type in CALLOUT_TYPES for node in policy.nodes)
+    return min(filter(None, waits), default=None if calls_out else ONE_STARTUP) if waits else None
 
 
 def _parts(node: Node, template: Mapping[Key, Usage], now: float) -> list[tuple[Key, _Block]]:

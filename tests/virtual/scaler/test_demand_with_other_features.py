@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from crds.conditions import to_timestamp
-from tests.support.manifests import adaptive, autoscaler, buffer, every, fleet, webhook
+from tests.support.manifests import adaptive, autoscaler, buffer, chain, every, fleet, webhook
 from tests.support.virtual_cluster import virtual_cluster
 from tests.support.virtual_time import START, in_virtual_time
 from tests.support.waiting import Line, report
@@ -70,3 +70,15 @@ async def test_a_fleet_that_a_callout_has_woken_sleeps_again_once_its_policy_has
         cluster.add(autoscaler(buffer(2), **sleeps))
         await asyncio.sleep(60)
         assert [size for _, _, size in cluster.resizes] == [0, 3, 2, 0]
+
+
+@in_virtual_time
+async def test_a_callout_that_runs_out_has_a_shortage_though_its_fallback_has_no_buffer():
+    async def answer(node, request):
+        return 2
+
+    policy = chain(first=webhook(), fallback=buffer(0))
+    async with virtual_cluster(fleet(2), autoscaler(policy), answer=answer) as cluster:
+        await asyncio.sleep(20)
+        await Line(cluster).surge(4, 40)
+        assert len(cluster.status().get("shortages", [])) == 1
