@@ -10,10 +10,11 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Protocol
 
 from autoscaler.gateway.demand import NEVER, UNCOUNTED, Cluster, Figures, Route
-from autoscaler.gateway.line.effects import Answer, Call, Effect, Ended, NotHeld, Unclaimed
+from autoscaler.gateway.line.effects import Answer, Call, Effect, Ended, Follow, NotHeld, Unclaimed
 from autoscaler.gateway.line.line import Limits, Line
 from autoscaler.gateway.line.tickets import Attempt, Ticket
 from autoscaler.gateway.messages import USUAL_REFUSAL, Message, Reply, Result
@@ -94,8 +95,6 @@ class Driver:
             ending = _ENDINGS.get(reply.result, "failed")
         finally:
             self._metrics.requests[message.protocol, ending].inc()
-        if attempt and attempt.is_named and attempt.ticket and reply.result is Result.ALLOCATED:
-            self._replays.add(attempt.key, reply, self._loop.time())
         return reply
 
     async def keep_routes_fresh(self) -> None:
@@ -230,6 +229,8 @@ class Driver:
                 if not_held:
                     self._metrics.not_held[not_held,].inc()
                 self._answer(attempt, reply or self._refusal(attempt.message.protocol))
+            case Follow(earlier, later):
+                self._answers[later].add_done_callback(partial(self._pass_answer_to, earlier))
             case Ended(autoscaler, wait, is_served):
                 (self._metrics.served if is_served else self._metrics.gave_up).observe(wait)
                 if autoscaler:
@@ -239,7 +240,13 @@ class Driver:
                 name = excerpt(server_name(reply))
                 log.warning("GameServer %s was allocated for a client that hung up, and did not ask again", name)
 
+    def _pass_answer_to(self, earlier: Attempt, answer: asyncio.Future[Reply | None]) -> None:
+        reply = None if answer.cancelled() else answer.result()
+        self._answer(earlier, reply or self._refusal(earlier.message.protocol))
+
     def _answer(self, attempt: Attempt, reply: Reply | None) -> None:
+        if attempt.is_named and attempt.ticket and reply and reply.result is Result.ALLOCATED:
+            self._replays.add(attempt.key, reply, self._loop.time())
         answer = self._answers.pop(attempt, None)
         if answer and not answer.done():
             answer.set_result(reply)
@@ -248,6 +255,7 @@ class Driver:
 
     def _take_back(self, attempt: Attempt, reply: Reply | None) -> None:
         if attempt.ticket and reply and reply.result is Result.ALLOCATED:
+            self._replays.discard(attempt.key)  # The line now keeps it, and has to see the retry.
             self._tell(lambda line, now: line.undelivered(attempt, reply, now))
 
     async def _call_for(self, ticket: Ticket, message: Message, line: Line) -> None:

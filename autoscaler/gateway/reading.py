@@ -30,17 +30,27 @@ class Reading(NamedTuple):
     key: bytes  # Equal for the same request from the same client, in whatever order its fields are written.
 
 
+class _Parsed(NamedTuple):
+    """A request, and its bytes with the fields in a fixed order."""
+
+    request: Request
+    whole: bytes
+    without_metadata: bytes
+
+
 def read(message: Message, client: bytes) -> Reading | None:
     """Returns None for a request that can't be read. The allocator may still understand it."""
     if len(message.body) > MAX_READ_BYTES:
         return None
     try:
-        request, canonical = _read_json(message.body) if message.protocol == "rest" else _read_protobuf(message.body)
+        parsed = _read_json(message.body) if message.protocol == "rest" else _read_protobuf(message.body)
     except (ValueError, TypeError, RecursionError, DecodeError, json_format.ParseError):
         return None
     headers = [message.header(name) for name in _IDENTIFYING_HEADERS]
     sender = ascii((client, message.protocol, message.target, headers))
-    return Reading(request, hashlib.blake2b(sender.encode() + canonical, digest_size=16).digest())
+    # A ticket that has a name may put the time, or the number of the attempt, in its metadata.
+    canonical = parsed.without_metadata if message.header(NAME_HEADER) else parsed.whole
+    return Reading(parsed.request, hashlib.blake2b(sender.encode() + canonical, digest_size=16).digest())
 
 
 def server_name(reply: Reply) -> str:
@@ -53,7 +63,7 @@ def server_name(reply: Reply) -> str:
         return ""
 
 
-def _read_json(body: bytes) -> tuple[Request, bytes]:
+def _read_json(body: bytes) -> _Parsed:
     # The allocator takes an empty body for an empty request, and ignores whatever follows the first value.
     fields, _ = _JSON.raw_decode(body.decode().lstrip() or "{}")
     if not isinstance(fields, dict):
@@ -61,17 +71,17 @@ def _read_json(body: bytes) -> tuple[Request, bytes]:
     metadata = [fields.pop(name, None) for name in _METADATA]
     wanted = json.dumps(fields, sort_keys=True)
     parse = _from_json if len(wanted) <= _MAX_CACHED_BYTES else _from_json.__wrapped__
-    return parse(wanted), (wanted + json.dumps(metadata, sort_keys=True)).encode()
+    return _Parsed(parse(wanted), (wanted + json.dumps(metadata, sort_keys=True)).encode(), wanted.encode())
 
 
-def _read_protobuf(body: bytes) -> tuple[Request, bytes]:
+def _read_protobuf(body: bytes) -> _Parsed:
     wire = WireRequest.FromString(body)
     canonical = wire.SerializeToString(deterministic=True)
     for name in _METADATA:
         wire.ClearField(name)
     wanted = wire.SerializeToString(deterministic=True)
     parse = _from_protobuf if len(wanted) <= _MAX_CACHED_BYTES else _from_protobuf.__wrapped__
-    return parse(wanted), canonical
+    return _Parsed(parse(wanted), canonical, wanted)
 
 
 # Without their metadata, most of a matchmaker's requests are the same few.

@@ -20,6 +20,9 @@ class Replays:
         if len(self._replies) > _MAX_KEPT:
             self._replies.popitem(last=False)
 
+    def discard(self, key: bytes) -> None:
+        self._replies.pop(key, None)
+
     def get(self, key: bytes, now: float) -> Reply | None:
         while self._replies and next(iter(self._replies.values()))[0] < now:
             self._replies.popitem(last=False)

@@ -5,6 +5,6 @@ client that asks again keeps its place and counts once. Tickets that ask for the
 and no queue waits for another.
 
 `line.Line` takes events and returns effects. It asks `retries` which ticket an attempt continues, and `pacer` when to
-call the allocator for whom. A ticket never has two calls in flight, and is called again only after a refusal, or if
-nothing was sent.
+call the allocator for whom. `patience` tells the pacer who is about to hang up. A ticket never has two calls in
+flight, and is called again only after a refusal, or if nothing was sent.
 """

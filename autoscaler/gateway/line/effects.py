@@ -34,6 +34,13 @@ class Answer(NamedTuple):
     not_held: NotHeld | None = None
 
 
+class Follow(NamedTuple):
+    """End a named ticket's earlier attempt as its later one ends. The line is done with the earlier."""
+
+    earlier: Attempt
+    later: Attempt
+
+
 class Ended(NamedTuple):
     """Count a ticket that was served or gave up. It comes once for each ticket."""
 
@@ -48,4 +55,4 @@ class Unclaimed(NamedTuple):
     reply: Reply
 
 
-Effect = Call | Answer | Ended | Unclaimed
+Effect = Call | Answer | Follow | Ended | Unclaimed

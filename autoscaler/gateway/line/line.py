@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from autoscaler.gateway.demand import Figures, Route
-from autoscaler.gateway.line.effects import Answer, Call, Effect, Ended, NotHeld, Unclaimed
+from autoscaler.gateway.line.effects import Answer, Call, Effect, Ended, Follow, NotHeld, Unclaimed
 from autoscaler.gateway.line.pacer import Pacer
 from autoscaler.gateway.line.retries import Twins
 from autoscaler.gateway.line.tickets import Attempt, Queue, Ticket
@@ -23,11 +23,13 @@ _OUTAGE_SECONDS = 10.0
 # would spin, and a burst of tickets that look alike would seem to be one ticket's retries.
 _USUAL_CALL_SECONDS = 0.25
 _SHORTEST_WAIT = 0.001
+# So many of each kind of request still count when the gateway is full, so that one fleet's line hides no other's.
+_COUNTED_WHEN_FULL = 100
 
 
 @dataclass(frozen=True)
 class Limits:
-    max_held: int = 10_000  # As many tickets again may be remembered while their clients are away.
+    max_held: int = 10_000  # Twice as many again may be remembered while their clients are away.
     max_bytes: int = 32 << 20
     retry_window: float = 5.0  # A client that is away for longer has given up.
 
@@ -68,10 +70,12 @@ class Line:
     def arrive(self, attempt: Attempt, route: Route, now: float) -> None:
         twins = self._twins.get(attempt.key)
         if twins and attempt.is_named:
-            self._supersede(twins, now)
+            self._supersede(twins, attempt, now)
         ticket = twins.claim(now, self._limits.retry_window) if twins else None
         if ticket is None:
             ticket = self._new_ticket(attempt, route, now)
+        elif ticket.has_hung_up:
+            ticket.queue.patience.came_back()
         self._attach(ticket, attempt)
         if ticket.server:
             self._serve(ticket, ticket.server, now)
@@ -92,7 +96,10 @@ class Line:
         twins = self._twins[ticket.key]
         retry = twins.early_retry_of(ticket, now)
         self._leave(ticket, now)
+        ticket.has_hung_up = True
+        ticket.queue.patience.hung_up(now - ticket.since)
         if retry and retry.attempt:
+            ticket.queue.patience.came_back()
             later = retry.attempt
             self._remove(retry)
             twins.come_back(ticket)
@@ -118,8 +125,8 @@ class Line:
         else:
             if reply.result is Result.UNREACHABLE:
                 self._pacer.let_flow(queue)
-            elif queue.held:
-                self._pacer.pause(queue, called_at)  # Don't spend the whole line on an allocator that fails.
+            else:
+                self._failed(ticket, called_at)
             self._turn_away(ticket, reply, None, now)
 
     def undelivered(self, attempt: Attempt, reply: Reply, now: float) -> None:
@@ -174,12 +181,21 @@ class Line:
             requests={queue.request: len(queue.waiting) for queue in sorted(queues, key=since.__getitem__)},
         )
 
-    def _supersede(self, twins: Twins, now: float) -> None:
-        """Ends a named ticket's earlier attempt, whose client has asked again without our seeing it hang up."""
+    def _supersede(self, twins: Twins, later: Attempt, now: float) -> None:
+        """Lets go of a named ticket's earlier attempt. Its client hedges, or has hung up without our seeing it."""
         for ticket in twins.tickets:
             if ticket.attempt:
-                self._effects.append(Answer(ticket.attempt, None))
+                ticket.attempt.ticket = None
+                self._effects.append(Follow(ticket.attempt, later))
                 self._leave(ticket, now)
+
+    def _failed(self, ticket: Ticket, called_at: float) -> None:
+        if ticket.queue.held:
+            self._pacer.pause(ticket.queue, called_at)  # Don't spend the whole line on an allocator that fails.
+        if ticket.has_failed:
+            # The request itself may be invalid. At the head of the line, its retries would use up every probe.
+            ticket.place = next(self._places)
+        ticket.has_failed = True
 
     def _new_ticket(self, attempt: Attempt, route: Route, now: float) -> Ticket:
         queue = self._queues.get(attempt.request)
@@ -194,6 +210,7 @@ class Line:
     def _attach(self, ticket: Ticket, attempt: Attempt) -> None:
         ticket.attempt = attempt
         ticket.stands_in = False
+        ticket.has_hung_up = False
         ticket.due_at = math.inf
         attempt.ticket = ticket
 
@@ -223,6 +240,8 @@ class Line:
             return
         is_new = ticket.held_bytes is None
         if is_new and not self._has_room(ticket):
+            if len(ticket.queue.waiting) < _COUNTED_WHEN_FULL and self._waiting < 3 * self._limits.max_held:
+                self._start_waiting(ticket)
             self._turn_away(ticket, refusal, NotHeld.FULL, now)
             return
         self._start_waiting(ticket)
@@ -298,6 +317,8 @@ class Line:
         if ticket.attempt:
             self._turn_away(ticket, None, None, now)
             return
+        if ticket.has_hung_up:
+            ticket.queue.patience.stayed_away(ticket.left_at - ticket.since)
         if ticket.server:
             self._effects.append(Unclaimed(ticket.server))
         # Those that a closed line sent away have gone on to another replica.

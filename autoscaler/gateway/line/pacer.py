@@ -31,6 +31,10 @@ _FIRST_FLOW = 100
 _MAX_FLOW = 200
 # With servers free, a request waits only behind this many calls. That is more than the allocator writes in a second.
 _MAX_AT_ONCE = 500
+# However soon others have hung up, a ticket has this long to be called for.
+_MIN_PATIENCE = 0.3
+# The most tickets that are passed over at one time, since each call looks at them all.
+_MAX_PASSED = 200
 # All queues share a budget of probes, or requests that each have selectors of their own would each cost a probe.
 _PROBES_PER_SECOND = 64
 _PROBE_BURST = 32
@@ -47,6 +51,7 @@ class Pacer:
         self._sending: dict[Queue, None] = {}  # Those of them that may be allowed a call now.
         self._hints: Counter[ObjectKey] = Counter()
         self._durations: deque[float] = deque(maxlen=16)
+        self._call_seconds = _TICK  # How long the next call may take.
         self._budget: float = _PROBE_BURST
         self._ticked_at = -math.inf
         self._send_at = -math.inf
@@ -78,7 +83,7 @@ class Pacer:
             self._hints[autoscaler] += 1
 
     def served(self, queue: Queue, called_at: float, now: float) -> None:
-        self._durations.append(now - called_at)
+        self._note_duration(now - called_at)
         queue.served += 1
         if queue.is_short:
             self._budget = min(self._budget + _PROBES_PER_SERVER, _MAX_FLOW)
@@ -89,7 +94,7 @@ class Pacer:
             self._sending[queue] = None
 
     def refused(self, queue: Queue, called_at: float, now: float) -> None:
-        self._durations.append(now - called_at)
+        self._note_duration(now - called_at)
         queue.refused_at = now
         self.pause(queue, called_at)
 
@@ -111,34 +116,47 @@ class Pacer:
         if self._send_at < now - _TICK:
             self._send_at = now
         while self._sending and self._send_at <= now:
-            self._sending = {queue: None for queue in self._sending if self._may_send(queue, now)}
-            if self._sending:
-                queue = min(self._sending, key=_first_place)
-                queue.credit = max(0, queue.credit - 1)
+            heads = [ticket for queue in self._sending if (ticket := self._next_to_send(queue, now))]
+            self._sending = {ticket.queue: None for ticket in heads}
+            if heads:
+                first = min(heads, key=lambda ticket: ticket.place)
+                first.queue.credit = max(0, first.queue.credit - 1)
                 self._send_at += _SPACING
-                yield queue.held[0]
+                yield first
+
+    def _note_duration(self, seconds: float) -> None:
+        # Without the limit, one stalled call would rule out the calls from which we learn that the stall is over.
+        self._durations.append(min(seconds, _SLOW_CALL))
+        self._call_seconds = 1.25 * max(self._durations) + _TICK
 
     def _last_call_at(self, attempt: Attempt) -> float:
         """Returns the last moment at which a call would still end before the client's deadline."""
-        call_seconds = 1.25 * max(self._durations, default=0) + _TICK
-        return min(attempt.hold_until, attempt.answer_by - call_seconds)
+        return min(attempt.hold_until, attempt.answer_by - self._call_seconds)
 
-    def _has_callable(self, queue: Queue, now: float) -> bool:
-        """Drops from the head of a queue those for whom a call would come too late. They wait for their refusal."""
-        while queue.held:
-            attempt = queue.held[0].attempt
-            if attempt and now <= self._last_call_at(attempt):
-                return True
-            del queue.held[0]
-        return False
+    def _first_callable(self, queue: Queue, now: float) -> Ticket | None:
+        """Passes over those who are likely to hang up during a call.
 
-    def _may_send(self, queue: Queue, now: float) -> bool:
-        if not self._has_callable(queue, now):
+        It drops from `held` those for whom a call would come too late. They wait for their refusal.
+        """
+        passed = 0
+        while passed < min(len(queue.held), _MAX_PASSED):
+            ticket = queue.held[passed]
+            age = now - ticket.since
+            if ticket.attempt is None or now > self._last_call_at(ticket.attempt):
+                del queue.held[passed]
+            elif age > _MIN_PATIENCE and queue.patience.may_end_within(age, self._call_seconds):
+                passed += 1
+            else:
+                return ticket
+        return None
+
+    def _next_to_send(self, queue: Queue, now: float) -> Ticket | None:
+        ticket = self._first_callable(queue, now)
+        if ticket is None:
             queue.credit = 0
-            return False
         if queue.is_short:
-            return queue.credit > 0
-        return len(queue.called) < min(_FIRST_FLOW + queue.served, _MAX_FLOW)
+            return ticket if queue.credit > 0 else None
+        return ticket if len(queue.called) < min(_FIRST_FLOW + queue.served, _MAX_FLOW) else None
 
     def _start_probes(self, now: float) -> None:
         earned = _PROBES_PER_SECOND * min(now - self._ticked_at, 1)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 
 from autoscaler.gateway.demand import Route
+from autoscaler.gateway.line.patience import Patience
 from autoscaler.gateway.messages import Message, Reply
 from autoscaler.gateway.request import Request
 
@@ -43,6 +44,8 @@ class Ticket:
     held_bytes: int | None = None  # Set while its attempt counts against the limits.
     stands_in: bool = False  # Whether it waits for the retry of a twin, whose server its own client took.
     has_waited: bool = False
+    has_hung_up: bool = False  # Whether its latest attempt ended so.
+    has_failed: bool = False  # Whether any call for it has.
     is_tallied: bool = False
     due_at: float = math.inf  # When its attempt is refused or, if the client is away, when it is forgotten.
 
@@ -59,6 +62,7 @@ class Queue:
     # Those whose clients are connected, and for which a call may be made, by place.
     held: list[Ticket] = field(default_factory=list)
     called: set[Ticket] = field(default_factory=set)
+    patience: Patience = field(default_factory=Patience)
 
     # The rest is the pacer's.
     is_short: bool = False  # Whether servers are believed to be lacking.

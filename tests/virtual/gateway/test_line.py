@@ -1,6 +1,7 @@
 """How the line is served: its order, its cost in calls, its deadlines and its limits."""
 
 import asyncio
+import random
 from asyncio import gather, sleep
 
 import pytest
@@ -146,6 +147,73 @@ async def test_the_refusal_comes_just_before_the_deadline_and_leaves_no_call_tha
         assert gateway.allocator.allocated == []
 
 
+@pytest.mark.parametrize(("timeout", "hang_up_after", "most_lost"), [(1, None, 5), (10, None, 5), (9, 2, 30)])
+@in_virtual_time
+async def test_a_lasting_shortage_spends_few_servers_on_clients_about_to_hang_up(timeout, hang_up_after, most_lost):
+    """They state no deadline, and half can be served. Where they retry, it takes 5 s to see that one has gone."""
+    chance = random.Random(1)
+    async with virtual_gateway() as gateway:
+        asked = []
+        for number in range(600):
+            asked.append(asyncio.create_task(gateway.retry(body_for(number), pause=0.001, hang_up_after=hang_up_after)))
+            asyncio.get_running_loop().call_later(timeout + chance.uniform(0, 0.02), asked[-1].cancel)
+            gateway.allocator.free["duel"] += number % 2
+            await sleep(chance.expovariate(10))
+        await asyncio.wait(asked)
+        delivered = sum(not task.cancelled() for task in asked)
+        assert delivered >= 300 - most_lost
+
+
+@in_virtual_time
+async def test_a_client_that_stays_longer_than_the_others_keeps_its_place():
+    async with virtual_gateway() as gateway:
+        hasty = line_up(gateway, 5)
+        await sleep(1)
+        patient = gateway.ask(body_for("patient"))
+        await sleep(1)
+        for task in hasty:
+            task.cancel()
+        await sleep(0.5)
+        gateway.ask(body_for("later"))
+        await sleep(3)
+        gateway.allocator.free["duel"] = 1
+        assert (await asyncio.wait_for(patient, 0.6)).result is Result.ALLOCATED
+
+
+@in_virtual_time
+async def test_one_slow_call_does_not_stop_the_calls_for_those_with_a_deadline():
+    async with virtual_gateway() as gateway:
+        gateway.allocator.free["siege"] = 1
+        gateway.allocator.write = 25
+        await gateway.ask(body_for(fleet="siege", multiClusterSetting={"enabled": True}))
+        gateway.allocator.write = 0.02
+        asked = gateway.ask(body_for(), deadline=30)
+        await sleep(5)
+        gateway.allocator.free["duel"] = 1
+        assert (await asyncio.wait_for(asked, 1)).result is Result.ALLOCATED
+
+
+@in_virtual_time
+async def test_requests_that_always_fail_and_ask_again_do_not_block_the_line(monkeypatch):
+    async with virtual_gateway() as gateway:
+        call = gateway.allocator.call
+
+        async def validate(message, timeout):
+            return await (sleep(0.003, UNCLEAR) if b"invalid" in message.body else call(message, timeout))
+
+        monkeypatch.setattr(gateway.allocator, "call", validate)
+        first = gateway.ask(body_for("first"))
+        await sleep(1)
+        invalid = [asyncio.create_task(gateway.retry(body_for(f"invalid-{number}"), pause=0.1)) for number in range(3)]
+        await sleep(0.01)
+        asked = line_up(gateway, 20)
+        first.cancel()
+        await sleep(3)
+        gateway.allocator.free["duel"] = 20
+        await asyncio.wait_for(gather(*asked), 3)
+        assert not any(task.done() for task in invalid)
+
+
 @pytest.mark.parametrize(("asked", "ends_at"), [("0s", 0.5), ("3s", 3), ("1h", 10), ("soon", 0.5)])
 @in_virtual_time
 async def test_a_request_may_ask_for_a_shorter_wait_and_still_counts(asked, ends_at):
@@ -207,6 +275,16 @@ async def test_past_a_limit_it_refuses_at_once_and_holds_again_when_there_is_roo
         late = gateway.ask(body_for("y"))
         await sleep(1)
         assert not late.done()
+
+
+@in_virtual_time
+async def test_a_line_that_fills_the_gateway_does_not_hide_those_who_ask_for_another_fleet():
+    async with virtual_gateway(max_held=150) as gateway:
+        for number in range(400):
+            gateway.ask(body_for(number, fleet="siege"))
+        await sleep(1.2)
+        assert await gather(*line_up(gateway, 6)) == [REFUSAL] * 6
+        assert (gateway.figures.waiting, gateway.driver.line.held) == (6, 150)
 
 
 @in_virtual_time

@@ -4,10 +4,11 @@ import asyncio
 import random
 from asyncio import gather, sleep
 from collections import Counter
+from contextlib import suppress
 
 import pytest
 
-from autoscaler.gateway.messages import Reply, Result
+from autoscaler.gateway.messages import Message, Reply, Result
 from tests.support.gateway.virtual import body_for, now, virtual_gateway
 from tests.support.virtual_time import in_virtual_time
 
@@ -151,6 +152,58 @@ async def test_a_named_ticket_gets_one_server_though_no_hang_up_is_seen(comes_af
         assert gateway.figures.served == {0: 2}
         await sleep(20)
         assert b"duel-2" in (await gateway.ask(body_for(), headers=(("Idempotency-Key", "a"),))).body
+
+
+@pytest.mark.parametrize("free", [0, 3])
+@in_virtual_time
+async def test_the_hedged_calls_of_a_named_ticket_all_get_its_one_server(free):
+    async with virtual_gateway() as gateway:
+        gateway.allocator.free["duel"] = free
+        hedges = []
+        for _ in range(3):
+            hedges.append(gateway.ask(body_for(), headers=(("Idempotency-Key", "a"),)))
+            await sleep(0.2)
+        await sleep(2)
+        assert gateway.figures.waiting == (0 if free else 1)
+        gateway.allocator.free["duel"] = 3
+        replies = await asyncio.wait_for(gather(*hedges), 1)
+        assert replies == [reply for _, _, reply in gateway.allocator.allocated] * 3
+
+
+@in_virtual_time
+async def test_a_named_ticket_gets_one_server_if_it_asks_again_while_its_answer_is_being_sent():
+    async with virtual_gateway() as gateway:
+        gateway.allocator.free["duel"] = 2
+        message = Message("rest", "POST", "/gameserverallocation", (("Idempotency-Key", "a"),), body_for())
+        first = asyncio.create_task(gateway.driver.allocate(message, b"client", None, lambda _: sleep(1)))
+        await sleep(1)
+        assert await gateway.driver.allocate(message, b"client", None) == await first
+
+
+@in_virtual_time
+async def test_30_named_tickets_count_as_30_though_their_metadata_changes_with_each_try():
+    async with virtual_gateway() as gateway:
+
+        async def ask_until_served(ticket):
+            await sleep(0.13 * ticket)
+            while True:
+                asked = gateway.ask(body_for(f"{ticket} at {now()}"), headers=(("Idempotency-Key", str(ticket)),))
+                with suppress(TimeoutError):
+                    return await asyncio.wait_for(asked, 2)
+
+        tickets = gather(*map(ask_until_served, range(30)))
+        await sleep(12)
+        assert gateway.figures.waiting == 30
+        gateway.allocator.free["duel"] = 100
+        assert len(set(await tickets)) == len(gateway.allocator.allocated) == 30
+
+
+@in_virtual_time
+async def test_a_name_that_is_used_for_another_kind_of_server_or_other_players_is_another_ticket():
+    async with virtual_gateway() as gateway:
+        gateway.allocator.free.update(duel=2, siege=1)
+        bodies = [body_for(fleet="siege"), *(body_for(lists={"players": {"addValues": [name]}}) for name in "ab")]
+        assert len({await gateway.ask(body, headers=(("Idempotency-Key", "a"),)) for body in bodies}) == 3
 
 
 @in_virtual_time
