@@ -121,6 +121,18 @@ async def test_by_default_it_uses_agoness_secrets_also_with_values_kept_from_an_
     assert names == {"--disable-mtls", "--client-ca", "--upstream-cert", "--upstream-key"}
 
 
+async def test_releases_of_one_name_in_two_namespaces_share_nothing_beside_agones():
+    names, selectors = [], []
+    for team in ("red", "blue", "fleetscale"):
+        manifests = objects(await render(team, {"gateway": {"enabled": True}, "watchNamespace": team}))
+        shared = [manifest for manifest in manifests if manifest["metadata"].get("namespace") == "agones-system"]
+        names += [(manifest["kind"], manifest["metadata"]["name"]) for manifest in shared]
+        selectors += [str(manifest["spec"]["selector"]) for manifest in shared if manifest["kind"] == "Deployment"]
+    assert len(set(names)) == len(names)
+    assert len(set(selectors)) == 3
+    assert {("Service", "fleetscale-gateway"), ("Service", "fleetscale-red-gateway")} <= set(names)
+
+
 @pytest.mark.parametrize(
     ("values", "words"),
     [

@@ -16,11 +16,13 @@ folder's name. The name leaves room for "-metrics".
 */}}
 {{- define "fleetscale.gateway" -}}
 {{- $gateway := mergeOverwrite (include "fleetscale.gatewayDefaults" . | fromYaml) (.Values.gateway | default dict | deepCopy) }}
+{{- $_ := set $gateway "namespace" ($gateway.namespace | default .Release.Namespace) }}
 {{- $name := include "fleetscale.serviceName" . }}
+{{- /* Releases of one name in different namespaces all put their gateways beside Agones. */}}
+{{- if not (has .Release.Namespace (list "fleetscale" $gateway.namespace)) }}{{ $name = printf "%s-%s" $name .Release.Namespace }}{{ end }}
 {{- if gt (len $name) 47 }}{{ $name = printf "%s-%s" (trunc 40 $name) (sha256sum $name | trunc 6) }}{{ end }}
 {{- $_ := set $gateway "name" (print $name "-gateway") }}
-{{- $_ := set $gateway "namespace" ($gateway.namespace | default .Release.Namespace) }}
-{{- $_ := set $gateway "labels" (dict "app.kubernetes.io/name" "fleetscale-gateway" "app.kubernetes.io/instance" .Release.Name) }}
+{{- $_ := set $gateway "labels" (dict "app.kubernetes.io/name" "fleetscale-gateway" "app.kubernetes.io/instance" $name) }}
 {{- $_ := set $gateway "resources" ($gateway.resources | default (fromYaml "{requests: {cpu: 250m, memory: 256Mi}, limits: {memory: 1Gi}}")) }}
 {{- $secrets := dict }}
 {{- if $gateway.tls.enabled }}
