@@ -51,6 +51,8 @@ class _FirstBytes(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
+        # asyncio keeps a decoded copy of the client's certificate, which takes 2 KB and which nothing reads.
+        (transport.get_extra_info("peercert") or {}).clear()
         self._silent.add(self._transport)
         self._timer = asyncio.get_running_loop().call_later(_SILENT_SECONDS, self._transport.abort)
 
