@@ -27,6 +27,8 @@ _STATUSES = (200, 499, 500, 400, 504, 404, 409, 403, 429, 400, 409, 400, 501, 50
 _IDLE_SECONDS = 50
 _MAX_READY_CONNECTIONS = 100
 _NEW_CONNECTIONS_AT_ONCE = 20
+# In TLS 1.3, a client learns that its certificate was refused only after it has sent its request, which goes unread.
+_CERTIFICATE_ALERT = re.compile(r"_ALERT_(\w*CERTIFICATE|UNKNOWN_CA)")
 _NO_NAME = re.compile(rb'"gameServerName": *""')
 
 
@@ -105,6 +107,9 @@ class RestUpstream:
         except (aiohttp.ClientError, OSError, ValueError) as error:
             self._warning.log(error)
             cause = str(error) or type(error).__name__
+            if isinstance(error, OSError) and _CERTIFICATE_ALERT.search(cause):
+                text = f"the allocator refuses the gateway's client certificate: {cause}"
+                return self.error(Result.UNREACHABLE, UNAVAILABLE, text)
             return self.error(Result.FAILED, UNAVAILABLE, f"the allocator did not answer the gateway: {cause}")
         # aiohttp has undone any compression by a proxy, so that a refusal can be recognised.
         returned = end_to_end(response.headers.items(), also_drop="content-encoding")
