@@ -26,7 +26,6 @@ from policies.scaler import events
 from policies.scaler.results import Step
 from policies.scaler.scaler import Scaler
 from policies.snapshot import Snapshot
-from policies.targets import SetTarget
 
 _WAIT_FOR_CACHE_SECONDS = 0.05
 # How long after our start an autoscaler that had reports waits for the first list of FleetDemands.
@@ -218,11 +217,12 @@ def _filled_size(snapshot: Snapshot | None) -> int | None:
 
     A set replaces no server that its autoscaler does not want, so new demand may need servers within the present size.
     """
-    if snapshot is None or not isinstance(snapshot.target, SetTarget):
+    if snapshot is None or not snapshot.target.is_managed_by_us:
         return None
     size = snapshot.members.size
-    release = snapshot.target.release
-    if release.from_revision and not release.proven:  # Those on trial are in the surge, and may never be Ready.
+    release = snapshot.target.current_release
+    # Those on trial are in the surge, and may never be Ready.
+    if release and release.from_revision and not release.proven:
         size -= snapshot.members.revisions[release.revision]
     return size if size < snapshot.target.replicas else None
 
