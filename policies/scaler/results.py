@@ -119,7 +119,7 @@ def to_decision(draft: Draft) -> Decision:
         pool_limit=draft.pool_limit,
         winds_down=recommendation.winds_down,
         outlook=draft.outlook,
-        unserved=without_room(draft.size, draft.outlook, strategy.view) if is_short else 0,
+        unserved=without_room(draft.size, draft.outlook, strategy.view, strategy.snapshot) if is_short else 0,
         is_blind=is_blind,
         demand_warning=warning,
     )

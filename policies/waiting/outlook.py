@@ -22,6 +22,8 @@ class Outlook(msgspec.Struct, frozen=True, gc=False):
     passed_over: int = 0
     # The spare servers that its callouts keep while nobody waits.
     callout_spare: int = 0
+    # The servers, by name, whose start is so far overdue that they count for none of those who wait.
+    overdue: tuple[str, ...] = ()
 
 
 NO_OUTLOOK = Outlook()

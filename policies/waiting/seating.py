@@ -16,14 +16,20 @@ def in_use(view: CapacityView) -> int:
     return max(view.allocated, view.pinned - view.unranked)
 
 
+def overdue(outlook: Outlook, snapshot: Snapshot) -> int:
+    """Returns how many servers are overdue, besides those that the view counts as full already."""
+    return sum(name not in snapshot.excluded for name in outlook.overdue) if outlook.overdue else 0
+
+
 def size_to_seat(number: int, outlook: Outlook, view: CapacityView, snapshot: Snapshot) -> int:
     """Returns the size at which `number` more, in the outlook's unit, have room."""
     key = outlook.unit
+    hung = overdue(outlook, snapshot) if number else 0
     if key is None:
-        return in_use(view) + number
+        return in_use(view) + hung + number
     if not number or view.template.get(key, ABSENT).free <= 0:
         return in_use(view)
-    useless = outlook.passed_over + _reserved_room(snapshot, key)
+    useless = outlook.passed_over + _reserved_room(snapshot, key) + hung * view.template[key].free
     size, _ = servers_for_free(view, key, number + useless)
     return max(size, _size_for_parties(outlook, key, view, snapshot)) if outlook.parties else size
 
@@ -39,9 +45,10 @@ def as_if_seated(view: CapacityView, key: Key | None, number: int, servers: int)
     return replace(seated, used=used, allocated_used=allocated_used)
 
 
-def without_room(size: int, outlook: Outlook, view: CapacityView) -> int:
+def without_room(size: int, outlook: Outlook, view: CapacityView, snapshot: Snapshot) -> int:
     """Returns how many of those who wait have no room at a size that is too small for all of them."""
     key = outlook.unit
+    size -= overdue(outlook, snapshot)
     if key is None:
         room = size - in_use(view)
     else:
@@ -77,7 +84,7 @@ def _size_for_parties(outlook: Outlook, key: Key, view: CapacityView, snapshot: 
             needed += added
             rooms[per_server] += added
             _fill(rooms, per_server, players, requests)
-    return view.size - len(empty) + needed if needed else 0
+    return view.size - len(empty) + overdue(outlook, snapshot) + needed if needed else 0
 
 
 def _fill(rooms: Counter[int], free: int, players: int, requests: int) -> int:

@@ -13,6 +13,7 @@ from policies.waiting.expected import ExpectedRequests
 from policies.waiting.lateness import Lateness
 from policies.waiting.ledger import Ledger
 from policies.waiting.outlook import NO_OUTLOOK, Outlook
+from policies.waiting.overdue import OverdueStarts
 from policies.waiting.passed_over import PassedOver
 from policies.waiting.report import Report
 from policies.waiting.startup import StartupTime
@@ -43,6 +44,7 @@ class WaitingTracker:
         self._ledger = Ledger()
         self._coverage = Coverage()
         self._passed_over = PassedOver()
+        self._overdue = OverdueStarts()
         self._lateness: Lateness | None = None
         self._callout_spare = 0
         self._outlook = NO_OUTLOOK
@@ -61,7 +63,9 @@ class WaitingTracker:
 
     def needs_servers(self, now: float) -> bool:
         """Whether `follow` has anything to learn from them."""
-        return self._unread_before is not None or bool(self.unit and self.outlook(now).waiting)
+        if self._unread_before is not None or self._overdue.needs_servers or now >= self._overdue.look_at:
+            return True
+        return bool(self.unit and self.outlook(now).waiting)
 
     def for_another_target(self, now: float) -> "WaitingTracker":
         """Returns a tracker with the same reports, which are the autoscaler's, and nothing that the servers showed."""
@@ -113,6 +117,7 @@ class WaitingTracker:
     def served(self, number: int, now: float) -> int:
         """Returns how many of these requests were neither in the line nor expected."""
         self._coverage.served(now)
+        self._overdue.to_serve -= number
         unreported = self._ledger.served(number, now)
         self._is_stale = True
         return self._came(max(0, unreported + self._line_change(now)), now)
@@ -134,6 +139,10 @@ class WaitingTracker:
             before = self._passed_over.slots
             self._passed_over.note(counted_room(members, unit, allocated_only=True), self._ledger.last_counted_at())
             self._is_stale = self._passed_over.slots != before
+        self.outlook(now)  # That tells whether a look is due.
+        if self._overdue.needs_servers:
+            self._overdue.follow(members, self.startup, now)
+            self._is_stale = True
 
     def tick(self, now: float) -> None:
         if self._coverage.needs_check(now):
@@ -207,8 +216,12 @@ class WaitingTracker:
             lead = self.lead_seconds
             expected = self.expected.to_order(lead, now)
             self.changes_at = min(self.changes_at, self.expected.next_change(lead, now))
-        if not balance.waiting:
+        if balance.waiting:
+            self._overdue.line_goes_on(balance.waiting, now, self.startup)
+            self.changes_at = min(self.changes_at, self._overdue.look_at)
+        else:
             self._passed_over.line_ended()
+            self._overdue.line_ended()
         outlook = Outlook(
             waiting=balance.waiting,
             expected=expected,
@@ -218,6 +231,7 @@ class WaitingTracker:
             at_most=balance.at_most + expected,
             passed_over=self._passed_over.slots,
             callout_spare=self._callout_spare if balance.at_most else 0,
+            overdue=self._overdue.names if balance.at_most else (),
         )
         if not self._reports and self._ledger.is_empty and not outlook.at_most:
             self.is_active = False

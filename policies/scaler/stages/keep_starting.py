@@ -32,7 +32,7 @@ def keep_starting(draft: Draft) -> None:
     staying = sorted(map(ordered_at, view.order[surplus:]))
     last_needed = staying[: draft.waiting][-1]
     for removed, server in enumerate(view.order[:surplus]):
-        if ordered_at(server) < last_needed - _SAME_TIME_SECONDS:
+        if ordered_at(server) < last_needed - _SAME_TIME_SECONDS and server.name not in draft.outlook.overdue:
             answer = draft.recommendation.answer
             maxima = answer.most if answer else None, draft.autoscaler.spec.max_replicas
             size = min(draft.current, view.size - removed, *(most for most in maxima if most is not None))

@@ -137,6 +137,8 @@ def _explain(outlook: Outlook, size: _Size, before: int) -> list[str]:
     reasons = []
     if outlook.passed_over:
         reasons.append(f"Those who wait have left {counted(outlook.passed_over, 'free slot')} unused.")
+    if outlook.overdue:
+        reasons.append(f"Not counted on: {counted(len(outlook.overdue), 'server')} whose start is far overdue.")
     if size.unclamped <= before:
         reasons.append(f"{needs}, which {before} covers.")
     elif size.unclamped > size.seated:
