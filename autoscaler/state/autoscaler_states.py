@@ -1,6 +1,6 @@
 """Makes and drops each autoscaler's state, and records the cluster's events in it before any controller is told."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from autoscaler.kube.clock import Clock
 from autoscaler.kube.resources import ObjectKey
@@ -32,7 +32,7 @@ class AutoscalerStates(EventHandler):
         self._clock = clock
         self._by_key: dict[ObjectKey, AutoscalerState] = {}
         self._by_target: dict[TargetId, tuple[AutoscalerState, ...]] = {}
-        self._native_claims: dict[TargetId, set[WriterClaim]] = {}
+        self._natives: dict[TargetId, set[NativeAutoscaler]] = {}
 
     def __iter__(self) -> Iterator[AutoscalerState]:
         return iter(self._by_key.values())
@@ -49,7 +49,10 @@ class AutoscalerStates(EventHandler):
     def claims_on(self, target: TargetId) -> list[WriterClaim]:
         """Returns the claims of all who would write to a target: our autoscalers, and its platform's own."""
         claims = [state.record.claim for state in self.of(target)]
-        return [*filter(None, claims), *self._native_claims.get(target, ())]
+        return [*filter(None, claims), *(native.claim for native in self.natives_of(target))]
+
+    def natives_of(self, target: TargetId) -> Iterable[NativeAutoscaler]:
+        return self._natives.get(target, ())
 
     def acting_on(self, target: TargetId) -> AutoscalerState | None:
         """Returns our autoscaler that may write to a target, or None if there is none or it yields to Agones's."""
@@ -83,11 +86,11 @@ class AutoscalerStates(EventHandler):
     def update_native(self, old: NativeAutoscaler | None, new: NativeAutoscaler | None) -> None:
         """Follows a change to one of a platform's own autoscalers."""
         if old:
-            self._native_claims[old.target].discard(old.claim)
-            if not self._native_claims[old.target]:
-                del self._native_claims[old.target]
+            self._natives[old.target].discard(old)
+            if not self._natives[old.target]:
+                del self._natives[old.target]
         if new:
-            self._native_claims.setdefault(new.target, set()).add(new.claim)
+            self._natives.setdefault(new.target, set()).add(new)
 
     def autoscaler_changed(self, old: AutoscalerRecord | None, new: AutoscalerRecord | None) -> None:
         if old and new and old.uid == new.uid:

@@ -138,10 +138,12 @@ def decode_key(raw: msgspec.Raw) -> Decoded[ObjectKey]:
 
 
 class NativeAutoscaler(NamedTuple):
-    """Holds the part of a platform's own autoscaler that decides a conflict with ours."""
+    """Holds the part of a platform's own autoscaler that decides a conflict with ours, and its policy."""
 
     target: TargetId
     claim: WriterClaim
+    # As JSON. It is seldom needed, and is parsed only then.
+    policy: bytes
 
 
 @dataclass(frozen=True)
@@ -241,6 +243,7 @@ def decode_autoscaler(raw: msgspec.Raw) -> Decoded[AutoscalerRecord]:
 
 class _AgonesSpec(msgspec.Struct, rename="camel"):
     fleet_name: str = ""
+    policy: msgspec.Raw = msgspec.Raw(b"null")
 
 
 class _AgonesAutoscaler(msgspec.Struct):
@@ -248,7 +251,7 @@ class _AgonesAutoscaler(msgspec.Struct):
 
 
 def decode_agones_autoscaler(raw: msgspec.Raw) -> Decoded[NativeAutoscaler]:
-    """Decodes only the target of one of Agones's autoscalers, since Agones acts on it even if we find it invalid."""
+    """Does not validate one of Agones's autoscalers, since Agones acts on it even if we find it invalid."""
     key, version, _ = with_header(raw, None)
     try:
         spec = decode_as(raw, _AgonesAutoscaler).spec or _AgonesSpec()
@@ -256,4 +259,5 @@ def decode_agones_autoscaler(raw: msgspec.Raw) -> Decoded[NativeAutoscaler]:
         report_failure(identity_only(raw), error)
         return Decoded(key, version, None)
     target = TargetId.fleet(key.namespace, spec.fleet_name)
-    return Decoded(key, version, NativeAutoscaler(target, WriterClaim(ours=False, created=0, name=key.name)))
+    claim = WriterClaim(ours=False, created=0, name=key.name)
+    return Decoded(key, version, NativeAutoscaler(target, claim, bytes(spec.policy)))
