@@ -3,8 +3,9 @@
 from typing import Any
 
 from autoscaler.kube.cache import WatchCache
-from autoscaler.reporting.conditions import condition
+from autoscaler.reporting.conditions import condition, find_condition
 from autoscaler.state.autoscalers import AutoscalerState
+from autoscaler.state.records import TargetRecord
 from crds.conditions import Condition
 from policies.decision import Decision
 
@@ -16,7 +17,7 @@ _NOT_BLOCKED = condition(WAITING_BLOCKED, False, "NotBlocked")
 
 
 def demand_conditions(
-    state: AutoscalerState, decision: Decision | None, demands: WatchCache[Any], now: float
+    state: AutoscalerState, decision: Decision | None, target: TargetRecord | None, demands: WatchCache[Any], now: float
 ) -> list[Condition]:
     """Returns both conditions, or neither. `demands` is the cache of FleetDemands."""
     if decision is None:
@@ -24,7 +25,7 @@ def demand_conditions(
     has_reporter = any(demand.spec.waiting is not None for demand in state.demands.values())
     if not (has_reporter or decision.demand_warning):
         return []
-    return [_reported(decision, demands), _blocked_lately(state, decision, now)]
+    return [_reported(decision, demands), _blocked_lately(state, decision, target, now)]
 
 
 def _reported(decision: Decision, demands: WatchCache[Any]) -> Condition:
@@ -47,15 +48,26 @@ def _why_no_reports(demands: WatchCache[Any]) -> str:
     return "Check the gateway or the matchmaker, and `kubectl get fleetdemands`."
 
 
-def _blocked_lately(state: AutoscalerState, decision: Decision, now: float) -> Condition:
+def _blocked_lately(state: AutoscalerState, decision: Decision, target: TargetRecord | None, now: float) -> Condition:
     notes = state.notes
-    if blocked := _blocked(decision, state.record.paused):
+    if blocked := _handed_back(decision, target) or _blocked(decision, state.record.paused):
         notes.blocked = blocked
         notes.blocked_until = now + _BLOCKED_SECONDS
     if notes.blocked is None or now >= notes.blocked_until:
         return _NOT_BLOCKED
     notes.report_at = min(notes.report_at, notes.blocked_until)
     return notes.blocked
+
+
+def _handed_back(decision: Decision, record: TargetRecord | None) -> Condition | None:
+    """Once its Fleet serves, a set starts no server, whatever its size."""
+    fleet = record.target.handing_back_to if record and record.target else None
+    if not (record and fleet and decision.outlook.waiting):
+        return None
+    if find_condition(record.status, "HandedBack").get("reason") not in ("HandingBack", "HandedBack"):
+        return None
+    message = f"The set starts no more servers. Report those who wait to an autoscaler of the Fleet {fleet.name}."
+    return condition(WAITING_BLOCKED, True, "HandedBack", message)
 
 
 def _blocked(decision: Decision, paused: tuple[str, ...]) -> Condition | None:

@@ -53,7 +53,8 @@ class AutoscalerReports:
         new = status_of(record, outcome, last_scale_time, state.notes if state else None, now)
         new["conditions"] += self._missing_permission(record)
         if state:
-            conditions = demand_conditions(state, outcome.decision, self._cluster.demands, now)
+            target = self._cluster.target(record.target) if record.target else None
+            conditions = demand_conditions(state, outcome.decision, target, self._cluster.demands, now)
             new["conditions"] += [condition.model_dump(exclude_none=True) for condition in conditions]
         scaler = state.scaler_if_started if state else None
         new |= scaler_fields(scaler.status if scaler else None, old)
