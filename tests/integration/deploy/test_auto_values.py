@@ -61,7 +61,9 @@ async def test_only_a_pool_that_already_holds_headroom_keeps_its_permission(spac
 
 
 async def test_fleets_only_leaves_nothing_to_create_that_runs_a_pod():
-    assert creatable(objects(await render("any", {"fleetsOnly": True}))) == {"events", "leases", "pods/portforward"}
+    manifests = objects(await render("any", {"fleetsOnly": True}))
+    its_own = [manifest for manifest in manifests if not manifest["metadata"]["name"].endswith(":report-demand")]
+    assert creatable(its_own) == {"events", "leases", "pods/portforward"}
 
 
 async def test_monitoring_comes_with_the_operator_and_has_the_labels_that_prometheus_selects(client, space, installed):

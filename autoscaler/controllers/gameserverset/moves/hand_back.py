@@ -97,11 +97,7 @@ class HandBackRound:
             return RoundResult(state, again=again)
         if state.reason == _LEAVING:
             return self._leaving(state, keeps_idle=True)
-
-        def sizes(snapshot: SetSnapshot, decision: Decision | None) -> Sizes:
-            return sizes_while_filling(snapshot, decision, self._spare, self._round.fleet_members())
-
-        return RoundResult(state, sizes, self._spare, again=again)
+        return self._keeping_spares(state, again)
 
     def _receiver(self, live: LiveFleet) -> Json | None:
         """Returns the Fleet's set that is to get the servers, or None while there is none."""
@@ -177,12 +173,19 @@ class HandBackRound:
         return RoundResult(self._unfinished(_WAITING, message), again=again)
 
     def _settling(self) -> RoundResult:
+        """An earlier process may have given matches away before it could say so. The set must not replace those."""
         message = f"The set goes on serving until it is sure that the GameServerSet of Fleet {self._fleet.name} stays."
-        return RoundResult(self._unfinished(_WAITING, message), again=_SETTLING_ROUND_SECONDS)
+        return self._keeping_spares(self._unfinished(_WAITING, message), _SETTLING_ROUND_SECONDS)
 
     def _filling(self, again: float) -> RoundResult:
         message = f"The set keeps {counted(self._spare, 'spare server')} until Fleet {self._fleet.name} has its own."
         return self.under_way(self._unfinished(_FILLING, message), again)
+
+    def _keeping_spares(self, state: Condition, again: float) -> RoundResult:
+        def sizes(snapshot: SetSnapshot, decision: Decision | None) -> Sizes:
+            return sizes_while_filling(snapshot, decision, self._spare, self._round.fleet_members())
+
+        return RoundResult(state, sizes, self._spare, again=again)
 
     def _leaving(self, state: Condition, *, keeps_idle: bool) -> RoundResult:
         def sizes(snapshot: SetSnapshot, _: Decision | None) -> Sizes:
