@@ -27,6 +27,7 @@ class Matchmaker:
         self.waiting = options.tickets
         self.line_changed = threading.Event()
         self.tls = ssl.create_default_context(cafile=options.ca)
+        self.tls.check_hostname = not options.any_name
         if options.cert:
             self.tls.load_cert_chain(options.cert, options.key)
 
@@ -88,10 +89,16 @@ def main():
     parser.add_argument("--autoscaler", help="its name, if not the fleet's")
     parser.add_argument("--tickets", type=int, default=1)
     parser.add_argument("--ca", help="the authority of the gateway's certificate")
+    parser.add_argument("--any-name", action="store_true", help="check only its authority: Agones's own has no name")
     parser.add_argument("--cert", help="the client certificate that the allocator accepts")
     parser.add_argument("--key", help="its key")
+    options = parser.parse_args()
+    if not options.gateway.startswith(("https://", "http://")):
+        parser.error("the gateway's URL must begin with https://")
+    if options.any_name and not options.ca:
+        parser.error("--any-name needs --ca, or any public certificate would pass")
     try:
-        Matchmaker(parser.parse_args()).run()
+        Matchmaker(options).run()
     except OSError as error:
         sys.exit(f"The allocation failed: {explained(error)}")
 

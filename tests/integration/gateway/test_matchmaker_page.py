@@ -32,7 +32,7 @@ async def test_the_example_wakes_a_fleet_for_its_whole_queue_at_once(plane, spac
         in_background(AgonesStandIn(space.client, space.name).run()),
         sizes_of(space, FLEETS) as sizes,
     ):
-        own = {"$GATEWAY": gateway.url, "games": space.name, "ca.crt": gateway.authority}
+        own = {"https://localhost:8443": gateway.url, "games": space.name, "tls-ca.crt": gateway.authority}
         own |= dict.fromkeys(("tls.crt", "tls.key"), gateway.client_certificate)
         command = [sys.executable, *(own.get(word, word) for word in shown)]
         environment = os.environ | {"DEMAND_TOKEN": TOKEN, "no_proxy": "*"}

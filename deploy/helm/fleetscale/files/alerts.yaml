@@ -188,8 +188,8 @@ groups:
   # After the gateway is removed on purpose, this ends within the hour.
   - alert: FleetscaleGatewayDown
     expr: |-
-      group by (namespace) (last_over_time(fleetscale_gateway_held_limit[1h]))
-        unless on (namespace) fleetscale_gateway_held_limit
+      group by (namespace, job) (last_over_time(fleetscale_gateway_held_limit[1h]))
+        unless on (namespace, job) fleetscale_gateway_held_limit
     for: 1m
     labels: {severity: critical}
     annotations:
