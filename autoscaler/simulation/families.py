@@ -68,7 +68,7 @@ class Limits:
         """Returns an Adaptive policy with this target, within these limits."""
         block = {"targetSuccess": aim, "minReplicas": self.least or None, "maxReplicas": self.most}
         if max_wait:
-            block["maxWait"] = f"{max_wait:.3f}".rstrip("0").removesuffix(".") + "s"
+            block["maxWait"] = f"{max_wait:.9f}".rstrip("0").removesuffix(".") + "s"
         return {"type": "Adaptive", "adaptive": without_nulls(block | {"key": self.key and self.key.name})}
 
 

@@ -11,6 +11,7 @@ from msgspec.structs import astuple
 from autoscaler import InputError, load_objects
 from autoscaler.gateway.cluster import line_reports
 from autoscaler.simulation import reporter
+from autoscaler.simulation.families import Limits
 from autoscaler.simulation.matchmaker import Matchmaker
 from autoscaler.simulation.periods import play
 from autoscaler.simulation.replay import Replay, SimulationConfig
@@ -303,3 +304,8 @@ def test_tune_with_no_demand_offers_nothing_that_needs_a_reporter(cli):
 def test_bad_flags_are_exit_2(cli, write, command, flags, says):
     result = cli(command, "-f", write([autoscaler(buffer(5))]), *EXAMPLE, *flags)
     assert (result.exit_code, says in result.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(("seconds", "text"), [(100, "100s"), (1.5, "1.5s"), (0.0001, "0.0001s")])
+def test_tune_writes_the_wait_exactly(seconds, text):
+    assert Limits(0, 9, None, 1, {}).adaptive("99%", seconds)["adaptive"]["maxWait"] == text
