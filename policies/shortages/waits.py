@@ -12,8 +12,6 @@ Buckets = tuple[tuple[int, int], ...]
 
 # Up to each limit, waits are rounded up to a multiple of the step. A longer one counts as the last limit.
 _LIMITS_AND_STEPS = ((100, 1), (300, 5), (1200, 30), (3600, 300), (86_400, 7200))
-# No list of buckets is longer.
-MAX_BUCKETS = 191
 _requests_in = itemgetter(1)
 
 

@@ -3,13 +3,14 @@
 import random
 from math import ceil
 
-from policies.shortages.waits import MAX_BUCKETS, Waits, bucket_of
+from crds.fleetdemand import MAX_WAIT_COUNTS
+from policies.shortages.waits import Waits, bucket_of
 
 
 def test_waits_are_rounded_up_into_a_bounded_number_of_buckets():
     assert [bucket_of(seconds) for seconds in (-3, 0, 0.001, 16.2, 100, 101, 1e12)] == [0, 0, 1, 17, 100, 105, 86_400]
     buckets = {bucket_of(seconds) for seconds in range(4000)} | {bucket_of(s) for s in range(0, 90_000, 100)}
-    assert len(buckets) == MAX_BUCKETS
+    assert len(buckets) == 191 <= MAX_WAIT_COUNTS  # So a FleetDemand can hold any histogram.
     assert all(bucket_of(bucket) == bucket for bucket in buckets)
 
 
