@@ -145,6 +145,8 @@ class History(_Struct):
     problem: str | UnsetType = UNSET
     # A `crds.fields.waits.WaitFigures` of the whole range, if any request in it was counted.
     waits: dict[str, Any] | UnsetType = UNSET
+    # There was no shortage, and yet at times nothing was free: by plan, or since it was asleep or new.
+    had_no_room: bool | UnsetType = UNSET
 
 
 class Timeline(_Struct):

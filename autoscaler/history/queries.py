@@ -38,6 +38,7 @@ def history(record: RecordRange, now: float) -> History:
     decisions = latest(_decisions_newest_first(record), answers.MAX_DECISIONS, "decisions")
     gaps = gaps_between(record.watched, record.start, min(now, record.end))[-answers.MAX_MARKS :]
     waits, is_derived = record.waits()
+    had_no_room = not shortages and record.start < record.end and timeline(record, 1).least_spare == [0]
     return History(
         shortages,
         [DecisionThen(to_timestamp(decided.second), *decided[1:]) for decided in decisions],
@@ -45,6 +46,7 @@ def history(record: RecordRange, now: float) -> History:
         [Gap(to_timestamp(start), to_timestamp(end)) for start, end in gaps if end - start >= _MIN_GAP_SECONDS],
         notes,
         waits=waits.figures(derived=is_derived).model_dump() if waits else UNSET,
+        had_no_room=had_no_room or UNSET,
     )
 
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec import UNSET
+
 from autoscaler.history.answers import History
 from autoscaler.history.client import When
 from autoscaler.history.reader import Reader
@@ -25,6 +27,8 @@ async def history_at(reader: Reader, key: ObjectKey, moment: float) -> tuple[His
     seconds = min(moment - start, 86_400) + _LEAD_SECONDS + _MEANT_SECONDS
     history = await reader.history(key, When(seconds, moment + _MEANT_SECONDS))
     history.shortages = meant
+    if meant:  # They have their own waits, most of which may have ended after this window.
+        history.waits = UNSET
     return history, [shortage for shortage in wide.shortages if shortage not in meant]
 
 

@@ -96,10 +96,19 @@ def judge(seconds: float, guess: float, before: RequestRate | None, seen: Afterm
         is_proven = before.a_second > 0 and seen.proves_line(before._replace(a_second=_DRIFT * before.a_second))
         return Harm(LOWER_BOUND, drained=seen.prompt, is_line_proven=is_proven)
     usual = before._replace(a_second=rate)
-    surplus = seen.surplus(usual)
     is_proven = seen.proves_line(usual)
     if is_proven or clients_retry:
-        return Harm(LOWER_BOUND, drained=max(0, round(surplus)), is_line_proven=is_proven)
-    if surplus >= max(1.0, _LINE_SHARE * missed * seconds):  # It may be a line, or chance.
+        return Harm(LOWER_BOUND, drained=max(0, round(seen.surplus(usual))), is_line_proven=is_proven)
+    if _may_be_a_line(seen, usual, missed * seconds):
         return Harm(LOWER_BOUND)
+    if basis == ESTIMATED:
+        # A line raises the guessed rate, and can hide behind that. The rates before and after are free of it.
+        outside = (before.a_second + later) / 2
+        if _may_be_a_line(seen, before._replace(a_second=outside), outside * seconds):
+            basis = PROJECTED
     return Harm(basis, missed * seconds)
+
+
+def _may_be_a_line(seen: Aftermath, rate: RequestRate, misses: float) -> bool:
+    """Whether so many came at once that those who were missed may be among them. It may also be chance."""
+    return seen.surplus(rate) >= max(1.0, _LINE_SHARE * misses)

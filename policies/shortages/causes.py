@@ -47,6 +47,12 @@ class Sizing:
         return min(self.replicas, self.decision.desired) if self.decision else self.replicas
 
     @property
+    def sets_plan_aside(self) -> bool:
+        """Whether the target runs on a buffer, whatever wait the policy allows: another's, or for want of reports."""
+        decision = self.decision
+        return not self.acts or bool(decision and decision.demand_warning and not decision.is_blind)
+
+    @property
     def is_behind(self) -> bool:
         """Whether another autoscaler has yet to grow the target as far as this one would have."""
         return not self.acts and self.decision is not None and self.decision.desired > self.replicas

@@ -35,7 +35,7 @@ def shortage_of(episode: Episode) -> Shortage:
     )
 
 
-def waits_in_words(figures: WaitFigures) -> str:
+def waits_in_words(figures: WaitFigures, *, some_still_wait: bool = False) -> str:
     """Describes the waits of at least one request, in whole sentences."""
     requests = counted(figures.requests, "request")
     if figures.waited:
@@ -46,7 +46,14 @@ def waits_in_words(figures: WaitFigures) -> str:
         )
     else:
         text = f"Of {requests}, none waited."
+    if some_still_wait:
+        text += " That leaves out those who still wait."
     return f"{text} That is derived from the line's length and the allocations." if figures.derived else text
+
+
+def has_open_line(shortages: Sequence[Mapping[str, Any]]) -> bool:
+    """Whether a shortage goes on in which requests were reported to wait."""
+    return any(shortage.get("ongoing") and shortage.get("mostWaiting") for shortage in shortages)
 
 
 def harm_in_words(shortages: Sequence[Mapping[str, Any]]) -> str:

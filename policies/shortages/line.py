@@ -20,6 +20,8 @@ from policies.shortages.waits import Waits
 _COUNT_LAG_SECONDS = 1.0
 # An allocation at the very time of a count came before it.
 _TIE_SECONDS = 1e-6
+# A request that no totals have counted after this long did not pass a reporter.
+_TOTALS_LAG_SECONDS = 15.0
 
 
 class EndedWaits(NamedTuple):
@@ -85,6 +87,11 @@ class ReportedLine:
     def is_derived(self, now: float) -> bool:
         kinds = {count.has_totals for count in self._counts.values() if count.lapses_at > now}
         return False in kinds and (True not in kinds or now < self._needs_queue_until)
+
+    def is_bypassed(self, now: float) -> bool:
+        """Whether requests are being served that no reporter knows of, so that its empty line says nothing."""
+        uncounted = self._served_since(self.counted_at + _TIE_SECONDS)
+        return not self.length and uncounted > self._served_since(now - _TOTALS_LAG_SECONDS)
 
     def first_came(self) -> float | None:
         """Returns since when the first in line has been waiting, or None if nobody waits."""

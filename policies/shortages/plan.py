@@ -19,6 +19,8 @@ class WaitPlan:
         self._began = began
         # The policy's longest wait, or ONE_STARTUP. None if it plans to have room at once.
         self.seconds: float | None = None
+        # Whether a buffer is kept for now in spite of that.
+        self.is_set_aside = False
         # What that comes to at present.
         self.allowed: float | None = None
         self._ends_at = inf
@@ -32,10 +34,11 @@ class WaitPlan:
 
     def update(self, line: ReportedLine | None, supply: Supply, now: float) -> None:
         """When the policy goes back to keeping a buffer, waits stay allowed until that can have started."""
-        if self.seconds is None and self.allowed is None:
+        keeps_buffer = self.seconds is None or self.is_set_aside
+        if keeps_buffer and self.allowed is None:
             return
         slow = slow_after(supply.startup_seconds)
-        if self.seconds is None:
+        if keeps_buffer:
             self._ends_at = min(self._ends_at, now + slow)
             if now >= self._ends_at:
                 self.allowed = None

@@ -217,6 +217,7 @@ class ShortageTracker:
         all_ended = line.collect(now) if line else []
         if self._observed_since == inf:
             return all_ended
+        self.plan.is_set_aside = self.sizing.sets_plan_aside
         self.plan.update(line, self.supply, now)
         if line:
             for ended in all_ended:
@@ -268,8 +269,9 @@ class ShortageTracker:
             stretch.seconds_behind += elapsed
         stretch.counted_until += elapsed
         stretch.had_room = stretch.had_room and not self.occupancy.is_exhausted
-        if self.line and (stretch.reported or now < self.line.reported_until):
-            self._count_line(stretch, self.line, now)
+        line = self.line
+        if line and (stretch.reported or (now < line.reported_until and not line.is_bypassed(now))):
+            self._count_line(stretch, line, now)
         self.log.note_change(stretch.start)
 
     def _count_line(self, stretch: _Stretch, line: ReportedLine, now: float) -> None:

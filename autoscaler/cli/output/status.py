@@ -90,7 +90,8 @@ def _details(row: AutoscalerNow) -> list[str]:
         reason = f": {hold['reason']}" if hold.get("reason") else "."
         details.append(f"Held at {hold['min']} or more until {clock(hold['until'])}{reason}")
     if row.waits and row.waits["waited"]:
-        details.append(f"Since {clock(row.waits['since'])}: {waits_in_words(WaitFigures.model_validate(row.waits))}")
+        waits = waits_in_words(WaitFigures.model_validate(row.waits), some_still_wait=bool(row.waiting))
+        details.append(f"Since {clock(row.waits['since'])}: {waits}")
     return details
 
 

@@ -9,7 +9,7 @@ from autoscaler.cli.output.times import between, clock, zone
 from autoscaler.history.answers import DecisionThen, History, MarkThen
 from autoscaler.kube.resources import ObjectKey
 from crds.fields.waits import WaitFigures
-from policies.shortages.explanation import harm_in_words, waits_in_words
+from policies.shortages.explanation import harm_in_words, has_open_line, waits_in_words
 
 _MAX_SHOWN = 10
 
@@ -25,7 +25,7 @@ def show_why(key: ObjectKey, history: History, nearby: list[dict[str, Any]], mom
     """Prints what happened at `moment`, or without one in the last `since`."""
     say(_headline(key, history, moment, since), bold=True)
     if history.waits is not msgspec.UNSET:
-        say(waits_in_words(WaitFigures.model_validate(history.waits)))
+        say(waits_in_words(WaitFigures.model_validate(history.waits), some_still_wait=has_open_line(history.shortages)))
     for shortage in history.shortages:
         say()
         say(f"  {_sentence(shortage)} ({shortage['cause']})", colour="red" if shortage.get("ongoing") else None)
@@ -49,6 +49,8 @@ def _headline(key: ObjectKey, history: History, moment: float | None, since: str
         return f"No shortage of {key} is on record {when}, but not all of that time was observed."
     if history.waits is not msgspec.UNSET and history.waits["waited"]:
         return f"{key} had no shortage {when}."
+    if history.had_no_room:
+        return f"{key} had no shortage {when}, but at times nothing was free: by plan, or it was asleep or new."
     return f"{key} always had room {when}." if moment is None else f"{key} had room {when}."
 
 

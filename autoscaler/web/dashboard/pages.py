@@ -14,7 +14,7 @@ from autoscaler.web.rendering import TEMPLATES
 from crds.conditions import from_timestamp
 from crds.fields.waits import WaitFigures
 from policies.model.troubles import CRITICAL
-from policies.shortages.explanation import harm_in_words, waits_in_words
+from policies.shortages.explanation import harm_in_words, has_open_line, waits_in_words
 from policies.wording import counted, lasted
 
 # The seconds between updates. A page that costs the controller more, with many fleets or a long range, asks less often.
@@ -103,11 +103,12 @@ TEMPLATES.globals.update(
     PRESETS=PRESETS,
     counted=counted,
     harm_in_words=harm_in_words,
+    has_open_line=has_open_line,
     health=_health,
     lasted=lasted,
     local=_local,
     path_of=path_of,
     range_of=range_of,
-    waits_in_words=lambda figures: waits_in_words(WaitFigures.model_validate(figures)),
+    waits_in_words=lambda row: waits_in_words(WaitFigures.model_validate(row.waits), some_still_wait=bool(row.waiting)),
 )
 TEMPLATES.filters["figure"] = lambda number: "?" if number is None else f"{number:,}"

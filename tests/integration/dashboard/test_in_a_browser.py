@@ -69,6 +69,13 @@ async def test_a_page_fits_a_narrow_window_and_loads_nothing_from_elsewhere(page
     assert {each for each in loaded if not each.startswith("data:")} == ours
 
 
+async def test_a_long_line_stays_in_its_cell_on_a_phone(page, routes, url):
+    routes.rows = [row("game", waiting=1182, waiting_seconds=99)]
+    await page.open(url, 360)
+    cell = "document.querySelector('[data-title=Waiting]')"
+    assert await page.tab.evaluate(f"{cell}.scrollWidth - {cell}.clientWidth") == 0
+
+
 async def test_the_policy_lets_no_inline_script_run(page, url):
     await page.open(url)
     add = "document.body.append(Object.assign(document.createElement('script'), {text: 'window.ran = 1'}))"
