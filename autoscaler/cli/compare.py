@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 import typer
 
-from autoscaler import InputError, load_files
+from autoscaler import load_files
 from autoscaler.cli.history_options import AutoscalerName, Controller, read_record, since_seconds
 from autoscaler.cli.inputs import reading_input
 from autoscaler.cli.option_groups import with_option_groups
@@ -58,8 +58,7 @@ def compare(
         others = load_files(*files) if files else None
         period, present = read_record(name, namespace, seconds, controller, kubeconfig, context, no_retries=no_retries)
         scenario = server_options.applied_to(period.recording.scenario())
-        if server_options.no_demand and scenario.config.wait_seconds is None:
-            raise InputError("--no-demand needs --wait, since nobody is recorded to have waited")
+        server_options.check_no_demand(scenario)
         with progress_bar("Replaying") as progress:
             comparison = comparing.compare(period, present, others, scenario, progress)
     report = comparison.report

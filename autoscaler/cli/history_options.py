@@ -68,6 +68,7 @@ def read_record(
     seed: int = 0,
     *,
     no_retries: bool = False,
+    for_tuning: bool = False,
 ) -> "tuple[RecordedPeriod, Present]":
     """Fetches the requests to replay, and the autoscaler as it is now. Raises InputError, or exits as `read` does."""
     from autoscaler import InputError
@@ -79,7 +80,9 @@ def read_record(
     async def question(reader: "Reader") -> "tuple[RecordedPeriod, Present]":
         key = await reader.locate(name, namespace)
         try:
-            period = await fetch_past(reader.controllers, key, seconds, seed, no_retries=no_retries)
+            period = await fetch_past(
+                reader.controllers, key, seconds, seed, no_retries=no_retries, for_tuning=for_tuning
+            )
         except Unreachable as error:
             raise InputError(f"can't reach the controller, which alone has the requests: {error}") from None
         except Unknown as error:

@@ -66,6 +66,11 @@ class ServerOptions:
         bool, typer.Option("--no-demand", help="With --wait, tell no autoscaler who waits, as without a gateway.")
     ] = False
 
+    def check_no_demand(self, scenario: "Scenario") -> None:
+        """Raises InputError if --no-demand would change nothing."""
+        if self.no_demand and scenario.config.wait_seconds is None:
+            raise InputError("--no-demand needs --wait, since without it no request waits")
+
     def applied_to(self, scenario: "Scenario") -> "Scenario":
         """Returns the scenario with the options that were given. Raises InputError for a bad duration."""
         config = replace(
@@ -81,7 +86,7 @@ class ServerOptions:
         if self.startup is not None:
             config = replace(config, startup_seconds=seconds("--startup", self.startup, least=0), startup_times=None)
         if self.wait is not None:
-            config = replace(config, wait_seconds=seconds("--wait", self.wait, least=0))
+            config = replace(config, wait_seconds=seconds("--wait", self.wait, least=0), reports_demand=True)
         if self.no_demand:
             config = replace(config, reports_demand=False)
         return replace(

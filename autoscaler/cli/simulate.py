@@ -117,7 +117,9 @@ def tune(
     with reading_input(output, lambda problems: {"errors": problems}):
         scenario_options.scenario()  # A bad flag is reported before anything is read.
         if trace_options.recorded is not None:
-            inputs = _recorded(name, files, trace_options, scenario_options, namespace, kubeconfig, context)
+            inputs = _recorded(
+                name, files, trace_options, scenario_options, namespace, kubeconfig, context, for_tuning=True
+            )
         elif files:
             inputs = _traced(load(files, namespace, None, None), name, trace_options, scenario_options)
         else:
@@ -136,8 +138,7 @@ def tune(
 
 def _traced(inventory: Inventory, name: str | None, trace: TraceOptions, options: ScenarioOptions) -> _Inputs:
     scenario = options.scenario()
-    if options.no_demand and options.wait is None:
-        raise InputError("--no-demand needs --wait, since without it no request waits")
+    options.check_no_demand(scenario)
     if options.fleet_skew is not None and scenario.fleets == 1:
         raise InputError("--fleet-skew shares the demand out among fleets, so it needs --fleets 2 or more")
     return _Inputs(inventory, trace.read(inventory, name, scenario.last_seconds), scenario, name)
@@ -151,6 +152,8 @@ def _recorded(
     namespace: str | None,
     kubeconfig: str | None,
     context: str | None,
+    *,
+    for_tuning: bool = False,
 ) -> _Inputs:
     """Reads the record. With no file and no NAME, the autoscaler to play is the recorded one."""
     _refuse_trace_flags(trace, options)
@@ -159,11 +162,15 @@ def _recorded(
         raise InputError(f"--last can be at most {MAX_DAYS}d with --recorded, which is all that is kept")
     inventory = load(files, namespace, kubeconfig, context) if files or name else None
     recorded = trace.recorded or ""
-    period, present = read_record(recorded, namespace, seconds, trace.controller, kubeconfig, context, options.seed)
+    period, present = read_record(
+        recorded, namespace, seconds, trace.controller, kubeconfig, context, options.seed, for_tuning=for_tuning
+    )
     recording = period.recording
     if inventory is None and present.autoscaler is None:
         raise InputError(f"the policy of {recording.key} is not known, because {present.missing}; give one with -f")
-    return _Inputs(inventory or present.alone(), recording, options.applied_to(recording.scenario()), name)
+    scenario = options.applied_to(recording.scenario())
+    options.check_no_demand(scenario)
+    return _Inputs(inventory or present.alone(), recording, scenario, name)
 
 
 def _refuse_trace_flags(trace: TraceOptions, options: ScenarioOptions) -> None:

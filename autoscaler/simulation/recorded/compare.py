@@ -114,6 +114,11 @@ def _replay(
         if others.pools:
             pools = [_beside(pool, own) for pool in others.pools]
             inventory = Inventory(replace(inventory.manifests, pools=pools))
+    was_told = recording.counted.is_reported
+    if ran and scenario.config.reports_demand != was_told:  # A reporter is tried out, or the lack of one.
+        as_it_ran = replace(scenario, best_buffer=False, config=replace(scenario.config, reports_demand=was_told))
+        (check,) = simulate_each([ran], inventory, recording, as_it_ran, lambda _: None).runs
+        return simulate_each(chosen, inventory, recording, scenario, progress), check
     if ran is None or ran is own:
         report = simulate_each(chosen, inventory, recording, scenario, progress)
         return report, report.runs[0] if ran else None

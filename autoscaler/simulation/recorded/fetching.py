@@ -18,6 +18,7 @@ from autoscaler.platforms.agones import AGONES_AUTOSCALERS
 from autoscaler.platforms.registry import platform_of, unsupported
 from autoscaler.simulation.recorded.period import Period
 from autoscaler.simulation.recorded.recording import Recording, make_recording
+from autoscaler.simulation.recorded.unseen import misses_of
 from autoscaler.simulation.replay import interval_edges
 from crds.conditions import from_timestamp
 from crds.fields.shortage import Shortage
@@ -49,7 +50,13 @@ class Present:
 
 
 async def fetch_past(
-    controllers: Controllers, key: ObjectKey, seconds: float, seed: int = 0, *, no_retries: bool = False
+    controllers: Controllers,
+    key: ObjectKey,
+    seconds: float,
+    seed: int = 0,
+    *,
+    no_retries: bool = False,
+    for_tuning: bool = False,
 ) -> RecordedPeriod:
     """Reads the last `seconds` of a record. Raises Unknown, Unreachable, or InputError if it can't be replayed."""
     whole = await controllers.timeline(key, When(seconds), 1)  # This also gives the controller's own time.
@@ -67,11 +74,7 @@ async def fetch_past(
     if history.waits:
         requests = max(requests, history.waits["requests"])
     requests += sum(filter(None, whole.most_waiting or ()))
-    if requests > MAX_REQUESTS:
-        raise InputError(
-            f"that is about {requests:,.0f} requests, and the limit is {MAX_REQUESTS:,}; "
-            f"ask for less time, such as {max(1, int((end - start) / 3600 * MAX_REQUESTS / requests / 2))}h"
-        )
+    _check_size(requests, end - start)
 
     periods: list[Period] = []
     shortages: dict[str, Shortage] = {}
@@ -84,14 +87,26 @@ async def fetch_past(
                 shortages[shortage.start + shortage.cause] = shortage
         except ValidationError:
             raise Unreachable("a shortage in the controller's answer can't be read") from None
+    in_order = sorted(shortages.values(), key=lambda shortage: shortage.start)
+    guessed = (misses_of(one, no_retries=no_retries, for_tuning=for_tuning) - one.estimated_misses for one in in_order)
+    _check_size(requests + sum(guessed), end - start)
     try:
-        in_order = sorted(shortages.values(), key=lambda shortage: shortage.start)
-        recording = make_recording(key, (end - seconds, end), periods, in_order, seed, no_retries=no_retries)
+        recording = make_recording(
+            key, (end - seconds, end), periods, in_order, seed, no_retries=no_retries, for_tuning=for_tuning
+        )
     except InputError as error:
         raise InputError(*error.problems, *notes) from None
     edges = interval_edges(*recording.played)
     timeline = await controllers.timeline(key, When(edges[-1] - edges[0], edges[-1]), len(edges) - 1)
     return RecordedPeriod(replace(recording, notes=[*recording.notes, *notes]), timeline, marks)
+
+
+def _check_size(requests: float, seconds: float) -> None:
+    if requests > MAX_REQUESTS:
+        raise InputError(
+            f"that is about {requests:,.0f} requests, and the limit is {MAX_REQUESTS:,}; "
+            f"ask for less time, such as {max(1, int(seconds / 3600 * MAX_REQUESTS / requests / 2))}h"
+        )
 
 
 def _add_page(periods: list[Period], page: DemandPage) -> None:

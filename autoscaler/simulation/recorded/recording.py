@@ -12,7 +12,7 @@ from autoscaler.simulation.matchmaker import Matchmaker
 from autoscaler.simulation.recorded.counted import Counted, count_requests
 from autoscaler.simulation.recorded.period import Period
 from autoscaler.simulation.recorded.startups import RecordedStartups
-from autoscaler.simulation.recorded.unseen import Unseen, estimate
+from autoscaler.simulation.recorded.unseen import Unseen, estimate, with_lines_undone
 from autoscaler.simulation.recorded.workloads import split, workload_of
 from autoscaler.simulation.replay import MAX_INTERVALS, SimulationConfig
 from autoscaler.simulation.simulate import Pairs, Scenario, Source, target_for
@@ -42,6 +42,8 @@ class Recording:
     played: Sequence[SimulatedWorkload]
     # What was left out, in sentences.
     notes: Sequence[str]
+    # A buffer is to be fitted to it, so where the record leaves doubt, it has the harder case.
+    is_for_tuning: bool = False
 
     @property
     def seconds(self) -> float:
@@ -78,7 +80,7 @@ class Recording:
             startup_times=times,
             hour_digits=5,
             wait_seconds=self._patience(),
-            gives_up=bool(self.counted.waits.gave_up),
+            gives_up=bool(self.counted.waits.gave_up) and not self.is_for_tuning,
             reports_demand=self.counted.is_reported,
         )
         requests = sum(len(period.arrivals) for period in periods)
@@ -87,6 +89,8 @@ class Recording:
 
     def _patience(self) -> float | None:
         """Returns how long a replayed request may wait, or None if nothing shows that clients wait at all."""
+        if self.is_for_tuning:  # That players have had to wait is no reason to plan for them to.
+            return 0.0 if self.counted.is_reported else None
         if self.counted.is_reported:
             return self.counted.patience
         # Those who drained came just as a real server did, and must not be missed if the replay's comes a little later.
@@ -145,7 +149,9 @@ class Recording:
         yield f"Demand was reported, so each request comes when it really came, and its real wait is {how}."
         if counted.unserved:
             yield f"Of those, {len(counted.unserved):,} gave up or still waited, and borrow another's stay."
-        if config.wait_seconds == counted.patience:
+        if self.is_for_tuning and not config.wait_seconds:
+            yield "The target is for requests that are served at once. To let them wait, give --wait."
+        elif config.wait_seconds == counted.patience and not self.is_for_tuning:
             shown = "those who gave up" if counted.waits.gave_up else "the longest real wait"
             yield f"The patience of {counted.patience:g} s goes by {shown}. Set another with --wait."
 
@@ -164,16 +170,18 @@ class Recording:
                 f"prevented: {causes}. A replay has no such trouble, and may serve them."
             )
         if unseen.drained:
+            when = "when they were served, so a replay's waits and misses are only lower bounds"
+            if self.is_for_tuning:
+                when = "at the rate before their shortage, which may be faster than they came"
             yield (
                 f"{quantity(unseen.drained, 'request')} took the room as soon as it came, and had probably waited. "
-                "They are replayed when they were served, so a replay's waits and misses are only lower bounds. The "
-                "gateway or a FleetDemand would tell when they came."
+                f"They are replayed {when}. The gateway or a FleetDemand would tell when they came."
             )
         if unseen.unknown_seconds or unseen.left_out:
             length = f"For {lasted(unseen.unknown_seconds)}" if unseen.unknown_seconds else "At times"
             yield (
                 f"{length} nothing was free and nothing shows who came, so anyone who left then is in no run. "
-                "If your clients never retry, --no-retries adds an estimate of them."
+                "If your clients never retry, `compare --no-retries` adds an estimate of them."
             )
 
 
@@ -185,6 +193,7 @@ def make_recording(
     seed: int = 0,
     *,
     no_retries: bool = False,
+    for_tuning: bool = False,
 ) -> Recording:
     """Keeps the periods that can be replayed together, and says what that leaves out. Raises InputError if none can."""
     length = lasted(round(asked[1] - asked[0]))
@@ -198,12 +207,15 @@ def make_recording(
         raise InputError(f"the record of {key} is too short: a replay needs {MIN_PERIOD_SECONDS} s without a gap")
     unit = usable[-1].unit
     kept = [period for period in usable if period.unit == unit]
-    unseen = estimate(kept, shortages, seed, no_retries=no_retries)
+    unseen = estimate(kept, shortages, seed, no_retries=no_retries, for_tuning=for_tuning)
     counted = count_requests(kept, seed)
+    seen = counted.requests
+    if for_tuning and unseen.drained:
+        seen = [with_lines_undone(period, real, shortages) for period, real in zip(kept, seen, strict=True)]
     step = max(1.0, (kept[-1].end - kept[0].start) / MAX_INTERVALS / 2)
     workloads = [
         workload_of(period, merge(real, estimated), step)
-        for period, real, estimated in zip(kept, counted.requests, unseen.requests, strict=True)
+        for period, real, estimated in zip(kept, seen, unseen.requests, strict=True)
     ]
 
     notes = []
@@ -212,7 +224,7 @@ def make_recording(
     unused = sum(period.end - period.start for period in usable if period.unit != unit)
     if unused:
         notes.append(f"For {lasted(round(unused))} it counted another unit or capacity, so that time is not used.")
-    return Recording(key, kept, unseen, counted, workloads, [*notes, *_gap_notes(kept, asked[1])])
+    return Recording(key, kept, unseen, counted, workloads, [*notes, *_gap_notes(kept, asked[1])], for_tuning)
 
 
 def _gap_notes(periods: Sequence[Period], until: float) -> list[str]:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from math import inf
 from random import Random
 from typing import NamedTuple
@@ -11,10 +11,13 @@ from autoscaler.history.levels import Interval, overlaps
 from autoscaler.simulation.recorded.period import Period
 from crds.conditions import from_timestamp
 from crds.fields.shortage import ESTIMATED, Shortage
+from policies.shortages.aftermath import DRAIN_SECONDS
 
 # An estimated request stays as long as one of so many real ones before it.
 _NEIGHBOURS = 200
 _LONG_SECONDS = 30
+# The rate at which a line formed is that of so many requests before it. More would reach back to before a surge.
+_LAST_REQUESTS = 6
 
 
 class Unseen(NamedTuple):
@@ -30,11 +33,12 @@ class Unseen(NamedTuple):
     left_out: int
 
 
-def estimate(periods: Sequence[Period], shortages: Sequence[Shortage], seed: int, *, no_retries: bool) -> Unseen:
+def estimate(
+    periods: Sequence[Period], shortages: Sequence[Shortage], seed: int, *, no_retries: bool, for_tuning: bool
+) -> Unseen:
     """Spreads each shortage's estimated misses, the ones that `why` gives, evenly over its moments with nothing free.
 
-    Fractions are carried on to the next shortage, so that many short ones add up to what they should. With
-    `no_retries` the user vouches that whoever found no server has left, so that the rate before is evidence enough.
+    Fractions are carried on to the next shortage, so that many short ones add up to what they should.
     """
     requests: list[list[tuple[float, float]]] = [[] for _ in periods]
     by_cause = Counter[str]()
@@ -43,7 +47,7 @@ def estimate(periods: Sequence[Period], shortages: Sequence[Shortage], seed: int
     # The places of the shortages that fall in a period.
     met = set()
     shortages = [shortage for shortage in shortages if shortage.waits is None]
-    misses = [_misses(shortage, no_retries=no_retries) for shortage in shortages]
+    misses = [misses_of(shortage, no_retries=no_retries, for_tuning=for_tuning) for shortage in shortages]
     # The times of a shortage are given in whole seconds, rounded down.
     starts = [from_timestamp(shortage.start) or 0 for shortage in shortages]
     ends = [(from_timestamp(shortage.end) or 0) + 1 for shortage in shortages]
@@ -69,16 +73,47 @@ def estimate(periods: Sequence[Period], shortages: Sequence[Shortage], seed: int
         shortages=len(met) - len(blank),
         unknown_seconds=sum(shortage.seconds for shortage in blank if shortage.seconds >= _LONG_SECONDS),
         drained=0 if no_retries else sum(shortage.drained or 0 for shortage in blank),
-        left_out=round(sum(shortage.estimated_misses for shortage in blank)),
+        left_out=round(sum(misses_of(shortage, no_retries=True) for shortage in blank)),
     )
 
 
-def _misses(shortage: Shortage, *, no_retries: bool) -> float:
+def misses_of(shortage: Shortage, *, no_retries: bool, for_tuning: bool = False) -> float:
+    """Returns how many of a shortage's misses are replayed.
+
+    With `no_retries` the user vouches that whoever found no server has left, so that the rate before is evidence
+    enough. Tuning takes that to be so unless a line drained, since without them today's buffer would always do.
+    """
     if shortage.basis == ESTIMATED:
         return shortage.estimated_misses
-    if no_retries:
+    if no_retries or (for_tuning and not shortage.drained):
         return shortage.estimated_misses or shortage.misses_without_retries or 0.0
     return 0.0
+
+
+def with_lines_undone(
+    period: Period, requests: Iterable[tuple[float, float]], shortages: Sequence[Shortage]
+) -> list[tuple[float, float]]:
+    """Moves back the requests that waited unreported, as if they had kept coming at the rate before their shortage.
+
+    That adds none. It is the earliest that they are likely to have come, and so the hardest case for a buffer.
+    """
+    moved = list(requests)
+    times = [at for at, _ in moved]
+    blind = period.blind
+    for shortage in shortages:
+        end = (from_timestamp(shortage.end) or 0) + 1
+        parts = _moments(blind, max(from_timestamp(shortage.start) or 0, period.start), min(end, period.end))
+        if not (shortage.drained and parts):
+            continue
+        began = parts[0][0]
+        first = bisect_right(times, began)
+        before = times[max(0, first - _LAST_REQUESTS) : first]
+        gap = (before[-1] - before[0]) / (len(before) - 1) if len(before) > 1 else 0.0
+        last = min(first + shortage.drained, bisect_right(times, end + DRAIN_SECONDS))
+        for place in range(first, last):
+            at, stay = moved[place]
+            moved[place] = (min(at, began + (place - first + 1) * gap), stay)
+    return sorted(moved)
 
 
 def _moments(blind: Sequence[Interval], start: float, end: float) -> list[Interval]:
