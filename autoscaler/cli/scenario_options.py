@@ -57,8 +57,8 @@ class ServerOptions:
     wait: Annotated[
         str | None,
         text_option(
-            "Let requests queue, and count one that waits longer than this as missed. Default: as recorded, or "
-            "a request that finds nothing free is missed at once.",
+            "Let requests queue, and count one that waits longer than this as missed. Default: one that finds "
+            "nothing free is missed at once, but compare and simulate let recorded ones wait as they did.",
             "DURATION",
         ),
     ] = None

@@ -39,12 +39,13 @@ def show_tuning(tuning: Tuning) -> None:
     check = tuning.check
     advice = f"consider {tuning.nines[0].summary}" if tuning.nines else "tune on a trace that has such a time early on"
     verdict = "so it holds" if tuning.holds else f"which MISSES the target; {advice}"
+    checked = f"On the rest, {best.summary} serves {success(check, 3)} of {check.requests:,}{within}, {verdict}."
     lines = [
         f"The cheapest of each kind for {tuning.target_success}{within}, on the first {TUNED_SHARE:.0%} of the trace:",
         *_rows(tuning.candidates, tuning.today),
         *([best_buffer_in_words(tuning.best_buffer)] if tuning.best_buffer else []),
         "",
-        f"On the rest, {best.summary} serves {success(check, 3)} of {check.requests:,}{within}, {verdict}.",
+        checked if check.requests else "The rest has no request, so this could not be checked.",
         *(_NEEDS_REPORTER if tuning.needs_reporter else ()),
         *tuning.warnings,
         *(["", "Each further nine:", *_rows(tuning.nines)] if tuning.nines else []),

@@ -62,6 +62,12 @@ def test_tune_does_not_call_a_buffer_enough_that_turned_players_away_unseen(cli,
     assert (tuned_buffer(tuning) >= 30, tuning["today"]["missed"] >= 20) == (True, True)
 
 
+def test_tune_does_not_say_that_a_setting_holds_on_no_request(cli, surge):
+    surge(None)
+    text = cli("tune", "--recorded", "scaler", "--no-best-buffer").stdout
+    assert ("could not be checked" in text, "so it holds" in text) == (True, False)
+
+
 def test_compare_owns_up_to_a_short_shortage_in_which_it_saw_nobody(cli, surge, write):
     surge(None, patience=0)
     found = cli("compare", "scaler", "--no-best-buffer", "-f", write([autoscaler(buffer(30), "roomy")]), "-o", "json")
