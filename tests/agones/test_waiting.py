@@ -47,3 +47,21 @@ async def test_tickets_wake_a_sleeping_fleet_together(agones, gateway, timeout):
         surge = await play_surge(space, gateway, 6, 1, timeout=timeout)
     assert max(surge.waits) < 2 * STARTUP_SECONDS
     assert (surge.allocated, surge.peak) == (6, 7)
+
+
+@pytest.mark.parametrize("is_gated", [True, False], ids=["gateway", "direct"])
+async def test_30_tickets_that_retry_count_as_30(agones, controller, allocator, gateway, cli, is_gated):
+    async def run(command):
+        where = "-n", space.name, "--controller", controller.history_url, "--kubeconfig", agones.plane.kubeconfig
+        result = await asyncio.to_thread(cli, command, "scaler", *where, "-o", "json")
+        assert result.exit_code == 0, result.output
+        return result.json
+
+    async with fleet_at_rest(agones, autoscaler(buffer(10)), 10) as space, starting_slowly(agones, STARTUP_SECONDS):
+        await play_surge(space, gateway if is_gated else allocator, 30, 6, timeout=2, linger=50)
+        why = await run("why")
+        compared = await run("compare")
+    assert {shortage["estimatedMisses"] for shortage in why["shortages"]} == {0}
+    assert compared["runs"][0]["requests"] == 30
+    if is_gated:
+        assert (why["waits"]["requests"], why["waits"]["gaveUp"]) == (30, 0)
