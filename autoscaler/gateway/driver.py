@@ -35,6 +35,8 @@ MAX_WAIT_HEADER = "fleetscale-max-wait"
 _ANSWER_SHARE = 0.1
 _ANSWER_SECONDS = 0.25
 _REROUTE_SECONDS = 1
+# A retry on an open connection is read sooner than the close of the old one, usually by a few milliseconds.
+_HANG_UP_SECONDS = 0.03
 _INTERNAL = 13
 _UNSHARED_HEADERS = ("set-cookie", "date")
 _ENDINGS = {Result.ALLOCATED: "allocated", Result.NONE_FREE: "refused", Result.CONTENTION: "refused"}
@@ -163,6 +165,8 @@ class Driver:
         return await self._wait_in_line(attempt) or await self._call_upstream(message, timeout)
 
     async def _wait_in_line(self, attempt: Attempt) -> Reply | None:
+        if self.line.may_overtake_a_hang_up(attempt):
+            await asyncio.sleep(_HANG_UP_SECONDS)
         answer: asyncio.Future[Reply | None] = self._loop.create_future()
         self._answers[attempt] = answer
         self._tell(lambda line, now: line.arrive(attempt, self._route(attempt.request), now))

@@ -67,6 +67,14 @@ class Line:
         self._effects = []
         return effects
 
+    def may_overtake_a_hang_up(self, attempt: Attempt) -> bool:
+        """Whether this may be the retry of a ticket in line. If it came first, it would get a call of its own."""
+        twins = self._twins.get(attempt.key)
+        # A client with a deadline is refused in time, and so has no need to hang up.
+        if twins is None or attempt.is_named or attempt.answer_by < math.inf:
+            return False
+        return any(ticket.attempt and ticket.has_waited for ticket in twins.tickets)
+
     def arrive(self, attempt: Attempt, route: Route, now: float) -> None:
         twins = self._twins.get(attempt.key)
         if twins and attempt.is_named:

@@ -96,6 +96,31 @@ async def test_a_retry_keeps_its_place_and_its_wait_even_if_it_is_seen_before_th
         assert min(gateway.figures.served) >= 9
 
 
+@pytest.mark.parametrize("are_alike", [True, False])
+@in_virtual_time
+async def test_retries_that_overtake_their_hang_ups_count_once_while_servers_come(are_alike):
+    """On a connection that is open already, a retry is read sooner than the close of the old one."""
+
+    async def keep_asking(number):
+        await sleep(0.2 * number)
+        while True:
+            call = gateway.ask(body_for(None if are_alike else number))
+            if (await asyncio.wait([call], timeout=2))[0]:
+                return
+            asyncio.get_running_loop().call_later(0.003, call.cancel)
+
+    async with virtual_gateway() as gateway:
+        tickets = asyncio.gather(*map(keep_asking, range(30)))
+        await sleep(10)
+        for _ in range(40):
+            gateway.allocator.free["duel"] += 1
+            await sleep(0.1)
+        await tickets
+        await sleep(20)
+        assert (sum(gateway.figures.served.values()), gateway.figures.gave_up) == (30, {})
+        assert len(gateway.allocator.allocated) == 30
+
+
 @pytest.mark.parametrize("comes_back_after", [0.1, 3, 12])
 @in_virtual_time
 async def test_a_server_for_a_client_that_hung_up_goes_to_its_retry_and_to_nobody_else(comes_back_after):
