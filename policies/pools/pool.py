@@ -123,6 +123,8 @@ class Pool:
 
         need = MemberNeed(kept, max(0, min(grant.size, wanted) - kept), has_spare=current > kept, urgent=urgent)
         allowed = self._budget.allowed(max_servers, name, need, grant.size, current, may_shrink=self.is_current)
+        # Servers in use exist even where `replicas` is lower, so they can't wait for the others to give any up.
+        allowed = max(allowed, min(kept, wanted))
         if allowed >= grant.size:
             return grant
         if allowed >= wanted:  # Only a repack's extra servers are cut.
