@@ -6,9 +6,9 @@ import time
 from collections import Counter
 from itertools import count
 
+from autoscaler.kube.background import in_background
 from autoscaler.platforms.agones import GAMESERVERS
 from autoscaler.sandbox.agones_stand_in import state_of
-from autoscaler.sandbox.background import in_background
 from autoscaler.state.informers import LINGER_SECONDS
 from benchmarks import reaction
 from tests.support.cluster import eventually, follow, new_space

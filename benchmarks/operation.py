@@ -8,11 +8,11 @@ import time
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from itertools import count
 
+from autoscaler.kube.background import in_background
 from autoscaler.kube.client import connect
 from autoscaler.kube.connection import Credentials
 from autoscaler.kube.resources import ApiError
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
-from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.control_plane import control_plane
 from autoscaler.sandbox.definitions import install_crds
 from tests.support.cluster import eventually, new_space

@@ -5,7 +5,7 @@ import asyncio.sslproto
 import logging
 import resource
 import tempfile
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -26,6 +26,7 @@ from autoscaler.gateway.settings import Settings
 from autoscaler.gateway.upstream.endpoint import Endpoint
 from autoscaler.gateway.upstream.grpc import GrpcUpstream
 from autoscaler.gateway.upstream.rest import RestUpstream
+from autoscaler.kube.background import in_background
 from autoscaler.kube.backoff import backoff
 from autoscaler.kube.resources import ClusterError
 from webhooks.listener import listening
@@ -89,7 +90,7 @@ class Gateway:
             await self._grpc_upstream.start()
             chores = [self._reload_certificates(), self._keep_connections_ready(), self.driver.keep_routes_fresh()]
             for work in (self._report(reporter), *chores):
-                await stack.enter_async_context(_in_background(work))
+                await stack.enter_async_context(in_background(work))
 
             rest = RestServer(self.driver, self._rest_upstream, reporter.put_demand)
             grpc = GrpcServer(self.driver, self._grpc_upstream, Path(self._folder.name))
@@ -203,13 +204,3 @@ class Gateway:
                 except OSError as error:
                     self.metrics.faults["certificates",].inc()
                     log.warning("Keeping the certificates in use: %s", error)
-
-
-@asynccontextmanager
-async def _in_background(work: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
-    task = asyncio.create_task(work)
-    try:
-        yield
-    finally:
-        task.cancel()
-        await asyncio.wait([task])

@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 from aiohttp import web
 
+from autoscaler.kube.background import in_background
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.resources import ApiError, ClusterError
 from autoscaler.sandbox.agones_stand_in import GAMESERVERS, state_of
-from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.process import LOOPBACK, free_ports
 from autoscaler.sandbox.stand_in import is_terminating, name_of
 

@@ -9,12 +9,12 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from autoscaler.kube.background import in_background
 from autoscaler.kube.client import Client, Json, connect
 from autoscaler.kube.connection import Credentials
 from autoscaler.kube.resources import AUTOSCALERS, SETS, ObjectKey
 from autoscaler.platforms.agones import GAMESERVERS
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn, state_of
-from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.binaries import SandboxError
 from autoscaler.sandbox.control_plane import control_plane
 from autoscaler.sandbox.controller import running_controller

@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 
-from autoscaler.sandbox.background import in_background
+from autoscaler.kube.background import in_background
 from tests.support.cluster import eventually
 from tests.support.manifests import AGONES_KIND, autoscaler, buffer, counter, every, fleet, game_set
 from tests.support.matches import Matches, crashing_after

@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from autoscaler.kube.background import in_background
 from autoscaler.kube.resources import NODES, ApiError, Resource
-from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.control_plane import answers
 from autoscaler.sandbox.definitions import create_crds
 from autoscaler.sandbox.process import LOOPBACK, Process, free_ports

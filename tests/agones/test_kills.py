@@ -13,9 +13,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from autoscaler.kube.background import in_background
 from autoscaler.kube.resources import DEMANDS
 from autoscaler.platforms.agones import GAMESERVERS
-from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.stand_in_cache import LaggingCache
 from crds.fleetdemand import DEFAULT_TTL_SECONDS
 from tests.chaos.tickets.calls import Habits, Outcome, caller_of, request_for

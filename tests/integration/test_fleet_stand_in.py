@@ -1,6 +1,6 @@
 """The stand-in for Agones's Fleet controller does what tests/agones sees the real one do."""
 
-from autoscaler.sandbox.background import in_background
+from autoscaler.kube.background import in_background
 from tests.support.fleet_story import check_a_rolling_update_and_a_stale_count
 from tests.support.stand_ins.fleet_stand_in import FleetStandIn, install_fleet_sets
 

@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from autoscaler.kube.background import in_background
 from autoscaler.kube.resources import PODS, REVISIONS
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
-from autoscaler.sandbox.background import in_background
 from crds.conditions import from_timestamp
 from tests.support.cluster import eventually, new_servers, steadily
 from tests.support.installed import EVERY_PLATFORM, installed_controller

@@ -9,11 +9,11 @@ from contextlib import asynccontextmanager
 
 import msgspec
 
+from autoscaler.kube.background import in_background
 from autoscaler.kube.cache import WatchCache, with_header
 from autoscaler.kube.resources import EVENTS, NAMESPACES, Resource
 from autoscaler.platforms.agones import FLEETS, GAMESERVERS
 from autoscaler.sandbox.agones_stand_in import state_of
-from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.stand_in_cache import LaggingCache
 
 

@@ -26,12 +26,12 @@ from weakref import WeakKeyDictionary
 
 import yaml
 
+from autoscaler.kube.background import in_background
 from autoscaler.kube.client import connect
 from autoscaler.kube.conditional import get_if_there
 from autoscaler.kube.connection import Credentials
 from autoscaler.kube.resources import LEASES, NAMESPACES, ApiError, Resource
 from autoscaler.manager import Settings, run_controllers
-from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.controller import ControllerProcess, running_controller
 from autoscaler.sandbox.process import LOOPBACK, free_ports
 from tests.support.accounts import token_of

@@ -12,9 +12,9 @@ from random import Random
 
 from aiohttp import ClientResponseError
 
+from autoscaler.kube.background import in_background
 from autoscaler.kube.resources import ApiError
 from autoscaler.sandbox.agones_stand_in import FLEET_LABEL, GAMESERVERS, state_of, update_status
-from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.stand_in import is_terminating
 from autoscaler.sandbox.stand_in_cache import LaggingCache
 from tests.support.cluster import eventually

@@ -3,10 +3,10 @@
 import asyncio
 from contextlib import asynccontextmanager
 
+from autoscaler.kube.background import in_background
 from autoscaler.kube.resources import SETS
 from autoscaler.platforms.agones import FLEETS, GAMESERVERS
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn, state_of
-from autoscaler.sandbox.background import in_background
 from tests.support.cluster import eventually, follow
 from tests.support.manifests import SET_REF, autoscaler, buffer, every, fleet, game_set
 

@@ -11,7 +11,7 @@ from contextlib import AsyncExitStack
 import aiohttp
 import pytest
 
-from autoscaler.sandbox.background import in_background
+from autoscaler.kube.background import in_background
 from autoscaler.sandbox.process import Process
 from tests.support.ci import IN_CI
 from tests.support.cluster import eventually, new_space

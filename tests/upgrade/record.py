@@ -8,11 +8,11 @@ import asyncio
 import sys
 from pathlib import Path
 
+from autoscaler.kube.background import in_background
 from autoscaler.kube.client import Json, connect
 from autoscaler.kube.connection import Credentials
 from autoscaler.kube.resources import NAMESPACES
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
-from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.control_plane import control_plane
 from autoscaler.sandbox.definitions import crds_in, create_crds, minimal_agones_crds
 from tests.support.cluster import Space, eventually

@@ -6,12 +6,12 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from autoscaler.kube.background import in_background
 from autoscaler.kube.client import connect
 from autoscaler.kube.connection import Credentials
 from autoscaler.kube.resources import NAMESPACES, NODES
 from autoscaler.platforms.agones import FLEET_SETS
 from autoscaler.platforms.fleet_sets import MOVING
-from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.control_plane import ControlPlane, control_plane
 from autoscaler.sandbox.definitions import install_crds
 from autoscaler.sandbox.process import Process

@@ -6,9 +6,9 @@ import time
 from contextlib import asynccontextmanager
 from math import ceil
 
+from autoscaler.kube.background import in_background
 from autoscaler.kube.cache import WatchCache, with_header
 from autoscaler.kube.resources import DEMANDS
-from autoscaler.sandbox.background import in_background
 from crds.fleetdemand import to_micro_timestamp
 from tests.support.gateway.sockets import request_for
 

@@ -6,8 +6,8 @@ from random import Random
 import pytest
 import yaml
 
+from autoscaler.kube.background import in_background
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
-from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.players_stand_in import PlayersStandIn
 from tests.support.cluster import eventually, new_space
 from tests.support.installed import installed_controller

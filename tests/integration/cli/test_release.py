@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from autoscaler.kube.background import in_background
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
-from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.process import LOOPBACK, free_ports
 from crds.gameserverset import Template
 from tests.support.accounts import ACCOUNTS, token_of

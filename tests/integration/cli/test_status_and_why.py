@@ -11,8 +11,8 @@ from functools import partial
 
 import pytest
 
+from autoscaler.kube.background import in_background
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
-from autoscaler.sandbox.background import in_background
 from crds.conditions import to_timestamp
 from tests.support.cluster import eventually, new_space
 from tests.support.installed import installed_controller

@@ -6,8 +6,8 @@ from itertools import count, cycle
 
 import pytest
 
+from autoscaler.kube.background import in_background
 from autoscaler.kube.resources import CLONE_SETS, PODS
-from autoscaler.sandbox.background import in_background
 from crds.labels import RESERVED_IDS
 from tests.support.cluster import eventually, new_space, steadily
 from tests.support.installed import EVERY_PLATFORM, install_chart

@@ -8,11 +8,11 @@ import aiohttp
 import pytest
 
 from autoscaler.history.answers import ROOT
+from autoscaler.kube.background import in_background
 from autoscaler.kube.client import connect
 from autoscaler.kube.connection import Credentials
 from autoscaler.kube.lease import Leadership
 from autoscaler.kube.resources import LEASES, NotLeading, ObjectKey
-from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.binaries import SandboxError
 from tests.support.cluster import eventually, steadily
 from tests.support.installed import EVERY_PLATFORM, bare_controller, installed_controller

@@ -8,8 +8,8 @@ from functools import partial
 
 import psutil
 
+from autoscaler.kube.background import in_background
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
-from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.players_stand_in import PlayersStandIn
 from autoscaler.sandbox.process import Process
 from tests.support.cluster import eventually

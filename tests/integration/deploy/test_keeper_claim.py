@@ -5,8 +5,8 @@ import pytest
 from autoscaler.history.copying import claim
 from autoscaler.history.copying.claim import CLAIMS, ClaimController, ClaimSettings
 from autoscaler.history.store import Store
+from autoscaler.kube.background import in_background
 from autoscaler.kube.resources import LEASES, ObjectKey, Resource
-from autoscaler.sandbox.background import in_background
 from tests.support.cluster import eventually
 from tools.chart import CHART, helm
 

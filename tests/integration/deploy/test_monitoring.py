@@ -13,12 +13,12 @@ import yaml
 from aiohttp import web
 
 from autoscaler.gateway.metrics import SERIES as GATEWAY_SERIES
+from autoscaler.kube.background import in_background
 from autoscaler.kube.resources import SETS, ObjectKey
 from autoscaler.metrics.exporter import HISTOGRAMS
 from autoscaler.operations.release import abort
 from autoscaler.reporting.series import SERIES
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
-from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.prometheus import running_prometheus
 from crds.conditions import to_timestamp
 from crds.fleetdemand import to_micro_timestamp

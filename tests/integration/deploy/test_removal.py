@@ -7,9 +7,9 @@ import sys
 import pytest
 
 from autoscaler.controllers.pods.budgets import BUDGETS
+from autoscaler.kube.background import in_background
 from autoscaler.kube.resources import PODS
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
-from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.definitions import create_crds, minimal_crd
 from crds.labels import STATE_LABEL
 from tests.support.cluster import eventually, new_space, steadily

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
+from autoscaler.kube.background import in_background
 from autoscaler.kube.resources import NAMESPACES
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
-from autoscaler.sandbox.background import in_background
 from tests.support import deletion_scenarios, moves
 from tests.support.cluster import Space, eventually
 from tests.support.installed import installed_controller

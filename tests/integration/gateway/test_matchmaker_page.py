@@ -6,10 +6,10 @@ import shlex
 import subprocess
 import sys
 
+from autoscaler.kube.background import in_background
 from autoscaler.platforms.agones import FLEETS
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
 from autoscaler.sandbox.allocator_stand_in import allocator_stand_in
-from autoscaler.sandbox.background import in_background
 from tests.support.cluster import sizes_of
 from tests.support.installed import installed_controller
 from tests.support.installed_gateway import installed_gateway

@@ -8,9 +8,9 @@ from functools import partial
 
 import pytest
 
+from autoscaler.kube.background import in_background
 from autoscaler.kube.resources import NODES, PODS
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
-from autoscaler.sandbox.background import in_background
 from crds.labels import STATE_LABEL
 from tests.support.cluster import eventually, new_space
 from tests.support.installed import EVERY_PLATFORM, installed_controller

@@ -6,7 +6,7 @@ They mostly wait, so they are spread over files that run side by side, each with
 
 import pytest
 
-from autoscaler.sandbox.background import in_background
+from autoscaler.kube.background import in_background
 from tests.support import moves
 from tests.support.planes import plane_and_client
 from tests.support.stand_ins.fleet_stand_in import FleetStandIn, install_fleet_sets

@@ -6,8 +6,8 @@ from functools import partial
 import pytest
 
 from autoscaler.controllers.pool.capacity_buffers import BUFFERS, POD_TEMPLATES
+from autoscaler.kube.background import in_background
 from autoscaler.kube.resources import NODES, PODS
-from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.definitions import create_crds, minimal_crd
 from crds.labels import OUR_SET_LABEL, POOL_LABEL, STATE_LABEL
 from tests.support.cluster import eventually, new_space, steadily

@@ -1,7 +1,7 @@
 """One budget over two real controllers, each with one of its autoscalers."""
 
+from autoscaler.kube.background import in_background
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
-from autoscaler.sandbox.background import in_background
 from tests.support.cluster import eventually, steadily
 from tests.support.installed import installed_controller
 from tests.support.manifests import autoscaler, buffer, every, fleet, pool

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import aiohttp
 
+from autoscaler.kube.background import in_background
 from autoscaler.kube.client import Client, connect
 from autoscaler.kube.connection import Credentials
 from autoscaler.kube.resources import Resource
-from autoscaler.sandbox.background import in_background
 from autoscaler.sandbox.control_plane import ControlPlane, answers, control_plane
 from autoscaler.sandbox.definitions import install_crds
 from autoscaler.sandbox.process import LOOPBACK, Process, free_ports

@@ -3,7 +3,7 @@
 import asyncio
 from itertools import count
 
-from autoscaler.sandbox.background import in_background
+from autoscaler.kube.background import in_background
 from tests.support.manifests import buffer, game_set, set_autoscaler, template
 from tests.support.virtual_cluster import virtual_cluster
 from tests.support.virtual_time import in_virtual_time

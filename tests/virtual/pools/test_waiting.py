@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from autoscaler.sandbox.background import in_background
+from autoscaler.kube.background import in_background
 from crds.conditions import to_timestamp
 from tests.support.manifests import autoscaler, buffer, chain, demand, every, fleet, largest, pool, schedule, webhook
 from tests.support.virtual_cluster import virtual_cluster

@@ -1,4 +1,4 @@
-"""Runs a stand-in for the length of a block."""
+"""Runs a task for the length of a block."""
 
 import asyncio
 from collections.abc import AsyncIterator, Coroutine
