@@ -43,7 +43,7 @@ def test_each_step_of_the_walk_names_something_that_its_file_defines():
 
 
 def test_the_stages_are_listed_in_their_order():
-    listed = rows(section("contributing/architecture.md", "### Stages"), r"^\| `(\w+)` \|")
+    listed = rows(section("reference/policies.md", "## The order of the rules"), r"^\d+\. `(\w+)`")
     assert listed == [stage.apply.__module__.rpartition(".")[2] for stage in STAGES]
 
 
