@@ -137,6 +137,11 @@ class Line:
                 self._failed(ticket, called_at)
             self._turn_away(ticket, reply, None, now)
 
+    def found(self, ticket: Ticket, reply: Reply, now: float) -> None:
+        """Gives a waiting ticket a server that was allocated for it earlier, in a call whose answer was lost."""
+        if ticket in ticket.queue.waiting and ticket.called_at is None:
+            self._allocated(ticket, reply, now)
+
     def undelivered(self, attempt: Attempt, reply: Reply, now: float) -> None:
         """Takes back a server whose client hung up after the line had answered, but before the answer was sent."""
         ticket = attempt.ticket
