@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple, get_args
 
@@ -50,7 +51,8 @@ def read(message: Message, client: bytes) -> Reading | None:
     sender = ascii((client, message.protocol, message.target, headers))
     # A ticket that has a name may put the time, or the number of the attempt, in its metadata.
     canonical = parsed.without_metadata if message.header(NAME_HEADER) else parsed.whole
-    return Reading(parsed.request, hashlib.blake2b(sender.encode() + canonical, digest_size=16).digest())
+    key = hashlib.blake2b(sender.encode() + canonical, digest_size=16).digest()
+    return Reading(replace(parsed.request, client=client), key)
 
 
 def server_name(reply: Reply) -> str:

@@ -4,7 +4,7 @@ The values are hashable, and hold nothing that differs between two tickets for t
 requests share one line, and one answer to the question of which autoscaler they are for.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 Operator = Literal["In", "NotIn", "Exists", "DoesNotExist"]
@@ -66,3 +66,5 @@ class Request:
     counters: tuple[Action, ...] = ()
     lists: tuple[Action, ...] = ()
     multi_cluster: bool = False
+    # Who asked, by its certificate. Equal requests of two clients still share a line.
+    client: bytes = field(default=b"", compare=False, repr=False)
