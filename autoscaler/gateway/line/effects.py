@@ -20,10 +20,16 @@ class NotHeld(StrEnum):
 
 
 class Call(NamedTuple):
-    """Send this to the allocator, never cancel it, and report its end with `Line.answered`."""
+    """Send this to the allocator, and report its end with `Line.answered`. It outlives its client."""
 
     ticket: Ticket
     message: Message
+
+
+class Withdraw(NamedTuple):
+    """Cancel this ticket's call, and report nothing of it. The allocator skips a cancelled call that it has queued."""
+
+    ticket: Ticket
 
 
 class Answer(NamedTuple):
@@ -55,4 +61,4 @@ class Unclaimed(NamedTuple):
     reply: Reply
 
 
-Effect = Call | Answer | Follow | Ended | Unclaimed
+Effect = Call | Withdraw | Answer | Follow | Ended | Unclaimed
