@@ -57,20 +57,22 @@ async def _gateway(*, is_secure, free):
             allocator.kill()
 
 
-async def _milliseconds(ask, body, code=0):
+async def _milliseconds(ask, body, code=0, headers=()):
     start = time.perf_counter()
-    answer = await ask(body)
+    answer = await ask(body, headers=headers)
     assert answer.code == code, answer
     return 1000 * (time.perf_counter() - start)
 
 
 async def _at_rate(ask, protocol, seconds):
-    """Sends on schedule, whether or not earlier calls have ended."""
+    """Sends on schedule, whether or not earlier calls have ended. Each has a key, since that costs the gateway more."""
     start = time.perf_counter()
     calls = []
     for number in range(int(seconds * RATE)):
         await asyncio.sleep(start + number / RATE - time.perf_counter())
-        calls.append(asyncio.create_task(_milliseconds(ask, request_for(protocol, f"{start}-{number}"))))
+        ticket = f"{start}-{number}"
+        key = [("idempotency-key", ticket)]
+        calls.append(asyncio.create_task(_milliseconds(ask, request_for(protocol, ticket), headers=key)))
     return await asyncio.gather(*calls)
 
 

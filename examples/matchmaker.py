@@ -5,6 +5,7 @@ It needs only Python. The token for reporting demand comes from $DEMAND_TOKEN.
 """
 
 import argparse
+import http.client
 import json
 import os
 import ssl
@@ -13,12 +14,16 @@ import threading
 import time
 import urllib.error
 import urllib.request
+import uuid
 
 REPORT_SECONDS = 5
 # The gateway holds a request for up to 60 s, and then refuses it.
 TIMEOUT_SECONDS = 90
 RETRY_SECONDS = 1
 NONE_FREE = (429, 409)
+UNAVAILABLE = 503
+# For this long, the gateway knows a ticket's server by its key.
+RECOVERY_SECONDS = 15
 
 
 class Matchmaker:
@@ -53,15 +58,21 @@ class Matchmaker:
             print(f"The report failed: {explained(error)}", file=sys.stderr)
 
     def allocate(self):
-        """Asks again only after a refusal. After any other failure, a server may have been allocated."""
+        """Asks again after a refusal, and for a while after a broken call. The key makes all tries share one server."""
         selector = {"matchLabels": {"agones.dev/fleet": self.options.fleet}}
         request = {"namespace": self.options.namespace, "gameServerSelectors": [selector]}
+        key = {"Idempotency-Key": str(uuid.uuid4())}
+        failures = 0
         while True:
             try:
-                return self.call("POST", "/gameserverallocation", request)
-            except urllib.error.HTTPError as error:
-                if error.code not in NONE_FREE:
+                return self.call("POST", "/gameserverallocation", request, key)
+            except (OSError, http.client.HTTPException) as error:
+                status = getattr(error, "code", UNAVAILABLE)
+                failures = 0 if status in NONE_FREE else failures + 1
+                if status not in (*NONE_FREE, UNAVAILABLE) or failures * RETRY_SECONDS >= RECOVERY_SECONDS:
                     raise
+                if failures:
+                    print(f"Trying again: {explained(error)}", file=sys.stderr)
             time.sleep(RETRY_SECONDS)
 
     def run(self):
@@ -99,7 +110,7 @@ def main():
         parser.error("--any-name needs --ca, or any public certificate would pass")
     try:
         Matchmaker(options).run()
-    except OSError as error:
+    except (OSError, http.client.HTTPException) as error:
         sys.exit(f"The allocation failed: {explained(error)}")
 
 

@@ -7,6 +7,7 @@ If the line raises, it is replaced by an empty one, and each request that has no
 import asyncio
 import logging
 import math
+import time
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import replace
@@ -21,6 +22,7 @@ from autoscaler.gateway.messages import USUAL_REFUSAL, Message, Reply, Result
 from autoscaler.gateway.metrics import Metrics
 from autoscaler.gateway.rare_warning import RareWarning
 from autoscaler.gateway.reading import NAME_HEADER, read, server_name
+from autoscaler.gateway.recovery import Recovery
 from autoscaler.gateway.replays import Replays
 from autoscaler.gateway.request import Request
 from autoscaler.kube.resources import ObjectKey
@@ -55,7 +57,14 @@ class Upstream(Protocol):
 class Driver:
     """Answers clients' calls, and gives the cluster side its `Demand`."""
 
-    def __init__(self, upstreams: Mapping[str, Upstream], limits: Limits, max_wait: float, metrics: Metrics) -> None:
+    def __init__(
+        self,
+        upstreams: Mapping[str, Upstream],
+        limits: Limits,
+        max_wait: float,
+        metrics: Metrics,
+        time_of_day: Callable[[], float] = time.time,
+    ) -> None:
         self.cluster: Cluster | None = None
         self.has_room: Callable[[], bool] = lambda: True
         self.line = Line(limits)
@@ -71,6 +80,7 @@ class Driver:
         self._calls: dict[asyncio.Task[None], Ticket] = {}
         self._refusals: dict[str, Reply] = {}
         self._replays = Replays()
+        self._recovery = Recovery(partial(self._call_upstream, timeout=None), time_of_day)
         self._served: defaultdict[ObjectKey, Counter[int]] = defaultdict(Counter)
         self._gave_up: defaultdict[ObjectKey, Counter[int]] = defaultdict(Counter)
         self._warnings = {
@@ -118,6 +128,7 @@ class Driver:
             await asyncio.wait(self._calls, timeout=timeout)
         for call in self._calls:
             call.cancel()
+        self._recovery.close()
         if self._alarm:
             self._alarm.cancel()
         for reply in self.line.unclaimed():
@@ -169,8 +180,14 @@ class Driver:
             await asyncio.sleep(_HANG_UP_SECONDS)
         answer: asyncio.Future[Reply | None] = self._loop.create_future()
         self._answers[attempt] = answer
+        arrived_at = self._loop.time()
         self._tell(lambda line, now: line.arrive(attempt, self._route(attempt.request), now))
         line = self.line
+        ticket = attempt.ticket
+        is_held = ticket and ticket.called_at is None and not answer.done()
+        # A ticket that is new here may be the retry of a call that another replica lost.
+        if ticket and attempt.is_named and is_held and (ticket.since >= arrived_at or ticket.has_failed):
+            self._recovery.search(ticket, attempt.message, partial(self._found, ticket, line))
         try:
             return await answer
         except asyncio.CancelledError:
@@ -179,6 +196,10 @@ class Driver:
             elif line is self.line:
                 self._tell(lambda line, now: line.hang_up(attempt, now))
             raise
+
+    def _found(self, ticket: Ticket, line: Line, reply: Reply) -> None:
+        if line is self.line:
+            self._tell(lambda line, now: line.found(ticket, reply, now))
 
     def _route(self, request: Request) -> Route:
         # A multi-cluster refusal is the last cluster's alone: an earlier one may have allocated, and then timed out.
@@ -265,7 +286,10 @@ class Driver:
     async def _call_for(self, ticket: Ticket, message: Message, line: Line) -> None:
         # The call has no deadline and outlives its client. Cancelling it would not stop an allocation that has begun,
         # and only its answer can say which server to keep for the retry.
-        reply = await self._call_upstream(message, None)
+        if message.header(NAME_HEADER):
+            reply = await self._recovery.allocate(ticket, message)
+        else:
+            reply = await self._call_upstream(message, None)
         attempt = ticket.attempt
         if line is self.line:
             self._tell(lambda line, now: line.answered(ticket, reply, now))

@@ -18,7 +18,7 @@ MAX_READ_BYTES = 256 << 10
 NAME_HEADER = "idempotency-key"
 _MAX_CACHED_BYTES = 2048
 _OPERATORS = dict(enumerate(get_args(Operator)))
-_ALLOCATED = 1
+ALLOCATED = 1  # A selector's state.
 _SIGNS = {"Increment": 1, "Decrement": -1}
 _METADATA = ("metadata", "metaPatch")
 # These tell apart two requests with one body: a proxy's credentials, and a ticket's own name.
@@ -65,11 +65,16 @@ def server_name(reply: Reply) -> str:
         return ""
 
 
-def _read_json(body: bytes) -> _Parsed:
+def json_fields(body: bytes) -> dict[str, Any]:
     # The allocator takes an empty body for an empty request, and ignores whatever follows the first value.
     fields, _ = _JSON.raw_decode(body.decode().lstrip() or "{}")
     if not isinstance(fields, dict):
         raise ValueError("not an object")
+    return fields
+
+
+def _read_json(body: bytes) -> _Parsed:
+    fields = json_fields(body)
     metadata = [fields.pop(name, None) for name in _METADATA]
     wanted = json.dumps(fields, sort_keys=True)
     parse = _from_json if len(wanted) <= _MAX_CACHED_BYTES else _from_json.__wrapped__
@@ -120,7 +125,7 @@ def _selector(wire: Any) -> Selector:
             Expression(item.key, _OPERATORS.get(item.operator, "In"), tuple(item.values))
             for item in wire.matchExpressions
         ),
-        allocated=wire.gameServerState == _ALLOCATED,
+        allocated=wire.gameServerState == ALLOCATED,
         counters=tuple(
             CounterFilter(name, bounds.minCount, bounds.maxCount, bounds.minAvailable, bounds.maxAvailable)
             for name, bounds in _by_name(wire.counters)

@@ -1,4 +1,4 @@
-"""Describes, for the protobuf library, the few fields that the gateway reads. It forwards only the bytes that came.
+"""Describes, for the protobuf library, the few fields that the gateway reads, or writes in a stamp.
 
 The names and numbers of the fields are those of the allocator's API. The library keeps any other field as unknown.
 """
@@ -28,7 +28,6 @@ _MESSAGES = {
     },
     "MultiCluster": {"enabled": (1, "bool"), "policySelector": (2, "Labels")},
     "Labels": {"matchLabels": (1, "{string}")},
-    # These are read only to put their entries in order, since a client may send them in another order on a retry.
     "Metadata": {"labels": (1, "{string}"), "annotations": (2, "{string}")},
     "Selector": {
         "matchLabels": (1, "{string}"),

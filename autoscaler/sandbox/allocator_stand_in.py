@@ -1,7 +1,7 @@
 """This STAND-IN for Agones's allocator service serves its REST call, without TLS.
 
-Like the real one it answers in rounds, and refuses with 429. It knows only Ready servers, and of a selector only its
-`matchLabels`.
+Like the real one it answers in rounds, and refuses with 429. Of a selector it knows only `matchLabels` and
+`gameServerState`.
 """
 
 import asyncio
@@ -23,6 +23,7 @@ from autoscaler.sandbox.stand_in import is_terminating, name_of
 PATH = "/gameserverallocation"
 _NONE_FREE = {"code": 8, "message": "there is no available GameServer to allocate", "details": []}
 _UNKNOWN_ERROR = 2
+_ALLOCATED = ("ALLOCATED", 1)
 
 
 class _Call(NamedTuple):
@@ -31,10 +32,12 @@ class _Call(NamedTuple):
 
 
 def _first_match(request: Json, servers: list[Json]) -> Json | None:
-    for selector in request.get("gameServerSelectors") or [{}]:
+    deprecated = [*request.get("preferredGameServerSelectors", ()), request.get("requiredGameServerSelector", {})]
+    for selector in request.get("gameServerSelectors") or deprecated:
         wanted = selector.get("matchLabels", {}).items()
+        state = "Allocated" if selector.get("gameServerState") in _ALLOCATED else "Ready"
         for server in servers:
-            if wanted <= server["metadata"].get("labels", {}).items():
+            if state_of(server) == state and wanted <= server["metadata"].get("labels", {}).items():
                 return server
     return None
 
@@ -61,8 +64,8 @@ class AllocatorStandIn:
         answers: list[web.Response | BaseException]
         try:
             servers = await self._client.items(GAMESERVERS.path(namespace))
-            ready = [server for server in servers if state_of(server) == "Ready" and not is_terminating(server)]
-            allocations = [self._allocate(call.request, ready) for call in calls]
+            left = [server for server in servers if not is_terminating(server)]
+            allocations = [self._allocate(call.request, left) for call in calls]
             answers = await asyncio.gather(*allocations, return_exceptions=True)
         except ClusterError as error:
             answers = [error] * len(calls)
@@ -72,9 +75,9 @@ class AllocatorStandIn:
             if not call.answer.done():
                 call.answer.set_result(answer)
 
-    async def _allocate(self, request: Json, ready: list[Json]) -> web.Response:
-        while server := _first_match(request, ready):
-            ready.remove(server)
+    async def _allocate(self, request: Json, left: list[Json]) -> web.Response:
+        while server := _first_match(request, left):
+            left.remove(server)
             if await self._claim(server, request.get("metadata", {})):
                 return web.json_response({"gameServerName": name_of(server), "address": LOOPBACK})
         return web.json_response(_NONE_FREE, status=429)

@@ -18,7 +18,8 @@ from autoscaler.kube.resources import DEMANDS
 from autoscaler.platforms.agones import GAMESERVERS
 from autoscaler.sandbox.stand_in_cache import LaggingCache
 from crds.fleetdemand import DEFAULT_TTL_SECONDS
-from tests.chaos.tickets.calls import Habits, Outcome, caller_of, request_for
+from tests.chaos.ledger import annotation
+from tests.chaos.tickets.calls import TICKET, Habits, Outcome, caller_of, request_for
 from tests.chaos.tickets.ledger import Cause, Down, TicketLedger
 from tests.chaos.tickets.services import running_services
 from tests.support.cluster import eventually, new_space
@@ -33,6 +34,8 @@ SURGE_SECONDS = 6
 SCALER = autoscaler(buffer(2, maxReplicas=100), sync=every(2))
 PATIENT = [Habits("REST", None, 0.5), Habits("gRPC", None, 0.5)]
 HASTY = [Habits(protocol, 0.7, 0.3, sends_key) for protocol in ("REST", "gRPC") for sends_key in (True, False)]
+
+KEYED = [habits._replace(sends_key=True) for habits in PATIENT * 2 + HASTY]
 
 
 @pytest.fixture
@@ -99,8 +102,8 @@ class Surge:
         self.waiting -= 1
 
 
-# For each victim, the causes by which a server may be allocated that its ticket is not told of. A client that hangs up
-# adds those of its own.
+# For each victim, the causes by which a ticket with no key may be allocated a server that it is not told of. A client
+# that hangs up adds those of its own.
 VICTIMS = {
     "the gateway, by SIGTERM": set(),
     "the gateway": {Cause.BROKEN_CALL},
@@ -111,7 +114,8 @@ VICTIMS = {
 
 
 @pytest.mark.parametrize("victim", VICTIMS)
-async def test_the_gateway_gives_no_ticket_a_second_server(victim, agones, space, tmp_path):
+@pytest.mark.parametrize("habits", [KEYED, PATIENT * 2 + HASTY], ids=["keyed", "mixed"])
+async def test_the_gateway_gives_no_ticket_a_second_server(victim, habits, agones, space, tmp_path):
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         may_be_refused = victim == "the API server"
@@ -137,7 +141,7 @@ async def test_the_gateway_gives_no_ticket_a_second_server(victim, agones, space
             "the API server": services.restart_api_server,
         }
         try:
-            await surge.play(PATIENT * 2 + HASTY, strikes[victim])
+            await surge.play(habits, strikes[victim])
         except TimeoutError:
             last = [ticket.calls[-1:] for ticket in services.ledger.tickets.values() if not ticket.told]
             pytest.fail(f"{len(last)} tickets still wait, with the servers {await space.states()}. Last calls: {last}")
@@ -153,6 +157,7 @@ async def test_the_gateway_gives_no_ticket_a_second_server(victim, agones, space
     print(dict(ledger.counts()))
     assert len({ticket.told for ticket in ledger.tickets.values()} - {None}) == TICKETS
     assert len(await space.names("Allocated")) == TICKETS + len(ledger.untold())
+    assert [untold for untold in ledger.untold() if ledger.tickets[untold[0]].has_key] == []
     of_hanging_up = {Cause.CROSSED, Cause.NOT_KEPT} if victim.startswith("the gateway") else {Cause.CROSSED}
     assert {cause for _, _, cause in ledger.untold()} <= VICTIMS[victim] | of_hanging_up
     outcomes = {call.outcome for ticket in ledger.tickets.values() for call in ticket.calls}
@@ -199,6 +204,57 @@ async def allocator_behind_proxy(agones, folder):
         plane = SimpleNamespace(port=proxy.port, **{name: getattr(agones.plane, name) for name in names})
         async with real_allocator(replace(agones, plane=plane)) as allocator:
             yield allocator, proxy
+
+
+def on_next_allocation(proxy, strike):
+    """Strikes when the API server has allocated a server, and the allocator has yet to hear of it."""
+
+    def answer(request):
+        if request.method == "PUT" and "/gameservers/" in request.path and request[STATUS] == 200:
+            proxy.replace_answer = lambda request: None
+            return strike()
+        return None
+
+    proxy.replace_answer = answer
+
+
+@pytest.mark.parametrize("victim", ["the gateway", "the allocator", "the API server's answer"])
+async def test_a_kill_just_after_the_write_costs_no_server_with_a_key_and_one_without(victim, agones, space, tmp_path):
+    """With no key, a direct call loses as many. A request that counts a player must count it once."""
+    await space.create(fleet(12, capacity=10))
+    await eventually(space.states, {"Ready": 12})
+    async with (
+        allocator_behind_proxy(agones, tmp_path) as (allocator, proxy),
+        installed_gateway(agones.plane, tmp_path / "gateway.log", allocator) as gateway,
+        caller_of(gateway) as through,
+        caller_of(allocator) as direct,
+    ):
+        killed = {"the gateway": gateway, "the allocator": allocator}.get(victim)
+
+        async def servers_for(ticket, caller, habits, **fields):
+            request = request_for(ticket, space.name, ["game"]) | fields
+            on_next_allocation(proxy, killed.kill if killed else lambda: refusal(504))
+            call = await caller.call(request, habits)
+            if killed:
+                assert call.outcome is Outcome.BROKEN
+                await killed.start()
+                told = await caller.until_served(request, habits, lambda: True, lambda _: None)
+            else:
+                told = call.text
+            servers = await space.servers()
+            assert annotation(servers[told], TICKET) == ticket
+            return [server for server in servers.values() if annotation(server, TICKET) == ticket]
+
+        for habits in KEYED[:2]:
+            assert len(await servers_for(habits.protocol, through, habits)) == 1
+        assert len(await servers_for("no key", through, PATIENT[0])) == 2
+        if killed is not gateway:
+            assert len(await servers_for("direct", direct, PATIENT[0])) == 2
+        if killed:
+            for habits in KEYED[:2]:
+                joins = {"players": {"action": "Increment", "amount": 1}}
+                (server,) = await servers_for(f"counts over {habits.protocol}", through, habits, counters=joins)
+                assert server["status"]["counters"]["players"]["count"] == 1
 
 
 async def test_servers_that_the_allocator_forgot_when_its_writes_failed_reach_those_who_wait(agones, space, tmp_path):

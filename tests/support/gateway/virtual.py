@@ -35,6 +35,8 @@ class AllocatorStandIn:
         self.free = Counter()
         self.calls = []  # The time of each.
         self.allocated = []  # The time, ticket and reply of each allocation.
+        self.labels = {}  # Those of each server that is Allocated, by its reply.
+        self.counted = Counter()  # How often a counter of each was changed.
         self.trouble = lambda: None  # May return a reply to give instead.
         self.batch = batch
         self.write = write
@@ -44,6 +46,7 @@ class AllocatorStandIn:
         while True:
             await asyncio.sleep(self.batch)
             pending, self._pending = self._pending, []
+            self._written = set()  # It hides a server while it writes to it.
             for request, answer in pending:
                 answer.set_result(self._serve(request))
 
@@ -65,7 +68,21 @@ class AllocatorStandIn:
     def _serve(self, request):
         if reply := self.trouble():
             return reply
-        fleet = request["gameServerSelectors"][-1]["matchLabels"]["fleet"]
+        reply = self._allocated_match(request["gameServerSelectors"][0]) or self._take_free(request)
+        if reply is not REFUSAL:
+            self._written.add(reply)
+            self.labels.setdefault(reply, {}).update(request.get("metadata", {}).get("labels", {}))
+            self.counted[reply] += "counters" in request
+        return reply
+
+    def _allocated_match(self, selector):
+        if selector.get("gameServerState") != 1:
+            return None
+        matches = (reply for reply, labels in self.labels.items() if selector["matchLabels"].items() <= labels.items())
+        return next((reply for reply in matches if reply not in self._written), None)
+
+    def _take_free(self, request):
+        fleet = request["gameServerSelectors"][-1]["matchLabels"].get("fleet")
         if not self.free[fleet]:
             return REFUSAL
         self.free[fleet] -= 1
@@ -94,8 +111,14 @@ class VirtualGateway:
     def __init__(self, batch, max_wait, limits):
         self.allocator = AllocatorStandIn(batch)
         self.cluster = ClusterStandIn()
+        self._settings = limits, max_wait
+        self.restart()
+
+    def restart(self):
+        """Puts a new driver, which knows nothing, before the same allocator. Hang up on the old one first."""
+        limits, max_wait = self._settings
         self.metrics = Metrics()
-        self.driver = Driver({"rest": self.allocator}, limits, max_wait, self.metrics)
+        self.driver = Driver({"rest": self.allocator}, limits, max_wait, self.metrics, now)
         self.driver.cluster = self.cluster
 
     @property
