@@ -15,7 +15,7 @@ from functools import partial
 from typing import Protocol
 
 from autoscaler.gateway.demand import NEVER, UNCOUNTED, Cluster, Figures, Route
-from autoscaler.gateway.line.effects import Answer, Call, Effect, Ended, Follow, NotHeld, Unclaimed
+from autoscaler.gateway.line.effects import Answer, Call, Effect, Ended, Follow, NotHeld, Unclaimed, Withdraw
 from autoscaler.gateway.line.line import Limits, Line
 from autoscaler.gateway.line.tickets import Attempt, Ticket
 from autoscaler.gateway.messages import USUAL_REFUSAL, Message, Reply, Result
@@ -250,6 +250,10 @@ class Driver:
                 call = self._loop.create_task(self._call_for(ticket, message, self.line))
                 self._calls[call] = ticket
                 call.add_done_callback(self._calls.pop)
+            case Withdraw(ticket):
+                for call, called_for in self._calls.items():
+                    if called_for is ticket:
+                        call.cancel()
             case Answer(attempt, reply, not_held):
                 if not_held:
                     self._metrics.not_held[not_held,].inc()
@@ -284,8 +288,8 @@ class Driver:
             self._tell(lambda line, now: line.undelivered(attempt, reply, now))
 
     async def _call_for(self, ticket: Ticket, message: Message, line: Line) -> None:
-        # The call has no deadline and outlives its client. Cancelling it would not stop an allocation that has begun,
-        # and only its answer can say which server to keep for the retry.
+        # The call has no deadline and outlives its client, unless the line withdraws it. Cancelling it would not stop
+        # an allocation that has begun, and only its answer can say which server to keep for the retry.
         if message.header(NAME_HEADER):
             reply = await self._recovery.allocate(ticket, message)
         else:

@@ -38,6 +38,7 @@ class AllocatorStandIn:
         self.labels = {}  # Those of each server that is Allocated, by its reply.
         self.counted = Counter()  # How often a counter of each was changed.
         self.trouble = lambda: None  # May return a reply to give instead.
+        self.skips_cancelled = True  # As Agones 1.61's does.
         self.batch = batch
         self.write = write
         self._pending = []
@@ -48,13 +49,14 @@ class AllocatorStandIn:
             pending, self._pending = self._pending, []
             self._written = set()  # It hides a server while it writes to it.
             for request, answer in pending:
-                answer.set_result(self._serve(request))
+                if not answer.cancelled():
+                    answer.set_result(self._serve(request))
 
     async def call(self, message, timeout=None):
         self.calls.append(now())
         answer = asyncio.get_running_loop().create_future()
         self._pending.append((json.loads(message.body), answer))
-        reply = await asyncio.shield(answer)
+        reply = await (answer if self.skips_cancelled else asyncio.shield(answer))
         if reply.result is Result.ALLOCATED:
             await asyncio.sleep(self.write)
         return reply
