@@ -106,6 +106,9 @@ class FleetDemandSpec(Model):
         max_length=MAX_PARTY_SIZES,
         description="Under a counter or list: those among `waiting` who need room together.",
     )
+    may_miss_requests: bool = Field(
+        False, description="Requests may be going round this reporter. While all say so, maxWait keeps a buffer."
+    )
     renew_time: Time | None = Field(
         None,
         description="When `waiting` was counted, best to the microsecond. If it is over "

@@ -280,9 +280,10 @@ class Replay:
             return []
         patience = Patience(config.wait_seconds, config.gives_up)
         is_told = config.tells_who_waits(self._autoscaler)
+        heard = reporter.LastHeard(self._now)
         lines = []
         for fleet, driver in zip(self._fleets, self._scalers, strict=True):
-            gateway = reporter.VirtualReporter(driver, self._now) if is_told else None
+            gateway = reporter.VirtualReporter(driver, heard, self._now) if is_told else None
             lines.append(Line(fleet, driver, gateway, patience, self._waits, partial(self._seat, fleet, driver)))
         return lines
 

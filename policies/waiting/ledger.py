@@ -55,6 +55,8 @@ class Balance(NamedTuple):
     # With those who may have been taken off wrongly, and those of reports that have just lapsed or gone.
     at_most: int
     is_reported: bool
+    # Whether any fresh report claims to miss no request.
+    is_vouched: bool
     parties: tuple[Party, ...]
     # When time alone next changes these.
     changes_at: float
@@ -135,11 +137,14 @@ class Ledger:
     def balance(self, now: float) -> Balance:
         changes_at = inf
         is_reported = False
+        is_vouched = False
         fresh = []
         lingering = []
         for name, count in list(self._counts.items()):
             if now < count.lapses_at:
                 is_reported = True
+                if not count.report.may_miss_requests:
+                    is_vouched = True
                 if count.lapses_at < changes_at:
                     changes_at = count.lapses_at
                 if count.waiting:
@@ -163,7 +168,7 @@ class Ledger:
             at_most += self._unseen
             changes_at = min(changes_at, self._unseen_until)
         parties = _parties(fresh, waiting / reported) if waiting and self._has_parties else ()
-        return Balance(waiting, at_most, is_reported, parties, changes_at)
+        return Balance(waiting, at_most, is_reported, is_vouched, parties, changes_at)
 
     def _still_waiting(self, counts: list[_Count], now: float) -> int:
         """The newest count has the first choice of the servings, since the older ones can take any of the rest."""

@@ -37,6 +37,8 @@ class Report(msgspec.Struct, frozen=True, gc=False):
     # How many requests the reporter has seen served since a time of its choosing, if it keeps count.
     served: int | None = None
     served_since: str = ""
+    # The reporter can't vouch that requests still come its way.
+    may_miss_requests: bool = False
 
 
 def report_of(spec: FleetDemandSpec) -> Report:
@@ -50,4 +52,5 @@ def report_of(spec: FleetDemandSpec) -> Report:
         parties=tuple(Party(party.players, party.requests) for party in spec.parties),
         served=sum(count.requests for count in totals.served) if totals else None,
         served_since=totals.since if totals else "",
+        may_miss_requests=spec.may_miss_requests,
     )

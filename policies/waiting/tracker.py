@@ -48,6 +48,7 @@ class WaitingTracker:
         self._lateness: Lateness | None = None
         self._callout_spare = 0
         self._outlook = NO_OUTLOOK
+        self._is_vouched = False
         self._updated_at = -inf
         self._is_stale = self._is_promise_stale = False
         self._tidied_at = now
@@ -198,7 +199,7 @@ class WaitingTracker:
     def _update_promise(self, now: float) -> None:
         self._is_promise_stale = False
         promise = None
-        if self._outlook.is_reported and self._coverage.is_whole(now):
+        if self._is_vouched and self._coverage.is_whole(now):
             share = self._lateness.share_of_wait(now) if self._lateness else 1.0
             spread = round(self.startup.spread, 1)
             promise = Promise(round(self.startup.seconds, 1), spread, share, bool(self._lateness))
@@ -211,6 +212,9 @@ class WaitingTracker:
         self._ledger.linger_seconds = self.startup.seconds + _RETRY_SECONDS
         balance = self._ledger.balance(now)
         self.changes_at = balance.changes_at
+        if balance.is_vouched != self._is_vouched:
+            self._is_vouched = balance.is_vouched
+            self._is_promise_stale = True
         expected = 0
         if self.expected.ramps:
             lead = self.lead_seconds
@@ -239,5 +243,4 @@ class WaitingTracker:
             self._unread_before = None
             outlook = NO_OUTLOOK
         if outlook != self._outlook:
-            self._is_promise_stale |= outlook.is_reported != self._outlook.is_reported
             self._outlook = outlook

@@ -30,7 +30,7 @@ def demand_conditions(
 
 def _reported(decision: Decision, demands: WatchCache[Any]) -> Condition:
     if decision.outlook.is_reported:
-        return condition(DEMAND_REPORTED, True, "Reported")
+        return condition(DEMAND_REPORTED, True, "Reported", decision.demand_warning)
     cause = _why_no_reports(demands)
     if not decision.demand_warning:
         return condition(DEMAND_REPORTED, False, "Lapsed", f"No report is fresh, so the policy alone decides. {cause}")

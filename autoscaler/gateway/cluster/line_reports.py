@@ -2,8 +2,8 @@
 
 - While anybody waits, each change is written at once, or half a second after the last write.
 - Otherwise the totals are written every ten seconds, if they have grown.
-- `waiting: 0` tells an autoscaler that it would hear of a request, so that it can do without spare servers. That is
-  only true while its matchmakers use the gateway. So it is renewed for some hours after a request, by one replica.
+- `waiting: 0` tells an autoscaler that it would hear of a request, so that it can do without spare servers. One
+  replica renews it, for some hours after a request. It says `mayMissRequests` once the matchmaker may have gone round.
 
 With many autoscalers these periods grow, so that the writes stay within a fixed rate.
 """
@@ -19,7 +19,8 @@ from zlib import crc32
 
 from autoscaler.gateway.cluster import objects
 from autoscaler.gateway.cluster.counting import Parties, count_waiting, units_in, without_heads
-from autoscaler.gateway.cluster.objects import LAST_REQUEST, WRITE_SECONDS, DemandRecord
+from autoscaler.gateway.cluster.matchmakers import LastRequest, Matchmakers, client_name
+from autoscaler.gateway.cluster.objects import LAST_CLIENT, LAST_REQUEST, WRITE_SECONDS, DemandRecord
 from autoscaler.gateway.cluster.records import Sizer
 from autoscaler.gateway.cluster.watches import Watches
 from autoscaler.gateway.demand import Demand, Figures
@@ -40,10 +41,9 @@ from crds.fleetdemand import (
     to_micro_timestamp,
 )
 from policies.shortages.waits import Buckets, Waits
+from policies.waiting.silence import REMEMBER_SECONDS
 
 log = logging.getLogger(__name__)
-# With one request an hour, at random, one gap in 55 is longer. Then the autoscaler merely keeps a buffer again.
-REMEMBER_REQUESTS_SECONDS = 4 * 3600
 # Each report may resize a Fleet. If that makes a sync of Agones's fail while more than five events wait, Agones leaves
 # the Fleet alone for 3 s. The allocator answers only twice a second, so little is gained by writing more often.
 _CHANGE_SECONDS = 0.5
@@ -61,8 +61,10 @@ class _Report:
     """Holds what this replica knows of its object for one autoscaler."""
 
     key: ObjectKey
-    # When a request last came here, in seconds since 1970.
-    last_request: float = 0.0
+    # The last that came here.
+    last_request: LastRequest = field(default_factory=LastRequest)
+    # When a server was taken for which another replica may yet turn out to have asked, in seconds since 1970.
+    taken_at: float | None = None
     # Whether the requests that wait have changed since the last write, even if their number has not.
     has_changed: bool = False
     # Those whom its line passes on to other autoscalers, and those whom the others pass on to it.
@@ -92,6 +94,7 @@ class LineReports:
         self._name = name
         self._clock = clock
         self._reports: dict[ObjectKey, _Report] = {}
+        self._matchmakers = Matchmakers()
         # The autoscalers for which somebody waits, or whose object still says so.
         self._busy: set[ObjectKey] = set()
         self._queue: WorkQueue[ObjectKey] = WorkQueue(self._sync, workers=8, total_workers=32, first_backoff=1)
@@ -111,8 +114,18 @@ class LineReports:
                 async with asyncio.timeout(_LAST_WRITE_SECONDS):
                     await asyncio.gather(*map(self._write_last, list(self._reports)))
 
-    def request_came(self, autoscaler: ObjectKey) -> None:
-        self._report(autoscaler).last_request = self._clock.now()
+    def request_came(self, autoscaler: ObjectKey, client: bytes, *, has_choice: bool) -> None:
+        """`has_choice` says that another autoscaler's server would do too."""
+        request = LastRequest(self._clock.now(), client_name(client))
+        self._report(autoscaler).last_request = request
+        self._matchmakers.heard(autoscaler.namespace, request)
+        if has_choice:
+            self._matchmakers.had_choice(autoscaler.namespace, request.at)
+
+    def server_taken(self, autoscaler: ObjectKey) -> None:
+        report = self._reports.get(autoscaler)
+        if report and report.taken_at is None:
+            report.taken_at = self._clock.now()
 
     def waiting_changed(self, autoscalers: Iterable[ObjectKey]) -> None:
         for autoscaler in autoscalers:
@@ -139,12 +152,14 @@ class LineReports:
     def demand_changed(self, old: DemandRecord | None, new: DemandRecord | None) -> None:
         if new and new.is_gateways:
             self._report(new.autoscaler)  # Its replica may stop, and then this one has to renew the report.
+            if new.last_request.at < self._clock.now() + MAX_CLOCK_SKEW_SECONDS:
+                self._matchmakers.heard(new.autoscaler.namespace, new.last_request)
         elif new:
             self.recount(new.autoscaler)
         elif old and (report := self._reports.get(old.autoscaler)):
-            if old.key == report.key and int(report.last_request) <= old.last_request:
+            if old.key == report.key and int(report.last_request.at) <= old.last_request.at:
                 # Whoever deletes the objects says that matchmakers no longer come this way.
-                report.last_request = 0.0
+                report.last_request = LastRequest()
             self.recount(old.autoscaler)
 
     @property
@@ -174,6 +189,7 @@ class LineReports:
                 return 1.0
             self.autoscaler_deleted(autoscaler)
             return None
+        self._account_for_taken(autoscaler, report)
         figures = self._demand.figures(autoscaler)
         parties = self._count(autoscaler, report, figures)
         waiting = _waiting(parties)
@@ -189,6 +205,15 @@ class LineReports:
             return min(delay, _RENEW_WAITING_SECONDS if autoscaler in self._busy else self._idle_seconds)
         await self._try_to_write(record.sizer, report, figures, parties)
         return self._change_seconds
+
+    def _account_for_taken(self, autoscaler: ObjectKey, report: _Report) -> None:
+        """Looks for the request that took a server, once any other replica has had the time to write of it."""
+        taken_at = report.taken_at
+        if taken_at is None or self._clock.now() < taken_at + self._idle_seconds + WRITE_SECONDS:
+            return
+        report.taken_at = None
+        if self._watches.is_fresh(autoscaler.namespace, DEMANDS):
+            self._matchmakers.allocated(autoscaler.namespace, self._last_request(autoscaler, report), taken_at)
 
     def _count(self, autoscaler: ObjectKey, report: _Report, figures: Figures) -> Parties:
         watches = self._watches
@@ -223,7 +248,7 @@ class LineReports:
         if _totals_of(figures) != report.line_totals:
             return self._idle_seconds - age
         now = self._clock.now()
-        if now > self._last_request(autoscaler, report) + REMEMBER_REQUESTS_SECONDS:
+        if now > self._last_request(autoscaler, report).at + REMEMBER_SECONDS:
             return inf
         return max(self._idle_seconds - age, self._turn_to_renew(autoscaler, report, now) - now)
 
@@ -237,10 +262,10 @@ class LineReports:
         )
         return max(turns, default=now)
 
-    def _last_request(self, autoscaler: ObjectKey, report: _Report) -> float:
+    def _last_request(self, autoscaler: ObjectKey, report: _Report) -> LastRequest:
         latest = self._clock.now() + MAX_CLOCK_SKEW_SECONDS
-        times = (demand.last_request for demand in self._watches.demands_for(autoscaler))
-        return max([report.last_request, *(moment for moment in times if moment < latest)])
+        requests = (demand.last_request for demand in self._watches.demands_for(autoscaler))
+        return max([report.last_request, *(request for request in requests if request.at < latest)])
 
     async def _write_last(self, autoscaler: ObjectKey) -> None:
         """Withdraws those who waited here, since they will ask another replica, and saves the totals."""
@@ -284,14 +309,17 @@ class LineReports:
         now = to_micro_timestamp(self._clock.now())
         line_totals = _totals_of(figures)
         added = line_totals - report.line_totals
+        last = self._last_request(sizer.key, report)
+        is_vouched = waiting or self._matchmakers.vouches(sizer.key.namespace, last, self._clock.now())
         spec = {
             "waiting": waiting,
             "parties": _largest(parties) or None,
+            "mayMissRequests": None if is_vouched else True,
             "renewTime": now,
             "ttlSeconds": DEFAULT_TTL_SECONDS if waiting else round(3 * self._idle_seconds),
             "longestWaitSeconds": round(min(figures.longest_wait, MAX_WAIT_SECONDS), 3) if waiting else None,
         }
-        annotations = {LAST_REQUEST: to_timestamp(self._last_request(sizer.key, report))}
+        annotations = {LAST_REQUEST: to_timestamp(last.at), LAST_CLIENT: last.client}
 
         def body(since: str, totals: Waits) -> Json:
             counts = {"since": since, "served": _listed(totals.served), "gaveUp": _listed(totals.gave_up)}

@@ -7,6 +7,7 @@ from typing import Literal
 
 import msgspec
 
+from autoscaler.gateway.cluster.matchmakers import LastRequest
 from autoscaler.gateway.cluster.records import Sizer
 from autoscaler.kube.cache import Decoded, with_header
 from autoscaler.kube.client import Client, Json
@@ -18,8 +19,9 @@ from crds.fleetdemand import FleetDemandSpec
 
 # Says whose line an object counts: a gateway replica's, or that of a matchmaker that uses PUT /demand.
 REPORTER_LABEL = "fleetscale.dev/reporter"
-# On a replica's object: the last time that any replica is known to have had a request for the autoscaler.
+# On a replica's object: when any replica last had a request for the autoscaler, and from whom, as far as is known.
 LAST_REQUEST = "fleetscale.dev/last-request"
+LAST_CLIENT = "fleetscale.dev/last-client"
 Reporter = Literal["gateway", "matchmaker"]
 # A write that takes longer is given up, since newer figures are waiting.
 WRITE_SECONDS = 5
@@ -38,7 +40,7 @@ class DemandRecord:
     lapses_at: float
     # When the last of its expected requests has come.
     expects_until: float
-    last_request: float
+    last_request: LastRequest
 
 
 def read_demand(raw: msgspec.Raw) -> Decoded[DemandRecord]:
@@ -47,6 +49,8 @@ def read_demand(raw: msgspec.Raw) -> Decoded[DemandRecord]:
         body = decode_as(raw)
         spec = FleetDemandSpec.model_validate(body["spec"] | {"totals": None})
         metadata = body["metadata"]
+        annotations = metadata.get("annotations", {})
+        asked_at = from_timestamp(annotations.get(LAST_REQUEST)) or 0.0
         record = DemandRecord(
             key=key,
             version=version,
@@ -56,7 +60,7 @@ def read_demand(raw: msgspec.Raw) -> Decoded[DemandRecord]:
             renewed_at=spec.renewed_at or 0.0,
             lapses_at=spec.lapses_at or 0.0,
             expects_until=max((entry.starts_at + entry.over_seconds for entry in spec.expected), default=0.0),
-            last_request=from_timestamp(metadata.get("annotations", {}).get(LAST_REQUEST)) or 0.0,
+            last_request=LastRequest(asked_at, annotations.get(LAST_CLIENT, "")),
         )
     except (ValueError, LookupError, TypeError):  # The controller says what is wrong with it.
         return Decoded(key, version, None)

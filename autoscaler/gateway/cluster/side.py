@@ -78,8 +78,10 @@ class ClusterSide(Collector):
         watches = self._parts.watches
         if not watches.covers(request.namespace):
             return NEVER
-        if option := next(watches.options(request), None):
-            self._parts.lines.request_came(option.autoscaler)
+        options = watches.options(request)
+        if option := next(options, None):
+            has_choice = next(options, None) is not None
+            self._parts.lines.request_came(option.autoscaler, request.client, has_choice=has_choice)
             return Route(autoscaler=option.autoscaler, units=option.units(1))
         if watches.has_unscaled_match(request) or not watches.has_read(request.namespace, FLEETS, SETS):
             return UNCOUNTED

@@ -30,6 +30,9 @@ class Listener(Protocol):
 
     def servers_came(self, autoscaler: ObjectKey) -> None: ...
 
+    def server_taken(self, autoscaler: ObjectKey) -> None:
+        """Notes that more of its servers have just come into use."""
+
     def demand_changed(self, old: DemandRecord | None, new: DemandRecord | None) -> None: ...
 
 
@@ -193,7 +196,14 @@ class Watches:
         for autoscaler in self._by_target.get(target, ()):
             if old and new and new.ready > old.ready:
                 self.listener.servers_came(autoscaler)
+            if old and new and new.in_use > old.in_use and not self._is_catching_up(target.namespace):
+                self.listener.server_taken(autoscaler)
             self.listener.recount(autoscaler)
+
+    def _is_catching_up(self, namespace: str) -> bool:
+        """Whether a change to a target may have been made long ago, while its watch was broken."""
+        scope = self._scope(namespace)
+        return any(self._caches[scope, platform.resource].late for platform in (AGONES_FLEET, OUR_SET))
 
     def _demand_changed(self, old: DemandRecord | None, new: DemandRecord | None) -> None:
         assert self.listener

@@ -75,7 +75,7 @@ async def test_many_busy_autoscalers_share_a_fixed_rate():
 
 @in_virtual_time
 async def test_one_replica_says_that_nobody_waits_until_requests_have_long_stopped(monkeypatch):
-    monkeypatch.setattr(line_reports, "REMEMBER_REQUESTS_SECONDS", 600)
+    monkeypatch.setattr(line_reports, "REMEMBER_SECONDS", 600)
 
     async def stays_fresh(seconds):
         for _ in range(seconds // 2):

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 from math import ceil
+from statistics import median
 
 import pytest
 import yaml
@@ -157,8 +158,8 @@ def test_those_who_give_up_leave_their_place_to_others():
 
 
 def test_the_simulated_gateway_has_the_real_ones_timing():
-    ours = reporter.CHANGE_SECONDS, reporter.REMEMBER_SECONDS
-    assert ours == (line_reports._CHANGE_SECONDS, line_reports.REMEMBER_REQUESTS_SECONDS)
+    ours = reporter.CHANGE_SECONDS, reporter.IDLE_SECONDS
+    assert ours == (line_reports._CHANGE_SECONDS, line_reports._IDLE_SECONDS)
 
 
 @pytest.mark.parametrize("policy", [adaptive(maxWait="45s"), buffer(1, maxReplicas=8)])
@@ -187,9 +188,18 @@ def test_a_report_that_lasts_does_the_same_as_one_with_the_gateways_heartbeat(po
     assert astuple(renewed.wait_seconds) == pytest.approx(astuple(quick.wait_seconds), abs=1)
 
 
-def test_hours_after_the_last_request_the_reports_stop_and_max_wait_keeps_a_buffer_again():
+def test_minutes_after_the_last_request_of_all_max_wait_keeps_a_buffer_again():
     result = run(Trace([START, START + 6 * HOUR], [0, 0]), set_autoscaler(adaptive(maxWait="45s")))
-    assert (result.series.spare[3 * 120], result.series.spare[5 * 120] > 0) == (0, True)
+    assert (result.series.spare[2 * 9], min(result.series.spare[2 * 12 :]) > 0) == (0, True)
+
+
+def test_a_busy_fleet_vouches_for_a_quiet_one_until_that_has_had_no_request_for_hours():
+    workload = make_workload(Trace([START, START + 6 * HOUR], [20, 20]), slots=1, match_seconds=1200, seed=0, fleets=2)
+    workload = replace(workload, asked=[0] * len(workload.arrivals))
+    inventory = load_objects([set_autoscaler(adaptive(maxWait="45s"))])
+    model = inventory.autoscalers[0].model
+    spare = Replay(model, target_for(inventory, model, Scenario())[0], workload, WAIT).run().series.spare
+    assert (median(spare[120 : 4 * 120]), min(spare[5 * 120 :]) >= 1) == (0, True)
 
 
 @pytest.mark.parametrize("policy", [buffer(2), buffer("30%", minReplicas=2), counter(6, maxCapacity=5000)])

@@ -296,6 +296,16 @@ def test_a_sudden_silence_brings_the_buffer_back_which_stays_if_it_is_used(is_us
     assert (sizes[-1] > 100) == is_used
 
 
+def test_the_buffer_is_back_while_no_fresh_report_vouches_that_it_misses_nobody():
+    case = patient()
+    case.scaler.observe(events.DemandReported(NOW, "other replica", Report(0, NOW)))
+    assert case.reports(0, at=NOW + 1, ttl_seconds=60, may_miss_requests=True).desired == 100
+    decision = case.decides(NOW + 16)
+    assert decision.desired > 100
+    assert "may be missing requests" in decision.demand_warning
+    assert case.reports(0, at=NOW + 17).desired == 100
+
+
 def test_the_buffer_is_back_if_too_many_wait_too_long():
     case = patient()
     case.reports(15, ttl_seconds=600)
