@@ -13,7 +13,7 @@ from policies.demand.learning import learned_keys
 from policies.retire.plan import RetirePlan
 from policies.scale_down.strategies import strategy_for
 from policies.scaler import events
-from policies.scaler.scaler import Scaler
+from policies.scaler.lazy_scaler import LazyScaler
 from policies.servers import Key
 from policies.targets import Target
 from policies.waiting.report import Report
@@ -47,7 +47,7 @@ class VirtualScaler:
         # Whether lost servers are replaced up to the replica count, whatever the autoscaler wants by now.
         self._refills = bool(strategy_for(snapshot).size_to_create(1, 0))
 
-        self.scaler = Scaler(autoscaler, now, spread=spread, ticks_only=autoscaler.is_agones_kind)
+        self.scaler = LazyScaler(autoscaler, now, spread=spread, ticks_only=autoscaler.is_agones_kind)
         self.scaler.preview(snapshot, now)  # It learns nothing until it has seen the target.
         self._follows_changes = self.scaler.status.follows_changes
         self._unit = demand_unit(autoscaler.spec.policy, target.template)
@@ -108,11 +108,11 @@ class VirtualScaler:
         if now >= self.scaler.wake_at:
             if self.repacks:
                 fleet.count_nodes()
-            step = self.scaler.step(self._snapshot, now)
+            step = self.scaler.step_lazily(self._snapshot, now)
         elif not fleet.eased:
             # A set replaces a lost server only if the autoscaler still wants it, so that counts as growth too.
             size = self.replicas if self._refills or fleet.size > self.replicas else fleet.size
-            step = self.scaler.step(self._snapshot, now, size=size)
+            step = self.scaler.step_lazily(self._snapshot, now, size)
         if step is None:
             if self._refills and fleet.size < self.replicas:
                 self._fill(self.replicas, now)

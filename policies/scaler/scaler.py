@@ -1,6 +1,6 @@
 """The Scaler: all that one autoscaler remembers, and the operations on it."""
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from math import floor, inf
 
 from crds.conditions import from_timestamp
@@ -24,14 +24,12 @@ from policies.scaler.last_round import REPLY_SECONDS, LastRound
 from policies.scaler.look_ahead import LookAhead
 from policies.scaler.recommendation import Recommendation, recommend
 from policies.scaler.results import Preview, ScalerStatus, Step, to_decision
-from policies.scaler.reuse import KeptSize, LazySnapshot
 from policies.scaler.setup import Setup
 from policies.scaler.stages import run_stages
 from policies.scaler.ticks import Ticks
 from policies.scaler.wind_down import after_step, way_back
 from policies.servers import Key
-from policies.snapshot import Snapshot, SnapshotOf
-from policies.waiting.outlook import NO_OUTLOOK
+from policies.snapshot import Snapshot
 from policies.waiting.startup import StartupTime
 from policies.waiting.tracker import WaitingTracker
 
@@ -110,7 +108,7 @@ class Scaler:
 
     def step(
         self,
-        snapshot: Snapshot | LazySnapshot | None,
+        snapshot: Snapshot | None,
         now: float,
         *,
         changed_at: float | None = None,
@@ -130,8 +128,6 @@ class Scaler:
         is_early = now < self.wake_at
         if is_early and self._ticks_only:
             return None
-        if not isinstance(snapshot, SnapshotOf):
-            return self._step_lazily(setup, snapshot, now, is_early)
         if size is None:
             size = snapshot.target.replicas
         if (
@@ -199,67 +195,6 @@ class Scaler:
         self.status.hold = self._hold_latch.in_force_at(now)
         self._reschedule()
         return Step(0, tick)
-
-    def _step_lazily(self, setup: Setup, snapshot: LazySnapshot, now: float, is_early: bool) -> Step:
-        """Makes a step without its words. One that rests on nothing that changes between ticks is kept for reuse."""
-        kept = setup.kept
-        membership = self.status.membership
-        is_steered = setup.keeps_history or (membership is not None and membership.pool.steers)
-        if self._feed.tracker.is_active or self.status.outlook is not NO_OUTLOOK:
-            return self._step_lazily_with_reports(setup, snapshot, now, is_steered=is_steered)
-        if not is_early or is_steered:
-            if not setup.has_started:
-                self._follow(setup, snapshot.whole(), now)
-            is_due = self._take_tick(setup, now)
-            return self._size_only(setup, snapshot, kept.situation(snapshot, self.status.demands), now, is_due)
-        situation = kept.situation(snapshot, self.status.demands)
-        step = kept.steps.get((situation, snapshot.replicas))
-        if step is None:
-            step = self._size_only(setup, snapshot, situation, now, False)
-            if situation is not None:
-                kept.keep_step(situation, snapshot.replicas, step)
-        return step
-
-    def _step_lazily_with_reports(self, setup: Setup, snapshot: LazySnapshot, now: float, *, is_steered: bool) -> Step:
-        """The pool has to know of each change to the line, so a size is kept together with its claim."""
-        status = self.status
-        if not setup.has_started or self._feed.tracker.needs_servers(now):
-            self._follow(setup, snapshot.whole(), now)
-        is_due = now >= self.wake_at and self._take_tick(setup, now)
-        outlook = self._feed.outlook(now)
-        situation = setup.kept.situation(snapshot, status.demands)
-        has_plans = setup.has_schedules or self._feed.tracker.expected.ramps or self._hold_latch.hold
-        if is_steered or has_plans or setup.calls_out or status.wind_down or situation is None:
-            return self._size_only(setup, snapshot, None if outlook.at_most else situation, now, is_due)
-
-        key = situation, snapshot.replicas, outlook
-        kept = setup.kept.sizes.get(key)
-        if kept is None:
-            step = self._size_only(setup, snapshot, situation, now, False)
-            kept = KeptSize(step, status.claim)
-            setup.kept.keep_size(key, kept)
-        if is_due and outlook.at_most and kept.step.desired < snapshot.replicas:
-            # How far it may shrink depends on its idle servers.
-            return self._size_only(setup, snapshot, None, now, is_due)
-        status.claim = kept.claim
-        status.outlook = outlook
-        self._refresh_at = self._timer = inf
-        self._reschedule()
-        return Step(kept.step.desired, True, False, kept.step.failures) if is_due else kept.step
-
-    def _size_only(
-        self, setup: Setup, snapshot: LazySnapshot, situation: Hashable | None, now: float, is_due: bool
-    ) -> Step:
-        recommendation = setup.kept.recommendations.get(situation)
-        if situation is None:
-            recommendation = self._recommend(setup, snapshot.whole(), now)
-        elif recommendation is None:
-            recommendation = self._recommend(setup, snapshot.in_use_only(), now)
-            setup.kept.keep_recommendation(situation, recommendation)
-        draft = self._resize(setup, recommendation, snapshot.replicas, now)
-        tick, callouts_due = self._tick_or_callouts(setup, draft, is_due)
-        self._reschedule()
-        return Step(draft.size, tick, callouts_due, recommendation.failures)
 
     def _trial(self, snapshot: Snapshot, now: float, *, at_least: int = 0) -> Draft:
         setup = self._setup
