@@ -109,7 +109,8 @@ def tune(
     Adaptive.
 
     With --wait, the target is the share that is served within that time. It then also tries a buffer of 0, and gives
-    Adaptive that maxWait. Both need a reporter, such as the gateway, and neither is tried with --no-demand.
+    Adaptive that maxWait. Both need a reporter, such as the gateway, and neither is tried with --no-demand. It
+    prefers them to a cheaper buffer whose waits would raise RanOut.
     """
     from autoscaler.cli.output.tuning_text import show_tuning
     from autoscaler.simulation import tune as tuner

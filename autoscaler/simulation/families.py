@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from math import ceil, log, sqrt
+from math import ceil, floor, log, sqrt
 
 from autoscaler.simulation.fleet_buffers import buffer_ladder, buffers_with_margin
 from autoscaler.simulation.search import Family, Json, RunSetup
@@ -68,7 +68,7 @@ class Limits:
         """Returns an Adaptive policy with this target, within these limits."""
         block = {"targetSuccess": aim, "minReplicas": self.least or None, "maxReplicas": self.most}
         if max_wait:
-            block["maxWait"] = f"{max_wait:.9f}".rstrip("0").removesuffix(".") + "s"
+            block["maxWait"] = f"{max_wait:.3f}".rstrip("0").removesuffix(".") + "s"
         return {"type": "Adaptive", "adaptive": without_nulls(block | {"key": self.key and self.key.name})}
 
 
@@ -155,13 +155,18 @@ def _buffers(
     yield Family([f"{percent}%" for percent in range(1, 81)], buffered, "a buffer of {}", likely_percent, name)
 
 
+def max_wait_for(setup: RunSetup) -> float:
+    """Returns the longest maxWait within the goal, or 0 for none. That field takes no less than a millisecond."""
+    return floor(round(1000 * (setup.config.wait_seconds or 0), 6)) / 1000
+
+
 def own_families(autoscaler: FleetAutoscaler, setup: RunSetup, name: str, match_seconds: float) -> Iterator[Family]:
     """Yields the kinds of policy that can take the place of the autoscaler's own."""
     limits = limits_of(autoscaler, setup)
     wait_for_tick = autoscaler.sync_seconds / 2 if autoscaler.is_agones_kind else 0
     is_told = setup.config.tells_who_waits(autoscaler)
-    max_wait = setup.config.wait_seconds if is_told else None
-    lead = max(0.0, setup.config.startup_seconds + wait_for_tick - (max_wait or 0)) / match_seconds
+    max_wait = max_wait_for(setup) if is_told else 0.0
+    lead = max(0.0, setup.config.startup_seconds + wait_for_tick - max_wait) / match_seconds
     smallest = 0 if is_told else 1
     yield from _buffers(limits, setup, name, lead, lambda policy: manifest_of(autoscaler, policy), smallest)
     if autoscaler.is_agones_kind:

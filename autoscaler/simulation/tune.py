@@ -1,7 +1,7 @@
 """Finds the cheapest settings that meet a target on one part of a trace, and checks them on the rest."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import count
@@ -18,6 +18,7 @@ from autoscaler.simulation.families import (
     agones_setup,
     limits_of,
     manifest_of,
+    max_wait_for,
     own_families,
     peak_of,
     tuned_node,
@@ -32,6 +33,9 @@ from crds.base import API_VERSION, INT32_MAX
 from crds.fields.adaptive import SUCCESS_PATTERN, allowed_misses
 from crds.fleetautoscaler import FleetAutoscaler
 from policies.decision import PolicyError
+from policies.shortages.causes import slow_after
+from policies.shortages.plan import ONE_STARTUP
+from policies.shortages.units import planned_wait
 
 __all__ = ["TUNED_SHARE", "TunedPolicy", "Tuning", "first_that", "tune"]
 
@@ -52,6 +56,7 @@ class Tuning(msgspec.Struct, rename="camel"):
     """Holds the result of `tune`.
 
     `candidates` has the best setting of each kind of policy, cheapest first. It is empty if none meets the target.
+    Where demand is reported, those whose waits would be reported as shortages come last.
     """
 
     target_success: str
@@ -170,7 +175,7 @@ class _Tuner:
             return
 
         best = ours[0]
-        tuning.warnings = list(self._binding(best.run))
+        tuning.warnings = [*self._binding(best.run), *self._alarms(ours)]
         tuning.manifest = best.manifest
         check = self.search.run("rest", best.manifest)
         self._bill("rest").fill_in(check)
@@ -215,9 +220,34 @@ class _Tuner:
             yield f"Only {tuned_node(self.autoscaler).label} is tuned. The other entries are kept, and played."
 
     def _cheapest_first(self, found: list[Found | None]) -> list[Found]:
-        if self.tuning.needs_reporter:  # Adaptive, the last, wins a tie, since it keeps a buffer if the reports stop.
-            found = found[::-1]
+        if not self.tuning.needs_reporter:
+            return self._by_cost(found)
+        # Adaptive, the last, wins a tie, since it keeps a buffer if the reports stop.
+        return sorted(self._by_cost(reversed(found)), key=self._has_unplanned_waits)
+
+    def _by_cost(self, found: Iterable[Found | None]) -> list[Found]:
         return best_buffer.cheapest_first(found, self.setups["tuned"], self._bill("tuned"))
+
+    def _has_unplanned_waits(self, found: Found) -> bool:
+        """Whether requests wait within the goal but beyond the policy's plan, which the controller calls a shortage."""
+        waits = found.run.wait_seconds
+        if waits is None or self.autoscaler.is_agones_kind:
+            return False
+        tuned = self.setups["tuned"]
+        policy = FleetAutoscaler.model_validate(found.manifest).spec.policy
+        planned = planned_wait(policy, tuned.target.template, tuned.workloads[0].start)
+        if planned == ONE_STARTUP:
+            planned = slow_after(tuned.config.startup_seconds)
+        return (planned or 0) < min(waits.max, max_wait_for(tuned))
+
+    def _alarms(self, candidates: list[Found]) -> Iterator[str]:
+        """Says which candidates would raise RanOut for waits that the goal allows."""
+        alarm = "would have its waits reported as shortages, with the warning RanOut"
+        best = candidates[0]
+        if self._has_unplanned_waits(best):
+            yield f"This policy {alarm}. Only one that is all Adaptive with a maxWait, and has a reporter, avoids that."
+        elif (cheapest := self._by_cost(candidates)[0]) is not best:
+            yield f"The cheapest is {cheapest.summary}, but that {alarm}."
 
     def _candidate(self, found: Found, target_success: str) -> TunedPolicy:
         return TunedPolicy(target_success, found.summary, found.manifest["spec"]["policy"], self._billed(found.run))

@@ -291,6 +291,19 @@ def test_tune_prints_a_manifest_that_needs_no_spare_server_but_a_reporter(cli, w
     assert policies["Adaptive"]["adaptive"].items() >= {"maxWait": "45s", "targetSuccess": "99.9%"}.items()
 
 
+@pytest.mark.parametrize(("flags", "warns"), [([], "The cheapest is a buffer of"), (["--no-demand"], "This policy")])
+def test_tune_offers_no_policy_whose_waits_raise_an_alarm_unless_there_is_no_other(cli, flags, warns):
+    tuning = cli("tune", *EXAMPLE, "--wait", "29s", "--no-best-buffer", "-o", "json", *flags).json
+    assert ("maxWait" in str(tuning["manifest"])) == (not flags)
+    assert [text.startswith(warns) for text in tuning["warnings"] if "RanOut" in text] == [True]
+
+
+@pytest.mark.parametrize(("wait", "offered"), [("0.0001s", set()), ("29.0129s", {"29.012s"})])
+def test_tune_offers_only_a_max_wait_that_can_be_written(cli, wait, offered):
+    candidates = cli("tune", *EXAMPLE, "--wait", wait, "--no-best-buffer", "-o", "json").json["candidates"]
+    assert {found["policy"].get("adaptive", {}).get("maxWait") for found in candidates} == {None, *offered}
+
+
 def test_tune_with_no_demand_offers_nothing_that_needs_a_reporter(cli):
     tuning = cli("tune", *EXAMPLE, "--wait", "45s", "--no-demand", "--no-best-buffer", "-o", "json").json
     policies = str([candidate["policy"] for candidate in tuning["candidates"]])
@@ -316,6 +329,6 @@ def test_bad_flags_are_exit_2(cli, write, command, flags, says):
     assert (result.exit_code, says in result.stderr) == (2, True)
 
 
-@pytest.mark.parametrize(("seconds", "text"), [(100, "100s"), (1.5, "1.5s"), (0.0001, "0.0001s")])
+@pytest.mark.parametrize(("seconds", "text"), [(100, "100s"), (1.5, "1.5s"), (0.001, "0.001s")])
 def test_tune_writes_the_wait_exactly(seconds, text):
     assert Limits(0, 9, None, 1, {}).adaptive("99%", seconds)["adaptive"]["maxWait"] == text
