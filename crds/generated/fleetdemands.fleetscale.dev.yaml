@@ -78,6 +78,10 @@ spec:
                   - players
                   - requests
                 maxItems: 32
+              mayMissRequests:
+                description: Requests may be going round this reporter. While all say so, maxWait keeps a buffer.
+                type: boolean
+                default: false
               renewTime:
                 description: When `waiting` was counted, best to the microsecond. If it is over 30 s in the future,
                   `waiting` is ignored.
