@@ -207,6 +207,31 @@ async def test_a_client_that_hangs_up_within_a_batch_gets_one_server(protocol, g
     assert name.encode() in answer.body
 
 
+@either_protocol
+async def test_the_allocator_skips_a_call_that_is_withdrawn(protocol, allocator, certificates, space):
+    await space.create(fleet(replicas=1))
+    await eventually(space.states, {"Ready": 1})
+    (server,) = (await space.servers()).values()
+    bodies = [request_for(protocol, ticket, space.name, "freed") for ticket in range(4)]
+    async with (
+        before(allocator, certificates) as gateway,
+        through(protocol, gateway, certificates) as ask,
+        directly(protocol, allocator) as ask_directly,
+    ):
+        last, *others = [asyncio.create_task(ask(body)) for body in bodies]
+        await eventually(lambda: gateway.metric("held_requests"), 4)
+        for other in others:
+            other.cancel()
+        await eventually(lambda: gateway.metric("wait_seconds_count", result="gave_up"), 3)
+        await ask_directly(bodies[0])  # Its refusal ends a batch, and the gateway then calls for the next.
+        await asyncio.sleep(0.15)
+        last.cancel()
+        await space.patch(server, {"metadata": {"labels": {"agones.dev/fleet": "freed"}}})
+        await asyncio.sleep(1.5)
+        assert await space.states() == {"Ready": 1}
+        assert (await ask_directly(bodies[0])).code == 0
+
+
 @pytest.mark.parametrize(("status", "code"), [(503, 14), (200, 0)])
 async def test_a_refusal_is_known_under_another_status_code(agones, certificates, space, status, code):
     async with (

@@ -6,5 +6,6 @@ and no queue waits for another.
 
 `line.Line` takes events and returns effects. It asks `retries` which ticket an attempt continues, and `pacer` when to
 call the allocator for whom. `patience` tells the pacer who is about to hang up. A ticket never has two calls in
-flight, and is called again only after a refusal, or if nothing was sent.
+flight, and is called again only after a refusal, or if nothing was sent. The exception is a client that hangs up and is
+not expected back: its call is withdrawn, so that no server is allocated for nobody.
 """

@@ -7,9 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from autoscaler.gateway.demand import Figures, Route
-from autoscaler.gateway.line.effects import Answer, Call, Effect, Ended, Follow, NotHeld, Unclaimed
+from autoscaler.gateway.line.effects import Answer, Call, Effect, Ended, Follow, NotHeld, Unclaimed, Withdraw
 from autoscaler.gateway.line.pacer import Pacer
-from autoscaler.gateway.line.retries import Twins
+from autoscaler.gateway.line.patience import Patience
+from autoscaler.gateway.line.retries import Predecessors, Twins
 from autoscaler.gateway.line.tickets import Attempt, Queue, Ticket
 from autoscaler.gateway.messages import Reply, Result
 from autoscaler.gateway.request import Request
@@ -22,9 +23,13 @@ _OUTAGE_SECONDS = 10.0
 # A client that won't wait is still refused no sooner than the allocator would, on average. Sooner, a loop of retries
 # would spin, and a burst of tickets that look alike would seem to be one ticket's retries.
 _USUAL_CALL_SECONDS = 0.25
+# An older call has had its turn in the allocator's batch. Only its answer can say which server it got.
+_QUEUED_SECONDS = 0.5
 _SHORTEST_WAIT = 0.001
 # So many of each kind of request still count when the gateway is full, so that one fleet's line hides no other's.
 _COUNTED_WHEN_FULL = 100
+# Learning when clients hang up costs a few servers, so for this many queues it is kept from one shortage to the next.
+_PATIENCE_KEPT = 16
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,8 @@ class Line:
         self._is_closed = False
         self._queues: dict[Request, Queue] = {}
         self._twins: dict[bytes, Twins] = {}
+        self._predecessors: dict[Queue, Predecessors] = {}
+        self._patience: dict[Request, Patience] = {}
         self._pacer = Pacer()
         self._places = itertools.count()
         self._timers: list[tuple[float, int, Ticket]] = []
@@ -83,7 +90,9 @@ class Line:
         if ticket is None:
             ticket = self._new_ticket(attempt, route, now)
         elif ticket.has_hung_up:
-            ticket.queue.patience.came_back()
+            ticket.queue.patience.came_back(now - ticket.left_at)
+        if not ticket.is_named and (predecessors := self._predecessors.get(ticket.queue)):
+            predecessors.arrive(ticket, now, self._limits.retry_window)
         self._attach(ticket, attempt)
         if ticket.server:
             self._serve(ticket, ticket.server, now)
@@ -105,15 +114,20 @@ class Line:
         retry = twins.early_retry_of(ticket, now)
         self._leave(ticket, now)
         ticket.has_hung_up = True
-        ticket.queue.patience.hung_up(now - ticket.since)
+        ticket.queue.patience.hung_up(now)
         if retry and retry.attempt:
-            ticket.queue.patience.came_back()
+            ticket.queue.patience.came_back(0)
             later = retry.attempt
-            self._remove(retry)
+            self._remove(retry, now)
             twins.come_back(ticket)
             self._attach(ticket, later)
             if ticket.called_at is None:
                 self._hold(ticket, None, now)
+            return
+        self._await_successor(ticket, now)
+        given_up_at = now + ticket.queue.patience.retry_seconds
+        if self._may_withdraw(ticket, given_up_at):
+            self._set_timer(ticket, given_up_at)
 
     def answered(self, ticket: Ticket, reply: Reply, now: float) -> None:
         queue = ticket.queue
@@ -165,7 +179,7 @@ class Line:
             self._note_change(queue)
             if not route.hold:
                 for ticket in list(queue.waiting):
-                    self._stop_waiting(ticket)
+                    self._stop_waiting(ticket, now)
                     if ticket.called_at is None:
                         self._turn_away(ticket, None, NotHeld.NO_NEW_SERVER, now)
 
@@ -186,12 +200,16 @@ class Line:
 
     def figures(self, autoscaler: ObjectKey, now: float) -> Figures:
         """Returns who waits for an autoscaler, with no totals."""
-        queues = [queue for queue in self._queues.values() if queue.waiting and queue.route.autoscaler == autoscaler]
-        since = {queue: min(ticket.since for ticket in queue.waiting) for queue in queues}
+        since = {
+            queue: [ticket.since for ticket in queue.waiting if not ticket.is_replaced]
+            for queue in self._queues.values()
+            if queue.waiting and queue.route.autoscaler == autoscaler
+        }
+        oldest = {queue: min(times) for queue, times in since.items() if times}
         return Figures(
-            waiting=sum(len(queue.waiting) * queue.route.units for queue in queues),
-            longest_wait=now - min(since.values(), default=now),
-            requests={queue.request: len(queue.waiting) for queue in sorted(queues, key=since.__getitem__)},
+            waiting=sum(len(times) * queue.route.units for queue, times in since.items()),
+            longest_wait=now - min(oldest.values(), default=now),
+            requests={queue.request: len(since[queue]) for queue in sorted(oldest, key=oldest.__getitem__)},
         )
 
     def _supersede(self, twins: Twins, later: Attempt, now: float) -> None:
@@ -213,16 +231,18 @@ class Line:
     def _new_ticket(self, attempt: Attempt, route: Route, now: float) -> Ticket:
         queue = self._queues.get(attempt.request)
         if queue is None:
-            queue = self._queues[attempt.request] = Queue(attempt.request, route)
+            patience = self._patience.pop(attempt.request, None) or Patience()
+            queue = self._queues[attempt.request] = Queue(attempt.request, route, patience)
         attempt.request = queue.request  # A long line then keeps one copy.
         queue.tickets += 1
-        ticket = Ticket(attempt.key, queue, next(self._places), now)
+        ticket = Ticket(attempt.key, queue, next(self._places), now, attempt.is_named)
         self._twins.setdefault(attempt.key, Twins()).tickets[ticket] = None
         return ticket
 
     def _attach(self, ticket: Ticket, attempt: Attempt) -> None:
         ticket.attempt = attempt
         ticket.stands_in = False
+        ticket.successor = None
         ticket.has_hung_up = False
         ticket.due_at = math.inf
         attempt.ticket = ticket
@@ -242,6 +262,24 @@ class Line:
         ticket.queue.called.add(ticket)
         ticket.called_at = now
         self._effects.append(Call(ticket, ticket.attempt.message))
+
+    def _may_withdraw(self, ticket: Ticket, at: float) -> bool:
+        """Whether nobody is expected to want the server that a ticket's call may bring.
+
+        A call that is cancelled while its server is being written strands that server. So a call is kept if its client
+        may come back, or if a twin could take the server.
+        """
+        if ticket.called_at is None or at > ticket.called_at + _QUEUED_SECONDS or ticket.is_named:
+            return False
+        is_gone = ticket.has_hung_up and ticket.queue.patience.has_lost_clients
+        return is_gone and ticket in ticket.queue.waiting and len(self._twins[ticket.key].tickets) == 1
+
+    def _withdraw(self, ticket: Ticket, now: float) -> None:
+        ticket.called_at = None
+        ticket.queue.called.remove(ticket)
+        self._effects.append(Withdraw(ticket))
+        self._pacer.withdrawn(ticket.queue)
+        self._turn_away(ticket, None, None, now)
 
     def _hold(self, ticket: Ticket, refusal: Reply | None, now: float) -> None:
         """Puts in line a ticket that has no server and no call in flight, or turns it away if it can't be held."""
@@ -285,9 +323,12 @@ class Line:
         if ticket.attempt:
             self._effects.append(Answer(ticket.attempt, reply, reason))
         if ticket not in ticket.queue.waiting:
-            self._remove(ticket)
-        elif ticket.attempt:
+            self._remove(ticket, now)
+        elif attempt := ticket.attempt:
             self._leave(ticket, now)
+            # Those who asked not to be held, or found no room, come and go too fast to count by who is here.
+            if attempt.answer_by < attempt.hold_until and reason is not NotHeld.FULL:
+                self._await_successor(ticket, now)
         else:
             self._set_timer(ticket, ticket.left_at + self._limits.retry_window)
 
@@ -297,6 +338,10 @@ class Line:
         self._twins[ticket.key].leave(ticket, now)
         self._set_timer(ticket, self._keep_server_until(now) if ticket.server else now + self._limits.retry_window)
 
+    def _await_successor(self, ticket: Ticket, now: float) -> None:
+        if not ticket.is_named:
+            self._predecessors.setdefault(ticket.queue, Predecessors()).leave(ticket, now)
+
     def _keep_server_until(self, now: float) -> float:
         return now + max(self._limits.retry_window, KEEP_SERVER_SECONDS)
 
@@ -304,7 +349,7 @@ class Line:
         if ticket.attempt:
             self._serve(ticket, reply, now)
             return
-        self._leave_queue(ticket)
+        self._leave_queue(ticket, now)
         ticket.server = reply
         self._set_timer(ticket, self._keep_server_until(now))
         self._offer_to_twin(ticket, self._twins[ticket.key].first_held(), now)
@@ -322,22 +367,27 @@ class Line:
         assert ticket.attempt
         self._effects.append(Answer(ticket.attempt, reply))
         self._tally(ticket, now, is_served=True)
-        self._remove(ticket)
+        if ticket.queue.waiting:
+            self._note_change(ticket.queue)  # It may have replaced one of them.
+        self._remove(ticket, now)
 
     def _time_out(self, ticket: Ticket, now: float) -> None:
+        if self._may_withdraw(ticket, now):
+            self._withdraw(ticket, now)
+            return
         if ticket.called_at is not None:
             return  # The call may bring a server. Its answer decides, and sets a timer again.
         if ticket.attempt:
             self._turn_away(ticket, None, None, now)
             return
         if ticket.has_hung_up:
-            ticket.queue.patience.stayed_away(ticket.left_at - ticket.since)
+            ticket.queue.patience.stayed_away()
         if ticket.server:
             self._effects.append(Unclaimed(ticket.server))
         # Those that a closed line sent away have gone on to another replica.
         if ticket.has_waited and not self._is_closed:
             self._tally(ticket, ticket.left_at, is_served=False)
-        self._remove(ticket)
+        self._remove(ticket, now)
 
     def _tally(self, ticket: Ticket, ended_at: float, *, is_served: bool) -> None:
         route = ticket.queue.route
@@ -346,22 +396,29 @@ class Line:
             wait = max(ended_at - ticket.since, _SHORTEST_WAIT) if ticket.has_waited else 0
             self._effects.append(Ended(route.autoscaler, wait, is_served))
 
-    def _remove(self, ticket: Ticket) -> None:
+    def _remove(self, ticket: Ticket, now: float) -> None:
         self._detach(ticket)
         if ticket.server is None:  # One that was kept with a server has left its queue already.
-            self._leave_queue(ticket)
+            self._leave_queue(ticket, now)
         twins = self._twins[ticket.key]
         twins.come_back(ticket)
         del twins.tickets[ticket]
         if not twins.tickets:
             del self._twins[ticket.key]
 
-    def _leave_queue(self, ticket: Ticket) -> None:
+    def _leave_queue(self, ticket: Ticket, now: float) -> None:
         queue = ticket.queue
-        self._stop_waiting(ticket)
+        self._stop_waiting(ticket, now)
+        if predecessors := self._predecessors.get(queue):
+            predecessors.come_back(ticket)
         queue.tickets -= 1
         if not queue.tickets:
             del self._queues[queue.request]
+            self._predecessors.pop(queue, None)
+            if queue.patience.has_lost_clients:
+                self._patience[queue.request] = queue.patience
+            if len(self._patience) > _PATIENCE_KEPT:
+                del self._patience[next(iter(self._patience))]
 
     def _start_waiting(self, ticket: Ticket) -> None:
         if ticket not in ticket.queue.waiting:
@@ -370,9 +427,10 @@ class Line:
             self._waiting += 1
             self._note_change(ticket.queue)
 
-    def _stop_waiting(self, ticket: Ticket) -> None:
+    def _stop_waiting(self, ticket: Ticket, now: float) -> None:
         if ticket in ticket.queue.waiting:
             ticket.queue.waiting.remove(ticket)
+            ticket.queue.patience.stopped_waiting(ticket, now)
             self._waiting -= 1
             self._note_change(ticket.queue)
 

@@ -10,9 +10,11 @@ Calls go out a millisecond apart, oldest ticket first, since the allocator serve
 """
 
 import math
+from bisect import bisect_right
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from autoscaler.gateway.line.patience import Span
 from autoscaler.gateway.line.tickets import Attempt, Queue, Ticket
 from autoscaler.kube.resources import ObjectKey
 
@@ -31,10 +33,6 @@ _FIRST_FLOW = 100
 _MAX_FLOW = 200
 # With servers free, a request waits only behind this many calls. That is more than the allocator writes in a second.
 _MAX_AT_ONCE = 500
-# However soon others have hung up, a ticket has this long to be called for.
-_MIN_PATIENCE = 0.3
-# The most tickets that are passed over at one time, since each call looks at them all.
-_MAX_PASSED = 200
 # All queues share a budget of probes, or requests that each have selectors of their own would each cost a probe.
 _PROBES_PER_SECOND = 64
 _PROBE_BURST = 32
@@ -104,6 +102,11 @@ class Pacer:
         queue.credit = 0
         queue.probed_at = max(queue.probed_at, called_at)
 
+    def withdrawn(self, queue: Queue) -> None:
+        """Lets another ticket have the call's turn in the allocator's next batch."""
+        queue.credit += 1
+        self._sending[queue] = None
+
     def let_flow(self, queue: Queue) -> None:
         queue.is_short = False
         self._sending[queue] = None
@@ -134,20 +137,15 @@ class Pacer:
         return min(attempt.hold_until, attempt.answer_by - self._call_seconds)
 
     def _first_callable(self, queue: Queue, now: float) -> Ticket | None:
-        """Passes over those who are likely to hang up during a call.
+        """Returns the oldest ticket, but puts last those who are likely to hang up during a call.
 
         It drops from `held` those for whom a call would come too late. They wait for their refusal.
         """
-        passed = 0
-        while passed < min(len(queue.held), _MAX_PASSED):
-            ticket = queue.held[passed]
-            age = now - ticket.since
-            if ticket.attempt is None or now > self._last_call_at(ticket.attempt):
-                del queue.held[passed]
-            elif age > _MIN_PATIENCE and queue.patience.may_end_within(age, self._call_seconds):
-                passed += 1
-            else:
+        risks = queue.patience.risks(queue.waiting, self._call_seconds, now)
+        while ticket := _first_outside(risks.raised, queue, now) or _first_outside(risks.hopeless, queue, now):
+            if ticket.attempt and now <= self._last_call_at(ticket.attempt):
                 return ticket
+            queue.release(ticket)
         return None
 
     def _next_to_send(self, queue: Queue, now: float) -> Ticket | None:
@@ -190,6 +188,16 @@ class Pacer:
                 queue.credit = min(queue.credit + self._hints.pop(queue.route.autoscaler), _MAX_FLOW)
                 self._sending[queue] = None
         self._hints.clear()
+
+
+def _first_outside(spans: Sequence[Span], queue: Queue, now: float) -> Ticket | None:
+    """Returns the first held ticket whose age is in none of these spans."""
+    index = 0
+    for youngest, oldest in reversed(spans):
+        if index == len(queue.held) or now - queue.held[index].since > oldest:
+            break
+        index = bisect_right(queue.held, now - youngest, lo=index, key=lambda ticket: ticket.since)
+    return queue.held[index] if index < len(queue.held) else None
 
 
 def _is_due(queue: Queue, now: float) -> bool:

@@ -10,6 +10,7 @@ far better than chance does.
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from itertools import islice
 from statistics import fmean
 
 # A busy client's calls fit any pause loosely, and a slow client's fit none tightly.
@@ -17,6 +18,8 @@ _TOLERANCES = (0.004, 0.02)
 _MIN_ARRIVALS = 8
 _MIN_SHARE = 0.85
 _MIN_LEAD_OVER_CHANCE = 0.4
+# In a crowd every pause fits, and weighing them all against chance would hold up the requests.
+_MAX_FITS = 64
 # Chance is measured at pauses that are off by this many tolerances.
 _OFFSETS = (3, 4, 5, 6, 7)
 
@@ -27,21 +30,23 @@ def usual_pause(departures: Sequence[float], arrivals: Sequence[float], longest:
         return None
     # A pause that fits nearly all arrivals fits one of the last two.
     gaps = {round(came_at - left_at, 3) for came_at in arrivals[-2:] for left_at in departures}
-    for pause in sorted(gap for gap in gaps if 0 <= gap <= longest):
-        if any(_fits(departures, arrivals, pause, tolerance) for tolerance in _TOLERANCES):
+    fits = (
+        (pause, tolerance, share)
+        for pause in sorted(gap for gap in gaps if 0 <= gap <= longest)
+        for tolerance in _TOLERANCES
+        if (share := _share(departures, arrivals, pause, tolerance, _MIN_SHARE))
+    )
+    for pause, tolerance, share in islice(fits, _MAX_FITS):
+        if share - _share_by_chance(departures, arrivals, pause, tolerance) >= _MIN_LEAD_OVER_CHANCE:
             return pause
     return None
 
 
-def _fits(departures: Sequence[float], arrivals: Sequence[float], pause: float, tolerance: float) -> bool:
-    share = _share(departures, arrivals, pause, tolerance, _MIN_SHARE)
-    if not share:
-        return False
-    by_chance = max(
+def _share_by_chance(departures: Sequence[float], arrivals: Sequence[float], pause: float, tolerance: float) -> float:
+    return max(
         fmean(_share(departures, arrivals, pause + side * offset * tolerance, tolerance) for offset in _OFFSETS)
         for side in (-1, 1)
     )
-    return share - by_chance >= _MIN_LEAD_OVER_CHANCE
 
 
 def _share(

@@ -37,17 +37,24 @@ class Ticket:
     queue: "Queue"
     place: int  # Lower is earlier, across all queues.
     since: float
+    is_named: bool
     attempt: Attempt | None = None  # None while the client is away.
     left_at: float = -math.inf
     called_at: float | None = None  # Set while a call is in flight.
     server: Reply | None = None  # A server that was allocated while the client was away.
     held_bytes: int | None = None  # Set while its attempt counts against the limits.
     stands_in: bool = False  # Whether it waits for the retry of a twin, whose server its own client took.
+    successor: "Ticket | None" = None  # A ticket that came while it was away, and may be its retry.
     has_waited: bool = False
     has_hung_up: bool = False  # Whether its latest attempt ended so.
     has_failed: bool = False  # Whether any call for it has.
     is_tallied: bool = False
     due_at: float = math.inf  # When its attempt is refused or, if the client is away, when it is forgotten.
+
+    @property
+    def is_replaced(self) -> bool:
+        """Whether its successor counts in its stead, or has been served."""
+        return self.successor is not None and (self.successor.has_waited or self.successor.is_tallied)
 
 
 @dataclass(eq=False, slots=True)
@@ -56,13 +63,13 @@ class Queue:
 
     request: Request
     route: Route
+    patience: Patience
     tickets: int = 0
-    # Those that count as demand, whether or not their clients are connected.
+    # Those that count as demand unless they are replaced, whether or not their clients are connected.
     waiting: set[Ticket] = field(default_factory=set)
     # Those whose clients are connected, and for which a call may be made, by place.
     held: list[Ticket] = field(default_factory=list)
     called: set[Ticket] = field(default_factory=set)
-    patience: Patience = field(default_factory=Patience)
 
     # The rest is the pacer's.
     is_short: bool = False  # Whether servers are believed to be lacking.

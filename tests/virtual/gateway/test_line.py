@@ -147,21 +147,109 @@ async def test_the_refusal_comes_just_before_the_deadline_and_leaves_no_call_tha
         assert gateway.allocator.allocated == []
 
 
-@pytest.mark.parametrize(("timeout", "hang_up_after", "most_lost"), [(1, None, 5), (10, None, 5), (9, 2, 30)])
+TIMEOUTS = {
+    "1 s": lambda chance: chance.uniform(1, 1.02),
+    "9 s": lambda chance: chance.uniform(9, 9.02),
+    "10 s": lambda chance: chance.uniform(10, 10.02),
+    "jittered": lambda chance: chance.uniform(8, 12),
+    "mixed": lambda chance: chance.choice([3, 10, 20]) * chance.uniform(0.8, 1.2),
+    "exponential": lambda chance: chance.expovariate(1 / 5),
+}
+
+
+def give_up_after(seconds, task):
+    asyncio.get_running_loop().call_later(seconds, task.cancel)
+    return task
+
+
+@pytest.mark.parametrize(
+    ("timeout", "hang_up_after", "skips_cancelled"),
+    [
+        ("1 s", None, True),
+        ("10 s", None, True),
+        ("9 s", 2, True),
+        ("jittered", None, False),
+        ("jittered", 2, True),
+        ("mixed", None, True),
+        ("exponential", None, True),
+        ("exponential", 2, True),
+    ],
+)
 @in_virtual_time
-async def test_a_lasting_shortage_spends_few_servers_on_clients_about_to_hang_up(timeout, hang_up_after, most_lost):
-    """They state no deadline, and half can be served. Where they retry, it takes 5 s to see that one has gone."""
+async def test_a_lasting_shortage_spends_few_servers_on_clients_about_to_hang_up(
+    timeout, hang_up_after, skips_cancelled
+):
+    """They state no deadline, and half can be served. The first to go are what the gateway learns from."""
     chance = random.Random(1)
     async with virtual_gateway() as gateway:
+        gateway.allocator.skips_cancelled = skips_cancelled
         asked = []
         for number in range(600):
-            asked.append(asyncio.create_task(gateway.retry(body_for(number), pause=0.001, hang_up_after=hang_up_after)))
-            asyncio.get_running_loop().call_later(timeout + chance.uniform(0, 0.02), asked[-1].cancel)
+            task = asyncio.create_task(gateway.retry(body_for(number), pause=0.001, hang_up_after=hang_up_after))
+            asked.append(give_up_after(TIMEOUTS[timeout](chance), task))
             gateway.allocator.free["duel"] += number % 2
             await sleep(chance.expovariate(10))
         await asyncio.wait(asked)
         delivered = sum(not task.cancelled() for task in asked)
-        assert delivered >= 300 - most_lost
+        # With no usual timeout, only withdrawing calls helps, and it takes 5 s to see that clients don't come back.
+        assert delivered >= (292 if timeout == "exponential" else 295)
+
+
+@in_virtual_time
+async def test_what_one_shortage_has_taught_holds_in_the_next():
+    async with virtual_gateway() as gateway:
+        await asyncio.wait([give_up_after(1.2, task) for task in line_up(gateway, 3)])
+        await sleep(60)
+        await asyncio.wait([give_up_after(3, gateway.ask(body_for("a")))])
+        gateway.allocator.free["duel"] = 1
+        await sleep(1)
+        assert not gateway.allocator.allocated
+
+
+@in_virtual_time
+async def test_players_who_leave_at_any_age_change_nobodys_turn():
+    chance = random.Random(1)
+    async with virtual_gateway() as gateway:
+        for number in range(200):
+            give_up_after(chance.expovariate(1 / 20), gateway.ask(body_for(number)))
+            await sleep(chance.expovariate(20))
+        for _ in range(80):
+            gateway.allocator.free["duel"] += 1
+            await sleep(0.1)
+        served = gateway.allocator.tickets_served()
+        assert len(served) > 70
+        assert served == sorted(served, key=int)
+
+
+@pytest.mark.parametrize("count", [60, 500])
+@in_virtual_time
+async def test_those_who_may_hang_up_soon_are_served_if_there_are_servers_for_them(count):
+    chance = random.Random(1)
+    async with virtual_gateway() as gateway:
+        asked = [give_up_after(TIMEOUTS["jittered"](chance), task) for task in line_up(gateway, count)]
+        await sleep(8.9)
+        left = [task for task in asked if not task.done()]
+        gateway.allocator.free["duel"] = count
+        await asyncio.wait(left)
+        assert sum(not task.cancelled() for task in left) >= 0.65 * len(left)
+
+
+@pytest.mark.parametrize(
+    ("gone", "headers", "has_twin", "is_withdrawn"),
+    [(3, (), False, True), (2, (), False, False), (3, (("Idempotency-Key", "a"),), False, False), (3, (), True, False)],
+)
+@in_virtual_time
+async def test_a_call_is_withdrawn_only_if_nobody_is_expected_to_want_its_server(gone, headers, has_twin, is_withdrawn):
+    async with virtual_gateway() as gateway:
+        first = give_up_after(8.2, gateway.ask(body_for("a"), headers=headers))
+        for task in line_up(gateway, gone):
+            give_up_after(1.2, task)
+        gateway.ask(body_for("b"))
+        gateway.ask(body_for("a" if has_twin else "c"))
+        await asyncio.wait([first])
+        gateway.allocator.free["duel"] = 2
+        await sleep(0.4)
+        assert gateway.allocator.tickets_served() == (["b", "c"] if is_withdrawn else ["a", "b"])
 
 
 @in_virtual_time

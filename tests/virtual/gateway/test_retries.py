@@ -1,6 +1,7 @@
 """A client that gives up and asks again counts once, keeps its place, and gets one server."""
 
 import asyncio
+import itertools
 import random
 from asyncio import gather, sleep
 from collections import Counter
@@ -55,16 +56,75 @@ async def test_tickets_that_look_alike_and_pause_at_random_are_never_counted_as_
     chance = random.Random(count)
     async with virtual_gateway() as gateway:
 
-        async def ask_again_and_again():
+        async def keep_asking():
             while True:
                 await sleep(chance.uniform(0.2, 2))
                 await gateway.ask(body_for(), deadline=1)
 
-        tickets = [asyncio.create_task(ask_again_and_again()) for _ in range(count)]
+        tickets = [asyncio.create_task(keep_asking()) for _ in range(count)]
         await sleep(3)
         for _ in range(20):
             await sleep(1)
             assert count / 3 <= gateway.figures.waiting <= len(tickets)
+
+
+async def ask_again_and_again(gateway, body, pause, *, hang_up_after=None, **options):
+    """Takes functions that give each attempt's body, and each pause."""
+    while True:
+        with suppress(TimeoutError):
+            reply = await asyncio.wait_for(gateway.ask(body(), **options), hang_up_after)
+            if reply.result is Result.ALLOCATED:
+                return
+        await sleep(pause())
+
+
+@pytest.mark.parametrize("leave", [0, 20])
+@in_virtual_time
+async def test_a_surge_of_tickets_that_look_alike_and_pause_at_random_counts_whole_until_some_leave(leave):
+    chance = random.Random(1)
+    async with virtual_gateway() as gateway:
+        asking = [ask_again_and_again(gateway, body_for, lambda: chance.uniform(0.2, 2), deadline=1) for _ in range(30)]
+        tickets = [asyncio.create_task(ticket) for ticket in asking]
+        for _ in range(20):
+            await sleep(1)
+            assert gateway.figures.waiting == 30
+        assert not gateway.figures.gave_up
+        for ticket in tickets[:leave]:
+            ticket.cancel()
+        await sleep(8)
+        assert 27 - leave <= gateway.figures.waiting <= 30 - leave
+
+
+@pytest.mark.parametrize("habit", [name for name, habit in HABITS.items() if "headers" not in habit])
+@in_virtual_time
+async def test_30_tickets_whose_metadata_changes_with_each_try_wait_as_30(habit):
+    options = dict(HABITS[habit])
+    pause = options.pop("pause")
+    attempts = itertools.count()
+    async with virtual_gateway() as gateway:
+        tickets = []
+        for _ in range(30):
+            asking = ask_again_and_again(gateway, lambda: body_for(next(attempts)), lambda: pause, **options)
+            tickets.append(asyncio.create_task(asking))
+            await sleep(0.037)
+        await sleep(12)
+        for _ in range(20):
+            await sleep(0.3)
+            assert gateway.figures.waiting == sum(gateway.figures.requests.values()) == 30
+
+
+@in_virtual_time
+async def test_a_newcomer_takes_neither_the_place_nor_the_count_of_a_ticket_that_comes_back():
+    async with virtual_gateway() as gateway:
+        await gateway.ask(body_for("a"), deadline=2)
+        gateway.ask(body_for("b"))
+        await sleep(1)
+        assert gateway.figures.waiting == 1
+        retry = gateway.ask(body_for("a"))
+        await sleep(1)
+        assert gateway.figures.waiting == 2
+        gateway.allocator.free["duel"] = 1
+        await asyncio.wait_for(retry, 1)
 
 
 @in_virtual_time
@@ -278,5 +338,5 @@ async def test_under_any_mix_each_server_reaches_one_client_that_asked_for_it_an
         assert gateway.count("unclaimed_servers") <= sum(task.cancelled() for task in tickets)
         assert max(Counter(name for name, _ in allocated if name).values()) == 1
         line = gateway.driver.line
-        assert (line.held, line.held_bytes, line._queues, line._twins) == (0, 0, {}, {})
+        assert (line.held, line.held_bytes, line._queues, line._twins, line._predecessors) == (0, 0, {}, {}, {})
         assert line.wake_at > now() + 1000
