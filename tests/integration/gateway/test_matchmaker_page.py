@@ -11,6 +11,7 @@ from autoscaler.platforms.agones import FLEETS
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
 from autoscaler.sandbox.allocator_stand_in import allocator_stand_in
 from tests.support.cluster import sizes_of
+from tests.support.gateway import sockets
 from tests.support.installed import installed_controller
 from tests.support.installed_gateway import installed_gateway
 from tests.support.manifests import autoscaler, buffer, fleet
@@ -45,3 +46,14 @@ async def test_the_example_wakes_a_fleet_for_its_whole_queue_at_once(plane, spac
     assert servers == await space.names("Allocated")
     assert len(servers) == 20
     assert next(size for size in sizes if size > 1) >= 20
+
+
+async def test_the_example_repeats_a_broken_call_with_the_same_key_and_has_a_new_key_for_each_ticket():
+    async with sockets.allocator_stand_in() as allocator:
+        allocator.free = 2
+        allocator.errors.append((14, "the allocator did not answer the gateway"))
+        command = [sys.executable, "examples/matchmaker.py", allocator.urls[0], "games", "duel", "--tickets=2"]
+        environment = os.environ | {"no_proxy": "*"}
+        await asyncio.to_thread(subprocess.run, command, cwd=ROOT, env=environment, check=True, timeout=30)
+    first, retry, second = (headers["idempotency-key"] for _, headers in allocator.seen)
+    assert first == retry != second

@@ -6,6 +6,7 @@ from asyncio import sleep
 import pytest
 
 from autoscaler.gateway.messages import Reply, Result
+from autoscaler.gateway.replays import Replays
 from tests.support.gateway.virtual import body_for, virtual_gateway
 from tests.support.virtual_time import in_virtual_time
 
@@ -50,19 +51,30 @@ async def test_a_retry_at_the_end_of_a_line_gets_its_server_at_once_and_stops_co
         assert sum(gateway.figures.served.values()) == 1
 
 
-@pytest.mark.parametrize("offset", range(10))
 @in_virtual_time
-async def test_a_ticket_whose_turn_comes_during_its_lookup_takes_no_second_server(offset):
+async def test_a_ticket_whose_turn_comes_during_its_lookup_takes_no_second_server():
     async with virtual_gateway() as gateway:
         await lose_answer(gateway, body_for("a"))
-        ahead = gateway.ask(body_for("b"))
-        await sleep(2 + offset / 20)
-        gateway.allocator.free["duel"] = 5
-        retry = gateway.ask(body_for("a"), **key("a"))
-        ahead.cancel()
-        await retry
+        gateway.ask(body_for("ahead"))
         await sleep(2)
-        assert gateway.allocator.tickets_served().count("a") == 1
+        gateway.allocator.free["duel"] = 5
+        gateway.allocator.write = 0.2
+        while len(gateway.allocator.allocated) < 2:
+            await sleep(0.05)
+        await gateway.ask(body_for("a"), **key("a"))
+        await sleep(2)
+        assert gateway.allocator.tickets_served() == ["a", "ahead"]
+
+
+@in_virtual_time
+async def test_a_retry_that_is_not_looked_up_never_counts_its_player_twice_on_one_server():
+    async with virtual_gateway() as gateway:
+        await sleep(60)
+        gateway.allocator.free["duel"] = 2
+        first = await gateway.ask(body_for("a", **JOINS), **key("a"))
+        gateway.driver._replays = Replays()  # As at another replica, which has run for long.
+        await gateway.ask(body_for("a", **JOINS), **key("a"))
+        assert gateway.allocator.counted[first] == 1
 
 
 @either_kind
