@@ -107,7 +107,7 @@ class FleetDemandSpec(Model):
         description="Under a counter or list: those among `waiting` who need room together.",
     )
     may_miss_requests: bool = Field(
-        False, description="Requests may be going round this reporter. While all say so, maxWait keeps a buffer."
+        False, description="Requests may be going round this reporter. While all say so, maxWait keeps a spare."
     )
     renew_time: Time | None = Field(
         None,

@@ -79,7 +79,7 @@ spec:
                   - requests
                 maxItems: 32
               mayMissRequests:
-                description: Requests may be going round this reporter. While all say so, maxWait keeps a buffer.
+                description: Requests may be going round this reporter. While all say so, maxWait keeps a spare.
                 type: boolean
                 default: false
               renewTime:

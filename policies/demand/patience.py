@@ -23,6 +23,8 @@ class Promise(NamedTuple):
     share_of_wait: float
     # The policy has a `maxWait`, so a request that has to wait is no miss.
     allows_waiting: bool
+    # The reporters may be missing requests, though none has been seen to. Only a spare server can show that.
+    is_in_doubt: bool = False
 
 
 class Overrun(NamedTuple):

@@ -44,6 +44,8 @@ _WAIT_WEIGHT = 2
 _SLOW_START_SHARE = 0.5
 _MIN_LINE_SHARE = 0.1
 _MIN_OVERRUN_SECONDS = 0.01
+# With fewer requests than this in a start-up, one spare server is enough to test reports that are in doubt.
+_QUIET_LOAD = 0.1
 
 
 @lru_cache(maxsize=2**16)
@@ -88,8 +90,10 @@ def spare_needed(policy: AdaptivePolicy, demand: Demand) -> int:
     if promise is None:
         return demand.exhausted + _spare_for(policy, demand, policy.allowed_misses, demand.startup, demand.missed)
     late = overrun(promise, policy.max_wait_seconds) if policy.max_wait_seconds else None
+    if promise.is_in_doubt and (policy.key or demand.rate * demand.startup > _QUIET_LOAD):
+        late = None
     if late and late.share <= _SLOW_START_SHARE * policy.allowed_misses:
-        return 0
+        return 1 if promise.is_in_doubt else 0
     spare = _spare_for(policy, demand, policy.allowed_misses, demand.startup, demand.missed)
     return min(spare, _spare_with_patience(policy, demand, max(_MIN_OVERRUN_SECONDS, late.seconds))) if late else spare
 
@@ -209,6 +213,9 @@ def _explain_spare(policy: AdaptivePolicy, demand: Demand, spare: int) -> Iterat
     if demand.batches.size > 1:
         yield f"Requests come in batches of about {demand.batches.size:.0f}."
     promise = demand.promise
+    if policy.max_wait_seconds and promise and promise.is_in_doubt:
+        yield f"Requests may be going round the reporter, so it keeps {spare} spare to find out."
+        return
     if policy.max_wait_seconds and promise:
         start = f"{promise.startup:.0f} s, give or take {promise.spread:.0f}"
         yield f"Those who wait are reported, and a server for them takes {start}."

@@ -11,5 +11,5 @@ grows only for those who surely wait, and does not shrink below what those who m
 
 Adaptive keeps fewer spare servers where it can count on the reports. `coverage` checks that they miss nobody, and
 `lateness` that those who wait are served in time. A quiet fleet gives `coverage` too little to go by, so the gateway
-also says when it can no longer vouch for its reports, by the rule in `silence`.
+also says when it can no longer vouch for its reports, by the rule in `silence`. One spare server then finds out.
 """

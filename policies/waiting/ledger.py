@@ -55,8 +55,8 @@ class Balance(NamedTuple):
     # With those who may have been taken off wrongly, and those of reports that have just lapsed or gone.
     at_most: int
     is_reported: bool
-    # Whether any fresh report claims to miss no request.
-    is_vouched: bool
+    # There are fresh reports, and all say that they may miss requests.
+    is_in_doubt: bool
     parties: tuple[Party, ...]
     # When time alone next changes these.
     changes_at: float
@@ -168,7 +168,7 @@ class Ledger:
             at_most += self._unseen
             changes_at = min(changes_at, self._unseen_until)
         parties = _parties(fresh, waiting / reported) if waiting and self._has_parties else ()
-        return Balance(waiting, at_most, is_reported, is_vouched, parties, changes_at)
+        return Balance(waiting, at_most, is_reported, is_reported and not is_vouched, parties, changes_at)
 
     def _still_waiting(self, counts: list[_Count], now: float) -> int:
         """The newest count has the first choice of the servings, since the older ones can take any of the rest."""

@@ -48,7 +48,9 @@ class WaitingTracker:
         self._lateness: Lateness | None = None
         self._callout_spare = 0
         self._outlook = NO_OUTLOOK
-        self._is_vouched = False
+        # Whether every fresh report says that it may miss requests, and whether one has been served since they did.
+        self._is_in_doubt = False
+        self._has_served_in_doubt = False
         self._updated_at = -inf
         self._is_stale = self._is_promise_stale = False
         self._tidied_at = now
@@ -118,6 +120,9 @@ class WaitingTracker:
     def served(self, number: int, now: float) -> int:
         """Returns how many of these requests were neither in the line nor expected."""
         self._coverage.served(now)
+        if self._is_in_doubt:  # If the request did reach a reporter, its next report ends the doubt.
+            self._has_served_in_doubt = True
+            self._is_promise_stale = True
         self._overdue.to_serve -= number
         unreported = self._ledger.served(number, now)
         self._is_stale = True
@@ -199,10 +204,10 @@ class WaitingTracker:
     def _update_promise(self, now: float) -> None:
         self._is_promise_stale = False
         promise = None
-        if self._is_vouched and self._coverage.is_whole(now):
+        if self._outlook.is_reported and not self._has_served_in_doubt and self._coverage.is_whole(now):
             share = self._lateness.share_of_wait(now) if self._lateness else 1.0
             spread = round(self.startup.spread, 1)
-            promise = Promise(round(self.startup.seconds, 1), spread, share, bool(self._lateness))
+            promise = Promise(round(self.startup.seconds, 1), spread, share, bool(self._lateness), self._is_in_doubt)
         if promise != self.promise:
             self.promise = promise
 
@@ -212,8 +217,9 @@ class WaitingTracker:
         self._ledger.linger_seconds = self.startup.seconds + _RETRY_SECONDS
         balance = self._ledger.balance(now)
         self.changes_at = balance.changes_at
-        if balance.is_vouched != self._is_vouched:
-            self._is_vouched = balance.is_vouched
+        if balance.is_in_doubt != self._is_in_doubt:
+            self._is_in_doubt = balance.is_in_doubt
+            self._has_served_in_doubt = False
             self._is_promise_stale = True
         expected = 0
         if self.expected.ramps:
@@ -243,4 +249,5 @@ class WaitingTracker:
             self._unread_before = None
             outlook = NO_OUTLOOK
         if outlook != self._outlook:
+            self._is_promise_stale |= outlook.is_reported != self._outlook.is_reported
             self._outlook = outlook

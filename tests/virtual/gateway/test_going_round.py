@@ -96,5 +96,7 @@ async def test_minutes_after_its_matchmaker_has_gone_round_a_quiet_fleet_serves_
         await pass_reports_on(590)
         assert (cluster.replicas(), cluster.join()) == (0, None)
         await pass_reports_on(70)
-        assert cluster.join()
+        assert (cluster.replicas(), bool(cluster.join())) == (1, True)
+        await pass_reports_on(40)
+        assert len(cluster.servers("Ready")) > 1
         assert "may be missing requests" in cluster.condition("DemandReported")["message"]

@@ -300,10 +300,20 @@ def test_the_buffer_is_back_while_no_fresh_report_vouches_that_it_misses_nobody(
     case = patient()
     case.scaler.observe(events.DemandReported(NOW, "other replica", Report(0, NOW)))
     assert case.reports(0, at=NOW + 1, ttl_seconds=60, may_miss_requests=True).desired == 100
-    decision = case.decides(NOW + 16)
-    assert decision.desired > 100
-    assert "may be missing requests" in decision.demand_warning
+    assert case.decides(NOW + 16).desired > 120
     assert case.reports(0, at=NOW + 17).desired == 100
+
+
+def test_a_quiet_fleet_tests_a_doubtful_report_with_one_spare_and_keeps_its_buffer_if_that_is_taken_unreported():
+    status = {"adaptive": [LEARNED | {"requestsPerMinute": 0.05}], "startup": STARTUP}
+    case = Case(adaptive(maxWait="45s"), status=status)
+    decision = case.reports(0, may_miss_requests=True)
+    assert (decision.desired, "may be going round" in " ".join(decision.reasons)) == (1, True)
+    serve(case, NOW + 5)
+    decision = case.reports(0, at=NOW + 10, may_miss_requests=True)
+    assert (decision.desired > 1, "may be missing requests" in decision.demand_warning) == (True, True)
+    assert case.reports(0, at=NOW + 20).desired == 0
+    assert case.reports(0, at=NOW + 30, may_miss_requests=True).desired == 1
 
 
 def test_the_buffer_is_back_if_too_many_wait_too_long():
