@@ -29,9 +29,7 @@ SERIES = {
     "fleetscale_exhausted_seconds_total": SeriesInfo(
         _OBJECT, "Time with nothing free. No scrape interval can hide it."
     ),
-    "fleetscale_estimated_misses_total": SeriesInfo(
-        _OBJECT, "Requests that were turned away in that time, by estimate."
-    ),
+    "fleetscale_estimated_misses_total": SeriesInfo(_OBJECT, "Requests that were turned away in that time, at least."),
     "fleetscale_last_shortage_timestamp_seconds": SeriesInfo(
         (*_OBJECT, "cause"), "When the latest shortage ended, or was last seen to go on. With none, there is no series."
     ),

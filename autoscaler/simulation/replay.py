@@ -247,7 +247,9 @@ class Replay:
         autoscaler = autoscaler.model_copy(update=changes)
         spread = fleet.index / self._workload.fleets
         driver = RestingScaler if self._rests(autoscaler) else VirtualScaler
-        scaler = driver(autoscaler, replace(target, replicas=replicas), fleet, self._now, spread)
+        opening = self._workload.opening
+        since = opening.last_tick(autoscaler, self._now) if opening else self._now
+        scaler = driver(autoscaler, replace(target, replicas=replicas), fleet, since, spread)
         if self._config.tells_who_waits(autoscaler):
             scaler.report(self._now, reporter.NAME, reporter.renewed_report(0, self._now))
         if self._config.expected:

@@ -2,6 +2,7 @@
 
 import random
 from array import array
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -9,11 +10,16 @@ from math import ceil
 from typing import NamedTuple
 
 from autoscaler.traces.trace import Trace, TraceError
+from crds.fleetautoscaler import FleetAutoscaler
 
 MAX_REQUESTS = 30_000_000
 _MIN_CV = 0.001
 # Given when a server is created and its number, this says how many seconds it takes to start.
 StartupTimes = Callable[[float, int], float]
+
+# So many real orders and removals show when the ticks came, and those of one tick come within this time.
+_MAX_MOMENTS = 200
+_TICK_SECONDS = 0.25
 
 
 class Opening(NamedTuple):
@@ -23,6 +29,24 @@ class Opening(NamedTuple):
     starting: int
     # How many of the workload's `running` are on each server in use, in their order. The matchmaker seats the rest.
     players_by_server: Sequence[int]
+    # When servers were then really asked for, and when idle ones were removed.
+    orders: Sequence[float] = ()
+    removals: Sequence[float] = ()
+
+    def last_tick(self, autoscaler: FleetAutoscaler, now: float) -> float:
+        """Returns when an autoscaler last ticked, if it ticks in step with the real one.
+
+        Any autoscaler shrinks only on its ticks, and Agones's also grows only then. So those moments crowd together
+        at one place in the sync period.
+        """
+        period = autoscaler.sync_seconds
+        moments = [*self.removals[:_MAX_MOMENTS], *(self.orders[:_MAX_MOMENTS] if autoscaler.is_agones_kind else ())]
+        places = sorted((moment - now) % period for moment in moments)
+        if not places:
+            return now
+        twice_round = [*places, *(place + period for place in places)]
+        crowds = [bisect_right(twice_round, place + _TICK_SECONDS) - index for index, place in enumerate(places)]
+        return now - (-places[crowds.index(max(crowds))] % period)
 
 
 @dataclass(frozen=True)

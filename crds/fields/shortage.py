@@ -39,14 +39,14 @@ class Shortage(ExternalModel):
     start: Timestamp = Field(description="When the last free server or slot went.")
     end: Timestamp = Field(description="When there was room again, or the last time that it was seen to go on.")
     seconds: float = Field(description="How much of that time nothing was free.")
-    estimated_misses: float = Field(description="The requests that it turned away for good. See `basis`.")
+    estimated_misses: float = Field(description="The requests that it turned away for good, at least. See `basis`.")
     # A later version may know more causes, so this is not limited to ours.
     cause: str = Field(description="Such as AtMaximum, Unschedulable or Surge.")
     explanation: str = Field(description="What happened, and what would have prevented it.")
     ongoing: bool = Field(False, description="True if nothing is free still.")
     basis: str | None = _optional(
-        "Counted, or Derived from the line's length: the misses are those who gave up. Estimated: requests came before "
-        "and after it, and no line formed. Projected: only before it. LowerBound: nothing shows that any were missed."
+        "Counted, or Derived from the line's length: the misses are those who gave up. Estimated: a lower bound, with "
+        "99% confidence. Projected or LowerBound: not known, so 0. With Projected, the rate was steady."
     )
     waits: WaitFigures | None = _optional("Its requests, from one start-up before it, where demand was reported.")
     most_waiting: int | None = _optional("The longest that the line was, where demand was reported.")

@@ -9,7 +9,8 @@ any of this.
 Where FleetDemands report who waits, the `line` counts the `waits`: from the reporters' `totals`, or else by a `queue`
 that is worked out from the line's length. Too little room for those who wait is then a shortage too. But where the
 policy's `plan` is to let requests wait, there is one only while they wait too long. Where nothing is reported, only the
-`requests` that were served can be seen, and the `aftermath` tells a line that drains from players who have left.
+`requests` that were served can be seen. The `aftermath` then tells whether a line seems to have drained, and `losses`
+how many requests were turned away at least.
 
 A target that is new, or waking from zero, has nothing free by design. That is a shortage only if someone waits, or its
 servers can't be scheduled or created, fail, or are slow to start. While servers move between a Fleet and a set, one of

@@ -2,14 +2,15 @@
 
 Clients that retry take the new servers at once. Those who left don't, and requests then simply come at their rate. So
 a rate is believed only if it is seen again after any line has had time to drain, or if it has long been steady and
-nothing speaks against it. And it gives misses only if the first seconds with room had no more than their share.
+nothing speaks against it. And it is projected over the shortage only if the first seconds with room had no more than
+their share. A short line looks like chance, so that never shows that a request was turned away. Only `losses` does.
 """
 
 from math import sqrt
 from operator import add
 from typing import NamedTuple
 
-from crds.fields.shortage import ESTIMATED, LOWER_BOUND, PROJECTED
+from crds.fields.shortage import LOWER_BOUND, PROJECTED
 from policies.shortages.requests import RequestLog, RequestRate
 
 # A line is taken to have drained once there has been room for this long.
@@ -70,8 +71,10 @@ class Harm(NamedTuple):
     """Holds what a shortage is known to have done."""
 
     basis: str
-    # The requests that it turned away for good, and those that seem to have waited for its end.
+    # The requests that it turned away for good, at least.
     misses: float = 0.0
+    # Those that came meanwhile if their rate held, whether they left or not, and those that seem to have waited.
+    projected: float = 0.0
     drained: int = 0
     # So many more came at once than before, or after, that chance can't explain it.
     is_line_proven: bool = False
@@ -83,12 +86,10 @@ def judge(seconds: float, guess: float, before: RequestRate | None, seen: Afterm
     guessed = guess / seconds if seconds else 0.0
     has_lasted = seconds + seen.prompt_seconds > SURGE_SECONDS and seen.prompt >= _MIN_FOR_LASTING
     if seen.later >= _MIN_FOR_A_RATE:
-        basis = ESTIMATED
         later = seen.later / max(1.0, seen.later_seconds)
         missed = guessed if seen.allows(guessed) else later
         rate = max(missed, later)
     elif (before.is_steady or has_lasted) and seen.allows(before.a_second):
-        basis = PROJECTED
         # A line that drains raises the rate from which the later stretches are guessed.
         missed = min(guessed, _DRIFT * before.a_second)
         rate = max(missed, before.a_second)
@@ -101,12 +102,7 @@ def judge(seconds: float, guess: float, before: RequestRate | None, seen: Afterm
         return Harm(LOWER_BOUND, drained=max(0, round(seen.surplus(usual))), is_line_proven=is_proven)
     if _may_be_a_line(seen, usual, missed * seconds):
         return Harm(LOWER_BOUND)
-    if basis == ESTIMATED:
-        # A line raises the guessed rate, and can hide behind that. The rates before and after are free of it.
-        outside = (before.a_second + later) / 2
-        if _may_be_a_line(seen, before._replace(a_second=outside), outside * seconds):
-            basis = PROJECTED
-    return Harm(basis, missed * seconds)
+    return Harm(PROJECTED, projected=missed * seconds)
 
 
 def _may_be_a_line(seen: Aftermath, rate: RequestRate, misses: float) -> bool:

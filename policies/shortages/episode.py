@@ -5,7 +5,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from crds.fields.shortage import COUNTED, DERIVED, Cause
+from crds.fields.shortage import COUNTED, DERIVED, ESTIMATED, Cause
 from policies.shortages.aftermath import NOTHING_SEEN, SURGE_SECONDS, Aftermath, Harm, judge
 from policies.shortages.causes import Finding
 from policies.shortages.requests import Burst, RequestRate, stands_out
@@ -75,6 +75,8 @@ class Episode(msgspec.Struct, frozen=True):
     # The requests in the times with room: between its stretches, and after the last.
     between: Aftermath = NOTHING_SEEN
     after: Aftermath = NOTHING_SEEN
+    # The requests that it is known to have turned away unreported, which is found some minutes after its end.
+    turned_away: int = 0
     # Of the shortages shortly before it: each one's peak, and whether a line drained after any.
     earlier_peaks: tuple[int, ...] = ()
     clients_retry: bool = False
@@ -98,7 +100,8 @@ class Episode(msgspec.Struct, frozen=True):
     def harm(self) -> Harm:
         if self.reported:
             return Harm(DERIVED if self.reported.derived else COUNTED, self.reported.waits.gave_up_requests)
-        return judge(self.seconds, self.guess or 0.0, self.rate, self.aftermath, clients_retry=self.clients_retry)
+        harm = judge(self.seconds, self.guess or 0.0, self.rate, self.aftermath, clients_retry=self.clients_retry)
+        return harm._replace(basis=ESTIMATED, misses=self.turned_away) if self.turned_away else harm
 
     @property
     def peak(self) -> int:

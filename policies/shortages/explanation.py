@@ -9,6 +9,7 @@ from crds.fields.shortage import ESTIMATED, LOWER_BOUND, PROJECTED, Shortage
 from crds.fields.waits import WaitFigures
 from policies.shortages.aftermath import Harm
 from policies.shortages.episode import Episode, Reported
+from policies.shortages.losses import CONFIDENCE
 from policies.wording import counted, lasted
 
 # With fewer requests than this between its stretches, a shortage says nothing of whether their rate went on.
@@ -31,8 +32,13 @@ def shortage_of(episode: Episode) -> Shortage:
         waits=reported.waits.figures(derived=reported.derived) if reported else None,
         most_waiting=reported.most_waiting if reported else None,
         drained=harm.drained or None,
-        misses_without_retries=round(episode.guess or 0.0, 1) if has_guess else None,
+        misses_without_retries=round(_unserved(episode, harm), 1) if has_guess else None,
     )
+
+
+def _unserved(episode: Episode, harm: Harm) -> float:
+    """Estimates the misses if no client retries."""
+    return max(harm.misses, harm.projected or episode.guess or 0.0)
 
 
 def waits_in_words(figures: WaitFigures, *, some_still_wait: bool = False) -> str:
@@ -59,18 +65,17 @@ def has_open_line(shortages: Sequence[Mapping[str, Any]]) -> bool:
 def harm_in_words(shortages: Sequence[Mapping[str, Any]]) -> str:
     """Sums up the shortages of which no demand was reported, or returns "" if they show no harm."""
 
-    def total(field: str, *bases: str) -> int:
-        # Release 024d518 gave no basis, and went by the rate before.
-        return round(sum(one.get(field, 0) for one in shortages if one.get("basis", PROJECTED) in bases))
+    def total(field: str, *bases: str | None) -> int:
+        return round(sum(one.get(field, 0) for one in shortages if one.get("basis") in bases))
 
     parts = []
-    if drained := total("drained", LOWER_BOUND):
+    if drained := total("drained", LOWER_BOUND, ESTIMATED):
         parts.append(f"{counted(drained, 'request')} probably waited")
     if estimated := total("estimatedMisses", ESTIMATED):
-        parts.append(f"about {counted(estimated, 'request')} turned away")
-    if projected := total("estimatedMisses", PROJECTED):
-        number = f"{projected} more" if estimated else f"{counted(projected, 'request')} turned away"
-        parts.append(f"about {number} if they kept coming and did not retry")
+        parts.append(f"at least {counted(estimated, 'request')} turned away")
+    # Release 024d518 gave no basis, and went by the rate before.
+    if projected := total("missesWithoutRetries", PROJECTED) + total("estimatedMisses", None):
+        parts.append(f"about {counted(projected, 'request')} may have waited or left")
     return ", and ".join(parts)
 
 
@@ -111,6 +116,11 @@ def _counted_harm(episode: Episode, reported: Reported) -> list[str]:
 
 def _unreported_harm(episode: Episode, harm: Harm) -> str:
     """Returns the rest of the first sentence, and any that belong with it."""
+    if harm.misses:
+        text = f", at least {counted(round(harm.misses), 'request')} turned away, with {CONFIDENCE} confidence"
+        if harm.drained:
+            return f"{text}. {harm.drained} more took the room as soon as it came, and had probably waited."
+        return f"{text}. If none retried, it was about {round(_unserved(episode, harm))}."
     if harm.drained:
         took = f"{counted(harm.drained, 'request')} took the room as soon as it came"
         text = f". {took}, so players were probably waiting. Any who left can't be seen."
@@ -122,20 +132,18 @@ def _unreported_harm(episode: Episode, harm: Harm) -> str:
     if episode.guess is None:
         return ", and no earlier request to estimate the misses from."
     if harm.basis == LOWER_BOUND:
-        if episode.ongoing or episode.is_cut_short or episode.aftermath.prompt:
-            return ". How many found no server can't be seen."
-        return ". No line drained afterwards, so any who found no server had left."
-    if harm.misses < 0.5:
+        return ". How many found no server can't be seen."
+    if harm.projected < 0.5:
         return ", probably no request turned away."
-    about = f", about {counted(round(harm.misses), 'request')} turned away"
-    if harm.basis == ESTIMATED:
-        return f"{about}, going by the rate before and after."
-    return f"{about} if they kept coming and did not retry."
+    came = f"About {counted(round(harm.projected), 'request')} came meanwhile, if the rate held"
+    return f". {came}. Whether any left for good is not known."
 
 
 def _at_maximum(episode: Episode, harm: Harm, most: int) -> str:
     reported = episode.reported
-    unserved = reported.most_with_served - reported.backlog_from - most * episode.slots if reported else harm.misses
+    unserved = max(harm.misses, harm.projected)
+    if reported:
+        unserved = reported.most_with_served - reported.backlog_from - most * episode.slots
     at = f"It was at its maximum of {most}{' servers' if episode.slots > 1 else ''}"
     if unserved < 0.5:
         return f"{at}."
@@ -178,7 +186,8 @@ def _more_spare(episode: Episode, harm: Harm) -> str:
         return f"{about} {counted(lacked, unit)} would have served them at once." if lacked else ""
     if harm.drained:
         return "How many more it needed can't be told unless the gateway or a FleetDemand reports who waits."
-    lacked = ceil(round(harm.misses) * min(1.0, episode.startup_seconds / max(episode.end - episode.start, 1e-3)))
+    unserved = round(max(harm.misses, harm.projected))
+    lacked = ceil(unserved * min(1.0, episode.startup_seconds / max(episode.end - episode.start, 1e-3)))
     return f"About {counted(lacked, unit)} would have served them." if lacked else ""
 
 

@@ -1,4 +1,4 @@
-"""Keeps a target's latest shortages. The last one can still change: by joining the next, or by what follows it."""
+"""Keeps a target's latest shortages. The last can still join the next, and any can change by what follows it."""
 
 from collections import deque
 from math import inf
@@ -9,6 +9,7 @@ from crds.fields.shortage import MAX_IN_STATUS
 from policies.shortages.aftermath import WATCH_SECONDS, aftermath_of
 from policies.shortages.episode import JOIN_SECONDS, Episode
 from policies.shortages.line import EndedWaits
+from policies.shortages.losses import RETRY_SECONDS, Tally
 from policies.shortages.requests import USUAL_SECONDS, RequestLog
 
 # Clients that were seen to retry are taken to do so for this long.
@@ -24,6 +25,8 @@ class EpisodeLog:
         self.revision = 0
         # Whether the requests after the last one are still being counted.
         self.is_watching = False
+        # Those whose losses are yet to be judged, oldest first.
+        self.tallies: list[Tally] = []
         # Of those that are no longer kept.
         self.earlier_misses = 0.0
         # Waits that belong to no shortage, unless one follows soon.
@@ -49,8 +52,25 @@ class EpisodeLog:
         both = self.episodes[-1].joined(later) if self.episodes else None
         return [*self.episodes[:-1], both] if both else [*self.episodes, later]
 
+    def begin(self, requests: RequestLog, served: int, now: float) -> None:
+        """Takes note that a stretch begins. `served` is how many requests the target has served in all."""
+        self.watch(requests, served, now)
+        self.is_watching = False
+        if not self.tallies or now - self.tallies[-1].end > RETRY_SECONDS:
+            self.tallies.append(Tally.begin(requests, served, now))
+
+    def stop_watching(self) -> None:
+        """Takes note that the requests from now on can't be set against the earlier ones."""
+        self.is_watching = False
+        self.tallies.clear()
+
     def add(self, episode: Episode) -> None:
         self.note_change(episode.start)
+        if episode.reported:
+            del self.tallies[-1:]
+        elif self.tallies:
+            self.tallies[-1].end = episode.end
+            self.tallies[-1].seconds += episode.seconds
         self.episodes = self.with_later(episode)
         if len(self.episodes) > 2 * MAX_IN_STATUS:
             self.earlier_misses += self.episodes.pop(0).harm.misses
@@ -68,6 +88,19 @@ class EpisodeLog:
             last = self.episodes[-1]
             self.is_watching = now < last.end + WATCH_SECONDS
             self._revise(replace(last, after=aftermath_of(requests, last.end, served - last.served_to, now)))
+
+    def settle(self, requests: RequestLog, served: int, now: float, *, is_short: bool) -> None:
+        """Judges the tallies that are due, and shares the losses of each among its shortages, by their length."""
+        # The last tally is that of the present stretch, if there is one.
+        while len(self.tallies) > is_short and now >= self.tallies[0].due:
+            tally = self.tallies.pop(0)
+            turned_away = tally.turned_away(requests, served, now)
+            for index, episode in enumerate(self.episodes):
+                if turned_away and tally.start <= episode.start <= tally.end:
+                    share = int(turned_away * (episode.seconds / tally.seconds))
+                    self.episodes[index] = replace(episode, turned_away=share)
+                    self.changed_from = min(self.changed_from, episode.start)
+                    self.revision += 1
 
     def add_waits(self, ended: EndedWaits) -> None:
         """Takes waits that ended outside a stretch. Those that had begun by the last shortage's end are its own."""

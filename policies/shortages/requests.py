@@ -13,6 +13,8 @@ from math import ceil, sqrt
 from typing import NamedTuple
 
 USUAL_SECONDS = 600
+# Requests are also counted in bins of this length, which reach back for USUAL_SECONDS however many come.
+BIN_SECONDS = 10
 _MAX_KEPT = 2000
 _MAX_FOR_A_RATE = 60
 # Agones's allocator serves requests in rounds this far apart, so a shorter time says nothing about their rate.
@@ -57,8 +59,15 @@ class RequestLog:
         self._times = array("d")
         self._blind = array("d")
         self.blind_seconds = 0.0
+        # By the bin's number, which is its start over BIN_SECONDS.
+        self._bins: dict[int, int] = {}
 
     def add(self, now: float, number: int) -> None:
+        index = int(now // BIN_SECONDS)
+        if index not in self._bins:
+            oldest = index - USUAL_SECONDS // BIN_SECONDS
+            self._bins = {earlier: count for earlier, count in self._bins.items() if earlier >= oldest}
+        self._bins[index] = self._bins.get(index, 0) + number
         number = min(number, _MAX_KEPT)
         self._times.extend([now] * number)
         self._blind.extend([self.blind_seconds] * number)
@@ -70,6 +79,9 @@ class RequestLog:
 
     def count_since(self, moment: float) -> int:
         return len(self._times) - bisect_left(self._times, moment)
+
+    def in_bins(self, first: int, number: int) -> list[int]:
+        return [self._bins.get(index, 0) for index in range(first, first + number)]
 
     def burst(self, now: float, seconds: float) -> Burst:
         """Judges the last `seconds`. A matchmaker's batch is no surge if the ones before it were as large."""

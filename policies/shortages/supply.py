@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 from math import inf
 from statistics import median
+from typing import NamedTuple
 
 from policies.servers import ERROR, UPDATING, Server
 
@@ -12,6 +13,9 @@ from policies.servers import ERROR, UPDATING, Server
 ASSUMED_STARTUP_SECONDS = 30.0
 # The first start that is seen may take this long without being slow.
 FIRST_START_SECONDS = 300.0
+_MAX_ORDERS = 1000
+# A server that takes longer than this to appear was held up, as by a quota. That is no part of a start-up.
+_MAX_ORDER_SECONDS = 10.0
 _MIN_OVERDUE_SECONDS = 5.0
 
 
@@ -29,6 +33,30 @@ class Losses:
         return [room for at, room in self._losses if at >= moment]
 
 
+class Startup(NamedTuple):
+    ordered_at: float
+    created_at: float
+
+
+class Orders:
+    """Holds since when each server that should exist has been missing. A platform takes a moment to create one."""
+
+    def __init__(self) -> None:
+        self._since: deque[float] = deque()
+
+    def follow(self, missing: int, now: float) -> None:
+        missing = min(missing, _MAX_ORDERS)
+        while len(self._since) > missing:
+            self._since.pop()
+        while len(self._since) < missing:
+            self._since.append(now)
+
+    def fill(self, now: float) -> float:
+        """Takes note of a new server, and returns how long it took to appear."""
+        seconds = now - self._since.popleft() if self._since else 0.0
+        return seconds if seconds <= _MAX_ORDER_SECONDS else 0.0
+
+
 class Supply:
     def __init__(self) -> None:
         # By name, oldest first: since when each server has been starting, and since when on a node.
@@ -37,6 +65,9 @@ class Supply:
         # The names of the starting servers that have no node, and of those in Error, oldest first.
         self.unplaced: dict[str, None] = {}
         self.errored: dict[str, None] = {}
+        self.orders = Orders()
+        # By name: how long each starting server took to appear.
+        self._appeared_in: dict[str, float] = {}
         # When the newest server appeared.
         self.created_at = -inf
         self.broken = Losses(50)
@@ -44,10 +75,10 @@ class Supply:
         self.lost_with_node = Losses(500)  # One node can have many.
         self._startups: deque[float] = deque(maxlen=15)
 
-    def observe(self, name: str, server: Server | None, since: float) -> float | None:
-        """Takes note of a server as it is now. Returns since when it was starting, if it has just finished."""
+    def observe(self, name: str, server: Server | None, since: float) -> Startup | None:
+        """Takes note of a server as it is now. Returns its start-up, if it has just finished."""
         if server is None or server.dying:
-            for names in (self.starting, self.placed, self.unplaced, self.errored):
+            for names in (self.starting, self.placed, self.unplaced, self.errored, self._appeared_in):
                 names.pop(name, None)
             return None
         is_starting = server.starting
@@ -60,9 +91,13 @@ class Supply:
         if is_starting:
             if name not in self.starting and server.state != UPDATING:
                 self.starting[name] = self.created_at = since
+                self._appeared_in[name] = self.orders.fill(since)
             return None
         began = self.starting.pop(name, None)
-        return began if server.serving else None
+        if began is None:
+            return None
+        appeared_in = self._appeared_in.pop(name)
+        return Startup(began - appeared_in, began) if server.serving else None
 
     def note_start(self, seconds: float) -> None:
         self._startups.append(seconds)

@@ -33,7 +33,7 @@ class Seen(NamedTuple):
 
     # Matches or players that came, or as a negative number that left.
     demand: int
-    # How long it took to start, if it has just become Ready.
+    # How long it took from being asked for, if it has just become Ready.
     startup_seconds: float | None
     # It worked and was idle, and has been removed.
     was_removed: bool
@@ -102,7 +102,8 @@ class ShortageTracker:
     def needs_sync(self) -> bool:
         """Whether time alone can change what it has found."""
         is_line_moving = self.line is not None and not self.line.is_idle
-        return self.is_short or self.is_cold or self.log.is_watching or self.plan.is_ending or is_line_moving
+        is_judging = self.log.is_watching or bool(self.log.tallies)
+        return self.is_short or self.is_cold or is_judging or self.plan.is_ending or is_line_moving
 
     @property
     def is_short(self) -> bool:
@@ -120,7 +121,7 @@ class ShortageTracker:
 
     @property
     def totals(self) -> tuple[float, float]:
-        """The seconds with nothing free, and the estimated misses. Neither ever falls."""
+        """The seconds with nothing free, and the requests that were turned away at least. Neither ever falls."""
         misses = self.log.earlier_misses + sum(episode.harm.misses for episode in self.episodes())
         self._misses = max(self._misses, misses)
         stretch = self._stretch
@@ -129,9 +130,10 @@ class ShortageTracker:
     def resume(self, occupancy: Occupancy, servers: Iterable[Server], now: float) -> None:
         """Counts the servers anew, at the start or when the unit has changed."""
         if occupancy.key != self.occupancy.key:
-            self.log.is_watching = False
+            self.log.stop_watching()
             self._requests = RequestLog(now)
         self.occupancy = occupancy
+        self.supply.orders.follow(0, now)
         live = {server.name: server for server in servers}
         for name in {*self.supply.starting, *self.supply.placed, *self.supply.errored} - live.keys():
             self.supply.observe(name, None, now)
@@ -153,7 +155,7 @@ class ShortageTracker:
             self._end(max(now, self._stretch.start), is_cut_short=True)
         self._requests = RequestLog(now)
         self._observed_since = inf
-        self.log.is_watching = False
+        self.log.stop_watching()
         if self.line:
             self.line.suspend()
 
@@ -168,10 +170,9 @@ class ShortageTracker:
 
         server = new or old
         assert server is not None
-        began = self.supply.observe(server.name, new, now)
-        startup_seconds = None if began is None else now - began
-        if startup_seconds is not None:
-            self.supply.note_start(startup_seconds)
+        startup = self.supply.observe(server.name, new, now)
+        if startup:
+            self.supply.note_start(now - startup.created_at)
         if demand > 0 and old:  # One that appears with players has been adopted.
             self._requests.add(now, demand)
             self._served += demand
@@ -188,7 +189,11 @@ class ShortageTracker:
         self._follow_room(now)
         has_gone = new is None or new.dying
         was_removed = bool(has_gone and old and was_working and not (old.pinned or demand))
-        return Seen(demand, startup_seconds, was_removed)
+        return Seen(demand, now - startup.ordered_at if startup else None, was_removed)
+
+    def note_orders(self, now: float) -> None:
+        """Call it whenever the target's size, or the size that it should have, may have changed."""
+        self.supply.orders.follow(self.missing, now)
 
     def set_policy(self, planned_wait: float | None, now: float, *, counts_like_reports: bool) -> None:
         self.plan.seconds = planned_wait
@@ -233,6 +238,7 @@ class ShortageTracker:
             self._count(self._stretch, now)
         else:
             self.log.watch(self._requests, self._served, now)
+        self.log.settle(self._requests, self._served, now, is_short=self.is_short)
         for ended in all_ended:
             self.add_waits(ended)
         return all_ended
@@ -339,8 +345,7 @@ class ShortageTracker:
             self._count(self._begin(max(since, self.log.last_end, self._observed_since)), now)
 
     def _begin(self, now: float) -> _Stretch:
-        self.log.watch(self._requests, self._served, now)
-        self.log.is_watching = False
+        self.log.begin(self._requests, self._served, now)
         lead = self._lead_seconds
         last = self.log.joinable(now)
         burst = last.burst if last and last.finding is None else self._burst(now, lead)

@@ -61,12 +61,13 @@ def matches_on(agones, space, a_second):
 
 
 @on_both
-@pytest.mark.parametrize("spare", [12, 3], ids=["enough", "too few"])
-async def test_matches_replay_to_within_5_percent(agones, space, compare, kind, spare):
+@pytest.mark.parametrize(("spare", "seconds"), [(12, 60), (3, 180)], ids=["enough", "too few"])
+async def test_matches_replay_to_within_5_percent(agones, space, compare, kind, spare, seconds):
+    """With too few, chance decides which requests are served. That deviates by 3% in a minute, and 1.6% in three."""
     await space.create(target := kind(), scaling(target, buffer(spare), sync=every(5)))
     await eventually(space.states, {"Ready": spare})
     async with matches_on(agones, space, 1.5).playing() as matches:
-        await asyncio.sleep(60)
+        await asyncio.sleep(seconds)
         found = await compare("-o", "json")
     show(found, len(matches.refused))
     actual, replayed = found["runs"]

@@ -46,8 +46,7 @@ async def test_the_estimate_is_close_to_the_allocators_refusals(
             await space.patch(SCALER, PAUSE)
         await asyncio.sleep(45)
         found, refused = await shortages(controller, space), len(matches.refused)
-    # A buffer that is emptied from the start never shows a rate that tickets which retry could not explain as well.
-    field = "missesWithoutRetries" if cause == "BufferTooSmall" else "estimatedMisses"
+    field = "missesWithoutRetries"
     estimate = sum(each[field] for each in found)
     print(f"\n{cause} at {a_second} a second: {refused} refused, {estimate:.1f} estimated")
     print(*(f"{each['cause']}: {each['explanation']}" for each in found), sep="\n")

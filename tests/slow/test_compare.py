@@ -9,6 +9,7 @@ import pytest
 
 from autoscaler import InputError, load_objects
 from autoscaler.history import answers
+from autoscaler.kube.background import in_background
 from autoscaler.simulation.recorded import fetching
 from autoscaler.simulation.recorded.compare import compare
 from autoscaler.simulation.recorded.fetching import fetch_past, fetch_present
@@ -91,8 +92,7 @@ async def outside_server_hours(cluster, work):
 async def test_the_policy_that_ran_replays_to_within_5_percent(manifests, demand):
     async with recorded(*manifests) as cluster:
         refused = await an_evening(cluster, **demand)
-        # The refused part of a batch leaves no evidence at all.
-        found = await compared(cluster, no_retries="batch" in demand)
+        found = await compared(cluster, no_retries=True)
     actual, replayed = found.report.runs
     print(f"\noff by {found.error:+.2%}; {refused} refused, {actual.missed} estimated, {replayed.missed} replayed")
     assert (actual.name, replayed.name, replayed.requests) == ("actual", "scaler", actual.requests)
@@ -100,6 +100,34 @@ async def test_the_policy_that_ran_replays_to_within_5_percent(manifests, demand
     assert replayed.created == pytest.approx(actual.created, rel=0.15)
     assert replayed.missed == pytest.approx(refused, rel=0.4, abs=4)
     assert (found.verdicts, said(found, "is the one that ran")) == ([], True)
+
+
+@in_virtual_time
+async def test_the_time_that_a_fleet_takes_to_create_a_server_is_replayed():
+    async with recorded(fleet(0), autoscaler(buffer(3), sync=every(5))) as cluster:
+        cluster.startups = partial(Random(1).uniform, 1, 5)
+        cluster._fill = partial(asyncio.get_running_loop().call_later, 0.5, cluster._fill)
+        await play(cluster, 300, gap=0.67, stay=20, at_random=True)
+        found = await compared(cluster, no_retries=True)
+    assert abs(found.error) < 0.03
+
+
+@pytest.mark.parametrize("offset", [4, 11.5])
+@in_virtual_time
+async def test_agoness_autoscaler_is_replayed_in_step_with_its_real_ticks(offset):
+    async def tick():
+        """Stands in for Agones's autoscaler."""
+        await asyncio.sleep(offset)
+        while True:
+            cluster.api.edit("fleets", "game", {"spec": {"replicas": len(cluster.servers("Allocated")) + 10}})
+            await asyncio.sleep(15)
+
+    async with recorded(fleet(10), autoscaler(buffer(10), mode="Advise")) as cluster, in_background(tick()):
+        cluster.startups = partial(Random(1).uniform, 1, 5)
+        await play(cluster, 120, gap=0.67, stay=20, at_random=True)
+        agones = autoscaler(buffer(10), "agones", api_version=AGONES_KIND, sync=every(15))
+        actual, _, replayed = (await compared(cluster, agones, no_retries=True)).report.runs
+    assert replayed.server_hours == pytest.approx(actual.server_hours, rel=0.02)
 
 
 @pytest.mark.parametrize("capacity", [None, 8], ids=["matches", "players"])
@@ -138,7 +166,7 @@ async def test_a_slow_stretch_of_start_ups_is_slow_in_the_replay_too():
         for seconds, startup in ((200, 3), (60, 50), (200, 3)):
             cluster.startups = partial(float, startup)
             await play(cluster, seconds, gap=2.03, stay=600)
-        actual, replayed = (await compared(cluster)).report.runs
+        actual, replayed = (await compared(cluster, no_retries=True)).report.runs
     assert actual.missed > 10
     assert replayed.missed == pytest.approx(actual.missed, rel=0.3)
 
@@ -148,8 +176,8 @@ async def test_unseen_requests_are_those_that_why_gives_and_another_policy_serve
     async with recorded(fleet(0), autoscaler(buffer(10, maxReplicas=32))) as cluster:
         await an_evening(cluster)
         roomy = autoscaler(buffer(16), "roomy", fleetName="another", namespace="elsewhere")
-        found, again = await compared(cluster, roomy), await compared(cluster, roomy)
-        estimate = round(sum(each["estimatedMisses"] for each in (await story_of(cluster)).shortages))
+        found, again = [await compared(cluster, roomy, no_retries=True) for _ in range(2)]
+        estimate = round(sum(each["missesWithoutRetries"] for each in (await story_of(cluster)).shortages))
     actual, _, other = found.report.runs
     assert (actual.missed, other.missed, estimate > 20) == (estimate, 0, True)
     assert said(found, f"{estimate} requests more are estimated")

@@ -248,6 +248,7 @@ class Recorder(Controller):
             recorder.resume(Occupancy(*counting), self._cluster.server_index.members(target.id).live(), now)
             self._due[recorder] = None
         elif was_resized or status.is_moving:
+            recorder.tracker.note_orders(now)
             recorder.sample(now)
             self._due[recorder] = None
         return recorder

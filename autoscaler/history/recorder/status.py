@@ -3,7 +3,7 @@
 from autoscaler.kube.client import Json
 from autoscaler.reporting.conditions import Status, condition
 from crds.conditions import Condition, from_timestamp
-from crds.fields.shortage import MAX_IN_STATUS, stored_shortages, with_earlier
+from crds.fields.shortage import MAX_IN_STATUS, PROJECTED, stored_shortages, with_earlier
 from policies.shortages.causes import Finding
 from policies.shortages.explanation import shortage_of
 from policies.shortages.requests import RequestRate
@@ -81,7 +81,5 @@ def stored_rate(status: Status, now: float) -> RequestRate | None:
         return None
     last = shortages[-1]
     if last.ongoing and last.misses_without_retries and now - (from_timestamp(last.end) or 0) < _RATE_SECONDS:
-        is_steady = last.estimated_misses > 0
-        misses = last.estimated_misses if is_steady else last.misses_without_retries
-        return RequestRate(misses / max(1.0, last.seconds), is_steady=is_steady)
+        return RequestRate(last.misses_without_retries / max(1.0, last.seconds), is_steady=last.basis == PROJECTED)
     return None

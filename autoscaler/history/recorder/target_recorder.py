@@ -115,6 +115,7 @@ class TargetRecorder:
             events.append(ServerEvent(millisecond, kind.value, 1, 0))
         if self.tracker.occupancy.is_exhausted != self._was_exhausted:
             self._add_room_event(now)
+        self.tracker.note_orders(now)
         self.sample(now, if_changed=True)
 
     def sync(self, now: float) -> None:

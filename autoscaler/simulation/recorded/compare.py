@@ -82,6 +82,7 @@ def compare(
         inevitable=recording.misses_not_replayed,
         drained=recording.unseen.drained,
         has_blind_time=recording.has_blind_time,
+        is_lower_bound=recording.unseen.is_lower_bound,
         waits_in_order=recording.counted.wait_seconds(actual.requests, in_order=True),
     )
     if check:
@@ -217,7 +218,7 @@ def _actual(past: RecordedPeriod, report: SimulationReport, scenario: Scenario, 
         node_hours=hours("node_seconds"),
         floor_node_hours=hours("demand_seconds", spans[0].slots * scenario.config.servers_per_node),
         created=sum(len(period.startups) + period.cancelled for period in periods),
-        removed=sum(period.removed for period in periods),
+        removed=sum(len(period.removals) for period in periods),
         series=Series(size, spare, missed),
         wait_seconds=recording.counted.wait_seconds(requests),
     )
@@ -243,7 +244,7 @@ def _of_the_check(yardstick: Yardstick, ran: Autoscaler | None, doubt: str, *, i
     actual = yardstick.actual
     found = (
         f"What ran was {whose} {ran.name}. Its replay is off by {error:+.1%} in server-hours, and turns away "
-        f"{check.missed:,} against {actual.missed:,}."
+        f"{check.missed:,} against {yardstick.real_misses}."
     )
     if check.wait_seconds and actual.wait_seconds:
         found += f" Its waits are {waits_against(check.wait_seconds, actual.wait_seconds)}."

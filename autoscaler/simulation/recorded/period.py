@@ -25,9 +25,11 @@ class Period:
         self.arrivals = array("d")
         # When each of the arrivals left, or infinity if that was not seen.
         self.departures = array("d")
-        # When each server that became Ready was created, and how long it took.
+        # When each server that became Ready was asked for, and how long it took.
         self.startups: list[tuple[float, float]] = []
-        self.removed = self.cancelled = 0
+        # When each idle server was removed, and how many of those were still starting.
+        self.removals: list[float] = []
+        self.cancelled = 0
         # The places in `arrivals` at which an allocation took more than one slot, and how many.
         self.parties: dict[int, int] = {}
         # Where demand was reported: the events about waits that have ended, and the last about the line.
@@ -83,7 +85,7 @@ class Period:
         elif kind == Kind.STARTED:
             self.startups.append((at - amount / 1000, amount / 1000))
         elif kind in (Kind.REMOVED, Kind.CANCELLED):
-            self.removed += 1
+            self.removals.append(at)
             if kind == Kind.CANCELLED:
                 self.cancelled += 1
         elif kind == Kind.WAITING:

@@ -24,6 +24,7 @@ from policies.decision import PolicyError
 from policies.rules.evaluation import keys_named
 from policies.servers import Usage
 from policies.shortages.aftermath import DRAIN_SECONDS
+from policies.shortages.losses import CONFIDENCE
 from policies.targets import Target
 from policies.wording import lasted, listed
 
@@ -159,9 +160,10 @@ class Recording:
         unseen = self.unseen
         estimated = unseen.by_cause.total()
         if unseen.shortages:
+            how = f"as a lower bound with {CONFIDENCE} confidence" if unseen.is_lower_bound else "from their rate"
             yield (
                 f"Requests can't be seen while nothing is free. For {quantity(unseen.shortages, 'shortage')}, "
-                f"{quantity(estimated, 'request')} more {'is' if estimated == 1 else 'are'} estimated from their rate."
+                f"{quantity(estimated, 'request')} more {'is' if estimated == 1 else 'are'} estimated {how}."
             )
         if self.misses_not_replayed:
             causes = ", ".join(cause for cause in _NOT_REPLAYED if unseen.by_cause[cause])
@@ -180,7 +182,7 @@ class Recording:
         if unseen.unknown_seconds or unseen.left_out:
             length = f"For {lasted(unseen.unknown_seconds)}" if unseen.unknown_seconds else "At times"
             yield (
-                f"{length} nothing was free and nothing shows who came, so anyone who left then is in no run. "
+                f"{length} nothing was free and nothing shows who came, so how many left in all is not known. "
                 "If your clients never retry, `compare --no-retries` adds an estimate of them."
             )
 

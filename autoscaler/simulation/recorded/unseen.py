@@ -29,8 +29,10 @@ class Unseen(NamedTuple):
     unknown_seconds: float
     # The requests that took room as soon as it came. They had probably waited, for a time that is not known.
     drained: int
-    # The misses that are not added, since only the rate before speaks for them.
+    # The misses that are not added, since those requests may have retried.
     left_out: int
+    # Only those are added that are known to have been turned away, so there may have been more.
+    is_lower_bound: bool
 
 
 def estimate(
@@ -72,8 +74,9 @@ def estimate(
         by_cause,
         shortages=len(met) - len(blank),
         unknown_seconds=sum(shortage.seconds for shortage in blank if shortage.seconds >= _LONG_SECONDS),
-        drained=0 if no_retries else sum(shortage.drained or 0 for shortage in blank),
-        left_out=round(sum(misses_of(shortage, no_retries=True) for shortage in blank)),
+        drained=0 if no_retries else sum(shortages[index].drained or 0 for index in met),
+        left_out=round(sum(misses_of(shortages[index], no_retries=True) - misses[index] for index in met)),
+        is_lower_bound=not (no_retries or for_tuning),
     )
 
 
@@ -83,11 +86,9 @@ def misses_of(shortage: Shortage, *, no_retries: bool, for_tuning: bool = False)
     With `no_retries` the user vouches that whoever found no server has left, so that the rate before is evidence
     enough. Tuning takes that to be so unless a line drained, since without them today's buffer would always do.
     """
-    if shortage.basis == ESTIMATED:
-        return shortage.estimated_misses
     if no_retries or (for_tuning and not shortage.drained):
-        return shortage.estimated_misses or shortage.misses_without_retries or 0.0
-    return 0.0
+        return shortage.misses_without_retries or shortage.estimated_misses
+    return shortage.estimated_misses if shortage.basis == ESTIMATED else 0.0
 
 
 def with_lines_undone(

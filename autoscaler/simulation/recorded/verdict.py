@@ -39,6 +39,8 @@ class Yardstick:
     # The requests that probably waited unreported, and whether anyone may have found no server unseen.
     drained: int = 0
     has_blind_time: bool = False
+    # The real misses leave out any of those that nothing proves.
+    is_lower_bound: bool = False
     # The real waits, had the line been served in order. Clients that retry overtake each other, which no replay does.
     waits_in_order: WaitSeconds | None = None
 
@@ -59,6 +61,14 @@ class Yardstick:
     @property
     def _real_waits(self) -> list[WaitSeconds]:
         return [waits for waits in (self.actual.wait_seconds, self.waits_in_order) if waits]
+
+    @property
+    def real_misses(self) -> str:
+        """Says how many requests were really turned away."""
+        real = self.actual.missed
+        if self.has_blind_time and self.is_lower_bound:
+            return f"at least {real:,}" if real else "an unknown number"
+        return f"about {real:,}" if real else "none"
 
     def judge(self, run: Run) -> Verdict:
         misses = self._misses_side(run)
@@ -115,13 +125,12 @@ class Yardstick:
 
     def _of_misses(self, run: Run, side: int) -> str:
         real = self.actual.missed
-        if not (real or run.missed):
+        if not (real or run.missed or self.has_blind_time):
             return "neither turned a request away"
         missed = quantity(run.missed, "request") if run.missed else "no request"
-        against = f"about {real:,}" if real else "none"
         # One that queues is also missed if it is served too late.
-        text = f"it would have {'missed' if run.wait_seconds else 'turned away'} {missed} against {against}"
-        if not side:
+        text = f"it would have {'missed' if run.wait_seconds else 'turned away'} {missed} against {self.real_misses}"
+        if not side and (real or run.missed):
             is_close = self.inevitable == 0 or run.missed >= real
             text += " (too close to call)" if is_close else " (not thanks to the policy)"
         if run.dropped:

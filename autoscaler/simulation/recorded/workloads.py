@@ -26,7 +26,8 @@ def workload_of(period: Period, requests: Iterable[tuple[float, float]], step: f
     leaving = chain(running, map(sum, zip(arrivals, stays, strict=True)))
     servers = _demand(period, len(running), arrivals, leaving, step)
     starting = max(0, first.size - first.in_use - first.ready)
-    opening = Opening(first.size, starting, [len(group) for group in groups])
+    orders = [ordered_at for ordered_at, _ in period.startups]
+    opening = Opening(first.size, starting, [len(group) for group in groups], orders, period.removals)
     return SimulatedWorkload(servers, first.slots, running, arrivals, stays, opening)
 
 

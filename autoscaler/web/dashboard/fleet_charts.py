@@ -85,8 +85,8 @@ def fleet_charts(fleet: FleetView, timeline: Timeline) -> FleetCharts:
 def _label_of_misses(history: History) -> str:
     are_counted = {"waits" in shortage for shortage in history.shortages if shortage["estimatedMisses"]}
     if False in are_counted:
-        return "Gave up, or turned away (estimate)" if True in are_counted else "Turned away (estimate)"
-    return "Gave up" if are_counted or history.waits else "Turned away (estimate)"
+        return "Gave up, or turned away (at least)" if True in are_counted else "Turned away (at least)"
+    return "Gave up" if are_counted or history.waits else "Turned away (at least)"
 
 
 def _at(timestamp: str) -> float:

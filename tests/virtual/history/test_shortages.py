@@ -75,7 +75,8 @@ async def test_the_maximum_is_named_with_one_that_would_have_served_everybody():
 
     refused, (shortage,) = await run(70)
     assert (refused, shortage["cause"], shortage["ongoing"]) == (8, "AtMaximum", True)
-    assert shortage["estimatedMisses"] == pytest.approx(8, abs=0.6)
+    assert (shortage["estimatedMisses"], shortage["missesWithoutRetries"]) == (0, pytest.approx(8, abs=0.6))
+    assert "came meanwhile, if the rate held. Whether any left for good is not known" in shortage["explanation"]
     assert shortage["explanation"].endswith("It was at its maximum of 70; 78 would have served them.")
     assert (await run(78))[0] == 0
 
@@ -87,7 +88,7 @@ async def test_a_long_time_at_the_maximum_is_one_shortage_and_its_advice_counts_
         shortage = await only_shortage(cluster)
     assert shortage["cause"] == "AtMaximum"
     assert 55 <= int(shortage["explanation"].split("; ")[1].split()[0]) <= 75  # 60 are in use, and 2 starting.
-    assert shortage["estimatedMisses"] == pytest.approx(refused, rel=0.3)
+    assert shortage["missesWithoutRetries"] == pytest.approx(refused, rel=0.3)
 
 
 @pytest.mark.parametrize(
@@ -101,7 +102,7 @@ async def test_a_buffer_that_keeps_running_out_is_too_small_and_its_misses_are_e
         refused = await play(cluster, 400, stay=30, **load)
         shortages = (await story_of(cluster)).shortages
     assert shortages[-1]["cause"] == "BufferTooSmall"
-    assert sum(each["estimatedMisses"] for each in shortages) == pytest.approx(refused, rel=0.25)
+    assert sum(each["missesWithoutRetries"] for each in shortages) == pytest.approx(refused, rel=0.25)
 
 
 @in_virtual_time
@@ -111,7 +112,8 @@ async def test_batches_are_no_surge_once_they_are_usual_and_do_not_inflate_the_e
         refused = await play(cluster, 500, gap=45, batch=8, stay=30)
         shortages = (await story_of(cluster)).shortages
     assert [each["cause"] for each in shortages[:3]] == ["Surge", "BufferTooSmall", "BufferTooSmall"]
-    assert sum(each["estimatedMisses"] for each in shortages) <= 1.5 * refused
+    projected = sum(each["missesWithoutRetries"] for each in shortages if each["basis"] == "Projected")
+    assert (projected <= 1.5 * refused, sum(each["estimatedMisses"] for each in shortages) <= refused) == (True, True)
 
 
 @in_virtual_time
@@ -269,7 +271,7 @@ async def test_a_restart_in_a_shortage_keeps_it_and_its_rate_and_shows_the_gap(t
             ("AtMaximum", False),
             ("AtMaximum", True),
         ]
-        assert [each["estimatedMisses"] for each in story.shortages] == pytest.approx([40, 30], abs=5)
+        assert [each["missesWithoutRetries"] for each in story.shortages] == pytest.approx([40, 30], abs=5)
         (gap,) = story.unobserved
         assert (gap.start[14:19], gap.end[14:19]) == ("01:00" if has_file else "00:00", "02:01")
         assert len(ran_out(cluster)) == 2

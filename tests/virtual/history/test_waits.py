@@ -52,8 +52,8 @@ async def matchmaking(policy, reports, *, spec=None, history=None, capacity=None
             tickets.stop()
 
 
-async def compared(cluster, *others, **config):
-    past = await fetch_past(controllers_of(cluster), KEY, 3600)
+async def compared(cluster, *others, no_retries=False, **config):
+    past = await fetch_past(controllers_of(cluster), KEY, 3600, no_retries=no_retries)
     present = await fetch_present(cluster.api, KEY)
     scenario = past.recording.scenario()
     scenario = replace(scenario, best_buffer=False, config=replace(scenario.config, **config))
@@ -177,8 +177,9 @@ async def test_steady_players_who_wait_out_a_pause_are_told_from_those_who_leave
         cluster.api.edit("fleetautoscalers", "scaler", {"metadata": {"annotations": {"fleetscale.dev/paused": None}}})
         await coming
         shortages = (await story_of(cluster)).shortages
-        actual, _ = (await compared(cluster)).report.runs
-    assert sum(each["estimatedMisses"] for each in shortages) == pytest.approx(len(tickets.gave_up), rel=0.2)
+        actual, _ = (await compared(cluster, no_retries=not retries)).report.runs
+    projected = sum(each["missesWithoutRetries"] for each in shortages if each["basis"] == "Projected")
+    assert projected == pytest.approx(len(tickets.gave_up), rel=0.2)
     assert actual.requests == pytest.approx(130, abs=0 if retries else 4)
     assert (sum(each.get("drained", 0) for each in shortages) > 10, len(tickets.gave_up) > 10) == (retries, not retries)
 

@@ -5471,7 +5471,7 @@ spec:
                       description: How much of that time nothing was free.
                       type: number
                     estimatedMisses:
-                      description: The requests that it turned away for good. See `basis`.
+                      description: The requests that it turned away for good, at least. See `basis`.
                       type: number
                     cause:
                       description: Such as AtMaximum, Unschedulable or Surge.
@@ -5485,8 +5485,8 @@ spec:
                       default: false
                     basis:
                       description: 'Counted, or Derived from the line''s length: the misses are those who gave up.
-                        Estimated: requests came before and after it, and no line formed. Projected: only before
-                        it. LowerBound: nothing shows that any were missed.'
+                        Estimated: a lower bound, with 99% confidence. Projected or LowerBound: not known, so 0.
+                        With Projected, the rate was steady.'
                       type: string
                     waits:
                       description: Its requests, from one start-up before it, where demand was reported.
