@@ -24,6 +24,7 @@ _RISK_RATIO = 2
 # However soon others have hung up, a ticket has this long to be called for.
 _MIN_PATIENCE = 0.3
 _JITTER = 0.1
+_AHEAD_SECONDS = 1.5
 # One or two who never came back may be the exceptions among clients that retry.
 _MIN_STAYED_AWAY = 3
 # A retry is waited for this many times as long as the slowest took, and these seconds more.
@@ -129,7 +130,8 @@ def _find_risks(gone: Sequence[float], time_past: Callable[[float], float], call
             safe_seconds += seconds
             continue
         too_late = max(ages[0] - call_seconds, _MIN_PATIENCE)
-        raised.append((too_late, end))
+        # While a shortage is new, the head of the line grows older than any that has gone so far.
+        raised.append((too_late, max(end, ages[-1] + _AHEAD_SECONDS)))
         if len(ages) * call_seconds > time_past(ages[0]) - time_past(ages[0] + call_seconds):
             hopeless.append((too_late, ages[-1] + _JITTER))
     return Risks(raised, hopeless)
