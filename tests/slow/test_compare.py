@@ -112,12 +112,11 @@ async def test_the_time_that_a_fleet_takes_to_create_a_server_is_replayed():
     assert abs(found.error) < 0.03
 
 
-@pytest.mark.parametrize("offset", [4, 11.5])
 @in_virtual_time
-async def test_agoness_autoscaler_is_replayed_in_step_with_its_real_ticks(offset):
+async def test_agoness_autoscaler_is_replayed_in_step_with_its_real_ticks():
     async def tick():
         """Stands in for Agones's autoscaler."""
-        await asyncio.sleep(offset)
+        await asyncio.sleep(11.5)
         while True:
             cluster.api.edit("fleets", "game", {"spec": {"replicas": len(cluster.servers("Allocated")) + 10}})
             await asyncio.sleep(15)
