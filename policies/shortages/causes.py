@@ -31,6 +31,8 @@ class Sizing:
     decision: Decision | None = None
     # False while something else sets the size: it advises, or yields.
     acts: bool = True
+    # Whether our controller creates the target's servers.
+    is_managed_by_us: bool = False
     # What keeps it from growing the target, and since when that has been so.
     limit: Finding | None = None
     limited_since: float = inf

@@ -193,7 +193,8 @@ class ShortageTracker:
 
     def note_orders(self, now: float) -> None:
         """Call it whenever the target's size, or the size that it should have, may have changed."""
-        self.supply.orders.follow(self.missing, now)
+        # We create ours at once. If a set lacks one for longer, that is because it is not needed yet.
+        self.supply.orders.follow(0 if self.sizing.is_managed_by_us else self.missing, now)
 
     def set_policy(self, planned_wait: float | None, now: float, *, counts_like_reports: bool) -> None:
         self.plan.seconds = planned_wait

@@ -102,9 +102,10 @@ async def test_the_policy_that_ran_replays_to_within_5_percent(manifests, demand
     assert (found.verdicts, said(found, "is the one that ran")) == ([], True)
 
 
+@pytest.mark.parametrize(("target", "scaler"), [(fleet, autoscaler), (game_set, set_autoscaler)], ids=["Fleet", "set"])
 @in_virtual_time
-async def test_the_time_that_a_fleet_takes_to_create_a_server_is_replayed():
-    async with recorded(fleet(0), autoscaler(buffer(3), sync=every(5))) as cluster:
+async def test_the_time_to_create_a_server_is_replayed_where_there_is_any(target, scaler):
+    async with recorded(target(0), scaler(buffer(3), sync=every(5))) as cluster:
         cluster.startups = partial(Random(1).uniform, 1, 5)
         cluster._fill = partial(asyncio.get_running_loop().call_later, 0.5, cluster._fill)
         await play(cluster, 300, gap=0.67, stay=20, at_random=True)

@@ -239,6 +239,7 @@ class Recorder(Controller):
         status = recorder.tracker.sizing
         was_resized = status.replicas != target.replicas
         status.replicas = target.replicas
+        status.is_managed_by_us = target.is_managed_by_us
         occupancy = recorder.tracker.occupancy
         counts_anew = not recorder.is_live or counting != (occupancy.units, occupancy.template, occupancy.allocatable)
         if counts_anew or recorder.has_schedule or recorder.generation != record.generation:
