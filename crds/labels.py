@@ -43,6 +43,7 @@ UNDO = "fleetscale.dev/undo"
 # On a set: requests that each name one release. The last has "pause" or "resume" at its end.
 ABORT = "fleetscale.dev/abort"
 RETRY = "fleetscale.dev/retry"
+PROMOTE = "fleetscale.dev/promote"
 PAUSE_RELEASE = "fleetscale.dev/pause-release"
 # On a server that is being handed over: what we overwrote, as JSON.
 RESTORE = "fleetscale.dev/restore"

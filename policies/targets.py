@@ -199,6 +199,7 @@ class SetTarget(Target):
     undo_request: str = ""
     abort_request: str = ""
     retry_request: str = ""
+    promote_request: str = ""
     pause_request: str = ""
     # It has yet to take a Fleet's servers, so those that it has don't show what it needs.
     adopting: bool = False

@@ -18,7 +18,7 @@ from autoscaler.platforms.steering import read_usage
 from autoscaler.platforms.templates import part, tolerated_taints
 from crds.fleetautoscaler import TargetId
 from crds.gameserverset import GameServerSet, GameServerSetSpec
-from crds.labels import ABORT, APPROVED, OUR_SET_LABEL, PAUSE_RELEASE, RETRY, UNDO
+from crds.labels import ABORT, APPROVED, OUR_SET_LABEL, PAUSE_RELEASE, PROMOTE, RETRY, UNDO
 from policies.targets import SetTarget, Target, read_priorities
 
 
@@ -48,6 +48,7 @@ def read_set(resource: GameServerSet) -> SetTarget:
         undo_request=str(metadata.annotations.get(UNDO, "")),
         abort_request=str(metadata.annotations.get(ABORT, "")),
         retry_request=str(metadata.annotations.get(RETRY, "")),
+        promote_request=str(metadata.annotations.get(PROMOTE, "")),
         pause_request=str(metadata.annotations.get(PAUSE_RELEASE, "")),
         adopting=spec.adopt_from is not None and not resource.has_condition("Adopted"),
         tolerated=tolerated_taints(pod_spec),

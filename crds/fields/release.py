@@ -125,14 +125,14 @@ class Strategy(Model):
 
 
 Phase = Literal["Complete", "Verifying", "Stalled", "Progressing", "Paused", "Finishing", "Aborted"]
-AbortReason = Literal["ServersBroke", "Prometheus", "Requested"]
+AbortReason = Literal["ServersBroke", "MatchesCutShort", "FailedToStart", "Prometheus", "Requested"]
 
 
 class Release(ExternalModel):
     number: int = Field(0, description="Counts changes of the template.")
     revision: str = Field("", description="The hash of the template being released.")
     from_revision: str = Field("", description="What servers outside the release's share are made from.")
-    last_good_revision: str = Field("", description="The last revision that was released in full.")
+    last_good_revision: str = Field("", description="The last one that was released in full, and proven by matches.")
     previous_revision: str = Field("", description="The one before that.")
     proven: bool = Field(False, description="Whether the revision has produced a Ready server.")
     skip_batches: bool = Field(True, description="Whether this release goes straight to 100%.")
@@ -148,12 +148,15 @@ class Release(ExternalModel):
         "see pausedBy. Finishing: every idle server is new, and old matches still run. Complete: every server is "
         "new. Aborted: the set serves the last good revision.",
     )
-    message: str = Field("", description="Where the release stands, for people.")
+    message: str = Field("", description="Where the release stands and what it waits for, for people.")
     # The rest is absent unless it applies.
-    on_trial: bool | None = Field(None, description="Only a few new servers take players, until one has lasted.")
+    on_trial: bool | None = Field(None, description="The new servers in use are limited by their matches' age.")
     paused_by: Literal["Request", "Prometheus"] | None = Field(None, description="What keeps it from going further.")
     paused_percent: int | None = Field(None, description="The new revision's share of the spare servers until then.")
     exempt: bool | None = Field(None, description="It returns to an earlier revision, so abortOn does not apply.")
+    awaits_matches: bool | None = Field(
+        None, description="It is released, but no matches have proven it yet. Until they do, it can be aborted."
+    )
     watched_until: Timestamp | None = Field(None, description="When abortOn stops applying to a released revision.")
     aborted_at: Timestamp | None = Field(None, description="When it was aborted.")
     abort_reason: AbortReason | None = Field(None, description="Why it was aborted.")

@@ -667,7 +667,7 @@ spec:
                     type: string
                     default: ''
                   lastGoodRevision:
-                    description: The last revision that was released in full.
+                    description: The last one that was released in full, and proven by matches.
                     type: string
                     default: ''
                   previousRevision:
@@ -718,11 +718,11 @@ spec:
                     - Finishing
                     - Aborted
                   message:
-                    description: Where the release stands, for people.
+                    description: Where the release stands and what it waits for, for people.
                     type: string
                     default: ''
                   onTrial:
-                    description: Only a few new servers take players, until one has lasted.
+                    description: The new servers in use are limited by their matches' age.
                     type: boolean
                   pausedBy:
                     description: What keeps it from going further.
@@ -735,6 +735,9 @@ spec:
                     type: integer
                   exempt:
                     description: It returns to an earlier revision, so abortOn does not apply.
+                    type: boolean
+                  awaitsMatches:
+                    description: It is released, but no matches have proven it yet. Until they do, it can be aborted.
                     type: boolean
                   watchedUntil:
                     description: When abortOn stops applying to a released revision.
@@ -749,6 +752,8 @@ spec:
                     type: string
                     enum:
                     - ServersBroke
+                    - MatchesCutShort
+                    - FailedToStart
                     - Prometheus
                     - Requested
                   quarantined:

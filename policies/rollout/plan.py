@@ -83,7 +83,7 @@ def plan_set(
     release, abort_wake = direct(snapshot, evidence, now)
     evidence = evidence and evidence.about(release.number)
     trial = trial_of(snapshot, release, evidence, now)
-    if release.on_trial and trial is None:
+    if release.on_trial and (trial is None or snapshot.target.promote_request == release.request()):
         release = release.model_copy(update={"on_trial": None})
     snapshot = with_release(snapshot, release)
     roles = roles_in_set(snapshot, protected)
