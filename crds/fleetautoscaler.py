@@ -7,8 +7,10 @@ from pydantic import Field, ValidationError
 
 from crds.base import INT32_MAX, NAME_PATTERN, ExternalModel, FieldPath, Metadata, Model, Rule, ordered
 from crds.conditions import Conditions, Timestamp
+from crds.fields.abort_on import Outcomes
 from crds.fields.adaptive import Learned
 from crds.fields.behavior import Behavior, ScaleToZero
+from crds.fields.fleet_release import FleetRelease, FleetReleaseRules
 from crds.fields.hold import Hold, HoldSources, stored_hold
 from crds.fields.leave_nodes import LeaveNodesWith
 from crds.fields.policy import Policy
@@ -93,6 +95,9 @@ class FleetAutoscalerSpec(Model):
     leave_nodes_with: LeaveNodesWith | None = Field(
         None, description="A node with any of these taints or labels is leaving, so the servers on it are replaced."
     )
+    release: FleetReleaseRules | None = Field(
+        None, description="What to do about a bad release of an Agones Fleet. Releases are judged even without it."
+    )
 
     rules = (
         Rule(
@@ -169,10 +174,12 @@ class FleetAutoscalerStatus(ExternalModel):
     expected: int | None = Field(None, description="How many more are due, for whom servers are started now.")
     waits: RecentWaits | None = Field(None, description="How long recent requests waited, where demand is reported.")
     shortages: list[Shortage] | None = Field(None, description="The latest times with nothing free, oldest first.")
+    release: FleetRelease | None = Field(None, description="Where the release of an Agones Fleet's template stands.")
+    outcomes: Outcomes | None = Field(None, description="How that Fleet's matches have ended.")
     conditions: Conditions | None = Field(
         None,
         description="AbleToScale, AtMinimum, AtMaximum, Conflict, Degraded, Starved, Retiring, CordonIgnored, "
-        "MissingPermission, DemandReported, WaitingBlocked.",
+        "MissingPermission, DemandReported, WaitingBlocked, ReleaseHealthy.",
     )
 
 
@@ -190,6 +197,7 @@ _OUR_SPEC_FIELDS = {
     "allocatable",
     "retire",
     "leave_nodes_with",
+    "release",
 }
 _OUR_POLICY_FIELDS = {"min_buffer", "max_buffer", "lead_time", "timeout_seconds", "prometheus", "max_", "adaptive"}
 _PAUSES = {"true": ("scale-up", "scale-down"), "scale-up": ("scale-up",), "scale-down": ("scale-down",), "false": ()}
@@ -220,6 +228,11 @@ class FleetAutoscaler(Model):
         if ref is None:
             return TargetId.fleet(namespace, self.spec.fleet_name or "")
         return TargetId(ref.api_version.rpartition("/")[0], ref.kind, namespace, ref.name)
+
+    @property
+    def targets_fleet(self) -> bool:
+        target = self.target
+        return target == TargetId.fleet(target.namespace, target.name)
 
     @property
     def protects_occupied(self) -> bool:
@@ -298,6 +311,10 @@ class FleetAutoscaler(Model):
             yield "spec.retire", "does nothing in Advise mode, which writes to no server"
         if self.spec.leave_nodes_with and self.spec.mode == "Advise":
             yield "spec.leaveNodesWith", "does nothing in Advise mode, which replaces no server"
+        if self.spec.release and not self.targets_fleet:
+            yield "spec.release", f"does nothing for a {self.target.kind}; it is for an Agones Fleet"
+        elif self.spec.release and self.spec.release.roll_back and self.spec.mode == "Advise":
+            yield "spec.release.rollBack", "does nothing in Advise mode, which reports a bad release and leaves it"
         if retire and retire.surplus and not self.spec.has_policy_key:
             yield "spec.retire.surplus", "does nothing, because the policy keeps no buffer in a counter or list"
         if self.target.group in ("agones.dev", "fleetscale.dev") and (scale_down.order or scale_down.priorities):

@@ -1,5 +1,7 @@
-"""Tells whether the template of one of Agones's GameServerSets says the same as a template of ours."""
+"""Tells whether two templates say the same although one has been through Agones, and names a Fleet's revision."""
 
+import hashlib
+import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -50,6 +52,31 @@ def is_same_template(ours: Template, theirs: Template) -> bool:
 def same_revision(content: Any, ours: Mapping[str, Any]) -> str:
     """Returns the revision among `ours` that says the same as a template's content, or "". The last one wins."""
     return next((revision for revision in reversed(list(ours)) if _is_same(ours[revision], content, ())), "")
+
+
+def fleet_revision(template: Any) -> str:
+    """Returns the hash of a Fleet's template, which the copy in its GameServerSet shares.
+
+    Agones's autoscaler rewrites the Fleet's own template in the same way when it resizes it, and that is no release.
+    """
+    text = json.dumps(_canonical(template, ()), sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:10]
+
+
+def _canonical(value: Any, path: tuple[str, ...]) -> Any:
+    """Returns one form for all the values that `_is_same` takes for the same. None stands for an absent one."""
+    if value is None:
+        return None
+    if isinstance(value, dict):
+        if path[:-1] in _COUNTED and value.get("capacity") is None:
+            value = value | {"capacity": DEFAULT_CAPACITY}
+        fields = {key: _canonical(inner, (*path, key)) for key, inner in value.items() if key != _ADDED}
+        value = {key: inner for key, inner in fields.items() if inner is not None}
+    elif isinstance(value, list):
+        value = [_canonical(inner, path) for inner in value]
+    elif _QUANTITIES.intersection(path) and (amount := quantity(value or 0)) is not None:
+        value = float(amount)
+    return value if value or _differs_from_absent(path) else None
 
 
 def _is_same(one: Any, other: Any, path: tuple[str, ...]) -> bool:

@@ -5121,6 +5121,23 @@ spec:
                       maxLength: 381
                       pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?(=([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?)?$
                     maxItems: 20
+              release:
+                description: What to do about a bad release of an Agones Fleet. Releases are judged even without
+                  it.
+                type: object
+                properties:
+                  rollBack:
+                    description: Puts the Fleet's last good template back when a release is Unhealthy or Stalled,
+                      and only once if the bad one returns. It waits while Ready servers have players, since Agones
+                      would remove those. It needs Apply mode, and the chart's rollBackFleets.
+                    type: boolean
+                    default: false
+                  progressDeadlineSeconds:
+                    description: A new template with no Ready server after this is Stalled.
+                    type: integer
+                    default: 600
+                    maximum: 2147483647
+                    minimum: 1
             required:
             - policy
             x-kubernetes-validations:
@@ -5539,9 +5556,125 @@ spec:
                   - estimatedMisses
                   - cause
                   - explanation
+              release:
+                description: Where the release of an Agones Fleet's template stands.
+                type: object
+                properties:
+                  number:
+                    description: Counts changes of the template.
+                    type: integer
+                    default: 0
+                  revision:
+                    description: The hash of the Fleet's template.
+                    type: string
+                    default: ''
+                  lastGoodRevision:
+                    description: What it is compared with, and a roll-back puts back.
+                    type: string
+                    default: ''
+                  phase:
+                    description: 'Verifying: no new server has been Ready yet. Stalled: the same, past the deadline.
+                      Progressing: its matches have yet to prove it. Complete: they have. Unhealthy: they end badly.
+                      RolledBack: the last good template was put back within the past hour.'
+                    type: string
+                    default: Complete
+                    enum:
+                    - Complete
+                    - Verifying
+                    - Stalled
+                    - Progressing
+                    - Unhealthy
+                    - RolledBack
+                  message:
+                    description: Where the release stands, for people.
+                    type: string
+                    default: ''
+                  fleetUid:
+                    description: The Fleet that this is about.
+                    type: string
+                    default: ''
+                  sets:
+                    description: The revision of each of Agones's GameServerSets.
+                    type: object
+                    additionalProperties:
+                      type: string
+                  startedAt:
+                    description: When the template was seen to change.
+                    type: string
+                    format: date-time
+                  startingSince:
+                    description: Since when a first Ready server has been awaited.
+                    type: string
+                    format: date-time
+                  watchedUntil:
+                    description: When Complete becomes final, or RolledBack ends.
+                    type: string
+                    format: date-time
+                  failedRevision:
+                    description: The revision that was found bad.
+                    type: string
+                  failureReason:
+                    description: Why, in one word.
+                    type: string
+                  failure:
+                    description: Why, for people.
+                    type: string
+                  rolledBack:
+                    description: Revisions that will not be rolled back again.
+                    type: array
+                    items:
+                      type: string
+              outcomes:
+                description: How that Fleet's matches have ended.
+                type: object
+                properties:
+                  release:
+                    description: The number of the release that they belong to.
+                    type: integer
+                    default: 0
+                  new:
+                    description: Of the revision under watch.
+                    type: object
+                    properties:
+                      inUse:
+                        description: Servers that are in use now.
+                        type: integer
+                        default: 0
+                      ended:
+                        description: Servers whose use ended as it should.
+                        type: integer
+                        default: 0
+                      broken:
+                        description: Servers that broke while in use, other than with their node.
+                        type: integer
+                        default: 0
+                    default:
+                      inUse: 0
+                      ended: 0
+                      broken: 0
+                  old:
+                    description: Of the revision that an abort would go back to.
+                    type: object
+                    properties:
+                      inUse:
+                        description: Servers that are in use now.
+                        type: integer
+                        default: 0
+                      ended:
+                        description: Servers whose use ended as it should.
+                        type: integer
+                        default: 0
+                      broken:
+                        description: Servers that broke while in use, other than with their node.
+                        type: integer
+                        default: 0
+                    default:
+                      inUse: 0
+                      ended: 0
+                      broken: 0
               conditions:
                 description: AbleToScale, AtMinimum, AtMaximum, Conflict, Degraded, Starved, Retiring, CordonIgnored,
-                  MissingPermission, DemandReported, WaitingBlocked.
+                  MissingPermission, DemandReported, WaitingBlocked, ReleaseHealthy.
                 type: array
                 items:
                   type: object

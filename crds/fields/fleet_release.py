@@ -1,0 +1,66 @@
+"""Defines what an autoscaler does about a release of its Agones Fleet, and the status that says how that stands."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from crds.base import INT32_MAX, ExternalModel, Model
+from crds.conditions import Timestamp
+
+# The autoscaler's condition. It is Unknown while a release has yet to be proven, with the phase as its reason.
+RELEASE_HEALTHY = "ReleaseHealthy"
+# The reasons for which it is False, besides those of a verdict on the matches.
+NEVER_READY = "NeverReady"
+ROLLED_BACK = "RolledBack"
+PUT_BACK = "PutBack"
+
+FleetPhase = Literal["Complete", "Verifying", "Stalled", "Progressing", "Unhealthy", "RolledBack"]
+
+
+class FleetReleaseRules(Model):
+    roll_back: bool = Field(
+        False,
+        description="Puts the Fleet's last good template back when a release is Unhealthy or Stalled, and only once "
+        "if the bad one returns. It waits while Ready servers have players, since Agones would remove those. It "
+        "needs Apply mode, and the chart's rollBackFleets.",
+    )
+    progress_deadline_seconds: int = Field(
+        600, ge=1, le=INT32_MAX, description="A new template with no Ready server after this is Stalled."
+    )
+
+
+class FleetRelease(ExternalModel):
+    number: int = Field(0, description="Counts changes of the template.")
+    revision: str = Field("", description="The hash of the Fleet's template.")
+    last_good_revision: str = Field("", description="What it is compared with, and a roll-back puts back.")
+    phase: FleetPhase = Field(
+        "Complete",
+        description="Verifying: no new server has been Ready yet. Stalled: the same, past the deadline. Progressing: "
+        "its matches have yet to prove it. Complete: they have. Unhealthy: they end badly. RolledBack: the last "
+        "good template was put back within the past hour.",
+    )
+    message: str = Field("", description="Where the release stands, for people.")
+    fleet_uid: str = Field("", description="The Fleet that this is about.")
+    sets: dict[str, str] = Field(default_factory=dict, description="The revision of each of Agones's GameServerSets.")
+    # The rest is absent unless it applies.
+    started_at: Timestamp | None = Field(None, description="When the template was seen to change.")
+    starting_since: Timestamp | None = Field(None, description="Since when a first Ready server has been awaited.")
+    watched_until: Timestamp | None = Field(None, description="When Complete becomes final, or RolledBack ends.")
+    failed_revision: str | None = Field(None, description="The revision that was found bad.")
+    failure_reason: str | None = Field(None, description="Why, in one word.")
+    failure: str | None = Field(None, description="Why, for people.")
+    rolled_back: list[str] | None = Field(None, description="Revisions that will not be rolled back again.")
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether the Fleet has a template that was found bad."""
+        return self.phase in ("Stalled", "Unhealthy")
+
+    @property
+    def is_judged(self) -> bool:
+        """Whether its matches can still make it Unhealthy."""
+        return self.phase == "Progressing" or (self.phase == "Complete" and self.watched_until is not None)
+
+    def request(self) -> str:
+        """Returns the value of an annotation that asks something of this release, and of no other."""
+        return f"{self.number}/{self.revision}"
