@@ -40,7 +40,7 @@ def allot_slots(
     strategy = target.spec.strategy
     release = target.release
     # Recreate takes a revision untried, until it has stalled. Then the last good one fills the buffer again.
-    is_trusted = release.proven or (strategy.type == "Recreate" and release.phase != "Stalled")
+    is_trusted = release.proven or (strategy.type == "Recreate" and release.phase != "Stalled" and wanted > 0)
     share = updated_share(strategy, release, wanted)
     new = spare_share(strategy, release, wanted, spare.slots)
     is_split = is_shared(strategy, release, wanted)
@@ -61,7 +61,7 @@ def allot_slots(
     if target.name_taken:
         slots.new = slots.claimed = 0
     elif slots.is_unproven:
-        if is_on_demand:  # It has no slot to lend, and has to try the revision even while it is empty.
+        if is_on_demand or not wanted:  # It has no slot to lend, and has to try the revision even while it is empty.
             slots.surge = max(1, slots.surge)
             head_start = max(1, head_start)
         _give_trial_slots(slots, head_start, trial_room)

@@ -20,6 +20,16 @@ class Trial(NamedTuple):
     # How many more servers of the new revision there may be. None is no limit.
     room: int | None
     wake_at: float | None = None
+    # How many new servers may be in use, the age that their matches have reached, and the age that ends the trial.
+    limit: int = MAX_AT_STAKE
+    age: float = 0.0
+    needed: float = 0.0
+    # Requests want only the new revision, so the limit is lifted.
+    gave_way: bool = False
+
+    def noted_in(self, release: Release) -> Release:
+        """Returns the release with what has to outlast a restart."""
+        return release
 
 
 def trial_of(snapshot: SetSnapshot, release: Release, evidence: Evidence | None, now: float) -> Trial | None:
