@@ -9,6 +9,7 @@ import msgspec
 from msgspec import UNSET, UnsetType
 
 from autoscaler.history.entries import ServerEvent
+from autoscaler.history.releases.view import ReleaseNow
 
 ROOT = "/history/v1/autoscalers"
 MAX_SECONDS = 15 * 86_400
@@ -36,16 +37,25 @@ class _Struct(msgspec.Struct, rename="camel"):
     pass
 
 
+class Withheld(_Struct):
+    """Names a condition whose message the record leaves out, since it may quote a template or an address."""
+
+    # The object that has it, in the autoscaler's namespace.
+    kind: str
+    name: str
+    condition: str
+    reason: str
+
+
 class Trouble(_Struct):
     # 2 while players are turned away or nothing can be scaled, and otherwise 1.
     severity: int
     reason: str
     message: str = ""
-
-
-class ReleaseNow(_Struct):
-    phase: str
-    revision: str
+    # The codes behind the reason, such as the causes of its shortages.
+    causes: list[str] = []
+    # Where the real message is, for a reader who may get that object.
+    withheld: Withheld | UnsetType = UNSET
 
 
 class AutoscalerNow(_Struct):
@@ -79,6 +89,11 @@ class AutoscalerNow(_Struct):
     troubles: list[Trouble] = []
     # The figures come from a controller that sees the servers now, and not from status.
     live: bool = False
+    # When a controller last worked out its status.
+    observed_at: float | None = None
+    # How many of its nodes are leaving, and the names of the first few.
+    leaving_nodes: int = 0
+    leaving_node_names: list[str] = []
     # Its FleetPool, in sentences.
     pool: str = ""
     # Where demand is reported: how many wait now, for how long the first has, and the figures of `status.waits`.

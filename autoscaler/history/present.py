@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 
-from autoscaler.history.answers import AutoscalerNow, ReleaseNow, Trouble
+from autoscaler.history.answers import AutoscalerNow, Trouble, Withheld
+from autoscaler.history.releases.describe import release_of
+from autoscaler.history.releases.view import ReleaseNow
 from autoscaler.reporting.conditions import Status, find_condition
 from autoscaler.state.records import AutoscalerRecord
-from crds.conditions import from_timestamp
+from crds.conditions import OBSERVED_TIME, from_timestamp
 from crds.fields.buffers import CapacityPolicy
 from crds.fields.shortage import Shortage
 from crds.fleetautoscaler import FleetAutoscalerSpec
@@ -20,12 +22,16 @@ _RECENT_SECONDS = 3600
 def from_status(record: AutoscalerRecord, set_status: Status, shortages: list[Shortage], now: float) -> AutoscalerNow:
     """Describes an autoscaler without seeing its servers. `set_status` is that of the target, if it is our set."""
     status = record.status
+    release = release_of(record, set_status)
+    troubles = _troubles(record, set_status, release, shortages, now)
     row = AutoscalerNow(
         *record.key,
         current_replicas=status.get("currentReplicas"),
         desired_replicas=status.get("desiredReplicas"),
         limit=_limit_in(status),
-        troubles=sorted(_troubles(record, set_status, shortages, now), key=lambda trouble: -trouble.severity),
+        release=release,
+        troubles=sorted(troubles, key=lambda trouble: -trouble.severity),
+        observed_at=from_timestamp(status.get(OBSERVED_TIME)),
     )
     if record.target:
         row.target = f"{record.target.kind}/{record.target.name}"
@@ -38,8 +44,6 @@ def from_status(record: AutoscalerRecord, set_status: Status, shortages: list[Sh
         row.max_capacity = _max_capacity(spec)
     if "observedGeneration" in status:
         row.cordoned = sum(status.get("cordoned", {}).values())
-    if release := set_status.get("release"):
-        row.release = ReleaseNow(release.get("phase", ""), release.get("revision", ""))
     if hold := record.hold.in_force_at(now):
         row.hold = hold.model_dump(exclude_none=True)
     if shortages:
@@ -61,15 +65,17 @@ def with_pool(row: AutoscalerNow, name: str, status: Status) -> None:
     if "servers" not in status:
         return
     headroom = find_condition(status, "HeadroomReady")
+    # A refusal may quote the template.
+    is_refused = headroom.get("reason") == "Refused"
     sentences = [
         f"The pool {name} has {counted(status['servers'], 'server')} in {counted(status['autoscalers'], 'fleet')}.",
         status.get("reason", ""),
-        # A refusal may quote the template.
-        "Its headroom is refused." if headroom.get("reason") == "Refused" else headroom.get("message", ""),
+        "Its headroom is refused." if is_refused else headroom.get("message", ""),
     ]
     row.pool = " ".join(filter(None, sentences))
     if severity := trouble_in("FleetPool", headroom).severity:
-        row.troubles.append(Trouble(severity, "NoHeadroom", f"`kubectl describe fleetpool {name}` has more."))
+        trouble = Trouble(severity, "NoHeadroom", headroom.get("message", ""), [headroom["reason"]])
+        row.troubles.append(_withhold(trouble, "FleetPool", name, headroom) if is_refused else trouble)
 
 
 def trouble_first(autoscalers: Iterable[AutoscalerNow]) -> list[AutoscalerNow]:
@@ -98,15 +104,16 @@ def _max_capacity(spec: FleetAutoscalerSpec) -> int | None:
     return max(block.max_capacity for block in counting) if is_one_unit else None
 
 
-def _troubles(record: AutoscalerRecord, set_status: Status, shortages: list[Shortage], now: float) -> Iterator[Trouble]:
+def _troubles(
+    record: AutoscalerRecord, set_status: Status, release: ReleaseNow | None, shortages: list[Shortage], now: float
+) -> Iterator[Trouble]:
     if shortages:
         yield from _shortage_troubles(shortages[-1], now)
-    yield from _condition_troubles("FleetAutoscaler", record.status)
-    yield from _condition_troubles("GameServerSet", set_status)
-    # While a release is not complete, the reason of the condition Released is its phase.
-    phase = set_status.get("release", {}).get("phase")
-    if severity := trouble_in("GameServerSet", {"type": "Released", "status": "False", "reason": phase}).severity:
-        yield Trouble(severity, f"Release{phase}", "`fleetscale release status` says why.")
+    yield from _condition_troubles("FleetAutoscaler", record.key.name, record.status)
+    if record.target:
+        yield from _condition_troubles("GameServerSet", record.target.name, set_status)
+    if release and release.trouble:
+        yield Trouble(release.severity, release.trouble, release.message)
     if "scale-up" in record.paused:
         yield Trouble(WARNING, "Paused", "Scale-up is paused.")
     if "observedGeneration" not in record.status:
@@ -116,19 +123,25 @@ def _troubles(record: AutoscalerRecord, set_status: Status, shortages: list[Shor
 def _shortage_troubles(last: Shortage, now: float) -> Iterator[Trouble]:
     ago = max(0.0, now - (from_timestamp(last.end) or 0))
     if last.ongoing:
-        yield Trouble(CRITICAL, "NothingFree", f"{last.cause}: {last.explanation}")
+        yield Trouble(CRITICAL, "NothingFree", f"{last.cause}: {last.explanation}", [last.cause])
     elif ago < _RECENT_SECONDS:
-        yield Trouble(WARNING, "RanOut", f"{lasted(ago)} ago, {last.cause}: {last.explanation}")
+        yield Trouble(WARNING, "RanOut", f"{lasted(ago)} ago, {last.cause}: {last.explanation}", [last.cause])
 
 
-def _condition_troubles(kind: ObjectKind, status: Status) -> Iterator[Trouble]:
-    """Leaves out Released, whose trouble is told from `status.release`."""
+def _condition_troubles(kind: ObjectKind, name: str, status: Status) -> Iterator[Trouble]:
+    """Leaves out the conditions of a release, whose trouble is told from `status.release`."""
     for condition in status.get("conditions", ()):
         rule = trouble_in(kind, condition)
-        if not rule.severity or condition["type"] == "Released":
+        if not rule.severity or condition["type"] in ("Released", "ReleaseHealthy"):
             continue
-        name = condition["type"] if rule.is_named_by_type else condition["reason"]
-        if rule.is_quoted:
-            yield Trouble(rule.severity, name, condition.get("message", ""))
-        else:
-            yield Trouble(rule.severity, name, f"`kubectl describe` has more, under {condition['type']}.")
+        reason = condition["type"] if rule.is_named_by_type else condition["reason"]
+        causes = [condition["reason"]] if rule.is_named_by_type else []
+        trouble = Trouble(rule.severity, reason, condition.get("message", ""), causes)
+        yield trouble if rule.is_quoted else _withhold(trouble, kind, name, condition)
+
+
+def _withhold(trouble: Trouble, kind: ObjectKind, name: str, condition: Status) -> Trouble:
+    """Returns the trouble with the place of its message, and not the message itself."""
+    withheld = Withheld(kind, name, condition["type"], condition["reason"])
+    message = f"The message is in the condition {withheld.condition} of the {kind} {name}."
+    return Trouble(trouble.severity, trouble.reason, message, trouble.causes, withheld)

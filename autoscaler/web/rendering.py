@@ -1,10 +1,20 @@
 """Holds the one Jinja environment, and reads the style sheets and scripts that go with the templates."""
 
+import re
 from importlib.resources import files
 
 import jinja2
+from markupsafe import Markup, escape
 
 from crds.parsing.text import printable
+
+_IN_BACKTICKS = re.compile(r"`([^`\n]+)`")
+
+
+def _sentence(text: str) -> Markup:
+    """Sets what a message has between backticks as code. All of it stays text."""
+    return Markup(_IN_BACKTICKS.sub(r"<code>\1</code>", str(escape(text))))
+
 
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__),
@@ -17,6 +27,7 @@ TEMPLATES = jinja2.Environment(
 )
 TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 TEMPLATES.filters["printable"] = printable
+TEMPLATES.filters["sentence"] = _sentence
 
 
 def read_assets(*paths: str) -> str:

@@ -7,8 +7,10 @@ from urllib.parse import quote
 
 from autoscaler.history.answers import AutoscalerNow, Overview
 from autoscaler.kube.resources import ObjectKey
+from autoscaler.web.dashboard.filtering import filter_names, filter_words
 from autoscaler.web.dashboard.fleet import FleetView
 from autoscaler.web.dashboard.fleet_charts import fleet_charts, range_of
+from autoscaler.web.dashboard.key import explained_series
 from autoscaler.web.dashboard.ranges import PRESETS, Range
 from autoscaler.web.rendering import TEMPLATES
 from crds.conditions import from_timestamp
@@ -101,7 +103,11 @@ def _clock(now: float | None, moment: float | str, beside: float | str | None = 
 TEMPLATES.globals.update(
     CRITICAL=CRITICAL,
     PRESETS=PRESETS,
+    as_typed=lambda moment: _local(moment).strftime("%Y-%m-%dT%H:%M:%S"),
     counted=counted,
+    explained_series=explained_series,
+    filter_names=filter_names,
+    filter_words=lambda row: filter_words(row, _health(row)),
     harm_in_words=harm_in_words,
     has_open_line=has_open_line,
     health=_health,

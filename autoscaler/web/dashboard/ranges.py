@@ -64,12 +64,22 @@ class Range(NamedTuple):
         times = {"from": self.start, "to": self.end}
         return "?" + urlencode({name: to_timestamp(at) for name, at in times.items() if at is not None}, safe=":")
 
-    def intervals(self, now: float) -> TimeAxis:
-        """Divides the part that has passed. Intervals start at round times, so that an update does not shift them."""
+    def pinned(self, now: float) -> "Range":
+        """Returns the part that has passed, in whole seconds, as a range that no longer follows the present."""
+        start, end = self._passed(now)
+        last = math.ceil(end)
+        return Range("", last - max(1, round(end - start)), last)
+
+    def _passed(self, now: float) -> tuple[float, float]:
         end = min(now, self.end or now)
         start = now - _seconds(self.since) if self.start is None else max(self.start, end - _MAX_SECONDS)
         if start >= end:
             raise BadRange("That range has not begun yet.")
+        return start, end
+
+    def intervals(self, now: float) -> TimeAxis:
+        """Divides the part that has passed. Intervals start at round times, so that an update does not shift them."""
+        start, end = self._passed(now)
         step = next((seconds for seconds in _STEPS if (end - start) / seconds <= _MAX_INTERVALS), _STEPS[-1])
         first = math.floor(start / step)
         last = math.ceil(end / step)

@@ -32,6 +32,10 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
+_ASSETS = {
+    "css": ("charts/charts.css", "dashboard/dashboard.css", "dashboard/release.css"),
+    "js": ("charts/charts.js", "dashboard/dashboard.js"),
+}
 
 
 class CannotListen(Exception):
@@ -61,9 +65,9 @@ class _Routes:
 
 
 async def _static(request: web.Request) -> web.Response:
-    """Answers with the charts' style or script, followed by the dashboard's own."""
+    """Answers with all the style sheets, or all the scripts, as one."""
     kind = request.match_info["kind"]
-    text = read_assets(f"charts/charts.{kind}", f"dashboard/dashboard.{kind}")
+    text = read_assets(*_ASSETS[kind])
     return web.Response(text=text, content_type="text/css" if kind == "css" else "text/javascript")
 
 

@@ -5,7 +5,8 @@ from functools import partial
 
 import pytest
 
-from autoscaler.history.answers import DecisionThen, Gap, History, MarkThen, NodeNow, ReleaseNow, Trouble
+from autoscaler.history.answers import DecisionThen, Gap, History, MarkThen, NodeNow, Trouble
+from autoscaler.history.releases.view import ReleaseNow
 from crds.conditions import from_timestamp, to_timestamp
 from tests.support.cluster import eventually
 from tests.support.dashboard import RoutesStandIn, dashboard_of, row, shortage
