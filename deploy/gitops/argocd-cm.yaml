@@ -52,14 +52,22 @@ data:
       TargetNotFound = "Progressing",
       TargetDeleting = "Progressing",
     }
-    for _, each in ipairs(obj.status.conditions or {}) do
-      if each.type == "AbleToScale" then
-        local status = each.status == "True" and "Healthy" or exceptions[each.reason] or "Degraded"
-        local detail = (each.message or "") ~= "" and ": " .. each.message or ""
-        return {status = status, message = each.reason .. detail}
-      end
+    local conditions = {}
+    for _, each in ipairs(obj.status.conditions or {}) do conditions[each.type] = each end
+
+    local function health(status, cause)
+      local detail = (cause.message or "") ~= "" and ": " .. cause.message or ""
+      return {status = status, message = cause.reason .. detail}
     end
-    return {status = "Progressing", message = "AbleToScale: not reported yet."}
+
+    local able, release = conditions.AbleToScale, conditions.ReleaseHealthy
+    if able == nil then return {status = "Progressing", message = "AbleToScale: not reported yet."} end
+    local status = able.status == "True" and "Healthy" or exceptions[able.reason] or "Degraded"
+    -- A Fleet's release that has yet to be proven holds nothing up, since it may be long before anybody plays.
+    if status == "Degraded" or release == nil or release.status ~= "False" then return health(status, able) end
+    if release.reason ~= "RolledBack" then return health("Degraded", release) end
+    -- The good template serves again, and no commit could clear this. The Fleet shows as OutOfSync.
+    return health(status, status == "Healthy" and release or able)
   resource.customizations.health.fleetscale.dev_FleetDemand: |
     -- The autoscaler may come later in the same sync, which Degraded would fail.
     local waits = {NotSeen = true, AutoscalerNotFound = true, Deleting = true}

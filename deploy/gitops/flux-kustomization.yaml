@@ -21,8 +21,9 @@ spec:
   - apiVersion: fleetscale.dev/v1
     kind: FleetAutoscaler
     failed: >-
-      status.conditions.exists(c, c.type == 'AbleToScale' && c.status == 'False'
-        && !(c.reason in ['Yielding', 'TargetNotFound', 'TargetDeleting']))
+      status.conditions.exists(c, c.status == 'False' && (
+        (c.type == 'AbleToScale' && !(c.reason in ['Yielding', 'TargetNotFound', 'TargetDeleting']))
+        || (c.type == 'ReleaseHealthy' && c.reason != 'RolledBack')))
     current: >-
       status.conditions.exists(c, c.type == 'AbleToScale' && (c.status == 'True' || c.reason == 'Yielding'))
   - apiVersion: fleetscale.dev/v1

@@ -47,6 +47,10 @@ def a_scaler(holds, reason, *others):
     return observed(set_autoscaler(buffer(2)), FleetAutoscalerStatus, conditions=conditions)
 
 
+def a_fleets_release(holds, reason, able=(True, "Ready")):
+    return a_scaler(*able, condition("ReleaseHealthy", holds, reason))
+
+
 def a_demand(holds, reason):
     return demand() | {"status": {"conditions": [condition("Accepted", holds, reason)]}}
 
@@ -113,6 +117,23 @@ CASES = {
         a_scaler(True, "Ready", condition("Degraded", True, "EntryFailed"), condition("Conflict", False, "NoConflict")),
         "Healthy",
         "Ready",
+    ),
+    "a Fleet's release is proven": (a_fleets_release(True, "Complete"), "Healthy", "Ready"),
+    "a Fleet's release awaits matches": (a_fleets_release("Unknown", "Progressing"), "Healthy", "Ready"),
+    **{
+        f"a Fleet's release fails with {reason}": (a_fleets_release(False, reason), "Degraded", reason)
+        for reason in ("ServersBroke", "MatchesCutShort", "NeverReady", "PutBack")
+    },
+    "a Fleet's release was rolled back": (a_fleets_release(False, "RolledBack"), "Healthy", "RolledBack"),
+    "a bad release under an autoscaler that yields": (
+        a_fleets_release(False, "ServersBroke", able=(False, "Yielding")),
+        "Degraded",
+        "ServersBroke",
+    ),
+    "a roll-back under a failing autoscaler": (
+        a_fleets_release(False, "RolledBack", able=(False, "PolicyFailed")),
+        "Degraded",
+        "PolicyFailed",
     ),
     **{f"demand {each}": (a_demand(True, each), "Healthy", each) for each in ("Counted", "Lapsed")},
     **{f"demand {each}": (a_demand(False, each), "Progressing", each) for each in ("AutoscalerNotFound", "Deleting")},
