@@ -77,15 +77,18 @@ def _lines(overview: Overview) -> Iterator[tuple[str, str | None]]:
     for row, line in zip(rows, lines, strict=True):
         yield line, _COLOURS.get(row.troubles[0].severity) if row.troubles else None
     for row in rows:
-        if details := _details(row):
+        if details := _details(row, overview.now):
             yield "", None
             yield f"{row.namespace}/{row.name}", None
             for detail in details:
                 yield f"  {detail}", None
 
 
-def _details(row: AutoscalerNow) -> list[str]:
+def _details(row: AutoscalerNow, now: float) -> list[str]:
     details = [f"{trouble.reason}: {trouble.message}" for trouble in row.troubles]
+    if not row.live:
+        age = "of unknown age" if row.observed_at is None else f"which is {lasted(max(0, now - row.observed_at))} old"
+        details.append(f"From status, {age}.")
     if hold := row.hold:
         reason = f": {hold['reason']}" if hold.get("reason") else "."
         details.append(f"Held at {hold['min']} or more until {clock(hold['until'])}{reason}")

@@ -30,7 +30,7 @@ class FleetCharts(NamedTuple):
 
 def range_of(shortage: dict[str, Any]) -> Range:
     """Returns the range that a link to a shortage shows."""
-    return Range.around(_at(shortage["start"]), _at(shortage["end"]), is_ongoing=bool(shortage.get("ongoing")))
+    return Range.around(_at(shortage["start"]), _at(shortage["end"]))
 
 
 def fleet_charts(fleet: FleetView, timeline: Timeline) -> FleetCharts:
