@@ -151,6 +151,11 @@ class Release(ExternalModel):
     message: str = Field("", description="Where the release stands and what it waits for, for people.")
     # The rest is absent unless it applies.
     on_trial: bool | None = Field(None, description="The new servers in use are limited by their matches' age.")
+    trial_since: Timestamp | None = Field(None, description="When the trial had its first Ready server.")
+    trial_limit: int | None = Field(None, description="How many new servers may be in use for now.")
+    trial_gave_way: bool | None = Field(None, description="The limit is lifted, as requests want only new servers.")
+    paused_until: Timestamp | None = Field(None, description="When a batch's timed pause ends.")
+    gate_fault: str | None = Field(None, description="Why the Prometheus gate has no full answer.")
     paused_by: Literal["Request", "Prometheus"] | None = Field(None, description="What keeps it from going further.")
     paused_percent: int | None = Field(None, description="The new revision's share of the spare servers until then.")
     exempt: bool | None = Field(None, description="It returns to an earlier revision, so abortOn does not apply.")
@@ -179,6 +184,9 @@ class Release(ExternalModel):
     def is_moving(self) -> bool:
         """Whether the release has got far enough for servers in use of another revision to be marked or cordoned."""
         return self.phase == "Aborted" or (self.proven and not (self.on_trial or self.paused_by))
+
+    def without_trial(self) -> "Release":
+        return self.model_copy(update=dict.fromkeys(("on_trial", "trial_since", "trial_limit", "trial_gave_way")))
 
     def request(self, verb: str = "") -> str:
         """Returns the value of an annotation that asks something of this release, and of no other."""

@@ -84,7 +84,7 @@ def plan_set(
     evidence = evidence and evidence.about(release.number)
     trial = trial_of(snapshot, release, evidence, now)
     if release.on_trial and (trial is None or snapshot.target.promote_request == release.request()):
-        release = release.model_copy(update={"on_trial": None})
+        release = release.without_trial()
     snapshot = with_release(snapshot, release)
     roles = roles_in_set(snapshot, protected)
     error_ends = _linger_errors(roles, now)

@@ -724,6 +724,23 @@ spec:
                   onTrial:
                     description: The new servers in use are limited by their matches' age.
                     type: boolean
+                  trialSince:
+                    description: When the trial had its first Ready server.
+                    type: string
+                    format: date-time
+                  trialLimit:
+                    description: How many new servers may be in use for now.
+                    type: integer
+                  trialGaveWay:
+                    description: The limit is lifted, as requests want only new servers.
+                    type: boolean
+                  pausedUntil:
+                    description: When a batch's timed pause ends.
+                    type: string
+                    format: date-time
+                  gateFault:
+                    description: Why the Prometheus gate has no full answer.
+                    type: string
                   pausedBy:
                     description: What keeps it from going further.
                     type: string
