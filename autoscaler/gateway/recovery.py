@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from autoscaler.gateway.line.tickets import Ticket
 from autoscaler.gateway.messages import Message, Reply, Result
-from autoscaler.gateway.stamps import STAMP_SECONDS, is_repeatable, lookup, stamped
+from autoscaler.gateway.stamps import STAMP_SECONDS, lookup, stamped
 
 # The size of the allocator's own queue. Over REST, each call in flight takes a connection.
 _MAX_LOOKUPS = 100
@@ -32,7 +32,7 @@ class Recovery:
         # The allocator hides a server while it writes to it. A call beside the lookup would take a second one.
         if ticket in self._in_flight:
             reply = await self._in_flight[ticket]
-        elif not is_repeatable(request) and self._loop.time() < self._lost_at + STAMP_SECONDS:
+        elif not request.is_repeatable and self._loop.time() < self._lost_at + STAMP_SECONDS:
             # This costs a round of the allocator, so it is done only when there is reason to.
             reply = await self._look_up(ticket, message)
         else:

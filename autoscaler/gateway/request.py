@@ -68,3 +68,8 @@ class Request:
     multi_cluster: bool = False
     # Who asked, by its certificate. Equal requests of two clients still share a line.
     client: bytes = field(default=b"", compare=False, repr=False)
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether a second allocation of its server changes nothing. A list takes a value once, but a counter adds."""
+        return not any(action.added for action in self.counters)

@@ -33,18 +33,13 @@ class _Stamp(NamedTuple):
     selector: dict[str, Any]  # In the fields of both JSON and protobuf.
 
 
-def is_repeatable(request: Request) -> bool:
-    """Whether a second allocation of its server changes nothing. A list takes a value once, but a counter adds."""
-    return not any(action.added for action in request.counters)
-
-
 def stamped(message: Message, request: Request, key: bytes, now: float) -> Message:
     """Returns the request with its stamp and, if it is repeatable, with a first selector for that stamp.
 
     Raises ValueError if its metadata is malformed.
     """
     rewrite = _stamped_json if message.protocol == "rest" else _stamped_protobuf
-    return replace(message, body=rewrite(message.body, key, now, is_repeatable(request)))
+    return replace(message, body=rewrite(message.body, key, now, request.is_repeatable))
 
 
 def lookup(message: Message, request: Request, key: bytes, now: float) -> Message:

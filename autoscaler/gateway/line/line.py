@@ -269,8 +269,11 @@ class Line:
         A call that is cancelled while its server is being written strands that server. So a call is kept if its client
         may come back, or if a twin could take the server.
         """
-        if ticket.called_at is None or at > ticket.called_at + _QUEUED_SECONDS or ticket.is_named:
+        if ticket.called_at is None or at > ticket.called_at + _QUEUED_SECONDS:
             return False
+        request = ticket.queue.request
+        if ticket.is_named and (request.multi_cluster or not request.is_repeatable):
+            return False  # A late retry would not find that server by its stamp.
         is_gone = ticket.has_hung_up and ticket.queue.patience.has_lost_clients
         return is_gone and ticket in ticket.queue.waiting and len(self._twins[ticket.key].tickets) == 1
 

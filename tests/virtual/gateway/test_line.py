@@ -236,7 +236,7 @@ async def test_those_who_may_hang_up_soon_are_served_if_there_are_servers_for_th
 
 @pytest.mark.parametrize(
     ("gone", "headers", "has_twin", "is_withdrawn"),
-    [(3, (), False, True), (2, (), False, False), (3, (("Idempotency-Key", "a"),), False, False), (3, (), True, False)],
+    [(3, (), False, True), (2, (), False, False), (3, (("Idempotency-Key", "a"),), False, True), (3, (), True, False)],
 )
 @in_virtual_time
 async def test_a_call_is_withdrawn_only_if_nobody_is_expected_to_want_its_server(gone, headers, has_twin, is_withdrawn):

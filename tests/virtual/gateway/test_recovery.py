@@ -139,3 +139,26 @@ async def test_a_line_is_looked_up_once_and_a_hundred_at_a_time():
         await sleep(10)
         assert 300 <= len(gateway.allocator.calls) <= 360
         assert gateway.figures.waiting == 301
+
+
+@either_kind
+@in_virtual_time
+async def test_a_client_that_hangs_up_during_the_write_and_retries_late_takes_no_second_server(fields):
+    async with virtual_gateway() as gateway:
+        await sleep(30)
+        first = gateway.ask(body_for("a", **fields), **key("a"))
+        gone = [gateway.ask(body_for(number, **fields)) for number in range(3)]
+        await sleep(1.2)
+        for task in gone:
+            task.cancel()
+        await sleep(7)
+        gateway.allocator.write = 0.4
+        gateway.allocator.batch = 0.05
+        await sleep(1)
+        gateway.allocator.free["duel"] = 2
+        while not gateway.allocator.allocated:
+            await sleep(0.01)
+        first.cancel()
+        await sleep(8)
+        reply = await gateway.ask(body_for("a", **fields), **key("a"))
+        assert [served for _, _, served in gateway.allocator.allocated] == [reply]
