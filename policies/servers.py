@@ -115,6 +115,31 @@ class GameExit(msgspec.Struct, frozen=True, gc=False):
     # The same for the last write of a counter or list.
     after_counts: bool = False
     before_counts: bool = False
+    container: str = ""
+    # In whole seconds, if it is known.
+    at: float | None = None
+    # The kubelet will not start the game again.
+    is_final: bool = False
+    # False if it was found only afterwards: by its node, or by a new watch, which finds no match that ended well.
+    was_watched: bool = True
+
+
+class Game(msgspec.Struct, frozen=True, gc=False):
+    """Holds what a server's state does not say about its game. `policies.model.match_ends` reads it.
+
+    A GameServer's pod is watched only while a release is judged. A record from a direct read has nothing of that pod.
+    """
+
+    exit: GameExit | None = None
+    # It runs, but fails its readiness probe.
+    is_unready: bool = False
+    # It has been unready for too long, in a match.
+    has_hung: bool = False
+    # We have shut the GameServer down, or somebody has deleted its pod.
+    is_removed: bool = False
+
+
+NO_GAME = Game()
 
 
 class Child(msgspec.Struct, frozen=True, gc=False):
@@ -137,7 +162,6 @@ class Child(msgspec.Struct, frozen=True, gc=False):
     annotations: Mapping[str, str] = {}
     # For a pod of our set: pods of one shape differ only in their images.
     shape: str = ""
-    game_exit: GameExit | None = None
 
 
 NO_CHILD = Child()
@@ -198,6 +222,7 @@ class Server(msgspec.Struct, frozen=True, gc=False):
     start: Mapping[Key, Usage] | None = None
     # Agones's player tracking shows somebody on it.
     has_tracked_players: bool = False
+    game: Game = NO_GAME
 
     @property
     def ops_state(self) -> str:

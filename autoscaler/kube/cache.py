@@ -70,6 +70,7 @@ class WatchCache(Generic[T]):
         namespace: str | None = None,
         empty_on: Collection[int] = (),
         selector: str = "",
+        fields: str = "",
     ) -> None:
         self.resource = resource
         self.records: dict[ObjectKey, T] = {}
@@ -79,6 +80,7 @@ class WatchCache(Generic[T]):
         # The last request found that there is no such kind.
         self.is_missing = False
         self.selector = selector
+        self._selectors = {"selector": selector, "fields": fields} if fields else {"selector": selector}
         self.events = 0
         self.failures = 0
         self._client = client
@@ -103,7 +105,7 @@ class WatchCache(Generic[T]):
                 if not self._version:
                     await self._list()
                 await self._client.watch(
-                    self._path, self._version, on_open=self._opened, on_event=self._apply, selector=self.selector
+                    self._path, self._version, on_open=self._opened, on_event=self._apply, **self._selectors
                 )
                 failures = 0
                 # A server that ends each watch at once must not make us spin.
@@ -113,6 +115,11 @@ class WatchCache(Generic[T]):
                 failures = 1 if had_recovered else failures + 1
                 self._failed(error)
                 await asyncio.sleep(backoff(failures, error, first=0.05, most=_MAX_BACKOFF_SECONDS))
+
+    @property
+    def has_listed(self) -> bool:
+        """Whether its changes come from the watch. While it lists, they may be of any age."""
+        return bool(self._version)
 
     def has_reached(self, version: int) -> bool:
         """Whether it has seen every change up to this resourceVersion."""
@@ -138,7 +145,7 @@ class WatchCache(Generic[T]):
 
         self.fresh = self.fresh and not self.records  # An absent resource stays fresh between polls.
         self.late = bool(self.records)
-        version = await self._client.scan(self._path, keep, selector=self.selector)
+        version = await self._client.scan(self._path, keep, **self._selectors)
         for key in gone:
             self._store(key, None)
         self._version = version

@@ -102,9 +102,13 @@ class Client:
         async with self._request("PATCH", path, query=query, body=patch, content_type=content_type) as response:
             return _decode_object(await response.read())
 
-    async def scan(self, path: str, on_item: Callable[[msgspec.Raw], object], *, selector: str = "") -> str:
+    async def scan(
+        self, path: str, on_item: Callable[[msgspec.Raw], object], *, selector: str = "", fields: str = ""
+    ) -> str:
         """Pass each object to `on_item`, a page at a time. Returns the version to watch from."""
         query = {"limit": str(PAGE_SIZE), "labelSelector": selector}
+        if fields:
+            query["fieldSelector"] = fields
         while True:
             async with self._request("GET", path, query=query) as response:
                 page = _decode_page(await response.read())
@@ -136,10 +140,13 @@ class Client:
         on_open: Callable[[], object],
         on_event: Callable[[WatchEvent], object],
         selector: str = "",
+        fields: str = "",
     ) -> None:
         """Deliver changes after `version`, until the server ends the watch. `on_open` may be a coroutine."""
         seconds = round(self._watch_seconds * random.uniform(1, 1.25))
         query = {"watch": "1", "resourceVersion": version, "allowWatchBookmarks": "true", "labelSelector": selector}
+        if fields:
+            query["fieldSelector"] = fields
         # An idle watch may be wholly silent, so only silence beyond its end shows a dead connection.
         timeout = aiohttp.ClientTimeout(sock_connect=5, sock_read=seconds * 1.2)
         query["timeoutSeconds"] = str(seconds)

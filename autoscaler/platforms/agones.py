@@ -6,28 +6,38 @@ from sys import intern
 
 import msgspec
 
-from autoscaler.kube.resources import Resource
+from autoscaler.kube.resources import PODS, Resource
 from autoscaler.platforms.adapter import ChildSetKind, Platform, ServerKind
 from autoscaler.platforms.cordons import read_cordon, removed_labels
-from autoscaler.platforms.rbac import Switch, allow, read_and_scale
+from autoscaler.platforms.rbac import PROBE_KILLS, Switch, allow, read_and_scale
 from autoscaler.platforms.steering import read_child, read_mark, shared_key, shared_usage
 from autoscaler.platforms.templates import labels_in, part, tolerated_taints
 from crds.external.child_sets import FleetSetObject
 from crds.external.fleet import Fleet, ServerSpec
 from crds.external.gameserver import GameServer, ServerMetadata, ServerStatus, StartingCounts
 from crds.fleetautoscaler import TargetId
-from crds.labels import AGONES_SET_LABEL, DRAINING_LABEL, FLEET_LABEL, LAST_ALLOCATED, OUR_SET_LABEL, REVISION_LABEL
-from policies.servers import ALLOCATED, NO_CHILD, SHUTDOWN, Key, Server, Usage
+from crds.labels import (
+    AGONES_SET_LABEL,
+    DRAINING_LABEL,
+    FLEET_LABEL,
+    LAST_ALLOCATED,
+    OUR_SET_LABEL,
+    REVISION_LABEL,
+)
+from policies.servers import ALLOCATED, NO_CHILD, NO_GAME, SHUTDOWN, Game, Key, Server, Usage
 from policies.targets import FleetTarget, read_priorities
 
 FLEETS = Resource("agones.dev/v1", "fleets")
 GAMESERVERS = Resource("agones.dev/v1", "gameservers")
 FLEET_SETS = Resource("agones.dev/v1", "gameserversets")
 AGONES_AUTOSCALERS = Resource("autoscaling.agones.dev/v1", "fleetautoscalers")
+# On a GameServer that we have shut down, which would otherwise look as if its game had.
+REMOVED = "fleetscale.dev/removed"
 
 _fleet_id = lru_cache(maxsize=4096)(TargetId.fleet)
 _set_id = lru_cache(maxsize=4096)(TargetId.our_set)
 _NO_STATUS = ServerStatus()
+_REMOVED_BY_US = Game(is_removed=True)
 _encode = msgspec.json.Encoder().encode
 
 
@@ -63,6 +73,7 @@ def read_server(gameserver: GameServer, default_namespace: str = "default") -> S
         last_allocated=str(annotations.get(LAST_ALLOCATED) or ""),
         start=_read_start(spec) if spec and (spec.counters or spec.lists) else None,
         has_tracked_players=players is not None and players.used > 0,
+        game=_REMOVED_BY_US if status.state == SHUTDOWN and REMOVED in annotations else NO_GAME,
     )
 
 
@@ -137,13 +148,15 @@ AGONES_SERVERS = ServerKind(
     can_cordon=True,
     may_be_overlooked=True,
     matchmaker_labels=(FLEET_LABEL,),
-    removal_patch={"status": {"state": SHUTDOWN}},
+    removal_patch={"metadata": {"annotations": {REMOVED: "true"}}, "status": {"state": SHUTDOWN}},
 )
 _PERMISSIONS = (
     *read_and_scale(FLEETS),
     allow("get list watch", FLEET_SETS),
     allow("get list watch patch", GAMESERVERS),
     allow("list watch", AGONES_AUTOSCALERS),
+    allow("list watch", PODS, why="During a release, to see a game exit whose GameServer does not show it."),
+    PROBE_KILLS,
 )
 AGONES_SWITCH = Switch("agones", "Fleets, and our sets of Agones GameServers.", _PERMISSIONS, is_on_by_default=True)
 AGONES_FLEET = Platform(

@@ -1,4 +1,4 @@
-"""Reads whether a pod's game has exited, and whether that came before or after its claim.
+"""Reads whether a pod's game is unready or has exited, and whether an exit came before or after its claim.
 
 Under `restartPolicy: Always`, or beside a sidecar, a pod goes on running when its game exits. The kubelet reports when
 that happened, and managedFields say when the claim was written. So the order is known even if nobody was watching.
@@ -7,33 +7,57 @@ Both times are in whole seconds, so an exit in the very second of the claim does
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from autoscaler.platforms.pods import claimed_as, status_of
 from autoscaler.platforms.steering import annotation
 from crds.conditions import from_timestamp
 from crds.external.pod import ContainerStatus, FieldManager, Pod, Termination
 from crds.labels import COUNTER_PREFIX, GAME_CONTAINER, LIST_PREFIX
-from policies.servers import GameExit
+from policies.servers import NO_GAME, Game, GameExit
 
 DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
+AGONES_GAME_CONTAINER = "agones.dev/container"
 _USUAL_NAMES = ("game", "gameserver", "game-server")
 # A write this soon after an exit may have been made before the kubelet had reported that exit.
 _REPORT_SECONDS = 2
+# The reasons of an exit that the node did not see, as when it has rebooted. The exit code is then made up.
+_LOST_BY_THE_NODE = ("Unknown", "ContainerStatusUnknown")
 _UNKNOWN_GAME = f"a container has exited, but {GAME_CONTAINER} names none as the game, so the pod stays claimed"
 
 
-def read_game_exit(pod: Pod) -> tuple[GameExit | None, tuple[str, ...]]:
-    """Returns the latest exit of the pod's game, if there has been one, and a warning if the game is not known."""
-    exited = [status for status in status_of(pod).container_statuses or () if _exits(status)]
-    if not exited or annotation(pod.metadata, GAME_CONTAINER) == "":
-        return None, ()
-    game = _game_container(pod)
-    if game is None:
-        warnings = (_UNKNOWN_GAME,) if claimed_as(pod.metadata) else ()
-        return None, warnings
-    for status in exited:
-        if status.name == game:
-            return _read_exit(pod, status), ()
-    return None, ()
+def read_game(pod: Pod) -> tuple[Game, tuple[str, ...]]:
+    """Returns what a plain pod shows of its game, and a warning if a container has exited that may be the game."""
+    troubled = _troubled_containers(pod)
+    if not troubled or annotation(pod.metadata, GAME_CONTAINER) == "":
+        return NO_GAME, ()
+    name = _game_container(pod)
+    if name is None and claimed_as(pod.metadata) and any(map(_exits, troubled)):
+        return NO_GAME, (_UNKNOWN_GAME,)
+    return _read_game(pod, name, troubled), ()
+
+
+def read_agones_game(pod: Pod) -> Game:
+    """Returns what a GameServer's pod shows of its game."""
+    if pod.metadata.deletion_timestamp is not None:
+        return Game(is_removed=True)
+    return _read_game(pod, annotation(pod.metadata, AGONES_GAME_CONTAINER), _troubled_containers(pod))
+
+
+def _troubled_containers(pod: Pod) -> list[ContainerStatus]:
+    return [status for status in status_of(pod).container_statuses or () if _exits(status) or _is_unready(status)]
+
+
+def _read_game(pod: Pod, name: str | None, containers: Iterable[ContainerStatus]) -> Game:
+    for status in containers:
+        if status.name == name:
+            return Game(_read_exit(pod, status) if _exits(status) else None, _is_unready(status))
+    return NO_GAME
+
+
+def _is_unready(status: ContainerStatus) -> bool:
+    """Goes by the container. The pod's own readiness also falls with a sidecar's, and with its node."""
+    return not status.ready and status.state is not None and status.state.running is not None
 
 
 def _game_container(pod: Pod) -> str | None:
@@ -63,21 +87,35 @@ def _termination(status: ContainerStatus) -> Termination | None:
 
 def _read_exit(pod: Pod, status: ContainerStatus) -> GameExit:
     termination = _termination(status) or Termination()
-    crashed = termination.exit_code != 0
     managers = pod.metadata.managed_fields or ()
     exited_at = _by_the_api_servers_clock(pod, from_timestamp(termination.finished_at))
+    game_exit = GameExit(
+        number=_exits(status),
+        crashed=termination.exit_code != 0,
+        container=status.name,
+        is_final=_stays_down(pod, status),
+        was_watched=termination.reason not in _LOST_BY_THE_NODE,
+    )
     if exited_at is None:
-        return GameExit(_exits(status), crashed)
+        return game_exit
     claimed_at = _last_write(filter(_wrote_claim, managers))
     counted_at = _last_write(filter(_wrote_counts, managers))
-    return GameExit(
-        number=_exits(status),
-        crashed=crashed,
+    return replace(
+        game_exit,
         after_claim=claimed_at is not None and exited_at > claimed_at,
         before_claim=claimed_at is not None and exited_at + _REPORT_SECONDS < claimed_at,
         after_counts=counted_at is not None and exited_at > counted_at,
         before_counts=counted_at is not None and exited_at < counted_at,
+        at=exited_at,
     )
+
+
+def _stays_down(pod: Pod, status: ContainerStatus) -> bool:
+    termination = status.state.terminated if status.state else None
+    if termination is None or pod.spec is None:
+        return False
+    policy = pod.spec.restart_policy
+    return policy == "Never" or (policy == "OnFailure" and termination.exit_code == 0)
 
 
 def _by_the_api_servers_clock(pod: Pod, node_time: float | None) -> float | None:

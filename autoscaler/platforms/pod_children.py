@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from autoscaler.kube.resources import PODS
 from autoscaler.platforms.adapter import Json, ServerKind
 from autoscaler.platforms.cordons import read_cordon
-from autoscaler.platforms.game_exits import read_game_exit
+from autoscaler.platforms.game_exits import read_game
 from autoscaler.platforms.pods import node_of, state_of, status_of
 from autoscaler.platforms.starts import read_start, start_annotation
 from autoscaler.platforms.steering import annotation, read_child, read_usage
@@ -90,10 +90,10 @@ def read_pod_child(pod: Pod, default_namespace: str = "default") -> Server | Non
     if REPLACING in (metadata.annotations or {}) and (state == STARTING or (state == READY and _being_replaced(pod))):
         state = UPDATING
     usage, complaints = read_usage(metadata.annotations)
-    game_exit, doubts = read_game_exit(pod)
+    game, doubts = read_game(pod)
     start = read_start(metadata.annotations)
-    if game_exit and _ends_the_match(game_exit, state, usage, start):
-        state = UNHEALTHY if game_exit.crashed else EXITED
+    if game.exit and _ends_the_match(game.exit, state, usage, start):
+        state = UNHEALTHY if game.exit.crashed else EXITED
     cordon, labels = read_cordon(metadata)
     # A pod that is cordoned or being updated has the label to keep matchmakers away, but is not draining.
     draining = DRAINING_LABEL in (metadata.labels or {}) and state != UPDATING and not cordon.shut
@@ -111,10 +111,10 @@ def read_pod_child(pod: Pod, default_namespace: str = "default") -> Server | Non
         version=metadata.version,
         cordon=cordon,
         labels=labels,
+        game=game,
         child=replace(
             child,
             complaints=child.complaints + complaints + doubts,
-            game_exit=game_exit,
             shape=intern(annotation(metadata, SHAPE) or ""),
         ),
     )

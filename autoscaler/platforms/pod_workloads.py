@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from autoscaler.kube.resources import PODS
 from autoscaler.platforms.adapter import Platform, ServerKind
-from autoscaler.platforms.game_exits import read_game_exit
+from autoscaler.platforms.game_exits import read_game
 from autoscaler.platforms.pods import is_ready, node_of, state_of, status_of
 from autoscaler.platforms.steering import read_child
 from autoscaler.platforms.workloads import read_workload, workload_server
@@ -52,7 +52,7 @@ def workload_pod(
     if is_given_up or state in (EXITED, UNHEALTHY):  # No controller counts a pod that has ended.
         state = SHUTDOWN
     child = read_child(pod.metadata, draining=draining, default_cost=cost)
-    game_exit, doubts = read_game_exit(pod)
+    game, doubts = read_game(pod)
     tier = _tier(pod)
     return workload_server(
         pod.metadata,
@@ -60,7 +60,8 @@ def workload_pod(
         state=state,
         node=node_of(pod),
         revision=revision,
-        child=replace(child, complaints=child.complaints + doubts, game_exit=game_exit),
+        child=replace(child, complaints=child.complaints + doubts),
+        game=game,
         standing=replace(standing, tier=tier, goes_first=tier < _TOP_TIER),
     )
 

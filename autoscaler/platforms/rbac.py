@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from autoscaler.kube.resources import PODS, Resource
+from autoscaler.kube.resources import EVENTS, PODS, Resource
 
 
 class Permission(NamedTuple):
@@ -49,6 +49,7 @@ def read_and_scale(resource: Resource) -> tuple[Permission, ...]:
     return allow("get list watch", resource), allow("patch", resource, "scale")
 
 
+PROBE_KILLS = allow("watch", EVENTS, why="During a release, to see a game killed for failing its liveness probe.")
 _BUDGETS = Resource("policy/v1", "poddisruptionbudgets")
 # What the controller needs wherever the servers are plain pods.
 POD_PERMISSIONS = (

@@ -11,7 +11,7 @@ from autoscaler.platforms.steering import read_usage
 from crds.external.gameserver import ServerMetadata
 from crds.external.workloads import WorkloadModel, WorkloadStatus
 from crds.fleetautoscaler import TargetId
-from policies.servers import SHUTDOWN, UNREADABLE, Child, Server, Standing
+from policies.servers import NO_GAME, SHUTDOWN, UNREADABLE, Child, Game, Server, Standing
 from policies.targets import Workload
 
 # The conditions by which a Deployment and a CloneSet say that they can't create or delete a pod.
@@ -58,6 +58,7 @@ def workload_server(
     child: Child,
     standing: Standing,
     revision: object = "",
+    game: Game = NO_GAME,
 ) -> Server:
     """Adds what our labels and annotations say to what a platform has read of one of its servers."""
     usage, complaints = read_usage(metadata.annotations)
@@ -78,4 +79,5 @@ def workload_server(
         standing=standing,
         cordon=cordon,
         labels=labels,
+        game=game,
     )

@@ -5,5 +5,5 @@
 an event to the controllers, so their order does not matter. `events` lists those events, and has the controllers' base
 class. Our own writes show through `expectations` before the watch has them. Growth may rest on all this, but whatever
 removes a server is first checked against a direct read, from `live_read`. `demands` says which FleetDemands count for
-each autoscaler, whose state passes them on to its Scaler.
+each autoscaler, whose state passes them on to its Scaler. `games` adds to a server's record what only its pod shows.
 """

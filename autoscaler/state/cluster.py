@@ -1,5 +1,6 @@
 """Holds the cluster as the controllers see it: the watch caches, the indexes over them, and each autoscaler's state."""
 
+import asyncio
 import logging
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
@@ -39,6 +40,7 @@ from autoscaler.state.demands import DemandIndex
 from autoscaler.state.events import Dispatcher, EventHandler
 from autoscaler.state.expectations import Expectations
 from autoscaler.state.fleet_revisions import FleetRevisions
+from autoscaler.state.games import GameWatch
 from autoscaler.state.informers import InformerManager
 from autoscaler.state.managed_servers import ManagedServerFilter
 from autoscaler.state.node_records import decode_node, decode_node_claim, decode_node_pool
@@ -62,7 +64,7 @@ from crds.labels import POOL_LABEL
 from policies.census import Census
 from policies.model.changes import change_between
 from policies.model.conflicts import WriterClaim
-from policies.servers import Server
+from policies.servers import NO_GAME, Server
 from policies.snapshot import Snapshot, named_signs, snapshot_of
 from policies.targets import ChildSet, Target
 
@@ -91,6 +93,13 @@ class ClusterState:
         # A server's changes reach the index through one of these two.
         self.expectations: dict[ServerKind, Expectations] = {}
         self.managed_servers = ManagedServerFilter(partial(self._server_changed, ours=False))
+        self.games = GameWatch(
+            client,
+            self.server_index,
+            server_at=self._server_at,
+            on_change=partial(self._deliver, ours=False),
+            on_fresh=self._cache_synced,
+        )
         # Whether the change to a server that is being handled was missed by a broken or silent watch.
         self._is_late = False
 
@@ -172,7 +181,7 @@ class ClusterState:
         self.events.set_handlers([self.states, *controllers])
 
     async def run(self) -> None:
-        await self._informers.run()
+        await asyncio.gather(self._informers.run(), self.games.run())
 
     # Whether the caches can be trusted.
 
@@ -296,7 +305,15 @@ class ClusterState:
         finally:
             self._is_late = False
 
+    def _server_at(self, key: ObjectKey) -> Server | None:
+        return next(filter(None, (expectations.get(key) for expectations in self.expectations.values())), None)
+
     def _server_changed(self, old: Server | None, new: Server | None, ours: bool) -> None:
+        if self.games.notes or (new and new.game is not NO_GAME) or (old and old.game is not NO_GAME):
+            old, new = self.games.server_changed(old, new)
+        self._deliver(old, new, ours)
+
+    def _deliver(self, old: Server | None, new: Server | None, ours: bool) -> None:
         self.server_index.replace(old, new)
         old_owner = old.owner if old else None
         new_owner = new.owner if new else None
@@ -319,6 +336,8 @@ class ClusterState:
         assert record is not None
         self.sets_by_fleet.target_changed(old, new)
         self._update_named_signs(record.id)
+        if new is None:
+            self.games.forget(record.id)
         if platform_of(record.id).is_managed_by_us:
             self._informers.need(record.id, self._needed_by(record.id) if new else ())
         if old and new and old.target and new.target and old.target.whole_template != new.target.whole_template:

@@ -143,6 +143,10 @@ class Expectations:
         if key not in self._writes.unseen:
             del self._checks[key]
 
+    def get(self, key: ObjectKey) -> Server | None:
+        """Returns a server as readers should see it."""
+        return self._writes.get(key)
+
     def knows(self, key: ObjectKey) -> bool:
         return key in self._cached or key in self._checks
 

@@ -14,6 +14,7 @@ class _PodCondition(ServerCondition):
 
 class Termination(Struct):
     exit_code: int = 0
+    reason: str = ""
     finished_at: Any = None
 
 
@@ -44,6 +45,7 @@ class _Container(Struct):
 class _PodSpec(Struct):
     node_name: str | None = None
     containers: list[_Container] | None = None
+    restart_policy: str = "Always"
 
 
 class _WrittenLabels(Struct):

@@ -24,6 +24,8 @@ def change_between(old: Server | None, new: Server | None) -> Change:
         return Change.OTHER
     if old.state != new.state or old.terminating != new.terminating or old.owner != new.owner:
         return Change.OTHER
+    if old.game is not new.game and old.game != new.game:
+        return Change.OTHER
     for key, (used, capacity) in old.usage.items():
         usage = new.usage.get(key)
         if usage is None or usage.used > used or usage.capacity != capacity:

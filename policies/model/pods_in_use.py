@@ -31,8 +31,8 @@ def draining_label(server: Server) -> str | None:
 
 def exited_in_use(old: Server, new: Server, target: Target, keys: Collection[Key]) -> bool:
     """Whether this change, with none missed before it, is an exit of the game of a pod that was in use."""
-    before = old.child.game_exit
-    after = new.child.game_exit
+    before = old.game.exit
+    after = new.game.exit
     if after is None or after.number <= (before.number if before else 0):
         return False
     if old.state == ALLOCATED:
@@ -42,7 +42,7 @@ def exited_in_use(old: Server, new: Server, target: Target, keys: Collection[Key
 
 def has_ended(server: Server, target: Target, keys: Collection[Key], *, seen_to_exit: bool) -> bool:
     """Whether a pod looks in use only because of what was written on it before its game exited."""
-    game_exit = server.child.game_exit
+    game_exit = server.game.exit
     if game_exit is None or server.dying:
         return False
     is_occupied = occupied_by(server, target, keys) is not None

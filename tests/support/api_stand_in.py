@@ -56,6 +56,9 @@ class ApiStandIn:
         self.faults = deque()
         # Every write to this plural is refused.
         self.refused = None
+        # Every list of these plurals is refused, for want of a permission.
+        self.forbidden = set()
+        self.side_watches = defaultdict(list)
         self.writes = 0
         # How many lists of each plural have been made.
         self.lists = Counter()
@@ -104,6 +107,8 @@ class ApiStandIn:
     def _announce(self, plural, change, body):
         self.undelivered[plural].append(WatchEvent(change, _raw(body)))
         self._news[plural].set()
+        for news in self.side_watches[plural]:
+            news.put_nowait((change, body))
 
     async def _write(self, path, change):
         """`change` makes the new object from the stored one."""
@@ -151,7 +156,7 @@ class ApiStandIn:
         await self._list(path, lambda raw: found.append(msgspec.json.decode(raw)), selector)
         return found
 
-    async def scan(self, path, each, selector=""):
+    async def scan(self, path, each, selector="", fields=""):
         namespace, plural, *_ = _parts(path)
         if not namespace and not selector:  # A cache lists everything, and then watches from there.
             self.undelivered[plural].clear()
@@ -160,6 +165,8 @@ class ApiStandIn:
     async def _list(self, path, each, selector):
         namespace, plural, *_ = _parts(path)
         await self._wait(namespace)
+        if plural in self.forbidden:
+            raise ApiError(403, f'{plural} is forbidden: User "controller" cannot list resource "{plural}"')
         self.lists[plural] += 1
         for body in list(self.objects[plural].values()):
             if namespace in (None, body["metadata"]["namespace"]) and _selects(selector, body):
@@ -169,8 +176,10 @@ class ApiStandIn:
     async def current_version(self, path):
         return str(self._version)
 
-    async def watch(self, path, version, *, on_open, on_event, selector=""):
-        plural = _parts(path)[1]
+    async def watch(self, path, version, *, on_open, on_event, selector="", fields=""):
+        namespace, plural, *_ = _parts(path)
+        if namespace and plural in ("pods", "events"):
+            return await self._watch_beside_others(namespace, plural, selector, on_open, on_event)
         while plural in self._broken:
             await self._next_news(plural)
         await on_open()
@@ -179,6 +188,19 @@ class ApiStandIn:
                 on_event(self.undelivered[plural].popleft())
             await self._next_news(plural)
         raise ClusterError("the watch broke")
+
+    async def _watch_beside_others(self, namespace, plural, selector, on_open, on_event):
+        """Watches from now on, and takes no event away from another watch of the same plural."""
+        news = asyncio.Queue()
+        self.side_watches[plural].append(news)
+        try:
+            await on_open()
+            while True:
+                change, body = await news.get()
+                if body["metadata"]["namespace"] == namespace and _selects(selector, body):
+                    on_event(WatchEvent(change, _raw(body)))
+        finally:
+            self.side_watches[plural].remove(news)
 
     async def create(self, path, body):
         return await self._write(path, lambda _: body)

@@ -1,6 +1,7 @@
 """The whole controller in virtual time, on STAND-INS for the API server, for Agones and for the callouts."""
 
 import asyncio
+from collections import Counter
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
 from itertools import count
@@ -56,6 +57,7 @@ class VirtualCluster:
         self._startup_seconds, self._answer = startup_seconds, answer
         self._loop, self._numbers, self._task = asyncio.get_running_loop(), count(), None
         self._starts = asyncio.Queue()
+        self._restarts = Counter()
 
     def add(self, *manifests):
         """Stores manifests. A target gets as many Ready servers as it has replicas."""
@@ -119,8 +121,59 @@ class VirtualCluster:
         if _players(body) > 1:
             self._seat(body, _players(body) - 1)
         else:
-            self.api.remove("gameservers", name)
-            self._fill(_owner(body))
+            self.shut_down(name)
+
+    def shut_down(self, name):
+        """Ends a server as a game does that calls the SDK's Shutdown."""
+        self.api.edit("gameservers", name, {"status": {"state": "Shutdown"}})
+        self._collect(name)
+
+    def delete(self, name):
+        """Deletes a server as kubectl does. Agones's finalizer keeps it for a moment, in the state that it had."""
+        self.api.edit("gameservers", name, {"metadata": {"deletionTimestamp": self._timestamp()}})
+        self._collect(name)
+
+    def exit_game(self, name, code, *, restarts=False, container="game"):
+        """Has a container exit where only the pod shows it. A game that is restarted calls Ready a second later."""
+        ended = {"terminated": {"exitCode": code, "finishedAt": self._timestamp()}}
+        exits = self._restarts[name, container]
+        self._put_pod(name, container, {"state": ended, "restartCount": exits}, "Always" if restarts else "Never")
+        if restarts:
+            self._restarts[name, container] += 1
+            status = {"state": {"running": {}}, "lastState": ended, "restartCount": exits + 1, "ready": True}
+            self._put_pod(name, container, status, "Always")
+            if container == "game":
+                self._loop.call_later(1, self._ready_again, name)
+
+    def set_readiness(self, name, is_ready):
+        """Has a game pass or fail a readiness probe, which Agones does not heed."""
+        self._put_pod(name, "game", {"state": {"running": {}}, "ready": is_ready}, "Never")
+
+    def _put_pod(self, name, container, status, policy):
+        """A server has a pod here only once that has something to show."""
+        metadata = {
+            "name": name,
+            "namespace": self.api.objects["gameservers"][name]["metadata"]["namespace"],
+            "labels": {"agones.dev/role": "gameserver"},
+            "annotations": {"agones.dev/container": "game"},
+            "managedFields": [{"subresource": "status", "time": self._timestamp()}],
+        }
+        status = {"phase": "Running", "containerStatuses": [{"name": container} | status]}
+        self.api.put("pods", {"metadata": metadata, "spec": {"restartPolicy": policy}, "status": status})
+
+    def _ready_again(self, name):
+        if name in self.api.objects["gameservers"]:
+            self.api.edit("gameservers", name, {"status": {"state": "Ready"}})
+
+    def _collect(self, name):
+        owner = _owner(self.api.objects["gameservers"][name])
+        self.api.remove("gameservers", name)
+        if name in self.api.objects["pods"]:
+            self.api.remove("pods", name)
+        self._fill(owner)
+
+    def _timestamp(self):
+        return datetime.fromtimestamp(int(self.clock.now()), UTC).isoformat()
 
     async def start_servers(self):
         """Makes each new server Ready after the start-up time, and lets the controller see them one by one."""

@@ -13,10 +13,23 @@ from tests.support.virtual_cluster import virtual_cluster
 from tests.support.virtual_time import settle
 
 SERVERS_ON_A_NODE = 4
+DEATHS = {
+    # It exits with 0, and Agones shuts the server down.
+    "exits": lambda cluster, name: cluster.shut_down(name),
+    # Beside another container, the server stays Allocated.
+    "crashes unseen": lambda cluster, name: cluster.exit_game(name, 1),
+    "exits unseen": lambda cluster, name: cluster.exit_game(name, 0),
+    "crashes and restarts": lambda cluster, name: cluster.exit_game(name, 1, restarts=True),
+    "goes unready": lambda cluster, name: cluster.set_readiness(name, False),
+    "is deleted": lambda cluster, name: cluster.delete(name),
+}
 
 
 class VirtualMatches:
-    """`fate(image, random)` gives a match's length, and whether it dies."""
+    """`fate(image, random)` gives a match's length, and whether it dies.
+
+    A match that dies makes its server Unhealthy, unless the fate names one of `DEATHS` in place of True.
+    """
 
     def __init__(self, cluster, fate, seed):
         self.cluster, self.fate, self.random = cluster, fate, Random(seed)
@@ -93,8 +106,13 @@ class VirtualMatches:
     def _end(self, name, dies):
         server = self.cluster.api.objects["gameservers"].get(name)
         if server and state_of(server) == "Allocated":
-            self.died[image_of(server)] += dies
-            self._break(name) if dies else self.cluster.api.remove("gameservers", name)
+            self.died[image_of(server)] += bool(dies)
+            if isinstance(dies, str):
+                DEATHS[dies](self.cluster, name)
+            elif dies:
+                self._break(name)
+            else:
+                self.cluster.shut_down(name)
 
     def _by_node(self, *states):
         return Counter(map(_node, self.cluster.servers(*states)))

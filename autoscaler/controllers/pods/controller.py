@@ -82,7 +82,7 @@ class PodController(Controller):
         self._next_change_is_late = False
         rules = self._targets.rules(target)
         server = new or old
-        if server and server.child.game_exit:
+        if server and server.game.exit:
             key = _key_of(target, server)
             # In a gap, the match may have ended, and another begun after the restart.
             if is_late or not (old and new and rules and is_in_use(new, *rules)):
@@ -117,7 +117,7 @@ class PodController(Controller):
             self._queue.add(_key_of(rules.target.id, server))
 
     def _has_ended(self, server: Server, rules: UseRules) -> bool:
-        if server.child.game_exit is None:
+        if server.game.exit is None:
             return False
         return has_ended(server, *rules, seen_to_exit=_key_of(rules.target.id, server) in self._seen_to_exit)
 
