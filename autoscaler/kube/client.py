@@ -17,6 +17,7 @@ import aiohttp
 import msgspec
 
 from autoscaler.kube.connection import Connection, Credentials
+from autoscaler.kube.failures import why_no_answer
 from autoscaler.kube.resources import ApiError, ClusterError, NotLeading, older_path
 from autoscaler.kube.throttle import Throttle, retry_after
 from crds.parsing.nesting import cut_deep_parts, decode_any_depth
@@ -218,7 +219,7 @@ class Client:
                     raise await _refusal(response)
                 yield response
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise ClusterError(f"can't reach {self.host}: {str(error) or 'no answer in time'}") from None
+            raise ClusterError(f"can't reach {self.host}: {why_no_answer(error)}") from None
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise ClusterError(f"{self.host} did not answer as a Kubernetes API server does: {error}") from None
 

@@ -14,6 +14,7 @@ import aiohttp
 import msgspec
 
 from autoscaler.kube.client import Client
+from autoscaler.kube.failures import why_no_answer
 from autoscaler.kube.resources import PODS, ApiError, ClusterError, ObjectKey
 from autoscaler.kube.throttle import retry_after
 from crds.parsing.text import excerpt
@@ -111,4 +112,4 @@ async def port_forward(client: Client, pod: ObjectKey, port: int) -> AsyncIterat
         wait = retry_after(error.headers.get("Retry-After", "")) if error.headers else None
         raise CannotForward(pod, error.status, wait or 0.0) from None
     except (aiohttp.ClientError, ConnectionError) as error:
-        raise ClusterError(f"can't reach {client.host}: {str(error) or 'no answer'}") from None
+        raise ClusterError(f"can't reach {client.host}: {why_no_answer(error)}") from None
