@@ -7181,6 +7181,10 @@ rules:
 - {apiGroups: [agones.dev], resources: [gameserversets], verbs: [get, list, watch]}
 - {apiGroups: [agones.dev], resources: [gameservers], verbs: [get, list, watch, patch]}
 - {apiGroups: [autoscaling.agones.dev], resources: [fleetautoscalers], verbs: [list, watch]}
+# During a release, to see a game exit whose GameServer does not show it.
+- {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+# During a release, to see a game killed for failing its liveness probe.
+- {apiGroups: [""], resources: [events], verbs: [watch]}
 - {apiGroups: [fleetscale.dev], resources: [gameserversets/scale], verbs: [patch]}
 # Where owner references are checked, blockOwnerDeletion takes this.
 - {apiGroups: [fleetscale.dev], resources: [gameserversets/finalizers], verbs: [update]}

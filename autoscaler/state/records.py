@@ -25,6 +25,7 @@ from crds.external.gameserver import salvage_metadata
 from crds.fields.hold import HoldSources
 from crds.fields.scale_down import InUse
 from crds.fleetautoscaler import FleetAutoscaler, TargetId
+from crds.labels import PROMOTE
 from policies.model.conflicts import WriterClaim, claim_of
 from policies.scaler.recommendation import protected_keys
 from policies.servers import Key, Server
@@ -197,6 +198,7 @@ class AutoscalerRecord:
     parsed_spec: _ParsedSpec | None = field(default=None, compare=False, repr=False)
     # Pools select by these.
     labels: frozenset[tuple[str, str]] = frozenset()
+    promote_request: str = ""
 
 
 def autoscaler_record(body: dict[str, Any]) -> AutoscalerRecord:
@@ -229,6 +231,7 @@ def _autoscaler_record(body: dict[str, Any], spec: _ParsedSpec) -> AutoscalerRec
         error=spec.error,
         status=status if isinstance(status, dict) else {},
         parsed_spec=spec,
+        promote_request=str((metadata.get("annotations") or {}).get(PROMOTE, "")),
         labels=frozenset((metadata.get("labels") or {}).items()),
     )
 
