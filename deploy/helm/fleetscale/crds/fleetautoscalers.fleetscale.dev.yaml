@@ -5633,45 +5633,139 @@ spec:
                     type: integer
                     default: 0
                   new:
-                    description: Of the revision under watch.
+                    description: Of the revision under watch. Absent between releases.
                     type: object
                     properties:
+                      revision:
+                        description: The revision whose matches these are.
+                        type: string
                       inUse:
-                        description: Servers that are in use now.
+                        description: Matches that run now.
                         type: integer
                         default: 0
                       ended:
-                        description: Servers whose use ended as it should.
+                        description: Matches that ended without breaking, however soon.
                         type: integer
                         default: 0
                       broken:
-                        description: Servers that broke while in use, other than with their node.
+                        description: Matches whose game crashed, hung or became Unhealthy, other than with its node.
                         type: integer
                         default: 0
+                      unknown:
+                        description: Matches that were lost with their node, were deleted, or ended unwatched.
+                        type: integer
+                        default: 0
+                      byAge:
+                        description: The same by age, without empty bands and the matches that ended unwatched.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            fromSeconds:
+                              description: The least age in this band.
+                              type: integer
+                              default: 0
+                            toSeconds:
+                              description: The age at which the next band begins. The last has none.
+                              type: integer
+                            inUse:
+                              description: Matches that run, and are this old now.
+                              type: integer
+                              default: 0
+                            ended:
+                              description: Matches that ended without breaking at this age.
+                              type: integer
+                              default: 0
+                            broken:
+                              description: Matches that were reported broken at this age.
+                              type: integer
+                              default: 0
+                            unknown:
+                              description: Matches that were lost with their node, or deleted, at this age.
+                              type: integer
+                              default: 0
+                      oldestStartedAt:
+                        description: When the oldest match that still runs began.
+                        type: string
+                        format: date-time
+                      longestSeconds:
+                        description: The length of the longest match that has ended.
+                        type: integer
                     default:
                       inUse: 0
                       ended: 0
                       broken: 0
+                      unknown: 0
                   old:
-                    description: Of the revision that an abort would go back to.
+                    description: Of the revision that it is compared with, before and during the release.
                     type: object
                     properties:
+                      revision:
+                        description: The revision whose matches these are.
+                        type: string
                       inUse:
-                        description: Servers that are in use now.
+                        description: Matches that run now.
                         type: integer
                         default: 0
                       ended:
-                        description: Servers whose use ended as it should.
+                        description: Matches that ended without breaking, however soon.
                         type: integer
                         default: 0
                       broken:
-                        description: Servers that broke while in use, other than with their node.
+                        description: Matches whose game crashed, hung or became Unhealthy, other than with its node.
                         type: integer
                         default: 0
+                      unknown:
+                        description: Matches that were lost with their node, were deleted, or ended unwatched.
+                        type: integer
+                        default: 0
+                      byAge:
+                        description: The same by age, without empty bands and the matches that ended unwatched.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            fromSeconds:
+                              description: The least age in this band.
+                              type: integer
+                              default: 0
+                            toSeconds:
+                              description: The age at which the next band begins. The last has none.
+                              type: integer
+                            inUse:
+                              description: Matches that run, and are this old now.
+                              type: integer
+                              default: 0
+                            ended:
+                              description: Matches that ended without breaking at this age.
+                              type: integer
+                              default: 0
+                            broken:
+                              description: Matches that were reported broken at this age.
+                              type: integer
+                              default: 0
+                            unknown:
+                              description: Matches that were lost with their node, or deleted, at this age.
+                              type: integer
+                              default: 0
+                      oldestStartedAt:
+                        description: When the oldest match that still runs began.
+                        type: string
+                        format: date-time
+                      longestSeconds:
+                        description: The length of the longest match that has ended.
+                        type: integer
                     default:
                       inUse: 0
                       ended: 0
                       broken: 0
+                      unknown: 0
+                  usualSeconds:
+                    description: The median length of a match, once it is known.
+                    type: integer
+                  saved:
+                    description: What a restarted controller needs to go on. Its form may change.
+                    type: string
               conditions:
                 description: AbleToScale, AtMinimum, AtMaximum, Conflict, Degraded, Starved, Retiring, CordonIgnored,
                   MissingPermission, DemandReported, WaitingBlocked, ReleaseHealthy.

@@ -247,21 +247,22 @@ spec:
                         type: boolean
                         default: true
                       brokenPercent:
-                        description: Abort when this share of the new revision's servers that were in use have broken,
-                          and at least 3.
+                        description: Abort when this share of the new revision's matches break or are cut short,
+                          oldest first, and more than chance would explain beside the old revision's. It takes at
+                          least 3.
                         type: integer
                         default: 25
                         maximum: 100
                         minimum: 1
                       trial:
-                        description: At first only 4 new servers take players, and at most half of the spare ones,
-                          until one match has lasted this long or three have ended well. That applies while 3 servers
-                          have gone into use within this time. 0s is no trial.
+                        description: 'How long the new servers in use take to grow from 4 to all, by the age of
+                          their matches. If absent, one usual match, and at most 30m. 0s is no trial. 10s counts
+                          as absent, since earlier versions wrote it into every set: write 0m10s.'
                         type: string
-                        default: 10s
                         maxLength: 40
                       window:
-                        description: How long a revision can still be aborted, from when every idle server has it.
+                        description: How long a revision can still be aborted once every idle server has it and
+                          matches have proven it. 0s ends the watch with the release.
                         type: string
                         default: 30m
                         maxLength: 40
@@ -368,7 +369,6 @@ spec:
                     default:
                       enabled: true
                       brokenPercent: 25
-                      trial: 10s
                       window: 30m
                 x-kubernetes-validations:
                 - fieldPath: .failureThreshold
@@ -391,7 +391,6 @@ spec:
                   abortOn:
                     enabled: true
                     brokenPercent: 25
-                    trial: 10s
                     window: 30m
               template:
                 description: What each server is made from.
@@ -790,45 +789,139 @@ spec:
                     type: integer
                     default: 0
                   new:
-                    description: Of the revision under watch.
+                    description: Of the revision under watch. Absent between releases.
                     type: object
                     properties:
+                      revision:
+                        description: The revision whose matches these are.
+                        type: string
                       inUse:
-                        description: Servers that are in use now.
+                        description: Matches that run now.
                         type: integer
                         default: 0
                       ended:
-                        description: Servers whose use ended as it should.
+                        description: Matches that ended without breaking, however soon.
                         type: integer
                         default: 0
                       broken:
-                        description: Servers that broke while in use, other than with their node.
+                        description: Matches whose game crashed, hung or became Unhealthy, other than with its node.
                         type: integer
                         default: 0
+                      unknown:
+                        description: Matches that were lost with their node, were deleted, or ended unwatched.
+                        type: integer
+                        default: 0
+                      byAge:
+                        description: The same by age, without empty bands and the matches that ended unwatched.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            fromSeconds:
+                              description: The least age in this band.
+                              type: integer
+                              default: 0
+                            toSeconds:
+                              description: The age at which the next band begins. The last has none.
+                              type: integer
+                            inUse:
+                              description: Matches that run, and are this old now.
+                              type: integer
+                              default: 0
+                            ended:
+                              description: Matches that ended without breaking at this age.
+                              type: integer
+                              default: 0
+                            broken:
+                              description: Matches that were reported broken at this age.
+                              type: integer
+                              default: 0
+                            unknown:
+                              description: Matches that were lost with their node, or deleted, at this age.
+                              type: integer
+                              default: 0
+                      oldestStartedAt:
+                        description: When the oldest match that still runs began.
+                        type: string
+                        format: date-time
+                      longestSeconds:
+                        description: The length of the longest match that has ended.
+                        type: integer
                     default:
                       inUse: 0
                       ended: 0
                       broken: 0
+                      unknown: 0
                   old:
-                    description: Of the revision that an abort would go back to.
+                    description: Of the revision that it is compared with, before and during the release.
                     type: object
                     properties:
+                      revision:
+                        description: The revision whose matches these are.
+                        type: string
                       inUse:
-                        description: Servers that are in use now.
+                        description: Matches that run now.
                         type: integer
                         default: 0
                       ended:
-                        description: Servers whose use ended as it should.
+                        description: Matches that ended without breaking, however soon.
                         type: integer
                         default: 0
                       broken:
-                        description: Servers that broke while in use, other than with their node.
+                        description: Matches whose game crashed, hung or became Unhealthy, other than with its node.
                         type: integer
                         default: 0
+                      unknown:
+                        description: Matches that were lost with their node, were deleted, or ended unwatched.
+                        type: integer
+                        default: 0
+                      byAge:
+                        description: The same by age, without empty bands and the matches that ended unwatched.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            fromSeconds:
+                              description: The least age in this band.
+                              type: integer
+                              default: 0
+                            toSeconds:
+                              description: The age at which the next band begins. The last has none.
+                              type: integer
+                            inUse:
+                              description: Matches that run, and are this old now.
+                              type: integer
+                              default: 0
+                            ended:
+                              description: Matches that ended without breaking at this age.
+                              type: integer
+                              default: 0
+                            broken:
+                              description: Matches that were reported broken at this age.
+                              type: integer
+                              default: 0
+                            unknown:
+                              description: Matches that were lost with their node, or deleted, at this age.
+                              type: integer
+                              default: 0
+                      oldestStartedAt:
+                        description: When the oldest match that still runs began.
+                        type: string
+                        format: date-time
+                      longestSeconds:
+                        description: The length of the longest match that has ended.
+                        type: integer
                     default:
                       inUse: 0
                       ended: 0
                       broken: 0
+                      unknown: 0
+                  usualSeconds:
+                    description: The median length of a match, once it is known.
+                    type: integer
+                  saved:
+                    description: What a restarted controller needs to go on. Its form may change.
+                    type: string
               spareWhileMoving:
                 description: In a hand-back, the idle servers to keep until the Fleet has its own.
                 type: integer

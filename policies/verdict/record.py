@@ -1,0 +1,237 @@
+"""Keeps what is known of one revision's matches. Besides those that still run, its size is bounded."""
+
+from bisect import bisect_left, bisect_right, insort
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import count
+from math import sqrt
+from typing import Literal
+
+import msgspec
+
+from policies.model.match_ends import MatchStart
+from policies.verdict.breaks import LATER_BREAKS
+from policies.verdict.lengths import MIN_ENDED, Lengths, LengthsBuilder
+from policies.verdict.matches import FIRST_MATCHES, MIN_WHOLE, Counts, EndedMatch, NewMatches, OldMatches
+
+# People are shown matches in bands of age, which begin at these.
+BAND_SECONDS = (0, 10, 30, 60, 120, 300, 600, 1800, 7200)
+_KEPT_BREAKS = 2 * LATER_BREAKS
+# Bringing `lengths` up to date takes a look at each running match. This many looks a second are allowed.
+_LOOKS_PER_SECOND = 200
+_ENDS_BETWEEN_UPDATES = 100
+
+Outcome = Literal["ended", "broken", "unknown"]
+
+
+@dataclass(slots=True, eq=False)
+class Match:
+    revision: str
+    # The latest and the earliest that it can have begun. They differ if its start was not seen.
+    start: MatchStart
+    earliest_start: float
+    is_age_known: bool
+    # Up to when it is in its revision's lengths.
+    counted_until: float
+    number: int = 0
+
+
+class Evidence(msgspec.Struct, omit_defaults=True):
+    """Holds what counts for or against a revision in one release."""
+
+    started: int = 0
+    first_started_at: float | None = None
+    # For each outcome, its matches in each band of age. Those that ended at an unknown age are in `unseen`.
+    bands: dict[Outcome, list[int]] = {}
+    unseen: int = 0
+    broken_numbers: list[int] = []
+    first_ended: list[EndedMatch] = []
+    longest_seconds: list[float] = []
+
+    def total(self, outcome: Outcome) -> int:
+        return sum(self.bands.get(outcome, ()))
+
+
+class During(msgspec.Struct, omit_defaults=True):
+    """Holds how the old revision has done since the release began."""
+
+    ended_before: int = 0
+    broken_before: int = 0
+    seconds: float = 0.0
+    ends: float = 0.0
+    expected_ends: float = 0.0
+
+    @property
+    def ebb(self) -> float:
+        """Returns the ends beyond those expected, and beyond chance, for each second of a match."""
+        surplus = self.ends - self.expected_ends - sqrt(self.expected_ends)
+        return surplus / self.seconds if surplus > 0 and self.seconds else 0.0
+
+
+class Record:
+    def __init__(self, revision: str) -> None:
+        self.revision = revision
+        self.evidence = Evidence()
+        self.during = During()
+        # Whether a release has had it as its new or its old revision.
+        self.was_compared = False
+        self.lengths = Lengths()
+        self.usual_seconds: float | None = None
+        self._running: set[Match] = set()
+        self._starts: list[float] = []  # Of those, in order.
+        self._latest = LengthsBuilder()
+        self._updated_at = 0.0
+        self._lengths_before: Lengths | None = None
+        self._deleted = 0
+
+    @property
+    def counts(self) -> Counts:
+        evidence = self.evidence
+        unknown = evidence.total("unknown") + evidence.unseen
+        return Counts(len(self._running), evidence.total("ended"), evidence.total("broken"), unknown)
+
+    @property
+    def oldest_start(self) -> float | None:
+        return self._starts[0] if self._starts else None
+
+    def running_by_band(self, now: float) -> list[int]:
+        at_least = [len(self._starts), *(bisect_right(self._starts, now - age) for age in BAND_SECONDS[1:]), 0]
+        return [at_least[band] - at_least[band + 1] for band in range(len(BAND_SECONDS))]
+
+    def begin(self, match: Match) -> None:
+        self.evidence.started += 1
+        self._add(match, self.evidence.started)
+
+    def resume(self, found: Iterable[Match]) -> None:
+        """Takes the matches that run at a restart. They get the highest numbers that are not known to be taken."""
+        evidence = self.evidence
+        matches = sorted(found, key=lambda match: match.start.at)
+        open_ended = max(0, evidence.started - self.counts.total)
+        evidence.unseen += max(0, open_ended - len(matches))
+        evidence.started = max(evidence.started, self.counts.total + len(matches))
+        taken = {*evidence.broken_numbers, *(match.number for match in evidence.first_ended)}
+        free = (number for number in count(evidence.started, -1) if number not in taken)
+        for match, number in zip(reversed(matches), free, strict=False):
+            self._add(match, number)
+
+    def _add(self, match: Match, number: int) -> None:
+        match.number = number
+        self._running.add(match)
+        insort(self._starts, match.start.at)
+        first = self.evidence.first_started_at
+        if first is None or match.start.at < first:
+            self.evidence.first_started_at = match.start.at
+
+    def stop(self, match: Match) -> None:
+        """Takes a match out of those that run. One of the next four methods then says how it ended."""
+        self._running.remove(match)
+        del self._starts[bisect_left(self._starts, match.start.at)]
+
+    def count_finished(self, match: Match, now: float, *, was_emptied: bool, was_hurried: bool) -> None:
+        """A match `was_hurried` if its server was closed to new players. Then its length is not the game's doing."""
+        self._count(match, "ended", now, has_ended=True)
+        self._note_length(now - match.start.at)
+        if match.number <= FIRST_MATCHES and not was_hurried:
+            insort(
+                self.evidence.first_ended, EndedMatch(match.number, round(now - match.earliest_start, 1), was_emptied)
+            )
+
+    def count_break(self, match: Match, now: float, *, is_the_games: bool) -> None:
+        self._count(match, "broken" if is_the_games else "unknown", now, has_ended=is_the_games)
+        if is_the_games:
+            insort(self.evidence.broken_numbers, match.number)
+            del self.evidence.broken_numbers[:-_KEPT_BREAKS]
+
+    def count_deleted(self, match: Match, now: float) -> None:
+        """A deletion hides how long the match would have lasted, unless that is how this game's matches are ended."""
+        self._deleted += 1
+        is_the_custom = self._deleted > max(MIN_ENDED, self.evidence.total("ended"))
+        self._count(match, "unknown", now, has_ended=is_the_custom)
+        if is_the_custom:
+            self._note_length(now - match.start.at)
+
+    def count_unseen(self) -> None:
+        self.evidence.unseen += 1
+
+    def _count(self, match: Match, outcome: Outcome, now: float, *, has_ended: bool) -> None:
+        bands = self.evidence.bands.get(outcome) or self.evidence.bands.setdefault(outcome, [0] * len(BAND_SECONDS))
+        bands[bisect_right(BAND_SECONDS, max(0.0, now - match.start.at)) - 1] += 1
+        self._watch(match, now, has_ended=has_ended)
+        if self._latest.all_ended >= max(_ENDS_BETWEEN_UPDATES, len(self._running)):
+            self.update_lengths(now)
+
+    def _note_length(self, seconds: float) -> None:
+        longest = self.evidence.longest_seconds
+        if len(longest) < MIN_WHOLE or seconds > longest[0]:
+            insort(longest, round(seconds, 1))
+            del longest[:-MIN_WHOLE]
+
+    def _watch(self, match: Match, now: float, *, has_ended: bool) -> None:
+        until = max(now, match.counted_until)
+        if match.is_age_known:
+            self._latest.add(match.counted_until - match.start.at, until - match.start.at, has_ended=has_ended)
+        else:
+            self._latest.add_ageless(until - match.counted_until, has_ended=has_ended)
+        match.counted_until = until
+
+    def update_lengths_if_due(self, now: float) -> None:
+        has_news = self._running or self._latest.all_ended
+        pause = (len(self._running) + _LOOKS_PER_SECOND) / _LOOKS_PER_SECOND
+        if has_news and (now >= self._updated_at + pause or not self._running):
+            self.update_lengths(now)
+
+    def update_lengths(self, now: float) -> None:
+        for match in self._running:
+            self._watch(match, now, has_ended=False)
+        latest = self._latest.build()
+        self._latest = LengthsBuilder()
+        self._updated_at = now
+        if self._lengths_before is not None:
+            self.during.seconds += latest.all_seconds
+            self.during.ends += latest.all_ended
+            self.during.expected_ends += self._lengths_before.expected_ends(latest)
+        self.set_lengths(self.lengths.followed_by(latest))
+
+    def set_lengths(self, lengths: Lengths) -> None:
+        self.lengths = lengths
+        self.usual_seconds = lengths.median()
+
+    def become_new(self) -> None:
+        """Begins a release of this revision. What an earlier release showed of it no longer counts."""
+        if self.was_compared:
+            running = list(self._running)
+            self.evidence = Evidence()
+            self._running.clear()
+            self._starts.clear()
+            self.resume(running)
+        self.was_compared = True
+        self._lengths_before = None
+
+    def become_old(self, now: float, *, is_resumed: bool = False) -> None:
+        """Begins a release that is compared with this revision, or takes one up again after a restart."""
+        self._lengths_before = None
+        self.update_lengths(now)
+        self._lengths_before = self.lengths
+        self.was_compared = True
+        if not is_resumed:
+            self.during = During(self.counts.ended, self.counts.broken)
+
+    def as_new(self, unsettled: int) -> NewMatches:
+        evidence = self.evidence
+        return NewMatches(
+            revision=self.revision,
+            counts=self.counts,
+            unsettled=unsettled,
+            broken_numbers=tuple(evidence.broken_numbers),
+            first_ended=tuple(evidence.first_ended),
+            first_started_at=evidence.first_started_at,
+            oldest_starts=tuple(self._starts[:MIN_WHOLE]),
+            longest_seconds=tuple(evidence.longest_seconds),
+            usual_seconds=self.usual_seconds if self.counts.broken < self.counts.total / 2 else None,
+        )
+
+    def as_old(self) -> OldMatches:
+        counts = self.counts
+        before = self.during
+        during = Counts(counts.running, counts.ended - before.ended_before, counts.broken - before.broken_before)
+        return OldMatches(self.revision, counts, during, self.lengths, self.usual_seconds, self.during.ebb)
