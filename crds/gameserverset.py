@@ -138,7 +138,7 @@ class GameServerSetSpec(Model):
     allocation_overflow: Marks | None = Field(
         None,
         description="Marks for Allocated servers beyond replicas, as in a Fleet. In a release, old Allocated "
-        "servers get them once a new one has been Ready, as far as the batch goes.",
+        "servers get them once the trial is over, as far as the batch goes.",
     )
     strategy: Strategy = Field(default_factory=Strategy, description="How a new template is released.")
     template: Template = Field(description="What each server is made from.")
@@ -216,7 +216,7 @@ class GameServerSetStatus(ExternalModel):
     fleet_label: str | None = Field(None, description="The value of agones.dev/fleet on the servers that it starts.")
     adopted_from: str | None = Field(None, description="The Fleet whose adoption has finished.")
     release: Release | None = Field(None, description="The release of today's template.")
-    outcomes: Outcomes | None = Field(None, description="How servers in use have fared, while abortOn applies.")
+    outcomes: Outcomes | None = Field(None, description="How a release's matches have ended, and their usual length.")
     spare_while_moving: int | None = Field(
         None, description="In a hand-back, the idle servers to keep until the Fleet has its own."
     )

@@ -241,6 +241,11 @@ class SetTarget(Target):
         return self.named_fleet if self.spec.hand_back_to else None
 
     @property
+    def is_in_move(self) -> bool:
+        """Whether it has yet to take a Fleet's servers, or is to give its own to one."""
+        return self.adopting or self.spec.hand_back_to is not None
+
+    @property
     def current_release(self) -> Release:
         return self.release
 

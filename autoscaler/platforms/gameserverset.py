@@ -13,7 +13,7 @@ from autoscaler.platforms.agones import (
     read_template,
 )
 from autoscaler.platforms.pod_children import CHILD_PODS, shape_of
-from autoscaler.platforms.rbac import POD_PERMISSIONS, Switch, allow
+from autoscaler.platforms.rbac import POD_PERMISSIONS, PROBE_KILLS, Switch, allow
 from autoscaler.platforms.steering import read_usage
 from autoscaler.platforms.templates import part, tolerated_taints
 from crds.fleetautoscaler import TargetId
@@ -92,7 +92,9 @@ _WITH_GAMESERVERS = AGONES_SWITCH._replace(
         allow("patch", FLEET_SETS, "status"),
     ),
 )
-_WITH_PODS = Switch("pods", "Our sets of plain pods.", (*_PERMISSIONS, allow("get create", PODS), *POD_PERMISSIONS))
+_WITH_PODS = Switch(
+    "pods", "Our sets of plain pods.", (*_PERMISSIONS, allow("get create", PODS), *POD_PERMISSIONS, PROBE_KILLS)
+)
 
 
 def servers_for(spec: GameServerSetSpec) -> ServerKind:

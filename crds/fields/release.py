@@ -100,7 +100,7 @@ class Strategy(Model):
         ge=1,
         le=INT32_MAX,
         description="A new template with no Ready server after this is reported as Stalled. It goes on if one gets "
-        "Ready.",
+        "Ready. An empty set tries a template on one server, and aborts one that the kubelet shows can't start.",
     )
     abort_on: AbortOn = Field(default_factory=AbortOn, description="When the set goes back to the last good revision.")
 
@@ -146,7 +146,7 @@ class Release(ExternalModel):
         description="Verifying: no new server has been Ready yet. Stalled: the same, after progressDeadlineSeconds. "
         "Progressing: the trial or a batch is under way. Paused: a batch waits for its time or for approval, or "
         "see pausedBy. Finishing: every idle server is new, and old matches still run. Complete: every server is "
-        "new. Aborted: the set serves the last good revision.",
+        "new, but see awaitsMatches. Aborted: the set serves the last good revision.",
     )
     message: str = Field("", description="Where the release stands and what it waits for, for people.")
     # The rest is absent unless it applies.
@@ -162,7 +162,7 @@ class Release(ExternalModel):
     awaits_matches: bool | None = Field(
         None, description="It is released, but no matches have proven it yet. Until they do, it can be aborted."
     )
-    watched_until: Timestamp | None = Field(None, description="When abortOn stops applying to a released revision.")
+    watched_until: Timestamp | None = Field(None, description="When abortOn stops applying, unless it awaitsMatches.")
     aborted_at: Timestamp | None = Field(None, description="When it was aborted.")
     abort_reason: AbortReason | None = Field(None, description="Why it was aborted.")
     quarantined: list[str] | None = Field(None, description="Aborted revisions, whose servers take no new players.")

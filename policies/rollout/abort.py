@@ -2,6 +2,7 @@
 
 from crds.conditions import from_timestamp, to_timestamp
 from crds.fields.release import Release
+from policies.rollout import messages
 from policies.rollout.judge import Abort
 from policies.servers import READY
 from policies.snapshot import SetSnapshot
@@ -12,7 +13,7 @@ _MIN_WAIT_SECONDS = 5
 
 
 def aborted(release: Release, abort: Abort, now: float) -> Release:
-    """Returns the aborted release. Servers that break are closed at once; any others are better than none."""
+    """Returns the aborted release. Servers that lose matches are closed at once; any others are better than none."""
     good = release.fallback_revision
     return Release(
         number=release.number,
@@ -24,12 +25,11 @@ def aborted(release: Release, abort: Abort, now: float) -> Release:
         batches=release.batches,
         startedAt=release.started_at,
         phase="Aborted",
-        message=f"Revision {release.revision} was aborted: {abort.why}. The set serves {good} until the template "
-        "changes, or `fleetscale release retry`.",
+        message=messages.aborted(release, abort.why, abort.details),
         abortedAt=to_timestamp(now),
         abortReason=abort.reason,
         quarantined=[*(release.quarantined or ()), release.revision],
-        awaitsReplacements=abort.reason != "ServersBroke" or None,
+        awaitsReplacements=abort.reason in ("Prometheus", "Requested") or None,
     )
 
 

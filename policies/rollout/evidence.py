@@ -1,10 +1,20 @@
-"""Defines what the controller has seen of a release that a snapshot does not show. A dry run has none of it."""
+"""Defines what the controller has seen of a release that a snapshot does not show."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from crds.fields.abort_on import Outcomes
+from crds.fields.release import Release
+from policies.rollout.start_failure import StartReport
+from policies.targets import SetTarget
+from policies.verdict.judge import Verdict, judge_matches
+from policies.verdict.matches import Comparison, Matches
+from policies.verdict.rules import Rules, report_seconds
+
+_NO_MATCHES = Matches()
+_NO_VERDICT = Verdict()
+NO_START_REPORT = StartReport()
 
 
 class GateAnswer(NamedTuple):
@@ -17,22 +27,49 @@ class GateAnswer(NamedTuple):
 
 @dataclass(frozen=True)
 class Evidence:
-    outcomes: Outcomes = field(default_factory=Outcomes)
-    # Breaks of the new revision that are not in `outcomes` yet, since they may turn out to be a node's.
-    unsettled: int = 0
-    # Until when the set counts as busy, if no more of its servers go into use.
-    busy_until: float = 0.0
-    # During a trial: since when each server of the new revision has been Ready, or in use.
-    ready_since: Mapping[str, float] = field(default_factory=dict)
-    in_use_since: Mapping[str, float] = field(default_factory=dict)
-    last_ready_at: float = 0.0
+    # The number of the release that it is about.
+    release: int = 0
+    # These two are empty unless the release is watched.
+    matches: Matches = _NO_MATCHES
+    verdict: Verdict = _NO_VERDICT
+    start: StartReport = NO_START_REPORT
     # None until the gate has been asked about this release.
     gate: GateAnswer | None = None
     # The revisions that servers can be made from.
     stored: Collection[str] = ()
+    outcomes: Outcomes = field(default_factory=Outcomes)
+    unsettled: int = 0
+    busy_until: float = 0.0
+    ready_since: Mapping[str, float] = field(default_factory=dict)
+    in_use_since: Mapping[str, float] = field(default_factory=dict)
+    last_ready_at: float = 0.0
+
+    @property
+    def shows_no_players(self) -> bool:
+        """Whether the two revisions have been compared, and neither is known to have ever had a match."""
+        matches = self.matches
+        return matches.release == self.release and not (matches.new.counts.total or matches.old.counts.total)
 
     def about(self, number: int) -> "Evidence":
         """Returns the part that holds for this release, which may have begun since the evidence was gathered."""
-        if number == self.outcomes.release:
+        if number == self.release:
             return self
-        return Evidence(Outcomes(release=number), busy_until=self.busy_until, stored=self.stored)
+        matches = Matches(latest_starts=self.matches.latest_starts)
+        return Evidence(number, matches, stored=self.stored, busy_until=self.busy_until)
+
+    def with_verdict(self, matches: Matches, target: SetTarget, now: float, *, is_behind: bool = False) -> "Evidence":
+        """Adds the matches, and their verdict. While the news `is_behind`, a dead game looks like a long match."""
+        verdict = judge_matches(matches, rules_of(target), now)
+        if is_behind:
+            verdict = verdict._replace(is_proven=False, proven_at=None, reached_seconds=0.0)
+        return replace(self, matches=matches, verdict=verdict)
+
+
+def comparison_of(release: Release) -> Comparison:
+    """A revision is compared with the one that an abort would go back to."""
+    return Comparison(release.number, release.revision, release.fallback_revision)
+
+
+def rules_of(target: SetTarget) -> Rules:
+    spec = target.spec
+    return Rules(spec.strategy.abort_on.broken_percent, report_seconds(spec.template.spec.get("health")))

@@ -1,18 +1,15 @@
-"""Decides whether a release has to be aborted: for its broken servers, for its Prometheus gate, or on request."""
+"""Decides whether a release has to be aborted: for its matches, its failure to start, its gate, or on request."""
 
-from math import exp, lgamma
 from typing import NamedTuple
 
-from crds.fields.abort_on import AbortOn, Gate, Tally
+from crds.fields.abort_on import AbortOn, Gate
 from crds.fields.release import AbortReason, Release
 from policies.rollout.evidence import Evidence
+from policies.rollout.start_failure import why_it_cannot_start
 from policies.targets import SetTarget
 
 MIN_BROKEN = 3
 GATE_INTERVAL_SECONDS = 10
-# The new revision is worse than the old if chance would give such a difference less often than this. It is small
-# because the question is asked again after every break.
-_CHANCE = 0.002
 
 
 class Abort(NamedTuple):
@@ -20,16 +17,24 @@ class Abort(NamedTuple):
 
     reason: AbortReason
     why: str
+    # Whole sentences that add to it.
+    details: str = ""
 
 
 def is_watched(rules: AbortOn, release: Release) -> bool:
-    """Whether `abortOn` applies: during a release, and for its window afterwards."""
-    return rules.enabled and not release.exempt and bool(release.from_revision or release.watched_until)
+    """Whether `abortOn` applies: during a release, until matches have proven it, and for its window."""
+    is_open = release.from_revision or release.awaits_matches or release.watched_until
+    return rules.enabled and not release.exempt and bool(is_open)
 
 
 def gate_of(rules: AbortOn, release: Release) -> Gate | None:
-    """Returns the gate if it has to be asked. Before a new server has been Ready, no result is about the revision."""
-    return rules.prometheus if release.proven and is_watched(rules, release) else None
+    """Returns the gate if it has to be asked.
+
+    Before a new server has been Ready, no result is about the revision. Nor is it asked for as long as a released
+    revision may wait for players, but only in the window.
+    """
+    is_due = release.proven and (release.from_revision or release.watched_until)
+    return rules.prometheus if is_due and is_watched(rules, release) else None
 
 
 def gate_fault(gate: Gate, evidence: Evidence, now: float) -> str | None:
@@ -44,14 +49,16 @@ def gate_fault(gate: Gate, evidence: Evidence, now: float) -> str | None:
     return None
 
 
-def verdict(target: SetTarget, release: Release, evidence: Evidence | None, now: float) -> Abort | None:
+def abort_of(target: SetTarget, release: Release, evidence: Evidence | None, now: float) -> Abort | None:
     """Returns why the release has to be aborted, if it has to be and there is a revision to go back to."""
     fallback = release.fallback_revision
     if not fallback or (evidence and fallback not in evidence.stored):
         return None
     rules = target.spec.strategy.abort_on
     if evidence and is_watched(rules, release):
-        abort = _for_breaks(rules, evidence, fallback) or _for_gate(gate_of(rules, release), evidence, now)
+        if evidence.verdict.fault:
+            return Abort(*evidence.verdict.fault)
+        abort = _for_start(target, release, evidence, now) or _for_gate(gate_of(rules, release), evidence, now)
         if abort:
             return abort
     if target.abort_request == release.request():
@@ -59,13 +66,15 @@ def verdict(target: SetTarget, release: Release, evidence: Evidence | None, now:
     return None
 
 
-def _for_breaks(rules: AbortOn, evidence: Evidence, fallback: str) -> Abort | None:
-    new = evidence.outcomes.new
-    old = evidence.outcomes.old
-    if new.broken < MIN_BROKEN or new.broken * 100 < rules.broken_percent * new.used or not _is_worse(new, old):
+def _for_start(target: SetTarget, release: Release, evidence: Evidence, now: float) -> Abort | None:
+    """Aborts a revision that can't start, unless another one is serving the set's players meanwhile.
+
+    Then the release only stalls, and goes on if the cause passes. An empty set would keep a node for nothing.
+    """
+    if release.proven or (target.replicas and release.from_revision):
         return None
-    against = f", against {old.broken} of {old.used} on {fallback}" if old.used else ""
-    return Abort("ServersBroke", f"{new.broken} of its {new.used} servers in use broke{against}")
+    why = why_it_cannot_start(evidence.start, target.spec.strategy.progress_deadline_seconds, now)
+    return Abort("FailedToStart", why, evidence.start.words) if why else None
 
 
 def _for_gate(gate: Gate | None, evidence: Evidence, now: float) -> Abort | None:
@@ -73,21 +82,3 @@ def _for_gate(gate: Gate | None, evidence: Evidence, now: float) -> Abort | None
     if gate and value is not None and value > gate.above and gate_fault(gate, evidence, now) is None:
         return Abort("Prometheus", f"the gate's query gave {value:g}, which is above {gate.above:g}")
     return None
-
-
-def _is_worse(new: Tally, old: Tally) -> bool:
-    """Whether the new revision breaks more often than the old, by Fisher's exact test if the old has broken at all."""
-    if not old.broken:
-        return True
-    if new.broken * old.used <= old.broken * new.used:
-        return False
-    broken = new.broken + old.broken
-    chance = 0.0
-    for of_new in range(new.broken, min(broken, new.used) + 1):
-        ways = _log_choices(new.used, of_new) + _log_choices(old.used, broken - of_new)
-        chance += exp(ways - _log_choices(new.used + old.used, broken))
-    return chance < _CHANCE
-
-
-def _log_choices(total: int, chosen: int) -> float:
-    return lgamma(total + 1) - lgamma(chosen + 1) - lgamma(total - chosen + 1)

@@ -95,9 +95,7 @@ def plan_set(
     # Move the release on, and choose among the idle servers.
     spare = _spare(snapshot, idle, finished, slots=max(0, wanted - pinned))
     is_on_demand = _is_on_demand(snapshot.target, autoscaler)
-    release, release_wake = advance(
-        snapshot, wanted, spare.old, now, spare=spare, evidence=evidence, is_on_demand=is_on_demand
-    )
+    release, release_wake = advance(snapshot, wanted, spare.old, now, spare=spare, evidence=evidence, trial=trial)
     snapshot = with_release(snapshot, release)
     target = snapshot.target
     trial_room = trial.room if trial and release.on_trial else None
@@ -143,7 +141,7 @@ def plan_set(
 
 def _is_on_demand(target: SetTarget, autoscaler: FleetAutoscalerSpec | None) -> bool:
     """Whether a release must allow for there being no spare server. Recreate tries no revision, nor does a move."""
-    is_rolling = target.spec.strategy.type == "RollingUpdate" and not (target.adopting or target.spec.hand_back_to)
+    is_rolling = target.spec.strategy.type == "RollingUpdate" and not target.is_in_move
     return is_rolling and autoscaler is not None and autoscaler.policy.starts_on_demand
 
 

@@ -5,13 +5,12 @@ those that ended well, and would take any revision for a bad one.
 """
 
 from collections import Counter, deque
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from crds.conditions import from_timestamp
 from crds.fields.abort_on import Outcomes, Tally
 from policies.model.use import occupied_by
-from policies.rollout.evidence import Evidence, GateAnswer
+from policies.rollout.evidence import Evidence
 from policies.rollout.judge import MIN_BROKEN
 from policies.servers import ALLOCATED, ERROR, UNHEALTHY, UNREADABLE, Server
 from policies.snapshot import SetSnapshot
@@ -176,17 +175,16 @@ class UseLog:
 
         return Outcomes.model_construct(release=self._number, new=tally(self._new), old=tally(self._old))
 
-    def evidence(self, now: float, gate: GateAnswer | None, stored: Collection[str]) -> Evidence:
+    def added_to(self, evidence: Evidence, now: float) -> Evidence:
         self._settle(now)
         starts = self._last_starts
         trial = self._target.spec.strategy.abort_on.trial_seconds
-        return Evidence(
+        return replace(
+            evidence,
             outcomes=self.outcomes(),
             unsettled=sum(breaks.revisions.count(self._new) for breaks in self._breaks.values()),
             busy_until=starts[0] + trial if len(starts) == starts.maxlen else 0.0,
             ready_since=self._ready_since,
             in_use_since=self._tried,
             last_ready_at=self._last_ready_at,
-            gate=gate,
-            stored=stored,
         )

@@ -116,8 +116,11 @@ class SetController(Controller):
         if memory is None or owner is None or not is_managed_by_us(owner):
             return
         if memory.watch:
-            still_ours = new if new and new.owner == owner else None
-            memory.watch.uses.observe(old.name, still_ours, self._clock.now())
+            is_ours = new is not None and new.owner == owner
+            has_moved = new is not None and new.owner != old.owner
+            memory.watch.observe(old.name, new if is_ours else None, late=late or has_moved)
         if old.child is not NO_CHILD and old.starting and not old.dying:
             is_node_leaving = old.node in self._cluster.server_index.nodes.leaving
             memory.backoffs.note_start(old, new, self._clock.now(), is_node_leaving=is_node_leaving)
+            if memory.watch and not is_node_leaving:
+                memory.watch.note_start(old, new)

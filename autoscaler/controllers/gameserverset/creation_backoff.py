@@ -55,6 +55,11 @@ class CreationBackoffs:
         for revision in self._by_revision.keys() - revisions:
             self.clear(revision)
 
+    def is_refused(self, revision: str) -> bool:
+        """Whether the API server has refused the last creation of a server of this revision."""
+        backoff = self._by_revision.get(revision)
+        return backoff is not None and backoff.reason == "CreationRefused"
+
     def failing(self) -> CreationBackoff | None:
         return next((backoff for backoff in self._by_revision.values() if backoff.keeps_failing), None)
 

@@ -51,7 +51,7 @@ class PassPlanner:
             self._context.clock.now(),
             protected=keys,
             autoscaled_to=sizes.create_up_to,
-            evidence=memory.watch.evidence(snapshot, memory.templates),
+            evidence=memory.watch.evidence(snapshot, memory.templates, memory.backoffs),
             autoscaler=model.spec if model else None,
         )
         return snapshot, memory.watch.without_unnoted(plan)

@@ -80,7 +80,7 @@ class SetReconciler:
         if target.deleting:  # Its revisions are going, or are being left to the next set of its name.
             return
         release = memory.release or target.release
-        keep = {release.revision, release.last_good_revision, release.previous_revision}
+        keep = {release.revision, release.from_revision, release.last_good_revision, release.previous_revision}
         try:
             stored = await store_revision(self._context.client, target, keep)
         except ApiError as error:
@@ -184,9 +184,7 @@ class SetReconciler:
 
     def _release_watch(self, cached: SetSnapshot, memory: SetMemory) -> ReleaseWatch:
         if memory.watch is None:
-            key = key_of(cached.target.id)
-            caller = self._context.caller_for(key.namespace)
-            on_answer = partial(self.queue.add, key)
-            memory.watch = ReleaseWatch(cached, self._reporter.status(key), self._now, caller, on_answer)
+            on_news = partial(self.queue.add, key_of(cached.target.id))
+            memory.watch = ReleaseWatch(self._context, cached, on_news)
         memory.watch.note_broken(cached)
         return memory.watch

@@ -33,7 +33,8 @@ def set_status(
     conditions = [_able_to_create(snapshot, failing)]
     if release.number:  # A set that waits to adopt has had none yet.
         status["release"] = release.model_dump(exclude_none=True)
-        conditions.append(condition("Released", release.is_released, release.phase, release.message))
+        fault = f" The gate's fault: {release.gate_fault}." if release.gate_fault else ""
+        conditions.append(condition("Released", release.is_released, release.phase, release.message + fault))
     if FLEET_LABEL in target.matchmaker_labels:
         status["fleetLabel"] = target.fleet_label
     if unprotected:
@@ -43,7 +44,7 @@ def set_status(
     if stopped := snapshot.node_trouble():
         conditions.append(condition("Degraded", True, *stopped))
     if outcomes:
-        status["outcomes"] = outcomes.model_dump()
+        status["outcomes"] = outcomes.to_status()
     if move:
         conditions.append(move.condition)
         if move.adopted_from:

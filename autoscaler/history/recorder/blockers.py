@@ -133,21 +133,33 @@ async def _unschedulable(client: Client, namespace: str, unplaced: list[str], wa
             unknown = f"fleetscale may not read pods, so it can't say why after {lasted(waited)}."
             return Finding("Unschedulable", f"{had} {unknown}")
         return None
+    words = scheduler_words(pod)
+    return Finding("Unschedulable", f"{had} {words}") if words else None
+
+
+def scheduler_words(pod: Json) -> str | None:
+    """Says why the scheduler finds no node for a pod, if it has found none."""
     for condition in pod.get("status", {}).get("conditions", ()):
         if (condition.get("type"), condition.get("reason")) == ("PodScheduled", "Unschedulable"):
             words = _quoted(condition.get("message", "").partition(" preemption: ")[0])
-            return Finding("Unschedulable", f"{had} The scheduler said: {words} Add nodes, or keep room on them.")
+            return f"The scheduler said: {words} Add nodes, or keep room on them."
     return None
 
 
 async def _not_starting(client: Client, namespace: str, overdue: list[str]) -> Finding | None:
     """Reads the pods of the oldest and the newest of the overdue servers, since one may only be slow."""
     for name in dict.fromkeys([*overdue[:1], *overdue[-1:]]):
-        pod = await _get_if_allowed(client, PODS.path(namespace, name))
-        warnings = await _warnings(client, namespace, f"involvedObject.name={name}") if needs_events(pod) else []
-        if why := start_failure(pod, warnings):
+        _, why = await read_starting_pod(client, namespace, name)
+        if why:
             return Finding("ServersFailing", f"The pod {name} can't start. {why}")
     return None
+
+
+async def read_starting_pod(client: Client, namespace: str, name: str) -> tuple[Json, str | None]:
+    """Returns a server's pod, which is empty if it can't be read, and why the kubelet can't start it, if so."""
+    pod = await _get_if_allowed(client, PODS.path(namespace, name))
+    warnings = await _warnings(client, namespace, f"involvedObject.name={name}") if needs_events(pod) else []
+    return pod, start_failure(pod, warnings)
 
 
 async def _failed_creation(client: Client, target: Target, now: float) -> Finding | None:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable
 
 from autoscaler.kube.client import Json
+from crds.conditions import from_timestamp
 
 _PULL = "Check the image's name, and the right to pull it."
 _LOGS = "Look at the pod's logs."
@@ -36,6 +37,9 @@ _PHRASES = re.compile(
     "|i/o timeout|connection refused|no space left on device|permission denied|failed to assign an IP|not found",
     re.IGNORECASE,
 )
+# These won't pass by themselves, unlike a registry that is slow or down.
+_FINAL_REASONS = ("InvalidImageName", "ErrImageNeverPull", "CreateContainerConfigError")
+_FINAL_PHRASES = re.compile("no match for platform|manifest unknown|pull access denied|not found", re.IGNORECASE)
 
 
 def needs_events(pod: Json) -> bool:
@@ -62,6 +66,39 @@ def start_failure(pod: Json, warnings: Iterable[Json]) -> str | None:
     return None
 
 
+def refusal(pod: Json) -> Json:
+    """Returns the reason and message of a container that the kubelet has failed to pull or to create, or {}."""
+    for container in _containers(pod):
+        waiting: Json = container.get("state", {}).get("waiting", {})
+        if waiting.get("reason") in _CONTAINER_REASONS.keys() - {"CrashLoopBackOff"}:
+            return waiting
+    return {}
+
+
+def is_final(refusal: Json) -> bool:
+    """Whether a `refusal` will last until somebody mends the template, or provides what it names."""
+    return refusal["reason"] in _FINAL_REASONS or bool(_FINAL_PHRASES.search(refusal.get("message", "")))
+
+
+def crashes(pod: Json) -> int:
+    """Returns how often a container that is down now has been restarted. One that runs may have got over it."""
+    down = (container for container in _containers(pod) if _is_down(container))
+    return max((container.get("restartCount", 0) for container in down), default=0)
+
+
+def running_since(pod: Json) -> float | None:
+    """Returns since when all of the pod's containers have been running, if they are."""
+    containers = pod.get("status", {}).get("containerStatuses", ())
+    starts = [
+        from_timestamp(container.get("state", {}).get("running", {}).get("startedAt")) for container in containers
+    ]
+    return max(filter(None, starts)) if starts and all(starts) else None
+
+
+def _is_down(container: Json) -> bool:
+    return bool(container.get("state", {}).get("waiting", {}).get("reason") == "CrashLoopBackOff")
+
+
 def _containers(pod: Json) -> list[Json]:
     status = pod.get("status", {})
     return [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
@@ -84,7 +121,7 @@ def _container_failure(pod: Json) -> str | None:
 def _last_exit(pod: Json) -> str:
     """Returns when a container that waits to be restarted last ended, or an empty string."""
     for container in _containers(pod):
-        if container.get("state", {}).get("waiting", {}).get("reason") == "CrashLoopBackOff":
+        if _is_down(container):
             return str(container.get("lastState", {}).get("terminated", {}).get("finishedAt") or "")
     return ""
 

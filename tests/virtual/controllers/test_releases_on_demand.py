@@ -75,7 +75,7 @@ async def test_a_good_image_is_tried_with_one_server_which_then_goes():
         await asyncio.sleep(30)
         release = matches.status["release"]
         assert (matches.phase, matches.images()) == ("Complete", {})
-        assert release["lastGoodRevision"] == release["revision"]
+        assert (release["proven"], release["awaitsMatches"]) == (True, True)
 
 
 @pytest.mark.parametrize("is_paused", [False, True])

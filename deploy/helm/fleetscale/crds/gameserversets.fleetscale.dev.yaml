@@ -115,7 +115,7 @@ spec:
                 maxItems: 100
               allocationOverflow:
                 description: Marks for Allocated servers beyond replicas, as in a Fleet. In a release, old Allocated
-                  servers get them once a new one has been Ready, as far as the batch goes.
+                  servers get them once the trial is over, as far as the batch goes.
                 type: object
                 properties:
                   labels:
@@ -233,7 +233,8 @@ spec:
                     x-kubernetes-int-or-string: true
                   progressDeadlineSeconds:
                     description: A new template with no Ready server after this is reported as Stalled. It goes
-                      on if one gets Ready.
+                      on if one gets Ready. An empty set tries a template on one server, and aborts one that the
+                      kubelet shows can't start.
                     type: integer
                     default: 600
                     maximum: 2147483647
@@ -705,7 +706,8 @@ spec:
                     description: 'Verifying: no new server has been Ready yet. Stalled: the same, after progressDeadlineSeconds.
                       Progressing: the trial or a batch is under way. Paused: a batch waits for its time or for
                       approval, or see pausedBy. Finishing: every idle server is new, and old matches still run.
-                      Complete: every server is new. Aborted: the set serves the last good revision.'
+                      Complete: every server is new, but see awaitsMatches. Aborted: the set serves the last good
+                      revision.'
                     type: string
                     default: Complete
                     enum:
@@ -756,7 +758,7 @@ spec:
                     description: It is released, but no matches have proven it yet. Until they do, it can be aborted.
                     type: boolean
                   watchedUntil:
-                    description: When abortOn stops applying to a released revision.
+                    description: When abortOn stops applying, unless it awaitsMatches.
                     type: string
                     format: date-time
                   abortedAt:
@@ -781,7 +783,7 @@ spec:
                     description: The aborted servers stay open while good ones start.
                     type: boolean
               outcomes:
-                description: How servers in use have fared, while abortOn applies.
+                description: How a release's matches have ended, and their usual length.
                 type: object
                 properties:
                   release:

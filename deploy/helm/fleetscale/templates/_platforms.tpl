@@ -8,6 +8,8 @@
 - {apiGroups: [autoscaling.agones.dev], resources: [fleetautoscalers], verbs: [list, watch]}
 # During a release, to see a game exit whose GameServer does not show it.
 - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+{{- end }}
+{{- if or .Values.platforms.agones .Values.platforms.pods }}
 # During a release, to see a game killed for failing its liveness probe.
 - {apiGroups: [""], resources: [events], verbs: [watch]}
 {{- end }}
