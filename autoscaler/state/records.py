@@ -199,6 +199,8 @@ class AutoscalerRecord:
     # Pools select by these.
     labels: frozenset[tuple[str, str]] = frozenset()
     promote_request: str = ""
+    # The number and the phase of its Fleet's release. A change is an event, so that a standby records it too.
+    release_stage: tuple[object, ...] = ()
 
 
 def autoscaler_record(body: dict[str, Any]) -> AutoscalerRecord:
@@ -233,7 +235,15 @@ def _autoscaler_record(body: dict[str, Any], spec: _ParsedSpec) -> AutoscalerRec
         parsed_spec=spec,
         promote_request=str((metadata.get("annotations") or {}).get(PROMOTE, "")),
         labels=frozenset((metadata.get("labels") or {}).items()),
+        release_stage=_release_stage(status),
     )
+
+
+def _release_stage(status: object) -> tuple[object, ...]:
+    release = status.get("release") if isinstance(status, dict) else None
+    if isinstance(release, dict) and release.get("number"):
+        return release["number"], release.get("phase")
+    return ()
 
 
 def decode_autoscaler(raw: msgspec.Raw) -> Decoded[AutoscalerRecord]:
