@@ -121,7 +121,9 @@ class Pacer:
     def _why_wait(self, server: Server, cause: CordonCause, buffers: Buffers) -> tuple[str, str] | None:
         needs = self.needs
         under_way = self._under_way.size
-        if cause.reason == OLD_REVISION and not self.is_proven:
+        release = self.snapshot.target.current_release
+        is_on_trial = release is not None and bool(release.trial_limit)  # Then the set names only a few servers.
+        if cause.reason == OLD_REVISION and not (self.is_proven or is_on_trial):
             if self.at_maximum and self._oldest_start == inf:
                 return "AtMaximum", f"{_NOT_PROVEN}, and the maximum leaves no room to start one"
             return "WaitingForReplacement", _NOT_PROVEN

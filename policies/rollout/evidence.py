@@ -1,13 +1,13 @@
 """Defines what the controller has seen of a release that a snapshot does not show."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from crds.fields.abort_on import Outcomes
 from crds.fields.release import Release
 from policies.rollout.start_failure import StartReport
 from policies.targets import SetTarget
+from policies.uptake.log import NO_UPTAKE, Uptake
 from policies.verdict.judge import Verdict, judge_matches
 from policies.verdict.matches import Comparison, Matches
 from policies.verdict.rules import Rules, report_seconds
@@ -37,12 +37,8 @@ class Evidence:
     gate: GateAnswer | None = None
     # The revisions that servers can be made from.
     stored: Collection[str] = ()
-    outcomes: Outcomes = field(default_factory=Outcomes)
-    unsettled: int = 0
-    busy_until: float = 0.0
-    ready_since: Mapping[str, float] = field(default_factory=dict)
-    in_use_since: Mapping[str, float] = field(default_factory=dict)
-    last_ready_at: float = 0.0
+    # What requests seem to want, during a trial.
+    uptake: Uptake = NO_UPTAKE
 
     @property
     def shows_no_players(self) -> bool:
@@ -55,7 +51,7 @@ class Evidence:
         if number == self.release:
             return self
         matches = Matches(latest_starts=self.matches.latest_starts)
-        return Evidence(number, matches, stored=self.stored, busy_until=self.busy_until)
+        return Evidence(number, matches, stored=self.stored)
 
     def with_verdict(self, matches: Matches, target: SetTarget, now: float, *, is_behind: bool = False) -> "Evidence":
         """Adds the matches, and their verdict. While the news `is_behind`, a dead game looks like a long match."""

@@ -8,7 +8,6 @@ from policies.rollout.evidence import Evidence
 from policies.rollout.start_failure import why_it_cannot_start
 from policies.targets import SetTarget
 
-MIN_BROKEN = 3
 GATE_INTERVAL_SECONDS = 10
 
 

@@ -85,6 +85,9 @@ def plan_set(
     trial = trial_of(snapshot, release, evidence, now)
     if release.on_trial and (trial is None or snapshot.target.promote_request == release.request()):
         release = release.without_trial()
+        trial = None
+    elif trial:
+        release = trial.noted_in(release)
     snapshot = with_release(snapshot, release)
     roles = roles_in_set(snapshot, protected)
     error_ends = _linger_errors(roles, now)
@@ -98,8 +101,8 @@ def plan_set(
     release, release_wake = advance(snapshot, wanted, spare.old, now, spare=spare, evidence=evidence, trial=trial)
     snapshot = with_release(snapshot, release)
     target = snapshot.target
-    trial_room = trial.room if trial and release.on_trial else None
-    slots = allot_slots(target, spare, wanted=wanted, pinned=pinned, trial_room=trial_room, is_on_demand=is_on_demand)
+    trial = trial if release.on_trial else None
+    slots = allot_slots(target, spare, wanted=wanted, pinned=pinned, trial=trial, is_on_demand=is_on_demand)
     planner = RolloutPlanner(snapshot, slots)
     orderer = Orderer(snapshot, idle, finished)
     choice = planner.choose(orderer.order())

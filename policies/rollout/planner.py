@@ -8,6 +8,9 @@ from policies.rollout.slots import RevisionSlots
 from policies.servers import READY, UNREADABLE, Server
 from policies.snapshot import SetSnapshot
 
+_RENEWED = "the allocator passes it over, so it tells the trial nothing"
+_PAST_THE_LIMIT = "beyond the trial's limit"
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -41,6 +44,9 @@ class RolloutPlanner:
         abandoned = [server for server in idle if self._is_abandoned(server)]
         idle = _without(idle, abandoned)
 
+        withdrawn = self._withdrawn(idle)
+        idle = _without(idle, [server for server, _ in withdrawn])
+
         surplus = [] if self._snapshot.members.states[UNREADABLE] else self._surplus(idle, len(on_trial))
         idle = _without(idle, surplus)
 
@@ -52,7 +58,7 @@ class RolloutPlanner:
             (self._replaceable(idle, unwanted), "replaced"),
         )
         return Choice(
-            victims=[(server, cause) for servers, cause in by_cause for server in servers],
+            victims=withdrawn + [(server, cause) for servers, cause in by_cause for server in servers],
             staying=_without(idle, unwanted),
             on_trial=len(on_trial),
             is_evacuating=any(map(self._is_on_leaving_node, unwanted)),
@@ -86,6 +92,23 @@ class RolloutPlanner:
             and self._target.outdated(server)
             and server.revision != self._target.release.from_revision
         )
+
+    def _withdrawn(self, idle: Sequence[Server]) -> list[tuple[Server, str]]:
+        """Returns the servers that a trial has no room for or starts afresh, as long as half the buffer stays Ready."""
+        slots = self._slots
+        causes = {server.name: _RENEWED for server in idle if server.name in slots.renew}
+        if slots.max_new is not None:
+            new = [server for server in idle if not (self._target.outdated(server) or server.name in causes)]
+            causes |= {server.name: _PAST_THE_LIMIT for server in new[: max(0, len(new) - slots.max_new)]}
+        if not causes:
+            return []
+        ready = sum(server.is_spare for server in idle)
+        going = []
+        for server in idle:
+            if server.name in causes and not (server.is_spare and 2 * (ready - 1) < slots.total):
+                ready -= server.is_spare
+                going.append((server, causes[server.name]))
+        return going
 
     def _unwanted(self, idle: Sequence[Server]) -> list[Server]:
         """Returns the idle servers to replace: those on a leaving node, and outdated ones beyond their share."""
@@ -137,6 +160,8 @@ class RolloutPlanner:
         if strategy.type == "Recreate":
             return self._slots.total
         allowed = scaled(strategy.rolling_update.max_unavailable, min(ready, self._slots.total), round_up=False)
+        if self._slots.max_unavailable is not None:
+            allowed = min(allowed, self._slots.max_unavailable)
         return max(allowed, 0 if self._slots.surge else 1)  # With neither, the release could never move.
 
 

@@ -1,14 +1,18 @@
 """Divides a set's slots between the old and the new revision.
 
 A slot is a place for an idle server: the size, less the servers in use. Until a new revision has had a Ready server,
-it gets only a few trial slots.
+it gets only a few trial slots. After that, its `Trial` says how many it may have.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from policies.rollout.batches import Spare, is_shared, scaled, spare_share, updated_share
-from policies.rollout.trial import MAX_AT_STAKE
+from policies.rollout.trial import Trial
+from policies.rules.arithmetic import divide_up
 from policies.targets import SetTarget
+
+_LOBBIES_ON_TRIAL = 2
 
 
 @dataclass
@@ -26,21 +30,26 @@ class RevisionSlots:
     # The new revision has yet to give a Ready server, so it has only the `trial` slots.
     is_unproven: bool
     trial: int = 0
+    # While a trial limits the new revision: its idle servers beyond `max_new` go, those named in `renew` are started
+    # afresh, and `max_unavailable` takes the place of the strategy's.
+    max_new: int | None = None
+    renew: Collection[str] = ()
+    max_unavailable: int | None = None
 
 
 def allot_slots(
-    target: SetTarget, spare: Spare, *, wanted: int, pinned: int, trial_room: int | None, is_on_demand: bool
+    target: SetTarget, spare: Spare, *, wanted: int, pinned: int, trial: Trial | None, is_on_demand: bool
 ) -> RevisionSlots:
     """Returns the slots for one pass.
 
     `wanted` is the size to create up to. It may be below `replicas`, the size to remove down to. `pinned` servers are
-    not idle. During a trial, the new revision has `trial_room` for more servers. A set that `is_on_demand` has slots
-    only for players who wait.
+    not idle. A set that `is_on_demand` has slots only for players who wait.
     """
     strategy = target.spec.strategy
     release = target.release
+    is_asleep = not (wanted or target.is_in_move)
     # Recreate takes a revision untried, until it has stalled. Then the last good one fills the buffer again.
-    is_trusted = release.proven or (strategy.type == "Recreate" and release.phase != "Stalled" and wanted > 0)
+    is_trusted = release.proven or (strategy.type == "Recreate" and release.phase != "Stalled" and not is_asleep)
     share = updated_share(strategy, release, wanted)
     new = spare_share(strategy, release, wanted, spare.slots)
     is_split = is_shared(strategy, release, wanted)
@@ -56,39 +65,41 @@ def allot_slots(
         surge=scaled(strategy.rolling_update.max_surge, wanted) if strategy.type == "RollingUpdate" else 0,
         is_unproven=bool(release.from_revision) and not is_trusted,
     )
-    head_start = _head_start(target, spare, min(wanted + slots.surge - pinned, share), trial_room)
+    head_start = _head_start(target, spare, min(wanted + slots.surge - pinned, share), trial)
 
     if target.name_taken:
         slots.new = slots.claimed = 0
     elif slots.is_unproven:
-        if is_on_demand or not wanted:  # It has no slot to lend, and has to try the revision even while it is empty.
+        if is_on_demand or is_asleep:  # It has no slot to lend, and has to try the revision even while it is empty.
             slots.surge = max(1, slots.surge)
             head_start = max(1, head_start)
-        _give_trial_slots(slots, head_start, trial_room)
+        _give_trial_slots(slots, head_start, trial)
+    elif trial and not (head_start and is_on_demand):
+        _limit_to_trial(slots, spare, trial, is_paused=bool(release.paused_by), is_on_demand=is_on_demand)
     elif head_start:
         slots.total = slots.new = slots.claimed = head_start
         slots.max_idle = max(slots.max_idle, head_start)
-    elif trial_room is not None:
-        _limit_to_trial(slots, spare, trial_room)
     elif slots.total and is_split and not is_on_demand:
         _keep_one_of_each(slots, spare, is_paused=bool(release.paused_by))
     return slots
 
 
-def _head_start(target: SetTarget, spare: Spare, limit: int, trial_room: int | None) -> int:
+def _head_start(target: SetTarget, spare: Spare, limit: int, trial: Trial | None) -> int:
     """Returns how many new servers start in the surge. With every server in use, a release has no slot to start in."""
     if spare.slots or spare.pinned_updated or limit <= 0:
         return 0
-    if target.release.paused_by or trial_room is not None:
+    if target.release.paused_by or trial:
         return 1
     if target.release.phase == "Paused":  # Its batch has been ready, so it needs no more.
         return min(limit, max(1, spare.new))
     return limit
 
 
-def _give_trial_slots(slots: RevisionSlots, head_start: int, trial_room: int | None) -> None:
+def _give_trial_slots(slots: RevisionSlots, head_start: int, trial: Trial | None) -> None:
     """Gives an unproven revision a few slots in the surge, and none of the usual ones."""
-    limit = slots.surge if trial_room is None else min(slots.surge, MAX_AT_STAKE // 2)
+    limit = slots.surge
+    if trial and not trial.gave_way:
+        limit = min(limit, trial.room + trial.extra)
     slots.trial = min(max(limit, 1), slots.new + head_start)
     slots.new = slots.claimed = 0
     if not slots.surge:  # Then the trial has to borrow a slot.
@@ -96,16 +107,39 @@ def _give_trial_slots(slots: RevisionSlots, head_start: int, trial_room: int | N
         slots.max_idle -= slots.trial
 
 
-def _limit_to_trial(slots: RevisionSlots, spare: Spare, trial_room: int) -> None:
-    """Lets new servers take only slots that fall empty, and at most half of them.
+def _limit_to_trial(slots: RevisionSlots, spare: Spare, trial: Trial, *, is_paused: bool, is_on_demand: bool) -> None:
+    """Gives the new revision the slots that its trial has room for, and fills the rest of the buffer from the old.
 
-    A server that replaces a used one lands on a busy node, where the allocator picks first. A batch of them would
-    land on an empty node, and never be tried.
+    Old servers stay on offer throughout, since only their being taken shows that the limit refuses nobody.
     """
-    slots.new = min(slots.new, spare.new + trial_room, max(1, slots.total // 2))
-    # Where servers are used again and again, no slot falls empty. So one is taken while nothing is at stake.
-    taken = 1 if trial_room == MAX_AT_STAKE else 0
-    slots.claimed = min(slots.claimed, slots.new, spare.new + taken)
+    buffer = slots.total
+    # Free seats in old lobbies can leave a set with no slot, and are of no use to those who want the new revision.
+    share = slots.new if buffer or is_on_demand or is_paused else _LOBBIES_ON_TRIAL
+    if trial.gave_way:
+        counted = min(buffer, share)
+        slots.new = share
+    else:
+        room = trial.room - spare.pinned_updated
+        slots.max_new = max(0, room + trial.extra)
+        slots.new = min(share, slots.max_new)
+        # The extra ones may go again at any moment, so they are no part of the buffer.
+        counted = max(0, min(buffer, share, room))
+
+    old = buffer - counted
+    if not is_on_demand:
+        old = max(old, divide_up(buffer, 2))
+    if not slots.surge:  # Then each old server takes a new one's slot.
+        is_in_demand = trial.gave_way or trial.extra > buffer // 2
+        old = buffer // 4 if is_in_demand else buffer // 2
+        slots.new = min(slots.new, buffer - min(old, 1) if trial.gave_way else buffer - old)
+        old = buffer - slots.new
+    slots.total = min(slots.new + old, buffer + slots.surge)
+    slots.new = min(slots.new, slots.total)
+    slots.max_idle = max(slots.max_idle, slots.total)
+    slots.claimed = min(slots.new, spare.new) if is_paused else slots.new
+    slots.renew = trial.renew
+    if not (trial.gave_way or trial.extra):
+        slots.max_unavailable = 0
 
 
 def _keep_one_of_each(slots: RevisionSlots, spare: Spare, *, is_paused: bool) -> None:

@@ -1,80 +1,126 @@
 """Limits how many matches a new revision can cost before it is judged.
 
-It takes three breaks to abort a release, and a busy set starts many more matches while those three are being played.
-So on a busy set a new revision first gets only a few servers, until one of them has held its players for a while.
+A crash is only seen when a match gets to it, and a busy set starts many more matches meanwhile. So a new revision
+begins with four servers, and gets more as its matches grow older, by the same factor each minute. With 80 matches
+under way, that is 10 servers a third of the way into the usual match, 29 at two thirds, and all at its end.
+
+The limit must refuse nobody. Old servers fill the rest of the buffer, and if `uptake` shows that requests want only the
+new revision, the limit gives way.
 """
 
+from collections import Counter
+from collections.abc import Sequence
+from math import inf, log
 from typing import NamedTuple
 
+from crds.conditions import from_timestamp, to_timestamp
 from crds.fields.release import Release
+from policies.model.use import is_in_use
 from policies.rollout.evidence import Evidence
-from policies.rollout.judge import MIN_BROKEN, is_watched
+from policies.rollout.judge import is_watched
 from policies.snapshot import SetSnapshot
+from policies.verdict.judge import MAX_PROOF_SECONDS
 
-MAX_AT_STAKE = 4
-# A trial that has got no match ends after this many times its length. The allocator may never pick its servers.
-_TIMEOUT_IN_TRIALS = 6
+FIRST_LIMIT = 4
+# Where too few matches last, the clock stands in for their age. It lags by the trial's length, within these bounds.
+_MIN_LAG_SECONDS = 60.0
+_MAX_LAG_SECONDS = 300.0
+# So many suspect matches with no abort mean that the old revision does no better. Then they no longer count.
+_MAX_SUSPECTS = 8
+# So many new servers that the allocator passes over stay without counting. They are there if clients switch.
+_MAX_PASSED_OVER = 2
 
 
 class Trial(NamedTuple):
-    # How many more servers of the new revision there may be. None is no limit.
-    room: int | None
+    # How many new servers there may be, in use or idle, and how many more are started in case requests want only them.
+    room: int
+    extra: int = 0
     wake_at: float | None = None
     # How many new servers may be in use, the age that their matches have reached, and the age that ends the trial.
-    limit: int = MAX_AT_STAKE
+    limit: int = FIRST_LIMIT
     age: float = 0.0
     needed: float = 0.0
     # Requests want only the new revision, so the limit is lifted.
     gave_way: bool = False
+    # The idle servers to start afresh, by name.
+    renew: Sequence[str] = ()
+    # When the revision had its first Ready server.
+    since: float | None = None
 
     def noted_in(self, release: Release) -> Release:
         """Returns the release with what has to outlast a restart."""
-        return release
+        if self.since is None:
+            return release
+        since = release.trial_since or to_timestamp(self.since)
+        changes = {"trial_since": since, "trial_limit": self.limit, "trial_gave_way": self.gave_way or None}
+        return release.model_copy(update=changes)
 
 
 def trial_of(snapshot: SetSnapshot, release: Release, evidence: Evidence | None, now: float) -> Trial | None:
     """Returns how the release's trial stands, or None if it has none any more."""
-    strategy = snapshot.target.spec.strategy
-    members = snapshot.members
-    seconds = strategy.abort_on.trial_seconds
-    if not (release.on_trial and release.from_revision and seconds and is_watched(strategy.abort_on, release)):
+    rules = snapshot.target.spec.strategy.abort_on
+    chosen = rules.chosen_trial_seconds
+    if not (release.on_trial and release.from_revision and chosen != 0 and is_watched(rules, release)):
         return None
-    if evidence is None:
-        return Trial(0 if release.proven else None)
-    busy_until = evidence.busy_until
-    if now >= busy_until:
-        return None if release.proven else Trial(None)
-    if not release.proven:
-        return Trial(MAX_AT_STAKE - members.revisions[release.revision], busy_until)
-
-    ends_at = min(busy_until, _passed_or_timed_out_at(snapshot, release, evidence))
-    tally = evidence.outcomes.new
-    # So many breaks with no abort mean that the old revision does no better.
-    if now >= ends_at or tally.ended >= MIN_BROKEN or tally.broken >= 2 * MAX_AT_STAKE:
+    if snapshot.target.spec.hand_back_to:  # The Fleet makes the servers from here on.
         return None
-    # A server that the allocator keeps passing over is not at stake, and must not keep others from being tried.
-    passed_over_at = [since + seconds for since in evidence.ready_since.values()]
-    at_stake = members.revisions[release.revision] - sum(now >= moment for moment in passed_over_at)
-    at_stake += evidence.unsettled
-    if tally.broken < MIN_BROKEN:
-        at_stake += tally.broken
-    wake_at = min(moment for moment in (ends_at, *passed_over_at) if moment > now)
-    return Trial(max(0, MAX_AT_STAKE - at_stake), wake_at)
+    since = (from_timestamp(release.trial_since) or now) if release.proven else None
+    limit = release.trial_limit or FIRST_LIMIT
+    if evidence is None:  # As in a dry run. The trial then stays as it is.
+        return Trial(limit, limit=limit, gave_way=bool(release.trial_gave_way))
+
+    verdict = evidence.verdict
+    uptake = evidence.uptake
+    needed = chosen or verdict.needed_seconds
+    if since is None:
+        return Trial(limit, uptake.extra, _if_finite(uptake.changes_at), needed=needed, gave_way=uptake.wants_new)
+
+    in_use = _in_use_by_revision(snapshot)
+    lag = min(max(needed, _MIN_LAG_SECONDS), _MAX_LAG_SECONDS)
+    age = max(verdict.reached_seconds, now - since - lag)
+    ends_at = now + needed - age
+    if in_use.total() <= FIRST_LIMIT:
+        ends_at = min(ends_at, _quiet_from(evidence.matches.latest_starts, needed))
+    if chosen is None:
+        ends_at = min(ends_at, now if verdict.is_proven else since + MAX_PROOF_SECONDS)
+    if now >= ends_at:
+        return None
+
+    # The limit never falls, or each match that ends might remove a new server.
+    growth = max(1.0, in_use.total() / FIRST_LIMIT)
+    limit = max(limit, int(FIRST_LIMIT * growth ** (age / needed)))
+    grows_in = needed * log((limit + 1) / FIRST_LIMIT, growth) - age if growth > 1 else inf
+
+    suspects = verdict.suspects if verdict.suspects < _MAX_SUSPECTS else 0
+    room = max(1, limit - suspects) + min(len(uptake.passed_over), _MAX_PASSED_OVER)
+    # A server whose game has died can stay Allocated. It is among the suspects, and must not count twice.
+    room += max(0, min(verdict.suspects, in_use[release.revision] - evidence.matches.new.counts.running))
+    renew = [uptake.stale_old] if uptake.stale_old else []
+    if not uptake.wants_new and snapshot.members.revisions[release.revision] >= room:
+        renew += uptake.passed_over[_MAX_PASSED_OVER:]  # They hold the trial's places, and get no match.
+    return Trial(
+        room=room,
+        extra=uptake.extra,
+        wake_at=min(now + max(1.0, min(grows_in, ends_at - now)), uptake.changes_at),
+        limit=limit,
+        age=verdict.reached_seconds,
+        needed=needed,
+        gave_way=uptake.wants_new,
+        renew=renew,
+        since=since,
+    )
 
 
-def _passed_or_timed_out_at(snapshot: SetSnapshot, release: Release, evidence: Evidence) -> float:
-    """Returns when the oldest match on the new revision will have lasted long enough. With none, when to give up."""
-    strategy = snapshot.target.spec.strategy
+def _in_use_by_revision(snapshot: SetSnapshot) -> Counter[str]:
     members = snapshot.members
-    seconds = strategy.abort_on.trial_seconds
-    match_starts = []
-    for name, since in evidence.in_use_since.items():
-        server = members.named(name)
-        if server and server.serving:
-            match_starts.append(since)
-    if match_starts:
-        return min(match_starts) + seconds
-    timeout = _TIMEOUT_IN_TRIALS * seconds
-    if members.revisions[release.revision] > members.serving[release.revision]:  # Some are still starting.
-        timeout = max(timeout, strategy.progress_deadline_seconds)
-    return evidence.last_ready_at + timeout
+    idle = (server for server in members.deletable.values() if not is_in_use(server, snapshot.target))
+    return members.revisions - Counter(server.revision for server in idle)
+
+
+def _quiet_from(starts: Sequence[float], seconds: float) -> float:
+    """Returns from when so few matches have begun within `seconds` that the first limit would have held back none."""
+    return starts[-FIRST_LIMIT - 1] + seconds if len(starts) > FIRST_LIMIT else -inf
+
+
+def _if_finite(moment: float) -> float | None:
+    return None if moment == inf else moment

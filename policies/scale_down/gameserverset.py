@@ -30,7 +30,7 @@ class SetStrategy(ScaleDownStrategy[SetTarget]):
             return ()
         outdated = [server for server in members.live() if target.outdated(server) and not target.quarantines(server)]
         cordoned = [server for server in outdated if server.cordon.reason == OLD_REVISION]
-        if not self.is_proven():  # The set tries the revision out by itself.
+        if not (self.is_proven() or self._is_on_trial()):  # The set tries the revision out by itself.
             return cordoned
         others = [
             server
@@ -42,7 +42,20 @@ class SetStrategy(ScaleDownStrategy[SetTarget]):
         release, _ = advance(self.snapshot, target.replicas, outdated_idle=1, now=now)
         staying = members.size - len(cordoned)
         old_share = staying - updated_share(target.spec.strategy, release, staying)
-        return cordoned + others[: max(0, len(others) - old_share)]
+        more = len(others) - old_share
+        if release.on_trial and not release.trial_gave_way:
+            # The players of each cordoned server may all end up on a new one.
+            new_in_use = sum(
+                is_in_use(server, target, self.protected) for server in members.live() if not target.outdated(server)
+            )
+            more = min(more, (release.trial_limit or 0) - new_in_use - len(cordoned))
+        return cordoned + others[: max(0, more)]
+
+    def _is_on_trial(self) -> bool:
+        """Whether a trial needs players. With no cordon, the old lobbies would keep them all."""
+        target = self.snapshot.target
+        release = target.release
+        return release.revision == target.revision and bool(release.trial_limit) and not release.paused_by
 
     def is_proven(self) -> bool:
         target = self.snapshot.target

@@ -92,12 +92,16 @@ async def test_breaks_add_up_across_a_restart():
 
 @pytest.mark.parametrize(("window", "phase"), [("30m", "Aborted"), ("1m", "Complete"), ("0s", "Complete")])
 @in_virtual_time
-async def test_a_released_revision_is_watched_for_its_window(window, phase):
-    async with virtual_matches(crashing_after(4), strategy={"abortOn": {"window": window}}) as m:
+async def test_a_proven_revision_is_watched_for_its_window(window, phase):
+    async with virtual_matches(breaking(0), strategy={"abortOn": {"window": window}}) as m:
+        await m.play(200, gap=20)
         await m.release(CRASHING)
+        await m.play(100, gap=20)
         await asyncio.sleep(120)
+        assert "awaitsMatches" not in m.status["release"]
+        m.fate = crashing_after(4)
         assert (m.phase, m.images()) == ("Complete", {CRASHING: 10})
-        await m.play(30, gap=5)
+        await m.play(60, gap=5)
         assert (m.phase, m.images("Ready").keys()) == (phase, {"game:1" if phase == "Aborted" else CRASHING})
 
 
@@ -121,7 +125,7 @@ async def test_a_revision_that_breaks_as_often_as_the_old_one_is_released(seed):
         await m.release("game:2")
         await m.play(60)
         await m.cluster.start()  # What the old revision did is no longer to be seen, and has to come from status.
-        await m.play(30)
+        await m.play(60)
         assert (m.phase, m.died["game:2"] > 0.25 * m.started["game:2"]) == ("Complete", True)
 
 
@@ -271,7 +275,7 @@ async def test_an_answer_that_has_grown_old_passes_no_batch():
         gate.answer = None
         await asyncio.sleep(300)
         assert (m.phase, m.images()) == ("Paused", {"game:1": 5, "game:2": 5})
-        assert "too old" in m.status["release"]["message"]
+        assert "too old" in m.status["release"]["gateFault"]
 
 
 @in_virtual_time

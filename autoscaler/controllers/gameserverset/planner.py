@@ -15,6 +15,7 @@ from autoscaler.state.validator import Premise, Validator
 from crds.fleetautoscaler import TargetId
 from policies.rollout.moving import label_in_move, usual_sizes, with_replicas
 from policies.rollout.plan import SetPlan, plan_set, with_release
+from policies.rules.evaluation import keys_named
 from policies.servers import EVERY_KEY, Key
 from policies.snapshot import SetSnapshot
 
@@ -26,7 +27,13 @@ class PassPlanner:
         self._validator = Validator(context.cluster, context.reader)
 
     def plan(
-        self, snapshot: SetSnapshot, memory: SetMemory, move: RoundResult | None, protected: Collection[Key] = ()
+        self,
+        snapshot: SetSnapshot,
+        memory: SetMemory,
+        move: RoundResult | None,
+        protected: Collection[Key] = (),
+        *,
+        is_live: bool = False,
     ) -> tuple[SetSnapshot, SetPlan]:
         """Returns the plan, and the snapshot that it is for. `protected` adds to the keys that spare a server."""
         snapshot = with_release(snapshot, memory.release or snapshot.target.release)
@@ -40,6 +47,9 @@ class PassPlanner:
         model = autoscaler.record.model if autoscaler else None
         decision = autoscaler.preview(snapshot) if autoscaler and model else None
         keys = {*protected, *(autoscaler.record.protected if autoscaler else EVERY_KEY)}
+        if snapshot.target.release.on_trial and not is_live:
+            seats = keys_named(model.spec.policy, snapshot.target.template) if model else ()
+            memory.watch.follow_uptake(snapshot, decision.outlook.waiting if decision else 0, seats)
         if move and move.sizes:
             sizes = move.sizes(snapshot, decision)
             keys.update(EVERY_KEY)  # The autoscaler may be the one that is going, or the one that is to come.
@@ -74,7 +84,7 @@ class PassPlanner:
             self._validator.list_servers(judged), self._context.reader.protected_keys(judged.id)
         )
         validated = await self._validator.validate(premise, servers)
-        snapshot, plan = self.plan(as_set_snapshot(validated.live.snapshot), memory, move, protected)
+        snapshot, plan = self.plan(as_set_snapshot(validated.live.snapshot), memory, move, protected, is_live=True)
         return validated.live.record, snapshot, plan
 
     def _with_fleet_label(self, snapshot: SetSnapshot) -> SetSnapshot:

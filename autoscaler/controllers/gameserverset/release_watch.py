@@ -14,10 +14,10 @@ from policies.rollout.evidence import NO_START_REPORT, Evidence, GateAnswer, com
 from policies.rollout.judge import GATE_INTERVAL_SECONDS, gate_of, is_watched
 from policies.rollout.plan import SetPlan
 from policies.rollout.start_failure import StartReport
-from policies.rollout.use_log import UseLog
-from policies.servers import Server
+from policies.servers import Key, Server
 from policies.snapshot import SetSnapshot
 from policies.targets import SetTarget
+from policies.uptake.log import UptakeLog
 from policies.verdict.log import MatchLog
 from webhooks.client.errors import CalloutError
 from webhooks.client.partial import PartialNumber
@@ -38,12 +38,13 @@ class ReleaseWatch:
         self._on_news = on_news
         stored = Outcomes.from_status(context.sets.reporter.status(key_of(target.id)))
         self._log = MatchLog(snapshot, comparison_of(target.release), stored, self._clock())
-        self.uses = UseLog(snapshot, stored, self._clock())
         # The release that the log follows, and whether the set has shown no match to judge it by.
         self._number = target.release.number
         self._has_no_players = False
         # Until the revision has had a Ready server.
         self._starts: StartWatch | None = None
+        # During a trial.
+        self._uptake: UptakeLog | None = None
         # The number of the release and the gate that are being asked about.
         self._question: tuple[int, Gate] | None = None
         self._asking: asyncio.Task[None] | None = None
@@ -53,11 +54,19 @@ class ReleaseWatch:
     def observe(self, name: str, server: Server | None, *, late: bool) -> None:
         """Takes a server as it is now, or None if it is no longer the set's."""
         self._log.observe(name, server, self._clock(), late=late)
-        self.uses.observe(name, server, self._clock())
 
     def note_start(self, old: Server, new: Server | None) -> None:
         if self._starts:
             self._starts.note_start(old, new)
+
+    def follow_uptake(self, cached: SetSnapshot, waiting: int, seats: Collection[Key]) -> None:
+        """Notes which servers have been taken. It is not for a direct read, after which the cache would go back."""
+        release = cached.target.release
+        now = self._clock()
+        if self._uptake is None:
+            starts = self._log.matches(now).latest_starts
+            self._uptake = UptakeLog(starts, now, has_given_way=bool(release.trial_gave_way))
+        self._uptake.follow(cached, now, waiting=waiting, seats=seats)
 
     def evidence(self, snapshot: SetSnapshot, stored: Collection[str], backoffs: CreationBackoffs) -> Evidence:
         target = snapshot.target
@@ -65,7 +74,8 @@ class ReleaseWatch:
         is_asked = self._question == (self._number, target.spec.strategy.abort_on.prometheus)
         answer = self._answer if is_asked else None
         evidence = Evidence(self._number, start=self._start_report(target, backoffs), gate=answer, stored=stored)
-        evidence = self.uses.added_to(evidence, now)
+        if self._uptake:
+            evidence = replace(evidence, uptake=self._uptake.uptake)
         if not _is_watched(target):
             return evidence
         evidence = evidence.with_verdict(
@@ -99,7 +109,8 @@ class ReleaseWatch:
         release = snapshot.target.release
         now = self._clock()
         self._log.follow(snapshot, comparison_of(release), now)
-        self.uses.follow(snapshot, now)
+        if not release.on_trial or release.number != self._number:
+            self._uptake = None
         self._watch_games(snapshot)
         read_at = self._follow_starts(snapshot)
         ask_at = self._follow_gate(snapshot.target, now)
