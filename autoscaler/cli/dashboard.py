@@ -24,11 +24,13 @@ def dashboard(
 ) -> None:
     """Show every fleet and its past in a browser, until Ctrl-C. It only reads.
 
-    It asks for no password, so every user of this machine can read it. It refuses any Host but loopback; from
-    elsewhere, use a tunnel such as ssh -L.
+    It asks for no password, so every user of this machine can read it. Messages that may quote a template or an
+    address are read from status with your rights, and on Linux are shown to no other user. It refuses any Host but
+    loopback; from elsewhere, use a tunnel such as ssh -L.
 
     A fleet's address takes ?since=90m, or ?from=TIME&to=TIME, for up to 14 days. Times are in this machine's zone, or
-    $TZ. The key / goes to the filter, which matches names and tags, and the arrow keys read a chart's values.
+    $TZ. The key / goes to the filter, which matches names, tags and causes. The arrow keys read a chart's values, and
+    dragging across it zooms.
     """
     import asyncio
 

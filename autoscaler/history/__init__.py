@@ -8,8 +8,9 @@ go first, and shortages and changes last. When the clock jumps by over 10 s ther
 is recorded once.
 
 On the way out, `queries` makes the `answers` from what `reading` finds, and `serving/` gives them over HTTP. The
-commands and the dashboard use `reader`, which asks each shard through `client`, or else reads status. `copying/` passes
-the record from pod to pod.
+commands and the dashboard use `reader`, which asks each shard through `client`, or else reads status. A message that
+may quote a template or an address is not in the answers, and `withheld` reads it with the user's own rights. `copying/`
+passes the record from pod to pod.
 
 The file's `user_version` is its format. tests/upgrade/record-format-1.sql is a file that every later version must read
 whole, and `migration` converts what the last release stored or answered only in words. `waits` are stored as

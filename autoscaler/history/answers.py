@@ -110,18 +110,50 @@ class Overview(_Struct):
     notes: list[str] = []
 
 
+class Holder(_Struct):
+    """Describes a server that keeps a leaving node from being emptied."""
+
+    name: str
+    state: str
+    # What is on it, by the name of each counter or list that stands above its start.
+    players: dict[str, int] = {}
+    takes_players: bool = False
+    # It stays even when it is idle, because somebody has asked for that.
+    is_kept: bool = False
+    cordon_reason: str = ""
+    cordoned_at: float | None = None
+    # When `retire.deadline` removes it, with its players.
+    deadline: float | None = None
+
+
+class Departure(_Struct):
+    """Says why a node is leaving, and what holds it."""
+
+    # The rest of a sentence about the node, such as "is being drained", and the taints or labels which say so.
+    why: str
+    signs: list[str] = []
+    # The totals of all that hold it, of which `holders` may list only the fullest.
+    holding: int = 0
+    players: dict[str, int] = {}
+    taking_players: int = 0
+    holders: list[Holder] = []
+    # How many servers of other targets are Allocated, Reserved or kept on it.
+    held_by_others: int = 0
+
+
 class NodeNow(_Struct):
     # Empty for the servers that have no node.
     name: str
     leaving: bool
     # How many servers are in each state. A cordoned one counts under "Cordoned" alone.
     states: dict[str, int]
+    departure: Departure | None = None
 
 
 class Detail(_Struct):
     now: float
     autoscaler: AutoscalerNow
-    # The fullest first.
+    # Those that are leaving first, and then the fullest.
     nodes: list[NodeNow] = []
     notes: list[str] = []
     problem: str | UnsetType = UNSET

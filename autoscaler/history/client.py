@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import NamedTuple, TypeVar
 from urllib.parse import quote, urlencode
@@ -11,11 +11,22 @@ from urllib.parse import quote, urlencode
 import aiohttp
 import msgspec
 
-from autoscaler.history.answers import ENDED, ROOT, UNKNOWN_AUTOSCALER, DemandPage, Detail, History, Overview, Timeline
+from autoscaler.history.answers import (
+    ENDED,
+    ROOT,
+    UNKNOWN_AUTOSCALER,
+    DemandPage,
+    Detail,
+    History,
+    Overview,
+    RecordAnswer,
+    Timeline,
+)
 from autoscaler.history.migration import migrate_answer, refusal_reason
 from autoscaler.history.present import trouble_first
-from autoscaler.history.replicas import ask_service, find_services
+from autoscaler.history.replicas import LEADER_SECONDS, ask_service, find_services
 from autoscaler.kube.client import Client, Json
+from autoscaler.kube.failures import why_no_answer
 from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey
 from autoscaler.kube.throttle import Throttle
 from crds.base import LABEL_PATTERN
@@ -25,6 +36,8 @@ A = TypeVar("A", Detail, History, Timeline, DemandPage)
 OTHER_SHARDS = "you may not list EndpointSlices everywhere to find the others; give --controller NAMESPACE/SERVICE"
 _NO_ROUTES = "it may serve the record only at its --history-listen address, or run with --no-serve-history"
 _TIMEOUT_SECONDS = 15
+# Once one shard has answered, the others get so much longer, which is enough for a standby to step in.
+_STRAGGLER_SECONDS = LEADER_SECONDS + 1
 
 
 class Unreachable(Exception):
@@ -105,7 +118,7 @@ class Controllers:
 
     async def _ask(self, key: ObjectKey, route: str, query: Mapping[str, object], kind: type[A]) -> A:
         path = f"{ROOT}/{quote(key.namespace, safe='')}/{quote(key.name, safe='')}{route}"
-        answers, coverage = await self._ask_all(path, query, kind)
+        answers, coverage = await self._ask_all(path, query, kind, is_enough=_is_from_its_shard)
         for answer in answers:
             migrate_answer(answer)
         if answers:  # An autoscaler that has moved to another shard is in both records.
@@ -116,12 +129,42 @@ class Controllers:
             raise Unreachable(f"none that was found knows {key}, and {OTHER_SHARDS}")
         raise Unknown(f"no controller knows an autoscaler {key}")
 
-    async def _ask_all(self, path: str, query: Mapping[str, object], kind: type[T]) -> tuple[list[T], Coverage]:
-        shards = await self._find()
-        results = await asyncio.gather(*(_ask_shard(shard, f"{path}?{urlencode(query)}", kind) for shard in shards))
+    async def _ask_all(
+        self, path: str, query: Mapping[str, object], kind: type[T], is_enough: Callable[[T], bool] | None = None
+    ) -> tuple[list[T], Coverage]:
+        """Asks every shard. One that hangs does not hold up an answer that `is_enough`, and others only briefly."""
+        try:
+            shards = await asyncio.wait_for(self._find(), _TIMEOUT_SECONDS)
+        except TimeoutError:
+            raise Unreachable(f"the API server gave no answer in {_TIMEOUT_SECONDS} s") from None
+        tasks = [asyncio.create_task(_ask_shard(shard, f"{path}?{urlencode(query)}", kind)) for shard in shards]
+        try:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(None) as limit:
+                    for task in asyncio.as_completed(tasks):
+                        result = await task
+                        if not isinstance(result, kind):
+                            continue
+                        if is_enough and is_enough(result):
+                            break
+                        if limit.when() is None:
+                            limit.reschedule(asyncio.get_running_loop().time() + _STRAGGLER_SECONDS)
+            results = [
+                task.result() if task.done() else f"{shard.name}: no answer in time"
+                for shard, task in zip(shards, tasks, strict=True)
+            ]
+        finally:
+            for unfinished in tasks:
+                unfinished.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
         answers = [result for result in results if isinstance(result, kind)]
         failures = [result for result in results if isinstance(result, str)]
         return answers, Coverage(failures, any(shard.may_have_siblings for shard in shards))
+
+
+def _is_from_its_shard(answer: RecordAnswer) -> bool:
+    migrate_answer(answer)
+    return answer.problem != ENDED
 
 
 async def _ask_shard(shard: Shard, path: str, kind: type[T]) -> T | str | None:
@@ -131,8 +174,8 @@ async def _ask_shard(shard: Shard, path: str, kind: type[T]) -> T | str | None:
             return msgspec.convert(await shard.get(path), kind)
     except TimeoutError:
         return f"{shard.name}: no answer in {_TIMEOUT_SECONDS} s"
-    except msgspec.ValidationError as error:
-        return f"{shard.name}: that is not an answer of fleetscale's ({error})"
+    except msgspec.ValidationError:
+        return f"{shard.name}: that is not an answer of fleetscale's, or is one of another version"
     except ClusterError as error:
         if isinstance(error, ApiError) and error.status == 404:
             reason = refusal_reason(error)
@@ -180,8 +223,8 @@ async def at_url(url: str) -> AsyncIterator[Controllers]:
                     body = await response.read()
                 is_json = response.content_type == "application/json"
                 answer = msgspec.json.decode(body, type=Json) if is_json or response.status == 200 else {}
-            except aiohttp.ClientError as error:
-                raise ClusterError(str(error) or "no answer") from None
+            except (aiohttp.ClientError, TimeoutError) as error:
+                raise ClusterError(why_no_answer(error)) from None
             except (msgspec.DecodeError, RecursionError):
                 raise ClusterError("that is not an answer of fleetscale's") from None
             if response.status == 200:

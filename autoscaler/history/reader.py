@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 
 from autoscaler.history.answers import FROM_STATUS, AutoscalerNow, Detail, Gap, History, Overview
 from autoscaler.history.client import (
@@ -17,26 +17,36 @@ from autoscaler.history.client import (
     service_named,
 )
 from autoscaler.history.present import from_status, trouble_first
+from autoscaler.history.replicas import FIND_PODS
+from autoscaler.history.withheld import WithheldMessages
 from autoscaler.kube.client import Client, Json, connect
 from autoscaler.kube.conditional import get_if_there
 from autoscaler.kube.connection import Credentials
 from autoscaler.kube.resources import AUTOSCALERS, SETS, ClusterError, ObjectKey
+from autoscaler.platforms.registry import is_managed_by_us
 from autoscaler.state.records import autoscaler_record
 from crds.conditions import to_timestamp
 from crds.fields.shortage import MAX_IN_STATUS, stored_shortages
 from crds.fleetautoscaler import TargetId
+from policies.wording import lasted
+
+# A command waits so long for the messages that the record withholds.
+_MESSAGES_SECONDS = 5.0
+_STATUS_TIMEOUT_SECONDS = 30
 
 
 class Reader:
     """Answers the commands and the dashboard.
 
-    Every method raises Unreachable if neither a controller nor the cluster answers, and Unknown for a wrong name.
+    `overview` and `history` fall back on status. The dashboard, which must not wait for a controller to fail, asks the
+    two sources by themselves. Every method raises Unreachable if it gets no answer, and Unknown for a wrong name.
     """
 
     def __init__(self, controllers: Controllers, cluster: Client | ClusterError, namespace: str) -> None:
         self.controllers = controllers
         # A client, or else why there is none.
         self.cluster = cluster
+        self.messages = WithheldMessages(cluster)
         self._default_namespace = namespace
 
     async def locate(self, name: str, namespace: str | None) -> ObjectKey:
@@ -45,7 +55,7 @@ class Reader:
         if namespace:
             return key
         try:
-            overview = await self.overview(None)
+            overview = await self._overview(None)
         except Unreachable:
             return key
         namesakes = [ObjectKey(row.namespace, row.name) for row in overview.autoscalers if row.name == name]
@@ -56,66 +66,107 @@ class Reader:
         return namesakes[0]
 
     async def overview(self, namespace: str | None) -> Overview:
+        overview = await self._overview(namespace)
+        overview.autoscalers = await self.messages.fill_in(overview.autoscalers, _MESSAGES_SECONDS)
+        return overview
+
+    async def _overview(self, namespace: str | None) -> Overview:
         try:
-            overview, coverage = await self.controllers.overview_with_coverage(namespace)
+            return await self.live_overview(namespace)
         except Unreachable as error:
-            async with self._falling_back(error) as client:
-                rows = await _rows_from_status(client, namespace)
-            notes = _fallback_notes(error, "The servers in use, spare and starting are missing.")
-            return Overview(time.time(), trouble_first(rows), notes)
-        if isinstance(self.cluster, Client) and (coverage.failures or coverage.may_lack_shards):
-            with suppress(ClusterError):  # The autoscalers of a shard that was not reached must not just vanish.
-                stored = await _rows_from_status(self.cluster, namespace)
+            with _falling_back(error):
+                overview = await self.stored_overview(namespace)
+            missing = "The servers in use, spare and starting are missing."
+            overview.notes = _fallback_notes(error, status_age(overview.autoscalers, overview.now), missing)
+            return overview
+
+    async def history(self, key: ObjectKey, when: When) -> History:
+        try:
+            return await self.controllers.history(key, when)
+        except Unreachable as error:
+            with _falling_back(error):
+                detail, history = await self.stored_fleet(key, when, with_its_set=False)
+            missing = f"The decisions, and all but the last {MAX_IN_STATUS} shortages, are missing."
+            history.notes = _fallback_notes(error, status_age([detail.autoscaler], detail.now), missing)
+            return history
+
+    async def live_overview(self, namespace: str | None) -> Overview:
+        """Asks the controllers. The autoscalers of a shard that was not reached are added from status."""
+        overview, coverage = await self.controllers.overview_with_coverage(namespace)
+        if coverage.failures or coverage.may_lack_shards:
+            with suppress(Unreachable):
+                stored = (await self.stored_overview(namespace)).autoscalers
                 by_name = {(row.namespace, row.name): row for row in (*stored, *overview.autoscalers)}
                 if len(by_name) > len(overview.autoscalers) and not coverage.failures:
                     overview.notes.append(f"Some are shown from status: their shard was not found, and {OTHER_SHARDS}.")
                 overview.autoscalers = trouble_first(by_name.values())
         return overview
 
-    async def detail(self, key: ObjectKey) -> Detail:
-        try:
-            return await self.controllers.detail(key)
-        except Unreachable as error:
-            async with self._falling_back(error) as client:
-                body = await _get_autoscaler(client, key)
-                (row,) = await _rows_from_status(client, key.namespace, [body])
-            reason = body.get("status", {}).get("reason")
-            row.reasons = [reason] if reason else []
-            notes = _fallback_notes(error, "Its servers, and its past but for the last shortages, are missing.")
-            return Detail(time.time(), row, notes=notes, problem=FROM_STATUS)
+    async def stored_overview(self, namespace: str | None) -> Overview:
+        """Asks only the API server."""
+        async with self._asking_cluster() as client:
+            sets, bodies = await asyncio.gather(
+                client.items(SETS.path(namespace)), client.items(AUTOSCALERS.path(namespace))
+            )
+        return Overview(time.time(), trouble_first(_rows_from_status(bodies, sets)))
 
-    async def history(self, key: ObjectKey, when: When) -> History:
-        try:
-            return await self.controllers.history(key, when)
-        except Unreachable as error:
-            async with self._falling_back(error) as client:
-                body = await _get_autoscaler(client, key)
-            end = when.end or time.time()
-            gap = Gap(to_timestamp(max(0, end - when.seconds)), to_timestamp(end))
-            shortages = [
-                shortage.model_dump()
-                for shortage in stored_shortages(body.get("status"))
-                if shortage.start <= gap.end and (shortage.end >= gap.start or shortage.ongoing)
-            ]
-            missing = f"The decisions, and all but the last {MAX_IN_STATUS} shortages, are missing."
-            return History(shortages, unobserved=[gap], notes=_fallback_notes(error, missing), problem=FROM_STATUS)
+    async def stored_fleet(self, key: ObjectKey, when: When, *, with_its_set: bool = True) -> tuple[Detail, History]:
+        """Asks only the API server."""
+        async with self._asking_cluster() as client:
+            body = await _get_autoscaler(client, key)
+            target = autoscaler_record(body).target
+            our_set = None
+            if with_its_set and target and is_managed_by_us(target):
+                our_set = await get_if_there(client, SETS.path(target.namespace, target.name))
+        now = time.time()
+        (row,) = _rows_from_status([body], [our_set] if our_set else [])
+        reason = body.get("status", {}).get("reason")
+        row.reasons = [reason] if reason else []
+        end = when.end or now
+        gap = Gap(to_timestamp(max(0, end - when.seconds)), to_timestamp(end))
+        shortages = [
+            shortage.model_dump()
+            for shortage in stored_shortages(body.get("status"))
+            if shortage.start <= gap.end and (shortage.end >= gap.start or shortage.ongoing)
+        ]
+        return Detail(now, row, problem=FROM_STATUS), History(shortages, unobserved=[gap], problem=FROM_STATUS)
 
     @asynccontextmanager
-    async def _falling_back(self, cause: Unreachable) -> AsyncIterator[Client]:
-        """Yields the cluster's client. If that fails too, raises Unreachable with both causes."""
+    async def _asking_cluster(self) -> AsyncIterator[Client]:
+        if isinstance(self.cluster, ClusterError):
+            raise Unreachable(str(self.cluster))
         try:
-            if isinstance(self.cluster, ClusterError):
-                raise self.cluster
-            yield self.cluster
+            async with asyncio.timeout(_STATUS_TIMEOUT_SECONDS):
+                yield self.cluster
         except ClusterError as error:
-            causes = dict.fromkeys([str(cause), str(error)])
-            raise Unreachable("can't reach the controller: " + "; nor can status be read: ".join(causes)) from None
+            raise Unreachable(str(error)) from None
+        except TimeoutError:
+            raise Unreachable(f"the API server gave no answer in {_STATUS_TIMEOUT_SECONDS} s") from None
 
 
-def _fallback_notes(error: Unreachable, missing: str) -> list[str]:
+@contextmanager
+def _falling_back(cause: Unreachable) -> Iterator[None]:
+    """If status can't be read either, raises Unreachable with both causes."""
+    try:
+        yield
+    except Unreachable as error:
+        causes = dict.fromkeys([str(cause), str(error)])
+        raise Unreachable("can't reach the controller: " + "; nor can status be read: ".join(causes)) from None
+
+
+def status_age(rows: Sequence[AutoscalerNow], now: float) -> str:
+    """Says when a controller last wrote the status of these autoscalers, such as "9 h ago". Empty if none says."""
+    ages = [max(0.0, now - row.observed_at) for row in rows if row.observed_at]
+    if not ages:
+        return ""
+    return " to ".join(dict.fromkeys([lasted(min(ages)), lasted(max(ages))])) + " ago"
+
+
+def _fallback_notes(error: Unreachable, age: str, missing: str) -> list[str]:
+    held = f"held {age}" if age else "holds"
     return [
         f"Can't reach the controller: {error}.",
-        "This is what status holds, which is stale if no controller runs.",
+        f"This is what status {held}, which is stale if no controller runs. To see whether one does: {FIND_PODS}",
         missing,
     ]
 
@@ -127,19 +178,15 @@ async def _get_autoscaler(client: Client, key: ObjectKey) -> Json:
     return body
 
 
-async def _rows_from_status(
-    client: Client, namespace: str | None, bodies: list[Json] | None = None
-) -> list[AutoscalerNow]:
-    """Describes these autoscalers, or by default all of the namespace."""
+def _rows_from_status(autoscalers: list[Json], sets: list[Json]) -> list[AutoscalerNow]:
     set_statuses: dict[TargetId | None, Json] = {}
-    for body in await client.items(SETS.path(namespace)):
+    for body in sets:
         metadata = body["metadata"]
         set_statuses[TargetId.our_set(metadata["namespace"], metadata["name"])] = body.get("status", {})
     now = time.time()
-    records = map(autoscaler_record, bodies or await client.items(AUTOSCALERS.path(namespace)))
     return [
         from_status(record, set_statuses.get(record.target, {}), stored_shortages(record.status), now)
-        for record in records
+        for record in map(autoscaler_record, autoscalers)
     ]
 
 
@@ -165,4 +212,6 @@ async def reading(address: str | None, credentials: Credentials) -> AsyncIterato
         else:
             assert isinstance(cluster, Client)
             controllers = in_cluster(cluster, service)
-        yield Reader(controllers, cluster, namespace)
+        reader = Reader(controllers, cluster, namespace)
+        stack.push_async_callback(reader.messages.close)
+        yield reader

@@ -19,6 +19,7 @@ from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey
 HISTORY_PORT = "history"
 METRICS_PORT = "metrics"
 _OURS = "app.kubernetes.io/name=fleetscale"
+FIND_PODS = f"kubectl get pods -A -l {_OURS}"
 # Where the chart goes by default, for a user who may not look in every namespace.
 _USUAL_NAMESPACE = "fleetscale"
 # A replica on a dead node never answers. After this long, a standby's answer will do.

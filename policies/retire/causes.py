@@ -77,7 +77,7 @@ def _on_leaving_nodes(rules: Retire, strategy: ScaleDownStrategy[Target]) -> Ite
         # Unless the rule is asked for, a server that still works is not given up before its replacement is Ready.
         urgent = bool(pressing if rules.leaving_nodes else pressing & LOST_TAINTS)
         if urgent or server.cordon.reason or not strategy.replaces_on_leaving_node(server):
-            yield server.name, CordonCause(LEAVING_NODE, f"its node {server.node} {_node_state(taints)}", urgent)
+            yield server.name, CordonCause(LEAVING_NODE, f"its node {server.node} {node_state(taints)}", urgent)
 
 
 def _patient_taints(nodes: Nodes) -> set[str]:
@@ -97,7 +97,8 @@ def _goes_anyway(server: Server, ending: Collection[str], strategy: ScaleDownStr
     return is_lobby and bool(ending)
 
 
-def _node_state(taints: frozenset[str]) -> str:
+def node_state(taints: frozenset[str]) -> str:
+    """Says why a node is leaving, as the rest of a sentence about it."""
     if taints & LOST_TAINTS:
         return "is lost"
     if not all(map(is_planned, taints - {CORDONED, DRAIN_REQUESTED_LABEL})):

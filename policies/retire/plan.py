@@ -188,19 +188,12 @@ class _Planner:
             if self._has_come(max(watched_empty + rules.empty_seconds, last_arrival)):
                 self._plan.remove.append(Victim(server, f"{cordoned}, and empty for {rules.empty_timeout}"))
                 return
-        if rules.deadline and self._has_deadline(server, rules) and self._has_come(since + rules.deadline_seconds):
+        to_drain = self._snapshot.members.to_drain
+        may_drop = rules.deadline and has_deadline(server, rules, to_drain, has_successor=self._is_proven)
+        if may_drop and self._has_come(since + rules.deadline_seconds):
             why = f"{cordoned}, and still in use at its deadline of {rules.deadline}, which drops its players"
             self._plan.remove.append(Victim(server, why))
             self._plan.overdue.add(server.name)
-
-    def _has_deadline(self, server: Server, rules: Retire) -> bool:
-        """Whether `deadline` may drop a server's players: its owner wants it gone, and its successor works."""
-        cordon = server.cordon
-        if cordon.reason == OLD_REVISION:
-            return self._is_proven
-        if cordon.reason == LEAVING_NODE:
-            return rules.leaving_nodes or cordon.by_user or server.name in self._snapshot.members.to_drain
-        return cordon.reason != SURPLUS
 
     def _follow_rules(self, rules: Retire) -> None:
         snapshot = self._snapshot
@@ -274,3 +267,15 @@ class _Planner:
 
     def _wake_at(self, moment: float) -> None:
         self._plan.wake_at = min(self._plan.wake_at, moment)
+
+
+def has_deadline(server: Server, rules: Retire, to_drain: Collection[str], *, has_successor: bool) -> bool:
+    """Whether `deadline` may drop a cordoned server's players: its owner wants it gone, and its successor works."""
+    cordon = server.cordon
+    if not rules.deadline:
+        return False
+    if cordon.reason == OLD_REVISION:
+        return has_successor
+    if cordon.reason == LEAVING_NODE:
+        return rules.leaving_nodes or cordon.by_user or server.name in to_drain
+    return cordon.reason != SURPLUS

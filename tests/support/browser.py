@@ -105,6 +105,15 @@ class Tab:
         x, y = box["x"] + share * box["width"], box["y"] + box["height"] / 2
         await self.call("Input.dispatchMouseEvent", type="mouseMoved", x=x, y=y)
 
+    async def drag(self, selector: str, start: float, end: float) -> None:
+        """Drag the mouse from one share of the way across an element to another."""
+        element = f"document.querySelector({selector!r})"
+        await self.evaluate(f"{element}.scrollIntoView({{block: 'nearest'}})")
+        box = await self.evaluate(f"{element}.getBoundingClientRect().toJSON()")
+        for kind, share in (("mousePressed", start), ("mouseMoved", end), ("mouseReleased", end)):
+            place = {"x": box["x"] + share * box["width"], "y": box["y"] + box["height"] / 2}
+            await self.call("Input.dispatchMouseEvent", type=kind, button="left", clickCount=1, **place)
+
     async def press(self, *keys: str) -> None:
         """Each is a character, or a name in `_KEY_CODES`."""
         for key in keys:

@@ -35,6 +35,9 @@ class RoutesStandIn:
     def __init__(self):
         self.rows, self.nodes, self.story, self.unit = [row("game")], [], History(), "servers"
         self.is_down = False
+        # How far its clock is ahead of this machine's.
+        self.ahead = 0
+        self.has_waiting = False
         # While it is cleared, no answer comes.
         self.answering = asyncio.Event()
         self.answering.set()
@@ -52,9 +55,13 @@ class RoutesStandIn:
         if not (found := [each for each in self.rows if each.name == name]):
             raise ApiError(404, "this controller knows no autoscaler of that name")
         if part != ["timeline"]:
-            return self.story if part else Detail(time.time(), found[0], self.nodes)
+            return self.story if part else Detail(time.time() + self.ahead, found[0], self.nodes)
         end, seconds, points = (float(url.query[each]) for each in ("end", "seconds", "points"))
-        return Timeline(end - seconds, seconds / points, self.unit, *[list(range(int(points)))] * 10)
+        # Each interval keeps its value when a live range moves on.
+        step = seconds / points
+        values = [(round((end - seconds) / step) + index) % 1000 for index in range(int(points))]
+        line = {"most_waiting": values, "longest_wait_seconds": values} if self.has_waiting else {}
+        return Timeline(end - seconds, step, self.unit, *[values] * 10, **line)
 
 
 @asynccontextmanager

@@ -1,6 +1,7 @@
 """Sends the HTTP requests of all callouts, with reused connections, a deadline, a size limit and no redirects."""
 
 import asyncio
+import os
 import socket
 import ssl
 from collections.abc import Callable, Mapping
@@ -92,7 +93,7 @@ class Http:
         except TimeoutError:
             raise CalloutError(f"{url.host} gave no whole reply within {seconds} s") from None
         except aiohttp.ClientConnectorError as error:
-            raise CalloutError(f"can't connect to {url.host}:{url.port}: {error.os_error}") from None
+            raise CalloutError(f"can't connect to {url.host}:{url.port}: {_in_words(error.os_error)}") from None
         except (aiohttp.ClientError, ValueError) as error:  # Their text can quote the address or the reply.
             raise CalloutError(f"the exchange with {url.host} broke down ({type(error).__name__})") from None
 
@@ -107,3 +108,9 @@ class Http:
                     raise CalloutError(f"the reply is larger than the limit of {max_bytes >> 20} MiB")
                 on_progress(len(body))
             return Reply(response.status, bytes(body))
+
+
+def _in_words(error: OSError) -> str:
+    """Returns the system's words for a failed connection, in place of asyncio's, which quote Python's objects."""
+    is_the_systems = error.errno and error.errno > 0 and not isinstance(error, ssl.SSLError)
+    return os.strerror(error.errno or 0).lower() if is_the_systems else error.strerror or str(error)

@@ -2,7 +2,6 @@
 
 import asyncio
 import sqlite3
-from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TypeVar
@@ -18,6 +17,7 @@ from autoscaler.history.reading import RecordRange
 from autoscaler.history.recorder.recent_waits import recent_waits
 from autoscaler.history.recorder.recorder import Recorder
 from autoscaler.history.recorder.target_recorder import TargetRecorder
+from autoscaler.history.serving.nodes import leaving_among, nodes_of
 from autoscaler.history.serving.parameters import RANGE, check_names, key_in, points_in, range_in, refusal
 from autoscaler.kube.clock import Clock
 from autoscaler.kube.resources import ObjectKey
@@ -27,12 +27,11 @@ from autoscaler.state.ownership import Ownership
 from autoscaler.state.records import AutoscalerRecord
 from crds.conditions import to_timestamp
 from crds.fields.shortage import Shortage, stored_shortages, with_earlier
-from crds.fleetautoscaler import TargetId
-from policies.servers import Server
 from policies.shortages.explanation import shortage_of
 
 A = TypeVar("A", History, Timeline, DemandPage)
 _MAX_NODES = 500
+_MAX_NODE_NAMES = 20
 # So many requests are answered or wait for their turn. One more is refused.
 MAX_AT_ONCE = 12
 # The overview lets the controller run after so many autoscalers.
@@ -95,21 +94,19 @@ class HistoryRoutes:
         record = self._ours(key)
         if record is None:
             raise _unknown(key)
-        nodes = self._nodes_of(record.target) if record.target else []
+        nodes = self._nodes_of(record)
         notes = self._store.notes
         if len(nodes) > _MAX_NODES:
-            notes.append(f"Only the fullest {_MAX_NODES} of {len(nodes)} nodes are given.")
+            notes.append(f"Only {_MAX_NODES} of {len(nodes)} nodes are given: the leaving ones, then the fullest.")
         return Detail(self._now(), self._describe(record), nodes[:_MAX_NODES], notes)
 
-    def _nodes_of(self, target: TargetId) -> list[NodeNow]:
-        """Returns the target's servers by node, the fullest node first."""
-        index = self._cluster.server_index
-        states: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        for server in index.members(target).live():
-            states[server.node][_shown_state(server)] += 1
-        leaving = index.nodes.leaving_for(target)
-        fullest = sorted(states, key=lambda node: (-states[node].total(), node))
-        return [NodeNow(node, node in leaving, dict(states[node])) for node in fullest]
+    def _nodes_of(self, record: AutoscalerRecord) -> list[NodeNow]:
+        if record.target is None:
+            return []
+        found = self._cluster.target(record.target)
+        rules = record.model.spec.retire if record.model and record.model.spec.mode != "Advise" else None
+        target = found.target if found else None
+        return nodes_of(record.target, target, self._cluster.server_index, record.protected, rules)
 
     def _describe(self, record: AutoscalerRecord) -> AutoscalerNow:
         our_set = self._cluster.target(record.target) if record.target and is_managed_by_us(record.target) else None
@@ -120,6 +117,9 @@ class HistoryRoutes:
         recorder = self._recorder.target_recorders.get(record.key)
         if recorder and recorder.is_live:
             _add_live_figures(row, recorder, self._now())
+            leaving = leaving_among(recorder.tracker.occupancy.nodes, self._cluster.server_index, recorder.target)
+            row.leaving_nodes = len(leaving)
+            row.leaving_node_names = sorted(leaving)[:_MAX_NODE_NAMES]
         return row
 
     def _shortages(self, record: AutoscalerRecord) -> list[Shortage]:
@@ -195,12 +195,6 @@ class HistoryRoutes:
 
     def _ours(self, key: ObjectKey) -> AutoscalerRecord | None:
         return self._cluster.autoscalers.records.get(key) if self._ownership.covers(key) else None
-
-
-def _shown_state(server: Server) -> str:
-    if server.cordon.reason:
-        return "Cordoned"
-    return "Starting" if server.starting else server.state
 
 
 def _add_live_figures(row: AutoscalerNow, recorder: TargetRecorder, now: float) -> None:

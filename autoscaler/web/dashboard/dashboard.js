@@ -5,6 +5,12 @@
   const everyMs = () => Number(byId("page").dataset.every) * 1000;
   // An update that is this late makes the page stale. One that takes the second time is given up.
   const [LATE_MS, GIVE_UP_MS] = [5000, 60000];
+  // Through the browser's cache, a reload would queue behind an update of the same address.
+  const UPDATE = { cache: "no-store", headers: { "X-Update": "1" } };
+  const NO_UPDATE = "No update has come since.";
+  // A page that still waits for its first answer asks again after this long. The server then holds the request.
+  const SOON_MS = 50;
+  const nextMs = () => (byId("page").hasAttribute("data-waiting") && !failure ? SOON_MS : everyMs());
   let updatedAt = Date.now();
   let title = document.title;
   let failure = "";
@@ -16,8 +22,9 @@
       if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
       return;
     }
-    if (old.hasAttribute("data-keep") || old.isEqualNode(fresh)) return;
-    if (old.open) fresh.open = true;
+    const isKept = old.hasAttribute("data-keep") || (old.open && old.hasAttribute("data-keep-open"));
+    if (isKept || old.isEqualNode(fresh)) return;
+    if (old.nodeName === "DETAILS") fresh.open = old.open;
     for (const { name } of [...old.attributes]) if (!fresh.hasAttribute(name)) old.removeAttribute(name);
     for (const { name, value } of fresh.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
     arrange(old, updatedChildren(old, fresh));
@@ -49,72 +56,45 @@
     }
   }
 
-  function filter(page) {
-    const words = (byId("filter")?.value ?? "").toLowerCase().split(/\s+/);
-    const rows = [...page.querySelectorAll("#fleets tbody tr")];
-    for (const row of rows) {
-      const text = [...row.querySelectorAll("th, .tag")].map((cell) => cell.textContent.toLowerCase()).join(" ");
-      row.hidden = !words.every((word) => text.includes(word));
-    }
-    if (rows.length) page.querySelector("#no-match").hidden = rows.some((row) => !row.hidden);
-  }
-
   async function refresh() {
     clearTimeout(timer);
     if (isFetching || document.hidden || !everyMs()) return;
     isFetching = true;
     try {
-      const response = await fetch(location.href, { signal: AbortSignal.timeout(GIVE_UP_MS) });
+      const response = await fetch(location.href, { ...UPDATE, signal: AbortSignal.timeout(GIVE_UP_MS) });
       const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
       const cause = fresh.getElementById("cause")?.textContent;
-      if (response.ok || (cause && byId("error"))) {
-        filter(fresh);
+      // Figures are not given up for a page that has none.
+      if (response.ok || (fresh.getElementById("page") && !byId("page").dataset.at)) {
+        document.dispatchEvent(new CustomEvent("fetched", { detail: fresh }));
         update(byId("page"), fresh.getElementById("page"));
         title = fresh.title;
         document.dispatchEvent(new Event("redrawn"));
         [updatedAt, failure] = [Date.now(), ""];
       } else {
-        failure = cause ?? `The dashboard answered with ${response.status}; its terminal says why.`;
+        failure = cause ?? (fresh.getElementById("outage") ? NO_UPDATE : `The dashboard answered with ${response.status}; its terminal says why.`);
       }
     } catch {
-      failure = "The dashboard does not answer. Is `fleetscale dashboard` still running?";
+      failure = "The dashboard does not answer. Is the command “fleetscale dashboard” still running?";
     }
     isFetching = false;
     showAge();
-    timer = setTimeout(refresh, everyMs());
+    timer = setTimeout(refresh, nextMs());
   }
 
   function showAge() {
     const isLate = everyMs() > 0 && Date.now() - updatedAt > everyMs() + LATE_MS;
-    const why = failure || (isLate ? "No update has come since." : "");
+    const why = failure || (isLate ? NO_UPDATE : "");
     const at = byId("page").dataset.at;
     const text = why && (at ? `Stale: this is how it was at ${at}. ${why}` : why);
     if (byId("stale").textContent !== text) byId("stale").textContent = text;
     byId("stale").hidden = !why;
-    document.title = (why ? "Stale: " : "") + title;
+    document.title = (why && !title.startsWith("Stale: ") ? "Stale: " : "") + title;
   }
 
-  document.addEventListener("input", (event) => {
-    if (event.target.id !== "filter") return;
-    filter(document);
-    const address = new URL(location.href);
-    if (event.target.value) address.searchParams.set("q", event.target.value);
-    else address.searchParams.delete("q");
-    history.replaceState(null, "", address);
-  });
-  document.addEventListener("keydown", (event) => {
-    if (event.target.id === "filter") {
-      if (event.key === "Enter") document.querySelector("#fleets tbody tr:not([hidden]) a")?.click();
-    } else if (event.key === "/" && byId("filter")) {
-      event.preventDefault();
-      byId("filter").focus();
-    }
-  });
   // A hidden tab asks for nothing, and catches up when it is shown.
   document.addEventListener("visibilitychange", refresh);
 
-  if (byId("filter")) byId("filter").value = new URLSearchParams(location.search).get("q") ?? "";
-  filter(document);
-  timer = setTimeout(refresh, everyMs());
+  timer = setTimeout(refresh, nextMs());
   setInterval(showAge, 1000);
 })();

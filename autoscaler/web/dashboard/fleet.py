@@ -6,7 +6,7 @@ from collections.abc import Awaitable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from autoscaler.history.answers import FROM_STATUS, Detail, History, Timeline
+from autoscaler.history.answers import Detail, History, Timeline
 from autoscaler.history.client import Unknown, Unreachable, When
 from autoscaler.history.reader import Reader
 from autoscaler.kube.resources import ObjectKey
@@ -39,7 +39,7 @@ class FleetReader:
         self._skew = 0.0
 
     async def read(self, key: ObjectKey, shown: Range) -> FleetView:
-        """Raises Unknown, Unreachable or BadRange."""
+        """Asks the controller. Raises Unknown, Unreachable or BadRange."""
         asked_at = time.time()
         fleet = await self._read_at(key, shown, asked_at + self._skew)
         # The controller read its clock at some time between the question and the answer.
@@ -50,14 +50,20 @@ class FleetReader:
             return await self._read_at(key, shown, fleet.now)
         return fleet
 
+    async def read_status(self, key: ObjectKey, shown: Range) -> FleetView:
+        """Asks the API server, and raises the same."""
+        axis = shown.intervals(time.time())
+        detail, history = await self._reader.stored_fleet(key, When(axis.end - axis.start, axis.end))
+        return FleetView(key=key, now=detail.now, axis=axis, detail=detail, history=history, timeline=None, notes=[])
+
     async def _read_at(self, key: ObjectKey, shown: Range, now: float) -> FleetView:
-        reader = self._reader
+        controllers = self._reader.controllers
         axis = shown.intervals(now)
         when = When(axis.end - axis.start, axis.end)
         detail, history, timeline = await asyncio.gather(
-            _or_failure(reader.detail(key)),
-            _or_failure(reader.history(key, when)),
-            _or_failure(reader.controllers.timeline(key, when, axis.number)),
+            _or_failure(controllers.detail(key)),
+            _or_failure(controllers.history(key, when)),
+            _or_failure(controllers.timeline(key, when, axis.number)),
         )
         if isinstance(history, Exception):
             raise history
@@ -65,8 +71,7 @@ class FleetReader:
             raise detail
         answers = [answer for answer in (detail, history, timeline) if not isinstance(answer, Exception)]
         notes = list(dict.fromkeys(note for answer in answers for note in answer.notes))
-        is_explained = isinstance(timeline, Unreachable) and any(answer.problem == FROM_STATUS for answer in answers)
-        if isinstance(timeline, Exception) and not is_explained:
+        if isinstance(timeline, Exception):
             notes.append(f"The charts are missing: {timeline}.")
         return FleetView(
             key=key,

@@ -6,7 +6,7 @@ from autoscaler.web.charts.figures import ChartSeries, Figure
 
 # By the kind of a series' paint.
 MEANINGS = {
-    "demand": "What players had taken.",
+    "demand": "Servers that had a match or a player.",
     "asked": "The number of servers that the target was set to have.",
     "size": "The servers that existed: in use, spare or starting.",
     "cordoned": "Servers that kept their players, and took no new ones.",
@@ -17,9 +17,18 @@ MEANINGS = {
     "served": "Requests that got a server or a slot.",
     "missed": "Requests that got none, on top of those that did. Unless the matchmaker counts them, it is an estimate.",
 }
+# A fleet of slots draws these with the same paint as its servers in use.
+_BY_LABEL = {"Demand": "The slots that players had taken."}
+# The kind of each band, with its name and its meaning.
+BANDS = (
+    ("shortage", "Shortage", "A time with nothing free, or with waits that were too long. The tab above it zooms in."),
+    ("release", "Release", "A new template, or a step of its release. Point at the line to read which."),
+    ("change", "Hold or spec", "A hold began or ended, or the autoscaler's spec was changed."),
+    ("unobserved", "Not observed", "No controller's record covers this time, so it may not have been calm."),
+)
 
 
 def explained_series(figures: Iterable[Figure]) -> list[tuple[ChartSeries, str]]:
     """Returns each series that is drawn, once, with its meaning."""
     by_label = {series.label: series for figure in figures for series in figure.series}
-    return [(series, MEANINGS.get(series.paint.kind, "")) for series in by_label.values()]
+    return [(series, _BY_LABEL.get(label) or MEANINGS.get(series.paint.kind, "")) for label, series in by_label.items()]

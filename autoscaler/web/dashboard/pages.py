@@ -1,17 +1,23 @@
 """Renders the dashboard's pages from their templates."""
 
+import time
 from collections import Counter
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import partial
 from urllib.parse import quote
 
 from autoscaler.history.answers import AutoscalerNow, Overview
+from autoscaler.history.reader import status_age
+from autoscaler.history.replicas import FIND_PODS
 from autoscaler.kube.resources import ObjectKey
 from autoscaler.web.dashboard.filtering import filter_names, filter_words
 from autoscaler.web.dashboard.fleet import FleetView
 from autoscaler.web.dashboard.fleet_charts import fleet_charts, range_of
-from autoscaler.web.dashboard.key import explained_series
-from autoscaler.web.dashboard.ranges import PRESETS, Range
+from autoscaler.web.dashboard.key import BANDS, explained_series
+from autoscaler.web.dashboard.ranges import PRESETS, Range, as_typed
+from autoscaler.web.dashboard.sources import Outage
+from autoscaler.web.dashboard.steps import next_steps
 from autoscaler.web.rendering import TEMPLATES
 from crds.conditions import from_timestamp
 from crds.fields.waits import WaitFigures
@@ -32,7 +38,7 @@ def path_of(key: ObjectKey | AutoscalerNow) -> str:
     return f"/fleets/{quote(key.namespace, safe='')}/{quote(key.name, safe='')}"
 
 
-def overview_page(overview: Overview, shown: Range, namespace: str | None) -> str:
+def overview_page(overview: Overview, shown: Range, namespace: str | None, outage: Outage | None = None) -> str:
     rows = overview.autoscalers
     return _render(
         "overview",
@@ -40,6 +46,8 @@ def overview_page(overview: Overview, shown: Range, namespace: str | None) -> st
         shown=shown,
         every=_SELDOM if len(rows) > _MANY_FLEETS else OFTEN,
         notes=overview.notes,
+        outage=outage,
+        status_age=status_age(rows, overview.now),
         rows=rows,
         counts=Counter(map(_health, rows)),
         only=namespace,
@@ -47,7 +55,7 @@ def overview_page(overview: Overview, shown: Range, namespace: str | None) -> st
     )
 
 
-def fleet_page(fleet: FleetView, shown: Range) -> str:
+def fleet_page(fleet: FleetView, shown: Range, outage: Outage | None = None) -> str:
     nodes = fleet.detail.nodes if fleet.detail else []
     totals: Counter[str] = Counter()
     for node in nodes:
@@ -58,14 +66,31 @@ def fleet_page(fleet: FleetView, shown: Range) -> str:
         "fleet",
         fleet.now,
         shown=shown,
-        every=_SELDOM if fleet.axis.end - fleet.axis.start > _LONG_SECONDS else OFTEN,
+        every=_SELDOM if fleet.axis.end - fleet.axis.start > _LONG_SECONDS and not outage else OFTEN,
         notes=fleet.notes,
+        outage=outage,
+        status_age=status_age([fleet.detail.autoscaler] if fleet.detail else [], fleet.now),
         fleet=fleet,
         row=fleet.detail.autoscaler if fleet.detail else None,
         charts=fleet_charts(fleet, fleet.timeline) if fleet.timeline else None,
         nodes=nodes,
+        fullest=max((sum(node.states.values()) for node in nodes), default=1),
         totals=totals,
         states=states,
+    )
+
+
+def outage_page(outage: Outage | None, shown: Range, key: ObjectKey | None = None) -> str:
+    """Renders a page for which no source has answered. It keeps trying."""
+    return _render("unread", None, shown=shown, every=OFTEN, notes=[], outage=outage, key=key)
+
+
+def bad_range_page(message: str, path: str, query: Mapping[str, str]) -> str:
+    """Renders the refusal of a range, with the form as it was filled in."""
+    typed = [as_typed(query.get(name, "")) for name in ("from", "to")]
+    zone = _local(time.time()).tzname()
+    return _render(
+        "bad_range", None, shown=Range(), every=0, notes=[], message=message, path=path, typed=typed, zone=zone
     )
 
 
@@ -76,6 +101,7 @@ def error_page(title: str, message: str, shown: Range, *, may_pass: bool) -> str
 
 def _render(page: str, now: float | None, **values: object) -> str:
     """Renders a page. Each needs `shown`, `every` and `notes` among its values."""
+    values.setdefault("outage", None)
     return TEMPLATES.get_template(f"dashboard/{page}.html").render(values, now=now, clock=partial(_clock, now))
 
 
@@ -101,9 +127,11 @@ def _clock(now: float | None, moment: float | str, beside: float | str | None = 
 
 
 TEMPLATES.globals.update(
+    BANDS=BANDS,
     CRITICAL=CRITICAL,
+    FIND_PODS=FIND_PODS,
     PRESETS=PRESETS,
-    as_typed=lambda moment: _local(moment).strftime("%Y-%m-%dT%H:%M:%S"),
+    as_typed=as_typed,
     counted=counted,
     explained_series=explained_series,
     filter_names=filter_names,
@@ -113,6 +141,7 @@ TEMPLATES.globals.update(
     health=_health,
     lasted=lasted,
     local=_local,
+    next_steps=next_steps,
     path_of=path_of,
     range_of=range_of,
     waits_in_words=lambda row: waits_in_words(WaitFigures.model_validate(row.waits), some_still_wait=bool(row.waiting)),

@@ -52,10 +52,10 @@ class Range(NamedTuple):
         return cls("", start, end)
 
     @classmethod
-    def around(cls, start: float, end: float, *, is_ongoing: bool = False) -> "Range":
+    def around(cls, start: float, end: float) -> "Range":
         """Returns a range that shows something, with what led up to it and what followed."""
         margin = min(_DAY, max(_MARGIN_SECONDS, (end - start) // 2))
-        return cls("", max(start - margin, end + margin - _MAX_SECONDS), None if is_ongoing else end + margin)
+        return cls("", max(start - margin, end + margin - _MAX_SECONDS), end + margin)
 
     def query(self) -> str:
         """Returns what a link needs to keep this range, from its question mark on."""
@@ -94,9 +94,28 @@ class Range(NamedTuple):
         found = {"Earlier": Range("", end - length - half, end - half)}
         if end < now:
             found["Later"] = Range("", end - length + half, end + half)
-        if 2 * length <= _MAX_SECONDS:
-            found["Wider"] = Range("", end - length - half, self.end and end + length - half)
+        if 2 * length > _MAX_SECONDS:
+            return found
+        if self.start is None:
+            found["Wider"] = Range(_as_duration(round(2 * _seconds(self.since))))
+        else:
+            found["Wider"] = Range("", end - length - half, end + length - half)
         return found
+
+
+def has_local_times(query: Mapping[str, str]) -> bool:
+    """Whether a range that `Range.read` accepts has a time with no offset, which means another one in each zone."""
+    texts = (query.get(name, "").strip() for name in ("from", "to"))
+    return any(_parsed(text).tzinfo is None for text in texts if text)
+
+
+def as_typed(moment: float | str) -> str:
+    """Returns a time as the form's fields hold it, in this machine's zone. It is empty for a text that is no time."""
+    try:
+        seconds = _moment("", moment.strip()) if isinstance(moment, str) else moment
+    except BadRange:
+        return ""
+    return datetime.fromtimestamp(seconds, UTC).astimezone().strftime("%Y-%m-%dT%H:%M:%S")
 
 
 def _seconds(since: str) -> float:
@@ -109,12 +128,22 @@ def _seconds(since: str) -> float:
     return seconds
 
 
+def _as_duration(seconds: int) -> str:
+    for unit, size in (("h", 3600), ("m", 60)):
+        if seconds % size == 0:
+            return f"{seconds // size}{unit}"
+    return f"{seconds}s"
+
+
+def _parsed(text: str) -> datetime:
+    # A plus that was typed into an address arrives as a space.
+    return datetime.fromisoformat(text.replace(" ", "+") if "T" in text else text)
+
+
 def _moment(name: str, text: str) -> float:
-    """Reads a time, which is local if it has no offset. A plus that was typed into an address arrives as a space."""
-    if "T" in text:
-        text = text.replace(" ", "+")
+    """Reads a time, which is local if it has no offset."""
     try:
-        moment = datetime.fromisoformat(text)
+        moment = _parsed(text)
         if moment.year in _YEARS:
             return float(math.floor(moment.astimezone(UTC).timestamp()))
     except (ValueError, OverflowError, OSError):

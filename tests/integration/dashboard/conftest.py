@@ -1,16 +1,23 @@
 import pytest
 
 from tests.support.browser import NO_BROWSER
+from tests.support.cluster import eventually
 
 
 class Page:
     def __init__(self, tab):
         self.tab = tab
 
-    async def open(self, url, width=1280, height=800):
+    async def open(self, url, width=1280, height=800, waits=True):
         if self.tab is None:
             pytest.skip(NO_BROWSER)
         await self.tab.open(url, width, height)
+        if waits:  # On a busy machine, a page may open before even a stand-in has answered.
+            await eventually(lambda: self.tab.evaluate("!document.querySelector('[data-waiting]')"))
+
+    def resize(self, width):
+        metrics = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+        return self.tab.call("Emulation.setDeviceMetricsOverride", **metrics)
 
     def texts(self, selector):
         """Returns the words of each element that can be seen."""

@@ -4,6 +4,7 @@ import asyncio
 import re
 import signal
 import sys
+import time
 from functools import partial
 
 import psutil
@@ -12,6 +13,7 @@ from autoscaler.kube.background import in_background
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
 from autoscaler.sandbox.players_stand_in import PlayersStandIn
 from autoscaler.sandbox.process import Process
+from crds.conditions import to_timestamp
 from tests.support.cluster import eventually
 from tests.support.installed import installed_controller
 from tests.support.manifests import autoscaler, buffer, every, fleet
@@ -61,12 +63,26 @@ async def test_a_shortage_appears_and_outlasts_the_controller(page, plane, clien
                 return bool(await space.status(FULL, "shortages"))
 
             await eventually(is_in_status)
+            controller.send(signal.SIGSTOP)
+            await page.open(f"{url}fleets/{space.name}/full?since=6m", waits=False)
+            assert await page.says("#outage", "Waiting for the controller's answer")
+            controller.send(signal.SIGCONT)
+            await eventually(partial(page.says, "#present h2", "Now"))
+
             controller.stop()
-            await soon("#notes", "Can't reach the controller")
-            assert await page.says("#notes", "are missing")
+            nine_hours_ago = to_timestamp(time.time() - 9.5 * 3600)
+            await space.patch(FULL, {"status": {"observedTime": nine_hours_ago}}, "status")
+            await soon("#outage", "This is what status held 9 h ago.")
+            assert await page.says("#outage", "are missing")
+            assert await page.texts("#cause") == [f"Cause: {controller.history_url}: connection refused."]
+            assert await page.says("#next code", "kubectl get pods")
+            assert await page.says("#present h2", "From status, as of")
             assert await page.says("#figures", "In use ? Spare ?")
             assert await page.says("#shortages li", "It was at its maximum of 1")
             assert await page.texts(".plot") == []
+
+            await page.open(url)
+            assert await page.says("tbody tr:first-child", "Status, 9 h old")
 
             assert await asyncio.to_thread(dashboard.stop, signal.SIGINT) == 0
             await soon("#stale", "The dashboard does not answer")

@@ -1,11 +1,13 @@
 """The pages in a real browser, on a STAND-IN for the controller."""
 
 import re
+import time
 from functools import partial
 
 import pytest
+from yarl import URL
 
-from autoscaler.history.answers import DecisionThen, Gap, History, MarkThen, NodeNow, Trouble
+from autoscaler.history.answers import DecisionThen, Departure, Gap, History, Holder, MarkThen, NodeNow, Trouble
 from autoscaler.history.releases.view import ReleaseNow
 from crds.conditions import from_timestamp, to_timestamp
 from tests.support.cluster import eventually
@@ -33,10 +35,36 @@ def fill_with(routes, text):
     texts = {"target": text, "unit": text, "reasons": [text], "troubles": [Trouble(2, "Starved", text)]}
     hold = {"min": 3, "until": at, "reason": text}
     routes.rows = [row("game", **texts, hold=hold, release=ReleaseNow("Aborted", text)), row(text)]
-    routes.nodes, routes.unit = [NodeNow(text, True, {"Allocated": 5, "Ready": 4, text: 1})] * 14, text
+    departure = Departure(text, [text], 2, {text: 3}, 1, [Holder(text, text, {text: 3}, cordon_reason=text)])
+    routes.nodes = [NodeNow(text, True, {"Allocated": 5, "Ready": 4, text: 1}, departure)] * 14
+    routes.unit = text
     shortages = [shortage(ago, explanation=text) for ago in range(3000, 0, -500)]
     decisions, marks = [DecisionThen(at, 1, 2, True, text)], [MarkThen(at, "Release", text)]
     routes.story = History(shortages, decisions, marks, [Gap(shortage(900)["start"], at)], [text])
+
+
+async def least_spare(page):
+    (text,) = [text for text in await page.texts("#tooltip tr") if text.startswith("Least spare")]
+    return int(text.split()[-1])
+
+
+async def stretch_shown(page):
+    """Waits for an address that names a stretch, and returns its ends. Both must have a zone."""
+
+    async def has_stretch():
+        return "from=" in (await page.address() or "")
+
+    await eventually(has_stretch)
+    query = URL(await page.address()).query
+    return from_timestamp(query["from"]), from_timestamp(query["to"])
+
+
+async def submit_range(page, **times):
+    await page.tab.evaluate("document.querySelector('#custom')?.setAttribute('open', '')")
+    for name, text in times.items():
+        await page.tab.evaluate(f"document.forms[0].elements[{name!r}].value = {text!r}")
+    await page.focus("#range-form button")
+    await page.tab.press("Enter")
 
 
 async def test_names_and_messages_stay_text_through_an_update(page, routes, url):
@@ -46,6 +74,7 @@ async def test_names_and_messages_stay_text_through_an_update(page, routes, url)
     await eventually(partial(page.says, "#notes", MARKUP))
     for place in ("#present h2", "#decision", "#hold", "#release", "#shortages", "#changes", "#decisions", "#nodes th"):
         assert await page.says(place, MARKUP), place
+    assert await page.says("#leaving summary", MARKUP)
     await page.tab.hover("#size .plot", 0.832)
     assert await page.says("#tooltip", MARKUP)
     intact = "[window.ran ?? 0, document.scripts.length, document.images.length]"
@@ -123,15 +152,20 @@ async def test_the_filter_outlasts_updates_and_the_keyboard_leads_to_a_shortage(
     await page.tab.press(*" gam")
     assert await page.address() == "/?since=6h&q=nothingf+gam"
     await page.tab.press("Enter")
-    await eventually(page.address, f"{GAME}?since=6h")
-    assert await page.tab.evaluate("document.querySelector('#home').search") == "?since=6h"
+    await eventually(page.address, f"{GAME}?since=6h&q=nothingf+gam")
+    assert await page.tab.evaluate("document.querySelector('#home').search") == "?since=6h&q=nothingf+gam"
     for _ in range(20):
         await page.tab.press("Tab")
         if await page.texts("#shortages a:focus"):
             break
     await page.tab.press("Enter")
     start = from_timestamp(found["start"])
-    await eventually(page.address, f"{GAME}?from={to_timestamp(start - 60)}&to={to_timestamp(start + 80)}")
+    stretch = f"from={to_timestamp(start - 60)}&to={to_timestamp(start + 80)}"
+    await eventually(page.address, f"{GAME}?{stretch}&q=nothingf+gam")
+    await page.focus("#home")
+    await page.tab.press("Enter")
+    await eventually(partial(page.texts, "#fleets tbody th"), ["ns/game"])
+    assert await page.tab.evaluate("document.querySelector('#filter').value") == "nothingf gam"
 
 
 async def test_an_update_keeps_the_crosshair_the_scroll_and_what_is_unfolded(page, routes, url):
@@ -140,41 +174,159 @@ async def test_an_update_keeps_the_crosshair_the_scroll_and_what_is_unfolded(pag
     await page.focus("#shortages-rest summary")
     await page.tab.press("Enter")
     await page.focus("#requests .plot")
-    await page.tab.press("Home", "ArrowRight", "ArrowRight", "ArrowRight", "ArrowLeft")
-    assert await page.says("#tooltip tr", "Least spare 2")
+    await page.tab.press("End")
+    last = await least_spare(page)
+    await page.tab.press("ArrowLeft", "ArrowLeft", "ArrowLeft", "ArrowRight")
+    assert await least_spare(page) == (last - 2) % 1000
+    moment = await page.texts("#tooltip tr:first-child")
     assert (scrolled := await page.tab.evaluate("scrollY")) > 0
     routes.rows[0].desired_replicas = 12
     routes.story.shortages.append(shortage(30))
+    routes.ahead = 100  # The chart moves on by ten intervals.
     await eventually(partial(page.says, "#decision", "Wants 12 servers"))  # By itself.
     assert await page.tab.evaluate("scrollY") == scrolled
     assert len(await page.texts("#shortages li")) == 31
-    assert await page.says("#tooltip tr", "Least spare 2")
+    assert await page.texts("#tooltip tr:first-child") == moment
     await page.tab.press("ArrowRight")
-    assert await page.says("#tooltip tr", "Least spare 3")
+    assert await least_spare(page) == (last - 1) % 1000
     await page.tab.press("Escape")
     assert await page.texts("#tooltip") == []
 
 
-async def test_the_form_shows_the_range_that_was_typed(page, url):
-    await page.open(url + GAME)
-    await page.tab.evaluate("document.querySelector('#custom').open = true")
-    await page.tab.evaluate("Object.entries({from: '02:10', to: '02:15'}).forEach(([name, time]) => "
-                            "document.forms[0].elements[name].value = `2026-01-05T${time}`)")  # fmt: skip
-    await page.focus("#custom button")
+@pytest.fixture
+def in_tokyo():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", "JST-9")
+        time.tzset()
+        yield
+    time.tzset()
+
+
+async def test_the_form_keeps_a_mistake_and_leads_to_the_typed_range_in_utc(page, url, in_tokyo):
+    await page.open(f"{url}{GAME}?q=gam")
+    await submit_range(page, **{"from": "2026-01-05T02:10", "to": "2026-01-05T02:05"})
+    await eventually(partial(page.says, "#error", "from 1 second to 14 days after"))
+    await submit_range(page, to="2026-01-05T02:15")
+    await eventually(page.address, f"{GAME}?from=2026-01-04T17:10:00Z&to=2026-01-04T17:15:00Z&q=gam")
+    assert await page.texts("#period") == ["Jan 05 02:10:00 to 02:15:00"]
+
+
+async def test_the_form_takes_the_fourteen_days_that_it_offers(page, url):
+    await page.open(f"{url}{GAME}?since=14d")
+    await submit_range(page)
+    start, end = await stretch_shown(page)
+    assert (end - start, await page.texts("#error")) == (14 * 86_400, [])
+
+
+async def test_dragging_zooms_in_either_direction_and_a_click_does_not(page, url):
+    start = from_timestamp("2026-01-05T02:00:00Z")
+    await page.open(f"{url}{GAME}?from=2026-01-05T02:00:00Z&to=2026-01-05T03:00:00Z")
+    await page.tab.evaluate("history.replaceState(null, '', '?q=gam')")
+    await page.tab.drag("#spare .plot", 0.9, 0.9)
+    await page.tab.drag("#spare .plot", 0.5, 0.25)
+    assert await stretch_shown(page) == pytest.approx((start + 900, start + 1800), abs=6)
+    assert (await page.address()).endswith("&q=gam")
+
+
+async def test_the_filter_finds_names_troubles_and_causes_and_nothing_else(page, routes, url):
+    routes.rows = [
+        row("us-east"),
+        row("stored", live=False),
+        row("stopped", troubles=[Trouble(1, "Paused", "As usual.")]),
+        row("arena", troubles=[Trouble(2, "NothingFree", "", ["AtMaximum"])]),
+        row("lobby", leaving_nodes=1, leaving_node_names=["pool-7"]),
+    ]
+    await page.open(url)
+    await page.tab.press("/")
+    wanted = {
+        "us": ["us-east"],
+        "trouble": ["arena", "stopped"],
+        "in trouble": ["arena"],
+        "AtMaximum": ["arena"],
+        "max": ["arena"],
+        "not seen": ["stored"],
+        "pool-7": ["lobby"],
+    }
+    for text, names in wanted.items():
+        await page.tab.evaluate("document.activeElement.select()")
+        await page.tab.call("Input.insertText", text=text)
+        assert await page.texts("#fleets tbody th") == [f"ns/{name}" for name in names], text
+
+
+# Lists the words that lie on two lines. A name may wrap at its hyphens.
+BROKEN_WORDS = """{
+  const broken = [];
+  const walker = document.createTreeWalker(document.querySelector("#page"), NodeFilter.SHOW_TEXT);
+  while (walker.nextNode()) {
+    for (const word of walker.currentNode.data.matchAll(/[A-Za-z0-9,]+/g)) {
+      const range = document.createRange();
+      range.setStart(walker.currentNode, word.index);
+      range.setEnd(walker.currentNode, word.index + word[0].length);
+      if (new Set([...range.getClientRects()].map((box) => box.top)).size > 1) broken.push(word[0]);
+    }
+  }
+  const boxes = [...document.querySelectorAll("section")].filter((box) => box.scrollWidth > box.clientWidth);
+  [broken, boxes.map((box) => box.id), document.documentElement.scrollWidth > innerWidth];
+}"""
+
+
+@pytest.mark.parametrize("path", ["/", GAME])
+async def test_no_word_breaks_at_any_width_and_commands_are_set_as_code(page, routes, url, path):
+    fill_with(routes, "Run `kubectl get events` first")
+    troubles = [Trouble(2, "MissingPermission", "Run `kubectl get events` about the unschedulable placeholders.")]
+    figures = {"in_use": 12_345, "spare": 10_000, "unit": "players", "max_capacity": 100_000, "waiting": 1182}
+    routes.rows[1:] = [row("battleroyale-europe-ranked", troubles=troubles, waiting_seconds=99, **figures)]
+    states = dict.fromkeys(("Allocated", "Reserved", "Ready", "Starting", "Cordoned", "Unhealthy"), 100)
+    routes.nodes = [NodeNow("ip-10-200-113-204.eu-central-1.compute.internal", True, states)]
+    routes.nodes[0].departure = Departure("is cordoned", [], 1, {}, 1, [Holder("game-x7k2p-9fz4q", "Allocated")])
+    routes.unit = routes.rows[0].unit = "players"
+    routes.rows[0].target = "Fleet/game"
+    routes.rows[0].hold = routes.rows[0].release = None
+    await page.open(url + path)
+    for width in (360, 375, 641, 761, 860, 900, 950, 1001, 1101, 1280):
+        await page.resize(width)
+        assert await page.tab.evaluate(BROKEN_WORDS) == [[], [], False], width
+    assert not await page.says("#page", "`")
+    assert "kubectl get events" in await page.texts("code")
+
+
+async def test_a_leaving_node_shows_above_the_charts_and_stays_folded_once_it_is(page, routes, url):
+    departure = Departure("is being drained", [], 1, {"players": 7}, 0, [Holder("game-1", "Allocated", {"players": 7})])
+    routes.nodes = [NodeNow("old", True, {"Allocated": 1}, departure)]
+    routes.nodes += [NodeNow(f"node-{number}", False, {"Allocated": 9}) for number in range(499)]
+    await page.open(url + GAME, width=375)
+    assert await page.texts("#leaving summary") == ["old is being drained. 1 server holds it, with 7 players."]
+    assert await page.says("#leaving li", "game-1 7 players")
+    assert await page.tab.evaluate("document.querySelector('#leaving li').getBoundingClientRect().bottom") < 800
+    await page.focus("#leaving summary")
     await page.tab.press("Enter")
-    await eventually(partial(page.texts, "#period"), ["Jan 05 02:10:00 to 02:15:00"])
+    departure.players["players"] = 6
+    await page.update()
+    await eventually(partial(page.says, "#leaving summary", "6 players"))
+    assert await page.texts("#leaving li") == []
+
+
+async def test_a_page_opens_while_the_controller_hangs_and_fills_in_by_itself(page, routes, url):
+    routes.answering.clear()
+    await page.open(url + GAME, waits=False)
+    assert await page.says("#outage", "Waiting for the controller's answer")
+    routes.answering.set()
+    await eventually(partial(page.says, "#decision", "Wants 9 servers"))
+    assert await page.texts("#outage") == []
 
 
 async def test_a_page_says_that_it_is_stale_for_as_long_as_it_is(page, routes, url):
     await page.open(url + GAME)
     routes.is_down = True
     await page.update()
-    await eventually(partial(page.says, "#stale", "Can't reach the controller: the stand-in: it is down"))
-    assert await page.says("#stale", "Stale: this is how it was at")
+    await eventually(partial(page.says, "#outage", "the stand-in: it is down"))
+    assert await page.says("#outage", "Stale: this is what was read at")
     assert await page.says("#decision", "Wants 9 servers")
+    assert not await page.says("#present h2", "Now")
+    assert await page.tab.evaluate("getComputedStyle(document.querySelector('main')).filter") == "grayscale(1)"
     routes.is_down = False
     await page.update()
-    await eventually(partial(page.texts, "#stale"), [])
+    await eventually(partial(page.texts, "#outage, #stale"), [])
     routes.answering.clear()
     await page.tab.evaluate("{ const now = Date.now; Date.now = () => now() + 10000 }")
     await eventually(partial(page.says, "#stale", "No update has come"))
@@ -183,7 +335,7 @@ async def test_a_page_says_that_it_is_stale_for_as_long_as_it_is(page, routes, u
 async def test_a_page_that_opens_on_an_error_recovers(page, routes, url):
     routes.is_down = True
     await page.open(url + GAME)
-    assert await page.says("#error", "nor can status be read")
+    assert await page.says("#outage", "nor can status be read")
     routes.is_down = False
     await page.update()
     await eventually(partial(page.says, "#decision", "Wants 9 servers"))

@@ -2,18 +2,24 @@
 
 import asyncio
 import os
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from types import SimpleNamespace
 
 import aiohttp
 import pytest
+from markupsafe import escape
 
 from autoscaler.history.answers import ROOT
 from autoscaler.history.copying.messages import OFFER_PATH
+from autoscaler.history.reader import reading
+from autoscaler.kube.connection import Credentials
+from autoscaler.web.dashboard.server import serving
 from tests.support.accounts import ACCOUNTS, token_of
 from tests.support.cluster import eventually, new_space
 from tests.support.installed import install_chart
 from tests.support.manifests import autoscaler, buffer, fleet
+from tests.support.proxy import proxy_to
 from tests.support.record_pods import Pods
 from tests.support.stand_ins.port_forward_stand_in import forwarding_node
 
@@ -38,7 +44,9 @@ async def release(plane, client, tmp_path_factory):
         await eventually(space.replicas, 3)
         await asyncio.sleep(0.6)  # An answer may lack the last half second.
         service = f"{installation.namespace}/fleetscale-metrics"
-        yield SimpleNamespace(space=space, folder=folder, replicas=replicas, pods=pods, service=service)
+        yield SimpleNamespace(
+            space=space, folder=folder, replicas=replicas, pods=pods, service=service, kubelet=kubelet
+        )
 
 
 @pytest.fixture
@@ -76,3 +84,52 @@ async def test_the_port_that_other_pods_can_reach_has_metrics_and_no_record(rele
         assert [(await session.get(path)).status for path in paths] == [200, 404, 404, 404]
     result = await asyncio.to_thread(cli, "status", "--controller", replica.url, "--kubeconfig", os.devnull)
     assert (result.exit_code, "--history-listen" in result.stderr) == (2, True)
+
+
+@asynccontextmanager
+async def dashboard_as(release, kubeconfig):
+    """Yields a function that gets a page, and says whether it has some words. No page may wait for a time-out."""
+    async with (
+        reading(release.service, Credentials(os.fspath(kubeconfig))) as reader,
+        serving(reader, 0, release.space.name) as url,
+        aiohttp.ClientSession(url, timeout=aiohttp.ClientTimeout(10)) as session,
+    ):
+
+        async def says(path, words):
+            return words in await (await session.get(path)).text()
+
+        yield says
+
+
+async def test_a_withheld_message_is_shown_only_to_whoever_may_get_its_object(release, plane, cli):
+    lost = autoscaler(buffer(1), "lost", fleetName="nowhere")
+    await release.space.create(lost)
+    await eventually(lambda: release.space.reason(lost), "TargetNotFound")
+    message = (await release.space.condition(lost, "AbleToScale"))["message"]
+    for kubeconfig, words in ((plane.kubeconfig, message), (release.folder / "reader", "You may not get that object")):
+        is_admin = kubeconfig == plane.kubeconfig
+        async with dashboard_as(release, kubeconfig) as says:
+            for path in ("/", f"/fleets/{release.space.name}/lost"):
+                await eventually(partial(says, path, escape(words)))
+                assert await says(path, escape(message)) == is_admin
+        arguments = "status", "-n", release.space.name, "--controller", release.service, "--kubeconfig", kubeconfig
+        text = (await asyncio.to_thread(cli, *arguments)).stdout
+        assert (words in text, message in text) == (True, is_admin)
+    await release.space.delete(lost)
+
+
+async def test_a_page_opens_while_the_port_forward_or_the_api_server_hangs(release, plane, tmp_path):
+    page = f"/fleets/{release.space.name}/scaler"
+    async with proxy_to(plane, tmp_path / "kubeconfig") as proxy, dashboard_as(release, proxy.kubeconfig) as says:
+        mended = asyncio.Event()
+        proxy.hold = lambda _: mended.wait()
+        assert await says(page, "There are no figures to show yet.")
+        mended.set()
+        await eventually(partial(says, page, "This is what status held"))  # This proxy forwards no port.
+    async with dashboard_as(release, plane.kubeconfig) as says:
+        release.kubelet.is_open.clear()
+        try:
+            await eventually(partial(says, page, "This is what status held"))
+        finally:
+            release.kubelet.is_open.set()
+        await eventually(partial(says, page, 'class="plot"'))

@@ -46,11 +46,15 @@ def test_a_bad_range_is_refused_with_its_cause(query, words):
         read(f"?{query}").intervals(NOW)
 
 
-@given(st.integers(1, 40 * DAY), st.integers(0, 40 * DAY), st.booleans(), st.floats(0, 3600))
-def test_every_link_can_be_followed_and_asks_no_more_than_a_controller_gives(ago, seconds, is_ongoing, later):
+@given(st.integers(1, 40 * DAY), st.integers(0, 40 * DAY), st.floats(0, 3600))
+def test_every_link_can_be_followed_and_asks_no_more_than_a_controller_gives(ago, seconds, later):
     now = NOW + later
-    firsts = [Range(f"{min(ago, 14 * DAY)}s"), Range.around(NOW - ago - seconds, NOW - ago, is_ongoing=is_ongoing)]
-    for each in [*firsts, *(other for first in firsts for other in first.neighbours(now).values())]:
+    firsts = [Range(f"{min(ago, 14 * DAY)}s"), Range.around(NOW - ago - seconds, NOW - ago)]
+    for each in [
+        *firsts,
+        *(first.pinned(now) for first in firsts),
+        *(other for first in firsts for other in first.neighbours(now).values()),
+    ]:
         assert read(each.query()) == each
         intervals = each.intervals(now)
         assert 1 <= intervals.number <= MAX_POINTS

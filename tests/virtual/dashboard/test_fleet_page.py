@@ -64,7 +64,7 @@ async def test_time_without_a_controller_is_a_gap_and_is_not_called_calm(tmp_pat
     assert set(values(page, "Size")[102:199]) == {"-"}
     assert set(values(page, "Size")[:100] + values(page, "Size")[201:]) == {"4"}
     assert bands(page, "unobserved") == [(33, 67)]
-    assert re.findall(r'class="spare" d="([^"]*)', chart(page, "spare"))[0].count("M") == 2
+    assert re.findall(r'class="spare" d="([^"]*)', chart(page, "spare"))[-1].count("M") == 2
     assert "always had room" not in page
     assert "was not observed" in page
 
