@@ -29,6 +29,8 @@ UNREADABLE = "Unreadable"
 FROM_STATUS = "FromStatus"
 # The reason of the mark before which the record is of another target.
 RETARGETED = "Retargeted"
+# The reason of the mark of a release that was aborted, stalled, found unhealthy or rolled back.
+RELEASE_FAILED = "ReleaseFailed"
 # The reason of a 404 from a controller that serves the routes.
 UNKNOWN_AUTOSCALER = "UnknownAutoscaler"
 
@@ -194,6 +196,8 @@ class History(_Struct):
     waits: dict[str, Any] | UnsetType = UNSET
     # There was no shortage, and yet at times nothing was free: by plan, or since it was asleep or new.
     had_no_room: bool | UnsetType = UNSET
+    # The mark of a release that had failed before the range, and still stood at its start.
+    failed_before: MarkThen | UnsetType = UNSET
 
 
 class Timeline(_Struct):
