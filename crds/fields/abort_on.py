@@ -67,10 +67,6 @@ class AbortOn(Model):
     rules = (duration_rule("trial", 0), duration_rule("window", 0))
 
     @cached_property
-    def trial_seconds(self) -> float:
-        return parse_duration(self.trial or _FORMER_DEFAULT_TRIAL)
-
-    @cached_property
     def chosen_trial_seconds(self) -> float | None:
         """The length of the trial, or None if it is to be one usual match."""
         return None if self.trial is None or self.trial == _FORMER_DEFAULT_TRIAL else parse_duration(self.trial)

@@ -14,7 +14,11 @@ _MIN_SHARE = 0.02
 _MAX_WEIGHT = 50
 # A revision that began well is bad if so many breaks come close together later.
 LATER_BREAKS = 25
-_LATER_ALARMS = 0.1
+# The parts of the false alarms: for the first few breaks, by which most bad revisions must be known, for all further
+# breaks among the first matches, and for later runs. They add up to 1.
+_EARLY_ALARMS = {3: 0.3, 4: 0.1, 5: 0.4}
+_FURTHER_ALARMS = 0.15
+_LATER_ALARMS = 0.05
 
 
 class Run(NamedTuple):
@@ -43,8 +47,8 @@ def _runs(new: NewMatches) -> Iterator[tuple[Run, float]]:
     forgotten = new.counts.broken - len(numbers)
     for broken, number in reversed(list(enumerate(numbers, start=forgotten + 1))):
         if MIN_BROKEN <= broken <= number:
-            part = (MIN_BROKEN - 1) / (broken * (broken - 1))
-            yield Run(broken, number), FALSE_ALARMS * (1 - _LATER_ALARMS) * part
+            further = _FURTHER_ALARMS * max(_EARLY_ALARMS) / (broken * (broken - 1))
+            yield Run(broken, number), FALSE_ALARMS * _EARLY_ALARMS.get(broken, further)
     for first, last in zip(numbers, numbers[LATER_BREAKS - 1 :], strict=False):
         yield Run(LATER_BREAKS, last - first + 1, first), FALSE_ALARMS * _LATER_ALARMS / (first * (first + 1))
 

@@ -11,7 +11,7 @@ from math import exp
 from typing import NamedTuple
 
 from policies.verdict.chance import FALSE_ALARMS, Odds, chance_of
-from policies.verdict.lengths import MAX_MATCHES, EndedBy, Lengths, end_of
+from policies.verdict.lengths import FEW_MATCHES, MAX_MATCHES, EndedBy, Lengths, end_of
 from policies.verdict.matches import FIRST_MATCHES, Matches
 
 SHORTEST_GOOD = 0.6
@@ -21,8 +21,6 @@ _SHARES = (0.04, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8)
 _COUNTS = (4, 5, 6, 8, 10, 13, 17, 22, 30, 42, FIRST_MATCHES)
 # However steady the old lengths are, this share is taken to be abandoned early.
 _MIN_SHARE = 0.03
-# With fewer old matches than this watched from their start, older ones have to stand in for young ones.
-_FEW_STARTS = 10
 _STEPS_TO_A_DAY = 94
 # Servers that stay in use for longer than this are lobbies. One of those empties when demand falls, at any age.
 _LOBBY_SECONDS = 3600
@@ -52,7 +50,7 @@ def too_many_short(matches: Matches, broken_percent: int) -> CutShort | None:
     if len(ended) < _COUNTS[0]:
         return None
     for limit in _limits(old.lengths, old.ebb):
-        short = [match for match in ended if match.seconds < limit.seconds]
+        short = [match for match in ended if match.seconds < limit.seconds * old.pace]
         matters = limit.odds.share + (1 - limit.odds.share) * broken_percent / 100
         for count in _COUNTS:
             if count > len(short):
@@ -67,7 +65,8 @@ def too_many_short(matches: Matches, broken_percent: int) -> CutShort | None:
 def _limits(lengths: Lengths, ebb: float) -> tuple[_Limit, ...]:
     by_age = list(lengths.ended_by())
     estimates = [by_age]
-    if not by_age or by_age[0].matches < _FEW_STARTS:
+    # If few old matches were watched from their start, older ones have to stand in for young ones.
+    if not by_age or by_age[0].matches < FEW_MATCHES:
         estimates.append(list(_at_any_age(lengths)))
     parts = Counter(choice for estimate in estimates for choice in _chosen(estimate, ebb))
     total = parts.total()

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from policies.verdict.breaks import Run, too_many_breaks
 from policies.verdict.cut_short import SHORTEST_GOOD, CutShort, too_many_short
-from policies.verdict.matches import FIRST_MATCHES, MIN_WHOLE, Matches, NewMatches
+from policies.verdict.matches import FIRST_FEW, FIRST_MATCHES, FIRST_SECONDS, MIN_WHOLE, Matches, NewMatches
 from policies.verdict.rules import Rules
 from policies.wording import lasted
 
@@ -54,7 +54,8 @@ def judge_matches(matches: Matches, rules: Rules, now: float) -> Verdict:
     reached = greatest[MIN_WHOLE - 1] if len(greatest) >= MIN_WHOLE else 0.0
     reached = max(0.0, min(reached, known_until - new.first_started_at))
     whole = sum(seconds >= SHORTEST_GOOD * needed for seconds in new.longest_seconds)
-    proven_at = None if fault else _proven_at(new, whole, needed, rules)
+    lasted_at = None if fault else _lasted_at(new, new.first_started_at, whole, needed)
+    proven_at = None if lasted_at is None else lasted_at + rules.report_seconds
     is_proven = proven_at is not None and proven_at <= now and not new.unsettled
     return Verdict(
         fault=fault,
@@ -91,17 +92,19 @@ def usual_seconds(matches: Matches) -> float | None:
     return old.usual_seconds
 
 
-def _proven_at(new: NewMatches, whole: int, needed: float, rules: Rules) -> float | None:
+def _lasted_at(new: NewMatches, first_started_at: float, whole: int, needed: float) -> float | None:
     """Returns when enough matches have lasted, or will have if none ends meanwhile. None if too few have begun."""
-    # Where every match is short, and yet not provably shorter than the old ones, no more evidence will come.
-    has_enough = whole >= MIN_WHOLE or new.counts.ended >= FIRST_MATCHES
-    has_enough |= max(new.longest_seconds, default=0) >= MAX_PROOF_SECONDS
     moments = [start + MAX_PROOF_SECONDS for start in new.oldest_starts[:1]]
-    if has_enough and new.first_started_at is not None:
-        moments.append(new.first_started_at + needed)
+    if whole >= MIN_WHOLE or max(new.longest_seconds, default=0) >= MAX_PROOF_SECONDS:
+        moments.append(first_started_at + needed)
     elif len(new.oldest_starts) >= MIN_WHOLE - whole:
         moments.append(new.oldest_starts[MIN_WHOLE - whole - 1] + needed)
-    return min(moments) + rules.report_seconds if moments else None
+    # Where every match is short, and yet not provably shorter than the old ones, the evidence comes to an end.
+    if new.counts.ended >= FIRST_MATCHES:
+        moments.append(first_started_at + needed)
+    elif new.counts.ended >= FIRST_FEW:
+        moments.append(first_started_at + FIRST_SECONDS + needed)
+    return min(moments, default=None)
 
 
 def _fault(matches: Matches, rules: Rules) -> Fault | None:

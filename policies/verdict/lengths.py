@@ -18,12 +18,17 @@ _STEPS_PER_DOUBLING = 6
 _LAST_STEP = 120
 # Older matches fade from a step that holds more than this, so that the table follows a game that changes.
 MAX_MATCHES = 400
+FEW_MATCHES = 10
 MIN_ENDED = 3
 
 
 def end_of(step: int) -> float:
     """Returns the age at which a step ends."""
     return float(_FIRST_STEP_SECONDS * 2 ** (step / _STEPS_PER_DOUBLING))
+
+
+def _start_of(step: int) -> float:
+    return end_of(step - 1) if step else 0.0
 
 
 def _position(age: float) -> float:
@@ -69,26 +74,26 @@ class Lengths(msgspec.Struct, frozen=True, omit_defaults=True):
             # The end of the only match that was watched at some age must not stand for all.
             after = lasting * (1 - ended / max(watched, ended, MIN_ENDED))
             if after <= 0.5:
-                begins = end_of(step - 1) if step else 0.0
+                begins = _start_of(step)
                 return begins + (end_of(step) - begins) * (lasting - 0.5) / (lasting - after)
             lasting = after
         return None
 
     def expected_ends(self, later: "Lengths") -> float:
         """Returns how many of the ends in `later` this table would have foretold. Where it is silent, that is all."""
+        ends_per_second = self.all_ended / self.all_seconds if self.all_seconds else 0.0
+        ageless_seconds = later.all_seconds
         expected = 0.0
         for step, (watched, ended) in enumerate(zip(later.watched, later.ended, strict=True)):
-            is_known = step < len(self.watched) and self.watched[step] >= 1
-            expected += watched * self.ended[step] / self.watched[step] if is_known else ended
-        if self.all_seconds:
-            expected += later.ageless_seconds() * self.all_ended / self.all_seconds
-        return expected
-
-    def ageless_seconds(self) -> float:
-        """Returns about how much of `all_seconds` is in no step."""
-        aged = self.watched[0] * _FIRST_STEP_SECONDS if self.watched else 0.0
-        aged += sum(watched * (end_of(step + 1) - end_of(step)) for step, watched in enumerate(self.watched[1:]))
-        return max(0.0, self.all_seconds - aged)
+            seconds = watched * (end_of(step) - _start_of(step))
+            ageless_seconds -= seconds
+            if step < len(self.watched) and self.watched[step] >= 1:
+                expected += watched * self.ended[step] / self.watched[step]
+            elif self.all_seconds >= FEW_MATCHES * end_of(step):
+                expected += seconds * ends_per_second
+            else:
+                expected += ended
+        return expected + max(0.0, ageless_seconds) * ends_per_second
 
     def followed_by(self, later: "Lengths") -> "Lengths":
         watched = [a + b for a, b in zip_longest(self.watched, later.watched, fillvalue=0.0)]

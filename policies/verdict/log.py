@@ -138,6 +138,7 @@ class MatchLog:
                 self._changes += 1
                 if not late:
                     self._latest_starts.append(now)
+                    self.observe(name, server, now)  # Agones also hands out a server whose game has exited for good.
         elif server is None or server.state != UNREADABLE:
             self._over.discard(name)
             if server and server.broken:
@@ -171,13 +172,18 @@ class MatchLog:
         if ending == Ending.UNSEEN:
             record.count_unseen()
         elif server is None or ending == Ending.REMOVED:
-            record.count_deleted(match, now)
+            record.count_deleted(match, now, was_hurried=server is not None and self._was_hurried(server))
         elif ending == Ending.BROKE:
             self._settle(now)
             self._breaks.note(server.node, match, now)
         else:
-            was_hurried = not server.is_open or bool(server.mark) or server.node in self._nodes.leaving
+            was_hurried = self._was_hurried(server)
             record.count_finished(match, now, was_emptied=self._was_emptied(server, match), was_hurried=was_hurried)
+
+    def _was_hurried(self, server: Server) -> bool:
+        """Whether a server was on its way out: cordoned, marked, or on a node that is leaving or has gone."""
+        node = server.node
+        return not server.is_open or bool(server.mark) or node in self._nodes.leaving or node in self._nodes.deleted
 
     def _was_emptied(self, server: Server, match: Match) -> bool:
         """Whether a match ended because its players left, as far as the server shows."""

@@ -10,6 +10,10 @@ MIN_BROKEN = 3
 MIN_WHOLE = 3
 # The lengths of a revision's first matches are kept one by one.
 FIRST_MATCHES = 60
+# After the first few, only those that begin within this of the first. Later ones belong to another time of day than
+# the old revision's last matches, and no old ones run beside them.
+FIRST_FEW = 10
+FIRST_SECONDS = 3600
 
 
 class Comparison(NamedTuple):
@@ -70,6 +74,8 @@ class OldMatches:
     usual_seconds: float | None = None
     # During the release: how many more of its matches have ended than usual, for each second of a match.
     ebb: float = 0.0
+    # The part of their usual length that its matches have lately lasted, as when an ebb began before the release.
+    pace: float = 1.0
 
 
 @dataclass(frozen=True)

@@ -12,14 +12,27 @@ import msgspec
 from policies.model.match_ends import MatchStart
 from policies.verdict.breaks import LATER_BREAKS
 from policies.verdict.lengths import MIN_ENDED, Lengths, LengthsBuilder
-from policies.verdict.matches import FIRST_MATCHES, MIN_WHOLE, Counts, EndedMatch, NewMatches, OldMatches
+from policies.verdict.matches import (
+    FIRST_FEW,
+    FIRST_MATCHES,
+    FIRST_SECONDS,
+    MIN_WHOLE,
+    Counts,
+    EndedMatch,
+    NewMatches,
+    OldMatches,
+)
 
 # People are shown matches in bands of age, which begin at these.
 BAND_SECONDS = (0, 10, 30, 60, 120, 300, 600, 1800, 7200)
 _KEPT_BREAKS = 2 * LATER_BREAKS
 # Bringing `lengths` up to date takes a look at each running match. This many looks a second are allowed.
 _LOOKS_PER_SECOND = 200
+_UPDATES_PER_MATCH = 60
 _ENDS_BETWEEN_UPDATES = 100
+# Matches have lately been shorter than usual if all but two of the last eight were.
+_LATEST_LENGTHS = 8
+_LONGER_ONES = 2
 
 Outcome = Literal["ended", "broken", "unknown"]
 
@@ -47,6 +60,7 @@ class Evidence(msgspec.Struct, omit_defaults=True):
     broken_numbers: list[int] = []
     first_ended: list[EndedMatch] = []
     longest_seconds: list[float] = []
+    latest_seconds: list[float] = []
 
     def total(self, outcome: Outcome) -> int:
         return sum(self.bands.get(outcome, ()))
@@ -60,6 +74,7 @@ class During(msgspec.Struct, omit_defaults=True):
     seconds: float = 0.0
     ends: float = 0.0
     expected_ends: float = 0.0
+    pace_before: float = 1.0
 
     @property
     def ebb(self) -> float:
@@ -131,10 +146,18 @@ class Record:
         """A match `was_hurried` if its server was closed to new players. Then its length is not the game's doing."""
         self._count(match, "ended", now, has_ended=True)
         self._note_length(now - match.start.at)
-        if match.number <= FIRST_MATCHES and not was_hurried:
+        if match.is_age_known:
+            self.evidence.latest_seconds.append(round(now - match.start.at, 1))
+            del self.evidence.latest_seconds[:-_LATEST_LENGTHS]
+        if self._is_among_the_first(match) and not was_hurried:
             insort(
                 self.evidence.first_ended, EndedMatch(match.number, round(now - match.earliest_start, 1), was_emptied)
             )
+
+    def _is_among_the_first(self, match: Match) -> bool:
+        if match.number > FIRST_MATCHES:
+            return False
+        return match.number <= FIRST_FEW or match.start.at <= (self.evidence.first_started_at or 0) + FIRST_SECONDS
 
     def count_break(self, match: Match, now: float, *, is_the_games: bool) -> None:
         self._count(match, "broken" if is_the_games else "unknown", now, has_ended=is_the_games)
@@ -142,10 +165,10 @@ class Record:
             insort(self.evidence.broken_numbers, match.number)
             del self.evidence.broken_numbers[:-_KEPT_BREAKS]
 
-    def count_deleted(self, match: Match, now: float) -> None:
+    def count_deleted(self, match: Match, now: float, *, was_hurried: bool) -> None:
         """A deletion hides how long the match would have lasted, unless that is how this game's matches are ended."""
-        self._deleted += 1
-        is_the_custom = self._deleted > max(MIN_ENDED, self.evidence.total("ended"))
+        self._deleted += not was_hurried
+        is_the_custom = not was_hurried and self._deleted > max(MIN_ENDED, self.evidence.total("ended"))
         self._count(match, "unknown", now, has_ended=is_the_custom)
         if is_the_custom:
             self._note_length(now - match.start.at)
@@ -176,7 +199,7 @@ class Record:
 
     def update_lengths_if_due(self, now: float) -> None:
         has_news = self._running or self._latest.all_ended
-        pause = (len(self._running) + _LOOKS_PER_SECOND) / _LOOKS_PER_SECOND
+        pause = max(1.0, len(self._running) / _LOOKS_PER_SECOND, (self.usual_seconds or 0) / _UPDATES_PER_MATCH)
         if has_news and (now >= self._updated_at + pause or not self._running):
             self.update_lengths(now)
 
@@ -214,7 +237,14 @@ class Record:
         self._lengths_before = self.lengths
         self.was_compared = True
         if not is_resumed:
-            self.during = During(self.counts.ended, self.counts.broken)
+            self.during = During(self.counts.ended, self.counts.broken, pace_before=self._pace())
+
+    def _pace(self) -> float:
+        """Returns how long the latest matches were, as a part of the usual length, and at most 1."""
+        latest = sorted(self.evidence.latest_seconds)
+        if len(latest) < _LATEST_LENGTHS or not self.usual_seconds:
+            return 1.0
+        return min(1.0, latest[-1 - _LONGER_ONES] / self.usual_seconds)
 
     def as_new(self, unsettled: int) -> NewMatches:
         evidence = self.evidence
@@ -234,4 +264,6 @@ class Record:
         counts = self.counts
         before = self.during
         during = Counts(counts.running, counts.ended - before.ended_before, counts.broken - before.broken_before)
-        return OldMatches(self.revision, counts, during, self.lengths, self.usual_seconds, self.during.ebb)
+        # Once no more of them begin, the last to end are the longest. So the pace from before counts too.
+        pace = min(before.pace_before, self._pace())
+        return OldMatches(self.revision, counts, during, self.lengths, self.usual_seconds, before.ebb, pace)

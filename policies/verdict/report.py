@@ -102,6 +102,7 @@ def _is_sound(saved: _Saved) -> bool:
     evidence = saved.evidence
     numbered = [evidence.broken_numbers, [match.number for match in evidence.first_ended]]
     amounts = [evidence.started, evidence.unseen, evidence.first_started_at or 0, *evidence.longest_seconds]
+    amounts += evidence.latest_seconds
     amounts += [matches for bands in evidence.bands.values() for matches in bands]
     return (
         saved.lengths.is_sound
