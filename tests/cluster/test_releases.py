@@ -1,14 +1,29 @@
 import asyncio
+from contextlib import asynccontextmanager
 from functools import partial
 
 import pytest
 
+from crds.labels import WAKE
 from tests.cluster.harness.layout import REGISTRY
-from tests.cluster.harness.shell import run
-from tests.cluster.support.games import PodGame, game_image
+from tests.cluster.harness.shell import CommandFailed, run
+from tests.cluster.support import chart
+from tests.cluster.support.agones import IS_GIVEN
+from tests.cluster.support.fixtures import VALUES
+from tests.cluster.support.games import AgonesGame, FleetGame, PodGame, game_image
+from tests.cluster.support.shapes import (
+    InPlaceGame,
+    ReadinessOnlyGame,
+    RestartedGame,
+    SidecarFleet,
+    SidecarGame,
+    WrappedGame,
+)
 from tests.cluster.support.steps import eventually, in_play, on_each, settles
 
 IN_PLACE = {"strategy": {"type": "InPlace"}}
+MATCH_SECONDS = 40
+FAULT_SECONDS = 13
 
 
 def sets_among(games):
@@ -47,24 +62,108 @@ async def test_a_release_in_place_keeps_the_pods(installed, space, players):
     await settles(game, 5, buffer=3)
 
 
-async def test_an_image_that_crashes_in_play_is_aborted(installed, games, players):
-    in_place = PodGame(games[0].space, "halls")
-    sets = sets_among(games)
-    await asyncio.gather(in_play(sets, players, matches=1), in_play([in_place], players, matches=1, **IN_PLACE))
-    good, bad = await game_image(), await game_image(2, "crash")
-
-    async def release(game):
-        await game.release(bad, **(IN_PLACE if game is in_place else {}))
-        async with players.coming_and_going(game, game, seconds=8):
-            await eventually(partial(phase, game), "Aborted", seconds=180)
-        await eventually(partial(game.idle, "image"), {good})
-        assert (await players.start(game)).version == "1"
-
+@asynccontextmanager
+async def bad_release(game, players, fault, *, at_once=5, **autoscaler):
+    """Releases a faulty image once so many old matches have been played to the end. Yields the game's matches."""
+    game.container = {"env": [{"name": "FAULT_SECONDS", "value": str(FAULT_SECONDS)}]}
+    good, bad = await game_image(), await game_image(2, fault)
+    await game.release(good)
+    await game.autoscale(2, maximum=40, **autoscaler)
+    await settles(game, 0)
     try:
-        await on_each([*sets, in_place], release)
+        async with players.steadily(game, at_once=at_once, seconds=MATCH_SECONDS) as played:
+            await eventually(lambda: sum(match.task.done() for match in played) >= at_once, seconds=150)
+            await game.release(bad)
+            yield played
+            await eventually(partial(game.idle, "image"), {good})
     finally:
         players.excuse(match for match in players.matches if match.version == "2")
-    assert len(players.lost) >= 3 * (len(sets) + 1)
+    assert (await players.start(game)).version == "1"
+
+
+def on_the_new_version(matches):
+    return [match for match in matches if match.version == "2"]
+
+
+async def all_are_aborted(games, players, fault, *, reason, at_most, at_once=5):
+    await game_image()
+    await game_image(2, fault)
+
+    async def release(game):
+        async with bad_release(game, players, fault, at_once=at_once) as played:
+            await eventually(partial(phase, game), "Aborted", seconds=300)
+            status = await game.space.status(game.target, "release")
+        print(f"{game} began {len(on_the_new_version(played))} bad matches. {status['message']}")
+        return status["abortReason"], len(on_the_new_version(played))
+
+    results = dict(zip(games, await on_each(games, release), strict=True))
+    assert all(why == reason and 3 <= matches <= at_most for why, matches in results.values()), results
+
+
+def on_agones(space, agones, **kinds):
+    return [kind(space, name, agones) for name, kind in kinds.items()] if agones else []
+
+
+async def test_an_image_that_crashes_in_mid_match_is_aborted(installed, space, agones, players):
+    games = [PodGame(space, "rooms"), InPlaceGame(space, "halls")]
+    games += on_agones(space, agones, arena=AgonesGame, sidecar=SidecarGame, restarted=RestartedGame)
+    await all_are_aborted(games, players, "crash", reason="ServersBroke", at_most=8)
+
+
+async def test_an_image_that_hangs_in_mid_match_is_aborted(installed, space, agones, players):
+    games = [PodGame(space, "rooms"), InPlaceGame(space, "halls")]
+    games += [ReadinessOnlyGame(space, "unready"), WrappedGame(space, "wrapped")]
+    games += on_agones(space, agones, arena=AgonesGame)
+    await all_are_aborted(games, players, "hang", reason="ServersBroke", at_most=8)
+
+
+async def test_an_image_that_exits_with_0_in_mid_match_is_aborted(installed, space, agones, players):
+    games = [PodGame(space, "rooms"), InPlaceGame(space, "halls")]
+    games += on_agones(space, agones, arena=AgonesGame, sidecar=SidecarGame)
+    # Only the length of the old matches tells such an exit from a match's proper end, so more of them are needed.
+    await all_are_aborted(games, players, "exit", reason="MatchesCutShort", at_most=14, at_once=10)
+
+
+async def test_an_image_that_cannot_boot_is_aborted_on_a_sleeping_set(installed, space, agones, players):
+    games = [PodGame(space, "rooms"), InPlaceGame(space, "halls"), *on_agones(space, agones, arena=AgonesGame)]
+    # The game refuses to start with a fault that it does not know.
+    good, bad = await game_image(), await game_image(2, "unknown")
+
+    async def release(game):
+        await game.release(good)
+        await game.autoscale(1, scaleToZero={"idleSeconds": 20})
+        await eventually(partial(space.status, game.autoscaler, "asleep"))
+        await eventually(game.states, {})
+        await game.release(bad)
+        with pytest.raises(CommandFailed, match=r"(?s)exited with 1.*[Aa]borted"):
+            await run("fleetscale", "release", "status", game.name, "-n", space.name, "--wait", "--timeout=4m")
+        assert (await space.status(game.target, "release"))["abortReason"] == "FailedToStart"
+        await eventually(game.states, {})
+        await space.patch(game.autoscaler, {"metadata": {"annotations": {WAKE: "now"}}})
+        assert (await players.start(game)).version == "1"
+
+    await on_each(games, release)
+
+
+@pytest.mark.skipif(not IS_GIVEN, reason="needs Agones's binaries: make test-cluster AGONES=...")
+async def test_a_fleet_whose_image_crashes_in_mid_match_gets_its_last_good_one_back(installed, space, agones, players):
+    await chart.TODAY.install(**VALUES, rollBackFleets=True)
+    await game_image()
+    await game_image(2, "crash")
+
+    async def release(game):
+        async with bad_release(game, players, "crash", release={"rollBack": True}) as played:
+            await eventually(partial(space.reason, game.autoscaler, "ReleaseHealthy"), "RolledBack", seconds=180)
+            assert sum(bool(match.loss) for match in played) <= 5
+        print(f"{game} began {len(on_the_new_version(played))} bad matches.")
+        # It is not put back a second time, or GitOps and we would take turns.
+        bad = await game_image(2, "crash")
+        await game.release(bad)
+        await eventually(partial(game.idle, "image"), {bad})
+        assert (await space.condition(game.autoscaler, "ReleaseHealthy"))["status"] == "False"
+
+    await on_each([FleetGame(space, "duel", agones), SidecarFleet(space, "sidecar", agones)], release)
+    assert await space.event_count("ReleaseRolledBack") == 2
 
 
 @pytest.mark.parametrize("strategy", ["RollingUpdate", "InPlace"])

@@ -76,6 +76,30 @@ class Players:
         await asyncio.gather(*(match.end() for match in matches))
 
     @asynccontextmanager
+    async def steadily(self, game, *, at_once, seconds):
+        """Keeps so many matches of this length going, evenly spread in age. Yields the list that they are added to.
+
+        Players who lose their match start another. Those that still run after the block end then.
+        """
+        played = []
+
+        async def keep_playing(delay):
+            await asyncio.sleep(delay)
+            while True:
+                match = await self.start(game)
+                played.append(match)
+                await asyncio.wait([match.task], timeout=seconds)
+                match.over.set()
+                await asyncio.wait([match.task])
+
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(keep_playing(place * seconds / at_once)) for place in range(at_once)]
+            yield played
+            for task in tasks:
+                task.cancel()
+        await self.end(played)
+
+    @asynccontextmanager
     async def coming_and_going(self, *games, seconds=4):
         """Plays one short match after another on each game, for as long as the block runs."""
         is_over = asyncio.Event()

@@ -1,7 +1,7 @@
 """The example game in templates that hide how it ends, or that show it only in an unusual way."""
 
 from tests.cluster.harness.layout import REGISTRY
-from tests.cluster.support.games import PORT, AgonesGame, PodGame
+from tests.cluster.support.games import PORT, AgonesGame, FleetGame, PodGame
 
 # A wrapper script, which exits with 0 when it is told to stop, whatever state the game is in.
 _WRAPPER = """
@@ -46,6 +46,10 @@ class SidecarGame(AgonesGame):
         server |= {"container": "game", "health": {"disabled": True}}
         server["template"]["spec"]["containers"].append({"name": "logs", "image": f"{REGISTRY}/pause:3.10"})
         return spec
+
+
+class SidecarFleet(SidecarGame, FleetGame):
+    pass
 
 
 class RestartedGame(AgonesGame):
