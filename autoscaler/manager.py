@@ -18,6 +18,7 @@ from pathlib import Path
 from autoscaler.callouts.secrets import read_secret
 from autoscaler.context import Context, OwnKind
 from autoscaler.controllers.demand.controller import DemandController
+from autoscaler.controllers.fleet_release.controller import FleetReleaseController
 from autoscaler.controllers.fleetautoscaler.callouts import Callouts
 from autoscaler.controllers.fleetautoscaler.controller import AutoscalerController
 from autoscaler.controllers.fleetautoscaler.reconciler import AutoscalerReconciler
@@ -158,6 +159,7 @@ class Manager:
             self.sets,
             deleted_sets,
             retirer,
+            FleetReleaseController(context),
             DriftController(context),
             DemandController(context),
             OverlookedServers(context),

@@ -10,7 +10,7 @@ from crds.conditions import Conditions, Timestamp
 from crds.fields.abort_on import Outcomes
 from crds.fields.adaptive import Learned
 from crds.fields.behavior import Behavior, ScaleToZero
-from crds.fields.fleet_release import FleetRelease, FleetReleaseRules
+from crds.fields.fleet_release import FAILED_PHASES, FleetRelease, FleetReleaseRules
 from crds.fields.hold import Hold, HoldSources, stored_hold
 from crds.fields.leave_nodes import LeaveNodesWith
 from crds.fields.policy import Policy
@@ -216,6 +216,12 @@ class FleetAutoscaler(Model):
     def pool_in_status(self) -> str | None:
         pool = self.status.get("pool") if isinstance(self.status, dict) else None
         return pool.get("name") if isinstance(pool, dict) else None
+
+    @property
+    def has_failed_release(self) -> bool:
+        """Whether the stored status says that its Fleet has a bad template."""
+        release = self.status.get("release") if isinstance(self.status, dict) else None
+        return isinstance(release, dict) and release.get("phase") in FAILED_PHASES
 
     @property
     def is_agones_kind(self) -> bool:

@@ -5566,7 +5566,7 @@ spec:
                 type: object
                 properties:
                   number:
-                    description: Counts changes of the template.
+                    description: Counts changes of the template, other than a roll-back and its undoing.
                     type: integer
                     default: 0
                   revision:
@@ -5611,6 +5611,9 @@ spec:
                     description: Since when a first Ready server has been awaited.
                     type: string
                     format: date-time
+                  idleAreNew:
+                    description: 'While Progressing: only servers in use are old.'
+                    type: boolean
                   watchedUntil:
                     description: When Complete becomes final, or RolledBack ends.
                     type: string

@@ -63,6 +63,19 @@ def fleet_revision(template: Any) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:10]
 
 
+def is_stripped_copy(copy: Any, template: Any) -> bool:
+    """Whether a copy differs from a template only by lacking fields, as it does those that Agones does not know."""
+    return _is_within(_canonical(copy, ()), _canonical(template, ()))
+
+
+def _is_within(part: Any, whole: Any) -> bool:
+    if isinstance(part, dict) and isinstance(whole, dict):
+        return all(_is_within(inner, whole.get(key)) for key, inner in part.items())
+    if isinstance(part, list) and isinstance(whole, list):
+        return len(part) == len(whole) and all(map(_is_within, part, whole))
+    return bool(part == whole)
+
+
 def _canonical(value: Any, path: tuple[str, ...]) -> Any:
     """Returns one form for all the values that `_is_same` takes for the same. None stands for an absent one."""
     if value is None:

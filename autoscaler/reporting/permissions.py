@@ -8,6 +8,7 @@ from crds.fields.retire import Retire
 from policies.snapshot import Target
 
 MISSING_PERMISSION = "MissingPermission"
+CANNOT_ROLL_BACK = "CannotRollBack"
 
 
 def missing_permission(cluster: ClusterState, target: Target, retire: Retire | None = None) -> list[Status]:
@@ -19,7 +20,14 @@ def missing_permission(cluster: ClusterState, target: Target, retire: Retire | N
     if retire and retire.leaving_nodes and cluster.nodes.refusal:
         refusal = f"retire.leavingNodes does nothing: {cluster.nodes.refusal}"
         return [_missing("NodesUnreadable", with_remedy(refusal, "readNodes: true"))]
+    if unwatched := cluster.games.refusal(target.id):
+        refusal = f"Its release is judged without the crashes and hangs that only pods show: {unwatched}"
+        return [_missing("GamesUnwatched", with_remedy(refusal, setting_for(target.id, target)))]
     return []
+
+
+def cannot_roll_back(refusal: str) -> Status:
+    return _missing(CANNOT_ROLL_BACK, f"rollBack does nothing. {refusal}")
 
 
 def _missing(reason: str, message: str) -> Status:

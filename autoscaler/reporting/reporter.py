@@ -115,8 +115,11 @@ class Reporter(Controller):
     def tracked(self) -> list[ObjectKey]:
         return list(self._subjects)
 
-    def set_status(self, key: ObjectKey, status: Status) -> None:
-        """Takes a status that has just been worked out. It is written if it differs, or if its time is old."""
+    def set_status(self, key: ObjectKey, status: Status, *, incidental: Status | None = None) -> None:
+        """Takes a status that has just been worked out. It is written if it differs, or if its time is old.
+
+        The `incidental` fields replace those in `status` if it is written, and are no reason to write it.
+        """
         subject = self._subjects.get(key)
         if subject is None:
             return
@@ -126,7 +129,7 @@ class Reporter(Controller):
             return
         if not is_recent:
             subject.sent = None
-        subject.wanted = status
+        subject.wanted = status | incidental if incidental else status
         subject.observed_at = now
         self.statuses.add(key)
 

@@ -10,6 +10,7 @@ from zlib import crc32
 
 from autoscaler.kube.clock import Clock
 from autoscaler.kube.resources import ObjectKey
+from autoscaler.state.fleet_watch import FleetWatch
 from autoscaler.state.records import AutoscalerRecord
 from crds.conditions import Condition
 from crds.fleetautoscaler import FleetAutoscaler
@@ -126,6 +127,8 @@ class AutoscalerState:
         self.scale_down: PendingScaleDown | None = None
         # Ticks and resizes, by their result.
         self.decisions: Counter[str] = Counter()
+        # Only for an autoscaler of an Agones Fleet.
+        self.fleet_watch: FleetWatch | None = None
 
     @property
     def record(self) -> AutoscalerRecord:
@@ -180,15 +183,21 @@ class AutoscalerState:
             self.cancel_callouts()
             if self.caller and self.record.model:
                 self.caller.keep_plugins_of(self.record.model.spec.policy)
-        self.observe(events.SpecChanged(self._clock.now(), self._model_with_own_hold(), new_generation))
+        self.observe(events.SpecChanged(self._clock.now(), self._model_with_own_status(), new_generation))
 
-    def _model_with_own_hold(self) -> FleetAutoscaler | None:
-        """Gives the leader the hold that it has reported. To a standby, one that leaves status has been released."""
+    def release_changed(self) -> None:
+        """Tells the Scaler that its Fleet's release has failed, or no longer has."""
+        self.observe(events.SpecChanged(self._clock.now(), self._model_with_own_status(), False))
+
+    def _model_with_own_status(self) -> FleetAutoscaler | None:
+        """Gives the leader its own hold and release. To a standby, a hold that leaves status has been released."""
         record = self.record
         if record.model is None or self._reporter is None:
             return record.model
-        hold = self._reporter.status(self.key).get("hold")
-        return record.model.model_copy(update={"status": record.status | {"hold": hold}})
+        own = {"hold": self._reporter.status(self.key).get("hold")}
+        if self.fleet_watch and self.fleet_watch.release:
+            own["release"] = self.fleet_watch.release.model_dump(exclude_none=True)
+        return record.model.model_copy(update={"status": record.status | own})
 
     def cancel_callouts(self) -> None:
         if self.callout_round:
@@ -213,6 +222,7 @@ class AutoscalerState:
         self._reporter = None
         self.notes = ReportNotes()
         self.scale_down = None
+        self.fleet_watch = None
 
     def stop_deciding(self) -> None:
         """Forgets the Scaler, whose history would have a gap from here on, and ends its callouts."""

@@ -1,8 +1,9 @@
 """Defines what an autoscaler does about a release of its Agones Fleet, and the status that says how that stands."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
 from crds.base import INT32_MAX, ExternalModel, Model
 from crds.conditions import Timestamp
@@ -15,6 +16,7 @@ ROLLED_BACK = "RolledBack"
 PUT_BACK = "PutBack"
 
 FleetPhase = Literal["Complete", "Verifying", "Stalled", "Progressing", "Unhealthy", "RolledBack"]
+FAILED_PHASES = ("Stalled", "Unhealthy")
 
 
 class FleetReleaseRules(Model):
@@ -30,7 +32,7 @@ class FleetReleaseRules(Model):
 
 
 class FleetRelease(ExternalModel):
-    number: int = Field(0, description="Counts changes of the template.")
+    number: int = Field(0, description="Counts changes of the template, other than a roll-back and its undoing.")
     revision: str = Field("", description="The hash of the Fleet's template.")
     last_good_revision: str = Field("", description="What it is compared with, and a roll-back puts back.")
     phase: FleetPhase = Field(
@@ -45,6 +47,7 @@ class FleetRelease(ExternalModel):
     # The rest is absent unless it applies.
     started_at: Timestamp | None = Field(None, description="When the template was seen to change.")
     starting_since: Timestamp | None = Field(None, description="Since when a first Ready server has been awaited.")
+    idle_are_new: bool | None = Field(None, description="While Progressing: only servers in use are old.")
     watched_until: Timestamp | None = Field(None, description="When Complete becomes final, or RolledBack ends.")
     failed_revision: str | None = Field(None, description="The revision that was found bad.")
     failure_reason: str | None = Field(None, description="Why, in one word.")
@@ -54,12 +57,31 @@ class FleetRelease(ExternalModel):
     @property
     def has_failed(self) -> bool:
         """Whether the Fleet has a template that was found bad."""
-        return self.phase in ("Stalled", "Unhealthy")
+        return self.phase in FAILED_PHASES
+
+    @property
+    def is_proven(self) -> bool:
+        """Whether its matches have proven it, and are still watched."""
+        return self.phase == "Complete" and self.watched_until is not None
+
+    @property
+    def is_under_way(self) -> bool:
+        """Whether there is a release to report on."""
+        return self.phase != "Complete" or self.is_proven
 
     @property
     def is_judged(self) -> bool:
         """Whether its matches can still make it Unhealthy."""
-        return self.phase == "Progressing" or (self.phase == "Complete" and self.watched_until is not None)
+        return self.phase == "Progressing" or self.is_proven
+
+    @classmethod
+    def from_status(cls, status: Mapping[str, Any], fleet_uid: str) -> "FleetRelease | None":
+        """Returns the stored release, if there is one that can be read and is about this Fleet."""
+        try:
+            release = cls.model_validate(status.get("release"))
+        except ValidationError:
+            return None
+        return release if release.fleet_uid == fleet_uid else None
 
     def request(self) -> str:
         """Returns the value of an annotation that asks something of this release, and of no other."""

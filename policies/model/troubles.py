@@ -62,7 +62,10 @@ TROUBLES: Mapping[ObjectKind, Mapping[tuple[str, str, str], TroubleRule]] = {
         ("DemandReported", "False", "NoBuffer"): replace(_PROBLEM, severity=CRITICAL, is_quoted=True),
         ("DemandReported", "False", "KeepingBuffer"): replace(_PROBLEM, is_quoted=True),
         ("Conflict", "True", ANY_REASON): _QUOTED_PROBLEM,
-        ("CordonIgnored", "True", ANY_REASON): replace(_QUOTED_PROBLEM, alerts=False),
+        ("CordonIgnored", "True", ANY_REASON): _QUOTED_PROBLEM,
+        ("ReleaseHealthy", "False", ANY_REASON): replace(_PROBLEM, severity=CRITICAL, is_quoted=True, fails_sync=True),
+        # The sync that reverts the manifest changes nothing, and so could not clear it.
+        ("ReleaseHealthy", "False", "RolledBack"): replace(_PROBLEM, is_quoted=True),
         ("MissingPermission", "True", ANY_REASON): _QUOTED_PROBLEM,
         ("Degraded", "True", ANY_REASON): _PROBLEM,
         ("Degraded", "True", "NothingScales"): replace(_PROBLEM, is_quoted=True),

@@ -57,7 +57,10 @@ def rules_of(autoscaler: FleetAutoscaler) -> Retire | None:
     """Returns the rules in force. One that only advises has none, and nor has Agones's own kind."""
     if autoscaler.spec.mode != "Apply" or autoscaler.is_agones_kind:
         return None
-    return autoscaler.spec.retire or _DEFAULT_RULES
+    rules = autoscaler.spec.retire or _DEFAULT_RULES
+    if rules.old_revisions and autoscaler.has_failed_release:  # It would send every player to the bad revision.
+        return rules.model_copy(update={"old_revisions": False})
+    return rules
 
 
 def may_exclude(autoscaler: FleetAutoscaler, snapshot: Snapshot, now: float) -> bool:

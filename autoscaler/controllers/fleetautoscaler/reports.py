@@ -5,6 +5,7 @@ from math import inf
 from autoscaler.context import Context
 from autoscaler.controllers.fleetautoscaler.demand_status import demand_conditions
 from autoscaler.controllers.fleetautoscaler.outcome import Outcome
+from autoscaler.controllers.fleetautoscaler.release_status import latest_outcomes, with_release
 from autoscaler.controllers.fleetautoscaler.status import scaler_fields, status_of
 from autoscaler.history.recorder.status import gist
 from autoscaler.kube.resources import ObjectKey
@@ -60,7 +61,7 @@ class AutoscalerReports:
         new |= scaler_fields(scaler.status if scaler else None, old)
         if always:
             self._recorder.decided(record, outcome.decision, outcome.problem, final=True, applied=scaled)
-        new = self._with_shortages(record, new)
+        new = self._with_release(record, self._with_shortages(record, new), old)
         changed = changed_conditions(new, old)
         is_due = bool(always or changed or _news(new) != _news(old))
         if state and _demand_figures(new) != _demand_figures(old):
@@ -82,9 +83,19 @@ class AutoscalerReports:
         old = self._reporter.status(record.key)
         if "observedGeneration" not in old:  # The first report is yet to come.
             return
-        new = self._with_shortages(record, old)
+        new = self._with_release(record, self._with_shortages(record, old), old)
         self._write(record.key, new, old)
         self._warn_of_conditions(record.key, changed_conditions(new, old))
+
+    def report_release(self, state: AutoscalerState) -> None:
+        """Brings the release of a Fleet up to date, with the matches that it is judged by."""
+        old = self._reporter.status(state.key)
+        if "observedGeneration" not in old:  # The first report is yet to come, and will have it.
+            return
+        new = self._with_release(state.record, old, old)
+        new.pop("outcomes", None)
+        self._write(state.key, new | latest_outcomes(state.fleet_watch, self._clock.now()), old)
+        self._warn_of_conditions(state.key, changed_conditions(new, old))
 
     def warn_of_findings(self, state: AutoscalerState, snapshot: Snapshot) -> None:
         """Searches the servers for what keeps `retire` from working, and warns of each finding that is not recent."""
@@ -121,12 +132,23 @@ class AutoscalerReports:
             status["waits"] = waits
         return status
 
+    def _with_release(self, record: AutoscalerRecord, status: Status, old: Status) -> Status:
+        state = self._cluster.states.get(record.key)
+        watch = state.fleet_watch if state else None
+        if watch is None and "release" not in old:
+            return status
+        target = self._cluster.target(record.target) if record.target and find_platform(record.target) else None
+        return with_release(status, old, watch, target.uid if target else None)
+
     def _write(self, key: ObjectKey, new: Status, old: Status) -> None:
         known = {(shortage["start"], shortage["cause"]) for shortage in old.get("shortages", ())}
         for shortage in new.get("shortages", ()):
             if (shortage["start"], shortage["cause"]) not in known:
                 self._reporter.event(key, "RanOut", f"{shortage['cause']}: {shortage['explanation']}", warning=True)
-        self._reporter.set_status(key, with_transition_times(new, old, to_timestamp(self._clock.now())))
+        now = self._clock.now()
+        state = self._cluster.states.get(key)
+        outcomes = latest_outcomes(state.fleet_watch, now) if state and "release" in new else None
+        self._reporter.set_status(key, with_transition_times(new, old, to_timestamp(now)), incidental=outcomes)
 
     def _warn_of_conditions(self, key: ObjectKey, changed: list[Status]) -> None:
         for condition in changed:

@@ -113,6 +113,10 @@ class _Converter:
             self.migration.errors += refusals
             return False
         spec, notes = set_spec(fleet.name, fleet.document.body["spec"])
+        for scaler in scalers:
+            deadline = part(scaler.document.body, "spec", "release", "progressDeadlineSeconds")
+            if deadline and scaler.model and isinstance(spec.setdefault("strategy", {}), dict):
+                spec["strategy"]["progressDeadlineSeconds"] = deadline
         if not self._add(fleet, GameServerSet, spec):
             return False
         for note in notes:
@@ -185,6 +189,8 @@ class _Converter:
             reference = {"apiVersion": API_VERSION, "kind": "GameServerSet", "name": scaler.model.target.name}
             rest = {key: value for key, value in spec.items() if key not in ("fleetName", "scaleTargetRef")}
             spec = {"scaleTargetRef": reference} | rest
+            if spec.pop("release", None) is not None:
+                self._note(scaler, "release is left out, because a set aborts a bad release by its strategy.abortOn.")
             if namesake and part(namesake.document.body, "spec", "fleetName"):
                 # `kubectl apply` removes an absent field only if it once applied it, and both at once are refused.
                 spec["fleetName"] = None

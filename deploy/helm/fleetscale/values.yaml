@@ -30,6 +30,9 @@ platforms:
   cloneSets: false
 # Withholds what our sets of Agones GameServers need: the right to create GameServers, and so, indirectly, pods.
 fleetsOnly: false
+# For autoscalers with spec.release.rollBack. Lets the controller change a Fleet's template, and so, indirectly, run any
+# pod, even with fleetsOnly. It keeps the last good template in a ControllerRevision.
+rollBackFleets: false
 
 # One namespace, with a Role in it. Empty means the whole cluster.
 watchNamespace: ""

@@ -17,11 +17,13 @@ from autoscaler.kube.background import in_background
 from autoscaler.kube.resources import SETS, ObjectKey
 from autoscaler.metrics.exporter import HISTOGRAMS
 from autoscaler.operations.release import abort
+from autoscaler.platforms.owners import reference_to
 from autoscaler.reporting.series import SERIES
 from autoscaler.sandbox.agones_stand_in import AgonesStandIn
 from autoscaler.sandbox.prometheus import running_prometheus
 from crds.conditions import to_timestamp
 from crds.fleetdemand import to_micro_timestamp
+from crds.labels import FLEET_LABEL, LAST_ALLOCATED
 from tests.support.cluster import eventually
 from tests.support.installed import installed_controller
 from tests.support.manifests import (
@@ -37,9 +39,11 @@ from tests.support.manifests import (
     game_set,
     pool,
     slots,
+    template,
     webhook,
 )
 from tests.support.proxy import proxy_to, refusal
+from tests.support.stand_ins.fleet_stand_in import FLEET_SETS, install_fleet_sets
 from tools.chart import CHART
 
 ALERTS = CHART / "files/alerts.yaml"
@@ -89,6 +93,27 @@ async def has_good_revision(space, target):
     return bool(release.get("lastGoodRevision"))
 
 
+async def release_what_never_starts(space):
+    """Gives a Fleet a template for which only a set is made, in Agones's place. Returns the Fleet's autoscaler."""
+    target = fleet(1, "stalling", template=template())
+    scaler = autoscaler(buffer(1), "stalling", fleetName="stalling", release={"progressDeadlineSeconds": 1})
+    await install_fleet_sets(space.client)
+    await space.create(target, scaler)
+    await eventually(lambda: has_good_revision(space, scaler))
+    await space.patch(target, {"spec": {"template": template("game:2")}})
+    body = await space.get(target)
+    metadata = {
+        "name": "stalling-new",
+        "labels": {FLEET_LABEL: "stalling"},
+        "ownerReferences": [reference_to(body["apiVersion"], "Fleet", body)],
+    }
+    its_set = {"metadata": metadata, "spec": {"replicas": 1, "template": body["spec"]["template"]}}
+    await space.client.create(
+        FLEET_SETS.path(space.name), its_set | {"apiVersion": "agones.dev/v1", "kind": "GameServerSet"}
+    )
+    return scaler
+
+
 async def report_long_waits(space, line):
     """Says, twice a second, that nine wait, and that ten more have given up after 200 s."""
     since = to_timestamp(time.time())
@@ -128,7 +153,7 @@ async def test_every_series_panel_and_alert_works(plane, space, responder, tmp_p
         proxy = await enter(proxy_to(plane, tmp_path / "kubeconfig"))
         await enter(in_background(AgonesStandIn(space.client, space.name).run()))
         arguments = "--lease-seconds", "6", "--history", tmp_path / "volume/history"
-        values = {"watchNamespace": space.name, "headroom": {"capacityBuffers": True}}
+        values = {"watchNamespace": space.name, "headroom": {"capacityBuffers": True}, "rollBackFleets": True}
         controller = await enter(installed_controller(plane, tmp_path / "log", *arguments, proxy=proxy, **values))
         prometheus = await enter(scraping(controller.url, responder.address))
         seen = set()
@@ -171,6 +196,9 @@ async def test_every_series_panel_and_alert_works(plane, space, responder, tmp_p
         marked = min(name for name in await space.names("Allocated") if name.startswith("arena"))
         await space.annotate(marked, {"fleetscale.dev/ops-state": "Maintaining"})
         await eventually(lambda: prometheus.values('fleetscale_cordoned_servers{reason="Maintaining"}'), [1])
+        await space.annotate(marked, {LAST_ALLOCATED: to_timestamp(time.time())})
+        await alerted("CordonIgnored")
+        stalling = await release_what_never_starts(space)
         await space.create(pool(maxServers=1000, headroom={"method": "CapacityBuffer"}))
         await alerted("PoolProblem")
         on_demand = {"queue": buffer(0, maxReplicas=1), "blind": buffer(0), "patient": adaptive(maxWait="45s")}
@@ -197,7 +225,9 @@ async def test_every_series_panel_and_alert_works(plane, space, responder, tmp_p
         # A Fleet has its name, so this set may create nothing.
         await space.create(fleet(0, "twin"), game_set(0, "twin"))
         await space.create(autoscaler(buffer(1), "twin", scaleTargetRef=SET_REF | {"name": "twin"}))
-        await alerted("Starved")
+        await alerted("Starved", "ReleaseUnhealthy")
+        await space.patch(stalling, {"spec": {"release": {"rollBack": True}}})
+        await alerted("ReleaseRolledBack")
 
         proxy.delay = lambda request: 1.5 * request.path.endswith("/scale")
         await space.set_status(min(await space.names("Ready")), state="Allocated")

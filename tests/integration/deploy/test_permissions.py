@@ -10,7 +10,7 @@ from autoscaler.kube.resources import PODS, SECRETS, Resource
 from crds.labels import CREDENTIALS_LABEL, POOL_LABEL
 from tests.support.cluster import eventually
 from tests.support.installed import EVERY_PLATFORM, install_chart, installed_controller
-from tests.support.manifests import autoscaler, buffer, every, fleet, game_set, pool, prometheus
+from tests.support.manifests import autoscaler, buffer, every, fleet, game_set, pool, prometheus, server
 from tests.support.workloads import clone_set, deployment, kruise_set, pod_set, scaling, squad
 
 REVIEWS = Resource("authorization.k8s.io/v1", "selfsubjectaccessreviews")
@@ -50,6 +50,7 @@ async def test_each_withheld_permission_is_named_and_setting_it_is_enough(
     }
     leaving = on_a_fleet("leaving", buffer(1), retire={"leavingNodes": True})
     asking = on_a_fleet("asking", prometheus("up", responder.url, secretName="login"))
+    rolling = on_a_fleet("rolling", buffer(1), release={"rollBack": True})
     rooms = pod_set(1, name="rooms")
     responder.reply = b'{"status": "success", "data": {"resultType": "scalar", "result": [0, "4"]}}'
     # Each step has what needs a permission, and then the values that are set.
@@ -66,6 +67,7 @@ async def test_each_withheld_permission_is_named_and_setting_it_is_enough(
         (
             [
                 Need(leaving, "MissingPermission", "Set the chart's readNodes: true.", None),
+                Need(rolling, "MissingPermission", "Set the chart's rollBackFleets: true.", None),
                 Need(asking, "AbleToScale", "add it to the chart's callouts.secrets", "Ready"),
                 Need(pool_of("leaving"), "HeadroomReady", "chart's headroom.placeholders: true", "WaitingForNodes"),
                 Need(
@@ -82,6 +84,7 @@ async def test_each_withheld_permission_is_named_and_setting_it_is_enough(
                 "callouts": {"secrets": ["login"]},
                 "headroom": {"placeholders": True, "capacityBuffers": True},
                 "fleetsOnly": False,
+                "rollBackFleets": True,
             },
         ),
         (
@@ -101,7 +104,7 @@ async def test_each_withheld_permission_is_named_and_setting_it_is_enough(
 
     secret = {"metadata": {"name": "login", "labels": {CREDENTIALS_LABEL: "true"}}, "stringData": {"token": "t"}}
     await space.client.create(SECRETS.path(space.name), secret)
-    await space.create(fleet(1, "leaving"), fleet(1, "asking"))
+    await space.create(fleet(1, "leaving"), fleet(1, "asking"), fleet(1, "rolling"), server("ready", owner="rolling"))
     home = f"{space.name}-home"
     installation = await install_chart(plane, namespace=home, **values)
     # A real upgrade would restart the controller with this flag. Here one process has to recover by itself.
@@ -131,8 +134,13 @@ async def test_by_default_no_pod_can_be_made_and_a_pool_keeps_its_budget_quietly
         await eventually(partial(space.reason, eu, "HeadroomReady"), "Forbidden")
         await eventually(partial(space.event_count, "Forbidden"), 1)
         async with connect(Credentials(controller.kubeconfig)) as account:
-            for verb, resource in [("create", "pods"), ("delete", "pods"), ("create", "podtemplates")]:
-                asked = {"verb": verb, "resource": resource, "namespace": space.name}
+            for verb, group, resource in [
+                ("create", "", "pods"),
+                ("delete", "", "pods"),
+                ("create", "", "podtemplates"),
+                ("patch", "agones.dev", "fleets"),
+            ]:
+                asked = {"verb": verb, "group": group, "resource": resource, "namespace": space.name}
                 review = await account.create(REVIEWS.path(), {"spec": {"resourceAttributes": asked}})
                 assert not review["status"]["allowed"], asked
     lines = [json.loads(line) for line in controller.refusals()]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from autoscaler.platforms.fleet_templates import as_template, is_same_template
+from autoscaler.platforms.fleet_templates import as_template, fleet_revision, is_same_template, is_stripped_copy
 from crds.gameserverset import Template
 
 
@@ -95,3 +95,20 @@ def test_a_template_to_fall_back_on_lacks_the_field_that_the_crd_adds():
 @pytest.mark.parametrize("stored", [None, {}, {"spec": None}, {"spec": []}, template(metadata={"labels": {"a b": ""}})])
 def test_a_template_that_makes_no_server_is_none(stored):
     assert as_template(stored) is None
+
+
+@pytest.mark.parametrize(("pairs", "is_kept"), [(COPIES, True), (CHANGES, False)])
+def test_a_fleets_revision_changes_only_with_what_its_template_says(pairs, is_kept):
+    for case, (one, other) in pairs.items():
+        assert (fleet_revision(one) == fleet_revision(other)) == is_kept, case
+
+
+def test_a_stored_revision_keeps_its_hash():
+    assert fleet_revision(cpu("500m")) == "4d27de6208"
+
+
+def test_a_stripped_copy_lacks_fields_and_changes_none():
+    original = template(container={"newInKubernetes": True})
+    assert is_stripped_copy(template(health={}), original)
+    assert not is_stripped_copy(template(container={"image": "game:2"}), original)
+    assert not is_stripped_copy(original, template())

@@ -141,6 +141,28 @@ groups:
       summary: >-
         The target of {{ $labels.namespace }}/{{ $labels.name }} is not sized as its policy says:
         {{ range $i, $found := printf `fleetscale_autoscaler_problem{condition=%q, namespace=%q, name=%q}` $labels.condition $labels.namespace $labels.name | query }}{{ if $i }}, {{ end }}{{ $found.Labels.reason }}{{ end }}.
+  # The condition lasts for 5 minutes after such an allocation, so this takes a matchmaker that goes on making them.
+  - alert: FleetscaleCordonIgnored
+    expr: max without (reason, instance, pod) (fleetscale_autoscaler_problem{condition="CordonIgnored"})
+    for: 15m
+    labels: {severity: warning}
+    annotations:
+      summary: "The matchmaker of {{ $labels.namespace }}/{{ $labels.name }} fills cordoned servers, so they don't empty."
+      description: "Its condition CordonIgnored says which selector the matchmaker needs."
+  - alert: FleetscaleReleaseUnhealthy
+    expr: max without (reason, instance, pod) (fleetscale_autoscaler_problem{condition="ReleaseHealthy", reason!="RolledBack"})
+    labels: {severity: critical}
+    annotations:
+      summary: >-
+        The Fleet of {{ $labels.namespace }}/{{ $labels.name }} has a bad template:
+        {{ range $i, $found := printf `fleetscale_autoscaler_problem{condition="ReleaseHealthy", namespace=%q, name=%q}` $labels.namespace $labels.name | query }}{{ if $i }}, {{ end }}{{ $found.Labels.reason }}{{ end }}.
+      description: "`fleetscale release status {{ $labels.name }} -n {{ $labels.namespace }}` says why, and what to do."
+  - alert: FleetscaleReleaseRolledBack
+    expr: max without (instance, pod) (fleetscale_autoscaler_problem{condition="ReleaseHealthy", reason="RolledBack"})
+    labels: {severity: warning}
+    annotations:
+      summary: "The Fleet of {{ $labels.namespace }}/{{ $labels.name }} was rolled back. Revert its manifest too."
+      description: "`fleetscale release status {{ $labels.name }} -n {{ $labels.namespace }}` says why."
   - alert: FleetscaleReleaseAborted
     expr: fleetscale_set_problem{reason="Aborted"}
     labels: {severity: warning}

@@ -33,6 +33,10 @@ no headroom away. It never grants one that a pool has been refused: making a poo
 - {apiGroups: [""], resources: [events], verbs: [list]}
 - {apiGroups: [""], resources: [pods], verbs: [get]}
 {{- include "fleetscale.platformRules" . }}
+{{- if and .Values.rollBackFleets .Values.platforms.agones }}
+- {apiGroups: [agones.dev], resources: [fleets], verbs: [patch]}
+- {apiGroups: [apps], resources: [controllerrevisions], verbs: [list, create, delete]}
+{{- end }}
 {{- $headroom := include "fleetscale.headroomRights" . | fromYaml }}
 {{- if $headroom.placeholders }}
 - {apiGroups: [""], resources: [pods], verbs: [list, watch, create, delete]}

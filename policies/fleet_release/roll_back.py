@@ -1,0 +1,98 @@
+"""Says why a Fleet's last good template may not be put back now."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from crds.fields.fleet_release import FleetRelease
+from crds.fleetautoscaler import FleetAutoscaler
+from policies.fleet_release.fleet import AgonesSet
+from policies.model.use import is_in_use
+from policies.servers import UNREADABLE, Key, Server
+from policies.snapshot import Snapshot
+
+# Agones removes Ready servers over the whole of a rolling update, and not only at its start. So a Fleet whose Ready
+# servers take players is left alone until none has for this long.
+QUIET_SECONDS = 60
+# If a Fleet gets two templates within moments, Agones may delete the first one's set along with a match.
+SETTLE_SECONDS = 10
+_REVERT = "Revert the Fleet's template"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Surroundings:
+    """Holds what else has a say about the Fleet."""
+
+    # Another autoscaler, ours or Agones's, is in charge of it.
+    yields: bool
+    # The name of our set that takes its servers or gives it some, or "".
+    moving_set: str
+    is_deleting: bool
+
+
+def why_not_asked(release: FleetRelease, autoscaler: FleetAutoscaler | None, around: Surroundings) -> str | None:
+    """Says why this autoscaler does not roll a failed release back, and what to do. None if it should."""
+    if not release.last_good_revision:
+        return "No earlier template is known to be good."
+    if release.revision in (release.rolled_back or ()):
+        return (
+            "It was rolled back once, and something has put it back, as a GitOps tool does. It stays: revert it where "
+            "the manifest is kept."
+        )
+    if autoscaler is None:
+        return f"{_REVERT}."
+    if not (autoscaler.spec.release and autoscaler.spec.release.roll_back):
+        return f"{_REVERT}, or set spec.release.rollBack."
+    if autoscaler.spec.mode == "Advise":
+        return f"{_REVERT}: rollBack does nothing in Advise mode."
+    if around.yields:
+        return f"{_REVERT}: rollBack does nothing while another autoscaler is in charge."
+    if autoscaler.paused_directions:
+        return "The roll-back waits, since the autoscaler is paused."
+    if around.moving_set:
+        return f"The roll-back waits for the move of the set {around.moving_set}."
+    if around.is_deleting:
+        return "The Fleet is being deleted, so it is not rolled back."
+    return None
+
+
+def why_unsafe(
+    snapshot: Snapshot, keys: Collection[Key], *, joined_at: float, changed_at: float, now: float
+) -> str | None:
+    """Says how a rolling update that began now could end a match, if it could.
+
+    `joined_at` is when a player last joined a Ready server, and `changed_at` when the template last changed.
+    """
+    members = snapshot.members
+    if members.states[UNREADABLE]:
+        return "The roll-back waits, since a server can't be read."
+    is_occupied = any(
+        is_in_use(server, snapshot.target, keys, even_unprotected=True) for server in members.deletable.values()
+    )
+    if is_occupied or now < joined_at + QUIET_SECONDS:
+        return (
+            "The roll-back waits while Ready servers take players, since Agones would remove those servers. "
+            f"{_REVERT} to go back regardless."
+        )
+    if 0 <= now - changed_at < SETTLE_SECONDS:
+        return "The roll-back waits for Agones to settle on the present template."
+    return None
+
+
+def why_sets_unsafe(release: FleetRelease, sets: Sequence[AgonesSet], snapshot: Snapshot) -> str | None:
+    """Says what speaks against a roll-back in a direct read of the Fleet's sets and servers."""
+    new_sets = {listed.name for listed in sets if listed.revision == release.revision}
+    has_started = any(server.serving and server.revision in new_sets for server in snapshot.members.live())
+    if release.phase == "Stalled" and has_started:
+        return "The roll-back waits, since a new server has just got Ready."
+    # Agones deletes an old set whose status counts no server, with all the servers that it has.
+    if any(snapshot.members.revisions[listed.name] and not listed.counted for listed in sets):
+        return "The roll-back waits for Agones to count the Fleet's servers."
+    return None
+
+
+def has_gained_players(old: Server, new: Server) -> bool:
+    """Whether somebody has joined a server that stays outside Agones's protection."""
+    if old.pinned or new.pinned or not new.serving:
+        return False
+    has_risen = any(key in old.usage and usage.used > old.usage[key].used for key, usage in new.usage.items())
+    return has_risen or (new.has_tracked_players and not old.has_tracked_players)
