@@ -79,7 +79,8 @@ def print_refusals(label, scenario, switch, seeds):
     if scenario.retry:
         result = f"the longest wait was {max(max(trial.waits) for trial, _ in runs):3.0f} s"
     took = median(seconds for _, seconds in runs)
-    print(f"  {label:34} {switch:16} {result:40} released in {took:4.0f} s", flush=True)
+    created = sum(trial.created for trial, _ in runs) / len(runs)
+    print(f"  {label:34} {switch:16} {result:40} took {took:4.0f} s and {created:.0f} servers", flush=True)
 
 
 def measure(seeds):

@@ -99,6 +99,7 @@ class RolloutPlanner:
         causes = {server.name: _RENEWED for server in idle if server.name in slots.renew}
         if slots.max_new is not None:
             new = [server for server in idle if not (self._target.outdated(server) or server.name in causes)]
+            new.sort(key=lambda server: server.name in slots.reserve)
             causes |= {server.name: _PAST_THE_LIMIT for server in new[: max(0, len(new) - slots.max_new)]}
         if not causes:
             return []

@@ -8,11 +8,10 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from policies.rollout.batches import Spare, is_shared, scaled, spare_share, updated_share
-from policies.rollout.trial import Trial
+from policies.rollout.trial import FIRST_LIMIT, Trial
 from policies.rules.arithmetic import divide_up
 from policies.targets import SetTarget
-
-_LOBBIES_ON_TRIAL = 2
+from policies.uptake.log import Uptake
 
 
 @dataclass
@@ -30,9 +29,10 @@ class RevisionSlots:
     # The new revision has yet to give a Ready server, so it has only the `trial` slots.
     is_unproven: bool
     trial: int = 0
-    # While a trial limits the new revision: its idle servers beyond `max_new` go, those named in `renew` are started
-    # afresh, and `max_unavailable` takes the place of the strategy's.
+    # While a trial limits the new revision: its idle servers beyond `max_new` go, those in `reserve` last. Those in
+    # `renew` are started afresh, and `max_unavailable` narrows the strategy's.
     max_new: int | None = None
+    reserve: Collection[str] = ()
     renew: Collection[str] = ()
     max_unavailable: int | None = None
 
@@ -99,7 +99,7 @@ def _give_trial_slots(slots: RevisionSlots, head_start: int, trial: Trial | None
     """Gives an unproven revision a few slots in the surge, and none of the usual ones."""
     limit = slots.surge
     if trial and not trial.gave_way:
-        limit = min(limit, trial.room + trial.extra)
+        limit = min(limit, trial.room + trial.uptake.extra + _most_in_reserve(slots))
     slots.trial = min(max(limit, 1), slots.new + head_start)
     slots.new = slots.claimed = 0
     if not slots.surge:  # Then the trial has to borrow a slot.
@@ -113,33 +113,44 @@ def _limit_to_trial(slots: RevisionSlots, spare: Spare, trial: Trial, *, is_paus
     Old servers stay on offer throughout, since only their being taken shows that the limit refuses nobody.
     """
     buffer = slots.total
-    # Free seats in old lobbies can leave a set with no slot, and are of no use to those who want the new revision.
-    share = slots.new if buffer or is_on_demand or is_paused else _LOBBIES_ON_TRIAL
-    if trial.gave_way:
-        counted = min(buffer, share)
-        slots.new = share
-    else:
+    uptake = trial.uptake
+    if not (buffer or is_on_demand or is_paused):
+        # Free seats in old lobbies, a maximum or a pool leave no slot. The first servers then start in the surge.
+        slots.new = max(0, min(slots.surge, FIRST_LIMIT) - spare.pinned_updated)
+    room = slots.new
+    if not trial.gave_way:
         room = trial.room - spare.pinned_updated
-        slots.max_new = max(0, room + trial.extra)
-        slots.new = min(share, slots.max_new)
-        # The extra ones may go again at any moment, so they are no part of the buffer.
-        counted = max(0, min(buffer, share, room))
+        _limit_new(slots, spare, room, uptake)
+    if uptake.stale_old:
+        slots.renew = [*slots.renew, uptake.stale_old]
 
-    old = buffer - counted
-    if not is_on_demand:
-        old = max(old, divide_up(buffer, 2))
-    if not slots.surge:  # Then each old server takes a new one's slot.
-        is_in_demand = trial.gave_way or trial.extra > buffer // 2
-        old = buffer // 4 if is_in_demand else buffer // 2
-        slots.new = min(slots.new, buffer - min(old, 1) if trial.gave_way else buffer - old)
-        old = buffer - slots.new
-    slots.total = min(slots.new + old, buffer + slots.surge)
+    if slots.surge:
+        # New servers beyond the room may go again at any moment, so they are no part of the buffer.
+        old = max(buffer - max(0, min(slots.new, room)), 0 if is_on_demand else divide_up(buffer, 2))
+        slots.total = min(slots.new + old, buffer + slots.surge)
+        slots.max_idle = max(slots.max_idle, slots.total)
+    else:  # Each old server takes a new one's slot, so few stay once the new ones are in demand.
+        is_in_demand = trial.gave_way or uptake.extra > buffer // 2
+        slots.new = min(slots.new, buffer - (min(1, buffer // 4) if is_in_demand else buffer // 2))
     slots.new = min(slots.new, slots.total)
-    slots.max_idle = max(slots.max_idle, slots.total)
     slots.claimed = min(slots.new, spare.new) if is_paused else slots.new
-    slots.renew = trial.renew
-    if not (trial.gave_way or trial.extra):
+    if not (trial.gave_way or uptake.extra):
         slots.max_unavailable = 0
+
+
+def _limit_new(slots: RevisionSlots, spare: Spare, room: int, uptake: Uptake) -> None:
+    """Allows `room` idle new servers, and those on which no match is at stake."""
+    most_in_reserve = _most_in_reserve(slots)
+    slots.reserve = uptake.sheltered[:most_in_reserve]
+    in_reserve = most_in_reserve if uptake.seeks_reserve else len(slots.reserve)
+    slots.max_new = max(0, room + uptake.extra + in_reserve)
+    slots.new = min(slots.new, slots.max_new)
+    if spare.new >= slots.max_new:  # Those that hold one of the trial's places and get no match try elsewhere.
+        slots.renew = [name for name in uptake.passed_over if name not in slots.reserve]
+
+
+def _most_in_reserve(slots: RevisionSlots) -> int:
+    return min(slots.new * 2 // 3, slots.surge)
 
 
 def _keep_one_of_each(slots: RevisionSlots, spare: Spare, *, is_paused: bool) -> None:

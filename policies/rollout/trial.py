@@ -19,6 +19,7 @@ from policies.model.use import is_in_use
 from policies.rollout.evidence import Evidence
 from policies.rollout.judge import is_watched
 from policies.snapshot import SetSnapshot
+from policies.uptake.log import NO_UPTAKE, Uptake
 from policies.verdict.judge import MAX_PROOF_SECONDS
 
 FIRST_LIMIT = 4
@@ -27,25 +28,24 @@ _MIN_LAG_SECONDS = 60.0
 _MAX_LAG_SECONDS = 300.0
 # So many suspect matches with no abort mean that the old revision does no better. Then they no longer count.
 _MAX_SUSPECTS = 8
-# So many new servers that the allocator passes over stay without counting. They are there if clients switch.
-_MAX_PASSED_OVER = 2
 
 
 class Trial(NamedTuple):
-    # How many new servers there may be, in use or idle, and how many more are started in case requests want only them.
+    # How many new servers there may be, in use or idle. `uptake` may add some that no match is at stake on.
     room: int
-    extra: int = 0
+    uptake: Uptake = NO_UPTAKE
     wake_at: float | None = None
     # How many new servers may be in use, the age that their matches have reached, and the age that ends the trial.
     limit: int = FIRST_LIMIT
     age: float = 0.0
     needed: float = 0.0
-    # Requests want only the new revision, so the limit is lifted.
-    gave_way: bool = False
-    # The idle servers to start afresh, by name.
-    renew: Sequence[str] = ()
     # When the revision had its first Ready server.
     since: float | None = None
+
+    @property
+    def gave_way(self) -> bool:
+        """Whether the limit is lifted, since requests want only the new revision."""
+        return self.uptake.wants_new
 
     def noted_in(self, release: Release) -> Release:
         """Returns the release with what has to outlast a restart."""
@@ -67,13 +67,13 @@ def trial_of(snapshot: SetSnapshot, release: Release, evidence: Evidence | None,
     since = (from_timestamp(release.trial_since) or now) if release.proven else None
     limit = release.trial_limit or FIRST_LIMIT
     if evidence is None:  # As in a dry run. The trial then stays as it is.
-        return Trial(limit, limit=limit, gave_way=bool(release.trial_gave_way))
+        return Trial(limit, Uptake(wants_new=bool(release.trial_gave_way)), limit=limit)
 
     verdict = evidence.verdict
     uptake = evidence.uptake
     needed = chosen or verdict.needed_seconds
     if since is None:
-        return Trial(limit, uptake.extra, _if_finite(uptake.changes_at), needed=needed, gave_way=uptake.wants_new)
+        return Trial(limit, uptake, None if uptake.changes_at == inf else uptake.changes_at, needed=needed)
 
     in_use = _in_use_by_revision(snapshot)
     lag = min(max(needed, _MIN_LAG_SECONDS), _MAX_LAG_SECONDS)
@@ -92,21 +92,16 @@ def trial_of(snapshot: SetSnapshot, release: Release, evidence: Evidence | None,
     grows_in = needed * log((limit + 1) / FIRST_LIMIT, growth) - age if growth > 1 else inf
 
     suspects = verdict.suspects if verdict.suspects < _MAX_SUSPECTS else 0
-    room = max(1, limit - suspects) + min(len(uptake.passed_over), _MAX_PASSED_OVER)
+    room = max(1, limit - suspects)
     # A server whose game has died can stay Allocated. It is among the suspects, and must not count twice.
     room += max(0, min(verdict.suspects, in_use[release.revision] - evidence.matches.new.counts.running))
-    renew = [uptake.stale_old] if uptake.stale_old else []
-    if not uptake.wants_new and snapshot.members.revisions[release.revision] >= room:
-        renew += uptake.passed_over[_MAX_PASSED_OVER:]  # They hold the trial's places, and get no match.
     return Trial(
         room=room,
-        extra=uptake.extra,
+        uptake=uptake,
         wake_at=min(now + max(1.0, min(grows_in, ends_at - now)), uptake.changes_at),
         limit=limit,
         age=verdict.reached_seconds,
         needed=needed,
-        gave_way=uptake.wants_new,
-        renew=renew,
         since=since,
     )
 
@@ -120,7 +115,3 @@ def _in_use_by_revision(snapshot: SetSnapshot) -> Counter[str]:
 def _quiet_from(starts: Sequence[float], seconds: float) -> float:
     """Returns from when so few matches have begun within `seconds` that the first limit would have held back none."""
     return starts[-FIRST_LIMIT - 1] + seconds if len(starts) > FIRST_LIMIT else -inf
-
-
-def _if_finite(moment: float) -> float | None:
-    return None if moment == inf else moment

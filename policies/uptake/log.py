@@ -14,6 +14,7 @@ from policies.servers import ABSENT, Key, Server
 from policies.snapshot import SetSnapshot
 from policies.uptake.idle_while_waiting import IdleWhileWaiting
 from policies.uptake.order import AllocationOrder, Spare, as_spares
+from policies.uptake.reserve import Reserve
 
 # The score that lifts the limit. Chance gives a score of 5 once in 150 tries.
 _SURE = 5.0
@@ -38,7 +39,10 @@ class Uptake(NamedTuple):
     wants_new: bool = False
     # How many new servers to start beyond the limit, in case they do.
     extra: int = 0
-    # The spare new servers that the allocator does not get to, by name.
+    # The idle new servers that stand far back in the allocator's order, and whether to start more in that hope.
+    sheltered: Sequence[str] = ()
+    seeks_reserve: bool = False
+    # The spare new servers that the allocator has not got to for a long while.
     passed_over: Sequence[str] = ()
     # A spare old server to start afresh. That puts it where the allocator would pick it, if anybody wants it.
     stale_old: str | None = None
@@ -54,6 +58,7 @@ class UptakeLog:
     def __init__(self, earlier_starts: Iterable[float], now: float, *, has_given_way: bool = False) -> None:
         self.uptake = Uptake(wants_new=has_given_way)
         self._order = AllocationOrder()
+        self._reserve = Reserve()
         self._line = IdleWhileWaiting()
         self._requests = deque(earlier_starts, maxlen=_MAX_REQUESTS)
         self._followed_at = now
@@ -83,11 +88,14 @@ class UptakeLog:
 
         in_use = dict(snapshot.members.pinned)
         idle = []
+        starting = []
         for server in snapshot.members.deletable.values():
             if is_in_use(server, target):
                 in_use[server.name] = server
             elif server.is_spare and not target.quarantines(server):
                 idle.append(server)
+            elif server.starting and server.revision == revision:
+                starting.append(server)
         started, joined = self._newly_taken(in_use, seats)
         spares = as_spares(idle, started, snapshot.nodes, revision)
         self._labels_differ = self._labels_differ or _have_different_labels((*idle, *started), revision)
@@ -100,6 +108,10 @@ class UptakeLog:
             if server.revision != revision:
                 self._note_old_taken()
 
+        if not target.release.proven:  # With no new server to be had, clients have yet to switch.
+            self._old_taken = 0
+
+        self._follow_reserve(snapshot, idle, starting, now)
         new = [spare.name for spare in spares if spare.is_new]
         old = [spare.name for spare in spares if not spare.is_new]
         self._line.follow(old, new, now, is_anybody_waiting=waiting > 0)
@@ -109,6 +121,13 @@ class UptakeLog:
         if self._stale_old not in old:
             self._stale_old = None
         self.uptake = self._weigh(len(spares), now)
+
+    def _follow_reserve(self, snapshot: SetSnapshot, idle: list[Server], starting: list[Server], now: float) -> None:
+        scheduled = [server for server in starting if server.node]
+        spares = as_spares(idle + scheduled, (), snapshot.nodes, snapshot.target.revision)
+        old = [spare for spare in spares if not spare.is_new]
+        new = [spare for spare in spares if spare.is_new]
+        self._reserve.follow(self._order, old, new, [server.name for server in starting if not server.node], now)
 
     def _newly_taken(self, in_use: dict[str, Server], seats: Collection[Key]) -> tuple[list[Server], list[Server]]:
         """Returns the servers that have gone into use since the last look, and those in use that were taken again."""
@@ -154,6 +173,8 @@ class UptakeLog:
         score = self._picks + self._silence - doubt
         wants_new = score >= sure or self._some_want_new or now < self._line.wants_new_until
 
+        if self._order.fixed_key:  # Then a pick out of turn is rare enough to act on, however late.
+            score = max(score, self._picks - _UNLIKELY)
         extra = 0
         if score >= 0 and (self._is_last_pick_new or self._silence >= _MIN_SILENCE):
             first = _FIRST_EXTRA if self._labels_differ else _FIRST_EXTRA / 2
@@ -162,10 +183,18 @@ class UptakeLog:
         if self._has_room_only_on_old and not wants_new:
             still_needed = max(0.5, _MIN_SILENCE - self._silence, -score)
             changes_at = min(changes_at, now + still_needed * self._usual_gap())
-        return Uptake(wants_new, extra, self._passed_over(spares), self._stale_old, changes_at)
+        return Uptake(
+            wants_new=wants_new,
+            extra=extra,
+            sheltered=self._reserve.sheltered,
+            seeks_reserve=self._reserve.is_sought,
+            passed_over=self._passed_over(spares),
+            stale_old=self._stale_old,
+            changes_at=changes_at,
+        )
 
     def _passed_over(self, spares: int) -> list[str]:
-        if self._order.is_random:  # Then each is as likely to be next, however long it has waited.
+        if self._order.fixed_key is None:  # Then each is as likely to be next, however long it has waited.
             return []
         enough = max(_MIN_PASSED_OVER, spares)
         return [name for name, before in self._taken_before.items() if self._taken - before >= enough]

@@ -11,6 +11,7 @@ from policies.servers import Server
 _SLIPS = 0.04
 # No order is ever ruled out for good, since matchmakers change.
 _MIN_WEIGHT = 0.002
+_RULED_OUT = 0.05
 
 
 class Spare(NamedTuple):
@@ -55,8 +56,9 @@ class AllocationOrder:
         self._weights = dict(_FIRST_WEIGHTS)
 
     @property
-    def is_random(self) -> bool:
-        return self._likeliest == "Distributed"
+    def fixed_key(self) -> Callable[[Spare], Any] | None:
+        """The key that the allocator sorts by, or None while it may well pick at random."""
+        return _ORDERS[self._likeliest] if self._weights["Distributed"] < _RULED_OUT else None
 
     @property
     def _likeliest(self) -> str:
