@@ -8,6 +8,7 @@ from pathlib import Path
 
 from benchmarks import (
     cost,
+    exposure,
     fairness,
     fill,
     gateway,
@@ -20,6 +21,7 @@ from benchmarks import (
     scale,
     simulation,
     surge,
+    verdicts,
     versus,
     waiting,
     what_if,
@@ -43,6 +45,8 @@ ALONE = {
     "scale": scale.measure,
     "record": record.measure,
     "fairness": lambda: fairness.measure(fairness.Options.from_arguments(arguments)),
+    "verdicts": lambda: verdicts.measure(arguments.verdict_seed),
+    "exposure": lambda: exposure.measure(arguments.exposure_seeds),
     "gateway": gateway.measure,
     "failover": operation.failover,
     "soak": operation.soak,
@@ -63,6 +67,8 @@ parser.add_argument_group("cost").add_argument(
     "--retire", action="store_true", help="compare fleetscale with and without every rule of retire, not with Agones"
 )
 releases.add_options(parser)
+verdicts.add_options(parser)
+exposure.add_options(parser)
 parser.add_argument_group("versus").add_argument("--source", type=Path, metavar="DIR", help="the other checkout")
 arguments = parser.parse_args()
 names = arguments.names or [name for name in ALONE | BESIDE_AGONES if name != "versus" or arguments.source]

@@ -4,6 +4,7 @@ The whole controller runs in virtual time. Agones, the nodes and the players are
 """
 
 import asyncio
+import logging
 from dataclasses import replace
 from statistics import mean, median
 
@@ -25,6 +26,11 @@ VARIANTS = {
 }
 # When clients begin to ask only for the new revision, in seconds after its first server is Ready, and how many do.
 SWITCHES = {"never": (0, 0.0), "at once": (0, 1.0), "midway": (200, 1.0), "a third, midway": (200, 1 / 3)}
+
+
+def add_options(parser):
+    group = parser.add_argument_group("exposure")
+    group.add_argument("--exposure-seeds", type=int, default=3, metavar="N", help="runs for each figure; default: 3")
 
 
 async def bad_release(scenario):
@@ -84,6 +90,7 @@ def print_refusals(label, scenario, switch, seeds):
 
 
 def measure(seeds):
+    logging.getLogger("autoscaler").setLevel(logging.ERROR)
     print(f"Matches of 10 minutes, servers that start in 20 s, {seeds} seeds for each line, and a third as many at 800")
     print("Matches lost to a fault a third and two thirds of the way in: median and most (target at 80: 14 and 35)")
     crash = Scenario(fault="crash")

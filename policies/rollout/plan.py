@@ -83,7 +83,9 @@ def plan_set(
     release, abort_wake = direct(snapshot, evidence, now)
     evidence = evidence and evidence.about(release.number)
     trial = trial_of(snapshot, release, evidence, now)
-    if release.on_trial and (trial is None or snapshot.target.promote_request == release.request()):
+    is_promoted = snapshot.target.promote_request == release.request()
+    is_handed_back = bool(snapshot.target.spec.hand_back_to) and not wanted  # The Fleet makes the servers from here on.
+    if release.on_trial and (trial is None or is_promoted or is_handed_back):
         release = release.without_trial()
         trial = None
     elif trial:

@@ -119,6 +119,9 @@ class RolloutPlanner:
         if not self._slots.claimed:
             return leaving
         old = [server for server in _without(idle, leaving) if self._target.outdated(server)]
+        if self._slots.replace_first:
+            places = {name: place for place, name in enumerate(self._slots.replace_first)}
+            old.sort(key=lambda server: places.get(server.name, len(places)))
         old_share = self._slots.total - self._slots.claimed
         return leaving + old[: max(0, len(old) - old_share)]
 

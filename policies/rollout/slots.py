@@ -4,14 +4,15 @@ A slot is a place for an idle server: the size, less the servers in use. Until a
 it gets only a few trial slots. After that, its `Trial` says how many it may have.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from policies.rollout.batches import Spare, is_shared, scaled, spare_share, updated_share
-from policies.rollout.trial import FIRST_LIMIT, Trial
+from policies.rollout.trial import Trial
 from policies.rules.arithmetic import divide_up
 from policies.targets import SetTarget
 from policies.uptake.log import Uptake
+from policies.verdict.matches import MIN_WHOLE
 
 
 @dataclass
@@ -35,6 +36,8 @@ class RevisionSlots:
     reserve: Collection[str] = ()
     renew: Collection[str] = ()
     max_unavailable: int | None = None
+    # The order in which to replace old servers, by name, if not that of their removal.
+    replace_first: Sequence[str] = ()
 
 
 def allot_slots(
@@ -116,17 +119,23 @@ def _limit_to_trial(slots: RevisionSlots, spare: Spare, trial: Trial, *, is_paus
     uptake = trial.uptake
     if not (buffer or is_on_demand or is_paused):
         # Free seats in old lobbies, a maximum or a pool leave no slot. The first servers then start in the surge.
-        slots.new = max(0, min(slots.surge, FIRST_LIMIT) - spare.pinned_updated)
+        slots.new = max(0, min(slots.surge, MIN_WHOLE) - spare.pinned_updated)
     room = slots.new
     if not trial.gave_way:
         room = trial.room - spare.pinned_updated
         _limit_new(slots, spare, room, uptake)
+    # A new server stands about where the one that it replaces stood: in front to be tried, or behind for the reserve.
+    slots.replace_first = uptake.old_in_order[::-1] if uptake.seeks_reserve else uptake.old_in_order
     if uptake.stale_old:
         slots.renew = [*slots.renew, uptake.stale_old]
 
     if slots.surge:
         # New servers beyond the room may go again at any moment, so they are no part of the buffer.
-        old = max(buffer - max(0, min(slots.new, room)), 0 if is_on_demand else divide_up(buffer, 2))
+        old = buffer - max(0, min(slots.new, room))
+        if not is_on_demand:
+            old = max(old, divide_up(buffer, 2))
+        elif trial.gave_way:
+            old = max(old, spare.old, 1)
         slots.total = min(slots.new + old, buffer + slots.surge)
         slots.max_idle = max(slots.max_idle, slots.total)
     else:  # Each old server takes a new one's slot, so few stay once the new ones are in demand.
@@ -134,7 +143,7 @@ def _limit_to_trial(slots: RevisionSlots, spare: Spare, trial: Trial, *, is_paus
         slots.new = min(slots.new, buffer - (min(1, buffer // 4) if is_in_demand else buffer // 2))
     slots.new = min(slots.new, slots.total)
     slots.claimed = min(slots.new, spare.new) if is_paused else slots.new
-    if not (trial.gave_way or uptake.extra):
+    if not (trial.gave_way or uptake.extra or uptake.seeks_reserve):
         slots.max_unavailable = 0
 
 
@@ -150,7 +159,7 @@ def _limit_new(slots: RevisionSlots, spare: Spare, room: int, uptake: Uptake) ->
 
 
 def _most_in_reserve(slots: RevisionSlots) -> int:
-    return min(slots.new * 2 // 3, slots.surge)
+    return min(slots.new * 2 // 3, slots.surge) if slots.surge else slots.new // 3
 
 
 def _keep_one_of_each(slots: RevisionSlots, spare: Spare, *, is_paused: bool) -> None:

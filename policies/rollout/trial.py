@@ -62,8 +62,6 @@ def trial_of(snapshot: SetSnapshot, release: Release, evidence: Evidence | None,
     chosen = rules.chosen_trial_seconds
     if not (release.on_trial and release.from_revision and chosen != 0 and is_watched(rules, release)):
         return None
-    if snapshot.target.spec.hand_back_to:  # The Fleet makes the servers from here on.
-        return None
     since = (from_timestamp(release.trial_since) or now) if release.proven else None
     limit = release.trial_limit or FIRST_LIMIT
     if evidence is None:  # As in a dry run. The trial then stays as it is.

@@ -30,6 +30,8 @@ _MIN_REQUESTS = 4
 _MIN_GAP_SECONDS = 0.25
 # A new server is passed over once as many others have been taken as there are spare ones, and at least so many.
 _MIN_PASSED_OVER = 6
+# A pick that was this likely in any case tells nothing.
+_FOREGONE = 0.9
 _OWN_LABELS = "fleetscale.dev/"
 
 
@@ -42,6 +44,8 @@ class Uptake(NamedTuple):
     # The idle new servers that stand far back in the allocator's order, and whether to start more in that hope.
     sheltered: Sequence[str] = ()
     seeks_reserve: bool = False
+    # The spare old servers in that order, if it is known.
+    old_in_order: Sequence[str] = ()
     # The spare new servers that the allocator has not got to for a long while.
     passed_over: Sequence[str] = ()
     # A spare old server to start afresh. That puts it where the allocator would pick it, if anybody wants it.
@@ -154,9 +158,9 @@ class UptakeLog:
         self._is_last_pick_new = True
         self._picks -= log(chance)
         self._some += log((1 + chance) / (2 * chance))
-        old = [spare for spare in others if not spare.is_new]
-        if self.uptake.wants_new and old and chance > 0.9:  # With every old server far back, no pick tells anything.
-            self._stale_old = self._order.last(old).name
+        old = [spare.name for spare in others if not spare.is_new]
+        if self.uptake.wants_new and old and chance > _FOREGONE:
+            self._stale_old = (self._reserve.old_in_order or old)[-1]
 
     def _note_old_taken(self) -> None:
         self._picks = self._silence = 0.0
@@ -188,6 +192,7 @@ class UptakeLog:
             extra=extra,
             sheltered=self._reserve.sheltered,
             seeks_reserve=self._reserve.is_sought,
+            old_in_order=self._reserve.old_in_order,
             passed_over=self._passed_over(spares),
             stale_old=self._stale_old,
             changes_at=changes_at,

@@ -58,11 +58,8 @@ class AllocationOrder:
     @property
     def fixed_key(self) -> Callable[[Spare], Any] | None:
         """The key that the allocator sorts by, or None while it may well pick at random."""
-        return _ORDERS[self._likeliest] if self._weights["Distributed"] < _RULED_OUT else None
-
-    @property
-    def _likeliest(self) -> str:
-        return max(self._weights, key=self._weights.__getitem__)
+        likeliest = max(self._weights, key=self._weights.__getitem__)
+        return _ORDERS[likeliest] if self._weights["Distributed"] < _RULED_OUT else None
 
     def learn(self, taken: Spare, others: Sequence[Spare]) -> None:
         """Goes by the server's place within its own revision, which says the same whatever revision was asked for."""
@@ -74,9 +71,6 @@ class AllocationOrder:
     def chance_of_new(self, spares: Sequence[Spare]) -> float:
         """Returns the chance that a request which takes either revision gets a new server."""
         return sum(self._chances(spares, lambda spare: spare.is_new).values()) / sum(self._weights.values())
-
-    def last(self, spares: Sequence[Spare]) -> Spare:
-        return max(spares, key=_ORDERS[self._likeliest])
 
     def _chances(self, spares: Sequence[Spare], is_meant: Callable[[Spare], bool]) -> dict[str, float]:
         """Returns for each order its weight, times the chance that it picks one of the servers that are meant."""

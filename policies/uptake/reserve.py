@@ -23,6 +23,8 @@ class Reserve:
     def __init__(self) -> None:
         # By name, the safest first.
         self.sheltered: list[str] = []
+        # The old spare servers, by name, in the order in which they would be taken. Empty if there is no such order.
+        self.old_in_order: list[str] = []
         # Whether to start servers for the reserve in this pass.
         self.is_sought = False
         self._sought_at = -inf
@@ -33,10 +35,12 @@ class Reserve:
     ) -> None:
         """`old` are Ready. `new` may still be starting, but have a node."""
         self.sheltered = []
+        self.old_in_order = []
         self.is_sought = False
         key = order.fixed_key
         if key is None:
             return
+        self.old_in_order = [spare.name for spare in sorted(old, key=key)]
         old_keys = sorted(map(key, old))
         enough = max(_MIN_AHEAD, len(old) // 4)
         last_first = sorted(new, key=key, reverse=True)
