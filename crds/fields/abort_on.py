@@ -104,11 +104,22 @@ class Tally(ExternalModel):
         return self.in_use + self.ended + self.broken + self.unknown
 
 
+def _may_be_absent(schema: dict[str, Any]) -> None:
+    """Marks a block as optional. Otherwise the CRD gives it a default, which the API server writes into status."""
+    schema["anyOf"] = [{"$ref": schema.pop("$ref")}, {"type": "null"}]
+
+
 class Outcomes(ExternalModel):
     release: int = Field(0, description="The number of the release that they belong to.")
-    new: Tally = Field(default_factory=Tally, description="Of the revision under watch. Absent between releases.")
+    new: Tally = Field(
+        default_factory=Tally,
+        json_schema_extra=_may_be_absent,
+        description="Of the revision under watch. Absent between releases.",
+    )
     old: Tally = Field(
-        default_factory=Tally, description="Of the revision that it is compared with, before and during the release."
+        default_factory=Tally,
+        json_schema_extra=_may_be_absent,
+        description="Of the revision that it is compared with, before and during the release.",
     )
     usual_seconds: int | None = Field(None, description="The median length of a match, once it is known.")
     saved: str | None = Field(None, description="What a restarted controller needs to go on. Its form may change.")

@@ -5694,11 +5694,6 @@ spec:
                       longestSeconds:
                         description: The length of the longest match that has ended.
                         type: integer
-                    default:
-                      inUse: 0
-                      ended: 0
-                      broken: 0
-                      unknown: 0
                   old:
                     description: Of the revision that it is compared with, before and during the release.
                     type: object
@@ -5758,11 +5753,6 @@ spec:
                       longestSeconds:
                         description: The length of the longest match that has ended.
                         type: integer
-                    default:
-                      inUse: 0
-                      ended: 0
-                      broken: 0
-                      unknown: 0
                   usualSeconds:
                     description: The median length of a match, once it is known.
                     type: integer

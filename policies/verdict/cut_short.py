@@ -11,7 +11,7 @@ from math import exp
 from typing import NamedTuple
 
 from policies.verdict.chance import FALSE_ALARMS, Odds, chance_of
-from policies.verdict.lengths import FEW_MATCHES, MAX_MATCHES, EndedBy, Lengths, end_of
+from policies.verdict.lengths import FEW_MATCHES, MAX_MATCHES, EndedBy, Lengths, end_of, seconds_in
 from policies.verdict.matches import FIRST_MATCHES, Matches
 
 SHORTEST_GOOD = 0.6
@@ -65,22 +65,36 @@ def too_many_short(matches: Matches, broken_percent: int) -> CutShort | None:
 def _limits(lengths: Lengths, ebb: float) -> tuple[_Limit, ...]:
     by_age = list(lengths.ended_by())
     estimates = [by_age]
-    # If few old matches were watched from their start, older ones have to stand in for young ones.
+    # If few old matches were watched from their start, older ones have to stand in for young ones. A young match is
+    # then taken to be no likelier to end than they were.
     if not by_age or by_age[0].matches < FEW_MATCHES:
-        estimates.append(list(_at_any_age(lengths)))
+        estimates = [list(_up_to_each_age(lengths)), list(_at_any_age(lengths))]
     parts = Counter(choice for estimate in estimates for choice in _chosen(estimate, ebb))
     total = parts.total()
     return tuple(_Limit(SHORTEST_GOOD * age, odds, FALSE_ALARMS * part / total) for (age, odds), part in parts.items())
 
 
+def _up_to_each_age(lengths: Lengths) -> Iterator[EndedBy]:
+    """Yields an estimate that pools all the time watched below an age. It suits matches of a steady length."""
+    all_seconds = 0.0
+    all_ended = 0.0
+    for step, (watched, ended) in enumerate(zip(lengths.watched, lengths.ended, strict=True)):
+        all_seconds += watched * seconds_in(step)
+        all_ended += ended
+        if all_seconds and watched:
+            yield _pooled(end_of(step), all_ended, all_seconds)
+
+
+def _pooled(age: float, ended: float, seconds: float) -> EndedBy:
+    return EndedBy(age, 1 - exp(-age * ended / seconds), min(MAX_MATCHES, seconds / age))
+
+
 def _at_any_age(lengths: Lengths) -> Iterator[EndedBy]:
-    """Yields an estimate that takes a young match to be no likelier to end than the older ones that were watched."""
+    """Yields an estimate that pools all the time watched. It suits lobbies, which are found long after their start."""
     if not lengths.all_seconds:
         return
     for step in range(_STEPS_TO_A_DAY):
-        age = end_of(step)
-        share = 1 - exp(-age * lengths.all_ended / lengths.all_seconds)
-        yield EndedBy(age, share, min(MAX_MATCHES, lengths.all_seconds / age))
+        yield _pooled(end_of(step), lengths.all_ended, lengths.all_seconds)
 
 
 def _chosen(estimate: Iterable[EndedBy], ebb: float) -> Iterator[tuple[float, Odds]]:

@@ -27,8 +27,8 @@ def end_of(step: int) -> float:
     return float(_FIRST_STEP_SECONDS * 2 ** (step / _STEPS_PER_DOUBLING))
 
 
-def _start_of(step: int) -> float:
-    return end_of(step - 1) if step else 0.0
+def seconds_in(step: int) -> float:
+    return end_of(step) - (end_of(step - 1) if step else 0.0)
 
 
 def _position(age: float) -> float:
@@ -74,8 +74,7 @@ class Lengths(msgspec.Struct, frozen=True, omit_defaults=True):
             # The end of the only match that was watched at some age must not stand for all.
             after = lasting * (1 - ended / max(watched, ended, MIN_ENDED))
             if after <= 0.5:
-                begins = _start_of(step)
-                return begins + (end_of(step) - begins) * (lasting - 0.5) / (lasting - after)
+                return end_of(step) - seconds_in(step) * (0.5 - after) / (lasting - after)
             lasting = after
         return None
 
@@ -85,7 +84,7 @@ class Lengths(msgspec.Struct, frozen=True, omit_defaults=True):
         ageless_seconds = later.all_seconds
         expected = 0.0
         for step, (watched, ended) in enumerate(zip(later.watched, later.ended, strict=True)):
-            seconds = watched * (end_of(step) - _start_of(step))
+            seconds = watched * seconds_in(step)
             ageless_seconds -= seconds
             if step < len(self.watched) and self.watched[step] >= 1:
                 expected += watched * self.ended[step] / self.watched[step]

@@ -5,6 +5,7 @@ import json
 import pytest
 from msgspec.structs import replace
 
+from autoscaler.manifests.definitions import structural_schema
 from crds.conditions import to_timestamp
 from crds.fields.abort_on import AbortOn, Outcomes
 from policies.census import Census
@@ -427,3 +428,16 @@ def test_short_matches_hours_after_the_old_ones_have_gone_are_no_fault_and_end_t
         if story.matches.new.counts.ended == 12:
             assert story.verdict().is_proven
     assert story.verdict().fault is None
+
+
+def test_an_end_that_is_heard_of_late_has_no_length(story):
+    for name in story.begin(3):
+        story.now += 1000
+        story.put(name, replace(story.servers[name], state=SHUTDOWN), late=True)
+    assert (story.matches.new.counts, story.verdict().is_proven) == (Counts(unknown=3), False)
+
+
+def test_the_api_server_adds_no_counts_to_the_status_between_releases():
+    fields = structural_schema(Outcomes)["properties"]
+    assert [name for name, field in fields.items() if "default" in field] == ["release"]
+    assert "byAge" in fields["new"]["properties"]
