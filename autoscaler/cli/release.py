@@ -1,44 +1,72 @@
 """Implements `fleetscale release`."""
 
+import time
+from collections.abc import Awaitable, Callable
 from functools import partial
 from math import inf
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
 from autoscaler.cli.options import Context, Format, Kubeconfig, Output
 from autoscaler.cli.output.terminal import print_json, say
-from autoscaler.cli.requests import Namespace, ask
+from autoscaler.cli.requests import Namespace, ask, split_name
 from autoscaler.cli.single_options import SingleOptionsCommand
 from crds.parsing.durations import parse_duration
 
-SetName = Annotated[str, typer.Argument(metavar="NAME", help="The GameServerSet.")]
+if TYPE_CHECKING:
+    from autoscaler.kube.client import Client
+    from autoscaler.kube.resources import ObjectKey
 
-app = typer.Typer(help="Follow, steer or abort the release of a GameServerSet's template.", no_args_is_help=True)
+T = TypeVar("T")
+SetName = Annotated[str, typer.Argument(metavar="NAME", help="The GameServerSet, or its autoscaler.")]
+AnyName = Annotated[str, typer.Argument(metavar="NAME", help="The GameServerSet or Fleet, or its autoscaler.")]
+FleetOnly = Annotated[bool, typer.Option("--fleet", help="Mean the Fleet, even if a set has the same name.")]
+
+app = typer.Typer(help="Follow the release of a set's or a Fleet's template, and steer a set's.", no_args_is_help=True)
+
+
+def _ask(
+    request: Callable[["Client", "ObjectKey"], Awaitable[T]],
+    name: str,
+    namespace: str | None,
+    kubeconfig: str | None,
+    context: str | None,
+) -> T:
+    namespace, name = split_name(name, namespace)
+    return ask(request, name, namespace, kubeconfig, context)
 
 
 @app.command(cls=SingleOptionsCommand)
 def status(
-    name: SetName,
+    name: AnyName,
     wait: Annotated[
         bool,
-        typer.Option("--wait", help="Wait for the end. Exit 0 if released, 1 if aborted, stalled or superseded."),
+        typer.Option("--wait", help="Wait for the end. Exit 0 if released, and 1 if it fails or is superseded."),
     ] = False,
     timeout: Annotated[
-        str | None, typer.Option(metavar="DURATION", help="Wait at most this long, such as 10m, and then exit 3.")
+        str | None,
+        typer.Option(
+            metavar="DURATION",
+            help="Wait at most this long, and then exit 3. Allow for a trial of 30m. Default: an hour for each step, "
+            "or more if the spec's trial or deadline needs it, and no limit on a pause.",
+        ),
     ] = None,
     whole_window: Annotated[
         bool, typer.Option("--whole-window", help="Wait until abortOn.window has passed too.")
     ] = False,
+    fleet: FleetOnly = False,
     output: Output = Format.table,
     namespace: Namespace = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Show where the release stands, and the revisions to go back to.
+    """Show what the release waits for, how its matches have ended, and the next step.
 
-    With --wait it also exits with 1 if the set is missing or invalid, and with 2 if an argument is wrong or the API
-    server refuses you or can't be reached. Once it waits, it bears an outage of a minute.
+    With --wait it waits until matches have proven the release. If too few play, it exits with 0 once every idle server
+    is new, or with 3 if a match broke or was short, or an empty Fleet can't try the template. It also exits with 1 if
+    the target is missing or invalid, and with 2 if an argument is wrong, the API server refuses you or can't be
+    reached, or, without --timeout, no controller sees the change in 5 minutes. It bears an outage of a minute.
     """
     from autoscaler.cli.output.release import release_json, show_release
     from autoscaler.operations.release import read_release
@@ -46,15 +74,17 @@ def status(
 
     if wait or timeout is not None or whole_window:
         tell = partial(say, err=True)
-        request = partial(wait_for_release, seconds=_seconds(timeout), whole_window=whole_window, tell=tell)
-        state, ending = ask(request, name, namespace, kubeconfig, context)
+        request = partial(
+            wait_for_release, seconds=_seconds(timeout), whole_window=whole_window, tell=tell, fleet_only=fleet
+        )
+        state, ending = _ask(request, name, namespace, kubeconfig, context)
     else:
-        state = ask(read_release, name, namespace, kubeconfig, context)
+        state = _ask(partial(read_release, fleet_only=fleet), name, namespace, kubeconfig, context)
         ending = Ending.released
     if output is Format.json:
         print_json(release_json(state))
     else:
-        show_release(state)
+        show_release(state, time.time())
     raise typer.Exit(int(ending))
 
 
@@ -73,7 +103,24 @@ def approve(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig =
     """End the pause of the batch that the release is in."""
     from autoscaler.operations import release as release_requests
 
-    say(ask(release_requests.approve, name, namespace, kubeconfig, context))
+    say(_ask(release_requests.approve, name, namespace, kubeconfig, context))
+
+
+@app.command(cls=SingleOptionsCommand)
+def promote(
+    name: AnyName,
+    fleet: FleetOnly = False,
+    namespace: Namespace = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """End a set's trial now. Its batches still apply, and bad matches can still abort it.
+
+    On a Fleet it accepts the template as good, whatever its matches show, or ends the report of a roll-back.
+    """
+    from autoscaler.operations import release as release_requests
+
+    say(_ask(partial(release_requests.promote, fleet_only=fleet), name, namespace, kubeconfig, context))
 
 
 @app.command(cls=SingleOptionsCommand)
@@ -84,7 +131,7 @@ def pause(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = N
     """
     from autoscaler.operations import release as release_requests
 
-    say(ask(release_requests.pause, name, namespace, kubeconfig, context))
+    say(_ask(release_requests.pause, name, namespace, kubeconfig, context))
 
 
 @app.command(cls=SingleOptionsCommand)
@@ -92,7 +139,7 @@ def resume(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = 
     """Let a release go on that `pause` has stopped."""
     from autoscaler.operations import release as release_requests
 
-    say(ask(release_requests.resume, name, namespace, kubeconfig, context))
+    say(_ask(release_requests.resume, name, namespace, kubeconfig, context))
 
 
 @app.command(cls=SingleOptionsCommand)
@@ -103,7 +150,7 @@ def abort(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = N
     """
     from autoscaler.operations import release as release_requests
 
-    say(ask(release_requests.abort, name, namespace, kubeconfig, context))
+    say(_ask(release_requests.abort, name, namespace, kubeconfig, context))
 
 
 @app.command(cls=SingleOptionsCommand)
@@ -111,7 +158,7 @@ def retry(name: SetName, namespace: Namespace = None, kubeconfig: Kubeconfig = N
     """Release an aborted revision again."""
     from autoscaler.operations import release as release_requests
 
-    say(ask(release_requests.retry, name, namespace, kubeconfig, context))
+    say(_ask(release_requests.retry, name, namespace, kubeconfig, context))
 
 
 @app.command(cls=SingleOptionsCommand)
@@ -131,4 +178,4 @@ def undo(
     from autoscaler.operations import release as release_requests
 
     request = partial(release_requests.undo, to=to_revision, in_batches=in_batches)
-    say(ask(request, name, namespace, kubeconfig, context))
+    say(_ask(request, name, namespace, kubeconfig, context))

@@ -6,6 +6,7 @@ The file keeps format 1, since that release sets aside a file with a higher numb
 another column. It may therefore write to the file again after a rollback, so the file is migrated at every opening.
 """
 
+import re
 import sqlite3
 
 from autoscaler.history.answers import ENDED, RETARGETED, UNKNOWN_AUTOSCALER, UNREADABLE, History, RecordAnswer
@@ -18,6 +19,7 @@ _PROBLEM_NOTES = {
     "The record can't be read": UNREADABLE,
 }
 _UNKNOWN_MESSAGE = "this controller knows no autoscaler"
+_GATE_FAULT = re.compile(r"(from the Prometheus gate|the Prometheus gate has a full answer): .*", re.DOTALL)
 
 
 def migrate_database(db: sqlite3.Connection) -> None:
@@ -43,6 +45,11 @@ def migrate_answer(answer: RecordAnswer) -> None:
             if mark.text == _RETARGETED_TEXT:
                 mark.kind = SPEC_MARK
                 mark.reason = RETARGETED
+
+
+def without_gate_fault(message: str) -> str:
+    """Cuts the gate's fault, which may quote an address or a reply, from that release's `status.release.message`."""
+    return _GATE_FAULT.sub(r"\1.", message)
 
 
 def refusal_reason(error: ApiError) -> str | None:

@@ -1,77 +1,73 @@
 """Steers a release for an operator. Each request is a change to the set, which the controller follows.
 
-All but `undo` write only annotations that name one release, so they change no field that a manifest in Git has.
+A Fleet's release can only be read and promoted, since Agones carries it out. All but `undo` write only annotations that
+name one release, so they change no field that a manifest in Git has.
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
 
-from autoscaler.controllers.gameserverset.revisions import Revision, list_revisions
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.conditional import as_operations, outdated_if_changed
-from autoscaler.kube.resources import SETS, ObjectKey, Outdated
-from autoscaler.manifests.document import Document
-from autoscaler.manifests.resources import parse
+from autoscaler.kube.resources import ObjectKey, Outdated
+from autoscaler.operations.fleet_release import StoredFleet, promote_fleet
 from autoscaler.operations.refusal import Refused
-from autoscaler.platforms.gameserverset import read_set
-from autoscaler.reporting.conditions import find_condition
+from autoscaler.operations.release_lookup import find_release
+from autoscaler.operations.release_state import ReleaseState
+from autoscaler.operations.set_release import StoredSet
 from crds.fields.release import Release
-from crds.gameserverset import GameServerSet
-from crds.labels import ABORT, APPROVED, PAUSE_RELEASE, RETRY, UNDO
+from crds.labels import ABORT, APPROVED, PAUSE_RELEASE, PROMOTE, RETRY, UNDO
 from policies.rollout.batches import partial_batches
 from policies.rollout.release import is_pause_requested
-from policies.targets import SetTarget
 
 _MAX_TRIES = 3
 
 
-@dataclass(frozen=True)
-class ReleaseState:
-    target: SetTarget
-    body: Json
-    revisions: list[Revision]
-
-    @property
-    def seen(self) -> bool:
-        """Whether the controller has seen the current template, so that the status is about it."""
-        return self.target.release.revision == self.target.revision
-
-    @property
-    def shown(self) -> Release:
-        """The release to show: the stored one, unless that is about an earlier template."""
-        if self.seen:
-            return self.target.release
-        adopted = find_condition(self.body.get("status", {}), "Adopted")
-        waiting = adopted.get("message") if adopted.get("status") == "False" else None
-        message = waiting or "The controller has yet to see it."
-        return self.target.release.model_copy(update={"phase": "Verifying", "message": message})
+async def read_release(client: Client, key: ObjectKey, *, fleet_only: bool = False) -> ReleaseState:
+    return (await find_release(client, key, fleet_only=fleet_only)).state()
 
 
-async def read_release(client: Client, key: ObjectKey) -> ReleaseState:
-    body = await client.get(SETS.path(*key))
-    parsed = parse(Document(body), GameServerSet)
-    if parsed.model is None:
-        raise Refused(f"the set is not valid: {'; '.join(map(str, parsed.errors))}")
-    return ReleaseState(read_set(parsed.model), body, await list_revisions(client, *key))
+async def _read_seen(client: Client, key: ObjectKey, verb: str) -> tuple[StoredSet, Release]:
+    """Reads a set and its release. Raises Refused for a Fleet."""
+    found = await find_release(client, key)
+    if isinstance(found, StoredFleet):
+        raise Refused(
+            f"`release {verb}` is only for a GameServerSet, and Agones carries out the releases of the {found.id}. "
+            "To go back, revert its template, or set spec.release.rollBack in its autoscaler"
+        )
+    return found, _seen_release(found)
 
 
-async def _read_seen(client: Client, key: ObjectKey) -> tuple[ReleaseState, Release]:
-    """Reads a set and its release. Raises Refused if status is not about the present template yet."""
-    state = await read_release(client, key)
+def _seen_release(state: StoredSet) -> Release:
+    """Raises Refused if status is not about the present template yet."""
     if state.seen:
-        return state, state.target.release
+        return state.target.release
     if not state.target.release.number and state.target.adopting:
-        raise Refused(f"the set has no release yet. {state.shown.message}")
+        raise Refused(f"the set has no release yet. {state.state().view.message}")
     raise Refused("the controller has not seen this template yet; is `fleetscale run` running?")
 
 
-async def _annotate(client: Client, state: ReleaseState, annotations: dict[str, str | None]) -> None:
-    path = SETS.path(state.target.id.namespace, state.target.id.name)
-    await client.patch(path, {"metadata": {"annotations": annotations}})
+async def _annotate(client: Client, state: StoredSet, annotations: dict[str, str | None]) -> None:
+    await client.patch(state.path, {"metadata": {"annotations": annotations}})
+
+
+async def promote(client: Client, key: ObjectKey, *, fleet_only: bool = False) -> str:
+    state = await find_release(client, key, fleet_only=fleet_only)
+    if isinstance(state, StoredFleet):
+        return await promote_fleet(client, state)
+    release = _seen_release(state)
+    if not release.on_trial:
+        is_between_batches = release.phase == "Paused" and not release.paused_by
+        hint = " To end a batch's pause, use `approve`." if is_between_batches else ""
+        raise Refused(f"the release is not on trial. It is {release.phase}: {release.message}{hint}")
+    if not release.proven:
+        raise Refused(f"the trial has not begun. The release is {release.phase}: {release.message}")
+    await _annotate(client, state, {PROMOTE: release.request()})
+    paused = " The release stays paused." if release.phase == "Paused" else ""
+    return f"Ending the trial of revision {release.revision}. Bad matches can still abort it.{paused}"
 
 
 async def abort(client: Client, key: ObjectKey) -> str:
-    state, release = await _read_seen(client, key)
+    state, release = await _read_seen(client, key, "abort")
     if release.phase == "Aborted" and state.target.retry_request == release.request():
         # Taking the retry back would come too late if the controller has just read it.
         await _annotate(client, state, {ABORT: release.retry_abort_request()})
@@ -88,7 +84,7 @@ async def abort(client: Client, key: ObjectKey) -> str:
 
 
 async def retry(client: Client, key: ObjectKey) -> str:
-    state, release = await _read_seen(client, key)
+    state, release = await _read_seen(client, key, "retry")
     if release.phase != "Aborted":
         raise Refused(f"the release is not aborted, but {release.phase}. {release.message}")
     await _annotate(client, state, {RETRY: release.request(), ABORT: None})
@@ -96,7 +92,7 @@ async def retry(client: Client, key: ObjectKey) -> str:
 
 
 async def pause(client: Client, key: ObjectKey) -> str:
-    state, release = await _read_seen(client, key)
+    state, release = await _read_seen(client, key, "pause")
     if not release.from_revision:
         raise Refused(
             f"there is no other revision to keep serving from. The release is {release.phase}: {release.message}"
@@ -106,7 +102,7 @@ async def pause(client: Client, key: ObjectKey) -> str:
 
 
 async def resume(client: Client, key: ObjectKey) -> str:
-    state, release = await _read_seen(client, key)
+    state, release = await _read_seen(client, key, "resume")
     if not (release.from_revision and is_pause_requested(state.target, release)):
         is_between_batches = release.phase == "Paused" and not release.paused_by
         hint = " To end a batch's pause, use `approve`." if is_between_batches else ""
@@ -116,11 +112,12 @@ async def resume(client: Client, key: ObjectKey) -> str:
 
 
 async def approve(client: Client, key: ObjectKey) -> str:
-    state, release = await _read_seen(client, key)
+    state, release = await _read_seen(client, key, "approve")
     if release.paused_by:
         raise Refused(f"it is no batch that waits. {release.message}")
     if release.phase != "Paused" or not partial_batches(state.target.spec.strategy, release):
-        raise Refused(f"the release is not paused, but {release.phase}. {release.message}")
+        hint = " To end the trial, use `promote`." if release.on_trial and release.proven else ""
+        raise Refused(f"the release is not paused, but {release.phase}. {release.message}{hint}")
     await _annotate(client, state, {APPROVED: release.approval()})
     return f"Approved batch {release.batch} of {release.batches} of revision {release.revision}."
 
@@ -130,7 +127,7 @@ async def undo(client: Client, key: ObjectKey, *, to: str | None, in_batches: bo
 
     Without `to`, it goes back to where an unfinished release came from, or else to the good revision before this one.
     """
-    state, release = await _read_seen(client, key)
+    state, release = await _read_seen(client, key, "undo")
     wanted = to or _revision_before(release)
     chosen = next((revision for revision in state.revisions if wanted in (revision.hash, str(revision.number))), None)
     if chosen is None:
@@ -142,7 +139,7 @@ async def undo(client: Client, key: ObjectKey, *, to: str | None, in_batches: bo
     if in_batches and not state.target.spec.strategy.batches:
         raise Refused("the set has no strategy.batches to undo in")
     request = release.undo_request(chosen.hash, in_batches=in_batches)
-    await _replace_template(client, key, state.body, chosen.template, request)
+    await _replace_template(client, state.path, state.body, chosen.template, request)
     pace = "in batches" if in_batches else "at once"
     return f"Going back to revision {chosen.number} ({chosen.hash}), {pace}."
 
@@ -153,7 +150,7 @@ def _revision_before(release: Release) -> str:
     return release.previous_revision
 
 
-async def _replace_template(client: Client, key: ObjectKey, body: Json, template: Json, request: str) -> None:
+async def _replace_template(client: Client, path: str, body: Json, template: Json, request: str) -> None:
     """Writes the template and the undo request in one patch, so that the controller never sees one alone."""
     judged = body["spec"]["template"]
     for _ in range(_MAX_TRIES):
@@ -163,9 +160,9 @@ async def _replace_template(client: Client, key: ObjectKey, body: Json, template
             {"op": "replace", "path": "/spec/template", "value": template},
         ]
         with suppress(Outdated), outdated_if_changed():
-            await client.patch(SETS.path(*key), patch)
+            await client.patch(path, patch)
             return
-        body = await client.get(SETS.path(*key))
+        body = await client.get(path)
         if body["metadata"].get("annotations", {}).get(UNDO) == request and body["spec"]["template"] == template:
             return  # The patch was sent twice, and the first took effect.
         if body["spec"]["template"] != judged:

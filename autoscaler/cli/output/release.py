@@ -1,58 +1,63 @@
-"""Shows how a set's release stands."""
+"""Prints the view of a release, for `release status` and for the other commands that show one."""
 
 from typing import Any
 
-from autoscaler.cli.output.terminal import labelled, say, table
-from autoscaler.operations.release import ReleaseState
-from policies.model.troubles import CRITICAL, trouble_in
-from policies.rollout.judge import is_watched
+import msgspec
 
+from autoscaler.cli.output.terminal import aligned, labelled, say, table
+from autoscaler.history.releases.view import ReleaseNow
+from autoscaler.operations.release_state import STALE_SECONDS, ReleaseState, stale_warning
 
-def _counts(state: ReleaseState) -> dict[str, int]:
-    stored = state.body.get("status", {})
-    return {key: stored.get(key, 0) for key in ("replicas", "updatedReplicas", "updatedReadyReplicas")}
+_MATCH_HEADER = ("REVISION", "AGE", "RUNNING", "ENDED", "BROKE", "UNKNOWN")
 
 
 def release_json(state: ReleaseState) -> dict[str, Any]:
-    revisions = [{"number": revision.number, "revision": revision.hash} for revision in state.revisions]
-    outcomes = state.body.get("status", {}).get("outcomes")
-    return state.shown.model_dump() | _counts(state) | {"revisions": revisions, "outcomes": outcomes}
-
-
-def _abort_on_lines(state: ReleaseState) -> list[str]:
-    """Says how the new revision does while `abortOn` applies to it."""
-    release = state.shown
-    outcomes = state.body.get("status", {}).get("outcomes")
-    if not (state.seen and outcomes and is_watched(state.target.spec.strategy.abort_on, release)):
-        return []
-    new = _share_broken(outcomes["new"])
-    old = _share_broken(outcomes["old"])
-    until = [f"abortOn applies until {release.watched_until}."] if release.watched_until else []
-    return [f"{new} servers in use have broken, against {old} on {release.fallback_revision}.", *until]
-
-
-def _share_broken(outcomes: dict[str, int]) -> str:
-    return f"{outcomes['broken']} of {sum(outcomes.values())}"
-
-
-def show_release(state: ReleaseState) -> None:
-    release = state.shown
-    conditions = state.body.get("status", {}).get("conditions", ())
-    say(f"{state.target.id}: {release.phase}", bold=True)
-    labelled("Release", [release.message])
-    servers = "{updatedReplicas} of {replicas} updated, {updatedReadyReplicas} of them Ready or in use"
-    labelled("Servers", [servers.format(**_counts(state))])
-    labelled("Watch", _abort_on_lines(state))
-    problems = [
-        condition["message"] for condition in conditions if trouble_in("GameServerSet", condition).severity == CRITICAL
-    ]
-    labelled("Problem", problems, colour="red")
-    roles = {
-        release.previous_revision: "previous",
-        release.last_good_revision: "last good, serving" if state.target.is_aborted else "last good",
-        **dict.fromkeys(state.target.quarantined, "aborted"),
-        state.target.revision: "current, aborted" if state.target.is_aborted else "current",
+    view = msgspec.to_builtins(state.view)
+    target = state.target
+    return {
+        **state.fields,
+        "revisions": [{"number": revision.number, "revision": revision.hash} for revision in state.revisions],
+        "kind": target.kind,
+        "namespace": target.namespace,
+        "name": target.name,
+        **{key: view[key] for key in ("trouble", "matches", "facts", "steps")},
+        "problems": state.problems,
     }
-    say()
-    rows = ([revision.number, revision.hash, roles.get(revision.hash, "")] for revision in state.revisions)
-    table(["REVISION", "HASH", "ROLE"], rows)
+
+
+def show_release(state: ReleaseState, now: float) -> None:
+    say(f"{state.target}: {state.view.phase}", bold=True)
+    labelled("Release", [state.view.message])
+    labelled("Servers", [state.servers])
+    labelled("Problem", state.problems, colour="red")
+    show_evidence(state.view)
+    age = now - (state.observed_at or now)
+    labelled("Note", [stale_warning(age), *state.notes] if age >= STALE_SECONDS else state.notes, colour="yellow")
+    if state.revisions:
+        say()
+        table(["REVISION", "HASH", "ROLE"], state.revisions)
+
+
+def show_evidence(release: ReleaseNow) -> None:
+    """Prints what follows a release's sentence: its matches, and the next steps."""
+    labelled("Matches", _match_lines(release), wraps=False)
+    labelled("Watch", release.facts)
+    labelled("Next", _step_lines(release), wraps=False)
+
+
+def evidence_lines(release: ReleaseNow) -> list[str]:
+    """Returns the same without labels."""
+    return [*_match_lines(release), *release.facts, *_step_lines(release)]
+
+
+def _match_lines(release: ReleaseNow) -> list[str]:
+    rows: list[tuple[object, ...]] = []
+    for matches in release.matches:
+        rows.append((f"{matches.revision} ({matches.role})", matches.total.age, *matches.total.figures))
+        rows += [("", band.age, *band.figures) for band in matches.by_age]
+    return aligned([_MATCH_HEADER, *rows]) if rows else []
+
+
+def _step_lines(release: ReleaseNow) -> list[str]:
+    """Gives each command a line of its own, so that it can be copied whole."""
+    return [line for step in release.steps for line in (f"{step.purpose}:", f"  {step.command}")]

@@ -42,12 +42,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: str =
         say(indent + line)
 
 
-def labelled(label: str, lines: Iterable[str], *, colour: str | None = None) -> None:
+def labelled(label: str, lines: Iterable[str], *, colour: str | None = None, wraps: bool = True) -> None:
     """Prints lines under one label. They are wrapped only on a terminal, so that piped output can be searched."""
     margin = " " * 11
     width = max(60, shutil.get_terminal_size().columns) - len(margin) if sys.stdout.isatty() else None
     parts = [printable(line) for line in lines]
-    if width:
+    if width and wraps:
         parts = [part for line in parts for part in textwrap.wrap(line, width, subsequent_indent="  ")]
     if parts:
         # One write is much faster than many, and a large cluster has thousands of lines.

@@ -1,18 +1,84 @@
-"""Makes the view of a release from the status that holds it."""
+"""Makes the view of a release from the status that holds it: a set's own, or that of a Fleet's autoscaler."""
 
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from autoscaler.history.migration import without_gate_fault
+from autoscaler.history.releases.evidence import match_facts, match_rows, outcomes_of
+from autoscaler.history.releases.steps import fleet_steps, set_steps
 from autoscaler.history.releases.view import ReleaseNow
-from autoscaler.reporting.conditions import Status
+from autoscaler.reporting.conditions import Status, find_condition
 from autoscaler.state.records import AutoscalerRecord
-from policies.model.troubles import trouble_in
+from crds.fields.fleet_release import RELEASE_HEALTHY, FleetRelease
+from crds.fields.release import Release
+from crds.fleetautoscaler import TargetId
+from policies.model.troubles import TroubleRule, trouble_in
+
+R = TypeVar("R", Release, FleetRelease)
+
+
+def stored_release(model: type[R], status: Status) -> R | None:
+    """Returns `status.release`, or None if there is none that can be read."""
+    try:
+        return model.model_validate(status["release"])
+    except (KeyError, ValidationError):
+        return None
 
 
 def release_of(record: AutoscalerRecord, set_status: Status) -> ReleaseNow | None:
     """Returns the release of an autoscaler's target. `set_status` is that of the target, if it is our set."""
-    release = set_status.get("release")
-    if not release:
+    if record.target is None:
         return None
-    phase = release.get("phase", "")
-    severity = trouble_in("GameServerSet", {"type": "Released", "status": "False", "reason": phase}).severity
-    return ReleaseNow(
-        phase, release.get("revision", ""), trouble=f"Release{phase}" if severity else "", severity=severity
+    if set_status:
+        release = stored_release(Release, set_status)
+        return set_release(record.target, release, set_status) if release else None
+    of_fleet = stored_release(FleetRelease, record.status)
+    if of_fleet is None or not of_fleet.number:  # The template that was first seen is no release.
+        return None
+    return fleet_release(record.target, of_fleet, record.status, record.key.name)
+
+
+def set_release(target: TargetId, release: Release, status: Status) -> ReleaseNow:
+    outcomes = outcomes_of(status, release.number)
+    view = ReleaseNow(
+        release.phase,
+        release.revision,
+        without_gate_fault(release.message),
+        matches=match_rows(outcomes, release.revision, release.fallback_revision),
+        facts=match_facts(outcomes),
+        # Only GameServers have a Fleet's label.
+        steps=set_steps(target, release, has_pods="fleetLabel" not in status),
     )
+    if release.watched_until and not release.awaits_matches:
+        view.facts.append(f"abortOn applies until {release.watched_until}.")
+    # While a release is not complete, the reason of the condition Released is its phase.
+    rule = trouble_in("GameServerSet", {"type": "Released", "status": "False", "reason": release.phase})
+    return _with_trouble(view, rule, release.aborted_at)
+
+
+def fleet_release(target: TargetId, release: FleetRelease, status: Status, autoscaler: str) -> ReleaseNow:
+    """`status` is that of the `autoscaler`."""
+    # After a roll-back, the matches are those of the release before, which failed.
+    is_rolled_back = release.phase == "RolledBack"
+    outcomes = outcomes_of(status, release.number)
+    if is_rolled_back:
+        outcomes = outcomes or outcomes_of(status, release.number - 1)
+    view = ReleaseNow(
+        release.phase,
+        release.failed_revision or release.revision,
+        release.message,
+        matches=match_rows(outcomes, release.failed_revision or release.revision, release.last_good_revision),
+        facts=match_facts(outcomes),
+        steps=fleet_steps(target, release, autoscaler),
+    )
+    healthy = find_condition(status, RELEASE_HEALTHY)
+    return _with_trouble(view, trouble_in("FleetAutoscaler", healthy), healthy.get("lastTransitionTime"))
+
+
+def _with_trouble(view: ReleaseNow, rule: TroubleRule, since: str | None) -> ReleaseNow:
+    if rule.severity:
+        view.trouble = f"Release{view.phase}"
+        view.severity = rule.severity
+        view.failed_at = since
+    return view
