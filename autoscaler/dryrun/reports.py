@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from autoscaler.history.releases.view import ReleaseNow
 from crds.parsing.problems import Problem
 from policies.decision import Limit
 
@@ -89,6 +90,8 @@ class DecisionRow(_Row):
     # The counter or list that those are counted in. None stands for whole servers.
     unit: str | None = None
     launches: list[LaunchRow] = []
+    # Of an Agones Fleet, as the autoscaler's status has it.
+    release: ReleaseNow | None = None
 
 
 class SetRow(_Row):
@@ -106,6 +109,7 @@ class SetRow(_Row):
     freed_nodes: list[str] = []
     idle_nodes: list[str] = []
     status: dict[str, Any] = {}
+    # A `ReleaseNow`, with its `batch`, its `batches` and its `trialLimit`.
     release: dict[str, Any] = {}
     warnings: list[str] = []
     error: str | None = None

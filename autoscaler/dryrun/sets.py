@@ -6,6 +6,7 @@ from dataclasses import replace
 from autoscaler.dryrun.assumptions import AssumedTotal, CannotAssume, Overrides, apply_overrides
 from autoscaler.dryrun.inputs.inventory import Inventory
 from autoscaler.dryrun.nodes import landing_warnings, node_notes, stuck_warnings
+from autoscaler.dryrun.releases import first_evidence, planned_release, trial_cautions
 from autoscaler.dryrun.removals import complaints_of, describe_cordons, describe_removals, real_names
 from autoscaler.dryrun.reports import SetRow
 from autoscaler.dryrun.situation import filled_in
@@ -43,7 +44,8 @@ class SetPlanner:
         """Plans for a set at the size that its autoscaler has chosen."""
         resized = _as_set(replace(snapshot, target=snapshot.target.resized(size)))
         protected = protected_keys(autoscaler)
-        plan = plan_set(resized, self._now, protected=protected, autoscaler=autoscaler.spec)
+        evidence = first_evidence(resized.target)
+        plan = plan_set(resized, self._now, protected=protected, evidence=evidence, autoscaler=autoscaler.spec)
         return self._row(resized, plan, retirement, protected, notes)
 
     def alone(self, parsed: Parsed[GameServerSet], overrides: Overrides) -> SetRow:
@@ -60,7 +62,7 @@ class SetPlanner:
         snapshot = _as_set(found)
         self._assumed.add(snapshot)
         protected = inventory.protected_on(target.id)
-        plan = plan_set(snapshot, self._now, protected=protected)
+        plan = plan_set(snapshot, self._now, protected=protected, evidence=first_evidence(snapshot.target))
         retirement = plan_retirement(strategy_for(snapshot), Demands(), RetireMemory(), self._now)
         notes = [
             *assumed,
@@ -89,7 +91,7 @@ class SetPlanner:
             undrain=sorted(server.name for server in plan.undrain),
             overflow=real_names(plan.overflow),
             status=totals(snapshot),
-            release=plan.release.model_dump(include={"revision", "phase", "message", "batch", "batches"}),
+            release=planned_release(self._inventory, target, plan.release),
             warnings=list(notes),
         )
         if target.name_taken:
@@ -148,6 +150,8 @@ def set_warnings(inventory: Inventory, parsed: Parsed[GameServerSet]) -> list[st
     # A set may share its name with the Fleet that it exchanges servers with.
     if has_namesake and not has_pods and fleet != parsed.name:
         warnings.append(NAME_TAKEN)
+    if parsed.model:
+        warnings += [str(parsed.document.problem(*caution)) for caution in trial_cautions(parsed.model)]
     warnings += _shared_fleet_warnings(inventory, parsed)
     warnings += landing_warnings(inventory, parsed, set_id(parsed))
     return warnings

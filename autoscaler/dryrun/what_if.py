@@ -13,6 +13,7 @@ from autoscaler.dryrun.launches import Subject, autoscaler_launches, launch_warn
 from autoscaler.dryrun.nodes import node_notes, stuck_warnings
 from autoscaler.dryrun.other_times import note_other_time
 from autoscaler.dryrun.pools import DryPools
+from autoscaler.dryrun.releases import judged_release
 from autoscaler.dryrun.removals import complaints_of, describe_cordons, describe_removals
 from autoscaler.dryrun.reports import DecisionRow, DemandRow, PoolRow, SetRow, UpcomingWindow, WhatIfReport
 from autoscaler.dryrun.scalers import NewScalers
@@ -186,6 +187,7 @@ class _DryRun:
 
         row = _row_of(parsed, autoscaler.target, decision)
         row.acts = in_charge and (not decision.error or decision.desired > decision.current)
+        row.release = judged_release(inventory, autoscaler)
         row.windows = _windows(autoscaler, self._now)
         row.launches = list(autoscaler_launches(self._scalers, subject_of(inventory, autoscaler, snapshot)))
         row.warnings = [

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from autoscaler.history.releases.view import ReleaseNow
-from autoscaler.kube.client import Json
 from crds.fields.abort_on import Outcomes
 from crds.fleetautoscaler import TargetId
 from policies.wording import lasted
@@ -46,7 +45,7 @@ class ReleaseState:
     stage: Stage
     view: ReleaseNow
     # The fields of `status.release`, and the counts of servers, as `-o json` has them.
-    fields: Json
+    fields: dict[str, Any]
     servers: str
     in_use: int
     # None unless status has the matches of this release.

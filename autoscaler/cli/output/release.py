@@ -30,7 +30,7 @@ def show_release(state: ReleaseState, now: float) -> None:
     labelled("Release", [state.view.message])
     labelled("Servers", [state.servers])
     labelled("Problem", state.problems, colour="red")
-    show_evidence(state.view)
+    _show_evidence(state.view)
     age = now - (state.observed_at or now)
     labelled("Note", [stale_warning(age), *state.notes] if age >= STALE_SECONDS else state.notes, colour="yellow")
     if state.revisions:
@@ -38,7 +38,14 @@ def show_release(state: ReleaseState, now: float) -> None:
         table(["REVISION", "HASH", "ROLE"], state.revisions)
 
 
-def show_evidence(release: ReleaseNow) -> None:
+def show_unless_over(release: ReleaseNow | None) -> None:
+    """Prints a release among the lines of another command, unless it is complete and proven."""
+    if release and (release.phase != "Complete" or release.since):
+        labelled("Release", [f"{release.phase}: {release.message}"], colour="red" if release.trouble else None)
+        _show_evidence(release)
+
+
+def _show_evidence(release: ReleaseNow) -> None:
     """Prints what follows a release's sentence: its matches, and the next steps."""
     labelled("Matches", _match_lines(release), wraps=False)
     labelled("Watch", release.facts)

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+import msgspec
+
+from autoscaler.cli.output.release import show_unless_over
 from autoscaler.cli.output.terminal import aligned, labelled, say, table
 from autoscaler.dryrun.reports import (
     CordonChange,
@@ -15,6 +18,7 @@ from autoscaler.dryrun.reports import (
     ValidationReport,
     WhatIfReport,
 )
+from autoscaler.history.releases.view import ReleaseNow
 from policies.wording import counted, listed
 
 _MAX_REMOVALS_SHOWN = 20
@@ -93,8 +97,7 @@ def _show_set(row: SetRow, *, victims_shown: bool) -> None:
         return
     now = f"{counted(row.status['replicas'], 'server')} now, {row.replicas} wanted"
     labelled("Plan", [f"{now}. The next pass creates {row.create} and removes {len(row.remove)}."])
-    if row.release["phase"] != "Complete":
-        labelled("Release", [f"{row.release['phase']}: {row.release['message']}"])
+    show_unless_over(msgspec.convert(row.release, ReleaseNow))
     if not victims_shown:
         _show_removals(row)
     for label, names in (
@@ -117,6 +120,7 @@ def _show_decisions(report: WhatIfReport) -> None:
         if row.before:
             _explain(row.before, ", before")
         _explain(row, ", after" if row.before else "")
+        show_unless_over(row.release)
         windows = [[window.schedule, window.start or "always", "to", window.end or "no end"] for window in row.windows]
         labelled("Windows", aligned(windows))
         labelled("Expects", _launch_lines(row.launches))

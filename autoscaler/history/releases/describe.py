@@ -1,6 +1,6 @@
 """Makes the view of a release from the status that holds it: a set's own, or that of a Fleet's autoscaler."""
 
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from pydantic import ValidationError
 
@@ -9,11 +9,13 @@ from autoscaler.history.releases.evidence import match_facts, match_rows, outcom
 from autoscaler.history.releases.steps import fleet_steps, set_steps
 from autoscaler.history.releases.view import ReleaseNow
 from autoscaler.reporting.conditions import Status, find_condition
-from autoscaler.state.records import AutoscalerRecord
 from crds.fields.fleet_release import RELEASE_HEALTHY, FleetRelease
 from crds.fields.release import Release
 from crds.fleetautoscaler import TargetId
 from policies.model.troubles import TroubleRule, trouble_in
+
+if TYPE_CHECKING:  # A dry run on files must not load the HTTP client.
+    from autoscaler.state.records import AutoscalerRecord
 
 R = TypeVar("R", Release, FleetRelease)
 
@@ -26,7 +28,7 @@ def stored_release(model: type[R], status: Status) -> R | None:
         return None
 
 
-def release_of(record: AutoscalerRecord, set_status: Status) -> ReleaseNow | None:
+def release_of(record: "AutoscalerRecord", set_status: Status) -> ReleaseNow | None:
     """Returns the release of an autoscaler's target. `set_status` is that of the target, if it is our set."""
     if record.target is None:
         return None
@@ -45,6 +47,7 @@ def set_release(target: TargetId, release: Release, status: Status) -> ReleaseNo
         release.phase,
         release.revision,
         without_gate_fault(release.message),
+        since=release.started_at if release.awaits_matches or not release.is_released else None,
         matches=match_rows(outcomes, release.revision, release.fallback_revision),
         facts=match_facts(outcomes),
         # Only GameServers have a Fleet's label.
@@ -68,6 +71,7 @@ def fleet_release(target: TargetId, release: FleetRelease, status: Status, autos
         release.phase,
         release.failed_revision or release.revision,
         release.message,
+        since=None if release.phase == "Complete" else release.started_at,
         matches=match_rows(outcomes, release.failed_revision or release.revision, release.last_good_revision),
         facts=match_facts(outcomes),
         steps=fleet_steps(target, release, autoscaler),
@@ -80,5 +84,5 @@ def _with_trouble(view: ReleaseNow, rule: TroubleRule, since: str | None) -> Rel
     if rule.severity:
         view.trouble = f"Release{view.phase}"
         view.severity = rule.severity
-        view.failed_at = since
+        view.since = since or view.since
     return view

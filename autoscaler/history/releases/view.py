@@ -45,8 +45,8 @@ class ReleaseNow(_Struct):
     # If the release is trouble: its name among an autoscaler's troubles, and how bad it is.
     trouble: str = ""
     severity: int = 0
-    # When it became trouble.
-    failed_at: str | None = None
+    # When it became trouble, or else when it began. None once matches have proven it.
+    since: str | None = None
     # The new revision and then the old, or neither if there has been no match.
     matches: list[RevisionMatches] = []
     # What else the verdict rests on, in sentences.
