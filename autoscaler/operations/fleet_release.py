@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from autoscaler.history.releases.describe import fleet_release, stored_release
+from autoscaler.history.releases.describe import fleet_release
 from autoscaler.history.releases.evidence import outcomes_of
 from autoscaler.history.releases.view import ReleaseNow
 from autoscaler.kube.client import Client, Json
@@ -47,12 +47,8 @@ class StoredFleet:
     @property
     def release(self) -> FleetRelease | None:
         """The stored release, unless that is about an earlier template, or an earlier Fleet of this name."""
-        release = stored_release(FleetRelease, self.autoscaler.status)
-        is_about_this = release and (release.fleet_uid, release.revision) == (
-            self.body["metadata"]["uid"],
-            self.revision,
-        )
-        return release if is_about_this else None
+        release = FleetRelease.from_status(self.autoscaler.status, self.body["metadata"]["uid"])
+        return release if release and release.revision == self.revision else None
 
     def state(self) -> ReleaseState:
         release = self.release

@@ -1,12 +1,16 @@
 """Prints the view of a release, for `release status` and for the other commands that show one."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from autoscaler.cli.output.terminal import aligned, labelled, say, table
+from autoscaler.cli.output.times import clock
 from autoscaler.history.releases.view import ReleaseNow
 from autoscaler.operations.release_state import STALE_SECONDS, ReleaseState, stale_warning
+
+if TYPE_CHECKING:  # A dry run on files must not load the HTTP client.
+    from autoscaler.history.releases.past import Releases
 
 _MATCH_HEADER = ("REVISION", "AGE", "RUNNING", "ENDED", "BROKE", "UNKNOWN")
 
@@ -36,6 +40,24 @@ def show_release(state: ReleaseState, now: float) -> None:
     if state.revisions:
         say()
         table(["REVISION", "HASH", "ROLE"], state.revisions)
+
+
+def failures_in_words(releases: "Releases") -> str:
+    """Returns the sentence that follows the headline of `why`, or "" if no release had failed."""
+    if releases.present and releases.present.trouble:
+        return f"Its release has failed, and is {releases.present.phase}."
+    return "A release had failed in that time." if releases.failed else ""
+
+
+def show_releases(releases: "Releases") -> None:
+    """Prints the releases of a stretch of time, for `why`."""
+    labelled("Failed", [f"{clock(mark.time)}  {mark.text}" for mark in releases.failed], colour="red")
+    present = releases.present
+    if present and present.since:
+        since = "since" if present.trouble else "now, begun"
+        line = f"{present.phase} {since} {clock(present.since)}: {present.message}"
+        labelled("Release", [line], colour="red" if present.trouble else None)
+        _show_evidence(present)
 
 
 def show_unless_over(release: ReleaseNow | None) -> None:

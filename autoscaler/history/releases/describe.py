@@ -62,17 +62,15 @@ def set_release(target: TargetId, release: Release, status: Status) -> ReleaseNo
 
 def fleet_release(target: TargetId, release: FleetRelease, status: Status, autoscaler: str) -> ReleaseNow:
     """`status` is that of the `autoscaler`."""
-    # After a roll-back, the matches are those of the release before, which failed.
-    is_rolled_back = release.phase == "RolledBack"
     outcomes = outcomes_of(status, release.number)
-    if is_rolled_back:
-        outcomes = outcomes or outcomes_of(status, release.number - 1)
+    # After a roll-back, the Fleet has the good revision, and what people ask about is the bad one.
+    revision = release.failed_revision or release.revision
     view = ReleaseNow(
         release.phase,
-        release.failed_revision or release.revision,
+        revision,
         release.message,
         since=None if release.phase == "Complete" else release.started_at,
-        matches=match_rows(outcomes, release.failed_revision or release.revision, release.last_good_revision),
+        matches=match_rows(outcomes, revision, release.last_good_revision),
         facts=match_facts(outcomes),
         steps=fleet_steps(target, release, autoscaler),
     )
