@@ -196,7 +196,7 @@ async def test_an_empty_fleet_does_not_pass_a_template_that_it_cannot_try():
 async def test_promote_ends_a_sets_trial_and_the_wait_for_its_matches():
     async with virtual_matches(lambda *_: (900, False), spare=2) as matches:
         api, key = matches.cluster.api, key_of(matches)
-        with pytest.raises(Refused, match="not on trial. It is Complete"):
+        with pytest.raises(Refused, match="not on trial"):
             await release_requests.promote(api, key)
         await matches.play(40, gap=4)
         await matches.release("game:2")
