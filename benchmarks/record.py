@@ -2,10 +2,14 @@
 
 import asyncio
 import os
+import re
+import signal
 import sys
 import tempfile
 import time
 from contextlib import asynccontextmanager
+from functools import partial
+from itertools import count
 from pathlib import Path
 from statistics import median
 
@@ -14,8 +18,11 @@ import aiohttp
 from autoscaler.history.answers import MAX_POINTS, ROOT
 from autoscaler.history.journal import BLOCK_SECONDS
 from autoscaler.history.store import FILE_MIB
+from autoscaler.sandbox.process import Process
 from benchmarks.fortnight import BUSY, DAYS, USUAL, build_fortnight
 from benchmarks.scale import replaying
+from tests.support.browser import browser_tab
+from tests.support.cluster import eventually
 from tests.support.installed import bare_controller
 from tests.support.usage import cpu_seconds, metric, peak_megabytes
 
@@ -23,6 +30,7 @@ FLEETS, EACH_FLEET, RATE = 1000, 20, 200
 # The replay is long enough for a block to end in it.
 SECONDS = BLOCK_SECONDS + 20
 COMMAND = sys.executable, "-m", "autoscaler"
+_PAINTED = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
 # No flag turns the recorder off. This also leaves out the finding of shortages.
 _UNRECORDED = """
 import asyncio, runpy
@@ -106,7 +114,7 @@ async def _why(controller, name):
     return time.monotonic() - started
 
 
-def _page(name, hours):
+def _routes_of_page(name, hours):
     one, seconds = f"{ROOT}/default/{name}", hours * 3600
     return one, f"{one}/story?seconds={seconds}", f"{one}/timeline?seconds={seconds}&points={MAX_POINTS}"
 
@@ -115,6 +123,39 @@ async def _report(what, controller, once):
     before, seconds = cpu_seconds(controller), [await once() for _ in range(5)]
     cpu = (cpu_seconds(controller) - before) / len(seconds)
     print(f"  {what}: median {median(seconds):.2f} s, worst {max(seconds):.2f} s; the controller's CPU {cpu:.2f} s")
+
+
+async def _pages(controller):
+    """Times whole pages of the real command in Chromium, from the click until they have been painted."""
+    folder = controller.log.parent
+    options = "--port", "0", "--controller", controller.history_url, "--kubeconfig", folder / "kubeconfig"
+    numbers = count()
+    async with browser_tab() as tab:
+        with Process([*COMMAND, "dashboard", *options], folder / "dashboard.log") as dashboard:
+            await eventually(lambda: "Ctrl-C" in dashboard.log.read_text())
+            url = re.search(r"http://\S+", dashboard.log.read_text())[0]
+
+            async def opened(name, hours, until):
+                await tab.call("Page.navigate", url="about:blank")
+                # No two ranges are the same, so that the dashboard never has an earlier answer to show.
+                seconds = hours * 3600 - next(numbers)
+                started = time.monotonic()
+                await tab.open(f"{url}fleets/default/{name}?since={seconds}s", 1280, 800)
+                is_there = f"!!document.querySelector({until!r})"
+                await eventually(lambda: tab.evaluate(is_there), longest_pause=0.01)
+                await tab.call("Runtime.evaluate", expression=_PAINTED, awaitPromise=True)
+                return time.monotonic() - started
+
+            for name in (USUAL, BUSY):
+                for hours in (1, 24, 24 * DAYS):
+                    what = f"{name}, whole page of {hours} h in Chromium"
+                    await _report(what, controller, partial(opened, name, hours, "#size .plot"))
+            controller.send(signal.SIGSTOP)
+            try:
+                what = "a page while the controller hangs"
+                await _report(what, controller, partial(opened, BUSY, 24 * DAYS, "#outage"))
+            finally:
+                controller.send(signal.SIGCONT)
 
 
 async def _delays(session, paths):
@@ -144,10 +185,11 @@ async def reads(folder, file):
         for name in (USUAL, BUSY):
             await _report(f"{name}, `why` over {DAYS} days", controller, lambda name=name: _why(controller, name))
             for hours in (1, 4, 12, 24, 47, 24 * DAYS):
-                paths = _page(name, hours)
-                await _report(f"{name}, page of {hours} h", controller, lambda paths=paths: _timed(session, *paths))
+                paths = _routes_of_page(name, hours)
+                await _report(f"{name}, routes of {hours} h", controller, lambda paths=paths: _timed(session, *paths))
         await _delays(session, ())
-        await _delays(session, (ROOT, _page(BUSY, 47)[-1]))
+        await _delays(session, (ROOT, _routes_of_page(BUSY, 47)[-1]))
+        await _pages(controller)
         replay.cancel()
 
 
