@@ -82,7 +82,7 @@ class AutoscalerReconciler:
             filled = _filled_size(found.snapshot) if state.demands else None
             step = scaler.step(found.snapshot, self._clock.now(), changed_at=state.changed_at, size=filled)
             state.changed_at = None
-            if step and filled is not None and step.desired > filled and scaler.status.outlook != outlook:
+            if step and scaler.status.outlook != outlook and _is_news_to_the_set(found.snapshot, filled, step.desired):
                 self._cluster.enqueue_target({record.target})  # There may be no write to tell the set.
             if step is None:
                 debug(key, "its totals call for no growth")
@@ -225,6 +225,14 @@ def _filled_size(snapshot: Snapshot | None) -> int | None:
     if release and release.from_revision and not release.proven:
         size -= snapshot.members.revisions[release.revision]
     return size if size < snapshot.target.replicas else None
+
+
+def _is_news_to_the_set(snapshot: Snapshot | None, filled: int | None, desired: int) -> bool:
+    """Whether a set acts on a change in who waits: it has to start servers within its size, or is on trial."""
+    if filled is not None and desired > filled:
+        return True
+    release = snapshot.target.current_release if snapshot else None
+    return bool(release and release.on_trial)
 
 
 def seconds_to_wake(scaler: Scaler, now: float, *, or_at: float = inf) -> float | None:
