@@ -8,11 +8,11 @@ from policies.verdict.judge import Verdict
 from policies.wording import lasted
 
 
-def describe(release: FleetRelease, verdict: Verdict | None, next_step: str) -> str:
-    """`verdict` is there while matches are judged. `next_step` says what becomes of a release that has failed."""
+def describe(release: FleetRelease, verdict: Verdict | None) -> str:
+    """`verdict` is there while matches are judged."""
     revision = f"Revision {release.revision}"
     if release.has_failed:
-        return f"{_failure(release)} {next_step}"
+        return _failure(release)
     if release.phase == "RolledBack":
         return (
             f"{_failure(release)} The Fleet was rolled back to {release.revision}. Revert its manifest too, or the "

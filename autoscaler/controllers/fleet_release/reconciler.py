@@ -15,6 +15,7 @@ from autoscaler.platforms.templates import part
 from autoscaler.state.autoscalers import AutoscalerState
 from autoscaler.state.fleet_watch import FleetWatch
 from autoscaler.state.records import TargetRecord
+from crds.conditions import from_timestamp
 from crds.fields.abort_on import Outcomes
 from crds.fields.fleet_release import FleetRelease, FleetReleaseRules
 from crds.fleetautoscaler import TargetId
@@ -23,7 +24,7 @@ from policies.fleet_release.fleet import FleetFacts
 from policies.fleet_release.messages import describe
 from policies.fleet_release.phases import comparison_of, follow_fleet, follow_verdict
 from policies.snapshot import Snapshot
-from policies.verdict.judge import Verdict, judge_matches
+from policies.verdict.judge import MAX_PROOF_SECONDS, Verdict, judge_matches
 from policies.verdict.log import MatchLog
 from policies.verdict.rules import Rules, report_seconds
 
@@ -154,8 +155,8 @@ class FleetReleaseReconciler:
         watch.templates = {
             name: known[name] for name in (release.revision, release.last_good_revision) if name in known
         }
-        next_step = self._roll_backs.next_step(state, watch, release, snapshot) if release.has_failed else ""
-        message = " ".join(filter(None, [describe(release, verdict, next_step), watch.list_fault]))
+        next_step = self._roll_backs.next_step(state, watch, release, snapshot)
+        message = " ".join(filter(None, [describe(release, verdict), next_step, watch.list_fault]))
         watch.release = release.model_copy(update={"message": message})
         self.watch_games(fleet.id)
 
@@ -163,7 +164,7 @@ class FleetReleaseReconciler:
             state.release_changed()
             self._cluster.enqueue_target([fleet.id])
         is_news = before is None or _gist(before) != _gist(watch.release) or breaks != watch.reported_breaks
-        has_figures = release.is_under_way and not 0 <= now - watch.reported_at < _period(release)
+        has_figures = release.is_under_way and not 0 <= now - watch.reported_at < _period(release, now)
         if must_report or is_news or has_figures:
             watch.reported_at = now
             watch.reported_breaks = breaks
@@ -188,7 +189,7 @@ class FleetReleaseReconciler:
         release = watch.release
         times = [self._roll_backs.retry_at(state, watch)]
         if release and release.is_under_way:
-            times.append(now + _period(release))
+            times.append(now + _period(release, now))
         if watch.list_fault:
             times.append(now + _QUIET_SECONDS)
         elif self._members(watch).revisions.keys() - watch.revisions.keys():  # It came during this pass.
@@ -198,8 +199,10 @@ class FleetReleaseReconciler:
         return None if min(times) == inf else max(0.01, min(times) - now)
 
 
-def _period(release: FleetRelease) -> float:
-    return _ACTIVE_SECONDS if release.phase in ("Verifying", "Progressing") else _QUIET_SECONDS
+def _period(release: FleetRelease, now: float) -> float:
+    """On a Fleet where nobody plays, a release stays unproven for ever, so only a recent one counts as active."""
+    is_recent = now < (from_timestamp(release.started_at) or 0) + MAX_PROOF_SECONDS
+    return _ACTIVE_SECONDS if is_recent and release.phase in ("Verifying", "Progressing") else _QUIET_SECONDS
 
 
 def _gist(release: FleetRelease) -> FleetRelease:

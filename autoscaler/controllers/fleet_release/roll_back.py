@@ -1,6 +1,8 @@
 """Puts a Fleet's last good template back. Long before that, it stores the template and checks that it may."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from math import inf
 
@@ -50,7 +52,9 @@ class RollBacks:
         self._validator = Validator(context.cluster, context.reader)
 
     def next_step(self, state: AutoscalerState, watch: FleetWatch, release: FleetRelease, snapshot: Snapshot) -> str:
-        """Says what becomes of a release that has failed."""
+        """Says what becomes of a release that has failed, or what would keep any other from being rolled back."""
+        if not release.has_failed:
+            return "" if watch.lacks_permission else watch.refusal  # MissingPermission says the former.
         return (
             self._why_not_asked(state, release, snapshot.target)
             or watch.refusal
@@ -73,16 +77,16 @@ class RollBacks:
         if watch.refusal and _is_wanted(state) and 0 <= now - watch.refused_at < _REFUSED_SECONDS:
             return None
         written = None
-        try:
+        refusals: list[ApiError] = []
+        with _collecting(refusals):
             await self._prepare(state, watch, fleet)
+        with _collecting(refusals):  # A template that could not be stored may still be at hand.
             written = await self._roll_back_if_due(state, watch, fleet)
-        except ApiError as error:
-            if not is_refusal(error):
-                raise
-            if _is_wanted(state):
-                _note_refusal(state, watch, error, now)
-                return None
-            watch.kept = frozenset()  # What could not be deleted goes with the autoscaler.
+        if refusals and _is_wanted(state):
+            _note_refusal(state, watch, refusals[-1], now)
+            return written
+        if refusals:  # What could not be deleted goes with the autoscaler.
+            watch.kept = frozenset()
         watch.refusal = ""
         watch.lacks_permission = False
         return written
@@ -186,6 +190,16 @@ class RollBacks:
         return ""
 
 
+@contextmanager
+def _collecting(refusals: list[ApiError]) -> Iterator[None]:
+    try:
+        yield
+    except ApiError as error:
+        if not is_refusal(error):
+            raise
+        refusals.append(error)
+
+
 def _is_wanted(state: AutoscalerState) -> bool:
     spec = state.record.model.spec if state.record.model else None
     return bool(spec and spec.release and spec.release.roll_back and spec.mode == "Apply")
@@ -200,7 +214,7 @@ def _note_refusal(state: AutoscalerState, watch: FleetWatch, error: ApiError, no
         return
     if not watch.refusal:
         log.warning("FleetAutoscaler %s: can't roll back: %s", state.key, error)
-    watch.refusal = f"A request for the roll-back was refused with {error.status}. The controller's log says why."
+    watch.refusal = f"A request that rollBack needs was refused with {error.status}. The controller's log says why."
 
 
 def _relied_on(fleet: TargetRecord) -> object:

@@ -269,6 +269,33 @@ async def test_a_missing_permission_shows_before_any_release():
         assert "MissingPermission" not in json.dumps(matches.status)
 
 
+@in_virtual_time
+async def test_a_template_that_cannot_be_stored_is_reported_and_still_put_back():
+    async def over_quota(path, body):
+        if path.endswith("/controllerrevisions"):
+            raise ApiError(403, "exceeded quota")
+        return await create(path, body)
+
+    async with virtual_fleet(fate()) as matches:
+        create = matches.cluster.api.create
+        matches.cluster.api.create = over_quota
+        await matches.edit({"spec": {"release": ROLL_BACK}})
+        assert "refused with 403" in matches.message
+        await fail(matches)
+        await asyncio.sleep(20)
+        assert matches.cluster.written == ["game:1"]
+
+
+@pytest.mark.parametrize("mode", ["Advise", "Apply"])
+@in_virtual_time
+async def test_pods_that_may_not_be_watched_are_named_during_a_release(mode):
+    async with virtual_fleet(fate(), mode=mode, replicas=8) as matches:
+        matches.cluster.api.forbidden = {"pods"}
+        await matches.release("game:2")
+        await asyncio.sleep(5)
+        assert matches.cluster.condition("MissingPermission")["reason"] == "GamesUnwatched"
+
+
 @pytest.mark.parametrize("is_watched", [True, False])
 @in_virtual_time
 async def test_a_roll_back_waits_while_ready_servers_have_players(is_watched):
