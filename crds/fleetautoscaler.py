@@ -10,6 +10,7 @@ from crds.conditions import Conditions, Timestamp
 from crds.fields.abort_on import Outcomes
 from crds.fields.adaptive import Learned
 from crds.fields.behavior import Behavior, ScaleToZero
+from crds.fields.fault import RecentFault
 from crds.fields.fleet_release import FAILED_PHASES, FleetRelease, FleetReleaseRules
 from crds.fields.hold import Hold, HoldSources, stored_hold
 from crds.fields.leave_nodes import LeaveNodesWith
@@ -173,7 +174,10 @@ class FleetAutoscalerStatus(ExternalModel):
     waiting: int | None = Field(None, description="How many wait for a server. Absent while no report is fresh.")
     expected: int | None = Field(None, description="How many more are due, for whom servers are started now.")
     waits: RecentWaits | None = Field(None, description="How long recent requests waited, where demand is reported.")
-    shortages: list[Shortage] | None = Field(None, description="The latest times with nothing free, oldest first.")
+    shortages: list[Shortage] | None = Field(
+        None, description="The latest times with nothing free, and worse ones of the hour before, oldest first."
+    )
+    recent_faults: list[RecentFault] | None = Field(None, description="Its and its set's faults of the last hour.")
     release: FleetRelease | None = Field(None, description="Where the release of an Agones Fleet's template stands.")
     outcomes: Outcomes | None = Field(None, description="How that Fleet's matches have ended.")
     conditions: Conditions | None = Field(

@@ -85,6 +85,9 @@ class AutoscalerNow(_Struct):
     # As in status.
     hold: dict[str, Any] | None = None
     last_shortage: dict[str, Any] | None = None
+    # Of those that go on or ended in the last hour: the worst, and how many there are.
+    worst_shortage: dict[str, Any] | None = None
+    shortages_last_hour: int = 0
     # Those of the present decision.
     reasons: list[str] = []
     # The worst first.
@@ -176,7 +179,7 @@ class DecisionThen(_Struct):
 
 class MarkThen(_Struct):
     time: str
-    # Release, Hold or Spec.
+    # Release, Hold, Spec or Fault.
     kind: str
     text: str
     reason: str | UnsetType = UNSET
@@ -185,7 +188,7 @@ class MarkThen(_Struct):
 class History(_Struct):
     """Holds what happened in a range of time, each list oldest first. Where there is too much, the latest is kept."""
 
-    # Each is a `crds.fields.shortage.Shortage`.
+    # Each is a `crds.fields.shortage.Shortage`. One that the range cuts has `inRange`, the Figures of its part inside.
     shortages: list[dict[str, Any]] = []
     decisions: list[DecisionThen] = []
     marks: list[MarkThen] = []
@@ -196,6 +199,10 @@ class History(_Struct):
     waits: dict[str, Any] | UnsetType = UNSET
     # There was no shortage, and yet at times nothing was free: by plan, or since it was asleep or new.
     had_no_room: bool | UnsetType = UNSET
+    # There was no shortage, but the record does not show that there was always room.
+    is_partial: bool | UnsetType = UNSET
+    # If there were too many shortages to list: the Figures of the others, and under `shortages` their number.
+    omitted: dict[str, Any] | UnsetType = UNSET
     # The mark of a release that had failed before the range, and still stood at its start.
     failed_before: MarkThen | UnsetType = UNSET
 
@@ -224,6 +231,8 @@ class Timeline(_Struct):
     # If demand was reported in the range: each interval's longest line, in `unit`, and its longest wait.
     most_waiting: list[float | None] | UnsetType = UNSET
     longest_wait_seconds: list[float | None] | UnsetType = UNSET
+    # The requests of each interval that found no room. These and the misses add up to the shortages' Figures.
+    affected: list[float | None] = []
 
 
 class Observed(_Struct):

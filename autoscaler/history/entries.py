@@ -106,8 +106,10 @@ class Span(NamedTuple):
 
 # The kinds of mark. Before one of the last kind, the record is of another target.
 RELEASE_MARK = "Release"
+FAILED_RELEASE_MARK = "FailedRelease"
 HOLD_MARK = "Hold"
 SPEC_MARK = "Spec"
+FAULT_MARK = "Fault"
 TARGET_MARK = "Target"
 
 

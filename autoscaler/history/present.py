@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from autoscaler.history.answers import AutoscalerNow, Trouble, Withheld
+from autoscaler.history.last_hour import add_last_hour, rank
 from autoscaler.history.releases.describe import release_of
 from autoscaler.history.releases.view import ReleaseNow
 from autoscaler.reporting.conditions import Status, find_condition
@@ -11,26 +12,23 @@ from crds.conditions import OBSERVED_TIME, from_timestamp
 from crds.fields.buffers import CapacityPolicy
 from crds.fields.shortage import Shortage
 from crds.fleetautoscaler import FleetAutoscalerSpec
-from policies.model.troubles import CRITICAL, WARNING, ObjectKind, trouble_in
+from policies.model.troubles import WARNING, ObjectKind, trouble_in
 from policies.scaler.hold import maximum_of
-from policies.wording import counted, lasted
-
-# A shortage that ended so recently still counts as trouble.
-_RECENT_SECONDS = 3600
+from policies.wording import counted
 
 
 def from_status(record: AutoscalerRecord, set_status: Status, shortages: list[Shortage], now: float) -> AutoscalerNow:
     """Describes an autoscaler without seeing its servers. `set_status` is that of the target, if it is our set."""
     status = record.status
     release = release_of(record, set_status)
-    troubles = _troubles(record, set_status, release, shortages, now)
+    troubles = _troubles(record, set_status, release)
     row = AutoscalerNow(
         *record.key,
         current_replicas=status.get("currentReplicas"),
         desired_replicas=status.get("desiredReplicas"),
         limit=_limit_in(status),
         release=release,
-        troubles=sorted(troubles, key=lambda trouble: -trouble.severity),
+        troubles=list(troubles),
         observed_at=from_timestamp(status.get(OBSERVED_TIME)),
     )
     if record.target:
@@ -46,8 +44,7 @@ def from_status(record: AutoscalerRecord, set_status: Status, shortages: list[Sh
         row.cordoned = sum(status.get("cordoned", {}).values())
     if hold := record.hold.in_force_at(now):
         row.hold = hold.model_dump(exclude_none=True)
-    if shortages:
-        row.last_shortage = shortages[-1].model_dump()
+    add_last_hour(row, status, shortages, now)
     if pool := status.get("pool", {}).get("name"):
         row.pool = f"It is in the pool {pool}."
     row.waiting = status.get("waiting")
@@ -79,13 +76,6 @@ def with_pool(row: AutoscalerNow, name: str, status: Status) -> None:
 
 
 def trouble_first(autoscalers: Iterable[AutoscalerNow]) -> list[AutoscalerNow]:
-    """Sorts those that have nothing free first, then by their worst trouble, then by name."""
-
-    def rank(row: AutoscalerNow) -> tuple[object, ...]:
-        is_out = bool(row.last_shortage and row.last_shortage["ongoing"])
-        worst = max((trouble.severity for trouble in row.troubles), default=0)
-        return not is_out, -worst, row.namespace, row.name
-
     return sorted(autoscalers, key=rank)
 
 
@@ -104,11 +94,7 @@ def _max_capacity(spec: FleetAutoscalerSpec) -> int | None:
     return max(block.max_capacity for block in counting) if is_one_unit else None
 
 
-def _troubles(
-    record: AutoscalerRecord, set_status: Status, release: ReleaseNow | None, shortages: list[Shortage], now: float
-) -> Iterator[Trouble]:
-    if shortages:
-        yield from _shortage_troubles(shortages[-1], now)
+def _troubles(record: AutoscalerRecord, set_status: Status, release: ReleaseNow | None) -> Iterator[Trouble]:
     yield from _condition_troubles("FleetAutoscaler", record.key.name, record.status)
     if record.target:
         yield from _condition_troubles("GameServerSet", record.target.name, set_status)
@@ -118,14 +104,6 @@ def _troubles(
         yield Trouble(WARNING, "Paused", "Scale-up is paused.")
     if "observedGeneration" not in record.status:
         yield Trouble(WARNING, "NoStatus", "No controller has reported on it. See watchNamespace and selector.")
-
-
-def _shortage_troubles(last: Shortage, now: float) -> Iterator[Trouble]:
-    ago = max(0.0, now - (from_timestamp(last.end) or 0))
-    if last.ongoing:
-        yield Trouble(CRITICAL, "NothingFree", f"{last.cause}: {last.explanation}", [last.cause])
-    elif ago < _RECENT_SECONDS:
-        yield Trouble(WARNING, "RanOut", f"{lasted(ago)} ago, {last.cause}: {last.explanation}", [last.cause])
 
 
 def _condition_troubles(kind: ObjectKind, name: str, status: Status) -> Iterator[Trouble]:

@@ -1,10 +1,10 @@
 """Answers the questions of `why`, `compare` and the dashboard from one autoscaler's record."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterator
+from heapq import nlargest
+from itertools import accumulate, islice, pairwise
 from math import ceil
-from typing import TypeVar
 
 from msgspec import UNSET
 
@@ -12,42 +12,56 @@ from autoscaler.history import answers
 from autoscaler.history.answers import DecisionThen, DemandPage, Gap, History, MarkThen, Observed, Timeline
 from autoscaler.history.blocks import MINUTE, BlockSummary
 from autoscaler.history.entries import SPEC_MARK, TARGET_MARK, Decided, Kind, ServerEvent, Span
-from autoscaler.history.levels import LEVELS, Stretch, by_interval, gaps_between, overlaps, spread, stretches, summary
+from autoscaler.history.levels import LEVELS, Stretch, by_interval, gaps_between, spread, summary
 from autoscaler.history.reading import RecordRange, StoredBlock
+from autoscaler.history.shortages import Latest, Moment, NoRoom, shortages_in
 from autoscaler.history.waits import LinePeak, line_peaks
 from crds.conditions import to_timestamp
+from policies.shortages.figures import figures_of, summed, weight
 
-T = TypeVar("T")
 # A shorter time without observation is not worth telling.
 _MIN_GAP_SECONDS = 1.5
 # A chart goes by a block's means if its intervals are at least this share of the block.
 _COARSE = 0.4
+# If a range has too many shortages to list, so many of the worst are listed however old they are.
+_WORST_KEPT = 20
 
 
-def history(record: RecordRange, now: float) -> History:
+def history(record: RecordRange, now: float, latest: Latest | None = None) -> History:
     """Returns the latest shortages, decisions, marks and gaps. The time after `now` is not called unobserved."""
-    notes: list[str] = []
-
-    def latest(newest_first: Iterable[T], limit: int, what: str) -> list[T]:
-        found = list(islice(newest_first, limit + 1))
-        if len(found) > limit:
-            notes.append(f"Only the latest {limit} {what} of this time are given.")
-        return found[:limit][::-1]
-
-    shortages = latest((fields for _, _, fields in record.shortages()), answers.MAX_SHORTAGES, "shortages")
-    decisions = latest(_decisions_newest_first(record), answers.MAX_DECISIONS, "decisions")
+    shortages = [shortage.fields for shortage in shortages_in(record, latest)]
+    decisions = list(islice(_decisions_newest_first(record), answers.MAX_DECISIONS + 1))
     gaps = gaps_between(record.watched, record.start, min(now, record.end))[-answers.MAX_MARKS :]
     waits, is_derived = record.waits()
-    had_no_room = not shortages and record.start < record.end and timeline(record, 1).least_spare == [0]
-    return History(
+    found = History(
         shortages,
-        [DecisionThen(to_timestamp(decided.second), *decided[1:]) for decided in decisions],
+        [DecisionThen(to_timestamp(decided.second), *decided[1:]) for decided in decisions[: answers.MAX_DECISIONS]],
         [_mark(*row) for row in record.marks(answers.MAX_MARKS)],
         [Gap(to_timestamp(start), to_timestamp(end)) for start, end in gaps if end - start >= _MIN_GAP_SECONDS],
-        notes,
         waits=waits.figures(derived=is_derived).model_dump() if waits else UNSET,
-        had_no_room=had_no_room or UNSET,
     )
+    found.decisions.reverse()
+    if len(shortages) > answers.MAX_SHORTAGES:
+        _shorten(found)
+    if len(decisions) > answers.MAX_DECISIONS:
+        found.notes.append(f"Only the latest {answers.MAX_DECISIONS} decisions of this time are given.")
+    if not shortages:
+        (least_spare,) = timeline(record, 1).least_spare if record.start < record.end else [None]
+        found.had_no_room = least_spare == 0 or UNSET
+        found.is_partial = least_spare is None or bool(record.dropped_until) or UNSET
+    return found
+
+
+def _shorten(history: History) -> None:
+    """Keeps the worst shortages and the latest, and sums up the others."""
+    everything = history.shortages
+    places = range(len(everything))
+    worst = nlargest(_WORST_KEPT, places, key=lambda place: (weight(everything[place]), place))
+    kept = set(islice(dict.fromkeys([*worst, *reversed(places)]), answers.MAX_SHORTAGES))
+    others = [everything[place] for place in places if place not in kept]
+    history.shortages = [everything[place] for place in sorted(kept)]
+    history.omitted = {"shortages": len(others)} | summed(map(figures_of, others)).as_json()
+    history.notes.append(f"Only {answers.MAX_SHORTAGES} shortages of this time are listed: the worst, and the latest.")
 
 
 def _mark(at: float, kind: str, text: str) -> MarkThen:
@@ -65,10 +79,6 @@ def _decisions_newest_first(record: RecordRange) -> Iterator[Decided]:
                 yield decided
 
 
-def _stretches(record: RecordRange, block: StoredBlock) -> Iterator[Stretch]:
-    return stretches(record.samples(block), overlaps(record.observed, block.start, block.end))
-
-
 def _summaries(record: RecordRange, block: StoredBlock, step: float) -> list[BlockSummary]:
     """Returns the coarsest account of a block that will do for intervals this long, or none if it takes the samples."""
     if not (record.start <= block.start and block.end <= record.end):
@@ -79,13 +89,13 @@ def _summaries(record: RecordRange, block: StoredBlock, step: float) -> list[Blo
     return record.minutes(block) if step >= _COARSE * MINUTE else []
 
 
-def timeline(record: RecordRange, count: int) -> Timeline:
+def timeline(record: RecordRange, count: int, latest: Latest | None = None) -> Timeline:
     """Returns the series of the charts, with `count` points each."""
     origin = record.start
     step = (record.end - record.start) / count
     parts: list[Stretch] = []
     requests = [0.0] * count
-    misses = [0.0] * count
+    events: list[ServerEvent] = []
 
     def add(totals: list[float], amount: float, start: float, end: float) -> None:
         for index, share in spread(start, end, origin, step, count):
@@ -97,14 +107,14 @@ def timeline(record: RecordRange, count: int) -> Timeline:
                 parts.append(stretch)
                 add(requests, number, stretch.start, stretch.end)
             continue
-        parts += _stretches(record, block)
+        parts += record.stretches(block)
         for event in record.events(block):
-            if event.kind == Kind.JOINED:
+            if event.kind == Kind.GAVE_UP:
+                events.append(event)
+            elif event.kind == Kind.JOINED:
                 index = int((event.millisecond / 1000 - origin) // step)
                 if 0 <= index < count:
                     requests[index] += event.amount
-    for start, end, shortage in record.shortages():
-        add(misses, shortage["estimatedMisses"], start, end)
     means = by_interval(parts, origin, step, count)
 
     def level(name: str) -> list[float | None]:
@@ -126,10 +136,39 @@ def timeline(record: RecordRange, count: int) -> Timeline:
         spare=level("spare"),
         least_spare=[mean.least_spare if mean else None for mean in means],
         requests=observed(requests),
-        estimated_misses=observed(misses),
     )
+    # A coarser chart has not read every block's events.
+    _add_shortages(charts, record, latest, NoRoom(record, parts, events if step < _COARSE * MINUTE else ()))
     _add_line(charts, record)
     return charts
+
+
+def _add_shortages(charts: Timeline, record: RecordRange, latest: Latest | None, no_room: NoRoom) -> None:
+    """Adds the figures that the list gives each shortage, in its moments with no room."""
+    count = len(charts.size)
+    affected = [0.0] * count
+    misses = [0.0] * count
+
+    def add(totals: list[float], amount: int, moments: list[Moment]) -> None:
+        whole = sum(moment.weight for moment in moments)
+        for moment in moments if amount else ():
+            for index, share in spread(moment.start, moment.end, charts.start, charts.step, count):
+                totals[index] += amount * share * moment.weight / whole
+
+    def shown(totals: list[float]) -> list[float | None]:
+        """Rounds the running sum, so that many small values still add up. A time not observed has none."""
+        sums = [round(total, 2) for total in accumulate(totals, initial=0.0)]
+        values = (round(later - earlier, 2) for earlier, later in pairwise(sums))
+        return [value or (None if size is None else 0.0) for value, size in zip(values, charts.size, strict=True)]
+
+    for shortage in shortages_in(record, latest):
+        figures = figures_of(shortage.fields)
+        if figures.affected:
+            moments = no_room.moments(shortage, record.start, record.end)
+            add(misses, figures.misses, no_room.of_misses(shortage, moments))
+            add(affected, figures.affected, moments)
+    charts.estimated_misses = shown(misses)
+    charts.affected = shown(affected)
 
 
 def _add_line(charts: Timeline, record: RecordRange) -> None:
@@ -171,7 +210,7 @@ def demand(record: RecordRange) -> DemandPage:
             break
         events = record.events(block)
         page.events += (event for event in events if first_millisecond <= event.millisecond < record.end * 1000)
-        for stretch in _stretches(record, block):
+        for stretch in record.stretches(block):
             index = bisect_right(starts, stretch.start) - 1
             if index not in parts:
                 parts[index] = []

@@ -18,6 +18,7 @@ from autoscaler.history.client import (
 )
 from autoscaler.history.present import from_status, trouble_first
 from autoscaler.history.replicas import FIND_PODS
+from autoscaler.history.shortages import without_record
 from autoscaler.history.withheld import WithheldMessages
 from autoscaler.kube.client import Client, Json, connect
 from autoscaler.kube.conditional import get_if_there
@@ -124,11 +125,7 @@ class Reader:
         row.reasons = [reason] if reason else []
         end = when.end or now
         gap = Gap(to_timestamp(max(0, end - when.seconds)), to_timestamp(end))
-        shortages = [
-            shortage.model_dump()
-            for shortage in stored_shortages(body.get("status"))
-            if shortage.start <= gap.end and (shortage.end >= gap.start or shortage.ongoing)
-        ]
+        shortages = without_record(stored_shortages(body.get("status")), end - when.seconds, end)
         return Detail(now, row, problem=FROM_STATUS), History(shortages, unobserved=[gap], problem=FROM_STATUS)
 
     @asynccontextmanager

@@ -17,7 +17,7 @@ from autoscaler.history.blocks import (
     unpack_waits,
 )
 from autoscaler.history.entries import Decided, Piece, Sample, ServerEvent, Span
-from autoscaler.history.levels import Interval, overlaps
+from autoscaler.history.levels import Interval, Stretch, overlaps, stretches
 from autoscaler.history.waits import BlockWaits, block_waits
 from policies.shortages.waits import Waits
 
@@ -49,6 +49,10 @@ class RecordRange:
         self.end = end
         found = db.execute("SELECT id FROM autoscalers WHERE name = ?", (name,)).fetchone()
         self._id: int = found[0] if found else 0
+
+    def between(self, start: float, end: float) -> "RecordRange":
+        """Returns another range of the same record."""
+        return RecordRange(self._db, self._name, start, end)
 
     @property
     def is_known(self) -> bool:
@@ -92,6 +96,9 @@ class RecordRange:
 
     def samples(self, block: StoredBlock) -> list[Sample]:
         return self._recent.samples if block.id is None else unpack_rows(self._column("samples", block.id), Sample)
+
+    def stretches(self, block: StoredBlock) -> Iterator[Stretch]:
+        return stretches(self.samples(block), overlaps(self.observed, block.start, block.end))
 
     def events(self, block: StoredBlock) -> list[ServerEvent]:
         if block.id is None:

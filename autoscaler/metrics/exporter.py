@@ -126,7 +126,7 @@ class Exporter:
             recorder = context.recorder.target_recorders.get(state.key)
             shortages, _ = context.recorder.status_of(record)
             tracker = recorder.tracker if recorder else None
-            yield from shortage_samples(state.key, tracker, shortages)
+            yield from shortage_samples(state.key, tracker, shortages, now)
             yield from waiting_samples(state, tracker)
             if record.target and not unsupported(record.target):
                 targets.add(record.target)

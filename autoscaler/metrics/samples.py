@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from autoscaler.controllers.fleetautoscaler.reports import RESULTS
 from autoscaler.controllers.gameserverset.status import is_held_by_gate
+from autoscaler.history.last_hour import of_last_hour
 from autoscaler.kube.client import Json
 from autoscaler.kube.resources import ObjectKey
 from autoscaler.reporting.conditions import Status
@@ -15,6 +16,7 @@ from crds.fields.buffers import BufferPolicy
 from policies.model.room import counted_room
 from policies.model.troubles import trouble_in
 from policies.servers import ALLOCATED, RESERVED, Key
+from policies.shortages.figures import weight, whole_figures
 from policies.shortages.tracker import ShortageTracker
 from policies.snapshot import Snapshot
 
@@ -46,10 +48,14 @@ def autoscaler_samples(record: AutoscalerRecord, status: Status, decisions: Coun
             yield f"agones_fleet_autoscalers_{name}", (*key, record.target.name, *labels), value
 
 
-def shortage_samples(key: ObjectKey, tracker: ShortageTracker | None, latest: list[Json]) -> Iterator[Sample]:
+def shortage_samples(
+    key: ObjectKey, tracker: ShortageTracker | None, latest: list[Json], now: float
+) -> Iterator[Sample]:
     seconds, misses = tracker.totals if tracker else (0, 0)
     yield "fleetscale_exhausted_seconds_total", key, seconds
     yield "fleetscale_estimated_misses_total", key, misses
+    worst = max(of_last_hour(latest, now), key=weight, default=None)
+    yield "fleetscale_worst_shortage_requests", key, whole_figures(worst).affected if worst else 0
     if latest:
         last = latest[-1]
         yield "fleetscale_last_shortage_timestamp_seconds", (*key, last["cause"]), from_timestamp(last["end"]) or 0

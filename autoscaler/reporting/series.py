@@ -30,6 +30,9 @@ SERIES = {
         _OBJECT, "Time with nothing free. No scrape interval can hide it."
     ),
     "fleetscale_estimated_misses_total": SeriesInfo(_OBJECT, "Requests that were turned away in that time, at least."),
+    "fleetscale_worst_shortage_requests": SeriesInfo(
+        _OBJECT, "The requests that found no room in the last hour's worst shortage, as `fleetscale status` has it."
+    ),
     "fleetscale_last_shortage_timestamp_seconds": SeriesInfo(
         (*_OBJECT, "cause"), "When the latest shortage ended, or was last seen to go on. With none, there is no series."
     ),

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field, ValidationError
 
 from crds.base import ExternalModel
-from crds.conditions import Timestamp
+from crds.conditions import Timestamp, from_timestamp
 from crds.fields.waits import WaitFigures
 
 Cause = Literal[
@@ -22,6 +22,8 @@ Cause = Literal[
     "BufferTooSmall",
 ]
 MAX_IN_STATUS = 5
+# Two controllers see the same shortage begin within this time of each other.
+_SAME_SECONDS = 2
 # Where a shortage's figures come from. With the first two, demand was reported.
 COUNTED = "Counted"
 DERIVED = "Derived"
@@ -50,10 +52,24 @@ class Shortage(ExternalModel):
     )
     waits: WaitFigures | None = _optional("Its requests, from one start-up before it, where demand was reported.")
     most_waiting: int | None = _optional("The longest that the line was, where demand was reported.")
+    affected: int | None = _optional(
+        "The requests that found no room, whether they then waited or left. Without reports, it goes by the rate."
+    )
     drained: int | None = _optional("Without reports: how many took a server as soon as it came, so probably waited.")
     misses_without_retries: float | None = _optional(
         "Without reports: the misses if no client retries, and requests kept coming at the latest rate."
     )
+
+    def until(self, end: str) -> "Shortage":
+        """Returns the part before another controller's account of it begins, with its share of the figures."""
+        share = min(1.0, _seconds(self.start, end) / max(1.0, _seconds(self.start, self.end)))
+        part: dict[str, Any] = {"end": end, "ongoing": False}
+        if share < 1:
+            part["explanation"] = f"{self.explanation} Its later part is listed as the next shortage."
+            for name in ("seconds", "estimated_misses", "misses_without_retries", "affected", "drained"):
+                if (whole := getattr(self, name)) is not None:
+                    part[name] = round(whole * share) if name in ("affected", "drained") else round(whole * share, 1)
+        return self.model_copy(update=part)
 
 
 def stored_shortages(status: object) -> list[Shortage]:
@@ -69,15 +85,24 @@ def stored_shortages(status: object) -> list[Shortage]:
 def with_earlier(seen: Sequence[Shortage], stored: Iterable[Shortage]) -> list[Shortage]:
     """Merges the shortages that this controller has `seen` with those that an earlier one `stored`, oldest first.
 
-    Where both describe the same shortage, the stored one is kept only if it has more of it.
+    Where both describe the same shortage, the stored one is kept if it has all of it and more. If it only began
+    earlier, that beginning is kept.
     """
-    merged = list(seen)
+    replaced: list[Shortage] = []
+    kept = []
     for earlier in stored:
         overlapping = [shortage for shortage in seen if _overlap(shortage, earlier)]
         if all(_is_part_of(shortage, earlier) for shortage in overlapping):
-            merged = [shortage for shortage in merged if shortage not in overlapping]
-            merged.append(earlier.model_copy(update={"ongoing": False}))
-    return sorted(merged, key=lambda shortage: shortage.start)
+            replaced += overlapping
+            kept.append(earlier.model_copy(update={"ongoing": False}) if earlier.ongoing else earlier)
+        elif _seconds(earlier.start, overlapping[0].start) > _SAME_SECONDS:
+            kept.append(earlier.until(overlapping[0].start))
+    kept += (shortage for shortage in seen if shortage not in replaced)
+    return sorted(kept, key=lambda shortage: shortage.start)
+
+
+def _seconds(start: str, end: str) -> float:
+    return (from_timestamp(end) or 0) - (from_timestamp(start) or 0)
 
 
 def _overlap(one: Shortage, other: Shortage) -> bool:

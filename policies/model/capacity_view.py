@@ -31,6 +31,8 @@ class CapacityView:
     unranked: int = 0
     # How many of the servers that are counted above have a cordon.
     cordoned: int = 0
+    # How many of `allocated` are not Allocated, but count so because they take no players.
+    closed_idle: int = 0
     # The players on servers that are not Allocated: how far those stand above their start. Agones counts none.
     unallocated_used: Mapping[Key, int] = field(default_factory=dict)
 
@@ -74,6 +76,7 @@ def totals_view(snapshot: Snapshot, unranked: int, excluded: Iterable[Server]) -
         view,
         used=used,
         allocated=view.allocated + closed_idle,
+        closed_idle=closed_idle,
         unranked=max(0, unranked - closed_idle),
         cordoned=len(members.cordoned),
     )
@@ -101,10 +104,11 @@ def adjusted_view(
             used[key] -= usage.used
             capacity[key] -= usage.capacity
             allocated_used[key] -= usage.used if is_allocated else 0
-    allocated += _count_as_full(closed, used)
+    closed_idle = _count_as_full(closed, used)
     return CapacityView(
         size=members.size - len(gone),
-        allocated=allocated,
+        allocated=allocated + closed_idle,
+        closed_idle=closed_idle,
         order=order,
         template=snapshot.target.template,
         used=used,

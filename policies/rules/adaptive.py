@@ -217,7 +217,7 @@ def _explain_spare(policy: AdaptivePolicy, demand: Demand, spare: int) -> Iterat
         yield f"Requests may be going round the reporter, so it keeps {spare} spare to find out."
         return
     if policy.max_wait_seconds and promise:
-        start = f"{promise.startup:.0f} s, give or take {promise.spread:.0f}"
+        start = f"{promise.startup:.0f} s, give or take {promise.spread:.0f}{startup_caveat}"
         yield f"Those who wait are reported, and a server for them takes {start}."
         if promise.share_of_wait < 1:
             planned = promise.share_of_wait * policy.max_wait_seconds

@@ -13,7 +13,9 @@ def answer(node: Node, inputs: PolicyInputs) -> Answer:
     allocated = inputs.view.allocated
     spare, reasons = spare_wanted(policy, allocated)
     wish = allocated + spare
-    reasons.append(f"{allocated} Allocated + a buffer of {spare} = {wish}.")
+    closed = inputs.view.closed_idle
+    taken = f"{allocated - closed} Allocated + {closed} closed to players" if closed else f"{allocated} Allocated"
+    reasons.append(f"{taken} + a buffer of {spare} = {wish}.")
     replicas, limits = clamp(wish, policy.min_replicas, policy.max_replicas)
     need = Need(None, spare, policy.min_replicas or 0, policy.max_replicas)
     return Answer(replicas, wish, "Buffer", (*reasons, *limits), needs=(need,), most=policy.max_replicas)

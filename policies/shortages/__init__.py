@@ -3,8 +3,9 @@
 A `ShortageTracker` is told of every change to one target's servers. Its `occupancy` keeps the spare room, in the
 `units` that the policy keeps spare, and a stretch begins when that reaches zero. Each second of it is put down to one
 of the `causes`, from what the autoscaler decided and how the `supply` of servers went. Stretches that follow each other
-closely are joined into an `episode`. The `log` keeps the latest, and `explanation` words them. No decision depends on
-any of this.
+closely are joined into an `episode`, as are all those of one rush at the `maximum`, so that it has one remedy. The
+`log` keeps the latest, and `explanation` words them. Once they are stored, every sum and rank comes from `figures`. No
+decision depends on any of this.
 
 Where FleetDemands report who waits, the `line` counts the `waits`: from the reporters' `totals`, or else by a `queue`
 that is worked out from the line's length. Too little room for those who wait is then a shortage too. But where the

@@ -157,7 +157,9 @@ def _slow_start(supply: Supply, now: float) -> Finding | None:
     usual = supply.startup_seconds
     if waited <= slow_after(usual):
         return None
-    against = f", where {lasted(max(1, usual))} is usual" if supply.has_seen_a_start else ""
+    against = f", where {lasted(max(1, usual))} is usual"
+    if not supply.has_seen_a_start:
+        against = f", against a guess of {lasted(usual)}, as none had been seen to start"
     where = "for a node or a pod" if len(supply.unplaced) == len(supply.starting) else "on its node"
     why = f"Servers were slow to start: one had waited {lasted(waited)} {where}{against}."
     return Finding("SlowStart", f"{why} Look at the Events of their pods.")

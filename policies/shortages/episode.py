@@ -1,6 +1,7 @@
 """Joins the stretches with nothing free that follow each other closely into one shortage, and names its cause."""
 
-from typing import NamedTuple
+from collections import defaultdict
+from math import inf
 
 import msgspec
 from msgspec.structs import replace
@@ -8,48 +9,16 @@ from msgspec.structs import replace
 from crds.fields.shortage import COUNTED, DERIVED, ESTIMATED, Cause
 from policies.shortages.aftermath import NOTHING_SEEN, SURGE_SECONDS, Aftermath, Harm, judge
 from policies.shortages.causes import Finding
+from policies.shortages.reported import Reported
 from policies.shortages.requests import Burst, RequestRate, stands_out
-from policies.shortages.waits import Waits
 
 # Room that comes back for less than this does not end a shortage.
 JOIN_SECONDS = 30.0
+# At its maximum, a target has room whenever matches happen to end. The rush is over only if that lasts this long.
+RUSH_SECONDS = 180.0
 _MIN_DRAINED_FOR_A_SURGE = 5
 # After so many like it in the last minutes, a burst is usual.
 _USUAL_AFTER = 2
-
-
-class Reported(NamedTuple):
-    """Holds what the FleetDemands have said of a shortage."""
-
-    waits: Waits = Waits()
-    derived: bool = False
-    # The most who waited at once, and the most who came within one start-up.
-    most_waiting: int = 0
-    most_came: int = 0
-    # The line's backlog when it began, and the highest since: alone, and together with those who were being served.
-    backlog_from: int = 0
-    most_backlog: int = 0
-    most_with_served: int = 0
-    # As last seen: how many wait, and for how long the first has.
-    waiting: int = 0
-    waiting_seconds: float = 0.0
-    # A reporter fell silent with requests in its line.
-    is_partial: bool = False
-
-    def with_waits(self, waits: Waits, *, derived: bool) -> "Reported":
-        return self._replace(waits=self.waits + waits, derived=self.derived or derived)
-
-    def joined(self, later: "Reported") -> "Reported":
-        return later._replace(
-            waits=self.waits + later.waits,
-            derived=self.derived or later.derived,
-            most_waiting=max(self.most_waiting, later.most_waiting),
-            most_came=max(self.most_came, later.most_came),
-            backlog_from=self.backlog_from,
-            most_backlog=max(self.most_backlog, later.most_backlog),
-            most_with_served=max(self.most_with_served, later.most_with_served),
-            is_partial=self.is_partial or later.is_partial,
-        )
 
 
 class Episode(msgspec.Struct, frozen=True):
@@ -61,8 +30,6 @@ class Episode(msgspec.Struct, frozen=True):
     # The rate of requests when it began, and the misses if each stretch's rate went on. None if none had been seen.
     rate: RequestRate | None
     guess: float | None
-    # None if nothing kept the target from growing.
-    finding: Finding | None
     # The requests of the start-up before it.
     burst: Burst
     startup_seconds: float
@@ -70,6 +37,16 @@ class Episode(msgspec.Struct, frozen=True):
     slots: int
     served_from: int
     served_to: int
+    # How many were being served at those two times.
+    demand_from: int = 0
+    demand_to: int = 0
+    # The requests that were served in a second before it, leaving out what came in one burst.
+    usual_rate: float = 0.0
+    # The seconds of each cause that was found, and the end of the last stretch that had one.
+    found: tuple[tuple[Finding, float], ...] = ()
+    found_until: float = -inf
+    # No server had been seen to start, so `startup_seconds` is assumed.
+    is_startup_guessed: bool = False
     # None if no demand was reported.
     reported: Reported | None = None
     # The requests in the times with room: between its stretches, and after the last.
@@ -84,13 +61,35 @@ class Episode(msgspec.Struct, frozen=True):
     was_cold: bool = False
     # There was room throughout, but too little for those who waited.
     had_room: bool = False
-    # How long a request may wait by plan, if at all.
+    # How long a request may wait by plan, if at all, and whether that rests on an assumed start-up.
     allowed_wait: float | None = None
+    is_wait_guessed: bool = False
     # Another autoscaler was slower to grow it than this one would have been.
     was_behind: bool = False
     ongoing: bool = False
     # The controller stopped seeing the target before there was room again.
     is_cut_short: bool = False
+
+    @property
+    def finding(self) -> Finding | None:
+        """What kept the target from growing for the longest, if anything did."""
+        return max(self.found, key=lambda found: found[1])[0] if self.found else None
+
+    @property
+    def served(self) -> int:
+        """How many requests were served while it lasted, or as soon as it was over."""
+        return self.served_to - self.served_from + self.after.prompt
+
+    @property
+    def left(self) -> int:
+        """How many matches ended, or players left, while it lasted."""
+        return self.served_to - self.served_from - (self.demand_to - self.demand_from)
+
+    @property
+    def join_seconds(self) -> float:
+        """For how long after its end a further stretch may be part of it."""
+        finding = self.finding
+        return RUSH_SECONDS if finding and finding.cause == "AtMaximum" else JOIN_SECONDS
 
     @property
     def aftermath(self) -> Aftermath:
@@ -102,6 +101,23 @@ class Episode(msgspec.Struct, frozen=True):
             return Harm(DERIVED if self.reported.derived else COUNTED, self.reported.waits.gave_up_requests)
         harm = judge(self.seconds, self.guess or 0.0, self.rate, self.aftermath, clients_retry=self.clients_retry)
         return harm._replace(basis=ESTIMATED, misses=self.turned_away) if self.turned_away else harm
+
+    @property
+    def affected(self) -> int:
+        """The requests that found no room, whether they then waited or left. Without reports, it is an estimate."""
+        reported = self.reported
+        if reported:
+            return max(reported.most_waiting, reported.waits.waited + (reported.waiting if self.ongoing else 0))
+        harm = self.harm
+        seen = self.aftermath
+        if seen.allows(self.usual_rate):
+            came = harm.projected or self.usual_rate * self.seconds
+        else:  # Demand fell at some time in between.
+            later_rate = seen.later / seen.later_seconds
+            came = max(harm.projected, (self.usual_rate + later_rate) / 2 * self.seconds)
+            if harm.drained and later_rate < self.usual_rate / 2:  # The line that drained may have been all of it.
+                came = min(came, self.served)
+        return round(max(came, harm.misses + harm.drained))
 
     @property
     def peak(self) -> int:
@@ -131,8 +147,7 @@ class Episode(msgspec.Struct, frozen=True):
 
     def joined(self, later: "Episode") -> "Episode | None":
         """Returns the two as one, or None if they are two."""
-        causes = {episode.finding and episode.finding.cause for episode in (self, later)}
-        if len(causes) > 1 or self.is_cut_short or later.start - self.end > JOIN_SECONDS:
+        if not self._goes_on_in(later):
             return None
         guesses = [guess for guess in (self.guess, later.guess) if guess is not None]
         both_reported = self.reported and later.reported and self.reported.joined(later.reported)
@@ -143,7 +158,14 @@ class Episode(msgspec.Struct, frozen=True):
             rate=self.rate or later.rate,
             guess=sum(guesses) if guesses else None,
             burst=self.burst,
+            startup_seconds=self.startup_seconds,
+            is_startup_guessed=self.is_startup_guessed,
             served_from=self.served_from,
+            demand_from=self.demand_from,
+            usual_rate=max(self.usual_rate, later.usual_rate),
+            found=_summed((*self.found, *later.found)),
+            found_until=max(self.found_until, later.found_until),
+            turned_away=self.turned_away + later.turned_away,
             reported=both_reported or later.reported or self.reported,
             between=self.aftermath.plus(later.between),
             earlier_peaks=self.earlier_peaks,
@@ -152,3 +174,30 @@ class Episode(msgspec.Struct, frozen=True):
             had_room=self.had_room and later.had_room,
             was_behind=self.was_behind or later.was_behind,
         )
+
+    def _goes_on_in(self, later: "Episode") -> bool:
+        """Whether a later stretch is the same trouble, so that one remedy has to cover both."""
+        gap = later.start - self.end
+        if self.is_cut_short or gap > self.join_seconds:
+            return False
+        ours = self.finding
+        theirs = later.finding
+        if gap > JOIN_SECONDS:
+            is_rush = theirs is None or theirs.cause == "AtMaximum"
+            if not is_rush or bool(self.reported) != bool(later.reported):
+                return False
+        if ours and theirs:
+            return ours.cause == theirs.cause or min(self.seconds, later.seconds) < JOIN_SECONDS
+        # Demand outruns the buffer on the way into a fault, and while the line drains afterwards. But not for long.
+        if ours:
+            return later.start - self.found_until <= SURGE_SECONDS
+        return theirs is None or self.end - self.start <= SURGE_SECONDS
+
+
+def _summed(found: tuple[tuple[Finding, float], ...]) -> tuple[tuple[Finding, float], ...]:
+    """Returns the latest finding of each cause, with all of that cause's seconds."""
+    latest = {finding.cause: finding for finding, _ in found}
+    seconds: defaultdict[Cause, float] = defaultdict(float)
+    for finding, more in found:
+        seconds[finding.cause] += more
+    return tuple((finding, seconds[cause]) for cause, finding in latest.items())

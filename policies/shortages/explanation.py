@@ -5,15 +5,20 @@ from math import ceil
 from typing import Any
 
 from crds.conditions import to_timestamp
-from crds.fields.shortage import ESTIMATED, LOWER_BOUND, PROJECTED, Shortage
+from crds.fields.shortage import LOWER_BOUND, Shortage
 from crds.fields.waits import WaitFigures
 from policies.shortages.aftermath import Harm
-from policies.shortages.episode import Episode, Reported
+from policies.shortages.episode import Episode
+from policies.shortages.figures import spanned
 from policies.shortages.losses import CONFIDENCE
+from policies.shortages.maximum import needed_maximum
+from policies.shortages.reported import Reported
 from policies.wording import counted, lasted
 
 # With fewer requests than this between its stretches, a shortage says nothing of whether their rate went on.
 _MIN_FOR_A_RATE = 10
+# A lesser cause is named if it applied for this long.
+_MIN_SECONDS_TO_TELL = 10
 
 
 def shortage_of(episode: Episode) -> Shortage:
@@ -31,6 +36,7 @@ def shortage_of(episode: Episode) -> Shortage:
         basis=harm.basis,
         waits=reported.waits.figures(derived=reported.derived) if reported else None,
         most_waiting=reported.most_waiting if reported else None,
+        affected=episode.affected,
         drained=harm.drained or None,
         misses_without_retries=round(_unserved(episode, harm), 1) if has_guess else None,
     )
@@ -62,33 +68,33 @@ def has_open_line(shortages: Sequence[Mapping[str, Any]]) -> bool:
     return any(shortage.get("ongoing") and shortage.get("mostWaiting") for shortage in shortages)
 
 
-def harm_in_words(shortages: Sequence[Mapping[str, Any]]) -> str:
-    """Sums up the shortages of which no demand was reported, or returns "" if they show no harm."""
+def opening_of(episode: Episode) -> str:
+    """Says why a shortage has begun. It gives no size to aim for, which only the whole of it can tell."""
+    finding = episode.finding
+    opening = f"{_nothing_free(episode)}{' so far' if episode.ongoing else ''}."
+    if finding is None:
+        return f"{opening} {_why_outrun(episode)}"
+    return f"{opening} {finding.why or _at(episode, finding.replicas) + '.'}"
 
-    def total(field: str, *bases: str | None) -> int:
-        return round(sum(one.get(field, 0) for one in shortages if one.get("basis") in bases))
 
-    parts = []
-    if drained := total("drained", LOWER_BOUND, ESTIMATED):
-        parts.append(f"{counted(drained, 'request')} probably waited")
-    if estimated := total("estimatedMisses", ESTIMATED):
-        parts.append(f"at least {counted(estimated, 'request')} turned away")
-    # Release 024d518 gave no basis, and went by the rate before.
-    if projected := total("missesWithoutRetries", PROJECTED) + total("estimatedMisses", None):
-        parts.append(f"about {counted(projected, 'request')} may have waited or left")
-    return ", and ".join(parts)
+def _nothing_free(episode: Episode) -> str:
+    return f"{'Too little' if episode.had_room else 'Nothing'} free for {spanned(episode.seconds)}"
 
 
 def _sentences(episode: Episode, harm: Harm) -> list[str]:
-    opening = f"{'Too little' if episode.had_room else 'Nothing'} free for {_span(episode.seconds)}"
+    opening = _nothing_free(episode)
     if episode.reported:
         sentences = [f"{opening}.", *_counted_harm(episode, episode.reported)]
     else:
         sentences = [opening + _unreported_harm(episode, harm)]
-    if episode.finding is None:
+    finding = episode.finding
+    if finding is None:
         sentences += _outrun(episode, harm)
     else:
-        sentences.append(episode.finding.why or _at_maximum(episode, harm, episode.finding.replicas))
+        sentences.append(finding.why or _at_maximum(episode, harm, finding.replicas))
+    for other, seconds in episode.found:
+        if other is not finding and seconds >= _MIN_SECONDS_TO_TELL:
+            sentences.append(f"For {spanned(seconds)} of it, the cause was {other.cause}.")
     if episode.is_cut_short:
         sentences.append("It may have gone on for longer, unobserved.")
     return sentences
@@ -110,17 +116,22 @@ def _counted_harm(episode: Episode, reported: Reported) -> list[str]:
     if reported.is_partial:
         sentences.append("A reporter fell silent, and those in its line are not counted.")
     if episode.allowed_wait is not None:
-        sentences.append(f"The policy allows a wait of {lasted(round(episode.allowed_wait))}.")
+        guess = ", going by a guess at a start-up" if episode.is_wait_guessed else ""
+        sentences.append(f"The policy allows a wait of {lasted(round(episode.allowed_wait))}{guess}.")
     return sentences or ["Nobody was reported to wait."]
 
 
 def _unreported_harm(episode: Episode, harm: Harm) -> str:
     """Returns the rest of the first sentence, and any that belong with it."""
+    affected = episode.affected
+    came = f"About {counted(affected, 'request')} came meanwhile, if the rate held"
     if harm.misses:
-        text = f", at least {counted(round(harm.misses), 'request')} turned away, with {CONFIDENCE} confidence"
+        text = f", at least {counted(round(harm.misses), 'request')} turned away, with {CONFIDENCE} confidence."
         if harm.drained:
-            return f"{text}. {harm.drained} more took the room as soon as it came, and had probably waited."
-        return f"{text}. If none retried, it was about {round(_unserved(episode, harm))}."
+            text += f" {harm.drained} more took the room as soon as it came, and had probably waited."
+        return f"{text} {came}." if affected > harm.misses + harm.drained else text
+    if 0 < harm.drained < affected:
+        return f". {came}, and at least {harm.drained} probably waited."
     if harm.drained:
         took = f"{counted(harm.drained, 'request')} took the room as soon as it came"
         text = f". {took}, so players were probably waiting. Any who left can't be seen."
@@ -129,49 +140,52 @@ def _unreported_harm(episode: Episode, harm: Harm) -> str:
         if rate and episode.between.prompt >= _MIN_FOR_A_RATE and not episode.between.proves_line(rate):
             text += f" If clients don't retry, it refused about {rate.a_second:.2g} a second while they kept coming."
         return text
+    if affected:
+        return f". {came}. Whether any left for good is not known."
     if episode.guess is None:
         return ", and no earlier request to estimate the misses from."
     if harm.basis == LOWER_BOUND:
         return ". How many found no server can't be seen."
-    if harm.projected < 0.5:
-        return ", probably no request turned away."
-    came = f"About {counted(round(harm.projected), 'request')} came meanwhile, if the rate held"
-    return f". {came}. Whether any left for good is not known."
+    return ", probably no request turned away."
+
+
+def _at(episode: Episode, most: int) -> str:
+    return f"It was at its maximum of {most}{' servers' if episode.slots > 1 else ''}"
 
 
 def _at_maximum(episode: Episode, harm: Harm, most: int) -> str:
-    reported = episode.reported
-    unserved = max(harm.misses, harm.projected)
-    if reported:
-        unserved = reported.most_with_served - reported.backlog_from - most * episode.slots
-    at = f"It was at its maximum of {most}{' servers' if episode.slots > 1 else ''}"
-    if unserved < 0.5:
-        return f"{at}."
-    # In a long shortage, each further server would have served as many as each that was there.
-    turns = max(1.0, (episode.served_to - episode.served_from) / max(1, most * episode.slots))
-    return f"{at}; {most + ceil(ceil(unserved) / turns / episode.slots)} would have served them."
+    needed = needed_maximum(episode, most)
+    if needed <= most:
+        return f"{_at(episode, most)}."
+    would = "may" if harm.basis == LOWER_BOUND else "would"
+    return f"{_at(episode, most)}; {needed} {would} have served them."
 
 
 def _outrun(episode: Episode, harm: Harm) -> list[str]:
     """Explains a shortage that had no cause but demand."""
-    startup = _span(episode.startup_seconds)
+    remedy = "" if episode.cause == "ColdStart" else _more_spare(episode, harm)
+    behind = "Its own autoscaler was slower to grow it than fleetscale would have been." if episode.was_behind else ""
+    return [_why_outrun(episode), remedy, behind]
+
+
+def _why_outrun(episode: Episode) -> str:
+    startup = f"the {spanned(episode.startup_seconds)} that a server takes to start"
+    guess = ""
+    if episode.is_startup_guessed:
+        startup = spanned(episode.startup_seconds)
+        guess = " That time is a guess at a start-up, as no server had been seen to start."
     at_least = "" if episode.reported else "at least "
-    came = f"{at_least}{counted(episode.peak, 'request')} came in the {startup} that a server takes to start"
-    cause = episode.cause
-    if cause == "ColdStart":
-        why = "It was asleep or new, so they had to wait for its first servers. `expected` wakes it in time."
-    elif cause == "Surge":
+    came = f"{at_least}{counted(episode.peak, 'request')} came in {startup}"
+    if episode.cause == "ColdStart":
+        return "It was asleep or new, so they had to wait for its first servers. `expected` wakes it in time."
+    if episode.cause == "Surge":
         # With too little history to tell, the usual number is the burst's own.
         has_usual = episode.burst.usual != episode.burst.requests
         usual = f", where {round(episode.burst.usual)} would be usual" if has_usual else ""
-        why = f"It was a surge: {came}{usual}."
-    elif episode.peak:
-        why = f"The buffer was too small for the demand: {came}."
-    else:
-        why = "Its spare servers were still starting."
-    remedy = "" if cause == "ColdStart" else _more_spare(episode, harm)
-    behind = "Its own autoscaler was slower to grow it than fleetscale would have been." if episode.was_behind else ""
-    return [why, remedy, behind]
+        return f"It was a surge: {came}{usual}.{guess}"
+    if episode.peak:
+        return f"The buffer was too small for the demand: {came}.{guess}"
+    return "Its spare servers were still starting."
 
 
 def _more_spare(episode: Episode, harm: Harm) -> str:
@@ -189,9 +203,3 @@ def _more_spare(episode: Episode, harm: Harm) -> str:
     unserved = round(max(harm.misses, harm.projected))
     lacked = ceil(unserved * min(1.0, episode.startup_seconds / max(episode.end - episode.start, 1e-3)))
     return f"About {counted(lacked, unit)} would have served them." if lacked else ""
-
-
-def _span(seconds: float) -> str:
-    if seconds < 0.1:
-        return "under 0.1 s"
-    return f"{seconds:.1f} s".replace(".0 ", " ") if seconds < 10 else lasted(round(seconds))

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from crds.fields.shortage import MAX_IN_STATUS
 from policies.shortages.aftermath import WATCH_SECONDS, aftermath_of
-from policies.shortages.episode import JOIN_SECONDS, Episode
+from policies.shortages.episode import Episode
 from policies.shortages.line import EndedWaits
 from policies.shortages.losses import RETRY_SECONDS, Tally
 from policies.shortages.requests import USUAL_SECONDS, RequestLog
@@ -38,7 +38,8 @@ class EpisodeLog:
 
     def joinable(self, start: float) -> Episode | None:
         """Returns the last one, if a stretch from `start` on may be part of it."""
-        return self.episodes[-1] if start - self.last_end <= JOIN_SECONDS else None
+        last = self.episodes[-1] if self.episodes else None
+        return last if last and start - last.end <= last.join_seconds else None
 
     def outrun_lately(self, now: float) -> list[Episode]:
         """Returns those of the last minutes that had no cause but demand."""
@@ -66,12 +67,13 @@ class EpisodeLog:
 
     def add(self, episode: Episode) -> None:
         self.note_change(episode.start)
+        self.episodes = self.with_later(episode)
         if episode.reported:
             del self.tallies[-1:]
         elif self.tallies:
             self.tallies[-1].end = episode.end
             self.tallies[-1].seconds += episode.seconds
-        self.episodes = self.with_later(episode)
+            self.tallies[-1].shares[self.episodes[-1].start] += episode.seconds
         if len(self.episodes) > 2 * MAX_IN_STATUS:
             self.earlier_misses += self.episodes.pop(0).harm.misses
         self.is_watching = not (episode.is_cut_short or episode.reported)
@@ -96,9 +98,9 @@ class EpisodeLog:
             tally = self.tallies.pop(0)
             turned_away = tally.turned_away(requests, served, now)
             for index, episode in enumerate(self.episodes):
-                if turned_away and tally.start <= episode.start <= tally.end:
-                    share = int(turned_away * (episode.seconds / tally.seconds))
-                    self.episodes[index] = replace(episode, turned_away=share)
+                if turned_away and episode.start in tally.shares:
+                    share = int(turned_away * (tally.shares[episode.start] / tally.seconds))
+                    self.episodes[index] = replace(episode, turned_away=episode.turned_away + share)
                     self.changed_from = min(self.changed_from, episode.start)
                     self.revision += 1
 

@@ -5,8 +5,9 @@ a shortage until every line has had time to drain. Only if they are too few for 
 the rate after, were some turned away. That holds unless demand was lower in between than on either side.
 """
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import ceil, floor, sqrt
 
 from policies.shortages.requests import BIN_SECONDS, RequestLog
@@ -30,6 +31,8 @@ class Tally:
     # The end of the last stretch, and the length of them all.
     end: float
     seconds: float = 0.0
+    # That length, by the start of the shortage that each stretch is part of.
+    shares: defaultdict[float, float] = field(default_factory=lambda: defaultdict(float))
 
     @classmethod
     def begin(cls, requests: RequestLog, served: int, now: float) -> "Tally":

@@ -4,16 +4,29 @@ from collections.abc import Mapping, Sequence
 
 from crds.fields.retire import LabelSelector
 from policies.model.room import SpareRoom, is_allocatable, room_on
+from policies.model.use import is_in_use
 from policies.servers import ABSENT, ALLOCATED, READY, RESERVED, Key, Server, Usage
+from policies.targets import Target
 
 
 class Occupancy:
     """Counts one target's servers. A request takes one of the first of `units`, and needs room in all of them."""
 
-    def __init__(self, units: Sequence[Key], template: Mapping[Key, Usage], allocatable: LabelSelector | None) -> None:
+    def __init__(
+        self,
+        units: Sequence[Key],
+        template: Mapping[Key, Usage],
+        allocatable: LabelSelector | None,
+        protected: Sequence[Key],
+        target: Target,
+    ) -> None:
         self.units = units
         self.template = template
         self.allocatable = allocatable
+        self.protected = protected
+        # It is replaced as the target changes, so the names of the servers that only its keys show in use are kept.
+        self.target = target
+        self._occupied: set[str] = set()
         # The counter or list that requests fill, or None if each takes a server.
         self.key = units[0] if units[0].name else None
         self._blank = template.get(units[0], ABSENT)
@@ -62,7 +75,7 @@ class Occupancy:
         demand = self.demand_on(server)
         self.size += sign
         self.demand += sign * demand
-        if server.pinned or demand:
+        if server.pinned or self._count_occupied(server, sign):
             self.in_use += sign
         elif server.state == READY:
             self.ready += sign
@@ -79,3 +92,15 @@ class Occupancy:
         else:
             self.withheld += sign * room_on(server, self.units[0])
         return demand
+
+    def _count_occupied(self, server: Server, sign: int) -> bool:
+        """Returns whether a server that is not pinned has players."""
+        if sign < 0:
+            was_occupied = server.name in self._occupied
+            self._occupied.discard(server.name)
+            return was_occupied
+        may_have_players = server.usage or server.has_tracked_players
+        if may_have_players and is_in_use(server, self.target, self.protected, even_unprotected=True):
+            self._occupied.add(server.name)
+            return True
+        return False

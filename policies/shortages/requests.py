@@ -10,11 +10,20 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import pairwise
 from math import ceil, sqrt
+from statistics import fmean, median_low
 from typing import NamedTuple
 
 USUAL_SECONDS = 600
 # Requests are also counted in bins of this length, which reach back for USUAL_SECONDS however many come.
 BIN_SECONDS = 10
+# The usual rate is taken from so many bins, or from the last few of them.
+_USUAL_BINS = 12
+_LATEST_BINS = 4
+# With requests in fewer of them, it was one burst.
+_MIN_BUSY_BINS = 3
+# A rush keeps coming if two times of one of these lengths in a row had about as many requests, and at least so many.
+_RUSH_HALVES = (12.0, 6.0, 3.0, 2.0)
+_MIN_IN_A_HALF = 4
 _MAX_KEPT = 2000
 _MAX_FOR_A_RATE = 60
 # Agones's allocator serves requests in rounds this far apart, so a shorter time says nothing about their rate.
@@ -54,6 +63,7 @@ class Burst(NamedTuple):
 
 class RequestLog:
     def __init__(self, now: float) -> None:
+        self._began = now
         self._since = now
         # For each request: its time, and all the blind seconds up to it.
         self._times = array("d")
@@ -82,6 +92,29 @@ class RequestLog:
 
     def in_bins(self, first: int, number: int) -> list[int]:
         return [self._bins.get(index, 0) for index in range(first, first + number)]
+
+    def usual_rate(self, now: float) -> float:
+        """Returns the requests a second that have lasted, however many come. One burst is no rate.
+
+        It is their median over the last few bins, or their mean over the last minutes if that is higher.
+        """
+        last = int(now // BIN_SECONDS)
+        observed = min(_USUAL_BINS, last - ceil(self._began / BIN_SECONDS))
+        if observed < 1:
+            return 0.0
+        counts = self.in_bins(last - observed, observed)
+        if sum(map(bool, counts)) < min(observed, _MIN_BUSY_BINS):
+            return 0.0
+        return max(fmean(counts), median_low(counts[-_LATEST_BINS:])) / BIN_SECONDS
+
+    def rush_rate(self, now: float) -> float:
+        """Returns the requests a second of the last moments if they have kept coming, and 0 if they came at once."""
+        for seconds in _RUSH_HALVES:
+            later = self.count_since(now - seconds)
+            earlier = self.count_since(now - 2 * seconds) - later
+            if min(earlier, later) >= max(_MIN_IN_A_HALF, max(earlier, later) / 2):
+                return (earlier + later) / (2 * seconds)
+        return 0.0
 
     def burst(self, now: float, seconds: float) -> Burst:
         """Judges the last `seconds`. A matchmaker's batch is no surge if the ones before it were as large."""

@@ -12,11 +12,12 @@ from crds.fields.shortage import Cause
 from crds.fleetdemand import FleetDemand
 from policies.servers import Server
 from policies.shortages.causes import Finding, Lately, Sizing, find_cause
-from policies.shortages.episode import JOIN_SECONDS, Episode, Reported
+from policies.shortages.episode import JOIN_SECONDS, Episode
 from policies.shortages.line import EndedWaits, ReportedLine
 from policies.shortages.log import EpisodeLog
 from policies.shortages.occupancy import Occupancy
-from policies.shortages.plan import WaitPlan
+from policies.shortages.plan import ONE_STARTUP, WaitPlan
+from policies.shortages.reported import Reported, thinned
 from policies.shortages.requests import Burst, RequestLog, RequestRate
 from policies.shortages.supply import FIRST_START_SECONDS, Supply
 from policies.shortages.waits import Waits
@@ -50,6 +51,9 @@ class _Stretch:
     startup_seconds: float
     allowed_wait: float | None
     served_from: int
+    demand_from: int
+    usual_rate: float
+    is_startup_guessed: bool
     seconds_by_cause: defaultdict[Cause, float] = field(default_factory=lambda: defaultdict(float))
     findings: dict[Cause, Finding] = field(default_factory=dict)
     seconds_behind: float = 0.0
@@ -84,6 +88,7 @@ class ShortageTracker:
         self._cold_since: float | None = None
         # The rate of a shortage that was under way before this tracker, or this gap in what it saw.
         self.earlier_rate: RequestRate | None = None
+        self.earlier_usual_rate = 0.0
         # The length of the stretches that have ended, and the most misses that all shortages have ever come to.
         self._seconds = 0.0
         self._misses = 0.0
@@ -152,6 +157,7 @@ class ShortageTracker:
         """Takes note that nothing has been seen since this time."""
         if self._stretch:
             self.earlier_rate = self._stretch.rate
+            self.earlier_usual_rate = self._stretch.usual_rate
             self._end(max(now, self._stretch.start), is_cut_short=True)
         self._requests = RequestLog(now)
         self._observed_since = inf
@@ -284,18 +290,21 @@ class ShortageTracker:
     def _count_line(self, stretch: _Stretch, line: ReportedLine, now: float) -> None:
         reported = stretch.reported
         if reported is None:
-            reported = Reported(derived=line.is_derived(now), backlog_from=line.backlog - line.length)
+            before = line.backlog - line.length
+            reported = Reported(derived=line.is_derived(now), backlog_from=before, backlog=((stretch.start, before),))
             since = stretch.start - stretch.startup_seconds
             if self.log.joinable(stretch.start):
                 since = min(since, self.log.last_end)
             for ended in self.log.claim_waits(since):
                 reported = reported.with_waits(ended.waits, derived=ended.derived)
         first_came = line.first_came()
+        taken = self.occupancy.demand + self.occupancy.withheld
         stretch.reported = reported._replace(
             most_waiting=max(reported.most_waiting, line.length),
             most_came=max(reported.most_came, line.came_within(stretch.startup_seconds, now)),
             most_backlog=max(reported.most_backlog, line.backlog),
-            most_with_served=max(reported.most_with_served, line.backlog + self.occupancy.demand),
+            most_with_served=max(reported.most_with_served, line.backlog + taken),
+            backlog=thinned((*reported.backlog, (now, line.backlog))),
             waiting=line.length,
             waiting_seconds=0.0 if first_came is None else now - first_came,
             is_partial=line.lost_at >= stretch.start,
@@ -353,7 +362,18 @@ class ShortageTracker:
         is_new_level = burst.is_surge or (last and self._requests.count_since(last.start) >= _ENOUGH_REQUESTS)
         level_since = last.burst.since if last else burst.since
         rate = self._requests.rate(now, lead, level_since if is_new_level else 0.0)
-        self._stretch = _Stretch(now, now, rate or self.earlier_rate, burst, lead, self.plan.allowed, self._served)
+        self._stretch = _Stretch(
+            start=now,
+            counted_until=now,
+            rate=rate or self.earlier_rate,
+            burst=burst,
+            startup_seconds=lead,
+            allowed_wait=self.plan.allowed,
+            served_from=self._served,
+            demand_from=self.occupancy.demand,
+            usual_rate=max(self._lasting_rate(now, last), self.earlier_usual_rate),
+            is_startup_guessed=not self.supply.has_seen_a_start,
+        )
         if last:
             self._stretch.earlier_peaks = last.earlier_peaks
             self._stretch.clients_retry = last.clients_retry
@@ -361,7 +381,16 @@ class ShortageTracker:
             self._stretch.earlier_peaks = tuple(episode.peak for episode in self.log.outrun_lately(now))
             self._stretch.clients_retry = self.log.has_seen_retries(now)
         self.earlier_rate = None
+        self.earlier_usual_rate = 0.0
         return self._stretch
+
+    def _lasting_rate(self, now: float, last: Episode | None) -> float:
+        """Returns the rate of the minutes before, or that of a rush which stands out from it."""
+        usual = self._requests.usual_rate(now)
+        # A line that drains looks like a rush.
+        may_be_a_line = last is not None and (last.finding is not None or last.harm.is_line_proven)
+        rush = 0.0 if may_be_a_line else self._requests.rush_rate(now)
+        return rush if rush > 2 * usual else usual
 
     def _burst(self, now: float, lead: float) -> Burst:
         """Judges the requests of the last start-up.
@@ -386,7 +415,6 @@ class ShortageTracker:
         self._stretch = None
 
     def _episode(self, stretch: _Stretch) -> Episode:
-        cause = max(stretch.seconds_by_cause, key=stretch.seconds_by_cause.__getitem__, default=None)
         seconds = stretch.counted_until - stretch.start
         return Episode(
             start=stretch.start,
@@ -394,17 +422,23 @@ class ShortageTracker:
             seconds=seconds,
             rate=stretch.rate,
             guess=stretch.rate.misses(seconds) if stretch.rate else None,
-            finding=stretch.findings[cause] if cause else None,
             burst=stretch.burst,
             startup_seconds=stretch.startup_seconds,
             slots=self.occupancy.slots,
             served_from=stretch.served_from,
             served_to=self._served,
+            demand_from=stretch.demand_from,
+            demand_to=self.occupancy.demand,
+            usual_rate=stretch.usual_rate,
+            found=tuple((finding, stretch.seconds_by_cause[cause]) for cause, finding in stretch.findings.items()),
+            found_until=stretch.counted_until if stretch.findings else -inf,
+            is_startup_guessed=stretch.is_startup_guessed,
             reported=stretch.reported,
             earlier_peaks=stretch.earlier_peaks,
             clients_retry=stretch.clients_retry,
             was_cold=stretch.was_cold,
             had_room=stretch.had_room,
             allowed_wait=stretch.allowed_wait,
+            is_wait_guessed=stretch.is_startup_guessed and self.plan.seconds == ONE_STARTUP,
             was_behind=stretch.seconds_behind >= _MIN_STARTUP_SECONDS,
         )

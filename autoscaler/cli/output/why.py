@@ -1,5 +1,6 @@
 """Prints `fleetscale why`."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -7,9 +8,19 @@ import msgspec
 from autoscaler.cli.output.terminal import labelled, say
 from autoscaler.cli.output.times import between, clock, zone
 from autoscaler.history.answers import DecisionThen, History, MarkThen
+from autoscaler.history.entries import FAULT_MARK
+from autoscaler.history.summary import (
+    always_had_room,
+    count_of,
+    gave_up_otherwise,
+    omitted_in_words,
+    share_in_words,
+    total_of,
+)
 from autoscaler.kube.resources import ObjectKey
 from crds.fields.waits import WaitFigures
-from policies.shortages.explanation import harm_in_words, has_open_line, waits_in_words
+from policies.shortages.explanation import has_open_line, waits_in_words
+from policies.shortages.figures import worst_first
 
 _MAX_SHOWN = 10
 
@@ -26,13 +37,20 @@ def show_why(key: ObjectKey, history: History, nearby: list[dict[str, Any]], mom
     say(_headline(key, history, moment, since), bold=True)
     if history.waits is not msgspec.UNSET:
         say(waits_in_words(WaitFigures.model_validate(history.waits), some_still_wait=has_open_line(history.shortages)))
-    for shortage in history.shortages:
+    if history.shortages and (others := gave_up_otherwise(history)):
+        say(f"Of those who gave up, {others} did so outside a shortage.")
+    for shortage in worst_first(history.shortages):
         say()
         say(f"  {_sentence(shortage)} ({shortage['cause']})", colour="red" if shortage.get("ongoing") else None)
+        if share := share_in_words(shortage, history):
+            say(f"    {share}")
     say()
+    if omitted := omitted_in_words(history):
+        say(f"  {omitted}")
     labelled("Nearby", _latest([f"{between(other['start'], other['end'])}, {other['cause']}" for other in nearby]))
     labelled("Unseen", _latest([f"{between(gap.start, gap.end)} was not observed." for gap in history.unobserved]))
-    labelled("Changes", _latest([f"{clock(mark.time)}  {mark.text}" for mark in history.marks]))
+    labelled("Faults", _marks(mark for mark in history.marks if mark.kind == FAULT_MARK))
+    labelled("Changes", _marks(mark for mark in history.marks if mark.kind != FAULT_MARK))
     labelled("Decided", _latest([_decision(decision) for decision in history.decisions]))
     labelled("Note", history.notes, colour="yellow")
     say(f"  Times are {zone()}.")
@@ -40,18 +58,16 @@ def show_why(key: ObjectKey, history: History, nearby: list[dict[str, Any]], mom
 
 def _headline(key: ObjectKey, history: History, moment: float | None, since: str) -> str:
     when = f"in the last {since}" if moment is None else f"at {clock(moment)}"
-    shortages = history.shortages
-    if shortages:
-        times = "once" if len(shortages) == 1 else f"{len(shortages)} times"
-        harm = harm_in_words(shortages)
-        return f"{key} ran out {times} {when}{f': {harm}' if harm else ''}."
+    if count := count_of(history):
+        times = "once" if count == 1 else f"{count} times"
+        return f"{key} ran out {times} {when}: {total_of(history).in_words()}."
+    if always_had_room(history):
+        return f"{key} always had room {when}." if moment is None else f"{key} had room {when}."
     if history.unobserved:
         return f"No shortage of {key} is on record {when}, but not all of that time was observed."
-    if history.waits is not msgspec.UNSET and history.waits["waited"]:
-        return f"{key} had no shortage {when}."
     if history.had_no_room:
         return f"{key} had no shortage {when}, but at times nothing was free: by plan, or it was asleep or new."
-    return f"{key} always had room {when}." if moment is None else f"{key} had room {when}."
+    return f"{key} had no shortage {when}."
 
 
 def _sentence(shortage: dict[str, Any]) -> str:
@@ -59,6 +75,10 @@ def _sentence(shortage: dict[str, Any]) -> str:
     text = shortage["explanation"]
     when = f"Since {clock(start)}" if shortage.get("ongoing") else between(start, shortage["end"])
     return f"{when}, {text[:1].lower()}{text[1:]}"
+
+
+def _marks(marks: Iterable[MarkThen]) -> list[str]:
+    return _latest([f"{clock(mark.time)}  {mark.text}" for mark in marks])
 
 
 def _decision(decision: DecisionThen) -> str:

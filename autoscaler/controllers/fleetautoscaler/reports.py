@@ -69,7 +69,7 @@ class AutoscalerReports:
         if not is_due:
             return
 
-        self._write(key, new, old)
+        self._write(record, new, old)
         result = "blocked" if outcome.blocker else "none"
         if scaled and outcome.decision:
             result = "up" if outcome.grows else "down"
@@ -84,7 +84,7 @@ class AutoscalerReports:
         if "observedGeneration" not in old:  # The first report is yet to come.
             return
         new = self._with_release(record, self._with_shortages(record, old), old)
-        self._write(record.key, new, old)
+        self._write(record, new, old)
         self._warn_of_conditions(record.key, changed_conditions(new, old))
 
     def report_release(self, state: AutoscalerState) -> None:
@@ -94,7 +94,7 @@ class AutoscalerReports:
             return
         new = self._with_release(state.record, old, old)
         new.pop("outcomes", None)
-        self._write(state.key, new | latest_outcomes(state.fleet_watch, self._clock.now()), old)
+        self._write(state.record, new | latest_outcomes(state.fleet_watch, self._clock.now()), old)
         self._warn_of_conditions(state.key, changed_conditions(new, old))
 
     def warn_of_findings(self, state: AutoscalerState, snapshot: Snapshot) -> None:
@@ -140,11 +140,11 @@ class AutoscalerReports:
         target = self._cluster.target(record.target) if record.target and find_platform(record.target) else None
         return with_release(status, old, watch, target.uid if target else None)
 
-    def _write(self, key: ObjectKey, new: Status, old: Status) -> None:
-        known = {(shortage["start"], shortage["cause"]) for shortage in old.get("shortages", ())}
-        for shortage in new.get("shortages", ()):
-            if (shortage["start"], shortage["cause"]) not in known:
-                self._reporter.event(key, "RanOut", f"{shortage['cause']}: {shortage['explanation']}", warning=True)
+    def _write(self, record: AutoscalerRecord, new: Status, old: Status) -> None:
+        key = record.key
+        for event in self._recorder.announcements(record, new, old):
+            self._reporter.event(key, event.reason, event.message, warning=event.is_warning)
+        new = self._recorder.with_faults(record, new, old)
         now = self._clock.now()
         state = self._cluster.states.get(key)
         outcomes = latest_outcomes(state.fleet_watch, now) if state and "release" in new else None

@@ -13,6 +13,7 @@ from autoscaler.history.migration import migrate_mark
 from autoscaler.history.reading import observed_intervals
 from autoscaler.history.writing import autoscaler_id, columns_of
 from crds.conditions import to_timestamp
+from crds.fields.shortage import Shortage
 
 # Two replicas see the same shortage begin and end within this time of each other.
 _SAME_SECONDS = 1.0
@@ -83,7 +84,7 @@ def _add_shortage(db: sqlite3.Connection, shortage: ShortageRow, lacking_until: 
 
 
 def _ended_at(shortage: ShortageRow, end: float) -> ShortageRow:
-    fields = msgspec.json.decode(shortage.json, type=dict) | {"end": to_timestamp(end), "ongoing": False}
+    fields = Shortage.model_validate_json(shortage.json).until(to_timestamp(end)).model_dump()
     return ShortageRow(shortage.autoscaler, shortage.start, end, msgspec.json.encode(fields))
 
 

@@ -6,19 +6,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from autoscaler.history.entries import Decided
+from autoscaler.history.faults import faults_after
 from autoscaler.history.journal import Journal
+from autoscaler.history.recorder.announcing import Announcement
 from autoscaler.history.recorder.catching_up import CatchingUp
 from autoscaler.history.recorder.marks import autoscaler_marks, safe_reasons, target_marks
 from autoscaler.history.recorder.moves import Moves
 from autoscaler.history.recorder.recent_waits import restore, stored_checkpoint
 from autoscaler.history.recorder.starvation import Starvation
-from autoscaler.history.recorder.status import starved, stored_rate
+from autoscaler.history.recorder.status import go_on_from, starved
 from autoscaler.history.recorder.target_recorder import TargetRecorder
 from autoscaler.history.store import Store
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.clock import Clock
 from autoscaler.kube.resources import ObjectKey
-from autoscaler.platforms.registry import unsupported
+from autoscaler.platforms.registry import is_managed_by_us, unsupported
 from autoscaler.state.autoscalers import AutoscalerState
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.events import Controller
@@ -171,8 +173,10 @@ class Recorder(Controller):
         status = recorder.tracker.sizing
         acts = record.claim is not None and problem != "Yielding"
         status.decided(decision, now, acts=acts, is_paused="scale-up" in record.paused, problem=problem)
-        recorder.reasons = safe_reasons(decision, problem)
+        recorder.note_reasons(safe_reasons(decision, problem), now)
         self._due[recorder] = None
+        if final and not self._ownership.term:  # A standby learns of faults from the leader's status.
+            recorder.mark_faults(record.status.get("recentFaults"))
         if final and decision:
             entry = Decided(int(now), decision.current, decision.desired, applied, " ".join(recorder.reasons))
             cause = status.limit.cause if status.limit else None
@@ -187,6 +191,27 @@ class Recorder(Controller):
                 return shortages, starved(recorder.tracker.sizing.blocker)
         stored = with_earlier([], stored_shortages(record.status))
         return [shortage.model_dump() for shortage in stored], starved(None)
+
+    def with_faults(self, record: AutoscalerRecord, new: Json, old: Json) -> Json:
+        """Returns a status that is about to be written in place of `old`, with the trace of its faults."""
+        with _harmless():
+            our_set = self._cluster.target(record.target) if record.target and is_managed_by_us(record.target) else None
+            faults = faults_after(old, new, our_set.status if our_set else {}, self._now())
+            if recorder := self.target_recorders.get(record.key):
+                recorder.mark_faults(faults)
+            if faults or "recentFaults" in new:
+                new = {name: value for name, value in new.items() if name != "recentFaults"}
+                return new | {"recentFaults": faults} if faults else new
+        return new
+
+    def announcements(self, record: AutoscalerRecord, new: Json, old: Json) -> list[Announcement]:
+        """Returns the Events about shortages that go with that write."""
+        recorder = self.target_recorders.get(record.key)
+        if recorder and "shortages" in new:
+            with _harmless():
+                shortages = old.get("shortages", []), new["shortages"]
+                return list(recorder.announcer.due(recorder.tracker, *shortages, self._ownership.term, self._now()))
+        return []
 
     def waits_of(self, record: AutoscalerRecord) -> Json | None:
         """Returns the recent waits for the autoscaler's status, or None if no demand has been reported lately."""
@@ -228,10 +253,10 @@ class Recorder(Controller):
         """Records a target that can be seen. Its servers are counted anew after a gap, or if they count differently."""
         spec = record.model.spec if record.model else None
         units = units_of([spec.policy] if spec else [], target.template, now)
-        counting = (units, target.template, spec.allocatable if spec else None)
+        counting = (units, target.template, spec.allocatable if spec else None, record.protected)
         if recorder is None:
-            recorder = TargetRecorder(record.key, target.id, Occupancy(*counting), self.journal, now)
-            recorder.tracker.earlier_rate = stored_rate(record.status, now)
+            recorder = TargetRecorder(record.key, target.id, Occupancy(*counting, target), self.journal, now)
+            go_on_from(record.status, recorder.tracker, now)
             self.target_recorders[record.key] = recorder
             self._begin_line(recorder, record, now)
         recorder.has_schedule = spec is not None and any(node.policy.type == "Schedule" for node in spec.policy.nodes)
@@ -241,12 +266,14 @@ class Recorder(Controller):
         status.replicas = target.replicas
         status.is_managed_by_us = target.is_managed_by_us
         occupancy = recorder.tracker.occupancy
-        counts_anew = not recorder.is_live or counting != (occupancy.units, occupancy.template, occupancy.allocatable)
+        occupancy.target = target
+        counted = (occupancy.units, occupancy.template, occupancy.allocatable, occupancy.protected)
+        counts_anew = not recorder.is_live or counting != counted
         if counts_anew or recorder.has_schedule or recorder.generation != record.generation:
             recorder.generation = record.generation
             _tell_policy(recorder.tracker, record, target, units[0], now)
         if counts_anew:
-            recorder.resume(Occupancy(*counting), self._cluster.server_index.members(target.id).live(), now)
+            recorder.resume(Occupancy(*counting, target), self._cluster.server_index.members(target.id).live(), now)
             self._due[recorder] = None
         elif was_resized or status.is_moving:
             recorder.tracker.note_orders(now)

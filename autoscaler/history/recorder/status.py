@@ -1,11 +1,13 @@
 """Decides what an autoscaler's status says of its shortages, which is how they outlive a controller's pod."""
 
+from autoscaler.history.faults import RECENT_SECONDS
 from autoscaler.kube.client import Json
 from autoscaler.reporting.conditions import Status, condition
-from crds.conditions import Condition, from_timestamp
+from crds.conditions import Condition, from_timestamp, to_timestamp
 from crds.fields.shortage import MAX_IN_STATUS, PROJECTED, stored_shortages, with_earlier
 from policies.shortages.causes import Finding
 from policies.shortages.explanation import shortage_of
+from policies.shortages.figures import weight
 from policies.shortages.requests import RequestRate
 from policies.shortages.tracker import ShortageTracker
 
@@ -13,6 +15,7 @@ from policies.shortages.tracker import ShortageTracker
 _SETTLE_SECONDS = 3.0
 # The rate of a shortage that another controller left unfinished is believed for this long.
 _RATE_SECONDS = 600.0
+_MAX_WORSE = 3
 _SUPPLIED = condition("Starved", False, "Supplied")
 
 
@@ -54,7 +57,18 @@ class StatusShortages:
             if not episode.ongoing or episode.seconds >= _SETTLE_SECONDS
         ]
         shortages = with_earlier(settled, stored_shortages(stored))
-        self._shortages = [shortage.model_dump() for shortage in shortages[-MAX_IN_STATUS:]]
+        self._shortages = _kept([shortage.model_dump() for shortage in shortages])
+
+
+def _kept(shortages: list[Json]) -> list[Json]:
+    """Returns the latest, and any of the hour before them that was worse than all since. So blips hide no outage."""
+    latest = shortages[-MAX_IN_STATUS:]
+    worse: list[Json] = []
+    for shortage in reversed(shortages[:-MAX_IN_STATUS]):
+        is_recent = shortage["end"] >= to_timestamp((from_timestamp(latest[-1]["end"]) or 0) - RECENT_SECONDS)
+        if is_recent and weight(shortage) > max(map(weight, worse + latest)):
+            worse.insert(0, shortage)
+    return worse[:_MAX_WORSE] + latest
 
 
 def gist(shortages: list[Json]) -> list[object]:
@@ -74,12 +88,13 @@ def starved(blocker: Finding | None) -> Condition:
     return condition("Starved", True, blocker.cause, blocker.why) if blocker else _SUPPLIED
 
 
-def stored_rate(status: Status, now: float) -> RequestRate | None:
-    """Returns the rate of requests in a shortage that was under way when the last controller stopped."""
+def go_on_from(status: Status, tracker: ShortageTracker, now: float) -> None:
+    """Gives a new tracker the rate of requests in a shortage that was under way when the last controller stopped."""
     shortages = stored_shortages(status)
-    if not shortages:
-        return None
-    last = shortages[-1]
-    if last.ongoing and last.misses_without_retries and now - (from_timestamp(last.end) or 0) < _RATE_SECONDS:
-        return RequestRate(last.misses_without_retries / max(1.0, last.seconds), is_steady=last.basis == PROJECTED)
-    return None
+    last = shortages[-1] if shortages else None
+    if last is None or not last.ongoing or now - (from_timestamp(last.end) or 0) >= _RATE_SECONDS:
+        return
+    seconds = max(1.0, last.seconds)
+    if last.misses_without_retries:
+        tracker.earlier_rate = RequestRate(last.misses_without_retries / seconds, is_steady=last.basis == PROJECTED)
+        tracker.earlier_usual_rate = (last.affected or 0) / seconds

@@ -1,26 +1,41 @@
 """Follows one autoscaler's target, and puts what it sees into the journal."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from math import inf
 from zlib import crc32
 
 import msgspec
 
-from autoscaler.history.entries import ChangeMark, Decided, Kind, Sample, ServerEvent, Shortages, Span, WaitSource
+from autoscaler.history.entries import (
+    FAULT_MARK,
+    ChangeMark,
+    Decided,
+    Kind,
+    Sample,
+    ServerEvent,
+    Shortages,
+    Span,
+    WaitSource,
+)
+from autoscaler.history.faults import past_in_words
 from autoscaler.history.journal import Journal
+from autoscaler.history.recorder.announcing import Announcer
 from autoscaler.history.recorder.recent_waits import StatusWaits
 from autoscaler.history.recorder.status import StatusShortages
 from autoscaler.history.waits import LINE_SECONDS, wait_events
 from autoscaler.kube.resources import ObjectKey
+from crds.conditions import from_timestamp, to_timestamp
+from crds.fields.fault import stored_faults
 from crds.fleetautoscaler import TargetId
-from policies.servers import Server
+from policies.servers import ALLOCATED, RESERVED, Server
 from policies.shortages.explanation import shortage_of
 from policies.shortages.line import ReportedLine
 from policies.shortages.occupancy import Occupancy
 from policies.shortages.tracker import ShortageTracker
 from policies.shortages.waits import Waits
+from policies.wording import lasted
 
 
 @dataclass
@@ -50,8 +65,13 @@ class TargetRecorder:
         self.has_schedule = False
         # That of the autoscaler whose policy the tracker knows.
         self.generation = -1
-        # Those of the last decision.
+        self.announcer = Announcer()
+        # Those of the last decision, when it was made, and how many servers were in use then.
         self.reasons: list[str] = []
+        self._decided_at = now
+        self._in_use_then = 0
+        self._began = to_timestamp(now)
+        self._last_faults: object = None
         self._name = str(key)
         self._journal = journal
         # None while the target can't be seen.
@@ -149,6 +169,35 @@ class TargetRecorder:
             return
         self._levels = levels
         self._journal.piece(self._name).add_sample(Sample(int(now), *levels, spare))
+
+    def note_reasons(self, reasons: list[str], now: float) -> None:
+        self.reasons = reasons
+        self._decided_at = now
+        self._in_use_then = self.tracker.occupancy.in_use
+
+    def reasons_now(self, states: Mapping[str, int], now: float) -> list[str]:
+        """Returns the last decision's reasons, and what sets its count apart from the servers that are in use now."""
+        in_use = self.tracker.occupancy.in_use
+        allocated = states.get(ALLOCATED, 0)
+        reserved = states.get(RESERVED, 0)
+        reasons = list(self.reasons)
+        if reasons and in_use != self._in_use_then:
+            reasons.append(f"That was {lasted(max(1, now - self._decided_at))} ago, with {self._in_use_then} in use.")
+        if in_use > allocated:
+            kinds = {ALLOCATED: allocated, RESERVED: reserved, "otherwise occupied": in_use - allocated - reserved}
+            reasons.append(f"In use now: {', '.join(f'{number} {kind}' for kind, number in kinds.items() if number)}.")
+        return reasons
+
+    def mark_faults(self, faults: object) -> None:
+        """Marks each of `status.recentFaults` that has just ended. One that keeps coming back is marked ever less."""
+        if not faults or faults == self._last_faults:
+            return
+        marked = stored_faults(self._last_faults)
+        self._last_faults = faults
+        for fault in stored_faults(faults):
+            is_new = fault.end and fault.end >= self._began and fault not in marked
+            if is_new and fault.times.bit_count() == 1:
+                self.add_marks([(FAULT_MARK, past_in_words(fault))], from_timestamp(fault.end) or 0.0)
 
     def add_decision(self, decided: Decided, gist: object) -> None:
         """Records a decision that was applied, or whose `gist` is not that of the last one."""

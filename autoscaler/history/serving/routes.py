@@ -12,6 +12,7 @@ from aiohttp import web
 from autoscaler.history import answers, queries
 from autoscaler.history.answers import AutoscalerNow, DemandPage, Detail, Gap, History, NodeNow, Overview, Timeline
 from autoscaler.history.database import Unavailable
+from autoscaler.history.last_hour import RecordedShortages
 from autoscaler.history.present import from_status, trouble_first, with_pool
 from autoscaler.history.reading import RecordRange
 from autoscaler.history.recorder.recent_waits import recent_waits
@@ -19,6 +20,7 @@ from autoscaler.history.recorder.recorder import Recorder
 from autoscaler.history.recorder.target_recorder import TargetRecorder
 from autoscaler.history.serving.nodes import leaving_among, nodes_of
 from autoscaler.history.serving.parameters import RANGE, check_names, key_in, points_in, range_in, refusal
+from autoscaler.history.shortages import Latest, without_record
 from autoscaler.kube.clock import Clock
 from autoscaler.kube.resources import ObjectKey
 from autoscaler.platforms.registry import is_managed_by_us
@@ -26,7 +28,7 @@ from autoscaler.state.cluster import ClusterState
 from autoscaler.state.ownership import Ownership
 from autoscaler.state.records import AutoscalerRecord
 from crds.conditions import to_timestamp
-from crds.fields.shortage import Shortage, stored_shortages, with_earlier
+from crds.fields.shortage import Shortage, stored_shortages
 from policies.shortages.explanation import shortage_of
 
 A = TypeVar("A", History, Timeline, DemandPage)
@@ -46,6 +48,7 @@ class HistoryRoutes:
         self._recorder = recorder
         self._store = recorder.journal.store
         self._now = clock.now
+        self._recorded = RecordedShortages(self._store, clock.now)
         self._in_flight = 0
         self._describing = asyncio.Lock()
 
@@ -78,6 +81,7 @@ class HistoryRoutes:
 
     async def _overview(self, request: web.Request) -> Overview:
         self._require_synced()
+        await self._recorded.refresh()
         namespace = request.query.get("namespace")
         rows = []
         async with self._describing:  # Several at once would take several slices of each turn of the loop.
@@ -90,6 +94,7 @@ class HistoryRoutes:
 
     async def _detail(self, request: web.Request) -> Detail:
         self._require_synced()
+        await self._recorded.refresh()
         key = key_in(request)
         record = self._ours(key)
         if record is None:
@@ -117,16 +122,24 @@ class HistoryRoutes:
         recorder = self._recorder.target_recorders.get(record.key)
         if recorder and recorder.is_live:
             _add_live_figures(row, recorder, self._now())
+            row.reasons = recorder.reasons_now(self._cluster.server_index.members(recorder.target).states, self._now())
             leaving = leaving_among(recorder.tracker.occupancy.nodes, self._cluster.server_index, recorder.target)
             row.leaving_nodes = len(leaving)
             row.leaving_node_names = sorted(leaving)[:_MAX_NODE_NAMES]
         return row
 
-    def _shortages(self, record: AutoscalerRecord) -> list[Shortage]:
-        """Returns the latest: those that this process has seen, after earlier ones from status."""
-        recorder = self._recorder.target_recorders.get(record.key)
+    def _latest(self, key: ObjectKey) -> Latest | None:
+        """Returns the shortages that this process has seen and those in status, or None if it is not ours."""
+        record = self._ours(key)
+        if record is None:
+            return None
+        recorder = self._recorder.target_recorders.get(key)
         seen = [shortage_of(episode) for episode in recorder.tracker.episodes()] if recorder else []
-        return with_earlier(seen, stored_shortages(record.status))
+        return Latest(seen, stored_shortages(record.status))
+
+    def _shortages(self, record: AutoscalerRecord) -> list[Shortage]:
+        latest = self._latest(record.key)
+        return latest.with_recorded(self._recorded.of(record.key)) if latest else []
 
     # The record.
 
@@ -135,23 +148,17 @@ class HistoryRoutes:
         now = self._now()
         start, end = range_in(request, now)
         whole = Gap(to_timestamp(start), to_timestamp(end))
-        history = await self._read(key, start, end, partial(queries.history, now=now), History(unobserved=[whole]))
-        if record := self._ours(key):
-            latest = [
-                shortage
-                for shortage in self._shortages(record)
-                if shortage.start <= whole.end and shortage.end >= whole.start
-            ]
-            # The record may say that one goes on because the controller was killed in the middle of it.
-            shortages = with_earlier(latest, (Shortage(**fields) for fields in history.shortages))
-            history.shortages = [shortage.model_dump() for shortage in shortages]
-        return history
+        latest = self._latest(key)
+        empty = History(without_record(latest.with_recorded([]) if latest else [], start, end), unobserved=[whole])
+        return await self._read(key, start, end, partial(queries.history, now=now, latest=latest), empty)
 
     async def _timeline(self, request: web.Request) -> Timeline:
         start, end = range_in(request, self._now())
         points = points_in(request)
         empty = Timeline(start, (end - start) / points)
-        return await self._read(key_in(request), start, end, partial(queries.timeline, count=points), empty)
+        key = key_in(request)
+        query = partial(queries.timeline, count=points, latest=self._latest(key))
+        return await self._read(key, start, end, query, empty)
 
     async def _demand(self, request: web.Request) -> DemandPage:
         start, end = range_in(request, self._now())
@@ -206,7 +213,6 @@ def _add_live_figures(row: AutoscalerNow, recorder: TargetRecorder, now: float) 
     row.starting = occupancy.starting
     row.cordoned = occupancy.cordoned
     row.unit = occupancy.key.name if occupancy.key else "servers"
-    row.reasons = recorder.reasons
     if decision := recorder.tracker.sizing.decision:
         row.desired_replicas = decision.desired
         row.limit = decision.limit

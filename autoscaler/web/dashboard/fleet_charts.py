@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from autoscaler.history.answers import History, Timeline
 from autoscaler.history.entries import RELEASE_MARK
 from autoscaler.history.levels import Interval, spread
+from autoscaler.history.summary import total_of
 from autoscaler.web.charts.axes import TimeAxis
 from autoscaler.web.charts.figures import Band, ChartSeries, Figure, Paint, Values
 from autoscaler.web.charts.tooltip import Tooltip, TooltipRow
@@ -59,6 +60,11 @@ def fleet_charts(fleet: FleetView, timeline: Timeline) -> FleetCharts:
         Figure("requests", "Requests", f"per {step}", [_stacked(missed, on=served), served], axis),
     ]
     in_tooltip = [*servers, spare, served, missed]
+    if any(timeline.affected):
+        label = "Affected (about)" if total_of(fleet.history).estimated else "Affected"
+        affected = ChartSeries(label, Paint("affected", "bars"), timeline.affected)
+        figures.insert(2, Figure("affected", "Found no room", f"requests per {step}", [affected], axis))
+        in_tooltip.append(affected)
     if timeline.most_waiting and timeline.longest_wait_seconds:
         waiting = ChartSeries("Waiting", Paint("waiting", "bars"), timeline.most_waiting)
         wait = ChartSeries("Longest wait (s)", Paint("wait", "bars"), timeline.longest_wait_seconds)
@@ -77,16 +83,17 @@ def fleet_charts(fleet: FleetView, timeline: Timeline) -> FleetCharts:
         maximum = _maximum(present.max_capacity if present else None, timeline.demand, axis)
         figures.insert(0, Figure("demand", "Demand", f"{unit}, mean over {step}", [demand, *maximum], axis))
         in_tooltip.insert(0, demand)
-    bands = [*_unobserved_bands(fleet, timeline), *_event_bands(fleet.history)]
+    bands = [*_unobserved_bands(fleet, timeline), *_event_bands(fleet.history, fleet.now)]
     rows = [TooltipRow(series, [series.values]) for series in in_tooltip]
     return FleetCharts(figures, bands, Tooltip(axis, [""], rows, _remarks(bands, axis)))
 
 
 def _label_of_misses(history: History) -> str:
-    are_counted = {"waits" in shortage for shortage in history.shortages if shortage["estimatedMisses"]}
-    if False in are_counted:
-        return "Gave up, or turned away (at least)" if True in are_counted else "Turned away (at least)"
-    return "Gave up" if are_counted or history.waits else "Turned away (at least)"
+    total = total_of(history)
+    how = "about" if total.rough else "at least"
+    if total.turned_away and total.gave_up:
+        return f"Gave up, or turned away ({how})"
+    return "Gave up" if total.gave_up or (history.waits and not total.turned_away) else f"Turned away ({how})"
 
 
 def _at(timestamp: str) -> float:
@@ -127,10 +134,14 @@ def _without_values(values: Values, axis: TimeAxis) -> Iterator[Interval]:
             yield axis.start + indexes[0] * axis.step, axis.start + (indexes[-1] + 1) * axis.step
 
 
-def _event_bands(history: History) -> Iterator[Band]:
+def _event_bands(history: History, now: float) -> Iterator[Band]:
     for shortage in history.shortages:
         label = f"Shortage: {shortage['cause']}"
-        yield Band("shortage", _at(shortage["start"]), _at(shortage["end"]), label, range_of(shortage).query())
+        end = _at(shortage["end"])
+        # One that goes on has the last whole second in which it was counted as its end.
+        if shortage.get("ongoing") and end > now - 2 * _LAG_SECONDS:
+            end = max(end, now)
+        yield Band("shortage", _at(shortage["start"]), end, label, range_of(shortage).query())
     for mark in history.marks:
         at = _at(mark.time)
         yield Band("release" if mark.kind == RELEASE_MARK else "change", at, at, mark.text)

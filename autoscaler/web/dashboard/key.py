@@ -14,8 +14,9 @@ MEANINGS = {
     "spare": "What a request could get, at each interval's worst moment. Even a second with nothing free reaches 0.",
     "waiting": "The longest line in each interval, as the matchmaker reported it.",
     "wait": "How long the first in that line had waited.",
+    "affected": "Requests that found no room, whether they then waited or left. Without reports, it goes by the rate.",
     "served": "Requests that got a server or a slot.",
-    "missed": "Requests that got none, on top of those that did. Unless the matchmaker counts them, it is an estimate.",
+    "missed": "Requests that never got one. Without reports, only what is proven some minutes later.",
 }
 # A fleet of slots draws these with the same paint as its servers in use.
 _BY_LABEL = {"Demand": "The slots that players had taken."}

@@ -10,6 +10,14 @@ from urllib.parse import quote
 from autoscaler.history.answers import AutoscalerNow, Overview
 from autoscaler.history.reader import status_age
 from autoscaler.history.replicas import FIND_PODS
+from autoscaler.history.summary import (
+    always_had_room,
+    count_of,
+    gave_up_otherwise,
+    omitted_in_words,
+    share_in_words,
+    total_of,
+)
 from autoscaler.kube.resources import ObjectKey
 from autoscaler.web.dashboard.filtering import filter_names, filter_words
 from autoscaler.web.dashboard.fleet import FleetView
@@ -22,7 +30,8 @@ from autoscaler.web.rendering import TEMPLATES
 from crds.conditions import from_timestamp
 from crds.fields.waits import WaitFigures
 from policies.model.troubles import CRITICAL
-from policies.shortages.explanation import harm_in_words, has_open_line, waits_in_words
+from policies.shortages.explanation import has_open_line, waits_in_words
+from policies.shortages.figures import worst_first
 from policies.wording import counted, lasted
 
 # The seconds between updates. A page that costs the controller more, with many fleets or a long range, asks less often.
@@ -136,7 +145,13 @@ TEMPLATES.globals.update(
     explained_series=explained_series,
     filter_names=filter_names,
     filter_words=lambda row: filter_words(row, _health(row)),
-    harm_in_words=harm_in_words,
+    always_had_room=always_had_room,
+    count_of=count_of,
+    gave_up_otherwise=gave_up_otherwise,
+    omitted_in_words=omitted_in_words,
+    share_in_words=share_in_words,
+    total_of=total_of,
+    worst_first=worst_first,
     has_open_line=has_open_line,
     health=_health,
     lasted=lasted,

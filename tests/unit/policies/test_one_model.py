@@ -86,7 +86,7 @@ def metrics_of(snapshot):
 
 
 def record_of(snapshot):
-    occupancy = Occupancy([PLAYERS, SERVERS], TEMPLATE, None)
+    occupancy = Occupancy([PLAYERS, SERVERS], TEMPLATE, None, (), snapshot.target)
     for server in snapshot.members.live():
         occupancy.count(server, +1)
     return occupancy
@@ -141,7 +141,7 @@ def test_in_any_state_they_differ_only_by_reserved_and_starting_servers(platform
 def test_the_running_total_follows_every_change():
     rng = random.Random(1)
     servers = {}
-    occupancy = Occupancy([PLAYERS, SERVERS], TEMPLATE, None)
+    occupancy = Occupancy([PLAYERS, SERVERS], TEMPLATE, None, (), TARGETS["fleet"])
     for _ in range(1000):
         name = f"server-{rng.randrange(8)}"
         if name in servers:

@@ -298,6 +298,12 @@ async def test_a_file_of_format_1_opens_whole(file):
         found = {name: json.loads(msgspec.json.encode(await ask(store, each, end=end))) for name, each in asked.items()}
         return {name: {key: found[name][key] for key in expected[name]} for name in expected}
 
-    assert await answers() == expected
+    found = await answers()
+    # That release spread the misses evenly, also over the seconds with room.
+    for name in ("by samples", "by minutes", "by blocks"):
+        misses, evenly = (each[name].pop("estimatedMisses") for each in (found, expected))
+        assert sum(filter(None, misses)) == pytest.approx(sum(filter(None, evenly)), abs=0.5)
+        assert not any(missed and spare for missed, spare in zip(misses, found[name]["leastSpare"], strict=True))
+    assert found == expected
     assert await store.write(batch(400, follows=False))
     assert ((await answers())["story"], store.notes) == (expected["story"], [])

@@ -127,7 +127,8 @@ async def test_a_sudden_rise_is_a_surge_and_is_estimated_at_its_own_rate():
     # Fewer tickets that retried would have taken the same servers at the same moments, so no miss is claimed.
     assert (shortage["estimatedMisses"], shortage["basis"]) == (0, "LowerBound")
     assert shortage["missesWithoutRetries"] == pytest.approx(refused, rel=0.3)
-    assert "If clients don't retry, it refused about 3 a second" in shortage["explanation"]
+    assert shortage["affected"] == pytest.approx(refused, rel=0.3)
+    assert f"About {shortage['affected']} requests came meanwhile" in shortage["explanation"]
 
 
 @pytest.mark.parametrize(

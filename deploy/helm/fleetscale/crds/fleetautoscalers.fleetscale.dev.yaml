@@ -5471,7 +5471,7 @@ spec:
                 - longestSeconds
                 - since
               shortages:
-                description: The latest times with nothing free, oldest first.
+                description: The latest times with nothing free, and worse ones of the hour before, oldest first.
                 type: array
                 items:
                   type: object
@@ -5542,6 +5542,10 @@ spec:
                     mostWaiting:
                       description: The longest that the line was, where demand was reported.
                       type: integer
+                    affected:
+                      description: The requests that found no room, whether they then waited or left. Without reports,
+                        it goes by the rate.
+                      type: integer
                     drained:
                       description: 'Without reports: how many took a server as soon as it came, so probably waited.'
                       type: integer
@@ -5556,6 +5560,40 @@ spec:
                   - estimatedMisses
                   - cause
                   - explanation
+              recentFaults:
+                description: Its and its set's faults of the last hour.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    reason:
+                      description: Its name, as `fleetscale status` gives it.
+                      type: string
+                    message:
+                      description: What its condition said, unless that may quote a template or an address.
+                      type: string
+                      default: ''
+                    start:
+                      description: When it last began.
+                      type: string
+                      format: date-time
+                    end:
+                      description: When it ended. Absent while it goes on.
+                      type: string
+                      format: date-time
+                    times:
+                      description: How often it has come, with under an hour in between.
+                      type: integer
+                      default: 1
+                      minimum: 1
+                    seconds:
+                      description: How long those times lasted, without one that goes on.
+                      type: number
+                      default: 0
+                      minimum: 0
+                  required:
+                  - reason
+                  - start
               release:
                 description: Where the release of an Agones Fleet's template stands.
                 type: object
