@@ -306,7 +306,8 @@ class ClusterState:
             self._is_late = False
 
     def _server_at(self, key: ObjectKey) -> Server | None:
-        return next(filter(None, (expectations.get(key) for expectations in self.expectations.values())), None)
+        found = (expectations.get(key) for expectations in self.expectations.values())
+        return next((server for server in found if server and server.owner), None)
 
     def _server_changed(self, old: Server | None, new: Server | None, ours: bool) -> None:
         if self.games.notes or (new and new.game is not NO_GAME) or (old and old.game is not NO_GAME):

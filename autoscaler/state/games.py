@@ -32,13 +32,19 @@ from autoscaler.state.informers import InformerManager
 from crds.fleetautoscaler import TargetId
 from policies.census import Census
 from policies.model.hangs import HANG_SECONDS, is_usual_to_be_unready, may_have_players, was_alive
-from policies.servers import Game, Server
+from policies.servers import ALLOCATED, Game, Server
 from policies.targets import Target
+
+# Agones's sidecar takes half a second to write a game's Shutdown. A game that crashes on its way out, as some always
+# do, has still finished its match.
+SHUTDOWN_SECONDS = 2.0
 
 
 class _Note(msgspec.Struct, frozen=True, gc=False):
     # What a GameServer's pod shows.
     pod: Game | None = None
+    # The pod shows a crash that the server's Shutdown may be about to follow.
+    awaits_shutdown: bool = False
     # The container that a liveness probe has had killed, and which of the game's exits that would be.
     killed: tuple[str, int] | None = None
     # It has been unready in its match for HANG_SECONDS, and whether that is taken for a hang.
@@ -49,6 +55,8 @@ class _Note(msgspec.Struct, frozen=True, gc=False):
         if server.dying:
             return server
         game = self.pod or server.game
+        if self.awaits_shutdown and server.state == ALLOCATED:
+            game = replace(game, exit=None)
         if game.exit and self.killed == (game.exit.container, game.exit.number):
             game = replace(game, exit=replace(game.exit, crashed=True))
         if self.has_hung:
@@ -60,7 +68,10 @@ _NO_NOTE = _Note()
 
 
 class GameWatch:
-    """`server_at(key)` gives a record without its note. `on_change(old, new)` is told when a note alters one."""
+    """`server_at(key)` gives a target's server without its note, or None.
+
+    `on_change(old, new)` is told when a note alters a server's record.
+    """
 
     def __init__(
         self,
@@ -112,8 +123,9 @@ class GameWatch:
         self._last_was_alive.discard(target)
 
     def is_behind(self, target: TargetId) -> bool:
-        """Whether a match that seems to go on may have ended, since a watch has yet to sync. A refused one is not."""
-        return not all(cache.fresh for cache in self._needs.get(target, ()))
+        """Whether a match that seems to go on may have ended, as its pod has yet to be listed. Not after a refusal."""
+        pods = self._pods.get(target.namespace)
+        return pods is not None and pods in self._needs.get(target, ()) and not pods.fresh
 
     def refusal(self, target: TargetId) -> str | None:
         """Returns the API server's words, if it refuses a watch that this target needs."""
@@ -146,7 +158,7 @@ class GameWatch:
             old = old and note.over(old)
             new = new and note.over(new)
         new = self._follow_readiness(key, old, new)
-        if note and new is None:
+        if note and (new is None or new.owner is None):
             self.notes.pop(key, None)
         return old, new
 
@@ -156,17 +168,35 @@ class GameWatch:
         key = record.key
         cache = self._pods[key.namespace]
         note = self.notes.get(key, _NO_NOTE)
-        game = new.game if new else None
-        if game is None and self._server_at(key):
-            # The pod has gone, or gone out of sight. Its game must not seem to have come back to life.
-            if record.game.exit or record.game.is_removed or (cache.late and note.has_hung):
-                return
-        elif game and game.exit:
-            known = note.pod.exit if note.pod else None
-            was_watched = known.was_watched if known and known.number == game.exit.number else cache.has_listed
-            if not was_watched:
-                game = replace(game, exit=replace(game.exit, was_watched=False))
-        self._set_note(key, replace(note, pod=game), is_news=cache.has_listed)
+        if new:
+            note = self._with_pod(key, note, new.game, is_news=cache.has_listed)
+            self._set_note(key, note, is_news=cache.has_listed)
+            return
+        # The pod is well again, or has gone, or has gone out of sight. A dead game must not seem to come back to life.
+        is_over = record.game.exit or record.game.is_removed or (cache.late and note.has_hung)
+        if self._server_at(key) is None:
+            self.notes.pop(key, None)
+        elif not is_over:
+            self._set_note(key, replace(note, pod=None))
+
+    def _with_pod(self, key: ObjectKey, note: _Note, game: Game, *, is_news: bool) -> _Note:
+        if game.exit is None:
+            return replace(note, pod=game)
+        known = note.pod.exit if note.pod else None
+        if known and known.number == game.exit.number:
+            was_watched = known.was_watched
+        else:
+            was_watched = is_news
+            if is_news and game.exit.crashed:
+                note = replace(note, awaits_shutdown=True)
+                asyncio.get_running_loop().call_later(SHUTDOWN_SECONDS, self._stop_awaiting_shutdown, key)
+        if not was_watched:
+            game = replace(game, exit=replace(game.exit, was_watched=False))
+        return replace(note, pod=game)
+
+    def _stop_awaiting_shutdown(self, key: ObjectKey) -> None:
+        if key in self.notes:
+            self._set_note(key, replace(self.notes[key], awaits_shutdown=False))
 
     def _kill_reported(self, _old: ProbeKill | None, kill: ProbeKill | None) -> None:
         if kill is None or not self._kills[kill.pod.namespace].has_listed:
@@ -175,7 +205,7 @@ class GameWatch:
         if server is None:
             return
         note = self.notes.get(kill.pod, _NO_NOTE)
-        last_exit = note.over(server).game.exit
+        last_exit = (note.pod or server.game).exit
         next_exit = last_exit.number + 1 if last_exit else 1
         self._set_note(kill.pod, replace(note, killed=(kill.container, next_exit)))
 
@@ -184,7 +214,7 @@ class GameWatch:
         if note != _NO_NOTE:
             self.notes[key] = note
         server = self._server_at(key)
-        if server is None or server.owner is None:
+        if server is None:
             return
         old = before.over(server)
         new = note.over(server)

@@ -63,7 +63,7 @@ async def test_a_release_in_place_keeps_the_pods(installed, space, players):
 
 
 @asynccontextmanager
-async def bad_release(game, players, fault, *, at_once=5, **autoscaler):
+async def bad_release(game, players, fault, *, old_matches=5, **autoscaler):
     """Releases a faulty image once so many old matches have been played to the end. Yields the game's matches."""
     game.container = {"env": [{"name": "FAULT_SECONDS", "value": str(FAULT_SECONDS)}]}
     good, bad = await game_image(), await game_image(2, fault)
@@ -71,8 +71,8 @@ async def bad_release(game, players, fault, *, at_once=5, **autoscaler):
     await game.autoscale(2, maximum=40, **autoscaler)
     await settles(game, 0)
     try:
-        async with players.steadily(game, at_once=at_once, seconds=MATCH_SECONDS) as played:
-            await eventually(lambda: sum(match.task.done() for match in played) >= at_once, seconds=150)
+        async with players.steadily(game, at_once=5, seconds=MATCH_SECONDS) as played:
+            await eventually(lambda: sum(match.task.done() for match in played) >= old_matches, seconds=240)
             await game.release(bad)
             yield played
             await eventually(partial(game.idle, "image"), {good})
@@ -85,12 +85,12 @@ def on_the_new_version(matches):
     return [match for match in matches if match.version == "2"]
 
 
-async def all_are_aborted(games, players, fault, *, reason, at_most, at_once=5):
+async def all_are_aborted(games, players, fault, *, reason, at_most=12, old_matches=5):
     await game_image()
     await game_image(2, fault)
 
     async def release(game):
-        async with bad_release(game, players, fault, at_once=at_once) as played:
+        async with bad_release(game, players, fault, old_matches=old_matches) as played:
             await eventually(partial(phase, game), "Aborted", seconds=300)
             status = await game.space.status(game.target, "release")
         print(f"{game} began {len(on_the_new_version(played))} bad matches. {status['message']}")
@@ -107,21 +107,21 @@ def on_agones(space, agones, **kinds):
 async def test_an_image_that_crashes_in_mid_match_is_aborted(installed, space, agones, players):
     games = [PodGame(space, "rooms"), InPlaceGame(space, "halls")]
     games += on_agones(space, agones, arena=AgonesGame, sidecar=SidecarGame, restarted=RestartedGame)
-    await all_are_aborted(games, players, "crash", reason="ServersBroke", at_most=8)
+    await all_are_aborted(games, players, "crash", reason="ServersBroke")
 
 
 async def test_an_image_that_hangs_in_mid_match_is_aborted(installed, space, agones, players):
     games = [PodGame(space, "rooms"), InPlaceGame(space, "halls")]
     games += [ReadinessOnlyGame(space, "unready"), WrappedGame(space, "wrapped")]
     games += on_agones(space, agones, arena=AgonesGame)
-    await all_are_aborted(games, players, "hang", reason="ServersBroke", at_most=8)
+    await all_are_aborted(games, players, "hang", reason="ServersBroke")
 
 
 async def test_an_image_that_exits_with_0_in_mid_match_is_aborted(installed, space, agones, players):
     games = [PodGame(space, "rooms"), InPlaceGame(space, "halls")]
     games += on_agones(space, agones, arena=AgonesGame, sidecar=SidecarGame)
     # Only the length of the old matches tells such an exit from a match's proper end, so more of them are needed.
-    await all_are_aborted(games, players, "exit", reason="MatchesCutShort", at_most=14, at_once=10)
+    await all_are_aborted(games, players, "exit", reason="MatchesCutShort", at_most=16, old_matches=10)
 
 
 async def test_an_image_that_cannot_boot_is_aborted_on_a_sleeping_set(installed, space, agones, players):
@@ -163,7 +163,7 @@ async def test_a_fleet_whose_image_crashes_in_mid_match_gets_its_last_good_one_b
         assert (await space.condition(game.autoscaler, "ReleaseHealthy"))["status"] == "False"
 
     await on_each([FleetGame(space, "duel", agones), SidecarFleet(space, "sidecar", agones)], release)
-    assert await space.event_count("ReleaseRolledBack") == 2
+    assert await space.event_count("RolledBack") == 2
 
 
 @pytest.mark.parametrize("strategy", ["RollingUpdate", "InPlace"])

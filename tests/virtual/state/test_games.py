@@ -8,6 +8,7 @@ import pytest
 from autoscaler.kube.background import in_background
 from autoscaler.state.cluster import ClusterState
 from autoscaler.state.events import EventHandler
+from autoscaler.state.games import SHUTDOWN_SECONDS
 from autoscaler.state.informers import LINGER_SECONDS
 from autoscaler.state.server_writer import ServerWriter, place_of
 from crds.fleetautoscaler import TargetId
@@ -85,10 +86,20 @@ async def test_an_exit_that_only_the_pod_shows_ends_the_match_of_a_gameserver(co
         name = scene.names[0]
         scene.changes.clear()
         scene.cluster.exit_game(name, code, **how)
-        await settle()
+        await asyncio.sleep(SHUTDOWN_SECONDS + 0.1)
         assert scene.ends.get(name) == expected
         assert set(scene.changes) == ({Change.OTHER} if expected else set())
-        assert scene.indexed(name).pinned, "it is only evidence"
+        assert not scene.indexed(name).broken, "it is only evidence"
+
+
+@in_virtual_time
+async def test_a_game_that_crashes_after_asking_to_be_shut_down_has_finished():
+    async with scene_of() as scene:
+        scene.cluster.exit_game(scene.names[0], 139)
+        await asyncio.sleep(0.5)
+        scene.cluster.shut_down(scene.names[0])
+        await asyncio.sleep(SHUTDOWN_SECONDS)
+        assert (scene.ends, scene.games.notes) == ({scene.names[0]: Ending.FINISHED}, {})
 
 
 @in_virtual_time
@@ -104,7 +115,7 @@ async def test_pods_are_watched_only_during_a_release_and_an_exit_is_remembered_
         assert scene.state.fresh_for(SET), "scaling does not wait for pods"
         await asyncio.sleep(1)
         scene.cluster.exit_game(late, 1)
-        await settle()
+        await asyncio.sleep(SHUTDOWN_SECONDS + 0.1)
         assert not scene.games.is_behind(SET)
         assert scene.ends == {early: Ending.UNSEEN, late: Ending.BROKE}
 
