@@ -16,6 +16,7 @@ from autoscaler.cli.requests import Namespace, split_name
 if TYPE_CHECKING:
     from autoscaler.history.answers import History
     from autoscaler.history.reader import Reader
+    from autoscaler.history.releases.view import ReleaseNow
     from autoscaler.kube.resources import ObjectKey
 
 _WATCH_SECONDS = 2.0
@@ -75,12 +76,15 @@ def why(
     kubeconfig: Kubeconfig = None,
     context: Context = None,
 ) -> None:
-    """Say when a fleet had nothing free, why, and what would have prevented it.
+    """Say when a fleet had nothing free, why, and what would have prevented it. It tells of failed releases too.
 
     Exits with 1 if the autoscaler is not known, and with 2 if nothing can be read. A shortage does not change that.
     """
+    import asyncio
+
     from autoscaler.cli.output.why import show_why, why_json
     from autoscaler.history.client import When
+    from autoscaler.history.releases.past import present_release, releases_in
     from autoscaler.history.why import history_at
 
     if at is not None and since is not None:
@@ -89,17 +93,22 @@ def why(
     seconds = since_seconds("12h" if since is None else since)
     namespace, name = split_name(name, namespace)
 
-    async def question(reader: "Reader") -> "tuple[ObjectKey, History, list[dict[str, Any]]]":
-        key = await reader.locate(name, namespace)
+    async def past(reader: "Reader", key: "ObjectKey") -> "tuple[History, list[dict[str, Any]]]":
         if moment is None:
-            return key, await reader.history(key, When(seconds)), []
-        return key, *await history_at(reader, key, moment)
+            return await reader.history(key, When(seconds)), []
+        return await history_at(reader, key, moment)
 
-    key, history, nearby = read(question, controller, kubeconfig, context)
+    async def question(reader: "Reader") -> "tuple[ObjectKey, History, list[dict[str, Any]], ReleaseNow | None]":
+        key = await reader.locate(name, namespace)
+        (history, nearby), release = await asyncio.gather(past(reader, key), present_release(reader, key))
+        return key, history, nearby, release
+
+    key, history, nearby, release = read(question, controller, kubeconfig, context)
+    releases = releases_in(history, release, moment)
     if output is Format.json:
-        print_json(why_json(key, history, nearby))
+        print_json(why_json(key, history, nearby, releases))
     else:
-        show_why(key, history, nearby, moment, since or "12h")
+        show_why(key, history, nearby, moment, since or "12h", releases)
 
 
 def _moment(text: str) -> float:

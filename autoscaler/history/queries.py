@@ -11,7 +11,16 @@ from msgspec import UNSET
 from autoscaler.history import answers
 from autoscaler.history.answers import DecisionThen, DemandPage, Gap, History, MarkThen, Observed, Timeline
 from autoscaler.history.blocks import MINUTE, BlockSummary
-from autoscaler.history.entries import SPEC_MARK, TARGET_MARK, Decided, Kind, ServerEvent, Span
+from autoscaler.history.entries import (
+    FAILED_RELEASE_MARK,
+    RELEASE_MARK,
+    SPEC_MARK,
+    TARGET_MARK,
+    Decided,
+    Kind,
+    ServerEvent,
+    Span,
+)
 from autoscaler.history.levels import LEVELS, Stretch, by_interval, gaps_between, spread, summary
 from autoscaler.history.reading import RecordRange, StoredBlock
 from autoscaler.history.shortages import Latest, Moment, NoRoom, shortages_in
@@ -41,6 +50,9 @@ def history(record: RecordRange, now: float, latest: Latest | None = None) -> Hi
         waits=waits.figures(derived=is_derived).model_dump() if waits else UNSET,
     )
     found.decisions.reverse()
+    before = record.mark_before(RELEASE_MARK, FAILED_RELEASE_MARK, TARGET_MARK)
+    if before and before[1] == FAILED_RELEASE_MARK:
+        found.failed_before = _mark(*before)
     if len(shortages) > answers.MAX_SHORTAGES:
         _shorten(found)
     if len(decisions) > answers.MAX_DECISIONS:
@@ -67,6 +79,8 @@ def _shorten(history: History) -> None:
 def _mark(at: float, kind: str, text: str) -> MarkThen:
     if kind == TARGET_MARK:  # To a reader, another target is one of the changes of spec.
         return MarkThen(to_timestamp(at), SPEC_MARK, text, answers.RETARGETED)
+    if kind == FAILED_RELEASE_MARK:
+        return MarkThen(to_timestamp(at), RELEASE_MARK, text, answers.RELEASE_FAILED)
     return MarkThen(to_timestamp(at), kind, text)
 
 

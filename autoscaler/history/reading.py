@@ -154,6 +154,11 @@ class RecordRange:
         query = "SELECT at, kind, text FROM marks WHERE autoscaler = ? AND at BETWEEN ? AND ? ORDER BY at DESC LIMIT ?"
         return self._db.execute(query, (self._id, self.start, self.end, limit)).fetchall()[::-1]
 
+    def mark_before(self, *kinds: str) -> tuple[float, str, str] | None:
+        """Returns the last mark of one of these kinds from before the range."""
+        query = "SELECT at, kind, text FROM marks WHERE autoscaler = ? AND at < ? ORDER BY at DESC"
+        return next((row for row in self._db.execute(query, (self._id, self.start)) if row[1] in kinds), None)
+
     def _column(self, column: str, block: int) -> bytes | None:
         found = self._db.execute(f"SELECT {column} FROM pieces WHERE id = ?", (block << 32 | self._id,)).fetchone()
         return found[0] if found else None

@@ -8,6 +8,7 @@ import msgspec
 import typer
 from rich.console import Console
 
+from autoscaler.cli.output.release import evidence_lines
 from autoscaler.cli.output.terminal import aligned, say
 from autoscaler.cli.output.times import clock
 from autoscaler.history.answers import AutoscalerNow, Overview
@@ -85,7 +86,11 @@ def _lines(overview: Overview) -> Iterator[tuple[str, str | None]]:
 
 
 def _details(row: AutoscalerNow, now: float) -> list[str]:
-    details = [f"{trouble.reason}: {trouble.message}" for trouble in row.troubles]
+    details = []
+    for trouble in row.troubles:
+        details.append(f"{trouble.reason}: {trouble.message}")
+        if row.release and trouble.reason == row.release.trouble:
+            details += [f"  {line}" for line in evidence_lines(row.release)]
     if not row.live:
         age = "of unknown age" if row.observed_at is None else f"which is {lasted(max(0, now - row.observed_at))} old"
         details.append(f"From status, {age}.")

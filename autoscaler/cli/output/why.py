@@ -5,10 +5,12 @@ from typing import Any
 
 import msgspec
 
+from autoscaler.cli.output.release import failures_in_words, show_releases
 from autoscaler.cli.output.terminal import labelled, say
 from autoscaler.cli.output.times import between, clock, zone
-from autoscaler.history.answers import DecisionThen, History, MarkThen
+from autoscaler.history.answers import RELEASE_FAILED, DecisionThen, History, MarkThen
 from autoscaler.history.entries import FAULT_MARK
+from autoscaler.history.releases.past import NO_RELEASES, Releases
 from autoscaler.history.summary import (
     always_had_room,
     count_of,
@@ -25,16 +27,28 @@ from policies.shortages.figures import worst_first
 _MAX_SHOWN = 10
 
 
-def why_json(key: ObjectKey, history: History, nearby: list[dict[str, Any]]) -> dict[str, Any]:
+def why_json(
+    key: ObjectKey, history: History, nearby: list[dict[str, Any]], releases: Releases = NO_RELEASES
+) -> dict[str, Any]:
     """Leaves out the routes' codes, which are no part of this command's output."""
     marks = [MarkThen(mark.time, mark.kind, mark.text) for mark in history.marks]
-    shown = msgspec.structs.replace(history, marks=marks, problem=msgspec.UNSET)
-    return {**key._asdict(), **msgspec.to_builtins(shown), "nearby": nearby}
+    shown = msgspec.structs.replace(history, marks=marks, problem=msgspec.UNSET, failed_before=msgspec.UNSET)
+    report = {**key._asdict(), **msgspec.to_builtins(shown), "nearby": nearby}
+    return report if releases == NO_RELEASES else report | {"releases": msgspec.to_builtins(releases)}
 
 
-def show_why(key: ObjectKey, history: History, nearby: list[dict[str, Any]], moment: float | None, since: str) -> None:
+def show_why(
+    key: ObjectKey,
+    history: History,
+    nearby: list[dict[str, Any]],
+    moment: float | None,
+    since: str,
+    releases: Releases = NO_RELEASES,
+) -> None:
     """Prints what happened at `moment`, or without one in the last `since`."""
     say(_headline(key, history, moment, since), bold=True)
+    if failures := failures_in_words(releases):
+        say(failures, colour="red", bold=True)
     if history.waits is not msgspec.UNSET:
         say(waits_in_words(WaitFigures.model_validate(history.waits), some_still_wait=has_open_line(history.shortages)))
     if history.shortages and (others := gave_up_otherwise(history)):
@@ -47,10 +61,12 @@ def show_why(key: ObjectKey, history: History, nearby: list[dict[str, Any]], mom
     say()
     if omitted := omitted_in_words(history):
         say(f"  {omitted}")
+    show_releases(releases)
     labelled("Nearby", _latest([f"{between(other['start'], other['end'])}, {other['cause']}" for other in nearby]))
     labelled("Unseen", _latest([f"{between(gap.start, gap.end)} was not observed." for gap in history.unobserved]))
     labelled("Faults", _marks(mark for mark in history.marks if mark.kind == FAULT_MARK))
-    labelled("Changes", _marks(mark for mark in history.marks if mark.kind != FAULT_MARK))
+    changes = (mark for mark in history.marks if mark.kind != FAULT_MARK and mark.reason != RELEASE_FAILED)
+    labelled("Changes", _marks(changes))
     labelled("Decided", _latest([_decision(decision) for decision in history.decisions]))
     labelled("Note", history.notes, colour="yellow")
     say(f"  Times are {zone()}.")

@@ -129,7 +129,7 @@ class Recorder(Controller):
         for state in self._cluster.states.of(record.id):
             recorder = self._sync(state.key)
             if recorder and old and new and old.target and new.target:
-                recorder.add_marks(target_marks(old.target, new.target), self._now())
+                recorder.add_marks(target_marks(old.target, new.target, new.status), self._now())
 
     def server_changed(self, target: TargetId, old: Server | None, new: Server | None, change: Change) -> None:
         for state in self._cluster.states.of(target):
