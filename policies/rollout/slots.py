@@ -117,9 +117,11 @@ def _limit_to_trial(slots: RevisionSlots, spare: Spare, trial: Trial, *, is_paus
     """
     buffer = slots.total
     uptake = trial.uptake
-    if not (buffer or is_on_demand or is_paused):
-        # Free seats in old lobbies, a maximum or a pool leave no slot. The first servers then start in the surge.
-        slots.new = max(0, min(slots.surge, MIN_WHOLE) - spare.pinned_updated)
+    few = 0 if is_on_demand or is_paused else min(slots.surge, MIN_WHOLE)
+    if uptake.has_old_seats and buffer < few:  # Those seats fill the buffer, but not for every player.
+        slots.new = few
+    elif not buffer:  # At a maximum or a pool's budget, only the first servers start, in the surge.
+        slots.new = max(0, few - spare.pinned_updated)
     room = slots.new
     if not trial.gave_way:
         room = trial.room - spare.pinned_updated

@@ -6,7 +6,7 @@ A score is the logarithm of how much likelier all that was seen is if they do, t
 from collections import deque
 from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, pairwise
-from math import exp, inf, log
+from math import inf, log
 from typing import NamedTuple
 
 from policies.model.use import is_in_use
@@ -22,6 +22,7 @@ _SURE = 5.0
 _UNLIKELY = 1.5
 # The weakest sign starts so many servers beyond the limit, or half as many. A score of one more doubles them.
 _FIRST_EXTRA = 2
+_MAX_SCORE = 10.0
 # A silence is a sign once so many requests should have come.
 _MIN_SILENCE = 2.0
 # The rate of requests is taken from the latest so many, and is unknown with fewer than the least.
@@ -32,6 +33,8 @@ _MIN_GAP_SECONDS = 0.25
 _MIN_PASSED_OVER = 6
 # A pick that was this likely in any case tells nothing.
 _FOREGONE = 0.9
+# The chance that a matchmaker which fills lobbies opens two in a row while old ones have free seats.
+_PAST_FREE_SEATS = 0.3
 _OWN_LABELS = "fleetscale.dev/"
 
 
@@ -50,6 +53,8 @@ class Uptake(NamedTuple):
     passed_over: Sequence[str] = ()
     # A spare old server to start afresh. That puts it where the allocator would pick it, if anybody wants it.
     stale_old: str | None = None
+    # Lobbies of the old revision have free seats.
+    has_old_seats: bool = False
     changes_at: float = inf
 
 
@@ -71,8 +76,10 @@ class UptakeLog:
         # The scores for "all requests do", since an old server was last taken: by the picks, and by the silence.
         self._picks = _SURE + _UNLIKELY if has_given_way else 0.0
         self._silence = 0.0
-        self._is_last_pick_new = False
+        self._is_last_pick_new = has_given_way
         self._has_room_only_on_old = False
+        self._has_old_seats = False
+        self._fills_lobbies = False
         # The score for "half of them do". Once it has lifted the limit, that lasts until it is back at 0.
         self._some = _SURE if has_given_way else 0.0
         self._some_want_new = has_given_way
@@ -86,9 +93,7 @@ class UptakeLog:
         """Looks at the set. `seats` are the counters and lists by which players join a server that is in use."""
         target = snapshot.target
         revision = target.revision
-        if self._has_room_only_on_old:
-            self._silence += max(0.0, now - self._followed_at) / self._usual_gap()
-        self._followed_at = now
+        self._note_time(now)
 
         in_use = dict(snapshot.members.pinned)
         idle = []
@@ -110,6 +115,7 @@ class UptakeLog:
         for server in joined:
             self._requests.append(now)
             if server.revision != revision:
+                self._fills_lobbies = True
                 self._note_old_taken()
 
         if not target.release.proven:  # With no new server to be had, clients have yet to switch.
@@ -121,10 +127,27 @@ class UptakeLog:
         self._line.follow(old, new, now, is_anybody_waiting=waiting > 0)
         self._taken_before = {name: self._taken_before.get(name, self._taken) for name in new}
         with_seats = {server.revision for server in in_use.values() if _has_seat(server, seats)} if seats else set()
-        self._has_room_only_on_old = not (new or revision in with_seats) and bool(old or with_seats)
+        self._has_old_seats = bool(with_seats - {revision})
+        self._has_room_only_on_old = not (new or revision in with_seats) and (bool(old) or self._has_old_seats)
         if self._stale_old not in old:
             self._stale_old = None
         self.uptake = self._weigh(len(spares), now)
+
+    def _note_time(self, now: float) -> None:
+        due = max(0.0, now - self._followed_at) / self._usual_gap()
+        self._followed_at = now
+        if self._has_room_only_on_old:
+            self._silence += due
+        elif self._is_silence_fading:
+            self._silence = min(self._silence, _MAX_SCORE) - due
+            if self._silence < _MIN_SILENCE:  # There are just fewer requests than there were.
+                self._silence = 0.0
+                self._requests.append(now)
+
+    @property
+    def _is_silence_fading(self) -> bool:
+        """Whether new servers are on offer after a silence, and nobody takes those either."""
+        return self._silence >= _MIN_SILENCE and not (self._has_room_only_on_old or self._is_last_pick_new)
 
     def _follow_reserve(self, snapshot: SetSnapshot, idle: list[Server], starting: list[Server], now: float) -> None:
         scheduled = [server for server in starting if server.node]
@@ -155,6 +178,8 @@ class UptakeLog:
             if chance:  # There was a new one to take.
                 self._some = max(0.0, self._some - log(2))
             return
+        if self._is_last_pick_new and self._has_old_seats and self._fills_lobbies:
+            chance = min(chance, _PAST_FREE_SEATS)
         self._is_last_pick_new = True
         self._picks -= log(chance)
         self._some += log((1 + chance) / (2 * chance))
@@ -175,16 +200,17 @@ class UptakeLog:
         self._some = min(self._some, sure + doubt)
         self._some_want_new = self._some >= sure + doubt or (self._some_want_new and self._some > 0)
         score = self._picks + self._silence - doubt
-        wants_new = score >= sure or self._some_want_new or now < self._line.wants_new_until
+        all_want_new = score >= sure and self._is_last_pick_new  # Silence alone may be a night's.
+        wants_new = all_want_new or self._some_want_new or now < self._line.wants_new_until
 
         if self._order.fixed_key:  # Then a pick out of turn is rare enough to act on, however late.
             score = max(score, self._picks - _UNLIKELY)
         extra = 0
         if score >= 0 and (self._is_last_pick_new or self._silence >= _MIN_SILENCE):
             first = _FIRST_EXTRA if self._labels_differ else _FIRST_EXTRA / 2
-            extra = int(first * exp(log(2) * min(score, sure)))
+            extra = int(first * 2 ** min(score, _MAX_SCORE))
         changes_at = self._line.changes_at
-        if self._has_room_only_on_old and not wants_new:
+        if self._is_silence_fading or (self._has_room_only_on_old and score < _MAX_SCORE):
             still_needed = max(0.5, _MIN_SILENCE - self._silence, -score)
             changes_at = min(changes_at, now + still_needed * self._usual_gap())
         return Uptake(
@@ -195,6 +221,7 @@ class UptakeLog:
             old_in_order=self._reserve.old_in_order,
             passed_over=self._passed_over(spares),
             stale_old=self._stale_old,
+            has_old_seats=self._has_old_seats,
             changes_at=changes_at,
         )
 
