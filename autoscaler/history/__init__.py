@@ -12,6 +12,9 @@ commands and the dashboard use `reader`, which asks each shard through `client`,
 may quote a template or an address is not in the answers, and `withheld` reads it with the user's own rights. `copying/`
 passes the record from pod to pod.
 
+Whatever tells of a range's shortages takes them from `shortages`, which shares out one that the range cuts, and words
+them with `summary`. The list of fleets has `last_hour`, with the trace that `faults` keeps in status.
+
 The file's `user_version` is its format. tests/upgrade/record-format-1.sql is a file that every later version must read
 whole, and `migration` converts what the last release stored or answered only in words. `waits` are stored as
 events of new kinds, and summed up behind a block's minutes, both of which that release passes over.

@@ -109,7 +109,7 @@ class Reader:
             sets, bodies = await asyncio.gather(
                 client.items(SETS.path(namespace)), client.items(AUTOSCALERS.path(namespace))
             )
-        return Overview(time.time(), trouble_first(_rows_from_status(bodies, sets)))
+        return Overview(time.time(), trouble_first(await _rows_from_status(bodies, sets)))
 
     async def stored_fleet(self, key: ObjectKey, when: When, *, with_its_set: bool = True) -> tuple[Detail, History]:
         """Asks only the API server."""
@@ -120,7 +120,7 @@ class Reader:
             if with_its_set and target and is_managed_by_us(target):
                 our_set = await get_if_there(client, SETS.path(target.namespace, target.name))
         now = time.time()
-        (row,) = _rows_from_status([body], [our_set] if our_set else [])
+        (row,) = await _rows_from_status([body], [our_set] if our_set else [])
         reason = body.get("status", {}).get("reason")
         row.reasons = [reason] if reason else []
         end = when.end or now
@@ -175,16 +175,17 @@ async def _get_autoscaler(client: Client, key: ObjectKey) -> Json:
     return body
 
 
-def _rows_from_status(autoscalers: list[Json], sets: list[Json]) -> list[AutoscalerNow]:
+async def _rows_from_status(autoscalers: list[Json], sets: list[Json]) -> list[AutoscalerNow]:
     set_statuses: dict[TargetId | None, Json] = {}
     for body in sets:
         metadata = body["metadata"]
         set_statuses[TargetId.our_set(metadata["namespace"], metadata["name"])] = body.get("status", {})
     now = time.time()
-    return [
-        from_status(record, set_statuses.get(record.target, {}), stored_shortages(record.status), now)
-        for record in map(autoscaler_record, autoscalers)
-    ]
+    rows = []
+    for record in map(autoscaler_record, autoscalers):
+        rows.append(from_status(record, set_statuses.get(record.target, {}), stored_shortages(record.status), now))
+        await asyncio.sleep(0)  # A thousand specs take long to parse, and a page must open meanwhile.
+    return rows
 
 
 @asynccontextmanager

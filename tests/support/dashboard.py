@@ -37,7 +37,7 @@ class RoutesStandIn:
         self.is_down = False
         # How far its clock is ahead of this machine's.
         self.ahead = 0
-        self.has_waiting = False
+        self.has_optional_series = False
         # While it is cleared, no answer comes.
         self.answering = asyncio.Event()
         self.answering.set()
@@ -60,8 +60,8 @@ class RoutesStandIn:
         # Each interval keeps its value when a live range moves on.
         step = seconds / points
         values = [(round((end - seconds) / step) + index) % 1000 for index in range(int(points))]
-        line = {"most_waiting": values, "longest_wait_seconds": values} if self.has_waiting else {}
-        return Timeline(end - seconds, step, self.unit, *[values] * 10, **line)
+        optional = ("affected", "most_waiting", "longest_wait_seconds") if self.has_optional_series else ()
+        return Timeline(end - seconds, step, self.unit, *[values] * 10, **dict.fromkeys(optional, values))
 
 
 @asynccontextmanager

@@ -24,7 +24,7 @@ _BY_LABEL = {"Demand": "The slots that players had taken."}
 BANDS = (
     ("shortage", "Shortage", "A time with nothing free, or with waits that were too long. The tab above it zooms in."),
     ("release", "Release", "A new template, or a step of its release. Point at the line to read which."),
-    ("change", "Hold or spec", "A hold began or ended, or the autoscaler's spec was changed."),
+    ("change", "Change or fault", "A hold began or ended, the spec was changed, or a fault ended."),
     ("unobserved", "Not observed", "No controller's record covers this time, so it may not have been calm."),
 )
 

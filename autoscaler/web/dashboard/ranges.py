@@ -48,7 +48,7 @@ class Range(NamedTuple):
         start = _moment("from", first)
         end = _moment("to", last) if last else None
         if end is not None and not 1 <= end - start <= _MAX_SECONDS:
-            raise BadRange("The time in to must be from 1 second to 14 days after that in from.")
+            raise BadRange("The end must be from 1 second to 14 days after the start.")
         return cls("", start, end)
 
     @classmethod

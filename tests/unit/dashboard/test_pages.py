@@ -42,12 +42,12 @@ async def test_the_key_explains_every_mark_that_is_drawn():
     routes.story.shortages = [shortage(100)]
     routes.story.marks = [MarkThen(at, "Release", "A release."), MarkThen(at, "Hold", "A hold.")]
     routes.story.unobserved = [Gap(shortage(900)["start"], at)]
-    routes.has_waiting = True
+    routes.has_optional_series = True
     async with dashboard_of(routes) as url:
         charts, _, key = (await page_of(url)).partition('<div id="key">')
     drawn = set(re.findall(r'(?:<path class="|class="band )([\w-]+)"', charts)) - {"grid"}
     explained = re.findall(r'<dt>.*?<(?:path|i) class="([\w-]+)".*?</dt><dd>[^<]{15,}</dd>', key)
-    assert len(drawn) >= 14
+    assert len(drawn) >= 15
     assert drawn == set(explained)
 
 
@@ -57,6 +57,8 @@ async def test_the_key_explains_every_mark_that_is_drawn():
         (["NothingFree", "AtMaximum"], {}, "hold ns/game --min SERVERS --for 2h --force`"),
         (["PolicyFailed"], {}, "hold ns/game --min SERVERS --for 2h`"),
         (["NothingFree", "Starved", "AtMaximum"], {}, "kubectl get events -n ns"),
+        (["ServersFailing"], {}, "kubectl get events -n ns"),
+        (["RanOut", "Recovered"], {}, "Events of what has passed"),
         (["NothingFree", "Paused"], {}, "fleetscale.dev/paused-"),
         (["NothingFree"], {"mode": "Advise"}, "what-if ns/game"),
     ],
