@@ -19,9 +19,9 @@ class StartReport:
 
     # The scheduler's or the kubelet's reason, or the API server's refusal, as a sentence.
     words: str = ""
-    # How often they have ended or restarted before they were Ready, and when that was first seen.
+    # How often they have ended or restarted before they were Ready, and the time from the first to the last sign.
     crashes: int = 0
-    crashing_since: float | None = None
+    crashing_seconds: float = 0.0
     # Since when the kubelet has been unable to start a container, and whether it has said that trying again is no use.
     refused_since: float | None = None
     is_refusal_final: bool = False
@@ -35,7 +35,7 @@ def why_it_cannot_start(report: StartReport, deadline_seconds: float, now: float
     def has_lasted(since: float | None, seconds: float) -> bool:
         return since is not None and now >= since + min(seconds, deadline_seconds)
 
-    if report.crashes >= _MIN_CRASHES and has_lasted(report.crashing_since, _CRASHING_SECONDS):
+    if report.crashes >= _MIN_CRASHES and report.crashing_seconds >= min(_CRASHING_SECONDS, deadline_seconds):
         return f"its game ended {report.crashes} times before it was Ready"
     if has_lasted(report.refused_since, _REFUSED_SECONDS if report.is_refusal_final else deadline_seconds):
         return "its server can't start"

@@ -28,6 +28,7 @@ class StartWatch:
         self._clock = clock
         self._on_news = on_news
         self._ended = 0
+        self._first_crash_at = inf
         self._read_at = -inf
         self._reading: asyncio.Task[None] | None = None
 
@@ -35,7 +36,7 @@ class StartWatch:
         """Takes a change to a server that was starting. Error is left out, as a full quota causes it too."""
         if old.revision == self._revision and new and new.state in (UNHEALTHY, EXITED):
             self._ended += 1
-            self.report = replace(self._with_crashes(self._ended), running_since=None)
+            self.report = self._with_crashes(StartReport(), self._ended)  # What its pod showed is over.
 
     def follow(self, snapshot: SetSnapshot) -> float:
         """Reads the pod of the oldest starting server, if that is due. Returns when to call again."""
@@ -71,7 +72,7 @@ class StartWatch:
             self._on_news()
 
     def _with_pod(self, pod: Json, failure: str | None) -> StartReport:
-        report = self._with_crashes(kubelet.crashes(pod))
+        report = self._with_crashes(self.report, kubelet.crashes(pod))
         refusal = kubelet.refusal(pod)
         return replace(
             report,
@@ -82,8 +83,9 @@ class StartWatch:
             running_since=kubelet.running_since(pod),
         )
 
-    def _with_crashes(self, crashes: int) -> StartReport:
-        report = self.report
-        if crashes <= report.crashes:
+    def _with_crashes(self, report: StartReport, crashes: int) -> StartReport:
+        if not crashes:
             return report
-        return replace(report, crashes=crashes, crashing_since=report.crashing_since or self._clock())
+        now = self._clock()
+        self._first_crash_at = min(self._first_crash_at, now)
+        return replace(report, crashes=max(crashes, self._ended), crashing_seconds=now - self._first_crash_at)
