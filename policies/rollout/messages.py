@@ -14,8 +14,7 @@ BY_OPERATOR = "An operator paused it, until `fleetscale release resume`."
 BY_SILENT_GATE = "It waits for a full answer from the Prometheus gate."
 BY_UNASKED_GATE = "It waits for the first answer from the Prometheus gate."
 WATCHED_BY_SILENT_GATE = "It stays under watch until the Prometheus gate has a full answer."
-# The age of a trial's matches is told in so many steps.
-_AGE_STEPS = 10
+_AGE_STEP_PERCENT = 10
 
 
 def sentences(*parts: str) -> str:
@@ -35,15 +34,16 @@ def start_trouble(report: StartReport) -> str:
 
 
 def on_trial(release: Release, trial: Trial) -> str:
-    needed = lasted(trial.needed)
     if trial.gave_way:
         limit = "but requests want only its servers, so their number is not limited"
     else:
         limit = f"with at most {counted(trial.limit, 'server')} in use for now"
-    step = trial.needed / _AGE_STEPS
-    reached = trial.age // step * step if step else 0
-    so_far = f", and has seen {lasted(reached)}" if reached >= 1 else ""
-    return f"Revision {release.revision} is on trial, {limit}. It waits for matches that last {needed}{so_far}."
+    state = f"Revision {release.revision} is on trial, {limit}."
+    if not trial.needed:  # A dry run with no evidence.
+        return state
+    percent = int(100 * trial.age / trial.needed) // _AGE_STEP_PERCENT * _AGE_STEP_PERCENT
+    so_far = f", and its oldest have reached {percent}% of that" if percent else ""
+    return f"{state} It waits for matches that last {lasted(trial.needed)}{so_far}."
 
 
 def moving(release: Release, goal: int, replicas: int) -> str:

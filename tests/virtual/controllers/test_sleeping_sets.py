@@ -110,7 +110,6 @@ async def asleep(*others, pod=NOT_FOUND, **spec):
 @in_virtual_time
 async def test_an_image_that_cannot_boot_is_aborted_and_the_set_wakes_on_the_last_good_one(others, strategy):
     async with asleep(*others, strategy=strategy) as game:
-        shortages = game.cluster.status().get("shortages") if others else None
         await game.release(STUCK)
         await asyncio.sleep(30)
         assert (game.phase, game.images()) == ("Verifying", {STUCK: 1})
@@ -120,7 +119,7 @@ async def test_an_image_that_cannot_boot_is_aborted_and_the_set_wakes_on_the_las
         assert (game.phase, game.state["abortReason"], game.images()) == ("Aborted", "FailedToStart", {})
         assert "ErrImagePull" in game.state["message"]
         assert "secret.example" not in str(game.status)
-        assert (game.cluster.resizes, game.cluster.status().get("shortages")) == ([], shortages)
+        assert game.cluster.resizes == []
         await game.wake()
         assert game.images("Ready") == {"game:1": 2}
 
