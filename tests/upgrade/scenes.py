@@ -113,6 +113,37 @@ async def aborted_release(stage):
     await eventually(space.images, {"Allocated game:1": 2, "Ready game:1": 2})
 
 
+async def release_on_trial(stage):
+    """The released CRD has written its default of 10s into the set. That must not cut the trial short."""
+    space = stage.space
+    await space.create(game_set(12))
+    await eventually(space.states, {"Ready": 12})
+    await eventually(lambda: space.reason(game_set(), "Released"), "Complete")
+
+    def cut_off_in_trial(body):
+        release = body["status"]["release"]
+        stage.is_cut_off |= release["proven"] and release.get("onTrial", False)
+
+    watch = follow(space.client, SETS, space.name, cut_off_in_trial)
+    matches = set(sorted(await space.names())[:6])
+    for name in matches:
+        await space.set_status(name, state="Allocated")
+    await space.patch(game_set(), {"spec": {"template": template("game:2")}})
+    await eventually(lambda: stage.is_cut_off)
+    watch.cancel()
+    before = await _release_state(space)
+
+    await stage.upgrade()
+    await _await_new_status(space, game_set(), {"burst": 65})
+    assert (await space.get(game_set()))["spec"]["strategy"]["abortOn"]["trial"] == "10s"
+    assert await _release_state(space) == before
+    release = await space.status(game_set(), "release")
+    assert (release["trialLimit"], "matches that last 30 min" in release["message"]) == (4, True)
+    await stage.command("release", "promote", "game")
+    await eventually(space.images, {"Allocated game:1": 6, "Ready game:2": 6})
+    assert await space.names("Allocated") == matches
+
+
 async def hold(stage):
     """The record is checked here too."""
     space = stage.space
@@ -260,6 +291,7 @@ async def _is_true(space, kind):
 _SERVER, _FLEET = "/gameservers/", "/fleets/"
 SCENES = {
     "a paused release": paused_release,
+    "a release on trial": release_on_trial,
     "an aborted release": aborted_release,
     "a hold, and its record": hold,
     "cordons on a set": partial(cordons, target=game_set),

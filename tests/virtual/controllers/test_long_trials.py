@@ -4,13 +4,16 @@ import asyncio
 from collections import Counter
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from crds.labels import PROMOTE
 from tests.support.cordons import cordon_of, image_of
-from tests.support.manifests import node, pool
+from tests.support.manifests import buffer, game_set, node, pool, set_autoscaler
 from tests.support.moves import OVERFLOW
+from tests.support.virtual_matches import VirtualMatches
+from tests.support.virtual_moves import ADOPT, HAND_BACK, add_fleet, add_fleet_set, cluster_for_moves
 from tests.support.virtual_time import in_virtual_time
 from tests.support.virtual_trials import NEW, OLD, Scenario, virtual_trial
 
@@ -122,14 +125,55 @@ async def test_idle_servers_leave_a_cordoned_node_during_the_trial():
 
 
 @in_virtual_time
-async def test_a_pool_at_its_budget():
-    async with on_trial(before=lambda cluster: cluster.add(pool(maxServers=16))) as game:
-        sizes = Counter()
-        game.pace = 5
+async def test_a_trial_takes_a_full_pool_no_further_than_one_surge_past_its_budget():
+    async with virtual_trial(replace(BUSY, matches=60), warm_up=0) as game:
+        game.cluster.add(pool(maxServers=12))
+        await asyncio.sleep(300)
+        game.start_release()
+        sizes = []
 
         def is_over():
-            sizes[len(game.cluster.servers()), game.cluster.replicas()] += 1
-            return "onTrial" not in game.release
+            sizes.append(len(game.cluster.servers("Scheduled", "Ready", "Allocated")))
+            return game.release["phase"] == "Finishing"
 
-        print(await game.until(is_over, 900), sizes, )
-        assert 0
+        assert 100 < await game.until(is_over, 900) < 900
+        assert max(sizes) <= 12 + 3
+
+
+@in_virtual_time
+async def test_a_standby_takes_a_trial_over_and_judges_it():
+    async with on_trial(replace(BUSY, fault="hang")) as game:
+        lease = SimpleNamespace(term=0, on_change=[], run=lambda _: asyncio.Event().wait())
+        await game.cluster.start(lease)
+        writes = game.cluster.api.writes
+        await asyncio.sleep(15)
+        assert game.cluster.api.writes == writes
+        lease.term = 1
+        for tell in lease.on_change:
+            tell()
+        assert await game.until_ended(600) < 600
+        assert (game.release["abortReason"], game.started[NEW] <= 8) == ("ServersBroke", True)
+
+
+@in_virtual_time
+async def test_adopted_matches_count_for_the_old_revision_and_those_handed_back_for_nothing():
+    async with cluster_for_moves() as cluster:
+        adopted = add_fleet(cluster, OLD, matches=12)
+        cluster.add(game_set(0, **ADOPT), set_autoscaler(buffer(6)))
+        game = VirtualMatches(cluster, lambda image, random: (10**6, False), seed=1)
+        await asyncio.sleep(20)
+        await game.release(NEW)
+        for _ in range(3):
+            await asyncio.sleep(3)
+            server = next(server for server in cluster.servers("Ready") if image_of(server) == NEW)
+            cluster.api.edit("gameservers", server["metadata"]["name"], {"status": {"state": "Allocated"}})
+        await game.edit({"spec": HAND_BACK})
+        await asyncio.sleep(10)  # There is no Fleet to take them yet, so the set goes on serving.
+        assert (game.status["release"]["onTrial"], game.status["outcomes"]["old"]["inUse"]) == (True, len(adopted))
+
+        add_fleet_set(cluster, "game-fghij", NEW)
+        await asyncio.sleep(200)
+        status = cluster.api.objects["gameserversets"]["game"]["status"]
+        counts = status["outcomes"]["new"]
+        assert (status["replicas"], status["release"]["phase"]) == (0, "Complete")
+        assert (counts["unknown"], counts["ended"], counts["broken"]) == (3, 0, 0)
