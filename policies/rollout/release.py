@@ -29,7 +29,9 @@ def updated_counts(target: SetTarget, members: Members) -> Updated:
 
 
 def _with(release: Release, **changes: Any) -> Release:
-    return release.model_copy(update=changes)
+    """Most passes change nothing. They get the same object back, which spares them a new snapshot too."""
+    is_same = all(getattr(release, field) == value for field, value in changes.items())
+    return release if is_same else release.model_copy(update=changes)
 
 
 def direct(snapshot: SetSnapshot, evidence: Evidence | None, now: float) -> tuple[Release, float | None]:

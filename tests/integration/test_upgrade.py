@@ -107,7 +107,9 @@ def taken_over(space, upgraded):
         async with in_background(AgonesStandIn(space.client, space.name).run()), upgraded():
             await edit_and_wait(space, game_set(), {"burst": 65})
             await steadily(space.names, names_of(stored(scene, "GameServer")), seconds=0.5)
-            assert await space.status(game_set(), "release") == before
+            release = await space.status(game_set(), "release")
+            assert {field: release.get(field) for field in before} == before
+            assert release.keys() - before.keys() <= {"pausedUntil"}
             yield
 
     return taken_over

@@ -64,9 +64,9 @@ async def test_each_revision_is_judged_by_its_own_series(space, url):
 async def test_a_revision_with_no_series_is_paused(space, url):
     release = await gated_set(space, url)
     paused = await release("silent", "Paused")
-    assert (paused["pausedBy"], "no result" in paused["message"]) == ("Prometheus", True)
+    assert (paused["pausedBy"], "no result" in paused["gateFault"]) == ("Prometheus", True)
     await keeps_serving_the_old_revision(space)
-    assert await space.events("ReleasePaused") == [paused["message"]]
+    assert await space.events("ReleasePaused") == [f"{paused['message']} The gate's fault: {paused['gateFault']}."]
 
 
 async def test_a_prometheus_that_has_stopped_pauses_the_release_until_the_gate_names_one_that_answers(space, url):
