@@ -32,7 +32,7 @@ async def url(routes):
 def fill_with(routes, text):
     """Puts a text everywhere that a controller's answers can have one."""
     at = shortage(600)["start"]
-    texts = {"target": text, "unit": text, "reasons": [text], "troubles": [Trouble(2, "Starved", text)]}
+    texts = {"target": text, "unit": text, "reasons": [text], "troubles": [Trouble(2, "Starved", f"{text}.")]}
     hold = {"min": 3, "until": at, "reason": text}
     routes.rows = [row("game", **texts, hold=hold, release=ReleaseNow("Aborted", text)), row(text)]
     departure = Departure(text, [text], 2, {text: 3}, 1, [Holder(text, text, {text: 3}, cordon_reason=text)])

@@ -90,7 +90,9 @@ async def test_a_release_and_a_hold_are_marked_where_they_happened():
         cluster.api.edit("fleetautoscalers", "scaler", annotation(hold(7, reason="the final")))
         await asyncio.sleep(51)
         page = await page_of(cluster, Range("", START, START + 100))
-    assert (bands(page, "release"), bands(page, "change")) == ([(25, 25)], [(50, 50)])
+    # The new template is one mark, and the first phase of its release another.
+    assert (bands(page, "release"), bands(page, "change")) == ([(25, 25), (25, 25)], [(50, 50)])
+    assert ("The template changed." in page, "The release of revision" in page) == (True, True)
     assert re.search(r"A floor of 7 servers until .*: the final", page)
     assert "Wants 7 servers" in page
 
