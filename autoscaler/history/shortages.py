@@ -21,6 +21,8 @@ from policies.shortages.figures import IN_RANGE, whole_figures
 _READ_SECONDS = 1800.0
 # A request may be reported to have given up so long after there was room again.
 _REPORT_LAG_SECONDS = 5.0
+# A shortage that is outside a range by the record may be inside by another account, so rows this near are merged too.
+_ACCOUNTS_DIFFER_SECONDS = 60.0
 
 
 class Latest(NamedTuple):
@@ -86,10 +88,11 @@ class NoRoom:
 
 
 def shortages_in(record: RecordRange, latest: Latest | None) -> list[Listed]:
-    """Returns those that had no room at some time in the range, oldest first. `latest` is None if it is not ours."""
-    recorded = [Listed(*row) for row in record.shortages()][::-1]
+    """Returns those that had no room at some time in the range, oldest first. Without `latest`, none goes on."""
+    around = record.between(record.start - _ACCOUNTS_DIFFER_SECONDS, record.end + _ACCOUNTS_DIFFER_SECONDS)
+    recorded = [Listed(*row) for row in around.shortages()][::-1]
     found = []
-    for shortage in _with_latest(recorded, latest) if latest else recorded:
+    for shortage in _with_latest(recorded, latest or Latest([], [])):
         if not _touches(shortage, record.start, record.end):
             continue
         if record.start <= shortage.start and shortage.end <= record.end:
@@ -113,6 +116,7 @@ def without_record(shortages: Iterable[Shortage], start: float, end: float) -> l
 
 
 def _touches(shortage: Listed, start: float, end: float) -> bool:
+    """One that goes on reaches beyond the last time at which it was counted."""
     return shortage.start <= end and (start <= shortage.end or bool(shortage.fields.get("ongoing")))
 
 

@@ -151,15 +151,19 @@ class Episode(msgspec.Struct, frozen=True):
             return None
         guesses = [guess for guess in (self.guess, later.guess) if guess is not None]
         both_reported = self.reported and later.reported and self.reported.joined(later.reported)
+        # What came within one start-up is counted anew once the length of that is known.
+        counted = later if self.is_startup_guessed and not later.is_startup_guessed else self
+        if both_reported and counted is later and later.reported:
+            both_reported = both_reported._replace(most_came=later.reported.most_came)
         return replace(
             later,
             start=self.start,
             seconds=self.seconds + later.seconds,
             rate=self.rate or later.rate,
             guess=sum(guesses) if guesses else None,
-            burst=self.burst,
-            startup_seconds=self.startup_seconds,
-            is_startup_guessed=self.is_startup_guessed,
+            burst=counted.burst,
+            startup_seconds=counted.startup_seconds,
+            is_startup_guessed=counted.is_startup_guessed,
             served_from=self.served_from,
             demand_from=self.demand_from,
             usual_rate=max(self.usual_rate, later.usual_rate),

@@ -358,7 +358,7 @@ class ShortageTracker:
         self.log.begin(self._requests, self._served, now)
         lead = self._lead_seconds
         last = self.log.joinable(now)
-        burst = last.burst if last and last.finding is None else self._burst(now, lead)
+        burst = self._burst_of(last, lead) if last and last.finding is None else self._burst(now, lead)
         is_new_level = burst.is_surge or (last and self._requests.count_since(last.start) >= _ENOUGH_REQUESTS)
         level_since = last.burst.since if last else burst.since
         rate = self._requests.rate(now, lead, level_since if is_new_level else 0.0)
@@ -391,6 +391,15 @@ class ShortageTracker:
         may_be_a_line = last is not None and (last.finding is not None or last.harm.is_line_proven)
         rush = 0.0 if may_be_a_line else self._requests.rush_rate(now)
         return rush if rush > 2 * usual else usual
+
+    def _burst_of(self, last: Episode, lead: float) -> Burst:
+        """Returns the burst that began a shortage, counted over a real start-up if it went by a guess."""
+        if not (last.is_startup_guessed and self.supply.has_seen_a_start):
+            return last.burst
+        requests = self._requests.count_since(last.start - lead) - self._requests.count_since(last.start + 1e-6)
+        has_usual = last.burst.usual != last.burst.requests
+        usual = last.burst.usual * lead / last.startup_seconds if has_usual else requests
+        return last.burst._replace(requests=requests, usual=usual)
 
     def _burst(self, now: float, lead: float) -> Burst:
         """Judges the requests of the last start-up.

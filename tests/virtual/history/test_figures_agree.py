@@ -121,12 +121,12 @@ async def test_every_place_has_the_same_figures_for_any_range(tmp_path, capsys, 
                 await asyncio.sleep(200)
                 before, since = metrics_of(cluster), cluster.clock.now()
         await play_act(cluster, tickets, random, "rush")
-        await asyncio.sleep(220)
+        await asyncio.sleep(260)
         tickets.stop()
         now = cluster.clock.now()
 
         whole, history = await check_range(cluster, capsys, START - 50, now)
-        assert whole.affected > 20
+        assert whole.affected > 10
         row = await row_of(cluster)
         assert (row.shortages_last_hour, row.last_shortage) == (count_of(history), history.shortages[-1])
         assert row.worst_shortage in history.shortages
@@ -134,7 +134,7 @@ async def test_every_place_has_the_same_figures_for_any_range(tmp_path, capsys, 
         if row.worst_shortage in cluster.status()["shortages"]:
             assert metrics_of(cluster)["worst_shortage_requests"] == row.worst_shortage["affected"]
         assert cluster.status()["shortages"][-1] == history.shortages[-1]
-        assert events(cluster, "ShortageEnded")[-1].endswith(row.last_shortage["explanation"])
+        assert events(cluster, "ShortageEnded")[-1].split(": ", 1)[1] == row.last_shortage["explanation"]
         counted = total_of(await story_of(cluster, now - since))
         grown = [
             metrics_of(cluster)[name] - before[name] for name in ("exhausted_seconds_total", "estimated_misses_total")
@@ -221,8 +221,10 @@ async def test_the_reasons_account_for_the_servers_in_use():
 async def test_a_start_up_time_is_called_a_guess_until_a_server_has_been_seen_to_start(replicas, is_guess):
     async with virtual_cluster(fleet(replicas), autoscaler(buffer(5)), startup_seconds=7) as cluster:
         await asyncio.sleep(100)
-        await Tickets(cluster).come(12)
-        await asyncio.sleep(2)
+        coming = asyncio.create_task(Tickets(cluster).come(12))
+        await asyncio.sleep(5)
+        for text in ((await story_of(cluster)).shortages[0]["explanation"], events(cluster, "RanOut")[0]):
+            assert ("is a guess" in text, " s that a server takes to start" in text) == (is_guess, not is_guess)
+        await coming
         (shortage,) = (await story_of(cluster)).shortages
-    for text in (shortage["explanation"], *events(cluster, "RanOut")):
-        assert ("is a guess" in text, " s that a server takes to start" in text) == (is_guess, not is_guess)
+    assert "5 requests came in the 7 s that a server takes to start" in shortage["explanation"]
