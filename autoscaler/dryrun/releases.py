@@ -52,11 +52,14 @@ def planned_release(inventory: Inventory, target: SetTarget, planned: Release) -
         rules = target.spec.strategy.abort_on
         length = rules.trial if rules.chosen_trial_seconds else "one usual match, and at most 30m"
         view.facts.append(
-            f"Its trial allows {limit} new servers at first, and more as their matches age, over {length}. "
-            "Old servers fill the rest of the buffer."
+            f"Its trial allows {limit} new servers in use at first, and more as their matches age, over {length}. "
+            "Others may wait idle, in case requests want only the new revision."
         )
     elif limit:
-        view.facts.append(f"The plan keeps to the trial's limit of {limit} new servers, as status has it.")
+        view.facts.append(
+            f"The plan keeps to the trial's limit of {limit} new servers in use, as status has it. "
+            "The controller may keep more idle, by what it has seen the allocator pick."
+        )
     figures = {"batch": planned.batch, "batches": planned.batches, "trialLimit": limit}
     return {**msgspec.to_builtins(view), **figures}
 

@@ -66,9 +66,7 @@ class StoredFleet:
             revision=self.revision,
             stage=self._stage(release, counts) if release else Stage.UNSEEN,
             view=view,
-            fields=shown.model_dump()
-            | counts
-            | {"autoscaler": self.autoscaler.key.name, "outcomes": status.get("outcomes")},
+            fields=shown.model_dump() | counts | {"autoscaler": self.autoscaler.key.name},
             servers=_SERVERS.format(**counts),
             in_use=counts["allocatedReplicas"],
             outcomes=outcomes_of(status, release.number) if release else None,

@@ -168,10 +168,12 @@ async def wait_for_release(
     wait = _Wait(stored.state().revision, whole_window=whole_window, has_timeout=seconds < inf, clock=clock)
     deadline = monotonic() + seconds
     read_at = monotonic()
+    is_fresh = True
     told: list[str] = []
     while True:
         state = stored.state()
-        news, end = wait.observe(state)
+        # An old reading must not pass for a time in which nobody played.
+        news, end = wait.observe(state) if is_fresh else (told, None)
         if end is None:
             for line in news:
                 if line not in told:
@@ -185,9 +187,11 @@ async def wait_for_release(
         await asyncio.sleep(min(_POLL_SECONDS, deadline - monotonic()))
         # A busy API server may ask for a longer wait than the time that is left.
         timeout = max(_LAST_READ_SECONDS, deadline - monotonic()) if deadline < inf else None
+        is_fresh = False
         try:
             async with asyncio.timeout(timeout):
                 stored = await stored.read_again(client)
+            is_fresh = True
             read_at = monotonic()
         except TimeoutError:
             pass

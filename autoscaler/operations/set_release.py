@@ -74,7 +74,7 @@ class StoredSet:
             revision=target.revision,
             stage=self._stage(),
             view=view,
-            fields=fields | {"outcomes": self.status.get("outcomes")},
+            fields=fields,
             servers=_SERVERS.format(**counts),
             in_use=self.status.get("allocatedReplicas", 0),
             outcomes=outcomes_of(self.status, release.number) if self.seen else None,

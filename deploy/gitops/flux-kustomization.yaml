@@ -1,6 +1,7 @@
 # Health checks for Flux 2.5 or later. Copy them into the Kustomization that applies your sets and autoscalers.
 # docs/reference/gitops.md has the table that they follow.
 # Flux first waits for observedGeneration, and then tries `failed` and `current`. If neither holds, it goes on waiting.
+# A busy set is not ready until its trial has ended, so give the Kustomization a `timeout` of over 30m.
 spec:
   wait: true
   healthCheckExprs:

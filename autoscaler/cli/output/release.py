@@ -18,8 +18,10 @@ _MATCH_HEADER = ("REVISION", "AGE", "RUNNING", "ENDED", "BROKE", "UNKNOWN")
 def release_json(state: ReleaseState) -> dict[str, Any]:
     view = msgspec.to_builtins(state.view)
     target = state.target
+    outcomes = state.outcomes and state.outcomes.model_dump(exclude_none=True, exclude={"saved"})
     return {
         **state.fields,
+        "outcomes": outcomes,
         "revisions": [{"number": revision.number, "revision": revision.hash} for revision in state.revisions],
         "kind": target.kind,
         "namespace": target.namespace,
@@ -54,8 +56,9 @@ def show_releases(releases: "Releases") -> None:
     labelled("Failed", [f"{clock(mark.time)}  {mark.text}" for mark in releases.failed], colour="red")
     present = releases.present
     if present and present.since:
-        since = "since" if present.trouble else "now, begun"
-        line = f"{present.phase} {since} {clock(present.since)}: {present.message}"
+        since = clock(present.since)
+        when = f"since {since}" if present.trouble else f"now (it began at {since})"
+        line = f"{present.phase} {when}: {present.message}"
         labelled("Release", [line], colour="red" if present.trouble else None)
         _show_evidence(present)
 

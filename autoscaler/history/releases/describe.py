@@ -35,6 +35,8 @@ def release_of(record: "AutoscalerRecord", set_status: Status) -> ReleaseNow | N
     if set_status:
         release = stored_release(Release, set_status)
         return set_release(record.target, release, set_status) if release else None
+    if record.model and not record.model.targets_fleet:  # Its status may still be about a Fleet that it had before.
+        return None
     of_fleet = stored_release(FleetRelease, record.status)
     if of_fleet is None or not of_fleet.number:  # The template that was first seen is no release.
         return None

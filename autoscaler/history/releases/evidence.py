@@ -27,7 +27,8 @@ def match_facts(outcomes: Outcomes | None) -> list[str]:
     if outcomes.usual_seconds is not None:
         facts.append(f"A usual match lasts {_length(outcomes.usual_seconds)}.")
     if outcomes.new.longest_seconds is not None:
-        facts.append(f"The longest new match that is over lasted {_length(outcomes.new.longest_seconds)}.")
+        longest = _length(outcomes.new.longest_seconds)
+        facts.append(f"The longest new match that ended without breaking lasted {longest}.")
     if outcomes.new.unknown or outcomes.old.unknown:
         facts.append(_UNKNOWN)
     return facts

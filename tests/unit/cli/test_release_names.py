@@ -2,6 +2,7 @@
 
 import pytest
 
+from autoscaler.cli.output.release import release_json
 from autoscaler.kube.resources import ObjectKey
 from autoscaler.operations import release as requests
 from autoscaler.operations.refusal import Refused
@@ -70,6 +71,14 @@ async def test_what_has_no_release_is_refused(objects, name, words):
 async def test_the_status_of_an_earlier_fleet_of_the_same_name_does_not_count():
     api = api_with(fleet(1), judge(phase="Complete", uid="earlier"))
     assert (await requests.read_release(api, key())).view.message == "The controller has yet to see it."
+
+
+async def test_the_json_has_the_matches_but_not_what_is_saved_for_a_restart():
+    scaler = judge()
+    scaler["status"]["outcomes"] = {"release": 2, "new": {"broken": 3}, "saved": "{}"}
+    report = release_json(await requests.read_release(api_with(fleet(1), scaler), key()))
+    assert (report["phase"], report["outcomes"]["new"]["broken"]) == ("Unhealthy", 3)
+    assert (report["matches"][0]["total"]["broken"], "saved" in report["outcomes"]) == (3, False)
 
 
 @pytest.mark.parametrize("verb", ["abort", "retry", "pause", "resume", "approve", "undo"])

@@ -19,11 +19,14 @@ def servers(revision, state, number):
 
 def test_a_new_template_is_planned_within_the_trials_first_limit():
     busy = *servers(OLD, "Allocated", 60), *servers(OLD, "Ready", 40)
-    row = set_pass(game_set(100, image="game:2", status=RELEASED), *busy)
+    strategy = {"rollingUpdate": {"maxSurge": "100%"}}
+    row = set_pass(game_set(100, image="game:2", status=RELEASED, strategy=strategy), *busy)
     assert (row.release["trialLimit"], row.release["steps"]) == (4, [])
-    assert "allows 4 new servers at first" in row.release["facts"][0]
-    untried = set_pass(game_set(100, image="game:2", status=RELEASED, strategy={"abortOn": {"trial": "0s"}}), *busy)
-    assert (untried.release["trialLimit"], row.create <= 4 < untried.create) == (None, True)
+    assert "allows 4 new servers in use at first" in row.release["facts"][0]
+    untried = set_pass(
+        game_set(100, image="game:2", status=RELEASED, strategy=strategy | {"abortOn": {"trial": "0s"}}), *busy
+    )
+    assert (untried.release["trialLimit"], 4 <= row.create < untried.create) == (None, True)
 
 
 def test_a_trial_under_way_keeps_its_limit_and_the_controllers_sentence():

@@ -28,6 +28,8 @@ DOORS = {
     "autoscaler/dryrun/inputs/workloads.py": "sorts objects by kind",
     "autoscaler/manifests/resources.py": "sorts objects by kind",
     "autoscaler/operations/migrate/convert.py": "turns Fleets into sets",
+    "autoscaler/operations/release_lookup.py": "finds the set or the Fleet that a name means",
+    "autoscaler/controllers/fleet_release/": "the controller of a Fleet's releases",
 }
 
 

@@ -171,6 +171,29 @@ async def test_a_status_that_nobody_renews_does_not_show_that_nobody_plays():
         assert "No controller has renewed the status" in told[1]
 
 
+@in_virtual_time
+async def test_nor_does_an_outage():
+    async with set_of() as matches:
+        await matches.play(1)
+        await asyncio.sleep(80)
+        await matches.release(BAD)
+        await asyncio.sleep(10)
+        waiting = asyncio.create_task(wait(matches, Outage(matches.cluster.api, ApiError(503, "busy"), 50)))
+        await matches.play(30, gap=3)
+        assert await waiting == Ending.failed
+
+
+@in_virtual_time
+async def test_a_sleeping_set_does_not_pass_an_image_that_cannot_boot():
+    async with set_of(strategy={"progressDeadlineSeconds": 20}) as matches:
+        matches.cluster.api.edit("fleetautoscalers", "scaler", {"spec": {"scaleToZero": {"idleSeconds": 5}}})
+        await asyncio.sleep(90)
+        assert matches.cluster.replicas() == 0
+        matches.cluster.startups = lambda: 1000
+        await matches.release(NEVER_READY)
+        assert await Waiter(matches).ending() == Ending.failed
+
+
 @pytest.mark.parametrize("is_first", [True, False])
 @in_virtual_time
 async def test_a_fleets_image_that_cannot_boot_fails_the_wait(is_first):
