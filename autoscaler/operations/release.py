@@ -19,7 +19,7 @@ from crds.labels import ABORT, APPROVED, PAUSE_RELEASE, PROMOTE, RETRY, UNDO
 from policies.rollout.batches import partial_batches
 from policies.rollout.release import is_pause_requested
 
-_MAX_TRIES = 3
+_MAX_TRIES = 10
 
 
 async def read_release(client: Client, key: ObjectKey, *, fleet_only: bool = False) -> ReleaseState:
@@ -153,9 +153,13 @@ def _revision_before(release: Release) -> str:
 async def _replace_template(client: Client, path: str, body: Json, template: Json, request: str) -> None:
     """Writes the template and the undo request in one patch, so that the controller never sees one alone."""
     judged = body["spec"]["template"]
+    # A test of the template lets a resize pass. But the API server compares text as it is escaped, so that test always
+    # fails where there is an "&" or an "é". Later tries therefore go by the generation.
+    unchanged = {"op": "test", "path": "/spec/template", "value": judged}
     for _ in range(_MAX_TRIES):
         patch = [
-            {"op": "test", "path": "/spec/template", "value": judged},
+            {"op": "test", "path": "/metadata/uid", "value": body["metadata"]["uid"]},
+            unchanged,
             *as_operations(body, {"metadata": {"annotations": {UNDO: request}}}),
             {"op": "replace", "path": "/spec/template", "value": template},
         ]
@@ -167,4 +171,5 @@ async def _replace_template(client: Client, path: str, body: Json, template: Jso
             return  # The patch was sent twice, and the first took effect.
         if body["spec"]["template"] != judged:
             break
+        unchanged = {"op": "test", "path": "/metadata/generation", "value": body["metadata"]["generation"]}
     raise Refused("the set has changed meanwhile, so nothing was undone; look at `release status`, and try again")

@@ -29,12 +29,12 @@ class Raced:
         return await self._client.patch(path, patch)
 
 
-async def undo_raced_by(space, rival, annotations=None):
+async def undo_raced_by(space, rival, annotations=None, bad="game:2"):
     """Undoes a release of game:2, and returns the set. With no `rival`, the undo's own patch arrives twice."""
     path = SETS.path(space.name, "game")
     await space.create(game_set(0))
     revisions = []
-    for image in ("game:1", "game:2"):
+    for image in ("game:1", bad):
         change = {"metadata": {"annotations": annotations}, "spec": {"template": template(image)}}
         target = read_set(GameServerSet.model_validate(await space.client.patch(path, change)))
         await store_revision(space.client, target, set(revisions))
@@ -64,6 +64,12 @@ async def test_a_template_that_was_applied_meanwhile_stays(space):
     body = await space.client.get(SETS.path(space.name, "game"))
     assert body["spec"]["template"] == template("game:3")
     assert "annotations" not in body["metadata"]
+
+
+@pytest.mark.parametrize("text", ["a && b", "é"])
+async def test_a_template_whose_text_the_api_server_escapes_is_undone_during_a_resize(space, text):
+    body = await undo_raced_by(space, {"spec": {"replicas": 3}}, bad=text)
+    assert (body["spec"]["template"], body["spec"]["replicas"]) == (template("game:1"), 3)
 
 
 async def test_a_patch_that_arrives_twice_is_a_success(space):
