@@ -119,7 +119,7 @@ class SetController(Controller):
             is_ours = new is not None and new.owner == owner
             has_moved = new is not None and new.owner != old.owner
             memory.watch.observe(old.name, new if is_ours else None, late=late or has_moved)
-        if old.child is not NO_CHILD and old.starting and not old.dying:
+        if old.child is not NO_CHILD and old.starting and not (old.dying or old.name in memory.removing):
             is_node_leaving = old.node in self._cluster.server_index.nodes.leaving
             memory.backoffs.note_start(old, new, self._clock.now(), is_node_leaving=is_node_leaving)
             if memory.watch and not is_node_leaving:

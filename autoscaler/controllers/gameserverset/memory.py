@@ -1,5 +1,6 @@
 """Holds what this process remembers of each set, from the set's creation to its deletion."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from autoscaler.context import OwnKind
@@ -24,6 +25,8 @@ class SetMemory:
     # For a revision that came with a Fleet's servers, the set's own that says the same.
     aliases: dict[str, str] = field(default_factory=dict)
     backoffs: CreationBackoffs = field(default_factory=CreationBackoffs)
+    # The servers that the last pass removed. The watch may show that before the API server has answered us.
+    removing: Collection[str] = ()
     protection: Protection = field(default_factory=Protection)
     watch: ReleaseWatch | None = None
     mover: Mover | None = None

@@ -47,6 +47,7 @@ class PlanWriter:
         marks = target.spec.allocation_overflow
 
         # Removals first: the room for creations counts on them, and one that fails may now be in use.
+        memory.removing = {victim.server.name for victim in plan.remove}
         writes: list[Awaitable[None]] = [self._remove(target, victim) for victim in plan.remove]
         writes += [self._update_in_place(target, victim, plan.release, memory) for victim in plan.update]
         errors = await failures(writes)

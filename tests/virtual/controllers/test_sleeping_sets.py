@@ -182,6 +182,22 @@ async def test_a_game_that_crashes_for_a_moment_and_then_starts_slowly_is_releas
 
 
 @in_virtual_time
+async def test_starting_servers_that_the_set_removes_itself_are_no_failed_starts():
+    async with asleep() as game:
+        patch = game.cluster.api.patch
+
+        async def answer_after_the_watch(path, change):
+            body = await patch(path, change)
+            await asyncio.sleep(0.05)
+            return body
+
+        game.cluster.api.patch = answer_after_the_watch
+        for replicas in (1, 0) * 3:
+            await game.edit({"spec": {"replicas": replicas}})
+            assert (game.images().total(), game.status["conditions"][0]["reason"]) == (replicas, "Ready")
+
+
+@in_virtual_time
 async def test_a_restart_in_the_middle_starts_no_second_server_and_still_aborts():
     async with asleep() as game:
         await game.release(STUCK)
