@@ -46,7 +46,8 @@ async def play(arrange):
         autoscaler(adaptive(), "of-duels", fleetName="duels", sync=every(10)),
         pool(maxServers=45, headroom={"servers": 0}),
     )
-    async with virtual_cluster(*manifests, arrange=arrange) as cluster:
+    # After a whole number of seconds, a server would get Ready at the very moment at which a player comes.
+    async with virtual_cluster(*manifests, startup_seconds=10.2, arrange=arrange) as cluster:
         api = cluster.api
         changes = {
             40: lambda: api.edit("fleetautoscalers", "of-duels", annotation(hold(9, until=90))),
@@ -67,7 +68,7 @@ async def play(arrange):
                 name = players.pop(dice.randrange(len(players)))
                 if name in api.objects["gameservers"]:
                     cluster.leave(name)
-        await asyncio.sleep(5.5)  # After a whole number of seconds, a server may be becoming Ready at that very moment.
+        await asyncio.sleep(5.5)
         return {
             "resizes": sorted(cluster.resizes),
             "servers": {target: Counter(map(state_of, cluster.servers(owner=target))) for target in TARGETS},
