@@ -19,7 +19,7 @@ from autoscaler.reporting.conditions import find_condition
 from autoscaler.state.autoscalers import AutoscalerState
 from autoscaler.state.fleet_watch import FleetWatch
 from autoscaler.state.records import TargetRecord, target_record
-from autoscaler.state.validator import Premise, Validator
+from autoscaler.state.validator import InvalidReason, NoLongerValid, Premise, Validator
 from crds.conditions import from_timestamp
 from crds.fields.fleet_release import FleetRelease
 from crds.fleetautoscaler import TargetId
@@ -142,22 +142,30 @@ class RollBacks:
         )
         if watch.obstacle:
             return None
-        body = await self._write(live.body, template, roll_back_mark(release.revision, release.last_good_revision))
+        body = await self._write(premise, template, roll_back_mark(release.revision, release.last_good_revision))
         written = target_record(AGONES_FLEET, body)
         watch.written_generation = written.generation
         return written
 
-    async def _write(self, fleet: Json, template: Json, mark: str) -> Json:
-        """Its condition is the template, and not the generation, which every resize changes."""
-        metadata = fleet["metadata"]
-        operations = [
-            _test("/metadata/uid", metadata["uid"]),
-            _test("/spec/template", fleet["spec"]["template"]),
-            {"op": "replace", "path": "/spec/template", "value": template},
-            *as_operations(fleet, {"metadata": {"annotations": {ROLLED_BACK_MARK: mark}}}),
-        ]
+    async def _write(self, premise: Premise, template: Json, mark: str) -> Json:
+        """Writes on condition of the generation, from a read just before, since every resize changes that.
+
+        A test of the template itself would fail for ever if it has a character that Go escapes, such as `&`.
+        """
+        path = _path(premise.target)
         with outdated_if_changed():
-            return await self._client.patch(FLEETS.path(metadata["namespace"], metadata["name"]), operations)
+            body = await self._client.get(path)
+            found = target_record(AGONES_FLEET, body)
+            if found.uid != premise.target.uid or _relied_on(found) != _relied_on(premise.target):
+                raise NoLongerValid(InvalidReason.TARGET_CHANGED)
+            self._validator.check(premise)
+            operations = [
+                _test("/metadata/uid", found.uid),
+                _test("/metadata/generation", found.generation),
+                {"op": "replace", "path": "/spec/template", "value": template},
+                *as_operations(body, {"metadata": {"annotations": {ROLLED_BACK_MARK: mark}}}),
+            ]
+            return await self._client.patch(path, operations)
 
     def _why_not_asked(self, state: AutoscalerState, release: FleetRelease, fleet: Target) -> str | None:
         around = Surroundings(
