@@ -54,6 +54,8 @@ class HeadroomKeeper:
             repulsion = Repulsion({name: shape.placement for name, shape in shapes.items()})
             obstacles = repulsion.obstacles(headroom)
             rooms = self._rooms(pool, shapes, repulsion, obstacles)
+            if by_pods and headroom.servers and not any(room.servers for room in rooms.values()):
+                await self.placeholders.check_permission(record)
             pods = await self.placeholders.sync(record, rooms if by_pods else {}, use, now)
             wants_buffers = bool(headroom.servers) and not by_pods
             buffers = await self._buffers.sync(record, {} if by_pods else rooms, is_wanted=wants_buffers)

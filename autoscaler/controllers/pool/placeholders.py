@@ -9,8 +9,9 @@ from typing import NamedTuple
 from autoscaler.controllers.pool.rooms import Readiness, Room, Rooms, metadata_for
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.clock import monotonic
-from autoscaler.kube.conditional import failures
+from autoscaler.kube.conditional import failures, is_final
 from autoscaler.kube.resources import PODS, ApiError
+from autoscaler.platforms.permissions import is_not_authorized
 from autoscaler.platforms.placement import HOSTNAME, objects_in
 from autoscaler.platforms.templates import tolerated_taints
 from autoscaler.state.cluster import ClusterState
@@ -66,6 +67,21 @@ class Placeholders:
         self._emptying: str | None = None
         # How many are on a node that servers can use.
         self.placed = 0
+        self._may_create = False
+
+    async def check_permission(self, pool: PoolRecord) -> None:
+        """Raises ApiError if we may not create pods. It is for a pool that needs none yet, and so would not find out.
+
+        An upgrade of the chart grants that right to any pool that has not been refused it.
+        """
+        if self._may_create:
+            return
+        try:
+            await self._client.create(f"{PODS.path(pool.key.namespace)}?dryRun=All", {"metadata": {}, "spec": {}})
+        except ApiError as error:  # An empty pod is invalid, but the authorizer comes first.
+            if is_not_authorized(error) or not is_final(error):
+                raise
+        self._may_create = True
 
     async def sync(self, pool: PoolRecord, rooms: Rooms, use: PoolServers, now: float) -> Readiness | None:
         """Returns None if nothing new can be said yet. Raises ClusterError."""
