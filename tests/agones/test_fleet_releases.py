@@ -120,7 +120,7 @@ async def test_a_standby_rolls_back_once_and_does_not_fight_git(agones, space, k
             await eventually(health, "Complete")
         assert await space.event_count("RolledBack") == 1
 
-        # The garbage collector has to patch the stored template for this.
+        # The garbage collector can't orphan the stored template, and waits for it to go.
         path = AUTOSCALERS.path(space.name, "scaler")
         await space.client.delete(path, {"propagationPolicy": "Orphan"})
         await eventually(partial(space.client.items, AUTOSCALERS.path(space.name)), [], seconds=60)

@@ -1,10 +1,7 @@
 """Keeps a Fleet's last good template in a ControllerRevision that the autoscaler owns."""
 
-import base64
 from collections.abc import Mapping
 from contextlib import suppress
-
-import msgspec
 
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.resources import AUTOSCALERS, REVISIONS, ApiError
@@ -44,18 +41,14 @@ async def keep_templates(
 
 def _template_in(body: Json, revision: str) -> Json | None:
     """Returns None unless the object has the very template that was good. Anything else must never be run."""
-    with suppress(ValueError, LookupError, TypeError, RecursionError, msgspec.DecodeError):
-        template: Json = msgspec.json.decode(base64.b64decode(body["data"]["template"]))
+    template: Json = body["data"]
+    with suppress(RecursionError):
         if fleet_revision(template) == revision:
             return template
     return None
 
 
 def _manifest(autoscaler: AutoscalerRecord, name: str, template: Json) -> Json:
-    """The template is in base64, which the API server writes out again in the same bytes.
-
-    Otherwise it would refuse the patch by which the garbage collector orphans the object.
-    """
     owner = {
         "apiVersion": AUTOSCALERS.api_version,
         "kind": "FleetAutoscaler",
@@ -65,7 +58,7 @@ def _manifest(autoscaler: AutoscalerRecord, name: str, template: Json) -> Json:
     return {
         "metadata": {"name": name, "labels": {_KEPT_BY: autoscaler.uid}, "ownerReferences": [owner]},
         "revision": 1,
-        "data": {"template": base64.b64encode(msgspec.json.encode(template)).decode()},
+        "data": template,
     }
 
 

@@ -28,7 +28,7 @@ from policies.verdict.judge import MAX_PROOF_SECONDS, Verdict, judge_matches
 from policies.verdict.log import MatchLog
 from policies.verdict.rules import Rules, report_seconds
 
-# How often a release is looked at and its figures are written: until it is proven or has failed, and afterwards.
+# How often a release is looked at and its figures are written: while people are likely to follow it, and afterwards.
 _ACTIVE_SECONDS = 5.0
 _QUIET_SECONDS = 30.0
 _DEFAULT_RULES = FleetReleaseRules()
@@ -50,6 +50,8 @@ class FleetReleaseReconciler:
     async def reconcile(self, key: ObjectKey) -> float | None:
         state = self._cluster.states.get(key)
         watch = self._watch_of(state) if state else None
+        if state and state.record.deleting and self._ownership.acts_on(key):
+            await self._roll_backs.drop_templates(state)
         fleet = self._present_fleet(state, watch) if state and watch else None
         if not (state and watch and fleet):
             return None
@@ -202,7 +204,8 @@ class FleetReleaseReconciler:
 def _period(release: FleetRelease, now: float) -> float:
     """On a Fleet where nobody plays, a release stays unproven for ever, so only a recent one counts as active."""
     is_recent = now < (from_timestamp(release.started_at) or 0) + MAX_PROOF_SECONDS
-    return _ACTIVE_SECONDS if is_recent and release.phase in ("Verifying", "Progressing") else _QUIET_SECONDS
+    is_open = release.phase in ("Verifying", "Progressing", "Unhealthy")
+    return _ACTIVE_SECONDS if is_recent and is_open else _QUIET_SECONDS
 
 
 def _gist(release: FleetRelease) -> FleetRelease:

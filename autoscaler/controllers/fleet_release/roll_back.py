@@ -91,6 +91,15 @@ class RollBacks:
         watch.lacks_permission = False
         return written
 
+    async def drop_templates(self, state: AutoscalerState) -> None:
+        """Deletes the stored templates of an autoscaler that is being deleted.
+
+        Under `--cascade=orphan` it would never go: the API server refuses the garbage collector's patch of them.
+        """
+        if _is_wanted(state):
+            with _collecting([]):
+                await keep_templates(self._client, state.record, {})
+
     async def _prepare(self, state: AutoscalerState, watch: FleetWatch, fleet: TargetRecord) -> None:
         """Stores the templates that may be needed. A missing permission then shows before a release depends on it."""
         release = watch.release

@@ -1,7 +1,6 @@
 """A plain Fleet's releases are judged by how their matches end, and rolled back on request."""
 
 import asyncio
-import base64
 import json
 
 import pytest
@@ -9,6 +8,7 @@ import pytest
 from autoscaler.kube.resources import ApiError
 from autoscaler.state.informers import LINGER_SECONDS
 from crds.labels import CORDONED_LABEL
+from tests.support.cordons import image_of
 from tests.support.manifests import autoscaler, buffer, counter, game_set, slots, template
 from tests.support.virtual_fleets import NEVER_READY, virtual_fleet
 from tests.support.virtual_time import in_virtual_time
@@ -33,10 +33,13 @@ async def fail(matches, image=BAD):
     await play(matches, 90, until=lambda: matches.health()[0] == "False")
 
 
+def condition_types(matches):
+    return {condition["type"] for condition in matches.status["conditions"]}
+
+
 def stored_images(matches):
     stored = matches.cluster.api.objects["controllerrevisions"].values()
-    templates = (json.loads(base64.b64decode(body["data"]["template"])) for body in stored)
-    return sorted(found["spec"]["template"]["spec"]["containers"][0]["image"] for found in templates)
+    return sorted(image_of(body["data"]) for body in stored)
 
 
 @pytest.mark.parametrize(
@@ -256,7 +259,7 @@ async def test_a_roll_back_says_what_it_waits_for_and_goes_ahead_once_that_is_ov
         obstruct(matches.cluster, False)
         await asyncio.sleep(25)
         assert matches.cluster.written == ["game:1"]
-        assert "MissingPermission" not in json.dumps(matches.status)
+        assert "MissingPermission" not in condition_types(matches)
 
 
 @in_virtual_time
@@ -266,7 +269,7 @@ async def test_a_missing_permission_shows_before_any_release():
         await matches.edit({"spec": {"release": ROLL_BACK}})
         assert "rollBackFleets: true" in matches.cluster.condition("MissingPermission")["message"]
         await matches.edit({"spec": {"release": None}})
-        assert "MissingPermission" not in json.dumps(matches.status)
+        assert "MissingPermission" not in condition_types(matches)
 
 
 @in_virtual_time
@@ -336,7 +339,7 @@ async def test_a_stored_template_that_was_changed_is_never_run():
     async with virtual_fleet(fate(), release=ROLL_BACK) as matches:
         await matches.cluster.stop()
         (stored,) = matches.cluster.api.objects["controllerrevisions"].values()
-        stored["data"]["template"] = base64.b64encode(json.dumps(template("other")).encode()).decode()
+        stored["data"] = template("other")
         await matches.release(BAD)
         await asyncio.sleep(5)
         await matches.cluster.start()
@@ -411,6 +414,6 @@ async def test_the_release_goes_from_status_with_the_fleet():
         await asyncio.sleep(1)
         assert len(matches.cluster.api.side_watches["pods"]) == 1
         await matches.edit({"spec": {"fleetName": "another"}})
-        assert "elease" not in json.dumps(matches.status)
+        assert not {"release", "outcomes", "ReleaseHealthy"} & {*matches.status, *condition_types(matches)}
         await asyncio.sleep(LINGER_SECONDS + 1)
         assert matches.cluster.api.side_watches["pods"] == []
