@@ -388,7 +388,7 @@ async def test_old_lobbies_are_opened_again_when_the_new_revision_is_bad():
 @in_virtual_time
 async def test_between_releases_matches_cost_no_request():
     async def requests(*, is_judging):
-        async with virtual_fleet(fate(), start=False, mode="Advise", replicas=8) as matches:
+        async with virtual_fleet(lambda *_: (58, False), start=False, mode="Advise", replicas=8) as matches:
             cluster = matches.cluster
             if not is_judging:
                 cluster.arrange = lambda controllers: controllers.remove(
@@ -397,7 +397,7 @@ async def test_between_releases_matches_cost_no_request():
             await cluster.start()
             await asyncio.sleep(1)
             before = cluster.api.writes + cluster.api.lists.total()
-            await matches.play(600, gap=15)
+            await matches.play(900, gap=15)  # At each tick as many are in use, so status stays the same.
             assert bool(matches.status.get("outcomes", {}).get("usualSeconds")) == is_judging
             return cluster.api.writes + cluster.api.lists.total() - before
 
