@@ -43,8 +43,8 @@ def too_many_breaks(matches: Matches, broken_percent: int) -> Run | None:
 
 def _runs(new: NewMatches) -> Iterator[tuple[Run, float]]:
     """Yields each run to test, with its part of the false alarms. All possible parts add up to FALSE_ALARMS."""
-    numbers = new.broken_numbers
-    forgotten = new.counts.broken - len(numbers)
+    numbers = [number for number in new.broken_numbers if number not in new.doubtful_numbers]
+    forgotten = new.counts.broken - len(new.broken_numbers)
     for broken, number in reversed(list(enumerate(numbers, start=forgotten + 1))):
         if MIN_BROKEN <= broken <= number:
             further = _FURTHER_ALARMS * max(_EARLY_ALARMS) / (broken * (broken - 1))

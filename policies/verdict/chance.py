@@ -3,7 +3,7 @@
 from math import exp, lgamma
 from typing import NamedTuple
 
-# The share of good releases that each of the two tests may call bad.
+# The share of good releases that `breaks` and `cut_short` may each call bad.
 FALSE_ALARMS = 0.001
 
 

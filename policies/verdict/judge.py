@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 from policies.verdict.breaks import Run, too_many_breaks
 from policies.verdict.cut_short import SHORTEST_GOOD, CutShort, too_many_short
 from policies.verdict.matches import FIRST_FEW, FIRST_MATCHES, FIRST_SECONDS, MIN_WHOLE, Matches, NewMatches
+from policies.verdict.one_age import too_many_at_one_age
 from policies.verdict.rules import Rules
 from policies.wording import lasted
 
@@ -56,7 +57,7 @@ def judge_matches(matches: Matches, rules: Rules, now: float) -> Verdict:
     whole = sum(seconds >= SHORTEST_GOOD * needed for seconds in new.longest_seconds)
     lasted_at = None if fault else _lasted_at(new, new.first_started_at, whole, needed)
     proven_at = None if lasted_at is None else lasted_at + rules.report_seconds
-    is_proven = proven_at is not None and proven_at <= now and not new.unsettled
+    is_proven = proven_at is not None and proven_at <= now and not (new.unsettled or new.doubtful_numbers)
     return Verdict(
         fault=fault,
         is_proven=is_proven,
@@ -67,16 +68,6 @@ def judge_matches(matches: Matches, rules: Rules, now: float) -> Verdict:
         matches_needed=0 if is_proven else max(0, MIN_WHOLE - whole - sum(age >= needed for age in ages)),
         proven_at=proven_at if proven_at is not None and proven_at > now else None,
     )
-
-
-def reaches_at(matches: Matches, rules: Rules, age: float) -> float | None:
-    """Returns when `reached_seconds` comes to an age if no match ends meanwhile. None if too few have begun."""
-    new = matches.new
-    lacking = MIN_WHOLE - sum(seconds >= age for seconds in new.longest_seconds)
-    if new.first_started_at is None or lacking > len(new.oldest_starts):
-        return None
-    start = new.oldest_starts[lacking - 1] if lacking else new.first_started_at
-    return start + age + rules.report_seconds
 
 
 def _not_outlived(new: NewMatches, reached: float, needed: float) -> int:
@@ -111,7 +102,7 @@ def _fault(matches: Matches, rules: Rules) -> Fault | None:
     run = too_many_breaks(matches, rules.broken_percent)
     if run:
         return Fault("ServersBroke", _describe_breaks(run, matches))
-    cut = too_many_short(matches, rules.broken_percent)
+    cut = too_many_short(matches, rules.broken_percent) or too_many_at_one_age(matches, rules.broken_percent)
     if cut:
         return Fault("MatchesCutShort", _describe_cut(cut, matches))
     return None
@@ -128,5 +119,8 @@ def _describe_breaks(run: Run, matches: Matches) -> str:
 def _describe_cut(cut: CutShort, matches: Matches) -> str:
     old = matches.old
     usually = f"usually last {lasted(old.usual_seconds)}" if old.usual_seconds else "last far longer"
-    ended = f"{cut.short} of its first {cut.among} matches ended within {lasted(cut.seconds)}"
+    if cut.at_one_age:
+        ended = f"{cut.short} of a sample of {cut.among} of its matches ended after about {lasted(cut.seconds)}"
+    else:
+        ended = f"{cut.short} of its first {cut.among} matches ended within {lasted(cut.seconds)}"
     return f"{ended}, while those on {old.revision} {usually}"

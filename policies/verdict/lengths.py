@@ -7,7 +7,7 @@ Only watched time counts, so neither a match that was found half played nor one 
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import zip_longest
-from math import log2
+from math import log, log2, sqrt
 from typing import NamedTuple
 
 import msgspec
@@ -20,6 +20,8 @@ _LAST_STEP = 120
 MAX_MATCHES = 400
 FEW_MATCHES = 10
 MIN_ENDED = 3
+# A peak is an age at which at least this share ends, and far more than just after it, or than at any age alike.
+_MIN_PEAK = 0.03
 
 
 def end_of(step: int) -> float:
@@ -77,6 +79,22 @@ class Lengths(msgspec.Struct, frozen=True, omit_defaults=True):
                 return end_of(step) - seconds_in(step) * (0.5 - after) / (lasting - after)
             lasting = after
         return None
+
+    def watched_at(self, age: float) -> float:
+        step = int(_position(age))
+        return self.watched[step] if step < len(self.watched) else 0.0
+
+    def has_a_peak(self, from_age: float, to_age: float, usual: float | None) -> bool:
+        """Whether matches often end at one age in this range, as no-shows do, or those of a mode with a time limit."""
+        for step in range(int(_position(from_age)), min(len(self.ended), int(_position(to_age)) + 1)):
+            # Two steps, since the age may lie on their border.
+            ended = sum(self.ended[step : step + 2])
+            if_even = log(2) * (seconds_in(step) + seconds_in(step + 1)) / usual if usual else 0.0
+            just_after = sum(self.ended[step + 2 : step + 4]) / max(FEW_MATCHES, sum(self.watched[step + 2 : step + 3]))
+            expected = self.watched[step] * max(if_even, just_after)
+            if ended >= max(2, _MIN_PEAK * self.watched[step], expected + 2.5 * sqrt(expected) + 1):
+                return True
+        return False
 
     def expected_ends(self, later: "Lengths") -> float:
         """Returns how many of the ends in `later` this table would have foretold. Where it is silent, that is all."""

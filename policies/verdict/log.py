@@ -15,14 +15,17 @@ from policies.servers import ALLOCATED, NO_GAME, UNREADABLE, Server
 from policies.snapshot import Snapshot
 from policies.verdict.judge import usual_seconds
 from policies.verdict.lengths import MIN_ENDED
-from policies.verdict.matches import Comparison, Matches, OldMatches
+from policies.verdict.matches import FIRST_FEW, Comparison, Matches, OldMatches
 from policies.verdict.node_breaks import NodeBreaks
 from policies.verdict.record import Match, Record
 from policies.verdict.report import restore, save, tally_of
+from policies.verdict.resets import Resets
 
 # Besides the two that are compared, and any with a running match, so many revisions are remembered.
 _SPARE_RECORDS = 3
 _LATEST_STARTS = 32
+# A new match is compared with an old one that began no longer than this before it.
+_TWIN_SECONDS = 60
 # Between releases, status is renewed each time that the matches seen have doubled, or else after this long.
 _RENEW_SECONDS = 3600
 # During a release in which no match begins or ends, their ages are renewed no more often than this.
@@ -46,6 +49,9 @@ class MatchLog:
         self._target = snapshot.target
         self._nodes = snapshot.nodes
         self._breaks = NodeBreaks(snapshot.nodes)
+        self._resets = Resets()
+        # The old revision's latest matches that are no new one's twin yet.
+        self._twins: deque[Match] = deque(maxlen=FIRST_FEW)
         self._records = {record.revision: record for record in restore(stored, comparison)}
         # By the server's name.
         self._running: dict[str, Match] = {}
@@ -138,12 +144,19 @@ class MatchLog:
                 self._changes += 1
                 if not late:
                     self._latest_starts.append(now)
+                    self._pair(match, now)
                     self.observe(name, server, now)  # Agones also hands out a server whose game has exited for good.
         elif server is None or server.state != UNREADABLE:
             self._over.discard(name)
             if server and server.broken:
                 self._settle(now)
                 self._breaks.note(server.node, None, now)
+
+    def _pair(self, match: Match, now: float) -> None:
+        if match.revision == self._comparison.old:
+            self._twins.append(match)
+        elif match.place and self._twins and self._twins[-1].start.at >= now - _TWIN_SECONDS:
+            match.twin = self._twins.pop()
 
     def _match_on(self, server: Server, now: float, *, late: bool) -> Match | None:
         """Begins to follow the match that a server shows, unless it is already over."""
@@ -177,8 +190,19 @@ class MatchLog:
             self._settle(now)
             self._breaks.note(server.node, match, now)
         else:
-            was_hurried = self._was_hurried(server)
-            record.count_finished(match, now, was_emptied=self._was_emptied(server, match), was_hurried=was_hurried)
+            record.count_finished(match, now)
+            self._keep_length(record, match, server, now)
+        match.twin = None
+
+    def _keep_length(self, record: Record, match: Match, server: Server, now: float) -> None:
+        """Keeps a finished match as evidence, unless its length was not the game's doing."""
+        old = self._records.get(self._comparison.old)
+        usual = old.usual_seconds if old else None
+        reset_since = self._resets.note_end(match.start.at, len(self._running), usual or record.usual_seconds, now)
+        if reset_since is not None:
+            self._record(self._comparison.new).drop_lengths(reset_since)
+        elif match.place and not self._was_hurried(server):
+            record.keep_length(match, usual, was_emptied=self._was_emptied(server, match))
 
     def _was_hurried(self, server: Server) -> bool:
         """Whether a server was on its way out: cordoned, marked, or on a node that is leaving or has gone."""
@@ -200,8 +224,11 @@ class MatchLog:
         return self._breaks.settles_at
 
     def _settle(self, now: float) -> None:
-        for match, broke_at, is_the_games in self._breaks.settle(now):
-            self._record(match.revision).count_break(match, broke_at, is_the_games=is_the_games)
+        for broken, is_the_games in self._breaks.settle(now):
+            self._record(broken.match.revision).count_break(broken.match, broken.at, is_the_games=is_the_games)
+            self._changes += 1
+        for broken in self._breaks.take_back(now):
+            self._record(broken.match.revision).take_back_break(broken.match, broken.at)
             self._changes += 1
 
     def matches(self, now: float) -> Matches:
@@ -210,8 +237,9 @@ class MatchLog:
         for record in self._compared():
             record.update_lengths_if_due(now)
         comparison = self._comparison
-        new = self._record(comparison.new).as_new(self._breaks.unsettled(comparison.new))
-        old = self._record(comparison.old).as_old() if self._has_old else OldMatches()
+        doubtful = self._breaks.doubtful_numbers(comparison.new)
+        new = self._record(comparison.new).as_new(self._breaks.unsettled(comparison.new), doubtful)
+        old = self._record(comparison.old).as_old(now) if self._has_old else OldMatches()
         return Matches(comparison.number, new, old, tuple(self._latest_starts))
 
     def _compared(self) -> list[Record]:

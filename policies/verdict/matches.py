@@ -14,6 +14,8 @@ FIRST_MATCHES = 60
 # the old revision's last matches, and no old ones run beside them.
 FIRST_FEW = 10
 FIRST_SECONDS = 3600
+# Of the matches after those, one is sampled this often, so that a few cover minutes however large the fleet is.
+SAMPLE_SECONDS = 5
 
 
 class Comparison(NamedTuple):
@@ -39,12 +41,16 @@ class Counts(NamedTuple):
 
 
 class EndedMatch(NamedTuple):
-    # Matches are numbered from 1, in the order in which they began.
+    # Its place in the sample, from 1, in the order in which they began. The first matches are all in it.
     number: int
     # The most that it can have lasted.
     seconds: float
     # Its game went on running, or its players had left before the game stopped.
     was_emptied: bool = False
+    # When it began, from the revision's first match.
+    began: float = 0.0
+    # The length of the old revision's match that began just before it, if there was one and it had ended by then.
+    twin_seconds: float | None = None
 
 
 @dataclass(frozen=True)
@@ -55,8 +61,11 @@ class NewMatches:
     unsettled: int = 0
     # The highest numbers of the matches that broke, in order.
     broken_numbers: tuple[int, ...] = ()
-    # Those of the first matches that have ended, in order.
+    # Those of them whose node may yet be seen to be lost.
+    doubtful_numbers: tuple[int, ...] = ()
+    # Those of the first matches that have ended, and the last few of the sample's later ones that ended early.
     first_ended: tuple[EndedMatch, ...] = ()
+    later_ended: tuple[EndedMatch, ...] = ()
     first_started_at: float | None = None
     # The starts of the oldest few that still run, and the lengths of the longest few that are over and did not break.
     oldest_starts: tuple[float, ...] = ()
@@ -72,6 +81,8 @@ class OldMatches:
     during: Counts = field(default_factory=Counts)
     lengths: Lengths = field(default_factory=Lengths)
     usual_seconds: float | None = None
+    # The age that MIN_WHOLE of them are known to have reached.
+    lasted_seconds: float = 0.0
     # During the release: how many more of its matches have ended than usual, for each second of a match.
     ebb: float = 0.0
     # The part of their usual length that its matches have lately lasted, as when an ebb began before the release.

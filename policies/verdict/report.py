@@ -7,7 +7,7 @@ import msgspec
 from crds.conditions import LAST_TIME, to_timestamp
 from crds.fields.abort_on import AgeBand, Outcomes, Tally
 from policies.verdict.lengths import Lengths
-from policies.verdict.matches import Comparison
+from policies.verdict.matches import FIRST_MATCHES, Comparison
 from policies.verdict.record import BAND_SECONDS, During, Evidence, Record
 
 
@@ -56,7 +56,9 @@ def save(records: Iterable[Record], judged: str | None) -> str:
         evidence = record.evidence
         if record.revision != judged:
             over = record.counts.total - record.counts.running
-            evidence = msgspec.structs.replace(evidence, started=over, broken_numbers=[], first_ended=[])
+            evidence = msgspec.structs.replace(
+                evidence, started=over, broken_numbers=[], first_ended=[], later_ended=[]
+            )
         saved[record.revision] = _Saved(evidence, record.during, record.lengths.rounded())
     return msgspec.json.encode(saved).decode()
 
@@ -102,7 +104,8 @@ def _is_sound(saved: _Saved) -> bool:
     evidence = saved.evidence
     numbered = [evidence.broken_numbers, [match.number for match in evidence.first_ended]]
     amounts = [evidence.started, evidence.unseen, evidence.first_started_at or 0, *evidence.longest_seconds]
-    amounts += evidence.latest_seconds
+    amounts += [evidence.sampled, *evidence.latest_seconds]
+    places = [match.number for match in (*evidence.first_ended, *evidence.later_ended)]
     amounts += [matches for bands in evidence.bands.values() for matches in bands]
     return (
         saved.lengths.is_sound
@@ -111,5 +114,7 @@ def _is_sound(saved: _Saved) -> bool:
         and all(len(bands) == len(BAND_SECONDS) for bands in evidence.bands.values())
         and all(numbers == sorted(set(numbers)) for numbers in numbered)
         and all(1 <= number <= evidence.started for numbers in numbered for number in numbers)
+        and len(places) == len(set(places))
+        and all(0 < place <= FIRST_MATCHES + evidence.sampled for place in places)
         and len(evidence.broken_numbers) <= evidence.total("broken")
     )

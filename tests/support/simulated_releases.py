@@ -13,6 +13,7 @@ from random import Random
 from msgspec.structs import replace
 
 from crds.conditions import to_timestamp
+from crds.external.node import NodeState, Taint
 from crds.fields.abort_on import Outcomes
 from crds.fields.release import Release
 from crds.fleetautoscaler import TargetId
@@ -37,7 +38,8 @@ RELEASED_AT = 1_800_000_000.0
 WINDOW_SECONDS = 1800
 # A release that no match proves is followed for this long.
 LONGEST_SECONDS = 14 * 86400
-SERVERS_ON_A_NODE = 16
+NO_SHOW_SECONDS = 30
+UNREACHABLE = Taint("node.kubernetes.io/unreachable")
 DAY = 86400
 # Each gives a length whose mean is 1, and the length of a match that is found running, in which long ones prevail.
 SHAPES = {
@@ -63,8 +65,21 @@ class Case:
     breaking: float = 0.0
     # The new matches' length, as a part of the old ones'.
     patch: float = 1.0
-    # When nodes fail, from the release.
+    # When nodes fail, from the release, and how much later the node's taint or deletion shows that.
     lost_nodes: tuple[float, ...] = ()
+    sign_delay: float = inf
+    servers_on_a_node: int = 16
+    # The share of allocations that nobody joins, and from when to when it is 90%.
+    no_shows: float = 0.0
+    burst: tuple[float, float] = (inf, inf)
+    # So many tests of a few seconds are the new revision's first matches.
+    smoke_tests: int = 0
+    # From this long after the release, not 20% but 50% of the matches are of a mode that takes a quarter of the time.
+    mix_shifts_at: float | None = None
+    # When all matches of both revisions are ended, within 5 s.
+    reset_at: float = inf
+    # When the watch of servers breaks for a minute.
+    gap_at: float = inf
     # From this long after the release, demand falls, until an hour later matches empty three times as fast.
     ebb_at: float = inf
     # When the controller stops, from the release, and for how long.
@@ -72,6 +87,9 @@ class Case:
     # What goes wrong with each new match that gets so old: "crash", "hang" or "exit".
     fault: str = ""
     fault_age: float = 0.0
+    # The share of the new matches that have the fault, and after how many good ones.
+    fault_share: float = 1.0
+    fault_after: int = 0
 
 
 @dataclass
@@ -106,8 +124,11 @@ class _Release:
         self.trial_release = ON_TRIAL if case.has_trial else None
         self.room = 0 if case.has_trial else inf
         self.lost_nodes = set()
+        # While the watch is broken, the servers that have changed.
+        self.missed = None
         self.verdict = Verdict()
         self.judged_at = 0.0
+        self.wakes_at = None
         self.proven_at = inf
         self.started = self.lost = 0
 
@@ -121,6 +142,8 @@ class _Release:
         self.at(RELEASED_AT, self.release)
         for moment in case.lost_nodes:
             self.at(RELEASED_AT + moment, self.lose_node)
+        self.at(RELEASED_AT + case.reset_at, self.reset)
+        self.at(RELEASED_AT + case.gap_at, self.break_watch)
         if case.restart:
             self.at(RELEASED_AT + case.restart[0], self.stop_controller)
             self.at(RELEASED_AT + sum(case.restart), self.start_controller)
@@ -139,6 +162,20 @@ class _Release:
         self.write_status()
         self.log = None
 
+    def break_watch(self):
+        self.missed = {}
+        self.at(self.now + 60, self.mend_watch)
+
+    def mend_watch(self):
+        missed, self.missed = self.missed, None
+        for name, server in missed.items():
+            if self.log:
+                self.log.observe(name, server, self.now, late=True)
+
+    def reset(self):
+        for name in self.servers:
+            self.at(self.now + self.random.uniform(0, 5), self.end, name, SHUTDOWN)
+
     def write_status(self):
         outcomes = self.log.outcomes(self.now, in_release=self.is_released)
         self.status = {"outcomes": json.loads(json.dumps(outcomes.to_status()))} if outcomes else {}
@@ -151,6 +188,8 @@ class _Release:
         self.comparison = Comparison(2, "new", "old")
         if self.log:
             self.log.follow(self.snapshot, self.comparison, self.now)
+        for _ in range(self.case.smoke_tests):
+            self.begin("new", self.random.uniform(3, 10))
         self.tick()
 
     def tick(self):
@@ -158,14 +197,15 @@ class _Release:
         self.at(self.now + max(30, self.case.seconds / 100), self.tick)
 
     def judge(self):
-        if self.log and self.is_released:
+        if self.log and self.is_released and self.missed is None:
             self.matches = self.log.matches(self.now)
             self.verdict = judge_matches(self.matches, Rules(), self.now)
             self.judged_at = self.now
             if self.verdict.is_proven:
                 self.proven_at = min(self.proven_at, self.now)
-            if self.log.settles_at:
-                self.at(self.log.settles_at, self.judge_if_settled)
+            if self.log.settles_at not in (None, self.wakes_at):
+                self.wakes_at = self.log.settles_at
+                self.at(self.wakes_at, self.judge_if_settled)
 
     def judge_if_settled(self):
         if self.judged_at < self.now:
@@ -175,7 +215,9 @@ class _Release:
         self.census.replace(self.servers.pop(name, None), server)
         if server:
             self.servers[name] = server
-        if not self.log:
+        if self.missed is not None:
+            self.missed[name] = server
+        if not self.log or self.missed is not None:
             return
         self.log.observe(name, server, self.now)
         if self.case.restart and not self.is_released:
@@ -194,15 +236,21 @@ class _Release:
         case = self.case
         self.at(self.now + self.random.expovariate(case.size / case.seconds / self.speed(self.now)), self.arrive)
         length = SHAPES[case.shape][0](self.random) * case.seconds
-        if self.is_released and self.has_room():
+        since = self.now - RELEASED_AT
+        if case.mix_shifts_at is not None and self.random.random() < (0.5 if since >= case.mix_shifts_at else 0.2):
+            length /= 4
+        is_new = self.is_released and self.has_room()
+        if is_new:
             self.started += 1
-            self.begin("new", length * case.patch)
-        else:
-            self.begin("old", length)
+            length *= case.patch
+        no_shows = 0.9 if case.burst[0] <= since < case.burst[1] else case.no_shows
+        if no_shows and self.random.random() < no_shows:
+            length = NO_SHOW_SECONDS + self.random.random()
+        self.begin("new" if is_new else "old", length)
 
     def has_room(self):
         """Asks the trial. While the controller is down, its last answer stands."""
-        if self.trial_release and self.log:
+        if self.trial_release and self.log and self.missed is None:
             self.judge()
             snapshot = SnapshotOf(SET, self.snapshot.members)
             trial = trial_of(snapshot, self.trial_release, Evidence(2, self.matches, self.verdict), self.now)
@@ -211,14 +259,18 @@ class _Release:
         return self.snapshot.members.revisions["new"] < self.room
 
     def begin(self, revision, length, age=0.0):
-        number = next(number for number in self.names[revision] if _node(revision, number) not in self.lost_nodes)
+        case = self.case
+        number = next(number for number in self.names[revision] if self.node(revision, number) not in self.lost_nodes)
+        node = self.node(revision, number)
+        if node not in self.census.nodes.by_name:
+            self.census.nodes.by_name[node] = NodeState(node)
         name = f"{revision}-{number}"
         began = self.now - age
         server = Server(
             name,
             ALLOCATED,
             TARGET.id,
-            node=_node(revision, number),
+            node=node,
             created=began - 20,
             revision=revision,
             last_allocated=to_timestamp(began),
@@ -226,7 +278,9 @@ class _Release:
         )
         self.change(name, server)
         ends_at = self.after(length - age)
-        if revision == "new" and self.case.fault and began + self.case.fault_age < ends_at:
+        is_faulty = revision == "new" and case.fault and self.started > case.fault_after
+        is_spared = case.fault_share < 1 and self.random.random() >= case.fault_share
+        if is_faulty and not is_spared and began + case.fault_age < ends_at:
             self.at(began + self.case.fault_age + self.delay(self.case.fault), self.lose, name)
         elif self.random.random() < self.case.breaking * (1 - age / length):
             fault = self.random.choice(["crash", "hang"])
@@ -258,18 +312,24 @@ class _Release:
             self.change(name, None)
 
     def lose_node(self):
-        """Fails a node with no sign but its servers."""
+        """Fails a node. Its servers break before anything else shows that."""
         if self.servers:
             node = self.random.choice(list(self.servers.values())).node
             self.lost_nodes.add(node)
             for server in self.servers.values():
                 if server.node == node:
                     self.at(self.now + self.random.uniform(0, 0.3), self.end, server.name, UNHEALTHY)
+            self.at(self.now + self.case.sign_delay, self.show_lost, node)
 
+    def show_lost(self, node):
+        is_deleted = self.random.random() < 0.5
+        if is_deleted:
+            self.census.nodes.deleted.append(node)
+        self.census.nodes.set_node(node, None if is_deleted else NodeState(node, (UNREACHABLE,)))
 
-def _node(revision, number):
-    """Packs each revision's servers onto nodes of their own, so that a lost node falls on one revision alone."""
-    return f"{revision}-node-{number // SERVERS_ON_A_NODE}"
+    def node(self, revision, number):
+        """Packs each revision's servers onto nodes of their own, so that a lost node falls on one revision alone."""
+        return f"{revision}-node-{number // self.case.servers_on_a_node}"
 
 
 def good_case(seed):
@@ -288,6 +348,8 @@ def good_case(seed):
     lengths_watched = random.choice([0, 0.5, 2] if size >= 800 else [0, 0.5, 2, 10])
     history = lengths_watched * min(seconds, DAY / 4) + 1
     stops_at = random.uniform(-min(history - 1, 300), 2 * min(seconds, 900))
+    burst_at = random.uniform(-120, 900)
+    no_shows = 0.1 if kind == "matches" and random.random() < 0.3 else 0.0
     return Case(
         size=size,
         seconds=seconds,
@@ -297,7 +359,23 @@ def good_case(seed):
         has_trial=random.random() < 0.5,
         breaking=0.02 if random.random() < 0.6 else 0.0,
         patch=0.7 if random.random() < 0.3 else 1.0,
-        lost_nodes=tuple(random.uniform(0, 1800) for _ in range(random.choices([0, 1, 2, 3], [7, 1, 1, 1])[0])),
+        lost_nodes=_node_losses(random),
+        sign_delay=random.choice([2, 10, 50, inf]),
+        servers_on_a_node=random.choice([1, 2, 16]),
+        no_shows=no_shows,
+        burst=(burst_at, burst_at + 120) if no_shows and random.random() < 0.5 else (inf, inf),
+        smoke_tests=random.choice([4, 8]) if random.random() < 0.15 else 0,
+        mix_shifts_at=random.uniform(-300, 900) if kind == "matches" and random.random() < 0.2 else None,
+        reset_at=random.uniform(0, 900) if random.random() < 0.1 else inf,
+        gap_at=random.uniform(-min(history - 1, 120), 300) if random.random() < 0.15 else inf,
         ebb_at=random.uniform(-3600, 900) if kind != "matches" and random.random() < 0.6 else inf,
         restart=(stops_at, random.choice([5, 30, 300])) if random.random() < 0.3 else None,
     )
+
+
+def _node_losses(random):
+    """Returns when nodes fail: never, a few times, three at once, or every 15 minutes. None does before the release."""
+    first = random.uniform(0, 900)
+    few = tuple(random.uniform(0, 1800) for _ in range(random.randint(1, 3)))
+    steadily = tuple(first + 900 * number for number in range(16))
+    return random.choices([(), few, (first,) * 3, steadily], [6, 1, 1, 2])[0]

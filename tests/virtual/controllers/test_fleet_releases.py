@@ -30,7 +30,8 @@ async def play(matches, seconds, **until):
 async def fail(matches, image=BAD):
     """Releases an image, and plays until the release is no longer under judgement."""
     await matches.release(image)
-    await play(matches, 90, until=lambda: matches.health()[0] == "False")
+    # With a gap of 3 s, each look would come at the very moment of a death, and see its verdict one death late.
+    await matches.play(90, gap=4, until=lambda: matches.health()[0] == "False")
 
 
 def condition_types(matches):

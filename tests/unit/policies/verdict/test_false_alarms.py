@@ -76,3 +76,40 @@ def test_an_exit_a_third_of_the_way_in_is_caught(shape, most, history):
     result = play(replace(case, has_trial=True), seed=1)
     assert result.verdict.fault.reason == "MatchesCutShort"
     assert result.lost <= most
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"fault_share": 0.5},
+        {"fault_after": 100},
+        {"size": 8, "history": 1},
+        {"no_shows": 0.1, "fault_age": 30, "size": 20},
+    ],
+    ids=["in half", "late", "small and just installed", "like a no-show"],
+)
+def test_an_exit_that_is_hard_to_see_is_caught(changes):
+    case = replace(Case(fault="exit", fault_age=100, history=900), **changes)
+    for seed in range(4):
+        assert play(case, seed).verdict.fault.reason == "MatchesCutShort"
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"no_shows": 0.1, "burst": (0, 120)},
+        {"no_shows": 0.1, "burst": (600, 720)},
+        {"mix_shifts_at": 0, "shape": "constant"},
+        {"reset_at": 100},
+    ],
+    ids=["no-shows at first", "no-shows later", "another mix", "a reset"],
+)
+def test_what_only_looks_like_an_exit_is_no_fault(changes):
+    for seed in range(2):
+        assert play(Case(size=40, history=1800, **changes), seed).verdict.fault is None
+
+
+@pytest.mark.parametrize("fault", ["crash", "exit"])
+@pytest.mark.parametrize("blind", [{"restart": (50, 30)}, {"restart": (-20, 300)}, {"gap_at": 80}], ids=str)
+def test_a_bad_release_is_caught_after_a_time_in_which_nobody_watched(fault, blind):
+    assert play(Case(history=900, fault=fault, fault_age=100, **blind), seed=0).verdict.fault

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from autoscaler.manifests.definitions import structural_schema
 from crds.conditions import to_timestamp
+from crds.external.node import CORDONED, NodeState, Taint
 from crds.fields.abort_on import AbortOn, Outcomes
 from policies.census import Census
 from policies.servers import (
@@ -23,11 +24,11 @@ from policies.servers import (
     Usage,
 )
 from policies.snapshot import SnapshotOf
-from policies.verdict.judge import judge_matches, reaches_at
+from policies.verdict.judge import judge_matches
 from policies.verdict.log import MatchLog
 from policies.verdict.matches import Comparison, Counts
 from policies.verdict.rules import Rules, report_seconds
-from tests.support.simulated_releases import PLAYERS, TARGET
+from tests.support.simulated_releases import PLAYERS, TARGET, UNREACHABLE
 
 
 class Story:
@@ -231,10 +232,10 @@ def test_an_ebb_that_began_before_the_release_is_no_fault():
 def test_age_is_that_of_three_matches_less_the_time_that_a_hang_takes_to_be_reported(story):
     story.begin(2)
     story.now += 100
-    assert (story.verdict().reached_seconds, reaches_at(story.matches, Rules(), 50)) == (0, None)
+    assert story.verdict().reached_seconds == 0
     story.begin(1)
     story.now += 60
-    assert (story.verdict().reached_seconds, reaches_at(story.matches, Rules(), 50)) == (40, story.now + 10)
+    assert story.verdict().reached_seconds == 40
     story.now += story.verdict().usual_seconds - 41
     assert (story.verdict().is_proven, story.verdict().matches_needed) == (False, 1)
     story.now += 2
@@ -441,3 +442,97 @@ def test_the_api_server_adds_no_counts_to_the_status_between_releases():
     fields = structural_schema(Outcomes)["properties"]
     assert [name for name, field in fields.items() if "default" in field] == ["release"]
     assert "byAge" in fields["new"]["properties"]
+
+
+def crash_alone_on_watched_nodes(story, matches):
+    names = story.begin(matches)
+    for name in names:
+        story.census.nodes.set_node(name, NodeState(name))
+    story.now += 100
+    story.change(names, state=UNHEALTHY)
+    story.now += 1
+    return names
+
+
+@pytest.mark.parametrize(
+    ("signs", "is_bad"),
+    [([UNREACHABLE], False), ([None], False), ([], True), ([Taint(CORDONED), None], True)],
+    ids=["tainted", "deleted", "no sign", "removed for being empty"],
+)
+def test_a_break_that_empties_its_node_waits_a_minute_for_a_sign_that_the_node_was_lost(story, signs, is_bad):
+    nodes = crash_alone_on_watched_nodes(story, 3)
+    assert (story.verdict().fault, story.log.settles_at) == (None, story.now + 59)
+    for taint in signs:
+        story.now += 25
+        for node in nodes:
+            story.census.nodes.set_node(node, taint and NodeState(node, (taint,)))
+        story.outcomes()
+    story.now += 60
+    assert story.matches.new.counts == (Counts(broken=3) if is_bad else Counts(unknown=3))
+    assert (bool(story.verdict().fault), story.log.settles_at) == (is_bad, None)
+
+
+def test_breaks_wait_for_no_sign_once_their_nodes_show_life_or_there_are_four(story):
+    for node in crash_alone_on_watched_nodes(story, 3):
+        assert story.verdict().fault is None
+        story.begin(1, node=node, state=READY)
+    assert story.verdict().fault
+    story.release("c")
+    story.release("b")
+    crash_alone_on_watched_nodes(story, 4)
+    assert story.verdict().fault
+
+
+def test_a_node_that_loses_matches_of_different_ages_at_once_has_failed(story):
+    names = story.begin(1, node="small")
+    story.now += 50
+    story.change(names + story.begin(1, node="small"), state=UNHEALTHY)
+    story.now += 1
+    assert story.matches.new.counts == Counts(unknown=2)
+
+
+@pytest.mark.parametrize("tests", [4, 15])
+def test_smoke_tests_are_no_fault(story, tests):
+    story.play(tests, 5)
+    assert story.verdict().fault is None
+
+
+def test_a_game_that_exits_at_once_is_bad_by_its_fifth_match(story):
+    for _ in range(5):
+        story.play(1, 5)
+    assert story.verdict().fault.why.startswith("5 of its first 5 matches ended within 5 s")
+
+
+@pytest.mark.parametrize(("old_seconds", "is_bad"), [(100, False), (300, True)])
+def test_short_matches_are_no_fault_if_the_old_ones_that_began_beside_them_are_short_too(old_seconds, is_bad):
+    story = Story()
+    story.play(400, 300, "a")
+    story.release()
+    story.begin(400, "a")
+    story.now += 20
+    old = story.begin(5, "a")
+    new = story.begin(5)
+    story.now += 100
+    story.change(old * (old_seconds == 100) + new, state=SHUTDOWN)
+    assert bool(story.verdict().fault) == is_bad
+
+
+def test_a_reset_that_ends_all_matches_is_no_fault(story):
+    names = []
+    for _ in range(8):
+        names += story.begin(1)
+        story.now += 20
+    for name in names:
+        story.change([name], state=SHUTDOWN)
+        assert story.verdict().fault is None
+
+
+def test_the_sample_of_later_matches_survives_a_restart(story):
+    story.play(100, 300)
+    for played in range(25):
+        assert story.verdict().fault is None
+        story.play(1, 100)
+        if played == 20:
+            story.stop()
+            story.start()
+    assert story.verdict().fault.why.startswith("25 of a sample of 25 of its matches ended after about 100 s")
