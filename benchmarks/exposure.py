@@ -109,10 +109,11 @@ def measure(seeds):
     lines |= {
         "80 matches, with a FleetDemand": Scenario(retry=1),
         "80 matches, no trial": _without_trial(Scenario()),
+        "80 matches, in place, no trial": _without_trial(Scenario(**IN_PLACE)),
         "8 matches": Scenario(matches=8),
         "800 matches": Scenario(matches=800),
         "800 matches, no trial": _without_trial(Scenario(matches=800)),
     }
     for label, scenario in lines.items():
-        for switch in SWITCHES:
+        for switch in ["at once"] if label.endswith("no trial") else SWITCHES:
             print_refusals(label, scenario, switch, seeds if scenario.matches < 800 else max(1, seeds // 3))

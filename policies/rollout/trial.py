@@ -28,6 +28,7 @@ _MIN_LAG_SECONDS = 60.0
 _MAX_LAG_SECONDS = 300.0
 # So many suspect matches with no abort mean that the old revision does no better. Then they no longer count.
 _MAX_SUSPECTS = 8
+_AFTER_SHORTAGE_SECONDS = 60.0
 
 
 class Trial(NamedTuple):
@@ -78,7 +79,9 @@ def trial_of(snapshot: SetSnapshot, release: Release, evidence: Evidence | None,
     age = max(verdict.reached_seconds, now - since - lag)
     ends_at = now + needed - age
     if in_use.total() <= FIRST_LIMIT:
-        ends_at = min(ends_at, _quiet_from(evidence.matches.latest_starts, needed))
+        # A set that is short of servers only looks quiet.
+        quiet_from = max(_quiet_from(evidence.matches.latest_starts, needed), uptake.short_at + _AFTER_SHORTAGE_SECONDS)
+        ends_at = min(ends_at, quiet_from)
     if chosen is None:
         ends_at = min(ends_at, now if verdict.is_proven else since + MAX_PROOF_SECONDS)
     if now >= ends_at:

@@ -55,6 +55,8 @@ class Uptake(NamedTuple):
     stale_old: str | None = None
     # Lobbies of the old revision have free seats.
     has_old_seats: bool = False
+    # When the set was last short: it had matches, no spare server, and old ones starting.
+    short_at: float = -inf
     changes_at: float = inf
 
 
@@ -80,6 +82,8 @@ class UptakeLog:
         self._has_room_only_on_old = False
         self._has_old_seats = False
         self._fills_lobbies = False
+        self._is_short = False
+        self._short_at = -inf
         # The score for "half of them do". Once it has lifted the limit, that lasts until it is back at 0.
         self._some = _SURE if has_given_way else 0.0
         self._some_want_new = has_given_way
@@ -103,7 +107,7 @@ class UptakeLog:
                 in_use[server.name] = server
             elif server.is_spare and not target.quarantines(server):
                 idle.append(server)
-            elif server.starting and server.revision == revision:
+            elif server.starting:
                 starting.append(server)
         started, joined = self._newly_taken(in_use, seats)
         spares = as_spares(idle, started, snapshot.nodes, revision)
@@ -121,7 +125,13 @@ class UptakeLog:
         if not target.release.proven:  # With no new server to be had, clients have yet to switch.
             self._old_taken = 0
 
-        self._follow_reserve(snapshot, idle, starting, now)
+        new_starting = [server for server in starting if server.revision == revision]
+        was_short = self._is_short
+        self._is_short = bool(in_use) and not idle and len(starting) > len(new_starting)
+        if was_short or self._is_short:
+            self._short_at = now
+
+        self._follow_reserve(snapshot, idle, new_starting, now)
         new = [spare.name for spare in spares if spare.is_new]
         old = [spare.name for spare in spares if not spare.is_new]
         self._line.follow(old, new, now, is_anybody_waiting=waiting > 0)
@@ -222,6 +232,7 @@ class UptakeLog:
             passed_over=self._passed_over(spares),
             stale_old=self._stale_old,
             has_old_seats=self._has_old_seats,
+            short_at=self._short_at,
             changes_at=changes_at,
         )
 

@@ -81,3 +81,13 @@ async def test_a_set_with_hardly_a_player_is_released_at_once_and_keeps_its_way_
         trial.start_release()
         assert await trial.until_ended() < 5 * SMALL.startup
         assert trial.release["awaitsMatches"]
+
+
+@in_virtual_time
+async def test_a_set_that_is_short_of_servers_does_not_pass_for_a_quiet_one():
+    async with virtual_trial(replace(SMALL, spare=1, startup=50), warm_up=130) as trial:
+        trial.start_release()
+        await trial.until(lambda: trial.release["proven"], 120)
+        await asyncio.sleep(20)
+        assert trial.refused
+        assert trial.release["onTrial"]
