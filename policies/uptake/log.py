@@ -20,7 +20,7 @@ from policies.uptake.reserve import Reserve
 _SURE = 5.0
 # It takes so much more where only our own labels tell the revisions apart. Few matchmakers select by those.
 _UNLIKELY = 1.5
-# The weakest sign starts so many servers beyond the limit, or half as many. A score of one more doubles them.
+# The weakest sign starts so many servers beyond the limit. A score of one more doubles them.
 _FIRST_EXTRA = 2
 _MAX_SCORE = 10.0
 # A silence is a sign once so many requests should have come.
@@ -35,6 +35,8 @@ _MIN_PASSED_OVER = 6
 _FOREGONE = 0.9
 # The chance that a matchmaker which fills lobbies opens two in a row while old ones have free seats.
 _PAST_FREE_SEATS = 0.3
+# Where clients may switch at once, a reserve can't wait for every other order than Packed to be ruled out.
+_LIKELY_ORDER = 0.2
 _OWN_LABELS = "fleetscale.dev/"
 
 
@@ -164,7 +166,8 @@ class UptakeLog:
         spares = as_spares(idle + scheduled, (), snapshot.nodes, snapshot.target.revision)
         old = [spare for spare in spares if not spare.is_new]
         new = [spare for spare in spares if spare.is_new]
-        self._reserve.follow(self._order, old, new, [server.name for server in starting if not server.node], now)
+        keys = self._order.fixed_keys(_LIKELY_ORDER) if self._labels_differ else self._order.fixed_keys()
+        self._reserve.follow(keys, old, new, [server.name for server in starting if not server.node], now)
 
     def _newly_taken(self, in_use: dict[str, Server], seats: Collection[Key]) -> tuple[list[Server], list[Server]]:
         """Returns the servers that have gone into use since the last look, and those in use that were taken again."""
@@ -213,12 +216,14 @@ class UptakeLog:
         all_want_new = score >= sure and self._is_last_pick_new  # Silence alone may be a night's.
         wants_new = all_want_new or self._some_want_new or now < self._line.wants_new_until
 
-        if self._order.fixed_key:  # Then a pick out of turn is rare enough to act on, however late.
+        if self._order.fixed_keys():  # Then a pick out of turn is rare enough to act on, however late.
             score = max(score, self._picks - _UNLIKELY)
+        if not self._labels_differ:
+            score -= _UNLIKELY
         extra = 0
-        if score >= 0 and (self._is_last_pick_new or self._silence >= _MIN_SILENCE):
-            first = _FIRST_EXTRA if self._labels_differ else _FIRST_EXTRA / 2
-            extra = int(first * 2 ** min(score, _MAX_SCORE))
+        least = 1 if len(self._reserve.sheltered) >= _FIRST_EXTRA else 0  # A reserve does what the first few would.
+        if score >= least and (self._is_last_pick_new or self._silence >= _MIN_SILENCE):
+            extra = int(_FIRST_EXTRA * 2 ** min(score, _MAX_SCORE))
         changes_at = self._line.changes_at
         if self._is_silence_fading or (self._has_room_only_on_old and score < _MAX_SCORE):
             still_needed = max(0.5, _MIN_SILENCE - self._silence, -score)
@@ -237,7 +242,7 @@ class UptakeLog:
         )
 
     def _passed_over(self, spares: int) -> list[str]:
-        if self._order.fixed_key is None:  # Then each is as likely to be next, however long it has waited.
+        if not self._order.fixed_keys():  # Then each is as likely to be next, however long it has waited.
             return []
         enough = max(_MIN_PASSED_OVER, spares)
         return [name for name, before in self._taken_before.items() if self._taken - before >= enough]

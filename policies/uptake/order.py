@@ -11,7 +11,7 @@ from policies.servers import Server
 _SLIPS = 0.04
 # No order is ever ruled out for good, since matchmakers change.
 _MIN_WEIGHT = 0.002
-_RULED_OUT = 0.05
+_RULED_OUT = 0.03
 
 
 class Spare(NamedTuple):
@@ -24,8 +24,9 @@ class Spare(NamedTuple):
     ready: int
 
 
-# Each order as a sort key. Among servers with the same key, any is as likely.
-_ORDERS: dict[str, Callable[[Spare], Any]] = {
+# Among servers with the same key, any is as likely to be taken.
+SortKey = Callable[[Spare], Any]
+_ORDERS: dict[str, SortKey] = {
     "Packed": lambda spare: (-spare.allocated, -spare.ready, spare.name),
     "Packed with priorities": lambda spare: (-spare.allocated, -spare.ready),
     "Distributed": lambda spare: 0,
@@ -34,8 +35,8 @@ _ORDERS: dict[str, Callable[[Spare], Any]] = {
     "oldest first": lambda spare: spare.created,
     "newest first": lambda spare: -spare.created,
 }
-# Packed is the default of a GameServerAllocation.
-_FIRST_WEIGHTS = dict.fromkeys(_ORDERS, 0.1) | {"Packed": 0.4, "Distributed": 0.2}
+# Packed is the default of a GameServerAllocation. That names break its ties is believed only once it has been seen.
+_FIRST_WEIGHTS = dict.fromkeys(_ORDERS, 0.08) | {"Packed": 0.25, "Packed with priorities": 0.35, "Distributed": 0.16}
 
 
 def as_spares(servers: Sequence[Server], just_taken: Sequence[Server], nodes: Nodes, revision: str) -> list[Spare]:
@@ -55,11 +56,11 @@ class AllocationOrder:
     def __init__(self) -> None:
         self._weights = dict(_FIRST_WEIGHTS)
 
-    @property
-    def fixed_key(self) -> Callable[[Spare], Any] | None:
-        """The key that the allocator sorts by, or None while it may well pick at random."""
-        likeliest = max(self._weights, key=self._weights.__getitem__)
-        return _ORDERS[likeliest] if self._weights["Distributed"] < _RULED_OUT else None
+    def fixed_keys(self, least: float = _RULED_OUT) -> list[SortKey]:
+        """Returns the keys of the orders with `least` weight or more, the likeliest first, unless one is random."""
+        possible = [name for name, weight in self._weights.items() if weight >= least]
+        possible.sort(key=self._weights.__getitem__, reverse=True)
+        return [] if "Distributed" in possible else [_ORDERS[name] for name in possible]
 
     def learn(self, taken: Spare, others: Sequence[Spare]) -> None:
         """Goes by the server's place within its own revision, which says the same whatever revision was asked for."""

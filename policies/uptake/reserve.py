@@ -10,9 +10,9 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from math import inf
 
-from policies.uptake.order import AllocationOrder, Spare
+from policies.uptake.order import SortKey, Spare
 
-# A server is sheltered while a quarter of the old ones stand ahead of it, and at least so many.
+# A server is sheltered while a quarter of the old ones stand ahead of it in every likely order, and at least so many.
 _MIN_AHEAD = 2
 # The pause between two tries at a reserve doubles for as long as they fail.
 _FIRST_PAUSE_SECONDS = 30.0
@@ -31,20 +31,26 @@ class Reserve:
         self._pause = _FIRST_PAUSE_SECONDS
 
     def follow(
-        self, order: AllocationOrder, old: Sequence[Spare], new: Sequence[Spare], unscheduled: Sequence[str], now: float
+        self,
+        keys: Sequence[SortKey],
+        old: Sequence[Spare],
+        new: Sequence[Spare],
+        unscheduled: Sequence[str],
+        now: float,
     ) -> None:
-        """`old` are Ready. `new` may still be starting, but have a node."""
+        """`keys` are the likely orders. `old` are Ready. `new` may still be starting, but have a node."""
         self.sheltered = []
         self.old_in_order = []
         self.is_sought = False
-        key = order.fixed_key
-        if key is None:
+        if not keys:
             return
-        self.old_in_order = [spare.name for spare in sorted(old, key=key)]
-        old_keys = sorted(map(key, old))
+        self.old_in_order = [spare.name for spare in sorted(old, key=keys[0])]
         enough = max(_MIN_AHEAD, len(old) // 4)
-        last_first = sorted(new, key=key, reverse=True)
-        self.sheltered = [spare.name for spare in last_first if bisect_left(old_keys, key(spare)) >= enough]
+        behind = sorted(new, key=keys[0], reverse=True)
+        for key in keys:
+            old_keys = sorted(map(key, old))
+            behind = [spare for spare in behind if bisect_left(old_keys, key(spare)) >= enough]
+        self.sheltered = [spare.name for spare in behind]
 
         if now < self._sought_at + _SCHEDULING_SECONDS:
             self.sheltered += unscheduled

@@ -1,6 +1,7 @@
 """How releases are judged, by the whole controller in virtual time. tests/agones has the same under the real Agones."""
 
 import asyncio
+import random
 from fractions import Fraction
 
 import pytest
@@ -47,6 +48,7 @@ def events(matches, reason):
 )
 @in_virtual_time
 async def test_an_image_that_crashes_in_every_match_costs_at_most_five(seed, startup, batch, strategy):
+    random.seed(seed)  # The servers' names are drawn, and say which the controller expects to be taken next.
     async with virtual_matches(crashing_after(4), spare=14, startup_seconds=startup, seed=seed, strategy=strategy) as m:
         await m.play(25, gap=batch, batch=batch)
         await m.release(CRASHING)

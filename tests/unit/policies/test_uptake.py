@@ -132,7 +132,8 @@ def test_players_who_join_old_lobbies_show_that_those_are_wanted():
 def test_only_new_servers_with_old_ones_ahead_are_sheltered_and_only_under_a_known_order():
     servers = ("a", "b+", "c", "d", "e+", "f+")
     assert in_order(*servers).wait(1).sheltered == ["f+", "e+"]
-    assert Watched(*servers).wait(1).sheltered == []
+    at_random = Watched("0", "1", "2", *servers)
+    assert at_random.take("2", "1").sheltered == []
 
 
 def waited_for(*names):
