@@ -83,7 +83,8 @@ def trial_of(snapshot: SetSnapshot, release: Release, evidence: Evidence | None,
         quiet_from = max(_quiet_from(evidence.matches.latest_starts, needed), uptake.short_at + _AFTER_SHORTAGE_SECONDS)
         ends_at = min(ends_at, quiet_from)
     if chosen is None:
-        ends_at = min(ends_at, now if verdict.is_proven else since + MAX_PROOF_SECONDS)
+        # A few short matches can prove a revision early, and say nothing of a crash later in the usual one.
+        ends_at = min(ends_at, since + (needed if verdict.is_proven else MAX_PROOF_SECONDS))
     if now >= ends_at:
         return None
 

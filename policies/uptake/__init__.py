@@ -12,4 +12,6 @@ During a trial, `log.UptakeLog` looks at the set once in each pass, and weighs t
 
 The result is an `Uptake`. A weak sign starts a few new servers beyond the limit. Those cost no match while they start,
 and they go again if an old server is taken meanwhile. A strong sign lifts the limit.
+
+All of that takes a start-up, so `reserve` finds the new servers that can stand by until then, with no match at stake.
 """

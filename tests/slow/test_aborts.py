@@ -1,7 +1,6 @@
 """How releases are judged, by the whole controller in virtual time. tests/agones has the same under the real Agones."""
 
 import asyncio
-import random
 from fractions import Fraction
 
 import pytest
@@ -48,7 +47,6 @@ def events(matches, reason):
 )
 @in_virtual_time
 async def test_an_image_that_crashes_in_every_match_costs_at_most_five(seed, startup, batch, strategy):
-    random.seed(seed)  # The servers' names are drawn, and say which the controller expects to be taken next.
     async with virtual_matches(crashing_after(4), spare=14, startup_seconds=startup, seed=seed, strategy=strategy) as m:
         await m.play(25, gap=batch, batch=batch)
         await m.release(CRASHING)
@@ -76,7 +74,7 @@ async def test_an_abort_outlasts_a_restart_and_ends_with_a_retry_or_a_new_templa
         assert (m.phase, m.status["release"]["number"]) == ("Aborted", 3)
         assert before < m.started[CRASHING] <= before + 5
         await m.release("game:2")
-        await m.play(70)
+        await m.play(120, until=lambda: m.phase == "Complete")
         assert (m.phase, m.images().keys(), m.refused) == ("Complete", {"game:2"}, 0)
         assert "quarantined" not in m.status["release"]
 
@@ -115,7 +113,7 @@ async def test_the_share_that_may_break_can_be_set(rules, phase):
     async with virtual_matches(breaking(0, new=0.45), seed=3, strategy={"abortOn": rules}) as m:
         await m.play(10)
         await m.release("new")
-        await m.play(100, until=lambda: m.phase == "Aborted")
+        await m.play(150, until=lambda: m.phase == "Aborted")
         assert m.phase == (phase or "Complete")
 
 

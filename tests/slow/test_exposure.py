@@ -33,8 +33,8 @@ async def test_clients_that_switch_in_mid_trial_are_served_even_across_a_restart
         trial.only_new = 1
         assert await trial.until(lambda: trial.release.get("trialGaveWay"), 40) < 40
         await trial.cluster.start()
-        await trial.until_ended()
-        assert (trial.release["phase"], trial.refused) == ("Finishing", [])
+        await trial.until(lambda: trial.release["phase"] == "Complete", 400)
+        assert (trial.release["phase"], trial.refused) == ("Complete", [])
 
 
 @in_virtual_time

@@ -1,6 +1,7 @@
 """Runs a coroutine on an event loop whose time jumps to the next timer, so that hours take a moment."""
 
 import asyncio
+import random
 from contextlib import nullcontext
 from functools import partial, wraps
 
@@ -12,6 +13,7 @@ _TICK = 1e-6
 
 
 def run_virtually(coroutine):
+    random.seed(0)  # A set draws its servers' names, and a trial goes by their order.
     with asyncio.Runner(loop_factory=partial(looptime.new_event_loop, noop_cycles=0)) as runner:
         return runner.run(coroutine)
 

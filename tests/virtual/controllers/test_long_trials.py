@@ -49,7 +49,8 @@ async def test_the_message_gives_the_limit_and_the_age_and_is_seldom_written():
         seconds = await game.until(is_over, 900)
         first, *_, last, _ = messages
         assert "is on trial, with at most 4 servers in use for now. It waits for matches that last 3 min." in first
-        assert re.search(r", and its oldest have reached [89]0% of that.", last)
+        # Whole matches that were a little short can end the trial, once it has lasted as long as a usual one.
+        assert re.search(r", and its oldest have reached [6-9]0% of that.", last)
         assert len(messages) < seconds / 8
 
 
