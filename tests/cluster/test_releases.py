@@ -1,4 +1,5 @@
 import asyncio
+import time
 from contextlib import asynccontextmanager
 from functools import partial
 
@@ -154,8 +155,10 @@ async def test_a_fleet_whose_image_crashes_in_mid_match_gets_its_last_good_one_b
     async def release(game):
         async with bad_release(game, players, "crash", release={"rollBack": True}) as played:
             await eventually(partial(space.reason, game.autoscaler, "ReleaseHealthy"), "RolledBack", seconds=180)
-            assert sum(bool(match.loss) for match in played) <= 5
-        print(f"{game} began {len(on_the_new_version(played))} bad matches.")
+            # A bot takes a while to give up, so this goes by when the game crashes.
+            crashed = [match for match in on_the_new_version(played) if match.began + FAULT_SECONDS < time.monotonic()]
+            assert 3 <= len(crashed) <= 5
+        print(f"{game} was rolled back after {len(crashed)} crashes, of {len(on_the_new_version(played))} in all.")
         # It is not put back a second time, or GitOps and we would take turns.
         bad = await game_image(2, "crash")
         await game.release(bad)

@@ -17,6 +17,7 @@ class Match:
     over: asyncio.Event = field(default_factory=asyncio.Event)
     joined: asyncio.Event = field(default_factory=asyncio.Event)
     task: asyncio.Task | None = None
+    began: float = field(default_factory=time.monotonic)
     # As the server told the bot.
     version: str = ""
     # Why it was lost, if it was.
