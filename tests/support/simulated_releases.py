@@ -136,6 +136,9 @@ class _Release:
         case = self.case
         for _ in range(case.size):
             length = SHAPES[case.shape][1](self.random) * case.seconds
+            # A fifth of the matches, each a quarter as long, are 1 in 17 of those that run.
+            if case.mix_shifts_at is not None and self.random.random() < 1 / 17:
+                length /= 4
             self.begin("old", length, age=self.random.random() * length)
         self.start_controller()
         self.at(self.now, self.arrive)
