@@ -6,6 +6,7 @@ and can be read with no controller.
 
 from collections.abc import Iterator
 
+from autoscaler.history.quotes import without_quote
 from autoscaler.reporting.conditions import Status
 from crds.conditions import from_timestamp, to_timestamp
 from crds.fields.fault import RecentFault, stored_faults
@@ -71,7 +72,7 @@ def _faults_in(kind: ObjectKind, status: Status) -> Iterator[tuple[str, str]]:
             name = f"Release{name}"
         elif condition["type"] == "ReleaseHealthy":
             name = "ReleaseUnhealthy"
-        yield name, condition.get("message", "") if rule.is_quoted else "Its Event has the message."
+        yield name, without_quote(condition.get("message", "")) if rule.is_quoted else "Its Event has the message."
 
 
 def _stays(stored: object, present: dict[str, str], now: float) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from autoscaler.history.answers import AutoscalerNow, Trouble, Withheld
 from autoscaler.history.last_hour import add_last_hour, rank
+from autoscaler.history.quotes import without_quote
 from autoscaler.history.releases.describe import release_of
 from autoscaler.history.releases.view import ReleaseNow
 from autoscaler.reporting.conditions import Status, find_condition
@@ -115,11 +116,14 @@ def _condition_troubles(kind: ObjectKind, name: str, status: Status) -> Iterator
         reason = condition["type"] if rule.is_named_by_type else condition["reason"]
         causes = [condition["reason"]] if rule.is_named_by_type else []
         trouble = Trouble(rule.severity, reason, condition.get("message", ""), causes)
-        yield trouble if rule.is_quoted else _withhold(trouble, kind, name, condition)
+        shown = without_quote(trouble.message) if rule.is_quoted else ""
+        is_whole = rule.is_quoted and shown == trouble.message
+        yield trouble if is_whole else _withhold(trouble, kind, name, condition, shown)
 
 
-def _withhold(trouble: Trouble, kind: ObjectKind, name: str, condition: Status) -> Trouble:
-    """Returns the trouble with the place of its message, and not the message itself."""
+def _withhold(trouble: Trouble, kind: ObjectKind, name: str, condition: Status, shown: str = "") -> Trouble:
+    """Returns the trouble with the place of its message, and only the part of it that may be `shown`."""
     withheld = Withheld(kind, name, condition["type"], condition["reason"])
-    message = f"The message is in the condition {withheld.condition} of the {kind} {name}."
+    opening = f"{shown} The rest" if shown else "The message"
+    message = f"{opening} is in the condition {withheld.condition} of the {kind} {name}."
     return Trouble(trouble.severity, trouble.reason, message, trouble.causes, withheld)

@@ -2,13 +2,15 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from typing import TypeVar
 
 from autoscaler.history.answers import FROM_STATUS, AutoscalerNow, Detail, Gap, History, Overview
 from autoscaler.history.client import (
     OTHER_SHARDS,
     Controllers,
+    Coverage,
     Unknown,
     Unreachable,
     When,
@@ -17,7 +19,7 @@ from autoscaler.history.client import (
     service_named,
 )
 from autoscaler.history.present import from_status, trouble_first
-from autoscaler.history.replicas import FIND_PODS
+from autoscaler.history.replicas import FIND_PODS, LEADER_SECONDS
 from autoscaler.history.shortages import without_record
 from autoscaler.history.withheld import WithheldMessages
 from autoscaler.kube.client import Client, Json, connect
@@ -31,6 +33,10 @@ from crds.fields.shortage import MAX_IN_STATUS, stored_shortages
 from crds.fleetautoscaler import TargetId
 from policies.wording import lasted
 
+T = TypeVar("T")
+# A command takes a controller to hang if it does not tell the present by then. That leaves time for a standby.
+_HANG_SECONDS = LEADER_SECONDS + 2
+_HANGS = f"no answer in {lasted(_HANG_SECONDS)}"
 # A command waits so long for the messages that the record withholds.
 _MESSAGES_SECONDS = 5.0
 _STATUS_TIMEOUT_SECONDS = 30
@@ -49,6 +55,7 @@ class Reader:
         self.cluster = cluster
         self.messages = WithheldMessages(cluster)
         self._default_namespace = namespace
+        self._is_hanging = False
 
     async def locate(self, name: str, namespace: str | None) -> ObjectKey:
         """Finds an autoscaler. Without a namespace, it is in the context's, unless only one other has that name."""
@@ -67,13 +74,15 @@ class Reader:
         return namesakes[0]
 
     async def overview(self, namespace: str | None) -> Overview:
+        self._is_hanging = False  # A watch asks anew each time.
         overview = await self._overview(namespace)
         overview.autoscalers = await self.messages.fill_in(overview.autoscalers, _MESSAGES_SECONDS)
         return overview
 
     async def _overview(self, namespace: str | None) -> Overview:
         try:
-            return await self.live_overview(namespace)
+            answer = await self._unless_hanging(lambda: self.controllers.overview_with_coverage(namespace))
+            return await self._with_missing_shards(*answer, namespace)
         except Unreachable as error:
             with _falling_back(error):
                 overview = await self.stored_overview(namespace)
@@ -81,8 +90,26 @@ class Reader:
             overview.notes = _fallback_notes(error, status_age(overview.autoscalers, overview.now), missing)
             return overview
 
+    async def detail(self, key: ObjectKey) -> Detail:
+        """Asks only the controllers."""
+        return await self._unless_hanging(lambda: self.controllers.detail(key))
+
+    async def _unless_hanging(self, question: Callable[[], Awaitable[T]]) -> T:
+        """Asks what a controller answers from memory. A command with several questions waits in vain only once."""
+        if not self._is_hanging:
+            try:
+                return await asyncio.wait_for(question(), _HANG_SECONDS)
+            except TimeoutError:
+                self._is_hanging = True
+        raise Unreachable(_HANGS)
+
     async def history(self, key: ObjectKey, when: When) -> History:
         try:
+            # Days of the record may take long to read, so a quick question tells whether anybody is there.
+            with suppress(Unknown, Unreachable):
+                await self.detail(key)
+            if self._is_hanging:
+                raise Unreachable(_HANGS)
             return await self.controllers.history(key, when)
         except Unreachable as error:
             with _falling_back(error):
@@ -93,7 +120,9 @@ class Reader:
 
     async def live_overview(self, namespace: str | None) -> Overview:
         """Asks the controllers. The autoscalers of a shard that was not reached are added from status."""
-        overview, coverage = await self.controllers.overview_with_coverage(namespace)
+        return await self._with_missing_shards(*await self.controllers.overview_with_coverage(namespace), namespace)
+
+    async def _with_missing_shards(self, overview: Overview, coverage: Coverage, namespace: str | None) -> Overview:
         if coverage.failures or coverage.may_lack_shards:
             with suppress(Unreachable):
                 stored = (await self.stored_overview(namespace)).autoscalers

@@ -23,7 +23,7 @@ FIND_PODS = f"kubectl get pods -A -l {_OURS}"
 # Where the chart goes by default, for a user who may not look in every namespace.
 _USUAL_NAMESPACE = "fleetscale"
 # A replica on a dead node never answers. After this long, a standby's answer will do.
-LEADER_SECONDS = 5.0
+LEADER_SECONDS = 2.0
 _MAX_RETRIES = 3
 _READERS_HINT = "the chart's history.readers gives that right"
 

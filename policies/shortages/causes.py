@@ -21,6 +21,8 @@ class Finding(NamedTuple):
     why: str
     # The maximum, if that is the cause.
     replicas: int = 0
+    # The kubelet's or the API server's own words. They may quote the template, so they are not for the record.
+    quote: str = ""
 
 
 @dataclass

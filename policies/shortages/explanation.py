@@ -91,7 +91,7 @@ def _sentences(episode: Episode, harm: Harm) -> list[str]:
     if finding is None:
         sentences += _outrun(episode, harm)
     else:
-        sentences.append(finding.why or _at_maximum(episode, harm, finding.replicas))
+        sentences.append(finding.why or _at_maximum(episode, finding.replicas))
     for other, seconds in episode.found:
         if other is not finding and seconds >= _MIN_SECONDS_TO_TELL:
             sentences.append(f"For {spanned(seconds)} of it, the cause was {other.cause}.")
@@ -153,12 +153,13 @@ def _at(episode: Episode, most: int) -> str:
     return f"It was at its maximum of {most}{' servers' if episode.slots > 1 else ''}"
 
 
-def _at_maximum(episode: Episode, harm: Harm, most: int) -> str:
+def _at_maximum(episode: Episode, most: int) -> str:
     needed = needed_maximum(episode, most)
     if needed <= most:
         return f"{_at(episode, most)}."
-    would = "may" if harm.basis == LOWER_BOUND else "would"
-    return f"{_at(episode, most)}; {needed} {would} have served them."
+    if episode.reported:
+        return f"{_at(episode, most)}; {needed} would have served them."
+    return f"{_at(episode, most)}; {needed} may have served them, at a rough guess."
 
 
 def _outrun(episode: Episode, harm: Harm) -> list[str]:

@@ -15,12 +15,13 @@ from autoscaler.history.answers import AutoscalerNow, Overview
 from crds.fields.waits import WaitFigures
 from policies.model.troubles import CRITICAL, WARNING
 from policies.shortages.explanation import waits_in_words
-from policies.wording import lasted
+from policies.wording import counted, lasted
 
 _HEADER = ("AUTOSCALER", "IN USE", "SPARE", "STARTING", "CORDONED", "DESIRED", "LIMIT", "RELEASE", "TROUBLE")
 # These come after SPARE, if demand is reported for any of the autoscalers.
 _WAIT_HEADER = ("WAITING", "P95 WAIT")
 _WAITS_AT = 3
+_MAX_NODES = 5
 _COLOURS = {WARNING: "yellow", CRITICAL: "red"}
 
 
@@ -91,6 +92,8 @@ def _details(row: AutoscalerNow, now: float) -> list[str]:
         details.append(f"{trouble.reason}: {trouble.message}")
         if row.release and trouble.reason == row.release.trouble:
             details += [f"  {line}" for line in evidence_lines(row.release)]
+    if row.leaving_nodes:
+        details.append(_leaving_nodes(row))
     if not row.live:
         age = "of unknown age" if row.observed_at is None else f"which is {lasted(max(0, now - row.observed_at))} old"
         details.append(f"From status, {age}.")
@@ -101,6 +104,14 @@ def _details(row: AutoscalerNow, now: float) -> list[str]:
         waits = waits_in_words(WaitFigures.model_validate(row.waits), some_still_wait=bool(row.waiting))
         details.append(f"Since {clock(row.waits['since'])}: {waits}")
     return details
+
+
+def _leaving_nodes(row: AutoscalerNow) -> str:
+    count = row.leaving_nodes
+    names = row.leaving_node_names[:_MAX_NODES]
+    more = f" and {count - len(names)} more" if count > len(names) else ""
+    nodes = f"{counted(count, 'node')} that {'is' if count == 1 else 'are'} leaving"
+    return f"It has servers on {nodes}: {', '.join(names)}{more}."
 
 
 def _wait_cells(row: AutoscalerNow) -> list[object]:

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 from urllib.parse import urlencode
 
-from autoscaler.history.recorder.kubelet import needs_events, start_failure
+from autoscaler.history.recorder.kubelet import StartFailure, needs_events, start_failure
 from autoscaler.kube.client import Client, Json
 from autoscaler.kube.resources import EVENTS, PODS, ApiError
 from autoscaler.platforms.registry import platform_of
@@ -29,7 +29,7 @@ _MAX_QUOTED = 400
 _REFUSAL = re.compile("is forbidden|is invalid|denied the request")
 _QUOTA = re.compile("(exceeded|failed) quota.*", re.DOTALL)
 # Other refusals may quote the template, which the history routes must not give away.
-_REFUSED = "The API server refused to create its servers or their pods; `kubectl get events` has its words."
+_REFUSED = "The API server refused to create its servers or their pods."
 
 
 class Creator(NamedTuple):
@@ -149,14 +149,20 @@ def scheduler_words(pod: Json) -> str | None:
 async def _not_starting(client: Client, namespace: str, overdue: list[str]) -> Finding | None:
     """Reads the pods of the oldest and the newest of the overdue servers, since one may only be slow."""
     for name in dict.fromkeys([*overdue[:1], *overdue[-1:]]):
-        _, why = await read_starting_pod(client, namespace, name)
-        if why:
-            return Finding("ServersFailing", f"The pod {name} can't start. {why}")
+        _, failure = await _read_start(client, namespace, name)
+        if failure:
+            quote = _quoted(failure.message) if failure.message else ""
+            return Finding("ServersFailing", f"The pod {name} can't start. {failure.why}", quote=quote)
     return None
 
 
 async def read_starting_pod(client: Client, namespace: str, name: str) -> tuple[Json, str | None]:
     """Returns a server's pod, which is empty if it can't be read, and why the kubelet can't start it, if so."""
+    pod, failure = await _read_start(client, namespace, name)
+    return pod, failure.why if failure else None
+
+
+async def _read_start(client: Client, namespace: str, name: str) -> tuple[Json, StartFailure | None]:
     pod = await _get_if_allowed(client, PODS.path(namespace, name))
     warnings = await _warnings(client, namespace, f"involvedObject.name={name}") if needs_events(pod) else []
     return pod, start_failure(pod, warnings)
@@ -189,11 +195,12 @@ async def _get_if_allowed(client: Client, path: str) -> Json:
         return {}
 
 
-def _refused(message: str, otherwise: str = _REFUSED) -> Finding:
-    """Quotes the message only if it is a quota's."""
+def _refused(message: str, otherwise: str = "") -> Finding:
+    """Only a quota's message is for the record. With `otherwise`, another condition has the message already."""
     quota = _QUOTA.search(message)
     if quota is None:
-        return Finding("CreationRefused", otherwise)
+        quote = _quoted(message) if message and not otherwise else ""
+        return Finding("CreationRefused", otherwise or _REFUSED, quote=quote)
     words = _quoted(ApiError.without_status(quota[0]))
     return Finding("CreationRefused", f"A quota refused its servers: {words} Raise it, or shrink another fleet.")
 

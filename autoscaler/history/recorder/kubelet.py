@@ -1,18 +1,21 @@
 """Reads from a pod and its Events why the kubelet can't start it.
 
-The kubelet's messages quote images, Secrets and volumes, which the history routes must not give away. So only its
-reason is passed on, and a few known phrases of its message.
+The kubelet's messages quote images, Secrets and volumes, which the history routes must not give away. So they get
+only its reason, and a few known phrases of its message. The message itself is kept apart.
 """
 
 import re
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from autoscaler.kube.client import Json
 from crds.conditions import from_timestamp
 
 _PULL = "Check the image's name, and the right to pull it."
 _LOGS = "Look at the pod's logs."
-_DESCRIBE = "`kubectl describe` of the pod has the rest."
+_COMMAND = "Check the container's command, mounts and hooks."
+_VOLUMES = "Check the pod's volumes."
+_NETWORK = "Check the node's network and container runtime."
 # What to do, by the reason for which a container waits.
 _CONTAINER_REASONS = {
     "ErrImagePull": _PULL,
@@ -23,15 +26,21 @@ _CONTAINER_REASONS = {
     "RegistryUnavailable": _PULL,
     "SignatureValidationFailed": _PULL,
     "CrashLoopBackOff": _LOGS,
-    "CreateContainerConfigError": _DESCRIBE,
-    "CreateContainerError": _DESCRIBE,
-    "RunContainerError": _DESCRIBE,
-    "PreCreateHookError": _DESCRIBE,
-    "PreStartHookError": _DESCRIBE,
-    "PostStartHookError": _DESCRIBE,
+    "CreateContainerConfigError": "Check the Secrets and ConfigMaps that the pod names, and its securityContext.",
+    "CreateContainerError": _COMMAND,
+    "RunContainerError": _COMMAND,
+    "PreCreateHookError": _COMMAND,
+    "PreStartHookError": _COMMAND,
+    "PostStartHookError": _COMMAND,
 }
 # These come before any container is created, so only an Event has them.
-_EVENT_REASONS = ("FailedMount", "FailedMapVolume", "FailedAttachVolume", "FailedCreatePodSandBox", "NetworkNotReady")
+_EVENT_REASONS = {
+    "FailedMount": _VOLUMES,
+    "FailedMapVolume": _VOLUMES,
+    "FailedAttachVolume": _VOLUMES,
+    "FailedCreatePodSandBox": _NETWORK,
+    "NetworkNotReady": _NETWORK,
+}
 _PHRASES = re.compile(
     "no match for platform|manifest unknown|pull access denied|unauthorized|forbidden|too many requests|no such host"
     "|i/o timeout|connection refused|no space left on device|permission denied|failed to assign an IP|not found",
@@ -42,6 +51,13 @@ _FINAL_REASONS = ("InvalidImageName", "ErrImageNeverPull", "CreateContainerConfi
 _FINAL_PHRASES = re.compile("no match for platform|manifest unknown|pull access denied|not found", re.IGNORECASE)
 
 
+class StartFailure(NamedTuple):
+    # Its reason and what to do, which the record may have.
+    why: str
+    # The kubelet's whole message, which it may not.
+    message: str
+
+
 def needs_events(pod: Json) -> bool:
     """Whether `start_failure` needs the pod's Events, because its status may not have the cause."""
     if _container_failure(pod):
@@ -49,7 +65,7 @@ def needs_events(pod: Json) -> bool:
     return _is_being_set_up(pod)
 
 
-def start_failure(pod: Json, warnings: Iterable[Json]) -> str | None:
+def start_failure(pod: Json, warnings: Iterable[Json]) -> StartFailure | None:
     """Says why the pod can't start.
 
     `warnings` are the Events about pods of its name, which may include an earlier pod's. They are empty unless it
@@ -61,8 +77,8 @@ def start_failure(pod: Json, warnings: Iterable[Json]) -> str | None:
         # After an update in place, the kubelet says CrashLoopBackOff of a container whose new image it can't pull.
         return _pull_failure(own, since=_last_exit(pod)) or failure
     for event in own:
-        if event.get("reason") in _EVENT_REASONS:
-            return _in_words(event, _DESCRIBE)
+        if advice := _EVENT_REASONS.get(event.get("reason", "")):
+            return _in_words(event, advice)
     return None
 
 
@@ -110,7 +126,7 @@ def _is_being_set_up(pod: Json) -> bool:
     return bool(containers) and all("waiting" in container.get("state", {}) for container in containers)
 
 
-def _container_failure(pod: Json) -> str | None:
+def _container_failure(pod: Json) -> StartFailure | None:
     for container in _containers(pod):
         waiting = container.get("state", {}).get("waiting", {})
         if advice := _CONTAINER_REASONS.get(waiting.get("reason")):
@@ -126,7 +142,7 @@ def _last_exit(pod: Json) -> str:
     return ""
 
 
-def _pull_failure(events: Iterable[Json], since: str) -> str | None:
+def _pull_failure(events: Iterable[Json], since: str) -> StartFailure | None:
     for event in events:
         is_failed_pull = event.get("reason") == "Failed" and event.get("message", "").startswith("Failed to pull image")
         if is_failed_pull and (event.get("lastTimestamp") or "") >= since:
@@ -134,7 +150,9 @@ def _pull_failure(events: Iterable[Json], since: str) -> str | None:
     return None
 
 
-def _in_words(report: Json, advice: str) -> str:
+def _in_words(report: Json, advice: str) -> StartFailure:
     phrase = _PHRASES.search(report.get("message", ""))
     detail = f" ({phrase[0]})" if phrase else ""
-    return f"The kubelet said: {report['reason']}{detail}. {advice}"
+    # Of a crash it says only how long it backs off, which keeps changing.
+    message = "" if advice == _LOGS else report.get("message", "")
+    return StartFailure(f"The kubelet said: {report['reason']}{detail}. {advice}", message)

@@ -1,6 +1,7 @@
 """Decides what an autoscaler's status says of its shortages, which is how they outlive a controller's pod."""
 
 from autoscaler.history.faults import RECENT_SECONDS
+from autoscaler.history.quotes import with_quote
 from autoscaler.kube.client import Json
 from autoscaler.reporting.conditions import Status, condition
 from crds.conditions import Condition, from_timestamp, to_timestamp
@@ -85,7 +86,7 @@ def _outcome(shortage: Json) -> tuple[object, ...]:
 
 def starved(blocker: Finding | None) -> Condition:
     """Returns the condition Starved."""
-    return condition("Starved", True, blocker.cause, blocker.why) if blocker else _SUPPLIED
+    return condition("Starved", True, blocker.cause, with_quote(blocker.why, blocker.quote)) if blocker else _SUPPLIED
 
 
 def go_on_from(status: Status, tracker: ShortageTracker, now: float) -> None:

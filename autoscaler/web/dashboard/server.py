@@ -96,13 +96,23 @@ class _Routes:
         ours = request.get_extra_info("sockname")
         theirs = request.get_extra_info("peername")
         if not (ours and theirs) or await asyncio.to_thread(is_another_user, theirs[1], ours[1]):
-            return [row if row.live else msgspec.structs.replace(row, reasons=[]) for row in rows]
+            return list(map(_for_another_user, rows))
         return await self._reader.messages.fill_in(rows, _patience_of(request).messages)
 
 
 def _has_private_text(row: AutoscalerNow) -> bool:
     """Whether it has a withheld message, or the reason in its status, which may quote an address too."""
     return any(trouble.withheld for trouble in row.troubles) or bool(row.reasons and not row.live)
+
+
+def _for_another_user(row: AutoscalerNow) -> AutoscalerNow:
+    """Says why a message is missing, since that user may be the same person, as after `sudo`."""
+    why = "Another user of this machine started this dashboard. To see the message here, start your own."
+    troubles = [
+        msgspec.structs.replace(trouble, message=f"{trouble.message} {why}") if trouble.withheld else trouble
+        for trouble in row.troubles
+    ]
+    return msgspec.structs.replace(row, troubles=troubles, reasons=row.reasons if row.live else [])
 
 
 def _patience_of(request: web.Request) -> Patience:

@@ -29,7 +29,7 @@ def test_the_fleet_follows_the_wave_runs_out_meets_a_surge_and_nothing_is_left(t
     assert "6 served, 0 turned away, 0 interrupted" in output
     assert re.search(r"6 servers, up to 12, and back to 6", output)
     assert re.search(r"30 served, \d+ turned away, 0 interrupted", output)
-    assert re.search(r"It was at its maximum of 30; \d+ would have served them. \(AtMaximum\)", output)
+    assert re.search(r"It was at its maximum of 30; \d+ may have served them, at a rough guess. \(AtMaximum\)", output)
     without, with_gateway = map(float, re.findall(r"([\d.]+) s at most", output))
     assert with_gateway < without
     assert "\x1b" not in output

@@ -54,8 +54,8 @@ async def test_the_key_explains_every_mark_that_is_drawn():
 @pytest.mark.parametrize(
     ("reasons", "fields", "words"),
     [
-        (["NothingFree", "AtMaximum"], {}, "hold ns/game --min SERVERS --for 2h --force`"),
-        (["PolicyFailed"], {}, "hold ns/game --min SERVERS --for 2h`"),
+        (["NothingFree", "AtMaximum"], {}, "--for 2h --force`"),
+        (["PolicyFailed"], {}, "--for 2h`"),
         (["NothingFree", "Starved", "AtMaximum"], {}, "kubectl get events -n ns"),
         (["ServersFailing"], {}, "kubectl get events -n ns"),
         (["RanOut", "Recovered"], {}, "Events of what has passed"),
@@ -66,6 +66,14 @@ async def test_the_key_explains_every_mark_that_is_drawn():
 def test_a_trouble_has_one_next_step_and_a_hold_is_advised_only_where_it_helps(reasons, fields, words):
     (step,) = next_steps(row("game", troubles=[Trouble(2, reason) for reason in reasons], **fields))
     assert words in step
+
+
+@pytest.mark.parametrize(("size", "floor"), [(6, 9), (9, 10), (1, 2), (0, 1), (None, 1)])
+def test_a_hold_can_be_pasted_as_it_is(size, floor):
+    (step,) = next_steps(
+        row("game", troubles=[Trouble(2, "PolicyFailed")], current_replicas=size, desired_replicas=0, max_replicas=10)
+    )
+    assert step.endswith(f"`fleetscale hold ns/game --min {floor} --for 2h`")
 
 
 def test_a_shortage_that_has_passed_has_no_next_step():
@@ -90,4 +98,4 @@ async def test_another_user_of_this_machine_is_not_shown_a_withheld_message(path
         monkeypatch.setattr(visitors, "_trusted_users", lambda: {os.getuid() + 1})
         page = await page_of(url, path)
     is_linux = os.path.exists("/proc/net/tcp")
-    assert ("hush" in page, "It is in status." in page) == (not is_linux, is_linux)
+    assert ("hush" in page, "It is in status. Another user" in page) == (not is_linux, is_linux)

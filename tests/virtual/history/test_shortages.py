@@ -77,7 +77,7 @@ async def test_the_maximum_is_named_with_one_that_would_have_served_everybody():
     assert (refused, shortage["cause"], shortage["ongoing"]) == (8, "AtMaximum", True)
     assert (shortage["estimatedMisses"], shortage["missesWithoutRetries"]) == (0, pytest.approx(8, abs=0.6))
     assert "came meanwhile, if the rate held. Whether any left for good is not known" in shortage["explanation"]
-    assert shortage["explanation"].endswith("It was at its maximum of 70; 78 would have served them.")
+    assert shortage["explanation"].endswith("It was at its maximum of 70; 78 may have served them, at a rough guess.")
     assert (await run(78))[0] == 0
 
 
@@ -227,7 +227,7 @@ async def test_a_lobby_fleet_runs_out_of_slots_and_not_of_ready_servers():
         assert (names(cluster, "Ready"), (await story_of(cluster)).shortages) == ([], [])
         await play(cluster, 15.5)
         shortage = await only_shortage(cluster)
-        assert "its maximum of 3 servers; 5 would have served them" in shortage["explanation"]
+        assert "its maximum of 3 servers; 5 may have served them, at a rough guess" in shortage["explanation"]
         row = (await controllers_of(cluster).detail(KEY)).autoscaler
         assert (row.in_use, row.spare, row.unit, row.troubles[0].reason) == (3, 0, "players", "NothingFree")
 

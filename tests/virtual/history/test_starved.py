@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from autoscaler.history.reader import Reader
 from tests.support.manifests import autoscaler, buffer, fleet, game_set, set_autoscaler
 from tests.support.record import controllers_of, story_of
 from tests.support.virtual_cluster import virtual_cluster
@@ -127,10 +128,37 @@ async def test_the_kubelets_reason_is_given_for_servers_that_cannot_start(status
         (shortage,) = (await story_of(cluster)).shortages
         assert said in shortage["explanation"]
         assert "private" not in str(await controllers_of(cluster).overview(None))
+        (row,) = (await Reader(controllers_of(cluster), cluster.api, "ns").overview(None)).autoscalers
+        (shown,) = (trouble.message for trouble in row.troubles if trouble.reason == "Starved")
+        assert ("private" in shown, "kubectl" in shown) == (said != "CrashLoopBackOff.", False)
 
         cluster.api.edit("gameservers", name, {"status": {"state": "Ready"}})
         await asyncio.sleep(2)
         assert cluster.condition("Starved")["status"] == "False"
+
+
+@in_virtual_time
+async def test_a_refusals_own_words_are_shown_with_the_users_rights_and_never_reach_the_record():
+    message = 'admission webhook "private" denied the request: \x1b[2Jno'
+    about = {"apiVersion": "agones.dev/v1", "kind": "GameServer"}
+    async with virtual_cluster(fleet(1), autoscaler(buffer(1)), startup_seconds=NEVER) as cluster:
+        await asyncio.sleep(100)
+        cluster.join()
+        await asyncio.sleep(1)
+        serve_events(cluster, {"involvedObject": about, "message": message})
+        (name,) = (body["metadata"]["name"] for body in cluster.servers("Starting"))
+        cluster.api.edit("gameservers", name, {"status": {"state": "Error"}})
+        await asyncio.sleep(5)
+        (row,) = (await Reader(controllers_of(cluster), cluster.api, "ns").overview(None)).autoscalers
+        (shown,) = (trouble.message for trouble in row.troubles if trouble.reason == "Starved")
+        assert shown.endswith('"private" denied the request: \\x1b[2Jno."')
+        assert "private" not in str(await controllers_of(cluster).overview(None))
+
+        for body in cluster.servers("Error") + cluster.servers("Starting"):
+            cluster.api.edit("gameservers", body["metadata"]["name"], {"status": {"state": "Ready"}})
+        await asyncio.sleep(60)
+        past = str([await controllers_of(cluster).overview(None), await story_of(cluster)])
+        assert ("Starved ended" in past, "private" in past) == (True, False)
 
 
 @in_virtual_time
