@@ -12,8 +12,8 @@ _IN_BACKTICKS = re.compile(r"`([^`\n]+)`")
 
 
 def _sentence(text: str) -> Markup:
-    """Sets what a message has between backticks as code. All of it stays text."""
-    return Markup(_IN_BACKTICKS.sub(r"<code>\1</code>", str(escape(text))))
+    """Sets what a message has between backticks as code. All of it stays text, and none can reorder the rest."""
+    return Markup(_IN_BACKTICKS.sub(r"<code>\1</code>", str(escape(printable(text)))))
 
 
 TEMPLATES = jinja2.Environment(

@@ -22,7 +22,7 @@ def safe_reasons(decision: Decision | None, problem: str) -> list[str]:
         for fault in sorted(decision.failures, key=lambda fault: -len(str(fault))):
             reasons = [reason.replace(str(fault), fault.summary) for reason in reasons]
     if problem:
-        reasons.append(f"It can't act, because of {problem}; see its conditions.")
+        reasons.append(f"It can't act, because of {problem}.")
     return [reason[:_MAX_CHARACTERS] for reason in reasons]
 
 

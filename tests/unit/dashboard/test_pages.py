@@ -76,6 +76,25 @@ def test_a_hold_can_be_pasted_as_it_is(size, floor):
     assert step.endswith(f"`fleetscale hold ns/game --min {floor} --for 2h`")
 
 
+@pytest.mark.parametrize("path", ["/", "/fleets/ns/game"])
+async def test_control_characters_are_spelt_out_as_in_a_terminal(path):
+    text = "one\u202eowt\x1b[2J"
+    routes = RoutesStandIn()
+    hold = {"min": 3, "until": shortage(0)["start"], "reason": text}
+    routes.rows = [row("game", hold=hold, reasons=[text], troubles=[Trouble(2, "Starved", f"`{text}`")])]
+    async with dashboard_of(routes) as url:
+        page = await page_of(url, path)
+    assert (r"one\u202eowt\x1b[2J" in page, "\u202e" in page, "\x1b" in page) == (True, False, False)
+
+
+async def test_a_range_with_no_shortage_does_not_deny_one_outside_it():
+    routes = RoutesStandIn()
+    routes.story.shortages = []
+    routes.story.is_partial = True
+    async with dashboard_of(routes) as url:
+        assert "None is on record in this range." in await page_of(url)
+
+
 def test_a_shortage_that_has_passed_has_no_next_step():
     assert next_steps(row("game", troubles=[Trouble(1, "RanOut")])) == []
 

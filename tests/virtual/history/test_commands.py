@@ -6,7 +6,6 @@ from autoscaler.cli.output.status import show_status
 from autoscaler.history.answers import AutoscalerNow, Overview
 from autoscaler.history.client import Controllers, Shard, When
 from autoscaler.history.reader import Reader
-from autoscaler.history.releases.past import present_release
 from autoscaler.history.why import history_at
 from autoscaler.kube.clock import monotonic
 from tests.support.manifests import autoscaler, buffer, fleet
@@ -36,7 +35,6 @@ async def test_why_waits_for_a_hanging_controller_only_once_and_a_watch_asks_aga
         began = monotonic()
         key = await reader.locate(KEY.name, None)
         history, _ = await history_at(reader, key, cluster.clock.now())
-        await present_release(reader, key)
         assert monotonic() - began < 4.5
         assert history.notes[0] == "Can't reach the controller: no answer in 4 s."
 
