@@ -1,7 +1,8 @@
 """Defines the standard Kubernetes status condition, and converts its times."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, WithJsonSchema
 
@@ -10,12 +11,20 @@ from crds.base import ExternalModel
 Timestamp = Annotated[str, WithJsonSchema({"type": "string", "format": "date-time"})]
 # The field of every kind's status that says how old it is.
 OBSERVED_TIME = "observedTime"
+# A status that stays the same gets a new time this often, unless it has the field that says otherwise.
+USUAL_REFRESH_SECONDS = 60
+REFRESH_SECONDS = "refreshSeconds"
 # The last time that can be written: the end of the year 9999.
 LAST_TIME = 253402300799
 
 
 def to_timestamp(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def stale_seconds(status: Mapping[str, Any]) -> int:
+    """Returns the age at which a status shows that no controller works on it. A refresh may come a whole turn late."""
+    return 3 * int(status.get(REFRESH_SECONDS, USUAL_REFRESH_SECONDS))
 
 
 def from_timestamp(text: object) -> float | None:

@@ -67,6 +67,9 @@ def status(
     is new, or with 3 if a match broke or was short, or an empty Fleet can't try the template. It also exits with 1 if
     the target is missing or invalid, and with 2 if an argument is wrong, the API server refuses you or can't be
     reached, or, without --timeout, no controller sees the change in 5 minutes. It bears an outage of a minute.
+
+    After a Fleet's roll-back it exits with 1 until the next `kubectl apply`, and for an hour at most. With Helm or a
+    server-side apply, begin each deploy with `kubectl annotate fleet NAME fleetscale.dev/rolled-back-`.
     """
     from autoscaler.cli.output.release import release_json, show_release
     from autoscaler.operations.release import read_release

@@ -6,7 +6,7 @@ from typing import Any
 import crds
 from autoscaler.manifests.writer import to_yaml
 from crds.base import API_VERSION, Model
-from crds.conditions import OBSERVED_TIME
+from crds.conditions import OBSERVED_TIME, REFRESH_SECONDS
 from crds.fleetautoscaler import FleetAutoscaler, FleetAutoscalerSpec, FleetAutoscalerStatus
 from crds.fleetdemand import FleetDemand, FleetDemandSpec, FleetDemandStatus
 from crds.fleetpool import FleetPool, FleetPoolSpec, FleetPoolStatus
@@ -64,6 +64,10 @@ def _status_schema(status: type[Model], main_condition: str, dated: bool) -> Sch
             "description": "When a controller last worked this status out.",
             "type": "string",
             "format": "date-time",
+        }
+        schema["properties"][REFRESH_SECONDS] = {
+            "description": "How often that is renewed, if less than once a minute.",
+            "type": "integer",
         }
     message = "No controller has reported on it. If that lasts, check the chart's watchNamespace and selector."
     if status is FleetDemandStatus:

@@ -12,15 +12,18 @@ from autoscaler.operations.release_state import UNSEEN_MESSAGE, ReleaseState, St
 from autoscaler.platforms.agones import FLEETS
 from autoscaler.platforms.fleet_templates import fleet_revision
 from autoscaler.platforms.templates import part
+from autoscaler.reporting.conditions import find_condition
 from autoscaler.state.records import AutoscalerRecord, autoscaler_record
-from crds.conditions import OBSERVED_TIME, from_timestamp
+from crds.conditions import OBSERVED_TIME, from_timestamp, stale_seconds
 from crds.fields.fleet_release import RELEASE_HEALTHY, FleetRelease, FleetReleaseRules
 from crds.fleetautoscaler import TargetId
 from crds.labels import PROMOTE
+from policies.fleet_release.fleet import last_apply
 from policies.model.troubles import CRITICAL, trouble_in
 
 _COUNTS = ("replicas", "readyReplicas", "reservedReplicas", "allocatedReplicas")
 _SERVERS = "{replicas} in all, {readyReplicas} Ready and {allocatedReplicas} Allocated"
+_PRUNED = "The API server drops the autoscaler's status.release. Apply this version's CRDs."
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,12 @@ class StoredFleet:
         release = FleetRelease.from_status(self.autoscaler.status, self.body["metadata"]["uid"])
         return release if release and release.revision == self.revision else None
 
+    @property
+    def _is_pruned(self) -> bool:
+        """Whether a controller reports on releases, and an outdated CRD keeps only the condition."""
+        status = self.autoscaler.status
+        return "release" not in status and bool(find_condition(status, RELEASE_HEALTHY))
+
     def state(self) -> ReleaseState:
         release = self.release
         status = self.autoscaler.status
@@ -57,7 +66,7 @@ class StoredFleet:
         if release:
             view = fleet_release(self.id, release, status, self.autoscaler.key.name)
         else:
-            view = ReleaseNow("Verifying", self.revision, UNSEEN_MESSAGE)
+            view = ReleaseNow("Verifying", self.revision, _PRUNED if self._is_pruned else UNSEEN_MESSAGE)
         shown = release or FleetRelease(revision=self.revision, phase="Verifying", message=view.message)
         counts = {key: part(self.body, "status", key) or 0 for key in _COUNTS}
         rules = (model and model.spec.release) or FleetReleaseRules()
@@ -71,6 +80,7 @@ class StoredFleet:
             in_use=counts["allocatedReplicas"],
             outcomes=outcomes_of(status, release.number) if release else None,
             observed_at=from_timestamp(status.get(OBSERVED_TIME)),
+            stale_seconds=stale_seconds(status),
             is_watched=shown.watched_until is not None,
             deadline_seconds=rules.progress_deadline_seconds,
             problems=self._problems(),
@@ -80,7 +90,8 @@ class StoredFleet:
         if release.has_failed or release.phase == "RolledBack":
             model = self.autoscaler.model
             is_promoted = model and model.metadata.annotations.get(PROMOTE) == release.request()
-            return Stage.UNSEEN if is_promoted else Stage.FAILED
+            is_reverted = release.is_reverted(last_apply(self.body["metadata"].get("annotations") or {}))
+            return Stage.UNSEEN if is_promoted or is_reverted else Stage.FAILED
         # A manifest may leave the size at 0 for the autoscaler to raise.
         wants_servers = part(self.body, "spec", "replicas") or self.autoscaler.status.get("desiredReplicas")
         if release.phase == "Verifying":

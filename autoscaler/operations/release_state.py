@@ -10,8 +10,6 @@ from crds.fleetautoscaler import TargetId
 from policies.wording import lasted
 
 UNSEEN_MESSAGE = "The controller has yet to see it."
-# A controller renews each status within two minutes, unless it has hundreds of them.
-STALE_SECONDS = 180
 CHECK_CONTROLLER = "Check that `fleetscale run` is running, and that its watchNamespace and selector take this in."
 
 
@@ -50,8 +48,9 @@ class ReleaseState:
     in_use: int
     # None unless status has the matches of this release.
     outcomes: Outcomes | None
-    # When a controller last worked out the status.
+    # When a controller last worked out the status, and at what age that is too long ago.
     observed_at: float | None
+    stale_seconds: float
     # Its window has yet to pass.
     is_watched: bool
     # How long a first Ready server may take, and the trial's length if the spec sets one.

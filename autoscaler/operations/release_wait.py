@@ -16,7 +16,7 @@ from autoscaler.kube.clock import monotonic
 from autoscaler.kube.conditional import is_final
 from autoscaler.kube.resources import ClusterError, ObjectKey
 from autoscaler.operations.release_lookup import find_release
-from autoscaler.operations.release_state import CHECK_CONTROLLER, STALE_SECONDS, ReleaseState, Stage, stale_warning
+from autoscaler.operations.release_state import CHECK_CONTROLLER, ReleaseState, Stage, stale_warning
 from policies.wording import lasted
 
 _POLL_SECONDS = 1.0
@@ -86,10 +86,10 @@ class _Wait:
         news = [_news(state)]
         if state.stage is Stage.UNSEEN and in_step >= _UNSEEN_WARNING_SECONDS:
             news.append(f"No controller has seen the change in {_UNSEEN_WARNING_SECONDS} s. {CHECK_CONTROLLER}")
-        elif silence >= STALE_SECONDS:
-            news.append(stale_warning(STALE_SECONDS))
+        elif silence >= state.stale_seconds:
+            news.append(stale_warning(state.stale_seconds))
         # A status that nobody renews can't show that nobody plays.
-        end = self._outcome(state, in_step, quiet if silence < STALE_SECONDS else -inf)
+        end = self._outcome(state, in_step, quiet if silence < state.stale_seconds else -inf)
         return news, end or (None if self._has_timeout else _out_of_patience(state, in_step))
 
     def _silence(self, state: ReleaseState) -> float:

@@ -14,7 +14,7 @@ from autoscaler.operations.refusal import Refused
 from autoscaler.operations.release_state import UNSEEN_MESSAGE, ReleaseState, RevisionRow, Stage
 from autoscaler.platforms.gameserverset import read_set
 from autoscaler.reporting.conditions import Status, find_condition
-from crds.conditions import OBSERVED_TIME, from_timestamp
+from crds.conditions import OBSERVED_TIME, from_timestamp, stale_seconds
 from crds.gameserverset import GameServerSet
 from policies.model.troubles import CRITICAL, trouble_in
 from policies.targets import SetTarget
@@ -79,6 +79,7 @@ class StoredSet:
             in_use=self.status.get("allocatedReplicas", 0),
             outcomes=outcomes_of(self.status, release.number) if self.seen else None,
             observed_at=from_timestamp(self.status.get(OBSERVED_TIME)),
+            stale_seconds=stale_seconds(self.status),
             is_watched=strategy.abort_on.enabled and release.watched_until is not None,
             deadline_seconds=strategy.progress_deadline_seconds,
             trial_seconds=strategy.abort_on.chosen_trial_seconds or 0,

@@ -20,7 +20,7 @@ from autoscaler.kube.queue import WorkQueue
 from autoscaler.kube.resources import EVENTS, ApiError, ObjectKey, Resource
 from autoscaler.reporting.conditions import Status
 from autoscaler.state.events import Controller
-from crds.conditions import OBSERVED_TIME, from_timestamp, to_timestamp
+from crds.conditions import OBSERVED_TIME, REFRESH_SECONDS, USUAL_REFRESH_SECONDS, from_timestamp, to_timestamp
 from crds.parsing.text import printable
 from policies.wording import listed
 
@@ -31,8 +31,6 @@ _STATUS_GAP_SECONDS = 0.25
 _AUDIT_SECONDS = 1.0
 # A status that an outdated CRD has cut down is offered again after a wait that doubles, up to this.
 _MAX_PRUNED_SECONDS = 30.0
-# A status that stays the same gets a new time this often.
-_REFRESH_SECONDS = 60.0
 # A busy fleet is resized many times a second, and each Event stays in etcd for an hour.
 _EVENT_BURST = 25
 _EVENT_REFILL_SECONDS = 10.0
@@ -93,14 +91,14 @@ class Reporter(Controller):
 
     def track(self, key: ObjectKey, uid: str, stored: Status) -> None:
         """Begins to report on an object, from the status that it has."""
-        status = {name: value for name, value in stored.items() if name != OBSERVED_TIME}
+        status = {name: value for name, value in stored.items() if name not in (OBSERVED_TIME, REFRESH_SECONDS)}
         observed_at = from_timestamp(stored.get(OBSERVED_TIME))
         self._subjects[key] = _Subject(uid, sent=status, stored=stored, wanted=status, observed_at=observed_at)
 
     @property
-    def refresh_seconds(self) -> float:
+    def refresh_seconds(self) -> int:
         """How old an unchanged status may get. With many objects it is longer, to cost at most a write a second."""
-        return max(_REFRESH_SECONDS, len(self._subjects))
+        return max(USUAL_REFRESH_SECONDS, len(self._subjects))
 
     def forget(self, key: ObjectKey) -> None:
         self._subjects.pop(key, None)
@@ -124,7 +122,9 @@ class Reporter(Controller):
         if subject is None:
             return
         now = self._clock.now()
-        is_recent = subject.observed_at is not None and abs(now - subject.observed_at) < self.refresh_seconds
+        # Readers go by the stored interval, which may be from a time with fewer objects.
+        interval = min(self.refresh_seconds, subject.stored.get(REFRESH_SECONDS, USUAL_REFRESH_SECONDS))
+        is_recent = subject.observed_at is not None and abs(now - subject.observed_at) < interval
         if status == subject.wanted and is_recent:
             return
         if not is_recent:
@@ -170,7 +170,9 @@ class Reporter(Controller):
         if wait > 0:
             return wait
         status = subject.wanted
-        observed = {} if subject.observed_at is None else {OBSERVED_TIME: to_timestamp(subject.observed_at)}
+        observed: Status = {} if subject.observed_at is None else {OBSERVED_TIME: to_timestamp(subject.observed_at)}
+        if observed and self.refresh_seconds > USUAL_REFRESH_SECONDS:
+            observed[REFRESH_SECONDS] = self.refresh_seconds
         patch: list[Json] = [
             {"op": "test", "path": "/metadata/uid", "value": subject.uid},
             {"op": "add", "path": "/status", "value": status | observed},

@@ -13,6 +13,8 @@ from policies.fleet_release.fleet import AgonesSet
 from policies.servers import Server
 from policies.verdict.log import MatchLog
 
+_JOIN_PRECISION_SECONDS = 86400
+
 
 @dataclass(slots=True, kw_only=True)
 class FleetWatch:
@@ -39,7 +41,7 @@ class FleetWatch:
     # The present template and the last good one, by revision, and the revisions whose templates are stored.
     templates: dict[str, Json] = field(default_factory=dict)
     kept: frozenset[str] = frozenset()
-    # When a player last joined a Ready server.
+    # When a player last joined a Ready server, to within a day.
     joined_at: float = -inf
     # The Fleet's generation after our roll-back. A cache that has not reached it still shows the bad template.
     written_generation: int = 0
@@ -49,6 +51,13 @@ class FleetWatch:
     refusal: str = ""
     lacks_permission: bool = False
     refused_at: float = -inf
+
+    def note_join(self, now: float) -> bool:
+        """Takes note of a player on a Ready server. Returns whether that is news for status."""
+        is_news = now >= self.joined_at + _JOIN_PRECISION_SECONDS
+        if is_news:
+            self.joined_at = now
+        return is_news
 
     def by_revision(self, server: Server) -> Server:
         """Returns the server with its template's hash in place of its set's name. One template may have many sets."""

@@ -23,8 +23,8 @@ class FleetReleaseRules(Model):
     roll_back: bool = Field(
         False,
         description="Puts the Fleet's last good template back when a release is Unhealthy or Stalled, and only once "
-        "if the bad one returns. It waits while Ready servers have players, since Agones would remove those. It "
-        "needs Apply mode, and the chart's rollBackFleets.",
+        "if the bad one returns. It leaves a Fleet alone whose Ready servers take players, since Agones would "
+        "remove those. It needs Apply mode, and the chart's rollBackFleets.",
     )
     progress_deadline_seconds: int = Field(
         600, ge=1, le=INT32_MAX, description="A new template with no Ready server after this is Stalled."
@@ -53,6 +53,10 @@ class FleetRelease(ExternalModel):
     failure_reason: str | None = Field(None, description="Why, in one word.")
     failure: str | None = Field(None, description="Why, for people.")
     rolled_back: list[str] | None = Field(None, description="Revisions that will not be rolled back again.")
+    last_apply: str | None = Field(None, description="While RolledBack: a hash that changes with the next apply.")
+    players_on_ready_at: Timestamp | None = Field(
+        None, description="The last day on which a player joined a Ready server. rollBack is off for a week after."
+    )
 
     @property
     def has_failed(self) -> bool:
@@ -73,6 +77,10 @@ class FleetRelease(ExternalModel):
     def is_judged(self) -> bool:
         """Whether its matches can still make it Unhealthy."""
         return self.phase == "Progressing" or self.is_proven
+
+    def is_reverted(self, last_apply: str) -> bool:
+        """Whether a manifest has been applied since the roll-back. The bad one would have changed the template."""
+        return self.last_apply not in (None, last_apply)
 
     @classmethod
     def from_status(cls, status: Mapping[str, Any], fleet_uid: str) -> "FleetRelease | None":

@@ -956,6 +956,9 @@ spec:
                 description: When a controller last worked this status out.
                 type: string
                 format: date-time
+              refreshSeconds:
+                description: How often that is renewed, if less than once a minute.
+                type: integer
             description: What the controller last saw and did.
             default:
               conditions:

@@ -1,11 +1,17 @@
 """Defines what is known of a Fleet at one moment, as far as its release depends on it."""
 
+import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from policies.census import Members
 from policies.servers import Server
+
+# On a Fleet: the bad and the good revision of its last roll-back. It is written with the template, so no crash and no
+# second autoscaler can repeat that roll-back.
+ROLLED_BACK_MARK = "fleetscale.dev/rolled-back"
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 class AgonesSet(NamedTuple):
@@ -30,6 +36,7 @@ class FleetFacts:
     listed: Sequence[AgonesSet] = field(default_factory=tuple)
     # The annotation that a roll-back leaves on it, or "".
     roll_back_mark: str = ""
+    last_apply: str = ""
 
     def servers_of(self, revision: str) -> Iterator[Server]:
         return (server for server in self.members.live() if self.revisions.get(server.revision) == revision)
@@ -46,6 +53,15 @@ class FleetFacts:
     @property
     def idle_are_new(self) -> bool:
         return all(self.revisions.get(server.revision) == self.revision for server in self.members.deletable.values())
+
+
+def last_apply(annotations: Mapping[str, object]) -> str:
+    """Returns a hash of what a deploy changes on a Fleet even if the template stays as a roll-back has left it.
+
+    `kubectl apply` records its manifest. With a tool that does not, the pipeline can take the roll-back's mark off.
+    """
+    traces = [annotations.get(_LAST_APPLIED), annotations.get(ROLLED_BACK_MARK)]
+    return hashlib.sha256(ascii(traces).encode()).hexdigest()[:10]
 
 
 def roll_back_mark(bad: str, good: str) -> str:

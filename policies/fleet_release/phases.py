@@ -1,5 +1,6 @@
 """Takes a Fleet's release from one phase to the next."""
 
+import re
 from typing import Any
 
 from crds.conditions import from_timestamp, to_timestamp
@@ -10,9 +11,10 @@ from policies.verdict.matches import Comparison
 
 # How long a proven revision can still be found bad. A set's default is the same.
 WATCH_SECONDS = 1800
-# How long a roll-back is reported. Reverting the manifest afterwards changes nothing in the cluster, so can't end that.
+# How long a roll-back is reported at most. With some tools, reverting the manifest changes nothing in the cluster.
 ROLLED_BACK_SECONDS = 3600
 _MAX_ROLLED_BACK = 10
+_REVISION = re.compile("[0-9a-f]{10}")
 _NO_FAILURE = {"failed_revision": None, "failure_reason": None, "failure": None}
 
 
@@ -28,7 +30,7 @@ def follow_fleet(
         release = stored
     if fleet.roll_back_mark == roll_back_mark(release.revision, release.last_good_revision):
         release = _with_roll_back_spent(release, release.revision)
-    if promote == release.request() or _has_passed(release.watched_until, now):
+    if promote == release.request() or release.is_reverted(fleet.last_apply) or _has_passed(release.watched_until, now):
         release = _settled(release)
     if release.phase in ("Verifying", "Stalled"):
         release = _await_ready(release, fleet, rules, now)
@@ -61,8 +63,11 @@ def _with_roll_back_spent(release: FleetRelease, revision: str) -> FleetRelease:
 
 
 def _first_seen(fleet: FleetFacts, now: float) -> FleetRelease:
-    """Takes the template for good, unless the Fleet's sets show that Agones has only just begun to release it."""
+    """Takes the template for good, unless it was once rolled back, or Agones has only just begun to release it."""
     settled = FleetRelease.model_construct(fleet_uid=fleet.uid, revision=fleet.revision)
+    rolled_back, _, put_back = fleet.roll_back_mark.partition("/")
+    if rolled_back == fleet.revision and _REVISION.fullmatch(put_back):
+        return _with(settled, number=1, phase="Verifying", last_good_revision=put_back, started_at=to_timestamp(now))
     began = min((listed.created for listed in fleet.listed if listed.revision == fleet.revision), default=now)
     earlier = [
         listed
@@ -105,6 +110,7 @@ def _gone_back(release: FleetRelease, stored: FleetRelease, fleet: FleetFacts, n
         number=stored.number,
         phase="RolledBack",
         watched_until=to_timestamp(now + ROLLED_BACK_SECONDS),
+        last_apply=fleet.last_apply,
         failed_revision=stored.revision,
         failure_reason=stored.failure_reason,
         failure=stored.failure,
@@ -137,6 +143,7 @@ def _settled(release: FleetRelease) -> FleetRelease:
         rolled_back=release.rolled_back if is_same else None,
         starting_since=None,
         watched_until=None,
+        last_apply=None,
         **_NO_FAILURE,
     )
 

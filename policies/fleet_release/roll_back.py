@@ -1,6 +1,6 @@
 """Says why a Fleet's last good template may not be put back now."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from crds.fields.fleet_release import FleetRelease
@@ -10,9 +10,9 @@ from policies.model.use import is_in_use
 from policies.servers import UNREADABLE, Key, Server
 from policies.snapshot import Snapshot
 
-# Agones removes Ready servers over the whole of a rolling update, and not only at its start. So a Fleet whose Ready
-# servers take players is left alone until none has for this long.
-QUIET_SECONDS = 60
+# Agones removes Ready servers over the whole of a rolling update, whoever has joined them meanwhile. So a Fleet whose
+# Ready servers take players is left alone. That is a trait of the game, which a quiet night does not disprove.
+REMEMBERED_SECONDS = 7 * 86400
 # If a Fleet gets two templates within moments, Agones may delete the first one's set along with a match.
 SETTLE_SECONDS = 10
 _REVERT = "Revert the Fleet's template"
@@ -55,22 +55,24 @@ def why_not_asked(release: FleetRelease, autoscaler: FleetAutoscaler | None, aro
     return None
 
 
-def why_unsafe(
-    snapshot: Snapshot, keys: Collection[Key], *, joined_at: float, changed_at: float, now: float
-) -> str | None:
-    """Says how a rolling update that began now could end a match, if it could.
+def why_never_safe(joined_at: float, now: float) -> str | None:
+    """`joined_at` is when a player was seen to have joined a Ready server."""
+    if now >= joined_at + REMEMBERED_SECONDS:
+        return None
+    return (
+        "rollBack does nothing, since the Fleet's Ready servers take players, and Agones would remove those servers. "
+        "Revert a bad template yourself, or have servers Allocated before players join."
+    )
 
-    `joined_at` is when a player last joined a Ready server, and `changed_at` when the template last changed.
-    """
+
+def why_unsafe(snapshot: Snapshot, keys: Collection[Key], *, changed_at: float, now: float) -> str | None:
+    """Says how a rolling update that began now could end a match. `changed_at` is when the template last changed."""
     members = snapshot.members
     if members.states[UNREADABLE]:
         return "The roll-back waits, since a server can't be read."
-    is_occupied = any(
-        is_in_use(server, snapshot.target, keys, even_unprotected=True) for server in members.deletable.values()
-    )
-    if is_occupied or now < joined_at + QUIET_SECONDS:
+    if any(_occupied(snapshot, keys)):
         return (
-            "The roll-back waits while Ready servers take players, since Agones would remove those servers. "
+            "The roll-back waits while a Ready server has players, since Agones would remove that server. "
             f"{_REVERT} to go back regardless."
         )
     if 0 <= now - changed_at < SETTLE_SECONDS:
@@ -88,6 +90,16 @@ def why_sets_unsafe(release: FleetRelease, sets: Sequence[AgonesSet], snapshot: 
     if any(snapshot.members.revisions[listed.name] and not listed.counted for listed in sets):
         return "The roll-back waits for Agones to count the Fleet's servers."
     return None
+
+
+def shows_joins(snapshot: Snapshot, keys: Collection[Key]) -> bool:
+    """Whether a Ready server has players who are not just left from a match for which it was Allocated."""
+    return any(server.serving and not server.last_allocated for server in _occupied(snapshot, keys))
+
+
+def _occupied(snapshot: Snapshot, keys: Collection[Key]) -> Iterator[Server]:
+    unprotected = snapshot.members.deletable.values()
+    return (server for server in unprotected if is_in_use(server, snapshot.target, keys, even_unprotected=True))
 
 
 def has_gained_players(old: Server, new: Server) -> bool:

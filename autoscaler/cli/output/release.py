@@ -7,7 +7,7 @@ import msgspec
 from autoscaler.cli.output.terminal import aligned, labelled, say, table
 from autoscaler.cli.output.times import clock
 from autoscaler.history.releases.view import ReleaseNow
-from autoscaler.operations.release_state import STALE_SECONDS, ReleaseState, stale_warning
+from autoscaler.operations.release_state import ReleaseState, stale_warning
 
 if TYPE_CHECKING:  # A dry run on files must not load the HTTP client.
     from autoscaler.history.releases.past import Releases
@@ -38,7 +38,7 @@ def show_release(state: ReleaseState, now: float) -> None:
     labelled("Problem", state.problems, colour="red")
     _show_evidence(state.view)
     age = now - (state.observed_at or now)
-    labelled("Note", [stale_warning(age), *state.notes] if age >= STALE_SECONDS else state.notes, colour="yellow")
+    labelled("Note", [stale_warning(age), *state.notes] if age >= state.stale_seconds else state.notes, colour="yellow")
     if state.revisions:
         say()
         table(["REVISION", "HASH", "ROLE"], state.revisions)

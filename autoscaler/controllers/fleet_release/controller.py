@@ -63,8 +63,9 @@ class FleetReleaseController(Controller):
         is_late = is_moved or watch.is_next_late
         watch.is_next_late = False
         log.observe(server.name, watch.by_revision(new) if new else None, now, late=is_late)
-        if old and new and has_gained_players(old, new) and self._is_occupied(state, watch, new):
-            watch.joined_at = now
+        is_joined = old and new and has_gained_players(old, new) and self._is_occupied(state, watch, new)
+        if is_joined and watch.note_join(now):
+            self._enqueue(state)
         if release.is_judged:
             is_news = had_match != log.is_in_use(server.name)
         else:

@@ -15,14 +15,15 @@ from autoscaler.platforms.templates import part
 from autoscaler.state.autoscalers import AutoscalerState
 from autoscaler.state.fleet_watch import FleetWatch
 from autoscaler.state.records import TargetRecord
-from crds.conditions import from_timestamp
+from crds.conditions import from_timestamp, to_timestamp
 from crds.fields.abort_on import Outcomes
 from crds.fields.fleet_release import FleetRelease, FleetReleaseRules
 from crds.fleetautoscaler import TargetId
 from policies.census import Members
-from policies.fleet_release.fleet import FleetFacts
+from policies.fleet_release.fleet import FleetFacts, last_apply
 from policies.fleet_release.messages import describe
 from policies.fleet_release.phases import comparison_of, follow_fleet, follow_verdict
+from policies.fleet_release.roll_back import shows_joins
 from policies.snapshot import Snapshot
 from policies.verdict.judge import MAX_PROOF_SECONDS, Verdict, judge_matches
 from policies.verdict.log import MatchLog
@@ -91,7 +92,10 @@ class FleetReleaseReconciler:
         elif state.fleet_watch is None or state.fleet_watch.uid != fleet.uid:
             stored = FleetRelease.from_status(record.status, fleet.uid)
             sets = dict(stored.sets) if stored else {}
-            state.fleet_watch = FleetWatch(fleet=fleet.id, uid=fleet.uid, release=stored, revisions=sets)
+            joined_at = from_timestamp(stored and stored.players_on_ready_at) or -inf
+            state.fleet_watch = FleetWatch(
+                fleet=fleet.id, uid=fleet.uid, release=stored, revisions=sets, joined_at=joined_at
+            )
         return state.fleet_watch
 
     def _present_fleet(self, state: AutoscalerState, watch: FleetWatch) -> TargetRecord | None:
@@ -134,6 +138,7 @@ class FleetReleaseReconciler:
             revisions=watch.revisions,
             listed=watch.listed if fleet.target.replicas else (),
             roll_back_mark=mark_on(fleet.target),
+            last_apply=last_apply(fleet.target.annotations),
         )
         rules = (record.model.spec.release if record.model else None) or _DEFAULT_RULES
         before = watch.release if watch.log else None
@@ -157,9 +162,12 @@ class FleetReleaseReconciler:
         watch.templates = {
             name: known[name] for name in (release.revision, release.last_good_revision) if name in known
         }
+        if shows_joins(snapshot, record.protected):
+            watch.note_join(now)
+        joined_at = to_timestamp(watch.joined_at) if watch.joined_at > -inf else None
         next_step = self._roll_backs.next_step(state, watch, release, snapshot)
         message = " ".join(filter(None, [describe(release, verdict), next_step, watch.list_fault]))
-        watch.release = release.model_copy(update={"message": message})
+        watch.release = release.model_copy(update={"message": message, "players_on_ready_at": joined_at})
         self.watch_games(fleet.id)
 
         if release.number and (before is None or before.has_failed != release.has_failed):

@@ -23,15 +23,20 @@ from autoscaler.state.validator import InvalidReason, NoLongerValid, Premise, Va
 from crds.conditions import from_timestamp
 from crds.fields.fleet_release import FleetRelease
 from crds.fleetautoscaler import TargetId
-from policies.fleet_release.fleet import roll_back_mark
-from policies.fleet_release.roll_back import Surroundings, why_not_asked, why_sets_unsafe, why_unsafe
+from policies.fleet_release.fleet import ROLLED_BACK_MARK, roll_back_mark
+from policies.fleet_release.roll_back import (
+    REMEMBERED_SECONDS,
+    Surroundings,
+    shows_joins,
+    why_never_safe,
+    why_not_asked,
+    why_sets_unsafe,
+    why_unsafe,
+)
 from policies.snapshot import Snapshot
 from policies.targets import Target
 
 log = logging.getLogger(__name__)
-# On a Fleet: the bad and the good revision of its last roll-back. It is written with the template, so no crash and no
-# second autoscaler can repeat that roll-back.
-ROLLED_BACK_MARK = "fleetscale.dev/rolled-back"
 _SETTING = "rollBackFleets: true"
 # How soon a roll-back that waits is tried again, and a request that was refused.
 _WAIT_SECONDS = 2.0
@@ -54,7 +59,8 @@ class RollBacks:
     def next_step(self, state: AutoscalerState, watch: FleetWatch, release: FleetRelease, snapshot: Snapshot) -> str:
         """Says what becomes of a release that has failed, or what would keep any other from being rolled back."""
         if not release.has_failed:
-            return "" if watch.lacks_permission else watch.refusal  # MissingPermission says the former.
+            never = why_never_safe(watch.joined_at, self._clock.now()) if _is_wanted(state) else None
+            return never or ("" if watch.lacks_permission else watch.refusal)  # MissingPermission says the former.
         return (
             self._why_not_asked(state, release, snapshot.target)
             or watch.refusal
@@ -66,6 +72,9 @@ class RollBacks:
     def retry_at(self, state: AutoscalerState, watch: FleetWatch) -> float:
         if watch.refusal:
             return max(watch.refused_at, self._clock.now()) + _REFUSED_SECONDS
+        forgets_joins_at = watch.joined_at + REMEMBERED_SECONDS
+        if _is_wanted(state) and self._clock.now() < forgets_joins_at:
+            return forgets_joins_at
         release = watch.release
         if release and release.has_failed and _is_wanted(state) and release.revision not in (release.rolled_back or ()):
             return self._clock.now() + _WAIT_SECONDS
@@ -96,9 +105,8 @@ class RollBacks:
 
         Under `--cascade=orphan` it would never go: the API server refuses the garbage collector's patch of them.
         """
-        if _is_wanted(state):
-            with _collecting([]):
-                await keep_templates(self._client, state.record, {})
+        with _collecting([]):
+            await keep_templates(self._client, state.record, {})
 
     async def _prepare(self, state: AutoscalerState, watch: FleetWatch, fleet: TargetRecord) -> None:
         """Stores the templates that may be needed. A missing permission then shows before a release depends on it."""
@@ -143,6 +151,8 @@ class RollBacks:
         premise = Premise(target=fleet, relies_on=_relied_on, autoscaler=record, in_charge=record, is_ours=is_ours)
         listed = await list_sets(self._client, fleet, watch.revisions)
         live = (await self._validator.validate(premise, None)).live
+        if shows_joins(live.snapshot, record.protected):
+            watch.note_join(self._clock.now())
         watch.obstacle = (
             self._why_not_asked(state, release, live.snapshot.target)
             or self._why_unsafe(state, watch, release, live.snapshot)
@@ -187,13 +197,10 @@ class RollBacks:
     def _why_unsafe(
         self, state: AutoscalerState, watch: FleetWatch, release: FleetRelease, snapshot: Snapshot
     ) -> str | None:
-        return why_unsafe(
-            snapshot,
-            state.record.protected,
-            joined_at=watch.joined_at,
-            changed_at=from_timestamp(release.started_at) or -inf,
-            now=self._clock.now(),
-        )
+        now = self._clock.now()
+        changed_at = from_timestamp(release.started_at) or -inf
+        never = why_never_safe(watch.joined_at, now)
+        return never or why_unsafe(snapshot, state.record.protected, changed_at=changed_at, now=now)
 
     def _moving_set(self, fleet: TargetId) -> str:
         """Returns the name of a set that adopts the Fleet or has done so, or that still gives it servers."""

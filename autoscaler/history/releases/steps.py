@@ -60,7 +60,7 @@ def fleet_steps(target: TargetId, release: FleetRelease, autoscaler: str) -> lis
     if release.phase == "Unhealthy":
         steps.append(promote("If the template is good after all"))
     elif release.phase == "RolledBack":
-        steps.append(promote("Revert the template in Git too. Then, to end this report"))
+        steps.append(promote("Revert the template in Git too. If this report outlasts the apply, to end it"))
     elif release.phase == "Progressing":
         steps.append(promote("To accept it without waiting for matches"))
     return steps

@@ -7,6 +7,7 @@ import pytest
 
 from autoscaler.kube.resources import ApiError
 from autoscaler.state.informers import LINGER_SECONDS
+from crds.conditions import to_timestamp
 from crds.labels import CORDONED_LABEL
 from tests.support.cordons import image_of
 from tests.support.manifests import autoscaler, buffer, counter, game_set, slots, template
@@ -302,7 +303,7 @@ async def test_pods_that_may_not_be_watched_are_named_during_a_release(mode):
 
 @pytest.mark.parametrize("is_watched", [True, False])
 @in_virtual_time
-async def test_a_roll_back_waits_while_ready_servers_have_players(is_watched):
+async def test_a_fleet_is_not_rolled_back_for_a_week_after_a_ready_server_had_players(is_watched):
     async with virtual_fleet(fate(), capacity=8) as matches:
         cluster = matches.cluster
         await matches.release(BAD, 8)
@@ -314,16 +315,83 @@ async def test_a_roll_back_waits_while_ready_servers_have_players(is_watched):
         cluster.api.edit("gameservers", lobby, {"status": slots(2, 8)})
         await matches.edit({"spec": {"release": ROLL_BACK}})
         await asyncio.sleep(20)
-        assert "while Ready servers take players" in matches.message
+        assert "Ready servers take players" in matches.message
 
         # It is empty again, but somebody may join as before.
         cluster.api.edit("gameservers", lobby, {"status": slots(3, 8)})
         cluster.api.mend_watch("gameservers")
         cluster.api.edit("gameservers", lobby, {"status": slots(0, 8)})
-        await asyncio.sleep(50)
+        await asyncio.sleep(90)
+        await cluster.stop()
+        await cluster.start()
+        await asyncio.sleep(20)
         assert not cluster.written
-        await asyncio.sleep(15)
+        assert matches.warnings() == ["ServersBroke"]
+
+        await cluster.stop()
+        matches.status["release"]["playersOnReadyAt"] = to_timestamp(cluster.clock.now() - 7 * 86400)
+        await cluster.start()
+        await asyncio.sleep(5)
         assert cluster.written == ["game:1"]
+
+
+@in_virtual_time
+async def test_players_on_ready_servers_are_named_before_a_release_and_remembered_in_it():
+    async with virtual_fleet(fate(), capacity=8, release=ROLL_BACK) as matches:
+        cluster = matches.cluster
+        lobby = cluster.servers("Ready")[0]["metadata"]["name"]
+        cluster.api.edit("gameservers", lobby, {"status": slots(1, 8)})
+        cluster.api.edit("gameservers", lobby, {"status": slots(0, 8)})
+        await asyncio.sleep(2)
+        assert "Ready servers take players" in matches.message
+        await cluster.start()
+        await matches.release(BAD, 8)
+        await play(matches, 45)
+        assert (matches.phase, cluster.written) == ("Unhealthy", [])
+
+
+@in_virtual_time
+async def test_players_who_are_left_on_a_server_after_its_match_only_delay_a_roll_back():
+    async with virtual_fleet(fate(), capacity=8) as matches:
+        cluster = matches.cluster
+        await matches.release(BAD, 8)
+        await play(matches, 30)
+        await asyncio.sleep(15)
+        name = cluster.servers("Ready")[0]["metadata"]["name"]
+        allocated = {"annotations": {"agones.dev/last-allocated": to_timestamp(cluster.clock.now())}}
+        cluster.api.edit("gameservers", name, {"metadata": allocated, "status": slots(2, 8) | {"state": "Allocated"}})
+        cluster.api.edit("gameservers", name, {"status": {"state": "Ready"}})
+        await matches.edit({"spec": {"release": ROLL_BACK}})
+        assert "a Ready server has players" in matches.message
+        cluster.api.edit("gameservers", name, {"status": slots(0, 8)})
+        await asyncio.sleep(5)
+        assert cluster.written == ["game:1"]
+
+
+@in_virtual_time
+async def test_an_autoscaler_that_is_made_again_does_not_take_a_template_that_was_put_back_for_good():
+    async with virtual_fleet(fate(), release=ROLL_BACK) as matches:
+        cluster = matches.cluster
+        await fail(matches)
+        await asyncio.sleep(20)
+        await matches.release(BAD)
+        await asyncio.sleep(80)
+        cluster.api.remove("fleetautoscalers", "scaler")
+        cluster.add(autoscaler(buffer(4), release=ROLL_BACK))
+        await play(matches, 45)
+        assert (matches.health(), cluster.written) == (("False", "PutBack"), ["game:1"])
+
+
+@in_virtual_time
+async def test_templates_go_with_an_autoscaler_whose_roll_back_was_turned_off_unseen():
+    async with virtual_fleet(fate(), release=ROLL_BACK) as matches:
+        await matches.cluster.stop()
+        deleting = {"deletionTimestamp": to_timestamp(matches.cluster.clock.now()), "finalizers": ["orphan"]}
+        await matches.edit({"metadata": deleting, "spec": {"release": None}})
+        assert stored_images(matches) == ["game:1"]
+        await matches.cluster.start()
+        await asyncio.sleep(2)
+        assert stored_images(matches) == []
 
 
 @in_virtual_time

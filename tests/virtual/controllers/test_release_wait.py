@@ -8,7 +8,8 @@ from autoscaler.kube.resources import ApiError, ClusterError, ObjectKey
 from autoscaler.operations import release as release_requests
 from autoscaler.operations.refusal import Refused
 from autoscaler.operations.release_wait import Ending, wait_for_release
-from tests.support.manifests import buffer
+from crds.conditions import from_timestamp
+from tests.support.manifests import autoscaler, buffer
 from tests.support.matches import CRASHING as BAD
 from tests.support.matches import crashing_after
 from tests.support.virtual_fleets import NEVER_READY, virtual_fleet
@@ -143,6 +144,53 @@ async def test_a_roll_back_fails_the_wait_until_an_operator_ends_its_report(begi
         await matches.play(60, gap=3, until=lambda: matches.phase == "RolledBack")
         await release_requests.promote(matches.cluster.api, key_of(matches))
         assert await Waiter(matches).ending() == Ending.released
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"kubectl.kubernetes.io/last-applied-configuration": "reverted"}, {"fleetscale.dev/rolled-back": None}],
+)
+@in_virtual_time
+async def test_the_pipeline_that_reverts_a_rolled_back_template_passes(change):
+    async with fleet_of(release={"rollBack": True}) as matches:
+        api = matches.cluster.api
+        await matches.release(BAD)
+        await matches.play(120, gap=3, until=lambda: matches.phase == "RolledBack")
+        api.edit("fleets", "game", {"metadata": {"labels": {"team": "a"}, "annotations": {"note": "b"}}})
+        await matches.cluster.start()
+        await asyncio.sleep(2)
+        assert await Waiter(matches).ending() == Ending.failed
+        api.edit("fleets", "game", {"metadata": {"annotations": change}})
+        assert await wait(matches) == Ending.released
+        assert matches.health() == ("True", "Complete")
+        await matches.release(BAD)
+        assert await Waiter(matches).ending(plays=True) == Ending.failed
+
+
+@in_virtual_time
+async def test_a_controller_with_many_autoscalers_is_not_taken_for_dead():
+    async with fleet_of() as matches:
+        others = (autoscaler(buffer(1), f"other-{number}", fleetName=f"absent-{number}") for number in range(80))
+        matches.cluster.add(*others)
+        await asyncio.sleep(100)
+        await matches.cluster.stop()
+        await asyncio.sleep(from_timestamp(matches.status["observedTime"]) + 200 - matches.cluster.clock.now())
+        await matches.release("game:2")
+        options = {"seconds": 5, "whole_window": False, "clock": matches.cluster.clock.now}
+        await wait_for_release(matches.cluster.api, key_of(matches), tell=(told := []).append, **options)
+        assert not [line for line in told if "renewed" in line]
+        await asyncio.sleep(60)
+        await wait_for_release(matches.cluster.api, key_of(matches), tell=told.append, **options)
+        assert [line for line in told if "renewed" in line]
+
+
+@in_virtual_time
+async def test_a_crd_that_drops_the_release_is_named():
+    async with fleet_of() as matches:
+        await matches.cluster.stop()
+        del matches.status["release"]
+        await wait(matches, tell=(told := []).append)
+        assert "Apply this version's CRDs" in told[0]
 
 
 @pytest.mark.parametrize("target", [fleet_of, set_of])

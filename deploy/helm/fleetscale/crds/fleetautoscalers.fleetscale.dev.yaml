@@ -5128,8 +5128,8 @@ spec:
                 properties:
                   rollBack:
                     description: Puts the Fleet's last good template back when a release is Unhealthy or Stalled,
-                      and only once if the bad one returns. It waits while Ready servers have players, since Agones
-                      would remove those. It needs Apply mode, and the chart's rollBackFleets.
+                      and only once if the bad one returns. It leaves a Fleet alone whose Ready servers take players,
+                      since Agones would remove those. It needs Apply mode, and the chart's rollBackFleets.
                     type: boolean
                     default: false
                   progressDeadlineSeconds:
@@ -5665,6 +5665,14 @@ spec:
                     type: array
                     items:
                       type: string
+                  lastApply:
+                    description: 'While RolledBack: a hash that changes with the next apply.'
+                    type: string
+                  playersOnReadyAt:
+                    description: The last day on which a player joined a Ready server. rollBack is off for a week
+                      after.
+                    type: string
+                    format: date-time
               outcomes:
                 description: How that Fleet's matches have ended.
                 type: object
@@ -5836,6 +5844,9 @@ spec:
                 description: When a controller last worked this status out.
                 type: string
                 format: date-time
+              refreshSeconds:
+                description: How often that is renewed, if less than once a minute.
+                type: integer
             description: What the controller last saw and did.
             default:
               conditions:
