@@ -31,7 +31,7 @@ async def present_release(reader: Reader, key: ObjectKey) -> ReleaseNow | None:
     """Asks the controller, or else status. The autoscaler may be gone, since its record outlasts it."""
     with suppress(Unknown, Unreachable):
         try:
-            detail = await reader.controllers.detail(key)
+            detail = await reader.detail(key)
         except Unreachable:
             detail, _ = await reader.stored_fleet(key, When(0))
         return detail.autoscaler.release
