@@ -36,6 +36,8 @@ class FleetFacts:
     listed: Sequence[AgonesSet] = field(default_factory=tuple)
     # The annotation that a roll-back leaves on it, or "".
     roll_back_mark: str = ""
+    # Its spec has not changed since this process rolled it back.
+    is_as_we_wrote_it: bool = False
     last_apply: str = ""
 
     def servers_of(self, revision: str) -> Iterator[Server]:

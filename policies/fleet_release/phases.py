@@ -102,7 +102,7 @@ def _template_changed(stored: FleetRelease, fleet: FleetFacts, now: float) -> Fl
 
 def _gone_back(release: FleetRelease, stored: FleetRelease, fleet: FleetFacts, now: float) -> FleetRelease:
     """The last good template is not judged again. The Fleet's annotation tells a roll-back from a user's revert."""
-    is_marked = fleet.roll_back_mark == roll_back_mark(stored.revision, fleet.revision)
+    is_marked = fleet.is_as_we_wrote_it or fleet.roll_back_mark == roll_back_mark(stored.revision, fleet.revision)
     if not is_marked or stored.revision in (stored.rolled_back or ()):
         return release
     return _with(

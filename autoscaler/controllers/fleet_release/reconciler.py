@@ -138,6 +138,7 @@ class FleetReleaseReconciler:
             revisions=watch.revisions,
             listed=watch.listed if fleet.target.replicas else (),
             roll_back_mark=mark_on(fleet.target),
+            is_as_we_wrote_it=0 < watch.written_generation == fleet.generation,
             last_apply=last_apply(fleet.target.annotations),
         )
         rules = (record.model.spec.release if record.model else None) or _DEFAULT_RULES

@@ -13,6 +13,7 @@ from autoscaler.kube.client import Json
 from autoscaler.kube.conditional import as_operations, is_refusal, outdated_if_changed
 from autoscaler.kube.resources import ApiError
 from autoscaler.platforms.agones import FLEETS
+from autoscaler.platforms.fleet_templates import fleet_revision
 from autoscaler.platforms.permissions import is_not_authorized, with_remedy
 from autoscaler.platforms.registry import AGONES_FLEET
 from autoscaler.reporting.conditions import find_condition
@@ -164,6 +165,9 @@ class RollBacks:
         body = await self._write(premise, template, roll_back_mark(release.revision, release.last_good_revision))
         written = target_record(AGONES_FLEET, body)
         watch.written_generation = written.generation
+        if written.target:  # A mutating webhook may have changed it. As a new release, it could be rolled back again.
+            stored = fleet_revision(written.target.whole_template)
+            watch.release = release.model_copy(update={"last_good_revision": stored})
         return written
 
     async def _write(self, premise: Premise, template: Json, mark: str) -> Json:

@@ -486,3 +486,32 @@ async def test_the_release_goes_from_status_with_the_fleet():
         assert not {"release", "outcomes", "ReleaseHealthy"} & {*matches.status, *condition_types(matches)}
         await asyncio.sleep(LINGER_SECONDS + 1)
         assert matches.cluster.api.side_watches["pods"] == []
+
+
+@in_virtual_time
+async def test_a_template_that_a_webhook_changes_as_it_is_put_back_is_no_new_release():
+    async def stamping(path, patch):
+        for operation in patch if path.endswith("/fleets/game") else ():
+            if operation["path"] == "/spec/template":
+                operation["value"] = operation["value"] | {"metadata": {"annotations": {"stamp": "1"}}}
+        return await plain(path, patch)
+
+    async with virtual_fleet(fate(), release=ROLL_BACK) as matches:
+        plain = matches.cluster.api.patch
+        matches.cluster.api.patch = stamping
+        await fail(matches)
+        await asyncio.sleep(20)
+        assert (matches.image, matches.health()) == ("game:1", ("False", "RolledBack"))
+        assert matches.status["outcomes"]["new"]["broken"] >= 3
+        assert stored_images(matches) == ["game:1"]
+
+
+@in_virtual_time
+async def test_two_advisers_each_warn_once_whatever_restarts_and_edits_follow():
+    async with virtual_fleet(fate(), autoscaler(buffer(4), "second", mode="Advise"), mode="Advise", replicas=28) as m:
+        await fail(m)
+        await m.cluster.start()
+        m.cluster.api.edit("fleets", "game", {"metadata": {"labels": {"team": "a"}}, "spec": {"replicas": 20}})
+        await asyncio.sleep(20)
+        assert m.warnings() == m.warnings("second") == ["ServersBroke"]
+        assert (m.phase, m.status["release"]["number"]) == ("Unhealthy", 1)
