@@ -153,7 +153,7 @@ class Reader:
         reason = body.get("status", {}).get("reason")
         row.reasons = [reason] if reason else []
         end = when.end or now
-        gap = Gap(to_timestamp(max(0, end - when.seconds)), to_timestamp(end))
+        gap = Gap(to_timestamp(max(0, min(now, end - when.seconds))), to_timestamp(min(now, end)))
         shortages = without_record(stored_shortages(body.get("status")), end - when.seconds, end)
         return Detail(now, row, problem=FROM_STATUS), History(shortages, unobserved=[gap], problem=FROM_STATUS)
 

@@ -1,13 +1,16 @@
 """What `status` and `why` wait for and print, in virtual time, on a STAND-IN for the API server."""
 
 import asyncio
+import time
 
 from autoscaler.cli.output.status import show_status
 from autoscaler.history.answers import AutoscalerNow, Overview
 from autoscaler.history.client import Controllers, Shard, When
 from autoscaler.history.reader import Reader
+from autoscaler.history.releases.past import present_release
 from autoscaler.history.why import history_at
 from autoscaler.kube.clock import monotonic
+from crds.conditions import to_timestamp
 from tests.support.manifests import autoscaler, buffer, fleet
 from tests.support.record import KEY, controllers_of
 from tests.support.virtual_cluster import virtual_cluster
@@ -35,8 +38,11 @@ async def test_why_waits_for_a_hanging_controller_only_once_and_a_watch_asks_aga
         began = monotonic()
         key = await reader.locate(KEY.name, None)
         history, _ = await history_at(reader, key, cluster.clock.now())
+        await present_release(reader, key)
         assert monotonic() - began < 4.5
         assert history.notes[0] == "Can't reach the controller: no answer in 4 s."
+        _, ahead = await reader.stored_fleet(key, When(600, time.time() + 300))
+        assert ahead.unobserved[0].end <= to_timestamp(time.time())
 
         assert not (await reader.overview(None)).autoscalers[0].live
         assert monotonic() - began < 9
