@@ -39,19 +39,23 @@ class Evidence:
     stored: Collection[str] = ()
     # What requests seem to want, during a trial.
     uptake: Uptake = NO_UPTAKE
+    # How many wait for a server, as FleetDemands report.
+    waiting: int = 0
 
     @property
     def shows_no_players(self) -> bool:
         """Whether the two revisions have been compared, and neither is known to have ever had a match."""
         matches = self.matches
-        return matches.release == self.release and not (matches.new.counts.total or matches.old.counts.total)
+        # Going back to a revision begins its counts afresh, but it keeps its lengths.
+        has_played = matches.new.counts.total or matches.old.counts.total or matches.old.lengths.all_seconds
+        return matches.release == self.release and not has_played
 
     def about(self, number: int) -> "Evidence":
         """Returns the part that holds for this release, which may have begun since the evidence was gathered."""
         if number == self.release:
             return self
         matches = Matches(latest_starts=self.matches.latest_starts)
-        return Evidence(number, matches, stored=self.stored)
+        return Evidence(number, matches, stored=self.stored, waiting=self.waiting)
 
     def with_verdict(self, matches: Matches, target: SetTarget, now: float, *, is_behind: bool = False) -> "Evidence":
         """Adds the matches, and their verdict. While the news `is_behind`, a dead game looks like a long match."""

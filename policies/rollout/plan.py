@@ -14,7 +14,7 @@ from policies.rollout.overflow import overflowing
 from policies.rollout.planner import RolloutPlanner
 from policies.rollout.release import advance, direct, updated_counts
 from policies.rollout.slots import allot_slots
-from policies.rollout.trial import trial_of
+from policies.rollout.trial import follow_trial
 from policies.scale_down.set_order import Orderer, finished_servers, roles_in_set
 from policies.scaler.hold import maximum_of
 from policies.servers import DRAINING, ERROR, EVERY_KEY, EXITED, KILL, READY, Key, Server
@@ -82,14 +82,7 @@ def plan_set(
     # Settle which revision the set serves. The servers' roles depend on that.
     release, abort_wake = direct(snapshot, evidence, now)
     evidence = evidence and evidence.about(release.number)
-    trial = trial_of(snapshot, release, evidence, now)
-    is_promoted = snapshot.target.promote_request == release.request()
-    is_handed_back = bool(snapshot.target.spec.hand_back_to) and not wanted  # The Fleet makes the servers from here on.
-    if release.on_trial and (trial is None or is_promoted or is_handed_back):
-        release = release.without_trial()
-        trial = None
-    elif trial:
-        release = trial.noted_in(release)
+    release, trial = follow_trial(snapshot, release, evidence, wanted, now)
     snapshot = with_release(snapshot, release)
     roles = roles_in_set(snapshot, protected)
     error_ends = _linger_errors(roles, now)

@@ -6,6 +6,9 @@ under way, that is 10 servers a third of the way into the usual match, 29 at two
 
 The limit must refuse nobody. Old servers fill the rest of the buffer, and if `uptake` shows that requests want only the
 new revision, the limit gives way.
+
+A set that is quiet or asleep could wait for days for those matches, so its release goes ahead. Its trial is only
+postponed: if players come in numbers before matches have proven the revision, the old one fills the buffer again.
 """
 
 from collections import Counter
@@ -14,6 +17,7 @@ from math import inf, log
 from typing import NamedTuple
 
 from crds.conditions import from_timestamp, to_timestamp
+from crds.fields.abort_on import AbortOn
 from crds.fields.release import Release
 from policies.model.use import is_in_use
 from policies.rollout.evidence import Evidence
@@ -57,11 +61,53 @@ class Trial(NamedTuple):
         return release.model_copy(update=changes)
 
 
+def follow_trial(
+    snapshot: SetSnapshot, release: Release, evidence: Evidence | None, wanted: int, now: float
+) -> tuple[Release, Trial | None]:
+    """Goes on with the release's trial, or ends, postpones or resumes it. Returns the release, and any trial."""
+    target = snapshot.target
+    if not (release.on_trial or release.trial_postponed):
+        return release, None
+    is_promoted = target.promote_request == release.request()
+    is_handed_back = bool(target.spec.hand_back_to) and not wanted  # The Fleet makes the servers from here on.
+    if is_promoted or is_handed_back or not _calls_for_trial(target.spec.strategy.abort_on, release):
+        return release.without_trial(), None
+
+    tried = release
+    if release.trial_postponed:
+        if evidence is None or _is_within_first_limit(snapshot, evidence):
+            return release, None
+        old = release.from_revision or release.fallback_revision
+        if evidence.verdict.is_proven or old not in evidence.stored:
+            return release.without_trial(), None
+        changes = {"on_trial": True, "trial_postponed": None, "from_revision": old, "awaits_matches": None}
+        tried = release.model_copy(update=changes)
+    trial = trial_of(snapshot, tried, evidence, now)
+    if trial:
+        return trial.noted_in(tried), trial
+
+    ended = release.without_trial()
+    # Clients that want only the new revision have no use for the old one, however many of them come.
+    if evidence and release.from_revision and not release.trial_gave_way and _is_within_first_limit(snapshot, evidence):
+        return ended.model_copy(update={"trial_postponed": True}), None
+    return ended, None
+
+
+def _calls_for_trial(rules: AbortOn, release: Release) -> bool:
+    return rules.chosen_trial_seconds != 0 and is_watched(rules, release)
+
+
+def _is_within_first_limit(snapshot: SetSnapshot, evidence: Evidence) -> bool:
+    """Whether the servers in use are that few, even with those that start for players who wait."""
+    in_use = _in_use_by_revision(snapshot).total()
+    return max(in_use, min(in_use + evidence.waiting, snapshot.target.replicas)) <= FIRST_LIMIT
+
+
 def trial_of(snapshot: SetSnapshot, release: Release, evidence: Evidence | None, now: float) -> Trial | None:
     """Returns how the release's trial stands, or None if it has none any more."""
     rules = snapshot.target.spec.strategy.abort_on
     chosen = rules.chosen_trial_seconds
-    if not (release.on_trial and release.from_revision and chosen != 0 and is_watched(rules, release)):
+    if not (release.on_trial and release.from_revision and _calls_for_trial(rules, release)):
         return None
     since = (from_timestamp(release.trial_since) or now) if release.proven else None
     limit = release.trial_limit or FIRST_LIMIT
@@ -78,7 +124,7 @@ def trial_of(snapshot: SetSnapshot, release: Release, evidence: Evidence | None,
     lag = min(max(needed, _MIN_LAG_SECONDS), _MAX_LAG_SECONDS)
     age = max(verdict.reached_seconds, now - since - lag)
     ends_at = now + needed - age
-    if in_use.total() <= FIRST_LIMIT:
+    if _is_within_first_limit(snapshot, evidence):
         # A set that is short of servers only looks quiet.
         quiet_from = max(_quiet_from(evidence.matches.latest_starts, needed), uptake.short_at + _AFTER_SHORTAGE_SECONDS)
         ends_at = min(ends_at, quiet_from)

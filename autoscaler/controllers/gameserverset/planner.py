@@ -47,9 +47,10 @@ class PassPlanner:
         model = autoscaler.record.model if autoscaler else None
         decision = autoscaler.preview(snapshot) if autoscaler and model else None
         keys = {*protected, *(autoscaler.record.protected if autoscaler else EVERY_KEY)}
+        waiting = decision.outlook.waiting if decision else 0
         if snapshot.target.release.on_trial and not is_live:
             seats = keys_named(model.spec.policy, snapshot.target.template) if model else ()
-            memory.watch.follow_uptake(snapshot, decision.outlook.waiting if decision else 0, seats)
+            memory.watch.follow_uptake(snapshot, waiting, seats)
         if move and move.sizes:
             sizes = move.sizes(snapshot, decision)
             keys.update(EVERY_KEY)  # The autoscaler may be the one that is going, or the one that is to come.
@@ -61,7 +62,7 @@ class PassPlanner:
             self._context.clock.now(),
             protected=keys,
             autoscaled_to=sizes.create_up_to,
-            evidence=memory.watch.evidence(snapshot, memory.templates, memory.backoffs),
+            evidence=memory.watch.evidence(snapshot, memory.templates, memory.backoffs, waiting),
             autoscaler=model.spec if model else None,
         )
         return snapshot, memory.watch.without_unnoted(plan)

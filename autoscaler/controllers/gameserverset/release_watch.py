@@ -68,12 +68,15 @@ class ReleaseWatch:
             self._uptake = UptakeLog(starts, now, has_given_way=bool(release.trial_gave_way))
         self._uptake.follow(cached, now, waiting=waiting, seats=seats)
 
-    def evidence(self, snapshot: SetSnapshot, stored: Collection[str], backoffs: CreationBackoffs) -> Evidence:
+    def evidence(
+        self, snapshot: SetSnapshot, stored: Collection[str], backoffs: CreationBackoffs, waiting: int
+    ) -> Evidence:
         target = snapshot.target
         now = self._clock()
         is_asked = self._question == (self._number, target.spec.strategy.abort_on.prometheus)
         answer = self._answer if is_asked else None
-        evidence = Evidence(self._number, start=self._start_report(target, backoffs), gate=answer, stored=stored)
+        start = self._start_report(target, backoffs)
+        evidence = Evidence(self._number, start=start, gate=answer, stored=stored, waiting=waiting)
         if self._uptake:
             evidence = replace(evidence, uptake=self._uptake.uptake)
         if not _is_watched(target):

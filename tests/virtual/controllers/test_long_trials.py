@@ -179,3 +179,56 @@ async def test_adopted_matches_count_for_the_old_revision_and_those_handed_back_
         counts = status["outcomes"]["new"]
         assert (status["replicas"], status["release"]["phase"]) == (0, "Complete")
         assert (counts["unknown"], counts["ended"], counts["broken"]) == (3, 0, 0)
+
+
+MORNING = Scenario(matches=40, length=200, startup=4, spare=6)
+
+
+@asynccontextmanager
+async def released_at_night(scenario):
+    async with virtual_trial(replace(scenario, matches=6), warm_up=2 * scenario.length) as game:
+        game.pace = 0
+        await asyncio.sleep(2 * scenario.length)
+        game.start_release()
+        assert await game.until_ended(60) < 60
+        await asyncio.sleep(3 * scenario.length)
+        await game.cluster.start()
+        assert (game.release["phase"], game.release["awaitsMatches"]) == ("Complete", True)
+        yield game
+
+
+def burst(game, requests):
+    for _ in range(requests):
+        game._request(0.5)
+
+
+async def rush(game, seconds):
+    for _ in range(seconds // 4):
+        burst(game, 1)
+        await asyncio.sleep(4)
+
+
+@in_virtual_time
+async def test_a_revision_released_at_night_is_on_trial_when_the_players_come():
+    async with released_at_night(replace(MORNING, fault="crash", fault_at=2 / 3)) as game:
+        await rush(game, 170)
+        assert (game.release["phase"], game.refused, game.cut_off) == ("Aborted", [], 0)
+        assert game.started[NEW] <= 16
+
+
+@in_virtual_time
+async def test_a_crowd_that_wakes_an_on_demand_set_does_not_all_get_the_unproven_revision():
+    async with released_at_night(replace(MORNING, spare=0, retry=1)) as game:
+        burst(game, 20)
+        await asyncio.sleep(3 * MORNING.startup)
+        assert (game.count(NEW, "Allocated"), game.count(OLD, "Allocated")) == (4, 16)
+
+
+@in_virtual_time
+async def test_a_revision_promoted_at_night_gets_no_trial_in_the_morning():
+    async with released_at_night(MORNING) as game:
+        assert "on trial" in game.release["message"]
+        promote(game, 2)
+        game.started.clear()
+        await rush(game, 40)
+        assert (game.release["phase"], game.started) == ("Complete", {NEW: 10})

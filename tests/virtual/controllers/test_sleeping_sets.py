@@ -298,3 +298,15 @@ async def test_a_template_that_an_earlier_version_took_untried_is_aborted_when_i
         for _ in range(15):
             await game.wake()
         assert (game.phase, game.images()) == ("Aborted", {"game:1": 2})
+
+
+@in_virtual_time
+async def test_a_revision_that_was_gone_back_to_is_not_taken_for_one_that_never_had_a_match():
+    async with asleep(SLEEPER) as game:
+        await game.release("game:2")
+        await asyncio.sleep(10)
+        for image in ("game:1", "game:3", "game:4"):
+            await game.release(image)
+            await game.wake()
+            await asyncio.sleep(10)
+        assert (game.phase, game.state["lastGoodRevision"]) == ("Complete", revision("game:1"))
