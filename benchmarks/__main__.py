@@ -46,7 +46,7 @@ ALONE = {
     "record": record.measure,
     "fairness": lambda: fairness.measure(fairness.Options.from_arguments(arguments)),
     "verdicts": lambda: verdicts.measure(arguments.verdict_seed),
-    "exposure": lambda: exposure.measure(arguments.exposure_seeds),
+    "exposure": lambda: exposure.measure(arguments.exposure_seeds, is_brief=arguments.exposure_brief),
     "gateway": gateway.measure,
     "failover": operation.failover,
     "soak": operation.soak,

@@ -12,6 +12,7 @@ from tests.support.virtual_time import run_virtually
 from tests.support.virtual_trials import NEW, Scenario, virtual_trial
 
 IN_PLACE = {"strategy": {"type": "InPlace"}, "order": "by name", "is_reused": True}
+SIZES = (8, 80, 800)
 SPREADS = (0.05, 0.2, 0.5)
 VARIANTS = {
     "rolling": {},
@@ -31,6 +32,9 @@ SWITCHES = {"never": (0, 0.0), "at once": (0, 1.0), "midway": (200, 1.0), "a thi
 def add_options(parser):
     group = parser.add_argument_group("exposure")
     group.add_argument("--exposure-seeds", type=int, default=3, metavar="N", help="runs for each figure; default: 3")
+    group.add_argument(
+        "--exposure-brief", action="store_true", help="only rolling releases with a trial, at 8, 80 and 800 matches"
+    )
 
 
 async def bad_release(scenario):
@@ -60,6 +64,8 @@ async def good_release(scenario, after, share):
 
 
 def _seeded(scenario, seeds):
+    if scenario.matches >= 800:
+        seeds = max(1, seeds // 3)
     return [replace(scenario, seed=seed, spread=SPREADS[seed % len(SPREADS)]) for seed in range(1, seeds + 1)]
 
 
@@ -89,31 +95,44 @@ def print_refusals(label, scenario, switch, seeds):
     print(f"  {label:34} {switch:16} {result:40} took {took:4.0f} s and {created:.0f} servers", flush=True)
 
 
-def measure(seeds):
-    logging.getLogger("autoscaler").setLevel(logging.ERROR)
-    print(f"Matches of 10 minutes, servers that start in 20 s, {seeds} seeds for each line, and a third as many at 800")
-    print("Matches lost to a fault a third and two thirds of the way in: median and most (target at 80: 14 and 35)")
+def _bad_releases():
     crash = Scenario(fault="crash")
-    for matches in (8, 80, 800):
+    lines = {}
+    for matches in SIZES:
         scenario = replace(crash, matches=matches)
-        runs = seeds if matches < 800 else max(1, seeds // 3)
-        print_costs(f"{matches} matches, no trial", _without_trial(scenario), runs)
+        lines[f"{matches} matches, no trial"] = _without_trial(scenario)
         for name in VARIANTS if matches == 80 else ("rolling", "in place"):
-            print_costs(f"{matches} matches, {name}", replace(scenario, **VARIANTS[name]), runs)
+            lines[f"{matches} matches, {name}"] = replace(scenario, **VARIANTS[name])
     for fault in ("hang", "exit 0"):
         for name in ("rolling", "in place"):
-            print_costs(f"80 matches, {name}, {fault}", replace(crash, fault=fault, **VARIANTS[name]), seeds)
+            lines[f"80 matches, {name}, {fault}"] = replace(crash, fault=fault, **VARIANTS[name])
+    return lines
 
-    print("A good release, by when clients begin to ask only for the new revision")
+
+def _good_releases():
     lines = {f"80 matches, {name}": Scenario(**settings) for name, settings in VARIANTS.items()}
-    lines |= {
+    return lines | {
         "80 matches, with a FleetDemand": Scenario(retry=1),
         "80 matches, no trial": _without_trial(Scenario()),
         "80 matches, in place, no trial": _without_trial(Scenario(**IN_PLACE)),
-        "8 matches": Scenario(matches=8),
-        "800 matches": Scenario(matches=800),
+        "8 matches, rolling": Scenario(matches=8),
+        "800 matches, rolling": Scenario(matches=800),
         "800 matches, no trial": _without_trial(Scenario(matches=800)),
     }
-    for label, scenario in lines.items():
-        for switch in ["at once"] if label.endswith("no trial") else SWITCHES:
-            print_refusals(label, scenario, switch, seeds if scenario.matches < 800 else max(1, seeds // 3))
+
+
+def measure(seeds, *, is_brief=False):
+    def chosen(lines):
+        return [(label, scenario) for label, scenario in lines.items() if label.endswith("rolling") or not is_brief]
+
+    logging.getLogger("autoscaler").setLevel(logging.ERROR)
+    print(f"Matches of 10 minutes, servers that start in 20 s, {seeds} seeds for each line, and a third as many at 800")
+    print("Matches lost to a fault a third and two thirds of the way in: median and most (target at 80: 14 and 35)")
+    for label, scenario in chosen(_bad_releases()):
+        print_costs(label, scenario, seeds)
+
+    print("A good release, by when clients begin to ask only for the new revision")
+    switches = ("at once", "midway") if is_brief else SWITCHES
+    for label, scenario in chosen(_good_releases()):
+        for switch in ["at once"] if label.endswith("no trial") else switches:
+            print_refusals(label, scenario, switch, seeds)

@@ -24,7 +24,7 @@ from tests.support.peer.node_loss_stand_in import NodeLossStandIn
 SETS, SERVERS_ON_A_NODE, STARTUP_SECONDS = 10, 16, 1
 BREAKING, SECONDS_BETWEEN_LOSSES = 0.02, 15
 # A good release is followed until it is Complete and has had so many matches, so many of them after every idle server
-# had its revision. Chance aborts a release early if at all: 3 breaks are 25% of the first 12 matches, and of no more.
+# had its revision. Chance aborts a release early if at all: later on, it takes many more breaks.
 MIN_MATCHES, MIN_AFTERWARDS = 12, 5
 TIMEOUT_SECONDS = 180
 STRATEGIES = (
