@@ -46,8 +46,7 @@ async def play(arrange):
         autoscaler(adaptive(), "of-duels", fleetName="duels", sync=every(10)),
         pool(maxServers=45, headroom={"servers": 0}),
     )
-    # After a whole number of seconds, a server would get Ready at the very moment at which a player comes.
-    async with virtual_cluster(*manifests, startup_seconds=10.2, arrange=arrange) as cluster:
+    async with virtual_cluster(*manifests, arrange=arrange) as cluster:
         api = cluster.api
         changes = {
             40: lambda: api.edit("fleetautoscalers", "of-duels", annotation(hold(9, until=90))),
@@ -60,7 +59,9 @@ async def play(arrange):
         }
         players = []
         for second in range(240):
-            await cluster.clock.until(second + 0.37)
+            # No two steps are whole seconds apart. A timer that one of them sets, such as a start-up or a trial's
+            # next look, would else be due together with a later one, and asyncio runs such timers in any order.
+            await cluster.clock.until(second + 0.37 + second / 997)
             changes.get(second, lambda: None)()
             if dice.random() < (0.8 if second < 120 else 0.2):
                 players.append(cluster.join(dice.choice(TARGETS)))
