@@ -43,8 +43,10 @@ def on_trial(release: Release, trial: Trial) -> str:
     if not trial.needed:  # A dry run with no evidence.
         return state
     percent = int(100 * trial.age / trial.needed) // _AGE_STEP_PERCENT * _AGE_STEP_PERCENT
-    so_far = f", and its oldest have reached {percent}% of that" if percent else ""
-    return f"{state} It waits for matches that last {lasted(trial.needed)}{so_far}."
+    waits = f"{state} It waits for matches that last {lasted(trial.needed)}"
+    if not percent:
+        return f"{waits}."
+    return f"{waits}, and its oldest have reached {percent}% of that, less the time that a crash takes to show."
 
 
 def moving(release: Release, goal: int, replicas: int) -> str:

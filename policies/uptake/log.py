@@ -5,7 +5,7 @@ A score is the logarithm of how much likelier all that was seen is if they do, t
 
 from collections import deque
 from collections.abc import Collection, Iterable, Sequence
-from itertools import chain, pairwise
+from itertools import chain, pairwise, takewhile
 from math import inf, log
 from typing import NamedTuple
 
@@ -29,6 +29,8 @@ _MIN_SILENCE = 2.0
 _MAX_REQUESTS = 32
 _MIN_REQUESTS = 4
 _MIN_GAP_SECONDS = 0.25
+# Requests from before a lull of this length, such as a night's, say nothing of the rate since.
+_LULL_SECONDS = 300.0
 # A new server is passed over once as many others have been taken as there are spare ones, and at least so many.
 _MIN_PASSED_OVER = 6
 # A pick that was this likely in any case tells nothing.
@@ -250,6 +252,9 @@ class UptakeLog:
     def _usual_gap(self) -> float:
         """Returns the time between requests. Where they come in batches, that is at least half the batches' period."""
         gaps = [later - earlier for earlier, later in pairwise(self._requests)]
+        since_lull = list(takewhile(lambda gap: gap < _LULL_SECONDS, reversed(gaps)))
+        if len(since_lull) >= _MIN_REQUESTS:
+            gaps = since_lull
         if len(self._requests) < _MIN_REQUESTS or sum(gaps) <= 0:
             return inf
         until_the_next = sum(gap * gap for gap in gaps) / (2 * sum(gaps))

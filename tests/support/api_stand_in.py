@@ -220,4 +220,9 @@ class ApiStandIn:
         return await self._write(path, change)
 
     async def delete(self, path, options=None):
-        self.remove(*_parts(path)[1:3])
+        plural, name = _parts(path)[1:3]
+        version = (options or {}).get("preconditions", {}).get("resourceVersion")
+        stored = self.objects[plural].get(name)
+        if stored and version not in (None, stored["metadata"]["resourceVersion"]):
+            raise ApiError(409, "conflict")
+        self.remove(plural, name)

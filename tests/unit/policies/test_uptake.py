@@ -122,6 +122,10 @@ def test_the_pause_between_two_batches_of_requests_is_no_silence():
     assert Watched("a", "b", starts=batches).wait(30).extra == 0
 
 
+def test_the_night_before_a_rush_does_not_hide_a_silence():
+    assert Watched("a", "b", starts=[-30_000, *range(-5, 0)]).wait(8).extra > 100
+
+
 def test_players_who_join_old_lobbies_show_that_those_are_wanted():
     watched = Watched("a", "b")
     watched.take("a", players=1)

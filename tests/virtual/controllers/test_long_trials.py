@@ -50,7 +50,7 @@ async def test_the_message_gives_the_limit_and_the_age_and_is_seldom_written():
         first, *_, last, _ = messages
         assert "is on trial, with at most 4 servers in use for now. It waits for matches that last 3 min." in first
         # Whole matches that were a little short can end the trial, once it has lasted as long as a usual one.
-        assert re.search(r", and its oldest have reached [6-9]0% of that.", last)
+        assert re.search(r", and its oldest have reached [6-9]0% of that, less the time that a crash takes", last)
         assert len(messages) < seconds / 8
 
 
@@ -217,6 +217,14 @@ async def test_a_revision_released_at_night_is_on_trial_when_the_players_come():
 
 
 @in_virtual_time
+async def test_a_postponed_trial_takes_no_ready_server_away_before_an_old_one_is_ready():
+    async with released_at_night(replace(MORNING, spare=12)) as game:
+        burst(game, 5)
+        await asyncio.sleep(1)
+        assert (game.release["onTrial"], game.count(NEW, "Ready")) == (True, 7)
+
+
+@in_virtual_time
 async def test_a_crowd_that_wakes_an_on_demand_set_does_not_all_get_the_unproven_revision():
     async with released_at_night(replace(MORNING, spare=0, retry=1)) as game:
         burst(game, 20)
@@ -232,3 +240,48 @@ async def test_a_revision_promoted_at_night_gets_no_trial_in_the_morning():
         game.started.clear()
         await rush(game, 40)
         assert (game.release["phase"], game.started) == ("Complete", {NEW: 10})
+
+
+@pytest.mark.parametrize("strategy", [{}, {"type": "InPlace"}], ids=["Agones", "pods"])
+@in_virtual_time
+async def test_a_server_that_is_taken_just_as_the_trial_removes_it_keeps_its_match(strategy):
+    async with released_at_night(replace(MORNING, strategy=strategy, spare=10)) as game:
+        api = game.cluster.api
+        taken = []
+
+        def with_a_request_first(write):
+            async def race(path, *arguments, **options):
+                server = game._servers.get(path.rpartition("/")[2])
+                if server and (server.image, server.state) == (NEW, "Ready") and not taken:
+                    game._pick = lambda free: server
+                    assert game._allocate(only_new=True)
+                    taken.append(server)
+                return await write(path, *arguments, **options)
+
+            return race
+
+        burst(game, 4)
+        await asyncio.sleep(10)
+        api.patch = with_a_request_first(api.patch)
+        api.delete = with_a_request_first(api.delete)
+        burst(game, 1)
+        await asyncio.sleep(20)
+        assert ([server.state for server in taken], game.cut_off) == (["Allocated"], 0)
+        assert game.count(NEW, "Ready") < 5
+
+
+@in_virtual_time
+async def test_an_image_that_cannot_be_pulled_is_aborted_on_a_sleeping_set_of_pods():
+    scenario = replace(MORNING, strategy={"type": "InPlace"}, spare=0, retry=1)
+    async with virtual_trial(scenario, warm_up=0) as game:
+        game.pace = 0
+        make_ready = game._make_ready
+        refused = {"name": "game", "state": {"waiting": {"reason": "ErrImagePull", "message": "not found"}}}
+        stuck = {"status": {"phase": "Pending", "containerStatuses": [refused]}}
+        game._make_ready = lambda server: game._edit(server, stuck) if server.image == NEW else make_ready(server)
+        game.start_release()
+        assert await game.until_ended(200) < 200
+        assert game.release["abortReason"] == "FailedToStart"
+        burst(game, 2)
+        await asyncio.sleep(20)
+        assert (game.started, game.count(NEW, "Starting")) == ({OLD: 2}, 0)
