@@ -64,8 +64,10 @@ async def test_it_stops_short_of_an_occupied_server(space):
 async def test_status_and_events_say_what_happened(space):
     await space.create(fleet(1), *servers(2, "Allocated"), scaler := autoscaler(buffer(3), sync=NEVER))
     await eventually(lambda: space.status(scaler, "desiredReplicas"), 5)
+    await eventually(lambda: space.reason(scaler, "ReleaseHealthy"), "Complete")
     status = await space.status(scaler)
     assert status.pop("lastScaleTime")
+    assert status.pop("release")["phase"] == "Complete"
     assert [(each["type"], each["status"]) for each in status.pop("conditions")] == [
         ("AbleToScale", "True"),
         ("AtMinimum", "False"),
@@ -73,6 +75,7 @@ async def test_status_and_events_say_what_happened(space):
         ("Conflict", "False"),
         ("Degraded", "False"),
         ("Starved", "False"),
+        ("ReleaseHealthy", "True"),
     ]
     assert status.pop("observedTime")
     assert status == {

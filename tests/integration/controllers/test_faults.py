@@ -8,10 +8,15 @@ from tests.support.manifests import autoscaler, buffer, every, fleet, servers
 from tests.support.proxy import refusal
 
 
+async def has_reported(space, scaler):
+    await eventually(lambda: space.reason(scaler), "Ready")
+    await eventually(lambda: space.reason(scaler, "ReleaseHealthy"), "Complete")
+
+
 async def test_at_rest_it_writes_nothing_even_after_a_restart_and_it_exits_cleanly(space, proxy, start):
     await space.create(fleet(2), *servers(2), scaler := autoscaler(buffer(2), sync=every(1)))
     async with start(program=PROGRAM) as controller:
-        await eventually(lambda: space.reason(scaler), "Ready")
+        await has_reported(space, scaler)
         proxy.requests.clear()
         await steadily(space.replicas, 2, seconds=1.5)
         assert controller.stop(signal.SIGTERM) == 0
@@ -32,7 +37,7 @@ async def test_nothing_is_written_while_a_watch_is_broken_and_it_recovers_unaide
     members = [*servers(3, "Allocated"), *servers(2)]  # With no spare one, the record would report a shortage.
     await space.create(fleet(5), *members, scaler := autoscaler(buffer(2), sync=every(1)))
     async with start() as controller:
-        await eventually(lambda: space.reason(scaler), "Ready")
+        await has_reported(space, scaler)
         proxy.interfere = lambda request: (
             refusal(503) if "watch" in request.query and "gameservers" in request.path else None
         )
