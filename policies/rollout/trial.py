@@ -87,8 +87,9 @@ def follow_trial(
         return trial.noted_in(tried), trial
 
     ended = release.without_trial()
-    # Clients that want only the new revision have no use for the old one, however many of them come.
-    if evidence and release.from_revision and not release.trial_gave_way and _is_within_first_limit(snapshot, evidence):
+    if release.trial_gave_way:  # Nobody will take the old servers that are left, and no more of them are needed.
+        return ended.model_copy(update={"trial_gave_way": True}), None
+    if evidence and release.from_revision and _is_within_first_limit(snapshot, evidence):
         return ended.model_copy(update={"trial_postponed": True}), None
     return ended, None
 

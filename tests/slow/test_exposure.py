@@ -38,6 +38,17 @@ async def test_clients_that_switch_in_mid_trial_are_served_even_across_a_restart
 
 
 @in_virtual_time
+async def test_old_servers_that_nobody_takes_do_not_stall_a_set_whose_buffer_is_half_starting():
+    async with virtual_trial(Scenario(matches=40, length=40, startup=25), warm_up=50) as trial:
+        trial.start_release()
+        await trial.until(lambda: trial.count(NEW, "Ready"), 60)
+        trial.only_new = 1
+        assert await trial.until_ended(150) < 150
+        assert trial.release["phase"] != "Aborted"
+        assert "trialGaveWay" not in trial.release
+
+
+@in_virtual_time
 async def test_an_on_demand_set_makes_new_servers_for_those_who_wait_for_them():
     async with virtual_trial(replace(SMALL, spare=0, retry=1), warm_up=60) as trial:
         trial.start_release()
