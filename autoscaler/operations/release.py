@@ -55,7 +55,7 @@ async def promote(client: Client, key: ObjectKey, *, fleet_only: bool = False) -
     if isinstance(state, StoredFleet):
         return await promote_fleet(client, state)
     release = _seen_release(state)
-    if not (release.on_trial or release.trial_postponed):
+    if not release.on_trial:
         is_between_batches = release.phase == "Paused" and not release.paused_by
         hint = " To end a batch's pause, use `approve`." if is_between_batches else ""
         raise Refused(f"the release is not on trial. It is {release.phase}: {release.message}{hint}")

@@ -154,11 +154,6 @@ class Release(ExternalModel):
     trial_since: Timestamp | None = Field(None, description="When the trial had its first Ready server.")
     trial_limit: int | None = Field(None, description="How many new servers may be in use for now.")
     trial_gave_way: bool | None = Field(None, description="The limit is lifted, as requests want only new servers.")
-    trial_postponed: bool | None = Field(
-        None,
-        description="The set was too quiet for a trial. It gets one, beside servers of the old revision, if more than "
-        "4 servers are needed before matches have proven it. `fleetscale release promote` calls that off.",
-    )
     paused_until: Timestamp | None = Field(None, description="When a batch's timed pause ends.")
     gate_fault: str | None = Field(None, description="Why the Prometheus gate has no full answer.")
     paused_by: Literal["Request", "Prometheus"] | None = Field(None, description="What keeps it from going further.")
@@ -191,8 +186,7 @@ class Release(ExternalModel):
         return self.phase == "Aborted" or (self.proven and not (self.on_trial or self.paused_by))
 
     def without_trial(self) -> "Release":
-        fields = ("on_trial", "trial_since", "trial_limit", "trial_gave_way", "trial_postponed")
-        return self.model_copy(update=dict.fromkeys(fields))
+        return self.model_copy(update=dict.fromkeys(("on_trial", "trial_since", "trial_limit", "trial_gave_way")))
 
     def request(self, verb: str = "") -> str:
         """Returns the value of an annotation that asks something of this release, and of no other."""

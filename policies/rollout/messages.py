@@ -14,7 +14,6 @@ BY_OPERATOR = "An operator paused it, until `fleetscale release resume`."
 BY_SILENT_GATE = "It waits for a full answer from the Prometheus gate."
 BY_UNASKED_GATE = "It waits for the first answer from the Prometheus gate."
 WATCHED_BY_SILENT_GATE = "It stays under watch until the Prometheus gate has a full answer."
-_POSTPONED = "If many players come first, it goes on trial, and that revision serves the rest."
 _AGE_STEP_PERCENT = 10
 
 
@@ -65,8 +64,7 @@ def released(release: Release, outdated: int) -> str:
         state = f"Every server is on revision {release.revision}."
     if not release.awaits_matches:
         return state
-    waits = f"It waits for matches to prove it, and until then can go back to {release.fallback_revision}."
-    return sentences(state, waits, _POSTPONED if release.trial_postponed else "")
+    return f"{state} It waits for matches to prove it, and until then can go back to {release.fallback_revision}."
 
 
 def doubts(release: Release, verdict: Verdict) -> str:

@@ -103,9 +103,6 @@ class RolloutPlanner:
             causes |= {server.name: _PAST_THE_LIMIT for server in new[: max(0, len(new) - slots.max_new)]}
         if not causes:
             return []
-        if slots.surge and not any(server.is_spare and self._target.outdated(server) for server in idle):
-            # The new ones are the whole buffer, as when a postponed trial begins. They stay until an old one is Ready.
-            idle = [server for server in idle if not server.is_spare]
         ready = sum(server.is_spare for server in idle)
         going = []
         for server in idle:

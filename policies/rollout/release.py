@@ -274,7 +274,7 @@ def _finished(release: Release, snapshot: SetSnapshot, evidence: Evidence | None
         previous = release.last_good_revision or release.previous_revision
         good = release.revision if release.proven else ""
         release = _with(release, previous_revision=previous, last_good_revision=good)
-    if release.on_trial or release.trial_gave_way or (release.trial_postponed and not waits):
+    if release.on_trial or release.trial_gave_way:
         release = release.without_trial()
     return _with(release, from_revision="", skip_batches=True, awaits_matches=waits or None)
 

@@ -7,8 +7,8 @@ under way, that is 10 servers a third of the way into the usual match, 29 at two
 The limit must refuse nobody. Old servers fill the rest of the buffer, and if `uptake` shows that requests want only the
 new revision, the limit gives way.
 
-A set that is quiet or asleep could wait for days for those matches, so its release goes ahead. Its trial is only
-postponed: if players come in numbers before matches have proven the revision, the old one fills the buffer again.
+A set that is quiet or asleep could wait for days for those matches, so its release goes ahead with no trial. It gets
+none later, since by then a pipeline may have shipped clients that the old revision can't serve.
 """
 
 from collections import Counter
@@ -64,33 +64,22 @@ class Trial(NamedTuple):
 def follow_trial(
     snapshot: SetSnapshot, release: Release, evidence: Evidence | None, wanted: int, now: float
 ) -> tuple[Release, Trial | None]:
-    """Goes on with the release's trial, or ends, postpones or resumes it. Returns the release, and any trial."""
+    """Goes on with the release's trial, or ends it. Returns the release, and any trial."""
     target = snapshot.target
-    if not (release.on_trial or release.trial_postponed):
+    if not release.on_trial:
         return release, None
     is_promoted = target.promote_request == release.request()
     is_handed_back = bool(target.spec.hand_back_to) and not wanted  # The Fleet makes the servers from here on.
     if is_promoted or is_handed_back or not _calls_for_trial(target.spec.strategy.abort_on, release):
         return release.without_trial(), None
 
-    tried = release
-    if release.trial_postponed:
-        if evidence is None or _is_within_first_limit(snapshot, evidence):
-            return release, None
-        old = release.from_revision or release.fallback_revision
-        if evidence.verdict.is_proven or old not in evidence.stored:
-            return release.without_trial(), None
-        changes = {"on_trial": True, "trial_postponed": None, "from_revision": old, "awaits_matches": None}
-        tried = release.model_copy(update=changes)
-    trial = trial_of(snapshot, tried, evidence, now)
+    trial = trial_of(snapshot, release, evidence, now)
     if trial:
-        return trial.noted_in(tried), trial
+        return trial.noted_in(release), trial
 
     ended = release.without_trial()
     if release.trial_gave_way:  # Nobody will take the old servers that are left, and no more of them are needed.
         return ended.model_copy(update={"trial_gave_way": True}), None
-    if evidence and release.from_revision and _is_within_first_limit(snapshot, evidence):
-        return ended.model_copy(update={"trial_postponed": True}), None
     return ended, None
 
 

@@ -34,8 +34,6 @@ def set_steps(target: TargetId, release: Release, *, has_pods: bool) -> list[Ste
         steps.append(_step(_WHY_NOT_READY, target, "kubectl", "describe", kind, "-l", selector))
     if release.on_trial and release.proven:
         steps.append(step("To end the trial early", "promote"))
-    elif release.trial_postponed:
-        steps.append(step("To call off the trial that is still to come", "promote"))
     is_open = not release.is_released or release.awaits_matches or release.watched_until
     if is_open and release.fallback_revision:
         steps.append(step(f"To go back to {release.fallback_revision}", "abort"))

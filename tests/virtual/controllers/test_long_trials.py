@@ -209,43 +209,24 @@ async def rush(game, seconds):
 
 
 @in_virtual_time
-async def test_a_revision_released_at_night_is_on_trial_when_the_players_come():
-    async with released_at_night(replace(MORNING, fault="crash", fault_at=2 / 3)) as game:
-        await rush(game, 170)
-        assert (game.release["phase"], game.refused, game.cut_off) == ("Aborted", [], 0)
-        assert game.started[NEW] <= 16
-
-
-@in_virtual_time
-async def test_a_postponed_trial_takes_no_ready_server_away_before_an_old_one_is_ready():
-    async with released_at_night(replace(MORNING, spare=12)) as game:
-        burst(game, 5)
-        await asyncio.sleep(1)
-        assert (game.release["onTrial"], game.count(NEW, "Ready")) == (True, 7)
-
-
-@in_virtual_time
-async def test_a_crowd_that_wakes_an_on_demand_set_does_not_all_get_the_unproven_revision():
-    async with released_at_night(replace(MORNING, spare=0, retry=1)) as game:
-        burst(game, 20)
-        await asyncio.sleep(3 * MORNING.startup)
-        assert (game.count(NEW, "Allocated"), game.count(OLD, "Allocated")) == (4, 16)
-
-
-@in_virtual_time
-async def test_a_revision_promoted_at_night_gets_no_trial_in_the_morning():
+async def test_no_old_server_comes_back_once_a_quiet_release_is_complete():
+    """The clients that were shipped since may not work with one."""
     async with released_at_night(MORNING) as game:
-        assert "on trial" in game.release["message"]
-        promote(game, 2)
         game.started.clear()
         await rush(game, 40)
         assert (game.release["phase"], game.started) == ("Complete", {NEW: 10})
 
 
-@pytest.mark.parametrize("strategy", [{}, {"type": "InPlace"}], ids=["Agones", "pods"])
 @in_virtual_time
-async def test_a_server_that_is_taken_just_as_the_trial_removes_it_keeps_its_match(strategy):
-    async with released_at_night(replace(MORNING, strategy=strategy, spare=10)) as game:
+async def test_a_revision_released_at_night_is_aborted_when_its_first_matches_crash():
+    async with released_at_night(replace(MORNING, fault="crash", fault_at=1 / 10)) as game:
+        await rush(game, 60)
+        assert (game.release["phase"], game.cut_off) == ("Aborted", 0)
+
+
+@in_virtual_time
+async def test_a_server_that_is_taken_just_as_the_trial_removes_it_keeps_its_match():
+    async with virtual_trial(replace(MORNING, length=60, spare=10), warm_up=90) as game:
         api = game.cluster.api
         taken = []
 
@@ -260,14 +241,12 @@ async def test_a_server_that_is_taken_just_as_the_trial_removes_it_keeps_its_mat
 
             return race
 
-        burst(game, 4)
-        await asyncio.sleep(10)
         api.patch = with_a_request_first(api.patch)
         api.delete = with_a_request_first(api.delete)
-        burst(game, 1)
-        await asyncio.sleep(20)
+        game.start_release()
+        await game.until(lambda: taken, 60)
+        await asyncio.sleep(10)
         assert ([server.state for server in taken], game.cut_off) == (["Allocated"], 0)
-        assert game.count(NEW, "Ready") < 5
 
 
 @in_virtual_time

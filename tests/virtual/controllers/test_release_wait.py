@@ -277,16 +277,3 @@ async def test_promote_ends_a_sets_trial_and_the_wait_for_its_matches():
         waiter = Waiter(matches)
         assert "Ending the trial" in await release_requests.promote(api, key)
         assert (await waiter.ending(), waiter.seconds < 30) == (Ending.released, True)
-
-
-@in_virtual_time
-async def test_promote_calls_off_the_trial_that_a_quiet_set_has_put_off():
-    async with set_of() as matches:
-        await matches.release("game:2")
-        waiter = Waiter(matches)
-        await waiter.ending()
-        assert matches.status["release"]["trialPostponed"]
-        assert "fleetscale release promote game -n ns" in [step.command for step in waiter.state.view.steps]
-        await release_requests.promote(matches.cluster.api, key_of(matches))
-        await asyncio.sleep(5)
-        assert not matches.status["release"].get("trialPostponed")

@@ -735,11 +735,6 @@ spec:
                   trialGaveWay:
                     description: The limit is lifted, as requests want only new servers.
                     type: boolean
-                  trialPostponed:
-                    description: The set was too quiet for a trial. It gets one, beside servers of the old revision,
-                      if more than 4 servers are needed before matches have proven it. `fleetscale release promote`
-                      calls that off.
-                    type: boolean
                   pausedUntil:
                     description: When a batch's timed pause ends.
                     type: string
