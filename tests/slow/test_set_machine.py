@@ -12,7 +12,6 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 
 from autoscaler.kube.resources import ClusterError, ObjectKey, Outdated
 from autoscaler.manager import Manager, Settings
-from autoscaler.reporting.reporter import Reporter
 from autoscaler.sandbox.agones_stand_in import never_ready, state_of
 from crds.fields.release import Release
 from policies.rollout.batches import scaled
@@ -86,7 +85,9 @@ class SetMachine(RuleBasedStateMachine):
             up = [s for s in self.servers.values() if state_of(s) not in ("Shutdown", "Unhealthy")]
             count = 1 + sum(ops_state(s) not in ("Kill", "WaitToBeDeleted") for s in up)
             replicas = self.caches["gameserversets"].records[KEY].target.replicas
-            if count > replicas + max(self.surge(replicas), bool(self.cluster.server_index.nodes.leaving)):
+            # An empty set starts one server to try a template, and a leaving node takes a surge of one too.
+            needs_one = not replicas or bool(self.cluster.server_index.nodes.leaving)
+            if count > replicas + max(self.surge(replicas), needs_one):
                 self.violations.append(f"overshot: {count} servers for {replicas} replicas")
         elif state_of(new) == "Shutdown" != state_of(old) and self.in_use(old) and ops_state(old) != "Kill":
             self.violations.append(f"removed a server in use: {old}")
@@ -193,7 +194,7 @@ class SetMachine(RuleBasedStateMachine):
             self.api.edit("gameservers", names[index % len(names)], {"metadata": {"annotations": {OPS_STATE: ops}}})
 
     # Otherwise an unchanged status would be written anew, with the time, after each of the minutes below.
-    @patch.object(Reporter, "refresh_seconds", float("inf"))
+    @patch("autoscaler.reporting.reporter.USUAL_REFRESH_SECONDS", 10**9)
     def settle(self):
         quiet = 0
         for _ in range(150):
@@ -203,7 +204,8 @@ class SetMachine(RuleBasedStateMachine):
             for plural in self.caches:
                 self.deliver(plural, 1000)
             self.reconcile()
-            quiet = quiet + 1 if self.api.writes == writes else 0
+            is_on_trial = "trialSince" in self.stored_set.get("status", {}).get("release", {})  # That ends with time.
+            quiet = quiet + 1 if self.api.writes == writes and not is_on_trial else 0
             if quiet == 4:
                 return
         raise AssertionError("the controller never stops writing")

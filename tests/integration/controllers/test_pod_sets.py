@@ -1,6 +1,7 @@
 """Our own set with pods as its servers, on a real API server. The kubelet is a stand-in."""
 
 from collections import Counter
+from statistics import mode
 
 import pytest
 
@@ -81,7 +82,8 @@ async def test_an_image_that_cannot_be_pulled_in_place_is_not_taken_for_a_crash(
         await space.create(scaling(game.target, buffer(2)))
         await is_serving(game, 2)
         await release(game, "no-such-image")
-        await eventually(blamed, ["ErrImagePull (not found). Check the image's name, and the right to pull it."])
+        advice = "ErrImagePull (not found). Check the image's name, and the right to pull it."
+        await eventually(blamed, [f'{advice} In its own words: "Failed to pull image: not found."'])
 
 
 async def test_a_bad_image_costs_one_pod_and_any_other_change_replaces_pods(space):
@@ -141,12 +143,15 @@ async def test_pods_that_fail_in_their_matches_abort_the_release(space):
         images = reader(game)
         await eventually(lambda: space.status(game.target, "readyReplicas"), 3)
         await release(game, "game:2")
-        await eventually(images, {"game:2": 3})
-        await game.claim(*(playing := await game.names()))
-        await eventually(lambda: space.status(game.target, "allocatedReplicas"), 3)
-        for count, name in enumerate(playing, 1):
+        for count in (1, 2, 3):
+            await eventually(images, {"game:2": 3})
+            nodes = {name: pod["spec"]["nodeName"] for name, pod in (await game.servers()).items()}
+            # A break that leaves its node empty would first wait for a sign that the node is lost.
+            name = next(name for name, node in nodes.items() if node == mode(nodes.values()))
+            await game.claim(name)
+            await eventually(lambda: space.status(game.target, "allocatedReplicas"), 1)
             await space.client.patch(PODS.path(space.name, name, "status"), {"status": {"phase": "Failed"}})
-            await eventually(broken, count)  # Breaks in one instant would be put down to their node.
+            await eventually(broken, count)
         await eventually(images, {"game:1": 3})
         assert (await space.status(game.target, "release"))["abortReason"] == "ServersBroke"
 
