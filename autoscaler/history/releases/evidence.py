@@ -25,7 +25,7 @@ def match_facts(outcomes: Outcomes | None) -> list[str]:
         return []
     facts = []
     if outcomes.usual_seconds is not None:
-        facts.append(f"A usual match lasts {_length(outcomes.usual_seconds)}.")
+        facts.append(f"A usual match lasts about {_length(outcomes.usual_seconds)}.")
     if outcomes.new.longest_seconds is not None:
         longest = _length(outcomes.new.longest_seconds)
         facts.append(f"The longest new match that ended without breaking lasted {longest}.")
