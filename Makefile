@@ -48,7 +48,7 @@ test-alone: test-integration
 	AGONES= $(BIN)/pytest -q tests/integration --ignore tests/integration/test_chaos.py -m alone
 
 test-rest: test-integration
-	AGONES= nice -n 10 $(BIN)/pytest -q --ignore tests/integration --ignore tests/slow
+	AGONES= nice -n 10 $(BIN)/pytest -q --ignore tests/integration --ignore tests/slow --numprocesses 2 --dist worksteal
 
 test-fast: .venv/dev.installed
 	$(BIN)/pytest tests/unit tests/virtual --numprocesses auto --maxprocesses 4 --dist worksteal -r fE $(ARGS)

@@ -57,9 +57,9 @@ class RoutesStandIn:
         if part != ["timeline"]:
             return self.story if part else Detail(time.time() + self.ahead, found[0], self.nodes)
         end, seconds, points = (float(url.query[each]) for each in ("end", "seconds", "points"))
-        # Each interval keeps its value when a live range moves on.
+        # Each interval keeps its value when a live range moves on. None is 0, which a page would take for no room.
         step = seconds / points
-        values = [(round((end - seconds) / step) + index) % 1000 for index in range(int(points))]
+        values = [1 + (round((end - seconds) / step) + index) % 999 for index in range(int(points))]
         optional = ("affected", "most_waiting", "longest_wait_seconds") if self.has_optional_series else ()
         return Timeline(end - seconds, step, self.unit, *[values] * 10, **dict.fromkeys(optional, values))
 

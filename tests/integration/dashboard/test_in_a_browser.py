@@ -177,7 +177,7 @@ async def test_an_update_keeps_the_crosshair_the_scroll_and_what_is_unfolded(pag
     await page.tab.press("End")
     last = await least_spare(page)
     await page.tab.press("ArrowLeft", "ArrowLeft", "ArrowLeft", "ArrowRight")
-    assert await least_spare(page) == (last - 2) % 1000
+    assert await least_spare(page) == 1 + (last - 3) % 999
     moment = await page.texts("#tooltip tr:first-child")
     assert (scrolled := await page.tab.evaluate("scrollY")) > 0
     routes.rows[0].desired_replicas = 12
@@ -188,7 +188,7 @@ async def test_an_update_keeps_the_crosshair_the_scroll_and_what_is_unfolded(pag
     assert len(await page.texts("#shortages li")) == 31
     assert await page.texts("#tooltip tr:first-child") == moment
     await page.tab.press("ArrowRight")
-    assert await least_spare(page) == (last - 1) % 1000
+    assert await least_spare(page) == 1 + (last - 2) % 999
     await page.tab.press("Escape")
     assert await page.texts("#tooltip") == []
 
