@@ -27,6 +27,8 @@ POOL_SHAPE_LABEL = "fleetscale.dev/pool-shape"
 CORDONED_LABEL = "fleetscale.dev/cordoned"
 # On a server whose node an operator is draining. It is replaced, and then cordoned.
 DRAIN_REQUESTED_LABEL = "fleetscale.dev/drain-requested"
+# On a Fleet's server that we have made Reserved, so that a roll-back spares its players.
+RESERVED_LABEL = "fleetscale.dev/reserved"
 
 DRAINING_SINCE = "fleetscale.dev/draining-since"
 ERRORED_AT = "agones.dev/errored-at"

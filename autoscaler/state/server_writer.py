@@ -167,6 +167,15 @@ class ServerWriter:
 
     # Writes on a version that has just been read.
 
+    async def patch_latest(self, place: Place, server: Server, patch_for: Callable[[Json], Json | None]) -> None:
+        """Sends the patch, if any, that `patch_for` makes of the server as it is now."""
+
+        def prepare(body: Json | None) -> _Send | None:
+            patch = patch_for(body) if body else None
+            return partial(patch_version, self._client, patch=patch) if patch else None
+
+        await self._on_latest_version(self._slots, place, server, prepare)
+
     async def cordon(
         self, place: Place, server: Server, reason: str, remove_labels: Collection[str], *, by_user: bool
     ) -> None:

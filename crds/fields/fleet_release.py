@@ -24,7 +24,8 @@ class FleetReleaseRules(Model):
         False,
         description="Puts the Fleet's last good template back when a release is Unhealthy or Stalled, and only once "
         "if the bad one returns. It leaves a Fleet alone whose Ready servers take players, since Agones would "
-        "remove those. It needs Apply mode, and the chart's rollBackFleets.",
+        "remove those. One that is first joined during the roll-back is Reserved until it is empty. It needs Apply "
+        "mode, and the chart's rollBackFleets.",
     )
     progress_deadline_seconds: int = Field(
         600, ge=1, le=INT32_MAX, description="A new template with no Ready server after this is Stalled."

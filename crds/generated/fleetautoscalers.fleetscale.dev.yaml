@@ -5129,7 +5129,8 @@ spec:
                   rollBack:
                     description: Puts the Fleet's last good template back when a release is Unhealthy or Stalled,
                       and only once if the bad one returns. It leaves a Fleet alone whose Ready servers take players,
-                      since Agones would remove those. It needs Apply mode, and the chart's rollBackFleets.
+                      since Agones would remove those. One that is first joined during the roll-back is Reserved
+                      until it is empty. It needs Apply mode, and the chart's rollBackFleets.
                     type: boolean
                     default: false
                   progressDeadlineSeconds:

@@ -7,10 +7,10 @@ from crds.fields.fleet_release import FleetRelease
 from crds.fleetautoscaler import FleetAutoscaler
 from policies.fleet_release.fleet import AgonesSet
 from policies.model.use import is_in_use
-from policies.servers import UNREADABLE, Key, Server
+from policies.servers import READY, UNREADABLE, Key, Server
 from policies.snapshot import Snapshot
 
-# Agones removes Ready servers over the whole of a rolling update, whoever has joined them meanwhile. So a Fleet whose
+# Agones removes Ready servers over the whole of a rolling update, and can do so before a join shows. So a Fleet whose
 # Ready servers take players is left alone. That is a trait of the game, which a quiet night does not disprove.
 REMEMBERED_SECONDS = 7 * 86400
 # If a Fleet gets two templates within moments, Agones may delete the first one's set along with a match.
@@ -102,9 +102,13 @@ def _occupied(snapshot: Snapshot, keys: Collection[Key]) -> Iterator[Server]:
     return (server for server in unprotected if is_in_use(server, snapshot.target, keys, even_unprotected=True))
 
 
-def has_gained_players(old: Server, new: Server) -> bool:
-    """Whether somebody has joined a server that stays outside Agones's protection."""
-    if old.pinned or new.pinned or not new.serving:
+def may_show_a_join(old: Server | None, new: Server) -> bool:
+    """Whether any players on this server are outside Agones's protection, and not just left from a match."""
+    if new.state != READY:
+        return False
+    if not new.last_allocated:
+        return new.has_tracked_players or any(usage.used for usage in new.usage.values())
+    if old is None or old.pinned:
         return False
     has_risen = any(key in old.usage and usage.used > old.usage[key].used for key, usage in new.usage.items())
     return has_risen or (new.has_tracked_players and not old.has_tracked_players)

@@ -13,7 +13,7 @@ from autoscaler.sandbox.prometheus import running_prometheus
 from tests.support.cluster import eventually, new_space, steadily
 from tests.support.cordons import image_of
 from tests.support.installed import installed_controller
-from tests.support.manifests import autoscaler, buffer, every, fleet, template
+from tests.support.manifests import autoscaler, buffer, every, fleet, slots, template
 from tests.support.matches import CRASHING, Matches, crashing_after
 from tools.chart import CHART
 
@@ -128,3 +128,39 @@ async def test_a_standby_rolls_back_once_and_does_not_fight_git(agones, space, k
     assert 3 <= lost <= 5
     assert matches.lost == []
     assert "Traceback" not in leader.log.read_text()
+
+
+async def test_a_player_who_joins_a_ready_server_after_the_roll_back_is_not_dropped(agones, space, tmp_path):
+    async def bad_servers():
+        return {name for name, server in (await space.servers()).items() if image_of(server) == CRASHING}
+
+    scaler = autoscaler(buffer(8), sync=every(2))
+    health = partial(space.reason, scaler, "ReleaseHealthy")
+    values = {"watchNamespace": space.name, "fleetsOnly": True, "rollBackFleets": True}
+    matches = Matches(space, partial(agones.allocate, space.name, "game"), crashing_after(2), a_second=1)
+    async with installed_controller(agones.plane, tmp_path / "log", **values) as controller:
+        await space.create(fleet_of("game:1"), scaler)
+        await eventually(space.states, {"Ready": 8})
+        await eventually(partial(has_good_revision, space, scaler))
+        await space.patch(scaler, {"spec": {"release": {"rollBack": True}}})
+        await space.patch(scaler, {"metadata": {"annotations": {"fleetscale.dev/paused": "scale-down"}}})
+        await space.patch(fleet(), {"spec": fleet_of(CRASHING)["spec"]})
+        async with matches.playing():
+            await eventually(health, "ServersBroke", seconds=90)
+        await eventually(lambda: space.names("Allocated"), set())
+        await space.patch(scaler, {"metadata": {"annotations": {"fleetscale.dev/paused": None}}})
+        await eventually(partial(image_in_fleet, space), "game:1", longest_pause=0.02)
+
+        # Agones's first step may have taken some already.
+        await asyncio.sleep(0.2)
+        joined = set(sorted(await bad_servers() & await space.names("Ready"))[-2:])
+        assert len(joined) == 2
+        for name in joined:
+            await space.set_status(name, **slots(1, 8))
+        await eventually(bad_servers, joined, seconds=60)
+        await steadily(partial(space.names, "Reserved"), joined, seconds=5)
+        for name in joined:
+            await space.set_status(name, **slots(0, 8))
+        await eventually(bad_servers, set(), seconds=60)
+        await eventually(space.states, {"Ready": 8})
+    assert "Traceback" not in controller.log.read_text()

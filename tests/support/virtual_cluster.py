@@ -108,18 +108,18 @@ class VirtualCluster:
 
     def join(self, owner="game"):
         """Seats a player on the fullest server in use with room, or else a Ready one. Returns its name, if any."""
-        with_room = [each for each in self.servers("Allocated", owner=owner) if _players(each) < _capacity(each)]
-        with_room.sort(key=_players, reverse=True)
+        with_room = [each for each in self.servers("Allocated", owner=owner) if players_on(each) < _capacity(each)]
+        with_room.sort(key=players_on, reverse=True)
         if not (found := with_room or self.servers("Ready", owner=owner)):
             return None
-        self._seat(found[0], _players(found[0]) + 1)
+        self._seat(found[0], players_on(found[0]) + 1)
         return found[0]["metadata"]["name"]
 
     def leave(self, name):
         """Takes a player off a server, which ends with its last."""
         body = self.api.objects["gameservers"][name]
-        if _players(body) > 1:
-            self._seat(body, _players(body) - 1)
+        if players_on(body) > 1:
+            self._seat(body, players_on(body) - 1)
         else:
             self.shut_down(name)
 
@@ -249,7 +249,7 @@ def _owner(body):
     return labels.get(_SET_LABEL) or labels.get(_FLEET_LABEL) or body["metadata"]["annotations"][_MADE_FOR]
 
 
-def _players(body):
+def players_on(body):
     return body["status"].get("counters", {}).get("players", {}).get("count", 0)
 
 

@@ -15,7 +15,7 @@ from crds.conditions import to_timestamp
 from crds.labels import AGONES_SET_LABEL
 from tests.support.cordons import image_of
 from tests.support.manifests import autoscaler, buffer, fleet, server, template
-from tests.support.virtual_cluster import VirtualCluster
+from tests.support.virtual_cluster import VirtualCluster, players_on
 from tests.support.virtual_matches import VirtualMatches
 
 FLEET_SETS = "fleetsets"
@@ -32,6 +32,8 @@ class FleetCluster(VirtualCluster):
         # Runs just before such a write.
         self.before_write = lambda: None
         self.is_counting = True
+        # The servers that Agones has removed with players on them.
+        self.dropped = []
         self._set_numbers = count()
         self._plain_patch = self.api.patch
         self.api.patch = self._patch
@@ -71,12 +73,13 @@ class FleetCluster(VirtualCluster):
             self.api.remove("gameservers", body["metadata"]["name"])
         new = [body for body in self.servers() if _set_of(body) == active]
         old = [body for body in self.servers() if _set_of(body) != active]
-        wanted = max(0, self.replicas() - sum(state_of(body) == "Allocated" for body in old))
+        wanted = max(0, self.replicas() - (len(old) - len(_idle(old))))
         for _ in range(wanted - len(new)):
             self._create_in(active)
         victims = _idle(new)[::-1][: max(0, len(new) - wanted)]
         if not wanted or any(state_of(body) != "Starting" for body in new):
             victims += _idle(old)
+        self.dropped += [body["metadata"]["name"] for body in victims if players_on(body)]
         for body in victims:
             self.api.remove("gameservers", body["metadata"]["name"])
         sizes = Counter(map(_set_of, self.servers()))

@@ -6,5 +6,6 @@ which the autoscaler's reports take it. Agones's GameServerSets are listed only 
 since a watch of them would bring an event for every player.
 
 `good_template` keeps the last good template in a ControllerRevision, as Agones deletes a set once it is empty.
-`roll_back` makes the one write. A standby does nothing here: it goes on from the stored status, as after a restart.
+`roll_back` makes the one write to the Fleet, and `reservations` keeps Agones from then removing a server that somebody
+joins. A standby does nothing here: it goes on from the stored status, as after a restart.
 """

@@ -12,7 +12,8 @@ from autoscaler.state.events import Controller
 from autoscaler.state.fleet_watch import FleetWatch
 from autoscaler.state.records import AutoscalerRecord, TargetRecord
 from crds.fleetautoscaler import TargetId
-from policies.fleet_release.roll_back import has_gained_players
+from policies.fleet_release.reservations import is_being_replaced
+from policies.fleet_release.roll_back import may_show_a_join
 from policies.model.changes import Change
 from policies.model.use import is_in_use
 from policies.servers import Server
@@ -63,11 +64,15 @@ class FleetReleaseController(Controller):
         is_late = is_moved or watch.is_next_late
         watch.is_next_late = False
         log.observe(server.name, watch.by_revision(new) if new else None, now, late=is_late)
-        is_joined = old and new and has_gained_players(old, new) and self._is_occupied(state, watch, new)
+        is_joined = new and may_show_a_join(old, new) and self._is_occupied(state, watch, new)
         if is_joined and watch.note_join(now):
             self._enqueue(state)
         if release.is_judged:
             is_news = had_match != log.is_in_use(server.name)
+        elif release.phase == "RolledBack":
+            is_news = False
+            if new and is_being_replaced(new, release, watch.revisions) and self._is_occupied(state, watch, new):
+                self._queue.add(state.key)  # At once, to get ahead of Agones.
         else:
             awaits_ready = release.phase in ("Verifying", "Stalled") or not release.last_good_revision
             is_news = awaits_ready and watch.revisions.get(server.revision) == release.revision

@@ -6,6 +6,7 @@ from typing import Any
 
 from autoscaler.context import Context
 from autoscaler.controllers.fleet_release.agones_sets import refresh_sets
+from autoscaler.controllers.fleet_release.reservations import Reservations
 from autoscaler.controllers.fleet_release.roll_back import RollBacks, mark_on
 from autoscaler.controllers.fleetautoscaler.reports import AutoscalerReports
 from autoscaler.kube.resources import ObjectKey
@@ -47,6 +48,7 @@ class FleetReleaseReconciler:
         self._ownership = context.autoscalers.ownership
         self._reports = AutoscalerReports(context)
         self._roll_backs = RollBacks(context)
+        self._reservations = Reservations(context)
 
     async def reconcile(self, key: ObjectKey) -> float | None:
         state = self._cluster.states.get(key)
@@ -67,9 +69,12 @@ class FleetReleaseReconciler:
         written = await self._roll_backs.sync(state, watch, fleet)
         has_news = before != (watch.obstacle, watch.refusal)
         fleet = written or self._present_fleet(state, watch)
-        if fleet and state.fleet_watch is watch and (written or has_news):
-            verdict = self._judge(state, watch, fleet, must_report=True)
-        return self._seconds_to_next(state, watch, verdict)
+        has_reserved = False
+        if fleet and fleet.target and state.fleet_watch is watch:
+            if written or has_news:
+                verdict = self._judge(state, watch, fleet, must_report=True)
+            has_reserved = await self._reservations.sync(state, watch, fleet.target)
+        return self._seconds_to_next(state, watch, verdict, has_reserved=has_reserved)
 
     def watch_games(self, fleet_id: TargetId) -> None:
         """Has the Fleet's pods watched for as long as any of its autoscalers judges matches, or is about to."""
@@ -195,12 +200,16 @@ class FleetReleaseReconciler:
         watch.log = MatchLog(replace(snapshot, members=members), comparison_of(release), stored, now)
         return watch.log
 
-    def _seconds_to_next(self, state: AutoscalerState, watch: FleetWatch, verdict: Verdict | None) -> float | None:
+    def _seconds_to_next(
+        self, state: AutoscalerState, watch: FleetWatch, verdict: Verdict | None, *, has_reserved: bool
+    ) -> float | None:
         now = self._clock.now()
         release = watch.release
         times = [self._roll_backs.retry_at(state, watch)]
         if release and release.is_under_way:
             times.append(now + _period(release, now))
+        if has_reserved:  # No event tells of a Reserved server's counts.
+            times.append(now + _QUIET_SECONDS)
         if watch.list_fault:
             times.append(now + _QUIET_SECONDS)
         elif self._members(watch).revisions.keys() - watch.revisions.keys():  # It came during this pass.

@@ -368,6 +368,66 @@ async def test_players_who_are_left_on_a_server_after_its_match_only_delay_a_rol
         assert cluster.written == ["game:1"]
 
 
+async def join_after_roll_back(matches):
+    """Seats the first player ever on a Ready server, just after the write. Returns the server's name."""
+    cluster = matches.cluster
+    await matches.release(BAD, 8)
+    await asyncio.sleep(10)  # With a match on the good revision, the stand-in removes all bad servers at once.
+    await play(matches, 30)
+    await asyncio.sleep(15)
+    await matches.edit({"spec": {"release": ROLL_BACK}})
+    assert cluster.written == ["game:1"]
+    name = cluster.servers("Ready")[0]["metadata"]["name"]
+    cluster.api.edit("gameservers", name, {"status": slots(1, 8)})
+    await asyncio.sleep(60)
+    assert cluster.dropped == []
+    assert matches.images("Ready").keys() == {"game:1"}
+    return name
+
+
+@in_virtual_time
+async def test_a_server_that_is_joined_during_a_roll_back_is_reserved_until_it_is_empty_even_after_a_restart():
+    async with virtual_fleet(fate(), capacity=8) as matches:
+        cluster = matches.cluster
+        name = await join_after_roll_back(matches)
+        good = cluster.servers("Ready")[0]["metadata"]["name"]
+        cluster.api.edit("gameservers", good, {"status": slots(1, 8)})
+        await matches.ask("promote")
+        await cluster.start()
+        await asyncio.sleep(60)
+        assert matches.images("Reserved") == {BAD: 1}
+
+        cluster.api.edit("gameservers", name, {"status": slots(0, 8)})
+        await asyncio.sleep(31)
+        cluster._fill("game")
+        assert BAD not in matches.images()
+        assert cluster.dropped == []
+
+
+@pytest.mark.parametrize(
+    "status", [{"state": "Allocated"}, {"state": "Reserved", "reservedUntil": "2030-01-01T00:00:00Z"}]
+)
+@in_virtual_time
+async def test_a_state_that_the_game_sets_on_a_server_that_we_reserved_stays(status):
+    async with virtual_fleet(fate(), capacity=8) as matches:
+        name = await join_after_roll_back(matches)
+        matches.cluster.api.edit("gameservers", name, {"status": status | slots(0, 8)})
+        await asyncio.sleep(60)
+        server = matches.cluster.api.objects["gameservers"][name]
+        assert server["status"]["state"] == status["state"]
+        assert "fleetscale.dev/reserved" not in server["metadata"]["labels"]
+
+
+@in_virtual_time
+async def test_players_who_join_a_reserved_server_and_stay_when_it_is_ready_again_are_remembered():
+    async with virtual_fleet(fate(), capacity=8, release=ROLL_BACK) as matches:
+        name = matches.cluster.servers("Ready")[0]["metadata"]["name"]
+        for status in ({"state": "Reserved"}, slots(2, 8), {"state": "RequestReady"}, {"state": "Ready"}, slots(0, 8)):
+            matches.cluster.api.edit("gameservers", name, {"status": status})
+        await asyncio.sleep(2)
+        assert "Ready servers take players" in matches.message
+
+
 @in_virtual_time
 async def test_an_autoscaler_that_is_made_again_does_not_take_a_template_that_was_put_back_for_good():
     async with virtual_fleet(fate(), release=ROLL_BACK) as matches:
