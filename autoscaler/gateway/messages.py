@@ -43,6 +43,7 @@ class Message:
     target: str  # The path and query, or the gRPC method.
     headers: Headers
     body: bytes
+    address: str = ""  # Where the call came from, without the port.
 
     @property
     def size(self) -> int:

@@ -52,7 +52,7 @@ def read(message: Message, client: bytes) -> Reading | None:
     # A ticket that has a name may put the time, or the number of the attempt, in its metadata.
     canonical = parsed.without_metadata if message.header(NAME_HEADER) else parsed.whole
     key = hashlib.blake2b(sender.encode() + canonical, digest_size=16).digest()
-    return Reading(replace(parsed.request, client=client), key)
+    return Reading(replace(parsed.request, client=client, address=message.address), key)
 
 
 def server_name(reply: Reply) -> str:

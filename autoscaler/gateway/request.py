@@ -66,8 +66,9 @@ class Request:
     counters: tuple[Action, ...] = ()
     lists: tuple[Action, ...] = ()
     multi_cluster: bool = False
-    # Who asked, by its certificate. Equal requests of two clients still share a line.
+    # Who asked, by its certificate, and from where. Equal requests of two clients still share a line.
     client: bytes = field(default=b"", compare=False, repr=False)
+    address: str = field(default="", compare=False, repr=False)
 
     @property
     def is_repeatable(self) -> bool:

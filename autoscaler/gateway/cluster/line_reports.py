@@ -19,7 +19,7 @@ from zlib import crc32
 
 from autoscaler.gateway.cluster import objects
 from autoscaler.gateway.cluster.counting import Parties, count_waiting, units_in, without_heads
-from autoscaler.gateway.cluster.matchmakers import LastRequest, Matchmakers, client_name
+from autoscaler.gateway.cluster.matchmakers import LastRequest, Matchmakers
 from autoscaler.gateway.cluster.objects import LAST_CLIENT, LAST_REQUEST, WRITE_SECONDS, DemandRecord
 from autoscaler.gateway.cluster.records import Sizer
 from autoscaler.gateway.cluster.watches import Watches
@@ -114,9 +114,9 @@ class LineReports:
                 async with asyncio.timeout(_LAST_WRITE_SECONDS):
                     await asyncio.gather(*map(self._write_last, list(self._reports)))
 
-    def request_came(self, autoscaler: ObjectKey, client: bytes, *, has_choice: bool) -> None:
+    def request_came(self, autoscaler: ObjectKey, client: str, *, has_choice: bool) -> None:
         """`has_choice` says that another autoscaler's server would do too."""
-        request = LastRequest(self._clock.now(), client_name(client))
+        request = LastRequest(self._clock.now(), client)
         self._report(autoscaler).last_request = request
         self._matchmakers.heard(autoscaler.namespace, request)
         if has_choice:

@@ -13,6 +13,7 @@ from prometheus_client.registry import Collector
 from autoscaler.gateway.cluster.cleanup import clean_up_forever
 from autoscaler.gateway.cluster.grants import Grants
 from autoscaler.gateway.cluster.line_reports import LineReports
+from autoscaler.gateway.cluster.matchmakers import client_name
 from autoscaler.gateway.cluster.put_demand import Access, Refusal, put_demand
 from autoscaler.gateway.cluster.queue_reports import QueueReports
 from autoscaler.gateway.cluster.watches import Watches
@@ -81,7 +82,7 @@ class ClusterSide(Collector):
         options = watches.options(request)
         if option := next(options, None):
             has_choice = next(options, None) is not None
-            self._parts.lines.request_came(option.autoscaler, request.client, has_choice=has_choice)
+            self._parts.lines.request_came(option.autoscaler, client_name(request), has_choice=has_choice)
             return Route(autoscaler=option.autoscaler, units=option.units(1))
         if watches.has_unscaled_match(request) or not watches.has_read(request.namespace, FLEETS, SETS):
             return UNCOUNTED

@@ -17,7 +17,7 @@ from autoscaler.gateway.rare_warning import RareWarning
 from autoscaler.gateway.relay import End
 from autoscaler.gateway.schema import HealthRequest, HealthResponse
 from autoscaler.gateway.serving.goaway import ServerEnd
-from autoscaler.gateway.serving.listener import client_of
+from autoscaler.gateway.serving.listener import address_of, client_of
 from autoscaler.gateway.upstream.grpc import end_to_end
 
 _ALLOCATE = "/allocation.AllocationService/Allocate"
@@ -55,7 +55,8 @@ class GrpcServer(grpc.GenericRpcHandler):
         self._calls = 0
         self._numbers = itertools.count()
         self._relays: dict[asyncio.Task[None], ServerEnd] = {}
-        self._clients: dict[str, bytes] = {}  # By the name of the relay's socket, which grpcio gives as the peer.
+        # Each client and its address, by the name of the relay's socket, which grpcio gives as the peer.
+        self._clients: dict[str, tuple[bytes, str]] = {}
         self._stopping = asyncio.Event()
         self._warning = RareWarning("Can't serve a gRPC connection")
         self._handlers: dict[str, grpc.RpcMethodHandler[Any, Any]] = {
@@ -107,7 +108,7 @@ class GrpcServer(grpc.GenericRpcHandler):
     async def _relay(self, outer: End, inner: End) -> None:
         assert outer.transport
         path = self._folder / str(next(self._numbers))
-        self._clients[path.name] = client_of(outer.transport)
+        self._clients[path.name] = client_of(outer.transport), address_of(outer.transport)
         try:
             await asyncio.get_running_loop().create_unix_connection(lambda: inner, sock=await self._connect_from(path))
             outer.join(inner)
@@ -136,10 +137,11 @@ class GrpcServer(grpc.GenericRpcHandler):
             raise
 
     async def _allocate(self, body: bytes, context: Context) -> None:
-        client = self._clients.get(context.peer().rpartition("/")[2])
-        if client is None:
+        peer = self._clients.get(context.peer().rpartition("/")[2])
+        if peer is None:
             await context.abort(grpc.StatusCode.CANCELLED, "the connection has closed")
-        message = Message("grpc", "POST", _ALLOCATE, end_to_end(context.invocation_metadata()), body)
+        client, address = peer
+        message = Message("grpc", "POST", _ALLOCATE, end_to_end(context.invocation_metadata()), body, address)
         await self._driver.allocate(message, client, context.time_remaining(), partial(_send, context))
 
     async def _forward(self, method: str, body: bytes, context: Context) -> None:

@@ -29,7 +29,11 @@ def client_of(transport: asyncio.BaseTransport) -> bytes:
     certificate = tls.getpeercert(binary_form=True) if tls else None
     if certificate:
         return hashlib.sha256(certificate).digest()
-    return str((transport.get_extra_info("peername") or [""])[0]).encode()
+    return address_of(transport).encode()
+
+
+def address_of(transport: asyncio.BaseTransport) -> str:
+    return str((transport.get_extra_info("peername") or [""])[0])
 
 
 def bound_sockets(host: str, port: int) -> list[socket.socket]:

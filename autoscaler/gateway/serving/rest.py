@@ -79,4 +79,4 @@ async def _message(request: web.Request, also_drop: str = "") -> Message:
     except TimeoutError:
         raise web.HTTPRequestTimeout from None
     headers = end_to_end(request.headers.items(), also_drop)
-    return Message("rest", request.method, request.rel_url.raw_path_qs, headers, body)
+    return Message("rest", request.method, request.rel_url.raw_path_qs, headers, body, request.remote or "")

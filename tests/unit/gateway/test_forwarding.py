@@ -4,6 +4,7 @@ import asyncio
 import json
 import resource
 from contextlib import AsyncExitStack, suppress
+from unittest.mock import Mock
 
 import grpc
 import pytest
@@ -103,6 +104,16 @@ async def test_one_port_holds_both_protocols_in_one_line(scene):
     scene.allocator.free = 6
     assert [answer.code for answer in await asyncio.gather(*asked)] == [0] * 6
     assert scene.allocator.allocated == 6
+
+
+@either_protocol
+async def test_the_cluster_side_is_told_where_a_request_came_from(scene, protocol, monkeypatch):
+    await scene.start(max_wait=0)
+    cluster = scene.gateway.driver.cluster
+    route = Mock(wraps=cluster.route)
+    monkeypatch.setattr(cluster, "route", route)
+    await (await scene.client(protocol))(request_for(protocol))
+    assert {call.args[0].address for call in route.call_args_list} == {"127.0.0.1"}
 
 
 async def test_a_rest_line_finds_its_connections_to_the_allocator_open(scene, monkeypatch):

@@ -1,6 +1,7 @@
 """Matchmakers that go round a running gateway, whose quiet fleets keep no spare server."""
 
 import asyncio
+from dataclasses import replace
 
 import pytest
 
@@ -30,15 +31,16 @@ def take_server(cluster):
     cluster.api.edit("fleets", "busy", {"status": {"allocatedReplicas": in_use + 1}})
 
 
-@pytest.mark.parametrize(("client", "vouches"), [(b"director", True), (b"another matchmaker", False)])
+@pytest.mark.parametrize("other", [{}, {"client": b"another matchmaker"}, {"address": "10.0.0.2"}])
 @in_virtual_time
-async def test_a_matchmakers_requests_at_any_replica_vouch_for_its_quiet_fleets_until_they_stop(client, vouches):
+async def test_a_matchmakers_requests_at_any_replica_vouch_for_its_quiet_fleets_until_they_stop(other):
+    vouches = not other
     async with two_fleets() as cluster:
         first, second = [await cluster.start(name) for name in "ab"]
         first.serve(1, QUIET)
         for _ in range(3):
             await asyncio.sleep(240)
-            second.serve(1, asking(of_fleet("busy"), client=client))
+            second.serve(1, replace(BUSY, **other))
             take_server(cluster)
         assert is_vouched_for(cluster) == vouches
 
@@ -62,7 +64,7 @@ async def test_a_sibling_that_is_allocated_round_the_gateway_ends_the_trust_unti
         replica = await cluster.start()
         replica.serve(1, QUIET)
         if excuse != "never asked for":
-            replica.serve(1, BUSY)
+            replica.serve(1, replace(BUSY, address="10.0.0.2"))  # Another pod of the same matchmaker.
         await asyncio.sleep(100)
         if excuse == "second choice":
             replica.serve(1, asking(of_fleet("quiet"), of_fleet("busy"), client=b"director"))
