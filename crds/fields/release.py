@@ -38,7 +38,9 @@ class RollingUpdate(Model):
         "25%", description="Servers allowed above replicas. A percentage is of replicas, rounded up."
     )
     max_unavailable: IntOrPercent = Field(
-        "25%", description="How far Ready servers may fall short. A percentage is of Ready servers, rounded down."
+        "25%",
+        description="How far Ready servers may fall short. A percentage is of Ready servers, rounded down. While only "
+        "new servers are taken, those that start in their place count as Ready.",
     )
 
     rules = (

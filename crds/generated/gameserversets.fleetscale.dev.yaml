@@ -170,7 +170,7 @@ spec:
                         x-kubernetes-int-or-string: true
                       maxUnavailable:
                         description: How far Ready servers may fall short. A percentage is of Ready servers, rounded
-                          down.
+                          down. While only new servers are taken, those that start in their place count as Ready.
                         default: 25%
                         maximum: 2147483647
                         pattern: ^(100|[1-9]?[0-9])%$

@@ -24,10 +24,13 @@ def batch_goal(amount: int | str, replicas: int, already_updated: int = 0) -> in
     return replicas - rest + min(rest, scaled(amount, rest))
 
 
-def batch_ready(goal: int, updated: int, updated_ready: int, failure_threshold: int | str) -> bool:
-    """Whether a batch has its servers, and all but `failureThreshold` of them are Ready or in use."""
-    tolerance = scaled(failure_threshold, updated)
-    return goal == 0 or (updated >= goal and updated_ready + tolerance >= goal and updated_ready > 0)
+def batch_ready(goal: int, updated: int, updated_ready: int, failure_threshold: int | str, backfills: int = 0) -> bool:
+    """Whether a batch has its servers, and all but `failureThreshold` of them are Ready or in use.
+
+    It does not wait for `backfills`, since the servers that they stand for have been Ready.
+    """
+    awaited = min(goal, updated - backfills) - scaled(failure_threshold, updated)
+    return goal == 0 or (updated >= goal and updated_ready >= max(1, awaited))
 
 
 def partial_batches(strategy: Strategy, release: Release) -> Sequence[Batch]:
@@ -55,6 +58,8 @@ class Spare(NamedTuple):
     new: int
     # Of the servers that are not idle, those on the new revision.
     pinned_updated: int
+    # Of the idle servers, those that start in the place of a new one that was taken.
+    backfills: int = 0
 
 
 def is_shared(strategy: Strategy, release: Release, replicas: int) -> bool:

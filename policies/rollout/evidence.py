@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from crds.fields.release import Release
+from policies.rollout.backfills import NO_BACKFILLS, Backfills
 from policies.rollout.start_failure import StartReport
 from policies.targets import SetTarget
 from policies.uptake.log import NO_UPTAKE, Uptake
@@ -39,6 +40,7 @@ class Evidence:
     stored: Collection[str] = ()
     # What requests seem to want, during a trial.
     uptake: Uptake = NO_UPTAKE
+    backfills: Backfills = NO_BACKFILLS
     # How many wait for a server, as FleetDemands report.
     waiting: int = 0
 

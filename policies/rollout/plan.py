@@ -8,6 +8,7 @@ from crds.fleetautoscaler import FleetAutoscalerSpec
 from crds.gameserverset import Drain
 from policies.decision import Victim
 from policies.model.roles import Role
+from policies.rollout.backfills import NO_BACKFILLS, Backfills
 from policies.rollout.batches import Spare, scaled
 from policies.rollout.evidence import Evidence
 from policies.rollout.overflow import overflowing
@@ -91,14 +92,15 @@ def plan_set(
     pinned = snapshot.members.size - len(idle) - len(finished)
 
     # Move the release on, and choose among the idle servers.
-    spare = _spare(snapshot, idle, finished, slots=max(0, wanted - pinned))
+    backfills = evidence.backfills if evidence else NO_BACKFILLS
+    spare = _spare(snapshot, idle, finished, backfills, slots=max(0, wanted - pinned))
     is_on_demand = _is_on_demand(snapshot.target, autoscaler)
     release, release_wake = advance(snapshot, wanted, spare.old, now, spare=spare, evidence=evidence, trial=trial)
     snapshot = with_release(snapshot, release)
     target = snapshot.target
     trial = trial if release.on_trial else None
     slots = allot_slots(target, spare, wanted=wanted, pinned=pinned, trial=trial, is_on_demand=is_on_demand)
-    planner = RolloutPlanner(snapshot, slots)
+    planner = RolloutPlanner(snapshot, slots, backfills)
     orderer = Orderer(snapshot, idle, finished)
     choice = planner.choose(orderer.order())
 
@@ -143,12 +145,15 @@ def _is_on_demand(target: SetTarget, autoscaler: FleetAutoscalerSpec | None) -> 
     return is_rolling and autoscaler is not None and autoscaler.policy.starts_on_demand
 
 
-def _spare(snapshot: SetSnapshot, idle: Sequence[Server], finished: Sequence[Server], slots: int) -> Spare:
+def _spare(
+    snapshot: SetSnapshot, idle: Sequence[Server], finished: Sequence[Server], backfills: Backfills, slots: int
+) -> Spare:
     target = snapshot.target
     old = sum(map(target.outdated, idle))
     new = len(idle) - old
     finished_new = sum(not target.outdated(server) for server in finished)
-    return Spare(slots, old, new, pinned_updated=updated_counts(target, snapshot.members).live - new - finished_new)
+    pinned_updated = updated_counts(target, snapshot.members).live - new - finished_new
+    return Spare(slots, old, new, pinned_updated, backfills.among(idle))
 
 
 def _stopgaps_past_the_maximum(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from policies.rollout.backfills import Backfills
 from policies.rollout.batches import scaled
 from policies.rollout.slots import RevisionSlots
 from policies.servers import READY, UNREADABLE, Server
@@ -29,10 +30,11 @@ class Choice:
 class RolloutPlanner:
     """Brings a set's idle servers into line with its `slots`."""
 
-    def __init__(self, snapshot: SetSnapshot, slots: RevisionSlots) -> None:
+    def __init__(self, snapshot: SetSnapshot, slots: RevisionSlots, backfills: Backfills) -> None:
         self._snapshot = snapshot
         self._target = snapshot.target
         self._slots = slots
+        self._backfills = backfills
 
     def choose(self, order: Sequence[Server]) -> Choice:
         """Chooses the victims among all the idle servers, which come in their order of removal."""
@@ -144,7 +146,9 @@ class RolloutPlanner:
         ready = sum(server.state == READY and not server.child.draining for server in idle)
         # An unwanted server that is still starting will be Ready sooner than its replacement.
         nearly_ready = sum(server.state != READY for server in unwanted)
-        max_unavailable = self._slots.total if self._are_unused(idle, unwanted) else self._max_unavailable(ready)
+        max_unavailable = self._max_unavailable(ready)
+        if self._backfills.are_old_passed_over:  # Otherwise requests use up the old servers anyway.
+            max_unavailable += self._backfills.among(idle)
         going = []
         for server in unwanted:
             # Leaving a node is never urgent enough to cost a Ready server.
@@ -158,17 +162,6 @@ class RolloutPlanner:
                 nearly_ready -= 1
                 going.append(server)
         return going
-
-    def _are_unused(self, idle: Sequence[Server], unwanted: Sequence[Server]) -> bool:
-        """Whether a trial has shown that requests want new servers, and those now make up a whole buffer.
-
-        Much of a busy set's buffer is always starting. It would never have enough Ready for the last old ones to go.
-        """
-        release = self._target.release
-        if release.on_trial or not release.trial_gave_way:
-            return False
-        new = [server for server in _without(idle, unwanted) if not self._target.outdated(server)]
-        return len(new) >= self._slots.total and sum(server.is_spare for server in new) >= len(unwanted)
 
     def _max_unavailable(self, ready: int) -> int:
         strategy = self._target.spec.strategy

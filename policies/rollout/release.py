@@ -122,7 +122,8 @@ def _through_batches(
         goal = updated_share(strategy, release, replicas)
         if spare and spare.slots:  # The new revision gets no more than its share of them.
             goal = min(goal, spare.pinned_updated + spare_share(strategy, release, replicas, spare.slots))
-        is_ready = batch_ready(goal, updated.live, updated.serving, strategy.failure_threshold)
+        backfills = spare.backfills if spare else 0
+        is_ready = batch_ready(goal, updated.live, updated.serving, strategy.failure_threshold, backfills)
         if is_ready:
             release = _with(release, batch_ready_at=release.batch_ready_at or to_timestamp(now))
         # On a busy set, each allocation leaves a ready batch short for a moment. That does not end its pause.
@@ -274,7 +275,7 @@ def _finished(release: Release, snapshot: SetSnapshot, evidence: Evidence | None
         previous = release.last_good_revision or release.previous_revision
         good = release.revision if release.proven else ""
         release = _with(release, previous_revision=previous, last_good_revision=good)
-    if release.on_trial or release.trial_gave_way:
+    if release.on_trial:
         release = release.without_trial()
     return _with(release, from_revision="", skip_batches=True, awaits_matches=waits or None)
 

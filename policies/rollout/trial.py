@@ -74,13 +74,7 @@ def follow_trial(
         return release.without_trial(), None
 
     trial = trial_of(snapshot, release, evidence, now)
-    if trial:
-        return trial.noted_in(release), trial
-
-    ended = release.without_trial()
-    if release.trial_gave_way:  # Nobody will take the old servers that are left, and no more of them are needed.
-        return ended.model_copy(update={"trial_gave_way": True}), None
-    return ended, None
+    return (trial.noted_in(release) if trial else release.without_trial()), trial
 
 
 def _calls_for_trial(rules: AbortOn, release: Release) -> bool:

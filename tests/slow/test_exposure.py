@@ -11,6 +11,7 @@ from tests.support.virtual_trials import NEW, Scenario, virtual_trial
 
 BUSY = Scenario(matches=80, length=120, startup=4)
 SMALL = Scenario(matches=24, length=120, startup=8)
+NO_TRIAL = {"abortOn": {"trial": "0s"}}
 IN_PLACE = {"strategy": {"type": "InPlace"}, "order": "by name", "is_reused": True}
 
 
@@ -37,14 +38,29 @@ async def test_clients_that_switch_in_mid_trial_are_served_even_across_a_restart
         assert (trial.release["phase"], trial.refused) == ("Complete", [])
 
 
+@pytest.mark.parametrize(
+    ("strategy", "only_new"),
+    [
+        ({}, 1),
+        (NO_TRIAL, 1),
+        (NO_TRIAL | {"rollingUpdate": {"maxUnavailable": 0}}, 1),
+        ({"type": "InPlace"}, 1),
+        (NO_TRIAL | {"type": "InPlace"}, 0),
+        (NO_TRIAL | {"batches": [{"replicas": "60%"}]}, 0),
+    ],
+    ids=["trial", "no trial", "none unavailable", "in place", "in place, passed over", "batch"],
+)
 @in_virtual_time
-async def test_old_servers_that_nobody_takes_do_not_stall_a_set_whose_buffer_is_half_starting():
-    async with virtual_trial(Scenario(matches=40, length=40, startup=25), warm_up=50) as trial:
+async def test_a_release_ends_on_a_set_whose_buffer_is_half_starting(strategy, only_new):
+    order = "by name" if "type" in strategy else "Packed"
+    scenario = Scenario(matches=20, length=20, startup=25, strategy=strategy, order=order)
+    async with virtual_trial(scenario, warm_up=30) as trial:
         trial.start_release()
-        await trial.until(lambda: trial.count(NEW, "Ready"), 60)
-        trial.only_new = 1
-        assert await trial.until_ended(150) < 150
-        assert trial.release["phase"] != "Aborted"
+        await trial.until(lambda: trial.count(NEW, "Ready") or trial.started[NEW], 60)
+        trial.only_new = only_new
+        assert await trial.until_ended(240) < 240
+        assert (trial.release["phase"] != "Aborted", trial.cut_off) == (True, 0)
+        assert only_new or not trial.refused
         assert "trialGaveWay" not in trial.release
 
 

@@ -48,6 +48,8 @@ class PassPlanner:
         decision = autoscaler.preview(snapshot) if autoscaler and model else None
         keys = {*protected, *(autoscaler.record.protected if autoscaler else EVERY_KEY)}
         waiting = decision.outlook.waiting if decision else 0
+        if not is_live:
+            memory.watch.follow_backfills(snapshot)
         if snapshot.target.release.on_trial and not is_live:
             seats = keys_named(model.spec.policy, snapshot.target.template) if model else ()
             memory.watch.follow_uptake(snapshot, waiting, seats)

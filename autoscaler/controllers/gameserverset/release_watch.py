@@ -10,6 +10,7 @@ from autoscaler.controllers.gameserverset.creation_backoff import CreationBackof
 from autoscaler.controllers.gameserverset.lookup import key_of
 from autoscaler.controllers.gameserverset.start_watch import StartWatch
 from crds.fields.abort_on import Gate, Outcomes
+from policies.rollout.backfills import BackfillLog
 from policies.rollout.evidence import NO_START_REPORT, Evidence, GateAnswer, comparison_of
 from policies.rollout.judge import GATE_INTERVAL_SECONDS, gate_of, is_watched
 from policies.rollout.plan import SetPlan
@@ -45,6 +46,8 @@ class ReleaseWatch:
         self._starts: StartWatch | None = None
         # During a trial.
         self._uptake: UptakeLog | None = None
+        # While old idle servers are replaced.
+        self._backfills: BackfillLog | None = None
         # The number of the release and the gate that are being asked about.
         self._question: tuple[int, Gate] | None = None
         self._asking: asyncio.Task[None] | None = None
@@ -59,8 +62,16 @@ class ReleaseWatch:
         if self._starts:
             self._starts.note_start(old, new)
 
+    def follow_backfills(self, cached: SetSnapshot) -> None:
+        """Notes why servers start. It is not for a direct read, after which the cache would go back."""
+        if cached.target.release.is_released or cached.target.is_aborted:
+            self._backfills = None
+            return
+        self._backfills = self._backfills or BackfillLog()
+        self._backfills.follow(cached)
+
     def follow_uptake(self, cached: SetSnapshot, waiting: int, seats: Collection[Key]) -> None:
-        """Notes which servers have been taken. It is not for a direct read, after which the cache would go back."""
+        """Notes which servers have been taken. It is not for a direct read either."""
         release = cached.target.release
         now = self._clock()
         if self._uptake is None:
@@ -79,6 +90,8 @@ class ReleaseWatch:
         evidence = Evidence(self._number, start=start, gate=answer, stored=stored, waiting=waiting)
         if self._uptake:
             evidence = replace(evidence, uptake=self._uptake.uptake)
+        if self._backfills:
+            evidence = replace(evidence, backfills=self._backfills.backfills)
         if not _is_watched(target):
             return evidence
         evidence = evidence.with_verdict(
@@ -114,6 +127,8 @@ class ReleaseWatch:
         self._log.follow(snapshot, comparison_of(release), now)
         if not release.on_trial or release.number != self._number:
             self._uptake = None
+        if release.number != self._number:
+            self._backfills = None
         self._watch_games(snapshot)
         read_at = self._follow_starts(snapshot)
         ask_at = self._follow_gate(snapshot.target, now)
