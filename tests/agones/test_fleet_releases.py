@@ -15,6 +15,7 @@ from tests.support.cordons import image_of
 from tests.support.installed import installed_controller
 from tests.support.manifests import autoscaler, buffer, every, fleet, slots, template
 from tests.support.matches import CRASHING, Matches, crashing_after
+from tests.support.surge import starting_slowly
 from tools.chart import CHART
 
 
@@ -148,15 +149,15 @@ async def test_a_player_who_joins_a_ready_server_after_the_roll_back_is_not_drop
         async with matches.playing():
             await eventually(health, "ServersBroke", seconds=90)
         await eventually(lambda: space.names("Allocated"), set())
-        await space.patch(scaler, {"metadata": {"annotations": {"fleetscale.dev/paused": None}}})
-        await eventually(partial(image_in_fleet, space), "game:1", longest_pause=0.02)
-
-        # Agones's first step may have taken some already.
-        await asyncio.sleep(0.2)
-        joined = set(sorted(await bad_servers() & await space.names("Ready"))[-2:])
-        assert len(joined) == 2
-        for name in joined:
-            await space.set_status(name, **slots(1, 8))
+        # The players join between two of Agones's steps. A join in the instant of a removal is lost.
+        async with starting_slowly(agones, 5):
+            await space.patch(scaler, {"metadata": {"annotations": {"fleetscale.dev/paused": None}}})
+            await eventually(partial(image_in_fleet, space), "game:1")
+            await asyncio.sleep(2)
+            joined = set(sorted(await bad_servers() & await space.names("Ready"))[-2:])
+            assert len(joined) == 2
+            for name in joined:
+                await space.set_status(name, **slots(1, 8))
         await eventually(bad_servers, joined, seconds=60)
         await steadily(partial(space.names, "Reserved"), joined, seconds=5)
         for name in joined:

@@ -9,7 +9,7 @@ import os
 import socket
 import sys
 
-from autoscaler.sandbox.binaries import SandboxError, install
+from autoscaler.sandbox.binaries import CONTROL_PLANE, HELM, PROMETHEUS, SandboxError, install
 
 
 def is_isolated():
@@ -22,6 +22,7 @@ def require_isolation():
 
 
 if __name__ == "__main__":
-    asyncio.run(install())  # Download first, since the new namespace has no network.
+    for packages in (CONTROL_PLANE, HELM, PROMETHEUS):  # Download first, since the new namespace has no network.
+        asyncio.run(install(packages))
     inside = 'ip link set lo up && exec "$@"'
     os.execvp("unshare", ["unshare", "--net", "--map-root-user", "sh", "-c", inside, "sh", *sys.argv[1:]])
