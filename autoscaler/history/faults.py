@@ -51,8 +51,9 @@ def faults_after(old: Status, new: Status, set_status: Status, now: float) -> li
 
 def past_in_words(fault: RecentFault) -> str:
     """Describes a fault that has ended."""
-    often = f", in {fault.times} times" if fault.times > 1 else ""
-    return f"{fault.reason} ended after {spanned(max(1, fault.seconds))}{often}. {fault.message}".rstrip()
+    length = spanned(max(1, fault.seconds))
+    story = f"came {fault.times} times, for {length} in all" if fault.times > 1 else f"ended after {length}"
+    return f"{fault.reason} {story}. {fault.message}".rstrip()
 
 
 def _first_report(status: Status) -> float | None:

@@ -128,7 +128,7 @@ async def test_a_fault_that_came_and_went_leaves_a_trace_for_an_hour_also_after_
         await asyncio.sleep(290)
         row = await row_of(cluster)
         assert [trouble.reason for trouble in row.troubles] == ["Recovered"]
-        assert re.match(r"5 min ago: \w+ ended after 3 min 20 s, in 2 times", row.troubles[0].message)
+        assert re.match(r"5 min ago: \w+ came 2 times, for 3 min 20 s in all", row.troubles[0].message)
         assert without_controller(cluster).troubles == row.troubles
         story = await story_of(cluster)
         show_why(KEY, story, [], None, "1h")
