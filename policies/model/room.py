@@ -10,6 +10,7 @@ They are equal while every server is Ready or Allocated and within its capacity,
 """
 
 from collections.abc import Iterable
+from math import sqrt
 
 from crds.fields.retire import LabelSelector
 from policies.census import Members
@@ -18,6 +19,14 @@ from policies.servers import ABSENT, ALLOCATED, READY, RESERVED, Key, Server
 # A unit of room is a counter, a list, or one of these. ANYTHING is for a policy that does not say what a request takes.
 SERVERS = Key("Server", "")
 ANYTHING = Key("Any", "")
+
+
+def busy_share(servers: float) -> float:
+    """Returns how much of a buffer of so many servers has to stay Ready, once those that go have been replaced.
+
+    On a busy target the rest is always starting. What it keeps against chance grows only with the root of its size.
+    """
+    return min(0.5, 2 / sqrt(max(1, servers)))
 
 
 def is_allocatable(server: Server, selector: LabelSelector | None = None) -> bool:

@@ -52,6 +52,12 @@ def servers_needed(need: Need, snapshot: Snapshot) -> float:
     return divide_up(members.used[need.key] + need.spare, capacity) if capacity else inf
 
 
+def buffer_in_servers(need: Need, snapshot: Snapshot) -> float:
+    """Returns how many empty servers would hold a buffer, or 0 if the template does not say."""
+    capacity = snapshot.target.template.get(need.key, ABSENT).capacity if need.key else 1
+    return need.spare / capacity if capacity else 0
+
+
 def to_reopen(snapshot: Snapshot, needs: Sequence[Need] | None) -> list[Server]:
     """Returns the Surplus servers that the buffers need back, fullest first, so that the emptiest can still end.
 

@@ -14,7 +14,15 @@ from dataclasses import dataclass, field
 from math import inf
 
 from policies.decision import Need
-from policies.retire.buffers import Buffers, open_servers, players_on, servers_needed, share_of_buffer
+from policies.model.room import busy_share
+from policies.retire.buffers import (
+    Buffers,
+    buffer_in_servers,
+    open_servers,
+    players_on,
+    servers_needed,
+    share_of_buffer,
+)
 from policies.retire.causes import CordonCause
 from policies.retire.memory import RetireMemory
 from policies.servers import OLD_REVISION, READY, RETIRING_REASONS, Server
@@ -26,8 +34,6 @@ WAVE_SECONDS = 30
 _WAVE_BUFFERS = 2
 # All the waves that are still emptying have at most this share of the players, or one wave's worth.
 _EMPTYING_SHARE = 0.5
-# A busy target always has part of its buffer starting. Once the replacements are Ready, this share has to do.
-_BUSY_SHARE = 0.5
 # A server that is created this soon after a replacement was asked for may be that replacement.
 _CREATION_SECONDS = 10
 _NOT_PROVEN = "no server of the new revision is Ready yet"
@@ -153,7 +159,10 @@ class Pacer:
         # At the maximum, what is starting is the replacement of the last spare server, and no sign of a busy target.
         if self.at_maximum and server.state == READY:
             return False
-        return self._is_replaced(server) and buffers.are_kept_without(server, share=_BUSY_SHARE)
+        return self._is_replaced(server) and buffers.are_kept_without(server, share=self._busy_share())
+
+    def _busy_share(self) -> float:
+        return busy_share(min(buffer_in_servers(need, self.snapshot) for need in self.needs))
 
     def _is_replaced(self, server: Server) -> bool:
         """Whether every server that was ordered by the time of this one's replacement has started."""

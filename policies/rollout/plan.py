@@ -8,7 +8,7 @@ from crds.fleetautoscaler import FleetAutoscalerSpec
 from crds.gameserverset import Drain
 from policies.decision import Victim
 from policies.model.roles import Role
-from policies.rollout.backfills import NO_BACKFILLS, Backfills
+from policies.rollout.backfills import NO_BACKFILLS, Backfills, starting_among
 from policies.rollout.batches import Spare, scaled
 from policies.rollout.evidence import Evidence
 from policies.rollout.overflow import overflowing
@@ -42,6 +42,8 @@ class SetPlan:
     overflow: Sequence[Server] = ()
     # When time alone will change the plan.
     wake_at: float | None = None
+    # Whether an idle server waits to be moved off its node.
+    is_evacuating: bool = False
 
     @property
     def takes_working_servers(self) -> bool:
@@ -136,6 +138,7 @@ def plan_set(
         undrain=[server for server in draining if server.name not in going][:burst],
         overflow=overflowing(snapshot, going)[:burst],
         wake_at=min(filter(None, wake_times), default=None),
+        is_evacuating=choice.is_evacuating,
     )
 
 
@@ -153,7 +156,7 @@ def _spare(
     new = len(idle) - old
     finished_new = sum(not target.outdated(server) for server in finished)
     pinned_updated = updated_counts(target, snapshot.members).live - new - finished_new
-    return Spare(slots, old, new, pinned_updated, backfills.among(idle))
+    return Spare(slots, old, new, pinned_updated, starting_among(idle, backfills.for_new))
 
 
 def _stopgaps_past_the_maximum(

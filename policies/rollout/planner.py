@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import ceil
 
-from policies.rollout.backfills import Backfills
+from policies.model.room import busy_share
+from policies.rollout.backfills import Backfills, starting_among
 from policies.rollout.batches import scaled
 from policies.rollout.slots import RevisionSlots
 from policies.servers import READY, UNREADABLE, Server
@@ -146,13 +148,16 @@ class RolloutPlanner:
         ready = sum(server.state == READY and not server.child.draining for server in idle)
         # An unwanted server that is still starting will be Ready sooner than its replacement.
         nearly_ready = sum(server.state != READY for server in unwanted)
-        max_unavailable = self._max_unavailable(ready)
-        if self._backfills.are_old_passed_over:  # Otherwise requests use up the old servers anyway.
-            max_unavailable += self._backfills.among(idle)
+        total = self._slots.total
+        backfills = self._backfills
+        in_release = total - self._max_unavailable(ready)
+        if backfills.are_old_passed_over:  # Otherwise requests use up the old servers anyway.
+            in_release -= starting_among(idle, backfills.for_new)
+        # Leaving a node is never urgent enough to cost a Ready server that the set would have otherwise.
+        in_evacuation = max(total - starting_among(idle, backfills.names), ceil(total * busy_share(total)))
         going = []
         for server in unwanted:
-            # Leaving a node is never urgent enough to cost a Ready server.
-            min_ready = self._slots.total - (0 if self._is_on_leaving_node(server) else max_unavailable)
+            min_ready = in_evacuation if self._is_on_leaving_node(server) else in_release
             if server.child.draining:
                 going.append(server)
             elif server.state == READY and ready > min_ready:

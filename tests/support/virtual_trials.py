@@ -13,6 +13,7 @@ from math import ceil, inf, sqrt
 
 from crds.conditions import to_timestamp
 from tests.support.manifests import buffer, counter, game_set, set_autoscaler, template
+from tests.support.manifests import node as node_manifest
 from tests.support.virtual_cluster import virtual_cluster
 from tests.support.waiting import report
 from tests.support.workloads import DRAINING, STATE, pod_set, pod_status, pod_template
@@ -102,6 +103,7 @@ class VirtualTrial:
         self._random = random.Random(-scenario.seed)
         self._servers = {}
         self._pods_on = Counter()
+        self._cordoned = set()
         self._numbers = count()
         self._line = deque()
         self._others_on_write = self._api._on_write
@@ -121,6 +123,17 @@ class VirtualTrial:
         self.waits.clear()
         self.created = 0
         self._api.edit("gameserversets", "game", {"spec": {"template": self.scenario.template(NEW)}})
+
+    def idle_on(self, name):
+        return sum(server.node == name and server.state in ("Starting", "Ready") for server in self._servers.values())
+
+    def cordon_idlest_node(self):
+        """Returns its name."""
+        name = max(self._pods_on, key=self.idle_on)
+        self._cordoned.add(name)
+        self._api.put("nodes", node_manifest(name))
+        self._api.edit("nodes", name, {"spec": {"unschedulable": True}})
+        return name
 
     async def until(self, is_done, seconds):
         """Returns how long it took, or inf if that was too long."""
@@ -274,7 +287,7 @@ class VirtualTrial:
     def _schedule(self, body, image):
         """Puts a server on the fullest node that has room."""
         roomy = (node for node, pods in self._pods_on.most_common() if pods < SERVERS_ON_A_NODE)
-        node = next(roomy, f"node-{len(self._pods_on)}")
+        node = next((node for node in roomy if node not in self._cordoned), f"node-{len(self._pods_on)}")
         self._pods_on[node] += 1
         name = body["metadata"]["name"]
         self._servers[name] = _Server(name, node, next(self._numbers), image)

@@ -67,6 +67,7 @@ class PassPlanner:
             evidence=memory.watch.evidence(snapshot, memory.templates, memory.backoffs, waiting),
             autoscaler=model.spec if model else None,
         )
+        memory.watch.is_evacuating = plan.is_evacuating
         return snapshot, memory.watch.without_unnoted(plan)
 
     async def plan_live(

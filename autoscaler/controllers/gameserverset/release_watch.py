@@ -46,8 +46,9 @@ class ReleaseWatch:
         self._starts: StartWatch | None = None
         # During a trial.
         self._uptake: UptakeLog | None = None
-        # While old idle servers are replaced.
+        # While idle servers are replaced: in a release, or since the last plan moves some off their nodes.
         self._backfills: BackfillLog | None = None
+        self.is_evacuating = False
         # The number of the release and the gate that are being asked about.
         self._question: tuple[int, Gate] | None = None
         self._asking: asyncio.Task[None] | None = None
@@ -64,7 +65,7 @@ class ReleaseWatch:
 
     def follow_backfills(self, cached: SetSnapshot) -> None:
         """Notes why servers start. It is not for a direct read, after which the cache would go back."""
-        if cached.target.release.is_released or cached.target.is_aborted:
+        if not self.is_evacuating and (cached.target.release.is_released or cached.target.is_aborted):
             self._backfills = None
             return
         self._backfills = self._backfills or BackfillLog()

@@ -225,3 +225,20 @@ async def test_the_shortage_after_a_lost_node_blames_the_node_and_not_the_cordon
         (shortage,) = (await story_of(cluster)).shortages
         assert shortage["cause"] == "ServersFailing"
         assert "4 servers with room were on a node that was lost" in shortage["explanation"]
+
+
+@on_both
+@in_virtual_time
+async def test_an_idle_server_leaves_a_target_so_busy_that_two_thirds_of_its_buffer_are_always_starting(kind):
+    target, scaler = (fleet, autoscaler) if kind == "Fleet" else (game_set, set_autoscaler)
+    async with virtual_cluster(target(90), scaler(buffer(90)), startup_seconds=30) as cluster:
+        await asyncio.sleep(35)
+        leaving = min(names(cluster.servers("Ready")))
+        for tick in range(160):
+            taken = max(names(allocatable(cluster, "Ready")) - {leaving})
+            cluster.api.edit("gameservers", taken, {"status": {"state": "Allocated"}})
+            if tick == 70:
+                cluster.api.edit("gameservers", leaving, DRAIN)
+            await asyncio.sleep(0.5)
+            assert tick > 120 or leaving in names(allocatable(cluster, "Ready"))  # New comes before old.
+        assert leaving not in names(allocatable(cluster))

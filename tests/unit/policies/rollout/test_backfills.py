@@ -33,12 +33,21 @@ class Followed:
         return self.log.backfills
 
 
-def test_one_server_is_excused_for_each_new_one_that_is_taken_until_it_is_ready():
+def test_one_server_is_excused_for_each_that_is_taken_until_it_is_ready():
     followed = Followed()
     assert followed.put(STARTING, "surge+").names == set()
-    followed.put(ALLOCATED, "x+", "a")
-    assert followed.put(STARTING, "1+", "2+").names == {"1+"}
-    assert followed.put(READY, "1+").names == set()
+    followed.put(ALLOCATED, "x+")
+    followed.put(STARTING, "1+", "2+")
+    followed.put(ALLOCATED, "a")
+    assert followed.put(STARTING, "3+")[:2] == ({"1+", "3+"}, {"1+"})
+    assert followed.put(READY, "1+")[:2] == ({"3+"}, set())
+
+
+def test_a_server_that_returns_from_its_match_takes_the_place_of_a_backfill():
+    followed = Followed()
+    followed.put(ALLOCATED, "x+")
+    followed.put(READY, "x+")
+    assert followed.put(STARTING, "1+").names == set()
 
 
 def test_the_replacement_of_an_old_server_is_not_excused_even_if_a_maximum_has_held_a_backfill_back():
