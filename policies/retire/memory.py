@@ -19,6 +19,8 @@ class RetireMemory:
     changed_at: dict[str, float] = field(default_factory=dict)
     # When a server was first counted as full, and so its replacement asked for.
     retiring_since: dict[str, float] = field(default_factory=dict)
+    # When one of those last went.
+    retired_at: float = -inf
     reopened_at: dict[str, float] = field(default_factory=dict)
     # An uncordon has failed, so until then no room is expected from reopening a server.
     cannot_reopen_until: float = -inf
@@ -38,4 +40,7 @@ class RetireMemory:
             self.reopened_at[new.name] = now
 
     def note_retiring(self, names: Iterable[str], now: float) -> None:
-        self.retiring_since = {name: self.retiring_since.get(name, now) for name in names}
+        before = self.retiring_since
+        self.retiring_since = {name: before.get(name, now) for name in names}
+        if before.keys() - self.retiring_since.keys():
+            self.retired_at = now

@@ -150,16 +150,23 @@ class Pacer:
 
     def _can_spare(self, server: Server, buffers: Buffers) -> bool:
         if not self.needs:
-            # A callout tells of no buffer. An idle server is removed at once, and so leaves no wave to wait for.
-            members = self.snapshot.members
-            is_whole = self.is_filled and members.size >= self.snapshot.target.replicas and self._oldest_start == inf
-            return is_whole or server.state != READY
+            return server.state != READY or self._is_whole_again(server)
         if buffers.are_kept_without(server):
             return True
         # At the maximum, what is starting is the replacement of the last spare server, and no sign of a busy target.
         if self.at_maximum and server.state == READY:
             return False
         return self._is_replaced(server) and buffers.are_kept_without(server, share=self._busy_share())
+
+    def _is_whole_again(self, server: Server) -> bool:
+        """Whether the last server to go has been replaced. A callout tells of no buffer, so idle ones go in turn."""
+        members = self.snapshot.members
+        if not (self.is_filled and members.size >= self.snapshot.target.replicas):
+            return False
+        if self._oldest_start == inf:
+            return True
+        is_last_replaced = min(self.now, self._oldest_start) > self.memory.retired_at + _CREATION_SECONDS
+        return is_last_replaced and self._is_replaced(server) and members.states[READY] > 1
 
     def _busy_share(self) -> float:
         return busy_share(min(buffer_in_servers(need, self.snapshot) for need in self.needs))

@@ -242,3 +242,24 @@ async def test_an_idle_server_leaves_a_target_so_busy_that_two_thirds_of_its_buf
             await asyncio.sleep(0.5)
             assert tick > 120 or leaving in names(allocatable(cluster, "Ready"))  # New comes before old.
         assert leaving not in names(allocatable(cluster))
+
+
+@in_virtual_time
+async def test_under_a_callout_idle_servers_leave_a_busy_fleet_a_start_up_apart():
+    async def answer(_node, _request):
+        return len(cluster.servers("Allocated")) + 12
+
+    async with virtual_cluster(
+        fleet(12), autoscaler(webhook(), sync=every(30)), startup_seconds=45, answer=answer
+    ) as cluster:
+        await asyncio.sleep(50)
+        leaving = set(sorted(names(cluster.servers("Ready")))[:3])
+        staying = []
+        for tick in range(50):
+            taken = max(names(allocatable(cluster, "Ready")) - leaving)
+            cluster.api.edit("gameservers", taken, {"status": {"state": "Allocated"}})
+            for name in leaving if tick == 5 else ():
+                cluster.api.edit("gameservers", name, DRAIN)
+            await asyncio.sleep(10)
+            staying.append(len(leaving & names(allocatable(cluster))))
+        assert min(map(staying.count, (3, 2, 1, 0))) >= 4
