@@ -36,7 +36,12 @@ def disruption_controller(agones):
 
 
 @pytest.fixture(autouse=True)
-async def nodes_given_back(agones):
+async def empty_nodes(agones):
+    """Closes the nodes on which other tests have left a pod, and afterwards reopens all."""
+    used = agones.kubelet.used_nodes()
+    for name in used:
+        await agones.client.patch(NODES.path(None, name), {"spec": {"unschedulable": True}})
+    await eventually(lambda: any(map(agones.kubelet.is_schedulable, used)), False)
     yield
     for node in await agones.client.items(NODES.path()):
         if node["spec"].get("unschedulable"):

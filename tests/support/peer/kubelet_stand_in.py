@@ -34,6 +34,9 @@ class KubeletStandIn(StandIn):
     def is_schedulable(self, node):
         return node in self.cached(NODES) and super().is_schedulable(node)
 
+    def used_nodes(self):
+        return set(self._placed.values())
+
     def work_for(self, resource, name):
         return [] if resource == NODES else [(resource, name)]
 
