@@ -61,9 +61,16 @@ async def test_it_stops_short_of_an_occupied_server(space):
     await eventually(space.replicas, 1)
 
 
+async def is_scaled(space, scaler):
+    return bool(await space.status(scaler, "lastScaleTime"))
+
+
 async def test_status_and_events_say_what_happened(space):
-    await space.create(fleet(1), *servers(2, "Allocated"), scaler := autoscaler(buffer(3), sync=NEVER))
+    # It only advises until it has seen both servers. Otherwise it might grow in two steps.
+    await space.create(fleet(1), *servers(2, "Allocated"), scaler := autoscaler(buffer(3), mode="Advise", sync=NEVER))
     await eventually(lambda: space.status(scaler, "desiredReplicas"), 5)
+    await space.patch(scaler, {"spec": {"mode": "Apply"}})
+    await eventually(lambda: is_scaled(space, scaler))
     await eventually(lambda: space.reason(scaler, "ReleaseHealthy"), "Complete")
     status = await space.status(scaler)
     assert status.pop("lastScaleTime")
@@ -79,7 +86,7 @@ async def test_status_and_events_say_what_happened(space):
     ]
     assert status.pop("observedTime")
     assert status == {
-        "observedGeneration": 1,
+        "observedGeneration": 2,
         "target": "Fleet/game",
         "currentReplicas": 2,
         "desiredReplicas": 5,
