@@ -132,7 +132,8 @@ async def test_a_fault_that_came_and_went_leaves_a_trace_for_an_hour_also_after_
         assert without_controller(cluster).troubles == row.troubles
         story = await story_of(cluster)
         show_why(KEY, story, [], None, "1h")
-        assert capsys.readouterr().out.count(" ended after ") == 2
+        told = re.findall("ended after 100 s|came 2 times", capsys.readouterr().out)
+        assert told == ["ended after 100 s", "came 2 times"]
         assert "hook.internal" not in str([row, story])
 
         await cluster.stop()
