@@ -165,7 +165,7 @@ class Pacer:
             return False
         if self._oldest_start == inf:
             return True
-        is_last_replaced = min(self.now, self._oldest_start) > self.memory.retired_at + _CREATION_SECONDS
+        is_last_replaced = self._have_started(self.memory.retired_at)
         return is_last_replaced and self._is_replaced(server) and members.states[READY] > 1
 
     def _busy_share(self) -> float:
@@ -173,8 +173,10 @@ class Pacer:
 
     def _is_replaced(self, server: Server) -> bool:
         """Whether every server that was ordered by the time of this one's replacement has started."""
-        asked_by = self.memory.retiring_since.get(server.name, self.now) + _CREATION_SECONDS
-        return self.is_filled and min(self.now, self._oldest_start) > asked_by
+        return self.is_filled and self._have_started(self.memory.retiring_since.get(server.name, self.now))
+
+    def _have_started(self, ordered_by: float) -> bool:
+        return min(self.now, self._oldest_start) > ordered_by + _CREATION_SECONDS
 
     def _fits_wave(self, server: Server) -> bool:
         """Whether a server can join this wave. A callout tells of no buffer, so then each server is a wave."""

@@ -12,7 +12,7 @@ import pytest
 from autoscaler.sandbox.allocator_stand_in import PATH
 from tests.support.cluster import eventually, new_space
 from tests.support.installed_gateway import installed_gateway
-from tests.support.manifests import autoscaler, buffer, fleet, game_set, set_autoscaler, template
+from tests.support.manifests import autoscaler, buffer, fleet, game_set, set_autoscaler, versioned
 from tests.support.matches import CRASHING, Matches, crashing_after
 from tests.support.peer.allocator import real_allocator
 from tests.support.surge import starting_slowly
@@ -57,10 +57,6 @@ async def matchmaker_of(gateway, space):
     connector = aiohttp.TCPConnector(ssl=gateway.client_context(), limit=0)
     async with aiohttp.ClientSession(gateway.url, connector=connector) as session:
         yield Matchmaker(session, space.name)
-
-
-def versioned(image, version):
-    return template(image) | {"metadata": {"labels": {"version": version}}}
 
 
 async def release_twice(agones, gateway, kind, spare):

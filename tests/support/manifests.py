@@ -147,3 +147,7 @@ def demand(name="line", autoscaler="scaler", *, at=None, namespace=None, **spec)
     header = {"apiVersion": "fleetscale.dev/v1", "kind": "FleetDemand", "metadata": _metadata(name, namespace)}
     renewal = {} if at is None else {"renewTime": to_micro_timestamp(at)}
     return header | {"spec": {"autoscaler": autoscaler} | renewal | spec}
+
+
+def versioned(image, version):
+    return template(image) | {"metadata": {"labels": {"version": version}}}
